@@ -1,17 +1,11 @@
 """The commands beside kubectl."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import consoles
 from benchmarks.bench import KCONSOLE, Bench, Figure, deployment
 from kconsole import yamlio
-from kconsole.display.diffs import diff_lines
-from kconsole.model.state import Address
-from kconsole.workspace import Workspace, editing
-from kconsole.workspace.exporting import find_kind
-from kconsole.workspace.targets import Selection
 
 
 def _file(bench: Bench, namespace: str, size: int, changed: int = 0) -> Path:
@@ -58,35 +52,20 @@ def apply(bench: Bench) -> Iterator[Figure]:
 
 
 def preview(bench: Bench) -> Iterator[Figure]:
-    """What the editor does once typing pauses: text, to plan, to the diff's lines."""
     bench.fill("plan", 500)
     path = _file(bench, "plan", 1, changed=1)
-    workspace = Workspace(Selection())
-
-    async def previewed() -> float:
-        target, kind = await workspace.targets.open(), await find_kind(workspace.targets, "deploy")
-        (resource,) = await editing.read_all(
-            target, kind, [Address("", "", "", "plan", "app-00000")]
-        )
-        draft = await editing.Draft.of(target, resource)
-        began = time.monotonic()
-        made = await workspace.plan(draft.states(draft.text.replace("main:1", "main:2")))
-        assert diff_lines(made.changes[0])
-        return time.monotonic() - began
-
     warm = Figure("preview of one edit, console open", "s", 0.5, "kubectl diff")
     cold = Figure(
         "plan of one object, from a cold start", "s", None, "kubectl diff", theirs=warm.theirs
     )
     for _ in bench.rounds:
-        warm.ours.append(bench.do(previewed()))
+        warm.ours.append(consoles.seconds_to_preview("plan"))
         cold.ours.append(bench.measure(KCONSOLE, "plan", path).seconds)
         warm.theirs.append(
             bench.measure(
                 bench.tools / "kubectl", "diff", "--server-side", "-f", path, code=1
             ).seconds
         )
-    bench.do(workspace.close())
     yield from (warm, cold)
 
 

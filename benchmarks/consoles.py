@@ -13,6 +13,7 @@ from benchmarks.bench import KCONSOLE, Bench, Figure
 from tests.support.terminal import Terminal
 
 _CODES = re.compile(rb"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\x1b\(B")
+_PATIENCE = 60
 _FRESH = itertools.count(70_001)
 
 
@@ -23,18 +24,24 @@ class Console(Terminal):
         self.began = time.monotonic()
         super().__init__(*command, size=(160, 45), env={"COLORTERM": "truecolor"}, emulate=False)
 
-    def sees(self, pattern: str, since: float | None = None) -> float:
-        """Seconds until it has drawn something, from its start or from a later moment."""
-        while not re.search(pattern.encode(), _CODES.sub(b"", self.raw)):
+    def sees(self, *patterns: str, since: float | None = None) -> list[float]:
+        """Seconds until it has drawn each thing, from its start or from a later moment."""
+        since, seen = since or self.began, {}
+        while True:
+            drawn = _CODES.sub(b"", self.raw)
+            for pattern in patterns:
+                if pattern not in seen and re.search(pattern.encode(), drawn):
+                    seen[pattern] = time.monotonic() - since
+            if len(seen) == len(patterns):
+                return [seen[pattern] for pattern in patterns]
             self.raw = self.raw[-4096:]
-            assert self.read(120), pattern
-        return time.monotonic() - (since or self.began)
+            assert self.read(1) and time.monotonic() < since + _PATIENCE, f"never drew {patterns}"
 
     def answers(self, act: Callable[[], object], pattern: str) -> float:
         self.rest(0)
         self.raw, began = b"", time.monotonic()
         act()
-        return self.sees(pattern, began)
+        return self.sees(pattern, since=began)[0]
 
     def rest(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -95,7 +102,17 @@ def _count(size: int) -> str:
 
 def seconds_to_list(namespace: str, size: int) -> float:
     with _ours(namespace) as console:
-        return console.sees(_count(size))
+        return console.sees(_count(size))[0]
+
+
+def seconds_to_preview(namespace: str) -> float:
+    """From one key in the editor to the server's diff on screen."""
+    with _ours(namespace) as console:
+        console.sees("app-00000")
+        console.answers(lambda: console.type("e"), "No change")
+        console.type("\x06main:1\r")
+        console.rest(2)
+        return console.answers(lambda: console.type("7"), r"\+ registry.invalid/main:17")
 
 
 def small_list(bench: Bench) -> list[Figure]:
@@ -108,7 +125,7 @@ def small_list(bench: Bench) -> list[Figure]:
         bench,
         "small",
         figures,
-        lambda console, _: [console.sees("kconsole|Context:"), console.sees("app-00000")],
+        lambda console, _: console.sees("kconsole|Context:", "app-00000"),
     )
 
 
@@ -128,7 +145,8 @@ def large_list(bench: Bench) -> list[Figure]:
     ]
 
     def measure(console: Console, is_ours: bool) -> list[float]:
-        values = [console.sees("app-00000"), console.sees(_count(10_000))]
+        first_row, counted = console.sees("app-00000", _count(10_000))
+        values = [first_row, max(first_row, counted)]
         console.rest(1)
         idle = [console.idle_share(10)] if is_ours else []
         values.append(1000 * console.key_delay())

@@ -1,5 +1,6 @@
 """kconsole [PATH...]: the console."""
 
+import gc
 import os
 import sys
 from typing import Any
@@ -41,6 +42,7 @@ def demand_terminal() -> None:
 
 def open_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
     demand_terminal()
+    gc.disable()  # Until the console has started: all that it makes until then is there to stay.
     from kconsole.cli.session import selection
     from kconsole.tui.app import Console
     from kconsole.workspace import Workspace

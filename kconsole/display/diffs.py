@@ -22,7 +22,7 @@ def diff_lines(change: Change, *, reveal: bool = False, fold: bool = True) -> li
         return []
     before, after = change.shown(reveal)
     if before is None:
-        return _folded([_marked("+", text) for text in _spelt(after)], fold)
+        return _folded([("+", text) for text in _spelt(after)], fold)
     lines: list[Line] = []
     for difference in differences(before, after or {}):
         lines.append(line((spell_path(difference.path), Tone.STRONG)))
@@ -30,7 +30,8 @@ def diff_lines(change: Change, *, reveal: bool = False, fold: bool = True) -> li
     return lines
 
 
-def _by_line(old: Any, new: Any) -> Iterator[Line]:
+def _by_line(old: Any, new: Any) -> Iterator[tuple[str, str]]:
+    """Each line's sign and text."""
     as_text = all(isinstance(v, str) or v is MISSING for v in (old, new)) and "\n" in f"{old}{new}"
     left, right = (
         value.split("\n") if as_text and value is not MISSING else _spelt(value)
@@ -41,26 +42,19 @@ def _by_line(old: Any, new: Any) -> Iterator[Line]:
     groups = difflib.SequenceMatcher(None, left, right).get_grouped_opcodes(_CONTEXT)
     for group in groups:
         if group[0][1]:
-            yield line((f"  ⋯ line {group[0][1] + 1}", Tone.MUTED))
+            yield " ", f"⋯ line {group[0][1] + 1}"
         for verb, left_from, left_to, right_from, right_to in group:
             sign = " " if verb == "equal" else "-"
-            yield from (_marked(sign, text) for text in left[left_from:left_to])
+            yield from ((sign, text) for text in left[left_from:left_to])
             if verb != "equal":
-                yield from (_marked("+", text) for text in right[right_from:right_to])
+                yield from (("+", text) for text in right[right_from:right_to])
 
 
 def _spelt(value: Any) -> list[str]:
     return [] if value is MISSING else yamlio.dump(value).removesuffix("\n").split("\n")
 
 
-def _marked(sign: str, text: str) -> Line:
-    return line((f"{sign} {text}", _TONES[sign]))
-
-
-def _folded(lines: list[Line], fold: bool) -> list[Line]:
-    if not fold or len(lines) <= FOLD + 2:
-        return lines
-    return [
-        *lines[:FOLD],
-        line((f"  ⋯ {count(len(lines) - FOLD, 'more line')} folded", Tone.MUTED)),
-    ]
+def _folded(signed: list[tuple[str, str]], fold: bool) -> list[Line]:
+    if fold and len(signed) > FOLD + 2:
+        signed = [*signed[:FOLD], (" ", f"⋯ {count(len(signed) - FOLD, 'more line')} folded")]
+    return [line((f"{sign} {text}", _TONES[sign])) for sign, text in signed]

@@ -1,6 +1,7 @@
 """The console's wiring: which page leads to which, and what outlives them all."""
 
 import asyncio
+import gc
 import signal
 import traceback
 from collections.abc import Awaitable, Callable, Iterable, Iterator
@@ -36,6 +37,7 @@ from kconsole.workspace.files import rescue
 from kconsole.workspace.targets import UntrustedError
 
 T = TypeVar("T")
+_STARTED_AFTER = 3
 
 
 class Console(App[str | None]):
@@ -81,6 +83,7 @@ class Console(App[str | None]):
         self._remembered = self.theme
         if not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            self.set_timer(_STARTED_AFTER, _collect_garbage_from_now)
         self.attempt(self, self.places.start, hold=True)
 
     async def on_event(self, event: Event) -> None:
@@ -304,6 +307,13 @@ class Console(App[str | None]):
             self.farewells += map(rescue, self._unsaved())
         self._return_code = 1
         self.panic()
+
+
+def _collect_garbage_from_now() -> None:
+    # Often, and over little, so that no key waits for a collection.
+    gc.freeze()
+    gc.set_threshold(10_000, 10, 10)
+    gc.enable()
 
 
 def _fault(error: BaseException) -> str:

@@ -144,6 +144,7 @@ class Places:
 
     async def _connect(self, kind_type: str) -> None:
         browse = self._shell.browse
+        await browse.wait_for_refresh()  # The provider's imports would hold up the paint.
         while not self.kinds:
             try:
                 target = await self._targets.open()

@@ -57,13 +57,19 @@ class Rows:
         if not few:
             self.arrange()
 
+    def filter(self, text: str) -> None:
+        """Show the rows that match. As a filter is typed, most keys only take rows away."""
+        narrows = text.startswith(self.text) and not re.search(r"[!|*]", text)
+        words = (word for word in text.lower().split() if word != "!")
+        self.text = text
+        self._words = [(not w.startswith("!"), _pattern(w.removeprefix("!"))) for w in words]
+        if narrows:
+            self.shown = list(filter(self._passes, self.shown))
+        else:
+            self.arrange()
+
     def arrange(self) -> None:
         """Apply the filter and the order afresh."""
-        self._words = [
-            (not w.startswith("!"), _pattern(w.removeprefix("!")))
-            for w in self.text.lower().split()
-            if w != "!"
-        ]
         self.shown = sorted(filter(self._passes, self.all.values()), key=self._rank)
 
     def index(self, row: Row) -> int:
@@ -86,7 +92,10 @@ class Rows:
         if not self._words:
             return True
         text = "\n".join((row.address.name, row.address.scoped_name, *row.cells)).lower()
-        return all(bool(word.search(text)) is wanted for wanted, word in self._words)
+        for wanted, word in self._words:  # noqa: SIM110 - all() would double the time of a filter
+            if (word.search(text) is None) is wanted:
+                return False
+        return True
 
     def _rank(self, row: Row) -> Any:
         if self.order == "name":

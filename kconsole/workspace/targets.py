@@ -12,10 +12,7 @@ from kconsole.model.provider import Login, Target
 from kconsole.model.state import Route
 from kconsole.providers.kubernetes.kubeconfig import Context, Kubeconfig
 
-_MODULES = {
-    "k8s": "kconsole.providers.kubernetes.provider",
-    "aws": "kconsole.providers.aws.provider",
-}
+_LIBRARIES = {"k8s": "kubernetes_asyncio", "aws": "aioboto3"}
 
 
 @dataclass(frozen=True)
@@ -71,15 +68,11 @@ class Targets:
         self._kubeconfig(self.selection.kubeconfig).context(context)
         self._switched_to = context
 
-    async def preload(self, provider: str = "k8s") -> None:
-        # A second of imports, which the console must not spend before it paints.
-        await asyncio.to_thread(importlib.import_module, _MODULES[provider])
-
     async def open(self, route: Route = Route(), at: Callable[[], str] = str) -> Target:
         """A route's target. `at` says who asks for it, should that be refused."""
         route = self._pinned(route, at)
         if route not in self._open:
-            await self.preload(route.provider)
+            await preload("aiohttp", _LIBRARIES[route.provider])
             target = self._open.get(route) or self._connect(route)
             self._open[route] = self._open.setdefault(target.route, target)
         return self._open[route]
@@ -120,3 +113,11 @@ class Targets:
 
         context = self._kubeconfig(route.kubeconfig or chosen.kubeconfig).context(route.context)
         return Kubernetes(context, route, chosen.namespace, self.login, chosen.request_timeout)
+
+
+async def preload(*libraries: str) -> None:
+    """Import slow libraries while the console stays alive.
+
+    Each gets a thread: aiohttp spends half its import reading certificates, which needs no GIL.
+    """
+    await asyncio.gather(*(asyncio.to_thread(importlib.import_module, each) for each in libraries))

@@ -1,9 +1,14 @@
 """Done means ready, and a wait says what it is waiting for."""
 
+from contextlib import aclosing
+
 import pytest
 
 from kconsole.model.health import Phase
 from kconsole.model.result import Outcome, Progress, Result
+from kconsole.model.state import Address
+from kconsole.workspace import Workspace
+from kconsole.workspace.targets import Selection
 from tests.support.objects import (
     claim,
     config_map,
@@ -234,6 +239,22 @@ async def test_cancelling_starts_no_new_write_and_reports_every_state(workspace,
             run.cancel()
     assert results == {"stuck": (Outcome.CANCELLED, True), "after": (Outcome.CANCELLED, False)}
     assert kubectl.get("cm/after") is None
+
+
+async def test_in_a_crowd_a_few_objects_are_watched_alone_and_many_together(kubectl, proxy, ns):
+    kubectl("create", "-f", file(*(config_map(f"c-{n}") for n in range(510))))
+    workspace = Workspace(Selection(str(proxy.kubeconfig)))
+    target = await workspace.targets.open()
+    addresses = [Address("", "", "ConfigMap", ns, f"c-{n}") for n in range(30)]
+    async with aclosing(target.revisions(addresses[:1])) as revisions:
+        await anext(revisions)
+        kubectl("label", "cm", "c-0", "seen=yes")
+        assert (await anext(revisions)).body["metadata"]["labels"] == {"seen": "yes"}
+    assert proxy.count("limit=100") == proxy.count("metadata.name.*c-0.*limit=100") == 1
+    async with aclosing(target.revisions(addresses)) as revisions:
+        assert [(await anext(revisions)).address for _ in addresses] == addresses
+    assert proxy.count("watch=1") <= 9
+    await workspace.close()
 
 
 def test_many_waits_share_their_watches(k, proxy):

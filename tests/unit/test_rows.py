@@ -31,10 +31,21 @@ rows = st.builds(
 def test_changes_one_by_one_give_what_sorting_afresh_would(batches, order, text):
     table = Rows()
     table.set_columns((Column("N"),))
-    table.order, table.text = order, text
-    table.arrange()
+    table.order = order
+    table.filter(text)
     for changed, gone in batches:
         table.update(changed, gone)
+    stepwise = list(table.shown)
+    table.arrange()
+    assert stepwise == table.shown
+
+
+@given(st.lists(rows, unique_by=lambda row: row.address), st.text("ab9 !|^$.*", max_size=6))
+def test_a_filter_typed_key_by_key_gives_what_the_whole_would(listed, text):
+    table = Rows()
+    table.update(listed)
+    for typed in range(len(text) + 1):
+        table.filter(text[:typed])
     stepwise = list(table.shown)
     table.arrange()
     assert stepwise == table.shown

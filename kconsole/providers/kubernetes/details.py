@@ -20,7 +20,7 @@ async def details(
     cluster: Cluster, mirrors: Mirrors, api: Api, resource: Resource
 ) -> AsyncGenerator[Sequence[Section]]:
     address = resource.address
-    itself = Collection(api, address.scope, fields=f"metadata.name={address.name}")
+    itself = Collection.of_one(api, address)
     events = Collection(EVENT, address.scope, subject_of, f"involvedObject.uid={resource.uid}")
     with closing(Lookout(mirrors)) as lookout:
         diagnosis = Diagnosis(cluster, lookout, api)

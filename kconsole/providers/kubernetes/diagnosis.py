@@ -18,6 +18,7 @@ from kconsole.providers.kubernetes.discovery import (
     POD,
     Api,
     defined_by,
+    is_built_in,
 )
 from kconsole.providers.kubernetes.mirrors import Collection, Lookout
 from kconsole.providers.kubernetes.objects import (
@@ -25,6 +26,7 @@ from kconsole.providers.kubernetes.objects import (
     controller,
     is_terminating,
     items,
+    selector_of,
     template_path,
     uid_of,
     uses,
@@ -89,8 +91,11 @@ class Diagnosis:
         )
 
     async def _pods(self, obj: Body) -> list[Body]:
-        pods = Collection(POD, obj["metadata"].get("namespace", ""), workload_of)
-        return await self._lookout.look(pods, (obj["kind"], obj["metadata"]["name"])) or []
+        namespace = obj["metadata"].get("namespace", "")
+        # What a custom kind calls its selector may mean anything.
+        labels = selector_of(obj) if is_built_in(self._api.group) else ""
+        pods = Collection(POD, namespace, workload_of, labels=labels)
+        return await self._lookout.among(pods, (obj["kind"], obj["metadata"]["name"])) or []
 
     async def _warning(self, obj: Body, *reasons: str) -> str:
         events = Collection(EVENT, obj["metadata"].get("namespace", ""), subject_of, "type=Warning")

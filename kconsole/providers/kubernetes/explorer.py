@@ -27,11 +27,11 @@ from kconsole.providers.kubernetes.discovery import CRD, NAMESPACE, POD, Api, Ca
 from kconsole.providers.kubernetes.kinds import kind_of, ranked
 from kconsole.providers.kubernetes.knobs import KNOBS
 from kconsole.providers.kubernetes.listing import Lister
-from kconsole.providers.kubernetes.mirrors import Collection, Lookout, Mirrors
+from kconsole.providers.kubernetes.mirrors import Lookout, Mirrors
 from kconsole.providers.kubernetes.objects import (
     containers,
-    items,
     secret_paths,
+    selector_of,
     template_path,
     uid_of,
     view,
@@ -40,12 +40,6 @@ from kconsole.providers.kubernetes.readiness import health_of, pod_trouble
 from kconsole.providers.kubernetes.templates import template
 
 _LOG_TAIL = 1000
-_SET_OPERATORS = {
-    "In": "{} in ({})",
-    "NotIn": "{} notin ({})",
-    "Exists": "{}",
-    "DoesNotExist": "!{}",
-}
 
 
 class KubernetesExplorer:
@@ -82,11 +76,7 @@ class KubernetesExplorer:
                 catalog = await self._cluster.catalog()
                 for address in addresses:
                     api = catalog.find(address.group, address.kind)
-                    found = (
-                        await lookout.look(Collection(api, address.scope), address.name)
-                        if api
-                        else None
-                    )
+                    found = await lookout.named(api, address) if api else None
                     version = dig(found, 0, "metadata", "resourceVersion")
                     if api and found is not None and versions.get(address, "") != version:
                         versions[address] = version
@@ -160,7 +150,7 @@ class KubernetesExplorer:
             defined = {api.key for api in defined_by(resource.body)}
             return next((Query(kind) for kind in kinds if (kind.group, kind.name) in defined), None)
         selector = (
-            _selector(resource.body)
+            selector_of(resource.body)
             if template_path(resource.body) or key == ("", "Service")
             else ""
         )
@@ -224,19 +214,3 @@ class KubernetesExplorer:
         api = await self._api(resource.kind)
         arguments = export.idem_arguments(body, api, await self._cluster.schema(api))
         return State(state.type, arguments, Form.IDEM, name=address.name, address=address)
-
-
-def _selector(obj: Body) -> str:
-    selector = dig(obj, "spec", "selector", default={})
-    if not isinstance(selector, dict):
-        return str(selector)
-    structured = isinstance(selector.get("matchLabels"), dict) or items(
-        selector, "matchExpressions"
-    )
-    labels = selector.get("matchLabels", {}) if structured else selector
-    terms = [f"{key}={value}" for key, value in labels.items()]
-    for term in items(selector, "matchExpressions"):
-        terms.append(
-            _SET_OPERATORS[term["operator"]].format(term["key"], ",".join(term.get("values", ())))
-        )
-    return ",".join(terms)

@@ -1,20 +1,28 @@
 """Live copies of collections, shared so that hundreds of waits need only a few watches."""
 
 import asyncio
+import re
+import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
 from kconsole.model.body import Body, dig
+from kconsole.model.errors import TargetError
+from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client import Client
+from kconsole.providers.kubernetes.cluster import METADATA_ONLY, Memory
 from kconsole.providers.kubernetes.discovery import Api
 from kconsole.providers.kubernetes.watching import Page, follow
 
 _LINGER = 3
 """Seconds that an unused mirror stays, since the next wait often wants the same one."""
+_CROWD = 500
+_MOST_NARROW = 8
+"""In a crowd of objects, so many topics may each have a watch of their own."""
 
 
 def by_name(obj: Body) -> Hashable:
@@ -28,6 +36,16 @@ class Collection:
     topic_of: Callable[[Body], Hashable] = by_name
     """Sorts objects into topics, so that a change wakes only those whom it concerns."""
     fields: str = ""
+    labels: str = ""
+
+    @classmethod
+    def of_one(cls, api: Api, address: Address) -> "Collection":
+        name = re.sub(r"[\\,=]", r"\\\g<0>", address.name)
+        return cls(api, address.scope, fields=f"metadata.name={name}")
+
+    @property
+    def whole(self) -> "Collection":
+        return replace(self, fields="", labels="")
 
 
 class _Mirror:
@@ -41,8 +59,9 @@ class _Mirror:
         self.task = asyncio.create_task(self._follow(client))
 
     async def _follow(self, client: Client) -> None:
-        api, fields = self._collection.api, self._collection.fields
-        news = follow(client, api.path(self._collection.namespace), {"fieldSelector": fields})
+        wanted = self._collection
+        query = {"fieldSelector": wanted.fields, "labelSelector": wanted.labels}
+        news = follow(client, wanted.api.path(wanted.namespace), query)
         async with aclosing(news):
             async for each in news:
                 if isinstance(each, list):
@@ -79,6 +98,24 @@ class Mirrors:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._open: dict[Collection, _Mirror] = {}
+        self._memory = Memory()
+
+    async def cheapest(self, part: Collection) -> Collection:
+        """The whole, which others can share, unless it is a crowd of which few are wanted."""
+        whole = part.whole
+
+        async def is_crowd() -> bool:
+            with suppress(TargetError):
+                path = whole.api.path(whole.namespace)
+                page = await self._client.get(path, {"limit": 1}, METADATA_ONLY)
+                return bool(dig(page, "metadata", "remainingItemCount", default=0) >= _CROWD)
+            return False
+
+        lately = time.monotonic() - 60
+        if whole in self._open or not await self._memory.recall(whole, is_crowd, lately):
+            return whole
+        parts = [each for each in self._open if each.whole == whole]
+        return part if part in parts or len(parts) < _MOST_NARROW else whole
 
     def listen(self, collection: Collection, topic: Hashable, listener: asyncio.Event) -> _Mirror:
         if collection not in self._open:
@@ -97,6 +134,7 @@ class Mirrors:
     async def close(self) -> None:
         tasks = [mirror.task for mirror in self._open.values()]
         self._open.clear()
+        self._memory.forget()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -114,6 +152,7 @@ class Lookout:
         self._news = asyncio.Event()
         self._news.set()
         self._heard: set[tuple[Collection, Hashable]] = set()
+        self._chosen: dict[Collection, Collection] = {}
 
     def close(self) -> None:
         for collection, topic in self._heard:
@@ -125,6 +164,16 @@ class Lookout:
         mirror = self._mirrors.listen(collection, topic, self._news)
         await mirror.tried.wait()
         return list(mirror.topics.get(topic, {}).values()) if mirror.current else None
+
+    async def named(self, api: Api, address: Address) -> list[Body] | None:
+        """The same for one object."""
+        return await self.among(Collection.of_one(api, address), address.name)
+
+    async def among(self, part: Collection, topic: Hashable) -> list[Body] | None:
+        """The same for a topic that a selection covers, which spares a copy of a whole crowd."""
+        if part not in self._chosen:
+            self._chosen[part] = await self._mirrors.cheapest(part)
+        return await self.look(self._chosen[part], topic)
 
     async def news(self, patience: float | None) -> None:
         """Return once something looked at has changed, or after so many seconds."""

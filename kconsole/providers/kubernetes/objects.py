@@ -37,6 +37,12 @@ _TEMPLATES: tuple[Path, ...] = (
     ("spec", "jobTemplate", "spec", "template"),
     ("template",),
 )
+_SET_OPERATORS = {
+    "In": "{} in ({})",
+    "NotIn": "{} notin ({})",
+    "Exists": "{}",
+    "DoesNotExist": "!{}",
+}
 
 
 def group_kind(obj: Body) -> tuple[str, str]:
@@ -103,6 +109,23 @@ def uses(obj: Body) -> set[tuple[str, str]]:
             for kind, field in (("ConfigMap", "configMap"), ("Secret", "secret")):
                 found += [(kind, dig(origin, field + ref, "name")) for ref in ("Ref", "KeyRef")]
     return {(kind, name) for kind, name in found if isinstance(name, str)}
+
+
+def selector_of(obj: Body) -> str:
+    """The label selector of a workload's or a Service's pods."""
+    selector = dig(obj, "spec", "selector", default={})
+    if not isinstance(selector, dict):
+        return str(selector)
+    structured = isinstance(selector.get("matchLabels"), dict) or items(
+        selector, "matchExpressions"
+    )
+    labels = selector.get("matchLabels", {}) if structured else selector
+    terms = [f"{key}={value}" for key, value in labels.items()]
+    for term in items(selector, "matchExpressions"):
+        terms.append(
+            _SET_OPERATORS[term["operator"]].format(term["key"], ",".join(term.get("values", ())))
+        )
+    return ",".join(terms)
 
 
 def condition(obj: Body, name: str) -> Body:

@@ -121,11 +121,13 @@ class Resolver:
         fallback = "default" if state.form is Form.IDEM else self._cluster.client.context.namespace
         namespace = namespace or self._namespace or fallback
         for field, value in (("name", name), ("namespace", namespace)):
-            at = state.source.at("metadata", field)
             if not isinstance(value, str):
-                raise StateError(f"{at}the {field} must be text. Put it in quotes.")
-            if value in ("", ".", "..") or "/" in value or "%" in value:
-                raise StateError(f"{at}'{value}' cannot be a {field}")
+                cause = f"the {field} must be text. Put it in quotes."
+            elif value in ("", ".", "..") or "/" in value or "%" in value:
+                cause = f"'{value}' cannot be a {field}"
+            else:
+                continue
+            raise StateError(state.source.at("metadata", field) + cause)
         return self._cluster.address(api, str(namespace), str(name))
 
     async def _from_idem(self, state: State, api: Api) -> Body:

@@ -14,7 +14,7 @@ from kconsole.model.state import Address
 from kconsole.providers.kubernetes.cluster import Cluster
 from kconsole.providers.kubernetes.diagnosis import Diagnosis
 from kconsole.providers.kubernetes.discovery import Api
-from kconsole.providers.kubernetes.mirrors import Collection, Lookout, Mirrors
+from kconsole.providers.kubernetes.mirrors import Lookout, Mirrors
 from kconsole.providers.kubernetes.objects import (
     condition,
     is_terminating,
@@ -62,7 +62,7 @@ class Waiter:
     async def _latest(
         self, lookout: Lookout, api: Api, address: Address, known: Body | None
     ) -> Body | None:
-        mirrored = await lookout.look(Collection(api, address.scope), address.name)
+        mirrored = await lookout.named(api, address)
         if not mirrored or uid_of(mirrored[0]) != uid_of(known):
             # The mirror may lag behind the write, so only a read can say that the object is gone.
             return await self._cluster.read(api, address)

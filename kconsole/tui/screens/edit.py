@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from functools import partial
@@ -25,9 +26,10 @@ from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import EDITOR, Draft
 from kconsole.workspace.files import ChangedOnDiskError, FileText, edit_outside
 from kconsole.workspace.monitor import Monitor
+from kconsole.workspace.targets import preload
 
 _PAUSE = 0.25
-"""Seconds without a key before the server is asked."""
+"""Seconds without a key before the server is asked again, or an error is shown."""
 
 
 class EditScreen(Page):
@@ -53,6 +55,7 @@ class EditScreen(Page):
         self._title = title
         self._own_lines = re.compile(rf"^{re.escape(file_name)}:(\d+):", re.MULTILINE)
         self._sought = ""
+        self._last_change = 0.0
         self.warn("")
 
     @property
@@ -76,14 +79,18 @@ class EditScreen(Page):
         self.title_bar.show(line((self._title, Tone.STRONG)), line((warning, Tone.BUSY)))
 
     def on_mount(self) -> None:
-        self.preview(pause=0)
+        self.preview()
+        self.attempt(partial(preload, "deepdiff"))
 
     def on_text_area_changed(self) -> None:
         self.preview()
 
-    def preview(self, pause: float = _PAUSE) -> None:
-        self._diff.add_class("outdated")
-        self.attempt(partial(self._preview, pause), "preview")
+    def preview(self) -> None:
+        """A change on its own is previewed at once; typing, when it pauses."""
+        earlier, self._last_change = self._last_change, time.monotonic()
+        is_typing = self._last_change - earlier < 4 * _PAUSE
+        self._diff.set_class(is_typing, "outdated")
+        self.attempt(partial(self._preview, _PAUSE * is_typing), "preview")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("leave", "find") or not self.has_class("asking")
@@ -123,6 +130,8 @@ class EditScreen(Page):
         except KconsoleError as error:
             errors = str(error)
             lines = [line(("✖ error", Tone.BAD)), line((errors, Tone.BAD))]
+        if errors:  # The next key may well mend it.
+            await asyncio.sleep(self._last_change + _PAUSE - time.monotonic())
         self.editor.mark(set(map(int, self._own_lines.findall(errors))))
         self._diff.show(
             tuple((re.sub(rf"^{EDITOR}:(?=\d)", "line ", t), tone) for t, tone in each)

@@ -73,8 +73,8 @@ class ListPage(Page):
         )
 
     def filter_by(self, text: str) -> None:
-        self.table.rows.text = text
-        self._arrange()
+        self.table.rows.filter(text)
+        self._show_from_top()
 
     def filter_entered(self, text: str) -> None:
         self.filter_by(text)
@@ -96,8 +96,9 @@ class ListPage(Page):
         rows = self.table.rows
         if not (rows.text or rows.only_unhealthy or rows.marked):
             return False
-        rows.text, rows.only_unhealthy, rows.marked = "", False, set()
         self.table.followed = self.table.current.address if self.table.current else None
+        rows.only_unhealthy, rows.marked = False, set()
+        rows.filter("")
         rows.arrange()
         self.table.redraw()
         return True
@@ -129,6 +130,9 @@ class ListPage(Page):
 
     def _arrange(self) -> None:
         self.table.rows.arrange()
+        self._show_from_top()
+
+    def _show_from_top(self) -> None:
         self.table.redraw()
         self.table.followed = None
         self.table.move_to(0)

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from kconsole.tui.app import Console
 
 
+_WIDTHS = [(0, "narrow"), (110, "wide"), (140, "widest")]
+
+
 class Page(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (110, "wide"), (140, "widest")]
+    HORIZONTAL_BREAKPOINTS = _WIDTHS
     BINDINGS = [
         key("escape,q", "back", "back", "Go back, or clear the filter"),
         key("colon", "go_to", "go to", "Go to a kind, namespace or context"),
@@ -37,6 +40,7 @@ class Page(Screen[None]):
         """The targets that this page is about; by default, the selected context."""
         self.where = ""
         self.standing: Line = ()
+        self._is_due = False
 
     @property
     def shell(self) -> "Console":
@@ -51,6 +55,9 @@ class Page(Screen[None]):
         return ()
 
     def compose(self) -> ComposeResult:
+        # Textual would add this class only after it has drawn the page once without.
+        width = self.app.size.width
+        self.add_class(max(each for each in _WIDTHS if each[0] <= width)[1], update=False)
         yield self.top_bar
         yield self.title_bar
         yield from self.body()
@@ -80,6 +87,20 @@ class Page(Screen[None]):
             ),
             (*line(("".join(f"{flag}  " for flag in flags if flag), Tone.BUSY)), *self.standing),
         )
+
+    def show_news(self) -> None:
+        """Draw what the page follows, as it is now."""
+
+    def show_news_soon(self) -> None:
+        """The same, once for a whole burst of news."""
+
+        def show() -> None:
+            self._is_due = False
+            self.show_news()
+
+        if not self._is_due:
+            self._is_due = True
+            self.set_timer(0.05, show)
 
     def attempt(
         self, work: Callable[[], Awaitable[object]], group: str = "", *, hold: bool = False

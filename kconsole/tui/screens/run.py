@@ -42,18 +42,17 @@ class RunScreen(Page):
         self.labels = list(dict.fromkeys(change.target for change in activity.run.plan.changes))
         self._view = TextView(on_move=self.refresh_bindings)
         self._changes: list[Change] = []
-        self._due = False
 
     def body(self) -> Iterable[Widget]:
         yield self._view
 
     def on_mount(self) -> None:
-        self.activity.listeners.add(self._show_soon)
+        self.activity.listeners.add(self.show_news_soon)
         self.set_interval(1, self._show_title)
-        self._show()
+        self.show_news()
 
     def on_unmount(self) -> None:
-        self.activity.listeners.discard(self._show_soon)
+        self.activity.listeners.discard(self.show_news_soon)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "cancel":
@@ -137,13 +136,7 @@ class RunScreen(Page):
             else DetailsScreen(target, resource)
         )
 
-    def _show_soon(self) -> None:
-        if not self._due:
-            self._due = True
-            self.set_timer(0.05, self._show)
-
-    def _show(self) -> None:
-        self._due = False
+    def show_news(self) -> None:
         latest = self.activity.latest
 
         def is_news(change: Change) -> bool:

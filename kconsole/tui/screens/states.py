@@ -52,7 +52,6 @@ class StatesScreen(ListPage):
         super().__init__(f"States in {', '.join(paths)}")
         self._monitor = monitor
         self._keys: dict[Address, int] = {}
-        self._due = False
         self._told = ""
         self.table.name_title, self.table.has_age = "STATE", False
 
@@ -112,15 +111,9 @@ class StatesScreen(ListPage):
         return self._monitor.changes.get(self._keys[row.address]) if row else None
 
     def _follow(self) -> None:
-        self.attempt(partial(self._monitor.follow, self._show_soon), "monitor")
+        self.attempt(partial(self._monitor.follow, self.show_news_soon), "monitor")
 
-    def _show_soon(self) -> None:
-        if not self._due:
-            self._due = True
-            self.set_timer(0.05, self._show)
-
-    def _show(self) -> None:
-        self._due = False
+    def show_news(self) -> None:
         changes, problem = self._monitor.changes, self._monitor.problem
         self.labels = list(dict.fromkeys(change.target for change in changes.values()))
         self.table.scope_title = "TARGET" if len(self.labels) > 1 else ""

@@ -21,7 +21,9 @@ def console_of(node: DOMNode) -> "Console":
 
 def paint(widget: Widget, line: Line, *, cursor: bool = False) -> Strip:
     palette = console_of(widget).palette
-    ground = widget.rich_style + Style(bgcolor=palette.cursor) if cursor else widget.rich_style
+    ground = widget.visual_style.rich_style  # Unlike widget.rich_style, it is cached.
+    if cursor:
+        ground += Style(bgcolor=palette.cursor)
     strip = Strip([Segment(text, ground + palette.tones[tone]) for text, tone in line])
     return strip.crop_extend(0, widget.size.width, ground)
 
