@@ -20,10 +20,11 @@ def diff(old: str, new: str, **given: Any) -> int:
     from kconsole.display.plans import comparison_lines
     from kconsole.display.results import as_json
     from kconsole.model.result import Result
-    from kconsole.states import loading, snapshots
+    from kconsole.states import loading
+    from kconsole.workspace.comparing import compare
 
     flags = options.Flags(**given)
-    plan = snapshots.compare(*(loading.load([path], flags.params) for path in (old, new)))
+    plan = compare(*(loading.load([path], flags.params) for path in (old, new)))
     if flags.output == "json":
         print_json(as_json([Result.planned(change) for change in plan.changes], flags.show_secrets))
     else:

@@ -1,8 +1,10 @@
 """Reading and copying JSON bodies by path. No function here changes its argument."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from kconsole.model.text import some
 
 Body: TypeAlias = dict[str, Any]
 
@@ -165,6 +167,11 @@ def spell_path(path: Path) -> str:
     """A path as people read it: spec.containers[web].image."""
     steps = (f".{step}" if isinstance(step, str) else f"[{step}]" for step in path)
     return "".join(steps).removeprefix(".")
+
+
+def some_paths(paths: Iterable[Path]) -> str:
+    """The first few paths for a message, less the prefix that most of a workload's share."""
+    return some([spell_path(path).removeprefix("spec.template.spec.") for path in paths])
 
 
 def overlap(left: Path, right: Path) -> bool:

@@ -2,13 +2,24 @@
 
 from typing import Any
 
-from kconsole.model.body import MISSING, Body, Path, by_key, same
+from kconsole.model.body import MISSING, Body, Path, by_key, same, some_paths
+from kconsole.model.change import Ask, Consent
+from kconsole.model.state import Basis
 
 
 def rebase(base: Body, mine: Body, theirs: Body) -> tuple[Body, list[Path]]:
     """Theirs with my changes to base, and the places where mine overwrite one of their changes."""
     clashes: list[Path] = []
     return _merge(base, mine, theirs, (), clashes), clashes
+
+
+def carried_over(basis: Basis, mine: Body, live: Body, uid: str) -> tuple[Body, list[Consent]]:
+    """The live body with an edit's changes, and the consents for what of others' they overwrite."""
+    final, clashes = rebase(basis.body or {}, mine, live)
+    reasons = [f"overwrites a later change to {some_paths(clashes)}"] if clashes else []
+    if basis.uid not in ("", uid):
+        reasons.append("it has been deleted and made again since")
+    return final, [Consent(Ask.FORCE, reason) for reason in reasons]
 
 
 def _merge(base: Any, mine: Any, theirs: Any, path: Path, clashes: list[Path]) -> Any:

@@ -6,20 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kconsole.model import references
+from kconsole.model import aws_kinds, references
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError, suggestion
 from kconsole.model.state import MERGE_TYPES, Form, Options, Route, Source, State
 from kconsole.states.manifests import within
 
 ENV = "k8s.env"
-AWS_TYPES = (
-    "aws.eks.addon",
-    "aws.eks.cluster",
-    "aws.iam.role",
-    "aws.iam.role_policy_attachment",
-    "aws.ec2.subnet",
-)
+AWS_TYPES = tuple(kind.type for kind in aws_kinds.KINDS)
 ENGINE_ARGUMENTS = (
     "name",
     "require",

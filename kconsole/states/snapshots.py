@@ -1,19 +1,15 @@
-"""States to text that loads back as the same states, and comparing two such texts."""
+"""States to text that loads back as the same states."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from enum import StrEnum
 from urllib.parse import quote
 
 from kconsole import yamlio
 from kconsole.model import references
-from kconsole.model.body import Body, Path, dig, loose
-from kconsole.model.change import Action, Change, Plan
-from kconsole.model.errors import InputError
-from kconsole.model.state import Address, Form, State
+from kconsole.model.body import Body
+from kconsole.model.state import Form, State
 from kconsole.states.shebang import RENDERER
 from kconsole.states.sls import ENGINE_ARGUMENTS, UNSUPPORTED
 
@@ -106,55 +102,3 @@ def _declaration(state: State) -> Body:
         del manifest["resource_id"]
         return {f"{RENDERER}.object_present": [{"manifest": manifest}]}
     return {f"{state.type}.present": [{key: value} for key, value in body.items()]}
-
-
-def compare(old: Sequence[State], new: Sequence[State]) -> Plan:
-    """What changed between two snapshots, as the plan that would lead from one to the other."""
-    before, after = dict(_entries(old)), dict(_entries(new))
-    changes = []
-    for key in sorted(before | after):
-        was, now = before.get(key), after.get(key)
-        state = now or was
-        assert state
-        if was and now and was.form is not now.form:
-            raise InputError(
-                f"{now.source.at()}one snapshot has {now} as SLS and the other as a manifest"
-            )
-        change = Change(
-            replace(state, present=now is not None),
-            before=was.body if was else None,
-            after=now.body if now else None,
-            verified=False,
-            hidden=_hidden(state),
-        )
-        action = Action.CREATE if not was else Action.DELETE if not now else Action.UPDATE
-        changes.append(replace(change, action=action if change.differences else Action.NONE))
-    return Plan(tuple(changes))
-
-
-def _entries(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]:
-    for state in (each for each in states if each.present):
-        body = state.body
-        if state.form is Form.MANIFEST:
-            group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]
-        else:
-            group, kind = state.type.split(".")[1], state.type.rpartition(".")[2]
-        group = {"core": "", "rbac": "rbac.authorization.k8s.io"}.get(group, group)
-        scope = str(dig(body, "metadata", "namespace") or body.get("cluster_name") or "")
-        name = str(dig(body, "metadata", "name") or body.get("resource_id") or state.name)
-        address = Address("", group, kind.replace("_", ""), scope, name)
-        known = replace(
-            state,
-            address=address,
-            id=state.id or str(address),
-            name=state.name or name,
-            type=state.type or kind,
-        )
-        yield (loose(group), loose(kind), scope, name), known
-
-
-def _hidden(state: State) -> tuple[Path, ...]:
-    copy = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
-    secret = (state.address.group, state.address.kind.lower()) == ("", "secret")
-    names = ("data", "stringData", "string_data") if secret else state.options.sensitive
-    return (*((name,) for name in names), *([copy] if secret else []))

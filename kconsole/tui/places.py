@@ -5,12 +5,13 @@ from contextlib import aclosing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, suggestion
 from kconsole.model.resource import Kind, Link, Query
 from kconsole.tui.screens.choices import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.states import StatesScreen
 from kconsole.tui.screens.unconfigured import UnconfiguredScreen
-from kconsole.workspace.exporting import AWS_KINDS, find_kind
+from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.monitor import Monitor
 
 if TYPE_CHECKING:
@@ -148,7 +149,7 @@ class Places:
         while not self.kinds:
             try:
                 target = await self._targets.open()
-                self.kinds = [*await target.kinds(), *AWS_KINDS]
+                self.kinds = [*await target.kinds(), *aws_kinds.KINDS]
             except KconsoleError as error:
                 if browse.query_shown is None:
                     browse.stand(Link.STALE, str(error))

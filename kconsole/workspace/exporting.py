@@ -5,22 +5,20 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import loose
 from kconsole.model.errors import InputError, TargetError, suggestion
 from kconsole.model.provider import Target
 from kconsole.model.resource import Kind, Query, Resource
 from kconsole.model.state import Route, State
-from kconsole.providers.aws import kinds as aws
 from kconsole.settings import atomic
 from kconsole.states.snapshots import Format, Snapshot, file_name
 from kconsole.workspace.targets import Targets
 
-AWS_KINDS = aws.KINDS
-
 
 def names_aws(name: str) -> bool:
     """Whether a name can only be meant for AWS. Nothing else may start that provider."""
-    return name.startswith("aws.") or any(name.lower() in kind.aliases for kind in AWS_KINDS)
+    return name.startswith("aws.") or any(name.lower() in kind.aliases for kind in aws_kinds.KINDS)
 
 
 async def find_kind(targets: Targets, name: str) -> Kind:
@@ -30,7 +28,7 @@ async def find_kind(targets: Targets, name: str) -> Kind:
         for kind in kinds:
             if name.lower() in kind.aliases or loose(name) == loose(kind.type):
                 return kind
-    known = [word for kind in (*kinds, *AWS_KINDS) for word in (kind.plural, kind.type)]
+    known = [word for kind in (*kinds, *aws_kinds.KINDS) for word in (kind.plural, kind.type)]
     if problems := target.problems():
         raise TargetError(f"No kind '{name}' was found. {' '.join(problems)}")
     raise InputError(f"'{target.label}' has no kind '{name}'.{suggestion(name, known)}")

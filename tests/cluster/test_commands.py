@@ -324,6 +324,22 @@ def test_two_snapshots_are_compared_offline(form, k, kubectl, monkeypatch):
     assert "No differences" in k("diff", f"old.{form}", f"old.{form}", "--exit-code").out
 
 
+@pytest.mark.parametrize("form", ["sls", "yaml"])
+def test_a_comparison_masks_a_secret_that_was_copied_into_another_object(form, k, kubectl):
+    place = ["spec", "template", "spec", "containers", {"name": "app"}, "env", {"name": "KEY"}]
+    marked = {"annotations": {"kconsole/secret-fields": json.dumps([[*place, "value"]])}}
+    for side in ("old", "new"):
+        env = [
+            {"name": "KEY", "value": f"{side}-secret"},
+            {"name": "MODE", "value": f"{side}-mode"},
+        ]
+        kubectl.apply(deployment(container={"env": env}, metadata=marked, replicas=0))
+        k("describe", "deploy", "--show-secrets", "--out", f"{side}.{form}")
+    told = k("diff", f"old.{form}", f"new.{form}").out
+    assert "(hidden, changed)" in told and "new-mode" in told
+    assert "-secret" not in told
+
+
 def test_kubernetes_alone_loads_nothing_of_aws_even_in_the_c_locale(kubectl, ns, monkeypatch):
     monkeypatch.setenv("LC_ALL", "C")
     arguments = ["apply", str(file(config_map(motd="早上好"))), "-n", ns, "--yes"]

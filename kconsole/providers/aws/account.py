@@ -106,9 +106,8 @@ class Account:
         shape = meta.service_model.operation_model(
             meta.method_to_api_mapping[operation]
         ).input_shape
-        return str(ParamValidator().validate(parameters, shape).generate_report()).partition("\n")[
-            0
-        ]
+        report: str = ParamValidator().validate(parameters, shape).generate_report()
+        return report.partition("\n")[0]
 
     async def _client(self, service: str) -> Any:
         async with self._opening:

@@ -9,13 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from kconsole import yamlio
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body, loose, spell_path
 from kconsole.model.change import UNKNOWN, Action, Change, Note, Switch
 from kconsole.model.errors import InputError, StateError
 from kconsole.model.health import Health
 from kconsole.model.state import Address, State
 from kconsole.model.text import some
-from kconsole.providers.aws import eks, kinds, tags
+from kconsole.providers.aws import eks, tags
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.resource_type import (
     Argument,
@@ -71,7 +72,7 @@ def _rank(version: str) -> list[int]:
 
 
 class Addon(ResourceType):
-    kind = kinds.ADDON
+    kind = aws_kinds.ADDON
     arguments = {
         "resource_id": Argument(fixed=True, help="The add-on's name, such as coredns."),
         "cluster_name": Argument(required=True, fixed=True, help="The EKS cluster."),
@@ -91,7 +92,7 @@ class Addon(ResourceType):
         "client_request_token": Argument(),
     }
     read_only = ("addon_arn", "status")
-    needs = (kinds.CLUSTER, kinds.SUBNET, kinds.ROLE, kinds.ATTACHMENT)
+    needs = (aws_kinds.CLUSTER, aws_kinds.SUBNET, aws_kinds.ROLE, aws_kinds.ATTACHMENT)
     columns = ("version", "status", "newer", "health")
     example = {"resource_id": "kube-proxy", "cluster_name": "demo"}
     deadlines = {"create": 2400, "update": 1200, "delete": 2400}
@@ -269,7 +270,7 @@ class Addon(ResourceType):
         name = state.address.scope
         for other in upstream:
             if (
-                other.state.type == kinds.CLUSTER.type
+                other.state.type == aws_kinds.CLUSTER.type
                 and other.state.address.name == name
                 and other.after
             ):

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.state import Address, State
-from kconsole.providers.aws import kinds
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.resource_type import Argument, Call, ResourceType, Writer, each_of
+from kconsole.providers.aws.role import AWS_OWN_PATHS, attached_policies
 
 
 class Attachment(ResourceType):
-    kind = kinds.ATTACHMENT
+    kind = aws_kinds.ATTACHMENT
     arguments = {
         "role_name": Argument(required=True, fixed=True, help="The role."),
         "policy_arn": Argument(required=True, fixed=True, help="The managed policy."),
     }
     read_only = ("resource_id",)
-    needs = (kinds.ROLE,)
+    needs = (aws_kinds.ROLE,)
     example = {
         "role_name": "example",
         "policy_arn": "arn:aws:iam::aws:policy/AmazonEKSClusterPolicy",
@@ -42,11 +43,7 @@ class Attachment(ResourceType):
 
     async def everything(self) -> Sequence[Body | str]:
         roles = await self.account.all("iam.list_roles", "Roles")
-        own = [
-            r["RoleName"]
-            for r in roles
-            if not r["Path"].startswith(("/aws-service-role/", "/aws-reserved/"))
-        ]
+        own = [r["RoleName"] for r in roles if not r["Path"].startswith(AWS_OWN_PATHS)]
         return await each_of(own, "role", self._of_role)
 
     def creation(self, after: Body, options: Body) -> Call:
@@ -64,10 +61,5 @@ class Attachment(ResourceType):
         )
 
     async def _of_role(self, name: str) -> list[Body]:
-        policies = await self.account.all(
-            "iam.list_attached_role_policies", "AttachedPolicies", RoleName=name
-        )
-        return [
-            {"role_name": name, "policy_arn": arn}
-            for arn in sorted(p["PolicyArn"] for p in policies)
-        ]
+        policies = await attached_policies(self.account, name)
+        return [{"role_name": name, "policy_arn": arn} for arn in policies]

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body, spell_path
 from kconsole.model.change import UNKNOWN, Change, Note
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.state import Address
-from kconsole.providers.aws import eks, kinds, tags
+from kconsole.providers.aws import eks, tags
 from kconsole.providers.aws.resource_type import (
     Argument,
     Call,
@@ -61,13 +62,12 @@ def _version(version: str) -> str:
 
 
 def _addresses(config: Body) -> Body:
-    return {
-        key: value for key, value in config.items() if key != "serviceIpv6Cidr"
-    }  # AWS picks it.
+    # AWS picks the IPv6 range.
+    return {key: value for key, value in config.items() if key != "serviceIpv6Cidr"}
 
 
 class Cluster(ResourceType):
-    kind = kinds.CLUSTER
+    kind = aws_kinds.CLUSTER
     arguments = {
         "resource_id": Argument(fixed=True, help="The cluster's name."),
         "role_arn": Argument(required=True, fixed=True, help="The control plane's IAM role."),
@@ -85,7 +85,7 @@ class Cluster(ResourceType):
         "logging": Argument(
             dict, empty={}, clean=_logging, help="The control plane's logs that are on."
         ),
-        "encryption_config": Argument(list, fixed=True),
+        "encryption_config": Argument(list, fixed=True, can_be_added=True),
         "outpost_config": Argument(dict, fixed=True, merges=True),
         "tags": tags.TAGS,
     }
@@ -98,7 +98,7 @@ class Cluster(ResourceType):
         "platform_version",
         "identity",
     )
-    needs = (kinds.ROLE, kinds.SUBNET, kinds.ATTACHMENT)
+    needs = (aws_kinds.ROLE, aws_kinds.SUBNET, aws_kinds.ATTACHMENT)
     columns = ("version", "status", "platform_version")
     example = {
         "resource_id": "example",

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body, Path
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.resource import (
@@ -22,7 +23,6 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, Form, Route, State
-from kconsole.providers.aws import kinds
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.addon import Addon
 from kconsole.providers.aws.attachment import Attachment
@@ -51,7 +51,7 @@ class AwsExplorer:
         return ""
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
-        return kinds.KINDS
+        return aws_kinds.KINDS
 
     def problems(self) -> Sequence[str]:
         return ()
@@ -122,7 +122,7 @@ class AwsExplorer:
     async def editable(
         self, resource: Resource, form: Form, reveal: bool, typed: bool = False
     ) -> State:
-        steering = {"resolve_conflicts": "PRESERVE"} if resource.kind == kinds.ADDON else {}
+        steering = {"resolve_conflicts": "PRESERVE"} if resource.kind == aws_kinds.ADDON else {}
         return self._state(resource.kind, resource.body | steering, resource.address)
 
     async def template(self, kind: Kind, scope: str) -> State:
@@ -155,7 +155,9 @@ class AwsExplorer:
         return {}
 
     async def inside(self, resource: Resource) -> Query | None:
-        inner = {kinds.CLUSTER: kinds.ADDON, kinds.ROLE: kinds.ATTACHMENT}.get(resource.kind)
+        inner = {aws_kinds.CLUSTER: aws_kinds.ADDON, aws_kinds.ROLE: aws_kinds.ATTACHMENT}.get(
+            resource.kind
+        )
         return Query(inner, fields=f"of {resource.address.name}") if inner else None
 
     async def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:

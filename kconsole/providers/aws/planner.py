@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body, Path, same, spell_path
 from kconsole.model.change import UNKNOWN, Action, Ask, Change, Consent, Note, Until
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError, suggestion
 from kconsole.model.health import Phase
 from kconsole.model.provider import Ties
-from kconsole.model.rebase import rebase
+from kconsole.model.rebase import carried_over
 from kconsole.model.state import Address, State
 from kconsole.model.text import some
-from kconsole.providers.aws import kinds
-from kconsole.providers.aws.resource_type import Argument, ResourceType
+from kconsole.providers.aws.resource_type import Argument, ResourceType, given
 
 _WORDS = {
     str: "text, in quotes",
@@ -82,7 +82,7 @@ class AwsPlanner:
     def outputs(self, state: State) -> Body:
         named = (
             state.name
-            if state.type in (kinds.SUBNET.type, kinds.ATTACHMENT.type)
+            if state.type in (aws_kinds.SUBNET.type, aws_kinds.ATTACHMENT.type)
             else state.address.name
         )
         return {"name": named, **state.body}
@@ -119,12 +119,11 @@ class AwsPlanner:
         else:
             return change.noting(Note(f"looked for {state.address}"))
         if not change.writes:
-            unwell = change.health and not change.health.well
-            return (
-                change.noting(Note(f"no change, but not ready: {change.health.message}", True))
-                if unwell and change.health
-                else change
-            )
+            if change.health and not change.health.well:
+                return change.noting(
+                    Note(f"no change, but not ready: {change.health.message}", True)
+                )
+            return change
         change = await rules.check(replace(change, verified=False), upstream)
         switches = list(rules.switches(change))
         options = {k: v for k, v in state.body.items() if k in rules.write_only} | {
@@ -146,7 +145,7 @@ class AwsPlanner:
         )
         return [
             c.noting(note)
-            if contexts and c.state.type == kinds.CLUSTER.type and c.action is Action.CREATE
+            if contexts and c.state.type == aws_kinds.CLUSTER.type and c.action is Action.CREATE
             else c
             for c in changes
         ]
@@ -161,7 +160,7 @@ class AwsPlanner:
             if argument.required and n not in state.body
         ]:
             raise StateError(f"{state.source.at()}a new {state.type} needs {' and '.join(lacking)}")
-        after = _tidy({name: state.body[name] for name in rules.arguments if name in state.body})
+        after = given(**{name: state.body[name] for name in rules.arguments if name in state.body})
         if mistake := await _mistakes(rules, after):
             raise StateError(f"{state.source.at()}{mistake}")
         if state.basis and state.basis.undoing:
@@ -177,48 +176,39 @@ class AwsPlanner:
         wanted = {
             n: v for n, v in state.body.items() if n in rules.arguments and n != "resource_id"
         }
-        reasons = ["it exists already"] if basis and not basis.body else []
+        consents = [Consent(Ask.FORCE, "it exists already")] if basis else []
         if basis and basis.body:
-            wanted, clashes = rebase(
-                basis.body, wanted | {"resource_id": basis.body.get("resource_id")}, before
-            )
-            reasons += [f"overwrites a later change to {spell_path(path)}" for path in clashes]
-            reasons += ["it has been deleted and made again since"] * (
-                basis.uid not in ("", change.uid)
-            )
+            wanted["resource_id"] = basis.body.get("resource_id")
+            wanted, consents = carried_over(basis, wanted, before, change.uid)
             for name in before.keys() - wanted.keys():
                 if (empty := rules.arguments[name].empty) is None:
-                    change = change.noting(
-                        Note(f"will not take effect: {name} is never removed", True, unmet=True)
-                    )
+                    text = f"will not take effect: {name} is never removed"
+                    change = change.noting(Note(text, warning=True, unmet=True))
                 else:
                     wanted[name] = empty
-        after = dict(before)
-        for name, value in wanted.items():
-            merges = rules.arguments[name].merges and isinstance(value, dict)
-            after[name] = {**before.get(name, {}), **value} if merges else value
-            fixed = rules.arguments[name].fixed and (
-                name in before or name not in ("encryption_config", "ipv6_cidr_block")
-            )
-            if (
-                fixed
-                and UNKNOWN not in repr(value)
-                and not same(_tidy(after).get(name), before.get(name))
-            ):
-                raise StateError(
-                    f"{state.source.at(name)}AWS cannot change the {name} of {state} in "
-                    "place. Delete it and make it again."
-                )
-        if same(after := _tidy(after), before):
+        if same(after := _updated(state, rules, before, wanted), before):
             return change
         if (mistake := await _mistakes(rules, after)) and not await _mistakes(rules, before):
             raise StateError(f"{state.source.at()}{mistake}")
-        return replace(
-            change,
-            action=Action.UPDATE,
-            after=after,
-            consents=tuple(Consent(Ask.FORCE, r) for r in reasons),
+        return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
+
+
+def _updated(state: State, rules: ResourceType, before: Body, wanted: Body) -> Body:
+    after = dict(before)
+    for name, value in wanted.items():
+        argument = rules.arguments[name]
+        merges = argument.merges and isinstance(value, dict)
+        after[name] = {**before.get(name, {}), **value} if merges else value
+        is_fixed = argument.fixed and (name in before or not argument.can_be_added)
+        changes = UNKNOWN not in repr(value) and not same(
+            given(**after).get(name), before.get(name)
         )
+        if is_fixed and changes:
+            raise StateError(
+                f"{state.source.at(name)}AWS cannot change the {name} of {state} in place. "
+                "Delete it and make it again."
+            )
+    return given(**after)
 
 
 def _checked(state: State, name: str, argument: Argument, value: object) -> object:
@@ -245,10 +235,6 @@ async def _mistakes(rules: ResourceType, body: Body) -> str:
         return ""
     action, parameters = rules.creation(body, {})
     return await rules.account.mistakes(action, **parameters)
-
-
-def _tidy(body: Body) -> Body:
-    return {name: value for name, value in body.items() if value not in (None, "", [], {})}
 
 
 def _objections(change: Change, before: Body) -> tuple[Consent, ...]:

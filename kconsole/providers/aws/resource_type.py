@@ -22,7 +22,9 @@ class Argument:
     type: type | tuple[type, ...] = str
     required: bool = False
     fixed: bool = False
-    """Whether AWS cannot change it once it has a value."""
+    """Whether AWS cannot change it in place."""
+    can_be_added: bool = False
+    """Whether a fixed one may still be set on a resource that was made without it."""
     empty: Any = None
     """The value that clears it; None if it cannot be cleared."""
     clean: Callable[[Any], Any] = lambda value: value
@@ -128,7 +130,7 @@ class ResourceType(ABC):
         cleaned = {
             n: a.clean(live[n]) for n, a in self.arguments.items() if live.get(n) is not None
         }
-        return {name: value for name, value in cleaned.items() if value not in ("", [], {})}
+        return given(**cleaned)
 
 
 def given(**parameters: Any) -> Body:

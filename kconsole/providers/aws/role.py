@@ -5,12 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
 from kconsole.model.state import Address
 from kconsole.model.text import some
-from kconsole.providers.aws import kinds, tags
+from kconsole.providers.aws import tags
+from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.resource_type import (
     Argument,
     Call,
@@ -19,6 +21,13 @@ from kconsole.providers.aws.resource_type import (
     each_of,
     given,
 )
+
+AWS_OWN_PATHS = ("/aws-service-role/", "/aws-reserved/")
+
+
+async def attached_policies(account: Account, role: str) -> list[str]:
+    found = await account.all("iam.list_attached_role_policies", "AttachedPolicies", RoleName=role)
+    return sorted(policy["PolicyArn"] for policy in found)
 
 
 def _policy(document: Any) -> Body:
@@ -48,7 +57,7 @@ def _plain(node: Any, key: str = "") -> Any:
 
 
 class Role(ResourceType):
-    kind = kinds.ROLE
+    kind = aws_kinds.ROLE
     arguments = {
         "resource_id": Argument(fixed=True, help="The role's name."),
         "assume_role_policy_document": Argument(
@@ -90,7 +99,7 @@ class Role(ResourceType):
         return await each_of([role["RoleName"] for role in roles], "role", self._read)
 
     def is_generated(self, live: Body) -> bool:
-        return str(live["path"]).startswith(("/aws-service-role/", "/aws-reserved/"))
+        return str(live["path"]).startswith(AWS_OWN_PATHS)
 
     def creation(self, after: Body, options: Body) -> Call:
         return "iam.create_role", given(
@@ -121,10 +130,9 @@ class Role(ResourceType):
             await write("iam.tag_role", **role, Tags=tags.as_list(added))
 
     async def delete(self, write: Writer, live: Body, options: Body) -> None:
-        for arn in (
-            await self._attached(live["name"]) if options.get("detach_role_policies") else ()
-        ):
-            await write("iam.detach_role_policy", RoleName=live["name"], PolicyArn=arn)
+        if options.get("detach_role_policies"):
+            for arn in await attached_policies(self.account, live["name"]):
+                await write("iam.detach_role_policy", RoleName=live["name"], PolicyArn=arn)
         await write("iam.delete_role", RoleName=live["name"])
 
     async def check(self, change: Change, upstream: Sequence[Change]) -> Change:
@@ -140,7 +148,8 @@ class Role(ResourceType):
                     f"{change.state.source.at()}AWS does not delete a role that has {what}"
                 )
         going = {c.state.address.name for c in upstream if c.state.address.scope == name}
-        if not (staying := [arn for arn in await self._attached(name) if arn not in going]):
+        attached = await attached_policies(self.account, name)
+        if not (staying := [arn for arn in attached if arn not in going]):
             return change
         detached = change.state.body.get("detach_role_policies")
         fate = (
@@ -149,12 +158,6 @@ class Role(ResourceType):
             else "are attached, so AWS will refuse unless detach_role_policies is true"
         )
         return change.noting(Note(f"{some(staying)} {fate}", warning=True))
-
-    async def _attached(self, name: str) -> list[str]:
-        policies = await self.account.all(
-            "iam.list_attached_role_policies", "AttachedPolicies", RoleName=name
-        )
-        return [policy["PolicyArn"] for policy in policies]
 
     async def _read(self, name: str) -> list[Body | None]:
         found = await self.account.find("iam.get_role", RoleName=name)

@@ -3,12 +3,13 @@
 import ipaddress
 from collections.abc import Iterator, Sequence
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
 from kconsole.model.change import UNKNOWN
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.state import Address, State
-from kconsole.providers.aws import kinds, tags
+from kconsole.providers.aws import tags
 from kconsole.providers.aws.resource_type import Argument, Call, ResourceType, Writer, given
 
 _FLAGS = {
@@ -38,12 +39,12 @@ def _block(cidr: str) -> str:
 
 
 class Subnet(ResourceType):
-    kind = kinds.SUBNET
+    kind = aws_kinds.SUBNET
     arguments = {
         "resource_id": Argument(help="The subnet's id, which AWS picks."),
         "vpc_id": Argument(required=True, fixed=True),
         "cidr_block": Argument(required=True, fixed=True, clean=_block),
-        "ipv6_cidr_block": Argument(fixed=True, clean=_block),
+        "ipv6_cidr_block": Argument(fixed=True, can_be_added=True, clean=_block),
         **dict.fromkeys(
             ("availability_zone", "availability_zone_id", "outpost_arn"), Argument(fixed=True)
         ),

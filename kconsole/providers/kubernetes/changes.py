@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body, put, same
+from kconsole.model.body import Body, put, same, some_paths
 from kconsole.model.change import Action, Ask, Change, Consent, Note
 from kconsole.model.errors import StateError
-from kconsole.model.rebase import rebase
+from kconsole.model.rebase import carried_over
 from kconsole.model.state import Form
 from kconsole.model.text import some
 from kconsole.providers.kubernetes import env, notes, ownership, refusals, undoing
@@ -106,7 +106,7 @@ class Decision:
             kept := ownership.kept(self._live, preview.after, desired)
         ):
             change = replace(change, kept=tuple(kept))
-            told.append(Note(f"not in the file, kept: {notes.listed(kept)}"))
+            told.append(Note(f"not in the file, kept: {some_paths(kept)}"))
         return change.noting(*told)
 
     async def _preview(self, desired: Body) -> Preview:
@@ -154,11 +154,9 @@ class Decision:
         state, basis = self._state, self._state.basis
         if not (basis and basis.body):
             return self._patched(env.changed(self._before, state)), []
-        final, clashes = rebase(basis.body, with_live_secrets(state, basis.body), self._before)
-        reasons = [f"overwrites a later change to {notes.listed(clashes)}"] if clashes else []
-        if basis.uid not in ("", self._unchanged.uid):
-            reasons.append("it has been deleted and made again since")
-        return self._patched(final), [Consent(Ask.FORCE, reason) for reason in reasons]
+        mine = with_live_secrets(state, basis.body)
+        final, consents = carried_over(basis, mine, self._before, self._unchanged.uid)
+        return self._patched(final), consents
 
     def _patched(self, body: Body) -> Body:
         for patch in self._state.patches:

@@ -12,18 +12,11 @@ from kconsole.model.health import Phase
 from kconsole.model.state import Address
 from kconsole.model.text import count, some
 from kconsole.providers.kubernetes.cluster import METADATA_ONLY, Cluster, Memory
-from kconsole.providers.kubernetes.discovery import (
-    CLAIM,
-    CRD,
-    NAMESPACE,
-    POD,
-    SECRET,
-    Api,
-    defined_by,
-)
+from kconsole.providers.kubernetes.discovery import CLAIM, CRD, NAMESPACE, POD, Api, defined_by
 from kconsole.providers.kubernetes.export import is_generated
 from kconsole.providers.kubernetes.kinds import kind_of
 from kconsole.providers.kubernetes.objects import template_path, uses
+from kconsole.providers.kubernetes.secret_fields import SECRET
 from kconsole.providers.kubernetes.waiting import Waiter
 
 _AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
@@ -51,10 +44,8 @@ class Consequences:
         for scaler in (*planned, *await self._all(*_AUTOSCALER, address.scope)):
             target = dig(scaler, "spec", "scaleTargetRef", default={})
             own = Address(address.target, *_AUTOSCALER, address.scope, scaler["metadata"]["name"])
-            if (target.get("kind"), target.get("name")) == (
-                address.kind,
-                address.name,
-            ) and own not in self._leaving:
+            scales_it = (target.get("kind"), target.get("name")) == (address.kind, address.name)
+            if scales_it and own not in self._leaving:
                 return f"the autoscaler {own.name}"
         return ""
 

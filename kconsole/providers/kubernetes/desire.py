@@ -7,9 +7,9 @@ from kconsole.model.body import Body, Item, Path, by_key, dig, holds, leaves, lo
 from kconsole.model.masking import WITHHELD
 from kconsole.model.state import Form, State
 from kconsole.providers.kubernetes import refusals
-from kconsole.providers.kubernetes.discovery import SECRET
-from kconsole.providers.kubernetes.objects import group_kind, marking_secrets
+from kconsole.providers.kubernetes.objects import group_kind
 from kconsole.providers.kubernetes.schema import Fault
+from kconsole.providers.kubernetes.secret_fields import SECRET, marking_secrets
 
 IDEM_DEFAULTS: dict[tuple[str, str], Body] = {
     ("", "ServiceAccount"): {"automountServiceAccountToken": True},

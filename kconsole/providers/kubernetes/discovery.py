@@ -25,7 +25,6 @@ _GROUP_SEGMENTS = {"": "core", "rbac.authorization.k8s.io": "rbac"}
 _WORD_STARTS = re.compile(r"(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z\d])(?=[A-Z])")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 NAMESPACE = ("", "Namespace")
-SECRET = ("", "Secret")
 CLAIM = ("", "PersistentVolumeClaim")
 _CUSTOM_K8S_GROUPS = re.compile(
     r"(gateway\.networking|.+\.storage|autoscaling|policy\.networking)\.k8s\.io"

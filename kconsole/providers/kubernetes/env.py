@@ -6,13 +6,8 @@ from kconsole.model.body import Body, Item, Path, dig, put, without
 from kconsole.model.errors import StateError, suggestion
 from kconsole.model.resource import Variables
 from kconsole.model.state import State
-from kconsole.providers.kubernetes.objects import (
-    containers,
-    group_kind,
-    items,
-    marking_secrets,
-    secret_paths,
-)
+from kconsole.providers.kubernetes.objects import containers, group_kind, items
+from kconsole.providers.kubernetes.secret_fields import marking_secrets, secret_paths
 
 
 def variables(obj: Body) -> Variables:

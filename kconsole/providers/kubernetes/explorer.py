@@ -30,13 +30,13 @@ from kconsole.providers.kubernetes.listing import Lister
 from kconsole.providers.kubernetes.mirrors import Lookout, Mirrors
 from kconsole.providers.kubernetes.objects import (
     containers,
-    secret_paths,
     selector_of,
     template_path,
     uid_of,
     view,
 )
 from kconsole.providers.kubernetes.readiness import health_of, pod_trouble
+from kconsole.providers.kubernetes.secret_fields import secret_paths
 from kconsole.providers.kubernetes.templates import template
 
 _LOG_TAIL = 1000

@@ -6,9 +6,10 @@ from typing import Any
 from kconsole.model.body import Body, Item, Path, dig, holds, leaves, put, without
 from kconsole.model.masking import WITHHELD, decoded
 from kconsole.providers.kubernetes import ownership
-from kconsole.providers.kubernetes.discovery import CLAIM, NAMESPACE, SECRET, Api, is_built_in
-from kconsole.providers.kubernetes.objects import containers, group_kind, items, secret_paths
+from kconsole.providers.kubernetes.discovery import CLAIM, NAMESPACE, Api, is_built_in
+from kconsole.providers.kubernetes.objects import containers, group_kind, items
 from kconsole.providers.kubernetes.schema import Schema
+from kconsole.providers.kubernetes.secret_fields import SECRET, secret_paths
 
 _SERVICE = ("", "Service")
 _VOLUME = ("", "PersistentVolume")

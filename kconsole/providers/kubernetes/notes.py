@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from kconsole.model.body import Body, Path, children, dig, holds, put, spell_path
+from kconsole.model.body import Body, Path, children, dig, holds, put, some_paths
 from kconsole.model.change import UNKNOWN, Ask, Consent, Note
-from kconsole.model.text import count, some
+from kconsole.model.text import count
 from kconsole.providers.kubernetes import ownership
 from kconsole.providers.kubernetes.export import allocated_paths
 from kconsole.providers.kubernetes.objects import controller, template_path
@@ -17,10 +17,6 @@ _UNITS = {
     **{f"{unit}i": Decimal(1024) ** n for n, unit in enumerate("KMGTPE", 1)},
     **{unit: Decimal(1000) ** n for n, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
 }
-
-
-def listed(paths: list[Path]) -> str:
-    return some([spell_path(path).removeprefix("spec.template.spec.") for path in paths])
 
 
 def on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
@@ -64,7 +60,7 @@ def on_managers(live: Body) -> Iterator[Note]:
 def on_owners(live: Body, answer: Body | None, *, by_hand: bool) -> Iterator[Note | Consent]:
     """Whose fields a write takes. A file needs consent for that; an edit just names them."""
     for owner, paths in ownership.losses(live, answer) if answer else ():
-        taken = f"takes {listed(paths)} from {owner.name}"
+        taken = f"takes {some_paths(paths)} from {owner.name}"
         if not owner.personal:
             yield Note(taken, warning=True) if by_hand else Consent(Ask.FORCE, taken)
         elif owner.name != ownership.MANAGER and not by_hand:
@@ -76,7 +72,7 @@ def on_owners(live: Body, answer: Body | None, *, by_hand: bool) -> Iterator[Not
 def on_ineffective(desired: Body, after: Body) -> Iterator[Note]:
     if paths := list(_unmet(desired, after, ())):
         yield Note(
-            f"will not take effect, as the server drops or overrides it: {listed(paths)}",
+            f"will not take effect, as the server drops or overrides it: {some_paths(paths)}",
             True,
             unmet=True,
         )
@@ -90,7 +86,7 @@ def on_reverted(before: Body, wanted: Body, after: Body) -> Iterator[Note]:
         if not holds(wanted, path) and holds(after, path)
     ]
     if back:
-        yield Note(f"the server sets a default for what was removed: {listed(back)}")
+        yield Note(f"the server sets a default for what was removed: {some_paths(back)}")
 
 
 def with_unknowns(predicted: Body, *known: Body) -> Body:

@@ -1,14 +1,12 @@
 """The shape of an object: what is content, what is bookkeeping, and where its pods are."""
 
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any
 
-from kconsole.model.body import Body, Item, Path, Step, dig, holds, put, without
-from kconsole.providers.kubernetes.discovery import SECRET, Api
+from kconsole.model.body import Body, Path, dig, holds, put, without
+from kconsole.providers.kubernetes.discovery import Api
+from kconsole.providers.kubernetes.secret_fields import LAST_APPLIED
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _BOOKKEEPING = frozenset(
     {
         "managedFields",
@@ -31,7 +29,6 @@ _BOOKKEEPING_ANNOTATIONS = frozenset(
         "kapp.k14s.io/original-diff",
     }
 )
-_SECRET_MARK = ("metadata", "annotations", "kconsole/secret-fields")
 _TEMPLATES: tuple[Path, ...] = (
     ("spec", "template"),
     ("spec", "jobTemplate", "spec", "template"),
@@ -135,33 +132,6 @@ def condition(obj: Body, name: str) -> Body:
 def controller(obj: Body) -> Body | None:
     owners = items(obj, "metadata", "ownerReferences")
     return next((owner for owner in owners if owner.get("controller")), None)
-
-
-def secret_paths(key: tuple[str, str], *objects: Body | None) -> tuple[Path, ...]:
-    """Where objects of a kind hold secrets: by their kind, and by their own mark."""
-    # OpenShift copies tokens into an annotation.
-    copy = ("metadata", "annotations", "openshift.io/token-secret.value")
-    paths: list[Path] = [("data",), ("stringData",), copy] if key == SECRET else []
-    for mark in filter(None, (dig(obj, *_SECRET_MARK) for obj in objects)):
-        with suppress(ValueError, TypeError):
-            paths += [tuple(map(_step, steps)) for steps in json.loads(mark) if steps]
-    return tuple(dict.fromkeys(paths))
-
-
-def marking_secrets(obj: Body, paths: Sequence[Path]) -> Body:
-    """An object that says where secrets were copied into it, so that they stay masked later."""
-    if not paths or group_kind(obj) == SECRET:
-        return obj
-    spelt = [
-        [dict(s.keys) if isinstance(s, Item) else s for s in path] for path in dict.fromkeys(paths)
-    ]
-    return dict(put(obj, _SECRET_MARK, json.dumps(spelt)))
-
-
-def _step(spelt: Any) -> Step:
-    step = Item(tuple(spelt.items())) if isinstance(spelt, dict) else spelt
-    hash(step)  # Anyone can write the annotation.
-    return step if isinstance(step, str | Item) else abs(int(step))
 
 
 def uid_of(obj: Body | None) -> str:

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from kconsole.model.body import Body, Item, Path, Step, by_key, children, dig, position
-from kconsole.providers.kubernetes.objects import LAST_APPLIED, items
+from kconsole.providers.kubernetes.objects import items
+from kconsole.providers.kubernetes.secret_fields import LAST_APPLIED
 
 MANAGER = "kconsole"
 EDITOR = "kconsole-edit"

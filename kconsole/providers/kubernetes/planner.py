@@ -16,11 +16,12 @@ from kconsole.providers.kubernetes.cluster import Cluster, Memory
 from kconsole.providers.kubernetes.consequences import Consequences
 from kconsole.providers.kubernetes.discovery import NAMESPACE, Api
 from kconsole.providers.kubernetes.export import idem_arguments
-from kconsole.providers.kubernetes.objects import is_terminating, secret_paths, uid_of, view
+from kconsole.providers.kubernetes.objects import is_terminating, uid_of, view
 from kconsole.providers.kubernetes.preview import Previewer
 from kconsole.providers.kubernetes.readiness import health_of
 from kconsole.providers.kubernetes.requests import PROJECT, Write
 from kconsole.providers.kubernetes.resolving import Resolver
+from kconsole.providers.kubernetes.secret_fields import secret_paths
 from kconsole.providers.kubernetes.ties import ties
 from kconsole.providers.kubernetes.waiting import Waiter
 

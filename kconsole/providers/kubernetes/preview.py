@@ -24,9 +24,10 @@ from kconsole.providers.kubernetes import ownership, patches, refusals, requests
 from kconsole.providers.kubernetes.client import Answer, ApiError
 from kconsole.providers.kubernetes.cluster import Cluster
 from kconsole.providers.kubernetes.discovery import CRD, Api, is_built_in
-from kconsole.providers.kubernetes.objects import LAST_APPLIED, view
+from kconsole.providers.kubernetes.objects import view
 from kconsole.providers.kubernetes.requests import MERGE, PATCH_TYPES, PROJECT, Request, Write
 from kconsole.providers.kubernetes.resolving import Resolver
+from kconsole.providers.kubernetes.secret_fields import LAST_APPLIED
 
 _NO_RIGHT = re.compile(r'cannot (create|patch|update|delete) resource "')
 _MAY_NOT = "you may not write it, and a dry run needs that right"

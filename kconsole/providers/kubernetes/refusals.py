@@ -8,8 +8,8 @@ from kconsole.model.errors import StateError
 from kconsole.model.masking import redact, values_at
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.client import ApiError
-from kconsole.providers.kubernetes.objects import secret_paths
 from kconsole.providers.kubernetes.schema import Fault
+from kconsole.providers.kubernetes.secret_fields import secret_paths
 
 _IMMUTABLE = re.compile(
     r"immutable|may not change once set|may not be changed|cannot change roleRef"

@@ -16,7 +16,6 @@ from kconsole.providers.kubernetes import refusals
 from kconsole.providers.kubernetes.cluster import Cluster
 from kconsole.providers.kubernetes.discovery import (
     CRD,
-    SECRET,
     Api,
     Catalog,
     defined_by,
@@ -27,6 +26,7 @@ from kconsole.providers.kubernetes.kinds import DEPLOYMENT_CONFIG, kind_of, rank
 from kconsole.providers.kubernetes.objects import view
 from kconsole.providers.kubernetes.requests import PROJECT
 from kconsole.providers.kubernetes.schema import Fault, Schema
+from kconsole.providers.kubernetes.secret_fields import SECRET
 
 _ONCE_GROUPLESS = {loose(kind): group for group, kind in (DEPLOYMENT_CONFIG, PROJECT)}
 _CRD_TYPE = state_type(CRD[0], "v1", CRD[1])

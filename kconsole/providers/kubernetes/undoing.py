@@ -12,7 +12,8 @@ from kconsole.model.text import some
 from kconsole.providers.kubernetes import ownership
 from kconsole.providers.kubernetes.discovery import Api
 from kconsole.providers.kubernetes.export import portable
-from kconsole.providers.kubernetes.objects import LAST_APPLIED, uid_of, view
+from kconsole.providers.kubernetes.objects import uid_of, view
+from kconsole.providers.kubernetes.secret_fields import LAST_APPLIED
 
 
 def memo(change: Change, applied: Applied | None) -> Body:

@@ -216,10 +216,8 @@ class BrowseScreen(ListPage):
         if listing.columns is not None:
             self.table.rows.set_columns(listing.columns)
         self.table.update(listing.rows, listing.gone)
-        if (listing.link, listing.problem) != (
-            self._link,
-            self._problem,
-        ) or listing.columns is not None:
+        stands_anew = (listing.link, listing.problem) != (self._link, self._problem)
+        if stands_anew or listing.columns is not None:
             self.stand(listing.link, listing.problem)
         if listing.link is Link.LIVE and self.table.current:
             self.table.followed = self.table.current.address

@@ -73,11 +73,12 @@ class ListPage(Page):
         )
 
     def filter_by(self, text: str) -> None:
-        self.table.rows.filter(text)
-        self._show_from_top()
+        if text != self.table.rows.text:
+            self.table.rows.filter(text)
+            self._show_from_top()
 
     def filter_entered(self, text: str) -> None:
-        self.filter_by(text)
+        """The user has ended a filter with Enter."""
 
     def action_filter(self) -> None:
         hint = "text, !text, or a label selector such as app=web"

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from kconsole.display import plans
 from kconsole.display.lines import Tone, indented, line
-from kconsole.model.body import spell_path
+from kconsole.model.body import some_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
 from kconsole.model.resource import Row
 from kconsole.model.state import Address
-from kconsole.model.text import some
 from kconsole.tui.keys import key
 from kconsole.tui.screens.listing import ListPage
 from kconsole.tui.screens.page import TextPage
@@ -29,13 +28,10 @@ def standing(change: Change) -> tuple[str, Health]:
     if change.action is Action.DELETE:
         return "drifted", Health.progressing("it should be absent")
     if change.writes:
-        fields = (
-            spell_path(d.path).removeprefix("spec.template.spec.") for d in change.differences
-        )
-        return "drifted", Health.progressing(some(list(fields)))
+        return "drifted", Health.progressing(some_paths(d.path for d in change.differences))
     if change.health and not change.health.well:
         return "unhealthy", Health.failed(change.health.message)
-    kept = some([spell_path(path[-2:]) for path in change.kept])
+    kept = some_paths(path[-2:] for path in change.kept)
     return "in sync", Health.ready(f"not in the file, kept: {kept}" if kept else "")
 
 

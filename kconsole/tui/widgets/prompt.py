@@ -11,6 +11,7 @@ from textual.widgets import Input, Label
 
 from kconsole.display.lines import Tone, line
 from kconsole.tui.widgets.bars import Bar
+from kconsole.tui.widgets.painting import console_of
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Question:
     answered: Callable[[str], object]
     value: str = ""
     hint: str = ""
-    typed: Callable[[str], object] | None = None
+    typed: Callable[[str], object] = lambda _: None
     """Called as the text changes, and with none when the user gives up."""
     completions: Callable[[str], Sequence[str]] = lambda _: ()
 
@@ -64,16 +65,16 @@ class Prompt(Horizontal):
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
         self.offer()
-        if self._question and self._question.typed:
-            self._question.typed(event.value)
+        console_of(self).attempt(self, self._tell_typed, "typed")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         if question := self._close():
+            question.typed(event.value)
             question.answered(event.value.strip())
 
     def action_give_up(self) -> None:
-        if (question := self._close()) and question.typed:
+        if question := self._close():
             question.typed("")
 
     def action_complete(self) -> None:
@@ -81,6 +82,11 @@ class Prompt(Horizontal):
         if self._question and (options := self._question.completions(field.value)):
             field.value = options[0]
             field.action_end()
+
+    async def _tell_typed(self) -> None:
+        await console_of(self).typeahead.drained()  # Once for a burst of keys.
+        if self._question:
+            self._question.typed(self.query_one(Field).value)
 
     def _close(self) -> Question | None:
         question, self._question = self._question, None

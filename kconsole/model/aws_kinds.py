@@ -1,4 +1,4 @@
-"""The AWS types by name. The console lists them without loading anything of AWS."""
+"""The AWS types by name, which files and the console need without loading anything of AWS."""
 
 from kconsole.model.resource import Kind
 
