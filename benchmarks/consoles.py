@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,7 +15,13 @@ from tests.support.terminal import Terminal
 
 _CODES = re.compile(rb"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\x1b\(B")
 _PATIENCE = 60
-_FRESH = itertools.count(70_001)
+_ROUNDS = itertools.count()
+_ONE_WORD = """
+import gc; gc.disable()
+from textual.app import App
+from textual.widgets import Label
+type("Word", (App,), {"compose": lambda _: [Label("hello")]})().run()
+"""
 
 
 class Console(Terminal):
@@ -117,16 +124,22 @@ def seconds_to_preview(namespace: str) -> float:
 
 def small_list(bench: Bench) -> list[Figure]:
     bench.fill("small", 200)
-    figures = [
-        Figure("200 Deployments: first paint", "s", 1.75, "k9s"),
-        Figure("200 Deployments: first row", "s", 2.5, "k9s"),
-    ]
-    return _both(
+    paint, row = _both(
         bench,
         "small",
-        figures,
+        [
+            Figure("200 Deployments: first paint", "s", 1.75, "k9s"),
+            Figure("200 Deployments: first row", "s", 2.5, "k9s"),
+        ],
         lambda console, _: console.sees("kconsole|Context:", "app-00000"),
     )
+    floor = Figure(
+        "first paint of a Textual app of one word", "s", None, "k9s", theirs=paint.theirs
+    )
+    for _ in bench.rounds:
+        with Console(sys.executable, "-c", _ONE_WORD) as console:
+            floor.ours += console.sees("hello")
+    return [paint, floor, row]
 
 
 def large_list(bench: Bench) -> list[Figure]:
@@ -151,7 +164,7 @@ def large_list(bench: Bench) -> list[Figure]:
         idle = [console.idle_share(10)] if is_ours else []
         values.append(1000 * console.key_delay())
         # Every digit differs from the last value's, since k9s draws only the cells that change.
-        replicas = int(str(1 + next(_FRESH) % 9) * 6)
+        replicas = int(str(1 + next(_ROUNDS) % 9) * 6)
         values.append(
             console.answers(lambda: bench.do(bench.scale("large", 3, replicas)), str(replicas))
         )

@@ -13,12 +13,12 @@ from kconsole.engine.ordering import as_absent
 from kconsole.model.change import Plan
 from kconsole.model.errors import TargetError
 from kconsole.model.result import Result
+from kconsole.model.selection import Selection
 from kconsole.model.state import State
 from kconsole.states import loading
 from kconsole.states.snapshots import Format
 from kconsole.workspace import Workspace
 from kconsole.workspace.exporting import Export
-from kconsole.workspace.targets import Selection
 
 PathLike = str | os.PathLike[str]
 Results = dict[str, dict[str, Any]]

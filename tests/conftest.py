@@ -14,9 +14,9 @@ import pytest_textual_snapshot
 from hypothesis import HealthCheck, settings
 
 from kconsole.cli import execute
+from kconsole.model.selection import Selection
 from kconsole.sandbox import Sandbox, binaries
 from kconsole.workspace import Workspace
-from kconsole.workspace.targets import Selection
 from tests.support.aws import Aws
 from tests.support.kubectl import Kubectl, kubeconfig
 from tests.support.proxy import FaultyProxy

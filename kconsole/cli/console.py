@@ -43,11 +43,10 @@ def demand_terminal() -> None:
 def open_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
     demand_terminal()
     gc.disable()  # Until the console has started: all that it makes until then is there to stay.
-    from kconsole.cli.session import selection
     from kconsole.tui.app import Console
     from kconsole.workspace import Workspace
 
-    app = Console(Workspace(selection(flags)), paths, flags.params, reveal=flags.show_secrets)
+    app = Console(Workspace(flags), paths, flags.params, reveal=flags.show_secrets)
     wish = app.run()
     for farewell in app.farewells:
         click.echo(farewell, err=True)

@@ -6,23 +6,17 @@ from typing import Any, TypeVar
 
 import click
 
+from kconsole.model.selection import Selection
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Flags:
+class Flags(Selection):
     """Every shared option's value; a command that lacks one gets its default."""
 
-    kubeconfig: str = ""
-    context: str = ""
-    namespace: str = ""
-    profile: str = ""
-    region: str = ""
-    readonly: bool = False
-    request_timeout: float = 30
     show_secrets: bool = False
     params: tuple[str, ...] = ()
-    trust_kubeconfig: tuple[str, ...] = ()
     merge_type: tuple[str, ...] = ()
     output: str = "text"
     full: bool = False
@@ -51,8 +45,8 @@ def _text(*names: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(*names, default="", metavar=metavar, help=help)
 
 
-def _list(name: str, metavar: str, help: str) -> Callable[[F], F]:
-    return click.option(name, multiple=True, metavar=metavar, help=help)
+def _list(*names: str, metavar: str, help: str) -> Callable[[F], F]:
+    return click.option(*names, multiple=True, metavar=metavar, help=help)
 
 
 def flag(*names: str, help: str) -> Callable[[F], F]:
@@ -80,18 +74,26 @@ common = _together(
     flag("--readonly", help="Refuse every write."),
     flag("--show-secrets", help="Show secret values."),
 )
-trust = _list("--trust-kubeconfig", "PATH", "Load this kubeconfig if a file names it.")
-reader = _together(_list("--params", "FILE", "Jinja parameters; repeatable."), trust)
+trust = _list(
+    "--trust-kubeconfig", "trusted", metavar="PATH", help="Load this kubeconfig if a file names it."
+)
+reader = _together(_list("--params", metavar="FILE", help="Jinja parameters; repeatable."), trust)
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 shown = _together(output, flag("--full", help="Do not fold long diffs."))
 exit_code = flag("--exit-code", help="Exit 3 if anything would change.")
 merge_type = _list(
-    "--merge-type", "TYPE[,TYPE]", "Patch instead of apply: strategic-merge, merge, json."
+    "--merge-type",
+    metavar="TYPE[,TYPE]",
+    help="Patch instead of apply: strategic-merge, merge, json.",
 )
 consents = _together(
     flag("--force-conflicts", help="Consent to overwrite what others have set."),
     flag("--replace", help="Consent to delete and recreate what cannot change in place."),
-    _list("--confirm-replace", "NAME", "The same for this claim, volume, namespace or CRD."),
+    _list(
+        "--confirm-replace",
+        metavar="NAME",
+        help="The same for this claim, volume, namespace or CRD.",
+    ),
 )
 writer = _together(
     flag("-y", "--yes", help="Do not ask. This gives no other consent."),
@@ -104,7 +106,7 @@ writer = _together(
         help="How long to wait for each state (600).",
     ),
     flag("--skip-errors", help="Leave out the states that have errors, and run the rest."),
-    _list("--confirm-context", "NAME", "Consent to write to this protected context."),
+    _list("--confirm-context", metavar="NAME", help="Consent to write to this protected context."),
     shown,
 )
 paths = click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True))

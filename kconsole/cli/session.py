@@ -18,22 +18,9 @@ from kconsole.model.text import inert
 from kconsole.states import loading
 from kconsole.states.sls import merge_types
 from kconsole.workspace import Workspace
-from kconsole.workspace.targets import Selection, UntrustedError
+from kconsole.workspace.targets import UntrustedError
 
 T = TypeVar("T")
-
-
-def selection(flags: Flags) -> Selection:
-    return Selection(
-        flags.kubeconfig,
-        flags.context,
-        flags.namespace,
-        flags.profile,
-        flags.region,
-        flags.readonly,
-        flags.request_timeout,
-        flags.trust_kubeconfig,
-    )
 
 
 def say(text: str) -> None:
@@ -81,7 +68,7 @@ class Session:
 
 @contextmanager
 def session(flags: Flags) -> Iterator[Session]:
-    workspace = Workspace(selection(flags), Login(say, nullcontext if sys.stdin.isatty() else None))
+    workspace = Workspace(flags, Login(say, nullcontext if sys.stdin.isatty() else None))
     with asyncio.Runner() as runner:
         try:
             yield Session(workspace, flags, runner)

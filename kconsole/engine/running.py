@@ -11,12 +11,11 @@ from kconsole.engine.history import History, Journal
 from kconsole.engine.outputs import Outputs
 from kconsole.engine.planning import CONCURRENCY, Planning, Providers
 from kconsole.engine.staleness import surprises, why_stale
-from kconsole.model.body import spell_path
+from kconsole.model.body import some_paths
 from kconsole.model.change import Action, Change, Plan, Until
 from kconsole.model.errors import BusyError, KconsoleError, MovedError, StateError, UncertainError
 from kconsole.model.health import Health, Phase
 from kconsole.model.result import Applied, Event, Outcome, Progress, Result
-from kconsole.model.text import some
 
 _REPLANS = 3
 
@@ -208,8 +207,8 @@ class Run:
             await self._follow(step, change, applied)
             applied = await self._send(step, await self._plan_again(previewed))
         step.comments[:] = applied.comments
-        if unforeseen := [spell_path(path) for path in surprises(change, applied.after)]:
-            step.comments.append(f"The result differs from the preview at {some(unforeseen)}.")
+        if unforeseen := some_paths(surprises(change, applied.after)):
+            step.comments.append(f"The result differs from the preview at {unforeseen}.")
         step.change = replace(step.change, after=applied.after)
         return applied
 

@@ -162,16 +162,16 @@ def _options(arguments: Body, source: Source) -> Options:
         intervals,
         ignore=tuple(map(references.parse_path, texts("ignore_changes"))),
         sensitive=texts("sensitive"),
-        merge_types=merge_types(texts("merge_type"), source.at("merge_type")),
+        merge_types=merge_types(texts("merge_type"), within(source, "merge_type")),
         references=True,
     )
 
 
-def merge_types(names: Sequence[str], at: str = "") -> tuple[str, ...]:
+def merge_types(names: Sequence[str], source: Source = Source()) -> tuple[str, ...]:
     split = tuple(part.strip() for name in names for part in name.split(","))
     if unknown := [name for name in split if name not in MERGE_TYPES]:
         raise InputError(
-            f"{at}unknown merge type '{unknown[0]}'. Choose from {', '.join(MERGE_TYPES)}."
+            f"{source.at()}unknown merge type '{unknown[0]}'. Choose from {', '.join(MERGE_TYPES)}."
         )
     return split
 

@@ -14,10 +14,11 @@ from kconsole.engine.running import Run
 from kconsole.model.change import Change, Plan, Switch
 from kconsole.model.errors import InputError, NoTargetError, RefusedError
 from kconsole.model.provider import Login
+from kconsole.model.selection import Selection
 from kconsole.model.state import Route, State
 from kconsole.settings import Rule, Settings
 from kconsole.states import loading
-from kconsole.workspace.targets import Selection, Targets
+from kconsole.workspace.targets import Targets
 
 
 class Workspace:

@@ -4,30 +4,16 @@ import asyncio
 import importlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from kconsole.model.errors import InputError, RefusedError
 from kconsole.model.provider import Login, Target
+from kconsole.model.selection import Selection
 from kconsole.model.state import Route
 from kconsole.providers.kubernetes.kubeconfig import Context, Kubeconfig
 
 _LIBRARIES = {"k8s": "kubernetes_asyncio", "aws": "aioboto3"}
-
-
-@dataclass(frozen=True)
-class Selection:
-    """What the user chose. Empty means the default of kubectl, or of the AWS CLI."""
-
-    kubeconfig: str = ""
-    context: str = ""
-    namespace: str = ""
-    profile: str = ""
-    region: str = ""
-    readonly: bool = False
-    request_timeout: float = 30
-    trusted: tuple[str, ...] = ()
-    """Kubeconfigs that state files may name."""
 
 
 class UntrustedError(RefusedError):

@@ -12,10 +12,10 @@ import pytest
 
 from kconsole.model.resource import Link, Query
 from kconsole.model.result import Outcome, Progress
+from kconsole.model.selection import Selection
 from kconsole.sandbox import Sandbox
 from kconsole.workspace import Workspace
 from kconsole.workspace.exporting import find_kind
-from kconsole.workspace.targets import Selection
 from tests.support.kubectl import limited
 from tests.support.objects import (
     config_map,

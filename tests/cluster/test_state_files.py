@@ -60,6 +60,13 @@ def test_an_unknown_key_gets_its_line_and_a_suggestion(k):
     )
 
 
+def test_files_with_no_mistake_are_not_parsed_again_for_their_lines(k, monkeypatch):
+    looked_up = []
+    monkeypatch.setattr(yamlio, "line_of", lambda _, path: looked_up.append(path))
+    k("plan", file(deployment()), write("a.sls", "a:\n  k8s.core.v1.config_map.present: []"))
+    assert looked_up == []
+
+
 def test_ignore_changes_holds_a_nested_field_once_the_object_exists(k, kubectl):
     ignoring = '- ignore_changes: ["spec:replicas", "spec:template:spec:containers[0]:image"]'
     k("apply", web(replicas=1, more=ignoring), "--yes")

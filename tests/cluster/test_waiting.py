@@ -6,9 +6,9 @@ import pytest
 
 from kconsole.model.health import Phase
 from kconsole.model.result import Outcome, Progress, Result
+from kconsole.model.selection import Selection
 from kconsole.model.state import Address
 from kconsole.workspace import Workspace
-from kconsole.workspace.targets import Selection
 from tests.support.objects import (
     claim,
     config_map,

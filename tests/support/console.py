@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from textual.events import Key
 from textual.keys import _character_to_key
 
+from kconsole.model.selection import Selection
 from kconsole.tui.app import Console
 from kconsole.workspace import Workspace
-from kconsole.workspace.targets import Selection
 
 PATIENCE = 45
 

@@ -7,11 +7,11 @@ from rich.color import Color
 
 from kconsole import settings
 from kconsole.model.errors import InputError
+from kconsole.model.selection import Selection
 from kconsole.settings import Rule
 from kconsole.tui import themes
 from kconsole.tui.app import Console
 from kconsole.workspace import Workspace
-from kconsole.workspace.targets import Selection
 from tests.support.objects import write
 
 

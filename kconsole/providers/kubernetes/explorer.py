@@ -62,9 +62,8 @@ class KubernetesExplorer:
         return [f"The API {version} does not answer." for version in self._catalog.unreadable]
 
     async def watch(self, query: Query) -> AsyncGenerator[Listing]:
-        async with aclosing(
-            Lister(self._cluster, await self._api(query.kind)).watch(query)
-        ) as listings:
+        lister = Lister(self._cluster, await self._api(query.kind))
+        async with aclosing(lister.watch(query)) as listings:
             async for listing in listings:
                 yield listing
 
@@ -88,7 +87,7 @@ class KubernetesExplorer:
     async def read(self, kind: Kind, address: Address) -> Resource | None:
         api = await self._api(kind)
         obj = await self._cluster.read(api, address)
-        return (obj and self._resource(kind, api, obj)) or None
+        return self._resource(kind, api, obj) if obj else None
 
     async def collect(self, query: Query) -> AsyncGenerator[Resource | str]:
         api = await self._api(query.kind)
@@ -179,12 +178,12 @@ class KubernetesExplorer:
 
     async def logs(self, source: LogSource, previous: bool) -> AsyncGenerator[list[str]]:
         path = POD.path(source.pod.scope, source.pod.name) + "/log"
-        asked = {
+        asked: dict[str, str | int] = {
             "container": source.container,
             "tailLines": _LOG_TAIL,
             "previous" if previous else "follow": "true",
         }
-        async with aclosing(self._cluster.client.lines(path, asked, "*/*")) as batches:  # type: ignore[arg-type]
+        async with aclosing(self._cluster.client.lines(path, asked, "*/*")) as batches:
             async for lines in batches:
                 yield [line.decode(errors="replace").removesuffix("\r") for line in lines]
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from kconsole.model.body import Body, dig, same
 from kconsole.model.change import UNKNOWN, Action, Change
@@ -175,7 +176,7 @@ class Writing:
             )
             live = await self._patch(live, self._without_predecessors, None)
         for metadata in self._write.restore:
-            live = await self._patch(live, lambda now, m=metadata: self._restoring(now, m), None)  # type: ignore[misc]
+            live = await self._patch(live, partial(self._restoring, metadata), None)
         return live
 
     def _without_predecessors(self, live: Body) -> Request:
@@ -186,7 +187,7 @@ class Writing:
         entries = [e for e in items(live, "metadata", "managedFields") if stays(ownership.Owner(e))]
         return self._metadata_patch({"managedFields": entries or [{}]})
 
-    def _restoring(self, live: Body, metadata: Body) -> Request:
+    def _restoring(self, metadata: Body, live: Body) -> Request:
         if "managedFields" in metadata:
             status = [
                 e
@@ -201,7 +202,7 @@ class Writing:
 
     async def _until_served(self, definition: Body) -> Body:
         """A definition is not written until its objects can be."""
-        deadline = time.monotonic() + _SERVED_WITHIN
+        deadline, pause = time.monotonic() + _SERVED_WITHIN, 0.1
         with suppress(TargetError):
             while time.monotonic() < deadline and health_of(definition).phase is not Phase.FAILED:
                 if health_of(definition).well:
@@ -210,7 +211,8 @@ class Writing:
                         catalog.find(a.group, a.kind, a.version) for a in defined_by(definition)
                     ):
                         break
-                await asyncio.sleep(0.1)
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.5, 1)  # A definition can be a megabyte.
                 definition = await self._cluster.read(self._api, self._address) or definition
         return definition
 

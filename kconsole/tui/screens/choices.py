@@ -56,8 +56,7 @@ class HistoryScreen(ListPage):
 
     def action_undo_run(self) -> None:
         if row := self.table.current:
-            plan = partial(self.shell.workspace.plan_undo, self._runs[row.address].id)
-            self.attempt(partial(self.shell.open_plan, plan), hold=True)
+            self.open_plan(partial(self.shell.workspace.plan_undo, self._runs[row.address].id))
 
     def action_show_run(self) -> None:
         if row := self.table.current:

@@ -96,7 +96,7 @@ class EditScreen(Page):
         return action not in ("leave", "find") or not self.has_class("asking")
 
     def action_to_plan(self) -> None:
-        self.attempt(partial(self.shell.open_plan, partial(self.plan, self.editor.text)), hold=True)
+        self.open_plan(partial(self.plan, self.editor.text))
 
     def action_find(self) -> None:
         def find(text: str) -> None:

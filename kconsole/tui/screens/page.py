@@ -1,6 +1,7 @@
 """What every full screen has: the target on top, a title, a prompt, and its keys."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -8,6 +9,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, Tone, line
+from kconsole.model.change import Plan
 from kconsole.tui.keys import key
 from kconsole.tui.widgets.bars import Bar, Hints
 from kconsole.tui.widgets.painting import console_of
@@ -106,6 +108,9 @@ class Page(Screen[None]):
         self, work: Callable[[], Awaitable[object]], group: str = "", *, hold: bool = False
     ) -> None:
         self.shell.attempt(self, work, group, hold=hold)
+
+    def open_plan(self, make: Callable[[], Awaitable[Plan]]) -> None:
+        self.attempt(partial(self.shell.open_plan, make), hold=True)
 
     def action_back(self) -> None:
         self.app.pop_screen()

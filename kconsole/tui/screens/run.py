@@ -98,14 +98,8 @@ class RunScreen(Page):
     def action_unblock(self) -> None:
         for change, health in self._troubled():
             if health.remedy:
-                return self.attempt(
-                    partial(
-                        self.shell.open_plan,
-                        partial(self.shell.workspace.plan_remedy, change, health.remedy),
-                    ),
-                    hold=True,
-                )
-        return None
+                self.open_plan(partial(self.shell.workspace.plan_remedy, change, health.remedy))
+                break
 
     def _troubled(self) -> list[tuple[Change, Health]]:
         """The changes whose trouble has a known cause, the one under the cursor first."""

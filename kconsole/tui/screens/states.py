@@ -67,7 +67,7 @@ class StatesScreen(ListPage):
         keys = (
             [self._keys[row.address] for row in self.table.chosen] if self.table.rows.marked else []
         )
-        self.attempt(partial(self.shell.open_plan, partial(self._monitor.plan, keys)), hold=True)
+        self.open_plan(partial(self._monitor.plan, keys))
 
     def action_drift(self) -> None:
         if change := self._change:
@@ -96,10 +96,7 @@ class StatesScreen(ListPage):
 
     def action_remove_kept(self) -> None:
         if change := self._change:
-            self.attempt(
-                partial(self.shell.open_plan, partial(self._monitor.plan_removal, change)),
-                hold=True,
-            )
+            self.open_plan(partial(self._monitor.plan_removal, change))
 
     @property
     def _change(self) -> Change | None:

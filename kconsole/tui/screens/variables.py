@@ -91,12 +91,11 @@ class VariablesScreen(ListPage):
             for (address, container), changes in self._changes.items()
             for state in editing.env_of(self._target, self._resources[address], container, changes)
         ]
-        if not states:
-            return self.shell.tell("Nothing is changed yet.")
-        plan = partial(
-            self.shell.workspace.plan, states, self.subject.replace("Variables of", "env")
-        )
-        return self.attempt(partial(self.shell.open_plan, plan), hold=True)
+        if states:
+            title = self.subject.replace("Variables of", "env")
+            self.open_plan(partial(self.shell.workspace.plan, states, title))
+        else:
+            self.shell.tell("Nothing is changed yet.")
 
     @property
     def _place(self) -> tuple[str, str, str]:
