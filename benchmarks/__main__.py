@@ -21,18 +21,20 @@ PARTS = {
 }
 
 
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def row(figure: Figure) -> str:
     ours = median(figure.ours)
     other = median(figure.theirs) if figure.theirs else None
     measured = ours / other if other else ours
     unit = figure.unit if other is None else "x"
-    theirs = f"{other:.3g} {figure.unit} ({figure.peer})" if other else ""
+    theirs = f"{rounded(other)} {figure.unit} ({figure.peer})" if other else ""
     target = f"{figure.target:g}{unit}" if figure.target else ""
     verdict = "" if not figure.target else "met" if measured <= figure.target else "**missed**"
     ratio = f"{measured:.2f}x" if other else ""
-    return (
-        f"| {figure.work} | {ours:.3g} {figure.unit} | {theirs} | {ratio} | {target} | {verdict} |"
-    )
+    return f"| {figure.work} | {rounded(ours)} {figure.unit} | {theirs} | {ratio} | {target} | {verdict} |"
 
 
 def main() -> None:

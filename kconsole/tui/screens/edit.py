@@ -89,7 +89,6 @@ class EditScreen(Page):
         """A change on its own is previewed at once; typing, when it pauses."""
         earlier, self._last_change = self._last_change, time.monotonic()
         is_typing = self._last_change - earlier < 4 * _PAUSE
-        self._diff.set_class(is_typing, "outdated")
         self.attempt(partial(self._preview, _PAUSE * is_typing), "preview")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -122,6 +121,7 @@ class EditScreen(Page):
         self.attempt(ask, hold=True)
 
     async def _preview(self, pause: float) -> None:
+        dimming = self.set_timer(0.1, partial(self._diff.add_class, "outdated"))
         await asyncio.sleep(pause)
         try:
             plan = await self.plan(self.editor.text)
@@ -137,6 +137,7 @@ class EditScreen(Page):
             tuple((re.sub(rf"^{EDITOR}:(?=\d)", "line ", t), tone) for t, tone in each)
             for each in lines
         )
+        dimming.stop()
         self._diff.remove_class("outdated")
 
     def _plan_lines(self, plan: Plan) -> list[Line]:

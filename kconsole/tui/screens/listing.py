@@ -81,7 +81,7 @@ class ListPage(Page):
         """The user has ended a filter with Enter."""
 
     def action_filter(self) -> None:
-        hint = "text, !text, or a label selector such as app=web"
+        hint = "text, !text, or labels such as app=web"
         self.prompt.ask(
             Question("/", self.filter_entered, self.table.rows.text, hint, self.filter_by)
         )
