@@ -54,19 +54,24 @@ def apply(bench: Bench) -> Iterator[Figure]:
 def preview(bench: Bench) -> Iterator[Figure]:
     bench.fill("plan", 500)
     path = _file(bench, "plan", 1, changed=1)
-    warm = Figure("preview of one edit, console open", "s", 0.5, "kubectl diff")
-    cold = Figure(
-        "plan of one object, from a cold start", "s", None, "kubectl diff", theirs=warm.theirs
-    )
-    for _ in bench.rounds:
-        warm.ours.append(consoles.seconds_to_preview("plan"))
-        cold.ours.append(bench.measure(KCONSOLE, "plan", path).seconds)
-        warm.theirs.append(
-            bench.measure(
-                bench.tools / "kubectl", "diff", "--server-side", "-f", path, code=1
-            ).seconds
+    theirs: list[float] = []
+    lone, typing, cold = (
+        Figure(work, "s", target, "kubectl diff", theirs=theirs)
+        for work, target in (
+            ("preview in the editor: a lone key", 0.5),
+            ("preview in the editor: the last of several keys", 0.5),
+            ("plan of one object, from a cold start", None),
         )
-    yield from (warm, cold)
+    )
+    diff = (bench.tools / "kubectl", "diff", "--server-side", "-f", path)
+    for _ in bench.rounds:
+        for figure, seconds in zip(
+            (lone, typing), consoles.seconds_to_preview("plan"), strict=True
+        ):
+            figure.ours.append(seconds)
+        cold.ours.append(bench.measure(KCONSOLE, "plan", path).seconds)
+        theirs.append(bench.measure(*diff, code=1).seconds)
+    yield from (lone, typing, cold)
 
 
 def export(bench: Bench) -> Iterator[Figure]:

@@ -112,14 +112,16 @@ def seconds_to_list(namespace: str, size: int) -> float:
         return console.sees(_count(size))[0]
 
 
-def seconds_to_preview(namespace: str) -> float:
-    """From one key in the editor to the server's diff on screen."""
+def seconds_to_preview(namespace: str) -> tuple[float, float]:
+    """To the server's diff on screen: from a lone key, and from the last of several."""
     with _ours(namespace) as console:
         console.sees("app-00000")
         console.answers(lambda: console.type("e"), "No change")
         console.type("\x06main:1\r")
         console.rest(2)
-        return console.answers(lambda: console.type("7"), r"\+ registry.invalid/main:17")
+        lone = console.answers(lambda: console.type("7"), r"\+ registry.invalid/main:17")
+        console.rest(0.1)
+        return lone, console.answers(lambda: console.type("8"), r"\+ registry.invalid/main:178")
 
 
 def small_list(bench: Bench) -> list[Figure]:
@@ -151,7 +153,7 @@ def large_list(bench: Bench) -> list[Figure]:
             ("all rows", "s", 0.35),
             ("a cursor key", "ms", 1),
             ("a change reaching the screen", "s", 0.1),
-            ("filter", "s", 0.1),
+            ("filter, its keys sent at once", "s", 0.1),
             ("peak memory", "MB", 0.25),
             ("CPU when idle", "%", 2),
         )
@@ -161,7 +163,7 @@ def large_list(bench: Bench) -> list[Figure]:
         first_row, counted = console.sees("app-00000", _count(10_000))
         values = [first_row, max(first_row, counted)]
         console.rest(1)
-        idle = [console.idle_share(10)] if is_ours else []
+        idle = console.idle_share(10)
         values.append(1000 * console.key_delay())
         # Every digit differs from the last value's, since k9s draws only the cells that change.
         replicas = int(str(1 + next(_ROUNDS) % 9) * 6)
@@ -169,7 +171,7 @@ def large_list(bench: Bench) -> list[Figure]:
             console.answers(lambda: bench.do(bench.scale("large", 3, replicas)), str(replicas))
         )
         values.append(console.answers(lambda: console.type("/p-09876\r"), r"app-09876|\[1\]"))
-        return [*values, console.megabytes("VmHWM"), *idle]
+        return [*values, console.megabytes("VmHWM"), *[idle] * is_ours]
 
     return _both(bench, "large", figures, measure)
 

@@ -11,7 +11,7 @@ from kconsole.display.results import as_json
 from kconsole.engine.guard import Permit
 from kconsole.engine.ordering import as_absent
 from kconsole.model.change import Plan
-from kconsole.model.errors import TargetError
+from kconsole.model.errors import InputError, TargetError
 from kconsole.model.result import Result
 from kconsole.model.selection import Selection
 from kconsole.model.state import State
@@ -42,9 +42,9 @@ class Planned:
         return "\n".join([*lines, plans.summary(self._plan)])
 
 
-def load(*paths: PathLike, params: Sequence[PathLike] = ()) -> list[State]:
+def load(*paths: PathLike, params: PathLike | Sequence[PathLike] = ()) -> list[State]:
     """The states in files and folders. They are only for passing to `plan`."""
-    return loading.load([os.fspath(p) for p in paths], [os.fspath(p) for p in params])
+    return loading.load_some(_texts(paths), _texts(params))
 
 
 async def plan(
@@ -56,11 +56,11 @@ async def plan(
     namespace: str = "",
     profile: str = "",
     region: str = "",
-    trust_kubeconfig: Sequence[PathLike] = (),
+    trust_kubeconfig: PathLike | Sequence[PathLike] = (),
     show_secrets: bool = False,
 ) -> Planned:
     """What the states would change; with `absent`, what deleting them would. Writes nothing."""
-    trusted = tuple(os.fspath(path) for path in trust_kubeconfig)
+    trusted = _texts(trust_kubeconfig)
     workspace = Workspace(
         Selection(os.fspath(kubeconfig), context, namespace, profile, region, trusted=trusted)
     )
@@ -84,7 +84,10 @@ async def run(
 ) -> Results:
     """Carry out a plan and wait. A plan with an error, or without a consent, raises instead."""
     permit = Permit(
-        force_conflicts, replace, frozenset(confirm_replace), frozenset(confirm_context)
+        force_conflicts,
+        replace,
+        frozenset(_texts(confirm_replace)),
+        frozenset(_texts(confirm_context)),
     )
     running = plan._workspace.run(plan._plan, permit, wait=wait, timeout=timeout)
     try:
@@ -109,6 +112,8 @@ async def describe(
     show_secrets: bool = False,
 ) -> str:
     """Live resources as text that can be applied again. Raises if any type cannot be read."""
+    if output not in list(Format):
+        raise InputError(f"The output is one of {', '.join(Format)}, not '{output}'.")
     workspace = Workspace(Selection(os.fspath(kubeconfig), context, namespace, profile, region))
     export = Export(workspace.targets, Format(output), show_secrets)
     pieces: list[str] = []
@@ -121,3 +126,9 @@ async def describe(
     if export.problems:
         raise TargetError("\n".join(export.problems))
     return "".join(pieces)
+
+
+def _texts(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
+    """One value or several: a lone string must not be taken for its letters."""
+    values = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(os.fspath(each) for each in values)

@@ -53,9 +53,8 @@ def describe(
         export = Export(
             here.workspace.targets, Format(form or implied or "sls"), here.flags.show_secrets
         )
-        names = [name for each in types for name in each.split(",") if name]
         scope = "" if all_namespaces else here.flags.namespace
-        states = export.states(here.do(export.queries(names, scope, selector)))
+        states = export.states(here.do(export.queries(types, scope, selector)))
         found = here.do(
             export.save(states, out, overwrite) if out else export.write(states, sys.stdout.write)
         )

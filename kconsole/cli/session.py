@@ -11,7 +11,6 @@ import click
 
 from kconsole.cli.options import Flags
 from kconsole.model.change import Plan
-from kconsole.model.errors import InputError
 from kconsole.model.provider import Login
 from kconsole.model.state import State
 from kconsole.model.text import inert
@@ -44,9 +43,7 @@ class Session:
 
     def load(self, paths: Sequence[str]) -> list[State]:
         types = merge_types(self.flags.merge_type)
-        states = loading.load(paths, self.flags.params)
-        if not states:
-            raise InputError(f"No states in {', '.join(paths)}.")
+        states = loading.load_some(paths, self.flags.params)
         return [
             replace(s, options=replace(s.options, merge_types=s.options.merge_types or types))
             if types

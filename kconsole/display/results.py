@@ -39,15 +39,15 @@ def _entry(result: Result, state: State, reveal: bool) -> Body:
         *(f"needs consent: {c.reason}" for c in change.consents),
         *(n.text for n in change.notes),
     ]
-    health = result.health.phase if result.health else None
+    health = result.health.phase.value if result.health else None
     return {
         "result": result.ok,
         "comment": [*_comment(result, state), *result.comments],
         "changes": _changes(old, new) if change.writes else {},
         "old_state": old,
         "new_state": new if result.ok or result.written else old,
-        "action": change.action,
-        "outcome": result.outcome,
+        "action": change.action.value,
+        "outcome": result.outcome.value,
         "verified": change.verified,
         "notes": list(map(change.redact, notes)),
         "target": change.target,

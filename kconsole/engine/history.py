@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -209,7 +210,11 @@ class History:
 def _entry(stored: dict[str, Any], unmasked: dict[str, Any]) -> Entry:
     bodies = (stored["before"], stored["after"]) if stored["masked"] else ()
     secrets_at = {
-        path for body in bodies for path, value in leaves(body) if value in (HIDDEN, HIDDEN_CHANGED)
+        # A list item whose own name is hidden can be found again only with its whole list.
+        tuple(takewhile(lambda step: "(hidden" not in str(step), path))
+        for body in bodies
+        for path, value in leaves(body)
+        if value in (HIDDEN, HIDDEN_CHANGED)
     }
     said = stored | unmasked
     action = Action(said["action"])

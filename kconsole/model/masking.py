@@ -2,10 +2,11 @@
 
 import base64
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from kconsole.model.body import Body, Path, dig, leaves, put, same
+from kconsole.model.body import Body, Path, children, dig, leaves, position, same
 
 HIDDEN = "(hidden)"
 HIDDEN_CHANGED = "(hidden, changed)"
@@ -15,14 +16,35 @@ WITHHELD = "<withheld by kconsole>"
 
 def masked(body: Body | None, hidden: Iterable[Path], earlier: Body | None = None) -> Body | None:
     """The body with every value under the paths hidden, marked where an earlier one differs."""
-    for root in hidden:
-        for path, value in leaves(dig(body, *root), root):
-            if value is not None:
-                was = dig(earlier, *path)
-                body = put(
-                    body, path, HIDDEN if was is None or same(was, value) else HIDDEN_CHANGED
-                )
-    return body
+
+    def mask(path: Path, value: Any) -> str:
+        was = dig(earlier, *path)
+        return HIDDEN if was is None or same(was, value) else HIDDEN_CHANGED
+
+    return body and dict(_covered(body, list(hidden), mask))
+
+
+def withheld(body: Body, hidden: Iterable[Path]) -> Body:
+    return dict(_covered(body, list(hidden), lambda *_: WITHHELD))
+
+
+def _covered(
+    node: Any, roots: list[Path], cover: Callable[[Path, Any], str], path: Path = ()
+) -> Any:
+    # In one pass: once a list item's name is covered, no path would find the rest of that item.
+    if not roots or node is None:
+        return node
+    whole = () in roots
+    if not isinstance(node, dict | list):
+        return cover(path, node) if whole else node
+    below = defaultdict(list)
+    for root in () if whole else roots:
+        below[position(node, root[0])].append(root[1:])
+    copy: Any = node.copy()
+    for number, (step, child) in enumerate(children(node)):
+        at = step if isinstance(step, str) else number
+        copy[at] = _covered(child, [()] if whole else below[at], cover, (*path, step))
+    return copy
 
 
 def values_at(hidden: Iterable[Path], *bodies: Body | None) -> set[str]:

@@ -47,6 +47,8 @@ class Query:
     """A namespace; empty for all."""
     labels: str = ""
     fields: str = ""
+    name: str = ""
+    """In an export, the one resource that is wanted. Its absence is then a problem."""
 
 
 class Column(NamedTuple):

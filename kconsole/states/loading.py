@@ -73,6 +73,13 @@ def load(
     return sls.link(loader.declared, loader.modules)
 
 
+def load_some(paths: Sequence[str], params: Sequence[str] = ()) -> list[State]:
+    """The same, for a command: one with nothing to do must not pass for a success."""
+    if states := load(paths, params):
+        return states
+    raise InputError(f"No states in {', '.join(paths) or 'the given paths'}.")
+
+
 def load_text(text: str, name: str) -> list[State]:
     """The states in a text that is no file, and so can include none."""
     loader = _Loader({}, [], {})

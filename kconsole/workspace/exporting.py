@@ -46,15 +46,16 @@ class Export:
 
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
         found: dict[str, Query] = {}
-        for name in types:
+        names = [name for each in types for name in each.split(",") if name]
+        if not names:
+            raise InputError("Name a type to describe, such as deploy or 'k8s.*'.")
+        for name in names:
             if not set(name) & set("*?["):
                 kind_name, _, only = name.partition("/")
                 kind = await find_kind(self.targets, kind_name)
                 if only and kind.provider != "k8s":
                     raise InputError(f"{kind.type} is described whole, not by name.")
-                found[f"{kind.type}/{only}"] = Query(
-                    kind, scope, labels, only and f"metadata.name={only}"
-                )
+                found[f"{kind.type}/{only}"] = Query(kind, scope, labels, name=only)
                 continue
             target = await self.targets.open(Route("aws" if names_aws(name) else "k8s"))
             kinds = [kind for kind in await target.kinds() if fnmatchcase(kind.type, name)]
@@ -68,9 +69,7 @@ class Export:
                 if kind.scoped or not scope or kind.provider != "k8s":
                     found[f"{kind.type}/"] = Query(kind, scope, labels)
                 elif kind.is_scope:
-                    found[f"{kind.type}/"] = Query(
-                        kind, labels=labels, fields=f"metadata.name={scope}"
-                    )
+                    found[f"{kind.type}/"] = Query(kind, labels=labels, name=scope)
         return sorted(found.values(), key=lambda q: (not q.kind.is_scope, q.kind.type))
 
     async def states(self, queries: Sequence[Query]) -> AsyncGenerator[State]:

@@ -340,6 +340,12 @@ def test_a_comparison_masks_a_secret_that_was_copied_into_another_object(form, k
     assert "-secret" not in told
 
 
+def test_describing_a_name_that_is_not_there_is_no_success(k, kubectl):
+    kubectl.apply(obj("rbac.authorization.k8s.io/v1", "Role", "a=b"))
+    assert "name: a=b" in k("describe", "role/a=b").out
+    assert "configmap typo was not found" in k("describe", "cm/typo", code=1).err
+
+
 def test_kubernetes_alone_loads_nothing_of_aws_even_in_the_c_locale(kubectl, ns, monkeypatch):
     monkeypatch.setenv("LC_ALL", "C")
     arguments = ["apply", str(file(config_map(motd="早上好"))), "-n", ns, "--yes"]

@@ -8,7 +8,7 @@ import pytest
 
 from kconsole import yamlio
 from kconsole.sandbox import Sandbox
-from kconsole.settings import bundled
+from kconsole.settings import bundled, state_folder
 from kconsole.states.loading import load
 from tests.support.kubectl import kubeconfig
 from tests.support.objects import config_map, definition, deployment, file, obj, write
@@ -164,6 +164,27 @@ def test_sensitive_arguments_are_masked(k):
         "json",
     )
     assert "hunter2" not in ran.text
+
+
+def test_a_sensitive_argument_is_masked_within_named_list_items_too(k):
+    def saved(password):
+        env = [{"name": "A", "value": "other-value"}, {"name": "B", "value": password}]
+        spec = deployment(container={"env": env}, replicas=0)["spec"]
+        arguments = [{"sensitive": ["spec"]}, {"spec": spec}]
+        return write(
+            f"{password[0]}.sls",
+            yamlio.dump({"web": {"k8s.apps.v1.deployment.present": arguments}}),
+        )
+
+    first, second = saved("first-word"), saved("second-word")
+    told = [
+        k("apply", first, "--yes", "--full").text,
+        k("diff", first, second, "--full").text,
+        k("apply", second, "--yes", "-o", "json").text,
+        *(path.read_text() for path in state_folder().rglob("*.jsonl")),
+    ]
+    assert len(told) == 5 and told[1].count("(hidden, changed)") == 1
+    assert not [each for each in told if "-word" in each or "other-value" in each]
 
 
 def test_a_custom_resource_and_its_definition_as_idem_states(k, kubectl, ns):

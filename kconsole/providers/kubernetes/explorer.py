@@ -30,6 +30,7 @@ from kconsole.providers.kubernetes.listing import Lister
 from kconsole.providers.kubernetes.mirrors import Lookout, Mirrors
 from kconsole.providers.kubernetes.objects import (
     containers,
+    name_selector,
     selector_of,
     template_path,
     uid_of,
@@ -91,12 +92,16 @@ class KubernetesExplorer:
 
     async def collect(self, query: Query) -> AsyncGenerator[Resource | str]:
         api = await self._api(query.kind)
-        asked = {"labelSelector": query.labels, "fieldSelector": query.fields}
+        fields = name_selector(query.name) if query.name else query.fields
+        asked, matched = {"labelSelector": query.labels, "fieldSelector": fields}, False
         # The server lists by namespace and name, so the order is stable.
         async for page, _ in self._cluster.pages(api, query.scope, asked):
+            matched |= bool(page)
             for obj in page:
                 if not export.is_generated(obj):
                     yield self._resource(query.kind, api, obj)
+        if query.name and not matched:
+            yield f"{api.kind.lower()} {query.name} was not found"
 
     async def export(self, resource: Resource, form: Form, reveal: bool) -> State:
         body = export.portable(resource.body, resource.live)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kconsole.model.body import Body, Item, Path, dig, holds, leaves, put, without
-from kconsole.model.masking import WITHHELD, decoded
+from kconsole.model.body import Body, Item, Path, dig, holds, without
+from kconsole.model.masking import WITHHELD, decoded, withheld
 from kconsole.providers.kubernetes import ownership
 from kconsole.providers.kubernetes.discovery import CLAIM, NAMESPACE, Api, is_built_in
 from kconsole.providers.kubernetes.objects import containers, group_kind, items
@@ -77,10 +77,7 @@ def portable(content: Body, live: Body) -> Body:
 
 
 def withholding(content: Body) -> Body:
-    for root in secret_paths(group_kind(content), content):
-        for path, value in leaves(dig(content, *root), root):
-            content = content if value is None else put(content, path, WITHHELD)
-    return content
+    return withheld(content, secret_paths(group_kind(content), content))
 
 
 def decoding(content: Body) -> Body:

@@ -1,7 +1,6 @@
 """Live copies of collections, shared so that hundreds of waits need only a few watches."""
 
 import asyncio
-import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -16,6 +15,7 @@ from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client import Client
 from kconsole.providers.kubernetes.cluster import METADATA_ONLY, Memory
 from kconsole.providers.kubernetes.discovery import Api
+from kconsole.providers.kubernetes.objects import name_selector
 from kconsole.providers.kubernetes.watching import Page, follow
 
 _LINGER = 3
@@ -40,8 +40,7 @@ class Collection:
 
     @classmethod
     def of_one(cls, api: Api, address: Address) -> "Collection":
-        name = re.sub(r"[\\,=]", r"\\\g<0>", address.name)
-        return cls(api, address.scope, fields=f"metadata.name={name}")
+        return cls(api, address.scope, fields=name_selector(address.name))
 
     @property
     def whole(self) -> "Collection":

@@ -1,5 +1,6 @@
 """The shape of an object: what is content, what is bookkeeping, and where its pods are."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -106,6 +107,10 @@ def uses(obj: Body) -> set[tuple[str, str]]:
             for kind, field in (("ConfigMap", "configMap"), ("Secret", "secret")):
                 found += [(kind, dig(origin, field + ref, "name")) for ref in ("Ref", "KeyRef")]
     return {(kind, name) for kind, name in found if isinstance(name, str)}
+
+
+def name_selector(name: str) -> str:
+    return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
 
 
 def selector_of(obj: Body) -> str:
