@@ -34,7 +34,8 @@ def row(figure: Figure) -> str:
     target = f"{figure.target:g}{unit}" if figure.target else ""
     verdict = "" if not figure.target else "met" if measured <= figure.target else "**missed**"
     ratio = f"{measured:.2f}x" if other else ""
-    return f"| {figure.work} | {rounded(ours)} {figure.unit} | {theirs} | {ratio} | {target} | {verdict} |"
+    cells = (figure.work, f"{rounded(ours)} {figure.unit}", theirs, ratio, target, verdict)
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
