@@ -59,7 +59,7 @@ class Rows:
 
     def filter(self, text: str) -> None:
         """Show the rows that match. As a filter is typed, most keys only take rows away."""
-        narrows = text.startswith(self.text) and not re.search(r"[!|*]", text)
+        narrows = text and text.startswith(self.text) and not re.search(r"[!|*]", text)
         words = (word for word in text.lower().split() if word != "!")
         self.text = text
         self._words = [(not w.startswith("!"), _pattern(w.removeprefix("!"))) for w in words]

@@ -20,7 +20,7 @@ from tests.support.objects import (
     service,
     write,
 )
-from tests.support.terminal import Terminal
+from tests.support.terminal import on_terminal
 from tests.unit.test_yaml import SCALARS
 
 
@@ -52,9 +52,7 @@ def test_without_yes_and_without_a_terminal_nothing_is_written(k, kubectl):
 
 
 def test_on_a_terminal_it_asks_and_draws_bars(kubectl, ns):
-    with Terminal(
-        sys.executable, "-m", "kconsole", "apply", file(deployment(image="web:bad")), "-n", ns
-    ) as terminal:
+    with on_terminal("apply", file(deployment(image="web:bad")), "-n", ns) as terminal:
         terminal.until("Apply this to sandbox?")
         assert kubectl.get("deploy/web") is None
         terminal.type("y\r")

@@ -22,7 +22,7 @@ from kconsole.providers.kubernetes.transport import proxy_for
 from kconsole.sandbox import certificates
 from tests.support.kubectl import kubeconfig
 from tests.support.objects import write
-from tests.support.terminal import Terminal
+from tests.support.terminal import on_terminal
 
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 EXEC = "client.authentication.k8s.io/v1"
@@ -243,14 +243,8 @@ def test_a_plugin_can_ask_for_a_login_while_the_console_is_open(kubectl, ns):
         f"print('Code?', file=sys.stderr)\nassert input() == '1234'\nstatus = {admin}",
         interactiveMode="IfAvailable",
     )
-    with Terminal(
-        sys.executable,
-        "-m",
-        "kconsole",
-        "-n",
-        ns,
-        "--kubeconfig",
-        kubeconfig(kubectl, "conf/a", user=asking),
+    with on_terminal(
+        "-n", ns, "--kubeconfig", kubeconfig(kubectl, "conf/a", user=asking)
     ) as terminal:
         while (
             b"\x1b[?1049l" not in terminal.raw

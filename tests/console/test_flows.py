@@ -16,7 +16,7 @@ from tests.support.aws import NEW, OLD
 from tests.support.console import opened
 from tests.support.kubectl import kubeconfig, limited
 from tests.support.objects import config_map, definition, deployment, file, obj, secret, write
-from tests.support.terminal import Terminal
+from tests.support.terminal import on_terminal
 
 
 @pytest.fixture
@@ -454,13 +454,8 @@ def test_on_a_real_terminal_with_an_outside_editor_no_colour_and_ctrl_c(shop, ns
         "editor", '#!/bin/sh\nstat -c "%a $1" "$1" > seen\nsed -i s/cart:1/cart:bad/ "$1"'
     )
     editor.chmod(0o700)
-    with Terminal(
-        sys.executable,
-        "-m",
-        "kconsole",
-        "-n",
-        ns,
-        env={"KUBE_EDITOR": str(editor.absolute()), "NO_COLOR": "1"},
+    with on_terminal(
+        "-n", ns, env={"KUBE_EDITOR": str(editor.absolute()), "NO_COLOR": "1"}
     ) as terminal:
         terminal.until("● cart")
         colours = {cell.fg for row in terminal.screen.buffer.values() for cell in row.values()}

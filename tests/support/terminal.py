@@ -6,6 +6,7 @@ import pty
 import select
 import struct
 import subprocess
+import sys
 import termios
 import time
 
@@ -72,3 +73,8 @@ class Terminal:
         while self.process.poll() is None and self.read(1):
             pass
         return self.process.wait()
+
+
+def on_terminal(*arguments, **how):
+    """kconsole with these arguments."""
+    return Terminal(sys.executable, "-m", "kconsole", *arguments, **how)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, Path, same, spell_path
+from kconsole.model.body import Body, Path, same, some_paths
 from kconsole.model.change import UNKNOWN, Action, Ask, Change, Consent, Note, Until
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError, suggestion
@@ -200,10 +200,8 @@ def _updated(state: State, rules: ResourceType, before: Body, wanted: Body) -> B
         merges = argument.merges and isinstance(value, dict)
         after[name] = {**before.get(name, {}), **value} if merges else value
         is_fixed = argument.fixed and (name in before or not argument.can_be_added)
-        changes = UNKNOWN not in repr(value) and not same(
-            given(**after).get(name), before.get(name)
-        )
-        if is_fixed and changes:
+        is_known = UNKNOWN not in repr(value)
+        if is_fixed and is_known and not same(given(**after).get(name), before.get(name)):
             raise StateError(
                 f"{state.source.at(name)}AWS cannot change the {name} of {state} in place. "
                 "Delete it and make it again."
@@ -250,7 +248,5 @@ def _objections(change: Change, before: Body) -> tuple[Consent, ...]:
         if basis.uid
         else {name: value for name, value in before.items() if name in basis.body}
     )
-    changed = [
-        spell_path(d.path) for d in differences(basis.body, now) if UNKNOWN not in repr(d.old)
-    ]
-    return (Consent(Ask.FORCE, f"deletes a later change to {some(changed)}"),) if changed else ()
+    changed = some_paths(d.path for d in differences(basis.body, now) if UNKNOWN not in repr(d.old))
+    return (Consent(Ask.FORCE, f"deletes a later change to {changed}"),) if changed else ()

@@ -102,6 +102,8 @@ class Mirrors:
     async def cheapest(self, part: Collection) -> Collection:
         """The whole, which others can share, unless it is a crowd of which few are wanted."""
         whole = part.whole
+        if part == whole or whole in self._open:
+            return whole
 
         async def is_crowd() -> bool:
             with suppress(TargetError):
@@ -110,8 +112,7 @@ class Mirrors:
                 return bool(dig(page, "metadata", "remainingItemCount", default=0) >= _CROWD)
             return False
 
-        lately = time.monotonic() - 60
-        if whole in self._open or not await self._memory.recall(whole, is_crowd, lately):
+        if not await self._memory.recall(whole, is_crowd, since=time.monotonic() - 60):
             return whole
         parts = [each for each in self._open if each.whole == whole]
         return part if part in parts or len(parts) < _MOST_NARROW else whole

@@ -27,7 +27,7 @@ from kconsole.providers.kubernetes.discovery import CRD, Api, is_built_in
 from kconsole.providers.kubernetes.objects import view
 from kconsole.providers.kubernetes.requests import MERGE, PATCH_TYPES, PROJECT, Request, Write
 from kconsole.providers.kubernetes.resolving import Resolver
-from kconsole.providers.kubernetes.secret_fields import LAST_APPLIED
+from kconsole.providers.kubernetes.secret_fields import LAST_APPLIED, SECRET
 
 _NO_RIGHT = re.compile(r'cannot (create|patch|update|delete) resource "')
 _MAY_NOT = "you may not write it, and a dry run needs that right"
@@ -239,7 +239,7 @@ class Previewer:
 
     async def _check_values_elsewhere(self, desired: Body) -> None:
         """A missing namespace hides invalid values, which a dry run in another one shows."""
-        if UNKNOWN in repr(desired) or self._api.key == ("", "Secret"):
+        if UNKNOWN in repr(desired) or self._api.key == SECRET:
             return
         try:
             moved = put(desired, ("metadata", "namespace"), "default")

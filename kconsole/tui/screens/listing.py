@@ -100,7 +100,6 @@ class ListPage(Page):
         self.table.followed = self.table.current.address if self.table.current else None
         rows.only_unhealthy, rows.marked = False, set()
         rows.filter("")
-        rows.arrange()
         self.table.redraw()
         return True
 
