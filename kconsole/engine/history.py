@@ -9,7 +9,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from itertools import takewhile
@@ -84,11 +84,22 @@ class Journal:
 
     def planned(self, change: Change, provider: Provider, identity: str) -> None:
         self._numbers[change.state.key] = len(self._numbers)
+        address, route = change.state.address, provider.route
         self._say(
             change,
             type=change.state.type,
-            address=change.state.address._asdict(),
-            route=asdict(provider.route),
+            address={
+                "target": address.target,
+                "group": address.group,
+                "kind": address.kind,
+                "scope": address.scope,
+                "name": address.name,
+            },
+            route={
+                "provider": route.provider,
+                "context": route.context,
+                "kubeconfig": route.kubeconfig,
+            },
             target=change.target,
             identity=identity,
             stage=Stage.PLANNED,
@@ -218,10 +229,10 @@ def _entry(stored: dict[str, Any], unmasked: dict[str, Any]) -> Entry:
     }
     said = stored | unmasked
     action = Action(said["action"])
-    address = Address(**said["address"])
+    address = Address(*(said["address"][k] for k in ("target", "group", "kind", "scope", "name")))
     return Entry(
         Record(said["type"], address, said["before"], said["after"], said["memo"], action),
-        Route(**said["route"]),
+        Route(*(said["route"][key] for key in ("provider", "context", "kubeconfig"))),
         said["target"],
         said["identity"],
         Stage(said["stage"]),

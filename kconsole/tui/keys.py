@@ -13,11 +13,20 @@ _NAMES = {"escape": "esc", "question_mark": "?", "colon": ":", "slash": "/"}
 
 
 def key(
-    keys: str, action: str, hint: str, help: str, *, show: bool = True, priority: bool = False
+    id: str,
+    keys: str,
+    action: str,
+    hint: str,
+    help: str,
+    *,
+    show: bool = True,
+    priority: bool = False,
 ) -> Binding:
-    """A binding with a word for the footer, and a sentence for the help and the palette."""
-    name = "_".join(re.findall(r"\w+", action.removeprefix("app."))).removeprefix("quick_")
-    return Binding(keys, action, hint, show=show, priority=priority, tooltip=help, id=name)
+    """Bind keys to an action, with a word for the footer and a sentence for help and palette.
+
+    Users' `[keys]` tables name the id, so a released id never changes.
+    """
+    return Binding(keys, action, hint, show=show, priority=priority, tooltip=help, id=id)
 
 
 def spelt(keys: str) -> str:

@@ -36,21 +36,25 @@ _ON_ROWS = ("drill", "yaml", "details", "edit", "delete", "export", "copy_name")
 
 class BrowseScreen(ListPage):
     BINDINGS = [
-        key("e", "edit", "edit", "Edit it, with the server's diff beside the text"),
-        key("i", "quick('image')", "image", "Change the image, or an add-on's version"),
-        key("s", "quick('scale')", "scale", "Change the number of replicas"),
-        key("l", "logs", "logs", "Follow its logs"),
-        key("d", "details", "details", "Show its conditions, owners and events"),
-        key("ctrl+d", "delete", "delete", "Delete it, or the marked rows"),
-        key("y", "yaml", "yaml", "Show its YAML"),
-        key("v", "env", "env", "Change its containers' variables"),
-        key("r", "quick('restart')", "restart", "Restart its pods"),
-        key("n", "new", "new", "Make a new one from a template"),
-        key("ctrl+s", "export", "export", "Export it, the marked rows or the whole view"),
-        key("u", "app.undo", "undo", "Plan the reverse of the last run"),
-        key("0", "all_namespaces", "all", "Show all namespaces, or go back to one"),
-        key("enter", "drill", "open", "Open a workload's pods, or a namespace", show=False),
-        key("c", "copy_name", "copy", "Copy its name", show=False),
+        key("edit", "e", "edit", "edit", "Edit it, with the server's diff beside the text"),
+        key("image", "i", "quick('image')", "image", "Change the image, or an add-on's version"),
+        key("scale", "s", "quick('scale')", "scale", "Change the number of replicas"),
+        key("logs", "l", "logs", "logs", "Follow its logs"),
+        key("details", "d", "details", "details", "Show its conditions, owners and events"),
+        key("delete", "ctrl+d", "delete", "delete", "Delete it, or the marked rows"),
+        key("yaml", "y", "yaml", "yaml", "Show its YAML"),
+        key("env", "v", "env", "env", "Change its containers' variables"),
+        key("restart", "r", "quick('restart')", "restart", "Restart its pods"),
+        key("new", "n", "new", "new", "Make a new one from a template"),
+        key("export", "ctrl+s", "export", "export", "Export it, the marked rows or the whole view"),
+        key("undo", "u", "app.undo", "undo", "Plan the reverse of the last run"),
+        key(
+            "all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or go back to one"
+        ),
+        key(
+            "drill", "enter", "drill", "open", "Open a workload's pods, or a namespace", show=False
+        ),
+        key("copy_name", "c", "copy_name", "copy", "Copy its name", show=False),
     ]
 
     def __init__(self) -> None:

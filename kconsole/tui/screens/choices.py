@@ -16,7 +16,13 @@ from kconsole.tui.screens.page import TextPage
 
 class ContextsScreen(ListPage):
     BINDINGS = [
-        key("enter", "switch", "switch", "Switch to this context; the kubeconfig stays as it is")
+        key(
+            "switch",
+            "enter",
+            "switch",
+            "switch",
+            "Switch to this context; the kubeconfig stays as it is",
+        )
     ]
 
     def on_mount(self) -> None:
@@ -42,8 +48,8 @@ class ContextsScreen(ListPage):
 
 class HistoryScreen(ListPage):
     BINDINGS = [
-        key("u", "undo_run", "undo", "Plan the reverse of this run"),
-        key("enter", "show_run", "changes", "Show what this run changed"),
+        key("undo_run", "u", "undo_run", "undo", "Plan the reverse of this run"),
+        key("show_run", "enter", "show_run", "changes", "Show what this run changed"),
     ]
 
     def __init__(self) -> None:

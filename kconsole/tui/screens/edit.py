@@ -35,10 +35,19 @@ _PAUSE = 0.25
 class EditScreen(Page):
     AUTO_FOCUS = "Editor"
     BINDINGS = [
-        key("ctrl+s", "to_plan", "plan", "Go on to the plan; a file is saved first"),
-        key("ctrl+f", "find", "find", "Go to the next line that holds a text", priority=True),
-        key("ctrl+o", "outside_editor", "$EDITOR", "Edit in $KUBE_EDITOR or $EDITOR"),
+        key("to_plan", "ctrl+s", "to_plan", "plan", "Go on to the plan; a file is saved first"),
         key(
+            "find", "ctrl+f", "find", "find", "Go to the next line that holds a text", priority=True
+        ),
+        key(
+            "outside_editor",
+            "ctrl+o",
+            "outside_editor",
+            "$EDITOR",
+            "Edit in $KUBE_EDITOR or $EDITOR",
+        ),
+        key(
+            "leave",
             "escape",
             "leave",
             "leave",
@@ -157,9 +166,15 @@ class EditScreen(Page):
 class ResourceEditScreen(EditScreen):
     BINDINGS = [
         key(
-            "ctrl+t", "switch_form", "SLS/manifest", "Switch between the manifest and the SLS form"
+            "switch_form",
+            "ctrl+t",
+            "switch_form",
+            "SLS/manifest",
+            "Switch between the manifest and the SLS form",
         ),
-        key("ctrl+r", "reveal_secret", "reveal", "Show a Secret's values, decoded"),
+        key(
+            "reveal_secret", "ctrl+r", "reveal_secret", "reveal", "Show a Secret's values, decoded"
+        ),
     ]
 
     def __init__(self, draft: Draft) -> None:

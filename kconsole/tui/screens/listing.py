@@ -15,14 +15,34 @@ from kconsole.tui.widgets.table import Table
 class ListPage(Page):
     AUTO_FOCUS = "Table"
     BINDINGS = [
-        key("slash", "filter", "filter", "Filter by text (!text excludes) or by label (app=web)"),
-        key("space", "mark", "mark", "Mark the row, or unmark it", show=False),
-        key("ctrl+a", "mark_all", "mark all", "Mark every row shown, or unmark them", show=False),
-        key("ctrl+z", "unhealthy", "unhealthy", "Show only what is unhealthy", show=False),
-        key("N", "sort('name')", "sort", "Sort by name; again to reverse", show=False),
-        key("A", "sort('age')", "sort", "Sort by age", show=False),
-        key("S", "sort('health')", "sort", "Sort by health", show=False),
-        key("O", "sort_column", "sort", "Sort by the next column", show=False),
+        key(
+            "filter",
+            "slash",
+            "filter",
+            "filter",
+            "Filter by text (!text excludes) or by label (app=web)",
+        ),
+        key("mark", "space", "mark", "mark", "Mark the row, or unmark it", show=False),
+        key(
+            "mark_all",
+            "ctrl+a",
+            "mark_all",
+            "mark all",
+            "Mark every row shown, or unmark them",
+            show=False,
+        ),
+        key(
+            "unhealthy",
+            "ctrl+z",
+            "unhealthy",
+            "unhealthy",
+            "Show only what is unhealthy",
+            show=False,
+        ),
+        key("sort_name", "N", "sort('name')", "sort", "Sort by name; again to reverse", show=False),
+        key("sort_age", "A", "sort('age')", "sort", "Sort by age", show=False),
+        key("sort_health", "S", "sort('health')", "sort", "Sort by health", show=False),
+        key("sort_column", "O", "sort_column", "sort", "Sort by the next column", show=False),
     ]
 
     def __init__(self, subject: str = "") -> None:

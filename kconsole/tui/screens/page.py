@@ -26,10 +26,10 @@ _WIDTHS = [(0, "narrow"), (110, "wide"), (140, "widest")]
 class Page(Screen[None]):
     HORIZONTAL_BREAKPOINTS = _WIDTHS
     BINDINGS = [
-        key("escape,q", "back", "back", "Go back, or clear the filter"),
-        key("colon", "go_to", "go to", "Go to a kind, namespace or context"),
-        key("question_mark,f1", "app.help", "help", "Show every key"),
-        key("R", "app.last_run", "last run", "Show the latest run", show=False),
+        key("back", "escape,q", "back", "back", "Go back, or clear the filter"),
+        key("go_to", "colon", "go_to", "go to", "Go to a kind, namespace or context"),
+        key("help", "question_mark,f1", "app.help", "help", "Show every key"),
+        key("last_run", "R", "app.last_run", "last run", "Show the latest run", show=False),
     ]
 
     is_draft = False
@@ -132,10 +132,17 @@ class TextPage(Page):
     """A page around one text that can be searched and copied."""
 
     BINDINGS = [
-        key("slash", "search", "search", "Search the text"),
-        key("n", "next_match", "next", "Go to the next match"),
-        key("N", "previous_match", "previous", "Go to the match before", show=False),
-        key("c", "copy", "copy", "Copy the text"),
+        key("search", "slash", "search", "search", "Search the text"),
+        key("next_match", "n", "next_match", "next", "Go to the next match"),
+        key(
+            "previous_match",
+            "N",
+            "previous_match",
+            "previous",
+            "Go to the match before",
+            show=False,
+        ),
+        key("copy", "c", "copy", "copy", "Copy the text"),
     ]
 
     def __init__(self, title: str = "", lines: Iterable[Line] = ()) -> None:

@@ -20,17 +20,24 @@ from kconsole.tui.widgets.text import TextView
 
 class PlanScreen(Page):
     BINDINGS = [
-        key("a", "apply", "apply", "Carry out the plan"),
+        key("apply", "a", "apply", "apply", "Carry out the plan"),
         key(
+            "switch_option",
             "o",
             "switch_option",
             "switch option",
             "Switch how it is written: resolve_conflicts, preserve",
         ),
-        key("space", "leave_out", "leave out", "Leave this change out, or take it back in"),
-        key("tab", "next_change", "next", "Go to the next change"),
-        key("f", "fold", "unfold", "Unfold long diffs, or fold them"),
-        key("ctrl+r", "plan_again", "plan again", "Plan again"),
+        key(
+            "leave_out",
+            "space",
+            "leave_out",
+            "leave out",
+            "Leave this change out, or take it back in",
+        ),
+        key("next_change", "tab", "next_change", "next", "Go to the next change"),
+        key("fold", "f", "fold", "unfold", "Unfold long diffs, or fold them"),
+        key("plan_again", "ctrl+r", "plan_again", "plan again", "Plan again"),
     ]
 
     def __init__(self, make: Callable[[], Awaitable[Plan]], on_apply: Callable[[], None]) -> None:

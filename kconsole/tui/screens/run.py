@@ -22,12 +22,17 @@ from kconsole.workspace.editing import read_all
 
 class RunScreen(Page):
     BINDINGS = [
-        key("u", "undo_run", "undo", "Plan the reverse of this run"),
-        key("c", "cancel", "cancel", "Start no more writes, and stop waiting"),
+        key("undo_run", "u", "undo_run", "undo", "Plan the reverse of this run"),
+        key("cancel", "c", "cancel", "cancel", "Start no more writes, and stop waiting"),
         key(
-            "enter,l,d", "cause", "events and logs", "Show the events and logs of the pod at fault"
+            "cause",
+            "enter,l,d",
+            "cause",
+            "events and logs",
+            "Show the events and logs of the pod at fault",
         ),
         key(
+            "unblock",
             "f",
             "unblock",
             "unblock",

@@ -37,11 +37,17 @@ def standing(change: Change) -> tuple[str, Health]:
 
 class StatesScreen(ListPage):
     BINDINGS = [
-        key("p", "plan", "plan", "Plan the marked states, or all"),
-        key("enter", "drift", "drift", "Show how it differs from its file"),
-        key("e", "edit_file", "edit", "Edit its file, at this state"),
-        key("x", "remove_kept", "remove kept", "Plan the removal of what is not in the file"),
-        key("u", "app.undo", "undo", "Plan the reverse of the last run"),
+        key("plan", "p", "plan", "plan", "Plan the marked states, or all"),
+        key("drift", "enter", "drift", "drift", "Show how it differs from its file"),
+        key("edit_file", "e", "edit_file", "edit", "Edit its file, at this state"),
+        key(
+            "remove_kept",
+            "x",
+            "remove_kept",
+            "remove kept",
+            "Plan the removal of what is not in the file",
+        ),
+        key("undo", "u", "app.undo", "undo", "Plan the reverse of the last run"),
     ]
 
     def __init__(self, monitor: Monitor, paths: tuple[str, ...]) -> None:

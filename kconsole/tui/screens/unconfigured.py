@@ -12,8 +12,8 @@ from kconsole.tui.widgets.text import TextView
 
 class UnconfiguredScreen(Page):
     BINDINGS = [
-        key("s", "sandbox", "start the sandbox", "Start the sandbox"),
-        key("q,escape", "app.quit", "quit", "Quit"),
+        key("sandbox", "s", "sandbox", "start the sandbox", "Start the sandbox"),
+        key("quit", "q,escape", "app.quit", "quit", "Quit"),
     ]
 
     def __init__(self, problem: str) -> None:

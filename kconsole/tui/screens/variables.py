@@ -18,10 +18,16 @@ class VariablesScreen(ListPage):
     """A change goes to each workload: to its container of that name, or else its first."""
 
     BINDINGS = [
-        key("ctrl+s,p", "to_plan", "plan", "Go on to the plan"),
-        key("enter,e", "change_variable", "change", "Change the variable"),
-        key("n", "add_variable", "add", "Add a variable to this container"),
-        key("ctrl+d", "remove_variable", "remove", "Remove the variable, or keep it after all"),
+        key("to_plan", "ctrl+s,p", "to_plan", "plan", "Go on to the plan"),
+        key("change_variable", "enter,e", "change_variable", "change", "Change the variable"),
+        key("add_variable", "n", "add_variable", "add", "Add a variable to this container"),
+        key(
+            "remove_variable",
+            "ctrl+d",
+            "remove_variable",
+            "remove",
+            "Remove the variable, or keep it after all",
+        ),
     ]
     is_draft = True
 

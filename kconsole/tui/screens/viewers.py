@@ -22,7 +22,7 @@ _LONGEST_LOG_LINE = 4000
 
 
 class YamlScreen(TextPage):
-    BINDINGS = [key("x", "reveal", "reveal", "Show secret values, or hide them")]
+    BINDINGS = [key("reveal", "x", "reveal", "reveal", "Show secret values, or hide them")]
 
     def __init__(self, target: Target, resource: Resource) -> None:
         super().__init__(str(resource.address))
@@ -56,8 +56,14 @@ class DetailsScreen(TextPage):
 
 class LogsScreen(TextPage):
     BINDINGS = [
-        key("o", "other_container", "other", "Choose another pod or container"),
-        key("p", "previous_run", "previous", "Show the log of the run before, or of this one"),
+        key("other_container", "o", "other_container", "other", "Choose another pod or container"),
+        key(
+            "previous_run",
+            "p",
+            "previous_run",
+            "previous",
+            "Show the log of the run before, or of this one",
+        ),
     ]
 
     def __init__(self, target: Target, resource: Resource, *, with_details: bool = False) -> None:

@@ -10,12 +10,14 @@ from kconsole.tui.keys import key
 class Scrolling(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_SELECT = False
     BINDINGS = [
-        key("j,down", "down", "down", "Move down", show=False),
-        key("k,up", "up", "up", "Move up", show=False),
-        key("ctrl+f,pagedown", "page_down", "page down", "Move a page down", show=False),
-        key("ctrl+b,pageup", "page_up", "page up", "Move a page up", show=False),
-        key("g,home", "top", "top", "Go to the top", show=False),
-        key("G,end", "bottom", "bottom", "Go to the bottom", show=False),
+        key("down", "j,down", "down", "down", "Move down", show=False),
+        key("up", "k,up", "up", "up", "Move up", show=False),
+        key(
+            "page_down", "ctrl+f,pagedown", "page_down", "page down", "Move a page down", show=False
+        ),
+        key("page_up", "ctrl+b,pageup", "page_up", "page up", "Move a page up", show=False),
+        key("top", "g,home", "top", "top", "Go to the top", show=False),
+        key("bottom", "G,end", "bottom", "bottom", "Go to the bottom", show=False),
     ]
     heading = 0
     """How many lines at the top stay put."""
