@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from kconsole.model.body import Body
-from kconsole.model.provider import Login
-from kconsole.providers.kubernetes.client import Client
-from kconsole.providers.kubernetes.kubeconfig import Kubeconfig
-from kconsole.providers.kubernetes.requests import APPLY, MERGE
-from kconsole.sandbox import Sandbox, binaries
+from kconsole.model.provider import LoginPrompt
+from kconsole.providers.kubernetes.apply.requests import APPLY, MERGE
+from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
+from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.sandbox import binaries
+from kconsole.sandbox.sandbox import Sandbox
 
 KCONSOLE = str(Path(sys.executable).with_name("kconsole"))
 
@@ -81,7 +82,7 @@ class Bench:
         (self.folder / "CONFIG/k9s").mkdir(parents=True)
         (self.folder / "CONFIG/k9s/config.yaml").write_text("k9s:\n  skipLatestRevCheck: true\n")
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self._client = Client(Kubeconfig().context(), Login(), timeout=120)
+        self._client = Client(Kubeconfig().context(), LoginPrompt(), timeout=120)
         self.slow = {"KUBECONFIG": str(self.do(self._slow_link(0.015)))}
         return self
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from benchmarks import consoles
 from benchmarks.bench import KCONSOLE, Bench, Figure, deployment
-from kconsole import yamlio
+from kconsole.yamlio.writer import dump_yaml
 
 
 def _file(bench: Bench, namespace: str, size: int, changed: int = 0) -> Path:
     path = bench.folder / f"{namespace}-{size}.yaml"
     objects = (deployment(namespace, n, "2" if n < changed else "1") for n in range(size))
-    path.write_text("---\n".join(map(yamlio.dump, objects)))
+    path.write_text("---\n".join(map(dump_yaml, objects)))
     return path
 
 

@@ -1,5 +1,5 @@
 """`python -m kconsole`."""
 
-from kconsole.cli import main
+from kconsole.cli.main import main
 
 main()

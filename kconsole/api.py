@@ -8,17 +8,17 @@ from typing import Any, Literal
 from kconsole.display import plans, runs
 from kconsole.display.lines import text_of
 from kconsole.display.results import as_json
-from kconsole.engine.guard import Permit
+from kconsole.engine.guard import Approvals
 from kconsole.engine.ordering import as_absent
-from kconsole.model.change import Plan
 from kconsole.model.errors import InputError, TargetError
+from kconsole.model.plan import Plan
 from kconsole.model.result import Result
 from kconsole.model.selection import Selection
 from kconsole.model.state import State
 from kconsole.states import loading
 from kconsole.states.snapshots import Format
-from kconsole.workspace import Workspace
 from kconsole.workspace.exporting import Export
+from kconsole.workspace.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
 Results = dict[str, dict[str, Any]]
@@ -83,13 +83,13 @@ async def run(
     progress: Callable[[str], object] | None = None,
 ) -> Results:
     """Carry out a plan and wait. A plan with an error, or without a consent, raises instead."""
-    permit = Permit(
-        force_conflicts,
-        replace,
-        frozenset(_texts(confirm_replace)),
-        frozenset(_texts(confirm_context)),
+    approvals = Approvals(
+        force=force_conflicts,
+        replace=replace,
+        names=frozenset(_texts(confirm_replace)),
+        contexts=frozenset(_texts(confirm_context)),
     )
-    running = plan._workspace.run(plan._plan, permit, wait=wait, timeout=timeout)
+    running = plan._workspace.run(plan._plan, approvals, wait=wait, timeout=timeout)
     try:
         async with aclosing(running.events()) as events:
             async for event in events:

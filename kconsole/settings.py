@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import platformdirs
 
-from kconsole.model.errors import InputError, suggestion
+from kconsole.model.errors import InputError, did_you_mean
 
 _FOLDERS = platformdirs.PlatformDirs("kconsole", appauthor=False)
 
@@ -98,7 +98,7 @@ class TomlFile:
     def table(self, table: dict[str, Any], types: Mapping[str, type], name: str = "") -> Any:
         for key, value in table.items():
             if key not in types:
-                hint = suggestion(key, types) or f" Known here: {', '.join(types)}."
+                hint = did_you_mean(key, types) or f" Known here: {', '.join(types)}."
                 if isinstance(value, dict) and name:
                     hint = f' A name with dots needs quotes: [contexts."{name}.{key}"].'
                 raise self.error(key, f"unknown setting '{key}'.{hint}", name)

@@ -13,10 +13,11 @@ import pytest
 import pytest_textual_snapshot
 from hypothesis import HealthCheck, settings
 
-from kconsole.cli import execute
+from kconsole.cli.main import execute
 from kconsole.model.selection import Selection
-from kconsole.sandbox import Sandbox, binaries
-from kconsole.workspace import Workspace
+from kconsole.sandbox import binaries
+from kconsole.sandbox.sandbox import Sandbox
+from kconsole.workspace.workspace import Workspace
 from tests.support.aws import Aws
 from tests.support.kubectl import Kubectl, kubeconfig
 from tests.support.proxy import FaultyProxy
@@ -41,6 +42,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 POD_DELAY = 0.1
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark each test that needs a sandbox, so that `-m "not cluster"` is the quick tier."""
+    for item in items:
+        if {"tools", "shared_sandbox"} & set(item.fixturenames):
+            item.add_marker("cluster")
 
 
 @pytest.fixture(autouse=True)
@@ -137,7 +146,7 @@ def kconsole(capsys, monkeypatch):
 
 
 @pytest.fixture
-def k(kconsole, ns):
+def kconsole_ns(kconsole, ns):
     """Run a command in the test's own namespace."""
     return lambda *arguments, **more: kconsole(*arguments, "-n", ns, **more)
 

@@ -9,7 +9,7 @@ import click
 
 from kconsole.cli import options
 from kconsole.cli.options import Flags
-from kconsole.model.errors import InputError, suggestion
+from kconsole.model.errors import InputError, did_you_mean
 
 
 @click.command()
@@ -25,7 +25,7 @@ def console(ctx: click.Context, /, paths: tuple[str, ...], **given: Any) -> int:
             raise InputError(f"Options follow the command, as in: kconsole {path} ... -n shop")
         if not os.path.exists(path):
             raise InputError(
-                f"{path}: no such file, folder or command.{suggestion(path, commands)}"
+                f"{path}: no such file, folder or command.{did_you_mean(path, commands)}"
             )
     flags = Flags(**given)
     if open_console(flags, paths) == "sandbox":
@@ -44,12 +44,12 @@ def open_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
     demand_terminal()
     gc.disable()  # Until the console has started: all that it makes until then is there to stay.
     from kconsole.tui.app import Console
-    from kconsole.workspace import Workspace
+    from kconsole.workspace.workspace import Workspace
 
     app = Console(Workspace(flags), paths, flags.params, reveal=flags.show_secrets)
     wish = app.run()
-    for farewell in app.farewells:
-        click.echo(farewell, err=True)
+    for exit_message in app.exit_messages:
+        click.echo(exit_message, err=True)
     if app.return_code:
         raise click.exceptions.Exit(1)
     return wish

@@ -7,7 +7,7 @@ import click
 
 from kconsole.cli import options
 from kconsole.model.errors import InputError
-from kconsole.model.text import count
+from kconsole.model.text import pluralize
 
 
 @click.command()
@@ -47,7 +47,7 @@ def describe(
     from kconsole.workspace.exporting import Export, format_of
 
     implied = format_of(out) if out else None
-    if form and implied and implied.form is not Format(form).form:
+    if form and implied and implied.syntax is not Format(form).syntax:
         raise InputError(f"{out} is no name for {form}: it would be read back as {implied}.")
     with session(options.Flags(**flags)) as here:
         export = Export(
@@ -66,5 +66,5 @@ def describe(
             "pods, are left out."
         )
     elif out:
-        say(f"Wrote {count(found, 'resource')} to {out}.")
+        say(f"Wrote {pluralize(found, 'resource')} to {out}.")
     return 1 if export.problems else 0

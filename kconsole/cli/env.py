@@ -23,7 +23,7 @@ def env(workload: str, changes: tuple[str, ...], container: str, **flags: Any) -
     """Set or remove a workload's variables; with neither, list them."""
     from kconsole.cli.flow import carry_out
     from kconsole.cli.session import session
-    from kconsole.model.state import Form, State
+    from kconsole.model.state import State, Syntax
 
     kind, _, name = workload.partition("/")
     if not kind or not name:
@@ -34,7 +34,7 @@ def env(workload: str, changes: tuple[str, ...], container: str, **flags: Any) -
             return _list(here, kind, name, container)
         about = {"kind": kind, "name": name, "container": container}
         states = [
-            State("k8s.env", {**about, "env_vars": variables}, Form.ENV, present, workload, name)
+            State("k8s.env", {**about, "env_vars": variables}, Syntax.ENV, present, workload, name)
             for present, variables in ((True, setting), (False, removing))
             if variables
         ]

@@ -1,7 +1,5 @@
 """What every writing command does with its plan: show, ask, run, wait and report."""
 
-from dataclasses import replace
-
 import click
 
 from kconsole.cli import progress
@@ -10,11 +8,11 @@ from kconsole.cli.session import Session, say
 from kconsole.display import plans, runs
 from kconsole.display.lines import Tone, line
 from kconsole.display.results import as_json
-from kconsole.engine.guard import Permit, lacking
-from kconsole.model.change import Ask, Plan
+from kconsole.engine.guard import Approvals
 from kconsole.model.errors import InputError, KconsoleError, RefusedError
+from kconsole.model.plan import Plan
 from kconsole.model.result import Outcome, Result
-from kconsole.model.text import inert
+from kconsole.model.text import escape_controls
 
 
 def show(session: Session, plan: Plan) -> int:
@@ -36,12 +34,12 @@ def carry_out(session: Session, whole: Plan) -> int:
     if as_text or session.can_ask:
         _print_plan(session, whole, err=not as_text)
     _print_errors(whole)
-    plan = whole.leaving_out([c.state.key for c in whole.errors]) if flags.skip_errors else whole
+    plan = whole.without([c.state.key for c in whole.errors]) if flags.skip_errors else whole
     results: list[Result] = []
     reason = "left out"
     try:
         run = session.workspace.run(
-            plan, _permit(session, plan), wait=not flags.no_wait, timeout=flags.timeout
+            plan, _approvals(session, plan), wait=not flags.no_wait, timeout=flags.timeout
         )
         session.do(progress.follow(run))
         results = run.results
@@ -58,42 +56,34 @@ def carry_out(session: Session, whole: Plan) -> int:
     return 130 if run.cancelled else 0 if all(r.ok for r in results) and not whole.errors else 1
 
 
-def _permit(session: Session, plan: Plan) -> Permit:
+def _approvals(session: Session, plan: Plan) -> Approvals:
     """What the flags consent to, and what the user adds when asked."""
     flags, workspace = session.flags, session.workspace
-    permit = Permit(
-        flags.force_conflicts,
-        flags.replace,
-        frozenset(flags.confirm_replace),
-        frozenset(flags.confirm_context),
+    approvals = Approvals(
+        force=flags.force_conflicts,
+        replace=flags.replace,
+        names=frozenset(flags.confirm_replace),
+        contexts=frozenset(flags.confirm_context),
     )
     if flags.yes or not plan.pending:
-        return permit
-    # Nothing is asked about a plan that no answer could let run.
-    workspace.check(plan, Permit.for_all_of(plan))
+        return approvals
+    confirmations = workspace.confirmations(plan, approvals)
     if not session.can_ask:
         raise InputError("Nothing was written: there is no terminal to ask on. Pass --yes.")
-    while missing := lacking(plan, permit):
-        change, consent = missing[0]
-        if consent.ask is Ask.REPLACE_BY_NAME:
-            name = change.state.address.name
-            _demand(_typed(f"Replacing {change.state} loses its data. Type its name") == name)
-            permit = replace(permit, names=permit.names | {name})
-        elif consent.ask is Ask.REPLACE:
-            _demand(click.confirm("Delete and recreate the objects marked ±?", err=True))
-            permit = replace(permit, replace=True)
+    for each in confirmations:
+        if each.name:
+            _demand(_typed(f"{each.question} Type '{each.name}' to go on") == each.name)
         else:
-            _demand(click.confirm("Overwrite what others have set, as listed above?", err=True))
-            permit = replace(permit, force=True)
-    for target in set(workspace.protected(plan)) - permit.contexts:
-        _demand(_typed(f"'{target}' is protected. Type its name") == target)
-        permit = replace(permit, contexts=permit.contexts | {target})
-    _demand(click.confirm(inert(f"Apply this to {plans.targets(plan)}?"), err=True))
-    return permit
+            _demand(click.confirm(escape_controls(each.question), err=True))
+        approvals |= each.grants
+    _demand(click.confirm(escape_controls(f"Apply this to {plans.targets(plan)}?"), err=True))
+    return approvals
 
 
 def _typed(question: str) -> str:
-    return str(click.prompt(inert(question), err=True, default="", show_default=False)).strip()
+    return str(
+        click.prompt(escape_controls(question), err=True, default="", show_default=False)
+    ).strip()
 
 
 def _demand(agreed: bool) -> None:

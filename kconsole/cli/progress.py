@@ -10,7 +10,7 @@ from kconsole.cli.printing import print_lines, styled
 from kconsole.display.lines import Tone, line
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
-from kconsole.model.result import Event, Progress, Result
+from kconsole.model.result import Progress, Result, RunEvent
 
 
 async def follow(run: Run) -> None:
@@ -29,8 +29,8 @@ async def follow(run: Run) -> None:
 
 
 @contextmanager
-def _plain() -> Iterator[Callable[[Event], None]]:
-    def show(event: Event) -> None:
+def _plain() -> Iterator[Callable[[RunEvent], None]]:
+    def show(event: RunEvent) -> None:
         if isinstance(event, Progress):
             print_lines([event_line(event.change, event, bar=False)], err=True)
 
@@ -38,7 +38,7 @@ def _plain() -> Iterator[Callable[[Event], None]]:
 
 
 @contextmanager
-def _bars(run: Run) -> Iterator[Callable[[Event], None]]:
+def _bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
     from rich.console import Console, Group
     from rich.live import Live
     from rich.text import Text
@@ -49,13 +49,13 @@ def _bars(run: Run) -> Iterator[Callable[[Event], None]]:
 
     def picture() -> Group:
         # Trouble first, since a long run may not fit on the screen.
-        shown = sorted(list(waiting.values()), key=lambda event: event.health.culprit is None)  # noqa: C414
+        shown = sorted(list(waiting.values()), key=lambda event: event.health.cause is None)  # noqa: C414
         shown = shown[: max(1, console.height - 3)]
         width = max((len(str(event.change.state)) for event in shown), default=0)
         lines = [Text.from_ansi(styled(event_line(e.change, e, width=width), True)) for e in shown]
         return Group(*lines, Text(f"{len(ended)} of {len(run.plan.changes)} done", style="dim"))
 
-    def show(event: Event) -> None:
+    def show(event: RunEvent) -> None:
         if isinstance(event, Progress):
             waiting[event.change.state.key] = event
         else:

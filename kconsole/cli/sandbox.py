@@ -43,7 +43,8 @@ def in_sandbox(
     if not command:
         demand_terminal()
     from kconsole.cli.session import say
-    from kconsole.sandbox import Sandbox, samples
+    from kconsole.sandbox import samples
+    from kconsole.sandbox.sandbox import Sandbox
 
     with Sandbox(binaries, say, samples=not empty) as box:
         # Nothing of the user's own clusters or accounts may be within reach from here on.

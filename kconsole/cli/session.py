@@ -10,20 +10,20 @@ from typing import Any, TypeVar
 import click
 
 from kconsole.cli.options import Flags
-from kconsole.model.change import Plan
-from kconsole.model.provider import Login
+from kconsole.model.plan import Plan
+from kconsole.model.provider import LoginPrompt
 from kconsole.model.state import State
-from kconsole.model.text import inert
+from kconsole.model.text import escape_controls
 from kconsole.states import loading
 from kconsole.states.sls import merge_types
-from kconsole.workspace import Workspace
 from kconsole.workspace.targets import UntrustedError
+from kconsole.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
 
 def say(text: str) -> None:
-    click.echo(inert(text), err=True)
+    click.echo(escape_controls(text), err=True)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Session:
                 return self.do(make())
             except UntrustedError as error:
                 if not (
-                    self.can_ask and click.confirm(f"{inert(error.question)} Load it?", err=True)
+                    self.can_ask
+                    and click.confirm(f"{escape_controls(error.question)} Load it?", err=True)
                 ):
                     raise
                 self.workspace.targets.trust(error.kubeconfig)
@@ -65,7 +66,7 @@ class Session:
 
 @contextmanager
 def session(flags: Flags) -> Iterator[Session]:
-    workspace = Workspace(flags, Login(say, nullcontext if sys.stdin.isatty() else None))
+    workspace = Workspace(flags, LoginPrompt(say, nullcontext if sys.stdin.isatty() else None))
     with asyncio.Runner() as runner:
         try:
             yield Session(workspace, flags, runner)

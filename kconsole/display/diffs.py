@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from kconsole import yamlio
 from kconsole.display.lines import Line, Tone, line
-from kconsole.model.body import MISSING, spell_path
+from kconsole.model.body import MISSING, format_path
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
-from kconsole.model.text import count
+from kconsole.model.text import pluralize
+from kconsole.yamlio.writer import dump_yaml
 
 FOLD = 20
 """The most lines shown of one value. Folding never hides that a field changes."""
@@ -20,12 +20,12 @@ _TONES = {"-": Tone.BAD, "+": Tone.GOOD, " ": Tone.MUTED}
 def diff_lines(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Line]:
     if change.action in (Action.NONE, Action.DELETE):
         return []
-    before, after = change.shown(reveal)
+    before, after = change.for_display(reveal=reveal)
     if before is None:
         return _folded([("+", text) for text in _spelt(after)], fold)
     lines: list[Line] = []
     for difference in differences(before, after or {}):
-        lines.append(line((spell_path(difference.path), Tone.STRONG)))
+        lines.append(line((format_path(difference.path), Tone.STRONG)))
         lines += _folded(list(_by_line(difference.old, difference.new)), fold)
     return lines
 
@@ -51,10 +51,10 @@ def _by_line(old: Any, new: Any) -> Iterator[tuple[str, str]]:
 
 
 def _spelt(value: Any) -> list[str]:
-    return [] if value is MISSING else yamlio.dump(value).removesuffix("\n").split("\n")
+    return [] if value is MISSING else dump_yaml(value).removesuffix("\n").split("\n")
 
 
 def _folded(signed: list[tuple[str, str]], fold: bool) -> list[Line]:
     if fold and len(signed) > FOLD + 2:
-        signed = [*signed[:FOLD], (" ", f"⋯ {count(len(signed) - FOLD, 'more line')} folded")]
+        signed = [*signed[:FOLD], (" ", f"⋯ {pluralize(len(signed) - FOLD, 'more line')} folded")]
     return [line((f"{sign} {text}", _TONES[sign])) for sign, text in signed]

@@ -7,7 +7,8 @@ from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, Tone, indented, line
 from kconsole.display.plans import SIGNS
 from kconsole.display.runs import PAST
-from kconsole.engine.history import PastRun, Stage
+from kconsole.engine.history import PastRun
+from kconsole.engine.journal import Stage
 from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.state import State

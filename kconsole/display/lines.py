@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from kconsole.model.health import Phase
-from kconsole.model.text import inert
+from kconsole.model.text import escape_controls
 
 
 class Tone(StrEnum):
@@ -30,7 +30,7 @@ HEALTH = {
 
 def line(*parts: str | tuple[str, Tone]) -> Line:
     toned = ((part, Tone.PLAIN) if isinstance(part, str) else part for part in parts)
-    return tuple((inert(text).replace("\n", " "), tone) for text, tone in toned)
+    return tuple((escape_controls(text).replace("\n", " "), tone) for text, tone in toned)
 
 
 def indented(lines: list[Line], by: int = 4) -> list[Line]:

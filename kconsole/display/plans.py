@@ -2,8 +2,9 @@
 
 from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, Tone, indented, line
-from kconsole.model.change import Action, Change, Plan
-from kconsole.model.text import count
+from kconsole.model.change import Action, Change
+from kconsole.model.plan import Plan
+from kconsole.model.text import pluralize
 
 SIGNS = {
     Action.CREATE: ("+", Tone.GOOD),
@@ -18,7 +19,7 @@ def verdict(change: Change) -> tuple[str, Tone]:
     if change.error:
         return ("skipped", Tone.MUTED) if change.skipped else ("error", Tone.BAD)
     if change.action is Action.NONE:
-        if any(note.unmet for note in change.notes):
+        if any(note.ineffective for note in change.notes):
             return "differs, and cannot be changed", Tone.BUSY
         gone = not change.state.present and change.before is None
         return "already absent" if gone else "no change", Tone.MUTED
@@ -73,10 +74,10 @@ def summary(plan: Plan) -> str:
     parts = [f"{tally[a]} to {a}" for a in Action if tally[a] and a is not Action.NONE]
     skipped = sum(change.skipped for change in plan.errors)
     if failed := len(plan.errors) - skipped:
-        parts.append(count(failed, "error"))
+        parts.append(pluralize(failed, "error"))
     if skipped:
         parts.append(f"{skipped} skipped")
-    if unmet := sum(any(note.unmet for note in change.notes) for change in plan.changes):
+    if unmet := sum(any(note.ineffective for note in change.notes) for change in plan.changes):
         parts.append(f"{unmet} that will not take full effect")
     parts = parts or ["no changes"]
     if tally[Action.NONE]:

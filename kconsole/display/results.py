@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kconsole.display.runs import PAST
-from kconsole.model.body import Body
+from kconsole.model.body import Body, map_text
 from kconsole.model.change import Action
 from kconsole.model.diff import differing_parts
 from kconsole.model.result import Outcome, Result
@@ -34,7 +34,10 @@ def _unnamed(state: State) -> str:
 
 def _entry(result: Result, state: State, reveal: bool) -> Body:
     change = result.change
-    old, new = (body and change.spell(body) for body in change.shown(reveal))
+    old, new = (
+        body and map_text(change.to_source_syntax(body), str)
+        for body in change.for_display(reveal=reveal)
+    )
     notes = [
         *(f"needs consent: {c.reason}" for c in change.consents),
         *(n.text for n in change.notes),

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from kconsole.display.lines import HEALTH, Line, Tone, line
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health, Phase
-from kconsole.model.result import Event, Outcome, Result
+from kconsole.model.result import Outcome, Result, RunEvent
 
 PAST = {
     Action.CREATE: "created",
@@ -25,7 +25,7 @@ _OUTCOMES = {
 _BAR = 16
 
 
-def event_line(change: Change, event: Event | None, *, width: int = 0, bar: bool = True) -> Line:
+def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: bool = True) -> Line:
     """One state's line in a run: a glyph, its name in a column of some width, and how it stands."""
     name = (f" {change.state!s:<{width}}  ", Tone.STRONG)
     if event is None:
@@ -42,7 +42,7 @@ def event_line(change: Change, event: Event | None, *, width: int = 0, bar: bool
             (f" {told}" if told else "", Tone.BUSY),
         )
     health = event.health
-    tone = Tone.BAD if health.culprit else Tone.MUTED
+    tone = Tone.BAD if health.cause else Tone.MUTED
     return line(HEALTH[health.phase], name, *_counts(health, bar), (health.message, tone))
 
 

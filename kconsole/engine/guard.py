@@ -1,77 +1,149 @@
-"""What stands between a plan and its first write: errors, consents and rules for targets."""
+"""Decides whether a plan may run, and what the user must confirm before it does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
-from kconsole.model.change import Ask, Change, Consent, Plan
+from kconsole.model.change import Action, Change, Consent, ConsentKind
 from kconsole.model.errors import RefusedError
-from kconsole.model.text import count
+from kconsole.model.plan import Plan
+from kconsole.model.text import join_truncated, pluralize
 from kconsole.settings import Rule
 
 Rules = Callable[[str], Rule]
-"""The rule for a target, by its label."""
+"""Returns the settings' rule for a target, by its label."""
 
-_HOW = {
-    Ask.FORCE: "--force-conflicts",
-    Ask.REPLACE: "--replace",
-    Ask.REPLACE_BY_NAME: "--confirm-replace {name}",
+_OPTIONS = {
+    ConsentKind.FORCE: "--force-conflicts",
+    ConsentKind.REPLACE: "--replace",
+    ConsentKind.REPLACE_BY_NAME: "--confirm-replace {name}",
 }
 
 
-@dataclass(frozen=True)
-class Permit:
-    """What the user has agreed to."""
+@dataclass(frozen=True, kw_only=True)
+class Approvals:
+    """What the user has agreed to, by an option or by answering a question."""
 
     force: bool = False
     replace: bool = False
     names: frozenset[str] = frozenset()
-    """Resources that may be replaced although their data is lost."""
+    """Resources that may be replaced although their data is lost, as NAME or NAMESPACE/NAME."""
     contexts: frozenset[str] = frozenset()
     """Protected targets that may be written to."""
 
     @classmethod
-    def for_all_of(cls, plan: Plan) -> "Permit":
-        names = frozenset(change.state.address.name for change in plan.pending)
-        return cls(True, True, names, frozenset(change.target for change in plan.pending))
+    def for_all_of(cls, plan: Plan) -> Self:
+        """Approve everything that a plan could ask for."""
+        return cls(
+            force=True,
+            replace=True,
+            names=frozenset(change.state.address.name for change in plan.pending),
+            contexts=frozenset(change.target for change in plan.pending),
+        )
+
+    def __or__(self, other: "Approvals") -> "Approvals":
+        return Approvals(
+            force=self.force or other.force,
+            replace=self.replace or other.replace,
+            names=self.names | other.names,
+            contexts=self.contexts | other.contexts,
+        )
 
     def covers(self, change: Change, consent: Consent) -> bool:
-        if consent.ask is Ask.REPLACE_BY_NAME:
-            return not self.names.isdisjoint(
-                {change.state.address.name, change.state.address.scoped_name}
-            )
-        return self.force if consent.ask is Ask.FORCE else self.replace
+        """Tell whether the user has given this consent for this change."""
+        if consent.kind is ConsentKind.REPLACE_BY_NAME:
+            address = change.state.address
+            return address.name in self.names or address.scoped_name in self.names
+        return self.force if consent.kind is ConsentKind.FORCE else self.replace
 
 
-def lacking(plan: Plan, permit: Permit) -> list[tuple[Change, Consent]]:
-    return [
-        (change, consent)
-        for change in plan.pending
-        for consent in change.consents
-        if not permit.covers(change, consent)
-    ]
+@dataclass(frozen=True)
+class Confirmation:
+    """One question that a front end puts to the user before a run."""
+
+    question: str
+    grants: Approvals
+    detail: str = ""
+    name: str = ""
+    """What the user must type to agree; empty where yes is enough."""
 
 
-def protected(plan: Plan, rules: Rules) -> list[str]:
-    """The protected targets that the plan writes to."""
-    return [target for target in _written_to(plan) if rules(target).protected]
-
-
-def check(plan: Plan, permit: Permit, rules: Rules) -> None:
-    """Raise RefusedError unless the whole plan may run."""
-    reasons = [f"'{t}' is read-only" for t in _written_to(plan) if rules(t).readonly]
+def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
+    """Raise RefusedError, with every reason, unless the whole plan may run."""
+    reasons = [f"'{t}' is read-only" for t in _targets_written_to(plan) if rules(t).readonly]
     if plan.errors:
-        reasons.append(f"the plan holds {count(len(plan.errors), 'error')}")
-    for change, consent in lacking(plan, permit):
-        how = _HOW[consent.ask].format(name=change.state.address.name)
-        reasons.append(f"{change.state} needs consent ({how}): {consent.reason}")
+        reasons.append(f"the plan holds {pluralize(len(plan.errors), 'error')}")
+    for change, consent in missing_consents(plan, approvals):
+        option = _OPTIONS[consent.kind].format(name=change.state.address.name)
+        reasons.append(f"{change.state} needs consent ({option}): {consent.reason}")
     reasons += [
         f"'{target}' is protected (--confirm-context {target})"
-        for target in protected(plan, rules)
-        if target not in permit.contexts
+        for target in _unconfirmed_targets(plan, approvals, rules)
     ]
     if reasons:
         raise RefusedError("Nothing was written: " + "; ".join(reasons) + ".")
 
 
-def _written_to(plan: Plan) -> list[str]:
+def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confirmation]:
+    """List what to ask, in order, so that a plan may run. Both front ends ask just this.
+
+    Raise RefusedError for a plan that no answer could let run.
+    """
+    check(plan, Approvals.for_all_of(plan), rules)
+    missing = missing_consents(plan, approvals)
+    return [
+        *_yes_or_no(missing),
+        *_by_name(plan, missing),
+        *(
+            Confirmation(f"'{t}' is protected.", Approvals(contexts=frozenset({t})), name=t)
+            for t in _unconfirmed_targets(plan, approvals, rules)
+        ),
+    ]
+
+
+def missing_consents(plan: Plan, approvals: Approvals) -> list[tuple[Change, Consent]]:
+    """Return each consent that a plan needs and the user has not given, with its change."""
+    return [
+        (change, consent)
+        for change in plan.pending
+        for consent in change.consents
+        if not approvals.covers(change, consent)
+    ]
+
+
+def _yes_or_no(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
+    """Ask once for each kind of consent that one answer can give for all changes."""
+    for kind, question, grants in (
+        (ConsentKind.FORCE, "Overwrite what others have set?", Approvals(force=True)),
+        (ConsentKind.REPLACE, "Delete and make again?", Approvals(replace=True)),
+    ):
+        reasons = [
+            f"{c.state}: {c.redact(each.reason)}" for c, each in missing if each.kind is kind
+        ]
+        if reasons:
+            yield Confirmation(question, grants, join_truncated(reasons))
+
+
+def _by_name(plan: Plan, missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
+    """Ask for the name of each resource whose delete or replace loses data."""
+    loses_data = {c.state.key for c, each in missing if each.kind is ConsentKind.REPLACE_BY_NAME}
+    for change in plan.pending:
+        if change.destructive or change.state.key in loses_data:
+            address = change.state.address
+            verb = "Delete" if change.action is Action.DELETE else "Replace"
+            yield Confirmation(
+                f"{verb} {change.state}? What it holds cannot come back.",
+                Approvals(names=frozenset({address.scoped_name})),
+                " ".join(f"{change.redact(note.text)}." for note in change.notes if note.warning),
+                address.name,
+            )
+
+
+def _unconfirmed_targets(plan: Plan, approvals: Approvals, rules: Rules) -> list[str]:
+    """Return the protected targets that a plan writes to, and that the user has not named."""
+    targets = _targets_written_to(plan)
+    return [t for t in targets if rules(t).protected and t not in approvals.contexts]
+
+
+def _targets_written_to(plan: Plan) -> list[str]:
     return sorted({change.target for change in plan.pending})

@@ -1,4 +1,4 @@
-"""Which change follows which: what states require, and what their providers say they need."""
+"""Orders states by what they `require`, and by what their providers say they depend on."""
 
 import heapq
 from collections import defaultdict
@@ -7,50 +7,58 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from kconsole.model.change import Edge, Until
 from kconsole.model.errors import InputError
-from kconsole.model.provider import Ties
+from kconsole.model.plan import Prerequisite, Until
+from kconsole.model.provider import Dependencies
 from kconsole.model.state import State
 
 Edges = dict[int, dict[int, Until]]
+"""For each state's key, the keys of the states that it follows, and how far."""
 
 
 def order(
-    states: Sequence[State], ties: Mapping[int, Ties]
-) -> tuple[list[State], dict[int, tuple[Edge, ...]]]:
-    """The states in an order that can run, and what each follows."""
+    states: Sequence[State], dependencies: Mapping[int, Dependencies]
+) -> tuple[list[State], dict[int, tuple[Prerequisite, ...]]]:
+    """Sort the states so that each comes after its prerequisites, and return those too.
+
+    Where an implied dependency closes a cycle, it is dropped.
+    """
     by_key = {state.key: state for state in states}
     required = {state.key: dict.fromkeys(state.requires, Until.READY) for state in states}
     refuse_cycle(by_key, required)
-    edges = _implicit(states, ties)
+    edges = _implied_edges(states, dependencies)
     for key, others in required.items():
         edges[key] = others | {
             o: u for o, u in edges[key].items() if u is Until.USABLE or o not in others
         }
     # What the user wrote outranks what is implied.
-    while cycle := _cycle(edges):
+    while cycle := _find_cycle(edges):
         first, then = next(p for p in pairwise(cycle) if p[0] not in required[p[1]])
         del edges[then][first]
 
     def rank(state: State, number: int) -> tuple[int, int]:
-        stage = ties[state.key].stage
+        stage = dependencies[state.key].stage
         return (stage, number) if state.present else (100 - stage, -number)
 
     ranks = {state.key: rank(state, number) for number, state in enumerate(states)}
     return (
-        [by_key[key] for key in _sorted(edges, ranks)],
-        {key: tuple(Edge(*edge) for edge in others.items()) for key, others in edges.items()},
+        [by_key[key] for key in _topological_order(edges, ranks)],
+        {
+            key: tuple(Prerequisite(*edge) for edge in others.items())
+            for key, others in edges.items()
+        },
     )
 
 
 def refuse_cycle(states: Mapping[int, State], edges: Mapping[int, Mapping[int, Until]]) -> None:
-    if cycle := _cycle(edges):
+    """Raise InputError, naming the states, if some require each other in a circle."""
+    if cycle := _find_cycle(edges):
         circle = " requires ".join(f"'{states[key].id}'" for key in reversed(cycle))
         raise InputError(f"{states[cycle[0]].source.at()}a cycle: {circle}")
 
 
 def as_absent(states: Sequence[State]) -> list[State]:
-    """Every state absent, each before those that it required."""
+    """Turn states into their deletes, each of which comes before those that it required."""
     required_by = defaultdict(list)
     for state in states:
         for key in state.requires:
@@ -58,26 +66,28 @@ def as_absent(states: Sequence[State]) -> list[State]:
     return [replace(s, present=False, requires=tuple(required_by[s.key])) for s in states]
 
 
-def _implicit(states: Sequence[State], ties: Mapping[int, Ties]) -> Edges:
+def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
+    """Match needs with what is provided: writes after what they need, deletes before it."""
+
     def stays(state: State) -> bool:
         return state.present or state.is_patch
 
     providers: dict[Hashable, list[int]] = defaultdict(list)
     for state in states:
-        for thing in ties[state.key].provides:
-            providers[state.address.target, stays(state), thing].append(state.key)
+        for need in dependencies[state.key].provides:
+            providers[state.address.target, stays(state), need].append(state.key)
     edges: Edges = {state.key: {} for state in states}
     for state in states:
-        for thing in ties[state.key].needs:
-            for other in providers.get((state.address.target, stays(state), thing), ()):
+        for need in dependencies[state.key].needs:
+            for other in providers.get((state.address.target, stays(state), need), ()):
                 first, then = (other, state.key) if stays(state) else (state.key, other)
                 if first != then:
-                    edges[then][first] = ties[state.key].until
+                    edges[then][first] = dependencies[state.key].until
     return edges
 
 
-def _cycle(edges: Mapping[int, Mapping[int, Until]]) -> list[int]:
-    """A cycle in which each key is followed by the next, if there is one."""
+def _find_cycle(edges: Mapping[int, Mapping[int, Until]]) -> list[int]:
+    """Return a cycle in which each key is followed by the next; empty if there is none."""
     try:
         TopologicalSorter(edges).prepare()
     except CycleError as error:
@@ -85,14 +95,15 @@ def _cycle(edges: Mapping[int, Mapping[int, Until]]) -> list[int]:
     return []
 
 
-def _sorted(edges: Edges, ranks: Mapping[int, tuple[int, int]]) -> list[int]:
+def _topological_order(edges: Edges, ranks: Mapping[int, tuple[int, int]]) -> list[int]:
+    """Sort keys after their prerequisites; among those that are free to go, by rank."""
     sorter = TopologicalSorter(edges)
     sorter.prepare()
-    free: list[tuple[tuple[int, int], int]] = []
+    unblocked: list[tuple[tuple[int, int], int]] = []
     keys = []
     while sorter.is_active():
         for key in sorter.get_ready():
-            heapq.heappush(free, (ranks[key], key))
-        keys.append(heapq.heappop(free)[1])
+            heapq.heappush(unblocked, (ranks[key], key))
+        keys.append(heapq.heappop(unblocked)[1])
         sorter.done(keys[-1])
     return keys

@@ -1,47 +1,59 @@
-"""Filling a state's references from what is known, so far, of the states that they name."""
+"""Fills in a state's references from what is known so far of the states that they name."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from kconsole.model import references
-from kconsole.model.body import MISSING, Body, Path, leaves
-from kconsole.model.change import UNKNOWN, Action, Change
+from kconsole.model.body import MISSING, Body, FieldPath, leaves
+from kconsole.model.change import Action, Change
 from kconsole.model.errors import StateError
 from kconsole.model.masking import values_at
 from kconsole.model.references import Reference
 from kconsole.model.state import State
+from kconsole.model.unknown import UNKNOWN
 
 
 @dataclass(frozen=True)
 class _Known:
+    """What is known of one referenced state's resource."""
+
     bodies: tuple[Body, ...]
     """Where to look, the most trusted first."""
     final: bool = False
+    """Whether no more will become known, so that a missing value is an error."""
     secrets: frozenset[str] = frozenset()
 
 
 class Outputs:
-    """Knowledge grows in three steps: as written, as planned, and as it is once ready."""
+    """The values that references can take. Each is learnt as declared, as planned, then live."""
 
     def __init__(self, states: Iterable[State], *, final: bool = False) -> None:
-        """If final, as in a run, a value that is not known is an error and no placeholder."""
+        """With `final`, as in a run, a value that is not known is an error, not a placeholder."""
         self._final = final
         everyone = [each for state in states for each in (state, *state.patches)]
         self._keys = {(state.type, state.id): state.key for state in everyone}
         self._referents = {state.key: self._referred_to(state) for state in everyone}
-        self.wanted = {key for keys in self._referents.values() for key in keys}
-        self._written: dict[int, Body] = {}
+        self.referenced = {key for keys in self._referents.values() for key in keys}
+        """The keys of the states that some reference names."""
+        self._declared: dict[int, Body] = {}
         self._known: dict[int, _Known] = {}
 
     def referents(self, state: State) -> set[int]:
+        """Return the keys of the states that this one, or its patches, refer to."""
         return {key for each in (state, *state.patches) for key in self._referents[each.key]}
 
-    def learn_written(self, state: State, outputs: Body, hidden: Iterable[Path] = ()) -> None:
-        self._written[state.key] = outputs
-        self._known[state.key] = _Known((outputs,), secrets=frozenset(values_at(hidden, outputs)))
+    def learn_declared(
+        self, state: State, outputs: Body, secret_paths: Iterable[FieldPath] = ()
+    ) -> None:
+        """Take values from a state as its file has it."""
+        self._declared[state.key] = outputs
+        self._known[state.key] = _Known(
+            (outputs,), secrets=frozenset(values_at(secret_paths, outputs))
+        )
 
     def learn_planned(self, change: Change) -> None:
+        """Take values from a preview, and from as much of the live resource as will stay."""
         live = change.live or {}
         if change.action is Action.UPDATE:
             live = {key: value for key, value in live.items() if key != "status"}
@@ -50,18 +62,20 @@ class Outputs:
         self._learn(change, (change.after or {}, live), final=not change.writes)
 
     def learn_live(self, change: Change, live: Body | None) -> None:
+        """Take values from the resource as it is once ready."""
         self._learn(change, (live or {},), final=True)
 
     def expand(self, state: State) -> tuple[State, set[str]]:
-        """The state with values for its references, and the secrets among those values."""
+        """Fill in a state's references. Also return the secrets among the values."""
         if not state.options.references:
             return state, set()
         taken: set[str] = set()
 
         def value_of(reference: Reference) -> Any:
-            key, path = self._read(reference)
-            known = self._known.get(key, _Known((), self._final))
-            values = (references.follow(b, references.parse_path(path)) for b in known.bodies)
+            key, path = self._split(reference)
+            nothing = _Known((), self._final)
+            known = nothing if key is None else self._known.get(key, nothing)
+            values = (references.look_up(b, references.parse_path(path)) for b in known.bodies)
             value = next((value for value in values if value is not MISSING), MISSING)
             if value is MISSING and known.final:
                 raise StateError(f"{state.source.at()}{reference}: that state has no '{path}'")
@@ -70,17 +84,20 @@ class Outputs:
 
         return replace(state, body=references.expand(state.body, value_of)), taken
 
-    def _learn(self, change: Change, bodies: tuple[Body, ...], final: bool) -> None:
+    def _learn(self, change: Change, bodies: tuple[Body, ...], *, final: bool) -> None:
+        """Store what is known of a change's resource, under each of its referenced states."""
         for state in (change.state, *change.state.patches):
-            if state.key in self.wanted:
-                known = (*bodies, self._written.get(state.key, {}))
-                secrets = frozenset(values_at(change.hidden, *known))
+            if state.key in self.referenced:
+                known = (*bodies, self._declared.get(state.key, {}))
+                secrets = frozenset(values_at(change.secret_paths, *known))
                 self._known[state.key] = _Known(known, final, secrets)
 
     def _referred_to(self, state: State) -> set[int]:
+        """Find the keys of the states that this state's own body refers to."""
         found = references.find(state.body) if state.options.references else ()
-        return {self._read(reference)[0] for _, reference in found} - {-1}
+        return {key for _, each in found if (key := self._split(each)[0]) is not None}
 
-    def _read(self, reference: Reference) -> tuple[int, str]:
+    def _split(self, reference: Reference) -> tuple[int | None, str]:
+        """Split a reference into the key of the state that it names, if any, and a path."""
         readings = ((self._keys.get((reference.type, i)), path) for i, path in reference.readings())
-        return next(((key, path) for key, path in readings if key is not None), (-1, ""))
+        return next(((key, path) for key, path in readings if key is not None), (None, ""))

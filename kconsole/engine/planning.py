@@ -1,36 +1,45 @@
-"""Test mode: from states to a plan, with nothing written."""
+"""Turns states into a plan: resolves, orders and previews them, and writes nothing."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from kconsole.engine.ordering import order, refuse_cycle
 from kconsole.engine.outputs import Outputs
-from kconsole.model.body import Body, Path, loose
-from kconsole.model.change import UNKNOWN, Change, Edge, Plan, Until
+from kconsole.model.body import Body, FieldPath, fold_key
+from kconsole.model.change import Change
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
-from kconsole.model.masking import paths_holding, redact, values_at
-from kconsole.model.provider import Planner, Provider, Ties
-from kconsole.model.state import Address, Route, State
+from kconsole.model.masking import paths_containing, redact, values_at
+from kconsole.model.plan import Plan, Prerequisite, Until
+from kconsole.model.provider import Dependencies, Planner, Provider
+from kconsole.model.state import Address, State, TargetRef
+from kconsole.model.unknown import has_unknown
 
-Providers = Callable[[Route], Provider]
+_log = logging.getLogger(__name__)
+
+Providers = Callable[[TargetRef], Provider]
+"""Returns the provider for a state's target."""
 
 CONCURRENCY = 24
 """Requests in flight: enough to hide a slow link, few enough to stay fair to the server."""
 
 
 async def plan(states: Sequence[State], providers: Providers, title: str = "") -> Plan:
-    """What the states would do. A fault in one state becomes its change's error."""
+    """Preview what the states would do. A mistake in one state becomes its change's error."""
     planning = Planning(states, providers)
     try:
-        written, resolved = _merge(states, await planning.resolve_all())
-        ordered, edges = order(resolved, {state.key: planning.ties(state) for state in resolved})
+        declared, resolved = _merge_patches(states, await planning.resolve_all())
+        ordered, edges = order(
+            resolved, {state.key: planning.dependencies(state) for state in resolved}
+        )
         changes: dict[int, asyncio.Task[Change]] = {}
 
         async def plan_one(state: State) -> Change:
             upstream = {edge: await changes[edge.key] for edge in edges[state.key]}
-            change = await planning.plan(written[state.key], state, upstream)
+            change = await planning.plan(declared[state.key], state, upstream)
+            _log.debug("planned %s: %s", change.state, "error" if change.error else change.action)
             planning.outputs.learn_planned(change)
             return change
 
@@ -40,11 +49,11 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
     except* KconsoleError as failures:
         raise failures.exceptions[0] from None
     planned = [task.result() for task in changes.values()]
-    return Plan(await planning.review(planned, planned), edges, written, title)
+    return Plan(await planning.review(planned, planned), edges, declared, title)
 
 
 class Planning:
-    """One look at the targets on behalf of a set of states."""
+    """Plans a set of states on their targets, with one planner for each target."""
 
     def __init__(
         self, states: Sequence[State], providers: Providers, outputs: Outputs | None = None
@@ -56,6 +65,7 @@ class Planning:
         self._slots = asyncio.Semaphore(CONCURRENCY)
 
     async def resolve_all(self) -> list[State]:
+        """Resolve each state after those that it refers to. A failure becomes its `error`."""
         by_key = {state.key: state for state in self._states}
         referents = {key: self.outputs.referents(state) for key, state in by_key.items()}
         refuse_cycle(by_key, {k: dict.fromkeys(keys, Until.READY) for k, keys in referents.items()})
@@ -66,52 +76,64 @@ class Planning:
                 await tasks[key]
             try:
                 resolved, _ = await self._resolve(state)
-                if UNKNOWN in resolved.address.scoped_name:
+                if has_unknown(list(resolved.address)):
                     raise StateError(f"{state.source.at()}its name is only known after apply")
             except (StateError, ForbiddenError) as error:
-                return replace(state, fault=str(error))
-            if state.key in self.outputs.wanted:
+                return replace(state, error=str(error))
+            if state.key in self.outputs.referenced:
                 planner = self._planner(state)
-                hidden = [*planner.secret_paths(resolved), *_sensitive(resolved, resolved.body)]
-                self.outputs.learn_written(state, planner.outputs(resolved), hidden)
+                secret_paths = [
+                    *planner.secret_paths(resolved),
+                    *_sensitive_paths(resolved, resolved.body),
+                ]
+                self.outputs.learn_declared(state, planner.outputs(resolved), secret_paths)
             return resolved
 
         async with asyncio.TaskGroup() as group:
             tasks.update({key: group.create_task(resolve_one(s)) for key, s in by_key.items()})
         return [task.result() for task in tasks.values()]
 
-    def ties(self, state: State) -> Ties:
-        return Ties() if state.fault else self._planner(state).ties(state)
+    def dependencies(self, state: State) -> Dependencies:
+        """Ask a resolved state's planner what it provides and needs."""
+        return Dependencies() if state.error else self._planner(state).dependencies(state)
 
-    async def plan(self, written: State, state: State, upstream: dict[Edge, Change]) -> Change:
-        blank = Change(state, verified=False, target=self._providers(state.route).label)
-        if fault := next((each.fault for each in (state, *state.patches) if each.fault), ""):
-            return replace(blank, error=fault)
+    async def plan(
+        self, declared: State, state: State, upstream: dict[Prerequisite, Change]
+    ) -> Change:
+        """Preview one state, given as declared and as resolved, after its prerequisites."""
+        unplanned = Change(state, verified=False, target=self._providers(state.target_ref).label)
+        if problem := next((each.error for each in (state, *state.patches) if each.error), ""):
+            return replace(unplanned, error=problem)
         for edge, other in upstream.items():
             if other.error and edge.key in state.requires:
-                return replace(blank, error=f"requires {other.state}, which failed", skipped=True)
+                return replace(
+                    unplanned, error=f"requires {other.state}, which failed", skipped=True
+                )
         secrets: set[str] = set()
         try:
             async with self._slots:
-                if self.outputs.referents(written) and (state.present or state.is_patch):
-                    state, secrets = await self._resolve_again(written, state)
+                if self.outputs.referents(declared) and (state.present or state.is_patch):
+                    state, secrets = await self._resolve_again(declared, state)
                 change = await self._planner(state).plan(state, list(upstream.values()))
         except (StateError, ForbiddenError) as error:
-            secrets |= values_at(_sensitive(state, state.body), state.body)
-            return replace(blank, error=redact(str(error), secrets))
-        hidden = (
-            *change.hidden,
-            *state.options.secrets_at,
-            *state.options.hidden,
-            *_sensitive(state, change.before, change.after),
-            *paths_holding(change.before, secrets),
-            *paths_holding(change.after, secrets),
+            secrets |= values_at(_sensitive_paths(state, state.body), state.body)
+            return replace(unplanned, error=redact(str(error), secrets))
+        secret_paths = (
+            *change.secret_paths,
+            *state.options.referenced_secret_paths,
+            *state.options.secret_paths,
+            *_sensitive_paths(state, change.before, change.after),
+            *paths_containing(change.before, secrets),
+            *paths_containing(change.after, secrets),
         )
-        return replace(change, hidden=tuple(dict.fromkeys(hidden)), target=blank.target)
+        return replace(
+            change, secret_paths=tuple(dict.fromkeys(secret_paths)), target=unplanned.target
+        )
 
     async def review(
         self, changes: Sequence[Change], whole: Sequence[Change]
     ) -> tuple[Change, ...]:
+        """Let each planner add to its changes the notes that need the whole plan."""
         reviewed = {change.state.key: change for change in changes}
         for planner in self._planners.values():
             own = [c for c in changes if not c.error and self._planner(c.state) is planner]
@@ -121,41 +143,50 @@ class Planning:
         return tuple(reviewed.values())
 
     def _planner(self, state: State) -> Planner:
-        provider = self._providers(state.route)
+        """Return the planner for a state's target, starting it on first use."""
+        provider = self._providers(state.target_ref)
         if provider not in self._planners:
-            own = [each for each in self._states if self._providers(each.route) is provider]
+            own = [each for each in self._states if self._providers(each.target_ref) is provider]
             self._planners[provider] = provider.planner(own)
         return self._planners[provider]
 
-    async def _resolve(self, written: State) -> tuple[State, set[str]]:
-        if written.fault:
-            raise StateError(written.fault)
-        expanded, secrets = self.outputs.expand(written)
+    async def _resolve(self, declared: State) -> tuple[State, set[str]]:
+        """Expand a state's references and resolve it. Also return the secrets that it took."""
+        if declared.error:
+            raise StateError(declared.error)
+        expanded, secrets = self.outputs.expand(declared)
         try:
-            state = await self._planner(written).resolve(expanded)
+            state = await self._planner(declared).resolve(expanded)
         except StateError as error:
             raise StateError(redact(str(error), secrets)) from None
         if secrets:
-            options = replace(state.options, secrets_at=paths_holding(state.body, secrets))
+            options = replace(
+                state.options, referenced_secret_paths=paths_containing(state.body, secrets)
+            )
             state = replace(state, options=options)
         return state, secrets
 
-    async def _resolve_again(self, written: State, state: State) -> tuple[State, set[str]]:
-        parts = [await self._resolve(each) for each in (written, *written.patches)]
+    async def _resolve_again(self, declared: State, state: State) -> tuple[State, set[str]]:
+        """Resolve a state and its patches anew, now that more of their references are known."""
+        parts = [await self._resolve(each) for each in (declared, *declared.patches)]
         whole, *patches = (resolved for resolved, _ in parts)
         secrets = {secret for _, taken in parts for secret in taken}
         return replace(whole, patches=tuple(patches), requires=state.requires), secrets
 
 
-def _sensitive(state: State, *bodies: Body | None) -> Iterable[Path]:
-    names = {loose(name) for each in (state, *state.patches) for name in each.options.sensitive}
-    return [(key,) for body in bodies for key in body or () if names and loose(key) in names]
+def _sensitive_paths(state: State, *bodies: Body | None) -> Iterable[FieldPath]:
+    """Return the top-level fields of these bodies that the state lists as `sensitive`."""
+    names = {fold_key(name) for each in (state, *state.patches) for name in each.options.sensitive}
+    return [(key,) for body in bodies for key in body or () if names and fold_key(key) in names]
 
 
-def _merge(
-    written: Sequence[State], resolved: Sequence[State]
+def _merge_patches(
+    declared: Sequence[State], resolved: Sequence[State]
 ) -> tuple[dict[int, State], list[State]]:
-    """One state for each address: the whole one, if any, carrying the patches."""
+    """Merge the states of each address into one, which carries the others as its patches.
+
+    Return the merged states as they were declared, by key, and as they were resolved.
+    """
     groups: dict[Address | int, list[State]] = defaultdict(list)
     for state in resolved:
         groups[state.address if state.address.name else state.key].append(state)
@@ -164,18 +195,19 @@ def _merge(
         group.sort(key=lambda state: state.is_patch)
         heads.update((state.key, group[0].key) for state in group)
         _refuse_duplicates(*group)
-    as_written = {state.key: state for state in written}
+    as_declared = {state.key: state for state in declared}
     originals, merged = {}, []
     for head, *patches in groups.values():
         requires = {heads[k] for s in (head, *patches) for k in s.requires if k in heads}
         merged.append(replace(head, patches=tuple(patches), requires=tuple(requires - {head.key})))
         originals[head.key] = replace(
-            as_written[head.key], patches=tuple(as_written[patch.key] for patch in patches)
+            as_declared[head.key], patches=tuple(as_declared[patch.key] for patch in patches)
         )
     return originals, merged
 
 
 def _refuse_duplicates(head: State, *others: State) -> None:
+    """Raise InputError unless the other states of an address can be patches of the first."""
     for other in others:
         # Patches go with a whole state, unless it deletes the object that they would set.
         if not other.is_patch or (other.present and not head.present and not head.is_patch):

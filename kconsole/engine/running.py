@@ -1,50 +1,73 @@
-"""Carrying out a plan: each change as soon as those it follows allow, until it is ready."""
+"""Carries out a plan: writes each change once its prerequisites allow, and waits for it."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from kconsole.engine.guard import Permit, Rules, check
-from kconsole.engine.history import History, Journal
+from kconsole.engine.guard import Approvals, Rules, check
+from kconsole.engine.history import History
+from kconsole.engine.journal import Journal
 from kconsole.engine.outputs import Outputs
 from kconsole.engine.planning import CONCURRENCY, Planning, Providers
-from kconsole.engine.staleness import surprises, why_stale
-from kconsole.model.body import some_paths
-from kconsole.model.change import Action, Change, Plan, Until
-from kconsole.model.errors import BusyError, KconsoleError, MovedError, StateError, UncertainError
+from kconsole.engine.staleness import differences_from_preview, why_stale
+from kconsole.model.body import format_paths
+from kconsole.model.change import Action, Change
+from kconsole.model.errors import (
+    BusyError,
+    KconsoleError,
+    StalePlanError,
+    StateError,
+    WriteUnconfirmedError,
+)
 from kconsole.model.health import Health, Phase
-from kconsole.model.result import Applied, Event, Outcome, Progress, Result
+from kconsole.model.plan import Plan, Until
+from kconsole.model.result import Applied, Outcome, Progress, Result, RunEvent
 
-_REPLANS = 3
+_log = logging.getLogger(__name__)
+
+_MAX_STALE_PLANS = 3
+"""How often a change is planned again, because its resource changed, before it fails."""
 
 
 @dataclass
 class _Step:
-    """One change on its way."""
+    """The progress of one change through a run."""
 
     change: Change
-    passed: asyncio.Event = field(default_factory=asyncio.Event)
+    write_ended: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once it is written, or never will be."""
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     written: bool = False
-    through: bool = False
+    write_succeeded: bool = False
     """Whether its write is done, or was not needed."""
     result: Result | None = None
     writing: bool = False
+    """Whether a request is in flight, which a cancel must not interrupt."""
     health: Health | None = None
     comments: list[str] = field(default_factory=list)
 
+    async def reached(self, until: Until) -> bool:
+        """Wait until the change is written or ready, as asked; return False if it never will be."""
+        if until is Until.WRITTEN:
+            await self.write_ended.wait()
+            return self.write_succeeded
+        await self.ended.wait()
+        return self.result is not None and self.result.ok
 
-class _EndedError(Exception):
+
+class _StepEndedError(Exception):
+    """Ends a step with an outcome other than success."""
+
     def __init__(self, outcome: Outcome, reason: str) -> None:
         self.outcome = outcome
         self.reason = reason
 
 
 class Run:
-    """A plan being carried out. Making one raises RefusedError unless all of it may run."""
+    """One execution of a plan. Creating it raises RefusedError unless the whole plan may run."""
 
     def __init__(
         self,
@@ -52,12 +75,12 @@ class Run:
         providers: Providers,
         history: History,
         *,
-        permit: Permit,
+        approvals: Approvals,
         rules: Rules,
         wait: bool = True,
         timeout: float | None = None,
     ) -> None:
-        check(plan, permit, rules)
+        check(plan, approvals, rules)
         self.plan = plan
         self.id = ""
         """Its name in the history; empty for a run with nothing to write."""
@@ -65,26 +88,28 @@ class Run:
         self._history = history
         self._wait = wait
         self._timeout = timeout
-        self._outputs = Outputs(plan.written.values(), final=True)
+        self._outputs = Outputs(plan.declared.values(), final=True)
         self._steps = {change.state.key: _Step(change) for change in plan.changes}
-        self._awaited_anyway = {
+        self._must_be_ready = {
             edge.key
-            for edges in plan.edges.values()
+            for edges in plan.prerequisites.values()
             for edge in edges
             if edge.until is Until.USABLE
         }
         self._slots = asyncio.Semaphore(CONCURRENCY)
-        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self.cancelled = False
         self._journal: Journal
 
-    async def events(self) -> AsyncGenerator[Event]:
-        """Run, and yield progress as it happens and one result for every change."""
+    async def events(self) -> AsyncGenerator[RunEvent]:
+        """Carry out the plan, yielding progress as it happens and one result for every change."""
         self._journal = await self._history.begin(self.plan, self._providers)
         self.id = self._journal.id
         for key, step in self._steps.items():
-            self._tasks[key] = asyncio.create_task(self._carry_out(step))
+            self._tasks[key] = asyncio.create_task(
+                self._carry_out(step), name=str(step.change.state)
+            )
             self._tasks[key].add_done_callback(lambda _: self._events.put_nowait(None))
         try:
             for _ in self._tasks:
@@ -94,35 +119,37 @@ class Run:
             if not all(task.done() for task in self._tasks.values()):
                 self.cancel()
             await asyncio.gather(*self._tasks.values())
-            self._journal.end()
+            self._journal.record_end()
 
     @property
     def results(self) -> list[Result]:
-        """Of the changes that have ended, in the plan's order."""
+        """Return the results of the changes that have ended, in the plan's order."""
         return [step.result for step in self._steps.values() if step.result]
 
     def cancel(self) -> None:
-        """Start no new write and stop waiting. A write in flight is seen through."""
+        """Start no new write, and stop waiting. A write in flight is seen through."""
         if not self.cancelled:
             self.cancelled = True
             # Later, so that every task has begun and can report how it ended.
             asyncio.get_running_loop().call_soon(self._interrupt)
 
     def _interrupt(self) -> None:
+        """Cancel the task of every step that has no request in flight."""
         for key, task in self._tasks.items():
             if not self._steps[key].writing:
                 task.cancel()
 
     async def _carry_out(self, step: _Step) -> None:
+        """Take one change from waiting for its turn to its result."""
         outcome, reason = Outcome.FAILED, "an unexpected error"
         try:
-            await self._await_turn(step)
+            await self._await_prerequisites(step)
             applied = await self._write(step)
-            step.through = True
-            step.passed.set()
+            step.write_succeeded = True
+            step.write_ended.set()
             await self._await_ready(step, applied)
             outcome, reason = Outcome.OK, ""
-        except _EndedError as ended:
+        except _StepEndedError as ended:
             outcome, reason = ended.outcome, ended.reason
         except KconsoleError as error:
             reason = str(error)
@@ -130,46 +157,52 @@ class Run:
             outcome = Outcome.CANCELLED
             reason = "written, but not seen to be ready" if step.written else "not written"
         finally:
-            step.passed.set()
+            step.write_ended.set()
             step.ended.set()
             reason = step.change.redact(reason)
             result = step.result = Result(
                 step.change, outcome, reason, tuple(step.comments), step.health, step.written
             )
-            self._journal.ended(result)
+            _log.debug("%s ended: %s", step.change.state, outcome)
+            self._journal.record_result(result)
             self._events.put_nowait(result)
 
-    async def _await_turn(self, step: _Step) -> None:
-        for edge in self.plan.edges.get(step.change.state.key, ()):
-            other = self._steps[edge.key]
-            until_ready = edge.until is not Until.WRITTEN
-            if until_ready and not other.ended.is_set():
+    async def _await_prerequisites(self, step: _Step) -> None:
+        """Wait for the changes that this one follows; skip it if one of them fails."""
+        for prerequisite in self.plan.prerequisites.get(step.change.state.key, ()):
+            other = self._steps[prerequisite.key]
+            if prerequisite.until is not Until.WRITTEN and not other.ended.is_set():
                 self._report(step, Health.progressing(f"requires {other.change.state}"))
-            await (other.ended if until_ready else other.passed).wait()
+            reached = await other.reached(prerequisite.until)
             self._stop_if_cancelled()
-            if not (other.result and other.result.ok if until_ready else other.through):
+            if not reached:
                 step.health = None
-                raise _EndedError(Outcome.SKIPPED, f"requires {other.change.state}, which failed")
+                raise _StepEndedError(
+                    Outcome.SKIPPED, f"requires {other.change.state}, which failed"
+                )
 
     async def _write(self, step: _Step) -> Applied:
+        """Make a change's write, planning it again where its preview may no longer hold."""
         previewed = step.change
-        refers = self._outputs.referents(self.plan.written[previewed.state.key])
+        refers = self._outputs.referents(self.plan.declared[previewed.state.key])
         # What goes with a delete may have grown since the plan; an undo may not take it unasked.
-        undoes = previewed.state.basis and previewed.state.basis.undoing and previewed.grave
+        undoes = previewed.state.is_undo and previewed.destructive
         must_plan = bool(refers or undoes) or (previewed.writes and not previewed.verified)
-        began, moves = time.monotonic(), 0
-        while moves < _REPLANS:
+        began, stale_plans = time.monotonic(), 0
+        while stale_plans < _MAX_STALE_PLANS:
             try:
                 change = await self._plan_again(previewed) if must_plan else previewed
                 # Once a part is written, the record keeps the start of the whole.
                 step.change = step.change if step.written else change
                 return await self._apply(step, change, previewed)
-            except MovedError:
-                moves += 1
+            except StalePlanError:
+                _log.debug("%s changed since its preview; planning again", previewed.state)
+                stale_plans += 1
             except BusyError as busy:
                 waited = time.monotonic() - began
-                if waited >= min(busy.patience, self._deadline(previewed)):
-                    raise _EndedError(Outcome.TIMEOUT, f"not written: {busy}") from None
+                if waited >= min(busy.timeout, self._timeout_of(previewed)):
+                    raise _StepEndedError(Outcome.TIMEOUT, f"not written: {busy}") from None
+                _log.debug("%s is rejected for now; trying again", previewed.state)
                 self._report(step, Health.progressing(str(busy)))
                 self._stop_if_cancelled()
                 await asyncio.sleep(min(0.2 + waited / 4, 10))
@@ -177,104 +210,116 @@ class Run:
         raise StateError("it keeps changing; nothing was written")
 
     async def _plan_again(self, previewed: Change) -> Change:
+        """Preview a change afresh. Raise StateError if it would now do more than was shown."""
         key = previewed.state.key
         async with self._slots:
             planning = Planning([previewed.state], self._providers, self._outputs)
-            fresh = await planning.plan(self.plan.written[key], previewed.state, {})
-            if fresh.grave:
+            fresh = await planning.plan(self.plan.declared[key], previewed.state, {})
+            if fresh.destructive:
                 (fresh,) = await planning.review([fresh], self.plan.changes)
         if fresh.error:
             raise StateError(fresh.error)
-        follows = (self._steps[edge.key].change for edge in self.plan.edges.get(key, ()))
+        follows = (self._steps[edge.key].change for edge in self.plan.prerequisites.get(key, ()))
         in_new_parent = not previewed.verified and any(c.action is Action.CREATE for c in follows)
-        if reason := why_stale(previewed, fresh, in_new_parent):
+        if reason := why_stale(previewed, fresh, in_new_parent=in_new_parent):
             raise StateError(f"not written, because the plan is stale: {reason}. Plan again.")
         return replace(
-            fresh, hidden=tuple({*fresh.hidden, *previewed.hidden}), notes=previewed.notes
+            fresh,
+            secret_paths=tuple({*fresh.secret_paths, *previewed.secret_paths}),
+            notes=previewed.notes,
         )
 
     async def _apply(self, step: _Step, change: Change, previewed: Change) -> Applied:
+        """Send all of a change's writes: a replace has two, and AWS may need several."""
         if not change.writes:
             return Applied(change.after, change.live)
         if change.action is Action.REPLACE:
             delete = replace(change, action=Action.DELETE, after=None)
             deleted = await self._send(step, delete)
             step.comments.append("The old object was deleted; the new one was not created.")
-            await self._follow(step, delete, deleted)
+            await self._wait_for_health(step, delete, deleted)
             change = replace(change, action=Action.CREATE)
         applied = await self._send(step, change)
         while applied.partial:
-            await self._follow(step, change, applied)
+            await self._wait_for_health(step, change, applied)
             applied = await self._send(step, await self._plan_again(previewed))
         step.comments[:] = applied.comments
-        if unforeseen := some_paths(surprises(change, applied.after)):
+        if unforeseen := format_paths(differences_from_preview(change, applied.after)):
             step.comments.append(f"The result differs from the preview at {unforeseen}.")
         step.change = replace(step.change, after=applied.after)
         return applied
 
     async def _send(self, step: _Step, change: Change) -> Applied:
-        provider = self._providers(change.state.route)
+        """Record one write in the journal, send it, and record the answer."""
+        provider = self._providers(change.state.target_ref)
         async with self._slots:
             self._stop_if_cancelled()
-            self._journal.sending(step.change, provider)
+            self._journal.record_sending(step.change, provider)
             step.writing = True
             try:
                 applied = await provider.apply(change)
-            except UncertainError:
+            except WriteUnconfirmedError:
                 raise
             except KconsoleError:
                 if not step.written:
-                    self._journal.refused(step.change)
+                    self._journal.record_rejected(step.change)
                 raise
             finally:
                 step.writing = False
         step.written = True
-        self._journal.wrote(step.change, applied, provider)
+        self._journal.record_written(step.change, applied, provider)
         return applied
 
     async def _await_ready(self, step: _Step, applied: Applied) -> None:
+        """Wait until a written resource is ready, if the run waits, and learn its outputs."""
         change = step.change
         state = change.state
-        if (self._wait and state.options.wait) or state.key in self._awaited_anyway:
-            await self._follow(step, change, applied)
-        elif not change.writes and change.health and change.health.settled:
-            self._settle(step, change.health)
+        if (self._wait and state.options.wait) or state.key in self._must_be_ready:
+            await self._wait_for_health(step, change, applied)
+        elif not change.writes and change.health and change.health.terminal:
+            self._accept_final_health(step, change.health)
         else:
             step.health = Health.not_waited()
-        if any(each.key in self._outputs.wanted for each in (state, *state.patches)):
-            provider = self._providers(state.route)
-            self._outputs.learn_written(state, provider.planner([state]).outputs(state))
+        if any(each.key in self._outputs.referenced for each in (state, *state.patches)):
+            provider = self._providers(state.target_ref)
+            self._outputs.learn_declared(state, provider.planner([state]).outputs(state))
             self._outputs.learn_live(change, await provider.current(change))
 
-    async def _follow(self, step: _Step, change: Change, applied: Applied) -> None:
-        deadline = self._deadline(change)
-        healths = self._providers(change.state.route).wait(change, applied)
+    async def _wait_for_health(self, step: _Step, change: Change, applied: Applied) -> None:
+        """Report a resource's health until it is ready or gone; raise if it fails or times out."""
+        timeout = self._timeout_of(change)
+        healths = self._providers(change.state.target_ref).wait(change, applied)
         step.health = None
         try:
             async with aclosing(healths), asyncio.timeout(None) as limit:
                 async for health in healths:
-                    if health.settled:
-                        return self._settle(step, health)
+                    if health.terminal:
+                        return self._accept_final_health(step, health)
                     self._report(step, health)
                     self._stop_if_cancelled()
                     if limit.when() is None:
-                        limit.reschedule(asyncio.get_running_loop().time() + deadline)
+                        limit.reschedule(asyncio.get_running_loop().time() + timeout)
         except TimeoutError:
             last = step.health.message if step.health else ""
             goal = "gone" if change.action is Action.DELETE else "ready"
-            raise _EndedError(Outcome.TIMEOUT, f"not {goal} after {deadline:g} s: {last}") from None
+            raise _StepEndedError(
+                Outcome.TIMEOUT, f"not {goal} after {timeout:g} s: {last}"
+            ) from None
         raise StateError("the wait ended without an answer")
 
-    def _deadline(self, change: Change) -> float:
-        own = change.state.options.deadlines.get(change.action, change.deadline)
+    def _timeout_of(self, change: Change) -> float:
+        """Return the seconds to wait for a change: the user's, else its state's, else its own."""
+        own = change.state.options.timeouts.get(change.action, change.timeout)
         return own if self._timeout is None else self._timeout
 
-    def _settle(self, step: _Step, health: Health) -> None:
+    def _accept_final_health(self, step: _Step, health: Health) -> None:
+        """Keep the health that ends a wait, and fail the step if that is a failure."""
         step.health = health
         if health.phase is Phase.FAILED:
-            raise _EndedError(Outcome.FAILED, health.message)
+            raise _StepEndedError(Outcome.FAILED, health.message)
 
     def _report(self, step: _Step, health: Health) -> None:
+        """Emit a step's health as progress, unless it is the same as before."""
         health = replace(health, message=step.change.redact(health.message))
         if health != step.health:
             step.health = health

@@ -1,13 +1,17 @@
-"""Whether a change, planned again just before its write, is still the one that was previewed."""
+"""Checks that a change, planned again just before its write, is still the one previewed."""
 
-from kconsole.model.body import Body, Path, overlap, same, spell_path
-from kconsole.model.change import UNKNOWN, Action, Change
+from kconsole.model.body import Body, FieldPath, format_path, overlap, same
+from kconsole.model.change import Action, Change
 from kconsole.model.diff import Difference, differences
-from kconsole.model.text import some
+from kconsole.model.text import join_truncated
+from kconsole.model.unknown import has_unknown
 
 
-def why_stale(previewed: Change, fresh: Change, in_new_parent: bool) -> str:
-    """Empty if the fresh change does nothing that the preview did not show."""
+def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
+    """Say what a fresh plan would do that the preview did not show; empty if nothing.
+
+    `in_new_parent` means that this run has just created something that the resource lives in.
+    """
     if fresh.action is Action.NONE:
         return ""
     if asked := [c.reason for c in fresh.consents if c not in previewed.consents]:
@@ -25,31 +29,33 @@ def why_stale(previewed: Change, fresh: Change, in_new_parent: bool) -> str:
         return f"it would now take a {fresh.action}"
     if fresh.action is Action.DELETE:
         return ""
-    moved = [d.path for d in fresh.differences if not _previewed(d, previewed)]
-    return f"{some([spell_path(path) for path in moved])} changed" if moved else ""
+    moved = [d.path for d in fresh.differences if not _was_previewed(d, previewed)]
+    return f"{join_truncated([format_path(path) for path in moved])} changed" if moved else ""
 
 
-def _previewed(fresh: Difference, previewed: Change) -> bool:
+def _was_previewed(fresh: Difference, previewed: Change) -> bool:
+    """Tell whether the preview showed this difference, or an unverified one that covers it."""
     for shown in previewed.differences:
         if shown.path == fresh.path and same(shown.old, fresh.old) and same(shown.new, fresh.new):
             return True
         # What the server had not checked may come back with defaults, and unknowns with values.
-        inexact = not previewed.verified or UNKNOWN in repr(shown.new)
-        if inexact and _within(fresh.path, shown.path) and _same_start(fresh, shown):
+        inexact = not previewed.verified or has_unknown(shown.new)
+        if inexact and _is_within(fresh.path, shown.path) and _same_old_value(fresh, shown):
             return True
     return False
 
 
-def _within(inner: Path, outer: Path) -> bool:
+def _is_within(inner: FieldPath, outer: FieldPath) -> bool:
     return len(inner) >= len(outer) and overlap(inner, outer)
 
 
-def _same_start(fresh: Difference, shown: Difference) -> bool:
+def _same_old_value(fresh: Difference, shown: Difference) -> bool:
+    """Tell whether two differences at the same path start from the same value."""
     return fresh.path != shown.path or same(fresh.old, shown.old)
 
 
-def surprises(change: Change, after: Body | None) -> list[Path]:
-    """Where a written resource differs from a preview that the server had verified."""
+def differences_from_preview(change: Change, after: Body | None) -> list[FieldPath]:
+    """Return the fields in which a written resource differs from its verified preview."""
     if not change.verified or change.after is None or after is None:
         return []
-    return [d.path for d in differences(change.after, after) if UNKNOWN not in repr(d.old)]
+    return [d.path for d in differences(change.after, after) if not has_unknown(d.old)]

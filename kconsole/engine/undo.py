@@ -1,9 +1,11 @@
-"""From a past run to the states that reverse it."""
+"""Turns a past run into the states that reverse it."""
 
 from dataclasses import replace
 
-from kconsole.engine.history import Entry, PastRun, Stage
+from kconsole.engine.history import Entry, PastRun
+from kconsole.engine.journal import Stage
 from kconsole.engine.planning import Providers
+from kconsole.model.body import leaves
 from kconsole.model.change import Action
 from kconsole.model.diff import differences
 from kconsole.model.errors import RefusedError
@@ -12,10 +14,13 @@ from kconsole.model.state import Options, State
 
 
 async def reverse(run: PastRun, providers: Providers) -> list[State]:
-    """A state for each write that landed or may have, on the very targets that they went to."""
+    """Build a state for each write that was made, or may have been.
+
+    Raise RefusedError if a target's label now leads to another cluster or account.
+    """
     entries = [entry for entry in run.entries if entry.stage is not Stage.PLANNED]
-    for route, target, identity in {(e.route, e.target, e.identity) for e in entries}:
-        if await providers(route).identity() != identity:
+    for target_ref, target, identity in {(e.target_ref, e.target, e.identity) for e in entries}:
+        if await providers(target_ref).identity() != identity:
             raise RefusedError(
                 f"Run {run.id} was made on another cluster or account that was also called "
                 f"'{target}'. It cannot be undone here."
@@ -24,24 +29,30 @@ async def reverse(run: PastRun, providers: Providers) -> list[State]:
 
 
 def _reverse(entry: Entry, providers: Providers) -> State:
+    """Build the state that undoes one change; it has an error if that needs a lost secret."""
     record = entry.record
     state = replace(
-        providers(entry.route).reverse(record),
-        route=entry.route,
-        options=Options(hidden=entry.secrets_at),
+        providers(entry.target_ref).reverse(record),
+        target_ref=entry.target_ref,
+        options=Options(secret_paths=entry.secret_paths),
     )
     if not (entry.masked and _needs_secrets(entry)):
         return state
-    fault = (
+    error = (
         "its secret values are never stored, so it could be undone only in the console that "
         "changed it, while that was open"
     )
-    return replace(state, address=record.address, fault=fault)
+    return replace(state, address=record.address, error=error)
 
 
 def _needs_secrets(entry: Entry) -> bool:
+    """Tell whether undoing a change would have to write a value that its record masks."""
     record = entry.record
     if record.action is not Action.UPDATE:
-        return HIDDEN in repr(record.before)
-    changed = repr([(d.old, d.new) for d in differences(record.before or {}, record.after or {})])
-    return HIDDEN in changed or HIDDEN_CHANGED in changed
+        return _has_mask(record.before)
+    changed = differences(record.before or {}, record.after or {})
+    return any(_has_mask(each.old) or _has_mask(each.new) for each in changed)
+
+
+def _has_mask(node: object) -> bool:
+    return any(value in (HIDDEN, HIDDEN_CHANGED) for _, value in leaves(node))

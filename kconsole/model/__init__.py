@@ -1,1 +1,1 @@
-"""The nouns that every other layer shares. Nothing here does I/O."""
+"""Defines the types and pure functions that every other layer shares. Nothing here does I/O."""

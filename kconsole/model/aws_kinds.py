@@ -1,4 +1,4 @@
-"""The AWS types by name, which files and the console need without loading anything of AWS."""
+"""Names the AWS kinds, for loaders and screens that must not import the AWS libraries."""
 
 from kconsole.model.resource import Kind
 
@@ -9,7 +9,7 @@ ADDON = Kind(
     "addons",
     ("addons", "addon"),
     section="AWS",
-    verbs=frozenset({"image"}),
+    actions=frozenset({"image"}),
     title="Add-ons",
     scope_title="CLUSTER",
 )

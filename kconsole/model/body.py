@@ -1,14 +1,21 @@
-"""Reading and copying JSON bodies by path. No function here changes its argument."""
+"""Reads and copies JSON bodies by field path. No function here changes its argument."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, TypeAlias
 
-from kconsole.model.text import some
+from kconsole.model.text import join_truncated
 
 Body: TypeAlias = dict[str, Any]
+"""A resource, or a part of one, as parsed JSON."""
 
-MISSING: Any = type("Missing", (), {"__repr__": lambda _: "MISSING"})()
+
+class _Missing(Enum):
+    MISSING = "missing"
+
+
+MISSING: Any = _Missing.MISSING
 """Stands for a value that is not there, which is not the same as null."""
 
 # What tells the items of a list apart, most telling first. The first field must be present.
@@ -25,20 +32,26 @@ _KEY_DEFAULTS = {"protocol": "TCP"}
 
 
 @dataclass(frozen=True)
-class Item:
-    """The item of a list whose fields have these values. The field "" is the item itself."""
+class ItemKey:
+    """Picks the item of a list whose fields have these values, as a list-map key does.
+
+    The field "" stands for the item itself, in a list of scalars.
+    """
 
     keys: tuple[tuple[str, Any], ...]
 
     @classmethod
-    def named(cls, name: str) -> "Item":
+    def named(cls, name: str) -> "ItemKey":
+        """Pick the item with this `name`, such as a container."""
         return cls((("name", name),))
 
     @classmethod
-    def of(cls, item: Body, fields: Sequence[str]) -> "Item":
+    def of(cls, item: Body, fields: Sequence[str]) -> "ItemKey":
+        """Make the key that picks this item, from the fields that identify it."""
         return cls(tuple((field, item.get(field, _KEY_DEFAULTS.get(field))) for field in fields))
 
     def matches(self, item: Any) -> bool:
+        """Tell whether this key picks the item."""
         if not isinstance(item, dict):
             return self.keys == (("", item),)
         return all(item.get(field, _KEY_DEFAULTS.get(field)) == value for field, value in self.keys)
@@ -47,12 +60,13 @@ class Item:
         return "/".join(str(value) for _, value in self.keys)
 
 
-Step: TypeAlias = str | int | Item
-Path: TypeAlias = tuple[Step, ...]
+Step: TypeAlias = str | int | ItemKey
+"""One step into a body: a map's key, a list's index, or the key of a list's item."""
+FieldPath: TypeAlias = tuple[Step, ...]
 
 
 def position(node: Any, step: Step) -> str | int | None:
-    """The key or index that a step leads to, if the node has it."""
+    """Return the map key or list index that a step leads to; None if the node lacks it."""
     if isinstance(step, str):
         return step if isinstance(node, dict) and step in node else None
     if not isinstance(node, list):
@@ -63,7 +77,7 @@ def position(node: Any, step: Step) -> str | int | None:
 
 
 def dig(node: Any, *path: Step, default: Any = None) -> Any:
-    """The value at a path, or the default where the path ends early or in null."""
+    """Return the value at a path, or the default where the path is missing or holds null."""
     for step in path:
         at = position(node, step)
         if at is None:
@@ -72,12 +86,13 @@ def dig(node: Any, *path: Step, default: Any = None) -> Any:
     return default if node is None else node
 
 
-def holds(node: Any, path: Path) -> bool:
+def has_path(node: Any, path: FieldPath) -> bool:
+    """Tell whether a path leads to a value other than null."""
     return dig(node, *path) is not None
 
 
-def put(node: Any, path: Path, value: Any) -> Any:
-    """A copy with the value at the path; missing maps and list items are made."""
+def put(node: Any, path: FieldPath, value: Any) -> Any:
+    """Return a copy with a value set at a path, creating missing maps and list items."""
     if not path:
         return value
     step, rest = path[0], path[1:]
@@ -89,12 +104,12 @@ def put(node: Any, path: Path, value: Any) -> Any:
     if isinstance(at, int):
         items[at] = put(items[at], rest, value)
     else:
-        items.append(put(dict(step.keys) if isinstance(step, Item) else None, rest, value))
+        items.append(put(dict(step.keys) if isinstance(step, ItemKey) else None, rest, value))
     return items
 
 
-def without(node: Any, path: Path, *, tidy: bool = False) -> Any:
-    """A copy that lacks the path. With tidy, the containers that this empties go too."""
+def without(node: Any, path: FieldPath, *, tidy: bool = False) -> Any:
+    """Return a copy with a path removed. With `tidy`, remove the parents that this empties."""
     at = position(node, path[0])
     if at is None:
         return node
@@ -107,7 +122,7 @@ def without(node: Any, path: Path, *, tidy: bool = False) -> Any:
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality as JSON sees it: Python alone takes 1 for true."""
+    """Compare as JSON does. Python's own `==` takes 1 for true."""
     if left != right:
         return False
     if isinstance(left, dict):
@@ -117,12 +132,15 @@ def same(left: Any, right: Any) -> bool:
     return isinstance(left, bool) == isinstance(right, bool)
 
 
-def by_key(*lists: list[Any]) -> list[dict[Item, Any]] | None:
-    """Each list as a map from its items' keys, if one key tells the items of every list apart."""
+def index_by_key(*lists: list[Any]) -> list[dict[ItemKey, Any]] | None:
+    """Turn each list into a map from item key to item, by the same key fields for all.
+
+    Return None if no known key, such as `name`, is unique among the items of every list.
+    """
     items = [item for each in lists for item in each]
     for fields in _LIST_KEYS:
         if all(_has_key(item, fields) for item in items):
-            keyed = [{Item.of(item, fields): item for item in each} for each in lists]
+            keyed = [{ItemKey.of(item, fields): item for item in each} for each in lists]
             if sum(map(len, keyed)) == len(items):
                 return keyed
     return None
@@ -137,16 +155,16 @@ def _has_key(item: Any, fields: Sequence[str]) -> bool:
 
 
 def children(node: Any) -> Iterator[tuple[Step, Any]]:
-    """A map's fields or a list's items, the items by their keys where they have any."""
+    """Yield a map's fields or a list's items, each with its step: by key where items have one."""
     if isinstance(node, dict):
         yield from node.items()
     elif isinstance(node, list):
-        keyed = by_key(node)
+        keyed = index_by_key(node)
         yield from keyed[0].items() if keyed else enumerate(node)
 
 
-def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Every scalar, with its path."""
+def leaves(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Yield every scalar in a body, with its path."""
     if isinstance(node, dict | list):
         for step, child in children(node):
             yield from leaves(child, (*path, step))
@@ -155,7 +173,7 @@ def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def map_text(node: Any, change: Callable[[str], Any]) -> Any:
-    """A copy with every text value, but no key, passed through a function."""
+    """Return a copy in which every string value, but no key, has gone through a function."""
     if isinstance(node, dict):
         return {key: map_text(value, change) for key, value in node.items()}
     if isinstance(node, list):
@@ -163,22 +181,22 @@ def map_text(node: Any, change: Callable[[str], Any]) -> Any:
     return change(node) if isinstance(node, str) else node
 
 
-def spell_path(path: Path) -> str:
-    """A path as people read it: spec.containers[web].image."""
+def format_path(path: FieldPath) -> str:
+    """Write a path as people read it: spec.containers[web].image."""
     steps = (f".{step}" if isinstance(step, str) else f"[{step}]" for step in path)
     return "".join(steps).removeprefix(".")
 
 
-def some_paths(paths: Iterable[Path]) -> str:
-    """The first few paths for a message, less the prefix that most of a workload's share."""
-    return some([spell_path(path).removeprefix("spec.template.spec.") for path in paths])
+def format_paths(paths: Iterable[FieldPath]) -> str:
+    """Name the first few paths for a message, without the prefix of a pod template."""
+    return join_truncated([format_path(path).removeprefix("spec.template.spec.") for path in paths])
 
 
-def overlap(left: Path, right: Path) -> bool:
-    """Whether one path lies within the other."""
+def overlap(left: FieldPath, right: FieldPath) -> bool:
+    """Tell whether one path is the other, or lies within it."""
     return all(a == b for a, b in zip(left, right, strict=False))
 
 
-def loose(key: str) -> str:
-    """A key with its spelling removed, so that cluster_i_ps meets clusterIPs."""
+def fold_key(key: str) -> str:
+    """Drop a key's case and punctuation, so that `cluster_i_ps` equals `clusterIPs`."""
     return "".join(filter(str.isalnum, key)).lower()

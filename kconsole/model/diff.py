@@ -1,9 +1,9 @@
-"""What differs between two bodies, with list items matched by their keys."""
+"""Finds the fields that differ between two bodies, matching list items by their keys."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from kconsole.model.body import MISSING, Body, Path, by_key, same
+from kconsole.model.body import MISSING, Body, FieldPath, index_by_key, same
 
 ORDER = "(order)"
 """The last step of a difference in the order of a list's items."""
@@ -13,18 +13,18 @@ ORDER = "(order)"
 class Difference:
     """One value that changes. An added one has MISSING as old, a removed one as new."""
 
-    path: Path
+    path: FieldPath
     old: Any
     new: Any
 
 
 def differences(old: Body, new: Body) -> list[Difference]:
-    """Every difference, in a stable order. A list without keys is one value."""
+    """Return every difference, in a stable order. A list whose items have no key is one value."""
     if same(old, new):
         return []
     from deepdiff import DeepDiff  # Slow to import, and most objects are unchanged.
 
-    values: dict[Path, Difference] = {}
+    values: dict[FieldPath, Difference] = {}
     left, right = _outline(old, new, (), values)
     tree = DeepDiff(left, right, view="tree", threshold_to_diff_deeper=0)
     changed = {
@@ -34,14 +34,14 @@ def differences(old: Body, new: Body) -> list[Difference]:
 
 
 def _outline(
-    old: Any, new: Any, path: Path, values: dict[Path, Difference], place: Path = ()
+    old: Any, new: Any, path: FieldPath, values: dict[FieldPath, Difference], place: FieldPath = ()
 ) -> tuple[Any, Any]:
-    """Both values as DeepDiff should see them: lists keyed, and equal parts cut away.
+    """Prepare two values for DeepDiff: key their lists, and cut away their equal parts.
 
-    It is ten times slower on whole objects, and takes one inserted item for many changes.
-    Steps become numbers, which survive its paths whatever a key holds.
+    DeepDiff is ten times slower on whole objects, and takes one inserted item for many changes.
+    Steps become numbers, which survive its paths whatever a key holds; `values` maps them back.
     """
-    if isinstance(old, list) and isinstance(new, list) and (keyed := by_key(old, new)):
+    if isinstance(old, list) and isinstance(new, list) and (keyed := index_by_key(old, new)):
         first, second = keyed
         old = {**first, ORDER: [str(key) for key in first if key in second]}
         new = {**second, ORDER: [str(key) for key in second if key in first]}
@@ -59,7 +59,7 @@ def _outline(
 
 
 def differing_parts(old: Body, new: Body) -> tuple[Body, Body]:
-    """Both bodies less the map keys that they agree on; lists stay whole, as in Idem's results."""
+    """Return both bodies less the map keys that they agree on. Lists stay whole, as in Idem."""
     left: Body = {}
     right: Body = {}
     for key in old | new:

@@ -1,15 +1,15 @@
-"""The failures that kconsole reports to people, each as one clear message."""
+"""Defines the failures that kconsole reports to people, each as one clear message."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class KconsoleError(Exception):
-    """A failure whose text is meant for the user."""
+    """A failure whose text is meant for the user. Any other exception is a bug."""
 
 
 class InputError(KconsoleError):
-    """Usage or input that cannot be read. Nothing has been written."""
+    """The command's arguments or a file cannot be read. Nothing has been written."""
 
 
 class StateError(KconsoleError):
@@ -25,32 +25,32 @@ class NoTargetError(TargetError):
 
 
 class ForbiddenError(TargetError):
-    """The target knows the user and denies them this."""
+    """The target knows who the user is, and denies them this request."""
 
 
-class UncertainError(TargetError):
-    """A write was sent, and whether it landed could not be found out."""
+class WriteUnconfirmedError(TargetError):
+    """A write was sent, and whether it took effect could not be found out."""
 
 
 class RefusedError(KconsoleError):
     """A plan may not run: it holds an error, lacks a consent or meets a read-only rule."""
 
 
-class MovedError(KconsoleError):
-    """A write was withheld, because its object is no longer the one that was previewed."""
+class StalePlanError(KconsoleError):
+    """A write was not made, because its resource has changed since the preview."""
 
 
 class BusyError(KconsoleError):
-    """A write was turned away for now, and will be taken once something else has ended."""
+    """The target rejects a write for now, and is expected to accept it later."""
 
-    def __init__(self, message: str, patience: float = float("inf")) -> None:
+    def __init__(self, message: str, timeout: float = float("inf")) -> None:
         super().__init__(message)
-        self.patience = patience
+        self.timeout = timeout
         """Seconds after which it is no longer worth trying."""
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence, with a leading space, that offers the nearest choice; empty if none."""
     spellings = {choice.lower(): choice for choice in choices}
     near = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
     return f" Did you mean '{spellings[near[0]]}'?" if near else ""

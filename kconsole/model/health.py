@@ -1,53 +1,59 @@
-"""How a live resource is doing."""
+"""Describes whether a live resource is ready, and if not, why."""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import Self
 
-if TYPE_CHECKING:
-    from kconsole.model.state import Address, State
+from kconsole.model.state import Address, State
 
 
 class Phase(StrEnum):
+    """How far a resource is from ready. The values appear in JSON results."""
+
     READY = "ready"
     PROGRESSING = "progressing"
     TERMINATING = "terminating"
     FAILED = "failed"
     NOT_WAITED = "not-waited"
+    """Not known to be ready, and not worth waiting for, as a paused Deployment is."""
 
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """A resource's phase, with a reason for people and a count for a progress bar."""
+
     phase: Phase
     message: str = ""
     done: int = 0
     total: int = 0
-    culprit: "Address | None" = None
+    """How many parts, such as replicas, must be ready; 0 where there is nothing to count."""
+    cause: Address | None = None
     """The resource to look at for the cause, such as a pod that cannot start."""
-    remedy: "State | None" = None
+    suggested_fix: State | None = None
     """A state that would unblock the wait, for the user to plan if they choose."""
 
     @classmethod
-    def ready(cls, message: str = "", done: int = 0, total: int = 0) -> "Health":
+    def ready(cls, message: str = "", done: int = 0, total: int = 0) -> Self:
         return cls(Phase.READY, message, done, total)
 
     @classmethod
-    def progressing(cls, message: str, done: int = 0, total: int = 0) -> "Health":
+    def progressing(cls, message: str, done: int = 0, total: int = 0) -> Self:
         return cls(Phase.PROGRESSING, message, done, total)
 
     @classmethod
-    def failed(cls, message: str, done: int = 0, total: int = 0) -> "Health":
+    def failed(cls, message: str, done: int = 0, total: int = 0) -> Self:
         return cls(Phase.FAILED, message, done, total)
 
     @classmethod
-    def not_waited(cls, message: str = "") -> "Health":
+    def not_waited(cls, message: str = "") -> Self:
         return cls(Phase.NOT_WAITED, message)
 
     @property
-    def settled(self) -> bool:
-        """Whether waiting longer is of no use."""
+    def terminal(self) -> bool:
+        """Tell whether a wait ends on this health, be it in success or in failure."""
         return self.phase not in (Phase.PROGRESSING, Phase.TERMINATING)
 
     @property
-    def well(self) -> bool:
+    def ok(self) -> bool:
+        """Tell whether a wait ends on this health in success."""
         return self.phase in (Phase.READY, Phase.NOT_WAITED)

@@ -1,4 +1,4 @@
-"""Hiding secret values while still showing that they change."""
+"""Hides secret values, while still showing which of them change."""
 
 import base64
 import json
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from kconsole.model.body import Body, Path, children, dig, leaves, position, same
+from kconsole.model.body import Body, FieldPath, children, dig, leaves, position, same
 
 HIDDEN = "(hidden)"
 HIDDEN_CHANGED = "(hidden, changed)"
@@ -14,77 +14,86 @@ WITHHELD = "<withheld by kconsole>"
 """Stands for a secret in a snapshot. It is not base64, so kubectl refuses it too."""
 
 
-def masked(body: Body | None, hidden: Iterable[Path], earlier: Body | None = None) -> Body | None:
-    """The body with every value under the paths hidden, marked where an earlier one differs."""
+def mask_secrets(
+    body: Body | None, secret_paths: Iterable[FieldPath], earlier: Body | None = None
+) -> Body | None:
+    """Replace each value under these paths with a mask, which says if `earlier` had another."""
 
-    def mask(path: Path, value: Any) -> str:
+    def mask(path: FieldPath, value: Any) -> str:
         was = dig(earlier, *path)
         return HIDDEN if was is None or same(was, value) else HIDDEN_CHANGED
 
-    return body and dict(_covered(body, list(hidden), mask))
+    return body and dict(_replace_under(body, list(secret_paths), mask))
 
 
-def withheld(body: Body, hidden: Iterable[Path]) -> Body:
-    return dict(_covered(body, list(hidden), lambda *_: WITHHELD))
+def withhold_secrets(body: Body, secret_paths: Iterable[FieldPath]) -> Body:
+    """Replace each value under these paths with the placeholder that snapshots use."""
+    return dict(_replace_under(body, list(secret_paths), lambda *_: WITHHELD))
 
 
-def _covered(
-    node: Any, roots: list[Path], cover: Callable[[Path, Any], str], path: Path = ()
+def _replace_under(
+    node: Any,
+    roots: list[FieldPath],
+    replacement: Callable[[FieldPath, Any], str],
+    path: FieldPath = (),
 ) -> Any:
+    """Return a copy in which each scalar at or under one of the roots is replaced."""
     # In one pass: once a list item's name is covered, no path would find the rest of that item.
     if not roots or node is None:
         return node
     whole = () in roots
     if not isinstance(node, dict | list):
-        return cover(path, node) if whole else node
+        return replacement(path, node) if whole else node
     below = defaultdict(list)
     for root in () if whole else roots:
         below[position(node, root[0])].append(root[1:])
     copy: Any = node.copy()
     for number, (step, child) in enumerate(children(node)):
         at = step if isinstance(step, str) else number
-        copy[at] = _covered(child, [()] if whole else below[at], cover, (*path, step))
+        copy[at] = _replace_under(child, [()] if whole else below[at], replacement, (*path, step))
     return copy
 
 
-def values_at(hidden: Iterable[Path], *bodies: Body | None) -> set[str]:
+def values_at(secret_paths: Iterable[FieldPath], *bodies: Body | None) -> set[str]:
+    """Collect, as text, the non-empty scalars that any of the bodies has under these paths."""
     return {
         str(value)
-        for root in hidden
+        for root in secret_paths
         for body in bodies
         for _, value in leaves(dig(body, *root))
         if value not in (None, "")
     }
 
 
-def paths_holding(body: Body | None, secrets: Iterable[str]) -> tuple[Path, ...]:
-    """Where any of the secrets has landed in a body."""
-    forms = _forms(secrets)
+def paths_containing(body: Body | None, secrets: Iterable[str]) -> tuple[FieldPath, ...]:
+    """Find the fields of a body that contain any of the secrets, in any encoding."""
+    forms = _encodings(secrets)
     if not forms:
         return ()
     return tuple(path for path, value in leaves(body) if any(f in str(value) for f in forms))
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
-    """The text less each secret, whether plain, in base64 or quoted."""
-    for form in sorted(_forms(secrets), key=len, reverse=True):
+    """Cut each secret out of a text, whether it stands there plain, in base64 or quoted."""
+    for form in sorted(_encodings(secrets), key=len, reverse=True):
         # Cutting a two-letter secret out of every word would spell it out.
         text = text.replace(form, HIDDEN) if len(form) > 3 else text.replace(f'"{form}"', HIDDEN)
     return text
 
 
-def decoded(value: Any) -> str | None:
-    """The text that a base64 value stands for, if it is base64 and text."""
+def decode_base64(value: Any) -> str | None:
+    """Decode base64 to text; None if the value is not base64, or not UTF-8."""
     try:
         return base64.b64decode(value, validate=True).decode()
     except (ValueError, TypeError):
         return None
 
 
-def encoded(text: str) -> str:
+def encode_base64(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
-def _forms(secrets: Iterable[str]) -> set[str]:
-    plain = {text for secret in secrets for text in (secret, decoded(secret)) if text}
-    return {form for text in plain for form in (text, encoded(text), json.dumps(text)[1:-1])}
+def _encodings(secrets: Iterable[str]) -> set[str]:
+    """Return each secret as plain text, as base64 and as it looks inside a JSON string."""
+    plain = {text for secret in secrets for text in (secret, decode_base64(secret)) if text}
+    return {form for text in plain for form in (text, encode_base64(text), json.dumps(text)[1:-1])}

@@ -1,28 +1,32 @@
-"""Carrying an edit over to an object that has changed since the edit began."""
+"""Carries an edit over to a resource that has changed since, by a three-way merge."""
 
 from typing import Any
 
-from kconsole.model.body import MISSING, Body, Path, by_key, same, some_paths
-from kconsole.model.change import Ask, Consent
-from kconsole.model.state import Basis
+from kconsole.model.body import MISSING, Body, FieldPath, format_paths, index_by_key, same
+from kconsole.model.change import Consent, ConsentKind
+from kconsole.model.state import Baseline
 
 
-def rebase(base: Body, mine: Body, theirs: Body) -> tuple[Body, list[Path]]:
-    """Theirs with my changes to base, and the places where mine overwrite one of their changes."""
-    clashes: list[Path] = []
-    return _merge(base, mine, theirs, (), clashes), clashes
+def rebase(base: Body, mine: Body, theirs: Body) -> tuple[Body, list[FieldPath]]:
+    """Apply my changes to `base` onto `theirs`. Also return the fields that we both changed.
+
+    In such a conflict, my value wins.
+    """
+    conflicts: list[FieldPath] = []
+    return _merge(base, mine, theirs, (), conflicts), conflicts
 
 
-def carried_over(basis: Basis, mine: Body, live: Body, uid: str) -> tuple[Body, list[Consent]]:
-    """The live body with an edit's changes, and the consents for what of others' they overwrite."""
-    final, clashes = rebase(basis.body or {}, mine, live)
-    reasons = [f"overwrites a later change to {some_paths(clashes)}"] if clashes else []
-    if basis.uid not in ("", uid):
+def rebase_edit(baseline: Baseline, mine: Body, live: Body, uid: str) -> tuple[Body, list[Consent]]:
+    """Apply an edit to the live body, and return the consents that overwriting others needs."""
+    final, conflicts = rebase(baseline.body or {}, mine, live)
+    reasons = [f"overwrites a later change to {format_paths(conflicts)}"] if conflicts else []
+    if baseline.uid not in ("", uid):
         reasons.append("it has been deleted and made again since")
-    return final, [Consent(Ask.FORCE, reason) for reason in reasons]
+    return final, [Consent(ConsentKind.FORCE, reason) for reason in reasons]
 
 
-def _merge(base: Any, mine: Any, theirs: Any, path: Path, clashes: list[Path]) -> Any:
+def _merge(base: Any, mine: Any, theirs: Any, path: FieldPath, conflicts: list[FieldPath]) -> Any:
+    """Merge one value three ways, adding its path to `conflicts` if both sides changed it."""
     if same(base, mine):
         return theirs
     if same(base, theirs) or same(mine, theirs):
@@ -33,21 +37,25 @@ def _merge(base: Any, mine: Any, theirs: Any, path: Path, clashes: list[Path]) -
     divisible = theirs is not MISSING or base is MISSING
     if mine is MISSING and path and not isinstance(path[-1], str):
         divisible = False
-    if divisible and (maps := _all(dict, sides)):
-        return _merge_maps(maps, path, clashes) or (MISSING if mine is MISSING else {})
-    if divisible and (lists := _all(list, sides)) and (keyed := by_key(*lists)):
-        items = list(_merge_maps(keyed, path, clashes).values())
+    if divisible and (maps := _all_of_type(dict, sides)):
+        return _merge_maps(maps, path, conflicts) or (MISSING if mine is MISSING else {})
+    if divisible and (lists := _all_of_type(list, sides)) and (keyed := index_by_key(*lists)):
+        items = list(_merge_maps(keyed, path, conflicts).values())
         return items or (MISSING if mine is MISSING else [])
-    clashes.append(path)
+    conflicts.append(path)
     return mine
 
 
-def _all(kind: type, sides: tuple[Any, ...]) -> list[Any] | None:
+def _all_of_type(kind: type, sides: tuple[Any, ...]) -> list[Any] | None:
+    """Return the sides, with a missing one as empty, if all have this type; else None."""
     filled = [kind() if side is MISSING else side for side in sides]
     return filled if all(isinstance(side, kind) for side in filled) else None
 
 
-def _merge_maps(sides: list[dict[Any, Any]], path: Path, clashes: list[Path]) -> dict[Any, Any]:
+def _merge_maps(
+    sides: list[dict[Any, Any]], path: FieldPath, conflicts: list[FieldPath]
+) -> dict[Any, Any]:
+    """Merge maps key by key, in their order unless I have reordered the keys."""
     base, mine, theirs = sides
     kept_order = list(mine)[: len(base)] == list(base)
     merged = {
@@ -56,7 +64,7 @@ def _merge_maps(sides: list[dict[Any, Any]], path: Path, clashes: list[Path]) ->
             mine.get(step, MISSING),
             theirs.get(step, MISSING),
             (*path, step),
-            clashes,
+            conflicts,
         )
         for step in (theirs | mine if kept_order else mine | theirs)
     }

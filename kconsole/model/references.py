@@ -1,12 +1,14 @@
-"""${type:id:path}: a value that one state takes from another."""
+"""Finds and expands `${type:id:path}`, by which one state takes a value from another."""
 
 import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from kconsole.model.body import MISSING, Body, Path, leaves, loose, map_text
+from kconsole.model.body import MISSING, Body, FieldPath, fold_key, leaves, map_text
+from kconsole.model.unknown import Unknown, has_unknown
 
 # Only a state type opens a reference, so shell text such as ${A:0:3} passes. $${ escapes one.
 _REFERENCE = re.compile(
@@ -17,12 +19,14 @@ _STEP = re.compile(r"\[(\d{1,9}|\*)\]|([^:\[\]]+)")
 
 @dataclass(frozen=True)
 class Reference:
+    """One `${type:id:path}` in a state's body."""
+
     type: str
     rest: str
     """The id and the path. Ids may hold colons too, so only the known ids can part them."""
 
     def readings(self) -> Iterator[tuple[str, str]]:
-        """Each way to read it as an id and a path, the longest id first."""
+        """Yield each way to split the reference into an id and a path, the longest id first."""
         parts = self.rest.split(":")
         for cut in range(len(parts) - 1, 0, -1):
             yield ":".join(parts[:cut]), ":".join(parts[cut:])
@@ -31,7 +35,8 @@ class Reference:
         return f"${{{self.type}:{self.rest}}}"
 
 
-def find(body: Body) -> Iterator[tuple[Path, Reference]]:
+def find(body: Body) -> Iterator[tuple[FieldPath, Reference]]:
+    """Yield each reference in a body, with the path of the field that holds it."""
     for path, value in leaves(body):
         if isinstance(value, str) and "${" in value:
             for found in _REFERENCE.finditer(value):
@@ -40,47 +45,49 @@ def find(body: Body) -> Iterator[tuple[Path, Reference]]:
 
 
 def expand(body: Body, value_of: Callable[[Reference], Any]) -> Body:
-    """The body with values for references. One that is a whole value keeps its type."""
+    """Replace each reference with its value. One that fills a whole field keeps its type."""
 
-    def embedded(found: re.Match[str]) -> str:
+    def embedded(values: list[Any], found: re.Match[str]) -> str:
         if found["dollars"] != "$":
             return found[0][1:]
-        value = value_of(Reference(found["type"], found["rest"]))
+        values.append(value := value_of(Reference(found["type"], found["rest"])))
         return value if isinstance(value, str) else json.dumps(value)
 
     def expanded(text: str) -> Any:
         whole = _REFERENCE.fullmatch(text)
         if whole and whole["dollars"] == "$":
             return value_of(Reference(whole["type"], whole["rest"]))
-        return _REFERENCE.sub(embedded, text)
+        values: list[Any] = []
+        filled = _REFERENCE.sub(partial(embedded, values), text)
+        return Unknown(filled) if has_unknown(values) else filled
 
     return dict(map_text(body, expanded))
 
 
 def escape(body: Body) -> Body:
-    """The body such that expanding it gives it back."""
+    """Double the `$` of whatever looks like a reference, so that `expand` leaves it as text."""
     return dict(map_text(body, lambda text: _REFERENCE.sub(r"$\g<0>", text)))
 
 
 def parse_path(path: str) -> tuple[str | int, ...]:
-    """a:b[0]:c as steps; [*] is the step '*'."""
+    """Split `a:b[0]:c` into steps; `[*]` becomes the step `*`."""
     return tuple(
         key or (index if index == "*" else int(index)) for index, key in _STEP.findall(path)
     )
 
 
-def follow(node: Any, steps: tuple[str | int, ...]) -> Any:
-    """The value at a path in either key spelling, or MISSING."""
+def look_up(node: Any, steps: tuple[str | int, ...]) -> Any:
+    """Return the value at a reference's path, in camel or snake case; MISSING if there is none."""
     if not steps:
         return node
     step, rest = steps[0], steps[1:]
     if isinstance(node, list):
         if step == "*":
-            values = [follow(item, rest) for item in node]
+            values = [look_up(item, rest) for item in node]
             return MISSING if MISSING in values else values
-        return follow(node[step], rest) if isinstance(step, int) and step < len(node) else MISSING
+        return look_up(node[step], rest) if isinstance(step, int) and step < len(node) else MISSING
     if isinstance(node, dict):
-        spelt = (key for key in node if loose(key) == loose(str(step)))
+        spelt = (key for key in node if fold_key(key) == fold_key(str(step)))
         key = step if step in node else next(spelt, None)
-        return MISSING if key is None else follow(node[key], rest)
+        return MISSING if key is None else look_up(node[key], rest)
     return MISSING

@@ -1,17 +1,19 @@
-"""Live resources as lists show them: kinds, queries and rows."""
+"""Defines live resources as the console shows them: kinds, queries, rows and details."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from kconsole.model.body import Body, Path
+from kconsole.model.body import Body, FieldPath
 from kconsole.model.health import Health
 from kconsole.model.state import Address
 
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of resource, with what the console needs to list it and to offer keys for it."""
+
     type: str
     """The state type, such as k8s.apps.v1.deployment."""
     group: str
@@ -22,14 +24,13 @@ class Kind:
     scoped: bool = False
     """Whether its resources live in namespaces."""
     section: str = ""
-    """The heading under which the console lists it; only common kinds have one."""
-    verbs: frozenset[str] = frozenset()
-    """The quick changes and views that apply: image, scale, restart, env, logs."""
+    """The sidebar's heading for it; only common kinds have one."""
+    actions: frozenset[str] = frozenset()
+    """The row actions that apply to just some kinds, and to this one: image, scale, logs..."""
     is_scope: bool = False
     """Whether its resources are the namespaces."""
     generated: bool = False
     """Whether the target makes these itself, so that a wildcard export leaves them out."""
-
     title: str = ""
     """The heading of its list."""
     scope_title: str = ""
@@ -37,21 +38,28 @@ class Kind:
 
     @property
     def provider(self) -> str:
+        """Return `k8s` or `aws`."""
         return self.type.partition(".")[0]
 
 
 @dataclass(frozen=True)
 class Query:
+    """A choice of resources of one kind."""
+
     kind: Kind
     scope: str = ""
     """A namespace; empty for all."""
     labels: str = ""
+    """A label selector."""
     fields: str = ""
+    """A field selector."""
     name: str = ""
-    """In an export, the one resource that is wanted. Its absence is then a problem."""
+    """In an export, the one resource that is wanted. Its absence is then an error."""
 
 
 class Column(NamedTuple):
+    """A column of a list, after the name."""
+
     title: str
     wide: bool = False
     """Whether it is shown only where there is room to spare."""
@@ -71,8 +79,8 @@ class Row(NamedTuple):
     """Changes whenever the resource does."""
 
 
-class Link(StrEnum):
-    """How a list stands with its target."""
+class ConnectionState(StrEnum):
+    """Whether a list's rows can be trusted to be current."""
 
     LOADING = "loading"
     LIVE = "live"
@@ -81,14 +89,16 @@ class Link(StrEnum):
 
 
 @dataclass(frozen=True)
-class Listing:
-    """News for a list: rows to add or update, and rows that are gone."""
+class TableUpdate:
+    """A batch of changes to a list: rows to add or replace, and rows that are gone."""
 
-    link: Link
+    connection: ConnectionState
     rows: Sequence[Row] = ()
     gone: Sequence[Address] = ()
     columns: tuple[Column, ...] | None = None
+    """None where they stay as they were."""
     problem: str = ""
+    """Why the list is stale or incomplete."""
 
 
 @dataclass(frozen=True)
@@ -98,32 +108,42 @@ class Resource:
     kind: Kind
     address: Address
     body: Body = field(repr=False)
-    """What can be desired of it: no status and no bookkeeping."""
+    """What a state can set: no status, and no server-set metadata."""
     live: Body = field(repr=False)
-    whole: Body = field(repr=False)
-    """The body with its status, for reading."""
+    """The resource exactly as the target returned it."""
+    with_status: Body = field(repr=False)
+    """What the YAML view shows: the body, with its status."""
     uid: str = ""
-    hidden: tuple[Path, ...] = ()
+    secret_paths: tuple[FieldPath, ...] = ()
 
 
 @dataclass(frozen=True)
-class Revision:
-    """News of one resource."""
+class Unreadable:
+    """Stands, among resources that were read, for one or more that could not be."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class ResourceEvent:
+    """A watched resource, as it is after a change."""
 
     address: Address
     body: Body | None = field(repr=False)
-    """What can be desired of it, which status churn leaves alone; None if it does not exist."""
+    """As `Resource.body`, so a change of status leaves it alone; None if it does not exist."""
     health: Health | None
 
 
 @dataclass(frozen=True)
-class Knob:
-    """One value that a quick change sets."""
+class QuickEdit:
+    """One value that a row action sets without the editor, such as a container's image."""
 
     label: str
+    """What the dialog calls it; empty for a value that the user is not asked about."""
     value: str
-    turn: Callable[[Body, str], Body]
-    """Gives the body with the typed value in place; InputError if that is no such value."""
+    """What the dialog starts with."""
+    apply: Callable[[Body, str], Body]
+    """Returns the body with the typed value in place; raises InputError for an invalid one."""
     choices: tuple[str, ...] = ()
 
 
@@ -133,15 +153,17 @@ class Section:
 
     title: str
     rows: Sequence[tuple[str, ...]]
-    alarming: frozenset[int] = frozenset()
+    warning_rows: frozenset[int] = frozenset()
     """The numbers of the rows that tell of trouble."""
 
 
 @dataclass(frozen=True)
 class LogSource:
+    """One container whose log can be read."""
+
     pod: Address
     container: str
 
 
 Variables = Mapping[str, Mapping[str, str]]
-"""Each container's variables as text, by container."""
+"""Each container's environment variables as text, by container."""

@@ -1,4 +1,4 @@
-"""What a run reports: progress while a change is under way, and a result when it ends."""
+"""Defines what a run reports: progress while a change is under way, and then its result."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +10,8 @@ from kconsole.model.health import Health
 
 
 class Outcome(StrEnum):
+    """How a change ended. The values appear in JSON results and in the history."""
+
     PLANNED = "planned"
     OK = "ok"
     FAILED = "failed"
@@ -20,13 +22,13 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Applied:
-    """A write that has landed."""
+    """The target's answer to a write that it accepted."""
 
     after: Body | None = field(repr=False)
     live: Body | None = field(default=None, repr=False)
-    """The target's answer, bookkeeping included."""
+    """The resource as the target returned it, with status and all metadata."""
     comments: tuple[str, ...] = ()
-    token: str = ""
+    operation_id: str = ""
     """The target's own name for the operation, by which to follow it."""
     partial: bool = False
     """Whether the rest of the change can be written only once this part is ready."""
@@ -34,6 +36,8 @@ class Applied:
 
 @dataclass(frozen=True)
 class Progress:
+    """A change that is under way, with its resource's latest health."""
+
     change: Change
     health: Health
     written: bool = False
@@ -41,6 +45,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class Result:
+    """A change that has ended."""
+
     change: Change
     outcome: Outcome
     reason: str = ""
@@ -51,14 +57,15 @@ class Result:
 
     @classmethod
     def planned(cls, change: Change) -> "Result":
-        """The result of test mode."""
+        """Report a change that was only planned, as `kconsole plan` does."""
         failure = Outcome.SKIPPED if change.skipped else Outcome.FAILED
         outcome = failure if change.error else Outcome.PLANNED
         return cls(change, outcome, change.error, health=change.health)
 
     @property
     def ok(self) -> bool:
+        """Tell whether the change succeeded, or was planned without an error."""
         return self.outcome in (Outcome.PLANNED, Outcome.OK)
 
 
-Event: TypeAlias = Progress | Result
+RunEvent: TypeAlias = Progress | Result

@@ -1,11 +1,11 @@
-"""Which targets the user chose, and on what terms."""
+"""Holds the user's choice of cluster and AWS account."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Selection:
-    """What the user chose. Empty means the default of kubectl, or of the AWS CLI."""
+    """The options that pick targets. Empty means the default of kubectl, or of the AWS CLI."""
 
     kubeconfig: str = ""
     context: str = ""

@@ -1,4 +1,4 @@
-"""A state: what someone wants of one resource, and where they said so."""
+"""Defines a state: what someone wants of one resource, and where they said so."""
 
 import itertools
 from collections.abc import Callable, Mapping
@@ -6,20 +6,25 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from kconsole.model.body import Body, Path, Step
+from kconsole.model.body import Body, FieldPath, Step
+
+MERGE_TYPES = ("strategic-merge", "merge", "json")
 
 
 class Address(NamedTuple):
-    """Which resource. A target is a cluster, or an AWS account and region."""
+    """The identity of one resource, on any provider."""
 
     target: str
+    """The API server's URL, or the AWS profile and region."""
     group: str
     kind: str
     scope: str
+    """The namespace, or an AWS resource's parent; empty if it has none."""
     name: str
 
     @property
     def scoped_name(self) -> str:
+        """Return `namespace/name`, or the bare name of a resource that has no scope."""
         return f"{self.scope}/{self.name}" if self.scope else self.name
 
     def __str__(self) -> str:
@@ -28,105 +33,121 @@ class Address(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """Where a state was written. Lines are looked up only when a message needs one."""
+    """The file that a state came from. Lines are looked up only when a message needs one."""
 
     file: str = ""
-    line_of: Callable[[Path], int] = lambda _: 0
+    line_of: Callable[[FieldPath], int] = lambda _: 0
 
     def at(self, *path: Step) -> str:
-        """A prefix for a message about the state, or about a field of its body."""
+        """Return the prefix `file:line: ` for a field of the state; empty if it has no file."""
         return f"{self.file}:{self.line_of(path)}: " if self.file else ""
 
 
-class Form(StrEnum):
-    """How a body is spelt."""
+class Syntax(StrEnum):
+    """The way in which a state's body is written."""
 
     MANIFEST = "manifest"
-    """The resource as its own API spells it."""
+    """The object as the Kubernetes API has it."""
     IDEM = "idem"
-    """The arguments of an Idem state."""
+    """The arguments of an Idem state, with keys in snake case."""
     ENV = "env"
     """Variables to set on, or remove from, a container."""
 
 
 @dataclass(frozen=True)
-class Route:
-    """Which provider serves a state, and which of its targets. Empty means the selected one."""
+class TargetRef:
+    """The cluster or account that a state is for. An empty field means the selected one."""
 
     provider: str = "k8s"
     context: str = ""
+    """A kubeconfig's context, or `PROFILE/REGION` for AWS."""
     kubeconfig: str = ""
 
 
 @dataclass(frozen=True)
-class Basis:
-    """What the author of a state saw: what has changed since is not overwritten unasked."""
+class Baseline:
+    """The resource as the author of an edit or undo saw it, for a three-way merge."""
 
     body: Body | None = field(repr=False)
-    """The resource then; None if there was none."""
+    """None if the resource did not exist, or if only its uid was seen."""
     uid: str = ""
-    undoing: Body | None = field(default=None, repr=False)
-    """For an undo, the provider's memo of the change that is reversed."""
+    undo_data: Body | None = field(default=None, repr=False)
+    """For an undo, what the provider recorded about the change that is reversed."""
 
 
 @dataclass(frozen=True)
 class Options:
-    deadlines: Mapping[str, float] = field(default_factory=dict)
-    """Seconds to wait, by action."""
+    """Settings of a state that steer how it is applied, and are no part of its resource."""
+
+    timeouts: Mapping[str, float] = field(default_factory=dict)
+    """Seconds to wait for readiness, by action."""
     intervals: Mapping[str, float] = field(default_factory=dict)
-    """Seconds between looks, by action, for targets that cannot be watched."""
-    ignore: tuple[Path, ...] = ()
+    """Seconds between polls, by action, for targets that cannot be watched."""
+    ignore_changes: tuple[FieldPath, ...] = ()
+    """Fields that keep their live value once the resource exists."""
     sensitive: tuple[str, ...] = ()
-    hidden: tuple[Path, ...] = ()
+    """Top-level arguments whose values are masked."""
+    secret_paths: tuple[FieldPath, ...] = ()
     """What else to mask: for an undo, whatever the undone change masked."""
-    secrets_at: tuple[Path, ...] = ()
+    referenced_secret_paths: tuple[FieldPath, ...] = ()
     """Where references have put another state's secrets into the resolved body."""
     merge_types: tuple[str, ...] = ()
-    switches: Mapping[str, object] = field(default_factory=dict)
-    """What the user chose in the plan, which outranks the body."""
+    """Patch types to try in turn, in place of server-side apply."""
+    write_options: Mapping[str, object] = field(default_factory=dict)
+    """What the user chose on the plan screen, which outranks the body."""
     wait: bool = True
     references: bool = False
     """Whether ${type:id:path} in the body is a reference, and not just text."""
 
 
-MERGE_TYPES = ("strategic-merge", "merge", "json")
-
-
 @dataclass(frozen=True)
 class State:
-    """Loaders yield a state as it was written; its provider resolves address and spelling."""
+    """The wish that one resource be present with some content, or absent.
+
+    Loaders yield it as it was written. Its provider then *resolves* it: fills in the address, and
+    converts the body to what the target's API takes.
+    """
 
     type: str
+    """Such as k8s.apps.v1.deployment; empty for a manifest until it is resolved."""
     body: Body = field(repr=False)
-    form: Form = Form.MANIFEST
+    syntax: Syntax = Syntax.MANIFEST
     present: bool = True
     id: str = ""
     name: str = ""
-    route: Route = Route()
+    target_ref: TargetRef = TargetRef()
     source: Source = Source()
     options: Options = Options()
-    basis: Basis | None = None
+    baseline: Baseline | None = None
+    """None for a state from a file."""
     requires: tuple[int, ...] = ()
     """The keys of the states that must be ready first."""
     address: Address = Address("", "", "", "", "")
     patches: tuple["State", ...] = ()
     """Patch states on the same address, which are part of this state's change."""
-    fault: str = ""
+    error: str = ""
     """Why it cannot be planned, where that is known beforehand."""
     key: int = field(default_factory=itertools.count().__next__)
     """Tells this state from all others, and stays the same in its copies."""
 
     @property
     def is_edit(self) -> bool:
-        return self.present and self.basis is not None and self.basis.body is not None
+        """Tell whether it asks only for what differs from its baseline."""
+        return self.present and self.baseline is not None and self.baseline.body is not None
 
     @property
     def is_patch(self) -> bool:
-        """Whether it speaks of part of an object, which it then never makes or deletes."""
-        return self.is_edit or self.form is Form.ENV
+        """Tell whether it changes part of a resource, and so never creates or deletes one."""
+        return self.is_edit or self.syntax is Syntax.ENV
+
+    @property
+    def is_undo(self) -> bool:
+        """Tell whether it reverses a change of an earlier run."""
+        return self.baseline is not None and self.baseline.undo_data is not None
 
     @property
     def function(self) -> str:
+        """Return Idem's name for what it asks: `present` or `absent`."""
         return "present" if self.present else "absent"
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""Keeping text from users and clusters inert on a terminal, and small turns of phrase."""
+"""Makes text from users and clusters safe for a terminal, and formats small values."""
 
 import re
 import time
@@ -11,35 +11,40 @@ _ACTIVE = re.compile(
 )
 
 
-def inert(text: str) -> str:
-    """The text with each control code spelt out."""
+def escape_controls(text: str) -> str:
+    """Replace each control code with its escape, so that a terminal shows it as text."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    return text if text.isprintable() else inert(" ".join(text.split()))
+    """Collapse line breaks and escape control codes, for a table's cell."""
+    return text if text.isprintable() else escape_controls(" ".join(text.split()))
 
 
-def count(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
+    """Return "1 pod" or "3 pods"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def some(names: Sequence[str], most: int = 3) -> str:
-    """The first few names, and how many more there are."""
+def join_truncated(names: Sequence[str], most: int = 3) -> str:
+    """Join the first few names with commas, and say how many more there are."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
-def age(seconds: float) -> str:
+def format_age(seconds: float) -> str:
+    """Write a duration in its largest unit, as kubectl's AGE column does."""
     for unit, size, from_count in (("y", 365 * 86400, 2), ("d", 86400, 2), ("h", 3600, 2)):
         if seconds >= size * from_count:
             return f"{int(seconds // size)}{unit}"
     return f"{int(seconds // 60)}m" if seconds >= 120 else f"{max(0, int(seconds))}s"
 
 
-def since(timestamp: float) -> str:
-    return age(time.time() - timestamp) if timestamp else ""
+def age_since(timestamp: float) -> str:
+    """Write the time since a Unix timestamp as an age; empty for 0."""
+    return format_age(time.time() - timestamp) if timestamp else ""
 
 
-def clock(seconds: int) -> str:
+def format_clock(seconds: int) -> str:
+    """Write seconds as m:ss."""
     return f"{seconds // 60}:{seconds % 60:02}"

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from kconsole.model.errors import TargetError
-from kconsole.model.masking import encoded
+from kconsole.model.masking import encode_base64
 from kconsole.sandbox import certificates
 from kconsole.sandbox.processes import die_with_parent
 
@@ -129,7 +129,7 @@ class ControlPlane:
         (self._folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         cluster = {
             "server": f"https://127.0.0.1:{self._port}",
-            "certificate-authority-data": encoded((self._folder / "ca.crt").read_text()),
+            "certificate-authority-data": encode_base64((self._folder / "ca.crt").read_text()),
         }
         config = {
             "apiVersion": "v1",

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from aiohttp import web
 
-from kconsole.model.body import Item, dig
-from kconsole.providers.kubernetes.client import Client
-from kconsole.providers.kubernetes.discovery import POD
+from kconsole.model.body import ItemKey, dig
+from kconsole.providers.kubernetes.client.discovery import POD
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.sandbox.node import fate
 
 _PAGES = ("/", "/cart", "/healthz", "/products/42")
@@ -31,7 +31,7 @@ async def serve(folder: Path, client: Client) -> int:
         namespace, name, container = request.match_info.values()
         pod = await client.find(POD.path(namespace, name))
         specs = (
-            dig(pod, "spec", field, Item.named(container))
+            dig(pod, "spec", field, ItemKey.named(container))
             for field in ("containers", "initContainers")
         )
         image = dig(next(filter(None, specs), None), "image", default="")

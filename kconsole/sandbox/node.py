@@ -9,9 +9,9 @@ import msgspec
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import KconsoleError
-from kconsole.providers.kubernetes.client import ApiError, Client
-from kconsole.providers.kubernetes.requests import MERGE
-from kconsole.providers.kubernetes.watching import Page, follow
+from kconsole.providers.kubernetes.apply.requests import MERGE
+from kconsole.providers.kubernetes.client.rest import ApiError, Client
+from kconsole.providers.kubernetes.client.watch import ListChunk, list_and_watch
 
 NAME = "sandbox-node"
 _PROVISIONER = "kconsole.invalid/sandbox"
@@ -72,8 +72,8 @@ class Node:
     async def _each(
         self, path: str, fields: str, handle: Callable[[Body], Awaitable[None]]
     ) -> None:
-        async for news in follow(self._client, path, {"fieldSelector": fields}):
-            if isinstance(news, Page):
+        async for news in list_and_watch(self._client, path, {"fieldSelector": fields}):
+            if isinstance(news, ListChunk):
                 found = msgspec.json.decode(news.raw)["items"]
             elif isinstance(news, list):
                 found = [msgspec.json.decode(e.object) for e in news if e.type != "DELETED"]

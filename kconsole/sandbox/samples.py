@@ -6,9 +6,9 @@ from kconsole.engine.history import History
 from kconsole.model.errors import TargetError
 from kconsole.model.result import Result
 from kconsole.model.selection import Selection
-from kconsole.sandbox import Sandbox
+from kconsole.sandbox.sandbox import Sandbox
 from kconsole.settings import Settings, bundled
-from kconsole.workspace import Workspace
+from kconsole.workspace.workspace import Workspace
 
 NAMESPACE = "shop"
 

@@ -60,13 +60,14 @@ async def _serve(
     plane.start_storage()
     plane.start_api_server()
     # These imports take a second, which the API server needs anyway.
-    from kconsole.model.provider import Login
-    from kconsole.providers.kubernetes.client import Client
-    from kconsole.providers.kubernetes.kubeconfig import Kubeconfig
-    from kconsole.sandbox import aws, kubelet
+    from kconsole.model.provider import LoginPrompt
+    from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
+    from kconsole.providers.kubernetes.client.rest import Client
+    from kconsole.sandbox import kubelet
+    from kconsole.sandbox.aws import emulator
     from kconsole.sandbox.node import Node
 
-    client = Client(Kubeconfig(str(plane.kubeconfig)).context(), Login())
+    client = Client(Kubeconfig(str(plane.kubeconfig)).context(), LoginPrompt())
 
     async def until(succeeds: Callable[[], Awaitable[object]]) -> None:
         for _ in range(_PATIENCE * 5):
@@ -84,7 +85,9 @@ async def _serve(
         await node.register(await kubelet.serve(Path(wishes.folder), client))
         node.start()
         await until(lambda: client.get("/api/v1/namespaces/default/serviceaccounts/default"))
-    _answer({"KUBECONFIG": str(plane.kubeconfig), **await aws.serve(wishes.delay, wishes.samples)})
+    _answer(
+        {"KUBECONFIG": str(plane.kubeconfig), **await emulator.serve(wishes.delay, wishes.samples)}
+    )
     while True:
         await restarts.get()
         plane.start_api_server()

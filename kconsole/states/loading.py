@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kconsole import yamlio
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
-from kconsole.model.state import Route, Source, State
+from kconsole.model.state import Source, State, TargetRef
 from kconsole.states import manifests, metalk8s, shebang, sls
+from kconsole.yamlio.positions import line_of
+from kconsole.yamlio.reader import MAX_BYTES, ParseError, decode_text, load_document, load_documents
 
 SUFFIXES = (".yaml", ".yml", ".json", ".sls")
 STDIN = "<stdin>"
@@ -46,7 +47,7 @@ def files_in(paths: Sequence[str]) -> Iterator[tuple[Path, Path]]:
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            return yamlio.decode(file.read(yamlio.MAX_BYTES + 1), str(path))
+            return decode_text(file.read(MAX_BYTES + 1), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except ValueError as error:
@@ -68,8 +69,8 @@ def load(
         if os.path.realpath(path) not in skipped:
             loader.file(path, root)
     if "-" in paths:
-        data = sys.stdin.buffer.read(yamlio.MAX_BYTES + 1)
-        loader.text(yamlio.decode(data, STDIN), STDIN, None)
+        data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        loader.text(decode_text(data, STDIN), STDIN, None)
     return sls.link(loader.declared, loader.modules)
 
 
@@ -90,7 +91,7 @@ def load_text(text: str, name: str) -> list[State]:
 def _params(files: Sequence[str]) -> Body:
     merged: Body = {}
     for file in files:
-        given = yamlio.load_one(read_text(Path(file)), file) or {}
+        given = load_document(read_text(Path(file)), file) or {}
         if not isinstance(given, dict):
             raise InputError(f"{file}:1: parameters are a map of names to values")
         merged.update(given)
@@ -129,10 +130,11 @@ class _Loader:
             raise InputError(f"{name}:{number}: '#!require:' blocks are not supported")
         documents, source = self._parse(text, name, path, line.jinja if line else is_sls, {})
         if line and line.manifests:
-            route = self._route(path, line.kubeconfig, line.context)
+            target_ref = self._target_ref(path, line.kubeconfig, line.context)
             found = manifests.from_documents(documents, source)
             declared = [
-                sls.Declaration(replace(s, present=not line.absent, route=route)) for s in found
+                sls.Declaration(replace(s, present=not line.absent, target_ref=target_ref))
+                for s in found
             ]
         elif is_sls and not any(
             isinstance(d, dict) and isinstance(d.get("kind"), str) and "apiVersion" in d
@@ -154,16 +156,16 @@ class _Loader:
         self, text: str, name: str, path: Path | None, jinja: bool, defaults: Body
     ) -> tuple[list[Any], Source]:
         if not (jinja and _JINJA.search(text)):
-            return yamlio.load(text, name), Source(name, lambda at: yamlio.line_of(text, at))
+            return load_documents(text, name), Source(name, lambda at: line_of(text, at))
         from kconsole.states.templating import Rendering  # Jinja is slow to import.
 
         rendering = Rendering(text, name, {**defaults, "params": self._params}, self._folders(path))
         try:
-            documents = yamlio.load(rendering.text, name)
-        except yamlio.ParseError as error:
-            raise yamlio.ParseError(name, rendering.source_line(error.line), error.cause) from None
+            documents = load_documents(rendering.text, name)
+        except ParseError as error:
+            raise ParseError(name, rendering.source_line(error.line), error.cause) from None
         return documents, Source(
-            name, lambda at: rendering.source_line(yamlio.line_of(rendering.text, at))
+            name, lambda at: rendering.source_line(line_of(rendering.text, at))
         )
 
     def _sls(self, document: Any, source: Source, path: Path | None) -> list[sls.Declaration]:
@@ -186,7 +188,7 @@ class _Loader:
                 state,
                 function,
                 lambda s: self._manifests(s, path),
-                lambda k, c: self._route(path, k, c),
+                lambda k, c: self._target_ref(path, k, c),
             )
 
         declared = list(sls.declarations(document, source, {shebang.RENDERER: expand}))
@@ -236,9 +238,9 @@ class _Loader:
             return False
         return any(path.resolve().is_relative_to(root.resolve()) for root in self._roots)
 
-    def _route(self, path: Path | None, kubeconfig: str, context: str) -> Route:
+    def _target_ref(self, path: Path | None, kubeconfig: str, context: str) -> TargetRef:
         if "\0" in kubeconfig:
             raise InputError(f"{path or STDIN}: the kubeconfig is not a possible file name")
         beside = path.parent if path else Path()
         file = os.path.realpath(beside / os.path.expanduser(kubeconfig)) if kubeconfig else ""
-        return Route("k8s", context, file)
+        return TargetRef("k8s", context, file)

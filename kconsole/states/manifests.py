@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kconsole.model.body import Path, dig
-from kconsole.model.errors import InputError, suggestion
+from kconsole.model.body import FieldPath, dig
+from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.state import Source, State
 
 
 def within(source: Source, *prefix: str | int) -> Source:
     """The source of a part of a document."""
-    line_of: Callable[[Path], int] = source.line_of
+    line_of: Callable[[FieldPath], int] = source.line_of
     return Source(source.file, lambda path: line_of((*prefix, *path)))
 
 
@@ -51,7 +51,9 @@ def _is_list(document: dict[str, Any]) -> bool:
 def _check(document: dict[str, Any], source: Source) -> None:
     for field in ("apiVersion", "kind"):
         if not (isinstance(document.get(field), str) and document[field].strip()):
-            near = next((key for key in document if key != field and suggestion(key, [field])), "")
+            near = next(
+                (key for key in document if key != field and did_you_mean(key, [field])), ""
+            )
             hint = f" Is '{near}' meant to be '{field}'?" if near else ""
             raise InputError(f"{source.at(near or field)}the object has no {field}.{hint}")
     if document["kind"] == "Kustomization" and "kustomize.config" in document["apiVersion"]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from kconsole.model.body import dig, leaves
-from kconsole.model.errors import InputError, suggestion
-from kconsole.model.state import Route, State
+from kconsole.model.errors import InputError, did_you_mean
+from kconsole.model.state import State, TargetRef
 from kconsole.states import manifests
 
 _ARGUMENTS = {
@@ -29,13 +29,13 @@ FileReader = Callable[[State], list[State]]
 
 
 def expand(
-    state: State, function: str, read: FileReader, route: Callable[[str, str], Route]
+    state: State, function: str, read: FileReader, target_ref: Callable[[str, str], TargetRef]
 ) -> Sequence[State]:
     body, at = state.body, state.source.at
     if function not in _ARGUMENTS:
         raise InputError(f"{at()}'{state.type}.{function}' is not supported")
     if unknown := [name for name in body if name not in _ARGUMENTS[function]]:
-        hint = suggestion(unknown[0], _ARGUMENTS[function])
+        hint = did_you_mean(unknown[0], _ARGUMENTS[function])
         raise InputError(f"{at(unknown[0])}unknown argument '{unknown[0]}'.{hint}")
     for path, value in leaves({"name": state.name, **body}):
         for prefix in ("salt://", "__slot__:"):
@@ -54,7 +54,7 @@ def expand(
     options = replace(
         state.options, references="manifest" in body, **_wait(body.get("wait"), state)
     )
-    target = route(str(body.get("kubeconfig") or ""), str(body.get("context") or ""))
+    target = target_ref(str(body.get("kubeconfig") or ""), str(body.get("context") or ""))
     return [
         replace(
             each,
@@ -62,7 +62,7 @@ def expand(
             id=state.id,
             name=state.name,
             present=state.present,
-            route=target,
+            target_ref=target,
             options=options,
         )
         for each in found
@@ -80,4 +80,4 @@ def _wait(wait: Any, state: State) -> dict[str, Any]:
         raise InputError(
             f"{state.source.at('wait')}wait is true, false, a count, or {{attempts: 5, sleep: 5}}"
         )
-    return {"deadlines": {"delete": attempts * pause}}
+    return {"timeouts": {"delete": attempts * pause}}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from kconsole.model.errors import InputError, suggestion
+from kconsole.model.errors import InputError, did_you_mean
 
 RENDERER = "metalk8s_kubernetes"
 _RENDERERS = ("jinja", "yaml", "json", "replacements", RENDERER)
@@ -35,7 +35,7 @@ def parse(text: str, name: str) -> Shebang | None:
     for stage in found[1].split("|"):
         renderer, *query = re.split(r"[\s?]+", stage.strip(), maxsplit=1)
         if renderer not in _RENDERERS:
-            hint = suggestion(renderer, _RENDERERS)
+            hint = did_you_mean(renderer, _RENDERERS)
             raise InputError(f"{at}the renderer '{renderer}' is not supported.{hint}")
         if query and renderer != RENDERER:
             raise InputError(f"{at}the renderer '{renderer}' takes no options")
@@ -52,7 +52,7 @@ def _options(query: str, at: str) -> dict[str, str]:
     for pair in filter(None, map(str.strip, query.split("&"))):
         key, _, value = pair.partition("=")
         if key not in _OPTIONS:
-            raise InputError(f"{at}unknown option '{key}'.{suggestion(key, _OPTIONS)}")
+            raise InputError(f"{at}unknown option '{key}'.{did_you_mean(key, _OPTIONS)}")
         if key in options or not value or re.search(r"\s\w+=", value):
             raise InputError(f"{at}give '{key}' one value, and join options with &")
         options[key] = unquote(value)

@@ -8,8 +8,8 @@ from typing import Any
 
 from kconsole.model import aws_kinds, references
 from kconsole.model.body import Body
-from kconsole.model.errors import InputError, suggestion
-from kconsole.model.state import MERGE_TYPES, Form, Options, Route, Source, State
+from kconsole.model.errors import InputError, did_you_mean
+from kconsole.model.state import MERGE_TYPES, Options, Source, State, Syntax, TargetRef
 from kconsole.states.manifests import within
 
 ENV = "k8s.env"
@@ -101,11 +101,11 @@ def _declare(
     state = State(
         state_type,
         {k: v for k, v in arguments.items() if k not in ENGINE_ARGUMENTS},
-        Form.IDEM,
+        Syntax.IDEM,
         present=function.endswith("present"),
         id=state_id,
         name=str(name),
-        route=Route("aws" if state_type in AWS_TYPES else "k8s"),
+        target_ref=TargetRef("aws" if state_type in AWS_TYPES else "k8s"),
         source=source,
         options=_options(arguments, source),
     )
@@ -160,7 +160,7 @@ def _options(arguments: Body, source: Source) -> Options:
     return Options(
         deadlines,
         intervals,
-        ignore=tuple(map(references.parse_path, texts("ignore_changes"))),
+        ignore_changes=tuple(map(references.parse_path, texts("ignore_changes"))),
         sensitive=texts("sensitive"),
         merge_types=merge_types(texts("merge_type"), within(source, "merge_type")),
         references=True,
@@ -210,7 +210,7 @@ def _env(state: State) -> State:
     for name, value in body.items():
         if name not in _ENV_ARGUMENTS:
             raise InputError(
-                f"{at(name)}unknown argument '{name}'.{suggestion(name, _ENV_ARGUMENTS)}"
+                f"{at(name)}unknown argument '{name}'.{did_you_mean(name, _ENV_ARGUMENTS)}"
             )
         if name != "env_vars" and not isinstance(value, str):
             raise InputError(f"{at(name)}{name} must be text")
@@ -223,7 +223,9 @@ def _env(state: State) -> State:
         raise InputError(f"{at('env_vars')}env_vars must map names to plain values")
     if "kind" not in body:
         raise InputError(f"{at()}{ENV} needs a kind, such as deployment")
-    return replace(state, form=Form.ENV, body={**body, "name": state.name, "env_vars": variables})
+    return replace(
+        state, syntax=Syntax.ENV, body={**body, "name": state.name, "env_vars": variables}
+    )
 
 
 def link(declared: Sequence[Declaration], modules: Mapping[str, Sequence[int]]) -> list[State]:
@@ -249,7 +251,7 @@ def link(declared: Sequence[Declaration], modules: Mapping[str, Sequence[int]]) 
                 found = list(modules[name])
             elif not found:
                 what = "state" if state_type == "id" else state_type
-                hint = suggestion(name, modules if state_type == "sls" else by_id.keys() - {name})
+                hint = did_you_mean(name, modules if state_type == "sls" else by_id.keys() - {name})
                 raise InputError(f"{source.at()}no {what} in this run has the id '{name}'.{hint}")
             in_ids = {s.key for s in by_id.get(name, ())}.intersection(found)
             yield from in_ids or found

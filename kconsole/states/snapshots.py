@@ -6,12 +6,12 @@ import re
 from enum import StrEnum
 from urllib.parse import quote
 
-from kconsole import yamlio
 from kconsole.model import references
 from kconsole.model.body import Body
-from kconsole.model.state import Form, State
+from kconsole.model.state import State, Syntax
 from kconsole.states.shebang import RENDERER
 from kconsole.states.sls import ENGINE_ARGUMENTS, UNSUPPORTED
+from kconsole.yamlio.writer import dump_yaml
 
 
 class Format(StrEnum):
@@ -20,8 +20,8 @@ class Format(StrEnum):
     JSON = "json"
 
     @property
-    def form(self) -> Form:
-        return Form.IDEM if self is Format.SLS else Form.MANIFEST
+    def syntax(self) -> Syntax:
+        return Syntax.IDEM if self is Format.SLS else Syntax.MANIFEST
 
 
 class Snapshot:
@@ -36,11 +36,11 @@ class Snapshot:
         first, self.count = not self.count, self.count + 1
         if self._format is Format.SLS:
             # The first line keeps Jinja away from values that hold braces.
-            return ("#!yaml\n" if first else "\n") + yamlio.dump(
+            return ("#!yaml\n" if first else "\n") + dump_yaml(
                 {self._id(state): _declaration(state)}
             )
         if self._format is Format.YAML:
-            return ("" if first else "---\n") + yamlio.dump(state.body)
+            return ("" if first else "---\n") + dump_yaml(state.body)
         item = json.dumps(state.body, indent=2, ensure_ascii=False)
         # JSON leaves these bare, and a terminal would act on them.
         item = re.sub(
@@ -89,7 +89,7 @@ def _digest(text: str) -> str:
 
 def _declaration(state: State) -> Body:
     body = references.escape(state.body)
-    if state.route.provider == "k8s" and not body.keys().isdisjoint(
+    if state.target_ref.provider == "k8s" and not body.keys().isdisjoint(
         (*ENGINE_ARGUMENTS, *UNSUPPORTED)
     ):
         # A field of this kind has the name of an argument, so the object goes in whole.

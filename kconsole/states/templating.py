@@ -19,9 +19,9 @@ from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 from jinja2.sandbox import SandboxedEnvironment
 
-from kconsole import yamlio
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
+from kconsole.yamlio.reader import MAX_BYTES, decode_text
 
 MAX_OUTPUT = 64 * 2**20
 MAX_SECONDS = 4
@@ -133,7 +133,7 @@ class _Loader(jinja2.BaseLoader):
             path = (folder / template).resolve()
             if path.is_file() and any(path.is_relative_to(each) for each in self._folders):
                 with path.open("rb") as file:
-                    return yamlio.decode(file.read(yamlio.MAX_BYTES + 1), template), template, None
+                    return decode_text(file.read(MAX_BYTES + 1), template), template, None
         raise jinja2.TemplateNotFound(template)
 
 

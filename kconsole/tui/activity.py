@@ -8,13 +8,13 @@ from contextlib import aclosing
 from kconsole.display import runs
 from kconsole.engine.running import Run
 from kconsole.model.errors import KconsoleError
-from kconsole.model.result import Event, Result
+from kconsole.model.result import Result, RunEvent
 
 
-class Activity:
-    def __init__(self, run: Run, on_end: Callable[["Activity"], None]) -> None:
+class BackgroundRun:
+    def __init__(self, run: Run, on_end: Callable[["BackgroundRun"], None]) -> None:
         self.run = run
-        self.latest: dict[int, Event] = {}
+        self.latest: dict[int, RunEvent] = {}
         self.problem = ""
         self.listeners: set[Callable[[], None]] = set()
         self._began = time.monotonic()
@@ -42,7 +42,7 @@ class Activity:
     def summary(self) -> str:
         return self.problem or runs.summary(self.run.results)
 
-    async def _follow(self, on_end: Callable[["Activity"], None]) -> None:
+    async def _follow(self, on_end: Callable[["BackgroundRun"], None]) -> None:
         try:
             async with aclosing(self.run.events()) as events:
                 async for event in events:

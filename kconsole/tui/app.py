@@ -19,22 +19,22 @@ from textual.worker import WorkerFailed
 from kconsole.display.lines import text_of
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
-from kconsole.model.change import Plan
 from kconsole.model.errors import KconsoleError
-from kconsole.model.provider import Login
-from kconsole.model.text import inert
+from kconsole.model.plan import Plan
+from kconsole.model.provider import LoginPrompt
+from kconsole.model.text import escape_controls
 from kconsole.tui import keys, themes
-from kconsole.tui.activity import Activity
-from kconsole.tui.places import Places
+from kconsole.tui.activity import BackgroundRun
+from kconsole.tui.places import Commands
 from kconsole.tui.screens.browse import BrowseScreen
-from kconsole.tui.screens.dialogs import Confirm, Dialog
+from kconsole.tui.screens.dialogs import ConfirmDialog, Dialog
 from kconsole.tui.screens.page import Page, TextPage
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.typeahead import Typeahead
-from kconsole.workspace import Workspace
 from kconsole.workspace.files import rescue
 from kconsole.workspace.targets import UntrustedError
+from kconsole.workspace.workspace import Workspace
 
 T = TypeVar("T")
 _STARTED_AFTER = 3
@@ -58,15 +58,15 @@ class Console(App[str | None]):
         super().__init__()
         self.workspace = workspace
         self.reveal = reveal
-        self.activities: list[Activity] = []
-        self.farewells: list[str] = []
+        self.activities: list[BackgroundRun] = []
+        self.exit_messages: list[str] = []
         """What to print once the terminal is the shell's again."""
         self.context_label = "no cluster"
         self.headlines: dict[str, str] = {}
         self.typeahead = Typeahead(self, super().on_event)
-        self.places = Places(self, paths, params)
+        self.places = Commands(self, paths, params)
         self.palettes = themes.load_palettes()
-        workspace.targets.login = Login(self.tell, self.terminal)
+        workspace.targets.login = LoginPrompt(self.show_toast, self.terminal)
         self._take_settings()
 
     @property
@@ -84,7 +84,7 @@ class Console(App[str | None]):
         if not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
             self.set_timer(_STARTED_AFTER, _collect_garbage_from_now)
-        self.attempt(self, self.places.start, hold=True)
+        self.spawn(self, self.places.start, hold=True)
 
     async def on_event(self, event: Event) -> None:
         if isinstance(event, Key | Paste) and not event.is_forwarded:
@@ -96,8 +96,10 @@ class Console(App[str | None]):
         for activity in (each for each in self.activities if each.running):
             activity.run.cancel()
             await asyncio.wait([activity.task])
-            self.farewells += [f"{inert(activity.run.plan.title)}: {activity.summary}"]
-            self.farewells += [
+            self.exit_messages += [
+                f"{escape_controls(activity.run.plan.title)}: {activity.summary}"
+            ]
+            self.exit_messages += [
                 text_of(event_line(r.change, r, bar=False))
                 for r in activity.run.results
                 if r.change.writes
@@ -120,7 +122,7 @@ class Console(App[str | None]):
         yield SystemCommand("Theme", ":theme", self.search_themes)
         yield SystemCommand("Quit", ":q", self.action_quit)
 
-    def attempt(
+    def spawn(
         self,
         node: DOMNode,
         work: Callable[[], Awaitable[object]],
@@ -134,10 +136,10 @@ class Console(App[str | None]):
             try:
                 await work()
             except KconsoleError as error:
-                self.tell(str(error), trouble=True)
+                self.show_toast(str(error), trouble=True)
             except Exception as error:  # noqa: BLE001 - a fault of ours must not cost the user their edit
-                self.farewells.append(_fault(error))
-                self.tell(
+                self.exit_messages.append(_fault(error))
+                self.show_toast(
                     f"An unexpected {type(error).__name__}. The details are printed when you quit.",
                     trouble=True,
                 )
@@ -148,9 +150,9 @@ class Console(App[str | None]):
         held = self.typeahead.hold() if hold else None
         node.run_worker(guarded, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
 
-    def tell(self, text: str, trouble: bool = False) -> None:
+    def show_toast(self, text: str, trouble: bool = False) -> None:
         self.notify(
-            inert(text),
+            escape_controls(text),
             severity="error" if trouble else "information",
             timeout=10 if trouble else 4,
             markup=False,
@@ -174,7 +176,7 @@ class Console(App[str | None]):
         return await answer
 
     async def ask_trust(self, error: UntrustedError) -> bool:
-        if agreed := await self.ask(Confirm("Load this kubeconfig?", error.question)):
+        if agreed := await self.ask(ConfirmDialog("Load this kubeconfig?", error.question)):
             self.workspace.targets.trust(error.kubeconfig)
         return bool(agreed)
 
@@ -205,13 +207,13 @@ class Console(App[str | None]):
 
     async def start(self, run: Run) -> None:
         """Put a run in the place of its plan."""
-        activity = Activity(run, self._ended)
+        activity = BackgroundRun(run, self._ended)
         self.activities = [*(each for each in self.activities if each.running), activity]
-        self.attempt(self, partial(self._show_run, activity), hold=True)
+        self.spawn(self, partial(self._show_run, activity), hold=True)
 
     async def home(self) -> bool:
         """Close every page above the list, unless the user would rather keep their text."""
-        if self._unsaved() and not await self.ask(Confirm("Discard your changes?")):
+        if self._unsaved() and not await self.ask(ConfirmDialog("Discard your changes?")):
             return False
         while len(self.screen_stack) > 1:
             await self.pop_screen()
@@ -234,7 +236,7 @@ class Console(App[str | None]):
             if isinstance(page, BrowseScreen) and page.query_shown
             else ""
         )
-        self.attempt(
+        self.spawn(
             self,
             partial(self.open_plan, partial(self.workspace.plan_undo, provider=provider)),
             hold=True,
@@ -242,19 +244,21 @@ class Console(App[str | None]):
 
     def action_last_run(self) -> None:
         if not self.activities:
-            self.tell("Nothing has run yet. Earlier runs are under :history.")
+            self.show_toast("Nothing has run yet. Earlier runs are under :history.")
         elif not isinstance(self.screen, RunScreen):
             running = (each for each in reversed(self.activities) if each.running)
             self.push_screen(RunScreen(next(running, self.activities[-1])))
 
     async def action_quit(self) -> None:
         async def leave() -> None:
-            if not self._unsaved() or await self.ask(Confirm("Discard your changes, and quit?")):
+            if not self._unsaved() or await self.ask(
+                ConfirmDialog("Discard your changes, and quit?")
+            ):
                 self.exit()
 
-        self.attempt(self, leave, "quit", hold=True)
+        self.spawn(self, leave, "quit", hold=True)
 
-    async def _show_run(self, activity: Activity) -> None:
+    async def _show_run(self, activity: BackgroundRun) -> None:
         await self.pop_screen()
         if isinstance(undone := self.screen, RunScreen) and undone.activity.run.cancelled:
             await self.pop_screen()
@@ -270,14 +274,16 @@ class Console(App[str | None]):
         spent = [page.spent_draft for page in pages if isinstance(page, RunScreen)]
         return [page.unsaved for page in pages if page.unsaved and page not in spent]
 
-    def _ended(self, activity: Activity) -> None:
+    def _ended(self, activity: BackgroundRun) -> None:
         if not self.is_running or self._exit:
             return
         self.show_target()
         if not any(
             isinstance(page, RunScreen) and page.activity is activity for page in self.screen_stack
         ):
-            self.tell(f"{activity.run.plan.title}: {activity.summary}", trouble=not activity.ok)
+            self.show_toast(
+                f"{activity.run.plan.title}: {activity.summary}", trouble=not activity.ok
+            )
 
     def _take_settings(self) -> None:
         chosen = self.workspace.settings
@@ -303,8 +309,10 @@ class Console(App[str | None]):
         if self._exception is None:
             self._exception = error
             self._exception_event.set()
-            self.farewells.append(_fault(error.error if isinstance(error, WorkerFailed) else error))
-            self.farewells += map(rescue, self._unsaved())
+            self.exit_messages.append(
+                _fault(error.error if isinstance(error, WorkerFailed) else error)
+            )
+            self.exit_messages += map(rescue, self._unsaved())
         self._return_code = 1
         self.panic()
 

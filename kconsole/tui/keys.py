@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.keys import Keys
 
 from kconsole import settings
-from kconsole.model.errors import suggestion
+from kconsole.model.errors import did_you_mean
 
 _NAMES = {"escape": "esc", "question_mark": "?", "colon": ":", "slash": "/"}
 
@@ -39,7 +39,7 @@ def check(keymap: Mapping[str, str], ids: set[str]) -> None:
         problem = ""
         if name not in ids:
             problem = (
-                f"no action is named '{name}'.{suggestion(name, ids)} Press ? in the console "
+                f"no action is named '{name}'.{did_you_mean(name, ids)} Press ? in the console "
                 "for all."
             )
         for each in map(str.strip, keys.split(",")):

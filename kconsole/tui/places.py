@@ -6,8 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kconsole.model import aws_kinds
-from kconsole.model.errors import InputError, KconsoleError, NoTargetError, suggestion
-from kconsole.model.resource import Kind, Link, Query
+from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
+from kconsole.model.explorer import HasDiscovery
+from kconsole.model.resource import ConnectionState, Kind, Query
 from kconsole.tui.screens.choices import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.states import StatesScreen
 from kconsole.tui.screens.unconfigured import UnconfiguredScreen
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _WORDS = ("ctx", "ns", "states", "history", "theme", "help", "quit")
 
 
-class Places:
+class Commands:
     def __init__(self, shell: "Console", paths: tuple[str, ...], params: tuple[str, ...]) -> None:
         self.scope = shell.workspace.targets.selection.namespace
         self.kinds: list[Kind] = []
@@ -35,14 +36,14 @@ class Places:
         try:
             context = self._targets.context()
         except KconsoleError as error:
-            self._shell.browse.stand(Link.STALE, str(error))
+            self._shell.browse.stand(ConnectionState.STALE, str(error))
             if not self._paths:
                 can_choose = not isinstance(error, NoTargetError) and self._contexts()
                 await self._shell.push_screen(
                     ContextsScreen() if can_choose else UnconfiguredScreen(str(error))
                 )
                 if can_choose:
-                    self._shell.tell(str(error), trouble=True)
+                    self._shell.show_toast(str(error), trouble=True)
         else:
             self._enter(context.name, self.scope or context.namespace, "")
         if self._paths:
@@ -50,7 +51,7 @@ class Places:
 
     def go(self, command: str) -> None:
         if command:
-            self._shell.attempt(self._shell, partial(self._go, command), "go", hold=True)
+            self._shell.spawn(self._shell, partial(self._go, command), "go", hold=True)
 
     def completions(self, typed: str) -> list[str]:
         word, space, rest = typed.lstrip().partition(" ")
@@ -75,7 +76,7 @@ class Places:
                 async with aclosing(target.watch(Query(kind))) as listings:
                     async for listing in listings:
                         names += [row.address.name for row in listing.rows]
-                        if listing.link is not Link.LOADING:
+                        if listing.connection is not ConnectionState.LOADING:
                             break
             self._namespaces = names
             self._shell.browse.prompt.offer()
@@ -84,7 +85,7 @@ class Places:
         """A sentence on a namespace that is not among those last seen."""
         if not (query and query.scope and self._namespaces) or query.scope in self._namespaces:
             return ""
-        return f"There is no such namespace.{suggestion(query.scope, self._namespaces)}"
+        return f"There is no such namespace.{did_you_mean(query.scope, self._namespaces)}"
 
     def _contexts(self) -> list[str]:
         with suppress(KconsoleError):
@@ -101,7 +102,7 @@ class Places:
         elif word == "theme":
             if rest not in shell.palettes:
                 raise InputError(
-                    f"The themes are {', '.join(shell.palettes)}.{suggestion(rest, shell.palettes)}"
+                    f"The themes are {', '.join(shell.palettes)}.{did_you_mean(rest, shell.palettes)}"
                 )
             shell.theme = rest
         elif word in ("ctx", "context", "contexts"):
@@ -131,7 +132,7 @@ class Places:
 
     async def _switch(self, name: str) -> None:
         if name not in self._contexts():
-            raise InputError(f"No context is named '{name}'.{suggestion(name, self._contexts())}")
+            raise InputError(f"No context is named '{name}'.{did_you_mean(name, self._contexts())}")
         if await self._shell.home():
             self._targets.switch(name)
             shown = self._shell.browse.query_shown
@@ -141,7 +142,7 @@ class Places:
         self._shell.context_label, self.scope = label, scope
         self.kinds, self._namespaces = [], []
         self._shell.browse.reset()
-        self._shell.attempt(self._shell, partial(self._connect, kind_type), "connect", hold=True)
+        self._shell.spawn(self._shell, partial(self._connect, kind_type), "connect", hold=True)
 
     async def _connect(self, kind_type: str) -> None:
         browse = self._shell.browse
@@ -152,15 +153,17 @@ class Places:
                 self.kinds = [*await target.kinds(), *aws_kinds.KINDS]
             except KconsoleError as error:
                 if browse.query_shown is None:
-                    browse.stand(Link.STALE, str(error))
+                    browse.stand(ConnectionState.STALE, str(error))
                 self._shell.typeahead.release()
                 await asyncio.sleep(3)
         if browse.query_shown is None:
             own = (kind for kind in self.kinds if kind.type == kind_type and kind.provider == "k8s")
             kind = next(own, self.kinds[0])
             browse.show(Query(kind, self.scope if kind.scoped else ""))
-        for problem in target.problems():
-            self._shell.tell(problem, trouble=True)
+        if not isinstance(target, HasDiscovery):
+            return
+        for problem in target.discovery_warnings():
+            self._shell.show_toast(problem, trouble=True)
         with suppress(KconsoleError):
-            self._shell.headlines[target.label] = await target.headline()
+            self._shell.headlines[target.label] = await target.version()
             self._shell.show_target()

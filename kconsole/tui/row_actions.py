@@ -5,13 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kconsole.model.body import Body
-from kconsole.model.change import Plan
-from kconsole.model.provider import Target
-from kconsole.model.resource import Knob, Query, Resource, Row
+from kconsole.model.explorer import Target
+from kconsole.model.plan import Plan
+from kconsole.model.resource import Query, QuickEdit, Resource, Row
 from kconsole.model.state import State
-from kconsole.model.text import count
+from kconsole.model.text import pluralize
 from kconsole.states.snapshots import Format
-from kconsole.tui.screens.dialogs import Ask, Choose, Confirm
+from kconsole.tui.screens.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
 from kconsole.tui.screens.variables import VariablesScreen
 from kconsole.tui.screens.viewers import DetailsScreen, LogsScreen, YamlScreen
 from kconsole.tui.widgets.table import Table
@@ -35,7 +35,7 @@ class RowActions:
 
     async def drill(self, show: Callable[[Query], None]) -> None:
         resource = await self._one()
-        if inner := await self._target.inside(resource):
+        if inner := await self._target.children(resource):
             show(inner)
         else:
             await self._shell.push_screen(DetailsScreen(self._target, resource))
@@ -72,21 +72,27 @@ class RowActions:
 
     async def quick(self, verb: str) -> None:
         resources = await self._read(self._chosen)
-        knobs = [await self._target.knobs(resource, verb) for resource in resources]
+        quick_edits = [await self._target.quick_edits(resource, verb) for resource in resources]
 
         def edits(values: dict[str, str]) -> list[State]:
-            def turned(body: Body, own: list[Knob]) -> Body:
-                for knob in own:
-                    if (value := values.get(knob.label, knob.value).strip()) or len(resources) == 1:
-                        body = knob.turn(body, value)
+            def turned(body: Body, own: list[QuickEdit]) -> Body:
+                for quick_edit in own:
+                    if (value := values.get(quick_edit.label, quick_edit.value).strip()) or len(
+                        resources
+                    ) == 1:
+                        body = quick_edit.apply(body, value)
                 return body
 
-            pairs = zip(resources, knobs, strict=True)
+            pairs = zip(resources, quick_edits, strict=True)
             return [editing.edit_of(self._target, r, turned(r.body, list(own))) for r, own in pairs]
 
-        values = await self._values(verb, [knob for own in knobs for knob in own], edits)
+        values = await self._values(
+            verb, [quick_edit for own in quick_edits for quick_edit in own], edits
+        )
         if values is not None:
-            verb = next((knob.label for knob in knobs[0] if knob.choices), verb)
+            verb = next(
+                (quick_edit.label for quick_edit in quick_edits[0] if quick_edit.choices), verb
+            )
             await self._shell.open_plan(
                 partial(self._shell.workspace.plan, edits(values), f"{verb} {self._subject}")
             )
@@ -95,7 +101,7 @@ class RowActions:
         rows, question = self._chosen, f"Export {self._subject}"
         if not self._any_marked and len(self._view) > 1:
             whole = f"All {len(self._view)} {self._query.kind.plural} in this view"
-            choice = await self._shell.ask(Choose("Export", [f"Only {self._subject}", whole]))
+            choice = await self._shell.ask(ChoiceDialog("Export", [f"Only {self._subject}", whole]))
             if choice is None:
                 return
             if choice:
@@ -105,12 +111,12 @@ class RowActions:
             "End in .sls for Idem's form, in .yaml or .json for manifests, or in / for a folder."
         )
         safe = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
-        answer = await self._shell.ask(Ask(question, {"To": f"{safe}.sls"}, detail=detail))
+        answer = await self._shell.ask(InputDialog(question, {"To": f"{safe}.sls"}, detail=detail))
         if answer and (path := answer[0].strip()):
             try:
                 await self._save(rows, path, overwrite=False)
             except ExistsError:
-                if await self._shell.ask(Confirm(f"{path} exists already. Replace it?")):
+                if await self._shell.ask(ConfirmDialog(f"{path} exists already. Replace it?")):
                     await self._save(rows, path, overwrite=True)
 
     @property
@@ -130,26 +136,32 @@ class RowActions:
         await self._shell.push_screen(ResourceEditScreen(draft))
 
     async def _values(
-        self, verb: str, knobs: list[Knob], check: Callable[[dict[str, str]], object]
+        self, verb: str, quick_edits: list[QuickEdit], check: Callable[[dict[str, str]], object]
     ) -> dict[str, str] | None:
         """What the user sets the knobs to. Those with no label need no asking."""
         fields: dict[str, str] = {}
-        for knob in (each for each in knobs if each.label):
-            fields[knob.label] = (
-                knob.value if fields.get(knob.label, knob.value) == knob.value else ""
+        for quick_edit in (each for each in quick_edits if each.label):
+            fields[quick_edit.label] = (
+                quick_edit.value
+                if fields.get(quick_edit.label, quick_edit.value) == quick_edit.value
+                else ""
             )
         if not fields:
             return {}
-        if choices := [c for c in knobs[0].choices if all(c in knob.choices for knob in knobs)]:
-            shown = [f"{c}  (now)" if c == fields[knobs[0].label] else c for c in choices]
+        if choices := [
+            c
+            for c in quick_edits[0].choices
+            if all(c in quick_edit.choices for quick_edit in quick_edits)
+        ]:
+            shown = [f"{c}  (now)" if c == fields[quick_edits[0].label] else c for c in choices]
             picked = await self._shell.ask(
-                Choose(f"{knobs[0].label.capitalize()} of {self._subject}", shown)
+                ChoiceDialog(f"{quick_edits[0].label.capitalize()} of {self._subject}", shown)
             )
-            return None if picked is None else {knobs[0].label: choices[picked]}
+            return None if picked is None else {quick_edits[0].label: choices[picked]}
         detail = "An empty field leaves each as it is." * (len(self._chosen) > 1)
         question = f"{verb.capitalize()} {'of ' * (verb == 'image')}{self._subject}"
         answers = await self._shell.ask(
-            Ask(
+            InputDialog(
                 question, fields, lambda typed: check(dict(zip(fields, typed, strict=True))), detail
             )
         )
@@ -165,11 +177,11 @@ class RowActions:
             nonlocal withheld
             for start in range(0, len(rows), 100):
                 for resource in await self._read(rows[start : start + 100]):
-                    withheld |= bool(resource.hidden) and not export.reveal
+                    withheld |= bool(resource.secret_paths) and not export.reveal
                     yield await export.state(self._target, resource)
 
         saved = await export.save(states(), path, overwrite)
-        self._shell.tell(
-            f"Exported {count(saved, 'resource')} to {path}."
+        self._shell.show_toast(
+            f"Exported {pluralize(saved, 'resource')} to {path}."
             + " Secret values are withheld." * withheld
         )

@@ -87,7 +87,7 @@ class Rows:
         return len(self.shown) - 1 - self.index(row) if self.descending else self.index(row)
 
     def _passes(self, row: Row) -> bool:
-        if self.only_unhealthy and row.health.well:
+        if self.only_unhealthy and row.health.ok:
             return False
         if not self._words:
             return True
@@ -103,7 +103,7 @@ class Rows:
         if self.order == "age":
             return -row.created, row.address
         if self.order == "health":
-            return row.health.well, row.health.phase, row.address
+            return row.health.ok, row.health.phase, row.address
         titles = [column.title for column in self.columns]
         cell = row.cells[titles.index(self.order)] if self.order in titles else ""
         return _DIGITS.sub(lambda digits: digits[0].zfill(12), cell), row.address

@@ -11,7 +11,7 @@ from textual.theme import Theme
 
 from kconsole import settings
 from kconsole.display.lines import Tone
-from kconsole.model.errors import suggestion
+from kconsole.model.errors import did_you_mean
 
 DEFAULT = "dark"
 
@@ -90,7 +90,7 @@ def _read(path: Path, default: Palette | None) -> Palette:
 def chosen(configured: str, palettes: dict[str, Palette]) -> str:
     """The theme that was picked last, in the console or in the settings file."""
     if configured and configured not in palettes:
-        hint = suggestion(configured, palettes) or f" There are: {', '.join(palettes)}."
+        hint = did_you_mean(configured, palettes) or f" There are: {', '.join(palettes)}."
         raise settings.TomlFile(settings.settings_file()).error(
             "theme", f"no theme is named '{configured}'.{hint}"
         )

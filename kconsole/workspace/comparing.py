@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kconsole.model.body import Item, Path, Step, dig, leaves, loose
-from kconsole.model.change import Action, Change, Plan
+from kconsole.model.body import FieldPath, ItemKey, Step, dig, fold_key, leaves
+from kconsole.model.change import Action, Change
 from kconsole.model.errors import InputError
-from kconsole.model.state import Address, Form, State
-from kconsole.providers.kubernetes.secret_fields import LAST_APPLIED, secret_paths
+from kconsole.model.plan import Plan
+from kconsole.model.state import Address, State, Syntax
+from kconsole.providers.kubernetes.objects.secrets import LAST_APPLIED, find_secret_paths
 
 
 def compare(old: Sequence[State], new: Sequence[State]) -> Plan:
@@ -18,7 +19,7 @@ def compare(old: Sequence[State], new: Sequence[State]) -> Plan:
         was, now = before.get(key), after.get(key)
         state = now or was
         assert state
-        if was and now and was.form is not now.form:
+        if was and now and was.syntax is not now.syntax:
             raise InputError(
                 f"{now.source.at()}one snapshot has {now} as SLS and the other as a manifest"
             )
@@ -27,7 +28,7 @@ def compare(old: Sequence[State], new: Sequence[State]) -> Plan:
             before=was.body if was else None,
             after=now.body if now else None,
             verified=False,
-            hidden=tuple(_hidden([each for each in (was, now) if each])),
+            secret_paths=tuple(_hidden([each for each in (was, now) if each])),
         )
         action = Action.CREATE if not was else Action.DELETE if not now else Action.UPDATE
         changes.append(replace(change, action=action if change.differences else Action.NONE))
@@ -37,7 +38,7 @@ def compare(old: Sequence[State], new: Sequence[State]) -> Plan:
 def _entries(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]:
     for state in (each for each in states if each.present):
         body = state.body
-        if state.form is Form.MANIFEST:
+        if state.syntax is Syntax.MANIFEST:
             group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]
         else:
             group, kind = state.type.split(".")[1], state.type.rpartition(".")[2]
@@ -52,14 +53,14 @@ def _entries(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]
             name=state.name or name,
             type=state.type or kind,
         )
-        yield (loose(group), loose(kind), scope, name), known
+        yield (fold_key(group), fold_key(kind), scope, name), known
 
 
-def _hidden(sides: Sequence[State]) -> Iterator[Path]:
+def _hidden(sides: Sequence[State]) -> Iterator[FieldPath]:
     """Where either side holds what one of them calls a secret, in that side's own spelling."""
     address = sides[0].address
     roots = [
-        *secret_paths((address.group, address.kind.title()), *(side.body for side in sides)),
+        *find_secret_paths((address.group, address.kind.title()), *(side.body for side in sides)),
         *((name,) for side in sides for name in side.options.sensitive),
     ]
     if roots:
@@ -70,8 +71,8 @@ def _hidden(sides: Sequence[State]) -> Iterator[Path]:
 
 
 def _may_meet(left: Step, right: Step) -> bool:
-    if isinstance(left, Item) and isinstance(right, Item):
+    if isinstance(left, ItemKey) and isinstance(right, ItemKey):
         return left == right or dict(left.keys).keys() != dict(right.keys).keys()
     if isinstance(left, str) and isinstance(right, str):
-        return loose(left) == loose(right)
+        return fold_key(left) == fold_key(right)
     return isinstance(left, str) == isinstance(right, str)

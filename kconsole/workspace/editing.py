@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from kconsole import yamlio
 from kconsole.engine.planning import CONCURRENCY
-from kconsole.model.body import Body, Path
+from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import InputError, StateError
-from kconsole.model.provider import Target
+from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.resource import Kind, Resource, Variables
-from kconsole.model.state import Address, Basis, Form, Route, State
+from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
 from kconsole.states import loading
 from kconsole.states.snapshots import Format, text_of
 from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.targets import Targets
+from kconsole.yamlio.positions import path_at
 
 EDITOR = "edit"
 """What messages call the editor's text, in place of a file's name."""
@@ -28,20 +28,20 @@ class Draft:
     target: Target
     kind: Kind
     resource: Resource | None
-    form: Form
+    syntax: Syntax
     revealed: bool
     text: str = field(repr=False)
 
     @classmethod
     async def of(cls, target: Target, resource: Resource, reveal: bool = False) -> Self:
-        form = target.forms[0]
-        state = await target.editable(resource, form, reveal)
+        form = target.syntaxes[0]
+        state = await target.editable(resource, form, reveal=reveal)
         return cls(target, resource.kind, resource, form, reveal, _text(state))
 
     @classmethod
     async def new(cls, target: Target, kind: Kind, scope: str) -> Self:
         state = await target.template(kind, scope)
-        return cls(target, kind, None, state.form, True, _text(state))
+        return cls(target, kind, None, state.syntax, True, _text(state))
 
     def states(self, text: str) -> list[State]:
         """What a text asks for. A new resource's text may hold several."""
@@ -49,17 +49,25 @@ class Draft:
         if not states or (self.resource and len(states) > 1):
             raise InputError(f"{EDITOR}:1: expected one object, and found {len(states)}")
         if not all(
-            state.present and state.route.provider == self.kind.provider for state in states
+            state.present and state.target_ref.provider == self.kind.provider for state in states
         ):
             raise InputError(f"{EDITOR}:1: an edit can only make or change {self.kind.plural}")
         if self.resource is None:
-            return [replace(state, route=self.target.route, basis=Basis(None)) for state in states]
-        basis = Basis(self.resource.body, self.resource.uid)
+            return [
+                replace(state, target_ref=self.target.target_ref, baseline=Baseline(None))
+                for state in states
+            ]
+        baseline = Baseline(self.resource.body, self.resource.uid)
         return [
-            replace(states[0], route=self.target.route, basis=basis, address=self.resource.address)
+            replace(
+                states[0],
+                target_ref=self.target.target_ref,
+                baseline=baseline,
+                address=self.resource.address,
+            )
         ]
 
-    async def respelt(self, text: str, form: Form, reveal: bool) -> tuple[Self, str]:
+    async def respelt(self, text: str, form: Syntax, reveal: bool) -> tuple[Self, str]:
         """This draft and an edited text of it, in another form or with secrets revealed."""
         (state, *others) = self.states(text)
         if others:
@@ -68,28 +76,30 @@ class Draft:
         was = self.resource or Resource(self.kind, resolved.address, {}, {}, {})
         edited = replace(was, body=resolved.body, address=resolved.address)
         # What the user typed is theirs to see; the live values stay withheld unless revealed.
-        shown = await self.target.editable(edited, form, reveal, typed=True)
-        original = _text(await self.target.editable(was, form, reveal)) if self.resource else ""
-        return replace(self, form=form, revealed=reveal, text=original), _text(shown)
+        shown = await self.target.editable(edited, form, reveal=reveal, typed=True)
+        original = (
+            _text(await self.target.editable(was, form, reveal=reveal)) if self.resource else ""
+        )
+        return replace(self, syntax=form, revealed=reveal, text=original), _text(shown)
 
-    async def explain(self, text: str, line: int) -> tuple[Path, str]:
+    async def explain(self, text: str, line: int) -> tuple[FieldPath, str]:
         """The field on a line, and what the schema says of it."""
-        path = yamlio.path_at(text, line)[4 if self.form is Form.IDEM else 1 :]
+        path = path_at(text, line)[4 if self.syntax is Syntax.IDEM else 1 :]
         return path, await self.target.explain(self.kind, path)
 
 
 def _text(state: State) -> str:
-    return text_of(state, Format.SLS if state.form is Form.IDEM else Format.YAML)
+    return text_of(state, Format.SLS if state.syntax is Syntax.IDEM else Format.YAML)
 
 
 def edit_of(target: Target, resource: Resource, body: Body) -> State:
-    return _state(target, resource, body, Basis(resource.body, resource.uid))
+    return _state(target, resource, body, Baseline(resource.body, resource.uid))
 
 
 def delete_of(target: Target, resource: Resource, uid: str) -> State:
     """Deleting the instance that the user saw, which may not be the one that is there now."""
     return replace(
-        _state(target, resource, resource.body, Basis(None, uid or resource.uid)), present=False
+        _state(target, resource, resource.body, Baseline(None, uid or resource.uid)), present=False
     )
 
 
@@ -108,26 +118,26 @@ def env_of(
         State(
             "k8s.env",
             {**about, "env_vars": part},
-            Form.ENV,
+            Syntax.ENV,
             present,
             str(address),
             address.name,
-            target.route,
+            target.target_ref,
         )
         for present, part in parts.items()
         if part
     ]
 
 
-def _state(target: Target, resource: Resource, body: Body, basis: Basis) -> State:
+def _state(target: Target, resource: Resource, body: Body, baseline: Baseline) -> State:
     address = resource.address
     return State(
         resource.kind.type,
         body,
-        target.forms[0],
+        target.syntaxes[0],
         name=address.name,
-        route=target.route,
-        basis=basis,
+        target_ref=target.target_ref,
+        baseline=baseline,
         address=address,
     )
 
@@ -144,9 +154,11 @@ async def read_all(target: Target, kind: Kind, addresses: Sequence[Address]) -> 
 
 
 async def variables_of(targets: Targets, kind_name: str, name: str, reveal: bool) -> Variables:
-    kind, target = await find_kind(targets, kind_name), await targets.open(Route())
+    kind, target = await find_kind(targets, kind_name), await targets.open(TargetRef())
     scope = targets.selection.namespace or targets.context().namespace
     (resource,) = await read_all(target, kind, [Address("", kind.group, kind.name, scope, name)])
-    if variables := target.variables(resource, reveal):
+    if isinstance(target, HasVariables) and (
+        variables := target.variables(resource, reveal=reveal)
+    ):
         return variables
     raise StateError(f"{resource.address} has no pod template")

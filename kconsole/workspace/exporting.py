@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import loose
-from kconsole.model.errors import InputError, TargetError, suggestion
-from kconsole.model.provider import Target
-from kconsole.model.resource import Kind, Query, Resource
-from kconsole.model.state import Route, State
+from kconsole.model.body import fold_key
+from kconsole.model.errors import InputError, TargetError, did_you_mean
+from kconsole.model.explorer import HasDiscovery, Target
+from kconsole.model.resource import Kind, Query, Resource, Unreadable
+from kconsole.model.state import State, TargetRef
 from kconsole.settings import atomic
 from kconsole.states.snapshots import Format, Snapshot, file_name
 from kconsole.workspace.targets import Targets
@@ -22,16 +22,20 @@ def names_aws(name: str) -> bool:
 
 
 async def find_kind(targets: Targets, name: str) -> Kind:
-    target = await targets.open(Route("aws" if names_aws(name) else "k8s"))
+    target = await targets.open(TargetRef("aws" if names_aws(name) else "k8s"))
     for refresh in (False, True):
         kinds = await target.kinds(refresh=refresh)
         for kind in kinds:
-            if name.lower() in kind.aliases or loose(name) == loose(kind.type):
+            if name.lower() in kind.aliases or fold_key(name) == fold_key(kind.type):
                 return kind
     known = [word for kind in (*kinds, *aws_kinds.KINDS) for word in (kind.plural, kind.type)]
-    if problems := target.problems():
+    if problems := _discovery_warnings(target):
         raise TargetError(f"No kind '{name}' was found. {' '.join(problems)}")
-    raise InputError(f"'{target.label}' has no kind '{name}'.{suggestion(name, known)}")
+    raise InputError(f"'{target.label}' has no kind '{name}'.{did_you_mean(name, known)}")
+
+
+def _discovery_warnings(target: Target) -> Sequence[str]:
+    return target.discovery_warnings() if isinstance(target, HasDiscovery) else ()
 
 
 @dataclass
@@ -57,13 +61,13 @@ class Export:
                     raise InputError(f"{kind.type} is described whole, not by name.")
                 found[f"{kind.type}/{only}"] = Query(kind, scope, labels, name=only)
                 continue
-            target = await self.targets.open(Route("aws" if names_aws(name) else "k8s"))
+            target = await self.targets.open(TargetRef("aws" if names_aws(name) else "k8s"))
             kinds = [kind for kind in await target.kinds() if fnmatchcase(kind.type, name)]
             if not kinds:
                 raise InputError(
                     f"No type matches '{name}'. Types look like k8s.apps.v1.deployment."
                 )
-            self.problems += target.problems()
+            self.problems += _discovery_warnings(target)
             for kind in (each for each in kinds if not each.generated):
                 # With a namespace, a pattern means that namespace and what is in it.
                 if kind.scoped or not scope or kind.provider != "k8s":
@@ -74,20 +78,20 @@ class Export:
 
     async def states(self, queries: Sequence[Query]) -> AsyncGenerator[State]:
         for query in queries:
-            target = await self.targets.open(Route(query.kind.provider))
+            target = await self.targets.open(TargetRef(query.kind.provider))
             try:
-                async for found in target.collect(query):
-                    if isinstance(found, str):
-                        self.problems.append(found)
+                async for found in target.list_for_export(query):
+                    if isinstance(found, Unreadable):
+                        self.problems.append(found.reason)
                     else:
                         yield await self.state(target, found)
             except TargetError as error:
                 self.problems.append(f"{query.kind.type}: {error}")
 
     async def state(self, target: Target, resource: Resource) -> State:
-        if self.format.form not in target.forms:
+        if self.format.syntax not in target.syntaxes:
             raise InputError(f"{resource.kind.type} has no manifest form. Export it as sls.")
-        return await target.export(resource, self.format.form, self.reveal)
+        return await target.export(resource, self.format.syntax, reveal=self.reveal)
 
     async def write(self, states: AsyncIterable[State], out: Callable[[str], object]) -> int:
         snapshot = Snapshot(self.format)

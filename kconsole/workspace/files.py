@@ -8,11 +8,11 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
-from kconsole import yamlio
 from kconsole.model.errors import InputError
-from kconsole.model.text import inert
+from kconsole.model.text import escape_controls
 from kconsole.settings import atomic, state_folder
 from kconsole.states.loading import read_text
+from kconsole.yamlio.reader import decode_text
 
 
 class ChangedOnDiskError(InputError):
@@ -23,8 +23,8 @@ class FileText:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._stored = self._read()
-        self.text = yamlio.decode(self._stored, str(path))
-        if inert(bare := self.text.replace("\r\n", "\n")) != bare:
+        self.text = decode_text(self._stored, str(path))
+        if escape_controls(bare := self.text.replace("\r\n", "\n")) != bare:
             raise InputError(f"{path} holds control characters, which the editor would alter.")
 
     def changed_on_disk(self) -> bool:
@@ -65,5 +65,5 @@ def rescue(text: str) -> str:
         with atomic(path) as file:
             file.write(text)
     except InputError:
-        return f"Your edit was:\n{inert(text)}"
+        return f"Your edit was:\n{escape_controls(text)}"
     return f"Your edit is saved in {path}"

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from kconsole.model.body import Body, same, without
-from kconsole.model.change import Change, Plan
+from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError, StateError, TargetError
 from kconsole.model.health import Health
-from kconsole.model.state import Address, Basis, Form, Route, State
+from kconsole.model.plan import Plan
+from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
 from kconsole.states import loading
-from kconsole.workspace import Workspace
+from kconsole.workspace.workspace import Workspace
 
 _TICK = 0.25
 """Seconds between looks at the files, and so also how long changes gather before a dry run."""
@@ -73,22 +74,22 @@ class Monitor:
             c.state.key for c in plan.changes if own & {s.key for s in (c.state, *c.state.patches)}
         }
         needed = _with_prerequisites(heads, plan, {c.state.key: c for c in plan.changes})
-        return plan.leaving_out({change.state.key for change in plan.changes} - needed)
+        return plan.without({change.state.key for change in plan.changes} - needed)
 
     async def plan_removal(self, change: Change) -> Plan:
         """Removing what an object has and its file does not."""
         body = change.before
-        if not change.kept or body is None:
+        if not change.unmanaged_paths or body is None:
             raise StateError(f"{change.state} has nothing that was added by hand.")
-        for path in reversed(change.kept):
+        for path in reversed(change.unmanaged_paths):
             body = without(body, path)
-        basis = Basis(change.before, change.uid)
+        baseline = Baseline(change.before, change.uid)
         edit = State(
             "",
             body,
-            Form.MANIFEST,
-            route=change.state.route,
-            basis=basis,
+            Syntax.MANIFEST,
+            target_ref=change.state.target_ref,
+            baseline=baseline,
             address=change.state.address,
         )
         return await self._workspace.plan([edit], f"tidy {change.state}")
@@ -96,7 +97,7 @@ class Monitor:
     def _stamps(self) -> list[tuple[Path, int, int]]:
         files = [*(path for path, _ in loading.files_in(self._paths)), *map(Path, self._params)]
         files += sorted(
-            {Path(state.source.file) for state in self._plan.written.values()} - {*files}
+            {Path(state.source.file) for state in self._plan.declared.values()} - {*files}
         )
         stamps = []
         for path in files:
@@ -111,18 +112,18 @@ class Monitor:
         self._moved.clear()
         self._healths.clear()
         self.problem, self.loaded = None, True
-        by_route: dict[Route, dict[Address, int]] = {}
+        by_target: dict[TargetRef, dict[Address, int]] = {}
         for key, change in self.changes.items():
             if change.state.address.name:
-                by_route.setdefault(change.state.route, {})[change.state.address] = key
+                by_target.setdefault(change.state.target_ref, {})[change.state.address] = key
         self._watches = [
-            asyncio.create_task(self._watch(*each, changed)) for each in by_route.items()
+            asyncio.create_task(self._watch(*each, changed)) for each in by_target.items()
         ]
 
     async def _plan_again(self, keys: set[int]) -> None:
         keys |= {
             key
-            for key, edges in self._plan.edges.items()
+            for key, edges in self._plan.prerequisites.items()
             if any(e.key in keys and e.key in self.changes[key].state.requires for e in edges)
         }
         plan = await self.plan(keys)
@@ -134,22 +135,22 @@ class Monitor:
         """The watch has the last word, though a plan's health may know the pod at fault."""
         known = self.changes[key].health
         watched = self._healths.get(key, known)
-        if not (known and watched and known.phase is watched.phase and known.culprit):
+        if not (known and watched and known.phase is watched.phase and known.cause):
             self.changes[key] = replace(self.changes[key], health=watched)
 
     def _needed(self, keys: Collection[int]) -> list[State]:
         needed = _with_prerequisites(keys, self._plan, self.changes)
-        written = (state for key, state in self._plan.written.items() if key in needed)
+        written = (state for key, state in self._plan.declared.items() if key in needed)
         return [replace(each, patches=()) for state in written for each in (state, *state.patches)]
 
     async def _watch(
-        self, route: Route, keys: dict[Address, int], changed: Callable[[], None]
+        self, target_ref: TargetRef, keys: dict[Address, int], changed: Callable[[], None]
     ) -> None:
-        target = self._workspace.targets.get(route)
+        target = self._workspace.targets.get(target_ref)
         bodies: dict[int, Body | None] = {key: self.changes[key].before for key in keys.values()}
         while True:
             with suppress(TargetError):
-                async with aclosing(target.revisions(list(keys))) as revisions:
+                async with aclosing(target.resource_events(list(keys))) as revisions:
                     async for revision in revisions:
                         key = keys[revision.address]
                         if not same(revision.body, bodies[key]):
@@ -172,7 +173,7 @@ def _with_prerequisites(
     """These states, those that they require, and those that must be created before them."""
     needed = set(keys) & changes.keys()
     for key in reversed([change.state.key for change in plan.changes]):
-        for edge in plan.edges[key] if key in needed else ():
+        for edge in plan.prerequisites[key] if key in needed else ():
             other = changes[edge.key]
             if edge.key in changes[key].state.requires or (other.writes and other.before is None):
                 needed.add(edge.key)

@@ -8,10 +8,11 @@ from dataclasses import replace
 from functools import cache
 
 from kconsole.model.errors import InputError, RefusedError
-from kconsole.model.provider import Login, Target
+from kconsole.model.explorer import Target
+from kconsole.model.provider import LoginPrompt
 from kconsole.model.selection import Selection
-from kconsole.model.state import Route
-from kconsole.providers.kubernetes.kubeconfig import Context, Kubeconfig
+from kconsole.model.state import TargetRef
+from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
 
 _LIBRARIES = {"k8s": "kubernetes_asyncio", "aws": "aioboto3"}
 
@@ -26,12 +27,12 @@ class UntrustedError(RefusedError):
 
 
 class Targets:
-    def __init__(self, selection: Selection, login: Login) -> None:
+    def __init__(self, selection: Selection, login: LoginPrompt) -> None:
         self.selection = selection
         self.login = login
         self._switched_to = ""
         self._kubeconfig = cache(Kubeconfig)
-        self._open: dict[Route, Target] = {}
+        self._open: dict[TargetRef, Target] = {}
 
     async def close(self) -> None:
         """Close every connection. A target that is used again opens new ones."""
@@ -54,51 +55,56 @@ class Targets:
         self._kubeconfig(self.selection.kubeconfig).context(context)
         self._switched_to = context
 
-    async def open(self, route: Route = Route(), at: Callable[[], str] = str) -> Target:
+    async def open(
+        self, target_ref: TargetRef = TargetRef(), at: Callable[[], str] = str
+    ) -> Target:
         """A route's target. `at` says who asks for it, should that be refused."""
-        route = self._pinned(route, at)
-        if route not in self._open:
-            await preload("aiohttp", _LIBRARIES[route.provider])
-            target = self._open.get(route) or self._connect(route)
-            self._open[route] = self._open.setdefault(target.route, target)
-        return self._open[route]
+        target_ref = self._pinned(target_ref, at)
+        if target_ref not in self._open:
+            await preload("aiohttp", _LIBRARIES[target_ref.provider])
+            target = self._open.get(target_ref) or self._connect(target_ref)
+            self._open[target_ref] = self._open.setdefault(target.target_ref, target)
+        return self._open[target_ref]
 
-    def get(self, route: Route) -> Target:
+    def get(self, target_ref: TargetRef) -> Target:
         """The target of a route that `open` has returned."""
-        return self._open[route]
+        return self._open[target_ref]
 
-    def _pinned(self, route: Route, at: Callable[[], str]) -> Route:
-        if route.provider != "k8s" or route in self._open:
-            return route
+    def _pinned(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
+        if target_ref.provider != "k8s" or target_ref in self._open:
+            return target_ref
         trusted = {os.path.realpath(os.path.expanduser(path)) for path in self.selection.trusted}
-        if route.kubeconfig and route.kubeconfig not in trusted:
-            raise UntrustedError(at(), route.kubeconfig)
-        if not route.context and not route.kubeconfig:
-            return replace(route, context=self.context().name)
-        if route.context and self.selection.context not in ("", route.context):
+        if target_ref.kubeconfig and target_ref.kubeconfig not in trusted:
+            raise UntrustedError(at(), target_ref.kubeconfig)
+        if not target_ref.context and not target_ref.kubeconfig:
+            return replace(target_ref, context=self.context().name)
+        if target_ref.context and self.selection.context not in ("", target_ref.context):
             raise InputError(
-                f"{at()}this is for the context '{route.context}', and --context is "
+                f"{at()}this is for the context '{target_ref.context}', and --context is "
                 f"'{self.selection.context}'"
             )
-        kubeconfig = self._kubeconfig(route.kubeconfig or self.selection.kubeconfig)
+        kubeconfig = self._kubeconfig(target_ref.kubeconfig or self.selection.kubeconfig)
         try:
             return replace(
-                route, context=kubeconfig.context(route.context or self.selection.context).name
+                target_ref,
+                context=kubeconfig.context(target_ref.context or self.selection.context).name,
             )
         except InputError as error:
             raise InputError(f"{at()}{error}") from error
 
-    def _connect(self, route: Route) -> Target:
+    def _connect(self, target_ref: TargetRef) -> Target:
         chosen = self.selection
-        if route.provider == "aws":
+        if target_ref.provider == "aws":
             from kconsole.providers.aws.provider import Aws
 
-            profile, _, region = route.context.rpartition("/")
+            profile, _, region = target_ref.context.rpartition("/")
             return Aws(chosen.profile or profile, chosen.region or region, chosen.request_timeout)
         from kconsole.providers.kubernetes.provider import Kubernetes
 
-        context = self._kubeconfig(route.kubeconfig or chosen.kubeconfig).context(route.context)
-        return Kubernetes(context, route, chosen.namespace, self.login, chosen.request_timeout)
+        context = self._kubeconfig(target_ref.kubeconfig or chosen.kubeconfig).context(
+            target_ref.context
+        )
+        return Kubernetes(context, target_ref, chosen.namespace, self.login, chosen.request_timeout)
 
 
 async def preload(*libraries: str) -> None:

@@ -38,7 +38,7 @@ class ParseError(InputError):
         self.cause = cause
 
 
-def decode(data: bytes, name: str) -> str:
+def decode_text(data: bytes, name: str) -> str:
     if len(data) > MAX_BYTES:
         raise InputError(f"{name}: larger than the limit of {MAX_BYTES >> 20} MB")
     try:
@@ -48,7 +48,7 @@ def decode(data: bytes, name: str) -> str:
         raise ParseError(name, line, "not valid Unicode text. Save the file as UTF-8.") from None
 
 
-def load(text: str, name: str) -> list[Any]:
+def load_documents(text: str, name: str) -> list[Any]:
     """The documents of a YAML or JSON stream, with None for each empty one."""
     if _JSON_START.match(text):
         try:
@@ -66,8 +66,8 @@ def load(text: str, name: str) -> list[Any]:
         raise ParseError(name, line, "a control character, which YAML does not allow") from None
 
 
-def load_one(text: str, name: str) -> Any:
-    documents = [document for document in load(text, name) if document is not None]
+def load_document(text: str, name: str) -> Any:
+    documents = [document for document in load_documents(text, name) if document is not None]
     if len(documents) > 1:
         raise InputError(f"{name}: holds {len(documents)} documents, where one is expected")
     return documents[0] if documents else None

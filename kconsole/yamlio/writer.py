@@ -20,7 +20,7 @@ _REORDERING = {code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *rang
 _ESCAPED = frozenset(_BREAKS).union(map(chr, _REORDERING))
 
 
-def dump(value: Any) -> str:
+def dump_yaml(value: Any) -> str:
     """One document in block style, with keys in their order and no line folded."""
     text = io.StringIO()
     emit = yaml.CSafeDumper(text, allow_unicode=True, width=-1).emit
@@ -38,7 +38,8 @@ def dump(value: Any) -> str:
 def _emit(value: Any, emit: Callable[[Any], None]) -> None:
     # Events go straight to libyaml: PyYAML's representers would cost five times as much.
     if isinstance(value, str):
-        emit(_short_text(value) if len(value) < 64 else _text(value))
+        text = str(value)  # libyaml takes no subclass, such as Unknown.
+        emit(_short_text(text) if len(text) < 64 else _text(text))
     elif isinstance(value, dict):
         emit(_MAP)
         for key, field in value.items():

@@ -7,7 +7,7 @@ import urllib.request
 
 import boto3
 
-from kconsole import yamlio
+from kconsole.yamlio.writer import dump_yaml
 from tests.support.objects import write
 
 OLD, NEW = "v1.11.4-eksbuild.2", "v1.12.4-eksbuild.1"
@@ -73,4 +73,4 @@ def states(**by_id):
     declared = {
         i: {key: [{k: v} for k, v in arguments.items()]} for i, (key, arguments) in by_id.items()
     }
-    return write("aws.sls", "#!yaml\n" + yamlio.dump(declared))
+    return write("aws.sls", "#!yaml\n" + dump_yaml(declared))

@@ -8,7 +8,7 @@ from textual.keys import _character_to_key
 
 from kconsole.model.selection import Selection
 from kconsole.tui.app import Console
-from kconsole.workspace import Workspace
+from kconsole.workspace.workspace import Workspace
 
 PATIENCE = 45
 
@@ -44,11 +44,11 @@ class Driver:
                 while not all(part in self.text for part in wanted) or any(
                     part in self.text for part in gone
                 ):
-                    assert self.app.is_running, self.app.farewells
+                    assert self.app.is_running, self.app.exit_messages
                     await self.pilot.pause(0.03)
         except TimeoutError:
             raise AssertionError(
-                f"no {wanted} without {gone} in:\n{self.text}\n{self.app.farewells}"
+                f"no {wanted} without {gone} in:\n{self.text}\n{self.app.exit_messages}"
             ) from None
 
     async def go(self, place, *wanted):
@@ -80,4 +80,6 @@ async def opened(*paths, size=(120, 40), faults=0, **selection):
     app = console(*paths, **selection)
     async with app.run_test(size=size, notifications=False) as pilot:
         yield Driver(pilot)
-    assert sum("Unexpected" in farewell for farewell in app.farewells) == faults, app.farewells
+    assert sum("Unexpected" in exit_message for exit_message in app.exit_messages) == faults, (
+        app.exit_messages
+    )

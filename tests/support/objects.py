@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent
 
-from kconsole import yamlio
+from kconsole.yamlio.writer import dump_yaml
 
 
 def obj(api_version, kind, name, metadata=None, **fields):
@@ -78,7 +78,7 @@ def definition(group, kind="Kiln", spec=None, scope="Namespaced", **version):
 
 
 def file(*objects, name="app.yaml"):
-    return write(name, "---\n".join(map(yamlio.dump, objects)))
+    return write(name, "---\n".join(map(dump_yaml, objects)))
 
 
 def write(name, text):

@@ -4,7 +4,7 @@ import json
 from contextlib import aclosing
 
 from kconsole.model.result import Result
-from kconsole.model.state import Address, Route
+from kconsole.model.state import Address, TargetRef
 from kconsole.workspace import editing
 from kconsole.workspace.exporting import find_kind
 from tests.support.objects import write
@@ -25,7 +25,7 @@ async def first_event(run, wanted):
 
 async def draft_of(workspace, kind_name, name, scope=None, reveal=False):
     kind = await find_kind(workspace.targets, kind_name)
-    target = await workspace.targets.open(Route(kind.provider))
+    target = await workspace.targets.open(TargetRef(kind.provider))
     scope = workspace.targets.selection.namespace if scope is None else scope
     (resource,) = await editing.read_all(
         target, kind, [Address("", kind.group, kind.name, scope, name)]

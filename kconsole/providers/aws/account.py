@@ -38,7 +38,7 @@ class AwsError(StateError, TargetError):
         self.status = status
 
 
-class DeniedError(AwsError, ForbiddenError):
+class AccessDeniedError(AwsError, ForbiddenError):
     pass
 
 
@@ -98,7 +98,7 @@ class Account:
                 )
                 return [item async for page in pages for item in page.get(key) or ()]
 
-    async def mistakes(self, action: str, **parameters: Any) -> str:
+    async def validate(self, action: str, **parameters: Any) -> str:
         """What botocore's model of a call finds wrong with its parameters."""
         service, _, operation = action.partition(".")
         with self._translating():
@@ -137,7 +137,7 @@ class Account:
                 ) from error
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             if code in _DENIED or status == 403:
-                raise DeniedError(
+                raise AccessDeniedError(
                     code, f"{error.operation_name} is denied to {whose}: {message}", status
                 ) from error
             retried = error.response.get("ResponseMetadata", {}).get("RetryAttempts")

@@ -8,24 +8,25 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from kconsole import yamlio
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, loose, spell_path
-from kconsole.model.change import UNKNOWN, Action, Change, Note, Switch
+from kconsole.model.body import Body, fold_key, format_path
+from kconsole.model.change import Action, Change, Note, WriteOption
 from kconsole.model.errors import InputError, StateError
 from kconsole.model.health import Health
 from kconsole.model.state import Address, State
-from kconsole.model.text import some
+from kconsole.model.text import join_truncated
+from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws import eks, tags
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.resource_type import (
     Argument,
+    AwsWriter,
     Call,
     ResourceType,
-    Writer,
     each_of,
     given,
 )
+from kconsole.yamlio.reader import load_document
 
 _ON_CONFLICT = {
     "PRESERVE": "keeps changes that were made in the cluster",
@@ -43,7 +44,7 @@ _SETTINGS = (
 def _values(values: Any) -> Any:
     """Parsed, since AWS respells the text and a comparison of texts would never settle."""
     try:
-        parsed = yamlio.load_one(values, "the text") or {} if isinstance(values, str) else values
+        parsed = load_document(values, "the text") or {} if isinstance(values, str) else values
     except InputError as error:
         raise ValueError(str(error)) from None
     if not isinstance(parsed, dict):
@@ -53,7 +54,7 @@ def _values(values: Any) -> Any:
 
 def _identities(associations: list[Any]) -> list[Body]:
     spelt = [
-        {loose(k): v for k, v in a.items()} if isinstance(a, dict) else {} for a in associations
+        {fold_key(k): v for k, v in a.items()} if isinstance(a, dict) else {} for a in associations
     ]
     if any(each.keys() != {"serviceaccount", "rolearn"} for each in spelt):
         raise ValueError("each association has a serviceAccount and a roleArn")
@@ -74,20 +75,20 @@ def _rank(version: str) -> list[int]:
 class Addon(ResourceType):
     kind = aws_kinds.ADDON
     arguments = {
-        "resource_id": Argument(fixed=True, help="The add-on's name, such as coredns."),
-        "cluster_name": Argument(required=True, fixed=True, help="The EKS cluster."),
+        "resource_id": Argument(immutable=True, help="The add-on's name, such as coredns."),
+        "cluster_name": Argument(required=True, immutable=True, help="The EKS cluster."),
         "addon_version": Argument(help="By default, the one that AWS picks for the cluster."),
         "service_account_role_arn": Argument(help="The IAM role of its service account."),
         "configuration_values": Argument(
-            (dict, str), empty={}, clean=_values, help="Values that fit the add-on's schema."
+            (dict, str), empty={}, normalize=_values, help="Values that fit the add-on's schema."
         ),
         "pod_identity_associations": Argument(
-            list, empty=[], clean=_identities, help="A serviceAccount and a roleArn each."
+            list, empty=[], normalize=_identities, help="A serviceAccount and a roleArn each."
         ),
         "tags": tags.TAGS,
     }
     write_only = {
-        "resolve_conflicts": Argument(clean=_resolution, help="OVERWRITE, PRESERVE or NONE."),
+        "resolve_conflicts": Argument(normalize=_resolution, help="OVERWRITE, PRESERVE or NONE."),
         "preserve": Argument(bool),
         "client_request_token": Argument(),
     }
@@ -127,25 +128,28 @@ class Addon(ResourceType):
             clientRequestToken=options.get("client_request_token"),
         )
 
-    async def update(self, write: Writer, live: Body, changed: Body, options: Body) -> None:
+    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         await tags.update_eks(write, live["addon_arn"], live, changed)
         if not changed.keys().isdisjoint(_SETTINGS):
             # Left out of an update, the role would be dropped.
             kept = given(service_account_role_arn=live["service_account_role_arn"])
             await write("eks.update_addon", **self._request(live, kept | changed, options))
 
-    async def delete(self, write: Writer, live: Body, options: Body) -> None:
+    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None:
         await write("eks.delete_addon", **self._which(live), preserve=options["preserve"])
 
-    def switches(self, change: Change) -> Iterable[tuple[Switch, Note]]:
+    def write_options(self, change: Change) -> Iterable[tuple[WriteOption, Note]]:
         state = change.state
-        chosen = {**state.body, **state.options.switches}
+        chosen = {**state.body, **state.options.write_options}
         if change.action is Action.DELETE:
             preserve = bool(chosen.get("preserve"))
             effect = "keeps running, unmanaged" if preserve else "is removed from the cluster"
             yield (
-                Switch("preserve", preserve, (False, True)),
-                Note(f"preserve is {str(preserve).lower()}: its software {effect}", not preserve),
+                WriteOption("preserve", preserve, (False, True)),
+                Note(
+                    f"preserve is {str(preserve).lower()}: its software {effect}",
+                    warning=not preserve,
+                ),
             )
         elif change.action is Action.CREATE or any(
             d.path[0] in _SETTINGS for d in change.differences
@@ -153,8 +157,8 @@ class Addon(ResourceType):
             how = chosen.get("resolve_conflicts") or ("PRESERVE" if state.is_edit else "OVERWRITE")
             effect = _ON_CONFLICT["NONE" if change.before is None and how == "PRESERVE" else how]
             yield (
-                Switch("resolve_conflicts", how, tuple(_ON_CONFLICT)),
-                Note(f"resolve_conflicts is {how}, which {effect}", how == "OVERWRITE"),
+                WriteOption("resolve_conflicts", how, tuple(_ON_CONFLICT)),
+                Note(f"resolve_conflicts is {how}, which {effect}", warning=how == "OVERWRITE"),
             )
 
     async def check(self, change: Change, upstream: Sequence[Change]) -> Change:
@@ -170,13 +174,13 @@ class Addon(ResourceType):
             version = self._version(change, catalogue)
             change = replace(change, after={**after, "addon_version": version})
         except AwsError as error:
-            return change.noting(Note(f"the version and values were not checked: {error}"))
+            return change.with_notes(Note(f"the version and values were not checked: {error}"))
         values = after.get("configuration_values")
         try:
-            if values and UNKNOWN not in repr(values):
+            if values and not has_unknown(values):
                 await self._check_values(state, after["resource_id"], version, values)
         except AwsError as error:
-            return change.noting(Note(f"the values were not checked: {error}"))
+            return change.with_notes(Note(f"the values were not checked: {error}"))
         return change
 
     def health(self, live: Body) -> Health:
@@ -312,7 +316,7 @@ class Addon(ResourceType):
             raise StateError(
                 f"{state.source.at('addon_version')}{state.address.name} has no version "
                 f"{wanted} that "
-                f"fits the cluster. These do: {some(list(catalogue), 5)}."
+                f"fits the cluster. These do: {join_truncated(list(catalogue), 5)}."
             )
         return str(
             wanted or next((version for version, default in catalogue.items() if default), UNKNOWN)
@@ -338,4 +342,4 @@ class Addon(ResourceType):
             raise AwsError("", "the add-on's schema cannot be read", 0) from error
         if fault:
             path = ("configuration_values", *fault.absolute_path)
-            raise StateError(f"{state.source.at(*path)}{spell_path(path)}: {fault.message[:300]}")
+            raise StateError(f"{state.source.at(*path)}{format_path(path)}: {fault.message[:300]}")

@@ -6,15 +6,15 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import AwsError
-from kconsole.providers.aws.resource_type import Argument, Call, ResourceType, Writer, each_of
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, ResourceType, each_of
 from kconsole.providers.aws.role import AWS_OWN_PATHS, attached_policies
 
 
 class Attachment(ResourceType):
     kind = aws_kinds.ATTACHMENT
     arguments = {
-        "role_name": Argument(required=True, fixed=True, help="The role."),
-        "policy_arn": Argument(required=True, fixed=True, help="The managed policy."),
+        "role_name": Argument(required=True, immutable=True, help="The role."),
+        "policy_arn": Argument(required=True, immutable=True, help="The managed policy."),
     }
     read_only = ("resource_id",)
     needs = (aws_kinds.ROLE,)
@@ -52,10 +52,10 @@ class Attachment(ResourceType):
             "PolicyArn": after["policy_arn"],
         }
 
-    async def update(self, write: Writer, live: Body, changed: Body, options: Body) -> None:
+    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         raise AssertionError("its arguments are its identity, so none can differ")
 
-    async def delete(self, write: Writer, live: Body, options: Body) -> None:
+    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None:
         await write(
             "iam.detach_role_policy", RoleName=live["role_name"], PolicyArn=live["policy_arn"]
         )

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, spell_path
-from kconsole.model.change import UNKNOWN, Change, Note
+from kconsole.model.body import Body, format_path
+from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.state import Address
+from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.aws import eks, tags
 from kconsole.providers.aws.resource_type import (
     Argument,
+    AwsWriter,
     Call,
     ResourceType,
-    Writer,
     each_of,
     given,
 )
@@ -66,27 +67,27 @@ def _addresses(config: Body) -> Body:
     return {key: value for key, value in config.items() if key != "serviceIpv6Cidr"}
 
 
-class Cluster(ResourceType):
+class EksCluster(ResourceType):
     kind = aws_kinds.CLUSTER
     arguments = {
-        "resource_id": Argument(fixed=True, help="The cluster's name."),
-        "role_arn": Argument(required=True, fixed=True, help="The control plane's IAM role."),
+        "resource_id": Argument(immutable=True, help="The cluster's name."),
+        "role_arn": Argument(required=True, immutable=True, help="The control plane's IAM role."),
         "version": Argument(
-            clean=_version, help="Kubernetes's version; it goes up one minor at a time."
+            normalize=_version, help="Kubernetes's version; it goes up one minor at a time."
         ),
         "resources_vpc_config": Argument(
             dict,
             required=True,
             merges=True,
-            clean=_network,
+            normalize=_network,
             help="Subnets, security groups and endpoint access.",
         ),
-        "kubernetes_network_config": Argument(dict, merges=True, clean=_addresses),
+        "kubernetes_network_config": Argument(dict, merges=True, normalize=_addresses),
         "logging": Argument(
-            dict, empty={}, clean=_logging, help="The control plane's logs that are on."
+            dict, empty={}, normalize=_logging, help="The control plane's logs that are on."
         ),
-        "encryption_config": Argument(list, fixed=True, can_be_added=True),
-        "outpost_config": Argument(dict, fixed=True, merges=True),
+        "encryption_config": Argument(list, immutable=True, can_be_added=True),
+        "outpost_config": Argument(dict, immutable=True, merges=True),
         "tags": tags.TAGS,
     }
     write_only = {"client_request_token": Argument()}
@@ -130,7 +131,7 @@ class Cluster(ResourceType):
             clientRequestToken=options.get("client_request_token"),
         )
 
-    async def update(self, write: Writer, live: Body, changed: Body, options: Body) -> None:
+    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         await tags.update_eks(write, live["arn"], live, changed)
         before = self.content(live)
         if steps := list(self._steps(before, changed)):
@@ -142,18 +143,18 @@ class Cluster(ResourceType):
                     before | {name: changed[name] for name in changed.keys() & {"tags"}} | reached
                 )
 
-    async def delete(self, write: Writer, live: Body, options: Body) -> None:
+    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None:
         await write("eks.delete_cluster", name=live["name"])
 
     async def check(self, change: Change, upstream: Sequence[Change]) -> Change:
         if change.after is None:
-            return change.noting(
-                Note("its add-ons, and every Kubernetes object in it, go with it", True)
+            return change.with_notes(
+                Note("its add-ons, and every Kubernetes object in it, go with it", warning=True)
             )
         for path in (d.path for d in change.differences if change.before):
             if path[0] == "kubernetes_network_config" and path[1:2] != ("elasticLoadBalancing",):
                 at = change.state.source.at(*path)
-                raise StateError(f"{at}AWS cannot change a cluster's {spell_path(path)} in place")
+                raise StateError(f"{at}AWS cannot change a cluster's {format_path(path)} in place")
         was, will = ((body or {}).get("version") for body in (change.before, change.after))
         if was and will not in (was, UNKNOWN):
             major, minor = was.split(".")
@@ -163,7 +164,7 @@ class Cluster(ResourceType):
                     f"{at}AWS upgrades a cluster by one minor version at a time: from "
                     f"{was} only to {following}"
                 )
-            return change.noting(
+            return change.with_notes(
                 Note("an upgrade of the control plane cannot be undone", warning=True)
             )
         return change

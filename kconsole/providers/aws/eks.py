@@ -2,7 +2,7 @@
 
 from kconsole.model.body import Body
 from kconsole.model.health import Health, Phase
-from kconsole.providers.aws.account import Account, DeniedError
+from kconsole.providers.aws.account import AccessDeniedError, Account
 
 
 def health(live: Body) -> Health:
@@ -25,7 +25,7 @@ async def update_health(account: Account, live: Body, **which: str) -> Health | 
     """Just after an update begins, the status may still be ACTIVE: only its own record tells."""
     try:
         update = (await account.call("eks.describe_update", **which))["update"]
-    except DeniedError:
+    except AccessDeniedError:
         return None
     if update["status"] == "Successful":
         return None

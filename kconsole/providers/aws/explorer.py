@@ -6,27 +6,28 @@ from contextlib import suppress
 from datetime import datetime
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, Path
+from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.resource import (
     Column,
+    ConnectionState,
     Kind,
-    Knob,
-    Link,
-    Listing,
     LogSource,
     Query,
+    QuickEdit,
     Resource,
-    Revision,
+    ResourceEvent,
     Row,
     Section,
+    TableUpdate,
+    Unreadable,
     Variables,
 )
-from kconsole.model.state import Address, Form, Route, State
+from kconsole.model.state import Address, State, Syntax, TargetRef
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.addon import Addon
 from kconsole.providers.aws.attachment import Attachment
-from kconsole.providers.aws.cluster import Cluster
+from kconsole.providers.aws.cluster import EksCluster
 from kconsole.providers.aws.planner import address_of, instance_of
 from kconsole.providers.aws.resource_type import ResourceType
 from kconsole.providers.aws.role import Role
@@ -37,26 +38,26 @@ _SOON = 2
 
 
 class AwsExplorer:
-    forms: tuple[Form, ...] = (Form.IDEM,)
+    syntaxes: tuple[Syntax, ...] = (Syntax.IDEM,)
 
     def __init__(self, account: Account) -> None:
         self.label = f"aws:{account.profile}/{account.region}"
         self._account = account
         self._types: dict[str, ResourceType] = {
-            each.kind.type: each(account) for each in (Addon, Cluster, Role, Attachment, Subnet)
+            each.kind.type: each(account) for each in (Addon, EksCluster, Role, Attachment, Subnet)
         }
         self._written = asyncio.Event()
 
-    async def headline(self) -> str:
+    async def version(self) -> str:
         return ""
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
         return aws_kinds.KINDS
 
-    def problems(self) -> Sequence[str]:
+    def discovery_warnings(self) -> Sequence[str]:
         return ()
 
-    async def watch(self, query: Query) -> AsyncGenerator[Listing]:
+    async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
         rules = self._types[query.kind.type]
         columns = tuple(Column(title.upper().replace("_", " ")) for title in rules.columns)
         known: set[Address] = set()
@@ -71,23 +72,25 @@ class AwsExplorer:
                     list(known - {row.address for row in rows}),
                     {row.address for row in rows},
                 )
-                yield Listing(
-                    Link.LIVE,
+                yield TableUpdate(
+                    ConnectionState.LIVE,
                     rows,
                     gone,
                     columns,
                     "; ".join(p for p in found if isinstance(p, str)),
                 )
-                pause = pause if all(row.health.settled for row in rows) else _SOON
+                pause = pause if all(row.health.terminal for row in rows) else _SOON
             except KconsoleError as error:
-                yield Listing(
-                    Link.FORBIDDEN if isinstance(error, ForbiddenError) else Link.STALE,
+                yield TableUpdate(
+                    ConnectionState.FORBIDDEN
+                    if isinstance(error, ForbiddenError)
+                    else ConnectionState.STALE,
                     problem=str(error),
                 )
                 pause = 10
             await self._pause(pause)
 
-    async def revisions(self, addresses: Sequence[Address]) -> AsyncGenerator[Revision]:
+    async def resource_events(self, addresses: Sequence[Address]) -> AsyncGenerator[ResourceEvent]:
         by_name = {(rules.kind.group, rules.kind.name): rules for rules in self._types.values()}
         seen: dict[Address, Body | None] = {}
         while True:
@@ -96,7 +99,7 @@ class AwsExplorer:
                 live = await rules.read(address)
                 if address not in seen or seen[address] != live:
                     seen[address] = live
-                    yield Revision(
+                    yield ResourceEvent(
                         address,
                         rules.content(live) if live else None,
                         rules.health(live) if live else None,
@@ -108,19 +111,19 @@ class AwsExplorer:
         live = await rules.read(address)
         return self._resource(rules, live) if live else None
 
-    async def collect(self, query: Query) -> AsyncGenerator[Resource | str]:
+    async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
         rules = self._types[query.kind.type]
         for found in await self._list(query):
             if isinstance(found, str):
-                yield found
+                yield Unreadable(found)
             elif not rules.is_generated(found):
                 yield self._resource(rules, found)
 
-    async def export(self, resource: Resource, form: Form, reveal: bool) -> State:
+    async def export(self, resource: Resource, form: Syntax, *, reveal: bool) -> State:
         return self._state(resource.kind, resource.body, resource.address)
 
     async def editable(
-        self, resource: Resource, form: Form, reveal: bool, typed: bool = False
+        self, resource: Resource, form: Syntax, *, reveal: bool, typed: bool = False
     ) -> State:
         steering = {"resolve_conflicts": "PRESERVE"} if resource.kind == aws_kinds.ADDON else {}
         return self._state(resource.kind, resource.body | steering, resource.address)
@@ -129,21 +132,21 @@ class AwsExplorer:
         rules = self._types[kind.type]
         return self._state(kind, rules.example, address_of(self.label, rules, rules.example))
 
-    async def explain(self, kind: Kind, path: Path) -> str:
+    async def explain(self, kind: Kind, path: FieldPath) -> str:
         rules = self._types[kind.type]
         argument = {**rules.arguments, **rules.write_only}.get(str(path[0])) if path else None
         return (
-            f"{argument.help} {'It cannot change later.' * argument.fixed}".strip()
+            f"{argument.help} {'It cannot change later.' * argument.immutable}".strip()
             if argument
             else ""
         )
 
-    async def knobs(self, resource: Resource, verb: str) -> Sequence[Knob]:
+    async def quick_edits(self, resource: Resource, verb: str) -> Sequence[QuickEdit]:
         choices: Sequence[str] = ()
         with suppress(StateError):  # Without the catalogue, the user can still type a version.
             choices = await self._types[resource.kind.type].versions(resource.live)
         return [
-            Knob(
+            QuickEdit(
                 "version",
                 resource.body["addon_version"],
                 lambda body, v: body | {"addon_version": v},
@@ -151,10 +154,10 @@ class AwsExplorer:
             )
         ]
 
-    def variables(self, resource: Resource, reveal: bool) -> Variables:
+    def variables(self, resource: Resource, *, reveal: bool) -> Variables:
         return {}
 
-    async def inside(self, resource: Resource) -> Query | None:
+    async def children(self, resource: Resource) -> Query | None:
         inner = {aws_kinds.CLUSTER: aws_kinds.ADDON, aws_kinds.ROLE: aws_kinds.ATTACHMENT}.get(
             resource.kind
         )
@@ -177,7 +180,7 @@ class AwsExplorer:
     async def log_sources(self, resource: Resource) -> Sequence[LogSource]:
         return ()
 
-    def logs(self, source: LogSource, previous: bool) -> AsyncGenerator[list[str]]:
+    def logs(self, source: LogSource, *, previous: bool) -> AsyncGenerator[list[str]]:
         raise StateError("AWS resources have no logs here.")
 
     async def _pause(self, seconds: float) -> None:
@@ -226,9 +229,9 @@ class AwsExplorer:
         return State(
             kind.type,
             body,
-            Form.IDEM,
+            Syntax.IDEM,
             id=state_id,
             name=address.name,
-            route=Route("aws"),
+            target_ref=TargetRef("aws"),
             address=address,
         )

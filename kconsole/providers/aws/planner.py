@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, Path, same, some_paths
-from kconsole.model.change import UNKNOWN, Action, Ask, Change, Consent, Note, Until
+from kconsole.model.body import Body, FieldPath, format_paths, same
+from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
-from kconsole.model.errors import StateError, suggestion
+from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.health import Phase
-from kconsole.model.provider import Ties
-from kconsole.model.rebase import carried_over
+from kconsole.model.plan import Until
+from kconsole.model.provider import Dependencies
+from kconsole.model.rebase import rebase_edit
 from kconsole.model.state import Address, State
-from kconsole.model.text import some
+from kconsole.model.text import join_truncated
+from kconsole.model.unknown import UNKNOWN, has_unknown, mark_unknowns
 from kconsole.providers.aws.resource_type import Argument, ResourceType, given
 
 _WORDS = {
@@ -25,7 +27,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Write:
+class AwsWrite:
     type: ResourceType
     options: Body
 
@@ -55,7 +57,7 @@ class AwsPlanner:
             elif name not in (*known, *rules.read_only):
                 raise StateError(
                     f"{state.source.at(name)}unknown argument '{name}' of "
-                    f"{state.type}.{suggestion(name, known)}"
+                    f"{state.type}.{did_you_mean(name, known)}"
                 )
         if body.pop("disable_lni_at_device_index", False):
             body["enable_lni_at_device_index"] = ""
@@ -75,9 +77,9 @@ class AwsPlanner:
             name=state.name or address.name,
         )
 
-    def ties(self, state: State) -> Ties:
+    def dependencies(self, state: State) -> Dependencies:
         needs = frozenset(kind.type for kind in self._types[state.type].needs)
-        return Ties(frozenset({state.type}), needs, len(needs), Until.USABLE)
+        return Dependencies(frozenset({state.type}), needs, len(needs), Until.USABLE)
 
     def outputs(self, state: State) -> Body:
         named = (
@@ -87,7 +89,7 @@ class AwsPlanner:
         )
         return {"name": named, **state.body}
 
-    def secret_paths(self, state: State) -> Sequence[Path]:
+    def secret_paths(self, state: State) -> Sequence[FieldPath]:
         return ()
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change:
@@ -101,8 +103,8 @@ class AwsPlanner:
             uid=instance_of(live),
             live=live,
             health=rules.health(live) if live else None,
-            spell=lambda body: {"name": state.name, **body},
-            write=Write(rules, {}),
+            to_source_syntax=lambda body: {"name": state.name, **body},
+            write=AwsWrite(rules, {}),
         )
         if state.present:
             change = await (
@@ -113,38 +115,39 @@ class AwsPlanner:
                 change,
                 action=Action.DELETE,
                 after=None,
-                grave=rules.grave,
+                destructive=rules.destructive,
                 consents=_objections(change, before),
             )
         else:
-            return change.noting(Note(f"looked for {state.address}"))
+            return change.with_notes(Note(f"looked for {state.address}"))
         if not change.writes:
-            if change.health and not change.health.well:
-                return change.noting(
-                    Note(f"no change, but not ready: {change.health.message}", True)
+            if change.health and not change.health.ok:
+                return change.with_notes(
+                    Note(f"no change, but not ready: {change.health.message}", warning=True)
                 )
             return change
         change = await rules.check(replace(change, verified=False), upstream)
-        switches = list(rules.switches(change))
+        write_options = list(rules.write_options(change))
         options = {k: v for k, v in state.body.items() if k in rules.write_only} | {
-            s.name: s.value for s, _ in switches
+            s.name: s.value for s, _ in write_options
         }
         return replace(
             change,
-            deadline=rules.deadlines.get(change.action, change.deadline),
-            switches=tuple(switch for switch, _ in switches),
-            write=Write(rules, options),
-        ).noting(*(note for _, note in switches))
+            timeout=rules.deadlines.get(change.action, change.timeout),
+            write_options=tuple(switch for switch, _ in write_options),
+            write=AwsWrite(rules, options),
+        ).with_notes(*(note for _, note in write_options))
 
     async def review(self, changes: Sequence[Change], plan: Sequence[Change]) -> Sequence[Change]:
         contexts = sorted(
-            {change.target for change in plan if change.state.route.provider != "aws"}
+            {change.target for change in plan if change.state.target_ref.provider != "aws"}
         )
         note = Note(
-            f"the Kubernetes states go to {some(contexts)}, not to this new cluster", warning=True
+            f"the Kubernetes states go to {join_truncated(contexts)}, not to this new cluster",
+            warning=True,
         )
         return [
-            c.noting(note)
+            c.with_notes(note)
             if contexts and c.state.type == aws_kinds.CLUSTER.type and c.action is Action.CREATE
             else c
             for c in changes
@@ -163,27 +166,27 @@ class AwsPlanner:
         after = given(**{name: state.body[name] for name in rules.arguments if name in state.body})
         if mistake := await _mistakes(rules, after):
             raise StateError(f"{state.source.at()}{mistake}")
-        if state.basis and state.basis.undoing:
-            change = change.noting(
+        if state.baseline and state.baseline.undo_data:
+            change = change.with_notes(
                 Note("only these settings come back, and nothing that it held", warning=True)
             )
         return replace(change, action=Action.CREATE, after=after)
 
     async def _update(self, change: Change, rules: ResourceType, before: Body) -> Change:
-        state, basis = change.state, change.state.basis
+        state, baseline = change.state, change.state.baseline
         if change.health and change.health.phase is Phase.TERMINATING:
             raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
         wanted = {
             n: v for n, v in state.body.items() if n in rules.arguments and n != "resource_id"
         }
-        consents = [Consent(Ask.FORCE, "it exists already")] if basis else []
-        if basis and basis.body:
-            wanted["resource_id"] = basis.body.get("resource_id")
-            wanted, consents = carried_over(basis, wanted, before, change.uid)
+        consents = [Consent(ConsentKind.FORCE, "it exists already")] if baseline else []
+        if baseline and baseline.body:
+            wanted["resource_id"] = baseline.body.get("resource_id")
+            wanted, consents = rebase_edit(baseline, wanted, before, change.uid)
             for name in before.keys() - wanted.keys():
                 if (empty := rules.arguments[name].empty) is None:
                     text = f"will not take effect: {name} is never removed"
-                    change = change.noting(Note(text, warning=True, unmet=True))
+                    change = change.with_notes(Note(text, warning=True, ineffective=True))
                 else:
                     wanted[name] = empty
         if same(after := _updated(state, rules, before, wanted), before):
@@ -199,8 +202,8 @@ def _updated(state: State, rules: ResourceType, before: Body, wanted: Body) -> B
         argument = rules.arguments[name]
         merges = argument.merges and isinstance(value, dict)
         after[name] = {**before.get(name, {}), **value} if merges else value
-        is_fixed = argument.fixed and (name in before or not argument.can_be_added)
-        is_known = UNKNOWN not in repr(value)
+        is_fixed = argument.immutable and (name in before or not argument.can_be_added)
+        is_known = not has_unknown(value)
         if is_fixed and is_known and not same(given(**after).get(name), before.get(name)):
             raise StateError(
                 f"{state.source.at(name)}AWS cannot change the {name} of {state} in place. "
@@ -213,14 +216,15 @@ def _checked(state: State, name: str, argument: Argument, value: object) -> obje
     if value == UNKNOWN:
         return value
     types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
-    if type(value) not in types:
+    if type(value) not in types and not (str in types and isinstance(value, str)):
         raise StateError(
             f"{state.source.at(name)}{name} must be {' or '.join(_WORDS[each] for each in types)}"
         )
     try:
-        return argument.clean(value)
+        normalized = argument.normalize(value)
+        return mark_unknowns(normalized) if has_unknown(value) else normalized
     except ValueError as error:
-        if isinstance(value, str) and UNKNOWN in value:
+        if isinstance(value, str) and has_unknown(value):
             return UNKNOWN
         raise StateError(f"{state.source.at(name)}{name}: {error}") from None
 
@@ -232,21 +236,25 @@ async def _mistakes(rules: ResourceType, body: Body) -> str:
     ):
         return ""
     action, parameters = rules.creation(body, {})
-    return await rules.account.mistakes(action, **parameters)
+    return await rules.account.validate(action, **parameters)
 
 
 def _objections(change: Change, before: Body) -> tuple[Consent, ...]:
     """Why the resource may not be the one that the user meant to delete."""
-    basis = change.state.basis
-    if basis and basis.uid not in ("", change.uid):
-        return (Consent(Ask.FORCE, "this is another resource, made under the same name since"),)
-    if not (basis and basis.body):
+    baseline = change.state.baseline
+    if baseline and baseline.uid not in ("", change.uid):
+        return (
+            Consent(ConsentKind.FORCE, "this is another resource, made under the same name since"),
+        )
+    if not (baseline and baseline.body):
         return ()
     # A run that ended early has recorded what it asked for, without AWS's defaults.
     now = (
         before
-        if basis.uid
-        else {name: value for name, value in before.items() if name in basis.body}
+        if baseline.uid
+        else {name: value for name, value in before.items() if name in baseline.body}
     )
-    changed = some_paths(d.path for d in differences(basis.body, now) if UNKNOWN not in repr(d.old))
-    return (Consent(Ask.FORCE, f"deletes a later change to {changed}"),) if changed else ()
+    changed = format_paths(
+        d.path for d in differences(baseline.body, now) if not has_unknown(d.old)
+    )
+    return (Consent(ConsentKind.FORCE, f"deletes a later change to {changed}"),) if changed else ()

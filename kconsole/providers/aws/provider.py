@@ -4,24 +4,25 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 
 from kconsole.model.body import Body, same
-from kconsole.model.change import UNKNOWN, Action, Change
+from kconsole.model.change import Action, Change
 from kconsole.model.errors import (
     BusyError,
     ForbiddenError,
     KconsoleError,
-    MovedError,
+    StalePlanError,
     StateError,
     TargetError,
-    UncertainError,
+    WriteUnconfirmedError,
 )
 from kconsole.model.health import Health, Phase
-from kconsole.model.provider import Planner, Record
+from kconsole.model.provider import Planner, RecordedChange
 from kconsole.model.result import Applied
-from kconsole.model.state import Basis, Form, Route, State
+from kconsole.model.state import Baseline, State, Syntax, TargetRef
+from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.aws.account import Account, AwsError, UnansweredError
 from kconsole.providers.aws.explorer import AwsExplorer
 from kconsole.providers.aws.planner import AwsPlanner, instance_of
-from kconsole.providers.aws.resource_type import ResourceType, Writer
+from kconsole.providers.aws.resource_type import AwsWriter, ResourceType
 
 _SLOWEST_POLL = 10
 _NEW_ROLE_SECONDS = 120
@@ -31,7 +32,7 @@ _NEW_ROLE_SECONDS = 120
 class Aws(AwsExplorer):
     def __init__(self, profile: str, region: str, timeout: float) -> None:
         super().__init__(Account(profile, region, timeout))
-        self.route = Route("aws", f"{profile}/{self._account.region}")
+        self.target_ref = TargetRef("aws", f"{profile}/{self._account.region}")
 
     async def close(self) -> None:
         await self._account.close()
@@ -44,19 +45,19 @@ class Aws(AwsExplorer):
         return AwsPlanner(self.label, self._types)
 
     async def apply(self, change: Change) -> Applied:
-        rules: ResourceType = change.write.type
+        rules: ResourceType = change.previewed_write.type
         live = await rules.read(change.state.address)
         if instance_of(live) != change.uid or not same(
             rules.content(live) if live else None, change.before
         ):
-            raise MovedError("it has changed since the plan")
+            raise StalePlanError("it has changed since the plan")
         if (
             live
             and change.action is Action.UPDATE
             and live.get("status") in ("CREATING", "UPDATING")
         ):
             raise BusyError(f"it is {live['status']}; waiting for that to end")
-        write = Writer(
+        write = AwsWriter(
             self._account, after={k: v for k, v in (change.after or {}).items() if v != UNKNOWN}
         )
         try:
@@ -69,7 +70,7 @@ class Aws(AwsExplorer):
             self._written.set()
             self._written.clear()
         after = None if change.action is Action.DELETE else write.after
-        return Applied(after, live, token=write.update_id, partial=write.rest_follows)
+        return Applied(after, live, operation_id=write.update_id, partial=write.rest_follows)
 
     async def wait(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
         interval = change.state.options.intervals.get(change.action)
@@ -89,16 +90,16 @@ class Aws(AwsExplorer):
     async def current(self, change: Change) -> Body | None:
         return await self._types[change.state.type].read(change.state.address)
 
-    def memo(self, change: Change, applied: Applied | None) -> Body:
+    def undo_data(self, change: Change, applied: Applied | None) -> Body:
         return {"uid": instance_of(applied.live) if applied else change.uid}
 
-    def reverse(self, record: Record) -> State:
-        basis = Basis(record.after, record.memo["uid"], record.memo)
+    def reverse(self, record: RecordedChange) -> State:
+        baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
         body = record.before or record.after or {}
-        return State(record.type, body, Form.IDEM, record.before is not None, basis=basis)
+        return State(record.type, body, Syntax.IDEM, record.before is not None, baseline=baseline)
 
-    async def _send(self, change: Change, write: Writer, live: Body) -> None:
-        rules, options = change.write.type, change.write.options
+    async def _send(self, change: Change, write: AwsWriter, live: Body) -> None:
+        rules, options = change.previewed_write.type, change.previewed_write.options
         if change.action is Action.CREATE:
             await rules.create(write, write.after, options)
         elif change.action is Action.DELETE:
@@ -114,7 +115,7 @@ class Aws(AwsExplorer):
                 )
 
     async def _health(self, change: Change, applied: Applied) -> Health:
-        rules: ResourceType = change.write.type
+        rules: ResourceType = change.previewed_write.type
         live = await rules.read(change.state.address)
         gone = live is None or instance_of(live) != (instance_of(applied.live) or instance_of(live))
         if not change.state.present:
@@ -134,13 +135,15 @@ class Aws(AwsExplorer):
                 if unseen
                 else Health.failed("someone else has deleted it")
             )
-        if applied.token and (updating := await rules.update_health(live, applied.token)):
+        if applied.operation_id and (
+            updating := await rules.update_health(live, applied.operation_id)
+        ):
             return updating
         health, now = rules.health(live), rules.content(live)
         touched = (
             {str(d.path[0]) for d in change.differences} if change.action is Action.UPDATE else ()
         )
-        if health.well and (
+        if health.ok and (
             unseen_names := [
                 n for n in touched if not _shows(now.get(n), (applied.after or {}).get(n))
             ]
@@ -153,12 +156,14 @@ def _shows(live: object, written: object) -> bool:
     return same(live or None, written or None)
 
 
-def _as_outcome(error: KconsoleError, write: Writer) -> KconsoleError:
+def _as_outcome(error: KconsoleError, write: AwsWriter) -> KconsoleError:
     """What a failed call means for the change as a whole."""
     if write.landed:
-        return UncertainError(f"part of it was written; plan again to see. {error}")
+        return WriteUnconfirmedError(f"part of it was written; plan again to see. {error}")
     if isinstance(error, UnansweredError) or (isinstance(error, AwsError) and error.status >= 500):
-        return UncertainError(f"it may or may not have been written; plan again to see. {error}")
+        return WriteUnconfirmedError(
+            f"it may or may not have been written; plan again to see. {error}"
+        )
     if isinstance(error, AwsError):
         said = str(error).lower()
         if error.code == "ResourceInUseException" and not (

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
 from kconsole.model.body import Body, dig
-from kconsole.model.change import Change, Note, Switch
+from kconsole.model.change import Change, Note, WriteOption
 from kconsole.model.health import Health
 from kconsole.model.resource import Kind
 from kconsole.model.state import Address, State
@@ -21,13 +21,13 @@ Call: TypeAlias = tuple[str, Body]
 class Argument:
     type: type | tuple[type, ...] = str
     required: bool = False
-    fixed: bool = False
+    immutable: bool = False
     """Whether AWS cannot change it in place."""
     can_be_added: bool = False
     """Whether a fixed one may still be set on a resource that was made without it."""
     empty: Any = None
     """The value that clears it; None if it cannot be cleared."""
-    clean: Callable[[Any], Any] = lambda value: value
+    normalize: Callable[[Any], Any] = lambda value: value
     """Gives the one spelling in which values are compared. ValueError says what is wrong."""
     merges: bool = False
     """Whether it is a map of which a state may give just some keys."""
@@ -35,7 +35,7 @@ class Argument:
 
 
 @dataclass
-class Writer:
+class AwsWriter:
     """Makes one change's calls, and knows whether any has landed."""
 
     account: Account
@@ -63,7 +63,7 @@ class ResourceType(ABC):
     columns: ClassVar[tuple[str, ...]] = ()
     example: ClassVar[Body] = {}
     deadlines: ClassVar[Mapping[str, float]] = {}
-    grave: ClassVar[bool] = False
+    destructive: ClassVar[bool] = False
     list_every: ClassVar[float] = 30
 
     def __init__(self, account: Account) -> None:
@@ -92,13 +92,13 @@ class ResourceType(ABC):
     def creation(self, after: Body, options: Body) -> Call: ...
 
     @abstractmethod
-    async def update(self, write: Writer, live: Body, changed: Body, options: Body) -> None:
+    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """`changed` holds the new value of each argument that differs."""
 
     @abstractmethod
-    async def delete(self, write: Writer, live: Body, options: Body) -> None: ...
+    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None: ...
 
-    async def create(self, write: Writer, after: Body, options: Body) -> None:
+    async def create(self, write: AwsWriter, after: Body, options: Body) -> None:
         action, parameters = self.creation(after, options)
         await write(action, **parameters)
 
@@ -106,7 +106,7 @@ class ResourceType(ABC):
         """The change with what can be found out beforehand. StateError if AWS would refuse it."""
         return change
 
-    def switches(self, change: Change) -> Iterable[tuple[Switch, Note]]:
+    def write_options(self, change: Change) -> Iterable[tuple[WriteOption, Note]]:
         return ()
 
     def health(self, live: Body) -> Health:
@@ -128,7 +128,7 @@ class ResourceType(ABC):
     def content(self, live: Body) -> Body:
         """What can be desired of a live resource, each value in its one spelling."""
         cleaned = {
-            n: a.clean(live[n]) for n, a in self.arguments.items() if live.get(n) is not None
+            n: a.normalize(live[n]) for n, a in self.arguments.items() if live.get(n) is not None
         }
         return given(**cleaned)
 

@@ -10,14 +10,14 @@ from kconsole.model.body import Body
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
 from kconsole.model.state import Address
-from kconsole.model.text import some
+from kconsole.model.text import join_truncated
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.resource_type import (
     Argument,
+    AwsWriter,
     Call,
     ResourceType,
-    Writer,
     each_of,
     given,
 )
@@ -59,13 +59,13 @@ def _plain(node: Any, key: str = "") -> Any:
 class Role(ResourceType):
     kind = aws_kinds.ROLE
     arguments = {
-        "resource_id": Argument(fixed=True, help="The role's name."),
+        "resource_id": Argument(immutable=True, help="The role's name."),
         "assume_role_policy_document": Argument(
-            (dict, str), required=True, clean=_policy, help="Who may assume it."
+            (dict, str), required=True, normalize=_policy, help="Who may assume it."
         ),
         "description": Argument(empty=""),
         "max_session_duration": Argument(int, help="In seconds."),
-        "path": Argument(fixed=True),
+        "path": Argument(immutable=True),
         "permissions_boundary": Argument(empty="", help="The ARN of the policy that bounds it."),
         "tags": tags.TAGS,
     }
@@ -112,7 +112,7 @@ class Role(ResourceType):
             Tags=tags.as_list(after.get("tags", {})),
         )
 
-    async def update(self, write: Writer, live: Body, changed: Body, options: Body) -> None:
+    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         role, now = {"RoleName": live["name"]}, live | changed
         if policy := changed.get("assume_role_policy_document"):
             await write("iam.update_assume_role_policy", **role, PolicyDocument=json.dumps(policy))
@@ -129,7 +129,7 @@ class Role(ResourceType):
         if added:
             await write("iam.tag_role", **role, Tags=tags.as_list(added))
 
-    async def delete(self, write: Writer, live: Body, options: Body) -> None:
+    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None:
         if options.get("detach_role_policies"):
             for arn in await attached_policies(self.account, live["name"]):
                 await write("iam.detach_role_policy", RoleName=live["name"], PolicyArn=arn)
@@ -157,7 +157,7 @@ class Role(ResourceType):
             if detached
             else "are attached, so AWS will refuse unless detach_role_policies is true"
         )
-        return change.noting(Note(f"{some(staying)} {fate}", warning=True))
+        return change.with_notes(Note(f"{join_truncated(staying)} {fate}", warning=True))
 
     async def _read(self, name: str) -> list[Body | None]:
         found = await self.account.find("iam.get_role", RoleName=name)

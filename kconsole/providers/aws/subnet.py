@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
-from kconsole.model.change import UNKNOWN
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.state import Address, State
+from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.aws import tags
-from kconsole.providers.aws.resource_type import Argument, Call, ResourceType, Writer, given
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, ResourceType, given
 
 _FLAGS = {
     "map_public_ip_on_launch": "MapPublicIpOnLaunch",
@@ -42,11 +42,11 @@ class Subnet(ResourceType):
     kind = aws_kinds.SUBNET
     arguments = {
         "resource_id": Argument(help="The subnet's id, which AWS picks."),
-        "vpc_id": Argument(required=True, fixed=True),
-        "cidr_block": Argument(required=True, fixed=True, clean=_block),
-        "ipv6_cidr_block": Argument(fixed=True, can_be_added=True, clean=_block),
+        "vpc_id": Argument(required=True, immutable=True),
+        "cidr_block": Argument(required=True, immutable=True, normalize=_block),
+        "ipv6_cidr_block": Argument(immutable=True, can_be_added=True, normalize=_block),
         **dict.fromkeys(
-            ("availability_zone", "availability_zone_id", "outpost_arn"), Argument(fixed=True)
+            ("availability_zone", "availability_zone_id", "outpost_arn"), Argument(immutable=True)
         ),
         **dict.fromkeys((*_FLAGS, "map_customer_owned_ip_on_launch"), Argument(bool)),
         "customer_owned_ipv4_pool": Argument(),
@@ -116,7 +116,7 @@ class Subnet(ResourceType):
             TagSpecifications=labels and [{"ResourceType": "subnet", "Tags": labels}],
         )
 
-    async def create(self, write: Writer, after: Body, options: Body) -> None:
+    async def create(self, write: AwsWriter, after: Body, options: Body) -> None:
         action, parameters = self.creation(after, options)
         made = _body((await write(action, **parameters))["Subnet"])
         differing = {
@@ -125,7 +125,7 @@ class Subnet(ResourceType):
         for attribute in _attributes(made, differing):
             await write("ec2.modify_subnet_attribute", SubnetId=made["resource_id"], **attribute)
 
-    async def update(self, write: Writer, live: Body, changed: Body, options: Body) -> None:
+    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         subnet_id = live["resource_id"]
         if block := changed.get("ipv6_cidr_block"):
             await write("ec2.associate_subnet_cidr_block", SubnetId=subnet_id, Ipv6CidrBlock=block)
@@ -139,7 +139,7 @@ class Subnet(ResourceType):
         if added:
             await write("ec2.create_tags", Resources=[subnet_id], Tags=tags.as_list(added))
 
-    async def delete(self, write: Writer, live: Body, options: Body) -> None:
+    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None:
         await write("ec2.delete_subnet", SubnetId=live["resource_id"])
 
     async def _matching(self, filters: dict[str, str]) -> list[Body]:

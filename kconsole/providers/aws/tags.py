@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from kconsole.model.body import Body
-from kconsole.providers.aws.resource_type import Argument, Writer
+from kconsole.providers.aws.resource_type import Argument, AwsWriter
 
 
 def as_map(tags: Any) -> dict[str, str]:
@@ -34,7 +34,7 @@ def changes(live: Body, changed: Body) -> tuple[dict[str, str], list[str]]:
     return {k: v for k, v in new.items() if old.get(k) != v}, [key for key in old if key not in new]
 
 
-async def update_eks(write: Writer, arn: str, live: Body, changed: Body) -> None:
+async def update_eks(write: AwsWriter, arn: str, live: Body, changed: Body) -> None:
     added, removed = changes(live, changed)
     if removed:
         await write("eks.untag_resource", resourceArn=arn, tagKeys=removed)
@@ -42,4 +42,4 @@ async def update_eks(write: Writer, arn: str, live: Body, changed: Body) -> None
         await write("eks.tag_resource", resourceArn=arn, tags=added)
 
 
-TAGS = Argument((dict, list), empty={}, clean=as_map, help="The whole set of tags.")
+TAGS = Argument((dict, list), empty={}, normalize=as_map, help="The whole set of tags.")

@@ -7,39 +7,44 @@ from pathlib import Path
 from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.health import Health
-from kconsole.model.provider import Login, Planner, Record
+from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.result import Applied
-from kconsole.model.state import Route, State
-from kconsole.providers.kubernetes import undoing
-from kconsole.providers.kubernetes.client import Client, DeniedError
-from kconsole.providers.kubernetes.cluster import Cluster
-from kconsole.providers.kubernetes.explorer import KubernetesExplorer
-from kconsole.providers.kubernetes.kubeconfig import Context
-from kconsole.providers.kubernetes.objects import uid_of
-from kconsole.providers.kubernetes.planner import KubernetesPlanner
-from kconsole.providers.kubernetes.waiting import Waiter
-from kconsole.providers.kubernetes.writing import Writing
+from kconsole.model.state import State, TargetRef
+from kconsole.providers.kubernetes.apply import undo
+from kconsole.providers.kubernetes.apply.writer import Writer
+from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.kubeconfig import Context
+from kconsole.providers.kubernetes.client.rest import ApiForbiddenError, Client
+from kconsole.providers.kubernetes.objects.fields import uid_of
+from kconsole.providers.kubernetes.plan.planner import KubernetesPlanner
+from kconsole.providers.kubernetes.status.wait import Waiter
 
 
 class Kubernetes(KubernetesExplorer):
     def __init__(
-        self, context: Context, route: Route, namespace: str, login: Login, timeout: float
+        self,
+        context: Context,
+        target_ref: TargetRef,
+        namespace: str,
+        login: LoginPrompt,
+        timeout: float,
     ) -> None:
         """The namespace, if any, is for objects that name none."""
         super().__init__(Cluster(Client(context, login, timeout)))
         self.label = context.name
-        self.route = route
+        self.target_ref = target_ref
         self._namespace = namespace
-        self._waiter = Waiter(self._cluster, self._mirrors)
+        self._waiter = Waiter(self._cluster, self._informers)
 
     async def close(self) -> None:
-        await self._mirrors.close()
+        await self._informers.close()
         await self._cluster.close()
 
     async def identity(self) -> str:
         try:
             return uid_of(await self._cluster.client.find("/api/v1/namespaces/kube-system"))
-        except DeniedError:
+        except ApiForbiddenError:
             context = self._cluster.client.context
             file = context.cluster.get("certificate-authority")
             authority = (
@@ -53,20 +58,20 @@ class Kubernetes(KubernetesExplorer):
         return KubernetesPlanner(self._cluster, self._waiter, self._namespace, states)
 
     async def apply(self, change: Change) -> Applied:
-        return await Writing(self._cluster, change).apply()
+        return await Writer(self._cluster, change).apply()
 
     def wait(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
         return self._waiter.wait(change, applied)
 
     async def current(self, change: Change) -> Body | None:
         return (
-            await self._cluster.read(change.write.api, change.state.address)
+            await self._cluster.read(change.previewed_write.api, change.state.address)
             if change.write
             else None
         )
 
-    def memo(self, change: Change, applied: Applied | None) -> Body:
-        return undoing.memo(change, applied)
+    def undo_data(self, change: Change, applied: Applied | None) -> Body:
+        return undo.undo_data(change, applied)
 
-    def reverse(self, record: Record) -> State:
-        return undoing.reverse(record)
+    def reverse(self, record: RecordedChange) -> State:
+        return undo.reverse(record)

@@ -14,11 +14,11 @@ from typing import Any
 import jsonschema
 from aiohttp import web
 
-from kconsole import yamlio
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
 from kconsole.sandbox.aws import catalogue
-from kconsole.sandbox.aws.behind import ACCOUNT, REGION, Moto
+from kconsole.sandbox.aws.moto_backend import ACCOUNT, REGION, Moto
+from kconsole.yamlio.reader import load_document
 
 _PAGE = 2
 """Small, so that a client which forgets to page is found out."""
@@ -287,7 +287,7 @@ def _checked(asked: Body, name: str, kubernetes: str) -> str:
     if asked.get("serviceAccountRoleArn") == "":
         raise _invalid("The service account role is not valid")
     try:
-        values = yamlio.load_one(asked.get("configurationValues") or "{}", "values")
+        values = load_document(asked.get("configurationValues") or "{}", "values")
         jsonschema.validate(values, catalogue.SCHEMA)
     except (InputError, jsonschema.ValidationError) as error:
         raise _invalid("ConfigurationValue provided in request is not supported") from error

@@ -10,26 +10,26 @@ from functools import partial
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from kconsole import yamlio
 from kconsole.display.lines import HEALTH, Tone, line
 from kconsole.model.errors import KconsoleError
-from kconsole.model.masking import masked
-from kconsole.model.provider import Target
-from kconsole.model.resource import Link, Listing, Query, Row
-from kconsole.model.state import Address, Route
+from kconsole.model.explorer import Target
+from kconsole.model.masking import mask_secrets
+from kconsole.model.resource import ConnectionState, Query, Row, TableUpdate
+from kconsole.model.state import Address, TargetRef
 from kconsole.tui.keys import key
 from kconsole.tui.row_actions import RowActions
 from kconsole.tui.rows import Rows
 from kconsole.tui.screens.listing import ListPage
 from kconsole.tui.widgets.sidebar import Sidebar
 from kconsole.tui.widgets.text import TextView, yaml_lines
+from kconsole.yamlio.writer import dump_yaml
 
 _SELECTOR = re.compile(r"-l\s*(.*)|(.*(?:=|\s(?:not)?in\s*\().*)")
 _STANDING = {
-    Link.LOADING: ("◐ loading", Tone.BUSY),
-    Link.LIVE: ("● live", Tone.GOOD),
-    Link.STALE: ("✖ disconnected", Tone.BAD),
-    Link.FORBIDDEN: ("✖ forbidden", Tone.BAD),
+    ConnectionState.LOADING: ("◐ loading", Tone.BUSY),
+    ConnectionState.LIVE: ("● live", Tone.GOOD),
+    ConnectionState.STALE: ("✖ disconnected", Tone.BAD),
+    ConnectionState.FORBIDDEN: ("✖ forbidden", Tone.BAD),
 }
 _ON_ROWS = ("drill", "yaml", "details", "edit", "delete", "export", "copy_name")
 
@@ -66,7 +66,7 @@ class BrowseScreen(ListPage):
         self._detail = TextView(id="detail")
         self._detail.can_focus = False
         self._detailed: tuple[Address, str] | None = None
-        self._link, self._problem = Link.LOADING, ""
+        self._link, self._problem = ConnectionState.LOADING, ""
         self._last_scope = ""
 
     def body(self) -> Iterable[Widget]:
@@ -87,19 +87,19 @@ class BrowseScreen(ListPage):
         self.labels = []
         self._sidebar.list_kinds(self.shell.places.kinds, query.kind)
         self.set_focus(self.table)
-        self.stand(Link.LOADING)
-        self.attempt(partial(self._follow, query, self.shell.typeahead.hold()), "rows")
+        self.stand(ConnectionState.LOADING)
+        self.spawn(partial(self._follow, query, self.shell.typeahead.hold()), "rows")
 
     def reset(self) -> None:
         """Forget what was shown: it belongs to another context."""
         self.workers.cancel_group(self, "rows")
         self.query_shown, self.target, self._trail, self.labels = None, None, [], []
         self.table.rows = Rows()
-        self.stand(Link.LOADING)
+        self.stand(ConnectionState.LOADING)
 
-    def stand(self, link: Link, problem: str = "") -> None:
+    def stand(self, link: ConnectionState, problem: str = "") -> None:
         self._link, self._problem, self.standing = link, problem, line(_STANDING[link])
-        self.table.stale = link in (Link.STALE, Link.FORBIDDEN)
+        self.table.stale = link in (ConnectionState.STALE, ConnectionState.FORBIDDEN)
         what = f"{self.subject} in {self.where}" if self.where else self.subject
         advice = (
             self.shell.places.doubt(self.query_shown)
@@ -107,10 +107,10 @@ class BrowseScreen(ListPage):
         )
         self.empty = line(
             {
-                Link.LOADING: ("Loading…", Tone.MUTED),
-                Link.LIVE: (f"No {what}. {advice}", Tone.MUTED),
-                Link.STALE: (f"Disconnected, and trying again. {problem}", Tone.BAD),
-                Link.FORBIDDEN: (f"Forbidden: {problem}", Tone.BAD),
+                ConnectionState.LOADING: ("Loading…", Tone.MUTED),
+                ConnectionState.LIVE: (f"No {what}. {advice}", Tone.MUTED),
+                ConnectionState.STALE: (f"Disconnected, and trying again. {problem}", Tone.BAD),
+                ConnectionState.FORBIDDEN: (f"Forbidden: {problem}", Tone.BAD),
             }[link]
         )
         self.table.redraw()
@@ -128,7 +128,7 @@ class BrowseScreen(ListPage):
         wanted = (row.address, row.version) if row and self._detail.size else None
         if wanted != self._detailed:
             self._detailed = wanted
-            self.attempt(partial(self._show_detail, row if wanted else None), "detail")
+            self.spawn(partial(self._show_detail, row if wanted else None), "detail")
 
     def filter_by(self, text: str) -> None:
         super().filter_by("" if _SELECTOR.fullmatch(text) else text)
@@ -143,12 +143,12 @@ class BrowseScreen(ListPage):
             query, address = self._trail.pop()
             self.show(query, back_to=address, remember=False)
         else:
-            self.shell.tell("To quit, type :q or press ctrl+c.")
+            self.shell.show_toast("To quit, type :q or press ctrl+c.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         kind = self.query_shown.kind if self.query_shown and self.target else None
         if action in ("quick", "env", "logs"):
-            return bool(kind and (parameters[0] if parameters else action) in kind.verbs)
+            return bool(kind and (parameters[0] if parameters else action) in kind.actions)
         if action == "all_namespaces":
             return bool(kind and kind.scoped)
         return bool(kind) or action not in (*_ON_ROWS, "new")
@@ -160,7 +160,7 @@ class BrowseScreen(ListPage):
     def action_copy_name(self) -> None:
         if row := self.table.current:
             self.app.copy_to_clipboard(row.address.name)
-            self.shell.tell(f"Copied {row.address.name}.")
+            self.shell.show_toast(f"Copied {row.address.name}.")
 
     def action_drill(self) -> None:
         self._act(lambda rows: rows.drill(self.show))
@@ -197,33 +197,33 @@ class BrowseScreen(ListPage):
     ) -> None:
         if self.target and self.query_shown and (self.table.current or not needs_row):
             rows = RowActions(self.shell, self.target, self.query_shown, self.table)
-            self.attempt(partial(action, rows), "action", hold=True)
+            self.spawn(partial(action, rows), "action", hold=True)
 
     async def _follow(self, query: Query, keys_held: asyncio.Event) -> None:
         try:
             while True:
                 try:
-                    target = await self.shell.workspace.targets.open(Route(query.kind.provider))
+                    target = await self.shell.workspace.targets.open(TargetRef(query.kind.provider))
                     self.target, self.labels = target, [target.label]
                     async with aclosing(target.watch(query)) as listings:
                         async for listing in listings:
                             self._take(listing)
                             keys_held.set()
                 except KconsoleError as error:
-                    self.stand(Link.STALE, str(error))
+                    self.stand(ConnectionState.STALE, str(error))
                     keys_held.set()
                 await asyncio.sleep(3)
         finally:
             keys_held.set()
 
-    def _take(self, listing: Listing) -> None:
+    def _take(self, listing: TableUpdate) -> None:
         if listing.columns is not None:
             self.table.rows.set_columns(listing.columns)
         self.table.update(listing.rows, listing.gone)
-        stands_anew = (listing.link, listing.problem) != (self._link, self._problem)
+        stands_anew = (listing.connection, listing.problem) != (self._link, self._problem)
         if stands_anew or listing.columns is not None:
-            self.stand(listing.link, listing.problem)
-        if listing.link is Link.LIVE and self.table.current:
+            self.stand(listing.connection, listing.problem)
+        if listing.connection is ConnectionState.LIVE and self.table.current:
             self.table.followed = self.table.current.address
 
     async def _show_detail(self, row: Row | None) -> None:
@@ -236,8 +236,10 @@ class BrowseScreen(ListPage):
             resource = await self.target.read(self.query_shown.kind, row.address)
             if resource:
                 lines += yaml_lines(
-                    yamlio.dump(
-                        masked(resource.body, () if self.shell.reveal else resource.hidden)
+                    dump_yaml(
+                        mask_secrets(
+                            resource.body, () if self.shell.reveal else resource.secret_paths
+                        )
                     )[:20_000]
                 )
         except KconsoleError as error:

@@ -58,7 +58,7 @@ class HistoryScreen(ListPage):
         self.table.name_title, self.table.rows.order = "WHAT", "age"
 
     def on_screen_resume(self) -> None:
-        self.attempt(self._load, "history", hold=True)
+        self.spawn(self._load, "history", hold=True)
 
     def action_undo_run(self) -> None:
         if row := self.table.current:

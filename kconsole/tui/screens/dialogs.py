@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
 from kconsole.model.errors import InputError
-from kconsole.model.text import inert
+from kconsole.model.text import escape_controls
 from kconsole.tui.widgets.prompt import Field
 
 T = TypeVar("T")
@@ -34,19 +34,19 @@ class Dialog(ModalScreen[T | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical():
-            yield Label(inert(self._question), classes="question", markup=False)
+            yield Label(escape_controls(self._question), classes="question", markup=False)
             if self._detail:
-                yield Label(inert(self._detail), markup=False)
+                yield Label(escape_controls(self._detail), markup=False)
             yield from self.fields()
             yield Label(self.keys, classes="keys", markup=False)
 
 
-class Confirm(Dialog[bool]):
+class ConfirmDialog(Dialog[bool]):
     BINDINGS = [Binding("y", "dismiss(True)", show=False), Binding("n", "dismiss", show=False)]
     keys = "y yes   n no"
 
 
-class Ask(Dialog[list[str]]):
+class InputDialog(Dialog[list[str]]):
     """One or more values. `check` raises InputError to keep the dialog open."""
 
     BINDINGS = [
@@ -69,42 +69,44 @@ class Ask(Dialog[list[str]]):
     def fields(self) -> ComposeResult:
         for label, value in self._values.items():
             if label:
-                yield Label(inert(label), classes="field", markup=False)
-            yield Field(inert(value))
+                yield Label(escape_controls(label), classes="field", markup=False)
+            yield Field(escape_controls(value))
         yield Label(classes="problem", markup=False)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         typed = [field.value for field in self.query(Field)]
         answers = [
-            was if now == inert(was) else now
+            was if now == escape_controls(was) else now
             for was, now in zip(self._values.values(), typed, strict=True)
         ]
         try:
             self._check(answers)
         except InputError as error:
             problem = self.query_one(".problem", Label)
-            problem.update(inert(str(error)))
+            problem.update(escape_controls(str(error)))
             problem.display = True
         else:
             self.dismiss(answers)
 
 
-def ask_for_name(question: str, name: str, detail: str = "") -> Ask:
+def ask_for_name(question: str, name: str, detail: str = "") -> InputDialog:
     def check(answers: list[str]) -> None:
         if answers[0].strip() != name:
             raise InputError(f"That is not '{name}'.")
 
-    return Ask(question, {f"Type '{name}' to go on": ""}, check, detail)
+    return InputDialog(question, {f"Type '{name}' to go on": ""}, check, detail)
 
 
-class Choose(Dialog[int]):
+class ChoiceDialog(Dialog[int]):
     BINDINGS = [Binding("j", "move('down')", show=False), Binding("k", "move('up')", show=False)]
     keys = "enter choose   esc cancel"
 
     def __init__(self, question: str, options: Sequence[str]) -> None:
         super().__init__(question)
-        self._options = OptionList(*(Content(inert(option)) for option in options), compact=True)
+        self._options = OptionList(
+            *(Content(escape_controls(option)) for option in options), compact=True
+        )
 
     def fields(self) -> ComposeResult:
         yield self._options

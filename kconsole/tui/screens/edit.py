@@ -13,11 +13,11 @@ from textual.widget import Widget
 from kconsole.display import plans
 from kconsole.display.lines import Line, Tone, indented, line
 from kconsole.model.body import same
-from kconsole.model.change import Plan
 from kconsole.model.errors import KconsoleError, TargetError
-from kconsole.model.state import Form
+from kconsole.model.plan import Plan
+from kconsole.model.state import Syntax
 from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import Choose, Confirm
+from kconsole.tui.screens.dialogs import ChoiceDialog, ConfirmDialog
 from kconsole.tui.screens.page import Page
 from kconsole.tui.widgets.bars import Bar
 from kconsole.tui.widgets.editor import Editor
@@ -89,7 +89,7 @@ class EditScreen(Page):
 
     def on_mount(self) -> None:
         self.preview()
-        self.attempt(partial(preload, "deepdiff"))
+        self.spawn(partial(preload, "deepdiff"))
 
     def on_text_area_changed(self) -> None:
         self.preview()
@@ -98,7 +98,7 @@ class EditScreen(Page):
         """A change on its own is previewed at once; typing, when it pauses."""
         earlier, self._last_change = self._last_change, time.monotonic()
         is_typing = self._last_change - earlier < 4 * _PAUSE
-        self.attempt(partial(self._preview, _PAUSE * is_typing), "preview")
+        self.spawn(partial(self._preview, _PAUSE * is_typing), "preview")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("leave", "find") or not self.has_class("asking")
@@ -110,7 +110,7 @@ class EditScreen(Page):
         def find(text: str) -> None:
             self._sought = text
             if text and not self.editor.find(text):
-                self.shell.tell(f"'{text}' is not in the text.")
+                self.shell.show_toast(f"'{text}' is not in the text.")
 
         self.prompt.ask(Question("find ", find, self._sought))
 
@@ -120,14 +120,14 @@ class EditScreen(Page):
                 text = edit_outside(self.editor.text)
             self.editor.set_text(text)
 
-        self.attempt(hand_over, hold=True)
+        self.spawn(hand_over, hold=True)
 
     def action_leave(self) -> None:
         async def ask() -> None:
-            if not self.unsaved or await self.shell.ask(Confirm("Discard your changes?")):
+            if not self.unsaved or await self.shell.ask(ConfirmDialog("Discard your changes?")):
                 self.app.pop_screen()
 
-        self.attempt(ask, hold=True)
+        self.spawn(ask, hold=True)
 
     async def _preview(self, pause: float) -> None:
         dimming = self.set_timer(0.1, partial(self._diff.add_class, "outdated"))
@@ -194,7 +194,7 @@ class ResourceEditScreen(EditScreen):
         return await self.shell.workspace.plan(self._draft.states(text), title)
 
     def on_mount(self) -> None:
-        self.attempt(self._watch)
+        self.spawn(self._watch)
         if self.check_action("reveal_secret", ()):
             self.warn("values are withheld; ^r reveals them")
 
@@ -202,24 +202,24 @@ class ResourceEditScreen(EditScreen):
         self.app.clear_notifications()  # They speak of lines of this text.
 
     def on_text_area_selection_changed(self) -> None:
-        self.attempt(self._explain, "explain")
+        self.spawn(self._explain, "explain")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         draft = self._draft
         if action == "reveal_secret":
-            return bool(draft.resource and draft.resource.hidden and not draft.revealed)
+            return bool(draft.resource and draft.resource.secret_paths and not draft.revealed)
         if action == "switch_form":
-            return len(draft.target.forms) > 1
+            return len(draft.target.syntaxes) > 1
         return super().check_action(action, parameters)
 
     def action_switch_form(self) -> None:
-        other = next(form for form in self._draft.target.forms if form is not self._draft.form)
-        self.attempt(partial(self._respell, other, self._draft.revealed), hold=True)
+        other = next(form for form in self._draft.target.syntaxes if form is not self._draft.syntax)
+        self.spawn(partial(self._respell, other, self._draft.revealed), hold=True)
 
     def action_reveal_secret(self) -> None:
-        self.attempt(partial(self._respell, self._draft.form, True), hold=True)
+        self.spawn(partial(self._respell, self._draft.syntax, True), hold=True)
 
-    async def _respell(self, form: Form, reveal: bool) -> None:
+    async def _respell(self, form: Syntax, reveal: bool) -> None:
         self._draft, text = await self._draft.respelt(self.editor.text, form, reveal)
         self.editor.set_text(text)
         self.refresh_bindings()
@@ -240,7 +240,9 @@ class ResourceEditScreen(EditScreen):
             return
         seen = resource.body
         with suppress(TargetError):
-            async with aclosing(self._draft.target.revisions([resource.address])) as revisions:
+            async with aclosing(
+                self._draft.target.resource_events([resource.address])
+            ) as revisions:
                 async for revision in revisions:
                     if not same(revision.body, seen):
                         seen = revision.body or {}
@@ -279,12 +281,12 @@ class FileEditScreen(EditScreen):
                     "Keep editing; nothing is saved",
                     "Replace the file on disk with my text",
                 ]
-                if not await self.shell.ask(Choose(str(error), options)):
+                if not await self.shell.ask(ChoiceDialog(str(error), options)):
                     return
                 self._file.save(text, over_changes=True)
             await self.shell.open_plan(partial(self.plan, text))
 
-        self.attempt(save, hold=True)
+        self.spawn(save, hold=True)
 
     def _look_at_disk(self) -> None:
         with suppress(KconsoleError):

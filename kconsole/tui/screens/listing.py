@@ -82,7 +82,7 @@ class ListPage(Page):
                 (self.subject, Tone.STRONG),
                 (f"  {number}", Tone.MUTED),
                 ("".join(f"  {each}" for each in filters if each), Tone.ACCENT),
-                (f"  {row.health.message}" if row and not row.health.well else "", Tone.BUSY),
+                (f"  {row.health.message}" if row and not row.health.ok else "", Tone.BUSY),
             )
         )
         nothing = (

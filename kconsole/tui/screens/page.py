@@ -9,7 +9,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, Tone, line
-from kconsole.model.change import Plan
+from kconsole.model.plan import Plan
 from kconsole.tui.keys import key
 from kconsole.tui.widgets.bars import Bar, Hints
 from kconsole.tui.widgets.painting import console_of
@@ -104,20 +104,20 @@ class Page(Screen[None]):
             self._is_due = True
             self.set_timer(0.05, show)
 
-    def attempt(
+    def spawn(
         self, work: Callable[[], Awaitable[object]], group: str = "", *, hold: bool = False
     ) -> None:
-        self.shell.attempt(self, work, group, hold=hold)
+        self.shell.spawn(self, work, group, hold=hold)
 
     def open_plan(self, make: Callable[[], Awaitable[Plan]]) -> None:
-        self.attempt(partial(self.shell.open_plan, make), hold=True)
+        self.spawn(partial(self.shell.open_plan, make), hold=True)
 
     def action_back(self) -> None:
         self.app.pop_screen()
 
     def action_go_to(self) -> None:
         places = self.shell.places
-        self.attempt(places.refresh, "places")
+        self.spawn(places.refresh, "places")
         self.prompt.ask(
             Question(
                 ":",
@@ -164,11 +164,11 @@ class TextPage(Page):
     def action_next_match(self, step: int = 1) -> None:
         self.view.refresh()
         if self.view.sought and not self.view.find(step):
-            self.shell.tell(f"'{self.view.sought}' is not in the text.")
+            self.shell.show_toast(f"'{self.view.sought}' is not in the text.")
 
     def action_previous_match(self) -> None:
         self.action_next_match(-1)
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.view.text)
-        self.shell.tell("Copied, if the terminal lets programs set the clipboard.")
+        self.shell.show_toast("Copied, if the terminal lets programs set the clipboard.")

@@ -1,19 +1,17 @@
 """The plan: the only door to a write."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
 from functools import partial
 
 from textual.widget import Widget
 
 from kconsole.display import plans
 from kconsole.display.lines import Line, Tone, indented, line
-from kconsole.engine.guard import Permit, lacking
-from kconsole.model.change import Action, Ask, Plan
+from kconsole.engine.guard import Approvals
 from kconsole.model.errors import KconsoleError
-from kconsole.model.text import some
+from kconsole.model.plan import Plan
 from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import Confirm, ask_for_name
+from kconsole.tui.screens.dialogs import ConfirmDialog, ask_for_name
 from kconsole.tui.screens.page import Page
 from kconsole.tui.widgets.text import TextView
 
@@ -62,7 +60,7 @@ class PlanScreen(Page):
         if action == "apply":
             return bool(self._whole and self._plan.pending)
         if action == "switch_option":
-            return any(change.switches for change in self._plan.changes)
+            return any(change.write_options for change in self._plan.changes)
         if action in ("leave_out", "next_change"):
             return len(set(self._owners)) > 1
         return True
@@ -71,13 +69,13 @@ class PlanScreen(Page):
         self._whole, self._owners = None, []
         self.title_bar.show(line(("Plan", Tone.STRONG)))
         self._view.show([line(("Asking the server…", Tone.MUTED))])
-        self.attempt(self._load, "plan")
+        self.spawn(self._load, "plan")
 
     def action_switch_option(self) -> None:
         if plan := self._whole:
             here = self._owners[self._view.line_number]
             changes = sorted(self._plan.changes, key=lambda change: change.state.key != here)
-            switch = next(switch for change in changes for switch in change.switches)
+            switch = next(switch for change in changes for switch in change.write_options)
             self._make = partial(self.shell.workspace.plan_switched, plan, switch)
             self.action_plan_again()
 
@@ -97,11 +95,11 @@ class PlanScreen(Page):
         self._view.go_to_line(next(later, 0))
 
     def action_apply(self) -> None:
-        self.attempt(self._apply, "apply", hold=True)
+        self.spawn(self._apply, "apply", hold=True)
 
     @property
     def _plan(self) -> Plan:
-        return (self._whole or Plan(())).leaving_out(self._left_out)
+        return (self._whole or Plan(())).without(self._left_out)
 
     async def _load(self) -> None:
         try:
@@ -143,47 +141,26 @@ class PlanScreen(Page):
     async def _apply(self) -> None:
         plan, workspace = self._plan, self.shell.workspace
         if plan.errors:
-            return self.shell.tell(
+            return self.shell.show_toast(
                 "A plan with an error does not run. Mend it, or leave it out with space.",
                 trouble=True,
             )
-        workspace.check(plan, Permit.for_all_of(plan))
-        if permit := await self._consents(plan):
-            run = workspace.run(plan, permit)
+        if approvals := await self._consents(plan):
+            run = workspace.run(plan, approvals)
             self._on_apply()
             await self.shell.start(run)
         return None
 
-    async def _consents(self, plan: Plan) -> Permit | None:
-        ask, permit = self.shell.ask, Permit()
-        for wanted, question, granted in (
-            (Ask.FORCE, "Overwrite what others have set?", {"force": True}),
-            (Ask.REPLACE, "Delete and make again?", {"replace": True}),
-        ):
-            if reasons := [
-                f"{c.state}: {consent.reason}"
-                for c, consent in lacking(plan, permit)
-                if consent.ask is wanted
-            ]:
-                if not await ask(Confirm(question, some(reasons))):
-                    return None
-                permit = replace(permit, **granted)  # type: ignore[arg-type]
-        by_name = {change.state.key for change, _ in lacking(plan, permit)}
-        for change in (c for c in plan.pending if c.grave or c.state.key in by_name):
-            name, verb = (
-                change.state.address.name,
-                "Delete" if change.action is Action.DELETE else "Replace",
-            )
-            detail = " ".join(f"{note.text}." for note in change.notes if note.warning)
-            if not await ask(
-                ask_for_name(
-                    f"{verb} {change.state}? What it holds cannot come back.", name, detail
+    async def _consents(self, plan: Plan) -> Approvals | None:
+        approvals = Approvals()
+        for each in self.shell.workspace.confirmations(plan):
+            if each.name:
+                agreed = bool(
+                    await self.shell.ask(ask_for_name(each.question, each.name, each.detail))
                 )
-            ):
+            else:
+                agreed = bool(await self.shell.ask(ConfirmDialog(each.question, each.detail)))
+            if not agreed:
                 return None
-            permit = replace(permit, names=permit.names | {name})
-        for target in self.shell.workspace.protected(plan):
-            if not await ask(ask_for_name(f"'{target}' is protected.", target)):
-                return None
-            permit = replace(permit, contexts=permit.contexts | {target})
-        return permit
+            approvals |= each.grants
+        return approvals

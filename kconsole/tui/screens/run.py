@@ -11,8 +11,8 @@ from kconsole.model.change import Change
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.result import Result
-from kconsole.model.text import clock
-from kconsole.tui.activity import Activity
+from kconsole.model.text import format_clock
+from kconsole.tui.activity import BackgroundRun
 from kconsole.tui.keys import key
 from kconsole.tui.screens.page import Page
 from kconsole.tui.screens.viewers import DetailsScreen, LogsScreen
@@ -40,7 +40,7 @@ class RunScreen(Page):
         ),
     ]
 
-    def __init__(self, activity: Activity, draft: Page | None = None) -> None:
+    def __init__(self, activity: BackgroundRun, draft: Page | None = None) -> None:
         super().__init__()
         self._draft = draft
         self.activity = activity
@@ -65,12 +65,12 @@ class RunScreen(Page):
         if action == "undo_run":
             return any(event.written for event in self.activity.latest.values())
         if action == "unblock":
-            return any(health.remedy for _, health in self._troubled())
+            return any(health.suggested_fix for _, health in self._troubled())
         return True
 
     def action_back(self) -> None:
         if self.activity.running:
-            self.shell.tell("The run goes on in the background. Press R to see it.")
+            self.shell.show_toast("The run goes on in the background. Press R to see it.")
         self.app.pop_screen()
         # If the write did not land, the user is back in their text.
         if self.app.screen is self.spent_draft:
@@ -95,15 +95,17 @@ class RunScreen(Page):
                 partial(self.shell.workspace.plan_undo, activity.run.id), activity.run.cancel
             )
 
-        self.attempt(undo, hold=True)
+        self.spawn(undo, hold=True)
 
     def action_cause(self) -> None:
-        self.attempt(self._open_cause, hold=True)
+        self.spawn(self._open_cause, hold=True)
 
     def action_unblock(self) -> None:
         for change, health in self._troubled():
-            if health.remedy:
-                self.open_plan(partial(self.shell.workspace.plan_remedy, change, health.remedy))
+            if health.suggested_fix:
+                self.open_plan(
+                    partial(self.shell.workspace.plan_remedy, change, health.suggested_fix)
+                )
                 break
 
     def _troubled(self) -> list[tuple[Change, Health]]:
@@ -115,20 +117,20 @@ class RunScreen(Page):
             *self._changes,
         ]
         events = ((change, self.activity.latest.get(change.state.key)) for change in changes)
-        return [(change, e.health) for change, e in events if e and e.health and e.health.culprit]
+        return [(change, e.health) for change, e in events if e and e.health and e.health.cause]
 
     async def _open_cause(self) -> None:
         here = self._changes[min(self._view.line_number, len(self._changes) - 1)]
         change, health = next(iter(self._troubled()), (here, None))
-        address = health.culprit if health and health.culprit else change.state.address
-        target = self.shell.workspace.targets.get(change.state.route)
+        address = health.cause if health and health.cause else change.state.address
+        target = self.shell.workspace.targets.get(change.state.target_ref)
         kinds = [
             k for k in await target.kinds() if (k.group, k.name) == (address.group, address.kind)
         ]
         if not kinds:
             raise StateError(f"{address} does not exist")
         (resource,) = await read_all(target, kinds[0], [address])
-        has_logs = "logs" in kinds[0].verbs
+        has_logs = "logs" in kinds[0].actions
         await self.app.push_screen(
             LogsScreen(target, resource, with_details=True)
             if has_logs
@@ -169,5 +171,5 @@ class RunScreen(Page):
             )
         self.title_bar.show(
             line(standing, (f"  {activity.run.plan.title}", Tone.MUTED)),
-            line(clock(activity.seconds)),
+            line(format_clock(activity.seconds)),
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kconsole.display import plans
 from kconsole.display.lines import Tone, indented, line
-from kconsole.model.body import some_paths
+from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
 from kconsole.model.resource import Row
@@ -16,7 +16,7 @@ from kconsole.tui.screens.page import TextPage
 from kconsole.workspace.files import FileText
 from kconsole.workspace.monitor import Monitor
 from kconsole.workspace.targets import UntrustedError
-from kconsole.yamlio import ParseError
+from kconsole.yamlio.reader import ParseError
 
 
 def standing(change: Change) -> tuple[str, Health]:
@@ -28,10 +28,10 @@ def standing(change: Change) -> tuple[str, Health]:
     if change.action is Action.DELETE:
         return "drifted", Health.progressing("it should be absent")
     if change.writes:
-        return "drifted", Health.progressing(some_paths(d.path for d in change.differences))
-    if change.health and not change.health.well:
+        return "drifted", Health.progressing(format_paths(d.path for d in change.differences))
+    if change.health and not change.health.ok:
         return "unhealthy", Health.failed(change.health.message)
-    kept = some_paths(path[-2:] for path in change.kept)
+    kept = format_paths(path[-2:] for path in change.unmanaged_paths)
     return "in sync", Health.ready(f"not in the file, kept: {kept}" if kept else "")
 
 
@@ -61,7 +61,7 @@ class StatesScreen(ListPage):
         self._follow()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "remove_kept" or bool(self._change and self._change.kept)
+        return action != "remove_kept" or bool(self._change and self._change.unmanaged_paths)
 
     def cursor_moved(self) -> None:
         super().cursor_moved()
@@ -95,10 +95,10 @@ class StatesScreen(ListPage):
             await self.app.push_screen(FileEditScreen(self._monitor, FileText(Path(file)), number))
 
         if isinstance(broken := self._monitor.problem, ParseError):
-            self.attempt(partial(edit, broken.name, broken.line), hold=True)
+            self.spawn(partial(edit, broken.name, broken.line), hold=True)
         elif change := self._change:
             source = change.state.source
-            self.attempt(partial(edit, source.file, source.line_of(())), hold=True)
+            self.spawn(partial(edit, source.file, source.line_of(())), hold=True)
 
     def action_remove_kept(self) -> None:
         if change := self._change:
@@ -110,7 +110,7 @@ class StatesScreen(ListPage):
         return self._monitor.changes.get(self._keys[row.address]) if row else None
 
     def _follow(self) -> None:
-        self.attempt(partial(self._monitor.follow, self.show_news_soon), "monitor")
+        self.spawn(partial(self._monitor.follow, self.show_news_soon), "monitor")
 
     def show_news(self) -> None:
         changes, problem = self._monitor.changes, self._monitor.problem
@@ -135,10 +135,10 @@ class StatesScreen(ListPage):
         self.fill(("STANDING", "FILE", "WHY"), rows)
         self.show_target()
         if problem and changes and str(problem) != self._told:
-            self.shell.tell(str(problem), trouble=True)
+            self.shell.show_toast(str(problem), trouble=True)
         self._told = str(problem)
         if isinstance(problem, UntrustedError):
-            self.attempt(partial(self._trust, problem), "trust")
+            self.spawn(partial(self._trust, problem), "trust")
 
     async def _trust(self, error: UntrustedError) -> None:
         if await self.shell.ask_trust(error):

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from kconsole.model.errors import InputError
+from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.health import Health
-from kconsole.model.provider import Target
 from kconsole.model.resource import Resource, Row
 from kconsole.model.state import Address
 from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import Ask, Confirm
+from kconsole.tui.screens.dialogs import ConfirmDialog, InputDialog
 from kconsole.tui.screens.listing import ListPage
 from kconsole.workspace import editing
 
@@ -35,10 +35,11 @@ class VariablesScreen(ListPage):
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
         super().__init__(f"Variables of {resources[0].address if len(resources) == 1 else several}")
         self.labels = [target.label]
+        assert isinstance(target, HasVariables)
         self._target = target
         self._resources = {resource.address: resource for resource in resources}
         self._live = {
-            resource.address: target.variables(resource, reveal) for resource in resources
+            resource.address: target.variables(resource, reveal=reveal) for resource in resources
         }
         self._changes: dict[tuple[Address, str], dict[str, str | None]] = {}
         self._places: dict[Address, tuple[str, str, str]] = {}
@@ -50,11 +51,11 @@ class VariablesScreen(ListPage):
     def leave(self) -> None:
         async def ask() -> None:
             if not any(self._changes.values()) or await self.shell.ask(
-                Confirm("Discard your changes?")
+                ConfirmDialog("Discard your changes?")
             ):
                 self.app.pop_screen()
 
-        self.attempt(ask, hold=True)
+        self.spawn(ask, hold=True)
 
     def action_change_variable(self) -> None:
         container, name, value = self._place
@@ -62,11 +63,11 @@ class VariablesScreen(ListPage):
             return self.action_add_variable()
 
         async def ask() -> None:
-            answer = await self.shell.ask(Ask(f"Change {name}", {"": value}))
+            answer = await self.shell.ask(InputDialog(f"Change {name}", {"": value}))
             if answer and answer[0] != value:
                 self._set(container, name, answer[0])
 
-        return self.attempt(ask, hold=True)
+        return self.spawn(ask, hold=True)
 
     def action_add_variable(self) -> None:
         container = self._place[0]
@@ -77,12 +78,12 @@ class VariablesScreen(ListPage):
 
         async def ask() -> None:
             if answer := await self.shell.ask(
-                Ask(f"Add to {container}", {"NAME=value": ""}, check)
+                InputDialog(f"Add to {container}", {"NAME=value": ""}, check)
             ):
                 name, _, value = answer[0].partition("=")
                 self._set(container, name.strip(), value)
 
-        self.attempt(ask, hold=True)
+        self.spawn(ask, hold=True)
 
     def action_remove_variable(self) -> None:
         container, name, _ = self._place
@@ -101,7 +102,7 @@ class VariablesScreen(ListPage):
             title = self.subject.replace("Variables of", "env")
             self.open_plan(partial(self.shell.workspace.plan, states, title))
         else:
-            self.shell.tell("Nothing is changed yet.")
+            self.shell.show_toast("Nothing is changed yet.")
 
     @property
     def _place(self) -> tuple[str, str, str]:

@@ -6,16 +6,16 @@ from contextlib import aclosing
 
 from textual.widget import Widget
 
-from kconsole import yamlio
 from kconsole.display.lines import Line, Tone, line
 from kconsole.model.errors import KconsoleError
-from kconsole.model.masking import masked
-from kconsole.model.provider import Target
+from kconsole.model.explorer import HasLogs, Target
+from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import LogSource, Resource, Section
 from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import Choose
+from kconsole.tui.screens.dialogs import ChoiceDialog
 from kconsole.tui.screens.page import TextPage
 from kconsole.tui.widgets.text import TextView, yaml_lines
+from kconsole.yamlio.writer import dump_yaml
 
 MOST_LOG_LINES = 5000
 _LONGEST_LOG_LINE = 4000
@@ -35,12 +35,14 @@ class YamlScreen(TextPage):
         self.action_reveal()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "reveal" or bool(self._resource.hidden)
+        return action != "reveal" or bool(self._resource.secret_paths)
 
     def action_reveal(self) -> None:
         self._revealed ^= True
-        body = masked(self._resource.whole, () if self._revealed else self._resource.hidden)
-        self.view.show(yaml_lines(yamlio.dump(body)))
+        body = mask_secrets(
+            self._resource.with_status, () if self._revealed else self._resource.secret_paths
+        )
+        self.view.show(yaml_lines(dump_yaml(body)))
 
 
 class DetailsScreen(TextPage):
@@ -51,7 +53,7 @@ class DetailsScreen(TextPage):
         self._resource = resource
 
     def on_mount(self) -> None:
-        self.attempt(lambda: _follow_details(self._target, self._resource, self.view))
+        self.spawn(lambda: _follow_details(self._target, self._resource, self.view))
 
 
 class LogsScreen(TextPage):
@@ -69,6 +71,7 @@ class LogsScreen(TextPage):
     def __init__(self, target: Target, resource: Resource, *, with_details: bool = False) -> None:
         super().__init__(f"Logs of {resource.address}")
         self.labels = [target.label]
+        assert isinstance(target, HasLogs)
         self._target = target
         self._resource = resource
         self._details = TextView(id="cause") if with_details else None
@@ -80,27 +83,27 @@ class LogsScreen(TextPage):
 
     def on_mount(self) -> None:
         self.set_focus(self.view)
-        self.attempt(self._follow, "logs")
+        self.spawn(self._follow, "logs")
         if details := self._details:
-            self.attempt(
+            self.spawn(
                 lambda: _follow_details(self._target, self._resource, details, events_first=True)
             )
 
     def action_previous_run(self) -> None:
         self._previous ^= True
-        self.attempt(self._follow, "logs")
+        self.spawn(self._follow, "logs")
 
     def action_other_container(self) -> None:
         async def choose() -> None:
             sources = await self._target.log_sources(self._resource)
             picked = await self.shell.ask(
-                Choose("Logs of", [f"{s.pod.name}  {s.container}" for s in sources])
+                ChoiceDialog("Logs of", [f"{s.pod.name}  {s.container}" for s in sources])
             )
             if picked is not None:
                 self._source = sources[picked]
-                self.attempt(self._follow, "logs")
+                self.spawn(self._follow, "logs")
 
-        self.attempt(choose, hold=True)
+        self.spawn(choose, hold=True)
 
     async def _follow(self) -> None:
         self.view.show([])
@@ -115,7 +118,9 @@ class LogsScreen(TextPage):
                 line((f"Logs of {self._source.pod}", Tone.STRONG), (which, Tone.ACCENT)),
                 line((f"o: {len(sources) - 1} more" * (len(sources) > 1), Tone.MUTED)),
             )
-            async with aclosing(self._target.logs(self._source, self._previous)) as batches:
+            async with aclosing(
+                self._target.logs(self._source, previous=self._previous)
+            ) as batches:
                 async for batch in batches:
                     lines = [line(text[:_LONGEST_LOG_LINE]) for text in batch[-MOST_LOG_LINES:]]
                     self.view.append(lines, MOST_LOG_LINES)
@@ -139,5 +144,7 @@ def _section_lines(section: Section) -> Sequence[Line]:
     lines = [line((section.title, Tone.ACCENT))]
     for number, row in enumerate(section.rows):
         text = "  ".join(map(str.ljust, row, widths)).rstrip()
-        lines.append(line((f"  {text}", Tone.BAD if number in section.alarming else Tone.PLAIN)))
+        lines.append(
+            line((f"  {text}", Tone.BAD if number in section.warning_rows else Tone.PLAIN))
+        )
     return [*lines, ()]

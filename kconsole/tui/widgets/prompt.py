@@ -65,7 +65,7 @@ class Prompt(Horizontal):
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
         self.offer()
-        console_of(self).attempt(self, self._tell_typed, "typed")
+        console_of(self).spawn(self, self._tell_typed, "typed")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()

@@ -9,7 +9,7 @@ from kconsole.display.lines import HEALTH, Line, Tone, line
 from kconsole.model.health import Phase
 from kconsole.model.resource import Row
 from kconsole.model.state import Address
-from kconsole.model.text import one_line, since
+from kconsole.model.text import age_since, one_line
 from kconsole.tui.rows import Rows
 from kconsole.tui.widgets.painting import fitted, paint, wrapped
 from kconsole.tui.widgets.scrolling import Scrolling
@@ -126,7 +126,7 @@ class Table(Scrolling):
         )
         texts = (row.address.scope, row.address.name, *row.cells)
         cells = (
-            since(row.created) if n < 0 else one_line(texts[n]) if n < len(texts) else ""
+            age_since(row.created) if n < 0 else one_line(texts[n]) if n < len(texts) else ""
             for n, _, _ in self._layout
         )
         text = (" " * _GAP).join(

@@ -1,0 +1,144 @@
+"""Records one run on disk, ahead of each write, so that even a crashed run can be undone.
+
+Format 1 is JSON Lines. The first line is the run's header. Every later line has the number `n` of
+a change and those of its fields that are new. The keys below are that format: they never change.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from kconsole.model.body import MISSING, Body
+from kconsole.model.change import Change
+from kconsole.model.errors import RefusedError
+from kconsole.model.masking import mask_secrets
+from kconsole.model.provider import Provider
+from kconsole.model.result import Applied, Result
+
+FORMAT = 1
+
+Fields = dict[str, Any]
+"""Some or all of the stored fields of one change."""
+
+
+class Stage(StrEnum):
+    """How far a recorded change got."""
+
+    PLANNED = "planned"
+    SENT = "sent"
+    """The write was about to go out. Unless a later line says more, it may have been made."""
+    WRITTEN = "written"
+
+
+@dataclass
+class Journal:
+    """Appends to one run's file. With no path, the run has nothing to record."""
+
+    id: str = ""
+    path: Path | None = None
+    unmasked: dict[int, Fields] = field(default_factory=dict)
+    """The bodies that hold secrets, by the number of their change. They never reach the disk."""
+    _numbers: dict[int, int] = field(default_factory=dict)
+    _stored: dict[int, Fields] = field(default_factory=dict)
+
+    def record_planned(self, change: Change, provider: Provider, identity: str) -> None:
+        """Record a change before the run's first write."""
+        self._numbers[change.state.key] = len(self._numbers)
+        address, target_ref = change.state.address, provider.target_ref
+        fields = {
+            "type": change.state.type,
+            "address": {
+                "target": address.target,
+                "group": address.group,
+                "kind": address.kind,
+                "scope": address.scope,
+                "name": address.name,
+            },
+            "route": {
+                "provider": target_ref.provider,
+                "context": target_ref.context,
+                "kubeconfig": target_ref.kubeconfig,
+            },
+            "target": change.target,
+            "identity": identity,
+        }
+        self._update(change, fields | self._progress(Stage.PLANNED, change, provider, None))
+
+    def record_sending(self, change: Change, provider: Provider) -> None:
+        """Record that a write is about to go out. Raise RefusedError if the disk fails."""
+        self._update(change, self._progress(Stage.SENT, change, provider, None))
+
+    def record_rejected(self, change: Change) -> None:
+        """Record that the target turned a write down, so that there is nothing to undo."""
+        self._update(change, {"stage": Stage.PLANNED})
+
+    def record_written(self, change: Change, applied: Applied, provider: Provider) -> None:
+        """Record the target's answer to a write."""
+        # The write has been made whatever the disk says, and "sent" is enough to undo it.
+        with suppress(RefusedError):
+            self._update(change, self._progress(Stage.WRITTEN, change, provider, applied))
+
+    def record_result(self, result: Result) -> None:
+        """Record how a change ended, if it is one that writes."""
+        if result.change.state.key in self._numbers:
+            with suppress(RefusedError):
+                self._update(result.change, {"outcome": result.outcome})
+
+    def record_end(self) -> None:
+        """Record that the run came to its end, and did not crash."""
+        with suppress(RefusedError):
+            self.append({"finished": True})
+
+    def append(self, line: Body) -> None:
+        """Add one line to the file. Raise RefusedError if the disk fails."""
+        if self.path:
+            with (
+                refusing_on_disk_errors(),
+                open(self.path, "a", encoding="ascii", opener=_open_private) as file,
+            ):
+                file.write(json.dumps(line, separators=(",", ":")) + "\n")
+
+    def _progress(
+        self, stage: Stage, change: Change, provider: Provider, applied: Applied | None
+    ) -> Fields:
+        """Build the fields that may differ from one stage to the next, with secrets masked."""
+        after = applied.after if applied else change.after
+        if change.secret_paths:
+            number = self._numbers[change.state.key]
+            self.unmasked[number] = {"before": change.before, "after": after, "masked": False}
+        return {
+            "stage": stage,
+            "action": change.action,
+            "before": mask_secrets(change.before, change.secret_paths),
+            "after": mask_secrets(after, change.secret_paths, change.before),
+            "masked": bool(change.secret_paths),
+            "memo": provider.undo_data(change, applied),
+        }
+
+    def _update(self, change: Change, fields: Fields) -> None:
+        """Append a line with those of a change's fields that differ from what is stored."""
+        number = self._numbers[change.state.key]
+        stored = self._stored.setdefault(number, {})
+        changed = {key: value for key, value in fields.items() if stored.get(key, MISSING) != value}
+        self.append({"n": number, **changed})
+        stored.update(changed)
+
+
+def _open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def refusing_on_disk_errors() -> Iterator[None]:
+    """Turn an OSError into a refusal: nothing is written that could not be undone."""
+    try:
+        yield
+    except OSError as error:
+        raise RefusedError(
+            f"Not written, since it could not be recorded for undo: {error}"
+        ) from error

@@ -1,0 +1,117 @@
+"""Declares what the console and `describe` need from a provider. Nothing here writes.
+
+Every target can browse, edit and export. The smaller capabilities are optional: callers test for
+one with `isinstance`.
+"""
+
+from collections.abc import AsyncGenerator, Sequence
+from typing import Protocol, runtime_checkable
+
+from kconsole.model.body import FieldPath
+from kconsole.model.provider import Provider
+from kconsole.model.resource import (
+    Kind,
+    LogSource,
+    Query,
+    QuickEdit,
+    Resource,
+    ResourceEvent,
+    Section,
+    TableUpdate,
+    Unreadable,
+    Variables,
+)
+from kconsole.model.state import Address, State, Syntax
+
+
+class Browser(Protocol):
+    """Lists, watches and reads live resources."""
+
+    async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
+        """Return the kinds that can be listed, the common ones first."""
+
+    def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
+        """Yield a list's rows, then every change to them. A lost connection is yielded too."""
+
+    def resource_events(self, addresses: Sequence[Address]) -> AsyncGenerator[ResourceEvent]:
+        """Yield each of these resources as it is now, and again whenever it changes."""
+
+    async def read(self, kind: Kind, address: Address) -> Resource | None:
+        """Read one resource afresh; None if it does not exist."""
+
+    async def children(self, resource: Resource) -> Query | None:
+        """Return the list that Enter opens, such as a workload's pods; None if there is none."""
+
+    def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:
+        """Yield a resource's facts, conditions and events, again whenever they change."""
+
+
+class Editor(Protocol):
+    """Prepares resources for people to change."""
+
+    syntaxes: tuple[Syntax, ...]
+    """The syntaxes that this target's states can have, the one for editing first."""
+
+    async def editable(
+        self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
+    ) -> State:
+        """Turn a resource into a state for the editor, its secrets withheld unless revealed.
+
+        With `typed`, the body is what the user typed, so nothing in it is withheld from them.
+        """
+
+    async def template(self, kind: Kind, scope: str) -> State:
+        """Return a first draft of a new resource."""
+
+    async def explain(self, kind: Kind, path: FieldPath) -> str:
+        """Describe a field, as `kubectl explain` does; empty if nothing is known of it."""
+
+    async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
+        """Return the values that a row action, such as `image` or `scale`, lets the user set."""
+
+
+class Exporter(Protocol):
+    """Turns live resources into states for a snapshot."""
+
+    def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
+        """Yield the resources that people made, in a stable order, and what cannot be read."""
+
+    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:
+        """Build a state that creates the resource again, on this target or on another."""
+
+
+class Target(Provider, Browser, Editor, Exporter, Protocol):
+    """One cluster or AWS account and region, with all that every provider offers."""
+
+    async def close(self) -> None:
+        """Close every connection. Using the target again opens new ones."""
+
+
+@runtime_checkable
+class HasDiscovery(Protocol):
+    """A target that is asked which version it runs and which kinds it has."""
+
+    async def version(self) -> str:
+        """Return the server's version, for the header."""
+
+    def discovery_warnings(self) -> Sequence[str]:
+        """Say why the last list of kinds may be incomplete; empty if it is whole."""
+
+
+@runtime_checkable
+class HasVariables(Protocol):
+    """A target whose resources have containers with environment variables."""
+
+    def variables(self, resource: Resource, *, reveal: bool) -> Variables:
+        """Return each container's variables; empty if the resource has no containers."""
+
+
+@runtime_checkable
+class HasLogs(Protocol):
+    """A target whose resources have logs."""
+
+    async def log_sources(self, resource: Resource) -> Sequence[LogSource]:
+        """Return the containers of a pod, or of a workload's pods, those of failing pods first."""
+
+    def logs(self, source: LogSource, *, previous: bool) -> AsyncGenerator[list[str]]:
+        """Yield a container's log in batches of lines; with `previous`, that of its last run."""

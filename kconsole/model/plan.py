@@ -1,0 +1,78 @@
+"""Defines a plan: changes in the order in which they can run."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Self
+
+from kconsole.model.change import Action, Change
+from kconsole.model.state import State
+
+# Leaving out an object's delete must also spare its namespace, or it would go all the same.
+_CREATES_OR_DELETES = (Action.CREATE, Action.REPLACE, Action.DELETE)
+
+
+class Until(StrEnum):
+    """How far a prerequisite must have come before the change that follows it may start."""
+
+    WRITTEN = "written"
+    READY = "ready"
+    """As `require` asks; in a run that does not wait, that is just after its write."""
+    USABLE = "usable"
+    """Ready, even in a run that does not wait: the target would reject the write before then."""
+
+
+@dataclass(frozen=True)
+class Prerequisite:
+    """A change that another must follow."""
+
+    key: int
+    """The key of its state."""
+    until: Until
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that a run will do. A run takes nothing else."""
+
+    changes: tuple[Change, ...]
+    prerequisites: Mapping[int, tuple[Prerequisite, ...]] = field(default_factory=dict, repr=False)
+    """What each change follows, by the key of its state."""
+    declared: Mapping[int, State] = field(default_factory=dict, repr=False)
+    """The states as they were loaded, with their references unexpanded, by key."""
+    title: str = ""
+
+    @property
+    def errors(self) -> list[Change]:
+        """Return the changes that could not be planned."""
+        return [change for change in self.changes if change.error]
+
+    @property
+    def pending(self) -> list[Change]:
+        """Return the changes that would write."""
+        return [change for change in self.changes if change.writes]
+
+    @property
+    def tally(self) -> Counter[Action]:
+        """Count the changes that have no error, by action."""
+        return Counter(change.action for change in self.changes if not change.error)
+
+    def without(self, keys: Collection[int]) -> Self:
+        """Leave out the changes with these keys, and those that cannot go ahead without them."""
+        by_key = {change.state.key: change for change in self.changes}
+        left_out = set(keys)
+        for key, change in by_key.items():
+            missed = [by_key[p.key] for p in self.prerequisites.get(key, ()) if p.key in left_out]
+            if not left_out.isdisjoint(change.state.requires) or any(
+                other.error or other.action in _CREATES_OR_DELETES for other in missed
+            ):
+                left_out.add(key)
+        return replace(
+            self,
+            changes=tuple(change for key, change in by_key.items() if key not in left_out),
+            prerequisites={
+                key: tuple(each for each in prerequisites if each.key not in left_out)
+                for key, prerequisites in self.prerequisites.items()
+            },
+        )

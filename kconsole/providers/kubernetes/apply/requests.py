@@ -1,0 +1,89 @@
+"""A write as a value, so that the request which was previewed is the one that is sent."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kconsole.model.body import Body, dig, put
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.client.discovery import APIResource
+from kconsole.providers.kubernetes.client.rest import Client, QueryParams, Response
+from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
+from kconsole.providers.kubernetes.objects.managed_fields import MANAGER
+
+APPLY = "application/apply-patch+yaml"
+MERGE = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+PATCH_TYPES = {
+    "strategic-merge": "application/strategic-merge-patch+json",
+    "merge": MERGE,
+    "json": JSON_PATCH,
+}
+PROJECT = ("project.openshift.io", "Project")
+
+
+@dataclass(frozen=True)
+class Request:
+    api: APIResource
+    address: Address
+    body: Any = field(repr=False)
+    content_type: str = APPLY
+    manager: str = MANAGER
+
+    async def send(
+        self, client: Client, onto: Body | None = None, *, dry_run: bool = False
+    ) -> Response:
+        """Patch the object; if one is given, only while it is exactly that."""
+        body, version = self.body, dig(onto, "metadata", "resourceVersion")
+        if version and self.content_type == JSON_PATCH:
+            body = [*body, {"op": "replace", "path": "/metadata/resourceVersion", "value": version}]
+        elif version:
+            body = put(body, ("metadata", "resourceVersion"), version)
+        if self.content_type == APPLY and (uid := uid_of(onto)):
+            # Apply ignores the version of an object that is gone, and would make it again.
+            body = put(body, ("metadata", "uid"), uid)
+        query: dict[str, str] = {"fieldManager": self.manager, "fieldValidation": "Strict"}
+        if self.content_type == APPLY:
+            # Whose fields this takes is read from the preview, and consent is asked there.
+            query["force"] = "true"
+        path = self.api.path(self.address.scope, self.address.name)
+        return await client.request(
+            "PATCH", path, query, body, content_type=self.content_type, dry_run=dry_run
+        )
+
+    async def create(self, client: Client, *, dry_run: bool = False) -> Response:
+        # No object has this version, so an existing one gives a conflict and is left alone.
+        return await self.send(client, {"metadata": {"resourceVersion": "1"}}, dry_run=dry_run)
+
+
+async def post(client: Client, api: APIResource, body: Body, *, dry_run: bool) -> Response:
+    query: QueryParams = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
+    path = api.path(body["metadata"].get("namespace", ""))
+    return await client.request("POST", path, query, body, dry_run=dry_run)
+
+
+async def delete(
+    client: Client, api: APIResource, live: Body, *, dry_run: bool = False
+) -> Response:
+    # A workload is gone when its pods are; without a policy, a Job would orphan them.
+    policy = "Foreground" if template_path(live) else "Background"
+    # The version too, so that the record for undo is of what was really deleted.
+    version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
+    options = {"preconditions": {"uid": uid_of(live), **version}, "propagationPolicy": policy}
+    path = api.path(live["metadata"].get("namespace", ""), live["metadata"]["name"])
+    return await client.request("DELETE", path, body=options, dry_run=dry_run)
+
+
+@dataclass(frozen=True)
+class Write:
+    """How a change is carried out."""
+
+    api: APIResource
+    request: Request | None = None
+    adopt: Body | None = field(default=None, repr=False)
+    """After a patch, the file whose fields kconsole then owns, as if it had applied it."""
+    inherits: bool = False
+    """Whether adopting also ends the ownership of `kubectl apply`."""
+    restore: tuple[Body, ...] = field(default=(), repr=False)
+    """After an undo, the patches of metadata that put ownership back."""
+    project_request: APIResource | None = None
+    """Where to ask for an OpenShift project that may not be created directly."""

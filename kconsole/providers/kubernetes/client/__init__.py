@@ -1,0 +1,1 @@
+"""Talks to one API server: kubeconfig, credentials, requests, discovery and watches."""

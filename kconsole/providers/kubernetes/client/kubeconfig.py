@@ -1,0 +1,185 @@
+"""Which cluster and user a context stands for, decided as kubectl decides it. Never writes."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kconsole.model.body import Body
+from kconsole.model.errors import InputError, NoTargetError, did_you_mean
+from kconsole.yamlio.positions import line_of
+from kconsole.yamlio.reader import decode_text, load_document
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+_FIELDS: Mapping[str, Mapping[str, type]] = {
+    "cluster": {
+        **dict.fromkeys(("server", "proxy-url", "tls-server-name"), str),
+        **dict.fromkeys(("certificate-authority", "certificate-authority-data"), str),
+        **dict.fromkeys(("insecure-skip-tls-verify", "disable-compression"), bool),
+        "extensions": list,
+    },
+    "user": {
+        **dict.fromkeys(("token", "tokenFile", "username", "password", "as", "as-uid"), str),
+        **dict.fromkeys(("client-certificate", "client-certificate-data"), str),
+        **dict.fromkeys(("client-key", "client-key-data"), str),
+        **dict.fromkeys(("as-groups", "extensions"), list),
+        **dict.fromkeys(("exec", "as-user-extra"), dict),
+    },
+    "context": {**dict.fromkeys(("cluster", "user", "namespace"), str), "extensions": list},
+    "exec": {
+        **dict.fromkeys(("apiVersion", "command", "installHint", "interactiveMode"), str),
+        **dict.fromkeys(("args", "env"), list),
+        "provideClusterInfo": bool,
+    },
+}
+_FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    cluster: Body = field(repr=False)
+    user: Body = field(repr=False)
+    namespace: str = "default"
+
+    @property
+    def server(self) -> str:
+        server = str(self.cluster["server"]).partition("#")[0].partition("?")[0].rstrip("/")
+        if "://" in server:
+            return server
+        secured = any("certificate" in k or "insecure" in k for k in (*self.cluster, *self.user))
+        return f"{'https' if secured else 'http'}://{server}"
+
+
+@dataclass(frozen=True)
+class _Entry:
+    fields: Any = field(repr=False)
+    file: Path
+    text: str = field(repr=False)
+    place: tuple[str, int, str]
+
+    def error(self, cause: str, *path: str) -> InputError:
+        line = line_of(self.text, (0, *self.place, *path))
+        return InputError(f"{self.file}:{line}: {cause}")
+
+    def checked(self, *path: str) -> Body:
+        """Its settings. One that would be ignored is refused: it might change who we are."""
+        fields = self.fields[path[0]] if path else self.fields or {}
+        known = _FIELDS[path[0] if path else self.place[2]]
+        if not isinstance(fields, dict):
+            raise self.error(f"'{self.place[2]}' must be a map")
+        given = {key: value for key, value in fields.items() if value not in (None, "")}
+        for key, value in given.items():
+            if key not in known:
+                hint = (
+                    " Use an exec plugin." if key == "auth-provider" else did_you_mean(key, known)
+                )
+                raise self.error(f"the setting '{key}' is not supported.{hint}", *path, key)
+            if not isinstance(value, known[key]):
+                raise self.error(f"'{key}' has a value of the wrong type", *path, key)
+            if key in _FILES or (key == "command" and os.sep in str(value)):
+                given[key] = str(self.file.parent.absolute() / str(value))
+            if key.endswith("-data") and key.removesuffix("-data") in given:
+                raise self.error(f"give '{key}' or '{key[:-5]}', not both", key)
+        if contradiction := _contradiction(given, is_plugin=bool(path)):
+            raise self.error(contradiction, *path)
+        if "exec" in given:
+            given["exec"] = self.checked("exec")
+        return given
+
+
+class Kubeconfig:
+    """The merge of the user's files, in which the first to set something wins."""
+
+    def __init__(self, path: str = "") -> None:
+        self.current = ""
+        self._entries: dict[tuple[str, str], _Entry] = {}
+        listed = [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
+        self.files = [Path(path).expanduser()] if path else listed or [Path.home() / ".kube/config"]
+        for file in self.files:
+            if path or file.exists():
+                self._read(file)
+
+    @property
+    def contexts(self) -> list[str]:
+        return sorted(name for what, name in self._entries if what == "context")
+
+    def context(self, name: str = "") -> Context:
+        name = name or self.current
+        if not self.contexts and (inside := _in_cluster()) and name in ("", inside.name):
+            return inside
+        if not self.contexts:
+            looked = ", ".join(map(str, self.files))
+            raise NoTargetError(f"No kubeconfig with a context was found (looked at {looked}).")
+        if ("context", name) not in self._entries:
+            problem = f"No context is named '{name}'" if name else "No context is current"
+            raise InputError(f"{problem}. Choose with --context: {', '.join(self.contexts)}.")
+        entry = self._entries["context", name]
+        context = entry.checked()
+        cluster = self._named(entry, "cluster", context.get("cluster", ""))
+        user = self._named(entry, "user", context["user"]) if "user" in context else {}
+        if "server" not in cluster:
+            raise entry.error(f"the cluster of context '{name}' has no server")
+        return Context(name, cluster, user, context.get("namespace", "default"))
+
+    def _named(self, context: _Entry, what: str, name: str) -> Body:
+        if (what, name) not in self._entries:
+            raise context.error(f"no {what} is named '{name}'", what)
+        return self._entries[what, name].checked()
+
+    def _read(self, file: Path) -> None:
+        try:
+            text = decode_text(file.read_bytes(), str(file))
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}") from error
+        config = load_document(text, str(file)) or {}
+        try:
+            self.current = self.current or str(config.get("current-context") or "")
+            for what in ("cluster", "user", "context"):
+                for number, item in enumerate(config.get(f"{what}s") or ()):
+                    entry = _Entry(item.get(what), file, text, (f"{what}s", number, what))
+                    first = self._entries.setdefault((what, str(item["name"])), entry)
+                    if first.file == file and first.place != entry.place:
+                        raise entry.error(f"a second {what} is named '{item['name']}'")
+        except (AttributeError, KeyError, TypeError):
+            raise InputError(
+                f"{file}: not a kubeconfig, whose clusters, users and contexts are named lists"
+            ) from None
+
+
+def _contradiction(given: Body, is_plugin: bool) -> str:
+    """What kubectl would refuse in these settings."""
+    if given.get("insecure-skip-tls-verify") and any(
+        key.startswith("certificate-") for key in given
+    ):
+        return "give a certificate authority or insecure-skip-tls-verify, not both"
+    if "token" in given and given.keys() & {"username", "password"}:
+        return "give a token or a username and password, not both"
+    if not all(isinstance(values, list) for values in given.get("as-user-extra", {}).values()):
+        return "each entry of as-user-extra is a list"
+    needed = [
+        "command",
+        "apiVersion",
+        *["interactiveMode"] * str(given.get("apiVersion")).endswith("/v1"),
+    ]
+    lacking = [key for key in needed if key not in given] if is_plugin else []
+    return f"exec needs {' and '.join(lacking)}" if lacking else ""
+
+
+def _in_cluster() -> Context | None:
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not (host and port and (SERVICE_ACCOUNT / "token").is_file()):
+        return None
+    namespace = SERVICE_ACCOUNT / "namespace"
+    return Context(
+        "in-cluster",
+        {
+            "server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+            "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt"),
+        },
+        {"tokenFile": str(SERVICE_ACCOUNT / "token")},
+        os.environ.get("POD_NAMESPACE")
+        or (namespace.read_text().strip() if namespace.is_file() else "default"),
+    )

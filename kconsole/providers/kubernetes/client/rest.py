@@ -1,0 +1,258 @@
+"""Requests to one API server, in plain JSON, with timeouts and bounded retries."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+import msgspec
+import tenacity
+
+from kconsole.model.body import Body
+from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.provider import LoginPrompt
+from kconsole.providers.kubernetes.client import transport
+from kconsole.providers.kubernetes.client.credentials import Credential, Credentials
+from kconsole.providers.kubernetes.client.kubeconfig import Context
+
+JSON = "application/json"
+_ATTEMPTS = 5
+_WARNING = re.compile(r'299 - "((?:[^"\\]|\\.)*)"')
+# An apply body is read as YAML, which refuses or rewrites these unless they are escaped.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+QueryParams = Mapping[str, str | int]
+
+
+class ApiError(TargetError):
+    """The server's refusal."""
+
+    def __init__(self, code: int, status: Body, retry_after: float = 0) -> None:
+        super().__init__(status.get("message") or f"HTTP {code}")
+        self.code = code
+        self.reason: str = status.get("reason", "")
+        self.details: Body = status.get("details") or {}
+        self.causes: list[Body] = self.details.get("causes") or []
+        self.retry_after = retry_after
+
+
+class ApiForbiddenError(ApiError, ForbiddenError):
+    pass
+
+
+class UnreachableError(TargetError):
+    def __init__(self, message: str, *, sent: bool, retry: bool = True) -> None:
+        super().__init__(message)
+        self.sent = sent
+        """Whether the server may have acted on the request."""
+        self.retry = retry
+
+
+def api_error(code: int, raw: bytes, retry_after: str = "") -> ApiError:
+    try:
+        status = msgspec.json.decode(raw, type=Body)
+    except msgspec.DecodeError:
+        status = {"message": f"HTTP {code}: {raw[:200].decode(errors='replace').strip()}"}
+    if code == 401:
+        status["message"] = (
+            "Unauthorized: the server does not accept the credentials. Log in again."
+        )
+    kind = ApiForbiddenError if code == 403 else ApiError
+    return kind(code, status, min(float(retry_after), 30) if retry_after.isdigit() else 0)
+
+
+def may_have_landed(error: BaseException) -> bool:
+    """Whether a write that ended in this error could have been made all the same."""
+    if isinstance(error, UnreachableError):
+        return error.sent
+    return isinstance(error, ApiError) and error.code >= 500
+
+
+@dataclass(frozen=True)
+class Response:
+    raw: bytes = field(repr=False)
+    warnings: tuple[str, ...] = ()
+
+    def body(self) -> Body:
+        try:
+            return msgspec.json.decode(self.raw, type=Body)
+        except msgspec.DecodeError as error:
+            raise TargetError("The answer is not JSON. Is this a Kubernetes API server?") from error
+
+
+class Client:
+    def __init__(self, context: Context, login: LoginPrompt, timeout: float = 30) -> None:
+        self.context = context
+        self._timeout = timeout
+        self._credentials = Credentials(context, login)
+        self._proxy = transport.proxy_for(context)
+        self._headers = [("User-Agent", "kconsole"), *transport.impersonation(context.user)]
+        if context.cluster.get("disable-compression"):
+            self._headers.append(("Accept-Encoding", "identity"))
+        self._pools: dict[tuple[str, str] | None, aiohttp.ClientSession] = {}
+
+    async def close(self) -> None:
+        while self._pools:
+            await self._pools.popitem()[1].close()
+
+    async def get(self, path: str, query: QueryParams | None = None, accept: str = JSON) -> Body:
+        return (await self.request("GET", path, query, accept=accept)).body()
+
+    async def find(self, path: str) -> Body | None:
+        """The object, or None if the server says that there is none."""
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            # A 404 with no Status may come from a proxy, and says nothing about the object.
+            if error.code == 404 and error.reason == "NotFound":
+                return None
+            raise
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        query: QueryParams | None = None,
+        body: Any = None,
+        *,
+        content_type: str = JSON,
+        accept: str = JSON,
+        dry_run: bool = False,
+    ) -> Response:
+        """One request. A real write is repeated only where the server cannot have acted on it."""
+        query = dict(query or {})
+        if dry_run and method == "DELETE":
+            body = {**(body or {}), "dryRun": ["All"]}  # Beside a body, the query is ignored.
+        elif dry_run:
+            query["dryRun"] = "All"
+        harmless = dry_run or method == "GET"
+        data = None if body is None else _encode(body, content_type)
+        headers = {"Accept": accept, "Content-Type": content_type}
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(
+                lambda error: _passing(error) and (harmless or not may_have_landed(error))
+            ),
+            wait=_pause,
+            stop=tenacity.stop_after_attempt(_ATTEMPTS)
+            | tenacity.stop_after_delay(self._timeout * 1.5),
+            reraise=True,
+        )
+        return await retrying(self._once, method, path, query, data, headers)
+
+    async def lines(
+        self, path: str, query: QueryParams, accept: str = JSON, silence: float | None = None
+    ) -> AsyncGenerator[list[bytes]]:
+        """A stream's lines as they arrive, starting with none once it is open."""
+        timeout = aiohttp.ClientTimeout(connect=self._timeout, sock_read=silence)
+        async with self._open("GET", path, query, None, {"Accept": accept}, timeout) as response:
+            yield []
+            # aiohttp's own line reader gives up on the megabytes that one object can take.
+            partial = bytearray()
+            async for chunk in response.content.iter_any():
+                whole, newline, rest = chunk.rpartition(b"\n")
+                if newline:
+                    yield bytes(partial + whole).split(b"\n")
+                    partial.clear()
+                partial += rest
+            if partial:
+                yield [bytes(partial)]
+
+    async def _once(
+        self,
+        method: str,
+        path: str,
+        query: QueryParams,
+        data: bytes | None,
+        headers: dict[str, str],
+    ) -> Response:
+        timeout = aiohttp.ClientTimeout(total=self._timeout * 4, sock_read=self._timeout)
+        async with self._open(method, path, query, data, headers, timeout) as response:
+            found = _WARNING.findall(",".join(response.headers.getall("Warning", ())))
+            return Response(await response.read(), tuple(re.sub(r"\\(.)", r"\1", w) for w in found))
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        query: QueryParams,
+        data: bytes | None,
+        headers: dict[str, str],
+        timeout: aiohttp.ClientTimeout,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            for last in (False, True):
+                credential = await self._credentials.get()
+                pool = await self._pool(credential)
+                sent = [*self._headers, *headers.items()]
+                if credential.authorization:
+                    sent.append(("Authorization", credential.authorization))
+                async with asyncio.timeout(self._timeout):
+                    response = await pool.request(
+                        method,
+                        self.context.server + path,
+                        params=query,
+                        data=data,
+                        headers=sent,
+                        timeout=timeout,
+                        proxy=self._proxy,
+                        server_hostname=self.context.cluster.get("tls-server-name"),
+                        allow_redirects=False,
+                    )
+                async with response:
+                    if response.status < 300:
+                        yield response
+                        return
+                    if response.status != 401 or last:
+                        wait = response.headers.get("Retry-After", "")
+                        raise api_error(response.status, await response.read(), wait)
+                self._credentials.reject(credential)
+        except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
+            raise self._unreachable(error) from error
+
+    async def _pool(self, credential: Credential) -> aiohttp.ClientSession:
+        key = credential.certificate
+        if key not in self._pools:
+            self._pools[key] = await transport.open_pool(self.context, key)
+        return self._pools[key]
+
+    def _unreachable(self, error: Exception) -> UnreachableError:
+        cause = "the connection broke"
+        if isinstance(error, TimeoutError):
+            cause = "no answer in time"
+        elif isinstance(error, aiohttp.ClientConnectorCertificateError):
+            cause = f"its certificate is not trusted ({error.certificate_error})"
+        elif isinstance(error, aiohttp.ClientConnectorError):
+            refused = isinstance(error.os_error, ConnectionRefusedError)
+            cause = "connection refused" if refused else error.strerror or cause
+        elif isinstance(error, aiohttp.ClientHttpProxyError):
+            cause = f"the proxy answered {error.status}"
+        return UnreachableError(
+            f"Cannot reach '{self.context.name}' at {self.context.server}: {cause}",
+            sent=not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError),
+            retry=not isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL),
+        )
+
+
+def _encode(body: Any, content_type: str) -> bytes:
+    data = msgspec.json.encode(body)
+    if "yaml" not in content_type:
+        return data
+    return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
+
+
+def _passing(error: BaseException) -> bool:
+    if isinstance(error, UnreachableError):
+        return error.retry
+    return isinstance(error, ApiError) and error.code in (429, 502, 503, 504)
+
+
+_BACKOFF = tenacity.wait_exponential(multiplier=0.15) + tenacity.wait_random(0, 0.1)
+
+
+def _pause(attempt: tenacity.RetryCallState) -> float:
+    error = attempt.outcome.exception() if attempt.outcome else None
+    return max(_BACKOFF(attempt), error.retry_after if isinstance(error, ApiError) else 0)

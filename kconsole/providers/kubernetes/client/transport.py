@@ -1,0 +1,109 @@
+"""The connection pool for a context: TLS from kubernetes-asyncio, the proxy as kubectl picks it."""
+
+import base64
+import binascii
+import ipaddress
+import os
+import ssl
+import tempfile
+from pathlib import Path
+from urllib.parse import quote
+
+import aiohttp
+from kubernetes_asyncio.client import Configuration
+from kubernetes_asyncio.client.rest import RESTClientObject
+from kubernetes_asyncio.config import ConfigException
+from kubernetes_asyncio.config.kube_config import KubeConfigLoader
+from yarl import URL
+
+from kconsole.model.body import Body
+from kconsole.model.errors import InputError
+from kconsole.model.masking import encode_base64
+from kconsole.providers.kubernetes.client.kubeconfig import Context
+
+_PEM = ("certificate-authority", "client-certificate", "client-key")
+
+
+async def open_pool(context: Context, certificate: tuple[str, str] | None) -> aiohttp.ClientSession:
+    user = {key: value for key, value in context.user.items() if key.startswith("client-")}
+    if certificate:
+        user["client-certificate-data"], user["client-key-data"] = map(encode_base64, certificate)
+    configuration = Configuration()
+    try:
+        # The library would keep inline keys in files until a clean exit. These go at once.
+        with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
+            cluster = _as_files(context.cluster | {"server": context.server}, Path(folder))
+            entry = {"cluster": "c", "user": "u"}
+            one_context = {
+                "contexts": [{"name": "c", "context": entry}],
+                "clusters": [{"name": "c", "cluster": cluster}],
+                "users": [{"name": "u", "user": _as_files(user, Path(folder))}],
+            }
+            await KubeConfigLoader(one_context, "c").load_and_set(configuration)
+            # Python 3.13's strict X.509 rules reject the CAs of older EKS clusters.
+            configuration.disable_strict_ssl_verification = True
+            # Proxies are chosen per request, and ~/.netrc has no say in who we are.
+            configuration.trust_env = False
+            pool: aiohttp.ClientSession = RESTClientObject(configuration, maxsize=0).pool_manager
+            return pool
+    except (ConfigException, ssl.SSLError, OSError, binascii.Error) as error:
+        raise InputError(
+            f"Context '{context.name}' has an unusable certificate: {error}"
+        ) from error
+
+
+def _as_files(fields: Body, folder: Path) -> Body:
+    fields = dict(fields)
+    for name in _PEM:
+        if data := fields.pop(f"{name}-data", None):
+            (folder / name).write_bytes(base64.b64decode(data))
+            fields[name] = str(folder / name)
+    return fields
+
+
+def impersonation(user: Body) -> list[tuple[str, str]]:
+    headers = [("Impersonate-Group", str(group)) for group in user.get("as-groups", ())]
+    for key, values in user.get("as-user-extra", {}).items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", str(value)) for value in values]
+    if "as-uid" in user:
+        headers.append(("Impersonate-Uid", user["as-uid"]))
+    if "as" in user:
+        headers.append(("Impersonate-User", user["as"]))
+    elif headers:
+        raise InputError("The kubeconfig impersonates a group, a uid or extras without 'as'.")
+    return headers
+
+
+def proxy_for(context: Context) -> str | None:
+    try:
+        server = URL(context.server)
+        proxy = context.cluster.get("proxy-url") or _from_environment(server)
+        if proxy and URL(proxy).scheme not in ("http", "https"):
+            raise InputError(f"A {URL(proxy).scheme} proxy is not supported, only HTTP and HTTPS.")
+    except ValueError as error:
+        raise InputError(
+            f"Context '{context.name}' has an unusable server or proxy URL."
+        ) from error
+    return proxy or None
+
+
+def _from_environment(server: URL) -> str:
+    def variable(name: str) -> str:
+        return os.environ.get(name.upper()) or os.environ.get(name, "")
+
+    proxy = variable(f"{server.scheme}_proxy")
+    exempt = ["localhost", "127.0.0.0/8", "::1", *variable("no_proxy").lower().split(",")]
+    if not proxy or any(_exempts(entry.strip(), server) for entry in exempt):
+        return ""
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _exempts(entry: str, server: URL) -> bool:
+    host = server.host or ""
+    entry = entry.removesuffix(f":{server.port}")
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
+    except ValueError:
+        domain = entry.removeprefix("*")
+        suffix = domain if domain.startswith(".") else f".{domain}"
+        return entry == "*" or (bool(entry) and (host == domain or host.endswith(suffix)))

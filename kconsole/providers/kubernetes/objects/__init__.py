@@ -1,0 +1,1 @@
+"""Holds the pure rules about Kubernetes objects. Nothing here does I/O."""

@@ -1,0 +1,95 @@
+"""Patches between bodies, and apply worked out locally for when the server cannot say."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kconsole.model.body import MISSING, Body, ItemKey, dig, position, put, same
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.schema import Schema
+
+
+def merge_patch(old: Body, new: Body) -> Body:
+    """The JSON merge patch that turns one view of an object into another."""
+    patch = _between(old, new)
+    if dig(patch, "metadata", "annotations", default=MISSING) is MISSING and (
+        "annotations" in patch.get("metadata", {})
+    ):
+        # Nulling the whole map would also erase the annotations that a view hides.
+        patch["metadata"]["annotations"] = dict.fromkeys(old["metadata"]["annotations"])
+    pod = pod_spec_path(old)
+    if pod and dig(patch, *pod, default={}).get("serviceAccountName", True) in (None, ""):
+        # The server would fill the name in again from its old alias.
+        patch = put(patch, (*pod, "serviceAccount"), None)
+    return patch
+
+
+def _between(old: Body, new: Body) -> Body:
+    patch: Body = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        was = old.get(key, MISSING)
+        if not same(was, value):
+            both_maps = isinstance(was, dict) and isinstance(value, dict)
+            patch[key] = _between(was, value) if both_maps else value
+    return patch
+
+
+def patched(node: Any, patch: Any) -> Any:
+    """A value after a JSON merge patch."""
+    if not isinstance(patch, dict):
+        return patch
+    fields = node if isinstance(node, dict) else {}
+    changed = {key: patched(fields.get(key), value) for key, value in patch.items()}
+    return {k: v for k, v in (fields | changed).items() if k not in patch or v is not None}
+
+
+def json_patch(old: Body, new: Body, pointer: str = "") -> Iterator[Body]:
+    for key in old | new:
+        path = f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"
+        if key not in new:
+            yield {"op": "remove", "path": path}
+        elif isinstance(old.get(key), dict) and isinstance(new[key], dict):
+            yield from json_patch(old[key], new[key], path)
+        elif not same(old.get(key, MISSING), new[key]):
+            yield {"op": "add", "path": path, "value": new[key]}
+
+
+def applied(live: Any, desired: Any, schema: Schema) -> Any:
+    """What server-side apply makes of a value, short of removals and defaults."""
+    if isinstance(live, dict) and isinstance(desired, dict) and not schema.is_atomic_map:
+        return live | {k: applied(live.get(k), v, schema.child(k)) for k, v in desired.items()}
+    if not (isinstance(live, list) and isinstance(desired, list)):
+        return desired
+    if schema.is_set:
+        return [*live, *(item for item in desired if item not in live)]
+    if not schema.list_keys or not all(isinstance(item, dict) for item in desired):
+        return desired
+    keys = [ItemKey.of(item, schema.list_keys) for item in desired]
+    wanted = [
+        applied(dig(live, k), item, schema.child(k)) for k, item in zip(keys, desired, strict=True)
+    ]
+    # The file's items come in its order; the others stay after the item that they followed.
+    merged, after = list(wanted), 0
+    for item in live:
+        at = position(merged, ItemKey.of(item, schema.list_keys))
+        if isinstance(at, int):
+            after = at + 1
+        else:
+            merged.insert(after, item)
+            after += 1
+    return merged
+
+
+def with_empties(merged: Any, desired: Any) -> Any:
+    """Apply leaves null where it removes the last key of a map that the file has as {}."""
+    if merged is None and desired in ({}, []):
+        return desired
+    if not (isinstance(merged, dict) and isinstance(desired, dict)):
+        return merged
+    inner = {key: with_empties(merged[key], desired[key]) for key in desired.keys() & merged.keys()}
+    return merged if all(value is merged[key] for key, value in inner.items()) else merged | inner
+
+
+def without_nulls(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: without_nulls(value) for key, value in node.items() if value is not None}
+    return list(map(without_nulls, node)) if isinstance(node, list) else node

@@ -1,0 +1,172 @@
+"""A kind's OpenAPI schema: key spelling, mistakes in a body, and how lists merge."""
+
+import keyword
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, fold_key, format_path
+from kconsole.model.errors import did_you_mean
+from kconsole.model.unknown import Unknown
+from kconsole.providers.kubernetes.client.discovery import snake
+
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "string": ((str,), "text"),
+    "integer": ((int,), "a whole number"),
+    "number": ((int, float), "a number"),
+    "boolean": ((bool,), "true or false"),
+    "object": ((dict,), "a map"),
+    "array": ((list,), "a list"),
+}
+_METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
+
+
+@dataclass(frozen=True)
+class Fault:
+    path: FieldPath
+    cause: str
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One node of a schema. The empty one allows anything, and touches nothing."""
+
+    node: Body = field(default_factory=dict, repr=False)
+    components: Body = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of_kind(cls, components: Body, group: str, version: str, kind: str) -> "Schema":
+        wanted = {"group": group, "version": version, "kind": kind}
+        nodes = (
+            n for n in components.values() if wanted in n.get("x-kubernetes-group-version-kind", ())
+        )
+        return cls(next(nodes, {}), components)
+
+    @classmethod
+    def of_definition(cls, definition: Body, version: str, components: Body) -> "Schema":
+        """The schema that a CustomResourceDefinition gives its objects."""
+        root = dig(
+            definition, "spec", "versions", ItemKey.named(version), "schema", "openAPIV3Schema"
+        )
+        if not isinstance(root, dict) or not isinstance(root.get("properties", {}), dict):
+            return cls()
+        common = {"apiVersion": {}, "kind": {}, "metadata": {"$ref": _METADATA}}
+        return cls({**root, "properties": {**root.get("properties", {}), **common}}, components)
+
+    @property
+    def properties(self) -> Body:
+        properties = self.node.get("properties")
+        return properties if isinstance(properties, dict) else {}
+
+    @property
+    def description(self) -> str:
+        return str(self.node.get("description", ""))
+
+    @property
+    def list_keys(self) -> list[str]:
+        """The fields by which a list's items merge; none if it is replaced whole."""
+        return list(self.node.get("x-kubernetes-list-map-keys", ()))
+
+    @property
+    def is_set(self) -> bool:
+        return self.node.get("x-kubernetes-list-type") == "set"
+
+    @property
+    def is_atomic_map(self) -> bool:
+        return self.node.get("x-kubernetes-map-type") == "atomic"
+
+    @property
+    def _open(self) -> bool:
+        """Whether a map may have keys beyond its properties."""
+        keeps = ("x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource")
+        return not self.properties or any(self.node.get(flag) for flag in keeps)
+
+    def child(self, step: Step) -> "Schema":
+        if isinstance(step, str):
+            node = self.properties.get(step) or self.node.get("additionalProperties")
+        else:
+            node = self.node.get("items")
+        if not isinstance(node, dict):
+            return Schema()
+        if reference := node.get("$ref") or dig(node, "allOf", 0, "$ref"):
+            node = {**self.components.get(str(reference).rpartition("/")[2], {}), **node}
+        return Schema(node, self.components)
+
+    def name_of(self, key: str) -> str:
+        """The property that a key means, in whatever spelling. Free-form keys are left alone."""
+        if key in self.properties:
+            return key
+        return next((name for name in self.properties if fold_key(name) == fold_key(key)), key)
+
+    def from_idem(self, value: Any, clashes: list[Fault], path: FieldPath = ()) -> Any:
+        """A value with the API's own keys."""
+        if isinstance(value, list):
+            items = self.child(0)
+            return [items.from_idem(item, clashes, (*path, n)) for n, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        spelt: Body = {}
+        for key, inner in value.items():
+            name = self.name_of(key)
+            if name in spelt:
+                clashes.append(Fault((*path, key), f"'{name}' is given twice, in two spellings"))
+            spelt[name] = self.child(name).from_idem(inner, clashes, (*path, name))
+        return spelt
+
+    def to_idem(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(self.child(0).to_idem, value))
+        if not isinstance(value, dict):
+            return value
+        return {self._idem_key(key): self.child(key).to_idem(inner) for key, inner in value.items()}
+
+    def _idem_key(self, key: str) -> str:
+        if key not in self.properties:
+            return key
+        name = snake(key).lstrip("$")
+        return f"_{name}" if keyword.iskeyword(name) or name == "exec" else name
+
+    def without_nulls(self, value: Any) -> Any:
+        """A value less the nulls that the schema does not allow."""
+        if isinstance(value, list):
+            return list(map(self.child(0).without_nulls, value))
+        if not isinstance(value, dict):
+            return value
+        inner = {key: self.child(key) for key in value}
+        return {
+            key: schema.without_nulls(value[key])
+            for key, schema in inner.items()
+            if value[key] is not None or not schema.node or schema.node.get("nullable")
+        }
+
+    def faults(self, value: Any, kind: str, path: FieldPath = ()) -> Iterator[Fault]:
+        """Unknown fields, wrong types and repeated list keys. No fault quotes a value."""
+        if value is None or isinstance(value, Unknown):
+            return
+        types, wanted = _TYPES.get(str(self.node.get("type")), ((), ""))
+        if types and type(value) not in types and self.node.get("format") != "int-or-string":
+            quote = (
+                " Put it in quotes." if wanted == "text" and isinstance(value, int | float) else ""
+            )
+            yield Fault(path, f"{format_path(path)} must be {wanted}.{quote}")
+        elif isinstance(value, dict):
+            for key, inner in value.items():
+                if key in self.properties or self._open:
+                    yield from self.child(key).faults(inner, kind, (*path, key))
+                else:
+                    place = f"{kind} {format_path(path)}".strip()
+                    hint = did_you_mean(fold_key(key), self.properties)
+                    yield Fault((*path, key), f"unknown field '{key}' in {place}.{hint}")
+        elif isinstance(value, list):
+            yield from self._repeats(value, path)
+            for number, item in enumerate(value):
+                yield from self.child(number).faults(item, kind, (*path, number))
+
+    def _repeats(self, items: list[Any], path: FieldPath) -> Iterator[Fault]:
+        seen = set()
+        for number, item in enumerate(items if self.list_keys else ()):
+            if isinstance(item, dict):
+                key = str(ItemKey.of(item, self.list_keys))
+                if key in seen:
+                    yield Fault((*path, number), f"duplicate '{key}' in {format_path(path)}")
+                seen.add(key)

@@ -1,0 +1,137 @@
+"""The one place that joins states, engine and providers: what both front ends call."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from kconsole import settings
+from kconsole.engine import guard, planning, undo
+from kconsole.engine.guard import Approvals, Confirmation
+from kconsole.engine.history import History
+from kconsole.engine.journal import Stage
+from kconsole.engine.running import Run
+from kconsole.model.change import Change, WriteOption
+from kconsole.model.errors import InputError, NoTargetError, RefusedError
+from kconsole.model.plan import Plan
+from kconsole.model.provider import LoginPrompt
+from kconsole.model.selection import Selection
+from kconsole.model.state import State, TargetRef
+from kconsole.settings import Rule, Settings
+from kconsole.states import loading
+from kconsole.workspace.targets import Targets
+
+
+class Workspace:
+    def __init__(
+        self,
+        selection: Selection,
+        login: LoginPrompt = LoginPrompt(),
+        *,
+        history: History | None = None,
+    ) -> None:
+        self.settings: Settings = settings.load_settings()
+        self.targets = Targets(selection, login)
+        self.history = history or History(settings.state_folder() / "history")
+
+    async def close(self) -> None:
+        await self.targets.close()
+
+    def rule(self, label: str) -> Rule:
+        rule = self.settings.rule(label)
+        return replace(rule, readonly=True) if self.targets.selection.readonly else rule
+
+    async def load(
+        self,
+        paths: Sequence[str],
+        params: Sequence[str] = (),
+        drafts: Mapping[Path, str] | None = None,
+    ) -> list[State]:
+        return await asyncio.to_thread(loading.load, paths, params, drafts)
+
+    async def plan(self, states: Sequence[State], title: str = "") -> Plan:
+        """Test mode. The plan keeps its targets, whatever is selected later."""
+        target_refs: dict[TargetRef, TargetRef] = {}
+        for state in states:
+            if state.target_ref not in target_refs:
+                target_refs[state.target_ref] = (
+                    await self.targets.open(state.target_ref, state.source.at)
+                ).target_ref
+        pinned = [replace(state, target_ref=target_refs[state.target_ref]) for state in states]
+        return await planning.plan(pinned, self.targets.get, title)
+
+    def confirmations(self, plan: Plan, approvals: Approvals = Approvals()) -> list[Confirmation]:
+        """List what the user must confirm before a plan runs; raise if no answer would do."""
+        return guard.confirmations(plan, approvals, self.rule)
+
+    def run(
+        self,
+        plan: Plan,
+        approvals: Approvals = Approvals(),
+        *,
+        wait: bool = True,
+        timeout: float | None = None,
+    ) -> Run:
+        return Run(
+            plan,
+            self.targets.get,
+            self.history,
+            approvals=approvals,
+            rules=self.rule,
+            wait=wait,
+            timeout=timeout,
+        )
+
+    async def plan_undo(self, run_id: str = "", provider: str = "") -> Plan:
+        """The reverse of a past run; by default, of the last one on the selected target."""
+        run = self.history.run(run_id or await self._last_run(provider))
+        for target_ref in {entry.target_ref for entry in run.entries}:
+            await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
+        return await self.plan(await undo.reverse(run, self.targets.get), f"undo {run.title}")
+
+    async def plan_switched(self, plan: Plan, switch: WriteOption) -> Plan:
+        """The same plan, with a switch at its next value for every change that has it."""
+        states = [
+            replace(each, patches=()) for s in plan.declared.values() for each in (s, *s.patches)
+        ]
+        chosen = {switch.name: switch.next_value}
+        return await self.plan(
+            [
+                replace(
+                    s,
+                    options=replace(s.options, write_options={**s.options.write_options, **chosen}),
+                )
+                for s in states
+            ],
+            plan.title,
+        )
+
+    async def plan_remedy(self, change: Change, suggested_fix: State) -> Plan:
+        """The plan of a state that a wait has suggested, on that wait's target."""
+        return await self.plan(
+            [replace(suggested_fix, target_ref=change.state.target_ref)], f"unblock {change.state}"
+        )
+
+    async def _last_run(self, only: str) -> str:
+        namesake = ""
+        for run in self.history.runs():
+            written = (entry for entry in run.entries if entry.stage is not Stage.PLANNED)
+            went_to = {
+                (e.target_ref.provider, e.target, e.identity)
+                for e in written
+                if only in ("", e.target_ref.provider)
+            }
+            for provider, label, identity in sorted(went_to, reverse=True):
+                with suppress(NoTargetError):
+                    target = await self.targets.open(TargetRef(provider))
+                    if target.label == label:
+                        if await target.identity() == identity:
+                            return run.id
+                        namesake = label
+        if namesake:
+            raise RefusedError(
+                "The recorded runs were made on another cluster or account that was also "
+                f"called '{namesake}'."
+            )
+        raise InputError("There is no run on this target to undo.")

@@ -1,0 +1,437 @@
+"""The AWS provider, against the sandbox's emulators."""
+
+import json
+import secrets
+
+import pytest
+from botocore.validate import ParamValidator
+
+from kconsole.model.result import Outcome
+from kconsole.settings import bundled
+from tests.support.aws import NEW, OLD, ROLE, TRUST, states
+from tests.support.objects import write
+from tests.support.running import edit, results_of
+
+DENIED = {"status": 403, "code": "AccessDeniedException"}
+
+
+def test_the_sample_plans_applies_converges_and_deletes_in_reverse(kconsole_ns, aws, kubectl):
+    vpc = aws.ec2.create_vpc(CidrBlock="172.31.0.0/16")["Vpc"]["VpcId"]
+    sample = (
+        bundled("sample_states") / "eks/cluster.sls",
+        "--params",
+        write("params.yaml", f"vpc_id: {vpc}"),
+    )
+    plan = kconsole_ns("plan", *sample).out
+    assert all(
+        part in plan
+        for part in (
+            "6 to create",
+            "role_arn: (known after apply)",
+            "states go to sandbox, not to this new cluster",
+        )
+    )
+    made = list(kconsole_ns("apply", *sample, "--yes", "-o", "json").results)
+    assert made == [
+        "staging-subnet",
+        "staging-role",
+        "staging-policy",
+        "staging",
+        "staging-dns",
+        "staging-facts",
+    ]
+    assert (
+        kubectl.get("cm/staging-facts")["data"]["cluster"]
+        == aws.eks.describe_cluster(name="staging")["cluster"]["arn"]
+    )
+    kconsole_ns("plan", *sample, "--exit-code")
+    kconsole_ns("describe", "aws.*", "--out", "all.sls")
+    assert (
+        len(
+            {
+                key.partition("_|-")[0]
+                for key in json.loads(
+                    kconsole_ns("plan", "all.sls", "--exit-code", "-o", "json").out
+                )
+            }
+        )
+        == 5
+    )
+    assert list(kconsole_ns("delete", *sample, "--yes", "-o", "json").results) == made[::-1]
+    assert "6 to create" in kconsole_ns("plan", *sample).out
+
+
+def test_idems_own_export_plans_as_no_change(kconsole_ns, aws, shared):
+    aws.new_cluster("demo")
+    aws.install(
+        cluster="demo",
+        serviceAccountRoleArn="arn:aws:iam::000000000000:role/dns",
+        tags={"Name": "dns"},
+    )
+    for name in ("describe-eks_addon.sls", "addon-present.sls"):
+        kconsole_ns("plan", shared / "idem" / name, "--exit-code")
+
+
+@pytest.mark.parametrize("tags", [{"a": 1}, [{"a": "1"}], [{"Key": "a", "Value": "1"}], None])
+def test_other_spellings_and_read_only_fields_are_no_change(tags, kconsole_ns, aws):
+    aws.install(configurationValues='{"replicaCount": 3}', tags={"a": "1"})
+    kconsole_ns(
+        "plan",
+        aws.file(
+            tags=tags,
+            configuration_values="replicaCount:  3\n",
+            resolve_conflicts="NONE",
+            status="X",
+            addon_arn="x",
+        ),
+        "--exit-code",
+    )
+
+
+def test_an_update_keeps_the_role_and_takes_tags_as_the_whole_set(kconsole_ns, aws):
+    aws.install(
+        serviceAccountRoleArn=ROLE, tags={"a": "1", "b": "2"}, configurationValues="replicaCount: 3"
+    )
+    identities = [{"service_account": "dns", "role_arn": ROLE}]
+    path = aws.file(
+        addon_version=NEW,
+        tags={"b": "3"},
+        configuration_values={},
+        pod_identity_associations=identities,
+    )
+    assert (
+        "OVERWRITE, which discards changes that were made in the cluster"
+        in kconsole_ns("apply", path, "--yes").out
+    )
+    live = aws.addon()
+    assert (
+        live["addonVersion"],
+        live["serviceAccountRoleArn"],
+        live["tags"],
+        live["configurationValues"],
+    ) == (NEW, ROLE, {"b": "3"}, "{}")
+    kconsole_ns("plan", path, "--exit-code")
+    kconsole_ns("undo", "--yes")
+    live = aws.addon()
+    assert (live["addonVersion"], live["tags"], live["podIdentityAssociations"]) == (
+        OLD,
+        {"a": "1", "b": "2"},
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            {"addon_version": "v9"},
+            f"aws.sls:5: coredns has no version v9 that fits the cluster. These do: {NEW}",
+        ),
+        (
+            {"resource_id": "kube-proxy", "addon_version": "v1.34.0-eksbuild.2"},
+            "no version v1.34.0-eksbuild.2 that fits",
+        ),
+        ({"resource_id": "nothing"}, "AWS has no add-on 'nothing'"),
+        (
+            {"configuration_values": {"replicaCount": "two"}},
+            "aws.sls:6: configuration_values.replicaCount: 'two' is not of type 'integer'",
+        ),
+        ({"configuration_values": "{"}, "broken YAML"),
+        ({"adon_version": OLD}, "Did you mean 'addon_version'?"),
+        ({"cluster_name": "nowhere"}, "there is no EKS cluster 'nowhere'"),
+    ],
+    ids=range(7),
+)
+def test_the_plan_checks_what_it_can(arguments, message, kconsole_ns, aws):
+    assert message in kconsole_ns("plan", aws.file(**arguments), code=1).err
+
+
+@pytest.mark.parametrize(
+    ("match", "told"),
+    [
+        ("supported-versions", "version and values were not checked"),
+        ("schemas", "values were not checked"),
+    ],
+)
+def test_a_denied_look_up_is_said_and_the_run_goes_on(match, told, kconsole_ns, aws):
+    aws.fail({"match": match, **DENIED})
+    assert (
+        told
+        in kconsole_ns("apply", aws.file(configuration_values={"replicaCount": 2}), "--yes").out
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "verb", "outcome", "reason"),
+    [
+        ("create-fails", "create", "failed", "CREATE_FAILED: InternalFailure"),
+        ("conflict", "create", "failed", "ConfigurationConflict"),
+        ("degraded", "create", "timeout", "DEGRADED: InsufficientNumberOfReplicas"),
+        ("update-fails", "update", "failed", "the update ended as Failed"),
+        ("conflict", "update", "failed", "ConfigurationConflict"),
+        ("degraded", "update", "timeout", "DEGRADED"),
+        ("delete-fails", "delete", "failed", "DELETE_FAILED"),
+    ],
+)
+def test_each_way_to_fail_gives_awss_reason(fault, verb, outcome, reason, kconsole_ns, aws):
+    if verb != "create":
+        aws.install(tags={"sandbox": fault} if verb == "delete" else {"a": "b"})
+    path = aws.file(
+        addon_version=NEW,
+        tags={"sandbox": fault},
+        resolve_conflicts="NONE",
+        timeout={verb: {"delay": 0.1, "max_attempts": 30}},
+    )
+    entry = kconsole_ns(
+        "delete" if verb == "delete" else "apply", path, "--yes", "-o", "json", code=1
+    ).only
+    assert (entry["outcome"], reason in entry["comment"][0]) == (outcome, True)
+
+
+async def test_a_delete_by_someone_else_fails_the_wait(workspace, aws):
+    plan = await workspace.plan(await workspace.load([str(aws.file(tags={"sandbox": "degraded"}))]))
+    async for event in workspace.run(plan).events():
+        if "DEGRADED" in event.health.message:
+            aws.eks.delete_addon(clusterName=aws.cluster, addonName="coredns")
+    assert (event.outcome, event.reason) == (Outcome.FAILED, "someone else has deleted it")
+
+
+def test_throttling_and_a_busy_add_on_are_waited_out(kconsole_ns, aws):
+    aws.install()
+    aws.fail(
+        {"match": "GET", "status": 429, "code": "ThrottlingException", "times": 2},
+        {"match": "/update$", "status": 409, "code": "ResourceInUseException", "times": 2},
+    )
+    kconsole_ns("apply", aws.file(addon_version=NEW), "--yes")
+    assert (aws.addon()["addonVersion"], aws.addon()["status"]) == (NEW, "ACTIVE")
+
+
+def test_an_update_is_seen_through_without_the_right_to_describe_it(kconsole_ns, aws):
+    aws.install()
+    aws.fail({"match": "/updates/", **DENIED})
+    kconsole_ns("apply", aws.file(addon_version=NEW), "--yes")
+    assert aws.addon()["addonVersion"] == NEW
+
+
+async def test_an_edit_preserves_unless_it_is_switched(workspace, aws):
+    aws.install()
+    plan = await edit(workspace, "addon", "coredns", OLD, NEW, scope=aws.cluster)
+    assert plan.changes[0].write.options["resolve_conflicts"] == "PRESERVE"
+    switched = await workspace.plan_switched(plan, plan.changes[0].write_options[0])
+    assert switched.changes[0].write.options["resolve_conflicts"] == "OVERWRITE"
+    assert [result.ok for result in await results_of(workspace.run(switched))] == [True]
+
+
+def test_describe_covers_all_pages_and_reports_an_unreadable_cluster(kconsole_ns, aws):
+    for name in ("coredns", "kube-proxy", "vpc-cni"):
+        aws.install(name)
+    aws.fail({"match": f"/clusters/{(closed := aws.new_cluster())}/", **DENIED})
+    ran = kconsole_ns("describe", "aws.eks.addon", code=1)
+    assert [line for line in ran.out.splitlines() if line.startswith("c")] == [
+        f"{aws.cluster}-{n}:" for n in ("coredns", "kube-proxy", "vpc-cni")
+    ]
+    assert f"cluster {closed}: ListAddons is denied" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("trouble", "message"),
+    [
+        ("denied", "is denied"),
+        ("expired", "have expired"),
+        ("missing", "No credentials were found"),
+    ],
+)
+def test_trouble_with_credentials_is_one_line_and_never_absent_or_empty(
+    trouble, message, kconsole_ns, aws, monkeypatch
+):
+    with monkeypatch.context() as scoped:
+        if trouble == "missing":
+            for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+                scoped.delenv(name)
+            scoped.setenv("BOTO_CONFIG", "/dev/null")
+        else:
+            aws.fail(
+                {"match": "", **DENIED}
+                | ({"code": "ExpiredTokenException"} if trouble == "expired" else {})
+            )
+        for command in (("plan", aws.file("absent")), ("describe", "addons")):
+            ran = kconsole_ns(*command, code=1)
+            assert (message in ran.err, ran.err.count("\n"), "already absent" in ran.out) == (
+                True,
+                1,
+                False,
+            )
+
+
+def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole_ns, aws):
+    name = f"r{secrets.token_hex(4)}"
+    aws.iam.create_role(
+        RoleName=name, AssumeRolePolicyDocument=json.dumps(TRUST), Tags=[{"Key": "a", "Value": "1"}]
+    )
+
+    def role(**more):
+        return states(
+            **{
+                name: (
+                    "aws.iam.role.present",
+                    {"assume_role_policy_document": json.dumps(TRUST, indent=4), **more},
+                )
+            }
+        )
+
+    kconsole_ns("plan", role(), "--exit-code")
+    assert "AWS cannot change the path" in kconsole_ns("plan", role(path="/other/"), code=1).err
+    kconsole_ns(
+        "apply", role(description="mine", max_session_duration=7200, tags={"b": "2"}), "--yes"
+    )
+    live = aws.iam.get_role(RoleName=name)["Role"]
+    assert (live["Description"], live["MaxSessionDuration"], live["Tags"]) == (
+        "mine",
+        7200,
+        [{"Key": "b", "Value": "2"}],
+    )
+    aws.iam.attach_role_policy(RoleName=name, PolicyArn="arn:aws:iam::aws:policy/ReadOnlyAccess")
+    assert "AWS will refuse" in kconsole_ns("delete", "aws.sls", "--yes", code=1).out
+    absent = states(**{name: ("aws.iam.role.absent", {"detach_role_policies": True})})
+    inline = {
+        "Version": "2012-10-17",
+        "Statement": [{"Effect": "Deny", "Action": "*", "Resource": "*"}],
+    }
+    aws.iam.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=json.dumps(inline))
+    assert "inline policies" in kconsole_ns("apply", absent, "--yes", code=1).err
+    aws.iam.delete_role_policy(RoleName=name, PolicyName="own")
+    kconsole_ns("apply", absent, "--yes")
+
+
+def test_a_subnet_is_found_by_vpc_and_block(kconsole_ns, aws):
+    vpc = aws.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    wanted = {"vpc_id": vpc, "cidr_block": "10.0.1.0/24", "availability_zone": "us-east-1a"}
+    for public in (True, False):
+        entry = kconsole_ns(
+            "apply",
+            states(
+                a=(
+                    "aws.ec2.subnet.present",
+                    wanted | {"map_public_ip_on_launch": public, "tags": {"p": public}},
+                )
+            ),
+            "--yes",
+            "-o",
+            "json",
+        ).only
+        (live,) = aws.ec2.describe_subnets(Filters=[{"Name": "vpc-id", "Values": [vpc]}])["Subnets"]
+        assert (live["MapPublicIpOnLaunch"], live["SubnetId"]) == (
+            public,
+            entry["new_state"]["resource_id"],
+        )
+    for change in (
+        {"availability_zone": "us-east-1b"},
+        {"resource_id": live["SubnetId"], "cidr_block": "10.0.2.0/24"},
+    ):
+        assert (
+            "AWS cannot change"
+            in kconsole_ns(
+                "plan", states(a=("aws.ec2.subnet.present", wanted | change)), code=1
+            ).err
+        )
+    assert (
+        "1 deleted"
+        in kconsole_ns(
+            "apply", states(a=("aws.ec2.subnet.absent", {"resource_id": live["SubnetId"]})), "--yes"
+        ).out
+    )
+    assert "already absent" in kconsole_ns("plan", "aws.sls").out
+
+
+def test_a_cluster_takes_its_updates_one_at_a_time(kconsole_ns, aws):
+    def cluster(**more):
+        return states(**{aws.cluster: ("aws.eks.cluster.present", more)})
+
+    assert "in quotes" in kconsole_ns("plan", cluster(version=1.3), code=1).err
+    assert "one minor version at a time" in kconsole_ns("plan", cluster(version="1.35"), code=1).err
+    assert (
+        "cannot change the role_arn"
+        in kconsole_ns("plan", cluster(role_arn=f"{ROLE}2"), code=1).err
+    )
+    assert (
+        "Unknown parameter"
+        in kconsole_ns(
+            "plan", cluster(resources_vpc_config={"endpoint_public_access": False}), code=1
+        ).err
+    )
+    assert (
+        "cannot change"
+        in kconsole_ns(
+            "plan", cluster(kubernetes_network_config={"serviceIpv4Cidr": "10.9.0.0/16"}), code=1
+        ).err
+    )
+    kconsole_ns(
+        "apply",
+        cluster(kubernetes_network_config={"elasticLoadBalancing": {"enabled": True}}),
+        "--yes",
+    )
+    logging = {"clusterLogging": [{"types": ["audit"], "enabled": True}]}
+    kconsole_ns(
+        "apply",
+        cluster(
+            version="1.34",
+            logging=logging,
+            resources_vpc_config={"endpointPrivateAccess": True},
+            tags={"a": "1"},
+        ),
+        "--yes",
+    )
+    kconsole_ns("plan", "aws.sls", "--exit-code")
+    assert aws.eks.describe_cluster(name=aws.cluster)["cluster"]["version"] == "1.34"
+
+
+def test_the_emulators_answers_fit_botocores_model(aws):
+    eks, answers = aws.eks, {}
+    eks.meta.events.register(
+        "before-parse.eks",
+        lambda response_dict, operation_model, **_: answers.update(
+            {operation_model: json.loads(response_dict["body"])}
+        ),
+    )
+    which = {"clusterName": aws.cluster, "addonName": "coredns"}
+    aws.install(tags={"a": "1"}, podIdentityAssociations=[{"serviceAccount": "a", "roleArn": ROLE}])
+    live = aws.addon()
+    eks.describe_pod_identity_association(
+        clusterName=aws.cluster, associationId=live["podIdentityAssociations"][0].rpartition("/")[2]
+    )
+    eks.tag_resource(resourceArn=live["addonArn"], tags={"sandbox": "update-fails"})
+    eks.untag_resource(resourceArn=live["addonArn"], tagKeys=["a"])
+    update = eks.update_addon(**which)["update"]["id"]
+    while (
+        eks.describe_update(name=aws.cluster, addonName="coredns", updateId=update)["update"][
+            "status"
+        ]
+        == "InProgress"
+    ):
+        pass
+    eks.list_addons(clusterName=aws.cluster)
+    assert eks.describe_addon_versions()["nextToken"]
+    eks.describe_addon_configuration(addonName="coredns", addonVersion=OLD)
+    eks.delete_addon(**which)
+    eks.update_cluster_version(name=aws.cluster, version="1.34")
+
+    def checked(value, shape):
+        if shape.type_name == "structure":
+            return {k: checked(v, shape.members[k]) for k, v in value.items() if v is not None}
+        assert value in (getattr(shape, "enum", None) or [value])
+        return (
+            [checked(item, shape.member) for item in value]
+            if shape.type_name == "list"
+            else int(value)
+            if shape.type_name == "timestamp"
+            else value
+        )
+
+    assert len(answers) == 12
+    for operation, answer in answers.items():
+        assert (
+            ParamValidator()
+            .validate(checked(answer, operation.output_shape), operation.output_shape)
+            .generate_report()
+            == ""
+        )

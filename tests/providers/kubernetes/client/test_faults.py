@@ -1,0 +1,314 @@
+"""On a bad connection the result is right or a clear failure, and a second run converges."""
+
+import asyncio
+import json
+import random
+import signal
+import subprocess
+import sys
+from contextlib import aclosing
+
+import pytest
+
+from kconsole.model.resource import ConnectionState, Query
+from kconsole.model.result import Outcome, Progress
+from kconsole.model.selection import Selection
+from kconsole.sandbox.sandbox import Sandbox
+from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.workspace import Workspace
+from tests.support.kubectl import limited
+from tests.support.objects import (
+    config_map,
+    definition,
+    deployment,
+    file,
+    obj,
+    secret,
+    service,
+    write,
+)
+from tests.support.running import results_of
+
+WRITE = r"^(PATCH|DELETE) .*(?<! dry)$"
+
+
+@pytest.fixture
+def kconsole_via_proxy(kconsole_ns, proxy):
+    return lambda *arguments, **how: kconsole_ns(
+        *arguments, "--kubeconfig", proxy.kubeconfig, "--request-timeout", 3, **how
+    )
+
+
+@pytest.mark.parametrize("fault", [429, 502, 503, 504, "cut", "lose", "stall"])
+def test_a_passing_fault_on_any_request_does_not_show(fault, kconsole_via_proxy, proxy, kubectl):
+    for match in ("GET /apis$", "GET .*/configmaps/", " dry$", WRITE):
+        proxy.fail(match, fault)
+    assert (
+        kconsole_via_proxy("apply", file(config_map(a="1")), "--yes", "-o", "json").only["action"]
+        == "create"
+    )
+    assert kubectl.get("cm/settings")["data"] == {"a": "1"}
+
+
+def test_a_write_whose_answer_is_lost_is_settled_by_reading(kconsole_via_proxy, proxy, kubectl):
+    for verb, data in (("apply", "1"), ("apply", "2"), ("delete", "2")):
+        proxy.seen.clear()
+        proxy.fail(WRITE, "lose")
+        kconsole_via_proxy(verb, file(config_map(a=data)), "--yes")
+        # aiohttp itself repeats a DELETE once on a reused connection; its uid makes that harmless.
+        assert proxy.count(WRITE) <= (2 if verb == "delete" else 1)
+    assert kubectl.get("cm/settings") is None
+
+
+def test_a_write_that_cannot_be_settled_says_so_and_can_be_undone(
+    kconsole_via_proxy, proxy, kubectl
+):
+    proxy.fail(WRITE, "lose")
+    proxy.fail("GET .*/configmaps/", None)
+    proxy.fail("GET .*/configmaps/", 503, times=5)
+    assert (
+        "may or may not have been written"
+        in kconsole_via_proxy("apply", file(config_map(a="1")), "--yes", code=1).out
+    )
+    assert kubectl.get("cm/settings")
+    kconsole_via_proxy("undo", "--yes")
+    assert kubectl.get("cm/settings") is None
+
+
+def test_retries_are_bounded_and_a_mistake_gets_none(kconsole_via_proxy, proxy):
+    kconsole_via_proxy("plan", file(config_map(port=80)), code=1)
+    assert proxy.count("PATCH") == 1
+    proxy.seen.clear()
+    proxy.fail("GET .*/configmaps/", 503, times=99)
+    assert "503" in kconsole_via_proxy("delete", file(config_map()), "--yes", code=1).err
+    assert proxy.count("GET .*/configmaps/") == 5
+
+
+def test_a_404_from_a_proxy_is_not_absence(kconsole_via_proxy, proxy, kubectl):
+    kubectl.create(config_map())
+    proxy.fail("GET .*/configmaps/", 404)
+    kconsole_via_proxy("delete", file(config_map()), "--yes", code=1)
+
+
+def test_an_object_that_appears_during_its_plan_is_planned_as_it_is(
+    kconsole_via_proxy, proxy, kubectl
+):
+    proxy.fail(" dry$", lambda: kubectl.create(config_map(a="theirs")))
+    assert (
+        kconsole_via_proxy("plan", file(config_map(a="mine")), "-o", "json").only["action"]
+        == "update"
+    )
+
+
+def test_a_schema_that_cannot_be_read_does_not_stop_a_plan(
+    kconsole_ns, kconsole_via_proxy, proxy, ns
+):
+    kconsole_ns("apply", file(definition(f"{ns}.test")), "--yes")
+    proxy.fail("openapi|customresourcedefinitions", 403, times=99)
+    path = write("main.sls", f"a: k8s.{ns}_test.v1.kiln.present")
+    assert kconsole_via_proxy("plan", path, "-o", "json").only["action"] == "create"
+
+
+def test_status_churn_is_not_a_move(kconsole_via_proxy, proxy, kubectl):
+    kubectl.create(service())
+    churn = iter(range(1, 9))
+
+    def status():
+        return {
+            "status": {
+                "conditions": [
+                    {
+                        "type": "T",
+                        "status": "True",
+                        "reason": f"R{next(churn)}",
+                        "message": "",
+                        "lastTransitionTime": "2026-01-01T00:00:00Z",
+                    }
+                ]
+            }
+        }
+
+    proxy.fail(WRITE, lambda: kubectl.patch("svc/web", status(), "--subresource=status"), times=4)
+    kconsole_via_proxy("apply", file(service(sessionAffinity="ClientIP")), "--yes")
+    assert (proxy.count(WRITE), kubectl.get("svc/web")["spec"]["sessionAffinity"]) == (
+        5,
+        "ClientIP",
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_faults_never_give_a_false_success(
+    seed, kconsole_via_proxy, kconsole_ns, proxy, kubectl
+):
+    dice = random.Random(seed)
+    path = file(*(config_map(f"c{n}", a="new") for n in range(6)), deployment())
+    kubectl.create(*(config_map(f"c{n}", a="old") for n in range(3)))
+    for _ in range(25):
+        proxy.fail(
+            dice.choice([WRITE, WRITE, "GET .*/namespaces/"]),
+            dice.choice([None, 503, "cut", "lose"]),
+            dice.randint(1, 2),
+        )
+    ran = kconsole_via_proxy("apply", path, "--yes", "-o", "json", code=None)
+    afterwards = kconsole_ns("plan", path, "-o", "json").results
+    for name, entry in ran.results.items() if ran.out else ():
+        assert not entry["result"] or (afterwards[name]["action"], afterwards[name]["health"]) == (
+            "none",
+            "ready",
+        )
+    kconsole_ns("apply", path, "--yes")
+    kconsole_ns("plan", path, "--exit-code")
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_run_that_is_cut_short_converges_and_can_be_undone(
+    number, kconsole_ns, kconsole_via_proxy, proxy, kubectl, ns
+):
+    reader = deployment(container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
+    command = [
+        sys.executable,
+        "-m",
+        "kconsole",
+        "apply",
+        file(config_map(a="1"), reader),
+        "-y",
+        "-n",
+        ns,
+        "-o",
+        "json",
+        "--kubeconfig",
+        proxy.kubeconfig,
+    ]
+
+    def interrupt():
+        process.send_signal(number)
+        if number == signal.SIGINT:
+            next(line for line in process.stderr if b"Stopping" in line)
+
+    proxy.fail(WRITE, interrupt)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.wait()
+    kubectl.wait("cm/settings", "create")
+    assert kubectl.get("deploy/web") is None
+    if number == signal.SIGINT:
+        outcomes = {entry["name"]: entry["outcome"] for entry in json.load(process.stdout).values()}
+        assert (process.returncode, outcomes) == (130, {"settings": "ok", "web": "cancelled"})
+    assert "1 deleted" in kconsole_via_proxy("undo", "--yes").out
+    kconsole_ns("apply", "app.yaml", "--yes")
+
+
+async def listings_of(workspace, name, scope):
+    target = await workspace.targets.open()
+    async with aclosing(
+        target.watch(Query(await find_kind(workspace.targets, name), scope))
+    ) as listings:
+        async for listing in listings:
+            yield listing
+
+
+async def until(listings, wanted):
+    async for listing in listings:
+        if wanted(listing):
+            return listing
+    raise AssertionError("the watch ended")
+
+
+async def test_a_watch_survives_a_cut_a_410_and_a_huge_line(proxy, kubectl, ns):
+    kubectl.create(config_map("first"))
+    workspace = Workspace(Selection(str(proxy.kubeconfig)))
+    proxy.fail("watch=1", 410)
+    async with aclosing(listings_of(workspace, "cm", ns)) as listings:
+        await until(listings, lambda each: proxy.count("limit=100") == 2)
+        await results_of(
+            workspace.run(
+                await workspace.plan(
+                    await workspace.load(
+                        [str(file(config_map("huge", {"namespace": ns}, text="<" * 1_000_000)))]
+                    )
+                )
+            )
+        )
+        await until(listings, lambda each: any(row.address.name == "huge" for row in each.rows))
+        proxy.cut_streams()
+        await until(listings, lambda each: each.connection is ConnectionState.STALE)
+        kubectl("delete", "cm", "first")
+        recovered = await until(listings, lambda each: each.connection is ConnectionState.LIVE)
+    assert [address.name for address in recovered.gone] == ["first"]
+    await workspace.close()
+
+
+@pytest.fixture
+def own_cluster(enter):
+    with Sandbox(delay=3) as box:
+        yield enter(box)
+
+
+async def test_a_watch_and_a_run_survive_a_restart_of_the_server(own_cluster):
+    workspace = Workspace(Selection())
+    plan = await workspace.plan(await workspace.load([str(file(deployment(replicas=2)))]))
+    async with aclosing(listings_of(workspace, "deploy", "default")) as listings:
+        await anext(listings)
+        stale = asyncio.create_task(
+            until(listings, lambda each: each.connection is ConnectionState.STALE)
+        )
+        restart = None
+        async for event in workspace.run(plan).events():
+            if isinstance(event, Progress) and not restart:
+                restart = asyncio.create_task(asyncio.to_thread(own_cluster.box.restart_api_server))
+        await asyncio.gather(restart, stale)
+        await until(
+            listings,
+            lambda each: (
+                each.connection is ConnectionState.LIVE and any(row.health.ok for row in each.rows)
+            ),
+        )
+    assert (event.outcome, own_cluster.get("deploy/web")["status"]["availableReplicas"]) == (
+        Outcome.OK,
+        2,
+    )
+    await workspace.close()
+
+
+def test_a_dead_aggregated_api_hides_no_other_kind_and_is_not_absence(own_cluster, kconsole):
+    spec = {
+        "group": "dead.test",
+        "version": "v1",
+        "groupPriorityMinimum": 1,
+        "versionPriority": 1,
+        "service": {"name": "none", "namespace": "default"},
+    }
+    own_cluster.create(
+        obj("apiregistration.k8s.io/v1", "APIService", "v1.dead.test", spec=spec), config_map()
+    )
+    own_cluster.wait("apiservice/v1.dead.test", "condition=Available=false")
+    while "dead.test" not in (ran := kconsole("describe", "k8s.*", "-n", "default", code=None)).err:
+        pass
+    assert (ran.code, "configmap/default/settings" in ran.out) == (1, True)
+    assert (
+        "does not answer"
+        in kconsole("delete", file(obj("dead.test/v1", "Thing", "a")), "--yes", code=1).err
+    )
+
+
+def test_a_reader_of_one_namespace_can_export_and_see_an_unverified_diff(kconsole_ns, kubectl):
+    kubectl.create(deployment(), secret(key="v"))
+    reader = ("--kubeconfig", limited(kubectl, "get,list,watch"))
+    entry = kconsole_ns("plan", file(deployment(image="web:2")), "-o", "json", *reader).only
+    assert (entry["action"], entry["verified"]) == ("update", False)
+    assert [
+        c["image"] for c in entry["changes"]["new"]["spec"]["template"]["spec"]["containers"]
+    ] == ["web:2"]
+    ran = kconsole_ns("describe", "deploy", "secret", *reader, code=1)
+    assert ("web:1" in ran.out, "secrets is forbidden" in ran.err) == (True, True)
+    assert "forbidden" in kconsole_ns("apply", "app.yaml", "--yes", *reader, code=1).out
+    assert "forbidden" in kconsole_ns("delete", file(secret()), "--yes", *reader, code=1).err
+
+
+def test_a_writer_who_may_not_watch_still_waits(kconsole_ns, kubectl):
+    writer = limited(kubectl, "get,create,patch", "deployments")
+    assert (
+        kconsole_ns(
+            "apply", file(deployment()), "--yes", "-o", "json", "--kubeconfig", writer
+        ).only["health"]
+        == "ready"
+    )

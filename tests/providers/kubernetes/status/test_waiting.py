@@ -1,0 +1,271 @@
+"""Done means ready, and a wait says what it is waiting for."""
+
+from contextlib import aclosing
+
+import pytest
+
+from kconsole.model.health import Phase
+from kconsole.model.result import Outcome, Progress, Result
+from kconsole.model.selection import Selection
+from kconsole.model.state import Address
+from kconsole.workspace.workspace import Workspace
+from tests.support.objects import (
+    claim,
+    config_map,
+    definition,
+    deployment,
+    file,
+    job,
+    obj,
+    workload,
+    write,
+)
+from tests.support.running import first_event, results_of
+
+POD = obj("v1", "Pod", "solo", spec={"containers": [{"name": "app", "image": "solo:1"}]})
+
+
+async def start(workspace, *objects, **how):
+    return workspace.run(await workspace.plan(await workspace.load([str(file(*objects))])), **how)
+
+
+def test_each_kind_is_ready_when_the_run_ends(kconsole_ns, kubectl):
+    kinds = [
+        deployment(replicas=3),
+        workload("StatefulSet", "db", "db:1", replicas=2),
+        workload("DaemonSet", "agent", "a:1"),
+        workload("ReplicaSet", "set", "s:1"),
+        job(),
+        POD,
+        claim(),
+    ]
+    ran = kconsole_ns("apply", file(*kinds), "--yes", "-o", "json")
+    assert {entry["health"] for entry in ran.results.values()} == {"ready"}
+    assert kubectl.get("sts/db")["status"]["readyReplicas"] == 2
+    assert kubectl.get("job/migrate")["status"]["succeeded"] == 1
+    kconsole_ns(
+        "apply",
+        file(
+            deployment(image="web:2", replicas=3),
+            workload("StatefulSet", "db", "db:2", replicas=2),
+            name="next.yaml",
+        ),
+        "--yes",
+    )
+    running = [
+        p
+        for p in kubectl.get("pods", "-l", "app in (web,db)")["items"]
+        if "deletionTimestamp" not in p["metadata"]
+    ]
+    assert (
+        sorted(p["spec"]["containers"][0]["image"] for p in running) == ["db:2"] * 2 + ["web:2"] * 3
+    )
+    kconsole_ns("delete", "app.yaml", "--yes")
+    assert kubectl("get", "pods", "-o", "name") == ""
+
+
+@pytest.mark.parametrize(
+    ("objects", "cause"),
+    [
+        ([deployment(image="web:bad")], "ImagePullBackOff"),
+        ([workload("DaemonSet", "web", "web:crash")], "CrashLoopBackOff"),
+        ([deployment(pod={"nodeSelector": {"no": "where"}})], "Unschedulable"),
+    ],
+    ids=["pull", "crash", "place"],
+)
+async def test_the_pod_and_its_reason_show_while_waiting(objects, cause, workspace):
+    event = await first_event(
+        await start(workspace, *objects), lambda e: e.health and cause in e.health.message
+    )
+    assert isinstance(event, Progress)
+    assert event.health.message.startswith(f"pod {event.health.cause.name}: ")
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+async def test_a_quota_shows_while_waiting(kind, workspace, kubectl):
+    kubectl("create", "quota", "none", "--hard=pods=0")
+    kubectl.wait("quota/none", "jsonpath={.status.used.pods}=0")
+    event = await first_event(
+        await start(workspace, workload(kind, "web", "web:1")),
+        lambda e: "exceeded quota" in e.health.message,
+    )
+    assert isinstance(event, Progress)
+
+
+def test_a_broken_rollout_fails_also_with_no_diff_and_its_fix_succeeds(kconsole_ns):
+    good, bad = (
+        file(deployment(image=f"web:{tag}", progressDeadlineSeconds=3), name=f"{tag}.yaml")
+        for tag in ("1", "bad")
+    )
+    kconsole_ns("apply", good, "--yes", "--no-wait")
+    kconsole_ns("apply", good, "--yes")
+    (told,) = kconsole_ns("apply", bad, "--yes", "-o", "json", code=1).only["comment"]
+    assert all(
+        part in told for part in ("pod web-", "ImagePullBackOff", "ProgressDeadlineExceeded")
+    )
+    assert "no change, but unhealthy: pod web-" in kconsole_ns("plan", bad).out
+    assert (
+        kconsole_ns("apply", bad, "--yes", "--no-wait", "-o", "json", code=1).only["outcome"]
+        == "failed"
+    )
+    kconsole_ns("apply", good, "--yes")
+
+
+def test_failures_and_timeouts_are_told_apart(kconsole_ns):
+    crashing = POD | {"spec": {"containers": [{"name": "app", "image": "solo:crash"}]}}
+    ran = kconsole_ns(
+        "apply",
+        file(job(image="m:crash"), crashing, workload("StatefulSet", "db", "db:bad")),
+        "--yes",
+        "--timeout",
+        8,
+        "-o",
+        "json",
+        code=1,
+    )
+    assert {name: entry["outcome"] for name, entry in ran.results.items()} == {
+        "migrate": "failed",
+        "solo": "failed",
+        "db": "timeout",
+    }
+
+
+def test_what_cannot_turn_ready_by_waiting_is_reported(kconsole_ns, ns):
+    late = obj(
+        "storage.k8s.io/v1",
+        "StorageClass",
+        ns,
+        provisioner="x.test/y",
+        volumeBindingMode="WaitForFirstConsumer",
+    )
+    ran = kconsole_ns(
+        "apply",
+        file(deployment(paused=True), claim(storageClassName=ns), late),
+        "--yes",
+        "-o",
+        "json",
+    )
+    assert (ran.results["web"]["health"], ran.results["data"]["health"]) == (
+        "not-waited",
+        "not-waited",
+    )
+
+
+async def test_a_custom_resources_ready_condition_is_honoured(workspace, kubectl, ns):
+    def kiln(status):
+        return obj(
+            f"{ns}.test/v1",
+            "Kiln",
+            "a",
+            status={"conditions": [{"type": "Ready", "status": status, "reason": "Cold"}]},
+        )
+
+    run = await start(workspace, definition(f"{ns}.test"), kiln("False"))
+    async for event in run.events():
+        if isinstance(event, Progress) and event.health.message == "Cold":
+            kubectl.patch(f"kilns.{ns}.test/a", {"status": kiln("True")["status"]})
+    assert (event.change.state.name, event.outcome) == ("a", Outcome.OK)
+
+
+def test_a_failure_skips_what_requires_it_and_the_rest_go_on(kconsole_ns, kubectl):
+    write(
+        "main.sls",
+        f"""
+        broken: {{metalk8s_kubernetes.object_present: [manifest: {job(image="m:crash")} ]}}
+        after: {{k8s.core.v1.config_map.present: [require: [broken]]}}
+        later: {{k8s.core.v1.config_map.present: [require: [after]]}}
+        apart: k8s.core.v1.config_map.present
+        """.replace("}}", "} }"),
+    )
+    ran = kconsole_ns("apply", "main.sls", "--yes", "-o", "json", code=1)
+    assert {n: e["outcome"] for n, e in ran.results.items()} == {
+        "broken": "failed",
+        "after": "skipped",
+        "later": "skipped",
+        "apart": "ok",
+    }
+    assert kubectl.get("cm/after") is None
+
+
+async def test_the_pod_that_blocks_a_stateful_set_can_be_deleted_by_a_plan(workspace):
+    await first_event(
+        await start(workspace, workload("StatefulSet", "db", "db:bad")), lambda e: e.health.cause
+    )
+    async for event in (await start(workspace, workload("StatefulSet", "db", "db:2"))).events():
+        if event.health.suggested_fix:
+            assert "db-0 still runs the old revision" in event.health.message
+            await results_of(
+                workspace.run(await workspace.plan_remedy(event.change, event.health.suggested_fix))
+            )
+    assert event.outcome is Outcome.OK
+
+
+async def test_a_blocked_delete_names_the_finalizer_and_offers_its_removal(workspace, kubectl, ns):
+    kubectl.create(config_map("held", {"finalizers": ["example.com/hold"]}))
+    plan = await workspace.plan(
+        await workspace.load([str(write("gone.sls", f"{ns}: k8s.core.v1.namespace.absent"))])
+    )
+    async for event in workspace.run(plan).events():
+        if event.health.suggested_fix:
+            assert (
+                event.health.message == "ConfigMap held is held by the finalizer example.com/hold"
+            )
+            assert kubectl.get("cm/held")
+            (result,) = await results_of(
+                workspace.run(await workspace.plan_remedy(event.change, event.health.suggested_fix))
+            )
+            assert result.ok
+    assert (event.outcome, kubectl.get(f"ns/{ns}")) == (Outcome.OK, None)
+
+
+async def test_someone_elses_rollout_is_not_our_success(workspace, kubectl):
+    async for event in (await start(workspace, deployment(image="web:bad"))).events():
+        if isinstance(event, Progress) and event.health.cause:
+            kubectl("set", "image", "deploy/web", "app=web:2")
+    assert (event.health.phase, "superseded" in event.reason) == (Phase.FAILED, True)
+
+
+async def test_cancelling_starts_no_new_write_and_reports_every_state(workspace, kubectl):
+    write(
+        "main.sls",
+        f"""
+        #!yaml
+        stuck: {{metalk8s_kubernetes.object_present: [manifest: {deployment(image="web:bad")}]}}
+        after: {{k8s.core.v1.config_map.present: [require: [stuck]]}}
+        """,
+    )
+    run, results = workspace.run(await workspace.plan(await workspace.load(["main.sls"]))), {}
+    async for event in run.events():
+        if isinstance(event, Result):
+            results[event.change.state.id] = (event.outcome, event.written)
+        elif event.written:
+            run.cancel()
+    assert results == {"stuck": (Outcome.CANCELLED, True), "after": (Outcome.CANCELLED, False)}
+    assert kubectl.get("cm/after") is None
+
+
+async def test_in_a_crowd_a_few_objects_are_watched_alone_and_many_together(kubectl, proxy, ns):
+    kubectl("create", "-f", file(*(config_map(f"c-{n}") for n in range(510))))
+    workspace = Workspace(Selection(str(proxy.kubeconfig)))
+    target = await workspace.targets.open()
+    addresses = [Address("", "", "ConfigMap", ns, f"c-{n}") for n in range(30)]
+    async with aclosing(target.resource_events(addresses[:1])) as revisions:
+        await anext(revisions)
+        kubectl("label", "cm", "c-0", "seen=yes")
+        assert (await anext(revisions)).body["metadata"]["labels"] == {"seen": "yes"}
+    assert proxy.count("limit=100") == proxy.count("metadata.name.*c-0.*limit=100") == 1
+    async with aclosing(target.resource_events(addresses)) as revisions:
+        assert [(await anext(revisions)).address for _ in addresses] == addresses
+    assert proxy.count("watch=1") <= 9
+    await workspace.close()
+
+
+def test_many_waits_share_their_watches(kconsole_ns, proxy):
+    kconsole_ns(
+        "apply",
+        file(*(deployment(f"web-{n}") for n in range(30))),
+        "--yes",
+        "--kubeconfig",
+        proxy.kubeconfig,
+    )
+    assert 1 <= proxy.count("watch=1") <= 4

@@ -1,0 +1,50 @@
+"""Six public applications, each from an empty cluster to an empty cluster."""
+
+import json
+
+import pytest
+
+from kconsole.sandbox.sandbox import Sandbox
+
+EVERYTHING = "ns,crd,deploy,ds,sts,svc,secret,pvc,clusterrole"
+APPLICATIONS = {
+    "kube-prometheus": 130,
+    "online-boutique": 35,
+    "podinfo": 11,
+    "k8s-examples": 14,
+    "gateway-api": 24,
+    "local-path": 11,
+}
+
+
+def actions(ran):
+    return [entry["action"] for entry in json.loads(ran.out).values()]
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(("name", "size"), APPLICATIONS.items())
+def test_plans_applies_exports_restores_and_deletes(name, size, shared, kconsole, enter):
+    application = shared / "corpus" / name
+    waiting = ("--timeout", 120) if name == "online-boutique" else ("--no-wait",)
+    with Sandbox(delay=0.1) as box:
+        kubectl = enter(box)
+        untouched = kubectl("get", EVERYTHING, "-A", "-o", "name")
+        assert actions(kconsole("plan", application, "-o", "json")) == ["create"] * size
+        assert kubectl("get", EVERYTHING, "-A", "-o", "name") == untouched
+        applied = kconsole("apply", application, "--yes", "-o", "json", *waiting)
+        assert "differs from the preview" not in applied.out
+        if name == "online-boutique":
+            assert {entry["health"] for entry in json.loads(applied.out).values()} == {"ready"}
+        again = kconsole("plan", application, "--exit-code")
+        assert "will not take effect" not in again.out
+        for snapshot in ("snapshot.sls", "snapshot.yaml"):
+            kconsole("describe", "k8s.*", "--show-secrets", "--out", snapshot)
+            assert len(actions(kconsole("plan", snapshot, "--exit-code", "-o", "json"))) >= size
+        kconsole("delete", application, "--yes", "--timeout", 120)
+        assert actions(kconsole("delete", application, "--test", "-o", "json")) == ["none"] * size
+    for snapshot in ("snapshot.sls", "snapshot.yaml"):
+        with Sandbox(delay=0.1) as box:
+            enter(box)
+            kconsole("apply", snapshot, "--yes", *waiting)
+            kconsole("plan", snapshot, "--exit-code")
+            kconsole("plan", application, "--exit-code")

@@ -1,0 +1,119 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from rich.color import Color
+
+from kconsole import settings
+from kconsole.model.errors import InputError
+from kconsole.model.selection import Selection
+from kconsole.settings import Rule
+from kconsole.tui import themes
+from kconsole.tui.app import Console
+from kconsole.workspace.workspace import Workspace
+from tests.support.objects import write
+
+
+def configure(text):
+    write(settings.settings_file(), text)
+
+
+def test_the_strictest_matching_rule_holds():
+    configure("""
+        [contexts."prod-*"]
+        protected = true
+        [contexts.prod-eu]
+        readonly = true
+        protected = false
+        """)
+    rule = settings.load_settings().rule
+    assert (rule("prod-eu"), rule("prod-us"), rule("dev")) == (
+        Rule(True, True),
+        Rule(False, True),
+        Rule(),
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "[contexts.prod]\nreadonyl = true",
+            "config.toml:2: unknown setting 'readonyl'. Did you mean 'readonly'",
+        ),
+        ('[contexts.prod]\nprotected = "yes"', "config.toml:2: 'protected' must be true or false"),
+        ("[contexts.prod.example.com]\nprotected = true", "needs quotes"),
+        ("[context.prod]\nprotected = true", "config.toml:1: unknown setting 'context'"),
+        ("[contexts.prod\nprotected = true", "config.toml: .*line 1"),
+        ('theme = "drak"', "config.toml:1: no theme is named 'drak'. Did you mean 'dark'"),
+        ('[keys]\nedti = "E"', "config.toml:2: no action is named 'edti'"),
+        ('[keys]\nedit = "control-e"', "config.toml:2: 'control-e' is no key"),
+    ],
+)
+def test_a_mistake_stops_everything_and_names_its_line(text, message):
+    configure(text)
+    with pytest.raises(InputError, match=message):
+        Console(Workspace(Selection()))
+
+
+def test_a_users_theme_needs_only_the_colours_that_differ():
+    write(settings.config_folder() / "themes/mine.toml", '[colours]\naccent = "#ff00ff"')
+    palettes = themes.load_palettes()
+    assert (palettes["mine"].accent, palettes["mine"].text) == ("#ff00ff", palettes["dark"].text)
+
+
+def test_the_later_choice_of_theme_wins():
+    palettes = themes.load_palettes()
+    themes.remember("light", "dark")
+    assert (themes.chosen("dark", palettes), themes.chosen("high-contrast", palettes)) == (
+        "light",
+        "high-contrast",
+    )
+
+
+def luminance(colour):
+    linear = [
+        c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4
+        for c in Color.parse(colour).triplet.normalized
+    ]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("dark", 4.5), ("light", 4.5), ("colour-blind", 4.5), ("high-contrast", 7)]
+)
+def test_each_shipped_colour_is_readable_on_each_ground(name, least):
+    palette = themes.load_palettes()[name]
+    for ink in ("text", "muted", "accent", "good", "busy", "bad"):
+        for ground in ("background", "panel", "cursor"):
+            low, high = sorted(luminance(getattr(palette, each)) for each in (ink, ground))
+            assert high / low >= least, (ink, ground)
+
+
+def test_a_failed_write_leaves_the_old_file_whole():
+    path = write("a.txt", "old")
+    with pytest.raises(KeyError), settings.atomic(path) as file:
+        file.write("new")
+        raise KeyError
+    assert (path.read_text(), list(Path().iterdir())) == ("old", [path])
+
+
+def test_help_imports_nothing_heavy():
+    program = "import sys; from kconsole.cli.main import execute; execute(['--help']); execute(['apply', '--help']); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout.split()
+    heavy = {
+        "textual",
+        "rich",
+        "kubernetes_asyncio",
+        "aiohttp",
+        "aioboto3",
+        "yaml",
+        "deepdiff",
+        "jinja2",
+        "asyncio",
+    }
+    assert "click" in loaded
+    assert heavy.isdisjoint(loaded)

@@ -1,0 +1,145 @@
+"""A picture of each screen, on the sandbox's own samples."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from kconsole import settings
+from kconsole.model import text
+from kconsole.model.masking import mask_secrets
+from kconsole.sandbox import samples
+from kconsole.sandbox.sandbox import Sandbox
+from kconsole.tui.screens import run, viewers
+from tests.support.console import Driver, console
+from tests.support.objects import file, workload, write
+
+SIZES = pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
+IMAGE = ("j", "i", "'shop/web:1.5'")
+# The keys that lead to each screen, and what it shows once it is complete.
+# "=text" among the keys waits for that text.
+SCREENS = {
+    "browse": ((), "shop/web:1.4"),
+    "go_to": ((":", "'s'"), "tab: statefulsets"),
+    "empty": ((":", "'jobs'", "enter"), "No Jobs"),
+    "edit": (
+        ("j", "e", "ctrl+f", "'image:'", "enter", "backspace", "5"),
+        "restarts 3 pods",
+        "Container image name",
+    ),
+    "edit_error": (
+        ("j", "e", "ctrl+f", "'replicas:'", "enter", "x"),
+        "must be a whole number",
+        "Number of desired pods",
+    ),
+    "quick_change": (("i",), "metrics"),
+    "plan": ((*IMAGE, "enter"), "a apply"),
+    "variables": (("v", "n", "'DEBUG=true'", "enter"), "added"),
+    "yaml": ((":", "'secret'", "enter", "=● database", "y", "/", "'data'", "enter"), "(hidden)"),
+    "details": ((":", "'cm'", "enter", "=● settings", "G", "d"), "Events"),
+    "addons": ((":", "'addons'", "enter"), "v1.12.4"),
+    "contexts": ((":", "'ctx'", "enter"), "selected"),
+    "help": (("?",), "Anywhere"),
+}
+
+
+@pytest.fixture(scope="module")
+def demo():
+    with Sandbox(delay=0.1, samples=True) as box:
+        samples.install(box)
+        yield box
+
+
+@pytest.fixture
+def picture(demo, enter, snap_compare, monkeypatch):
+    kubectl = enter(demo)
+    kubectl.namespace = "shop"
+    monkeypatch.setattr(text, "format_age", lambda _: "4d")
+    monkeypatch.setattr(run, "format_clock", lambda _: "0:03")
+
+    fixed = {"uid": "0", "resourceVersion": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
+    monkeypatch.setattr(
+        viewers,
+        "mask_secrets",
+        lambda body, hidden: mask_secrets(body | {"metadata": body["metadata"] | fixed}, hidden),
+    )
+
+    def compare(size, drive, *paths, connected=True):
+        async def before(pilot):
+            ui = Driver(pilot)
+            await ui.until(*(["v1."] if connected else []))
+            await drive(ui)
+            if ui.app.screen is ui.app.browse and size[0] >= 140 and ui.app.browse.table.current:
+                await ui.until(f"{ui.app.browse.table.current.address.name}  ready")
+
+        return snap_compare(
+            console(*paths, namespace="shop"), terminal_size=size, run_before=before
+        )
+
+    compare.kubectl = kubectl
+    return compare
+
+
+def after(keys, *shown):
+    async def drive(ui):
+        for key in keys:
+            await (ui.until(key[1:]) if key.startswith("=") else ui.keys(key))
+        await ui.until(*shown)
+
+    return drive
+
+
+@SIZES
+@pytest.mark.parametrize("name", SCREENS)
+def test_screen(name, size, picture):
+    assert picture(size, after(*SCREENS[name]))
+
+
+@SIZES
+def test_states(size, picture):
+    shutil.copytree(settings.bundled("sample_states") / "shop", "shop")
+    Path("shop/web.yaml").write_text(Path("shop/web.yaml").read_text().replace("1.4", "1.5"))
+    write(
+        "shop/more.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}\n---\n{apiVersion: v1, kind: Servce, metadata: {name: api}}",
+    )
+    assert picture(size, after((), "drifted", "missing", "invalid"), "shop")
+
+
+@SIZES
+@pytest.mark.parametrize("name", ["run", "logs", "history"])
+def test_after_a_run(name, size, picture):
+    path = file(
+        workload("StatefulSet", "broken", "db:crash", metadata={"namespace": "default"}),
+        workload("StatefulSet", "fine", "db:1", replicas=2, metadata={"namespace": "default"}),
+    )
+
+    async def drive(ui):
+        await after(("p",), "a apply")(ui)
+        await after(("a",), "CrashLoopBackOff", "2/2 ready  created")(ui)
+        if name != "run":
+            await after(("c",), "cancelled")(ui)
+            keys = (
+                (":", "'history'", "enter")
+                if name == "history"
+                else (":", "'po default'", "enter", "l")
+            )
+            await after(keys, "2 created" if name == "history" else "The log has ended")(ui)
+
+    try:
+        assert picture(size, drive, path)
+    finally:
+        picture.kubectl.namespace = "default"
+        picture.kubectl("delete", "sts", "--all", "--cascade=foreground")
+
+
+@SIZES
+def test_no_cluster(size, picture, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", "missing")
+    assert picture(size, after((), "No kubeconfig"), connected=False)
+
+
+@pytest.mark.parametrize("theme", ["light", "high-contrast", "colour-blind"])
+def test_theme_on_a_protected_context(theme, picture):
+    write(settings.settings_file(), f'theme = "{theme}"\n[contexts.sandbox]\nprotected = true')
+    assert picture((80, 24), after(*SCREENS["edit"]))
