@@ -56,7 +56,9 @@ def describe(
         scope = "" if all_namespaces else here.flags.namespace
         states = export.states(here.do(export.queries(types, scope, selector)))
         found = here.do(
-            export.save(states, out, overwrite) if out else export.write(states, sys.stdout.write)
+            export.save(states, out, overwrite=overwrite)
+            if out
+            else export.write(states, sys.stdout.write)
         )
     for problem in export.problems:
         say(f"Not exported: {problem}")

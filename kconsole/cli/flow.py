@@ -6,7 +6,7 @@ from kconsole.cli import progress
 from kconsole.cli.printing import print_json, print_lines
 from kconsole.cli.session import Session, say
 from kconsole.display import plans, runs
-from kconsole.display.lines import Tone, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.display.results import as_json
 from kconsole.engine.guard import Approvals
 from kconsole.model.errors import InputError, KconsoleError, RefusedError
@@ -107,7 +107,7 @@ def _with_unrun(plan: Plan, results: list[Result], reason: str) -> list[Result]:
 def _print_plan(session: Session, plan: Plan, err: bool) -> None:
     lines = plans.plan_lines(plan, reveal=session.flags.show_secrets, fold=not session.flags.full)
     total = line(
-        (f"Plan for {plans.targets(plan) or 'nothing'}: {plans.summary(plan)}.", Tone.STRONG)
+        (f"Plan for {plans.targets(plan) or 'nothing'}: {plans.summary(plan)}.", TextStyle.STRONG)
     )
     print_lines([*lines, *([()] if lines else []), total], err=err)
 
@@ -126,5 +126,5 @@ def _print_results(results: list[Result]) -> None:
     told = [r for r in results if r.written or not r.ok or r.comments]
     width = max((len(str(result.change.state)) for result in told), default=0)
     lines = [runs.event_line(result.change, result, width=width, bar=False) for result in told]
-    tone = Tone.GOOD if all(result.ok for result in results) else Tone.BAD
+    tone = TextStyle.GOOD if all(result.ok for result in results) else TextStyle.BAD
     print_lines([(), *lines, line((f"{runs.summary(results).capitalize()}.", tone))])

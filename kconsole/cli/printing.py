@@ -8,16 +8,16 @@ from typing import Any
 
 import click
 
-from kconsole.display.lines import Line, Tone, text_of
+from kconsole.display.lines import Line, TextStyle, text_of
 
-_STYLES: dict[Tone, dict[str, Any]] = {
-    Tone.PLAIN: {},
-    Tone.STRONG: {"bold": True},
-    Tone.MUTED: {"dim": True},
-    Tone.ACCENT: {"fg": "blue"},
-    Tone.GOOD: {"fg": "green"},
-    Tone.BUSY: {"fg": "yellow"},
-    Tone.BAD: {"fg": "red"},
+_STYLES: dict[TextStyle, dict[str, Any]] = {
+    TextStyle.PLAIN: {},
+    TextStyle.STRONG: {"bold": True},
+    TextStyle.MUTED: {"dim": True},
+    TextStyle.ACCENT: {"fg": "blue"},
+    TextStyle.GOOD: {"fg": "green"},
+    TextStyle.BUSY: {"fg": "yellow"},
+    TextStyle.BAD: {"fg": "red"},
 }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 
 from kconsole.cli.printing import print_lines, styled
-from kconsole.display.lines import Tone, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
 from kconsole.model.result import Progress, Result, RunEvent
@@ -17,7 +17,9 @@ async def follow(run: Run) -> None:
     """Carry out a run, which Ctrl+C cancels."""
 
     def interrupt() -> None:
-        print_lines([line(("Stopping: writes in flight are seen through.", Tone.BUSY))], err=True)
+        print_lines(
+            [line(("Stopping: writes in flight are seen through.", TextStyle.BUSY))], err=True
+        )
         run.cancel()
 
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from kconsole.display.lines import Line, Tone, line
+from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.body import MISSING, format_path
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
@@ -14,7 +14,7 @@ from kconsole.yamlio.writer import dump_yaml
 FOLD = 20
 """The most lines shown of one value. Folding never hides that a field changes."""
 _CONTEXT = 2
-_TONES = {"-": Tone.BAD, "+": Tone.GOOD, " ": Tone.MUTED}
+_TONES = {"-": TextStyle.BAD, "+": TextStyle.GOOD, " ": TextStyle.MUTED}
 
 
 def diff_lines(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Line]:
@@ -25,7 +25,7 @@ def diff_lines(change: Change, *, reveal: bool = False, fold: bool = True) -> li
         return _folded([("+", text) for text in _spelt(after)], fold)
     lines: list[Line] = []
     for difference in differences(before, after or {}):
-        lines.append(line((format_path(difference.path), Tone.STRONG)))
+        lines.append(line((format_path(difference.path), TextStyle.STRONG)))
         lines += _folded(list(_by_line(difference.old, difference.new)), fold)
     return lines
 

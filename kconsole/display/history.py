@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from kconsole.display.diffs import diff_lines
-from kconsole.display.lines import Line, Tone, indented, line
+from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.display.plans import SIGNS
 from kconsole.display.runs import PAST
 from kconsole.engine.history import PastRun
@@ -35,7 +35,8 @@ def history_lines(runs: Sequence[PastRun]) -> list[Line]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     texts = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return [
-        line((text, Tone.PLAIN if number else Tone.STRONG)) for number, text in enumerate(texts)
+        line((text, TextStyle.PLAIN if number else TextStyle.STRONG))
+        for number, text in enumerate(texts)
     ]
 
 
@@ -76,9 +77,9 @@ def run_lines(run: PastRun) -> list[Line]:
         lines.append(
             line(
                 (f"{sign} ", tone),
-                (f"{record.address}  ", Tone.STRONG),
+                (f"{record.address}  ", TextStyle.STRONG),
                 (told, tone),
-                (f"  {entry.outcome}", Tone.MUTED),
+                (f"  {entry.outcome}", TextStyle.MUTED),
             )
         )
         lines += indented(

@@ -7,7 +7,7 @@ from kconsole.model.health import Phase
 from kconsole.model.text import escape_controls
 
 
-class Tone(StrEnum):
+class TextStyle(StrEnum):
     PLAIN = "plain"
     STRONG = "strong"
     MUTED = "muted"
@@ -17,24 +17,24 @@ class Tone(StrEnum):
     BAD = "bad"
 
 
-Line: TypeAlias = tuple[tuple[str, Tone], ...]
+Line: TypeAlias = tuple[tuple[str, TextStyle], ...]
 
 HEALTH = {
-    Phase.READY: ("●", Tone.GOOD),
-    Phase.PROGRESSING: ("◐", Tone.BUSY),
-    Phase.TERMINATING: ("◌", Tone.BUSY),
-    Phase.FAILED: ("✖", Tone.BAD),
-    Phase.NOT_WAITED: ("○", Tone.MUTED),
+    Phase.READY: ("●", TextStyle.GOOD),
+    Phase.PROGRESSING: ("◐", TextStyle.BUSY),
+    Phase.TERMINATING: ("◌", TextStyle.BUSY),
+    Phase.FAILED: ("✖", TextStyle.BAD),
+    Phase.NOT_WAITED: ("○", TextStyle.MUTED),
 }
 
 
-def line(*parts: str | tuple[str, Tone]) -> Line:
-    toned = ((part, Tone.PLAIN) if isinstance(part, str) else part for part in parts)
+def line(*parts: str | tuple[str, TextStyle]) -> Line:
+    toned = ((part, TextStyle.PLAIN) if isinstance(part, str) else part for part in parts)
     return tuple((escape_controls(text).replace("\n", " "), tone) for text, tone in toned)
 
 
 def indented(lines: list[Line], by: int = 4) -> list[Line]:
-    return [((" " * by, Tone.PLAIN), *each) for each in lines]
+    return [((" " * by, TextStyle.PLAIN), *each) for each in lines]
 
 
 def text_of(line: Line) -> str:

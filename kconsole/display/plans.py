@@ -1,53 +1,54 @@
 """A plan for people to read."""
 
 from kconsole.display.diffs import diff_lines
-from kconsole.display.lines import Line, Tone, indented, line
+from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.change import Action, Change
 from kconsole.model.plan import Plan
 from kconsole.model.text import pluralize
 
 SIGNS = {
-    Action.CREATE: ("+", Tone.GOOD),
-    Action.UPDATE: ("~", Tone.BUSY),
-    Action.REPLACE: ("±", Tone.BAD),
-    Action.DELETE: ("-", Tone.BAD),
-    Action.NONE: ("=", Tone.MUTED),
+    Action.CREATE: ("+", TextStyle.GOOD),
+    Action.UPDATE: ("~", TextStyle.BUSY),
+    Action.REPLACE: ("±", TextStyle.BAD),
+    Action.DELETE: ("-", TextStyle.BAD),
+    Action.NONE: ("=", TextStyle.MUTED),
 }
 
 
-def verdict(change: Change) -> tuple[str, Tone]:
+def verdict(change: Change) -> tuple[str, TextStyle]:
     if change.error:
-        return ("skipped", Tone.MUTED) if change.skipped else ("error", Tone.BAD)
+        return ("skipped", TextStyle.MUTED) if change.skipped else ("error", TextStyle.BAD)
     if change.action is Action.NONE:
         if any(note.ineffective for note in change.notes):
-            return "differs, and cannot be changed", Tone.BUSY
+            return "differs, and cannot be changed", TextStyle.BUSY
         gone = not change.state.present and change.before is None
-        return "already absent" if gone else "no change", Tone.MUTED
+        return "already absent" if gone else "no change", TextStyle.MUTED
     checked = "verified by the server" if change.verified else "not verified"
     suffix = "" if change.action is Action.REPLACE else f" · {checked}"
     return f"would {change.action}{suffix}", SIGNS[change.action][1]
 
 
 def heading(change: Change, *, with_target: bool = False) -> Line:
-    sign, tone = ("✖", Tone.BAD) if change.error else SIGNS[change.action]
+    sign, tone = ("✖", TextStyle.BAD) if change.error else SIGNS[change.action]
     target = f" on {change.target}" if with_target else ""
     return line(
-        (f"{sign} ", tone), (str(change.state), Tone.STRONG), f"{target}  ", verdict(change)
+        (f"{sign} ", tone), (str(change.state), TextStyle.STRONG), f"{target}  ", verdict(change)
     )
 
 
 def body(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Line]:
     """The error; or the consents, the diff and the notes."""
     if change.error:
-        return [line((text, Tone.BAD)) for text in change.error.split("\n")]
+        return [line((text, TextStyle.BAD)) for text in change.error.split("\n")]
     consents = [
-        line((f"! needs consent: {change.redact(c.reason)}", Tone.BAD)) for c in change.consents
+        line((f"! needs consent: {change.redact(c.reason)}", TextStyle.BAD))
+        for c in change.consents
     ]
     notes = [
         line(
             (
                 f"{'!' if note.warning else '·'} {change.redact(note.text)}",
-                Tone.BUSY if note.warning else Tone.MUTED,
+                TextStyle.BUSY if note.warning else TextStyle.MUTED,
             )
         )
         for note in change.notes
@@ -97,11 +98,13 @@ def comparison_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> 
         sign, tone = SIGNS[change.action]
         lines.append(
             line(
-                (f"{sign} ", tone), (f"{change.state}  ", Tone.STRONG), (words[change.action], tone)
+                (f"{sign} ", tone),
+                (f"{change.state}  ", TextStyle.STRONG),
+                (words[change.action], tone),
             )
         )
         lines += indented(diff_lines(change, reveal=reveal, fold=fold))
     told = ", ".join(
         f"{plan.tally[action]} {word}" for action, word in words.items() if plan.tally[action]
     )
-    return [*lines, line((f"{told}." if told else "No differences.", Tone.STRONG))]
+    return [*lines, line((f"{told}." if told else "No differences.", TextStyle.STRONG))]

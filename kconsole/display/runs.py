@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from kconsole.display.lines import HEALTH, Line, Tone, line
+from kconsole.display.lines import HEALTH, Line, TextStyle, line
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health, Phase
 from kconsole.model.result import Outcome, Result, RunEvent
@@ -16,20 +16,20 @@ PAST = {
     Action.NONE: "unchanged",
 }
 _OUTCOMES = {
-    Outcome.OK: ("✔", Tone.GOOD),
-    Outcome.FAILED: ("✖", Tone.BAD),
-    Outcome.TIMEOUT: ("✖", Tone.BAD),
-    Outcome.SKIPPED: ("·", Tone.MUTED),
-    Outcome.CANCELLED: ("■", Tone.BUSY),
+    Outcome.OK: ("✔", TextStyle.GOOD),
+    Outcome.FAILED: ("✖", TextStyle.BAD),
+    Outcome.TIMEOUT: ("✖", TextStyle.BAD),
+    Outcome.SKIPPED: ("·", TextStyle.MUTED),
+    Outcome.CANCELLED: ("■", TextStyle.BUSY),
 }
 _BAR = 16
 
 
 def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: bool = True) -> Line:
     """One state's line in a run: a glyph, its name in a column of some width, and how it stands."""
-    name = (f" {change.state!s:<{width}}  ", Tone.STRONG)
+    name = (f" {change.state!s:<{width}}  ", TextStyle.STRONG)
     if event is None:
-        return line(("·", Tone.MUTED), name, ("waiting for its turn", Tone.MUTED))
+        return line(("·", TextStyle.MUTED), name, ("waiting for its turn", TextStyle.MUTED))
     if isinstance(event, Result):
         glyph, tone = _OUTCOMES[event.outcome]
         counts = _counts(event.health, bar) if event.ok else ()
@@ -39,10 +39,10 @@ def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: b
             name,
             *counts,
             (_ending(event), tone),
-            (f" {told}" if told else "", Tone.BUSY),
+            (f" {told}" if told else "", TextStyle.BUSY),
         )
     health = event.health
-    tone = Tone.BAD if health.cause else Tone.MUTED
+    tone = TextStyle.BAD if health.cause else TextStyle.MUTED
     return line(HEALTH[health.phase], name, *_counts(health, bar), (health.message, tone))
 
 
@@ -54,12 +54,12 @@ def summary(results: Iterable[Result]) -> str:
     return ", ".join(f"{number} {word}" for word, number in words.items()) or "nothing to do"
 
 
-def _counts(health: Health | None, bar: bool) -> tuple[tuple[str, Tone], ...]:
+def _counts(health: Health | None, bar: bool) -> tuple[tuple[str, TextStyle], ...]:
     if health is None or not health.total:
         return ()
-    counts = (f"{health.done}/{health.total} ready  ", Tone.PLAIN)
+    counts = (f"{health.done}/{health.total} ready  ", TextStyle.PLAIN)
     full = _BAR * min(health.done, health.total) // health.total
-    drawn = (("━" * full, Tone.GOOD), ("─" * (_BAR - full) + " ", Tone.MUTED))
+    drawn = (("━" * full, TextStyle.GOOD), ("─" * (_BAR - full) + " ", TextStyle.MUTED))
     return (*drawn, counts) if bar else (counts,)
 
 

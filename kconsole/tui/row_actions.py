@@ -51,7 +51,7 @@ class RowActions:
 
     async def edit(self) -> None:
         await self._open(
-            await editing.Draft.of(self._target, await self._one(), self._shell.reveal)
+            await editing.Draft.of(self._target, await self._one(), reveal=self._shell.reveal)
         )
 
     async def new(self) -> None:
@@ -180,7 +180,7 @@ class RowActions:
                     withheld |= bool(resource.secret_paths) and not export.reveal
                     yield await export.state(self._target, resource)
 
-        saved = await export.save(states(), path, overwrite)
+        saved = await export.save(states(), path, overwrite=overwrite)
         self._shell.show_toast(
             f"Exported {pluralize(saved, 'resource')} to {path}."
             + " Secret values are withheld." * withheld

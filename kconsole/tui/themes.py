@@ -10,7 +10,7 @@ from rich.style import Style
 from textual.theme import Theme
 
 from kconsole import settings
-from kconsole.display.lines import Tone
+from kconsole.display.lines import TextStyle
 from kconsole.model.errors import did_you_mean
 
 DEFAULT = "dark"
@@ -31,15 +31,15 @@ class Palette:
     bad: str
 
     @cached_property
-    def tones(self) -> dict[Tone, Style]:
+    def tones(self) -> dict[TextStyle, Style]:
         return {
-            Tone.PLAIN: Style(color=self.text),
-            Tone.STRONG: Style(color=self.text, bold=True),
-            Tone.MUTED: Style(color=self.muted),
-            Tone.ACCENT: Style(color=self.accent),
-            Tone.GOOD: Style(color=self.good),
-            Tone.BUSY: Style(color=self.busy),
-            Tone.BAD: Style(color=self.bad),
+            TextStyle.PLAIN: Style(color=self.text),
+            TextStyle.STRONG: Style(color=self.text, bold=True),
+            TextStyle.MUTED: Style(color=self.muted),
+            TextStyle.ACCENT: Style(color=self.accent),
+            TextStyle.GOOD: Style(color=self.good),
+            TextStyle.BUSY: Style(color=self.busy),
+            TextStyle.BAD: Style(color=self.bad),
         }
 
     def theme(self) -> Theme:

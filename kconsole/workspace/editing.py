@@ -33,7 +33,7 @@ class Draft:
     text: str = field(repr=False)
 
     @classmethod
-    async def of(cls, target: Target, resource: Resource, reveal: bool = False) -> Self:
+    async def of(cls, target: Target, resource: Resource, *, reveal: bool = False) -> Self:
         form = target.syntaxes[0]
         state = await target.editable(resource, form, reveal=reveal)
         return cls(target, resource.kind, resource, form, reveal, _text(state))
@@ -67,7 +67,7 @@ class Draft:
             )
         ]
 
-    async def respelt(self, text: str, form: Syntax, reveal: bool) -> tuple[Self, str]:
+    async def convert(self, text: str, form: Syntax, *, reveal: bool) -> tuple[Self, str]:
         """This draft and an edited text of it, in another form or with secrets revealed."""
         (state, *others) = self.states(text)
         if others:

@@ -100,7 +100,7 @@ class Export:
         out(snapshot.end())
         return snapshot.count
 
-    async def save(self, states: AsyncIterable[State], path: str, overwrite: bool) -> int:
+    async def save(self, states: AsyncIterable[State], path: str, *, overwrite: bool) -> int:
         """Write one file, or a folder with a file for each resource."""
         place = Path(path).expanduser()
         if not is_folder(path):

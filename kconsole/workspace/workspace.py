@@ -90,7 +90,7 @@ class Workspace:
             await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
         return await self.plan(await undo.reverse(run, self.targets.get), f"undo {run.title}")
 
-    async def plan_switched(self, plan: Plan, switch: WriteOption) -> Plan:
+    async def plan_with_next_option(self, plan: Plan, switch: WriteOption) -> Plan:
         """The same plan, with a switch at its next value for every change that has it."""
         states = [
             replace(each, patches=()) for s in plan.declared.values() for each in (s, *s.patches)
@@ -107,7 +107,7 @@ class Workspace:
             plan.title,
         )
 
-    async def plan_remedy(self, change: Change, suggested_fix: State) -> Plan:
+    async def plan_suggested_fix(self, change: Change, suggested_fix: State) -> Plan:
         """The plan of a state that a wait has suggested, on that wait's target."""
         return await self.plan(
             [replace(suggested_fix, target_ref=change.state.target_ref)], f"unblock {change.state}"

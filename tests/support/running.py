@@ -23,14 +23,14 @@ async def first_event(run, wanted):
     raise AssertionError(f"the run ended with {event}")
 
 
-async def draft_of(workspace, kind_name, name, scope=None, reveal=False):
+async def draft_of(workspace, kind_name, name, scope=None, *, reveal=False):
     kind = await find_kind(workspace.targets, kind_name)
     target = await workspace.targets.open(TargetRef(kind.provider))
     scope = workspace.targets.selection.namespace if scope is None else scope
     (resource,) = await editing.read_all(
         target, kind, [Address("", kind.group, kind.name, scope, name)]
     )
-    return await editing.Draft.of(target, resource, reveal)
+    return await editing.Draft.of(target, resource, reveal=reveal)
 
 
 async def edit(workspace, kind_name, name, old, new, **how):

@@ -10,7 +10,7 @@ from functools import partial
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from kconsole.display.lines import HEALTH, Tone, line
+from kconsole.display.lines import HEALTH, TextStyle, line
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
 from kconsole.model.masking import mask_secrets
@@ -26,10 +26,10 @@ from kconsole.yamlio.writer import dump_yaml
 
 _SELECTOR = re.compile(r"-l\s*(.*)|(.*(?:=|\s(?:not)?in\s*\().*)")
 _STANDING = {
-    ConnectionState.LOADING: ("◐ loading", Tone.BUSY),
-    ConnectionState.LIVE: ("● live", Tone.GOOD),
-    ConnectionState.STALE: ("✖ disconnected", Tone.BAD),
-    ConnectionState.FORBIDDEN: ("✖ forbidden", Tone.BAD),
+    ConnectionState.LOADING: ("◐ loading", TextStyle.BUSY),
+    ConnectionState.LIVE: ("● live", TextStyle.GOOD),
+    ConnectionState.STALE: ("✖ disconnected", TextStyle.BAD),
+    ConnectionState.FORBIDDEN: ("✖ forbidden", TextStyle.BAD),
 }
 _ON_ROWS = ("drill", "yaml", "details", "edit", "delete", "export", "copy_name")
 
@@ -107,10 +107,13 @@ class BrowseScreen(ListPage):
         )
         self.empty = line(
             {
-                ConnectionState.LOADING: ("Loading…", Tone.MUTED),
-                ConnectionState.LIVE: (f"No {what}. {advice}", Tone.MUTED),
-                ConnectionState.STALE: (f"Disconnected, and trying again. {problem}", Tone.BAD),
-                ConnectionState.FORBIDDEN: (f"Forbidden: {problem}", Tone.BAD),
+                ConnectionState.LOADING: ("Loading…", TextStyle.MUTED),
+                ConnectionState.LIVE: (f"No {what}. {advice}", TextStyle.MUTED),
+                ConnectionState.STALE: (
+                    f"Disconnected, and trying again. {problem}",
+                    TextStyle.BAD,
+                ),
+                ConnectionState.FORBIDDEN: (f"Forbidden: {problem}", TextStyle.BAD),
             }[link]
         )
         self.table.redraw()
@@ -122,7 +125,9 @@ class BrowseScreen(ListPage):
         if self._problem and (self.table.rows.all or not self.table.stale):
             lack = "stale" if self.table.stale else "incomplete"
             self.title_bar.show(
-                line((self.subject, Tone.STRONG), (f"  {lack}: {self._problem}", Tone.BAD))
+                line(
+                    (self.subject, TextStyle.STRONG), (f"  {lack}: {self._problem}", TextStyle.BAD)
+                )
             )
         row = self.table.current
         wanted = (row.address, row.version) if row and self._detail.size else None
@@ -243,5 +248,5 @@ class BrowseScreen(ListPage):
                     )[:20_000]
                 )
         except KconsoleError as error:
-            lines.append(line((str(error), Tone.BAD)))
+            lines.append(line((str(error), TextStyle.BAD)))
         return self._detail.show(lines)

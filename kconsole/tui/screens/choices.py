@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from kconsole.display import history
-from kconsole.display.lines import Tone, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.engine.history import PastRun
 from kconsole.model.health import Health
 from kconsole.model.resource import Row
@@ -73,7 +73,7 @@ class HistoryScreen(ListPage):
         runs = await asyncio.to_thread(list[PastRun], self.shell.workspace.history.runs())
         self._runs = {Address("", "", run.id, "", run.title): run for run in runs}
         self.empty = line(
-            ("No runs yet. Every run is recorded here, so that it can be undone.", Tone.MUTED)
+            ("No runs yet. Every run is recorded here, so that it can be undone.", TextStyle.MUTED)
         )
         self.fill(
             history.COLUMNS[2:5],

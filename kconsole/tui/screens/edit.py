@@ -11,7 +11,7 @@ from textual.containers import Container
 from textual.widget import Widget
 
 from kconsole.display import plans
-from kconsole.display.lines import Line, Tone, indented, line
+from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import same
 from kconsole.model.errors import KconsoleError, TargetError
 from kconsole.model.plan import Plan
@@ -85,7 +85,7 @@ class EditScreen(Page):
         yield self.field_bar
 
     def warn(self, warning: str) -> None:
-        self.title_bar.show(line((self._title, Tone.STRONG)), line((warning, Tone.BUSY)))
+        self.title_bar.show(line((self._title, TextStyle.STRONG)), line((warning, TextStyle.BUSY)))
 
     def on_mount(self) -> None:
         self.preview()
@@ -138,7 +138,7 @@ class EditScreen(Page):
             lines = self._plan_lines(plan)
         except KconsoleError as error:
             errors = str(error)
-            lines = [line(("✖ error", Tone.BAD)), line((errors, Tone.BAD))]
+            lines = [line(("✖ error", TextStyle.BAD)), line((errors, TextStyle.BAD))]
         if errors:  # The next key may well mend it.
             await asyncio.sleep(self._last_change + _PAUSE - time.monotonic())
         self.editor.mark(set(map(int, self._own_lines.findall(errors))))
@@ -152,7 +152,7 @@ class EditScreen(Page):
     def _plan_lines(self, plan: Plan) -> list[Line]:
         if len(plan.changes) != 1:
             return [
-                line((plans.summary(plan).capitalize(), Tone.STRONG)),
+                line((plans.summary(plan).capitalize(), TextStyle.STRONG)),
                 *plans.plan_lines(plan, reveal=self.shell.reveal),
             ]
         (change,) = plan.changes
@@ -220,7 +220,7 @@ class ResourceEditScreen(EditScreen):
         self.spawn(partial(self._respell, self._draft.syntax, True), hold=True)
 
     async def _respell(self, form: Syntax, reveal: bool) -> None:
-        self._draft, text = await self._draft.respelt(self.editor.text, form, reveal)
+        self._draft, text = await self._draft.convert(self.editor.text, form, reveal=reveal)
         self.editor.set_text(text)
         self.refresh_bindings()
         if reveal:
@@ -233,7 +233,9 @@ class ResourceEditScreen(EditScreen):
                 self.editor.text, self.editor.cursor_location[0] + 1
             )
             name = next((step for step in reversed(path) if isinstance(step, str)), "")
-            self.field_bar.show(line((f"{name}  ", Tone.ACCENT), (description, Tone.MUTED)))
+            self.field_bar.show(
+                line((f"{name}  ", TextStyle.ACCENT), (description, TextStyle.MUTED))
+            )
 
     async def _watch(self) -> None:
         if not (resource := self._draft.resource):
@@ -267,7 +269,7 @@ class FileEditScreen(EditScreen):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.editor.move_cursor, (self._line_number - 1, 0), center=True)
-        self.field_bar.show(line(("ctrl+s saves the file, then shows its plan.", Tone.MUTED)))
+        self.field_bar.show(line(("ctrl+s saves the file, then shows its plan.", TextStyle.MUTED)))
         self.set_interval(1, self._look_at_disk)
 
     def action_to_plan(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from textual.binding import Binding
 
-from kconsole.display.lines import HEALTH, Line, Tone, line
+from kconsole.display.lines import HEALTH, Line, TextStyle, line
 from kconsole.tui.keys import spelt
 from kconsole.tui.screens.browse import BrowseScreen
 from kconsole.tui.screens.choices import ContextsScreen, HistoryScreen
@@ -50,18 +50,21 @@ def bindings(*owners: type) -> Iterator[Binding]:
 
 def help_lines(keymap: Mapping[str, str]) -> Iterator[Line]:
     for title, owners in _SECTIONS.items():
-        yield line((title, Tone.STRONG))
+        yield line((title, TextStyle.STRONG))
         for binding in bindings(*owners):
             keys = spelt(keymap.get(binding.id or "", binding.key))
             yield line(
-                (f"  {keys:<16}", Tone.ACCENT), binding.tooltip, (f"  [{binding.id}]", Tone.MUTED)
+                (f"  {keys:<16}", TextStyle.ACCENT),
+                binding.tooltip,
+                (f"  [{binding.id}]", TextStyle.MUTED),
             )
         if title == "Anywhere":
             yield from (
-                line((f"  {typed:<16}", Tone.ACCENT), what) for typed, what in _COMMANDS.items()
+                line((f"  {typed:<16}", TextStyle.ACCENT), what)
+                for typed, what in _COMMANDS.items()
             )
         yield ()
-    yield line(("Health", Tone.STRONG))
+    yield line(("Health", TextStyle.STRONG))
     yield line(
         "  ", *((f"{glyph} {phase}   ", tone) for phase, (glyph, tone) in HEALTH.items()), "? stale"
     )

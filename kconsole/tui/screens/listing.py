@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from textual.widget import Widget
 
-from kconsole.display.lines import Tone, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.model.resource import Column, Row
 from kconsole.tui.keys import key
 from kconsole.tui.screens.page import Page
@@ -49,7 +49,7 @@ class ListPage(Page):
         super().__init__()
         self.table = Table(self.cursor_moved)
         self.subject = subject
-        self.empty = line(("Loading…", Tone.MUTED))
+        self.empty = line(("Loading…", TextStyle.MUTED))
         """What to say while there are no rows at all."""
 
     def body(self) -> Iterable[Widget]:
@@ -79,17 +79,17 @@ class ListPage(Page):
         row = self.table.current
         self.title_bar.show(
             line(
-                (self.subject, Tone.STRONG),
-                (f"  {number}", Tone.MUTED),
-                ("".join(f"  {each}" for each in filters if each), Tone.ACCENT),
-                (f"  {row.health.message}" if row and not row.health.ok else "", Tone.BUSY),
+                (self.subject, TextStyle.STRONG),
+                (f"  {number}", TextStyle.MUTED),
+                ("".join(f"  {each}" for each in filters if each), TextStyle.ACCENT),
+                (f"  {row.health.message}" if row and not row.health.ok else "", TextStyle.BUSY),
             )
         )
         nothing = (
             "Nothing is unhealthy." if rows.only_unhealthy and not rows.text else "Nothing matches."
         )
         self.table.notice = (
-            line((f"{nothing} Esc shows all.", Tone.MUTED)) if rows.all else self.empty
+            line((f"{nothing} Esc shows all.", TextStyle.MUTED)) if rows.all else self.empty
         )
 
     def filter_by(self, text: str) -> None:

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, Tone, line
+from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.plan import Plan
 from kconsole.tui.keys import key
 from kconsole.tui.widgets.bars import Bar, Hints
@@ -83,11 +83,14 @@ class Page(Screen[None]):
         self.top_bar.set_class(protected, "alarm")
         self.top_bar.show(
             line(
-                ("kconsole  ", Tone.ACCENT),
-                (", ".join(labels), Tone.STRONG),
+                ("kconsole  ", TextStyle.ACCENT),
+                (", ".join(labels), TextStyle.STRONG),
                 "".join(f" · {f}" for f in facts if f),
             ),
-            (*line(("".join(f"{flag}  " for flag in flags if flag), Tone.BUSY)), *self.standing),
+            (
+                *line(("".join(f"{flag}  " for flag in flags if flag), TextStyle.BUSY)),
+                *self.standing,
+            ),
         )
 
     def show_news(self) -> None:
@@ -149,7 +152,7 @@ class TextPage(Page):
         super().__init__()
         self.view = TextView()
         self.view.lines = list(lines)
-        self.title_bar.show(line((title, Tone.STRONG)))
+        self.title_bar.show(line((title, TextStyle.STRONG)))
 
     def body(self) -> Iterable[Widget]:
         yield self.view

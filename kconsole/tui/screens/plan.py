@@ -6,7 +6,7 @@ from functools import partial
 from textual.widget import Widget
 
 from kconsole.display import plans
-from kconsole.display.lines import Line, Tone, indented, line
+from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.engine.guard import Approvals
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
@@ -67,8 +67,8 @@ class PlanScreen(Page):
 
     def action_plan_again(self) -> None:
         self._whole, self._owners = None, []
-        self.title_bar.show(line(("Plan", Tone.STRONG)))
-        self._view.show([line(("Asking the server…", Tone.MUTED))])
+        self.title_bar.show(line(("Plan", TextStyle.STRONG)))
+        self._view.show([line(("Asking the server…", TextStyle.MUTED))])
         self.spawn(self._load, "plan")
 
     def action_switch_option(self) -> None:
@@ -76,7 +76,7 @@ class PlanScreen(Page):
             here = self._owners[self._view.line_number]
             changes = sorted(self._plan.changes, key=lambda change: change.state.key != here)
             switch = next(switch for change in changes for switch in change.write_options)
-            self._make = partial(self.shell.workspace.plan_switched, plan, switch)
+            self._make = partial(self.shell.workspace.plan_with_next_option, plan, switch)
             self.action_plan_again()
 
     def action_fold(self) -> None:
@@ -105,7 +105,7 @@ class PlanScreen(Page):
         try:
             self._whole = await self.shell.trusting(self._make)
         except KconsoleError as error:
-            self._view.show(line((text, Tone.BAD)) for text in str(error).split("\n"))
+            self._view.show(line((text, TextStyle.BAD)) for text in str(error).split("\n"))
         else:
             self.labels = list(dict.fromkeys(change.target for change in self._whole.changes))
             self.show_target()
@@ -123,7 +123,7 @@ class PlanScreen(Page):
                 why = (
                     "" if change.state.key in self._left_out else ", along with what it depends on"
                 )
-                own = [line((f"○ {change.state}  left out{why}", Tone.MUTED))]
+                own = [line((f"○ {change.state}  left out{why}", TextStyle.MUTED))]
             elif change.writes or change.error or change.notes or len(kept) == 1:
                 diff = plans.body(change, reveal=self.shell.reveal, fold=self._fold)
                 own = [plans.heading(change, with_target=with_target), *indented(diff)]
@@ -131,10 +131,10 @@ class PlanScreen(Page):
                 continue
             lines += own
             self._owners += [change.state.key] * len(own)
-        self._view.show(lines or [line(("Nothing would change.", Tone.MUTED))])
-        tone = Tone.BAD if plan.errors else Tone.ACCENT
+        self._view.show(lines or [line(("Nothing would change.", TextStyle.MUTED))])
+        tone = TextStyle.BAD if plan.errors else TextStyle.ACCENT
         self.title_bar.show(
-            line((f"Plan: {plan.title}", Tone.STRONG)), line((plans.summary(plan), tone))
+            line((f"Plan: {plan.title}", TextStyle.STRONG)), line((plans.summary(plan), tone))
         )
         self.refresh_bindings()
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from textual.widget import Widget
 
-from kconsole.display.lines import Tone, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line
 from kconsole.model.change import Change
 from kconsole.model.errors import StateError
@@ -104,7 +104,7 @@ class RunScreen(Page):
         for change, health in self._troubled():
             if health.suggested_fix:
                 self.open_plan(
-                    partial(self.shell.workspace.plan_remedy, change, health.suggested_fix)
+                    partial(self.shell.workspace.plan_suggested_fix, change, health.suggested_fix)
                 )
                 break
 
@@ -161,15 +161,15 @@ class RunScreen(Page):
         if activity.running:
             standing = (
                 f"Applying: {len(activity.run.results)} of {len(activity.run.plan.changes)} done",
-                Tone.BUSY,
+                TextStyle.BUSY,
             )
         else:
             standing = (
-                (f"Done: {activity.summary}", Tone.GOOD)
+                (f"Done: {activity.summary}", TextStyle.GOOD)
                 if activity.ok
-                else (f"Not done: {activity.summary}", Tone.BAD)
+                else (f"Not done: {activity.summary}", TextStyle.BAD)
             )
         self.title_bar.show(
-            line(standing, (f"  {activity.run.plan.title}", Tone.MUTED)),
+            line(standing, (f"  {activity.run.plan.title}", TextStyle.MUTED)),
             line(format_clock(activity.seconds)),
         )

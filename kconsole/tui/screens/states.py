@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from kconsole.display import plans
-from kconsole.display.lines import Tone, indented, line
+from kconsole.display.lines import TextStyle, indented, line
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
@@ -67,7 +67,7 @@ class StatesScreen(ListPage):
         super().cursor_moved()
         self.refresh_bindings()
         if self._monitor.problem and self._keys:
-            self.title_bar.show(line((f"Stale: {self._monitor.problem}", Tone.BAD)))
+            self.title_bar.show(line((f"Stale: {self._monitor.problem}", TextStyle.BAD)))
 
     def action_plan(self) -> None:
         keys = (
@@ -79,8 +79,8 @@ class StatesScreen(ListPage):
         if change := self._change:
             body = plans.body(change, reveal=self.shell.reveal, fold=False)
             word, health = standing(change)
-            extra = [line((f"! {health.message}", Tone.BAD))] if word == "unhealthy" else []
-            legend = line(("- as it is now   + as the file has it", Tone.MUTED))
+            extra = [line((f"! {health.message}", TextStyle.BAD))] if word == "unhealthy" else []
+            legend = line(("- as it is now   + as the file has it", TextStyle.MUTED))
             lines = [
                 plans.heading(change),
                 *indented([*body, *extra]),
@@ -118,9 +118,11 @@ class StatesScreen(ListPage):
         self.table.scope_title = "TARGET" if len(self.labels) > 1 else ""
         self.table.stale = bool(problem)
         self.empty = line(
-            (str(problem), Tone.BAD) if problem else ("These files hold no states.", Tone.MUTED)
+            (str(problem), TextStyle.BAD)
+            if problem
+            else ("These files hold no states.", TextStyle.MUTED)
         )
-        self.standing = line(("✖ stale", Tone.BAD) if problem else ("● live", Tone.GOOD))
+        self.standing = line(("✖ stale", TextStyle.BAD) if problem else ("● live", TextStyle.GOOD))
         rows, self._keys = [], {}
         for number, change in changes.items():
             word, health = standing(change)

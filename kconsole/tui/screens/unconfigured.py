@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from textual.widget import Widget
 
-from kconsole.display.lines import Tone, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.tui.keys import key
 from kconsole.tui.screens.page import Page
 from kconsole.tui.widgets.text import TextView
@@ -19,23 +19,23 @@ class UnconfiguredScreen(Page):
     def __init__(self, problem: str) -> None:
         super().__init__()
         self._problem = problem
-        self.title_bar.show(line(("No cluster", Tone.STRONG)))
+        self.title_bar.show(line(("No cluster", TextStyle.STRONG)))
 
     def body(self) -> Iterable[Widget]:
         view = TextView()
         view.lines = [
             (),
-            line((self._problem, Tone.BUSY)),
+            line((self._problem, TextStyle.BUSY)),
             (),
             line(
                 "Press ",
-                ("s", Tone.ACCENT),
+                ("s", TextStyle.ACCENT),
                 " to start the sandbox: a throwaway Kubernetes on this machine, with a "
                 "sample application. Its first start downloads about 130 MB.",
             ),
             (),
             line("For a cluster of your own, set KUBECONFIG or pass --kubeconfig. For EKS:"),
-            line(("  aws eks update-kubeconfig --name NAME", Tone.ACCENT)),
+            line(("  aws eks update-kubeconfig --name NAME", TextStyle.ACCENT)),
         ]
         yield view
 

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, Tone, line
+from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasLogs, Target
 from kconsole.model.masking import mask_secrets
@@ -47,7 +47,7 @@ class YamlScreen(TextPage):
 
 class DetailsScreen(TextPage):
     def __init__(self, target: Target, resource: Resource) -> None:
-        super().__init__(str(resource.address), [line(("Loading…", Tone.MUTED))])
+        super().__init__(str(resource.address), [line(("Loading…", TextStyle.MUTED))])
         self.labels = [target.label]
         self._target = target
         self._resource = resource
@@ -107,16 +107,16 @@ class LogsScreen(TextPage):
 
     async def _follow(self) -> None:
         self.view.show([])
-        ending = ("The log has ended.", Tone.MUTED)
+        ending = ("The log has ended.", TextStyle.MUTED)
         try:
             sources = await self._target.log_sources(self._resource)
             self._source = self._source or next(iter(sources), None)
             if self._source is None:
-                return self.view.show([line(("It has no pods.", Tone.MUTED))])
+                return self.view.show([line(("It has no pods.", TextStyle.MUTED))])
             which = f"  {self._source.container}{', previous run' * self._previous}"
             self.title_bar.show(
-                line((f"Logs of {self._source.pod}", Tone.STRONG), (which, Tone.ACCENT)),
-                line((f"o: {len(sources) - 1} more" * (len(sources) > 1), Tone.MUTED)),
+                line((f"Logs of {self._source.pod}", TextStyle.STRONG), (which, TextStyle.ACCENT)),
+                line((f"o: {len(sources) - 1} more" * (len(sources) > 1), TextStyle.MUTED)),
             )
             async with aclosing(
                 self._target.logs(self._source, previous=self._previous)
@@ -126,7 +126,7 @@ class LogsScreen(TextPage):
                     self.view.append(lines, MOST_LOG_LINES)
                     await asyncio.sleep(0.02)  # A flood must leave time for keys.
         except KconsoleError as error:
-            ending = (f"No log: {error}", Tone.BAD)
+            ending = (f"No log: {error}", TextStyle.BAD)
         return self.view.append([line(ending)], MOST_LOG_LINES)
 
 
@@ -141,10 +141,12 @@ async def _follow_details(
 
 def _section_lines(section: Section) -> Sequence[Line]:
     widths = [max(map(len, column)) for column in zip(*section.rows, strict=True)]
-    lines = [line((section.title, Tone.ACCENT))]
+    lines = [line((section.title, TextStyle.ACCENT))]
     for number, row in enumerate(section.rows):
         text = "  ".join(map(str.ljust, row, widths)).rstrip()
         lines.append(
-            line((f"  {text}", Tone.BAD if number in section.warning_rows else Tone.PLAIN))
+            line(
+                (f"  {text}", TextStyle.BAD if number in section.warning_rows else TextStyle.PLAIN)
+            )
         )
     return [*lines, ()]

@@ -5,7 +5,7 @@ from rich.segment import Segment
 from textual.strip import Strip
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, Tone, line, text_of
+from kconsole.display.lines import Line, TextStyle, line, text_of
 from kconsole.tui.keys import spelt
 from kconsole.tui.widgets.painting import fitted, paint
 
@@ -29,7 +29,7 @@ class Bar(Widget):
             if room > 0:
                 spans.append((text if cell_len(text) <= room else fitted(text, room), tone))
                 room -= cell_len(spans[-1][0])
-        spans += [(" " * (room + 1), Tone.PLAIN), *self._right]
+        spans += [(" " * (room + 1), TextStyle.PLAIN), *self._right]
         if self.has_class("alarm"):
             return Strip([Segment(text_of(tuple(spans)), self.rich_style)]).crop(0, self.size.width)
         return paint(self, tuple(spans))
@@ -51,12 +51,15 @@ class Hints(Bar):
         for _, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and enabled and binding.id:
                 hint = line(
-                    (spelt(binding.key), Tone.ACCENT), (f" {binding.description}  ", Tone.MUTED)
+                    (spelt(binding.key), TextStyle.ACCENT),
+                    (f" {binding.description}  ", TextStyle.MUTED),
                 )
                 hints.setdefault(binding.id, hint)
         right = tuple(span for name in self._ALWAYS for span in hints.pop(name, ()))
-        room, left = self.size.width - cell_len(text_of(right)), list[tuple[str, Tone]]()
+        room, left = self.size.width - cell_len(text_of(right)), list[tuple[str, TextStyle]]()
         for hint in hints.values():
             if (room := room - cell_len(text_of(hint))) > 0:
                 left += hint
-        self.show(tuple(left), (*right[:-1], (right[-1][0].rstrip(), Tone.MUTED)) if right else ())
+        self.show(
+            tuple(left), (*right[:-1], (right[-1][0].rstrip(), TextStyle.MUTED)) if right else ()
+        )

@@ -9,7 +9,7 @@ from textual.dom import DOMNode
 from textual.strip import Strip
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, Tone, text_of
+from kconsole.display.lines import Line, TextStyle, text_of
 
 if TYPE_CHECKING:
     from kconsole.tui.app import Console
@@ -50,7 +50,7 @@ def wrapped(line: Line, width: int) -> list[Line]:
         end = start + len(chop_cells(whole[start : start + room], room)[0])
         if end < len(whole) and (space := whole.rfind(" ", start + room // 2, end + 1)) > 0:
             end = min(space + 1, end)
-        rows.append((*([(" " * hang, Tone.PLAIN)] if rows else []), *_part(line, start, end)))
+        rows.append((*([(" " * hang, TextStyle.PLAIN)] if rows else []), *_part(line, start, end)))
         start = end
     return rows
 

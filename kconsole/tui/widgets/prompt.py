@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
-from kconsole.display.lines import Tone, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.tui.widgets.bars import Bar
 from kconsole.tui.widgets.painting import console_of
 
@@ -59,7 +59,7 @@ class Prompt(Horizontal):
             options = self._question.completions(self.query_one(Field).value)[:12]
             text = "  ".join(option.split()[-1] for option in options)
             self.query_one(Bar).show(
-                line((f"tab: {text}" if text else self._question.hint, Tone.MUTED))
+                line((f"tab: {text}" if text else self._question.hint, TextStyle.MUTED))
             )
 
     def on_input_changed(self, event: Input.Changed) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from textual.binding import Binding
 from textual.events import Click
 
-from kconsole.display.lines import Line, Tone, line
+from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.resource import Kind
 from kconsole.tui.widgets.text import TextView
 
@@ -23,9 +23,10 @@ class Sidebar(TextView):
         self._kinds = []
         for section in dict.fromkeys(kind.section for kind in kinds if kind.section):
             own = [kind for kind in kinds if kind.section == section]
-            lines += [line((section, Tone.MUTED))]
+            lines += [line((section, TextStyle.MUTED))]
             lines += [
-                line((f" {k.title}", Tone.ACCENT if k == current else Tone.PLAIN)) for k in own
+                line((f" {k.title}", TextStyle.ACCENT if k == current else TextStyle.PLAIN))
+                for k in own
             ]
             self._kinds += [None, *own]
         self.show(lines)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from textual.geometry import Size
 from textual.strip import Strip
 
-from kconsole.display.lines import HEALTH, Line, Tone, line
+from kconsole.display.lines import HEALTH, Line, TextStyle, line
 from kconsole.model.health import Phase
 from kconsole.model.resource import Row
 from kconsole.model.state import Address
@@ -96,7 +96,7 @@ class Table(Scrolling):
         if y == 0:
             return paint(self, self._titles())
         if not self.rows.shown:
-            notice = wrapped(((" " * _GUTTER, Tone.PLAIN), *self.notice), self.size.width - 2)
+            notice = wrapped(((" " * _GUTTER, TextStyle.PLAIN), *self.notice), self.size.width - 2)
             return paint(self, notice[y - 2] if 0 <= y - 2 < len(notice) else ())
         number = self.scroll_offset.y + y - 1
         row = self.rows.at(number)
@@ -116,13 +116,17 @@ class Table(Scrolling):
             fitted(title + arrow * (title == order), width + _GAP)
             for _, title, width in self._layout
         )
-        return line((" " * _GUTTER + "".join(titles), Tone.MUTED))
+        return line((" " * _GUTTER + "".join(titles), TextStyle.MUTED))
 
     def _line(self, row: Row, under_cursor: bool) -> Line:
         glyph, tone = HEALTH[row.health.phase]
         marked = row.address in self.rows.marked
         ink = (
-            Tone.ACCENT if marked else Tone.BAD if row.health.phase is Phase.FAILED else Tone.PLAIN
+            TextStyle.ACCENT
+            if marked
+            else TextStyle.BAD
+            if row.health.phase is Phase.FAILED
+            else TextStyle.PLAIN
         )
         texts = (row.address.scope, row.address.name, *row.cells)
         cells = (
@@ -133,9 +137,9 @@ class Table(Scrolling):
             fitted(cell, width) for cell, (_, _, width) in zip(cells, self._layout, strict=True)
         )
         return (
-            (("▸" if under_cursor else " ") + ("*" if marked else " "), Tone.ACCENT),
-            ("? ", Tone.MUTED) if self.stale else (f"{glyph} ", tone),
-            (text, Tone.MUTED if self.stale else ink),
+            (("▸" if under_cursor else " ") + ("*" if marked else " "), TextStyle.ACCENT),
+            ("? ", TextStyle.MUTED) if self.stale else (f"{glyph} ", tone),
+            (text, TextStyle.MUTED if self.stale else ink),
         )
 
     def _fit(self) -> list[tuple[int, str, int]]:

@@ -8,7 +8,7 @@ from rich.style import Style
 from textual.geometry import Size
 from textual.strip import Strip
 
-from kconsole.display.lines import Line, Tone, line, text_of
+from kconsole.display.lines import Line, TextStyle, line, text_of
 from kconsole.tui.widgets.painting import paint, wrapped
 from kconsole.tui.widgets.scrolling import Scrolling
 
@@ -19,7 +19,8 @@ _FOUND = Style(reverse=True)
 def yaml_lines(text: str) -> list[Line]:
     found = ((each, _YAML_KEY.fullmatch(each)) for each in text.removesuffix("\n").split("\n"))
     return [
-        line(key[1], (key[2], Tone.ACCENT), key[3]) if key else line(each) for each, key in found
+        line(key[1], (key[2], TextStyle.ACCENT), key[3]) if key else line(each)
+        for each, key in found
     ]
 
 
@@ -96,7 +97,7 @@ class TextView(Scrolling):
             return paint(self, ())
         row, here = self._rows[at][1], self.has_cursor and at == self.cursor
         if self.has_cursor:
-            row = (("▸" if here else " ", Tone.ACCENT), *row)
+            row = (("▸" if here else " ", TextStyle.ACCENT), *row)
         strip, text = paint(self, row, cursor=here), text_of(row)
         for found in (
             re.finditer(re.escape(self.sought), text, re.IGNORECASE) if self.sought else ()

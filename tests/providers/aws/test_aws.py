@@ -217,7 +217,7 @@ async def test_an_edit_preserves_unless_it_is_switched(workspace, aws):
     aws.install()
     plan = await edit(workspace, "addon", "coredns", OLD, NEW, scope=aws.cluster)
     assert plan.changes[0].write.options["resolve_conflicts"] == "PRESERVE"
-    switched = await workspace.plan_switched(plan, plan.changes[0].write_options[0])
+    switched = await workspace.plan_with_next_option(plan, plan.changes[0].write_options[0])
     assert switched.changes[0].write.options["resolve_conflicts"] == "OVERWRITE"
     assert [result.ok for result in await results_of(workspace.run(switched))] == [True]
 

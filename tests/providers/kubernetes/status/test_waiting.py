@@ -195,7 +195,9 @@ async def test_the_pod_that_blocks_a_stateful_set_can_be_deleted_by_a_plan(works
         if event.health.suggested_fix:
             assert "db-0 still runs the old revision" in event.health.message
             await results_of(
-                workspace.run(await workspace.plan_remedy(event.change, event.health.suggested_fix))
+                workspace.run(
+                    await workspace.plan_suggested_fix(event.change, event.health.suggested_fix)
+                )
             )
     assert event.outcome is Outcome.OK
 
@@ -212,7 +214,9 @@ async def test_a_blocked_delete_names_the_finalizer_and_offers_its_removal(works
             )
             assert kubectl.get("cm/held")
             (result,) = await results_of(
-                workspace.run(await workspace.plan_remedy(event.change, event.health.suggested_fix))
+                workspace.run(
+                    await workspace.plan_suggested_fix(event.change, event.health.suggested_fix)
+                )
             )
             assert result.ok
     assert (event.outcome, kubectl.get(f"ns/{ns}")) == (Outcome.OK, None)
