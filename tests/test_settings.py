@@ -9,8 +9,8 @@ from kconsole import settings
 from kconsole.model.errors import InputError
 from kconsole.model.selection import Selection
 from kconsole.settings import Rule
-from kconsole.tui import themes
 from kconsole.tui.app import Console
+from kconsole.tui.core import themes
 from kconsole.workspace.workspace import Workspace
 from tests.support.objects import write
 

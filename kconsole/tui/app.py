@@ -23,15 +23,15 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.text import escape_controls
-from kconsole.tui import keys, themes
-from kconsole.tui.activity import BackgroundRun
-from kconsole.tui.places import Commands
-from kconsole.tui.screens.browse import BrowseScreen
-from kconsole.tui.screens.dialogs import ConfirmDialog, Dialog
-from kconsole.tui.screens.page import Page, TextPage
+from kconsole.tui.commands.navigator import Commands
+from kconsole.tui.components.dialogs import ConfirmDialog, Dialog
+from kconsole.tui.components.page import Page, TextPage
+from kconsole.tui.core import keys, themes
+from kconsole.tui.core.background_run import BackgroundRun
+from kconsole.tui.core.typeahead import Typeahead
+from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
-from kconsole.tui.typeahead import Typeahead
 from kconsole.workspace.files import rescue
 from kconsole.workspace.targets import UntrustedError
 from kconsole.workspace.workspace import Workspace
@@ -225,7 +225,7 @@ class Console(App[str | None]):
                 page.show_target()
 
     def action_help(self) -> None:
-        from kconsole.tui.screens.help import help_lines  # It imports every screen.
+        from kconsole.tui.help import help_lines  # It imports every screen.
 
         self.push_screen(TextPage("Keys", help_lines(self.workspace.settings.keys)))
 
@@ -293,7 +293,7 @@ class Console(App[str | None]):
         for name in self.available_themes.keys() - self.palettes.keys():
             self.unregister_theme(name)
         if chosen.keys:
-            from kconsole.tui.screens.help import bindings
+            from kconsole.tui.help import bindings
 
             keys.check(chosen.keys, {binding.id or "" for binding in bindings()})
             self.set_keymap(chosen.keys)

@@ -1,1 +1,1 @@
-"""One module for each screen."""
+"""The console's screens, one for each thing that a user does."""

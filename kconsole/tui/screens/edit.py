@@ -16,9 +16,9 @@ from kconsole.model.body import same
 from kconsole.model.errors import KconsoleError, TargetError
 from kconsole.model.plan import Plan
 from kconsole.model.state import Syntax
-from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import ChoiceDialog, ConfirmDialog
-from kconsole.tui.screens.page import Page
+from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog
+from kconsole.tui.components.page import Page
+from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.bars import Bar
 from kconsole.tui.widgets.editor import Editor
 from kconsole.tui.widgets.prompt import Question

@@ -10,9 +10,9 @@ from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.engine.guard import Approvals
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
-from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import ConfirmDialog, ask_for_name
-from kconsole.tui.screens.page import Page
+from kconsole.tui.components.dialogs import ConfirmDialog, ask_for_name
+from kconsole.tui.components.page import Page
+from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.text import TextView
 
 

@@ -12,9 +12,9 @@ from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.text import format_clock
-from kconsole.tui.activity import BackgroundRun
-from kconsole.tui.keys import key
-from kconsole.tui.screens.page import Page
+from kconsole.tui.components.page import Page
+from kconsole.tui.core.background_run import BackgroundRun
+from kconsole.tui.core.keys import key
 from kconsole.tui.screens.viewers import DetailsScreen, LogsScreen
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import read_all

@@ -11,9 +11,9 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasLogs, Target
 from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import LogSource, Resource, Section
-from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import ChoiceDialog
-from kconsole.tui.screens.page import TextPage
+from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.page import TextPage
+from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.text import TextView, yaml_lines
 from kconsole.yamlio.writer import dump_yaml
 

@@ -1,1 +1,1 @@
-"""The parts that screens are made of."""
+"""The parts of a page: tables, text views, bars, the prompt and the editor."""

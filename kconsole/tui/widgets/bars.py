@@ -6,8 +6,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line, text_of
-from kconsole.tui.keys import spelt
-from kconsole.tui.widgets.painting import fitted, paint
+from kconsole.tui.core.keys import spelt
+from kconsole.tui.widgets.render import fitted, paint
 
 
 class Bar(Widget):

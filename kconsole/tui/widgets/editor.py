@@ -6,7 +6,7 @@ from textual.events import Key
 from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
-from kconsole.tui.widgets.painting import console_of
+from kconsole.tui.widgets.render import console_of
 
 _MOST_HIGHLIGHTED = 2000
 """Lines. Beyond this, highlighting would make each key lag."""

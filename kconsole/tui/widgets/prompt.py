@@ -11,7 +11,7 @@ from textual.widgets import Input, Label
 
 from kconsole.display.lines import TextStyle, line
 from kconsole.tui.widgets.bars import Bar
-from kconsole.tui.widgets.painting import console_of
+from kconsole.tui.widgets.render import console_of
 
 
 @dataclass(frozen=True)

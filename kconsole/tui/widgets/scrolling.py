@@ -4,7 +4,7 @@ from textual.events import Click
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 
-from kconsole.tui.keys import key
+from kconsole.tui.core.keys import key
 
 
 class Scrolling(ScrollView, can_focus=True, inherit_bindings=False):

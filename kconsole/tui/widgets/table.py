@@ -10,8 +10,8 @@ from kconsole.model.health import Phase
 from kconsole.model.resource import Row
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, one_line
-from kconsole.tui.rows import Rows
-from kconsole.tui.widgets.painting import fitted, paint, wrapped
+from kconsole.tui.widgets.render import fitted, paint, wrapped
+from kconsole.tui.widgets.rows import Rows
 from kconsole.tui.widgets.scrolling import Scrolling
 
 _GUTTER = 4

@@ -9,7 +9,7 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from kconsole.display.lines import Line, TextStyle, line, text_of
-from kconsole.tui.widgets.painting import paint, wrapped
+from kconsole.tui.widgets.render import paint, wrapped
 from kconsole.tui.widgets.scrolling import Scrolling
 
 _YAML_KEY = re.compile(r"(\s*(?:- )*)([\w./\"'-]+:)(\s.*|)")

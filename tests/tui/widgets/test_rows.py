@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from kconsole.model.health import Health
 from kconsole.model.resource import Column, Row
 from kconsole.model.state import Address
-from kconsole.tui.rows import Rows
+from kconsole.tui.widgets.rows import Rows
 
 addresses = st.builds(
     lambda name: Address("", "", "", "n", name), st.text("abc", min_size=1, max_size=2)

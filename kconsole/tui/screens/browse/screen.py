@@ -16,10 +16,10 @@ from kconsole.model.explorer import Target
 from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import ConnectionState, Query, Row, TableUpdate
 from kconsole.model.state import Address, TargetRef
-from kconsole.tui.keys import key
-from kconsole.tui.row_actions import RowActions
-from kconsole.tui.rows import Rows
-from kconsole.tui.screens.listing import ListPage
+from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.core.keys import key
+from kconsole.tui.screens.browse.actions import RowActions
+from kconsole.tui.widgets.rows import Rows
 from kconsole.tui.widgets.sidebar import Sidebar
 from kconsole.tui.widgets.text import TextView, yaml_lines
 from kconsole.yamlio.writer import dump_yaml

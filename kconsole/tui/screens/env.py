@@ -8,9 +8,9 @@ from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.health import Health
 from kconsole.model.resource import Resource, Row
 from kconsole.model.state import Address
-from kconsole.tui.keys import key
-from kconsole.tui.screens.dialogs import ConfirmDialog, InputDialog
-from kconsole.tui.screens.listing import ListPage
+from kconsole.tui.components.dialogs import ConfirmDialog, InputDialog
+from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.core.keys import key
 from kconsole.workspace import editing
 
 

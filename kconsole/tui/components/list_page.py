@@ -6,8 +6,8 @@ from textual.widget import Widget
 
 from kconsole.display.lines import TextStyle, line
 from kconsole.model.resource import Column, Row
-from kconsole.tui.keys import key
-from kconsole.tui.screens.page import Page
+from kconsole.tui.components.page import Page
+from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.prompt import Question
 from kconsole.tui.widgets.table import Table
 

@@ -11,8 +11,8 @@ from kconsole.model.resource import Query, QuickEdit, Resource, Row
 from kconsole.model.state import State
 from kconsole.model.text import pluralize
 from kconsole.states.snapshots import Format
-from kconsole.tui.screens.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
-from kconsole.tui.screens.variables import VariablesScreen
+from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
+from kconsole.tui.screens.env import VariablesScreen
 from kconsole.tui.screens.viewers import DetailsScreen, LogsScreen, YamlScreen
 from kconsole.tui.widgets.table import Table
 from kconsole.workspace import editing

@@ -9,9 +9,9 @@ from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
 from kconsole.model.explorer import HasDiscovery
 from kconsole.model.resource import ConnectionState, Kind, Query
-from kconsole.tui.screens.choices import ContextsScreen, HistoryScreen
+from kconsole.tui.screens.no_cluster import UnconfiguredScreen
+from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.states import StatesScreen
-from kconsole.tui.screens.unconfigured import UnconfiguredScreen
 from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.monitor import Monitor
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from textual.widget import Widget
 
 from kconsole.display.lines import TextStyle, line
-from kconsole.tui.keys import key
-from kconsole.tui.screens.page import Page
+from kconsole.tui.components.page import Page
+from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.text import TextView
 
 

@@ -10,10 +10,10 @@ from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.plan import Plan
-from kconsole.tui.keys import key
+from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.bars import Bar, Hints
-from kconsole.tui.widgets.painting import console_of
 from kconsole.tui.widgets.prompt import Prompt, Question
+from kconsole.tui.widgets.render import console_of
 from kconsole.tui.widgets.text import TextView
 
 if TYPE_CHECKING:

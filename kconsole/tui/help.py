@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 from textual.binding import Binding
 
 from kconsole.display.lines import HEALTH, Line, TextStyle, line
-from kconsole.tui.keys import spelt
-from kconsole.tui.screens.browse import BrowseScreen
-from kconsole.tui.screens.choices import ContextsScreen, HistoryScreen
+from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.page import Page, TextPage
+from kconsole.tui.core.keys import spelt
+from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
-from kconsole.tui.screens.listing import ListPage
-from kconsole.tui.screens.page import Page, TextPage
+from kconsole.tui.screens.env import VariablesScreen
+from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.screens.states import StatesScreen
-from kconsole.tui.screens.variables import VariablesScreen
 from kconsole.tui.screens.viewers import LogsScreen, YamlScreen
 from kconsole.tui.widgets.scrolling import Scrolling
 

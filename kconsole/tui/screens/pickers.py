@@ -9,9 +9,9 @@ from kconsole.engine.history import PastRun
 from kconsole.model.health import Health
 from kconsole.model.resource import Row
 from kconsole.model.state import Address
-from kconsole.tui.keys import key
-from kconsole.tui.screens.listing import ListPage
-from kconsole.tui.screens.page import TextPage
+from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.page import TextPage
+from kconsole.tui.core.keys import key
 
 
 class ContextsScreen(ListPage):

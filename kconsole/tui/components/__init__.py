@@ -1,0 +1,1 @@
+"""The pages and dialogs that screens are built from."""

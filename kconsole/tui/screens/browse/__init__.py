@@ -1,0 +1,1 @@
+"""The live list of resources, and the actions on its rows."""
