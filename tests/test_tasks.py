@@ -1,0 +1,69 @@
+import asyncio
+import gc
+import logging
+import weakref
+
+import pytest
+
+from kconsole.model.errors import TargetError
+from kconsole.tasks import start_task
+
+
+@pytest.fixture
+def logged(caplog):
+    """Return a function that lists the level and text of each line that tasks have logged."""
+    caplog.set_level(logging.DEBUG, "kconsole.tasks")
+    return lambda: [(r.levelname, r.message) for r in caplog.records if r.name == "kconsole.tasks"]
+
+
+async def answer():
+    return 42
+
+
+async def fail(error):
+    raise error
+
+
+async def test_a_task_that_finishes_is_logged_only_for_debugging(logged):
+    task = start_task(answer(), "count")
+    await asyncio.wait([task])
+    assert task.result() == 42
+    assert logged() == [("DEBUG", "started count"), ("DEBUG", "finished count")]
+
+
+async def test_a_cancelled_task_is_no_failure(logged):
+    task = start_task(asyncio.Event().wait(), "watch")
+    task.cancel()
+    await asyncio.wait([task])
+    assert logged() == [("DEBUG", "started watch"), ("DEBUG", "stopped watch")]
+
+
+async def test_an_expected_failure_is_an_error_with_its_message(logged):
+    await asyncio.wait([start_task(fail(TargetError("Cannot reach it.")), "watch")])
+    assert logged()[1:] == [("ERROR", "The background task 'watch' failed. Cannot reach it.")]
+
+
+async def test_a_bug_is_an_error_with_its_frames_and_without_its_message(logged):
+    await asyncio.wait([start_task(fail(KeyError("hunter2")), "watch")])
+    level, text = logged()[-1]
+    assert level == "ERROR"
+    assert text.startswith("The background task 'watch' failed. Unexpected KeyError:")
+    assert "in fail" in text
+    assert "hunter2" not in text
+
+
+async def test_a_task_is_kept_alive_until_it_ends_and_no_longer():
+    started = asyncio.Event()
+
+    async def wait_for_ever():
+        started.set()
+        await asyncio.Event().wait()
+
+    task = weakref.ref(start_task(wait_for_ever(), "watch"))
+    await started.wait()
+    gc.collect()
+    assert task() is not None
+    task().cancel()
+    await asyncio.wait([task()])
+    gc.collect()
+    assert task() is None
