@@ -1,4 +1,4 @@
-"""The Python interface: the commands as functions, with the same results as their JSON."""
+"""Offers the commands as Python functions, with the same results as their JSON."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -27,15 +27,17 @@ Results = dict[str, dict[str, Any]]
 class Planned:
     """What `plan` returns and `run` takes. As a string, it is the plan for people to read."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, reveal: bool) -> None:
+    def __init__(self, workspace: Workspace, plan: Plan, *, reveal: bool) -> None:
         self._workspace = workspace
         self._plan = plan
         self._reveal = reveal
 
     @property
     def results(self) -> Results:
-        """As `kconsole plan -o json` prints them."""
-        return as_json([Result.planned(change) for change in self._plan.changes], self._reveal)
+        """Return the results that `kconsole plan -o json` prints."""
+        return as_json(
+            [Result.planned(change) for change in self._plan.changes], reveal=self._reveal
+        )
 
     def __str__(self) -> str:
         lines = map(text_of, plans.plan_lines(self._plan, reveal=self._reveal))
@@ -43,8 +45,8 @@ class Planned:
 
 
 def load(*paths: PathLike, params: PathLike | Sequence[PathLike] = ()) -> list[State]:
-    """The states in files and folders. They are only for passing to `plan`."""
-    return loading.load_some(_texts(paths), _texts(params))
+    """Load the states in files and folders. They are only for passing to `plan`."""
+    return loading.load_nonempty(_as_strings(paths), _as_strings(params))
 
 
 async def plan(
@@ -59,14 +61,14 @@ async def plan(
     trust_kubeconfig: PathLike | Sequence[PathLike] = (),
     show_secrets: bool = False,
 ) -> Planned:
-    """What the states would change; with `absent`, what deleting them would. Writes nothing."""
-    trusted = _texts(trust_kubeconfig)
+    """Plan what the states would change, or with `absent` their deletion. Write nothing."""
+    trusted = _as_strings(trust_kubeconfig)
     workspace = Workspace(
         Selection(os.fspath(kubeconfig), context, namespace, profile, region, trusted=trusted)
     )
     try:
-        made = await workspace.plan(as_absent(states) if absent else states, "Python")
-        return Planned(workspace, made, show_secrets)
+        engine_plan = await workspace.plan(as_absent(states) if absent else states, "Python")
+        return Planned(workspace, engine_plan, reveal=show_secrets)
     finally:
         await workspace.close()
 
@@ -75,19 +77,19 @@ async def run(
     plan: Planned,
     *,
     wait: bool = True,
-    timeout: float | None = None,
+    timeout: float | None = None,  # noqa: ASYNC109 - released; it bounds each wait, not the call
     force_conflicts: bool = False,
     replace: bool = False,
     confirm_replace: Sequence[str] = (),
     confirm_context: Sequence[str] = (),
     progress: Callable[[str], object] | None = None,
 ) -> Results:
-    """Carry out a plan and wait. A plan with an error, or without a consent, raises instead."""
+    """Run a plan and wait. A plan with an error, or without a consent, raises instead."""
     approvals = Approvals(
         force=force_conflicts,
         replace=replace,
-        names=frozenset(_texts(confirm_replace)),
-        contexts=frozenset(_texts(confirm_context)),
+        names=frozenset(_as_strings(confirm_replace)),
+        contexts=frozenset(_as_strings(confirm_context)),
     )
     running = plan._workspace.run(plan._plan, approvals, wait=wait, timeout=timeout)
     try:
@@ -97,7 +99,7 @@ async def run(
                     progress(text_of(runs.event_line(event.change, event, bar=False)))
     finally:
         await plan._workspace.close()
-    return as_json(running.results, plan._reveal)
+    return as_json(running.results, reveal=plan._reveal)
 
 
 async def describe(
@@ -111,11 +113,11 @@ async def describe(
     region: str = "",
     show_secrets: bool = False,
 ) -> str:
-    """Live resources as text that can be applied again. Raises if any type cannot be read."""
+    """Export live resources as text that can be applied again. Raise if a type cannot be read."""
     if output not in list(Format):
         raise InputError(f"The output is one of {', '.join(Format)}, not '{output}'.")
     workspace = Workspace(Selection(os.fspath(kubeconfig), context, namespace, profile, region))
-    export = Export(workspace.targets, Format(output), show_secrets)
+    export = Export(workspace.targets, Format(output), reveal=show_secrets)
     pieces: list[str] = []
     try:
         await export.write(
@@ -128,7 +130,7 @@ async def describe(
     return "".join(pieces)
 
 
-def _texts(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
-    """One value or several: a lone string must not be taken for its letters."""
+def _as_strings(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
+    """Turn one value or several into a tuple; a lone string is not split into its letters."""
     values = [given] if isinstance(given, str | os.PathLike) else given
     return tuple(os.fspath(each) for each in values)

@@ -46,10 +46,24 @@ POD_DELAY = 0.1
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark each test that needs a sandbox, so that `-m "not cluster"` is the quick tier."""
+    """Mark each test whose fixtures need a sandbox, so `-m "not cluster"` is the quick tier."""
     for item in items:
         if {"tools", "shared_sandbox"} & set(item.fixturenames):
             item.add_marker("cluster")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Make a test without the `cluster` marker fail if it starts a sandbox or downloads tools.
+
+    Both need the cache folder, so it gets one that cannot be created. An environment variable
+    also reaches the processes that the test starts, and a hook reaches fixtures of every scope.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("cluster"):
+            patch.setenv("XDG_CACHE_HOME", f"{os.devnull}/only-for-tests-marked-cluster")
+            patch.delenv("KCONSOLE_SANDBOX_BINARIES", raising=False)
+        return (yield)
 
 
 @pytest.fixture(autouse=True)

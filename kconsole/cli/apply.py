@@ -1,4 +1,4 @@
-"""kconsole plan, apply and delete: the states in files."""
+"""Defines `kconsole plan`, `apply` and `delete`, the commands that read state files."""
 
 import os
 from typing import Any
@@ -12,15 +12,15 @@ from kconsole.model.errors import InputError
 
 @click.command()
 @options.paths
-@options.shown
+@options.plan_output
 @options.exit_code
 @options.merge_type
 @options.consents
 @options.reader
 @options.common
-def plan(paths: tuple[str, ...], **flags: Any) -> int:
+def plan(paths: tuple[str, ...], **given: Any) -> int:
     """Show what the files would change, and write nothing."""
-    return _files("plan", paths, Flags(**flags, test=True))
+    return _run_on_files("plan", paths, Flags(**given, test=True))
 
 
 @click.command()
@@ -30,9 +30,9 @@ def plan(paths: tuple[str, ...], **flags: Any) -> int:
 @options.consents
 @options.reader
 @options.common
-def apply(paths: tuple[str, ...], **flags: Any) -> int:
+def apply(paths: tuple[str, ...], **given: Any) -> int:
     """Plan, ask, write, and wait until all is ready."""
-    return _files("apply", paths, Flags(**flags))
+    return _run_on_files("apply", paths, Flags(**given))
 
 
 @click.command()
@@ -40,25 +40,26 @@ def apply(paths: tuple[str, ...], **flags: Any) -> int:
 @options.writer
 @options.reader
 @options.common
-def delete(paths: tuple[str, ...], **flags: Any) -> int:
+def delete(paths: tuple[str, ...], **given: Any) -> int:
     """Delete what the files declare, in reverse order."""
-    return _files("delete", paths, Flags(**flags))
+    return _run_on_files("delete", paths, Flags(**given))
 
 
-def _files(verb: str, paths: tuple[str, ...], flags: Flags) -> int:
-    from kconsole.cli.flow import carry_out
-    from kconsole.cli.session import session
+def _run_on_files(command: str, paths: tuple[str, ...], flags: Flags) -> int:
+    """Load the files and plan them, then preview or run the plan. Return the exit code."""
+    from kconsole.cli.flow import preview_or_run
+    from kconsole.cli.session import open_session
     from kconsole.engine.ordering import as_absent
 
-    if verb == "delete" and paths[0] != "-" and not os.path.lexists(paths[0]):
+    if command == "delete" and paths[0] != "-" and not os.path.lexists(paths[0]):
         raise InputError(
             f"{paths[0]}: no such file or folder. 'delete' takes files of states; "
             "for one live object, use ctrl+d in the console."
         )
-    with session(flags) as here:
-        states = here.load(paths)
-        if verb == "delete":
+    with open_session(flags) as session:
+        states = session.load(paths)
+        if command == "delete":
             states = as_absent(states)
-        return carry_out(
-            here, here.plan(lambda: here.workspace.plan(states, " ".join((verb, *paths))))
-        )
+        title = " ".join((command, *paths))
+        plan = session.plan(lambda: session.workspace.plan(states, title))
+        return preview_or_run(session, plan)

@@ -1,13 +1,11 @@
-"""kconsole [PATH...]: the console."""
+"""Defines `kconsole [PATH...]`, which opens the console."""
 
-import gc
 import os
-import sys
 from typing import Any
 
 import click
 
-from kconsole.cli import options
+from kconsole.cli import launch, options
 from kconsole.cli.options import Flags
 from kconsole.model.errors import InputError, did_you_mean
 
@@ -28,28 +26,6 @@ def console(ctx: click.Context, /, paths: tuple[str, ...], **given: Any) -> int:
                 f"{path}: no such file, folder or command.{did_you_mean(path, commands)}"
             )
     flags = Flags(**given)
-    if open_console(flags, paths) == "sandbox":
-        from kconsole.cli.sandbox import in_sandbox
-
-        return in_sandbox(flags)
+    if launch.run_console(flags, paths) == "sandbox":
+        return launch.run_sandbox(flags)
     return 0
-
-
-def demand_terminal() -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise InputError("The console needs a terminal. For scripts, see: kconsole --help")
-
-
-def open_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
-    demand_terminal()
-    gc.disable()  # Until the console has started: all that it makes until then is there to stay.
-    from kconsole.tui.app import Console
-    from kconsole.workspace.workspace import Workspace
-
-    app = Console(Workspace(flags), paths, flags.params, reveal=flags.show_secrets)
-    wish = app.run()
-    for exit_message in app.exit_messages:
-        click.echo(exit_message, err=True)
-    if app.return_code:
-        raise click.exceptions.Exit(1)
-    return wish

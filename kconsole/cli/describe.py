@@ -1,4 +1,4 @@
-"""kconsole describe: live resources as states."""
+"""Defines `kconsole describe`, which exports live resources as states."""
 
 import sys
 from typing import Any
@@ -15,7 +15,7 @@ from kconsole.model.text import pluralize
 @click.option(
     "-o",
     "--output",
-    "form",
+    "format_name",
     type=click.Choice(["sls", "yaml", "json"]),
     help="Idem's form (the default), or manifests.",
 )
@@ -29,44 +29,48 @@ from kconsole.model.text import pluralize
 @options.flag("--overwrite", help="Replace existing files.")
 @options.common
 def describe(
+    *,
     types: tuple[str, ...],
-    form: str | None,
+    format_name: str | None,
     all_namespaces: bool,
     selector: str,
     out: str | None,
     overwrite: bool,
-    **flags: Any,
+    **given: Any,
 ) -> int:
     """Export live resources as states that can be applied again.
 
     A TYPE is a kubectl name (deploy, or deploy/web for one), a state type (aws.eks.addon) or a
     pattern ('k8s.*').
     """
-    from kconsole.cli.session import say, session
+    from kconsole.cli.printing import print_message
+    from kconsole.cli.session import open_session
     from kconsole.states.snapshots import Format
     from kconsole.workspace.exporting import Export, format_of
 
     implied = format_of(out) if out else None
-    if form and implied and implied.syntax is not Format(form).syntax:
-        raise InputError(f"{out} is no name for {form}: it would be read back as {implied}.")
-    with session(options.Flags(**flags)) as here:
+    if format_name and implied and implied.syntax is not Format(format_name).syntax:
+        raise InputError(f"{out} is no name for {format_name}: it would be read back as {implied}.")
+    with open_session(options.Flags(**given)) as session:
         export = Export(
-            here.workspace.targets, Format(form or implied or "sls"), here.flags.show_secrets
+            session.workspace.targets,
+            Format(format_name or implied or "sls"),
+            reveal=session.flags.show_secrets,
         )
-        scope = "" if all_namespaces else here.flags.namespace
-        states = export.states(here.do(export.queries(types, scope, selector)))
-        found = here.do(
+        scope = "" if all_namespaces else session.flags.namespace
+        states = export.states(session.run_async(export.queries(types, scope, selector)))
+        count = session.run_async(
             export.save(states, out, overwrite=overwrite)
             if out
             else export.write(states, sys.stdout.write)
         )
     for problem in export.problems:
-        say(f"Not exported: {problem}")
-    if not found and not export.problems:
-        say(
+        print_message(f"Not exported: {problem}")
+    if not count and not export.problems:
+        print_message(
             "Nothing to export. Objects that a controller makes, such as a workload's "
             "pods, are left out."
         )
     elif out:
-        say(f"Wrote {pluralize(found, 'resource')} to {out}.")
+        print_message(f"Wrote {pluralize(count, 'resource')} to {out}.")
     return 1 if export.problems else 0

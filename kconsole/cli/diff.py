@@ -1,4 +1,4 @@
-"""kconsole diff: two snapshots, offline."""
+"""Defines `kconsole diff`, which compares two snapshots offline."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from kconsole.cli import options
 @click.command()
 @click.argument("old", type=click.Path(allow_dash=True))
 @click.argument("new", type=click.Path(allow_dash=True))
-@options.shown
+@options.plan_output
 @options.exit_code
 @options.reader
 @options.common
@@ -26,7 +26,8 @@ def diff(old: str, new: str, **given: Any) -> int:
     flags = options.Flags(**given)
     plan = compare(*(loading.load([path], flags.params) for path in (old, new)))
     if flags.output == "json":
-        print_json(as_json([Result.planned(change) for change in plan.changes], flags.show_secrets))
+        results = [Result.planned(change) for change in plan.changes]
+        print_json(as_json(results, reveal=flags.show_secrets))
     else:
         print_lines(comparison_lines(plan, reveal=flags.show_secrets, fold=not flags.full))
     return 3 if flags.exit_code and plan.pending else 0

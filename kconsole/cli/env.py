@@ -1,4 +1,4 @@
-"""kconsole env: a container's variables."""
+"""Defines `kconsole env`, which lists, sets and removes a container's environment variables."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -19,61 +19,65 @@ if TYPE_CHECKING:
 )
 @options.writer
 @options.common
-def env(workload: str, changes: tuple[str, ...], container: str, **flags: Any) -> int:
+def env(workload: str, changes: tuple[str, ...], container: str, **given: Any) -> int:
     """Set or remove a workload's variables; with neither, list them."""
-    from kconsole.cli.flow import carry_out
-    from kconsole.cli.session import session
+    from kconsole.cli.flow import preview_or_run
+    from kconsole.cli.session import open_session
     from kconsole.model.state import State, Syntax
 
     kind, _, name = workload.partition("/")
     if not kind or not name:
         raise InputError(f"'{workload}' is not KIND/NAME, as in deploy/web.")
-    setting, removing = _parse(changes)
-    with session(options.Flags(**flags)) as here:
+    to_set, to_remove = _parse_changes(changes)
+    with open_session(options.Flags(**given)) as session:
         if not changes:
-            return _list(here, kind, name, container)
-        about = {"kind": kind, "name": name, "container": container}
+            return _print_variables(session, kind, name, container)
+        selector = {"kind": kind, "name": name, "container": container}
         states = [
-            State("k8s.env", {**about, "env_vars": variables}, Syntax.ENV, present, workload, name)
-            for present, variables in ((True, setting), (False, removing))
+            State(
+                "k8s.env", {**selector, "env_vars": variables}, Syntax.ENV, present, workload, name
+            )
+            for present, variables in ((True, to_set), (False, to_remove))
             if variables
         ]
-        plan = here.plan(lambda: here.workspace.plan(states, f"env {workload}"))
-        # An absent state is content with a missing object; a person has more likely mistyped.
+        plan = session.plan(lambda: session.workspace.plan(states, f"env {workload}"))
+        # Removing variables from a missing object succeeds in a file; here it is likely a typo.
         if missing := [c for c in plan.changes if not c.error and c.before is None]:
             raise StateError(f"{missing[0].state} does not exist")
-        return carry_out(here, plan)
+        return preview_or_run(session, plan)
 
 
-def _parse(changes: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
-    setting, removing = {}, {}
+def _parse_changes(changes: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+    """Split KEY=VALUE and KEY- arguments into the variables to set and those to remove."""
+    to_set, to_remove = {}, {}
     for change in changes:
         key, equals, value = change.partition("=")
         if key and equals:
-            setting[key] = value
+            to_set[key] = value
         elif len(key) > 1 and key.endswith("-"):
-            removing[key[:-1]] = ""
+            to_remove[key[:-1]] = ""
         else:
             raise InputError(f"'{key}' is neither KEY=VALUE nor KEY-.")
-    if both := setting.keys() & removing.keys():
+    if both := to_set.keys() & to_remove.keys():
         raise InputError(f"{min(both)} is both set and removed.")
-    return setting, removing
+    return to_set, to_remove
 
 
-def _list(here: "Session", kind: str, name: str, container: str) -> int:
+def _print_variables(session: "Session", kind: str, name: str, container: str) -> int:
+    """Print the variables of the named container, or of the first. Return the exit code."""
     from kconsole.cli.printing import print_json, print_lines
     from kconsole.display.lines import line
     from kconsole.workspace.editing import variables_of
 
-    by_container = here.do(
-        variables_of(here.workspace.targets, kind, name, here.flags.show_secrets)
+    by_container = session.run_async(
+        variables_of(session.workspace.targets, kind, name, reveal=session.flags.show_secrets)
     )
     if container and container not in by_container:
         raise StateError(
             f"{kind}/{name} has no container '{container}'. It has: {', '.join(by_container)}."
         )
     variables = by_container[container or next(iter(by_container))]
-    if here.flags.output == "json":
+    if session.flags.output == "json":
         print_json(variables)
     else:
         print_lines(

@@ -1,4 +1,4 @@
-"""kconsole history and undo: past runs."""
+"""Defines `kconsole history` and `undo`, which list and reverse past runs."""
 
 from typing import Any
 
@@ -10,17 +10,19 @@ from kconsole.cli import options
 @click.command()
 @options.output
 @options.common
-def history(**flags: Any) -> int:
+def history(**given: Any) -> int:
     """List past runs, the latest first."""
     from kconsole.cli.printing import print_json, print_lines
-    from kconsole.cli.session import session
+    from kconsole.cli.session import open_session
     from kconsole.display.history import history_json, history_lines
 
-    with session(options.Flags(**flags)) as here:
+    with open_session(options.Flags(**given)) as session:
         runs = [
-            run for run in here.workspace.history.runs() if here.flags.context in ("", *run.targets)
+            run
+            for run in session.workspace.history.runs()
+            if session.flags.context in ("", *run.targets)
         ]
-        if here.flags.output == "json":
+        if session.flags.output == "json":
             print_json(history_json(runs))
         else:
             print_lines(history_lines(runs))
@@ -33,10 +35,10 @@ def history(**flags: Any) -> int:
 @options.consents
 @options.trust
 @options.common
-def undo(run: str, **flags: Any) -> int:
+def undo(run: str, **given: Any) -> int:
     """Plan and run the reverse of a run: by default, the last on this target."""
-    from kconsole.cli.flow import carry_out
-    from kconsole.cli.session import session
+    from kconsole.cli.flow import preview_or_run
+    from kconsole.cli.session import open_session
 
-    with session(options.Flags(**flags)) as here:
-        return carry_out(here, here.plan(lambda: here.workspace.plan_undo(run)))
+    with open_session(options.Flags(**given)) as session:
+        return preview_or_run(session, session.plan(lambda: session.workspace.plan_undo(run)))

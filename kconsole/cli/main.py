@@ -1,4 +1,4 @@
-"""The command line. Its modules import little at the top, so that --help is quick."""
+"""Assembles the commands, and turns their errors into messages and exit codes."""
 
 import gc
 import os
@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from kconsole import __version__
+from kconsole import __version__, log
 from kconsole.cli.apply import apply, delete, plan
 from kconsole.cli.console import console
 from kconsole.cli.describe import describe
@@ -14,26 +14,27 @@ from kconsole.cli.diff import diff
 from kconsole.cli.env import env
 from kconsole.cli.history import history, undo
 from kconsole.cli.sandbox import sandbox
+from kconsole.model.crash import crash_report
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.text import escape_controls
 
-_HABITS = {
+_HINTS_FOR_KUBECTL_OPTIONS = {
     "--dry-run": "To see what would change, use 'kconsole plan', or --test.",
     "-f": "Paths need no option, as in: kconsole apply app/",
 }
 
 
-class _Commands(click.Group):
-    """With no command, the arguments are the console's."""
+class _ConsoleByDefault(click.Group):
+    """A group that gives its arguments to `console` when they start with no command."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        own = (*self.commands, "-h", "--help", "--version")
-        if not ctx.resilient_parsing and (not args or args[0] not in own):
+        first_words = (*self.commands, "-h", "--help", "--version")
+        if not ctx.resilient_parsing and (not args or args[0] not in first_words):
             args = ["console", *args]
         return super().parse_args(ctx, args)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_ConsoleByDefault, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="kconsole %(version)s")
 def kconsole() -> None:
     """Browse, edit, preview and apply Kubernetes and EKS resources.
@@ -48,24 +49,30 @@ for _command in (console, plan, apply, delete, describe, diff, env, history, und
 
 
 def main() -> None:
+    """Run the process's command line and exit; report a crash without quoting any message."""
     # Bodies are large trees without cycles; collecting as often as the default does is wasted.
     gc.set_threshold(100_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    code = execute(sys.argv[1:])
+    try:
+        code = execute(sys.argv[1:])
+    except (Exception, BaseExceptionGroup) as error:  # noqa: BLE001 - Python's report quotes messages
+        click.echo(crash_report(error), err=True)
+        code = 1
     gc.freeze()  # Spares the last collection at exit.
     sys.exit(code)
 
 
 def execute(arguments: list[str]) -> int:
-    """Run a command, and return its exit code."""
+    """Run a command and return its exit code. Print an expected error, and raise any other."""
     try:
-        code: int = kconsole.main(arguments, prog_name="kconsole", standalone_mode=False)
+        with log.logging_to(log.stderr_handler()):
+            code: int = kconsole.main(arguments, prog_name="kconsole", standalone_mode=False)
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
-        if habit := _HABITS.get(getattr(error, "option_name", "")):
-            click.echo(habit, err=True)
+        if hint := _HINTS_FOR_KUBECTL_OPTIONS.get(getattr(error, "option_name", "")):
+            click.echo(hint, err=True)
         return error.exit_code
     except KconsoleError as error:
         click.echo(escape_controls(str(error)), err=True)
@@ -74,6 +81,7 @@ def execute(arguments: list[str]) -> int:
         click.echo("Interrupted.", err=True)
         return 130
     except BrokenPipeError:
+        # The reader has gone, as `head` does. This keeps Python's last flush from failing too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return code

@@ -1,4 +1,4 @@
-"""Options that several commands share, and what they amount to."""
+"""Defines the options that several commands share, and `Flags`, which holds their values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from kconsole import log
 from kconsole.model.selection import Selection
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -16,6 +17,7 @@ class Flags(Selection):
     """Every shared option's value; a command that lacks one gets its default."""
 
     show_secrets: bool = False
+    debug: bool = False
     params: tuple[str, ...] = ()
     merge_type: tuple[str, ...] = ()
     output: str = "text"
@@ -32,7 +34,9 @@ class Flags(Selection):
     skip_errors: bool = False
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def _combine(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Combine option decorators into one, which lists them in this order in --help."""
+
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -41,29 +45,37 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def _text(*names: str, metavar: str, help: str) -> Callable[[F], F]:
+def _text_option(*names: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(*names, default="", metavar=metavar, help=help)
 
 
-def _list(*names: str, metavar: str, help: str) -> Callable[[F], F]:
+def _repeatable_option(*names: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(*names, multiple=True, metavar=metavar, help=help)
 
 
 def flag(*names: str, help: str) -> Callable[[F], F]:
+    """Define an option that takes no value."""
     return click.option(*names, is_flag=True, help=help)
 
 
-common = _together(
-    _text("--kubeconfig", metavar="PATH", help="The kubeconfig, in place of $KUBECONFIG."),
-    _text("--context", metavar="NAME", help="The kubeconfig's context."),
-    _text(
+def _enable_debug_if_given(_context: click.Context, _option: click.Parameter, given: Any) -> Any:
+    """Turn the debug log on while the options are parsed, so that no command has to."""
+    if given:
+        log.enable_debug()
+    return given
+
+
+common = _combine(
+    _text_option("--kubeconfig", metavar="PATH", help="The kubeconfig, in place of $KUBECONFIG."),
+    _text_option("--context", metavar="NAME", help="The kubeconfig's context."),
+    _text_option(
         "-n",
         "--namespace",
         metavar="NAME",
         help="The namespace; in files, of objects that name none.",
     ),
-    _text("--profile", metavar="NAME", help="The AWS profile."),
-    _text("--region", metavar="NAME", help="The AWS region."),
+    _text_option("--profile", metavar="NAME", help="The AWS profile."),
+    _text_option("--region", metavar="NAME", help="The AWS region."),
     click.option(
         "--request-timeout",
         type=click.FloatRange(0, min_open=True),
@@ -73,29 +85,37 @@ common = _together(
     ),
     flag("--readonly", help="Refuse every write."),
     flag("--show-secrets", help="Show secret values."),
+    click.option(
+        "--debug",
+        is_flag=True,
+        callback=_enable_debug_if_given,
+        help="Log each request, retry and decision; the console logs to a file.",
+    ),
 )
-trust = _list(
+trust = _repeatable_option(
     "--trust-kubeconfig", "trusted", metavar="PATH", help="Load this kubeconfig if a file names it."
 )
-reader = _together(_list("--params", metavar="FILE", help="Jinja parameters; repeatable."), trust)
+reader = _combine(
+    _repeatable_option("--params", metavar="FILE", help="Jinja parameters; repeatable."), trust
+)
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
-shown = _together(output, flag("--full", help="Do not fold long diffs."))
+plan_output = _combine(output, flag("--full", help="Do not fold long diffs."))
 exit_code = flag("--exit-code", help="Exit 3 if anything would change.")
-merge_type = _list(
+merge_type = _repeatable_option(
     "--merge-type",
     metavar="TYPE[,TYPE]",
     help="Patch instead of apply: strategic-merge, merge, json.",
 )
-consents = _together(
+consents = _combine(
     flag("--force-conflicts", help="Consent to overwrite what others have set."),
     flag("--replace", help="Consent to delete and recreate what cannot change in place."),
-    _list(
+    _repeatable_option(
         "--confirm-replace",
         metavar="NAME",
         help="The same for this claim, volume, namespace or CRD.",
     ),
 )
-writer = _together(
+writer = _combine(
     flag("-y", "--yes", help="Do not ask. This gives no other consent."),
     flag("--test", help="Only plan."),
     flag("--no-wait", help="Do not wait for readiness."),
@@ -106,7 +126,9 @@ writer = _together(
         help="How long to wait for each state (600).",
     ),
     flag("--skip-errors", help="Leave out the states that have errors, and run the rest."),
-    _list("--confirm-context", metavar="NAME", help="Consent to write to this protected context."),
-    shown,
+    _repeatable_option(
+        "--confirm-context", metavar="NAME", help="Consent to write to this protected context."
+    ),
+    plan_output,
 )
 paths = click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True))

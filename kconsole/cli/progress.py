@@ -1,4 +1,4 @@
-"""A run's progress on standard error: live bars on a terminal, and plain lines elsewhere."""
+"""Shows a run's progress on standard error: live bars on a terminal, and plain lines elsewhere."""
 
 import asyncio
 import signal
@@ -6,15 +6,18 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 
-from kconsole.cli.printing import print_lines, styled
+from kconsole.cli.printing import print_lines, to_ansi
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
 from kconsole.model.result import Progress, Result, RunEvent
 
 
-async def follow(run: Run) -> None:
-    """Carry out a run, which Ctrl+C cancels."""
+async def run_with_progress(run: Run, *, plain: bool) -> None:
+    """Drive a run to its end, and cancel it on SIGINT or SIGTERM.
+
+    `plain` prints lines even on a terminal, where log lines would break up the live bars.
+    """
 
     def interrupt() -> None:
         print_lines(
@@ -24,14 +27,17 @@ async def follow(run: Run) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, interrupt)
-    with _bars(run) if sys.stderr.isatty() else _plain() as show:
+    display = _live_bars(run) if sys.stderr.isatty() and not plain else _plain_lines()
+    with display as show:
         async with aclosing(run.events()) as events:
             async for event in events:
                 show(event)
 
 
 @contextmanager
-def _plain() -> Iterator[Callable[[RunEvent], None]]:
+def _plain_lines() -> Iterator[Callable[[RunEvent], None]]:
+    """Yield a function that prints a line for each progress event."""
+
     def show(event: RunEvent) -> None:
         if isinstance(event, Progress):
             print_lines([event_line(event.change, event, bar=False)], err=True)
@@ -40,7 +46,8 @@ def _plain() -> Iterator[Callable[[RunEvent], None]]:
 
 
 @contextmanager
-def _bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
+def _live_bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
+    """Yield a function that takes a run's events, and keeps a bar for each change that waits."""
     from rich.console import Console, Group
     from rich.live import Live
     from rich.text import Text
@@ -49,13 +56,15 @@ def _bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
     waiting: dict[int, Progress] = {}
     ended: list[Result] = []
 
-    def picture() -> Group:
-        # Trouble first, since a long run may not fit on the screen.
-        shown = sorted(list(waiting.values()), key=lambda event: event.health.cause is None)  # noqa: C414
+    def render() -> Group:
+        # Rich calls this on its own thread, hence the copy. Changes in trouble come first, since
+        # a long run may not fit on the screen.
+        shown = sorted(waiting.copy().values(), key=lambda event: event.health.cause is None)
         shown = shown[: max(1, console.height - 3)]
         width = max((len(str(event.change.state)) for event in shown), default=0)
-        lines = [Text.from_ansi(styled(event_line(e.change, e, width=width), True)) for e in shown]
-        return Group(*lines, Text(f"{len(ended)} of {len(run.plan.changes)} done", style="dim"))
+        lines = [event_line(event.change, event, width=width) for event in shown]
+        texts = [Text.from_ansi(to_ansi(each, colour=True)) for each in lines]
+        return Group(*texts, Text(f"{len(ended)} of {len(run.plan.changes)} done", style="dim"))
 
     def show(event: RunEvent) -> None:
         if isinstance(event, Progress):
@@ -64,5 +73,5 @@ def _bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
             waiting.pop(event.change.state.key, None)
             ended.append(event)
 
-    with Live(console=console, get_renderable=picture, transient=True, refresh_per_second=8):
+    with Live(console=console, get_renderable=render, transient=True, refresh_per_second=8):
         yield show

@@ -1,4 +1,4 @@
-"""One command's event loop and workspace."""
+"""Gives a command its workspace, and an event loop to run it on."""
 
 import asyncio
 import sys
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from kconsole.cli.options import Flags
+from kconsole.cli.printing import print_message
 from kconsole.model.plan import Plan
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.state import State
@@ -22,51 +23,58 @@ from kconsole.workspace.workspace import Workspace
 T = TypeVar("T")
 
 
-def say(text: str) -> None:
-    click.echo(escape_controls(text), err=True)
-
-
 @dataclass(frozen=True)
 class Session:
-    """Questions are asked between calls of `do`, where Ctrl+C acts at once."""
+    """One command's workspace, options and event loop.
+
+    The loop runs only during `run_async`. Prompts come between those calls, so that Ctrl+C
+    interrupts a prompt at once.
+    """
 
     workspace: Workspace
     flags: Flags
     _runner: asyncio.Runner
 
-    def do(self, work: Coroutine[Any, Any, T]) -> T:
+    def run_async(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine on the command's event loop, and return its result."""
         return self._runner.run(work)
 
     @property
     def can_ask(self) -> bool:
+        """Tell whether prompts are possible: there is a terminal, and no `--yes`."""
         return not self.flags.yes and sys.stdin.isatty()
 
     def load(self, paths: Sequence[str]) -> list[State]:
-        types = merge_types(self.flags.merge_type)
-        states = loading.load_some(paths, self.flags.params)
+        """Load the states in the paths; `--merge-type` goes to each that names no type itself."""
+        default_types = merge_types(self.flags.merge_type)
+        states = loading.load_nonempty(paths, self.flags.params)
+        if not default_types:
+            return states
         return [
-            replace(s, options=replace(s.options, merge_types=s.options.merge_types or types))
-            if types
-            else s
-            for s in states
+            state
+            if state.options.merge_types
+            else replace(state, options=replace(state.options, merge_types=default_types))
+            for state in states
         ]
 
-    def plan(self, make: Callable[[], Coroutine[Any, Any, Plan]]) -> Plan:
+    def plan(self, make_plan: Callable[[], Coroutine[Any, Any, Plan]]) -> Plan:
+        """Make a plan. If a file names a kubeconfig, offer to trust it, and then try again."""
         while True:
             try:
-                return self.do(make())
+                return self.run_async(make_plan())
             except UntrustedError as error:
-                if not (
-                    self.can_ask
-                    and click.confirm(f"{escape_controls(error.question)} Load it?", err=True)
-                ):
+                question = f"{escape_controls(error.question)} Load it?"
+                if not (self.can_ask and click.confirm(question, err=True)):
                     raise
                 self.workspace.targets.trust(error.kubeconfig)
 
 
 @contextmanager
-def session(flags: Flags) -> Iterator[Session]:
-    workspace = Workspace(flags, LoginPrompt(say, nullcontext if sys.stdin.isatty() else None))
+def open_session(flags: Flags) -> Iterator[Session]:
+    """Yield a session, and close its connections afterwards."""
+    workspace = Workspace(
+        flags, LoginPrompt(print_message, nullcontext if sys.stdin.isatty() else None)
+    )
     with asyncio.Runner() as runner:
         try:
             yield Session(workspace, flags, runner)

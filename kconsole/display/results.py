@@ -11,7 +11,7 @@ from kconsole.model.result import Outcome, Result
 from kconsole.model.state import State
 
 
-def as_json(results: Sequence[Result], reveal: bool) -> Body:
+def as_json(results: Sequence[Result], *, reveal: bool) -> Body:
     entries: Body = {}
     ids: set[tuple[str, str, str]] = set()
     for result in results:

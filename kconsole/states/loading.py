@@ -74,7 +74,7 @@ def load(
     return sls.link(loader.declared, loader.modules)
 
 
-def load_some(paths: Sequence[str], params: Sequence[str] = ()) -> list[State]:
+def load_nonempty(paths: Sequence[str], params: Sequence[str] = ()) -> list[State]:
     """The same, for a command: one with nothing to do must not pass for a success."""
     if states := load(paths, params):
         return states

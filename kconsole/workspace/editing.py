@@ -153,7 +153,7 @@ async def read_all(target: Target, kind: Kind, addresses: Sequence[Address]) -> 
     return [resource for resource in found if resource]
 
 
-async def variables_of(targets: Targets, kind_name: str, name: str, reveal: bool) -> Variables:
+async def variables_of(targets: Targets, kind_name: str, name: str, *, reveal: bool) -> Variables:
     kind, target = await find_kind(targets, kind_name), await targets.open(TargetRef())
     scope = targets.selection.namespace or targets.context().namespace
     (resource,) = await read_all(target, kind, [Address("", kind.group, kind.name, scope, name)])

@@ -44,7 +44,7 @@ class Export:
 
     targets: Targets
     format: Format
-    reveal: bool = False
+    reveal: bool = field(default=False, kw_only=True)
     problems: list[str] = field(default_factory=list)
     """What could not be read. The rest is exported all the same."""
 

@@ -55,6 +55,7 @@ def addresses(processes):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.cluster
 def test_it_stays_on_loopback_and_leaves_nothing_behind(number):
     command = [
         sys.executable,
@@ -96,6 +97,7 @@ def test_a_folder_of_binaries_must_be_complete(kconsole):
     assert "lacks etcd" in kconsole("sandbox", "--binaries", ".", "--", "true", code=2).err
 
 
+@pytest.mark.cluster
 def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path("dist").absolute()],

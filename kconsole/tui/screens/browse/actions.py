@@ -169,7 +169,7 @@ class RowActions:
 
     async def _save(self, rows: list[Row], path: str, overwrite: bool) -> None:
         export = Export(
-            self._shell.workspace.targets, format_of(path) or Format.SLS, self._shell.reveal
+            self._shell.workspace.targets, format_of(path) or Format.SLS, reveal=self._shell.reveal
         )
         withheld = False
 

@@ -1,0 +1,71 @@
+"""Starts the console and the sandbox, for the commands of both: each can lead to the other."""
+
+import gc
+import os
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from kconsole.cli.options import Flags
+from kconsole.model.errors import InputError, TargetError
+
+
+def run_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
+    """Run the console until the user leaves it; return "sandbox" if they asked for one."""
+    _require_terminal()
+    # What is made during start-up lives until exit. The console enables the collector again.
+    gc.disable()
+    from kconsole.tui.app import Console
+    from kconsole.workspace.workspace import Workspace
+
+    app = Console(Workspace(flags), paths, flags.params, reveal=flags.show_secrets)
+    next_command = app.run()
+    for exit_message in app.exit_messages:
+        click.echo(exit_message, err=True)
+    if app.return_code:
+        raise click.exceptions.Exit(1)
+    return next_command
+
+
+def run_sandbox(
+    flags: Flags,
+    command: tuple[str, ...] = (),
+    *,
+    empty: bool = False,
+    binaries: Path | None = None,
+) -> int:
+    """Start a sandbox, run a command or else the console on it, and return the exit code."""
+    if missing := [name for name in ("cryptography", "moto", "rattler") if not find_spec(name)]:
+        raise TargetError(
+            f"The sandbox needs {', '.join(missing)}. Install kconsole with its extra: "
+            "pip install '.[sandbox]'"
+        )
+    if not command:
+        _require_terminal()
+    from kconsole.cli.printing import print_message
+    from kconsole.sandbox import samples
+    from kconsole.sandbox.sandbox import Sandbox
+
+    with Sandbox(binaries, print_message, samples=not empty) as sandbox:
+        # Nothing of the user's own clusters or accounts may be within reach from here on.
+        environment = sandbox.environment(os.environ)
+        os.environ.clear()
+        os.environ.update(environment)
+        if not empty:
+            print_message("Applying the samples")
+            samples.install(sandbox)
+        if command:
+            return sandbox.run(command)
+        namespace = flags.namespace or ("" if empty else samples.NAMESPACE)
+        run_console(
+            replace(flags, kubeconfig="", context="", profile="", region="", namespace=namespace)
+        )
+    return 0
+
+
+def _require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError("The console needs a terminal. For scripts, see: kconsole --help")
