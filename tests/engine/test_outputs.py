@@ -130,3 +130,15 @@ async def test_an_error_does_not_quote_a_referenced_secret(engine, memory, stage
     getattr(memory, stage)["web"] = StateError("hunter2 is no URL")
     db = thing("db", {"secret": "hunter2"})
     assert (await engine.change(db, web_taking("secret", db))).error == "(hidden) is no URL"
+
+
+async def test_a_referenced_secret_is_masked_where_it_was_and_where_the_target_copies_it(
+    engine, memory
+):
+    memory.put("web", {"taken": "hunter1", "old place": "hunter2"})
+    memory.preview_fields["web"] = {"after": {"taken": "hunter2", "copy": "aHVudGVyMg=="}}
+    db = thing("db", {"secret": "hunter2"})
+    assert (await engine.change(db, web_taking("secret", db))).for_display() == (
+        {"taken": "(hidden)", "old place": "(hidden)"},
+        {"taken": "(hidden, changed)", "copy": "(hidden)"},
+    )

@@ -303,6 +303,13 @@ async def test_only_an_unverified_change_is_planned_again_first(engine, memory, 
     assert (result.reason, result.written) == (reason, verified)
 
 
+async def test_what_the_preview_masked_stays_masked_after_planning_again(engine, memory):
+    memory.preview_fields["web"] = {"verified": False, "secret_paths": (("token",),)}
+    plan = await engine.plan(thing("web", {"token": "hunter2"}))
+    del memory.preview_fields["web"]
+    assert (await engine.run(plan)).only.change.for_display() == (None, {"token": "(hidden)"})
+
+
 @pytest.mark.parametrize(
     ("parent_is_new", "verified", "outcome"),
     [(True, False, "ok"), (False, False, "failed"), (True, True, "failed")],
