@@ -63,13 +63,17 @@ class Confirmation:
 
     question: str
     grants: Approvals
+    """What the user approves by agreeing."""
     detail: str = ""
     name: str = ""
     """What the user must type to agree; empty where yes is enough."""
 
 
 def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
-    """Raise RefusedError, with every reason, unless the whole plan may run."""
+    """Raise RefusedError, with every reason, unless the whole plan may run.
+
+    A destructive delete is not refused: only `confirmations` asks for its name.
+    """
     reasons = [f"'{t}' is read-only" for t in _targets_written_to(plan) if rules(t).readonly]
     if plan.errors:
         reasons.append(f"the plan holds {pluralize(len(plan.errors), 'error')}")
@@ -92,8 +96,8 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
     check(plan, Approvals.for_all_of(plan), rules)
     missing = missing_consents(plan, approvals)
     return [
-        *_yes_or_no(missing),
-        *_by_name(plan, missing),
+        *_yes_or_no_questions(missing),
+        *_name_questions(plan, missing),
         *(
             Confirmation(f"'{t}' is protected.", Approvals(contexts=frozenset({t})), name=t)
             for t in _unconfirmed_targets(plan, approvals, rules)
@@ -111,7 +115,7 @@ def missing_consents(plan: Plan, approvals: Approvals) -> list[tuple[Change, Con
     ]
 
 
-def _yes_or_no(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
+def _yes_or_no_questions(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
     """Ask once for each kind of consent that one answer can give for all changes."""
     for kind, question, grants in (
         (ConsentKind.FORCE, "Overwrite what others have set?", Approvals(force=True)),
@@ -124,7 +128,7 @@ def _yes_or_no(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
             yield Confirmation(question, grants, join_truncated(reasons))
 
 
-def _by_name(plan: Plan, missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
+def _name_questions(plan: Plan, missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
     """Ask for the name of each resource whose delete or replace loses data."""
     loses_data = {c.state.key for c, each in missing if each.kind is ConsentKind.REPLACE_BY_NAME}
     for change in plan.pending:

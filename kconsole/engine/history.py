@@ -38,7 +38,7 @@ class Entry:
     """Empty if the run ended before the change did."""
     secret_paths: tuple[FieldPath, ...]
     masked: bool
-    """Whether the record's bodies have masks in place of those secrets."""
+    """Whether the record's bodies have masks at `secret_paths`, in place of the values."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,10 @@ class History:
                 yield _read_run(path, {})
 
     def run(self, run_id: str) -> PastRun:
-        """Read the one run whose id ends so, with its secrets if this process made it."""
+        """Read the run whose id ends in `run_id`, with its secrets if this process made it.
+
+        Raise InputError if no run matches, if several do, or if the record cannot be read.
+        """
         paths = [path for path in self._files() if path.stem.endswith(run_id)]
         if len(paths) != 1:
             raise InputError(f"No single run '{run_id}' in the history. See 'kconsole history'.")

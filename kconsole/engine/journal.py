@@ -30,6 +30,7 @@ class Stage(StrEnum):
     """How far a recorded change got."""
 
     PLANNED = "planned"
+    """Nothing was written: it was not sent, or the target rejected it."""
     SENT = "sent"
     """The write was about to go out. Unless a later line says more, it may have been made."""
     WRITTEN = "written"
@@ -44,7 +45,9 @@ class Journal:
     unmasked: dict[int, Fields] = field(default_factory=dict)
     """The bodies that hold secrets, by the number of their change. They never reach the disk."""
     _numbers: dict[int, int] = field(default_factory=dict)
+    """Each change's number `n` in the file, by the key of its state."""
     _stored: dict[int, Fields] = field(default_factory=dict)
+    """What the file says so far of each change, by its number."""
 
     def record_planned(self, change: Change, provider: Provider, identity: str) -> None:
         """Record a change before the run's first write."""
@@ -67,11 +70,11 @@ class Journal:
             "target": change.target,
             "identity": identity,
         }
-        self._update(change, fields | self._progress(Stage.PLANNED, change, provider, None))
+        self._update(change, fields | self._fields_at(Stage.PLANNED, change, provider, None))
 
     def record_sending(self, change: Change, provider: Provider) -> None:
         """Record that a write is about to go out. Raise RefusedError if the disk fails."""
-        self._update(change, self._progress(Stage.SENT, change, provider, None))
+        self._update(change, self._fields_at(Stage.SENT, change, provider, None))
 
     def record_rejected(self, change: Change) -> None:
         """Record that the target turned a write down, so that there is nothing to undo."""
@@ -81,7 +84,7 @@ class Journal:
         """Record the target's answer to a write."""
         # The write has been made whatever the disk says, and "sent" is enough to undo it.
         with suppress(RefusedError):
-            self._update(change, self._progress(Stage.WRITTEN, change, provider, applied))
+            self._update(change, self._fields_at(Stage.WRITTEN, change, provider, applied))
 
     def record_result(self, result: Result) -> None:
         """Record how a change ended, if it is one that writes."""
@@ -103,10 +106,10 @@ class Journal:
             ):
                 file.write(json.dumps(line, separators=(",", ":")) + "\n")
 
-    def _progress(
+    def _fields_at(
         self, stage: Stage, change: Change, provider: Provider, applied: Applied | None
     ) -> Fields:
-        """Build the fields that may differ from one stage to the next, with secrets masked."""
+        """Build a change's fields at a stage, masked; keep the real bodies in `unmasked`."""
         after = applied.after if applied else change.after
         if change.secret_paths:
             number = self._numbers[change.state.key]

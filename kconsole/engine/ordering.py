@@ -21,12 +21,14 @@ def order(
 ) -> tuple[list[State], dict[int, tuple[Prerequisite, ...]]]:
     """Sort the states so that each comes after its prerequisites, and return those too.
 
-    Where an implied dependency closes a cycle, it is dropped.
+    Deletes come after the writes that are free to go. Raise InputError if states require each
+    other in a cycle; an implied dependency that closes a cycle is dropped.
     """
     by_key = {state.key: state for state in states}
     required = {state.key: dict.fromkeys(state.requires, Until.READY) for state in states}
     refuse_cycle(by_key, required)
     edges = _implied_edges(states, dependencies)
+    # Where a state both requires and needs another, the longer of the two waits holds.
     for key, others in required.items():
         edges[key] = others | {
             o: u for o, u in edges[key].items() if u is Until.USABLE or o not in others
@@ -37,6 +39,7 @@ def order(
         del edges[then][first]
 
     def rank(state: State, number: int) -> tuple[int, int]:
+        """Rank writes by stage and then as declared; deletes after them, and in reverse."""
         stage = dependencies[state.key].stage
         return (stage, number) if state.present else (100 - stage, -number)
 
@@ -72,14 +75,14 @@ def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependenc
     def stays(state: State) -> bool:
         return state.present or state.is_patch
 
-    providers: dict[Hashable, list[int]] = defaultdict(list)
+    provided_by: dict[Hashable, list[int]] = defaultdict(list)
     for state in states:
-        for need in dependencies[state.key].provides:
-            providers[state.address.target, stays(state), need].append(state.key)
+        for provided in dependencies[state.key].provides:
+            provided_by[state.address.target, stays(state), provided].append(state.key)
     edges: Edges = {state.key: {} for state in states}
     for state in states:
         for need in dependencies[state.key].needs:
-            for other in providers.get((state.address.target, stays(state), need), ()):
+            for other in provided_by.get((state.address.target, stays(state), need), ()):
                 first, then = (other, state.key) if stays(state) else (state.key, other)
                 if first != then:
                     edges[then][first] = dependencies[state.key].until
@@ -87,7 +90,7 @@ def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependenc
 
 
 def _find_cycle(edges: Mapping[int, Mapping[int, Until]]) -> list[int]:
-    """Return a cycle in which each key is followed by the next; empty if there is none."""
+    """Return a cycle's keys, each a prerequisite of the next; empty if there is no cycle."""
     try:
         TopologicalSorter(edges).prepare()
     except CycleError as error:

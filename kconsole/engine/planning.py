@@ -27,7 +27,10 @@ CONCURRENCY = 24
 
 
 async def plan(states: Sequence[State], providers: Providers, title: str = "") -> Plan:
-    """Preview what the states would do. A mistake in one state becomes its change's error."""
+    """Preview what the states would do. A mistake in one state becomes its change's error.
+
+    Raise InputError for a duplicate or a cycle, and TargetError if a target cannot be reached.
+    """
     planning = Planning(states, providers)
     try:
         declared, resolved = _merge_patches(states, await planning.resolve_all())
@@ -100,7 +103,11 @@ class Planning:
     async def plan(
         self, declared: State, state: State, upstream: dict[Prerequisite, Change]
     ) -> Change:
-        """Preview one state, given as declared and as resolved, after its prerequisites."""
+        """Preview one state, given the previews of its prerequisites in `upstream`.
+
+        `state` is resolved. `declared` is the same state as loaded, whose references are expanded
+        again here, since more of their values may be known by now.
+        """
         unplanned = Change(state, verified=False, target=self._providers(state.target_ref).label)
         if problem := next((each.error for each in (state, *state.patches) if each.error), ""):
             return replace(unplanned, error=problem)

@@ -29,7 +29,7 @@ from kconsole.model.result import Applied, Outcome, Progress, Result, RunEvent
 _log = logging.getLogger(__name__)
 
 _MAX_STALE_PLANS = 3
-"""How often a change is planned again, because its resource changed, before it fails."""
+"""How many times a write may find its resource changed since the preview, before it fails."""
 
 
 @dataclass
@@ -41,8 +41,9 @@ class _Step:
     """Set once it is written, or never will be."""
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     written: bool = False
+    """Whether the target has accepted any of its writes, be it only a replace's delete."""
     write_succeeded: bool = False
-    """Whether its write is done, or was not needed."""
+    """Whether all of its writes are done, or none was needed."""
     result: Result | None = None
     writing: bool = False
     """Whether a request is in flight, which a cancel must not interrupt."""
@@ -80,6 +81,7 @@ class Run:
         wait: bool = True,
         timeout: float | None = None,
     ) -> None:
+        """Take `timeout` as the seconds for each wait; with None, each change has its own."""
         check(plan, approvals, rules)
         self.plan = plan
         self.id = ""
@@ -112,6 +114,7 @@ class Run:
             )
             self._tasks[key].add_done_callback(lambda _: self._events.put_nowait(None))
         try:
+            # Each task puts None in the queue as it ends.
             for _ in self._tasks:
                 while event := await self._events.get():
                     yield event
@@ -184,10 +187,12 @@ class Run:
     async def _write(self, step: _Step) -> Applied:
         """Make a change's write, planning it again where its preview may no longer hold."""
         previewed = step.change
-        refers = self._outputs.referents(self.plan.declared[previewed.state.key])
+        referents = self._outputs.referents(self.plan.declared[previewed.state.key])
         # What goes with a delete may have grown since the plan; an undo may not take it unasked.
-        undoes = previewed.state.is_undo and previewed.destructive
-        must_plan = bool(refers or undoes) or (previewed.writes and not previewed.verified)
+        undo_is_destructive = previewed.state.is_undo and previewed.destructive
+        must_plan = bool(referents or undo_is_destructive) or (
+            previewed.writes and not previewed.verified
+        )
         began, stale_plans = time.monotonic(), 0
         while stale_plans < _MAX_STALE_PLANS:
             try:
@@ -308,7 +313,7 @@ class Run:
         raise StateError("the wait ended without an answer")
 
     def _timeout_of(self, change: Change) -> float:
-        """Return the seconds to wait for a change: the user's, else its state's, else its own."""
+        """Return the seconds to wait: the user's, else the state's, else the provider's."""
         own = change.state.options.timeouts.get(change.action, change.timeout)
         return own if self._timeout is None else self._timeout
 

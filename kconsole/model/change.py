@@ -82,6 +82,7 @@ class Change(Generic[WriteT]):
     before: Body | None = field(default=None, repr=False)
     """The resource now, without status or server-set metadata; None if it does not exist."""
     after: Body | None = field(default=None, repr=False)
+    """The resource as the write will leave it, in the same form; None if it will not exist."""
     verified: bool = True
     """Whether the target itself predicted `after`, by a dry run."""
     notes: tuple[Note, ...] = ()

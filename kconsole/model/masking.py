@@ -38,7 +38,7 @@ def _replace_under(
     path: FieldPath = (),
 ) -> Any:
     """Return a copy in which each scalar at or under one of the roots is replaced."""
-    # In one pass: once a list item's name is covered, no path would find the rest of that item.
+    # In one pass: once a list item's name is masked, no path would find the rest of that item.
     if not roots or node is None:
         return node
     whole = () in roots

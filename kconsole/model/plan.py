@@ -17,6 +17,7 @@ class Until(StrEnum):
     """How far a prerequisite must have come before the change that follows it may start."""
 
     WRITTEN = "written"
+    """Accepted by the target, ready or not. Implied dependencies mostly ask no more."""
     READY = "ready"
     """As `require` asks; in a run that does not wait, that is just after its write."""
     USABLE = "usable"
@@ -59,7 +60,11 @@ class Plan:
         return Counter(change.action for change in self.changes if not change.error)
 
     def without(self, keys: Collection[int]) -> Self:
-        """Leave out the changes with these keys, and those that cannot go ahead without them."""
+        """Leave out the changes with these keys, and those that cannot go ahead without them.
+
+        A change goes too if it requires one that is left out, or follows one that has an error or
+        would create, replace or delete.
+        """
         by_key = {change.state.key: change for change in self.changes}
         left_out = set(keys)
         for key, change in by_key.items():

@@ -26,6 +26,7 @@ class Dependencies:
     stage: int = 0
     """Among states that need not wait for each other, lower stages start first."""
     until: Until = Until.WRITTEN
+    """How far the states that provide its needs must have come before it starts."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,11 @@ class Planner(Protocol[WriteT]):
         """Return the fields of a resolved state's body that hold secrets."""
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[WriteT]:
-        """Preview a resolved state, given the changes that will be made before it."""
+        """Preview a resolved state and its patches, given the changes to be made before it.
+
+        `upstream` is empty when a run plans it again, since those have been made by then.
+        A StateError or ForbiddenError fails this state alone; any other fails the whole plan.
+        """
 
     async def review(
         self, changes: Sequence[Change[WriteT]], plan: Sequence[Change]
@@ -92,16 +97,27 @@ class Provider(Protocol[WriteT]):
         """Start planning these states."""
 
     async def apply(self, change: Change[WriteT]) -> Applied:
-        """Send a change's write. Raise StalePlanError if the resource is not as previewed."""
+        """Send a change's write. A replace comes as two calls: a delete, then a create.
+
+        Raise StalePlanError if the resource is not as previewed, BusyError to be called again
+        later, and WriteUnconfirmedError if the write may have been made. Any other KconsoleError
+        tells the history that nothing was written.
+        """
 
     def wait(self, change: Change[WriteT], applied: Applied) -> AsyncGenerator[Health]:
-        """Yield the resource's health whenever it may have changed, until the caller stops."""
+        """Yield the resource's health at once, then on each change, until the caller stops.
+
+        After a delete, ready means gone. A change that wrote nothing is waited for too.
+        """
 
     async def current(self, change: Change[WriteT]) -> Body | None:
         """Read a change's resource afresh, for the states that refer to it; None if it is gone."""
 
     def undo_data(self, change: Change[WriteT], applied: Applied | None) -> Body:
-        """Return what the history must keep to reverse a change; before its write, of None."""
+        """Return what the history needs, besides the bodies, to reverse a change. Never a secret.
+
+        `applied` is None until the target has answered the write.
+        """
 
     def reverse(self, record: RecordedChange) -> State:
         """Build the state that undoes a recorded change."""

@@ -55,7 +55,7 @@ def _all_of_type(kind: type, sides: tuple[Any, ...]) -> list[Any] | None:
 def _merge_maps(
     sides: list[dict[Any, Any]], path: FieldPath, conflicts: list[FieldPath]
 ) -> dict[Any, Any]:
-    """Merge maps key by key, in their order unless I have reordered the keys."""
+    """Merge maps key by key, in the order of `theirs` unless `mine` reordered the keys."""
     base, mine, theirs = sides
     kept_order = list(mine)[: len(base)] == list(base)
     merged = {

@@ -25,6 +25,7 @@ class Applied:
     """The target's answer to a write that it accepted."""
 
     after: Body | None = field(repr=False)
+    """The resource as written, in the form of `Change.after`; None after a delete."""
     live: Body | None = field(default=None, repr=False)
     """The resource as the target returned it, with status and all metadata."""
     comments: tuple[str, ...] = ()
@@ -54,6 +55,7 @@ class Result:
     comments: tuple[str, ...] = ()
     health: Health | None = None
     written: bool = False
+    """Whether the target accepted a write, whatever the outcome. An unconfirmed one is False."""
 
     @classmethod
     def planned(cls, change: Change) -> "Result":

@@ -114,6 +114,7 @@ class State:
     syntax: Syntax = Syntax.MANIFEST
     present: bool = True
     id: str = ""
+    """What `require` and references call it."""
     name: str = ""
     target_ref: TargetRef = TargetRef()
     source: Source = Source()
