@@ -1,1 +1,1 @@
-"""EKS add-ons and the AWS resources that they stand on: one small module for each type."""
+"""Plans, writes and lists EKS add-ons and the AWS resources that they depend on."""

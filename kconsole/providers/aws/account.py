@@ -1,4 +1,4 @@
-"""Calls to one AWS account and region, with botocore's failures turned into ours."""
+"""Makes calls to one AWS account and region, and turns botocore's failures into ours."""
 
 import asyncio
 from collections.abc import Iterator
@@ -10,13 +10,14 @@ from aiobotocore.config import AioConfig
 from botocore import exceptions
 from botocore.validate import ParamValidator
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, InputError, StateError, TargetError
+from kconsole.providers.aws.call_log import log_calls
 
-_MISSING = ("ResourceNotFoundException", "NoSuchEntity", "InvalidSubnetID.NotFound")
-_MADE_ALREADY = ("EntityAlreadyExists", "InvalidSubnet.Conflict")
-_DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
-_BAD_CREDENTIALS = (
+_NOT_FOUND_CODES = ("ResourceNotFoundException", "NoSuchEntity", "InvalidSubnetID.NotFound")
+_ALREADY_EXISTS_CODES = ("EntityAlreadyExists", "InvalidSubnet.Conflict")
+_DENIED_CODES = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+_BAD_CREDENTIALS_CODES = (
     "ExpiredToken",
     "ExpiredTokenException",
     "RequestExpired",
@@ -26,11 +27,11 @@ _BAD_CREDENTIALS = (
     "SignatureDoesNotMatch",
     "AuthFailure",
 )
-_CALLS_AT_ONCE = 10
+_MAX_CONCURRENT_CALLS = 10
 
 
-class AwsError(StateError, TargetError):
-    """AWS's refusal of one call."""
+class AwsError(TargetError):
+    """AWS received one call and rejected it, with this error code and HTTP status."""
 
     def __init__(self, code: str, message: str, status: int) -> None:
         super().__init__(message)
@@ -39,14 +40,16 @@ class AwsError(StateError, TargetError):
 
 
 class AccessDeniedError(AwsError, ForbiddenError):
-    pass
+    """IAM does not allow the caller this call."""
 
 
-class UnansweredError(TargetError):
-    """A call went out, and no answer came."""
+class NoResponseError(TargetError):
+    """A call was sent, and its response never came."""
 
 
 class Account:
+    """The botocore clients for one profile and region, each opened on first use."""
+
     def __init__(self, profile: str, region: str, timeout: float) -> None:
         try:
             self._session = aioboto3.Session(
@@ -64,96 +67,93 @@ class Account:
             read_timeout=timeout,
         )
         self._clients: dict[str, Any] = {}
-        self._exits = AsyncExitStack()
+        self._open_clients = AsyncExitStack()
         self._opening = asyncio.Lock()
-        self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT_CALLS)
 
     async def close(self) -> None:
         self._clients.clear()
-        await self._exits.aclose()
+        await self._open_clients.aclose()
 
-    async def call(self, action: str, **parameters: Any) -> Body:
-        """One call, named as in eks.describe_addon."""
-        service, _, operation = action.partition(".")
-        with self._translating():
+    async def call(self, operation: str, **parameters: Any) -> Body:
+        """Make one call, named as in eks.describe_addon, and return its response."""
+        service, _, method = operation.partition(".")
+        with self._translating_errors():
             async with self._slots:
-                return dict(await getattr(await self._client(service), operation)(**parameters))
+                return dict(await getattr(await self._client(service), method)(**parameters))
 
-    async def find(self, action: str, **parameters: Any) -> Body | None:
-        """The same, with None where AWS says in so many words that the resource does not exist."""
+    async def find(self, operation: str, **parameters: Any) -> Body | None:
+        """Make a call that reads; return None only if AWS says that the resource is not there."""
         try:
-            return await self.call(action, **parameters)
+            return await self.call(operation, **parameters)
         except AwsError as error:
-            if error.code in _MISSING:
+            if error.code in _NOT_FOUND_CODES:
                 return None
             raise
 
-    async def all(self, action: str, key: str, **parameters: Any) -> list[Any]:
-        """The items of every page."""
-        service, _, operation = action.partition(".")
-        with self._translating():
+    async def list_all(self, operation: str, key: str, **parameters: Any) -> list[Any]:
+        """Make a paginated call, and return the items under `key` of every page."""
+        service, _, method = operation.partition(".")
+        with self._translating_errors():
             async with self._slots:
-                pages = (
-                    (await self._client(service)).get_paginator(operation).paginate(**parameters)
-                )
+                pages = (await self._client(service)).get_paginator(method).paginate(**parameters)
                 return [item async for page in pages for item in page.get(key) or ()]
 
-    async def validate(self, action: str, **parameters: Any) -> str:
-        """What botocore's model of a call finds wrong with its parameters."""
-        service, _, operation = action.partition(".")
-        with self._translating():
+    async def find_invalid_parameter(self, operation: str, **parameters: Any) -> str | None:
+        """Check parameters against botocore's model, without a call; None if they fit it."""
+        service, _, method = operation.partition(".")
+        with self._translating_errors():
             meta = (await self._client(service)).meta
-        shape = meta.service_model.operation_model(
-            meta.method_to_api_mapping[operation]
-        ).input_shape
+        shape = meta.service_model.operation_model(meta.method_to_api_mapping[method]).input_shape
         report: str = ParamValidator().validate(parameters, shape).generate_report()
-        return report.partition("\n")[0]
+        return report.partition("\n")[0] or None
 
     async def _client(self, service: str) -> Any:
+        """Return the client for a service, such as `eks`."""
         async with self._opening:
             if service not in self._clients:
                 try:
                     client = self._session.client(service, config=self._config)
-                    self._clients[service] = await self._exits.enter_async_context(client)
+                    self._clients[service] = await self._open_clients.enter_async_context(client)
+                    log_calls(self._clients[service])
                 except ValueError as error:
                     raise TargetError(f"AWS: {error}") from error
         return self._clients[service]
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
-        whose = f"the AWS profile '{self.profile}'"
+    def _translating_errors(self) -> Iterator[None]:
+        """Raise our own errors in place of botocore's."""
+        profile = f"the AWS profile '{self.profile}'"
         try:
             yield
         except exceptions.ClientError as error:
-            said = error.response.get("Error", {})
-            code, message = (
-                said.get("Code") or "",
-                " ".join(str(said.get("Message") or "").split())[:400],
-            )
-            if code in _BAD_CREDENTIALS:
-                raise TargetError(
-                    f"The credentials of {whose} have expired or are not valid ({code}). "
-                    "Log in again."
-                ) from error
-            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-            if code in _DENIED or status == 403:
-                raise AccessDeniedError(
-                    code, f"{error.operation_name} is denied to {whose}: {message}", status
-                ) from error
-            retried = error.response.get("ResponseMetadata", {}).get("RetryAttempts")
-            if retried and code in _MADE_ALREADY:
-                raise UnansweredError(
-                    f"{error.operation_name} was sent again after no answer"
-                ) from error
-            raise AwsError(code, f"{error.operation_name}: {message} ({code})", status) from error
+            raise _translate_error_response(error, profile) from error
         except exceptions.ParamValidationError as error:
             raise StateError(" ".join(str(error).split())) from error
         except exceptions.NoCredentialsError as error:
             raise TargetError(
-                f"No credentials were found for {whose}. Log in, or pass --profile."
+                f"No credentials were found for {profile}. Log in, or pass --profile."
             ) from error
         except exceptions.HTTPClientError as error:
-            raise UnansweredError(f"AWS did not answer: {error}") from error
+            raise NoResponseError(f"AWS did not answer: {error}") from error
         except (exceptions.BotoCoreError, RuntimeError) as error:
             # RuntimeError is how botocore reports refreshed credentials that are still expired.
-            raise TargetError(f"AWS, with {whose}: {' '.join(str(error).split())}") from error
+            raise TargetError(f"AWS, with {profile}: {' '.join(str(error).split())}") from error
+
+
+def _translate_error_response(error: exceptions.ClientError, profile: str) -> TargetError:
+    """Choose our error for a response. Bad credentials concern the account, not the one call."""
+    code = dig(error.response, "Error", "Code", default="")
+    message = " ".join(str(dig(error.response, "Error", "Message", default="")).split())[:400]
+    status = dig(error.response, "ResponseMetadata", "HTTPStatusCode", default=0)
+    operation = error.operation_name
+    if code in _BAD_CREDENTIALS_CODES:
+        return TargetError(
+            f"The credentials of {profile} have expired or are not valid ({code}). Log in again."
+        )
+    if code in _DENIED_CODES or status == 403:
+        return AccessDeniedError(code, f"{operation} is denied to {profile}: {message}", status)
+    if code in _ALREADY_EXISTS_CODES and dig(error.response, "ResponseMetadata", "RetryAttempts"):
+        # The first attempt may be what made it.
+        return NoResponseError(f"{operation} was sent again after no answer")
+    return AwsError(code, f"{operation}: {message} ({code})", status)

@@ -1,18 +1,16 @@
-"""An AWS account as the console and `describe` see it. AWS cannot be watched, so this polls."""
+"""Shows an AWS account to the console and to `describe`. AWS cannot be watched, so this polls."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from kconsole.model import aws_kinds
 from kconsole.model.body import Body, FieldPath
-from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
+from kconsole.model.errors import ForbiddenError, InputError, KconsoleError
 from kconsole.model.resource import (
     Column,
     ConnectionState,
     Kind,
-    LogSource,
     Query,
     QuickEdit,
     Resource,
@@ -21,216 +19,199 @@ from kconsole.model.resource import (
     Section,
     TableUpdate,
     Unreadable,
-    Variables,
 )
 from kconsole.model.state import Address, State, Syntax, TargetRef
 from kconsole.providers.aws.account import Account
-from kconsole.providers.aws.addon import Addon
-from kconsole.providers.aws.attachment import Attachment
-from kconsole.providers.aws.cluster import EksCluster
-from kconsole.providers.aws.planner import address_of, instance_of
+from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
-from kconsole.providers.aws.role import Role
-from kconsole.providers.aws.subnet import Subnet
 
-_SOON = 2
-"""Seconds to the next look at something that is changing, or that is open in a view of its own."""
+_FAST_POLL_SECONDS = 2
+"""For a resource that is changing, or that is open in a view of its own."""
+_RETRY_SECONDS = 10
+_PARENT_SELECTOR = "of "
+"""Starts the field selector that narrows a list to one parent's resources, as in "of demo"."""
 
 
 class AwsExplorer:
+    """The `Browser`, `Editor` and `Exporter` for one account and region."""
+
     syntaxes: tuple[Syntax, ...] = (Syntax.IDEM,)
 
     def __init__(self, account: Account) -> None:
         self.label = f"aws:{account.profile}/{account.region}"
         self._account = account
-        self._types: dict[str, ResourceType] = {
-            each.kind.type: each(account) for each in (Addon, EksCluster, Role, Attachment, Subnet)
-        }
+        self._types = load_resource_types(account)
         self._written = asyncio.Event()
 
-    async def version(self) -> str:
-        return ""
-
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
-        return aws_kinds.KINDS
-
-    def discovery_warnings(self) -> Sequence[str]:
-        return ()
+        return tuple(resource_type.kind for resource_type in self._types.values())
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
-        rules = self._types[query.kind.type]
-        columns = tuple(Column(title.upper().replace("_", " ")) for title in rules.columns)
-        known: set[Address] = set()
+        """Poll a list and yield all of its rows each time, faster while any is changing."""
+        resource_type = self._types[query.kind.type]
+        columns = tuple(Column(title.upper().replace("_", " ")) for title in resource_type.columns)
+        shown: set[Address] = set()
         while True:
-            pause = rules.list_every
             try:
                 found = await self._list(query)
-                rows = await asyncio.gather(
-                    *(self._row(rules, live) for live in found if isinstance(live, dict))
-                )
-                gone, known = (
-                    list(known - {row.address for row in rows}),
-                    {row.address for row in rows},
-                )
-                yield TableUpdate(
-                    ConnectionState.LIVE,
-                    rows,
-                    gone,
-                    columns,
-                    "; ".join(p for p in found if isinstance(p, str)),
-                )
-                pause = pause if all(row.health.terminal for row in rows) else _SOON
+                bodies = [each for each in found if not isinstance(each, Unreadable)]
+                rows = await asyncio.gather(*(self._row(resource_type, live) for live in bodies))
             except KconsoleError as error:
-                yield TableUpdate(
-                    ConnectionState.FORBIDDEN
-                    if isinstance(error, ForbiddenError)
-                    else ConnectionState.STALE,
-                    problem=str(error),
-                )
-                pause = 10
-            await self._pause(pause)
+                denied = isinstance(error, ForbiddenError)
+                connection = ConnectionState.FORBIDDEN if denied else ConnectionState.STALE
+                yield TableUpdate(connection, problem=str(error))
+                await self._sleep_until_poll(_RETRY_SECONDS)
+                continue
+            listed = {row.address for row in rows}
+            problem = "; ".join(each.reason for each in found if isinstance(each, Unreadable))
+            yield TableUpdate(ConnectionState.LIVE, rows, list(shown - listed), columns, problem)
+            shown = listed
+            steady = all(row.health.terminal for row in rows)
+            await self._sleep_until_poll(
+                resource_type.list_interval if steady else _FAST_POLL_SECONDS
+            )
 
     async def resource_events(self, addresses: Sequence[Address]) -> AsyncGenerator[ResourceEvent]:
-        by_name = {(rules.kind.group, rules.kind.name): rules for rules in self._types.values()}
+        """Poll these resources, and yield each at first and whenever it has changed."""
+        by_kind = {(each.kind.group, each.kind.name): each for each in self._types.values()}
         seen: dict[Address, Body | None] = {}
         while True:
             for address in addresses:
-                rules = by_name[address.group, address.kind]
-                live = await rules.read(address)
+                resource_type = by_kind[address.group, address.kind]
+                live = await resource_type.read(address)
                 if address not in seen or seen[address] != live:
                     seen[address] = live
                     yield ResourceEvent(
                         address,
-                        rules.content(live) if live else None,
-                        rules.health(live) if live else None,
+                        resource_type.arguments_of(live) if live else None,
+                        resource_type.health(live) if live else None,
                     )
-            await self._pause(_SOON + len(addresses) / 2)
+            await self._sleep_until_poll(_FAST_POLL_SECONDS + len(addresses) / 2)
 
     async def read(self, kind: Kind, address: Address) -> Resource | None:
-        rules = self._types[kind.type]
-        live = await rules.read(address)
-        return self._resource(rules, live) if live else None
-
-    async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
-        rules = self._types[query.kind.type]
-        for found in await self._list(query):
-            if isinstance(found, str):
-                yield Unreadable(found)
-            elif not rules.is_generated(found):
-                yield self._resource(rules, found)
-
-    async def export(self, resource: Resource, form: Syntax, *, reveal: bool) -> State:
-        return self._state(resource.kind, resource.body, resource.address)
-
-    async def editable(
-        self, resource: Resource, form: Syntax, *, reveal: bool, typed: bool = False
-    ) -> State:
-        steering = {"resolve_conflicts": "PRESERVE"} if resource.kind == aws_kinds.ADDON else {}
-        return self._state(resource.kind, resource.body | steering, resource.address)
-
-    async def template(self, kind: Kind, scope: str) -> State:
-        rules = self._types[kind.type]
-        return self._state(kind, rules.example, address_of(self.label, rules, rules.example))
-
-    async def explain(self, kind: Kind, path: FieldPath) -> str:
-        rules = self._types[kind.type]
-        argument = {**rules.arguments, **rules.write_only}.get(str(path[0])) if path else None
-        return (
-            f"{argument.help} {'It cannot change later.' * argument.immutable}".strip()
-            if argument
-            else ""
-        )
-
-    async def quick_edits(self, resource: Resource, verb: str) -> Sequence[QuickEdit]:
-        choices: Sequence[str] = ()
-        with suppress(StateError):  # Without the catalogue, the user can still type a version.
-            choices = await self._types[resource.kind.type].versions(resource.live)
-        return [
-            QuickEdit(
-                "version",
-                resource.body["addon_version"],
-                lambda body, v: body | {"addon_version": v},
-                tuple(choices),
-            )
-        ]
-
-    def variables(self, resource: Resource, *, reveal: bool) -> Variables:
-        return {}
+        """Read one resource afresh; None if it does not exist."""
+        resource_type = self._types[kind.type]
+        live = await resource_type.read(address)
+        return self._resource(resource_type, live) if live else None
 
     async def children(self, resource: Resource) -> Query | None:
-        inner = {aws_kinds.CLUSTER: aws_kinds.ADDON, aws_kinds.ROLE: aws_kinds.ATTACHMENT}.get(
-            resource.kind
-        )
-        return Query(inner, fields=f"of {resource.address.name}") if inner else None
+        """Return the list that Enter opens; None if the type has no child kind."""
+        kind = self._types[resource.kind.type].child_kind
+        return Query(kind, fields=_PARENT_SELECTOR + resource.address.name) if kind else None
 
     async def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:
-        rules = self._types[resource.kind.type]
-        while live := await rules.read(resource.address):
-            issues = [(issue,) for issue in live.get("issues", ())]
+        """Poll a resource until it is gone, and yield its scalar fields and health issues."""
+        resource_type = self._types[resource.kind.type]
+        while live := await resource_type.read(resource.address):
+            scalars = [(k, str(v)) for k, v in live.items() if v and isinstance(v, str | int)]
+            issues = [(issue,) for issue in resource_type.health_issues(live)]
             yield [
-                Section(
-                    "Summary",
-                    [(k, str(v)) for k, v in live.items() if v and isinstance(v, str | int)],
-                ),
+                Section("Summary", scalars),
                 Section("Health issues", issues or [("none",)], frozenset(range(len(issues)))),
             ]
-            await self._pause(_SOON * 2)
+            await self._sleep_until_poll(_FAST_POLL_SECONDS * 2)
         yield [Section("Summary", [("deleted",)])]
 
-    async def log_sources(self, resource: Resource) -> Sequence[LogSource]:
-        return ()
+    async def editable(
+        self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
+    ) -> State:
+        """Turn a resource into a state for the editor, with its type's editor defaults."""
+        defaults = self._types[resource.kind.type].editor_defaults
+        return self._state(resource.kind, resource.body | defaults, resource.address)
 
-    def logs(self, source: LogSource, *, previous: bool) -> AsyncGenerator[list[str]]:
-        raise StateError("AWS resources have no logs here.")
+    async def template(self, kind: Kind, scope: str) -> State:
+        """Return a first draft of a new resource."""
+        resource_type = self._types[kind.type]
+        body = resource_type.template
+        return self._state(kind, body, resource_type.address(self.label, body))
 
-    async def _pause(self, seconds: float) -> None:
-        """Wait so long, or until one of our own writes has landed."""
+    async def explain(self, kind: Kind, path: FieldPath) -> str:
+        """Describe the argument that a path starts with; empty if nothing is known of it."""
+        resource_type = self._types[kind.type]
+        arguments = {**resource_type.arguments, **resource_type.write_only}
+        if not path or (argument := arguments.get(str(path[0]))) is None:
+            return ""
+        if argument.immutable:
+            return f"{argument.help} It cannot change later.".lstrip()
+        return argument.help
+
+    async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
+        """Return the values that a row action lets the user set."""
+        return await self._types[resource.kind.type].quick_edits(resource, action)
+
+    async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
+        """Yield the resources that AWS did not make for itself, and what cannot be read."""
+        resource_type = self._types[query.kind.type]
+        for found in await self._list(query):
+            if isinstance(found, Unreadable):
+                yield found
+            elif not resource_type.is_generated(found):
+                yield self._resource(resource_type, found)
+
+    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:
+        """Build the state that creates the resource again."""
+        return self._state(resource.kind, resource.body, resource.address)
+
+    async def _sleep_until_poll(self, seconds: float) -> None:
+        """Sleep for so long, or until one of our own writes ends."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._written.wait(), seconds)
 
-    async def _list(self, query: Query) -> list[Body | str]:
+    def _wake_pollers(self) -> None:
+        """Make every open list and view poll now."""
+        self._written.set()
+        self._written.clear()
+
+    async def _list(self, query: Query) -> list[Body | Unreadable]:
+        """Read a kind's resources: all of them, or those of the parent that the query names."""
         if query.labels:
             raise InputError("AWS resources have no labels to select by.")
-        rules, owner = self._types[query.kind.type], query.fields.removeprefix("of ")
+        resource_type = self._types[query.kind.type]
+        found = await resource_type.read_all()
+        if not (parent := query.fields.removeprefix(_PARENT_SELECTOR)):
+            return list(found)
         return [
-            f
-            for f in await rules.everything()
-            if isinstance(f, str) or owner in ("", rules.place(f)[0])
+            each
+            for each in found
+            if isinstance(each, Unreadable)
+            or resource_type.address(self.label, each).scope == parent
         ]
 
-    async def _row(self, rules: ResourceType, live: Body) -> Row:
-        created = (
-            datetime.fromisoformat(live["created_at"]).timestamp() if live.get("created_at") else 0
-        )
-        address = address_of(self.label, rules, live)
+    async def _row(self, resource_type: ResourceType, live: Body) -> Row:
+        """Build a live resource's row in a list."""
+        created = live.get("created_at")
         return Row(
-            address,
-            await rules.cells(live),
-            rules.health(live),
-            created,
-            instance_of(live),
-            str(hash(repr(live))),
+            resource_type.address(self.label, live),
+            await resource_type.cells(live),
+            resource_type.health(live),
+            created=datetime.fromisoformat(created).timestamp() if created else 0,
+            uid=resource_type.uid(live),
+            # AWS has no resourceVersion.
+            version=str(hash(repr(live))),
         )
 
-    def _resource(self, rules: ResourceType, live: Body) -> Resource:
-        content = rules.content(live)
-        facts = {name: live[name] for name in (*rules.read_only, "issues") if live.get(name)}
+    def _resource(self, resource_type: ResourceType, live: Body) -> Resource:
+        """Split a live body into what the editor and the YAML view each show."""
+        arguments = resource_type.arguments_of(live)
+        status = {name: live[name] for name in resource_type.read_only if live.get(name)}
+        if issues := resource_type.health_issues(live):
+            status["issues"] = issues
         return Resource(
-            rules.kind,
-            address_of(self.label, rules, live),
-            content,
-            live,
-            content | facts,
-            instance_of(live),
+            resource_type.kind,
+            resource_type.address(self.label, live),
+            body=arguments,
+            live=live,
+            with_status=arguments | status,
+            uid=resource_type.uid(live),
         )
 
     def _state(self, kind: Kind, body: Body, address: Address) -> State:
-        state_id = self._types[kind.type].state_id(body)
+        """Wrap arguments in an Idem `present` state."""
         return State(
             kind.type,
             body,
             Syntax.IDEM,
-            id=state_id,
+            id=self._types[kind.type].state_id(body),
             name=address.name,
             target_ref=TargetRef("aws"),
             address=address,

@@ -1,9 +1,9 @@
-"""Planning AWS states. With no dry run, a change is worked out and checked here."""
+"""Plans AWS states. AWS has no dry run, so each change is worked out and checked here."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
-from kconsole.model import aws_kinds
 from kconsole.model.body import Body, FieldPath, format_paths, same
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
@@ -12,12 +12,12 @@ from kconsole.model.health import Phase
 from kconsole.model.plan import Until
 from kconsole.model.provider import Dependencies
 from kconsole.model.rebase import rebase_edit
-from kconsole.model.state import Address, State
-from kconsole.model.text import join_truncated
-from kconsole.model.unknown import UNKNOWN, has_unknown, mark_unknowns
-from kconsole.providers.aws.resource_type import Argument, ResourceType, given
+from kconsole.model.state import State
+from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown, mark_unknowns
+from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.resource_type import Argument, AwsWrite, ResourceType, without_empty
 
-_WORDS = {
+_TYPE_NAMES = {
     str: "text, in quotes",
     int: "a whole number",
     bool: "true or false",
@@ -26,45 +26,22 @@ _WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class AwsWrite:
-    type: ResourceType
-    options: Body
-
-
-def address_of(label: str, rules: ResourceType, body: Body) -> Address:
-    return Address(label, rules.kind.group, rules.kind.name, *rules.place(body))
-
-
-def instance_of(live: Body | None) -> str:
-    """What tells a resource from an earlier one of the same name."""
-    facts = ("addon_arn", "id", "created_at", "resource_id")
-    return next((str(live[name]) for name in facts if live and live.get(name)), "")
-
-
 class AwsPlanner:
+    """The `Planner` for one account and region."""
+
     def __init__(self, label: str, types: Mapping[str, ResourceType]) -> None:
         self._label = label
         self._types = types
 
     async def resolve(self, state: State) -> State:
-        rules = self._types[state.type]
-        known = {**rules.arguments, **rules.write_only}
-        body = {}
-        for name, value in state.body.items():
-            if name in known and value is not None:
-                body[name] = _checked(state, name, known[name], value)
-            elif name not in (*known, *rules.read_only):
-                raise StateError(
-                    f"{state.source.at(name)}unknown argument '{name}' of "
-                    f"{state.type}.{did_you_mean(name, known)}"
-                )
-        if body.pop("disable_lni_at_device_index", False):
-            body["enable_lni_at_device_index"] = ""
-        body |= await rules.identify(replace(state, body=body))
+        """Check and normalize a state's arguments, and find out which resource it means."""
+        resource_type = self._types[state.type]
+        body = resource_type.replace_aliases(_normalize_arguments(state, resource_type))
+        with _rejections_as_state_errors():
+            body |= await resource_type.identify(replace(state, body=body))
         if lacking := [name for name, value in body.items() if value is None]:
             raise StateError(f"{state.source.at()}{state.type} needs {' and '.join(lacking)}")
-        address = address_of(self._label, rules, body)
+        address = resource_type.address(self._label, body)
         if state.is_edit and state.address.name and address != state.address:
             raise StateError(
                 f"{state.source.at()}an edit cannot change which resource {state.address} is"
@@ -73,188 +50,226 @@ class AwsPlanner:
             state,
             body=body,
             address=address,
-            id=state.id or rules.state_id(body),
+            id=state.id or resource_type.state_id(body),
             name=state.name or address.name,
         )
 
     def dependencies(self, state: State) -> Dependencies:
+        """Order a state after every state of the types that its own type needs."""
         needs = frozenset(kind.type for kind in self._types[state.type].needs)
-        return Dependencies(frozenset({state.type}), needs, len(needs), Until.USABLE)
+        # `needs` includes the indirect ones, so a later type always has more of them.
+        return Dependencies(frozenset({state.type}), needs, stage=len(needs), until=Until.USABLE)
 
     def outputs(self, state: State) -> Body:
-        named = (
-            state.name
-            if state.type in (aws_kinds.SUBNET.type, aws_kinds.ATTACHMENT.type)
-            else state.address.name
-        )
-        return {"name": named, **state.body}
+        """Return a state's arguments and its `name`, for references to take."""
+        name = state.address.name if self._types[state.type].has_name else state.name
+        return {"name": name, **state.body}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
+        """Return nothing: no argument of these types is a secret."""
         return ()
 
-    async def plan(self, state: State, upstream: Sequence[Change]) -> Change:
-        rules = self._types[state.type]
-        live = await rules.read(state.address)
-        before = rules.content(live) if live else None
-        change = Change(
-            state,
-            before=before,
-            after=before,
-            uid=instance_of(live),
-            live=live,
-            health=rules.health(live) if live else None,
-            to_source_syntax=lambda body: {"name": state.name, **body},
-            write=AwsWrite(rules, {}),
-        )
-        if state.present:
-            change = await (
-                self._update(change, rules, before) if before else self._create(change, rules)
+    async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
+        """Compare a state with its live resource, and check the write that would make it so."""
+        resource_type = self._types[state.type]
+        with _rejections_as_state_errors():
+            change = await _compare(state, resource_type)
+            if change.writes:
+                checked = await resource_type.check(replace(change, verified=False), upstream)
+                return _with_write_options(checked, resource_type)
+        if change.health and not change.health.ok:
+            text = f"no change, but not ready: {change.health.message}"
+            return change.with_notes(Note(text, warning=True))
+        return change
+
+    async def review(
+        self, changes: Sequence[Change[AwsWrite]], plan: Sequence[Change]
+    ) -> Sequence[Change[AwsWrite]]:
+        """Let each change's type add the notes that need the whole plan."""
+        return [self._types[change.state.type].review(change, plan) for change in changes]
+
+
+@contextmanager
+def _rejections_as_state_errors() -> Iterator[None]:
+    """Let a call that AWS rejects fail just this state. Any other TargetError fails the plan."""
+    try:
+        yield
+    except AwsError as error:
+        raise StateError(str(error)) from error
+
+
+def _normalize_arguments(state: State, resource_type: ResourceType) -> Body:
+    """Return the arguments that a state sets, normalized. Raise StateError for an unknown one."""
+    arguments = {**resource_type.arguments, **resource_type.write_only}
+    body = {}
+    for name, value in state.body.items():
+        if name in arguments and value is not None:
+            body[name] = _normalize_value(state, name, arguments[name], value)
+        elif name not in (*arguments, *resource_type.read_only):
+            raise StateError(
+                f"{state.source.at(name)}unknown argument '{name}' of "
+                f"{state.type}.{did_you_mean(name, arguments)}"
             )
-        elif before:
-            change = replace(
-                change,
-                action=Action.DELETE,
-                after=None,
-                destructive=rules.destructive,
-                consents=_objections(change, before),
-            )
-        else:
-            return change.with_notes(Note(f"looked for {state.address}"))
-        if not change.writes:
-            if change.health and not change.health.ok:
-                return change.with_notes(
-                    Note(f"no change, but not ready: {change.health.message}", warning=True)
-                )
-            return change
-        change = await rules.check(replace(change, verified=False), upstream)
-        write_options = list(rules.write_options(change))
-        options = {k: v for k, v in state.body.items() if k in rules.write_only} | {
-            s.name: s.value for s, _ in write_options
-        }
-        return replace(
-            change,
-            timeout=rules.deadlines.get(change.action, change.timeout),
-            write_options=tuple(switch for switch, _ in write_options),
-            write=AwsWrite(rules, options),
-        ).with_notes(*(note for _, note in write_options))
+    return body
 
-    async def review(self, changes: Sequence[Change], plan: Sequence[Change]) -> Sequence[Change]:
-        contexts = sorted(
-            {change.target for change in plan if change.state.target_ref.provider != "aws"}
+
+def _normalize_value(state: State, name: str, argument: Argument, value: object) -> object:
+    """Check one argument's type and form, as far as its placeholders allow, and normalize it."""
+    is_unknown_text = isinstance(value, Unknown)
+    # A placeholder with no text around it may turn out to be of any type.
+    if is_unknown_text and value == UNKNOWN:
+        return value
+    types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
+    # Not isinstance, for which true is a whole number.
+    if (str if isinstance(value, str) else type(value)) not in types:
+        expected = " or ".join(_TYPE_NAMES[each] for each in types)
+        raise StateError(f"{state.source.at(name)}{name} must be {expected}")
+    try:
+        normalized = argument.normalize(value)
+    except ValueError as error:
+        if is_unknown_text:
+            return UNKNOWN
+        raise StateError(f"{state.source.at(name)}{name}: {error}") from None
+    # Parsing JSON or YAML text turns the placeholders in it into plain strings.
+    return mark_unknowns(normalized) if is_unknown_text else normalized
+
+
+async def _compare(state: State, resource_type: ResourceType) -> Change[AwsWrite]:
+    """Read a state's resource, and decide whether to create, update or delete it."""
+    live = await resource_type.read(state.address)
+    before = resource_type.arguments_of(live) if live else None
+    change = Change(
+        state,
+        before=before,
+        after=before,
+        uid=resource_type.uid(live),
+        live=live,
+        health=resource_type.health(live) if live else None,
+        to_source_syntax=lambda body: {"name": state.name, **body},
+        write=AwsWrite(resource_type, {}),
+    )
+    if state.present and before:
+        return await _plan_update(change, resource_type, before)
+    if state.present:
+        return await _plan_create(change, resource_type)
+    if not before:
+        return change.with_notes(Note(f"looked for {state.address}"))
+    return replace(
+        change,
+        action=Action.DELETE,
+        after=None,
+        destructive=resource_type.destructive,
+        consents=_consents_to_delete(change, before),
+    )
+
+
+async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) -> Change[AwsWrite]:
+    """Plan a resource that does not exist yet. Raise StateError if the state cannot make it."""
+    state, arguments = change.state, resource_type.arguments
+    if state.is_edit:
+        raise StateError(f"{state.source.at()}{state.address} does not exist")
+    required = [name for name, argument in arguments.items() if argument.required]
+    if lacking := [name for name in required if name not in state.body]:
+        raise StateError(f"{state.source.at()}a new {state.type} needs {' and '.join(lacking)}")
+    after = without_empty(**{name: state.body[name] for name in arguments if name in state.body})
+    if problem := await _find_invalid_parameter(resource_type, after):
+        raise StateError(f"{state.source.at()}{problem}")
+    if state.baseline and state.baseline.undo_data:
+        change = change.with_notes(
+            Note("only these settings come back, and nothing that it held", warning=True)
         )
-        note = Note(
-            f"the Kubernetes states go to {join_truncated(contexts)}, not to this new cluster",
-            warning=True,
-        )
-        return [
-            c.with_notes(note)
-            if contexts and c.state.type == aws_kinds.CLUSTER.type and c.action is Action.CREATE
-            else c
-            for c in changes
-        ]
-
-    async def _create(self, change: Change, rules: ResourceType) -> Change:
-        state = change.state
-        if state.is_edit:
-            raise StateError(f"{state.source.at()}{state.address} does not exist")
-        if lacking := [
-            n
-            for n, argument in rules.arguments.items()
-            if argument.required and n not in state.body
-        ]:
-            raise StateError(f"{state.source.at()}a new {state.type} needs {' and '.join(lacking)}")
-        after = given(**{name: state.body[name] for name in rules.arguments if name in state.body})
-        if mistake := await _mistakes(rules, after):
-            raise StateError(f"{state.source.at()}{mistake}")
-        if state.baseline and state.baseline.undo_data:
-            change = change.with_notes(
-                Note("only these settings come back, and nothing that it held", warning=True)
-            )
-        return replace(change, action=Action.CREATE, after=after)
-
-    async def _update(self, change: Change, rules: ResourceType, before: Body) -> Change:
-        state, baseline = change.state, change.state.baseline
-        if change.health and change.health.phase is Phase.TERMINATING:
-            raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
-        wanted = {
-            n: v for n, v in state.body.items() if n in rules.arguments and n != "resource_id"
-        }
-        consents = [Consent(ConsentKind.FORCE, "it exists already")] if baseline else []
-        if baseline and baseline.body:
-            wanted["resource_id"] = baseline.body.get("resource_id")
-            wanted, consents = rebase_edit(baseline, wanted, before, change.uid)
-            for name in before.keys() - wanted.keys():
-                if (empty := rules.arguments[name].empty) is None:
-                    text = f"will not take effect: {name} is never removed"
-                    change = change.with_notes(Note(text, warning=True, ineffective=True))
-                else:
-                    wanted[name] = empty
-        if same(after := _updated(state, rules, before, wanted), before):
-            return change
-        if (mistake := await _mistakes(rules, after)) and not await _mistakes(rules, before):
-            raise StateError(f"{state.source.at()}{mistake}")
-        return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
+    return replace(change, action=Action.CREATE, after=after)
 
 
-def _updated(state: State, rules: ResourceType, before: Body, wanted: Body) -> Body:
+async def _plan_update(
+    change: Change[AwsWrite], resource_type: ResourceType, before: Body
+) -> Change[AwsWrite]:
+    """Plan a resource that exists. An edit or an undo is first rebased on the live arguments."""
+    state, baseline = change.state, change.state.baseline
+    if change.health and change.health.phase is Phase.TERMINATING:
+        raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
+    desired = {
+        name: value
+        for name, value in state.body.items()
+        if name in resource_type.arguments and name != "resource_id"
+    }
+    consents = [Consent(ConsentKind.FORCE, "it exists already")] if baseline else []
+    if baseline and baseline.body:
+        desired["resource_id"] = baseline.body.get("resource_id")
+        desired, consents = rebase_edit(baseline, desired, before, change.uid)
+        for name in before.keys() - desired.keys():
+            if (empty := resource_type.arguments[name].empty) is None:
+                text = f"will not take effect: {name} is never removed"
+                change = change.with_notes(Note(text, warning=True, ineffective=True))
+            else:
+                desired[name] = empty
+    after = _merge_arguments(state, resource_type, before, desired)
+    if same(after, before):
+        return change
+    problem = await _find_invalid_parameter(resource_type, after)
+    # What AWS itself returned may not fit botocore's model, and that is not the state's fault.
+    if problem and not await _find_invalid_parameter(resource_type, before):
+        raise StateError(f"{state.source.at()}{problem}")
+    return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
+
+
+def _merge_arguments(
+    state: State, resource_type: ResourceType, before: Body, desired: Body
+) -> Body:
+    """Lay the desired arguments over the live ones. Raise StateError if one is immutable."""
     after = dict(before)
-    for name, value in wanted.items():
-        argument = rules.arguments[name]
+    for name, value in desired.items():
+        argument = resource_type.arguments[name]
         merges = argument.merges and isinstance(value, dict)
         after[name] = {**before.get(name, {}), **value} if merges else value
-        is_fixed = argument.immutable and (name in before or not argument.can_be_added)
-        is_known = not has_unknown(value)
-        if is_fixed and is_known and not same(given(**after).get(name), before.get(name)):
+        immutable = argument.immutable and (name in before or not argument.can_be_added)
+        differs = not same(without_empty(**after).get(name), before.get(name))
+        if immutable and differs and not has_unknown(value):
             raise StateError(
                 f"{state.source.at(name)}AWS cannot change the {name} of {state} in place. "
                 "Delete it and make it again."
             )
-    return given(**after)
+    return without_empty(**after)
 
 
-def _checked(state: State, name: str, argument: Argument, value: object) -> object:
-    if value == UNKNOWN:
-        return value
-    types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
-    if type(value) not in types and not (str in types and isinstance(value, str)):
-        raise StateError(
-            f"{state.source.at(name)}{name} must be {' or '.join(_WORDS[each] for each in types)}"
-        )
-    try:
-        normalized = argument.normalize(value)
-        return mark_unknowns(normalized) if has_unknown(value) else normalized
-    except ValueError as error:
-        if isinstance(value, str) and has_unknown(value):
-            return UNKNOWN
-        raise StateError(f"{state.source.at(name)}{name}: {error}") from None
+async def _find_invalid_parameter(resource_type: ResourceType, body: Body) -> str | None:
+    """Describe an unknown key or a wrong type, by botocore's model of the call that creates.
+
+    Return None if there is none, or if a placeholder stands where something other than text goes.
+    """
+    for name, value in body.items():
+        if isinstance(value, Unknown) and resource_type.arguments[name].type is not str:
+            return None
+    call = resource_type.create_call(body, {})
+    return await resource_type.account.find_invalid_parameter(call.operation, **call.parameters)
 
 
-async def _mistakes(rules: ResourceType, body: Body) -> str:
-    """Unknown keys and wrong types in nested arguments, by botocore's model of their creation."""
-    if any(
-        value == UNKNOWN for name, value in body.items() if rules.arguments[name].type is not str
-    ):
-        return ""
-    action, parameters = rules.creation(body, {})
-    return await rules.account.validate(action, **parameters)
-
-
-def _objections(change: Change, before: Body) -> tuple[Consent, ...]:
-    """Why the resource may not be the one that the user meant to delete."""
+def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent, ...]:
+    """Ask for consent where the resource is no longer as the user saw it, or as a run left it."""
     baseline = change.state.baseline
     if baseline and baseline.uid not in ("", change.uid):
-        return (
-            Consent(ConsentKind.FORCE, "this is another resource, made under the same name since"),
-        )
+        reason = "this is another resource, made under the same name since"
+        return (Consent(ConsentKind.FORCE, reason),)
     if not (baseline and baseline.body):
         return ()
-    # A run that ended early has recorded what it asked for, without AWS's defaults.
-    now = (
-        before
-        if baseline.uid
-        else {name: value for name, value in before.items() if name in baseline.body}
-    )
+    if not baseline.uid:
+        # A run that ended early has recorded what it asked for, without AWS's defaults.
+        before = {name: value for name, value in before.items() if name in baseline.body}
     changed = format_paths(
-        d.path for d in differences(baseline.body, now) if not has_unknown(d.old)
+        each.path for each in differences(baseline.body, before) if not has_unknown(each.old)
     )
     return (Consent(ConsentKind.FORCE, f"deletes a later change to {changed}"),) if changed else ()
+
+
+def _with_write_options(change: Change[AwsWrite], resource_type: ResourceType) -> Change[AwsWrite]:
+    """Complete a write with its timeout, its write-only arguments and its switchable options."""
+    body = change.state.body
+    options = {name: body[name] for name in resource_type.write_only if name in body}
+    for option, note in resource_type.write_options(change):
+        options[option.name] = option.value
+        change = replace(change, write_options=(*change.write_options, option)).with_notes(note)
+    return replace(
+        change,
+        timeout=resource_type.timeouts.get(change.action, change.timeout),
+        write=AwsWrite(resource_type, options),
+    )

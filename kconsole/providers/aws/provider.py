@@ -1,9 +1,10 @@
-"""An AWS account and region as the engine sees it."""
+"""Writes previewed changes to one AWS account and region, and waits until they are ready."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
+from http import HTTPStatus
 
-from kconsole.model.body import Body, same
+from kconsole.model.body import Body, dig, same
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import (
     BusyError,
@@ -18,18 +19,18 @@ from kconsole.model.health import Health, Phase
 from kconsole.model.provider import Planner, RecordedChange
 from kconsole.model.result import Applied
 from kconsole.model.state import Baseline, State, Syntax, TargetRef
-from kconsole.model.unknown import UNKNOWN
-from kconsole.providers.aws.account import Account, AwsError, UnansweredError
+from kconsole.model.unknown import Unknown
+from kconsole.providers.aws.account import Account, AwsError, NoResponseError
 from kconsole.providers.aws.explorer import AwsExplorer
-from kconsole.providers.aws.planner import AwsPlanner, instance_of
-from kconsole.providers.aws.resource_type import AwsWriter, ResourceType
+from kconsole.providers.aws.planner import AwsPlanner
+from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter, ResourceType
 
-_SLOWEST_POLL = 10
-_NEW_ROLE_SECONDS = 120
-"""How long other services may take to learn of a new IAM role."""
+_MAX_POLL_SECONDS = 10
 
 
 class Aws(AwsExplorer):
+    """The `Target` for one account and region."""
+
     def __init__(self, profile: str, region: str, timeout: float) -> None:
         super().__init__(Account(profile, region, timeout))
         self.target_ref = TargetRef("aws", f"{profile}/{self._account.region}")
@@ -38,142 +39,136 @@ class Aws(AwsExplorer):
         await self._account.close()
 
     async def identity(self) -> str:
+        """Return the account's number, from STS, with the region."""
         caller = await self._account.call("sts.get_caller_identity")
         return f"{caller['Account']}/{self._account.region}"
 
-    def planner(self, states: Sequence[State]) -> Planner:
+    def planner(self, states: Sequence[State]) -> Planner[AwsWrite]:
         return AwsPlanner(self.label, self._types)
 
-    async def apply(self, change: Change) -> Applied:
-        rules: ResourceType = change.previewed_write.type
-        live = await rules.read(change.state.address)
-        if instance_of(live) != change.uid or not same(
-            rules.content(live) if live else None, change.before
-        ):
+    async def apply(self, change: Change[AwsWrite]) -> Applied:
+        """Make a change's calls. AWS has no conditional writes, so first read and compare."""
+        resource_type = change.previewed_write.resource_type
+        live = await resource_type.read(change.state.address)
+        current = resource_type.arguments_of(live) if live else None
+        if resource_type.uid(live) != change.uid or not same(current, change.before):
             raise StalePlanError("it has changed since the plan")
-        if (
-            live
-            and change.action is Action.UPDATE
-            and live.get("status") in ("CREATING", "UPDATING")
-        ):
-            raise BusyError(f"it is {live['status']}; waiting for that to end")
-        write = AwsWriter(
-            self._account, after={k: v for k, v in (change.after or {}).items() if v != UNKNOWN}
-        )
+        if live and change.action is Action.UPDATE and (status := resource_type.busy_status(live)):
+            raise BusyError(f"it is {status}; waiting for that to end")
+        # What is still unknown by now is left to AWS, such as a new resource's id.
+        known = {k: v for k, v in (change.after or {}).items() if not isinstance(v, Unknown)}
+        writer = AwsWriter(self._account, after=known)
         try:
-            await self._send(change, write, live or {})
-            if change.action is Action.CREATE and (live := await rules.read(change.state.address)):
-                write.after = rules.content(live) | write.after
+            await _send(change, writer, live or {})
+            if change.action is Action.CREATE:
+                live = await resource_type.read(change.state.address)
+                if live:
+                    writer.after = resource_type.arguments_of(live) | writer.after
         except KconsoleError as error:
-            raise _as_outcome(error, write) from error
+            raise _classify_write_error(error, writer, resource_type) from error
         finally:
-            self._written.set()
-            self._written.clear()
-        after = None if change.action is Action.DELETE else write.after
-        return Applied(after, live, operation_id=write.update_id, partial=write.rest_follows)
+            self._wake_pollers()
+        after = None if change.action is Action.DELETE else writer.after
+        return Applied(after, live, operation_id=writer.update_id, partial=writer.partial)
 
-    async def wait(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
+    async def wait(self, change: Change[AwsWrite], applied: Applied) -> AsyncGenerator[Health]:
+        """Poll a resource's health: at the state's own interval, or else ever more slowly."""
         interval = change.state.options.intervals.get(change.action)
-        pause = 0.25
+        backoff = 0.25
         while True:
             try:
-                yield await self._health(change, applied)
+                yield await _read_health(change, applied)
             except TargetError as error:
-                if isinstance(error, ForbiddenError) or (
-                    isinstance(error, AwsError) and error.status < 429
-                ):
+                if _is_permanent(error):
                     raise
                 yield Health.progressing(str(error))
-            await asyncio.sleep(pause if interval is None else max(interval, 0.1))
-            pause = min(pause * 1.3, _SLOWEST_POLL)
+            await asyncio.sleep(backoff if interval is None else max(interval, 0.1))
+            backoff = min(backoff * 1.3, _MAX_POLL_SECONDS)
 
-    async def current(self, change: Change) -> Body | None:
+    async def current(self, change: Change[AwsWrite]) -> Body | None:
+        """Read a change's resource afresh; None if it is gone."""
         return await self._types[change.state.type].read(change.state.address)
 
-    def undo_data(self, change: Change, applied: Applied | None) -> Body:
-        return {"uid": instance_of(applied.live) if applied else change.uid}
+    def undo_data(self, change: Change[AwsWrite], applied: Applied | None) -> Body:
+        """Record which instance was written, so that an undo can tell it from a namesake."""
+        return {"uid": self._types[change.state.type].uid(applied.live) if applied else change.uid}
 
     def reverse(self, record: RecordedChange) -> State:
+        """Build the state that restores a change's `before`, or deletes what it created."""
         baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
         body = record.before or record.after or {}
-        return State(record.type, body, Syntax.IDEM, record.before is not None, baseline=baseline)
+        existed = record.before is not None
+        return State(record.type, body, Syntax.IDEM, present=existed, baseline=baseline)
 
-    async def _send(self, change: Change, write: AwsWriter, live: Body) -> None:
-        rules, options = change.previewed_write.type, change.previewed_write.options
-        if change.action is Action.CREATE:
-            await rules.create(write, write.after, options)
-        elif change.action is Action.DELETE:
-            if rules.health(live).phase is not Phase.TERMINATING:
-                await rules.delete(write, live, options)
-        else:
-            names = {str(difference.path[0]) for difference in change.differences}
-            changed = {name: write.after.get(name, rules.arguments[name].empty) for name in names}
-            await rules.update(write, live, changed, options)
-            if not write.landed:
-                raise StateError(
-                    f"there is no call that changes {', '.join(sorted(names))} in this way"
-                )
 
-    async def _health(self, change: Change, applied: Applied) -> Health:
-        rules: ResourceType = change.previewed_write.type
-        live = await rules.read(change.state.address)
-        gone = live is None or instance_of(live) != (instance_of(applied.live) or instance_of(live))
+async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None:
+    """Have the change's type create, delete or update the resource."""
+    resource_type, options = change.previewed_write.resource_type, change.previewed_write.options
+    if change.action is Action.CREATE:
+        await resource_type.create(writer, writer.after, options)
+    elif change.action is Action.DELETE:
+        if resource_type.health(live).phase is not Phase.TERMINATING:
+            await resource_type.delete(writer, live, options)
+    else:
+        changed = {
+            name: writer.after.get(name, resource_type.arguments[name].empty)
+            for name in _changed_arguments(change)
+        }
+        await resource_type.update(writer, live, changed, options)
+        if not writer.has_written:
+            raise StateError(f"there is no call that changes {', '.join(changed)} in this way")
+
+
+def _changed_arguments(change: Change[AwsWrite]) -> list[str]:
+    return sorted({str(difference.path[0]) for difference in change.differences})
+
+
+async def _read_health(change: Change[AwsWrite], applied: Applied) -> Health:
+    """Read a written resource once, and judge how far the change has got."""
+    resource_type = change.previewed_write.resource_type
+    live = await resource_type.read(change.state.address)
+    written_uid = resource_type.uid(applied.live)
+    if live is None or (written_uid and resource_type.uid(live) != written_uid):
         if not change.state.present:
-            if gone or live is None:
-                return Health.ready("gone")
-            failed = live.get("status") == "DELETE_FAILED"
-            return (
-                rules.health(live)
-                if failed
-                else Health(Phase.TERMINATING, live.get("status", "deleting"))
-            )
-        if gone or live is None:
-            # IAM and EC2 take a moment to show what they have just made.
-            unseen = change.action is Action.CREATE and applied.live is None
-            return (
-                Health.progressing("waiting for AWS to show it")
-                if unseen
-                else Health.failed("someone else has deleted it")
-            )
-        if applied.operation_id and (
-            updating := await rules.update_health(live, applied.operation_id)
-        ):
-            return updating
-        health, now = rules.health(live), rules.content(live)
-        touched = (
-            {str(d.path[0]) for d in change.differences} if change.action is Action.UPDATE else ()
-        )
-        if health.ok and (
-            unseen_names := [
-                n for n in touched if not _shows(now.get(n), (applied.after or {}).get(n))
-            ]
-        ):
-            return Health.progressing(f"waiting for AWS to show the new {unseen_names[0]}")
-        return health
+            return Health.ready("gone")
+        # IAM and EC2 take a moment to show what they have just made.
+        if change.action is Action.CREATE and applied.live is None:
+            return Health.progressing("waiting for AWS to show it")
+        return Health.failed("someone else has deleted it")
+    if not change.state.present:
+        return resource_type.deletion_health(live)
+    if applied.operation_id and (
+        unfinished := await resource_type.update_health(live, applied.operation_id)
+    ):
+        return unfinished
+    health = resource_type.health(live)
+    if health.ok and change.action is Action.UPDATE:
+        current = resource_type.arguments_of(live)
+        for name in _changed_arguments(change):
+            # AWS leaves out a value that is empty or false.
+            if not same(current.get(name) or None, dig(applied.after, name) or None):
+                return Health.progressing(f"waiting for AWS to show the new {name}")
+    return health
 
 
-def _shows(live: object, written: object) -> bool:
-    return same(live or None, written or None)
+def _is_permanent(error: TargetError) -> bool:
+    """Tell whether a failed read would fail again, unlike throttling or an outage."""
+    if isinstance(error, ForbiddenError):
+        return True
+    return isinstance(error, AwsError) and error.status < HTTPStatus.TOO_MANY_REQUESTS
 
 
-def _as_outcome(error: KconsoleError, write: AwsWriter) -> KconsoleError:
-    """What a failed call means for the change as a whole."""
-    if write.landed:
+def _classify_write_error(
+    error: KconsoleError, writer: AwsWriter, resource_type: ResourceType
+) -> KconsoleError:
+    """Turn a failed call into the change's error: unconfirmed, worth a retry, or just failed."""
+    if writer.has_written:
         return WriteUnconfirmedError(f"part of it was written; plan again to see. {error}")
-    if isinstance(error, UnansweredError) or (isinstance(error, AwsError) and error.status >= 500):
+    server_failed = isinstance(error, AwsError) and error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    if server_failed or isinstance(error, NoResponseError):
         return WriteUnconfirmedError(
             f"it may or may not have been written; plan again to see. {error}"
         )
     if isinstance(error, AwsError):
-        said = str(error).lower()
-        if error.code == "ResourceInUseException" and not (
-            "nodegroup" in said or "fargate" in said
-        ):
-            return BusyError(str(error))
-        if (
-            error.code == "InvalidParameterException"
-            and "role" in said
-            and ("does not exist" in said or "assumed" in said)
-        ):
-            return BusyError(str(error), _NEW_ROLE_SECONDS)
+        return resource_type.as_busy_error(error) or error
     return error

@@ -1,34 +1,49 @@
-"""What each AWS type provides. Its bodies are the arguments of its Idem state."""
+"""Declares what each AWS type provides to the planner, provider and explorer, which name none.
+
+A type's bodies are the arguments of its Idem state. A live body also holds read-only attributes,
+among them `created_at`, in ISO format, where AWS tells it.
+"""
 
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, Note, WriteOption
-from kconsole.model.health import Health
-from kconsole.model.resource import Kind
+from kconsole.model.errors import BusyError
+from kconsole.model.health import Health, Phase
+from kconsole.model.resource import Kind, QuickEdit, Resource, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import Account, AwsError
 
-Call: TypeAlias = tuple[str, Body]
-"""An action, such as eks.tag_resource, and its parameters."""
+
+class Call(NamedTuple):
+    """An AWS call that has yet to be made."""
+
+    operation: str
+    """The service and its boto method, such as eks.tag_resource."""
+    parameters: Body
 
 
 @dataclass(frozen=True)
 class Argument:
+    """The rules for one argument of a state."""
+
     type: type | tuple[type, ...] = str
     required: bool = False
     immutable: bool = False
     """Whether AWS cannot change it in place."""
     can_be_added: bool = False
-    """Whether a fixed one may still be set on a resource that was made without it."""
+    """Whether, though immutable, it may be set on a resource that was made without it."""
     empty: Any = None
     """The value that clears it; None if it cannot be cleared."""
     normalize: Callable[[Any], Any] = lambda value: value
-    """Gives the one spelling in which values are compared. ValueError says what is wrong."""
+    """Returns the one spelling in which values are compared; ValueError says what is wrong.
+
+    It must pass nested text on as it is, so that an `Unknown` keeps its type: see `as_text`.
+    """
     merges: bool = False
     """Whether it is a map of which a state may give just some keys."""
     help: str = ""
@@ -36,118 +51,206 @@ class Argument:
 
 @dataclass
 class AwsWriter:
-    """Makes one change's calls, and knows whether any has landed."""
+    """Makes the calls of one change, and records what they have done."""
 
     account: Account
-    landed: bool = False
-    update_id: str = ""
-    rest_follows: bool = False
-    """Set by a type that can make only part of its change until AWS has finished that."""
     after: Body = field(default_factory=dict)
+    """The resource's arguments once these calls have taken effect."""
+    has_written: bool = False
+    """Whether AWS has accepted any of the calls."""
+    update_id: str = ""
+    """The id of the last asynchronous update that a call started."""
+    partial: bool = False
+    """Set by a type that can make only part of its change until AWS has finished that part."""
 
-    async def __call__(self, action: str, **parameters: Any) -> Body:
-        answer = await self.account.call(action, **parameters)
-        self.landed = True
-        self.update_id = dig(answer, "update", "id", default=self.update_id)
-        return answer
+    async def call(self, operation: str, **parameters: Any) -> Body:
+        """Make a call that writes, and return its response."""
+        response = await self.account.call(operation, **parameters)
+        self.has_written = True
+        self.update_id = dig(response, "update", "id", default=self.update_id)
+        return response
+
+
+@dataclass(frozen=True)
+class AwsWrite:
+    """What the provider needs, besides a change's bodies, to carry it out."""
+
+    resource_type: "ResourceType"
+    options: Body
+    """The write-only arguments, with the plan screen's write options on top."""
 
 
 class ResourceType(ABC):
+    """One AWS type, bound to an account. The methods that are not abstract are optional hooks."""
+
     kind: ClassVar[Kind]
     arguments: ClassVar[Mapping[str, Argument]]
     write_only: ClassVar[Mapping[str, Argument]] = {}
-    """Arguments that steer a write, and so are never a difference."""
+    """Arguments that say how to write, and so are never a difference."""
     read_only: ClassVar[tuple[str, ...]] = ()
-    """What Idem's describe prints besides, which a state may hold and which is ignored."""
+    """Attributes that Idem's describe prints too. A state may hold them, and they are ignored."""
+    uid_attribute: ClassVar[str] = "resource_id"
+    """The live attribute that tells a resource from an earlier one of the same name."""
+    has_name: ClassVar[bool] = True
+    """Whether AWS knows it by a name. If not, a reference to `name` gets the state's own."""
     needs: ClassVar[tuple[Kind, ...]] = ()
-    columns: ClassVar[tuple[str, ...]] = ()
-    example: ClassVar[Body] = {}
-    deadlines: ClassVar[Mapping[str, float]] = {}
+    """Every type that is created before this one, those that it needs indirectly included."""
+    timeouts: ClassVar[Mapping[str, float]] = {}
+    """Seconds to wait for readiness, by action, where the usual time is too short."""
     destructive: ClassVar[bool] = False
-    list_every: ClassVar[float] = 30
+    """Whether deleting one deletes other resources too."""
+    columns: ClassVar[tuple[str, ...]] = ()
+    child_kind: ClassVar[Kind | None] = None
+    """The kind that Enter lists, of those whose scope is this resource's name."""
+    template: ClassVar[Body] = {}
+    """The first draft of a new resource."""
+    editor_defaults: ClassVar[Body] = {}
+    """Write-only arguments that the editor starts with."""
+    list_interval: ClassVar[float] = 30
+    """Seconds between polls of a list in which nothing is changing."""
 
     def __init__(self, account: Account) -> None:
         self.account = account
 
-    def place(self, body: Body) -> tuple[str, str]:
-        """The scope and name that a body gives."""
+    # Which resource is meant
+
+    def scope_and_name(self, body: Body) -> tuple[str, str]:
+        """Return the scope, such as a cluster or nothing, and the name of a body's resource."""
         return "", body["resource_id"]
 
+    def address(self, target: str, body: Body) -> Address:
+        """Return the address of a body's resource, on the target with this label."""
+        return Address(target, self.kind.group, self.kind.name, *self.scope_and_name(body))
+
     async def identify(self, state: State) -> Body:
-        """The arguments that say which resource a state means."""
+        """Return the arguments that say which resource a state means; None for any it lacks."""
         return {"resource_id": state.body.get("resource_id") or state.name}
 
     def state_id(self, body: Body) -> str:
-        return "-".join(filter(None, self.place(body)))
+        """Make up the id under which a resource is exported."""
+        return "-".join(filter(None, self.scope_and_name(body)))
+
+    def uid(self, live: Body | None) -> str:
+        """Return what tells a resource from an earlier namesake; empty if there is nothing."""
+        return str(dig(live, self.uid_attribute, default=""))
+
+    # Reading
 
     @abstractmethod
     async def read(self, address: Address) -> Body | None:
-        """The live resource: its arguments, and its read-only facts."""
+        """Read a resource's arguments and attributes; None if it does not exist."""
 
     @abstractmethod
-    async def everything(self) -> Sequence[Body | str]:
-        """Every live resource, and a sentence for each part that cannot be read."""
+    async def read_all(self) -> Sequence[Body | Unreadable]:
+        """Read every resource of this type, in a stable order, and name what cannot be read."""
 
-    @abstractmethod
-    def creation(self, after: Body, options: Body) -> Call: ...
+    def arguments_of(self, live: Body) -> Body:
+        """Return the part of a live resource that a state can set, normalized."""
+        normalized = {
+            name: argument.normalize(live[name])
+            for name, argument in self.arguments.items()
+            if live.get(name) is not None
+        }
+        return without_empty(**normalized)
 
-    @abstractmethod
-    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        """`changed` holds the new value of each argument that differs."""
+    # Planning
 
-    @abstractmethod
-    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None: ...
+    def replace_aliases(self, body: Body) -> Body:
+        """Rewrite the arguments of a state that are only another way to set some other one."""
+        return body
 
-    async def create(self, write: AwsWriter, after: Body, options: Body) -> None:
-        action, parameters = self.creation(after, options)
-        await write(action, **parameters)
-
-    async def check(self, change: Change, upstream: Sequence[Change]) -> Change:
-        """The change with what can be found out beforehand. StateError if AWS would refuse it."""
+    async def check(self, change: Change[AwsWrite], upstream: Sequence[Change]) -> Change[AwsWrite]:
+        """Add to a write what look-ups tell of it. Raise StateError if AWS would reject it."""
         return change
 
-    def write_options(self, change: Change) -> Iterable[tuple[WriteOption, Note]]:
+    def write_options(self, change: Change[AwsWrite]) -> Iterable[tuple[WriteOption, Note]]:
+        """Yield each setting that the plan screen can switch, with a note on its effect."""
         return ()
 
-    def health(self, live: Body) -> Health:
-        return Health.ready()
+    def review(self, change: Change[AwsWrite], plan: Sequence[Change]) -> Change[AwsWrite]:
+        """Add to a change the notes that only the whole plan can give."""
+        return change
 
-    async def update_health(self, live: Body, update_id: str) -> Health | None:
-        """How an update stands, while it has not succeeded."""
+    # Writing
+
+    @abstractmethod
+    def create_call(self, after: Body, options: Body) -> Call:
+        """Build the call that creates a resource. A plan validates it without sending it."""
+
+    async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
+        """Create a resource. A type that needs more than `create_call` overrides this."""
+        call = self.create_call(after, options)
+        await writer.call(call.operation, **call.parameters)
+
+    @abstractmethod
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        """Update a resource; `changed` holds the new value of each argument that differs."""
+
+    @abstractmethod
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        """Start deleting a resource."""
+
+    def busy_status(self, live: Body) -> str | None:
+        """Return the status that must end before an update can start; None if there is none."""
         return None
 
+    def as_busy_error(self, error: AwsError) -> BusyError | None:
+        """Convert a rejected write that is worth sending again later; None for any other."""
+        return None
+
+    # Waiting
+
+    def health(self, live: Body) -> Health:
+        """Judge whether a resource is ready."""
+        return Health.ready()
+
+    def health_issues(self, live: Body) -> Sequence[str]:
+        """Return the problems that AWS reports with a resource."""
+        return ()
+
+    async def update_health(self, live: Body, update_id: str) -> Health | None:
+        """Judge an asynchronous update; None once it has succeeded, or if it cannot be read."""
+        return None
+
+    def deletion_health(self, live: Body) -> Health:
+        """Judge a resource that still exists after it was deleted."""
+        return Health(Phase.TERMINATING, "deleting")
+
+    # The console and exports
+
     async def cells(self, live: Body) -> tuple[str, ...]:
+        """Return a resource's text for each of `columns`."""
         return tuple(str(live.get(column, "")) for column in self.columns)
 
-    async def versions(self, live: Body) -> Sequence[str]:
+    async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
+        """Return the values that one of the kind's row actions lets the user set."""
         return ()
 
     def is_generated(self, live: Body) -> bool:
+        """Tell whether AWS made the resource for itself, so that an export leaves it out."""
         return False
 
-    def content(self, live: Body) -> Body:
-        """What can be desired of a live resource, each value in its one spelling."""
-        cleaned = {
-            n: a.normalize(live[n]) for n, a in self.arguments.items() if live.get(n) is not None
-        }
-        return given(**cleaned)
+
+def without_empty(**values: Any) -> Body:
+    """Drop None and empty text, lists and maps, which AWS wants left out. Keep 0 and false."""
+    return {name: value for name, value in values.items() if value not in (None, "", [], {})}
 
 
-def given(**parameters: Any) -> Body:
-    """The parameters that have a value."""
-    return {name: value for name, value in parameters.items() if value not in (None, "", [], {})}
+def as_text(value: object) -> str:
+    """Convert a value to text. Unlike `str`, leave an `Unknown` its type."""
+    return value if isinstance(value, str) else str(value)
 
 
-async def each_of(
-    names: Sequence[str], what: str, read: Callable[[str], Awaitable[Sequence[Body | None]]]
-) -> list[Body | str]:
-    """Read many at once. One that cannot be read is reported, and hides none of the others."""
+async def read_each(
+    names: Sequence[str], noun: str, read: Callable[[str], Awaitable[Sequence[Body]]]
+) -> list[Body | Unreadable]:
+    """Read the resources under each name, all at once. One rejection hides no other name."""
 
-    async def one(name: str) -> Sequence[Body | str | None]:
+    async def read_or_report(name: str) -> Sequence[Body | Unreadable]:
         try:
             return await read(name)
         except AwsError as error:
-            return [f"{what} {name}: {error}"]
+            return [Unreadable(f"{noun} {name}: {error}")]
 
-    groups = await asyncio.gather(*map(one, sorted(names)))
-    return [found for group in groups for found in group if found]
+    groups = await asyncio.gather(*map(read_or_report, sorted(names)))
+    return [found for group in groups for found in group]

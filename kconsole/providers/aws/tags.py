@@ -1,4 +1,4 @@
-"""Tags, in each form that state files give them."""
+"""Converts tags between the forms that state files and AWS give them, and updates them."""
 
 import json
 from typing import Any
@@ -8,7 +8,7 @@ from kconsole.providers.aws.resource_type import Argument, AwsWriter
 
 
 def as_map(tags: Any) -> dict[str, str]:
-    """From a map, or a list of one-key maps or of Key and Value. AWS's own are left out."""
+    """Read a map, or a list of one-key maps or of Key and Value, dropping AWS's own tags."""
     pairs: list[tuple[Any, Any]] = []
     for item in tags if isinstance(tags, list) else [tags]:
         if not isinstance(item, dict):
@@ -17,29 +17,36 @@ def as_map(tags: Any) -> dict[str, str]:
         pairs += [(item["Key"], item.get("Value"))] if is_pair else item.items()
     if any(isinstance(value, dict | list) for _, value in pairs):
         raise ValueError("a tag's value is text")
-    texts = {
-        str(k): v if isinstance(v, str) else "" if v is None else json.dumps(v) for k, v in pairs
-    }
+    texts = {str(key): _tag_text(value) for key, value in pairs}
     return {key: texts[key] for key in sorted(texts) if not key.startswith("aws:")}
 
 
+def _tag_text(value: Any) -> str:
+    """Write a YAML scalar as a tag's value: null is empty, and true is `true`."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def as_list(tags: dict[str, str]) -> list[Body]:
+    """Write tags as IAM and EC2 take them."""
     return [{"Key": key, "Value": value} for key, value in tags.items()]
 
 
-def changes(live: Body, changed: Body) -> tuple[dict[str, str], list[str]]:
-    """The tags to set, and the keys to remove."""
+def diff(live: Body, changed: Body) -> tuple[dict[str, str], list[str]]:
+    """Return the tags that an update must set, and the keys that it must remove."""
     old = as_map(live.get("tags") or {})
     new = changed.get("tags", old)
     return {k: v for k, v in new.items() if old.get(k) != v}, [key for key in old if key not in new]
 
 
-async def update_eks(write: AwsWriter, arn: str, live: Body, changed: Body) -> None:
-    added, removed = changes(live, changed)
+async def update_eks(writer: AwsWriter, arn: str, live: Body, changed: Body) -> None:
+    """Make an EKS resource's tags the set in `changed`, if that has one."""
+    added, removed = diff(live, changed)
     if removed:
-        await write("eks.untag_resource", resourceArn=arn, tagKeys=removed)
+        await writer.call("eks.untag_resource", resourceArn=arn, tagKeys=removed)
     if added:
-        await write("eks.tag_resource", resourceArn=arn, tags=added)
+        await writer.call("eks.tag_resource", resourceArn=arn, tags=added)
 
 
 TAGS = Argument((dict, list), empty={}, normalize=as_map, help="The whole set of tags.")

@@ -1,4 +1,4 @@
-"""aws.iam.role."""
+"""Defines aws.iam.role."""
 
 import json
 import re
@@ -9,29 +9,34 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
+from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.resource_type import (
     Argument,
+    AwsWrite,
     AwsWriter,
     Call,
     ResourceType,
-    each_of,
-    given,
+    read_each,
+    without_empty,
 )
 
-AWS_OWN_PATHS = ("/aws-service-role/", "/aws-reserved/")
+AWS_MANAGED_PATHS = ("/aws-service-role/", "/aws-reserved/")
 
 
 async def attached_policies(account: Account, role: str) -> list[str]:
-    found = await account.all("iam.list_attached_role_policies", "AttachedPolicies", RoleName=role)
+    """List the ARNs of the managed policies that are attached to a role."""
+    found = await account.list_all(
+        "iam.list_attached_role_policies", "AttachedPolicies", RoleName=role
+    )
     return sorted(policy["PolicyArn"] for policy in found)
 
 
-def _policy(document: Any) -> Body:
-    """A policy as IAM gives it back, which takes a list of one for its item and sorts nothing."""
+def _normalize_policy(document: Any) -> Body:
+    """Parse a policy into one spelling, since IAM does not return it as it was written."""
     try:
         parsed = json.loads(document) if isinstance(document, str) else document
         statements = parsed["Statement"]
@@ -40,16 +45,18 @@ def _policy(document: Any) -> Body:
     return {
         **parsed,
         "Statement": [
-            _plain(s) for s in (statements if isinstance(statements, list) else [statements])
+            _normalize_policy_element(each)
+            for each in (statements if isinstance(statements, list) else [statements])
         ],
     }
 
 
-def _plain(node: Any, key: str = "") -> Any:
+def _normalize_policy_element(node: Any, key: str = "") -> Any:
+    """Sort lists, unwrap those of one item, and write scalars as text, at every depth."""
     if isinstance(node, dict):
-        return {name: _plain(value, name) for name, value in node.items()}
+        return {name: _normalize_policy_element(value, name) for name, value in node.items()}
     if isinstance(node, list):
-        items = sorted((_plain(item, key) for item in node), key=str)
+        items = sorted((_normalize_policy_element(item, key) for item in node), key=str)
         return items[0] if len(items) == 1 else items
     if key == "AWS" and (root := re.fullmatch(r"arn:[\w-]+:iam::(\d{12}):root", str(node))):
         return root[1]  # IAM spells a bare account id as this ARN.
@@ -57,11 +64,13 @@ def _plain(node: Any, key: str = "") -> Any:
 
 
 class Role(ResourceType):
+    """An IAM role, with its trust policy."""
+
     kind = aws_kinds.ROLE
     arguments = {
         "resource_id": Argument(immutable=True, help="The role's name."),
         "assume_role_policy_document": Argument(
-            (dict, str), required=True, normalize=_policy, help="Who may assume it."
+            (dict, str), required=True, normalize=_normalize_policy, help="Who may assume it."
         ),
         "description": Argument(empty=""),
         "max_session_duration": Argument(int, help="In seconds."),
@@ -71,8 +80,10 @@ class Role(ResourceType):
     }
     write_only = {"detach_role_policies": Argument(bool)}
     read_only = ("arn", "id")
+    uid_attribute = "id"
+    child_kind = aws_kinds.ATTACHMENT
     columns = ("path", "description")
-    example = {
+    template = {
         "resource_id": "example",
         "assume_role_policy_document": {
             "Version": "2012-10-17",
@@ -85,24 +96,24 @@ class Role(ResourceType):
             ],
         },
     }
-    list_every = 120
+    list_interval = 120
 
     def state_id(self, body: Body) -> str:
         return f"iam-role-{body['resource_id']}"
 
     async def read(self, address: Address) -> Body | None:
-        return (await self._read(address.name))[0]
+        return next(iter(await self._read_named(address.name)), None)
 
-    async def everything(self) -> Sequence[Body | str]:
-        # A list leaves out tags and boundaries.
-        roles = await self.account.all("iam.list_roles", "Roles")
-        return await each_of([role["RoleName"] for role in roles], "role", self._read)
+    async def read_all(self) -> Sequence[Body | Unreadable]:
+        # ListRoles leaves out tags and boundaries.
+        roles = await self.account.list_all("iam.list_roles", "Roles")
+        return await read_each([role["RoleName"] for role in roles], "role", self._read_named)
 
     def is_generated(self, live: Body) -> bool:
-        return str(live["path"]).startswith(AWS_OWN_PATHS)
+        return str(live["path"]).startswith(AWS_MANAGED_PATHS)
 
-    def creation(self, after: Body, options: Body) -> Call:
-        return "iam.create_role", given(
+    def create_call(self, after: Body, options: Body) -> Call:
+        parameters = without_empty(
             RoleName=after["resource_id"],
             AssumeRolePolicyDocument=json.dumps(after["assume_role_policy_document"]),
             Description=after.get("description"),
@@ -111,58 +122,69 @@ class Role(ResourceType):
             PermissionsBoundary=after.get("permissions_boundary"),
             Tags=tags.as_list(after.get("tags", {})),
         )
+        return Call("iam.create_role", parameters)
 
-    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        role, now = {"RoleName": live["name"]}, live | changed
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        role, after = {"RoleName": live["name"]}, live | changed
         if policy := changed.get("assume_role_policy_document"):
-            await write("iam.update_assume_role_policy", **role, PolicyDocument=json.dumps(policy))
+            await writer.call(
+                "iam.update_assume_role_policy", **role, PolicyDocument=json.dumps(policy)
+            )
         if changed.keys() & {"description", "max_session_duration"}:
-            duration = given(MaxSessionDuration=now["max_session_duration"])
-            await write("iam.update_role", **role, Description=now["description"] or "", **duration)
+            duration = without_empty(MaxSessionDuration=after["max_session_duration"])
+            await writer.call(
+                "iam.update_role", **role, Description=after["description"] or "", **duration
+            )
         if boundary := changed.get("permissions_boundary"):
-            await write("iam.put_role_permissions_boundary", **role, PermissionsBoundary=boundary)
+            await writer.call(
+                "iam.put_role_permissions_boundary", **role, PermissionsBoundary=boundary
+            )
         elif "permissions_boundary" in changed:
-            await write("iam.delete_role_permissions_boundary", **role)
-        added, removed = tags.changes(live, changed)
+            await writer.call("iam.delete_role_permissions_boundary", **role)
+        added, removed = tags.diff(live, changed)
         if removed:
-            await write("iam.untag_role", **role, TagKeys=removed)
+            await writer.call("iam.untag_role", **role, TagKeys=removed)
         if added:
-            await write("iam.tag_role", **role, Tags=tags.as_list(added))
+            await writer.call("iam.tag_role", **role, Tags=tags.as_list(added))
 
-    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None:
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         if options.get("detach_role_policies"):
             for arn in await attached_policies(self.account, live["name"]):
-                await write("iam.detach_role_policy", RoleName=live["name"], PolicyArn=arn)
-        await write("iam.delete_role", RoleName=live["name"])
+                await writer.call("iam.detach_role_policy", RoleName=live["name"], PolicyArn=arn)
+        await writer.call("iam.delete_role", RoleName=live["name"])
 
-    async def check(self, change: Change, upstream: Sequence[Change]) -> Change:
+    async def check(self, change: Change[AwsWrite], upstream: Sequence[Change]) -> Change[AwsWrite]:
+        """Refuse a delete that IAM would reject, and warn of policies that are still attached."""
         if change.after is not None:
             return change
         name = change.state.address.name
-        for action, key, what in (
+        for operation, key, blockers in (
             ("iam.list_role_policies", "PolicyNames", "inline policies"),
             ("iam.list_instance_profiles_for_role", "InstanceProfiles", "instance profiles"),
         ):
-            if await self.account.all(action, key, RoleName=name):
+            if await self.account.list_all(operation, key, RoleName=name):
                 raise StateError(
-                    f"{change.state.source.at()}AWS does not delete a role that has {what}"
+                    f"{change.state.source.at()}AWS does not delete a role that has {blockers}"
                 )
-        going = {c.state.address.name for c in upstream if c.state.address.scope == name}
+        in_plan = {
+            other.state.address.name for other in upstream if other.state.address.scope == name
+        }
         attached = await attached_policies(self.account, name)
-        if not (staying := [arn for arn in attached if arn not in going]):
+        if not (remaining := [arn for arn in attached if arn not in in_plan]):
             return change
-        detached = change.state.body.get("detach_role_policies")
-        fate = (
+        detaches = change.state.body.get("detach_role_policies")
+        effect = (
             "are detached first, and an undo does not attach them"
-            if detached
+            if detaches
             else "are attached, so AWS will refuse unless detach_role_policies is true"
         )
-        return change.with_notes(Note(f"{join_truncated(staying)} {fate}", warning=True))
+        return change.with_notes(Note(f"{join_truncated(remaining)} {effect}", warning=True))
 
-    async def _read(self, name: str) -> list[Body | None]:
+    async def _read_named(self, name: str) -> list[Body]:
+        """Return the role with this name as a list of one; empty if it does not exist."""
         found = await self.account.find("iam.get_role", RoleName=name)
         if found is None:
-            return [None]
+            return []
         role = found["Role"]
         return [
             {
@@ -181,3 +203,6 @@ class Role(ResourceType):
                 "created_at": str(role["CreateDate"]),
             }
         ]
+
+
+RESOURCE_TYPE = Role

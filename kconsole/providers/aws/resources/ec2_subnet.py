@@ -1,4 +1,4 @@
-"""aws.ec2.subnet. AWS picks a subnet's id, so it is known by its VPC and CIDR block."""
+"""Defines aws.ec2.subnet."""
 
 import ipaddress
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,17 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
+from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address, State
-from kconsole.model.unknown import UNKNOWN
+from kconsole.model.unknown import UNKNOWN, Unknown
 from kconsole.providers.aws import tags
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, ResourceType, given
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWriter,
+    Call,
+    ResourceType,
+    without_empty,
+)
 
 _FLAGS = {
     "map_public_ip_on_launch": "MapPublicIpOnLaunch",
@@ -34,17 +41,19 @@ _FIELDS = {
 }
 
 
-def _block(cidr: str) -> str:
+def _normalize_cidr(cidr: str) -> str:
     return str(ipaddress.ip_network(cidr, strict=False))
 
 
 class Subnet(ResourceType):
+    """A subnet. AWS picks its id, so its address is its VPC and CIDR block."""
+
     kind = aws_kinds.SUBNET
     arguments = {
         "resource_id": Argument(help="The subnet's id, which AWS picks."),
         "vpc_id": Argument(required=True, immutable=True),
-        "cidr_block": Argument(required=True, immutable=True, normalize=_block),
-        "ipv6_cidr_block": Argument(immutable=True, can_be_added=True, normalize=_block),
+        "cidr_block": Argument(required=True, immutable=True, normalize=_normalize_cidr),
+        "ipv6_cidr_block": Argument(immutable=True, can_be_added=True, normalize=_normalize_cidr),
         **dict.fromkeys(
             ("availability_zone", "availability_zone_id", "outpost_arn"), Argument(immutable=True)
         ),
@@ -55,27 +64,37 @@ class Subnet(ResourceType):
         "tags": tags.TAGS,
     }
     write_only = {"disable_lni_at_device_index": Argument(bool)}
+    has_name = False
     columns = ("resource_id", "availability_zone", "state")
-    example = {"vpc_id": "vpc-0123456789abcdef0", "cidr_block": "10.0.1.0/24"}
+    template = {"vpc_id": "vpc-0123456789abcdef0", "cidr_block": "10.0.1.0/24"}
 
-    def place(self, body: Body) -> tuple[str, str]:
+    def scope_and_name(self, body: Body) -> tuple[str, str]:
         return body.get("vpc_id", ""), body.get("cidr_block") or body["resource_id"]
 
     def state_id(self, body: Body) -> str:
         return str(body.get("resource_id", "example"))
 
+    def replace_aliases(self, body: Body) -> Body:
+        """Treat `disable_lni_at_device_index` as clearing `enable_lni_at_device_index`."""
+        body = dict(body)
+        if body.pop("disable_lni_at_device_index", False):
+            body["enable_lni_at_device_index"] = ""
+        return body
+
     async def identify(self, state: State) -> Body:
+        """Look up the VPC and CIDR block of a subnet id; without a live one, take the state's."""
         body = state.body
-        if (subnet_id := body.get("resource_id")) not in (None, UNKNOWN):
-            if found := await self._matching({"subnet-id": str(subnet_id)}):
+        if _is_known(subnet_id := body.get("resource_id")):
+            if found := await self._describe({"subnet-id": str(subnet_id)}):
+                live = found[0]
                 for name in ("vpc_id", "cidr_block"):
-                    if state.present and body.get(name) not in (None, UNKNOWN, found[0][name]):
+                    if state.present and _is_known(body.get(name)) and body[name] != live[name]:
                         raise StateError(
                             f"{state.source.at(name)}AWS cannot change a subnet's {name}. "
                             "Make another subnet."
                         )
-                return given(
-                    **{name: found[0][name] for name in ("resource_id", "vpc_id", "cidr_block")}
+                return without_empty(
+                    **{name: live[name] for name in ("resource_id", "vpc_id", "cidr_block")}
                 )
             if not state.present:
                 return {"resource_id": subnet_id, "vpc_id": "", "cidr_block": ""}
@@ -92,10 +111,10 @@ class Subnet(ResourceType):
             if by_id
             else {"vpc-id": address.scope, "cidr-block": address.name}
         )
-        return next(iter(await self._matching(filters)), None)
+        return next(iter(await self._describe(filters)), None)
 
-    async def everything(self) -> Sequence[Body | str]:
-        return sorted(await self._matching({}), key=self.place)
+    async def read_all(self) -> Sequence[Body | Unreadable]:
+        return sorted(await self._describe({}), key=self.scope_and_name)
 
     def health(self, live: Body) -> Health:
         state = str(live["state"])
@@ -103,75 +122,87 @@ class Subnet(ResourceType):
             return Health.ready()
         return Health.progressing(state) if state == "pending" else Health.failed(state)
 
-    def creation(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> Call:
         zone = after.get("availability_zone")
-        labels = tags.as_list(after.get("tags", {}))
-        return "ec2.create_subnet", given(
+        tag_list = tags.as_list(after.get("tags", {}))
+        parameters = without_empty(
             VpcId=after["vpc_id"],
             CidrBlock=after["cidr_block"],
             Ipv6CidrBlock=after.get("ipv6_cidr_block"),
             AvailabilityZone=zone,
             AvailabilityZoneId=None if zone else after.get("availability_zone_id"),
             OutpostArn=after.get("outpost_arn"),
-            TagSpecifications=labels and [{"ResourceType": "subnet", "Tags": labels}],
+            TagSpecifications=[{"ResourceType": "subnet", "Tags": tag_list}] if tag_list else None,
         )
+        return Call("ec2.create_subnet", parameters)
 
-    async def create(self, write: AwsWriter, after: Body, options: Body) -> None:
-        action, parameters = self.creation(after, options)
-        made = _body((await write(action, **parameters))["Subnet"])
+    async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
+        """Create a subnet, then set the attributes that CreateSubnet does not take."""
+        call = self.create_call(after, options)
+        created = _live_body((await writer.call(call.operation, **call.parameters))["Subnet"])
         differing = {
-            name: value for name, value in after.items() if value and value != made.get(name)
+            name: value for name, value in after.items() if value and value != created.get(name)
         }
-        for attribute in _attributes(made, differing):
-            await write("ec2.modify_subnet_attribute", SubnetId=made["resource_id"], **attribute)
+        for attribute in _attribute_changes(created, differing):
+            await writer.call(
+                "ec2.modify_subnet_attribute", SubnetId=created["resource_id"], **attribute
+            )
 
-    async def update(self, write: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         subnet_id = live["resource_id"]
         if block := changed.get("ipv6_cidr_block"):
-            await write("ec2.associate_subnet_cidr_block", SubnetId=subnet_id, Ipv6CidrBlock=block)
-        for attribute in _attributes(live, changed):
-            await write("ec2.modify_subnet_attribute", SubnetId=subnet_id, **attribute)
-        added, removed = tags.changes(live, changed)
+            await writer.call(
+                "ec2.associate_subnet_cidr_block", SubnetId=subnet_id, Ipv6CidrBlock=block
+            )
+        for attribute in _attribute_changes(live, changed):
+            await writer.call("ec2.modify_subnet_attribute", SubnetId=subnet_id, **attribute)
+        added, removed = tags.diff(live, changed)
         if removed:
-            await write(
+            await writer.call(
                 "ec2.delete_tags", Resources=[subnet_id], Tags=[{"Key": key} for key in removed]
             )
         if added:
-            await write("ec2.create_tags", Resources=[subnet_id], Tags=tags.as_list(added))
+            await writer.call("ec2.create_tags", Resources=[subnet_id], Tags=tags.as_list(added))
 
-    async def delete(self, write: AwsWriter, live: Body, options: Body) -> None:
-        await write("ec2.delete_subnet", SubnetId=live["resource_id"])
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        await writer.call("ec2.delete_subnet", SubnetId=live["resource_id"])
 
-    async def _matching(self, filters: dict[str, str]) -> list[Body]:
-        asked = [{"Name": name, "Values": [value]} for name, value in filters.items()]
-        return list(
-            map(
-                _body,
-                await self.account.all("ec2.describe_subnets", "Subnets", **given(Filters=asked)),
-            )
+    async def _describe(self, filters: dict[str, str]) -> list[Body]:
+        """Return the subnets that match these EC2 filters; with none, all of them."""
+        filter_list = [{"Name": name, "Values": [value]} for name, value in filters.items()]
+        subnets = await self.account.list_all(
+            "ec2.describe_subnets", "Subnets", **without_empty(Filters=filter_list)
         )
+        return [_live_body(subnet) for subnet in subnets]
 
 
-def _body(subnet: Body) -> Body:
+def _is_known(value: object) -> bool:
+    """Tell whether an argument is set, and not to a placeholder."""
+    return value is not None and not isinstance(value, Unknown)
+
+
+def _live_body(subnet: Body) -> Body:
+    """Convert EC2's description of a subnet to Idem's argument names."""
     blocks = subnet.get("Ipv6CidrBlockAssociationSet") or ()
     ipv6 = (
-        b["Ipv6CidrBlock"]
-        for b in blocks
-        if dig(b, "Ipv6CidrBlockState", "State") in ("associated", "associating")
+        block["Ipv6CidrBlock"]
+        for block in blocks
+        if dig(block, "Ipv6CidrBlockState", "State") in ("associated", "associating")
     )
     return {name: subnet.get(key) for name, key in _FIELDS.items()} | {
         "ipv6_cidr_block": next(ipv6, None)
     }
 
 
-def _attributes(live: Body, changed: Body) -> Iterator[Body]:
-    """AWS changes one attribute in each call."""
+def _attribute_changes(live: Body, changed: Body) -> Iterator[Body]:
+    """Yield the parameters of each ModifySubnetAttribute call: it takes one attribute."""
     yield from ({key: {"Value": changed[name]}} for name, key in _FLAGS.items() if name in changed)
     if changed.keys() & {"map_customer_owned_ip_on_launch", "customer_owned_ipv4_pool"}:
-        now = live | changed
-        mapped = {"Value": bool(now["map_customer_owned_ip_on_launch"])}
-        yield given(
-            MapCustomerOwnedIpOnLaunch=mapped, CustomerOwnedIpv4Pool=now["customer_owned_ipv4_pool"]
+        after = live | changed
+        mapped = {"Value": bool(after["map_customer_owned_ip_on_launch"])}
+        yield without_empty(
+            MapCustomerOwnedIpOnLaunch=mapped,
+            CustomerOwnedIpv4Pool=after["customer_owned_ipv4_pool"],
         )
     for key, value in changed.get("private_dns_name_options_on_launch", {}).items():
         if value != dig(live, "private_dns_name_options_on_launch", key, default=False):
@@ -184,3 +215,6 @@ def _attributes(live: Body, changed: Body) -> Iterator[Body]:
         yield {"EnableLniAtDeviceIndex": index}
     elif "enable_lni_at_device_index" in changed:
         yield {"DisableLniAtDeviceIndex": {"Value": True}}
+
+
+RESOURCE_TYPE = Subnet
