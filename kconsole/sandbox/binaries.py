@@ -1,4 +1,4 @@
-"""Programs from conda-forge, installed into the user's cache on first use."""
+"""Installs programs from conda-forge into the user's cache, on first use."""
 
 import asyncio
 import fcntl
@@ -12,26 +12,29 @@ from kconsole.model.errors import InputError, TargetError
 from kconsole.settings import cache_folder
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-_INSTEAD = (
+_ALTERNATIVES = (
     f"Pass --binaries with a folder that holds {', '.join(PROGRAMS)}, or make a cluster with "
     "kind, minikube or k3d and run plain 'kconsole' on it."
 )
 
 
-def control_plane(given: Path | None, say: Callable[[str], None]) -> Path:
-    if given:
-        if missing := [name for name in PROGRAMS if not os.access(given / name, os.X_OK)]:
-            raise InputError(f"{given} lacks {', '.join(missing)}.")
-        return given.resolve()
+def find_control_plane(folder: Path | None, say: Callable[[str], None]) -> Path:
+    """Return the folder of the control plane's programs: the user's own, or an installed one."""
+    if folder:
+        if missing := [name for name in PROGRAMS if not os.access(folder / name, os.X_OK)]:
+            raise InputError(f"{folder} lacks {', '.join(missing)}.")
+        return folder.resolve()
     if sys.platform != "linux" and (sys.platform, platform.machine()) != ("darwin", "arm64"):
-        raise TargetError(f"conda-forge has no Kubernetes server for this platform. {_INSTEAD}")
+        raise TargetError(
+            f"conda-forge has no Kubernetes server for this platform. {_ALTERNATIVES}"
+        )
     return install("control-plane", ["kubernetes-server>=1.34", "etcd"], say)
 
 
 def install(
     name: str, packages: Sequence[str], say: Callable[[str], None] = lambda _: None
 ) -> Path:
-    """The folder that holds the packages' programs."""
+    """Install packages under a name unless that is done, and return their `bin` folder."""
     prefix = cache_folder() / name
     try:
         prefix.mkdir(parents=True, exist_ok=True)
@@ -47,6 +50,7 @@ def install(
 
 
 async def _install(packages: Sequence[str], prefix: Path) -> None:
+    """Solve, download and link the packages, running none of their scripts."""
     import rattler
     from rattler import exceptions
 
@@ -67,7 +71,9 @@ async def _install(packages: Sequence[str], prefix: Path) -> None:
         )
     except exceptions.SolverError as error:
         raise TargetError(
-            f"conda-forge has no build of {packages[0]} for this platform. {_INSTEAD}"
+            f"conda-forge has no build of {packages[0]} for this platform. {_ALTERNATIVES}"
         ) from error
     except (exceptions.GatewayError, exceptions.InstallerError) as error:
-        raise TargetError(f"The download from conda-forge failed: {error}. {_INSTEAD}") from error
+        raise TargetError(
+            f"The download from conda-forge failed: {error}. {_ALTERNATIVES}"
+        ) from error

@@ -1,4 +1,4 @@
-"""A certificate authority that lives as long as one sandbox."""
+"""Issues certificates from an authority that lives as long as one sandbox."""
 
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -11,13 +11,12 @@ from cryptography.x509.oid import NameOID
 
 
 def issue(folder: Path, name: str) -> tuple[Path, Path]:
-    """Write NAME.crt and NAME.key, signed by the folder's 'ca'; which signs itself."""
+    """Write NAME.crt and NAME.key, signed by the folder's `ca`, which signs its own."""
     key = ec.generate_private_key(ec.SECP256R1())
-    signer = (
-        key
-        if name == "ca"
-        else serialization.load_pem_private_key((folder / "ca.key").read_bytes(), None)
-    )
+    if name == "ca":
+        signer: object = key
+    else:
+        signer = serialization.load_pem_private_key((folder / "ca.key").read_bytes(), None)
     assert isinstance(signer, ec.EllipticCurvePrivateKey)
     hosts = [x509.IPAddress(ip_address("127.0.0.1")), x509.DNSName("localhost")]
     certificate = (
@@ -32,11 +31,12 @@ def issue(folder: Path, name: str) -> tuple[Path, Path]:
         .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
         .sign(signer, hashes.SHA256())
     )
-    pem, files = serialization.Encoding.PEM, (folder / f"{name}.crt", folder / f"{name}.key")
-    files[0].write_bytes(certificate.public_bytes(pem))
-    files[1].write_bytes(
+    pem = serialization.Encoding.PEM
+    certificate_file, key_file = folder / f"{name}.crt", folder / f"{name}.key"
+    certificate_file.write_bytes(certificate.public_bytes(pem))
+    key_file.write_bytes(
         key.private_bytes(
             pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
         )
     )
-    return files
+    return certificate_file, key_file

@@ -1,4 +1,4 @@
-"""etcd, the API server, the controller manager and the scheduler, as child processes."""
+"""Runs etcd, the API server, the controller manager and the scheduler as child processes."""
 
 import json
 import secrets
@@ -17,13 +17,15 @@ _ETCD, _ETCD_PEER = "unix://localhost:1", "unix://localhost:2"
 
 
 class ControlPlane:
-    def __init__(self, folder: Path, programs: Path, dead_end: int) -> None:
-        """Whatever a program would send beyond loopback goes to the dead-end port instead."""
+    """The four programs, which keep their certificates, data and logs in one folder."""
+
+    def __init__(self, folder: Path, programs: Path, closed_port: int) -> None:
+        """Write the credentials. Traffic beyond loopback is proxied to `closed_port`, and fails."""
         self._folder = folder
         self._programs = programs
         self._port = _free_port()
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-        proxy = f"http://127.0.0.1:{dead_end}"
+        proxy = f"http://127.0.0.1:{closed_port}"
         self._environment = {
             "HOME": str(folder),
             "HTTP_PROXY": proxy,
@@ -35,7 +37,7 @@ class ControlPlane:
             certificates.issue(folder, name)
         self._write_credentials()
 
-    def start_storage(self) -> None:
+    def start_etcd(self) -> None:
         self._start(
             "etcd",
             "--data-dir=etcd",
@@ -48,6 +50,7 @@ class ControlPlane:
         )
 
     def start_api_server(self) -> None:
+        """Start the API server, first killing the one that is running, if any."""
         self._stop("kube-apiserver")
         self._start(
             "kube-apiserver",
@@ -78,7 +81,8 @@ class ControlPlane:
         )
 
     def start_controllers(self) -> None:
-        shared = (
+        """Start the controller manager and the scheduler."""
+        common_flags = (
             "--kubeconfig=kubeconfig",
             "--leader-elect=false",
             "--secure-port=0",
@@ -87,7 +91,7 @@ class ControlPlane:
         )
         self._start(
             "kube-controller-manager",
-            *shared,
+            *common_flags,
             # The simulated node sends no heartbeat.
             "--controllers=*,-node-lifecycle-controller,-pod-garbage-collector-controller",
             "--service-account-private-key-file=accounts.key",
@@ -95,9 +99,10 @@ class ControlPlane:
             "--flex-volume-plugin-dir=volumes",
             "--pvclaimbinder-sync-period=2s",
         )
-        self._start("kube-scheduler", *shared)
+        self._start("kube-scheduler", *common_flags)
 
-    def check(self) -> None:
+    def raise_if_exited(self) -> None:
+        """Raise TargetError, with the end of its log, if any of the programs has exited."""
         for name, child in self._children.items():
             if child.poll() is not None:
                 log = (self._folder / f"{name}.log").read_text(errors="replace")
@@ -125,6 +130,7 @@ class ControlPlane:
             child.wait()
 
     def _write_credentials(self) -> None:
+        """Write an administrator's token for the API server, and a kubeconfig that uses it."""
         token = secrets.token_urlsafe(32)
         (self._folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         cluster = {
@@ -143,6 +149,7 @@ class ControlPlane:
 
 
 def _free_port() -> int:
+    """Pick a loopback port that nothing is bound to."""
     # Below the range for outgoing connections, one of which could take it before the server does.
     while True:
         port = 20000 + secrets.randbelow(10000)

@@ -1,8 +1,7 @@
-"""Made-up logs, served where the API server expects a kubelet's."""
+"""Serves made-up container logs where the API server expects a kubelet's."""
 
 import asyncio
 import itertools
-import socket
 import ssl
 from contextlib import suppress
 from pathlib import Path
@@ -12,21 +11,17 @@ from aiohttp import web
 from kconsole.model.body import ItemKey, dig
 from kconsole.providers.kubernetes.client.discovery import POD
 from kconsole.providers.kubernetes.client.rest import Client
-from kconsole.sandbox.node import fate
+from kconsole.sandbox.loopback import listen
+from kconsole.sandbox.pod_status import Failure, simulated_failure
 
-_PAGES = ("/", "/cart", "/healthz", "/products/42")
-
-
-async def listen(app: web.Application, tls: ssl.SSLContext | None = None) -> int:
-    """Serve on a free loopback port, and return it."""
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    listener = socket.create_server(("127.0.0.1", 0))
-    await web.SockSite(runner, listener, ssl_context=tls).start()
-    return int(listener.getsockname()[1])
+_BACKLOG = 5
+"""The lines that a log has from the start. A followed one gains another each second."""
+_REQUEST_PATHS = ("/", "/cart", "/healthz", "/products/42")
 
 
 async def serve(folder: Path, client: Client) -> int:
+    """Start the log server, for holders of a sandbox certificate only; return its port."""
+
     async def logs(request: web.Request) -> web.StreamResponse:
         namespace, name, container = request.match_info.values()
         pod = await client.find(POD.path(namespace, name))
@@ -35,26 +30,28 @@ async def serve(folder: Path, client: Client) -> int:
             for field in ("containers", "initContainers")
         )
         image = dig(next(filter(None, specs), None), "image", default="")
-        if fate(image) == "bad":
+        failure = simulated_failure(image)
+        if failure is Failure.IMAGE_PULL:
             raise web.HTTPBadRequest(
                 text=(
                     f'container "{container}" is waiting to start: trying and failing to pull image'
                 )
             )
-        if request.query.get("previous") == "true" and not fate(image):
+        if request.query.get("previous") == "true" and not failure:
             raise web.HTTPBadRequest(text=f'previous terminated container "{container}" not found')
         response = web.StreamResponse()
         await response.prepare(request)
         with suppress(ConnectionError):
             await response.write(f"starting {container} from {image} (simulated)\n".encode())
-            if fate(image):
+            if failure:
                 await response.write(b"fatal: cannot open /etc/app/config: no such file\n")
                 return response
-            for number in (
-                itertools.count(1) if request.query.get("follow") == "true" else range(1, 6)
-            ):
-                await response.write(f"request {number}: GET {_PAGES[number % 4]} 200\n".encode())
-                await asyncio.sleep(1 if number > 5 else 0)
+            follow = request.query.get("follow") == "true"
+            for number in itertools.count(1) if follow else range(1, _BACKLOG + 1):
+                path = _REQUEST_PATHS[number % len(_REQUEST_PATHS)]
+                await response.write(f"request {number}: GET {path} 200\n".encode())
+                if number > _BACKLOG:
+                    await asyncio.sleep(1)
         return response
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

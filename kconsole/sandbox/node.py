@@ -1,9 +1,8 @@
-"""The one simulated part: a node that reports on pods and runs none, and provisions claims."""
+"""Simulates a node that reports on pods and runs none, and a provisioner of volumes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import msgspec
 
@@ -12,27 +11,27 @@ from kconsole.model.errors import KconsoleError
 from kconsole.providers.kubernetes.apply.requests import MERGE
 from kconsole.providers.kubernetes.client.rest import ApiError, Client
 from kconsole.providers.kubernetes.client.watch import ListChunk, list_and_watch
+from kconsole.sandbox.pod_status import Stage, pod_status, timestamp
+from kconsole.tasks import start_task
 
 NAME = "sandbox-node"
+_ATTEMPTS = 60
+_GONE_OR_REPLACED = (404, 409, 422)
 _PROVISIONER = "kconsole.invalid/sandbox"
 _CAPACITY = {"cpu": "64", "memory": "256Gi", "pods": "2000", "ephemeral-storage": "1Ti"}
 _STRATEGIC = "application/strategic-merge-patch+json"
 
 
-def fate(image: str) -> str:
-    """What becomes of a container, going by its image's tag: 'bad', 'crash', or neither."""
-    tag = image.rpartition("/")[2].partition(":")[2]
-    return tag if tag in ("bad", "crash") else ""
-
-
 class Node:
+    """Plays the kubelet and a CSI provisioner. `delay` is the seconds that a stage takes."""
+
     def __init__(self, client: Client, delay: float) -> None:
         self._client = client
         self._delay = delay
-        self._tasks: set[asyncio.Future[None]] = set()
         self._handled: set[tuple[object, ...]] = set()
 
     async def register(self, kubelet_port: int) -> None:
+        """Create the Node object and a default StorageClass."""
         labels = {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux"}
         status = {
             "capacity": _CAPACITY,
@@ -60,31 +59,33 @@ class Node:
         await send("POST", "/apis/storage.k8s.io/v1/storageclasses", body=standard)
 
     def start(self) -> None:
-        self._spawn(self._each("/api/v1/pods", f"spec.nodeName={NAME}", self._pod))
-        self._spawn(self._each("/api/v1/persistentvolumeclaims", "", self._claim))
-        self._spawn(self._each("/api/v1/persistentvolumes", "", self._volume))
+        """Start watching this node's pods, and all claims and volumes."""
+        for path, field_selector, handle in (
+            ("/api/v1/pods", f"spec.nodeName={NAME}", self._run_pod),
+            ("/api/v1/persistentvolumeclaims", "", self._provision_volume),
+            ("/api/v1/persistentvolumes", "", self._reclaim_volume),
+        ):
+            start_task(self._watch(path, field_selector, handle), f"sandbox watch of {path}")
 
-    def _spawn(self, work: Awaitable[None]) -> None:
-        task = asyncio.ensure_future(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-
-    async def _each(
-        self, path: str, fields: str, handle: Callable[[Body], Awaitable[None]]
+    async def _watch(
+        self, path: str, field_selector: str, handle: Callable[[Body], Awaitable[None]]
     ) -> None:
-        async for news in list_and_watch(self._client, path, {"fieldSelector": fields}):
-            if isinstance(news, ListChunk):
-                found = msgspec.json.decode(news.raw)["items"]
-            elif isinstance(news, list):
-                found = [msgspec.json.decode(e.object) for e in news if e.type != "DELETED"]
+        """Watch a collection, and handle each added or changed object in a task of its own."""
+        async for update in list_and_watch(self._client, path, {"fieldSelector": field_selector}):
+            if isinstance(update, ListChunk):
+                found = msgspec.json.decode(update.raw)["items"]
+            elif isinstance(update, list):
+                found = [msgspec.json.decode(e.object) for e in update if e.type != "DELETED"]
             else:
                 continue
             for obj in found:
-                self._spawn(self._persist(handle, obj))
+                name = f"sandbox update of {path}/{obj['metadata']['name']}"
+                start_task(self._handle_once(handle, obj), name)
 
-    async def _persist(self, handle: Callable[[Body], Awaitable[None]], obj: Body) -> None:
-        """Handle an object once for each step of its life, through a restart of the server."""
+    async def _handle_once(self, handle: Callable[[Body], Awaitable[None]], obj: Body) -> None:
+        """Handle an object once for each step of its life, retrying while the server restarts."""
         metadata = obj["metadata"]
+        # Our own writes to an object's status leave this as it is.
         step = (
             metadata["uid"],
             metadata.get("generation"),
@@ -92,18 +93,20 @@ class Node:
             dig(obj, "status", "phase") == "Released",
             dig(metadata, "annotations", "volume.kubernetes.io/storage-provisioner"),
         )
-        if step not in self._handled:
-            self._handled.add(step)
-            for _ in range(60):
-                try:
-                    return await handle(obj)
-                except KconsoleError as error:
-                    if isinstance(error, ApiError) and error.code in (404, 409, 422):
-                        return None
-                await asyncio.sleep(1)
-        return None
+        if step in self._handled:
+            return
+        self._handled.add(step)
+        for _ in range(_ATTEMPTS):
+            try:
+                await handle(obj)
+                return
+            except KconsoleError as error:
+                if isinstance(error, ApiError) and error.code in _GONE_OR_REPLACED:
+                    return
+            await asyncio.sleep(1)
 
-    async def _pod(self, pod: Body) -> None:
+    async def _run_pod(self, pod: Body) -> None:
+        """Take a pod's status through its stages, or complete its graceful deletion."""
         metadata, spec = pod["metadata"], pod["spec"]
         path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
         if "deletionTimestamp" in metadata:
@@ -113,39 +116,44 @@ class Node:
             return
         if dig(pod, "status", "phase") in ("Succeeded", "Failed"):
             return
-        runs_once = spec.get("restartPolicy") != "Always"
-        for number, step in enumerate(("starting", "started", "ended")[: 3 if runs_once else 2]):
-            await asyncio.sleep(self._delay if number else 0)
-            patch = {"metadata": {"uid": metadata["uid"]}, "status": _status(pod, step)}
+        stages = [Stage.STARTING, Stage.STARTED]
+        if spec.get("restartPolicy") != "Always":
+            stages.append(Stage.ENDED)
+        for stage in stages:
+            if stage is not Stage.STARTING:
+                await asyncio.sleep(self._delay)
+            patch = {"metadata": {"uid": metadata["uid"]}, "status": pod_status(pod, stage)}
             await self._client.request(
                 "PATCH", f"{path}/status", body=patch, content_type=_STRATEGIC
             )
-            if step == "started":
-                await self._tell(pod, patch["status"]["containerStatuses"])
+            if stage is Stage.STARTED:
+                await self._record_start_event(pod, patch["status"]["containerStatuses"])
 
-    async def _tell(self, pod: Body, statuses: list[Body]) -> None:
-        about = {"kind": "Pod", **{k: pod["metadata"][k] for k in ("name", "namespace", "uid")}}
-        waiting = next(filter(None, (dig(s, "state", "waiting") for s in statuses)), None)
+    async def _record_start_event(self, pod: Body, statuses: list[Body]) -> None:
+        """Create the Event that says that a pod's containers started, or are backing off."""
+        involved = {"kind": "Pod", **{k: pod["metadata"][k] for k in ("name", "namespace", "uid")}}
+        waiting = next(filter(None, (dig(each, "state", "waiting") for each in statuses)), None)
         event = {
-            "metadata": {"generateName": f"{about['name']}."},
-            "involvedObject": about,
+            "metadata": {"generateName": f"{involved['name']}."},
+            "involvedObject": involved,
             "type": "Warning" if waiting else "Normal",
             "reason": "BackOff" if waiting else "Started",
             "message": waiting["message"] if waiting else "Started the containers (simulated)",
-            "lastTimestamp": _now(),
+            "lastTimestamp": timestamp(),
         }
         with suppress(ApiError):
             await self._client.request(
-                "POST", f"/api/v1/namespaces/{about['namespace']}/events", body=event
+                "POST", f"/api/v1/namespaces/{involved['namespace']}/events", body=event
             )
 
-    async def _claim(self, claim: Body) -> None:
+    async def _provision_volume(self, claim: Body) -> None:
+        """Create a PersistentVolume for an unbound claim that awaits a provisioner."""
         metadata, spec = claim["metadata"], claim["spec"]
         provisioner = dig(metadata, "annotations", "volume.kubernetes.io/storage-provisioner")
         if provisioner and not spec.get("volumeName"):
-            marks = {"pv.kubernetes.io/provisioned-by": provisioner}
+            annotations = {"pv.kubernetes.io/provisioned-by": provisioner}
             volume = {
-                "metadata": {"name": f"pvc-{metadata['uid']}", "annotations": marks},
+                "metadata": {"name": f"pvc-{metadata['uid']}", "annotations": annotations},
                 "spec": {
                     **{key: spec[key] for key in ("accessModes", "storageClassName", "volumeMode")},
                     "capacity": {"storage": spec["resources"]["requests"]["storage"]},
@@ -156,70 +164,10 @@ class Node:
             }
             await self._client.request("POST", "/api/v1/persistentvolumes", body=volume)
 
-    async def _volume(self, volume: Body) -> None:
+    async def _reclaim_volume(self, volume: Body) -> None:
+        """Delete a released PersistentVolume whose reclaim policy is Delete."""
         released = dig(volume, "status", "phase") == "Released"
         if released and volume["spec"].get("persistentVolumeReclaimPolicy") == "Delete":
             await self._client.request(
                 "DELETE", f"/api/v1/persistentvolumes/{volume['metadata']['name']}"
             )
-
-
-def _now() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def _status(pod: Body, step: str) -> Body:
-    spec = pod["spec"]
-    statuses = [_container(container, step, spec) for container in spec["containers"]]
-    fates = {fate(c["image"]) for c in (*spec["containers"], *spec.get("initContainers", ()))}
-    initial = [
-        _container(c, "starting" if step == "starting" else "ended", spec)
-        for c in spec.get("initContainers", ())
-    ]
-    ready = step == "started" and fates == {""}
-    phase = "Pending" if step == "starting" or "bad" in fates else "Running"
-    if step == "ended" and phase == "Running":
-        phase = (
-            "Succeeded"
-            if fates == {""}
-            else "Failed"
-            if spec["restartPolicy"] == "Never"
-            else phase
-        )
-    flags = {
-        "Initialized": not any(fate(s["image"]) for s in initial),
-        "ContainersReady": ready,
-        "Ready": ready,
-    }
-    return {
-        "phase": phase,
-        "observedGeneration": pod["metadata"].get("generation", 0),
-        "startTime": dig(pod, "status", "startTime", default=_now()),
-        "containerStatuses": statuses,
-        "initContainerStatuses": initial,
-        "conditions": [
-            {"type": t, "status": str(on), "lastTransitionTime": _now()} for t, on in flags.items()
-        ],
-    }
-
-
-def _container(container: Body, step: str, spec: Body) -> Body:
-    name, image = container["name"], container["image"]
-    status: Body = {"name": name, "image": image, "imageID": "", "ready": False, "restartCount": 0}
-    crash = {"terminated": {"exitCode": 1, "reason": "Error"}}
-    if step == "starting":
-        return status | {"state": {"waiting": {"reason": "ContainerCreating"}}}
-    if fate(image) == "bad":
-        pulling = {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{image}"'}
-        return status | {"state": {"waiting": pulling}}
-    if fate(image) == "crash":
-        if spec["restartPolicy"] == "Never" and step == "ended":
-            return status | {"state": crash}
-        looping = {
-            "reason": "CrashLoopBackOff",
-            "message": f"back-off restarting failed container {name}",
-        }
-        return status | {"state": {"waiting": looping}, "lastState": crash, "restartCount": 3}
-    if step == "ended" and container.get("restartPolicy") != "Always":
-        return status | {"state": {"terminated": {"exitCode": 0, "reason": "Completed"}}}
-    return status | {"state": {"running": {"startedAt": _now()}}, "ready": True, "started": True}

@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive their parent."""
+"""Keeps child processes from outliving their parent."""
 
 import ctypes
 import signal
@@ -8,6 +8,6 @@ _PR_SET_PDEATHSIG = 1
 
 
 def die_with_parent() -> None:
-    """Run in a child, before its program starts. Only Linux can promise this."""
+    """Have the kernel kill this process when its parent ends: a `preexec_fn`, for Linux only."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""What the sandbox opens with."""
+"""Installs the sample application that the sandbox opens with."""
 
 import asyncio
 
@@ -13,13 +13,16 @@ from kconsole.workspace.workspace import Workspace
 NAMESPACE = "shop"
 
 
-def install(box: Sandbox) -> None:
-    asyncio.run(_install(box))
+def install(sandbox: Sandbox) -> None:
+    """Apply the sample shop to a sandbox, and wait until it is ready."""
+    asyncio.run(_install(sandbox))
 
 
-async def _install(box: Sandbox) -> None:
+async def _install(sandbox: Sandbox) -> None:
     # This run is not the user's: their rules do not bind it, and their undo must not find it.
-    workspace = Workspace(Selection(str(box.kubeconfig)), history=History(box.folder / "history"))
+    workspace = Workspace(
+        Selection(str(sandbox.kubeconfig)), history=History(sandbox.folder / "history")
+    )
     workspace.settings = Settings()
     try:
         states = await workspace.load([str(bundled("sample_states") / "shop")])

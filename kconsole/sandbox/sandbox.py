@@ -1,4 +1,4 @@
-"""A throwaway Kubernetes on loopback: a real control plane, with a simulated node."""
+"""Starts and stops a sandbox, through a supervisor process that owns all of its servers."""
 
 import json
 import os
@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from kconsole.model.errors import InputError, TargetError
-from kconsole.sandbox import binaries as installing
+from kconsole.sandbox.binaries import find_control_plane
 from kconsole.sandbox.processes import die_with_parent
 
 
 class Sandbox:
-    """Starts a supervisor, which ends everything once our end of its pipe closes."""
+    """A running sandbox, as a context manager. It ends once our pipe to its supervisor closes."""
 
     def __init__(
         self,
@@ -29,28 +29,29 @@ class Sandbox:
         controllers: bool = True,
         samples: bool = False,
     ) -> None:
-        """The delay is how long a simulated pod or add-on takes over each step."""
+        """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step."""
         self._binaries = binaries
         self._say = say
-        self._wishes = {"delay": delay, "controllers": controllers, "samples": samples}
+        self._config = {"delay": delay, "controllers": controllers, "samples": samples}
         self._variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:
-        programs = installing.control_plane(self._binaries, self._say)
+        programs = find_control_plane(self._binaries, self._say)
         self._say("Starting etcd, the API server and the controllers")
         self.folder = Path(tempfile.mkdtemp(prefix="kconsole-sandbox-"))
         self.kubeconfig = self.folder / "kubeconfig"
-        wishes = {**self._wishes, "folder": str(self.folder), "programs": str(programs)}
-        self._supervisor = subprocess.Popen(
-            [sys.executable, "-P", "-m", "kconsole.sandbox.supervisor", json.dumps(wishes)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,
-        )
+        config = {**self._config, "folder": str(self.folder), "programs": str(programs)}
+        with (self.folder / "supervisor.log").open("wb") as log:
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-P", "-m", "kconsole.sandbox.supervisor", json.dumps(config)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,
+            )
         try:
-            self._variables = self._answer()
+            self._variables = self._read_reply()
         except BaseException:
             self.__exit__()
             raise
@@ -65,18 +66,22 @@ class Sandbox:
             self._supervisor.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
-        """An environment in which every tool reaches the sandbox, and nothing else."""
-        kept = {k: v for k, v in base.items() if not k.startswith("AWS_")}
-        exempt = ",".join(filter(None, ["127.0.0.1", base.get("NO_PROXY") or base.get("no_proxy")]))
-        return {**kept, **self._variables, "NO_PROXY": exempt, "no_proxy": exempt}
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """Return a copy of an environment in which every tool reaches only the sandbox."""
+        kept = {k: v for k, v in inherited.items() if not k.startswith("AWS_")}
+        no_proxy = ",".join(
+            filter(None, ["127.0.0.1", inherited.get("NO_PROXY") or inherited.get("no_proxy")])
+        )
+        return {**kept, **self._variables, "NO_PROXY": no_proxy, "no_proxy": no_proxy}
 
     def restart_api_server(self) -> None:
+        """Kill the API server and start it again; return once it is ready."""
         assert self._supervisor.stdin
         print("restart", file=self._supervisor.stdin, flush=True)
-        self._answer()
+        self._read_reply()
 
     def run(self, command: Sequence[str]) -> int:
+        """Run a command in the sandbox's environment, and return its exit code as a shell would."""
         try:
             child = subprocess.Popen(
                 command, env=self.environment(os.environ), preexec_fn=die_with_parent
@@ -89,9 +94,10 @@ class Sandbox:
         code = child.wait()
         return code if code >= 0 else 128 - code
 
-    def _answer(self) -> Any:
+    def _read_reply(self) -> Any:
+        """Wait for the supervisor's next message. Raise TargetError if it failed or exited."""
         assert self._supervisor.stdout
-        answer = json.loads(self._supervisor.stdout.readline() or '{"error": "it stopped"}')
-        if "error" in answer:
-            raise TargetError(f"The sandbox could not start: {answer['error']}")
-        return answer
+        reply = json.loads(self._supervisor.stdout.readline() or '{"error": "it stopped"}')
+        if "error" in reply:
+            raise TargetError(f"The sandbox could not start: {reply['error']}")
+        return reply

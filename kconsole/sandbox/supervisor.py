@@ -1,4 +1,7 @@
-"""The process that runs one sandbox, and takes it down when its standard input closes."""
+"""Runs one sandbox as a process of its own, and takes it down when its standard input closes.
+
+Each line of input asks for a restart of the API server. Each reply is one line of JSON.
+"""
 
 import asyncio
 import json
@@ -14,12 +17,16 @@ from pathlib import Path
 
 from kconsole.model.errors import KconsoleError, TargetError
 from kconsole.sandbox.control_plane import ControlPlane
+from kconsole.tasks import start_task
 
-_PATIENCE = 180
+_STARTUP_SECONDS = 180
+_POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Wishes:
+class SupervisorConfig:
+    """What `Sandbox` passes to this process, as JSON in its one argument."""
+
     folder: str
     programs: str
     delay: float
@@ -27,25 +34,26 @@ class Wishes:
     samples: bool
 
 
-async def supervise(wishes: Wishes) -> None:
-    folder, programs = Path(wishes.folder), Path(wishes.programs)
-    orders = asyncio.StreamReader()
+async def supervise(config: SupervisorConfig) -> None:
+    """Run the sandbox until input ends or a signal comes, then delete it and exit."""
+    folder, programs = Path(config.folder), Path(config.programs)
+    commands = asyncio.StreamReader()
     loop = asyncio.get_running_loop()
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), sys.stdin)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(number, orders.feed_eof)
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(commands), sys.stdin)
+    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(signal_number, commands.feed_eof)
     restarts: asyncio.Queue[None] = asyncio.Queue()
     # Bound and not listening, so that the port stays ours and refuses every connection.
-    with socket.socket() as dead_end:
-        dead_end.bind(("127.0.0.1", 0))
-        plane = ControlPlane(folder, programs, dead_end.getsockname()[1])
-        serving = asyncio.create_task(_serve(plane, wishes, restarts))
-        serving.add_done_callback(lambda _: orders.feed_eof())
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        plane = ControlPlane(folder, programs, closed_port.getsockname()[1])
+        serving = start_task(_serve(plane, config, restarts), "sandbox control plane")
+        serving.add_done_callback(lambda _: commands.feed_eof())
         try:
-            while await orders.readline():
+            while await commands.readline():
                 restarts.put_nowait(None)
             if serving.done():
-                _answer({"error": str(serving.exception())})
+                _reply({"error": str(serving.exception())})
         finally:
             plane.stop()
             shutil.rmtree(folder, ignore_errors=True)
@@ -54,10 +62,11 @@ async def supervise(wishes: Wishes) -> None:
 
 async def _serve(
     plane: ControlPlane,
-    wishes: Wishes,
+    config: SupervisorConfig,
     restarts: asyncio.Queue[None],
 ) -> None:
-    plane.start_storage()
+    """Start every server, reply with the sandbox's variables, then serve restarts for ever."""
+    plane.start_etcd()
     plane.start_api_server()
     # These imports take a second, which the API server needs anyway.
     from kconsole.model.provider import LoginPrompt
@@ -69,37 +78,44 @@ async def _serve(
 
     client = Client(Kubeconfig(str(plane.kubeconfig)).context(), LoginPrompt())
 
-    async def until(succeeds: Callable[[], Awaitable[object]]) -> None:
-        for _ in range(_PATIENCE * 5):
-            plane.check()
+    async def retry_until_success(request: Callable[[], Awaitable[object]]) -> None:
+        """Repeat a request until it succeeds. Raise TargetError if a server exits first."""
+        for _ in range(int(_STARTUP_SECONDS / _POLL_SECONDS)):
+            plane.raise_if_exited()
             with suppress(KconsoleError):
-                await succeeds()
+                await request()
                 return
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(_POLL_SECONDS)
         raise TargetError("the API server did not become ready")
 
-    await until(lambda: client.request("GET", "/readyz"))
-    if wishes.controllers:
+    await retry_until_success(lambda: client.request("GET", "/readyz"))
+    if config.controllers:
         plane.start_controllers()
-        node = Node(client, wishes.delay)
-        await node.register(await kubelet.serve(Path(wishes.folder), client))
+        node = Node(client, config.delay)
+        await node.register(await kubelet.serve(Path(config.folder), client))
         node.start()
-        await until(lambda: client.get("/api/v1/namespaces/default/serviceaccounts/default"))
-    _answer(
-        {"KUBECONFIG": str(plane.kubeconfig), **await emulator.serve(wishes.delay, wishes.samples)}
+        await retry_until_success(
+            lambda: client.get("/api/v1/namespaces/default/serviceaccounts/default")
+        )
+    _reply(
+        {
+            "KUBECONFIG": str(plane.kubeconfig),
+            **await emulator.serve(config.delay, samples=config.samples),
+        }
     )
     while True:
         await restarts.get()
         plane.start_api_server()
-        await until(lambda: client.request("GET", "/readyz"))
-        _answer({})
+        await retry_until_success(lambda: client.request("GET", "/readyz"))
+        _reply({})
 
 
-def _answer(answer: dict[str, str]) -> None:
+def _reply(message: dict[str, str]) -> None:
+    """Send one message to the parent, if that is still there."""
     with suppress(BrokenPipeError):
-        print(json.dumps(answer), flush=True)
+        print(json.dumps(message), flush=True)
 
 
 if __name__ == "__main__":
     os.umask(0o077)
-    asyncio.run(supervise(Wishes(**json.loads(sys.argv[1]))))
+    asyncio.run(supervise(SupervisorConfig(**json.loads(sys.argv[1]))))

@@ -21,8 +21,8 @@ from kconsole.sandbox import binaries
 ROOT = Path(__file__).parents[2]
 
 
-def running_in(folder):
-    """The processes that work in a sandbox's folder, or name it."""
+def processes_in(folder):
+    """List the processes that work in a sandbox's folder, or name it."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
@@ -33,8 +33,8 @@ def running_in(folder):
     return found
 
 
-def addresses(processes):
-    """The local and remote address of each of their TCP sockets."""
+def socket_addresses(processes):
+    """Return the local and remote address of each of their TCP sockets."""
     inodes = {
         os.readlink(fd)
         for process in processes
@@ -54,9 +54,10 @@ def addresses(processes):
     ]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.cluster
-def test_it_stays_on_loopback_and_leaves_nothing_behind(number):
+@pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.cluster
+def test_the_sandbox_stays_on_loopback_and_leaves_nothing_behind(signal_number):
     command = [
         sys.executable,
         "-m",
@@ -70,12 +71,12 @@ def test_it_stays_on_loopback_and_leaves_nothing_behind(number):
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         folder = Path(process.stdout.readline().strip()).parent
-        sockets = addresses(running_in(folder))
-        process.send_signal(number)
+        sockets = socket_addresses(processes_in(folder))
+        process.send_signal(signal_number)
     assert len(sockets) >= 3
     assert {local for local, _ in sockets} == {"0100007F"}
     assert {remote for _, remote in sockets} <= {"0100007F", "00000000"}
-    while running_in(folder) or folder.exists():  # Until the test's own time limit.
+    while processes_in(folder) or folder.exists():  # Until the test's own time limit.
         time.sleep(0.05)
 
 
@@ -97,6 +98,7 @@ def test_a_folder_of_binaries_must_be_complete(kconsole):
     assert "lacks etcd" in kconsole("sandbox", "--binaries", ".", "--", "true", code=2).err
 
 
+@pytest.mark.cluster
 @pytest.mark.cluster
 def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     subprocess.run(
@@ -120,7 +122,7 @@ def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     shutil.copytree(
         "sample_states/idem", "app", ignore=shutil.ignore_patterns("main.sls", "params.yaml")
     )
-    own_cluster = [
+    readme_commands = [
         line.partition("#")[0]
         for line in examples("README.md", "sh")[1].splitlines()
         if re.match(r"kconsole (plan|apply|undo)", line)
@@ -128,7 +130,7 @@ def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     script = [
         f"python -c 'import kconsole; assert kconsole.__file__.startswith(\"{package}\")'",
         *examples("docs/commands.md", "sh"),
-        *(line if "plan" in line else f"{line} --yes" for line in own_cluster),
+        *(line if "plan" in line else f"{line} --yes" for line in readme_commands),
         "python example.py",
         "_KCONSOLE_COMPLETE=bash_complete COMP_WORDS='kconsole de' COMP_CWORD=1 kconsole",
         "kconsole --version",

@@ -1,4 +1,4 @@
-"""A proxy on loopback in front of the real API server, which fails as it is told to."""
+"""Proxies the real API server on loopback, and injects the faults that a test asks for."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import web
 
-from kconsole.sandbox.kubelet import listen
+from kconsole.sandbox.loopback import listen
 from tests.support.kubectl import kubeconfig
 
 
@@ -19,14 +19,20 @@ from tests.support.kubectl import kubeconfig
 class Fault:
     match: str
     """Searched for in 'METHOD /path?query', which ends in ' dry' for a dry run."""
-    what: object
-    """A status; 'cut' before the server, 'lose' its answer, 'stall'; or a function to call first."""
-    times: int = 1
+    effect: object
+    """What happens to a request that matches. One of:
+
+    a status, sent in place of the server's; 'cut', to drop the connection before the server sees
+    the request; 'lose', to drop it afterwards; 'stall'; a function to call before forwarding it;
+    or None, to forward it untouched and so keep it from later faults.
+    """
+    remaining: int
+    fired: bool = False
 
 
 class FaultyProxy:
     def __init__(self, kubectl):
-        self.faults = []
+        self._faults = []
         self.seen = []
         self._kubectl = kubectl
         self._streams = set()
@@ -35,34 +41,48 @@ class FaultyProxy:
 
     def __enter__(self):
         self._thread.start()
-        port = self._do(self._start())
+        port = self._run_in_loop(self._start())
         self.kubeconfig = kubeconfig(
             self._kubectl, "proxied", cluster={"server": f"http://127.0.0.1:{port}"}
         )
         return self
 
-    def __exit__(self, *_):
-        self._do(self._stop())
+    def __exit__(self, error_type, *_):
+        self._run_in_loop(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
+        if error_type is None:
+            assert not self.unfired(), f"these faults never fired: {self.unfired()}"
 
-    def fail(self, match, what, times=1):
-        self.faults.append(Fault(match, what, times))
+    def fail(self, match, effect, times=1):
+        """Inject a fault into the next requests that match. The test fails if none does."""
+        self._faults.append(Fault(match, effect, times))
+
+    def stop_failing(self):
+        """Forward every request from now on. A fault that has not fired still fails the test."""
+        for fault in self._faults:
+            fault.remaining = 0
+
+    def unfired(self):
+        """Return the faults that no request has met so far."""
+        return [fault for fault in self._faults if not fault.fired]
 
     def count(self, match):
+        """Count the requests so far that match a pattern."""
         return sum(bool(re.search(match, line)) for line in self.seen)
 
     def cut_streams(self):
+        """Drop the connection of every open watch."""
         for transport in list(self._streams):
             self._loop.call_soon_threadsafe(transport.abort)
 
-    def _do(self, work):
+    def _run_in_loop(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _start(self):
-        own = json.loads(self._kubectl.box.kubeconfig.read_text())
-        self._server = own["clusters"][0]["cluster"]["server"]
-        self._token = own["users"][0]["user"]["token"]
+        config = json.loads(self._kubectl.box.kubeconfig.read_text())
+        self._server = config["clusters"][0]["cluster"]["server"]
+        self._token = config["users"][0]["user"]["token"]
         tls = ssl.create_default_context(cafile=self._kubectl.box.folder / "ca.crt")
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls, limit=0))
@@ -77,38 +97,44 @@ class FaultyProxy:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
 
+    def _fire_fault(self, line):
+        """Use up one turn of the first fault that matches, and return its effect, if any."""
+        for fault in self._faults:
+            if fault.remaining and re.search(fault.match, line):
+                fault.remaining -= 1
+                fault.fired = True
+                return fault.effect
+        return None
+
     async def _handle(self, request):
         body = await request.read()
         dry = "dryRun" in request.query or b"dryRun" in body
         self.seen.append(line := f"{request.method} {request.path_qs}{' dry' if dry else ''}")
-        fault = next(
-            (f for f in self.faults if f.times and re.search(f.match, line)), Fault("", None)
-        )
-        fault.times -= 1
-        if isinstance(fault.what, int):
+        effect = self._fire_fault(line)
+        if isinstance(effect, int):
             return web.Response(
-                status=fault.what,
+                status=effect,
                 text="proxy says no",
-                headers={"Retry-After": "1"} if fault.what == 429 else {},
+                headers={"Retry-After": "1"} if effect == 429 else {},
             )
-        if callable(fault.what):
-            await asyncio.to_thread(fault.what)
-        if fault.what == "stall":
+        if callable(effect):
+            await asyncio.to_thread(effect)
+        if effect == "stall":
             await asyncio.Event().wait()
         transport, response = request.transport, web.StreamResponse()
-        if fault.what != "cut":
+        if effect != "cut":
             headers = {k: v for k, v in request.headers.items() if k in ("Accept", "Content-Type")}
             headers["Authorization"] = f"Bearer {self._token}"
             with suppress(aiohttp.ClientError, ConnectionError):
                 async with self._session.request(
                     request.method, self._server + request.path_qs, data=body, headers=headers
-                ) as answer:
-                    if fault.what != "lose":
-                        response.set_status(answer.status)
+                ) as upstream:
+                    if effect != "lose":
+                        response.set_status(upstream.status)
                         await response.prepare(request)
                         if "watch" in request.query:
                             self._streams.add(transport)
-                        async for chunk in answer.content.iter_any():
+                        async for chunk in upstream.content.iter_any():
                             await response.write(chunk)
                         return response
         if transport:

@@ -375,7 +375,7 @@ async def test_forbidden_and_disconnected_views_say_so_and_recover(shop, kubectl
         proxy.fail("deployments", "cut", times=10**6)
         proxy.cut_streams()
         await ui.until("✖ disconnected", "stale:", "? cart")
-        proxy.faults.clear()
+        proxy.stop_failing()
         await ui.until("● live", "● cart")
 
 

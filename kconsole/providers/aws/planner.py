@@ -204,7 +204,8 @@ async def _plan_update(
             else:
                 desired[name] = empty
     after = _merge_arguments(state, resource_type, before, desired)
-    if same(after, before):
+    # A live value may have the same words as a placeholder.
+    if same(after, before) and not has_unknown(after):
         return change
     problem = await _find_invalid_parameter(resource_type, after)
     # What AWS itself returned may not fit botocore's model, and that is not the state's fault.

@@ -1,8 +1,8 @@
-"""The add-ons that the emulator offers. The names are real; versions and schemas are made up."""
+"""Lists the add-ons that the emulator offers: real names, with made-up versions and schemas."""
 
 from kconsole.model.body import Body
 
-_ALL = ("1.32", "1.33", "1.34")
+_EVERY_KUBERNETES = ("1.32", "1.33", "1.34")
 
 VERSIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "coredns": {
@@ -15,11 +15,14 @@ VERSIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "v1.33.3-eksbuild.4": ("1.33", "1.34"),
         "v1.32.6-eksbuild.8": ("1.32", "1.33"),
     },
-    "vpc-cni": {"v1.20.4-eksbuild.1": _ALL, "v1.19.5-eksbuild.3": _ALL},
-    "aws-ebs-csi-driver": {"v1.51.0-eksbuild.1": _ALL, "v1.48.0-eksbuild.2": _ALL},
-    "eks-pod-identity-agent": {"v1.3.9-eksbuild.3": _ALL},
+    "vpc-cni": {"v1.20.4-eksbuild.1": _EVERY_KUBERNETES, "v1.19.5-eksbuild.3": _EVERY_KUBERNETES},
+    "aws-ebs-csi-driver": {
+        "v1.51.0-eksbuild.1": _EVERY_KUBERNETES,
+        "v1.48.0-eksbuild.2": _EVERY_KUBERNETES,
+    },
+    "eks-pod-identity-agent": {"v1.3.9-eksbuild.3": _EVERY_KUBERNETES},
 }
-"""The Kubernetes versions that each version fits, the newest first."""
+"""Each add-on's versions, the newest first, with the Kubernetes versions that each fits."""
 
 SCHEMA: Body = {
     "$schema": "http://json-schema.org/draft-07/schema#",
@@ -37,23 +40,35 @@ SCHEMA: Body = {
 }
 
 
-def fitting(name: str, kubernetes: str) -> list[str]:
-    return [v for v, fits in VERSIONS.get(name, {}).items() if not kubernetes or kubernetes in fits]
+def compatible_versions(name: str, kubernetes_version: str) -> list[str]:
+    """List an add-on's versions that fit a Kubernetes version, the newest first; all for ""."""
+    return [
+        v
+        for v, fits in VERSIONS.get(name, {}).items()
+        if not kubernetes_version or kubernetes_version in fits
+    ]
 
 
-def described(name: str, kubernetes: str) -> Body:
+def describe_versions(name: str, kubernetes_version: str) -> Body:
+    """Build an add-on's entry in DescribeAddonVersions. The newest that fits is the default."""
+
     def compatibility(version: str, cluster: str) -> Body:
-        return {"clusterVersion": cluster, "defaultVersion": version == fitting(name, cluster)[0]}
+        return {
+            "clusterVersion": cluster,
+            "defaultVersion": version == compatible_versions(name, cluster)[0],
+        }
 
     return {
         "addonName": name,
         "addonVersions": [
             {
-                "addonVersion": v,
+                "addonVersion": version,
                 "compatibilities": [
-                    compatibility(v, c) for c in VERSIONS[name][v] if kubernetes in ("", c)
+                    compatibility(version, cluster)
+                    for cluster in VERSIONS[name][version]
+                    if kubernetes_version in ("", cluster)
                 ],
             }
-            for v in fitting(name, kubernetes)
+            for version in compatible_versions(name, kubernetes_version)
         ],
     }

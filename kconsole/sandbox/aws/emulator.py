@@ -1,36 +1,37 @@
-"""A stand-in for AWS on loopback: our own add-on emulator, and moto for everything else."""
+"""Serves the sandbox's AWS endpoint: checks the key, injects faults, and routes each call."""
 
 import asyncio
 import json
 import re
 import secrets
 from collections.abc import Awaitable, Callable
-from typing import Any
+from dataclasses import dataclass
 
 from aiohttp import web
 
-from kconsole.sandbox.aws.addons import Addons, RefusalError
+from kconsole.sandbox.aws.addons import AddonApi, ServiceError
 from kconsole.sandbox.aws.moto_backend import REGION, Moto
-from kconsole.sandbox.kubelet import listen
+from kconsole.sandbox.loopback import listen
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-_DEMO = {
+_FAULTS_PATH = "/sandbox/faults"
+_SAMPLE_ADDONS = {
     "coredns": "v1.11.4-eksbuild.2",
     "kube-proxy": "v1.33.3-eksbuild.4",
     "vpc-cni": "v1.20.4-eksbuild.1",
 }
 
 
-async def serve(delay: float, samples: bool) -> dict[str, str]:
-    """Start it, and return the variables that lead AWS clients there."""
-    emulator = _Emulator(delay, samples)
-    app = web.Application(middlewares=[emulator.gate])
-    app.router.add_post("/sandbox/faults", emulator.set_faults)
+async def serve(delay: float, *, samples: bool) -> dict[str, str]:
+    """Start the emulator, and return the environment variables that lead AWS clients to it."""
+    emulator = _Emulator(delay, samples=samples)
+    app = web.Application(middlewares=[emulator.middleware])
+    app.router.add_post(_FAULTS_PATH, emulator.replace_faults)
     emulator.addons.add_routes(app.router)
-    app.router.add_route("*", "/{path:.*}", emulator.moto.answer)
+    app.router.add_route("*", "/{path:.*}", emulator.moto.handle)
     return {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{await listen(app)}",
-        "AWS_ACCESS_KEY_ID": emulator.key,
+        "AWS_ACCESS_KEY_ID": emulator.access_key,
         "AWS_SECRET_ACCESS_KEY": "sandbox",
         "AWS_REGION": REGION,
         "AWS_DEFAULT_REGION": REGION,
@@ -40,61 +41,81 @@ async def serve(delay: float, samples: bool) -> dict[str, str]:
     }
 
 
-class _Emulator:
-    def __init__(self, delay: float, samples: bool) -> None:
-        self.key = secrets.token_hex(16)
-        self.moto = Moto()
-        self.addons = Addons(self.moto, delay)
-        self._samples = samples
-        self._starting = asyncio.Lock()
-        self._started = False
-        self._faults: list[dict[str, Any]] = []
+@dataclass
+class _Fault:
+    """An error response that a test has asked for."""
 
-    async def set_faults(self, request: web.Request) -> web.Response:
-        """A list of {match, status, code, times}: `match` is searched for in 'METHOD /path'."""
-        self._faults = await request.json()
-        return web.json_response({})
+    match: str
+    """A regular expression, searched for in 'METHOD /path'."""
+    status: int
+    code: str
+    times: int | None = None
+    """How many requests it fails; None for all."""
+    fired: int = 0
+
+
+class _Emulator:
+    """What stands in front of both the add-on API and moto."""
+
+    def __init__(self, delay: float, *, samples: bool) -> None:
+        self.access_key = secrets.token_hex(16)
+        self.moto = Moto()
+        self.addons = AddonApi(self.moto, delay)
+        self._samples = samples
+        self._loading = asyncio.Lock()
+        self._loaded = False
+        self._faults: list[_Fault] = []
+
+    async def replace_faults(self, request: web.Request) -> web.Response:
+        """Take a new list of faults, and respond with the patterns of old ones that never fired."""
+        unfired = [fault.match for fault in self._faults if not fault.fired]
+        self._faults = [_Fault(**fields) for fields in await request.json()]
+        return web.json_response({"unfired": unfired})
 
     @web.middleware
-    async def gate(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Let through a request that has our access key and meets no fault."""
         try:
-            if f"Credential={self.key}/" not in request.headers.get("Authorization", ""):
-                raise RefusalError(
+            if f"Credential={self.access_key}/" not in request.headers.get("Authorization", ""):
+                raise ServiceError(
                     403, "UnrecognizedClientException", "The security token is invalid."
                 )
-            await self._start()
-            for fault in self._faults if request.path != "/sandbox/faults" else ():
-                if fault.get("times", 1) and re.search(
-                    fault["match"], f"{request.method} {request.path}"
-                ):
-                    if "times" in fault:
-                        fault["times"] -= 1
-                    raise RefusalError(
-                        fault["status"], fault["code"], "The sandbox was told to refuse this."
-                    )
+            await self._load_once()
+            if request.path != _FAULTS_PATH:
+                self._raise_matching_fault(f"{request.method} {request.path}")
             return await handler(request)
-        except RefusalError as refusal:
-            if request.path == "/":  # IAM, STS and EC2 speak XML.
-                error = f"<Error><Code>{refusal.code}</Code><Message>{refusal}</Message></Error>"
-                is_ec2 = "/ec2/" in request.headers.get("Authorization", "")
-                text = (
-                    f"<Response><Errors>{error}</Errors></Response>"
-                    if is_ec2
-                    else f"<ErrorResponse>{error}</ErrorResponse>"
-                )
-            else:
-                text = json.dumps({"message": str(refusal)})
+        except ServiceError as error:
             return web.Response(
-                status=refusal.status, text=text, headers={"x-amzn-ErrorType": refusal.code}
+                status=error.status,
+                text=_error_body(request, error),
+                headers={"x-amzn-ErrorType": error.code},
             )
 
-    async def _start(self) -> None:
-        # moto takes seconds and 200 MB to load, which only those who use AWS should pay.
-        async with self._starting:
-            if not self._started:
+    def _raise_matching_fault(self, request_line: str) -> None:
+        """Fire the first fault that matches a request and is not used up."""
+        for fault in self._faults:
+            is_active = fault.times is None or fault.fired < fault.times
+            if is_active and re.search(fault.match, request_line):
+                fault.fired += 1
+                raise ServiceError(fault.status, fault.code, "The sandbox was told to refuse this.")
+
+    async def _load_once(self) -> None:
+        """Load moto and the samples on first use: moto takes seconds and 200 MB."""
+        async with self._loading:
+            if not self._loaded:
                 await asyncio.to_thread(self.moto.load)
                 if self._samples:
                     self.moto.add_cluster("demo")
-                    for name, version in _DEMO.items():
+                    for name, version in _SAMPLE_ADDONS.items():
                         self.addons.install("demo", name, version)
-                self._started = True
+                self._loaded = True
+
+
+def _error_body(request: web.Request, error: ServiceError) -> str:
+    """Write an error in its service's protocol: JSON for EKS, XML for IAM, STS and EC2."""
+    if request.path != "/":
+        return json.dumps({"message": str(error)})
+    element = f"<Error><Code>{error.code}</Code><Message>{error}</Message></Error>"
+    if "/ec2/" in request.headers.get("Authorization", ""):
+        return f"<Response><Errors>{element}</Errors></Response>"
+    return f"<ErrorResponse>{element}</ErrorResponse>"

@@ -1,17 +1,28 @@
 """The AWS provider, against the sandbox's emulators."""
 
 import json
+import logging
+import os
+import re
 import secrets
+from contextlib import aclosing
+from itertools import takewhile
+from pathlib import Path
 
 import pytest
 from botocore.validate import ParamValidator
 
+from kconsole.model import aws_kinds
+from kconsole.model.errors import TargetError
+from kconsole.model.resource import Query
 from kconsole.model.result import Outcome
+from kconsole.model.state import TargetRef
 from kconsole.settings import bundled
 from tests.support.aws import NEW, OLD, ROLE, TRUST, states
 from tests.support.objects import write
 from tests.support.running import edit, results_of
 
+PLACEHOLDER_WORDS = "(known after apply)"
 DENIED = {"status": 403, "code": "AccessDeniedException"}
 
 
@@ -31,8 +42,8 @@ def test_the_sample_plans_applies_converges_and_deletes_in_reverse(kconsole_ns, 
             "states go to sandbox, not to this new cluster",
         )
     )
-    made = list(kconsole_ns("apply", *sample, "--yes", "-o", "json").results)
-    assert made == [
+    created = list(kconsole_ns("apply", *sample, "--yes", "-o", "json").results)
+    assert created == [
         "staging-subnet",
         "staging-role",
         "staging-policy",
@@ -57,7 +68,7 @@ def test_the_sample_plans_applies_converges_and_deletes_in_reverse(kconsole_ns, 
         )
         == 5
     )
-    assert list(kconsole_ns("delete", *sample, "--yes", "-o", "json").results) == made[::-1]
+    assert list(kconsole_ns("delete", *sample, "--yes", "-o", "json").results) == created[::-1]
     assert "6 to create" in kconsole_ns("plan", *sample).out
 
 
@@ -147,22 +158,22 @@ def test_the_plan_checks_what_it_can(arguments, message, kconsole_ns, aws):
 
 
 @pytest.mark.parametrize(
-    ("match", "told"),
+    ("match", "note"),
     [
         ("supported-versions", "version and values were not checked"),
         ("schemas", "values were not checked"),
     ],
 )
-def test_a_denied_look_up_is_said_and_the_run_goes_on(match, told, kconsole_ns, aws):
+def test_a_denied_look_up_is_noted_and_the_run_goes_on(match, note, kconsole_ns, aws):
     aws.fail({"match": match, **DENIED})
     assert (
-        told
+        note
         in kconsole_ns("apply", aws.file(configuration_values={"replicaCount": 2}), "--yes").out
     )
 
 
 @pytest.mark.parametrize(
-    ("fault", "verb", "outcome", "reason"),
+    ("fault", "action", "outcome", "reason"),
     [
         ("create-fails", "create", "failed", "CREATE_FAILED: InternalFailure"),
         ("conflict", "create", "failed", "ConfigurationConflict"),
@@ -173,17 +184,17 @@ def test_a_denied_look_up_is_said_and_the_run_goes_on(match, told, kconsole_ns, 
         ("delete-fails", "delete", "failed", "DELETE_FAILED"),
     ],
 )
-def test_each_way_to_fail_gives_awss_reason(fault, verb, outcome, reason, kconsole_ns, aws):
-    if verb != "create":
-        aws.install(tags={"sandbox": fault} if verb == "delete" else {"a": "b"})
+def test_each_way_to_fail_gives_awss_reason(fault, action, outcome, reason, kconsole_ns, aws):
+    if action != "create":
+        aws.install(tags={"sandbox": fault} if action == "delete" else {"a": "b"})
     path = aws.file(
         addon_version=NEW,
         tags={"sandbox": fault},
         resolve_conflicts="NONE",
-        timeout={verb: {"delay": 0.1, "max_attempts": 30}},
+        timeout={action: {"delay": 0.1, "max_attempts": 30}},
     )
     entry = kconsole_ns(
-        "delete" if verb == "delete" else "apply", path, "--yes", "-o", "json", code=1
+        "delete" if action == "delete" else "apply", path, "--yes", "-o", "json", code=1
     ).only
     assert (entry["outcome"], reason in entry["comment"][0]) == (outcome, True)
 
@@ -206,7 +217,7 @@ def test_throttling_and_a_busy_add_on_are_waited_out(kconsole_ns, aws):
     assert (aws.addon()["addonVersion"], aws.addon()["status"]) == (NEW, "ACTIVE")
 
 
-def test_an_update_is_seen_through_without_the_right_to_describe_it(kconsole_ns, aws):
+def test_an_update_is_awaited_without_the_right_to_describe_it(kconsole_ns, aws):
     aws.install()
     aws.fail({"match": "/updates/", **DENIED})
     kconsole_ns("apply", aws.file(addon_version=NEW), "--yes")
@@ -225,34 +236,34 @@ async def test_an_edit_preserves_unless_it_is_switched(workspace, aws):
 def test_describe_covers_all_pages_and_reports_an_unreadable_cluster(kconsole_ns, aws):
     for name in ("coredns", "kube-proxy", "vpc-cni"):
         aws.install(name)
-    aws.fail({"match": f"/clusters/{(closed := aws.new_cluster())}/", **DENIED})
+    aws.fail({"match": f"/clusters/{(denied_cluster := aws.new_cluster())}/", **DENIED})
     ran = kconsole_ns("describe", "aws.eks.addon", code=1)
     assert [line for line in ran.out.splitlines() if line.startswith("c")] == [
         f"{aws.cluster}-{n}:" for n in ("coredns", "kube-proxy", "vpc-cni")
     ]
-    assert f"cluster {closed}: ListAddons is denied" in ran.err
+    assert f"cluster {denied_cluster}: ListAddons is denied" in ran.err
 
 
 @pytest.mark.parametrize(
-    ("trouble", "message"),
+    ("problem", "message"),
     [
         ("denied", "is denied"),
         ("expired", "have expired"),
         ("missing", "No credentials were found"),
     ],
 )
-def test_trouble_with_credentials_is_one_line_and_never_absent_or_empty(
-    trouble, message, kconsole_ns, aws, monkeypatch
+def test_a_credentials_problem_is_one_line_and_never_absent_or_empty(
+    problem, message, kconsole_ns, aws, monkeypatch
 ):
     with monkeypatch.context() as scoped:
-        if trouble == "missing":
+        if problem == "missing":
             for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
                 scoped.delenv(name)
             scoped.setenv("BOTO_CONFIG", "/dev/null")
         else:
             aws.fail(
                 {"match": "", **DENIED}
-                | ({"code": "ExpiredTokenException"} if trouble == "expired" else {})
+                | ({"code": "ExpiredTokenException"} if problem == "expired" else {})
             )
         for command in (("plan", aws.file("absent")), ("describe", "addons")):
             ran = kconsole_ns(*command, code=1)
@@ -269,12 +280,12 @@ def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole_ns, aws)
         RoleName=name, AssumeRolePolicyDocument=json.dumps(TRUST), Tags=[{"Key": "a", "Value": "1"}]
     )
 
-    def role(**more):
+    def role(**arguments):
         return states(
             **{
                 name: (
                     "aws.iam.role.present",
-                    {"assume_role_policy_document": json.dumps(TRUST, indent=4), **more},
+                    {"assume_role_policy_document": json.dumps(TRUST, indent=4), **arguments},
                 )
             }
         )
@@ -305,14 +316,14 @@ def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole_ns, aws)
 
 def test_a_subnet_is_found_by_vpc_and_block(kconsole_ns, aws):
     vpc = aws.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
-    wanted = {"vpc_id": vpc, "cidr_block": "10.0.1.0/24", "availability_zone": "us-east-1a"}
+    desired = {"vpc_id": vpc, "cidr_block": "10.0.1.0/24", "availability_zone": "us-east-1a"}
     for public in (True, False):
         entry = kconsole_ns(
             "apply",
             states(
                 a=(
                     "aws.ec2.subnet.present",
-                    wanted | {"map_public_ip_on_launch": public, "tags": {"p": public}},
+                    desired | {"map_public_ip_on_launch": public, "tags": {"p": public}},
                 )
             ),
             "--yes",
@@ -331,7 +342,7 @@ def test_a_subnet_is_found_by_vpc_and_block(kconsole_ns, aws):
         assert (
             "AWS cannot change"
             in kconsole_ns(
-                "plan", states(a=("aws.ec2.subnet.present", wanted | change)), code=1
+                "plan", states(a=("aws.ec2.subnet.present", desired | change)), code=1
             ).err
         )
     assert (
@@ -344,8 +355,8 @@ def test_a_subnet_is_found_by_vpc_and_block(kconsole_ns, aws):
 
 
 def test_a_cluster_takes_its_updates_one_at_a_time(kconsole_ns, aws):
-    def cluster(**more):
-        return states(**{aws.cluster: ("aws.eks.cluster.present", more)})
+    def cluster(**arguments):
+        return states(**{aws.cluster: ("aws.eks.cluster.present", arguments)})
 
     assert "in quotes" in kconsole_ns("plan", cluster(version=1.3), code=1).err
     assert "one minor version at a time" in kconsole_ns("plan", cluster(version="1.35"), code=1).err
@@ -385,15 +396,15 @@ def test_a_cluster_takes_its_updates_one_at_a_time(kconsole_ns, aws):
     assert aws.eks.describe_cluster(name=aws.cluster)["cluster"]["version"] == "1.34"
 
 
-def test_the_emulators_answers_fit_botocores_model(aws):
-    eks, answers = aws.eks, {}
+def test_the_emulators_responses_fit_botocores_model(aws):
+    eks, responses = aws.eks, {}
     eks.meta.events.register(
         "before-parse.eks",
-        lambda response_dict, operation_model, **_: answers.update(
+        lambda response_dict, operation_model, **_: responses.update(
             {operation_model: json.loads(response_dict["body"])}
         ),
     )
-    which = {"clusterName": aws.cluster, "addonName": "coredns"}
+    addon = {"clusterName": aws.cluster, "addonName": "coredns"}
     aws.install(tags={"a": "1"}, podIdentityAssociations=[{"serviceAccount": "a", "roleArn": ROLE}])
     live = aws.addon()
     eks.describe_pod_identity_association(
@@ -401,7 +412,7 @@ def test_the_emulators_answers_fit_botocores_model(aws):
     )
     eks.tag_resource(resourceArn=live["addonArn"], tags={"sandbox": "update-fails"})
     eks.untag_resource(resourceArn=live["addonArn"], tagKeys=["a"])
-    update = eks.update_addon(**which)["update"]["id"]
+    update = eks.update_addon(**addon)["update"]["id"]
     while (
         eks.describe_update(name=aws.cluster, addonName="coredns", updateId=update)["update"][
             "status"
@@ -412,26 +423,126 @@ def test_the_emulators_answers_fit_botocores_model(aws):
     eks.list_addons(clusterName=aws.cluster)
     assert eks.describe_addon_versions()["nextToken"]
     eks.describe_addon_configuration(addonName="coredns", addonVersion=OLD)
-    eks.delete_addon(**which)
+    eks.delete_addon(**addon)
     eks.update_cluster_version(name=aws.cluster, version="1.34")
 
-    def checked(value, shape):
+    def checked_against(value, shape):
         if shape.type_name == "structure":
-            return {k: checked(v, shape.members[k]) for k, v in value.items() if v is not None}
+            return {
+                k: checked_against(v, shape.members[k]) for k, v in value.items() if v is not None
+            }
         assert value in (getattr(shape, "enum", None) or [value])
-        return (
-            [checked(item, shape.member) for item in value]
-            if shape.type_name == "list"
-            else int(value)
-            if shape.type_name == "timestamp"
-            else value
-        )
+        if shape.type_name == "list":
+            return [checked_against(item, shape.member) for item in value]
+        return int(value) if shape.type_name == "timestamp" else value
 
-    assert len(answers) == 12
-    for operation, answer in answers.items():
+    assert len(responses) == 12
+    for operation, response in responses.items():
         assert (
             ParamValidator()
-            .validate(checked(answer, operation.output_shape), operation.output_shape)
+            .validate(checked_against(response, operation.output_shape), operation.output_shape)
             .generate_report()
             == ""
         )
+
+
+async def plan_of(workspace, path):
+    return await workspace.plan(await workspace.load([str(path)]))
+
+
+async def test_deleting_a_cluster_is_destructive(workspace, aws):
+    plan = await plan_of(workspace, states(**{aws.cluster: ("aws.eks.cluster.absent", {})}))
+    assert [change.destructive for change in plan.changes] == [True]
+
+
+@pytest.mark.parametrize("fault", [DENIED, {"status": 400, "code": "InvalidRequestException"}])
+async def test_a_rejected_call_fails_only_its_state(fault, workspace, aws):
+    aws.fail({"match": "/addons/coredns", **fault})
+    addon = ("aws.eks.addon.present", {"cluster_name": aws.cluster})
+    plan = await plan_of(workspace, states(**{"coredns": addon, "vpc-cni": addon}))
+    failed = {change.state.name: bool(change.error) for change in plan.changes}
+    assert failed == {"coredns": True, "vpc-cni": False}
+
+
+async def test_a_rejected_call_is_a_problem_of_a_list_and_not_its_end(workspace, aws):
+    aws.install()
+    aws.fail({"match": f"/clusters/{(denied_cluster := aws.new_cluster())}/", **DENIED})
+    target = await workspace.targets.open(TargetRef("aws"))
+    async with aclosing(target.watch(Query(aws_kinds.ADDON))) as updates:
+        update = await anext(updates)
+    assert [row.address.scope for row in update.rows] == [aws.cluster]
+    assert update.problem.startswith(f"cluster {denied_cluster}: ListAddons is denied")
+
+
+async def test_an_unreachable_account_fails_the_plan_and_logs_its_retries(
+    workspace, aws, dead_port, monkeypatch, caplog
+):
+    caplog.set_level(logging.DEBUG, "kconsole")
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    with monkeypatch.context() as scoped:
+        scoped.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{dead_port}")
+        with pytest.raises(TargetError, match="Could not connect"):
+            await plan_of(workspace, aws.file())
+    assert re.search(
+        r"eks.DescribeAddon EndpointConnectionError in \d+ ms \(retry 5\)", caplog.text
+    )
+
+
+async def test_the_log_has_each_call_and_retry_and_nothing_that_they_hold(workspace, aws, caplog):
+    caplog.set_level(logging.DEBUG, "kconsole")
+    aws.fail({"match": "POST .*/addons$", "status": 429, "code": "ThrottlingException", "times": 1})
+    plan = await plan_of(workspace, aws.file(configuration_values={"corefile": "hunter2"}))
+    assert [result.ok for result in await results_of(workspace.run(plan))] == [True]
+    records = [each for each in caplog.records if each.name.startswith("kconsole.providers.aws")]
+    assert {record.levelno for record in records} == {logging.DEBUG}
+    assert {re.sub(r"\d+ ms", "N ms", record.getMessage()) for record in records} >= {
+        "eks.DescribeAddon 404 ResourceNotFoundException in N ms",
+        "eks.DescribeAddonVersions 200 in N ms",
+        "eks.CreateAddon 429 ThrottlingException in N ms",
+        "eks.CreateAddon 200 in N ms (retry 1)",
+    }
+    for private in ("hunter2", "told to refuse", os.environ["AWS_ACCESS_KEY_ID"]):
+        assert private not in caplog.text
+
+
+def test_a_fault_that_never_fired_fails_the_test(aws):
+    aws.fail({"match": "/nowhere", **DENIED})
+    with pytest.raises(AssertionError, match=r"never fired.*/nowhere"):
+        aws.fail()
+
+
+def test_a_users_own_words_for_a_placeholder_are_written_and_checked(kconsole_ns, aws):
+    name = f"r{secrets.token_hex(4)}"
+    role = {"assume_role_policy_document": TRUST, "description": PLACEHOLDER_WORDS}
+    kconsole_ns("apply", states(**{name: ("aws.iam.role.present", role)}), "--yes")
+    assert aws.iam.get_role(RoleName=name)["Role"]["Description"] == PLACEHOLDER_WORDS
+    ran = kconsole_ns("plan", aws.file(addon_version=PLACEHOLDER_WORDS), code=1)
+    assert f"has no version {PLACEHOLDER_WORDS}" in ran.err
+
+
+def test_values_that_embed_an_unknown_reference_are_checked_once_it_is_known(kconsole_ns, aws):
+    name = f"r{secrets.token_hex(4)}"
+    # As an integer, replicaCount would reject the placeholder.
+    values = f'{{"replicaCount": ${{aws.iam.role:{name}:max_session_duration}}}}'
+    path = states(
+        **{name: ("aws.iam.role.present", {"assume_role_policy_document": TRUST})},
+        coredns=(
+            "aws.eks.addon.present",
+            {"cluster_name": aws.cluster, "configuration_values": values},
+        ),
+    )
+    assert f"replicaCount: {PLACEHOLDER_WORDS}" in kconsole_ns("apply", path, "--yes").out
+    assert json.loads(aws.addon()["configurationValues"]) == {"replicaCount": 3600}
+
+
+def test_a_crashed_runs_placeholder_for_an_id_does_not_hide_the_subnet_from_undo(kconsole_ns, aws):
+    vpc = aws.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    subnet = ("aws.ec2.subnet.present", {"vpc_id": vpc, "cidr_block": "10.0.1.0/24"})
+    kconsole_ns("apply", states(a=subnet), "--yes")
+    (record,) = Path(os.environ["XDG_STATE_HOME"]).rglob("*.jsonl")
+    lines = record.read_text().splitlines(keepends=True)
+    until_crash = "".join(takewhile(lambda line: json.loads(line).get("stage") != "written", lines))
+    assert f'"resource_id":"{PLACEHOLDER_WORDS}"' in until_crash
+    record.write_text(until_crash)
+    kconsole_ns("undo", "--yes")
+    assert aws.ec2.describe_subnets(Filters=[{"Name": "vpc-id", "Values": [vpc]}])["Subnets"] == []

@@ -49,10 +49,7 @@ class _UnreadableSchemaError(Exception):
 def _parse_values(values: Any) -> Any:
     """Parse configuration values: AWS reformats their text, so texts cannot be compared."""
     try:
-        parsed = values
-        if isinstance(values, str):
-            # libyaml takes no subclass of str, such as Unknown.
-            parsed = load_document(str(values), "the text") or {}
+        parsed = (load_document(values, "the text") or {}) if isinstance(values, str) else values
     except InputError as error:
         raise ValueError(str(error)) from None
     if not isinstance(parsed, dict):

@@ -35,9 +35,9 @@ _VPC_CONFIG_GROUPS = (
 def _normalize_vpc_config(config: Body) -> Body:
     """Sort the lists, and drop the keys that AWS fills in."""
     settable = {
-        k: v
-        for k, v in config.items()
-        if k not in ("vpcId", "clusterSecurityGroupId") and v is not None
+        key: value
+        for key, value in config.items()
+        if key not in ("vpcId", "clusterSecurityGroupId") and value is not None
     }
     return {k: sorted(map(as_text, v)) if isinstance(v, list) else v for k, v in settable.items()}
 
@@ -169,7 +169,8 @@ class EksCluster(eks.EksResourceType):
             return change.with_notes(
                 Note("its add-ons, and every Kubernetes object in it, go with it", warning=True)
             )
-        for path in (d.path for d in change.differences if change.before):
+        updated_paths = [each.path for each in change.differences] if change.before else []
+        for path in updated_paths:
             if path[0] == "kubernetes_network_config" and path[1:2] != ("elasticLoadBalancing",):
                 at = change.state.source.at(*path)
                 raise StateError(f"{at}AWS cannot change a cluster's {format_path(path)} in place")

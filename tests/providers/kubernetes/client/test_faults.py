@@ -1,6 +1,7 @@
 """On a bad connection the result is right or a clear failure, and a second run converges."""
 
 import asyncio
+import itertools
 import json
 import random
 import signal
@@ -27,6 +28,7 @@ from tests.support.objects import (
     service,
     write,
 )
+from tests.support.proxy import FaultyProxy
 from tests.support.running import results_of
 
 WRITE = r"^(PATCH|DELETE) .*(?<! dry)$"
@@ -34,13 +36,13 @@ WRITE = r"^(PATCH|DELETE) .*(?<! dry)$"
 
 @pytest.fixture
 def kconsole_via_proxy(kconsole_ns, proxy):
-    return lambda *arguments, **how: kconsole_ns(
-        *arguments, "--kubeconfig", proxy.kubeconfig, "--request-timeout", 3, **how
+    return lambda *arguments, **options: kconsole_ns(
+        *arguments, "--kubeconfig", proxy.kubeconfig, "--request-timeout", 3, **options
     )
 
 
 @pytest.mark.parametrize("fault", [429, 502, 503, 504, "cut", "lose", "stall"])
-def test_a_passing_fault_on_any_request_does_not_show(fault, kconsole_via_proxy, proxy, kubectl):
+def test_a_transient_fault_on_any_request_does_not_show(fault, kconsole_via_proxy, proxy, kubectl):
     for match in ("GET /apis$", "GET .*/configmaps/", " dry$", WRITE):
         proxy.fail(match, fault)
     assert (
@@ -50,7 +52,7 @@ def test_a_passing_fault_on_any_request_does_not_show(fault, kconsole_via_proxy,
     assert kubectl.get("cm/settings")["data"] == {"a": "1"}
 
 
-def test_a_write_whose_answer_is_lost_is_settled_by_reading(kconsole_via_proxy, proxy, kubectl):
+def test_a_write_whose_response_is_lost_is_confirmed_by_reading(kconsole_via_proxy, proxy, kubectl):
     for verb, data in (("apply", "1"), ("apply", "2"), ("delete", "2")):
         proxy.seen.clear()
         proxy.fail(WRITE, "lose")
@@ -60,7 +62,7 @@ def test_a_write_whose_answer_is_lost_is_settled_by_reading(kconsole_via_proxy, 
     assert kubectl.get("cm/settings") is None
 
 
-def test_a_write_that_cannot_be_settled_says_so_and_can_be_undone(
+def test_a_write_that_cannot_be_confirmed_says_so_and_can_be_undone(
     kconsole_via_proxy, proxy, kubectl
 ):
     proxy.fail(WRITE, "lose")
@@ -75,13 +77,22 @@ def test_a_write_that_cannot_be_settled_says_so_and_can_be_undone(
     assert kubectl.get("cm/settings") is None
 
 
-def test_retries_are_bounded_and_a_mistake_gets_none(kconsole_via_proxy, proxy):
+def test_retries_are_bounded_and_an_invalid_object_gets_none(kconsole_via_proxy, proxy):
     kconsole_via_proxy("plan", file(config_map(port=80)), code=1)
     assert proxy.count("PATCH") == 1
     proxy.seen.clear()
     proxy.fail("GET .*/configmaps/", 503, times=99)
     assert "503" in kconsole_via_proxy("delete", file(config_map()), "--yes", code=1).err
     assert proxy.count("GET .*/configmaps/") == 5
+
+
+def test_the_proxy_fails_a_test_whose_fault_never_fired(cluster):
+    with (
+        pytest.raises(AssertionError, match=r"never fired.*/nowhere"),
+        FaultyProxy(cluster) as proxy,
+    ):
+        proxy.fail("GET /nowhere", 503)
+        proxy.stop_failing()
 
 
 def test_a_404_from_a_proxy_is_not_absence(kconsole_via_proxy, proxy, kubectl):
@@ -109,9 +120,9 @@ def test_a_schema_that_cannot_be_read_does_not_stop_a_plan(
     assert kconsole_via_proxy("plan", path, "-o", "json").only["action"] == "create"
 
 
-def test_status_churn_is_not_a_move(kconsole_via_proxy, proxy, kubectl):
+def test_status_churn_does_not_make_a_plan_stale(kconsole_via_proxy, proxy, kubectl):
     kubectl.create(service())
-    churn = iter(range(1, 9))
+    reasons = iter(range(1, 9))
 
     def status():
         return {
@@ -120,7 +131,7 @@ def test_status_churn_is_not_a_move(kconsole_via_proxy, proxy, kubectl):
                     {
                         "type": "T",
                         "status": "True",
-                        "reason": f"R{next(churn)}",
+                        "reason": f"R{next(reasons)}",
                         "message": "",
                         "lastTransitionTime": "2026-01-01T00:00:00Z",
                     }
@@ -140,29 +151,31 @@ def test_status_churn_is_not_a_move(kconsole_via_proxy, proxy, kubectl):
 def test_random_faults_never_give_a_false_success(
     seed, kconsole_via_proxy, kconsole_ns, proxy, kubectl
 ):
-    dice = random.Random(seed)
-    path = file(*(config_map(f"c{n}", a="new") for n in range(6)), deployment())
+    rng = random.Random(seed)
     kubectl.create(*(config_map(f"c{n}", a="old") for n in range(3)))
     for _ in range(25):
         proxy.fail(
-            dice.choice([WRITE, WRITE, "GET .*/namespaces/"]),
-            dice.choice([None, 503, "cut", "lose"]),
-            dice.randint(1, 2),
+            rng.choice([WRITE, WRITE, "GET .*/namespaces/"]),
+            rng.choice([None, 503, "cut", "lose"]),
+            rng.randint(1, 2),
         )
-    ran = kconsole_via_proxy("apply", path, "--yes", "-o", "json", code=None)
-    afterwards = kconsole_ns("plan", path, "-o", "json").results
-    for name, entry in ran.results.items() if ran.out else ():
-        assert not entry["result"] or (afterwards[name]["action"], afterwards[name]["health"]) == (
-            "none",
-            "ready",
-        )
+    # One run may end before it has met every fault, so each further run has new values to write.
+    for run in itertools.count():
+        path = file(*(config_map(f"c{n}", a=f"new{run}") for n in range(6)), deployment())
+        ran = kconsole_via_proxy("apply", path, "--yes", "-o", "json", code=None)
+        afterwards = kconsole_ns("plan", path, "-o", "json").results
+        for name, entry in ran.results.items() if ran.out else ():
+            if entry["result"]:
+                assert (afterwards[name]["action"], afterwards[name]["health"]) == ("none", "ready")
+        if not proxy.unfired():
+            break
     kconsole_ns("apply", path, "--yes")
     kconsole_ns("plan", path, "--exit-code")
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
 def test_a_run_that_is_cut_short_converges_and_can_be_undone(
-    number, kconsole_ns, kconsole_via_proxy, proxy, kubectl, ns
+    signal_number, kconsole_ns, kconsole_via_proxy, proxy, kubectl, ns
 ):
     reader = deployment(container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
     command = [
@@ -181,8 +194,8 @@ def test_a_run_that_is_cut_short_converges_and_can_be_undone(
     ]
 
     def interrupt():
-        process.send_signal(number)
-        if number == signal.SIGINT:
+        process.send_signal(signal_number)
+        if signal_number == signal.SIGINT:
             next(line for line in process.stderr if b"Stopping" in line)
 
     proxy.fail(WRITE, interrupt)
@@ -190,26 +203,26 @@ def test_a_run_that_is_cut_short_converges_and_can_be_undone(
     process.wait()
     kubectl.wait("cm/settings", "create")
     assert kubectl.get("deploy/web") is None
-    if number == signal.SIGINT:
+    if signal_number == signal.SIGINT:
         outcomes = {entry["name"]: entry["outcome"] for entry in json.load(process.stdout).values()}
         assert (process.returncode, outcomes) == (130, {"settings": "ok", "web": "cancelled"})
     assert "1 deleted" in kconsole_via_proxy("undo", "--yes").out
     kconsole_ns("apply", "app.yaml", "--yes")
 
 
-async def listings_of(workspace, name, scope):
+async def watch_table(workspace, name, scope):
     target = await workspace.targets.open()
     async with aclosing(
         target.watch(Query(await find_kind(workspace.targets, name), scope))
-    ) as listings:
-        async for listing in listings:
-            yield listing
+    ) as updates:
+        async for update in updates:
+            yield update
 
 
-async def until(listings, wanted):
-    async for listing in listings:
-        if wanted(listing):
-            return listing
+async def first_update(updates, matches):
+    async for update in updates:
+        if matches(update):
+            return update
     raise AssertionError("the watch ended")
 
 
@@ -217,8 +230,8 @@ async def test_a_watch_survives_a_cut_a_410_and_a_huge_line(proxy, kubectl, ns):
     kubectl.create(config_map("first"))
     workspace = Workspace(Selection(str(proxy.kubeconfig)))
     proxy.fail("watch=1", 410)
-    async with aclosing(listings_of(workspace, "cm", ns)) as listings:
-        await until(listings, lambda each: proxy.count("limit=100") == 2)
+    async with aclosing(watch_table(workspace, "cm", ns)) as updates:
+        await first_update(updates, lambda each: proxy.count("limit=100") == 2)
         await results_of(
             workspace.run(
                 await workspace.plan(
@@ -228,11 +241,15 @@ async def test_a_watch_survives_a_cut_a_410_and_a_huge_line(proxy, kubectl, ns):
                 )
             )
         )
-        await until(listings, lambda each: any(row.address.name == "huge" for row in each.rows))
+        await first_update(
+            updates, lambda each: any(row.address.name == "huge" for row in each.rows)
+        )
         proxy.cut_streams()
-        await until(listings, lambda each: each.connection is ConnectionState.STALE)
+        await first_update(updates, lambda each: each.connection is ConnectionState.STALE)
         kubectl("delete", "cm", "first")
-        recovered = await until(listings, lambda each: each.connection is ConnectionState.LIVE)
+        recovered = await first_update(
+            updates, lambda each: each.connection is ConnectionState.LIVE
+        )
     assert [address.name for address in recovered.gone] == ["first"]
     await workspace.close()
 
@@ -246,18 +263,18 @@ def own_cluster(enter):
 async def test_a_watch_and_a_run_survive_a_restart_of_the_server(own_cluster):
     workspace = Workspace(Selection())
     plan = await workspace.plan(await workspace.load([str(file(deployment(replicas=2)))]))
-    async with aclosing(listings_of(workspace, "deploy", "default")) as listings:
-        await anext(listings)
+    async with aclosing(watch_table(workspace, "deploy", "default")) as updates:
+        await anext(updates)
         stale = asyncio.create_task(
-            until(listings, lambda each: each.connection is ConnectionState.STALE)
+            first_update(updates, lambda each: each.connection is ConnectionState.STALE)
         )
         restart = None
         async for event in workspace.run(plan).events():
             if isinstance(event, Progress) and not restart:
                 restart = asyncio.create_task(asyncio.to_thread(own_cluster.box.restart_api_server))
         await asyncio.gather(restart, stale)
-        await until(
-            listings,
+        await first_update(
+            updates,
             lambda each: (
                 each.connection is ConnectionState.LIVE and any(row.health.ok for row in each.rows)
             ),

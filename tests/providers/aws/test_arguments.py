@@ -1,0 +1,96 @@
+"""A state's arguments are normalized without a call, and placeholders are told by their type."""
+
+import pytest
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import leaves
+from kconsole.model.errors import StateError
+from kconsole.model.references import expand
+from kconsole.model.state import State, Syntax
+from kconsole.model.unknown import UNKNOWN, Unknown
+from kconsole.providers.aws.planner import AwsPlanner
+from kconsole.providers.aws.registry import load_resource_types
+
+WORDS = "(known after apply)"
+REFERENCE = "${aws.iam.role:other:arn}"
+TYPES = load_resource_types(account=None)
+IDENTITY = {
+    "aws.eks.addon": {"cluster_name": "demo"},
+    "aws.ec2.subnet": {"vpc_id": "vpc-1", "cidr_block": "10.0.0.0/24"},
+}
+
+
+async def resolve(state_type, **arguments):
+    """Resolve a state whose references are all unknown, and return its body."""
+    body = expand(IDENTITY.get(state_type, {}) | arguments, lambda _: UNKNOWN)
+    state = State(state_type, body, Syntax.IDEM, name="example")
+    return (await AwsPlanner("aws", TYPES).resolve(state)).body
+
+
+def test_each_listed_kind_has_its_class():
+    assert [each.kind for each in TYPES.values()] == list(aws_kinds.KINDS)
+
+
+def test_a_type_needs_all_that_its_needs_do():
+    for resource_type in TYPES.values():
+        for needed in resource_type.needs:
+            assert set(TYPES[needed.type].needs) < set(resource_type.needs)
+
+
+@pytest.mark.parametrize(("text", "unknowns"), [(REFERENCE, 1), (WORDS, 0)])
+@pytest.mark.parametrize(
+    ("state_type", "name", "value_with"),
+    [
+        ("aws.iam.role", "description", lambda text: text),
+        ("aws.iam.role", "description", lambda text: f"for {text}"),
+        ("aws.iam.role", "tags", lambda text: {"a": text, "own": WORDS}),
+        ("aws.iam.role", "tags", lambda text: [{"Key": "a", "Value": text}]),
+        (
+            "aws.iam.role",
+            "assume_role_policy_document",
+            lambda text: {"Statement": {"Sid": WORDS, "Principal": {"AWS": [text]}}},
+        ),
+        (
+            "aws.iam.role",
+            "assume_role_policy_document",
+            lambda text: f'{{"Statement": [{{"Principal": {{"AWS": "{text}"}}}}]}}',
+        ),
+        ("aws.eks.addon", "configuration_values", lambda text: {"a": text, "own": WORDS}),
+        ("aws.eks.addon", "configuration_values", lambda text: f'{{"env": {{"A": "{text}"}}}}'),
+        (
+            "aws.eks.addon",
+            "pod_identity_associations",
+            lambda text: [{"service_account": WORDS, "role_arn": text}],
+        ),
+        ("aws.eks.cluster", "resources_vpc_config", lambda text: {"subnetIds": [text, "subnet-1"]}),
+        (
+            "aws.eks.cluster",
+            "logging",
+            lambda text: {"clusterLogging": [{"types": [text], "enabled": True}]},
+        ),
+    ],
+)
+async def test_only_a_reference_stays_unknown(state_type, name, value_with, text, unknowns):
+    normalized = (await resolve(state_type, **{name: value_with(text)}))[name]
+    assert sum(isinstance(leaf, Unknown) for _, leaf in leaves(normalized)) == unknowns
+
+
+@pytest.mark.parametrize(
+    ("state_type", "name", "message"),
+    [
+        ("aws.iam.role", "max_session_duration", "must be a whole number"),
+        ("aws.iam.role", "assume_role_policy_document", "a policy is a map"),
+        ("aws.eks.cluster", "version", "it is written as"),
+        ("aws.ec2.subnet", "ipv6_cidr_block", "does not appear to be"),
+    ],
+)
+async def test_only_a_reference_puts_off_a_check(state_type, name, message):
+    assert (await resolve(state_type, **{name: REFERENCE}))[name] is UNKNOWN
+    with pytest.raises(StateError, match=message):
+        await resolve(state_type, **{name: WORDS})
+
+
+async def test_disabling_a_subnets_local_interface_clears_its_index():
+    body = await resolve("aws.ec2.subnet", disable_lni_at_device_index=True)
+    assert body["enable_lni_at_device_index"] == ""
+    assert "disable_lni_at_device_index" not in body
