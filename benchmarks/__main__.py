@@ -1,4 +1,4 @@
-"""kconsole beside k9s and kubectl, interleaved, on an API server with no controllers."""
+"""Measures kconsole beside k9s and kubectl, interleaved, on an API server with no controllers."""
 
 import argparse
 import os
@@ -22,17 +22,21 @@ PARTS = {
 
 
 def rounded(value: float) -> str:
+    """Format a number to three significant digits."""
     return f"{float(f'{value:.3g}'):,g}"
 
 
 def row(figure: Figure) -> str:
+    """Format a figure's medians, ratio and verdict as a row of a Markdown table."""
     ours = median(figure.ours)
     other = median(figure.theirs) if figure.theirs else None
     measured = ours / other if other else ours
     unit = figure.unit if other is None else "x"
     theirs = f"{rounded(other)} {figure.unit} ({figure.peer})" if other else ""
     target = f"{figure.target:g}{unit}" if figure.target else ""
-    verdict = "" if not figure.target else "met" if measured <= figure.target else "**missed**"
+    verdict = ""
+    if figure.target:
+        verdict = "met" if measured <= figure.target else "**missed**"
     ratio = f"{measured:.2f}x" if other else ""
     cells = (figure.work, f"{rounded(ours)} {figure.unit}", theirs, ratio, target, verdict)
     return f"| {' | '.join(cells)} |"

@@ -1,4 +1,4 @@
-"""The cluster under test, its load, and a slow link to it."""
+"""Sets up the cluster under test, its load, and a slow link to it."""
 
 import asyncio
 import json
@@ -26,6 +26,11 @@ KCONSOLE = str(Path(sys.executable).with_name("kconsole"))
 
 @dataclass
 class Figure:
+    """The samples of one measurement: kconsole's in `ours`, and those of `peer` in `theirs`.
+
+    The target is a ratio to the peer, or an absolute value if there is no peer.
+    """
+
     work: str
     unit: str
     target: float | None
@@ -36,13 +41,15 @@ class Figure:
 
 @dataclass(frozen=True)
 class Usage:
+    """A finished process's wall time, CPU time and peak memory."""
+
     seconds: float
-    processor: float
+    cpu_seconds: float
     megabytes: float
 
 
 def deployment(namespace: str, number: int, tag: str = "1") -> Body:
-    """Two containers; about 3.5 kB as the server stores it."""
+    """Build a Deployment of two containers; about 3.5 kB as the server stores it."""
     name = f"app-{number:05}"
     containers = [
         {
@@ -64,71 +71,79 @@ def deployment(namespace: str, number: int, tag: str = "1") -> Body:
 
 
 class Bench:
+    """A sandbox without controllers, and a client on a background thread to load it."""
+
     def __init__(self, rounds: int) -> None:
         self.rounds = range(rounds)
         self.tools = binaries.install("peers", ["kubernetes-client>=1.34", "k9s"])
-        self._box = Sandbox(controllers=False)
+        self._sandbox = Sandbox(controllers=False)
         self._loop = asyncio.new_event_loop()
-        self._filled: dict[str, int] = {}
+        self._deployment_counts: dict[str, int] = {}
 
     def __enter__(self) -> Self:
-        self.folder = self._box.__enter__().folder
+        self.folder = self._sandbox.__enter__().folder
         homes = {
             f"XDG_{name}_HOME": str(self.folder / name) for name in ("CONFIG", "STATE", "DATA")
         }
         os.environ.update(
-            self._box.environment({}), **homes, KUBECACHEDIR=str(self.folder / "cache")
+            self._sandbox.environment({}), **homes, KUBECACHEDIR=str(self.folder / "cache")
         )
         (self.folder / "CONFIG/k9s").mkdir(parents=True)
         (self.folder / "CONFIG/k9s/config.yaml").write_text("k9s:\n  skipLatestRevCheck: true\n")
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self._client = Client(Kubeconfig().context(), LoginPrompt(), timeout=120)
-        self.slow = {"KUBECONFIG": str(self.do(self._slow_link(0.015)))}
+        self.slow_link_env = {"KUBECONFIG": str(self.run_async(self._slow_link(0.015)))}
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.do(self._client.close())
-        self._box.__exit__()
+        self.run_async(self._client.close())
+        self._sandbox.__exit__()
 
-    def do(self, work: Coroutine[Any, Any, Any]) -> Any:
-        return self.start(work).result()
+    def run_async(self, work: Coroutine[Any, Any, Any]) -> Any:
+        """Run a coroutine on the background loop, and wait for its result."""
+        return self.start_async(work).result()
 
-    def start(self, work: Coroutine[Any, Any, Any]) -> Any:
+    def start_async(self, work: Coroutine[Any, Any, Any]) -> Any:
+        """Start a coroutine on the background loop, and return its future."""
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    def fill(self, namespace: str, size: int) -> None:
+    def ensure_deployments(self, namespace: str, size: int) -> None:
         """Make a namespace hold so many Deployments, as `kubectl apply --server-side` would."""
-        if namespace not in self._filled:
-            self.do(
+        if namespace not in self._deployment_counts:
+            self.run_async(
                 self._client.request(
                     "POST", "/api/v1/namespaces", body={"metadata": {"name": namespace}}
                 )
             )
-        numbers = range(self._filled.get(namespace, 0), size)
-        self.do(_together(lambda n: self._apply(deployment(namespace, n)), numbers))
-        self._filled[namespace] = size
+        numbers = range(self._deployment_counts.get(namespace, 0), size)
+        self.run_async(_run_concurrently(lambda n: self._apply(deployment(namespace, n)), numbers))
+        self._deployment_counts[namespace] = size
 
-    def empty(self, namespace: str) -> None:
-        self.do(self._client.request("DELETE", f"/apis/apps/v1/namespaces/{namespace}/deployments"))
+    def delete_deployments(self, namespace: str) -> None:
+        self.run_async(
+            self._client.request("DELETE", f"/apis/apps/v1/namespaces/{namespace}/deployments")
+        )
 
     async def scale(self, namespace: str, number: int, replicas: int) -> None:
+        """Change a Deployment's replica counts in its status, as its controller would."""
         path = f"/apis/apps/v1/namespaces/{namespace}/deployments/app-{number:05}"
         status = {"status": {"replicas": replicas, "updatedReplicas": replicas}}
         await self._client.request("PATCH", f"{path}/status", body=status, content_type=MERGE)
 
     def measure(self, *command: object, code: int = 0, env: dict[str, str] | None = None) -> Usage:
+        """Run a command, check its exit code, and return what it used."""
         # Started by a small process, since a child's peak memory counts that of its parent.
         watcher = (
             "import os, subprocess, sys; p = subprocess.Popen(sys.argv[1:], stdout=-3, stderr=-3);"
             "_, s, u = os.wait4(p.pid, 0); print(s >> 8, u.ru_utime + u.ru_stime, u.ru_maxrss)"
         )
         timed = f"import time; t = time.monotonic(); {watcher}; print(time.monotonic() - t)"
-        told = subprocess.check_output(
+        report = subprocess.check_output(
             [sys.executable, "-S", "-c", timed, *map(str, command)], env=os.environ | (env or {})
         )
-        status, processor, kilobytes, seconds = map(float, told.split())
+        status, cpu_seconds, kilobytes, seconds = map(float, report.split())
         assert status == code, command
-        return Usage(seconds, processor, kilobytes / 1024)
+        return Usage(seconds, cpu_seconds, kilobytes / 1024)
 
     async def _apply(self, obj: Body) -> None:
         path = "/apis/apps/v1/namespaces/{namespace}/deployments/{name}".format(**obj["metadata"])
@@ -137,12 +152,12 @@ class Bench:
         )
 
     async def _slow_link(self, delay: float) -> Path:
-        """The kubeconfig of a proxy that delays each direction by so many seconds."""
-        config = json.loads(self._box.kubeconfig.read_text())
+        """Start a proxy that delays each direction by so many seconds; return its kubeconfig."""
+        config = json.loads(self._sandbox.kubeconfig.read_text())
         cluster = config["clusters"][0]["cluster"]
         port = cluster["server"].rpartition(":")[2]
 
-        async def carry(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+        async def forward(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
             with suppress(ConnectionError):
                 while chunk := await source.read(2**18):
                     self._loop.call_at(
@@ -152,7 +167,7 @@ class Bench:
 
         async def link(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-            await asyncio.gather(carry(reader, far_writer), carry(far_reader, writer))
+            await asyncio.gather(forward(reader, far_writer), forward(far_reader, writer))
 
         server = await asyncio.start_server(link, "127.0.0.1")
         cluster["server"] = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"
@@ -160,9 +175,10 @@ class Bench:
         return self.folder / "slow"
 
 
-async def _together(
+async def _run_concurrently(
     work: Callable[[int], Coroutine[Any, Any, None]], numbers: Iterable[int]
 ) -> None:
+    """Do the work for each number, eight at a time."""
     queue = iter(numbers)
 
     async def worker() -> None:

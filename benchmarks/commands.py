@@ -1,4 +1,4 @@
-"""The commands beside kubectl."""
+"""Measures the commands beside kubectl."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +8,8 @@ from benchmarks.bench import KCONSOLE, Bench, Figure, deployment
 from kconsole.yamlio.writer import dump_yaml
 
 
-def _file(bench: Bench, namespace: str, size: int, changed: int = 0) -> Path:
+def _write_deployments(bench: Bench, namespace: str, size: int, changed: int = 0) -> Path:
+    """Write a file of so many Deployments, of which the first `changed` have a new image."""
     path = bench.folder / f"{namespace}-{size}.yaml"
     objects = (deployment(namespace, n, "2" if n < changed else "1") for n in range(size))
     path.write_text("---\n".join(map(dump_yaml, objects)))
@@ -16,9 +17,13 @@ def _file(bench: Bench, namespace: str, size: int, changed: int = 0) -> Path:
 
 
 def plan(bench: Bench) -> Iterator[Figure]:
-    bench.fill("plan", 500)
-    path = _file(bench, "plan", 500, changed=10)
-    for link, env, target in (("loopback", {}, 0.7), ("30 ms round trip", bench.slow, 0.25)):
+    """Time a plan of 500 objects against `kubectl diff`."""
+    bench.ensure_deployments("plan", 500)
+    path = _write_deployments(bench, "plan", 500, changed=10)
+    for link, env, target in (
+        ("loopback", {}, 0.7),
+        ("30 ms round trip", bench.slow_link_env, 0.25),
+    ):
         figure = Figure(f"plan of 500, 10 changed: {link}", "s", target, "kubectl diff")
         for _ in bench.rounds:
             figure.ours.append(
@@ -33,27 +38,32 @@ def plan(bench: Bench) -> Iterator[Figure]:
 
 
 def apply(bench: Bench) -> Iterator[Figure]:
-    bench.fill("apply", 0)
-    path = _file(bench, "apply", 500)
-    for link, env, target in (("loopback", {}, 1.3), ("30 ms round trip", bench.slow, 0.4)):
+    """Time creating 500 objects against `kubectl apply`."""
+    bench.ensure_deployments("apply", 0)
+    path = _write_deployments(bench, "apply", 500)
+    for link, env, target in (
+        ("loopback", {}, 1.3),
+        ("30 ms round trip", bench.slow_link_env, 0.4),
+    ):
         figure = Figure(f"apply of 500 new: {link}", "s", target, "kubectl apply")
         for _ in bench.rounds:
             figure.ours.append(
                 bench.measure(KCONSOLE, "apply", path, "--yes", "--no-wait", env=env).seconds
             )
-            bench.empty("apply")
+            bench.delete_deployments("apply")
             figure.theirs.append(
                 bench.measure(
                     bench.tools / "kubectl", "apply", "--server-side", "-f", path, env=env
                 ).seconds
             )
-            bench.empty("apply")
+            bench.delete_deployments("apply")
         yield figure
 
 
 def preview(bench: Bench) -> Iterator[Figure]:
-    bench.fill("plan", 500)
-    path = _file(bench, "plan", 1, changed=1)
+    """Time the editor's preview of one object against `kubectl diff`."""
+    bench.ensure_deployments("plan", 500)
+    path = _write_deployments(bench, "plan", 1, changed=1)
     theirs: list[float] = []
     lone, typing, cold = (
         Figure(work, "s", target, "kubectl diff", theirs=theirs)
@@ -75,28 +85,30 @@ def preview(bench: Bench) -> Iterator[Figure]:
 
 
 def export(bench: Bench) -> Iterator[Figure]:
-    bench.fill("large", 10_000)
-    processor = Figure("export of 10,000: CPU", "s", 0.5, "kubectl get")
+    """Measure the CPU and memory of exporting 10,000 objects against `kubectl get`."""
+    bench.ensure_deployments("large", 10_000)
+    cpu = Figure("export of 10,000: CPU", "s", 0.5, "kubectl get")
     memory = Figure("export of 10,000: peak memory", "MB", 0.1, "kubectl get")
     for _ in bench.rounds:
         ours = bench.measure(KCONSOLE, "describe", "deploy", "-n", "large", "-o", "yaml")
         theirs = bench.measure(
             bench.tools / "kubectl", "get", "deploy", "-n", "large", "-o", "yaml"
         )
-        processor.ours.append(ours.processor)
-        processor.theirs.append(theirs.processor)
+        cpu.ours.append(ours.cpu_seconds)
+        cpu.theirs.append(theirs.cpu_seconds)
         memory.ours.append(ours.megabytes)
         memory.theirs.append(theirs.megabytes)
-    yield from (processor, memory)
+    yield from (cpu, memory)
 
 
 def scaling(bench: Bench) -> Iterator[Figure]:
+    """Time a list, an export and a plan against the same with a tenth of the objects."""
     sizes = {"large": 10_000, "medium": 1_000}
     for namespace, size in sizes.items():
-        bench.fill(namespace, size)
+        bench.ensure_deployments(namespace, size)
     files = {
-        "large": _file(bench, "large", 5_000, changed=10),
-        "medium": _file(bench, "medium", 500, changed=10),
+        "large": _write_deployments(bench, "large", 5_000, changed=10),
+        "medium": _write_deployments(bench, "medium", 500, changed=10),
     }
     for work, smaller, seconds in (
         ("list of 10,000", "1,000", lambda ns: consoles.seconds_to_list(ns, sizes[ns])),

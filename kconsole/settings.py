@@ -1,4 +1,4 @@
-"""The settings file, and the folders in which kconsole keeps things."""
+"""Reads the settings file, and locates and writes kconsole's own files."""
 
 import os
 import tempfile
@@ -30,31 +30,40 @@ def cache_folder() -> Path:
 
 
 def bundled(name: str) -> Path:
-    """A folder that ships with kconsole: inside the package in a wheel, beside it in a checkout."""
+    """Locate a folder that ships with kconsole: in the package, or beside it in a checkout."""
     package = Path(__file__).parent
     shipped = package / "_data" / name
     return shipped if shipped.is_dir() else package.parent / name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rule:
+    """What a context allows: `readonly` refuses writes, and `protected` asks for its name first."""
+
     readonly: bool = False
     protected: bool = False
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The contents of config.toml."""
+
     theme: str = ""
     keys: Mapping[str, str] = field(default_factory=dict)
     contexts: Mapping[str, Rule] = field(default_factory=dict)
     """Rules by a context's name, or by a pattern for names."""
 
     def rule(self, context: str) -> Rule:
-        """The strictest of the rules that match."""
+        """Combine the rules that match a context, keeping the strictest of each setting."""
         rules = [
-            r for name, r in self.contexts.items() if name == context or fnmatchcase(context, name)
+            rule
+            for name, rule in self.contexts.items()
+            if name == context or fnmatchcase(context, name)
         ]
-        return Rule(any(r.readonly for r in rules), any(r.protected for r in rules))
+        return Rule(
+            readonly=any(rule.readonly for rule in rules),
+            protected=any(rule.protected for rule in rules),
+        )
 
 
 def settings_file() -> Path:
@@ -62,7 +71,7 @@ def settings_file() -> Path:
 
 
 def load_settings() -> Settings:
-    """The user's settings. Any mistake is an error, since it might be hiding a protection."""
+    """Read config.toml, if any. Every mistake is an error, since it might hide a protection."""
     path = settings_file()
     if not os.path.lexists(path):
         return Settings()
@@ -96,6 +105,7 @@ class TomlFile:
             raise InputError(f"{path}: {error}") from error
 
     def table(self, table: dict[str, Any], types: Mapping[str, type], name: str = "") -> Any:
+        """Return a table after checking that it has only these keys, each of its type."""
         for key, value in table.items():
             if key not in types:
                 hint = did_you_mean(key, types) or f" Known here: {', '.join(types)}."
@@ -107,13 +117,18 @@ class TomlFile:
         return table
 
     def error(self, key: str, cause: str, under: str = "") -> InputError:
+        """Build an error at the line where a key first appears, after the table name `under`."""
         at = self._text.find(key, max(0, self._text.find(under)))
-        return InputError(f"{self._path}:{self._text.count(chr(10), 0, max(at, 0)) + 1}: {cause}")
+        line = self._text.count("\n", 0, max(at, 0)) + 1
+        return InputError(f"{self._path}:{line}: {cause}")
 
 
 @contextmanager
 def atomic(path: Path, *, overwrite: bool = True, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """Write a file whole or not at all. A new one is private; an old one keeps its mode."""
+    """Yield a temporary file, and rename it to `path` if the block succeeds.
+
+    A new file is private to the user; an existing one keeps its mode.
+    """
     path = path.resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

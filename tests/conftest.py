@@ -67,7 +67,8 @@ def pytest_runtest_protocol(item):
 
 
 @pytest.fixture(autouse=True)
-def own_folders(tmp_path_factory, tmp_path, monkeypatch):
+def temporary_folders(tmp_path_factory, tmp_path, monkeypatch):
+    """Give each test its own working directory, settings and history."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
@@ -76,35 +77,38 @@ def own_folders(tmp_path_factory, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def tools():
+    """Install kubectl and Helm, once, and return their folder."""
     return binaries.install("tools", ["kubernetes-client>=1.34", "kubernetes-helm>=4"])
 
 
 @pytest.fixture(scope="session")
 def shared_sandbox():
-    with Sandbox(delay=POD_DELAY) as box:
-        yield box
+    """Start the sandbox that most tests share, each in its own namespace."""
+    with Sandbox(delay=POD_DELAY) as sandbox:
+        yield sandbox
 
 
 @pytest.fixture
-def enter(monkeypatch, tools):
-    """Point everything at a sandbox, and return kubectl for it."""
+def use_sandbox(monkeypatch, tools):
+    """Return a function that points the environment at a sandbox and returns its kubectl."""
 
-    def entering(box):
-        for key, value in box.environment({}).items():
+    def use(sandbox):
+        for key, value in sandbox.environment({}).items():
             monkeypatch.setenv(key, value)
-        return Kubectl(tools, box)
+        return Kubectl(tools, sandbox)
 
-    return entering
+    return use
 
 
 @pytest.fixture
-def cluster(shared_sandbox, enter):
-    return enter(shared_sandbox)
+def cluster(shared_sandbox, use_sandbox):
+    """Point the environment at the shared sandbox, and return kubectl for it."""
+    return use_sandbox(shared_sandbox)
 
 
 @pytest.fixture
 def ns(cluster):
-    """A new namespace's name."""
+    """Create a namespace for this test, and return its name."""
     name = f"t-{secrets.token_hex(4)}"
     cluster("create", "namespace", name)
     cluster.namespace = name
@@ -113,19 +117,21 @@ def ns(cluster):
 
 @pytest.fixture
 def kubectl(cluster, ns):
-    """kubectl in the test's own namespace."""
+    """Return kubectl in the test's own namespace."""
     return cluster
 
 
 @pytest.fixture
 async def workspace(ns):
-    made = Workspace(Selection(namespace=ns))
-    yield made
-    await made.close()
+    opened = Workspace(Selection(namespace=ns))
+    yield opened
+    await opened.close()
 
 
 @dataclass
-class Ran:
+class CommandOutput:
+    """A finished command's exit code, standard output and standard error."""
+
     code: int
     out: str
     err: str
@@ -136,23 +142,26 @@ class Ran:
 
     @property
     def results(self):
-        """The JSON results, by name."""
+        """Parse the JSON results, and return them by name."""
         return {entry["name"]: entry for entry in json.loads(self.out).values()}
 
     @property
     def only(self):
+        """Parse the JSON results, and return their single entry."""
         (entry,) = json.loads(self.out).values()
         return entry
 
 
 @pytest.fixture
 def kconsole(capsys, monkeypatch):
-    """Run a command and check its exit code."""
+    """Return a function that runs a command in this process and checks its exit code."""
 
     def run(*arguments, code=0, stdin=""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         capsys.readouterr()
-        ran = Ran(execute([str(argument) for argument in arguments]), *capsys.readouterr())
+        ran = CommandOutput(
+            execute([str(argument) for argument in arguments]), *capsys.readouterr()
+        )
         assert code in (None, ran.code), f"exit {ran.code}\n{ran.text[-6000:]}"
         return ran
 
@@ -161,12 +170,13 @@ def kconsole(capsys, monkeypatch):
 
 @pytest.fixture
 def kconsole_ns(kconsole, ns):
-    """Run a command in the test's own namespace."""
+    """Return `kconsole`, with `-n` set to the test's own namespace."""
     return lambda *arguments, **more: kconsole(*arguments, "-n", ns, **more)
 
 
 @pytest.fixture(scope="session")
-def shared():
+def public_inputs():
+    """Return the folder of third-party manifests and states; skip the test without it."""
     if "KCONSOLE_TEST_DATA" not in os.environ:
         pytest.skip("KCONSOLE_TEST_DATA does not name the folder of public test inputs")
     return Path(os.environ["KCONSOLE_TEST_DATA"])
@@ -174,7 +184,7 @@ def shared():
 
 @pytest.fixture
 def dead_port():
-    """A port of our own that refuses every connection."""
+    """Reserve a loopback port that refuses every connection."""
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
@@ -182,17 +192,20 @@ def dead_port():
 
 @pytest.fixture
 def unreachable(cluster, dead_port):
+    """Write a kubeconfig whose server refuses connections, and return its path."""
     return kubeconfig(cluster, "unreachable", cluster={"server": f"https://127.0.0.1:{dead_port}"})
 
 
 @pytest.fixture
 def proxy(cluster):
+    """Put a proxy that can inject faults in front of the sandbox's API server."""
     with FaultyProxy(cluster) as running:
         yield running
 
 
 @pytest.fixture
 def aws(cluster):
+    """Return the sandbox's simulated AWS account, and clean it up afterwards."""
     account = Aws()
     yield account
     account.clean_up()

@@ -29,8 +29,8 @@ def test_the_strictest_matching_rule_holds():
         """)
     rule = settings.load_settings().rule
     assert (rule("prod-eu"), rule("prod-us"), rule("dev")) == (
-        Rule(True, True),
-        Rule(False, True),
+        Rule(readonly=True, protected=True),
+        Rule(protected=True),
         Rule(),
     )
 
@@ -81,17 +81,20 @@ def luminance(colour):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("dark", 4.5), ("light", 4.5), ("colour-blind", 4.5), ("high-contrast", 7)]
+    ("name", "minimum_contrast"),
+    [("dark", 4.5), ("light", 4.5), ("colour-blind", 4.5), ("high-contrast", 7)],
 )
-def test_each_shipped_colour_is_readable_on_each_ground(name, least):
+def test_each_shipped_colour_is_readable_on_each_background(name, minimum_contrast):
     palette = themes.load_palettes()[name]
-    for ink in ("text", "muted", "accent", "good", "busy", "bad"):
-        for ground in ("background", "panel", "cursor"):
-            low, high = sorted(luminance(getattr(palette, each)) for each in (ink, ground))
-            assert high / low >= least, (ink, ground)
+    for foreground in ("text", "muted", "accent", "good", "busy", "bad"):
+        for background in ("background", "panel", "cursor"):
+            low, high = sorted(
+                luminance(getattr(palette, each)) for each in (foreground, background)
+            )
+            assert high / low >= minimum_contrast, (foreground, background)
 
 
-def test_a_failed_write_leaves_the_old_file_whole():
+def test_a_failed_write_leaves_the_old_file_intact():
     path = write("a.txt", "old")
     with pytest.raises(KeyError), settings.atomic(path) as file:
         file.write("new")

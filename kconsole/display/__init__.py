@@ -1,1 +1,1 @@
-"""What both front ends show, as lines of toned text. Each gives the tones its own colours."""
+"""Builds what both front ends show, as lines of styled text. Each front end picks the colours."""

@@ -1,4 +1,4 @@
-"""Past runs for people, and for programs."""
+"""Renders past runs, as text and as JSON."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.display.plans import SIGNS
-from kconsole.display.runs import PAST
+from kconsole.display.runs import PAST_TENSE
 from kconsole.engine.history import PastRun
 from kconsole.engine.journal import Stage
 from kconsole.model.body import Body
@@ -17,7 +17,10 @@ COLUMNS = ("RUN", "WHEN", "TARGET", "OUTCOME", "CHANGES", "WHAT")
 
 
 def cells(run: PastRun) -> tuple[str, ...]:
-    written = Counter(PAST[e.record.action] for e in run.entries if e.stage is not Stage.PLANNED)
+    """Return a run's row in the history table, in the order of COLUMNS."""
+    written = Counter(
+        PAST_TENSE[e.record.action] for e in run.entries if e.stage is not Stage.PLANNED
+    )
     return (
         run.id,
         f"{run.time.astimezone():%Y-%m-%d %H:%M}",
@@ -29,6 +32,7 @@ def cells(run: PastRun) -> tuple[str, ...]:
 
 
 def history_lines(runs: Sequence[PastRun]) -> list[Line]:
+    """Render runs as a table with aligned columns."""
     if not runs:
         return [line("No runs yet.")]
     rows = [COLUMNS, *map(cells, runs)]
@@ -41,6 +45,7 @@ def history_lines(runs: Sequence[PastRun]) -> list[Line]:
 
 
 def history_json(runs: Sequence[PastRun]) -> list[Body]:
+    """Return what `kconsole history -o json` prints."""
     return [
         {
             "id": run.id,
@@ -66,19 +71,19 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
 
 
 def run_lines(run: PastRun) -> list[Line]:
-    """What a past run changed."""
+    """Render each change of a past run: whether it was written, and its diff."""
     lines: list[Line] = []
     for entry in run.entries:
         record = entry.record
-        sign, tone = SIGNS[record.action]
-        told = {Stage.PLANNED: "not written", Stage.SENT: "may have been written"}.get(
-            entry.stage, PAST[record.action]
+        sign, style = SIGNS[record.action]
+        fate = {Stage.PLANNED: "not written", Stage.SENT: "may have been written"}.get(
+            entry.stage, PAST_TENSE[record.action]
         )
         lines.append(
             line(
-                (f"{sign} ", tone),
+                (f"{sign} ", style),
                 (f"{record.address}  ", TextStyle.STRONG),
-                (told, tone),
+                (fate, style),
                 (f"  {entry.outcome}", TextStyle.MUTED),
             )
         )

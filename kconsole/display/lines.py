@@ -1,4 +1,4 @@
-"""A line of text with tones. All that users and clusters wrote is made inert here."""
+"""Defines a line of styled text, and escapes what users and clusters wrote on its way into one."""
 
 from enum import StrEnum
 from typing import TypeAlias
@@ -8,6 +8,8 @@ from kconsole.model.text import escape_controls
 
 
 class TextStyle(StrEnum):
+    """What a span of text means to the reader. Each front end maps it to a colour or weight."""
+
     PLAIN = "plain"
     STRONG = "strong"
     MUTED = "muted"
@@ -18,6 +20,7 @@ class TextStyle(StrEnum):
 
 
 Line: TypeAlias = tuple[tuple[str, TextStyle], ...]
+"""One line on screen, as spans of text with their styles."""
 
 HEALTH = {
     Phase.READY: ("●", TextStyle.GOOD),
@@ -26,11 +29,13 @@ HEALTH = {
     Phase.FAILED: ("✖", TextStyle.BAD),
     Phase.NOT_WAITED: ("○", TextStyle.MUTED),
 }
+"""The glyph and style of each phase."""
 
 
 def line(*parts: str | tuple[str, TextStyle]) -> Line:
-    toned = ((part, TextStyle.PLAIN) if isinstance(part, str) else part for part in parts)
-    return tuple((escape_controls(text).replace("\n", " "), tone) for text, tone in toned)
+    """Build a line from plain and styled texts, escaping control characters and line breaks."""
+    spans = ((part, TextStyle.PLAIN) if isinstance(part, str) else part for part in parts)
+    return tuple((escape_controls(text).replace("\n", " "), style) for text, style in spans)
 
 
 def indented(lines: list[Line], by: int = 4) -> list[Line]:
@@ -38,4 +43,5 @@ def indented(lines: list[Line], by: int = 4) -> list[Line]:
 
 
 def text_of(line: Line) -> str:
+    """Return a line's text without its styles."""
     return "".join(text for text, _ in line)

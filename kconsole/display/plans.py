@@ -1,4 +1,4 @@
-"""A plan for people to read."""
+"""Renders a plan for people to read."""
 
 from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
@@ -16,6 +16,7 @@ SIGNS = {
 
 
 def verdict(change: Change) -> tuple[str, TextStyle]:
+    """Say in a few words what a change would do, and whether a server-side dry run verified it."""
     if change.error:
         return ("skipped", TextStyle.MUTED) if change.skipped else ("error", TextStyle.BAD)
     if change.action is Action.NONE:
@@ -29,15 +30,16 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
 
 
 def heading(change: Change, *, with_target: bool = False) -> Line:
-    sign, tone = ("✖", TextStyle.BAD) if change.error else SIGNS[change.action]
+    """Render a change's first line: its sign, its resource and its verdict."""
+    sign, style = ("✖", TextStyle.BAD) if change.error else SIGNS[change.action]
     target = f" on {change.target}" if with_target else ""
     return line(
-        (f"{sign} ", tone), (str(change.state), TextStyle.STRONG), f"{target}  ", verdict(change)
+        (f"{sign} ", style), (str(change.state), TextStyle.STRONG), f"{target}  ", verdict(change)
     )
 
 
 def body(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Line]:
-    """The error; or the consents, the diff and the notes."""
+    """Render what goes under a heading: the error, or else the consents, diff and notes."""
     if change.error:
         return [line((text, TextStyle.BAD)) for text in change.error.split("\n")]
     consents = [
@@ -57,10 +59,12 @@ def body(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Lin
 
 
 def spans_targets(plan: Plan) -> bool:
+    """Tell whether a plan covers more than one cluster or account."""
     return len({change.target for change in plan.changes}) > 1
 
 
 def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:
+    """Render a plan. On a single target, leave out what has no write, error or note."""
     lines: list[Line] = []
     with_target = spans_targets(plan)
     for change in plan.changes:
@@ -71,6 +75,7 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
 
 
 def summary(plan: Plan) -> str:
+    """Count a plan's changes, as in "1 to create, 2 errors, 3 unchanged"."""
     tally = plan.tally
     parts = [f"{tally[a]} to {a}" for a in Action if tally[a] and a is not Action.NONE]
     skipped = sum(change.skipped for change in plan.errors)
@@ -78,8 +83,10 @@ def summary(plan: Plan) -> str:
         parts.append(pluralize(failed, "error"))
     if skipped:
         parts.append(f"{skipped} skipped")
-    if unmet := sum(any(note.ineffective for note in change.notes) for change in plan.changes):
-        parts.append(f"{unmet} that will not take full effect")
+    if ineffective := sum(
+        any(note.ineffective for note in change.notes) for change in plan.changes
+    ):
+        parts.append(f"{ineffective} that will not take full effect")
     parts = parts or ["no changes"]
     if tally[Action.NONE]:
         parts.append(f"{tally[Action.NONE]} unchanged")
@@ -87,24 +94,25 @@ def summary(plan: Plan) -> str:
 
 
 def targets(plan: Plan) -> str:
+    """List the labels of a plan's targets, separated by commas."""
     return ", ".join(dict.fromkeys(change.target for change in plan.changes))
 
 
 def comparison_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:
-    """A plan that leads from one snapshot to another, told as what has happened."""
+    """Render the plan between two snapshots in the past tense: added, changed, removed."""
     words = {Action.CREATE: "added", Action.UPDATE: "changed", Action.DELETE: "removed"}
     lines: list[Line] = []
     for change in plan.pending:
-        sign, tone = SIGNS[change.action]
+        sign, style = SIGNS[change.action]
         lines.append(
             line(
-                (f"{sign} ", tone),
+                (f"{sign} ", style),
                 (f"{change.state}  ", TextStyle.STRONG),
-                (words[change.action], tone),
+                (words[change.action], style),
             )
         )
         lines += indented(diff_lines(change, reveal=reveal, fold=fold))
-    told = ", ".join(
+    totals = ", ".join(
         f"{plan.tally[action]} {word}" for action, word in words.items() if plan.tally[action]
     )
-    return [*lines, line((f"{told}." if told else "No differences.", TextStyle.STRONG))]
+    return [*lines, line((f"{totals}." if totals else "No differences.", TextStyle.STRONG))]

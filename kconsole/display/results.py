@@ -1,9 +1,9 @@
-"""Results as JSON, in Idem's shape with our fields after it."""
+"""Renders results as JSON, in Idem's shape with kconsole's fields after it."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from kconsole.display.runs import PAST
+from kconsole.display.runs import PAST_TENSE
 from kconsole.model.body import Body, map_text
 from kconsole.model.change import Action
 from kconsole.model.diff import differing_parts
@@ -12,27 +12,30 @@ from kconsole.model.state import State
 
 
 def as_json(results: Sequence[Result], *, reveal: bool) -> Body:
+    """Map Idem's tag to an entry for each state, patches included; number ids that repeat."""
     entries: Body = {}
     ids: set[tuple[str, str, str]] = set()
     for result in results:
         for state in (result.change.state, *result.change.state.patches):
-            state_id, name, number = state.id or _unnamed(state), state.name, 1
+            state_id, name, number = state.id or _location_as_id(state), state.name, 1
             wanted = state_id
             while (state.type, state_id, name) in ids:
                 number += 1
                 state_id = f"{wanted} ({number})"
             ids.add((state.type, state_id, name))
             tag = f"{state.type}_|-{state_id}_|-{name}_|-{state.function}"
-            head = {"tag": tag, "__id__": state_id, "__run_num": len(entries) + 1, "name": name}
-            entries[tag] = head | _entry(result, state, reveal)
+            identity = {"tag": tag, "__id__": state_id, "__run_num": len(entries) + 1, "name": name}
+            entries[tag] = identity | _entry(result, state, reveal=reveal)
     return entries
 
 
-def _unnamed(state: State) -> str:
+def _location_as_id(state: State) -> str:
+    """Return FILE:LINE, for a state that failed before it got an id."""
     return state.source.at().removesuffix(": ")
 
 
-def _entry(result: Result, state: State, reveal: bool) -> Body:
+def _entry(result: Result, state: State, *, reveal: bool) -> Body:
+    """Build the fields of an entry that say what happened."""
     change = result.change
     old, new = (
         body and map_text(change.to_source_syntax(body), str)
@@ -59,16 +62,20 @@ def _entry(result: Result, state: State, reveal: bool) -> Body:
 
 
 def _changes(old: Body | None, new: Body | None) -> dict[str, Any]:
+    """Build Idem's `changes`: the parts that differ, without a side that does not exist."""
     if old is not None and new is not None:
         old, new = differing_parts(old, new)
     return {side: body for side, body in (("old", old), ("new", new)) if body is not None}
 
 
 def _comment(result: Result, state: State) -> list[str]:
+    """Build Idem's `comment`: the reason for a failure, or a sentence about the action."""
     action, subject = result.change.action, f"{state.type} '{state.name}'"
     if not result.ok:
         return result.reason.split("\n")
     if action is Action.NONE:
         return [f"{subject} already {'exists' if state.present else 'absent'}"]
-    verb = f"Would {action}" if result.outcome is Outcome.PLANNED else PAST[action].capitalize()
+    verb = (
+        f"Would {action}" if result.outcome is Outcome.PLANNED else PAST_TENSE[action].capitalize()
+    )
     return [f"{verb} {subject}"]

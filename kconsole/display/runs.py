@@ -1,4 +1,4 @@
-"""A run for people to read."""
+"""Renders a run for people to read."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from kconsole.model.change import Action, Change
 from kconsole.model.health import Health, Phase
 from kconsole.model.result import Outcome, Result, RunEvent
 
-PAST = {
+PAST_TENSE = {
     Action.CREATE: "created",
     Action.UPDATE: "updated",
     Action.REPLACE: "replaced",
@@ -22,55 +22,63 @@ _OUTCOMES = {
     Outcome.SKIPPED: ("·", TextStyle.MUTED),
     Outcome.CANCELLED: ("■", TextStyle.BUSY),
 }
-_BAR = 16
+_BAR_WIDTH = 16
 
 
 def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: bool = True) -> Line:
-    """One state's line in a run: a glyph, its name in a column of some width, and how it stands."""
+    """Render a change's latest event: a glyph, its name padded to `width`, and its status.
+
+    No event means that the change has not started.
+    """
     name = (f" {change.state!s:<{width}}  ", TextStyle.STRONG)
     if event is None:
         return line(("·", TextStyle.MUTED), name, ("waiting for its turn", TextStyle.MUTED))
     if isinstance(event, Result):
-        glyph, tone = _OUTCOMES[event.outcome]
-        counts = _counts(event.health, bar) if event.ok else ()
-        told = " ".join(event.comments)
+        glyph, style = _OUTCOMES[event.outcome]
+        counts = _ready_count(event.health, bar=bar) if event.ok else ()
+        comments = " ".join(event.comments)
         return line(
-            (glyph, tone),
+            (glyph, style),
             name,
             *counts,
-            (_ending(event), tone),
-            (f" {told}" if told else "", TextStyle.BUSY),
+            (_outcome_text(event), style),
+            (f" {comments}" if comments else "", TextStyle.BUSY),
         )
     health = event.health
-    tone = TextStyle.BAD if health.cause else TextStyle.MUTED
-    return line(HEALTH[health.phase], name, *_counts(health, bar), (health.message, tone))
+    style = TextStyle.BAD if health.cause else TextStyle.MUTED
+    return line(HEALTH[health.phase], name, *_ready_count(health, bar=bar), (health.message, style))
 
 
 def summary(results: Iterable[Result]) -> str:
+    """Count results by outcome, as in "2 created, 1 timed out"."""
     words = Counter(
-        PAST[r.change.action] if r.ok else r.outcome.replace("timeout", "timed out")
+        PAST_TENSE[r.change.action] if r.ok else r.outcome.replace("timeout", "timed out")
         for r in results
     )
     return ", ".join(f"{number} {word}" for word, number in words.items()) or "nothing to do"
 
 
-def _counts(health: Health | None, bar: bool) -> tuple[tuple[str, TextStyle], ...]:
+def _ready_count(health: Health | None, *, bar: bool) -> tuple[tuple[str, TextStyle], ...]:
+    """Render "2/3 ready", after a progress bar if wanted; nothing if there is no count."""
     if health is None or not health.total:
         return ()
     counts = (f"{health.done}/{health.total} ready  ", TextStyle.PLAIN)
-    full = _BAR * min(health.done, health.total) // health.total
-    drawn = (("━" * full, TextStyle.GOOD), ("─" * (_BAR - full) + " ", TextStyle.MUTED))
+    full = _BAR_WIDTH * min(health.done, health.total) // health.total
+    drawn = (("━" * full, TextStyle.GOOD), ("─" * (_BAR_WIDTH - full) + " ", TextStyle.MUTED))
     return (*drawn, counts) if bar else (counts,)
 
 
-def _ending(result: Result) -> str:
-    done = PAST[result.change.action]
+def _outcome_text(result: Result) -> str:
+    """Say how a change ended, and why if it failed or was not waited for."""
+    done = PAST_TENSE[result.change.action]
     if result.change.before is None and result.change.action is Action.NONE:
         done = "already absent"
     if not result.ok:
-        landed = result.written and result.outcome is not Outcome.CANCELLED and not result.comments
+        say_written = (
+            result.written and result.outcome is not Outcome.CANCELLED and not result.comments
+        )
         outcome = result.outcome.replace("timeout", "timed out")
-        return f"{'written, but ' if landed else ''}{outcome}: {result.reason}"
+        return f"{'written, but ' if say_written else ''}{outcome}: {result.reason}"
     if result.health and result.health.phase is Phase.NOT_WAITED and result.health.message:
         return f"{done}; not waited for: {result.health.message}"
     return done

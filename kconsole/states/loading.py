@@ -1,4 +1,4 @@
-"""From paths to states: which files, in which format, and what they include."""
+"""Loads states from paths: finds the files, tells their format, and follows their includes."""
 
 import os
 import re
@@ -28,16 +28,16 @@ _MANIFEST_KEY = re.compile(
 
 
 def files_in(paths: Sequence[str]) -> Iterator[tuple[Path, Path]]:
-    """Each file that the paths stand for, with the folder that it was found through."""
+    """Yield each state file under the paths, with the given folder that it was found through."""
 
-    def refuse(error: OSError) -> None:
+    def raise_input_error(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}") from error
 
     for path in (Path(each) for each in paths if each != "-"):
         if not os.path.isdir(path):
             yield path, path.parent
             continue
-        for folder, subfolders, names in os.walk(path, onerror=refuse):
+        for folder, subfolders, names in os.walk(path, onerror=raise_input_error):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             for name in sorted(names):
                 if name.lower().endswith(SUFFIXES) and not name.startswith("."):
@@ -45,6 +45,7 @@ def files_in(paths: Sequence[str]) -> Iterator[tuple[Path, Path]]:
 
 
 def read_text(path: Path) -> str:
+    """Read a file in any Unicode encoding; raise InputError if it is unreadable or too large."""
     try:
         with path.open("rb") as file:
             return decode_text(file.read(MAX_BYTES + 1), str(path))
@@ -57,9 +58,9 @@ def read_text(path: Path) -> str:
 def load(
     paths: Sequence[str], params: Sequence[str] = (), drafts: Mapping[Path, str] | None = None
 ) -> list[State]:
-    """The states in files, folders and standard input. A draft stands in for its file's text."""
+    """Load the states in files, folders and standard input. A draft replaces its file's text."""
     loader = _Loader(
-        _params(params),
+        _read_params(params),
         [Path(p) if os.path.isdir(p) else Path(p).parent for p in paths if p != "-"],
         drafts or {},
     )
@@ -67,28 +68,29 @@ def load(
     # State files go first, since they may name a manifest that must then not be loaded again.
     for path, root in sorted(files_in(paths), key=lambda found: found[0].suffix != ".sls"):
         if os.path.realpath(path) not in skipped:
-            loader.file(path, root)
+            loader.add_file(path, root)
     if "-" in paths:
         data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        loader.text(decode_text(data, STDIN), STDIN, None)
-    return sls.link(loader.declared, loader.modules)
+        loader.add_text(decode_text(data, STDIN), STDIN, None)
+    return sls.resolve_requisites(loader.declared, loader.modules)
 
 
 def load_nonempty(paths: Sequence[str], params: Sequence[str] = ()) -> list[State]:
-    """The same, for a command: one with nothing to do must not pass for a success."""
+    """Load states, and raise if there are none: a command with no work must not succeed."""
     if states := load(paths, params):
         return states
     raise InputError(f"No states in {', '.join(paths) or 'the given paths'}.")
 
 
 def load_text(text: str, name: str) -> list[State]:
-    """The states in a text that is no file, and so can include none."""
+    """Load the states in a text that is not a file, and so can include none."""
     loader = _Loader({}, [], {})
-    loader.text(text, name, None)
-    return sls.link(loader.declared, loader.modules)
+    loader.add_text(text, name, None)
+    return sls.resolve_requisites(loader.declared, loader.modules)
 
 
-def _params(files: Sequence[str]) -> Body:
+def _read_params(files: Sequence[str]) -> Body:
+    """Merge the files of Jinja parameters; a later file wins."""
     merged: Body = {}
     for file in files:
         given = load_document(read_text(Path(file)), file) or {}
@@ -99,6 +101,8 @@ def _params(files: Sequence[str]) -> Body:
 
 
 class _Loader:
+    """Collects the declarations of one load. It includes no file from outside the given folders."""
+
     def __init__(self, params: Body, roots: Sequence[Path], drafts: Mapping[Path, str]) -> None:
         self.declared: list[sls.Declaration] = []
         self.modules: dict[str, list[int]] = {}
@@ -109,31 +113,35 @@ class _Loader:
         self._loaded: dict[str, list[int]] = {}
         self._ids: dict[tuple[str, str], Source] = {}
 
-    def file(self, path: Path, root: Path) -> list[int]:
+    def add_file(self, path: Path, root: Path) -> list[int]:
+        """Load a file unless it is already loaded, and return the keys of its states."""
         real = os.path.realpath(path)
         if real not in self._loaded:
             keys = self._loaded[real] = []
-            keys += self.text(
+            keys += self.add_text(
                 self._drafts[real] if real in self._drafts else read_text(path), str(path), path
             )
             module = ".".join(Path(os.path.relpath(path, root)).parts).removesuffix(path.suffix)
             self.modules.setdefault(module.removesuffix(".init"), keys)
         return self._loaded[real]
 
-    def text(self, text: str, name: str, path: Path | None) -> list[int]:
-        line = shebang.parse(text, name)
+    def add_text(self, text: str, name: str, path: Path | None) -> list[int]:
+        """Load a text as SLS or as manifests, by its shebang, name and keys; return the keys."""
+        header = shebang.parse(text, name)
         is_sls = name.lower().endswith(".sls") or bool(
             _STATE_KEY.search(text) and not _MANIFEST_KEY.search(text)
         )
-        if (is_sls or line) and (block := _DELAYED_BLOCK.search(text)):
+        if (is_sls or header) and (block := _DELAYED_BLOCK.search(text)):
             number = text.count("\n", 0, block.start()) + 1
             raise InputError(f"{name}:{number}: '#!require:' blocks are not supported")
-        documents, source = self._parse(text, name, path, line.jinja if line else is_sls, {})
-        if line and line.manifests:
-            target_ref = self._target_ref(path, line.kubeconfig, line.context)
+        documents, source = self._parse(
+            text, name, path, {}, jinja=header.jinja if header else is_sls
+        )
+        if header and header.manifests:
+            target_ref = self._target_ref(path, header.kubeconfig, header.context)
             found = manifests.from_documents(documents, source)
             declared = [
-                sls.Declaration(replace(s, present=not line.absent, target_ref=target_ref))
+                sls.Declaration(replace(s, present=not header.absent, target_ref=target_ref))
                 for s in found
             ]
         elif is_sls and not any(
@@ -143,7 +151,7 @@ class _Loader:
             declared = [
                 each
                 for number, document in enumerate(documents)
-                for each in self._sls(document, manifests.within(source, number), path)
+                for each in self._declare_sls(document, manifests.source_at(source, number), path)
             ]
         else:
             declared = [
@@ -153,13 +161,16 @@ class _Loader:
         return [each.state.key for each in declared]
 
     def _parse(
-        self, text: str, name: str, path: Path | None, jinja: bool, defaults: Body
+        self, text: str, name: str, path: Path | None, defaults: Body, *, jinja: bool
     ) -> tuple[list[Any], Source]:
+        """Render a text's Jinja, if it has any, and parse it. The Source gives template lines."""
         if not (jinja and _JINJA.search(text)):
             return load_documents(text, name), Source(name, lambda at: line_of(text, at))
         from kconsole.states.templating import Rendering  # Jinja is slow to import.
 
-        rendering = Rendering(text, name, {**defaults, "params": self._params}, self._folders(path))
+        rendering = Rendering(
+            text, name, {**defaults, "params": self._params}, self._search_folders(path)
+        )
         try:
             documents = load_documents(rendering.text, name)
         except ParseError as error:
@@ -168,52 +179,65 @@ class _Loader:
             name, lambda at: rendering.source_line(line_of(rendering.text, at))
         )
 
-    def _sls(self, document: Any, source: Source, path: Path | None) -> list[sls.Declaration]:
+    def _declare_sls(
+        self, document: Any, source: Source, path: Path | None
+    ) -> list[sls.Declaration]:
+        """Load what an SLS document includes, then return its own states. Refuse a reused id."""
         if document is None:
             return []
         if not isinstance(document, dict):
             raise InputError(f"{source.at()}a state file is a map of ids to states")
         included = document.get("include") or []
         for number, module in enumerate(included if isinstance(included, list) else [included]):
-            found = self._module(module, path) if isinstance(module, str) else None
+            found = self._find_module(module, path) if isinstance(module, str) else None
             if found is None:
                 at = source.at("include", number)
                 raise InputError(
                     f"{at}cannot include '{module}': no such file within the given folders"
                 )
-            self.modules.setdefault(module.lstrip("."), self.file(*found))
+            self.modules.setdefault(module.lstrip("."), self.add_file(*found))
 
         def expand(state: State, function: str) -> Sequence[State]:
             return metalk8s.expand(
                 state,
                 function,
-                lambda s: self._manifests(s, path),
-                lambda k, c: self._target_ref(path, k, c),
+                lambda naming: self._read_named_manifests(naming, path),
+                lambda kubeconfig, context: self._target_ref(path, kubeconfig, context),
             )
 
         declared = list(sls.declarations(document, source, {shebang.RENDERER: expand}))
-        for key, here in {(d.state.type, d.state.id): d.state.source for d in declared}.items():
-            if (first := self._ids.setdefault(key, here)) is not here:
-                raise InputError(f"{here.at()}the id '{key[1]}' is also used at {first.at()[:-2]}")
+        for key, source_here in {
+            (d.state.type, d.state.id): d.state.source for d in declared
+        }.items():
+            if (first := self._ids.setdefault(key, source_here)) is not source_here:
+                raise InputError(
+                    f"{source_here.at()}the id '{key[1]}' is also used at {first.at()[:-2]}"
+                )
         return declared
 
-    def _module(self, module: str, path: Path | None) -> tuple[Path, Path] | None:
-        """The file of a module, and the folder that its name starts from."""
+    def _find_module(self, module: str, path: Path | None) -> tuple[Path, Path] | None:
+        """Resolve a dotted `include` to its file and the folder it starts from; None if absent."""
         dots = len(module) - len(module.lstrip("."))
         stem = module[dots:].removesuffix(".sls").replace(".", "/")
         bases = (
             [path.parent.joinpath(*[".."] * (dots - 1))]
             if dots and path
-            else self._folders(path)[::-1]
+            else self._search_folders(path)[::-1]
         )
         candidates = (
             (base / name, base) for base in bases for name in (f"{stem}.sls", f"{stem}/init.sls")
         )
-        return next((found for found in candidates if self._is_within(found[0])), None)
+        return next((found for found in candidates if self._is_file_under_roots(found[0])), None)
 
-    def _manifests(self, state: State, path: Path | None) -> list[State]:
+    def _read_named_manifests(self, state: State, path: Path | None) -> list[State]:
+        """Read the manifests in the file that a MetalK8s state's `name` gives."""
         named = next(
-            (f / state.name for f in self._folders(path) if self._is_within(f / state.name)), None
+            (
+                f / state.name
+                for f in self._search_folders(path)
+                if self._is_file_under_roots(f / state.name)
+            ),
+            None,
         )
         if named is None:
             raise InputError(
@@ -227,18 +251,20 @@ class _Loader:
             )
         self._loaded.setdefault(os.path.realpath(named), [])
         return manifests.from_documents(
-            *self._parse(read_text(named), str(named), named, bool(template), defaults)
+            *self._parse(read_text(named), str(named), named, defaults, jinja=bool(template))
         )
 
-    def _folders(self, path: Path | None) -> list[Path]:
+    def _search_folders(self, path: Path | None) -> list[Path]:
+        """List where a file's relative names are looked up: its folder, then the given ones."""
         return [*([path.parent] if path else []), *self._roots]
 
-    def _is_within(self, path: Path) -> bool:
+    def _is_file_under_roots(self, path: Path) -> bool:
         if not os.path.isfile(path):
             return False
         return any(path.resolve().is_relative_to(root.resolve()) for root in self._roots)
 
     def _target_ref(self, path: Path | None, kubeconfig: str, context: str) -> TargetRef:
+        """Build a reference to a cluster, resolving the kubeconfig relative to the file."""
         if "\0" in kubeconfig:
             raise InputError(f"{path or STDIN}: the kubeconfig is not a possible file name")
         beside = path.parent if path else Path()

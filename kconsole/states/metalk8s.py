@@ -1,4 +1,4 @@
-"""MetalK8s's Salt states, object_present and object_absent, as manifest states."""
+"""Turns MetalK8s's Salt states, object_present and object_absent, into manifest states."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -31,6 +31,7 @@ FileReader = Callable[[State], list[State]]
 def expand(
     state: State, function: str, read: FileReader, target_ref: Callable[[str, str], TargetRef]
 ) -> Sequence[State]:
+    """Return a state for each object that a MetalK8s state gives: inline, by kind, or in a file."""
     body, at = state.body, state.source.at
     if function not in _ARGUMENTS:
         raise InputError(f"{at()}'{state.type}.{function}' is not supported")
@@ -43,7 +44,7 @@ def expand(
                 raise InputError(f"{at(*path)}Salt's {prefix} is not supported")
     if "manifest" in body:
         found = list(
-            manifests.from_document(body["manifest"], manifests.within(state.source, "manifest"))
+            manifests.from_document(body["manifest"], manifests.source_at(state.source, "manifest"))
         )
     elif "kind" in body:
         metadata = {"name": state.name, "namespace": body.get("namespace")}
@@ -52,7 +53,7 @@ def expand(
     else:
         found = read(state)
     options = replace(
-        state.options, references="manifest" in body, **_wait(body.get("wait"), state)
+        state.options, references="manifest" in body, **_wait_options(body.get("wait"), state)
     )
     target = target_ref(str(body.get("kubeconfig") or ""), str(body.get("context") or ""))
     return [
@@ -69,7 +70,8 @@ def expand(
     ]
 
 
-def _wait(wait: Any, state: State) -> dict[str, Any]:
+def _wait_options(wait: Any, state: State) -> dict[str, Any]:
+    """Translate MetalK8s's `wait` (a boolean, a count, or attempts and sleep) to Options fields."""
     if wait is None or isinstance(wait, bool):
         return {"wait": wait is not False}
     attempts = wait if isinstance(wait, int) else dig(wait, "attempts", default=5)

@@ -1,4 +1,4 @@
-"""A first line such as `#!jinja | metalk8s_kubernetes context=prod&absent=True`."""
+"""Parses a first line such as `#!jinja | metalk8s_kubernetes context=prod&absent=True`."""
 
 import re
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _LINE = re.compile(r"\A\s*?#!(?!/|require\b|END\b)([^\r\n]*)")
 
 @dataclass(frozen=True)
 class Shebang:
+    """What a file's first line asks for: Jinja, plain manifests, and their cluster and presence."""
+
     jinja: bool = False
     manifests: bool = False
     kubeconfig: str = ""
@@ -26,7 +28,10 @@ class Shebang:
 
 
 def parse(text: str, name: str) -> Shebang | None:
-    """The file's shebang. One after blank lines counts too: ignoring `absent` would do harm."""
+    """Parse a file's shebang; return None if it has none.
+
+    One after blank lines counts too, since overlooking `absent` would create what should go.
+    """
     found = _LINE.match(text)
     if not found:
         return None
@@ -40,14 +45,15 @@ def parse(text: str, name: str) -> Shebang | None:
         if query and renderer != RENDERER:
             raise InputError(f"{at}the renderer '{renderer}' takes no options")
         renderers.append(renderer)
-        options.update(_options("".join(query), at))
+        options.update(_parse_options("".join(query), at))
     absent = _BOOLEANS.get(options.pop("absent", "false").lower())
     if absent is None:
         raise InputError(f"{at}absent must be True or False")
     return Shebang("jinja" in renderers, RENDERER in renderers, **options, absent=absent)
 
 
-def _options(query: str, at: str) -> dict[str, str]:
+def _parse_options(query: str, at: str) -> dict[str, str]:
+    """Parse `key=value&key=value`. `at` is the prefix for errors."""
     options: dict[str, str] = {}
     for pair in filter(None, map(str.strip, query.split("&"))):
         key, _, value = pair.partition("=")

@@ -1,4 +1,4 @@
-"""Idem's SLS: ids, state types, their arguments and what they require."""
+"""Parses Idem's SLS: ids, state types, their arguments and what they require."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from kconsole.model import aws_kinds, references
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.state import MERGE_TYPES, Options, Source, State, Syntax, TargetRef
-from kconsole.states.manifests import within
+from kconsole.states.manifests import source_at
 
 ENV = "k8s.env"
 AWS_TYPES = tuple(kind.type for kind in aws_kinds.KINDS)
@@ -57,7 +57,7 @@ _ACTIONS = ("create", "update", "delete")
 
 @dataclass
 class Declaration:
-    """A state whose requisites still go by name."""
+    """A state whose requisites are still names, not yet resolved to other states."""
 
     state: State
     requisites: list[tuple[str, Any, Source]] = field(default_factory=list)
@@ -71,30 +71,38 @@ Expander = Callable[[State, str], Sequence[State]]
 def declarations(
     document: Body, source: Source, expanders: Mapping[str, Expander]
 ) -> Iterator[Declaration]:
+    """Yield the states of an SLS document. `expanders` handle other tools' types, by type."""
     for state_id, block in document.items():
-        here = within(source, state_id)
+        block_source = source_at(source, state_id)
         if state_id in ("extend", "exclude"):
-            raise InputError(f"{here.at()}'{state_id}' is not supported")
+            raise InputError(f"{block_source.at()}'{state_id}' is not supported")
         if state_id in ("META", "include"):
             continue
         if isinstance(block, str):
             block = {block: None}
         if not isinstance(block, dict) or not block:
             raise InputError(
-                f"{here.at()}'{state_id}' must hold a state, such as k8s.core.v1.config_map.present"
+                f"{block_source.at()}'{state_id}' must hold a state, "
+                "such as k8s.core.v1.config_map.present"
             )
-        for key, listed in block.items():
+        for key, argument_list in block.items():
             if key != "META":
-                yield from _declare(state_id, key, listed, within(here, key), expanders)
+                yield from _declare(
+                    state_id, key, argument_list, source_at(block_source, key), expanders
+                )
 
 
 def _declare(
-    state_id: str, key: str, listed: Any, source: Source, expanders: Mapping[str, Expander]
+    state_id: str, key: str, argument_list: Any, source: Source, expanders: Mapping[str, Expander]
 ) -> Iterator[Declaration]:
-    arguments, words = _arguments(listed, source)
-    state_type, _, function = key.rpartition(".") if not words else (key, "", words[0])
-    if refused := next((name for name in arguments if name in UNSUPPORTED), None):
-        raise InputError(f"{source.at(refused)}'{refused}' is not supported")
+    """Yield the states of one `type.function` key; an expander may make several of it."""
+    arguments, functions = _parse_arguments(argument_list, source)
+    if functions:
+        state_type, function = key, functions[0]
+    else:
+        state_type, _, function = key.rpartition(".")
+    if unsupported := next((name for name in arguments if name in UNSUPPORTED), None):
+        raise InputError(f"{source.at(unsupported)}'{unsupported}' is not supported")
     name = arguments.get("name", state_id)
     if not isinstance(name, str | int) or isinstance(name, bool):
         raise InputError(f"{source.at('name')}name must be text")
@@ -107,67 +115,74 @@ def _declare(
         name=str(name),
         target_ref=TargetRef("aws" if state_type in AWS_TYPES else "k8s"),
         source=source,
-        options=_options(arguments, source),
+        options=_parse_options(arguments, source),
     )
     requisites = [
-        (which, target, within(source, which, number))
-        for which in ("require", "require_in")
-        for number, target in enumerate(_listed(arguments.get(which)))
+        (keyword, target, source_at(source, keyword, number))
+        for keyword in ("require", "require_in")
+        for number, target in enumerate(_as_list(arguments.get(keyword)))
     ]
     if state_type in expanders:
         states = expanders[state_type](state, function)
-    elif function not in ("present", "absent") or not _is_known(state_type):
-        if _is_known(state_type):
+    elif function not in ("present", "absent") or not _is_known_type(state_type):
+        if _is_known_type(state_type):
             raise InputError(f"{source.at()}'{key}' is not supported: a state is present or absent")
         raise InputError(f"{source.at()}'{key}' is not supported. The types are {_TYPES}.")
     else:
-        states = [_env(state) if state_type == ENV else state]
+        states = [_env_state(state) if state_type == ENV else state]
     yield from (Declaration(each, requisites) for each in states)
 
 
-def _is_known(state_type: str) -> bool:
+def _is_known_type(state_type: str) -> bool:
     return state_type in (ENV, *AWS_TYPES) or bool(_KUBERNETES.fullmatch(state_type))
 
 
-def _arguments(listed: Any, source: Source) -> tuple[Body, list[str]]:
-    """A state's arguments, and the function if it is given among them."""
+def _parse_arguments(argument_list: Any, source: Source) -> tuple[Body, list[str]]:
+    """Merge a list of one-key maps; also return the function, if it is a bare item there."""
     arguments: Body = {}
-    words: list[str] = []
-    for number, item in enumerate(_listed(listed)):
-        if isinstance(item, str) and not words and item.endswith(("present", "absent")):
-            words.append(item)
+    functions: list[str] = []
+    for number, item in enumerate(_as_list(argument_list)):
+        if isinstance(item, str) and not functions and item.endswith(("present", "absent")):
+            functions.append(item)
         elif not isinstance(item, dict):
             raise InputError(f"{source.at(number)}an argument is written as '- name: value'")
-        elif twice := next((name for name in item if name in arguments), None):
-            raise InputError(f"{source.at(number)}'{twice}' is given twice")
+        elif repeated := next((name for name in item if name in arguments), None):
+            raise InputError(f"{source.at(number)}'{repeated}' is given twice")
         else:
             arguments.update(item)
-    return arguments, words
+    return arguments, functions
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
-def _options(arguments: Body, source: Source) -> Options:
-    def texts(name: str) -> tuple[str, ...]:
-        values = _listed(arguments.get(name))
+def _parse_options(arguments: Body, source: Source) -> Options:
+    """Read the arguments that are meant for the engine, not for the resource."""
+
+    def names_in(name: str) -> tuple[str, ...]:
+        values = _as_list(arguments.get(name))
         if not all(isinstance(value, str) and references.parse_path(value) for value in values):
             raise InputError(f"{source.at(name)}{name} must be a list of names")
         return tuple(values)
 
-    deadlines, intervals = _timeouts(arguments.get("timeout") or {}, within(source, "timeout"))
+    deadlines, intervals = _parse_timeouts(
+        arguments.get("timeout") or {}, source_at(source, "timeout")
+    )
     return Options(
         deadlines,
         intervals,
-        ignore_changes=tuple(map(references.parse_path, texts("ignore_changes"))),
-        sensitive=texts("sensitive"),
-        merge_types=merge_types(texts("merge_type"), within(source, "merge_type")),
+        ignore_changes=tuple(map(references.parse_path, names_in("ignore_changes"))),
+        sensitive=names_in("sensitive"),
+        merge_types=merge_types(names_in("merge_type"), source_at(source, "merge_type")),
         references=True,
     )
 
 
 def merge_types(names: Sequence[str], source: Source = Source()) -> tuple[str, ...]:
+    """Split and check merge types, which may be joined by commas."""
     split = tuple(part.strip() for name in names for part in name.split(","))
     if unknown := [name for name in split if name not in MERGE_TYPES]:
         raise InputError(
@@ -176,7 +191,8 @@ def merge_types(names: Sequence[str], source: Source = Source()) -> tuple[str, .
     return split
 
 
-def _timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dict[str, float]]:
+def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dict[str, float]]:
+    """Turn Idem's waiter settings into each action's deadline and polling interval, in seconds."""
     if not isinstance(timeout, dict):
         raise InputError(
             f"{source.at()}timeout is written as {{create: {{delay: 15, max_attempts: 40}}}}"
@@ -205,7 +221,8 @@ def _timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dict[str,
     return deadlines, intervals
 
 
-def _env(state: State) -> State:
+def _env_state(state: State) -> State:
+    """Check the arguments of a `k8s.env` state, and return it in the ENV syntax."""
     body, at = state.body, state.source.at
     for name, value in body.items():
         if name not in _ENV_ARGUMENTS:
@@ -228,8 +245,10 @@ def _env(state: State) -> State:
     )
 
 
-def link(declared: Sequence[Declaration], modules: Mapping[str, Sequence[int]]) -> list[State]:
-    """The states, each with the keys of those that it requires or refers to."""
+def resolve_requisites(
+    declared: Sequence[Declaration], modules: Mapping[str, Sequence[int]]
+) -> list[State]:
+    """Return the states, with `requires` filled from their requisites and `${...}` references."""
     by_id: dict[str, list[State]] = defaultdict(list)
     by_name: dict[str, list[State]] = defaultdict(list)
     for each in declared:
@@ -237,15 +256,16 @@ def link(declared: Sequence[Declaration], modules: Mapping[str, Sequence[int]]) 
         by_name[each.state.name].append(each.state)
     requires: dict[int, set[int]] = defaultdict(set)
 
-    def named(target: Any, source: Source) -> Iterator[int]:
+    def keys_named_by(target: Any, source: Source) -> Iterator[int]:
+        """Yield the keys of the states that one requisite names; raise if it names none."""
         pairs = target.items() if isinstance(target, dict) else [("id", target)]
-        for state_type, name in ((t, str(n)) for t, names in pairs for n in _listed(names)):
+        for state_type, name in ((t, str(n)) for t, names in pairs for n in _as_list(names)):
             # As in Idem, a requisite may give a state's name in place of its id.
             found = [
-                s.key
+                state.key
                 for index in (by_id, by_name)
-                for s in index.get(name, ())
-                if state_type in ("id", s.type)
+                for state in index.get(name, ())
+                if state_type in ("id", state.type)
             ]
             if state_type == "sls" and name in modules:
                 found = list(modules[name])
@@ -253,23 +273,23 @@ def link(declared: Sequence[Declaration], modules: Mapping[str, Sequence[int]]) 
                 what = "state" if state_type == "id" else state_type
                 hint = did_you_mean(name, modules if state_type == "sls" else by_id.keys() - {name})
                 raise InputError(f"{source.at()}no {what} in this run has the id '{name}'.{hint}")
-            in_ids = {s.key for s in by_id.get(name, ())}.intersection(found)
+            in_ids = {state.key for state in by_id.get(name, ())}.intersection(found)
             yield from in_ids or found
 
     for each in declared:
         key = each.state.key
-        for which, target, source in each.requisites:
-            for other in named(target, source):
-                first, then = (other, key) if which == "require" else (key, other)
-                requires[then].add(first)
+        for keyword, target, source in each.requisites:
+            for other in keys_named_by(target, source):
+                prerequisite, dependent = (other, key) if keyword == "require" else (key, other)
+                requires[dependent].add(prerequisite)
         for path, reference in (
             references.find(each.state.body) if each.state.options.references else ()
         ):
             found = (
-                s
-                for i, _ in reference.readings()
-                for s in by_id.get(i, ())
-                if s.type == reference.type
+                state
+                for state_id, _ in reference.readings()
+                for state in by_id.get(state_id, ())
+                if state.type == reference.type
             )
             if (referent := next(found, None)) is None:
                 at = each.state.source.at(*path)

@@ -1,4 +1,4 @@
-"""States to text that loads back as the same states."""
+"""Writes states as text that loads back as the same states."""
 
 import hashlib
 import json
@@ -33,11 +33,13 @@ class Snapshot:
         self.count = 0
 
     def add(self, state: State) -> str:
-        first, self.count = not self.count, self.count + 1
+        """Return the next piece of the snapshot: this state, after any header or separator."""
+        first = self.count == 0
+        self.count += 1
         if self._format is Format.SLS:
             # The first line keeps Jinja away from values that hold braces.
             return ("#!yaml\n" if first else "\n") + dump_yaml(
-                {self._id(state): _declaration(state)}
+                {self._unique_id(state): _sls_block(state)}
             )
         if self._format is Format.YAML:
             return ("" if first else "---\n") + dump_yaml(state.body)
@@ -49,9 +51,11 @@ class Snapshot:
         return (_LIST_START if first else ",\n") + item
 
     def end(self) -> str:
+        """Return the snapshot's last piece, which is empty except in JSON."""
         return f"{'' if self.count else _LIST_START}\n]}}\n" if self._format is Format.JSON else ""
 
-    def _id(self, state: State) -> str:
+    def _unique_id(self, state: State) -> str:
+        """Choose an SLS id such as `deployment/shop/web`, numbered if it is taken."""
         address = state.address
         kind = (
             f"{address.kind.lower()}.{address.group}"
@@ -59,8 +63,8 @@ class Snapshot:
             else address.kind.lower()
         )
         wanted = state.id or f"{kind}/{address.scoped_name}"
-        taken = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, len(self._ids) + 2))
-        free = next(each for each in taken if each not in self._ids)
+        candidates = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, len(self._ids) + 2))
+        free = next(each for each in candidates if each not in self._ids)
         self._ids.add(free)
         return free
 
@@ -69,13 +73,14 @@ _LIST_START = '{"apiVersion": "v1", "kind": "List", "items": [\n'
 
 
 def text_of(state: State, format: Format) -> str:
+    """Render one state by itself."""
     if format is Format.JSON:
         return json.dumps(state.body, indent=2) + "\n"
     return Snapshot(format).add(state)
 
 
 def file_name(state: State, format: Format) -> str:
-    """A relative path for one state. No name can lead out of the folder, or onto another's."""
+    """Choose a state's relative path. No name can lead out of the folder, or onto another's."""
     address = state.address
     kind = f"{address.kind.lower()}.{address.group}".rstrip(".")
     parts = [address.scope or "_cluster", kind, f"{address.name}.{format}"]
@@ -87,12 +92,13 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _declaration(state: State) -> Body:
+def _sls_block(state: State) -> Body:
+    """Build what goes under a state's id in SLS: its function and arguments."""
     body = references.escape(state.body)
     if state.target_ref.provider == "k8s" and not body.keys().isdisjoint(
         (*ENGINE_ARGUMENTS, *UNSUPPORTED)
     ):
-        # A field of this kind has the name of an argument, so the object goes in whole.
+        # A field of this kind has the name of an argument, so the object goes in as a manifest.
         group, version = state.address.group, state.type.split(".")[2]
         manifest = {
             "apiVersion": f"{group}/{version}".lstrip("/"),

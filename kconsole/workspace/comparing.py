@@ -1,4 +1,4 @@
-"""Two snapshots side by side, with no server to ask."""
+"""Compares two snapshots offline."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,30 +12,39 @@ from kconsole.providers.kubernetes.objects.secrets import LAST_APPLIED, find_sec
 
 
 def compare(old: Sequence[State], new: Sequence[State]) -> Plan:
-    """What changed between two snapshots, as the plan that would lead from one to the other."""
-    before, after = dict(_entries(old)), dict(_entries(new))
+    """Return the plan that would lead from the old snapshot to the new one."""
+    before, after = dict(_by_identity(old)), dict(_by_identity(new))
     changes = []
     for key in sorted(before | after):
-        was, now = before.get(key), after.get(key)
-        state = now or was
+        old_state, new_state = before.get(key), after.get(key)
+        state = new_state or old_state
         assert state
-        if was and now and was.syntax is not now.syntax:
+        if old_state and new_state and old_state.syntax is not new_state.syntax:
             raise InputError(
-                f"{now.source.at()}one snapshot has {now} as SLS and the other as a manifest"
+                f"{new_state.source.at()}one snapshot has {new_state} as SLS "
+                "and the other as a manifest"
             )
         change = Change(
-            replace(state, present=now is not None),
-            before=was.body if was else None,
-            after=now.body if now else None,
+            replace(state, present=new_state is not None),
+            before=old_state.body if old_state else None,
+            after=new_state.body if new_state else None,
             verified=False,
-            secret_paths=tuple(_hidden([each for each in (was, now) if each])),
+            secret_paths=tuple(_secret_paths([each for each in (old_state, new_state) if each])),
         )
-        action = Action.CREATE if not was else Action.DELETE if not now else Action.UPDATE
+        if old_state and new_state:
+            action = Action.UPDATE
+        else:
+            action = Action.DELETE if old_state else Action.CREATE
         changes.append(replace(change, action=action if change.differences else Action.NONE))
     return Plan(tuple(changes))
 
 
-def _entries(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]:
+def _by_identity(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]:
+    """Yield each present state, with its address filled in, under a key to match it by.
+
+    The key is its group, kind, namespace and name. Without a server there is no discovery, so
+    these are read from the manifest, or from the Idem state's type.
+    """
     for state in (each for each in states if each.present):
         body = state.body
         if state.syntax is Syntax.MANIFEST:
@@ -46,18 +55,18 @@ def _entries(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]
         scope = str(dig(body, "metadata", "namespace") or body.get("cluster_name") or "")
         name = str(dig(body, "metadata", "name") or body.get("resource_id") or state.name)
         address = Address("", group, kind.replace("_", ""), scope, name)
-        known = replace(
+        identified = replace(
             state,
             address=address,
             id=state.id or str(address),
             name=state.name or name,
             type=state.type or kind,
         )
-        yield (fold_key(group), fold_key(kind), scope, name), known
+        yield (fold_key(group), fold_key(kind), scope, name), identified
 
 
-def _hidden(sides: Sequence[State]) -> Iterator[FieldPath]:
-    """Where either side holds what one of them calls a secret, in that side's own spelling."""
+def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
+    """Yield the paths to mask: each leaf, on either side, of a field that one side calls secret."""
     address = sides[0].address
     roots = [
         *find_secret_paths((address.group, address.kind.title()), *(side.body for side in sides)),
@@ -66,11 +75,12 @@ def _hidden(sides: Sequence[State]) -> Iterator[FieldPath]:
     if roots:
         yield "metadata", "annotations", LAST_APPLIED
         for path, _ in (leaf for side in sides for leaf in leaves(side.body)):
-            if any(all(map(_may_meet, root, path)) for root in roots):
+            if any(all(map(_may_be_same_step, root, path)) for root in roots):
                 yield path
 
 
-def _may_meet(left: Step, right: Step) -> bool:
+def _may_be_same_step(left: Step, right: Step) -> bool:
+    """Tell whether two steps of a path could name the same field or item; in doubt, say yes."""
     if isinstance(left, ItemKey) and isinstance(right, ItemKey):
         return left == right or dict(left.keys).keys() != dict(right.keys).keys()
     if isinstance(left, str) and isinstance(right, str):

@@ -1,4 +1,4 @@
-"""Changes made by hand, as states: an edited text, a new object, a delete, a quick change."""
+"""Turns what the user does by hand into states: an edit, a new object, a delete, a variable."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ EDITOR = "edit"
 
 @dataclass(frozen=True)
 class Draft:
-    """The text of one resource, new or live, and what it was made from."""
+    """The text that the editor opens with, and the resource behind it; None for a new one."""
 
     target: Target
     kind: Kind
@@ -34,17 +34,21 @@ class Draft:
 
     @classmethod
     async def of(cls, target: Target, resource: Resource, *, reveal: bool = False) -> Self:
-        form = target.syntaxes[0]
-        state = await target.editable(resource, form, reveal=reveal)
-        return cls(target, resource.kind, resource, form, reveal, _text(state))
+        """Make a draft of a live resource, with secret values withheld unless `reveal` is set."""
+        syntax = target.syntaxes[0]
+        state = await target.editable(resource, syntax, reveal=reveal)
+        return cls(
+            target, resource.kind, resource, syntax, revealed=reveal, text=_editor_text(state)
+        )
 
     @classmethod
     async def new(cls, target: Target, kind: Kind, scope: str) -> Self:
+        """Make a draft of a new resource, from its kind's template."""
         state = await target.template(kind, scope)
-        return cls(target, kind, None, state.syntax, True, _text(state))
+        return cls(target, kind, None, state.syntax, revealed=True, text=_editor_text(state))
 
     def states(self, text: str) -> list[State]:
-        """What a text asks for. A new resource's text may hold several."""
+        """Parse an edited text into states: exactly one, unless the draft is of a new resource."""
         states = loading.load_text(text, EDITOR)
         if not states or (self.resource and len(states) > 1):
             raise InputError(f"{EDITOR}:1: expected one object, and found {len(states)}")
@@ -67,69 +71,80 @@ class Draft:
             )
         ]
 
-    async def convert(self, text: str, form: Syntax, *, reveal: bool) -> tuple[Self, str]:
-        """This draft and an edited text of it, in another form or with secrets revealed."""
+    async def convert(self, text: str, syntax: Syntax, *, reveal: bool) -> tuple[Self, str]:
+        """Rewrite this draft and its edited text in another syntax, or with secrets revealed."""
         (state, *others) = self.states(text)
         if others:
             raise InputError(f"{EDITOR}:1: only one object at a time can change its form")
         resolved = await self.target.planner([state]).resolve(state)
-        was = self.resource or Resource(self.kind, resolved.address, {}, {}, {})
-        edited = replace(was, body=resolved.body, address=resolved.address)
+        resource = self.resource or Resource(self.kind, resolved.address, {}, {}, {})
+        edited = replace(resource, body=resolved.body, address=resolved.address)
         # What the user typed is theirs to see; the live values stay withheld unless revealed.
-        shown = await self.target.editable(edited, form, reveal=reveal, typed=True)
+        shown = await self.target.editable(edited, syntax, reveal=reveal, typed=True)
         original = (
-            _text(await self.target.editable(was, form, reveal=reveal)) if self.resource else ""
+            _editor_text(await self.target.editable(resource, syntax, reveal=reveal))
+            if self.resource
+            else ""
         )
-        return replace(self, syntax=form, revealed=reveal, text=original), _text(shown)
+        return replace(self, syntax=syntax, revealed=reveal, text=original), _editor_text(shown)
 
     async def explain(self, text: str, line: int) -> tuple[FieldPath, str]:
-        """The field on a line, and what the schema says of it."""
+        """Return the path of the field on a line, and the schema's description of it."""
+        # The object's fields lie under a document's number, and in SLS also under the state's id,
+        # its function and an argument's index.
         path = path_at(text, line)[4 if self.syntax is Syntax.IDEM else 1 :]
         return path, await self.target.explain(self.kind, path)
 
 
-def _text(state: State) -> str:
+def _editor_text(state: State) -> str:
     return text_of(state, Format.SLS if state.syntax is Syntax.IDEM else Format.YAML)
 
 
 def edit_of(target: Target, resource: Resource, body: Body) -> State:
-    return _state(target, resource, body, Baseline(resource.body, resource.uid))
+    """Make the state that changes a live resource to this body."""
+    return _state_for(target, resource, body, Baseline(resource.body, resource.uid))
 
 
 def delete_of(target: Target, resource: Resource, uid: str) -> State:
-    """Deleting the instance that the user saw, which may not be the one that is there now."""
+    """Make the state that deletes a resource, pinned to the UID that the user saw listed."""
     return replace(
-        _state(target, resource, resource.body, Baseline(None, uid or resource.uid)), present=False
+        _state_for(target, resource, resource.body, Baseline(None, uid or resource.uid)),
+        present=False,
     )
 
 
 def env_of(
     target: Target, resource: Resource, container: str, changes: Mapping[str, str | None]
 ) -> list[State]:
-    """States that set variables, and remove those whose value is None."""
+    """Make the states that set a container's variables, and remove those whose value is None."""
     address = resource.address
     kind = f"{resource.kind.plural}.{address.group}".rstrip(".")
-    about = {"kind": kind, "name": address.name, "namespace": address.scope, "container": container}
-    parts = {
+    selector = {
+        "kind": kind,
+        "name": address.name,
+        "namespace": address.scope,
+        "container": container,
+    }
+    by_presence = {
         present: {key: value for key, value in changes.items() if (value is not None) == present}
         for present in (True, False)
     }
     return [
         State(
             "k8s.env",
-            {**about, "env_vars": part},
+            {**selector, "env_vars": part},
             Syntax.ENV,
-            present,
-            str(address),
-            address.name,
-            target.target_ref,
+            present=present,
+            id=str(address),
+            name=address.name,
+            target_ref=target.target_ref,
         )
-        for present, part in parts.items()
+        for present, part in by_presence.items()
         if part
     ]
 
 
-def _state(target: Target, resource: Resource, body: Body, baseline: Baseline) -> State:
+def _state_for(target: Target, resource: Resource, body: Body, baseline: Baseline) -> State:
     address = resource.address
     return State(
         resource.kind.type,
@@ -143,10 +158,11 @@ def _state(target: Target, resource: Resource, body: Body, baseline: Baseline) -
 
 
 async def read_all(target: Target, kind: Kind, addresses: Sequence[Address]) -> list[Resource]:
+    """Fetch the resources at these addresses; raise StateError if one does not exist."""
     found: list[Resource | None] = []
     for start in range(0, len(addresses), CONCURRENCY):
         found += await asyncio.gather(
-            *(target.read(kind, a) for a in addresses[start : start + CONCURRENCY])
+            *(target.read(kind, each) for each in addresses[start : start + CONCURRENCY])
         )
     if None in found:
         raise StateError(f"{addresses[found.index(None)]} does not exist")
@@ -154,6 +170,7 @@ async def read_all(target: Target, kind: Kind, addresses: Sequence[Address]) -> 
 
 
 async def variables_of(targets: Targets, kind_name: str, name: str, *, reveal: bool) -> Variables:
+    """Fetch the environment variables of a workload in the selected namespace, by container."""
     kind, target = await find_kind(targets, kind_name), await targets.open(TargetRef())
     scope = targets.selection.namespace or targets.context().namespace
     (resource,) = await read_all(target, kind, [Address("", kind.group, kind.name, scope, name)])

@@ -1,4 +1,4 @@
-"""Live resources to snapshots: which kinds a TYPE means, and where the text goes."""
+"""Exports live resources: resolves type names to kinds, lists them, and writes the snapshot."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,13 +16,14 @@ from kconsole.states.snapshots import Format, Snapshot, file_name
 from kconsole.workspace.targets import Targets
 
 
-def names_aws(name: str) -> bool:
-    """Whether a name can only be meant for AWS. Nothing else may start that provider."""
+def is_aws_type(name: str) -> bool:
+    """Tell whether a name can only mean an AWS type. No other name may load that provider."""
     return name.startswith("aws.") or any(name.lower() in kind.aliases for kind in aws_kinds.KINDS)
 
 
 async def find_kind(targets: Targets, name: str) -> Kind:
-    target = await targets.open(TargetRef("aws" if names_aws(name) else "k8s"))
+    """Resolve a kubectl name or a state type to its kind, refreshing discovery once on a miss."""
+    target = await targets.open(TargetRef("aws" if is_aws_type(name) else "k8s"))
     for refresh in (False, True):
         kinds = await target.kinds(refresh=refresh)
         for kind in kinds:
@@ -40,7 +41,7 @@ def _discovery_warnings(target: Target) -> Sequence[str]:
 
 @dataclass
 class Export:
-    """One snapshot in the making."""
+    """One export, in steps: `queries`, then `states`, then `write` or `save`."""
 
     targets: Targets
     format: Format
@@ -49,19 +50,20 @@ class Export:
     """What could not be read. The rest is exported all the same."""
 
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
+        """Resolve names, KIND/NAME and patterns to the lists to fetch, with Namespaces first."""
         found: dict[str, Query] = {}
         names = [name for each in types for name in each.split(",") if name]
         if not names:
             raise InputError("Name a type to describe, such as deploy or 'k8s.*'.")
         for name in names:
             if not set(name) & set("*?["):
-                kind_name, _, only = name.partition("/")
+                kind_name, _, object_name = name.partition("/")
                 kind = await find_kind(self.targets, kind_name)
-                if only and kind.provider != "k8s":
+                if object_name and kind.provider != "k8s":
                     raise InputError(f"{kind.type} is described whole, not by name.")
-                found[f"{kind.type}/{only}"] = Query(kind, scope, labels, name=only)
+                found[f"{kind.type}/{object_name}"] = Query(kind, scope, labels, name=object_name)
                 continue
-            target = await self.targets.open(TargetRef("aws" if names_aws(name) else "k8s"))
+            target = await self.targets.open(TargetRef("aws" if is_aws_type(name) else "k8s"))
             kinds = [kind for kind in await target.kinds() if fnmatchcase(kind.type, name)]
             if not kinds:
                 raise InputError(
@@ -74,9 +76,10 @@ class Export:
                     found[f"{kind.type}/"] = Query(kind, scope, labels)
                 elif kind.is_scope:
                     found[f"{kind.type}/"] = Query(kind, labels=labels, name=scope)
-        return sorted(found.values(), key=lambda q: (not q.kind.is_scope, q.kind.type))
+        return sorted(found.values(), key=lambda query: (not query.kind.is_scope, query.kind.type))
 
     async def states(self, queries: Sequence[Query]) -> AsyncGenerator[State]:
+        """Yield the state of each listed resource; add what cannot be read to `problems`."""
         for query in queries:
             target = await self.targets.open(TargetRef(query.kind.provider))
             try:
@@ -89,32 +92,38 @@ class Export:
                 self.problems.append(f"{query.kind.type}: {error}")
 
     async def state(self, target: Target, resource: Resource) -> State:
+        """Convert one live resource to a state in this export's format."""
         if self.format.syntax not in target.syntaxes:
             raise InputError(f"{resource.kind.type} has no manifest form. Export it as sls.")
         return await target.export(resource, self.format.syntax, reveal=self.reveal)
 
-    async def write(self, states: AsyncIterable[State], out: Callable[[str], object]) -> int:
+    async def write(self, states: AsyncIterable[State], write_text: Callable[[str], object]) -> int:
+        """Stream the snapshot's text to a function, and return the number of states."""
         snapshot = Snapshot(self.format)
         async for state in states:
-            out(snapshot.add(state))
-        out(snapshot.end())
+            write_text(snapshot.add(state))
+        write_text(snapshot.end())
         return snapshot.count
 
     async def save(self, states: AsyncIterable[State], path: str, *, overwrite: bool) -> int:
-        """Write one file, or a folder with a file for each resource."""
-        place = Path(path).expanduser()
+        """Write one file, or a folder with a file for each resource; return how many resources."""
+        destination = _expand_home(path)
         if not is_folder(path):
-            _refuse_existing([place], overwrite)
-            with atomic(place, overwrite=overwrite) as file:
+            if not overwrite:
+                _check_none_exists([destination])
+            with atomic(destination, overwrite=overwrite) as file:
                 count = await self.write(states, file.write)
-                if self.problems and (not count or place.exists()):
-                    raise TargetError(f"{place} was not written: {' '.join(self.problems)}")
+                if self.problems and (not count or destination.exists()):
+                    raise TargetError(f"{destination} was not written: {' '.join(self.problems)}")
                 return count
         texts = {}
         async for state in states:
             snapshot = Snapshot(self.format)
-            texts[place / file_name(state, self.format)] = snapshot.add(state) + snapshot.end()
-        _refuse_existing(list(texts), overwrite)
+            texts[destination / file_name(state, self.format)] = (
+                snapshot.add(state) + snapshot.end()
+            )
+        if not overwrite:
+            _check_none_exists(list(texts))
         for name, text in texts.items():
             with atomic(name, overwrite=overwrite) as file:
                 file.write(text)
@@ -122,15 +131,25 @@ class Export:
 
 
 class ExistsError(InputError):
-    pass
+    """An export would replace a file, and the user has not agreed to that."""
+
+
+def _expand_home(path: str) -> Path:
+    return Path(path).expanduser()
 
 
 def is_folder(path: str) -> bool:
-    place = Path(path).expanduser()
-    return path.endswith("/") or place.is_dir() or not (place.suffix or place.exists())
+    """Tell whether a destination means a folder: it is one, ends in /, or is new with no suffix."""
+    destination = _expand_home(path)
+    return (
+        path.endswith("/")
+        or destination.is_dir()
+        or not (destination.suffix or destination.exists())
+    )
 
 
 def format_of(path: str) -> Format | None:
+    """Return the format that a file's suffix implies; None if it implies none."""
     suffix = Path(path).suffix.lower()
     return {
         ".yaml": Format.YAML,
@@ -140,6 +159,6 @@ def format_of(path: str) -> Format | None:
     }.get(suffix)
 
 
-def _refuse_existing(paths: Sequence[Path], overwrite: bool) -> None:
-    if not overwrite and (existing := next((path for path in paths if path.exists()), None)):
+def _check_none_exists(paths: Sequence[Path]) -> None:
+    if existing := next((path for path in paths if path.exists()), None):
         raise ExistsError(f"{existing} exists already. To replace it, pass --overwrite.")

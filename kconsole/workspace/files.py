@@ -1,4 +1,4 @@
-"""State files in the editor: their own text, saved as it was stored and never over a newer one."""
+"""Handles the editor's files: state files, the user's own editor, and edits saved from a crash."""
 
 import json
 import os
@@ -16,21 +16,27 @@ from kconsole.yamlio.reader import decode_text
 
 
 class ChangedOnDiskError(InputError):
-    pass
+    """Another program has written a file since the editor read it."""
 
 
 class FileText:
+    """A state file that is open in the editor, and the bytes that it had when last read."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._stored = self._read()
         self.text = decode_text(self._stored, str(path))
-        if escape_controls(bare := self.text.replace("\r\n", "\n")) != bare:
+        if escape_controls(unix_text := self.text.replace("\r\n", "\n")) != unix_text:
             raise InputError(f"{path} holds control characters, which the editor would alter.")
 
     def changed_on_disk(self) -> bool:
         return self._read() != self._stored
 
     def save(self, text: str, *, over_changes: bool = False) -> None:
+        """Write the text in the file's own encoding.
+
+        Raise ChangedOnDiskError if the file has changed since it was read, unless `over_changes`.
+        """
         with atomic(self.path, encoding=json.detect_encoding(self._stored)) as file:
             file.write(text)
             if self.changed_on_disk() and not over_changes:
@@ -45,7 +51,7 @@ class FileText:
 
 
 def edit_outside(text: str) -> str:
-    """The text after a turn in the user's own editor, which needs the terminal."""
+    """Open a text in $KUBE_EDITOR or $EDITOR, and return the result. It takes the terminal."""
     editor = os.environ.get("KUBE_EDITOR") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
         path = Path(folder, "edit.yaml")
@@ -59,7 +65,7 @@ def edit_outside(text: str) -> str:
 
 
 def rescue(text: str) -> str:
-    """Keep an edit that a crash would lose, and say where it is."""
+    """Save an edit that a crash would lose; return a message with its path, or else its text."""
     path = state_folder() / "rescued" / f"{datetime.now():%Y%m%d-%H%M%S-%f}.yaml"
     try:
         with atomic(path) as file:

@@ -1,4 +1,4 @@
-"""How the states in some files stand with their targets, kept current as either side changes."""
+"""Keeps the plan of some state files current, as the files or their live objects change."""
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -13,71 +13,81 @@ from kconsole.model.health import Health
 from kconsole.model.plan import Plan
 from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
 from kconsole.states import loading
+from kconsole.tasks import start_task
 from kconsole.workspace.workspace import Workspace
 
-_TICK = 0.25
-"""Seconds between looks at the files, and so also how long changes gather before a dry run."""
-_RETRY = 5
+_POLL_SECONDS = 0.25
+"""How often the files are polled, and so also how long watch events gather before a dry run."""
+_RETRY_SECONDS = 5
 
 
 class Monitor:
+    """Drift detection for the console: polls the files, watches their objects, and plans again."""
+
     def __init__(self, workspace: Workspace, paths: Sequence[str], params: Sequence[str]) -> None:
         self.changes: dict[int, Change] = {}
+        """The planned change of each state, by the state's key."""
         self.problem: KconsoleError | None = None
+        """Why the last load or plan failed, in which case `changes` is out of date."""
         self.loaded = False
         self._workspace = workspace
         self._paths = paths
         self._params = params
         self._plan = Plan(())
-        self._healths: dict[int, Health | None] = {}
-        self._moved: set[int] = set()
+        self._watched_health: dict[int, Health | None] = {}
+        self._stale_keys: set[int] = set()
+        """The states whose live object has changed since they were planned."""
         self._watches: list[asyncio.Task[None]] = []
 
-    async def follow(self, changed: Callable[[], None]) -> None:
-        """Call back whenever `changes` or `problem` is new. One plan is made at a time."""
-        seen = None
+    async def follow(self, on_change: Callable[[], None]) -> None:
+        """Run until cancelled, calling back whenever `changes` or `problem` is new."""
+        planned_versions = None
         try:
             while True:
                 try:
-                    stamps = await asyncio.to_thread(self._stamps)
-                    if stamps != seen:
-                        seen = stamps
-                        await self._reload(changed)
-                        changed()
-                    elif self._moved:
-                        moved, self._moved = self._moved, set()
-                        await self._plan_again(moved)
-                        changed()
+                    versions = await asyncio.to_thread(self._file_versions)
+                    if versions != planned_versions:
+                        planned_versions = versions
+                        await self._reload(on_change)
+                        on_change()
+                    elif self._stale_keys:
+                        stale_keys, self._stale_keys = self._stale_keys, set()
+                        await self._replan(stale_keys)
+                        on_change()
                 except KconsoleError as error:
                     self.problem = error
-                    changed()
+                    on_change()
                     if isinstance(error, TargetError):
-                        seen = None
-                        await asyncio.sleep(_RETRY)
-                await asyncio.sleep(_TICK)
+                        planned_versions = None
+                        await asyncio.sleep(_RETRY_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
         finally:
             self._stop_watching()
 
     async def plan(self, keys: Collection[int] = ()) -> Plan:
-        """A fresh plan of these states and what they cannot do without; by default, of all."""
+        """Plan these states and their prerequisites; with no keys, load the files and plan all."""
         states = (
-            self._needed(keys) if keys else await self._workspace.load(self._paths, self._params)
+            self._states_to_plan(keys)
+            if keys
+            else await self._workspace.load(self._paths, self._params)
         )
         return await self._workspace.plan(states, " ".join(("apply", *self._paths)))
 
     async def plan_file(self, path: Path, text: str) -> Plan:
-        """What a file's states would do if it held this text."""
+        """Plan one file's states and their prerequisites, as if the file held this text."""
         states = await self._workspace.load(self._paths, self._params, {path: text})
         plan = await self._workspace.plan(states, f"apply {path}")
-        own = {s.key for s in states if Path(s.source.file) == path}
-        heads = {
-            c.state.key for c in plan.changes if own & {s.key for s in (c.state, *c.state.patches)}
+        in_file = {s.key for s in states if Path(s.source.file) == path}
+        change_keys = {
+            c.state.key
+            for c in plan.changes
+            if in_file & {s.key for s in (c.state, *c.state.patches)}
         }
-        needed = _with_prerequisites(heads, plan, {c.state.key: c for c in plan.changes})
+        needed = _with_prerequisites(change_keys, plan, {c.state.key: c for c in plan.changes})
         return plan.without({change.state.key for change in plan.changes} - needed)
 
     async def plan_removal(self, change: Change) -> Plan:
-        """Removing what an object has and its file does not."""
+        """Plan removing the fields that a live object has and its file does not."""
         body = change.before
         if not change.unmanaged_paths or body is None:
             raise StateError(f"{change.state} has nothing that was added by hand.")
@@ -94,33 +104,37 @@ class Monitor:
         )
         return await self._workspace.plan([edit], f"tidy {change.state}")
 
-    def _stamps(self) -> list[tuple[Path, int, int]]:
+    def _file_versions(self) -> list[tuple[Path, int, int]]:
+        """Return the path, modification time and size of every file that the plan depends on."""
         files = [*(path for path, _ in loading.files_in(self._paths)), *map(Path, self._params)]
         files += sorted(
             {Path(state.source.file) for state in self._plan.declared.values()} - {*files}
         )
-        stamps = []
+        versions = []
         for path in files:
             with suppress(OSError):
-                stamps.append((path, path.stat().st_mtime_ns, path.stat().st_size))
-        return stamps
+                versions.append((path, path.stat().st_mtime_ns, path.stat().st_size))
+        return versions
 
-    async def _reload(self, changed: Callable[[], None]) -> None:
+    async def _reload(self, on_change: Callable[[], None]) -> None:
+        """Load and plan everything again, and restart the watches."""
         self._plan = await self.plan()
         self._stop_watching()
         self.changes = {change.state.key: change for change in self._plan.changes}
-        self._moved.clear()
-        self._healths.clear()
+        self._stale_keys.clear()
+        self._watched_health.clear()
         self.problem, self.loaded = None, True
         by_target: dict[TargetRef, dict[Address, int]] = {}
         for key, change in self.changes.items():
             if change.state.address.name:
                 by_target.setdefault(change.state.target_ref, {})[change.state.address] = key
         self._watches = [
-            asyncio.create_task(self._watch(*each, changed)) for each in by_target.items()
+            start_task(self._watch(target_ref, keys, on_change), "watch the states' resources")
+            for target_ref, keys in by_target.items()
         ]
 
-    async def _plan_again(self, keys: set[int]) -> None:
+    async def _replan(self, keys: set[int]) -> None:
+        """Plan these states again, and those that require them, without reading the files."""
         keys |= {
             key
             for key, edges in self._plan.prerequisites.items()
@@ -129,38 +143,42 @@ class Monitor:
         plan = await self.plan(keys)
         for change in plan.changes:
             self.changes[change.state.key] = change
-            self._take_health(change.state.key)
+            self._merge_health(change.state.key)
 
-    def _take_health(self, key: int) -> None:
-        """The watch has the last word, though a plan's health may know the pod at fault."""
-        known = self.changes[key].health
-        watched = self._healths.get(key, known)
-        if not (known and watched and known.phase is watched.phase and known.cause):
+    def _merge_health(self, key: int) -> None:
+        """Give a change its watched health, unless the plan's has the same phase and a cause."""
+        shown = self.changes[key].health
+        watched = self._watched_health.get(key, shown)
+        diagnosis_still_holds = shown and watched and shown.phase is watched.phase and shown.cause
+        if not diagnosis_still_holds:
             self.changes[key] = replace(self.changes[key], health=watched)
 
-    def _needed(self, keys: Collection[int]) -> list[State]:
+    def _states_to_plan(self, keys: Collection[int]) -> list[State]:
+        """Return these states and their prerequisites as declared, with patches separate again."""
         needed = _with_prerequisites(keys, self._plan, self.changes)
-        written = (state for key, state in self._plan.declared.items() if key in needed)
-        return [replace(each, patches=()) for state in written for each in (state, *state.patches)]
+        declared = (state for key, state in self._plan.declared.items() if key in needed)
+        return [replace(each, patches=()) for state in declared for each in (state, *state.patches)]
 
     async def _watch(
-        self, target_ref: TargetRef, keys: dict[Address, int], changed: Callable[[], None]
+        self, target_ref: TargetRef, keys: dict[Address, int], on_change: Callable[[], None]
     ) -> None:
+        """Watch one target's objects for ever: mark changed ones stale, and keep health current."""
         target = self._workspace.targets.get(target_ref)
         bodies: dict[int, Body | None] = {key: self.changes[key].before for key in keys.values()}
         while True:
             with suppress(TargetError):
-                async with aclosing(target.resource_events(list(keys))) as revisions:
-                    async for revision in revisions:
-                        key = keys[revision.address]
-                        if not same(revision.body, bodies[key]):
-                            bodies[key] = revision.body
-                            self._moved.add(key)
-                        known, self._healths[key] = self.changes[key].health, revision.health
-                        self._take_health(key)
-                        if self.changes[key].health != known:
-                            changed()
-            await asyncio.sleep(_RETRY)
+                async with aclosing(target.resource_events(list(keys))) as events:
+                    async for event in events:
+                        key = keys[event.address]
+                        if not same(event.body, bodies[key]):
+                            bodies[key] = event.body
+                            self._stale_keys.add(key)
+                        shown = self.changes[key].health
+                        self._watched_health[key] = event.health
+                        self._merge_health(key)
+                        if self.changes[key].health != shown:
+                            on_change()
+            await asyncio.sleep(_RETRY_SECONDS)
 
     def _stop_watching(self) -> None:
         while self._watches:
@@ -170,10 +188,12 @@ class Monitor:
 def _with_prerequisites(
     keys: Collection[int], plan: Plan, changes: Mapping[int, Change]
 ) -> set[int]:
-    """These states, those that they require, and those that must be created before them."""
+    """Add the keys of the states that these require, or that must be created before them."""
     needed = set(keys) & changes.keys()
     for key in reversed([change.state.key for change in plan.changes]):
-        for edge in plan.prerequisites[key] if key in needed else ():
+        if key not in needed:
+            continue
+        for edge in plan.prerequisites[key]:
             other = changes[edge.key]
             if edge.key in changes[key].state.requires or (other.writes and other.before is None):
                 needed.add(edge.key)

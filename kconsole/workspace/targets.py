@@ -1,4 +1,4 @@
-"""Which cluster or account a route leads to. A provider is imported only when it is first used."""
+"""Connects to the cluster or account that a TargetRef names, importing its provider on demand."""
 
 import asyncio
 import importlib
@@ -27,10 +27,12 @@ class UntrustedError(RefusedError):
 
 
 class Targets:
+    """The targets that this process has opened, and the selection that picks the default one."""
+
     def __init__(self, selection: Selection, login: LoginPrompt) -> None:
         self.selection = selection
         self.login = login
-        self._switched_to = ""
+        self._switched_context = ""
         self._kubeconfig = cache(Kubeconfig)
         self._open: dict[TargetRef, Target] = {}
 
@@ -40,26 +42,30 @@ class Targets:
             await target.close()
 
     def trust(self, kubeconfig: str) -> None:
+        """Allow state files to name this kubeconfig, for this process alone."""
         self.selection = replace(self.selection, trusted=(*self.selection.trusted, kubeconfig))
 
     def contexts(self) -> list[str]:
         return self._kubeconfig(self.selection.kubeconfig).contexts
 
     def context(self) -> Context:
-        """The selected context. This reads files, and makes no request."""
-        name = self._switched_to or self.selection.context
+        """Return the selected context. This reads files, and makes no request."""
+        name = self._switched_context or self.selection.context
         return self._kubeconfig(self.selection.kubeconfig).context(name)
 
     def switch(self, context: str) -> None:
         """Select another context, for this process alone."""
         self._kubeconfig(self.selection.kubeconfig).context(context)
-        self._switched_to = context
+        self._switched_context = context
 
     async def open(
         self, target_ref: TargetRef = TargetRef(), at: Callable[[], str] = str
     ) -> Target:
-        """A route's target. `at` says who asks for it, should that be refused."""
-        target_ref = self._pinned(target_ref, at)
+        """Return a reference's target, connecting on first use.
+
+        `at` returns the prefix for an error, such as the file and line that named the target.
+        """
+        target_ref = self._resolve(target_ref, at)
         if target_ref not in self._open:
             await preload("aiohttp", _LIBRARIES[target_ref.provider])
             target = self._open.get(target_ref) or self._connect(target_ref)
@@ -67,10 +73,11 @@ class Targets:
         return self._open[target_ref]
 
     def get(self, target_ref: TargetRef) -> Target:
-        """The target of a route that `open` has returned."""
+        """Return a target that `open` has already returned."""
         return self._open[target_ref]
 
-    def _pinned(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
+    def _resolve(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
+        """Fill in the context; refuse an untrusted kubeconfig, or a clash with --context."""
         if target_ref.provider != "k8s" or target_ref in self._open:
             return target_ref
         trusted = {os.path.realpath(os.path.expanduser(path)) for path in self.selection.trusted}
@@ -93,22 +100,27 @@ class Targets:
             raise InputError(f"{at()}{error}") from error
 
     def _connect(self, target_ref: TargetRef) -> Target:
-        chosen = self.selection
+        """Import a reference's provider, and build its target."""
+        selection = self.selection
         if target_ref.provider == "aws":
             from kconsole.providers.aws.provider import Aws
 
             profile, _, region = target_ref.context.rpartition("/")
-            return Aws(chosen.profile or profile, chosen.region or region, chosen.request_timeout)
+            return Aws(
+                selection.profile or profile, selection.region or region, selection.request_timeout
+            )
         from kconsole.providers.kubernetes.provider import Kubernetes
 
-        context = self._kubeconfig(target_ref.kubeconfig or chosen.kubeconfig).context(
+        context = self._kubeconfig(target_ref.kubeconfig or selection.kubeconfig).context(
             target_ref.context
         )
-        return Kubernetes(context, target_ref, chosen.namespace, self.login, chosen.request_timeout)
+        return Kubernetes(
+            context, target_ref, selection.namespace, self.login, selection.request_timeout
+        )
 
 
 async def preload(*libraries: str) -> None:
-    """Import slow libraries while the console stays alive.
+    """Import slow libraries off the event loop, so that the console keeps responding.
 
     Each gets a thread: aiohttp spends half its import reading certificates, which needs no GIL.
     """

@@ -1,4 +1,4 @@
-"""The one place that joins states, engine and providers: what both front ends call."""
+"""Joins states, engine and providers behind the one class that every front end calls."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -24,6 +24,8 @@ from kconsole.workspace.targets import Targets
 
 
 class Workspace:
+    """The settings, targets and history of one process, and the operations on them."""
+
     def __init__(
         self,
         selection: Selection,
@@ -39,6 +41,7 @@ class Workspace:
         await self.targets.close()
 
     def rule(self, label: str) -> Rule:
+        """Return the settings' rule for a target; `--readonly` makes every target read-only."""
         rule = self.settings.rule(label)
         return replace(rule, readonly=True) if self.targets.selection.readonly else rule
 
@@ -48,10 +51,11 @@ class Workspace:
         params: Sequence[str] = (),
         drafts: Mapping[Path, str] | None = None,
     ) -> list[State]:
+        """Load states off the event loop. A draft stands in for the text of its file."""
         return await asyncio.to_thread(loading.load, paths, params, drafts)
 
     async def plan(self, states: Sequence[State], title: str = "") -> Plan:
-        """Test mode. The plan keeps its targets, whatever is selected later."""
+        """Plan states, writing nothing. The plan keeps its targets, whatever is selected later."""
         target_refs: dict[TargetRef, TargetRef] = {}
         for state in states:
             if state.target_ref not in target_refs:
@@ -73,6 +77,7 @@ class Workspace:
         wait: bool = True,
         timeout: float | None = None,
     ) -> Run:
+        """Prepare the run of a plan. Nothing is written until its events are iterated."""
         return Run(
             plan,
             self.targets.get,
@@ -84,54 +89,52 @@ class Workspace:
         )
 
     async def plan_undo(self, run_id: str = "", provider: str = "") -> Plan:
-        """The reverse of a past run; by default, of the last one on the selected target."""
-        run = self.history.run(run_id or await self._last_run(provider))
+        """Plan the reverse of a past run; by default, of the last one on the selected target."""
+        run = self.history.run(run_id or await self._last_run_id(provider))
         for target_ref in {entry.target_ref for entry in run.entries}:
             await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
         return await self.plan(await undo.reverse(run, self.targets.get), f"undo {run.title}")
 
-    async def plan_with_next_option(self, plan: Plan, switch: WriteOption) -> Plan:
-        """The same plan, with a switch at its next value for every change that has it."""
-        states = [
-            replace(each, patches=()) for s in plan.declared.values() for each in (s, *s.patches)
-        ]
-        chosen = {switch.name: switch.next_value}
-        return await self.plan(
-            [
-                replace(
-                    s,
-                    options=replace(s.options, write_options={**s.options.write_options, **chosen}),
-                )
-                for s in states
-            ],
-            plan.title,
-        )
+    async def plan_with_next_option(self, plan: Plan, option: WriteOption) -> Plan:
+        """Plan the same states again, with a write option at its next value for all of them."""
+
+        def with_next_value(state: State) -> State:
+            write_options = {**state.options.write_options, option.name: option.next_value}
+            options = replace(state.options, write_options=write_options)
+            return replace(state, patches=(), options=options)
+
+        states = [each for state in plan.declared.values() for each in (state, *state.patches)]
+        return await self.plan([with_next_value(state) for state in states], plan.title)
 
     async def plan_suggested_fix(self, change: Change, suggested_fix: State) -> Plan:
-        """The plan of a state that a wait has suggested, on that wait's target."""
+        """Plan the state that a stuck change's diagnosis suggests, on that change's target."""
         return await self.plan(
             [replace(suggested_fix, target_ref=change.state.target_ref)], f"unblock {change.state}"
         )
 
-    async def _last_run(self, only: str) -> str:
-        namesake = ""
+    async def _last_run_id(self, only_provider: str) -> str:
+        """Find the latest run that wrote to the selected cluster or account.
+
+        The label is not enough: a cluster that was recreated may have its predecessor's name.
+        """
+        reused_label = ""
         for run in self.history.runs():
             written = (entry for entry in run.entries if entry.stage is not Stage.PLANNED)
-            went_to = {
+            written_to = {
                 (e.target_ref.provider, e.target, e.identity)
                 for e in written
-                if only in ("", e.target_ref.provider)
+                if only_provider in ("", e.target_ref.provider)
             }
-            for provider, label, identity in sorted(went_to, reverse=True):
+            for provider, label, identity in sorted(written_to, reverse=True):
                 with suppress(NoTargetError):
                     target = await self.targets.open(TargetRef(provider))
                     if target.label == label:
                         if await target.identity() == identity:
                             return run.id
-                        namesake = label
-        if namesake:
+                        reused_label = label
+        if reused_label:
             raise RefusedError(
                 "The recorded runs were made on another cluster or account that was also "
-                f"called '{namesake}'."
+                f"called '{reused_label}'."
             )
         raise InputError("There is no run on this target to undo.")

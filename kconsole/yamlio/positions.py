@@ -1,4 +1,4 @@
-"""Between paths and line numbers, for messages and for the editor."""
+"""Maps between field paths and line numbers, for error messages and for the editor."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,16 +9,19 @@ from typing import Any
 import yaml
 
 from kconsole.model.body import FieldPath, ItemKey, Step, fold_key
-from kconsole.yamlio.reader import MAX_DEPTH, events
+from kconsole.yamlio.reader import MAX_DEPTH, parse_events
 
 
 @dataclass
-class _Place:
+class _Node:
+    """A YAML value's line, its text if it is a scalar, and its children by key or index."""
+
     line: int
     text: str = ""
-    children: dict[str | int, "_Place"] = field(default_factory=dict)
+    children: dict[str | int, "_Node"] = field(default_factory=dict)
 
-    def child(self, step: Step) -> "_Place | None":
+    def child(self, step: Step) -> "_Node | None":
+        """Find the child that a step of a path names; None if there is none."""
         if isinstance(step, ItemKey):
             name, value = step.keys[0]
             items = self.children.values()
@@ -35,53 +38,54 @@ class _Place:
 
 
 def line_of(text: str, path: FieldPath) -> int:
-    """The line of a path that starts with a document's number, or of as much of it as exists."""
-    place = _outline(text)
+    """Find the line of a path, or of as much as exists. Its first step is a document's number."""
+    node = _parse_outline(text)
     for step in path:
-        child = place.child(step)
+        child = node.child(step)
         if child is None:
             break
-        place = child
-    return place.line
+        node = child
+    return node.line
 
 
 def path_at(text: str, line: int) -> FieldPath:
-    """The path of what is written on a line, starting with its document's number."""
-    place = _outline(text)
+    """Find the path of what is written on a line. Its first step is the document's number."""
+    node = _parse_outline(text)
     path: list[Step] = []
-    while begun := [step for step, child in place.children.items() if child.line <= line]:
-        path.append(begun[-1])
-        place = place.children[begun[-1]]
+    while started := [step for step, child in node.children.items() if child.line <= line]:
+        path.append(started[-1])
+        node = node.children[started[-1]]
     return tuple(path)
 
 
 @lru_cache(maxsize=4)
-def _outline(text: str) -> _Place:
-    """Where everything is, as far as the text parses."""
-    root = _Place(1)
+def _parse_outline(text: str) -> _Node:
+    """Build the tree of a text's documents, as far as the text parses."""
+    root = _Node(1)
     with suppress(yaml.YAMLError, UnicodeEncodeError, RecursionError):
-        stream = events(text)
+        stream = parse_events(text)
         for event in stream:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(stream)
-                place = root.children[len(root.children)] = _Place(first.start_mark.line + 1)
-                _fill(place, first, stream, 0)
+                node = root.children[len(root.children)] = _Node(first.start_mark.line + 1)
+                _fill(node, first, stream, 0)
     return root
 
 
-def _fill(place: _Place, start: Any, stream: Iterator[Any], depth: int) -> None:
+def _fill(node: _Node, start: Any, stream: Iterator[Any], depth: int) -> None:
+    """Fill a node from the parser's events, beginning with `start`, up to its end."""
     if depth > MAX_DEPTH:
         raise RecursionError
     if not isinstance(start, yaml.CollectionStartEvent):
-        place.text = getattr(start, "value", "")
+        node.text = getattr(start, "value", "")
         return
     while not isinstance(event := next(stream), yaml.CollectionEndEvent):
-        child = _Place(event.start_mark.line + 1)
+        child = _Node(event.start_mark.line + 1)
         if isinstance(start, yaml.MappingStartEvent):
-            key = _Place(child.line)
+            key = _Node(child.line)
             _fill(key, event, stream, depth + 1)
-            place.children[key.text] = child
+            node.children[key.text] = child
             event = next(stream)
         else:
-            place.children[len(place.children)] = child
+            node.children[len(node.children)] = child
         _fill(child, event, stream, depth + 1)

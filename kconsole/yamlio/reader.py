@@ -1,4 +1,4 @@
-"""Text to JSON values, within limits that keep a hostile file cheap to refuse."""
+"""Parses YAML and JSON, within limits that keep a hostile file cheap to refuse."""
 
 import base64
 import json
@@ -11,7 +11,7 @@ import yaml
 
 from kconsole.model.body import same
 from kconsole.model.errors import InputError
-from kconsole.yamlio.scalars import key_text, typed, whole
+from kconsole.yamlio.scalars import int_if_integral, key_text, parse_scalar
 
 MAX_BYTES = 128 * 2**20
 MAX_DEPTH = 100
@@ -31,6 +31,8 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class ParseError(InputError):
+    """A text is not valid YAML or JSON; holds the file's name, the line and the cause."""
+
     def __init__(self, name: str, line: int, cause: str) -> None:
         super().__init__(f"{name}:{line}: {cause}")
         self.name = name
@@ -39,6 +41,7 @@ class ParseError(InputError):
 
 
 def decode_text(data: bytes, name: str) -> str:
+    """Decode UTF-8, -16 or -32, whichever the first bytes show. `name` is for errors."""
     if len(data) > MAX_BYTES:
         raise InputError(f"{name}: larger than the limit of {MAX_BYTES >> 20} MB")
     try:
@@ -49,7 +52,7 @@ def decode_text(data: bytes, name: str) -> str:
 
 
 def load_documents(text: str, name: str) -> list[Any]:
-    """The documents of a YAML or JSON stream, with None for each empty one."""
+    """Parse a YAML or JSON stream into its documents, with None for each empty one."""
     if _JSON_START.match(text):
         try:
             return list(_json_documents(text, name))
@@ -57,9 +60,9 @@ def load_documents(text: str, name: str) -> list[Any]:
             if name.lower().endswith(".json"):
                 raise ParseError(name, error.lineno, f"broken JSON: {error.msg}") from None
     try:
-        return _Builder(name, events(text)).documents()
+        return _Builder(name, parse_events(text)).documents()
     except yaml.MarkedYAMLError as error:
-        raise _broken(error, text, name) from None
+        raise _as_parse_error(error, text, name) from None
     except (yaml.reader.ReaderError, UnicodeEncodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start() if found else 0) + 1
@@ -67,14 +70,15 @@ def load_documents(text: str, name: str) -> list[Any]:
 
 
 def load_document(text: str, name: str) -> Any:
+    """Parse a text that holds at most one document; return None if it holds none."""
     documents = [document for document in load_documents(text, name) if document is not None]
     if len(documents) > 1:
         raise InputError(f"{name}: holds {len(documents)} documents, where one is expected")
     return documents[0] if documents else None
 
 
-def events(text: str) -> Iterator[Any]:
-    """The parser's events, after mending what kubectl accepts and libyaml does not."""
+def parse_events(text: str) -> Iterator[Any]:
+    """Return libyaml's events, after mending what kubectl accepts and libyaml does not."""
     text = text.replace("\n\ufeff", "\n").replace("\n---#", "\n--- #")
     if text.startswith("---#"):
         text = "--- " + text[3:]
@@ -82,47 +86,53 @@ def events(text: str) -> Iterator[Any]:
     return iter(parser.get_event, None)
 
 
-def _broken(error: yaml.MarkedYAMLError, text: str, name: str) -> ParseError:
+def _as_parse_error(error: yaml.MarkedYAMLError, text: str, name: str) -> ParseError:
+    """Describe a YAML error by its line and cause, with a hint if it is a common mistake."""
     # The parser's own text is left out: it quotes the line, which may hold a secret.
     lines = text.splitlines() or [""]
-    noticed, began = error.problem_mark, error.context_mark
-    unclosed = began and ("end of stream" in str(error.problem) or "':'" in str(error.problem))
-    mark = began if unclosed else noticed
+    problem_mark, context_mark = error.problem_mark, error.context_mark
+    unclosed = context_mark and (
+        "end of stream" in str(error.problem) or "':'" in str(error.problem)
+    )
+    mark = context_mark if unclosed else problem_mark
     line = min(mark.line if mark else 0, len(lines) - 1)
     cause = f"broken YAML: {error.problem}"
-    if began and began.line != line:
-        cause += f" ({error.context} from line {began.line + 1})"
+    if context_mark and context_mark.line != line:
+        cause += f" ({error.context} from line {context_mark.line + 1})"
     nearby = "\n".join(lines[max(0, line - 1) : line + 1])
     if hint := next(
-        (hint for sign, hint in _HINTS.items() if re.search(sign, nearby, re.MULTILINE)), ""
+        (hint for pattern, hint in _HINTS.items() if re.search(pattern, nearby, re.MULTILINE)), ""
     ):
         cause += f". {hint}"
     return ParseError(name, line + 1, cause)
 
 
 def _json_documents(text: str, name: str) -> Iterator[Any]:
+    """Yield each value of a JSON stream, refusing what Kubernetes could not hold."""
     at = 0
 
-    def refuse(cause: str) -> NoReturn:
+    def fail(cause: str) -> NoReturn:
         raise ParseError(name, text.count("\n", 0, at) + 1, cause)
 
     def fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        made = dict(pairs)
-        if len(made) < len(pairs):
-            _Builder(name, events(text[at:])).check_duplicates(text.count("\n", 0, at))
-            if repeated := [key for key, value in pairs if not same(made[key], value)]:
-                refuse(_twice(repeated[0]))
-        return made
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            _Builder(name, parse_events(text[at:])).check_duplicates(text.count("\n", 0, at))
+            if repeated := [key for key, value in pairs if not same(mapping[key], value)]:
+                fail(_duplicate_key_message(repeated[0]))
+        return mapping
 
     def number(digits: str) -> float:
         value = float(digits)
-        return whole(value) if abs(value) < float("inf") else refuse("a number is too large")
+        return (
+            int_if_integral(value) if abs(value) < float("inf") else fail("a number is too large")
+        )
 
     decoder = json.JSONDecoder(
         object_pairs_hook=fields,
         parse_float=number,
         parse_int=lambda digits: int(digits) if len(digits) < 20 else number(digits),
-        parse_constant=lambda word: refuse(f"{word} is not a value that Kubernetes can hold"),
+        parse_constant=lambda word: fail(f"{word} is not a value that Kubernetes can hold"),
     )
     while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         try:
@@ -131,31 +141,36 @@ def _json_documents(text: str, name: str) -> Iterator[Any]:
             if _SURROGATE.search(text, at, end):
                 json.dumps(document, ensure_ascii=False).encode()
         except RecursionError:
-            refuse(_TOO_DEEP)
+            fail(_TOO_DEEP)
         except UnicodeEncodeError:
-            refuse("half of a \\u surrogate pair")
+            fail("half of a \\u surrogate pair")
         yield document
         at = end
 
 
-def _check_depth(node: Any, room: int) -> None:
-    if room == 0:
+def _check_depth(node: Any, levels_left: int) -> None:
+    """Raise RecursionError if a value nests deeper than so many levels."""
+    if levels_left == 0:
         raise RecursionError
-    for child in node.values() if isinstance(node, dict) else node if type(node) is list else ():
+    if not isinstance(node, dict | list):
+        return
+    for child in node.values() if isinstance(node, dict) else node:
         if isinstance(child, dict | list):
-            _check_depth(child, room - 1)
+            _check_depth(child, levels_left - 1)
 
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 
-def _twice(key: str) -> str:
+def _duplicate_key_message(key: str) -> str:
     hint = " Is a '---' missing?" if key in ("apiVersion", "kind", "metadata") else ""
     return f"'{key}' is given twice, with different values.{hint}"
 
 
 @dataclass
 class _Anchored:
+    """An anchor's value, with the size and depth that each alias to it adds."""
+
     value: Any
     size: int
     depth: int
@@ -187,10 +202,11 @@ class _Builder:
         except yaml.YAMLError:
             return
 
-    def _refuse(self, event: Any, cause: str) -> NoReturn:
+    def _fail(self, event: Any, cause: str) -> NoReturn:
         raise ParseError(self._name, self._first_line + event.start_mark.line + 1, cause)
 
     def _value(self, event: Any, depth: int) -> Any:
+        """Build the value that starts at an event, following an alias or recording an anchor."""
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
         if event.anchor is None:
@@ -202,19 +218,21 @@ class _Builder:
         return value
 
     def _alias(self, event: Any, depth: int) -> Any:
+        """Return an anchor's value, and count it against the limits on size and depth."""
         anchored = self._anchors.get(event.anchor)
         if anchored is None:
-            self._refuse(event, "an alias with no anchor before it. Quote text that starts with *.")
+            self._fail(event, "an alias with no anchor before it. Quote text that starts with *.")
         self._size += anchored.size
         self._aliased += anchored.size
         self._deepest = max(self._deepest, depth + anchored.depth)
         if self._aliased > MAX_ALIASED:
-            self._refuse(event, f"aliases expand beyond the limit of {MAX_ALIASED >> 20} MB")
+            self._fail(event, f"aliases expand beyond the limit of {MAX_ALIASED >> 20} MB")
         if self._deepest > MAX_DEPTH:
-            self._refuse(event, _TOO_DEEP)
+            self._fail(event, _TOO_DEEP)
         return anchored.value
 
     def _node(self, event: Any, depth: int) -> Any:
+        """Build the scalar, map or list that starts at an event."""
         if type(event) is yaml.ScalarEvent:
             self._size += 32 + len(event.value)
             return self._scalar(event)
@@ -222,7 +240,7 @@ class _Builder:
         if depth >= self._deepest:
             self._deepest = depth + 1
             if depth >= MAX_DEPTH:
-                self._refuse(event, _TOO_DEEP)
+                self._fail(event, _TOO_DEEP)
         if type(event) is yaml.MappingStartEvent:
             return self._mapping(depth + 1)
         items = []
@@ -233,17 +251,18 @@ class _Builder:
     def _scalar(self, event: Any) -> Any:
         try:
             if event.tag is None:
-                return event.value if event.style else typed(event.value)
+                return event.value if event.style else parse_scalar(event.value)
             if event.tag == _TAG + "binary":
                 return base64.b64decode(event.value).decode()
             if event.tag.removeprefix(_TAG) in ("int", "float", "bool", "null"):
-                return typed(event.value)
+                return parse_scalar(event.value)
         except ValueError as error:
-            self._refuse(event, "!!binary must hold UTF-8 text" if event.tag else str(error))
+            self._fail(event, "!!binary must hold UTF-8 text" if event.tag else str(error))
         return event.value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
-        made: dict[str, Any] = {}
+        """Build a map up to its end event: merge `<<` keys, and refuse conflicting duplicates."""
+        mapping: dict[str, Any] = {}
         merged: set[str] = set()
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._value(event, depth)
@@ -251,16 +270,16 @@ class _Builder:
             if type(key) is not str:
                 if key is None or isinstance(key, dict | list):
                     hint = " Is this a template?" if isinstance(key, dict) else ""
-                    self._refuse(event, f"a key must be text.{hint}")
+                    self._fail(event, f"a key must be text.{hint}")
                 key = key_text(key)
             elif key == "<<" and not getattr(event, "style", None):
                 for part in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(part, dict):
-                        self._refuse(event, "'<<' takes a map, or a list of maps")
-                    made.update(part)
+                        self._fail(event, "'<<' takes a map, or a list of maps")
+                    mapping.update(part)
                     merged.update(part)
                 continue
-            if key in made and key not in merged and not same(made[key], value):
-                self._refuse(event, _twice(key))
-            made[key] = value
-        return made
+            if key in mapping and key not in merged and not same(mapping[key], value):
+                self._fail(event, _duplicate_key_message(key))
+            mapping[key] = value
+        return mapping

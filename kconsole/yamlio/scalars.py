@@ -1,18 +1,18 @@
-"""The type of an unquoted scalar, as kubectl decides it. PyYAML's own rules differ."""
+"""Types an unquoted scalar as kubectl does. PyYAML's own rules differ."""
 
 import math
 import re
 from typing import Any
 
-
-def _spellings(value: Any, *words: str) -> dict[str, Any]:
-    return {spelt: value for word in words for spelt in (word, word.capitalize(), word.upper())}
-
-
+_LOWER_CASE_WORDS = {
+    **dict.fromkeys(("", "~", "null")),
+    **dict.fromkeys(("y", "yes", "on", "true"), True),
+    **dict.fromkeys(("n", "no", "off", "false"), False),
+}
 _WORDS = {
-    **_spellings(None, "", "~", "null"),
-    **_spellings(True, "y", "yes", "on", "true"),
-    **_spellings(False, "n", "no", "off", "false"),
+    spelling: value
+    for word, value in _LOWER_CASE_WORDS.items()
+    for spelling in (word, word.capitalize(), word.upper())
 }
 _NUMBER_STARTS = frozenset("0123456789+-.")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
@@ -25,8 +25,8 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NUMBER_LIKE = re.compile(r"[-+]?[0-9._][-+0-9a-fA-FoOxX_.:]*|\d{4}-\d\d?-\d\d?[Tt ].*|=|<<")
 
 
-def typed(text: str) -> Any:
-    """The value of a plain scalar. ValueError for infinity and NaN, which JSON cannot hold."""
+def parse_scalar(text: str) -> Any:
+    """Return an unquoted scalar's value. Raise ValueError for infinity and NaN, as JSON must."""
     if text[:1] not in _NUMBER_STARTS:
         return _WORDS.get(text, text)
     if _NOT_FINITE.fullmatch(text):
@@ -41,19 +41,21 @@ def typed(text: str) -> Any:
 
 
 def _float(text: str, digits: str) -> Any:
+    """Parse digits as a float; return the text itself if the number overflows."""
     number = float(digits)
-    return whole(number) if math.isfinite(number) else text
+    return int_if_integral(number) if math.isfinite(number) else text
 
 
-def whole(number: float) -> float | int:
-    """A float as it is after kubectl's trip through JSON, where 1.0 becomes 1."""
+def int_if_integral(number: float) -> float | int:
+    """Turn 1.0 into 1, as kubectl's trip through JSON does."""
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
 def key_text(value: Any) -> str:
-    """A typed scalar as a JSON key."""
+    """Write a number or boolean as a JSON key."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def needs_quotes(text: str) -> bool:
+    """Tell whether some YAML reader would take this text, unquoted, for another type."""
     return text in _WORDS or bool(_NUMBER_LIKE.fullmatch(text) or _NOT_FINITE.fullmatch(text))

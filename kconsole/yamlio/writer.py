@@ -1,4 +1,4 @@
-"""JSON values to YAML that kubectl, and any other reader, types the same way."""
+"""Writes YAML that kubectl, and any other reader, types the same way."""
 
 import io
 from collections.abc import Callable
@@ -9,8 +9,8 @@ import yaml
 
 from kconsole.yamlio.scalars import needs_quotes
 
-_MAP = yaml.MappingStartEvent(None, None, True, flow_style=False)
-_LIST = yaml.SequenceStartEvent(None, None, True, flow_style=False)
+_MAP = yaml.MappingStartEvent(anchor=None, tag=None, implicit=True, flow_style=False)
+_LIST = yaml.SequenceStartEvent(anchor=None, tag=None, implicit=True, flow_style=False)
 _MAP_END = yaml.MappingEndEvent()
 _LIST_END = yaml.SequenceEndEvent()
 # YAML reads these as line breaks or drops them, unless they are escaped.
@@ -21,7 +21,7 @@ _ESCAPED = frozenset(_BREAKS).union(map(chr, _REORDERING))
 
 
 def dump_yaml(value: Any) -> str:
-    """One document in block style, with keys in their order and no line folded."""
+    """Write one document in block style, with keys in their order and no line folded."""
     text = io.StringIO()
     emit = yaml.CSafeDumper(text, allow_unicode=True, width=-1).emit
     emit(yaml.StreamStartEvent())
@@ -39,11 +39,11 @@ def _emit(value: Any, emit: Callable[[Any], None]) -> None:
     # Events go straight to libyaml: PyYAML's representers would cost five times as much.
     if isinstance(value, str):
         text = str(value)  # libyaml takes no subclass, such as Unknown.
-        emit(_short_text(text) if len(text) < 64 else _text(text))
+        emit(_cached_string_event(text) if len(text) < 64 else _string_event(text))
     elif isinstance(value, dict):
         emit(_MAP)
         for key, field in value.items():
-            emit(_short_text(key))
+            emit(_cached_string_event(key))
             _emit(field, emit)
         emit(_MAP_END)
     elif isinstance(value, list | tuple):
@@ -56,7 +56,8 @@ def _emit(value: Any, emit: Callable[[Any], None]) -> None:
         emit(yaml.ScalarEvent(None, None, (True, False), plain))
 
 
-def _text(text: str) -> yaml.ScalarEvent:
+def _string_event(text: str) -> yaml.ScalarEvent:
+    """Choose a string's style: quoted if it could be misread, a block if it has lines."""
     # A block that ends in empty lines would take in the empty lines that follow it, too.
     if needs_quotes(text) or text == "\n" or text.endswith("\n\n") or not _ESCAPED.isdisjoint(text):
         style: str | None = '"'
@@ -65,4 +66,4 @@ def _text(text: str) -> yaml.ScalarEvent:
     return yaml.ScalarEvent(None, None, (True, True), text, style=style)
 
 
-_short_text = lru_cache(maxsize=4096)(_text)
+_cached_string_event = lru_cache(maxsize=4096)(_string_event)

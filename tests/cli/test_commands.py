@@ -3,22 +3,17 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from kconsole import settings
-from kconsole.yamlio.reader import load_document
 from tests.support.objects import (
-    claim,
     config_map,
     definition,
     deployment,
     file,
     namespace,
     obj,
-    secret,
-    service,
     write,
 )
 from tests.support.terminal import on_terminal
@@ -177,11 +172,19 @@ def test_order_is_implied_and_reversed_for_delete(kconsole, ns):
         definition(f"{ns}.test"),
         namespace(new["namespace"]),
     ]
-    made = list(kconsole("apply", file(*objects), "--yes", "-o", "json").results)
-    assert made == [f"kilns.{ns}.test", new["namespace"], "app", "default", "conf", "web", "kiln"]
+    created = list(kconsole("apply", file(*objects), "--yes", "-o", "json").results)
+    assert created == [
+        f"kilns.{ns}.test",
+        new["namespace"],
+        "app",
+        "default",
+        "conf",
+        "web",
+        "kiln",
+    ]
     kconsole("plan", "app.yaml", "--exit-code")
     deleted = kconsole("delete", "app.yaml", "--yes", "-o", "json").results
-    assert list(deleted) == made[::-1]
+    assert list(deleted) == created[::-1]
     assert {
         entry["action"]
         for entry in kconsole("delete", "app.yaml", "--yes", "-o", "json").results.values()
@@ -244,127 +247,12 @@ def test_read_only_and_protected_contexts_are_enforced(kconsole_ns, kubectl):
     assert kubectl.get("cm/settings")
 
 
-@pytest.mark.parametrize("form", ["sls", "yaml", "json"])
-def test_an_export_is_clean_stable_and_restores(form, kconsole_ns, kubectl):
-    chosen = service("headless", clusterIP="None")
-    kubectl.create(
-        deployment(),
-        service(type="NodePort"),
-        chosen,
-        claim(),
-        secret(key="value"),
-        obj("v1", "ServiceAccount", "app"),
-    )
-    kubectl.wait("pvc/data", "jsonpath={.status.phase}=Bound")
-    exported = kconsole_ns("describe", "k8s.*", "-o", form, "--show-secrets").out
-    assert exported == kconsole_ns("describe", "k8s.*", "-o", form, "--show-secrets").out
-    for unwanted in (
-        "uid",
-        "10.96.",
-        'odePort": ',
-        "odePort: ",
-        "node_port",
-        "pvc-",
-        "kube-root-ca",
-        "ReplicaSet",
-        "status",
-    ):
-        assert unwanted not in exported
-    path = write(f"all.{form}", exported)
-    assert "7 unchanged" in kconsole_ns("plan", path, "--exit-code").out
-    kubectl("delete", "deploy,svc,pvc,secret", "--all")
-    assert "5 created" in kconsole_ns("apply", path, "--yes").out
-    kconsole_ns("plan", path, "--exit-code")
-
-
-def test_a_withheld_secret_keeps_the_live_value_or_fails_by_name(kconsole_ns, kubectl):
-    kubectl.create(secret(token="s3cret"))
-    kconsole_ns("describe", "secret", "--out", "secret.yaml")
-    assert "<withheld by kconsole>" in Path("secret.yaml").read_text()
-    kconsole_ns("plan", "secret.yaml", "--exit-code")
-    kubectl("delete", "secret", "login")
-    assert (
-        "the value of 'token' was withheld"
-        in kconsole_ns("apply", "secret.yaml", "--yes", code=1).err
-    )
-    kubectl("create", "-f", "secret.yaml", check=False)
-    assert kubectl.get("secret/login") is None
-
-
-def test_an_export_replaces_no_file_unasked(kconsole_ns, kubectl, ns):
-    kubectl.create(config_map("a", {"labels": {"x": "1"}}), config_map("b"))
-    write("out.sls", "mine")
-    assert "--overwrite" in kconsole_ns("describe", "cm", "--out", "out.sls", code=2).err
-    assert Path("out.sls").read_text() == "mine"
-    kconsole_ns("describe", "cm", "--out", "out.sls", "--overwrite", "-l", "x=1")
-    assert list(load_document(Path("out.sls").read_text(), "")) == [f"configmap/{ns}/a"]
-    kconsole_ns("describe", "configmaps", "-o", "yaml", "--out", "folder")
-    assert sorted(map(str, Path("folder").rglob("*.yaml"))) == [
-        f"folder/{ns}/configmap/{n}.yaml" for n in "ab"
-    ]
-
-
-def test_a_kind_whose_field_is_named_like_an_argument_exports_whole(kconsole_ns, kubectl, ns):
-    crd = definition(f"{ns}.test")
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["timeout"] = {
-        "type": "string"
-    }
-    kconsole_ns(
-        "apply",
-        file(crd, obj(f"{ns}.test/v1", "Kiln", "a", timeout="5s", spec={"maxHeat": 1})),
-        "--yes",
-    )
-    kconsole_ns("describe", f"kilns.{ns}.test", "--out", "out.sls")
-    assert "maxHeat" in Path("out.sls").read_text()
-    assert "1 unchanged" in kconsole_ns("plan", "out.sls", "--exit-code").out
-
-
-@pytest.mark.parametrize("form", ["sls", "yaml"])
-def test_two_snapshots_are_compared_offline(form, kconsole_ns, kubectl, monkeypatch):
-    kubectl.create(config_map(mode="old"), config_map("gone"), secret(key="first"))
-    kconsole_ns("describe", "cm", "secret", "--show-secrets", "--out", f"old.{form}")
-    kubectl("delete", "cm", "gone")
-    kubectl.apply(config_map(mode="new"), config_map("added"), secret(key="second"))
-    kconsole_ns("describe", "cm,secret", "--show-secrets", "--out", f"new.{form}")
-    monkeypatch.setenv("KUBECONFIG", "/dev/null")
-    told = kconsole_ns("diff", f"old.{form}", f"new.{form}", "--exit-code", code=3).out
-    assert all(
-        part in told
-        for part in ("- old\n    + new", "(hidden, changed)", "1 added, 2 changed, 1 removed")
-    )
-    assert "No differences" in kconsole_ns("diff", f"old.{form}", f"old.{form}", "--exit-code").out
-
-
-@pytest.mark.parametrize("form", ["sls", "yaml"])
-def test_a_comparison_masks_a_secret_that_was_copied_into_another_object(
-    form, kconsole_ns, kubectl
-):
-    place = ["spec", "template", "spec", "containers", {"name": "app"}, "env", {"name": "KEY"}]
-    marked = {"annotations": {"kconsole/secret-fields": json.dumps([[*place, "value"]])}}
-    for side in ("old", "new"):
-        env = [
-            {"name": "KEY", "value": f"{side}-secret"},
-            {"name": "MODE", "value": f"{side}-mode"},
-        ]
-        kubectl.apply(deployment(container={"env": env}, metadata=marked, replicas=0))
-        kconsole_ns("describe", "deploy", "--show-secrets", "--out", f"{side}.{form}")
-    told = kconsole_ns("diff", f"old.{form}", f"new.{form}").out
-    assert "(hidden, changed)" in told and "new-mode" in told
-    assert "-secret" not in told
-
-
-def test_describing_a_name_that_is_not_there_is_no_success(kconsole_ns, kubectl):
-    kubectl.apply(obj("rbac.authorization.k8s.io/v1", "Role", "a=b"))
-    assert "name: a=b" in kconsole_ns("describe", "role/a=b").out
-    assert "configmap typo was not found" in kconsole_ns("describe", "cm/typo", code=1).err
-
-
 def test_kubernetes_alone_loads_nothing_of_aws_even_in_the_c_locale(kubectl, ns, monkeypatch):
     monkeypatch.setenv("LC_ALL", "C")
     arguments = ["apply", str(file(config_map(motd="早上好"))), "-n", ns, "--yes"]
     program = f"import sys, atexit; atexit.register(lambda: print(*sys.modules)); sys.argv[1:] = {arguments}; import kconsole.__main__"
-    told = subprocess.run(
+    output = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, encoding="utf-8", check=True
     ).stdout
-    assert "早上好" in told
-    assert {"aioboto3", "botocore", "textual"}.isdisjoint(told.split())
+    assert "早上好" in output
+    assert {"aioboto3", "botocore", "textual"}.isdisjoint(output.split())

@@ -22,11 +22,11 @@ from tests.support.strategies import awkward_text, json_values
 CM = "k8s.core.v1.config_map"
 
 
-def names(*paths, params=()):
+def loaded_names(*paths, params=()):
     return [s.id or s.body["metadata"]["name"] for s in load(list(map(str, paths)), params)]
 
 
-def sls(text, *params):
+def load_sls(text, *params):
     return load([str(write("main.sls", text))], params)
 
 
@@ -35,13 +35,13 @@ def test_a_folder_is_read_in_order_and_skips_hidden_and_other_files():
     write("app/a.json", json.dumps(config_map("a")))
     write("app/README.md", "text")
     write("app/.github/ci.yaml", "on: push")
-    assert names("app", "app/a.json") == ["a", "b"]
+    assert loaded_names("app", "app/a.json") == ["a", "b"]
 
 
 def test_lists_of_every_form_give_their_items():
     typed = {"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "b"}}]}
     plain = {"apiVersion": "v1", "kind": "list", "items": [config_map("a")]}
-    assert names(file(plain, typed, [config_map("c")], {})) == ["a", "b", "c"]
+    assert loaded_names(file(plain, typed, [config_map("c")], {})) == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -123,7 +123,7 @@ def test_an_unclear_shebang_is_refused(line):
 
 def test_requisites_of_every_form_are_linked():
     write("base.sls", f"base:\n  {CM}.present: []")
-    states = sls(f"""
+    states = load_sls(f"""
         META: {{name: x}}
         include: [base]
         a: {{{CM}.present: [require: [sls: base], require_in: [d]]}}
@@ -147,11 +147,11 @@ def test_a_folder_loads_an_included_file_once_and_skips_params():
     write("app/main.sls", f"include: [lib]\n{{{{ params.id }}}}: {CM}.present")
     write("app/one.sls", "id: first")
     write("app/two.yaml", "id: second")
-    assert names("app", params=["app/one.sls", "app/two.yaml"]) == ["more", "lib", "second"]
+    assert loaded_names("app", params=["app/one.sls", "app/two.yaml"]) == ["more", "lib", "second"]
 
 
 def test_the_deadline_is_delay_times_attempts_and_update_falls_back():
-    (state,) = sls(
+    (state,) = load_sls(
         f"a: {{{CM}.present: [timeout: {{create: {{delay: 2, max_attempts: 5}}, delete: {{delay: 1}}}}]}}"
     )
     assert state.options.timeouts == {"create": 10, "update": 10, "none": 10, "delete": 40}
@@ -195,7 +195,7 @@ def test_the_deadline_is_delay_times_attempts_and_update_falls_back():
 )
 def test_what_cannot_run_is_refused_by_name_with_its_line(text, message):
     with pytest.raises(InputError, match=message):
-        sls(text)
+        load_sls(text)
 
 
 @pytest.mark.parametrize(
@@ -245,8 +245,8 @@ def test_a_file_beyond_the_limit_is_refused():
 @example({"a": "x\n\n"}, Format.SLS)
 @given(st.dictionaries(awkward_text, json_values, max_size=4), st.sampled_from(Format))
 def test_a_snapshot_loads_back_whatever_its_text(data, format):
-    whole = config_map("a") | {"data": data}
-    body = {"data": data} if format is Format.SLS else whole
+    manifest = config_map("a") | {"data": data}
+    body = {"data": data} if format is Format.SLS else manifest
     snapshot = Snapshot(format)
     state = State(CM, body, format.syntax, address=Address("", "", "ConfigMap", "n", "a"))
     first, second = load_text(

@@ -1,4 +1,4 @@
-"""kubectl and Helm: the other writers, and a witness that shares no code with kconsole."""
+"""Runs kubectl and Helm: the other writers, and a witness that shares no code with kconsole."""
 
 import json
 import os
@@ -13,7 +13,7 @@ class Kubectl:
         self.namespace = "default"
 
     def __call__(self, *arguments, stdin=None, check=True, program="kubectl"):
-        done = subprocess.run(
+        process = subprocess.run(
             [self.tools / program, "-n", self.namespace, *map(str, arguments)],
             input=stdin if isinstance(stdin, str | None) else json.dumps(stdin),
             env={
@@ -25,63 +25,72 @@ class Kubectl:
             encoding="utf-8",
             check=False,
         )
-        assert done.returncode == 0 or not check, done.stderr
-        return done.stdout
+        assert process.returncode == 0 or not check, process.stderr
+        return process.stdout
 
     def helm(self, *arguments):
         return self(*arguments, program="helm")
 
-    def get(self, *what):
-        found = self("get", *what, "-o", "json", "--ignore-not-found", "--show-managed-fields")
+    def get(self, *resource):
+        """Return an object with its managed fields; None if it does not exist."""
+        found = self("get", *resource, "-o", "json", "--ignore-not-found", "--show-managed-fields")
         return json.loads(found) if found else None
 
     def create(self, *objects):
-        self("create", "-f", "-", stdin=_list(objects))
+        self("create", "-f", "-", stdin=_as_list_object(objects))
 
     def apply(self, *objects, manager=None):
-        """Client-side, or server-side under a manager's name."""
-        how = ("--server-side", f"--field-manager={manager}") if manager else ()
-        self("apply", *how, "-f", "-", stdin=_list(objects))
+        """Apply objects client-side, or server-side under a field manager's name."""
+        server_side = ("--server-side", f"--field-manager={manager}") if manager else ()
+        self("apply", *server_side, "-f", "-", stdin=_as_list_object(objects))
 
-    def patch(self, what, patch, *more):
-        self("patch", what, "--type=merge", "-p", json.dumps(patch), *more)
+    def patch(self, resource, patch, *more):
+        self("patch", resource, "--type=merge", "-p", json.dumps(patch), *more)
 
-    def wait(self, what, condition):
-        self("wait", what, f"--for={condition}", "--timeout=90s")
+    def wait(self, resource, condition):
+        self("wait", resource, f"--for={condition}", "--timeout=90s")
 
-    def version(self, *what):
-        return self.get(*what)["metadata"]["resourceVersion"]
+    def version(self, *resource):
+        """Return an object's resourceVersion."""
+        return self.get(*resource)["metadata"]["resourceVersion"]
 
-    def container(self, what="deploy/web"):
-        return self.get(what)["spec"]["template"]["spec"]["containers"][0]
+    def container(self, resource="deploy/web"):
+        """Return a workload's first container."""
+        return self.get(resource)["spec"]["template"]["spec"]["containers"][0]
 
 
-def _list(objects):
+def _as_list_object(objects):
     return {"apiVersion": "v1", "kind": "List", "items": list(objects)}
 
 
-def kubeconfig(kubectl, name, *, cluster=None, user=None, **top):
-    """A file like the sandbox's own, with one context of this name."""
-    own = json.loads(kubectl.box.kubeconfig.read_text())
+def kubeconfig(kubectl, name, *, cluster=None, user=None, **top_level):
+    """Write a kubeconfig like the sandbox's, with one context of this name; return its path."""
+    sandbox_config = json.loads(kubectl.box.kubeconfig.read_text())
     label = Path(name).name
     config = {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": label,
-        "clusters": [{"name": label, "cluster": own["clusters"][0]["cluster"] | (cluster or {})}],
-        "users": [{"name": label, "user": own["users"][0]["user"] if user is None else user}],
+        "clusters": [
+            {"name": label, "cluster": sandbox_config["clusters"][0]["cluster"] | (cluster or {})}
+        ],
+        "users": [
+            {"name": label, "user": sandbox_config["users"][0]["user"] if user is None else user}
+        ],
         "contexts": [{"name": label, "context": {"cluster": label, "user": label}}],
     }
     path = Path(f"{name}.conf").absolute()
     path.parent.mkdir(exist_ok=True)
     path.write_text(
-        json.dumps(config | {key.replace("_", "-"): value for key, value in top.items()}, indent=1)
+        json.dumps(
+            config | {key.replace("_", "-"): value for key, value in top_level.items()}, indent=1
+        )
     )
     return path
 
 
 def limited(kubectl, verbs, resources="deployments,configmaps,pods"):
-    """The kubeconfig of someone with just these rights, in the test's namespace."""
+    """Write the kubeconfig of a service account with just these rights in the test's namespace."""
     kubectl("create", "serviceaccount", "limited")
     kubectl("create", "role", "limited", f"--verb={verbs}", f"--resource={resources}")
     kubectl(

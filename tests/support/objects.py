@@ -1,4 +1,4 @@
-"""Small objects and files for tests."""
+"""Builds small Kubernetes objects and files for tests."""
 
 from pathlib import Path
 from textwrap import dedent
@@ -7,6 +7,7 @@ from kconsole.yamlio.writer import dump_yaml
 
 
 def obj(api_version, kind, name, metadata=None, **fields):
+    """Build a manifest of any kind."""
     return {
         "apiVersion": api_version,
         "kind": kind,
@@ -28,6 +29,7 @@ def namespace(name):
 
 
 def workload(kind, name, image, container=None, pod=None, metadata=None, **spec):
+    """Build a workload with one container. `container` and `pod` add fields to those specs."""
     containers = [{"name": "app", "image": image, **(container or {})}]
     template = {
         "metadata": {"labels": {"app": name}},
@@ -53,13 +55,18 @@ def service(name="web", ports=({"port": 80},), **spec):
 
 
 def claim(name="data", **spec):
+    """Build a PersistentVolumeClaim."""
     wanted = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     return obj("v1", "PersistentVolumeClaim", name, spec=wanted | spec)
 
 
 def definition(group, kind="Kiln", spec=None, scope="Namespaced", **version):
-    free = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    fields = {"spec": {"type": "object", "properties": spec} if spec else free, "status": free}
+    """Build a CustomResourceDefinition. `spec` gives its properties; by default any are allowed."""
+    schemaless = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    fields = {
+        "spec": {"type": "object", "properties": spec} if spec else schemaless,
+        "status": schemaless,
+    }
     schema = {"openAPIV3Schema": {"type": "object", "properties": fields}}
     plural = f"{kind.lower()}s"
     return obj(
@@ -78,10 +85,12 @@ def definition(group, kind="Kiln", spec=None, scope="Namespaced", **version):
 
 
 def file(*objects, name="app.yaml"):
+    """Write objects to a YAML file, and return its path."""
     return write(name, "---\n".join(map(dump_yaml, objects)))
 
 
 def write(name, text):
+    """Write dedented text to a file, creating its folders, and return its path."""
     path = Path(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")

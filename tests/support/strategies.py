@@ -1,4 +1,4 @@
-"""Values that tend to trip readers and writers."""
+"""Generates values that tend to trip readers and writers."""
 
 from hypothesis import strategies as st
 

@@ -51,8 +51,8 @@ def demo():
 
 
 @pytest.fixture
-def picture(demo, enter, snap_compare, monkeypatch):
-    kubectl = enter(demo)
+def picture(demo, use_sandbox, snap_compare, monkeypatch):
+    kubectl = use_sandbox(demo)
     kubectl.namespace = "shop"
     monkeypatch.setattr(text, "format_age", lambda _: "4d")
     monkeypatch.setattr(run, "format_clock", lambda _: "0:03")

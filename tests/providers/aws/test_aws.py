@@ -72,7 +72,7 @@ def test_the_sample_plans_applies_converges_and_deletes_in_reverse(kconsole_ns, 
     assert "6 to create" in kconsole_ns("plan", *sample).out
 
 
-def test_idems_own_export_plans_as_no_change(kconsole_ns, aws, shared):
+def test_idems_own_export_plans_as_no_change(kconsole_ns, aws, public_inputs):
     aws.new_cluster("demo")
     aws.install(
         cluster="demo",
@@ -80,7 +80,7 @@ def test_idems_own_export_plans_as_no_change(kconsole_ns, aws, shared):
         tags={"Name": "dns"},
     )
     for name in ("describe-eks_addon.sls", "addon-present.sls"):
-        kconsole_ns("plan", shared / "idem" / name, "--exit-code")
+        kconsole_ns("plan", public_inputs / "idem" / name, "--exit-code")
 
 
 @pytest.mark.parametrize("tags", [{"a": 1}, [{"a": "1"}], [{"Key": "a", "Value": "1"}], None])

@@ -7,10 +7,10 @@ import pytest
 
 
 @pytest.fixture
-def case(shared, cluster, kconsole):
+def case(public_inputs, cluster, kconsole):
     class Case:
         def __call__(self, number):
-            (self.folder,) = (shared / "cases").glob(f"{number}-*")
+            (self.folder,) = (public_inputs / "cases").glob(f"{number}-*")
             cluster.namespace = f"case-{number}"
             return self
 

@@ -23,11 +23,13 @@ def actions(ran):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(("name", "size"), APPLICATIONS.items())
-def test_plans_applies_exports_restores_and_deletes(name, size, shared, kconsole, enter):
-    application = shared / "corpus" / name
+def test_plans_applies_exports_restores_and_deletes(
+    name, size, public_inputs, kconsole, use_sandbox
+):
+    application = public_inputs / "corpus" / name
     waiting = ("--timeout", 120) if name == "online-boutique" else ("--no-wait",)
     with Sandbox(delay=0.1) as box:
-        kubectl = enter(box)
+        kubectl = use_sandbox(box)
         untouched = kubectl("get", EVERYTHING, "-A", "-o", "name")
         assert actions(kconsole("plan", application, "-o", "json")) == ["create"] * size
         assert kubectl("get", EVERYTHING, "-A", "-o", "name") == untouched
@@ -44,7 +46,7 @@ def test_plans_applies_exports_restores_and_deletes(name, size, shared, kconsole
         assert actions(kconsole("delete", application, "--test", "-o", "json")) == ["none"] * size
     for snapshot in ("snapshot.sls", "snapshot.yaml"):
         with Sandbox(delay=0.1) as box:
-            enter(box)
+            use_sandbox(box)
             kconsole("apply", snapshot, "--yes", *waiting)
             kconsole("plan", snapshot, "--exit-code")
             kconsole("plan", application, "--exit-code")

@@ -255,9 +255,9 @@ async def test_a_watch_survives_a_cut_a_410_and_a_huge_line(proxy, kubectl, ns):
 
 
 @pytest.fixture
-def own_cluster(enter):
+def own_cluster(use_sandbox):
     with Sandbox(delay=3) as box:
-        yield enter(box)
+        yield use_sandbox(box)
 
 
 async def test_a_watch_and_a_run_survive_a_restart_of_the_server(own_cluster):

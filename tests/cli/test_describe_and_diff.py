@@ -1,0 +1,141 @@
+"""Exporting snapshots with `describe`, and comparing them with `diff`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from kconsole.yamlio.reader import load_document
+from tests.support.objects import (
+    claim,
+    config_map,
+    definition,
+    deployment,
+    file,
+    obj,
+    secret,
+    service,
+    write,
+)
+
+
+@pytest.mark.parametrize("output_format", ["sls", "yaml", "json"])
+def test_an_export_is_clean_stable_and_restores(output_format, kconsole_ns, kubectl):
+    chosen = service("headless", clusterIP="None")
+    kubectl.create(
+        deployment(),
+        service(type="NodePort"),
+        chosen,
+        claim(),
+        secret(key="value"),
+        obj("v1", "ServiceAccount", "app"),
+    )
+    kubectl.wait("pvc/data", "jsonpath={.status.phase}=Bound")
+    exported = kconsole_ns("describe", "k8s.*", "-o", output_format, "--show-secrets").out
+    assert exported == kconsole_ns("describe", "k8s.*", "-o", output_format, "--show-secrets").out
+    for unwanted in (
+        "uid",
+        "10.96.",
+        'odePort": ',
+        "odePort: ",
+        "node_port",
+        "pvc-",
+        "kube-root-ca",
+        "ReplicaSet",
+        "status",
+    ):
+        assert unwanted not in exported
+    path = write(f"all.{output_format}", exported)
+    assert "7 unchanged" in kconsole_ns("plan", path, "--exit-code").out
+    kubectl("delete", "deploy,svc,pvc,secret", "--all")
+    assert "5 created" in kconsole_ns("apply", path, "--yes").out
+    kconsole_ns("plan", path, "--exit-code")
+
+
+def test_a_withheld_secret_keeps_the_live_value_or_fails_by_name(kconsole_ns, kubectl):
+    kubectl.create(secret(token="s3cret"))
+    kconsole_ns("describe", "secret", "--out", "secret.yaml")
+    assert "<withheld by kconsole>" in Path("secret.yaml").read_text()
+    kconsole_ns("plan", "secret.yaml", "--exit-code")
+    kubectl("delete", "secret", "login")
+    assert (
+        "the value of 'token' was withheld"
+        in kconsole_ns("apply", "secret.yaml", "--yes", code=1).err
+    )
+    kubectl("create", "-f", "secret.yaml", check=False)
+    assert kubectl.get("secret/login") is None
+
+
+def test_an_export_replaces_no_file_unasked(kconsole_ns, kubectl, ns):
+    kubectl.create(config_map("a", {"labels": {"x": "1"}}), config_map("b"))
+    write("out.sls", "mine")
+    assert "--overwrite" in kconsole_ns("describe", "cm", "--out", "out.sls", code=2).err
+    assert Path("out.sls").read_text() == "mine"
+    kconsole_ns("describe", "cm", "--out", "out.sls", "--overwrite", "-l", "x=1")
+    assert list(load_document(Path("out.sls").read_text(), "")) == [f"configmap/{ns}/a"]
+    kconsole_ns("describe", "configmaps", "-o", "yaml", "--out", "folder")
+    assert sorted(map(str, Path("folder").rglob("*.yaml"))) == [
+        f"folder/{ns}/configmap/{n}.yaml" for n in "ab"
+    ]
+
+
+def test_a_kind_whose_field_is_named_like_an_argument_exports_as_a_manifest(
+    kconsole_ns, kubectl, ns
+):
+    crd = definition(f"{ns}.test")
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["timeout"] = {
+        "type": "string"
+    }
+    kconsole_ns(
+        "apply",
+        file(crd, obj(f"{ns}.test/v1", "Kiln", "a", timeout="5s", spec={"maxHeat": 1})),
+        "--yes",
+    )
+    kconsole_ns("describe", f"kilns.{ns}.test", "--out", "out.sls")
+    assert "maxHeat" in Path("out.sls").read_text()
+    assert "1 unchanged" in kconsole_ns("plan", "out.sls", "--exit-code").out
+
+
+@pytest.mark.parametrize("output_format", ["sls", "yaml"])
+def test_two_snapshots_are_compared_offline(output_format, kconsole_ns, kubectl, monkeypatch):
+    kubectl.create(config_map(mode="old"), config_map("gone"), secret(key="first"))
+    kconsole_ns("describe", "cm", "secret", "--show-secrets", "--out", f"old.{output_format}")
+    kubectl("delete", "cm", "gone")
+    kubectl.apply(config_map(mode="new"), config_map("added"), secret(key="second"))
+    kconsole_ns("describe", "cm,secret", "--show-secrets", "--out", f"new.{output_format}")
+    monkeypatch.setenv("KUBECONFIG", "/dev/null")
+    output = kconsole_ns(
+        "diff", f"old.{output_format}", f"new.{output_format}", "--exit-code", code=3
+    ).out
+    assert all(
+        part in output
+        for part in ("- old\n    + new", "(hidden, changed)", "1 added, 2 changed, 1 removed")
+    )
+    assert (
+        "No differences"
+        in kconsole_ns("diff", f"old.{output_format}", f"old.{output_format}", "--exit-code").out
+    )
+
+
+@pytest.mark.parametrize("output_format", ["sls", "yaml"])
+def test_a_comparison_masks_a_secret_that_was_copied_into_another_object(
+    output_format, kconsole_ns, kubectl
+):
+    place = ["spec", "template", "spec", "containers", {"name": "app"}, "env", {"name": "KEY"}]
+    marked = {"annotations": {"kconsole/secret-fields": json.dumps([[*place, "value"]])}}
+    for side in ("old", "new"):
+        env = [
+            {"name": "KEY", "value": f"{side}-secret"},
+            {"name": "MODE", "value": f"{side}-mode"},
+        ]
+        kubectl.apply(deployment(container={"env": env}, metadata=marked, replicas=0))
+        kconsole_ns("describe", "deploy", "--show-secrets", "--out", f"{side}.{output_format}")
+    output = kconsole_ns("diff", f"old.{output_format}", f"new.{output_format}").out
+    assert "(hidden, changed)" in output and "new-mode" in output
+    assert "-secret" not in output
+
+
+def test_describing_a_name_that_is_not_there_is_no_success(kconsole_ns, kubectl):
+    kubectl.apply(obj("rbac.authorization.k8s.io/v1", "Role", "a=b"))
+    assert "name: a=b" in kconsole_ns("describe", "role/a=b").out
+    assert "configmap typo was not found" in kconsole_ns("describe", "cm/typo", code=1).err
