@@ -1,1 +1,1 @@
-"""Text to states and back: manifests, SLS, templates and snapshots."""
+"""Turns text into states and back: manifests, SLS, templates and snapshots."""
