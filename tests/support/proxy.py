@@ -6,7 +6,7 @@ import re
 import ssl
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import aiohttp
 from aiohttp import web
@@ -27,7 +27,7 @@ class Fault:
     or None, to forward it untouched and so keep it from later faults.
     """
     remaining: int
-    fired: bool = False
+    fired: threading.Event = field(default_factory=threading.Event, repr=False)
 
 
 class FaultyProxy:
@@ -65,7 +65,12 @@ class FaultyProxy:
 
     def unfired(self):
         """Return the faults that no request has met so far."""
-        return [fault for fault in self._faults if not fault.fired]
+        return [fault for fault in self._faults if not fault.fired.is_set()]
+
+    async def wait_until_fired(self):
+        """Wait until a request has met each fault."""
+        for fault in self._faults:
+            assert await asyncio.to_thread(fault.fired.wait, 60), f"{fault} never fired"
 
     def count(self, match):
         """Count the requests so far that match a pattern."""
@@ -102,7 +107,7 @@ class FaultyProxy:
         for fault in self._faults:
             if fault.remaining and re.search(fault.match, line):
                 fault.remaining -= 1
-                fault.fired = True
+                fault.fired.set()
                 return fault.effect
         return None
 

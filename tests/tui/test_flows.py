@@ -374,6 +374,7 @@ async def test_forbidden_and_disconnected_views_say_so_and_recover(shop, kubectl
         await ui.until(gone=["web"])
         proxy.fail("deployments", "cut", times=10**6)
         proxy.cut_streams()
+        await proxy.wait_until_fired()
         await ui.until("✖ disconnected", "stale:", "? cart")
         proxy.stop_failing()
         await ui.until("● live", "● cart")
