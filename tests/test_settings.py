@@ -65,8 +65,11 @@ def test_a_users_theme_needs_only_the_colours_that_differ():
 
 def test_the_later_choice_of_theme_wins():
     palettes = themes.load_palettes()
-    themes.remember("light", "dark")
-    assert (themes.chosen("dark", palettes), themes.chosen("high-contrast", palettes)) == (
+    themes.save_choice("light", "dark")
+    assert (
+        themes.starting_theme("dark", palettes),
+        themes.starting_theme("high-contrast", palettes),
+    ) == (
         "light",
         "high-contrast",
     )

@@ -1,47 +1,42 @@
-"""The console's wiring: which page leads to which, and what outlives them all."""
+"""Wires the console together: which screen leads to which, and what outlives them all."""
 
 import asyncio
 import gc
 import signal
-import traceback
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding
-from textual.dom import DOMNode
-from textual.events import Event, Key, Paste
 from textual.screen import Screen
-from textual.worker import WorkerFailed
 
 from kconsole.display.lines import text_of
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
 from kconsole.model.errors import KconsoleError
-from kconsole.model.plan import Plan
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.text import escape_controls
-from kconsole.tui.commands.navigator import Commands
-from kconsole.tui.components.dialogs import ConfirmDialog, Dialog
-from kconsole.tui.components.page import Page, TextPage
+from kconsole.tui.commands import table as commands
+from kconsole.tui.commands.navigator import Navigator
+from kconsole.tui.components.dialogs import ConfirmDialog
+from kconsole.tui.components.page import Page, TextPage, open_pages, unsaved_texts
 from kconsole.tui.core import keys, themes
 from kconsole.tui.core.background_run import BackgroundRun
-from kconsole.tui.core.typeahead import Typeahead
+from kconsole.tui.core.host import Host, MakePlan
+from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.workspace.files import rescue
-from kconsole.workspace.targets import UntrustedError
 from kconsole.workspace.workspace import Workspace
 
-T = TypeVar("T")
-_STARTED_AFTER = 3
+_STARTUP_SECONDS = 3
+"""How long the garbage collector stays off, so that it does not slow the start."""
 
 
-class Console(App[str | None]):
-    """Its result is 'sandbox' if the user asks for one."""
+class Console(Host):
+    """The terminal console. Its result is 'sandbox' if the user asks for one."""
 
     TITLE = "kconsole"
     CSS_PATH = "console.tcss"
@@ -54,59 +49,45 @@ class Console(App[str | None]):
         params: tuple[str, ...] = (),
         *,
         reveal: bool = False,
+        debug_log: bool = False,
     ) -> None:
-        super().__init__()
-        self.workspace = workspace
-        self.reveal = reveal
-        self.activities: list[BackgroundRun] = []
-        self.exit_messages: list[str] = []
-        """What to print once the terminal is the shell's again."""
-        self.context_label = "no cluster"
-        self.headlines: dict[str, str] = {}
-        self.typeahead = Typeahead(self, super().on_event)
-        self.places = Commands(self, paths, params)
-        self.palettes = themes.load_palettes()
-        workspace.targets.login = LoginPrompt(self.show_toast, self.terminal)
-        self._take_settings()
-
-    @property
-    def palette(self) -> themes.Palette:
-        return self.palettes[self.theme]
+        super().__init__(workspace, reveal=reveal, debug_log=debug_log)
+        self._paths = paths
+        self._params = params
+        workspace.targets.login = LoginPrompt(self.show_toast, self.lend_terminal)
+        self._apply_settings()
 
     def get_default_screen(self) -> BrowseScreen:
         self.browse = BrowseScreen()
+        self._navigator = Navigator(self, self.browse, self._paths, self._params)
         return self.browse
 
     def on_mount(self) -> None:
         self.run_worker(self.typeahead.run())
-        self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
-        self._remembered = self.theme
+        self.theme_changed_signal.subscribe(self, lambda _: self._save_theme())
+        self._saved_theme = self.theme
         if not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
-            self.set_timer(_STARTED_AFTER, _collect_garbage_from_now)
-        self.spawn(self, self.places.start, hold=True)
-
-    async def on_event(self, event: Event) -> None:
-        if isinstance(event, Key | Paste) and not event.is_forwarded:
-            self.typeahead.add(event)
-        else:
-            await super().on_event(event)
+            self.set_timer(_STARTUP_SECONDS, _enable_garbage_collection)
+        self.spawn(self, self._navigator.open_first_page, block_keys=True)
 
     async def on_unmount(self) -> None:
-        for activity in (each for each in self.activities if each.running):
-            activity.run.cancel()
-            await asyncio.wait([activity.task])
+        """Cancel the unfinished runs, and leave word of how far each one got."""
+        for background_run in (each for each in self.background_runs if each.running):
+            run = background_run.run
+            run.cancel()
+            await asyncio.wait([background_run.task])
+            title = escape_controls(run.plan.title)
+            self.exit_messages.append(f"{title}: {background_run.summary}")
             self.exit_messages += [
-                f"{escape_controls(activity.run.plan.title)}: {activity.summary}"
-            ]
-            self.exit_messages += [
-                text_of(event_line(r.change, r, bar=False))
-                for r in activity.run.results
-                if r.change.writes
+                text_of(event_line(result.change, result, bar=False))
+                for result in run.results
+                if result.change.writes
             ]
         await self.workspace.close()
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        """Fill the palette with the screen's active keys, then with the `:` commands."""
         active = {
             binding.id: (node, binding) for node, binding, _, _ in screen.active_bindings.values()
         }
@@ -114,218 +95,116 @@ class Console(App[str | None]):
             if binding.tooltip and binding.id:
                 yield SystemCommand(
                     binding.tooltip,
-                    keys.spelt(binding.key),
+                    keys.format_keys(binding.key),
                     partial(self.run_action, binding.action, node),
                 )
-        for place in ("ns", "ctx", "states", "history", "addons"):
-            yield SystemCommand(f"Go to {place}", f":{place}", partial(self.places.go, place))
-        yield SystemCommand("Theme", ":theme", self.search_themes)
-        yield SystemCommand("Quit", ":q", self.action_quit)
+        yield from commands.palette_entries(self)
 
-    def spawn(
-        self,
-        node: DOMNode,
-        work: Callable[[], Awaitable[object]],
-        group: str = "",
-        *,
-        hold: bool = False,
-    ) -> None:
-        """Work in the background while a node lives. A failure is told, and ends nothing else."""
-
-        async def guarded() -> None:
-            try:
-                await work()
-            except KconsoleError as error:
-                self.show_toast(str(error), trouble=True)
-            except Exception as error:  # noqa: BLE001 - a fault of ours must not cost the user their edit
-                self.exit_messages.append(_fault(error))
-                self.show_toast(
-                    f"An unexpected {type(error).__name__}. The details are printed when you quit.",
-                    trouble=True,
-                )
-            finally:
-                if held:
-                    held.set()
-
-        held = self.typeahead.hold() if hold else None
-        node.run_worker(guarded, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
-
-    def show_toast(self, text: str, trouble: bool = False) -> None:
-        self.notify(
-            escape_controls(text),
-            severity="error" if trouble else "information",
-            timeout=10 if trouble else 4,
-            markup=False,
-        )
-
-    async def ask(self, dialog: Dialog[T]) -> T | None:
-        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
-        held: list[asyncio.Event] = []
-
-        def answered(value: T | None) -> None:
-            # What follows from the answer comes before the next key.
-            held.append(self.typeahead.hold())
-            if asking:
-                asking.add_done_callback(lambda _: held[0].set())
-            if not answer.done():
-                answer.set_result(value)
-
-        asking = asyncio.current_task()
-        await self.push_screen(dialog, answered)
-        self.typeahead.release()
-        return await answer
-
-    async def ask_trust(self, error: UntrustedError) -> bool:
-        if agreed := await self.ask(ConfirmDialog("Load this kubeconfig?", error.question)):
-            self.workspace.targets.trust(error.kubeconfig)
-        return bool(agreed)
-
-    async def trusting(self, make: Callable[[], Awaitable[Plan]]) -> Plan:
-        while True:
-            try:
-                return await make()
-            except UntrustedError as error:
-                if not await self.ask_trust(error):
-                    raise
-
-    @contextmanager
-    def terminal(self) -> Iterator[None]:
-        """Lend the terminal to another program."""
-        failure = None
-        with self.suspend():
-            try:
-                yield
-            except BaseException as error:  # noqa: BLE001 - Textual resumes only after a clean exit
-                failure = error
-        if failure:
-            raise failure
+    def report_crash(self, error: BaseException) -> None:
+        """Report the crash on exit, and save to files the edits that it would lose."""
+        self.report_crash_on_exit(error)
+        self.exit_messages += map(rescue, unsaved_texts(self))
 
     async def open_plan(
-        self, make: Callable[[], Awaitable[Plan]], on_apply: Callable[[], None] = lambda: None
+        self, make_plan: MakePlan, on_apply: Callable[[], None] = lambda: None
     ) -> None:
-        await self.push_screen(PlanScreen(make, on_apply))
+        await self.push_screen(PlanScreen(make_plan, on_apply))
 
-    async def start(self, run: Run) -> None:
-        """Put a run in the place of its plan."""
-        activity = BackgroundRun(run, self._ended)
-        self.activities = [*(each for each in self.activities if each.running), activity]
-        self.spawn(self, partial(self._show_run, activity), hold=True)
+    def start_run(self, run: Run) -> None:
+        started = BackgroundRun(run, self._announce_end)
+        self.background_runs = [*(each for each in self.background_runs if each.running), started]
+        self.spawn(self, partial(self._replace_plan_with_run, started), block_keys=True)
 
-    async def home(self) -> bool:
-        """Close every page above the list, unless the user would rather keep their text."""
-        if self._unsaved() and not await self.ask(ConfirmDialog("Discard your changes?")):
-            return False
-        while len(self.screen_stack) > 1:
-            await self.pop_screen()
-        return True
+    def run_command(self, text: str) -> None:
+        if text:
+            execute = partial(commands.execute, self._navigator, text)
+            self.spawn(self, execute, "command", block_keys=True)
 
-    def show_target(self) -> None:
-        for page in self.screen_stack:
-            if isinstance(page, Page):
-                page.show_target()
+    def command_prompt(self) -> PromptRequest:
+        self.spawn(self.screen, self._navigator.refresh_namespaces, "namespaces")
+        return PromptRequest(
+            ":",
+            self.run_command,
+            hint=commands.prompt_hint(),
+            completions=partial(commands.completions, self._navigator),
+        )
+
+    def update_headers(self) -> None:
+        for page in open_pages(self):
+            page.update_header()
 
     def action_help(self) -> None:
-        from kconsole.tui.help import help_lines  # It imports every screen.
+        from kconsole.tui.help import help_lines  # It imports the editor, which is slow.
 
-        self.push_screen(TextPage("Keys", help_lines(self.workspace.settings.keys)))
+        lines = help_lines(self.workspace.settings.keys, commands.usages())
+        self.push_screen(TextPage("Keys", lines))
 
     def action_undo(self) -> None:
-        page = self.screen
-        provider = (
-            page.query_shown.kind.provider
-            if isinstance(page, BrowseScreen) and page.query_shown
-            else ""
-        )
-        self.spawn(
-            self,
-            partial(self.open_plan, partial(self.workspace.plan_undo, provider=provider)),
-            hold=True,
-        )
+        """Plan the reverse of the last run; in a list, of the last one on that list's provider."""
+        query = self.browse.current_query if self.screen is self.browse else None
+        make_plan = partial(self.workspace.plan_undo, provider=query.kind.provider if query else "")
+        self.spawn(self, partial(self.open_plan, make_plan), block_keys=True)
 
     def action_last_run(self) -> None:
-        if not self.activities:
+        """Show the latest run that is unfinished, or else the latest of all."""
+        if not self.background_runs:
             self.show_toast("Nothing has run yet. Earlier runs are under :history.")
         elif not isinstance(self.screen, RunScreen):
-            running = (each for each in reversed(self.activities) if each.running)
-            self.push_screen(RunScreen(next(running, self.activities[-1])))
+            running = (each for each in reversed(self.background_runs) if each.running)
+            self.push_screen(RunScreen(next(running, self.background_runs[-1])))
 
     async def action_quit(self) -> None:
-        async def leave() -> None:
-            if not self._unsaved() or await self.ask(
-                ConfirmDialog("Discard your changes, and quit?")
-            ):
+        async def confirm_and_exit() -> None:
+            question = "Discard your changes, and quit?"
+            if not unsaved_texts(self) or await self.ask(ConfirmDialog(question)):
                 self.exit()
 
-        self.spawn(self, leave, "quit", hold=True)
+        self.spawn(self, confirm_and_exit, "quit", block_keys=True)
 
-    async def _show_run(self, activity: BackgroundRun) -> None:
+    async def _replace_plan_with_run(self, background_run: BackgroundRun) -> None:
+        """Close the plan, and the screens of a cancelled run that it undoes; then show the run."""
         await self.pop_screen()
-        if isinstance(undone := self.screen, RunScreen) and undone.activity.run.cancelled:
+        undone = self.screen
+        if isinstance(undone, RunScreen) and undone.background_run.run.cancelled:
             await self.pop_screen()
-            if self.screen is undone.spent_draft:
+            if self.screen is undone.applied_draft:
                 await self.pop_screen()
         below = self.screen
-        await self.push_screen(
-            RunScreen(activity, below if isinstance(below, Page) and below.is_draft else None)
-        )
+        draft = below if isinstance(below, Page) and below.is_draft else None
+        await self.push_screen(RunScreen(background_run, draft))
 
-    def _unsaved(self) -> list[str]:
-        pages = [page for page in self.screen_stack if isinstance(page, Page)]
-        spent = [page.spent_draft for page in pages if isinstance(page, RunScreen)]
-        return [page.unsaved for page in pages if page.unsaved and page not in spent]
-
-    def _ended(self, activity: BackgroundRun) -> None:
-        if not self.is_running or self._exit:
+    def _announce_end(self, ended: BackgroundRun) -> None:
+        """Show a run's summary as a toast, unless a screen of its own is open."""
+        if self.is_exiting:
             return
-        self.show_target()
-        if not any(
-            isinstance(page, RunScreen) and page.activity is activity for page in self.screen_stack
-        ):
-            self.show_toast(
-                f"{activity.run.plan.title}: {activity.summary}", trouble=not activity.ok
-            )
+        self.update_headers()
+        shown = [page.background_run for page in self.screen_stack if isinstance(page, RunScreen)]
+        if ended not in shown:
+            self.show_toast(f"{ended.run.plan.title}: {ended.summary}", error=not ended.ok)
 
-    def _take_settings(self) -> None:
-        chosen = self.workspace.settings
+    def _apply_settings(self) -> None:
+        """Install the themes and the user's keys; raise InputError for a mistake in either."""
+        settings = self.workspace.settings
         for palette in self.palettes.values():
             self.register_theme(palette.theme())
-        self.theme = themes.chosen(chosen.theme, self.palettes)
+        self.theme = themes.starting_theme(settings.theme, self.palettes)
         for name in self.available_themes.keys() - self.palettes.keys():
             self.unregister_theme(name)
-        if chosen.keys:
-            from kconsole.tui.help import bindings
+        if settings.keys:
+            from kconsole.tui.help import key_ids  # It imports the editor, which is slow.
 
-            keys.check(chosen.keys, {binding.id or "" for binding in bindings()})
-            self.set_keymap(chosen.keys)
+            keys.validate_keymap(settings.keys, key_ids())
+            self.set_keymap(settings.keys)
 
-    def _remember_theme(self) -> None:
-        if self.theme != self._remembered:
-            self._remembered = self.theme
+    def _save_theme(self) -> None:
+        if self.theme != self._saved_theme:
+            self._saved_theme = self.theme
             with suppress(KconsoleError):
-                themes.remember(self.theme, self.workspace.settings.theme)
-
-    def _handle_exception(self, error: Exception) -> None:
-        """Textual is about to exit. Its own report would print locals, secrets among them."""
-        if self._exception is None:
-            self._exception = error
-            self._exception_event.set()
-            self.exit_messages.append(
-                _fault(error.error if isinstance(error, WorkerFailed) else error)
-            )
-            self.exit_messages += map(rescue, self._unsaved())
-        self._return_code = 1
-        self.panic()
+                themes.save_choice(self.theme, self.workspace.settings.theme)
 
 
-def _collect_garbage_from_now() -> None:
+def _enable_garbage_collection() -> None:
     # Often, and over little, so that no key waits for a collection.
     gc.freeze()
     gc.set_threshold(10_000, 10, 10)
     gc.enable()
-
-
-def _fault(error: BaseException) -> str:
-    # An exception's text may quote a body, so only its kind and its place are told.
-    return (
-        f"Unexpected {type(error).__name__}:\n{''.join(traceback.format_tb(error.__traceback__))}"
-    )

@@ -1,4 +1,4 @@
-"""Every key, as the screens declare them and the settings have moved them."""
+"""Builds the help page from the keys that the screens declare and the settings have moved."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,10 +7,10 @@ from textual.binding import Binding
 from kconsole.display.lines import HEALTH, Line, TextStyle, line
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.components.page import Page, TextPage
-from kconsole.tui.core.keys import spelt
+from kconsole.tui.core.keys import format_keys
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
-from kconsole.tui.screens.env import VariablesScreen
+from kconsole.tui.screens.env import EnvScreen
 from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
@@ -26,45 +26,42 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "In a plan": (PlanScreen,),
     "In a run": (RunScreen,),
     "States": (StatesScreen,),
-    "Variables": (VariablesScreen,),
+    "Variables": (EnvScreen,),
     "YAML, details and logs": (TextPage, YamlScreen, LogsScreen),
     "History and contexts": (HistoryScreen, ContextsScreen),
 }
-_COMMANDS = {
-    ":deploy shop": "A kind by any of its names, in a namespace or in 'all'",
-    ":ns  :ns shop": "The namespaces; or switch to one",
-    ":ctx  :ctx prod": "The contexts; or switch to one",
-    ":states [PATH]": "The states in your files",
-    ":history": "Past runs, to undo any of them",
-    ":addons": "EKS add-ons",
-    ":theme light": "Another theme",
-    ":q  ^c": "Quit",
-    "^p": "The palette, with every action of the screen",
-}
 
 
-def bindings(*owners: type) -> Iterator[Binding]:
-    for owner in owners or (each for section in _SECTIONS.values() for each in section):
-        yield from vars(owner)["BINDINGS"]
+def key_ids() -> set[str]:
+    """Return every id that a `[keys]` table may name."""
+    bindings = (each for owners in _SECTIONS.values() for each in _declared_bindings(owners))
+    return {binding.id for binding in bindings if binding.id}
 
 
-def help_lines(keymap: Mapping[str, str]) -> Iterator[Line]:
+def help_lines(keymap: Mapping[str, str], commands: Mapping[str, str]) -> Iterator[Line]:
+    """Yield the help page, given the user's `[keys]` and what each `:` command does."""
     for title, owners in _SECTIONS.items():
         yield line((title, TextStyle.STRONG))
-        for binding in bindings(*owners):
-            keys = spelt(keymap.get(binding.id or "", binding.key))
-            yield line(
-                (f"  {keys:<16}", TextStyle.ACCENT),
-                binding.tooltip,
-                (f"  [{binding.id}]", TextStyle.MUTED),
-            )
-        if title == "Anywhere":
-            yield from (
-                line((f"  {typed:<16}", TextStyle.ACCENT), what)
-                for typed, what in _COMMANDS.items()
-            )
+        for binding in _declared_bindings(owners):
+            keys = format_keys(keymap.get(binding.id or "", binding.key))
+            yield (*_entry(keys, binding.tooltip), *line((f"  [{binding.id}]", TextStyle.MUTED)))
+        if Page in owners:
+            yield from (_entry(usage, description) for usage, description in commands.items())
+            yield _entry("^p", "The palette, with every action of the screen")
         yield ()
     yield line(("Health", TextStyle.STRONG))
     yield line(
-        "  ", *((f"{glyph} {phase}   ", tone) for phase, (glyph, tone) in HEALTH.items()), "? stale"
+        "  ",
+        *((f"{glyph} {phase}   ", style) for phase, (glyph, style) in HEALTH.items()),
+        "? stale",
     )
+
+
+def _declared_bindings(owners: tuple[type, ...]) -> Iterator[Binding]:
+    """Yield the bindings that these classes declare themselves, without the inherited ones."""
+    for owner in owners:
+        yield from vars(owner)["BINDINGS"]
+
+
+def _entry(keys: str, description: str) -> Line:
+    return line((f"  {keys:<16}", TextStyle.ACCENT), description)

@@ -1,4 +1,4 @@
-"""The console under Textual's pilot: type keys, and await what the screen shows."""
+"""Drives the console under Textual's pilot: types keys, and awaits what the screen shows."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -10,7 +10,7 @@ from kconsole.model.selection import Selection
 from kconsole.tui.app import Console
 from kconsole.workspace.workspace import Workspace
 
-PATIENCE = 45
+TIMEOUT_SECONDS = 45
 
 
 class Driver:
@@ -21,6 +21,7 @@ class Driver:
 
     @property
     def text(self):
+        """Return the screen and its toasts as plain text, and add that to `seen`."""
         lines = [strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()]
         text = "\n".join(
             [*lines, *(notification.message for notification in self.app._notifications)]
@@ -39,8 +40,9 @@ class Driver:
         await self.pilot.pause()
 
     async def until(self, *wanted, gone=()):
+        """Wait until the screen shows every wanted text, and none of those in `gone`."""
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 while not all(part in self.text for part in wanted) or any(
                     part in self.text for part in gone
                 ):
@@ -51,8 +53,21 @@ class Driver:
                 f"no {wanted} without {gone} in:\n{self.text}\n{self.app.exit_messages}"
             ) from None
 
-    async def go(self, place, *wanted):
-        await self.keys(":", f"'{place}'", "enter")
+    async def until_editor_is_current(self):
+        """Wait until the diff and the field's help describe the last key, not an earlier one."""
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            while any(
+                worker.group in ("preview", "field_help") and not worker.is_finished
+                for worker in self.app.workers
+            ):
+                await self.pilot.pause(0.03)
+
+    async def until_crashed(self):
+        await self.app._exception_event.wait()
+
+    async def go(self, command, *wanted):
+        """Run a `:` command, and wait for these texts."""
+        await self.keys(":", f"'{command}'", "enter")
         await self.until(*wanted)
 
     async def apply(self, *shown):
@@ -71,15 +86,17 @@ class Driver:
         )
 
 
-def console(*paths, reveal=False, **selection):
-    return Console(Workspace(Selection(**selection)), tuple(map(str, paths)), reveal=reveal)
+def console(*paths, reveal=False, debug_log=False, **selection):
+    workspace = Workspace(Selection(**selection))
+    return Console(workspace, tuple(map(str, paths)), reveal=reveal, debug_log=debug_log)
 
 
 @asynccontextmanager
-async def opened(*paths, size=(120, 40), faults=0, **selection):
+async def opened(*paths, size=(120, 40), crashes=0, **selection):
+    """Run a console and yield its driver; then check that it reported just so many crashes."""
     app = console(*paths, **selection)
     async with app.run_test(size=size, notifications=False) as pilot:
         yield Driver(pilot)
-    assert sum("Unexpected" in exit_message for exit_message in app.exit_messages) == faults, (
+    assert sum("Unexpected" in exit_message for exit_message in app.exit_messages) == crashes, (
         app.exit_messages
     )

@@ -28,7 +28,7 @@ def shop(kubectl, ns):
         )
     )
     kubectl("wait", "deploy", "--all", "--for=condition=Available")
-    return lambda *paths, **how: opened(*paths, namespace=ns, **how)
+    return lambda *paths, **options: opened(*paths, namespace=ns, **options)
 
 
 async def test_edit_see_the_diff_apply_export_and_delete(shop, kubectl, kconsole_ns):
@@ -181,7 +181,7 @@ async def test_a_custom_kind_has_its_printer_columns_and_a_template(shop, kconso
         await ui.until("● example")
 
 
-async def test_quick_changes_work_on_marked_rows(shop, kubectl):
+async def test_quick_edits_work_on_marked_rows(shop, kubectl):
     async with shop() as ui:
         await ui.keys("space", "j", "space", "s", "x", "enter")
         await ui.until("whole number")
@@ -219,7 +219,7 @@ async def test_filter_sort_and_a_live_list(shop, kubectl):
 
 
 async def test_drill_details_logs_and_yaml(shop, monkeypatch):
-    monkeypatch.setattr(viewers, "MOST_LOG_LINES", 5)
+    monkeypatch.setattr(viewers, "MAX_LOG_LINES", 5)
     async with shop() as ui:
         await ui.keys("j", "enter")
         await ui.until("Pods app=web  1", "Running")
@@ -237,7 +237,7 @@ async def test_drill_details_logs_and_yaml(shop, monkeypatch):
         assert "name: web" in ui.app.clipboard
 
 
-async def test_deleting_a_namespace_asks_its_name_and_a_finalizer_can_be_lifted(shop, kubectl, ns):
+async def test_deleting_a_namespace_asks_its_name_and_a_finalizer_can_be_removed(shop, kubectl, ns):
     kubectl.create(config_map("held", {"finalizers": ["example.com/hold"]}))
     async with shop() as ui:
         await ui.go("ns", "kube-system")
@@ -403,17 +403,17 @@ async def test_the_palette_help_and_themes(shop):
 
 
 async def test_markup_and_control_codes_stay_text(shop, kubectl, ns):
-    trap = "[bold red]x[/] [@click=app.quit]y[/] \x1b[2J\x1b]0;owned\x07"
+    markup = "[bold red]x[/] [@click=app.quit]y[/] \x1b[2J\x1b]0;owned\x07"
     event = obj(
         "v1",
         "Event",
         "e",
         involvedObject={"namespace": ns, "uid": kubectl.get("deploy/cart")["metadata"]["uid"]},
-        message=trap,
+        message=markup,
         reason="[/b]",
     )
     kubectl.create(
-        event, config_map(text=trap), obj("rbac.authorization.k8s.io/v1", "Role", "[b]\x1b[2J")
+        event, config_map(text=markup), obj("rbac.authorization.k8s.io/v1", "Role", "[b]\x1b[2J")
     )
     async with shop(size=(160, 40)) as ui:
         await ui.keys("d")
@@ -428,26 +428,24 @@ async def test_markup_and_control_codes_stay_text(shop, kubectl, ns):
     assert not any("\x1b" in screen for screen in ui.seen)
 
 
-async def test_a_fault_of_our_own_loses_no_edit(shop, monkeypatch):
-    def fault(*_):
+async def test_a_bug_of_ours_loses_no_edit(shop, monkeypatch):
+    def crash(*_):
         raise ZeroDivisionError("a body")
 
     with pytest.raises(ZeroDivisionError):
-        async with shop(faults=2) as ui:
+        async with shop(crashes=2) as ui:
             await ui.keys("e")
             await ui.until("No change")
-            monkeypatch.setattr(EditScreen, "_plan_lines", fault)
+            monkeypatch.setattr(EditScreen, "_plan_lines", crash)
             await ui.keys("'# mine'", "enter")
             await ui.until("An unexpected ZeroDivisionError", "# mine")
-            monkeypatch.setattr(EditScreen, "action_find", fault)
+            monkeypatch.setattr(EditScreen, "action_find", crash)
             ui.app.screen.call_later(ui.app.screen.action_find)
-            await ui.app._exception_event.wait()
+            await ui.until_crashed()
     (rescued,) = (settings.state_folder() / "rescued").iterdir()
     assert rescued.read_text().startswith("# mine\napiVersion")
-    assert (
-        str(rescued) in ui.app.exit_messages[-1],
-        "a body" in "".join(ui.app.exit_messages).replace('("a body")', ""),
-    ) == (True, False)
+    assert str(rescued) in ui.app.exit_messages[-1]
+    assert "a body" not in "".join(ui.app.exit_messages).replace('("a body")', "")
 
 
 def test_on_a_real_terminal_with_an_outside_editor_no_colour_and_ctrl_c(shop, ns):

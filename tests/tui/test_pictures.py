@@ -14,6 +14,8 @@ from kconsole.tui.screens import run, viewers
 from tests.support.console import Driver, console
 from tests.support.objects import file, workload, write
 
+pytestmark = pytest.mark.cluster
+
 SIZES = pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
 IMAGE = ("j", "i", "'shop/web:1.5'")
 # The keys that lead to each screen, and what it shows once it is complete.
@@ -61,7 +63,7 @@ def picture(demo, use_sandbox, snap_compare, monkeypatch):
     monkeypatch.setattr(
         viewers,
         "mask_secrets",
-        lambda body, hidden: mask_secrets(body | {"metadata": body["metadata"] | fixed}, hidden),
+        lambda body, paths: mask_secrets(body | {"metadata": body["metadata"] | fixed}, paths),
     )
 
     def compare(size, drive, *paths, connected=True):
@@ -69,6 +71,7 @@ def picture(demo, use_sandbox, snap_compare, monkeypatch):
             ui = Driver(pilot)
             await ui.until(*(["v1."] if connected else []))
             await drive(ui)
+            await ui.until_editor_is_current()
             if ui.app.screen is ui.app.browse and size[0] >= 140 and ui.app.browse.table.current:
                 await ui.until(f"{ui.app.browse.table.current.address.name}  ready")
 

@@ -11,7 +11,7 @@ from tests.support.objects import config_map, file, secret, write
 MARKER = "Zq7marker9Xk"
 
 
-def spellings():
+def encodings():
     # Inside a longer base64 text it may start at any of three offsets.
     shifted = (base64.b64encode(b"x" * n + MARKER.encode()).decode()[4:-4] for n in range(3))
     return [MARKER, *shifted]
@@ -20,7 +20,7 @@ def spellings():
 def test_no_command_screen_or_file_shows_it(kconsole_ns, kubectl, ns, caplog):
     caplog.set_level("DEBUG")
     kubectl.apply(secret(key=MARKER))
-    told = []
+    outputs = []
     Path("in").mkdir()
     changed = file(secret(key=f"{MARKER}2", more=MARKER), name="in/changed.yaml")
     copied = write(
@@ -55,13 +55,13 @@ def test_no_command_screen_or_file_shows_it(kconsole_ns, kubectl, ns, caplog):
     for path in (*broken, copied, changed):
         for more in ((), ("--merge-type", "merge"), ("--merge-type", "json")):
             for output in ("text", "json"):
-                told.append(kconsole_ns("plan", path, "-o", output, *more, code=None).text)
-    told += [
+                outputs.append(kconsole_ns("plan", path, "-o", output, *more, code=None).text)
+    outputs += [
         kconsole_ns("apply", copied, "--yes").text,
         kconsole_ns("describe", "cm", "--out", "copy.yaml").text,
     ]
     kconsole_ns("plan", "copy.yaml", "--exit-code")
-    told.append(
+    outputs.append(
         kconsole_ns("plan", file(config_map("copy", url="plain"), name="in/plain.yaml")).text
     )
     for command in (
@@ -72,21 +72,21 @@ def test_no_command_screen_or_file_shows_it(kconsole_ns, kubectl, ns, caplog):
         ("delete", copied),
         ("undo",),
     ):
-        told.append(kconsole_ns(*command, "--yes", code=None).text)
+        outputs.append(kconsole_ns(*command, "--yes", code=None).text)
     kubectl.apply(secret(key=MARKER))
     for form in ("sls", "yaml", "json"):
-        told += [
+        outputs += [
             kconsole_ns("describe", "k8s.*", "-o", form).text,
             kconsole_ns("describe", "secret", "--out", f"out.{form}").text,
         ]
-    told += [
+    outputs += [
         kconsole_ns("history", "-o", "json").text,
         kconsole_ns("diff", changed, "out.yaml").text,
         kconsole_ns("diff", broken[3], changed, "-o", "json").text,
     ]
 
     async def drive():
-        async with opened(changed, namespace=ns, size=(160, 45)) as ui:
+        async with opened(changed, namespace=ns, size=(160, 45), debug_log=True) as ui:
             await ui.until("drifted")
             for keys, shown in ((("enter",), "data.more"), (("escape", "p"), "a apply")):
                 await ui.keys(*keys)
@@ -111,7 +111,7 @@ def test_no_command_screen_or_file_shows_it(kconsole_ns, kubectl, ns, caplog):
             await ui.until("key: (hidden)")
             return ui.seen
 
-    told += asyncio.run(drive())
+    outputs += asyncio.run(drive())
     written = [
         p
         for folder in (Path(), settings.state_folder())
@@ -119,8 +119,8 @@ def test_no_command_screen_or_file_shows_it(kconsole_ns, kubectl, ns, caplog):
         if p.is_file() and p.parts[0] != "in"
     ]
     assert len(written) > 8
-    everything = [*told, caplog.text, *(path.read_text() for path in written)]
-    assert [text for text in everything if any(form in text for form in spellings())] == []
+    everything = [*outputs, caplog.text, *(path.read_text() for path in written)]
+    assert [text for text in everything if any(form in text for form in encodings())] == []
     assert any(
-        form in kconsole_ns("describe", "secret", "--show-secrets").out for form in spellings()
+        form in kconsole_ns("describe", "secret", "--show-secrets").out for form in encodings()
     )

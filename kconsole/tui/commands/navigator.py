@@ -1,169 +1,154 @@
-"""Where `:` can go, and going there."""
+"""Moves the console between contexts, kinds, namespaces and state files."""
 
 import asyncio
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
-from kconsole.model.explorer import HasDiscovery
-from kconsole.model.resource import ConnectionState, Kind, Query
-from kconsole.tui.screens.no_cluster import UnconfiguredScreen
-from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
+from kconsole.model.explorer import HasDiscovery, Target
+from kconsole.model.resource import ConnectionState, Query
+from kconsole.tui.components.dialogs import confirm_discard
+from kconsole.tui.components.page import Page, unsaved_texts
+from kconsole.tui.core.context import KubeContext
+from kconsole.tui.core.host import Host
+from kconsole.tui.screens.browse.screen import RETRY_SECONDS, BrowseScreen
+from kconsole.tui.screens.no_cluster import NoClusterScreen
+from kconsole.tui.screens.pickers import ContextsScreen
 from kconsole.tui.screens.states import StatesScreen
 from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.monitor import Monitor
 
-if TYPE_CHECKING:
-    from kconsole.tui.app import Console
 
-_WORDS = ("ctx", "ns", "states", "history", "theme", "help", "quit")
+class Navigator:
+    """What the `:` commands act through."""
 
-
-class Commands:
-    def __init__(self, shell: "Console", paths: tuple[str, ...], params: tuple[str, ...]) -> None:
-        self.scope = shell.workspace.targets.selection.namespace
-        self.kinds: list[Kind] = []
-        self._shell = shell
-        self._targets = shell.workspace.targets
+    def __init__(
+        self, app: Host, browse: BrowseScreen, paths: tuple[str, ...], params: tuple[str, ...]
+    ) -> None:
+        self.app = app
+        self._browse = browse
+        self._targets = app.workspace.targets
         self._paths = paths
         self._params = params
-        self._namespaces: list[str] = []
 
-    async def start(self) -> None:
-        """Open the first page: the states if there are paths, else the selected context."""
+    async def open_first_page(self) -> None:
+        """Connect to the selected context, and open the states if there are paths."""
         try:
             context = self._targets.context()
         except KconsoleError as error:
-            self._shell.browse.stand(ConnectionState.STALE, str(error))
+            self._browse.show_connection(ConnectionState.STALE, str(error))
             if not self._paths:
-                can_choose = not isinstance(error, NoTargetError) and self._contexts()
-                await self._shell.push_screen(
-                    ContextsScreen() if can_choose else UnconfiguredScreen(str(error))
-                )
-                if can_choose:
-                    self._shell.show_toast(str(error), trouble=True)
+                await self._offer_another_cluster(error)
         else:
-            self._enter(context.name, self.scope or context.namespace, "")
+            self._enter_context(context.name, self.app.kube_context.namespace or context.namespace)
         if self._paths:
-            await self._states("")
+            await self.open_states("")
 
-    def go(self, command: str) -> None:
-        if command:
-            self._shell.spawn(self._shell, partial(self._go, command), "go", hold=True)
+    async def open_kind(self, name: str, namespace: str) -> None:
+        """List a kind, by any of its names, in a namespace, in `all`, or if empty the current one.
 
-    def completions(self, typed: str) -> list[str]:
-        word, space, rest = typed.lstrip().partition(" ")
-        if not space:
-            names = [
-                *(k.plural for k in self.kinds),
-                *_WORDS,
-                *(a for k in self.kinds for a in k.aliases if "." not in a),
-            ]
-            return [name for name in dict.fromkeys(names) if word and name.startswith(word.lower())]
-        options = {"ctx": self._contexts(), "theme": list(self._shell.palettes), "states": []}
-        found = [each for each in options.get(word, [*self._namespaces, "all"]) if rest in each]
-        return [
-            f"{word} {each}" for each in sorted(found, key=lambda each: not each.startswith(rest))
-        ]
+        Given a namespace, the Namespace kind switches to it instead.
+        """
+        kind, context = await find_kind(self._targets, name), self.app.kube_context
+        namespace = namespace.removeprefix("-n").strip()
+        if kind.is_scope and namespace:
+            shown = self._browse.current_query
+            kind = shown.kind if shown and shown.kind.scoped else context.kinds[0]
+        if not await self._close_pages():
+            return
+        if not kind.scoped or namespace in ("all", "-A"):
+            self._browse.show(Query(kind))
+        else:
+            self._browse.show(Query(kind, namespace or context.namespace))
 
-    async def refresh(self) -> None:
-        """Learn the namespaces, for completion. Someone who may not list them can type one."""
-        with suppress(KconsoleError):
-            target, names = await self._targets.open(), []
-            for kind in (each for each in self.kinds if each.is_scope):
-                async with aclosing(target.watch(Query(kind))) as listings:
-                    async for listing in listings:
-                        names += [row.address.name for row in listing.rows]
-                        if listing.connection is not ConnectionState.LOADING:
-                            break
-            self._namespaces = names
-            self._shell.browse.prompt.offer()
+    async def open_states(self, path: str) -> None:
+        """Show the states in a file or folder; with an empty path, those that were shown last."""
+        self._paths = (path,) if path else self._paths
+        if not self._paths:
+            raise InputError("Say which files: ':states PATH', or start with 'kconsole PATH'.")
+        if await self._close_pages():
+            monitor = Monitor(self.app.workspace, self._paths, self._params)
+            await self.app.push_screen(StatesScreen(monitor, self._paths))
 
-    def doubt(self, query: Query | None) -> str:
-        """A sentence on a namespace that is not among those last seen."""
-        if not (query and query.scope and self._namespaces) or query.scope in self._namespaces:
-            return ""
-        return f"There is no such namespace.{did_you_mean(query.scope, self._namespaces)}"
+    async def switch_context(self, name: str) -> None:
+        """Show the same kind in another context. The kubeconfig is not written."""
+        names = self.context_names()
+        if name not in names:
+            raise InputError(f"No context is named '{name}'.{did_you_mean(name, names)}")
+        if await self._close_pages():
+            self._targets.switch(name)
+            shown = self._browse.current_query
+            namespace = self._targets.context().namespace
+            self._enter_context(name, namespace, shown.kind.type if shown else "")
 
-    def _contexts(self) -> list[str]:
+    def context_names(self) -> list[str]:
+        """Return the kubeconfig's contexts; empty if it cannot be read."""
         with suppress(KconsoleError):
             return self._targets.contexts()
         return []
 
-    async def _go(self, command: str) -> None:
-        shell = self._shell
-        word, _, rest = (part.strip() for part in command.partition(" "))
-        if word in ("q", "q!", "quit", "exit"):
-            await shell.action_quit()
-        elif word in ("help", "?"):
-            shell.action_help()
-        elif word == "theme":
-            if rest not in shell.palettes:
-                raise InputError(
-                    f"The themes are {', '.join(shell.palettes)}.{did_you_mean(rest, shell.palettes)}"
-                )
-            shell.theme = rest
-        elif word in ("ctx", "context", "contexts"):
-            await (self._switch(rest) if rest else shell.push_screen(ContextsScreen()))
-        elif word in ("history", "runs"):
-            await shell.push_screen(HistoryScreen())
-        elif word == "states":
-            await self._states(rest)
+    async def refresh_namespaces(self) -> None:
+        """List the namespaces, for completion. Someone who may not list them can type one."""
+        context = self.app.kube_context
+        with suppress(KconsoleError):
+            target, names = await self._targets.open(), []
+            for kind in (each for each in context.kinds if each.is_scope):
+                async with aclosing(target.watch(Query(kind))) as updates:
+                    async for update in updates:
+                        names += [row.address.name for row in update.rows]
+                        if update.connection is not ConnectionState.LOADING:
+                            break
+            context.namespaces = names
+            if isinstance(self.app.screen, Page):
+                self.app.screen.prompt.show_completions()
+
+    async def _offer_another_cluster(self, error: KconsoleError) -> None:
+        """Offer the other contexts when the selected one is unusable, or else the sandbox."""
+        if isinstance(error, NoTargetError) or not self.context_names():
+            await self.app.push_screen(NoClusterScreen(str(error)))
         else:
-            await self._browse(word, rest.removeprefix("-n").strip())
+            await self.app.push_screen(ContextsScreen())
+            self.app.show_toast(str(error), error=True)
 
-    async def _browse(self, name: str, scope: str) -> None:
-        kind, shown = await find_kind(self._targets, name), self._shell.browse.query_shown
-        if kind.is_scope and scope:
-            kind = shown.kind if shown and shown.kind.scoped else self.kinds[0]
-        if await self._shell.home():
-            scope = "" if scope in ("all", "-A") else scope or self.scope
-            self._shell.browse.show(Query(kind, scope if kind.scoped else ""))
+    async def _close_pages(self) -> bool:
+        """Close every page above the list; return False if the user would rather keep an edit."""
+        if unsaved_texts(self.app) and not await confirm_discard(self.app):
+            return False
+        while len(self.app.screen_stack) > 1:
+            await self.app.pop_screen()
+        return True
 
-    async def _states(self, path: str) -> None:
-        self._paths = (path,) if path else self._paths
-        if not self._paths:
-            raise InputError("Say which files: ':states PATH', or start with 'kconsole PATH'.")
-        if await self._shell.home():
-            monitor = Monitor(self._shell.workspace, self._paths, self._params)
-            await self._shell.push_screen(StatesScreen(monitor, self._paths))
-
-    async def _switch(self, name: str) -> None:
-        if name not in self._contexts():
-            raise InputError(f"No context is named '{name}'.{did_you_mean(name, self._contexts())}")
-        if await self._shell.home():
-            self._targets.switch(name)
-            shown = self._shell.browse.query_shown
-            self._enter(name, self._targets.context().namespace, shown.kind.type if shown else "")
-
-    def _enter(self, label: str, scope: str, kind_type: str) -> None:
-        self._shell.context_label, self.scope = label, scope
-        self.kinds, self._namespaces = [], []
-        self._shell.browse.reset()
-        self._shell.spawn(self._shell, partial(self._connect, kind_type), "connect", hold=True)
+    def _enter_context(self, name: str, namespace: str, kind_type: str = "") -> None:
+        """Forget the previous context, and start to connect to this one."""
+        self.app.kube_context = KubeContext(name, namespace)
+        self._browse.reset()
+        self.app.spawn(self.app, partial(self._connect, kind_type), "connect", block_keys=True)
 
     async def _connect(self, kind_type: str) -> None:
-        browse = self._shell.browse
-        await browse.wait_for_refresh()  # The provider's imports would hold up the paint.
-        while not self.kinds:
+        """Discover the context's kinds, and list the one of this type, or else the first."""
+        await self._browse.wait_for_refresh()  # The provider's imports would delay the first frame.
+        target, context = await self._discover_kinds(), self.app.kube_context
+        if self._browse.current_query is None:
+            same = (k for k in context.kinds if k.type == kind_type and k.provider == "k8s")
+            self._browse.show(context.query_for(next(same, context.kinds[0])))
+        if isinstance(target, HasDiscovery):
+            for warning in target.discovery_warnings():
+                self.app.show_toast(warning, error=True)
+            with suppress(KconsoleError):
+                self.app.server_versions[target.label] = await target.version()
+                self.app.update_headers()
+
+    async def _discover_kinds(self) -> Target:
+        """Store the context's kinds, retrying until the cluster answers, and return its target."""
+        context = self.app.kube_context
+        while True:
             try:
                 target = await self._targets.open()
-                self.kinds = [*await target.kinds(), *aws_kinds.KINDS]
+                context.kinds = [*await target.kinds(), *aws_kinds.KINDS]
+                return target
             except KconsoleError as error:
-                if browse.query_shown is None:
-                    browse.stand(ConnectionState.STALE, str(error))
-                self._shell.typeahead.release()
-                await asyncio.sleep(3)
-        if browse.query_shown is None:
-            own = (kind for kind in self.kinds if kind.type == kind_type and kind.provider == "k8s")
-            kind = next(own, self.kinds[0])
-            browse.show(Query(kind, self.scope if kind.scoped else ""))
-        if not isinstance(target, HasDiscovery):
-            return
-        for problem in target.discovery_warnings():
-            self._shell.show_toast(problem, trouble=True)
-        with suppress(KconsoleError):
-            self._shell.headlines[target.label] = await target.version()
-            self._shell.show_target()
+                if self._browse.current_query is None:
+                    self._browse.show_connection(ConnectionState.STALE, str(error))
+                self.app.typeahead.unblock_all()
+                await asyncio.sleep(RETRY_SECONDS)

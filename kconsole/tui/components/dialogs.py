@@ -1,4 +1,4 @@
-"""Small questions over a page. Esc always answers no."""
+"""Asks small questions over a page. Esc always cancels, which answers None."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
@@ -12,7 +12,9 @@ from textual.widgets import Input, Label, OptionList
 
 from kconsole.model.errors import InputError
 from kconsole.model.text import escape_controls
+from kconsole.tui.core.host import Host
 from kconsole.tui.widgets.prompt import Field
+from kconsole.workspace.targets import UntrustedError
 
 T = TypeVar("T")
 
@@ -22,7 +24,7 @@ class Dialog(ModalScreen[T | None]):
         Binding("escape", "dismiss", show=False),
         Binding("ctrl+c", "dismiss", priority=True, show=False),
     ]
-    keys = ""
+    key_hints = ""
 
     def __init__(self, question: str, detail: str = "") -> None:
         super().__init__()
@@ -30,6 +32,7 @@ class Dialog(ModalScreen[T | None]):
         self._detail = detail
 
     def fields(self) -> ComposeResult:
+        """Yield the widgets between the question and the key hints."""
         return ()
 
     def compose(self) -> ComposeResult:
@@ -38,16 +41,16 @@ class Dialog(ModalScreen[T | None]):
             if self._detail:
                 yield Label(escape_controls(self._detail), markup=False)
             yield from self.fields()
-            yield Label(self.keys, classes="keys", markup=False)
+            yield Label(self.key_hints, classes="keys", markup=False)
 
 
 class ConfirmDialog(Dialog[bool]):
     BINDINGS = [Binding("y", "dismiss(True)", show=False), Binding("n", "dismiss", show=False)]
-    keys = "y yes   n no"
+    key_hints = "y yes   n no"
 
 
 class InputDialog(Dialog[list[str]]):
-    """One or more values. `check` raises InputError to keep the dialog open."""
+    """Asks for one or more values, by label. `check` raises InputError to keep it open."""
 
     BINDINGS = [
         Binding("down", "app.focus_next", show=False),
@@ -58,11 +61,12 @@ class InputDialog(Dialog[list[str]]):
         self,
         question: str,
         values: Mapping[str, str],
-        check: Callable[[list[str]], object] = len,
+        check: Callable[[list[str]], object] = lambda _: None,
         detail: str = "",
     ) -> None:
         super().__init__(question, detail)
-        self.keys = "enter go on   " + "tab next field   " * (len(values) > 1) + "esc cancel"
+        tab_hint = "tab next field   " if len(values) > 1 else ""
+        self.key_hints = f"enter go on   {tab_hint}esc cancel"
         self._values = values
         self._check = check
 
@@ -76,9 +80,10 @@ class InputDialog(Dialog[list[str]]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         typed = [field.value for field in self.query(Field)]
+        # A field shows control characters escaped, so an untouched one keeps its original value.
         answers = [
-            was if now == escape_controls(was) else now
-            for was, now in zip(self._values.values(), typed, strict=True)
+            original if text == escape_controls(original) else text
+            for original, text in zip(self._values.values(), typed, strict=True)
         ]
         try:
             self._check(answers)
@@ -90,7 +95,9 @@ class InputDialog(Dialog[list[str]]):
             self.dismiss(answers)
 
 
-def ask_for_name(question: str, name: str, detail: str = "") -> InputDialog:
+def type_name_dialog(question: str, name: str, detail: str = "") -> InputDialog:
+    """Build a dialog that accepts only this exact name, to confirm something dangerous."""
+
     def check(answers: list[str]) -> None:
         if answers[0].strip() != name:
             raise InputError(f"That is not '{name}'.")
@@ -99,8 +106,10 @@ def ask_for_name(question: str, name: str, detail: str = "") -> InputDialog:
 
 
 class ChoiceDialog(Dialog[int]):
+    """Asks for one of several options, and answers with its index."""
+
     BINDINGS = [Binding("j", "move('down')", show=False), Binding("k", "move('up')", show=False)]
-    keys = "enter choose   esc cancel"
+    key_hints = "enter choose   esc cancel"
 
     def __init__(self, question: str, options: Sequence[str]) -> None:
         super().__init__(question)
@@ -117,3 +126,16 @@ class ChoiceDialog(Dialog[int]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
         self.dismiss(event.option_index)
+
+
+async def confirm_discard(app: Host) -> bool:
+    """Ask whether unsaved changes may be thrown away."""
+    return bool(await app.ask(ConfirmDialog("Discard your changes?")))
+
+
+async def ask_to_trust(app: Host, error: UntrustedError) -> bool:
+    """Ask whether to load a kubeconfig that a state names, and trust it if the user agrees."""
+    agreed = bool(await app.ask(ConfirmDialog("Load this kubeconfig?", error.question)))
+    if agreed:
+        app.workspace.targets.trust(error.kubeconfig)
+    return agreed

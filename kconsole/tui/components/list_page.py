@@ -1,4 +1,4 @@
-"""A page around a table, with filter, order and marks."""
+"""Wraps a table in a page, with keys to filter, sort and mark its rows."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,7 @@ from kconsole.display.lines import TextStyle, line
 from kconsole.model.resource import Column, Row
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.keys import key
-from kconsole.tui.widgets.prompt import Question
+from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.table import Table
 
 
@@ -47,63 +47,72 @@ class ListPage(Page):
 
     def __init__(self, subject: str = "") -> None:
         super().__init__()
-        self.table = Table(self.cursor_moved)
+        self.table = Table(self.update_title)
         self.subject = subject
-        self.empty = line(("Loading…", TextStyle.MUTED))
+        self.empty_notice = line(("Loading…", TextStyle.MUTED))
         """What to say while there are no rows at all."""
 
     def body(self) -> Iterable[Widget]:
         yield self.table
 
-    def fill(self, titles: Sequence[str], rows: Sequence[Row]) -> None:
-        """Make these the only rows."""
+    def set_rows(self, titles: Sequence[str], rows: Sequence[Row]) -> None:
+        """Replace the table's columns and rows."""
         self.table.rows.set_columns(tuple(map(Column, titles)))
         self.table.rows.update(
             rows, list(self.table.rows.all.keys() - {row.address for row in rows})
         )
         self.table.redraw()
 
-    def cursor_moved(self) -> None:
+    def update_title(self) -> None:
+        """Show the row count, the filters and any problem of the cursor's row, after any change."""
         rows = self.table.rows
-        number = (
+        count = (
             f"{len(rows.shown)} of {len(rows.all)}"
             if len(rows.shown) < len(rows.all)
             else str(len(rows.all))
         )
-        filters = [
-            f"/{rows.text}" * bool(rows.text),
-            "only unhealthy" * rows.only_unhealthy,
-            f"{len(rows.marked)} marked" * bool(rows.marked),
-        ]
-        filters.append("sorted by health" * (rows.order == "health"))
+        notes = []
+        if rows.filter_text:
+            notes.append(f"/{rows.filter_text}")
+        if rows.only_unhealthy:
+            notes.append("only unhealthy")
+        if rows.marked:
+            notes.append(f"{len(rows.marked)} marked")
+        if rows.order == "health":
+            notes.append("sorted by health")
         row = self.table.current
         self.title_bar.show(
             line(
                 (self.subject, TextStyle.STRONG),
-                (f"  {number}", TextStyle.MUTED),
-                ("".join(f"  {each}" for each in filters if each), TextStyle.ACCENT),
+                (f"  {count}", TextStyle.MUTED),
+                ("".join(f"  {note}" for note in notes), TextStyle.ACCENT),
                 (f"  {row.health.message}" if row and not row.health.ok else "", TextStyle.BUSY),
             )
         )
         nothing = (
-            "Nothing is unhealthy." if rows.only_unhealthy and not rows.text else "Nothing matches."
+            "Nothing is unhealthy."
+            if rows.only_unhealthy and not rows.filter_text
+            else "Nothing matches."
         )
         self.table.notice = (
-            line((f"{nothing} Esc shows all.", TextStyle.MUTED)) if rows.all else self.empty
+            line((f"{nothing} Esc shows all.", TextStyle.MUTED)) if rows.all else self.empty_notice
         )
 
     def filter_by(self, text: str) -> None:
-        if text != self.table.rows.text:
+        """Filter the rows, as the user types."""
+        if text != self.table.rows.filter_text:
             self.table.rows.filter(text)
             self._show_from_top()
 
     def filter_entered(self, text: str) -> None:
-        """The user has ended a filter with Enter."""
+        """React to a filter that is ended with Enter. Subclasses override it."""
 
     def action_filter(self) -> None:
         hint = "text, !text, or labels such as app=web"
         self.prompt.ask(
-            Question("/", self.filter_entered, self.table.rows.text, hint, self.filter_by)
+            PromptRequest(
+                "/", self.filter_entered, self.table.rows.filter_text, hint, self.filter_by
+            )
         )
 
     def action_back(self) -> None:
@@ -111,13 +120,15 @@ class ListPage(Page):
             self.leave()
 
     def leave(self) -> None:
+        """Go back, once there is no filter left for Esc to clear."""
         super().action_back()
 
     def clear_filters(self) -> bool:
+        """Clear the filters and the marks; return False if there were none."""
         rows = self.table.rows
-        if not (rows.text or rows.only_unhealthy or rows.marked):
+        if not (rows.filter_text or rows.only_unhealthy or rows.marked):
             return False
-        self.table.followed = self.table.current.address if self.table.current else None
+        self.table.tracked_address = self.table.current.address if self.table.current else None
         rows.only_unhealthy, rows.marked = False, set()
         rows.filter("")
         self.table.redraw()
@@ -134,25 +145,26 @@ class ListPage(Page):
         self.table.redraw()
 
     def action_unhealthy(self) -> None:
-        self.table.rows.only_unhealthy ^= True
-        self._arrange()
+        self.table.rows.only_unhealthy = not self.table.rows.only_unhealthy
+        self._rebuild()
 
     def action_sort(self, order: str) -> None:
+        """Sort in this order, or reverse it if it is the current one."""
         rows = self.table.rows
         rows.descending = order == rows.order and not rows.descending
         rows.order = order
-        self._arrange()
+        self._rebuild()
 
     def action_sort_column(self) -> None:
         orders = ["name", *(c.title for c in self.table.rows.columns if not c.wide), "name"]
-        now = self.table.rows.order
-        self.action_sort(orders[orders.index(now) + 1 if now in orders else 1])
+        current = self.table.rows.order
+        self.action_sort(orders[orders.index(current) + 1 if current in orders else 1])
 
-    def _arrange(self) -> None:
-        self.table.rows.arrange()
+    def _rebuild(self) -> None:
+        self.table.rows.rebuild()
         self._show_from_top()
 
     def _show_from_top(self) -> None:
         self.table.redraw()
-        self.table.followed = None
+        self.table.tracked_address = None
         self.table.move_to(0)

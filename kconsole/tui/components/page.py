@@ -1,30 +1,27 @@
-"""What every full screen has: the target on top, a title, a prompt, and its keys."""
+"""Lays out what every full screen has: a header, a title, a prompt and a footer of keys."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
 
+from textual import getters
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line
-from kconsole.model.plan import Plan
+from kconsole.tui.core.host import Host, MakePlan
 from kconsole.tui.core.keys import key
+from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.bars import Bar, Hints
-from kconsole.tui.widgets.prompt import Prompt, Question
-from kconsole.tui.widgets.render import console_of
+from kconsole.tui.widgets.prompt import Prompt
 from kconsole.tui.widgets.text import TextView
 
-if TYPE_CHECKING:
-    from kconsole.tui.app import Console
-
-
-_WIDTHS = [(0, "narrow"), (110, "wide"), (140, "widest")]
+_BREAKPOINTS = [(0, "narrow"), (110, "wide"), (140, "widest")]
 
 
 class Page(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = _WIDTHS
+    app = getters.app(Host)
+    HORIZONTAL_BREAKPOINTS = _BREAKPOINTS
     BINDINGS = [
         key("back", "escape,q", "back", "back", "Go back, or clear the filter"),
         key("go_to", "colon", "go_to", "go to", "Go to a kind, namespace or context"),
@@ -33,33 +30,37 @@ class Page(Screen[None]):
     ]
 
     is_draft = False
-    """Whether it holds a change in the making, and so has done its job once that is written."""
+    """Whether the user prepares a change here, so that it can close once that is written."""
 
     def __init__(self) -> None:
         super().__init__()
         self.top_bar, self.title_bar, self.prompt = Bar(id="target"), Bar(id="title"), Prompt()
-        self.labels: list[str] = []
+        self.target_labels: list[str] = []
         """The targets that this page is about; by default, the selected context."""
-        self.where = ""
-        self.standing: Line = ()
-        self._is_due = False
+        self.namespace_label = ""
+        """What the header shows after the target; empty for a page with no one namespace."""
+        self.connection_status: Line = ()
+        """What the header shows at its right end, such as `● live`."""
+        self._redraw_scheduled = False
 
     @property
-    def shell(self) -> "Console":
-        return console_of(self)
+    def applied_draft(self) -> "Page | None":
+        """Return the draft page below this one whose change has been written; None if none."""
+        return None
 
     @property
-    def unsaved(self) -> str:
-        """Text that would be lost with this page."""
+    def unsaved_text(self) -> str:
+        """Return the text that closing this page would lose; empty if there is none."""
         return ""
 
     def body(self) -> Iterable[Widget]:
+        """Return the widgets between the title and the footer."""
         return ()
 
     def compose(self) -> ComposeResult:
         # Textual would add this class only after it has drawn the page once without.
         width = self.app.size.width
-        self.add_class(max(each for each in _WIDTHS if each[0] <= width)[1], update=False)
+        self.add_class(max(each for each in _BREAKPOINTS if each[0] <= width)[1], update=False)
         yield self.top_bar
         yield self.title_bar
         yield from self.body()
@@ -67,68 +68,63 @@ class Page(Screen[None]):
         yield Hints()
 
     def on_screen_resume(self) -> None:
-        self.show_target()
+        self.update_header()
 
-    def show_target(self) -> None:
-        labels = self.labels or [self.shell.context_label]
-        rules = [self.shell.workspace.rule(label) for label in labels]
+    def update_header(self) -> None:
+        """Show the page's targets, their guard rules, the unfinished runs and the connection."""
+        labels = self.target_labels or [self.app.kube_context.name]
+        rules = [self.app.workspace.rule(label) for label in labels]
         protected = any(rule.protected for rule in rules)
-        facts = [self.where, self.shell.headlines.get(labels[0], "")]
-        running = sum(activity.running for activity in self.shell.activities)
-        flags = [
-            "PROTECTED" * protected,
-            "read-only" * any(r.readonly for r in rules),
-            f"◐ {running} running" * bool(running),
-        ]
-        self.top_bar.set_class(protected, "alarm")
+        facts = [self.namespace_label, self.app.server_versions.get(labels[0], "")]
+        flags = []
+        if protected:
+            flags.append("PROTECTED")
+        if any(rule.readonly for rule in rules):
+            flags.append("read-only")
+        if running := sum(each.running for each in self.app.background_runs):
+            flags.append(f"◐ {running} running")
+        self.top_bar.set_class(protected, "protected")
         self.top_bar.show(
             line(
                 ("kconsole  ", TextStyle.ACCENT),
                 (", ".join(labels), TextStyle.STRONG),
-                "".join(f" · {f}" for f in facts if f),
+                "".join(f" · {fact}" for fact in facts if fact),
             ),
             (
-                *line(("".join(f"{flag}  " for flag in flags if flag), TextStyle.BUSY)),
-                *self.standing,
+                *line(("".join(f"{flag}  " for flag in flags), TextStyle.BUSY)),
+                *self.connection_status,
             ),
         )
 
-    def show_news(self) -> None:
-        """Draw what the page follows, as it is now."""
+    def redraw(self) -> None:
+        """Draw the page from the current state of what it follows. Subclasses override it."""
 
-    def show_news_soon(self) -> None:
-        """The same, once for a whole burst of news."""
+    def redraw_soon(self) -> None:
+        """Schedule one `redraw` for a whole burst of updates."""
 
         def show() -> None:
-            self._is_due = False
-            self.show_news()
+            self._redraw_scheduled = False
+            self.redraw()
 
-        if not self._is_due:
-            self._is_due = True
+        if not self._redraw_scheduled:
+            self._redraw_scheduled = True
             self.set_timer(0.05, show)
 
     def spawn(
-        self, work: Callable[[], Awaitable[object]], group: str = "", *, hold: bool = False
+        self, work: Callable[[], Awaitable[object]], group: str = "", *, block_keys: bool = False
     ) -> None:
-        self.shell.spawn(self, work, group, hold=hold)
+        """Run work in the background until this page closes. See `Host.spawn`."""
+        self.app.spawn(self, work, group, block_keys=block_keys)
 
-    def open_plan(self, make: Callable[[], Awaitable[Plan]]) -> None:
-        self.spawn(partial(self.shell.open_plan, make), hold=True)
+    def open_plan(self, make_plan: MakePlan) -> None:
+        """Open the plan screen from a key's handler, which cannot await."""
+        self.spawn(partial(self.app.open_plan, make_plan), block_keys=True)
 
     def action_back(self) -> None:
         self.app.pop_screen()
 
     def action_go_to(self) -> None:
-        places = self.shell.places
-        self.spawn(places.refresh, "places")
-        self.prompt.ask(
-            Question(
-                ":",
-                places.go,
-                hint="deploy shop, ns, ctx, states, history, q",
-                completions=places.completions,
-            )
-        )
+        self.prompt.ask(self.app.command_prompt())
 
 
 class TextPage(Page):
@@ -158,20 +154,32 @@ class TextPage(Page):
         yield self.view
 
     def action_search(self) -> None:
-        def seek(text: str) -> None:
-            self.view.sought = text
+        def search(text: str) -> None:
+            self.view.search_text = text
             self.action_next_match()
 
-        self.prompt.ask(Question("/", seek))
+        self.prompt.ask(PromptRequest("/", search))
 
     def action_next_match(self, step: int = 1) -> None:
         self.view.refresh()
-        if self.view.sought and not self.view.find(step):
-            self.shell.show_toast(f"'{self.view.sought}' is not in the text.")
+        if self.view.search_text and not self.view.find(step):
+            self.app.show_toast(f"'{self.view.search_text}' is not in the text.")
 
     def action_previous_match(self) -> None:
         self.action_next_match(-1)
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.view.text)
-        self.shell.show_toast("Copied, if the terminal lets programs set the clipboard.")
+        self.app.show_toast("Copied, if the terminal lets programs set the clipboard.")
+
+
+def open_pages(app: Host) -> list[Page]:
+    """Return the pages on the screen stack, the lowest first, without the dialogs."""
+    return [screen for screen in app.screen_stack if isinstance(screen, Page)]
+
+
+def unsaved_texts(app: Host) -> list[str]:
+    """Return the edits that closing every page would lose: neither saved nor applied."""
+    pages = open_pages(app)
+    applied = [page.applied_draft for page in pages]
+    return [page.unsaved_text for page in pages if page.unsaved_text and page not in applied]

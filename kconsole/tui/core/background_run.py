@@ -1,6 +1,5 @@
-"""A run as the console follows it, on screen or in the background."""
+"""Carries out a run in the background, and keeps its progress for whichever screen shows it."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -9,52 +8,66 @@ from kconsole.display import runs
 from kconsole.engine.running import Run
 from kconsole.model.errors import KconsoleError
 from kconsole.model.result import Result, RunEvent
+from kconsole.tasks import start_task
 
 
 class BackgroundRun:
     def __init__(self, run: Run, on_end: Callable[["BackgroundRun"], None]) -> None:
         self.run = run
-        self.latest: dict[int, RunEvent] = {}
-        self.problem = ""
+        self.latest_events: dict[int, RunEvent] = {}
+        """By the key of each change's state."""
+        self.error = ""
+        """Why the run as a whole broke off; empty if it has not."""
         self.listeners: set[Callable[[], None]] = set()
-        self._began = time.monotonic()
-        self._ended: float | None = None
-        self.task = asyncio.create_task(self._follow(on_end))
+        """Called after each event, and at the end."""
+        self._started_at = time.monotonic()
+        self._ended_at: float | None = None
+        self.task = start_task(self._consume_events(on_end), f"run: {run.plan.title}")
 
     @property
     def running(self) -> bool:
-        return self._ended is None
+        return self._ended_at is None
 
     @property
-    def seconds(self) -> int:
-        return int((self._ended or time.monotonic()) - self._began)
+    def elapsed_seconds(self) -> int:
+        return int((self._ended_at or time.monotonic()) - self._started_at)
 
     @property
     def ok(self) -> bool:
-        return not self.problem and all(result.ok for result in self.run.results)
+        """Return whether nothing has gone wrong so far."""
+        return not self.error and all(result.ok for result in self.run.results)
 
     @property
     def all_written(self) -> bool:
-        events = (self.latest.get(change.state.key) for change in self.run.plan.pending)
-        return all(e and (e.written or (isinstance(e, Result) and e.ok)) for e in events)
+        """Return whether every planned write has been made, though it may not be ready yet."""
+        events = (self.latest_events.get(change.state.key) for change in self.run.plan.pending)
+        return all(event is not None and _is_written(event) for event in events)
 
     @property
     def summary(self) -> str:
-        return self.problem or runs.summary(self.run.results)
+        """Count the results by outcome, or say why the run broke off."""
+        return self.error or runs.summary(self.run.results)
 
-    async def _follow(self, on_end: Callable[["BackgroundRun"], None]) -> None:
+    async def _consume_events(self, on_end: Callable[["BackgroundRun"], None]) -> None:
+        # A crash leaves this in place, so results that all look good cannot pass for a whole run.
+        failure = "stopped by an unexpected error"
         try:
             async with aclosing(self.run.events()) as events:
                 async for event in events:
-                    self.latest[event.change.state.key] = event
-                    self._tell()
+                    self.latest_events[event.change.state.key] = event
+                    self._notify_listeners()
+            failure = ""
         except KconsoleError as error:
-            self.problem = str(error)
+            failure = str(error)
         finally:
-            self._ended = time.monotonic()
-            self._tell()
+            self.error, self._ended_at = failure, time.monotonic()
+            self._notify_listeners()
             on_end(self)
 
-    def _tell(self) -> None:
+    def _notify_listeners(self) -> None:
         for listener in list(self.listeners):
             listener()
+
+
+def _is_written(event: RunEvent) -> bool:
+    return event.written or (isinstance(event, Result) and event.ok)

@@ -1,4 +1,4 @@
-"""Themes are data files: those that ship, and the user's own."""
+"""Loads the themes, shipped and the user's own, and remembers which one was picked."""
 
 import re
 from contextlib import suppress
@@ -18,6 +18,8 @@ DEFAULT = "dark"
 
 @dataclass(frozen=True)
 class Palette:
+    """The colours of one theme. The fields' names are those of a theme file."""
+
     name: str
     dark: bool
     background: str
@@ -31,7 +33,8 @@ class Palette:
     bad: str
 
     @cached_property
-    def tones(self) -> dict[TextStyle, Style]:
+    def styles(self) -> dict[TextStyle, Style]:
+        """Return the colour and weight in which each style of text is drawn."""
         return {
             TextStyle.PLAIN: Style(color=self.text),
             TextStyle.STRONG: Style(color=self.text, bold=True),
@@ -43,6 +46,7 @@ class Palette:
         }
 
     def theme(self) -> Theme:
+        """Build the Textual theme, from which the stylesheet takes its colours."""
         return Theme(
             self.name,
             primary=self.accent,
@@ -67,12 +71,18 @@ class Palette:
 
 
 def load_palettes() -> dict[str, Palette]:
+    """Read every theme file, by name. A user's file replaces a shipped one of the same name."""
     folders = (settings.bundled("themes"), settings.config_folder() / "themes")
-    default = _read(folders[0] / f"{DEFAULT}.toml", None)
-    return {p.stem: _read(p, default) for folder in folders for p in sorted(folder.glob("*.toml"))}
+    default = _read_palette(folders[0] / f"{DEFAULT}.toml", None)
+    return {
+        p.stem: _read_palette(p, default)
+        for folder in folders
+        for p in sorted(folder.glob("*.toml"))
+    }
 
 
-def _read(path: Path, default: Palette | None) -> Palette:
+def _read_palette(path: Path, default: Palette | None) -> Palette:
+    """Read one theme file, taking the colours that it leaves out from the default."""
     file = settings.TomlFile(path)
     top = file.table(file.data, {"dark": bool, "colours": dict})
     names = [field.name for field in fields(Palette)][2:]
@@ -87,24 +97,25 @@ def _read(path: Path, default: Palette | None) -> Palette:
     )
 
 
-def chosen(configured: str, palettes: dict[str, Palette]) -> str:
-    """The theme that was picked last, in the console or in the settings file."""
+def starting_theme(configured: str, palettes: dict[str, Palette]) -> str:
+    """Return the theme that was picked last, whether in the console or in the settings file."""
     if configured and configured not in palettes:
         hint = did_you_mean(configured, palettes) or f" There are: {', '.join(palettes)}."
         raise settings.TomlFile(settings.settings_file()).error(
             "theme", f"no theme is named '{configured}'.{hint}"
         )
     with suppress(OSError, ValueError):
-        picked, _, configured_then = _memory().read_text(encoding="utf-8").partition("\n")
+        picked, _, configured_then = _choice_file().read_text(encoding="utf-8").partition("\n")
         if picked in palettes and configured_then == configured:
             return picked
     return configured or DEFAULT
 
 
-def remember(picked: str, configured: str) -> None:
-    with settings.atomic(_memory()) as file:
+def save_choice(picked: str, configured: str) -> None:
+    """Store the theme picked in the console, with the setting that it overrides."""
+    with settings.atomic(_choice_file()) as file:
         file.write(f"{picked}\n{configured}")
 
 
-def _memory() -> Path:
+def _choice_file() -> Path:
     return settings.state_folder() / "theme"

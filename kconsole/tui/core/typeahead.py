@@ -1,4 +1,4 @@
-"""Keys that arrive in a burst act one after another, each on what the one before it left."""
+"""Delivers a burst of keys one at a time, each to the screen that the one before it left."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,7 +9,7 @@ from textual.app import App
 from textual.events import Event
 from textual.message_pump import MessagePump
 
-_PATIENCE = 3
+_MAX_BLOCK_SECONDS = 3
 """Seconds for which keys wait on a slow answer; after that, Esc must work again."""
 
 
@@ -20,48 +20,52 @@ class Typeahead:
         self._app = app
         self._deliver = deliver
         self._keys: asyncio.Queue[Event] = asyncio.Queue()
-        self._holds: set[asyncio.Event] = set()
+        self._blocks: set[asyncio.Event] = set()
 
     def add(self, event: Event) -> None:
         self._keys.put_nowait(event)
 
     async def drained(self) -> None:
+        """Wait until every queued key has been handled."""
         await self._keys.join()
 
-    def hold(self) -> asyncio.Event:
-        """Keys wait until this is set, since what they are meant for is not on screen yet."""
-        self._holds.add(released := asyncio.Event())
-        return released
+    def block(self) -> asyncio.Event:
+        """Keep keys queued until the returned event is set, while their screen is not yet open."""
+        self._blocks.add(unblock := asyncio.Event())
+        return unblock
 
-    def release(self) -> None:
-        for held in self._holds:
-            held.set()
+    def unblock_all(self) -> None:
+        """Let the queued keys through, whatever is blocking them."""
+        for block in self._blocks:
+            block.set()
 
     async def run(self) -> None:
+        """Deliver the queued keys in order, for as long as the app runs."""
         while True:
             event = await self._keys.get()
-            if self._holds:
+            if self._blocks:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_PATIENCE):
-                        while held := next((h for h in self._holds if not h.is_set()), None):
-                            await held.wait()
-                self._holds.clear()
-                await self._settle()
+                    async with asyncio.timeout(_MAX_BLOCK_SECONDS):
+                        while block := next((b for b in self._blocks if not b.is_set()), None):
+                            await block.wait()
+                self._blocks.clear()
+                await self._wait_until_handled()
             await self._deliver(event)
-            await self._settle()
+            await self._wait_until_handled()
             self._keys.task_done()
 
-    async def _settle(self) -> None:
+    async def _wait_until_handled(self) -> None:
         """Wait until the key has bubbled up to the app, and its effects have too."""
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
                 for _ in range(2):
                     start = self._app.focused or self._app.screen
                     for node in start.ancestors_with_self:
-                        await _caught_up(node)
+                        await _wait_for_queued_messages(node)
 
 
-async def _caught_up(node: MessagePump) -> None:
+async def _wait_for_queued_messages(node: MessagePump) -> None:
+    """Wait until a node has handled the messages that it has now, or has stopped."""
     reached = asyncio.Event()
     if node.call_later(reached.set):
         # A screen that is being closed never gets to it.

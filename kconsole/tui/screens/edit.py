@@ -1,4 +1,4 @@
-"""The editor, with the plan of its text beside it."""
+"""Shows the editor, with the plan of its text beside it."""
 
 import asyncio
 import re
@@ -16,19 +16,19 @@ from kconsole.model.body import same
 from kconsole.model.errors import KconsoleError, TargetError
 from kconsole.model.plan import Plan
 from kconsole.model.state import Syntax
-from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog
+from kconsole.tui.components.dialogs import ChoiceDialog, confirm_discard
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.keys import key
+from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.bars import Bar
 from kconsole.tui.widgets.editor import Editor
-from kconsole.tui.widgets.prompt import Question
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import EDITOR, Draft
 from kconsole.workspace.files import ChangedOnDiskError, FileText, edit_outside
 from kconsole.workspace.monitor import Monitor
 from kconsole.workspace.targets import preload
 
-_PAUSE = 0.25
+_DEBOUNCE_SECONDS = 0.25
 """Seconds without a key before the server is asked again, or an error is shown."""
 
 
@@ -62,22 +62,27 @@ class EditScreen(Page):
         self.editor, self._diff, self.field_bar = Editor(text), TextView(id="diff"), Bar(id="field")
         self._diff.can_focus = False
         self._title = title
-        self._own_lines = re.compile(rf"^{re.escape(file_name)}:(\d+):", re.MULTILINE)
-        self._sought = ""
+        self._error_location = re.compile(rf"^{re.escape(file_name)}:(\d+):", re.MULTILINE)
+        self._search_text = ""
         self._last_change = 0.0
+        self._diff_is_outdated = False
         self.warn("")
 
     @property
-    def original(self) -> str:
+    def original_text(self) -> str:
+        """Return the text that the editor opened with, or that was last saved."""
         raise NotImplementedError
 
     async def plan(self, text: str) -> Plan:
+        """Plan what applying this text would change."""
         raise NotImplementedError
 
     @property
-    def unsaved(self) -> str:
+    def unsaved_text(self) -> str:
         return (
-            self.editor.text if self.editor.text.splitlines() != self.original.splitlines() else ""
+            self.editor.text
+            if self.editor.text.splitlines() != self.original_text.splitlines()
+            else ""
         )
 
     def body(self) -> Iterable[Widget]:
@@ -85,20 +90,21 @@ class EditScreen(Page):
         yield self.field_bar
 
     def warn(self, warning: str) -> None:
+        """Show a warning beside the title; an empty one clears it."""
         self.title_bar.show(line((self._title, TextStyle.STRONG)), line((warning, TextStyle.BUSY)))
 
     def on_mount(self) -> None:
-        self.preview()
+        self._schedule_preview()
         self.spawn(partial(preload, "deepdiff"))
 
     def on_text_area_changed(self) -> None:
-        self.preview()
+        self._schedule_preview()
 
-    def preview(self) -> None:
-        """A change on its own is previewed at once; typing, when it pauses."""
+    def _schedule_preview(self) -> None:
+        """Preview a lone change at once, and typing when it pauses."""
         earlier, self._last_change = self._last_change, time.monotonic()
-        is_typing = self._last_change - earlier < 4 * _PAUSE
-        self.spawn(partial(self._preview, _PAUSE * is_typing), "preview")
+        is_typing = self._last_change - earlier < 4 * _DEBOUNCE_SECONDS
+        self.spawn(partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), "preview")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("leave", "find") or not self.has_class("asking")
@@ -108,29 +114,31 @@ class EditScreen(Page):
 
     def action_find(self) -> None:
         def find(text: str) -> None:
-            self._sought = text
+            self._search_text = text
             if text and not self.editor.find(text):
-                self.shell.show_toast(f"'{text}' is not in the text.")
+                self.app.show_toast(f"'{text}' is not in the text.")
 
-        self.prompt.ask(Question("find ", find, self._sought))
+        self.prompt.ask(PromptRequest("find ", find, self._search_text))
 
     def action_outside_editor(self) -> None:
-        async def hand_over() -> None:
-            with self.shell.terminal():
+        async def edit() -> None:
+            with self.app.lend_terminal():
                 text = edit_outside(self.editor.text)
             self.editor.set_text(text)
 
-        self.spawn(hand_over, hold=True)
+        self.spawn(edit, block_keys=True)
 
     def action_leave(self) -> None:
         async def ask() -> None:
-            if not self.unsaved or await self.shell.ask(ConfirmDialog("Discard your changes?")):
+            if not self.unsaved_text or await confirm_discard(self.app):
                 self.app.pop_screen()
 
-        self.spawn(ask, hold=True)
+        self.spawn(ask, block_keys=True)
 
     async def _preview(self, pause: float) -> None:
-        dimming = self.set_timer(0.1, partial(self._diff.add_class, "outdated"))
+        """Plan the text after a pause, then show the diff and mark the lines with errors."""
+        self._diff_is_outdated = True
+        dimming = self.set_timer(0.1, self._update_dimming)
         await asyncio.sleep(pause)
         try:
             plan = await self.plan(self.editor.text)
@@ -140,30 +148,38 @@ class EditScreen(Page):
             errors = str(error)
             lines = [line(("✖ error", TextStyle.BAD)), line((errors, TextStyle.BAD))]
         if errors:  # The next key may well mend it.
-            await asyncio.sleep(self._last_change + _PAUSE - time.monotonic())
-        self.editor.mark(set(map(int, self._own_lines.findall(errors))))
+            await asyncio.sleep(self._last_change + _DEBOUNCE_SECONDS - time.monotonic())
+        self.editor.mark_errors(set(map(int, self._error_location.findall(errors))))
         self._diff.show(
-            tuple((re.sub(rf"^{EDITOR}:(?=\d)", "line ", t), tone) for t, tone in each)
+            tuple((re.sub(rf"^{EDITOR}:(?=\d)", "line ", text), style) for text, style in each)
             for each in lines
         )
         dimming.stop()
-        self._diff.remove_class("outdated")
+        self._diff_is_outdated = False
+        self._update_dimming()
+
+    def _update_dimming(self) -> None:
+        # A timer's call may already be queued when the timer is stopped, and so come late.
+        self._diff.set_class(self._diff_is_outdated, "outdated")
 
     def _plan_lines(self, plan: Plan) -> list[Line]:
+        """Describe a plan for the side pane: a lone change in full, several under a summary."""
         if len(plan.changes) != 1:
             return [
                 line((plans.summary(plan).capitalize(), TextStyle.STRONG)),
-                *plans.plan_lines(plan, reveal=self.shell.reveal),
+                *plans.plan_lines(plan, reveal=self.app.reveal),
             ]
         (change,) = plan.changes
-        verdict, tone = plans.verdict(change)
+        verdict, style = plans.verdict(change)
         return [
-            line((verdict.capitalize(), tone)),
-            *indented(plans.body(change, reveal=self.shell.reveal), 0),
+            line((verdict.capitalize(), style)),
+            *indented(plans.body(change, reveal=self.app.reveal), 0),
         ]
 
 
 class ResourceEditScreen(EditScreen):
+    """Edits a live resource, or a new one from a template."""
+
     BINDINGS = [
         key(
             "switch_form",
@@ -183,18 +199,18 @@ class ResourceEditScreen(EditScreen):
         )
         super().__init__(title, draft.text, EDITOR)
         self._draft = draft
-        self.labels = [draft.target.label]
+        self.target_labels = [draft.target.label]
 
     @property
-    def original(self) -> str:
+    def original_text(self) -> str:
         return self._draft.text
 
     async def plan(self, text: str) -> Plan:
         title = self._title[0].lower() + self._title[1:]
-        return await self.shell.workspace.plan(self._draft.states(text), title)
+        return await self.app.workspace.plan(self._draft.states(text), title)
 
     def on_mount(self) -> None:
-        self.spawn(self._watch)
+        self.spawn(self._watch_resource)
         if self.check_action("reveal_secret", ()):
             self.warn("values are withheld; ^r reveals them")
 
@@ -202,7 +218,7 @@ class ResourceEditScreen(EditScreen):
         self.app.clear_notifications()  # They speak of lines of this text.
 
     def on_text_area_selection_changed(self) -> None:
-        self.spawn(self._explain, "explain")
+        self.spawn(self._show_field_help, "field_help")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         draft = self._draft
@@ -214,19 +230,21 @@ class ResourceEditScreen(EditScreen):
 
     def action_switch_form(self) -> None:
         other = next(form for form in self._draft.target.syntaxes if form is not self._draft.syntax)
-        self.spawn(partial(self._respell, other, self._draft.revealed), hold=True)
+        self.spawn(partial(self._convert_text, other, reveal=self._draft.revealed), block_keys=True)
 
     def action_reveal_secret(self) -> None:
-        self.spawn(partial(self._respell, self._draft.syntax, True), hold=True)
+        self.spawn(partial(self._convert_text, self._draft.syntax, reveal=True), block_keys=True)
 
-    async def _respell(self, form: Syntax, reveal: bool) -> None:
+    async def _convert_text(self, form: Syntax, *, reveal: bool) -> None:
+        """Rewrite the text, edits included, in another syntax or with its secrets revealed."""
         self._draft, text = await self._draft.convert(self.editor.text, form, reveal=reveal)
         self.editor.set_text(text)
         self.refresh_bindings()
         if reveal:
             self.warn("")
 
-    async def _explain(self) -> None:
+    async def _show_field_help(self) -> None:
+        """Describe the field under the cursor, as `kubectl explain` does, once the cursor rests."""
         await asyncio.sleep(0.1)
         with suppress(KconsoleError):
             path, description = await self._draft.explain(
@@ -237,23 +255,24 @@ class ResourceEditScreen(EditScreen):
                 line((f"{name}  ", TextStyle.ACCENT), (description, TextStyle.MUTED))
             )
 
-    async def _watch(self) -> None:
+    async def _watch_resource(self) -> None:
+        """Warn, and preview again, when someone else changes or deletes the resource."""
         if not (resource := self._draft.resource):
             return
         seen = resource.body
         with suppress(TargetError):
-            async with aclosing(
-                self._draft.target.resource_events([resource.address])
-            ) as revisions:
-                async for revision in revisions:
-                    if not same(revision.body, seen):
-                        seen = revision.body or {}
-                        what = "changed" if revision.body else "deleted"
+            async with aclosing(self._draft.target.resource_events([resource.address])) as events:
+                async for event in events:
+                    if not same(event.body, seen):
+                        seen = event.body or {}
+                        what = "changed" if event.body else "deleted"
                         self.warn(f"! {what} meanwhile; your text is kept")
-                        self.preview()
+                        self._schedule_preview()
 
 
 class FileEditScreen(EditScreen):
+    """Edits a state file as it is on disk, with its comments and templates."""
+
     def __init__(self, monitor: Monitor, file: FileText, line_number: int) -> None:
         super().__init__(f"Edit {file.path}", file.text, str(file.path))
         self._monitor = monitor
@@ -261,7 +280,7 @@ class FileEditScreen(EditScreen):
         self._line_number = line_number
 
     @property
-    def original(self) -> str:
+    def original_text(self) -> str:
         return self._file.text
 
     async def plan(self, text: str) -> Plan:
@@ -270,26 +289,29 @@ class FileEditScreen(EditScreen):
     def on_mount(self) -> None:
         self.call_after_refresh(self.editor.move_cursor, (self._line_number - 1, 0), center=True)
         self.field_bar.show(line(("ctrl+s saves the file, then shows its plan.", TextStyle.MUTED)))
-        self.set_interval(1, self._look_at_disk)
+        self.set_interval(1, self._check_file_on_disk)
 
     def action_to_plan(self) -> None:
+        """Save the file, asking first if it has changed on disk, and open its plan."""
+
         async def save() -> None:
             text = self.editor.text
             try:
-                if self.unsaved:
+                if self.unsaved_text:
                     self._file.save(text)
             except ChangedOnDiskError as error:
                 options = [
                     "Keep editing; nothing is saved",
                     "Replace the file on disk with my text",
                 ]
-                if not await self.shell.ask(ChoiceDialog(str(error), options)):
+                if not await self.app.ask(ChoiceDialog(str(error), options)):
                     return
                 self._file.save(text, over_changes=True)
-            await self.shell.open_plan(partial(self.plan, text))
+            await self.app.open_plan(partial(self.plan, text))
 
-        self.spawn(save, hold=True)
+        self.spawn(save, block_keys=True)
 
-    def _look_at_disk(self) -> None:
+    def _check_file_on_disk(self) -> None:
         with suppress(KconsoleError):
-            self.warn("! changed on disk; your text is kept" * self._file.changed_on_disk())
+            changed = self._file.changed_on_disk()
+            self.warn("! changed on disk; your text is kept" if changed else "")

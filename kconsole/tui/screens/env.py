@@ -1,20 +1,32 @@
-"""A table of containers' variables to add to, change and remove from."""
+"""Shows containers' environment variables as a table to add to, change and remove from."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple, Protocol
 
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.health import Health
 from kconsole.model.resource import Resource, Row
 from kconsole.model.state import Address
-from kconsole.tui.components.dialogs import ConfirmDialog, InputDialog
+from kconsole.tui.components.dialogs import InputDialog, confirm_discard
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
 from kconsole.workspace import editing
 
 
-class VariablesScreen(ListPage):
+class TargetWithVariables(Target, HasVariables, Protocol):
+    """What a target is known to be after `isinstance(target, HasVariables)`."""
+
+
+class _Variable(NamedTuple):
+    container: str
+    name: str = ""
+    """Empty on the row of a container that has no variables."""
+    value: str = ""
+
+
+class EnvScreen(ListPage):
     """A change goes to each workload: to its container of that name, or else its first."""
 
     BINDINGS = [
@@ -31,18 +43,20 @@ class VariablesScreen(ListPage):
     ]
     is_draft = True
 
-    def __init__(self, target: Target, resources: Sequence[Resource], reveal: bool) -> None:
+    def __init__(
+        self, target: TargetWithVariables, resources: Sequence[Resource], *, reveal: bool
+    ) -> None:
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
         super().__init__(f"Variables of {resources[0].address if len(resources) == 1 else several}")
-        self.labels = [target.label]
-        assert isinstance(target, HasVariables)
+        self.target_labels = [target.label]
         self._target = target
         self._resources = {resource.address: resource for resource in resources}
         self._live = {
             resource.address: target.variables(resource, reveal=reveal) for resource in resources
         }
         self._changes: dict[tuple[Address, str], dict[str, str | None]] = {}
-        self._places: dict[Address, tuple[str, str, str]] = {}
+        """The new values, by workload and container; None removes a variable."""
+        self._variables: dict[Address, _Variable] = {}
         self.table.scope_title, self.table.has_age = "CONTAINER", False
 
     def on_mount(self) -> None:
@@ -50,43 +64,42 @@ class VariablesScreen(ListPage):
 
     def leave(self) -> None:
         async def ask() -> None:
-            if not any(self._changes.values()) or await self.shell.ask(
-                ConfirmDialog("Discard your changes?")
-            ):
+            if not any(self._changes.values()) or await confirm_discard(self.app):
                 self.app.pop_screen()
 
-        self.spawn(ask, hold=True)
+        self.spawn(ask, block_keys=True)
 
     def action_change_variable(self) -> None:
-        container, name, value = self._place
+        container, name, value = self._current_variable
         if not name:
             return self.action_add_variable()
 
         async def ask() -> None:
-            answer = await self.shell.ask(InputDialog(f"Change {name}", {"": value}))
+            answer = await self.app.ask(InputDialog(f"Change {name}", {"": value}))
             if answer and answer[0] != value:
                 self._set(container, name, answer[0])
 
-        return self.spawn(ask, hold=True)
+        return self.spawn(ask, block_keys=True)
 
     def action_add_variable(self) -> None:
-        container = self._place[0]
+        container = self._current_variable.container
 
         def check(answers: list[str]) -> None:
             if not answers[0].partition("=")[0].strip() or "=" not in answers[0]:
                 raise InputError("Write it as NAME=value")
 
         async def ask() -> None:
-            if answer := await self.shell.ask(
+            if answer := await self.app.ask(
                 InputDialog(f"Add to {container}", {"NAME=value": ""}, check)
             ):
                 name, _, value = answer[0].partition("=")
                 self._set(container, name.strip(), value)
 
-        self.spawn(ask, hold=True)
+        self.spawn(ask, block_keys=True)
 
     def action_remove_variable(self) -> None:
-        container, name, _ = self._place
+        """Mark the variable for removal, or take that mark back."""
+        container, name, _ = self._current_variable
         for changes in self._changes_for(container) if name else ():
             if changes.pop(name, "") is not None:
                 changes[name] = None
@@ -100,21 +113,24 @@ class VariablesScreen(ListPage):
         ]
         if states:
             title = self.subject.replace("Variables of", "env")
-            self.open_plan(partial(self.shell.workspace.plan, states, title))
+            self.open_plan(partial(self.app.workspace.plan, states, title))
         else:
-            self.shell.show_toast("Nothing is changed yet.")
+            self.app.show_toast("Nothing is changed yet.")
 
     @property
-    def _place(self) -> tuple[str, str, str]:
-        row = self.table.current
-        return self._places[row.address] if row else (next(iter(self._places.values()))[0], "", "")
+    def _current_variable(self) -> _Variable:
+        """Return the variable under the cursor; with no row shown, just the first container."""
+        if row := self.table.current:
+            return self._variables[row.address]
+        return _Variable(next(iter(self._variables.values())).container)
 
     def _changes_for(self, container: str) -> list[dict[str, str | None]]:
+        """Return each workload's pending changes to that container, or else to its first."""
         return [
             self._changes.setdefault(
-                (address, container if container in own else next(iter(own))), {}
+                (address, container if container in containers else next(iter(containers))), {}
             )
-            for address, own in self._live.items()
+            for address, containers in self._live.items()
         ]
 
     def _set(self, container: str, name: str, value: str) -> None:
@@ -123,16 +139,22 @@ class VariablesScreen(ListPage):
         self._show()
 
     def _show(self) -> None:
-        rows, self._places = [], {}
+        """List the live variables with the pending changes laid over them."""
+        rows, self._variables = [], {}
         for owner, containers in self._live.items():
             for container, live in containers.items():
                 changes = self._changes.get((owner, container), {})
                 scope = f"{owner.name}/{container}" if len(self._live) > 1 else container
                 for name, value in {**live, **changes}.items() or [("", "")]:
-                    verb = "removed" if value is None else "changed" if name in live else "added"
+                    if name not in changes:
+                        change = ""
+                    elif value is None:
+                        change = "removed"
+                    else:
+                        change = "changed" if name in live else "added"
                     shown = live.get(name, "") if value is None else value
                     address = Address(owner.scope, "", "", scope, name or "(none)")
                     health = Health.progressing("") if name in changes else Health.not_waited()
-                    rows.append(Row(address, (shown, verb if name in changes else ""), health))
-                    self._places[address] = (container, name, shown)
-        self.fill(("VALUE", "CHANGE"), rows)
+                    rows.append(Row(address, (shown, change), health))
+                    self._variables[address] = _Variable(container, name, shown)
+        self.set_rows(("VALUE", "CHANGE"), rows)

@@ -1,4 +1,4 @@
-"""What the console says when there is no cluster to talk to."""
+"""Offers the sandbox when there is no cluster to talk to."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.text import TextView
 
 
-class UnconfiguredScreen(Page):
+class NoClusterScreen(Page):
     BINDINGS = [
         key("sandbox", "s", "sandbox", "start the sandbox", "Start the sandbox"),
         key("quit", "q,escape", "app.quit", "quit", "Quit"),
@@ -40,4 +40,4 @@ class UnconfiguredScreen(Page):
         yield view
 
     def action_sandbox(self) -> None:
-        self.shell.exit("sandbox")
+        self.app.exit("sandbox")

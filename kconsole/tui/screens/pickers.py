@@ -1,4 +1,4 @@
-"""Short lists to pick from: contexts, and past runs."""
+"""Shows the short lists to pick from: contexts, and past runs."""
 
 import asyncio
 from functools import partial
@@ -28,22 +28,17 @@ class ContextsScreen(ListPage):
     def on_mount(self) -> None:
         self.subject, self.table.has_age = "Contexts", False
         rows = []
-        for name in self.shell.workspace.targets.contexts():
-            rule, selected = self.shell.workspace.rule(name), name == self.shell.context_label
-            facts = [
-                "selected" * selected,
-                "protected" * rule.protected,
-                "read-only" * rule.readonly,
-            ]
+        for name in self.app.workspace.targets.contexts():
+            rule, selected = self.app.workspace.rule(name), name == self.app.kube_context.name
+            notes = {"selected": selected, "protected": rule.protected, "read-only": rule.readonly}
+            cell = ", ".join(note for note, applies in notes.items() if applies)
             health = Health.ready() if selected else Health.not_waited()
-            rows.append(
-                Row(Address("", "", "", "", name), (", ".join(filter(None, facts)),), health)
-            )
-        self.fill(("NOTES",), rows)
+            rows.append(Row(Address("", "", "", "", name), (cell,), health))
+        self.set_rows(("NOTES",), rows)
 
     def action_switch(self) -> None:
         if row := self.table.current:
-            self.shell.places.go(f"ctx {row.address.name}")
+            self.app.run_command(f"ctx {row.address.name}")
 
 
 class HistoryScreen(ListPage):
@@ -58,11 +53,11 @@ class HistoryScreen(ListPage):
         self.table.name_title, self.table.rows.order = "WHAT", "age"
 
     def on_screen_resume(self) -> None:
-        self.spawn(self._load, "history", hold=True)
+        self.spawn(self._load, "history", block_keys=True)
 
     def action_undo_run(self) -> None:
         if row := self.table.current:
-            self.open_plan(partial(self.shell.workspace.plan_undo, self._runs[row.address].id))
+            self.open_plan(partial(self.app.workspace.plan_undo, self._runs[row.address].id))
 
     def action_show_run(self) -> None:
         if row := self.table.current:
@@ -70,12 +65,12 @@ class HistoryScreen(ListPage):
             self.app.push_screen(TextPage(f"Run {run.id}: {run.title}", history.run_lines(run)))
 
     async def _load(self) -> None:
-        runs = await asyncio.to_thread(list[PastRun], self.shell.workspace.history.runs())
+        runs = await asyncio.to_thread(list[PastRun], self.app.workspace.history.runs())
         self._runs = {Address("", "", run.id, "", run.title): run for run in runs}
-        self.empty = line(
+        self.empty_notice = line(
             ("No runs yet. Every run is recorded here, so that it can be undone.", TextStyle.MUTED)
         )
-        self.fill(
+        self.set_rows(
             history.COLUMNS[2:5],
             [
                 Row(

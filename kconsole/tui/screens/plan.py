@@ -1,6 +1,6 @@
-"""The plan: the only door to a write."""
+"""Shows a plan and asks for consent. Every write of the console starts here."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from textual.widget import Widget
@@ -10,10 +10,12 @@ from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.engine.guard import Approvals
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
-from kconsole.tui.components.dialogs import ConfirmDialog, ask_for_name
+from kconsole.tui.components.dialogs import ConfirmDialog, ask_to_trust, type_name_dialog
 from kconsole.tui.components.page import Page
+from kconsole.tui.core.host import MakePlan
 from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.text import TextView
+from kconsole.workspace.targets import UntrustedError
 
 
 class PlanScreen(Page):
@@ -38,15 +40,14 @@ class PlanScreen(Page):
         key("plan_again", "ctrl+r", "plan_again", "plan again", "Plan again"),
     ]
 
-    def __init__(self, make: Callable[[], Awaitable[Plan]], on_apply: Callable[[], None]) -> None:
+    def __init__(self, make_plan: MakePlan, on_apply: Callable[[], None]) -> None:
         super().__init__()
-        self._make = make
+        self._make_plan = make_plan
         self._on_apply = on_apply
         self._view = TextView(on_move=lambda: None)
-        self._whole: Plan | None = None
+        self._full_plan: Plan | None = None
         self._left_out: set[int] = set()
-        self._owners: list[int] = []
-        """The key of the state that each line belongs to."""
+        self._state_key_by_line: list[int] = []
         self._fold = True
 
     def body(self) -> Iterable[Widget]:
@@ -58,108 +59,123 @@ class PlanScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # An `a` that is typed ahead does nothing: what has not been shown is not applied.
         if action == "apply":
-            return bool(self._whole and self._plan.pending)
+            return bool(self._full_plan and self._plan.pending)
         if action == "switch_option":
             return any(change.write_options for change in self._plan.changes)
         if action in ("leave_out", "next_change"):
-            return len(set(self._owners)) > 1
+            return len(set(self._state_key_by_line)) > 1
         return True
 
     def action_plan_again(self) -> None:
-        self._whole, self._owners = None, []
+        self._full_plan, self._state_key_by_line = None, []
         self.title_bar.show(line(("Plan", TextStyle.STRONG)))
         self._view.show([line(("Asking the server…", TextStyle.MUTED))])
         self.spawn(self._load, "plan")
 
     def action_switch_option(self) -> None:
-        if plan := self._whole:
-            here = self._owners[self._view.line_number]
-            changes = sorted(self._plan.changes, key=lambda change: change.state.key != here)
-            switch = next(switch for change in changes for switch in change.write_options)
-            self._make = partial(self.shell.workspace.plan_with_next_option, plan, switch)
+        """Plan again with a write option switched, preferring that of the cursor's change."""
+        if plan := self._full_plan:
+            cursor_key = self._state_key_by_line[self._view.line_number]
+            changes = sorted(self._plan.changes, key=lambda change: change.state.key != cursor_key)
+            option = next(option for change in changes for option in change.write_options)
+            self._make_plan = partial(self.app.workspace.plan_with_next_option, plan, option)
             self.action_plan_again()
 
     def action_fold(self) -> None:
-        self._fold ^= True
+        self._fold = not self._fold
         self._show()
 
     def action_leave_out(self) -> None:
-        owner = self._owners[self._view.line_number]
-        self._left_out ^= {owner}
+        state_key = self._state_key_by_line[self._view.line_number]
+        self._left_out ^= {state_key}
         self._show()
-        self._view.go_to_line(self._owners.index(owner))
+        self._view.go_to_line(self._state_key_by_line.index(state_key))
 
     def action_next_change(self) -> None:
-        here = self._view.line_number
-        later = (n for n in range(here, len(self._owners)) if self._owners[n] != self._owners[here])
+        keys, current = self._state_key_by_line, self._view.line_number
+        later = (n for n in range(current, len(keys)) if keys[n] != keys[current])
         self._view.go_to_line(next(later, 0))
 
     def action_apply(self) -> None:
-        self.spawn(self._apply, "apply", hold=True)
+        self.spawn(self._apply, "apply", block_keys=True)
 
     @property
     def _plan(self) -> Plan:
-        return (self._whole or Plan(())).without(self._left_out)
+        """Return the plan without the changes that the user has left out; empty while loading."""
+        return (self._full_plan or Plan(())).without(self._left_out)
 
     async def _load(self) -> None:
         try:
-            self._whole = await self.shell.trusting(self._make)
+            self._full_plan = await self._plan_asking_for_trust()
         except KconsoleError as error:
             self._view.show(line((text, TextStyle.BAD)) for text in str(error).split("\n"))
         else:
-            self.labels = list(dict.fromkeys(change.target for change in self._whole.changes))
-            self.show_target()
+            self.target_labels = list(
+                dict.fromkeys(change.target for change in self._full_plan.changes)
+            )
+            self.update_header()
             self._show()
 
+    async def _plan_asking_for_trust(self) -> Plan:
+        """Make the plan, asking about each untrusted kubeconfig that its states name."""
+        while True:
+            try:
+                return await self._make_plan()
+            except UntrustedError as error:
+                if not await ask_to_trust(self.app, error):
+                    raise
+
     def _show(self) -> None:
-        if self._whole is None:
+        """Draw each change that has something to say, and the summary in the title."""
+        if self._full_plan is None:
             return
-        plan, with_target = self._plan, plans.spans_targets(self._whole)
-        kept = {change.state.key for change in plan.changes}
+        plan, with_target = self._plan, plans.spans_targets(self._full_plan)
+        included = {change.state.key for change in plan.changes}
         lines: list[Line] = []
-        self._owners = []
-        for change in self._whole.changes:
-            if change.state.key not in kept:
+        self._state_key_by_line = []
+        for change in self._full_plan.changes:
+            if change.state.key not in included:
                 why = (
                     "" if change.state.key in self._left_out else ", along with what it depends on"
                 )
-                own = [line((f"○ {change.state}  left out{why}", TextStyle.MUTED))]
-            elif change.writes or change.error or change.notes or len(kept) == 1:
-                diff = plans.body(change, reveal=self.shell.reveal, fold=self._fold)
-                own = [plans.heading(change, with_target=with_target), *indented(diff)]
+                change_lines = [line((f"○ {change.state}  left out{why}", TextStyle.MUTED))]
+            elif change.writes or change.error or change.notes or len(included) == 1:
+                diff = plans.body(change, reveal=self.app.reveal, fold=self._fold)
+                change_lines = [plans.heading(change, with_target=with_target), *indented(diff)]
             else:
                 continue
-            lines += own
-            self._owners += [change.state.key] * len(own)
+            lines += change_lines
+            self._state_key_by_line += [change.state.key] * len(change_lines)
         self._view.show(lines or [line(("Nothing would change.", TextStyle.MUTED))])
-        tone = TextStyle.BAD if plan.errors else TextStyle.ACCENT
+        style = TextStyle.BAD if plan.errors else TextStyle.ACCENT
         self.title_bar.show(
-            line((f"Plan: {plan.title}", TextStyle.STRONG)), line((plans.summary(plan), tone))
+            line((f"Plan: {plan.title}", TextStyle.STRONG)), line((plans.summary(plan), style))
         )
         self.refresh_bindings()
 
     async def _apply(self) -> None:
-        plan, workspace = self._plan, self.shell.workspace
+        """Start the run, if the plan has no errors and the user gives every confirmation."""
+        plan, workspace = self._plan, self.app.workspace
         if plan.errors:
-            return self.shell.show_toast(
+            return self.app.show_toast(
                 "A plan with an error does not run. Mend it, or leave it out with space.",
-                trouble=True,
+                error=True,
             )
-        if approvals := await self._consents(plan):
+        if approvals := await self._ask_confirmations(plan):
             run = workspace.run(plan, approvals)
             self._on_apply()
-            await self.shell.start(run)
+            self.app.start_run(run)
         return None
 
-    async def _consents(self, plan: Plan) -> Approvals | None:
+    async def _ask_confirmations(self, plan: Plan) -> Approvals | None:
+        """Ask each question that the guard requires; None as soon as one is declined."""
         approvals = Approvals()
-        for each in self.shell.workspace.confirmations(plan):
+        for each in self.app.workspace.confirmations(plan):
             if each.name:
-                agreed = bool(
-                    await self.shell.ask(ask_for_name(each.question, each.name, each.detail))
-                )
+                dialog = type_name_dialog(each.question, each.name, each.detail)
+                agreed = bool(await self.app.ask(dialog))
             else:
-                agreed = bool(await self.shell.ask(ConfirmDialog(each.question, each.detail)))
+                agreed = bool(await self.app.ask(ConfirmDialog(each.question, each.detail)))
             if not agreed:
                 return None
             approvals |= each.grants

@@ -1,5 +1,6 @@
-"""A run as it happens: a bar and a reason for each state."""
+"""Shows a run as it happens, with a progress bar and a reason for each state."""
 
+import asyncio
 from collections.abc import Iterable
 from functools import partial
 
@@ -9,6 +10,7 @@ from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line
 from kconsole.model.change import Change
 from kconsole.model.errors import StateError
+from kconsole.model.explorer import HasLogs
 from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.text import format_clock
@@ -40,11 +42,13 @@ class RunScreen(Page):
         ),
     ]
 
-    def __init__(self, activity: BackgroundRun, draft: Page | None = None) -> None:
+    def __init__(self, background_run: BackgroundRun, draft: Page | None = None) -> None:
         super().__init__()
         self._draft = draft
-        self.activity = activity
-        self.labels = list(dict.fromkeys(change.target for change in activity.run.plan.changes))
+        self.background_run = background_run
+        self.target_labels = list(
+            dict.fromkeys(change.target for change in background_run.run.plan.changes)
+        )
         self._view = TextView(on_move=self.refresh_bindings)
         self._changes: list[Change] = []
 
@@ -52,99 +56,108 @@ class RunScreen(Page):
         yield self._view
 
     def on_mount(self) -> None:
-        self.activity.listeners.add(self.show_news_soon)
+        self.background_run.listeners.add(self.redraw_soon)
         self.set_interval(1, self._show_title)
-        self.show_news()
+        self.redraw()
 
     def on_unmount(self) -> None:
-        self.activity.listeners.discard(self.show_news_soon)
+        self.background_run.listeners.discard(self.redraw_soon)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "cancel":
-            return self.activity.running
+            return self.background_run.running
         if action == "undo_run":
-            return any(event.written for event in self.activity.latest.values())
+            return any(event.written for event in self.background_run.latest_events.values())
         if action == "unblock":
-            return any(health.suggested_fix for _, health in self._troubled())
+            return any(health.suggested_fix for _, health in self._diagnosed_changes())
         return True
 
     def action_back(self) -> None:
-        if self.activity.running:
-            self.shell.show_toast("The run goes on in the background. Press R to see it.")
+        if self.background_run.running:
+            self.app.show_toast("The run goes on in the background. Press R to see it.")
         self.app.pop_screen()
         # If the write did not land, the user is back in their text.
-        if self.app.screen is self.spent_draft:
+        if self.app.screen is self.applied_draft:
             self.app.pop_screen()
 
     @property
-    def spent_draft(self) -> Page | None:
-        return self._draft if self.activity.all_written else None
+    def applied_draft(self) -> Page | None:
+        return self._draft if self.background_run.all_written else None
 
     def action_cancel(self) -> None:
-        self.activity.run.cancel()
+        self.background_run.run.cancel()
 
     def action_undo_run(self) -> None:
-        activity = self.activity
+        """Plan the reverse of this run, first cancelling it if it has writes left to make."""
+        background_run = self.background_run
 
         async def undo() -> None:
-            if not activity.all_written:
+            if not background_run.all_written:
                 # What it would go on to write could not be part of the reverse.
-                activity.run.cancel()
-                await activity.task
-            await self.shell.open_plan(
-                partial(self.shell.workspace.plan_undo, activity.run.id), activity.run.cancel
+                background_run.run.cancel()
+                await asyncio.wait([background_run.task])
+            await self.app.open_plan(
+                partial(self.app.workspace.plan_undo, background_run.run.id),
+                background_run.run.cancel,
             )
 
-        self.spawn(undo, hold=True)
+        self.spawn(undo, block_keys=True)
 
     def action_cause(self) -> None:
-        self.spawn(self._open_cause, hold=True)
+        self.spawn(self._open_cause, block_keys=True)
 
     def action_unblock(self) -> None:
-        for change, health in self._troubled():
+        """Plan the fix that the diagnosis suggests, such as removing a finalizer."""
+        for change, health in self._diagnosed_changes():
             if health.suggested_fix:
                 self.open_plan(
-                    partial(self.shell.workspace.plan_suggested_fix, change, health.suggested_fix)
+                    partial(self.app.workspace.plan_suggested_fix, change, health.suggested_fix)
                 )
                 break
 
-    def _troubled(self) -> list[tuple[Change, Health]]:
-        """The changes whose trouble has a known cause, the one under the cursor first."""
+    def _diagnosed_changes(self) -> list[tuple[Change, Health]]:
+        """Return the changes whose health names a cause, the one under the cursor first."""
         if not self._changes:
             return []
         changes = [
             self._changes[min(self._view.line_number, len(self._changes) - 1)],
             *self._changes,
         ]
-        events = ((change, self.activity.latest.get(change.state.key)) for change in changes)
-        return [(change, e.health) for change, e in events if e and e.health and e.health.cause]
+        events = (
+            (change, self.background_run.latest_events.get(change.state.key)) for change in changes
+        )
+        return [
+            (change, event.health)
+            for change, event in events
+            if event and event.health and event.health.cause
+        ]
 
     async def _open_cause(self) -> None:
-        here = self._changes[min(self._view.line_number, len(self._changes) - 1)]
-        change, health = next(iter(self._troubled()), (here, None))
+        """Show the events and logs of the resource at fault, or else of the cursor's resource."""
+        under_cursor = self._changes[min(self._view.line_number, len(self._changes) - 1)]
+        change, health = next(iter(self._diagnosed_changes()), (under_cursor, None))
         address = health.cause if health and health.cause else change.state.address
-        target = self.shell.workspace.targets.get(change.state.target_ref)
+        target = self.app.workspace.targets.get(change.state.target_ref)
         kinds = [
             k for k in await target.kinds() if (k.group, k.name) == (address.group, address.kind)
         ]
         if not kinds:
             raise StateError(f"{address} does not exist")
         (resource,) = await read_all(target, kinds[0], [address])
-        has_logs = "logs" in kinds[0].actions
-        await self.app.push_screen(
-            LogsScreen(target, resource, with_details=True)
-            if has_logs
-            else DetailsScreen(target, resource)
-        )
+        if "logs" in kinds[0].actions and isinstance(target, HasLogs):
+            await self.app.push_screen(LogsScreen(target, resource, with_details=True))
+        else:
+            await self.app.push_screen(DetailsScreen(target, resource))
 
-    def show_news(self) -> None:
-        latest = self.activity.latest
+    def redraw(self) -> None:
+        """List each change that writes, or that has not ended well, with its latest event."""
+        latest = self.background_run.latest_events
 
-        def is_news(change: Change) -> bool:
+        def is_worth_listing(change: Change) -> bool:
             event = latest.get(change.state.key)
             return change.writes or bool(event and not (isinstance(event, Result) and event.ok))
 
-        self._changes = list(filter(is_news, self.activity.run.plan.changes))
+        self._changes = list(filter(is_worth_listing, self.background_run.run.plan.changes))
         width = min(
             max((len(str(change.state)) for change in self._changes), default=0),
             self.size.width // 2,
@@ -157,19 +170,15 @@ class RunScreen(Page):
         self.refresh_bindings()
 
     def _show_title(self) -> None:
-        activity = self.activity
-        if activity.running:
-            standing = (
-                f"Applying: {len(activity.run.results)} of {len(activity.run.plan.changes)} done",
-                TextStyle.BUSY,
-            )
+        background_run = self.background_run
+        if background_run.running:
+            done, total = len(background_run.run.results), len(background_run.run.plan.changes)
+            status = (f"Applying: {done} of {total} done", TextStyle.BUSY)
+        elif background_run.ok:
+            status = (f"Done: {background_run.summary}", TextStyle.GOOD)
         else:
-            standing = (
-                (f"Done: {activity.summary}", TextStyle.GOOD)
-                if activity.ok
-                else (f"Not done: {activity.summary}", TextStyle.BAD)
-            )
+            status = (f"Not done: {background_run.summary}", TextStyle.BAD)
         self.title_bar.show(
-            line(standing, (f"  {activity.run.plan.title}", TextStyle.MUTED)),
-            line(format_clock(activity.seconds)),
+            line(status, (f"  {background_run.run.plan.title}", TextStyle.MUTED)),
+            line(format_clock(background_run.elapsed_seconds)),
         )

@@ -1,4 +1,4 @@
-"""The states in the user's files, and how each stands with its target."""
+"""Shows the states in the user's files, and whether each is in sync with its target."""
 
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
 from kconsole.model.resource import Row
 from kconsole.model.state import Address
+from kconsole.tui.components.dialogs import ask_to_trust
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
@@ -19,8 +20,8 @@ from kconsole.workspace.targets import UntrustedError
 from kconsole.yamlio.reader import ParseError
 
 
-def standing(change: Change) -> tuple[str, Health]:
-    """A word for how a state stands, and what there is to say of that."""
+def sync_status(change: Change) -> tuple[str, Health]:
+    """Classify a state as invalid, missing, drifted, unhealthy or in sync, with the reason."""
     if change.error:
         return "invalid", Health.failed(change.error)
     if change.action is Action.CREATE:
@@ -31,8 +32,8 @@ def standing(change: Change) -> tuple[str, Health]:
         return "drifted", Health.progressing(format_paths(d.path for d in change.differences))
     if change.health and not change.health.ok:
         return "unhealthy", Health.failed(change.health.message)
-    kept = format_paths(path[-2:] for path in change.unmanaged_paths)
-    return "in sync", Health.ready(f"not in the file, kept: {kept}" if kept else "")
+    unmanaged = format_paths(path[-2:] for path in change.unmanaged_paths)
+    return "in sync", Health.ready(f"not in the file, kept: {unmanaged}" if unmanaged else "")
 
 
 class StatesScreen(ListPage):
@@ -53,95 +54,106 @@ class StatesScreen(ListPage):
     def __init__(self, monitor: Monitor, paths: tuple[str, ...]) -> None:
         super().__init__(f"States in {', '.join(paths)}")
         self._monitor = monitor
-        self._keys: dict[Address, int] = {}
-        self._told = ""
+        self._state_keys: dict[Address, int] = {}
+        self._last_problem = ""
         self.table.name_title, self.table.has_age = "STATE", False
 
     def on_mount(self) -> None:
-        self._follow()
+        self._start_monitor()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "remove_kept" or bool(self._change and self._change.unmanaged_paths)
+        return action != "remove_kept" or bool(
+            self._current_change and self._current_change.unmanaged_paths
+        )
 
-    def cursor_moved(self) -> None:
-        super().cursor_moved()
+    def update_title(self) -> None:
+        super().update_title()
         self.refresh_bindings()
-        if self._monitor.problem and self._keys:
+        if self._monitor.problem and self._state_keys:
             self.title_bar.show(line((f"Stale: {self._monitor.problem}", TextStyle.BAD)))
 
     def action_plan(self) -> None:
         keys = (
-            [self._keys[row.address] for row in self.table.chosen] if self.table.rows.marked else []
+            [self._state_keys[row.address] for row in self.table.selected_rows]
+            if self.table.rows.marked
+            else []
         )
         self.open_plan(partial(self._monitor.plan, keys))
 
     def action_drift(self) -> None:
-        if change := self._change:
-            body = plans.body(change, reveal=self.shell.reveal, fold=False)
-            word, health = standing(change)
-            extra = [line((f"! {health.message}", TextStyle.BAD))] if word == "unhealthy" else []
+        if change := self._current_change:
+            body = plans.body(change, reveal=self.app.reveal, fold=False)
+            status, health = sync_status(change)
+            extra = [line((f"! {health.message}", TextStyle.BAD))] if status == "unhealthy" else []
             legend = line(("- as it is now   + as the file has it", TextStyle.MUTED))
-            lines = [
-                plans.heading(change),
-                *indented([*body, *extra]),
-                *([(), legend] * change.writes),
-            ]
-            self.app.push_screen(TextPage(f"{change.state.source.at()}{word}", lines))
+            lines = [plans.heading(change), *indented([*body, *extra])]
+            if change.writes:
+                lines += [(), legend]
+            self.app.push_screen(TextPage(f"{change.state.source.at()}{status}", lines))
 
     def action_edit_file(self) -> None:
-        async def edit(file: str, number: int) -> None:
+        """Edit the file that cannot be parsed, if there is one, or else the cursor's state."""
+
+        async def edit(file: str, line_number: int) -> None:
             from kconsole.tui.screens.edit import FileEditScreen  # The text area is slow to import.
 
-            await self.app.push_screen(FileEditScreen(self._monitor, FileText(Path(file)), number))
+            await self.app.push_screen(
+                FileEditScreen(self._monitor, FileText(Path(file)), line_number)
+            )
 
-        if isinstance(broken := self._monitor.problem, ParseError):
-            self.spawn(partial(edit, broken.name, broken.line), hold=True)
-        elif change := self._change:
+        if isinstance(error := self._monitor.problem, ParseError):
+            self.spawn(partial(edit, error.name, error.line), block_keys=True)
+        elif change := self._current_change:
             source = change.state.source
-            self.spawn(partial(edit, source.file, source.line_of(())), hold=True)
+            self.spawn(partial(edit, source.file, source.line_of(())), block_keys=True)
 
     def action_remove_kept(self) -> None:
-        if change := self._change:
+        """Plan the removal of the live fields that the state's file does not mention."""
+        if change := self._current_change:
             self.open_plan(partial(self._monitor.plan_removal, change))
 
     @property
-    def _change(self) -> Change | None:
+    def _current_change(self) -> Change | None:
+        """Return the planned change of the state under the cursor; None without a row."""
         row = self.table.current
-        return self._monitor.changes.get(self._keys[row.address]) if row else None
+        return self._monitor.changes.get(self._state_keys[row.address]) if row else None
 
-    def _follow(self) -> None:
-        self.spawn(partial(self._monitor.follow, self.show_news_soon), "monitor")
+    def _start_monitor(self) -> None:
+        self.spawn(partial(self._monitor.follow, self.redraw_soon), "monitor")
 
-    def show_news(self) -> None:
+    def redraw(self) -> None:
         changes, problem = self._monitor.changes, self._monitor.problem
-        self.labels = list(dict.fromkeys(change.target for change in changes.values()))
-        self.table.scope_title = "TARGET" if len(self.labels) > 1 else ""
+        self.target_labels = list(dict.fromkeys(change.target for change in changes.values()))
+        self.table.scope_title = "TARGET" if len(self.target_labels) > 1 else ""
         self.table.stale = bool(problem)
-        self.empty = line(
+        self.empty_notice = line(
             (str(problem), TextStyle.BAD)
             if problem
             else ("These files hold no states.", TextStyle.MUTED)
         )
-        self.standing = line(("✖ stale", TextStyle.BAD) if problem else ("● live", TextStyle.GOOD))
-        rows, self._keys = [], {}
-        for number, change in changes.items():
-            word, health = standing(change)
+        self.connection_status = line(
+            ("✖ stale", TextStyle.BAD) if problem else ("● live", TextStyle.GOOD)
+        )
+        rows, self._state_keys = [], {}
+        for state_key, change in changes.items():
+            status, health = sync_status(change)
             name = str(change.state) or change.state.source.at().removesuffix(": ")
             address = Address("", "", "", change.target, name)
-            if address in self._keys:
-                address = address._replace(kind=str(number))
-            self._keys[address] = number
+            if address in self._state_keys:
+                address = address._replace(kind=str(state_key))
+            self._state_keys[address] = state_key
             rows.append(
-                Row(address, (word, Path(change.state.source.file).name, health.message), health)
+                Row(address, (status, Path(change.state.source.file).name, health.message), health)
             )
-        self.fill(("STANDING", "FILE", "WHY"), rows)
-        self.show_target()
-        if problem and changes and str(problem) != self._told:
-            self.shell.show_toast(str(problem), trouble=True)
-        self._told = str(problem)
+        self.set_rows(("STANDING", "FILE", "WHY"), rows)
+        self.update_header()
+        if problem and changes and str(problem) != self._last_problem:
+            self.app.show_toast(str(problem), error=True)
+        self._last_problem = str(problem)
         if isinstance(problem, UntrustedError):
             self.spawn(partial(self._trust, problem), "trust")
 
     async def _trust(self, error: UntrustedError) -> None:
-        if await self.shell.ask_trust(error):
-            self._follow()
+        """Ask about a kubeconfig that a state names, and start over if it is trusted."""
+        if await ask_to_trust(self.app, error):
+            self._start_monitor()

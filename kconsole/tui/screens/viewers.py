@@ -1,8 +1,9 @@
-"""Reading one resource: its YAML, its details and events, and its logs."""
+"""Shows one resource: its YAML, its details and events, or its logs."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
+from typing import Protocol
 
 from textual.widget import Widget
 
@@ -17,8 +18,12 @@ from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.text import TextView, yaml_lines
 from kconsole.yamlio.writer import dump_yaml
 
-MOST_LOG_LINES = 5000
-_LONGEST_LOG_LINE = 4000
+MAX_LOG_LINES = 5000
+_MAX_LOG_LINE_LENGTH = 4000
+
+
+class TargetWithLogs(Target, HasLogs, Protocol):
+    """What a target is known to be after `isinstance(target, HasLogs)`."""
 
 
 class YamlScreen(TextPage):
@@ -26,19 +31,22 @@ class YamlScreen(TextPage):
 
     def __init__(self, target: Target, resource: Resource) -> None:
         super().__init__(str(resource.address))
-        self.labels = [target.label]
+        self.target_labels = [target.label]
         self._resource = resource
         self._revealed = False
 
     def on_mount(self) -> None:
-        self._revealed = not self.shell.reveal
-        self.action_reveal()
+        self._revealed = self.app.reveal
+        self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "reveal" or bool(self._resource.secret_paths)
 
     def action_reveal(self) -> None:
-        self._revealed ^= True
+        self._revealed = not self._revealed
+        self.redraw()
+
+    def redraw(self) -> None:
         body = mask_secrets(
             self._resource.with_status, () if self._revealed else self._resource.secret_paths
         )
@@ -48,7 +56,7 @@ class YamlScreen(TextPage):
 class DetailsScreen(TextPage):
     def __init__(self, target: Target, resource: Resource) -> None:
         super().__init__(str(resource.address), [line(("Loading…", TextStyle.MUTED))])
-        self.labels = [target.label]
+        self.target_labels = [target.label]
         self._target = target
         self._resource = resource
 
@@ -68,10 +76,11 @@ class LogsScreen(TextPage):
         ),
     ]
 
-    def __init__(self, target: Target, resource: Resource, *, with_details: bool = False) -> None:
+    def __init__(
+        self, target: TargetWithLogs, resource: Resource, *, with_details: bool = False
+    ) -> None:
         super().__init__(f"Logs of {resource.address}")
-        self.labels = [target.label]
-        assert isinstance(target, HasLogs)
+        self.target_labels = [target.label]
         self._target = target
         self._resource = resource
         self._details = TextView(id="cause") if with_details else None
@@ -83,29 +92,31 @@ class LogsScreen(TextPage):
 
     def on_mount(self) -> None:
         self.set_focus(self.view)
-        self.spawn(self._follow, "logs")
+        self.spawn(self._stream_log, "logs")
         if details := self._details:
             self.spawn(
                 lambda: _follow_details(self._target, self._resource, details, events_first=True)
             )
 
     def action_previous_run(self) -> None:
-        self._previous ^= True
-        self.spawn(self._follow, "logs")
+        """Switch between the log of the running container and that of its last termination."""
+        self._previous = not self._previous
+        self.spawn(self._stream_log, "logs")
 
     def action_other_container(self) -> None:
         async def choose() -> None:
             sources = await self._target.log_sources(self._resource)
-            picked = await self.shell.ask(
+            picked = await self.app.ask(
                 ChoiceDialog("Logs of", [f"{s.pod.name}  {s.container}" for s in sources])
             )
             if picked is not None:
                 self._source = sources[picked]
-                self.spawn(self._follow, "logs")
+                self.spawn(self._stream_log, "logs")
 
-        self.spawn(choose, hold=True)
+        self.spawn(choose, block_keys=True)
 
-    async def _follow(self) -> None:
+    async def _stream_log(self) -> None:
+        """Follow the chosen container's log, by default the first one's, and say how it ended."""
         self.view.show([])
         ending = ("The log has ended.", TextStyle.MUTED)
         try:
@@ -113,33 +124,39 @@ class LogsScreen(TextPage):
             self._source = self._source or next(iter(sources), None)
             if self._source is None:
                 return self.view.show([line(("It has no pods.", TextStyle.MUTED))])
-            which = f"  {self._source.container}{', previous run' * self._previous}"
+            container = f"  {self._source.container}"
+            if self._previous:
+                container += ", previous run"
             self.title_bar.show(
-                line((f"Logs of {self._source.pod}", TextStyle.STRONG), (which, TextStyle.ACCENT)),
-                line((f"o: {len(sources) - 1} more" * (len(sources) > 1), TextStyle.MUTED)),
+                line(
+                    (f"Logs of {self._source.pod}", TextStyle.STRONG), (container, TextStyle.ACCENT)
+                ),
+                line((f"o: {len(sources) - 1} more" if len(sources) > 1 else "", TextStyle.MUTED)),
             )
             async with aclosing(
                 self._target.logs(self._source, previous=self._previous)
             ) as batches:
                 async for batch in batches:
-                    lines = [line(text[:_LONGEST_LOG_LINE]) for text in batch[-MOST_LOG_LINES:]]
-                    self.view.append(lines, MOST_LOG_LINES)
+                    lines = [line(text[:_MAX_LOG_LINE_LENGTH]) for text in batch[-MAX_LOG_LINES:]]
+                    self.view.append(lines, MAX_LOG_LINES)
                     await asyncio.sleep(0.02)  # A flood must leave time for keys.
         except KconsoleError as error:
             ending = (f"No log: {error}", TextStyle.BAD)
-        return self.view.append([line(ending)], MOST_LOG_LINES)
+        return self.view.append([line(ending)], MAX_LOG_LINES)
 
 
 async def _follow_details(
-    target: Target, resource: Resource, view: TextView, events_first: bool = False
+    target: Target, resource: Resource, view: TextView, *, events_first: bool = False
 ) -> None:
-    async with aclosing(target.details(resource)) as news:
-        async for sections in news:
+    """Keep a view showing a resource's details, whose last section is its events."""
+    async with aclosing(target.details(resource)) as updates:
+        async for sections in updates:
             ordered = [sections[-1], *sections[:-1]] if events_first else sections
             view.show([each for section in ordered for each in _section_lines(section)])
 
 
 def _section_lines(section: Section) -> Sequence[Line]:
+    """Lay out a section as its title, its aligned rows and a blank line."""
     widths = [max(map(len, column)) for column in zip(*section.rows, strict=True)]
     lines = [line((section.title, TextStyle.ACCENT))]
     for number, row in enumerate(section.rows):

@@ -1,33 +1,37 @@
-"""A text area for YAML, which marks the line of an error."""
+"""Provides the text area for YAML, which marks the lines that have errors."""
 
 from rich.style import Style
 from rich.text import Text
+from textual import getters
 from textual.events import Key
 from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
-from kconsole.tui.widgets.render import console_of
+from kconsole.tui.core.host import Host
 
-_MOST_HIGHLIGHTED = 2000
+_MAX_HIGHLIGHTED_LINES = 2000
 """Lines. Beyond this, highlighting would make each key lag."""
 
 
 class Editor(TextArea):
+    app = getters.app(Host)
+
     def __init__(self, text: str) -> None:
-        language = "yaml" if text.count("\n") <= _MOST_HIGHLIGHTED else None
+        language = "yaml" if text.count("\n") <= _MAX_HIGHLIGHTED_LINES else None
         super().__init__(
             text, language=language, tab_behavior="indent", show_line_numbers=True, compact=True
         )
         self.indent_width = 2
         self.cursor_blink = False
-        self._faulty: set[int] = set()
+        self._error_lines: set[int] = set()
 
     def on_mount(self) -> None:
-        self.watch(self.app, "theme", self._take_colours)
+        self.watch(self.app, "theme", self._apply_palette)
 
-    def mark(self, lines: set[int]) -> None:
-        if lines != self._faulty:
-            self._faulty = lines
+    def mark_errors(self, lines: set[int]) -> None:
+        """Highlight these lines, counted from 1, in place of those highlighted before."""
+        if lines != self._error_lines:
+            self._error_lines = lines
             self.notify_style_update()
             self.refresh()
 
@@ -38,24 +42,25 @@ class Editor(TextArea):
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor((min(row, self.document.line_count - 1), 0), center=True)
 
-    def find(self, sought: str) -> bool:
-        """Put the cursor at the end of the next line that holds the text."""
+    def find(self, search_text: str) -> bool:
+        """Move to the end of the next line that contains the text; return False if none does."""
         lines, (row, _) = self.document.lines, self.cursor_location
         order = ((row + n) % len(lines) for n in range(1, len(lines) + 1))
-        found = next((n for n in order if sought.lower() in lines[n].lower()), None)
+        found = next((n for n in order if search_text.lower() in lines[n].lower()), None)
         if found is not None:
             self.move_cursor((found, len(lines[found])), center=True)
         return found is not None
 
     def get_line(self, line_index: int) -> Text:
         text = super().get_line(line_index)
-        if line_index + 1 in self._faulty:
+        if line_index + 1 in self._error_lines:
             text.stylize(
                 Style(underline=True, reverse=True), len(text.plain) - len(text.plain.lstrip())
             )
         return text
 
     def on_key(self, event: Key) -> None:
+        """Make Enter keep the indentation, counting a list item's dash as part of it."""
         if event.key == "enter":
             event.prevent_default()
             event.stop()
@@ -67,15 +72,15 @@ class Editor(TextArea):
                 maintain_selection_offset=False,
             )
 
-    def _take_colours(self) -> None:
-        palette = console_of(self).palette
-        ground = Style(color=palette.text, bgcolor=palette.background)
+    def _apply_palette(self) -> None:
+        palette = self.app.palette
+        base_style = Style(color=palette.text, bgcolor=palette.background)
         values = Style(color=palette.busy)
         self.register_theme(
             TextAreaTheme(
                 palette.name,
-                base_style=ground,
-                gutter_style=ground + Style(color=palette.muted),
+                base_style=base_style,
+                gutter_style=base_style + Style(color=palette.muted),
                 cursor_style=Style(color=palette.background, bgcolor=palette.text),
                 cursor_line_style=Style(bgcolor=palette.panel),
                 cursor_line_gutter_style=Style(color=palette.text, bgcolor=palette.panel),

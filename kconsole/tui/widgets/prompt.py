@@ -1,8 +1,6 @@
-"""The line at the bottom into which commands, filters and searches are typed."""
+"""Provides the line at the bottom into which commands, filters and searches are typed."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-
+from textual import getters
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -10,32 +8,25 @@ from textual.widget import Widget
 from textual.widgets import Input, Label
 
 from kconsole.display.lines import TextStyle, line
+from kconsole.tui.core.host import Host
+from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.bars import Bar
-from kconsole.tui.widgets.render import console_of
-
-
-@dataclass(frozen=True)
-class Question:
-    sign: str
-    answered: Callable[[str], object]
-    value: str = ""
-    hint: str = ""
-    typed: Callable[[str], object] = lambda _: None
-    """Called as the text changes, and with none when the user gives up."""
-    completions: Callable[[str], Sequence[str]] = lambda _: ()
 
 
 class Field(Input):
+    """A one-line input."""
+
     def __init__(self, value: str = "", placeholder: str = "") -> None:
         super().__init__(value, placeholder, compact=True)
         self.cursor_blink = False  # Blinking would keep an idle console drawing.
 
 
 class Prompt(Horizontal):
-    BINDINGS = [Binding("escape", "give_up", show=False), Binding("tab", "complete", show=False)]
+    app = getters.app(Host)
+    BINDINGS = [Binding("escape", "cancel", show=False), Binding("tab", "complete", show=False)]
 
-    _question: Question | None = None
-    _earlier_focus: Widget | None = None
+    _request: PromptRequest | None = None
+    _previous_focus: Widget | None = None
 
     def compose(self) -> ComposeResult:
         yield Label(markup=False)
@@ -45,52 +36,55 @@ class Prompt(Horizontal):
     def on_mount(self) -> None:
         self.query_one(Field).can_focus = False
 
-    def ask(self, question: Question) -> None:
-        self._question, self._earlier_focus = question, self.screen.focused
-        self.query_one(Label).update(question.sign)
+    def ask(self, request: PromptRequest) -> None:
+        """Show the prompt in place of the footer, and give it the focus."""
+        self._request, self._previous_focus = request, self.screen.focused
+        self.query_one(Label).update(request.prefix)
         field = self.query_one(Field)
-        field.value, field.can_focus = question.value, True
+        field.value, field.can_focus = request.value, True
         self.screen.add_class("asking")
         self.screen.set_focus(field, scroll_visible=False)
-        self.offer()
+        self.show_completions()
 
-    def offer(self) -> None:
-        if self._question:
-            options = self._question.completions(self.query_one(Field).value)[:12]
+    def show_completions(self) -> None:
+        """Show the completions of the typed text, or else the hint; do nothing if closed."""
+        if self._request:
+            options = self._request.completions(self.query_one(Field).value)[:12]
             text = "  ".join(option.split()[-1] for option in options)
             self.query_one(Bar).show(
-                line((f"tab: {text}" if text else self._question.hint, TextStyle.MUTED))
+                line((f"tab: {text}" if text else self._request.hint, TextStyle.MUTED))
             )
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
-        self.offer()
-        console_of(self).spawn(self, self._tell_typed, "typed")
+        self.show_completions()
+        self.app.spawn(self, self._report_change, "change")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
-        if question := self._close():
-            question.typed(event.value)
-            question.answered(event.value.strip())
+        if request := self._close():
+            request.on_change(event.value)
+            request.on_submit(event.value.strip())
 
-    def action_give_up(self) -> None:
-        if question := self._close():
-            question.typed("")
+    def action_cancel(self) -> None:
+        if request := self._close():
+            request.on_change("")
 
     def action_complete(self) -> None:
         field = self.query_one(Field)
-        if self._question and (options := self._question.completions(field.value)):
+        if self._request and (options := self._request.completions(field.value)):
             field.value = options[0]
             field.action_end()
 
-    async def _tell_typed(self) -> None:
-        await console_of(self).typeahead.drained()  # Once for a burst of keys.
-        if self._question:
-            self._question.typed(self.query_one(Field).value)
+    async def _report_change(self) -> None:
+        await self.app.typeahead.drained()  # Once for a burst of keys.
+        if self._request:
+            self._request.on_change(self.query_one(Field).value)
 
-    def _close(self) -> Question | None:
-        question, self._question = self._question, None
-        self.screen.set_focus(self._earlier_focus, scroll_visible=False)
+    def _close(self) -> PromptRequest | None:
+        """Hide the prompt, give the focus back, and return its request; None if it was closed."""
+        request, self._request = self._request, None
+        self.screen.set_focus(self._previous_focus, scroll_visible=False)
         self.screen.remove_class("asking")
         self.query_one(Field).can_focus = False
-        return question
+        return request

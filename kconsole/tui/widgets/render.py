@@ -1,64 +1,65 @@
-"""From toned lines to what Textual draws. No text is ever parsed as markup."""
-
-from typing import TYPE_CHECKING, cast
+"""Turns lines of styled text into what Textual draws. No text is ever parsed as markup."""
 
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
-from textual.dom import DOMNode
+from textual import getters
 from textual.strip import Strip
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, text_of
-
-if TYPE_CHECKING:
-    from kconsole.tui.app import Console
+from kconsole.tui.core.host import Host
 
 
-def console_of(node: DOMNode) -> "Console":
-    return cast("Console", node.app)
+class ThemedWidget(Widget):
+    """A widget that draws its own lines, in the colours of the app's palette."""
+
+    app = getters.app(Host)
 
 
-def paint(widget: Widget, line: Line, *, cursor: bool = False) -> Strip:
-    palette = console_of(widget).palette
-    ground = widget.visual_style.rich_style  # Unlike widget.rich_style, it is cached.
+def render_strip(widget: ThemedWidget, line: Line, *, cursor: bool = False) -> Strip:
+    """Style a line as one full-width row of a widget; with `cursor`, highlight it."""
+    palette = widget.app.palette
+    base_style = widget.visual_style.rich_style  # Unlike widget.rich_style, it is cached.
     if cursor:
-        ground += Style(bgcolor=palette.cursor)
-    strip = Strip([Segment(text, ground + palette.tones[tone]) for text, tone in line])
-    return strip.crop_extend(0, widget.size.width, ground)
+        base_style += Style(bgcolor=palette.cursor)
+    strip = Strip([Segment(text, base_style + palette.styles[style]) for text, style in line])
+    return strip.crop_extend(0, widget.size.width, base_style)
 
 
-def fitted(text: str, width: int) -> str:
-    """The text in exactly so many cells."""
+def fit_to_width(text: str, width: int) -> str:
+    """Pad text to exactly this many cells, or cut it with an ellipsis."""
     if cell_len(text) > width:
         text = (chop_cells(text, width - 1)[0] if width > 2 else "") + "…"
     return text + " " * (width - cell_len(text))
 
 
-def wrapped(line: Line, width: int) -> list[Line]:
-    """A line as rows that break between words, each hanging under the first."""
+def wrap_line(line: Line, width: int) -> list[Line]:
+    """Break a line between words into rows of this width, indenting all but the first."""
     if any("\t" in text for text, _ in line):
-        line = tuple((text.replace("\t", "    "), tone) for text, tone in line)
-    whole = text_of(line)
-    if width < 10 or cell_len(whole) <= width:
+        line = tuple((text.replace("\t", "    "), style) for text, style in line)
+    text = text_of(line)
+    if width < 10 or cell_len(text) <= width:
         return [line]
-    hang = min(len(whole) - len(whole.lstrip()) + 2, width // 2)
+    indent = min(len(text) - len(text.lstrip()) + 2, width // 2)
     rows: list[Line] = []
     start = 0
-    while start < len(whole):
-        room = width - hang if rows else width
-        end = start + len(chop_cells(whole[start : start + room], room)[0])
-        if end < len(whole) and (space := whole.rfind(" ", start + room // 2, end + 1)) > 0:
+    while start < len(text):
+        room = width - indent if rows else width
+        end = start + len(chop_cells(text[start : start + room], room)[0])
+        if end < len(text) and (space := text.rfind(" ", start + room // 2, end + 1)) > 0:
             end = min(space + 1, end)
-        rows.append((*([(" " * hang, TextStyle.PLAIN)] if rows else []), *_part(line, start, end)))
+        row = _slice_line(line, start, end)
+        rows.append(((" " * indent, TextStyle.PLAIN), *row) if rows else row)
         start = end
     return rows
 
 
-def _part(line: Line, start: int, end: int) -> Line:
-    spans, at = [], 0
-    for text, tone in line:
-        if piece := text[max(0, start - at) : max(0, end - at)]:
-            spans.append((piece, tone))
-        at += len(text)
+def _slice_line(line: Line, start: int, end: int) -> Line:
+    """Return the characters from start to end, with their styles."""
+    spans, offset = [], 0
+    for text, style in line:
+        if piece := text[max(0, start - offset) : max(0, end - offset)]:
+            spans.append((piece, style))
+        offset += len(text)
     return tuple(spans)

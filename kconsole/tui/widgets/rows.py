@@ -1,4 +1,4 @@
-"""The rows of a list, filtered and in order. One change costs a search, not a sort."""
+"""Keeps a list's rows filtered and sorted. One change costs a binary search, not a sort."""
 
 import re
 from bisect import bisect_left, insort
@@ -12,7 +12,8 @@ from kconsole.model.state import Address
 from kconsole.model.text import one_line
 
 _DIGITS = re.compile(r"\d{1,12}")
-_FEW = 200
+_RESORT_THRESHOLD = 200
+"""From this many changes in a batch, sorting afresh is quicker than inserting each."""
 
 
 class Rows:
@@ -22,15 +23,17 @@ class Rows:
         self.columns: tuple[Column, ...] = ()
         self.marked: set[Address] = set()
         self.widths: list[int] = [0, 0]
-        """Of the widest scope, name, and cell of each column."""
-        self.text = ""
+        """The width of the widest scope, of the widest name, then of each column's widest cell."""
+        self.filter_text = ""
         self.only_unhealthy = False
         self.order = "name"
         """name, age, health, or a column's title."""
         self.descending = False
-        self._words: list[tuple[bool, re.Pattern[str]]] = []
+        self._terms: list[tuple[bool, re.Pattern[str]]] = []
+        """Each word of the filter: whether a row must match it or must not, and its pattern."""
 
     def set_columns(self, columns: tuple[Column, ...]) -> None:
+        """Adopt these columns. A list with a main column, as events have, starts newest first."""
         if columns != self.columns:
             self.columns = columns
             if not self.all and any(column.main for column in columns):
@@ -38,66 +41,75 @@ class Rows:
             self.widths = [*self.widths[:2], *(0 for _ in columns)]
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
-        few = len(rows) + len(gone) < _FEW
-        for address in (*gone, *(row.address for row in rows)) if few else gone:
-            old = self.all.pop(address, None)
-            if few and old and self._passes(old):
-                del self.shown[self.index(old)]
+        """Add or replace rows and drop those that are gone, keeping the filter and the order."""
+        is_small_batch = len(rows) + len(gone) < _RESORT_THRESHOLD
+        if is_small_batch:
+            for address in (*gone, *(row.address for row in rows)):
+                old = self.all.pop(address, None)
+                if old and self._matches(old):
+                    del self.shown[self.index(old)]
+        else:
+            for address in gone:
+                self.all.pop(address, None)
         self.marked.difference_update(gone)
         for row in rows:
             self.all[row.address] = row
-            if few and self._passes(row):
-                insort(self.shown, row, key=self._rank)
+            if is_small_batch and self._matches(row):
+                insort(self.shown, row, key=self._sort_key)
         texts = zip(
             *((row.address.scope, row.address.name, *row.cells) for row in rows), strict=False
         )
         for number, column in zip(range(len(self.widths)), texts, strict=False):
             widest = max(column, key=len)
             self.widths[number] = max(self.widths[number], cell_len(one_line(widest)))
-        if not few:
-            self.arrange()
+        if not is_small_batch:
+            self.rebuild()
 
     def filter(self, text: str) -> None:
         """Show the rows that match. As a filter is typed, most keys only take rows away."""
-        narrows = text and text.startswith(self.text) and not re.search(r"[!|*]", text)
+        narrows = text and text.startswith(self.filter_text) and not re.search(r"[!|*]", text)
         words = (word for word in text.lower().split() if word != "!")
-        self.text = text
-        self._words = [(not w.startswith("!"), _pattern(w.removeprefix("!"))) for w in words]
+        self.filter_text = text
+        self._terms = [(not w.startswith("!"), _compile_term(w.removeprefix("!"))) for w in words]
         if narrows:
-            self.shown = list(filter(self._passes, self.shown))
+            self.shown = list(filter(self._matches, self.shown))
         else:
-            self.arrange()
+            self.rebuild()
 
-    def arrange(self) -> None:
+    def rebuild(self) -> None:
         """Apply the filter and the order afresh."""
-        self.shown = sorted(filter(self._passes, self.all.values()), key=self._rank)
+        self.shown = sorted(filter(self._matches, self.all.values()), key=self._sort_key)
 
     def index(self, row: Row) -> int:
-        return bisect_left(self.shown, self._rank(row), key=self._rank)
+        """Return where a row is, or would be, in `shown`."""
+        return bisect_left(self.shown, self._sort_key(row), key=self._sort_key)
 
     def at(self, line: int) -> Row | None:
+        """Return the row on a line of the table; None beyond its ends."""
         if not 0 <= line < len(self.shown):
             return None
         return self.shown[-1 - line if self.descending else line]
 
     def line_of(self, address: Address | None) -> int | None:
+        """Return the line that shows an address; None if it is absent or filtered out."""
         row = self.all.get(address) if address else None
-        if row is None or not self._passes(row):
+        if row is None or not self._matches(row):
             return None
         return len(self.shown) - 1 - self.index(row) if self.descending else self.index(row)
 
-    def _passes(self, row: Row) -> bool:
+    def _matches(self, row: Row) -> bool:
+        """Return whether a row passes the filter."""
         if self.only_unhealthy and row.health.ok:
             return False
-        if not self._words:
+        if not self._terms:
             return True
         text = "\n".join((row.address.name, row.address.scoped_name, *row.cells)).lower()
-        for wanted, word in self._words:  # noqa: SIM110 - all() would double the time of a filter
-            if (word.search(text) is None) is wanted:
+        for must_match, pattern in self._terms:  # noqa: SIM110 - all() would double the time of a filter
+            if bool(pattern.search(text)) != must_match:
                 return False
         return True
 
-    def _rank(self, row: Row) -> Any:
+    def _sort_key(self, row: Row) -> Any:
         if self.order == "name":
             return row.address[3:], row.address
         if self.order == "age":
@@ -109,9 +121,8 @@ class Rows:
         return _DIGITS.sub(lambda digits: digits[0].zfill(12), cell), row.address
 
 
-def _pattern(word: str) -> re.Pattern[str]:
-    """A word as itself, but for | ^ $ and .* as in a regular expression."""
+def _compile_term(word: str) -> re.Pattern[str]:
+    """Compile a word of a filter, which is literal but for `|`, `^`, `$` and `.*`."""
     pieces = re.split(r"(\.\*|[|^$])", word)
-    return re.compile(
-        "".join(p if n % 2 else re.escape(p) for n, p in enumerate(pieces)), re.MULTILINE
-    )
+    pieces[::2] = map(re.escape, pieces[::2])  # The operators are at the odd positions.
+    return re.compile("".join(pieces), re.MULTILINE)

@@ -1,13 +1,14 @@
-"""What lists and texts share: only the visible lines are drawn, and the same keys move in both."""
+"""Gives tables and texts the same keys for moving, and draws only their visible lines."""
 
 from textual.events import Click
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 
 from kconsole.tui.core.keys import key
+from kconsole.tui.widgets.render import ThemedWidget
 
 
-class Scrolling(ScrollView, can_focus=True, inherit_bindings=False):
+class Scrolling(ScrollView, ThemedWidget, can_focus=True, inherit_bindings=False):
     ALLOW_SELECT = False
     BINDINGS = [
         key("down", "j,down", "down", "down", "Move down", show=False),
@@ -19,28 +20,30 @@ class Scrolling(ScrollView, can_focus=True, inherit_bindings=False):
         key("top", "g,home", "top", "top", "Go to the top", show=False),
         key("bottom", "G,end", "bottom", "bottom", "Go to the bottom", show=False),
     ]
-    heading = 0
+    header_height = 0
     """How many lines at the top stay put."""
     has_cursor = True
     cursor = 0
 
     @property
     def length(self) -> int:
-        return self.virtual_size.height - self.heading
+        """Return the number of lines below the header."""
+        return self.virtual_size.height - self.header_height
 
     def move_to(self, line: int) -> None:
+        """Move the cursor to a line, in view; without a cursor, scroll that line to the top."""
         line = max(0, min(line, self.length - 1))
-        top, height = self.scroll_offset.y, max(1, self.size.height - self.heading)
+        top, height = self.scroll_offset.y, max(1, self.size.height - self.header_height)
         for each in (self.cursor, line):
-            self.refresh(Region(0, each - top + self.heading, self.size.width, 1))
+            self.refresh(Region(0, each - top + self.header_height, self.size.width, 1))
         self.cursor = line
         wanted = min(line, max(top, line - height + 1)) if self.has_cursor else line
         if wanted != top:
             self.scroll_to(y=wanted, animate=False, immediate=True, force=True)
-        self.moved()
+        self.cursor_moved()
 
-    def moved(self) -> None:
-        """The cursor is somewhere new."""
+    def cursor_moved(self) -> None:
+        """React to a move of the cursor. Subclasses override it."""
 
     def _move_by(self, lines: int) -> None:
         self.move_to((self.cursor if self.has_cursor else self.scroll_offset.y) + lines)
@@ -64,5 +67,9 @@ class Scrolling(ScrollView, can_focus=True, inherit_bindings=False):
         self.move_to(self.length)
 
     def on_click(self, event: Click) -> None:
-        if self.has_cursor and (at := event.get_content_offset(self)) and at.y >= self.heading:
-            self.move_to(self.scroll_offset.y + at.y - self.heading)
+        if (
+            self.has_cursor
+            and (offset := event.get_content_offset(self))
+            and offset.y >= self.header_height
+        ):
+            self.move_to(self.scroll_offset.y + offset.y - self.header_height)

@@ -1,4 +1,4 @@
-"""The common kinds, for those who would rather pick than type."""
+"""Lists the common kinds, for those who would rather pick than type."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,28 +13,30 @@ from kconsole.tui.widgets.text import TextView
 class Sidebar(TextView):
     BINDINGS = [Binding("enter", "pick", show=False)]
 
-    def __init__(self, picked: Callable[[Kind], None]) -> None:
+    def __init__(self, on_pick: Callable[[Kind], None]) -> None:
         super().__init__(on_move=lambda: None)
-        self._picked = picked
+        self._on_pick = on_pick
         self._kinds: list[Kind | None] = []
+        """The kind on each line; None for a section's heading."""
 
     def list_kinds(self, kinds: Sequence[Kind], current: Kind) -> None:
+        """Show the kinds that have a section, with the cursor on the current one."""
         lines: list[Line] = []
         self._kinds = []
         for section in dict.fromkeys(kind.section for kind in kinds if kind.section):
-            own = [kind for kind in kinds if kind.section == section]
+            members = [kind for kind in kinds if kind.section == section]
             lines += [line((section, TextStyle.MUTED))]
             lines += [
                 line((f" {k.title}", TextStyle.ACCENT if k == current else TextStyle.PLAIN))
-                for k in own
+                for k in members
             ]
-            self._kinds += [None, *own]
+            self._kinds += [None, *members]
         self.show(lines)
         self.go_to_line(self._kinds.index(current) if current in self._kinds else 0)
 
     def action_pick(self) -> None:
         if self._kinds and (kind := self._kinds[self.line_number]):
-            self._picked(kind)
+            self._on_pick(kind)
 
     def on_click(self, event: Click) -> None:
         self.call_later(self.action_pick)

@@ -36,7 +36,7 @@ def test_changes_one_by_one_give_what_sorting_afresh_would(batches, order, text)
     for changed, gone in batches:
         table.update(changed, gone)
     stepwise = list(table.shown)
-    table.arrange()
+    table.rebuild()
     assert stepwise == table.shown
 
 
@@ -47,7 +47,7 @@ def test_a_filter_typed_key_by_key_gives_what_the_whole_would(listed, text):
     for typed in range(len(text) + 1):
         table.filter(text[:typed])
     stepwise = list(table.shown)
-    table.arrange()
+    table.rebuild()
     assert stepwise == table.shown
 
 

@@ -1,187 +1,165 @@
-"""What the keys do to a list's rows. Each change ends in a plan; none writes."""
+"""Lists the actions on a list's rows. Keys, footer, help and palette read this table.
 
-from collections.abc import AsyncIterator, Callable
-from functools import partial
-from typing import TYPE_CHECKING
+An action that changes something ends in a plan; none writes.
+"""
 
-from kconsole.model.body import Body
-from kconsole.model.explorer import Target
+from collections.abc import Awaitable, Callable
+from dataclasses import KW_ONLY, dataclass
+
+from textual.binding import Binding
+
+from kconsole.model.errors import InputError
+from kconsole.model.explorer import HasLogs, HasVariables
 from kconsole.model.plan import Plan
-from kconsole.model.resource import Query, QuickEdit, Resource, Row
-from kconsole.model.state import State
-from kconsole.model.text import pluralize
-from kconsole.states.snapshots import Format
-from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
-from kconsole.tui.screens.env import VariablesScreen
+from kconsole.model.resource import Kind
+from kconsole.tui.core.host import Host
+from kconsole.tui.core.keys import key
+from kconsole.tui.screens.browse.export import export_rows
+from kconsole.tui.screens.browse.quick_edit import quick_edit
+from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.tui.screens.env import EnvScreen
 from kconsole.tui.screens.viewers import DetailsScreen, LogsScreen, YamlScreen
-from kconsole.tui.widgets.table import Table
 from kconsole.workspace import editing
-from kconsole.workspace.exporting import ExistsError, Export, format_of
-
-if TYPE_CHECKING:
-    from kconsole.tui.app import Console
 
 
-class RowActions:
-    def __init__(self, shell: "Console", target: Target, query: Query, table: Table) -> None:
-        self._shell = shell
-        self._target = target
-        self._query = query
-        # As they are at the key press: the list may move while a question is open.
-        self._current = [table.current] if table.current else []
-        self._chosen = table.chosen
-        self._view = list(table.rows.shown)
-        self._any_marked = bool(table.rows.marked)
+@dataclass(frozen=True)
+class RowAction:
+    id: str
+    """Its name in users' `[keys]` tables and in `Kind.actions`. A released id never changes."""
+    keys: str
+    """Actions that never apply to the same kind may share a key."""
+    hint: str
+    """Its word in the footer."""
+    help: str
+    """Its sentence in the help and the palette."""
+    run: Callable[[RowSelection], Awaitable[None]]
+    """Asks what it needs, then opens a screen or a plan. A KconsoleError becomes a toast."""
+    _: KW_ONLY
+    kind_specific: bool = False
+    """Whether it applies only to the kinds that have its id in `Kind.actions`."""
+    needs_row: bool = True
+    in_footer: bool = True
 
-    async def drill(self, show: Callable[[Query], None]) -> None:
-        resource = await self._one()
-        if inner := await self._target.children(resource):
-            show(inner)
-        else:
-            await self._shell.push_screen(DetailsScreen(self._target, resource))
-
-    async def yaml(self) -> None:
-        await self._shell.push_screen(YamlScreen(self._target, await self._one()))
-
-    async def details(self) -> None:
-        await self._shell.push_screen(DetailsScreen(self._target, await self._one()))
-
-    async def logs(self) -> None:
-        await self._shell.push_screen(LogsScreen(self._target, await self._one()))
-
-    async def edit(self) -> None:
-        await self._open(
-            await editing.Draft.of(self._target, await self._one(), reveal=self._shell.reveal)
-        )
-
-    async def new(self) -> None:
-        await self._open(await editing.Draft.new(self._target, self._query.kind, self._query.scope))
-
-    async def env(self) -> None:
-        await self._shell.push_screen(
-            VariablesScreen(self._target, await self._read(self._chosen), self._shell.reveal)
-        )
-
-    async def delete(self) -> None:
-        async def plan() -> Plan:
-            pairs = zip(await self._read(self._chosen), self._chosen, strict=True)
-            states = [editing.delete_of(self._target, resource, row.uid) for resource, row in pairs]
-            return await self._shell.workspace.plan(states, f"delete {self._subject}")
-
-        await self._shell.open_plan(plan)
-
-    async def quick(self, verb: str) -> None:
-        resources = await self._read(self._chosen)
-        quick_edits = [await self._target.quick_edits(resource, verb) for resource in resources]
-
-        def edits(values: dict[str, str]) -> list[State]:
-            def turned(body: Body, own: list[QuickEdit]) -> Body:
-                for quick_edit in own:
-                    if (value := values.get(quick_edit.label, quick_edit.value).strip()) or len(
-                        resources
-                    ) == 1:
-                        body = quick_edit.apply(body, value)
-                return body
-
-            pairs = zip(resources, quick_edits, strict=True)
-            return [editing.edit_of(self._target, r, turned(r.body, list(own))) for r, own in pairs]
-
-        values = await self._values(
-            verb, [quick_edit for own in quick_edits for quick_edit in own], edits
-        )
-        if values is not None:
-            verb = next(
-                (quick_edit.label for quick_edit in quick_edits[0] if quick_edit.choices), verb
-            )
-            await self._shell.open_plan(
-                partial(self._shell.workspace.plan, edits(values), f"{verb} {self._subject}")
-            )
-
-    async def export(self) -> None:
-        rows, question = self._chosen, f"Export {self._subject}"
-        if not self._any_marked and len(self._view) > 1:
-            whole = f"All {len(self._view)} {self._query.kind.plural} in this view"
-            choice = await self._shell.ask(ChoiceDialog("Export", [f"Only {self._subject}", whole]))
-            if choice is None:
-                return
-            if choice:
-                rows, question = self._view, f"Export {whole.lower()}"
-        name = rows[0].address.name if len(rows) == 1 else self._query.kind.plural
-        detail = (
-            "End in .sls for Idem's form, in .yaml or .json for manifests, or in / for a folder."
-        )
-        safe = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
-        answer = await self._shell.ask(InputDialog(question, {"To": f"{safe}.sls"}, detail=detail))
-        if answer and (path := answer[0].strip()):
-            try:
-                await self._save(rows, path, overwrite=False)
-            except ExistsError:
-                if await self._shell.ask(ConfirmDialog(f"{path} exists already. Replace it?")):
-                    await self._save(rows, path, overwrite=True)
+    def applies_to(self, kind: Kind) -> bool:
+        return not self.kind_specific or self.id in kind.actions
 
     @property
-    def _subject(self) -> str:
-        several = f"{len(self._chosen)} {self._query.kind.plural}"
-        return str(self._chosen[0].address) if len(self._chosen) == 1 else several
+    def binding(self) -> Binding:
+        """Bind its keys to `BrowseScreen.action_row_action`."""
+        action = f"row_action({self.id!r})"
+        return key(self.id, self.keys, action, self.hint, self.help, show=self.in_footer)
 
-    async def _one(self) -> Resource:
-        return (await self._read(self._current))[0]
 
-    async def _read(self, rows: list[Row]) -> list[Resource]:
-        return await editing.read_all(self._target, self._query.kind, [row.address for row in rows])
+async def _edit(selection: RowSelection) -> None:
+    app, resource = selection.app, await selection.read_cursor_row()
+    await _open_editor(app, await editing.Draft.of(selection.target, resource, reveal=app.reveal))
 
-    async def _open(self, draft: editing.Draft) -> None:
-        from kconsole.tui.screens.edit import ResourceEditScreen  # The text area is slow to import.
 
-        await self._shell.push_screen(ResourceEditScreen(draft))
+async def _new_from_template(selection: RowSelection) -> None:
+    draft = await editing.Draft.new(selection.target, selection.query.kind, selection.query.scope)
+    await _open_editor(selection.app, draft)
 
-    async def _values(
-        self, verb: str, quick_edits: list[QuickEdit], check: Callable[[dict[str, str]], object]
-    ) -> dict[str, str] | None:
-        """What the user sets the knobs to. Those with no label need no asking."""
-        fields: dict[str, str] = {}
-        for quick_edit in (each for each in quick_edits if each.label):
-            fields[quick_edit.label] = (
-                quick_edit.value
-                if fields.get(quick_edit.label, quick_edit.value) == quick_edit.value
-                else ""
-            )
-        if not fields:
-            return {}
-        if choices := [
-            c
-            for c in quick_edits[0].choices
-            if all(c in quick_edit.choices for quick_edit in quick_edits)
-        ]:
-            shown = [f"{c}  (now)" if c == fields[quick_edits[0].label] else c for c in choices]
-            picked = await self._shell.ask(
-                ChoiceDialog(f"{quick_edits[0].label.capitalize()} of {self._subject}", shown)
-            )
-            return None if picked is None else {quick_edits[0].label: choices[picked]}
-        detail = "An empty field leaves each as it is." * (len(self._chosen) > 1)
-        question = f"{verb.capitalize()} {'of ' * (verb == 'image')}{self._subject}"
-        answers = await self._shell.ask(
-            InputDialog(
-                question, fields, lambda typed: check(dict(zip(fields, typed, strict=True))), detail
-            )
-        )
-        return None if answers is None else dict(zip(fields, answers, strict=True))
 
-    async def _save(self, rows: list[Row], path: str, overwrite: bool) -> None:
-        export = Export(
-            self._shell.workspace.targets, format_of(path) or Format.SLS, reveal=self._shell.reveal
-        )
-        withheld = False
+async def _open_editor(app: Host, draft: editing.Draft) -> None:
+    from kconsole.tui.screens.edit import ResourceEditScreen  # The text area is slow to import.
 
-        async def states() -> AsyncIterator[State]:
-            nonlocal withheld
-            for start in range(0, len(rows), 100):
-                for resource in await self._read(rows[start : start + 100]):
-                    withheld |= bool(resource.secret_paths) and not export.reveal
-                    yield await export.state(self._target, resource)
+    await app.push_screen(ResourceEditScreen(draft))
 
-        saved = await export.save(states(), path, overwrite=overwrite)
-        self._shell.show_toast(
-            f"Exported {pluralize(saved, 'resource')} to {path}."
-            + " Secret values are withheld." * withheld
-        )
+
+async def _show_logs(selection: RowSelection) -> None:
+    target = selection.target
+    if not isinstance(target, HasLogs):
+        raise InputError(f"{target.label} has no logs.")
+    await selection.app.push_screen(LogsScreen(target, await selection.read_cursor_row()))
+
+
+async def _show_details(selection: RowSelection) -> None:
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(DetailsScreen(selection.target, resource))
+
+
+async def _show_yaml(selection: RowSelection) -> None:
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(YamlScreen(selection.target, resource))
+
+
+async def _edit_env(selection: RowSelection) -> None:
+    app, target = selection.app, selection.target
+    if not isinstance(target, HasVariables):
+        raise InputError(f"{target.label} has no containers.")
+    resources = await selection.read(selection.rows)
+    await app.push_screen(EnvScreen(target, resources, reveal=app.reveal))
+
+
+async def _delete(selection: RowSelection) -> None:
+    """Plan to delete the very objects that were listed, by UID, and no successors of theirs."""
+
+    async def make_plan() -> Plan:
+        resources = await selection.read(selection.rows)
+        states = [
+            editing.delete_of(selection.target, resource, row.uid)
+            for resource, row in zip(resources, selection.rows, strict=True)
+        ]
+        return await selection.app.workspace.plan(states, f"delete {selection.description}")
+
+    await selection.app.open_plan(make_plan)
+
+
+async def _drill_down(selection: RowSelection) -> None:
+    """List a resource's children, such as a workload's pods; without any, show its details."""
+    resource = await selection.read_cursor_row()
+    if children := await selection.target.children(resource):
+        selection.show_list(children)
+    else:
+        await selection.app.push_screen(DetailsScreen(selection.target, resource))
+
+
+async def _copy_name(selection: RowSelection) -> None:
+    if row := selection.cursor_row:
+        selection.app.copy_to_clipboard(row.address.name)
+        selection.app.show_toast(f"Copied {row.address.name}.")
+
+
+ROW_ACTIONS = (
+    RowAction("edit", "e", "edit", "Edit it, with the server's diff beside the text", _edit),
+    RowAction(
+        "image",
+        "i",
+        "image",
+        "Change the image, or an add-on's version",
+        quick_edit("Image of"),
+        kind_specific=True,
+    ),
+    RowAction(
+        "scale",
+        "s",
+        "scale",
+        "Change the number of replicas",
+        quick_edit("Scale"),
+        kind_specific=True,
+    ),
+    RowAction("logs", "l", "logs", "Follow its logs", _show_logs, kind_specific=True),
+    RowAction("details", "d", "details", "Show its conditions, owners and events", _show_details),
+    RowAction("delete", "ctrl+d", "delete", "Delete it, or the marked rows", _delete),
+    RowAction("yaml", "y", "yaml", "Show its YAML", _show_yaml),
+    RowAction("env", "v", "env", "Change its containers' variables", _edit_env, kind_specific=True),
+    RowAction(
+        "restart", "r", "restart", "Restart its pods", quick_edit("Restart"), kind_specific=True
+    ),
+    RowAction(
+        "new", "n", "new", "Make a new one from a template", _new_from_template, needs_row=False
+    ),
+    RowAction(
+        "export", "ctrl+s", "export", "Export it, the marked rows or the whole view", export_rows
+    ),
+    RowAction(
+        "drill",
+        "enter",
+        "open",
+        "Open a workload's pods, or a namespace",
+        _drill_down,
+        in_footer=False,
+    ),
+    RowAction("copy_name", "c", "copy", "Copy its name", _copy_name, in_footer=False),
+)
+"""In the order of the footer, which drops the last ones when the terminal is narrow."""

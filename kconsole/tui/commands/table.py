@@ -1,0 +1,187 @@
+"""Lists the `:` commands. The prompt, its completion, the help and the palette read this table."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+
+from textual.app import SystemCommand
+
+from kconsole.model.errors import InputError, did_you_mean
+from kconsole.tui.commands.navigator import Navigator
+from kconsole.tui.core.host import Host
+from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    run: Callable[[Navigator, str], Awaitable[None]]
+    """Takes the text after the name, which may be empty. A KconsoleError becomes a toast."""
+    _: KW_ONLY
+    usage: str = ""
+    """How the help spells it; empty to leave it out of the help."""
+    help: str = ""
+    aliases: tuple[str, ...] = ()
+    arguments: Callable[[Navigator], Sequence[str]] = lambda _: ()
+    """Returns the values to which Tab completes its argument."""
+    hint: str = ""
+    """Its word in the empty prompt; empty for none."""
+    palette: str = ""
+    """Its title in the palette; empty to leave it out."""
+    from_palette: Callable[[Host], object] | None = None
+    """What the palette does, where that is not to run it without an argument."""
+
+
+def _namespace_names(navigator: Navigator) -> list[str]:
+    return [*navigator.app.kube_context.namespaces, "all"]
+
+
+async def _namespaces(navigator: Navigator, namespace: str) -> None:
+    await navigator.open_kind("ns", namespace)
+
+
+async def _contexts(navigator: Navigator, name: str) -> None:
+    if name:
+        await navigator.switch_context(name)
+    else:
+        await navigator.app.push_screen(ContextsScreen())
+
+
+async def _history(navigator: Navigator, _: str) -> None:
+    await navigator.app.push_screen(HistoryScreen())
+
+
+async def _addons(navigator: Navigator, argument: str) -> None:
+    await navigator.open_kind("addons", argument)
+
+
+async def _theme(navigator: Navigator, name: str) -> None:
+    themes = navigator.app.palettes
+    if name not in themes:
+        raise InputError(f"The themes are {', '.join(themes)}.{did_you_mean(name, themes)}")
+    navigator.app.theme = name
+
+
+async def _help(navigator: Navigator, _: str) -> None:
+    await navigator.app.run_action("help")
+
+
+async def _quit(navigator: Navigator, _: str) -> None:
+    await navigator.app.action_quit()
+
+
+COMMANDS = (
+    Command(
+        "ns",
+        _namespaces,
+        usage=":ns  :ns shop",
+        help="The namespaces; or switch to one",
+        arguments=_namespace_names,
+        hint="ns",
+        palette="Go to ns",
+    ),
+    Command(
+        "ctx",
+        _contexts,
+        usage=":ctx  :ctx prod",
+        help="The contexts; or switch to one",
+        aliases=("context", "contexts"),
+        arguments=Navigator.context_names,
+        hint="ctx",
+        palette="Go to ctx",
+    ),
+    Command(
+        "states",
+        Navigator.open_states,
+        usage=":states [PATH]",
+        help="The states in your files",
+        hint="states",
+        palette="Go to states",
+    ),
+    Command(
+        "history",
+        _history,
+        usage=":history",
+        help="Past runs, to undo any of them",
+        aliases=("runs",),
+        hint="history",
+        palette="Go to history",
+    ),
+    Command("addons", _addons, usage=":addons", help="EKS add-ons", palette="Go to addons"),
+    Command(
+        "theme",
+        _theme,
+        usage=":theme light",
+        help="Another theme",
+        arguments=lambda navigator: list(navigator.app.palettes),
+        palette="Theme",
+        from_palette=Host.search_themes,
+    ),
+    Command("help", _help, aliases=("?",)),
+    Command(
+        "quit",
+        _quit,
+        usage=":q  ^c",
+        help="Quit",
+        aliases=("q", "q!", "exit"),
+        hint="q",
+        palette="Quit",
+    ),
+)
+"""In the order of the help. Any other word is taken for the name of a kind."""
+
+_BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
+_KIND_EXAMPLE = "deploy shop"
+
+
+async def execute(navigator: Navigator, text: str) -> None:
+    """Run the command that the first word names, or else list the kind that it names."""
+    name, _, argument = (part.strip() for part in text.partition(" "))
+    if command := _BY_NAME.get(name):
+        await command.run(navigator, argument)
+    else:
+        await navigator.open_kind(name, argument)
+
+
+def completions(navigator: Navigator, text: str) -> list[str]:
+    """Complete a command's or kind's name, or after a space its argument; the best comes first."""
+    name, space, argument = text.lstrip().partition(" ")
+    if not name:
+        return []
+    if not space:
+        kinds = navigator.app.kube_context.kinds
+        names = [
+            *(kind.plural for kind in kinds),
+            *(command.name for command in COMMANDS),
+            *(alias for kind in kinds for alias in kind.aliases if "." not in alias),
+        ]
+        return [each for each in dict.fromkeys(names) if each.startswith(name.lower())]
+    command = _BY_NAME.get(name)
+    values = command.arguments(navigator) if command else _namespace_names(navigator)
+    matches = [value for value in values if argument in value]
+    matches.sort(key=lambda value: not value.startswith(argument))
+    return [f"{name} {value}" for value in matches]
+
+
+def prompt_hint() -> str:
+    """Return the examples that the empty prompt shows."""
+    return ", ".join([_KIND_EXAMPLE, *(command.hint for command in COMMANDS if command.hint)])
+
+
+def usages() -> dict[str, str]:
+    """Return what the help says of each command, by how it is typed."""
+    return {
+        f":{_KIND_EXAMPLE}": "A kind by any of its names, in a namespace or in 'all'",
+        **{command.usage: command.help for command in COMMANDS if command.usage},
+    }
+
+
+def palette_entries(app: Host) -> Iterator[SystemCommand]:
+    """Yield an entry for each command that has a title in the palette."""
+    for command in (each for each in COMMANDS if each.palette):
+        choose: Callable[[], object]
+        if command.from_palette:
+            choose = partial(command.from_palette, app)
+        else:
+            choose = partial(app.run_command, command.name)
+        yield SystemCommand(command.palette, f":{command.hint or command.name}", choose)

@@ -1,0 +1,27 @@
+"""Holds what the console knows of the kubeconfig context that is selected."""
+
+from dataclasses import dataclass, field
+
+from kconsole.model.errors import did_you_mean
+from kconsole.model.resource import Kind, Query
+
+
+@dataclass
+class KubeContext:
+    name: str
+    namespace: str
+    """The namespace in which lists open; empty for all."""
+    kinds: list[Kind] = field(default_factory=list)
+    """Empty until discovery has answered."""
+    namespaces: list[str] = field(default_factory=list)
+    """As last listed; empty if they have not been, or may not be."""
+
+    def query_for(self, kind: Kind) -> Query:
+        """Build the query that lists a kind in the current namespace, if it is namespaced."""
+        return Query(kind, self.namespace if kind.scoped else "")
+
+    def unknown_namespace_hint(self, namespace: str) -> str:
+        """Say that a namespace does not exist; empty if it does, or if that is not known."""
+        if not namespace or not self.namespaces or namespace in self.namespaces:
+            return ""
+        return f"There is no such namespace.{did_you_mean(namespace, self.namespaces)}"

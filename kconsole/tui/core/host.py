@@ -1,0 +1,200 @@
+"""Declares what screens and widgets may use of the app, so that none has to import `Console`."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from textual.dom import DOMNode
+from textual.events import Event, Key, Paste
+from textual.screen import ModalScreen
+
+from kconsole import log, settings
+from kconsole.engine.running import Run
+from kconsole.model.crash import crash_report
+from kconsole.model.errors import KconsoleError
+from kconsole.model.plan import Plan
+from kconsole.model.text import escape_controls
+from kconsole.tui.core import themes
+from kconsole.tui.core.background_run import BackgroundRun
+from kconsole.tui.core.context import KubeContext
+from kconsole.tui.core.prompting import PromptRequest
+from kconsole.tui.core.textual_internals import QuietCrashApp
+from kconsole.tui.core.typeahead import Typeahead
+from kconsole.workspace.workspace import Workspace
+
+T = TypeVar("T")
+MakePlan = Callable[[], Awaitable[Plan]]
+
+_log = logging.getLogger(__name__)
+_DETAILS_ON_EXIT = "The details are printed when you quit."
+
+
+class Host(QuietCrashApp[str | None]):
+    """The app as its screens see it. Each reaches it with `app = getters.app(Host)`.
+
+    These are calls, not posted messages, since type-ahead needs them awaited in order.
+    """
+
+    def __init__(self, workspace: Workspace, *, reveal: bool, debug_log: bool) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.reveal = reveal
+        """Whether secret values are shown without being asked for."""
+        self.kube_context = KubeContext("no cluster", workspace.targets.selection.namespace)
+        self.server_versions: dict[str, str] = {}
+        """By the target's label."""
+        self.background_runs: list[BackgroundRun] = []
+        """The latest run, after any earlier ones that were unfinished when it began."""
+        self.exit_messages: list[str] = []
+        """What to print once the console has given the terminal back."""
+        self.typeahead = Typeahead(self, super().on_event)
+        self.palettes = themes.load_palettes()
+        self._debug_log = debug_log
+        self._log_routing = ExitStack()
+
+    @property
+    def palette(self) -> themes.Palette:
+        """Return the colours of the current theme."""
+        return self.palettes[self.theme]
+
+    def on_load(self) -> None:
+        """Keep the log off the terminal: errors become toasts, and a debug log goes to a file."""
+        handlers: list[logging.Handler] = [_ErrorHandler(self._show_logged_error)]
+        if self._debug_log:
+            try:
+                file = log.file_handler(settings.state_folder() / "logs")
+            except KconsoleError as error:
+                self._show_logged_error(f"No debug log is kept. {error}")
+            else:
+                handlers.append(file)
+                self.exit_messages.append(f"The debug log is in {file.baseFilename}")
+        self._log_routing.enter_context(log.logging_to(*handlers))
+        if self._debug_log:
+            log.enable_debug()
+
+    async def on_unmount(self) -> None:
+        self._log_routing.close()
+
+    async def on_event(self, event: Event) -> None:
+        """Queue keys and pastes, which the type-ahead then delivers one at a time."""
+        if isinstance(event, Key | Paste) and not event.is_forwarded:
+            self.typeahead.add(event)
+        else:
+            await super().on_event(event)
+
+    def spawn(
+        self,
+        node: DOMNode,
+        work: Callable[[], Awaitable[object]],
+        group: str = "",
+        *,
+        block_keys: bool = False,
+    ) -> None:
+        """Run work in a worker that ends with the node, and show its failure as a toast.
+
+        Work in a `group` cancels the node's earlier work in that group. With `block_keys`, keys
+        that are typed ahead wait until it has ended or has opened a dialog.
+        """
+        unblock = self.typeahead.block() if block_keys else None
+
+        async def guarded() -> None:
+            try:
+                await work()
+            except KconsoleError as error:
+                self.show_toast(str(error), error=True)
+            except Exception as error:  # noqa: BLE001 - a bug of ours must not cost the user their edit
+                self.report_crash_on_exit(error)
+                self.show_toast(
+                    f"An unexpected {type(error).__name__}. {_DETAILS_ON_EXIT}", error=True
+                )
+            finally:
+                if unblock:
+                    unblock.set()
+
+        node.run_worker(guarded, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
+
+    def report_crash_on_exit(self, error: BaseException) -> None:
+        """Add an unexpected exception's frames to the exit messages and to the debug log."""
+        report = crash_report(error)
+        self.exit_messages.append(report)
+        _log.debug("%s", report)
+
+    def show_toast(self, text: str, *, error: bool = False) -> None:
+        """Show plain text for a few seconds; an error is red, and stays longer."""
+        self.notify(
+            escape_controls(text),
+            severity="error" if error else "information",
+            timeout=10 if error else 4,
+            markup=False,
+        )
+
+    async def ask(self, dialog: ModalScreen[T | None]) -> T | None:
+        """Show a dialog and await its answer; None if it is cancelled. Call it within `spawn`."""
+        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        asking_task = asyncio.current_task()
+
+        def on_dismiss(value: T | None) -> None:
+            # What follows from the answer comes before the next key.
+            unblock = self.typeahead.block()
+            if asking_task:
+                asking_task.add_done_callback(lambda _: unblock.set())
+            if not answer.done():
+                answer.set_result(value)
+
+        await self.push_screen(dialog, on_dismiss)
+        self.typeahead.unblock_all()
+        return await answer
+
+    @contextmanager
+    def lend_terminal(self) -> Iterator[None]:
+        """Suspend the console while another program, such as $EDITOR, uses the terminal."""
+        failure = None
+        with self.suspend():
+            try:
+                yield
+            except BaseException as error:  # noqa: BLE001 - Textual resumes only after a clean exit
+                failure = error
+        if failure:
+            raise failure
+
+    async def open_plan(
+        self, make_plan: MakePlan, on_apply: Callable[[], None] = lambda: None
+    ) -> None:
+        """Open the plan screen, which calls `on_apply` just before the plan's run starts."""
+        raise NotImplementedError
+
+    def start_run(self, run: Run) -> None:
+        """Start a run in the background, and show it in place of the plan screen."""
+        raise NotImplementedError
+
+    def run_command(self, text: str) -> None:
+        """Run a `:` command, such as `ctx prod`, in the background."""
+        raise NotImplementedError
+
+    def command_prompt(self) -> PromptRequest:
+        """Return the `:` prompt, and start to refresh the names that it completes."""
+        raise NotImplementedError
+
+    def update_headers(self) -> None:
+        """Redraw the header of every open page."""
+        raise NotImplementedError
+
+    def _show_logged_error(self, text: str) -> None:
+        self.exit_messages.append(text)
+        summary, _, frames = text.partition("\n")
+        if frames:
+            summary = f"{summary.rstrip(':.')}. {_DETAILS_ON_EXIT}"
+        self.show_toast(summary, error=True)
+
+
+class _ErrorHandler(logging.Handler):
+    """Passes the text of each logged error to a function."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__(logging.ERROR)
+        self._show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._show(self.format(record))

@@ -1,0 +1,59 @@
+"""Asks which rows to export and where, and saves them as a snapshot."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from kconsole.model.resource import Row
+from kconsole.model.state import State
+from kconsole.model.text import pluralize
+from kconsole.states.snapshots import Format
+from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
+from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.workspace.exporting import ExistsError, Export, format_of
+
+_READ_BATCH_SIZE = 100
+_FORMATS = "End in .sls for Idem's form, in .yaml or .json for manifests, or in / for a folder."
+
+
+async def export_rows(selection: RowSelection) -> None:
+    """Export the marked rows; with none marked, offer the cursor's row or the whole view."""
+    app, plural = selection.app, selection.query.kind.plural
+    rows, question = selection.rows, f"Export {selection.description}"
+    if not selection.has_marks and len(selection.shown_rows) > 1:
+        whole_view = f"All {len(selection.shown_rows)} {plural} in this view"
+        options = [f"Only {selection.description}", whole_view]
+        picked = await app.ask(ChoiceDialog("Export", options))
+        if picked is None:
+            return
+        if options[picked] == whole_view:
+            rows, question = selection.shown_rows, f"Export {whole_view.lower()}"
+    name = rows[0].address.name if len(rows) == 1 else plural
+    stem = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
+    answers = await app.ask(InputDialog(question, {"To": f"{stem}.sls"}, detail=_FORMATS))
+    if answers and (path := answers[0].strip()):
+        try:
+            await _save(selection, rows, path, overwrite=False)
+        except ExistsError:
+            if await app.ask(ConfirmDialog(f"{path} exists already. Replace it?")):
+                await _save(selection, rows, path, overwrite=True)
+
+
+async def _save(
+    selection: RowSelection, rows: Sequence[Row], path: str, *, overwrite: bool
+) -> None:
+    """Read the rows afresh, write them in the format that the path implies, and say so."""
+    app = selection.app
+    export = Export(app.workspace.targets, format_of(path) or Format.SLS, reveal=app.reveal)
+    has_secrets = False
+
+    async def states() -> AsyncIterator[State]:
+        nonlocal has_secrets
+        for start in range(0, len(rows), _READ_BATCH_SIZE):
+            for resource in await selection.read(rows[start : start + _READ_BATCH_SIZE]):
+                has_secrets |= bool(resource.secret_paths)
+                yield await export.state(selection.target, resource)
+
+    saved = await export.save(states(), path, overwrite=overwrite)
+    message = f"Exported {pluralize(saved, 'resource')} to {path}."
+    if has_secrets and not app.reveal:
+        message += " Secret values are withheld."
+    app.show_toast(message)

@@ -1,0 +1,28 @@
+import pytest
+
+from kconsole.tui.core.textual_internals import QuietCrashApp
+
+
+class Crashing(QuietCrashApp):
+    def __init__(self):
+        super().__init__()
+        self.reported = []
+
+    def report_crash(self, error):
+        self.reported.append(error)
+
+
+async def test_a_crash_is_reported_once_by_the_app_and_never_by_textual(capsys):
+    app, error = Crashing(), ZeroDivisionError("a secret")
+
+    async def crash():
+        raise error
+
+    with pytest.raises(Exception, match="a secret"):
+        async with app.run_test():
+            assert not app.is_exiting
+            app.run_worker(crash())
+            await app._exception_event.wait()
+            app._handle_exception(KeyError("a consequence"))
+    assert (app.reported, app.return_code, app.is_exiting) == ([error], 1, True)
+    assert "secret" not in "".join(capsys.readouterr())
