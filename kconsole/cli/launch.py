@@ -21,7 +21,9 @@ def run_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
     from kconsole.tui.app import Console
     from kconsole.workspace.workspace import Workspace
 
-    app = Console(Workspace(flags), paths, flags.params, reveal=flags.show_secrets)
+    app = Console(
+        Workspace(flags), paths, flags.params, reveal=flags.show_secrets, debug_log=flags.debug
+    )
     next_command = app.run()
     for exit_message in app.exit_messages:
         click.echo(exit_message, err=True)

@@ -9,11 +9,12 @@ import sys
 
 import pytest
 
-from kconsole import log
+from kconsole import log, settings
 from kconsole.cli import main
 from kconsole.tasks import start_task
 from kconsole.workspace.workspace import Workspace
 from tests.support.objects import config_map, file, secret
+from tests.support.terminal import on_terminal
 
 LOG_LINE = re.compile(r"^\d\d:\d\d:\d\d\.\d{3} \w+: .*", re.MULTILINE)
 
@@ -43,6 +44,18 @@ def test_the_log_goes_to_stderr_and_holds_no_secret_or_token(kconsole_ns, kubect
 def test_without_debug_nothing_is_logged_even_after_a_command_with_it(kconsole_ns):
     assert LOG_LINE.search(kconsole_ns("plan", file(config_map()), "--debug").err)
     assert not LOG_LINE.search(kconsole_ns("apply", "app.yaml", "--yes").text)
+
+
+def test_the_console_logs_to_a_file_and_names_it_on_exit(ns):
+    path = file(config_map("listed"))
+    with on_terminal(path, "--debug", "-n", ns, size=(200, 40)) as terminal:
+        terminal.until("listed")
+        terminal.type(":quit\r")
+        assert terminal.exit_code() == 0
+        (log_file,) = (settings.state_folder() / "logs").iterdir()
+        terminal.until(f"The debug log is in {log_file}")
+    assert LOG_LINE.search(log_file.read_text())
+    assert not re.search(rb"\d\d:\d\d:\d\d\.\d{3} \w+: ", terminal.raw)
 
 
 def test_a_background_tasks_failure_is_printed_without_debug(kconsole, monkeypatch):
