@@ -172,6 +172,17 @@ def leaves(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
         yield path, node
 
 
+def paths_where(node: Any, value: str) -> list[FieldPath]:
+    """Find the fields that hold exactly this text."""
+
+    def contains(part: Any) -> bool:  # Far cheaper than `leaves`, which keys every list.
+        if isinstance(part, dict | list):
+            return any(map(contains, part.values() if isinstance(part, dict) else part))
+        return bool(part == value)
+
+    return [path for path, leaf in leaves(node) if leaf == value] if contains(node) else []
+
+
 def map_text(node: Any, change: Callable[[str], Any]) -> Any:
     """Return a copy in which every string value, but no key, has gone through a function."""
     if isinstance(node, dict):

@@ -9,8 +9,8 @@ from pathlib import Path
 from aiohttp import web
 
 from kconsole.model.body import ItemKey, dig
-from kconsole.providers.kubernetes.client.discovery import POD
 from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.objects.gvk import POD_API
 from kconsole.sandbox.loopback import listen
 from kconsole.sandbox.pod_status import Failure, simulated_failure
 
@@ -24,7 +24,7 @@ async def serve(folder: Path, client: Client) -> int:
 
     async def logs(request: web.Request) -> web.StreamResponse:
         namespace, name, container = request.match_info.values()
-        pod = await client.find(POD.path(namespace, name))
+        pod = await client.find(POD_API.path(namespace, name))
         specs = (
             dig(pod, "spec", field, ItemKey.named(container))
             for field in ("containers", "initContainers")

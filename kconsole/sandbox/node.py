@@ -10,7 +10,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.errors import KconsoleError
 from kconsole.providers.kubernetes.apply.requests import MERGE
 from kconsole.providers.kubernetes.client.rest import ApiError, Client
-from kconsole.providers.kubernetes.client.watch import ListChunk, list_and_watch
+from kconsole.providers.kubernetes.client.watch import EventBatch, ListChunk, list_and_watch
 from kconsole.sandbox.pod_status import Stage, pod_status, timestamp
 from kconsole.tasks import start_task
 
@@ -74,8 +74,10 @@ class Node:
         async for update in list_and_watch(self._client, path, {"fieldSelector": field_selector}):
             if isinstance(update, ListChunk):
                 found = msgspec.json.decode(update.raw)["items"]
-            elif isinstance(update, list):
-                found = [msgspec.json.decode(e.object) for e in update if e.type != "DELETED"]
+            elif isinstance(update, EventBatch):
+                found = [
+                    msgspec.json.decode(e.object) for e in update.events if e.type != "DELETED"
+                ]
             else:
                 continue
             for obj in found:

@@ -8,7 +8,9 @@ from kconsole.model.change import Action, Change
 from kconsole.model.errors import InputError
 from kconsole.model.plan import Plan
 from kconsole.model.state import Address, State, Syntax
-from kconsole.providers.kubernetes.objects.secrets import LAST_APPLIED, find_secret_paths
+from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 
 
 def compare(old: Sequence[State], new: Sequence[State]) -> Plan:
@@ -68,8 +70,9 @@ def _by_identity(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], Sta
 def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
     """Yield the paths to mask: each leaf, on either side, of a field that one side calls secret."""
     address = sides[0].address
+    kind = GroupKind(address.group, address.kind.title())
     roots = [
-        *find_secret_paths((address.group, address.kind.title()), *(side.body for side in sides)),
+        *find_secret_paths(kind, *(side.body for side in sides)),
         *((name,) for side in sides for name in side.options.sensitive),
     ]
     if roots:

@@ -1,1 +1,1 @@
-"""Any kind that a Kubernetes API server offers. What differs by kind is a row in a table."""
+"""Plans, applies, waits for and browses Kubernetes objects."""

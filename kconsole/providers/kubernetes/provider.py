@@ -1,5 +1,6 @@
-"""A cluster as the engine sees it."""
+"""Joins the parts of the Kubernetes provider into one target."""
 
+import asyncio
 import hashlib
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.result import Applied
 from kconsole.model.state import State, TargetRef
 from kconsole.providers.kubernetes.apply import undo
+from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.apply.writer import Writer
 from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -22,6 +24,8 @@ from kconsole.providers.kubernetes.status.wait import Waiter
 
 
 class Kubernetes(KubernetesExplorer):
+    """One cluster. It implements `Provider`; `model/provider.py` describes each method."""
+
     def __init__(
         self,
         context: Context,
@@ -30,7 +34,7 @@ class Kubernetes(KubernetesExplorer):
         login: LoginPrompt,
         timeout: float,
     ) -> None:
-        """The namespace, if any, is for objects that name none."""
+        """`namespace` is for objects that name none; if empty, the context's is used."""
         super().__init__(Cluster(Client(context, login, timeout)))
         self.label = context.name
         self.target_ref = target_ref
@@ -42,35 +46,36 @@ class Kubernetes(KubernetesExplorer):
         await self._cluster.close()
 
     async def identity(self) -> str:
+        """Return the uid of kube-system; if that is forbidden, a hash of the server and its CA."""
         try:
             return uid_of(await self._cluster.client.find("/api/v1/namespaces/kube-system"))
         except ApiForbiddenError:
             context = self._cluster.client.context
             file = context.cluster.get("certificate-authority")
             authority = (
-                Path(file).read_text()
+                await asyncio.to_thread(Path(file).read_text)
                 if file
                 else context.cluster.get("certificate-authority-data")
             )
             return hashlib.sha256(f"{context.server} {authority}".encode()).hexdigest()
 
-    def planner(self, states: Sequence[State]) -> Planner:
+    def planner(self, states: Sequence[State]) -> Planner[Write]:
         return KubernetesPlanner(self._cluster, self._waiter, self._namespace, states)
 
-    async def apply(self, change: Change) -> Applied:
+    async def apply(self, change: Change[Write]) -> Applied:
         return await Writer(self._cluster, change).apply()
 
-    def wait(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
+    def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
         return self._waiter.wait(change, applied)
 
-    async def current(self, change: Change) -> Body | None:
+    async def current(self, change: Change[Write]) -> Body | None:
         return (
             await self._cluster.read(change.previewed_write.api, change.state.address)
             if change.write
             else None
         )
 
-    def undo_data(self, change: Change, applied: Applied | None) -> Body:
+    def undo_data(self, change: Change[Write], applied: Applied | None) -> Body:
         return undo.undo_data(change, applied)
 
     def reverse(self, record: RecordedChange) -> State:

@@ -1,14 +1,14 @@
-"""The server's refusal of a body, retold with file, line and cause, and without secrets."""
+"""Interprets the API server's rejections, and retells them with file and line, less secrets."""
 
 import re
-from collections.abc import Iterable
 
 from kconsole.model.body import Body, FieldPath, format_path
 from kconsole.model.errors import StateError
 from kconsole.model.masking import redact, values_at
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.client.rest import ApiError
-from kconsole.providers.kubernetes.objects.schema import Fault
+from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 
 _IMMUTABLE = re.compile(
@@ -20,53 +20,58 @@ _FIELD_STEP = re.compile(r"\[(\d+)\]|\[([^\]]*)\]|([^.\[\]]+)")
 _QUOTED_OBJECT = re.compile(r'Invalid value: (?:"?[{\[]|[\w.\[\]*&]+[{(]).*[})\]]"?: ', re.DOTALL)
 
 
-def is_users_mistake(error: ApiError) -> bool:
+def is_invalid_body(error: ApiError) -> bool:
+    """Tell whether the server rejected the body itself, so that retrying is of no use."""
     # Server-side apply reports an unknown field or a wrong type as an internal error.
     return error.code in (400, 413, 422) or str(error).startswith("failed to create typed")
 
 
 def is_missing_namespace(error: ApiError) -> bool:
+    """Tell whether a 404 is about the object's namespace."""
     return error.code == 404 and error.details.get("kind") == "namespaces"
 
 
-def is_another_object(error: ApiError) -> bool:
-    """Whether the object that a write was meant for is gone, or has been made again."""
-    return error.code == 404 or ("metadata", "uid") in blamed(error)
+def is_gone_or_replaced(error: ApiError) -> bool:
+    """Tell whether the object that a write was meant for is gone, or has another uid."""
+    return error.code == 404 or ("metadata", "uid") in invalid_paths(error)
 
 
-def blamed(error: ApiError) -> list[FieldPath]:
+def invalid_paths(error: ApiError) -> list[FieldPath]:
+    """Return the fields that the Status's causes name."""
     fields = (cause.get("field", "") for cause in error.causes)
-    return [_path(field) for field in fields if field not in ("", "patch", "<nil>")]
+    return [_parse_field(field) for field in fields if field not in ("", "patch", "<nil>")]
 
 
 def immutable_fields(error: ApiError) -> list[str]:
+    """Return the fields that were rejected because they cannot change after creation."""
     return [
         cause.get("field", "a field")
         for cause in (error.causes if error.code == 422 else ())
-        if _IMMUTABLE.search(_unquoted(cause.get("message", "")))
+        if _IMMUTABLE.search(_without_quoted_object(cause.get("message", "")))
     ]
 
 
-def of_faults(state: State, faults: Iterable[Fault]) -> StateError:
-    return StateError("\n".join(f"{state.source.at(*f.path)}{f.cause}" for f in list(faults)[:10]))
-
-
-def of_server(state: State, error: ApiError, *bodies: Body | None) -> StateError:
-    faults = [
-        Fault(path := _path(cause["field"]), f"{format_path(path)}: {_unquoted(cause['message'])}")
+def explain(state: State, error: ApiError, *bodies: Body | None) -> StateError:
+    """Turn a rejection into a state's error, cutting out the secrets of the state and bodies."""
+    errors = [
+        FieldError(
+            path := _parse_field(cause["field"]),
+            f"{format_path(path)}: {_without_quoted_object(cause['message'])}",
+        )
         for cause in error.causes
         if error.code == 422 and cause.get("field", "patch") != "patch" and "message" in cause
     ]
-    whole = str(error).rpartition("strict decoding error: ")[2]
-    secret_paths = find_secret_paths((state.address.group, state.address.kind), *bodies)
+    message = str(error).rpartition("strict decoding error: ")[2]
+    secret_paths = find_secret_paths(GroupKind.at(state.address), *bodies)
     secrets = values_at(secret_paths, state.body, *bodies)
-    faults = faults or [Fault((), _unquoted(whole))]
-    return of_faults(state, (Fault(f.path, redact(f.cause, secrets)[:600]) for f in faults))
+    errors = errors or [FieldError((), _without_quoted_object(message))]
+    return state_error(state, (FieldError(f.path, redact(f.cause, secrets)[:600]) for f in errors))
 
 
-def _unquoted(message: str) -> str:
+def _without_quoted_object(message: str) -> str:
     return _QUOTED_OBJECT.sub("", message)
 
 
-def _path(field: str) -> FieldPath:
+def _parse_field(field: str) -> FieldPath:
+    """Parse a cause's field, such as `spec.containers[0].name`, into a path."""
     return tuple(int(n) if n else key or name for n, key, name in _FIELD_STEP.findall(field))

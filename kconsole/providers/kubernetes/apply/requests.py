@@ -1,14 +1,14 @@
-"""A write as a value, so that the request which was previewed is the one that is sent."""
+"""Holds a write as a value, so that the request which was previewed is the one that is sent."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from kconsole.model.body import Body, dig, put
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.discovery import APIResource
 from kconsole.providers.kubernetes.client.rest import Client, QueryParams, Response
 from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
-from kconsole.providers.kubernetes.objects.managed_fields import MANAGER
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
 
 APPLY = "application/apply-patch+yaml"
 MERGE = "application/merge-patch+json"
@@ -18,21 +18,22 @@ PATCH_TYPES = {
     "merge": MERGE,
     "json": JSON_PATCH,
 }
-PROJECT = ("project.openshift.io", "Project")
 
 
 @dataclass(frozen=True)
 class Request:
+    """One PATCH of one object: server-side apply, unless another content type is given."""
+
     api: APIResource
     address: Address
     body: Any = field(repr=False)
     content_type: str = APPLY
-    manager: str = MANAGER
+    manager: str = APPLY_MANAGER
 
     async def send(
         self, client: Client, onto: Body | None = None, *, dry_run: bool = False
     ) -> Response:
-        """Patch the object; if one is given, only while it is exactly that."""
+        """Send the patch. With `onto`, the server accepts it only at that resourceVersion."""
         body, version = self.body, dig(onto, "metadata", "resourceVersion")
         if version and self.content_type == JSON_PATCH:
             body = [*body, {"op": "replace", "path": "/metadata/resourceVersion", "value": version}]
@@ -51,12 +52,14 @@ class Request:
         )
 
     async def create(self, client: Client, *, dry_run: bool = False) -> Response:
+        """Apply the body only if the object does not exist."""
         # No object has this version, so an existing one gives a conflict and is left alone.
         return await self.send(client, {"metadata": {"resourceVersion": "1"}}, dry_run=dry_run)
 
 
 async def post(client: Client, api: APIResource, body: Body, *, dry_run: bool) -> Response:
-    query: QueryParams = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
+    """Create an object by POST."""
+    query: QueryParams = {"fieldManager": APPLY_MANAGER, "fieldValidation": "Strict"}
     path = api.path(body["metadata"].get("namespace", ""))
     return await client.request("POST", path, query, body, dry_run=dry_run)
 
@@ -64,6 +67,7 @@ async def post(client: Client, api: APIResource, body: Body, *, dry_run: bool) -
 async def delete(
     client: Client, api: APIResource, live: Body, *, dry_run: bool = False
 ) -> Response:
+    """Delete exactly this instance of an object, and for a workload, its pods first."""
     # A workload is gone when its pods are; without a policy, a Job would orphan them.
     policy = "Foreground" if template_path(live) else "Background"
     # The version too, so that the record for undo is of what was really deleted.
@@ -75,14 +79,14 @@ async def delete(
 
 @dataclass(frozen=True)
 class Write:
-    """How a change is carried out."""
+    """The requests that carry out one change. A delete needs only `api`."""
 
     api: APIResource
     request: Request | None = None
     adopt: Body | None = field(default=None, repr=False)
     """After a patch, the file whose fields kconsole then owns, as if it had applied it."""
-    inherits: bool = False
-    """Whether adopting also ends the ownership of `kubectl apply`."""
+    from_kubectl: bool = False
+    """Whether adopting also removes the managedFields entries of `kubectl apply`."""
     restore: tuple[Body, ...] = field(default=(), repr=False)
     """After an undo, the patches of metadata that put ownership back."""
     project_request: APIResource | None = None

@@ -1,4 +1,4 @@
-"""Reversing a recorded change: its content, and who owned that content."""
+"""Reverses a recorded change: its content, and who owned that content."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,14 +10,14 @@ from kconsole.model.result import Applied
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
-from kconsole.providers.kubernetes.client.discovery import APIResource
 from kconsole.providers.kubernetes.objects import managed_fields
 from kconsole.providers.kubernetes.objects.export import for_export
-from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.secrets import LAST_APPLIED
+from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, strip_server_fields, uid_of
+from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 
 def undo_data(change: Change, applied: Applied | None) -> Body:
+    """Collect what an undo needs beyond the two bodies. The keys are part of history's format."""
     written = applied.live if applied else None
     # kubectl's copy of the object holds whatever secrets the object does.
     copy = (
@@ -25,15 +25,16 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
     )
     return {
         "action": change.action,
-        "version": _version(written),
+        "version": _resource_version(written),
         "last_applied": copy,
         "uid": uid_of(written) or (change.uid if change.action is Action.UPDATE else ""),
-        "owners_before": [owner.entry for owner in managed_fields.field_managers(change.live)],
-        "owners_after": [owner.entry for owner in managed_fields.field_managers(written)],
+        "owners_before": [manager.entry for manager in managed_fields.field_managers(change.live)],
+        "owners_after": [manager.entry for manager in managed_fields.field_managers(written)],
     }
 
 
 def reverse(record: RecordedChange) -> State:
+    """Build the state that undoes a change: a delete, a create, or an edit back."""
     baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
     if record.before is None:
         return State(record.type, record.after or {}, present=False, baseline=baseline)
@@ -44,6 +45,7 @@ def reverse(record: RecordedChange) -> State:
 
 
 def reverses_replace(state: State) -> bool:
+    """Tell whether a state is the undo of a replace."""
     return bool(
         state.baseline
         and state.baseline.undo_data
@@ -51,17 +53,18 @@ def reverses_replace(state: State) -> bool:
     )
 
 
-def restoration(state: State, live: Body | None) -> tuple[Body, ...]:
-    """Patches of metadata that put ownership back, unless someone else has written since.
+def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
+    """For an undo, build the metadata patches that put managedFields back as they were.
 
     Without them Helm's next run would conflict, and a file would no longer remove what it drops.
+    There are none if someone else has written to the object since.
     """
     undone = state.baseline and state.baseline.undo_data
     if not undone or not undone["owners_before"]:
         return ()
-    now = _claims(managed_fields.field_managers(live))
+    now = _owned_fields(managed_fields.field_managers(live))
     if undone["owners_after"]:
-        untouched = now == _claims(map(managed_fields.FieldManager, undone["owners_after"]))
+        untouched = now == _owned_fields(map(managed_fields.FieldManager, undone["owners_after"]))
     else:  # The run ended before it could record its answer.
         known = {entry["manager"] for entry in undone["owners_before"]}
         untouched = all(name in known or name.startswith("kconsole") for name, _, _ in now)
@@ -74,34 +77,42 @@ def restoration(state: State, live: Body | None) -> tuple[Body, ...]:
     return (*copy, {"managedFields": undone["owners_before"]})
 
 
-def objections_to_delete(state: State, live: Body, api: APIResource) -> Iterator[Consent]:
-    """Why the object may not be the one that the user meant to delete."""
+def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[Consent]:
+    """Ask for consent if the object is not the one that the user saw, or has changed since."""
     baseline = state.baseline
     if baseline is None:
         return
-    everyone = managed_fields.field_managers(live)
+    managers = managed_fields.field_managers(live)
     # An object with no fields to own has no owners either.
-    made_here = not everyone or any(owner.name == managed_fields.MANAGER for owner in everyone)
-    if baseline.uid != uid_of(live) if baseline.uid else not made_here:
+    made_here = not managers or any(
+        manager.name == managed_fields.APPLY_MANAGER for manager in managers
+    )
+    is_the_same = baseline.uid == uid_of(live) if baseline.uid else made_here
+    if not is_the_same:
         yield Consent(ConsentKind.FORCE, "this is another object, made under the same name since")
-    elif baseline.undo_data and baseline.body and baseline.undo_data["version"] != _version(live):
+    elif (
+        baseline.undo_data
+        and baseline.body
+        and baseline.undo_data["version"] != _resource_version(live)
+    ):
         changed = [
             format_path(d.path)
             for d in differences(
                 for_export(baseline.body, {}), for_export(strip_server_fields(live, api), {})
             )
             if not has_unknown(d.old)
-            and not any(owner.is_system and owner.holds(d.path) for owner in everyone)
+            and not any(manager.is_system and manager.owns(d.path) for manager in managers)
         ]
         if changed:
             yield Consent(ConsentKind.FORCE, f"deletes a later change to {join_truncated(changed)}")
 
 
-def _claims(
-    owners: Iterable[managed_fields.FieldManager],
-) -> dict[tuple[str, str, str], managed_fields.Tree]:
-    return {owner.key: owner.tree for owner in owners if not owner.is_system}
+def _owned_fields(
+    managers: Iterable[managed_fields.FieldManager],
+) -> dict[tuple[str, str, str], managed_fields.FieldSet]:
+    """Map each manager, bar those of Kubernetes itself, to the fields that it owns."""
+    return {manager.key: manager.fields for manager in managers if not manager.is_system}
 
 
-def _version(obj: Body | None) -> str:
+def _resource_version(obj: Body | None) -> str:
     return str(dig(obj, "metadata", "resourceVersion", default=""))

@@ -1,4 +1,4 @@
-"""The only writes. Each is guarded, so that it lands on the previewed object or not at all."""
+"""Sends the real writes. Each is made on the very object that was previewed, or not at all."""
 
 import asyncio
 import time
@@ -16,8 +16,7 @@ from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.apply import rejections, requests
 from kconsole.providers.kubernetes.apply.requests import MERGE, Request, Write
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.discovery import CRD, defined_by
-from kconsole.providers.kubernetes.client.rest import ApiError, Response, may_have_landed
+from kconsole.providers.kubernetes.client.rest import ApiError, Response, may_have_been_applied
 from kconsole.providers.kubernetes.objects import managed_fields
 from kconsole.providers.kubernetes.objects.fields import (
     is_terminating,
@@ -25,6 +24,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     strip_server_fields,
     uid_of,
 )
+from kconsole.providers.kubernetes.objects.gvk import CRD, apis_defined_by
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 _ATTEMPTS = 8
@@ -32,18 +32,19 @@ _SERVED_WITHIN = 60
 
 
 class Writer:
-    """One change's requests."""
+    """Sends the requests of one change."""
 
-    def __init__(self, cluster: Cluster, change: Change) -> None:
+    def __init__(self, cluster: Cluster, change: Change[Write]) -> None:
         self._cluster = cluster
         self._client = cluster.client
         self._change = change
-        self._write: Write = change.previewed_write
+        self._write = change.previewed_write
         self._api = self._write.api
         self._address = change.state.address
         self._comments: list[str] = []
 
     async def apply(self) -> Applied:
+        """Create, update or delete the object. A CRD counts as written once its kind is served."""
         try:
             if self._change.action is Action.DELETE:
                 return Applied(None, await self._delete())
@@ -51,16 +52,16 @@ class Writer:
                 self._create() if self._change.action is Action.CREATE else self._update()
             )
         except ApiError as error:
-            raise rejections.of_server(self._change.state, error, self._change.live) from None
+            raise rejections.explain(self._change.state, error, self._change.live) from None
         after = strip_server_fields(live, self._api)
         try:
-            live = await self._settle_ownership(live)
+            live = await self._record_ownership(live)
         except KconsoleError as error:
             self._comments.append(
                 f"Written, but who owns its fields could not be recorded: {error}"
             )
-        if self._api.key == CRD and not is_terminating(live):
-            live = await self._until_served(live)
+        if self._api.group_kind == CRD and not is_terminating(live):
+            live = await self._wait_until_served(live)
         return Applied(after, live, tuple(self._comments))
 
     async def _create(self) -> Body:
@@ -68,17 +69,17 @@ class Writer:
         assert request
 
         async def send(_: Body | None) -> Response:
-            if asking := self._write.project_request:
+            if project_requests := self._write.project_request:
                 return await requests.post(
-                    self._client, asking, _project_request(request.body), dry_run=False
+                    self._client, project_requests, _project_request(request.body), dry_run=False
                 )
             return await request.create(self._client)
 
         def is_ours(live: Body | None) -> bool:
-            makers = {owner.name for owner in managed_fields.field_managers(live)}
-            return live is not None and (not makers or managed_fields.MANAGER in makers)
+            managers = {manager.name for manager in managed_fields.field_managers(live)}
+            return live is not None and (not managers or managed_fields.APPLY_MANAGER in managers)
 
-        return await self._guarded(None, send, landed=is_ours) or {}
+        return await self._send_until_applied(None, send, was_applied=is_ours) or {}
 
     async def _update(self) -> Body:
         assert self._write.request
@@ -88,27 +89,33 @@ class Writer:
         )
 
     async def _delete(self) -> Body | None:
+        """Delete the object, and return it if it lingers as terminating; else None."""
         live = self._change.live
         assert live
 
-        def is_going(now: Body | None) -> bool:
+        def is_deleted(now: Body | None) -> bool:
             return uid_of(now) != uid_of(live) or is_terminating(now)
 
-        answer = await self._guarded(
-            live, lambda now: requests.delete(self._client, self._api, now or live), is_going
+        response = await self._send_until_applied(
+            live, lambda now: requests.delete(self._client, self._api, now or live), is_deleted
         )
         # The answer is the object while it lingers, and else may be a Status.
-        return answer if uid_of(answer) == uid_of(live) and is_terminating(answer) else None
+        return response if uid_of(response) == uid_of(live) and is_terminating(response) else None
 
     async def _patch(
         self, live: Body, request_for: Callable[[Body], Request | None], expected: Body | None
     ) -> Body:
+        """Send the request made for the object's latest version, and return the result.
+
+        `expected` is the content by which to recognise a write whose answer was lost.
+        """
+
         async def send(current: Body | None) -> Response:
             request = request_for(current or live)
             assert request
             return await request.send(self._client, current)
 
-        def has_landed(now: Body | None) -> bool:
+        def was_applied(now: Body | None) -> bool:
             if now is None or expected is None or uid_of(now) != uid_of(live):
                 return False
             return all(
@@ -116,58 +123,63 @@ class Writer:
                 for d in differences(expected, strip_server_fields(now, self._api))
             )
 
-        return await self._guarded(live, send, has_landed) or live
+        return await self._send_until_applied(live, send, was_applied) or live
 
-    async def _guarded(
+    async def _send_until_applied(
         self,
         previewed: Body | None,
         send: Callable[[Body | None], Awaitable[Response]],
-        landed: Callable[[Body | None], bool],
+        was_applied: Callable[[Body | None], bool],
     ) -> Body | None:
-        """Send until it lands. After a conflict or a lost answer, a read decides what follows."""
-        current, doubt = previewed, None
+        """Send a write at the previewed resourceVersion, and return the resulting object.
+
+        After a conflict or a lost answer, read the object: if only its status has moved, send
+        again; if its content has, raise StalePlanError or WriteUnconfirmedError.
+        """
+        current, unconfirmed = previewed, None
         for attempt in range(_ATTEMPTS):
             try:
-                answer = await send(current)
+                response = await send(current)
             except TargetError as error:
                 conflict = isinstance(error, ApiError) and (
                     error.code == 409
-                    or (previewed is not None and rejections.is_another_object(error))
+                    or (previewed is not None and rejections.is_gone_or_replaced(error))
                 )
-                if may_have_landed(error) and not (
-                    isinstance(error, ApiError) and rejections.is_users_mistake(error)
+                if may_have_been_applied(error) and not (
+                    isinstance(error, ApiError) and rejections.is_invalid_body(error)
                 ):
-                    doubt = error
+                    unconfirmed = error
                 elif not conflict:
-                    raise (self._uncertain(error) if doubt else error) from error
+                    raise (self._unconfirmed_error(error) if unconfirmed else error) from error
             else:
-                told = " ".join(note.text for note in self._change.notes)
+                noted = " ".join(note.text for note in self._change.notes)
                 self._comments += [
-                    f"The server warns: {w}" for w in answer.warnings if w not in told
+                    f"The server warns: {w}" for w in response.warnings if w not in noted
                 ]
-                return answer.body()
+                return response.body()
             try:
                 current = await self._cluster.read(self._api, self._address)
             except TargetError as error:
-                raise (self._uncertain(error) if doubt else error) from error
-            if doubt and landed(current):
+                raise (self._unconfirmed_error(error) if unconfirmed else error) from error
+            if unconfirmed and was_applied(current):
                 return current
-            going = current is None or (
+            deleted = current is None or (
                 is_terminating(current) and uid_of(current) == uid_of(previewed)
             )
-            if self._change.action is Action.DELETE and going:
+            if self._change.action is Action.DELETE and deleted:
                 return current  # Someone else deleted it first, which is as good.
             if not self._same_content(previewed, current):
                 raise (
-                    self._uncertain(doubt)
-                    if doubt
+                    self._unconfirmed_error(unconfirmed)
+                    if unconfirmed
                     else StalePlanError("it has changed since the plan")
                 )
-            if doubt and attempt >= 2:
-                raise self._uncertain(doubt)
+            if unconfirmed and attempt >= 2:
+                raise self._unconfirmed_error(unconfirmed)
         raise StalePlanError("it keeps changing")
 
     def _same_content(self, previewed: Body | None, current: Body | None) -> bool:
+        """Tell whether an object is the previewed one, bar status and server-set metadata."""
         if previewed is None or current is None:
             return previewed is current
         unmoved = same(
@@ -179,26 +191,30 @@ class Writer:
             and is_terminating(previewed) == is_terminating(current)
         )
 
-    def _uncertain(self, error: Exception) -> WriteUnconfirmedError:
+    def _unconfirmed_error(self, error: Exception) -> WriteUnconfirmedError:
         return WriteUnconfirmedError(
             f"it may or may not have been written; plan again to see. {error}"
         )
 
-    async def _settle_ownership(self, live: Body) -> Body:
-        """Requests that change who owns which field, and no content."""
+    async def _record_ownership(self, live: Body) -> Body:
+        """Send the follow-up requests that change managedFields, and no content."""
         if self._write.adopt is not None:
             live = await self._patch(
                 live, lambda _: Request(self._api, self._address, self._write.adopt), None
             )
-            live = await self._patch(live, self._without_predecessors, None)
+            live = await self._patch(live, self._drop_predecessors_request, None)
         for metadata in self._write.restore:
-            live = await self._patch(live, partial(self._restoring, metadata), None)
+            live = await self._patch(live, partial(self._restore_request, metadata), None)
         return live
 
-    def _without_predecessors(self, live: Body) -> Request:
-        def stays(owner: managed_fields.FieldManager) -> bool:
-            inherited = self._write.inherits and owner.is_kubectl_apply
-            return not inherited and (owner.name != managed_fields.MANAGER or owner.applies)
+    def _drop_predecessors_request(self, live: Body) -> Request:
+        """Build the patch that removes the entries which kconsole's own apply supersedes."""
+
+        def stays(manager: managed_fields.FieldManager) -> bool:
+            inherited = self._write.from_kubectl and manager.is_kubectl_apply
+            return not inherited and (
+                manager.name != managed_fields.APPLY_MANAGER or manager.is_apply
+            )
 
         entries = [
             e
@@ -207,7 +223,8 @@ class Writer:
         ]
         return self._metadata_patch({"managedFields": entries or [{}]})
 
-    def _restoring(self, metadata: Body, live: Body) -> Request:
+    def _restore_request(self, metadata: Body, live: Body) -> Request:
+        """Build the patch that puts recorded metadata back, keeping the owners of the status."""
         if "managedFields" in metadata:
             status = [
                 e
@@ -219,27 +236,26 @@ class Writer:
 
     def _metadata_patch(self, metadata: Body) -> Request:
         return Request(
-            self._api, self._address, {"metadata": metadata}, MERGE, managed_fields.EDITOR
+            self._api, self._address, {"metadata": metadata}, MERGE, managed_fields.EDIT_MANAGER
         )
 
-    async def _until_served(self, definition: Body) -> Body:
-        """A definition is not written until its objects can be."""
+    async def _wait_until_served(self, crd: Body) -> Body:
+        """Poll until discovery lists a CRD's versions, so that its objects can be written."""
         deadline, pause = time.monotonic() + _SERVED_WITHIN, 0.1
         with suppress(TargetError):
-            while time.monotonic() < deadline and health_of(definition).phase is not Phase.FAILED:
-                if health_of(definition).ok:
+            while time.monotonic() < deadline and health_of(crd).phase is not Phase.FAILED:
+                if health_of(crd).ok:
                     catalog = await self._cluster.catalog(since=time.monotonic() - 0.1)
-                    if all(
-                        catalog.find(a.group, a.kind, a.version) for a in defined_by(definition)
-                    ):
+                    if all(catalog.find(a.group_kind, a.version) for a in apis_defined_by(crd)):
                         break
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.5, 1)  # A definition can be a megabyte.
-                definition = await self._cluster.read(self._api, self._address) or definition
-        return definition
+                crd = await self._cluster.read(self._api, self._address) or crd
+        return crd
 
 
 def _project_request(project: Body) -> Body:
+    """Build the ProjectRequest by which an OpenShift user asks for a project."""
     annotations = dig(project, "metadata", "annotations", default={})
     return {
         "apiVersion": project["apiVersion"],

@@ -1,4 +1,4 @@
-"""One object's facts, conditions and events, kept current."""
+"""Builds the details view of one object: its summary, conditions and events."""
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import closing
@@ -8,20 +8,24 @@ from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import Resource, Section
 from kconsole.model.text import age_since
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.discovery import EVENT, APIResource
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
 from kconsole.providers.kubernetes.objects import managed_fields
-from kconsole.providers.kubernetes.objects.fields import containers, items
-from kconsole.providers.kubernetes.status.diagnosis import Diagnosis, last_seen, subject_of
-from kconsole.providers.kubernetes.status.readiness import health_of, timestamp
+from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
+from kconsole.providers.kubernetes.objects.fields import containers, items, parse_time
+from kconsole.providers.kubernetes.objects.gvk import EVENT_API, APIResource
+from kconsole.providers.kubernetes.status.diagnosis import Diagnosis
+from kconsole.providers.kubernetes.status.readiness import health_of
 
 
-async def details(
+async def watch_details(
     cluster: Cluster, informers: InformerPool, api: APIResource, resource: Resource
 ) -> AsyncGenerator[Sequence[Section]]:
+    """Yield the view's sections whenever the object or its events change, and every 5 s."""
     address = resource.address
     itself = WatchScope.of_one(api, address)
-    events = WatchScope(EVENT, address.scope, subject_of, f"involvedObject.uid={resource.uid}")
+    events = WatchScope(
+        EVENT_API, address.scope, involved_uid, f"involvedObject.uid={resource.uid}"
+    )
     with closing(Subscription(informers)) as subscription:
         diagnosis = Diagnosis(cluster, subscription, api)
         while True:
@@ -35,7 +39,10 @@ async def details(
             yield [
                 Section(
                     "Summary",
-                    [("Health", state), *_facts(mask_secrets(obj, resource.secret_paths) or obj)],
+                    [
+                        ("Health", state),
+                        *_summary_rows(mask_secrets(obj, resource.secret_paths) or obj),
+                    ],
                     frozenset(() if health.ok else {0}),
                 ),
                 *_conditions(obj),
@@ -44,15 +51,16 @@ async def details(
 
 
 def _ago(when: str | None) -> str:
-    return age_since(timestamp(when))
+    return age_since(parse_time(when))
 
 
-def _facts(obj: Body) -> Iterator[tuple[str, str]]:
+def _summary_rows(obj: Body) -> Iterator[tuple[str, str]]:
+    """Yield the label and value of each fact that any kind may have."""
     metadata = obj["metadata"]
     yield "Age", _ago(metadata.get("creationTimestamp"))
     for owner in items(metadata, "ownerReferences"):
         yield "Owned by", f"{owner['kind']} {owner['name']}"
-    if writers := dict.fromkeys(owner.name for owner in managed_fields.field_managers(obj)):
+    if writers := dict.fromkeys(each.name for each in managed_fields.field_managers(obj)):
         yield "Written by", ", ".join(writers)
     for _, container in containers(obj):
         yield "Container", f"{container.get('name')}  {container.get('image', '')}"
@@ -73,6 +81,7 @@ def _conditions(obj: Body) -> Iterator[Section]:
 
 
 def _events(events: list[Body] | None) -> Section:
+    """Build the section with the latest 50 events. None means that they cannot be read."""
     if not events:
         return Section("Events", [("none" if events == [] else "cannot be read",)])
     latest = sorted(events, key=last_seen, reverse=True)[:50]

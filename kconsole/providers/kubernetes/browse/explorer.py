@@ -1,4 +1,4 @@
-"""A cluster as the console and `describe` see it."""
+"""Presents a cluster to the console and to `describe`. Nothing here writes."""
 
 import time
 from collections.abc import AsyncGenerator, Sequence
@@ -20,38 +20,31 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, State, Syntax
-from kconsole.providers.kubernetes.browse.details import details
+from kconsole.providers.kubernetes.browse import logs
+from kconsole.providers.kubernetes.browse.details import watch_details
 from kconsole.providers.kubernetes.browse.quick_edits import QUICK_EDITS
-from kconsole.providers.kubernetes.browse.table import Lister
+from kconsole.providers.kubernetes.browse.table import TableWatcher
 from kconsole.providers.kubernetes.browse.templates import template
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.discovery import (
-    CRD,
-    NAMESPACE,
-    POD,
-    APIResource,
-    Catalog,
-    defined_by,
-)
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
-from kconsole.providers.kubernetes.objects import env, export
+from kconsole.providers.kubernetes.objects import env, export, gvk
 from kconsole.providers.kubernetes.objects.desired import IDEM_DEFAULTS, with_live_secrets
-from kconsole.providers.kubernetes.objects.fields import (
-    containers,
-    name_selector,
-    selector_of,
-    strip_server_fields,
-    template_path,
-    uid_of,
+from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
+from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind
+from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
+from kconsole.providers.kubernetes.objects.relations import Selector, Verb, edges_from
+from kconsole.providers.kubernetes.objects.secrets import (
+    find_secret_paths,
+    with_secrets_withheld,
+    with_string_data,
 )
-from kconsole.providers.kubernetes.objects.kinds import kind_of, ranked
-from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
-from kconsole.providers.kubernetes.status.readiness import health_of, pod_trouble
-
-_LOG_TAIL = 1000
+from kconsole.providers.kubernetes.objects.selectors import name_selector
+from kconsole.providers.kubernetes.status.readiness import health_of
 
 
 class KubernetesExplorer:
+    """Implements every capability in `model/explorer.py`, which describes each method."""
+
     syntaxes: tuple[Syntax, ...] = (Syntax.MANIFEST, Syntax.IDEM)
 
     def __init__(self, cluster: Cluster) -> None:
@@ -60,175 +53,162 @@ class KubernetesExplorer:
         self._catalog = Catalog(())
 
     async def version(self) -> str:
+        """Return the server's major and minor version, such as v1.34."""
         version = (await self._cluster.client.get("/version")).get("gitVersion", "")
         return ".".join(str(version).split(".")[:2])
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
+        """Return the kinds that can be listed, each in its preferred version."""
         self._catalog = await self._cluster.catalog(time.monotonic() if refresh else 0)
-        return [kind_of(api) for api in ranked(self._catalog.preferred()) if "list" in api.verbs]
+        apis = common_first(self._catalog.preferred())
+        return [kind_of(api) for api in apis if "list" in api.verbs]
 
     def discovery_warnings(self) -> Sequence[str]:
+        """Name the aggregated APIs that did not answer when the kinds were last listed."""
         return [f"The API {version} does not answer." for version in self._catalog.unreadable]
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
-        lister = Lister(self._cluster, await self._api(query.kind))
-        async with aclosing(lister.watch(query)) as listings:
-            async for listing in listings:
-                yield listing
+        """Yield the rows of the server's own table for a query, and then their changes."""
+        watcher = TableWatcher(self._cluster, await self._api(query.kind))
+        async with aclosing(watcher.watch(query)) as updates:
+            async for update in updates:
+                yield update
 
     async def resource_events(self, addresses: Sequence[Address]) -> AsyncGenerator[ResourceEvent]:
+        """Yield each of these objects now, and again whenever its resourceVersion changes."""
         versions: dict[Address, object] = {}
         with closing(Subscription(self._informers)) as subscription:
             while True:
                 await subscription.wait_changed(2)
                 catalog = await self._cluster.catalog()
                 for address in addresses:
-                    api = catalog.find(address.group, address.kind)
-                    found = await subscription.named(api, address) if api else None
+                    api = catalog.find(GroupKind.at(address))
+                    found = await subscription.select_one(api, address) if api else None
                     version = dig(found, 0, "metadata", "resourceVersion")
-                    if api and found is not None and versions.get(address, "") != version:
-                        versions[address] = version
-                        if found:
-                            yield ResourceEvent(
-                                address, strip_server_fields(found[0], api), health_of(found[0])
-                            )
-                        else:
-                            yield ResourceEvent(address, None, None)
+                    if api is None or found is None or versions.get(address, "") == version:
+                        continue
+                    versions[address] = version
+                    if found:
+                        content = strip_server_fields(found[0], api)
+                        yield ResourceEvent(address, content, health_of(found[0]))
+                    else:
+                        yield ResourceEvent(address, None, None)
 
     async def read(self, kind: Kind, address: Address) -> Resource | None:
+        """Get one object; None if it does not exist."""
         api = await self._api(kind)
         obj = await self._cluster.read(api, address)
-        return self._resource(kind, api, obj) if obj else None
+        return self._to_resource(kind, api, obj) if obj else None
+
+    async def children(self, resource: Resource) -> Query | None:
+        """Return the list for an object's pods, or for a CRD's objects; None if it has neither."""
+        pods = kind_of(gvk.POD_API)
+        if GroupKind.at(resource.address) == gvk.NODE:
+            return Query(pods, fields=f"spec.nodeName={resource.address.name}")
+        for edge in edges_from(resource.body, Verb.SELECTS, Verb.CONTAINS, Verb.DEFINES):
+            if not isinstance(selector := edge.target, Selector):
+                continue
+            if selector.kind in (None, gvk.POD):
+                return Query(pods, selector.namespace, selector.labels)
+            for kind in await self.kinds(refresh=True):
+                if GroupKind(kind.group, kind.name) == selector.kind:
+                    return Query(kind)
+        return None
+
+    async def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:
+        """Yield an object's summary, conditions and events, again whenever they change."""
+        api = await self._api(resource.kind)
+        async with aclosing(watch_details(self._cluster, self._informers, api, resource)) as each:
+            async for sections in each:
+                yield sections
 
     async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
+        """Yield the objects that no controller makes, in the server's order: namespace, name."""
         api = await self._api(query.kind)
         fields = name_selector(query.name) if query.name else query.fields
-        asked, matched = {"labelSelector": query.labels, "fieldSelector": fields}, False
-        # The server lists by namespace and name, so the order is stable.
-        async for page, _ in self._cluster.pages(api, query.scope, asked):
-            matched |= bool(page)
+        params, found_any = {"labelSelector": query.labels, "fieldSelector": fields}, False
+        async for page, _ in self._cluster.pages(api, query.scope, params):
+            found_any |= bool(page)
             for obj in page:
                 if not export.is_generated(obj):
-                    yield self._resource(query.kind, api, obj)
-        if query.name and not matched:
+                    yield self._to_resource(query.kind, api, obj)
+        if query.name and not found_any:
             yield Unreadable(f"{api.kind.lower()} {query.name} was not found")
 
-    async def export(self, resource: Resource, form: Syntax, *, reveal: bool) -> State:
+    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:
+        """Build the state that creates an object again, without what this cluster chose for it."""
         body = export.for_export(resource.body, resource.live)
-        if form is Syntax.IDEM:
+        if syntax is Syntax.IDEM:
             # Null keeps Idem's own default off a field that the object leaves unset.
-            unset = IDEM_DEFAULTS.get((resource.address.group, resource.address.kind), {})
-            body = body | {key: None for key in unset if key not in body}
-        return await self._state(resource, body if reveal else export.withholding(body), form)
+            defaulted = IDEM_DEFAULTS.get(GroupKind.at(resource.address), {})
+            body = body | {key: None for key in defaulted if key not in body}
+        body = body if reveal else with_secrets_withheld(body)
+        return await self._to_state(resource, body, syntax)
 
     async def editable(
-        self, resource: Resource, form: Syntax, *, reveal: bool, typed: bool = False
+        self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
     ) -> State:
-        body = resource.body if reveal or typed else export.withholding(resource.body)
+        """Turn an object into a state for the editor, with a Secret's values as text."""
+        body = resource.body if reveal or typed else with_secrets_withheld(resource.body)
         if reveal and typed:
             body = with_live_secrets(State("", body, address=resource.address), resource.live)
-        return await self._state(resource, export.decoding(body), form)
+        return await self._to_state(resource, with_string_data(body), syntax)
 
     async def template(self, kind: Kind, scope: str) -> State:
+        """Draft a new object in a namespace, or with none, in the context's."""
         api = await self._api(kind)
         namespace = scope or self._cluster.client.context.namespace
         return State(kind.type, template(api, namespace, await self._cluster.schema(api)))
 
     async def explain(self, kind: Kind, path: FieldPath) -> str:
-        schema = await self._cluster.schema(await self._api(kind))
-        description = ""
-        for step in path:
-            if schema.properties and schema.name_of(str(step)) not in schema.properties:
-                return ""
-            schema = schema.child(schema.name_of(step) if isinstance(step, str) else step)
-            description = (
-                schema.description if isinstance(step, str) and schema.description else description
-            )
-        return description
+        """Return a field's description from the OpenAPI schema; empty if it has none."""
+        return (await self._cluster.schema(await self._api(kind))).describe(path)
 
-    async def quick_edits(self, resource: Resource, verb: str) -> Sequence[QuickEdit]:
-        return QUICK_EDITS[verb](resource.body)
+    async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
+        """Return the values that a row action sets on this object."""
+        return QUICK_EDITS[action](resource.body)
 
     def variables(self, resource: Resource, *, reveal: bool) -> Variables:
-        return env.variables(
-            mask_secrets(resource.body, () if reveal else resource.secret_paths) or {}
-        )
-
-    async def children(self, resource: Resource) -> Query | None:
-        address, pods = resource.address, kind_of(POD)
-        key = (address.group, address.kind)
-        if key == NAMESPACE:
-            return Query(pods, address.name)
-        if key == ("", "Node"):
-            return Query(pods, fields=f"spec.nodeName={address.name}")
-        if key == CRD:
-            kinds = await self.kinds(refresh=True)
-            defined = {api.key for api in defined_by(resource.body)}
-            return next((Query(kind) for kind in kinds if (kind.group, kind.name) in defined), None)
-        selector = (
-            selector_of(resource.body)
-            if template_path(resource.body) or key == ("", "Service")
-            else ""
-        )
-        return Query(pods, address.scope, selector) if selector else None
-
-    async def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:
-        api = await self._api(resource.kind)
-        async with aclosing(details(self._cluster, self._informers, api, resource)) as news:
-            async for sections in news:
-                yield sections
+        """Return each container's environment variables, the secret ones masked."""
+        masked = mask_secrets(resource.body, () if reveal else resource.secret_paths)
+        return env.variables(masked or {})
 
     async def log_sources(self, resource: Resource) -> Sequence[LogSource]:
-        pods = [resource.live]
-        if resource.address.kind != POD.kind:
-            query = await self.children(resource)
-            pods = (
-                await self._cluster.objects(POD, query.scope, {"labelSelector": query.labels})
-                if query
-                else []
-            )
-        return [
-            LogSource(self._cluster.address_of(POD, pod), container["name"])
-            for pod in sorted(pods, key=lambda pod: not pod_trouble(pod))
-            for _, container in containers(pod)
-        ]
+        """Return the containers of a pod or of a workload's pods, those of stuck pods first."""
+        return await logs.log_sources(self._cluster, resource.live)
 
-    async def logs(self, source: LogSource, *, previous: bool) -> AsyncGenerator[list[str]]:
-        path = POD.path(source.pod.scope, source.pod.name) + "/log"
-        asked: dict[str, str | int] = {
-            "container": source.container,
-            "tailLines": _LOG_TAIL,
-            "previous" if previous else "follow": "true",
-        }
-        async with aclosing(self._cluster.client.lines(path, asked, "*/*")) as batches:
-            async for lines in batches:
-                yield [line.decode(errors="replace").removesuffix("\r") for line in lines]
+    def logs(self, source: LogSource, *, previous: bool) -> AsyncGenerator[list[str]]:
+        """Follow a container's log; with `previous`, read that of its last run."""
+        return logs.read_log(self._cluster.client, source, previous=previous)
 
     async def _api(self, kind: Kind) -> APIResource:
-        api = await self._cluster.api(
-            kind.group, kind.name, kind.type.split(".")[2], time.monotonic()
-        )
+        """Find the API resource behind a listed kind; raise TargetError if it has gone since."""
+        version = kind.type.split(".")[2]
+        api = await self._cluster.api(GroupKind(kind.group, kind.name), version, time.monotonic())
         if api is None:
             raise TargetError(f"The server no longer has {kind.plural}.")
         return api
 
-    def _resource(self, kind: Kind, api: APIResource, obj: Body) -> Resource:
+    def _to_resource(self, kind: Kind, api: APIResource, obj: Body) -> Resource:
         content = strip_server_fields(obj, api)
         # Status is worth showing; who owns what, and kubectl's copy of the object, are not.
         metadata = {
             k: v for k, v in obj["metadata"].items() if k not in ("managedFields", "annotations")
         }
-        shown = {**content, **obj, "metadata": {**content["metadata"], **metadata}}
-        address = self._cluster.address_of(api, obj)
         return Resource(
-            kind, address, content, obj, shown, uid_of(obj), find_secret_paths(api.key, obj)
+            kind,
+            self._cluster.address_of(api, obj),
+            body=content,
+            live=obj,
+            with_status={**content, **obj, "metadata": {**content["metadata"], **metadata}},
+            uid=uid_of(obj),
+            secret_paths=find_secret_paths(api.group_kind, obj),
         )
 
-    async def _state(self, resource: Resource, body: Body, form: Syntax) -> State:
+    async def _to_state(self, resource: Resource, body: Body, syntax: Syntax) -> State:
+        """Wrap a manifest for this resource in a state, converted to Idem's syntax if asked."""
+        if syntax is Syntax.IDEM:
+            api = await self._api(resource.kind)
+            body = export.idem_arguments(body, api, await self._cluster.schema(api))
         address = resource.address
-        state = State(resource.kind.type, body, name=address.name, address=address)
-        if form is not Syntax.IDEM:
-            return state
-        api = await self._api(resource.kind)
-        arguments = export.idem_arguments(body, api, await self._cluster.schema(api))
-        return State(state.type, arguments, Syntax.IDEM, name=address.name, address=address)
+        return State(resource.kind.type, body, syntax, name=address.name, address=address)

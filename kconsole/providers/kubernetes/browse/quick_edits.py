@@ -1,4 +1,4 @@
-"""The values behind the quick changes: image, scale and restart."""
+"""Defines the values that row actions set without the editor. Each is a row of QUICK_EDITS."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,7 +10,9 @@ from kconsole.providers.kubernetes.objects.fields import containers, template_pa
 
 
 def _images(body: Body) -> list[QuickEdit]:
-    def setting(path: FieldPath) -> Callable[[Body, str], Body]:
+    """Offer the image of each container."""
+
+    def setter_of(path: FieldPath) -> Callable[[Body, str], Body]:
         def apply(body: Body, image: str) -> Body:
             if not image or image != "".join(image.split()):
                 raise InputError("An image is one word, such as shop/web:1.5")
@@ -22,13 +24,15 @@ def _images(body: Body) -> list[QuickEdit]:
         QuickEdit(
             each["name"],
             each.get("image", ""),
-            setting((*path, ItemKey.named(each["name"]), "image")),
+            setter_of((*path, ItemKey.named(each["name"]), "image")),
         )
         for path, each in containers(body)
     ]
 
 
 def _scale(body: Body) -> list[QuickEdit]:
+    """Offer the number of replicas."""
+
     def apply(body: Body, replicas: str) -> Body:
         if not (replicas.isdecimal() and len(replicas) < 10):
             raise InputError("Replicas are a whole number, 0 or more")
@@ -38,6 +42,7 @@ def _scale(body: Body) -> list[QuickEdit]:
 
 
 def _restart(body: Body) -> list[QuickEdit]:
+    """Stamp the pod template with the time, which starts a rollout. Nothing is asked."""
     # The annotation that `kubectl rollout restart` sets.
     path = (
         *(template_path(body) or ()),

@@ -1,4 +1,4 @@
-"""Rows for the console, from the server's own tables: so a CRD's printer columns come for free."""
+"""Makes the console's rows from the server's own tables, which have a CRD's columns too."""
 
 import asyncio
 import sys
@@ -8,19 +8,26 @@ from typing import Any
 
 import msgspec
 
-from kconsole.model.errors import ForbiddenError, KconsoleError
+from kconsole.model.errors import ForbiddenError
 from kconsole.model.resource import Column, ConnectionState, Query, Row, TableUpdate
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.discovery import APIResource
 from kconsole.providers.kubernetes.client.rest import JSON
-from kconsole.providers.kubernetes.client.watch import ListChunk, WatchEvent, list_and_watch
-from kconsole.providers.kubernetes.status.readiness import health_of, timestamp
+from kconsole.providers.kubernetes.client.watch import (
+    EventBatch,
+    ListChunk,
+    WatchEvent,
+    WatchFailed,
+    list_and_watch,
+)
+from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.providers.kubernetes.objects.gvk import EVENT, APIResource
+from kconsole.providers.kubernetes.status.readiness import health_of
 
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"
 # The console shows name and age itself; the server's ages would stand still.
 _OWN_COLUMNS = ("Name", "Age", "Created At", "Last Seen", "First Seen")
-_ROWS_PER_TURN = 250
+_ROWS_BETWEEN_YIELDS = 250
 
 
 class _Column(msgspec.Struct):
@@ -41,78 +48,83 @@ class _Table(msgspec.Struct):
     """What an API that has no tables sends instead."""
 
 
-_table = msgspec.json.Decoder(_Table).decode
+_decode_table = msgspec.json.Decoder(_Table).decode
 
 
-class Lister:
+class TableWatcher:
+    """Keeps one list of one kind current."""
+
     def __init__(self, cluster: Cluster, api: APIResource) -> None:
         self._cluster = cluster
         self._api = api
-        self._shown: list[int] = []
+        self._cell_indexes: list[int] = []
         self._known: set[Address] = set()
+        self._not_listed_again: set[Address] = set()
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
-        asked = {
+        """Yield the rows that match a query, then their changes, and any loss of the connection."""
+        params = {
             "includeObject": "Object",
             "labelSelector": query.labels,
             "fieldSelector": query.fields,
         }
         path, watchable = self._api.path(query.scope), "watch" in self._api.verbs
-        unseen: set[Address] = set()
-        async with aclosing(
-            list_and_watch(self._cluster.client, path, asked, _TABLE, watchable=watchable)
-        ) as news:
-            async for each in news:
-                if isinstance(each, KconsoleError):
-                    denied = isinstance(each, ForbiddenError)
-                    yield TableUpdate(
-                        ConnectionState.FORBIDDEN if denied else ConnectionState.STALE,
-                        problem=str(each),
-                    )
-                elif isinstance(each, ListChunk):
-                    table = _table(each.raw)
-                    columns = self._columns(table) if each.first else None
-                    unseen = set(self._known) if each.first else unseen
-                    rows = await self._page_rows(table)
-                    self._known.update(row.address for row in rows)
-                    unseen.difference_update(row.address for row in rows)
-                    gone = list(unseen) if each.last else []
-                    self._known.difference_update(gone)
-                    yield TableUpdate(
-                        ConnectionState.LIVE if each.last else ConnectionState.LOADING,
-                        rows,
-                        gone,
-                        columns,
-                    )
-                elif each:
-                    yield self._changes(each)
+        updates = list_and_watch(self._cluster.client, path, params, _TABLE, watchable=watchable)
+        async with aclosing(updates):
+            async for update in updates:
+                match update:
+                    case ListChunk():
+                        yield await self._from_chunk(update)
+                    case EventBatch(events) if events:
+                        yield self._from_events(events)
+                    case WatchFailed(ForbiddenError() as error):
+                        yield TableUpdate(ConnectionState.FORBIDDEN, problem=str(error))
+                    case WatchFailed(error):
+                        yield TableUpdate(ConnectionState.STALE, problem=str(error))
+
+    async def _from_chunk(self, chunk: ListChunk) -> TableUpdate:
+        """Convert a page of a list. With the last, the known rows that it lacked are gone."""
+        table = _decode_table(chunk.raw)
+        columns = None
+        if chunk.first:
+            columns, self._not_listed_again = self._columns(table), set(self._known)
+        rows = await self._page_rows(table)
+        self._known.update(row.address for row in rows)
+        self._not_listed_again.difference_update(row.address for row in rows)
+        if not chunk.last:
+            return TableUpdate(ConnectionState.LOADING, rows, columns=columns)
+        self._known -= self._not_listed_again
+        return TableUpdate(ConnectionState.LIVE, rows, list(self._not_listed_again), columns)
 
     def _columns(self, table: _Table) -> tuple[Column, ...]:
+        """Choose which of the server's columns to show, and remember their cells' positions."""
         found = {n: c for n, c in enumerate(table.columns or ()) if c.name not in _OWN_COLUMNS}
         if any(column.name == "Images" for column in found.values()):
             found = {n: c for n, c in found.items() if c.name not in ("Containers", "Selector")}
-        self._shown = list(found)
+        self._cell_indexes = list(found)
         return tuple(
             Column(
                 column.name.upper(),
-                column.priority > 0,
-                self._api.kind == "Event" and column.name == "Message",
+                wide=column.priority > 0,
+                main=self._api.group_kind == EVENT and column.name == "Message",
             )
             for column in found.values()
         )
 
     async def _page_rows(self, table: _Table) -> list[Row]:
+        """Convert a page's rows, letting the event loop draw and read keys now and then."""
         rows = []
         for number, row in enumerate(table.rows or [_Row([], raw) for raw in table.items or ()], 1):
             rows.append(self._row(row))
-            if number % _ROWS_PER_TURN == 0:
+            if number % _ROWS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
         return rows
 
-    def _changes(self, events: list[WatchEvent]) -> TableUpdate:
+    def _from_events(self, events: list[WatchEvent]) -> TableUpdate:
+        """Reduce a batch of watch events to the latest row of each object."""
         latest: dict[Address, Row | None] = {}
         for event in events:
-            for row in map(self._row, _table(event.object).rows or [_Row([], event.object)]):
+            for row in map(self._row, _decode_table(event.object).rows or [_Row([], event.object)]):
                 latest[row.address] = None if event.type == "DELETED" else row
         gone = [address for address, row in latest.items() if row is None]
         self._known.update(latest)
@@ -127,15 +139,16 @@ class Lister:
             self._cluster.address(
                 self._api, sys.intern(metadata.get("namespace", "")), metadata["name"]
             ),
-            tuple(_cell(row.cells[n]) if n < len(row.cells) else "" for n in self._shown),
+            tuple(_cell(row.cells[n]) if n < len(row.cells) else "" for n in self._cell_indexes),
             health_of(obj),
-            timestamp(metadata.get("creationTimestamp")),
+            parse_time(metadata.get("creationTimestamp")),
             metadata.get("uid", ""),
             metadata.get("resourceVersion", ""),
         )
 
 
 def _cell(value: Any) -> str:
+    """Write a cell's value as text, shared among the rows that have the same."""
     if value is None or value in ("<none>", "<unset>"):
         return ""
     return sys.intern(str(value).lower() if isinstance(value, bool) else str(value)[:300])

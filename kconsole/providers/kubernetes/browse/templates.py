@@ -1,9 +1,10 @@
-"""A first draft of a new object: an example for common kinds, else what the schema demands."""
+"""Drafts a new object for the editor."""
 
 from typing import Any
 
 from kconsole.model.body import Body
-from kconsole.providers.kubernetes.client.discovery import APIResource
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.schema import Schema
 
 _NAME = "example"
@@ -19,20 +20,20 @@ _JOB = {
     }
 }
 _BACKEND = {"service": {"name": _NAME, "port": {"number": 80}}}
-_EXAMPLES: dict[str, Body] = {
-    "apps/Deployment": {"spec": {"replicas": 1, **_PODS}},
-    "apps/StatefulSet": {"spec": {"replicas": 1, "serviceName": _NAME, **_PODS}},
-    "apps/DaemonSet": {"spec": _PODS},
-    "batch/Job": {"spec": _JOB},
-    "batch/CronJob": {"spec": {"schedule": "0 3 * * *", "jobTemplate": {"spec": _JOB}}},
-    "/Pod": {"spec": _CONTAINERS},
-    "/Service": {"spec": {"selector": _LABELS, "ports": [{"port": 80, "targetPort": 8080}]}},
-    "/ConfigMap": {"data": {"key": "value"}},
-    "/Secret": {"stringData": {"key": "value"}},
-    "/PersistentVolumeClaim": {
+_EXAMPLES: dict[GroupKind, Body] = {
+    gvk.DEPLOYMENT: {"spec": {"replicas": 1, **_PODS}},
+    gvk.STATEFUL_SET: {"spec": {"replicas": 1, "serviceName": _NAME, **_PODS}},
+    gvk.DAEMON_SET: {"spec": _PODS},
+    gvk.JOB: {"spec": _JOB},
+    gvk.CRON_JOB: {"spec": {"schedule": "0 3 * * *", "jobTemplate": {"spec": _JOB}}},
+    gvk.POD: {"spec": _CONTAINERS},
+    gvk.SERVICE: {"spec": {"selector": _LABELS, "ports": [{"port": 80, "targetPort": 8080}]}},
+    gvk.CONFIG_MAP: {"data": {"key": "value"}},
+    gvk.SECRET: {"stringData": {"key": "value"}},
+    gvk.PVC: {
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     },
-    "networking.k8s.io/Ingress": {
+    gvk.INGRESS: {
         "spec": {
             "rules": [
                 {"http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": _BACKEND}]}}
@@ -44,8 +45,9 @@ _BLANKS = {"integer": 0, "number": 0, "boolean": False}
 
 
 def template(api: APIResource, namespace: str, schema: Schema) -> Body:
+    """Return an example of a common kind, or else the fields that its schema requires."""
     metadata = {"name": _NAME, **({"namespace": namespace} if api.namespaced else {})}
-    fields = _EXAMPLES.get(f"{api.group}/{api.kind}")
+    fields = _EXAMPLES.get(api.group_kind)
     if fields is None:
         wanted = [*schema.node.get("required", ()), *({"spec"} & schema.properties.keys())]
         fields = {name: _blank(schema.child(name), 6) for name in wanted if name != "metadata"}
@@ -53,6 +55,7 @@ def template(api: APIResource, namespace: str, schema: Schema) -> Body:
 
 
 def _blank(schema: Schema, depth: int) -> Any:
+    """Return the smallest value that a schema allows, down to a depth."""
     node = schema.node
     if node.get("type") == "array":
         return [_blank(schema.child(0), depth - 1)] if depth else []

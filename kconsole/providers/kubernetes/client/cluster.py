@@ -1,113 +1,93 @@
-"""Reading one cluster: its kinds, schemas and objects."""
+"""Reads one cluster's kinds, schemas and objects."""
 
-import asyncio
-import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.discovery import CRD, APIResource, Catalog, discover
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.discovery import discover
 from kconsole.providers.kubernetes.client.rest import JSON, ApiError, Client, QueryParams
+from kconsole.providers.kubernetes.objects.gvk import CRD_API, APIResource, Catalog, GroupKind
 from kconsole.providers.kubernetes.objects.schema import Schema
 
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
-
-T = TypeVar("T")
-
-
-class SingleFlightCache:
-    """Remembers answers, and lets those who ask at the same time share one request."""
-
-    def __init__(self) -> None:
-        self._tasks: dict[Hashable, tuple[float, asyncio.Future[Any]]] = {}
-
-    async def get(self, key: Hashable, ask: Callable[[], Awaitable[T]], since: float = 0) -> T:
-        """The answer to a question that was asked no earlier than a monotonic time."""
-        asked, task = self._tasks.get(key, (0, None))
-        failed = task is not None and task.done() and (task.cancelled() or task.exception())
-        if task is None or failed or asked < since:
-            task = asyncio.ensure_future(ask())
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())
-            self._tasks[key] = (time.monotonic(), task)
-        answer: T = await asyncio.shield(task)
-        return answer
-
-    def forget(self) -> None:
-        for _, task in self._tasks.values():
-            task.cancel()
-        self._tasks.clear()
+"""The Accept header for a list without the objects' contents."""
 
 
 class Cluster:
+    """A client, with discovery and OpenAPI cached. `since` asks for an answer newer than that."""
+
     def __init__(self, client: Client) -> None:
         self.client = client
         self._cache = SingleFlightCache()
 
     async def close(self) -> None:
-        self._cache.forget()
+        self._cache.clear()
         await self.client.close()
 
     def address(self, api: APIResource, namespace: str, name: str) -> Address:
+        """Build an address on this cluster. A cluster-scoped kind ignores the namespace."""
         scope = namespace if api.namespaced else ""
         return Address(self.client.context.server, api.group, api.kind, scope, name)
 
     def address_of(self, api: APIResource, obj: Body) -> Address:
+        """Return the address of an object that was read from this cluster."""
         return self.address(api, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
     async def catalog(self, since: float = 0) -> Catalog:
+        """Return the served kinds, discovered again if the last time was before `since`."""
         return await self._cache.get("catalog", lambda: discover(self.client), since)
 
-    async def api(
-        self, group: str, kind: str, version: str = "", since: float = 0
-    ) -> APIResource | None:
-        """A served kind. One that is not known is looked for again, once since a given time."""
-        known = (await self.catalog()).find(group, kind, version)
-        return known or (await self.catalog(since)).find(group, kind, version)
+    async def api(self, kind: GroupKind, version: str = "", since: float = 0) -> APIResource | None:
+        """Find a served kind. One that is not known sets off discovery, once after `since`."""
+        known = (await self.catalog()).find(kind, version)
+        return known or (await self.catalog(since)).find(kind, version)
 
     async def schema(self, api: APIResource, since: float = 0) -> Schema:
-        """A kind's schema; the empty one where the server publishes none."""
-        components = await self._components(api.root, since)
+        """Fetch a kind's OpenAPI schema; the empty one where the server publishes none."""
+        components = await self._openapi_schemas(api, since)
         return Schema.of_kind(components, api.group, api.version, api.kind)
 
-    async def defined_schema(self, definition: Body, version: str) -> Schema:
-        components = await self._components(f"/apis/{CRD[0]}/v1", 0)
-        return Schema.of_definition(definition, version, components)
-
-    async def _components(self, root: str, since: float) -> Body:
-        try:
-            index = await self._cache.get("openapi", lambda: self.client.get("/openapi/v3"), since)
-            url = dig(index, "paths", root[1:], "serverRelativeURL")
-            if url is None:
-                return {}
-            document = await self._cache.get(url, lambda: self.client.get(f"/openapi/v3{root}"))
-        except ApiError as error:
-            if error.code not in (403, 404):
-                raise
-            return {}
-        return dict(dig(document, "components", "schemas", default={}))
+    async def schema_from_crd(self, crd: Body, version: str) -> Schema:
+        """Build the schema that a CRD gives its objects, with this server's for their metadata."""
+        return Schema.of_crd(crd, version, await self._openapi_schemas(CRD_API, 0))
 
     async def read(self, api: APIResource, address: Address) -> Body | None:
+        """Get one object; None if it does not exist."""
         return await self.client.find(api.path(address.scope, address.name))
 
     async def pages(
         self, api: APIResource, namespace: str, query: QueryParams | None = None, accept: str = JSON
     ) -> AsyncGenerator[tuple[list[Body], bool]]:
-        """A consistent list, a page at a time, each with whether more follow."""
-        asked = {"limit": 500, **(query or {})}
-        named = {"apiVersion": api.api_version, "kind": api.kind}
+        """List objects a page at a time, yielding each page with whether more follow."""
+        params = {"limit": 500, **(query or {})}
+        # Items of built-in kinds do not say what they are.
+        type_meta = {"apiVersion": api.api_version, "kind": api.kind}
         while True:
-            page = await self.client.get(api.path(namespace), asked, accept)
-            asked["continue"] = dig(page, "metadata", "continue", default="")
-            # Items of built-in kinds do not say what they are.
-            yield (
-                [named | item | named for item in page.get("items") or ()],
-                bool(asked["continue"]),
-            )
-            if not asked["continue"]:
+            page = await self.client.get(api.path(namespace), params, accept)
+            params["continue"] = dig(page, "metadata", "continue", default="")
+            objects = [type_meta | item | type_meta for item in page.get("items") or ()]
+            yield objects, bool(params["continue"])
+            if not params["continue"]:
                 return
 
     async def objects(
         self, api: APIResource, namespace: str, query: QueryParams | None = None, accept: str = JSON
     ) -> list[Body]:
+        """List all objects of a kind in a namespace, or with an empty one, in the cluster."""
         return [obj async for page, _ in self.pages(api, namespace, query, accept) for obj in page]
+
+    async def _openapi_schemas(self, api: APIResource, since: float) -> Body:
+        """Fetch the schemas of a kind's group version, by name; empty if they may not be read."""
+        try:
+            index = await self._cache.get("openapi", lambda: self.client.get("/openapi/v3"), since)
+            # This URL holds a hash of the document, so it is the key that never goes stale.
+            url = dig(index, "paths", api.root[1:], "serverRelativeURL")
+            if url is None:
+                return {}
+            document = await self._cache.get(url, lambda: self.client.get(f"/openapi/v3{api.root}"))
+        except ApiError as error:
+            if error.code not in (403, 404):
+                raise
+            return {}
+        return dict(dig(document, "components", "schemas", default={}))

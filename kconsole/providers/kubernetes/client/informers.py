@@ -1,4 +1,4 @@
-"""Live copies of collections, shared so that hundreds of waits need only a few watches."""
+"""Keeps live caches of objects, shared so that hundreds of waits need only a few watches."""
 
 import asyncio
 import time
@@ -6,178 +6,226 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
+from typing import Self
 
 import msgspec
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, SingleFlightCache
-from kconsole.providers.kubernetes.client.discovery import APIResource
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY
 from kconsole.providers.kubernetes.client.rest import Client
-from kconsole.providers.kubernetes.client.watch import ListChunk, list_and_watch
-from kconsole.providers.kubernetes.objects.fields import name_selector
+from kconsole.providers.kubernetes.client.watch import (
+    EventBatch,
+    ListChunk,
+    WatchFailed,
+    list_and_watch,
+)
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.selectors import name_selector
+from kconsole.tasks import start_task
 
-_LINGER = 3
-"""Seconds that an unused mirror stays, since the next wait often wants the same one."""
-_CROWD = 500
-_MOST_NARROW = 8
-"""In a crowd of objects, so many topics may each have a watch of their own."""
+_LINGER_SECONDS = 3
+"""How long an unused informer stays, since the next wait often wants the same one."""
+_LARGE = 500
+"""From this many objects in a namespace, caching them all for the sake of a few is too costly."""
+_MAX_FILTERED_WATCHES = 8
+"""Beyond this many on one large namespace, a single watch on all of it is cheaper after all."""
 
 
 def by_name(obj: Body) -> Hashable:
+    """Index objects by their name."""
     return str(obj["metadata"]["name"])
 
 
 @dataclass(frozen=True)
 class WatchScope:
+    """What one informer watches, and how it indexes what it finds."""
+
     api: APIResource
     namespace: str
-    topic_of: Callable[[Body], Hashable] = by_name
-    """Sorts objects into topics, so that a change wakes only those whom it concerns."""
+    index: Callable[[Body], Hashable] = by_name
+    """Gives an object's index key. A change wakes only the subscribers to that key."""
     fields: str = ""
     labels: str = ""
 
     @classmethod
-    def of_one(cls, api: APIResource, address: Address) -> "WatchScope":
+    def of_one(cls, api: APIResource, address: Address) -> Self:
+        """Return the scope that holds just one object."""
         return cls(api, address.scope, fields=name_selector(address.name))
 
     @property
-    def whole(self) -> "WatchScope":
+    def unfiltered(self) -> Self:
+        """Return the same scope without its selectors."""
         return replace(self, fields="", labels="")
 
 
 class Informer:
-    def __init__(self, client: Client, collection: WatchScope) -> None:
+    """A cache of the objects in one scope, kept current by a watch."""
+
+    def __init__(self, client: Client, scope: WatchScope) -> None:
         self.listeners: dict[Hashable, set[asyncio.Event]] = defaultdict(set)
-        self.topics: dict[Hashable, dict[str, Body]] = defaultdict(dict)
-        self.current = False
-        self.tried = asyncio.Event()
-        self._collection = collection
-        self._topic_by_name: dict[str, Hashable] = {}
-        self.task = asyncio.create_task(self._follow(client))
+        self.synced = False
+        """Whether the cache is whole and current."""
+        self.started = asyncio.Event()
+        """Set once the first list has ended, in success or not."""
+        self._scope = scope
+        self._objects: dict[Hashable, dict[tuple[str, str], Body]] = defaultdict(dict)
+        self._keys: dict[tuple[str, str], Hashable] = {}
+        """The index key of each cached object, by its namespace and name."""
+        self.task = start_task(self._run(client), f"informer on {scope.api.path(scope.namespace)}")
 
-    async def _follow(self, client: Client) -> None:
-        wanted = self._collection
-        query = {"fieldSelector": wanted.fields, "labelSelector": wanted.labels}
-        news = list_and_watch(client, wanted.api.path(wanted.namespace), query)
-        async with aclosing(news):
-            async for each in news:
-                if isinstance(each, list):
-                    for event in each:
-                        self._keep(msgspec.json.decode(event.object), event.type == "DELETED")
-                    continue
-                self.current = isinstance(each, ListChunk) and each.last
-                if isinstance(each, ListChunk):
-                    if each.first:
-                        self.topics.clear()
-                    for obj in msgspec.json.decode(each.raw).get("items") or ():
-                        self._keep(obj, False)
-                if self.current or not isinstance(each, ListChunk):
-                    self.tried.set()
-                    for topic in self.listeners:
-                        self._wake(topic)
+    def objects(self, key: Hashable) -> list[Body]:
+        """Return the cached objects that have this index key."""
+        return list(self._objects.get(key, {}).values())
 
-    def _keep(self, obj: Body, deleted: bool) -> None:
-        name, api = dig(obj, "metadata", "name"), self._collection.api
-        if (earlier := self._topic_by_name.pop(name, None)) is not None:
-            self.topics[earlier].pop(name, None)
+    async def _run(self, client: Client) -> None:
+        """Apply a list and its watch to the cache, until cancelled."""
+        scope = self._scope
+        query = {"fieldSelector": scope.fields, "labelSelector": scope.labels}
+        updates = list_and_watch(client, scope.api.path(scope.namespace), query)
+        try:
+            async with aclosing(updates):
+                async for update in updates:
+                    match update:
+                        case ListChunk():
+                            self._store_chunk(update)
+                        case EventBatch(events):
+                            for event in events:
+                                obj = msgspec.json.decode(event.object)
+                                self._store(obj, deleted=event.type == "DELETED")
+                        case WatchFailed():
+                            self._announce(synced=False)
+        finally:
+            self._announce(synced=False)  # After a crash too, its subscribers fall back on reads.
+
+    def _store_chunk(self, chunk: ListChunk) -> None:
+        self.synced = False
+        if chunk.first:
+            self._objects.clear()
+        for obj in msgspec.json.decode(chunk.raw).get("items") or ():
+            self._store(obj, deleted=False)
+        if chunk.last:
+            self._announce(synced=True)
+
+    def _store(self, obj: Body, *, deleted: bool) -> None:
+        """Put an object in the cache or take it out, and wake those whom that concerns."""
+        metadata, api = obj["metadata"], self._scope.api
+        identity = metadata.get("namespace", ""), metadata["name"]
+        if (earlier := self._keys.pop(identity, None)) is not None:
+            self._objects[earlier].pop(identity, None)
             self._wake(earlier)
         if not deleted:
-            topic = self._topic_by_name[name] = self._collection.topic_of(obj)
-            self.topics[topic][name] = {**obj, "apiVersion": api.api_version, "kind": api.kind}
-            self._wake(topic)
+            obj = {**obj, "apiVersion": api.api_version, "kind": api.kind}
+            key = self._keys[identity] = self._scope.index(obj)
+            self._objects[key][identity] = obj
+            self._wake(key)
 
-    def _wake(self, topic: Hashable) -> None:
-        for listener in self.listeners.get(topic, ()):
+    def _announce(self, *, synced: bool) -> None:
+        """Tell every subscriber that the cache has become, or has stopped being, current."""
+        self.synced = synced
+        self.started.set()
+        for key in self.listeners:
+            self._wake(key)
+
+    def _wake(self, key: Hashable) -> None:
+        for listener in self.listeners.get(key, ()):
             listener.set()
 
 
 class InformerPool:
+    """Starts one informer for each scope that someone listens to, and stops it when unused."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._open: dict[WatchScope, Informer] = {}
-        self._cache = SingleFlightCache()
+        self._informers: dict[WatchScope, Informer] = {}
+        self._sizes = SingleFlightCache()
 
-    async def choose_scope(self, part: WatchScope) -> WatchScope:
-        """The whole, which others can share, unless it is a crowd of which few are wanted."""
-        whole = part.whole
-        if part == whole or whole in self._open:
+    async def choose_scope(self, wanted: WatchScope) -> WatchScope:
+        """Choose between a filtered watch and one on the whole namespace.
+
+        Waits can share a namespace-wide watch, but it caches every object.
+        """
+        whole = wanted.unfiltered
+        if wanted == whole or whole in self._informers:
             return whole
-
-        async def is_crowd() -> bool:
-            with suppress(TargetError):
-                path = whole.api.path(whole.namespace)
-                page = await self._client.get(path, {"limit": 1}, METADATA_ONLY)
-                return bool(dig(page, "metadata", "remainingItemCount", default=0) >= _CROWD)
-            return False
-
-        if not await self._cache.get(whole, is_crowd, since=time.monotonic() - 60):
+        if not await self._sizes.get(whole, lambda: self._is_large(whole), time.monotonic() - 60):
             return whole
-        parts = [each for each in self._open if each.whole == whole]
-        return part if part in parts or len(parts) < _MOST_NARROW else whole
+        filtered = [scope for scope in self._informers if scope.unfiltered == whole]
+        return wanted if wanted in filtered or len(filtered) < _MAX_FILTERED_WATCHES else whole
 
-    def listen(self, collection: WatchScope, topic: Hashable, listener: asyncio.Event) -> Informer:
-        if collection not in self._open:
-            self._open[collection] = Informer(self._client, collection)
-        self._open[collection].listeners[topic].add(listener)
-        return self._open[collection]
+    def add_listener(self, scope: WatchScope, key: Hashable, listener: asyncio.Event) -> Informer:
+        """Have an event set whenever an object with this index key changes in a scope."""
+        if scope not in self._informers:
+            self._informers[scope] = Informer(self._client, scope)
+        self._informers[scope].listeners[key].add(listener)
+        return self._informers[scope]
 
-    def leave(self, collection: WatchScope, topic: Hashable, listener: asyncio.Event) -> None:
-        if informer := self._open.get(collection):
-            informer.listeners[topic].discard(listener)
-            if not informer.listeners[topic]:
-                del informer.listeners[topic]
+    def remove_listener(self, scope: WatchScope, key: Hashable, listener: asyncio.Event) -> None:
+        """Undo `add_listener`. An informer with no listener left stops a little later."""
+        if informer := self._informers.get(scope):
+            informer.listeners[key].discard(listener)
+            if not informer.listeners[key]:
+                del informer.listeners[key]
             if not informer.listeners:
-                asyncio.get_running_loop().call_later(_LINGER, self._drop_if_unused, collection)
+                asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop_if_unused, scope)
 
     async def close(self) -> None:
-        tasks = [informer.task for informer in self._open.values()]
-        self._open.clear()
-        self._cache.forget()
+        tasks = [informer.task for informer in self._informers.values()]
+        self._informers.clear()
+        self._sizes.clear()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _drop_if_unused(self, collection: WatchScope) -> None:
-        if collection in self._open and not self._open[collection].listeners:
-            self._open.pop(collection).task.cancel()
+    async def _is_large(self, scope: WatchScope) -> bool:
+        """Count a scope's objects with a list of one; False if they cannot be listed."""
+        with suppress(TargetError):
+            path = scope.api.path(scope.namespace)
+            page = await self._client.get(path, {"limit": 1}, METADATA_ONLY)
+            return bool(dig(page, "metadata", "remainingItemCount", default=0) >= _LARGE)
+        return False
+
+    def _stop_if_unused(self, scope: WatchScope) -> None:
+        if scope in self._informers and not self._informers[scope].listeners:
+            self._informers.pop(scope).task.cancel()
 
 
 class Subscription:
-    """One listener's view of any number of mirrors."""
+    """One reader of the informers. Whatever it has read, it is told of changes to."""
 
-    def __init__(self, informers: InformerPool) -> None:
-        self._informers = informers
-        self._news = asyncio.Event()
-        self._news.set()
-        self._heard: set[tuple[WatchScope, Hashable]] = set()
-        self._chosen: dict[WatchScope, WatchScope] = {}
+    def __init__(self, pool: InformerPool) -> None:
+        self._pool = pool
+        self._changed = asyncio.Event()
+        self._changed.set()
+        self._subscribed: set[tuple[WatchScope, Hashable]] = set()
+        self._chosen_scopes: dict[WatchScope, WatchScope] = {}
 
     def close(self) -> None:
-        for collection, topic in self._heard:
-            self._informers.leave(collection, topic, self._news)
+        for scope, key in self._subscribed:
+            self._pool.remove_listener(scope, key, self._changed)
 
-    async def get(self, collection: WatchScope, topic: Hashable) -> list[Body] | None:
-        """The objects of a topic, from now on listened to; None while they cannot be watched."""
-        self._heard.add((collection, topic))
-        informer = self._informers.listen(collection, topic, self._news)
-        await informer.tried.wait()
-        return list(informer.topics.get(topic, {}).values()) if informer.current else None
+    async def get(self, scope: WatchScope, key: Hashable) -> list[Body] | None:
+        """Return the objects with an index key in a scope; None while they cannot be watched."""
+        self._subscribed.add((scope, key))
+        informer = self._pool.add_listener(scope, key, self._changed)
+        await informer.started.wait()
+        return informer.objects(key) if informer.synced else None
 
-    async def named(self, api: APIResource, address: Address) -> list[Body] | None:
-        """The same for one object."""
+    async def select(self, wanted: WatchScope, key: Hashable) -> list[Body] | None:
+        """Do as `get`, but let the pool drop the scope's selectors where a watch can be shared."""
+        if wanted not in self._chosen_scopes:
+            self._chosen_scopes[wanted] = await self._pool.choose_scope(wanted)
+        return await self.get(self._chosen_scopes[wanted], key)
+
+    async def select_one(self, api: APIResource, address: Address) -> list[Body] | None:
+        """Do as `select` for one object. The list is empty if it does not exist."""
         return await self.select(WatchScope.of_one(api, address), address.name)
 
-    async def select(self, part: WatchScope, topic: Hashable) -> list[Body] | None:
-        """The same for a topic that a selection covers, which spares a copy of a whole crowd."""
-        if part not in self._chosen:
-            self._chosen[part] = await self._informers.choose_scope(part)
-        return await self.get(self._chosen[part], topic)
-
-    async def wait_changed(self, patience: float | None) -> None:
-        """Return once something looked at has changed, or after so many seconds."""
+    async def wait_changed(self, seconds: float) -> None:
+        """Return once something that was read has changed, or at the latest after so long."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                await self._news.wait()
-        self._news.clear()
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
+        self._changed.clear()

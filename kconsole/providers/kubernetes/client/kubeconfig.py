@@ -1,4 +1,4 @@
-"""Which cluster and user a context stands for, decided as kubectl decides it. Never writes."""
+"""Reads kubeconfig files as kubectl does, to find a context's cluster and user. Never writes."""
 
 import os
 from collections.abc import Mapping
@@ -39,6 +39,8 @@ _FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFil
 
 @dataclass(frozen=True)
 class Context:
+    """A kubeconfig context, with the settings of its cluster and its user filled in."""
+
     name: str
     cluster: Body = field(repr=False)
     user: Body = field(repr=False)
@@ -46,6 +48,7 @@ class Context:
 
     @property
     def server(self) -> str:
+        """Return the API server's URL, with the scheme that client-go would assume."""
         server = str(self.cluster["server"]).partition("#")[0].partition("?")[0].rstrip("/")
         if "://" in server:
             return server
@@ -55,21 +58,27 @@ class Context:
 
 @dataclass(frozen=True)
 class _Entry:
+    """One named cluster, user or context, and where it stands in its file."""
+
     fields: Any = field(repr=False)
     file: Path
     text: str = field(repr=False)
-    place: tuple[str, int, str]
+    path_in_file: tuple[str, int, str]
 
     def error(self, cause: str, *path: str) -> InputError:
-        line = line_of(self.text, (0, *self.place, *path))
+        """Build an error that names the file and line of this entry, or of a field in it."""
+        line = line_of(self.text, (0, *self.path_in_file, *path))
         return InputError(f"{self.file}:{line}: {cause}")
 
-    def checked(self, *path: str) -> Body:
-        """Its settings. One that would be ignored is refused: it might change who we are."""
+    def validated(self, *path: str) -> Body:
+        """Return the entry's settings, or those under a key, with file paths made absolute.
+
+        A setting that would be ignored is an error, since it might change who the user is.
+        """
         fields = self.fields[path[0]] if path else self.fields or {}
-        known = _FIELDS[path[0] if path else self.place[2]]
+        known = _FIELDS[path[0] if path else self.path_in_file[2]]
         if not isinstance(fields, dict):
-            raise self.error(f"'{self.place[2]}' must be a map")
+            raise self.error(f"'{self.path_in_file[2]}' must be a map")
         given = {key: value for key, value in fields.items() if value not in (None, "")}
         for key, value in given.items():
             if key not in known:
@@ -86,12 +95,12 @@ class _Entry:
         if contradiction := _contradiction(given, is_plugin=bool(path)):
             raise self.error(contradiction, *path)
         if "exec" in given:
-            given["exec"] = self.checked("exec")
+            given["exec"] = self.validated("exec")
         return given
 
 
 class Kubeconfig:
-    """The merge of the user's files, in which the first to set something wins."""
+    """The merge of the user's kubeconfig files, in which the first to set something wins."""
 
     def __init__(self, path: str = "") -> None:
         self.current = ""
@@ -104,12 +113,18 @@ class Kubeconfig:
 
     @property
     def contexts(self) -> list[str]:
-        return sorted(name for what, name in self._entries if what == "context")
+        """Return the names of all contexts, sorted."""
+        return sorted(name for section, name in self._entries if section == "context")
 
     def context(self, name: str = "") -> Context:
+        """Return the named context, else the current one, else that of the pod we run in."""
         name = name or self.current
-        if not self.contexts and (inside := _in_cluster()) and name in ("", inside.name):
-            return inside
+        if (
+            not self.contexts
+            and (in_cluster := _in_cluster_context())
+            and name in ("", in_cluster.name)
+        ):
+            return in_cluster
         if not self.contexts:
             looked = ", ".join(map(str, self.files))
             raise NoTargetError(f"No kubeconfig with a context was found (looked at {looked}).")
@@ -117,19 +132,21 @@ class Kubeconfig:
             problem = f"No context is named '{name}'" if name else "No context is current"
             raise InputError(f"{problem}. Choose with --context: {', '.join(self.contexts)}.")
         entry = self._entries["context", name]
-        context = entry.checked()
+        context = entry.validated()
         cluster = self._named(entry, "cluster", context.get("cluster", ""))
         user = self._named(entry, "user", context["user"]) if "user" in context else {}
         if "server" not in cluster:
             raise entry.error(f"the cluster of context '{name}' has no server")
         return Context(name, cluster, user, context.get("namespace", "default"))
 
-    def _named(self, context: _Entry, what: str, name: str) -> Body:
-        if (what, name) not in self._entries:
-            raise context.error(f"no {what} is named '{name}'", what)
-        return self._entries[what, name].checked()
+    def _named(self, context: _Entry, section: str, name: str) -> Body:
+        """Return the settings of the cluster or user that a context names."""
+        if (section, name) not in self._entries:
+            raise context.error(f"no {section} is named '{name}'", section)
+        return self._entries[section, name].validated()
 
     def _read(self, file: Path) -> None:
+        """Add a file's entries to those of the files before it."""
         try:
             text = decode_text(file.read_bytes(), str(file))
         except OSError as error:
@@ -137,20 +154,20 @@ class Kubeconfig:
         config = load_document(text, str(file)) or {}
         try:
             self.current = self.current or str(config.get("current-context") or "")
-            for what in ("cluster", "user", "context"):
-                for number, item in enumerate(config.get(f"{what}s") or ()):
-                    entry = _Entry(item.get(what), file, text, (f"{what}s", number, what))
-                    first = self._entries.setdefault((what, str(item["name"])), entry)
-                    if first.file == file and first.place != entry.place:
-                        raise entry.error(f"a second {what} is named '{item['name']}'")
+            for section in ("cluster", "user", "context"):
+                for number, item in enumerate(config.get(f"{section}s") or ()):
+                    entry = _Entry(item.get(section), file, text, (f"{section}s", number, section))
+                    first = self._entries.setdefault((section, str(item["name"])), entry)
+                    if first.file == file and first.path_in_file != entry.path_in_file:
+                        raise entry.error(f"a second {section} is named '{item['name']}'")
         except (AttributeError, KeyError, TypeError):
             raise InputError(
                 f"{file}: not a kubeconfig, whose clusters, users and contexts are named lists"
             ) from None
 
 
-def _contradiction(given: Body, is_plugin: bool) -> str:
-    """What kubectl would refuse in these settings."""
+def _contradiction(given: Body, *, is_plugin: bool) -> str:
+    """Say what kubectl would refuse in these settings; empty if nothing."""
     if given.get("insecure-skip-tls-verify") and any(
         key.startswith("certificate-") for key in given
     ):
@@ -159,16 +176,15 @@ def _contradiction(given: Body, is_plugin: bool) -> str:
         return "give a token or a username and password, not both"
     if not all(isinstance(values, list) for values in given.get("as-user-extra", {}).values()):
         return "each entry of as-user-extra is a list"
-    needed = [
-        "command",
-        "apiVersion",
-        *["interactiveMode"] * str(given.get("apiVersion")).endswith("/v1"),
-    ]
-    lacking = [key for key in needed if key not in given] if is_plugin else []
-    return f"exec needs {' and '.join(lacking)}" if lacking else ""
+    needed = ["command", "apiVersion"] if is_plugin else []
+    if str(given.get("apiVersion")).endswith("/v1"):
+        needed.append("interactiveMode")
+    missing = [key for key in needed if key not in given]
+    return f"exec needs {' and '.join(missing)}" if missing else ""
 
 
-def _in_cluster() -> Context | None:
+def _in_cluster_context() -> Context | None:
+    """Build a context from the pod's service account; None outside a cluster."""
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
     if not (host and port and (SERVICE_ACCOUNT / "token").is_file()):
         return None

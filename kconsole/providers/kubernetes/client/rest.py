@@ -1,7 +1,9 @@
-"""Requests to one API server, in plain JSON, with timeouts and bounded retries."""
+"""Sends requests to one API server, in plain JSON, with timeouts and bounded retries."""
 
 import asyncio
+import logging
 import re
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -18,6 +20,8 @@ from kconsole.providers.kubernetes.client import transport
 from kconsole.providers.kubernetes.client.credentials import Credential, Credentials
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 
+_log = logging.getLogger(__name__)
+
 JSON = "application/json"
 _ATTEMPTS = 5
 _WARNING = re.compile(r'299 - "((?:[^"\\]|\\.)*)"')
@@ -28,7 +32,7 @@ QueryParams = Mapping[str, str | int]
 
 
 class ApiError(TargetError):
-    """The server's refusal."""
+    """An answer with an error code, and the fields of its Status."""
 
     def __init__(self, code: int, status: Body, retry_after: float = 0) -> None:
         super().__init__(status.get("message") or f"HTTP {code}")
@@ -40,10 +44,12 @@ class ApiError(TargetError):
 
 
 class ApiForbiddenError(ApiError, ForbiddenError):
-    pass
+    """A 403, from RBAC or from admission."""
 
 
 class UnreachableError(TargetError):
+    """A request that got no answer."""
+
     def __init__(self, message: str, *, sent: bool, retry: bool = True) -> None:
         super().__init__(message)
         self.sent = sent
@@ -52,6 +58,7 @@ class UnreachableError(TargetError):
 
 
 def api_error(code: int, raw: bytes, retry_after: str = "") -> ApiError:
+    """Build the exception for an error response, whose body need not be a Status."""
     try:
         status = msgspec.json.decode(raw, type=Body)
     except msgspec.DecodeError:
@@ -64,8 +71,8 @@ def api_error(code: int, raw: bytes, retry_after: str = "") -> ApiError:
     return kind(code, status, min(float(retry_after), 30) if retry_after.isdigit() else 0)
 
 
-def may_have_landed(error: BaseException) -> bool:
-    """Whether a write that ended in this error could have been made all the same."""
+def may_have_been_applied(error: BaseException) -> bool:
+    """Tell whether the server may have made a write that ended in this error."""
     if isinstance(error, UnreachableError):
         return error.sent
     return isinstance(error, ApiError) and error.code >= 500
@@ -73,10 +80,13 @@ def may_have_landed(error: BaseException) -> bool:
 
 @dataclass(frozen=True)
 class Response:
+    """A successful answer, with the texts of its Warning headers."""
+
     raw: bytes = field(repr=False)
     warnings: tuple[str, ...] = ()
 
     def body(self) -> Body:
+        """Parse the answer as a JSON object."""
         try:
             return msgspec.json.decode(self.raw, type=Body)
         except msgspec.DecodeError as error:
@@ -84,6 +94,8 @@ class Response:
 
 
 class Client:
+    """The connections to the API server of one kubeconfig context."""
+
     def __init__(self, context: Context, login: LoginPrompt, timeout: float = 30) -> None:
         self.context = context
         self._timeout = timeout
@@ -102,7 +114,7 @@ class Client:
         return (await self.request("GET", path, query, accept=accept)).body()
 
     async def find(self, path: str) -> Body | None:
-        """The object, or None if the server says that there is none."""
+        """Get an object; None only if the server itself says NotFound."""
         try:
             return await self.get(path)
         except ApiError as error:
@@ -122,30 +134,41 @@ class Client:
         accept: str = JSON,
         dry_run: bool = False,
     ) -> Response:
-        """One request. A real write is repeated only where the server cannot have acted on it."""
+        """Send a request, retrying transient failures.
+
+        A real write is repeated only where the server cannot have acted on it.
+        """
         query = dict(query or {})
         if dry_run and method == "DELETE":
             body = {**(body or {}), "dryRun": ["All"]}  # Beside a body, the query is ignored.
-        elif dry_run:
+        if dry_run:
             query["dryRun"] = "All"
-        harmless = dry_run or method == "GET"
+        is_read_only = dry_run or method == "GET"
         data = None if body is None else _encode(body, content_type)
         headers = {"Accept": accept, "Content-Type": content_type}
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(
-                lambda error: _passing(error) and (harmless or not may_have_landed(error))
+                lambda error: (
+                    _is_transient(error) and (is_read_only or not may_have_been_applied(error))
+                )
             ),
-            wait=_pause,
+            wait=_retry_delay,
             stop=tenacity.stop_after_attempt(_ATTEMPTS)
             | tenacity.stop_after_delay(self._timeout * 1.5),
+            before_sleep=lambda attempt: _log.debug(
+                "retrying %s %s in %.2f s", method, path, attempt.upcoming_sleep
+            ),
             reraise=True,
         )
-        return await retrying(self._once, method, path, query, data, headers)
+        return await retrying(self._send_once, method, path, query, data, headers)
 
     async def lines(
         self, path: str, query: QueryParams, accept: str = JSON, silence: float | None = None
     ) -> AsyncGenerator[list[bytes]]:
-        """A stream's lines as they arrive, starting with none once it is open."""
+        """Yield a stream's lines in batches as they arrive, and an empty one once it is open.
+
+        `silence` is how many seconds without a byte count as a dead connection.
+        """
         timeout = aiohttp.ClientTimeout(connect=self._timeout, sock_read=silence)
         async with self._open("GET", path, query, None, {"Accept": accept}, timeout) as response:
             yield []
@@ -160,7 +183,7 @@ class Client:
             if partial:
                 yield [bytes(partial)]
 
-    async def _once(
+    async def _send_once(
         self,
         method: str,
         path: str,
@@ -181,10 +204,12 @@ class Client:
         query: QueryParams,
         data: bytes | None,
         headers: dict[str, str],
-        timeout: aiohttp.ClientTimeout,
+        limits: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Send one request and yield its response. After a 401, renew the credential, once."""
+        began = time.monotonic()
         try:
-            for last in (False, True):
+            for is_second_try in (False, True):
                 credential = await self._credentials.get()
                 pool = await self._pool(credential)
                 sent = [*self._headers, *headers.items()]
@@ -197,29 +222,33 @@ class Client:
                         params=query,
                         data=data,
                         headers=sent,
-                        timeout=timeout,
+                        timeout=limits,
                         proxy=self._proxy,
                         server_hostname=self.context.cluster.get("tls-server-name"),
                         allow_redirects=False,
                     )
+                _log_request(method, path, query, response.status, began)
                 async with response:
                     if response.status < 300:
                         yield response
                         return
-                    if response.status != 401 or last:
+                    if response.status != 401 or is_second_try:
                         wait = response.headers.get("Retry-After", "")
                         raise api_error(response.status, await response.read(), wait)
                 self._credentials.reject(credential)
         except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
+            _log_request(method, path, query, type(error).__name__, began)
             raise self._unreachable(error) from error
 
     async def _pool(self, credential: Credential) -> aiohttp.ClientSession:
+        """Return the connection pool for a credential's client certificate, opened once."""
         key = credential.certificate
         if key not in self._pools:
             self._pools[key] = await transport.open_pool(self.context, key)
         return self._pools[key]
 
     def _unreachable(self, error: Exception) -> UnreachableError:
+        """Say in plain words why a request got no answer, and whether it can have arrived."""
         cause = "the connection broke"
         if isinstance(error, TimeoutError):
             cause = "no answer in time"
@@ -237,14 +266,24 @@ class Client:
         )
 
 
+def _log_request(method: str, path: str, query: QueryParams, outcome: object, began: float) -> None:
+    """Log a request's status, or its exception's type, and the time until its headers came."""
+    if _log.isEnabledFor(logging.DEBUG):
+        params = "&".join(f"{name}={value}" for name, value in query.items() if value != "")
+        url = f"{path}?{params}" if params else path
+        _log.debug("%s %s: %s in %.0f ms", method, url, outcome, (time.monotonic() - began) * 1000)
+
+
 def _encode(body: Any, content_type: str) -> bytes:
+    """Write a body as JSON, which for apply must be valid as YAML too."""
     data = msgspec.json.encode(body)
     if "yaml" not in content_type:
         return data
     return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
 
 
-def _passing(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
+    """Tell whether the same request may well succeed a moment later."""
     if isinstance(error, UnreachableError):
         return error.retry
     return isinstance(error, ApiError) and error.code in (429, 502, 503, 504)
@@ -253,6 +292,7 @@ def _passing(error: BaseException) -> bool:
 _BACKOFF = tenacity.wait_exponential(multiplier=0.15) + tenacity.wait_random(0, 0.1)
 
 
-def _pause(attempt: tenacity.RetryCallState) -> float:
+def _retry_delay(attempt: tenacity.RetryCallState) -> float:
+    """Back off exponentially, and for at least as long as Retry-After asks."""
     error = attempt.outcome.exception() if attempt.outcome else None
     return max(_BACKOFF(attempt), error.retry_after if isinstance(error, ApiError) else 0)

@@ -1,4 +1,4 @@
-"""The connection pool for a context: TLS from kubernetes-asyncio, the proxy as kubectl picks it."""
+"""Opens connections for a context: TLS by kubernetes-asyncio, the proxy as kubectl picks it."""
 
 import base64
 import binascii
@@ -25,6 +25,7 @@ _PEM = ("certificate-authority", "client-certificate", "client-key")
 
 
 async def open_pool(context: Context, certificate: tuple[str, str] | None) -> aiohttp.ClientSession:
+    """Open a connection pool with a context's TLS settings, or with a plugin's certificate."""
     user = {key: value for key, value in context.user.items() if key.startswith("client-")}
     if certificate:
         user["client-certificate-data"], user["client-key-data"] = map(encode_base64, certificate)
@@ -53,6 +54,7 @@ async def open_pool(context: Context, certificate: tuple[str, str] | None) -> ai
 
 
 def _as_files(fields: Body, folder: Path) -> Body:
+    """Write each inline certificate or key to a file, and return settings that name those."""
     fields = dict(fields)
     for name in _PEM:
         if data := fields.pop(f"{name}-data", None):
@@ -62,6 +64,7 @@ def _as_files(fields: Body, folder: Path) -> Body:
 
 
 def impersonation(user: Body) -> list[tuple[str, str]]:
+    """Return the Impersonate-* headers for a kubeconfig user's `as` settings."""
     headers = [("Impersonate-Group", str(group)) for group in user.get("as-groups", ())]
     for key, values in user.get("as-user-extra", {}).items():
         headers += [(f"Impersonate-Extra-{quote(key, safe='')}", str(value)) for value in values]
@@ -75,6 +78,7 @@ def impersonation(user: Body) -> list[tuple[str, str]]:
 
 
 def proxy_for(context: Context) -> str | None:
+    """Return the URL of the proxy for a context's server; None to connect directly."""
     try:
         server = URL(context.server)
         proxy = context.cluster.get("proxy-url") or _from_environment(server)
@@ -88,6 +92,8 @@ def proxy_for(context: Context) -> str | None:
 
 
 def _from_environment(server: URL) -> str:
+    """Return HTTPS_PROXY or HTTP_PROXY, unless the server is on loopback or in NO_PROXY."""
+
     def variable(name: str) -> str:
         return os.environ.get(name.upper()) or os.environ.get(name, "")
 
@@ -99,6 +105,7 @@ def _from_environment(server: URL) -> str:
 
 
 def _exempts(entry: str, server: URL) -> bool:
+    """Tell whether one entry of NO_PROXY, a domain or a CIDR range, covers the server."""
     host = server.host or ""
     entry = entry.removesuffix(f":{server.port}")
     try:

@@ -1,4 +1,4 @@
-"""What a whole state asks of its object, given the object as it is."""
+"""Works out the body to send for a state from a file, given the live object."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,28 +11,35 @@ from kconsole.model.body import (
     fold_key,
     has_path,
     index_by_key,
-    leaves,
+    paths_where,
     put,
     without,
 )
 from kconsole.model.masking import WITHHELD
 from kconsole.model.state import State, Syntax
-from kconsole.providers.kubernetes.apply import rejections
-from kconsole.providers.kubernetes.objects.fields import group_kind
-from kconsole.providers.kubernetes.objects.schema import Fault
-from kconsole.providers.kubernetes.objects.secrets import SECRET, marking_secrets
+from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
+from kconsole.providers.kubernetes.objects.gvk import (
+    SECRET,
+    SERVICE_ACCOUNT,
+    STORAGE_CLASS,
+    GroupKind,
+)
+from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths
 
-IDEM_DEFAULTS: dict[tuple[str, str], Body] = {
-    ("", "ServiceAccount"): {"automountServiceAccountToken": True},
-    ("storage.k8s.io", "StorageClass"): {"allowVolumeExpansion": True},
+IDEM_DEFAULTS: dict[GroupKind, Body] = {
+    SERVICE_ACCOUNT: {"automountServiceAccountToken": True},
+    STORAGE_CLASS: {"allowVolumeExpansion": True},
 }
 """What Idem sets on a new object where Kubernetes would leave the field unset."""
 
 
-def desired_of(state: State, live: Body | None) -> Body:
-    body = marking_secrets(with_live_secrets(state, live), state.options.referenced_secret_paths)
+def desired_body(state: State, live: Body | None) -> Body:
+    """Complete a state's body: withheld secrets, Idem's defaults and `ignore_changes`."""
+    body = annotate_secret_paths(
+        with_live_secrets(state, live), state.options.referenced_secret_paths
+    )
     if state.syntax is Syntax.IDEM:
-        for key, value in IDEM_DEFAULTS.get(group_kind(body), {}).items():
+        for key, value in IDEM_DEFAULTS.get(GroupKind.of(body), {}).items():
             if live is None or live.get(key) == value:
                 body = {key: value, **body}
     if body.get("immutable") is False and "immutable" not in (live or {}):
@@ -41,32 +48,31 @@ def desired_of(state: State, live: Body | None) -> Body:
         body = without(body, ("rules",))  # A controller fills them in.
     if live is not None:
         for ignored in state.options.ignore_changes:
-            body = _ignoring(body, live, ignored)
+            body = _keep_live_value(body, live, ignored)
     return body
 
 
 def with_live_secrets(state: State, live: Body | None) -> Body:
-    """The state's body with the live value for each withheld one. A mask is never written."""
+    """Put the live value in place of each withheld one; raise StateError if there is none."""
     body = state.body
-    if WITHHELD not in repr(body):
-        return body
-    withheld = [path for path, value in leaves(body) if value == WITHHELD]
-    if lacking := [path for path in withheld if not has_path(live, path)]:
+    withheld = paths_where(body, WITHHELD)
+    if missing := [path for path in withheld if not has_path(live, path)]:
         advice = "Fill it in, or export again with --show-secrets."
-        faults = (
-            Fault(p, f"the value of '{p[-1]}' was withheld, and {state} has none. {advice}")
-            for p in lacking
+        errors = (
+            FieldError(p, f"the value of '{p[-1]}' was withheld, and {state} has none. {advice}")
+            for p in missing
         )
-        raise rejections.of_faults(state, faults)
+        raise state_error(state, errors)
     for path in withheld:
         body = put(body, path, dig(live, *path))
     return body
 
 
-def _ignoring(body: Body, live: Body, ignored: FieldPath) -> Body:
-    if group_kind(body) == SECRET and fold_key(str(ignored[0])) == "stringdata":
+def _keep_live_value(body: Body, live: Body, ignored: FieldPath) -> Body:
+    """Make the fields that one `ignore_changes` path stands for the same as they are live."""
+    if GroupKind.of(body) == SECRET and fold_key(str(ignored[0])) == "stringdata":
         ignored = ("data", *ignored[1:])
-    for path in [*_matches(body, ignored), *_matches(live, ignored)]:
+    for path in [*_expand_idem_path(body, ignored), *_expand_idem_path(live, ignored)]:
         last_item = max((n for n, step in enumerate(path) if not isinstance(step, str)), default=-1)
         # A field of a list item can be held still only where both sides have that item.
         if all(has_path(side, path[: last_item + 1]) for side in (body, live)):
@@ -76,17 +82,19 @@ def _ignoring(body: Body, live: Body, ignored: FieldPath) -> Body:
     return body
 
 
-def _matches(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """The paths in a body that a path in Idem's spelling stands for."""
+def _expand_idem_path(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Yield the paths in a body that match a path in Idem's syntax, with `*` for any item."""
     if not steps:
         yield path
     elif isinstance(node, dict):
-        spelt = [key for key in node if fold_key(key) == fold_key(str(steps[0]))]
+        similar = [key for key in node if fold_key(key) == fold_key(str(steps[0]))]
         free_form = bool(path) and path[-1] in ("data", "labels", "annotations")
-        for key in [k for k in spelt if k == steps[0]] or ([] if free_form else spelt):
-            yield from _matches(node[key], steps[1:], (*path, key))
+        for key in [k for k in similar if k == steps[0]] or ([] if free_form else similar):
+            yield from _expand_idem_path(node[key], steps[1:], (*path, key))
     elif isinstance(node, list):
         keys: list[ItemKey] = list((index_by_key(node) or [{}])[0])
         for number, item in enumerate(node):
             if steps[0] in ("*", number):
-                yield from _matches(item, steps[1:], (*path, keys[number] if keys else number))
+                yield from _expand_idem_path(
+                    item, steps[1:], (*path, keys[number] if keys else number)
+                )

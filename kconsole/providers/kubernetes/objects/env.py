@@ -1,4 +1,4 @@
-"""A container's variables: reading them, and setting or removing some."""
+"""Reads a container's environment variables, and sets or removes some."""
 
 import json
 
@@ -6,18 +6,20 @@ from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
 from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.resource import Variables
 from kconsole.model.state import State
-from kconsole.providers.kubernetes.objects.fields import containers, group_kind, items
-from kconsole.providers.kubernetes.objects.secrets import find_secret_paths, marking_secrets
+from kconsole.providers.kubernetes.objects.fields import containers, items
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
 
 
 def variables(obj: Body) -> Variables:
+    """Return each container's variables as text; one from elsewhere names its source."""
     return {
-        container["name"]: {v["name"]: _describe(v) for v in items(container, "env")}
+        container["name"]: {v["name"]: _display_value(v) for v in items(container, "env")}
         for _, container in containers(obj)
     }
 
 
-def _describe(variable: Body) -> str:
+def _display_value(variable: Body) -> str:
     for source, fields in (variable.get("valueFrom") or {}).items():
         named = "/".join(
             str(fields[k]) for k in ("name", "key", "fieldPath", "resource") if k in fields
@@ -26,12 +28,12 @@ def _describe(variable: Body) -> str:
     return str(variable.get("value", ""))
 
 
-def changed(obj: Body, state: State) -> Body:
-    """The object with an env state's variables set, or removed."""
-    path = (*_container(obj, state), "env")
+def apply_env_state(obj: Body, state: State) -> Body:
+    """Return the object with the variables of a `k8s.env` state set, or removed."""
+    path = (*_container_path(obj, state), "env")
     env = dig(obj, *path, default=[])
     for name, value in state.body["env_vars"].items():
-        env = _set(env, name, _text(value)) if state.present else _unset(env, name)
+        env = _set(env, name, _as_text(value)) if state.present else _unset(env, name)
     obj = put(obj, path, env) if env else without(obj, path)
     secret = [
         (*path, ItemKey.named(str(at[1])), "value")
@@ -39,11 +41,14 @@ def changed(obj: Body, state: State) -> Body:
         if at[1:]
     ]
     return (
-        marking_secrets(obj, [*find_secret_paths(group_kind(obj), obj), *secret]) if secret else obj
+        annotate_secret_paths(obj, [*find_secret_paths(GroupKind.of(obj), obj), *secret])
+        if secret
+        else obj
     )
 
 
-def _container(obj: Body, state: State) -> FieldPath:
+def _container_path(obj: Body, state: State) -> FieldPath:
+    """Find the container that a state names, or the first; raise StateError if it has none."""
     found = {str(container.get("name")): path for path, container in containers(obj)}
     if not found:
         raise StateError(f"{state.source.at()}{state.address} has no pod template")
@@ -55,11 +60,14 @@ def _container(obj: Body, state: State) -> FieldPath:
     return (*found[name], ItemKey.named(name))
 
 
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _set(env: list[Body], name: str, value: str) -> list[Body]:
+    """Give a variable a plain value, in its old place if it had one."""
     # The server stores an empty value as none. A new variable goes last, since $(NAME) can only
     # refer to earlier ones.
     entry = {"name": name, "value": value} if value else {"name": name}

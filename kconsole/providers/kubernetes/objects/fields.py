@@ -1,14 +1,16 @@
-"""The shape of an object: what is content, what is bookkeeping, and where its pods are."""
+"""Finds the fields that most objects share: metadata, conditions and pod templates."""
 
-import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, dig, has_path, put, without
-from kconsole.providers.kubernetes.client.discovery import APIResource
-from kconsole.providers.kubernetes.objects.secrets import LAST_APPLIED
+from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKind
 
-_BOOKKEEPING = frozenset(
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+"""The annotation with kubectl's copy of an object, and so with whatever secrets that holds."""
+
+_SERVER_METADATA = frozenset(
     {
         "managedFields",
         "resourceVersion",
@@ -30,26 +32,19 @@ _BOOKKEEPING_ANNOTATIONS = frozenset(
         "kapp.k14s.io/original-diff",
     }
 )
-_TEMPLATES: tuple[FieldPath, ...] = (
+_POD_TEMPLATE_PATHS: tuple[FieldPath, ...] = (
     ("spec", "template"),
     ("spec", "jobTemplate", "spec", "template"),
     ("template",),
 )
-_SET_OPERATORS = {
-    "In": "{} in ({})",
-    "NotIn": "{} notin ({})",
-    "Exists": "{}",
-    "DoesNotExist": "!{}",
-}
-
-
-def group_kind(obj: Body) -> tuple[str, str]:
-    return obj["apiVersion"].rpartition("/")[0], obj["kind"]
 
 
 def strip_server_fields(obj: Body, api: APIResource) -> Body:
-    """What can be desired of an object: no status, no bookkeeping and no alias."""
-    metadata = {key: value for key, value in obj["metadata"].items() if key not in _BOOKKEEPING}
+    """Keep what a manifest can set: drop status, server-set metadata and tools' annotations.
+
+    The deprecated `serviceAccount` is folded into `serviceAccountName`, which it mirrors.
+    """
+    metadata = {key: value for key, value in obj["metadata"].items() if key not in _SERVER_METADATA}
     if isinstance(annotations := metadata.get("annotations"), dict):
         kept = {k: v for k, v in annotations.items() if k not in _BOOKKEEPING_ANNOTATIONS}
         metadata["annotations"] = kept
@@ -68,80 +63,48 @@ def strip_server_fields(obj: Body, api: APIResource) -> Body:
 
 
 def template_path(obj: Body) -> FieldPath | None:
-    return next((path for path in _TEMPLATES if has_path(obj, (*path, "spec", "containers"))), None)
+    """Return the path of a workload's pod template, whatever its kind; None if it has none."""
+    found = (path for path in _POD_TEMPLATE_PATHS if has_path(obj, (*path, "spec", "containers")))
+    return next(found, None)
 
 
 def pod_spec_path(obj: Body) -> FieldPath | None:
-    if obj.get("kind") == "Pod":
+    """Return the path of the pod spec in a Pod or a workload; None for any other object."""
+    if GroupKind.of(obj) == POD:
         return ("spec",)
     template = template_path(obj)
     return None if template is None else (*template, "spec")
 
 
 def items(node: Any, *path: str) -> list[Body]:
-    """The maps in the list at a path. A body from a file may have anything there."""
+    """Return the maps in the list at a path. A body from a file may have anything there."""
     found = dig(node, *path)
     return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
 
 
 def containers(obj: Body) -> Iterator[tuple[FieldPath, Body]]:
-    """Each container with the path of its list, the ordinary ones first."""
-    pod = pod_spec_path(obj)
-    for field in ("containers", "initContainers") if pod else ():
-        for container in items(dig(obj, *pod or ()), field):
-            yield (*(pod or ()), field), container
+    """Yield each container with the path of its list, init containers last."""
+    if pod := pod_spec_path(obj):
+        for field in ("containers", "initContainers"):
+            for container in items(dig(obj, *pod), field):
+                yield (*pod, field), container
 
 
-def uses(obj: Body) -> set[tuple[str, str]]:
-    """The kind and name of each ConfigMap, Secret and claim that an object's pods read."""
-    spec = dig(obj, *pod_spec_path(obj) or ("none",))
-    found = [("Secret", secret.get("name")) for secret in items(spec, "imagePullSecrets")]
-    for volume in items(spec, "volumes"):
-        found.append(("PersistentVolumeClaim", dig(volume, "persistentVolumeClaim", "claimName")))
-        for source in (volume, *items(volume, "projected", "sources")):
-            found.append(("ConfigMap", dig(source, "configMap", "name")))
-            found += [("Secret", dig(source, "secret", key)) for key in ("name", "secretName")]
-    for _, container in containers(obj):
-        values = [variable.get("valueFrom") for variable in items(container, "env")]
-        for origin in (*values, *items(container, "envFrom")):
-            for kind, field in (("ConfigMap", "configMap"), ("Secret", "secret")):
-                found += [(kind, dig(origin, field + ref, "name")) for ref in ("Ref", "KeyRef")]
-    return {(kind, name) for kind, name in found if isinstance(name, str)}
-
-
-def name_selector(name: str) -> str:
-    return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
-
-
-def selector_of(obj: Body) -> str:
-    """The label selector of a workload's or a Service's pods."""
-    selector = dig(obj, "spec", "selector", default={})
-    if not isinstance(selector, dict):
-        return str(selector)
-    structured = isinstance(selector.get("matchLabels"), dict) or items(
-        selector, "matchExpressions"
-    )
-    labels = selector.get("matchLabels", {}) if structured else selector
-    terms = [f"{key}={value}" for key, value in labels.items()]
-    for term in items(selector, "matchExpressions"):
-        terms.append(
-            _SET_OPERATORS[term["operator"]].format(term["key"], ",".join(term.get("values", ())))
-        )
-    return ",".join(terms)
-
-
-def condition(obj: Body, name: str) -> Body:
-    return next((c for c in items(obj, "status", "conditions") if c.get("type") == name), {})
-
-
-def controller(obj: Body) -> Body | None:
-    owners = items(obj, "metadata", "ownerReferences")
-    return next((owner for owner in owners if owner.get("controller")), None)
+def condition(obj: Body, type: str) -> Body:
+    """Return the status condition of this type; empty if the object has none."""
+    return next((c for c in items(obj, "status", "conditions") if c.get("type") == type), {})
 
 
 def uid_of(obj: Body | None) -> str:
+    """Return an object's uid; empty for None."""
     return str(dig(obj, "metadata", "uid", default=""))
 
 
 def is_terminating(obj: Body | None) -> bool:
+    """Tell whether an object has been deleted, and is only waiting for finalizers or its pods."""
     return has_path(obj, ("metadata", "deletionTimestamp"))
+
+
+def parse_time(text: str | None) -> float:
+    """Convert an RFC 3339 time to a Unix timestamp; 0 for none."""
+    return datetime.fromisoformat(text).timestamp() if text else 0

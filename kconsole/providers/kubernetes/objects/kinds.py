@@ -1,85 +1,101 @@
-"""Kinds as people name and browse them."""
+"""Says how people name and browse each kind."""
+
+from dataclasses import dataclass
 
 from kconsole.model.resource import Kind
-from kconsole.providers.kubernetes.client.discovery import NAMESPACE, APIResource
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 
-DEPLOYMENT_CONFIG = ("apps.openshift.io", "DeploymentConfig")
-_PODS = frozenset({"image", "env", "logs"})
-_ROLLING = _PODS | {"restart"}
 
-# Section and verbs, in the order in which the console lists them.
-COMMON: dict[tuple[str, str], tuple[str, frozenset[str]]] = {
-    ("apps", "Deployment"): ("Workloads", _ROLLING | {"scale"}),
-    ("apps", "StatefulSet"): ("Workloads", _ROLLING | {"scale"}),
-    ("apps", "DaemonSet"): ("Workloads", _ROLLING),
-    DEPLOYMENT_CONFIG: ("Workloads", _ROLLING | {"scale"}),
-    ("batch", "Job"): ("Workloads", frozenset({"logs"})),
-    ("batch", "CronJob"): ("Workloads", _PODS - {"logs"}),
-    ("", "Pod"): ("Workloads", _PODS),
-    ("apps", "ReplicaSet"): ("", _PODS | {"scale"}),
-    ("", "ReplicationController"): ("", _PODS | {"scale"}),
-    ("", "Service"): ("Network", frozenset()),
-    ("networking.k8s.io", "Ingress"): ("Network", frozenset()),
-    ("", "ConfigMap"): ("Config", frozenset()),
-    ("", "Secret"): ("Config", frozenset()),
-    ("", "PersistentVolumeClaim"): ("Config", frozenset()),
-    ("", "ServiceAccount"): ("Config", frozenset()),
-    ("", "Namespace"): ("Cluster", frozenset()),
-    ("", "Node"): ("Cluster", frozenset()),
-    ("", "Event"): ("Cluster", frozenset()),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): ("Cluster", frozenset()),
+@dataclass(frozen=True)
+class Listing:
+    """How the console offers one kind."""
+
+    section: str = ""
+    """The sidebar's heading for it; empty to leave it out of the sidebar."""
+    actions: tuple[str, ...] = ()
+    """The ids of its row actions, beyond those that every kind has."""
+    nicknames: tuple[str, ...] = ()
+    """What k9s users type for it, beyond the server's short names."""
+    title: str = ""
+
+
+_POD_ACTIONS = ("image", "env", "logs")
+
+LISTINGS: dict[GroupKind, Listing] = {
+    gvk.DEPLOYMENT: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale"), ("dp",)),
+    gvk.STATEFUL_SET: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale")),
+    gvk.DAEMON_SET: Listing("Workloads", (*_POD_ACTIONS, "restart")),
+    gvk.DEPLOYMENT_CONFIG: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale"), ("dc",)),
+    gvk.JOB: Listing("Workloads", ("logs",)),
+    gvk.CRON_JOB: Listing("Workloads", ("image", "env")),
+    gvk.POD: Listing("Workloads", _POD_ACTIONS),
+    gvk.REPLICA_SET: Listing(actions=(*_POD_ACTIONS, "scale")),
+    gvk.REPLICATION_CONTROLLER: Listing(actions=(*_POD_ACTIONS, "scale")),
+    gvk.SERVICE: Listing("Network"),
+    gvk.INGRESS: Listing("Network"),
+    gvk.CONFIG_MAP: Listing("Config"),
+    gvk.SECRET: Listing("Config", nicknames=("sec",)),
+    gvk.PVC: Listing("Config", title="PVCs"),
+    gvk.SERVICE_ACCOUNT: Listing("Config"),
+    gvk.NAMESPACE: Listing("Cluster"),
+    gvk.NODE: Listing("Cluster"),
+    gvk.EVENT: Listing("Cluster"),
+    gvk.CRD: Listing("Cluster", title="CRDs"),
+    gvk.CLUSTER_ROLE: Listing(nicknames=("cr",)),
+    gvk.CLUSTER_ROLE_BINDING: Listing(nicknames=("crb",)),
+    gvk.ROLE_BINDING: Listing(nicknames=("rb",)),
+    gvk.NETWORK_POLICY: Listing(nicknames=("np",)),
 }
-# What k9s users type, and OpenShift's own.
-_NICKNAMES = {
-    "Deployment": ("dp",),
-    "Secret": ("sec",),
-    "DeploymentConfig": ("dc",),
-    "ClusterRole": ("cr",),
-    "ClusterRoleBinding": ("crb",),
-    "RoleBinding": ("rb",),
-    "NetworkPolicy": ("np",),
-}
-_TITLES = {"PersistentVolumeClaim": "Claims", "CustomResourceDefinition": "CRDs"}
+"""The common kinds, in the sidebar's order."""
+
 _GENERATED = {
-    "": {"Event", "Node", "ComponentStatus"},
-    "events.k8s.io": {"Event"},
-    "coordination.k8s.io": {"Lease", "LeaseCandidate"},
-    "networking.k8s.io": {"IPAddress", "ServiceCIDR"},
-    "apps": {"ControllerRevision"},
-    "storage.k8s.io": {"CSINode", "VolumeAttachment", "CSIStorageCapacity"},
-    "certificates.k8s.io": {"CertificateSigningRequest"},
-    "resource.k8s.io": {"ResourceSlice"},
+    GroupKind(group, kind)
+    for group, kinds in {
+        "": ("Event", "Node", "ComponentStatus"),
+        "events.k8s.io": ("Event",),
+        "coordination.k8s.io": ("Lease", "LeaseCandidate"),
+        "networking.k8s.io": ("IPAddress", "ServiceCIDR"),
+        "apps": ("ControllerRevision",),
+        "storage.k8s.io": ("CSINode", "VolumeAttachment", "CSIStorageCapacity"),
+        "certificates.k8s.io": ("CertificateSigningRequest",),
+        "resource.k8s.io": ("ResourceSlice",),
+    }.items()
+    for kind in kinds
 }
+"""The kinds whose objects Kubernetes makes for itself."""
 
 
 def kind_of(api: APIResource) -> Kind:
-    section, verbs = COMMON.get(api.key, ("", frozenset()))
-    names = (api.plural, api.kind.lower(), *api.short_names, *_NICKNAMES.get(api.kind, ()))
+    """Describe an API resource to the console, with every name that kubectl accepts for it."""
+    listing = LISTINGS.get(api.group_kind, Listing())
+    names = (api.plural, api.kind.lower(), *api.short_names, *listing.nicknames)
     suffixes = ("", f".{api.group}", f".{api.version}.{api.group}") if api.group else ("",)
     return Kind(
-        api.type,
+        api.state_type,
         api.group,
         api.kind,
         api.plural,
-        tuple(dict.fromkeys(name + suffix for suffix in suffixes for name in names)),
-        api.namespaced,
-        section,
-        verbs,
-        title=_TITLES.get(api.kind) or _plural_title(api),
+        aliases=tuple(dict.fromkeys(name + suffix for suffix in suffixes for name in names)),
+        scoped=api.namespaced,
+        section=listing.section,
+        actions=frozenset(listing.actions),
+        title=listing.title or _plural_title(api),
         scope_title="NAMESPACE" if api.namespaced else "",
-        is_scope=api.key == NAMESPACE,
-        generated=api.kind in _GENERATED.get(api.group, ()) or "create" not in api.verbs,
+        is_scope=api.group_kind == gvk.NAMESPACE,
+        generated=api.group_kind in _GENERATED or "create" not in api.verbs,
     )
 
 
-def ranked(apis: list[APIResource]) -> list[APIResource]:
-    """The common kinds first, so that they win a name that another group uses too."""
-    ranks = {key: rank for rank, key in enumerate(COMMON)}
-    return sorted(apis, key=lambda api: ranks.get(api.key, len(ranks)))
+def common_first(apis: list[APIResource]) -> list[APIResource]:
+    """Sort the common kinds first, so that they win a name that another group uses too."""
+    ranks = {kind: rank for rank, kind in enumerate(LISTINGS)}
+    return sorted(apis, key=lambda api: ranks.get(api.group_kind, len(ranks)))
 
 
 def _plural_title(api: APIResource) -> str:
-    shared = len(api.kind) - (not api.plural.startswith(api.kind.lower()))
-    if not api.plural.startswith(api.kind[:shared].lower()):
-        return api.plural.capitalize()
-    return api.kind[:shared] + api.plural[shared:]
+    """Write a resource's plural in its kind's letter case: NetworkPolicies."""
+    for stem in (api.kind, api.kind[:-1]):
+        if api.plural.startswith(stem.lower()):
+            return stem + api.plural[len(stem) :]
+    return api.plural.capitalize()

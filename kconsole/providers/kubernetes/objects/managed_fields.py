@@ -1,4 +1,4 @@
-"""Who set which fields of an object, and what follows from that for a file."""
+"""Reads `metadata.managedFields`: who set which field, and what follows for a file."""
 
 import json
 from collections.abc import Iterator
@@ -16,48 +16,51 @@ from kconsole.model.body import (
     index_by_key,
     position,
 )
-from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.secrets import LAST_APPLIED
+from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, items
 
-MANAGER = "kconsole"
-EDITOR = "kconsole-edit"
-PATCHER = "kconsole-patch"
+APPLY_MANAGER = "kconsole"
+"""Owns what files set. These names are on users' objects, so they never change."""
+EDIT_MANAGER = "kconsole-edit"
+"""Owns what edits, `env` and undo set."""
+PATCH_MANAGER = "kconsole-patch"
+"""Owns what states with a merge type set."""
 
-_PERSONAL = ("kubectl", "kconsole", "before-first-apply", "OpenAPI-Generator")
-_CREATORS = (
+_USER_TOOLS = ("kubectl", "kconsole", "before-first-apply", "OpenAPI-Generator")
+_CREATING_TOOLS = (
     "kubectl-create",
     "before-first-apply",
     "OpenAPI-Generator",
     "kubectl-run",
     "kubectl-expose",
 )
-_TOOLS = {
+_DEPLOY_TOOLS = {
     "helm-controller": "Flux",
     "kustomize-controller": "Flux",
     "helm": "Helm",
     "argocd": "Argo CD",
 }
-_TOOL_MARKS = {
+_DEPLOY_TOOL_MARKS = {
     "meta.helm.sh/release-name": "Helm",
     "argocd.argoproj.io/tracking-id": "Argo CD",
     "kustomize.toolkit.fluxcd.io/name": "Flux",
 }
-_SYSTEM = (
+_SYSTEM_MANAGERS = (
     "kube-apiserver",
     "kube-controller-manager",
     "kube-scheduler",
     "clusterrole-aggregation-controller",
     "api-priority-and-fairness",
 )
-_AUTOMATIC = ("kubernetes.io/metadata.name",)
-_FREE_MAPS = ("labels", "annotations", "data", "binaryData")
+_AUTOMATIC_LABELS = ("kubernetes.io/metadata.name",)
+_FREE_FORM_MAPS = ("labels", "annotations", "data", "binaryData")
 
-Tree: TypeAlias = dict[Step, "Tree"]
+FieldSet: TypeAlias = dict[Step, "FieldSet"]
+"""The fields that a manager owns, as a tree: `fieldsV1`, parsed."""
 
 
 @dataclass(frozen=True)
 class FieldManager:
-    """One entry of managedFields."""
+    """One entry of managedFields: a writer, and the fields that it owns."""
 
     entry: Body
 
@@ -67,140 +70,163 @@ class FieldManager:
 
     @property
     def key(self) -> tuple[str, str, str]:
+        """Return what tells this entry from the others: manager, operation and subresource."""
         return self.name, self.entry.get("operation", ""), self.entry.get("subresource", "")
 
     @property
-    def applies(self) -> bool:
+    def is_apply(self) -> bool:
+        """Tell whether it wrote by server-side apply."""
         return self.entry.get("operation") == "Apply"
 
     @property
     def is_user_tool(self) -> bool:
-        """Whether it is a person's earlier tool, whose fields may simply be taken."""
-        return self.name.startswith(_PERSONAL)
+        """Tell whether it is a tool that a person runs, such as kubectl, and so has no claim."""
+        return self.name.startswith(_USER_TOOLS)
 
     @property
     def is_kubectl_apply(self) -> bool:
+        """Tell whether it is `kubectl apply`, client-side or server-side."""
         by_name = self.name in ("kubectl-client-side-apply", "kubectl-last-applied")
-        return by_name or (self.name == "kubectl" and self.applies)
+        return by_name or (self.name == "kubectl" and self.is_apply)
 
     @property
     def is_system(self) -> bool:
-        """Whether it is part of Kubernetes itself."""
-        return self.name.startswith(_SYSTEM)
+        """Tell whether it is part of Kubernetes itself."""
+        return self.name.startswith(_SYSTEM_MANAGERS)
 
-    def holds(self, path: FieldPath) -> bool:
-        """Whether it owns the field at a path, or something within it."""
-        tree = self.tree
+    def owns(self, path: FieldPath) -> bool:
+        """Tell whether it owns the field at a path, or something within that."""
+        fields = self.fields
         for step in path:
-            below = next((b for own, b in tree.items() if _same_step(own, step)), None)
+            below = next((b for own, b in fields.items() if _same_step(own, step)), None)
             if below is None:
                 return False
-            tree = below
+            fields = below
         return True
 
     @cached_property
-    def tree(self) -> Tree:
-        tree = _parse(self.entry.get("fieldsV1", {}))
-        if "stringData" in tree:  # The server stores these keys under data, and credits no one.
-            tree["data"] = tree.get("data", {}) | tree["stringData"]
-        return tree
+    def fields(self) -> FieldSet:
+        """Parse the fields that it owns."""
+        fields = _parse_fields_v1(self.entry.get("fieldsV1", {}))
+        if "stringData" in fields:  # The server stores these keys under data, and credits no one.
+            fields["data"] = fields.get("data", {}) | fields["stringData"]
+        return fields
 
 
 def field_managers(obj: Body | None) -> list[FieldManager]:
+    """Return an object's managedFields entries, bar those for its status."""
     entries = items(obj, "metadata", "managedFields")
     return [FieldManager(entry) for entry in entries if entry.get("subresource") != "status"]
 
 
 def managing_tool(obj: Body) -> str:
-    """The tool that keeps this object as it wants it, if there is one."""
-    everyone = field_managers(obj)
-    for owner in everyone:
-        for prefix, tool in _TOOLS.items():
-            if owner.name.startswith(prefix):
+    """Name the tool that keeps this object as it wants it, such as Helm; empty if none."""
+    managers = field_managers(obj)
+    for manager in managers:
+        for prefix, tool in _DEPLOY_TOOLS.items():
+            if manager.name.startswith(prefix):
                 return tool
-    if any(owner.name == MANAGER and owner.applies for owner in everyone):
+    if any(manager.name == APPLY_MANAGER and manager.is_apply for manager in managers):
         return ""
     marks = {
         *dig(obj, "metadata", "labels", default=()),
         *dig(obj, "metadata", "annotations", default=()),
     }
-    tools = [tool for mark, tool in _TOOL_MARKS.items() if mark in marks]
-    tools += [owner.name for owner in everyone if owner.applies and not owner.is_user_tool]
+    tools = [tool for mark, tool in _DEPLOY_TOOL_MARKS.items() if mark in marks]
+    tools += [manager.name for manager in managers if manager.is_apply and not manager.is_user_tool]
     return tools[0] if tools else ""
 
 
 def was_kubectl_applied(obj: Body) -> bool:
+    """Tell whether `kubectl apply` has written this object."""
     annotated = dig(obj, "metadata", "annotations", LAST_APPLIED)
-    return bool(annotated) or any(owner.is_kubectl_apply for owner in field_managers(obj))
+    return bool(annotated) or any(manager.is_kubectl_apply for manager in field_managers(obj))
 
 
 def fields_taken(live: Body, answer: Body) -> Iterator[tuple[FieldManager, list[FieldPath]]]:
-    """The fields that each owner loses by a write, going by the server's answer to it."""
-    afterwards = {owner.key: owner for owner in field_managers(answer)}
-    for owner in field_managers(live):
-        then = afterwards.get(owner.key, FieldManager({}))
-        lost: list[FieldPath] = [("data", key) for key in owner.tree.get("stringData", ())]
-        lost += (path for path in _lacking(owner.tree, then.tree) if path[-1] != LAST_APPLIED)
+    """Yield each manager with the fields whose values a write changes and takes from it.
+
+    `answer` is the object as the write's dry run returned it.
+    """
+    afterwards = {manager.key: manager for manager in field_managers(answer)}
+    for manager in field_managers(live):
+        then = afterwards.get(manager.key, FieldManager({}))
+        lost: list[FieldPath] = [("data", key) for key in manager.fields.get("stringData", ())]
+        lost += (
+            path for path in _paths_lost(manager.fields, then.fields) if path[-1] != LAST_APPLIED
+        )
         if lost := [p for p in dict.fromkeys(lost) if dig(live, *p) != dig(answer, *p)]:
-            yield owner, lost
+            yield manager, lost
 
 
 def fields_to_prune(
-    live: Body, merged: Body, desired: Body, *, with_kubectl: bool
+    live: Body, merged: Body, desired: Body, *, from_kubectl: bool
 ) -> list[FieldPath]:
-    """What was applied earlier, has left the file, and is still in the merged object.
+    """Find what was applied earlier, has left the file, and is still in the merged object.
 
-    Server-side apply removes only what kconsole alone owns. Paths count list items by position.
+    Server-side apply removes only what kconsole alone owns. With `from_kubectl`, what `kubectl
+    apply` set counts as kconsole's. The paths use list indexes, in an order safe to delete in.
     """
-    everyone = field_managers(live)
-    ours = [o for o in everyone if o.name == MANAGER or (with_kubectl and o.is_kubectl_apply)]
+    managers = field_managers(live)
+    ours = [o for o in managers if o.name == APPLY_MANAGER or (from_kubectl and o.is_kubectl_apply)]
     # Client-side apply owns the defaults too; its annotation says what the person wrote.
-    applied = [owner.tree for owner in ours if owner.name == MANAGER or owner.applies]
-    if with_kubectl:
-        applied.append(_tree_of(_last_applied(live)))
-    if not any(path for tree in applied for path in _unwanted(tree, merged, desired)):
+    applied = [
+        manager.fields for manager in ours if manager.name == APPLY_MANAGER or manager.is_apply
+    ]
+    if from_kubectl:
+        applied.append(_field_set_of(_last_applied(live)))
+    if not any(path for fields in applied for path in _not_in_file(fields, merged, desired)):
         return []
-    others = [owner for owner in everyone if owner not in ours]
-    claimed = {path for owner in others for path in _places(owner.tree, merged)}
-    firm = {path for o in others if not o.is_user_tool for path in _places(o.tree, merged)}
+    others = [manager for manager in managers if manager not in ours]
+    held_by_others = {path for manager in others for path in _paths_present(manager.fields, merged)}
+    held_by_tools = {
+        path for o in others if not o.is_user_tool for path in _paths_present(o.fields, merged)
+    }
 
-    def removable(tree: Tree, node: Any, path: FieldPath) -> Iterator[FieldPath]:
-        whole = isinstance(path[-1], int) or not tree
-        if path not in (firm if whole else claimed) and (whole or path[-1] not in _FREE_MAPS):
+    def removable(fields: FieldSet, node: Any, path: FieldPath) -> Iterator[FieldPath]:
+        """Yield the largest parts of a dropped field that no other manager has a claim on."""
+        whole = isinstance(path[-1], int) or not fields
+        if path not in (held_by_tools if whole else held_by_others) and (
+            whole or path[-1] not in _FREE_FORM_MAPS
+        ):
             yield path
             return
-        for step, below in tree.items():
+        for step, below in fields.items():
             if (at := position(node, step)) is not None:
                 yield from removable(below, node[at], (*path, at))
 
     found = {
         each
-        for tree in applied
-        for path, below in _unwanted(tree, merged, desired)
+        for fields in applied
+        for path, below in _not_in_file(fields, merged, desired)
         for each in removable(below, dig(merged, *path), path)
     }
     return sorted(found, key=lambda path: [(isinstance(s, int), s) for s in path], reverse=True)
 
 
 def unmanaged_fields(live: Body, after: Body, desired: Body) -> list[FieldPath]:
-    """What people added by hand that the file does not have."""
+    """Find what people added by hand, with kubectl or an edit, and the file does not have."""
     found: list[FieldPath] = []
-    for owner in field_managers(live):
-        if not owner.is_user_tool or owner.name == MANAGER or owner.is_kubectl_apply:
+    for manager in field_managers(live):
+        if not manager.is_user_tool or manager.name == APPLY_MANAGER or manager.is_kubectl_apply:
             continue
-        for path, _ in _unwanted(owner.tree, after, desired):
+        for path, _ in _not_in_file(manager.fields, after, desired):
             inner = dig(after, *path)
-            entries = [(*path, key) for key in inner] if path[-1] in _FREE_MAPS else [path]
+            entries = [(*path, key) for key in inner] if path[-1] in _FREE_FORM_MAPS else [path]
             for entry in entries:
                 # Whoever made the object owns its defaults as well, which nobody added.
-                deliberate = isinstance(entry[-1], int) or any(s in _FREE_MAPS for s in entry[:-1])
-                if (deliberate or owner.name not in _CREATORS) and entry[-1] not in _AUTOMATIC:
-                    found.append(keyed(after, entry))
+                deliberate = isinstance(entry[-1], int) or any(
+                    s in _FREE_FORM_MAPS for s in entry[:-1]
+                )
+                if (deliberate or manager.name not in _CREATING_TOOLS) and entry[
+                    -1
+                ] not in _AUTOMATIC_LABELS:
+                    found.append(with_item_keys(after, entry))
     return list(dict.fromkeys(found))
 
 
-def keyed(node: Any, path: FieldPath) -> FieldPath:
-    """A path with keys in place of positions, where the items have keys."""
+def with_item_keys(node: Any, path: FieldPath) -> FieldPath:
+    """Replace a path's list indexes with item keys, where the items have keys."""
     steps: list[Step] = []
     for step in path:
         steps.append(list(children(node))[step][0] if isinstance(step, int) else step)
@@ -209,58 +235,64 @@ def keyed(node: Any, path: FieldPath) -> FieldPath:
 
 
 def _same_step(left: Step, right: Step) -> bool:
+    """Compare two steps, whatever the order of an item key's fields."""
     if isinstance(left, ItemKey) and isinstance(right, ItemKey):
         return set(left.keys) == set(right.keys)
     return left == right
 
 
-def _unwanted(
-    tree: Tree, node: Any, wanted: Any, path: FieldPath = ()
-) -> Iterator[tuple[FieldPath, Tree]]:
-    """The outermost parts of a tree that an object has and a file lacks."""
-    for step, below in tree.items():
+def _not_in_file(
+    fields: FieldSet, node: Any, wanted: Any, path: FieldPath = ()
+) -> Iterator[tuple[FieldPath, FieldSet]]:
+    """Yield the outermost fields of a set that an object has and its file lacks."""
+    for step, below in fields.items():
         at, wanted_at = position(node, step), position(wanted, step)
         if at is not None and wanted_at is None:
             yield (*path, at), below
         elif at is not None and below:
-            yield from _unwanted(below, node[at], wanted[wanted_at], (*path, at))
+            yield from _not_in_file(below, node[at], wanted[wanted_at], (*path, at))
 
 
-def _places(tree: Tree, node: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
-    for step, below in tree.items():
+def _paths_present(fields: FieldSet, node: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Yield the path, by list index, of each field of a set that an object has."""
+    for step, below in fields.items():
         if (at := position(node, step)) is not None:
             yield (*path, at)
-            yield from _places(below, node[at], (*path, at))
+            yield from _paths_present(below, node[at], (*path, at))
 
 
-def _lacking(tree: Tree, other: Tree, path: FieldPath = ()) -> Iterator[FieldPath]:
-    for step, below in tree.items():
+def _paths_lost(fields: FieldSet, other: FieldSet, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Yield the leaves and list items that one field set has and another lacks."""
+    for step, below in fields.items():
         if step not in other and (not below or isinstance(step, ItemKey)):
             yield (*path, step)
         else:
-            yield from _lacking(below, other.get(step, {}), (*path, step))
+            yield from _paths_lost(below, other.get(step, {}), (*path, step))
 
 
-def _parse(fields: Body) -> Tree:
-    tree: Tree = {}
-    for key, below in fields.items():
+def _parse_fields_v1(fields_v1: Body) -> FieldSet:
+    """Parse `fieldsV1`, in which `f:` names a field, `k:` a list item and `v:` a set's value."""
+    fields: FieldSet = {}
+    for key, below in fields_v1.items():
         form, _, text = key.partition(":")
         if form == "f":
-            tree[text] = _parse(below)
+            fields[text] = _parse_fields_v1(below)
         elif form == "k":
-            tree[ItemKey(tuple(json.loads(text).items()))] = _parse(below)
+            fields[ItemKey(tuple(json.loads(text).items()))] = _parse_fields_v1(below)
         elif form == "v" and not isinstance(value := json.loads(text), dict | list):
-            tree[ItemKey((("", value),))] = {}
-    return tree
+            fields[ItemKey((("", value),))] = {}
+    return fields
 
 
-def _tree_of(node: Any) -> Tree:
+def _field_set_of(node: Any) -> FieldSet:
+    """Return the fields that applying a body would own."""
     if isinstance(node, list) and not index_by_key(node):
         return {}
-    return {step: _tree_of(child) for step, child in children(node) if child is not None}
+    return {step: _field_set_of(child) for step, child in children(node) if child is not None}
 
 
 def _last_applied(live: Body) -> Body:
+    """Parse kubectl's last-applied annotation; empty if it is missing or broken."""
     try:
         applied = dict(json.loads(dig(live, "metadata", "annotations", LAST_APPLIED, default="{}")))
         if "stringData" in applied:

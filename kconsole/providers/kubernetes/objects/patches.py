@@ -1,4 +1,4 @@
-"""Patches between bodies, and apply worked out locally for when the server cannot say."""
+"""Builds and applies patches locally, for edits and for when the server cannot be asked."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,8 +9,8 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 
 
 def merge_patch(old: Body, new: Body) -> Body:
-    """The JSON merge patch that turns one view of an object into another."""
-    patch = _between(old, new)
+    """Build the JSON merge patch between two objects whose server fields are stripped."""
+    patch = _difference_as_patch(old, new)
     if dig(patch, "metadata", "annotations", default=MISSING) is MISSING and (
         "annotations" in patch.get("metadata", {})
     ):
@@ -23,26 +23,27 @@ def merge_patch(old: Body, new: Body) -> Body:
     return patch
 
 
-def _between(old: Body, new: Body) -> Body:
+def _difference_as_patch(old: Body, new: Body) -> Body:
     patch: Body = dict.fromkeys(old.keys() - new.keys())
     for key, value in new.items():
         was = old.get(key, MISSING)
         if not same(was, value):
             both_maps = isinstance(was, dict) and isinstance(value, dict)
-            patch[key] = _between(was, value) if both_maps else value
+            patch[key] = _difference_as_patch(was, value) if both_maps else value
     return patch
 
 
-def patched(node: Any, patch: Any) -> Any:
-    """A value after a JSON merge patch."""
+def apply_merge_patch(node: Any, patch: Any) -> Any:
+    """Return a value as it is after a JSON merge patch (RFC 7386)."""
     if not isinstance(patch, dict):
         return patch
     fields = node if isinstance(node, dict) else {}
-    changed = {key: patched(fields.get(key), value) for key, value in patch.items()}
+    changed = {key: apply_merge_patch(fields.get(key), value) for key, value in patch.items()}
     return {k: v for k, v in (fields | changed).items() if k not in patch or v is not None}
 
 
 def json_patch(old: Body, new: Body, pointer: str = "") -> Iterator[Body]:
+    """Yield the JSON Patch operations (RFC 6902) from one map to another; lists go whole."""
     for key in old | new:
         path = f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"
         if key not in new:
@@ -53,10 +54,12 @@ def json_patch(old: Body, new: Body, pointer: str = "") -> Iterator[Body]:
             yield {"op": "add", "path": path, "value": new[key]}
 
 
-def applied(live: Any, desired: Any, schema: Schema) -> Any:
-    """What server-side apply makes of a value, short of removals and defaults."""
+def apply_locally(live: Any, desired: Any, schema: Schema) -> Any:
+    """Merge as server-side apply does, by the schema's list keys; remove and default nothing."""
     if isinstance(live, dict) and isinstance(desired, dict) and not schema.is_atomic_map:
-        return live | {k: applied(live.get(k), v, schema.child(k)) for k, v in desired.items()}
+        return live | {
+            k: apply_locally(live.get(k), v, schema.child(k)) for k, v in desired.items()
+        }
     if not (isinstance(live, list) and isinstance(desired, list)):
         return desired
     if schema.is_set:
@@ -65,7 +68,8 @@ def applied(live: Any, desired: Any, schema: Schema) -> Any:
         return desired
     keys = [ItemKey.of(item, schema.list_keys) for item in desired]
     wanted = [
-        applied(dig(live, k), item, schema.child(k)) for k, item in zip(keys, desired, strict=True)
+        apply_locally(dig(live, k), item, schema.child(k))
+        for k, item in zip(keys, desired, strict=True)
     ]
     # The file's items come in its order; the others stay after the item that they followed.
     merged, after = list(wanted), 0
@@ -79,17 +83,21 @@ def applied(live: Any, desired: Any, schema: Schema) -> Any:
     return merged
 
 
-def with_empties(merged: Any, desired: Any) -> Any:
-    """Apply leaves null where it removes the last key of a map that the file has as {}."""
+def restore_empty_values(merged: Any, desired: Any) -> Any:
+    """Put back a file's `{}` or `[]` where apply left null after removing the last entry."""
     if merged is None and desired in ({}, []):
         return desired
     if not (isinstance(merged, dict) and isinstance(desired, dict)):
         return merged
-    inner = {key: with_empties(merged[key], desired[key]) for key in desired.keys() & merged.keys()}
+    inner = {
+        key: restore_empty_values(merged[key], desired[key])
+        for key in desired.keys() & merged.keys()
+    }
     return merged if all(value is merged[key] for key, value in inner.items()) else merged | inner
 
 
 def without_nulls(node: Any) -> Any:
+    """Remove every map entry whose value is null, at any depth."""
     if isinstance(node, dict):
         return {key: without_nulls(value) for key, value in node.items() if value is not None}
     return list(map(without_nulls, node)) if isinstance(node, list) else node

@@ -1,4 +1,4 @@
-"""A kind's OpenAPI schema: key spelling, mistakes in a body, and how lists merge."""
+"""Reads a kind's OpenAPI schema: to validate a body, convert its keys, and merge its lists."""
 
 import keyword
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from typing import Any
 from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, fold_key, format_path
 from kconsole.model.errors import did_you_mean
 from kconsole.model.unknown import Unknown
-from kconsole.providers.kubernetes.client.discovery import snake
+from kconsole.providers.kubernetes.objects.field_errors import FieldError
+from kconsole.providers.kubernetes.objects.gvk import snake_case
 
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "text"),
@@ -22,20 +23,15 @@ _METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 
 
 @dataclass(frozen=True)
-class Fault:
-    path: FieldPath
-    cause: str
-
-
-@dataclass(frozen=True)
 class Schema:
-    """One node of a schema. The empty one allows anything, and touches nothing."""
+    """One node of an OpenAPI schema. The empty one allows anything, and converts nothing."""
 
     node: Body = field(default_factory=dict, repr=False)
     components: Body = field(default_factory=dict, repr=False)
 
     @classmethod
     def of_kind(cls, components: Body, group: str, version: str, kind: str) -> "Schema":
+        """Pick a kind's schema from those of its group version; the empty one if it is missing."""
         wanted = {"group": group, "version": version, "kind": kind}
         nodes = (
             n for n in components.values() if wanted in n.get("x-kubernetes-group-version-kind", ())
@@ -43,8 +39,8 @@ class Schema:
         return cls(next(nodes, {}), components)
 
     @classmethod
-    def of_definition(cls, definition: Body, version: str, components: Body) -> "Schema":
-        """The schema that a CustomResourceDefinition gives its objects."""
+    def of_crd(cls, definition: Body, version: str, components: Body) -> "Schema":
+        """Build the schema that a CRD gives the objects of one of its versions."""
         root = dig(
             definition, "spec", "versions", ItemKey.named(version), "schema", "openAPIV3Schema"
         )
@@ -64,24 +60,27 @@ class Schema:
 
     @property
     def list_keys(self) -> list[str]:
-        """The fields by which a list's items merge; none if it is replaced whole."""
+        """Return the fields by which a list's items merge; none if it is replaced whole."""
         return list(self.node.get("x-kubernetes-list-map-keys", ()))
 
     @property
     def is_set(self) -> bool:
+        """Tell whether it is a list of scalars that merges as a set."""
         return self.node.get("x-kubernetes-list-type") == "set"
 
     @property
     def is_atomic_map(self) -> bool:
+        """Tell whether it is a map that apply replaces whole."""
         return self.node.get("x-kubernetes-map-type") == "atomic"
 
     @property
-    def _open(self) -> bool:
-        """Whether a map may have keys beyond its properties."""
+    def _allows_other_keys(self) -> bool:
+        """Tell whether a map may have keys beyond its properties."""
         keeps = ("x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource")
         return not self.properties or any(self.node.get(flag) for flag in keeps)
 
     def child(self, step: Step) -> "Schema":
+        """Return the schema of a field or of a list's items, with `$ref` followed."""
         if isinstance(step, str):
             node = self.properties.get(step) or self.node.get("additionalProperties")
         else:
@@ -93,27 +92,41 @@ class Schema:
         return Schema(node, self.components)
 
     def name_of(self, key: str) -> str:
-        """The property that a key means, in whatever spelling. Free-form keys are left alone."""
+        """Return the property that a key means in camel or snake case, or else the key."""
         if key in self.properties:
             return key
         return next((name for name in self.properties if fold_key(name) == fold_key(key)), key)
 
-    def from_idem(self, value: Any, clashes: list[Fault], path: FieldPath = ()) -> Any:
-        """A value with the API's own keys."""
+    def describe(self, path: FieldPath) -> str:
+        """Return the description of a field, or of the nearest one above it that has any."""
+        schema, description = self, ""
+        for step in path:
+            if schema.properties and schema.name_of(str(step)) not in schema.properties:
+                return ""
+            schema = schema.child(schema.name_of(step) if isinstance(step, str) else step)
+            if isinstance(step, str):
+                description = schema.description or description
+        return description
+
+    def from_idem(self, value: Any, errors: list[FieldError], path: FieldPath = ()) -> Any:
+        """Convert Idem's snake_case keys to the API's. One given both ways goes in `errors`."""
         if isinstance(value, list):
             items = self.child(0)
-            return [items.from_idem(item, clashes, (*path, n)) for n, item in enumerate(value)]
+            return [items.from_idem(item, errors, (*path, n)) for n, item in enumerate(value)]
         if not isinstance(value, dict):
             return value
-        spelt: Body = {}
+        converted: Body = {}
         for key, inner in value.items():
             name = self.name_of(key)
-            if name in spelt:
-                clashes.append(Fault((*path, key), f"'{name}' is given twice, in two spellings"))
-            spelt[name] = self.child(name).from_idem(inner, clashes, (*path, name))
-        return spelt
+            if name in converted:
+                errors.append(
+                    FieldError((*path, key), f"'{name}' is given twice, in two spellings")
+                )
+            converted[name] = self.child(name).from_idem(inner, errors, (*path, name))
+        return converted
 
     def to_idem(self, value: Any) -> Any:
+        """Convert the API's keys to Idem's snake_case, bar free-form ones such as labels."""
         if isinstance(value, list):
             return list(map(self.child(0).to_idem, value))
         if not isinstance(value, dict):
@@ -123,11 +136,11 @@ class Schema:
     def _idem_key(self, key: str) -> str:
         if key not in self.properties:
             return key
-        name = snake(key).lstrip("$")
+        name = snake_case(key).lstrip("$")
         return f"_{name}" if keyword.iskeyword(name) or name == "exec" else name
 
     def without_nulls(self, value: Any) -> Any:
-        """A value less the nulls that the schema does not allow."""
+        """Remove the nulls that the schema does not allow."""
         if isinstance(value, list):
             return list(map(self.child(0).without_nulls, value))
         if not isinstance(value, dict):
@@ -139,8 +152,8 @@ class Schema:
             if value[key] is not None or not schema.node or schema.node.get("nullable")
         }
 
-    def faults(self, value: Any, kind: str, path: FieldPath = ()) -> Iterator[Fault]:
-        """Unknown fields, wrong types and repeated list keys. No fault quotes a value."""
+    def validate(self, value: Any, kind: str, path: FieldPath = ()) -> Iterator[FieldError]:
+        """Yield unknown fields, wrong types and duplicate list keys. No error quotes a value."""
         if value is None or isinstance(value, Unknown):
             return
         types, wanted = _TYPES.get(str(self.node.get("type")), ((), ""))
@@ -148,25 +161,25 @@ class Schema:
             quote = (
                 " Put it in quotes." if wanted == "text" and isinstance(value, int | float) else ""
             )
-            yield Fault(path, f"{format_path(path)} must be {wanted}.{quote}")
+            yield FieldError(path, f"{format_path(path)} must be {wanted}.{quote}")
         elif isinstance(value, dict):
             for key, inner in value.items():
-                if key in self.properties or self._open:
-                    yield from self.child(key).faults(inner, kind, (*path, key))
+                if key in self.properties or self._allows_other_keys:
+                    yield from self.child(key).validate(inner, kind, (*path, key))
                 else:
                     place = f"{kind} {format_path(path)}".strip()
                     hint = did_you_mean(fold_key(key), self.properties)
-                    yield Fault((*path, key), f"unknown field '{key}' in {place}.{hint}")
+                    yield FieldError((*path, key), f"unknown field '{key}' in {place}.{hint}")
         elif isinstance(value, list):
-            yield from self._repeats(value, path)
+            yield from self._duplicate_keys(value, path)
             for number, item in enumerate(value):
-                yield from self.child(number).faults(item, kind, (*path, number))
+                yield from self.child(number).validate(item, kind, (*path, number))
 
-    def _repeats(self, items: list[Any], path: FieldPath) -> Iterator[Fault]:
+    def _duplicate_keys(self, items: list[Any], path: FieldPath) -> Iterator[FieldError]:
         seen = set()
         for number, item in enumerate(items if self.list_keys else ()):
             if isinstance(item, dict):
                 key = str(ItemKey.of(item, self.list_keys))
                 if key in seen:
-                    yield Fault((*path, number), f"duplicate '{key}' in {format_path(path)}")
+                    yield FieldError((*path, number), f"duplicate '{key}' in {format_path(path)}")
                 seen.add(key)

@@ -1,4 +1,4 @@
-"""Which action takes one object to its state, and what that needs of the user."""
+"""Decides which action takes one object to its state, and what that needs of the user."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,128 +11,136 @@ from kconsole.model.rebase import rebase_edit
 from kconsole.model.state import Syntax
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply import rejections, undo
-from kconsole.providers.kubernetes.apply.requests import PROJECT
-from kconsole.providers.kubernetes.client.discovery import CRD, NAMESPACE, PVC, APIResource
+from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.rest import ApiError
-from kconsole.providers.kubernetes.objects import env, managed_fields
-from kconsole.providers.kubernetes.objects.desired import desired_of, with_live_secrets
+from kconsole.providers.kubernetes.objects import env, gvk, managed_fields
+from kconsole.providers.kubernetes.objects.allocated import with_unknowns
+from kconsole.providers.kubernetes.objects.desired import desired_body, with_live_secrets
 from kconsole.providers.kubernetes.objects.export import for_export
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.plan import notes
 from kconsole.providers.kubernetes.plan.dry_run import Preview, Previewer
-from kconsole.providers.kubernetes.plan.impact import Impact, takes_claims
+from kconsole.providers.kubernetes.plan.impact import Impact, deletes_its_claims
 
-_HOLDS_OBJECTS = (NAMESPACE, CRD, PROJECT)
-_HOLDS_DATA = (*_HOLDS_OBJECTS, PVC, ("", "PersistentVolume"))
+_HOLDS_OBJECTS = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT)
+_HOLDS_DATA = (*_HOLDS_OBJECTS, gvk.PVC, gvk.PV)
+_API_SERVERS_OWN = ObjectRef(gvk.SERVICE, "default", "kubernetes")
 
 
 class ChangeBuilder:
+    """Builds the change for one state, starting from the change that leaves its object alone."""
+
     def __init__(
         self,
-        unchanged: Change,
+        unchanged: Change[Write],
         previewer: Previewer,
         impact: Impact,
         upstream: Sequence[Change],
     ) -> None:
         self._unchanged = unchanged
         self._state = unchanged.state
-        self._api: APIResource = unchanged.previewed_write.api
+        self._api = unchanged.previewed_write.api
         self._live = unchanged.live or {}
         self._before = unchanged.before or {}
         self._previewer = previewer
         self._impact = impact
         self._upstream = upstream
 
-    async def change(self) -> Change:
+    async def build(self) -> Change[Write]:
+        """Choose between create, update, replace, delete and nothing, and preview that."""
         state = self._state
         if not self._live and not any(each.present for each in (state, *state.patches)):
-            by_name = state.syntax is not Syntax.MANIFEST
-            return self._unchanged.with_notes(*[Note(f"looked for {state.address}")] * by_name)
+            if state.syntax is Syntax.MANIFEST:
+                return self._unchanged
+            return self._unchanged.with_notes(Note(f"looked for {state.address}"))
         if state.is_patch:
-            return await self._patch()
+            return await self._edit()
         if not state.present:
             return await self._delete()
-        if (self._api.kind, state.address.scoped_name) == ("Service", "default/kubernetes"):
-            return self._unchanged.with_notes(
-                Note("skipped: the API server keeps this Service itself")
-            )
-        desired = self._patched(desired_of(state, self._unchanged.before))
+        if ObjectRef.at(state.address) == _API_SERVERS_OWN:
+            note = Note("skipped: the API server keeps this Service itself")
+            return self._unchanged.with_notes(note)
+        desired = self._with_env_patches(desired_body(state, self._unchanged.before))
         if not (self._live and state.options.merge_types):
             desired = await self._previewer.without_nulls(desired)
-        return await (self._update(desired) if self._live else self._create(desired))
+        return await (self._update_or_replace(desired) if self._live else self._create(desired))
 
-    async def _create(self, desired: Body) -> Change:
+    async def _create(self, desired: Body) -> Change[Write]:
         preview = await self._previewer.create(desired)
         change = replace(
             self._unchanged,
             action=Action.CREATE,
-            after=notes.with_unknowns(preview.after, desired),
-            write=replace(preview.write, restore=undo.restoration(self._state, None)),
+            after=with_unknowns(preview.after, desired),
+            write=replace(preview.write, restore=undo.ownership_patches(self._state, None)),
         )
-        return _with_server_warnings(change, preview).with_notes(
-            *notes.on_ineffective(desired, preview.after)
-        )
+        ineffective = notes.ineffective_fields(desired, preview.after)
+        return _with_server_warnings(change, preview).with_notes(*ineffective)
 
-    async def _delete(self) -> Change:
+    async def _delete(self) -> Change[Write]:
         change = replace(
             self._unchanged,
             action=Action.DELETE,
             after=None,
-            destructive=self._api.key in _HOLDS_OBJECTS,
-            consents=tuple(undo.objections_to_delete(self._state, self._live, self._api)),
+            destructive=self._api.group_kind in _HOLDS_OBJECTS,
+            consents=tuple(undo.consents_to_delete(self._state, self._live, self._api)),
         )
-        return _with_server_warnings(change, await self._previewer.delete(self._live)).with_notes(
-            *notes.on_managers(self._live)
-        )
+        preview = await self._previewer.delete(self._live)
+        return _with_server_warnings(change, preview).with_notes(*notes.managed_by(self._live))
 
-    async def _update(self, desired: Body) -> Change:
+    async def _update_or_replace(self, desired: Body) -> Change[Write]:
+        """Update the object to a file's body, or replace it where an immutable field changes."""
         try:
-            preview = await self._preview(desired)
+            preview = await self._preview_update(desired)
         except ApiError as error:
             if not (fields := rejections.immutable_fields(error)):
                 raise
             fresh = await self._previewer.recreate(self._live, desired)
             # The field may be one that the server sets on creation, and would set just so again.
             with suppress(ApiError):
-                completed = for_export(fresh.after, fresh.answer or {})
-                return await self._updated_by_file(await self._preview(completed), completed)
-            return self._replaced(fresh, fields, ())
-        return await self._updated_by_file(preview, desired)
+                completed = for_export(fresh.after, fresh.predicted or {})
+                return await self._update_from_file(
+                    await self._preview_update(completed), completed
+                )
+            return self._as_replace(fresh, fields, ())
+        return await self._update_from_file(preview, desired)
 
-    async def _updated_by_file(self, preview: Preview, desired: Body) -> Change:
-        told = []
+    async def _update_from_file(self, preview: Preview, desired: Body) -> Change[Write]:
+        """Finish a file's update: spare an autoscaler's replicas, and name what the file lacks."""
+        extra_notes = []
         if scaler := await self._impact.autoscaler(self._unchanged, preview.after, self._upstream):
             desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
-            preview = await self._preview(desired)
-            told.append(Note(f"replicas are left alone: {scaler} controls them"))
-        unexpected = (
-            [Consent(ConsentKind.FORCE, "it exists already")] if self._state.baseline else []
-        )
-        change = self._updated(preview, desired, unexpected)
+            preview = await self._preview_update(desired)
+            extra_notes.append(Note(f"replicas are left alone: {scaler} controls them"))
+        expected_none = self._state.baseline is not None  # As for `n` in the console, or an undo.
+        consents = [Consent(ConsentKind.FORCE, "it exists already")] if expected_none else []
+        change = self._as_update(preview, desired, consents)
         if not self._state.options.merge_types and (
-            kept := managed_fields.unmanaged_fields(self._live, preview.after, desired)
+            unmanaged := managed_fields.unmanaged_fields(self._live, preview.after, desired)
         ):
-            change = replace(change, unmanaged_paths=tuple(kept))
-            told.append(Note(f"not in the file, kept: {format_paths(kept)}"))
-        return change.with_notes(*told)
+            change = replace(change, unmanaged_paths=tuple(unmanaged))
+            extra_notes.append(Note(f"not in the file, kept: {format_paths(unmanaged)}"))
+        return change.with_notes(*extra_notes)
 
-    async def _preview(self, desired: Body) -> Preview:
+    async def _preview_update(self, desired: Body) -> Preview:
+        """Dry-run a file's body onto the live object, by its merge type or else by apply."""
         if types := self._state.options.merge_types:
             return await self._previewer.merge(self._live, desired, types)
         preview = await self._previewer.apply(self._live, desired)
-        # A patch may also remove what the file never had.
-        if same(final := self._patched(preview.after), preview.after):
+        # An env patch may also remove what the file never had.
+        if same(final := self._with_env_patches(preview.after), preview.after):
             return preview
-        patched = await self._previewer.edit(self._live, final, managed_fields.MANAGER)
+        patched = await self._previewer.edit(self._live, final, managed_fields.APPLY_MANAGER)
         adopt = None if managed_fields.managing_tool(self._live) else desired
         return replace(patched, write=replace(patched.write, adopt=adopt))
 
-    async def _patch(self) -> Change:
+    async def _edit(self) -> Change[Write]:
+        """Preview a state that changes part of an object: an edit, an undo or `env`."""
         state = self._state
         if not self._live and undo.reverses_replace(state):
             return await self._create(state.body)  # The replace ended between its two writes.
         if not self._live:
             raise StateError(f"{state.source.at()}{state.address} does not exist")
-        final, consents = self._edited()
+        final, consents = self._edited_body()
         if same(final, self._before):
             return self._unchanged
         try:
@@ -140,94 +148,88 @@ class ChangeBuilder:
         except ApiError as error:
             if not (fields := rejections.immutable_fields(error)):
                 raise
-            if undo.reverses_replace(state):
-                return self._replaced(
-                    await self._previewer.recreate(self._live, for_export(final, {})),
-                    fields,
-                    consents,
-                )
-            raise StateError(f"{state.source.at()}{self._why_fixed(fields)}") from None
-        write = replace(preview.write, restore=undo.restoration(state, self._live))
-        change = self._updated(replace(preview, write=write), final, consents)
+            if not undo.reverses_replace(state):
+                raise StateError(f"{state.source.at()}{self._why_not_editable(fields)}") from None
+            fresh = await self._previewer.recreate(self._live, for_export(final, {}))
+            return self._as_replace(fresh, fields, consents)
+        write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
+        change = self._as_update(replace(preview, write=write), final, consents)
         if scaler := await self._impact.autoscaler(change, preview.after, ()):
-            change = change.with_notes(
-                Note(f"{scaler} controls replicas, and will set them again", warning=True)
-            )
-        return change.with_notes(*notes.on_reverted(self._before, final, preview.after))
+            note = Note(f"{scaler} controls replicas, and will set them again", warning=True)
+            change = change.with_notes(note)
+        return change.with_notes(*notes.defaulted_again(self._before, final, preview.after))
 
-    def _edited(self) -> tuple[Body, list[Consent]]:
-        """The live object with a patch state's changes, and what of others' those overwrite."""
+    def _edited_body(self) -> tuple[Body, list[Consent]]:
+        """Apply a patch state to the live object, with consents for what it takes from others."""
         state, baseline = self._state, self._state.baseline
         if not (baseline and baseline.body):
-            return self._patched(env.changed(self._before, state)), []
-        mine = with_live_secrets(state, baseline.body)
-        final, consents = rebase_edit(baseline, mine, self._before, self._unchanged.uid)
-        return self._patched(final), consents
+            return self._with_env_patches(env.apply_env_state(self._before, state)), []
+        edited = with_live_secrets(state, baseline.body)
+        final, consents = rebase_edit(baseline, edited, self._before, self._unchanged.uid)
+        return self._with_env_patches(final), consents
 
-    def _patched(self, body: Body) -> Body:
+    def _with_env_patches(self, body: Body) -> Body:
+        """Apply to a body the `k8s.env` states that were merged into this one."""
         for patch in self._state.patches:
-            body = env.changed(body, patch)
+            body = env.apply_env_state(body, patch)
         return body
 
-    def _updated(self, preview: Preview, wanted: Body, consents: Sequence[Consent]) -> Change:
-        change = _with_server_warnings(self._unchanged, preview).with_notes(
-            *notes.on_ineffective(wanted, preview.after)
-        )
+    def _as_update(
+        self, preview: Preview, desired: Body, consents: Sequence[Consent]
+    ) -> Change[Write]:
+        """Turn a preview into an update, or into no change if the object would stay the same."""
+        change = _with_server_warnings(self._unchanged, preview)
+        change = change.with_notes(*notes.ineffective_fields(desired, preview.after))
         if same(self._before, preview.after):
             return change
-        taken = list(notes.on_owners(self._live, preview.answer, by_hand=self._state.is_patch))
+        taken = notes.taken_fields(self._live, preview.predicted, is_edit=self._state.is_patch)
         return replace(
             change,
             action=Action.UPDATE,
-            after=notes.with_unknowns(preview.after, self._before, wanted),
+            after=with_unknowns(preview.after, self._before, desired),
             write=preview.write,
-            consents=(*consents, *(each for each in taken if isinstance(each, Consent))),
+            consents=(*consents, *taken.consents),
         ).with_notes(
-            *notes.on_pods(self._live, self._before, preview.after),
-            *notes.on_managers(self._live),
-            *(each for each in taken if isinstance(each, Note)),
+            *notes.effect_on_pods(self._live, self._before, preview.after),
+            *notes.managed_by(self._live),
+            *taken.notes,
         )
 
-    def _replaced(
+    def _as_replace(
         self, fresh: Preview, fields: Sequence[str], consents: Sequence[Consent]
-    ) -> Change:
-        ask = (
-            ConsentKind.REPLACE_BY_NAME
-            if self._api.key in _HOLDS_DATA or takes_claims(self._live)
-            else ConsentKind.REPLACE
-        )
-        reason = (
-            f"{join_truncated(fields)} cannot change in place, so it must be deleted and made again"
-        )
-        consents = [*consents, Consent(ask, reason)]
+    ) -> Change[Write]:
+        """Turn the preview of a new object into a replace, because these fields are immutable."""
+        loses_data = self._api.group_kind in _HOLDS_DATA or deletes_its_claims(self._live)
+        kind = ConsentKind.REPLACE_BY_NAME if loses_data else ConsentKind.REPLACE
+        named = join_truncated(fields)
+        reason = f"{named} cannot change in place, so it must be deleted and made again"
+        consents = [*consents, Consent(kind, reason)]
         if (tool := managed_fields.managing_tool(self._live)) and not self._state.is_edit:
             consents.append(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
         return replace(
             self._unchanged,
             action=Action.REPLACE,
             before=for_export(self._before, self._live),
-            after=for_export(fresh.after, fresh.answer or {}),
+            after=for_export(fresh.after, fresh.predicted or {}),
             verified=False,
             consents=tuple(consents),
             write=fresh.write,
         )
 
-    def _why_fixed(self, fields: Sequence[str]) -> str:
-        if self._api.kind == "Pod":
+    def _why_not_editable(self, immutable_fields: Sequence[str]) -> str:
+        if self._api.group_kind == gvk.POD:
             return "a running Pod cannot change in this way. Change the workload that makes it."
         return (
-            f"{join_truncated(fields)} cannot change in place, and an edit never deletes its object. "
-            "Export it, change the file and apply that with --replace."
+            f"{join_truncated(immutable_fields)} cannot change in place, and an edit never deletes "
+            "its object. Export it, change the file and apply that with --replace."
         )
 
 
-def _with_server_warnings(change: Change, preview: Preview) -> Change:
-    """A change with what the server said of it."""
-    change = change.with_notes(
-        *(Note(f"the server warns: {text}", warning=True) for text in preview.warnings)
-    )
-    if preview.unverified:
-        return replace(change, verified=False).with_notes(
-            Note(f"not verified: {preview.unverified}")
-        )
+def _with_server_warnings(change: Change[Write], preview: Preview) -> Change[Write]:
+    """Add a dry run's Warning headers to a change, or else why there was no dry run."""
+    warnings = (Note(f"the server warns: {text}", warning=True) for text in preview.warnings)
+    change = change.with_notes(*warnings)
+    if preview.why_unverified:
+        note = Note(f"not verified: {preview.why_unverified}")
+        return replace(change, verified=False).with_notes(note)
     return change

@@ -1,75 +1,64 @@
-"""What an object needs to exist before it, with nobody having to say so."""
+"""Reads from the graph of relations what must be written before an object."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 
-from kconsole.model.body import Body, dig
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import State
-from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path, uses
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.relations import (
+    ObjectRef,
+    Selector,
+    Verb,
+    edges_from,
+    targets_matching,
+)
 
+_TARGET_FIRST = frozenset(
+    {
+        Verb.READS,
+        Verb.MOUNTS,
+        Verb.BINDS,
+        Verb.HAS_CLASS,
+        Verb.RUNS_AS,
+        Verb.GRANTS,
+        Verb.TOKEN_FOR,  # A token whose account is missing is deleted at once.
+        Verb.ROUTES_TO,
+    }
+)
+_SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES})
+
+_WORKLOAD_STAGE, _DEFAULT_STAGE = 4, 5
 _STAGES = {
-    **dict.fromkeys(("Namespace", "Project", "CustomResourceDefinition"), 0),
-    **dict.fromkeys(("PriorityClass", "RuntimeClass", "StorageClass", "IngressClass"), 1),
-    **dict.fromkeys(("ResourceQuota", "LimitRange", "ServiceAccount", "Role", "ClusterRole"), 1),
-    **dict.fromkeys(("RoleBinding", "ClusterRoleBinding", "ConfigMap", "Secret"), 2),
-    **dict.fromkeys(("PersistentVolume", "PersistentVolumeClaim", "Service"), 3),
-    **dict.fromkeys(("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"), 6),
-    "APIService": 6,
+    **dict.fromkeys((gvk.NAMESPACE, gvk.PROJECT, gvk.CRD), 0),
+    **dict.fromkeys((gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS, gvk.STORAGE_CLASS), 1),
+    **dict.fromkeys((gvk.INGRESS_CLASS, gvk.RESOURCE_QUOTA, gvk.LIMIT_RANGE), 1),
+    **dict.fromkeys((gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE), 1),
+    **dict.fromkeys((gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING, gvk.CONFIG_MAP, gvk.SECRET), 2),
+    **dict.fromkeys((gvk.PV, gvk.PVC, gvk.SERVICE), 3),
+    **dict.fromkeys((gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS, gvk.API_SERVICE), 6),
 }
+"""The order in which a plan lists and starts objects that no edge orders."""
 
 
 def dependencies(state: State) -> Dependencies:
-    address = state.address
-    stage = _STAGES.get(address.kind, 4 if pod_spec_path(state.body) else 5)
-    provides = {(address.kind, address.scope, address.name), *_provides(state, state.body)}
-    needs = {("Namespace", "", address.scope), ("kind", address.group, address.kind)}
-    return Dependencies(frozenset(provides), frozenset({*needs, *_needs(state, state.body)}), stage)
+    """Say what an object provides and needs: either a target, or a verb with its target.
 
-
-def _text(body: object, *path: str) -> str:
-    return str(dig(body, *path, default=""))
-
-
-def _provides(state: State, body: Body) -> Iterator[Hashable]:
-    kind, namespace = state.address.kind, state.address.scope
-    if kind == "CustomResourceDefinition":
-        yield "kind", _text(body, "spec", "group"), _text(body, "spec", "names", "kind")
-    elif kind == "Project":
-        yield "Namespace", "", state.address.name
-    elif kind in ("ResourceQuota", "LimitRange"):
-        yield "limits", namespace
-    elif kind == "HorizontalPodAutoscaler":
-        target = dig(body, "spec", "scaleTargetRef")
-        yield "autoscaler", namespace, _text(target, "kind"), _text(target, "name")
-    elif kind in ("RoleBinding", "ClusterRoleBinding"):
-        for subject in items(body, "subjects"):
-            yield "rights", _text(subject, "namespace") or namespace, _text(subject, "name")
-    elif pod_spec_path(body):
-        yield "pods", namespace
-
-
-def _needs(state: State, body: Body) -> Iterator[Hashable]:
-    kind, namespace = state.address.kind, state.address.scope
-    yield "autoscaler", namespace, kind, state.address.name
-    if path := pod_spec_path(body):
-        pod = dig(body, *path)
-        account = _text(pod, "serviceAccountName") or "default"
-        yield from ((used, namespace, name) for used, name in uses(body))
-        yield from (("ServiceAccount", namespace, account), ("rights", namespace, account))
-        yield "limits", namespace
-        yield "PriorityClass", "", _text(pod, "priorityClassName")
-        yield "RuntimeClass", "", _text(pod, "runtimeClassName")
-    for claim in (body, *items(body, "spec", "volumeClaimTemplates")):
-        yield "StorageClass", "", _text(claim, "spec", "storageClassName")
-        yield "PersistentVolume", "", _text(claim, "spec", "volumeName")
-    if role := _text(body, "roleRef", "kind"):
-        yield role, namespace if role == "Role" else "", _text(body, "roleRef", "name")
-    if kind == "Secret":
-        # A token whose account is missing is deleted at once.
-        owner = _text(body, "metadata", "annotations", "kubernetes.io/service-account.name")
-        yield "ServiceAccount", namespace, owner
-    # A webhook or an aggregated API with nothing behind it makes other requests fail.
-    backends = [dig(hook, "clientConfig", "service") for hook in items(body, "webhooks")]
-    for service in filter(None, [*backends, kind == "APIService" and dig(body, "spec", "service")]):
-        yield "Service", _text(service, "namespace"), _text(service, "name")
-        yield "pods", _text(service, "namespace")
+    An object provides the targets that it matches, and needs whatever defines, contains, limits or
+    scales them.
+    """
+    ref = ObjectRef.at(state.address)
+    itself = targets_matching(state.body, ref)
+    provides: set[Hashable] = set(itself)
+    needs: set[Hashable] = {(verb, target) for verb in _SOURCE_FIRST for target in itself}
+    for edge in edges_from(state.body, source=ref):
+        provides.add((edge.verb, edge.target))
+        if edge.verb in _TARGET_FIRST:
+            needs.add(edge.target)
+        if edge.verb is Verb.RUNS_AS:
+            needs.add((Verb.GRANTS_TO, edge.target))
+        if edge.verb is Verb.ROUTES_TO:
+            # A webhook or an aggregated API with no pods behind it makes other requests fail.
+            needs.add(Selector(gvk.POD, edge.target.namespace))
+    stage = _WORKLOAD_STAGE if pod_spec_path(state.body) else _DEFAULT_STAGE
+    return Dependencies(frozenset(provides), frozenset(needs), _STAGES.get(ref.kind, stage))

@@ -1,5 +1,6 @@
-"""Asking the server what one state would do: the request for it, and the dry run's answer."""
+"""Chooses the request that carries out one state, and asks the server what it would do."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from kconsole.model.body import (
     FieldPath,
     children,
     dig,
+    format_path,
     has_path,
     leaves,
     map_text,
@@ -22,34 +24,44 @@ from kconsole.model.errors import StateError
 from kconsole.model.state import State, Syntax
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.apply import rejections, requests
-from kconsole.providers.kubernetes.apply.requests import MERGE, PATCH_TYPES, PROJECT, Request, Write
+from kconsole.providers.kubernetes.apply.requests import MERGE, PATCH_TYPES, Request, Write
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.discovery import CRD, APIResource, is_built_in
-from kconsole.providers.kubernetes.client.rest import ApiError, Response
-from kconsole.providers.kubernetes.objects import managed_fields, patches
-from kconsole.providers.kubernetes.objects.fields import strip_server_fields
-from kconsole.providers.kubernetes.objects.secrets import LAST_APPLIED, SECRET
+from kconsole.providers.kubernetes.client.rest import ApiError
+from kconsole.providers.kubernetes.objects import gvk, managed_fields, patches
+from kconsole.providers.kubernetes.objects.field_errors import state_error
+from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, strip_server_fields
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.managed_fields import (
+    APPLY_MANAGER,
+    EDIT_MANAGER,
+    PATCH_MANAGER,
+)
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 
-_NO_RIGHT = re.compile(r'cannot (create|patch|update|delete) resource "')
-_MAY_NOT = "you may not write it, and a dry run needs that right"
-_REPAIRS = 40
+_log = logging.getLogger(__name__)
+
+_RBAC_DENIAL = re.compile(r'cannot (create|patch|update|delete) resource "')
+_MAY_NOT_WRITE = "you may not write it, and a dry run needs that right"
+_MAX_REPAIRS = 40
 """How many dry runs may go into finding what makes a merged object invalid."""
 
 
 @dataclass(frozen=True)
 class Preview:
+    """A write, and the object that it would leave."""
+
     write: Write
     after: Body = field(repr=False)
-    answer: Body | None = field(default=None, repr=False)
-    """The server's prediction, whole; None if `after` was worked out locally."""
+    """Without status and server-set metadata."""
+    predicted: Body | None = field(default=None, repr=False)
+    """The dry run's whole answer; None if `after` was worked out locally."""
     warnings: tuple[str, ...] = ()
-    unverified: str = ""
-    """Why the server could not be asked."""
+    why_unverified: str = ""
+    """Why the server could not be asked; empty if it was."""
 
 
 class Previewer:
-    """Dry runs for one object. A body that the server refuses raises its ApiError."""
+    """Makes the dry runs for one object. A body that the server rejects raises its ApiError."""
 
     def __init__(
         self,
@@ -58,18 +70,20 @@ class Previewer:
         api: APIResource,
         state: State,
         upstream: Sequence[Change],
+        *,
         served: bool,
     ) -> None:
+        """`served` is False for a kind that only a CRD in the same plan defines."""
         self._cluster = cluster
         self._client = cluster.client
         self._resolver = resolver
         self._api = api
         self._state = state
-        self._pending = [change for change in upstream if change.writes]
+        self._written_first = [change for change in upstream if change.writes]
         self._served = served
 
     async def without_nulls(self, desired: Body) -> Body:
-        """Apply takes null for an empty value. Only a custom resource can mean null itself."""
+        """Drop nulls, which apply takes for empty values, bar those that a CRD allows."""
         plain: Body = patches.without_nulls(desired)
         if is_built_in(self._api.group) or plain == desired:
             return plain
@@ -77,54 +91,47 @@ class Previewer:
         return {**schema.without_nulls(desired), "metadata": plain["metadata"]}
 
     async def create(self, desired: Body) -> Preview:
-        preview = await self._dry_run(
-            Request(self._api, self._state.address, desired), desired, create=True
-        )
-        denied = preview.unverified == _MAY_NOT
-        if (
-            denied
-            and self._api.key == PROJECT
-            and (asking := await self._cluster.api(PROJECT[0], "ProjectRequest"))
-        ):
-            write = replace(preview.write, project_request=asking)
-            return replace(
-                preview, write=write, unverified="it is asked for through a ProjectRequest"
-            )
-        if (
-            preview.unverified
-            and self._served
-            and any(c.state.address.kind == "Namespace" for c in self._pending)
-        ):
-            await self._check_values_elsewhere(desired)
+        """Preview the creation of an object that does not exist."""
+        self._log_choice("server-side apply, to create it")
+        request = Request(self._api, self._state.address, desired)
+        preview = await self._dry_run(request, desired, create=True)
+        if self._api.group_kind == gvk.PROJECT and preview.why_unverified == _MAY_NOT_WRITE:
+            if project_requests := await self._cluster.api(gvk.PROJECT_REQUEST):
+                write = replace(preview.write, project_request=project_requests)
+                why = "it is asked for through a ProjectRequest"
+                return replace(preview, write=write, why_unverified=why)
+            return preview
+        if preview.why_unverified and self._served and self._plan_writes_first(gvk.NAMESPACE):
+            await self._validate_in_default_namespace(desired)
         return preview
 
     async def delete(self, live: Body) -> Preview:
+        """Check that the server would accept a delete."""
         try:
             await requests.delete(self._client, self._api, live, dry_run=True)
         except ApiError as error:
-            if excuse := self._why_unverifiable(error):
-                return Preview(Write(self._api), {}, unverified=excuse)
+            if why := self._why_unverifiable(error):
+                return Preview(Write(self._api), {}, why_unverified=why)
             if error.code not in (404, 409):  # Gone already, which the write will find too.
                 raise
         return Preview(Write(self._api), {})
 
-    async def edit(self, live: Body, final: Body, manager: str = managed_fields.EDITOR) -> Preview:
-        """Reach a final object with one merge patch."""
+    async def edit(self, live: Body, final: Body, manager: str = EDIT_MANAGER) -> Preview:
+        """Preview the one merge patch that turns the live object into a final one."""
+        self._log_choice("a merge patch, since only what it changes may be sent")
         patch = patches.merge_patch(strip_server_fields(live, self._api), final)
-        return await self._dry_run(self._patch(patch, manager), final)
+        return await self._dry_run(self._merge_request(patch, manager), final)
 
-    async def merge(self, live: Body, desired: Body, types: Sequence[str]) -> Preview:
-        """Patch with the first of these types that the server supports for the kind."""
-        before = strip_server_fields(live, self._api)
-        final = patches.patched(before, desired)
-        for name in types:
-            body = (
-                list(patches.json_patch(live, patches.patched(live, desired)))
-                if name == "json"
-                else desired
-            )
+    async def merge(self, live: Body, desired: Body, merge_types: Sequence[str]) -> Preview:
+        """Preview a patch of the first of these types that the server supports for the kind."""
+        final = patches.apply_merge_patch(strip_server_fields(live, self._api), desired)
+        for name in merge_types:
+            self._log_choice(f"a {name} patch, as its merge type asks")
+            body: object = desired
+            if name == "json":
+                body = list(patches.json_patch(live, patches.apply_merge_patch(live, desired)))
             request = Request(
-                self._api, self._state.address, body, PATCH_TYPES[name], managed_fields.PATCHER
+                self._api, self._state.address, body, PATCH_TYPES[name], PATCH_MANAGER
             )
             try:
                 return await self._dry_run(request, final)
@@ -133,179 +140,217 @@ class Previewer:
                     raise
         raise StateError(
             f"{self._state.source.at('merge_type')}the server cannot patch a {self._api.kind} by "
-            f"{' or '.join(types)}. Custom resources take the merge type 'merge' or 'json'."
+            f"{' or '.join(merge_types)}. Custom resources take the merge type 'merge' or 'json'."
         )
 
     async def apply(self, live: Body, desired: Body) -> Preview:
-        """Server-side apply where that is enough, else one patch to what it should have given."""
+        """Preview server-side apply; or, where that would not give the file, a merge patch.
+
+        Apply falls short where it must remove a field that another manager shares, where leftover
+        fields make the result invalid, and where it would co-own the fields of a tool like Helm.
+        """
         tool = managed_fields.managing_tool(live)
-        inherits = (
+        from_kubectl = (
             not tool
             and self._state.syntax is Syntax.MANIFEST
             and managed_fields.was_kubectl_applied(live)
         )
-        request = Request(self._api, self._state.address, desired)
-        plain: Preview | None = None
-        try:
-            plain = await self._dry_run(request, None)
-        except ApiError as error:
-            if not rejections.is_users_mistake(error):
-                raise
         before = strip_server_fields(live, self._api)
-        if plain and plain.answer:
-            merged = plain.after
+        applied = await self._dry_run_apply(desired)
+        if applied:
+            merged = applied.after
         else:
-            merged = patches.applied(before, desired, await self._resolver.schema(self._api))
-        final = patches.with_empties(merged, desired)
-        for path in managed_fields.fields_to_prune(live, merged, desired, with_kubectl=inherits):
+            merged = patches.apply_locally(before, desired, await self._resolver.schema(self._api))
+        final = patches.restore_empty_values(merged, desired)
+        for path in managed_fields.fields_to_prune(
+            live, merged, desired, from_kubectl=from_kubectl
+        ):
             final = without(final, path)
-        needs_no_patch = final is merged and (not (tool or inherits) or same(final, before))
-        if plain and plain.answer and needs_no_patch:
-            return plain
-        await self._check_locally(desired, unless=plain)
-        preview = await self._repaired(live, final, desired, inherits)
+        if applied is None:
+            await self._check_against_schema(desired)
+            self._log_choice("a merge patch, since the server gave no result for apply")
+        elif final is not merged:
+            self._log_choice("a merge patch, since apply would keep what has left the file")
+        elif (tool or from_kubectl) and not same(final, before):
+            self._log_choice(f"a merge patch, since {tool or 'kubectl apply'} owns its fields")
+        else:
+            self._log_choice("server-side apply")
+            return applied
+        preview = await self._patch_without_leftovers(
+            live, final, desired, from_kubectl=from_kubectl
+        )
         adopt = None if tool else desired
-        return replace(preview, write=replace(preview.write, adopt=adopt, inherits=inherits))
+        return replace(
+            preview, write=replace(preview.write, adopt=adopt, from_kubectl=from_kubectl)
+        )
 
     async def recreate(self, live: Body, desired: Body) -> Preview:
-        """What a new object would be, while the old one still has its name."""
+        """Preview the object that would replace a live one, by a dry run under another name."""
+        self._log_choice("a delete and a create, since an immutable field changes")
         write = Write(self._api, Request(self._api, self._state.address, desired))
         try:
             await requests.post(self._client, self._api, desired, dry_run=True)
         except ApiError as error:
-            # The name, and any port or address, stay taken until the old object is gone.
-            own = {str(value) for _, value in leaves(live.get("spec"))}
-            told = [cause.get("message", "") for cause in error.causes]
-            taken = all(
-                "already allocated" in m and not own.isdisjoint(re.findall(r"[\d.]+\d", m))
-                for m in told
-            )
-            if error.code != 409 and not (error.code == 422 and error.causes and taken):
+            if not _is_taken_by_old_object(error, live):
                 raise
         name = self._state.address.name
         alias = f"{name[:40].rstrip('-.')}-preview0"
         with suppress(ApiError):
             renamed = put(desired, ("metadata", "name"), alias)
-            answer = await requests.post(self._client, self._api, renamed, dry_run=True)
-            made = map_text(answer.body(), lambda text: text.replace(alias, name))
-            return Preview(write, strip_server_fields(made, self._api), made, answer.warnings)
+            response = await requests.post(self._client, self._api, renamed, dry_run=True)
+            made = map_text(response.body(), lambda text: text.replace(alias, name))
+            return Preview(write, strip_server_fields(made, self._api), made, response.warnings)
         return Preview(write, desired)
 
-    def _patch(self, patch: Body, manager: str) -> Request:
+    def _log_choice(self, how: str) -> None:
+        _log.debug("%s is written by %s", self._state, how)
+
+    def _merge_request(self, patch: Body, manager: str) -> Request:
         return Request(self._api, self._state.address, patch, MERGE, manager)
 
+    def _plan_writes_first(self, kind: GroupKind) -> bool:
+        """Tell whether this object follows the write of one of this kind, in the same plan."""
+        return any(GroupKind.at(change.state.address) == kind for change in self._written_first)
+
+    async def _dry_run_apply(self, desired: Body) -> Preview | None:
+        """Dry-run server-side apply; None if the server cannot be asked, or finds it invalid."""
+        try:
+            preview = await self._dry_run(Request(self._api, self._state.address, desired), None)
+        except ApiError as error:
+            if not rejections.is_invalid_body(error):
+                raise
+            return None
+        return preview if preview.predicted else None
+
     async def _dry_run(
-        self, request: Request, expected: Body | None, create: bool = False
+        self, request: Request, expected: Body | None, *, create: bool = False
     ) -> Preview:
+        """Send a request as a dry run. Where that cannot be done, preview `expected` locally."""
         if not self._served:
-            return await self._local(request, expected, "its kind is defined by this plan")
+            return await self._unverified(request, expected, "its kind is defined by this plan")
         if self._state.options.references and has_unknown(request.body):
-            return await self._local(request, expected, "some of its values are not known yet")
+            return await self._unverified(request, expected, "some of its values are not known yet")
         try:
             send = request.create if create else request.send
-            answer: Response = await send(self._client, dry_run=True)
+            response = await send(self._client, dry_run=True)
         except ApiError as error:
-            if excuse := self._why_unverifiable(error):
-                return await self._local(request, expected, excuse)
+            if why := self._why_unverifiable(error):
+                return await self._unverified(request, expected, why)
             raise
-        predicted = answer.body()
-        return Preview(
-            Write(self._api, request),
-            strip_server_fields(predicted, self._api),
-            predicted,
-            answer.warnings,
-        )
+        predicted = response.body()
+        after = strip_server_fields(predicted, self._api)
+        return Preview(Write(self._api, request), after, predicted, response.warnings)
 
-    def _why_unverifiable(self, error: ApiError) -> str:
-        """Why a refused dry run says nothing against the state, if that is so."""
-        if error.code == 403 and _NO_RIGHT.search(str(error)):
-            return _MAY_NOT
+    def _why_unverifiable(self, error: ApiError) -> str | None:
+        """Explain a failed dry run that is not the manifest's fault; return None if it is.
+
+        RBAC may deny the write, or the object may need something that this plan has yet to write.
+        """
+        if error.code == 403 and _RBAC_DENIAL.search(str(error)):
+            return _MAY_NOT_WRITE
         if error.code == 400 and "does not support dry run" in str(error):
             return "an admission webhook does not support dry runs"
-        for change in self._pending:
+        for change in self._written_first:
             other = change.state.address
-            if (other.group, other.kind) == CRD:
-                related = error.code == 404 or rejections.is_users_mistake(error)
-            elif other.kind in ("Namespace", "Project"):
-                related = rejections.is_missing_namespace(error)
+            if GroupKind.at(other) == gvk.CRD:
+                is_the_cause = error.code == 404 or rejections.is_invalid_body(error)
+            elif GroupKind.at(other) in (gvk.NAMESPACE, gvk.PROJECT):
+                is_the_cause = rejections.is_missing_namespace(error)
             else:
-                related = error.code in (403, 404) and other.name in str(error)
-            if related:
+                is_the_cause = error.code in (403, 404) and other.name in str(error)
+            if is_the_cause:
                 verb = "made" if change.action is Action.CREATE else "changed"
                 return f"{other} is {verb} by this plan"
-        return ""
+        return None
 
-    async def _local(self, request: Request, expected: Body | None, why: str) -> Preview:
+    async def _unverified(self, request: Request, expected: Body | None, why: str) -> Preview:
+        """Preview a request without the server, checking only against the kind's schema."""
+        _log.debug("%s has no dry run: %s", self._state, why)
         if expected is not None:
-            await self._check_locally(expected)
-        return Preview(Write(self._api, request), expected or {}, unverified=why)
+            await self._check_against_schema(expected)
+        return Preview(Write(self._api, request), expected or {}, why_unverified=why)
 
-    async def _check_locally(self, body: Body, unless: Preview | None = None) -> None:
-        if unless is None or unless.answer is None:
-            schema = await self._resolver.schema(self._api)
-            if faults := list(schema.faults(body, self._api.kind)):
-                raise rejections.of_faults(self._state, faults)
+    async def _check_against_schema(self, body: Body) -> None:
+        """Raise StateError for unknown fields, wrong types and duplicate list keys."""
+        schema = await self._resolver.schema(self._api)
+        if errors := list(schema.validate(body, self._api.kind)):
+            raise state_error(self._state, errors)
 
-    async def _check_values_elsewhere(self, desired: Body) -> None:
-        """A missing namespace hides invalid values, which a dry run in another one shows."""
-        if has_unknown(desired) or self._api.key == SECRET:
+    async def _validate_in_default_namespace(self, desired: Body) -> None:
+        """Dry-run an object in `default`, since its own missing namespace hides invalid values."""
+        if has_unknown(desired) or self._api.group_kind == gvk.SECRET:
             return
         try:
             moved = put(desired, ("metadata", "namespace"), "default")
             await requests.post(self._client, self._api, moved, dry_run=True)
         except ApiError as error:
-            redefined = any(c.state.address.kind == CRD[1] for c in self._pending)
-            if error.code == 422 and rejections.blamed(error) and not redefined:
+            names_a_field = error.code == 422 and rejections.invalid_paths(error)
+            if names_a_field and not self._plan_writes_first(gvk.CRD):
                 raise
 
-    async def _repaired(self, live: Body, final: Body, desired: Body, inherits: bool) -> Preview:
-        """Patch to the merged object, less any leftover that cannot stand beside the file.
+    async def _patch_without_leftovers(
+        self, live: Body, final: Body, desired: Body, *, from_kubectl: bool
+    ) -> Preview:
+        """Preview a patch to the merged object, less any leftover that is invalid beside the file.
 
         Apply keeps what it does not own: the default rollingUpdate beside type Recreate, another
-        owner's value beside valueFrom. The server's complaint says where to look.
+        manager's value beside valueFrom. The fields that the server rejects say where to look.
         """
 
-        async def attempt(body: Body) -> Preview | ApiError:
+        async def dry_run(body: Body) -> Preview:
             patch = patches.merge_patch(strip_server_fields(live, self._api), body)
-            if inherits:
+            if from_kubectl:
                 # A stale copy would mislead the next plan, and may hold an old secret.
                 patch = put(patch, ("metadata", "annotations", LAST_APPLIED), None)
+            return await self._dry_run(self._merge_request(patch, APPLY_MANAGER), body)
+
+        try:
+            return await dry_run(final)
+        except ApiError as error:
+            first = latest = error
+        leftovers = _leftovers_behind(latest, final, desired)
+        for _ in range(_MAX_REPAIRS):
+            if not leftovers:
+                break
+            leftover = leftovers.pop(0)
+            _log.debug("%s is tried without %s", self._state, format_path(leftover))
             try:
-                return await self._dry_run(self._patch(patch, managed_fields.MANAGER), body)
+                return await dry_run(without(final, leftover))
             except ApiError as error:
-                return error
-
-        first = outcome = await attempt(final)
-        tries = 0
-        while isinstance(outcome, ApiError):
-            assert isinstance(first, ApiError)
-            if outcome.code != 422 or rejections.immutable_fields(outcome):
-                raise outcome
-            for leftover in _suspects(final, desired, rejections.blamed(outcome)):
-                if (tries := tries + 1) > _REPAIRS:
-                    raise first
-                trial = await attempt(without(final, leftover))
-                if isinstance(trial, Preview) or 0 < len(trial.causes) < len(outcome.causes):
-                    final, outcome = without(final, leftover), trial
-                    break
-            else:
-                raise first
-        return outcome
+                if 0 < len(error.causes) < len(latest.causes):
+                    final, latest = without(final, leftover), error
+                    leftovers = _leftovers_behind(latest, final, desired)
+        raise first
 
 
-def _suspects(merged: Body, desired: Body, blamed: Sequence[FieldPath]) -> list[FieldPath]:
-    """The parts of a merged object that its file lacks, the nearest to the blamed fields first."""
+def _is_taken_by_old_object(error: ApiError, live: Body) -> bool:
+    """Tell whether a create fails only on the name, port or IP that the old object still has."""
+    own_values = {str(value) for _, value in leaves(live.get("spec"))}
+    messages = [cause.get("message", "") for cause in error.causes]
+    only_own_allocations = bool(messages) and all(
+        "already allocated" in text and not own_values.isdisjoint(re.findall(r"[\d.]+\d", text))
+        for text in messages
+    )
+    return error.code == 409 or (error.code == 422 and only_own_allocations)
+
+
+def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[FieldPath]:
+    """List the fields that the file lacks and may have caused an error, the likeliest first.
+
+    Raise the error itself if it is not one that removing a field could cure.
+    """
+    if error.code != 422 or rejections.immutable_fields(error):
+        raise error
 
     def around(path: FieldPath) -> Iterator[FieldPath]:
         while path and not has_path(merged, path):
             path = path[:-1]
-        path = managed_fields.keyed(merged, path)
+        path = managed_fields.with_item_keys(merged, path)
         yield from (path[:n] for n in range(1, len(path) + 1))
         for parent in (path, path[:-1], path[:-2]):
             if parent:
                 yield from ((*parent, step) for step, _ in children(dig(merged, *parent)))
 
-    near = (each for path in blamed for each in around(path))
-    return list(
-        dict.fromkeys(p for p in near if not has_path(desired, p) and has_path(desired, p[:-1]))
-    )
+    nearby = (each for path in rejections.invalid_paths(error) for each in around(path))
+    outermost = (p for p in nearby if not has_path(desired, p) and has_path(desired, p[:-1]))
+    return list(dict.fromkeys(outermost))

@@ -1,212 +1,230 @@
-"""What a change does to other objects, and what others do to it. A denied look-up adds no note."""
+"""Finds what a change does to other objects, and what others do to it.
+
+These look-ups only add notes and consents: one that the user may not make adds none.
+"""
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.errors import TargetError
-from kconsole.model.health import Phase
+from kconsole.model.health import Health, Phase
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated, pluralize
-from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster, SingleFlightCache
-from kconsole.providers.kubernetes.client.discovery import (
-    CRD,
-    NAMESPACE,
-    POD,
-    PVC,
-    APIResource,
-    defined_by,
-)
+from kconsole.providers.kubernetes.apply.requests import Write
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
+from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.export import is_generated
-from kconsole.providers.kubernetes.objects.fields import template_path, uses
+from kconsole.providers.kubernetes.objects.fields import template_path
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
 from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.objects.secrets import SECRET
+from kconsole.providers.kubernetes.objects.relations import Graph, ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.status.wait import Waiter
 
-_AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
-_READERS = ("Deployment", "StatefulSet", "DaemonSet")
-_VOLUME = APIResource("", "v1", "PersistentVolume", "persistentvolumes", namespaced=False)
+_Planned = Mapping[Address, Change]
+"""Every change of the plan, by its address."""
+
+_LONG_RUNNING_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET)
+_NOT_RESTORED_BY_UNDO = {
+    gvk.NAMESPACE: "what else the namespace held",
+    gvk.CRD: "the other objects of this kind",
+    gvk.PVC: "the data of its volume",
+}
+_VOLUME_FATES = {"Retain": "is kept, released", "Delete": "is deleted, with its data"}
+_MAX_NAMED = 8
 
 
 class Impact:
-    def __init__(self, cluster: Cluster, waiter: Waiter, leaving: Collection[Address]) -> None:
-        """`leaving` holds what the same plan deletes."""
+    """Looks at the objects around those of one plan. It lists each kind only once."""
+
+    def __init__(self, cluster: Cluster, waiter: Waiter, deleted: Collection[Address]) -> None:
+        """`deleted` holds what the same plan deletes."""
         self._cluster = cluster
         self._waiter = waiter
-        self._leaving = leaving
+        self._deleted = deleted
         self._cache = SingleFlightCache()
         self._slots = asyncio.Semaphore(16)
 
     async def autoscaler(self, change: Change, after: Body, upstream: Sequence[Change]) -> str:
-        """The autoscaler that holds the replicas which a change would move, if there is one."""
+        """Name the autoscaler that controls the replicas which `after` changes; empty if none."""
         replicas = dig(change.before, "spec", "replicas")
         # An autoscaler leaves a workload at zero alone.
         if not replicas or replicas == dig(after, "spec", "replicas"):
             return ""
         address = change.state.address
-        planned = [c.after for c in upstream if c.after and c.state.address.kind == _AUTOSCALER[1]]
-        for scaler in (*planned, *await self._all(*_AUTOSCALER, address.scope)):
-            target = dig(scaler, "spec", "scaleTargetRef", default={})
-            own = Address(address.target, *_AUTOSCALER, address.scope, scaler["metadata"]["name"])
-            scales_it = (target.get("kind"), target.get("name")) == (address.kind, address.name)
-            if scales_it and own not in self._leaving:
-                return f"the autoscaler {own.name}"
+        planned = Graph(other.after for other in upstream if other.after)
+        for graph in (planned, await self._graph((gvk.HPA,), address.scope)):
+            for autoscaler in graph.sources(Verb.SCALES, ObjectRef.at(address)):
+                if _address_beside(address, autoscaler) not in self._deleted:
+                    return f"the autoscaler {autoscaler.name}"
         return ""
 
-    async def review(self, changes: Sequence[Change], plan: Sequence[Change]) -> list[Change]:
-        by_address = {change.state.address: change for change in plan}
-        return await asyncio.gather(*(self._review(change, by_address) for change in changes))
+    async def review(
+        self, changes: Sequence[Change[Write]], plan: Sequence[Change]
+    ) -> list[Change[Write]]:
+        """Add to each change what it means for objects that the plan does not hold."""
+        planned = {change.state.address: change for change in plan}
+        return await asyncio.gather(*(self._review(change, planned) for change in changes))
 
-    async def _review(self, change: Change, plan: dict[Address, Change]) -> Change:
-        address, live = change.state.address, change.live
-        key = (address.group, address.kind)
-        if live is None:
-            undone = change.state.baseline and change.state.baseline.undo_data
-            lost = _CANNOT_COME_BACK.get(key) if undone and change.writes else None
-            return (
-                change.with_notes(Note(f"{lost} cannot come back", warning=True))
-                if lost
-                else change
-            )
-        if change.action is Action.NONE and change.health and not change.health.ok:
-            health = await self._waiter.explain(change.previewed_write.api, live, change.health)
-            verdict = {Phase.FAILED: "unhealthy", Phase.NOT_WAITED: "not waited for"}.get(
-                health.phase, "not ready"
-            )
-            note = Note(f"no change, but {verdict}: {health.message}", warning=not health.ok)
-            return replace(change, health=health).with_notes(note)
-        if change.writes and key in (("", "ConfigMap"), SECRET):
-            return await self._readers(change, plan)
+    async def _review(self, change: Change[Write], planned: _Planned) -> Change[Write]:
+        kind = GroupKind.at(change.state.address)
+        if change.live is None:
+            if change.state.is_undo and change.writes and kind in _NOT_RESTORED_BY_UNDO:
+                return _warn(change, f"{_NOT_RESTORED_BY_UNDO[kind]} cannot come back")
+            return change
+        if change.action is Action.NONE:
+            if change.health and not change.health.ok:
+                return await self._note_why_unready(change, change.live, change.health)
+            return change
+        if kind in (gvk.CONFIG_MAP, gvk.SECRET):
+            return await self._note_readers(change, planned)
         if change.action in (Action.DELETE, Action.REPLACE):
-            if takes_claims(live):
-                return change.with_notes(
-                    Note("its claims go with it, and their data cannot come back", warning=True)
-                )
-            if key == NAMESPACE:
-                return await self._contents(change, plan)
-            if key == CRD:
-                return await self._instances(change, live, plan)
-            if key == PVC:
-                return await self._volume(change, live)
+            if deletes_its_claims(change.live):
+                return _warn(change, "its claims go with it, and their data cannot come back")
+            if note_losses := _ON_DELETE.get(kind):
+                return await note_losses(self, change, planned)
         return change
 
-    async def _readers(self, change: Change, plan: dict[Address, Change]) -> Change:
+    async def _note_why_unready(self, change: Change[Write], live: Body, health: Health) -> Change:
+        """Diagnose an object that needs no change but is not ready, since a run waits for it."""
+        health = await self._waiter.explain(change.previewed_write.api, live, health)
+        verdicts = {Phase.FAILED: "unhealthy", Phase.NOT_WAITED: "not waited for"}
+        text = f"no change, but {verdicts.get(health.phase, 'not ready')}: {health.message}"
+        return replace(change, health=health).with_notes(Note(text, warning=not health.ok))
+
+    async def _note_readers(self, change: Change, planned: _Planned) -> Change:
+        """Name the workloads that read a changed ConfigMap or Secret, and are not restarted."""
         address = change.state.address
-        if all(d.path[0] == "metadata" for d in change.differences):
+        if all(difference.path[0] == "metadata" for difference in change.differences):
             return change
-        readers = []
-        for kind in _READERS:
-            for workload in await self._all("apps", kind, address.scope):
-                name = workload["metadata"]["name"]
-                planned = plan.get(Address(address.target, "apps", kind, address.scope, name))
-                if (address.kind, address.name) in uses(workload) and not _restarts(planned):
-                    readers.append(f"{kind.lower()} {name}")
-        effect = (
-            "new pods may fail to start" if change.action is Action.DELETE else "will not restart"
-        )
-        return (
-            change.with_notes(Note(f"read by {join_truncated(readers)}: {effect}", warning=True))
-            if readers
-            else change
-        )
-
-    async def _contents(self, change: Change, plan: dict[Address, Change]) -> Change:
-        apis = [a for a in (await self._cluster.catalog()).preferred() if a.namespaced]
-        apis = [api for api in apis if "list" in api.verbs and not kind_of(api).generated]
-        lists = await asyncio.gather(
-            *(self._list(a, change.state.address.name, METADATA_ONLY) for a in apis)
-        )
-        found = [(api, obj) for api, objs in zip(apis, lists, strict=True) for obj in objs or ()]
-        # A claim matters whoever made it.
-        own = [(api, obj) for api, obj in found if api.key == PVC or not is_generated(obj)]
-        unreadable = [api.plural for api, objs in zip(apis, lists, strict=True) if objs is None]
-        if unreadable:
-            change = change.with_notes(
-                Note(
-                    f"whatever it holds goes too; not readable: {join_truncated(unreadable)}",
-                    warning=True,
-                )
-            )
-        return self._taking(change, own, plan)
-
-    async def _instances(self, change: Change, live: Body, plan: dict[Address, Change]) -> Change:
-        api = next(defined_by(live), None)
-        found = await self._list(api, "", METADATA_ONLY) if api else []
-        if found is None:
-            return change.with_notes(Note("every object of this kind goes with it", warning=True))
-        return self._taking(change, [(api, obj) for obj in found if api], plan)
-
-    def _taking(
-        self, change: Change, found: list[tuple[APIResource, Body]], plan: dict[Address, Change]
-    ) -> Change:
-        others = [
-            (api, obj) for api, obj in found if self._cluster.address_of(api, obj) not in plan
+        workloads = await self._graph(_LONG_RUNNING_WORKLOADS, address.scope)
+        readers = [
+            f"{reader.kind.kind.lower()} {reader.name}"
+            for reader in workloads.sources(Verb.READS, ObjectRef.at(address))
+            if not _changes_pod_template(planned.get(_address_beside(address, reader)))
         ]
-        if not others:
+        if not readers:
             return change
-        named = join_truncated([f"{api.kind} {obj['metadata']['name']}" for api, obj in others], 8)
-        if len(others) > 8:
-            named = ", ".join(
-                f"{n} {kind}" for kind, n in Counter(a.kind for a, _ in others).most_common()
-            )
-        text = f"{pluralize(len(others), 'object')} will go with it: {named}"
-        if change.state.baseline and change.state.baseline.undo_data:
-            return replace(change, consents=(*change.consents, Consent(ConsentKind.FORCE, text)))
-        return change.with_notes(Note(text, warning=True))
+        deleted = change.action is Action.DELETE
+        effect = "new pods may fail to start" if deleted else "will not restart"
+        return _warn(change, f"read by {join_truncated(readers)}: {effect}")
 
-    async def _volume(self, change: Change, claim: Body) -> Change:
+    async def _note_namespace_contents(self, change: Change, planned: _Planned) -> Change:
+        """List what goes with a namespace, and the kinds in it that could not be read."""
+        apis = [
+            api
+            for api in (await self._cluster.catalog()).preferred()
+            if api.namespaced and "list" in api.verbs and not kind_of(api).generated
+        ]
+        namespace = change.state.address.name
+        lists = await asyncio.gather(*(self._list(api, namespace, METADATA_ONLY) for api in apis))
+        by_api = dict(zip(apis, lists, strict=True))
+        if unreadable := [api.plural for api, objects in by_api.items() if objects is None]:
+            kinds = join_truncated(unreadable)
+            change = _warn(change, f"whatever it holds goes too; not readable: {kinds}")
+        contents = [
+            self._cluster.address_of(api, obj)
+            for api, objects in by_api.items()
+            for obj in objects or ()
+            if api.group_kind == gvk.PVC
+            or not is_generated(obj)  # A claim matters whoever made it.
+        ]
+        return _note_cascade(change, contents, planned)
+
+    async def _note_custom_resources(self, change: Change, planned: _Planned) -> Change:
+        """List the objects that go with a CRD."""
+        api = next(apis_defined_by(change.live or {}), None)
+        if api is None:
+            return change
+        objects = await self._list(api, "", METADATA_ONLY)
+        if objects is None:
+            return _warn(change, "every object of this kind goes with it")
+        return _note_cascade(change, [self._cluster.address_of(api, o) for o in objects], planned)
+
+    async def _note_volume(self, change: Change, _: _Planned) -> Change:
+        """Say what becomes of a claim's volume, and which pods hold up the claim's delete."""
         address = change.state.address
-        if name := dig(claim, "spec", "volumeName"):
+        for ref in refs_from(change.live or {}, Verb.BINDS):
             try:
-                volume = await self._cluster.client.find(_VOLUME.path(name=name))
+                volume = await self._cluster.client.find(gvk.PV_API.path(name=ref.name))
             except TargetError:
                 volume = None
-            fate = {"Retain": "is kept, released", "Delete": "is deleted, with its data"}.get(
-                dig(volume, "spec", "persistentVolumeReclaimPolicy"),
-                "may be deleted, with its data",
-            )
-            change = change.with_notes(Note(f"the volume {name} {fate}", warning=True))
-        pods = await self._list(POD, address.scope) or ()
-        if users := [
-            pod["metadata"]["name"] for pod in pods if (PVC[1], address.name) in uses(pod)
-        ]:
-            change = change.with_notes(
+            policy = dig(volume, "spec", "persistentVolumeReclaimPolicy")
+            fate = _VOLUME_FATES.get(policy, "may be deleted, with its data")
+            change = _warn(change, f"the volume {ref.name} {fate}")
+        pods = await self._graph((gvk.POD,), address.scope)
+        if users := [pod.name for pod in pods.sources(Verb.MOUNTS, ObjectRef.at(address))]:
+            return change.with_notes(
                 Note(f"it stays until these pods stop: {join_truncated(users)}")
             )
         return change
 
-    async def _all(self, group: str, kind: str, namespace: str) -> list[Body]:
-        api = (await self._cluster.catalog()).find(group, kind)
-        return (await self._list(api, namespace) if api else None) or []
+    async def _graph(self, kinds: tuple[GroupKind, ...], namespace: str) -> Graph:
+        """Index the edges of a namespace's objects of these kinds, as far as they can be read."""
+
+        async def build() -> Graph:
+            apis = filter(None, map((await self._cluster.catalog()).find, kinds))
+            lists = await asyncio.gather(*(self._list(api, namespace) for api in apis))
+            return Graph(obj for objects in lists for obj in objects or ())
+
+        return await self._cache.get((kinds, namespace), build)
 
     async def _list(
-        self, api: APIResource, namespace: str, accept: str = "application/json"
+        self, api: APIResource, namespace: str, accept: str = JSON
     ) -> list[Body] | None:
-        async def ask() -> list[Body] | None:
-            try:
-                async with self._slots:
-                    return await self._cluster.objects(api, namespace, accept=accept)
-            except TargetError:
-                return None
-
-        return await self._cache.get((api, namespace, accept), ask)
+        """List a kind's objects; None if that fails or is forbidden."""
+        try:
+            async with self._slots:
+                return await self._cluster.objects(api, namespace, accept=accept)
+        except TargetError:
+            return None
 
 
-_CANNOT_COME_BACK = {
-    NAMESPACE: "what else the namespace held",
-    CRD: "the other objects of this kind",
-    PVC: "the data of its volume",
+_ON_DELETE: dict[GroupKind, Callable[[Impact, Change, _Planned], Awaitable[Change]]] = {
+    gvk.NAMESPACE: Impact._note_namespace_contents,
+    gvk.CRD: Impact._note_custom_resources,
+    gvk.PVC: Impact._note_volume,
 }
+"""What else is lost when an object of each kind is deleted or replaced."""
 
 
-def takes_claims(obj: Body) -> bool:
-    return bool(dig(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete")
+def deletes_its_claims(stateful_set: Body) -> bool:
+    """Tell whether a StatefulSet's retention policy deletes its claims along with it."""
+    policy = dig(stateful_set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+    return bool(policy == "Delete")
 
 
-def _restarts(change: Change | None) -> bool:
+def _note_cascade(change: Change, contents: Sequence[Address], planned: _Planned) -> Change:
+    """Warn of the objects that go with a delete and are not in the plan. An undo needs consent."""
+    others = [address for address in contents if address not in planned]
+    if not others:
+        return change
+    if len(others) <= _MAX_NAMED:
+        named = ", ".join(f"{address.kind} {address.name}" for address in others)
+    else:
+        counts = Counter(address.kind for address in others).most_common()
+        named = ", ".join(f"{number} {kind}" for kind, number in counts)
+    text = f"{pluralize(len(others), 'object')} will go with it: {named}"
+    if change.state.is_undo:
+        return replace(change, consents=(*change.consents, Consent(ConsentKind.FORCE, text)))
+    return _warn(change, text)
+
+
+def _warn(change: Change, text: str) -> Change:
+    return change.with_notes(Note(text, warning=True))
+
+
+def _address_beside(address: Address, ref: ObjectRef) -> Address:
+    """Return the address of an object on the same cluster as another."""
+    return Address(address.target, *ref.kind, ref.namespace, ref.name)
+
+
+def _changes_pod_template(change: Change | None) -> bool:
     if change is None or not change.writes:
         return False
     template = template_path(change.before or {}) or ()

@@ -1,4 +1,4 @@
-"""Planning a set of states on one cluster. Reads and dry runs only."""
+"""Plans a set of states on one cluster, with reads and dry runs only."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,12 +10,14 @@ from kconsole.model.errors import StateError
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.apply import rejections
-from kconsole.providers.kubernetes.apply.requests import PROJECT, Write
-from kconsole.providers.kubernetes.client.cluster import Cluster, SingleFlightCache
-from kconsole.providers.kubernetes.client.discovery import NAMESPACE, APIResource
+from kconsole.providers.kubernetes.apply.requests import Write
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import ApiError, ApiForbiddenError
 from kconsole.providers.kubernetes.objects.export import idem_arguments
+from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
+from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.plan.action import ChangeBuilder
 from kconsole.providers.kubernetes.plan.dependencies import dependencies
@@ -25,26 +27,28 @@ from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.status.readiness import health_of
 from kconsole.providers.kubernetes.status.wait import Waiter
 
-_WORTH_A_LIST = 20
+_LIST_THRESHOLD = 20
 """From this many objects of a kind in a namespace, one list is cheaper than a read of each."""
 
 
 class KubernetesPlanner:
+    """Implements `Planner` from `model/provider.py`, which describes each public method."""
+
     def __init__(
         self, cluster: Cluster, waiter: Waiter, namespace: str, states: Sequence[State]
     ) -> None:
         self._cluster = cluster
         self._resolver = Resolver(cluster, namespace, states)
         self._cache = SingleFlightCache()
-        self._neighbours: Counter[tuple[str, str, str]] = Counter()
-        self._leaving: set[Address] = set()
-        self._impact = Impact(cluster, waiter, self._leaving)
+        self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
+        self._deleted: set[Address] = set()
+        self._impact = Impact(cluster, waiter, self._deleted)
 
     async def resolve(self, state: State) -> State:
         state = await self._resolver.resolve(state)
-        self._neighbours[state.address.group, state.address.kind, state.address.scope] += 1
+        self._states_per_list[GroupKind.at(state.address), state.address.scope] += 1
         if not state.present and not state.is_patch:
-            self._leaving.add(state.address)
+            self._deleted.add(state.address)
         return state
 
     def dependencies(self, state: State) -> Dependencies:
@@ -54,12 +58,17 @@ class KubernetesPlanner:
         return {"resource_id": state.address.name, "name": state.name, **state.body}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
-        return find_secret_paths((state.address.group, state.address.kind), state.body)
+        return find_secret_paths(GroupKind.at(state.address), state.body)
 
-    async def review(self, changes: Sequence[Change], plan: Sequence[Change]) -> Sequence[Change]:
+    async def review(
+        self, changes: Sequence[Change[Write]], plan: Sequence[Change]
+    ) -> Sequence[Change[Write]]:
         return await self._impact.review(changes, plan)
 
-    async def plan(self, state: State, upstream: Sequence[Change], again: bool = False) -> Change:
+    async def plan(
+        self, state: State, upstream: Sequence[Change], *, again: bool = False
+    ) -> Change[Write]:
+        """Read a state's object and preview its change. `again` marks the one retry after a 409."""
         served = await self._resolver.served(state)
         api = served or self._resolver.declared(state)
         if api is None:
@@ -70,21 +79,22 @@ class KubernetesPlanner:
         live = None
         try:
             # The plan may add a version to a kind whose objects exist already.
-            readable = served or (await self._cluster.catalog()).find(api.group, api.kind)
-            live = await self._read(readable, state.address, again) if readable else None
+            readable = served or (await self._cluster.catalog()).find(api.group_kind)
+            live = await self._read(readable, state.address, afresh=again) if readable else None
             self._check_not_terminating(state, live)
             previewer = Previewer(
-                self._cluster, self._resolver, api, state, upstream, served is not None
+                self._cluster, self._resolver, api, state, upstream, served=served is not None
             )
             unchanged = await self._unchanged(state, api, live)
-            return await ChangeBuilder(unchanged, previewer, self._impact, upstream).change()
+            return await ChangeBuilder(unchanged, previewer, self._impact, upstream).build()
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
             if error.code == 409 and not again:
                 return await self.plan(state, upstream, again=True)
-            raise await self._explain(state, api, error, live) from None
+            raise await self._explain_rejection(state, api, error, live) from None
 
-    async def _unchanged(self, state: State, api: APIResource, live: Body | None) -> Change:
+    async def _unchanged(self, state: State, api: APIResource, live: Body | None) -> Change[Write]:
+        """Build the change that leaves an object as it is, from which every other starts."""
         content = strip_server_fields(live, api) if live else None
         return Change(
             state,
@@ -93,61 +103,67 @@ class KubernetesPlanner:
             uid=uid_of(live),
             live=live,
             health=health_of(live) if live else None,
-            secret_paths=find_secret_paths(api.key, live, state.body),
-            to_source_syntax=await self._spelling(state, api),
+            secret_paths=find_secret_paths(api.group_kind, live, state.body),
+            to_source_syntax=await self._converter_to_source_syntax(state, api),
             write=Write(api),
         )
 
     def _check_not_terminating(self, state: State, live: Body | None) -> None:
+        """Raise StateError for a state whose object, or whose namespace, is being deleted."""
         namespace = Address(state.address.target, *NAMESPACE, "", state.address.scope)
         if state.present and is_terminating(live) and not state.is_edit:
             raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
-        if state.present and namespace in self._leaving:
+        if state.present and namespace in self._deleted:
             raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
 
-    async def _read(self, api: APIResource, address: Address, afresh: bool) -> Body | None:
-        wanted = self._neighbours[address.group, address.kind, address.scope]
-        if wanted >= _WORTH_A_LIST and not afresh:
-            listed, whole = await self._cache.get(
+    async def _read(self, api: APIResource, address: Address, *, afresh: bool) -> Body | None:
+        """Get an object, from one shared list where the plan has many of its kind and namespace."""
+        wanted = self._states_per_list[GroupKind.at(address), address.scope]
+        if wanted >= _LIST_THRESHOLD and not afresh:
+            listed, complete = await self._cache.get(
                 (api, address.scope), lambda: self._list(api, address.scope, 2 * wanted)
             )
-            if whole or address.name in listed:
+            if complete or address.name in listed:
                 return listed.get(address.name)
         try:
             return await self._cluster.read(api, address)
         except ApiForbiddenError:
             # OpenShift denies a project that does not exist, and lists those that the user may see.
-            if api.key != PROJECT:
+            if api.group_kind != PROJECT:
                 raise
             projects = await self._cluster.objects(api, "")
             return next((p for p in projects if p["metadata"]["name"] == address.name), None)
 
     async def _list(
-        self, api: APIResource, namespace: str, most: int
+        self, api: APIResource, namespace: str, limit: int
     ) -> tuple[dict[str, Body], bool]:
-        """Up to so many objects by name, and whether those are all."""
+        """List up to so many objects by name, and say whether those are all."""
         with suppress(ApiForbiddenError):
-            async with aclosing(self._cluster.pages(api, namespace, {"limit": most})) as pages:
+            async with aclosing(self._cluster.pages(api, namespace, {"limit": limit})) as pages:
                 page, more = await anext(pages)
                 return {obj["metadata"]["name"]: obj for obj in page}, not more
         return {}, False
 
-    async def _spelling(self, state: State, api: APIResource) -> Callable[[Body], Body]:
+    async def _converter_to_source_syntax(
+        self, state: State, api: APIResource
+    ) -> Callable[[Body], Body]:
+        """Return the function that writes this kind's objects in the state's own syntax."""
         if state.syntax is not Syntax.IDEM:
             return dict
         schema = await self._resolver.schema(api)
         return lambda body: idem_arguments(body, api, schema)
 
-    async def _explain(
+    async def _explain_rejection(
         self, state: State, api: APIResource, error: ApiError, live: Body | None
     ) -> Exception:
+        """Choose the clearest error for a rejected dry run: the schema's, else the server's."""
         if error.code == 401:
             return error
-        if rejections.is_users_mistake(error) and state.syntax is not Syntax.ENV:
+        if rejections.is_invalid_body(error) and state.syntax is not Syntax.ENV:
             schema = await self._resolver.schema(api)
-            if faults := list(schema.faults(state.body, api.kind)):
-                return rejections.of_faults(state, faults)
+            if errors := list(schema.validate(state.body, api.kind)):
+                return state_error(state, errors)
         if rejections.is_missing_namespace(error):
             at = state.source.at("metadata", "namespace")
             return StateError(f"{at}namespace '{state.address.scope}' does not exist")
-        return rejections.of_server(state, error, live)
+        return rejections.explain(state, error, live)

@@ -1,4 +1,4 @@
-"""From a state as written to one with an address and a body that the API would take."""
+"""Resolves a state: finds its kind and address, and makes its body one that the API takes."""
 
 import base64
 import time
@@ -13,28 +13,30 @@ from kconsole.model.errors import ForbiddenError, StateError, did_you_mean
 from kconsole.model.masking import WITHHELD, encode_base64
 from kconsole.model.state import Address, State, Syntax
 from kconsole.model.unknown import has_unknown
-from kconsole.providers.kubernetes.apply import rejections
-from kconsole.providers.kubernetes.apply.requests import PROJECT
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.discovery import (
+from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
+from kconsole.providers.kubernetes.objects.fields import strip_server_fields
+from kconsole.providers.kubernetes.objects.gvk import (
     CRD,
+    CRD_API,
+    DEPLOYMENT_CONFIG,
+    PROJECT,
+    SECRET,
     APIResource,
     Catalog,
-    defined_by,
+    GroupKind,
+    apis_defined_by,
     is_built_in,
-    state_type,
 )
-from kconsole.providers.kubernetes.objects.fields import strip_server_fields
-from kconsole.providers.kubernetes.objects.kinds import DEPLOYMENT_CONFIG, kind_of, ranked
-from kconsole.providers.kubernetes.objects.schema import Fault, Schema
-from kconsole.providers.kubernetes.objects.secrets import SECRET
+from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
+from kconsole.providers.kubernetes.objects.schema import Schema
 
-_ONCE_GROUPLESS = {fold_key(kind): group for group, kind in (DEPLOYMENT_CONFIG, PROJECT)}
-_CRD_TYPE = state_type(CRD[0], "v1", CRD[1])
+_LEGACY_OPENSHIFT_GROUPS = {fold_key(kind): group for group, kind in (DEPLOYMENT_CONFIG, PROJECT)}
+_CRD_TYPE = CRD_API.state_type
 
 
 class Resolver:
-    """Knows the kinds that the server has, and those that the states would add to it."""
+    """Knows the kinds that the server has, and those that CRDs among the states would add."""
 
     def __init__(self, cluster: Cluster, namespace: str, states: Sequence[State]) -> None:
         self._cluster = cluster
@@ -43,6 +45,7 @@ class Resolver:
         self._began = time.monotonic()
 
     async def resolve(self, state: State) -> State:
+        """Return the state with its address, type and id filled in, and its body as a manifest."""
         api = await self._find(state)
         if state.syntax is Syntax.ENV:
             name, namespace = state.body["name"], state.body.get("namespace", "")
@@ -53,8 +56,8 @@ class Resolver:
         body = strip_server_fields(body, api)
         where = ("metadata", "namespace")
         body = put(body, where, address.scope) if address.scope else without(body, where)
-        if api.key == SECRET and state.present:
-            body = _with_data_only(state, body)
+        if api.group_kind == SECRET and state.present:
+            body = _fold_string_data(state, body)
         if state.is_edit and state.address.name and state.address != address:
             raise StateError(
                 f"{state.source.at('metadata', 'name')}an edit cannot change the kind, name or "
@@ -63,7 +66,7 @@ class Resolver:
         verb = "Apply" if state.present else "Remove"
         return replace(
             state,
-            type=state.type or api.type,
+            type=state.type or api.state_type,
             id=state.id or f"{verb} {api.api_version}/{api.kind} '{address.scoped_name}'",
             name=state.name or name,
             address=address,
@@ -71,56 +74,61 @@ class Resolver:
         )
 
     async def served(self, state: State) -> APIResource | None:
-        """A resolved state's kind, if the server has it now."""
+        """Return a resolved state's API resource; None if the server does not have it now."""
         version = str(state.body.get("apiVersion", "")).rpartition("/")[2]
         address = state.address
-        return await self._cluster.api(address.group, address.kind, version, self._began)
+        return await self._cluster.api(GroupKind.at(address), version, self._began)
 
     def declared(self, state: State) -> APIResource | None:
-        """A resolved state's kind, if one of the states defines it."""
+        """Return a resolved state's API resource if a CRD among the states defines it."""
         version = str(state.body.get("apiVersion", "")).rpartition("/")[2]
-        return self._declared.find(state.address.group, state.address.kind, version)
+        return self._declared.find(GroupKind.at(state.address), version)
 
     async def schema(self, api: APIResource) -> Schema:
-        if definition := self._definitions.get(api.key):
-            return await self._cluster.defined_schema(definition, api.version)
+        """Return a kind's schema as it will be, so from a CRD among the states if there is one."""
+        if crd := self._crds.get(api.group_kind):
+            return await self._cluster.schema_from_crd(crd, api.version)
         if is_built_in(api.group):
             return await self._cluster.schema(api)
         published = await self._cluster.schema(api, self._began)
         if published.node:
             return published
         # OpenAPI lags a new definition by a second or so.
-        path = f"/apis/{CRD[0]}/v1/customresourcedefinitions/{api.plural}.{api.group}"
+        path = CRD_API.path(name=f"{api.plural}.{api.group}")
         try:
-            definition = await self._cluster.client.find(path)
+            crd = await self._cluster.client.find(path)
         except ForbiddenError:
             return published
-        return await self._cluster.defined_schema(definition or {}, api.version)
+        return await self._cluster.schema_from_crd(crd or {}, api.version)
 
     @cached_property
-    def _definitions(self) -> dict[tuple[str, str], Body]:
+    def _crds(self) -> dict[GroupKind, Body]:
+        """Index the CRDs among the states by the kind that each defines."""
         bodies = [
-            _definition_from_idem(state.body) if state.syntax is Syntax.IDEM else state.body
+            _crd_from_idem(state.body) if state.syntax is Syntax.IDEM else state.body
             for state in self._states
             if state.present
             and (
-                state.type == _CRD_TYPE or fold_key(str(state.body.get("kind"))) == fold_key(CRD[1])
+                state.type == _CRD_TYPE
+                or fold_key(str(state.body.get("kind"))) == fold_key(CRD.kind)
             )
         ]
-        return {api.key: body for body in bodies for api in defined_by(body)}
+        return {api.group_kind: body for body in bodies for api in apis_defined_by(body)}
 
     @cached_property
     def _declared(self) -> Catalog:
-        return Catalog(api for body in self._definitions.values() for api in defined_by(body))
+        return Catalog(api for body in self._crds.values() for api in apis_defined_by(body))
 
     async def _find(self, state: State) -> APIResource:
+        """Find the API resource that a state means, discovering again once if there is none."""
         for since in (0, self._began):
             catalog = await self._cluster.catalog(since)
             if api := _match(state, catalog) or _match(state, self._declared):
                 return api
-        return _unserved(state, catalog, self._declared)
+        return _stand_in_for_unserved(state, catalog, self._declared)
 
     def _address(self, state: State, api: APIResource, namespace: object, name: object) -> Address:
+        """Check a name and namespace, and fill in the default namespace."""
         fallback = (
             "default" if state.syntax is Syntax.IDEM else self._cluster.client.context.namespace
         )
@@ -136,63 +144,69 @@ class Resolver:
         return self._cluster.address(api, cast("str", namespace), cast("str", name))
 
     async def _from_idem(self, state: State, api: APIResource) -> Body:
+        """Convert the arguments of an Idem state to a manifest."""
         arguments = dict(state.body)
         resource_id = arguments.pop("resource_id", None)
-        clashes: list[Fault] = []
+        errors: list[FieldError] = []
         schema = await self.schema(api) if api.plural else Schema()
-        body = schema.from_idem(arguments, clashes)
+        body = schema.from_idem(arguments, errors)
         if not isinstance(body.get("metadata") or {}, dict):
-            clashes.append(Fault(("metadata",), "metadata must be a map"))
-        if clashes:
-            raise rejections.of_faults(state, clashes)
+            errors.append(FieldError(("metadata",), "metadata must be a map"))
+        if errors:
+            raise state_error(state, errors)
         name = dig(body, "metadata", "name") or resource_id or state.name
         return dict(put(body, ("metadata", "name"), name))
 
 
-def _wanted(state: State) -> tuple[str, str, str]:
-    """The group, version and kind as a state spells them."""
+def _declared_gvk(state: State) -> tuple[str, str, str]:
+    """Return the group, version and kind as the state has them, unchecked."""
     if state.syntax is Syntax.IDEM:
         _, group, version, kind = state.type.split(".")
     else:
         group, _, version = state.body.get("apiVersion", "").rpartition("/")
         kind = state.body["kind"]
-    if group in ("", "core") and fold_key(kind) in _ONCE_GROUPLESS:
-        group = _ONCE_GROUPLESS[fold_key(kind)]
+    if group in ("", "core") and fold_key(kind) in _LEGACY_OPENSHIFT_GROUPS:
+        group = _LEGACY_OPENSHIFT_GROUPS[fold_key(kind)]
     return group, version, kind
 
 
 def _in_group(api: APIResource, group: str) -> bool:
+    """Tell whether an API resource is in a group, given as a manifest or as Idem writes it."""
     return group.lower() == api.group or fold_key(group) in (
         fold_key(api.group),
-        api.type.split(".")[1],
+        api.state_type.split(".")[1],
     )
 
 
 def _match(state: State, catalog: Catalog) -> APIResource | None:
-    group, version, kind = _wanted(state)
+    """Find a state's kind in a catalog, in any letter case; for `env`, by any kubectl name."""
+    group, version, kind = _declared_gvk(state)
     if state.syntax is Syntax.ENV:
-        apis = ranked(catalog.preferred())
+        apis = common_first(catalog.preferred())
         return next((api for api in apis if kind.lower() in kind_of(api).aliases), None)
     apis = [a for a in catalog.named(kind) if a.version == version.lower() and _in_group(a, group)]
     return max(apis, key=lambda api: api.group == group, default=None)
 
 
-def _unserved(state: State, catalog: Catalog, declared: Catalog) -> APIResource:
-    """A stand-in for the kind of an absent state that cannot exist. Anything else is an error."""
-    group, version, kind = _wanted(state)
+def _stand_in_for_unserved(state: State, catalog: Catalog, declared: Catalog) -> APIResource:
+    """Raise the error for a kind that is not served, unless the state is content with that.
+
+    An absent state of a kind that the server lacks is satisfied, and gets a stand-in.
+    """
+    group, version, kind = _declared_gvk(state)
     asked = f"{group}/{version}".removeprefix("/")
     at = state.source.at("apiVersion")
-    if silent := [
+    if unanswering := [
         v for v in catalog.unreadable if fold_key(v.partition("/")[0]) == fold_key(group)
     ]:
-        raise StateError(f"{at}the API {silent[0]} is registered but does not answer")
-    namesakes = [*catalog.named(kind), *declared.named(kind)]
+        raise StateError(f"{at}the API {unanswering[0]} is registered but does not answer")
+    same_name = [*catalog.named(kind), *declared.named(kind)]
     # Built-in kinds have moved between groups; a custom group's namesake is another kind.
-    served = [api for api in namesakes if _in_group(api, group)] or (
-        namesakes if state.present or group == "core" or "." not in group.replace("_", ".") else []
+    served = [api for api in same_name if _in_group(api, group)] or (
+        same_name if state.present or group == "core" or "." not in group.replace("_", ".") else []
     )
     if served and state.syntax is not Syntax.ENV:
-        offer = served[0].type if state.syntax is Syntax.IDEM else served[0].api_version
+        offer = served[0].state_type if state.syntax is Syntax.IDEM else served[0].api_version
         raise StateError(f"{at}{served[0].kind} is not served as {asked}. The server has {offer}.")
     if state.present or state.syntax is Syntax.ENV:
         hint = did_you_mean(fold_key(kind), {api.kind for api in (*catalog.apis, *declared.apis)})
@@ -204,22 +218,22 @@ def _unserved(state: State, catalog: Catalog, declared: Catalog) -> APIResource:
     return APIResource(group, version, kind, "", bool(dig(state.body, "metadata", "namespace")))
 
 
-def _definition_from_idem(arguments: Body) -> Body:
-    """Enough of a definition, written as Idem arguments, to know the kind that it adds."""
+def _crd_from_idem(arguments: Body) -> Body:
+    """Convert enough of a CRD from Idem's syntax to know the kind and schema that it adds."""
 
-    def respelt(node: object, free: bool = False) -> object:
+    def convert(node: object, *, free_form: bool = False) -> object:
         if isinstance(node, list):
-            return list(map(respelt, node))
+            return list(map(convert, node))
         if not isinstance(node, dict):
             return node
         return {
-            key if free else _SCHEMA_KEYS.get(fold_key(key), key): respelt(
-                v, not free and key == "properties"
+            key if free_form else _SCHEMA_KEYS.get(fold_key(key), key): convert(
+                v, free_form=not free_form and key == "properties"
             )
             for key, v in node.items()
         }
 
-    return {"spec": respelt(arguments.get("spec"))}
+    return {"spec": convert(arguments.get("spec"))}
 
 
 _SCHEMA_KEYS = {
@@ -234,43 +248,44 @@ _SCHEMA_KEYS = {
 }
 
 
-def _with_data_only(state: State, secret: Body) -> Body:
-    """A Secret with stringData folded into data: a key dropped from stringData would stay."""
+def _fold_string_data(state: State, secret: Body) -> Body:
+    """Move a Secret's `stringData` into `data`: apply never prunes a key of `stringData`."""
     data: Body = {}
-    faults = []
+    errors = []
     for field in ("data", "stringData"):
         given = secret.get(field) or {}
         if not isinstance(given, dict):
-            raise rejections.of_faults(state, [Fault((field,), f"{field} must be a map")])
+            raise state_error(state, [FieldError((field,), f"{field} must be a map")])
         for key, value in given.items():
-            if (
-                value in (None, WITHHELD)
-                or has_unknown(value)
-                or (state.baseline and state.baseline.undo_data)
-            ):
+            if value in (None, WITHHELD) or has_unknown(value) or state.is_undo:
                 data[key] = value
             elif not isinstance(value, str):
-                faults.append(Fault((field, key), f"{field}.{key} must be text. Put it in quotes."))
+                errors.append(
+                    FieldError((field, key), f"{field}.{key} must be text. Put it in quotes.")
+                )
             elif SequenceMatcher(None, value[:30], WITHHELD).ratio() > 0.7:
-                faults.append(
-                    Fault(
+                errors.append(
+                    FieldError(
                         (field, key),
                         f"{field}.{key} looks like a damaged {WITHHELD}. Replace all of it.",
                     )
                 )
             elif field == "stringData":
                 data[key] = encode_base64(value)
-            elif (plain := _base64(value)) is None:
-                faults.append(Fault((field, key), f"data.{key} is not base64. Use stringData."))
+            elif (plain := _normalized_base64(value)) is None:
+                errors.append(
+                    FieldError((field, key), f"data.{key} is not base64. Use stringData.")
+                )
             else:
                 data[key] = plain
-    if faults:
-        raise rejections.of_faults(state, faults)
+    if errors:
+        raise state_error(state, errors)
     rest = {key: value for key, value in secret.items() if key not in ("data", "stringData")}
     return {**rest, "data": data} if data else rest
 
 
-def _base64(value: str) -> str | None:
+def _normalized_base64(value: str) -> str | None:
+    """Return base64 text without its line breaks; None if it is not base64."""
     joined = value.replace("\n", "").replace("\r", "")
     try:
         base64.b64decode(joined, validate=True)

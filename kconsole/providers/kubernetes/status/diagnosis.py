@@ -1,7 +1,7 @@
-"""Why an object is not ready, or not gone: the answer usually lies in other objects."""
+"""Finds out why an object is not ready, or not gone. The answer usually lies in other objects."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,224 +10,224 @@ from kconsole.model.errors import TargetError
 from kconsole.model.health import Health, Phase
 from kconsole.model.state import Baseline, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.discovery import (
-    CRD,
-    EVENT,
-    NAMESPACE,
-    POD,
-    PVC,
-    APIResource,
-    defined_by,
-    is_built_in,
-)
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
-    controller,
     is_terminating,
     items,
-    selector_of,
     strip_server_fields,
     template_path,
     uid_of,
-    uses,
 )
-from kconsole.providers.kubernetes.status.readiness import pod_trouble
+from kconsole.providers.kubernetes.objects.gvk import (
+    EVENT_API,
+    POD_API,
+    APIResource,
+    GroupKind,
+    apis_defined_by,
+    is_built_in,
+)
+from kconsole.providers.kubernetes.objects.relations import (
+    Graph,
+    ObjectRef,
+    Verb,
+    pod_selector,
+    refs_from,
+    workload_of,
+)
+from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
 
-_REMAINING = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
-_PASSING_FINALIZERS = (
+_REMAINING_RESOURCE = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
+_SELF_CLEARING_FINALIZERS = (
     "foregroundDeletion",
     "orphan",
     "kubernetes.io/",
     "batch.kubernetes.io/",
     "customresourcecleanup.",
 )
-_STORAGE_CLASS = APIResource(
-    "storage.k8s.io", "v1", "StorageClass", "storageclasses", namespaced=False
-)
-
-
-def workload_of(pod: Body) -> Hashable:
-    owner = controller(pod) or {"kind": "", "name": ""}
-    labels = dig(pod, "metadata", "labels", default={})
-    if owner["kind"] == "ReplicaSet" and "pod-template-hash" in labels:
-        return "Deployment", owner["name"].removesuffix(f"-{labels['pod-template-hash']}")
-    if owner["kind"] == "ReplicationController" and "deploymentconfig" in labels:
-        return "DeploymentConfig", labels["deploymentconfig"]
-    return owner["kind"], owner["name"]
-
-
-def subject_of(event: Body) -> Hashable:
-    return str(dig(event, "involvedObject", "uid"))
-
-
-def last_seen(event: Body) -> str:
-    return str(
-        dig(event, "series", "lastObservedTime")
-        or event.get("lastTimestamp")
-        or event.get("eventTime")
-        or event["metadata"]["creationTimestamp"]
-    )
+_POD_WARNINGS = ("FailedMount", "Unhealthy", "FailedCreatePodSandBox")
+_FIX_KEY = -1
+"""A suggested fix gets a fixed key, so that two reports of the same health compare equal."""
 
 
 class Diagnosis:
+    """Explains the health of one object, for as long as a wait or a view lasts."""
+
     def __init__(self, cluster: Cluster, subscription: Subscription, api: APIResource) -> None:
         self._cluster = cluster
         self._subscription = subscription
         self._api = api
-        self._binds_late: bool | None = None
+        self._binds_on_first_use: bool | None = None
 
     async def explain(self, obj: Body, health: Health) -> Health:
-        """The same health, with its cause where the user may read that."""
+        """Return the health with its cause, or as it is if the user may not read the cause."""
+        kind = self._api.group_kind
         with suppress(TargetError):
             if health.phase is Phase.TERMINATING:
-                return await self._holder(obj) or replace(health, message="terminating")
-            if self._api.key == PVC:
-                return await self._claim(obj, health)
+                why_not_gone = _WHY_NOT_GONE.get(kind, Diagnosis._why_pods_remain)
+                found = self._held_by_finalizer(self._api, obj) or await why_not_gone(self, obj)
+                return found or replace(health, message="terminating")
+            if why_not_ready := _WHY_NOT_READY.get(kind):
+                return await why_not_ready(self, obj, health)
             if template_path(obj):
-                return await self._workload(obj, health)
-        return (
-            replace(health, cause=self._cluster.address_of(POD, obj))
-            if self._api == POD
-            else health
-        )
+                return await self._explain_workload(obj, health)
+        return health
 
-    async def _pods(self, obj: Body) -> list[Body]:
-        namespace = obj["metadata"].get("namespace", "")
-        # What a custom kind calls its selector may mean anything.
-        labels = selector_of(obj) if is_built_in(self._api.group) else ""
-        pods = WatchScope(POD, namespace, workload_of, labels=labels)
-        return await self._subscription.select(pods, (obj["kind"], obj["metadata"]["name"])) or []
+    async def _explain_pod(self, pod: Body, health: Health) -> Health:
+        """Mark a pod that is stuck as its own cause, so that its events and log are offered."""
+        if why_pod_is_stuck(pod):
+            return replace(health, cause=self._cluster.address_of(POD_API, pod))
+        return health
 
-    async def _warning(self, obj: Body, *reasons: str) -> str:
-        events = WatchScope(EVENT, obj["metadata"].get("namespace", ""), subject_of, "type=Warning")
-        found = [
-            e
-            for e in await self._subscription.get(events, uid_of(obj)) or ()
-            if e.get("reason") in reasons
-        ]
-        return str(max(found, key=last_seen).get("message", "")) if found else ""
-
-    async def _workload(self, obj: Body, health: Health) -> Health:
-        pods = [pod for pod in await self._pods(obj) if not is_terminating(pod)]
+    async def _explain_workload(self, workload: Body, health: Health) -> Health:
+        """Blame the newest pod that is stuck, or else the event that says why none was created."""
+        pods = [pod for pod in await self._pods_of(workload) if not is_terminating(pod)]
         pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
         unready = [pod for pod in pods if condition(pod, "Ready").get("status") != "True"]
         for pod in unready:
-            trouble = pod_trouble(pod) or await self._warning(
-                pod, "FailedMount", "Unhealthy", "FailedCreatePodSandBox"
-            )
-            if trouble:
-                return self._blaming(obj, health, pod, trouble)
-        # Only a Deployment puts a refused pod, as by a quota, in its status.
-        lacks_pods = not unready and obj["kind"] != "Deployment" and health.done < health.total
-        if lacks_pods and (refusal := await self._warning(obj, "FailedCreate")):
-            return replace(health, message=refusal)
+            if reason := why_pod_is_stuck(pod) or await self._last_warning(pod, _POD_WARNINGS):
+                return self._blame_pod(workload, health, pod, reason)
+        # Only a Deployment puts a rejected pod, as by a quota, in its own status.
+        lacks_pods = not unready and health.done < health.total
+        if lacks_pods and self._api.group_kind != gvk.DEPLOYMENT:
+            rejection = await self._last_warning(workload, ("FailedCreate",))
+            return replace(health, message=rejection or health.message)
         return health
 
-    def _blaming(self, obj: Body, health: Health, pod: Body, trouble: str) -> Health:
-        address = self._cluster.address_of(POD, pod)
-        verdict = f"; {health.message}" if health.phase is Phase.FAILED else ""
-        health = replace(health, message=f"pod {address.name}: {trouble}{verdict}", cause=address)
+    def _blame_pod(self, workload: Body, health: Health, pod: Body, reason: str) -> Health:
+        """Name a pod as the cause, and suggest its delete if it blocks a StatefulSet's rollout."""
+        address = self._cluster.address_of(POD_API, pod)
         revision = dig(pod, "metadata", "labels", "controller-revision-hash")
-        if obj["kind"] == "StatefulSet" and revision != dig(
-            obj, "status", "updateRevision", default=revision
-        ):
+        wanted = dig(workload, "status", "updateRevision", default=revision)
+        if self._api.group_kind == gvk.STATEFUL_SET and revision != wanted:
             message = (
                 f"pod {address.name} still runs the old revision and has to be deleted: a "
-                f"StatefulSet never replaces a pod that is not ready ({trouble.partition(':')[0]})"
+                f"StatefulSet never replaces a pod that is not ready ({reason.partition(':')[0]})"
             )
-            suggested_fix = State(
-                POD.type,
-                strip_server_fields(pod, POD),
+            delete = State(
+                POD_API.state_type,
+                strip_server_fields(pod, POD_API),
                 present=False,
                 baseline=Baseline(None, uid_of(pod)),
-                key=-1,
+                key=_FIX_KEY,
             )
-            return replace(health, message=message, suggested_fix=suggested_fix)
-        return health
+            return replace(health, message=message, cause=address, suggested_fix=delete)
+        verdict = f"; {health.message}" if health.phase is Phase.FAILED else ""
+        return replace(health, message=f"pod {address.name}: {reason}{verdict}", cause=address)
 
-    async def _claim(self, claim: Body, health: Health) -> Health:
-        if self._binds_late is None:
-            self._binds_late = False
-            if (name := dig(claim, "spec", "storageClassName")) and not dig(
-                claim, "spec", "volumeName"
-            ):
-                with suppress(TargetError):
-                    found = await self._cluster.client.find(_STORAGE_CLASS.path(name=name))
-                    self._binds_late = dig(found, "volumeBindingMode") == "WaitForFirstConsumer"
-        events = WatchScope(
-            EVENT,
-            claim["metadata"]["namespace"],
-            subject_of,
-            "involvedObject.kind=PersistentVolumeClaim",
-        )
-        latest = max(
-            await self._subscription.get(events, uid_of(claim)) or [{}],
-            key=lambda e: last_seen(e) if e else "",
-        )
-        chosen = dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
-        if (self._binds_late or latest.get("reason") == "WaitForFirstConsumer") and not chosen:
+    async def _explain_pvc(self, claim: Body, health: Health) -> Health:
+        """Give a pending claim's last event. One that waits for its first pod is not waited for."""
+        if self._binds_on_first_use is None:
+            self._binds_on_first_use = await self._class_waits_for_consumer(claim)
+        events = await self._events(claim, f"involvedObject.kind={gvk.PVC.kind}")
+        latest: Body = max(events, key=last_seen, default={})
+        waits_for_pod = self._binds_on_first_use or latest.get("reason") == "WaitForFirstConsumer"
+        has_pod = dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
+        if waits_for_pod and not has_pod:
             return Health.not_waited("it binds once a pod uses it")
         return replace(health, message=latest.get("message", health.message))
 
-    async def _holder(self, obj: Body) -> Health | None:
-        """What keeps a deleted object from going."""
-        if held := self._held(self._api, obj):
+    async def _class_waits_for_consumer(self, claim: Body) -> bool:
+        """Tell whether an unbound claim's StorageClass is WaitForFirstConsumer."""
+        classes = refs_from(claim, Verb.HAS_CLASS)
+        if classes and not refs_from(claim, Verb.BINDS):
+            with suppress(TargetError):
+                path = gvk.STORAGE_CLASS_API.path(name=classes[0].name)
+                mode = dig(await self._cluster.client.find(path), "volumeBindingMode")
+                return bool(mode == "WaitForFirstConsumer")
+        return False
+
+    async def _why_pods_remain(self, workload: Body) -> Health | None:
+        """Say that a deleted workload waits for its pods; None if it has none."""
+        pods = await self._pods_of(workload) if template_path(workload) else []
+        if not pods:
+            return None
+        held = (self._held_by_finalizer(POD_API, pod) for pod in pods)
+        stopping = Health(Phase.TERMINATING, f"waiting for {len(pods)} of its pods to stop")
+        return next(filter(None, held), stopping)
+
+    async def _why_pvc_remains(self, claim: Body) -> Health | None:
+        """Name a pod that still mounts a deleted claim."""
+        ref = ObjectRef.of(claim)
+        pods = Graph(await self._cluster.objects(POD_API, ref.namespace))
+        for pod in pods.sources(Verb.MOUNTS, ref):
+            address = self._cluster.address(POD_API, pod.namespace, pod.name)
+            return Health(Phase.TERMINATING, f"pod {pod.name} still uses it", cause=address)
+        return None
+
+    async def _why_crd_remains(self, crd: Body) -> Health | None:
+        return await self._first_held_by_finalizer(list(apis_defined_by(crd))[:1], "")
+
+    async def _why_namespace_remains(self, namespace: Body) -> Health | None:
+        """Look for a finalizer among the kinds that the namespace says are left in it."""
+        message = condition(namespace, "NamespaceContentRemaining").get("message", "")
+        remaining = _REMAINING_RESOURCE.findall(message)
+        catalog = await self._cluster.catalog()
+        apis = [api for api in catalog.preferred() if (api.plural, api.group) in remaining]
+        if held := await self._first_held_by_finalizer(apis, namespace["metadata"]["name"]):
             return held
-        name = obj["metadata"]["name"]
-        if self._api.key == NAMESPACE:
-            return await self._namespace_holder(obj)
-        if self._api.key == CRD:
-            return await self._first_held(list(defined_by(obj))[:1], "")
-        if self._api.key == PVC:
-            pods = await self._cluster.objects(POD, obj["metadata"]["namespace"])
-            user = next((pod for pod in pods if (PVC[1], name) in uses(pod)), None)
-            if user:
-                pod = self._cluster.address_of(POD, user)
-                return Health(Phase.TERMINATING, f"pod {pod.name} still uses it", cause=pod)
-        pods = await self._pods(obj) if template_path(obj) else []
-        stopping = (
-            Health(Phase.TERMINATING, f"waiting for {len(pods)} of its pods to stop")
-            if pods
-            else None
-        )
-        return next(filter(None, (self._held(POD, pod) for pod in pods)), stopping)
+        for each in items(namespace, "status", "conditions"):
+            if each.get("status") == "True":
+                return Health(Phase.TERMINATING, each.get("message", ""))
+        return None
 
-    async def _namespace_holder(self, namespace: Body) -> Health | None:
-        remaining = _REMAINING.findall(
-            condition(namespace, "NamespaceContentRemaining").get("message", "")
-        )
-        apis = [
-            a
-            for a in (await self._cluster.catalog()).preferred()
-            if (a.plural, a.group) in remaining
-        ]
-        troubles = (
-            c for c in items(namespace, "status", "conditions") if c.get("status") == "True"
-        )
-        trouble = next((Health(Phase.TERMINATING, c.get("message", "")) for c in troubles), None)
-        return await self._first_held(apis, namespace["metadata"]["name"]) or trouble
-
-    async def _first_held(self, apis: list[APIResource], namespace: str) -> Health | None:
+    async def _first_held_by_finalizer(
+        self, apis: Iterable[APIResource], namespace: str
+    ) -> Health | None:
+        """Find a deleted object that a finalizer holds, among the first 100 of each kind."""
         for api in apis:
             page = await self._cluster.client.get(api.path(namespace), {"limit": 100})
             for obj in page.get("items") or ():
-                if is_terminating(obj) and (held := self._held(api, obj)):
+                if is_terminating(obj) and (held := self._held_by_finalizer(api, obj)):
                     return held
         return None
 
-    def _held(self, api: APIResource, obj: Body) -> Health | None:
+    def _held_by_finalizer(self, api: APIResource, obj: Body) -> Health | None:
+        """Name a finalizer that Kubernetes will not clear by itself, and suggest removing it."""
         finalizers = dig(obj, "metadata", "finalizers", default=[])
-        holding = next((f for f in finalizers if not f.startswith(_PASSING_FINALIZERS)), None)
+        holding = next((f for f in finalizers if not f.startswith(_SELF_CLEARING_FINALIZERS)), None)
         if holding is None:
             return None
         address, content = self._cluster.address_of(api, obj), strip_server_fields(obj, api)
         released = put(content, ("metadata", "finalizers"), [f for f in finalizers if f != holding])
+        baseline = Baseline(content, uid_of(obj))
         return Health(
             Phase.TERMINATING,
             f"{api.kind} {address.name} is held by the finalizer {holding}",
             cause=address,
-            suggested_fix=State(
-                api.type, released, baseline=Baseline(content, uid_of(obj)), key=-1
-            ),
+            suggested_fix=State(api.state_type, released, baseline=baseline, key=_FIX_KEY),
         )
+
+    async def _pods_of(self, workload: Body) -> list[Body]:
+        """Return the pods that a workload made; empty while they cannot be watched."""
+        ref = ObjectRef.of(workload)
+        # What a custom kind calls its selector may mean anything.
+        labels = pod_selector(workload) if is_built_in(self._api.group) else ""
+        scope = WatchScope(POD_API, ref.namespace, workload_of, labels=labels)
+        return await self._subscription.select(scope, ref) or []
+
+    async def _events(self, obj: Body, field_selector: str) -> list[Body]:
+        """Return an object's events that match a selector; empty while they cannot be watched."""
+        namespace = obj["metadata"].get("namespace", "")
+        scope = WatchScope(EVENT_API, namespace, involved_uid, field_selector)
+        return await self._subscription.get(scope, uid_of(obj)) or []
+
+    async def _last_warning(self, obj: Body, reasons: tuple[str, ...]) -> str:
+        """Return the message of an object's latest Warning with one of these reasons, if any."""
+        warnings = [
+            e for e in await self._events(obj, "type=Warning") if e.get("reason") in reasons
+        ]
+        return str(max(warnings, key=last_seen).get("message", "")) if warnings else ""
+
+
+_WHY_NOT_READY: dict[GroupKind, Callable[[Diagnosis, Body, Health], Awaitable[Health]]] = {
+    gvk.POD: Diagnosis._explain_pod,
+    gvk.PVC: Diagnosis._explain_pvc,
+}
+_WHY_NOT_GONE: dict[GroupKind, Callable[[Diagnosis, Body], Awaitable[Health | None]]] = {
+    gvk.NAMESPACE: Diagnosis._why_namespace_remains,
+    gvk.CRD: Diagnosis._why_crd_remains,
+    gvk.PVC: Diagnosis._why_pvc_remains,
+}

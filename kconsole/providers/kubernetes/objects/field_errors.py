@@ -1,0 +1,25 @@
+"""Reports mistakes in a state's fields, each with its file and line."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from kconsole.model.body import FieldPath
+from kconsole.model.errors import StateError
+from kconsole.model.state import State
+
+_MAX_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class FieldError:
+    """What is wrong with one field of a body."""
+
+    path: FieldPath
+    cause: str
+
+
+def state_error(state: State, errors: Iterable[FieldError]) -> StateError:
+    """Build the error for a state from its first few field errors, one to a line."""
+    lines = (f"{state.source.at(*each.path)}{each.cause}" for each in islice(errors, _MAX_SHOWN))
+    return StateError("\n".join(lines))

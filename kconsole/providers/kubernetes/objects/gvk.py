@@ -1,0 +1,188 @@
+"""Names kinds by group, version and kind (GVK), and the API resources that serve them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+from urllib.parse import quote
+
+from kconsole.model.body import Body, dig, fold_key
+from kconsole.model.state import Address
+
+
+class GroupKind(NamedTuple):
+    """A kind in any of its versions. Every table of what is particular to a kind has this key."""
+
+    group: str
+    """Empty for the core group."""
+    kind: str
+
+    @classmethod
+    def of(cls, obj: Body) -> Self:
+        """Read it from an object, or from a reference that has `apiVersion` and `kind`."""
+        return cls(str(obj.get("apiVersion", "")).rpartition("/")[0], str(obj.get("kind", "")))
+
+    @classmethod
+    def at(cls, address: Address) -> Self:
+        """Read it from an address."""
+        return cls(address.group, address.kind)
+
+
+CONFIG_MAP = GroupKind("", "ConfigMap")
+EVENT = GroupKind("", "Event")
+LIMIT_RANGE = GroupKind("", "LimitRange")
+NAMESPACE = GroupKind("", "Namespace")
+NODE = GroupKind("", "Node")
+POD = GroupKind("", "Pod")
+PV = GroupKind("", "PersistentVolume")
+PVC = GroupKind("", "PersistentVolumeClaim")
+REPLICATION_CONTROLLER = GroupKind("", "ReplicationController")
+RESOURCE_QUOTA = GroupKind("", "ResourceQuota")
+SECRET = GroupKind("", "Secret")
+SERVICE = GroupKind("", "Service")
+SERVICE_ACCOUNT = GroupKind("", "ServiceAccount")
+MUTATING_WEBHOOKS = GroupKind("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
+VALIDATING_WEBHOOKS = GroupKind("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
+CRD = GroupKind("apiextensions.k8s.io", "CustomResourceDefinition")
+API_SERVICE = GroupKind("apiregistration.k8s.io", "APIService")
+DAEMON_SET = GroupKind("apps", "DaemonSet")
+DEPLOYMENT = GroupKind("apps", "Deployment")
+REPLICA_SET = GroupKind("apps", "ReplicaSet")
+STATEFUL_SET = GroupKind("apps", "StatefulSet")
+HPA = GroupKind("autoscaling", "HorizontalPodAutoscaler")
+CRON_JOB = GroupKind("batch", "CronJob")
+JOB = GroupKind("batch", "Job")
+INGRESS = GroupKind("networking.k8s.io", "Ingress")
+INGRESS_CLASS = GroupKind("networking.k8s.io", "IngressClass")
+NETWORK_POLICY = GroupKind("networking.k8s.io", "NetworkPolicy")
+RUNTIME_CLASS = GroupKind("node.k8s.io", "RuntimeClass")
+PDB = GroupKind("policy", "PodDisruptionBudget")
+CLUSTER_ROLE = GroupKind("rbac.authorization.k8s.io", "ClusterRole")
+CLUSTER_ROLE_BINDING = GroupKind("rbac.authorization.k8s.io", "ClusterRoleBinding")
+ROLE = GroupKind("rbac.authorization.k8s.io", "Role")
+ROLE_BINDING = GroupKind("rbac.authorization.k8s.io", "RoleBinding")
+PRIORITY_CLASS = GroupKind("scheduling.k8s.io", "PriorityClass")
+STORAGE_CLASS = GroupKind("storage.k8s.io", "StorageClass")
+# OpenShift's.
+DEPLOYMENT_CONFIG = GroupKind("apps.openshift.io", "DeploymentConfig")
+PROJECT = GroupKind("project.openshift.io", "Project")
+PROJECT_REQUEST = GroupKind("project.openshift.io", "ProjectRequest")
+
+_IDEM_GROUP_NAMES = {"": "core", ROLE.group: "rbac"}
+_WORD_STARTS = re.compile(r"(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z\d])(?=[A-Z])")
+_CUSTOM_K8S_GROUPS = re.compile(
+    r"(gateway\.networking|.+\.storage|autoscaling|policy\.networking)\.k8s\.io"
+)
+
+
+def snake_case(name: str) -> str:
+    """Convert a name as Idem does, which makes `clusterIPs` into `cluster_i_ps`."""
+    return _WORD_STARTS.sub("_", name).replace("-", "_").lower()
+
+
+def state_type(group: str, version: str, kind: str) -> str:
+    """Return the Idem state type of a kind, such as k8s.apps.v1.deployment."""
+    idem_group = _IDEM_GROUP_NAMES.get(group, group.replace(".", "_"))
+    return f"k8s.{idem_group}.{version}.{snake_case(kind)}"
+
+
+def is_built_in(group: str) -> bool:
+    """Tell whether an API group is compiled into Kubernetes, and not added by a CRD."""
+    return "." not in group or (
+        group.endswith(".k8s.io") and not _CUSTOM_K8S_GROUPS.fullmatch(group)
+    )
+
+
+@dataclass(frozen=True)
+class APIResource:
+    """One kind in one version, as discovery describes it."""
+
+    group: str
+    version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    has_status: bool = True
+    """False for a custom resource with no status subresource: its status is ordinary content."""
+    verbs: frozenset[str] = frozenset()
+    short_names: tuple[str, ...] = ()
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return GroupKind(self.group, self.kind)
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @cached_property
+    def state_type(self) -> str:
+        """Return its Idem state type, such as k8s.apps.v1.deployment."""
+        return state_type(self.group, self.version, self.kind)
+
+    @property
+    def root(self) -> str:
+        """Return the URL path of its group and version."""
+        return f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        """Return the URL path of one object, or of a list; with no namespace, of all of them."""
+        scope = ["namespaces", namespace] if self.namespaced and namespace else []
+        parts = [*scope, self.plural, *([name] if name else [])]
+        return "/".join([self.root, *(quote(part, safe=":") for part in parts)])
+
+
+# Every server has these, so they need no discovery.
+POD_API = APIResource("", "v1", POD.kind, "pods", namespaced=True)
+EVENT_API = APIResource("", "v1", EVENT.kind, "events", namespaced=True)
+PV_API = APIResource("", "v1", PV.kind, "persistentvolumes", namespaced=False)
+CRD_API = APIResource(CRD.group, "v1", CRD.kind, "customresourcedefinitions", namespaced=False)
+STORAGE_CLASS_API = APIResource(
+    STORAGE_CLASS.group, "v1", STORAGE_CLASS.kind, "storageclasses", namespaced=False
+)
+
+
+def apis_defined_by(crd: Body) -> Iterator[APIResource]:
+    """Yield each version that a CRD serves. The CRD may come from a file, and be ill-formed."""
+    spec = crd.get("spec")
+    versions = dig(spec, "versions")
+    for version in versions if isinstance(versions, list) else ():
+        if dig(version, "served"):
+            yield APIResource(
+                str(dig(spec, "group")),
+                str(dig(version, "name")),
+                str(dig(spec, "names", "kind")),
+                str(dig(spec, "names", "plural")),
+                namespaced=dig(spec, "scope") == "Namespaced",
+                has_status=dig(version, "subresources", "status") is not None,
+            )
+
+
+class Catalog:
+    """What discovery said at one moment. Each group's preferred version comes first."""
+
+    def __init__(self, apis: Iterable[APIResource], unreadable: Iterable[str] = ()) -> None:
+        self.apis = list(apis)
+        self.unreadable = sorted(unreadable)
+        """The API versions that are registered but do not answer."""
+        self._by_kind: dict[str, list[APIResource]] = defaultdict(list)
+        for api in self.apis:
+            self._by_kind[fold_key(api.kind)].append(api)
+
+    def named(self, kind: str) -> list[APIResource]:
+        """Return the kinds of this name, in any letter case, from every group and version."""
+        return self._by_kind.get(fold_key(kind), [])
+
+    def find(self, kind: GroupKind, version: str = "") -> APIResource | None:
+        """Return a kind in this version, or in its preferred one; None if it is not served."""
+        in_group = (api for api in self.named(kind.kind) if api.group == kind.group)
+        return next((api for api in in_group if version in ("", api.version)), None)
+
+    def preferred(self) -> list[APIResource]:
+        """Return each kind once, in its preferred version."""
+        first: dict[GroupKind, APIResource] = {}
+        for api in self.apis:
+            first.setdefault(api.group_kind, api)
+        return list(first.values())

@@ -1,0 +1,333 @@
+"""Says what refers to what. Order, a plan's notes, diagnosis and export all read this one graph.
+
+A function for each kind turns a body into edges. A body may come from a file and be ill-formed:
+a reference that is not text is no edge.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from kconsole.model.body import Body, FieldPath, dig
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import (
+    containers,
+    items,
+    pod_spec_path,
+    template_path,
+)
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.selectors import label_selector
+
+
+class Verb(StrEnum):
+    """What the source of an edge does to its target."""
+
+    OWNED_BY = "is owned by"
+    CONTROLLED_BY = "is controlled by"
+    """The one owner that manages it."""
+    SELECTS = "selects"
+    READS = "reads"
+    MOUNTS = "mounts"
+    BINDS = "binds"
+    RESERVED_FOR = "is reserved for"
+    HAS_CLASS = "has the class"
+    RUNS_AS = "runs as"
+    RUNS_ON = "runs on"
+    GRANTS = "grants"
+    GRANTS_TO = "grants to"
+    TOKEN_FOR = "is a token for"
+    HAS_TOKEN = "has the token"
+    ROUTES_TO = "routes to"
+    SCALES = "scales"
+    LIMITS = "limits"
+    DEFINES = "defines"
+    CONTAINS = "contains"
+
+
+class ObjectRef(NamedTuple):
+    """One object, which need not exist."""
+
+    kind: GroupKind
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Body) -> Self:
+        """Refer to an object by its own kind and metadata."""
+        namespace, name = (dig(obj, "metadata", key, default="") for key in ("namespace", "name"))
+        return cls(GroupKind.of(obj), namespace, name)
+
+    @classmethod
+    def at(cls, address: Address) -> Self:
+        """Refer to the object at an address."""
+        return cls(GroupKind.at(address), address.scope, address.name)
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Every object that matches. A workload counts as the pods that its template will make."""
+
+    kind: GroupKind | None = None
+    """None for every kind."""
+    namespace: str = ""
+    """Empty for every namespace."""
+    labels: str = ""
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One reference from an object to others."""
+
+    verb: Verb
+    target: ObjectRef | Selector
+    detail: str = ""
+    """The part of the target that is meant: a key, or a port."""
+    optional: bool = False
+    """Whether the source works without the target."""
+    path: FieldPath = ()
+    """The field that holds the reference, where a controller may be the one that fills it in."""
+
+
+def edges_from(obj: Body, *verbs: Verb, source: ObjectRef | None = None) -> list[Edge]:
+    """Return an object's edges with any of these verbs, or all of them.
+
+    Give `source` for a body that does not say which object it is.
+    """
+    source = source or ObjectRef.of(obj)
+    rules = [_owners, _pod_template, *filter(None, [RELATIONS.get(source.kind)])]
+    edges = (edge for rule in rules for edge in rule(obj, source))
+    return [edge for edge in edges if not verbs or edge.verb in verbs]
+
+
+def refs_from(obj: Body, *verbs: Verb) -> list[ObjectRef]:
+    """Return the single objects that an object's edges with these verbs point at."""
+    return [edge.target for edge in edges_from(obj, *verbs) if isinstance(edge.target, ObjectRef)]
+
+
+def pod_selector(obj: Body) -> str:
+    """Return the label selector of a workload's or a Service's pods; empty if it has none."""
+    targets = (edge.target for edge in edges_from(obj, Verb.SELECTS))
+    return next((target.labels for target in targets if isinstance(target, Selector)), "")
+
+
+def controller_of(obj: Body) -> ObjectRef | None:
+    """Return the owner that manages an object; None if it has none."""
+    edges = (edge for edge in _owners(obj, ObjectRef.of(obj)) if edge.verb is Verb.CONTROLLED_BY)
+    return next((edge.target for edge in edges if isinstance(edge.target, ObjectRef)), None)
+
+
+def workload_of(pod: Body) -> ObjectRef:
+    """Return the workload that made a pod, looking past a ReplicaSet; a bare pod is its own."""
+    owner = controller_of(pod) or ObjectRef.of(pod)
+    labels = dig(pod, "metadata", "labels", default={})
+    if owner.kind == gvk.REPLICA_SET and (suffix := labels.get("pod-template-hash")):
+        return ObjectRef(gvk.DEPLOYMENT, owner.namespace, owner.name.removesuffix(f"-{suffix}"))
+    if owner.kind == gvk.REPLICATION_CONTROLLER and (name := labels.get("deploymentconfig")):
+        return ObjectRef(gvk.DEPLOYMENT_CONFIG, owner.namespace, name)
+    return owner
+
+
+def targets_matching(obj: Body, ref: ObjectRef) -> list[ObjectRef | Selector]:
+    """Return every target, bar those with labels, by which an edge can point at this object."""
+    targets: list[ObjectRef | Selector] = [ref, Selector(ref.kind)]
+    if ref.namespace:
+        targets.append(Selector(namespace=ref.namespace))
+        if pod_spec_path(obj):
+            targets.append(Selector(gvk.POD, ref.namespace))
+    return targets
+
+
+class Graph:
+    """The edges of a set of objects, indexed by target so that a look-up does not scan."""
+
+    def __init__(self, objects: Iterable[Body]) -> None:
+        self._sources: dict[tuple[Verb, object], dict[ObjectRef, None]] = defaultdict(dict)
+        for obj in objects:
+            source = ObjectRef.of(obj)
+            for edge in edges_from(obj, source=source):
+                self._sources[edge.verb, edge.target][source] = None
+
+    def sources(self, verb: Verb, target: ObjectRef) -> list[ObjectRef]:
+        """Return the objects that have such an edge to a target, in the order they were given."""
+        return list(self._sources.get((verb, target), ()))
+
+
+def _edge(
+    verb: Verb,
+    kind: GroupKind,
+    namespace: object,
+    name: object,
+    *,
+    detail: object = None,
+    optional: object = False,
+    path: FieldPath = (),
+) -> Iterator[Edge]:
+    """Yield the edge to one object, or nothing where the body names none."""
+    if name and isinstance(name, str) and isinstance(namespace, str):
+        yield Edge(verb, ObjectRef(kind, namespace, name), str(detail or ""), bool(optional), path)
+
+
+def _owners(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow `ownerReferences`. They do not say if an owner is cluster-scoped, as a Node is."""
+    for owner in items(obj, "metadata", "ownerReferences"):
+        kind = GroupKind.of(owner)
+        namespace = "" if kind == gvk.NODE else source.namespace
+        verb = Verb.CONTROLLED_BY if owner.get("controller") else Verb.OWNED_BY
+        yield from _edge(verb, kind, namespace, owner.get("name"))
+
+
+def _pod_template(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow what a pod spec names, in a Pod or in a workload of any kind, custom ones too."""
+    path = pod_spec_path(obj)
+    if path is None:
+        return
+    spec, namespace = dig(obj, *path), source.namespace
+    account = dig(spec, "serviceAccountName") or "default"
+    yield from _edge(Verb.RUNS_AS, gvk.SERVICE_ACCOUNT, namespace, account)
+    yield from _edge(Verb.HAS_CLASS, gvk.PRIORITY_CLASS, "", dig(spec, "priorityClassName"))
+    yield from _edge(Verb.HAS_CLASS, gvk.RUNTIME_CLASS, "", dig(spec, "runtimeClassName"))
+    for secret in items(spec, "imagePullSecrets"):
+        yield from _edge(Verb.READS, gvk.SECRET, namespace, secret.get("name"), optional=True)
+    for volume in items(spec, "volumes"):
+        claim = dig(volume, "persistentVolumeClaim", "claimName")
+        yield from _edge(Verb.MOUNTS, gvk.PVC, namespace, claim)
+        for projection in (volume, *items(volume, "projected", "sources")):
+            yield from _config_references(projection, namespace)
+    for _, container in containers(obj):
+        from_keys = [variable.get("valueFrom") for variable in items(container, "env")]
+        for holder in (*from_keys, *items(container, "envFrom")):
+            yield from _config_references(holder, namespace)
+    for claim in items(obj, "spec", "volumeClaimTemplates"):
+        yield from _storage(claim)
+    if template_path(obj):
+        yield from _selected_pods(obj, source)
+
+
+_CONFIG_FIELDS = {
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), gvk.CONFIG_MAP),
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), gvk.SECRET),
+}
+
+
+def _config_references(holder: object, namespace: str) -> Iterator[Edge]:
+    """Follow a volume, a `valueFrom` or an `envFrom` entry to its ConfigMap or Secret."""
+    for field, reference in holder.items() if isinstance(holder, dict) else ():
+        if kind := _CONFIG_FIELDS.get(field):
+            name = dig(reference, "name") or dig(reference, "secretName")
+            key, optional = dig(reference, "key"), dig(reference, "optional")
+            yield from _edge(Verb.READS, kind, namespace, name, detail=key, optional=optional)
+
+
+def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    if labels := label_selector(dig(obj, "spec", "selector")):
+        yield Edge(Verb.SELECTS, Selector(gvk.POD, source.namespace, labels))
+
+
+def _storage(claim: Body, path: FieldPath = ()) -> Iterator[Edge]:
+    """Follow a claim, or the template of one, to its StorageClass and its volume."""
+    yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "", dig(claim, "spec", "storageClassName"))
+    yield from _edge(Verb.BINDS, gvk.PV, "", dig(claim, "spec", "volumeName"), path=path)
+
+
+def _pod(pod: Body, _: ObjectRef) -> Iterator[Edge]:
+    path = ("spec", "nodeName")
+    yield from _edge(Verb.RUNS_ON, gvk.NODE, "", dig(pod, *path), path=path)
+
+
+def _pvc(claim: Body, _: ObjectRef) -> Iterator[Edge]:
+    yield from _storage(claim, ("spec", "volumeName"))
+
+
+def _pv(volume: Body, _: ObjectRef) -> Iterator[Edge]:
+    path = ("spec", "claimRef")
+    namespace, name = (dig(volume, *path, key) for key in ("namespace", "name"))
+    yield from _storage(volume)
+    yield from _edge(Verb.RESERVED_FOR, gvk.PVC, namespace, name, path=path)
+
+
+def _secret(secret: Body, source: ObjectRef) -> Iterator[Edge]:
+    account = dig(secret, "metadata", "annotations", "kubernetes.io/service-account.name")
+    yield from _edge(Verb.TOKEN_FOR, gvk.SERVICE_ACCOUNT, source.namespace, account)
+
+
+def _service_account(account: Body, source: ObjectRef) -> Iterator[Edge]:
+    for secret in items(account, "secrets"):
+        name = secret.get("name")
+        yield from _edge(Verb.HAS_TOKEN, gvk.SECRET, source.namespace, name, path=("secrets",))
+
+
+def _role_binding(binding: Body, source: ObjectRef) -> Iterator[Edge]:
+    name = dig(binding, "roleRef", "name")
+    if dig(binding, "roleRef", "kind") == gvk.ROLE.kind:
+        yield from _edge(Verb.GRANTS, gvk.ROLE, source.namespace, name)
+    else:
+        yield from _edge(Verb.GRANTS, gvk.CLUSTER_ROLE, "", name)
+    for subject in items(binding, "subjects"):
+        if subject.get("kind") == gvk.SERVICE_ACCOUNT.kind:
+            namespace = subject.get("namespace") or source.namespace
+            yield from _edge(Verb.GRANTS_TO, gvk.SERVICE_ACCOUNT, namespace, subject.get("name"))
+
+
+def _autoscaler(autoscaler: Body, source: ObjectRef) -> Iterator[Edge]:
+    target = dig(autoscaler, "spec", "scaleTargetRef")
+    if isinstance(target, dict):
+        kind = GroupKind.of(target)
+        if kind.group in ("", "extensions") and kind != gvk.REPLICATION_CONTROLLER:
+            kind = kind._replace(group="apps")  # Older manifests give no group, or the former one.
+        yield from _edge(Verb.SCALES, kind, source.namespace, target.get("name"))
+
+
+def _service_backend(service: object) -> Iterator[Edge]:
+    """Follow the `service` of a webhook or an APIService."""
+    namespace, name, port = (dig(service, key) for key in ("namespace", "name", "port"))
+    yield from _edge(Verb.ROUTES_TO, gvk.SERVICE, namespace, name, detail=port or 443)
+
+
+def _webhooks(configuration: Body, _: ObjectRef) -> Iterator[Edge]:
+    for webhook in items(configuration, "webhooks"):
+        yield from _service_backend(dig(webhook, "clientConfig", "service"))
+
+
+def _api_service(api_service: Body, _: ObjectRef) -> Iterator[Edge]:
+    yield from _service_backend(dig(api_service, "spec", "service"))
+
+
+def _quota(_: Body, source: ObjectRef) -> Iterator[Edge]:
+    yield Edge(Verb.LIMITS, Selector(gvk.POD, source.namespace))
+
+
+def _namespace(_: Body, source: ObjectRef) -> Iterator[Edge]:
+    yield Edge(Verb.CONTAINS, Selector(namespace=source.name))
+
+
+def _crd(crd: Body, _: ObjectRef) -> Iterator[Edge]:
+    group, kind = dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")
+    if isinstance(group, str) and isinstance(kind, str):
+        yield Edge(Verb.DEFINES, Selector(GroupKind(group, kind)))
+
+
+RELATIONS: dict[GroupKind, Callable[[Body, ObjectRef], Iterator[Edge]]] = {
+    gvk.POD: _pod,
+    gvk.SERVICE: _selected_pods,
+    gvk.PDB: _selected_pods,
+    gvk.PVC: _pvc,
+    gvk.PV: _pv,
+    gvk.SECRET: _secret,
+    gvk.SERVICE_ACCOUNT: _service_account,
+    gvk.ROLE_BINDING: _role_binding,
+    gvk.CLUSTER_ROLE_BINDING: _role_binding,
+    gvk.HPA: _autoscaler,
+    gvk.MUTATING_WEBHOOKS: _webhooks,
+    gvk.VALIDATING_WEBHOOKS: _webhooks,
+    gvk.API_SERVICE: _api_service,
+    gvk.RESOURCE_QUOTA: _quota,
+    gvk.LIMIT_RANGE: _quota,
+    gvk.NAMESPACE: _namespace,
+    gvk.PROJECT: _namespace,
+    gvk.CRD: _crd,
+}
+"""The edges of each kind, beyond its owners and its pod template, which any kind may have."""
