@@ -36,7 +36,7 @@ def test_the_log_goes_to_stderr_and_holds_no_secret_or_token(kconsole_ns, kubect
     password = "correct-horse-battery"
     ran = kconsole_ns("apply", file(secret(password=password)), "--yes", "--debug", "-o", "json")
     assert ran.only["outcome"] == "ok"
-    assert any("/login" in logged for logged in LOG_LINE.findall(ran.err)), ran.err
+    assert any("/secrets/login" in logged for logged in LOG_LINE.findall(ran.err)), ran.err
     for private in (password, base64.b64encode(password.encode()).decode(), token):
         assert private not in ran.text
 
