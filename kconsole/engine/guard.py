@@ -96,6 +96,7 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
     check(plan, Approvals.for_all_of(plan), rules)
     missing = missing_consents(plan, approvals)
     return [
+        *_note_confirmations(plan),
         *_yes_or_no_questions(missing),
         *_name_questions(plan, missing),
         *(
@@ -113,6 +114,18 @@ def missing_consents(plan: Plan, approvals: Approvals) -> list[tuple[Change, Con
         for consent in change.consents
         if not approvals.covers(change, consent)
     ]
+
+
+def _note_confirmations(plan: Plan) -> Iterator[Confirmation]:
+    """Ask once about each note that wants confirming, however many changes have it."""
+    asked = {
+        (change.redact(note.text), note.confirm): None
+        for change in plan.pending
+        for note in change.notes
+        if note.confirm is not None
+    }
+    for text, name in asked:
+        yield Confirmation(f"Warning: {text}. Go on?", Approvals(), name=name)
 
 
 def _yes_or_no_questions(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:

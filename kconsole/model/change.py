@@ -38,6 +38,11 @@ class Note:
     warning: bool = False
     ineffective: bool = False
     """Whether it says that the state asks for something which it will not get."""
+    confirm: str | None = None
+    """If set, a terminal asks before the run: for this text to be typed, or if empty, for a yes.
+
+    Unlike a consent, it never stops a script: `--yes` and the Python interface only warn.
+    """
 
 
 class ConsentKind(StrEnum):

@@ -143,3 +143,12 @@ def test_a_question_does_not_quote_a_secret():
         "thing shop/data: overwrites (hidden)",
         "Loses (hidden).",
     ]
+
+
+def test_a_note_that_wants_confirming_is_asked_about_once_and_never_stops_a_script():
+    notes = (Note("it goes elsewhere", confirm="prod"), Note("it is old", warning=True))
+    changes = [change(name=name, notes=notes) for name in "ab"]
+    assert [(each.question, each.name) for each in asked(*changes)] == [
+        ("Warning: it goes elsewhere. Go on?", "prod")
+    ]
+    assert refusal(changes) == ""
