@@ -21,7 +21,7 @@ def find_secret_paths(kind: GroupKind, *objects: Body | None) -> tuple[FieldPath
     """Return the secret fields of these objects: a Secret's values, and what they mark as such."""
     paths = list(_PATHS_IN_A_SECRET) if kind == SECRET else []
     for annotation in filter(None, (dig(obj, *_SECRET_FIELDS_ANNOTATION) for obj in objects)):
-        with suppress(ValueError, TypeError):
+        with suppress(ValueError, TypeError, OverflowError):
             paths += [tuple(map(_parse_step, steps)) for steps in json.loads(annotation) if steps]
     return tuple(dict.fromkeys(paths))
 
@@ -55,7 +55,7 @@ def with_string_data(obj: Body) -> Body:
 
 
 def _parse_step(as_json: Any) -> Step:
-    """Read one step of the annotation's paths; raise TypeError or ValueError if it is none."""
+    """Read one step of the annotation's paths; raise an exception if it is ill-formed."""
     step = ItemKey(tuple(as_json.items())) if isinstance(as_json, dict) else as_json
     hash(step)  # Anyone can write the annotation.
     return step if isinstance(step, str | ItemKey) else abs(int(step))

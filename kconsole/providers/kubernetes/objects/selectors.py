@@ -18,11 +18,11 @@ def name_selector(name: str) -> str:
 
 
 def label_selector(selector: object) -> str:
-    """Convert a `spec.selector`, be it a plain map or has it `matchLabels`; empty for none."""
+    """Convert a `spec.selector`, a plain map or a LabelSelector, to text; empty for none."""
     if not isinstance(selector, dict):
         return str(selector or "")
     expressions = items(selector, "matchExpressions")
-    is_structured = isinstance(selector.get("matchLabels"), dict) or expressions
+    is_structured = any(isinstance(value, dict | list) for value in selector.values())
     labels = selector.get("matchLabels") if is_structured else selector
     terms = [f"{key}={value}" for key, value in labels.items()] if isinstance(labels, dict) else []
     for term in expressions:

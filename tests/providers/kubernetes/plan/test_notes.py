@@ -1,0 +1,126 @@
+"""What a plan says of one change, beyond its diff."""
+
+from kconsole.providers.kubernetes.plan import notes
+from tests.support.objects import config_map, deployment, workload
+from tests.support.tables import table
+
+
+def texts(found):
+    return [each.text for each in found]
+
+
+@table(
+    "kind, image, spec, expected",
+    {
+        "more replicas": ("Deployment", "web:1", {"replicas": 5}, []),
+        "fewer replicas": ("Deployment", "web:1", {"replicas": 1}, ["replicas fall from 3 to 1"]),
+        "a new image": ("Deployment", "web:2", {}, ["restarts 3 pods"]),
+        "only pods that stay restart": (
+            "Deployment",
+            "web:2",
+            {"replicas": 1},
+            ["replicas fall from 3 to 1", "restarts 1 pod"],
+        ),
+        "Recreate": (
+            "Deployment",
+            "web:2",
+            {"strategy": {"type": "Recreate"}},
+            ["restarts 3 pods, all at once"],
+        ),
+        "paused": (
+            "Deployment",
+            "web:2",
+            {"paused": True},
+            ["it is paused: no pod restarts until it is resumed"],
+        ),
+        "a partition": (
+            "StatefulSet",
+            "web:2",
+            {"updateStrategy": {"rollingUpdate": {"partition": 2}}},
+            ["restarts 1 pod"],
+        ),
+        "OnDelete": (
+            "StatefulSet",
+            "web:2",
+            {"updateStrategy": {"type": "OnDelete"}},
+            ["running pods keep the old template until they are deleted"],
+        ),
+        "ReplicaSet": (
+            "ReplicaSet",
+            "web:2",
+            {},
+            ["running pods keep the old template until they are deleted"],
+        ),
+    },
+)
+def test_a_change_says_what_happens_to_pods(kind, image, spec, expected):
+    before = workload(kind, "web", "web:1", replicas=3)
+    after = workload(kind, "web", image, **{"replicas": 3} | spec)
+    assert texts(notes.effect_on_pods(before, before, after)) == expected
+
+
+def test_a_daemon_set_restarts_a_pod_on_each_node():
+    before, after = (workload("DaemonSet", "web", image) for image in ("web:1", "web:2"))
+    live = before | {"status": {"currentNumberScheduled": 4}}
+    assert texts(notes.effect_on_pods(live, before, after)) == ["restarts 4 pods"]
+
+
+@table(
+    "metadata, expected",
+    {
+        "nobody": ({}, []),
+        "Helm": ({"managedFields": [{"manager": "helm"}]}, ["managed by Helm"]),
+        "a controller": (
+            {"ownerReferences": [{"kind": "Kiln", "name": "big", "controller": True}]},
+            ["controlled by Kiln big"],
+        ),
+    },
+)
+def test_whoever_may_undo_a_change_is_named(metadata, expected):
+    found = texts(notes.managed_by(config_map(metadata=metadata)))
+    assert [text.partition(",")[0] for text in found] == expected
+
+
+@table(
+    "manager, is_edit, said, consents",
+    {
+        "a file takes from Helm": ("helm", False, [], 1),
+        "a file takes from kubectl": ("kubectl-edit", False, ["takes data.a from kubectl-edit"], 0),
+        "a file changes its own": ("kconsole", False, [], 0),
+        "an edit takes from Helm": ("helm", True, ["takes data.a from helm"], 0),
+        "an edit takes from a file": (
+            "kubectl-client-side-apply",
+            True,
+            ["set from a file: applying that file again will undo this"],
+            0,
+        ),
+        "an edit takes from an edit": ("kubectl-edit", True, [], 0),
+    },
+)
+def test_only_a_file_needs_consent_to_take_a_tools_field(manager, is_edit, said, consents):
+    entry = {"manager": manager, "fieldsV1": {"f:data": {"f:a": {}}}}
+    live = config_map(metadata={"managedFields": [entry]}, a="1")
+    taken = notes.taken_fields(live, config_map(a="2"), is_edit=is_edit)
+    assert (texts(taken.notes), len(taken.consents)) == (said, consents)
+
+
+@table(
+    "desired, after, named",
+    {
+        "a respelt quantity": ({"cpu": 0.5}, {"cpu": "500m"}, []),
+        "empty values dropped": ({"args": [], "paused": False}, {}, []),
+        "dropped": ({"spec": {"a": "x"}}, {}, ["spec.a"]),
+        "overridden": ({"cpu": "1"}, {"cpu": "2"}, ["cpu"]),
+        "zero overridden": ({"replicas": 0}, {"replicas": 1}, ["replicas"]),
+    },
+)
+def test_a_field_that_the_server_does_not_keep_is_named(desired, after, named):
+    assert [
+        text.rpartition(": ")[2] for text in texts(notes.ineffective_fields(desired, after))
+    ] == named
+
+
+def test_a_removed_field_that_gets_a_default_is_named():
+    before = deployment(replicas=3, minReadySeconds=5)
+    found = notes.defaulted_again(before, deployment(), deployment(replicas=1))
+    assert texts(found) == ["the server sets a default for what was removed: spec.replicas"]
