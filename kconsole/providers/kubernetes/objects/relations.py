@@ -272,12 +272,15 @@ def _role_binding(binding: Body, source: ObjectRef) -> Iterator[Edge]:
             yield from _edge(Verb.GRANTS_TO, gvk.SERVICE_ACCOUNT, namespace, subject.get("name"))
 
 
+_SCALABLE = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.REPLICA_SET, gvk.DEPLOYMENT_CONFIG)
+
+
 def _autoscaler(autoscaler: Body, source: ObjectRef) -> Iterator[Edge]:
     target = dig(autoscaler, "spec", "scaleTargetRef")
     if isinstance(target, dict):
         kind = GroupKind.of(target)
-        if kind.group in ("", "extensions") and kind != gvk.REPLICATION_CONTROLLER:
-            kind = kind._replace(group="apps")  # Older manifests give no group, or the former one.
+        if kind.group in ("", "extensions"):  # Older manifests give no group, or the former one.
+            kind = next((known for known in _SCALABLE if known.kind == kind.kind), kind)
         yield from _edge(Verb.SCALES, kind, source.namespace, target.get("name"))
 
 

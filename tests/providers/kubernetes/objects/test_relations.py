@@ -106,6 +106,15 @@ KINDS = {
         body(gvk.HPA, spec={"scaleTargetRef": {"kind": "Deployment", "name": "web"}}),
         [to(Verb.SCALES, gvk.DEPLOYMENT, "web")],
     ),
+    "autoscaler of OpenShift 3": (
+        body(
+            gvk.HPA,
+            spec={
+                "scaleTargetRef": {"apiVersion": "v1", "kind": "DeploymentConfig", "name": "web"}
+            },
+        ),
+        [to(Verb.SCALES, gvk.DEPLOYMENT_CONFIG, "web")],
+    ),
     "mutating webhook": (body(gvk.MUTATING_WEBHOOKS, webhooks=[{"clientConfig": HOOK}]), [TO_HOOK]),
     "validating webhook": (
         body(gvk.VALIDATING_WEBHOOKS, webhooks=[{"clientConfig": HOOK}]),
