@@ -145,7 +145,7 @@ class StatesScreen(ListPage):
             rows.append(
                 Row(address, (status, Path(change.state.source.file).name, health.message), health)
             )
-        self.set_rows(("STANDING", "FILE", "WHY"), rows)
+        self.set_rows(("STATUS", "FILE", "WHY"), rows)
         self.update_header()
         if problem and changes and str(problem) != self._last_problem:
             self.app.show_toast(str(problem), error=True)
