@@ -33,9 +33,10 @@ def order(
         edges[key] = others | {
             o: u for o, u in edges[key].items() if u is Until.USABLE or o not in others
         }
-    # What the user wrote outranks what is implied.
+    # What the user wrote outranks what is implied, and a hard wait outranks mere order.
     while cycle := _find_cycle(edges):
-        first, then = next(p for p in pairwise(cycle) if p[0] not in required[p[1]])
+        implied = [(first, then) for first, then in pairwise(cycle) if first not in required[then]]
+        first, then = min(implied, key=lambda edge: edges[edge[1]][edge[0]] is Until.USABLE)
         del edges[then][first]
 
     def rank(state: State, number: int) -> tuple[int, int]:
@@ -86,6 +87,11 @@ def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependenc
                 first, then = (other, state.key) if stays(state) else (state.key, other)
                 if first != then:
                     edges[then][first] = dependencies[state.key].until
+    for state in (each for each in states if not stays(each)):
+        for outlasted in dependencies[state.key].outlasts:
+            for other in provided_by.get((state.address.target, False, outlasted), ()):
+                if other != state.key:
+                    edges[state.key][other] = Until.USABLE
     return edges
 
 

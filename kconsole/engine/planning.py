@@ -34,9 +34,7 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
     planning = Planning(states, providers)
     try:
         declared, resolved = _merge_patches(states, await planning.resolve_all())
-        ordered, edges = order(
-            resolved, {state.key: planning.dependencies(state) for state in resolved}
-        )
+        ordered, edges = order(resolved, await planning.dependencies(resolved))
         changes: dict[int, asyncio.Task[Change]] = {}
 
         async def plan_one(state: State) -> Change:
@@ -96,9 +94,14 @@ class Planning:
             tasks.update({key: group.create_task(resolve_one(s)) for key, s in by_key.items()})
         return [task.result() for task in tasks.values()]
 
-    def dependencies(self, state: State) -> Dependencies:
-        """Ask a resolved state's planner what it provides and needs."""
-        return Dependencies() if state.error else self._planner(state).dependencies(state)
+    async def dependencies(self, states: Sequence[State]) -> dict[int, Dependencies]:
+        """Ask the planners what each resolved state provides and needs, by its key."""
+        found = {state.key: Dependencies() for state in states}
+        for planner in self._planners.values():
+            if own := [s for s in states if not s.error and self._planner(s) is planner]:
+                keys = (state.key for state in own)
+                found.update(zip(keys, await planner.dependencies(own), strict=True))
+        return found
 
     async def plan(
         self, declared: State, state: State, upstream: dict[Prerequisite, Change]

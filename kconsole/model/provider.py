@@ -27,6 +27,9 @@ class Dependencies:
     """Among states that need not wait for each other, lower stages start first."""
     until: Until = Until.WRITTEN
     """How far the states that provide its needs must have come before it starts."""
+    outlasts: frozenset[Hashable] = frozenset()
+    """For a delete: it starts once the deleted states that provide any of these are gone, even in
+    a run that does not wait."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ class Planner(Protocol[WriteT]):
     async def resolve(self, state: State) -> State:
         """Fill in a state's address, and convert its body to what the target's API takes."""
 
-    def dependencies(self, state: State) -> Dependencies:
-        """Say what a resolved state provides and needs, from which the engine orders it."""
+    async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
+        """Say what each of its resolved states provides and needs, for the engine to order them."""
 
     def outputs(self, state: State) -> Body:
         """Return what references can take from a resolved state before it has been planned."""

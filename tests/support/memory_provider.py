@@ -197,8 +197,8 @@ class MemoryPlanner:
         name = state.body.get("name", state.name)
         return replace(state, address=Address(self._provider.label, "", "Thing", "", name))
 
-    def dependencies(self, state):
-        return self._provider.dependencies[state.address.name]
+    async def dependencies(self, states):
+        return [self._provider.dependencies[state.address.name] for state in states]
 
     def outputs(self, state):
         return {"name": state.address.name} | state.body

@@ -54,7 +54,10 @@ class AwsPlanner:
             name=state.name or address.name,
         )
 
-    def dependencies(self, state: State) -> Dependencies:
+    async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
+        return [self._dependencies_of(state) for state in states]
+
+    def _dependencies_of(self, state: State) -> Dependencies:
         """Order a state after every state of the types that its own type needs."""
         needs = frozenset(kind.type for kind in self._types[state.type].needs)
         # `needs` includes the indirect ones, so a later type always has more of them.

@@ -45,6 +45,8 @@ class Verb(StrEnum):
     SCALES = "scales"
     LIMITS = "limits"
     DEFINES = "defines"
+    OPERATES = "operates"
+    """No body says this: `operators.py` works it out from rights."""
     CONTAINS = "contains"
 
 
@@ -146,14 +148,21 @@ class Graph:
 
     def __init__(self, objects: Iterable[Body]) -> None:
         self._sources: dict[tuple[Verb, object], dict[ObjectRef, None]] = defaultdict(dict)
+        self._targets: dict[tuple[ObjectRef, Verb], list[ObjectRef]] = defaultdict(list)
         for obj in objects:
             source = ObjectRef.of(obj)
             for edge in edges_from(obj, source=source):
                 self._sources[edge.verb, edge.target][source] = None
+                if isinstance(edge.target, ObjectRef):
+                    self._targets[source, edge.verb].append(edge.target)
 
     def sources(self, verb: Verb, target: ObjectRef) -> list[ObjectRef]:
         """Return the objects that have such an edge to a target, in the order they were given."""
         return list(self._sources.get((verb, target), ()))
+
+    def targets(self, source: ObjectRef, verb: Verb) -> list[ObjectRef]:
+        """Return the single objects that one of the graph's objects has such an edge to."""
+        return list(self._targets.get((source, verb), ()))
 
 
 def _edge(

@@ -13,7 +13,9 @@ from kconsole.providers.kubernetes.objects.relations import (
     edges_from,
     targets_matching,
 )
+from kconsole.providers.kubernetes.plan.operator_order import Operators
 
+_NO_OPERATORS = Operators({})
 _TARGET_FIRST = frozenset(
     {
         Verb.READS,
@@ -26,7 +28,7 @@ _TARGET_FIRST = frozenset(
         Verb.ROUTES_TO,
     }
 )
-_SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES})
+_SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES, Verb.OPERATES})
 
 _WORKLOAD_STAGE, _DEFAULT_STAGE = 4, 5
 _STAGES = {
@@ -41,15 +43,15 @@ _STAGES = {
 """The order in which a plan lists and starts objects that no edge orders."""
 
 
-def dependencies(state: State) -> Dependencies:
+def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependencies:
     """Say what an object provides and needs: either a target, or a verb with its target.
 
-    An object provides the targets that it matches, and needs whatever defines, contains, limits or
-    scales them.
+    An object provides the targets that it matches, and needs whatever defines, contains, limits,
+    scales or operates them.
     """
     ref = ObjectRef.at(state.address)
     itself = targets_matching(state.body, ref)
-    provides: set[Hashable] = set(itself)
+    provides: set[Hashable] = {*itself, *operators.provides(ref)}
     needs: set[Hashable] = {(verb, target) for verb in _SOURCE_FIRST for target in itself}
     for edge in edges_from(state.body, source=ref):
         provides.add((edge.verb, edge.target))
@@ -61,4 +63,9 @@ def dependencies(state: State) -> Dependencies:
             # A webhook or an aggregated API with no pods behind it makes other requests fail.
             needs.add(Selector(gvk.POD, edge.target.namespace))
     stage = _WORKLOAD_STAGE if pod_spec_path(state.body) else _DEFAULT_STAGE
-    return Dependencies(frozenset(provides), frozenset(needs), _STAGES.get(ref.kind, stage))
+    return Dependencies(
+        frozenset(provides),
+        frozenset(needs),
+        _STAGES.get(ref.kind, stage),
+        outlasts=frozenset(operators.outlasts(ref)),
+    )

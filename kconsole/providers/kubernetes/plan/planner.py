@@ -23,6 +23,7 @@ from kconsole.providers.kubernetes.plan.action import ChangeBuilder
 from kconsole.providers.kubernetes.plan.dependencies import dependencies
 from kconsole.providers.kubernetes.plan.dry_run import Previewer
 from kconsole.providers.kubernetes.plan.impact import Impact
+from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.status.readiness import health_of
 from kconsole.providers.kubernetes.status.wait import Waiter
@@ -51,8 +52,10 @@ class KubernetesPlanner:
             self._deleted.add(state.address)
         return state
 
-    def dependencies(self, state: State) -> Dependencies:
-        return dependencies(state)
+    async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
+        apis = [*(await self._cluster.catalog()).apis, *self._resolver.declared_apis]
+        operators = operators_among(states, apis, await read_operator_parts(self._cluster, states))
+        return [dependencies(state, operators) for state in states]
 
     def outputs(self, state: State) -> Body:
         return {"resource_id": state.address.name, "name": state.name, **state.body}

@@ -84,6 +84,11 @@ class Resolver:
         version = str(state.body.get("apiVersion", "")).rpartition("/")[2]
         return self._declared.find(GroupKind.at(state.address), version)
 
+    @property
+    def declared_apis(self) -> Sequence[APIResource]:
+        """Return the API resources that the CRDs among the states define."""
+        return self._declared.apis
+
     async def schema(self, api: APIResource) -> Schema:
         """Return a kind's schema as it will be, so from a CRD among the states if there is one."""
         if crd := self._crds.get(api.group_kind):
