@@ -5,6 +5,10 @@ import json
 
 import pytest
 
+from kconsole.engine.ordering import as_absent
+from kconsole.model.selection import Selection
+from kconsole.workspace.workspace import Workspace
+
 
 @pytest.fixture
 def case(public_inputs, cluster, kconsole):
@@ -207,3 +211,22 @@ def test_26_the_pod_that_blocks_a_stateful_sets_fix_is_named(case, cluster):
     assert "pod db-0 still runs the old revision and has to be deleted" in told
     cluster("delete", "pod", "db-0")
     case.converges(2)
+
+
+async def test_30_an_operator_outlasts_its_object(case, cluster):
+    cluster("apply", "-f", case("30").file(1), check=False)  # Its CRD is not served at once.
+    cluster.wait("crd/ledgers.case-30.example", "condition=Established")
+    case.by_kubectl("apply")
+    cluster.patch("ledger/books", {"metadata": {"finalizers": ["case-30.example/close"]}})
+    workspace = Workspace(Selection())
+    plan = await workspace.plan(as_absent(await workspace.load([str(case.file(1))])))
+    run, cleared = workspace.run(plan, timeout=90), False
+    async for event in run.events():
+        if not cleared and event.health and "case-30.example/close" in event.health.message:
+            for kind in ("deployment", "serviceaccount", "role", "rolebinding"):
+                assert "deletionTimestamp" not in cluster.get(kind, "ledger-operator")["metadata"]
+            cluster.patch("ledger/books", {"metadata": {"finalizers": None}})
+            cleared = True
+    await workspace.close()
+    assert cleared
+    assert all(result.ok for result in run.results)
