@@ -88,7 +88,7 @@ class History:
         journal.append({"format": FORMAT, "time": now.isoformat(), "title": plan.title})
         for change in plan.pending:
             ref = change.state.target_ref
-            journal.record_planned(change, providers(ref), identities[ref])
+            journal.record_planned(change, providers(ref), identities[ref], ())
         return journal
 
     def runs(self) -> Iterator[PastRun]:

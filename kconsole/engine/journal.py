@@ -1,12 +1,14 @@
 """Records one run on disk, ahead of each write, so that even a crashed run can be undone.
 
 Format 1 is JSON Lines. The first line is the run's header. Every later line has the number `n` of
-a change and those of its fields that are new. The keys below are that format: they never change.
+a change and those of its fields that are new. The keys below are that format: they never change,
+and one that is added must be one that earlier releases can ignore.
 """
 
+import asyncio
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -19,11 +21,23 @@ from kconsole.model.errors import RefusedError
 from kconsole.model.masking import mask_secrets
 from kconsole.model.provider import Provider
 from kconsole.model.result import Applied, Result
+from kconsole.model.unknown import unknown_paths
 
 FORMAT = 1
 
+_SYNC_WINDOW_SECONDS = 0.01
+"""How long a sync waits for the lines of other writes, so that one fsync covers them all."""
+
 Fields = dict[str, Any]
 """Some or all of the stored fields of one change."""
+
+
+class NotRecordedError(RefusedError):
+    """The disk failed, and nothing is written that could not be undone."""
+
+    def __init__(self, error: OSError) -> None:
+        self.why = f"it could not be recorded for undo: {error}"
+        super().__init__(f"Not written, since {self.why}")
 
 
 class Stage(StrEnum):
@@ -48,9 +62,15 @@ class Journal:
     """Each change's number `n` in the file, by the key of its state."""
     _stored: dict[int, Fields] = field(default_factory=dict)
     """What the file says so far of each change, by its number."""
+    _size: int = 0
+    """The bytes in the file's whole lines."""
+    _synced_size: int = 0
+    _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def record_planned(self, change: Change, provider: Provider, identity: str) -> None:
-        """Record a change before the run's first write."""
+    def record_planned(
+        self, change: Change, provider: Provider, identity: str, requires: Sequence[int]
+    ) -> None:
+        """Record a change before the run's first write, with the numbers of those it requires."""
         self._numbers[change.state.key] = len(self._numbers)
         address, target_ref = change.state.address, provider.target_ref
         fields = {
@@ -69,16 +89,31 @@ class Journal:
             },
             "target": change.target,
             "identity": identity,
+            "requires": list(requires),
         }
         self._update(change, fields | self._fields_at(Stage.PLANNED, change, provider, None))
 
-    def record_sending(self, change: Change, provider: Provider) -> None:
-        """Record that a write is about to go out. Raise RefusedError if the disk fails."""
+    async def record_sending(self, change: Change, provider: Provider) -> None:
+        """Record that a write is about to go out, so that the record outlasts a power cut.
+
+        Raise NotRecordedError if the disk fails.
+        """
         self._update(change, self._fields_at(Stage.SENT, change, provider, None))
+        needed = self._size
+        async with self._syncing:
+            if self.path and self._synced_size < needed:
+                await asyncio.sleep(_SYNC_WINDOW_SECONDS)
+                # A new file's name is part of its folder.
+                paths = [self.path] if self._synced_size else [self.path, self.path.parent]
+                size = self._size
+                with refusing_on_disk_errors():
+                    await asyncio.to_thread(_sync, paths)
+                self._synced_size = size
 
     def record_rejected(self, change: Change) -> None:
         """Record that the target turned a write down, so that there is nothing to undo."""
-        self._update(change, {"stage": Stage.PLANNED})
+        with suppress(RefusedError):
+            self._update(change, {"stage": Stage.PLANNED})
 
     def record_written(self, change: Change, applied: Applied, provider: Provider) -> None:
         """Record the target's answer to a write."""
@@ -98,13 +133,14 @@ class Journal:
             self.append({"finished": True})
 
     def append(self, line: Body) -> None:
-        """Add one line to the file. Raise RefusedError if the disk fails."""
+        """Add one line to the file. Raise NotRecordedError if the disk fails."""
         if self.path:
-            with (
-                refusing_on_disk_errors(),
-                open(self.path, "a", encoding="ascii", opener=_open_private) as file,
-            ):
-                file.write(json.dumps(line, separators=(",", ":")) + "\n")
+            data = json.dumps(line, separators=(",", ":")).encode() + b"\n"
+            with refusing_on_disk_errors(), open(self.path, "ab", opener=_open_private) as file:
+                if file.tell() > self._size:
+                    file.truncate(self._size)  # An append that failed has left a part of its line.
+                file.write(data)
+            self._size += len(data)
 
     def _fields_at(
         self, stage: Stage, change: Change, provider: Provider, applied: Applied | None
@@ -119,6 +155,7 @@ class Journal:
             "action": change.action,
             "before": mask_secrets(change.before, change.secret_paths),
             "after": mask_secrets(after, change.secret_paths, change.before),
+            "unknown": unknown_paths(after),
             "masked": bool(change.secret_paths),
             "memo": provider.undo_data(change, applied),
         }
@@ -132,16 +169,24 @@ class Journal:
         stored.update(changed)
 
 
+def _sync(paths: Sequence[Path]) -> None:
+    """Have the kernel write these files or folders to the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
 @contextmanager
 def refusing_on_disk_errors() -> Iterator[None]:
-    """Turn an OSError into a refusal: nothing is written that could not be undone."""
+    """Turn an OSError into a NotRecordedError."""
     try:
         yield
     except OSError as error:
-        raise RefusedError(
-            f"Not written, since it could not be recorded for undo: {error}"
-        ) from error
+        raise NotRecordedError(error) from error

@@ -168,7 +168,8 @@ class Planning:
         try:
             state = await self._planner(declared).resolve(expanded)
         except StateError as error:
-            raise StateError(redact(str(error), secrets)) from None
+            sensitive = values_at(_sensitive_paths(expanded, expanded.body), expanded.body)
+            raise StateError(redact(str(error), secrets | sensitive)) from None
         if secrets:
             options = replace(
                 state.options, referenced_secret_paths=paths_containing(state.body, secrets)

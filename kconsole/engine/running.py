@@ -3,16 +3,17 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 
 from kconsole.engine.guard import Approvals, Rules, check
 from kconsole.engine.history import History
-from kconsole.engine.journal import Journal
+from kconsole.engine.journal import Journal, NotRecordedError
 from kconsole.engine.outputs import Outputs
 from kconsole.engine.planning import CONCURRENCY, Planning, Providers
-from kconsole.engine.staleness import differences_from_preview, why_stale
+from kconsole.engine.staleness import differences_from_preview, moved_references, why_stale
+from kconsole.engine.step import Step, StepEndedError
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import (
@@ -30,41 +31,8 @@ _log = logging.getLogger(__name__)
 
 _MAX_STALE_PLANS = 3
 """How many times a write may find its resource changed since the preview, before it fails."""
-
-
-@dataclass
-class _Step:
-    """The progress of one change through a run."""
-
-    change: Change
-    write_ended: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set once it is written, or never will be."""
-    ended: asyncio.Event = field(default_factory=asyncio.Event)
-    written: bool = False
-    """Whether the target has accepted any of its writes, be it only a replace's delete."""
-    write_succeeded: bool = False
-    """Whether all of its writes are done, or none was needed."""
-    result: Result | None = None
-    writing: bool = False
-    """Whether a request is in flight, which a cancel must not interrupt."""
-    health: Health | None = None
-    comments: list[str] = field(default_factory=list)
-
-    async def reached(self, until: Until) -> bool:
-        """Wait until the change is written or ready, as asked; return False if it never will be."""
-        if until is Until.WRITTEN:
-            await self.write_ended.wait()
-            return self.write_succeeded
-        await self.ended.wait()
-        return self.result is not None and self.result.ok
-
-
-class _StepEndedError(Exception):
-    """Ends a step with an outcome other than success."""
-
-    def __init__(self, outcome: Outcome, reason: str) -> None:
-        self.outcome = outcome
-        self.reason = reason
+_FIRST_ANSWER_SECONDS = 2
+"""The least time that a wait gets for its first look, so that `--timeout 0` still looks once."""
 
 
 class Run:
@@ -91,7 +59,7 @@ class Run:
         self._wait = wait
         self._timeout = timeout
         self._outputs = Outputs(plan.declared.values(), final=True)
-        self._steps = {change.state.key: _Step(change) for change in plan.changes}
+        self._steps = {change.state.key: Step(change) for change in plan.changes}
         self._must_be_ready = {
             edge.key
             for edges in plan.prerequisites.values()
@@ -133,44 +101,37 @@ class Run:
         """Start no new write, and stop waiting. A write in flight is seen through."""
         if not self.cancelled:
             self.cancelled = True
-            # Later, so that every task has begun and can report how it ended.
-            asyncio.get_running_loop().call_soon(self._interrupt)
+            for key, task in self._tasks.items():
+                if self._steps[key].interruptible:
+                    task.cancel()
 
-    def _interrupt(self) -> None:
-        """Cancel the task of every step that has no request in flight."""
-        for key, task in self._tasks.items():
-            if not self._steps[key].writing:
-                task.cancel()
-
-    async def _carry_out(self, step: _Step) -> None:
+    async def _carry_out(self, step: Step) -> None:
         """Take one change from waiting for its turn to its result."""
         outcome, reason = Outcome.FAILED, "an unexpected error"
+        step.interruptible = True
         try:
+            self._stop_if_cancelled()
             await self._await_prerequisites(step)
-            applied = await self._write(step)
+            applied = await self._await_usable(step, await self._write(step))
             step.write_succeeded = True
             step.write_ended.set()
             await self._await_ready(step, applied)
             outcome, reason = Outcome.OK, ""
-        except _StepEndedError as ended:
+        except StepEndedError as ended:
             outcome, reason = ended.outcome, ended.reason
+        except NotRecordedError as error:
+            reason = f"{step.not_written}, since {error.why}"
         except KconsoleError as error:
             reason = str(error)
         except asyncio.CancelledError:
-            outcome = Outcome.CANCELLED
-            reason = "written, but not seen to be ready" if step.written else "not written"
+            outcome, reason = Outcome.CANCELLED, step.reason_if_cancelled
         finally:
-            step.write_ended.set()
-            step.ended.set()
-            reason = step.change.redact(reason)
-            result = step.result = Result(
-                step.change, outcome, reason, tuple(step.comments), step.health, step.written
-            )
+            result = step.end(outcome, reason)
             _log.debug("%s ended: %s", step.change.state, outcome)
             self._journal.record_result(result)
             self._events.put_nowait(result)
 
-    async def _await_prerequisites(self, step: _Step) -> None:
+    async def _await_prerequisites(self, step: Step) -> None:
         """Wait for the changes that this one follows; skip it if one of them fails."""
         for prerequisite in self.plan.prerequisites.get(step.change.state.key, ()):
             other = self._steps[prerequisite.key]
@@ -180,11 +141,11 @@ class Run:
             self._stop_if_cancelled()
             if not reached:
                 step.health = None
-                raise _StepEndedError(
+                raise StepEndedError(
                     Outcome.SKIPPED, f"requires {other.change.state}, which failed"
                 )
 
-    async def _write(self, step: _Step) -> Applied:
+    async def _write(self, step: Step) -> Applied:
         """Make a change's write, planning it again where its preview may no longer hold."""
         previewed = step.change
         referents = self._outputs.referents(self.plan.declared[previewed.state.key])
@@ -193,6 +154,12 @@ class Run:
         must_plan = bool(referents or undo_is_destructive) or (
             previewed.writes and not previewed.verified
         )
+        return await self._write_with_retries(step, previewed, must_plan=must_plan)
+
+    async def _write_with_retries(
+        self, step: Step, previewed: Change, *, must_plan: bool
+    ) -> Applied:
+        """Apply a change, and plan it again for as long as its target is busy or has moved."""
         began, stale_plans = time.monotonic(), 0
         while stale_plans < _MAX_STALE_PLANS:
             try:
@@ -206,13 +173,13 @@ class Run:
             except BusyError as busy:
                 waited = time.monotonic() - began
                 if waited >= min(busy.timeout, self._timeout_of(previewed)):
-                    raise _StepEndedError(Outcome.TIMEOUT, f"not written: {busy}") from None
+                    raise StepEndedError(Outcome.TIMEOUT, f"{step.not_written}: {busy}") from None
                 _log.debug("%s is rejected for now; trying again", previewed.state)
                 self._report(step, Health.progressing(str(busy)))
                 self._stop_if_cancelled()
                 await asyncio.sleep(min(0.2 + waited / 4, 10))
             must_plan = True
-        raise StateError("it keeps changing; nothing was written")
+        raise StateError(f"it keeps changing; {step.not_written}")
 
     async def _plan_again(self, previewed: Change) -> Change:
         """Preview a change afresh. Raise StateError if it would now do more than was shown."""
@@ -227,55 +194,71 @@ class Run:
         follows = (self._steps[edge.key].change for edge in self.plan.prerequisites.get(key, ()))
         in_new_parent = not previewed.verified and any(c.action is Action.CREATE for c in follows)
         if reason := why_stale(previewed, fresh, in_new_parent=in_new_parent):
-            raise StateError(f"not written, because the plan is stale: {reason}. Plan again.")
+            not_written = self._steps[key].not_written
+            raise StateError(f"{not_written}, because the plan is stale: {reason}. Plan again.")
         return replace(
             fresh,
             secret_paths=tuple({*fresh.secret_paths, *previewed.secret_paths}),
             notes=previewed.notes,
         )
 
-    async def _apply(self, step: _Step, change: Change, previewed: Change) -> Applied:
+    async def _apply(self, step: Step, change: Change, previewed: Change) -> Applied:
         """Send all of a change's writes: a replace has two, and AWS may need several."""
         if not change.writes:
             return Applied(change.after, change.live)
         if change.action is Action.REPLACE:
             delete = replace(change, action=Action.DELETE, after=None)
             deleted = await self._send(step, delete)
-            step.comments.append("The old object was deleted; the new one was not created.")
             await self._wait_for_health(step, delete, deleted)
-            change = replace(change, action=Action.CREATE)
+            step.old_is_gone, step.health = True, None
+            # From here on it is a create, also to a retry, which finds the old resource gone.
+            create = replace(change, action=Action.CREATE)
+            return await self._write_with_retries(step, create, must_plan=False)
         applied = await self._send(step, change)
         while applied.partial:
             await self._wait_for_health(step, change, applied)
             applied = await self._send(step, await self._plan_again(previewed))
+        step.all_sent = True
         step.comments[:] = applied.comments
+        if moved := format_paths(moved_references(previewed, change)):
+            step.comments.append(f"A reference gave another value than in the preview, at {moved}.")
         if unforeseen := format_paths(differences_from_preview(change, applied.after)):
             step.comments.append(f"The result differs from the preview at {unforeseen}.")
         step.change = replace(step.change, after=applied.after)
         return applied
 
-    async def _send(self, step: _Step, change: Change) -> Applied:
+    async def _send(self, step: Step, change: Change) -> Applied:
         """Record one write in the journal, send it, and record the answer."""
         provider = self._providers(change.state.target_ref)
         async with self._slots:
             self._stop_if_cancelled()
-            self._journal.record_sending(step.change, provider)
-            step.writing = True
+            step.interruptible = False
             try:
+                await self._journal.record_sending(step.change, provider)
                 applied = await provider.apply(change)
             except WriteUnconfirmedError:
+                step.unconfirmed = True
                 raise
             except KconsoleError:
                 if not step.written:
                     self._journal.record_rejected(step.change)
                 raise
             finally:
-                step.writing = False
-        step.written = True
+                step.interruptible = True
+        if not step.written:
+            step.first_written_at = asyncio.get_running_loop().time()
         self._journal.record_written(step.change, applied, provider)
         return applied
 
-    async def _await_ready(self, step: _Step, applied: Applied) -> None:
+    async def _await_usable(self, step: Step, applied: Applied) -> Applied:
+        """Wait until other writes can rely on this one, even in a run that does not wait."""
+        if applied.wait_until_usable is None:
+            return applied
+        step.health = Health.progressing("the server does not offer it yet")
+        async with self._time_limit(step, step.change, goal="usable"):
+            return replace(applied, live=await applied.wait_until_usable())
+
+    async def _await_ready(self, step: Step, applied: Applied) -> None:
         """Wait until a written resource is ready, if the run waits, and learn its outputs."""
         change = step.change
         state = change.state
@@ -290,40 +273,58 @@ class Run:
             self._outputs.learn_declared(state, provider.planner([state]).outputs(state))
             self._outputs.learn_live(change, await provider.current(change))
 
-    async def _wait_for_health(self, step: _Step, change: Change, applied: Applied) -> None:
+    async def _wait_for_health(self, step: Step, change: Change, applied: Applied) -> None:
         """Report a resource's health until it is ready or gone; raise if it fails or times out."""
-        timeout = self._timeout_of(change)
         healths = self._providers(change.state.target_ref).wait(change, applied)
+        goal = "gone" if change.action is Action.DELETE else "ready"
         step.health = None
-        try:
-            async with aclosing(healths), asyncio.timeout(None) as limit:
-                async for health in healths:
-                    if health.terminal:
-                        return self._accept_final_health(step, health)
-                    self._report(step, health)
-                    self._stop_if_cancelled()
-                    if limit.when() is None:
-                        limit.reschedule(asyncio.get_running_loop().time() + timeout)
-        except TimeoutError:
-            last = step.health.message if step.health else ""
-            goal = "gone" if change.action is Action.DELETE else "ready"
-            raise _StepEndedError(
-                Outcome.TIMEOUT, f"not {goal} after {timeout:g} s: {last}"
-            ) from None
+        async with aclosing(healths), self._time_limit(step, change, goal=goal) as end_grace:
+            async for health in healths:
+                if health.terminal:
+                    return self._accept_final_health(step, health)
+                self._report(step, health)
+                self._stop_if_cancelled()
+                end_grace()
         raise StateError("the wait ended without an answer")
+
+    @asynccontextmanager
+    async def _time_limit(
+        self, step: Step, change: Change, *, goal: str
+    ) -> AsyncIterator[Callable[[], None]]:
+        """End the step if a wait outlasts its timeout; the user's counts from the first write.
+
+        The wait gets _FIRST_ANSWER_SECONDS in any case, until it calls the function that this
+        yields. In a run that was cancelled during the write, it gets no more than that.
+        """
+        timeout, now = self._timeout_of(change), asyncio.get_running_loop().time()
+        began = now if self._timeout is None else step.first_written_at or now
+        deadline = now if self.cancelled else began + timeout
+        try:
+            async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
+
+                def end_grace() -> None:
+                    if limit.when() != deadline:
+                        limit.reschedule(deadline)
+
+                yield end_grace
+        except TimeoutError:
+            self._stop_if_cancelled()
+            last = step.health.message if step.health else "no answer"
+            reason = f"not {goal} after {timeout:g} s: {last}"
+            raise StepEndedError(Outcome.TIMEOUT, reason) from None
 
     def _timeout_of(self, change: Change) -> float:
         """Return the seconds to wait: the user's, else the state's, else the provider's."""
         own = change.state.options.timeouts.get(change.action, change.timeout)
         return own if self._timeout is None else self._timeout
 
-    def _accept_final_health(self, step: _Step, health: Health) -> None:
+    def _accept_final_health(self, step: Step, health: Health) -> None:
         """Keep the health that ends a wait, and fail the step if that is a failure."""
         step.health = health
         if health.phase is Phase.FAILED:
-            raise _StepEndedError(Outcome.FAILED, health.message)
+            raise StepEndedError(Outcome.FAILED, health.message)
 
-    def _report(self, step: _Step, health: Health) -> None:
+    def _report(self, step: Step, health: Health) -> None:
         """Emit a step's health as progress, unless it is the same as before."""
         health = replace(health, message=step.change.redact(health.message))
         if health != step.health:

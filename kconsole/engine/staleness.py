@@ -1,6 +1,6 @@
 """Checks that a change, planned again just before its write, is still the one previewed."""
 
-from kconsole.model.body import Body, FieldPath, format_path, overlap, same
+from kconsole.model.body import MISSING, Body, FieldPath, format_path, format_paths, overlap, same
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import Difference, differences
 from kconsole.model.text import join_truncated
@@ -17,6 +17,8 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
     if asked := [c.reason for c in fresh.consents if c not in previewed.consents]:
         return f"it now needs consent: {asked[0]}"
     if previewed.action is Action.CREATE:
+        if previewed.verified and (moved := moved_references(previewed, fresh)):
+            return f"{format_paths(moved)} changed"
         # A controller may make an object along with its namespace, as it does the default account.
         if fresh.action is Action.CREATE or (fresh.action is Action.UPDATE and in_new_parent):
             return ""
@@ -31,6 +33,25 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
         return ""
     moved = [d.path for d in fresh.differences if not _was_previewed(d, previewed)]
     return f"{join_truncated([format_path(path) for path in moved])} changed" if moved else ""
+
+
+def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
+    """Return the fields that references now fill with another value than the preview showed.
+
+    It compares the states and not their dry runs, which a webhook may stamp anew each time.
+    """
+    moved = []
+    for shown, now in zip(
+        (previewed.state, *previewed.state.patches),
+        (fresh.state, *fresh.state.patches),
+        strict=True,
+    ):
+        # An item whose own name was unknown comes back as an addition.
+        may_gain_fields = has_unknown(shown.body)
+        for each in differences(shown.body, now.body) if shown.options.references else ():
+            if not has_unknown(each.old) and not (may_gain_fields and each.old is MISSING):
+                moved.append(each.path)
+    return moved
 
 
 def _was_previewed(fresh: Difference, previewed: Change) -> bool:

@@ -1,5 +1,6 @@
 """Defines what a run reports: progress while a change is under way, and then its result."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeAlias
@@ -33,6 +34,11 @@ class Applied:
     """The target's own name for the operation, by which to follow it."""
     partial: bool = False
     """Whether the rest of the change can be written only once this part is ready."""
+    wait_until_usable: Callable[[], Awaitable[Body]] | None = field(default=None, repr=False)
+    """If other writes cannot rely on this one yet: waits until they can, and returns `live` anew.
+
+    It has no time limit of its own.
+    """
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Marks the values that a plan cannot know until its writes have been made."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kconsole.model.body import map_text
+from kconsole.model.body import dig, map_text, put
 
 _PLACEHOLDER = "(known after apply)"
 
@@ -26,6 +27,22 @@ def has_unknown(node: Any) -> bool:
     if isinstance(node, list):
         return any(map(has_unknown, node))
     return isinstance(node, Unknown)
+
+
+def unknown_paths(node: Any) -> list[list[str | int]]:
+    """Find the placeholders in a value, each by keys and list positions, which JSON can hold."""
+    if isinstance(node, dict | list):
+        steps = node.items() if isinstance(node, dict) else enumerate(node)
+        return [[step, *path] for step, child in steps for path in unknown_paths(child)]
+    return [[]] if isinstance(node, Unknown) else []
+
+
+def mark_unknowns_at(node: Any, paths: Iterable[Sequence[str | int]]) -> Any:
+    """Give the placeholders that `unknown_paths` found their type back."""
+    for path in paths:
+        if isinstance(text := dig(node, *path), str):
+            node = put(node, tuple(path), Unknown(text))
+    return node
 
 
 def mark_unknowns(node: Any) -> Any:

@@ -98,6 +98,7 @@ async def test_require_waits_for_readiness(engine, memory):
     gate = memory.hold_wait("db")
     running = engine.run(await engine.plan(*web_requires_db()))
     await running.reported("web", "requires thing db")
+    await running.reported("db", "starting")
     assert memory.writes == ["create db"]
     gate.open()
     await running
@@ -286,9 +287,7 @@ async def test_a_change_that_someone_made_meanwhile_is_not_written_again(engine,
     assert (result.outcome, result.written, memory.writes) == ("ok", False, [])
 
 
-@pytest.mark.parametrize(
-    ("conflicts", "reason"), [(2, ""), (3, "it keeps changing; nothing was written")]
-)
+@pytest.mark.parametrize(("conflicts", "reason"), [(2, ""), (3, "it keeps changing; not written")])
 async def test_a_write_is_tried_three_times_against_conflicts(engine, memory, conflicts, reason):
     memory.write_script["web"] = [StalePlanError() for _ in range(conflicts)]
     assert (await engine.apply(thing("web"))).only.reason == reason

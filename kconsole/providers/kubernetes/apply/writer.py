@@ -28,7 +28,6 @@ from kconsole.providers.kubernetes.objects.gvk import CRD, apis_defined_by
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 _ATTEMPTS = 8
-_SERVED_WITHIN = 60
 
 
 class Writer:
@@ -44,7 +43,7 @@ class Writer:
         self._comments: list[str] = []
 
     async def apply(self) -> Applied:
-        """Create, update or delete the object. A CRD counts as written once its kind is served."""
+        """Create, update or delete the object. A CRD is usable only once its kind is served."""
         try:
             if self._change.action is Action.DELETE:
                 return Applied(None, await self._delete())
@@ -60,9 +59,9 @@ class Writer:
             self._comments.append(
                 f"Written, but who owns its fields could not be recorded: {error}"
             )
-        if self._api.group_kind == CRD and not is_terminating(live):
-            live = await self._wait_until_served(live)
-        return Applied(after, live, tuple(self._comments))
+        defines_kind = self._api.group_kind == CRD and not is_terminating(live)
+        wait = partial(self._wait_until_served, live) if defines_kind else None
+        return Applied(after, live, tuple(self._comments), wait_until_usable=wait)
 
     async def _create(self) -> Body:
         request = self._write.request
@@ -241,16 +240,18 @@ class Writer:
 
     async def _wait_until_served(self, crd: Body) -> Body:
         """Poll until discovery lists a CRD's versions, so that its objects can be written."""
-        deadline, pause = time.monotonic() + _SERVED_WITHIN, 0.1
+        pause = 0.1
         with suppress(TargetError):
-            while time.monotonic() < deadline and health_of(crd).phase is not Phase.FAILED:
+            while health_of(crd).phase is not Phase.FAILED:
                 if health_of(crd).ok:
                     catalog = await self._cluster.catalog(since=time.monotonic() - 0.1)
                     if all(catalog.find(a.group_kind, a.version) for a in apis_defined_by(crd)):
                         break
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.5, 1)  # A definition can be a megabyte.
-                crd = await self._cluster.read(self._api, self._address) or crd
+                if (latest := await self._cluster.read(self._api, self._address)) is None:
+                    break
+                crd = latest
         return crd
 
 

@@ -1,0 +1,95 @@
+"""Tracks how far one change of a run has come, and puts that into words."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+
+from kconsole.model.change import Action, Change
+from kconsole.model.health import Health
+from kconsole.model.plan import Until
+from kconsole.model.result import Outcome, Result
+
+
+class StepEndedError(Exception):
+    """Ends a step with an outcome other than success."""
+
+    def __init__(self, outcome: Outcome, reason: str) -> None:
+        self.outcome = outcome
+        self.reason = reason
+
+
+@dataclass
+class Step:
+    """The progress of one change through a run."""
+
+    change: Change
+    write_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once it is written, or never will be."""
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    interruptible: bool = False
+    """Whether its task has begun, and so can report a cancel, and has no write in flight."""
+    first_written_at: float | None = None
+    """The event loop's time at which the target accepted its first write."""
+    old_is_gone: bool = False
+    """Whether a replace has seen its old resource go."""
+    unconfirmed: bool = False
+    """Whether its last write got no answer, and may have been made."""
+    all_sent: bool = False
+    """Whether the target has accepted the last of its writes."""
+    write_succeeded: bool = False
+    """Whether other writes can rely on it: all of its own are done, or none was needed."""
+    result: Result | None = None
+    health: Health | None = None
+    comments: list[str] = field(default_factory=list)
+
+    @property
+    def written(self) -> bool:
+        """Tell whether the target has accepted any of its writes, be it only a replace's delete."""
+        return self.first_written_at is not None
+
+    @property
+    def not_written(self) -> str:
+        """Return the words for a write that was given up, which may not be the step's first."""
+        return "the rest was not written" if self.written else "not written"
+
+    @property
+    def reason_if_cancelled(self) -> str:
+        """Say where a cancel leaves the change."""
+        if not self.all_sent:
+            return self.not_written
+        goal = "gone" if self.change.action is Action.DELETE else "ready"
+        return f"written, but not seen to be {goal}"
+
+    async def reached(self, until: Until) -> bool:
+        """Wait until the change is written or ready, as asked; return False if it never will be."""
+        if until is Until.WRITTEN:
+            await self.write_ended.wait()
+            return self.write_succeeded
+        await self.ended.wait()
+        return self.result is not None and self.result.ok
+
+    def end(self, outcome: Outcome, reason: str) -> Result:
+        """Release the steps that wait for this one, and build its result, less any secret."""
+        self.write_ended.set()
+        self.ended.set()
+        redact = self.change.redact
+        self.result = Result(
+            self.change,
+            outcome,
+            redact(reason),
+            tuple(map(redact, (*self.comments, *self._where_replace_stopped()))),
+            self.health and replace(self.health, message=redact(self.health.message)),
+            self.written,
+        )
+        return self.result
+
+    def _where_replace_stopped(self) -> list[str]:
+        """Describe a replace that ends between its two writes; empty for any other step."""
+        if self.change.action is not Action.REPLACE or not self.written or self.all_sent:
+            return []
+        if not self.old_is_gone:
+            return [
+                "The old object's delete was accepted, but it was not seen to go; "
+                "no new one was made."
+            ]
+        fate = "may have been created" if self.unconfirmed else "was not created"
+        return [f"The old object was deleted; the new one {fate}."]
