@@ -53,6 +53,8 @@ async def plan(
     states: Sequence[State],
     *,
     absent: bool = False,
+    into_namespace: str = "",
+    strict: bool = False,
     kubeconfig: PathLike = "",
     context: str = "",
     namespace: str = "",
@@ -64,9 +66,19 @@ async def plan(
     """Plan what the states would change, or with `absent` their deletion. Write nothing."""
     trusted = _as_strings(trust_kubeconfig)
     workspace = Workspace(
-        Selection(os.fspath(kubeconfig), context, namespace, profile, region, trusted=trusted)
+        Selection(
+            os.fspath(kubeconfig),
+            context,
+            namespace,
+            profile,
+            region,
+            trusted=trusted,
+            into_namespace=into_namespace,
+            strict=strict,
+        )
     )
     try:
+        states = workspace.as_selected(states)
         engine_plan = await workspace.plan(as_absent(states) if absent else states, "Python")
         return Planned(workspace, engine_plan, reveal=show_secrets)
     finally:

@@ -15,6 +15,7 @@ from kconsole.model.errors import InputError
 @options.plan_output
 @options.exit_code
 @options.merge_type
+@options.strict
 @options.consents
 @options.reader
 @options.common
@@ -27,6 +28,7 @@ def plan(paths: tuple[str, ...], **given: Any) -> int:
 @options.paths
 @options.writer
 @options.merge_type
+@options.strict
 @options.consents
 @options.reader
 @options.common

@@ -22,9 +22,10 @@ def diff(old: str, new: str, **given: Any) -> int:
     from kconsole.model.result import Result
     from kconsole.states import loading
     from kconsole.workspace.comparing import compare
+    from kconsole.workspace.namespaces import into_namespace
 
     flags = options.Flags(**given)
-    plan = compare(*(loading.load([path], flags.params) for path in (old, new)))
+    plan = compare(*(into_namespace(loading.load([p], flags.params), flags) for p in (old, new)))
     if flags.output == "json":
         results = [Result.planned(change) for change in plan.changes]
         print_json(as_json(results, reveal=flags.show_secrets))

@@ -37,6 +37,8 @@ def _confirm_and_run(session: Session, plan: Plan) -> int:
     wants_json = flags.output == "json"
     if session.can_ask or not wants_json:
         _print_plan(plan, flags)
+    else:
+        print_lines(plans.leading_warnings(plan), err=True)
     _print_errors(plan)
     runnable = plan.without([c.state.key for c in plan.errors]) if flags.skip_errors else plan
     results: list[Result] = []

@@ -96,8 +96,13 @@ trust = _repeatable_option(
     "--trust-kubeconfig", "trusted", metavar="PATH", help="Load this kubeconfig if a file names it."
 )
 reader = _combine(
-    _repeatable_option("--params", metavar="FILE", help="Jinja parameters; repeatable."), trust
+    _repeatable_option("--params", metavar="FILE", help="Jinja parameters; repeatable."),
+    trust,
+    _text_option(
+        "--into-namespace", metavar="NAME", help="Put the files' one namespace into this one."
+    ),
 )
+strict = flag("--strict", help="Remove what people added to an object and its file lacks.")
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 plan_output = _combine(output, flag("--full", help="Do not fold long diffs."))
 exit_code = flag("--exit-code", help="Exit 3 if anything would change.")

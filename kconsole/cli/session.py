@@ -47,7 +47,7 @@ class Session:
     def load(self, paths: Sequence[str]) -> list[State]:
         """Load the states in the paths; `--merge-type` goes to each that names no type itself."""
         default_types = merge_types(self.flags.merge_type)
-        states = loading.load_nonempty(paths, self.flags.params)
+        states = self.workspace.as_selected(loading.load_nonempty(paths, self.flags.params))
         if not default_types:
             return states
         return [

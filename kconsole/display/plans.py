@@ -1,10 +1,12 @@
 """Renders a plan for people to read."""
 
+from dataclasses import replace
+
 from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.change import Action, Change
 from kconsole.model.plan import Plan
-from kconsole.model.text import pluralize
+from kconsole.model.text import join_truncated, pluralize
 
 SIGNS = {
     Action.CREATE: ("+", TextStyle.GOOD),
@@ -63,11 +65,31 @@ def spans_targets(plan: Plan) -> bool:
     return len({change.target for change in plan.changes}) > 1
 
 
+def leading_warnings(plan: Plan) -> list[Line]:
+    """Render each note that wants confirming once, after its resources unless all have it."""
+    subjects: dict[str, list[str]] = {}
+    for change in plan.changes:
+        for note in change.notes:
+            if note.confirm is not None:
+                subjects.setdefault(change.redact(note.text), []).append(str(change.state))
+    lines = []
+    for text, names in subjects.items():
+        about = "" if len(names) == len(plan.changes) else f"{join_truncated(names)}: "
+        lines.append(line((f"! Warning: {about}{text}", TextStyle.BAD)))
+    return [*lines, line()] if lines else []
+
+
+def without_leading_warnings(change: Change) -> Change:
+    """Drop from a change the notes that its plan leads with."""
+    others = tuple(note for note in change.notes if note.confirm is None)
+    return change if others == change.notes else replace(change, notes=others)
+
+
 def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:
     """Render a plan. On a single target, leave out what has no write, error or note."""
-    lines: list[Line] = []
+    lines = leading_warnings(plan)
     with_target = spans_targets(plan)
-    for change in plan.changes:
+    for change in map(without_leading_warnings, plan.changes):
         if change.writes or change.error or change.notes or with_target:
             lines.append(heading(change, with_target=with_target))
             lines += indented(body(change, reveal=reveal, fold=fold))

@@ -16,3 +16,7 @@ class Selection:
     request_timeout: float = 30
     trusted: tuple[str, ...] = ()
     """Kubeconfigs that state files may name."""
+    into_namespace: str = ""
+    """Where the one namespace of the files goes instead."""
+    strict: bool = False
+    """Whether what people added to an object, and its file lacks, is removed."""

@@ -75,6 +75,14 @@ class Baseline:
     """For an undo, what the provider recorded about the change that is reversed."""
 
 
+class NamespaceMove(NamedTuple):
+    """What `--into-namespace` does to the states from files."""
+
+    old: str
+    """Empty if neither the files nor `-n` name a namespace."""
+    new: str
+
+
 @dataclass(frozen=True)
 class Options:
     """Settings of a state that steer how it is applied, and are no part of its resource."""
@@ -95,6 +103,10 @@ class Options:
     """Patch types to try in turn, in place of server-side apply."""
     write_options: Mapping[str, object] = field(default_factory=dict)
     """What the user chose on the plan screen, which outranks the body."""
+    strict: bool = False
+    """Whether what people added to the resource, and its file lacks, is removed."""
+    move: NamespaceMove | None = None
+    """How its references were moved to another namespace; None if they were not."""
     wait: bool = True
     references: bool = False
     """Whether ${type:id:path} in the body is a reference, and not just text."""

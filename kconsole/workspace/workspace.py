@@ -20,6 +20,7 @@ from kconsole.model.selection import Selection
 from kconsole.model.state import State, TargetRef
 from kconsole.settings import Rule, Settings
 from kconsole.states import loading
+from kconsole.workspace.namespaces import into_namespace, with_namespace_warning
 from kconsole.workspace.targets import Targets
 
 
@@ -52,7 +53,16 @@ class Workspace:
         drafts: Mapping[Path, str] | None = None,
     ) -> list[State]:
         """Load states off the event loop. A draft stands in for the text of its file."""
-        return await asyncio.to_thread(loading.load, paths, params, drafts)
+        states = await asyncio.to_thread(loading.load, paths, params, drafts)
+        return self.as_selected(states)
+
+    def as_selected(self, states: Sequence[State]) -> list[State]:
+        """Apply `--into-namespace` and `--strict` to the states that were loaded from files."""
+        selection = self.targets.selection
+        return [
+            replace(state, options=replace(state.options, strict=selection.strict))
+            for state in into_namespace(states, selection)
+        ]
 
     async def plan(self, states: Sequence[State], title: str = "") -> Plan:
         """Plan states, writing nothing. The plan keeps its targets, whatever is selected later."""
@@ -63,7 +73,8 @@ class Workspace:
                     await self.targets.open(state.target_ref, state.source.at)
                 ).target_ref
         pinned = [replace(state, target_ref=target_refs[state.target_ref]) for state in states]
-        return await planning.plan(pinned, self.targets.get, title)
+        plan = await planning.plan(pinned, self.targets.get, title)
+        return with_namespace_warning(plan, self.targets.selection)
 
     def confirmations(self, plan: Plan, approvals: Approvals = Approvals()) -> list[Confirmation]:
         """List what the user must confirm before a plan runs; raise if no answer would do."""

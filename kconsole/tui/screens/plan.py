@@ -133,7 +133,7 @@ class PlanScreen(Page):
         included = {change.state.key for change in plan.changes}
         lines: list[Line] = []
         self._state_key_by_line = []
-        for change in self._full_plan.changes:
+        for change in map(plans.without_leading_warnings, self._full_plan.changes):
             if change.state.key not in included:
                 why = (
                     "" if change.state.key in self._left_out else ", along with what it depends on"
@@ -146,7 +146,10 @@ class PlanScreen(Page):
                 continue
             lines += change_lines
             self._state_key_by_line += [change.state.key] * len(change_lines)
-        self._view.show(lines or [line(("Nothing would change.", TextStyle.MUTED))])
+        warnings = plans.leading_warnings(plan)
+        # On a warning, the keys act on the first change.
+        self._state_key_by_line[:0] = self._state_key_by_line[:1] * len(warnings)
+        self._view.show([*warnings, *(lines or [line(("Nothing would change.", TextStyle.MUTED))])])
         style = TextStyle.BAD if plan.errors else TextStyle.ACCENT
         self.title_bar.show(
             line((f"Plan: {plan.title}", TextStyle.STRONG)), line((plans.summary(plan), style))

@@ -15,6 +15,7 @@ from kconsole.model.body import (
     dig,
     index_by_key,
     position,
+    without,
 )
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, items
 
@@ -201,27 +202,58 @@ def fields_to_prune(
         for path, below in _not_in_file(fields, merged, desired)
         for each in removable(below, dig(merged, *path), path)
     }
-    return sorted(found, key=lambda path: [(isinstance(s, int), s) for s in path], reverse=True)
+    return sorted(found, key=_by_index, reverse=True)
 
 
 def unmanaged_fields(live: Body, after: Body, desired: Body) -> list[FieldPath]:
     """Find what people added by hand, with kubectl or an edit, and the file does not have."""
+    return [with_item_keys(after, path) for path in _added_by_hand(live, after, desired)]
+
+
+def without_unmanaged(live: Body, after: Body, desired: Body) -> Body:
+    """Remove what `unmanaged_fields` finds. Return `after` itself if that is nothing."""
+    for path in sorted(_added_by_hand(live, after, desired), key=_by_index, reverse=True):
+        after = without(after, path)
+    return after
+
+
+def _by_index(path: FieldPath) -> list[tuple[bool, Step]]:
+    return [(isinstance(step, int), step) for step in path]
+
+
+def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
+    """Find the unmanaged fields by list index, sparing those that a controller or tool holds."""
+    managers = field_managers(live)
+    by_hand = [
+        manager
+        for manager in managers
+        if manager.is_user_tool
+        and manager.name != APPLY_MANAGER
+        and not manager.is_kubectl_apply
+        and manager.key[2] != "ephemeralcontainers"  # They can never be removed.
+    ]
+    tools = [manager for manager in managers if by_hand and not manager.is_user_tool]
+    held_by_tools = {path for tool in tools for path in _paths_present(tool.fields, after)}
+
+    def own_parts(fields: FieldSet, path: FieldPath) -> Iterator[FieldPath]:
+        if path not in held_by_tools and path[-1] not in (*_FREE_FORM_MAPS, "finalizers"):
+            yield path
+        elif not isinstance(path[-1], int):
+            for step, below in fields.items():
+                if (at := position(dig(after, *path), step)) is not None:
+                    yield from own_parts(below, (*path, at))
+
     found: list[FieldPath] = []
-    for manager in field_managers(live):
-        if not manager.is_user_tool or manager.name == APPLY_MANAGER or manager.is_kubectl_apply:
-            continue
-        for path, _ in _not_in_file(manager.fields, after, desired):
-            inner = dig(after, *path)
-            entries = [(*path, key) for key in inner] if path[-1] in _FREE_FORM_MAPS else [path]
-            for entry in entries:
+    for manager in by_hand:
+        for outermost, below in _not_in_file(manager.fields, after, desired):
+            for path in own_parts(below, outermost):
                 # Whoever made the object owns its defaults as well, which nobody added.
-                deliberate = isinstance(entry[-1], int) or any(
-                    s in _FREE_FORM_MAPS for s in entry[:-1]
+                deliberate = isinstance(path[-1], int) or any(
+                    step in _FREE_FORM_MAPS for step in path[:-1]
                 )
-                if (deliberate or manager.name not in _CREATING_TOOLS) and entry[
-                    -1
-                ] not in _AUTOMATIC_LABELS:
-                    found.append(with_item_keys(after, entry))
+                is_default = manager.name in _CREATING_TOOLS and not deliberate
+                if not is_default and path[-1] not in _AUTOMATIC_LABELS:
+                    found.append(path)
     return list(dict.fromkeys(found))
 
 

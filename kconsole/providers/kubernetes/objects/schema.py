@@ -74,7 +74,7 @@ class Schema:
         return self.node.get("x-kubernetes-map-type") == "atomic"
 
     @property
-    def _allows_other_keys(self) -> bool:
+    def allows_other_keys(self) -> bool:
         """Tell whether a map may have keys beyond its properties."""
         keeps = ("x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource")
         return not self.properties or any(self.node.get(flag) for flag in keeps)
@@ -164,7 +164,7 @@ class Schema:
             yield FieldError(path, f"{format_path(path)} must be {wanted}.{quote}")
         elif isinstance(value, dict):
             for key, inner in value.items():
-                if key in self.properties or self._allows_other_keys:
+                if key in self.properties or self.allows_other_keys:
                     yield from self.child(key).validate(inner, kind, (*path, key))
                 else:
                     place = f"{kind} {format_path(path)}".strip()

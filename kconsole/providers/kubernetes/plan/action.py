@@ -114,7 +114,9 @@ class ChangeBuilder:
         expected_none = self._state.baseline is not None  # As for `n` in the console, or an undo.
         consents = [Consent(ConsentKind.FORCE, "it exists already")] if expected_none else []
         change = self._as_update(preview, desired, consents)
-        if not self._state.options.merge_types and (
+        if self._state.options.strict:
+            extra_notes += notes.removed_as_drift(change, desired)
+        elif not self._state.options.merge_types and (
             unmanaged := managed_fields.unmanaged_fields(self._live, preview.after, desired)
         ):
             change = replace(change, unmanaged_paths=tuple(unmanaged))

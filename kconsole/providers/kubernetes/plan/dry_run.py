@@ -166,6 +166,8 @@ class Previewer:
             live, merged, desired, from_kubectl=from_kubectl
         ):
             final = without(final, path)
+        if self._state.options.strict:
+            final = managed_fields.without_unmanaged(live, final, desired)
         if applied is None:
             await self._check_against_schema(desired)
             self._log_choice("a merge patch, since the server gave no result for apply")

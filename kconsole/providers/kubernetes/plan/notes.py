@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, Step, children, dig, format_paths, has_path
-from kconsole.model.change import Consent, ConsentKind, Note
+from kconsole.model.change import Change, Consent, ConsentKind, Note
 from kconsole.model.text import pluralize
 from kconsole.providers.kubernetes.objects import gvk, managed_fields
 from kconsole.providers.kubernetes.objects.fields import template_path
@@ -72,6 +72,18 @@ def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
     if paths := list(_unmet_paths(desired, after, ())):
         text = f"will not take effect, as the server drops or overrides it: {format_paths(paths)}"
         yield Note(text, warning=True, ineffective=True)
+
+
+def removed_as_drift(change: Change, desired: Body) -> Iterator[Note]:
+    """Name what `--strict` removes, or say that a merge type keeps it from removing anything."""
+    before = change.before or {}
+    added = managed_fields.unmanaged_fields(change.live or {}, before, desired)
+    if added and change.state.options.merge_types:
+        yield Note(
+            f"a merge type overrules --strict, and keeps {format_paths(added)}", warning=True
+        )
+    elif removed := [path for path in added if dig(before, *path) != dig(change.after, *path)]:
+        yield Note(f"not in the file, removed: {format_paths(removed)}", warning=True)
 
 
 def defaulted_again(before: Body, edited: Body, after: Body) -> Iterator[Note]:

@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_s
 from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.plan.action import ChangeBuilder
+from kconsole.providers.kubernetes.plan.copies import with_copy_warnings
 from kconsole.providers.kubernetes.plan.dependencies import dependencies
 from kconsole.providers.kubernetes.plan.dry_run import Previewer
 from kconsole.providers.kubernetes.plan.impact import Impact
@@ -89,7 +90,8 @@ class KubernetesPlanner:
                 self._cluster, self._resolver, api, state, upstream, served=served is not None
             )
             unchanged = await self._unchanged(state, api, live)
-            return await ChangeBuilder(unchanged, previewer, self._impact, upstream).build()
+            change = await ChangeBuilder(unchanged, previewer, self._impact, upstream).build()
+            return with_copy_warnings(change)
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
             if error.code == 409 and not again:

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import cast
 
-from kconsole.model.body import Body, dig, fold_key, put, without
+from kconsole.model.body import Body, dig, fold_key, has_path, put, without
 from kconsole.model.errors import ForbiddenError, StateError, did_you_mean
 from kconsole.model.masking import WITHHELD, encode_base64
 from kconsole.model.state import Address, State, Syntax
@@ -28,6 +28,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
     apis_defined_by,
     is_built_in,
 )
+from kconsole.providers.kubernetes.objects.ignored import IGNORE_CHANGES, ignored_paths
 from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
 from kconsole.providers.kubernetes.objects.schema import Schema
 
@@ -63,6 +64,10 @@ class Resolver:
                 f"{state.source.at('metadata', 'name')}an edit cannot change the kind, name or "
                 f"namespace of {state.address}"
             )
+        if has_path(body, IGNORE_CHANGES) and state.present and state.baseline is None:
+            ignored = ignored_paths(replace(state, body=body), await self.schema(api))
+            ignored = (*state.options.ignore_changes, *ignored)
+            state = replace(state, options=replace(state.options, ignore_changes=ignored))
         verb = "Apply" if state.present else "Remove"
         return replace(
             state,
@@ -137,7 +142,13 @@ class Resolver:
         fallback = (
             "default" if state.syntax is Syntax.IDEM else self._cluster.client.context.namespace
         )
-        namespace = namespace or self._namespace or fallback
+        move = state.options.move
+        if move and api.namespaced and namespace and namespace != move.new:
+            at = state.source.at("metadata", "namespace")
+            raise StateError(
+                f"{at}--into-namespace cannot move '{namespace}', which a reference gives"
+            )
+        namespace = namespace or (move and move.new) or self._namespace or fallback
         for field, value in (("name", name), ("namespace", namespace)):
             if not isinstance(value, str):
                 cause = f"the {field} must be text. Put it in quotes."

@@ -1,0 +1,90 @@
+"""Points an object's references at another namespace, and finds the mentions that stay.
+
+A body here is as its file has it: in either syntax, and perhaps ill-formed.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from kconsole.model.body import Body, FieldPath, fold_key, leaves
+from kconsole.model.masking import decode_base64
+from kconsole.providers.kubernetes.objects.gvk import SECRET, GroupKind
+
+_NAME_LABEL = "kubernetes.io/metadata.name"
+_NAMES_A_NAMESPACE = frozenset(
+    map(
+        fold_key,
+        (
+            _NAME_LABEL,
+            "namespaces",
+            "matchNames",
+            "secretNamespace",
+            "endpointsNamespace",
+            "meta.helm.sh/release-namespace",
+        ),
+    )
+)
+_NAMES_AN_OBJECT = ("cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret")
+"""Annotations whose value is NAMESPACE/NAME."""
+_SIGNS_OF_A_REFERENCE = ("name", "kind", "selector")
+"""Beside none of these, a `namespace` may be another system's, such as Vault's."""
+_FREE_FORM = ("labels", "annotations", "matchlabels", "nodeselector", "parameters")
+_CONTENTS = ("data", "stringdata", "binarydata")
+
+
+def with_references_moved(body: Body, old: str, new: str) -> Body:
+    """Rewrite the fields that name the old namespace, an account in it, or its name label."""
+
+    def names_namespace(holder: Body, key: str, parent: str) -> bool:
+        if key == "values":
+            return holder.get("key") == _NAME_LABEL
+        if key == "namespace" and parent not in _FREE_FORM:
+            return parent == "metadata" or any(sign in holder for sign in _SIGNS_OF_A_REFERENCE)
+        is_plain_label = parent in _FREE_FORM and "/" not in key
+        return fold_key(key) in _NAMES_A_NAMESPACE and not is_plain_label
+
+    def moved_field(holder: Body, key: str, parent: str) -> Any:
+        value = holder[key]
+        if fold_key(key) in _CONTENTS:
+            return value
+        if names_namespace(holder, key, parent):
+            if isinstance(value, list):
+                return [new if item == old else item for item in value]
+            if value == old:
+                return new
+        if isinstance(value, str) and key in _NAMES_AN_OBJECT:
+            return re.sub(rf"^{re.escape(old)}/", f"{new}/", value)
+        if isinstance(value, str) and key == "name":
+            account = rf"^(system:serviceaccounts?:){re.escape(old)}(?=:|$)"
+            return re.sub(account, rf"\g<1>{new}", value)
+        return moved(value, fold_key(key))
+
+    def moved(node: Any, parent: str) -> Any:
+        if isinstance(node, list):
+            return [moved(item, parent) for item in node]
+        if isinstance(node, dict):
+            return {key: moved_field(node, key, parent) for key in node}
+        return node
+
+    return dict(moved(body, ""))
+
+
+def mentions(obj: Body, namespace: str) -> Iterator[FieldPath]:
+    """Yield the fields whose text seems to mean a namespace: a host name, a flag, a setting."""
+    name = re.escape(namespace)
+    in_text = re.compile(
+        rf"[\w}}]\.{name}(\.(svc|pod)\b|(?![\w.-]))"
+        rf"|serviceaccounts?:{name}(?![\w-])"
+        rf"|namespaces?\W{{1,6}}{name}(?![\w-])"
+        rf"|^{name}/[a-z0-9.-]+$",
+        re.IGNORECASE,
+    )
+    for path, value in leaves(obj):
+        if not isinstance(value, str) or path == ("metadata", "name") or path[-1] == "image":
+            continue
+        is_encoded = path[0] == "data" and GroupKind.of(obj) == SECRET
+        text = (decode_base64(value) or "") if is_encoded else value
+        is_setting = text == namespace and any("namespace" in str(step).lower() for step in path)
+        if is_setting or in_text.search(text):
+            yield path

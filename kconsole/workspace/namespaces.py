@@ -1,0 +1,95 @@
+"""Decides which namespace the states from files land in, and warns where that may surprise."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import dig, fold_key, put
+from kconsole.model.change import Note
+from kconsole.model.errors import InputError
+from kconsole.model.plan import Plan
+from kconsole.model.selection import Selection
+from kconsole.model.state import NamespaceMove, State, Syntax
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.namespace_move import with_references_moved
+
+_NAMESPACE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+
+
+def into_namespace(states: Sequence[State], selection: Selection) -> list[State]:
+    """Move the states' one namespace to that of `--into-namespace`; without it, change nothing.
+
+    Raise InputError if they name several namespaces.
+    """
+    new = selection.into_namespace
+    if not new:
+        return list(states)
+    if not _NAMESPACE_NAME.fullmatch(new):
+        raise InputError(
+            f"'{new}' cannot be a namespace: use up to 63 lower-case letters, digits and dashes."
+        )
+    first_in: dict[str, State] = {}
+    for state in filter(_is_kubernetes, states):
+        for name in _namespace_named_by(state):
+            first_in.setdefault(name, state)
+    if len(first_in) > 1:
+        places = [f"{name} ({s.source.at().removesuffix(': ')})" for name, s in first_in.items()]
+        raise InputError(
+            "--into-namespace moves one namespace, and the files name several: "
+            f"{join_truncated(places)}."
+        )
+    move = NamespaceMove(next(iter(first_in), selection.namespace), new)
+    return [_moved(state, move) if _is_kubernetes(state) else state for state in states]
+
+
+def with_namespace_warning(plan: Plan, selection: Selection) -> Plan:
+    """Warn on every change if `-n` is given, and all the files' objects are in other namespaces."""
+    from_files = [c.state for c in plan.changes if c.state.source.file and not c.state.baseline]
+    used = sorted({state.address.scope for state in from_files if _is_kubernetes(state)} - {""})
+    if not used or selection.namespace in ("", *used) or selection.into_namespace:
+        return plan
+    text = (
+        f"-n {selection.namespace} has no effect: the files put their objects in "
+        f"{join_truncated(used)}"
+    )
+    if len(used) == 1:
+        text += f" (--into-namespace {selection.namespace} would move them)"
+    note = Note(text, warning=True, confirm=used[0])
+    return replace(plan, changes=tuple(replace(c, notes=(note, *c.notes)) for c in plan.changes))
+
+
+def _is_kubernetes(state: State) -> bool:
+    return state.target_ref.provider == "k8s"
+
+
+def _is_namespace(state: State) -> bool:
+    """Tell whether an unresolved state is that of a Namespace, or of an OpenShift Project."""
+    if state.syntax is Syntax.IDEM:
+        _, group, _, kind = state.type.split(".")
+    else:
+        group, kind = GroupKind.of(state.body)
+    is_own_group = fold_key(group) in ("", "core", "projectopenshiftio")
+    return is_own_group and fold_key(kind) in ("namespace", "project")
+
+
+def _namespace_named_by(state: State) -> Iterator[str]:
+    """Yield the namespace that a state is, or is in, unless it gives none or only a reference."""
+    body = state.body
+    if state.syntax is Syntax.ENV:
+        name = body.get("namespace")
+    elif _is_namespace(state):
+        name = dig(body, "metadata", "name") or body.get("resource_id") or state.name
+    else:
+        name = dig(body, "metadata", "namespace")
+    if isinstance(name, str) and name and "${" not in name:
+        yield name
+
+
+def _moved(state: State, move: NamespaceMove) -> State:
+    body = with_references_moved(state.body, *move) if move.old else state.body
+    name = state.name
+    if _is_namespace(state) and isinstance(body.get("metadata") or {}, dict):
+        body = put(body, ("metadata", "name"), move.new)
+        name = move.new if name == move.old else name
+    return replace(state, body=body, name=name, options=replace(state.options, move=move))
