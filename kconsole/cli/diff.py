@@ -16,7 +16,7 @@ from kconsole.cli import options
 @options.common
 def diff(old: str, new: str, **given: Any) -> int:
     """Compare two snapshots, without asking any server."""
-    from kconsole.cli.printing import print_json, print_lines
+    from kconsole.cli.printing import print_json, print_lines, print_message
     from kconsole.display.plans import comparison_lines
     from kconsole.display.results import as_json
     from kconsole.model.result import Result
@@ -25,7 +25,10 @@ def diff(old: str, new: str, **given: Any) -> int:
     from kconsole.workspace.namespaces import into_namespace
 
     flags = options.Flags(**given)
-    plan = compare(*(into_namespace(loading.load([p], flags.params), flags) for p in (old, new)))
+    sides = [into_namespace(loading.load([path], flags.params), flags) for path in (old, new)]
+    for warning in (text for side in sides for state in side for text in state.warnings):
+        print_message(warning)
+    plan = compare(*sides)
     if flags.output == "json":
         results = [Result.planned(change) for change in plan.changes]
         print_json(as_json(results, reveal=flags.show_secrets))

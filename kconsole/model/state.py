@@ -62,6 +62,8 @@ class TargetRef:
     context: str = ""
     """A kubeconfig's context, or `PROFILE/REGION` for AWS."""
     kubeconfig: str = ""
+    literal_context: str = ""
+    """A shebang's context with its `+` not read as a space; it wins if the kubeconfig has it."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,8 @@ class State:
     """Patch states on the same address, which are part of this state's change."""
     error: str = ""
     """Why it cannot be planned, where that is known beforehand."""
+    warnings: tuple[str, ...] = ()
+    """What loading could not read, for the plan to say."""
     key: int = field(default_factory=itertools.count().__next__)
     """Tells this state from all others, and stays the same in its copies."""
 

@@ -1,9 +1,10 @@
-"""Loads states from paths: finds the files, tells their format, and follows their includes."""
+"""Loads states from paths: tells each file's format, and follows its includes."""
 
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ from kconsole.model.body import Body
 from kconsole.model.errors import InputError
 from kconsole.model.state import Source, State, TargetRef
 from kconsole.states import manifests, metalk8s, shebang, sls
+from kconsole.states.folders import files_in
+from kconsole.states.templating import Renderer
 from kconsole.yamlio.positions import line_of
 from kconsole.yamlio.reader import MAX_BYTES, ParseError, decode_text, load_document, load_documents
 
-SUFFIXES = (".yaml", ".yml", ".json", ".sls")
 STDIN = "<stdin>"
 _DELAYED_BLOCK = re.compile(r"^#!require\b", re.MULTILINE)
 _JINJA = re.compile(r"\{[{%#]")
@@ -27,29 +29,14 @@ _MANIFEST_KEY = re.compile(
 )
 
 
-def files_in(paths: Sequence[str]) -> Iterator[tuple[Path, Path]]:
-    """Yield each state file under the paths, with the given folder that it was found through."""
-
-    def raise_input_error(error: OSError) -> None:
-        raise InputError(f"{error.filename}: {error.strerror}") from error
-
-    for path in (Path(each) for each in paths if each != "-"):
-        if not os.path.isdir(path):
-            yield path, path.parent
-            continue
-        for folder, subfolders, names in os.walk(path, onerror=raise_input_error):
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            for name in sorted(names):
-                if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                    yield Path(folder, name), path
-
-
 def read_text(path: Path) -> str:
     """Read a file in any Unicode encoding; raise InputError if it is unreadable or too large."""
     try:
         with path.open("rb") as file:
             return decode_text(file.read(MAX_BYTES + 1), str(path))
     except OSError as error:
+        if os.path.islink(path) and not os.path.exists(path):
+            raise InputError(f"{path}: a broken link to {os.readlink(path)}") from error
         raise InputError(f"{path}: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"{path}: not a possible file name") from error
@@ -59,20 +46,16 @@ def load(
     paths: Sequence[str], params: Sequence[str] = (), drafts: Mapping[Path, str] | None = None
 ) -> list[State]:
     """Load the states in files, folders and standard input. A draft replaces its file's text."""
-    loader = _Loader(
-        _read_params(params),
-        [Path(p) if os.path.isdir(p) else Path(p).parent for p in paths if p != "-"],
-        drafts or {},
-    )
+    roots = [Path(p) if os.path.isdir(p) else Path(p).parent for p in paths if p != "-"]
     skipped = {os.path.realpath(path) for path in params}
-    # State files go first, since they may name a manifest that must then not be loaded again.
-    for path, root in sorted(files_in(paths), key=lambda found: found[0].suffix != ".sls"):
-        if os.path.realpath(path) not in skipped:
-            loader.add_file(path, root)
-    if "-" in paths:
-        data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        loader.add_text(decode_text(data, STDIN), STDIN, None)
-    return sls.resolve_requisites(loader.declared, loader.modules)
+    with closing(Renderer()) as renderer:
+        loader = _Loader(renderer, _read_params(params), roots, drafts or {})
+        files = files_in(paths, loader.warnings.append)
+        loader.add_files([each for each in files if os.path.realpath(each[0]) not in skipped])
+        if "-" in paths:
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+            loader.add_text(decode_text(data, STDIN), STDIN, None)
+    return loader.states()
 
 
 def load_nonempty(paths: Sequence[str], params: Sequence[str] = ()) -> list[State]:
@@ -84,9 +67,10 @@ def load_nonempty(paths: Sequence[str], params: Sequence[str] = ()) -> list[Stat
 
 def load_text(text: str, name: str) -> list[State]:
     """Load the states in a text that is not a file, and so can include none."""
-    loader = _Loader({}, [], {})
-    loader.add_text(text, name, None)
-    return sls.resolve_requisites(loader.declared, loader.modules)
+    with closing(Renderer()) as renderer:
+        loader = _Loader(renderer, {}, [], {})
+        loader.add_text(text, name, None)
+    return loader.states()
 
 
 def _read_params(files: Sequence[str]) -> Body:
@@ -103,15 +87,37 @@ def _read_params(files: Sequence[str]) -> Body:
 class _Loader:
     """Collects the declarations of one load. It includes no file from outside the given folders."""
 
-    def __init__(self, params: Body, roots: Sequence[Path], drafts: Mapping[Path, str]) -> None:
+    def __init__(
+        self, renderer: Renderer, params: Body, roots: Sequence[Path], drafts: Mapping[Path, str]
+    ) -> None:
         self.declared: list[sls.Declaration] = []
         self.modules: dict[str, list[int]] = {}
         """The keys of each file's states, under the names that `require: [sls: ...]` may use."""
+        self.warnings: list[str] = []
+        """What was given, and is not read."""
+        self._renderer = renderer
+        self._given: set[str] = set()
         self._params = params
         self._roots = roots
         self._drafts = {os.path.realpath(path): text for path, text in drafts.items()}
         self._loaded: dict[str, list[int]] = {}
         self._ids: dict[tuple[str, str], Source] = {}
+
+    def states(self) -> list[State]:
+        """Return what has been loaded. The first state carries the warnings into the plan."""
+        states = sls.resolve_requisites(self.declared, self.modules)
+        if self.warnings and not states:
+            raise InputError(f"No states: {'; '.join(self.warnings)}.")
+        if self.warnings:
+            states[0] = replace(states[0], warnings=tuple(self.warnings))
+        return states
+
+    def add_files(self, files: Sequence[tuple[Path, Path]]) -> None:
+        """Load these files, each paired with the given folder that it was found through."""
+        self._given.update(os.path.realpath(path) for path, _ in files)
+        # State files go first, since they may name a manifest that must then not be loaded again.
+        for path, root in sorted(files, key=lambda found: found[0].suffix.lower() != ".sls"):
+            self.add_file(path, root)
 
     def add_file(self, path: Path, root: Path) -> list[int]:
         """Load a file unless it is already loaded, and return the keys of its states."""
@@ -138,8 +144,8 @@ class _Loader:
             text, name, path, {}, jinja=header.jinja if header else is_sls
         )
         if header and header.manifests:
-            target_ref = self._target_ref(path, header.kubeconfig, header.context)
-            found = manifests.from_documents(documents, source)
+            target_ref = self._shebang_target(path, header)
+            found = manifests.from_documents(documents, source, self.warnings.append)
             declared = [
                 sls.Declaration(replace(s, present=not header.absent, target_ref=target_ref))
                 for s in found
@@ -155,7 +161,8 @@ class _Loader:
             ]
         else:
             declared = [
-                sls.Declaration(state) for state in manifests.from_documents(documents, source)
+                sls.Declaration(state)
+                for state in manifests.from_documents(documents, source, self.warnings.append)
             ]
         self.declared += declared
         return [each.state.key for each in declared]
@@ -166,9 +173,7 @@ class _Loader:
         """Render a text's Jinja, if it has any, and parse it. The Source gives template lines."""
         if not (jinja and _JINJA.search(text)):
             return load_documents(text, name), Source(name, lambda at: line_of(text, at))
-        from kconsole.states.templating import Rendering  # Jinja is slow to import.
-
-        rendering = Rendering(
+        rendering = self._renderer.render(
             text, name, {**defaults, "params": self._params}, self._search_folders(path)
         )
         try:
@@ -203,6 +208,7 @@ class _Loader:
                 function,
                 lambda naming: self._read_named_manifests(naming, path),
                 lambda kubeconfig, context: self._target_ref(path, kubeconfig, context),
+                self.warnings.append,
             )
 
         declared = list(sls.declarations(document, source, {shebang.RENDERER: expand}))
@@ -251,7 +257,8 @@ class _Loader:
             )
         self._loaded.setdefault(os.path.realpath(named), [])
         return manifests.from_documents(
-            *self._parse(read_text(named), str(named), named, defaults, jinja=bool(template))
+            *self._parse(read_text(named), str(named), named, defaults, jinja=bool(template)),
+            self.warnings.append,
         )
 
     def _search_folders(self, path: Path | None) -> list[Path]:
@@ -261,7 +268,19 @@ class _Loader:
     def _is_file_under_roots(self, path: Path) -> bool:
         if not os.path.isfile(path):
             return False
-        return any(path.resolve().is_relative_to(root.resolve()) for root in self._roots)
+        return os.path.realpath(path) in self._given or any(
+            path.resolve().is_relative_to(root.resolve()) for root in self._roots
+        )
+
+    def _shebang_target(self, path: Path | None, header: shebang.Shebang) -> TargetRef:
+        """Build a reference to a shebang's cluster. A `+` stays where something has that name."""
+        spaced = self._target_ref(path, header.kubeconfig, header.context)
+        literal = self._target_ref(path, header.literal_kubeconfig, header.literal_context)
+        return replace(
+            spaced,
+            kubeconfig=(literal if os.path.exists(literal.kubeconfig) else spaced).kubeconfig,
+            literal_context="" if literal.context == spaced.context else literal.context,
+        )
 
     def _target_ref(self, path: Path | None, kubeconfig: str, context: str) -> TargetRef:
         """Build a reference to a cluster, resolving the kubeconfig relative to the file."""

@@ -7,6 +7,9 @@ from kconsole.model.body import FieldPath, dig
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.state import Source, State
 
+Warn = Callable[[str], None]
+"""Takes a message about something that a file holds, and that is not read."""
+
 
 def source_at(source: Source, *prefix: str | int) -> Source:
     """Narrow a Source to the part of its document under a path."""
@@ -14,41 +17,61 @@ def source_at(source: Source, *prefix: str | int) -> Source:
     return Source(source.file, lambda path: line_of((*prefix, *path)))
 
 
-def from_documents(documents: list[Any], source: Source) -> list[State]:
+def from_documents(documents: list[Any], source: Source, warn: Warn) -> list[State]:
     """Return the states of every document in a YAML stream."""
     return [
         state
         for number, document in enumerate(documents)
-        for state in from_document(document, source_at(source, number))
+        for state in from_document(document, source_at(source, number), warn)
     ]
 
 
-def from_document(document: Any, source: Source) -> Iterator[State]:
+def from_document(document: Any, source: Source, warn: Warn) -> Iterator[State]:
     """Yield a state for a manifest, or for each item of a list; none for an empty document."""
     if document is None or document == {}:
         return
     if isinstance(document, list):
         for number, item in enumerate(document):
-            yield from from_document(item, source_at(source, number))
+            yield from from_document(item, source_at(source, number), warn)
     elif not isinstance(document, dict):
         raise InputError(f"{source.at()}expected an object with apiVersion, kind and metadata")
     elif _is_list(document):
-        # Items of a typed list, as the API returns it, do not say what they are.
-        kind = document["kind"].strip()[:-4]
-        implied = {"apiVersion": document.get("apiVersion"), "kind": kind} if kind else {}
-        for number, item in enumerate(document.get("items") or ()):
-            item = implied | item if isinstance(item, dict) else item
-            yield from from_document(item, source_at(source, "items", number))
+        yield from _from_list(document, source, warn)
     else:
         _check_identity(document, source)
+        # The server would refuse such a key, but a delete sends it no body.
+        for key in document["metadata"]:
+            if key != "namespace" and key.lower() == "namespace":
+                warn(f"{source.at('metadata', key)}'{key}' is not read: write 'namespace'")
         yield State("", document, source=source)
 
 
 def _is_list(document: dict[str, Any]) -> bool:
     """Tell whether a document is a `List`, or a typed one such as `PodList`."""
     kind = str(document.get("kind")).strip().lower()
-    has_items = "items" in document and isinstance(document["items"], list | None)
-    return kind.endswith("list") and (has_items or (kind == "list" and "items" not in document))
+    keys = _item_keys(document)
+    if not kind.endswith("list") or not all(isinstance(document[k], list | None) for k in keys):
+        return False
+    # A custom kind may end in List too, and have a field called Items.
+    return kind == "list" or "items" in keys or bool(keys and not dig(document, "metadata", "name"))
+
+
+def _item_keys(document: dict[str, Any]) -> list[str]:
+    return [key for key in document if key.lower() == "items"]
+
+
+def _from_list(document: dict[str, Any], source: Source, warn: Warn) -> Iterator[State]:
+    """Yield the states of a List's `items`, in any letter case; warn of objects elsewhere in it."""
+    # Items of a typed list, as the API returns it, do not say what they are.
+    kind = document["kind"].strip()[:-4]
+    implied = {"apiVersion": document.get("apiVersion"), "kind": kind} if kind else {}
+    for key, value in document.items():
+        if key.lower() == "items":
+            for number, item in enumerate(value or ()):
+                item = implied | item if isinstance(item, dict) else item
+                yield from from_document(item, source_at(source, key, number), warn)
+        elif key.lower() != "metadata" and value and isinstance(value, list | dict):
+            warn(f"{source.at(key)}'{key}' is not read: a List's objects go under 'items'")
 
 
 def _check_identity(document: dict[str, Any], source: Source) -> None:

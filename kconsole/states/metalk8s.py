@@ -29,7 +29,11 @@ FileReader = Callable[[State], list[State]]
 
 
 def expand(
-    state: State, function: str, read: FileReader, target_ref: Callable[[str, str], TargetRef]
+    state: State,
+    function: str,
+    read: FileReader,
+    target_ref: Callable[[str, str], TargetRef],
+    warn: manifests.Warn,
 ) -> Sequence[State]:
     """Return a state for each object that a MetalK8s state gives: inline, by kind, or in a file."""
     body, at = state.body, state.source.at
@@ -44,12 +48,14 @@ def expand(
                 raise InputError(f"{at(*path)}Salt's {prefix} is not supported")
     if "manifest" in body:
         found = list(
-            manifests.from_document(body["manifest"], manifests.source_at(state.source, "manifest"))
+            manifests.from_document(
+                body["manifest"], manifests.source_at(state.source, "manifest"), warn
+            )
         )
     elif "kind" in body:
         metadata = {"name": state.name, "namespace": body.get("namespace")}
         named = {"apiVersion": body.get("apiVersion"), "kind": body["kind"], "metadata": metadata}
-        found = list(manifests.from_document(named, state.source))
+        found = list(manifests.from_document(named, state.source, warn))
     else:
         found = read(state)
     options = replace(
@@ -64,10 +70,22 @@ def expand(
             name=state.name,
             present=state.present,
             target_ref=target,
-            options=options,
+            options=replace(options, sensitive=_sensitive_fields(options.sensitive, each)),
         )
         for each in found
     ]
+
+
+def _sensitive_fields(names: Sequence[str], manifest: State) -> tuple[str, ...]:
+    """Replace, among `sensitive` names, the arguments that fill a manifest with its fields."""
+    whole = ("manifest", "defaults")
+    others = tuple(name for name in names if not did_you_mean(name, whole))
+    if len(others) == len(names):
+        return others
+    return (
+        *others,
+        *(key for key in manifest.body if key not in ("apiVersion", "kind", "metadata")),
+    )
 
 
 def _wait_options(wait: Any, state: State) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_plus
 
 from kconsole.model.errors import InputError, did_you_mean
 
@@ -25,6 +25,9 @@ class Shebang:
     kubeconfig: str = ""
     context: str = ""
     absent: bool = False
+    literal_kubeconfig: str = ""
+    literal_context: str = ""
+    """These two keep each `+`, which in a query stands for a space."""
 
 
 def parse(text: str, name: str) -> Shebang | None:
@@ -46,14 +49,23 @@ def parse(text: str, name: str) -> Shebang | None:
             raise InputError(f"{at}the renderer '{renderer}' takes no options")
         renderers.append(renderer)
         options.update(_parse_options("".join(query), at))
-    absent = _BOOLEANS.get(options.pop("absent", "false").lower())
+    absent = _BOOLEANS.get(unquote(options.get("absent", "false")).lower())
     if absent is None:
         raise InputError(f"{at}absent must be True or False")
-    return Shebang("jinja" in renderers, RENDERER in renderers, **options, absent=absent)
+    kubeconfig, context = options.get("kubeconfig", ""), options.get("context", "")
+    return Shebang(
+        jinja="jinja" in renderers,
+        manifests=RENDERER in renderers,
+        kubeconfig=unquote_plus(kubeconfig),
+        context=unquote_plus(context),
+        absent=absent,
+        literal_kubeconfig=unquote(kubeconfig),
+        literal_context=unquote(context),
+    )
 
 
 def _parse_options(query: str, at: str) -> dict[str, str]:
-    """Parse `key=value&key=value`. `at` is the prefix for errors."""
+    """Split `key=value&key=value`, leaving the values quoted. `at` is the prefix for errors."""
     options: dict[str, str] = {}
     for pair in filter(None, map(str.strip, query.split("&"))):
         key, _, value = pair.partition("=")
@@ -61,5 +73,5 @@ def _parse_options(query: str, at: str) -> dict[str, str]:
             raise InputError(f"{at}unknown option '{key}'.{did_you_mean(key, _OPTIONS)}")
         if key in options or not value or re.search(r"\s\w+=", value):
             raise InputError(f"{at}give '{key}' one value, and join options with &")
-        options[key] = unquote(value)
+        options[key] = value
     return options

@@ -12,7 +12,7 @@ from kconsole.model.errors import KconsoleError, StateError, TargetError
 from kconsole.model.health import Health
 from kconsole.model.plan import Plan
 from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
-from kconsole.states import loading
+from kconsole.states import folders
 from kconsole.tasks import start_task
 from kconsole.workspace.workspace import Workspace
 
@@ -106,7 +106,7 @@ class Monitor:
 
     def _file_versions(self) -> list[tuple[Path, int, int]]:
         """Return the path, modification time and size of every file that the plan depends on."""
-        files = [*(path for path, _ in loading.files_in(self._paths)), *map(Path, self._params)]
+        files = [*(path for path, _ in folders.files_in(self._paths)), *map(Path, self._params)]
         files += sorted(
             {Path(state.source.file) for state in self._plan.declared.values()} - {*files}
         )

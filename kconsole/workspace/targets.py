@@ -83,6 +83,10 @@ class Targets:
         trusted = {os.path.realpath(os.path.expanduser(path)) for path in self.selection.trusted}
         if target_ref.kubeconfig and target_ref.kubeconfig not in trusted:
             raise UntrustedError(at(), target_ref.kubeconfig)
+        if literal := target_ref.literal_context:
+            known = self._kubeconfig(target_ref.kubeconfig or self.selection.kubeconfig).contexts
+            name = literal if literal in known else target_ref.context
+            target_ref = replace(target_ref, context=name, literal_context="")
         if not target_ref.context and not target_ref.kubeconfig:
             return replace(target_ref, context=self.context().name)
         if target_ref.context and self.selection.context not in ("", target_ref.context):

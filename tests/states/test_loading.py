@@ -207,17 +207,19 @@ def test_what_cannot_run_is_refused_by_name_with_its_line(text, message):
         ("{% include 'link.txt' %}", "within the given folders"),
         ("{% include 'main.sls' %}", "too deeply"),
         ("{{ 'a' * 10**10 }}", "larger than"),
-        ("{{ 9 ** (9 ** 9) }}", "larger than"),
+        ("{{ 9 ** (9 ** 9) }}", "runs longer"),
+        ("a: 1\nb: {{ 5|round(-99999999) }}", "main.sls:2: Jinja: it runs longer"),
+        ("{{ ([[1]] * 999999) | sum(start=[]) }}", "runs longer"),
         *(
             (
                 f"{{% set n = namespace(s=[1]) %}}{{% for _ in range(99) %}}{{% set n.s = [n.s, n.s] %}}{{% endfor %}}{{{{ {use} }}}}",
-                "larger than",
+                "runs longer",
             )
             for use in ("n.s", "n.s ~ 1", "n.s | tojson")
         ),
         ("{{ 'a'.ljust(10**10) }}", "larger than"),
         ("{{ 'a' | center(10**10) }}", "larger than"),
-        ("{{ '%9999999999d' % 1 }}", "width"),
+        ("{{ '%9999999999d' % 1 }}", "larger than"),
         ("{% for a in range(99999) %}{{ 'a' * 9999 }}{% endfor %}", "larger than"),
         (
             "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
@@ -226,7 +228,7 @@ def test_what_cannot_run_is_refused_by_name_with_its_line(text, message):
     ],
 )
 def test_a_template_stays_in_its_sandbox(template, message, monkeypatch):
-    if message == "runs longer":
+    if "runs longer" in message:
         monkeypatch.setattr(templating, "MAX_SECONDS", 0.1)
     outside = write("outside.txt", "a: 1").resolve()
     write("app/main.sls", template)
