@@ -99,7 +99,12 @@ def test_a_manifest_never_passes_through_jinja():
         ("#!metalk8s_kubernetes?absent=True", {"absent": True}),
         (
             "#!metalk8s_kubernetes kubeconfig=/a%20b&context=a+b@c",
-            {"kubeconfig": "/a b", "context": "a+b@c"},
+            {
+                "kubeconfig": "/a b",
+                "context": "a b@c",
+                "literal_kubeconfig": "/a b",
+                "literal_context": "a+b@c",
+            },
         ),
     ],
 )
