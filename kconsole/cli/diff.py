@@ -26,7 +26,7 @@ def diff(old: str, new: str, **given: Any) -> int:
 
     flags = options.Flags(**given)
     sides = [into_namespace(loading.load([path], flags.params), flags) for path in (old, new)]
-    for warning in (text for side in sides for state in side for text in state.warnings):
+    for warning in (text for side in sides if side for text in side[0].warnings):
         print_message(warning)
     plan = compare(*sides)
     if flags.output == "json":

@@ -90,8 +90,9 @@ def _print_plan(plan: Plan, flags: Flags) -> None:
 
 def _print_errors(plan: Plan) -> None:
     """Print each error to standard error, after its resource unless it says where it is."""
+    repeated = plan.repeated_errors
     for change in plan.errors:
-        if not change.skipped:
+        if not change.skipped and change.state.key not in repeated:
             is_located = change.state.source.file or str(change.state) in change.error
             print_message(change.error if is_located else f"{change.state}: {change.error}")
 

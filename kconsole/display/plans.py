@@ -89,8 +89,11 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
     """Render a plan. On a single target, leave out what has no write, error or note."""
     lines = leading_warnings(plan)
     with_target = spans_targets(plan)
+    repeated = plan.repeated_errors
     for change in map(without_leading_warnings, plan.changes):
-        if change.writes or change.error or change.notes or with_target:
+        if change.state.key in repeated:
+            lines.append(heading(change, with_target=with_target))
+        elif change.writes or change.error or change.notes or with_target:
             lines.append(heading(change, with_target=with_target))
             lines += indented(body(change, reveal=reveal, fold=fold))
     return lines

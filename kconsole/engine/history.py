@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kconsole.engine.journal import FORMAT, Fields, Journal, Stage, refusing_on_disk_errors
 from kconsole.engine.planning import Providers
-from kconsole.model.body import FieldPath, leaves
+from kconsole.model.body import FieldPath, format_path, leaves
 from kconsole.model.change import Action
 from kconsole.model.errors import InputError
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
@@ -172,5 +172,6 @@ def _masked_paths(stored: Fields) -> tuple[FieldPath, ...]:
         for body in bodies
         for path, value in leaves(body)
         if value in (HIDDEN, HIDDEN_CHANGED)
+        and format_path(path) not in stored.get("not_masks", ())
     }
     return tuple(paths)

@@ -15,10 +15,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from kconsole.model.body import MISSING, Body
+from kconsole.model.body import MISSING, Body, FieldPath, format_path, overlap, paths_where
 from kconsole.model.change import Change
 from kconsole.model.errors import RefusedError
-from kconsole.model.masking import mask_secrets
+from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets
 from kconsole.model.provider import Provider
 from kconsole.model.result import Applied, Result
 from kconsole.model.unknown import unknown_paths
@@ -157,6 +157,7 @@ class Journal:
             "after": mask_secrets(after, change.secret_paths, change.before),
             "unknown": unknown_paths(after),
             "masked": bool(change.secret_paths),
+            "not_masks": _mask_lookalikes(change.secret_paths, change.before, after),
             "memo": provider.undo_data(change, applied),
         }
 
@@ -177,6 +178,17 @@ def _sync(paths: Sequence[Path]) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _mask_lookalikes(secret_paths: Sequence[FieldPath], *bodies: Body | None) -> list[str]:
+    """Name the fields outside the secret ones whose own text reads like a mask."""
+    return [
+        format_path(path)
+        for body in (bodies if secret_paths else ())
+        for mask in (HIDDEN, HIDDEN_CHANGED)
+        for path in paths_where(body, mask)
+        if not any(overlap(path, secret) for secret in secret_paths)
+    ]
 
 
 def _open_private(path: str, flags: int) -> int:

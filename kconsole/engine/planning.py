@@ -3,17 +3,17 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kconsole.engine.ordering import order, refuse_cycle
 from kconsole.engine.outputs import Outputs
-from kconsole.model.body import Body, FieldPath, fold_key
-from kconsole.model.change import Change
+from kconsole.model.change import Change, Note
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.masking import paths_containing, redact, values_at
 from kconsole.model.plan import Plan, Prerequisite, Until
 from kconsole.model.provider import Dependencies, Planner, Provider
+from kconsole.model.sensitive import sensitive_paths, unknown_name_notes
 from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.unknown import has_unknown
 
@@ -83,10 +83,7 @@ class Planning:
                 return replace(state, error=str(error))
             if state.key in self.outputs.referenced:
                 planner = self._planner(state)
-                secret_paths = [
-                    *planner.secret_paths(resolved),
-                    *_sensitive_paths(resolved, resolved.body),
-                ]
+                secret_paths = [*planner.secret_paths(resolved), *resolved.options.marked_paths]
                 self.outputs.learn_declared(state, planner.outputs(resolved), secret_paths)
             return resolved
 
@@ -126,13 +123,22 @@ class Planning:
                     state, secrets = await self._resolve_again(declared, state)
                 change = await self._planner(state).plan(state, list(upstream.values()))
         except (StateError, ForbiddenError) as error:
-            secrets |= values_at(_sensitive_paths(state, state.body), state.body)
+            for each in (state, *state.patches):
+                secrets |= values_at(each.options.marked_paths, each.body)
             return replace(unplanned, error=redact(str(error), secrets))
+        sensitive = []
+        for written, each in zip(
+            (declared, *declared.patches), (state, *state.patches), strict=True
+        ):
+            bodies = (written.body, each.body, change.before, change.after)
+            sensitive += sensitive_paths(each, *bodies)
+            unread = (Note(text, warning=True, confirm="") for text in each.warnings)
+            change = change.with_notes(*unknown_name_notes(each, *bodies), *unread)
         secret_paths = (
             *change.secret_paths,
-            *state.options.referenced_secret_paths,
+            *state.options.marked_paths,
             *state.options.secret_paths,
-            *_sensitive_paths(state, change.before, change.after),
+            *sensitive,
             *paths_containing(change.before, secrets),
             *paths_containing(change.after, secrets),
         )
@@ -168,13 +174,12 @@ class Planning:
         try:
             state = await self._planner(declared).resolve(expanded)
         except StateError as error:
-            sensitive = values_at(_sensitive_paths(expanded, expanded.body), expanded.body)
-            raise StateError(redact(str(error), secrets | sensitive)) from None
-        if secrets:
-            options = replace(
-                state.options, referenced_secret_paths=paths_containing(state.body, secrets)
-            )
-            state = replace(state, options=options)
+            own = values_at(sensitive_paths(expanded, expanded.body), expanded.body)
+            raise StateError(redact(str(error), secrets | own)) from None
+        named = dict.fromkeys(sensitive_paths(state, expanded.body, state.body))
+        marked = (*(p for p in named if p[0] in state.body), *paths_containing(state.body, secrets))
+        if marked:
+            state = replace(state, options=replace(state.options, marked_paths=marked))
         return state, secrets
 
     async def _resolve_again(self, declared: State, state: State) -> tuple[State, set[str]]:
@@ -183,12 +188,6 @@ class Planning:
         whole, *patches = (resolved for resolved, _ in parts)
         secrets = {secret for _, taken in parts for secret in taken}
         return replace(whole, patches=tuple(patches), requires=state.requires), secrets
-
-
-def _sensitive_paths(state: State, *bodies: Body | None) -> Iterable[FieldPath]:
-    """Return the top-level fields of these bodies that the state lists as `sensitive`."""
-    names = {fold_key(name) for each in (state, *state.patches) for name in each.options.sensitive}
-    return [(key,) for body in bodies for key in body or () if names and fold_key(key) in names]
 
 
 def _merge_patches(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from kconsole.engine.history import Entry, PastRun
 from kconsole.engine.journal import Stage
 from kconsole.engine.planning import Providers
-from kconsole.model.body import leaves
+from kconsole.model.body import FieldPath, dig, leaves
 from kconsole.model.change import Action
 from kconsole.model.diff import differences
 from kconsole.model.errors import RefusedError
@@ -49,9 +49,18 @@ def _needs_secrets(entry: Entry) -> bool:
     """Tell whether undoing a change would have to write a value that its record masks."""
     record = entry.record
     if record.action is not Action.UPDATE:
-        return _has_mask(record.before)
+        return any(_has_mask(dig(record.before, *path)) for path in entry.secret_paths)
     changed = differences(record.before or {}, record.after or {})
-    return any(_has_mask(each.old) or _has_mask(each.new) for each in changed)
+    return any(
+        _has_mask([each.old, each.new])
+        for each in changed
+        if any(_may_overlap(each.path, path) for path in entry.secret_paths)
+    )
+
+
+def _may_overlap(left: FieldPath, right: FieldPath) -> bool:
+    """Compare paths by their map keys: a list's item may be named by number, or by key."""
+    return all(a == b or not isinstance(a, str) for a, b in zip(left, right, strict=False))
 
 
 def _has_mask(node: object) -> bool:

@@ -2,8 +2,10 @@
 
 import base64
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from difflib import SequenceMatcher
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, children, dig, leaves, position, same
@@ -12,6 +14,7 @@ HIDDEN = "(hidden)"
 HIDDEN_CHANGED = "(hidden, changed)"
 WITHHELD = "<withheld by kconsole>"
 """Stands for a secret in a snapshot. It is not base64, so kubectl refuses it too."""
+_TYPED_INTO = re.compile(rf"\S*{WITHHELD}\S*|<withheld[^>\n]{{0,40}}|\S*held by kconsole>")
 
 
 def mask_secrets(
@@ -27,8 +30,24 @@ def mask_secrets(
 
 
 def withhold_secrets(body: Body, secret_paths: Iterable[FieldPath]) -> Body:
-    """Replace each value under these paths with the placeholder that snapshots use."""
-    return dict(_replace_under(body, list(secret_paths), lambda *_: WITHHELD))
+    """Replace each value under these paths with the placeholder that snapshots use.
+
+    A list goes whole: with their names withheld, its items could not be matched to live ones.
+    """
+    return dict(_replace_under(body, list(secret_paths), lambda *_: WITHHELD, whole_lists=True))
+
+
+def is_damaged_placeholder(value: object) -> bool:
+    """Tell whether a value is what typing into WITHHELD, or deleting part of it, would leave."""
+    if not isinstance(value, str) or value == WITHHELD or len(value) > 500:
+        return False
+    text = value.strip()
+    is_piece = len(text) > 4 and (WITHHELD.startswith(text) or WITHHELD.endswith(text))
+    return (
+        is_piece
+        or bool(_TYPED_INTO.fullmatch(text))
+        or SequenceMatcher(None, text, WITHHELD).ratio() > 0.88
+    )
 
 
 def _replace_under(
@@ -36,6 +55,8 @@ def _replace_under(
     roots: list[FieldPath],
     replacement: Callable[[FieldPath, Any], str],
     path: FieldPath = (),
+    *,
+    whole_lists: bool = False,
 ) -> Any:
     """Return a copy in which each scalar at or under one of the roots is replaced."""
     # In one pass: once a list item's name is masked, no path would find the rest of that item.
@@ -44,13 +65,17 @@ def _replace_under(
     whole = () in roots
     if not isinstance(node, dict | list):
         return replacement(path, node) if whole else node
+    if whole and whole_lists and node and isinstance(node, list):
+        return replacement(path, node)
     below = defaultdict(list)
     for root in () if whole else roots:
         below[position(node, root[0])].append(root[1:])
     copy: Any = node.copy()
     for number, (step, child) in enumerate(children(node)):
         at = step if isinstance(step, str) else number
-        copy[at] = _replace_under(child, [()] if whole else below[at], replacement, (*path, step))
+        copy[at] = _replace_under(
+            child, [()] if whole else below[at], replacement, (*path, step), whole_lists=whole_lists
+        )
     return copy
 
 

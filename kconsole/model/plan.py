@@ -50,6 +50,13 @@ class Plan:
         return [change for change in self.changes if change.error]
 
     @property
+    def repeated_errors(self) -> set[int]:
+        """Return the keys of the changes whose error an earlier one has, to the very line."""
+        located = [c for c in self.errors if c.state.source.file and not c.skipped]
+        firsts = {change.error: change.state.key for change in reversed(located)}
+        return {change.state.key for change in located} - set(firsts.values())
+
+    @property
     def pending(self) -> list[Change]:
         """Return the changes that would write."""
         return [change for change in self.changes if change.writes]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.health import Health
+from kconsole.model.masking import mask_secrets
 from kconsole.model.state import Address
 
 
@@ -115,6 +116,12 @@ class Resource:
     """What the YAML view shows: the body, with its status."""
     uid: str = ""
     secret_paths: tuple[FieldPath, ...] = ()
+    decode: Callable[[Body], Body] = field(default=dict, repr=False)
+    """Makes the encoded secrets of a body readable."""
+
+    def for_display(self, body: Body, *, reveal: bool) -> Body | None:
+        """Return one of its bodies with the secrets masked, or else decoded."""
+        return self.decode(body) if reveal else mask_secrets(body, self.secret_paths)
 
 
 @dataclass(frozen=True)

@@ -99,8 +99,8 @@ class Options:
     """Top-level arguments whose values are masked."""
     secret_paths: tuple[FieldPath, ...] = ()
     """What else to mask: for an undo, whatever the undone change masked."""
-    referenced_secret_paths: tuple[FieldPath, ...] = ()
-    """Where references have put another state's secrets into the resolved body."""
+    marked_paths: tuple[FieldPath, ...] = ()
+    """Where the resolved body is `sensitive`, or holds another state's secrets by reference."""
     merge_types: tuple[str, ...] = ()
     """Patch types to try in turn, in place of server-side apply."""
     write_options: Mapping[str, object] = field(default_factory=dict)

@@ -104,12 +104,12 @@ class _Loader:
         self._ids: dict[tuple[str, str], Source] = {}
 
     def states(self) -> list[State]:
-        """Return what has been loaded. The first state carries the warnings into the plan."""
+        """Return what has been loaded. Every state carries the warnings into the plan."""
         states = sls.resolve_requisites(self.declared, self.modules)
         if self.warnings and not states:
             raise InputError(f"No states: {'; '.join(self.warnings)}.")
         if self.warnings:
-            states[0] = replace(states[0], warnings=tuple(self.warnings))
+            return [replace(state, warnings=tuple(self.warnings)) for state in states]
         return states
 
     def add_files(self, files: Sequence[tuple[Path, Path]]) -> None:

@@ -7,6 +7,7 @@ from kconsole.model.body import FieldPath, ItemKey, Step, dig, fold_key, leaves
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import InputError
 from kconsole.model.plan import Plan
+from kconsole.model.sensitive import sensitive_paths
 from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -73,7 +74,7 @@ def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
     kind = GroupKind(address.group, address.kind.title())
     roots = [
         *find_secret_paths(kind, *(side.body for side in sides)),
-        *((name,) for side in sides for name in side.options.sensitive),
+        *(path for side in sides for path in sensitive_paths(side, *(s.body for s in sides))),
     ]
     if roots:
         yield "metadata", "annotations", LAST_APPLIED

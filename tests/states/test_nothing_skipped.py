@@ -19,7 +19,7 @@ def names(*paths):
 
 
 def warnings(*paths):
-    return [text for state in load(list(map(str, paths))) for text in state.warnings]
+    return list(load(list(map(str, paths)))[0].warnings)
 
 
 def test_a_linked_folder_is_read_once_with_what_its_files_include():
@@ -107,4 +107,6 @@ def test_a_plus_in_a_shebang_is_a_space_unless_the_name_has_one(
     path = write(
         "a.sls", f"#!metalk8s_kubernetes {options}\n{Path(file(config_map())).read_text()}"
     )
-    assert name in kconsole_ns("plan", path, "--kubeconfig", config, "-o", "json").only["target"]
+    assert (
+        name in kconsole_ns("plan", path, "--trust-kubeconfig", config, "-o", "json").only["target"]
+    )

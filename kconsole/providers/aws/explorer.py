@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError
+from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.resource import (
     Column,
     ConnectionState,
@@ -21,6 +23,7 @@ from kconsole.model.resource import (
     Unreadable,
 )
 from kconsole.model.state import Address, State, Syntax, TargetRef
+from kconsole.providers.aws import secrets
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
@@ -103,7 +106,8 @@ class AwsExplorer:
         """Poll a resource until it is gone, and yield its scalar fields and health issues."""
         resource_type = self._types[resource.kind.type]
         while live := await resource_type.read(resource.address):
-            scalars = [(k, str(v)) for k, v in live.items() if v and isinstance(v, str | int)]
+            masked = mask_secrets(live, secrets.find_secret_paths(live)) or {}
+            scalars = [(k, str(v)) for k, v in masked.items() if v and isinstance(v, str | int)]
             issues = [(issue,) for issue in resource_type.health_issues(live)]
             yield [
                 Section("Summary", scalars),
@@ -117,7 +121,9 @@ class AwsExplorer:
     ) -> State:
         """Turn a resource into a state for the editor, with its type's editor defaults."""
         defaults = self._types[resource.kind.type].editor_defaults
-        return self._state(resource.kind, resource.body | defaults, resource.address)
+        body = resource.body if reveal or typed else secrets.with_secrets_withheld(resource.body)
+        state = self._state(resource.kind, body | defaults, resource.address)
+        return secrets.with_live_secrets(state, resource.live) if reveal and typed else state
 
     async def template(self, kind: Kind, scope: str) -> State:
         """Return a first draft of a new resource."""
@@ -150,7 +156,8 @@ class AwsExplorer:
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:
         """Build the state that creates the resource again."""
-        return self._state(resource.kind, resource.body, resource.address)
+        body = resource.body if reveal else secrets.with_secrets_withheld(resource.body)
+        return replace(self._state(resource.kind, resource.body, resource.address), body=body)
 
     async def _sleep_until_poll(self, seconds: float) -> None:
         """Sleep for so long, or until one of our own writes ends."""
@@ -180,9 +187,10 @@ class AwsExplorer:
     async def _row(self, resource_type: ResourceType, live: Body) -> Row:
         """Build a live resource's row in a list."""
         created = live.get("created_at")
+        hidden = values_at(secrets.find_secret_paths(live), live)
         return Row(
             resource_type.address(self.label, live),
-            await resource_type.cells(live),
+            tuple(redact(cell, hidden) for cell in await resource_type.cells(live)),
             resource_type.health(live),
             created=datetime.fromisoformat(created).timestamp() if created else 0,
             uid=resource_type.uid(live),
@@ -202,6 +210,7 @@ class AwsExplorer:
             body=arguments,
             live=live,
             with_status=arguments | status,
+            secret_paths=secrets.find_secret_paths(arguments),
             uid=resource_type.uid(live),
         )
 

@@ -9,11 +9,13 @@ from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.health import Phase
+from kconsole.model.masking import WITHHELD
 from kconsole.model.plan import Until
 from kconsole.model.provider import Dependencies
 from kconsole.model.rebase import rebase_edit
 from kconsole.model.state import State
 from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown, mark_unknowns
+from kconsole.providers.aws import secrets
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.resource_type import Argument, AwsWrite, ResourceType, without_empty
 
@@ -69,8 +71,8 @@ class AwsPlanner:
         return {"name": name, **state.body}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
-        """Return nothing: no argument of these types is a secret."""
-        return ()
+        """Return the arguments that a state's own tags mark: none is a secret by nature."""
+        return secrets.find_secret_paths(state.body)
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its live resource, and check the write that would make it so."""
@@ -120,7 +122,7 @@ def _normalize_value(state: State, name: str, argument: Argument, value: object)
     """Check one argument's type and form, as far as its placeholders allow, and normalize it."""
     is_unknown_text = isinstance(value, Unknown)
     # A placeholder with no text around it may turn out to be of any type.
-    if is_unknown_text and value == UNKNOWN:
+    if (is_unknown_text and value == UNKNOWN) or value == WITHHELD:
         return value
     types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
     # Not isinstance, for which true is a whole number.
@@ -141,8 +143,13 @@ async def _compare(state: State, resource_type: ResourceType) -> Change[AwsWrite
     """Read a state's resource, and decide whether to create, update or delete it."""
     live = await resource_type.read(state.address)
     before = resource_type.arguments_of(live) if live else None
+    if state.present:
+        state = secrets.with_live_secrets(state, state.baseline.body if state.baseline else before)
+    if state.present and not state.baseline and "tags" in resource_type.arguments:
+        state = secrets.with_mark(state, before)
     change = Change(
         state,
+        secret_paths=secrets.find_secret_paths(before, state.body),
         before=before,
         after=before,
         uid=resource_type.uid(live),

@@ -132,6 +132,7 @@ class PlanScreen(Page):
         plan, with_target = self._plan, plans.spans_targets(self._full_plan)
         included = {change.state.key for change in plan.changes}
         lines: list[Line] = []
+        repeated = plan.repeated_errors
         self._state_key_by_line = []
         for change in map(plans.without_leading_warnings, self._full_plan.changes):
             if change.state.key not in included:
@@ -139,6 +140,8 @@ class PlanScreen(Page):
                     "" if change.state.key in self._left_out else ", along with what it depends on"
                 )
                 change_lines = [line((f"○ {change.state}  left out{why}", TextStyle.MUTED))]
+            elif change.state.key in repeated:
+                change_lines = [plans.heading(change, with_target=with_target)]
             elif change.writes or change.error or change.notes or len(included) == 1:
                 diff = plans.body(change, reveal=self.app.reveal, fold=self._fold)
                 change_lines = [plans.heading(change, with_target=with_target), *indented(diff)]

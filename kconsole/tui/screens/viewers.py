@@ -10,7 +10,6 @@ from textual.widget import Widget
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasLogs, Target
-from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import LogSource, Resource, Section
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.components.page import TextPage
@@ -47,9 +46,7 @@ class YamlScreen(TextPage):
         self.redraw()
 
     def redraw(self) -> None:
-        body = mask_secrets(
-            self._resource.with_status, () if self._revealed else self._resource.secret_paths
-        )
+        body = self._resource.for_display(self._resource.with_status, reveal=self._revealed)
         self.view.show(yaml_lines(dump_yaml(body)))
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from kconsole.model.body import Body, dig
-from kconsole.model.masking import mask_secrets
+from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.resource import Resource, Section
 from kconsole.model.text import age_since
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -36,7 +37,7 @@ async def watch_details(
             if not health.ok:
                 health = await diagnosis.explain(obj, health)
             state = "deleted" if found == [] else f"{health.phase} {health.message}".strip()
-            yield [
+            sections = [
                 Section(
                     "Summary",
                     [
@@ -47,6 +48,12 @@ async def watch_details(
                 ),
                 *_conditions(obj),
                 _events(await subscription.get(events, resource.uid)),
+            ]
+            # Conditions and events quote what they complain of.
+            secrets = values_at(resource.secret_paths, obj)
+            yield [
+                replace(each, rows=[tuple(redact(c, secrets) for c in row) for row in each.rows])
+                for each in sections
             ]
 
 

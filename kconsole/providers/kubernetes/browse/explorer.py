@@ -3,10 +3,10 @@
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, closing
+from dataclasses import replace
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import TargetError
-from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import (
     Kind,
     LogSource,
@@ -27,6 +27,7 @@ from kconsole.providers.kubernetes.browse.table import TableWatcher
 from kconsole.providers.kubernetes.browse.templates import template
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.objects import env, export, gvk
 from kconsole.providers.kubernetes.objects.desired import IDEM_DEFAULTS, with_live_secrets
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
@@ -34,6 +35,7 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, Grou
 from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
 from kconsole.providers.kubernetes.objects.relations import Selector, Verb, edges_from
 from kconsole.providers.kubernetes.objects.secrets import (
+    annotate_secret_paths,
     find_secret_paths,
     with_secrets_withheld,
     with_string_data,
@@ -98,7 +100,11 @@ class KubernetesExplorer:
         """Get one object; None if it does not exist."""
         api = await self._api(kind)
         obj = await self._cluster.read(api, address)
-        return self._to_resource(kind, api, obj) if obj else None
+        if obj is None:
+            return None
+        resource = self._to_resource(kind, api, obj)
+        inherited = await inherited_secret_paths(self._cluster, obj)
+        return replace(resource, secret_paths=(*resource.secret_paths, *inherited))
 
     async def children(self, resource: Resource) -> Query | None:
         """Return the list for an object's pods, or for a CRD's objects; None if it has neither."""
@@ -142,14 +148,19 @@ class KubernetesExplorer:
             # Null keeps Idem's own default off a field that the object leaves unset.
             defaulted = IDEM_DEFAULTS.get(GroupKind.at(resource.address), {})
             body = body | {key: None for key in defaulted if key not in body}
-        body = body if reveal else with_secrets_withheld(body)
+        if not reveal:
+            body = with_secrets_withheld(annotate_secret_paths(body, resource.secret_paths))
         return await self._to_state(resource, body, syntax)
 
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
     ) -> State:
         """Turn an object into a state for the editor, with a Secret's values as text."""
-        body = resource.body if reveal or typed else with_secrets_withheld(resource.body)
+        body = (
+            resource.body
+            if reveal or typed
+            else with_secrets_withheld(resource.body, resource.secret_paths)
+        )
         if reveal and typed:
             body = with_live_secrets(State("", body, address=resource.address), resource.live)
         return await self._to_state(resource, with_string_data(body), syntax)
@@ -170,8 +181,7 @@ class KubernetesExplorer:
 
     def variables(self, resource: Resource, *, reveal: bool) -> Variables:
         """Return each container's environment variables, the secret ones masked."""
-        masked = mask_secrets(resource.body, () if reveal else resource.secret_paths)
-        return env.variables(masked or {})
+        return env.variables(resource.body, () if reveal else resource.secret_paths)
 
     async def log_sources(self, resource: Resource) -> Sequence[LogSource]:
         """Return the containers of a pod or of a workload's pods, those of stuck pods first."""
@@ -203,6 +213,7 @@ class KubernetesExplorer:
             with_status={**content, **obj, "metadata": {**content["metadata"], **metadata}},
             uid=uid_of(obj),
             secret_paths=find_secret_paths(api.group_kind, obj),
+            decode=with_string_data,
         )
 
     async def _to_state(self, resource: Resource, body: Body, syntax: Syntax) -> State:

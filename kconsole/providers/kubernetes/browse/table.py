@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from kconsole.model.errors import ForbiddenError
+from kconsole.model.masking import redact, values_at
 from kconsole.model.resource import Column, ConnectionState, Query, Row, TableUpdate
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -21,7 +22,8 @@ from kconsole.providers.kubernetes.client.watch import (
     list_and_watch,
 )
 from kconsole.providers.kubernetes.objects.fields import parse_time
-from kconsole.providers.kubernetes.objects.gvk import EVENT, APIResource
+from kconsole.providers.kubernetes.objects.gvk import EVENT, SECRET, APIResource
+from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"
@@ -135,11 +137,18 @@ class TableWatcher:
         obj = msgspec.json.decode(row.object)
         obj["apiVersion"], obj["kind"] = self._api.api_version, self._api.kind
         metadata = obj["metadata"]
+        cells = tuple(_cell(row.cells[n]) if n < len(row.cells) else "" for n in self._cell_indexes)
+        # No column shows a Secret's values, but any other marked field may have one.
+        if self._api.group_kind != SECRET and (
+            marked := find_secret_paths(self._api.group_kind, obj)
+        ):
+            secrets = values_at(marked, obj)
+            cells = tuple(redact(cell, secrets) for cell in cells)
         return Row(
             self._cluster.address(
                 self._api, sys.intern(metadata.get("namespace", "")), metadata["name"]
             ),
-            tuple(_cell(row.cells[n]) if n < len(row.cells) else "" for n in self._cell_indexes),
+            cells,
             health_of(obj),
             parse_time(metadata.get("creationTimestamp")),
             metadata.get("uid", ""),

@@ -9,13 +9,15 @@ from kconsole.model.body import (
     ItemKey,
     dig,
     fold_key,
+    format_path,
     has_path,
     index_by_key,
+    leaves,
     paths_where,
     put,
     without,
 )
-from kconsole.model.masking import WITHHELD
+from kconsole.model.masking import WITHHELD, is_damaged_placeholder
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
 from kconsole.providers.kubernetes.objects.gvk import (
@@ -24,7 +26,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
     STORAGE_CLASS,
     GroupKind,
 )
-from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths
+from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
 
 IDEM_DEFAULTS: dict[GroupKind, Body] = {
     SERVICE_ACCOUNT: {"automountServiceAccountToken": True},
@@ -35,9 +37,7 @@ IDEM_DEFAULTS: dict[GroupKind, Body] = {
 
 def desired_body(state: State, live: Body | None) -> Body:
     """Complete a state's body: withheld secrets, Idem's defaults and `ignore_changes`."""
-    body = annotate_secret_paths(
-        with_live_secrets(state, live), state.options.referenced_secret_paths
-    )
+    body = annotate_secret_paths(with_live_secrets(state, live), state.options.marked_paths, live)
     if state.syntax is Syntax.IDEM:
         for key, value in IDEM_DEFAULTS.get(GroupKind.of(body), {}).items():
             if live is None or live.get(key) == value:
@@ -55,6 +55,17 @@ def desired_body(state: State, live: Body | None) -> Body:
 def with_live_secrets(state: State, live: Body | None) -> Body:
     """Put the live value in place of each withheld one; raise StateError if there is none."""
     body = state.body
+    secret_paths = (*find_secret_paths(GroupKind.of(body), body, live), *state.options.marked_paths)
+    # An object with an owner may have its secrets from there. In any other, it is just text.
+    if not secret_paths and not has_path(live, ("metadata", "ownerReferences")):
+        return body
+    if damaged := [
+        FieldError(path, f"{format_path(path)} looks like a damaged {WITHHELD}. Replace all of it.")
+        for root in secret_paths
+        for path, value in leaves(dig(body, *root), root)
+        if is_damaged_placeholder(value) and value != dig(live, *path)
+    ]:
+        raise state_error(state, damaged)
     withheld = paths_where(body, WITHHELD)
     if missing := [path for path in withheld if not has_path(live, path)]:
         advice = "Fill it in, or export again with --show-secrets."

@@ -1,22 +1,29 @@
 """Reads a container's environment variables, and sets or removes some."""
 
 import json
+from collections.abc import Sequence
 
-from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
+from kconsole.model.body import Body, FieldPath, ItemKey, dig, has_path, overlap, put, without
 from kconsole.model.errors import StateError, did_you_mean
+from kconsole.model.masking import HIDDEN
 from kconsole.model.resource import Variables
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.objects.fields import containers, items
-from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
+from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths
 
 
-def variables(obj: Body) -> Variables:
-    """Return each container's variables as text; one from elsewhere names its source."""
-    return {
-        container["name"]: {v["name"]: _display_value(v) for v in items(container, "env")}
-        for _, container in containers(obj)
-    }
+def variables(obj: Body, secret_paths: Sequence[FieldPath] = ()) -> Variables:
+    """Return each container's variables as text, secrets masked; a reference names its source."""
+    found: dict[str, dict[str, str]] = {}
+    for path, container in containers(obj):
+        env_path = (*path, ItemKey.named(container["name"]), "env")
+        shown = found[container["name"]] = {}
+        for number, variable in enumerate(items(container, "env")):
+            # Where a name is repeated, a path has the variable's number in its place.
+            places = [(*env_path, step) for step in (ItemKey.named(variable["name"]), number)]
+            is_secret = any(overlap(place, secret) for place in places for secret in secret_paths)
+            shown[variable["name"]] = HIDDEN if is_secret else _display_value(variable)
+    return found
 
 
 def _display_value(variable: Body) -> str:
@@ -30,21 +37,19 @@ def _display_value(variable: Body) -> str:
 
 def apply_env_state(obj: Body, state: State) -> Body:
     """Return the object with the variables of a `k8s.env` state set, or removed."""
-    path = (*_container_path(obj, state), "env")
+    original, path = obj, (*_container_path(obj, state), "env")
     env = dig(obj, *path, default=[])
     for name, value in state.body["env_vars"].items():
         env = _set(env, name, _as_text(value)) if state.present else _unset(env, name)
     obj = put(obj, path, env) if env else without(obj, path)
+    # A variable that is removed is marked too, since the old pods still have it.
     secret = [
-        (*path, ItemKey.named(str(at[1])), "value")
-        for at in state.options.referenced_secret_paths
-        if at[1:]
+        (*path, ItemKey.named(name), "value")
+        for name in state.body["env_vars"]
+        if any(overlap(marked, ("env_vars", name)) for marked in state.options.marked_paths)
+        and (state.present or has_path(original, (*path, ItemKey.named(name))))
     ]
-    return (
-        annotate_secret_paths(obj, [*find_secret_paths(GroupKind.of(obj), obj), *secret])
-        if secret
-        else obj
-    )
+    return annotate_secret_paths(obj, secret)
 
 
 def _container_path(obj: Body, state: State) -> FieldPath:

@@ -1,13 +1,14 @@
 """Finds the fields of an object that hold secrets, and prepares a Secret's values for people."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, put, without
-from kconsole.model.masking import WITHHELD, decode_base64, withhold_secrets
-from kconsole.providers.kubernetes.objects.gvk import SECRET, GroupKind
+from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, has_path, overlap, put, without
+from kconsole.model.masking import WITHHELD, decode_base64, is_damaged_placeholder, withhold_secrets
+from kconsole.providers.kubernetes.objects.fields import template_path
+from kconsole.providers.kubernetes.objects.gvk import POD, SECRET, GroupKind
 
 _SECRET_FIELDS_ANNOTATION = ("metadata", "annotations", "kconsole/secret-fields")
 _PATHS_IN_A_SECRET: tuple[FieldPath, ...] = (
@@ -15,43 +16,97 @@ _PATHS_IN_A_SECRET: tuple[FieldPath, ...] = (
     ("stringData",),
     ("metadata", "annotations", "openshift.io/token-secret.value"),  # OpenShift's copy of a token.
 )
+_IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
+_TEMPLATE_COPIES: dict[GroupKind, FieldPath] = {
+    POD: (),
+    GroupKind("apps", "ControllerRevision"): ("data", "spec", "template"),
+}
+_OPENSHIFTS_COPY = ("metadata", "annotations", "openshift.io/encoded-deployment-config")
 
 
 def find_secret_paths(kind: GroupKind, *objects: Body | None) -> tuple[FieldPath, ...]:
     """Return the secret fields of these objects: a Secret's values, and what they mark as such."""
-    paths = list(_PATHS_IN_A_SECRET) if kind == SECRET else []
-    for annotation in filter(None, (dig(obj, *_SECRET_FIELDS_ANNOTATION) for obj in objects)):
-        with suppress(ValueError, TypeError, OverflowError):
-            paths += [tuple(map(_parse_step, steps)) for steps in json.loads(annotation) if steps]
-    return tuple(dict.fromkeys(paths))
+    own = _PATHS_IN_A_SECRET if kind == SECRET else ()
+    return tuple(dict.fromkeys((*own, *(path for obj in objects for path in _marks(obj)))))
 
 
-def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath]) -> Body:
-    """Record on an object where secrets were copied into it, so that they stay masked later."""
-    if not paths or GroupKind.of(obj) == SECRET:
+def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath], live: Body | None = None) -> Body:
+    """Add to an object's record of where it holds secrets, so that they stay masked later.
+
+    The live object's marks stay on the fields that this one leaves to other writers.
+    """
+    kept = [path for path in _marks(live) if not has_path(obj, path)]
+    wanted = {*_marks(obj), *kept, *(each for path in paths for each in _without_identity(path))}
+    if wanted == set(_marks(obj)) or GroupKind.of(obj) == SECRET:
         return obj
+    if wanted == set(_marks(live)):
+        return dict(put(obj, _SECRET_FIELDS_ANNOTATION, dig(live, *_SECRET_FIELDS_ANNOTATION)))
     as_json = [
-        [dict(step.keys) if isinstance(step, ItemKey) else step for step in path]
-        for path in dict.fromkeys(paths)
+        [dict(step.keys) if isinstance(step, ItemKey) else step for step in path] for path in wanted
     ]
-    return dict(put(obj, _SECRET_FIELDS_ANNOTATION, json.dumps(as_json)))
+    return dict(put(obj, _SECRET_FIELDS_ANNOTATION, json.dumps(sorted(as_json, key=str))))
 
 
-def with_secrets_withheld(obj: Body) -> Body:
-    """Put the placeholder of snapshots in place of each secret value."""
-    return withhold_secrets(obj, find_secret_paths(GroupKind.of(obj), obj))
+def with_secrets_withheld(obj: Body, more_paths: Sequence[FieldPath] = ()) -> Body:
+    """Put the placeholder of snapshots in place of each secret value. The marks stay readable."""
+    withheld = withhold_secrets(obj, (*find_secret_paths(GroupKind.of(obj), obj), *more_paths))
+    marks = dig(obj, *_SECRET_FIELDS_ANNOTATION)
+    return dict(put(withheld, _SECRET_FIELDS_ANNOTATION, marks)) if marks else withheld
+
+
+def copied_template_path(obj: Body) -> FieldPath | None:
+    """Return where an object may hold a copy of its owner's pod template; None if nowhere."""
+    return _TEMPLATE_COPIES.get(GroupKind.of(obj), template_path(obj))
+
+
+def inherited_paths(owner: Body, obj: Body) -> Iterator[FieldPath]:
+    """Yield the fields of an object that are copies of marked ones in its owner's pod template."""
+    source, copy = template_path(owner), copied_template_path(obj)
+    if source is None or copy is None:
+        return
+    for mark in (each for each in _marks(owner) if overlap(each, source)):
+        within = mark[len(source) :]
+        # Its labels are left readable: Services select by them.
+        parts = [within] if within else [("spec",), ("metadata", "annotations")]
+        yield from (path for part in parts if has_path(obj, path := (*copy, *part)))
+        if has_path(obj, _OPENSHIFTS_COPY):
+            yield _OPENSHIFTS_COPY
 
 
 def with_string_data(obj: Body) -> Body:
     """Move each of a Secret's values that is text to `stringData`, decoded, for people to edit."""
     if GroupKind.of(obj) != SECRET or not obj.get("data"):
         return obj
-    texts = {k: v if v == WITHHELD else decode_base64(v) for k, v in obj["data"].items()}
+    texts = {k: v if v == WITHHELD else _text_of(v) for k, v in obj["data"].items()}
     parts = {
         "data": {key: obj["data"][key] for key, text in texts.items() if text is None},
         "stringData": {key: text for key, text in texts.items() if text is not None},
     }
     return dict(without(obj, ("data",))) | {key: part for key, part in parts.items() if part}
+
+
+def _text_of(encoded: Any) -> str | None:
+    """Decode a Secret's value; None if it is binary, or could be taken for the placeholder."""
+    text = decode_base64(encoded)
+    if text is None or "\0" in text or text == WITHHELD or is_damaged_placeholder(text):
+        return None
+    return text
+
+
+def _marks(obj: Body | None) -> list[FieldPath]:
+    """Read the paths in an object's annotation; none if it is missing or broken."""
+    with suppress(ValueError, TypeError, OverflowError):
+        listed = json.loads(dig(obj, *_SECRET_FIELDS_ANNOTATION, default="[]"))
+        paths = [tuple(map(_parse_step, steps)) for steps in listed if steps]
+        return [each for path in paths for each in _without_identity(path)]
+    return []
+
+
+def _without_identity(path: FieldPath) -> list[FieldPath]:
+    """Narrow a path so that it spares the kind, name and namespace, which nothing can hide."""
+    if path == ("metadata",):
+        return [("metadata", "labels"), ("metadata", "annotations")]
+    return [] if path in _IDENTITY else [path]
 
 
 def _parse_step(as_json: Any) -> Step:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from secrets import token_hex
 
 from kconsole.model.body import (
     Body,
@@ -196,7 +197,8 @@ class Previewer:
             if not _is_taken_by_old_object(error, live):
                 raise
         name = self._state.address.name
-        alias = f"{name[:40].rstrip('-.')}-preview0"
+        # Random, so that no object has this name, and no text of the user's holds it.
+        alias = f"{name[:40].rstrip('-.')}-{token_hex(4)}"
         with suppress(ApiError):
             renamed = put(desired, ("metadata", "name"), alias)
             response = await requests.post(self._client, self._api, renamed, dry_run=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.change import Change, Note
@@ -13,6 +14,7 @@ from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.client.rest import ApiError, ApiForbiddenError
 from kconsole.providers.kubernetes.objects.export import idem_arguments
 from kconsole.providers.kubernetes.objects.field_errors import state_error
@@ -91,6 +93,8 @@ class KubernetesPlanner:
             )
             unchanged = await self._unchanged(state, api, live)
             change = await ChangeBuilder(unchanged, previewer, self._impact, upstream).build()
+            marked = find_secret_paths(api.group_kind, change.after)
+            change = replace(change, secret_paths=(*change.secret_paths, *marked))
             return with_copy_warnings(change)
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
@@ -108,7 +112,10 @@ class KubernetesPlanner:
             uid=uid_of(live),
             live=live,
             health=health_of(live) if live else None,
-            secret_paths=find_secret_paths(api.group_kind, live, state.body),
+            secret_paths=(
+                *find_secret_paths(api.group_kind, live, state.body),
+                *await inherited_secret_paths(self._cluster, live, self._cache),
+            ),
             to_source_syntax=await self._converter_to_source_syntax(state, api),
             write=Write(api),
         )

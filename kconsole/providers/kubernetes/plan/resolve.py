@@ -2,15 +2,15 @@
 
 import base64
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from functools import cached_property
 from typing import cast
 
 from kconsole.model.body import Body, dig, fold_key, has_path, put, without
 from kconsole.model.errors import ForbiddenError, StateError, did_you_mean
-from kconsole.model.masking import WITHHELD, encode_base64
+from kconsole.model.masking import WITHHELD, encode_base64, is_damaged_placeholder
 from kconsole.model.state import Address, State, Syntax
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -129,13 +129,24 @@ class Resolver:
     def _declared(self) -> Catalog:
         return Catalog(api for body in self._crds.values() for api in apis_defined_by(body))
 
+    @cached_property
+    def _by_kind(self) -> dict[tuple[str, str, str], list[State]]:
+        """Group the present states by the kind that they declare."""
+        groups = defaultdict(list)
+        for state in self._states:
+            if state.present and not state.error:
+                groups[_declared_gvk(state)].append(state)
+        return groups
+
     async def _find(self, state: State) -> APIResource:
         """Find the API resource that a state means, discovering again once if there is none."""
         for since in (0, self._began):
             catalog = await self._cluster.catalog(since)
             if api := _match(state, catalog) or _match(state, self._declared):
                 return api
-        return _stand_in_for_unserved(state, catalog, self._declared)
+        return _stand_in_for_unserved(
+            state, self._by_kind[_declared_gvk(state)], catalog, self._declared
+        )
 
     def _address(self, state: State, api: APIResource, namespace: object, name: object) -> Address:
         """Check a name and namespace, and fill in the default namespace."""
@@ -204,10 +215,13 @@ def _match(state: State, catalog: Catalog) -> APIResource | None:
     return max(apis, key=lambda api: api.group == group, default=None)
 
 
-def _stand_in_for_unserved(state: State, catalog: Catalog, declared: Catalog) -> APIResource:
+def _stand_in_for_unserved(
+    state: State, alike: Sequence[State], catalog: Catalog, declared: Catalog
+) -> APIResource:
     """Raise the error for a kind that is not served, unless the state is content with that.
 
-    An absent state of a kind that the server lacks is satisfied, and gets a stand-in.
+    An absent state of a kind that the server lacks is satisfied, and gets a stand-in. `alike`
+    are the present states of that kind: they all get the same error, which is then shown once.
     """
     group, version, kind = _declared_gvk(state)
     asked = f"{group}/{version}".removeprefix("/")
@@ -225,11 +239,20 @@ def _stand_in_for_unserved(state: State, catalog: Catalog, declared: Catalog) ->
         offer = served[0].state_type if state.syntax is Syntax.IDEM else served[0].api_version
         raise StateError(f"{at}{served[0].kind} is not served as {asked}. The server has {offer}.")
     if state.present or state.syntax is Syntax.ENV:
-        hint = did_you_mean(fold_key(kind), {api.kind for api in (*catalog.apis, *declared.apis)})
+        is_custom = not is_built_in(group.replace("_", "."))
+        neighbours = {
+            api.kind
+            for api in (*catalog.apis, *declared.apis)
+            if _in_group(api, group) or not is_custom
+        }
+        hint = did_you_mean(fold_key(kind), neighbours)
+        if not hint and is_custom:
+            hint = " Its CustomResourceDefinition is not installed."
+        first, *others = alike if state.present and alike else [state]
+        count = f" That affects {len(alike)} objects." if others else ""
         where = f" in {asked}" if asked else ""
         raise StateError(
-            f"{state.source.at('kind')}the server has no kind '{kind}'{where}."
-            f"{hint or ' Is its CustomResourceDefinition installed?'}"
+            f"{first.source.at('kind')}the server has no kind '{kind}'{where}.{hint}{count}"
         )
     return APIResource(group, version, kind, "", bool(dig(state.body, "metadata", "namespace")))
 
@@ -279,7 +302,7 @@ def _fold_string_data(state: State, secret: Body) -> Body:
                 errors.append(
                     FieldError((field, key), f"{field}.{key} must be text. Put it in quotes.")
                 )
-            elif SequenceMatcher(None, value[:30], WITHHELD).ratio() > 0.7:
+            elif is_damaged_placeholder(value):
                 errors.append(
                     FieldError(
                         (field, key),

@@ -13,7 +13,6 @@ from textual.widget import Widget
 from kconsole.display.lines import HEALTH, TextStyle, line
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
-from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import ConnectionState, Query, Row, TableUpdate
 from kconsole.model.state import Address, TargetRef
 from kconsole.tui.components.list_page import ListPage
@@ -230,8 +229,8 @@ class BrowseScreen(ListPage):
         try:
             resource = await self.target.read(self.current_query.kind, row.address)
             if resource:
-                masked_paths = () if self.app.reveal else resource.secret_paths
-                lines += yaml_lines(dump_yaml(mask_secrets(resource.body, masked_paths))[:20_000])
+                body = resource.for_display(resource.body, reveal=self.app.reveal)
+                lines += yaml_lines(dump_yaml(body)[:20_000])
         except KconsoleError as error:
             lines.append(line((str(error), TextStyle.BAD)))
         return self._detail.show(lines)

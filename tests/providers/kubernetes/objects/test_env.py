@@ -56,7 +56,7 @@ def test_a_missing_container_is_an_error(body, message):
 
 
 def test_a_variable_copied_from_a_secret_stays_secret():
-    options = Options(referenced_secret_paths=(("env_vars", "B"),))
+    options = Options(marked_paths=(("env_vars", "B"),))
     changed = apply_env_state(WEB, State("k8s.env", {"env_vars": {"B": "x"}}, options=options))
     (path,) = find_secret_paths(DEPLOYMENT, changed)
     assert path[-4:] == (ItemKey.named("app"), "env", ItemKey.named("B"), "value")

@@ -1,0 +1,49 @@
+"""Matches the names that a state calls `sensitive` to its fields."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from kconsole.model.body import Body, FieldPath, fold_key, leaves
+from kconsole.model.change import Note
+from kconsole.model.state import State
+
+
+def sensitive_paths(state: State, *bodies: Body | None) -> list[FieldPath]:
+    """Return the top-level fields of these bodies that a state names, or probably means."""
+    return [
+        (key,)
+        for name in state.options.sensitive
+        for key in _named_fields(name, bodies) or _likely_fields(name, bodies)
+    ]
+
+
+def unknown_name_notes(state: State, *bodies: Body | None) -> Iterator[Note]:
+    """Warn of each `sensitive` name that is no top-level field of any of these bodies."""
+    for name in state.options.sensitive:
+        if _named_fields(name, bodies):
+            continue
+        text = f"{state.source.at('sensitive')}sensitive names '{name}', which this state lacks"
+        if likely := _likely_fields(name, bodies):
+            yield Note(f"{text}; '{likely[0]}' is masked for it", warning=True, confirm="")
+        elif state.present:
+            yield Note(f"{text}, so it masks nothing", warning=True, confirm="")
+
+
+def _named_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
+    return [key for body in bodies for key in body or () if fold_key(key) == fold_key(name)]
+
+
+def _likely_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
+    """Guess what a wrong name means: a field spelt nearly so, else those that hold such a key."""
+    fields = [field for body in bodies for field in (body or {}).items()]
+    start = fold_key(re.split(r"[:.\[]", name)[0])
+    keys = {fold_key(key) for key, _ in fields}
+    near = get_close_matches(start, keys, n=1, cutoff=0.7) or [
+        key for key in keys - {"metadata"} if start and (start in key or key in start)
+    ]
+    return [key for key, _ in fields if fold_key(key) in near] or [
+        key
+        for key, value in fields
+        if any(fold_key(str(step)) == fold_key(name) for path, _ in leaves(value) for step in path)
+    ]
