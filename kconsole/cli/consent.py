@@ -2,12 +2,23 @@
 
 import click
 
+from kconsole.cli.options import Flags
 from kconsole.cli.session import Session
 from kconsole.display import plans
 from kconsole.engine.guard import Approvals, Confirmation
 from kconsole.model.errors import InputError, RefusedError
 from kconsole.model.plan import Plan
 from kconsole.model.text import escape_controls
+
+
+def approvals_in(flags: Flags) -> Approvals:
+    """Return what the options approve."""
+    return Approvals(
+        force=flags.force_conflicts,
+        replace=flags.replace,
+        names=frozenset(flags.confirm_replace),
+        contexts=frozenset(flags.confirm_context),
+    )
 
 
 def gather_approvals(session: Session, plan: Plan) -> Approvals:
@@ -17,12 +28,7 @@ def gather_approvals(session: Session, plan: Plan) -> Approvals:
     Raise RefusedError at the first question that the user declines.
     """
     flags = session.flags
-    approvals = Approvals(
-        force=flags.force_conflicts,
-        replace=flags.replace,
-        names=frozenset(flags.confirm_replace),
-        contexts=frozenset(flags.confirm_context),
-    )
+    approvals = approvals_in(flags)
     if flags.yes or not plan.pending:
         return approvals
     confirmations = session.workspace.confirmations(plan, approvals)

@@ -1,13 +1,14 @@
 """Takes a plan through the steps that every writing command shares: show, ask, run and report."""
 
 from kconsole.cli import progress
-from kconsole.cli.consent import gather_approvals
+from kconsole.cli.consent import approvals_in, gather_approvals
 from kconsole.cli.options import Flags
 from kconsole.cli.printing import print_json, print_lines, print_message
 from kconsole.cli.session import Session
 from kconsole.display import plans, runs
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.results import as_json
+from kconsole.engine.guard import with_approvals
 from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
@@ -16,6 +17,7 @@ from kconsole.model.result import Outcome, Result
 
 def preview_or_run(session: Session, plan: Plan) -> int:
     """Print a plan and, unless the command only plans, run it. Return the exit code."""
+    plan = with_approvals(plan, approvals_in(session.flags))
     return _preview(plan, session.flags) if session.flags.test else _confirm_and_run(session, plan)
 
 
@@ -89,12 +91,21 @@ def _print_plan(plan: Plan, flags: Flags) -> None:
 
 
 def _print_errors(plan: Plan) -> None:
-    """Print each error to standard error, after its resource unless it says where it is."""
+    """Print each error to standard error, with the name of its resource."""
     repeated = plan.repeated_errors
     for change in plan.errors:
         if not change.skipped and change.state.key not in repeated:
-            is_located = change.state.source.file or str(change.state) in change.error
-            print_message(change.error if is_located else f"{change.state}: {change.error}")
+            print_message(_with_resource(change))
+
+
+def _with_resource(change: Change) -> str:
+    """Name a change's resource in its error: first, unless the error starts with file and line."""
+    name, file = str(change.state), change.state.source.file
+    if name in change.error:
+        return change.error
+    if file and change.error.startswith(f"{file}:"):
+        return "\n".join(f"{text} (in {name})" for text in change.error.split("\n"))
+    return f"{change.state.source.at()}{name}: {change.error}"
 
 
 def _print_results(results: list[Result]) -> None:

@@ -20,7 +20,7 @@ def history(**given: Any) -> int:
         runs = [
             run
             for run in session.workspace.history.runs()
-            if session.flags.context in ("", *run.targets)
+            if session.flags.context in ("", *run.targets) or (run.damage and not run.targets)
         ]
         if session.flags.output == "json":
             print_json(history_json(runs))
@@ -36,9 +36,11 @@ def history(**given: Any) -> int:
 @options.trust
 @options.common
 def undo(run: str, **given: Any) -> int:
-    """Plan and run the reverse of a run: by default, the last on this target."""
+    """Plan and run the reverse of a run: by default, the last on this target and in -n."""
     from kconsole.cli.flow import preview_or_run
     from kconsole.cli.session import open_session
 
     with open_session(options.Flags(**given)) as session:
-        return preview_or_run(session, session.plan(lambda: session.workspace.plan_undo(run)))
+        namespace = session.flags.namespace
+        plan = session.plan(lambda: session.workspace.plan_undo(run, namespace=namespace))
+        return preview_or_run(session, plan)

@@ -1,7 +1,6 @@
 """Assembles the commands, and turns their errors into messages and exit codes."""
 
 import gc
-import os
 import sys
 
 import click
@@ -14,6 +13,7 @@ from kconsole.cli.diff import diff
 from kconsole.cli.env import env
 from kconsole.cli.history import history, undo
 from kconsole.cli.sandbox import sandbox
+from kconsole.cli.streams import open_standard_streams
 from kconsole.model.crash import crash_report
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.text import escape_controls
@@ -52,13 +52,18 @@ def main() -> None:
     """Run the process's command line and exit; report a crash without quoting any message."""
     # Bodies are large trees without cycles; collecting as often as the default does is wasted.
     gc.set_threshold(100_000, 20, 100)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    output = open_standard_streams()
     try:
         code = execute(sys.argv[1:])
     except (Exception, BaseExceptionGroup) as error:  # noqa: BLE001 - Python's report quotes messages
         click.echo(crash_report(error), err=True)
         code = 1
+    sys.stdout.flush()
+    # A reader that leaves early, as `head` does, has all that it wanted.
+    if output.error and not isinstance(output.error, BrokenPipeError):
+        ended = "ran to its end, but" if code in (0, 3) else "did not succeed, and"
+        click.echo(f"The command {ended} its output was lost: {output.error.strerror}.", err=True)
+        code = 1 if code in (0, 3) else code
     gc.freeze()  # Spares the last collection at exit.
     sys.exit(code)
 
@@ -68,7 +73,6 @@ def execute(arguments: list[str]) -> int:
     try:
         with log.logging_to(log.stderr_handler()):
             code: int = kconsole.main(arguments, prog_name="kconsole", standalone_mode=False)
-        sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         if hint := _HINTS_FOR_KUBECTL_OPTIONS.get(getattr(error, "option_name", "")):
@@ -80,8 +84,4 @@ def execute(arguments: list[str]) -> int:
     except (KeyboardInterrupt, click.Abort):
         click.echo("Interrupted.", err=True)
         return 130
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. This keeps Python's last flush from failing too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     return code

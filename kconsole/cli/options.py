@@ -116,7 +116,7 @@ consents = _combine(
     flag("--replace", help="Consent to delete and recreate what cannot change in place."),
     _repeatable_option(
         "--confirm-replace",
-        metavar="NAME",
+        metavar="[NAMESPACE/]NAME",
         help="The same for this claim, volume, namespace or CRD.",
     ),
 )

@@ -14,7 +14,7 @@ from kconsole.model.result import Progress, Result, RunEvent
 
 
 async def run_with_progress(run: Run, *, plain: bool) -> None:
-    """Drive a run to its end, and cancel it on SIGINT or SIGTERM.
+    """Drive a run to its end, and cancel it on SIGINT, SIGTERM or SIGHUP.
 
     `plain` prints lines even on a terminal, where log lines would break up the live bars.
     """
@@ -25,7 +25,10 @@ async def run_with_progress(run: Run, *, plain: bool) -> None:
         )
         run.cancel()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+        signals.append(signal.SIGHUP)
+    for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, interrupt)
     display = _live_bars(run) if sys.stderr.isatty() and not plain else _plain_lines()
     with display as show:

@@ -11,6 +11,7 @@ import click
 
 from kconsole.cli.options import Flags
 from kconsole.cli.printing import print_message
+from kconsole.cli.streams import read_answers_from_terminal
 from kconsole.model.plan import Plan
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.state import State
@@ -48,6 +49,8 @@ class Session:
         """Load the states in the paths; `--merge-type` goes to each that names no type itself."""
         default_types = merge_types(self.flags.merge_type)
         states = self.workspace.as_selected(loading.load_nonempty(paths, self.flags.params))
+        if {"-", "/dev/stdin"} & {*paths, *self.flags.params}:
+            read_answers_from_terminal()
         if not default_types:
             return states
         return [

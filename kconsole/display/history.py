@@ -7,8 +7,8 @@ from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.display.plans import SIGNS
 from kconsole.display.runs import PAST_TENSE
-from kconsole.engine.history import PastRun
 from kconsole.engine.journal import Stage
+from kconsole.engine.records import PastRun
 from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.state import State
@@ -18,16 +18,15 @@ COLUMNS = ("RUN", "WHEN", "TARGET", "OUTCOME", "CHANGES", "WHAT")
 
 def cells(run: PastRun) -> tuple[str, ...]:
     """Return a run's row in the history table, in the order of COLUMNS."""
-    written = Counter(
-        PAST_TENSE[e.record.action] for e in run.entries if e.stage is not Stage.PLANNED
-    )
+    written = Counter(PAST_TENSE[entry.record.action] for entry in run.written)
+    counts = ", ".join(f"{number} {word}" for word, number in written.items())
     return (
         run.id,
         f"{run.time.astimezone():%Y-%m-%d %H:%M}",
         ", ".join(run.targets),
         run.outcome,
-        ", ".join(f"{number} {word}" for word, number in written.items()) or "none",
-        run.title,
+        counts or ("not known" if run.damage else "none"),
+        f"{run.title} ({run.damage})".lstrip() if run.damage else run.title,
     )
 
 
@@ -53,6 +52,7 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
             "title": run.title,
             "targets": run.targets,
             "outcome": run.outcome,
+            "damage": run.damage or None,
             "changes": [
                 {
                     "type": entry.record.type,
@@ -73,6 +73,8 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
 def run_lines(run: PastRun) -> list[Line]:
     """Render each change of a past run: whether it was written, and its diff."""
     lines: list[Line] = []
+    if run.damage:
+        lines.append(line((f"The record is damaged: {run.damage}.", TextStyle.BAD)))
     for entry in run.entries:
         record = entry.record
         sign, style = SIGNS[record.action]

@@ -45,7 +45,7 @@ def body(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Lin
     if change.error:
         return [line((text, TextStyle.BAD)) for text in change.error.split("\n")]
     consents = [
-        line((f"! needs consent: {change.redact(c.reason)}", TextStyle.BAD))
+        line((f"! {change.redact(str(c))}", TextStyle.BUSY if c.given else TextStyle.BAD))
         for c in change.consents
     ]
     notes = [

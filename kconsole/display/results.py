@@ -42,7 +42,7 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         for body in change.for_display(reveal=reveal)
     )
     notes = [
-        *(f"needs consent: {c.reason}" for c in change.consents),
+        *map(str, change.consents),
         *(n.text for n in change.notes),
     ]
     health = result.health.phase.value if result.health else None
@@ -74,7 +74,8 @@ def _comment(result: Result, state: State) -> list[str]:
     if not result.ok:
         return result.reason.split("\n")
     if action is Action.NONE:
-        return [f"{subject} already {'exists' if state.present else 'absent'}"]
+        exists = state.present and result.change.before is not None
+        return [f"{subject} already {'exists' if exists else 'absent'}"]
     verb = (
         f"Would {action}" if result.outcome is Outcome.PLANNED else PAST_TENSE[action].capitalize()
     )

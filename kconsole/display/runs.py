@@ -36,12 +36,13 @@ def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: b
     if isinstance(event, Result):
         glyph, style = _OUTCOMES[event.outcome]
         counts = _ready_count(event.health, bar=bar) if event.ok else ()
-        comments = " ".join(event.comments)
+        outcome = _outcome_text(event)
+        comments = " ".join(map(_as_sentence, event.comments))
         return line(
             (glyph, style),
             name,
             *counts,
-            (_outcome_text(event), style),
+            (_as_sentence(outcome) if comments else outcome, style),
             (f" {comments}" if comments else "", TextStyle.BUSY),
         )
     health = event.health
@@ -66,6 +67,11 @@ def _ready_count(health: Health | None, *, bar: bool) -> tuple[tuple[str, TextSt
     full = _BAR_WIDTH * min(health.done, health.total) // health.total
     drawn = (("━" * full, TextStyle.GOOD), ("─" * (_BAR_WIDTH - full) + " ", TextStyle.MUTED))
     return (*drawn, counts) if bar else (counts,)
+
+
+def _as_sentence(text: str) -> str:
+    """End a text with a full stop, unless it ends as a sentence already."""
+    return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
 def _outcome_text(result: Result) -> str:

@@ -1,10 +1,11 @@
 """Decides whether a plan may run, and what the user must confirm before it does."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-from kconsole.model.change import Action, Change, Consent, ConsentKind
+from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.errors import RefusedError
 from kconsole.model.plan import Plan
 from kconsole.model.text import join_truncated, pluralize
@@ -37,7 +38,7 @@ class Approvals:
         return cls(
             force=True,
             replace=True,
-            names=frozenset(change.state.address.name for change in plan.pending),
+            names=frozenset(change.state.address.scoped_name for change in plan.pending),
             contexts=frozenset(change.target for change in plan.pending),
         )
 
@@ -76,10 +77,11 @@ def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
     """
     reasons = [f"'{t}' is read-only" for t in _targets_written_to(plan) if rules(t).readonly]
     if plan.errors:
-        reasons.append(f"the plan holds {pluralize(len(plan.errors), 'error')}")
+        failed = join_truncated([str(change.state) for change in plan.errors])
+        reasons.append(f"the plan holds {pluralize(len(plan.errors), 'error')} ({failed})")
     for change, consent in missing_consents(plan, approvals):
-        option = _OPTIONS[consent.kind].format(name=change.state.address.name)
-        reasons.append(f"{change.state} needs consent ({option}): {consent.reason}")
+        option = _OPTIONS[consent.kind].format(name=change.state.address.scoped_name)
+        reasons.append(f"{change.state} needs consent ({option}): {change.redact(consent.reason)}")
     reasons += [
         f"'{target}' is protected (--confirm-context {target})"
         for target in _unconfirmed_targets(plan, approvals, rules)
@@ -104,6 +106,32 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
             for t in _unconfirmed_targets(plan, approvals, rules)
         ),
     ]
+
+
+def with_approvals(plan: Plan, approvals: Approvals) -> Plan:
+    """Mark the consents that the user has given, and warn where one name gives several."""
+    fitting: dict[str, list[str]] = defaultdict(list)
+    for change in plan.pending:
+        if any(each.kind is ConsentKind.REPLACE_BY_NAME for each in change.consents):
+            fitting[change.state.address.name].append(change.state.address.scoped_name)
+
+    def marked(change: Change) -> Change:
+        if not change.consents:
+            return change
+        consents = (replace(c, given=approvals.covers(change, c)) for c in change.consents)
+        change = replace(change, consents=tuple(consents))
+        address = change.state.address
+        names = fitting[address.name]
+        by_bare_name = address.name in approvals.names and not approvals.names.issuperset(names)
+        if not (by_bare_name and len(names) > 1 and address.scoped_name in names):
+            return change
+        text = (
+            f"the name '{address.name}' fits {len(names)} objects, and each is replaced: "
+            f"{join_truncated(names)}; NAMESPACE/NAME consents to just one"
+        )
+        return change.with_notes(Note(text, warning=True, confirm=""))
+
+    return replace(plan, changes=tuple(map(marked, plan.changes)))
 
 
 def missing_consents(plan: Plan, approvals: Approvals) -> list[tuple[Change, Consent]]:

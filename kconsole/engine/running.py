@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
-from kconsole.engine.guard import Approvals, Rules, check
+from kconsole.engine.guard import Approvals, Rules, check, with_approvals
 from kconsole.engine.history import History
 from kconsole.engine.journal import Journal, NotRecordedError
 from kconsole.engine.outputs import Outputs
@@ -51,7 +51,7 @@ class Run:
     ) -> None:
         """Take `timeout` as the seconds for each wait; with None, each change has its own."""
         check(plan, approvals, rules)
-        self.plan = plan
+        self.plan = plan = with_approvals(plan, approvals)
         self.id = ""
         """Its name in the history; empty for a run with nothing to write."""
         self._providers = providers
@@ -200,6 +200,7 @@ class Run:
             fresh,
             secret_paths=tuple({*fresh.secret_paths, *previewed.secret_paths}),
             notes=previewed.notes,
+            consents=tuple(each for each in previewed.consents if each in fresh.consents),
         )
 
     async def _apply(self, step: Step, change: Change, previewed: Change) -> Applied:

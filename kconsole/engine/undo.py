@@ -1,10 +1,11 @@
 """Turns a past run into the states that reverse it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
-from kconsole.engine.history import Entry, PastRun
-from kconsole.engine.journal import Stage
 from kconsole.engine.planning import Providers
+from kconsole.engine.records import Entry, PastRun
 from kconsole.model.body import FieldPath, dig, leaves
 from kconsole.model.change import Action
 from kconsole.model.diff import differences
@@ -16,16 +17,67 @@ from kconsole.model.state import Options, State
 async def reverse(run: PastRun, providers: Providers) -> list[State]:
     """Build a state for each write that was made, or may have been.
 
-    Raise RefusedError if a target's label now leads to another cluster or account.
+    Raise RefusedError if a target's label now leads to another cluster or account, or if the
+    record is so damaged that it shows no write.
     """
-    entries = [entry for entry in run.entries if entry.stage is not Stage.PLANNED]
+    entries = run.written
+    if run.damage and not entries:
+        raise RefusedError(
+            f"Run {run.id} cannot be undone: its record is damaged ({run.damage}). To undo "
+            "another run, name it; 'kconsole history' lists them."
+        )
     for target_ref, target, identity in {(e.target_ref, e.target, e.identity) for e in entries}:
         if await providers(target_ref).identity() != identity:
             raise RefusedError(
                 f"Run {run.id} was made on another cluster or account that was also called "
                 f"'{target}'. It cannot be undone here."
             )
-    return [_reverse(entry, providers) for entry in entries]
+    states = {entry.number: _reverse(entry, providers) for entry in entries}
+    requires = _requirements(entries)
+    return [
+        *(
+            replace(state, requires=tuple(states[other].key for other in requires[number]))
+            for number, state in states.items()
+        ),
+        *(_lost_state(number, entries[0]) for number in run.lost_changes),
+    ]
+
+
+def _lost_state(number: int, neighbour: Entry) -> State:
+    """Stand in for a change that cannot be read, so that the undo does not pass for whole."""
+    error = "its record is damaged, so what it wrote is not known and cannot be reversed"
+    name = f"change {number + 1} of the run"
+    return State("", {}, id=name, target_ref=neighbour.target_ref, error=error)
+
+
+def _requirements(entries: Sequence[Entry]) -> dict[int, list[int]]:
+    """Map each change's number to those whose undo must be ready before its own.
+
+    Where a resource came or went, the run is retraced from its end. Between two that were only
+    changed, `require` holds as it was written, as it would if the old files were applied again.
+    """
+    was_changed = {
+        entry.number: entry.record.action in (Action.UPDATE, Action.REPLACE) for entry in entries
+    }
+    pairs = [(e.number, first) for e in entries for first in e.requires if first in was_changed]
+    kept = [pair for pair in pairs if was_changed[pair[0]] and was_changed[pair[1]]]
+    requires: dict[int, list[int]] = defaultdict(list)
+    for then, first in sorted(set(pairs) - set(kept)):
+        requires[first].append(then)
+    for then, first in kept:
+        if not _leads_to(requires, first, then):
+            requires[then].append(first)
+    return requires
+
+
+def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
+    """Tell whether one change requires another, directly or not."""
+    seen, waiting = {start}, [start]
+    while waiting:
+        found = set(requires[waiting.pop()]) - seen
+        seen |= found
+        waiting += found
+    return goal in seen
 
 
 def _reverse(entry: Entry, providers: Providers) -> State:

@@ -62,6 +62,11 @@ class Consent:
 
     kind: ConsentKind
     reason: str
+    given: bool = field(default=False, compare=False)
+    """Whether the user has agreed already. It is for display: the guard goes by approvals."""
+
+    def __str__(self) -> str:
+        return f"{'consent given' if self.given else 'needs consent'}: {self.reason}"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
-from kconsole.model.change import Action, Change
+from kconsole.model.change import Action, Change, Note
 from kconsole.model.state import State
 
 # Leaving out an object's delete must also spare its namespace, or it would go all the same.
@@ -65,6 +65,12 @@ class Plan:
     def tally(self) -> Counter[Action]:
         """Count the changes that have no error, by action."""
         return Counter(change.action for change in self.changes if not change.error)
+
+    def with_notes(self, *notes: Note) -> Self:
+        """Add notes that concern the whole plan to its first write, or else to its first change."""
+        first = next(iter(self.pending or self.changes), None)
+        changes = (each.with_notes(*notes) if each is first else each for each in self.changes)
+        return replace(self, changes=tuple(changes))
 
     def without(self, keys: Collection[int]) -> Self:
         """Leave out the changes with these keys, and those that cannot go ahead without them.

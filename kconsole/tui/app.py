@@ -140,9 +140,13 @@ class Console(Host):
         self.push_screen(TextPage("Keys", lines))
 
     def action_undo(self) -> None:
-        """Plan the reverse of the last run; in a list, of the last one on that list's provider."""
+        """Plan the reverse of the last run; in a list, the last on its provider and namespace."""
         query = self.browse.current_query if self.screen is self.browse else None
-        make_plan = partial(self.workspace.plan_undo, provider=query.kind.provider if query else "")
+        make_plan = partial(
+            self.workspace.plan_undo,
+            provider=query.kind.provider if query else "",
+            namespace=query.scope if query and query.kind.scoped else "",
+        )
         self.spawn(self, partial(self.open_plan, make_plan), block_keys=True)
 
     def action_last_run(self) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,16 +9,15 @@ from kconsole import settings
 from kconsole.engine import guard, planning, undo
 from kconsole.engine.guard import Approvals, Confirmation
 from kconsole.engine.history import History
-from kconsole.engine.journal import Stage
 from kconsole.engine.running import Run
 from kconsole.model.change import Change, WriteOption
-from kconsole.model.errors import InputError, NoTargetError, RefusedError
 from kconsole.model.plan import Plan
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.selection import Selection
 from kconsole.model.state import State, TargetRef
 from kconsole.settings import Rule, Settings
 from kconsole.states import loading
+from kconsole.workspace import undo_choice
 from kconsole.workspace.namespaces import into_namespace, with_namespace_warning
 from kconsole.workspace.targets import Targets
 
@@ -36,7 +34,7 @@ class Workspace:
     ) -> None:
         self.settings: Settings = settings.load_settings()
         self.targets = Targets(selection, login)
-        self.history = history or History(settings.state_folder() / "history")
+        self.history = history or History(settings.state_folder() / "history", selection.namespace)
 
     async def close(self) -> None:
         await self.targets.close()
@@ -99,12 +97,23 @@ class Workspace:
             timeout=timeout,
         )
 
-    async def plan_undo(self, run_id: str = "", provider: str = "") -> Plan:
-        """Plan the reverse of a past run; by default, of the last one on the selected target."""
-        run = self.history.run(run_id or await self._last_run_id(provider))
+    async def plan_undo(self, run_id: str = "", provider: str = "", namespace: str = "") -> Plan:
+        """Plan the reverse of a past run; by default, of the last one on the selected target.
+
+        `provider` and `namespace` narrow that default to the runs that touched them.
+        """
+        notes = []
+        if not run_id:
+            last = await undo_choice.last_run(
+                self.history.runs(), self.targets, provider, namespace
+            )
+            notes = undo_choice.notes_on_passed_over(last, self.history.runs(), namespace)
+            run_id = last.id
+        run = self.history.run(run_id)
         for target_ref in {entry.target_ref for entry in run.entries}:
             await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
-        return await self.plan(await undo.reverse(run, self.targets.get), f"undo {run.title}")
+        plan = await self.plan(await undo.reverse(run, self.targets.get), f"undo {run.title}")
+        return plan.with_notes(*notes, *undo_choice.warnings_about(run, namespace))
 
     async def plan_with_next_option(self, plan: Plan, option: WriteOption) -> Plan:
         """Plan the same states again, with a write option at its next value for all of them."""
@@ -122,30 +131,3 @@ class Workspace:
         return await self.plan(
             [replace(suggested_fix, target_ref=change.state.target_ref)], f"unblock {change.state}"
         )
-
-    async def _last_run_id(self, only_provider: str) -> str:
-        """Find the latest run that wrote to the selected cluster or account.
-
-        The label is not enough: a cluster that was recreated may have its predecessor's name.
-        """
-        reused_label = ""
-        for run in self.history.runs():
-            written = (entry for entry in run.entries if entry.stage is not Stage.PLANNED)
-            written_to = {
-                (e.target_ref.provider, e.target, e.identity)
-                for e in written
-                if only_provider in ("", e.target_ref.provider)
-            }
-            for provider, label, identity in sorted(written_to, reverse=True):
-                with suppress(NoTargetError):
-                    target = await self.targets.open(TargetRef(provider))
-                    if target.label == label:
-                        if await target.identity() == identity:
-                            return run.id
-                        reused_label = label
-        if reused_label:
-            raise RefusedError(
-                "The recorded runs were made on another cluster or account that was also "
-                f"called '{reused_label}'."
-            )
-        raise InputError("There is no run on this target to undo.")

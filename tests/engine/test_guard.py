@@ -74,10 +74,10 @@ def test_a_refusal_gives_every_reason_with_the_option_that_lifts_it():
     ]
     assert refusal(changes).split("; ") == [
         "Nothing was written: 'audit' is read-only",
-        "the plan holds 1 error",
+        "the plan holds 1 error (thing shop/data)",
         "thing shop/data needs consent (--force-conflicts): helm owns it",
         "thing shop/data needs consent (--replace): it is immutable",
-        "thing shop/data needs consent (--confirm-replace data): its data is lost",
+        "thing shop/data needs consent (--confirm-replace shop/data): its data is lost",
         "'prod' is protected (--confirm-context prod).",
     ]
 
@@ -152,3 +152,12 @@ def test_a_note_that_wants_confirming_is_asked_about_once_and_never_stops_a_scri
         ("Warning: it goes elsewhere. Go on?", "prod")
     ]
     assert refusal(changes) == ""
+
+
+def test_a_refusal_does_not_quote_a_secret():
+    risky = change(
+        Consent(ConsentKind.REPLACE, "invalid: hunter2"),
+        before={"secret": "hunter2"},
+        secret_paths=(("secret",),),
+    )
+    assert refusal([risky]).endswith("(--replace): invalid: (hidden).")

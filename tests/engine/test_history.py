@@ -149,22 +149,13 @@ async def test_a_last_line_that_a_crash_cut_short_is_ignored(engine):
     assert engine.last_run.outcome == "unfinished"
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "not a readable record"),
-        (b"\xff\n", "not a readable record"),
-        (b"[]\n", "not a readable record"),
-        (b'{"format":1}\n', "not a readable record"),
-        (b'{"format":2}\n', "written by a newer kconsole"),
-    ],
-)
-def test_an_unreadable_record_is_named_and_hides_no_other(engine, content, message):
+def test_an_unreadable_record_is_listed_and_hides_no_other(engine):
     add_old_runs(engine, "001")
-    (engine.folder / "002.jsonl").write_bytes(content)
-    with pytest.raises(InputError, match=f"002.jsonl: {message}"):
-        engine.history.run("002")
-    assert "001" in [run.id for run in engine.history.runs()]
+    (engine.folder / "002.jsonl").mkdir()
+    assert [(run.id, run.damage) for run in engine.history.runs()] == [
+        ("002", "it cannot be opened: Is a directory"),
+        ("001", ""),
+    ]
 
 
 def test_a_run_is_found_by_the_end_of_its_id_if_that_is_unique(engine):

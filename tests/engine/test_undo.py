@@ -113,3 +113,45 @@ async def test_text_that_only_reads_as_a_mask_is_put_back(engine, memory):
     engine.restart()
     await engine.undo(ran)
     assert memory.bodies == {"web": {"text": "(hidden)"}}
+
+
+@pytest.mark.parametrize(
+    ("existing", "present", "undone"),
+    [
+        ((), True, ["delete web", "delete db"]),
+        (("db", "web"), False, ["create web", "create db"]),
+        (("db", "web"), True, ["update db", "update web"]),
+        (("db",), True, ["delete web", "update db"]),
+        (("web",), True, ["update web", "delete db"]),
+    ],
+)
+async def test_an_undo_keeps_require_between_updates_and_else_reverses_it(
+    engine, memory, existing, present, undone
+):
+    for name in existing:
+        memory.put(name, {"size": 1})
+    memory.put("unchanged", {})
+    db = thing("db", {"size": 2}, present=present)
+    between = thing("unchanged", requires=[db])
+    ran = await engine.apply(
+        db, between, thing("web", {"size": 2}, present=present, requires=[between])
+    )
+    engine.restart()
+    first, then = (write.split()[1] for write in undone)
+    gate = memory.hold_wait(first)
+    memory.writes.clear()
+    running = engine.run(await engine.plan_undo(ran))
+    await running.reported(then, f"requires thing {first}")
+    gate.open()
+    await running
+    assert memory.writes == undone
+
+
+async def test_an_undo_drops_a_kept_require_that_would_close_a_circle(engine, memory):
+    for name in ("db", "web"):
+        memory.put(name, {"size": 1})
+    db = thing("db", {"size": 2})
+    job = thing("job", requires=[db])
+    ran = await engine.apply(db, job, thing("web", {"size": 2}, requires=[db, job]))
+    await engine.undo(ran)
+    assert memory.writes[3:] == ["update web", "delete job", "update db"]

@@ -5,7 +5,7 @@ from functools import partial
 
 from kconsole.display import history
 from kconsole.display.lines import TextStyle, line
-from kconsole.engine.history import PastRun
+from kconsole.engine.records import PastRun
 from kconsole.model.health import Health
 from kconsole.model.resource import Row
 from kconsole.model.state import Address

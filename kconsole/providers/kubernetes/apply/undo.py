@@ -1,9 +1,10 @@
 """Reverses a recorded change: its content, and who owned that content."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from kconsole.model.body import Body, dig, format_path, put
-from kconsole.model.change import Action, Change, Consent, ConsentKind
+from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
 from kconsole.model.provider import RecordedChange
 from kconsole.model.result import Applied
@@ -12,7 +13,12 @@ from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.objects import managed_fields
 from kconsole.providers.kubernetes.objects.export import for_export
-from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, strip_server_fields, uid_of
+from kconsole.providers.kubernetes.objects.fields import (
+    LAST_APPLIED,
+    items,
+    strip_server_fields,
+    uid_of,
+)
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 
@@ -39,9 +45,25 @@ def reverse(record: RecordedChange) -> State:
     if record.before is None:
         return State(record.type, record.after or {}, present=False, baseline=baseline)
     if record.after is None:
+        owners = items(record.before, "metadata", "ownerReferences")
+        controller = next((owner for owner in owners if owner.get("controller")), None)
+        if controller and record.action is Action.DELETE:
+            baseline = replace(baseline, undo_data=record.undo_data | {"controller": controller})
         owned = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
         return State(record.type, for_export(record.before, owned), baseline=baseline)
     return State(record.type, record.before, baseline=baseline)
+
+
+def why_not_recreated(state: State) -> Note | None:
+    """Explain that an undo leaves a deleted object to its controller; None for any other state."""
+    controller = dig(state.baseline and state.baseline.undo_data, "controller")
+    if not controller:
+        return None
+    return Note(
+        f"not made again: {controller['kind'].lower()} {controller['name']} controlled it, and "
+        "makes its own if it needs one",
+        warning=True,
+    )
 
 
 def reverses_replace(state: State) -> bool:

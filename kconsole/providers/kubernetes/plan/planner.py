@@ -10,7 +10,7 @@ from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import Address, State, Syntax
-from kconsole.providers.kubernetes.apply import rejections
+from kconsole.providers.kubernetes.apply import rejections, undo
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -87,6 +87,8 @@ class KubernetesPlanner:
             # The plan may add a version to a kind whose objects exist already.
             readable = served or (await self._cluster.catalog()).find(api.group_kind)
             live = await self._read(readable, state.address, afresh=again) if readable else None
+            if note := undo.why_not_recreated(state):
+                return (await self._unchanged(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
             previewer = Previewer(
                 self._cluster, self._resolver, api, state, upstream, served=served is not None

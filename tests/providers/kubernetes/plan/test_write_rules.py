@@ -241,12 +241,12 @@ def test_an_immutable_field_plans_as_a_replace_that_needs_consent(old, new, kcon
     assert converge(new, flags=["--replace"])["action"] == "replace"
 
 
-def test_no_blanket_consent_replaces_a_claim(kconsole_ns, converge):
+def test_no_blanket_consent_replaces_a_claim(kconsole_ns, converge, ns):
     kconsole_ns("apply", file(claim()), "--yes")
     wider = claim(accessModes=["ReadWriteMany"])
     refused = kconsole_ns("apply", file(wider), "--yes", "--replace", code=1)
     assert (
-        "--confirm-replace data" in refused.err,
+        f"--confirm-replace {ns}/data" in refused.err,
         "is deleted, with its data" in refused.out,
     ) == (True, True)
     kconsole_ns("apply", "app.yaml", "--yes", "--confirm-replace", "data")
@@ -411,7 +411,7 @@ async def test_an_unchanged_state_that_drifts_before_its_run_is_no_success(works
     assert "data.a has changed since" in (await results_of(workspace.run(plan)))[0].reason
 
 
-def test_no_blanket_consent_replaces_a_stateful_set_that_takes_its_claims(kconsole_ns):
+def test_no_blanket_consent_replaces_a_stateful_set_that_takes_its_claims(kconsole_ns, ns):
     def database(**more):
         return file(
             workload(
@@ -426,7 +426,10 @@ def test_no_blanket_consent_replaces_a_stateful_set_that_takes_its_claims(kconso
 
     kconsole_ns("apply", database(), "--yes")
     refused = kconsole_ns("apply", database(serviceName="other"), "--yes", "--replace", code=1)
-    assert ("--confirm-replace db" in refused.err, "its claims go with it" in refused.out) == (
+    assert (
+        f"--confirm-replace {ns}/db" in refused.err,
+        "its claims go with it" in refused.out,
+    ) == (
         True,
         True,
     )

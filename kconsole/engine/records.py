@@ -1,0 +1,234 @@
+"""Reads back as much of a run's record as can be read. `journal.py` has the format."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from kconsole.engine.journal import FORMAT, Fields, Stage
+from kconsole.model.body import FieldPath, format_path, leaves
+from kconsole.model.change import Action
+from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
+from kconsole.model.provider import RecordedChange
+from kconsole.model.result import Outcome
+from kconsole.model.state import Address, TargetRef
+from kconsole.model.text import join_truncated
+from kconsole.model.unknown import mark_unknowns, mark_unknowns_at
+
+_HEADER = -1
+"""Stands for a change's number on the first line, which is about none."""
+_LINE_START = re.compile(rb'\{"(?:n|finished)":')
+_CHANGE_NUMBER = re.compile(rb'\{"n":(\d{1,9}),')
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One change of a past run."""
+
+    record: RecordedChange
+    target_ref: TargetRef
+    target: str
+    identity: str
+    """The id of the cluster or account, which its label alone does not prove."""
+    stage: Stage
+    outcome: str
+    """Empty if the run ended before the change did."""
+    secret_paths: tuple[FieldPath, ...]
+    masked: bool
+    """Whether the record's bodies have masks at `secret_paths`, in place of the values."""
+    number: int
+    requires: tuple[int, ...]
+    """The numbers of the changes that had to be ready before it."""
+
+
+@dataclass(frozen=True)
+class PastRun:
+    """A run as its record tells it."""
+
+    id: str
+    time: datetime
+    title: str
+    entries: tuple[Entry, ...]
+    finished: bool
+    namespace: str = ""
+    """What `-n` said when it was made."""
+    damage: str = ""
+    """What of its record cannot be read; empty if all can."""
+    lost_changes: tuple[int, ...] = ()
+    """The numbers of the changes that the damage leaves out of `entries`."""
+    only_end_is_cut: bool = False
+    """Whether the damage is just a last line cut short, as any crash may leave."""
+
+    @property
+    def written(self) -> list[Entry]:
+        """Return the changes that were written, or may have been."""
+        return [entry for entry in self.entries if entry.stage is not Stage.PLANNED]
+
+    @property
+    def targets(self) -> list[str]:
+        """Return the labels of the targets that it planned to write to."""
+        return sorted({entry.target for entry in self.entries})
+
+    @property
+    def outcome(self) -> str:
+        """Return `ok`, `damaged`, `unfinished`, or the first outcome that is not success."""
+        if self.damage and not self.only_end_is_cut:
+            return "damaged"
+        if not self.finished:
+            return "unfinished"
+        outcomes = (entry.outcome or "unfinished" for entry in self.entries)
+        return next((outcome for outcome in outcomes if outcome != "ok"), "ok")
+
+
+@dataclass
+class _Lines:
+    """The lines of a record, sorted into those that can be read and those that cannot."""
+
+    whole: list[Fields] = field(default_factory=list)
+    cut: dict[int, int | None] = field(default_factory=dict)
+    """By line number, the change that a cut line was about; None if not even that is left."""
+
+    def add(self, line_number: int, text: bytes) -> None:
+        """Parse one line. Where an append failed half-way, the next one follows on its line."""
+        if (parsed := _parse_line(text)) is not None:
+            self.whole.append(parsed)
+            return
+        number = _CHANGE_NUMBER.match(text)
+        starts = [found.start() for found in _LINE_START.finditer(text, 1)]
+        # With more than two lines run together, there is no telling whose the middle ones were.
+        self.cut[line_number] = int(number[1]) if number and len(starts) <= 1 else None
+        if starts and (parsed := _parse_line(text[starts[-1] :])) is not None:
+            self.whole.append(parsed)
+
+
+def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
+    """Parse one record. What cannot be read is never an error: the run's `damage` names it."""
+    run = PastRun(path.stem, _time_in_name(path), "", (), finished=False)
+    try:
+        texts = path.read_bytes().splitlines()
+    except OSError as error:
+        return replace(run, damage=f"it cannot be opened: {error.strerror}")
+    if not texts:
+        return replace(run, damage="it is empty")
+    lines = _Lines()
+    for line_number, text in enumerate(texts, 1):
+        lines.add(line_number, text)
+    header = _parse_line(texts[0]) or {}
+    try:
+        time, title = datetime.fromisoformat(header["time"]), _checked(header["title"], str)
+        run = replace(run, time=time, title=title, namespace=str(header.get("namespace", "")))
+    except (KeyError, TypeError, ValueError):
+        lines.cut[1] = _HEADER
+    if header.get("format", FORMAT) != FORMAT:
+        return replace(run, damage="it was written by a newer kconsole")
+    entries, lost = _entries(lines, unmasked)
+    finished = {"finished": True} in lines.whole
+    unreadable = [*(f"line {n}" for n in sorted(lines.cut)), *(f"change {n + 1}" for n in lost)]
+    return replace(
+        run,
+        entries=entries,
+        finished=finished,
+        lost_changes=lost,
+        damage=f"{join_truncated(unreadable)} cannot be read" if unreadable else "",
+        only_end_is_cut=list(lines.cut) == [len(texts)] and bool(entries) and not finished,
+    )
+
+
+def _parse_line(text: bytes) -> Fields | None:
+    """Parse a line of a record; None if it is not one."""
+    with suppress(ValueError, RecursionError):
+        line = json.loads(text)
+        if isinstance(line, dict) and isinstance(line.get("n", 0), int):
+            return line
+    return None
+
+
+def _time_in_name(path: Path) -> datetime:
+    """Read a run's start from its id, for when its header is lost; else return the epoch."""
+    with suppress(ValueError):
+        return datetime.strptime(path.stem[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
+    return datetime.fromtimestamp(0, UTC)
+
+
+def _entries(
+    lines: _Lines, unmasked: dict[int, Fields]
+) -> tuple[tuple[Entry, ...], tuple[int, ...]]:
+    """Merge the lines of each change. Also return the numbers of those that cannot be read."""
+    cut = set(lines.cut.values())
+    changes: dict[int, Fields] = {n: {} for n in cut if n is not None and n != _HEADER}
+    for line in lines.whole:
+        if "n" in line:
+            changes.setdefault(line["n"], {}).update(line)
+    entries, lost = [], []
+    for number, stored in sorted(changes.items()):
+        try:
+            entry = _entry(stored, unmasked.get(number, {}))
+        except (KeyError, TypeError, ValueError):
+            lost.append(number)
+            continue
+        lacks_a_line = number in cut or None in cut
+        if lacks_a_line and entry.stage is Stage.PLANNED and entry.outcome != Outcome.SKIPPED:
+            entry = replace(entry, stage=Stage.SENT)  # That line may have said so.
+        entries.append(entry)
+    return tuple(entries), tuple(lost)
+
+
+def _checked(value: Any, expected: Any) -> Any:
+    """Return a stored value; raise TypeError unless it has the expected type."""
+    if not isinstance(value, expected):
+        raise TypeError
+    return value
+
+
+def _entry(stored: Fields, unmasked: Fields) -> Entry:
+    """Build an entry from a change's stored fields, and any secret bodies kept in memory."""
+    fields = stored | unmasked
+
+    def texts(source: Fields, *keys: str) -> list[str]:
+        return [_checked(source[key], str) for key in keys]
+
+    stage, after = Stage(fields["stage"]), _checked(fields["after"], dict | None)
+    if "unknown" in fields:
+        after = mark_unknowns_at(after, fields["unknown"])
+    elif stage is not Stage.WRITTEN:
+        # Until the target has answered, `after` is the preview, with its placeholders.
+        after = mark_unknowns(after)
+    state_type, target, identity = texts(fields, "type", "target", "identity")
+    record = RecordedChange(
+        state_type,
+        Address(*texts(fields["address"], "target", "group", "kind", "scope", "name")),
+        _checked(fields["before"], dict | None),
+        after,
+        _checked(fields["memo"], dict),
+        Action(fields["action"]),
+    )
+    return Entry(
+        record,
+        TargetRef(*texts(fields["route"], "provider", "context", "kubeconfig")),
+        target,
+        identity,
+        stage,
+        _checked(fields.get("outcome", ""), str),
+        _masked_paths(stored),
+        fields["masked"],
+        fields["n"],
+        tuple(map(int, fields.get("requires", ()))),
+    )
+
+
+def _masked_paths(stored: Fields) -> tuple[FieldPath, ...]:
+    """Find where a change's stored bodies have masks."""
+    bodies = (stored["before"], stored["after"]) if stored["masked"] else ()
+    paths = {
+        # A list item whose own name is hidden can be found again only with its whole list.
+        tuple(takewhile(lambda step: "(hidden" not in str(step), path))
+        for body in bodies
+        for path, value in leaves(body)
+        if value in (HIDDEN, HIDDEN_CHANGED)
+        and format_path(path) not in stored.get("not_masks", ())
+    }
+    return tuple(paths)
