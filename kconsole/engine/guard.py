@@ -78,7 +78,8 @@ def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
     reasons = [f"'{t}' is read-only" for t in _targets_written_to(plan) if rules(t).readonly]
     if plan.errors:
         failed = join_truncated([str(change.state) for change in plan.errors])
-        reasons.append(f"the plan holds {pluralize(len(plan.errors), 'error')} ({failed})")
+        way_on = ", which --skip-errors leaves out" if plan.pending else ""
+        reasons.append(f"the plan holds {pluralize(len(plan.errors), 'error')} ({failed}){way_on}")
     for change, consent in missing_consents(plan, approvals):
         option = _OPTIONS[consent.kind].format(name=change.state.address.scoped_name)
         reasons.append(f"{change.state} needs consent ({option}): {change.redact(consent.reason)}")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from kconsole.engine.implied import with_implied
 from kconsole.engine.ordering import order, refuse_cycle
 from kconsole.engine.outputs import Outputs
 from kconsole.model.change import Change, Note
@@ -31,6 +32,7 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
 
     Raise InputError for a duplicate or a cycle, and TargetError if a target cannot be reached.
     """
+    states = [state for state in states if state.implied_by is None]  # They are implied afresh.
     planning = Planning(states, providers)
     try:
         declared, resolved = _merge_patches(states, await planning.resolve_all())
@@ -50,7 +52,20 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
     except* KconsoleError as failures:
         raise failures.exceptions[0] from None
     planned = [task.result() for task in changes.values()]
-    return Plan(await planning.review(planned, planned), edges, declared, title)
+    whole = Plan(await planning.review(planned, planned), edges, declared, title)
+    return with_implied(whole, await _plan_implied(whole, providers))
+
+
+async def _plan_implied(whole: Plan, providers: Providers) -> dict[int, Change]:
+    """Preview by key the states that changes imply, each after its change's prerequisites."""
+    by_key = {change.state.key: change for change in whole.changes}
+    previews = {}
+    for change in (change for change in whole.changes if change.implied):
+        upstream = {edge: by_key[edge.key] for edge in whole.prerequisites[change.state.key]}
+        planning = Planning(change.implied, providers)
+        for state in await planning.resolve_all():
+            previews[state.key] = await planning.plan(state, state, upstream)
+    return previews
 
 
 class Planning:
@@ -109,6 +124,9 @@ class Planning:
         again here, since more of their values may be known by now.
         """
         unplanned = Change(state, verified=False, target=self._providers(state.target_ref).label)
+        if state.irreversible:
+            note = Note(f"not undone: {state.error}", warning=True, ineffective=True)
+            return unplanned.with_notes(note)
         if problem := next((each.error for each in (state, *state.patches) if each.error), ""):
             return replace(unplanned, error=problem)
         for edge, other in upstream.items():
@@ -152,7 +170,8 @@ class Planning:
         """Let each planner add to its changes the notes that need the whole plan."""
         reviewed = {change.state.key: change for change in changes}
         for planner in self._planners.values():
-            own = [c for c in changes if not c.error and self._planner(c.state) is planner]
+            planned = (c for c in changes if not c.error and not c.state.irreversible)
+            own = [c for c in planned if self._planner(c.state) is planner]
             reviewed.update(
                 (change.state.key, change) for change in await planner.review(own, whole)
             )

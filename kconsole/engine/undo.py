@@ -33,6 +33,8 @@ async def reverse(run: PastRun, providers: Providers) -> list[State]:
                 f"'{target}'. It cannot be undone here."
             )
     states = {entry.number: _reverse(entry, providers) for entry in entries}
+    if not all(state.error for state in states.values()):  # With nothing to reverse, it fails.
+        states |= {number: _left_alone(state) for number, state in states.items() if state.error}
     requires = _requirements(entries)
     return [
         *(
@@ -78,6 +80,11 @@ def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
         seen |= found
         waiting += found
     return goal in seen
+
+
+def _left_alone(state: State) -> State:
+    """Turn a state that lacks its secrets into one that only notes so, and lets the rest run."""
+    return replace(state, irreversible=True, options=replace(state.options, wait=False))
 
 
 def _reverse(entry: Entry, providers: Providers) -> State:

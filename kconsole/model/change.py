@@ -97,6 +97,8 @@ class Change(Generic[WriteT]):
     """Whether the target itself predicted `after`, by a dry run."""
     notes: tuple[Note, ...] = ()
     consents: tuple[Consent, ...] = ()
+    implied: tuple[State, ...] = ()
+    """States of other resources that must change with this one. Each joins the plan."""
     write_options: tuple[WriteOption, ...] = ()
     destructive: bool = False
     """Whether it deletes other resources too, so that a prompt asks for this one's name."""

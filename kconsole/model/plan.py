@@ -72,11 +72,15 @@ class Plan:
         changes = (each.with_notes(*notes) if each is first else each for each in self.changes)
         return replace(self, changes=tuple(changes))
 
+    def without_implied(self) -> Self:
+        """Leave out the changes that no given state asks for by itself."""
+        return self.without([c.state.key for c in self.changes if c.state.implied_by is not None])
+
     def without(self, keys: Collection[int]) -> Self:
         """Leave out the changes with these keys, and those that cannot go ahead without them.
 
         A change goes too if it requires one that is left out, or follows one that has an error or
-        would create, replace or delete.
+        would create, replace or delete. So does one that such a change implies.
         """
         by_key = {change.state.key: change for change in self.changes}
         left_out = set(keys)
@@ -86,6 +90,7 @@ class Plan:
                 other.error or other.action in _CREATES_OR_DELETES for other in missed
             ):
                 left_out.add(key)
+        left_out |= {key for key, c in by_key.items() if c.state.implied_by in left_out}
         return replace(
             self,
             changes=tuple(change for key, change in by_key.items() if key not in left_out),

@@ -144,6 +144,10 @@ class State:
     """Why it cannot be planned, where that is known beforehand."""
     warnings: tuple[str, ...] = ()
     """What loading could not read, for the plan to say."""
+    irreversible: bool = False
+    """Whether `error` only says why a change cannot be undone, which holds up no other."""
+    implied_by: int | None = None
+    """The key of the state whose change brought this one into the plan; None if it was given."""
     key: int = field(default_factory=itertools.count().__next__)
     """Tells this state from all others, and stays the same in its copies."""
 

@@ -118,7 +118,7 @@ class Monitor:
 
     async def _reload(self, on_change: Callable[[], None]) -> None:
         """Load and plan everything again, and restart the watches."""
-        self._plan = await self.plan()
+        self._plan = (await self.plan()).without_implied()
         self._stop_watching()
         self.changes = {change.state.key: change for change in self._plan.changes}
         self._stale_keys.clear()
@@ -140,7 +140,7 @@ class Monitor:
             for key, edges in self._plan.prerequisites.items()
             if any(e.key in keys and e.key in self.changes[key].state.requires for e in edges)
         }
-        plan = await self.plan(keys)
+        plan = (await self.plan(keys)).without_implied()
         for change in plan.changes:
             self.changes[change.state.key] = change
             self._merge_health(change.state.key)

@@ -74,7 +74,7 @@ def test_a_refusal_gives_every_reason_with_the_option_that_lifts_it():
     ]
     assert refusal(changes).split("; ") == [
         "Nothing was written: 'audit' is read-only",
-        "the plan holds 1 error (thing shop/data)",
+        "the plan holds 1 error (thing shop/data), which --skip-errors leaves out",
         "thing shop/data needs consent (--force-conflicts): helm owns it",
         "thing shop/data needs consent (--replace): it is immutable",
         "thing shop/data needs consent (--confirm-replace shop/data): its data is lost",

@@ -155,3 +155,14 @@ async def test_an_undo_drops_a_kept_require_that_would_close_a_circle(engine, me
     ran = await engine.apply(db, job, thing("web", {"size": 2}, requires=[db, job]))
     await engine.undo(ran)
     assert memory.writes[3:] == ["update web", "delete job", "update db"]
+
+
+async def test_a_lost_secret_is_left_with_a_note_and_the_rest_is_undone(engine, memory):
+    memory.put("login", {"secret": "hunter1"})
+    ran = await engine.apply(thing("login", {"secret": "hunter2"}), thing("web"))
+    engine.restart()
+    plan = await engine.plan_undo(ran)
+    (note,) = (note for change in plan.changes for note in change.notes)
+    assert note.text.startswith("not undone: its secret values are never stored")
+    await engine.run(plan)
+    assert memory.bodies == {"login": {"secret": "hunter2"}}

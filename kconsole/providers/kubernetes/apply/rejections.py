@@ -39,7 +39,7 @@ def is_gone_or_replaced(error: ApiError) -> bool:
 def invalid_paths(error: ApiError) -> list[FieldPath]:
     """Return the fields that the Status's causes name."""
     fields = (cause.get("field", "") for cause in error.causes)
-    return [_parse_field(field) for field in fields if field not in ("", "patch", "<nil>")]
+    return [parse_field(field) for field in fields if field not in ("", "patch", "<nil>")]
 
 
 def immutable_fields(error: ApiError) -> list[str]:
@@ -55,7 +55,7 @@ def explain(state: State, error: ApiError, *bodies: Body | None) -> StateError:
     """Turn a rejection into a state's error, cutting out the secrets of the state and bodies."""
     errors = [
         FieldError(
-            path := _parse_field(cause["field"]),
+            path := parse_field(cause["field"]),
             f"{format_path(path)}: {_without_quoted_object(cause['message'])}",
         )
         for cause in error.causes
@@ -72,6 +72,6 @@ def _without_quoted_object(message: str) -> str:
     return _QUOTED_OBJECT.sub("", message)
 
 
-def _parse_field(field: str) -> FieldPath:
+def parse_field(field: str) -> FieldPath:
     """Parse a cause's field, such as `spec.containers[0].name`, into a path."""
     return tuple(int(n) if n else key or name for n, key, name in _FIELD_STEP.findall(field))

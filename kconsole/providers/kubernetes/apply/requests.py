@@ -1,6 +1,6 @@
 """Holds a write as a value, so that the request which was previewed is the one that is sent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kconsole.model.body import Body, dig, put
@@ -29,6 +29,13 @@ class Request:
     body: Any = field(repr=False)
     content_type: str = APPLY
     manager: str = APPLY_MANAGER
+
+    def with_metadata(self, name: str, value: Any) -> "Request":
+        """Return a copy that also sets one field of the object's metadata."""
+        if self.content_type == JSON_PATCH:
+            operation = {"op": "replace", "path": f"/metadata/{name}", "value": value}
+            return replace(self, body=[*self.body, operation])
+        return replace(self, body=put(self.body, ("metadata", name), value))
 
     async def send(
         self, client: Client, onto: Body | None = None, *, dry_run: bool = False
@@ -65,11 +72,13 @@ async def post(client: Client, api: APIResource, body: Body, *, dry_run: bool) -
 
 
 async def delete(
-    client: Client, api: APIResource, live: Body, *, dry_run: bool = False
+    client: Client, api: APIResource, live: Body, *, dry_run: bool = False, orphan: bool = False
 ) -> Response:
-    """Delete exactly this instance of an object, and for a workload, its pods first."""
+    """Delete exactly this instance of an object, and a workload's pods first, unless `orphan`."""
     # A workload is gone when its pods are; without a policy, a Job would orphan them.
     policy = "Foreground" if template_path(live) else "Background"
+    if orphan:
+        policy = "Orphan"
     # The version too, so that the record for undo is of what was really deleted.
     version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
     options = {"preconditions": {"uid": uid_of(live), **version}, "propagationPolicy": policy}
@@ -89,5 +98,7 @@ class Write:
     """Whether adopting also removes the managedFields entries of `kubectl apply`."""
     restore: tuple[Body, ...] = field(default=(), repr=False)
     """After an undo, the patches of metadata that put ownership back."""
+    orphan: bool = False
+    """Whether a replace's delete leaves the object's pods for the new one to adopt."""
     project_request: APIResource | None = None
     """Where to ask for an OpenShift project that may not be created directly."""

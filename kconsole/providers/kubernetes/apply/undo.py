@@ -11,7 +11,7 @@ from kconsole.model.result import Applied
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
-from kconsole.providers.kubernetes.objects import managed_fields
+from kconsole.providers.kubernetes.objects import api_versions, managed_fields
 from kconsole.providers.kubernetes.objects.export import for_export
 from kconsole.providers.kubernetes.objects.fields import (
     LAST_APPLIED,
@@ -96,7 +96,12 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     copy = (
         [{"annotations": {LAST_APPLIED: undone["last_applied"]}}] if undone["last_applied"] else []
     )
-    return (*copy, {"managedFields": undone["owners_before"]})
+    owners = undone["owners_before"]
+    recorded = {**state.body, "metadata": {"managedFields": owners}}
+    # An entry in a version that the object has left could make the server drop them all.
+    if api_versions.other_versions(recorded) - api_versions.other_versions(live or state.body):
+        owners = api_versions.entries_in(state.body["apiVersion"], owners)
+    return (*copy, {"managedFields": owners})
 
 
 def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[Consent]:

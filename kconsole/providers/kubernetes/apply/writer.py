@@ -96,7 +96,11 @@ class Writer:
             return uid_of(now) != uid_of(live) or is_terminating(now)
 
         response = await self._send_until_applied(
-            live, lambda now: requests.delete(self._client, self._api, now or live), is_deleted
+            live,
+            lambda now: requests.delete(
+                self._client, self._api, now or live, orphan=self._write.orphan
+            ),
+            is_deleted,
         )
         # The answer is the object while it lingers, and else may be a Status.
         return response if uid_of(response) == uid_of(live) and is_terminating(response) else None

@@ -137,6 +137,7 @@ class APIResource:
 # Every server has these, so they need no discovery.
 POD_API = APIResource("", "v1", POD.kind, "pods", namespaced=True)
 EVENT_API = APIResource("", "v1", EVENT.kind, "events", namespaced=True)
+PVC_API = APIResource("", "v1", PVC.kind, "persistentvolumeclaims", namespaced=True)
 PV_API = APIResource("", "v1", PV.kind, "persistentvolumes", namespaced=False)
 CRD_API = APIResource(CRD.group, "v1", CRD.kind, "customresourcedefinitions", namespaced=False)
 STORAGE_CLASS_API = APIResource(

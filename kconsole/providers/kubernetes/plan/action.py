@@ -18,12 +18,12 @@ from kconsole.providers.kubernetes.objects.allocated import with_unknowns
 from kconsole.providers.kubernetes.objects.desired import desired_body, with_live_secrets
 from kconsole.providers.kubernetes.objects.export import for_export
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.plan import notes
+from kconsole.providers.kubernetes.plan import irreversible, notes
 from kconsole.providers.kubernetes.plan.dry_run import Preview, Previewer
-from kconsole.providers.kubernetes.plan.impact import Impact, deletes_its_claims
+from kconsole.providers.kubernetes.plan.impact import Impact
+from kconsole.providers.kubernetes.plan.replace import as_replace
 
 _HOLDS_OBJECTS = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT)
-_HOLDS_DATA = (*_HOLDS_OBJECTS, gvk.PVC, gvk.PV)
 _API_SERVERS_OWN = ObjectRef(gvk.SERVICE, "default", "kubernetes")
 
 
@@ -101,7 +101,10 @@ class ChangeBuilder:
                 return await self._update_from_file(
                     await self._preview_update(completed), completed
                 )
-            return self._as_replace(fresh, fields, ())
+            if await self._impact.autoscaler(self._unchanged, fresh.after, self._upstream):
+                desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
+                fresh = await self._previewer.recreate(self._live, desired)
+            return as_replace(self._unchanged, fresh, fields, ())
         return await self._update_from_file(preview, desired)
 
     async def _update_from_file(self, preview: Preview, desired: Body) -> Change[Write]:
@@ -146,16 +149,20 @@ class ChangeBuilder:
         if same(final, self._before):
             return self._unchanged
         try:
-            preview = await self._previewer.edit(self._live, final)
+            preview, final, not_undone = await self._preview_edit(final)
         except ApiError as error:
             if not (fields := rejections.immutable_fields(error)):
                 raise
             if not undo.reverses_replace(state):
                 raise StateError(f"{state.source.at()}{self._why_not_editable(fields)}") from None
             fresh = await self._previewer.recreate(self._live, for_export(final, {}))
-            return self._as_replace(fresh, fields, consents)
+            return as_replace(self._unchanged, fresh, fields, consents)
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
         change = self._as_update(replace(preview, write=write), final, consents)
+        change = change.with_notes(*not_undone)
+        if not_undone and not change.writes:
+            # Its resize, say, may take long or never end, and is not this run's doing.
+            return replace(change, state=replace(state, options=replace(state.options, wait=False)))
         if scaler := await self._impact.autoscaler(change, preview.after, ()):
             note = Note(f"{scaler} controls replicas, and will set them again", warning=True)
             change = change.with_notes(note)
@@ -195,28 +202,26 @@ class ChangeBuilder:
             *notes.effect_on_pods(self._live, self._before, preview.after),
             *notes.managed_by(self._live),
             *taken.notes,
+            *irreversible.warnings(self._before, preview.after),
+            *notes.unexpanded_variables(self._state, self._before, preview.after),
+            *notes.hidden_by_version(self._live),
         )
 
-    def _as_replace(
-        self, fresh: Preview, fields: Sequence[str], consents: Sequence[Consent]
-    ) -> Change[Write]:
-        """Turn the preview of a new object into a replace, because these fields are immutable."""
-        loses_data = self._api.group_kind in _HOLDS_DATA or deletes_its_claims(self._live)
-        kind = ConsentKind.REPLACE_BY_NAME if loses_data else ConsentKind.REPLACE
-        named = join_truncated(fields)
-        reason = f"{named} cannot change in place, so it must be deleted and made again"
-        consents = [*consents, Consent(kind, reason)]
-        if (tool := managed_fields.managing_tool(self._live)) and not self._state.is_edit:
-            consents.append(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
-        return replace(
-            self._unchanged,
-            action=Action.REPLACE,
-            before=for_export(self._before, self._live),
-            after=for_export(fresh.after, fresh.predicted or {}),
-            verified=False,
-            consents=tuple(consents),
-            write=fresh.write,
-        )
+    async def _preview_edit(self, final: Body) -> tuple[Preview, Body, list[Note]]:
+        """Preview an edit; for an undo, less what cannot go back. Return that body, and notes."""
+        if not self._state.is_undo or undo.reverses_replace(self._state):
+            return await self._previewer.edit(self._live, final), final, []
+        final, left = irreversible.without_claim_shrink(self._before, final)
+        while True:
+            try:
+                return await self._previewer.edit(self._live, final), final, left
+            except ApiError as error:
+                paths = irreversible.refused_paths(error)
+                rest = irreversible.with_current_values(final, self._before, paths)
+                if rest is None:
+                    raise
+                final = rest
+                left.append(irreversible.left_as_it_is(f"{format_paths(paths)} cannot change back"))
 
     def _why_not_editable(self, immutable_fields: Sequence[str]) -> str:
         if self._api.group_kind == gvk.POD:

@@ -28,7 +28,7 @@ from kconsole.providers.kubernetes.apply import rejections, requests
 from kconsole.providers.kubernetes.apply.requests import MERGE, PATCH_TYPES, Request, Write
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import ApiError
-from kconsole.providers.kubernetes.objects import gvk, managed_fields, patches
+from kconsole.providers.kubernetes.objects import api_versions, gvk, managed_fields, patches
 from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, strip_server_fields
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
@@ -121,7 +121,7 @@ class Previewer:
         """Preview the one merge patch that turns the live object into a final one."""
         self._log_choice("a merge patch, since only what it changes may be sent")
         patch = patches.merge_patch(strip_server_fields(live, self._api), final)
-        return await self._dry_run(self._merge_request(patch, manager), final)
+        return await self._dry_run_patch(live, self._merge_request(patch, manager), final)
 
     async def merge(self, live: Body, desired: Body, merge_types: Sequence[str]) -> Preview:
         """Preview a patch of the first of these types that the server supports for the kind."""
@@ -135,7 +135,7 @@ class Previewer:
                 self._api, self._state.address, body, PATCH_TYPES[name], PATCH_MANAGER
             )
             try:
-                return await self._dry_run(request, final)
+                return await self._dry_run_patch(live, request, final)
             except ApiError as error:
                 if error.code != 415:
                     raise
@@ -157,7 +157,7 @@ class Previewer:
             and managed_fields.was_kubectl_applied(live)
         )
         before = strip_server_fields(live, self._api)
-        applied = await self._dry_run_apply(desired)
+        applied = await self._dry_run_apply(live, desired)
         if applied:
             merged = applied.after
         else:
@@ -216,15 +216,25 @@ class Previewer:
         """Tell whether this object follows the write of one of this kind, in the same plan."""
         return any(GroupKind.at(change.state.address) == kind for change in self._written_first)
 
-    async def _dry_run_apply(self, desired: Body) -> Preview | None:
+    async def _dry_run_apply(self, live: Body, desired: Body) -> Preview | None:
         """Dry-run server-side apply; None if the server cannot be asked, or finds it invalid."""
         try:
             preview = await self._dry_run(Request(self._api, self._state.address, desired), None)
         except ApiError as error:
-            if not rejections.is_invalid_body(error):
+            cannot_convert = error.code == 500 and api_versions.other_versions(live)
+            if not (rejections.is_invalid_body(error) or cannot_convert):
                 raise
             return None
         return preview if preview.predicted else None
+
+    async def _dry_run_patch(self, live: Body, request: Request, expected: Body) -> Preview:
+        """Dry-run a patch. If it would drop managedFields, have it move them to its API version."""
+        preview = await self._dry_run(request, expected)
+        is_dropped = preview.predicted and not dig(preview.predicted, "metadata", "managedFields")
+        if not (is_dropped and api_versions.other_versions(live)):
+            return preview
+        entries = api_versions.entries_in(self._api.api_version, live["metadata"]["managedFields"])
+        return await self._dry_run(request.with_metadata("managedFields", entries), expected)
 
     async def _dry_run(
         self, request: Request, expected: Body | None, *, create: bool = False
@@ -306,7 +316,7 @@ class Previewer:
             if from_kubectl:
                 # A stale copy would mislead the next plan, and may hold an old secret.
                 patch = put(patch, ("metadata", "annotations", LAST_APPLIED), None)
-            return await self._dry_run(self._merge_request(patch, APPLY_MANAGER), body)
+            return await self._dry_run_patch(live, self._merge_request(patch, APPLY_MANAGER), body)
 
         try:
             return await dry_run(final)

@@ -18,12 +18,18 @@ from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.export import is_generated
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
+from kconsole.providers.kubernetes.objects.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.objects.rbac import Right
 from kconsole.providers.kubernetes.objects.relations import Graph, ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.objects.stateful_sets import deletes_its_claims
+from kconsole.providers.kubernetes.plan import claim_growth
+from kconsole.providers.kubernetes.plan.own_access import OwnAccess
 from kconsole.providers.kubernetes.status.wait import Waiter
 
 _Planned = Mapping[Address, Change]
@@ -32,11 +38,13 @@ _Planned = Mapping[Address, Change]
 _LONG_RUNNING_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET)
 _NOT_RESTORED_BY_UNDO = {
     gvk.NAMESPACE: "what else the namespace held",
+    gvk.PROJECT: "what else the project held",
     gvk.CRD: "the other objects of this kind",
     gvk.PVC: "the data of its volume",
 }
 _VOLUME_FATES = {"Retain": "is kept, released", "Delete": "is deleted, with its data"}
 _MAX_NAMED = 8
+_SECRETS_NOT_RECORDED = "its old values are not recorded: this cannot be undone once kconsole exits"
 
 
 class Impact:
@@ -49,6 +57,7 @@ class Impact:
         self._deleted = deleted
         self._cache = SingleFlightCache()
         self._slots = asyncio.Semaphore(16)
+        self._reviews = SelfReviews(cluster.client)
 
     async def autoscaler(self, change: Change, after: Body, upstream: Sequence[Change]) -> str:
         """Name the autoscaler that controls the replicas which `after` changes; empty if none."""
@@ -69,7 +78,14 @@ class Impact:
     ) -> list[Change[Write]]:
         """Add to each change what it means for objects that the plan does not hold."""
         planned = {change.state.address: change for change in plan}
-        return await asyncio.gather(*(self._review(change, planned) for change in changes))
+        writes = {ObjectRef.at(change.state.address): change for change in changes if change.writes}
+        own_access = OwnAccess(self._cluster, self._reviews, writes)
+
+        async def review_one(change: Change[Write]) -> Change[Write]:
+            change = await own_access.review(change)
+            return change if change.error else await self._review(change, planned)
+
+        return await asyncio.gather(*map(review_one, changes))
 
     async def _review(self, change: Change[Write], planned: _Planned) -> Change[Write]:
         kind = GroupKind.at(change.state.address)
@@ -81,14 +97,33 @@ class Impact:
             if change.health and not change.health.ok:
                 return await self._note_why_unready(change, change.live, change.health)
             return change
+        if change.action in (Action.DELETE, Action.REPLACE):
+            change = _note_keep_marks(change, ())
+            if note_losses := _ON_DELETE.get(kind):
+                change = await note_losses(self, change, planned)
+        if kind == gvk.SECRET and _loses_secret_values(change):
+            change = change.with_notes(Note(_SECRETS_NOT_RECORDED))
         if kind in (gvk.CONFIG_MAP, gvk.SECRET):
             return await self._note_readers(change, planned)
-        if change.action in (Action.DELETE, Action.REPLACE):
-            if deletes_its_claims(change.live):
-                return _warn(change, "its claims go with it, and their data cannot come back")
-            if note_losses := _ON_DELETE.get(kind):
-                return await note_losses(self, change, planned)
         return change
+
+    async def _note_claims(self, change: Change, planned: _Planned) -> Change:
+        """Say that a StatefulSet's claims go with it, or else grow them with their templates."""
+        if deletes_its_claims(change.live or {}) and not change.previewed_write.orphan:
+            return _warn(change, "its claims go with it, and their data cannot come back")
+        if change.action is Action.DELETE or not claim_growth.changed_templates(change):
+            return change
+        address = change.state.address
+        declared = [
+            other.name
+            for other in planned
+            if other == _address_beside(address, ObjectRef(gvk.PVC, address.scope, other.name))
+        ]
+        claims = await self._list(gvk.PVC_API, address.scope)
+        denied = await self._reviews.is_denied(
+            Right("patch", "", gvk.PVC_API.plural), address.scope
+        )
+        return claim_growth.with_claim_growth(change, claims, declared, may_patch=not denied)
 
     async def _note_why_unready(self, change: Change[Write], live: Body, health: Health) -> Change:
         """Diagnose an object that needs no change but is not ready, since a run waits for it."""
@@ -134,6 +169,7 @@ class Impact:
             if api.group_kind == gvk.PVC
             or not is_generated(obj)  # A claim matters whoever made it.
         ]
+        change = _note_keep_marks(change, [obj for objects in lists for obj in objects or ()])
         return _note_cascade(change, contents, planned)
 
     async def _note_custom_resources(self, change: Change, planned: _Planned) -> Change:
@@ -144,6 +180,7 @@ class Impact:
         objects = await self._list(api, "", METADATA_ONLY)
         if objects is None:
             return _warn(change, "every object of this kind goes with it")
+        change = _note_keep_marks(change, objects)
         return _note_cascade(change, [self._cluster.address_of(api, o) for o in objects], planned)
 
     async def _note_volume(self, change: Change, _: _Planned) -> Change:
@@ -187,16 +224,24 @@ class Impact:
 
 _ON_DELETE: dict[GroupKind, Callable[[Impact, Change, _Planned], Awaitable[Change]]] = {
     gvk.NAMESPACE: Impact._note_namespace_contents,
+    gvk.PROJECT: Impact._note_namespace_contents,
+    gvk.STATEFUL_SET: Impact._note_claims,
     gvk.CRD: Impact._note_custom_resources,
     gvk.PVC: Impact._note_volume,
 }
 """What else is lost when an object of each kind is deleted or replaced."""
 
 
-def deletes_its_claims(stateful_set: Body) -> bool:
-    """Tell whether a StatefulSet's retention policy deletes its claims along with it."""
-    policy = dig(stateful_set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-    return bool(policy == "Delete")
+def _note_keep_marks(change: Change, contents: Sequence[Body]) -> Change:
+    """Ask before deleting an object, or one that goes with it, that is marked to be kept."""
+    texts = []
+    if mark := keep_mark(change.live or {}):
+        texts.append(f"{change.state} is marked to be kept ({mark}), and is deleted all the same")
+    if marked := [f"{o['kind']} {o['metadata']['name']}" for o in contents if keep_mark(o)]:
+        texts.append(
+            f"marked to be kept, but deleted with {change.state}: {join_truncated(marked)}"
+        )
+    return change.with_notes(*(Note(text, warning=True, confirm="") for text in texts))
 
 
 def _note_cascade(change: Change, contents: Sequence[Address], planned: _Planned) -> Change:
@@ -213,6 +258,12 @@ def _note_cascade(change: Change, contents: Sequence[Address], planned: _Planned
     if change.state.is_undo:
         return replace(change, consents=(*change.consents, Consent(ConsentKind.FORCE, text)))
     return _warn(change, text)
+
+
+def _loses_secret_values(change: Change) -> bool:
+    """Tell whether a change overwrites or removes any of a Secret's values."""
+    old, new = (dig(body, "data", default={}) for body in (change.before, change.after))
+    return any(new.get(key) != value for key, value in old.items())
 
 
 def _warn(change: Change, text: str) -> Change:

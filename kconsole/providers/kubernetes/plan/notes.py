@@ -4,12 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from kconsole.model.body import Body, FieldPath, Step, children, dig, format_paths, has_path
+from kconsole.model.body import (
+    Body,
+    FieldPath,
+    Step,
+    children,
+    dig,
+    format_paths,
+    has_path,
+    position,
+)
 from kconsole.model.change import Change, Consent, ConsentKind, Note
+from kconsole.model.state import State, Syntax
 from kconsole.model.text import pluralize
-from kconsole.providers.kubernetes.objects import gvk, managed_fields
+from kconsole.providers.kubernetes.objects import api_versions, env, gvk, managed_fields
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.managed_fields import FieldSet
 from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 from kconsole.providers.kubernetes.objects.relations import controller_of
 
@@ -91,6 +102,39 @@ def defaulted_again(before: Body, edited: Body, after: Body) -> Iterator[Note]:
     removed = (path for path in _unmet_paths(before, edited, ()) if not has_path(edited, path))
     if back := [path for path in removed if has_path(after, path)]:
         yield Note(f"the server sets a default for what was removed: {format_paths(back)}")
+
+
+def unexpanded_variables(state: State, before: Body, after: Body) -> Iterator[Note]:
+    """Warn of each `$(NAME)` that an `env` state leaves as plain text in a variable's value."""
+    if not any(each.syntax is Syntax.ENV for each in (state, *state.patches)):
+        return
+    known = set(env.unexpanded_references(before))
+    for problem in env.unexpanded_references(after):
+        if problem not in known:
+            yield Note(problem, warning=True)
+
+
+def hidden_by_version(live: Body) -> Iterator[Note]:
+    """Warn of fields that a person set through another API version, and that this one lacks."""
+    versions = api_versions.other_versions(live)
+    for manager in managed_fields.field_managers(live):
+        version = manager.entry.get("apiVersion")
+        if version not in versions or not manager.is_user_tool:
+            continue
+        if paths := list(_paths_missing(manager.fields, live, ())):
+            text = f"{format_paths(paths)}, set through {version}, is not in this API version"
+            yield Note(
+                f"{text}: the write may reset it, and undo cannot set it again", warning=True
+            )
+
+
+def _paths_missing(fields: FieldSet, node: Any, path: FieldPath) -> Iterator[FieldPath]:
+    """Yield the outermost fields of a set that an object lacks."""
+    for step, below in fields.items():
+        if position(node, step) is None:
+            yield (*path, step)
+        else:
+            yield from _paths_missing(below, dig(node, step), (*path, step))
 
 
 def _pods_restarted(live: Body, before: Body, after: Body) -> int:

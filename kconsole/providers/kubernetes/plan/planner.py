@@ -1,11 +1,12 @@
 """Plans a set of states on one cluster, with reads and dry runs only."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body, FieldPath
+from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
 from kconsole.model.provider import Dependencies
@@ -16,6 +17,7 @@ from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.client.rest import ApiError, ApiForbiddenError
+from kconsole.providers.kubernetes.objects import api_versions
 from kconsole.providers.kubernetes.objects.export import idem_arguments
 from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
@@ -44,11 +46,14 @@ class KubernetesPlanner:
         self._cluster = cluster
         self._resolver = Resolver(cluster, namespace, states)
         self._cache = SingleFlightCache()
+        self._began = time.monotonic()
         self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
         self._deleted: set[Address] = set()
         self._impact = Impact(cluster, waiter, self._deleted)
 
     async def resolve(self, state: State) -> State:
+        if state.is_undo:
+            state = await self._in_served_version(state)
         state = await self._resolver.resolve(state)
         self._states_per_list[GroupKind.at(state.address), state.address.scope] += 1
         if not state.present and not state.is_patch:
@@ -104,6 +109,15 @@ class KubernetesPlanner:
                 return await self.plan(state, upstream, again=True)
             raise await self._explain_rejection(state, api, error, live) from None
 
+    async def _in_served_version(self, undo: State) -> State:
+        """Move an undo to its kind's preferred version, if the recorded one is no longer served."""
+        kind = GroupKind.of(undo.body)
+        version = str(undo.body.get("apiVersion", "")).rpartition("/")[2]
+        if await self._cluster.api(kind, version, self._began):
+            return undo
+        preferred = await self._cluster.api(kind)
+        return api_versions.undo_in(preferred, undo) if preferred else undo
+
     async def _unchanged(self, state: State, api: APIResource, live: Body | None) -> Change[Write]:
         """Build the change that leaves an object as it is, from which every other starts."""
         content = strip_server_fields(live, api) if live else None
@@ -124,11 +138,19 @@ class KubernetesPlanner:
 
     def _check_not_terminating(self, state: State, live: Body | None) -> None:
         """Raise StateError for a state whose object, or whose namespace, is being deleted."""
-        namespace = Address(state.address.target, *NAMESPACE, "", state.address.scope)
         if state.present and is_terminating(live) and not state.is_edit:
-            raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
-        if state.present and namespace in self._deleted:
-            raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
+            is_namespace = GroupKind.at(state.address) == NAMESPACE
+            finalizers = [
+                *dig(live, "metadata", "finalizers", default=()),
+                *(dig(live, "spec", "finalizers", default=()) if is_namespace else ()),
+            ]
+            held = f", held by the finalizer {', '.join(finalizers)}" if finalizers else ""
+            at = state.source.at()
+            raise StateError(f"{at}{state} is being deleted{held}; wait until it is gone")
+        for kind in (NAMESPACE, PROJECT):
+            namespace = Address(state.address.target, *kind, "", state.address.scope)
+            if state.present and namespace in self._deleted:
+                raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
 
     async def _read(self, api: APIResource, address: Address, *, afresh: bool) -> Body | None:
         """Get an object, from one shared list where the plan has many of its kind and namespace."""

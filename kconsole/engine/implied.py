@@ -1,0 +1,33 @@
+"""Adds to a plan the changes that its own changes imply, such as the growth of a claim."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from kconsole.model.change import Change, Note
+from kconsole.model.plan import Plan, Prerequisite, Until
+
+
+def with_implied(plan: Plan, previews: Mapping[int, Change]) -> Plan:
+    """Put each implied change just before the one that implies it; `previews` has them by key.
+
+    They are written first: were a run to stop in between, the next plan would imply the rest
+    again. One that cannot be made becomes a warning, and holds nothing up.
+    """
+    changes: list[Change] = []
+    prerequisites, declared = dict(plan.prerequisites), dict(plan.declared)
+    for change in plan.changes:
+        key = change.state.key
+        warnings = []
+        for state in change.implied:
+            preview = previews[state.key]
+            if preview.error:
+                text = f"{preview.state} is left as it is: {preview.error}"
+                warnings.append(Note(text, warning=True))
+            elif preview.writes:
+                implied = replace(preview.state, implied_by=key, requires=change.state.requires)
+                changes.append(replace(preview, state=implied))
+                declared[state.key] = implied
+                prerequisites[state.key] = plan.prerequisites[key]
+                prerequisites[key] += (Prerequisite(state.key, Until.WRITTEN),)
+        changes.append(change.with_notes(*warnings))
+    return replace(plan, changes=tuple(changes), prerequisites=prerequisites, declared=declared)

@@ -1,0 +1,67 @@
+"""Asks the server who the user is and what they may do. A review stores nothing."""
+
+from dataclasses import dataclass
+
+from kconsole.model.body import Body, dig
+from kconsole.model.errors import TargetError
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.rbac import Right, User, rights_in
+
+# A rules review must name a namespace. None can have this name, so only cluster-wide rules apply.
+_NO_NAMESPACE = "no.namespace"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The answer to an access review."""
+
+    allowed: bool
+    reason: str
+    """Where RBAC allows it, this names the first binding that does, and its role."""
+
+
+class SelfReviews:
+    """Sends each SelfSubject review once. Every method returns None if the server will not say."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._cache = SingleFlightCache()
+
+    async def user(self) -> User | None:
+        """Find out whom the server takes this client for."""
+        info = dig(await self._review("authentication", "SelfSubjectReview", {}), "userInfo")
+        return User(info.get("username", ""), frozenset(info.get("groups", ()))) if info else None
+
+    async def access(self, right: Right, namespace: str) -> Decision | None:
+        """Ask whether the user has a right in a namespace, or with an empty one, everywhere."""
+        spec = {"resourceAttributes": {**right._asdict(), "namespace": namespace}}
+        status = await self._review("authorization", "SelfSubjectAccessReview", {"spec": spec})
+        return Decision(bool(status.get("allowed")), status.get("reason", "")) if status else None
+
+    async def is_denied(self, right: Right, namespace: str) -> bool:
+        """Tell whether the server says that the user lacks a right; False if it will not say."""
+        decision = await self.access(right, namespace)
+        return decision is not None and not decision.allowed
+
+    async def rights(self, namespace: str) -> list[Right] | None:
+        """List the user's RBAC rights. One that two bindings give is listed twice."""
+        spec = {"namespace": namespace or _NO_NAMESPACE}
+        status = await self._review("authorization", "SelfSubjectRulesReview", {"spec": spec})
+        return list(rights_in(items(status, "resourceRules"))) if status else None
+
+    async def _review(self, group: str, kind: str, fields: Body) -> Body:
+        """Post a review and return its status; empty if that fails."""
+
+        async def send() -> Body:
+            version = f"{group}.k8s.io/v1"
+            body = {"apiVersion": version, "kind": kind, **fields}
+            try:
+                path = f"/apis/{version}/{kind.lower()}s"
+                response = await self._client.request("POST", path, body=body)
+                return dict(dig(response.body(), "status", default={}))
+            except TargetError:
+                return {}
+
+        return await self._cache.get((kind, repr(fields)), send)

@@ -1,0 +1,45 @@
+"""Moves what was recorded in one API version of a custom kind to another.
+
+Each managedFields entry names a version, to which the server converts the object on every write.
+Without a conversion webhook that fails once the object has a field which that version lacks: an
+apply is then refused, and a patch drops all of managedFields.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from kconsole.model.body import Body
+from kconsole.model.state import State
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+
+
+def other_versions(live: Body) -> set[str]:
+    """Return the API versions, besides its own, in which a custom resource has been written."""
+    if is_built_in(GroupKind.of(live).group):
+        return set()
+    versions = {str(e.get("apiVersion")) for e in items(live, "metadata", "managedFields")}
+    return versions - {live["apiVersion"]}
+
+
+def entries_in(api_version: str, entries: Iterable[Body]) -> list[Body]:
+    """Restate managedFields entries in an API version, joining those that then are the same."""
+    joined: dict[tuple[object, ...], Body] = {}
+    for entry in entries:
+        key = tuple(entry.get(field) for field in ("manager", "operation", "subresource"))
+        fields = _union(joined.get(key, {}).get("fieldsV1", {}), entry.get("fieldsV1", {}))
+        joined[key] = {**entry, "apiVersion": api_version, "fieldsV1": fields}
+    return list(joined.values())
+
+
+def undo_in(api: APIResource, undo: State) -> State:
+    """Restate an undo in another version of its kind, for the server to judge in the preview."""
+    version = {"apiVersion": api.api_version}
+    baseline = undo.baseline
+    if baseline and baseline.body:
+        baseline = replace(baseline, body=baseline.body | version)
+    return replace(undo, type=api.state_type, body=undo.body | version, baseline=baseline)
+
+
+def _union(left: Body, right: Body) -> Body:
+    return {key: _union(left.get(key, {}), right.get(key, {})) for key in left | right}

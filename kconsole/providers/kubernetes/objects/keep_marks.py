@@ -1,0 +1,22 @@
+"""Recognises the marks by which kconsole and other tools are told never to delete an object."""
+
+from kconsole.model.body import Body, dig
+
+_MARKS = {
+    "helm.sh/resource-policy": {"keep"},
+    "kustomize.toolkit.fluxcd.io/prune": {"disabled"},
+    "kapp.k14s.io/delete-strategy": {"orphan"},
+    "argocd.argoproj.io/sync-options": {"delete=false", "prune=false"},
+}
+"""Other tools' annotations or labels, with the values that mean to keep the object."""
+_OWN_MARK = "kconsole/keep"
+
+
+def keep_mark(obj: Body) -> str:
+    """Name the annotation or label that marks an object to be kept; empty if it has none."""
+    for field in ("annotations", "labels"):
+        for key, value in dig(obj, "metadata", field, default={}).items():
+            options = {option.strip().lower() for option in str(value).split(",")}
+            if options & _MARKS.get(key, set()) or (key == _OWN_MARK and options != {"false"}):
+                return str(key)
+    return ""

@@ -1,0 +1,46 @@
+"""Knows how a StatefulSet is tied to its pods and to the claims made from its templates."""
+
+import re
+
+from kconsole.model.body import Body, FieldPath, dig
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+
+CLAIM_SIZE: FieldPath = ("spec", "resources", "requests", "storage")
+"""Where a claim, or a claim template, asks for its size."""
+
+_FIXED_FIELDS = {"selector": None, "serviceName": "", "podManagementPolicy": "OrderedReady"}
+"""The immutable fields of its spec other than the claim templates, with their defaults."""
+
+
+def claim_templates(stateful_set: Body) -> dict[str, Body]:
+    """Return a StatefulSet's claim templates by name."""
+    templates = items(stateful_set, "spec", "volumeClaimTemplates")
+    return {str(dig(template, "metadata", "name")): template for template in templates}
+
+
+def claims_from(template: str, stateful_set: str, claims: list[Body]) -> list[Body]:
+    """Pick the claims that a template made, by their names: TEMPLATE-STATEFULSET-ORDINAL."""
+    name = re.compile(re.escape(f"{template}-{stateful_set}-") + r"\d+")
+    return [claim for claim in claims if name.fullmatch(claim["metadata"]["name"])]
+
+
+def deletes_its_claims(stateful_set: Body) -> bool:
+    """Tell whether a StatefulSet's retention policy deletes its claims along with it."""
+    policy = dig(stateful_set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+    return bool(policy == "Delete")
+
+
+def can_adopt_pods(old: Body, new: Body) -> bool:
+    """Tell whether a new StatefulSet can take over the running pods of the one that it replaces.
+
+    Of the immutable fields, only claim templates may differ. None may be added: the controller
+    would try for ever to add its volume to the running pods.
+    """
+    if GroupKind.of(old) != gvk.STATEFUL_SET:
+        return False
+    return claim_templates(new).keys() <= claim_templates(old).keys() and all(
+        dig(old, "spec", field, default=default) == dig(new, "spec", field, default=default)
+        for field, default in _FIXED_FIELDS.items()
+    )

@@ -1,0 +1,139 @@
+"""Turns a change of an immutable field into a replace, and says what that costs for each kind."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
+from kconsole.model.text import join_truncated, pluralize
+from kconsole.providers.kubernetes.apply.requests import Write
+from kconsole.providers.kubernetes.objects import gvk, managed_fields, stateful_sets
+from kconsole.providers.kubernetes.objects.export import for_export
+from kconsole.providers.kubernetes.objects.fields import items, template_path
+from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
+from kconsole.providers.kubernetes.plan import notes
+from kconsole.providers.kubernetes.plan.dry_run import Preview
+
+_HOLDS_DATA = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT, gvk.PVC, gvk.PV)
+
+
+def as_replace(
+    unchanged: Change[Write], fresh: Preview, fields: Sequence[str], consents: Sequence[Consent]
+) -> Change[Write]:
+    """Turn the preview of a new object into a replace, because these fields are immutable."""
+    live = unchanged.live or {}
+    before = for_export(unchanged.before or {}, live)
+    after = for_export(fresh.after, fresh.predicted or {})
+    keeps_pods = stateful_sets.can_adopt_pods(before, after)
+    loses_claims = stateful_sets.deletes_its_claims(live) and not keeps_pods
+    loses_data = GroupKind.of(live) in _HOLDS_DATA or loses_claims
+    reason = f"{join_truncated(fields)} cannot change in place, so it must be deleted"
+    if keeps_pods:
+        # In the consent, so that a run stops if the pods can no longer be kept.
+        reason += ", without its pods,"
+        effects = [
+            Note("its pods and claims are kept: the new StatefulSet adopts them"),
+            *notes.effect_on_pods(live, before, after),
+        ]
+    else:
+        effects = [Note(text, warning=True) for text in costs(live, after)]
+    kind = ConsentKind.REPLACE_BY_NAME if loses_data else ConsentKind.REPLACE
+    consents = [*consents, Consent(kind, f"{reason} and made again")]
+    if (tool := managed_fields.managing_tool(live)) and not unchanged.state.is_edit:
+        consents.append(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
+    return replace(
+        unchanged,
+        action=Action.REPLACE,
+        before=before,
+        after=after,
+        verified=False,
+        consents=tuple(consents),
+        write=replace(fresh.write, orphan=keeps_pods),
+    ).with_notes(*effects)
+
+
+def costs(live: Body, new: Body) -> Iterator[str]:
+    """Say what is lost or interrupted when an object is deleted and a new one takes its name."""
+    kind = GroupKind.of(live)
+    if kind in _COSTS:
+        yield from _COSTS[kind](live, new)
+    elif kind in _FIXED_COSTS:
+        yield _FIXED_COSTS[kind]
+    elif not is_built_in(kind.group):
+        yield "whatever it owns is deleted with it, and its operator may remove what it stands for"
+    elif template_path(live) and kind.kind != "PodTemplate":
+        yield from _workload(live, new)
+    else:
+        yield "it is missing between the delete and the create, and whatever it owns is deleted"
+
+
+def _workload(live: Body, new: Body) -> Iterator[str]:
+    running = dig(live, "status", "currentNumberScheduled") or dig(live, "status", "replicas")
+    count = f" ({pluralize(running, 'pod')} now)" if running else ""
+    yield f"all its pods stop before any new one starts{count}"
+    was, will = (dig(body, "spec", "replicas") for body in (live, new))
+    if isinstance(was, int) and isinstance(will, int) and will < was:
+        yield f"replicas fall from {was} to {will}"
+
+
+def _job(live: Body, new: Body) -> Iterator[str]:
+    if active := dig(live, "status", "active"):
+        yield f"it is still running: this stops {pluralize(active, 'pod')}"
+    when = "once it is resumed" if dig(new, "spec", "suspend") else "from the start"
+    yield f"the Job runs again {when}; its old pods and their logs are deleted"
+
+
+def _service(live: Body, new: Body) -> Iterator[str]:
+    yield "it routes no traffic between the delete and the create"
+    address = dig(live, "spec", "clusterIP", default="None")
+    if address not in ("None", dig(new, "spec", "clusterIP")):
+        yield f"it gives up its cluster IP {address}"
+    ports, kept = (
+        {port["nodePort"] for port in items(body, "spec", "ports") if port.get("nodePort")}
+        for body in (live, new)
+    )
+    if lost := [str(port) for port in sorted(ports - kept)]:
+        yield f"it gives up its node ports: {join_truncated(lost)}"
+    if dig(live, "spec", "type") == "LoadBalancer":
+        ingress = items(live, "status", "loadBalancer", "ingress")
+        addresses = [str(each.get("hostname") or each.get("ip")) for each in ingress]
+        named = f" ({join_truncated(addresses)})" if addresses else ""
+        yield f"its load balancer{named} is deleted; a new one may get another address"
+
+
+def _binding(live: Body, _: Body) -> Iterator[str]:
+    names = [str(subject.get("name")) for subject in items(live, "subjects")]
+    who = join_truncated(names) or "nobody"
+    yield f"the rights that it grants to {who} lapse between the delete and the create"
+
+
+def _volume(live: Body, _: Body) -> Iterator[str]:
+    if claim := dig(live, "spec", "claimRef", "name"):
+        yield f"it is not deleted while the claim {claim} is bound to it"
+    if dig(live, "spec", "persistentVolumeReclaimPolicy") == "Delete":
+        yield "its reclaim policy is Delete: the disk may go with it, and its data cannot come back"
+    else:
+        yield "the disk behind it is kept, but no claim can bind until the new volume exists"
+
+
+_COSTS: dict[GroupKind, Callable[[Body, Body], Iterator[str]]] = {
+    gvk.JOB: _job,
+    gvk.SERVICE: _service,
+    gvk.ROLE_BINDING: _binding,
+    gvk.CLUSTER_ROLE_BINDING: _binding,
+    gvk.PV: _volume,
+}
+_FIXED_COSTS = {
+    gvk.POD: "the pod stops, and its logs and emptyDir volumes are lost",
+    gvk.PVC: "the new claim does not get the old one's data",
+    gvk.CRD: "the kind is not served between the delete and the create",
+    **dict.fromkeys(
+        (gvk.CONFIG_MAP, gvk.SECRET),
+        "a pod that needs it cannot start between the delete and the create",
+    ),
+    gvk.STORAGE_CLASS: "existing volumes keep the old settings; only new claims get the new ones",
+    gvk.PRIORITY_CLASS: "running pods keep the old priority; new ones are refused until it is back",
+    gvk.RUNTIME_CLASS: "running pods keep the old runtime; new ones are refused until it is back",
+    gvk.INGRESS_CLASS: "its Ingresses may lose their controller, and with that their address",
+    gvk.RESOURCE_QUOTA: "its limits are not enforced between the delete and the create",
+}
