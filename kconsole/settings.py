@@ -1,6 +1,7 @@
 """Reads the settings file, and locates and writes kconsole's own files."""
 
 import os
+import re
 import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -13,8 +14,10 @@ from typing import Any, TextIO
 import platformdirs
 
 from kconsole.model.errors import InputError, did_you_mean
+from kconsole.model.ready_when import ReadyWhen, ReadyWhenByKind
 
 _FOLDERS = platformdirs.PlatformDirs("kconsole", appauthor=False)
+_KIND = re.compile(r"[A-Za-z][\w-]*(\.[\w-]+)*")
 
 
 def config_folder() -> Path:
@@ -52,6 +55,7 @@ class Settings:
     keys: Mapping[str, str] = field(default_factory=dict)
     contexts: Mapping[str, Rule] = field(default_factory=dict)
     """Rules by a context's name, or by a pattern for names."""
+    ready_when: ReadyWhenByKind = field(default_factory=dict)
 
     def rule(self, context: str) -> Rule:
         """Combine the rules that match a context, keeping the strictest of each setting."""
@@ -76,7 +80,7 @@ def load_settings() -> Settings:
     if not os.path.lexists(path):
         return Settings()
     file = TomlFile(path)
-    top = file.table(file.data, {"theme": str, "keys": dict, "contexts": dict})
+    top = file.table(file.data, {"theme": str, "keys": dict, "contexts": dict, "ready-when": dict})
     keys, contexts = top.get("keys", {}), top.get("contexts", {})
     file.table(contexts, dict.fromkeys(contexts, dict))
     flags = {"readonly": bool, "protected": bool}
@@ -84,7 +88,22 @@ def load_settings() -> Settings:
         top.get("theme", ""),
         file.table(keys, dict.fromkeys(keys, str)),
         {name: Rule(**file.table(rule, flags, name)) for name, rule in contexts.items()},
+        _ready_when(file, top.get("ready-when", {})),
     )
+
+
+def _ready_when(file: "TomlFile", table: dict[str, Any]) -> ReadyWhenByKind:
+    """Parse the table that says, by kind, when an object is ready."""
+    rules = {}
+    for kind, text in table.items():
+        if isinstance(text, dict) or not _KIND.fullmatch(kind):
+            cause = 'write a kind and its group in quotes: "Queue.example.com" = "written"'
+            raise file.error(kind, cause, "ready-when")
+        try:
+            rules[kind.lower()] = ReadyWhen.parse(text)
+        except ValueError as error:
+            raise file.error(kind, f"'{kind}' {error}", "ready-when") from error
+    return rules
 
 
 class TomlFile:

@@ -46,6 +46,8 @@ def test_the_strictest_matching_rule_holds():
         ("[contexts.prod.example.com]\nprotected = true", "needs quotes"),
         ("[context.prod]\nprotected = true", "config.toml:1: unknown setting 'context'"),
         ("[contexts.prod\nprotected = true", "config.toml: .*line 1"),
+        ('[ready-when]\nQueue = "soon"', "config.toml:2: 'Queue' must be condition=NAME"),
+        ('[ready-when]\nQueue.example.com = "written"', "config.toml:2: .* in quotes"),
         ('theme = "drak"', "config.toml:1: no theme is named 'drak'. Did you mean 'dark'"),
         ('[keys]\nedti = "E"', "config.toml:2: no action is named 'edti'"),
         ('[keys]\nedit = "control-e"', "config.toml:2: 'control-e' is no key"),

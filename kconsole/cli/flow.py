@@ -109,8 +109,12 @@ def _with_resource(change: Change) -> str:
 
 
 def _print_results(results: list[Result]) -> None:
-    """Print a line for each change that was written, failed or has a comment, then the totals."""
-    notable = [result for result in results if result.written or not result.ok or result.comments]
+    """Print a line for each change that was written or needs attention, then the totals."""
+    notable = [
+        result
+        for result in results
+        if result.written or not result.ok or result.comments or runs.why_not_waited(result)
+    ]
     width = max((len(str(result.change.state)) for result in notable), default=0)
     lines = [runs.event_line(result.change, result, width=width, bar=False) for result in notable]
     style = TextStyle.GOOD if all(result.ok for result in results) else TextStyle.BAD

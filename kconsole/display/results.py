@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from kconsole.display.runs import PAST_TENSE
+from kconsole.display.runs import PAST_TENSE, why_not_waited
 from kconsole.model.body import Body, map_text
 from kconsole.model.change import Action
 from kconsole.model.diff import differing_parts
@@ -46,9 +46,14 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         *(n.text for n in change.notes),
     ]
     health = result.health.phase.value if result.health else None
+    comments = [*_comment(result, state), *result.comments]
+    if result.outcome is Outcome.OK and (why := why_not_waited(result)):
+        comments.append(why)
+        if not any(note.endswith(why) for note in notes):
+            notes.append(why)
     return {
         "result": result.ok,
-        "comment": [*_comment(result, state), *result.comments],
+        "comment": comments,
         "changes": _changes(old, new) if change.writes else {},
         "old_state": old,
         "new_state": new if result.ok or result.written else old,

@@ -85,6 +85,13 @@ def _outcome_text(result: Result) -> str:
         )
         outcome = result.outcome.replace("timeout", "timed out")
         return f"{'written, but ' if say_written else ''}{outcome}: {result.reason}"
-    if result.health and result.health.phase is Phase.NOT_WAITED and result.health.message:
-        return f"{done}; not waited for: {result.health.message}"
-    return done
+    why = why_not_waited(result)
+    return f"{done}; {why}" if why else done
+
+
+def why_not_waited(result: Result) -> str:
+    """Say why a change ended without being seen ready; empty if it was, or if the user chose so."""
+    health = result.health
+    if health and health.phase is Phase.NOT_WAITED and health.message:
+        return f"not waited for: {result.change.redact(health.message)}"
+    return ""

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
+from kconsole.engine.grace import Grace
 from kconsole.engine.guard import Approvals, Rules, check, with_approvals
 from kconsole.engine.history import History
 from kconsole.engine.journal import Journal, NotRecordedError
@@ -58,6 +59,7 @@ class Run:
         self._history = history
         self._wait = wait
         self._timeout = timeout
+        self._silence = Grace()
         self._outputs = Outputs(plan.declared.values(), final=True)
         self._steps = {change.state.key: Step(change) for change in plan.changes}
         self._must_be_ready = {
@@ -266,7 +268,10 @@ class Run:
         if (self._wait and state.options.wait) or state.key in self._must_be_ready:
             await self._wait_for_health(step, change, applied)
         elif not change.writes and change.health and change.health.terminal:
-            self._accept_final_health(step, change.health)
+            # With no wait, a failure that may pass has not had its time.
+            may_pass = change.health.provisional and not change.health.ok
+            unproven = Health.not_waited(change.health.message)
+            self._accept_final_health(step, unproven if may_pass else change.health)
         else:
             step.health = Health.not_waited()
         if any(each.key in self._outputs.referenced for each in (state, *state.patches)):
@@ -279,14 +284,18 @@ class Run:
         healths = self._providers(change.state.target_ref).wait(change, applied)
         goal = "gone" if change.action is Action.DELETE else "ready"
         step.health = None
+        silent_since = None
         async with aclosing(healths), self._time_limit(step, change, goal=goal) as end_grace:
             async for health in healths:
-                if health.terminal:
+                now = asyncio.get_running_loop().time()
+                silent_since = (silent_since or now) if health.ok else None
+                is_final = health.terminal and not health.provisional
+                if is_final or (silent_since and self._silence.give_up(silent_since, now)):
                     return self._accept_final_health(step, health)
                 self._report(step, health)
                 self._stop_if_cancelled()
                 end_grace()
-        raise StateError("the wait ended without an answer")
+            raise StateError("the wait ended without an answer")
 
     @asynccontextmanager
     async def _time_limit(
@@ -310,6 +319,9 @@ class Run:
                 yield end_grace
         except TimeoutError:
             self._stop_if_cancelled()
+            if step.health and step.health.terminal:  # It was provisional, and now stands.
+                self._accept_final_health(step, step.health)
+                return
             last = step.health.message if step.health else "no answer"
             reason = f"not {goal} after {timeout:g} s: {last}"
             raise StepEndedError(Outcome.TIMEOUT, reason) from None

@@ -31,6 +31,11 @@ class Health:
     """The resource to look at for the cause, such as a pod that cannot start."""
     suggested_fix: State | None = None
     """A state that would unblock the wait, for the user to plan if they choose."""
+    provisional: bool = False
+    """Whether time may overturn it: a silence, a guess, or a failure that may pass.
+
+    A wait does not end on it at once, but it stands if the wait's time runs out.
+    """
 
     @classmethod
     def ready(cls, message: str = "", done: int = 0, total: int = 0) -> Self:

@@ -10,6 +10,7 @@ from functools import cache
 from kconsole.model.errors import InputError, RefusedError
 from kconsole.model.explorer import Target
 from kconsole.model.provider import LoginPrompt
+from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.selection import Selection
 from kconsole.model.state import TargetRef
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
@@ -29,9 +30,12 @@ class UntrustedError(RefusedError):
 class Targets:
     """The targets that this process has opened, and the selection that picks the default one."""
 
-    def __init__(self, selection: Selection, login: LoginPrompt) -> None:
+    def __init__(
+        self, selection: Selection, login: LoginPrompt, ready_when: ReadyWhenByKind
+    ) -> None:
         self.selection = selection
         self.login = login
+        self._ready_when = ready_when
         self._switched_context = ""
         self._kubeconfig = cache(Kubeconfig)
         self._open: dict[TargetRef, Target] = {}
@@ -119,7 +123,12 @@ class Targets:
             target_ref.context
         )
         return Kubernetes(
-            context, target_ref, selection.namespace, self.login, selection.request_timeout
+            context,
+            target_ref,
+            selection.namespace,
+            self.login,
+            selection.request_timeout,
+            self._ready_when,
         )
 
 

@@ -33,7 +33,7 @@ class Workspace:
         history: History | None = None,
     ) -> None:
         self.settings: Settings = settings.load_settings()
-        self.targets = Targets(selection, login)
+        self.targets = Targets(selection, login, self.settings.ready_when)
         self.history = history or History(settings.state_folder() / "history", selection.namespace)
 
     async def close(self) -> None:

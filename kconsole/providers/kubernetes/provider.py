@@ -9,6 +9,7 @@ from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.health import Health
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
+from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.result import Applied
 from kconsole.model.state import State, TargetRef
 from kconsole.providers.kubernetes.apply import undo
@@ -33,9 +34,10 @@ class Kubernetes(KubernetesExplorer):
         namespace: str,
         login: LoginPrompt,
         timeout: float,
+        ready_when: ReadyWhenByKind,
     ) -> None:
         """`namespace` is for objects that name none; if empty, the context's is used."""
-        super().__init__(Cluster(Client(context, login, timeout)))
+        super().__init__(Cluster(Client(context, login, timeout), ready_when))
         self.label = context.name
         self.target_ref = target_ref
         self._namespace = namespace

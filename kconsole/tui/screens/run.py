@@ -7,7 +7,7 @@ from functools import partial
 from textual.widget import Widget
 
 from kconsole.display.lines import TextStyle, line
-from kconsole.display.runs import event_line
+from kconsole.display.runs import event_line, why_not_waited
 from kconsole.model.change import Change
 from kconsole.model.errors import StateError
 from kconsole.model.explorer import HasLogs
@@ -155,7 +155,8 @@ class RunScreen(Page):
 
         def is_worth_listing(change: Change) -> bool:
             event = latest.get(change.state.key)
-            return change.writes or bool(event and not (isinstance(event, Result) and event.ok))
+            ended_well = isinstance(event, Result) and event.ok and not why_not_waited(event)
+            return change.writes or (event is not None and not ended_well)
 
         self._changes = list(filter(is_worth_listing, self.background_run.run.plan.changes))
         width = min(

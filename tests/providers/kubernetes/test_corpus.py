@@ -36,7 +36,10 @@ def test_plans_applies_exports_restores_and_deletes(
         applied = kconsole("apply", application, "--yes", "-o", "json", *waiting)
         assert "differs from the preview" not in applied.out
         if name == "online-boutique":
-            assert {entry["health"] for entry in json.loads(applied.out).values()} == {"ready"}
+            unready = [e for e in json.loads(applied.out).values() if e["health"] != "ready"]
+            assert [(e["name"], e["health"]) for e in unready] == [
+                ("frontend-external", "not-waited")  # Nothing gives a LoadBalancer an address.
+            ]
         again = kconsole("plan", application, "--exit-code")
         assert "will not take effect" not in again.out
         for snapshot in ("snapshot.sls", "snapshot.yaml"):

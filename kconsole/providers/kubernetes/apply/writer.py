@@ -25,7 +25,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import CRD, apis_defined_by
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.readiness_cluster import definition
 
 _ATTEMPTS = 8
 
@@ -246,8 +246,8 @@ class Writer:
         """Poll until discovery lists a CRD's versions, so that its objects can be written."""
         pause = 0.1
         with suppress(TargetError):
-            while health_of(crd).phase is not Phase.FAILED:
-                if health_of(crd).ok:
+            while definition(crd).phase is not Phase.FAILED:
+                if definition(crd).ok:
                     catalog = await self._cluster.catalog(since=time.monotonic() - 0.1)
                     if all(catalog.find(a.group_kind, a.version) for a in apis_defined_by(crd)):
                         break

@@ -33,7 +33,7 @@ async def watch_details(
             await subscription.wait_changed(5)
             found = await subscription.get(itself, address.name)
             obj = found[0] if found else resource.live
-            health = health_of(obj)
+            health = health_of(obj, api, cluster.ready_when)
             if not health.ok:
                 health = await diagnosis.explain(obj, health)
             state = "deleted" if found == [] else f"{health.phase} {health.message}".strip()

@@ -92,7 +92,8 @@ class KubernetesExplorer:
                     versions[address] = version
                     if found:
                         content = strip_server_fields(found[0], api)
-                        yield ResourceEvent(address, content, health_of(found[0]))
+                        health = health_of(found[0], api, self._cluster.ready_when)
+                        yield ResourceEvent(address, content, health)
                     else:
                         yield ResourceEvent(address, None, None)
 

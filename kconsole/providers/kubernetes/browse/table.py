@@ -149,7 +149,7 @@ class TableWatcher:
                 self._api, sys.intern(metadata.get("namespace", "")), metadata["name"]
             ),
             cells,
-            health_of(obj),
+            health_of(obj, self._api, self._cluster.ready_when),
             parse_time(metadata.get("creationTimestamp")),
             metadata.get("uid", ""),
             metadata.get("resourceVersion", ""),

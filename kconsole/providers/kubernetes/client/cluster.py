@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 
 from kconsole.model.body import Body, dig
+from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.discovery import discover
@@ -17,8 +18,10 @@ METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 class Cluster:
     """A client, with discovery and OpenAPI cached. `since` asks for an answer newer than that."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, ready_when: ReadyWhenByKind | None = None) -> None:
         self.client = client
+        self.ready_when = ready_when or {}
+        """The settings' rules for when this cluster's objects are ready."""
         self._cache = SingleFlightCache()
 
     async def close(self) -> None:

@@ -74,6 +74,8 @@ class Informer:
         self._objects: dict[Hashable, dict[tuple[str, str], Body]] = defaultdict(dict)
         self._keys: dict[tuple[str, str], Hashable] = {}
         """The index key of each cached object, by its namespace and name."""
+        self.deleted: dict[Hashable, Body] = {}
+        """The last version of the object most recently deleted, by each key that has listeners."""
         self.task = start_task(self._run(client), f"informer on {scope.api.path(scope.namespace)}")
 
     def objects(self, key: Hashable) -> list[Body]:
@@ -116,8 +118,10 @@ class Informer:
         if (earlier := self._keys.pop(identity, None)) is not None:
             self._objects[earlier].pop(identity, None)
             self._wake(earlier)
+        obj = {**obj, "apiVersion": api.api_version, "kind": api.kind}
+        if deleted and earlier in self.listeners:
+            self.deleted[earlier] = obj
         if not deleted:
-            obj = {**obj, "apiVersion": api.api_version, "kind": api.kind}
             key = self._keys[identity] = self._scope.index(obj)
             self._objects[key][identity] = obj
             self._wake(key)
@@ -168,6 +172,7 @@ class InformerPool:
             informer.listeners[key].discard(listener)
             if not informer.listeners[key]:
                 del informer.listeners[key]
+                informer.deleted.pop(key, None)
             if not informer.listeners:
                 asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop_if_unused, scope)
 
@@ -222,6 +227,13 @@ class Subscription:
     async def select_one(self, api: APIResource, address: Address) -> list[Body] | None:
         """Do as `select` for one object. The list is empty if it does not exist."""
         return await self.select(WatchScope.of_one(api, address), address.name)
+
+    def last_seen(self, api: APIResource, address: Address) -> Body | None:
+        """Return an object as its delete event had it; None if `select_one` saw no such event."""
+        scope = self._chosen_scopes.get(WatchScope.of_one(api, address))
+        if scope is None:
+            return None
+        return self._pool.add_listener(scope, address.name, self._changed).deleted.get(address.name)
 
     async def wait_changed(self, seconds: float) -> None:
         """Return once something that was read has changed, or at the latest after so long."""

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -25,6 +25,7 @@ _FIRST_CHUNK = 100
 _CHUNK = 1000
 _WATCH_SECONDS = 45
 """The server ends each watch after this long, so a longer silence is a dead connection."""
+_REPLAY_SECONDS = 3
 _POLL_SECONDS = 5
 """Between lists of a resource that cannot be watched."""
 
@@ -106,6 +107,20 @@ async def list_and_watch(
             elif not (isinstance(error, ApiError) and error.code == 410):  # 410 is routine.
                 yield WatchFailed(error)
             await asyncio.sleep(pause)
+
+
+async def replay(client: Client, path: str, query: QueryParams, version: str) -> list[WatchEvent]:
+    """Return the events since a resourceVersion, up to a delete; none if they are forgotten."""
+    events: list[WatchEvent] = []
+    with suppress(TargetError, TimeoutError, msgspec.DecodeError):
+        batches = _watch(client, path, query, JSON, version)
+        async with aclosing(batches), asyncio.timeout(_REPLAY_SECONDS):
+            async for batch in batches:
+                for event in batch.events:
+                    events.append(event)
+                    if event.type == "DELETED":
+                        return events
+    return events
 
 
 def _why(error: Exception) -> object:

@@ -44,6 +44,7 @@ SECRET = GroupKind("", "Secret")
 SERVICE = GroupKind("", "Service")
 SERVICE_ACCOUNT = GroupKind("", "ServiceAccount")
 MUTATING_WEBHOOKS = GroupKind("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
+ADMISSION_POLICY = GroupKind("admissionregistration.k8s.io", "ValidatingAdmissionPolicy")
 VALIDATING_WEBHOOKS = GroupKind("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
 CRD = GroupKind("apiextensions.k8s.io", "CustomResourceDefinition")
 API_SERVICE = GroupKind("apiregistration.k8s.io", "APIService")
@@ -54,17 +55,23 @@ STATEFUL_SET = GroupKind("apps", "StatefulSet")
 HPA = GroupKind("autoscaling", "HorizontalPodAutoscaler")
 CRON_JOB = GroupKind("batch", "CronJob")
 JOB = GroupKind("batch", "Job")
+CSR = GroupKind("certificates.k8s.io", "CertificateSigningRequest")
+FLOW_SCHEMA = GroupKind("flowcontrol.apiserver.k8s.io", "FlowSchema")
+PRIORITY_LEVEL = GroupKind("flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration")
 INGRESS = GroupKind("networking.k8s.io", "Ingress")
 INGRESS_CLASS = GroupKind("networking.k8s.io", "IngressClass")
 NETWORK_POLICY = GroupKind("networking.k8s.io", "NetworkPolicy")
+SERVICE_CIDR = GroupKind("networking.k8s.io", "ServiceCIDR")
 RUNTIME_CLASS = GroupKind("node.k8s.io", "RuntimeClass")
 PDB = GroupKind("policy", "PodDisruptionBudget")
 CLUSTER_ROLE = GroupKind("rbac.authorization.k8s.io", "ClusterRole")
 CLUSTER_ROLE_BINDING = GroupKind("rbac.authorization.k8s.io", "ClusterRoleBinding")
 ROLE = GroupKind("rbac.authorization.k8s.io", "Role")
 ROLE_BINDING = GroupKind("rbac.authorization.k8s.io", "RoleBinding")
+RESOURCE_CLAIM = GroupKind("resource.k8s.io", "ResourceClaim")
 PRIORITY_CLASS = GroupKind("scheduling.k8s.io", "PriorityClass")
 STORAGE_CLASS = GroupKind("storage.k8s.io", "StorageClass")
+VOLUME_ATTACHMENT = GroupKind("storage.k8s.io", "VolumeAttachment")
 # OpenShift's.
 DEPLOYMENT_CONFIG = GroupKind("apps.openshift.io", "DeploymentConfig")
 PROJECT = GroupKind("project.openshift.io", "Project")
@@ -72,9 +79,12 @@ PROJECT_REQUEST = GroupKind("project.openshift.io", "ProjectRequest")
 
 _IDEM_GROUP_NAMES = {"": "core", ROLE.group: "rbac"}
 _WORD_STARTS = re.compile(r"(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z\d])(?=[A-Z])")
-_CUSTOM_K8S_GROUPS = re.compile(
-    r"(gateway\.networking|.+\.storage|autoscaling|policy\.networking)\.k8s\.io"
+_BUILT_IN_GROUPS = re.compile(
+    r"[^.]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization"
+    r"|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|metrics"
+    r"|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io"
 )
+"""The suffix alone does not tell: many CRDs have it, such as those of sparkoperator.k8s.io."""
 
 
 def snake_case(name: str) -> str:
@@ -90,9 +100,7 @@ def state_type(group: str, version: str, kind: str) -> str:
 
 def is_built_in(group: str) -> bool:
     """Tell whether an API group is compiled into Kubernetes, and not added by a CRD."""
-    return "." not in group or (
-        group.endswith(".k8s.io") and not _CUSTOM_K8S_GROUPS.fullmatch(group)
-    )
+    return bool(_BUILT_IN_GROUPS.fullmatch(group))
 
 
 @dataclass(frozen=True)

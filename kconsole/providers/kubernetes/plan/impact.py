@@ -94,7 +94,7 @@ class Impact:
                 return _warn(change, f"{_NOT_RESTORED_BY_UNDO[kind]} cannot come back")
             return change
         if change.action is Action.NONE:
-            if change.health and not change.health.ok:
+            if change.health and change.health.phase is not Phase.READY:
                 return await self._note_why_unready(change, change.live, change.health)
             return change
         if change.action in (Action.DELETE, Action.REPLACE):

@@ -31,6 +31,7 @@ from kconsole.providers.kubernetes.plan.impact import Impact
 from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.readiness_overrides import check_annotation
 from kconsole.providers.kubernetes.status.wait import Waiter
 
 _LIST_THRESHOLD = 20
@@ -95,6 +96,7 @@ class KubernetesPlanner:
             if note := undo.why_not_recreated(state):
                 return (await self._unchanged(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
+            check_annotation(state, live)
             previewer = Previewer(
                 self._cluster, self._resolver, api, state, upstream, served=served is not None
             )
@@ -127,7 +129,7 @@ class KubernetesPlanner:
             after=content,
             uid=uid_of(live),
             live=live,
-            health=health_of(live) if live else None,
+            health=health_of(live, api, self._cluster.ready_when) if live else None,
             secret_paths=(
                 *find_secret_paths(api.group_kind, live, state.body),
                 *await inherited_secret_paths(self._cluster, live, self._cache),

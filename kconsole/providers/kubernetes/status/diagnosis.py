@@ -38,6 +38,8 @@ from kconsole.providers.kubernetes.objects.relations import (
     workload_of,
 )
 from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
+from kconsole.providers.kubernetes.status.readiness_overrides import rule_for
+from kconsole.providers.kubernetes.status.readiness_storage import AWAITS_MOUNT
 
 _REMAINING_RESOURCE = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
 _SELF_CLEARING_FINALIZERS = (
@@ -63,6 +65,8 @@ class Diagnosis:
 
     async def explain(self, obj: Body, health: Health) -> Health:
         """Return the health with its cause, or as it is if the user may not read the cause."""
+        if health.ok:
+            return health
         kind = self._api.group_kind
         with suppress(TargetError):
             if health.phase is Phase.TERMINATING:
@@ -119,13 +123,17 @@ class Diagnosis:
 
     async def _explain_pvc(self, claim: Body, health: Health) -> Health:
         """Give a pending claim's last event. One that waits for its first pod is not waited for."""
+        if health == AWAITS_MOUNT and not await self._pods_that_mount(claim):
+            return Health.not_waited(health.message)
+        if dig(claim, "status", "phase") != "Pending":
+            return health
         if self._binds_on_first_use is None:
             self._binds_on_first_use = await self._class_waits_for_consumer(claim)
         events = await self._events(claim, f"involvedObject.kind={gvk.PVC.kind}")
         latest: Body = max(events, key=last_seen, default={})
         waits_for_pod = self._binds_on_first_use or latest.get("reason") == "WaitForFirstConsumer"
         has_pod = dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
-        if waits_for_pod and not has_pod:
+        if waits_for_pod and not has_pod and not rule_for(claim, self._cluster.ready_when):
             return Health.not_waited("it binds once a pod uses it")
         return replace(health, message=latest.get("message", health.message))
 
@@ -150,12 +158,15 @@ class Diagnosis:
 
     async def _why_pvc_remains(self, claim: Body) -> Health | None:
         """Name a pod that still mounts a deleted claim."""
-        ref = ObjectRef.of(claim)
-        pods = Graph(await self._cluster.objects(POD_API, ref.namespace))
-        for pod in pods.sources(Verb.MOUNTS, ref):
+        for pod in await self._pods_that_mount(claim):
             address = self._cluster.address(POD_API, pod.namespace, pod.name)
             return Health(Phase.TERMINATING, f"pod {pod.name} still uses it", cause=address)
         return None
+
+    async def _pods_that_mount(self, claim: Body) -> list[ObjectRef]:
+        ref = ObjectRef.of(claim)
+        pods = Graph(await self._cluster.objects(POD_API, ref.namespace))
+        return list(pods.sources(Verb.MOUNTS, ref))
 
     async def _why_crd_remains(self, crd: Body) -> Health | None:
         return await self._first_held_by_finalizer(list(apis_defined_by(crd))[:1], "")

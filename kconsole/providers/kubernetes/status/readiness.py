@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Health, Phase
+from kconsole.model.ready_when import ANNOTATION, ReadyWhenByKind
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
@@ -12,19 +14,55 @@ from kconsole.providers.kubernetes.objects.fields import (
     items,
     parse_time,
 )
-from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.status import readiness_cluster as cluster
+from kconsole.providers.kubernetes.status import readiness_storage as storage
+from kconsole.providers.kubernetes.status.readiness_conventions import by_conventions
+from kconsole.providers.kubernetes.status.readiness_fields import (
+    condition_if,
+    count,
+    failing,
+    guessed,
+    is_stale,
+    reason_of,
+)
+from kconsole.providers.kubernetes.status.readiness_overrides import by_rule, rule_for
 
 _UNSCHEDULABLE_AFTER = 15
 _STARTING = ("ContainerCreating", "PodInitializing")
 _READY = Health.ready()
 
 
-def health_of(obj: Body) -> Health:
-    """Judge an object by the rule for its kind, or else by its conditions."""
+def health_of(
+    obj: Body, api: APIResource | None = None, by_kind: ReadyWhenByKind | None = None
+) -> Health:
+    """Judge an object by the user's rule, else by its kind's row, else by conventions.
+
+    `by_kind` holds the settings' rules. With no `api`, a custom kind is taken to have a status.
+    """
     if is_terminating(obj):
         finalizers = ", ".join(dig(obj, "metadata", "finalizers", default=()))
         return Health(Phase.TERMINATING, f"held by {finalizers}" if finalizers else "terminating")
-    return READINESS.get(GroupKind.of(obj), _by_conditions)(obj)
+    try:
+        rule = rule_for(obj, by_kind or {})
+    except ValueError as error:
+        return Health.not_waited(f"its annotation {ANNOTATION} {error}")
+    if rule is None:
+        return _by_kind(obj, api)
+    health = by_rule(obj, rule)
+    if health.ok:
+        return health
+    # The rule says what success is. A Job that has failed will still never meet it.
+    usual = _by_kind(obj, api)
+    return usual if usual.phase is Phase.FAILED and GroupKind.of(obj) in READINESS else health
+
+
+def _by_kind(obj: Body, api: APIResource | None) -> Health:
+    kind = GroupKind.of(obj)
+    if judge := READINESS.get(kind):
+        return judge(obj)
+    expects_status = (api is None or api.has_status) and not is_built_in(kind.group)
+    return by_conventions(obj) if obj.get("status") or expects_status else _READY
 
 
 def why_pod_is_stuck(pod: Body) -> str:
@@ -32,59 +70,34 @@ def why_pod_is_stuck(pod: Body) -> str:
     for status in _container_statuses(pod):
         waiting = dig(status, "state", "waiting", default={})
         if waiting.get("reason") not in (None, *_STARTING):
-            return _reason(waiting)
+            return reason_of(waiting)
         ended = dig(status, "state", "terminated", default={})
         if ended.get("exitCode"):
             return f"{ended.get('reason', 'Error')}: exit code {ended['exitCode']}"
     scheduled = condition(pod, "PodScheduled")
-    return _reason(scheduled) if scheduled.get("status") == "False" else ""
+    return reason_of(scheduled) if scheduled.get("status") == "False" else ""
 
 
 def _container_statuses(pod: Body) -> list[Body]:
     return items(pod, "status", "initContainerStatuses") + items(pod, "status", "containerStatuses")
 
 
-def _reason(found: Body) -> str:
-    """Join the `reason` and `message` of a condition or a container state."""
-    return ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
-
-
-def _condition_if(obj: Body, name: str, status: str = "True") -> Body | None:
-    """Return the condition of this type if it has this status; else None."""
-    found = condition(obj, name)
-    return found if found.get("status") == status else None
-
-
-def _count(obj: Body, field: str) -> int:
-    """Read a number from the status, which leaves out zeros."""
-    return int(dig(obj, "status", field, default=0))
-
-
-def _is_stale(obj: Body, *, must_report: bool = True) -> bool:
-    """Tell whether the status is about an older generation of the spec.
-
-    A status with no observedGeneration is stale only if its kind `must_report` one.
-    """
-    # Right after a write, the status still describes what was there before.
-    observed = dig(obj, "status", "observedGeneration")
-    if not str(observed).isdecimal():
-        return must_report
-    return bool(int(observed) < dig(obj, "metadata", "generation", default=0))
-
-
 def _rollout(obj: Body, wanted: int, *, total: int, updated: int, ready: int) -> Health:
     """Judge a workload by its pod counts: ready once all are new and available, and no more."""
-    if _is_stale(obj):
+    if is_stale(obj):
         return Health.progressing("waiting for the controller", 0, wanted)
     # Old pods count as ready too, so only the ready ones beyond them are known to be new.
     done = max(0, min(wanted, updated, ready - (total - updated)))
-    if blocked := _condition_if(obj, "ReplicaFailure"):
-        return Health.progressing(_reason(blocked), done, wanted)
+    if blocked := condition_if(obj, "ReplicaFailure"):
+        return Health.progressing(reason_of(blocked), done, wanted)
     if done < wanted:
         stage = f"{updated} updated, " if total > updated else ""
         return Health.progressing(f"{stage}waiting for pods", done, wanted)
     if total > wanted:
         return Health.progressing("waiting for old pods to stop", done, wanted)
+    if count(obj, "terminatingReplicas"):
+        # A pod on a dead node never stops, so this must not hold a wait for ever.
+        return replace(guessed("waiting for old pods to stop"), done=done, total=wanted)
     return Health.ready("", done, wanted)
 
 
@@ -94,35 +107,33 @@ def _deployment(obj: Body) -> Health:
     health = _rollout(
         obj,
         dig(obj, "spec", "replicas", default=1),
-        total=_count(obj, "replicas"),
-        updated=_count(obj, "updatedReplicas"),
-        ready=_count(obj, "availableReplicas"),
+        total=count(obj, "replicas"),
+        updated=count(obj, "updatedReplicas"),
+        ready=count(obj, "availableReplicas"),
     )
     progress = condition(obj, "Progressing")
-    if _is_stale(obj):
+    if is_stale(obj):
         return health
     if progress.get("reason") in ("ProgressDeadlineExceeded", "RolloutCancelled"):
-        cause = (
-            health.message if _condition_if(obj, "ReplicaFailure") else "the rollout has stalled"
-        )
+        cause = health.message if condition_if(obj, "ReplicaFailure") else "the rollout has stalled"
         return Health.failed(f"{cause} ({progress['reason']})", health.done, health.total)
     finished = progress.get("reason", "Available").endswith("Available")
-    if health.ok and health.total and (not finished or _condition_if(obj, "Available", "False")):
+    if health.ok and health.total and (not finished or condition_if(obj, "Available", "False")):
         return Health.progressing("finishing the rollout", health.done, health.total)
     return health
 
 
 def _stateful_set(obj: Body) -> Health:
-    wanted, total = dig(obj, "spec", "replicas", default=1), _count(obj, "replicas")
+    wanted, total = dig(obj, "spec", "replicas", default=1), count(obj, "replicas")
     strategy = dig(obj, "spec", "updateStrategy", default={})
     held_back = dig(strategy, "rollingUpdate", "partition", default=0)
-    updated = min(total, _count(obj, "updatedReplicas") + held_back)
+    updated = min(total, count(obj, "updatedReplicas") + held_back)
     health = _rollout(
         obj,
         wanted,
         total=total,
         updated=total if strategy.get("type") == "OnDelete" else updated,
-        ready=_count(obj, "availableReplicas"),
+        ready=count(obj, "availableReplicas"),
     )
     if health.ok and updated < wanted:
         return _on_delete()
@@ -133,10 +144,10 @@ def _stateful_set(obj: Body) -> Health:
 
 
 def _daemon_set(obj: Body) -> Health:
-    wanted, total = _count(obj, "desiredNumberScheduled"), _count(obj, "currentNumberScheduled")
-    updated = _count(obj, "updatedNumberScheduled")
+    wanted, total = count(obj, "desiredNumberScheduled"), count(obj, "currentNumberScheduled")
+    updated = count(obj, "updatedNumberScheduled")
     on_delete = dig(obj, "spec", "updateStrategy", "type") == "OnDelete"
-    ready = _count(obj, "numberAvailable")
+    ready = count(obj, "numberAvailable")
     health = _rollout(
         obj, wanted, total=total, updated=total if on_delete else updated, ready=ready
     )
@@ -151,9 +162,9 @@ def _replica_set(obj: Body) -> Health:
     return _rollout(
         obj,
         dig(obj, "spec", "replicas", default=1),
-        total=_count(obj, "replicas"),
-        updated=_count(obj, "fullyLabeledReplicas"),
-        ready=_count(obj, "availableReplicas"),
+        total=count(obj, "replicas"),
+        updated=count(obj, "fullyLabeledReplicas"),
+        ready=count(obj, "availableReplicas"),
     )
 
 
@@ -164,11 +175,13 @@ def _pod(obj: Body) -> Health:
     if phase == "Succeeded":
         return Health.ready("completed", total, total)
     if phase == "Failed":
-        return Health.failed(trouble or _reason(obj["status"]) or "failed", done, total)
-    if _is_stale(obj, must_report=False):
+        return Health.failed(trouble or reason_of(obj["status"]) or "failed", done, total)
+    if is_stale(obj, must_report=False):
         return Health.progressing("waiting for the node", 0, total)
-    if phase == "Running" and _condition_if(obj, "Ready"):
-        return Health.ready("", done, total)
+    if phase == "Running" and condition_if(obj, "Ready"):
+        return _unfinished_resize(obj) or Health.ready("", done, total)
+    if condition(obj, "PodScheduled").get("reason") == "SchedulingGated":
+        return replace(guessed(trouble), total=total)
     waited = time.time() - parse_time(dig(obj, "metadata", "creationTimestamp"))
     if trouble.startswith("CrashLoopBackOff") or (
         trouble.startswith("Unschedulable") and waited > _UNSCHEDULABLE_AFTER
@@ -179,54 +192,32 @@ def _pod(obj: Body) -> Health:
     )
 
 
+def _unfinished_resize(pod: Body) -> Health | None:
+    """Judge a running pod whose resources are being changed in place; None if they are not."""
+    found = condition_if(pod, "PodResizePending") or condition_if(pod, "PodResizeInProgress") or {}
+    # Before 1.33 the stage is a field of the status.
+    stage = found.get("reason") or dig(pod, "status", "resize")
+    if stage in ("Infeasible", "Error"):
+        return failing(f"it cannot be resized: {reason_of(found) or stage}")
+    if found or stage:
+        return Health.progressing(f"resizing: {reason_of(found) or stage or 'in progress'}")
+    return None
+
+
 def _job(obj: Body) -> Health:
-    done, total = _count(obj, "succeeded"), dig(obj, "spec", "completions", default=1)
-    if failed := _condition_if(obj, "Failed"):
-        return Health.failed(_reason(failed), done, total)
-    if _condition_if(obj, "Complete"):
+    done, total = count(obj, "succeeded"), dig(obj, "spec", "completions", default=1)
+    # FailureTarget is final too: Failed follows once the pods have stopped.
+    if failed := condition_if(obj, "Failed") or condition_if(obj, "FailureTarget"):
+        return Health.failed(reason_of(failed) or "failed", done, total)
+    if condition_if(obj, "Complete"):
         return Health.ready("complete", done, total)
-    if dig(obj, "spec", "suspend") and _condition_if(obj, "Suspended"):
+    if dig(obj, "spec", "suspend") and condition_if(obj, "Suspended"):
+        if count(obj, "active") or count(obj, "terminating"):
+            return Health.progressing("waiting for its pods to stop", done, total)
         return Health.ready("suspended", done, total)
+    if dig(obj, "spec", "parallelism") == 0 and not count(obj, "active"):
+        return Health.not_waited("it starts no pod while its parallelism is 0")
     return Health.progressing("running", done, total)
-
-
-def _pvc(obj: Body) -> Health:
-    phase = dig(obj, "status", "phase")
-    if phase == "Lost":
-        return Health.failed("its volume is lost")
-    return _READY if phase == "Bound" else Health.progressing("waiting for a volume")
-
-
-def _crd(obj: Body) -> Health:
-    if refused := _condition_if(obj, "NamesAccepted", "False"):
-        return Health.failed(_reason(refused))
-    if (failed := _condition_if(obj, "Established", "False")) and failed.get(
-        "reason"
-    ) != "Installing":
-        return Health.failed(_reason(failed))
-    return _READY if _condition_if(obj, "Established") else Health.progressing("not served yet")
-
-
-def _api_service(obj: Body) -> Health:
-    if _condition_if(obj, "Available"):
-        return _READY
-    return Health.progressing(_reason(condition(obj, "Available")) or "not available yet")
-
-
-def _by_conditions(obj: Body) -> Health:
-    """Judge a kind with no rule by its Ready or Available, Stalled and Reconciling conditions."""
-    if not obj.get("status"):
-        return _READY
-    ready = condition(obj, "Ready") or condition(obj, "Available")
-    if _is_stale(obj, must_report=False) or _is_stale({**obj, "status": ready}, must_report=False):
-        return Health.progressing("waiting for the controller")
-    if stalled := _condition_if(obj, "Stalled"):
-        return Health.failed(_reason(stalled) or "stalled")
-    if busy := _condition_if(obj, "Reconciling"):
-        return Health.progressing(_reason(busy) or "reconciling")
-    if ready and ready.get("status") != "True":
-        return Health.progressing(_reason(ready) or "not ready")
-    return _READY
 
 
 READINESS: dict[GroupKind, Callable[[Body], Health]] = {
@@ -238,9 +229,23 @@ READINESS: dict[GroupKind, Callable[[Body], Health]] = {
     gvk.REPLICATION_CONTROLLER: _replica_set,
     gvk.POD: _pod,
     gvk.JOB: _job,
-    gvk.PDB: lambda _: _READY,
-    gvk.HPA: lambda _: _READY,
-    gvk.API_SERVICE: _api_service,
-    gvk.PVC: _pvc,
-    gvk.CRD: _crd,
+    gvk.CRON_JOB: cluster.once_written,
+    gvk.PVC: storage.claim,
+    gvk.PV: storage.volume,
+    gvk.VOLUME_ATTACHMENT: storage.attachment,
+    gvk.SERVICE: cluster.service,
+    gvk.INGRESS: cluster.load_balancer,
+    gvk.SERVICE_CIDR: cluster.service_cidr,
+    gvk.HPA: cluster.autoscaler,
+    gvk.PDB: cluster.disruption_budget,
+    gvk.RESOURCE_QUOTA: cluster.quota,
+    gvk.RESOURCE_CLAIM: cluster.resource_claim,
+    gvk.NAMESPACE: cluster.once_written,
+    gvk.NODE: cluster.node,
+    gvk.CSR: cluster.signing_request,
+    gvk.CRD: cluster.definition,
+    gvk.API_SERVICE: cluster.api_service,
+    gvk.ADMISSION_POLICY: cluster.admission_policy,
+    gvk.FLOW_SCHEMA: cluster.flow_schema,
+    gvk.PRIORITY_LEVEL: cluster.once_written,
 }

@@ -1,6 +1,7 @@
 """Whether an object is ready, judged from its status alone."""
 
 from kconsole.model.health import Phase
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.status.readiness import health_of
 from tests.support.objects import claim, config_map, definition, job, obj, workload
 from tests.support.tables import table
@@ -224,3 +225,93 @@ def test_each_kind_is_judged_by_its_own_status(body, phase, message):
     health = health_of(body)
     assert health.phase is phase
     assert message in health.message
+
+
+def of(kind, *conditions, spec=None, **status):
+    """Build an object of a built-in kind, in its second generation."""
+    version = f"{kind.group}/v1" if kind.group else "v1"
+    body = obj(version, kind.kind, "a", {"generation": 2}, spec=spec or {})
+    return having(body, *conditions, **status)
+
+
+def bound(*conditions, size="1Gi", spec=None, **status):
+    """Build a bound claim that asks for 1Gi."""
+    body = claim(**(spec or {}))
+    return having(body, *conditions, phase="Bound", capacity={"storage": size}, **status)
+
+
+GOLD = {"volumeAttributesClassName": "gold"}
+BALANCED = {"type": "LoadBalancer"}
+CLAIMED = {"claimRef": {"uid": "1"}}
+LIMITS = {"hard": {"pods": "2"}}
+RANGE = {"minReplicas": 2, "maxReplicas": 3}
+SCALING = when("ScalingActive")
+
+
+@table(
+    "body, phase",
+    {
+        "old pods still stop": (rollout("Deployment", (3, 3, 3), terminatingReplicas=1), WAITING),
+        "pod resizing": (pod("Running", when("Ready"), when("PodResizeInProgress")), WAITING),
+        "pod too big": (
+            pod("Running", when("Ready"), when("PodResizePending", reason="Infeasible")),
+            FAILED,
+        ),
+        "job bound to fail": (having(job(), when("FailureTarget")), FAILED),
+        "job suspending": (
+            of(gvk.JOB, when("Suspended"), spec={"suspend": True}, terminating=1),
+            WAITING,
+        ),
+        "job with no parallelism": (of(gvk.JOB, spec={"parallelism": 0}), NOT_WAITED),
+        "cron job": (of(gvk.CRON_JOB), READY),
+        "claim bigger than asked": (bound(size="2Gi"), READY),
+        "claim with no resizer": (bound(size="1G"), NOT_WAITED),
+        "claim growing": (bound(when("Resizing"), size="1G"), WAITING),
+        "claim's file system": (bound(when("FileSystemResizePending"), size="1G"), WAITING),
+        "claim cannot grow": (bound(when("ControllerResizeError"), size="1G"), FAILED),
+        "claim in its class": (bound(spec=GOLD, currentVolumeAttributesClassName="gold"), READY),
+        "claim changing": (bound(spec=GOLD, modifyVolumeStatus={"status": "InProgress"}), WAITING),
+        "claim refused": (bound(spec=GOLD, modifyVolumeStatus={"status": "Infeasible"}), FAILED),
+        "volume available": (of(gvk.PV, phase="Available"), READY),
+        "volume released": (of(gvk.PV, spec=CLAIMED, phase="Released"), NOT_WAITED),
+        "volume just freed": (of(gvk.PV, phase="Released"), WAITING),
+        "volume failed": (of(gvk.PV, spec=CLAIMED, phase="Failed"), FAILED),
+        "attached": (of(gvk.VOLUME_ATTACHMENT, attached=True), READY),
+        "not attached": (of(gvk.VOLUME_ATTACHMENT, attached=False), NOT_WAITED),
+        "cannot attach": (of(gvk.VOLUME_ATTACHMENT, attachError={"message": "x"}), FAILED),
+        "plain service": (of(gvk.SERVICE), READY),
+        "no address": (of(gvk.SERVICE, spec=BALANCED), NOT_WAITED),
+        "an address": (of(gvk.INGRESS, loadBalancer={"ingress": [{"hostname": "a"}]}), READY),
+        "autoscaler with no metrics": (of(gvk.HPA, spec=RANGE), NOT_WAITED),
+        "autoscaler at work": (of(gvk.HPA, SCALING, spec=RANGE, desiredReplicas=2), READY),
+        "autoscaler out of range": (of(gvk.HPA, SCALING, spec=RANGE, desiredReplicas=9), WAITING),
+        "budget behind": (of(gvk.PDB, observedGeneration=1), WAITING),
+        "budget current": (of(gvk.PDB, observedGeneration=2), READY),
+        "quota not enforced": (of(gvk.RESOURCE_QUOTA, spec=LIMITS, hard={"pods": "1"}), WAITING),
+        "quota not counted": (of(gvk.RESOURCE_QUOTA, spec=LIMITS, **LIMITS), NOT_WAITED),
+        "node with no kubelet": (of(gvk.NODE), NOT_WAITED),
+        "node down": (of(gvk.NODE, when("Ready", "Unknown")), FAILED),
+        "request pending": (of(gvk.CSR), NOT_WAITED),
+        "request denied": (of(gvk.CSR, when("Denied")), FAILED),
+        "request signed": (of(gvk.CSR, when("Approved"), certificate="x"), READY),
+        "CRD renamed": (having(CRD, when("Established"), acceptedNames={"kind": "Old"}), WAITING),
+        "flow schema dangling": (of(gvk.FLOW_SCHEMA, when("Dangling")), NOT_WAITED),
+        "flow schema": (of(gvk.FLOW_SCHEMA, when("Dangling", "False")), READY),
+        "policy checked": (of(gvk.ADMISSION_POLICY, observedGeneration=2), READY),
+        "policy mistyped": (
+            of(
+                gvk.ADMISSION_POLICY,
+                observedGeneration=2,
+                typeChecking={"expressionWarnings": [{}]},
+            ),
+            NOT_WAITED,
+        ),
+        "range not ready": (of(gvk.SERVICE_CIDR), WAITING),
+        "devices not allocated": (of(gvk.RESOURCE_CLAIM), NOT_WAITED),
+        "devices allocated": (of(gvk.RESOURCE_CLAIM, allocation={"devices": {}}), READY),
+    },
+)
+def test_what_is_asked_for_and_not_yet_true_is_not_ready(body, phase):
+    health = health_of(body)
+    assert health.phase is phase
+    assert health.message or phase is READY

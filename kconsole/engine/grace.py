@@ -1,0 +1,22 @@
+"""Shares out the time that a run spends waiting for controllers that may never speak."""
+
+EACH_SECONDS = 5
+"""How long one resource waits for its controller's first word."""
+TOTAL_SECONDS = 10
+"""How long a whole run waits in vain, however its waits are chained."""
+
+
+class Grace:
+    """Counts the time that a run has lost to silence. Waits that overlap count once."""
+
+    def __init__(self) -> None:
+        self._lost = 0.0
+        self._counted_until = 0.0
+
+    def give_up(self, began: float, now: float) -> bool:
+        """Tell whether a silence that `began` has lasted long enough; if so, count it as lost."""
+        lost = self._lost + now - max(began, self._counted_until)
+        if now - began < EACH_SECONDS and lost < TOTAL_SECONDS:
+            return False
+        self._lost, self._counted_until = lost, now
+        return True

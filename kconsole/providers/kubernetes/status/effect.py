@@ -1,0 +1,176 @@
+"""Judges whether a change has taken effect, from its object before and after the write."""
+
+import time
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig, format_path, same, without
+from kconsole.model.change import Action, Change
+from kconsole.model.diff import differences
+from kconsole.model.health import Health, Phase
+from kconsole.model.ready_when import ReadyWhenByKind
+from kconsole.model.result import Applied
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import (
+    condition,
+    is_terminating,
+    parse_time,
+    strip_server_fields,
+    template_path,
+    uid_of,
+)
+from kconsole.providers.kubernetes.objects.gvk import POD, GroupKind
+from kconsole.providers.kubernetes.status.readiness import READINESS, health_of
+from kconsole.providers.kubernetes.status.readiness_conventions import (
+    has_finished,
+    names_its_generation,
+)
+from kconsole.providers.kubernetes.status.readiness_fields import (
+    count,
+    generation_of,
+    guessed,
+    unanswered,
+)
+from kconsole.providers.kubernetes.status.readiness_overrides import rule_for
+
+GONE = Health.ready("gone")
+_NEW_SECONDS = 10
+"""Up to this age, an object that a run leaves alone may still get its controller's first word."""
+
+
+def health_of_change(
+    change: Change, applied: Applied, obj: Body | None, last: Body | None, by_kind: ReadyWhenByKind
+) -> Health:
+    """Judge whether a change's object is ready, and still as written.
+
+    `obj` is what has its name now, if anything. `last` is the last version of the object itself.
+    """
+    gone = obj is None or uid_of(obj) != (uid_of(applied.live) or change.uid)
+    if change.action is Action.DELETE:
+        return GONE if gone else Health(Phase.TERMINATING, "terminating")
+    if is_terminating(change.live) and change.action is Action.UPDATE:
+        # Editing an object that is on its way out, as by removing a finalizer, ends with the edit.
+        return Health.not_waited("it is being deleted")
+    if gone or obj is None or is_terminating(obj):
+        return _health_at_its_end(change, last or {}, by_kind)
+    if change.writes and (overwritten := _overwritten_field(change, applied, obj)):
+        return Health.failed(f"superseded: {overwritten} was changed again before it was ready")
+    if not change.writes and (drifted := _drifted_field(change, obj)):
+        return Health.failed(f"the plan is stale: {drifted} has changed since. Plan again.")
+    health = health_of(obj, change.previewed_write.api, by_kind)
+    if health.phase is not Phase.NOT_WAITED and _runs_old_image(change, obj):
+        rule = rule_for(obj, by_kind)
+        if rule is None or rule.text != "written":
+            return Health.progressing("waiting for the container to restart")
+    if health.phase is Phase.FAILED and _is_earlier_failure(change, obj):
+        return Health.progressing("waiting for the controller", health.done, health.total)
+    if health.phase is Phase.READY:
+        return _check_it_is_about_the_write(change, applied, obj, health, by_kind)
+    asks_something_new = _changes_spec(change) or change.action is Action.CREATE
+    if health.ok and not asks_something_new and _age(obj) > _NEW_SECONDS:
+        return replace(health, provisional=False)
+    if health.phase is Phase.FAILED and GroupKind.of(obj) == gvk.CRD and _changes_spec(change):
+        # The refusal may be of the names that this very change has replaced.
+        return replace(health, provisional=obj["status"] == dig(change.live, "status"))
+    return health
+
+
+def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> Health:
+    """Judge an object that has been deleted by its last status, as a Job with a TTL needs."""
+    api = change.previewed_write.api
+    health = health_of(without(last, ("metadata", "deletionTimestamp")), api, by_kind)
+    if health.phase is Phase.FAILED:
+        return Health.failed(f"{health.message}; it has since been deleted")
+    if health.phase is Phase.READY and has_finished(last):
+        return replace(health, message="finished, and since deleted")
+    is_custom = api.group_kind not in READINESS
+    if health.phase is Phase.READY and is_custom and change.writes and last.get("status"):
+        return Health.not_waited("it was ready, and has since been deleted")
+    return Health.failed("someone else has deleted it")
+
+
+def _check_it_is_about_the_write(
+    change: Change, applied: Applied, obj: Body, ready: Health, by_kind: ReadyWhenByKind
+) -> Health:
+    """Return `ready`, unless an update asks for something that the status cannot show."""
+    if not _changes_spec(change):
+        return ready
+    kind, rule = GroupKind.of(obj), rule_for(obj, by_kind)
+    is_unanswered = (
+        change.previewed_write.api.has_status
+        and bool(obj.get("status"))
+        and obj["status"] == dig(applied.live, "status")
+        and not names_its_generation(obj)
+    )
+    if rule:
+        return replace(ready, provisional=is_unanswered and bool(rule.condition or rule.path))
+    if is_unanswered and (kind not in READINESS or kind == gvk.HPA):
+        return unanswered("its status is from before this change, and names no generation")
+    keeps_old_pods = kind in (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
+    if keeps_old_pods and _changes_template(change) and count(change.live or {}, "replicas"):
+        return Health.not_waited("its pods keep the old template until they are deleted")
+    # Only those that this change left on the wrong nodes: a taint can strand others for good.
+    stranded = count(change.live or {}, "numberMisscheduled") if kind == gvk.DAEMON_SET else None
+    if stranded is not None and count(obj, "numberMisscheduled") > stranded:
+        return guessed("waiting for its pods on other nodes to stop")
+    return ready
+
+
+def _changes_spec(change: Change) -> bool:
+    """Tell whether a change updates more than metadata, and so gives a controller work."""
+    is_update = change.action is Action.UPDATE
+    return is_update and any(each.path[0] != "metadata" for each in change.differences)
+
+
+def _changes_template(change: Change) -> bool:
+    """Tell whether a change updates a workload's pod template."""
+    template = template_path(change.before or {})
+    if change.action is not Action.UPDATE or template is None:
+        return False
+    return bool(dig(change.before, *template) != dig(change.after, *template))
+
+
+def _age(obj: Body) -> float:
+    return time.time() - parse_time(dig(obj, "metadata", "creationTimestamp"))
+
+
+def _overwritten_field(change: Change, applied: Applied, obj: Body) -> str:
+    """Name a field that someone has changed again since the write; empty if there is none."""
+    if generation_of(obj) == generation_of(applied.live):
+        return ""
+    now = strip_server_fields(obj, change.previewed_write.api)
+    template = template_path(now)
+    watched = [template] if template else [d.path for d in change.differences if change.before]
+    changed = (p for p in watched if not same(dig(applied.after, *p), dig(now, *p)))
+    return next(map(format_path, changed), "")
+
+
+def _drifted_field(change: Change, obj: Body) -> str:
+    """Name a field that matched an unchanged state in the plan, and no longer does."""
+    changed = differences(change.before or {}, strip_server_fields(obj, change.previewed_write.api))
+    asked = (d.path for d in changed if same(dig(change.state.body, *d.path), d.old))
+    return next((format_path(path) for path in asked if path != ("spec", "replicas")), "")
+
+
+def _runs_old_image(change: Change, pod: Body) -> bool:
+    """Tell whether a pod's container whose image was changed has yet to restart."""
+    # Before 1.34 a pod does not say which generation its status is about.
+    if GroupKind.at(change.state.address) != POD or change.action is not Action.UPDATE:
+        return False
+    ids = [
+        ("status", "containerStatuses", d.path[2], "containerID")
+        for d in change.differences
+        if d.path[1:2] + d.path[3:] == ("containers", "image")
+    ]
+    return any(dig(pod, *path, default="") == dig(change.live, *path) for path in ids)
+
+
+def _is_earlier_failure(change: Change, obj: Body) -> bool:
+    """Tell whether a Deployment's failure is left over from the rollout before this change."""
+    # A Deployment keeps the last rollout's verdict for a moment after it has seen a new template.
+    verdict = condition(obj, "Progressing")
+    return bool(
+        GroupKind.of(obj) in READINESS
+        and verdict
+        and _changes_template(change)
+        and verdict == condition(change.live or {}, "Progressing")
+    )

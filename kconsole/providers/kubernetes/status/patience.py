@@ -1,0 +1,52 @@
+"""Decides how long a wait bears with a failure that may pass, or with a guess."""
+
+from dataclasses import replace
+
+from kconsole.model.health import Health, Phase
+from kconsole.model.ready_when import ANNOTATION
+
+RECOVERY_SECONDS = 60
+"""How long a stated failure must last. Operators often report one while a dependency starts."""
+GUESS_SECONDS = 120
+"""How long a guess that work is under way holds a wait, while the status does not change."""
+
+
+class Patience:
+    """Follows one object's health through a wait, and makes a provisional one final in time."""
+
+    def __init__(self) -> None:
+        self._failing_since: float | None = None
+        self._unchanged_since = 0.0
+        self._status: object = object()
+
+    def settle(self, health: Health, status: object, now: float) -> Health:
+        """Return the health as it is, or else the final one that it has become by `now`."""
+        if (lasting := _without_times(status)) != self._status:
+            self._status, self._unchanged_since = lasting, now
+        if health.phase is not Phase.FAILED:
+            self._failing_since = None
+        elif self._failing_since is None:
+            self._failing_since = now
+        elif now - self._failing_since >= RECOVERY_SECONDS:
+            return replace(health, provisional=False)
+        is_guess = health.provisional and health.phase is Phase.PROGRESSING
+        if is_guess and now - self._unchanged_since >= GUESS_SECONDS:
+            return Health.not_waited(
+                f"warning: it may not be ready ({health.message}), but nothing has changed for "
+                f"{GUESS_SECONDS:g} s. Say when it is ready with the annotation {ANNOTATION}, or "
+                "for its kind under [ready-when] in the settings."
+            )
+        return health
+
+
+def _without_times(node: object) -> object:
+    """Drop the fields of a status that a mere heartbeat changes, such as lastProbeTime."""
+    if isinstance(node, list):
+        return [_without_times(item) for item in node]
+    if isinstance(node, dict):
+        return {
+            key: _without_times(value)
+            for key, value in node.items()
+            if not key.endswith(("Time", "Timestamp", "At", "lastUpdated", "lastChecked"))
+        }
+    return node

@@ -1,0 +1,348 @@
+"""Judges a kind that has no rule of its own, by the conventions that operators follow.
+
+A status gives signs: conditions, phase words, flags and replica counts. The gravest sign decides,
+and an object is ready only if one sign says so and none says otherwise.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from kconsole.model.body import Body, dig
+from kconsole.model.health import Health, Phase
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.status.readiness_fields import (
+    failing,
+    guessed,
+    is_behind,
+    reason_of,
+    unanswered,
+)
+from kconsole.providers.kubernetes.status.readiness_words import (
+    Meaning,
+    meaning_of,
+    states_failure,
+    words_in,
+)
+
+SILENT = unanswered("no controller has reported on it")
+_UNREADABLE = unanswered("its status does not say whether it is ready")
+_GRAVEST_FIRST = (Phase.FAILED, Phase.NOT_WAITED, Phase.PROGRESSING, Phase.READY)
+
+_SUMMARY_TYPES = ("ready", "available", "healthy", "succeeded")
+"""Conditions that sum up the others. The first of these that an object has speaks for it."""
+_VERDICT_TYPES = frozenset({"accepted", "admitted", "resolvedrefs", "valid", "validated"})
+"""Conditions that are false when the controller refuses the spec."""
+_ESSENTIAL_TYPES = _VERDICT_TYPES.union(
+    ("available", "healthy", "installed", "programmed", "reconciled", "synced"),
+    ("degraded", "progressing", "reconciling", "stalled"),
+)
+"""Conditions that count even where the summary is true."""
+_EARLY_STEPS = frozenset({"created", "enabled", "registered"})
+"""Last words of conditions that are true long before an object is ready."""
+_MAY_BE_IDLE = frozenset({"active", "enabled", "running", "updated"})
+"""Last words of conditions that are false whenever there is nothing to do."""
+_NOT_ASKED_FOR = re.compile(r"disabled|not ?(required|configured|enabled|needed|applicable)", re.I)
+_OF_THE_PAST = re.compile(r"^(last|previous|deprecated)|history", re.I)
+_PHASE_KEYS = frozenset({"phase", "state", "status", "health", "result"})
+_RUNS_TO_AN_END = re.compile(
+    r"(?<!Cron)(?<!Scheduled)(Job|Run|Workflow|Backup|Restore|Migration|Build|Experiment)$"
+)
+_COUNTED = ("Replicas", "Instances", "Nodes", "Members")
+_MAX_DEPTH = 3
+
+
+def by_conventions(obj: Body) -> Health:
+    """Judge an object whose kind has a status. One that cannot be read is not waited for."""
+    status = obj.get("status")
+    if not status:
+        return SILENT
+    if dig(obj, "spec", "paused") is True or dig(obj, "spec", "suspend") is True:
+        return Health.not_waited("it is paused or suspended")
+    if not isinstance(status, dict):
+        status = {"status": status}
+        obj = {**obj, "status": status}
+    parts = list(_parts(status))
+    if any(is_behind(obj, generation) for generation in _generations(parts)):
+        health = guessed("waiting for the controller")
+    else:
+        signs = list(_signs(obj, parts))
+        if _RUNS_TO_AN_END.search(str(obj.get("kind"))):
+            signs = _signs_of_a_task(obj, signs)
+        health = min(signs, key=lambda sign: _GRAVEST_FIRST.index(sign.phase), default=_UNREADABLE)
+    if health.phase is Phase.PROGRESSING and _has_only_defaults(obj):
+        return SILENT
+    return health
+
+
+def conditions_named(obj: Body, name: str) -> list[Body]:
+    """Find the status's own condition of a type, in any letter case; else those nested in it."""
+    status = obj.get("status")
+    own, *nested = _parts(status if isinstance(status, dict) else {})
+    for parts in ([own], nested):
+        if found := [each for part in parts if (each := _conditions(part).get(name.lower()))]:
+            return found
+    return []
+
+
+def names_its_generation(obj: Body) -> bool:
+    """Tell whether a status says which generation of the spec it is about."""
+    status = obj.get("status")
+    return isinstance(status, dict) and bool(list(_generations(list(_parts(status)))))
+
+
+def has_finished(obj: Body) -> bool:
+    """Tell whether a status says that its object ran to its end, as a Job's does."""
+    status = obj.get("status")
+    if not isinstance(status, dict):
+        return False
+    true_types = (name for name, found in _conditions(status).items() if _truth(found))
+    phases = (phase for key, phase in _phases(status) if key in _PHASE_KEYS)
+    return any(meaning_of(word) is Meaning.FINISHED for word in (*true_types, *phases))
+
+
+def _has_only_defaults(obj: Body) -> bool:
+    """Tell whether nobody has written the status, so that it is the default of its CRD."""
+    managers = items(obj, "metadata", "managedFields")
+    return bool(managers) and not any(
+        each.get("subresource") == "status" or "f:status" in (each.get("fieldsV1") or ())
+        for each in managers
+    )
+
+
+def _parts(node: Body, depth: int = 0) -> Iterator[Body]:
+    """Yield a status and then the maps within it, such as each of a route's parents."""
+    yield node
+    if depth == _MAX_DEPTH:
+        return
+    for key, value in node.items():
+        if isinstance(value, dict | list) and key != "conditions" and not _OF_THE_PAST.search(key):
+            for child in value if isinstance(value, list) else (value,):
+                if isinstance(child, dict):
+                    yield from _parts(child, depth + 1)
+
+
+def _conditions(part: Body) -> dict[str, Body]:
+    """Index conditions by type in lower case. Of a type that repeats, take the newest."""
+    listed = part.get("conditions")
+    if isinstance(listed, dict):
+        listed = [{"type": key, **each} for key, each in listed.items() if isinstance(each, dict)]
+    if not isinstance(listed, list):
+        return {}
+    typed = (each for each in listed if isinstance(each, dict) and each.get("type"))
+    oldest_first = sorted(typed, key=lambda each: str(each.get("lastTransitionTime") or ""))
+    return {str(each["type"]).lower(): each for each in oldest_first}
+
+
+def _truth(found: Body) -> bool | None:
+    """Read a condition's status; None if it is Unknown. One with no status holds by being there."""
+    return {"true": True, "false": False}.get(str(found.get("status", True)).lower())
+
+
+def _summary(conditions: dict[str, Body]) -> Body | None:
+    return next((conditions[name] for name in _SUMMARY_TYPES if name in conditions), None)
+
+
+def _generations(parts: list[Body]) -> Iterator[int]:
+    """Yield the generation that the status is about, and that of each list of conditions."""
+
+    def observed(*nodes: Body) -> list[int]:
+        texts = (str(node.get("observedGeneration")) for node in nodes)
+        # Zero is what a controller leaves in a field that it never sets.
+        return [int(text) for text in texts if text.removeprefix("-").isdecimal() and text != "0"]
+
+    yield from observed(parts[0])
+    for part in parts:
+        # Other nested parts may be copies of the statuses of other objects.
+        if part is parts[0] or "controllerName" in part:
+            conditions = _conditions(part)
+            # Some controllers stamp a condition only when it changes.
+            if found := observed(_summary(conditions) or {}) or observed(*conditions.values()):
+                yield max(found)
+
+
+def _signs(obj: Body, parts: list[Body]) -> Iterator[Health]:
+    """Yield what each readable piece of a status says."""
+    status, *nested = parts
+    conditions = _conditions(status)
+    summary = _summary(conditions)
+    own = [*_phase_signs(status, _PHASE_KEYS), *_flag_signs(status)]
+    if summary:
+        is_summed_up = bool(_truth(summary))
+    else:
+        is_summed_up = any(sign.phase is Phase.READY for sign in own)
+    yield from _condition_signs(conditions, is_summed_up=is_summed_up)
+    yield from own
+    yield from _count_signs(obj, status)
+    for part in nested:
+        essential = {
+            name: found
+            for name, found in _conditions(part).items()
+            if not is_summed_up or name in _ESSENTIAL_TYPES
+        }
+        yield from _condition_signs(essential, is_summed_up=is_summed_up)
+    # Other phases are about one component each. They are heard where nothing sums them up.
+    near = [status, *(value for value in status.values() if isinstance(value, dict))]
+    for part in parts:
+        may_prove_ready = not own and any(part is each for each in near)
+        for sign in _phase_signs(part, ("health",) if is_summed_up else None):
+            if may_prove_ready or not sign.ok:
+                yield sign
+    if not is_summed_up and not own and _has_unknown_phase(status):
+        yield _UNREADABLE
+    if "atProvider" in status and not summary:
+        yield guessed("waiting for Ready")  # Crossplane reports Synced before it.
+
+
+def _signs_of_a_task(obj: Body, signs: list[Health]) -> list[Health]:
+    """Correct the signs of a kind like Job, for which running is not the goal and finishing is."""
+    if has_finished(obj):
+        return [sign for sign in signs if sign.phase is not Phase.PROGRESSING]
+    running = [found for found in conditions_named(obj, "Running") if _truth(found)]
+    phases = [phase.lower() for _, phase in _phases(obj["status"])]
+    return [*signs, guessed("running")] if running or "running" in phases else signs
+
+
+def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iterator[Health]:
+    """Yield the signs of one list of conditions, its summary first, as that has the best reason."""
+    summary = _summary(conditions)
+    is_summed_up = is_summed_up or bool(summary and _truth(summary))
+    for found in sorted(conditions.values(), key=lambda each: each is not summary):
+        # Some types have a prefix, as in ACK.Terminal or example.com/Ready.
+        name = re.split(r"[./]", str(found["type"]))[-1]
+        meaning, truth = meaning_of(name), _truth(found)
+        reason = str(found.get("reason") or "")
+        text = reason_of(found) or f"{found['type']} is {found.get('status', True)}"
+        if _is_superseded(found, summary):
+            continue
+        if meaning in (Meaning.READY, Meaning.FINISHED):
+            if truth and meaning is Meaning.FINISHED and states_failure(reason):
+                yield failing(text)
+            elif truth:
+                if words_in(name)[-1] not in _EARLY_STEPS:
+                    yield Health.ready()
+            elif found is summary:
+                yield _unmet(name, found, text)
+            elif _counts_when_unmet(name, found, is_summed_up=is_summed_up):
+                yield replace(_unmet(name, found, text), provisional=True)
+        elif truth and meaning is Meaning.FAILED:
+            yield failing(text)
+        elif truth and meaning is Meaning.PAUSED and not is_summed_up:
+            yield Health.not_waited(text)
+        elif truth and meaning is Meaning.BUSY:
+            if meaning_of(reason) is Meaning.PAUSED:
+                yield Health.not_waited(text)
+            elif not _reports_an_end(reason, is_summed_up=is_summed_up):
+                yield guessed(text)
+        elif truth is False and name == "Progressing" and states_failure(reason):
+            yield failing(text)
+
+
+def _is_superseded(found: Body, summary: Body | None) -> bool:
+    """Tell whether a condition dates from before its object turned ready, as in a log of steps."""
+    if not (summary and _truth(summary)) or str(found["type"]).lower() in _ESSENTIAL_TYPES:
+        return False
+    since, ready_since = (str(each.get("lastTransitionTime") or "") for each in (found, summary))
+    return bool(since) and since < ready_since
+
+
+def _reports_an_end(reason: str, *, is_summed_up: bool) -> bool:
+    """Tell whether a reason is like NewReplicaSetAvailable, with which Progressing stays true."""
+    if meaning_of(reason) is Meaning.READY:
+        return is_summed_up and words_in(reason)[-1] not in ("created", "updated")
+    return meaning_of(reason) is Meaning.FINISHED
+
+
+def _counts_when_unmet(name: str, found: Body, *, is_summed_up: bool) -> bool:
+    """Tell whether a positive condition that is not true matters: many are about options."""
+    reason = str(found.get("reason") or "")
+    is_idle = words_in(name)[-1] in _MAY_BE_IDLE and not states_failure(reason)
+    if is_idle or _NOT_ASKED_FOR.search(reason):
+        return False
+    if not is_summed_up:
+        return True
+    is_essential = name.lower() in _ESSENTIAL_TYPES
+    return _truth(found) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
+
+
+def _unmet(name: str, found: Body, text: str) -> Health:
+    """Judge a positive condition that is not true. False is the controller's word, not a guess."""
+    reason = str(found.get("reason") or "")
+    if _truth(found) is None:
+        return guessed(text)
+    if meaning_of(reason) is Meaning.PAUSED:
+        return Health.not_waited(text)
+    is_refused = name.lower() in _VERDICT_TYPES and meaning_of(reason) is not Meaning.BUSY
+    if is_refused or states_failure(reason) or found.get("severity") == "Error":
+        return failing(text)
+    return Health.progressing(text)
+
+
+def _phases(part: Body) -> Iterator[tuple[str, str]]:
+    """Yield the key and text of each field that is named like `phase` or `clusterState`."""
+    for key, value in part.items():
+        if key == "health" and isinstance(value, dict):
+            yield from ((key, text) for _, text in _phases(value))
+        elif isinstance(value, str) and 0 < len(value) < 80 and _is_phase_key(key):
+            yield key, value
+
+
+def _is_phase_key(key: str) -> bool:
+    words = words_in(key)
+    is_wish = words[:1] in (("desired",), ("target",))
+    return bool(words) and words[-1] in _PHASE_KEYS and not (is_wish or _OF_THE_PAST.search(key))
+
+
+def _has_unknown_phase(status: Body) -> bool:
+    return any(key in _PHASE_KEYS for key, _ in _phases(status))
+
+
+def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Health]:
+    """Yield the signs of the phase words under these keys of a part; with None, under any."""
+    for key, phase in _phases(part):
+        if keys is not None and key not in keys:
+            continue
+        meaning = meaning_of(phase)
+        text = ": ".join(filter(None, (f"{key} is {phase}", reason_of(part))))
+        if meaning is Meaning.FAILED:
+            yield failing(text)
+        elif meaning is Meaning.BUSY:
+            yield guessed(text)
+        elif meaning is Meaning.PAUSED and key in _PHASE_KEYS:
+            yield Health.not_waited(text)
+        elif meaning in (Meaning.READY, Meaning.FINISHED):
+            yield Health.ready()
+
+
+def _flag_signs(status: Body) -> Iterator[Health]:
+    """Yield the signs of fields such as `ready: true` and `failureMessage`."""
+    for key in ("ready", "readyToUse", "healthy", "available"):
+        flag = str(status.get(key)).lower()
+        if flag in ("true", "false"):
+            yield Health.ready() if flag == "true" else guessed(f"{key} is false")
+    for key in ("failureMessage", "failureReason", "errorMessage", "error"):
+        if error := status.get(key):
+            detail = reason_of(error) if isinstance(error, dict) else str(error)
+            yield failing(detail or f"its status has the field {key}")
+
+
+def _count_signs(obj: Body, status: Body) -> Iterator[Health]:
+    """Compare counts such as `readyReplicas` with the number that is asked for."""
+    for noun in _COUNTED:
+        wanted = _first_number(
+            dig(obj, "spec", noun.lower()), status.get(f"desired{noun}"), status.get(noun.lower())
+        )
+        ready = _first_number(status.get(f"available{noun}"), status.get(f"ready{noun}"))
+        if wanted is not None and ready is not None:
+            done = min(ready, wanted)
+            if (updated := _first_number(status.get(f"updated{noun}"))) is not None:
+                done = min(done, updated)
+            if done < wanted:
+                yield replace(guessed(f"waiting for {noun.lower()}"), done=done, total=wanted)
+            else:
+                yield Health.ready()
+
+
+def _first_number(*values: Any) -> int | None:
+    return next((value for value in values if type(value) is int), None)

@@ -1,0 +1,56 @@
+"""Reads the status fields that every readiness rule needs, and builds provisional verdicts."""
+
+from kconsole.model.body import Body, dig
+from kconsole.model.health import Health, Phase
+from kconsole.providers.kubernetes.objects.fields import condition
+
+
+def unanswered(message: str) -> Health:
+    """Say that there is nothing to judge by, though a controller may speak within seconds."""
+    return Health(Phase.NOT_WAITED, message, provisional=True)
+
+
+def guessed(message: str) -> Health:
+    """Say that work seems to be under way. A wait gives up on that if nothing changes."""
+    return Health(Phase.PROGRESSING, message, provisional=True)
+
+
+def failing(message: str) -> Health:
+    """Report a stated failure from which the controller may yet recover."""
+    return Health(Phase.FAILED, message, provisional=True)
+
+
+def reason_of(found: Body) -> str:
+    """Join the `reason` and `message` of a condition or a container state."""
+    return ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
+
+
+def condition_if(obj: Body, name: str, status: str = "True") -> Body | None:
+    """Return the condition of this type if it has this status; else None."""
+    found = condition(obj, name)
+    return found if found.get("status") == status else None
+
+
+def count(obj: Body, field: str) -> int:
+    """Read a number from the status, which leaves out zeros."""
+    return int(dig(obj, "status", field, default=0))
+
+
+def generation_of(obj: Body | None) -> int:
+    """Return the generation of an object's spec; 0 if its kind counts none."""
+    return int(dig(obj, "metadata", "generation", default=0))
+
+
+def is_behind(obj: Body, observed: int) -> bool:
+    """Tell whether the spec has changed since the generation that a controller observed."""
+    return observed < generation_of(obj)
+
+
+def is_stale(obj: Body, *, must_report: bool = True) -> bool:
+    """Tell whether the status is about an older generation of the spec.
+
+    A status with no observedGeneration is stale only if its kind `must_report` one.
+    """
+    # Right after a write, the status still describes what was there before.
+    observed = str(dig(obj, "status", "observedGeneration"))
+    return is_behind(obj, int(observed)) if observed.isdecimal() else must_report
