@@ -12,6 +12,7 @@ from kconsole.sandbox import certificates
 from kconsole.sandbox.processes import die_with_parent
 
 CONTEXT = "sandbox"
+_WEBHOOK_PLUGINS = "MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
 # etcd names a socket file after the host and port, in its working folder, which is ours alone.
 _ETCD, _ETCD_PEER = "unix://localhost:1", "unix://localhost:2"
 
@@ -19,10 +20,13 @@ _ETCD, _ETCD_PEER = "unix://localhost:1", "unix://localhost:2"
 class ControlPlane:
     """The four programs, which keep their certificates, data and logs in one folder."""
 
-    def __init__(self, folder: Path, programs: Path, closed_port: int) -> None:
+    def __init__(
+        self, folder: Path, programs: Path, closed_port: int, *, admission_webhooks: bool = False
+    ) -> None:
         """Write the credentials. Traffic beyond loopback is proxied to `closed_port`, and fails."""
         self._folder = folder
         self._programs = programs
+        self._disabled_admission = "" if admission_webhooks else _WEBHOOK_PLUGINS
         self._port = _free_port()
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         proxy = f"http://127.0.0.1:{closed_port}"
@@ -76,7 +80,7 @@ class ControlPlane:
             "--kubelet-client-key=server.key",
             "--allow-privileged=true",
             # With these two, and pods that have no address, the server has nowhere to dial.
-            "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+            f"--disable-admission-plugins={self._disabled_admission}",
             "--enable-aggregator-routing=true",
         )
 

@@ -28,11 +28,20 @@ class Sandbox:
         delay: float = 1.5,
         controllers: bool = True,
         samples: bool = False,
+        admission_webhooks: bool = False,
     ) -> None:
-        """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step."""
+        """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step.
+
+        `admission_webhooks` is for tests: with it, the API server dials any webhook's URL.
+        """
         self._binaries = binaries
         self._say = say
-        self._config = {"delay": delay, "controllers": controllers, "samples": samples}
+        self._config = {
+            "delay": delay,
+            "controllers": controllers,
+            "samples": samples,
+            "admission_webhooks": admission_webhooks,
+        }
         self._variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:

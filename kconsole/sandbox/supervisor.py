@@ -32,6 +32,7 @@ class SupervisorConfig:
     delay: float
     controllers: bool
     samples: bool
+    admission_webhooks: bool
 
 
 async def supervise(config: SupervisorConfig) -> None:
@@ -46,7 +47,12 @@ async def supervise(config: SupervisorConfig) -> None:
     # Bound and not listening, so that the port stays ours and refuses every connection.
     with socket.socket() as closed_port:
         closed_port.bind(("127.0.0.1", 0))
-        plane = ControlPlane(folder, programs, closed_port.getsockname()[1])
+        plane = ControlPlane(
+            folder,
+            programs,
+            closed_port.getsockname()[1],
+            admission_webhooks=config.admission_webhooks,
+        )
         serving = start_task(_serve(plane, config, restarts), "sandbox control plane")
         serving.add_done_callback(lambda _: commands.feed_eof())
         try:

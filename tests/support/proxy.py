@@ -22,9 +22,10 @@ class Fault:
     effect: object
     """What happens to a request that matches. One of:
 
-    a status, sent in place of the server's; 'cut', to drop the connection before the server sees
-    the request; 'lose', to drop it afterwards; 'stall'; a function to call before forwarding it;
-    or None, to forward it untouched and so keep it from later faults.
+    a status, or bytes with status 200, sent in place of the server's answer; 'cut', to drop the
+    connection before the server sees the request; 'lose', to drop it afterwards; 'stall';
+    a function to call before forwarding it; or None, to forward it untouched and so keep it from
+    later faults.
     """
     remaining: int
     fired: threading.Event = field(default_factory=threading.Event, repr=False)
@@ -122,6 +123,8 @@ class FaultyProxy:
                 text="proxy says no",
                 headers={"Retry-After": "1"} if effect == 429 else {},
             )
+        if isinstance(effect, bytes):
+            return web.Response(body=effect, content_type="application/json")
         if callable(effect):
             await asyncio.to_thread(effect)
         if effect == "stall":
