@@ -64,6 +64,8 @@ def describe(
             if out
             else export.write(states, sys.stdout.write)
         )
+    for warning in dict.fromkeys(export.server_warnings):
+        print_message(f"The server warns: {warning}")
     for problem in export.problems:
         print_message(f"Not exported: {problem}")
     if not count and not export.problems:

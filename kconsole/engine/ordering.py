@@ -54,6 +54,16 @@ def order(
     )
 
 
+def sort_again(
+    states: Sequence[State], prerequisites: Mapping[int, Sequence[Prerequisite]]
+) -> list[State]:
+    """Move each state behind the prerequisites that it has gained, and keep the order otherwise."""
+    by_key = {state.key: state for state in states}
+    edges = {key: {edge.key: edge.until for edge in own} for key, own in prerequisites.items()}
+    ranks = {state.key: (0, number) for number, state in enumerate(states)}
+    return [by_key[key] for key in _topological_order(edges, ranks)]
+
+
 def refuse_cycle(states: Mapping[int, State], edges: Mapping[int, Mapping[int, Until]]) -> None:
     """Raise InputError, naming the states, if some require each other in a circle."""
     if cycle := _find_cycle(edges):

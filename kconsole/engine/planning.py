@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kconsole.engine.implied import with_implied
-from kconsole.engine.ordering import order, refuse_cycle
+from kconsole.engine.obstacles import follow_what_lifts
+from kconsole.engine.ordering import order, refuse_cycle, sort_again
 from kconsole.engine.outputs import Outputs
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.masking import paths_containing, redact, values_at
 from kconsole.model.plan import Plan, Prerequisite, Until
-from kconsole.model.provider import Dependencies, Planner, Provider
+from kconsole.model.provider import BlockedError, Dependencies, Planner, Provider
 from kconsole.model.sensitive import sensitive_paths, unknown_name_notes
 from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.unknown import has_unknown
@@ -46,12 +47,18 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
             planning.outputs.learn_planned(change)
             return change
 
-        async with asyncio.TaskGroup() as group:
-            for state in ordered:
-                changes[state.key] = group.create_task(plan_one(state))
+        unplanned = {state.key for state in ordered}
+        planned: list[Change] = []
+        while unplanned:
+            async with asyncio.TaskGroup() as group:
+                for state in ordered:
+                    if state.key in unplanned:
+                        changes[state.key] = group.create_task(plan_one(state))
+            planned = [changes[state.key].result() for state in ordered]
+            if unplanned := follow_what_lifts(planned, edges):
+                ordered = sort_again(ordered, edges)
     except* KconsoleError as failures:
         raise failures.exceptions[0] from None
-    planned = [task.result() for task in changes.values()]
     whole = Plan(await planning.review(planned, planned), edges, declared, title)
     return with_implied(whole, await _plan_implied(whole, providers))
 
@@ -143,7 +150,8 @@ class Planning:
         except (StateError, ForbiddenError) as error:
             for each in (state, *state.patches):
                 secrets |= values_at(each.options.marked_paths, each.body)
-            return replace(unplanned, error=redact(str(error), secrets))
+            obstacle = error.obstacle if isinstance(error, BlockedError) else None
+            return replace(unplanned, error=redact(str(error), secrets), obstacle=obstacle)
         sensitive = []
         for written, each in zip(
             (declared, *declared.patches), (state, *state.patches), strict=True

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
@@ -11,9 +12,10 @@ from kconsole.engine.grace import Grace
 from kconsole.engine.guard import Approvals, Rules, check, with_approvals
 from kconsole.engine.history import History
 from kconsole.engine.journal import Journal, NotRecordedError
+from kconsole.engine.obstacles import lifted_by
 from kconsole.engine.outputs import Outputs
 from kconsole.engine.planning import CONCURRENCY, Planning, Providers
-from kconsole.engine.staleness import differences_from_preview, moved_references, why_stale
+from kconsole.engine.staleness import describe_differences, moved_references, why_stale
 from kconsole.engine.step import Step, StepEndedError
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
@@ -26,6 +28,7 @@ from kconsole.model.errors import (
 )
 from kconsole.model.health import Health, Phase
 from kconsole.model.plan import Plan, Until
+from kconsole.model.provider import BlockedError
 from kconsole.model.result import Applied, Outcome, Progress, Result, RunEvent
 
 _log = logging.getLogger(__name__)
@@ -172,7 +175,8 @@ class Run:
             except StalePlanError:
                 _log.debug("%s changed since its preview; planning again", previewed.state)
                 stale_plans += 1
-            except BusyError as busy:
+            except (BusyError, BlockedError) as error:
+                busy = self._as_busy(step, error) if isinstance(error, BlockedError) else error
                 waited = time.monotonic() - began
                 if waited >= min(busy.timeout, self._timeout_of(previewed)):
                     raise StepEndedError(Outcome.TIMEOUT, f"{step.not_written}: {busy}") from None
@@ -183,6 +187,28 @@ class Run:
             must_plan = True
         raise StateError(f"it keeps changing; {step.not_written}")
 
+    def _as_busy(self, step: Step, blocked: BlockedError) -> BusyError:
+        """Turn a refusal into a reason to try again, for as long as this run may yet lift it.
+
+        Otherwise raise StateError. A run that does not wait does not wait for a start-up either.
+        """
+        obstacle, now = blocked.obstacle, time.monotonic()
+        lifting = [
+            self._steps[change.state.key]
+            for change in lifted_by(
+                obstacle, step.change, self.plan.changes, self.plan.prerequisites
+            )
+        ]
+        lifting = [other for other in lifting if other.result is None or other.result.ok]
+        if step.settling_since is None or any(
+            other is not step and not other.ended.is_set() for other in lifting
+        ):
+            step.settling_since = now
+        is_skipped_wait = math.isinf(obstacle.settle_seconds) and not self._wait
+        if not lifting or is_skipped_wait or now - step.settling_since > obstacle.settle_seconds:
+            raise StateError(str(blocked))
+        return BusyError(str(blocked))
+
     async def _plan_again(self, previewed: Change) -> Change:
         """Preview a change afresh. Raise StateError if it would now do more than was shown."""
         key = previewed.state.key
@@ -191,6 +217,8 @@ class Run:
             fresh = await planning.plan(self.plan.declared[key], previewed.state, {})
             if fresh.destructive:
                 (fresh,) = await planning.review([fresh], self.plan.changes)
+        if fresh.error and fresh.obstacle:
+            raise BlockedError(fresh.error, fresh.obstacle)
         if fresh.error:
             raise StateError(fresh.error)
         follows = (self._steps[edge.key].change for edge in self.plan.prerequisites.get(key, ()))
@@ -225,8 +253,8 @@ class Run:
         step.comments[:] = applied.comments
         if moved := format_paths(moved_references(previewed, change)):
             step.comments.append(f"A reference gave another value than in the preview, at {moved}.")
-        if unforeseen := format_paths(differences_from_preview(change, applied.after)):
-            step.comments.append(f"The result differs from the preview at {unforeseen}.")
+        if unforeseen := describe_differences(change, applied.after):
+            step.comments.append(f"The result differs from the preview: {unforeseen}.")
         step.change = replace(step.change, after=applied.after)
         return applied
 

@@ -1,10 +1,24 @@
 """Checks that a change, planned again just before its write, is still the one previewed."""
 
-from kconsole.model.body import MISSING, Body, FieldPath, format_path, format_paths, overlap, same
+import json
+
+from kconsole.model.body import (
+    MISSING,
+    Body,
+    FieldPath,
+    dig,
+    format_path,
+    format_paths,
+    overlap,
+    same,
+)
 from kconsole.model.change import Action, Change
-from kconsole.model.diff import Difference, differences
+from kconsole.model.diff import ORDER, Difference, differences
+from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets
 from kconsole.model.text import join_truncated
-from kconsole.model.unknown import has_unknown
+from kconsole.model.unknown import Unknown, has_unknown
+
+_MAX_VALUE_LENGTH = 80
 
 
 def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
@@ -56,6 +70,8 @@ def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
 
 def _was_previewed(fresh: Difference, previewed: Change) -> bool:
     """Tell whether the preview showed this difference, or an unverified one that covers it."""
+    if isinstance(fresh.new, Unknown):
+        return True  # The target picks this value, whatever is written.
     for shown in previewed.differences:
         if shown.path == fresh.path and same(shown.old, fresh.old) and same(shown.new, fresh.new):
             return True
@@ -80,3 +96,26 @@ def differences_from_preview(change: Change, after: Body | None) -> list[FieldPa
     if not change.verified or change.after is None or after is None:
         return []
     return [d.path for d in differences(change.after, after) if not has_unknown(d.old)]
+
+
+def describe_differences(change: Change, after: Body | None) -> str:
+    """Say, with secrets masked, which values a write left other than previewed; empty if none."""
+    written = mask_secrets(after, change.secret_paths, change.after)
+    previewed = mask_secrets(change.after, change.secret_paths)
+
+    def value(body: Body | None, path: FieldPath) -> str:
+        found = dig(body, *path, default=MISSING)
+        if found is MISSING:
+            # A list item whose key is masked cannot be found by it.
+            return "absent" if body in (after, change.after) else "absent or hidden"
+        if found in (HIDDEN, HIDDEN_CHANGED):
+            return str(found)
+        text = change.redact(json.dumps(found, ensure_ascii=False))
+        return text if len(text) <= _MAX_VALUE_LENGTH else f"{text[:_MAX_VALUE_LENGTH]}…"
+
+    def describe(path: FieldPath) -> str:
+        if path[-1] == ORDER:
+            return f"{format_path(path[:-1])} is in another order"
+        return f"{format_path(path)} is {value(written, path)}, not {value(previewed, path)}"
+
+    return join_truncated([describe(path) for path in differences_from_preview(change, after)])

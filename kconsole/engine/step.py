@@ -29,6 +29,8 @@ class Step:
     """Whether its task has begun, and so can report a cancel, and has no write in flight."""
     first_written_at: float | None = None
     """The event loop's time at which the target accepted its first write."""
+    settling_since: float | None = None
+    """Since when it is refused, although the changes that lift the refusal have ended."""
     old_is_gone: bool = False
     """Whether a replace has seen its old resource go."""
     unconfirmed: bool = False

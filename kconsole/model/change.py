@@ -84,6 +84,15 @@ class WriteOption:
 
 
 @dataclass(frozen=True)
+class Obstacle:
+    """The cause of a target's refusal, which a change of another resource may lift."""
+
+    is_lifted_by: "Callable[[Change], bool]"
+    settle_seconds: float
+    """How long the refusal may outlast such a change; infinite while something is starting up."""
+
+
+@dataclass(frozen=True)
 class Change(Generic[WriteT]):
     """The preview of one state: its resource before and after, and the write between them."""
 
@@ -107,6 +116,8 @@ class Change(Generic[WriteT]):
     error: str = ""
     skipped: bool = False
     """Whether the error is only that a state it requires has one."""
+    obstacle: Obstacle | None = field(default=None, repr=False, compare=False)
+    """Why the target refused the dry run, unless a change that this one follows explains that."""
     target: str = ""
     """The label of the cluster or account."""
     uid: str = ""

@@ -18,6 +18,7 @@ from kconsole.model.resource import (
     ResourceEvent,
     Section,
     TableUpdate,
+    TargetWarning,
     Unreadable,
     Variables,
 )
@@ -73,7 +74,9 @@ class Editor(Protocol):
 class Exporter(Protocol):
     """Turns live resources into states for a snapshot."""
 
-    def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
+    def list_for_export(
+        self, query: Query
+    ) -> AsyncGenerator[Resource | Unreadable | TargetWarning]:
         """Yield the resources that people made, in a stable order, and what cannot be read."""
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:

@@ -6,11 +6,20 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from kconsole.model.body import Body, FieldPath
-from kconsole.model.change import Action, Change, WriteT
+from kconsole.model.change import Action, Change, Obstacle, WriteT
+from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.plan import Until
 from kconsole.model.result import Applied
 from kconsole.model.state import Address, State, TargetRef
+
+
+class BlockedError(StateError):
+    """The target refuses a dry run or a write, and another change in the plan may alter that."""
+
+    def __init__(self, message: str, obstacle: Obstacle) -> None:
+        super().__init__(message)
+        self.obstacle = obstacle
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,7 @@ class Planner(Protocol[WriteT]):
 
         `upstream` is empty when a run plans it again, since those have been made by then.
         A StateError or ForbiddenError fails this state alone; any other fails the whole plan.
+        After a BlockedError it is planned again, behind the changes that lift the obstacle.
         """
 
     async def review(

@@ -132,6 +132,13 @@ class Unreadable:
 
 
 @dataclass(frozen=True)
+class TargetWarning:
+    """Stands, among resources that were read, for what the target said about reading them."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class ResourceEvent:
     """A watched resource, as it is after a change."""
 

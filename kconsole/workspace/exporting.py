@@ -9,7 +9,7 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import fold_key
 from kconsole.model.errors import InputError, TargetError, did_you_mean
 from kconsole.model.explorer import HasDiscovery, Target
-from kconsole.model.resource import Kind, Query, Resource, Unreadable
+from kconsole.model.resource import Kind, Query, Resource, TargetWarning, Unreadable
 from kconsole.model.state import State, TargetRef
 from kconsole.settings import atomic
 from kconsole.states.snapshots import Format, Snapshot, file_name
@@ -48,6 +48,8 @@ class Export:
     reveal: bool = field(default=False, kw_only=True)
     problems: list[str] = field(default_factory=list)
     """What could not be read. The rest is exported all the same."""
+    server_warnings: list[str] = field(default_factory=list)
+    """What the target said about what was read, such as that its API is deprecated."""
 
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
         """Resolve names, KIND/NAME and patterns to the lists to fetch, with Namespaces first."""
@@ -86,6 +88,8 @@ class Export:
                 async for found in target.list_for_export(query):
                     if isinstance(found, Unreadable):
                         self.problems.append(found.reason)
+                    elif isinstance(found, TargetWarning):
+                        self.server_warnings.append(found.text)
                     else:
                         yield await self.state(target, found)
             except TargetError as error:

@@ -249,7 +249,10 @@ async def test_a_result_gives_the_targets_comments_and_where_it_left_the_preview
     memory.added_on_write["web"] = {"stamp": 1}
     memory.comments["web"] = ("Deprecated.",)
     result = (await engine.apply(thing("web"))).only
-    assert result.comments == ("Deprecated.", "The result differs from the preview at stamp.")
+    assert result.comments == (
+        "Deprecated.",
+        "The result differs from the preview: stamp is 1, not absent.",
+    )
     assert result.change.after == {"stamp": 1}
 
 

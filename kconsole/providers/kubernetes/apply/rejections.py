@@ -15,6 +15,9 @@ _IMMUTABLE = re.compile(
     r"immutable|may not change once set|may not be changed|cannot change roleRef"
     r"|updates to .* (are|is) forbidden|pod updates may not change"
 )
+_RBAC_DENIAL = re.compile(r'cannot (create|patch|update|delete) resource "')
+_ADMISSION_DENIAL = re.compile(r'admission webhook "[^"]*" denied|ValidatingAdmissionPolicy \'')
+_WEBHOOK_DOWN = re.compile(r'failed calling webhook "|conversion webhook for .* failed')
 _FIELD_STEP = re.compile(r"\[(\d+)\]|\[([^\]]*)\]|([^.\[\]]+)")
 # The server quotes what it refuses, which may be the whole object, secrets and all.
 _QUOTED_OBJECT = re.compile(r'Invalid value: (?:"?[{\[]|[\w.\[\]*&]+[{(]).*[})\]]"?: ', re.DOTALL)
@@ -33,7 +36,43 @@ def is_missing_namespace(error: ApiError) -> bool:
 
 def is_gone_or_replaced(error: ApiError) -> bool:
     """Tell whether the object that a write was meant for is gone, or has another uid."""
-    return error.code == 404 or ("metadata", "uid") in invalid_paths(error)
+    # A 404 with no Status may come from a proxy, and says nothing about the object.
+    is_gone = error.code == 404 and error.reason == "NotFound"
+    is_replaced = ("metadata", "uid") in invalid_paths(error)
+    return (is_gone or is_replaced) and not is_from_admission_rule(error)
+
+
+def is_from_admission_rule(error: ApiError) -> bool:
+    """Tell whether a webhook or a policy said no. Its code and reason are its own to choose."""
+    return _ADMISSION_DENIAL.search(str(error)) is not None
+
+
+def is_webhook_down(error: ApiError) -> bool:
+    """Tell whether the server could not get an answer from an admission or conversion webhook."""
+    return error.code == 500 and _WEBHOOK_DOWN.search(str(error)) is not None
+
+
+def is_rbac_denial(error: ApiError) -> bool:
+    """Tell whether the user lacks the right to make a write."""
+    return error.code == 403 and _RBAC_DENIAL.search(str(error)) is not None
+
+
+def is_conflict(error: ApiError) -> bool:
+    """Tell whether the object has another version than the write expected, or exists already."""
+    is_the_servers = error.reason in ("Conflict", "AlreadyExists")
+    return error.code == 409 and is_the_servers and not is_from_admission_rule(error)
+
+
+def is_before_storage(error: ApiError) -> bool:
+    """Tell whether a write certainly was not made, though its code may be a server error's."""
+    return is_invalid_body(error) or is_from_admission_rule(error) or is_webhook_down(error)
+
+
+def taken_allocations(error: ApiError) -> list[str]:
+    """Return the node ports and cluster IPs that a Service was refused, as another has them."""
+    messages = [cause.get("message", "") for cause in error.causes] or [str(error)]
+    taken = " ".join(text for text in messages if "already allocated" in text)
+    return re.findall(r"[0-9a-f]*:[0-9a-f:]*:[0-9a-f]+|\d[\d.]*\d", taken)
 
 
 def invalid_paths(error: ApiError) -> list[FieldPath]:

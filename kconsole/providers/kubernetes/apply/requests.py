@@ -5,7 +5,12 @@ from typing import Any
 
 from kconsole.model.body import Body, dig, put
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.rest import Client, QueryParams, Response
+from kconsole.providers.kubernetes.client.rest import (
+    Client,
+    QueryParams,
+    Response,
+    UnexpectedAnswerError,
+)
 from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
@@ -54,9 +59,10 @@ class Request:
             # Whose fields this takes is read from the preview, and consent is asked there.
             query["force"] = "true"
         path = self.api.path(self.address.scope, self.address.name)
-        return await client.request(
+        response = await client.request(
             "PATCH", path, query, body, content_type=self.content_type, dry_run=dry_run
         )
+        return _checked(response, self.address.name)
 
     async def create(self, client: Client, *, dry_run: bool = False) -> Response:
         """Apply the body only if the object does not exist."""
@@ -68,7 +74,8 @@ async def post(client: Client, api: APIResource, body: Body, *, dry_run: bool) -
     """Create an object by POST."""
     query: QueryParams = {"fieldManager": APPLY_MANAGER, "fieldValidation": "Strict"}
     path = api.path(body["metadata"].get("namespace", ""))
-    return await client.request("POST", path, query, body, dry_run=dry_run)
+    response = await client.request("POST", path, query, body, dry_run=dry_run)
+    return _checked(response, body["metadata"]["name"])
 
 
 async def delete(
@@ -83,7 +90,19 @@ async def delete(
     version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
     options = {"preconditions": {"uid": uid_of(live), **version}, "propagationPolicy": policy}
     path = api.path(live["metadata"].get("namespace", ""), live["metadata"]["name"])
-    return await client.request("DELETE", path, body=options, dry_run=dry_run)
+    response = await client.request("DELETE", path, body=options, dry_run=dry_run)
+    answer = response.body()
+    if (answer.get("kind"), answer.get("status")) == ("Status", "Success"):
+        return response
+    if dig(answer, "metadata", "name") != live["metadata"]["name"]:
+        raise UnexpectedAnswerError("that of a delete")
+    return response
+
+
+def _checked(response: Response, name: str) -> Response:
+    """Return a write's answer; raise UnexpectedAnswerError if that is not the written object."""
+    response.object_named(name)
+    return response
 
 
 @dataclass(frozen=True)
@@ -100,5 +119,7 @@ class Write:
     """After an undo, the patches of metadata that put ownership back."""
     orphan: bool = False
     """Whether a replace's delete leaves the object's pods for the new one to adopt."""
+    by_post: bool = False
+    """Whether to create by POST, for a user who lacks the right to patch that apply needs."""
     project_request: APIResource | None = None
     """Where to ask for an OpenShift project that may not be created directly."""

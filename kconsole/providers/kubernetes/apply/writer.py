@@ -11,9 +11,11 @@ from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
 from kconsole.model.errors import KconsoleError, StalePlanError, TargetError, WriteUnconfirmedError
 from kconsole.model.health import Phase
+from kconsole.model.provider import BlockedError
 from kconsole.model.result import Applied
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.apply import rejections, requests
+from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import MERGE, Request, Write
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import ApiError, Response, may_have_been_applied
@@ -46,19 +48,21 @@ class Writer:
         """Create, update or delete the object. A CRD is usable only once its kind is served."""
         try:
             if self._change.action is Action.DELETE:
-                return Applied(None, await self._delete())
+                return Applied(None, await self._delete(), tuple(self._comments))
             live = await (
                 self._create() if self._change.action is Action.CREATE else self._update()
             )
         except ApiError as error:
-            raise rejections.explain(self._change.state, error, self._change.live) from None
-        after = strip_server_fields(live, self._api)
+            explained = rejections.explain(self._change.state, error, self._change.live)
+            obstacle = await find_obstacle(self._cluster, self._change.state, error)
+            raise BlockedError(str(explained), obstacle) from None
         try:
             live = await self._record_ownership(live)
         except KconsoleError as error:
             self._comments.append(
                 f"Written, but who owns its fields could not be recorded: {error}"
             )
+        after = strip_server_fields(live, self._api)
         defines_kind = self._api.group_kind == CRD and not is_terminating(live)
         wait = partial(self._wait_until_served, live) if defines_kind else None
         return Applied(after, live, tuple(self._comments), wait_until_usable=wait)
@@ -72,6 +76,8 @@ class Writer:
                 return await requests.post(
                     self._client, project_requests, _project_request(request.body), dry_run=False
                 )
+            if self._write.by_post:
+                return await requests.post(self._client, self._api, request.body, dry_run=False)
             return await request.create(self._client)
 
         def is_ours(live: Body | None) -> bool:
@@ -145,17 +151,18 @@ class Writer:
                 response = await send(current)
             except TargetError as error:
                 conflict = isinstance(error, ApiError) and (
-                    error.code == 409
+                    rejections.is_conflict(error)
                     or (previewed is not None and rejections.is_gone_or_replaced(error))
                 )
                 if may_have_been_applied(error) and not (
-                    isinstance(error, ApiError) and rejections.is_invalid_body(error)
+                    isinstance(error, ApiError) and rejections.is_before_storage(error)
                 ):
                     unconfirmed = error
                 elif not conflict:
                     raise (self._unconfirmed_error(error) if unconfirmed else error) from error
             else:
                 noted = " ".join(note.text for note in self._change.notes)
+                noted += " ".join(self._comments)
                 self._comments += [
                     f"The server warns: {w}" for w in response.warnings if w not in noted
                 ]

@@ -16,6 +16,7 @@ from kconsole.model.resource import (
     ResourceEvent,
     Section,
     TableUpdate,
+    TargetWarning,
     Unreadable,
     Variables,
 )
@@ -129,16 +130,22 @@ class KubernetesExplorer:
             async for sections in each:
                 yield sections
 
-    async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
+    async def list_for_export(
+        self, query: Query
+    ) -> AsyncGenerator[Resource | Unreadable | TargetWarning]:
         """Yield the objects that no controller makes, in the server's order: namespace, name."""
         api = await self._api(query.kind)
         fields = name_selector(query.name) if query.name else query.fields
         params, found_any = {"labelSelector": query.labels, "fieldSelector": fields}, False
-        async for page, _ in self._cluster.pages(api, query.scope, params):
+        warnings: list[str] = []
+        async for page, _ in self._cluster.pages(api, query.scope, params, warn=warnings.extend):
             found_any |= bool(page)
             for obj in page:
                 if not export.is_generated(obj):
                     yield self._to_resource(query.kind, api, obj)
+        # A pattern takes in every kind, and a deprecation matters only for one that is in use.
+        for text in dict.fromkeys(warnings) if found_any else ():
+            yield TargetWarning(text)
         if query.name and not found_any:
             yield Unreadable(f"{api.kind.lower()} {query.name} was not found")
 

@@ -7,7 +7,14 @@ from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.discovery import discover
-from kconsole.providers.kubernetes.client.rest import JSON, ApiError, Client, QueryParams
+from kconsole.providers.kubernetes.client.rest import (
+    JSON,
+    ApiError,
+    Client,
+    QueryParams,
+    Warn,
+    ignore_warnings,
+)
 from kconsole.providers.kubernetes.objects.gvk import CRD_API, APIResource, Catalog, GroupKind
 from kconsole.providers.kubernetes.objects.schema import Schema
 
@@ -55,19 +62,28 @@ class Cluster:
         """Build the schema that a CRD gives its objects, with this server's for their metadata."""
         return Schema.of_crd(crd, version, await self._openapi_schemas(CRD_API, 0))
 
-    async def read(self, api: APIResource, address: Address) -> Body | None:
+    async def read(
+        self, api: APIResource, address: Address, warn: Warn = ignore_warnings
+    ) -> Body | None:
         """Get one object; None if it does not exist."""
-        return await self.client.find(api.path(address.scope, address.name))
+        return await self.client.find(api.path(address.scope, address.name), warn)
 
     async def pages(
-        self, api: APIResource, namespace: str, query: QueryParams | None = None, accept: str = JSON
+        self,
+        api: APIResource,
+        namespace: str,
+        query: QueryParams | None = None,
+        accept: str = JSON,
+        warn: Warn = ignore_warnings,
     ) -> AsyncGenerator[tuple[list[Body], bool]]:
         """List objects a page at a time, yielding each page with whether more follow."""
         params = {"limit": 500, **(query or {})}
         # Items of built-in kinds do not say what they are.
         type_meta = {"apiVersion": api.api_version, "kind": api.kind}
         while True:
-            page = await self.client.get(api.path(namespace), params, accept)
+            response = await self.client.request("GET", api.path(namespace), params, accept=accept)
+            warn(response.warnings)
+            page = response.list_page()
             params["continue"] = dig(page, "metadata", "continue", default="")
             objects = [type_meta | item | type_meta for item in page.get("items") or ()]
             yield objects, bool(params["continue"])

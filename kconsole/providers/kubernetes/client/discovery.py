@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
-from kconsole.providers.kubernetes.client.rest import JSON, ApiError, Client
+from kconsole.providers.kubernetes.client.rest import JSON, ApiError, Client, UnexpectedAnswerError
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, is_built_in
 
 _AGGREGATED = (
@@ -21,9 +21,11 @@ async def discover(client: Client) -> Catalog:
     )
     if "items" not in others:
         return await _discover_one_by_one(client, others)
+    if "items" not in core:
+        raise UnexpectedAnswerError("a list of kinds")
     apis: list[APIResource] = []
     unreadable = []
-    for group in (*core.get("items", ()), *others["items"]):
+    for group in (*core["items"], *others["items"]):
         name = dig(group, "metadata", "name", default="")
         for version in group.get("versions", ()):
             if version.get("freshness") == "Stale":

@@ -4,16 +4,17 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote
 
 import aiohttp
 import msgspec
 import tenacity
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.provider import LoginPrompt
 from kconsole.providers.kubernetes.client import transport
@@ -29,6 +30,12 @@ _WARNING = re.compile(r'299 - "((?:[^"\\]|\\.)*)"')
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 QueryParams = Mapping[str, str | int]
+Warn = Callable[[Sequence[str]], None]
+"""Takes the texts of an answer's Warning headers."""
+
+
+def ignore_warnings(_: Sequence[str]) -> None:
+    """Stand in for `Warn` on a read that the user did not ask for."""
 
 
 class ApiError(TargetError):
@@ -57,6 +64,13 @@ class UnreachableError(TargetError):
         self.retry = retry
 
 
+class UnexpectedAnswerError(TargetError):
+    """An answer that claims success and is not what was asked for, as a proxy may give."""
+
+    def __init__(self, expected: str) -> None:
+        super().__init__(f"The answer is not {expected}. Is this a Kubernetes API server?")
+
+
 def api_error(code: int, raw: bytes, retry_after: str = "") -> ApiError:
     """Build the exception for an error response, whose body need not be a Status."""
     try:
@@ -75,7 +89,9 @@ def may_have_been_applied(error: BaseException) -> bool:
     """Tell whether the server may have made a write that ended in this error."""
     if isinstance(error, UnreachableError):
         return error.sent
-    return isinstance(error, ApiError) and error.code >= 500
+    if isinstance(error, ApiError):
+        return error.code >= 500
+    return isinstance(error, UnexpectedAnswerError)
 
 
 @dataclass(frozen=True)
@@ -90,7 +106,24 @@ class Response:
         try:
             return msgspec.json.decode(self.raw, type=Body)
         except msgspec.DecodeError as error:
-            raise TargetError("The answer is not JSON. Is this a Kubernetes API server?") from error
+            raise UnexpectedAnswerError("JSON") from error
+
+    def object_named(self, name: str) -> Body:
+        """Parse the answer; raise UnexpectedAnswerError unless it is an object of this name."""
+        body = self.body()
+        if dig(body, "metadata", "name") != name or "kind" not in body:
+            raise UnexpectedAnswerError(f"the object '{name}'")
+        return body
+
+    def list_page(self) -> Body:
+        """Parse the answer; raise UnexpectedAnswerError unless it is a list of objects."""
+        body = self.body()
+        items = body.get("items")
+        if items is None and str(body.get("kind")).endswith("List"):
+            return body
+        if not isinstance(items, list) or not all(dig(item, "metadata", "name") for item in items):
+            raise UnexpectedAnswerError("a list of objects")
+        return body
 
 
 class Client:
@@ -113,15 +146,17 @@ class Client:
     async def get(self, path: str, query: QueryParams | None = None, accept: str = JSON) -> Body:
         return (await self.request("GET", path, query, accept=accept)).body()
 
-    async def find(self, path: str) -> Body | None:
+    async def find(self, path: str, warn: Warn = ignore_warnings) -> Body | None:
         """Get an object; None only if the server itself says NotFound."""
         try:
-            return await self.get(path)
+            response = await self.request("GET", path)
         except ApiError as error:
             # A 404 with no Status may come from a proxy, and says nothing about the object.
             if error.code == 404 and error.reason == "NotFound":
                 return None
             raise
+        warn(response.warnings)
+        return response.object_named(unquote(path.rpartition("/")[2]))
 
     async def request(
         self,

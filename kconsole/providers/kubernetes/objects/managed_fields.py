@@ -174,8 +174,11 @@ def fields_to_prune(
     applied = [
         manager.fields for manager in ours if manager.name == APPLY_MANAGER or manager.is_apply
     ]
-    if from_kubectl:
-        applied.append(_field_set_of(_last_applied(live)))
+    if from_kubectl and (last_applied := _last_applied(live)):
+        applied.append(_field_set_of(last_applied))
+    elif from_kubectl:
+        # An undo cannot put back an annotation that holds secrets. Removed defaults come back.
+        applied = [manager.fields for manager in ours]
     if not any(path for fields in applied for path in _not_in_file(fields, merged, desired)):
         return []
     others = [manager for manager in managers if manager not in ours]
@@ -203,6 +206,12 @@ def fields_to_prune(
         for each in removable(below, dig(merged, *path), path)
     }
     return sorted(found, key=_by_index, reverse=True)
+
+
+def applied_paths(live: Body) -> set[FieldPath]:
+    """Return the paths, by list index, of the fields that kconsole or kubectl applied."""
+    appliers = [m for m in field_managers(live) if m.name == APPLY_MANAGER or m.is_kubectl_apply]
+    return {path for m in appliers for path in _paths_present(m.fields, live)}
 
 
 def unmanaged_fields(live: Body, after: Body, desired: Body) -> list[FieldPath]:

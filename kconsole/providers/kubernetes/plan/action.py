@@ -97,7 +97,10 @@ class ChangeBuilder:
             fresh = await self._previewer.recreate(self._live, desired)
             # The field may be one that the server sets on creation, and would set just so again.
             with suppress(ApiError):
-                completed = for_export(fresh.after, fresh.predicted or {})
+                exported = for_export(fresh.after, fresh.predicted or {})
+                completed = await self._previewer.as_requested(
+                    self._live, desired, exported, is_new=True
+                )
                 return await self._update_from_file(
                     await self._preview_update(completed), completed
                 )
@@ -132,8 +135,10 @@ class ChangeBuilder:
             return await self._previewer.merge(self._live, desired, types)
         preview = await self._previewer.apply(self._live, desired)
         # An env patch may also remove what the file never had.
-        if same(final := self._with_env_patches(preview.after), preview.after):
+        if same(self._with_env_patches(preview.after), preview.after):
             return preview
+        requested = await self._previewer.as_requested(self._live, desired, preview.after)
+        final = self._with_env_patches(requested)
         patched = await self._previewer.edit(self._live, final, managed_fields.APPLY_MANAGER)
         adopt = None if managed_fields.managing_tool(self._live) else desired
         return replace(patched, write=replace(patched.write, adopt=adopt))
@@ -234,8 +239,7 @@ class ChangeBuilder:
 
 def _with_server_warnings(change: Change[Write], preview: Preview) -> Change[Write]:
     """Add a dry run's Warning headers to a change, or else why there was no dry run."""
-    warnings = (Note(f"the server warns: {text}", warning=True) for text in preview.warnings)
-    change = change.with_notes(*warnings)
+    change = change.with_notes(*notes.server_warnings(preview.warnings))
     if preview.why_unverified:
         note = Note(f"not verified: {preview.why_unverified}")
         return replace(change, verified=False).with_notes(note)

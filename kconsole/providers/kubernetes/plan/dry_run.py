@@ -1,11 +1,10 @@
 """Chooses the request that carries out one state, and asks the server what it would do."""
 
 import logging
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from secrets import token_hex
+from functools import partial
 
 from kconsole.model.body import (
     Body,
@@ -14,20 +13,19 @@ from kconsole.model.body import (
     dig,
     format_path,
     has_path,
-    leaves,
-    map_text,
     put,
     same,
     without,
 )
-from kconsole.model.change import Action, Change
+from kconsole.model.change import Action, Change, Obstacle
 from kconsole.model.errors import StateError
 from kconsole.model.state import State, Syntax
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.apply import rejections, requests
+from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import MERGE, PATCH_TYPES, Request, Write
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.rest import ApiError
+from kconsole.providers.kubernetes.client.rest import ApiError, Response
 from kconsole.providers.kubernetes.objects import api_versions, gvk, managed_fields, patches
 from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, strip_server_fields
@@ -37,12 +35,21 @@ from kconsole.providers.kubernetes.objects.managed_fields import (
     EDIT_MANAGER,
     PATCH_MANAGER,
 )
+from kconsole.providers.kubernetes.objects.requested import as_requested
+from kconsole.providers.kubernetes.plan.mutation import without_stamps
+from kconsole.providers.kubernetes.plan.replacement import dry_run_replacement
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 
 _log = logging.getLogger(__name__)
 
-_RBAC_DENIAL = re.compile(r'cannot (create|patch|update|delete) resource "')
 _MAY_NOT_WRITE = "you may not write it, and a dry run needs that right"
+_DONE_TO = {
+    Action.CREATE: "made",
+    Action.UPDATE: "changed",
+    Action.REPLACE: "replaced",
+    Action.DELETE: "deleted",
+    Action.NONE: "waited for",
+}
 _MAX_REPAIRS = 40
 """How many dry runs may go into finding what makes a merged object invalid."""
 
@@ -81,6 +88,9 @@ class Previewer:
         self._api = api
         self._state = state
         self._written_first = [change for change in upstream if change.writes]
+        self._upstream = upstream
+        self.obstacle: Obstacle | None = None
+        """Why the user may not write the object, if that has left a preview unverified."""
         self._served = served
 
     async def without_nulls(self, desired: Body) -> Body:
@@ -95,7 +105,13 @@ class Previewer:
         """Preview the creation of an object that does not exist."""
         self._log_choice("server-side apply, to create it")
         request = Request(self._api, self._state.address, desired)
-        preview = await self._dry_run(request, desired, create=True)
+        preview = await self._dry_run(
+            request, desired, partial(request.create, self._client, dry_run=True)
+        )
+        if preview.why_unverified == _MAY_NOT_WRITE:
+            self._log_choice("a POST, since apply needs the right to patch")
+            preview = await self._dry_run(request, desired, partial(self._post, desired))
+            preview = replace(preview, write=replace(preview.write, by_post=True))
         if self._api.group_kind == gvk.PROJECT and preview.why_unverified == _MAY_NOT_WRITE:
             if project_requests := await self._cluster.api(gvk.PROJECT_REQUEST):
                 write = replace(preview.write, project_request=project_requests)
@@ -109,19 +125,21 @@ class Previewer:
     async def delete(self, live: Body) -> Preview:
         """Check that the server would accept a delete."""
         try:
-            await requests.delete(self._client, self._api, live, dry_run=True)
+            response = await requests.delete(self._client, self._api, live, dry_run=True)
         except ApiError as error:
-            if why := self._why_unverifiable(error):
+            if why := await self._why_unverifiable(error):
                 return Preview(Write(self._api), {}, why_unverified=why)
-            if error.code not in (404, 409):  # Gone already, which the write will find too.
-                raise
-        return Preview(Write(self._api), {})
+            if rejections.is_gone_or_replaced(error) or rejections.is_conflict(error):
+                return Preview(Write(self._api), {})  # The write will find that too.
+            raise
+        return Preview(Write(self._api), {}, warnings=response.warnings)
 
     async def edit(self, live: Body, final: Body, manager: str = EDIT_MANAGER) -> Preview:
         """Preview the one merge patch that turns the live object into a final one."""
         self._log_choice("a merge patch, since only what it changes may be sent")
         patch = patches.merge_patch(strip_server_fields(live, self._api), final)
-        return await self._dry_run_patch(live, self._merge_request(patch, manager), final)
+        preview = await self._dry_run_patch(live, self._merge_request(patch, manager), final)
+        return await self._without_stamps(live, final, preview)
 
     async def merge(self, live: Body, desired: Body, merge_types: Sequence[str]) -> Preview:
         """Preview a patch of the first of these types that the server supports for the kind."""
@@ -135,7 +153,8 @@ class Previewer:
                 self._api, self._state.address, body, PATCH_TYPES[name], PATCH_MANAGER
             )
             try:
-                return await self._dry_run_patch(live, request, final)
+                preview = await self._dry_run_patch(live, request, final)
+                return await self._without_stamps(live, final, preview)
             except ApiError as error:
                 if error.code != 415:
                     raise
@@ -178,33 +197,79 @@ class Previewer:
             self._log_choice(f"a merge patch, since {tool or 'kubectl apply'} owns its fields")
         else:
             self._log_choice("server-side apply")
-            return applied
+            return await self._without_stamps(live, desired, applied)
+        if applied:
+            final = await self.as_requested(live, desired, final)
         preview = await self._patch_without_leftovers(
             live, final, desired, from_kubectl=from_kubectl
         )
+        preview = await self._without_stamps(live, desired, preview)
         adopt = None if tool else desired
         return replace(
             preview, write=replace(preview.write, adopt=adopt, from_kubectl=from_kubectl)
         )
 
     async def recreate(self, live: Body, desired: Body) -> Preview:
-        """Preview the object that would replace a live one, by a dry run under another name."""
+        """Preview the object that would replace a live one; raise if it could not be created."""
         self._log_choice("a delete and a create, since an immutable field changes")
         write = Write(self._api, Request(self._api, self._state.address, desired))
         try:
-            await requests.post(self._client, self._api, desired, dry_run=True)
+            made, warnings = await dry_run_replacement(self._client, self._api, live, desired)
         except ApiError as error:
-            if not _is_taken_by_old_object(error, live):
-                raise
-        name = self._state.address.name
-        # Random, so that no object has this name, and no text of the user's holds it.
-        alias = f"{name[:40].rstrip('-.')}-{token_hex(4)}"
+            if why := self._lifted_first(await find_obstacle(self._cluster, self._state, error)):
+                return Preview(write, desired, why_unverified=why)
+            raise
+        after = strip_server_fields(made, self._api) if made else desired
+        return Preview(write, after, made, warnings)
+
+    async def as_requested(
+        self, live: Body, desired: Body, answer: Body, *, is_new: bool = False
+    ) -> Body:
+        """Take out of a dry run's answer what the server chose for it, so that it can be sent.
+
+        `is_new` is for the answer to a create, which owes none of its values to the live object.
+        """
+        return as_requested(
+            answer,
+            strip_server_fields(live, self._api),
+            strip_server_fields(desired, self._api),
+            await self._resolver.schema(self._api),
+            None if is_new else managed_fields.applied_paths(live),
+        )
+
+    async def is_absent(self) -> bool:
+        """Find out by a dry-run create that the object does not exist; False if that fails."""
+        if not self._state.present or self._state.is_patch or has_unknown(self._state.body):
+            return False
+        try:
+            await self._post(patches.without_nulls(self._state.body))
+        except ApiError:
+            return False
+        return True
+
+    async def _post(self, body: Body) -> Response:
+        return await requests.post(self._client, self._api, body, dry_run=True)
+
+    async def _without_stamps(self, live: Body, desired: Body, preview: Preview) -> Preview:
+        """Discount from an update's preview what admission would set on any write."""
+        request = preview.write.request
+        if preview.predicted is None or request is None:
+            return preview
+
+        async def dry_run(request: Request) -> Body:
+            response = await request.send(self._client, dry_run=True)
+            return strip_server_fields(response.body(), self._api)
+
         with suppress(ApiError):
-            renamed = put(desired, ("metadata", "name"), alias)
-            response = await requests.post(self._client, self._api, renamed, dry_run=True)
-            made = map_text(response.body(), lambda text: text.replace(alias, name))
-            return Preview(write, strip_server_fields(made, self._api), made, response.warnings)
-        return Preview(write, desired)
+            after = await without_stamps(
+                strip_server_fields(live, self._api),
+                desired,
+                preview.after,
+                dry_run_nothing=partial(dry_run, self._merge_request({}, request.manager)),
+                dry_run_again=partial(dry_run, request),
+            )
+            return replace(preview, after=after)
+        return preview
 
     def _log_choice(self, how: str) -> None:
         _log.debug("%s is written by %s", self._state, how)
@@ -237,44 +302,47 @@ class Previewer:
         return await self._dry_run(request.with_metadata("managedFields", entries), expected)
 
     async def _dry_run(
-        self, request: Request, expected: Body | None, *, create: bool = False
+        self,
+        request: Request,
+        expected: Body | None,
+        send: Callable[[], Awaitable[Response]] | None = None,
     ) -> Preview:
-        """Send a request as a dry run. Where that cannot be done, preview `expected` locally."""
+        """Send a request as a dry run. Where that cannot be done, preview `expected` locally.
+
+        `send` makes the dry run, where that is not the request's own patch.
+        """
         if not self._served:
             return await self._unverified(request, expected, "its kind is defined by this plan")
         if self._state.options.references and has_unknown(request.body):
             return await self._unverified(request, expected, "some of its values are not known yet")
         try:
-            send = request.create if create else request.send
-            response = await send(self._client, dry_run=True)
+            response = await (send() if send else request.send(self._client, dry_run=True))
         except ApiError as error:
-            if why := self._why_unverifiable(error):
+            if why := await self._why_unverifiable(error):
                 return await self._unverified(request, expected, why)
             raise
         predicted = response.body()
         after = strip_server_fields(predicted, self._api)
         return Preview(Write(self._api, request), after, predicted, response.warnings)
 
-    def _why_unverifiable(self, error: ApiError) -> str | None:
+    async def _why_unverifiable(self, error: ApiError) -> str | None:
         """Explain a failed dry run that is not the manifest's fault; return None if it is.
 
         RBAC may deny the write, or the object may need something that this plan has yet to write.
         """
-        if error.code == 403 and _RBAC_DENIAL.search(str(error)):
-            return _MAY_NOT_WRITE
         if error.code == 400 and "does not support dry run" in str(error):
             return "an admission webhook does not support dry runs"
-        for change in self._written_first:
-            other = change.state.address
-            if GroupKind.at(other) == gvk.CRD:
-                is_the_cause = error.code == 404 or rejections.is_invalid_body(error)
-            elif GroupKind.at(other) in (gvk.NAMESPACE, gvk.PROJECT):
-                is_the_cause = rejections.is_missing_namespace(error)
-            else:
-                is_the_cause = error.code in (403, 404) and other.name in str(error)
-            if is_the_cause:
-                verb = "made" if change.action is Action.CREATE else "changed"
-                return f"{other} is {verb} by this plan"
+        obstacle = await find_obstacle(self._cluster, self._state, error)
+        if rejections.is_rbac_denial(error):
+            self.obstacle = obstacle
+            return _MAY_NOT_WRITE
+        return self._lifted_first(obstacle)
+
+    def _lifted_first(self, obstacle: Obstacle) -> str | None:
+        """Name the earlier change of this plan that lifts an obstacle; None if there is none."""
+        for change in self._upstream:
+            if not change.error and obstacle.is_lifted_by(change):
+                return f"{change.state.address} is {_DONE_TO[change.action]} by this plan"
         return None
 
     async def _unverified(self, request: Request, expected: Body | None, why: str) -> Preview:
@@ -335,17 +403,6 @@ class Previewer:
                     final, latest = without(final, leftover), error
                     leftovers = _leftovers_behind(latest, final, desired)
         raise first
-
-
-def _is_taken_by_old_object(error: ApiError, live: Body) -> bool:
-    """Tell whether a create fails only on the name, port or IP that the old object still has."""
-    own_values = {str(value) for _, value in leaves(live.get("spec"))}
-    messages = [cause.get("message", "") for cause in error.causes]
-    only_own_allocations = bool(messages) and all(
-        "already allocated" in text and not own_values.isdisjoint(re.findall(r"[\d.]+\d", text))
-        for text in messages
-    )
-    return error.code == 409 or (error.code == 422 and only_own_allocations)
 
 
 def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[FieldPath]:

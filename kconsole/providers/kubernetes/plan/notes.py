@@ -1,6 +1,7 @@
 """Says what one change means beyond its diff, as far as its object alone can tell."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ from kconsole.model.body import (
 from kconsole.model.change import Change, Consent, ConsentKind, Note
 from kconsole.model.state import State, Syntax
 from kconsole.model.text import pluralize
+from kconsole.model.unknown import Unknown
 from kconsole.providers.kubernetes.objects import api_versions, env, gvk, managed_fields
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -78,11 +80,33 @@ def taken_fields(live: Body, predicted: Body | None, *, is_edit: bool) -> TakenF
     return taken
 
 
+def server_warnings(texts: Iterable[str]) -> Iterator[Note]:
+    """Pass on the texts of Warning headers."""
+    return (Note(f"the server warns: {text}", warning=True) for text in texts)
+
+
 def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
     """Warn of the fields that a state sets, and that the previewed object has otherwise."""
-    if paths := list(_unmet_paths(desired, after, ())):
+    unmet = list(_unmet_paths(desired, after, ()))
+    rewritten = [p for p in unmet if _is_rewritten(p, dig(desired, *p), dig(after, *p))]
+    if rewritten:
+        yield Note(f"the server rewrites {format_paths(rewritten)}")
+    if paths := [path for path in unmet if path not in rewritten]:
         text = f"will not take effect, as the server drops or overrides it: {format_paths(paths)}"
         yield Note(text, warning=True, ineffective=True)
+
+
+def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
+    """Tell whether the server kept what was asked for in another form, as a mirrored image is."""
+    if isinstance(actual, Unknown):
+        return True
+    if not (isinstance(wanted, str) and isinstance(actual, str)):
+        return False
+    if path[-1] == "image":
+        name_and_tag = wanted.rpartition("/")[2]
+        is_pinned = "@" not in wanted and f"{name_and_tag.partition(':')[0]}@" in actual
+        return is_pinned or re.search(rf"{re.escape(name_and_tag)}($|[@:])", actual) is not None
+    return re.search(rf"(^|\W){re.escape(wanted)}($|\W)", actual) is not None
 
 
 def removed_as_drift(change: Change, desired: Body) -> Iterator[Note]:

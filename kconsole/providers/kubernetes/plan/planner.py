@@ -1,7 +1,7 @@
 """Plans a set of states on one cluster, with reads and dry runs only."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -9,9 +9,10 @@ from dataclasses import replace
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
-from kconsole.model.provider import Dependencies
+from kconsole.model.provider import BlockedError, Dependencies
 from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.apply import rejections, undo
+from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -23,6 +24,7 @@ from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
+from kconsole.providers.kubernetes.plan import notes
 from kconsole.providers.kubernetes.plan.action import ChangeBuilder
 from kconsole.providers.kubernetes.plan.copies import with_copy_warnings
 from kconsole.providers.kubernetes.plan.dependencies import dependencies
@@ -49,6 +51,7 @@ class KubernetesPlanner:
         self._cache = SingleFlightCache()
         self._began = time.monotonic()
         self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
+        self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
         self._deleted: set[Address] = set()
         self._impact = Impact(cluster, waiter, self._deleted)
 
@@ -89,25 +92,31 @@ class KubernetesPlanner:
                 raise StateError(f"{state.source.at('kind')}{unknown}")
             return Change(state, notes=(Note(unknown),))
         live = None
+        previewer = Previewer(
+            self._cluster, self._resolver, api, state, upstream, served=served is not None
+        )
         try:
             # The plan may add a version to a kind whose objects exist already.
             readable = served or (await self._cluster.catalog()).find(api.group_kind)
-            live = await self._read(readable, state.address, afresh=again) if readable else None
+            try:
+                live = await self._read(readable, state.address, afresh=again) if readable else None
+            except ApiForbiddenError:
+                if not await previewer.is_absent():  # Creating needs no right to read.
+                    raise
             if note := undo.why_not_recreated(state):
                 return (await self._unchanged(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
             check_annotation(state, live)
-            previewer = Previewer(
-                self._cluster, self._resolver, api, state, upstream, served=served is not None
-            )
             unchanged = await self._unchanged(state, api, live)
             change = await ChangeBuilder(unchanged, previewer, self._impact, upstream).build()
             marked = find_secret_paths(api.group_kind, change.after)
             change = replace(change, secret_paths=(*change.secret_paths, *marked))
-            return with_copy_warnings(change)
+            warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))
+            obstacle = None if change.verified else previewer.obstacle
+            return with_copy_warnings(replace(change, obstacle=obstacle).with_notes(*warned))
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
-            if error.code == 409 and not again:
+            if rejections.is_conflict(error) and not again:
                 return await self.plan(state, upstream, again=True)
             raise await self._explain_rejection(state, api, error, live) from None
 
@@ -164,7 +173,7 @@ class KubernetesPlanner:
             if complete or address.name in listed:
                 return listed.get(address.name)
         try:
-            return await self._cluster.read(api, address)
+            return await self._cluster.read(api, address, self._read_warnings[api].update)
         except ApiForbiddenError:
             # OpenShift denies a project that does not exist, and lists those that the user may see.
             if api.group_kind != PROJECT:
@@ -177,7 +186,10 @@ class KubernetesPlanner:
     ) -> tuple[dict[str, Body], bool]:
         """List up to so many objects by name, and say whether those are all."""
         with suppress(ApiForbiddenError):
-            async with aclosing(self._cluster.pages(api, namespace, {"limit": limit})) as pages:
+            warn = self._read_warnings[api].update
+            async with aclosing(
+                self._cluster.pages(api, namespace, {"limit": limit}, warn=warn)
+            ) as pages:
                 page, more = await anext(pages)
                 return {obj["metadata"]["name"]: obj for obj in page}, not more
         return {}, False
@@ -197,11 +209,12 @@ class KubernetesPlanner:
         """Choose the clearest error for a rejected dry run: the schema's, else the server's."""
         if error.code == 401:
             return error
+        obstacle = await find_obstacle(self._cluster, state, error)
         if rejections.is_invalid_body(error) and state.syntax is not Syntax.ENV:
             schema = await self._resolver.schema(api)
             if errors := list(schema.validate(state.body, api.kind)):
-                return state_error(state, errors)
+                return BlockedError(str(state_error(state, errors)), obstacle)
         if rejections.is_missing_namespace(error):
             at = state.source.at("metadata", "namespace")
-            return StateError(f"{at}namespace '{state.address.scope}' does not exist")
-        return rejections.explain(state, error, live)
+            return BlockedError(f"{at}namespace '{state.address.scope}' does not exist", obstacle)
+        return BlockedError(str(rejections.explain(state, error, live)), obstacle)

@@ -12,7 +12,9 @@ from kconsole.display.plans import plan_lines
 from kconsole.engine import history
 from kconsole.engine.guard import Approvals
 from kconsole.engine.ordering import as_absent
-from kconsole.model.body import same
+from kconsole.model.body import dig
+from kconsole.model.diff import differences
+from kconsole.model.unknown import has_unknown
 from kconsole.workspace.workspace import Workspace
 from tests.support.objects import (
     claim,
@@ -201,9 +203,21 @@ def random_object(kind, dice, group):
             {"name": name, "port": port}
             for name, port in (some(a=[80, 81], b=[90, 91]) or {"a": 80}).items()
         ]
-        return service("it", ports, **some(sessionAffinity=["ClientIP", "None"]))
+        outside = some(externalTrafficPolicy=["Local", "Cluster"])
+        by_type = [
+            {},
+            {"type": "ClusterIP"},
+            {"type": "NodePort", **outside},
+            {"type": "LoadBalancer", **outside},
+            {"type": "ExternalName", "externalName": "db.test"},
+        ]
+        spec = dice.choice(by_type) | some(sessionAffinity=["ClientIP", "None"])
+        return service("it", ports, **spec)
+    if kind == "headless":
+        return service("headless", [{"port": dice.choice([80, 81])}], clusterIP="None")
     if kind == "secret":
-        return secret("it", **data())
+        metadata = {"name": "it", **some(labels=[{"a": "1"}, {"b": "1"}])}
+        return secret("it", **data()) | {"metadata": metadata}
     return (
         config_map("it", **data())
         if kind == "cm"
@@ -211,48 +225,93 @@ def random_object(kind, dice, group):
     )
 
 
+def assert_same_but_for_unknowns(previewed, actual):
+    assert [
+        (d.path, d.old, d.new) for d in differences(previewed, actual) if not has_unknown(d.old)
+    ] == []
+
+
+def entries(body):
+    """Return the keys that only a file can have put in an object, by which pruning shows."""
+    container = dig(body, "spec", "template", "spec", "containers", 0, default={})
+    return {
+        "data": {*body.get("data", ()), *body.get("stringData", ())},
+        "labels": set(dig(body, "metadata", "labels", default=())),
+        "env": {variable["name"] for variable in container.get("env", ())},
+        "ports": {port["port"] for port in dig(body, "spec", "ports", default=())},
+        "free": set(dig(body, "spec", "free", default=())),
+    }
+
+
 @pytest.mark.parametrize("seed", range(8))
 async def test_any_sequence_previews_truly_converges_and_is_undone(seed, workspace, kubectl, ns):
     dice, group = random.Random(seed), f"{ns}.test"
-    kinds = ["deploy", "deploy", "svc", "secret", "cm", f"kilns.{group}"]
+    kinds = [
+        "deploy",
+        "deploy",
+        "svc",
+        "svc",
+        "svc",
+        "headless",
+        "secret",
+        "secret",
+        "cm",
+        f"kilns.{group}",
+    ]
 
     async def plan_file(*objects):
         return await workspace.plan(await workspace.load([str(file(*objects))]))
 
+    async def open_draft(kind):
+        return await draft_of(workspace, *(("svc", kind) if kind == "headless" else (kind, "it")))
+
     async def content(kind):
-        return (await draft_of(workspace, kind, "it")).resource.body
+        return (await open_draft(kind)).resource.body
 
     async def run(plan):
         (result,) = await results_of(workspace.run(plan, Approvals(), wait=False))
         assert (result.reason, result.comments) == ("", ())
 
     await run(await plan_file(definition(group)))
+    only_ever_applied = set(kinds)
     for kind in dict.fromkeys(kinds):
         first = random_object(kind, dice, group)
         if maker := dice.choice(
-            [kubectl.create, kubectl.apply, lambda o: kubectl.apply(o, manager="kubectl"), None]
+            [
+                kubectl.create,
+                kubectl.apply,
+                kubectl.apply,
+                lambda o: kubectl.apply(o, manager="kubectl"),
+                None,
+            ]
         ):
             maker(first)
+            if maker == kubectl.create:
+                only_ever_applied.remove(kind)
         else:
             await run(await plan_file(first))
-    for _ in range(20):
+    for _ in range(40):
         kind = dice.choice(kinds)
         before, wanted = await content(kind), random_object(kind, dice, group)
-        if by_hand := dice.random() < 0.3:
-            draft = await draft_of(workspace, kind, "it")
-            if kind == "svc":
+        if by_hand := dice.random() < 0.2 and kind != "headless":
+            draft = await open_draft(kind)
+            if "clusterIP" in before.get("spec", ()) and "externalName" not in wanted["spec"]:
                 wanted["spec"] |= {key: before["spec"][key] for key in ("clusterIP", "clusterIPs")}
             wanted["metadata"]["namespace"] = ns
             states = draft.states(json.dumps(wanted))
         plan = await (workspace.plan(states) if by_hand else plan_file(wanted))
         assert not plan.errors, plan.errors[0].error
         await run(plan)
-        assert same(await content(kind), plan.changes[0].after)
+        assert_same_but_for_unknowns(plan.changes[0].after, await content(kind))
+        if not by_hand and kind in only_ever_applied:
+            assert entries(await content(kind)) == entries(wanted)
         again = await (workspace.plan(states) if by_hand else plan_file(wanted))
         assert not again.pending, plan_lines(again)
         if plan.pending and dice.random() < 0.5:
             await run(await workspace.plan_undo())
             assert await content(kind) == before
+        elif by_hand:
+            only_ever_applied.discard(kind)
 
 
 def test_a_replace_that_ends_after_its_delete_is_undone(kconsole_ns, kubectl):

@@ -1,0 +1,55 @@
+"""Matches a target's refusal of one change with the changes in the same plan that lift it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from kconsole.model.change import Change, Obstacle
+from kconsole.model.plan import Prerequisite, Until
+
+Prerequisites = Mapping[int, Sequence[Prerequisite]]
+
+
+def lifted_by(
+    obstacle: Obstacle, blocked: Change, changes: Iterable[Change], prerequisites: Prerequisites
+) -> list[Change]:
+    """Return the changes that may lift an obstacle, bar those that wait for the blocked one."""
+    return [
+        change
+        for change in changes
+        if not change.error
+        and change.state.address.target == blocked.state.address.target
+        and obstacle.is_lifted_by(change)
+        and blocked.state.key not in _all_before(change.state.key, prerequisites)
+    ]
+
+
+def follow_what_lifts(
+    changes: Sequence[Change], prerequisites: dict[int, tuple[Prerequisite, ...]]
+) -> set[int]:
+    """Make each blocked change follow those that lift its obstacle, by adding to `prerequisites`.
+
+    Return the keys of the changes whose previews that outdates; empty if nothing was added.
+    """
+    moved = set()
+    for change in changes:
+        if change.obstacle is None:
+            continue
+        key = change.state.key
+        known = {key, *(edge.key for edge in prerequisites[key])}
+        for other in lifted_by(change.obstacle, change, changes, prerequisites):
+            if other.state.key not in known:
+                prerequisites[key] += (Prerequisite(other.state.key, Until.WRITTEN),)
+                moved.add(key)
+    if not moved:
+        return moved
+    return moved | {key for key in prerequisites if moved & _all_before(key, prerequisites)}
+
+
+def _all_before(key: int, prerequisites: Prerequisites) -> set[int]:
+    """Return the keys of the changes that one follows, directly or not."""
+    found: set[int] = set()
+    unvisited = [key]
+    while unvisited:
+        new = {edge.key for edge in prerequisites.get(unvisited.pop(), ())} - found
+        found |= new
+        unvisited += new
+    return found

@@ -1,0 +1,355 @@
+"""Reads from a refusal what stands in the way, and so which change of another object lifts it."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from kconsole.model.body import Body, Step, dig, leaves
+from kconsole.model.change import Action, Change, Obstacle
+from kconsole.model.errors import TargetError
+from kconsole.model.health import Phase
+from kconsole.model.state import State
+from kconsole.providers.kubernetes.apply import rejections
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.rest import ApiError
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items, template_path
+from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.quantity import parse_quantity
+from kconsole.providers.kubernetes.objects.quota import quota_usage
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
+
+_WEBHOOK_KINDS = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS)
+_POLICY = GroupKind(gvk.VALIDATING_WEBHOOKS.group, "ValidatingAdmissionPolicy")
+_POLICY_BINDING = GroupKind(_POLICY.group, "ValidatingAdmissionPolicyBinding")
+_RBAC_KINDS = (gvk.ROLE, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE, gvk.CLUSTER_ROLE_BINDING)
+_POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
+_POD_SECURITY_LEVELS = {"baseline": 1, "restricted": 2}
+
+_WEBHOOK_NAME = re.compile(r'(?:calling|admission) webhook "([^"]+)"')
+_SERVICE_URL = re.compile(r'https://([^./"]+)\.([^./"]+)\.svc\b')
+_POLICY_DENIAL = re.compile(r"ValidatingAdmissionPolicy '([^']+)'(?: with binding '([^']+)')?")
+_QUOTA_NAME = re.compile(r"(?:exceeded|failed|status unknown for) quota: ([^,: ]+)")
+_QUOTA_AMOUNTS = re.compile(r"requested: (\S+), used: (\S+), limited: (\S+)")
+_LIMIT_RANGE = re.compile(
+    r"usage per (Container|Pod|PersistentVolumeClaim)|limit to request ratio"
+    r"|must be less than or equal to \S+ limit|failed quota: \S+ must specify"
+)
+_PREAMBLE = re.compile(r'^\S+ "[^"]*" is (forbidden|invalid): |^admission webhook "[^"]*" denied')
+
+_SETTLE_SECONDS = 5
+"""Admission and RBAC read from caches, which lag behind a write."""
+_QUOTA_SETTLE_SECONDS = 30
+"""A quota is enforced by its status, which a controller has to update first."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The server's refusal of a state's write, with the live objects that it names."""
+
+    state: State
+    error: ApiError
+    enforcers: tuple[Body, ...] = ()
+    """The webhook's entry in its configuration; or the specs of the policy and its binding."""
+    service: Body | None = None
+    """The Service behind the webhook."""
+
+    def obstacle(self) -> Obstacle:
+        """Build the obstacle that this is, which for an object's own fault no change lifts."""
+        settle: float = _SETTLE_SECONDS
+        if rejections.is_webhook_down(self.error):
+            settle = math.inf
+        elif _QUOTA_NAME.search(str(self.error)):
+            settle = _QUOTA_SETTLE_SECONDS
+        rules = list(_rules_for(self.error))
+        return Obstacle(lambda change: any(rule(self, change) for rule in rules), settle)
+
+
+class QuotaExcess(NamedTuple):
+    """One resource of which a write asks for more than its quota has left."""
+
+    resource: str
+    requested: Decimal
+    used: Decimal
+    limit: Decimal
+
+
+async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obstacle:
+    """Build a refusal's obstacle, reading the webhook or policy that it names where allowed."""
+    enforcers: list[Body] = []
+    service = None
+    with suppress(TargetError):
+        if webhook := _WEBHOOK_NAME.search(str(error)):
+            for kind in _WEBHOOK_KINDS:
+                api = await cluster.api(kind)
+                for configuration in await cluster.objects(api, "") if api else ():
+                    enforcers += _webhooks_named(configuration, webhook[1])
+        elif policy := _POLICY_DENIAL.search(str(error)):
+            for kind, name in zip((_POLICY, _POLICY_BINDING), policy.groups(), strict=True):
+                found = await _read(cluster, ObjectRef(kind, "", name)) if name else None
+                enforcers.append(dig(found, "spec", default={}))
+    with suppress(TargetError):
+        if ref := _webhook_service(Refusal(state, error, tuple(enforcers))):
+            service = await _read(cluster, ref)
+    return Refusal(state, error, tuple(enforcers), service).obstacle()
+
+
+def quota_excesses(error: ApiError) -> list[QuotaExcess]:
+    """Parse the amounts in an "exceeded quota" refusal; empty for any other error."""
+    found = _QUOTA_AMOUNTS.search(str(error))
+    if found is None or rejections.is_from_admission_rule(error):
+        return []
+    requested, used, limited = (
+        {
+            name: parse_quantity(amount) or Decimal(0)
+            for name, _, amount in (pair.partition("=") for pair in group.split(","))
+        }
+        for group in found.groups()
+    )
+    zero = Decimal(0)
+    return [
+        QuotaExcess(name, amount, used.get(name, zero), limited.get(name, zero))
+        for name, amount in requested.items()
+    ]
+
+
+async def _read(cluster: Cluster, ref: ObjectRef) -> Body | None:
+    api = await cluster.api(ref.kind)
+    return await cluster.client.find(api.path(ref.namespace, ref.name)) if api else None
+
+
+def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
+    """Yield the ways in which another change could lift this sort of refusal."""
+    message = str(error)
+    if rejections.is_webhook_down(error):
+        yield from (_changes_webhook, _changes_backend, _relabels_namespace, _changes_definition)
+    elif _WEBHOOK_NAME.search(message):
+        yield from (_changes_webhook, _changes_backend, _relabels_namespace, _is_named)
+    elif _POLICY_DENIAL.search(message):
+        yield from (_changes_policy, _relabels_namespace)
+    elif rejections.is_rbac_denial(error):
+        yield _grants_rights
+    elif rejections.is_missing_namespace(error):
+        yield _creates_namespace
+    elif 'serviceaccount "default" not found' in message:
+        yield from (_creates_namespace, _is_named)
+    elif "violates PodSecurity" in message:
+        yield _relaxes_pod_security
+    elif _QUOTA_NAME.search(message) or _LIMIT_RANGE.search(message):
+        yield from (_raises_quota, _frees_quota, _changes_limit_range)
+    elif "already allocated" in message:
+        yield _frees_allocation
+    elif "must support resize" in message:
+        yield _allows_expansion
+    else:
+        if error.code in (403, 404):
+            yield _is_named
+        if error.code == 404 or rejections.is_invalid_body(error):
+            yield _changes_definition
+
+
+def _ref(change: Change) -> ObjectRef:
+    return ObjectRef.at(change.state.address)
+
+
+def _changes(change: Change, *path: Step) -> bool:
+    """Tell whether a change writes another value at a path, or removes it."""
+    return change.writes and dig(change.before, *path) != dig(change.after, *path)
+
+
+def _webhooks_named(configuration: Body | None, name: str) -> list[Body]:
+    return [webhook for webhook in items(configuration, "webhooks") if webhook.get("name") == name]
+
+
+def _webhook_service(refusal: Refusal) -> ObjectRef | None:
+    """Return the Service by which the refusing webhook is called; None if it is not known."""
+    for enforcer in refusal.enforcers:
+        if service := dig(enforcer, "clientConfig", "service"):
+            return ObjectRef(gvk.SERVICE, service["namespace"], service["name"])
+    url = _SERVICE_URL.search(str(refusal.error))
+    return ObjectRef(gvk.SERVICE, url[2], url[1]) if url else None
+
+
+def _changes_webhook(refusal: Refusal, change: Change) -> bool:
+    named = _WEBHOOK_NAME.search(str(refusal.error))
+    if named is None or _ref(change).kind not in _WEBHOOK_KINDS:
+        return False
+    return _webhooks_named(change.before, named[1]) != _webhooks_named(change.after, named[1])
+
+
+def _changes_backend(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change brings up the webhook's Service, or a workload that it selects."""
+    service, ref = _webhook_service(refusal), _ref(change)
+    if service is None or change.after is None or ref.namespace != service.namespace:
+        return False
+    if ref == service:
+        return _changes(change, "spec")
+    template = () if ref.kind == gvk.POD else template_path(change.after)
+    if template is None:
+        return False
+    labels = dig(change.after, *template, "metadata", "labels", default={})
+    # Where the Service cannot be read, any workload in its namespace may be the one.
+    selector = dig(refusal.service, "spec", "selector", default={})
+    if any(dig(labels, key) != value for key, value in selector.items()):
+        return False
+    if rejections.is_webhook_down(refusal.error):
+        is_starting = change.health is not None and change.health.phase is Phase.PROGRESSING
+        return change.writes or is_starting
+    return _changes(change, *template, "spec")
+
+
+def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change sets a label by which the webhook or policy selects the namespace."""
+    if _ref(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
+        return False
+    keys = []
+    for enforcer in refusal.enforcers:
+        for holder in (enforcer, enforcer.get("matchConstraints"), enforcer.get("matchResources")):
+            selector = dig(holder, "namespaceSelector")
+            keys += dig(selector, "matchLabels", default=())
+            keys += (term["key"] for term in items(selector, "matchExpressions"))
+    return any(_changes(change, "metadata", "labels", key) for key in keys)
+
+
+def _changes_policy(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change is to the refusing policy, its binding or its parameters."""
+    named, ref = _POLICY_DENIAL.search(str(refusal.error)), _ref(change)
+    assert named
+    if (ref.kind, ref.name) in ((_POLICY, named[1]), (_POLICY_BINDING, named[2])):
+        return _changes(change, "spec")
+    specs = {key: value for enforcer in refusal.enforcers for key, value in enforcer.items()}
+    namespace = dig(specs, "paramRef", "namespace") or refusal.state.address.scope
+    return (
+        change.writes
+        and ref.kind == GroupKind.of(specs.get("paramKind", {}))
+        and ref.name == dig(specs, "paramRef", "name", default=ref.name)
+        and ref.namespace in ("", namespace)
+    )
+
+
+def _grants_rights(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change is one of RBAC that the user may make, and that applies here."""
+    ref = _ref(change)
+    return (
+        ref.kind in _RBAC_KINDS
+        and ref.namespace in ("", refusal.state.address.scope)
+        and change.writes
+        and change.verified
+        and change.after is not None
+    )
+
+
+def _creates_namespace(refusal: Refusal, change: Change) -> bool:
+    address = change.state.address
+    return (
+        address.name == refusal.state.address.scope
+        and GroupKind.at(address) in (gvk.NAMESPACE, gvk.PROJECT)
+        and change.action in (Action.CREATE, Action.REPLACE)
+    )
+
+
+def _relaxes_pod_security(refusal: Refusal, change: Change) -> bool:
+    if _ref(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
+        return False
+    was, will = (
+        _POD_SECURITY_LEVELS.get(str(dig(body, "metadata", "labels", _POD_SECURITY_LABEL)), 0)
+        for body in (change.before, change.after)
+    )
+    return will < was or _changes(change, "metadata", "labels", f"{_POD_SECURITY_LABEL}-version")
+
+
+def _raises_quota(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change to the refusing quota leaves room for the write."""
+    named = _QUOTA_NAME.search(str(refusal.error))
+    scope = refusal.state.address.scope
+    if named is None or _ref(change) != ObjectRef(gvk.RESOURCE_QUOTA, scope, named[1]):
+        return False
+    if _changes(change, "spec", "scopes") or _changes(change, "spec", "scopeSelector"):
+        return True
+    for excess in quota_excesses(refusal.error):
+        limit = parse_quantity(dig(change.after, "spec", "hard", excess.resource))
+        if limit is not None and limit < excess.used + excess.requested:
+            return False
+    return _changes(change, "spec")
+
+
+def _frees_quota(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change gives back some of each resource that the quota lacks."""
+    own, ref = ObjectRef.at(refusal.state.address), _ref(change)
+    excesses = quota_excesses(refusal.error)
+    if not excesses or not change.writes or ref.namespace != own.namespace:
+        return False
+    if ref.kind != own.kind:
+        has_pods = template_path(change.before or {}) is not None
+        return own.kind == gvk.POD and has_pods and change.action is Action.DELETE
+    # The create of a replace has the room that its delete leaves.
+    after = None if ref == own and change.action is Action.REPLACE else change.after
+    return all(
+        quota_usage(change.before, excess.resource) > quota_usage(after, excess.resource)
+        for excess in excesses
+    )
+
+
+def _changes_limit_range(refusal: Refusal, change: Change) -> bool:
+    ref = _ref(change)
+    return (
+        (ref.kind, ref.namespace) == (gvk.LIMIT_RANGE, refusal.state.address.scope)
+        and _LIMIT_RANGE.search(str(refusal.error)) is not None
+        and _changes(change, "spec")
+    )
+
+
+def _frees_allocation(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a Service gives up a node port or a cluster IP that the refusal names."""
+    if _ref(change).kind != gvk.SERVICE or not change.writes:
+        return False
+    was, will = (
+        {
+            str(value)
+            for path, value in leaves(dig(body, "spec"))
+            if path[-1:] in (("nodePort",), ("healthCheckNodePort",)) or "clusterIPs" in path
+        }
+        for body in (change.before, change.after)
+    )
+    if change.action is Action.REPLACE:
+        will = set()
+    return not (was - will).isdisjoint(rejections.taken_allocations(refusal.error))
+
+
+def _allows_expansion(refusal: Refusal, change: Change) -> bool:
+    ref = _ref(change)
+    named = dig(refusal.state.body, "spec", "storageClassName", default=ref.name)
+    return ref == ObjectRef(gvk.STORAGE_CLASS, "", named) and _changes(
+        change, "allowVolumeExpansion"
+    )
+
+
+def _changes_definition(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change is to the spec of the CRD that defines the refused object's kind."""
+    if _ref(change).kind != gvk.CRD or change.after is None or not _changes(change, "spec"):
+        return False
+    defined = (edge.target.kind for edge in edges_from(change.after, Verb.DEFINES))
+    return GroupKind.at(refusal.state.address) in defined
+
+
+def _is_named(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a refusal names the changed object: an account, a class, a policy, a rival."""
+    own, ref = ObjectRef.at(refusal.state.address), _ref(change)
+    if not change.writes or ref == own or ref.name not in str(refusal.error):
+        return False
+    words = {
+        word.rstrip(".:")
+        for word in re.findall(r"[\w.:-]+", _PREAMBLE.sub("", str(refusal.error)).lower())
+    }
+    if ref.name.lower() not in words or ref.namespace not in ("", own.namespace, *words):
+        return False
+    if ref.kind in (gvk.NAMESPACE, gvk.PROJECT) and not _changes(change, "metadata"):
+        return False
+    # A name alone may be chance. A policy engine names its own objects without their kind, though.
+    kind = ref.kind.kind.lower().removeprefix("cluster")
+    is_policy = not is_built_in(ref.kind.group) and ref.name != own.name
+    return is_policy or any(word.removeprefix("cluster").startswith(kind) for word in words)

@@ -1,0 +1,88 @@
+"""Separates, in a dry run's answer, what was asked for from what the server chose for it.
+
+An allocated port, or what a webhook adds, holds for that dry run only, and must never be written.
+"""
+
+from collections.abc import Container
+from typing import Any
+
+from kconsole.model.body import (
+    MISSING,
+    Body,
+    FieldPath,
+    ItemKey,
+    Step,
+    index_by_key,
+    position,
+    same,
+)
+from kconsole.providers.kubernetes.objects.schema import Schema
+
+
+def as_requested(
+    answer: Body,
+    live: Body,
+    desired: Body,
+    schema: Schema,
+    released: Container[FieldPath] | None,
+) -> Body:
+    """Rebuild a dry run's answer from the values of the file and of the live object alone.
+
+    Where the file is silent and the server changed a live value, that value stays, unless its path
+    in `live` is among `released`, for the server to choose afresh. None releases every path.
+    """
+
+    def rebuild(answer: Any, live: Any, desired: Any, schema: Schema, path: FieldPath) -> Any:
+        if desired is MISSING and (live is MISSING or same(answer, live)):
+            return live
+        sides = (answer, live, desired)
+
+        def child(step: Step) -> Any:
+            answered, present, wanted = (_child(side, step) for side in sides)
+            at = position(live, step)
+            inner = (*path, step if at is None else at)
+            return rebuild(answered, present, wanted, schema.child(step), inner)
+
+        if answer is not MISSING and _are_all(dict, sides) and not schema.is_atomic_map:
+            keys = answer | ({} if desired is MISSING else desired)
+            return {key: value for key in keys if (value := child(key)) is not MISSING}
+        if answer is not MISSING and _are_all(list, sides):
+            wanted: list[Any] = [] if desired is MISSING else desired
+            present: list[Any] = [] if live is MISSING else live
+            if steps := _item_keys(answer, present, wanted, schema):
+                return [item for step in steps if (item := child(step)) is not MISSING]
+            if schema.is_set or path == ("metadata", "finalizers"):
+                kept = [item for item in answer if item in wanted or item in present]
+                return kept + [item for item in wanted if item not in kept]
+        if desired is not MISSING:
+            return desired
+        return MISSING if released is None or path in released else live
+
+    return dict(rebuild(answer, live, desired, schema, ()))
+
+
+def _child(node: Any, step: Step) -> Any:
+    at = position(node, step)
+    return MISSING if at is None else node[at]
+
+
+def _are_all(kind: type, sides: tuple[Any, ...]) -> bool:
+    return all(side is MISSING or isinstance(side, kind) for side in sides)
+
+
+def _item_keys(
+    answer: list[Any], live: list[Any], desired: list[Any], schema: Schema
+) -> list[ItemKey]:
+    """Return the keys of the answer's items and then the file's; empty if the list has no keys."""
+    if not schema.node:
+        keyed = index_by_key(answer, live, desired)
+        return list(keyed[0] | keyed[2]) if keyed else []
+    if not schema.list_keys or not all(isinstance(item, dict) for item in (*answer, *desired)):
+        return []
+    answered, wanted = (
+        [ItemKey.of(item, schema.list_keys) for item in side] for side in (answer, desired)
+    )
+    # A key can repeat, as a variable's name may.
+    if len(set(answered)) < len(answered) or len(set(wanted)) < len(wanted):
+        return []
+    return list(dict.fromkeys((*answered, *wanted)))
