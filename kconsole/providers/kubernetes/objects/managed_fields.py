@@ -174,8 +174,8 @@ def fields_to_prune(
     applied = [
         manager.fields for manager in ours if manager.name == APPLY_MANAGER or manager.is_apply
     ]
-    if from_kubectl and (last_applied := _last_applied(live)):
-        applied.append(_field_set_of(last_applied))
+    if from_kubectl and dig(live, "metadata", "annotations", LAST_APPLIED):
+        applied.append(_field_set_of(_last_applied(live)))
     elif from_kubectl:
         # An undo cannot put back an annotation that holds secrets. Removed defaults come back.
         applied = [manager.fields for manager in ours]
