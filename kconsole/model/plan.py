@@ -67,9 +67,13 @@ class Plan:
         return Counter(change.action for change in self.changes if not change.error)
 
     def with_notes(self, *notes: Note) -> Self:
-        """Add notes that concern the whole plan to its first write, or else to its first change."""
+        """Add notes that concern the whole plan to its first write, or else to its first change.
+
+        One that wants confirming goes to every change, so that leaving some out does not lose it.
+        """
         first = next(iter(self.pending or self.changes), None)
-        changes = (each.with_notes(*notes) if each is first else each for each in self.changes)
+        shared = [note for note in notes if note.confirm is not None]
+        changes = (each.with_notes(*(notes if each is first else shared)) for each in self.changes)
         return replace(self, changes=tuple(changes))
 
     def without_implied(self) -> Self:

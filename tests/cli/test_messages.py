@@ -45,7 +45,7 @@ def test_a_name_that_fits_two_claims_is_warned_of(kconsole, kubectl, ns):
     refused = kconsole(*command, f"{ns}/data", code=1)
     assert f"--confirm-replace {ns}-prod/data" in refused.err
     assert "'data' fits" not in refused.out
-    assert "! the name 'data' fits 2 objects" in kconsole(*command, "data").out
+    assert "! Warning: the name 'data' fits 2 objects" in kconsole(*command, "data").out
 
 
 def test_the_timeout_ends_the_wait_for_a_definition_to_be_served(kconsole, kubectl, proxy, ns):

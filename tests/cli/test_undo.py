@@ -59,7 +59,7 @@ def test_passing_over_a_run_that_wrote_nothing_is_warned_of(kconsole_ns, proxy):
     kconsole_ns("apply", file(config_map("first")), "--yes", *proxied)
     proxy.fail(r"^(PATCH|POST) \S*configmaps\S*$", 403)
     kconsole_ns("apply", file(config_map("second")), "--yes", *proxied, code=1)
-    warning = f"! the later run {latest_record().stem} (apply app.yaml) wrote nothing"
+    warning = f"! Warning: the later run {latest_record().stem} (apply app.yaml) wrote nothing"
     assert warning in kconsole_ns("undo", "--test", *proxied).out
 
 

@@ -3,7 +3,13 @@ import json
 import pytest
 
 from kconsole.model.references import expand
-from kconsole.model.unknown import UNKNOWN, has_unknown, mark_unknowns
+from kconsole.model.unknown import (
+    UNKNOWN,
+    has_unknown,
+    mark_unknowns,
+    mark_unknowns_at,
+    unknown_paths,
+)
 
 REFERENCE = "${k8s.core.v1.service:db:spec:clusterIP}"
 
@@ -40,3 +46,9 @@ def test_unknowns_are_marked_again_after_a_trip_through_json():
     marked = mark_unknowns(stored)
     assert marked == stored
     assert [field for field, value in marked.items() if has_unknown(value)] == ["whole", "part"]
+
+
+def test_placeholders_are_found_again_by_where_they_were():
+    body = {"text": str(UNKNOWN), "items": [{"name": "a"}, {"name": "b", "id": UNKNOWN}]}
+    stored, paths = json.loads(json.dumps([body, unknown_paths(body)]))
+    assert unknown_paths(mark_unknowns_at(stored, paths)) == [["items", 1, "id"]]

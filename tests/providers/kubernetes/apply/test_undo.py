@@ -167,6 +167,7 @@ def test_history_is_bounded_and_survives_a_torn_record(kconsole_ns, monkeypatch)
     assert [run["outcome"] for run in json.loads(kconsole_ns("history", "-o", "json").out)] == [
         "unfinished",
         "ok",
+        "damaged",
     ]
     assert '+ "3"' in kconsole_ns("undo", "--yes").out
 
