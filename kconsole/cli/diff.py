@@ -28,6 +28,8 @@ def diff(old: str, new: str, **given: Any) -> int:
     sides = [into_namespace(loading.load([path], flags.params), flags) for path in (old, new)]
     for warning in (text for side in sides if side for text in side[0].warnings):
         print_message(warning)
+    for path in (path for path, side in zip((old, new), sides, strict=True) if not side):
+        print_message(f"{path} holds no states.")
     plan = compare(*sides)
     if flags.output == "json":
         results = [Result.planned(change) for change in plan.changes]

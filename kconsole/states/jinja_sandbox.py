@@ -98,6 +98,8 @@ class _Template:
             and "params" not in self.text
         ):
             cause += ". If the braces are just text, make the first line #!yaml"
+        elif cause.startswith("'dict object' has no") and not self.variables["params"]:
+            cause += ". No values were passed with --params"
         return InputError(f"{name}:{line}: Jinja: {cause}")
 
 

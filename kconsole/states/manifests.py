@@ -93,6 +93,8 @@ def _check_identity(document: dict[str, Any], source: Source) -> None:
     ):
         generated = dig(document, "metadata", "generateName")
         why = " generateName would make another object on every run." if generated else ""
+        if _item_keys(document):
+            why = " If it is a list of objects, its kind is List, and its items are a list."
         raise InputError(
             f"{source.at('metadata')}the {document['kind']} has no metadata.name.{why}"
         )

@@ -99,7 +99,8 @@ def _as_parse_error(error: yaml.MarkedYAMLError, text: str, name: str) -> ParseE
     cause = f"broken YAML: {error.problem}"
     if context_mark and context_mark.line != line:
         cause += f" ({error.context} from line {context_mark.line + 1})"
-    nearby = "\n".join(lines[max(0, line - 1) : line + 1])
+    # What stands on the first line can make YAML read several more as one value.
+    nearby = "\n".join([lines[0], *lines[max(0, line - 1) : line + 1]])
     if hint := next(
         (hint for pattern, hint in _HINTS.items() if re.search(pattern, nearby, re.MULTILINE)), ""
     ):

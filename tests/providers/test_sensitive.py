@@ -128,9 +128,10 @@ def test_a_replace_previews_the_users_own_text(kconsole_ns, kubectl):
     assert planned["new_state"]["data"] == {"host": "settings-preview0"}
 
 
-def test_a_missing_crd_is_named_once(kconsole_ns):
-    monitors = (obj("monitoring.coreos.com/v1", "ServiceMonitor", name) for name in "abc")
-    ran = kconsole_ns("plan", file(*monitors), code=1)
+@pytest.mark.parametrize("kind", ["ServiceMonitor", "Service"])
+def test_a_missing_crd_is_named_once(kconsole_ns, kind):
+    objects = (obj("monitoring.coreos.com/v1", kind, name) for name in "abc")
+    ran = kconsole_ns("plan", file(*objects), code=1)
     assert ran.out.count("has no kind") == ran.err.count("has no kind") == 1
     assert "CustomResourceDefinition is not installed. That affects 3 objects." in ran.err
 

@@ -82,6 +82,20 @@ def test_a_key_that_is_not_read_is_named():
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.json", '// note\n{\n  "kind": "List"\n}', "JSON has none"),
+        ("a.yaml", "{apiVersion: v1, kind: Lst, items: []}", "its kind is List"),
+        ("a.sls", "{{ params.name }}: 1", "No values were passed with --params"),
+        ("a.yaml", "", "a.yaml holds no states"),
+    ],
+)
+def test_the_cause_of_an_unread_file_is_named(kconsole, name, text, message):
+    path = write(name, text)
+    assert message in kconsole("diff", path, path, code=None).err
+
+
 def test_one_child_renders_all_templates_and_plain_files_need_none(monkeypatch):
     children, popen = [], subprocess.Popen
     monkeypatch.setattr(

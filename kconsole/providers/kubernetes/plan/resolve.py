@@ -224,37 +224,45 @@ def _stand_in_for_unserved(
     are the present states of that kind: they all get the same error, which is then shown once.
     """
     group, version, kind = _declared_gvk(state)
+    first, *others = alike if state.present and alike else [state]
+    count = f" That affects {len(alike)} objects." if others else ""
     asked = f"{group}/{version}".removeprefix("/")
-    at = state.source.at("apiVersion")
+    at = first.source.at("apiVersion")
     if unanswering := [
         v for v in catalog.unreadable if fold_key(v.partition("/")[0]) == fold_key(group)
     ]:
-        raise StateError(f"{at}the API {unanswering[0]} is registered but does not answer")
+        raise StateError(f"{at}the API {unanswering[0]} is registered but does not answer.{count}")
     same_name = [*catalog.named(kind), *declared.named(kind)]
-    # Built-in kinds have moved between groups; a custom group's namesake is another kind.
-    served = [api for api in same_name if _in_group(api, group)] or (
-        same_name if state.present or group == "core" or "." not in group.replace("_", ".") else []
-    )
+    dotted = group.replace("_", ".")
+    # Built-in kinds have moved between groups. A custom group's namesake is another kind, unless
+    # the group is only misspelt.
+    served = [api for api in same_name if _in_group(api, group)] or [
+        api
+        for api in same_name
+        if "." not in dotted
+        or (state.present and (is_built_in(dotted) or did_you_mean(dotted, [api.group])))
+    ]
     if served and state.syntax is not Syntax.ENV:
         offer = served[0].state_type if state.syntax is Syntax.IDEM else served[0].api_version
-        raise StateError(f"{at}{served[0].kind} is not served as {asked}. The server has {offer}.")
+        raise StateError(
+            f"{at}{served[0].kind} is not served as {asked}. The server has {offer}.{count}"
+        )
     if state.present or state.syntax is Syntax.ENV:
-        is_custom = not is_built_in(group.replace("_", "."))
-        neighbours = {
-            api.kind
-            for api in (*catalog.apis, *declared.apis)
-            if _in_group(api, group) or not is_custom
-        }
-        hint = did_you_mean(fold_key(kind), neighbours)
-        if not hint and is_custom:
-            hint = " Its CustomResourceDefinition is not installed."
-        first, *others = alike if state.present and alike else [state]
-        count = f" That affects {len(alike)} objects." if others else ""
+        hint = _hint_for_missing_kind(group, kind, (*catalog.apis, *declared.apis))
         where = f" in {asked}" if asked else ""
         raise StateError(
             f"{first.source.at('kind')}the server has no kind '{kind}'{where}.{hint}{count}"
         )
     return APIResource(group, version, kind, "", bool(dig(state.body, "metadata", "namespace")))
+
+
+def _hint_for_missing_kind(group: str, kind: str, apis: Sequence[APIResource]) -> str:
+    """Offer a near name, for a custom kind only from its own group; else point to its CRD."""
+    if is_built_in(group.replace("_", ".")):
+        near = did_you_mean(fold_key(kind), {api.kind for api in apis})
+        return near or " Is its CustomResourceDefinition installed?"
+    near = did_you_mean(fold_key(kind), {api.kind for api in apis if _in_group(api, group)})
+    return near or " Its CustomResourceDefinition is not installed."
 
 
 def _crd_from_idem(arguments: Body) -> Body:
