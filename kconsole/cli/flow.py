@@ -50,7 +50,7 @@ def _confirm_and_run(session: Session, plan: Plan) -> int:
         run = session.workspace.run(
             runnable, approvals, wait=not flags.no_wait, timeout=flags.timeout
         )
-        session.run_async(progress.run_with_progress(run, plain=flags.debug))
+        session.run_async(progress.run_with_progress(run, session.terminal, plain=flags.debug))
         results = run.results
     except KconsoleError as error:
         why_not_run = str(error)

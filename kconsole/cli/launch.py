@@ -25,6 +25,9 @@ def run_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
         Workspace(flags), paths, flags.params, reveal=flags.show_secrets, debug_log=flags.debug
     )
     next_command = app.run()
+    if not os.isatty(0):  # The terminal has gone, and writing to it would fail.
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     for exit_message in app.exit_messages:
         click.echo(exit_message, err=True)
     if app.return_code:

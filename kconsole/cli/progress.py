@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 
 from kconsole.cli.printing import print_lines, to_ansi
+from kconsole.cli.terminal import Terminal
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
 from kconsole.model.result import Progress, Result, RunEvent
 
 
-async def run_with_progress(run: Run, *, plain: bool) -> None:
+async def run_with_progress(run: Run, terminal: Terminal, *, plain: bool) -> None:
     """Drive a run to its end, and cancel it on SIGINT, SIGTERM or SIGHUP.
 
     `plain` prints lines even on a terminal, where log lines would break up the live bars.
@@ -30,7 +31,7 @@ async def run_with_progress(run: Run, *, plain: bool) -> None:
         signals.append(signal.SIGHUP)
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, interrupt)
-    display = _live_bars(run) if sys.stderr.isatty() and not plain else _plain_lines()
+    display = _live_bars(run, terminal) if sys.stderr.isatty() and not plain else _plain_lines()
     with display as show:
         async with aclosing(run.events()) as events:
             async for event in events:
@@ -49,7 +50,7 @@ def _plain_lines() -> Iterator[Callable[[RunEvent], None]]:
 
 
 @contextmanager
-def _live_bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
+def _live_bars(run: Run, terminal: Terminal) -> Iterator[Callable[[RunEvent], None]]:
     """Yield a function that takes a run's events, and keeps a bar for each change that waits."""
     from rich.console import Console, Group
     from rich.live import Live
@@ -76,5 +77,6 @@ def _live_bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
             waiting.pop(event.change.state.key, None)
             ended.append(event)
 
-    with Live(console=console, get_renderable=render, transient=True, refresh_per_second=8):
+    bars = Live(console=console, get_renderable=render, transient=True, refresh_per_second=8)
+    with terminal.showing(bars):
         yield show

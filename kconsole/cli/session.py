@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ import click
 from kconsole.cli.options import Flags
 from kconsole.cli.printing import print_message
 from kconsole.cli.streams import read_answers_from_terminal
+from kconsole.cli.terminal import Terminal
 from kconsole.model.plan import Plan
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.state import State
@@ -34,6 +35,7 @@ class Session:
 
     workspace: Workspace
     flags: Flags
+    terminal: Terminal
     _runner: asyncio.Runner
 
     def run_async(self, work: Coroutine[Any, Any, T]) -> T:
@@ -75,11 +77,12 @@ class Session:
 @contextmanager
 def open_session(flags: Flags) -> Iterator[Session]:
     """Yield a session, and close its connections afterwards."""
+    terminal = Terminal()
     workspace = Workspace(
-        flags, LoginPrompt(print_message, nullcontext if sys.stdin.isatty() else None)
+        flags, LoginPrompt(print_message, terminal.lend if sys.stdin.isatty() else None)
     )
     with asyncio.Runner() as runner:
         try:
-            yield Session(workspace, flags, runner)
+            yield Session(workspace, flags, terminal, runner)
         finally:
             runner.run(workspace.close())

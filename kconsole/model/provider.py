@@ -1,7 +1,7 @@
 """Declares what the engine needs from a provider, such as Kubernetes or AWS."""
 
 from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -59,7 +59,7 @@ class LoginPrompt:
     """The ways in which a credential plugin may reach the user."""
 
     say: Callable[[str], None] = lambda _: None
-    terminal: Callable[[], AbstractContextManager[object]] | None = None
+    terminal: Callable[[], AbstractAsyncContextManager[object]] | None = None
     """Lends the terminal for as long as the plugin asks questions; None if there is none."""
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -28,11 +29,13 @@ from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
-from kconsole.workspace.files import rescue
+from kconsole.workspace.rescue import rescue, take_reminders
 from kconsole.workspace.workspace import Workspace
 
 _STARTUP_SECONDS = 3
 """How long the garbage collector stays off, so that it does not slow the start."""
+_STOP_SIGNALS = (signal.SIGHUP, signal.SIGTERM)
+_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
 
 
 class Console(Host):
@@ -54,7 +57,7 @@ class Console(Host):
         super().__init__(workspace, reveal=reveal, debug_log=debug_log)
         self._paths = paths
         self._params = params
-        workspace.targets.login = LoginPrompt(self.show_toast, self.lend_terminal)
+        workspace.targets.login = LoginPrompt(self.show_toast, self.terminal.lend)
         self._apply_settings()
 
     def get_default_screen(self) -> BrowseScreen:
@@ -67,12 +70,18 @@ class Console(Host):
         self.theme_changed_signal.subscribe(self, lambda _: self._save_theme())
         self._saved_theme = self.theme
         if not self.is_headless:
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            for number in (*_STOP_SIGNALS, *_KEYBOARD_SIGNALS):
+                asyncio.get_running_loop().add_signal_handler(number, self._handle_signal, number)
+            self.set_interval(0.5, self._stop_without_terminal)
             self.set_timer(_STARTUP_SECONDS, _enable_garbage_collection)
+        for reminder in take_reminders():
+            self.notify(escape_controls(reminder), severity="warning", timeout=30, markup=False)
+            self.exit_messages.append(reminder)
         self.spawn(self, self._navigator.open_first_page, block_keys=True)
 
     async def on_unmount(self) -> None:
         """Cancel the unfinished runs, and leave word of how far each one got."""
+        await self.terminal.recall()
         for background_run in (each for each in self.background_runs if each.running):
             run = background_run.run
             run.cancel()
@@ -103,7 +112,7 @@ class Console(Host):
     def report_crash(self, error: BaseException) -> None:
         """Report the crash on exit, and save to files the edits that it would lose."""
         self.report_crash_on_exit(error)
-        self.exit_messages += map(rescue, unsaved_texts(self))
+        self._rescue_edits()
 
     async def open_plan(
         self, make_plan: MakePlan, on_apply: Callable[[], None] = lambda: None
@@ -164,6 +173,27 @@ class Console(Host):
                 self.exit()
 
         self.spawn(self, confirm_and_exit, "quit", block_keys=True)
+
+    def _handle_signal(self, number: int) -> None:
+        """Stop, unless the signal is a ctrl+c that is meant for the program with the terminal."""
+        if number in _STOP_SIGNALS or not self.terminal.is_lent:
+            self._stop()
+
+    def _stop_without_terminal(self) -> None:
+        """Stop if the terminal has gone: not every shell passes SIGHUP on."""
+        if not os.isatty(0):
+            self._stop()
+
+    def _stop(self) -> None:
+        """Exit without asking, and save to files the edits that this would lose."""
+        if not self.is_exiting:
+            self._rescue_edits()
+            self.exit()
+
+    def _rescue_edits(self) -> None:
+        self.exit_messages += [
+            rescue(text.encode(errors="replace")) for text in unsaved_texts(self)
+        ]
 
     async def _replace_plan_with_run(self, background_run: BackgroundRun) -> None:
         """Close the plan, and the screens of a cancelled run that it undoes; then show the run."""

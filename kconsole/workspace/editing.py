@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from kconsole.engine.planning import CONCURRENCY
+from kconsole.model import references
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import InputError, StateError
 from kconsole.model.explorer import HasVariables, Target
@@ -16,6 +17,7 @@ from kconsole.states.snapshots import Format, text_of
 from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.targets import Targets
 from kconsole.yamlio.positions import path_at
+from kconsole.yamlio.writer import dump_yaml
 
 EDITOR = "edit"
 """What messages call the editor's text, in place of a file's name."""
@@ -142,6 +144,17 @@ def env_of(
         for present, part in by_presence.items()
         if part
     ]
+
+
+def env_text(states: Sequence[State]) -> str:
+    """Write the states of `env_of` as a state file that can be applied; empty for none."""
+    blocks = {}
+    for number, state in enumerate(states, 1):
+        function = "present" if state.present else "absent"
+        arguments = [{key: value} for key, value in references.escape(state.body).items()]
+        blocks[f"{state.id}-{number}"] = {f"{state.type}.{function}": arguments}
+    # The first line keeps Jinja away from values that hold braces.
+    return f"#!yaml\n{dump_yaml(blocks)}" if blocks else ""
 
 
 def _state_for(target: Target, resource: Resource, body: Body, baseline: Baseline) -> State:

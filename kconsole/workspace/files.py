@@ -1,18 +1,23 @@
-"""Handles the editor's files: state files, the user's own editor, and edits saved from a crash."""
+"""Handles the editor's files: state files, and the text that the user's own editor is given."""
 
+import asyncio
 import json
 import os
 import shlex
 import subprocess
 import tempfile
-from datetime import datetime
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from kconsole.model.errors import InputError
 from kconsole.model.text import escape_controls
-from kconsole.settings import atomic, state_folder
+from kconsole.settings import atomic
 from kconsole.states.loading import read_text
+from kconsole.workspace.rescue import rescue
 from kconsole.yamlio.reader import decode_text
+
+_EDITOR_EXIT_SECONDS = 2
 
 
 class ChangedOnDiskError(InputError):
@@ -50,26 +55,43 @@ class FileText:
             raise InputError(f"{self.path}: {error.strerror}") from error
 
 
-def edit_outside(text: str) -> str:
-    """Open a text in $KUBE_EDITOR or $EDITOR, and return the result. It takes the terminal."""
+async def edit_outside(text: str, report: Callable[[str], None]) -> str:
+    """Open a text in $KUBE_EDITOR or $EDITOR, and return the result. It needs the terminal.
+
+    If the editor fails or this is cancelled, what the editor has written is rescued, its own
+    recovery files too, and `report` is told where.
+    """
     editor = os.environ.get("KUBE_EDITOR") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
-        path = Path(folder, "edit.yaml")
+        path, edited = Path(folder, "edit.yaml"), None
         with atomic(path) as file:
             file.write(text)
         try:
-            subprocess.run([*shlex.split(editor), str(path)], check=True)
+            await _run_editor([*shlex.split(editor), str(path)])
+            edited = read_text(path)
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
             raise InputError(f"The editor '{editor}' failed; your text is as it was.") from error
-        return read_text(path)
+        finally:
+            if edited is None:
+                _rescue_changes(Path(folder), text, report)
+        return edited
 
 
-def rescue(text: str) -> str:
-    """Save an edit that a crash would lose; return a message with its path, or else its text."""
-    path = state_folder() / "rescued" / f"{datetime.now():%Y%m%d-%H%M%S-%f}.yaml"
+def _rescue_changes(folder: Path, original: str, report: Callable[[str], None]) -> None:
+    """Rescue each file in the editor's folder that is not just the text it was given."""
+    for written in sorted(filter(Path.is_file, folder.iterdir())):
+        if (content := written.read_bytes()) != original.encode():
+            report(rescue(content, written.suffix))
+
+
+async def _run_editor(command: list[str]) -> None:
+    """Run an editor to its end. If cancelled, ask it to stop, and give it a moment to save."""
+    process = await asyncio.create_subprocess_exec(*command)
     try:
-        with atomic(path) as file:
-            file.write(text)
-    except InputError:
-        return f"Your edit was:\n{escape_controls(text)}"
-    return f"Your edit is saved in {path}"
+        if code := await process.wait():
+            raise subprocess.CalledProcessError(code, command)
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError, TimeoutError):
+                process.terminate()
+                await asyncio.wait_for(process.wait(), _EDITOR_EXIT_SECONDS)

@@ -5,7 +5,6 @@ import importlib
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
 from kconsole.model.errors import InputError, RefusedError
 from kconsole.model.explorer import Target
@@ -37,12 +36,16 @@ class Targets:
         self.login = login
         self._ready_when = ready_when
         self._switched_context = ""
-        self._kubeconfig = cache(Kubeconfig)
+        self._kubeconfigs: dict[str, Kubeconfig] = {}
+        """By path, as read at the last switch: another terminal's `use-context` is not followed."""
         self._open: dict[TargetRef, Target] = {}
+        self._connected_contexts: dict[TargetRef, Context] = {}
+        self._replaced: list[Target] = []
+        """Targets whose context has changed since. Runs that began on one still use it."""
 
     async def close(self) -> None:
         """Close every connection. A target that is used again opens new ones."""
-        for target in set(self._open.values()):
+        for target in {*self._open.values(), *self._replaced}:
             await target.close()
 
     def trust(self, kubeconfig: str) -> None:
@@ -50,7 +53,8 @@ class Targets:
         self.selection = replace(self.selection, trusted=(*self.selection.trusted, kubeconfig))
 
     def contexts(self) -> list[str]:
-        return self._kubeconfig(self.selection.kubeconfig).contexts
+        """Return the names of the contexts that the kubeconfig has now."""
+        return self._kubeconfig(self.selection.kubeconfig).latest().contexts
 
     def context(self) -> Context:
         """Return the selected context. This reads files, and makes no request."""
@@ -58,9 +62,16 @@ class Targets:
         return self._kubeconfig(self.selection.kubeconfig).context(name)
 
     def switch(self, context: str) -> None:
-        """Select another context, for this process alone."""
-        self._kubeconfig(self.selection.kubeconfig).context(context)
+        """Select a context as the kubeconfig has it now, for this process alone.
+
+        If its settings have changed, it gets a new connection, so discard plans that have not run.
+        """
+        kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
+        latest, target_ref = kubeconfig.context(context), TargetRef("k8s", context)
+        self._kubeconfigs[self.selection.kubeconfig] = kubeconfig
         self._switched_context = context
+        if target_ref in self._open and self._connected_contexts.get(target_ref) != latest:
+            self._replaced.append(self._open.pop(target_ref))
 
     async def open(
         self, target_ref: TargetRef = TargetRef(), at: Callable[[], str] = str
@@ -79,6 +90,15 @@ class Targets:
     def get(self, target_ref: TargetRef) -> Target:
         """Return a target that `open` has already returned."""
         return self._open[target_ref]
+
+    def pinned(self) -> Callable[[TargetRef], Target]:
+        """Return a `get` that keeps the present targets, whatever a later switch connects to."""
+        return dict(self._open).__getitem__
+
+    def _kubeconfig(self, path: str) -> Kubeconfig:
+        if path not in self._kubeconfigs:
+            self._kubeconfigs[path] = Kubeconfig(path)
+        return self._kubeconfigs[path]
 
     def _resolve(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
         """Fill in the context; refuse an untrusted kubeconfig, or a clash with --context."""
@@ -122,7 +142,7 @@ class Targets:
         context = self._kubeconfig(target_ref.kubeconfig or selection.kubeconfig).context(
             target_ref.context
         )
-        return Kubernetes(
+        target = Kubernetes(
             context,
             target_ref,
             selection.namespace,
@@ -130,6 +150,8 @@ class Targets:
             selection.request_timeout,
             self._ready_when,
         )
+        self._connected_contexts[target_ref] = context
+        return target
 
 
 async def preload(*libraries: str) -> None:

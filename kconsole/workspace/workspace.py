@@ -89,7 +89,7 @@ class Workspace:
         """Prepare the run of a plan. Nothing is written until its events are iterated."""
         return Run(
             plan,
-            self.targets.get,
+            self.targets.pinned(),
             self.history,
             approvals=approvals,
             rules=self.rule,

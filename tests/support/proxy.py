@@ -25,7 +25,7 @@ class Fault:
     a status, or bytes with status 200, sent in place of the server's answer; 'cut', to drop the
     connection before the server sees the request; 'lose', to drop it afterwards; 'stall';
     a function to call before forwarding it; or None, to forward it untouched and so keep it from
-    later faults.
+    later faults. A status may be paired with its Retry-After.
     """
     remaining: int
     fired: threading.Event = field(default_factory=threading.Event, repr=False)
@@ -117,6 +117,8 @@ class FaultyProxy:
         dry = "dryRun" in request.query or b"dryRun" in body
         self.seen.append(line := f"{request.method} {request.path_qs}{' dry' if dry else ''}")
         effect = self._fire_fault(line)
+        if isinstance(effect, tuple):
+            return web.Response(status=effect[0], headers={"Retry-After": str(effect[1])})
         if isinstance(effect, int):
             return web.Response(
                 status=effect,

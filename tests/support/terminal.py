@@ -47,6 +47,11 @@ class Terminal:
         self.process.wait()
         os.close(self._controller)
 
+    def hang_up(self):
+        """Take the terminal away, as closing its window does."""
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), self._controller)
+
     @property
     def text(self):
         return "\n".join(self.screen.display)
@@ -76,7 +81,7 @@ class Terminal:
         """Wait for the program to end, reading its output meanwhile."""
         while self.process.poll() is None and self.read(1):
             pass
-        return self.process.wait()
+        return self.process.wait(timeout=120)
 
 
 def on_terminal(*arguments, **options):

@@ -73,7 +73,7 @@ class Navigator:
 
     async def switch_context(self, name: str) -> None:
         """Show the same kind in another context. The kubeconfig is not written."""
-        names = self.context_names()
+        names = self._targets.contexts()
         if name not in names:
             raise InputError(f"No context is named '{name}'.{did_you_mean(name, names)}")
         if await self._close_pages():

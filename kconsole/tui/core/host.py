@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from typing import TypeVar
 
 from textual.dom import DOMNode
@@ -19,6 +19,7 @@ from kconsole.model.text import escape_controls
 from kconsole.tui.core import themes
 from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.context import KubeContext
+from kconsole.tui.core.lending import TerminalLender
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.core.textual_internals import QuietCrashApp
 from kconsole.tui.core.typeahead import Typeahead
@@ -49,7 +50,8 @@ class Host(QuietCrashApp[str | None]):
         """The latest run, after any earlier ones that were unfinished when it began."""
         self.exit_messages: list[str] = []
         """What to print once the console has given the terminal back."""
-        self.typeahead = Typeahead(self, super().on_event)
+        self.terminal = TerminalLender(self)
+        self.typeahead = Typeahead(self, self._deliver_key)
         self.palettes = themes.load_palettes()
         self._debug_log = debug_log
         self._log_routing = ExitStack()
@@ -147,18 +149,6 @@ class Host(QuietCrashApp[str | None]):
         self.typeahead.unblock_all()
         return await answer
 
-    @contextmanager
-    def lend_terminal(self) -> Iterator[None]:
-        """Suspend the console while another program, such as $EDITOR, uses the terminal."""
-        failure = None
-        with self.suspend():
-            try:
-                yield
-            except BaseException as error:  # noqa: BLE001 - Textual resumes only after a clean exit
-                failure = error
-        if failure:
-            raise failure
-
     async def open_plan(
         self, make_plan: MakePlan, on_apply: Callable[[], None] = lambda: None
     ) -> None:
@@ -180,6 +170,11 @@ class Host(QuietCrashApp[str | None]):
     def update_headers(self) -> None:
         """Redraw the header of every open page."""
         raise NotImplementedError
+
+    async def _deliver_key(self, event: Event) -> None:
+        # A key that was typed ahead must not close the page whose $EDITOR is open.
+        await self.terminal.wait_until_returned()
+        await super().on_event(event)
 
     def _show_logged_error(self, text: str) -> None:
         self.exit_messages.append(text)

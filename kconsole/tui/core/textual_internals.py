@@ -1,11 +1,54 @@
 """Holds every use of Textual's private members, so that an upgrade can break only this file."""
 
-from typing import TypeVar
+from contextlib import suppress
+from typing import IO, Any, TypeVar, cast
 
 from textual.app import App
+from textual.driver import Driver
+from textual.drivers.linux_driver import LinuxDriver
 from textual.worker import WorkerFailed
 
 ResultT = TypeVar("ResultT")
+
+
+class _TerminalOutput:
+    """The terminal as a file whose writes go nowhere once the terminal has gone."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self._file = file
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._file.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._file.flush()
+
+
+class _TolerantDriver(LinuxDriver):
+    """A driver that outlasts a terminal that is lent or has gone.
+
+    Textual's own writes to a short queue, and blocks the event loop for good when that is full
+    and its thread has ended, as it does in both cases.
+    """
+
+    def __init__(self, app: App[Any], **options: Any) -> None:
+        super().__init__(app, **options)
+        self._file = cast(Any, _TerminalOutput(cast(IO[str], self._file)))
+
+    def write(self, data: str) -> None:
+        if self._writer_thread and self._writer_thread.is_alive():
+            super().write(data)
+
+    def resume_application_mode(self) -> None:
+        # SIGCONT comes with every hang-up, and would start a second thread that is never stopped.
+        if not (self._key_thread and self._key_thread.is_alive()):
+            super().resume_application_mode()
+
+    def run_input_thread(self) -> None:
+        with suppress(OSError):
+            super().run_input_thread()
 
 
 class QuietCrashApp(App[ResultT]):
@@ -15,6 +58,9 @@ class QuietCrashApp(App[ResultT]):
     def is_exiting(self) -> bool:
         """Return whether the app has stopped, or has been asked to."""
         return self._exit or not self.is_running
+
+    def get_driver_class(self) -> type[Driver]:
+        return _TolerantDriver
 
     def report_crash(self, error: BaseException) -> None:
         """Record the first unhandled exception, while the screens still exist."""

@@ -30,6 +30,8 @@ from kconsole.workspace.targets import preload
 
 _DEBOUNCE_SECONDS = 0.25
 """Seconds without a key before the server is asked again, or an error is shown."""
+_RETRY_SECONDS = 2
+"""Between previews while the server gives no answer."""
 
 
 class EditScreen(Page):
@@ -121,9 +123,15 @@ class EditScreen(Page):
         self.prompt.ask(PromptRequest("find ", find, self._search_text))
 
     def action_outside_editor(self) -> None:
+        app = self.app
+
+        def report_rescue(message: str) -> None:
+            app.exit_messages.append(message)
+            app.show_toast(message, error=True)
+
         async def edit() -> None:
-            with self.app.lend_terminal():
-                text = edit_outside(self.editor.text)
+            async with app.terminal.lend():
+                text = await edit_outside(self.editor.text, report_rescue)
             self.editor.set_text(text)
 
         self.spawn(edit, block_keys=True)
@@ -140,12 +148,13 @@ class EditScreen(Page):
         self._diff_is_outdated = True
         dimming = self.set_timer(0.1, self._update_dimming)
         await asyncio.sleep(pause)
+        is_unanswered = False
         try:
             plan = await self.plan(self.editor.text)
             errors = "\n".join(change.error for change in plan.errors)
             lines = self._plan_lines(plan)
         except KconsoleError as error:
-            errors = str(error)
+            errors, is_unanswered = str(error), isinstance(error, TargetError)
             lines = [line(("✖ error", TextStyle.BAD)), line((errors, TextStyle.BAD))]
         if errors:  # The next key may well mend it.
             await asyncio.sleep(self._last_change + _DEBOUNCE_SECONDS - time.monotonic())
@@ -157,6 +166,9 @@ class EditScreen(Page):
         dimming.stop()
         self._diff_is_outdated = False
         self._update_dimming()
+        if is_unanswered:
+            await asyncio.sleep(_RETRY_SECONDS)
+            self.spawn(partial(self._preview, 0), "preview")
 
     def _update_dimming(self) -> None:
         # A timer's call may already be queued when the timer is stopped, and so come late.

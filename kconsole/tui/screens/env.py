@@ -8,7 +8,7 @@ from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.health import Health
 from kconsole.model.resource import Resource, Row
-from kconsole.model.state import Address
+from kconsole.model.state import Address, State
 from kconsole.tui.components.dialogs import InputDialog, confirm_discard
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
@@ -59,6 +59,10 @@ class EnvScreen(ListPage):
         self._variables: dict[Address, _Variable] = {}
         self.table.scope_title, self.table.has_age = "CONTAINER", False
 
+    @property
+    def unsaved_text(self) -> str:
+        return editing.env_text(self._states())
+
     def on_mount(self) -> None:
         self._show()
 
@@ -106,16 +110,19 @@ class EnvScreen(ListPage):
         self._show()
 
     def action_to_plan(self) -> None:
-        states = [
-            state
-            for (address, container), changes in self._changes.items()
-            for state in editing.env_of(self._target, self._resources[address], container, changes)
-        ]
-        if states:
+        if states := self._states():
             title = self.subject.replace("Variables of", "env")
             self.open_plan(partial(self.app.workspace.plan, states, title))
         else:
             self.app.show_toast("Nothing is changed yet.")
+
+    def _states(self) -> list[State]:
+        """Make the states that would carry out the pending changes."""
+        return [
+            state
+            for (address, container), changes in self._changes.items()
+            for state in editing.env_of(self._target, self._resources[address], container, changes)
+        ]
 
     @property
     def _current_variable(self) -> _Variable:

@@ -137,7 +137,7 @@ class RunScreen(Page):
         under_cursor = self._changes[min(self._view.line_number, len(self._changes) - 1)]
         change, health = next(iter(self._diagnosed_changes()), (under_cursor, None))
         address = health.cause if health and health.cause else change.state.address
-        target = self.app.workspace.targets.get(change.state.target_ref)
+        target = await self.app.workspace.targets.open(change.state.target_ref)
         kinds = [
             k for k in await target.kinds() if (k.group, k.name) == (address.group, address.kind)
         ]

@@ -19,6 +19,7 @@ from kconsole.providers.kubernetes.client.watch import (
     ListChunk,
     WatchEvent,
     WatchFailed,
+    WatchResumed,
     list_and_watch,
 )
 from kconsole.providers.kubernetes.objects.fields import parse_time
@@ -79,6 +80,8 @@ class TableWatcher:
                         yield await self._from_chunk(update)
                     case EventBatch(events) if events:
                         yield self._from_events(events)
+                    case WatchResumed():
+                        yield TableUpdate(ConnectionState.LIVE)
                     case WatchFailed(ForbiddenError() as error):
                         yield TableUpdate(ConnectionState.FORBIDDEN, problem=str(error))
                     case WatchFailed(error):

@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,
     WatchFailed,
+    WatchResumed,
     list_and_watch,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -28,6 +29,8 @@ from kconsole.tasks import start_task
 
 _LINGER_SECONDS = 3
 """How long an unused informer stays, since the next wait often wants the same one."""
+_CATCH_UP_SECONDS = 0.5
+"""How long a resumed watch gets to deliver what it missed; nothing marks the end of that."""
 _LARGE = 500
 """From this many objects in a namespace, caching them all for the sake of a few is too costly."""
 _MAX_FILTERED_WATCHES = 8
@@ -76,6 +79,7 @@ class Informer:
         """The index key of each cached object, by its namespace and name."""
         self.deleted: dict[Hashable, Body] = {}
         """The last version of the object most recently deleted, by each key that has listeners."""
+        self._catching_up: asyncio.TimerHandle | None = None
         self.task = start_task(self._run(client), f"informer on {scope.api.path(scope.namespace)}")
 
     def objects(self, key: Hashable) -> list[Body]:
@@ -99,11 +103,15 @@ class Informer:
                                 self._store(obj, deleted=event.type == "DELETED")
                         case WatchFailed():
                             self._announce(synced=False)
+                        case WatchResumed():
+                            self._catching_up = asyncio.get_running_loop().call_later(
+                                _CATCH_UP_SECONDS, lambda: self._announce(synced=True)
+                            )
         finally:
             self._announce(synced=False)  # After a crash too, its subscribers fall back on reads.
 
     def _store_chunk(self, chunk: ListChunk) -> None:
-        self.synced = False
+        self._set_synced(synced=False)
         if chunk.first:
             self._objects.clear()
         for obj in msgspec.json.decode(chunk.raw).get("items") or ():
@@ -128,10 +136,15 @@ class Informer:
 
     def _announce(self, *, synced: bool) -> None:
         """Tell every subscriber that the cache has become, or has stopped being, current."""
-        self.synced = synced
+        self._set_synced(synced=synced)
         self.started.set()
         for key in self.listeners:
             self._wake(key)
+
+    def _set_synced(self, *, synced: bool) -> None:
+        self.synced = synced
+        if self._catching_up:
+            self._catching_up.cancel()
 
     def _wake(self, key: Hashable) -> None:
         for listener in self.listeners.get(key, ()):

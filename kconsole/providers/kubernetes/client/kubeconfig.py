@@ -1,13 +1,16 @@
 """Reads kubeconfig files as kubectl does, to find a context's cluster and user. Never writes."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from kconsole.model.body import Body
-from kconsole.model.errors import InputError, NoTargetError, did_you_mean
+from kconsole.model.errors import InputError, NoTargetError
 from kconsole.yamlio.positions import line_of
 from kconsole.yamlio.reader import decode_text, load_document
 
@@ -25,7 +28,7 @@ _FIELDS: Mapping[str, Mapping[str, type]] = {
         **dict.fromkeys(("client-certificate", "client-certificate-data"), str),
         **dict.fromkeys(("client-key", "client-key-data"), str),
         **dict.fromkeys(("as-groups", "extensions"), list),
-        **dict.fromkeys(("exec", "as-user-extra"), dict),
+        **dict.fromkeys(("exec", "auth-provider", "as-user-extra"), dict),
     },
     "context": {**dict.fromkeys(("cluster", "user", "namespace"), str), "extensions": list},
     "exec": {
@@ -33,8 +36,11 @@ _FIELDS: Mapping[str, Mapping[str, type]] = {
         **dict.fromkeys(("args", "env"), list),
         "provideClusterInfo": bool,
     },
+    "auth-provider": {"name": str, "config": dict},
 }
 _FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_HARMLESS_TO_LOSE = ("extensions", "installHint", "disable-compression")
+_IMPERSONATION = re.compile(r"(act-)?as($|[-_])|impersonat", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,17 @@ class Context:
     cluster: Body = field(repr=False)
     user: Body = field(repr=False)
     namespace: str = "default"
+    authority: bytes = field(default=b"", repr=False)
+    """What the `certificate-authority` file held, so that a later one is not trusted unasked."""
+    reread: "Callable[[], Context] | None" = field(default=None, repr=False, compare=False)
+    """Returns the context of this name as the kubeconfig has it now; None if there is no file."""
+
+    def has_cluster_of(self, other: "Context") -> bool:
+        """Tell whether two contexts reach the same server, and trust the same authority for it."""
+        settings = ("certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name")
+        return (self.server, self.authority) == (other.server, other.authority) and all(
+            self.cluster.get(key) == other.cluster.get(key) for key in settings
+        )
 
     @property
     def server(self) -> str:
@@ -73,29 +90,33 @@ class _Entry:
     def validated(self, *path: str) -> Body:
         """Return the entry's settings, or those under a key, with file paths made absolute.
 
-        A setting that would be ignored is an error, since it might change who the user is.
+        Unknown keys are left out, as in kubectl, unless one looks meant to say who the user is.
         """
         fields = self.fields[path[0]] if path else self.fields or {}
         known = _FIELDS[path[0] if path else self.path_in_file[2]]
         if not isinstance(fields, dict):
             raise self.error(f"'{self.path_in_file[2]}' must be a map")
         given = {key: value for key, value in fields.items() if value not in (None, "")}
+        for key in [key for key in given if key not in known]:
+            if hint := _likely_mistake(str(key), known):
+                raise self.error(f"the setting '{key}' is not supported. {hint}", *path, key)
+            del given[key]
         for key, value in given.items():
-            if key not in known:
-                hint = (
-                    " Use an exec plugin." if key == "auth-provider" else did_you_mean(key, known)
-                )
-                raise self.error(f"the setting '{key}' is not supported.{hint}", *path, key)
             if not isinstance(value, known[key]):
                 raise self.error(f"'{key}' has a value of the wrong type", *path, key)
             if key in _FILES or (key == "command" and os.sep in str(value)):
                 given[key] = str(self.file.parent.absolute() / str(value))
             if key.endswith("-data") and key.removesuffix("-data") in given:
                 raise self.error(f"give '{key}' or '{key[:-5]}', not both", key)
-        if contradiction := _contradiction(given, is_plugin=bool(path)):
+        if contradiction := _contradiction(given, is_plugin=path == ("exec",)):
             raise self.error(contradiction, *path)
         if "exec" in given:
             given["exec"] = self.validated("exec")
+        if "auth-provider" in given:
+            given["auth-provider"] = self.validated("auth-provider")
+            if given["auth-provider"].get("name") != "oidc":
+                cause = "the only auth-provider that is supported is 'oidc'. Use an exec plugin."
+                raise self.error(cause, "auth-provider")
         return given
 
 
@@ -104,12 +125,23 @@ class Kubeconfig:
 
     def __init__(self, path: str = "") -> None:
         self.current = ""
+        self._path = path
+        self._stored: dict[Path, bytes] = {}
         self._entries: dict[tuple[str, str], _Entry] = {}
         listed = [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
         self.files = [Path(path).expanduser()] if path else listed or [Path.home() / ".kube/config"]
         for file in self.files:
             if path or file.exists():
                 self._read(file)
+
+    def latest(self) -> "Kubeconfig":
+        """Read the files again if any has changed, else return self. A pipe is read only once."""
+        changed = any(
+            _contents(file) != self._stored.get(file, b"")
+            for file in self.files
+            if file.is_file() or not file.exists()
+        )
+        return Kubeconfig(self._path) if changed else self
 
     @property
     def contexts(self) -> list[str]:
@@ -137,7 +169,15 @@ class Kubeconfig:
         user = self._named(entry, "user", context["user"]) if "user" in context else {}
         if "server" not in cluster:
             raise entry.error(f"the cluster of context '{name}' has no server")
-        return Context(name, cluster, user, context.get("namespace", "default"))
+        authority = cluster.get("certificate-authority")
+        return Context(
+            name,
+            cluster,
+            user,
+            context.get("namespace", "default"),
+            authority=_contents(Path(authority)) if authority else b"",
+            reread=lambda: self.latest().context(name),
+        )
 
     def _named(self, context: _Entry, section: str, name: str) -> Body:
         """Return the settings of the cluster or user that a context names."""
@@ -148,9 +188,10 @@ class Kubeconfig:
     def _read(self, file: Path) -> None:
         """Add a file's entries to those of the files before it."""
         try:
-            text = decode_text(file.read_bytes(), str(file))
+            self._stored[file] = file.read_bytes()
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}") from error
+        text = decode_text(self._stored[file], str(file))
         config = load_document(text, str(file)) or {}
         try:
             self.current = self.current or str(config.get("current-context") or "")
@@ -166,6 +207,31 @@ class Kubeconfig:
             ) from None
 
 
+def _contents(file: Path) -> bytes:
+    """Read a file; empty if it cannot be read, which is reported where the file is needed."""
+    with suppress(OSError):
+        return file.read_bytes()
+    return b""
+
+
+def _likely_mistake(key: str, known: Mapping[str, type]) -> str:
+    """Say what an unknown key was probably meant to be; empty if it is some tool's own."""
+
+    def letters(name: str) -> str:
+        return re.sub(r"[-_]", "", name).lower()
+
+    spellings = {letters(name): name for name in known if name not in _HARMLESS_TO_LOSE}
+    if key == "id-token":  # Login tools keep this beside the credential that is used.
+        return ""
+    if near := get_close_matches(letters(key), spellings, n=1, cutoff=0.8):
+        return f"Did you mean '{spellings[near[0]]}'?"
+    if key in _FIELDS["user"] and key not in _HARMLESS_TO_LOSE:
+        return "It belongs directly under a user."
+    if _IMPERSONATION.match(key):
+        return "A user impersonates with as, as-groups, as-uid and as-user-extra."
+    return ""
+
+
 def _contradiction(given: Body, *, is_plugin: bool) -> str:
     """Say what kubectl would refuse in these settings; empty if nothing."""
     if given.get("insecure-skip-tls-verify") and any(
@@ -174,6 +240,8 @@ def _contradiction(given: Body, *, is_plugin: bool) -> str:
         return "give a certificate authority or insecure-skip-tls-verify, not both"
     if "token" in given and given.keys() & {"username", "password"}:
         return "give a token or a username and password, not both"
+    if given.keys() >= {"exec", "auth-provider"}:
+        return "give exec or auth-provider, not both"
     if not all(isinstance(values, list) for values in given.get("as-user-extra", {}).values()):
         return "each entry of as-user-extra is a list"
     needed = ["command", "apiVersion"] if is_plugin else []

@@ -5,7 +5,7 @@ import logging
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
@@ -15,7 +15,7 @@ import msgspec
 import tenacity
 
 from kconsole.model.body import Body, dig
-from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.errors import ForbiddenError, InputError, TargetError
 from kconsole.model.provider import LoginPrompt
 from kconsole.providers.kubernetes.client import transport
 from kconsole.providers.kubernetes.client.credentials import Credential, Credentials
@@ -25,6 +25,8 @@ _log = logging.getLogger(__name__)
 
 JSON = "application/json"
 _ATTEMPTS = 5
+_ATTEMPTS_WHEN_THROTTLED = 10
+MAX_RETRY_SECONDS = 30
 _WARNING = re.compile(r'299 - "((?:[^"\\]|\\.)*)"')
 # An apply body is read as YAML, which refuses or rewrites these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -41,13 +43,14 @@ def ignore_warnings(_: Sequence[str]) -> None:
 class ApiError(TargetError):
     """An answer with an error code, and the fields of its Status."""
 
-    def __init__(self, code: int, status: Body, retry_after: float = 0) -> None:
+    def __init__(self, code: int, status: Body, retry_after: float | None = None) -> None:
         super().__init__(status.get("message") or f"HTTP {code}")
         self.code = code
         self.reason: str = status.get("reason", "")
         self.details: Body = status.get("details") or {}
         self.causes: list[Body] = self.details.get("causes") or []
         self.retry_after = retry_after
+        """The seconds that the server asks us to wait; None if it does not say."""
 
 
 class ApiForbiddenError(ApiError, ForbiddenError):
@@ -82,7 +85,15 @@ def api_error(code: int, raw: bytes, retry_after: str = "") -> ApiError:
             "Unauthorized: the server does not accept the credentials. Log in again."
         )
     kind = ApiForbiddenError if code == 403 else ApiError
-    return kind(code, status, min(float(retry_after), 30) if retry_after.isdigit() else 0)
+    seconds = min(float(retry_after), MAX_RETRY_SECONDS) if retry_after.isdecimal() else None
+    return kind(code, status, seconds)
+
+
+def is_throttled(error: BaseException | None) -> bool:
+    """Tell whether the server asks us to come back later: a 429, or a 5xx with Retry-After."""
+    if not isinstance(error, ApiError):
+        return False
+    return error.code == 429 or (error.code >= 500 and error.retry_after is not None)
 
 
 def may_have_been_applied(error: BaseException) -> bool:
@@ -140,6 +151,7 @@ class Client:
         self._pools: dict[tuple[str, str] | None, aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
+        self._credentials.close()
         while self._pools:
             await self._pools.popitem()[1].close()
 
@@ -181,31 +193,37 @@ class Client:
         is_read_only = dry_run or method == "GET"
         data = None if body is None else _encode(body, content_type)
         headers = {"Accept": accept, "Content-Type": content_type}
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(
-                lambda error: (
-                    _is_transient(error) and (is_read_only or not may_have_been_applied(error))
-                )
+        retrying = self._retrying(
+            f"{method} {path}",
+            lambda error: (
+                _is_transient(error) and (is_read_only or not may_have_been_applied(error))
             ),
-            wait=_retry_delay,
-            stop=tenacity.stop_after_attempt(_ATTEMPTS)
-            | tenacity.stop_after_delay(self._timeout * 1.5),
-            before_sleep=lambda attempt: _log.debug(
-                "retrying %s %s in %.2f s", method, path, attempt.upcoming_sleep
-            ),
-            reraise=True,
         )
         return await retrying(self._send_once, method, path, query, data, headers)
 
     async def lines(
-        self, path: str, query: QueryParams, accept: str = JSON, silence: float | None = None
+        self,
+        path: str,
+        query: QueryParams,
+        accept: str = JSON,
+        silence: float | None = None,
+        *,
+        retry: bool = True,
     ) -> AsyncGenerator[list[bytes]]:
         """Yield a stream's lines in batches as they arrive, and an empty one once it is open.
 
-        `silence` is how many seconds without a byte count as a dead connection.
+        `silence` is how many seconds without a byte count as a dead connection. With `retry`, a
+        stream that the server is too busy to open is asked for again.
         """
         timeout = aiohttp.ClientTimeout(connect=self._timeout, sock_read=silence)
-        async with self._open("GET", path, query, None, {"Accept": accept}, timeout) as response:
+        async with AsyncExitStack() as stack:
+
+            async def open_stream() -> aiohttp.ClientResponse:
+                opening = self._open("GET", path, query, None, {"Accept": accept}, timeout)
+                return await stack.enter_async_context(opening)
+
+            retrying = self._retrying(f"GET {path}", lambda error: retry and is_throttled(error))
+            response: aiohttp.ClientResponse = await retrying(open_stream)
             yield []
             # aiohttp's own line reader gives up on the megabytes that one object can take.
             partial = bytearray()
@@ -217,6 +235,27 @@ class Client:
                 partial += rest
             if partial:
                 yield [bytes(partial)]
+
+    def _retrying(
+        self, request: str, may_repeat: Callable[[BaseException], bool]
+    ) -> tenacity.AsyncRetrying:
+        """Build the retry policy for a request. A server that throttles gets more tries."""
+
+        def is_exhausted(attempt: tenacity.RetryCallState) -> bool:
+            if is_throttled(_error_of(attempt)):
+                return attempt.attempt_number >= _ATTEMPTS_WHEN_THROTTLED
+            seconds = attempt.seconds_since_start or 0
+            return attempt.attempt_number >= _ATTEMPTS or seconds >= self._timeout * 1.5
+
+        return tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(may_repeat),
+            wait=_retry_delay,
+            stop=is_exhausted,
+            before_sleep=lambda attempt: _log.debug(
+                "retrying %s in %.2f s", request, attempt.upcoming_sleep
+            ),
+            reraise=True,
+        )
 
     async def _send_once(
         self,
@@ -279,7 +318,12 @@ class Client:
         """Return the connection pool for a credential's client certificate, opened once."""
         key = credential.certificate
         if key not in self._pools:
-            self._pools[key] = await transport.open_pool(self.context, key)
+            try:
+                self._pools[key] = await transport.open_pool(self.context, key)
+            except InputError:
+                # A certificate and its key are not rotated in the same instant.
+                self._credentials.reject(credential)
+                raise
         return self._pools[key]
 
     def _unreachable(self, error: Exception) -> UnreachableError:
@@ -321,13 +365,19 @@ def _is_transient(error: BaseException) -> bool:
     """Tell whether the same request may well succeed a moment later."""
     if isinstance(error, UnreachableError):
         return error.retry
-    return isinstance(error, ApiError) and error.code in (429, 502, 503, 504)
+    return is_throttled(error) or (isinstance(error, ApiError) and error.code in (502, 503, 504))
 
 
-_BACKOFF = tenacity.wait_exponential(multiplier=0.15) + tenacity.wait_random(0, 0.1)
+_BACKOFF = tenacity.wait_exponential(multiplier=0.15, max=5)
+_JITTER = tenacity.wait_random(0, 0.1)
 
 
 def _retry_delay(attempt: tenacity.RetryCallState) -> float:
-    """Back off exponentially, and for at least as long as Retry-After asks."""
-    error = attempt.outcome.exception() if attempt.outcome else None
-    return max(_BACKOFF(attempt), error.retry_after if isinstance(error, ApiError) else 0)
+    """Wait for as long as Retry-After asks, or without one, back off exponentially."""
+    error = _error_of(attempt)
+    asked = error.retry_after if isinstance(error, ApiError) else None
+    return (_BACKOFF(attempt) if asked is None else asked) + _JITTER(attempt)
+
+
+def _error_of(attempt: tenacity.RetryCallState) -> BaseException | None:
+    return attempt.outcome.exception() if attempt.outcome else None

@@ -18,22 +18,24 @@ from yarl import URL
 
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
-from kconsole.model.masking import encode_base64
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 
 _PEM = ("certificate-authority", "client-certificate", "client-key")
 
 
 async def open_pool(context: Context, certificate: tuple[str, str] | None) -> aiohttp.ClientSession:
-    """Open a connection pool with a context's TLS settings, or with a plugin's certificate."""
-    user = {key: value for key, value in context.user.items() if key.startswith("client-")}
-    if certificate:
-        user["client-certificate-data"], user["client-key-data"] = map(encode_base64, certificate)
+    """Open a connection pool with a context's TLS settings, and a client certificate and key."""
+    user = dict(
+        zip(("client-certificate-data", "client-key-data"), certificate or (), strict=False)
+    )
+    settings = context.cluster | {"server": context.server}
+    if context.authority:
+        settings["certificate-authority-data"] = base64.b64encode(context.authority)
     configuration = Configuration()
     try:
         # The library would keep inline keys in files until a clean exit. These go at once.
         with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
-            cluster = _as_files(context.cluster | {"server": context.server}, Path(folder))
+            cluster = _as_files(settings, Path(folder))
             entry = {"cluster": "c", "user": "u"}
             one_context = {
                 "contexts": [{"name": "c", "context": entry}],

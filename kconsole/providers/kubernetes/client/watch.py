@@ -9,13 +9,17 @@ from dataclasses import dataclass
 
 import msgspec
 
+from kconsole.model.body import dig
 from kconsole.model.errors import ForbiddenError, KconsoleError, TargetError
 from kconsole.providers.kubernetes.client.rest import (
     JSON,
+    MAX_RETRY_SECONDS,
     ApiError,
     Client,
     QueryParams,
+    UnreachableError,
     api_error,
+    is_throttled,
 )
 
 _log = logging.getLogger(__name__)
@@ -28,6 +32,8 @@ _WATCH_SECONDS = 45
 _REPLAY_SECONDS = 3
 _POLL_SECONDS = 5
 """Between lists of a resource that cannot be watched."""
+_MAX_RESUMES = 10
+"""After this many failures in a row, only a watch that is being throttled is still resumed."""
 
 
 class WatchEvent(msgspec.Struct, gc=False):
@@ -56,12 +62,17 @@ class EventBatch:
 
 @dataclass(frozen=True)
 class WatchFailed:
-    """The list or the watch broke off. What was known is stale until the next list's last chunk."""
+    """The list or the watch broke off. What is known is stale until a list ends or it resumes."""
 
     error: KconsoleError
 
 
-WatchUpdate = ListChunk | EventBatch | WatchFailed
+@dataclass(frozen=True)
+class WatchResumed:
+    """A failed watch is open again where it broke off. The events that it missed come next."""
+
+
+WatchUpdate = ListChunk | EventBatch | WatchFailed | WatchResumed
 
 
 class _Metadata(msgspec.Struct, gc=False):
@@ -70,38 +81,54 @@ class _Metadata(msgspec.Struct, gc=False):
 
 
 class _Envelope(msgspec.Struct, gc=False):
-    """As much of a list, an object or a Status as this module reads."""
+    """As much of a list or an object as this module reads."""
 
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
-    code: object = None
 
 
 _decode_event = msgspec.json.Decoder(WatchEvent).decode
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 
 
+@dataclass
+class _Position:
+    """How far a watch has come, and how it has fared."""
+
+    version: str = ""
+    """The resourceVersion to watch from; empty while a list is needed."""
+    failures: int = 0
+    """In a row."""
+    is_broken: bool = False
+
+
 async def list_and_watch(
     client: Client, path: str, query: QueryParams, accept: str = JSON, *, watchable: bool = True
 ) -> AsyncGenerator[WatchUpdate]:
-    """Yield a list's chunks and then its changes, for ever. After a failure, it starts over."""
-    failures = 0
+    """Yield a list's chunks and then its changes, for ever, resuming or listing after a failure."""
+    position = _Position()
     while True:
         try:
-            async with aclosing(_list(client, path, query, accept)) as chunks:
-                async for chunk in chunks:
-                    yield chunk
-            if not watchable:
-                await asyncio.sleep(_POLL_SECONDS)
-                continue
-            batches = _watch(client, path, query, accept, chunk.resource_version)
-            async with aclosing(batches):
-                async for batch in batches:
-                    failures = 0
-                    yield batch
+            if not position.version:
+                async with aclosing(_list(client, path, query, accept)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+                position.is_broken = False
+                if not watchable:
+                    position.failures = 0
+                    await asyncio.sleep(_POLL_SECONDS)
+                    continue
+                position.version = chunk.resource_version
+            async with aclosing(_watch(client, path, query, accept, position)) as updates:
+                async for update in updates:
+                    yield update
         except (KconsoleError, msgspec.DecodeError) as error:
-            failures += 1
-            pause = 10 if isinstance(error, ForbiddenError) else min(0.1 * 2**failures, 3)
-            _log.debug("watch of %s broke (%s); listing again in %.1f s", path, _why(error), pause)
+            position.failures += 1
+            position.is_broken = True
+            if not _can_resume(error, position.failures):
+                position.version = ""
+            pause = _pause(error, position.failures)
+            step = "resuming" if position.version else "listing again"
+            _log.debug("watch of %s broke (%s); %s in %.1f s", path, _why(error), step, pause)
             if not isinstance(error, KconsoleError):
                 yield WatchFailed(TargetError("The stream was cut short."))
             elif not (isinstance(error, ApiError) and error.code == 410):  # 410 is routine.
@@ -113,14 +140,42 @@ async def replay(client: Client, path: str, query: QueryParams, version: str) ->
     """Return the events since a resourceVersion, up to a delete; none if they are forgotten."""
     events: list[WatchEvent] = []
     with suppress(TargetError, TimeoutError, msgspec.DecodeError):
-        batches = _watch(client, path, query, JSON, version)
+        batches = _watch(client, path, query, JSON, _Position(version))
         async with aclosing(batches), asyncio.timeout(_REPLAY_SECONDS):
             async for batch in batches:
-                for event in batch.events:
+                for event in batch.events if isinstance(batch, EventBatch) else ():
                     events.append(event)
                     if event.type == "DELETED":
                         return events
     return events
+
+
+def _can_resume(error: Exception, failures: int) -> bool:
+    """Tell whether the last resourceVersion still holds after this failure.
+
+    A server that was down may be back with other data, from a backup say, and a watch from a
+    version that it has not reached would be silent.
+    """
+    if isinstance(error, ApiError) and error.code == 429:
+        return True
+    if failures >= _MAX_RESUMES:
+        return False
+    if isinstance(error, UnreachableError):
+        return error.sent
+    if isinstance(error, ApiError):
+        is_ahead = any(cause.get("reason") == "ResourceVersionTooLarge" for cause in error.causes)
+        return is_throttled(error) and not is_ahead
+    return isinstance(error, msgspec.DecodeError)
+
+
+def _pause(error: Exception, failures: int) -> float:
+    """Return the seconds until the next try: few after an outage, and more for a busy server."""
+    if isinstance(error, ForbiddenError):
+        return 10
+    growth = 2.0 ** min(failures, 10)
+    if isinstance(error, ApiError) and is_throttled(error):
+        return max(error.retry_after or 0, min(0.4 * growth, MAX_RETRY_SECONDS))
+    return min(0.1 * growth, 3)
 
 
 def _why(error: Exception) -> object:
@@ -153,22 +208,35 @@ async def _list(
 
 
 async def _watch(
-    client: Client, path: str, query: QueryParams, accept: str, version: str
-) -> AsyncGenerator[EventBatch]:
-    """Yield the events after a resourceVersion, resuming each time the server ends the watch."""
+    client: Client, path: str, query: QueryParams, accept: str, position: _Position
+) -> AsyncGenerator[EventBatch | WatchResumed]:
+    """Yield the events after a position, which it advances, resuming as each watch times out."""
     watch = {**query, "watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
     while True:
         began = time.monotonic()
-        params = {**watch, "resourceVersion": version}
-        async with aclosing(client.lines(path, params, accept, _WATCH_SECONDS + 10)) as stream:
+        params = {**watch, "resourceVersion": position.version}
+        stream = client.lines(path, params, accept, _WATCH_SECONDS + 10, retry=False)
+        async with aclosing(stream):
             async for lines in stream:
                 events = [_decode_event(line) for line in lines if line.strip()]
                 if events and events[-1].type == "ERROR":
-                    status = bytes(events[-1].object)
-                    raise api_error(410 if _decode_envelope(status).code == 410 else 500, status)
+                    raise _event_error(events[-1])
+                if position.is_broken:
+                    position.is_broken = False
+                    yield WatchResumed()
                 if events:
                     latest = _decode_envelope(events[-1].object).metadata
-                    version = latest.resource_version or version
+                    position.version = latest.resource_version or position.version
+                    position.failures = 0
                 yield EventBatch([event for event in events if event.type != "BOOKMARK"])
-        _log.debug("watch of %s ended; resuming from %s", path, version)
+        position.failures = 0
+        _log.debug("watch of %s ended; resuming from %s", path, position.version)
         await asyncio.sleep(max(0, began + 1 - time.monotonic()))
+
+
+def _event_error(event: WatchEvent) -> ApiError:
+    """Build the exception for an ERROR event, whose Status stands in for the HTTP headers."""
+    status = msgspec.json.decode(event.object)
+    code = dig(status, "code")
+    retry_after = str(dig(status, "details", "retryAfterSeconds", default=""))
+    return api_error(code if isinstance(code, int) else 500, bytes(event.object), retry_after)

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,6 +16,7 @@ import pytest
 
 from kconsole.model.errors import KconsoleError
 from kconsole.model.provider import LoginPrompt
+from kconsole.providers.kubernetes.client import credentials
 from kconsole.providers.kubernetes.client import kubeconfig as reading
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
 from kconsole.providers.kubernetes.client.rest import Client
@@ -62,6 +64,11 @@ def plugin(program, **more):
     )
     path.chmod(0o700)
     return {"exec": {"apiVersion": EXEC, "command": "./plugin", "interactiveMode": "Never", **more}}
+
+
+def oidc(id_token):
+    config = {"client-id": "a", "idp-issuer-url": "https://127.0.0.1:1", "id-token": id_token}
+    return {"auth-provider": {"name": "oidc", "config": config}}
 
 
 def data(path):
@@ -139,6 +146,10 @@ def forms(kubectl, token, dead_port):
         ),
         "token before plugin": lambda: one(plugin(f"status = {admin}") | {"token": token("right")}),
         "certificate before plugin": lambda: one(plugin("sys.exit(1)") | pair),
+        "keys of other tools": lambda: one(
+            {"token": token("right"), "name": "x"}, cluster={"api-version": "v1"}
+        ),
+        "oidc": lambda: one(oidc(token("right"))),
         "server name": lambda: one(
             {"token": token("right")}, cluster={"tls-server-name": "localhost"}
         ),
@@ -237,6 +248,71 @@ async def test_a_plugins_messages_are_shown_and_a_flood_does_not_hang_it(kubectl
     assert said[0].startswith("open this link")
 
 
+@pytest.mark.parametrize("mode", ["Never", "Always"])
+async def test_a_plugins_child_does_not_hold_up_the_login(mode, kubectl, token, connect):
+    os.mkfifo("browser")
+    leaving = plugin(
+        "import subprocess\nsubprocess.Popen(['cat', 'browser'])\n"
+        f"status = {{'token': '{token('a')}'}}",
+        interactiveMode=mode,
+    )
+    client = connect(kubeconfig(kubectl, "conf/a", user=leaving), LoginPrompt(print, nullcontext))
+    release = threading.Timer(30, Path("browser").write_text, [""])
+    release.start()
+    await whoami(client)
+    assert not release.finished.is_set(), "the login waited for the child"
+    release.cancel()
+    await asyncio.to_thread(Path("browser").write_text, "")
+
+
+async def test_after_a_401_a_new_login_in_the_kubeconfig_is_used(kubectl, token, connect):
+    client = connect(kubeconfig(kubectl, "a", user={"token": "expired"}))
+    with pytest.raises(KconsoleError, match="Log in again"):
+        await whoami(client)
+    kubeconfig(kubectl, "a", user={"token": token("fresh")})
+    assert (await whoami(client))["username"].endswith(":fresh")
+
+
+@pytest.mark.parametrize(
+    ("cluster_change", "user_change", "message"),
+    [
+        ({"server": "https://127.0.0.1:1"}, {}, "another server"),
+        ({"certificate-authority-data": "b3RoZXI="}, {}, "certificate authority"),
+        ({}, {"as": "another"}, "other impersonation"),
+    ],
+)
+async def test_a_new_login_is_not_used_if_the_context_now_means_something_else(
+    cluster_change, user_change, message, kubectl, token, connect
+):
+    client = connect(kubeconfig(kubectl, "a", user={"token": "expired"}))
+    kubeconfig(kubectl, "a", cluster=cluster_change, user={"token": token("a"), **user_change})
+    with pytest.raises(KconsoleError, match=f"{message}.*:ctx a"):
+        await whoami(client)
+
+
+async def test_an_expired_oidc_token_says_to_run_kubectl_and_its_new_one_is_used(
+    kubectl, token, connect, monkeypatch
+):
+    monkeypatch.setattr(credentials, "_FAILURE_SECONDS", 0, raising=False)
+    expired = f"e30.{base64.urlsafe_b64encode(json.dumps({'exp': 1}).encode()).decode()}.x"
+    client = connect(kubeconfig(kubectl, "a", user=oidc(expired)))
+    with pytest.raises(KconsoleError, match=r"has expired.*kubectl --context a version"):
+        await whoami(client)
+    kubeconfig(kubectl, "a", user=oidc(token("fresh")))
+    assert (await whoami(client))["username"].endswith(":fresh")
+
+
+async def test_rotated_certificate_files_are_read_again(kubectl, connect, monkeypatch):
+    client = connect(
+        kubeconfig(kubectl, "a", user={"client-certificate": "me.crt", "client-key": "me.key"})
+    )
+    for name, now in (("first", time.time()), ("second", time.time() + 600)):
+        for issued in certificates.issue(kubectl.box.folder, name):
+            write(f"me{issued.suffix}", issued.read_text())
+        monkeypatch.setattr("time.time", lambda now=now: now)
+        assert (await whoami(client))["username"] == name
+
+
 def test_a_plugin_can_ask_for_a_login_while_the_console_is_open(kubectl, ns):
     admin = json.loads(kubectl.box.kubeconfig.read_text())["users"][0]["user"]
     asking = plugin(
@@ -261,9 +337,9 @@ def test_a_plugin_can_ask_for_a_login_while_the_console_is_open(kubectl, ns):
     ("user", "server", "message"),
     [
         (
-            {"auth-provider": {"name": "oidc", "config": {"id-token": "hunter2"}}},
+            {"auth-provider": {"name": "gcp", "config": {"access-token": "hunter2"}}},
             {},
-            r"a.conf:\d+: the setting 'auth-provider' is not supported",
+            r"a.conf:\d+: the only auth-provider that is supported is 'oidc'",
         ),
         ({"token": "hunter2", "as-group": ["a"]}, {}, "Did you mean 'as-groups'"),
         ({"token": ["hunter2"]}, {}, "wrong type"),

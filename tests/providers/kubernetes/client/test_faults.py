@@ -11,9 +11,12 @@ from contextlib import aclosing
 
 import pytest
 
+from kconsole.model.provider import LoginPrompt
 from kconsole.model.resource import ConnectionState, Query
 from kconsole.model.result import Outcome, Progress
 from kconsole.model.selection import Selection
+from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
+from kconsole.providers.kubernetes.client.rest import ApiError, Client
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.workspace import Workspace
@@ -247,11 +250,51 @@ async def test_a_watch_survives_a_cut_a_410_and_a_huge_line(proxy, kubectl, ns):
         proxy.cut_streams()
         await first_update(updates, lambda each: each.connection is ConnectionState.STALE)
         kubectl("delete", "cm", "first")
-        recovered = await first_update(
-            updates, lambda each: each.connection is ConnectionState.LIVE
-        )
+        recovered = await first_update(updates, lambda each: each.gone)
     assert [address.name for address in recovered.gone] == ["first"]
+    assert recovered.connection is ConnectionState.LIVE
+    assert proxy.count("includeObject.*limit=100") == 2, "a cut watch resumes without a list"
     await workspace.close()
+
+
+@pytest.mark.parametrize("answer", [(429, 0), (500, 0)])
+async def test_a_throttled_watch_is_sent_again_without_a_list(answer, proxy, ns):
+    workspace = Workspace(Selection(str(proxy.kubeconfig)))
+    proxy.fail("watch=1", answer)
+    async with aclosing(watch_table(workspace, "cm", ns)) as updates:
+        await first_update(updates, lambda each: each.connection is ConnectionState.STALE)
+        await first_update(updates, lambda each: each.connection is ConnectionState.LIVE)
+    assert (proxy.count("limit=100"), proxy.count("watch=1")) == (1, 2)
+    await workspace.close()
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "tries"),
+    [
+        ("GET", (429, 0), 10),
+        ("GET", (500, 0), 10),
+        ("GET", 500, 1),
+        ("POST", (429, 0), 10),
+        ("POST", (500, 0), 1),
+        ("POST", (503, 0), 1),
+    ],
+)
+async def test_retry_after_gets_ten_tries_unless_a_write_may_have_landed(
+    method, answer, tries, proxy
+):
+    client = Client(Kubeconfig(str(proxy.kubeconfig)).context(), LoginPrompt())
+    proxy.fail("/version", answer, times=99)
+    with pytest.raises(ApiError):
+        await client.request(method, "/version")
+    await client.close()
+    assert proxy.count("/version") == tries
+
+
+async def test_a_throttled_stream_is_opened_again(proxy):
+    client = Client(Kubeconfig(str(proxy.kubeconfig)).context(), LoginPrompt())
+    proxy.fail("/healthz", (429, 0))
+    assert [line async for lines in client.lines("/healthz", {}) for line in lines] == [b"ok"]
+    await client.close()
 
 
 @pytest.fixture

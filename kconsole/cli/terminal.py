@@ -1,0 +1,46 @@
+"""Shares a command's terminal between its live display and a program that must ask something."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Protocol
+
+
+class LiveDisplay(Protocol):
+    """Something that keeps redrawing the terminal's last lines."""
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+
+class Terminal:
+    """Lends the terminal to one program at a time, and keeps the live display off it meanwhile."""
+
+    def __init__(self) -> None:
+        self._lent = asyncio.Lock()
+        self._display: LiveDisplay | None = None
+
+    @contextmanager
+    def showing(self, display: LiveDisplay) -> Iterator[None]:
+        """Run a live display for the length of the block, except while the terminal is lent."""
+        self._display = display
+        if not self._lent.locked():
+            display.start()
+        try:
+            yield
+        finally:
+            self._display = None
+            display.stop()
+
+    @asynccontextmanager
+    async def lend(self) -> AsyncIterator[None]:
+        """Leave the terminal to another program for the length of the block."""
+        async with self._lent:
+            if self._display:
+                self._display.stop()
+            try:
+                yield
+            finally:
+                if self._display:
+                    self._display.start()

@@ -1,0 +1,180 @@
+"""Runs a kubeconfig's exec plugin, and reads the ExecCredential that it prints."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from kconsole.model.body import Body
+from kconsole.model.errors import TargetError
+from kconsole.model.masking import encode_base64
+from kconsole.model.provider import LoginPrompt
+from kconsole.providers.kubernetes.client.kubeconfig import Context
+
+PLUGIN_TIMEOUT = 180
+"""Seconds; long enough to log in with a browser."""
+_PIPE_BYTES = 2**20
+"""The most that a pipe can hold, so that one read empties it."""
+
+
+@dataclass(frozen=True)
+class ExecCredential:
+    """A plugin's answer: a token, or a certificate and its key in base64, or both."""
+
+    token: str = field(repr=False)
+    certificate: tuple[str, str] | None = field(repr=False)
+    expires_at: float | None
+    """As Unix time; None if the plugin does not say."""
+
+
+class _Pipe:
+    """Passes on a process's output until the block ends, without waiting for the pipe to close.
+
+    A plugin's child, such as a browser, inherits the pipe and may hold it for hours. What that
+    child writes later is read and dropped, since a closed pipe would kill it.
+    """
+
+    def __init__(self, receive: Callable[[bytes], object]) -> None:
+        self._receive = receive
+        self._read_end, self.write_end = os.pipe()
+        os.set_blocking(self._read_end, False)
+
+    def __enter__(self) -> Self:
+        asyncio.get_running_loop().add_reader(self._read_end, self._read)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._read()
+        self._receive = lambda _: None
+        os.close(self.write_end)
+
+    def _read(self) -> None:
+        with suppress(BlockingIOError):
+            if chunk := os.read(self._read_end, _PIPE_BYTES):
+                self._receive(chunk)
+            else:
+                asyncio.get_running_loop().remove_reader(self._read_end)
+                os.close(self._read_end)
+
+
+class ExecPlugin:
+    """A kubeconfig's exec plugin. It gets the terminal only when it must ask something."""
+
+    def __init__(self, context: Context, login: LoginPrompt) -> None:
+        self._spec: Body = context.user["exec"]
+        self._context = context
+        self._login = login
+        self._command = [self._spec.get("command", ""), *map(str, self._spec.get("args", ()))]
+        self._name = f"The credential plugin '{Path(self._command[0]).name}'"
+        self._stderr = ""
+        """The end of what it printed in the background."""
+
+    async def credential(self) -> ExecCredential:
+        """Run the plugin in the background, and if that fails, again on the terminal."""
+        mode = self._spec.get("interactiveMode", "IfAvailable")
+        try:
+            if mode == "Always":
+                code, output = await self._run_on_terminal()
+            else:
+                code, output = await self._run_in_background()
+                if code and mode != "Never" and self._login.terminal:
+                    code, output = await self._run_on_terminal()
+        except TimeoutError:
+            raise TargetError(f"{self._name} gave no answer in {PLUGIN_TIMEOUT} s.") from None
+        except OSError as error:
+            hint = " ".join(self._spec.get("installHint", "").split())
+            raise TargetError(f"{self._name} cannot start: {error.strerror}. {hint}") from error
+        if code:
+            cause = " ".join(self._stderr.split())[-300:] or f"exit {code}"
+            raise TargetError(f"{self._name} failed: {cause}")
+        return self._parse(output)
+
+    async def _run_in_background(self) -> tuple[int, bytes]:
+        with _Pipe(self._relay_stderr) as stderr:
+            return await self._run(stderr.write_end)
+
+    async def _run_on_terminal(self) -> tuple[int, bytes]:
+        if self._login.terminal is None:
+            raise TargetError(f"{self._name} needs a terminal to ask for a login.")
+        async with self._login.terminal():
+            return await self._run(stderr=None)
+
+    async def _run(self, stderr: int | None) -> tuple[int, bytes]:
+        """Return the plugin's exit code and output. With no pipe for stderr it has the terminal."""
+        interactive, output = stderr is None, bytearray()
+        with _Pipe(output.extend) as stdout:
+            process = await asyncio.create_subprocess_exec(
+                *self._command,
+                env=self._environment(interactive=interactive),
+                stdin=None if interactive else subprocess.DEVNULL,
+                stdout=stdout.write_end,
+                stderr=stderr,
+                # In a session of its own it cannot open /dev/tty, and so cannot take keystrokes.
+                start_new_session=not interactive,
+            )
+            try:
+                code = await asyncio.wait_for(process.wait(), PLUGIN_TIMEOUT)
+            finally:
+                if process.returncode is None:
+                    kill = os.kill if interactive else os.killpg
+                    with suppress(ProcessLookupError):
+                        kill(process.pid, signal.SIGKILL)
+                    await process.wait()
+        return code, bytes(output)
+
+    def _relay_stderr(self, chunk: bytes) -> None:
+        """Show the user what the plugin says, such as a link to log in, and keep its end."""
+        text = chunk.decode(errors="replace")
+        if len(self._stderr) < 2000:
+            self._login.say(text[:2000].strip())
+        self._stderr = (self._stderr + text)[-2000:]
+
+    def _environment(self, *, interactive: bool) -> dict[str, str]:
+        """Build the plugin's environment, with KUBERNETES_EXEC_INFO as client-go sets it."""
+        spec: Body = {"interactive": interactive}
+        if self._spec.get("provideClusterInfo"):
+            spec["cluster"] = self._cluster_info()
+        info = {"apiVersion": self._spec.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
+        try:
+            given = {str(item["name"]): str(item["value"]) for item in self._spec.get("env", ())}
+        except (KeyError, TypeError):
+            raise TargetError(f"{self._name}: each item of env needs a name and a value.") from None
+        return {**os.environ, **given, "KUBERNETES_EXEC_INFO": json.dumps(info)}
+
+    def _cluster_info(self) -> Body:
+        """Describe the cluster to a plugin that has `provideClusterInfo`."""
+        info = dict(self._context.cluster)
+        if authority := info.pop("certificate-authority", None):
+            info["certificate-authority-data"] = encode_base64(Path(authority).read_text())
+        for extension in info.pop("extensions", ()):
+            if extension.get("name") == "client.authentication.k8s.io/exec":
+                info["config"] = extension.get("extension")
+        return info
+
+    def _parse(self, output: bytes) -> ExecCredential:
+        """Read the ExecCredential that the plugin printed."""
+        try:
+            answer: Any = json.loads(output)
+            status = answer["status"]
+            if answer["apiVersion"] != self._spec.get("apiVersion"):
+                raise TargetError(
+                    f"{self._name} answers in another apiVersion than is asked of it."
+                )
+            certificate = None
+            if status.get("clientCertificateData") or not status.get("token"):
+                certificate = (
+                    encode_base64(status["clientCertificateData"]),
+                    encode_base64(status["clientKeyData"]),
+                )
+            expiry = status.get("expirationTimestamp")
+            expires_at = datetime.fromisoformat(expiry).timestamp() if expiry else None
+            return ExecCredential((status.get("token") or "").strip(), certificate, expires_at)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise TargetError(f"{self._name} did not print an ExecCredential.") from None

@@ -1,0 +1,53 @@
+"""Lends the terminal to another program, while the console's runs and watches go on."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from kconsole.tui.core.textual_internals import QuietCrashApp
+
+
+class TerminalLender:
+    """Suspends the console for one borrower at a time, such as $EDITOR or a credential plugin."""
+
+    def __init__(self, app: QuietCrashApp[Any]) -> None:
+        self._app = app
+        self._turn = asyncio.Lock()
+        self._borrower: asyncio.Task[Any] | None = None
+
+    @property
+    def is_lent(self) -> bool:
+        return self._borrower is not None
+
+    @asynccontextmanager
+    async def lend(self) -> AsyncIterator[None]:
+        """Leave the terminal alone for the length of the block, and then redraw the screen."""
+        failure = None
+        async with self._turn:
+            self._borrower = asyncio.current_task()
+            try:
+                with self._app.batch_update(), self._app.suspend():
+                    try:
+                        yield
+                    except BaseException as error:  # noqa: BLE001 - raised below
+                        failure = error
+                    # Textual takes the terminal back only if its block raises nothing.
+                    if self._app.is_exiting:
+                        raise failure or asyncio.CancelledError
+            finally:
+                self._borrower = None
+        if failure:
+            raise failure
+
+    async def wait_until_returned(self) -> None:
+        """Wait until no program has the terminal."""
+        async with self._turn:
+            pass
+
+    async def recall(self) -> None:
+        """Cancel the borrower, if there is one, and wait for it to clean up."""
+        if borrower := self._borrower:
+            if not borrower.cancelling():
+                borrower.cancel()
+            await asyncio.wait([borrower])
