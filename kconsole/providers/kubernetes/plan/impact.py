@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
-from kconsole.model.body import Body, dig
+from kconsole.model.body import Body, dig, has_path
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.errors import TargetError
 from kconsole.model.health import Health, Phase
@@ -44,7 +44,7 @@ _NOT_RESTORED_BY_UNDO = {
 }
 _VOLUME_FATES = {"Retain": "is kept, released", "Delete": "is deleted, with its data"}
 _MAX_NAMED = 8
-_SECRETS_NOT_RECORDED = "its old values are not recorded: this cannot be undone once kconsole exits"
+_SECRETS_NOT_RECORDED = "secret values are not recorded: this cannot be undone once kconsole exits"
 
 
 class Impact:
@@ -101,7 +101,7 @@ class Impact:
             change = _note_keep_marks(change, ())
             if note_losses := _ON_DELETE.get(kind):
                 change = await note_losses(self, change, planned)
-        if kind == gvk.SECRET and _loses_secret_values(change):
+        if _changes_secret_values(change):
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED))
         if kind in (gvk.CONFIG_MAP, gvk.SECRET):
             return await self._note_readers(change, planned)
@@ -260,10 +260,13 @@ def _note_cascade(change: Change, contents: Sequence[Address], planned: _Planned
     return _warn(change, text)
 
 
-def _loses_secret_values(change: Change) -> bool:
-    """Tell whether a change overwrites or removes any of a Secret's values."""
-    old, new = (dig(body, "data", default={}) for body in (change.before, change.after))
-    return any(new.get(key) != value for key, value in old.items())
+def _changes_secret_values(change: Change) -> bool:
+    """Tell whether undoing a change would take values that the history masks."""
+    if change.action is not Action.UPDATE:
+        return any(has_path(change.before, path) for path in change.secret_paths)
+    return any(
+        dig(change.before, *path) != dig(change.after, *path) for path in change.secret_paths
+    )
 
 
 def _warn(change: Change, text: str) -> Change:

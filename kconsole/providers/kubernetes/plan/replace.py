@@ -59,10 +59,10 @@ def costs(live: Body, new: Body) -> Iterator[str]:
         yield from _COSTS[kind](live, new)
     elif kind in _FIXED_COSTS:
         yield _FIXED_COSTS[kind]
+    elif template_path(live):
+        yield from _workload(live, new)
     elif not is_built_in(kind.group):
         yield "whatever it owns is deleted with it, and its operator may remove what it stands for"
-    elif template_path(live) and kind.kind != "PodTemplate":
-        yield from _workload(live, new)
     else:
         yield "it is missing between the delete and the create, and whatever it owns is deleted"
 

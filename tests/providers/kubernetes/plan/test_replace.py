@@ -62,6 +62,16 @@ def test_grown_templates_keep_the_pods_and_grow_the_claims_that_can(kconsole_ns,
     kconsole_ns("plan", with_size("1Gi"), "--exit-code")
 
 
+def test_claims_grow_where_the_same_plan_lets_their_class_expand(kconsole_ns, kubectl):
+    name = storage_class(kubectl, expands=False)
+    kconsole_ns("apply", database(sized("data", "1Gi", name)), "--yes")
+    fields = {"provisioner": kubectl.get(f"sc/{name}")["provisioner"], "allowVolumeExpansion": True}
+    expandable = file(obj("storage.k8s.io/v1", "StorageClass", name, **fields), name="class.yaml")
+    grown = database(sized("data", "2Gi", name))
+    kconsole_ns("apply", expandable, grown, "--yes", "--replace", "--no-wait")
+    assert size_of(kubectl, "data-db-0") == "2Gi"
+
+
 async def test_a_replace_that_stops_after_its_delete_leaves_pods_to_adopt(
     workspace, kubectl, monkeypatch
 ):
