@@ -7,6 +7,7 @@ and an object is ready only if one sign says so and none says otherwise.
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from kconsole.model.body import Body, dig
@@ -28,6 +29,7 @@ from kconsole.providers.kubernetes.status.readiness_words import (
 
 SILENT = unanswered("no controller has reported on it")
 _UNREADABLE = unanswered("its status does not say whether it is ready")
+_READY = Health.ready()
 _GRAVEST_FIRST = (Phase.FAILED, Phase.NOT_WAITED, Phase.PROGRESSING, Phase.READY)
 
 _SUMMARY_TYPES = ("ready", "available", "healthy", "succeeded")
@@ -51,6 +53,7 @@ _RUNS_TO_AN_END = re.compile(
 )
 _COUNTED = ("Replicas", "Instances", "Nodes", "Members")
 _MAX_DEPTH = 3
+_CONTAINERS = (dict, list)
 
 
 def by_conventions(obj: Body) -> Health:
@@ -117,7 +120,7 @@ def _parts(node: Body, depth: int = 0) -> Iterator[Body]:
     if depth == _MAX_DEPTH:
         return
     for key, value in node.items():
-        if isinstance(value, dict | list) and key != "conditions" and not _OF_THE_PAST.search(key):
+        if isinstance(value, _CONTAINERS) and key != "conditions" and not _OF_THE_PAST.search(key):
             for child in value if isinstance(value, list) else (value,):
                 if isinstance(child, dict):
                     yield from _parts(child, depth + 1)
@@ -148,7 +151,7 @@ def _generations(parts: list[Body]) -> Iterator[int]:
     """Yield the generation that the status is about, and that of each list of conditions."""
 
     def observed(*nodes: Body) -> list[int]:
-        texts = (str(node.get("observedGeneration")) for node in nodes)
+        texts = [str(node["observedGeneration"]) for node in nodes if "observedGeneration" in node]
         # Zero is what a controller leaves in a field that it never sets.
         return [int(text) for text in texts if text.removeprefix("-").isdecimal() and text != "0"]
 
@@ -175,7 +178,10 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Health]:
     yield from _condition_signs(conditions, is_summed_up=is_summed_up)
     yield from own
     yield from _count_signs(obj, status)
-    for part in nested:
+    # Many controllers leave their last error in place after they have recovered.
+    if not is_summed_up:
+        yield from _error_signs(status)
+    for part in (part for part in nested if "conditions" in part):
         essential = {
             name: found
             for name, found in _conditions(part).items()
@@ -184,7 +190,7 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Health]:
         yield from _condition_signs(essential, is_summed_up=is_summed_up)
     # Other phases are about one component each. They are heard where nothing sums them up.
     near = [status, *(value for value in status.values() if isinstance(value, dict))]
-    for part in parts:
+    for part in (part for part in parts if "health" in part or not is_summed_up):
         may_prove_ready = not own and any(part is each for each in near)
         for sign in _phase_signs(part, ("health",) if is_summed_up else None):
             if may_prove_ready or not sign.ok:
@@ -210,18 +216,18 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
     is_summed_up = is_summed_up or bool(summary and _truth(summary))
     for found in sorted(conditions.values(), key=lambda each: each is not summary):
         # Some types have a prefix, as in ACK.Terminal or example.com/Ready.
-        name = re.split(r"[./]", str(found["type"]))[-1]
+        name = str(found["type"]).replace("/", ".").rpartition(".")[2]
         meaning, truth = meaning_of(name), _truth(found)
         reason = str(found.get("reason") or "")
-        text = reason_of(found) or f"{found['type']} is {found.get('status', True)}"
-        if _is_superseded(found, summary):
+        if meaning is Meaning.UNKNOWN or _is_superseded(found, summary):
             continue
+        text = reason_of(found) or f"{found['type']} is {found.get('status', True)}"
         if meaning in (Meaning.READY, Meaning.FINISHED):
             if truth and meaning is Meaning.FINISHED and states_failure(reason):
                 yield failing(text)
             elif truth:
                 if words_in(name)[-1] not in _EARLY_STEPS:
-                    yield Health.ready()
+                    yield _READY
             elif found is summary:
                 yield _unmet(name, found, text)
             elif _counts_when_unmet(name, found, is_summed_up=is_summed_up):
@@ -288,6 +294,7 @@ def _phases(part: Body) -> Iterator[tuple[str, str]]:
             yield key, value
 
 
+@lru_cache(maxsize=4096)
 def _is_phase_key(key: str) -> bool:
     words = words_in(key)
     is_wish = words[:1] in (("desired",), ("target",))
@@ -312,15 +319,19 @@ def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Health]:
         elif meaning is Meaning.PAUSED and key in _PHASE_KEYS:
             yield Health.not_waited(text)
         elif meaning in (Meaning.READY, Meaning.FINISHED):
-            yield Health.ready()
+            yield _READY
 
 
 def _flag_signs(status: Body) -> Iterator[Health]:
-    """Yield the signs of fields such as `ready: true` and `failureMessage`."""
+    """Yield the signs of fields such as `ready: true`."""
     for key in ("ready", "readyToUse", "healthy", "available"):
         flag = str(status.get(key)).lower()
         if flag in ("true", "false"):
-            yield Health.ready() if flag == "true" else guessed(f"{key} is false")
+            yield _READY if flag == "true" else guessed(f"{key} is false")
+
+
+def _error_signs(status: Body) -> Iterator[Health]:
+    """Yield the failures in fields such as `failureMessage`."""
     for key in ("failureMessage", "failureReason", "errorMessage", "error"):
         if error := status.get(key):
             detail = reason_of(error) if isinstance(error, dict) else str(error)
@@ -341,7 +352,7 @@ def _count_signs(obj: Body, status: Body) -> Iterator[Health]:
             if done < wanted:
                 yield replace(guessed(f"waiting for {noun.lower()}"), done=done, total=wanted)
             else:
-                yield Health.ready()
+                yield _READY
 
 
 def _first_number(*values: Any) -> int | None:

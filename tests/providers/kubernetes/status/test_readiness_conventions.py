@@ -81,6 +81,7 @@ def log(*types):
         "a bare word": ("Running", READY),
         "a flag": ({"ready": False}, WAITING),
         "an error field": ({"readyToUse": False, "error": {"message": "no disk"}}, FAILED),
+        "an error left over": (says("Ready") | {"errorMessage": "no disk"}, READY),
         "too few replicas": ({"phase": "Running", "replicas": 3, "readyReplicas": 2}, WAITING),
         "old replicas": ({"replicas": 3, "readyReplicas": 3, "updatedReplicas": 1}, WAITING),
         "all replicas": ({"replicas": 3, "availableReplicas": 3}, READY),
