@@ -93,6 +93,9 @@ def test_a_wrong_sensitive_name_warns_and_masks_what_it_means(kconsole_ns, name)
 def test_a_sensitive_aws_argument_is_withheld_and_applied_back(kconsole, aws):
     trust = {"Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": "*"}]}
     arguments = {"assume_role_policy_document": trust, "description": WORD}
+    untagged = sls("aws.iam.role.present", **arguments, sensitive=["description"])
+    assert "tags" not in kconsole("plan", untagged, "-o", "json").only["new_state"]
+    arguments["tags"] = {"team": "web"}
     state = sls("aws.iam.role.present", **arguments, sensitive=["description"])
     told = kconsole("apply", state, "--yes").text
     kconsole("plan", state, "--exit-code")

@@ -40,7 +40,7 @@ def with_live_secrets(state: State, live: Body | None) -> State:
 
 
 def with_mark(state: State, live: Body | None) -> State:
-    """Add the tag to a state's tags, or if it sets none, to the live ones.
+    """Add the tag to the tags of a state that sets some; any other may lack the right to tag.
 
     What identifies the resource is no secret, and a live mark stays on what the state leaves out.
     """
@@ -48,8 +48,8 @@ def with_mark(state: State, live: Body | None) -> State:
     names = {str(path[0]) for path in state.options.marked_paths} - {"resource_id"}
     names = {name for name in names if state.body.get(name) not in identity}
     names |= {str(name) for (name,) in find_secret_paths(live) if name not in state.body}
-    tags = state.body.get("tags", dig(live, "tags", default={}))
-    if not names or not isinstance(tags, dict):
+    tags = state.body.get("tags")
+    if not (names and tags and isinstance(tags, dict)):
         return state
     names |= {str(name) for (name,) in find_secret_paths(state.body)}
     return replace(state, body=state.body | {"tags": tags | {_TAG: " ".join(sorted(names))}})
