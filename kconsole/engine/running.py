@@ -240,6 +240,7 @@ class Run:
         if change.action is Action.REPLACE:
             delete = replace(change, action=Action.DELETE, after=None)
             deleted = await self._send(step, delete)
+            step.comments += deleted.comments
             await self._wait_for_health(step, delete, deleted)
             step.old_is_gone, step.health = True, None
             # From here on it is a create, also to a retry, which finds the old resource gone.
@@ -250,7 +251,7 @@ class Run:
             await self._wait_for_health(step, change, applied)
             applied = await self._send(step, await self._plan_again(previewed))
         step.all_sent = True
-        step.comments[:] = applied.comments
+        step.comments += applied.comments
         if moved := format_paths(moved_references(previewed, change)):
             step.comments.append(f"A reference gave another value than in the preview, at {moved}.")
         if unforeseen := describe_differences(change, applied.after):

@@ -15,7 +15,9 @@ def blocked_by(name, settle_seconds=math.inf):
     return BlockedError(f"{name} says no", obstacle)
 
 
-async def test_a_blocked_change_moves_behind_what_lifts_it_with_those_that_require_it(engine, memory):
+async def test_a_blocked_change_moves_behind_what_lifts_it_with_those_that_require_it(
+    engine, memory
+):
     memory.plan_errors["web"] = blocked_by("quota")
     web = thing("web")
     plan = await engine.plan(web, thing("test", requires=[web]), thing("quota"))

@@ -79,6 +79,18 @@ def test_a_denied_delete_is_an_error_in_the_plan(kconsole_ns, kubectl, webhooks)
     assert "in use" in kconsole_ns("delete", file(config_map()), "--test", code=1).text
 
 
+def test_a_replace_is_told_what_admission_says_of_both_its_writes(kconsole_ns, kubectl, webhooks):
+    kubectl.create(job())
+    path = file(job(image="migrate:2"))
+    webhooks.install(
+        lambda request: warn(f"on {request['operation']}"), "jobs", ["CREATE", "DELETE"]
+    )
+    told = kconsole_ns("plan", path, code=None).text
+    assert ("on CREATE" in told, "on DELETE" in told) == (True, True)
+    webhooks.install(lambda _: deny("in use"), "jobs", ["DELETE"])
+    assert "in use" in kconsole_ns("plan", path, code=1).text
+
+
 def test_a_mirrored_image_takes_effect_and_converges(kconsole_ns, kubectl, webhooks):
     webhooks.install(mirror, "deployments", mutating=True)
     for image in ("web:1", "web:2"):

@@ -17,6 +17,7 @@ from kconsole.providers.kubernetes.client.rest import (
     ApiError,
     Client,
     QueryParams,
+    UnexpectedAnswerError,
     UnreachableError,
     api_error,
     is_throttled,
@@ -84,6 +85,7 @@ class _Envelope(msgspec.Struct, gc=False):
     """As much of a list or an object as this module reads."""
 
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    kind: str = ""
 
 
 _decode_event = msgspec.json.Decoder(WatchEvent).decode
@@ -194,7 +196,10 @@ async def _list(
     try:
         while True:
             raw = await fetching
-            metadata = _decode_envelope(raw).metadata
+            envelope = _decode_envelope(raw)
+            if not envelope.kind:
+                raise UnexpectedAnswerError("a list of objects")
+            metadata = envelope.metadata
             if token := metadata.continue_token:
                 fetching = asyncio.create_task(fetch({"limit": _CHUNK, "continue": token}))
                 await asyncio.sleep(0.002)  # Lets that request go out first.

@@ -107,8 +107,18 @@ class ChangeBuilder:
             if await self._impact.autoscaler(self._unchanged, fresh.after, self._upstream):
                 desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
                 fresh = await self._previewer.recreate(self._live, desired)
-            return as_replace(self._unchanged, fresh, fields, ())
+            return await self._replace(fresh, fields, ())
         return await self._update_from_file(preview, desired)
+
+    async def _replace(
+        self, fresh: Preview, fields: Sequence[str], consents: Sequence[Consent]
+    ) -> Change[Write]:
+        """Build a replace from the preview of its create, and dry-run its delete as well."""
+        deleted = await self._previewer.delete(self._live)
+        change = as_replace(self._unchanged, fresh, fields, consents)
+        return _with_server_warnings(change, fresh).with_notes(
+            *notes.server_warnings(deleted.warnings)
+        )
 
     async def _update_from_file(self, preview: Preview, desired: Body) -> Change[Write]:
         """Finish a file's update: spare an autoscaler's replicas, and name what the file lacks."""
@@ -161,7 +171,7 @@ class ChangeBuilder:
             if not undo.reverses_replace(state):
                 raise StateError(f"{state.source.at()}{self._why_not_editable(fields)}") from None
             fresh = await self._previewer.recreate(self._live, for_export(final, {}))
-            return as_replace(self._unchanged, fresh, fields, consents)
+            return await self._replace(fresh, fields, consents)
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
         change = self._as_update(replace(preview, write=write), final, consents)
         change = change.with_notes(*not_undone)

@@ -37,7 +37,7 @@ from kconsole.providers.kubernetes.objects.managed_fields import (
 )
 from kconsole.providers.kubernetes.objects.requested import as_requested
 from kconsole.providers.kubernetes.plan.mutation import without_stamps
-from kconsole.providers.kubernetes.plan.replacement import dry_run_replacement
+from kconsole.providers.kubernetes.plan.replace_dry_run import dry_run_replacement
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 
 _log = logging.getLogger(__name__)

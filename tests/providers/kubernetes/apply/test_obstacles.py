@@ -15,7 +15,9 @@ DOWN = (
     '"https://hook.shop.svc:443/?timeout=10s": no endpoints available for service "hook"'
 )
 DENIED = 'admission webhook "check.test" denied the request: [need-owner] no owner label'
-FULL = 'pods "web" is forbidden: exceeded quota: cap, requested: pods=2, used: pods=3, limited: pods=3'
+FULL = (
+    'pods "web" is forbidden: exceeded quota: cap, requested: pods=2, used: pods=3, limited: pods=3'
+)
 TOO_BIG = 'pods "web" is forbidden: maximum cpu usage per Container is 1, but limit is 2'
 NO_CLASS = 'pods "web" is forbidden: no PriorityClass with name high was found'
 NO_RIGHT = 'pods is forbidden: User "me" cannot create resource "pods" in API group ""'
@@ -51,13 +53,28 @@ BINDING = obj("rbac.authorization.k8s.io/v1", "RoleBinding", "mine")
 CASES = {
     "the webhook's workload": (500, DOWN, change(None, HOOK), True),
     "its Service": (500, DOWN, change(None, service("hook")), True),
-    "its workload, still starting": (500, DOWN, change(HOOK, HOOK, health=Health.progressing("")), True),
+    "its workload, still starting": (
+        500,
+        DOWN,
+        change(HOOK, HOOK, health=Health.progressing("")),
+        True,
+    ),
     "its workload, untouched": (500, DOWN, change(HOOK, HOOK, health=Health.ready()), False),
     "another workload": (500, DOWN, change(None, deployment("cart")), False),
     "its namesake elsewhere": (500, DOWN, change(None, HOOK, "other"), False),
-    "a label that it selects by": (403, DENIED, change(labelled(checked="y"), labelled(), ""), True),
+    "a label that it selects by": (
+        403,
+        DENIED,
+        change(labelled(checked="y"), labelled(), ""),
+        True,
+    ),
     "another label": (403, DENIED, change(labelled(a="b"), labelled(), ""), False),
-    "the policy that it names": (403, DENIED, change(obj("rules.test/v1", "Rule", "need-owner"), None, ""), True),
+    "the policy that it names": (
+        403,
+        DENIED,
+        change(obj("rules.test/v1", "Rule", "need-owner"), None, ""),
+        True,
+    ),
     "a word that it uses": (403, DENIED, change(None, config_map("owner")), False),
     "a quota raised enough": (403, FULL, change(quota("3"), quota("5")), True),
     "a quota raised too little": (403, FULL, change(quota("3"), quota("4")), False),
@@ -65,7 +82,12 @@ CASES = {
     "a deleted pod": (403, FULL, change(obj("v1", "Pod", "old"), None), True),
     "a LimitRange": (403, TOO_BIG, change(limits("1"), limits("2")), True),
     "a quota, for a LimitRange": (403, TOO_BIG, change(quota("3"), quota("5")), False),
-    "the class": (403, NO_CLASS, change(None, obj("scheduling.k8s.io/v1", "PriorityClass", "high"), ""), True),
+    "the class": (
+        403,
+        NO_CLASS,
+        change(None, obj("scheduling.k8s.io/v1", "PriorityClass", "high"), ""),
+        True,
+    ),
     "the class's namesake": (403, NO_CLASS, change(None, config_map("high")), False),
     "a binding": (403, NO_RIGHT, change(None, BINDING), True),
     "a binding that is refused too": (403, NO_RIGHT, change(None, BINDING, verified=False), False),

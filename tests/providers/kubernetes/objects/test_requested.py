@@ -27,7 +27,12 @@ CASES = {  # The answer, the live object, the file, and what is sent.
     "a removed field": ({}, {"a": 1}, {}, {}),
     "a dropped field": ({}, {}, {"a": 1}, {"a": 1}),
     "a whole list": ({"args": ["a", "added"]}, {"args": ["b"]}, {"args": ["a"]}, {"args": ["a"]}),
-    "a set": ({"names": ["a", "b", "c"]}, {"names": ["a"]}, {"names": ["b"]}, {"names": ["a", "b"]}),
+    "a set": (
+        {"names": ["a", "b", "c"]},
+        {"names": ["a"]},
+        {"names": ["b"]},
+        {"names": ["a", "b"]},
+    ),
     "a list with no schema": (
         {"other": [{"name": "theirs"}, {"name": "a", "id": 7}, {"name": "injected"}]},
         {"other": [{"name": "theirs"}]},

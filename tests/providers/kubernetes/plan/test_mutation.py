@@ -12,7 +12,11 @@ CASES = {  # The file's value of a; the answers to the write, to no write and to
     "a slow clock": ("old", [(2, "old"), (2, "old")], LIVE),
     "a clock that ticks once": ("old", [(2, "old"), (3, "old"), (3, "old")], LIVE),
     "a change beside it": ("new", [(2, "new"), (2, "old")], {"at": UNKNOWN, "a": "new"}),
-    "a rewritten change": ("new", [(1, "x/new"), (1, "x/old"), (1, "x/new")], {"at": 1, "a": "x/new"}),
+    "a rewritten change": (
+        "new",
+        [(1, "x/new"), (1, "x/old"), (1, "x/new")],
+        {"at": 1, "a": "x/new"},
+    ),
     "no webhook": ("new", [(1, "new")], {"at": 1, "a": "new"}),
 }
 

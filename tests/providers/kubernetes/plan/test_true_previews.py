@@ -126,6 +126,13 @@ def test_an_answer_that_is_not_the_object_is_no_success(answer, kconsole_ns, pro
         proxy.stop_failing()
 
 
+def test_an_empty_answer_to_a_list_does_not_mean_gone(kconsole_ns, proxy, kubectl):
+    kubectl.create(config_map(metadata={"finalizers": ["example.com/hold"]}))
+    proxy.fail(r"GET .*/configmaps\?", b"{}", times=99)
+    arguments = ("delete", file(config_map()), "--yes", "--timeout=1")
+    assert "not gone" in kconsole_ns(*arguments, "--kubeconfig", proxy.kubeconfig, code=1).text
+
+
 def test_a_proxys_404_to_a_delete_is_reported_as_it_is(kconsole_ns, proxy, kubectl):
     kubectl.create(config_map())
     for match in (WRITE, " dry$"):
