@@ -66,6 +66,8 @@ def describe(
         )
     for warning in dict.fromkeys(export.server_warnings):
         print_message(f"The server warns: {warning}")
+    for caveat in export.caveats.lines():
+        print_message(caveat)
     for problem in export.problems:
         print_message(f"Not exported: {problem}")
     if not count and not export.problems:

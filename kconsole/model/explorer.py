@@ -10,6 +10,8 @@ from typing import Protocol, runtime_checkable
 from kconsole.model.body import FieldPath
 from kconsole.model.provider import Provider
 from kconsole.model.resource import (
+    Caveat,
+    Exported,
     Kind,
     LogSource,
     Query,
@@ -76,10 +78,10 @@ class Exporter(Protocol):
 
     def list_for_export(
         self, query: Query
-    ) -> AsyncGenerator[Resource | Unreadable | TargetWarning]:
-        """Yield the resources that people made, in a stable order, and what cannot be read."""
+    ) -> AsyncGenerator[Resource | Caveat | Unreadable | TargetWarning]:
+        """Yield the resources that people made, in a stable order, and what is left out."""
 
-    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:
+    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
         """Build a state that creates the resource again, on this target or on another."""
 
 

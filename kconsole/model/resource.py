@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.health import Health
 from kconsole.model.masking import mask_secrets
-from kconsole.model.state import Address
+from kconsole.model.state import Address, State
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Kind:
     is_scope: bool = False
     """Whether its resources are the namespaces."""
     generated: bool = False
-    """Whether the target makes these itself, so that a wildcard export leaves them out."""
+    """Whether the target makes these itself, so that a pattern exports only hand-made ones."""
     title: str = ""
     """The heading of its list."""
     scope_title: str = ""
@@ -56,6 +56,8 @@ class Query:
     """A field selector."""
     name: str = ""
     """In an export, the one resource that is wanted. Its absence is then an error."""
+    from_pattern: bool = False
+    """In an export, whether a pattern matched the kind, which the user did not name."""
 
 
 class Column(NamedTuple):
@@ -129,6 +131,26 @@ class Unreadable:
     """Stands, among resources that were read, for one or more that could not be."""
 
     reason: str
+
+
+class Caveat(NamedTuple):
+    """Something that a snapshot lacks, or cannot bring back as it was."""
+
+    text: str
+    """The same for all its subjects, so that they can be named together."""
+    subject: str
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A resource's state for a snapshot, with what people should know about restoring it."""
+
+    state: State
+    subject: str = ""
+    """What the `needs` of other resources call this one."""
+    needs: Sequence[Caveat] = ()
+    """Each holds only if its subject is not in the snapshot."""
+    caveats: Sequence[Caveat] = ()
 
 
 @dataclass(frozen=True)

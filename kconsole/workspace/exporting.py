@@ -1,5 +1,6 @@
 """Exports live resources: resolves type names to kinds, lists them, and writes the snapshot."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -7,13 +8,25 @@ from pathlib import Path
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import fold_key
-from kconsole.model.errors import InputError, TargetError, did_you_mean
+from kconsole.model.errors import InputError, KconsoleError, TargetError, did_you_mean
 from kconsole.model.explorer import HasDiscovery, Target
-from kconsole.model.resource import Kind, Query, Resource, TargetWarning, Unreadable
+from kconsole.model.resource import (
+    Caveat,
+    Exported,
+    Kind,
+    Query,
+    Resource,
+    TargetWarning,
+    Unreadable,
+)
 from kconsole.model.state import State, TargetRef
+from kconsole.model.text import join_truncated, one_line
 from kconsole.settings import atomic
 from kconsole.states.snapshots import Format, Snapshot, file_name
 from kconsole.workspace.targets import Targets
+
+_MOST_NAMED = 20
+_BROKEN_OFF = "\n@ The export broke off here. This line keeps the part above from being applied.\n"
 
 
 def is_aws_type(name: str) -> bool:
@@ -39,6 +52,34 @@ def _discovery_warnings(target: Target) -> Sequence[str]:
     return target.discovery_warnings() if isinstance(target, HasDiscovery) else ()
 
 
+class Caveats:
+    """Gathers what a snapshot lacks while its states stream past. It keeps only names."""
+
+    def __init__(self) -> None:
+        self._certain: list[Caveat] = []
+        self._needs: dict[Caveat, None] = {}
+        self._exported: set[str] = set()
+
+    def add(self, found: Caveat | Exported) -> None:
+        """Take note of what was left out, or of what was exported."""
+        if isinstance(found, Caveat):
+            self._certain.append(found)
+        else:
+            self._certain += found.caveats
+            self._needs.update(dict.fromkeys(found.needs))
+            self._exported.add(found.subject)
+
+    def lines(self) -> list[str]:
+        """Write a sentence for each kind of caveat, naming its first few subjects."""
+        unmet = (need for need in self._needs if need.subject not in self._exported)
+        subjects: dict[str, list[str]] = {}
+        for text, subject in (*self._certain, *unmet):
+            subjects.setdefault(text, []).append(subject)
+        return [
+            f"{text}: {join_truncated(names, _MOST_NAMED)}." for text, names in subjects.items()
+        ]
+
+
 @dataclass
 class Export:
     """One export, in steps: `queries`, then `states`, then `write` or `save`."""
@@ -50,6 +91,7 @@ class Export:
     """What could not be read. The rest is exported all the same."""
     server_warnings: list[str] = field(default_factory=list)
     """What the target said about what was read, such as that its API is deprecated."""
+    caveats: Caveats = field(default_factory=Caveats)
 
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
         """Resolve names, KIND/NAME and patterns to the lists to fetch, with Namespaces first."""
@@ -72,17 +114,21 @@ class Export:
                     f"No type matches '{name}'. Types look like k8s.apps.v1.deployment."
                 )
             self.problems += _discovery_warnings(target)
-            for kind in (each for each in kinds if not each.generated):
+            for kind in kinds:
                 # With a namespace, a pattern means that namespace and what is in it.
                 if kind.scoped or not scope or kind.provider != "k8s":
-                    found[f"{kind.type}/"] = Query(kind, scope, labels)
+                    found.setdefault(f"{kind.type}/", Query(kind, scope, labels, from_pattern=True))
                 elif kind.is_scope:
                     found[f"{kind.type}/"] = Query(kind, labels=labels, name=scope)
         return sorted(found.values(), key=lambda query: (not query.kind.is_scope, query.kind.type))
 
     async def states(self, queries: Sequence[Query]) -> AsyncGenerator[State]:
-        """Yield the state of each listed resource; add what cannot be read to `problems`."""
+        """Yield the state of each listed resource; add what cannot be read to `problems`.
+
+        Raise TargetError if a list breaks off, since nobody could tell what is missing from it.
+        """
         for query in queries:
+            has_begun = False
             target = await self.targets.open(TargetRef(query.kind.provider))
             try:
                 async for found in target.list_for_export(query):
@@ -90,23 +136,39 @@ class Export:
                         self.problems.append(found.reason)
                     elif isinstance(found, TargetWarning):
                         self.server_warnings.append(found.text)
+                    elif isinstance(found, Caveat):
+                        self.caveats.add(found)
                     else:
                         yield await self.state(target, found)
+                        has_begun = True
             except TargetError as error:
+                if has_begun:
+                    raise TargetError(
+                        f"The list of {query.kind.plural} broke off: {error}"
+                    ) from error
                 self.problems.append(f"{query.kind.type}: {error}")
 
     async def state(self, target: Target, resource: Resource) -> State:
         """Convert one live resource to a state in this export's format."""
         if self.format.syntax not in target.syntaxes:
             raise InputError(f"{resource.kind.type} has no manifest form. Export it as sls.")
-        return await target.export(resource, self.format.syntax, reveal=self.reveal)
+        exported = await target.export(resource, self.format.syntax, reveal=self.reveal)
+        self.caveats.add(exported)
+        return exported.state
 
     async def write(self, states: AsyncIterable[State], write_text: Callable[[str], object]) -> int:
         """Stream the snapshot's text to a function, and return the number of states."""
         snapshot = Snapshot(self.format)
-        async for state in states:
-            write_text(snapshot.add(state))
+        try:
+            async for state in states:
+                write_text(snapshot.add(state))
+        except (KconsoleError, asyncio.CancelledError):
+            if snapshot.count:
+                write_text(_BROKEN_OFF)
+            raise
         write_text(snapshot.end())
+        if self.problems and snapshot.count and self.format is not Format.JSON:
+            write_text("".join(f"# Not exported: {one_line(each)}\n" for each in self.problems))
         return snapshot.count
 
     async def save(self, states: AsyncIterable[State], path: str, *, overwrite: bool) -> int:

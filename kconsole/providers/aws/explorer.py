@@ -12,6 +12,7 @@ from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.resource import (
     Column,
     ConnectionState,
+    Exported,
     Kind,
     Query,
     QuickEdit,
@@ -154,10 +155,11 @@ class AwsExplorer:
             elif not resource_type.is_generated(found):
                 yield self._resource(resource_type, found)
 
-    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:
+    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
         """Build the state that creates the resource again."""
         body = resource.body if reveal else secrets.with_secrets_withheld(resource.body)
-        return replace(self._state(resource.kind, resource.body, resource.address), body=body)
+        state = self._state(resource.kind, resource.body, resource.address)
+        return Exported(replace(state, body=body))
 
     async def _sleep_until_poll(self, seconds: float) -> None:
         """Sleep for so long, or until one of our own writes ends."""

@@ -121,5 +121,7 @@ class Write:
     """Whether a replace's delete leaves the object's pods for the new one to adopt."""
     by_post: bool = False
     """Whether to create by POST, for a user who lacks the right to patch that apply needs."""
+    free_volume: Request | None = None
+    """Before a claim is created, the patch that lets its released volume bind again."""
     project_request: APIResource | None = None
     """Where to ask for an OpenShift project that may not be created directly."""

@@ -12,7 +12,7 @@ from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.objects import api_versions, managed_fields
-from kconsole.providers.kubernetes.objects.export import for_export
+from kconsole.providers.kubernetes.objects.export import for_export, for_restore
 from kconsole.providers.kubernetes.objects.fields import (
     LAST_APPLIED,
     items,
@@ -33,6 +33,7 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
         "action": change.action,
         "version": _resource_version(written),
         "last_applied": copy,
+        "status": _outcome(change.live) if change.action is Action.DELETE else None,
         "uid": uid_of(written) or (change.uid if change.action is Action.UPDATE else ""),
         "owners_before": [manager.entry for manager in managed_fields.field_managers(change.live)],
         "owners_after": [manager.entry for manager in managed_fields.field_managers(written)],
@@ -50,7 +51,9 @@ def reverse(record: RecordedChange) -> State:
         if controller and record.action is Action.DELETE:
             baseline = replace(baseline, undo_data=record.undo_data | {"controller": controller})
         owned = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
-        return State(record.type, for_export(record.before, owned), baseline=baseline)
+        owned["status"] = record.undo_data.get("status")
+        body = for_restore(record.before, owned, volume_lasts=True)  # The plan checks that.
+        return State(record.type, body, baseline=baseline)
     return State(record.type, record.before, baseline=baseline)
 
 
@@ -139,6 +142,17 @@ def _owned_fields(
 ) -> dict[tuple[str, str, str], managed_fields.FieldSet]:
     """Map each manager, bar those of Kubernetes itself, to the fields that it owns."""
     return {manager.key: manager.fields for manager in managers if not manager.is_system}
+
+
+def _outcome(obj: Body | None) -> Body:
+    """Keep of a status only what says how an object ended: its phase, and its true conditions."""
+    conditions = (
+        each for each in items(obj, "status", "conditions") if each.get("status") == "True"
+    )
+    return {
+        "phase": dig(obj, "status", "phase"),
+        "conditions": [{"type": each.get("type"), "status": "True"} for each in conditions],
+    }
 
 
 def _resource_version(obj: Body | None) -> str:

@@ -70,6 +70,8 @@ class Writer:
     async def _create(self) -> Body:
         request = self._write.request
         assert request
+        if self._write.free_volume:
+            await self._write.free_volume.send(self._client)
 
         async def send(_: Body | None) -> Response:
             if project_requests := self._write.project_request:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.resource import (
+    Caveat,
+    Exported,
     Kind,
     LogSource,
     Query,
@@ -21,7 +23,7 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, State, Syntax
-from kconsole.providers.kubernetes.browse import logs
+from kconsole.providers.kubernetes.browse import exporter, logs
 from kconsole.providers.kubernetes.browse.details import watch_details
 from kconsole.providers.kubernetes.browse.quick_edits import QUICK_EDITS
 from kconsole.providers.kubernetes.browse.table import TableWatcher
@@ -30,18 +32,16 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.objects import env, export, gvk
-from kconsole.providers.kubernetes.objects.desired import IDEM_DEFAULTS, with_live_secrets
+from kconsole.providers.kubernetes.objects.desired import with_live_secrets
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind
 from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
 from kconsole.providers.kubernetes.objects.relations import Selector, Verb, edges_from
 from kconsole.providers.kubernetes.objects.secrets import (
-    annotate_secret_paths,
     find_secret_paths,
     with_secrets_withheld,
     with_string_data,
 )
-from kconsole.providers.kubernetes.objects.selectors import name_selector
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 
@@ -132,33 +132,16 @@ class KubernetesExplorer:
 
     async def list_for_export(
         self, query: Query
-    ) -> AsyncGenerator[Resource | Unreadable | TargetWarning]:
+    ) -> AsyncGenerator[Resource | Caveat | Unreadable | TargetWarning]:
         """Yield the objects that no controller makes, in the server's order: namespace, name."""
         api = await self._api(query.kind)
-        fields = name_selector(query.name) if query.name else query.fields
-        params, found_any = {"labelSelector": query.labels, "fieldSelector": fields}, False
-        warnings: list[str] = []
-        async for page, _ in self._cluster.pages(api, query.scope, params, warn=warnings.extend):
-            found_any |= bool(page)
-            for obj in page:
-                if not export.is_generated(obj):
-                    yield self._to_resource(query.kind, api, obj)
-        # A pattern takes in every kind, and a deprecation matters only for one that is in use.
-        for text in dict.fromkeys(warnings) if found_any else ():
-            yield TargetWarning(text)
-        if query.name and not found_any:
-            yield Unreadable(f"{api.kind.lower()} {query.name} was not found")
+        async for found in exporter.list_objects(self._cluster, api, query):
+            yield self._to_resource(query.kind, api, found) if isinstance(found, dict) else found
 
-    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:
+    async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
         """Build the state that creates an object again, without what this cluster chose for it."""
-        body = export.for_export(resource.body, resource.live)
-        if syntax is Syntax.IDEM:
-            # Null keeps Idem's own default off a field that the object leaves unset.
-            defaulted = IDEM_DEFAULTS.get(GroupKind.at(resource.address), {})
-            body = body | {key: None for key in defaulted if key not in body}
-        if not reveal:
-            body = with_secrets_withheld(annotate_secret_paths(body, resource.secret_paths))
-        return await self._to_state(resource, body, syntax)
+        body = await exporter.snapshot_body(self._cluster, resource, syntax, reveal=reveal)
+        return exporter.with_caveats(await self._to_state(resource, body, syntax), body, resource)
 
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False

@@ -20,6 +20,11 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 """The Accept header for a list without the objects' contents."""
+_RESTARTS = 10
+
+
+def _key(obj: Body) -> str:
+    return f"{dig(obj, 'metadata', 'namespace')}/{dig(obj, 'metadata', 'name')}"
 
 
 class Cluster:
@@ -76,16 +81,33 @@ class Cluster:
         accept: str = JSON,
         warn: Warn = ignore_warnings,
     ) -> AsyncGenerator[tuple[list[Body], bool]]:
-        """List objects a page at a time, yielding each page with whether more follow."""
+        """List objects a page at a time, yielding each page with whether more follow.
+
+        Where the server has let `continue` expire, list again and skip what was yielded.
+        """
         params = {"limit": 500, **(query or {})}
         # Items of built-in kinds do not say what they are.
         type_meta = {"apiVersion": api.api_version, "kind": api.kind}
+        seen: set[str] = set()
+        restarts = 0
         while True:
-            response = await self.client.request("GET", api.path(namespace), params, accept=accept)
+            try:
+                response = await self.client.request(
+                    "GET", api.path(namespace), params, accept=accept
+                )
+            except ApiError as error:
+                if error.code != 410 or not params.pop("continue", "") or restarts == _RESTARTS:
+                    raise
+                restarts += 1
+                continue
             warn(response.warnings)
             page = response.list_page()
             params["continue"] = dig(page, "metadata", "continue", default="")
             objects = [type_meta | item | type_meta for item in page.get("items") or ()]
+            if restarts:
+                objects = [obj for obj in objects if _key(obj) not in seen]
+            if params["continue"]:
+                seen.update(map(_key, objects))
             yield objects, bool(params["continue"])
             if not params["continue"]:
                 return

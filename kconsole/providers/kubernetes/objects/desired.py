@@ -20,7 +20,9 @@ from kconsole.model.body import (
 from kconsole.model.masking import WITHHELD, is_damaged_placeholder
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
+from kconsole.providers.kubernetes.objects.fields import has_finished
 from kconsole.providers.kubernetes.objects.gvk import (
+    JOB,
     SECRET,
     SERVICE_ACCOUNT,
     STORAGE_CLASS,
@@ -49,6 +51,14 @@ def desired_body(state: State, live: Body | None) -> Body:
     if live is not None:
         for ignored in state.options.ignore_changes:
             body = _keep_live_value(body, live, ignored)
+    return body
+
+
+def without_idle_suspend(body: Body, live: Body) -> Body:
+    """Leave a Job that has finished as it is, where its file suspends it, as a snapshot does."""
+    suspend = ("spec", "suspend")
+    if GroupKind.of(body) == JOB and dig(body, *suspend) is True and has_finished(live):
+        return dict(put(body, suspend, dig(live, *suspend, default=False)))
     return body
 
 

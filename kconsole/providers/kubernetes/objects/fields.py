@@ -105,6 +105,12 @@ def is_terminating(obj: Body | None) -> bool:
     return has_path(obj, ("metadata", "deletionTimestamp"))
 
 
+def has_finished(obj: Body) -> bool:
+    """Tell whether a Job's or a Pod's status says that it has succeeded, or failed for good."""
+    has_ended = any(condition(obj, name).get("status") == "True" for name in ("Complete", "Failed"))
+    return has_ended or dig(obj, "status", "phase") in ("Succeeded", "Failed")
+
+
 def parse_time(text: str | None) -> float:
     """Convert an RFC 3339 time to a Unix timestamp; 0 for none."""
     return datetime.fromisoformat(text).timestamp() if text else 0

@@ -55,7 +55,7 @@ _GENERATED = {
         "": ("Event", "Node", "ComponentStatus"),
         "events.k8s.io": ("Event",),
         "coordination.k8s.io": ("Lease", "LeaseCandidate"),
-        "networking.k8s.io": ("IPAddress", "ServiceCIDR"),
+        "networking.k8s.io": ("IPAddress",),
         "apps": ("ControllerRevision",),
         "storage.k8s.io": ("CSINode", "VolumeAttachment", "CSIStorageCapacity"),
         "certificates.k8s.io": ("CertificateSigningRequest",),

@@ -40,6 +40,7 @@ _DEPLOY_TOOLS = {
     "helm": "Helm",
     "argocd": "Argo CD",
 }
+_OTHER_CLIENTS = ("terraform", "hashicorp", "pulumi", "kapp", "k9s", "curl")
 _DEPLOY_TOOL_MARKS = {
     "meta.helm.sh/release-name": "Helm",
     "argocd.argoproj.io/tracking-id": "Argo CD",
@@ -83,6 +84,11 @@ class FieldManager:
     def is_user_tool(self) -> bool:
         """Tell whether it is a tool that a person runs, such as kubectl, and so has no claim."""
         return self.name.startswith(_USER_TOOLS)
+
+    @property
+    def acts_for_people(self) -> bool:
+        """Tell whether it writes what people typed: a tool that they run, or one that deploys."""
+        return self.is_user_tool or self.name.lower().startswith((*_DEPLOY_TOOLS, *_OTHER_CLIENTS))
 
     @property
     def is_kubectl_apply(self) -> bool:

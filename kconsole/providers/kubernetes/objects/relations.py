@@ -42,6 +42,8 @@ class Verb(StrEnum):
     TOKEN_FOR = "is a token for"
     HAS_TOKEN = "has the token"
     ROUTES_TO = "routes to"
+    USES = "uses"
+    """Names an object that may be written before or after it."""
     SCALES = "scales"
     LIMITS = "limits"
     DEFINES = "defines"
@@ -267,6 +269,18 @@ def _service_account(account: Body, source: ObjectRef) -> Iterator[Edge]:
     for secret in items(account, "secrets"):
         name = secret.get("name")
         yield from _edge(Verb.HAS_TOKEN, gvk.SECRET, source.namespace, name, path=("secrets",))
+    for secret in items(account, "imagePullSecrets"):
+        yield from _edge(Verb.USES, gvk.SECRET, source.namespace, secret.get("name"))
+
+
+def _ingress(ingress: Body, source: ObjectRef) -> Iterator[Edge]:
+    spec = ingress.get("spec")
+    paths = (path for rule in items(spec, "rules") for path in items(rule, "http", "paths"))
+    for backend in (dig(spec, "defaultBackend"), *(path.get("backend") for path in paths)):
+        yield from _edge(Verb.USES, gvk.SERVICE, source.namespace, dig(backend, "service", "name"))
+    for tls in items(spec, "tls"):
+        yield from _edge(Verb.USES, gvk.SECRET, source.namespace, tls.get("secretName"))
+    yield from _edge(Verb.USES, gvk.INGRESS_CLASS, "", dig(spec, "ingressClassName"))
 
 
 def _role_binding(binding: Body, source: ObjectRef) -> Iterator[Edge]:
@@ -326,6 +340,7 @@ RELATIONS: dict[GroupKind, Callable[[Body, ObjectRef], Iterator[Edge]]] = {
     gvk.POD: _pod,
     gvk.SERVICE: _selected_pods,
     gvk.PDB: _selected_pods,
+    gvk.INGRESS: _ingress,
     gvk.PVC: _pvc,
     gvk.PV: _pv,
     gvk.SECRET: _secret,

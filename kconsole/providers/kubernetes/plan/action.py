@@ -15,7 +15,11 @@ from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.rest import ApiError
 from kconsole.providers.kubernetes.objects import env, gvk, managed_fields
 from kconsole.providers.kubernetes.objects.allocated import with_unknowns
-from kconsole.providers.kubernetes.objects.desired import desired_body, with_live_secrets
+from kconsole.providers.kubernetes.objects.desired import (
+    desired_body,
+    with_live_secrets,
+    without_idle_suspend,
+)
 from kconsole.providers.kubernetes.objects.export import for_export
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.plan import irreversible, notes
@@ -61,6 +65,7 @@ class ChangeBuilder:
             note = Note("skipped: the API server keeps this Service itself")
             return self._unchanged.with_notes(note)
         desired = self._with_env_patches(desired_body(state, self._unchanged.before))
+        desired = without_idle_suspend(desired, self._live)
         if not (self._live and state.options.merge_types):
             desired = await self._previewer.without_nulls(desired)
         return await (self._update_or_replace(desired) if self._live else self._create(desired))

@@ -2,10 +2,13 @@
 
 from collections.abc import Hashable
 
+from kconsole.model.body import dig
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.owners import named_owners
 from kconsole.providers.kubernetes.objects.relations import (
     ObjectRef,
     Selector,
@@ -29,6 +32,8 @@ _TARGET_FIRST = frozenset(
     }
 )
 _SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES, Verb.OPERATES})
+
+_AS_OWNER, _AS_ORDINAL_CLAIM = "as an owner", "as a StatefulSet's claim"
 
 _WORKLOAD_STAGE, _DEFAULT_STAGE = 4, 5
 _STAGES = {
@@ -62,6 +67,17 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
         if edge.verb is Verb.ROUTES_TO:
             # A webhook or an aggregated API with no pods behind it makes other requests fail.
             needs.add(Selector(gvk.POD, edge.target.namespace))
+    provides.add((_AS_OWNER, ref.kind, ref.name))
+    if named := named_owners(state.body):
+        # Its owner's uid must be known first, even if that owner mounts or reads it.
+        provides.discard(ref)
+        needs.update((_AS_OWNER, GroupKind.of(owner), owner["name"]) for owner in named)
+    # A StatefulSet that came first would make its own claims, on other volumes.
+    if ref.kind == gvk.PVC:
+        provides.add((_AS_ORDINAL_CLAIM, ref.namespace, ref.name.rpartition("-")[0]))
+    for claim in items(state.body, "spec", "volumeClaimTemplates"):
+        prefix = f"{dig(claim, 'metadata', 'name')}-{ref.name}"
+        needs.add((_AS_ORDINAL_CLAIM, ref.namespace, prefix))
     stage = _WORKLOAD_STAGE if pod_spec_path(state.body) else _DEFAULT_STAGE
     return Dependencies(
         frozenset(provides),

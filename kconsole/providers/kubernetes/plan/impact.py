@@ -20,11 +20,11 @@ from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.export import is_generated
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
 from kconsole.providers.kubernetes.objects.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.objects.origin import is_generated
 from kconsole.providers.kubernetes.objects.rbac import Right
 from kconsole.providers.kubernetes.objects.relations import Graph, ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects.stateful_sets import deletes_its_claims

@@ -31,6 +31,7 @@ from kconsole.providers.kubernetes.plan.dependencies import dependencies
 from kconsole.providers.kubernetes.plan.dry_run import Previewer
 from kconsole.providers.kubernetes.plan.impact import Impact
 from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
+from kconsole.providers.kubernetes.plan.rejoining import Rejoiner
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.status.readiness import health_of
 from kconsole.providers.kubernetes.status.readiness_overrides import check_annotation
@@ -48,6 +49,7 @@ class KubernetesPlanner:
     ) -> None:
         self._cluster = cluster
         self._resolver = Resolver(cluster, namespace, states)
+        self._rejoiner = Rejoiner(cluster)
         self._cache = SingleFlightCache()
         self._began = time.monotonic()
         self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
@@ -108,7 +110,11 @@ class KubernetesPlanner:
             self._check_not_terminating(state, live)
             check_annotation(state, live)
             unchanged = await self._unchanged(state, api, live)
-            change = await ChangeBuilder(unchanged, previewer, self._impact, upstream).build()
+            change = await self._rejoiner.plan(
+                unchanged,
+                upstream,
+                lambda start: ChangeBuilder(start, previewer, self._impact, upstream).build(),
+            )
             marked = find_secret_paths(api.group_kind, change.after)
             change = replace(change, secret_paths=(*change.secret_paths, *marked))
             warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))

@@ -30,6 +30,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
 )
 from kconsole.providers.kubernetes.objects.ignored import IGNORE_CHANGES, ignored_paths
 from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
+from kconsole.providers.kubernetes.objects.owners import OWNERS, with_owners_restored
 from kconsole.providers.kubernetes.objects.schema import Schema
 
 _LEGACY_OPENSHIFT_GROUPS = {fold_key(kind): group for group, kind in (DEPLOYMENT_CONFIG, PROJECT)}
@@ -64,6 +65,8 @@ class Resolver:
                 f"{state.source.at('metadata', 'name')}an edit cannot change the kind, name or "
                 f"namespace of {state.address}"
             )
+        if has_path(body, OWNERS) and state.present and not state.is_edit:
+            body = with_owners_restored(state, body)
         if has_path(body, IGNORE_CHANGES) and state.present and state.baseline is None:
             ignored = ignored_paths(replace(state, body=body), await self.schema(api))
             ignored = (*state.options.ignore_changes, *ignored)

@@ -56,4 +56,4 @@ async def _save(
     message = f"Exported {pluralize(saved, 'resource')} to {path}."
     if has_secrets and not app.reveal:
         message += " Secret values are withheld."
-    app.show_toast(message)
+    app.show_toast("\n".join([message, *export.caveats.lines()]))

@@ -3,7 +3,8 @@
 from kconsole.model.body import dig, put
 from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.kubernetes.objects.allocated import with_unknowns
-from kconsole.providers.kubernetes.objects.export import for_export, is_generated
+from kconsole.providers.kubernetes.objects.export import for_export
+from kconsole.providers.kubernetes.objects.origin import is_generated, may_be_missed, why_left_out
 from tests.support.objects import claim, config_map, job, namespace, obj, service, workload
 from tests.support.tables import table
 
@@ -11,6 +12,8 @@ POD = obj("v1", "Pod", "web", spec={"containers": [{"name": "app"}]})
 VOLUME = obj("v1", "PersistentVolume", "pv1")
 ROLE = obj("rbac.authorization.k8s.io/v1", "ClusterRole", "view")
 TOKEN = {"name": "kube-api-access-x7k2p"}
+PROVISIONED = "pvc-0b6f3c1e-58a2-4c7d-9e10-3f2a6b8c9d04"
+TOKEN_SECRET = obj("v1", "Secret", "x", type="kubernetes.io/service-account-token")
 JOB_UID = {"batch.kubernetes.io/controller-uid": "1", "controller-uid": "1"}
 
 
@@ -38,14 +41,15 @@ def set_by(body, manager, fields=None):
         "priority": (POD, "spec.priority", 0),
         "token volume": (POD, "spec.volumes", [TOKEN]),
         "token mount": (POD, "spec.containers.0.volumeMounts", [TOKEN | {"mountPath": "/run"}]),
-        "bound volume": (claim(), "spec.volumeName", "pv1"),
+        "provisioned volume": (claim(), "spec.volumeName", PROVISIONED),
         "binding annotation": (
             claim(),
             "metadata.annotations",
             {"pv.kubernetes.io/bind-completed": "yes"},
         ),
         "protection": (claim(), "metadata.finalizers", ["kubernetes.io/pvc-protection"]),
-        "bound claim": (VOLUME, "spec.claimRef", {"namespace": "shop", "name": "data"}),
+        "ephemeral container": (POD, "spec.ephemeralContainers", [{"name": "debug"}]),
+        "issued token": (TOKEN_SECRET, "data", {"token": "eA==", "ca.crt": "eA=="}),
         "account's tokens": (
             obj("v1", "ServiceAccount", "bot"),
             "secrets",
@@ -81,6 +85,8 @@ def test_what_the_cluster_chose_is_left_out(body, field, value):
         "manual selector": job()
         | {"spec": {"manualSelector": True, "selector": {"matchLabels": JOB_UID}}},
         "own finalizer": config_map(metadata={"finalizers": ["example.com/keep"]}),
+        "hand-made volume": claim(volumeName="pv1"),
+        "volume's claim": with_field(VOLUME, "spec.claimRef", {"namespace": "a", "name": "data"}),
         "storage class": claim(storageClassName="fast"),
         "plain rules": ROLE | {"rules": [{"verbs": ["get"]}]},
     },
@@ -135,3 +141,57 @@ def test_a_dry_runs_allocation_is_unknown_unless_the_file_or_the_live_object_has
     predicted = service(clusterIP="10.0.0.1")
     assert with_unknowns(predicted, service()) == service(clusterIP=UNKNOWN)
     assert with_unknowns(predicted, service(), predicted) == predicted
+
+
+def owned_by(kind, *, controller):
+    return {"ownerReferences": [{"kind": kind, "name": "x", "controller": controller}]}
+
+
+@table(
+    "body, why, named",
+    {
+        "a workload's pod": (
+            set_by(
+                config_map(metadata=owned_by("Job", controller=True)), "kube-controller-manager"
+            ),
+            "kept by a controller",
+            False,
+        ),
+        "an operator's, edited": (
+            set_by(config_map(metadata=owned_by("Kiln", controller=True)), "kubectl-edit"),
+            "kept by a controller",
+            True,
+        ),
+        "an unknown tool's, with an owner": (
+            set_by(config_map(metadata=owned_by("Kiln", controller=False)), "robot"),
+            "made for an owner",
+            True,
+        ),
+        "finished pod": (
+            POD | {"status": {"phase": "Failed"}},
+            "finished, and must not run again",
+            True,
+        ),
+        "hand-made token": (set_by(TOKEN_SECRET, "kubectl-create"), "", True),
+        "a StatefulSet's claim": (set_by(claim(), "kube-controller-manager"), "", True),
+    },
+)
+def test_what_is_left_out_is_named_if_a_person_may_miss_it(body, why, named):
+    assert (why_left_out(body, rarely_hand_made=False), may_be_missed(body)) == (why, named)
+
+
+@table("manager, kept", {"a person": ("kubectl-patch", True), "a controller": ("robot", False)})
+def test_a_finalizer_stays_only_if_a_person_set_it(manager, kept):
+    body = config_map(metadata={"finalizers": ["example.com/hold"]})
+    live = set_by(body, manager, {"f:metadata": {"f:finalizers": {'v:"example.com/hold"': {}}}})
+    assert for_export(body, live) == (body if kept else config_map())
+
+
+def test_a_ca_bundle_goes_only_where_it_will_be_injected_again():
+    hooks = [{"name": "a", "clientConfig": {"url": "https://127.0.0.1", "caBundle": "eA=="}}]
+    body = obj(
+        "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "a", webhooks=hooks
+    )
+    assert for_export(body, {}) == body
+    injected = with_field(body, "metadata.annotations", {"cert-manager.io/inject-ca-from": "a/b"})
+    assert "caBundle" not in for_export(injected, {})["webhooks"][0]["clientConfig"]

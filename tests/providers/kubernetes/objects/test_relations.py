@@ -72,6 +72,17 @@ KINDS = {
         body(gvk.SECRET, {"annotations": {"kubernetes.io/service-account.name": "bot"}}),
         [to(Verb.TOKEN_FOR, gvk.SERVICE_ACCOUNT, "bot")],
     ),
+    "Ingress": (
+        body(
+            gvk.INGRESS,
+            spec={"defaultBackend": {"service": {"name": "web"}}, "tls": [{"secretName": "tls"}]},
+        ),
+        [to(Verb.USES, gvk.SERVICE, "web"), to(Verb.USES, gvk.SECRET, "tls")],
+    ),
+    "account's pull secret": (
+        body(gvk.SERVICE_ACCOUNT, imagePullSecrets=[{"name": "pull"}]),
+        [to(Verb.USES, gvk.SECRET, "pull")],
+    ),
     "account": (
         body(gvk.SERVICE_ACCOUNT, secrets=[{"name": "token"}]),
         [to(Verb.HAS_TOKEN, gvk.SECRET, "token", path=("secrets",))],

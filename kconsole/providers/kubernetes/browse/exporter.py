@@ -1,0 +1,126 @@
+"""Exports a cluster's objects, and says what a snapshot of them lacks or cannot bring back."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import suppress
+
+from kconsole.model.body import Body, dig, has_path
+from kconsole.model.errors import ForbiddenError
+from kconsole.model.resource import Caveat, Exported, Query, Resource, TargetWarning, Unreadable
+from kconsole.model.state import State, Syntax
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk, origin
+from kconsole.providers.kubernetes.objects.desired import IDEM_DEFAULTS
+from kconsole.providers.kubernetes.objects.export import VOLUME_NAME, for_restore
+from kconsole.providers.kubernetes.objects.fields import has_finished
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.managed_fields import managing_tool
+from kconsole.providers.kubernetes.objects.relations import (
+    ObjectRef,
+    Verb,
+    controller_of,
+    refs_from,
+)
+from kconsole.providers.kubernetes.objects.secrets import (
+    annotate_secret_paths,
+    with_secrets_withheld,
+)
+from kconsole.providers.kubernetes.objects.selectors import name_selector
+
+_NEEDS_CRDS = "Needs CRDs that are not in the snapshot"
+_REFERS_TO = "Refers to what is not in the snapshot"
+_IN_EVERY_CLUSTER = {
+    gvk.SERVICE_ACCOUNT: ("default",),
+    gvk.CONFIG_MAP: ("kube-root-ca.crt",),
+    gvk.CLUSTER_ROLE: ("cluster-admin", "admin", "edit", "view"),
+    gvk.PRIORITY_CLASS: ("system-cluster-critical", "system-node-critical"),
+}
+
+
+async def list_objects(
+    cluster: Cluster, api: APIResource, query: Query
+) -> AsyncGenerator[Body | Caveat | Unreadable | TargetWarning]:
+    """Yield the objects for a snapshot, and a caveat for each one left out that may be missed."""
+    rarely_hand_made = query.from_pattern and query.kind.generated
+    if rarely_hand_made and (api.kind == gvk.EVENT.kind or "create" not in api.verbs):
+        return
+    fields = name_selector(query.name) if query.name else query.fields
+    params, found_any = {"labelSelector": query.labels, "fieldSelector": fields}, False
+    warnings: list[str] = []
+    try:
+        async for page, _ in cluster.pages(api, query.scope, params, warn=warnings.extend):
+            found_any |= bool(page)
+            for obj in page:
+                if not (why := origin.why_left_out(obj, rarely_hand_made=rarely_hand_made)):
+                    yield obj
+                elif query.name or origin.may_be_missed(obj):
+                    yield Caveat(f"Left out, as {why}", _label(ObjectRef.of(obj)))
+    except ForbiddenError:
+        if not rarely_hand_made:
+            raise
+        yield Caveat("Not searched for hand-made objects, as you may not list them", api.plural)
+    # A pattern takes in every kind, and a deprecation matters only for one that is in use.
+    for text in dict.fromkeys(warnings) if found_any else ():
+        yield TargetWarning(text)
+    if query.name and not found_any:
+        yield Unreadable(f"{api.kind.lower()} {query.name} was not found")
+
+
+async def snapshot_body(
+    cluster: Cluster, resource: Resource, syntax: Syntax, *, reveal: bool
+) -> Body:
+    """Build the manifest that creates an object again."""
+    kind, volume = GroupKind.at(resource.address), None
+    if kind == gvk.PVC and (name := dig(resource.body, *VOLUME_NAME)):
+        with suppress(ForbiddenError):  # Then the volume's name is all that there is to go by.
+            volume = await cluster.client.find(gvk.PV_API.path(name=name))
+    lasts = volume is not None and origin.outlives_its_claim(volume)
+    body = for_restore(resource.body, resource.live, volume_lasts=lasts)
+    if syntax is Syntax.IDEM:
+        # Null keeps Idem's own default off a field that the object leaves unset.
+        body = body | {key: None for key in IDEM_DEFAULTS.get(kind, {}) if key not in body}
+    if reveal:
+        return body
+    return with_secrets_withheld(annotate_secret_paths(body, resource.secret_paths))
+
+
+def with_caveats(state: State, body: Body, resource: Resource) -> Exported:
+    """Add to an object's state what it needs, and how it will differ once it is restored."""
+    ref = ObjectRef.at(resource.address)
+    targets = [*refs_from(body), *refs_from(resource.body, Verb.OWNED_BY)]
+    needs = [Caveat(_REFERS_TO, _label(each)) for each in targets if not _is_in_every_cluster(each)]
+    if not is_built_in(ref.kind.group):
+        needs.append(Caveat(_NEEDS_CRDS, f"{resource.kind.plural}.{ref.kind.group}"))
+    label = _label(ref)
+    caveats = [Caveat(text, label) for text in _differences_once_restored(body, resource.live)]
+    return Exported(state, ref.name if ref.kind == gvk.CRD else label, needs, caveats)
+
+
+def _differences_once_restored(body: Body, live: Body) -> Iterator[str]:
+    kind = GroupKind.of(body)
+    if kind == gvk.PVC and has_path(live, VOLUME_NAME) and not has_path(body, VOLUME_NAME):
+        has_source = has_path(body, ("spec", "dataSourceRef"))
+        content = "as a new copy of its data source" if has_source else "empty"
+        yield f"Comes back {content}, on another volume, as a snapshot holds no volume's data"
+    if kind == gvk.JOB and has_finished(live):
+        yield "Finished, so comes back suspended and does not run again"
+    if kind == gvk.POD and has_finished(live):
+        yield "Finished, and runs again if it is restored"
+    if kind == gvk.POD and has_path(live, ("spec", "ephemeralContainers")):
+        yield "Comes back without its ephemeral containers"
+    if kind == gvk.SECRET and live.get("type") == origin.TOKEN_TYPE:
+        yield "Comes back with a new token"
+    if kind == gvk.CSR and has_path(live, ("status", "conditions")):
+        yield "Comes back as a new request, not yet approved or denied"
+    if controller_of(live) and kind != gvk.PVC:
+        yield "Comes back without its controller"
+    elif tool := managing_tool(live):
+        yield f"Comes back as kconsole's, so the next run of {tool} may conflict"
+
+
+def _is_in_every_cluster(ref: ObjectRef) -> bool:
+    return ref.name in _IN_EVERY_CLUSTER.get(ref.kind, ()) or ref.name.startswith("system:")
+
+
+def _label(ref: ObjectRef) -> str:
+    name = f"{ref.namespace}/{ref.name}" if ref.namespace else ref.name
+    return f"{ref.kind.kind.lower()} {name}"
