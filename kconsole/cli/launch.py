@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +25,9 @@ def run_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
     app = Console(
         Workspace(flags), paths, flags.params, reveal=flags.show_secrets, debug_log=flags.debug
     )
-    next_command = app.run()
+    # If it exits while the terminal is lent, Textual leaves its own streams in place of ours.
+    with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):
+        next_command = app.run()
     if not os.isatty(0):  # The terminal has gone, and writing to it would fail.
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

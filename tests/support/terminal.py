@@ -81,7 +81,11 @@ class Terminal:
         """Wait for the program to end, reading its output meanwhile."""
         while self.process.poll() is None and self.read(1):
             pass
-        return self.process.wait(timeout=120)
+        code, seen = self.process.wait(timeout=120), -1
+        while seen != len(self.raw):  # What it printed last may still be on its way.
+            seen = len(self.raw)
+            self.read(0.1)
+        return code
 
 
 def on_terminal(*arguments, **options):
