@@ -7,10 +7,10 @@ import pytest
 
 from kconsole import settings
 from kconsole.model import text
-from kconsole.model.masking import mask_secrets
 from kconsole.sandbox import samples
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.tui.screens import run, viewers
+from kconsole.yamlio.writer import dump_yaml
 from tests.support.console import Driver, console
 from tests.support.objects import file, workload, write
 
@@ -62,8 +62,8 @@ def picture(demo, use_sandbox, snap_compare, monkeypatch):
     fixed = {"uid": "0", "resourceVersion": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
     monkeypatch.setattr(
         viewers,
-        "mask_secrets",
-        lambda body, paths: mask_secrets(body | {"metadata": body["metadata"] | fixed}, paths),
+        "dump_yaml",
+        lambda body: dump_yaml(body | {"metadata": body["metadata"] | fixed}),
     )
 
     def compare(size, drive, *paths, connected=True):
