@@ -92,6 +92,11 @@ class Previewer:
         self.obstacle: Obstacle | None = None
         """Why the user may not write the object, if that has left a preview unverified."""
         self._served = served
+        self._answered_versions: set[str] = set()
+
+    def saw_newer_than(self, live: Body) -> bool:
+        """Tell whether a dry run met the object after someone else had changed it."""
+        return bool(self._answered_versions - {"", live["metadata"].get("resourceVersion")})
 
     async def without_nulls(self, desired: Body) -> Body:
         """Drop nulls, which apply takes for empty values, bar those that a CRD allows."""
@@ -322,6 +327,7 @@ class Previewer:
                 return await self._unverified(request, expected, why)
             raise
         predicted = response.body()
+        self._answered_versions.add(dig(predicted, "metadata", "resourceVersion", default=""))
         after = strip_server_fields(predicted, self._api)
         return Preview(Write(self._api, request), after, predicted, response.warnings)
 

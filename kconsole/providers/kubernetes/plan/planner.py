@@ -85,7 +85,7 @@ class KubernetesPlanner:
     async def plan(
         self, state: State, upstream: Sequence[Change], *, again: bool = False
     ) -> Change[Write]:
-        """Read a state's object and preview its change. `again` marks the one retry after a 409."""
+        """Read a state's object and preview its change. `again` marks the retry after a race."""
         served = await self._resolver.served(state)
         api = served or self._resolver.declared(state)
         if api is None:
@@ -115,6 +115,9 @@ class KubernetesPlanner:
                 upstream,
                 lambda start: ChangeBuilder(start, previewer, self._impact, upstream).build(),
             )
+            if change.writes and live and previewer.saw_newer_than(live) and not again:
+                # The diff would show another writer's change as this state's.
+                return await self.plan(state, upstream, again=True)
             marked = find_secret_paths(api.group_kind, change.after)
             change = replace(change, secret_paths=(*change.secret_paths, *marked))
             warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))

@@ -149,3 +149,12 @@ def test_the_servers_warnings_on_reads_are_shown(kconsole_ns, kubectl, ns):
     assert "kilns are going" in kconsole_ns("describe", f"kilns.{ns}.test").err
     unchanged = write("same.sls", f"k: k8s.{ns}_test.v1.kiln.absent")
     assert "kilns are going" in kconsole_ns("plan", unchanged).text
+
+
+def test_a_change_between_the_read_and_the_dry_run_is_not_shown_as_the_plan_s(
+    kconsole_ns, kubectl, proxy
+):
+    path = file(config_map(a="1"))
+    kconsole_ns("apply", path, "--yes")
+    proxy.fail("^PATCH .*/settings.* dry$", lambda: kubectl("label", "cm/settings", "theirs=1"))
+    kconsole_ns("plan", path, "--exit-code", "--kubeconfig", proxy.kubeconfig)
