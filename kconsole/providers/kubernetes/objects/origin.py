@@ -50,12 +50,7 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
         return "made for an owner" if has_owner else "made by the cluster"
     if GroupKind.of(obj) == gvk.POD and has_finished(obj):
         return "finished, and must not run again"
-    if rarely_hand_made:
-        writers = [manager for manager in field_managers(obj) if not manager.is_system]
-        by_people = writers and all(manager.acts_for_people for manager in writers)
-        if not by_people or GroupKind.of(obj) == gvk.NODE:
-            return "made by the cluster"
-    return ""
+    return "made by the cluster" if rarely_hand_made and not _is_hand_made(obj) else ""
 
 
 def may_be_missed(obj: Body) -> bool:
@@ -66,6 +61,15 @@ def may_be_missed(obj: Body) -> bool:
         return all(owner.kind != gvk.POD for owner in refs_from(obj, Verb.CONTROLLED_BY))
     is_unusual = refs_from(obj, Verb.OWNED_BY) or is_terminating(obj) or has_finished(obj)
     return bool(is_unusual) and not controller_of(obj) and not _is_kubernetes_own(obj)
+
+
+def _is_hand_made(obj: Body) -> bool:
+    """Tell whether people alone wrote an object. A Node stands for a machine, whoever wrote it."""
+    if GroupKind.of(obj) == gvk.CSR:  # No manager owns its spec, which names who asked instead.
+        return not dig(obj, "spec", "username", default="").startswith("system:")
+    writers = [manager for manager in field_managers(obj) if not manager.is_system]
+    by_people = bool(writers) and all(manager.acts_for_people for manager in writers)
+    return by_people and GroupKind.of(obj) != gvk.NODE
 
 
 def _is_kubernetes_own(obj: Body) -> bool:
