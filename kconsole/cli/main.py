@@ -13,6 +13,7 @@ from kconsole.cli.describe import describe
 from kconsole.cli.diff import diff
 from kconsole.cli.env import env
 from kconsole.cli.history import history, undo
+from kconsole.cli.problems import problems
 from kconsole.cli.sandbox import sandbox
 from kconsole.model.crash import crash_report
 from kconsole.model.errors import InputError, KconsoleError
@@ -44,7 +45,19 @@ def kconsole() -> None:
     """
 
 
-for _command in (console, plan, apply, delete, describe, diff, env, history, undo, sandbox):
+for _command in (
+    console,
+    plan,
+    apply,
+    delete,
+    describe,
+    diff,
+    env,
+    problems,
+    history,
+    undo,
+    sandbox,
+):
     kconsole.add_command(_command)
 
 

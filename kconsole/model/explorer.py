@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol, runtime_checkable
 
 from kconsole.model.body import FieldPath
+from kconsole.model.problem import ProblemReport
 from kconsole.model.provider import Provider
 from kconsole.model.resource import (
     Kind,
@@ -96,6 +97,21 @@ class HasDiscovery(Protocol):
 
     def discovery_warnings(self) -> Sequence[str]:
         """Say why the last list of kinds may be incomplete; empty if it is whole."""
+
+
+@runtime_checkable
+class HasProblems(Protocol):
+    """A target that can say what is wrong on it. An empty scope means all namespaces."""
+
+    async def find_problems(self, scope: str) -> ProblemReport:
+        """Check everything once. Raise TargetError if nothing can be read."""
+
+    def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
+        """Yield the report, and again whenever it changes.
+
+        A `light` watch is one that the user has not asked for: it leaves custom kinds out, and
+        ends where there are too many objects.
+        """
 
 
 @runtime_checkable

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import TargetError
+from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import (
     Kind,
     LogSource,
@@ -41,6 +42,7 @@ from kconsole.providers.kubernetes.objects.secrets import (
     with_string_data,
 )
 from kconsole.providers.kubernetes.objects.selectors import name_selector
+from kconsole.providers.kubernetes.problems.scan import Scanner
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 
@@ -127,6 +129,14 @@ class KubernetesExplorer:
         async with aclosing(watch_details(self._cluster, self._informers, api, resource)) as each:
             async for sections in each:
                 yield sections
+
+    async def find_problems(self, scope: str) -> ProblemReport:
+        """List every kind once, and trace each symptom to its root cause."""
+        return await Scanner(self._cluster, scope).scan()
+
+    def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
+        """Do as `find_problems` whenever something changes, watching only built-in kinds."""
+        return Scanner(self._cluster, scope).watch(light=light)
 
     async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
         """Yield the objects that no controller makes, in the server's order: namespace, name."""

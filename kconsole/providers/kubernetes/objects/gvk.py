@@ -54,6 +54,11 @@ STATEFUL_SET = GroupKind("apps", "StatefulSet")
 HPA = GroupKind("autoscaling", "HorizontalPodAutoscaler")
 CRON_JOB = GroupKind("batch", "CronJob")
 JOB = GroupKind("batch", "Job")
+GATEWAY = GroupKind("gateway.networking.k8s.io", "Gateway")
+GATEWAY_ROUTES = tuple(
+    GroupKind(GATEWAY.group, f"{protocol}Route")
+    for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")
+)
 INGRESS = GroupKind("networking.k8s.io", "Ingress")
 INGRESS_CLASS = GroupKind("networking.k8s.io", "IngressClass")
 NETWORK_POLICY = GroupKind("networking.k8s.io", "NetworkPolicy")
@@ -137,6 +142,7 @@ class APIResource:
 # Every server has these, so they need no discovery.
 POD_API = APIResource("", "v1", POD.kind, "pods", namespaced=True)
 EVENT_API = APIResource("", "v1", EVENT.kind, "events", namespaced=True)
+SECRET_API = APIResource("", "v1", SECRET.kind, "secrets", namespaced=True)
 PV_API = APIResource("", "v1", PV.kind, "persistentvolumes", namespaced=False)
 CRD_API = APIResource(CRD.group, "v1", CRD.kind, "customresourcedefinitions", namespaced=False)
 STORAGE_CLASS_API = APIResource(

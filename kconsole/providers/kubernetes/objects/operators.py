@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from kconsole.model.body import Body
 from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.graph import Graph
 from kconsole.providers.kubernetes.objects.gvk import CLUSTER_ROLE, ROLE, GroupKind, is_built_in
-from kconsole.providers.kubernetes.objects.relations import Graph, ObjectRef, Verb
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
 
 
 class GroupResource(NamedTuple):

@@ -4,8 +4,7 @@ A function for each kind turns a body into edges. A body may come from a file an
 a reference that is not text is no edge.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -30,7 +29,9 @@ class Verb(StrEnum):
     CONTROLLED_BY = "is controlled by"
     """The one owner that manages it."""
     SELECTS = "selects"
+    TARGETS_PORT = "targets a port of"
     READS = "reads"
+    PULLS_WITH = "pulls images with"
     MOUNTS = "mounts"
     BINDS = "binds"
     RESERVED_FOR = "is reserved for"
@@ -42,6 +43,7 @@ class Verb(StrEnum):
     TOKEN_FOR = "is a token for"
     HAS_TOKEN = "has the token"
     ROUTES_TO = "routes to"
+    ATTACHES_TO = "attaches to"
     SCALES = "scales"
     LIMITS = "limits"
     DEFINES = "defines"
@@ -68,6 +70,10 @@ class ObjectRef(NamedTuple):
         """Refer to the object at an address."""
         return cls(GroupKind.at(address), address.scope, address.name)
 
+    def __str__(self) -> str:
+        scoped_name = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return f"{self.kind.kind} {scoped_name}"
+
 
 @dataclass(frozen=True)
 class Selector:
@@ -79,8 +85,12 @@ class Selector:
     """Empty for every namespace."""
     labels: str = ""
 
+    def __str__(self) -> str:
+        what = f"every {self.kind.kind}" if self.kind else "everything"
+        return f"{what} with {self.labels}" if self.labels else what
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Edge:
     """One reference from an object to others."""
 
@@ -143,28 +153,6 @@ def targets_matching(obj: Body, ref: ObjectRef) -> list[ObjectRef | Selector]:
     return targets
 
 
-class Graph:
-    """The edges of a set of objects, indexed by target so that a look-up does not scan."""
-
-    def __init__(self, objects: Iterable[Body]) -> None:
-        self._sources: dict[tuple[Verb, object], dict[ObjectRef, None]] = defaultdict(dict)
-        self._targets: dict[tuple[ObjectRef, Verb], list[ObjectRef]] = defaultdict(list)
-        for obj in objects:
-            source = ObjectRef.of(obj)
-            for edge in edges_from(obj, source=source):
-                self._sources[edge.verb, edge.target][source] = None
-                if isinstance(edge.target, ObjectRef):
-                    self._targets[source, edge.verb].append(edge.target)
-
-    def sources(self, verb: Verb, target: ObjectRef) -> list[ObjectRef]:
-        """Return the objects that have such an edge to a target, in the order they were given."""
-        return list(self._sources.get((verb, target), ()))
-
-    def targets(self, source: ObjectRef, verb: Verb) -> list[ObjectRef]:
-        """Return the single objects that one of the graph's objects has such an edge to."""
-        return list(self._targets.get((source, verb), ()))
-
-
 def _edge(
     verb: Verb,
     kind: GroupKind,
@@ -196,11 +184,14 @@ def _pod_template(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         return
     spec, namespace = dig(obj, *path), source.namespace
     account = dig(spec, "serviceAccountName") or "default"
-    yield from _edge(Verb.RUNS_AS, gvk.SERVICE_ACCOUNT, namespace, account)
+    # Every namespace gets its default account, a moment after it is made.
+    yield from _edge(
+        Verb.RUNS_AS, gvk.SERVICE_ACCOUNT, namespace, account, optional=account == "default"
+    )
     yield from _edge(Verb.HAS_CLASS, gvk.PRIORITY_CLASS, "", dig(spec, "priorityClassName"))
     yield from _edge(Verb.HAS_CLASS, gvk.RUNTIME_CLASS, "", dig(spec, "runtimeClassName"))
     for secret in items(spec, "imagePullSecrets"):
-        yield from _edge(Verb.READS, gvk.SECRET, namespace, secret.get("name"), optional=True)
+        yield from _edge(Verb.PULLS_WITH, gvk.SECRET, namespace, secret.get("name"), optional=True)
     for volume in items(spec, "volumes"):
         claim = dig(volume, "persistentVolumeClaim", "claimName")
         yield from _edge(Verb.MOUNTS, gvk.PVC, namespace, claim)
@@ -211,7 +202,7 @@ def _pod_template(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         for holder in (*from_keys, *items(container, "envFrom")):
             yield from _config_references(holder, namespace)
     for claim in items(obj, "spec", "volumeClaimTemplates"):
-        yield from _storage(claim)
+        yield from _storage(claim, optional=True)  # Each claim answers for itself once it is made.
     if template_path(obj):
         yield from _selected_pods(obj, source)
 
@@ -227,8 +218,10 @@ def _config_references(holder: object, namespace: str) -> Iterator[Edge]:
     for field, reference in holder.items() if isinstance(holder, dict) else ():
         if kind := _CONFIG_FIELDS.get(field):
             name = dig(reference, "name") or dig(reference, "secretName")
-            key, optional = dig(reference, "key"), dig(reference, "optional")
-            yield from _edge(Verb.READS, kind, namespace, name, detail=key, optional=optional)
+            optional = dig(reference, "optional") or name == "kube-root-ca.crt"  # Made for us.
+            for keyed in items(reference, "items") or [reference]:
+                key = dig(keyed, "key")
+                yield from _edge(Verb.READS, kind, namespace, name, detail=key, optional=optional)
 
 
 def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
@@ -236,9 +229,10 @@ def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         yield Edge(Verb.SELECTS, Selector(gvk.POD, source.namespace, labels))
 
 
-def _storage(claim: Body, path: FieldPath = ()) -> Iterator[Edge]:
+def _storage(claim: Body, path: FieldPath = (), *, optional: bool) -> Iterator[Edge]:
     """Follow a claim, or the template of one, to its StorageClass and its volume."""
-    yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "", dig(claim, "spec", "storageClassName"))
+    name = dig(claim, "spec", "storageClassName")
+    yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "", name, optional=optional)
     yield from _edge(Verb.BINDS, gvk.PV, "", dig(claim, "spec", "volumeName"), path=path)
 
 
@@ -248,13 +242,15 @@ def _pod(pod: Body, _: ObjectRef) -> Iterator[Edge]:
 
 
 def _pvc(claim: Body, _: ObjectRef) -> Iterator[Edge]:
-    yield from _storage(claim, ("spec", "volumeName"))
+    # A class is needed only to provision a volume.
+    has_volume = bool(dig(claim, "spec", "volumeName"))
+    yield from _storage(claim, ("spec", "volumeName"), optional=has_volume)
 
 
 def _pv(volume: Body, _: ObjectRef) -> Iterator[Edge]:
     path = ("spec", "claimRef")
     namespace, name = (dig(volume, *path, key) for key in ("namespace", "name"))
-    yield from _storage(volume)
+    yield from _storage(volume, optional=True)
     yield from _edge(Verb.RESERVED_FOR, gvk.PVC, namespace, name, path=path)
 
 
@@ -293,6 +289,55 @@ def _autoscaler(autoscaler: Body, source: ObjectRef) -> Iterator[Edge]:
         yield from _edge(Verb.SCALES, kind, source.namespace, target.get("name"))
 
 
+def _service(service: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a Service to its pods, and to each port that they must declare."""
+    if dig(service, "spec", "type") == "ExternalName":
+        return
+    ports = items(service, "spec", "ports")
+    for selects in _selected_pods(service, source):
+        yield selects
+        for port in ports:
+            target = str(port.get("targetPort") or port.get("port") or "")
+            # A number need not be declared; but a Service's only port usually is.
+            optional = target.isdecimal() and len(ports) > 1
+            yield Edge(Verb.TARGETS_PORT, selects.target, target, optional)
+
+
+def _ingress(ingress: Body, source: ObjectRef) -> Iterator[Edge]:
+    paths = (p for rule in items(ingress, "spec", "rules") for p in items(rule, "http", "paths"))
+    for backend in (dig(ingress, "spec", "defaultBackend"), *(p.get("backend") for p in paths)):
+        name, port = dig(backend, "service", "name"), dig(backend, "service", "port")
+        detail = dig(port, "number") or dig(port, "name")
+        if detail != "use-annotation":  # An action of the AWS Load Balancer Controller.
+            yield from _edge(Verb.ROUTES_TO, gvk.SERVICE, source.namespace, name, detail=detail)
+    for tls in items(ingress, "spec", "tls"):
+        yield from _edge(Verb.READS, gvk.SECRET, source.namespace, tls.get("secretName"))
+
+
+def _gateway(gateway: Body, source: ObjectRef) -> Iterator[Edge]:
+    for listener in items(gateway, "spec", "listeners"):
+        for certificate in items(listener, "tls", "certificateRefs"):
+            yield from _gateway_reference(Verb.READS, certificate, gvk.SECRET, source)
+
+
+def _gateway_route(route: Body, source: ObjectRef) -> Iterator[Edge]:
+    for parent in items(route, "spec", "parentRefs"):
+        yield from _gateway_reference(Verb.ATTACHES_TO, parent, gvk.GATEWAY, source)
+    for rule in items(route, "spec", "rules"):
+        for backend in items(rule, "backendRefs"):
+            yield from _gateway_reference(Verb.ROUTES_TO, backend, gvk.SERVICE, source)
+
+
+def _gateway_reference(
+    verb: Verb, reference: Body, default: GroupKind, source: ObjectRef
+) -> Iterator[Edge]:
+    """Follow a Gateway API reference, whose group, kind and namespace all have defaults."""
+    group, kind = reference.get("group", default.group), reference.get("kind", default.kind)
+    namespace, name = reference.get("namespace") or source.namespace, reference.get("name")
+    port = reference.get("port") if verb is Verb.ROUTES_TO else None
+    yield from _edge(verb, GroupKind(str(group), str(kind)), namespace, name, detail=port)
+
+
 def _service_backend(service: object) -> Iterator[Edge]:
     """Follow the `service` of a webhook or an APIService."""
     namespace, name, port = (dig(service, key) for key in ("namespace", "name", "port"))
@@ -324,7 +369,10 @@ def _crd(crd: Body, _: ObjectRef) -> Iterator[Edge]:
 
 RELATIONS: dict[GroupKind, Callable[[Body, ObjectRef], Iterator[Edge]]] = {
     gvk.POD: _pod,
-    gvk.SERVICE: _selected_pods,
+    gvk.SERVICE: _service,
+    gvk.INGRESS: _ingress,
+    gvk.GATEWAY: _gateway,
+    **dict.fromkeys(gvk.GATEWAY_ROUTES, _gateway_route),
     gvk.PDB: _selected_pods,
     gvk.PVC: _pvc,
     gvk.PV: _pv,

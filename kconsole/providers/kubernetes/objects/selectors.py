@@ -1,6 +1,8 @@
-"""Writes label and field selectors as the API's query parameters take them."""
+"""Writes label and field selectors as the API's query parameters take them, and matches labels."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
 from kconsole.providers.kubernetes.objects.fields import items
 
@@ -30,3 +32,33 @@ def label_selector(selector: object) -> str:
         template = _SET_OPERATORS.get(str(term.get("operator")), "{key}")
         terms.append(template.format(key=term.get("key"), values=",".join(map(str, values))))
     return ",".join(terms)
+
+
+def matches(selector: str, labels: Mapping[str, object]) -> bool:
+    """Tell whether labels satisfy a selector that `label_selector` wrote. An empty one always."""
+    for key, values, negated in _requirements(selector):
+        has = key in labels and (values is None or labels[key] in values)
+        if has == negated:
+            return False
+    return True
+
+
+def required_labels(selector: str) -> list[tuple[str, str]]:
+    """Return the labels to which a selector allows just one value, for looking up in an index."""
+    return [
+        (key, values[0])
+        for key, values, negated in _requirements(selector)
+        if values and len(values) == 1 and not negated
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _requirements(selector: str) -> list[tuple[str, list[str] | None, bool]]:
+    """Parse each term into its key, its values (None for any) and whether it is negated."""
+    terms = re.finditer(r"(!?)([^,=! ]+)(?:=([^,]*)| (in|notin) \(([^)]*)\))?", selector)
+    parsed = []
+    for absent, key, value, operator, listed in (term.groups() for term in terms):
+        text = listed if operator else value
+        values = None if text is None else text.split(",")
+        parsed.append((key, values, bool(absent) or operator == "notin"))
+    return parsed

@@ -19,6 +19,7 @@ _NO_OPERATORS = Operators({})
 _TARGET_FIRST = frozenset(
     {
         Verb.READS,
+        Verb.PULLS_WITH,
         Verb.MOUNTS,
         Verb.BINDS,
         Verb.HAS_CLASS,
@@ -29,6 +30,8 @@ _TARGET_FIRST = frozenset(
     }
 )
 _SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES, Verb.OPERATES})
+
+_CALLED_BY_THE_SERVER = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS, gvk.API_SERVICE)
 
 _WORKLOAD_STAGE, _DEFAULT_STAGE = 4, 5
 _STAGES = {
@@ -59,7 +62,7 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
             needs.add(edge.target)
         if edge.verb is Verb.RUNS_AS:
             needs.add((Verb.GRANTS_TO, edge.target))
-        if edge.verb is Verb.ROUTES_TO:
+        if edge.verb is Verb.ROUTES_TO and ref.kind in _CALLED_BY_THE_SERVER:
             # A webhook or an aggregated API with no pods behind it makes other requests fail.
             needs.add(Selector(gvk.POD, edge.target.namespace))
     stage = _WORKLOAD_STAGE if pod_spec_path(state.body) else _DEFAULT_STAGE

@@ -21,9 +21,10 @@ from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.export import is_generated
 from kconsole.providers.kubernetes.objects.fields import template_path
+from kconsole.providers.kubernetes.objects.graph import Graph
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
 from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.objects.relations import Graph, ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.status.wait import Waiter
 
 _Planned = Mapping[Address, Change]

@@ -21,6 +21,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     template_path,
     uid_of,
 )
+from kconsole.providers.kubernetes.objects.graph import Graph
 from kconsole.providers.kubernetes.objects.gvk import (
     EVENT_API,
     POD_API,
@@ -30,7 +31,6 @@ from kconsole.providers.kubernetes.objects.gvk import (
     is_built_in,
 )
 from kconsole.providers.kubernetes.objects.relations import (
-    Graph,
     ObjectRef,
     Verb,
     pod_selector,

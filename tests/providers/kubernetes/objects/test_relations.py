@@ -2,11 +2,11 @@
 
 from kconsole.model.body import put
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.graph import Graph
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import (
     RELATIONS,
     Edge,
-    Graph,
     ObjectRef,
     Selector,
     Verb,

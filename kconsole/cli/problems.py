@@ -1,0 +1,37 @@
+"""Defines `kconsole problems`, which lists what is wrong now by root cause."""
+
+from typing import Any
+
+import click
+
+from kconsole.cli import options
+
+
+@click.command()
+@options.output
+@options.flag("--exit-code", help="Exit 3 if there is an error.")
+@options.common
+def problems(**given: Any) -> int:
+    """List what is wrong now, one entry for each root cause.
+
+    It looks in all namespaces, unless -n names one.
+    """
+    from kconsole.cli.printing import print_json, print_lines
+    from kconsole.cli.session import open_session
+    from kconsole.display.lines import TextStyle, line
+    from kconsole.display.problems import problem_lines, problems_json, summary
+    from kconsole.model.problem import Severity
+    from kconsole.workspace.problems import find_problems
+
+    flags = options.Flags(**given)
+    with open_session(flags) as session:
+        report = session.run_async(find_problems(session.workspace.targets, flags.namespace))
+    if flags.output == "json":
+        print_json(problems_json(report.problems))
+    else:
+        lines = [each for problem in report.problems for each in problem_lines(problem)]
+        where = flags.namespace or "all namespaces"
+        total = line((f"{where}: {summary(report)}.", TextStyle.STRONG))
+        print_lines([*lines, (), total] if lines else [total])
+    has_error = any(problem.severity is Severity.ERROR for problem in report.problems)
+    return 3 if flags.exit_code and has_error else 0
