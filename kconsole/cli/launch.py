@@ -51,7 +51,7 @@ def run_sandbox(
     from kconsole.sandbox import samples
     from kconsole.sandbox.sandbox import Sandbox
 
-    with Sandbox(binaries, print_message, samples=not empty) as sandbox:
+    with Sandbox(binaries, print_message, samples=not empty, nodes=2) as sandbox:
         # Nothing of the user's own clusters or accounts may be within reach from here on.
         environment = sandbox.environment(os.environ)
         os.environ.clear()
@@ -59,6 +59,7 @@ def run_sandbox(
         if not empty:
             print_message("Applying the samples")
             samples.install(sandbox)
+            samples.install_incidents(sandbox)
         if command:
             return sandbox.run(command)
         namespace = flags.namespace or ("" if empty else samples.NAMESPACE)

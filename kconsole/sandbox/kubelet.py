@@ -12,7 +12,7 @@ from kconsole.model.body import ItemKey, dig
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.gvk import POD_API
 from kconsole.sandbox.loopback import listen
-from kconsole.sandbox.pod_status import Failure, simulated_failure
+from kconsole.sandbox.pod_status import CRASH_LOOPS, RESTARTING, Failure, simulated_failure
 
 _BACKLOG = 5
 """The lines that a log has from the start. A followed one gains another each second."""
@@ -31,20 +31,21 @@ async def serve(folder: Path, client: Client) -> int:
         )
         image = dig(next(filter(None, specs), None), "image", default="")
         failure = simulated_failure(image)
-        if failure is Failure.IMAGE_PULL:
+        if failure in (Failure.IMAGE_PULL, Failure.SLOW_PULL):
             raise web.HTTPBadRequest(
                 text=(
                     f'container "{container}" is waiting to start: trying and failing to pull image'
                 )
             )
-        if request.query.get("previous") == "true" and not failure:
+        if request.query.get("previous") == "true" and failure not in RESTARTING:
             raise web.HTTPBadRequest(text=f'previous terminated container "{container}" not found')
         response = web.StreamResponse()
         await response.prepare(request)
         with suppress(ConnectionError):
             await response.write(f"starting {container} from {image} (simulated)\n".encode())
-            if failure:
+            if failure is Failure.CRASH:
                 await response.write(b"fatal: cannot open /etc/app/config: no such file\n")
+            if failure in CRASH_LOOPS:
                 return response
             follow = request.query.get("follow") == "true"
             for number in itertools.count(1) if follow else range(1, _BACKLOG + 1):

@@ -1,175 +1,105 @@
-"""Simulates a node that reports on pods and runs none, and a provisioner of volumes."""
+"""Simulates a node, whose annotation `sandbox` can take it down or put it under pressure."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-import msgspec
-
 from kconsole.model.body import Body, dig
-from kconsole.model.errors import KconsoleError
 from kconsole.providers.kubernetes.apply.requests import MERGE
 from kconsole.providers.kubernetes.client.rest import ApiError, Client
-from kconsole.providers.kubernetes.client.watch import EventBatch, ListChunk, list_and_watch
-from kconsole.sandbox.pod_status import Stage, pod_status, timestamp
+from kconsole.providers.kubernetes.objects.fields import condition, items
+from kconsole.sandbox.controller import start_controller
+from kconsole.sandbox.pod_runner import PodRunner
+from kconsole.sandbox.pod_status import timestamp
 from kconsole.tasks import start_task
 
-NAME = "sandbox-node"
-_ATTEMPTS = 60
-_GONE_OR_REPLACED = (404, 409, 422)
-_PROVISIONER = "kconsole.invalid/sandbox"
+NAMES = ("sandbox-node", "sandbox-node-2")
 _CAPACITY = {"cpu": "64", "memory": "256Gi", "pods": "2000", "ephemeral-storage": "1Ti"}
-_STRATEGIC = "application/strategic-merge-patch+json"
+_PRESSURES = {
+    "disk-pressure": ("DiskPressure", "KubeletHasDiskPressure", "kubelet has disk pressure"),
+    "memory-pressure": (
+        "MemoryPressure",
+        "KubeletHasInsufficientMemory",
+        "kubelet has insufficient memory available",
+    ),
+}
+_TAINTS = {
+    "down": "node.kubernetes.io/unreachable",
+    **{fault: f"node.kubernetes.io/{fault}" for fault in _PRESSURES},
+}
 
 
 class Node:
-    """Plays the kubelet and a CSI provisioner. `delay` is the seconds that a stage takes."""
+    """Plays one kubelet, and the node lifecycle controller. A pod's stage takes `delay` seconds."""
 
-    def __init__(self, client: Client, delay: float) -> None:
+    def __init__(self, client: Client, name: str, delay: float) -> None:
         self._client = client
-        self._delay = delay
-        self._handled: set[tuple[object, ...]] = set()
+        self._name = name
+        self._path = f"/api/v1/nodes/{name}"
+        self._its_pods = f"spec.nodeName={name}"
+        self._runner = PodRunner(client, delay)
+        self._fault = ""
 
-    async def register(self, kubelet_port: int) -> None:
-        """Create the Node object and a default StorageClass."""
-        labels = {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux"}
+    async def start(self, kubelet_port: int) -> None:
+        """Create the Node object, and start watching it and its pods."""
+        labels = {"kubernetes.io/hostname": self._name, "kubernetes.io/os": "linux"}
         status = {
             "capacity": _CAPACITY,
             "allocatable": _CAPACITY,
-            "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
+            "conditions": _conditions(""),
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet_port}},
             "nodeInfo": {"kubeletVersion": "simulated"},
         }
-        send = self._client.request
-        await send(
-            "POST",
-            "/api/v1/nodes",
-            body={"metadata": {"name": NAME, "labels": labels}, "status": status},
-        )
+        node = {"metadata": {"name": self._name, "labels": labels}, "status": status}
+        await self._client.request("POST", "/api/v1/nodes", body=node)
         # Admission taints a new node as not ready, and the controller that would lift that is off.
-        await send(
-            "PATCH", f"/api/v1/nodes/{NAME}", body={"spec": {"taints": None}}, content_type=MERGE
-        )
-        default = {"storageclass.kubernetes.io/is-default-class": "true"}
-        standard = {
-            "metadata": {"name": "standard", "annotations": default},
-            "provisioner": _PROVISIONER,
-        }
-        await send("POST", "/apis/storage.k8s.io/v1/storageclasses", body=standard)
+        await self._patch(self._path, {"spec": {"taints": None}})
+        itself = f"metadata.name={self._name}"
+        start_controller(self._client, "/api/v1/nodes", self._follow_annotation, itself)
+        start_controller(self._client, "/api/v1/pods", self._runner.run, self._its_pods)
 
-    def start(self) -> None:
-        """Start watching this node's pods, and all claims and volumes."""
-        for path, field_selector, handle in (
-            ("/api/v1/pods", f"spec.nodeName={NAME}", self._run_pod),
-            ("/api/v1/persistentvolumeclaims", "", self._provision_volume),
-            ("/api/v1/persistentvolumes", "", self._reclaim_volume),
-        ):
-            start_task(self._watch(path, field_selector, handle), f"sandbox watch of {path}")
-
-    async def _watch(
-        self, path: str, field_selector: str, handle: Callable[[Body], Awaitable[None]]
-    ) -> None:
-        """Watch a collection, and handle each added or changed object in a task of its own."""
-        async for update in list_and_watch(self._client, path, {"fieldSelector": field_selector}):
-            if isinstance(update, ListChunk):
-                found = msgspec.json.decode(update.raw)["items"]
-            elif isinstance(update, EventBatch):
-                found = [
-                    msgspec.json.decode(e.object) for e in update.events if e.type != "DELETED"
-                ]
-            else:
-                continue
-            for obj in found:
-                name = f"sandbox update of {path}/{obj['metadata']['name']}"
-                start_task(self._handle_once(handle, obj), name)
-
-    async def _handle_once(self, handle: Callable[[Body], Awaitable[None]], obj: Body) -> None:
-        """Handle an object once for each step of its life, retrying while the server restarts."""
-        metadata = obj["metadata"]
-        # Our own writes to an object's status leave this as it is.
-        step = (
-            metadata["uid"],
-            metadata.get("generation"),
-            "deletionTimestamp" in metadata,
-            dig(obj, "status", "phase") == "Released",
-            dig(metadata, "annotations", "volume.kubernetes.io/storage-provisioner"),
-        )
-        if step in self._handled:
+    async def _follow_annotation(self, node: Body) -> None:
+        """Bring on the fault that a node's annotation names, or end the one that it had."""
+        fault = dig(node, "metadata", "annotations", "sandbox", default="")
+        if fault == self._fault:
             return
-        self._handled.add(step)
-        for _ in range(_ATTEMPTS):
-            try:
-                await handle(obj)
-                return
-            except KconsoleError as error:
-                if isinstance(error, ApiError) and error.code in _GONE_OR_REPLACED:
-                    return
-            await asyncio.sleep(1)
+        taints = [t for t in items(node, "spec", "taints") if t["key"] not in _TAINTS.values()]
+        if fault in _TAINTS:
+            taints.append({"key": _TAINTS[fault], "effect": "NoSchedule"})
+        await self._patch(self._path, {"spec": {"taints": taints}})
+        await self._patch(f"{self._path}/status", {"status": {"conditions": _conditions(fault)}})
+        if fault == "down":
+            self._runner.node_is_up.clear()
+            await self._mark_pods_not_ready()
+        else:
+            self._runner.node_is_up.set()
+        self._fault = fault
 
-    async def _run_pod(self, pod: Body) -> None:
-        """Take a pod's status through its stages, or complete its graceful deletion."""
-        metadata, spec = pod["metadata"], pod["spec"]
-        path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
-        if "deletionTimestamp" in metadata:
-            await asyncio.sleep(self._delay / 3)
-            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
-            await self._client.request("DELETE", path, body=options)
-            return
-        if dig(pod, "status", "phase") in ("Succeeded", "Failed"):
-            return
-        stages = [Stage.STARTING, Stage.STARTED]
-        if spec.get("restartPolicy") != "Always":
-            stages.append(Stage.ENDED)
-        for stage in stages:
-            if stage is not Stage.STARTING:
-                await asyncio.sleep(self._delay)
-            patch = {"metadata": {"uid": metadata["uid"]}, "status": pod_status(pod, stage)}
-            await self._client.request(
-                "PATCH", f"{path}/status", body=patch, content_type=_STRATEGIC
-            )
-            if stage is Stage.STARTED:
-                await self._record_start_event(pod, patch["status"]["containerStatuses"])
+    async def _mark_pods_not_ready(self) -> None:
+        """Mark the pods as a silent node's are, and have each start again once it is back."""
+        listed = await self._client.get("/api/v1/pods", {"fieldSelector": self._its_pods})
+        for pod in listed["items"]:
+            if condition(pod, "Ready").get("status") == "True":
+                unready = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp()}
+                with suppress(ApiError):  # It may be gone by now.
+                    await self._runner.report(pod, {"conditions": [unready]})
+                start_task(self._start_again(pod), f"sandbox restart of {pod['metadata']['name']}")
 
-    async def _record_start_event(self, pod: Body, statuses: list[Body]) -> None:
-        """Create the Event that says that a pod's containers started, or are backing off."""
-        involved = {"kind": "Pod", **{k: pod["metadata"][k] for k in ("name", "namespace", "uid")}}
-        waiting = next(filter(None, (dig(each, "state", "waiting") for each in statuses)), None)
-        event = {
-            "metadata": {"generateName": f"{involved['name']}."},
-            "involvedObject": involved,
-            "type": "Warning" if waiting else "Normal",
-            "reason": "BackOff" if waiting else "Started",
-            "message": waiting["message"] if waiting else "Started the containers (simulated)",
-            "lastTimestamp": timestamp(),
-        }
+    async def _start_again(self, pod: Body) -> None:
         with suppress(ApiError):
-            await self._client.request(
-                "POST", f"/api/v1/namespaces/{involved['namespace']}/events", body=event
-            )
+            await self._runner.run(pod)
 
-    async def _provision_volume(self, claim: Body) -> None:
-        """Create a PersistentVolume for an unbound claim that awaits a provisioner."""
-        metadata, spec = claim["metadata"], claim["spec"]
-        provisioner = dig(metadata, "annotations", "volume.kubernetes.io/storage-provisioner")
-        if provisioner and not spec.get("volumeName"):
-            annotations = {"pv.kubernetes.io/provisioned-by": provisioner}
-            volume = {
-                "metadata": {"name": f"pvc-{metadata['uid']}", "annotations": annotations},
-                "spec": {
-                    **{key: spec[key] for key in ("accessModes", "storageClassName", "volumeMode")},
-                    "capacity": {"storage": spec["resources"]["requests"]["storage"]},
-                    "claimRef": {key: metadata[key] for key in ("name", "namespace", "uid")},
-                    "persistentVolumeReclaimPolicy": "Delete",
-                    "csi": {"driver": "sandbox.kconsole.invalid", "volumeHandle": metadata["uid"]},
-                },
-            }
-            await self._client.request("POST", "/api/v1/persistentvolumes", body=volume)
+    async def _patch(self, path: str, patch: Body) -> None:
+        await self._client.request("PATCH", path, body=patch, content_type=MERGE)
 
-    async def _reclaim_volume(self, volume: Body) -> None:
-        """Delete a released PersistentVolume whose reclaim policy is Delete."""
-        released = dig(volume, "status", "phase") == "Released"
-        if released and volume["spec"].get("persistentVolumeReclaimPolicy") == "Delete":
-            await self._client.request(
-                "DELETE", f"/api/v1/persistentvolumes/{volume['metadata']['name']}"
-            )
+
+def _conditions(fault: str) -> list[Body]:
+    """Build the conditions of a node that has this fault, or with an empty one, is well."""
+    ready = {"type": "Ready", "status": "True", "reason": "Simulated"}
+    if fault == "down":
+        silent = "Kubelet stopped posting node status."
+        ready |= {"status": "Unknown", "reason": "NodeStatusUnknown", "message": silent}
+    conditions = [ready]
+    if fault in _PRESSURES:
+        type, reason, message = _PRESSURES[fault]
+        conditions.append({"type": type, "status": "True", "reason": reason, "message": message})
+    return [each | {"lastTransitionTime": timestamp()} for each in conditions]

@@ -1,7 +1,8 @@
-"""Makes up the status that a kubelet would report for a pod, going by its images' tags."""
+"""Makes up the status and events that a kubelet would report, going by a pod's image tags."""
 
 from datetime import UTC, datetime
 from enum import Enum, auto
+from typing import NamedTuple
 
 from kconsole.model.body import Body, dig
 
@@ -15,19 +16,43 @@ class Stage(Enum):
 
 
 class Failure(Enum):
-    """The ways in which a simulated container fails."""
+    """The ways in which a simulated container fails. The values are the image tags."""
 
-    IMAGE_PULL = auto()
-    CRASH = auto()
+    IMAGE_PULL = "bad"
+    SLOW_PULL = "slow"
+    CRASH = "crash"
+    OUT_OF_MEMORY = "oom"
+    MEMORY_LEAK = "leak"
+    """Killed for memory, and running again."""
+    READINESS_PROBE = "unready"
+    LIVENESS_PROBE = "hung"
 
 
-_FAILURE_BY_TAG = {"bad": Failure.IMAGE_PULL, "crash": Failure.CRASH}
+class PodEvent(NamedTuple):
+    """What an Event about a pod says."""
+
+    type: str
+    reason: str
+    message: str
+    times: int = 1
+
+
+_LAST_EXITS = {
+    Failure.CRASH: (1, "Error"),
+    Failure.LIVENESS_PROBE: (137, "Error"),
+    Failure.OUT_OF_MEMORY: (137, "OOMKilled"),
+    Failure.MEMORY_LEAK: (137, "OOMKilled"),
+}
+RESTARTING = frozenset(_LAST_EXITS)
+CRASH_LOOPS = RESTARTING - {Failure.MEMORY_LEAK}
+_NEVER_PULLED = {Failure.IMAGE_PULL, Failure.SLOW_PULL}
+_RESTARTS = 3
 
 
 def simulated_failure(image: str) -> Failure | None:
     """Return the failure that an image's tag asks for; None if its container runs well."""
     tag = image.rpartition("/")[2].partition(":")[2]
-    return _FAILURE_BY_TAG.get(tag)
+    return next((failure for failure in Failure if failure.value == tag), None)
 
 
 def timestamp() -> str:
@@ -35,30 +60,26 @@ def timestamp() -> str:
     return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def pod_status(pod: Body, stage: Stage) -> Body:
-    """Build a pod's status at one stage of its life."""
+def pod_status(pod: Body, stage: Stage, config_error: str = "") -> Body:
+    """Build a pod's status at one stage of its life. A `config_error` stops its containers."""
     spec = pod["spec"]
-    containers, init_containers = spec["containers"], spec.get("initContainers", ())
     init_stage = Stage.STARTING if stage is Stage.STARTING else Stage.ENDED
-    failures = {
-        failure
-        for container in (*containers, *init_containers)
-        if (failure := simulated_failure(container["image"]))
-    }
-    ready = stage is Stage.STARTED and not failures
-    conditions = {
-        "Initialized": not any(simulated_failure(each["image"]) for each in init_containers),
-        "ContainersReady": ready,
-        "Ready": ready,
-    }
+    inits = [_container_status(each, init_stage, spec) for each in spec.get("initContainers", ())]
+    mains = [_container_status(each, stage, spec) for each in spec["containers"]]
+    initialized = all(each["ready"] or _exit_code(each) == 0 for each in inits)
+    if not initialized:
+        mains = [_waiting(each, "PodInitializing") for each in spec["containers"]]
+    if config_error:
+        reason = "CreateContainerConfigError"
+        mains = [_waiting(each, reason, config_error) for each in spec["containers"]]
+    ready = all(each["ready"] for each in mains)
+    conditions = {"Initialized": initialized, "ContainersReady": ready, "Ready": ready}
     return {
-        "phase": _phase(spec, stage, failures),
+        "phase": _phase(inits, mains),
         "observedGeneration": pod["metadata"].get("generation", 0),
         "startTime": dig(pod, "status", "startTime", default=timestamp()),
-        "containerStatuses": [_container_status(each, stage, spec) for each in containers],
-        "initContainerStatuses": [
-            _container_status(each, init_stage, spec) for each in init_containers
-        ],
+        "containerStatuses": mains,
+        "initContainerStatuses": inits,
         "conditions": [
             {"type": name, "status": str(is_true), "lastTransitionTime": timestamp()}
             for name, is_true in conditions.items()
@@ -66,38 +87,80 @@ def pod_status(pod: Body, stage: Stage) -> Body:
     }
 
 
-def _phase(spec: Body, stage: Stage, failures: set[Failure]) -> str:
+def start_events(pod: Body) -> list[PodEvent]:
+    """Return the events of a pod's start: those of its first failing container, if it has one."""
+    for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
+        image = container["image"]
+        back_off = PodEvent("Warning", "BackOff", _back_off(container), _RESTARTS)
+        match simulated_failure(image):
+            case Failure.IMAGE_PULL:
+                why = f'Failed to pull image "{image}": manifest unknown'
+                return [PodEvent("Warning", "Failed", why, _RESTARTS), back_off]
+            case Failure.SLOW_PULL:
+                return [PodEvent("Normal", "Pulling", f'Pulling image "{image}"')]
+            case Failure.READINESS_PROBE:
+                why = "Readiness probe failed: HTTP probe failed with statuscode: 503"
+                return [PodEvent("Warning", "Unhealthy", why, 9)]
+            case Failure.LIVENESS_PROBE:
+                why = "Liveness probe failed: context deadline exceeded"
+                return [PodEvent("Warning", "Unhealthy", why, 9), back_off]
+            case Failure.CRASH | Failure.OUT_OF_MEMORY:
+                return [back_off]
+    return [PodEvent("Normal", "Started", "Started the containers (simulated)")]
+
+
+def _phase(inits: list[Body], mains: list[Body]) -> str:
     """Choose a pod's `status.phase`. One whose crashed container restarts stays Running."""
-    if stage is Stage.STARTING or Failure.IMAGE_PULL in failures:
-        return "Pending"
-    if stage is Stage.ENDED and not failures:
-        return "Succeeded"
-    if stage is Stage.ENDED and spec["restartPolicy"] == "Never":
+    if any(map(_exit_code, (*inits, *mains))):
         return "Failed"
-    return "Running"
+    if all(_exit_code(each) == 0 for each in mains):
+        return "Succeeded"
+    never_ran = any("waiting" in each["state"] and not each["restartCount"] for each in mains)
+    return "Pending" if never_ran else "Running"
+
+
+def _exit_code(status: Body) -> int | None:
+    code: int | None = dig(status, "state", "terminated", "exitCode")
+    return code
 
 
 def _container_status(container: Body, stage: Stage, pod_spec: Body) -> Body:
     """Build one container's entry in a pod's status."""
-    name, image = container["name"], container["image"]
-    status: Body = {"name": name, "image": image, "imageID": "", "ready": False, "restartCount": 0}
-    failure = simulated_failure(image)
-    if stage is Stage.STARTING:
-        return status | {"state": {"waiting": {"reason": "ContainerCreating"}}}
+    failure = simulated_failure(container["image"])
+    if stage is Stage.STARTING or failure is Failure.SLOW_PULL:
+        return _waiting(container, "ContainerCreating")
     if failure is Failure.IMAGE_PULL:
-        pulling = {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{image}"'}
-        return status | {"state": {"waiting": pulling}}
-    if failure is Failure.CRASH:
-        crash = {"terminated": {"exitCode": 1, "reason": "Error"}}
+        return _waiting(container, "ImagePullBackOff", _back_off(container))
+    status = _in_state(container, {"running": {"startedAt": timestamp()}})
+    if failure in _LAST_EXITS:
+        last_exit = _terminated(*_LAST_EXITS[failure])
         if pod_spec["restartPolicy"] == "Never" and stage is Stage.ENDED:
-            return status | {"state": crash}
-        looping = {
-            "reason": "CrashLoopBackOff",
-            "message": f"back-off restarting failed container {name}",
-        }
-        return status | {"state": {"waiting": looping}, "lastState": crash, "restartCount": 3}
+            return _in_state(container, last_exit)
+        restarted = {"lastState": last_exit, "restartCount": _RESTARTS}
+        if failure in CRASH_LOOPS:
+            return _waiting(container, "CrashLoopBackOff", _back_off(container)) | restarted
+        status |= restarted
     is_sidecar = container.get("restartPolicy") == "Always"
-    if stage is Stage.ENDED and not is_sidecar:
-        return status | {"state": {"terminated": {"exitCode": 0, "reason": "Completed"}}}
-    running = {"running": {"startedAt": timestamp()}}
-    return status | {"state": running, "ready": True, "started": True}
+    if stage is Stage.ENDED and not is_sidecar and not failure:
+        return _in_state(container, _terminated(0, "Completed"))
+    return status | {"ready": failure is not Failure.READINESS_PROBE, "started": True}
+
+
+def _back_off(container: Body) -> str:
+    if simulated_failure(container["image"]) in _NEVER_PULLED:
+        return f'Back-off pulling image "{container["image"]}"'
+    return f"back-off restarting failed container {container['name']}"
+
+
+def _terminated(exit_code: int, reason: str) -> Body:
+    times = {"startedAt": timestamp(), "finishedAt": timestamp()}
+    return {"terminated": {"exitCode": exit_code, "reason": reason, **times}}
+
+
+def _waiting(container: Body, reason: str, message: str = "") -> Body:
+    return _in_state(container, {"waiting": {"reason": reason, "message": message}})
+
+
+def _in_state(container: Body, state: Body) -> Body:
+    names = {"name": container["name"], "image": container["image"], "imageID": ""}
+    return names | {"ready": False, "restartCount": 0, "state": state}

@@ -1,6 +1,7 @@
-"""Installs the sample application that the sandbox opens with."""
+"""Installs the samples that the sandbox opens with: a healthy shop, and a few incidents."""
 
 import asyncio
+from pathlib import Path
 
 from kconsole.engine.history import History
 from kconsole.model.errors import TargetError
@@ -15,18 +16,23 @@ NAMESPACE = "shop"
 
 def install(sandbox: Sandbox) -> None:
     """Apply the sample shop to a sandbox, and wait until it is ready."""
-    asyncio.run(_install(sandbox))
+    asyncio.run(_apply(sandbox, bundled("sample_states") / "shop", wait=True))
 
 
-async def _install(sandbox: Sandbox) -> None:
+def install_incidents(sandbox: Sandbox) -> None:
+    """Apply a namespace of things that are broken, and so are not waited for."""
+    asyncio.run(_apply(sandbox, Path(__file__).with_name("incidents.yaml"), wait=False))
+
+
+async def _apply(sandbox: Sandbox, path: Path, *, wait: bool) -> None:
     # This run is not the user's: their rules do not bind it, and their undo must not find it.
     workspace = Workspace(
         Selection(str(sandbox.kubeconfig)), history=History(sandbox.folder / "history")
     )
     workspace.settings = Settings()
     try:
-        states = await workspace.load([str(bundled("sample_states") / "shop")])
-        async for event in workspace.run(await workspace.plan(states), timeout=120).events():
+        plan = await workspace.plan(await workspace.load([str(path)]))
+        async for event in workspace.run(plan, wait=wait, timeout=120).events():
             if isinstance(event, Result) and not event.ok:
                 raise TargetError(f"The sample {event.change.state} failed: {event.reason}")
     finally:

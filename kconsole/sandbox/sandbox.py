@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from kconsole.model.errors import InputError, TargetError
 from kconsole.sandbox.binaries import find_control_plane
@@ -28,11 +28,17 @@ class Sandbox:
         delay: float = 1.5,
         controllers: bool = True,
         samples: bool = False,
+        nodes: Literal[1, 2] = 1,
     ) -> None:
         """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step."""
         self._binaries = binaries
         self._say = say
-        self._config = {"delay": delay, "controllers": controllers, "samples": samples}
+        self._config = {
+            "delay": delay,
+            "controllers": controllers,
+            "samples": samples,
+            "nodes": nodes,
+        }
         self._variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:

@@ -32,6 +32,7 @@ class SupervisorConfig:
     delay: float
     controllers: bool
     samples: bool
+    nodes: int
 
 
 async def supervise(config: SupervisorConfig) -> None:
@@ -72,9 +73,8 @@ async def _serve(
     from kconsole.model.provider import LoginPrompt
     from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
     from kconsole.providers.kubernetes.client.rest import Client
-    from kconsole.sandbox import kubelet
+    from kconsole.sandbox import kubelet, node, storage
     from kconsole.sandbox.aws import emulator
-    from kconsole.sandbox.node import Node
 
     client = Client(Kubeconfig(str(plane.kubeconfig)).context(), LoginPrompt())
 
@@ -91,9 +91,10 @@ async def _serve(
     await retry_until_success(lambda: client.request("GET", "/readyz"))
     if config.controllers:
         plane.start_controllers()
-        node = Node(client, config.delay)
-        await node.register(await kubelet.serve(Path(config.folder), client))
-        node.start()
+        kubelet_port = await kubelet.serve(Path(config.folder), client)
+        for name in node.NAMES[: config.nodes]:
+            await node.Node(client, name, config.delay).start(kubelet_port)
+        await storage.start_provisioner(client)
         await retry_until_success(
             lambda: client.get("/api/v1/namespaces/default/serviceaccounts/default")
         )

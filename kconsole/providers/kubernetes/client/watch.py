@@ -92,7 +92,9 @@ async def list_and_watch(
             if not watchable:
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
-            batches = _watch(client, path, query, accept, chunk.resource_version)
+            # A watch sends single objects, and refuses to send them as a list of metadata.
+            single = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
+            batches = _watch(client, path, query, single, chunk.resource_version)
             async with aclosing(batches):
                 async for batch in batches:
                     failures = 0

@@ -39,13 +39,15 @@ def owned(kind, name, labels=None, *, controller=True):
     return body(gvk.POD, metadata)
 
 
-DEFAULT_ACCOUNT = to(Verb.RUNS_AS, gvk.SERVICE_ACCOUNT, "default")
+DEFAULT_ACCOUNT = to(Verb.RUNS_AS, gvk.SERVICE_ACCOUNT, "default", optional=True)
 WEB_PODS = Edge(Verb.SELECTS, Selector(gvk.POD, "shop", "app=web"))
 ALL_PODS = Edge(Verb.LIMITS, Selector(gvk.POD, "shop"))
 CONTENTS = Edge(Verb.CONTAINS, Selector(namespace="it"))
 HOOK = {"service": {"namespace": "ops", "name": "hook"}}
 TO_HOOK = to(Verb.ROUTES_TO, gvk.SERVICE, "hook", "ops", detail="443")
-FAST = to(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "fast", "")
+FAST = to(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "fast", "", optional=True)
+API = {"name": "api", "port": 80}
+TO_API = to(Verb.ROUTES_TO, gvk.SERVICE, "api", detail="80")
 BOT = {"kind": "ServiceAccount", "name": "bot"}
 
 KINDS = {
@@ -60,6 +62,55 @@ KINDS = {
         body(gvk.PVC, spec={"storageClassName": "fast", "volumeName": "pv1"}),
         [FAST, to(Verb.BINDS, gvk.PV, "pv1", "", path=("spec", "volumeName"))],
     ),
+    "claim that needs a volume made": (
+        body(gvk.PVC, spec={"storageClassName": "fast"}),
+        [to(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "fast", "")],
+    ),
+    "Service with ports": (
+        body(
+            gvk.SERVICE,
+            spec={
+                "selector": {"app": "web"},
+                "ports": [{"port": 1, "targetPort": "h"}, {"port": 2}],
+            },
+        ),
+        [
+            WEB_PODS,
+            Edge(Verb.TARGETS_PORT, WEB_PODS.target, "h"),
+            Edge(Verb.TARGETS_PORT, WEB_PODS.target, "2", optional=True),
+        ],
+    ),
+    "ExternalName": (body(gvk.SERVICE, spec={"type": "ExternalName", "selector": {"a": "b"}}), []),
+    "Ingress": (
+        body(
+            gvk.INGRESS,
+            spec={
+                "defaultBackend": {"service": {"name": "x", "port": {"name": "use-annotation"}}},
+                "rules": [
+                    {"http": {"paths": [{"backend": {"service": API | {"port": {"number": 80}}}}]}}
+                ],
+                "tls": [{"secretName": "cert"}],
+            },
+        ),
+        [TO_API, to(Verb.READS, gvk.SECRET, "cert")],
+    ),
+    "Gateway": (
+        body(gvk.GATEWAY, spec={"listeners": [{"tls": {"certificateRefs": [{"name": "cert"}]}}]}),
+        [to(Verb.READS, gvk.SECRET, "cert")],
+    ),
+    **{
+        kind.kind: (
+            body(
+                kind,
+                spec={
+                    "parentRefs": [{"name": "edge", "namespace": "ops"}],
+                    "rules": [{"backendRefs": [API]}],
+                },
+            ),
+            [to(Verb.ATTACHES_TO, gvk.GATEWAY, "edge", "ops"), TO_API],
+        )
+        for kind in gvk.GATEWAY_ROUTES
+    },
     "claim of no class": (body(gvk.PVC, spec={"storageClassName": ""}), []),
     "volume": (
         body(
@@ -144,7 +195,7 @@ TEMPLATES = {
     "runtime": (web(pod={"runtimeClassName": "x"}), to(Verb.HAS_CLASS, gvk.RUNTIME_CLASS, "x", "")),
     "pull secret": (
         web(pod={"imagePullSecrets": [{"name": "x"}]}),
-        to(Verb.READS, gvk.SECRET, "x", optional=True),
+        to(Verb.PULLS_WITH, gvk.SECRET, "x", optional=True),
     ),
     "claim": (
         web(pod={"volumes": [{"persistentVolumeClaim": {"claimName": "x"}}]}),
