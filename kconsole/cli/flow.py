@@ -1,13 +1,14 @@
 """Takes a plan through the steps that every writing command shares: show, ask, run and report."""
 
 from kconsole.cli import progress
-from kconsole.cli.consent import gather_approvals
+from kconsole.cli.consent import approvals_in, gather_approvals
 from kconsole.cli.options import Flags
 from kconsole.cli.printing import print_json, print_lines, print_message
 from kconsole.cli.session import Session
 from kconsole.display import plans, runs
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.results import as_json
+from kconsole.engine.guard import with_approvals
 from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
@@ -16,6 +17,7 @@ from kconsole.model.result import Outcome, Result
 
 def preview_or_run(session: Session, plan: Plan) -> int:
     """Print a plan and, unless the command only plans, run it. Return the exit code."""
+    plan = with_approvals(plan, approvals_in(session.flags))
     return _preview(plan, session.flags) if session.flags.test else _confirm_and_run(session, plan)
 
 
@@ -48,7 +50,7 @@ def _confirm_and_run(session: Session, plan: Plan) -> int:
         run = session.workspace.run(
             runnable, approvals, wait=not flags.no_wait, timeout=flags.timeout
         )
-        session.run_async(progress.run_with_progress(run, plain=flags.debug))
+        session.run_async(progress.run_with_progress(run, session.terminal, plain=flags.debug))
         results = run.results
     except KconsoleError as error:
         why_not_run = str(error)
@@ -89,17 +91,30 @@ def _print_plan(plan: Plan, flags: Flags) -> None:
 
 
 def _print_errors(plan: Plan) -> None:
-    """Print each error to standard error, after its resource unless it says where it is."""
+    """Print each error to standard error, with the name of its resource."""
     repeated = plan.repeated_errors
     for change in plan.errors:
         if not change.skipped and change.state.key not in repeated:
-            is_located = change.state.source.file or str(change.state) in change.error
-            print_message(change.error if is_located else f"{change.state}: {change.error}")
+            print_message(_with_resource(change))
+
+
+def _with_resource(change: Change) -> str:
+    """Name a change's resource in its error: first, unless the error starts with file and line."""
+    name, file = str(change.state), change.state.source.file
+    if name in change.error:
+        return change.error
+    if file and change.error.startswith(f"{file}:"):
+        return "\n".join(f"{text} (in {name})" for text in change.error.split("\n"))
+    return f"{change.state.source.at()}{name}: {change.error}"
 
 
 def _print_results(results: list[Result]) -> None:
-    """Print a line for each change that was written, failed or has a comment, then the totals."""
-    notable = [result for result in results if result.written or not result.ok or result.comments]
+    """Print a line for each change that was written or needs attention, then the totals."""
+    notable = [
+        result
+        for result in results
+        if result.written or not result.ok or result.comments or runs.why_not_waited(result)
+    ]
     width = max((len(str(result.change.state)) for result in notable), default=0)
     lines = [runs.event_line(result.change, result, width=width, bar=False) for result in notable]
     style = TextStyle.GOOD if all(result.ok for result in results) else TextStyle.BAD

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 
 from kconsole.cli.printing import print_lines, to_ansi
+from kconsole.cli.terminal import Terminal
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
 from kconsole.model.result import Progress, Result, RunEvent
 
 
-async def run_with_progress(run: Run, *, plain: bool) -> None:
-    """Drive a run to its end, and cancel it on SIGINT or SIGTERM.
+async def run_with_progress(run: Run, terminal: Terminal, *, plain: bool) -> None:
+    """Drive a run to its end, and cancel it on SIGINT, SIGTERM or SIGHUP.
 
     `plain` prints lines even on a terminal, where log lines would break up the live bars.
     """
@@ -25,9 +26,12 @@ async def run_with_progress(run: Run, *, plain: bool) -> None:
         )
         run.cancel()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+        signals.append(signal.SIGHUP)
+    for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, interrupt)
-    display = _live_bars(run) if sys.stderr.isatty() and not plain else _plain_lines()
+    display = _live_bars(run, terminal) if sys.stderr.isatty() and not plain else _plain_lines()
     with display as show:
         async with aclosing(run.events()) as events:
             async for event in events:
@@ -46,7 +50,7 @@ def _plain_lines() -> Iterator[Callable[[RunEvent], None]]:
 
 
 @contextmanager
-def _live_bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
+def _live_bars(run: Run, terminal: Terminal) -> Iterator[Callable[[RunEvent], None]]:
     """Yield a function that takes a run's events, and keeps a bar for each change that waits."""
     from rich.console import Console, Group
     from rich.live import Live
@@ -73,5 +77,6 @@ def _live_bars(run: Run) -> Iterator[Callable[[RunEvent], None]]:
             waiting.pop(event.change.state.key, None)
             ended.append(event)
 
-    with Live(console=console, get_renderable=render, transient=True, refresh_per_second=8):
+    bars = Live(console=console, get_renderable=render, transient=True, refresh_per_second=8)
+    with terminal.showing(bars):
         yield show

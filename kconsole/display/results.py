@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from kconsole.display.runs import PAST_TENSE
+from kconsole.display.runs import PAST_TENSE, why_not_waited
 from kconsole.model.body import Body, map_text
 from kconsole.model.change import Action
 from kconsole.model.diff import differing_parts
@@ -42,13 +42,18 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         for body in change.for_display(reveal=reveal)
     )
     notes = [
-        *(f"needs consent: {c.reason}" for c in change.consents),
+        *map(str, change.consents),
         *(n.text for n in change.notes),
     ]
     health = result.health.phase.value if result.health else None
+    comments = [*_comment(result, state), *result.comments]
+    if result.outcome is Outcome.OK and (why := why_not_waited(result)):
+        comments.append(why)
+        if not any(note.endswith(why) for note in notes):
+            notes.append(why)
     return {
         "result": result.ok,
-        "comment": [*_comment(result, state), *result.comments],
+        "comment": comments,
         "changes": _changes(old, new) if change.writes else {},
         "old_state": old,
         "new_state": new if result.ok or result.written else old,
@@ -74,7 +79,8 @@ def _comment(result: Result, state: State) -> list[str]:
     if not result.ok:
         return result.reason.split("\n")
     if action is Action.NONE:
-        return [f"{subject} already {'exists' if state.present else 'absent'}"]
+        exists = state.present and result.change.before is not None
+        return [f"{subject} already {'exists' if exists else 'absent'}"]
     verb = (
         f"Would {action}" if result.outcome is Outcome.PLANNED else PAST_TENSE[action].capitalize()
     )

@@ -36,12 +36,13 @@ def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: b
     if isinstance(event, Result):
         glyph, style = _OUTCOMES[event.outcome]
         counts = _ready_count(event.health, bar=bar) if event.ok else ()
-        comments = " ".join(event.comments)
+        outcome = _outcome_text(event)
+        comments = " ".join(map(_as_sentence, event.comments))
         return line(
             (glyph, style),
             name,
             *counts,
-            (_outcome_text(event), style),
+            (_as_sentence(outcome) if comments else outcome, style),
             (f" {comments}" if comments else "", TextStyle.BUSY),
         )
     health = event.health
@@ -68,6 +69,11 @@ def _ready_count(health: Health | None, *, bar: bool) -> tuple[tuple[str, TextSt
     return (*drawn, counts) if bar else (counts,)
 
 
+def _as_sentence(text: str) -> str:
+    """End a text with a full stop, unless it ends as a sentence already."""
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
 def _outcome_text(result: Result) -> str:
     """Say how a change ended, and why if it failed or was not waited for."""
     done = PAST_TENSE[result.change.action]
@@ -79,6 +85,13 @@ def _outcome_text(result: Result) -> str:
         )
         outcome = result.outcome.replace("timeout", "timed out")
         return f"{'written, but ' if say_written else ''}{outcome}: {result.reason}"
-    if result.health and result.health.phase is Phase.NOT_WAITED and result.health.message:
-        return f"{done}; not waited for: {result.health.message}"
-    return done
+    why = why_not_waited(result)
+    return f"{done}; {why}" if why else done
+
+
+def why_not_waited(result: Result) -> str:
+    """Say why a change ended without being seen ready; empty if it was, or if the user chose so."""
+    health = result.health
+    if health and health.phase is Phase.NOT_WAITED and health.message:
+        return f"not waited for: {result.change.redact(health.message)}"
+    return ""

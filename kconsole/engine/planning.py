@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from kconsole.engine.ordering import order, refuse_cycle
+from kconsole.engine.implied import with_implied
+from kconsole.engine.obstacles import follow_what_lifts
+from kconsole.engine.ordering import order, refuse_cycle, sort_again
 from kconsole.engine.outputs import Outputs
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.masking import paths_containing, redact, values_at
 from kconsole.model.plan import Plan, Prerequisite, Until
-from kconsole.model.provider import Dependencies, Planner, Provider
+from kconsole.model.provider import BlockedError, Dependencies, Planner, Provider
 from kconsole.model.sensitive import sensitive_paths, unknown_name_notes
 from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.unknown import has_unknown
@@ -31,6 +33,7 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
 
     Raise InputError for a duplicate or a cycle, and TargetError if a target cannot be reached.
     """
+    states = [state for state in states if state.implied_by is None]  # They are implied afresh.
     planning = Planning(states, providers)
     try:
         declared, resolved = _merge_patches(states, await planning.resolve_all())
@@ -44,13 +47,32 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
             planning.outputs.learn_planned(change)
             return change
 
-        async with asyncio.TaskGroup() as group:
-            for state in ordered:
-                changes[state.key] = group.create_task(plan_one(state))
+        unplanned = {state.key for state in ordered}
+        planned: list[Change] = []
+        while unplanned:
+            async with asyncio.TaskGroup() as group:
+                for state in ordered:
+                    if state.key in unplanned:
+                        changes[state.key] = group.create_task(plan_one(state))
+            planned = [changes[state.key].result() for state in ordered]
+            if unplanned := follow_what_lifts(planned, edges):
+                ordered = sort_again(ordered, edges)
     except* KconsoleError as failures:
         raise failures.exceptions[0] from None
-    planned = [task.result() for task in changes.values()]
-    return Plan(await planning.review(planned, planned), edges, declared, title)
+    whole = Plan(await planning.review(planned, planned), edges, declared, title)
+    return with_implied(whole, await _plan_implied(whole, providers))
+
+
+async def _plan_implied(whole: Plan, providers: Providers) -> dict[int, Change]:
+    """Preview by key the states that changes imply, each after its change's prerequisites."""
+    by_key = {change.state.key: change for change in whole.changes}
+    previews = {}
+    for change in (change for change in whole.changes if change.implied):
+        upstream = {edge: by_key[edge.key] for edge in whole.prerequisites[change.state.key]}
+        planning = Planning(change.implied, providers)
+        for state in await planning.resolve_all():
+            previews[state.key] = await planning.plan(state, state, upstream)
+    return previews
 
 
 class Planning:
@@ -109,6 +131,9 @@ class Planning:
         again here, since more of their values may be known by now.
         """
         unplanned = Change(state, verified=False, target=self._providers(state.target_ref).label)
+        if state.irreversible:
+            note = Note(f"not undone: {state.error}", warning=True, ineffective=True)
+            return unplanned.with_notes(note)
         if problem := next((each.error for each in (state, *state.patches) if each.error), ""):
             return replace(unplanned, error=problem)
         for edge, other in upstream.items():
@@ -125,7 +150,8 @@ class Planning:
         except (StateError, ForbiddenError) as error:
             for each in (state, *state.patches):
                 secrets |= values_at(each.options.marked_paths, each.body)
-            return replace(unplanned, error=redact(str(error), secrets))
+            obstacle = error.obstacle if isinstance(error, BlockedError) else None
+            return replace(unplanned, error=redact(str(error), secrets), obstacle=obstacle)
         sensitive = []
         for written, each in zip(
             (declared, *declared.patches), (state, *state.patches), strict=True
@@ -152,7 +178,8 @@ class Planning:
         """Let each planner add to its changes the notes that need the whole plan."""
         reviewed = {change.state.key: change for change in changes}
         for planner in self._planners.values():
-            own = [c for c in changes if not c.error and self._planner(c.state) is planner]
+            planned = (c for c in changes if not c.error and not c.state.irreversible)
+            own = [c for c in planned if self._planner(c.state) is planner]
             reviewed.update(
                 (change.state.key, change) for change in await planner.review(own, whole)
             )

@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
-from kconsole.engine.guard import Approvals, Rules, check
+from kconsole.engine.grace import Grace
+from kconsole.engine.guard import Approvals, Rules, check, with_approvals
 from kconsole.engine.history import History
 from kconsole.engine.journal import Journal, NotRecordedError
+from kconsole.engine.obstacles import lifted_by
 from kconsole.engine.outputs import Outputs
 from kconsole.engine.planning import CONCURRENCY, Planning, Providers
-from kconsole.engine.staleness import differences_from_preview, moved_references, why_stale
+from kconsole.engine.staleness import describe_differences, moved_references, why_stale
 from kconsole.engine.step import Step, StepEndedError
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
@@ -25,6 +28,7 @@ from kconsole.model.errors import (
 )
 from kconsole.model.health import Health, Phase
 from kconsole.model.plan import Plan, Until
+from kconsole.model.provider import BlockedError
 from kconsole.model.result import Applied, Outcome, Progress, Result, RunEvent
 
 _log = logging.getLogger(__name__)
@@ -51,13 +55,14 @@ class Run:
     ) -> None:
         """Take `timeout` as the seconds for each wait; with None, each change has its own."""
         check(plan, approvals, rules)
-        self.plan = plan
+        self.plan = plan = with_approvals(plan, approvals)
         self.id = ""
         """Its name in the history; empty for a run with nothing to write."""
         self._providers = providers
         self._history = history
         self._wait = wait
         self._timeout = timeout
+        self._silence = Grace()
         self._outputs = Outputs(plan.declared.values(), final=True)
         self._steps = {change.state.key: Step(change) for change in plan.changes}
         self._must_be_ready = {
@@ -170,7 +175,8 @@ class Run:
             except StalePlanError:
                 _log.debug("%s changed since its preview; planning again", previewed.state)
                 stale_plans += 1
-            except BusyError as busy:
+            except (BusyError, BlockedError) as error:
+                busy = self._as_busy(step, error) if isinstance(error, BlockedError) else error
                 waited = time.monotonic() - began
                 if waited >= min(busy.timeout, self._timeout_of(previewed)):
                     raise StepEndedError(Outcome.TIMEOUT, f"{step.not_written}: {busy}") from None
@@ -181,6 +187,28 @@ class Run:
             must_plan = True
         raise StateError(f"it keeps changing; {step.not_written}")
 
+    def _as_busy(self, step: Step, blocked: BlockedError) -> BusyError:
+        """Turn a refusal into a reason to try again, for as long as this run may yet lift it.
+
+        Otherwise raise StateError. A run that does not wait does not wait for a start-up either.
+        """
+        obstacle, now = blocked.obstacle, time.monotonic()
+        lifting = [
+            self._steps[change.state.key]
+            for change in lifted_by(
+                obstacle, step.change, self.plan.changes, self.plan.prerequisites
+            )
+        ]
+        lifting = [other for other in lifting if other.result is None or other.result.ok]
+        if step.settling_since is None or any(
+            other is not step and not other.ended.is_set() for other in lifting
+        ):
+            step.settling_since = now
+        is_skipped_wait = math.isinf(obstacle.settle_seconds) and not self._wait
+        if not lifting or is_skipped_wait or now - step.settling_since > obstacle.settle_seconds:
+            raise StateError(str(blocked))
+        return BusyError(str(blocked))
+
     async def _plan_again(self, previewed: Change) -> Change:
         """Preview a change afresh. Raise StateError if it would now do more than was shown."""
         key = previewed.state.key
@@ -189,6 +217,8 @@ class Run:
             fresh = await planning.plan(self.plan.declared[key], previewed.state, {})
             if fresh.destructive:
                 (fresh,) = await planning.review([fresh], self.plan.changes)
+        if fresh.error and fresh.obstacle:
+            raise BlockedError(fresh.error, fresh.obstacle)
         if fresh.error:
             raise StateError(fresh.error)
         follows = (self._steps[edge.key].change for edge in self.plan.prerequisites.get(key, ()))
@@ -200,6 +230,7 @@ class Run:
             fresh,
             secret_paths=tuple({*fresh.secret_paths, *previewed.secret_paths}),
             notes=previewed.notes,
+            consents=tuple(each for each in previewed.consents if each in fresh.consents),
         )
 
     async def _apply(self, step: Step, change: Change, previewed: Change) -> Applied:
@@ -222,8 +253,8 @@ class Run:
         step.comments[:] = applied.comments
         if moved := format_paths(moved_references(previewed, change)):
             step.comments.append(f"A reference gave another value than in the preview, at {moved}.")
-        if unforeseen := format_paths(differences_from_preview(change, applied.after)):
-            step.comments.append(f"The result differs from the preview at {unforeseen}.")
+        if unforeseen := describe_differences(change, applied.after):
+            step.comments.append(f"The result differs from the preview: {unforeseen}.")
         step.change = replace(step.change, after=applied.after)
         return applied
 
@@ -265,7 +296,10 @@ class Run:
         if (self._wait and state.options.wait) or state.key in self._must_be_ready:
             await self._wait_for_health(step, change, applied)
         elif not change.writes and change.health and change.health.terminal:
-            self._accept_final_health(step, change.health)
+            # With no wait, a failure that may pass has not had its time.
+            may_pass = change.health.provisional and not change.health.ok
+            unproven = Health.not_waited(change.health.message)
+            self._accept_final_health(step, unproven if may_pass else change.health)
         else:
             step.health = Health.not_waited()
         if any(each.key in self._outputs.referenced for each in (state, *state.patches)):
@@ -278,14 +312,18 @@ class Run:
         healths = self._providers(change.state.target_ref).wait(change, applied)
         goal = "gone" if change.action is Action.DELETE else "ready"
         step.health = None
+        silent_since = None
         async with aclosing(healths), self._time_limit(step, change, goal=goal) as end_grace:
             async for health in healths:
-                if health.terminal:
+                now = asyncio.get_running_loop().time()
+                silent_since = (silent_since or now) if health.ok else None
+                is_final = health.terminal and not health.provisional
+                if is_final or (silent_since and self._silence.give_up(silent_since, now)):
                     return self._accept_final_health(step, health)
                 self._report(step, health)
                 self._stop_if_cancelled()
                 end_grace()
-        raise StateError("the wait ended without an answer")
+            raise StateError("the wait ended without an answer")
 
     @asynccontextmanager
     async def _time_limit(
@@ -309,6 +347,9 @@ class Run:
                 yield end_grace
         except TimeoutError:
             self._stop_if_cancelled()
+            if step.health and step.health.terminal:  # It was provisional, and now stands.
+                self._accept_final_health(step, step.health)
+                return
             last = step.health.message if step.health else "no answer"
             reason = f"not {goal} after {timeout:g} s: {last}"
             raise StepEndedError(Outcome.TIMEOUT, reason) from None

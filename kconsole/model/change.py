@@ -62,6 +62,11 @@ class Consent:
 
     kind: ConsentKind
     reason: str
+    given: bool = field(default=False, compare=False)
+    """Whether the user has agreed already. It is for display: the guard goes by approvals."""
+
+    def __str__(self) -> str:
+        return f"{'consent given' if self.given else 'needs consent'}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,15 @@ class WriteOption:
 
 
 @dataclass(frozen=True)
+class Obstacle:
+    """The cause of a target's refusal, which a change of another resource may lift."""
+
+    is_lifted_by: "Callable[[Change], bool]"
+    settle_seconds: float
+    """How long the refusal may outlast such a change; infinite while something is starting up."""
+
+
+@dataclass(frozen=True)
 class Change(Generic[WriteT]):
     """The preview of one state: its resource before and after, and the write between them."""
 
@@ -92,6 +106,8 @@ class Change(Generic[WriteT]):
     """Whether the target itself predicted `after`, by a dry run."""
     notes: tuple[Note, ...] = ()
     consents: tuple[Consent, ...] = ()
+    implied: tuple[State, ...] = ()
+    """States of other resources that must change with this one. Each joins the plan."""
     write_options: tuple[WriteOption, ...] = ()
     destructive: bool = False
     """Whether it deletes other resources too, so that a prompt asks for this one's name."""
@@ -100,6 +116,8 @@ class Change(Generic[WriteT]):
     error: str = ""
     skipped: bool = False
     """Whether the error is only that a state it requires has one."""
+    obstacle: Obstacle | None = field(default=None, repr=False, compare=False)
+    """Why the target refused the dry run, unless a change that this one follows explains that."""
     target: str = ""
     """The label of the cluster or account."""
     uid: str = ""

@@ -19,6 +19,7 @@ from kconsole.model.resource import (
     ResourceEvent,
     Section,
     TableUpdate,
+    TargetWarning,
     Unreadable,
     Variables,
 )
@@ -74,7 +75,9 @@ class Editor(Protocol):
 class Exporter(Protocol):
     """Turns live resources into states for a snapshot."""
 
-    def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
+    def list_for_export(
+        self, query: Query
+    ) -> AsyncGenerator[Resource | Unreadable | TargetWarning]:
         """Yield the resources that people made, in a stable order, and what cannot be read."""
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> State:

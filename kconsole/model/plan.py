@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
-from kconsole.model.change import Action, Change
+from kconsole.model.change import Action, Change, Note
 from kconsole.model.state import State
 
 # Leaving out an object's delete must also spare its namespace, or it would go all the same.
@@ -66,11 +66,25 @@ class Plan:
         """Count the changes that have no error, by action."""
         return Counter(change.action for change in self.changes if not change.error)
 
+    def with_notes(self, *notes: Note) -> Self:
+        """Add notes that concern the whole plan to its first write, or else to its first change.
+
+        One that wants confirming goes to every change, so that leaving some out does not lose it.
+        """
+        first = next(iter(self.pending or self.changes), None)
+        shared = [note for note in notes if note.confirm is not None]
+        changes = (each.with_notes(*(notes if each is first else shared)) for each in self.changes)
+        return replace(self, changes=tuple(changes))
+
+    def without_implied(self) -> Self:
+        """Leave out the changes that no given state asks for by itself."""
+        return self.without([c.state.key for c in self.changes if c.state.implied_by is not None])
+
     def without(self, keys: Collection[int]) -> Self:
         """Leave out the changes with these keys, and those that cannot go ahead without them.
 
         A change goes too if it requires one that is left out, or follows one that has an error or
-        would create, replace or delete.
+        would create, replace or delete. So does one that such a change implies.
         """
         by_key = {change.state.key: change for change in self.changes}
         left_out = set(keys)
@@ -80,6 +94,7 @@ class Plan:
                 other.error or other.action in _CREATES_OR_DELETES for other in missed
             ):
                 left_out.add(key)
+        left_out |= {key for key, c in by_key.items() if c.state.implied_by in left_out}
         return replace(
             self,
             changes=tuple(change for key, change in by_key.items() if key not in left_out),

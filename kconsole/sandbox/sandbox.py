@@ -29,8 +29,12 @@ class Sandbox:
         controllers: bool = True,
         samples: bool = False,
         nodes: Literal[1, 2] = 1,
+        admission_webhooks: bool = False,
     ) -> None:
-        """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step."""
+        """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step.
+
+        `admission_webhooks` is for tests: with it, the API server dials any webhook's URL.
+        """
         self._binaries = binaries
         self._say = say
         self._config = {
@@ -38,6 +42,7 @@ class Sandbox:
             "controllers": controllers,
             "samples": samples,
             "nodes": nodes,
+            "admission_webhooks": admission_webhooks,
         }
         self._variables: dict[str, str] = {}
 

@@ -1,11 +1,16 @@
 """Holds a write as a value, so that the request which was previewed is the one that is sent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kconsole.model.body import Body, dig, put
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.rest import Client, QueryParams, Response
+from kconsole.providers.kubernetes.client.rest import (
+    Client,
+    QueryParams,
+    Response,
+    UnexpectedAnswerError,
+)
 from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
@@ -30,6 +35,13 @@ class Request:
     content_type: str = APPLY
     manager: str = APPLY_MANAGER
 
+    def with_metadata(self, name: str, value: Any) -> "Request":
+        """Return a copy that also sets one field of the object's metadata."""
+        if self.content_type == JSON_PATCH:
+            operation = {"op": "replace", "path": f"/metadata/{name}", "value": value}
+            return replace(self, body=[*self.body, operation])
+        return replace(self, body=put(self.body, ("metadata", name), value))
+
     async def send(
         self, client: Client, onto: Body | None = None, *, dry_run: bool = False
     ) -> Response:
@@ -47,9 +59,10 @@ class Request:
             # Whose fields this takes is read from the preview, and consent is asked there.
             query["force"] = "true"
         path = self.api.path(self.address.scope, self.address.name)
-        return await client.request(
+        response = await client.request(
             "PATCH", path, query, body, content_type=self.content_type, dry_run=dry_run
         )
+        return _checked(response, self.address.name)
 
     async def create(self, client: Client, *, dry_run: bool = False) -> Response:
         """Apply the body only if the object does not exist."""
@@ -61,20 +74,35 @@ async def post(client: Client, api: APIResource, body: Body, *, dry_run: bool) -
     """Create an object by POST."""
     query: QueryParams = {"fieldManager": APPLY_MANAGER, "fieldValidation": "Strict"}
     path = api.path(body["metadata"].get("namespace", ""))
-    return await client.request("POST", path, query, body, dry_run=dry_run)
+    response = await client.request("POST", path, query, body, dry_run=dry_run)
+    return _checked(response, body["metadata"]["name"])
 
 
 async def delete(
-    client: Client, api: APIResource, live: Body, *, dry_run: bool = False
+    client: Client, api: APIResource, live: Body, *, dry_run: bool = False, orphan: bool = False
 ) -> Response:
-    """Delete exactly this instance of an object, and for a workload, its pods first."""
+    """Delete exactly this instance of an object, and a workload's pods first, unless `orphan`."""
     # A workload is gone when its pods are; without a policy, a Job would orphan them.
     policy = "Foreground" if template_path(live) else "Background"
+    if orphan:
+        policy = "Orphan"
     # The version too, so that the record for undo is of what was really deleted.
     version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
     options = {"preconditions": {"uid": uid_of(live), **version}, "propagationPolicy": policy}
     path = api.path(live["metadata"].get("namespace", ""), live["metadata"]["name"])
-    return await client.request("DELETE", path, body=options, dry_run=dry_run)
+    response = await client.request("DELETE", path, body=options, dry_run=dry_run)
+    answer = response.body()
+    if (answer.get("kind"), answer.get("status")) == ("Status", "Success"):
+        return response
+    if dig(answer, "metadata", "name") != live["metadata"]["name"]:
+        raise UnexpectedAnswerError("that of a delete")
+    return response
+
+
+def _checked(response: Response, name: str) -> Response:
+    """Return a write's answer; raise UnexpectedAnswerError if that is not the written object."""
+    response.object_named(name)
+    return response
 
 
 @dataclass(frozen=True)
@@ -89,5 +117,9 @@ class Write:
     """Whether adopting also removes the managedFields entries of `kubectl apply`."""
     restore: tuple[Body, ...] = field(default=(), repr=False)
     """After an undo, the patches of metadata that put ownership back."""
+    orphan: bool = False
+    """Whether a replace's delete leaves the object's pods for the new one to adopt."""
+    by_post: bool = False
+    """Whether to create by POST, for a user who lacks the right to patch that apply needs."""
     project_request: APIResource | None = None
     """Where to ask for an OpenShift project that may not be created directly."""

@@ -17,6 +17,7 @@ from kconsole.model.resource import (
     ResourceEvent,
     Section,
     TableUpdate,
+    TargetWarning,
     Unreadable,
     Variables,
 )
@@ -94,7 +95,8 @@ class KubernetesExplorer:
                     versions[address] = version
                     if found:
                         content = strip_server_fields(found[0], api)
-                        yield ResourceEvent(address, content, health_of(found[0]))
+                        health = health_of(found[0], api, self._cluster.ready_when)
+                        yield ResourceEvent(address, content, health)
                     else:
                         yield ResourceEvent(address, None, None)
 
@@ -138,16 +140,22 @@ class KubernetesExplorer:
         """Do as `find_problems` whenever something changes, watching only built-in kinds."""
         return Scanner(self._cluster, scope).watch(light=light)
 
-    async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
+    async def list_for_export(
+        self, query: Query
+    ) -> AsyncGenerator[Resource | Unreadable | TargetWarning]:
         """Yield the objects that no controller makes, in the server's order: namespace, name."""
         api = await self._api(query.kind)
         fields = name_selector(query.name) if query.name else query.fields
         params, found_any = {"labelSelector": query.labels, "fieldSelector": fields}, False
-        async for page, _ in self._cluster.pages(api, query.scope, params):
+        warnings: list[str] = []
+        async for page, _ in self._cluster.pages(api, query.scope, params, warn=warnings.extend):
             found_any |= bool(page)
             for obj in page:
                 if not export.is_generated(obj):
                     yield self._to_resource(query.kind, api, obj)
+        # A pattern takes in every kind, and a deprecation matters only for one that is in use.
+        for text in dict.fromkeys(warnings) if found_any else ():
+            yield TargetWarning(text)
         if query.name and not found_any:
             yield Unreadable(f"{api.kind.lower()} {query.name} was not found")
 

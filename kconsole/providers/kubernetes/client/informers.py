@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,
     WatchFailed,
+    WatchResumed,
     list_and_watch,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -28,6 +29,8 @@ from kconsole.tasks import start_task
 
 _LINGER_SECONDS = 3
 """How long an unused informer stays, since the next wait often wants the same one."""
+_CATCH_UP_SECONDS = 0.5
+"""How long a resumed watch gets to deliver what it missed; nothing marks the end of that."""
 _LARGE = 500
 """From this many objects in a namespace, caching them all for the sake of a few is too costly."""
 _MAX_FILTERED_WATCHES = 8
@@ -74,6 +77,9 @@ class Informer:
         self._objects: dict[Hashable, dict[tuple[str, str], Body]] = defaultdict(dict)
         self._keys: dict[tuple[str, str], Hashable] = {}
         """The index key of each cached object, by its namespace and name."""
+        self.deleted: dict[Hashable, Body] = {}
+        """The last version of the object most recently deleted, by each key that has listeners."""
+        self._catching_up: asyncio.TimerHandle | None = None
         self.task = start_task(self._run(client), f"informer on {scope.api.path(scope.namespace)}")
 
     def objects(self, key: Hashable) -> list[Body]:
@@ -97,11 +103,15 @@ class Informer:
                                 self._store(obj, deleted=event.type == "DELETED")
                         case WatchFailed():
                             self._announce(synced=False)
+                        case WatchResumed():
+                            self._catching_up = asyncio.get_running_loop().call_later(
+                                _CATCH_UP_SECONDS, lambda: self._announce(synced=True)
+                            )
         finally:
             self._announce(synced=False)  # After a crash too, its subscribers fall back on reads.
 
     def _store_chunk(self, chunk: ListChunk) -> None:
-        self.synced = False
+        self._set_synced(synced=False)
         if chunk.first:
             self._objects.clear()
         for obj in msgspec.json.decode(chunk.raw).get("items") or ():
@@ -116,18 +126,25 @@ class Informer:
         if (earlier := self._keys.pop(identity, None)) is not None:
             self._objects[earlier].pop(identity, None)
             self._wake(earlier)
+        obj = {**obj, "apiVersion": api.api_version, "kind": api.kind}
+        if deleted and earlier in self.listeners:
+            self.deleted[earlier] = obj
         if not deleted:
-            obj = {**obj, "apiVersion": api.api_version, "kind": api.kind}
             key = self._keys[identity] = self._scope.index(obj)
             self._objects[key][identity] = obj
             self._wake(key)
 
     def _announce(self, *, synced: bool) -> None:
         """Tell every subscriber that the cache has become, or has stopped being, current."""
-        self.synced = synced
+        self._set_synced(synced=synced)
         self.started.set()
         for key in self.listeners:
             self._wake(key)
+
+    def _set_synced(self, *, synced: bool) -> None:
+        self.synced = synced
+        if self._catching_up:
+            self._catching_up.cancel()
 
     def _wake(self, key: Hashable) -> None:
         for listener in self.listeners.get(key, ()):
@@ -168,6 +185,7 @@ class InformerPool:
             informer.listeners[key].discard(listener)
             if not informer.listeners[key]:
                 del informer.listeners[key]
+                informer.deleted.pop(key, None)
             if not informer.listeners:
                 asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop_if_unused, scope)
 
@@ -222,6 +240,13 @@ class Subscription:
     async def select_one(self, api: APIResource, address: Address) -> list[Body] | None:
         """Do as `select` for one object. The list is empty if it does not exist."""
         return await self.select(WatchScope.of_one(api, address), address.name)
+
+    def last_seen(self, api: APIResource, address: Address) -> Body | None:
+        """Return an object as its delete event had it; None if `select_one` saw no such event."""
+        scope = self._chosen_scopes.get(WatchScope.of_one(api, address))
+        if scope is None:
+            return None
+        return self._pool.add_listener(scope, address.name, self._changed).deleted.get(address.name)
 
     async def wait_changed(self, seconds: float) -> None:
         """Return once something that was read has changed, or at the latest after so long."""

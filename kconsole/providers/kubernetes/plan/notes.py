@@ -1,15 +1,28 @@
 """Says what one change means beyond its diff, as far as its object alone can tell."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from kconsole.model.body import Body, FieldPath, Step, children, dig, format_paths, has_path
+from kconsole.model.body import (
+    Body,
+    FieldPath,
+    Step,
+    children,
+    dig,
+    format_paths,
+    has_path,
+    position,
+)
 from kconsole.model.change import Change, Consent, ConsentKind, Note
+from kconsole.model.state import State, Syntax
 from kconsole.model.text import pluralize
-from kconsole.providers.kubernetes.objects import gvk, managed_fields
+from kconsole.model.unknown import Unknown
+from kconsole.providers.kubernetes.objects import api_versions, env, gvk, managed_fields
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.managed_fields import FieldSet
 from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 from kconsole.providers.kubernetes.objects.relations import controller_of
 
@@ -67,11 +80,33 @@ def taken_fields(live: Body, predicted: Body | None, *, is_edit: bool) -> TakenF
     return taken
 
 
+def server_warnings(texts: Iterable[str]) -> Iterator[Note]:
+    """Pass on the texts of Warning headers."""
+    return (Note(f"the server warns: {text}", warning=True) for text in texts)
+
+
 def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
     """Warn of the fields that a state sets, and that the previewed object has otherwise."""
-    if paths := list(_unmet_paths(desired, after, ())):
+    unmet = list(_unmet_paths(desired, after, ()))
+    rewritten = [p for p in unmet if _is_rewritten(p, dig(desired, *p), dig(after, *p))]
+    if rewritten:
+        yield Note(f"the server rewrites {format_paths(rewritten)}")
+    if paths := [path for path in unmet if path not in rewritten]:
         text = f"will not take effect, as the server drops or overrides it: {format_paths(paths)}"
         yield Note(text, warning=True, ineffective=True)
+
+
+def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
+    """Tell whether the server kept what was asked for in another form, as a mirrored image is."""
+    if isinstance(actual, Unknown):
+        return True
+    if not (isinstance(wanted, str) and isinstance(actual, str)):
+        return False
+    if path[-1] == "image":
+        name_and_tag = wanted.rpartition("/")[2]
+        is_pinned = "@" not in wanted and f"{name_and_tag.partition(':')[0]}@" in actual
+        return is_pinned or re.search(rf"{re.escape(name_and_tag)}($|[@:])", actual) is not None
+    return re.search(rf"(^|\W){re.escape(wanted)}($|\W)", actual) is not None
 
 
 def removed_as_drift(change: Change, desired: Body) -> Iterator[Note]:
@@ -91,6 +126,39 @@ def defaulted_again(before: Body, edited: Body, after: Body) -> Iterator[Note]:
     removed = (path for path in _unmet_paths(before, edited, ()) if not has_path(edited, path))
     if back := [path for path in removed if has_path(after, path)]:
         yield Note(f"the server sets a default for what was removed: {format_paths(back)}")
+
+
+def unexpanded_variables(state: State, before: Body, after: Body) -> Iterator[Note]:
+    """Warn of each `$(NAME)` that an `env` state leaves as plain text in a variable's value."""
+    if not any(each.syntax is Syntax.ENV for each in (state, *state.patches)):
+        return
+    known = set(env.unexpanded_references(before))
+    for problem in env.unexpanded_references(after):
+        if problem not in known:
+            yield Note(problem, warning=True)
+
+
+def hidden_by_version(live: Body) -> Iterator[Note]:
+    """Warn of fields that a person set through another API version, and that this one lacks."""
+    versions = api_versions.other_versions(live)
+    for manager in managed_fields.field_managers(live):
+        version = manager.entry.get("apiVersion")
+        if version not in versions or not manager.is_user_tool:
+            continue
+        if paths := list(_paths_missing(manager.fields, live, ())):
+            text = f"{format_paths(paths)}, set through {version}, is not in this API version"
+            yield Note(
+                f"{text}: the write may reset it, and undo cannot set it again", warning=True
+            )
+
+
+def _paths_missing(fields: FieldSet, node: Any, path: FieldPath) -> Iterator[FieldPath]:
+    """Yield the outermost fields of a set that an object lacks."""
+    for step, below in fields.items():
+        if position(node, step) is None:
+            yield (*path, step)
+        else:
+            yield from _paths_missing(below, dig(node, step), (*path, step))
 
 
 def _pods_restarted(live: Body, before: Body, after: Body) -> int:

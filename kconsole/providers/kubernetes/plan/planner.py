@@ -1,26 +1,30 @@
 """Plans a set of states on one cluster, with reads and dry runs only."""
 
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body, FieldPath
+from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
-from kconsole.model.provider import Dependencies
+from kconsole.model.provider import BlockedError, Dependencies
 from kconsole.model.state import Address, State, Syntax
-from kconsole.providers.kubernetes.apply import rejections
+from kconsole.providers.kubernetes.apply import rejections, undo
+from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.client.rest import ApiError, ApiForbiddenError
+from kconsole.providers.kubernetes.objects import api_versions
 from kconsole.providers.kubernetes.objects.export import idem_arguments
 from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
+from kconsole.providers.kubernetes.plan import notes
 from kconsole.providers.kubernetes.plan.action import ChangeBuilder
 from kconsole.providers.kubernetes.plan.copies import with_copy_warnings
 from kconsole.providers.kubernetes.plan.dependencies import dependencies
@@ -29,6 +33,7 @@ from kconsole.providers.kubernetes.plan.impact import Impact
 from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.readiness_overrides import check_annotation
 from kconsole.providers.kubernetes.status.wait import Waiter
 
 _LIST_THRESHOLD = 20
@@ -44,11 +49,15 @@ class KubernetesPlanner:
         self._cluster = cluster
         self._resolver = Resolver(cluster, namespace, states)
         self._cache = SingleFlightCache()
+        self._began = time.monotonic()
         self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
+        self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
         self._deleted: set[Address] = set()
         self._impact = Impact(cluster, waiter, self._deleted)
 
     async def resolve(self, state: State) -> State:
+        if state.is_undo:
+            state = await self._in_served_version(state)
         state = await self._resolver.resolve(state)
         self._states_per_list[GroupKind.at(state.address), state.address.scope] += 1
         if not state.present and not state.is_patch:
@@ -83,24 +92,42 @@ class KubernetesPlanner:
                 raise StateError(f"{state.source.at('kind')}{unknown}")
             return Change(state, notes=(Note(unknown),))
         live = None
+        previewer = Previewer(
+            self._cluster, self._resolver, api, state, upstream, served=served is not None
+        )
         try:
             # The plan may add a version to a kind whose objects exist already.
             readable = served or (await self._cluster.catalog()).find(api.group_kind)
-            live = await self._read(readable, state.address, afresh=again) if readable else None
+            try:
+                live = await self._read(readable, state.address, afresh=again) if readable else None
+            except ApiForbiddenError:
+                if not await previewer.is_absent():  # Creating needs no right to read.
+                    raise
+            if note := undo.why_not_recreated(state):
+                return (await self._unchanged(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
-            previewer = Previewer(
-                self._cluster, self._resolver, api, state, upstream, served=served is not None
-            )
+            check_annotation(state, live)
             unchanged = await self._unchanged(state, api, live)
             change = await ChangeBuilder(unchanged, previewer, self._impact, upstream).build()
             marked = find_secret_paths(api.group_kind, change.after)
             change = replace(change, secret_paths=(*change.secret_paths, *marked))
-            return with_copy_warnings(change)
+            warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))
+            obstacle = None if change.verified else previewer.obstacle
+            return with_copy_warnings(replace(change, obstacle=obstacle).with_notes(*warned))
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
-            if error.code == 409 and not again:
+            if rejections.is_conflict(error) and not again:
                 return await self.plan(state, upstream, again=True)
             raise await self._explain_rejection(state, api, error, live) from None
+
+    async def _in_served_version(self, undo: State) -> State:
+        """Move an undo to its kind's preferred version, if the recorded one is no longer served."""
+        kind = GroupKind.of(undo.body)
+        version = str(undo.body.get("apiVersion", "")).rpartition("/")[2]
+        if await self._cluster.api(kind, version, self._began):
+            return undo
+        preferred = await self._cluster.api(kind)
+        return api_versions.undo_in(preferred, undo) if preferred else undo
 
     async def _unchanged(self, state: State, api: APIResource, live: Body | None) -> Change[Write]:
         """Build the change that leaves an object as it is, from which every other starts."""
@@ -111,7 +138,7 @@ class KubernetesPlanner:
             after=content,
             uid=uid_of(live),
             live=live,
-            health=health_of(live) if live else None,
+            health=health_of(live, api, self._cluster.ready_when) if live else None,
             secret_paths=(
                 *find_secret_paths(api.group_kind, live, state.body),
                 *await inherited_secret_paths(self._cluster, live, self._cache),
@@ -122,11 +149,19 @@ class KubernetesPlanner:
 
     def _check_not_terminating(self, state: State, live: Body | None) -> None:
         """Raise StateError for a state whose object, or whose namespace, is being deleted."""
-        namespace = Address(state.address.target, *NAMESPACE, "", state.address.scope)
         if state.present and is_terminating(live) and not state.is_edit:
-            raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
-        if state.present and namespace in self._deleted:
-            raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
+            is_namespace = GroupKind.at(state.address) == NAMESPACE
+            finalizers = [
+                *dig(live, "metadata", "finalizers", default=()),
+                *(dig(live, "spec", "finalizers", default=()) if is_namespace else ()),
+            ]
+            held = f", held by the finalizer {', '.join(finalizers)}" if finalizers else ""
+            at = state.source.at()
+            raise StateError(f"{at}{state} is being deleted{held}; wait until it is gone")
+        for kind in (NAMESPACE, PROJECT):
+            namespace = Address(state.address.target, *kind, "", state.address.scope)
+            if state.present and namespace in self._deleted:
+                raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
 
     async def _read(self, api: APIResource, address: Address, *, afresh: bool) -> Body | None:
         """Get an object, from one shared list where the plan has many of its kind and namespace."""
@@ -138,7 +173,7 @@ class KubernetesPlanner:
             if complete or address.name in listed:
                 return listed.get(address.name)
         try:
-            return await self._cluster.read(api, address)
+            return await self._cluster.read(api, address, self._read_warnings[api].update)
         except ApiForbiddenError:
             # OpenShift denies a project that does not exist, and lists those that the user may see.
             if api.group_kind != PROJECT:
@@ -151,7 +186,10 @@ class KubernetesPlanner:
     ) -> tuple[dict[str, Body], bool]:
         """List up to so many objects by name, and say whether those are all."""
         with suppress(ApiForbiddenError):
-            async with aclosing(self._cluster.pages(api, namespace, {"limit": limit})) as pages:
+            warn = self._read_warnings[api].update
+            async with aclosing(
+                self._cluster.pages(api, namespace, {"limit": limit}, warn=warn)
+            ) as pages:
                 page, more = await anext(pages)
                 return {obj["metadata"]["name"]: obj for obj in page}, not more
         return {}, False
@@ -171,11 +209,12 @@ class KubernetesPlanner:
         """Choose the clearest error for a rejected dry run: the schema's, else the server's."""
         if error.code == 401:
             return error
+        obstacle = await find_obstacle(self._cluster, state, error)
         if rejections.is_invalid_body(error) and state.syntax is not Syntax.ENV:
             schema = await self._resolver.schema(api)
             if errors := list(schema.validate(state.body, api.kind)):
-                return state_error(state, errors)
+                return BlockedError(str(state_error(state, errors)), obstacle)
         if rejections.is_missing_namespace(error):
             at = state.source.at("metadata", "namespace")
-            return StateError(f"{at}namespace '{state.address.scope}' does not exist")
-        return rejections.explain(state, error, live)
+            return BlockedError(f"{at}namespace '{state.address.scope}' does not exist", obstacle)
+        return BlockedError(str(rejections.explain(state, error, live)), obstacle)
