@@ -17,6 +17,7 @@ from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
 from kconsole.model.errors import KconsoleError
 from kconsole.model.provider import LoginPrompt
+from kconsole.model.state import Address
 from kconsole.model.text import escape_controls
 from kconsole.tui.commands import table as commands
 from kconsole.tui.commands.navigator import Navigator
@@ -29,6 +30,7 @@ from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
+from kconsole.workspace.locating import list_containing
 from kconsole.workspace.rescue import rescue, take_reminders
 from kconsole.workspace.workspace import Workspace
 
@@ -124,6 +126,14 @@ class Console(Host):
         self.background_runs = [*(each for each in self.background_runs if each.running), started]
         self.spawn(self, partial(self._replace_plan_with_run, started), block_keys=True)
 
+    async def go_to(self, address: Address) -> None:
+        query = await list_containing(self.workspace.targets, self.kube_context.kinds, address)
+        page = self.screen
+        if not isinstance(page, BrowseScreen):
+            page = BrowseScreen(namespace_below=self.kube_context.namespace)
+            await self.push_screen(page)
+        page.show(query, cursor_on=address)
+
     def run_command(self, text: str) -> None:
         if text:
             execute = partial(commands.execute, self._navigator, text)
@@ -150,7 +160,7 @@ class Console(Host):
 
     def action_undo(self) -> None:
         """Plan the reverse of the last run; in a list, the last on its provider and namespace."""
-        query = self.browse.current_query if self.screen is self.browse else None
+        query = self.screen.current_query if isinstance(self.screen, BrowseScreen) else None
         make_plan = partial(
             self.workspace.plan_undo,
             provider=query.kind.provider if query else "",

@@ -9,6 +9,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line
+from kconsole.model.state import Address
 from kconsole.tui.core.host import Host, MakePlan
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
@@ -119,6 +120,10 @@ class Page(Screen[None]):
     def open_plan(self, make_plan: MakePlan) -> None:
         """Open the plan screen from a key's handler, which cannot await."""
         self.spawn(partial(self.app.open_plan, make_plan), block_keys=True)
+
+    def go_to(self, address: Address) -> None:
+        """Go to a resource's row from a key's handler, which cannot await. See `Host.go_to`."""
+        self.spawn(partial(self.app.go_to, address), block_keys=True)
 
     def action_back(self) -> None:
         self.app.pop_screen()

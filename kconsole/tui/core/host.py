@@ -15,6 +15,7 @@ from kconsole.engine.running import Run
 from kconsole.model.crash import crash_report
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
+from kconsole.model.state import Address
 from kconsole.model.text import escape_controls
 from kconsole.tui.core import themes
 from kconsole.tui.core.background_run import BackgroundRun
@@ -157,6 +158,13 @@ class Host(QuietCrashApp[str | None]):
 
     def start_run(self, run: Run) -> None:
         """Start a run in the background, and show it in place of the plan screen."""
+        raise NotImplementedError
+
+    async def go_to(self, address: Address) -> None:
+        """Show a resource's row in its list, from which Esc leads back to the present page.
+
+        Raise a KconsoleError if it does not exist or cannot be read. Call it within `spawn`.
+        """
         raise NotImplementedError
 
     def run_command(self, text: str) -> None:

@@ -46,8 +46,10 @@ class BrowseScreen(ListPage):
         *(action.binding for action in ROW_ACTIONS if not action.in_footer),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, *, namespace_below: str | None = None) -> None:
+        """Create the first list or, given the namespace to return to, one above another page."""
         super().__init__()
+        self._namespace_below = namespace_below
         self.current_query: Query | None = None
         self.target: Target | None = None
         self._back_stack: list[tuple[Query, Address | None]] = []
@@ -66,7 +68,7 @@ class BrowseScreen(ListPage):
         self, query: Query, *, cursor_on: Address | None = None, keep_for_back: bool = True
     ) -> None:
         """Watch and list a query. With `keep_for_back`, Esc returns to the present list."""
-        if keep_for_back and self.current_query and self.current_query != query:
+        if keep_for_back and self.current_query and (self.current_query != query or cursor_on):
             row = self.table.current
             self._back_stack = [
                 *self._back_stack[-20:],
@@ -152,6 +154,9 @@ class BrowseScreen(ListPage):
         if self._back_stack:
             query, address = self._back_stack.pop()
             self.show(query, cursor_on=address, keep_for_back=False)
+        elif self._namespace_below is not None:
+            self.app.kube_context.namespace = self._namespace_below
+            super().leave()
         else:
             self.app.show_toast("To quit, type :q or press ctrl+c.")
 
