@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from kconsole.model.errors import InputError, TargetError
 from kconsole.sandbox.binaries import find_control_plane
@@ -28,6 +28,7 @@ class Sandbox:
         delay: float = 1.5,
         controllers: bool = True,
         samples: bool = False,
+        nodes: Literal[1, 2] = 1,
         admission_webhooks: bool = False,
     ) -> None:
         """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step.
@@ -40,6 +41,7 @@ class Sandbox:
             "delay": delay,
             "controllers": controllers,
             "samples": samples,
+            "nodes": nodes,
             "admission_webhooks": admission_webhooks,
         }
         self._variables: dict[str, str] = {}

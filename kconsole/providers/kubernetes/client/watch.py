@@ -120,7 +120,9 @@ async def list_and_watch(
                     await asyncio.sleep(_POLL_SECONDS)
                     continue
                 position.version = chunk.resource_version
-            async with aclosing(_watch(client, path, query, accept, position)) as updates:
+            # A watch sends single objects, and refuses to send them as a list of metadata.
+            single = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
+            async with aclosing(_watch(client, path, query, single, position)) as updates:
                 async for update in updates:
                     yield update
         except (KconsoleError, msgspec.DecodeError) as error:

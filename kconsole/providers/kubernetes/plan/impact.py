@@ -21,12 +21,13 @@ from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import template_path
+from kconsole.providers.kubernetes.objects.graph import Graph
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
 from kconsole.providers.kubernetes.objects.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.objects.origin import is_generated
 from kconsole.providers.kubernetes.objects.rbac import Right
-from kconsole.providers.kubernetes.objects.relations import Graph, ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.plan import claim_growth
 from kconsole.providers.kubernetes.plan.own_access import OwnAccess
