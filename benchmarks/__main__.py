@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import commands, consoles
+from benchmarks import commands, consoles, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "large": consoles.large_list,
     "export": commands.export,
     "scaling": commands.scaling,
+    "problems": problems.problems,
     "storm": consoles.storm,
 }
 

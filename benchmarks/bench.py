@@ -7,8 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -99,6 +99,16 @@ class Bench:
         self.run_async(self._client.close())
         self._sandbox.__exit__()
 
+    @contextmanager
+    def another(self) -> Iterator["Bench"]:
+        """Start a second, empty cluster, at which commands point for as long as it lasts."""
+        environment = dict(os.environ)
+        try:
+            with Bench(len(self.rounds)) as other:
+                yield other
+        finally:
+            os.environ.update(environment)
+
     def run_async(self, work: Coroutine[Any, Any, Any]) -> Any:
         """Run a coroutine on the background loop, and wait for its result."""
         return self.start_async(work).result()
@@ -116,13 +126,22 @@ class Bench:
                 )
             )
         numbers = range(self._deployment_counts.get(namespace, 0), size)
-        self.run_async(_run_concurrently(lambda n: self._apply(deployment(namespace, n)), numbers))
+        self.run_async(run_concurrently(lambda n: self._apply(deployment(namespace, n)), numbers))
         self._deployment_counts[namespace] = size
 
     def delete_deployments(self, namespace: str) -> None:
         self.run_async(
             self._client.request("DELETE", f"/apis/apps/v1/namespaces/{namespace}/deployments")
         )
+
+    async def create(self, plural: str, obj: Body, status: Body | None = None) -> None:
+        """Create an object, and give it a status as its controller would."""
+        root = "/api" if obj["apiVersion"] == "v1" else "/apis"
+        path = f"{root}/{obj['apiVersion']}/namespaces/{obj['metadata']['namespace']}/{plural}"
+        await self._client.request("POST", path, body=obj)
+        if status:
+            path += f"/{obj['metadata']['name']}/status"
+            await self._client.request("PATCH", path, body={"status": status}, content_type=MERGE)
 
     async def scale(self, namespace: str, number: int, replicas: int) -> None:
         """Change a Deployment's replica counts in its status, as its controller would."""
@@ -175,7 +194,7 @@ class Bench:
         return self.folder / "slow"
 
 
-async def _run_concurrently(
+async def run_concurrently(
     work: Callable[[int], Coroutine[Any, Any, None]], numbers: Iterable[int]
 ) -> None:
     """Do the work for each number, eight at a time."""

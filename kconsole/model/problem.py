@@ -61,6 +61,14 @@ class ProblemReport:
         """Return the problems, less the warnings about what could not be read."""
         return [problem for problem in self.problems if problem.reason != NOT_CHECKED]
 
+    def merged(self, other: "ProblemReport") -> "ProblemReport":
+        """Join the reports of two targets: errors first, and what was not checked last."""
+        problems = sorted(
+            (*self.problems, *other.problems),
+            key=lambda each: (each.reason == NOT_CHECKED, each.severity is not Severity.ERROR),
+        )
+        return ProblemReport(problems, self.checked | other.checked)
+
     def covers(self, address: Address) -> bool:
         """Tell whether a resource was among those checked, so that silence about it is news."""
         return any((address.group, address.kind, s) in self.checked for s in ("", address.scope))

@@ -35,6 +35,8 @@ class FaultyProxy:
     def __init__(self, kubectl):
         self._faults = []
         self.seen = []
+        self.accepted = []
+        """Each request's line, with its Accept header."""
         self._kubectl = kubectl
         self._streams = set()
         self._loop = asyncio.new_event_loop()
@@ -116,6 +118,7 @@ class FaultyProxy:
         body = await request.read()
         dry = "dryRun" in request.query or b"dryRun" in body
         self.seen.append(line := f"{request.method} {request.path_qs}{' dry' if dry else ''}")
+        self.accepted.append((line, request.headers.get("Accept", "")))
         effect = self._fire_fault(line)
         if isinstance(effect, tuple):
             return web.Response(status=effect[0], headers={"Retry-After": str(effect[1])})

@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError
 from kconsole.model.masking import mask_secrets, redact, values_at
+from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import (
     Column,
     ConnectionState,
@@ -26,12 +28,14 @@ from kconsole.model.resource import (
 from kconsole.model.state import Address, State, Syntax, TargetRef
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.account import Account
+from kconsole.providers.aws.problems import addon_problems
 from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
 
 _FAST_POLL_SECONDS = 2
 """For a resource that is changing, or that is open in a view of its own."""
 _RETRY_SECONDS = 10
+_PROBLEMS_POLL_SECONDS = 30
 _PARENT_SELECTOR = "of "
 """Starts the field selector that narrows a list to one parent's resources, as in "of demo"."""
 
@@ -145,6 +149,19 @@ class AwsExplorer:
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action lets the user set."""
         return await self._types[resource.kind.type].quick_edits(resource, action)
+
+    async def find_problems(self, scope: str) -> ProblemReport:
+        """List the EKS add-ons that are unwell. They lie in no namespace, so scope is not used."""
+        addons = self._types[aws_kinds.ADDON.type]
+        return await addon_problems(addons, self.label)
+
+    async def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
+        """Poll as `find_problems` does, and yield each report that differs from the last."""
+        last = None
+        while True:
+            if (report := await self.find_problems(scope)) != last:
+                yield (last := report)
+            await self._sleep_until_poll(_PROBLEMS_POLL_SECONDS)
 
     async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
         """Yield the resources that AWS did not make for itself, and what cannot be read."""

@@ -111,6 +111,8 @@ class Response:
 
     raw: bytes = field(repr=False)
     warnings: tuple[str, ...] = ()
+    date: str = ""
+    """The Date header, which is the server's clock."""
 
     def body(self) -> Body:
         """Parse the answer as a JSON object."""
@@ -268,7 +270,8 @@ class Client:
         timeout = aiohttp.ClientTimeout(total=self._timeout * 4, sock_read=self._timeout)
         async with self._open(method, path, query, data, headers, timeout) as response:
             found = _WARNING.findall(",".join(response.headers.getall("Warning", ())))
-            return Response(await response.read(), tuple(re.sub(r"\\(.)", r"\1", w) for w in found))
+            warnings = tuple(re.sub(r"\\(.)", r"\1", warning) for warning in found)
+            return Response(await response.read(), warnings, response.headers.get("Date", ""))
 
     @asynccontextmanager
     async def _open(

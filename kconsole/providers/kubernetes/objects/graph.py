@@ -104,6 +104,7 @@ class Graph:
         self._sources: dict[tuple[Verb, object], dict[ObjectRef, None]] = defaultdict(dict)
         self._by_label: dict[tuple[str, ...], list[Vertex]] = defaultdict(list)
         """Pods and templates by namespace alone, and by namespace, label and value."""
+        self._classes_of_free_volumes: set[object] = set()
         for obj in objects:
             self.add(Vertex.of(obj))
 
@@ -112,6 +113,8 @@ class Graph:
         self.vertices[vertex.ref] = vertex
         for edge in vertex.edges:
             self._sources[edge.verb, edge.target][vertex.ref] = None
+        if vertex.ref.kind == gvk.PV and not self.targets(vertex.ref, Verb.RESERVED_FOR):
+            self._classes_of_free_volumes.update(self.targets(vertex.ref, Verb.HAS_CLASS))
         if vertex.pod_labels is not None:
             namespace = vertex.ref.namespace
             self._by_label[namespace,].append(vertex)
@@ -152,7 +155,7 @@ class Graph:
         if edge.verb not in _MUST_EXIST:
             return None
         if target is None:
-            if not self.has_listed(ref.kind, ref.namespace) or self._is_class_of_a_volume(ref):
+            if not self.has_listed(ref.kind, ref.namespace) or self._has_a_volume(source.ref, ref):
                 return None
             return Break(Lack.OBJECT, ref, f"{ref} does not exist")
         if edge.detail and target.parts is not None and edge.detail not in target.parts:
@@ -179,10 +182,11 @@ class Graph:
         )
         return Break(Lack.PORT, source.ref, message)
 
-    def _is_class_of_a_volume(self, ref: ObjectRef) -> bool:
-        """Tell whether hand-made volumes have this class, which then needs no StorageClass."""
-        users = self._sources.get((Verb.HAS_CLASS, ref), ())
-        return ref.kind == gvk.STORAGE_CLASS and any(user.kind == gvk.PV for user in users)
+    def _has_a_volume(self, claim: ObjectRef, needed: ObjectRef) -> bool:
+        """Tell whether a hand-made volume awaits a claim, which then needs no StorageClass."""
+        is_reserved = (Verb.RESERVED_FOR, claim) in self._sources
+        is_class = needed.kind == gvk.STORAGE_CLASS
+        return is_class and (is_reserved or needed in self._classes_of_free_volumes)
 
 
 def _is_active(obj: Body) -> bool:

@@ -1,21 +1,22 @@
 """Reads a pod's symptom from its status."""
 
-from collections.abc import Iterator
+import math
+from dataclasses import replace
 
 from kconsole.model.body import Body, ItemKey, dig
 from kconsole.model.problem import Severity
 from kconsole.model.text import pluralize
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import condition, items, parse_time
+from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.objects.relations import Verb, controller_of
-from kconsole.providers.kubernetes.problems.symptom import GRACE_SECONDS, Symptom
+from kconsole.providers.kubernetes.problems.placement import Demand
+from kconsole.providers.kubernetes.problems.symptom import Symptom, created, time_in
 
 _STARTING = ("ContainerCreating", "PodInitializing")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _WHAT_A_START_NEEDS = (Verb.READS, Verb.MOUNTS, Verb.RUNS_AS, Verb.RUNS_ON)
-_START_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
-_RECENT_KILL_SECONDS = 3600
-_RECENT_CRASH_SECONDS = 600
+_START_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
+_MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _MANY_RESTARTS = 3
 
 
@@ -24,149 +25,198 @@ def pod_symptom(pod: Body) -> Symptom | None:
     phase = dig(pod, "status", "phase", default="Pending")
     if phase == "Succeeded":
         return None
-    if phase == "Failed":
-        return _failed(pod)
-    ready = condition(pod, "Ready")
-    is_ready = ready.get("status") == "True"
-    since = parse_time(ready.get("lastTransitionTime") or pod["metadata"].get("creationTimestamp"))
     statuses = [
         *items(pod, "status", "initContainerStatuses"),
         *items(pod, "status", "containerStatuses"),
     ]
-    found = [each for status in statuses for each in _container_symptoms(pod, status, since)]
-    errors = [each for each in found if each.severity is Severity.ERROR]
-    if errors or is_ready:
-        return next(iter(errors or found), None)
-    if phase == "Running":
-        return _not_ready(pod, statuses, since)
-    return _unschedulable(pod) or _not_started(pod, statuses)
+    if phase == "Failed":
+        return _failed(pod, statuses)
+    since = time_in(condition(pod, "Ready"), "lastTransitionTime") or created(pod)
+    for status in statuses:
+        if down := _container_that_is_down(pod, status, since):
+            return down
+    past_crash = next(filter(None, (_past_crash(pod, status) for status in statuses)), None)
+    if _is_ready(pod):
+        return past_crash
+    if phase == "Pending":
+        return _pending(pod, statuses)
+    not_ready = _not_ready(pod, statuses, since)
+    if past_crash and past_crash.since >= since:
+        # It has not been ready since it crashed, and is most likely between two crashes.
+        until = past_crash.since + 2 * _MINUTE
+        return replace(
+            past_crash, severity=Severity.ERROR, since=since, shows_until=until, then=not_ready
+        )
+    return not_ready
 
 
-def _container_symptoms(pod: Body, status: Body, since: float) -> Iterator[Symptom]:
-    """Yield what one container's state and last termination show."""
-    name, waiting = status.get("name"), dig(status, "state", "waiting", default={})
+def _is_ready(pod: Body) -> bool:
+    """Tell whether a pod is as it should be. A Job's is unready once any container has ended."""
+    ready = condition(pod, "Ready")
+    if ready.get("status") == "True":
+        return True
+    statuses = items(pod, "status", "containerStatuses")
+    if not ready:
+        return dig(pod, "status", "phase") == "Running" and all(s.get("ready") for s in statuses)
+    has_ended = (dig(status, "state", "terminated") for status in statuses)
+    return dig(pod, "spec", "restartPolicy") != "Always" and any(has_ended)
+
+
+def _container_that_is_down(pod: Body, status: Body, since: float) -> Symptom | None:
+    """Read a container that cannot start, or that has crashed and not started again."""
+    waiting = dig(status, "state", "waiting", default={})
     reason, detail = waiting.get("reason", ""), waiting.get("message", "")
     if reason in _PULL_FAILURES:
-        yield Symptom(
+        return Symptom(
             reason,
-            f"cannot pull the image {dig(_container_spec(pod, status), 'image')}",
+            f"cannot pull the image {_container_spec(pod, status).get('image')}",
             detail=detail,
             since=since,
             explained_by=(Verb.PULLS_WITH,),
             event_reasons=("Failed",),
             family="pull",
         )
-    elif reason not in ("", "CrashLoopBackOff", *_STARTING):
-        text = f"cannot start the container {name}"
-        yield Symptom(reason, text, detail=detail, since=since, explained_by=(Verb.READS,))
-    elif crash := _crash(status, since):
-        yield crash
+    if reason == "CrashLoopBackOff":
+        ended = dig(status, "lastState", "terminated", default={})
+        return replace(_crash(pod, status, ended, reason), since=since)
+    if reason and reason not in _STARTING:
+        text = f"cannot start the container {status.get('name')}"
+        return Symptom(reason, text, detail=detail, since=since, explained_by=(Verb.READS,))
+    ended = dig(status, "state", "terminated", default={})
+    if not ended:
+        return None
+    is_main = status in items(pod, "status", "containerStatuses")
+    must_keep_running = is_main and dig(pod, "spec", "restartPolicy") == "Always"
+    if ended.get("exitCode") or (must_keep_running and status.get("restartCount")):
+        return replace(_crash(pod, status, ended), since=since)
+    return None
 
 
-def _crash(status: Body, since: float) -> Symptom | None:
-    """Read a container that has failed: an error while it is down, a warning once it is back."""
-    in_backoff = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
-    now_ended = dig(status, "state", "terminated")
-    ended = now_ended or dig(status, "lastState", "terminated", default={})
-    for_memory = ended.get("reason") == "OOMKilled"
-    if not (in_backoff or for_memory or ended.get("exitCode")):
+def _past_crash(pod: Body, status: Body) -> Symptom | None:
+    """Read a container that runs again, after a kill for memory or after many crashes."""
+    ended = dig(status, "lastState", "terminated")
+    if not ended or dig(status, "state", "terminated"):
         return None
-    restarts = status.get("restartCount", 0)
-    is_down = in_backoff or bool(now_ended)
-    if not (is_down or for_memory or restarts >= _MANY_RESTARTS):
-        return None
-    if for_memory:
-        reason, text = "OOMKilled", "is killed for using too much memory"
+    is_repeated = status.get("restartCount", 0) >= _MANY_RESTARTS
+    if ended.get("reason") == "OOMKilled":
+        recent = _DAY if is_repeated else _HOUR
+    elif is_repeated and ended.get("exitCode"):
+        recent = 10 * _MINUTE
     else:
-        reason = "CrashLoopBackOff" if in_backoff else ended.get("reason") or "Error"
-        text = f"crashes with exit code {ended['exitCode']}" if "exitCode" in ended else "crashes"
-    finished = parse_time(ended.get("finishedAt"))
-    window = _RECENT_KILL_SECONDS if for_memory else _RECENT_CRASH_SECONDS
+        return None
+    finished = time_in(ended, "finishedAt")
+    until = finished + recent if finished else math.inf
+    crash = _crash(pod, status, ended)
+    return replace(crash, severity=Severity.WARNING, since=finished, shows_until=until)
+
+
+def _crash(pod: Body, status: Body, ended: Body, reason: str = "") -> Symptom:
+    """Describe how a container last ended."""
+    facts = [f"container {status.get('name')}"]
+    family, code = "crash", ended.get("exitCode")
+    if ended.get("reason") == "OOMKilled":
+        reason, family, text = "OOMKilled", "memory", "is killed for using too much memory"
+        limit = dig(_container_spec(pod, status), "resources", "limits", "memory")
+        facts.append(f"limit {limit}" if limit else "no limit")
+    elif code == 0:
+        text = "keeps exiting with code 0"
+    else:
+        text = f"crashes with exit code {code}" if code else "crashes"
+    facts.append(pluralize(status.get("restartCount", 0), "restart"))
     return Symptom(
-        reason,
-        f"{text} (container {status.get('name')}, {pluralize(restarts, 'restart')})",
+        reason or ended.get("reason") or "Error",
+        f"{text} ({', '.join(facts)})",
         detail=str(ended.get("message", "")).strip(),
-        severity=Severity.ERROR if is_down else Severity.WARNING,
-        since=since if is_down else finished,
-        shows_until=float("inf") if is_down or not finished else finished + window,
-        event_reasons=("Unhealthy",),  # A liveness probe may be what kills it.
-        family="memory" if for_memory else "crash",
+        # The kubelet's signal ends a container that fails its liveness probe.
+        event_reasons=("Unhealthy",) if family == "crash" and code != 1 else (),
+        family=family,
     )
 
 
-def _failed(pod: Body) -> Symptom | None:
+def _failed(pod: Body, statuses: list[Body]) -> Symptom | None:
     """Read a pod that has ended badly. A Job answers for its own, and tries again."""
     owner = controller_of(pod)
-    if owner and owner.kind == gvk.JOB:
-        return None
-    ends = [dig(s, "state", "terminated") for s in items(pod, "status", "containerStatuses")]
-    ended: Body = next((end for end in ends if end and end.get("exitCode")), {})
+    ends = (dig(status, "state", "terminated", default={}) for status in statuses)
+    ended: Body = next((end for end in ends if end.get("exitCode")), {})
     reason = dig(pod, "status", "reason") or ended.get("reason") or "Failed"
-    times = (each.get("lastTransitionTime") for each in items(pod, "status", "conditions"))
-    since = max(map(parse_time, times), default=0)
-    return Symptom(
+    code = f", exit code {ended['exitCode']}" if ended else ""
+    times = (time_in(each, "lastTransitionTime") for each in items(pod, "status", "conditions"))
+    failed = Symptom(
         reason,
-        f"has failed ({reason})",
-        detail=dig(pod, "status", "message", default=""),
-        # A controller has made another by now, and leaves this one lying for days.
-        severity=Severity.WARNING if owner else Severity.ERROR,
-        since=since,
-        shows_until=since + _RECENT_KILL_SECONDS if owner and since else float("inf"),
+        f"has failed ({reason}{code})",
+        detail=dig(pod, "status", "message") or ended.get("message", ""),
+        since=max(times, default=0),
         explained_by=(Verb.RUNS_ON,),
     )
+    if owner is None:
+        return failed
+    if owner.kind == gvk.JOB:
+        return replace(failed, can_be_root=False, explained_by=())
+    # Its controller has made another by now, and leaves this one lying for days.
+    until = failed.since + _HOUR if failed.since else math.inf
+    return replace(failed, severity=Severity.WARNING, shows_until=until)
 
 
-def _unschedulable(pod: Body) -> Symptom | None:
-    scheduled = condition(pod, "PodScheduled")
-    if scheduled.get("status") != "False" or scheduled.get("reason") == "SchedulingGated":
-        return None
-    since = parse_time(scheduled.get("lastTransitionTime"))
-    return Symptom(
-        scheduled.get("reason") or "Unschedulable",
-        "fits on no node",
-        detail=str(scheduled.get("message", "")).partition(" preemption:")[0],
-        since=since,
-        shows_from=since + GRACE_SECONDS,
-        explained_by=(Verb.MOUNTS,),
-    )
-
-
-def _not_started(pod: Body, statuses: list[Body]) -> Symptom:
+def _pending(pod: Body, statuses: list[Body]) -> Symptom | None:
     """Read a pending pod. A slow pull or a long init container is normal, so it needs a cause."""
-    scheduled = condition(pod, "PodScheduled").get("lastTransitionTime")
-    since = parse_time(scheduled or pod["metadata"].get("creationTimestamp"))
-    return Symptom(
+    scheduled = condition(pod, "PodScheduled")
+    since = time_in(scheduled, "lastTransitionTime") or created(pod)
+    if dig(pod, "spec", "schedulingGates"):
+        return None
+    if scheduled.get("status") == "False":
+        return Symptom(
+            scheduled.get("reason") or "Unschedulable",
+            "fits on no node",
+            detail=str(scheduled.get("message", "")).partition(" preemption:")[0],
+            since=since,
+            explained_by=(Verb.MOUNTS,),
+            placement=Demand.of(pod),
+        ).after_grace()
+    scheduler = dig(pod, "spec", "schedulerName", default="default-scheduler")
+    if scheduler != "default-scheduler" and not dig(pod, "spec", "nodeName"):
+        text = f"is not scheduled: the scheduler {scheduler} has not looked at it"
+        return Symptom("Pending", text, since=since).after_grace()
+    running = [each.get("name") for each in statuses if dig(each, "state", "running") is not None]
+    waiting = Symptom(
         "ContainerCreating" if statuses else "Pending",
-        "cannot start",
+        f"still waits for its init container {running[-1]}" if running else "has not started",
         since=since,
-        shows_from=since + GRACE_SECONDS,
         explained_by=_WHAT_A_START_NEEDS,
-        can_be_root=False,
         event_reasons=_START_WARNINGS,
     )
+    return waiting.after_grace().root_once_overdue()
 
 
 def _not_ready(pod: Body, statuses: list[Body], since: float) -> Symptom:
     """Read a running pod that is not ready, allowing each probe the time that it asks for."""
     unready = [s for s in statuses if not s.get("ready") and dig(s, "state", "running") is not None]
-    allowed = 0
-    for status in unready:
-        spec = _container_spec(pod, status)
-        allowed = max(allowed, dig(spec, "readinessProbe", "initialDelaySeconds", default=0))
-        if status.get("started") is False and (probe := spec.get("startupProbe")):
-            tries = probe.get("failureThreshold", 3) * probe.get("periodSeconds", 10)
-            allowed = max(allowed, probe.get("initialDelaySeconds", 0) + tries)
+    if not unready:
+        detail = condition(pod, "Ready").get("message", "")
+        text, causes = "is not ready", (Verb.RUNS_ON,)
+        return Symptom(
+            "NotReady", text, detail=detail, since=since, explained_by=causes
+        ).after_grace()
     names = ", ".join(str(status.get("name")) for status in unready)
-    return Symptom(
-        "Unhealthy" if unready else "NotReady",
-        f"fails its readiness probe (container {names})" if unready else "is not ready",
-        detail="" if unready else condition(pod, "Ready").get("message", ""),
+    is_starting = any(status.get("started") is False for status in unready)
+    failing = Symptom(
+        "Unhealthy",
+        f"fails its {'startup' if is_starting else 'readiness'} probe (container {names})",
         since=since,
-        shows_from=since + GRACE_SECONDS + allowed,
-        explained_by=(Verb.RUNS_ON,),
         event_reasons=("Unhealthy",),
         family="probe",
     )
+    # Before its first probe is due, a container that has just started has failed nothing.
+    due = max(_first_probe_due(_container_spec(pod, status), status, since) for status in unready)
+    return failing.after_grace(max(0, due - since))
+
+
+def _first_probe_due(container: Body, status: Body, unready_since: float) -> float:
+    """Return the Unix time until which a container's probes let it be unready."""
+    allowed: int = dig(container, "readinessProbe", "initialDelaySeconds", default=0)
+    if status.get("started") is False and (probe := container.get("startupProbe")):
+        tries = probe.get("failureThreshold", 3) * probe.get("periodSeconds", 10)
+        allowed = max(allowed, probe.get("initialDelaySeconds", 0) + tries)
+    return (time_in(status["state"]["running"], "startedAt") or unready_since) + allowed
 
 
 def _container_spec(pod: Body, status: Body) -> Body:

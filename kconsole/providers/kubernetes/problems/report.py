@@ -1,24 +1,29 @@
 """Turns a survey's root causes into the problems that people and scripts read."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
 from kconsole.model.state import Address
-from kconsole.model.text import join_truncated
+from kconsole.model.text import join_truncated, one_line
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.root_cause import Root, find_root_causes
 from kconsole.providers.kubernetes.problems.survey import Survey
 
 _MAX_EVIDENCE = 12
+_MAX_MESSAGE = 400
+_MAX_EVIDENCE_LINE = 2000
+_PASSWORD_IN_URL = re.compile(r"(://[^/:@\s]*:)[^@/\s]+@")
 
 
 def report_on(survey: Survey, server: str, now: float) -> ProblemReport:
     """List a survey's problems, errors first and then the widest, and what it could not check."""
-    roots = (root for root in find_root_causes(survey, now) if _concerns(root, survey.namespace))
+    found = find_root_causes(survey, now + survey.clock_offset)
+    roots = (root for root in found if _concerns(root, survey.namespace))
     problems = sorted(
-        (_as_problem(root, server) for root in roots),
+        (_as_problem(root, server, survey.clock_offset) for root in roots),
         key=lambda each: (each.severity is not Severity.ERROR, -len(each.affects), each.subject),
     )
     checked = frozenset((*kind, namespace) for kind, namespace in survey.lists)
@@ -32,24 +37,34 @@ def _concerns(root: Root, namespace: str) -> bool:
     return any(ref.namespace == namespace for ref in (root.subject, *root.affected))
 
 
-def _as_problem(root: Root, server: str) -> Problem:
+def _as_problem(root: Root, server: str, clock_offset: float) -> Problem:
     def address(ref: ObjectRef) -> Address:
         return Address(server, *ref.kind, ref.namespace, ref.name)
 
-    affected = [Affected(address(ref), *how) for ref, how in root.affected.items()]
+    affected = [
+        Affected(address(ref), _presentable(symptom), distance)
+        for ref, (symptom, distance) in root.affected.items()
+    ]
     references = (
         f"{source} {edge.verb} {edge.target}{f' ({edge.detail})' if edge.detail else ''}"
         for source, edge in root.broken
     )
+    evidence = list(dict.fromkeys((*root.evidence, *references)))[:_MAX_EVIDENCE]
     return Problem(
         root.severity,
-        str(root.reason),
-        root.message,
+        _presentable(root.reason),
+        _presentable(root.message),
         address(root.subject),
         tuple(sorted(affected, key=lambda each: (each.distance, each.address))),
-        root.since,
-        tuple(dict.fromkeys((*root.evidence, *references)))[:_MAX_EVIDENCE],
+        root.since - clock_offset if root.since else 0,
+        tuple(_presentable(line, _MAX_EVIDENCE_LINE) for line in evidence),
     )
+
+
+def _presentable(text: str, limit: int = _MAX_MESSAGE) -> str:
+    """Make a controller's text one short line, with no control code and no password in a URL."""
+    shown = _PASSWORD_IN_URL.sub(r"\1(hidden)@", one_line(text))
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
 
 
 def _not_checked(survey: Survey, server: str) -> Iterator[Problem]:
@@ -57,11 +72,15 @@ def _not_checked(survey: Survey, server: str) -> Iterator[Problem]:
     by_reason: dict[str, list[str]] = defaultdict(list)
     for resource, why in survey.unreadable.items():
         by_reason[why].append(resource)
+    namespaces = survey.lists.get((gvk.NAMESPACE, ""))
+    asked_about = ObjectRef(gvk.NAMESPACE, "", survey.namespace)
+    if survey.namespace and namespaces and asked_about not in namespaces:
+        by_reason["it does not exist"].append(str(asked_about))
     for why, resources in sorted(by_reason.items()):
         yield Problem(
             Severity.WARNING,
             NOT_CHECKED,
-            f"Not checked, since {why}: {join_truncated(sorted(resources), 8)}",
+            _presentable(f"Not checked, since {why}: {join_truncated(sorted(resources), 8)}"),
             Address(server, "", "", "", ""),
             evidence=tuple(sorted(resources)),
         )

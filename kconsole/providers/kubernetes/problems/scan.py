@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.problem import ProblemReport
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.rest import JSON, QueryParams, UnreachableError
+from kconsole.providers.kubernetes.client.rest import ApiError, UnreachableError
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,
@@ -21,73 +21,25 @@ from kconsole.providers.kubernetes.client.watch import (
     list_and_watch,
 )
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
-from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.objects.gvk import is_built_in
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.report import report_on
+from kconsole.providers.kubernetes.problems.sources import STRICTLY_METADATA, Source, sources_in
 from kconsole.providers.kubernetes.problems.survey import Summary, Survey, WarningEvent
 from kconsole.providers.kubernetes.problems.symptoms import SYMPTOMS
 
-_STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-"""With no fallback on whole objects."""
-_READ_WHOLE = {
-    *SYMPTOMS.keys() - {gvk.CRD},
-    *(gvk.SERVICE, gvk.CONFIG_MAP, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING),
-    *(gvk.NAMESPACE, gvk.EVENT),
-}
-_ONLY_TARGETS = {
-    *(gvk.SECRET, gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE),
-    *(gvk.STORAGE_CLASS, gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS),
-}
-"""Kinds of which it is enough to know which objects exist."""
-_FILTERS: dict[GroupKind, QueryParams] = {
-    gvk.EVENT: {"fieldSelector": "type=Warning"},
-    # A Deployment answers for its ReplicaSets, of which it keeps ten.
-    gvk.REPLICA_SET: {"labelSelector": "!pod-template-hash"},
-}
 _LISTS_AT_ONCE = 4
 _RELIST_SECONDS = 30
 """Between lists of the kinds that are not watched."""
 _REPORT_SECONDS = 2
+_IDLE_REPORT_SECONDS = 4
+"""Between reports while nothing changes: a symptom may still come of age."""
+_CLOCK_TOLERANCE_SECONDS = 3
+_FORBIDDEN = "you may not list them"
 LIGHT_SCAN_LIMIT = 2000
 """The most objects that are watched without the user asking for problems."""
 
 _Reduced = Summary | tuple[ObjectRef, WarningEvent]
-
-
-@dataclass(frozen=True)
-class _Source:
-    """One list that feeds a survey."""
-
-    api: APIResource
-    namespace: str
-
-    @property
-    def key(self) -> tuple[GroupKind, str]:
-        return self.api.group_kind, self.namespace
-
-    @property
-    def is_core(self) -> bool:
-        """Tell whether problems mostly lie in this kind, so that it is worth a watch."""
-        kind = self.api.group_kind
-        return is_built_in(kind.group) and (kind in _READ_WHOLE or kind in _ONLY_TARGETS)
-
-    @property
-    def metadata_only(self) -> bool:
-        """Tell whether names and finalizers are all that is needed of it."""
-        return is_built_in(self.api.group) and self.api.group_kind not in _READ_WHOLE
-
-    @property
-    def accept(self) -> str:
-        return _STRICTLY_METADATA if self.metadata_only else JSON
-
-    @property
-    def query(self) -> QueryParams:
-        return _FILTERS.get(self.api.group_kind, {})
-
-    @property
-    def name(self) -> str:
-        return self.api.plural + ("" if is_built_in(self.api.group) else f".{self.api.group}")
 
 
 class Scanner:
@@ -96,7 +48,9 @@ class Scanner:
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
-        self._secrets_read: dict[ObjectRef, float] = {}
+        self._asked_for: dict[ObjectRef, Summary] = {}
+        self._served: set[str] = set()
+        self._changed = asyncio.Event()
         self.survey = Survey(namespace)
 
     async def scan(self) -> ProblemReport:
@@ -111,7 +65,7 @@ class Scanner:
         referring = [s for s in sources if s.api.group_kind in SYMPTOMS]
         await asyncio.gather(*map(self._list, referring))
         await asyncio.gather(*(self._list(s) for s in sources if s not in referring))
-        self._check_something_was_read()
+        self._check_something_was_read(sources)
         return self.survey
 
     async def watch(self, *, light: bool) -> AsyncGenerator[ProblemReport]:
@@ -143,6 +97,8 @@ class Scanner:
                     yield (last := report)
                 # On a large cluster, a report may use a tenth of the time.
                 await asyncio.sleep(max(_REPORT_SECONDS, 10 * (time.monotonic() - began)))
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._changed.wait(), _IDLE_REPORT_SECONDS)
             feeding.result()
         finally:
             listed.cancel()
@@ -150,21 +106,33 @@ class Scanner:
                 task.cancel()
             await asyncio.gather(feeding, listed, *tasks, return_exceptions=True)
 
-    async def _sources(self) -> list[_Source]:
+    async def _sources(self) -> list[Source]:
+        """Discover what to list, and forget the lists and failures of kinds that have gone."""
         catalog = await self._cluster.catalog(time.monotonic() - _RELIST_SECONDS)
-        self.survey.unreadable.update(dict.fromkeys(catalog.unreadable, "the API does not answer"))
-        return [
-            _Source(api, self.survey.namespace if api.namespaced else "")
-            for api in catalog.preferred()
-            if "list" in api.verbs and (api.group_kind in _READ_WHOLE or not kind_of(api).generated)
-        ]
+        sources, survey = sources_in(catalog, self.survey.namespace), self.survey
+        kinds, names = {s.api.group_kind for s in sources}, {s.name for s in sources}
+        survey.lists = {key: found for key, found in survey.lists.items() if key[0] in kinds}
+        survey.unreadable = {name: why for name, why in survey.unreadable.items() if name in names}
+        survey.unreadable.update(dict.fromkeys(catalog.unreadable, "the API does not answer"))
+        self._served = {f"{api.plural}.{api.group}" for api in catalog.preferred()}
+        await self._compare_clocks()
+        return sources
+
+    async def _compare_clocks(self) -> None:
+        """Learn the server's time, against which the age of a symptom has to be measured."""
+        with suppress(ApiError, ValueError):
+            date = (await self._cluster.client.request("GET", "/version")).date
+            offset = parsedate_to_datetime(date).timestamp() - time.time()
+            if abs(offset - self.survey.clock_offset) > _CLOCK_TOLERANCE_SECONDS:
+                self.survey.clock_offset = offset
 
     async def _report(self) -> ProblemReport:
-        await self._read_keys_of_needed_secrets()
+        self._changed.clear()
+        await asyncio.gather(*map(self._read_whole, self._needed_whole()))
         server = self._cluster.client.context.server
         return await asyncio.to_thread(report_on, self.survey.copy(), server, time.time())
 
-    async def _list(self, source: _Source) -> None:
+    async def _list(self, source: Source) -> None:
         """Read one list into the survey, or record why that cannot be done."""
         found: list[_Reduced] = []
         try:
@@ -182,7 +150,7 @@ class Scanner:
         else:
             self._replace(source, found)
 
-    async def _relist(self, sources: list[_Source], first_list: asyncio.Event) -> None:
+    async def _relist(self, sources: list[Source], first_list: asyncio.Event) -> None:
         while True:
             with suppress(UnreachableError):  # The watches report that.
                 await asyncio.gather(*map(self._list, sources))
@@ -191,7 +159,7 @@ class Scanner:
             with suppress(TargetError):
                 sources = [source for source in await self._sources() if not source.is_core]
 
-    async def _follow(self, source: _Source, first_list: asyncio.Event) -> None:
+    async def _follow(self, source: Source, first_list: asyncio.Event) -> None:
         """Keep one list current by a watch, until cancelled. A forbidden one is given up."""
         found: list[_Reduced] = []
         path = source.api.path(source.namespace)
@@ -222,7 +190,7 @@ class Scanner:
                         self.survey.unreadable[source.name] = "the connection to it is lost"
                         first_list.set()
 
-    def _record_failure(self, source: _Source, error: TargetError) -> _Source | None:
+    def _record_failure(self, source: Source, error: TargetError) -> Source | None:
         """Note an unreadable list. If all namespaces are forbidden, return the context's own."""
         self.survey.lists.pop(source.key, None)
         if not isinstance(error, ForbiddenError):
@@ -230,17 +198,17 @@ class Scanner:
         elif source.api.namespaced and not source.namespace:
             own = self._cluster.client.context.namespace
             self.survey.unreadable[source.name] = f"you may list them only in '{own}'"
-            return _Source(source.api, own)
+            return Source(source.api, own)
         else:
-            self.survey.unreadable[source.name] = "you may not list them"
+            self.survey.unreadable[source.name] = _FORBIDDEN
         return None
 
-    def _clear_failure(self, source: _Source) -> None:
+    def _clear_failure(self, source: Source) -> None:
         """Forget an earlier failure, unless this list only stands in for one of all namespaces."""
         if not source.namespace or source.namespace == self.survey.namespace:
             self.survey.unreadable.pop(source.name, None)
 
-    def _replace(self, source: _Source, found: Iterable[_Reduced]) -> None:
+    def _replace(self, source: Source, found: Iterable[_Reduced]) -> None:
         """Make these the only objects of a list."""
         self._clear_failure(source)
         if source.api.group_kind == gvk.EVENT:
@@ -250,59 +218,84 @@ class Scanner:
         for each in found:
             self._store(source, each, deleted=False)
 
-    def _store(self, source: _Source, reduced: _Reduced, *, deleted: bool) -> None:
+    def _store(self, source: Source, reduced: _Reduced, *, deleted: bool) -> None:
+        self._changed.set()
         if isinstance(reduced, Summary):
-            ref, objects = reduced.vertex.ref, self.survey.lists[source.key]
-            objects.pop(ref, None)
-            objects.update({} if deleted else {ref: reduced})
+            objects = self.survey.lists.setdefault(source.key, {})
+            objects[reduced.vertex.ref] = reduced
+            if deleted:
+                del objects[reduced.vertex.ref]
         else:
-            self.survey.warnings.pop(reduced[0], None)
-            self.survey.warnings.update([] if deleted else [reduced])
+            ref, warning = reduced
+            self.survey.warnings[ref] = warning
+            if deleted:
+                del self.survey.warnings[ref]
 
-    async def _count(self, sources: Iterable[_Source]) -> int:
+    async def _count(self, sources: Iterable[Source]) -> int:
         """Count the objects of these lists with one small request each, as far as they are read."""
 
-        async def count(source: _Source) -> int:
+        async def count(source: Source) -> int:
             with suppress(ForbiddenError):
                 async with self._slots:
                     path = source.api.path(source.namespace)
-                    page = await self._cluster.client.get(path, {"limit": 1}, _STRICTLY_METADATA)
+                    page = await self._cluster.client.get(path, {"limit": 1}, STRICTLY_METADATA)
                 more: int = dig(page, "metadata", "remainingItemCount", default=0)
                 return more + len(page.get("items") or ())
             return 0
 
         # The server counts only whole lists, and a small part of these two is read.
-        counted = (source for source in sources if source.api.group_kind not in _FILTERS)
+        counted = (source for source in sources if not source.query)
         return sum(await asyncio.gather(*map(count, counted)))
 
-    async def _read_keys_of_needed_secrets(self) -> None:
-        """Get each Secret from which a pod that cannot start takes a key, to see if it has that."""
-        needed = {
-            edge.target
-            for pod in self.survey.summaries()
-            if pod.symptom and Verb.READS in pod.symptom.explained_by
-            if pod.symptom.shows_at(time.time()) and pod.vertex.ref.kind == gvk.POD
-            for edge in pod.vertex.edges
-            if edge.detail and isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SECRET
-        }
-        for (kind, _), secrets in list(self.survey.lists.items()):
-            for ref in needed & secrets.keys() if kind == gvk.SECRET else ():
-                # A change to the Secret replaces its summary with one that has no keys again.
-                is_due = time.monotonic() - self._secrets_read.get(ref, -_RELIST_SECONDS) > 5
-                if ref in secrets and secrets[ref].vertex.parts is None and is_due:
-                    self._secrets_read[ref] = time.monotonic()
-                    with suppress(TargetError):
-                        path = gvk.SECRET_API.path(ref.namespace, ref.name)
-                        if secret := await self._cluster.client.find(path):
-                            secrets[ref] = Summary.of(secret)
+    def _needed_whole(self) -> set[ObjectRef]:
+        """Return the objects whose metadata is not enough.
 
-    def _check_something_was_read(self) -> None:
-        if not self.survey.lists:
+        Those are each Secret from which a pod that cannot start takes a key, and each CRD that is
+        being deleted or is not served.
+        """
+        now, needed = time.time() + self.survey.clock_offset, set()
+        for summary in self.survey.summaries():
+            vertex, symptom = summary.vertex, summary.symptom
+            if vertex.ref.kind == gvk.CRD and (symptom or vertex.ref.name not in self._served):
+                needed.add(vertex.ref)
+            if vertex.ref.kind == gvk.POD and symptom and symptom.shows_at(now):
+                needed.update(
+                    edge.target
+                    for edge in vertex.edges
+                    if edge.verb in symptom.explained_by and edge.detail and not edge.optional
+                    if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SECRET
+                )
+        return needed
+
+    async def _read_whole(self, ref: ObjectRef) -> None:
+        """Get an object that was listed by its metadata, once for each time that it was."""
+        lists = self.survey.lists
+        objects = lists.get((ref.kind, ref.namespace)) or lists.get((ref.kind, ""), {})
+        listed = objects.get(ref)
+        if listed is None or self._asked_for.get(ref) is listed:
+            return
+        self._asked_for[ref] = listed
+        api = gvk.SECRET_API if ref.kind == gvk.SECRET else gvk.CRD_API
+        with suppress(TargetError):
+            async with self._slots:
+                whole = await self._cluster.client.find(api.path(ref.namespace, ref.name))
+            if whole and objects.get(ref) is listed:
+                objects[ref] = self._asked_for[ref] = Summary.of(whole)
+
+    def _check_something_was_read(self, sources: list[Source]) -> None:
+        """Raise TargetError unless a list in which problems can lie was read."""
+        core = {source.api.group_kind for source in sources if source.is_core}
+        if not any(kind in core or not is_built_in(kind.group) for kind, _ in self.survey.lists):
+            why = self.survey.unreadable.get("pods", "")
             where = self.survey.namespace or self._cluster.client.context.namespace
-            raise ForbiddenError(f"Nothing could be checked: you may list nothing in '{where}'.")
+            if why == _FORBIDDEN:
+                raise ForbiddenError(
+                    f"Nothing could be checked: you may list nothing in '{where}'."
+                )
+            raise TargetError(f"Nothing could be checked: {why}.")
 
 
-def _reduce(source: _Source, obj: Body) -> _Reduced:
+def _reduce(source: Source, obj: Body) -> _Reduced:
     """Keep what a survey needs of an object, so that its body can be freed."""
     obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
     if source.api.group_kind == gvk.EVENT:

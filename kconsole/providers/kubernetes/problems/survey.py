@@ -1,7 +1,7 @@
 """Holds what was read of a cluster, each object reduced to the little that finding causes needs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
@@ -73,6 +73,8 @@ class Survey:
     warnings: dict[ObjectRef, WarningEvent] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Why each resource, by its plural, could not be read."""
+    clock_offset: float = 0
+    """The seconds by which the server's clock is ahead of ours."""
 
     def summaries(self) -> Iterator[Summary]:
         for objects in self.lists.values():
@@ -89,4 +91,6 @@ class Survey:
     def copy(self) -> "Survey":
         """Return a survey that later changes to this one leave alone."""
         lists = {key: dict(objects) for key, objects in self.lists.items()}
-        return Survey(self.namespace, lists, dict(self.warnings), dict(self.unreadable))
+        return replace(
+            self, lists=lists, warnings=dict(self.warnings), unreadable=dict(self.unreadable)
+        )

@@ -4,24 +4,30 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
-from kconsole.model.health import Phase
 from kconsole.model.problem import Severity
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
     is_terminating,
     items,
-    parse_time,
 )
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.problems.custom_symptoms import custom_symptom
+from kconsole.providers.kubernetes.problems.placement import Offer
 from kconsole.providers.kubernetes.problems.pod_symptoms import pod_symptom
-from kconsole.providers.kubernetes.problems.symptom import GRACE_SECONDS, Symptom
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.problems.symptom import (
+    GRACE_SECONDS,
+    TERMINATING,
+    Symptom,
+    created,
+    time_in,
+)
 
 _ITS_PODS = (Verb.CONTROLLED_BY,)
 _WHAT_ADMISSION_NEEDS = (Verb.RUNS_AS, Verb.HAS_CLASS)
-_NODE_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
+NODE_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
+_LOAD_BALANCER_WARNINGS = ("SyncLoadBalancerFailed", "FailedBuildModel", "FailedDeployModel")
 
 
 def symptom_of(obj: Body) -> Symptom | None:
@@ -31,22 +37,7 @@ def symptom_of(obj: Body) -> Symptom | None:
     kind = GroupKind.of(obj)
     if rule := SYMPTOMS.get(kind):
         return rule(obj)
-    return None if is_built_in(kind.group) else _custom_resource(obj)
-
-
-def _from_condition(found: Body, text: str, *explained_by: Verb) -> Symptom:
-    """Make a symptom of a condition, with its own reason, message and time."""
-    return Symptom(
-        str(found.get("reason") or found.get("type")),
-        text,
-        detail=str(found.get("message", "")),
-        since=parse_time(found.get("lastTransitionTime")),
-        explained_by=explained_by,
-    )
-
-
-def _after_grace(symptom: Symptom) -> Symptom:
-    return replace(symptom, shows_from=symptom.since + GRACE_SECONDS)
+    return None if is_built_in(kind.group) else custom_symptom(obj)
 
 
 def _true(obj: Body, type: str) -> Body | None:
@@ -56,30 +47,27 @@ def _true(obj: Body, type: str) -> Body | None:
 
 def _stuck_delete(obj: Body) -> Symptom:
     """Read an object that is still there after its delete. A pod's time includes its grace."""
-    since = parse_time(obj["metadata"]["deletionTimestamp"])
+    since = time_in(obj["metadata"], "deletionTimestamp")
     finalizers = obj["metadata"].get("finalizers") or ()
     conditions = items(obj, "status", "conditions") if GroupKind.of(obj) == gvk.NAMESPACE else ()
     held = f": the finalizer {', '.join(finalizers)} holds it" if finalizers else ""
     return Symptom(
-        "Terminating",
+        TERMINATING,
         f"is not deleted yet{held}",
         detail=" ".join(c.get("message", "") for c in conditions if c.get("status") == "True"),
         since=since,
-        shows_from=since + GRACE_SECONDS,
-        explained_by=(Verb.RUNS_ON, Verb.CONTAINS, Verb.DEFINES, Verb.CONTROLLED_BY),
-        # A foreground delete lasts as long as its pods take to stop.
-        can_be_root=list(finalizers) != ["foregroundDeletion"],
-    )
+        explained_by=(Verb.RUNS_ON,),
+    ).after_grace()
 
 
 def _workload(workload: Body, *, ready: int, existing: int, wanted: int) -> Symptom:
     """Read a workload. Pods that are missing or unready are a rollout, until one says otherwise."""
     count = f"has {ready}/{wanted} ready"
     if rejected := _true(workload, "ReplicaFailure"):
-        return _from_condition(rejected, "cannot create pods", *_WHAT_ADMISSION_NEEDS)
+        return Symptom.from_condition(rejected, "cannot create pods", *_WHAT_ADMISSION_NEEDS)
     progress = condition(workload, "Progressing")
     if progress.get("reason") == "ProgressDeadlineExceeded" and wanted:
-        return _from_condition(progress, f"{count}, and its rollout has stalled", *_ITS_PODS)
+        return Symptom.from_condition(progress, f"{count}, and its rollout has stalled", *_ITS_PODS)
     if existing < wanted:
         return Symptom(
             "FailedCreate",
@@ -91,39 +79,53 @@ def _workload(workload: Body, *, ready: int, existing: int, wanted: int) -> Symp
     return Symptom("Unavailable", count, explained_by=_ITS_PODS, can_be_root=False)
 
 
+def _count(workload: Body, *path: str) -> int:
+    """Read a number of pods; 0 where there is none, as a custom kind's status may have it."""
+    number = dig(workload, *path)
+    return number if isinstance(number, int) else 0
+
+
 def _replicated(workload: Body) -> Symptom:
     return _workload(
         workload,
-        ready=dig(workload, "status", "readyReplicas", default=0),
-        existing=dig(workload, "status", "replicas", default=0),
-        wanted=dig(workload, "spec", "replicas", default=1),
+        ready=_count(workload, "status", "readyReplicas"),
+        existing=_count(workload, "status", "replicas"),
+        wanted=_count(workload, "spec", "replicas"),
     )
 
 
 def _daemon_set(daemon_set: Body) -> Symptom:
     return _workload(
         daemon_set,
-        ready=dig(daemon_set, "status", "numberReady", default=0),
-        existing=dig(daemon_set, "status", "currentNumberScheduled", default=0),
-        wanted=dig(daemon_set, "status", "desiredNumberScheduled", default=0),
+        ready=_count(daemon_set, "status", "numberReady"),
+        existing=_count(daemon_set, "status", "currentNumberScheduled"),
+        wanted=_count(daemon_set, "status", "desiredNumberScheduled"),
     )
 
 
 def _job(job: Body) -> Symptom | None:
     if failed := _true(job, "Failed"):
-        return _from_condition(failed, "has failed")
+        return Symptom.from_condition(failed, "has failed")
     if _true(job, "Complete") or dig(job, "spec", "suspend"):
         return None
     has_pods = bool(dig(job, "status", "active"))
     symptom = _workload(job, ready=0, existing=int(has_pods), wanted=1)
-    return replace(symptom, text="cannot finish")
+    return replace(symptom, text="cannot finish" if has_pods else "has no pod")
 
 
-def _cron_job(_: Body) -> Symptom:
+def _cron_job(cron_job: Body) -> Symptom | None:
+    """Read a CronJob. Its own status tells of a failed run whose Job has been cleaned away."""
+    if dig(cron_job, "spec", "suspend"):
+        return None
+    status = cron_job.get("status") or {}
+    began = time_in(status, "lastScheduleTime")
+    if not status.get("active") and time_in(status, "lastSuccessfulTime") < began:
+        text = "did not succeed in its last run"
+        return Symptom("LastRunFailed", text, since=began, explained_by=_ITS_PODS).after_grace()
     return Symptom(
         "FailedCreate",
         "cannot do its work",
-        explained_by=(Verb.CONTROLLED_BY,),
+        explained_by=_ITS_PODS,
         can_be_root=False,
         event_reasons=("FailedCreate", "UnparseableSchedule", "UnknownTimeZone"),
     )
@@ -134,7 +136,7 @@ def _autoscaler(autoscaler: Body) -> Symptom | None:
         found = condition(autoscaler, type)
         # ScalingDisabled means that its workload is at zero.
         if found.get("status") == "False" and found.get("reason") != "ScalingDisabled":
-            return _after_grace(_from_condition(found, "cannot scale", Verb.SCALES))
+            return Symptom.from_condition(found, "cannot scale", Verb.SCALES).after_grace()
     return None
 
 
@@ -162,21 +164,20 @@ def _claim(claim: Body) -> Symptom | None:
     if phase != "Pending":
         return None
     annotations = dig(claim, "metadata", "annotations", default={})
-    being_provisioned = "volume.kubernetes.io/storage-provisioner" in annotations
+    provisioner = annotations.get("volume.kubernetes.io/storage-provisioner")
     # With a class that binds on first use, nobody is asked for a volume until a pod comes.
     may_wait_for_a_pod = dig(claim, "spec", "storageClassName") and not (
-        being_provisioned or dig(claim, "spec", "volumeName")
+        provisioner or dig(claim, "spec", "volumeName")
     )
-    since = parse_time(claim["metadata"].get("creationTimestamp"))
     return Symptom(
         "Pending",
         "is pending",
-        since=since,
-        shows_from=since + GRACE_SECONDS,
+        detail=f"the provisioner {provisioner} has made no volume" if provisioner else "",
+        since=created(claim),
         explained_by=(Verb.HAS_CLASS, Verb.BINDS),
         can_be_root=not may_wait_for_a_pod,
         event_reasons=("ProvisioningFailed", "FailedBinding", "VolumeMismatch"),
-    )
+    ).after_grace()
 
 
 def _volume(volume: Body) -> Symptom | None:
@@ -189,12 +190,12 @@ def _volume(volume: Body) -> Symptom | None:
 def _node(node: Body) -> Symptom | None:
     ready = condition(node, "Ready")
     if ready and ready.get("status") != "True":
-        symptom = _from_condition(ready, "is not ready")
-        joined = parse_time(node["metadata"].get("creationTimestamp"))
-        return replace(symptom, shows_from=joined + GRACE_SECONDS)
-    for pressure in _NODE_PRESSURES:
+        down = Symptom.from_condition(ready, "is not ready")
+        return replace(down, shows_from=created(node) + GRACE_SECONDS, placement=Offer.of(node))
+    for pressure in NODE_PRESSURES:
         if found := _true(node, pressure):
-            return replace(_from_condition(found, f"has {pressure}"), reason=pressure)
+            symptom = Symptom.from_condition(found, f"has {pressure}")
+            return replace(symptom, reason=pressure, placement=Offer.of(node))
     return None
 
 
@@ -202,12 +203,16 @@ def _api_service(api_service: Body) -> Symptom | None:
     available = condition(api_service, "Available")
     if available.get("status") != "False":
         return None
-    return _after_grace(_from_condition(available, "does not answer", Verb.ROUTES_TO))
+    return Symptom.from_condition(available, "does not answer", Verb.ROUTES_TO).after_grace()
 
 
 def _crd(crd: Body) -> Symptom | None:
     accepted = condition(crd, "NamesAccepted")
-    return _from_condition(accepted, "is not served") if accepted.get("status") == "False" else None
+    return (
+        Symptom.from_condition(accepted, "is not served")
+        if accepted.get("status") == "False"
+        else None
+    )
 
 
 def _webhooks(configuration: Body) -> Symptom:
@@ -223,24 +228,26 @@ def _webhooks(configuration: Body) -> Symptom:
     )
 
 
-def _ingress(_: Body) -> Symptom:
-    return Symptom("NoBackend", "cannot serve", explained_by=(Verb.ROUTES_TO,), can_be_root=False)
+def _service(service: Body) -> Symptom:
+    """Say what it means if a Service's pods or ports are not there; the graph says if they are."""
+    return replace(_router(service), explained_by=(Verb.TARGETS_PORT,))
 
 
-def _custom_resource(obj: Body) -> Symptom | None:
-    """Read a custom resource that says it is unwell, by the conventions of readiness."""
-    health = health_of(obj)
-    if health.phase is not Phase.FAILED:
-        return None
-    told = (c for c in items(obj, "status", "conditions") if str(c.get("reason")) in health.message)
-    found = next(told, {})
+def _router(obj: Body) -> Symptom:
+    """Read what passes traffic on. One with no load balancer yet may have an event on why."""
+    wants_address = dig(obj, "spec", "type", default="LoadBalancer") == "LoadBalancer"
+    lacks_address = wants_address and not dig(obj, "status", "loadBalancer", "ingress")
     return Symptom(
-        str(found.get("reason") or "Unhealthy"),
-        "says that it is unwell",
-        detail=health.message,
-        since=parse_time(found.get("lastTransitionTime")),
-        explained_by=(Verb.CONTROLLED_BY, Verb.ROUTES_TO, Verb.ATTACHES_TO, Verb.READS),
+        "NoBackend",
+        "cannot serve",
+        explained_by=(Verb.ROUTES_TO, Verb.ATTACHES_TO),
+        can_be_root=False,
+        event_reasons=_LOAD_BALANCER_WARNINGS if lacks_address else (),
     )
+
+
+def _gateway_route(route: Body) -> Symptom:
+    return custom_symptom(route) or _router(route)
 
 
 SYMPTOMS: dict[GroupKind, Callable[[Body], Symptom | None]] = {
@@ -258,10 +265,11 @@ SYMPTOMS: dict[GroupKind, Callable[[Body], Symptom | None]] = {
     gvk.PVC: _claim,
     gvk.PV: _volume,
     gvk.NODE: _node,
-    gvk.INGRESS: _ingress,
+    gvk.SERVICE: _service,
+    gvk.INGRESS: _router,
+    **dict.fromkeys(gvk.GATEWAY_ROUTES, _gateway_route),
     gvk.API_SERVICE: _api_service,
     gvk.CRD: _crd,
     gvk.MUTATING_WEBHOOKS: _webhooks,
     gvk.VALIDATING_WEBHOOKS: _webhooks,
 }
-"""A Service has no row: whether it has ready pods is a question for the graph."""

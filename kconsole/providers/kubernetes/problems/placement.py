@@ -1,0 +1,62 @@
+"""Tells whether a pod would fit a node, so that a node's trouble is not blamed for every pod's."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.quantity import parse_quantity
+from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
+
+_NAME_FIELD = "metadata.name"
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What a node has."""
+
+    labels: Mapping[str, str]
+    """With its name, by which a DaemonSet's pod asks for it."""
+    allocatable: Mapping[str, float]
+
+    @classmethod
+    def of(cls, node: Body) -> Self:
+        labels = dig(node, "metadata", "labels", default={})
+        allocatable = dict(_amounts(dig(node, "status", "allocatable", default={})))
+        return cls({**labels, _NAME_FIELD: node["metadata"]["name"]}, allocatable)
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """What a pod asks of a node."""
+
+    node_selector: str
+    affinities: tuple[str, ...]
+    """Label selectors of which one must match, if there are any."""
+    requests: Mapping[str, float]
+
+    @classmethod
+    def of(cls, pod: Body) -> Self:
+        required = "requiredDuringSchedulingIgnoredDuringExecution"
+        affinities = []
+        for term in items(pod, "spec", "affinity", "nodeAffinity", required, "nodeSelectorTerms"):
+            expressions = [*items(term, "matchExpressions"), *items(term, "matchFields")]
+            affinities.append(label_selector({"matchExpressions": expressions}))
+        requests: Counter[str] = Counter()
+        for container in items(pod, "spec", "containers"):
+            requests.update(dict(_amounts(dig(container, "resources", "requests", default={}))))
+        return cls(label_selector(dig(pod, "spec", "nodeSelector")), tuple(affinities), requests)
+
+    def fits(self, offer: Offer) -> bool:
+        """Tell whether the node could take the pod, were it well and empty."""
+        return (
+            matches(self.node_selector, offer.labels)
+            and any(matches(each, offer.labels) for each in self.affinities or ("",))
+            and all(offer.allocatable.get(name, 0) >= n for name, n in self.requests.items())
+        )
+
+
+def _amounts(resources: Body) -> Iterator[tuple[str, float]]:
+    return ((name, float(parse_quantity(text) or 0)) for name, text in resources.items())

@@ -1,0 +1,74 @@
+"""Says which lists feed a survey, and how little of each is asked for."""
+
+from dataclasses import dataclass
+
+from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.problems.symptoms import SYMPTOMS
+
+STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+"""With no fallback on whole objects."""
+_READ_WHOLE = {
+    *SYMPTOMS.keys() - {gvk.CRD},
+    *(gvk.CONFIG_MAP, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING),
+    *(gvk.NAMESPACE, gvk.EVENT),
+}
+_ONLY_TARGETS = {
+    *(gvk.SECRET, gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE),
+    *(gvk.STORAGE_CLASS, gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS),
+}
+"""Kinds of which it is enough to know which objects exist."""
+_FILTERS: dict[GroupKind, QueryParams] = {
+    gvk.EVENT: {"fieldSelector": "type=Warning"},
+    # A Deployment answers for its ReplicaSets, of which it keeps ten.
+    gvk.REPLICA_SET: {"labelSelector": "!pod-template-hash"},
+}
+_NEVER_READ = {GroupKind("", "Endpoints"), GroupKind("discovery.k8s.io", "EndpointSlice")}
+"""A Service is judged by its selector and the pods."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One list that feeds a survey."""
+
+    api: APIResource
+    namespace: str
+
+    @property
+    def key(self) -> tuple[GroupKind, str]:
+        return self.api.group_kind, self.namespace
+
+    @property
+    def is_core(self) -> bool:
+        """Tell whether problems mostly lie in this kind, so that it is worth a watch."""
+        kind = self.api.group_kind
+        return is_built_in(kind.group) and (kind in _READ_WHOLE or kind in _ONLY_TARGETS)
+
+    @property
+    def metadata_only(self) -> bool:
+        """Tell whether names and finalizers are all that is needed of it."""
+        return is_built_in(self.api.group) and self.api.group_kind not in _READ_WHOLE
+
+    @property
+    def accept(self) -> str:
+        return STRICTLY_METADATA if self.metadata_only else JSON
+
+    @property
+    def query(self) -> QueryParams:
+        return _FILTERS.get(self.api.group_kind, {})
+
+    @property
+    def name(self) -> str:
+        return self.api.plural + ("" if is_built_in(self.api.group) else f".{self.api.group}")
+
+
+def sources_in(catalog: Catalog, namespace: str) -> list[Source]:
+    """Return a list for each served kind that can have or cause a problem."""
+    return [
+        Source(api, namespace if api.namespaced else "")
+        for api in catalog.preferred()
+        if "list" in api.verbs and api.group_kind not in _NEVER_READ
+        if api.group_kind in _READ_WHOLE or not kind_of(api).generated
+    ]

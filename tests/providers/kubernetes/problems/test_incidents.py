@@ -1,0 +1,78 @@
+"""Many incidents at once on a real control plane, among things that are normal."""
+
+import json
+import time
+
+import pytest
+
+from kconsole.providers.kubernetes.problems.symptom import GRACE_SECONDS
+from kconsole.sandbox import samples
+from kconsole.sandbox.sandbox import Sandbox
+from tests.support.incidents import INCIDENTS, NORMAL, stage
+
+
+def concerns(entry, namespace):
+    named = (entry["subject"], *entry["affects"])
+    return any(namespace == (each["namespace"] or each["name"]) for each in named)
+
+
+def root_of(entry):
+    return "{kind} {name}".format(**entry["subject"])
+
+
+def as_seen(entry, case):
+    """Reduce an entry to what a case says of it."""
+    chain = " ".join(dict.fromkeys(each["kind"] for each in entry["affects"]))
+    says = case.says if case.says in entry["message"] else entry["message"]
+    return root_of(entry), entry["reason"], says, chain, entry["severity"]
+
+
+def mismatches(entries):
+    wrong = {}
+    for name, case in (INCIDENTS | NORMAL).items():
+        seen = [as_seen(entry, case) for entry in entries if concerns(entry, name)]
+        wanted = (case.root, case.reason, case.says, case.affects, case.severity)
+        if seen != ([wanted] if case.root else []):
+            wrong[name] = seen
+    return wrong
+
+
+@pytest.mark.timeout(400)
+def test_each_incident_gives_one_entry_that_names_its_root(use_sandbox, kconsole):
+    with Sandbox(delay=0.1, nodes=2) as box:
+        kubectl = use_sandbox(box)
+        kubectl("cordon", "sandbox-node-2")
+        samples.install(box)
+        kubectl("uncordon", "sandbox-node-2")
+        assert kconsole("problems", "--exit-code").out == "all namespaces: no problems.\n"
+        samples.install_incidents(box)
+        stage(kubectl, INCIDENTS | NORMAL)
+        staged = time.monotonic()
+        # What is normal has to stay unlisted after every grace has run out.
+        while True:
+            age = time.monotonic() - staged
+            entries = json.loads(kconsole("problems", "-o", "json").out)
+            if age > 60 or (age > GRACE_SECONDS + 5 and not mismatches(entries)):
+                break
+            time.sleep(3)
+        text = kconsole("problems", "--exit-code", code=3).out
+        assert mismatches(entries) == {}, text
+        assert {root_of(entry) for entry in entries if concerns(entry, "incidents")} == {
+            "StorageClass gp3-typo",
+            "ConfigMap setings",
+            "Deployment search",
+            "Service search",
+            "Deployment billing",
+        }
+        # The samples share one root with the cases, and an API that is down cannot be checked.
+        assert len(entries) == len(INCIDENTS) + 4 + 1, text
+        assert entries[-1]["reason"] == "NotChecked"
+        assert "hunter2" not in text
+        assert not any(concerns(entry, "shop") for entry in entries)
+        print(text)
+
+        kubectl("annotate", "node", "sandbox-node-2", "sandbox-")
+        kubectl.namespace = "node-down"
+        kubectl.wait("deploy/web", "condition=Available")
+        mended = json.loads(kconsole("problems", "-n", "node-down", "-o", "json").out)
+        assert [entry["reason"] for entry in mended] == ["NotChecked"]
