@@ -56,6 +56,8 @@ class Settings:
     contexts: Mapping[str, Rule] = field(default_factory=dict)
     """Rules by a context's name, or by a pattern for names."""
     ready_when: ReadyWhenByKind = field(default_factory=dict)
+    count_problems: bool = True
+    """Whether the console watches for problems without being asked, to count them."""
 
     def rule(self, context: str) -> Rule:
         """Combine the rules that match a context, keeping the strictest of each setting."""
@@ -80,7 +82,8 @@ def load_settings() -> Settings:
     if not os.path.lexists(path):
         return Settings()
     file = TomlFile(path)
-    top = file.table(file.data, {"theme": str, "keys": dict, "contexts": dict, "ready-when": dict})
+    tables = dict.fromkeys(("keys", "contexts", "ready-when"), dict)
+    top = file.table(file.data, {"theme": str, "count-problems": bool, **tables})
     keys, contexts = top.get("keys", {}), top.get("contexts", {})
     file.table(contexts, dict.fromkeys(contexts, dict))
     flags = {"readonly": bool, "protected": bool}
@@ -89,6 +92,7 @@ def load_settings() -> Settings:
         file.table(keys, dict.fromkeys(keys, str)),
         {name: Rule(**file.table(rule, flags, name)) for name, rule in contexts.items()},
         _ready_when(file, top.get("ready-when", {})),
+        count_problems=top.get("count-problems", True),
     )
 
 

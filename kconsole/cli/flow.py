@@ -37,12 +37,15 @@ def _confirm_and_run(session: Session, plan: Plan) -> int:
     """Print a plan, get consent, run it, print the results, and return the exit code."""
     flags = session.flags
     wants_json = flags.output == "json"
+    runnable = plan
+    if flags.skip_errors and plan.errors:
+        runnable = plan.without([change.state.key for change in plan.errors])
+        plan = plan.with_foreseen_notes(runnable.changes)
     if session.can_ask or not wants_json:
         _print_plan(plan, flags)
     else:
         print_lines(plans.leading_warnings(plan), err=True)
     _print_errors(plan)
-    runnable = plan.without([c.state.key for c in plan.errors]) if flags.skip_errors else plan
     results: list[Result] = []
     why_not_run = "left out"
     try:

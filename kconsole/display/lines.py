@@ -22,6 +22,13 @@ class TextStyle(StrEnum):
 Line: TypeAlias = tuple[tuple[str, TextStyle], ...]
 """One line on screen, as spans of text with their styles."""
 
+
+class HangingLine(tuple[tuple[str, TextStyle], ...]):
+    """A line that, where it is wrapped, goes on under its last column."""
+
+    indent = 0
+
+
 HEALTH = {
     Phase.READY: ("●", TextStyle.GOOD),
     Phase.PROGRESSING: ("◐", TextStyle.BUSY),
@@ -36,6 +43,13 @@ def line(*parts: str | tuple[str, TextStyle]) -> Line:
     """Build a line from plain and styled texts, escaping control characters and line breaks."""
     spans = ((part, TextStyle.PLAIN) if isinstance(part, str) else part for part in parts)
     return tuple((escape_controls(text).replace("\n", " "), style) for text, style in spans)
+
+
+def hanging(columns: Line, rest: Line) -> Line:
+    """Join a line's first columns to a last one, under which it wraps."""
+    joined = HangingLine((*columns, *rest))
+    joined.indent = len(text_of(columns))
+    return joined
 
 
 def indented(lines: list[Line], by: int = 4) -> list[Line]:

@@ -1,32 +1,84 @@
 """Writes problems for people, and for programs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import Body
-from kconsole.model.problem import Affected, Problem, ProblemReport, Severity
+from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, join_truncated, pluralize
 
-SEVERITY = {Severity.ERROR: ("✖", TextStyle.BAD), Severity.WARNING: ("!", TextStyle.BUSY)}
+SEVERITY = {Severity.ERROR: ("✖", TextStyle.BAD), Severity.WARNING: ("▲", TextStyle.BUSY)}
 """The glyph and style of each severity."""
 
 
 def chain(problem: Problem) -> str:
     """Write what a problem breaks, link by link: "pod pg-0 fits on no node → service pg ..."."""
-    links = groupby(problem.affects, key=lambda each: each.distance)
-    return " → ".join(_link(list(affected), problem.subject.scope) for _, affected in links)
+    links, namespace = [], problem.subject.scope
+    for _, group in groupby(problem.affects, key=lambda each: each.distance):
+        affected = list(group)
+        links.append(_link(affected, namespace, problem.message))
+        namespace = affected[-1].address.scope or namespace
+    is_in_the_message = len(problem.affects) == 1 and links[0] in problem.message
+    return "" if is_in_the_message else " → ".join(links)
 
 
 def problem_lines(problem: Problem) -> list[Line]:
     """Return a problem's cause with its age, and under that the chain of what it breaks."""
-    glyph, style = SEVERITY[problem.severity]
     age = age_since(problem.since)
-    cause = line(
-        (f"{glyph} {problem.message}", style), (f"  {age}" if age else "", TextStyle.MUTED)
-    )
-    return [cause, *(indented([line(chain(problem))]) if problem.affects else ())]
+    cause = (*_cause(problem), *line((f"  {age}" if age else "", TextStyle.MUTED)))
+    return [cause, *indented(_chain_lines(problem))]
+
+
+def entry_lines(problem: Problem) -> list[Line]:
+    """Return a problem as the console lists it: the cause, the chain, and any known fix."""
+    below = _chain_lines(problem)
+    if problem.fix:
+        below.append(line((f"fix: {problem.fix.description}", TextStyle.MUTED)))
+    return [_cause(problem), *indented(below)]
+
+
+def evidence_lines(problem: Problem) -> list[tuple[Line, Address | None]]:
+    """Return all that is known of a problem, each line with the existing resource it is about."""
+    subject = problem.subject if problem.subject_exists else None
+    age = age_since(problem.since)
+    facts = f"  {problem.reason}, for {age}" if age else f"  {problem.reason}"
+    lines = [(_cause(problem), subject), (line((facts, TextStyle.MUTED)), subject)]
+    sections: dict[str, list[tuple[str, Address | None]]] = {
+        "Known fix": [(problem.fix.description, subject)] if problem.fix else [],
+        "Evidence": [(part, subject) for each in problem.evidence for part in each.splitlines()],
+        "What it breaks": [
+            (f"{'  ' * (each.distance - 1)}{each.address} {each.symptom}", each.address)
+            for each in problem.affects
+        ],
+    }
+    for title, rows in sections.items():
+        if rows:
+            lines += [((), subject), (line((title, TextStyle.ACCENT)), subject)]
+            lines += [(line(f"  {text}"), address) for text, address in rows]
+    return lines
+
+
+def searchable_text(problem: Problem) -> str:
+    """Return what a filter looks through: the cause, and every resource that it breaks."""
+    affected = (f"{each.address} {each.symptom}" for each in problem.affects)
+    return "\n".join((problem.message, problem.reason, problem.severity, *affected))
+
+
+def count_by_kind(report: ProblemReport, scope: str) -> dict[tuple[str, str], Line]:
+    """Count the troubled resources that each group and kind's list has, as in "✖2"."""
+    troubled: dict[tuple[str, str], dict[Address, Severity]] = defaultdict(dict)
+    for problem in report.found:
+        for address in problem.resources:
+            if not scope or address.scope in ("", scope):
+                troubled[address.group, address.kind].setdefault(address, problem.severity)
+    counts = {}
+    for kind, severities in troubled.items():
+        glyph, style = SEVERITY[next(iter(severities.values()))]  # Errors come first.
+        counts[kind] = line((f"{glyph}{len(severities)}", style))
+    return counts
 
 
 def summary(report: ProblemReport) -> str:
@@ -34,8 +86,7 @@ def summary(report: ProblemReport) -> str:
     errors = sum(problem.severity is Severity.ERROR for problem in report.found)
     counts = (("error", errors), ("warning", len(report.found) - errors))
     found = ", ".join(pluralize(number, word) for word, number in counts if number)
-    is_whole = len(report.found) == len(report.problems)
-    return (found or "no problems") + ("" if is_whole else " in what could be read")
+    return (found or "no problems") + ("" if report.is_whole else " in what could be read")
 
 
 def problems_json(problems: Sequence[Problem]) -> list[Body]:
@@ -51,17 +102,31 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
     ]
 
 
+def _cause(problem: Problem) -> Line:
+    """Write a problem's glyph and message, and what may have been meant."""
+    if problem.reason == NOT_CHECKED:
+        return line((f"? {problem.message}", TextStyle.BUSY))
+    glyph, style = SEVERITY[problem.severity]
+    cause = line((f"{glyph} {problem.message}", style))
+    return (*cause, *line((". ", style), problem.suggestion)) if problem.suggestion else cause
+
+
 def _address_json(address: Address) -> Body:
     return {"kind": address.kind, "namespace": address.scope, "name": address.name}
 
 
-def _link(affected: Sequence[Affected], namespace: str) -> str:
-    """Name the resources at one distance from the cause, counting those of a kind if many."""
+def _chain_lines(problem: Problem) -> list[Line]:
+    return [line(text)] if (text := chain(problem)) else []
+
+
+def _link(affected: Sequence[Affected], namespace: str, cause: str) -> str:
+    """Name the resources at one distance from a cause, with a symptom that it does not state."""
     parts = []
     for kind, alike in groupby(affected, key=lambda each: each.address.kind.lower()):
         first, *others = alike
         address = first.address
         name = address.name if address.scope == namespace else address.scoped_name
         more = f" (and {len(others)} more)" if others else ""
-        parts.append(f"{kind} {name}{more} {first.symptom}")
+        symptom = "" if first.symptom in cause else f" {first.symptom}"
+        parts.append(f"{kind} {name}{more}{symptom}")
     return join_truncated(parts)

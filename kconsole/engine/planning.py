@@ -13,7 +13,7 @@ from kconsole.engine.outputs import Outputs
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.masking import paths_containing, redact, values_at
-from kconsole.model.plan import Plan, Prerequisite, Until
+from kconsole.model.plan import Foresight, Plan, Prerequisite, Until
 from kconsole.model.provider import BlockedError, Dependencies, Planner, Provider
 from kconsole.model.sensitive import sensitive_paths, unknown_name_notes
 from kconsole.model.state import Address, State, TargetRef
@@ -59,7 +59,9 @@ async def plan(states: Sequence[State], providers: Providers, title: str = "") -
                 ordered = sort_again(ordered, edges)
     except* KconsoleError as failures:
         raise failures.exceptions[0] from None
-    whole = Plan(await planning.review(planned, planned), edges, declared, title)
+    reviewed = await planning.review(planned, planned)
+    whole = Plan(reviewed, edges, declared, title, await planning.foresight(reviewed))
+    whole = whole.with_foreseen_notes(whole.changes)
     return with_implied(whole, await _plan_implied(whole, providers))
 
 
@@ -184,6 +186,23 @@ class Planning:
                 (change.state.key, change) for change in await planner.review(own, whole)
             )
         return tuple(reviewed.values())
+
+    async def foresight(self, changes: Sequence[Change]) -> Foresight | None:
+        """Join the planners' foresights, each of which sees only its own target's changes."""
+        foresights: list[tuple[Foresight, set[int]]] = []
+        for planner in self._planners.values():
+            resolved = (change for change in changes if not change.state.error)
+            own = [change for change in resolved if self._planner(change.state) is planner]
+            if found := await planner.foresight(own):
+                foresights.append((found, {change.state.key for change in own}))
+
+        def foresee(running: Sequence[Change]) -> dict[int, Sequence[Note]]:
+            notes: dict[int, Sequence[Note]] = {}
+            for foresight, keys in foresights:
+                notes.update(foresight([change for change in running if change.state.key in keys]))
+            return notes
+
+        return foresee if foresights else None
 
     def _planner(self, state: State) -> Planner:
         """Return the planner for a state's target, starting it on first use."""

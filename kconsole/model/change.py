@@ -43,6 +43,10 @@ class Note:
 
     Unlike a consent, it never stops a script: `--yes` and the Python interface only warn.
     """
+    foreseen: bool = field(default=False, compare=False)
+    """Whether it comes from the plan's foresight, and so depends on which other changes run."""
+    restarts: tuple[State, ...] = field(default=(), compare=False, repr=False)
+    """The edits that would restart what it says goes on with old values."""
 
 
 class ConsentKind(StrEnum):

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol, runtime_checkable
 
 from kconsole.model.body import FieldPath
-from kconsole.model.problem import ProblemReport
+from kconsole.model.problem import Fix, ProblemReport
 from kconsole.model.provider import Provider
 from kconsole.model.resource import (
     Caveat,
@@ -17,6 +17,7 @@ from kconsole.model.resource import (
     LogSource,
     Query,
     QuickEdit,
+    Relatives,
     Resource,
     ResourceEvent,
     Section,
@@ -46,8 +47,13 @@ class Browser(Protocol):
     async def children(self, resource: Resource) -> Query | None:
         """Return the list that Enter opens, such as a workload's pods; None if there is none."""
 
-    def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:
-        """Yield a resource's facts, conditions and events, again whenever they change."""
+    def details(
+        self, resource: Resource, *, brief: bool = False
+    ) -> AsyncGenerator[Sequence[Section]]:
+        """Yield what is wrong with a resource, its facts and its events, whenever they change.
+
+        `brief` is for a pane that follows a cursor: events come early, and nothing costly is read.
+        """
 
 
 class Editor(Protocol):
@@ -117,6 +123,33 @@ class HasProblems(Protocol):
         A `light` watch is one that the user has not asked for: it leaves custom kinds out, and
         ends where there are too many objects.
         """
+
+
+@runtime_checkable
+class HasFixes(Protocol):
+    """A target whose problems may come with a fix."""
+
+    async def fix_states(self, fix: Fix) -> Sequence[State]:
+        """Build a fix's states from the live resources; raise StateError if it is not needed."""
+
+
+@runtime_checkable
+class HasRelations(Protocol):
+    """A target whose resources refer to each other."""
+
+    async def owner(self, resource: Resource) -> Address | None:
+        """Return what owns a resource, or what an event is about; None if nothing does."""
+
+    def watch_relatives(self, resource: Resource) -> AsyncGenerator[Relatives]:
+        """Yield what a resource uses and what uses it, again whenever that changes."""
+
+
+@runtime_checkable
+class HasScopes(Protocol):
+    """A target whose resources live in namespaces."""
+
+    async def scopes_with(self, kind: Kind) -> Sequence[str]:
+        """Name some namespaces that have resources of a kind, from one small request."""
 
 
 @runtime_checkable

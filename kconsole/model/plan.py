@@ -1,7 +1,7 @@
 """Defines a plan: changes in the order in which they can run."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
@@ -11,6 +11,9 @@ from kconsole.model.state import State
 
 # Leaving out an object's delete must also spare its namespace, or it would go all the same.
 _CREATES_OR_DELETES = (Action.CREATE, Action.REPLACE, Action.DELETE)
+
+Foresight = Callable[[Sequence[Change]], Mapping[int, Sequence[Note]]]
+"""Says what some changes break if they run and no others do, by state key. It reads nothing."""
 
 
 class Until(StrEnum):
@@ -43,6 +46,7 @@ class Plan:
     declared: Mapping[int, State] = field(default_factory=dict, repr=False)
     """The states as they were loaded, with their references unexpanded, by key."""
     title: str = ""
+    foresight: Foresight | None = field(default=None, repr=False, compare=False)
 
     @property
     def errors(self) -> list[Change]:
@@ -76,6 +80,21 @@ class Plan:
         changes = (each.with_notes(*(notes if each is first else shared)) for each in self.changes)
         return replace(self, changes=tuple(changes))
 
+    def with_foreseen_notes(self, running: Sequence[Change]) -> Self:
+        """Replace the foreseen notes with those that are true if just these changes run."""
+        if self.foresight is None:
+            return self
+        foreseen = self.foresight(running)
+
+        def renewed(change: Change) -> Change:
+            kept = tuple(note for note in change.notes if not note.foreseen)
+            fresh = [replace(note, foreseen=True) for note in foreseen.get(change.state.key, ())]
+            if not fresh and kept == change.notes:
+                return change
+            return replace(change, notes=kept).with_notes(*fresh)
+
+        return replace(self, changes=tuple(map(renewed, self.changes)))
+
     def without_implied(self) -> Self:
         """Leave out the changes that no given state asks for by itself."""
         return self.without([c.state.key for c in self.changes if c.state.implied_by is not None])
@@ -95,7 +114,7 @@ class Plan:
             ):
                 left_out.add(key)
         left_out |= {key for key, c in by_key.items() if c.state.implied_by in left_out}
-        return replace(
+        rest = replace(
             self,
             changes=tuple(change for key, change in by_key.items() if key not in left_out),
             prerequisites={
@@ -103,3 +122,4 @@ class Plan:
                 for key, prerequisites in self.prerequisites.items()
             },
         )
+        return rest.with_foreseen_notes(rest.changes) if left_out else rest

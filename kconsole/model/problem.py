@@ -1,7 +1,8 @@
 """Defines a problem: one root cause of trouble on a target, and all that it breaks."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -30,6 +31,27 @@ class Affected(NamedTuple):
     """How many links of the chain lie between it and the cause, from 1."""
 
 
+class OwnSymptom(NamedTuple):
+    """A fault that one resource shows by itself, which a list can mark without any scan."""
+
+    severity: Severity
+    text: str
+    shows_from: float = 0
+    """The Unix time before which it is still normal."""
+    shows_until: float = math.inf
+
+    def shows_at(self, now: float) -> bool:
+        return self.shows_from <= now < self.shows_until
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A known remedy. A provider's subclass holds what it needs to turn that into states."""
+
+    description: str
+    """What it does, as an order: "delete pod pg-0"."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """Something that is wrong now. Readiness, by contrast, only says when a wait may end."""
@@ -46,6 +68,34 @@ class Problem:
     """When it began, as a Unix time; 0 if that is not known."""
     evidence: tuple[str, ...] = ()
     """What the target says, line by line, on which the verdict rests."""
+    subject_exists: bool = True
+    named_by: Address | None = None
+    """For a broken reference, the resource in which a person wrote it."""
+    suggestion: str = ""
+    """What a broken reference may have meant, as a question; empty if nothing is near."""
+    fix: Fix | None = None
+
+    @property
+    def resources(self) -> list[Address]:
+        """Return the resources that exist and cause it or suffer from it."""
+        subject = [self.subject] if self.subject_exists else []
+        return [*subject, *(each.address for each in self.affects)]
+
+
+def not_checked(target: str, what: str) -> Problem:
+    """Make the warning that something could not be read."""
+    nothing = Address(target, "", "", "", "")
+    message = f"Not checked: {what}"
+    return Problem(Severity.WARNING, NOT_CHECKED, message, nothing, subject_exists=False)
+
+
+def find_again(earlier: Problem, problems: Iterable[Problem]) -> Problem | None:
+    """Find a problem in a later report, where its wording may differ; None if it is gone."""
+    return max(
+        (each for each in problems if each.subject == earlier.subject),
+        key=lambda each: (each.message == earlier.message, each.reason == earlier.reason),
+        default=None,
+    )
 
 
 @dataclass(frozen=True)
@@ -56,18 +106,39 @@ class ProblemReport:
     checked: frozenset[tuple[str, str, str]] = frozenset()
     """The group, kind and namespace (empty for all) of each list that was looked through."""
 
+    @classmethod
+    def joined(cls, reports: Iterable["ProblemReport"]) -> "ProblemReport":
+        """Join the reports of several targets: errors, warnings, then what was not checked."""
+        parts = list(reports)
+        problems = sorted(
+            (problem for part in parts for problem in part.problems),
+            key=lambda each: (each.reason == NOT_CHECKED, each.severity is not Severity.ERROR),
+        )
+        return cls(problems, frozenset().union(*(part.checked for part in parts)))
+
+    def within(self, scope: str) -> "ProblemReport":
+        """Keep what touches one namespace, and cover nothing outside it. An empty one keeps all."""
+        if not scope:
+            return self
+        problems = [
+            problem
+            for problem in self.problems
+            if problem.reason == NOT_CHECKED
+            or scope in (problem.subject.scope, *(each.address.scope for each in problem.affects))
+            or (problem.subject.kind, problem.subject.name) == ("Namespace", scope)
+        ]
+        checked = ((group, kind, scope) for group, kind, s in self.checked if s in ("", scope))
+        return ProblemReport(problems, frozenset(checked))
+
+    @property
+    def is_whole(self) -> bool:
+        """Tell whether everything that was to be checked could be read."""
+        return all(problem.reason != NOT_CHECKED for problem in self.problems)
+
     @property
     def found(self) -> list[Problem]:
         """Return the problems, less the warnings about what could not be read."""
         return [problem for problem in self.problems if problem.reason != NOT_CHECKED]
-
-    def merged(self, other: "ProblemReport") -> "ProblemReport":
-        """Join the reports of two targets: errors first, and what was not checked last."""
-        problems = sorted(
-            (*self.problems, *other.problems),
-            key=lambda each: (each.reason == NOT_CHECKED, each.severity is not Severity.ERROR),
-        )
-        return ProblemReport(problems, self.checked | other.checked)
 
     def covers(self, address: Address) -> bool:
         """Tell whether a resource was among those checked, so that silence about it is news."""

@@ -1,6 +1,6 @@
 """Defines live resources as the console shows them: kinds, queries, rows and details."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.health import Health
 from kconsole.model.masking import mask_secrets
+from kconsole.model.problem import OwnSymptom, ProblemReport
 from kconsole.model.state import Address, State
 
 
@@ -30,6 +31,8 @@ class Kind:
     """The row actions that apply to just some kinds, and to this one: image, scale, logs..."""
     is_scope: bool = False
     """Whether its resources are the namespaces."""
+    is_event: bool = False
+    """Whether each of its resources only tells of another, to which Enter leads."""
     generated: bool = False
     """Whether the target makes these itself, so that a pattern exports only hand-made ones."""
     title: str = ""
@@ -41,6 +44,11 @@ class Kind:
     def provider(self) -> str:
         """Return `k8s` or `aws`."""
         return self.type.partition(".")[0]
+
+
+def kind_at(address: Address, kinds: Iterable[Kind]) -> Kind | None:
+    """Find the kind of the resource at an address; None if it is not among these."""
+    return next((k for k in kinds if (k.group, k.name) == (address.group, address.kind)), None)
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ class Column(NamedTuple):
     wide: bool = False
     """Whether it is shown only where there is room to spare."""
     main: bool = False
-    """Whether it says more than the name does, as an event's message."""
+    """Whether it takes the place of the name, which says nothing, as an event's message does."""
 
 
 class Row(NamedTuple):
@@ -77,9 +85,13 @@ class Row(NamedTuple):
     cells: tuple[str, ...]
     health: Health
     created: float = 0
+    """The Unix time from which its age counts: for an event, when it was last seen."""
     uid: str = ""
     version: str = ""
     """Changes whenever the resource does."""
+    symptom: OwnSymptom | None = None
+    tells_health: bool = True
+    """False where being ready says nothing of whether it works, as for a Service."""
 
 
 class ConnectionState(StrEnum):
@@ -183,14 +195,50 @@ class QuickEdit:
     choices: tuple[str, ...] = ()
 
 
+class Fact(NamedTuple):
+    """One row in a resource's details."""
+
+    cells: tuple[str, ...]
+    warning: bool = False
+    """Whether it tells of trouble."""
+    link: Address | None = None
+    """The other resource that it names."""
+
+
+HEALTH_TITLE = "Health"
+"""The title of the first section, with the verdict of a resource's own status."""
+
+
 @dataclass(frozen=True)
 class Section:
     """A titled table in a resource's details."""
 
     title: str
-    rows: Sequence[tuple[str, ...]]
-    warning_rows: frozenset[int] = frozenset()
-    """The numbers of the rows that tell of trouble."""
+    facts: Sequence[Fact]
+
+
+@dataclass(frozen=True)
+class Related:
+    """A resource in the tree of what one uses, or of what uses it."""
+
+    relation: str
+    """How it is joined to its parent in the tree: "reads", "selected by"."""
+    row: Row
+    """Its address and its health. It has no cells."""
+    exists: bool = True
+    children: Sequence["Related"] = ()
+    left_out: int = 0
+    """How many more of its kind are joined in the same way, and not shown."""
+
+
+@dataclass(frozen=True)
+class Relatives:
+    """What one resource uses and what uses it, with the problems among them."""
+
+    itself: Related
+    uses: Sequence[Related]
+    used_by: Sequence[Related]
+    report: ProblemReport
 
 
 @dataclass(frozen=True)
@@ -199,6 +247,8 @@ class LogSource:
 
     pod: Address
     container: str
+    last_run_failed: bool = field(default=False, compare=False)
+    """Whether it has been restarted after a recent crash, which the log of that run tells of."""
 
 
 Variables = Mapping[str, Mapping[str, str]]

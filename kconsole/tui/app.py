@@ -15,8 +15,10 @@ from textual.screen import Screen
 from kconsole.display.lines import text_of
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
+from kconsole.model import aws_kinds
 from kconsole.model.errors import KconsoleError
 from kconsole.model.provider import LoginPrompt
+from kconsole.model.resource import Query, kind_at
 from kconsole.model.state import Address
 from kconsole.model.text import escape_controls
 from kconsole.tui.commands import table as commands
@@ -27,10 +29,12 @@ from kconsole.tui.core import keys, themes
 from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.host import Host, MakePlan
 from kconsole.tui.core.prompting import PromptRequest
+from kconsole.tui.screens.browse.actions import ACTIONS_BY_ID, ONLY_IN_LISTS, ROW_ACTIONS
 from kconsole.tui.screens.browse.screen import BrowseScreen
+from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
-from kconsole.workspace.locating import list_containing
+from kconsole.workspace.locating import read_at
 from kconsole.workspace.rescue import rescue, take_reminders
 from kconsole.workspace.workspace import Workspace
 
@@ -45,7 +49,11 @@ class Console(Host):
 
     TITLE = "kconsole"
     CSS_PATH = "console.tcss"
-    BINDINGS = [Binding("ctrl+c", "quit", show=False)]
+    BINDINGS = [
+        Binding("ctrl+c", "quit", show=False),
+        # A page's own keys win over these.
+        *(action.binding for action in ROW_ACTIONS if action.id not in ONLY_IN_LISTS),
+    ]
 
     def __init__(
         self,
@@ -95,6 +103,7 @@ class Console(Host):
                 for result in run.results
                 if result.change.writes
             ]
+        await self.problems.close()
         await self.workspace.close()
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
@@ -127,12 +136,33 @@ class Console(Host):
         self.spawn(self, partial(self._replace_plan_with_run, started), block_keys=True)
 
     async def go_to(self, address: Address) -> None:
-        query = await list_containing(self.workspace.targets, self.kube_context.kinds, address)
-        page = self.screen
-        if not isinstance(page, BrowseScreen):
+        kind = (await read_at(self.workspace.targets, address))[1].kind
+        if isinstance(self.screen, BrowseScreen):
+            page = self.screen
+        else:
             page = BrowseScreen(namespace_below=self.kube_context.namespace)
             await self.push_screen(page)
-        page.show(query, cursor_on=address)
+        page.show(Query(kind, address.scope if kind.scoped else ""), cursor_on=address)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer a row's keys on any page that is about one resource."""
+        if action != "row_action":
+            return True
+        page, action_id = self.screen, str(parameters[0])
+        if not isinstance(page, Page) or not page.row_address or page.row_action_id == action_id:
+            return False
+        kind = kind_at(page.row_address, (*self.kube_context.kinds, *aws_kinds.KINDS))
+        row_action = ACTIONS_BY_ID[action_id]
+        return row_action.applies_to(kind) if kind else not row_action.kind_specific
+
+    def action_row_action(self, action_id: str) -> None:
+        page = self.screen
+        if isinstance(page, Page) and (address := page.row_address):
+
+            async def run() -> None:
+                await ACTIONS_BY_ID[action_id].run(await RowSelection.at(self, action_id, address))
+
+            page.spawn(run, "action", block_keys=True)
 
     def run_command(self, text: str) -> None:
         if text:

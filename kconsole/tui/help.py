@@ -4,15 +4,18 @@ from collections.abc import Iterator, Mapping
 
 from textual.binding import Binding
 
-from kconsole.display.lines import HEALTH, Line, TextStyle, line
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.row_health import LEGEND
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.components.page import Page, TextPage
 from kconsole.tui.core.keys import format_keys
 from kconsole.tui.screens.browse.screen import BrowseScreen
+from kconsole.tui.screens.details import LinkedPage
 from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
 from kconsole.tui.screens.env import EnvScreen
 from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.plan import PlanScreen
+from kconsole.tui.screens.problems import EvidenceScreen, ProblemPage, ProblemsScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.screens.states import StatesScreen
 from kconsole.tui.screens.viewers import LogsScreen, YamlScreen
@@ -22,12 +25,13 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "Anywhere": (Page,),
     "On a row": (BrowseScreen,),
     "In a list": (ListPage, Scrolling),
+    "Problems": (ProblemsScreen, ProblemPage, EvidenceScreen),
     "In the editor": (EditScreen, ResourceEditScreen),
     "In a plan": (PlanScreen,),
     "In a run": (RunScreen,),
     "States": (StatesScreen,),
     "Variables": (EnvScreen,),
-    "YAML, details and logs": (TextPage, YamlScreen, LogsScreen),
+    "YAML, details and logs": (TextPage, LinkedPage, YamlScreen, LogsScreen),
     "History and contexts": (HistoryScreen, ContextsScreen),
 }
 
@@ -52,7 +56,7 @@ def help_lines(keymap: Mapping[str, str], commands: Mapping[str, str]) -> Iterat
     yield line(("Health", TextStyle.STRONG))
     yield line(
         "  ",
-        *((f"{glyph} {phase}   ", style) for phase, (glyph, style) in HEALTH.items()),
+        *((f"{each.glyph} {each.word}   ", each.style) for each in LEGEND),
         "? stale",
     )
 

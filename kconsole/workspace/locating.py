@@ -1,30 +1,31 @@
-"""Finds the list in which a resource is a row."""
+"""Reads a resource of which only the address is known, as from a problem or an event."""
 
-from collections.abc import Sequence
-
+from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError
-from kconsole.model.resource import Kind, Query
+from kconsole.model.explorer import Target
+from kconsole.model.resource import Resource, kind_at
 from kconsole.model.state import Address, TargetRef
 from kconsole.workspace.targets import Targets
 
 
-async def list_containing(targets: Targets, kinds: Sequence[Kind], address: Address) -> Query:
-    """Return the query that lists a resource; raise InputError if there is no such resource.
-
-    A kind that is not among the known `kinds` is looked for by discovery.
-    """
-    kind = _kind_at(address, kinds) or _kind_at(
-        address, await (await targets.open()).kinds(refresh=True)
-    )
-    if kind is None:
-        raise InputError(f"{address} cannot be shown: the server does not list that kind.")
-    resource = await (await targets.open(TargetRef(kind.provider))).read(kind, address)
-    if resource is None:
-        raise InputError(f"{address} is gone, or never existed.")
-    if resource.address.target != address.target:
-        raise InputError(f"{address} is on {address.target}. Switch to that with :ctx.")
-    return Query(kind, address.scope if kind.scoped else "")
+async def read_at(targets: Targets, address: Address) -> tuple[Target, Resource]:
+    """Read a resource of any kind, with its target; raise InputError if it is not there."""
+    target = await _target_for(targets, address)
+    for refresh in (False, True):
+        if kind := kind_at(address, await target.kinds(refresh=refresh)):
+            resource = await target.read(kind, address)
+            if resource is None:
+                raise InputError(f"{address} is gone, or never existed.")
+            if resource.address.target != address.target:
+                raise InputError(f"{address} is on {address.target}. Switch to that with :ctx.")
+            return target, resource
+    raise InputError(f"{address} cannot be shown: the server does not list that kind.")
 
 
-def _kind_at(address: Address, kinds: Sequence[Kind]) -> Kind | None:
-    return next((k for k in kinds if (k.group, k.name) == (address.group, address.kind)), None)
+async def _target_for(targets: Targets, address: Address) -> Target:
+    """Return the AWS account that an address names, or else the selected cluster."""
+    if not kind_at(address, aws_kinds.KINDS):
+        return await targets.open()
+    accounts = [await targets.open(each) for each in targets.aws_in_use()]
+    found = next((each for each in accounts if each.label == address.target), None)
+    return found or await targets.open(TargetRef("aws"))

@@ -1,25 +1,189 @@
-"""Asks the selected targets what is wrong with them."""
+"""Asks the targets that are in use what is wrong with them: once, or for as long as it is shown."""
 
-from kconsole.model.errors import InputError
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import NamedTuple
+
+from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.explorer import HasProblems
-from kconsole.model.problem import ProblemReport
+from kconsole.model.problem import ProblemReport, not_checked
 from kconsole.model.state import TargetRef
+from kconsole.tasks import start_task
 from kconsole.workspace.targets import Targets
+
+_CLUSTER = TargetRef()
+_RETRY_SECONDS = 10
+_LINGER_SECONDS = 120
+"""How long a full check outlives its screen: people go back and forth between it and the lists."""
 
 
 async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
-    """Check the selected cluster once: one namespace, or with an empty one, all.
+    """Check the cluster once, in one namespace or with an empty one in all, and AWS if in use."""
+    reports = [await (await _open(targets, _CLUSTER)).find_problems(namespace)]
+    for account in targets.aws_in_use():
+        try:
+            reports.append(await (await _open(targets, account)).find_problems(""))
+        except KconsoleError as error:
+            reports.append(_failure(account, error))
+    return ProblemReport.joined(reports)
 
-    AWS is checked too if a profile or a region was chosen, and no namespace.
-    """
-    report = await _ask(targets, TargetRef(), namespace)
-    if (targets.selection.profile or targets.selection.region) and not namespace:
-        return report.merged(await _ask(targets, TargetRef("aws"), ""))
-    return report
+
+class _Scan(NamedTuple):
+    """What is being watched for problems."""
+
+    scope: str
+    light: bool
+    accounts: tuple[TargetRef, ...] = ()
 
 
-async def _ask(targets: Targets, target_ref: TargetRef, scope: str) -> ProblemReport:
+class ProblemTracker:
+    """Runs the console's one scan: a full one while it is asked for, else a light one to count."""
+
+    def __init__(self, targets: Targets, *, counts: bool) -> None:
+        """Without `counts`, nothing is scanned unless `check` asks for it."""
+        self.listeners: list[Callable[[], None]] = []
+        """Each is called when the report or the state of the scan changes."""
+        self._targets = targets
+        self._counts = counts
+        self._scan: _Scan | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._linger: asyncio.TimerHandle | None = None
+        self._reports: dict[TargetRef, ProblemReport] = {}
+        self._awaited: set[TargetRef] = set()
+        self._list_scope: str | None = None
+        """The scope to count in; None until a list has drawn its rows."""
+
+    @property
+    def is_checking(self) -> bool:
+        """Tell whether a target has yet to answer. Until then, the last scan's report stands in."""
+        return bool(self._awaited)
+
+    @property
+    def is_too_large(self) -> bool:
+        """Tell whether the light scan has given up, so that only `check` will find problems."""
+        return bool(self._scan and not self.is_checking and _CLUSTER not in self._reports)
+
+    def report(self, scope: str) -> ProblemReport:
+        """Return what is known of a namespace, or with an empty one, of everything."""
+        return ProblemReport.joined(self._reports.values()).within(scope)
+
+    def leave_scope(self, new_scope: str) -> None:
+        """Stop a scan that is of no use to the list that is about to load."""
+        self._list_scope = None
+        if self._scan and not self._is_asked_for and not self._serves(new_scope):
+            self._stop()
+            if not self._counts:
+                self._reports.clear()
+            self._notify()
+
+    def count(self, scope: str) -> None:
+        """Start the light scan of a list's scope, unless a scan that serves it is running."""
+        self._list_scope = scope
+        if self._counts and not self._is_asked_for and not self._serves(scope):
+            self._start(_Scan(scope, light=True))
+
+    def check(self, scope: str) -> None:
+        """Run the full scan of a scope in place of any other, until `release`."""
+        self._cancel_linger()
+        scan = _Scan(scope, light=False, accounts=tuple(self._targets.aws_in_use()))
+        if scan != self._scan:
+            self._start(scan)
+
+    def release(self) -> None:
+        """Let the full scan run on for a while, and then go back to counting."""
+        if self._is_asked_for:
+            loop = asyncio.get_running_loop()
+            self._linger = loop.call_later(_LINGER_SECONDS, self._end_full_scan)
+            if self._list_scope is not None and not self._serves(self._list_scope):
+                self._end_full_scan()
+
+    def reset(self) -> None:
+        """Stop scanning and forget every problem, as when the context changes."""
+        self._stop()
+        self._reports, self._list_scope = {}, None
+        self._notify()
+
+    async def close(self) -> None:
+        """Stop scanning, and wait until the watches have ended."""
+        task, self._counts = self._task, False
+        self._stop()
+        if task:
+            await asyncio.wait([task])
+
+    @property
+    def _is_asked_for(self) -> bool:
+        return self._scan is not None and not self._scan.light and self._linger is None
+
+    def _serves(self, scope: str) -> bool:
+        """Tell whether the running scan is of this scope, or a full one of all namespaces."""
+        scan = self._scan
+        return scan is not None and (scan.scope == scope or not (scan.light or scan.scope))
+
+    def _end_full_scan(self) -> None:
+        self._stop()
+        if not self._counts:
+            self._reports.clear()
+        elif self._list_scope is not None:
+            self.count(self._list_scope)
+        self._notify()
+
+    def _start(self, scan: _Scan) -> None:
+        self._stop()
+        self._scan, self._awaited = scan, {_CLUSTER, *scan.accounts}
+        self._reports = {ref: each for ref, each in self._reports.items() if ref in self._awaited}
+        self._task = start_task(self._run(scan), "the scan for problems")
+        self._notify()
+
+    def _stop(self) -> None:
+        self._cancel_linger()
+        if self._task:
+            self._task.cancel()
+        self._scan, self._task, self._awaited = None, None, set()
+
+    def _cancel_linger(self) -> None:
+        if self._linger:
+            self._linger.cancel()
+        self._linger = None
+
+    async def _run(self, scan: _Scan) -> None:
+        async with asyncio.TaskGroup() as group:
+            for target_ref in (_CLUSTER, *scan.accounts):
+                group.create_task(self._follow(target_ref, scan))
+
+    async def _follow(self, target_ref: TargetRef, scan: _Scan) -> None:
+        """Store one target's reports, trying again after a failure, until its watch gives up."""
+        while True:
+            try:
+                target = await _open(self._targets, target_ref)
+                async with aclosing(target.watch_problems(scan.scope, light=scan.light)) as reports:
+                    async for report in reports:
+                        self._store(target_ref, report.within(scan.scope))
+                return self._store(target_ref, None)
+            except KconsoleError as error:
+                self._store(target_ref, _failure(target_ref, error))
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def _store(self, target_ref: TargetRef, report: ProblemReport | None) -> None:
+        self._awaited.discard(target_ref)
+        if report is None:
+            self._reports.pop(target_ref, None)
+        else:
+            self._reports[target_ref] = report
+        self._notify()
+
+    def _notify(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+
+async def _open(targets: Targets, target_ref: TargetRef) -> HasProblems:
     target = await targets.open(target_ref)
     if not isinstance(target, HasProblems):
         raise InputError(f"{target.label} cannot be checked for problems.")
-    return await target.find_problems(scope)
+    return target
+
+
+def _failure(target_ref: TargetRef, error: KconsoleError) -> ProblemReport:
+    what = "the cluster" if target_ref == _CLUSTER else "AWS"
+    return ProblemReport([not_checked("", f"{what}: {error}")])

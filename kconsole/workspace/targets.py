@@ -91,6 +91,13 @@ class Targets:
         """Return a target that `open` has already returned."""
         return self._open[target_ref]
 
+    def aws_in_use(self) -> list[TargetRef]:
+        """Return the open AWS targets, or else the one that --profile or --region picks."""
+        opened = {target: ref for ref, target in self._open.items() if ref.provider == "aws"}
+        if not opened and (self.selection.profile or self.selection.region):
+            return [TargetRef("aws")]
+        return list(opened.values())
+
     def pinned(self) -> Callable[[TargetRef], Target]:
         """Return a `get` that keeps the present targets, whatever a later switch connects to."""
         return dict(self._open).__getitem__

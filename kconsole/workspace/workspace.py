@@ -1,7 +1,8 @@
 """Joins states, engine and providers behind the one class that every front end calls."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from kconsole.engine.guard import Approvals, Confirmation
 from kconsole.engine.history import History
 from kconsole.engine.running import Run
 from kconsole.model.change import Change, WriteOption
+from kconsole.model.errors import InputError
+from kconsole.model.explorer import HasFixes
 from kconsole.model.plan import Plan
+from kconsole.model.problem import Fix
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.selection import Selection
 from kconsole.model.state import State, TargetRef
@@ -125,6 +129,36 @@ class Workspace:
 
         states = [each for state in plan.declared.values() for each in (state, *state.patches)]
         return await self.plan([with_next_value(state) for state in states], plan.title)
+
+    async def plan_with_restarts(self, plan: Plan, left_out: Collection[int] = ()) -> Plan:
+        """Plan the same states again, with the restarts that the notes offer after their causes.
+
+        A change that is left out causes none.
+        """
+        restarts: dict[int, State] = {}
+        causes: dict[int, list[int]] = defaultdict(list)
+        for change in plan.without(left_out).changes:
+            for restart in (each for note in change.notes for each in note.restarts):
+                restarts[restart.key] = restart
+                causes[restart.key].append(change.state.key)
+        given = (plan.declared[change.state.key] for change in plan.changes)
+        states = [replace(each, patches=()) for state in given for each in (state, *state.patches)]
+        states += [replace(state, requires=tuple(causes[key])) for key, state in restarts.items()]
+        again = await self.plan(states, plan.title)
+        # Some warnings, such as an undo's about its run, do not come from the states.
+        asked = {c.state.key: [n for n in c.notes if n.confirm is not None] for c in plan.changes}
+        changes = (change.with_notes(*asked.get(change.state.key, ())) for change in again.changes)
+        return replace(again, changes=tuple(changes))
+
+    async def plan_fix(self, fix: Fix) -> Plan:
+        """Plan a problem's fix on the selected cluster, from its resources as they are now."""
+        target = await self.targets.open()
+        if not isinstance(target, HasFixes):
+            raise InputError(f"{target.label} has no fixes.")
+        states = await target.fix_states(fix)
+        return await self.plan(
+            [replace(each, target_ref=target.target_ref) for each in states], fix.description
+        )
 
     async def plan_suggested_fix(self, change: Change, suggested_fix: State) -> Plan:
         """Plan the state that a stuck change's diagnosis suggests, on that change's target."""

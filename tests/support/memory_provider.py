@@ -230,6 +230,9 @@ class MemoryPlanner:
         )
         return replace(change, **provider.preview_fields[name])
 
+    async def foresight(self, changes):
+        return None
+
     async def review(self, changes, plan):
         fields = self._provider.review_fields
         return [replace(change, **fields[change.state.address.name]) for change in changes]

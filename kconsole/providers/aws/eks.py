@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import BusyError
 from kconsole.model.health import Health, Phase
+from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.providers.aws.account import AccessDeniedError, AwsError
 from kconsole.providers.aws.resource_type import ResourceType
 
@@ -40,6 +41,14 @@ class EksResourceType(ResourceType):
             return Health.failed(message)
         # DEGRADED often mends itself, as when the first nodes join, so it is no reason to give up.
         return Health(Phase.TERMINATING if status == "DELETING" else Phase.PROGRESSING, message)
+
+    def symptom(self, live: Body) -> OwnSymptom | None:
+        is_down = live["status"] == "DEGRADED" or live["status"].endswith("FAILED")
+        if not (is_down or live["issues"]):
+            return None
+        issues = f": {'; '.join(live['issues'])}" if live["issues"] else ""
+        severity = Severity.ERROR if is_down else Severity.WARNING
+        return OwnSymptom(severity, f"is {live['status']}{issues}")
 
     def health_issues(self, live: Body) -> Sequence[str]:
         return list(live["issues"])

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from kconsole.model import aws_kinds
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError
 from kconsole.model.masking import mask_secrets, redact, values_at
@@ -15,6 +14,7 @@ from kconsole.model.resource import (
     Column,
     ConnectionState,
     Exported,
+    Fact,
     Kind,
     Query,
     QuickEdit,
@@ -26,16 +26,15 @@ from kconsole.model.resource import (
     Unreadable,
 )
 from kconsole.model.state import Address, State, Syntax, TargetRef
-from kconsole.providers.aws import secrets
+from kconsole.providers.aws import problems, secrets
 from kconsole.providers.aws.account import Account
-from kconsole.providers.aws.problems import addon_problems
 from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
 
 _FAST_POLL_SECONDS = 2
 """For a resource that is changing, or that is open in a view of its own."""
 _RETRY_SECONDS = 10
-_PROBLEMS_POLL_SECONDS = 30
+_PROBLEM_POLL_SECONDS = 30
 _PARENT_SELECTOR = "of "
 """Starts the field selector that narrows a list to one parent's resources, as in "of demo"."""
 
@@ -107,19 +106,32 @@ class AwsExplorer:
         kind = self._types[resource.kind.type].child_kind
         return Query(kind, fields=_PARENT_SELECTOR + resource.address.name) if kind else None
 
-    async def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:
+    async def details(
+        self, resource: Resource, *, brief: bool = False
+    ) -> AsyncGenerator[Sequence[Section]]:
         """Poll a resource until it is gone, and yield its scalar fields and health issues."""
         resource_type = self._types[resource.kind.type]
         while live := await resource_type.read(resource.address):
             masked = mask_secrets(live, secrets.find_secret_paths(live)) or {}
-            scalars = [(k, str(v)) for k, v in masked.items() if v and isinstance(v, str | int)]
-            issues = [(issue,) for issue in resource_type.health_issues(live)]
-            yield [
-                Section("Summary", scalars),
-                Section("Health issues", issues or [("none",)], frozenset(range(len(issues)))),
+            scalars = [
+                Fact((key, str(value)))
+                for key, value in masked.items()
+                if value and isinstance(value, str | int)
             ]
+            issues = [Fact((each,), warning=True) for each in resource_type.health_issues(live)]
+            yield [Section("Health issues", issues), Section("Summary", scalars)]
             await self._sleep_until_poll(_FAST_POLL_SECONDS * 2)
-        yield [Section("Summary", [("deleted",)])]
+        yield [Section("Summary", [Fact(("deleted",), warning=True)])]
+
+    async def find_problems(self, scope: str) -> ProblemReport:
+        """Report what AWS says is unwell in the whole account, which has no namespaces."""
+        return await problems.find_problems(self.label, self._types.values())
+
+    async def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
+        """Poll `find_problems`, and yield each report."""
+        while True:
+            yield await self.find_problems(scope)
+            await self._sleep_until_poll(_PROBLEM_POLL_SECONDS)
 
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
@@ -149,19 +161,6 @@ class AwsExplorer:
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action lets the user set."""
         return await self._types[resource.kind.type].quick_edits(resource, action)
-
-    async def find_problems(self, scope: str) -> ProblemReport:
-        """List the EKS add-ons that are unwell. They lie in no namespace, so scope is not used."""
-        addons = self._types[aws_kinds.ADDON.type]
-        return await addon_problems(addons, self.label)
-
-    async def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
-        """Poll as `find_problems` does, and yield each report that differs from the last."""
-        last = None
-        while True:
-            if (report := await self.find_problems(scope)) != last:
-                yield (last := report)
-            await self._sleep_until_poll(_PROBLEMS_POLL_SECONDS)
 
     async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
         """Yield the resources that AWS did not make for itself, and what cannot be read."""
@@ -215,6 +214,7 @@ class AwsExplorer:
             uid=resource_type.uid(live),
             # AWS has no resourceVersion.
             version=str(hash(repr(live))),
+            symptom=resource_type.symptom(live),
         )
 
     def _resource(self, resource_type: ResourceType, live: Body) -> Resource:

@@ -93,6 +93,9 @@ class AwsPlanner:
         """Let each change's type add the notes that need the whole plan."""
         return [self._types[change.state.type].review(change, plan) for change in changes]
 
+    async def foresight(self, changes: Sequence[Change]) -> None:
+        return None
+
 
 @contextmanager
 def _rejections_as_state_errors() -> Iterator[None]:

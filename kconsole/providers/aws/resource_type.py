@@ -14,6 +14,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, Note, WriteOption
 from kconsole.model.errors import BusyError
 from kconsole.model.health import Health, Phase
+from kconsole.model.problem import OwnSymptom
 from kconsole.model.resource import Kind, QuickEdit, Resource, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import Account, AwsError
@@ -108,6 +109,8 @@ class ResourceType(ABC):
     """Write-only arguments that the editor starts with."""
     list_interval: ClassVar[float] = 30
     """Seconds between polls of a list in which nothing is changing."""
+    is_checked_for_problems: ClassVar[bool] = False
+    """Whether its symptoms are in the list of problems. Its live bodies then need a `status`."""
 
     def __init__(self, account: Account) -> None:
         self.account = account
@@ -203,6 +206,10 @@ class ResourceType(ABC):
     def health(self, live: Body) -> Health:
         """Judge whether a resource is ready."""
         return Health.ready()
+
+    def symptom(self, live: Body) -> OwnSymptom | None:
+        """Return the fault that AWS reports with a resource; None if it reports none."""
+        return None
 
     def health_issues(self, live: Body) -> Sequence[str]:
         """Return the problems that AWS reports with a resource."""

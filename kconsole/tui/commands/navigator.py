@@ -122,6 +122,7 @@ class Navigator:
     def _enter_context(self, name: str, namespace: str, kind_type: str = "") -> None:
         """Forget the previous context, and start to connect to this one."""
         self.app.kube_context = KubeContext(name, namespace)
+        self.app.problems.reset()
         self._browse.reset()
         self.app.spawn(self.app, partial(self._connect, kind_type), "connect", block_keys=True)
 

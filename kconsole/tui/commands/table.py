@@ -51,6 +51,13 @@ async def _history(navigator: Navigator, _: str) -> None:
     await navigator.app.push_screen(HistoryScreen())
 
 
+async def _problems(navigator: Navigator, namespace: str) -> None:
+    from kconsole.tui.screens.problems import ProblemsScreen  # The first rows do not need it.
+
+    scope = namespace.removeprefix("-n").strip()
+    await navigator.app.push_screen(ProblemsScreen("" if scope in ("all", "-A") else scope))
+
+
 async def _addons(navigator: Navigator, argument: str) -> None:
     await navigator.open_kind("addons", argument)
 
@@ -71,6 +78,14 @@ async def _quit(navigator: Navigator, _: str) -> None:
 
 
 COMMANDS = (
+    Command(
+        "problems",
+        _problems,
+        usage=":problems",
+        help="What is wrong now, in all namespaces or in the one named",
+        arguments=_namespace_names,
+        palette="Go to problems",
+    ),
     Command(
         "ns",
         _namespaces,

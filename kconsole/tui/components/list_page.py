@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from textual.widget import Widget
 
 from kconsole.display.lines import TextStyle, line
+from kconsole.display.row_health import UNCHECKED
 from kconsole.model.resource import Column, Row
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.keys import key
@@ -80,23 +81,26 @@ class ListPage(Page):
             notes.append(f"{len(rows.marked)} marked")
         if rows.order == "health":
             notes.append("sorted by health")
-        row = self.table.current
+        health = rows.health_of(self.table.current) if self.table.current else UNCHECKED
         self.title_bar.show(
             line(
                 (self.subject, TextStyle.STRONG),
                 (f"  {count}", TextStyle.MUTED),
                 ("".join(f"  {note}" for note in notes), TextStyle.ACCENT),
-                (f"  {row.health.message}" if row and not row.health.ok else "", TextStyle.BUSY),
+                (f"  {health.message}" if health.message else "", health.style),
             )
         )
-        nothing = (
-            "Nothing is unhealthy."
-            if rows.only_unhealthy and not rows.filter_text
-            else "Nothing matches."
-        )
-        self.table.notice = (
-            line((f"{nothing} Esc shows all.", TextStyle.MUTED)) if rows.all else self.empty_notice
-        )
+        if not rows.all:
+            self.table.notice = self.empty_notice
+        elif not rows.shown:
+            self.table.notice = line((f"{self._why_none_shown()} Esc shows all.", TextStyle.MUTED))
+
+    def all_healthy_notice(self) -> str:
+        """Say what it means that no row is unhealthy. Subclasses know what was left unchecked."""
+        return "Nothing is unhealthy."
+
+    def _why_none_shown(self) -> str:
+        return "Nothing matches." if self.table.rows.filter_text else self.all_healthy_notice()
 
     def filter_by(self, text: str) -> None:
         """Filter the rows, as the user types."""

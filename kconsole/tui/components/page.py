@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import Line, TextStyle, line, text_of
 from kconsole.model.state import Address
 from kconsole.tui.core.host import Host, MakePlan
 from kconsole.tui.core.keys import key
@@ -18,6 +18,7 @@ from kconsole.tui.widgets.prompt import Prompt
 from kconsole.tui.widgets.text import TextView
 
 _BREAKPOINTS = [(0, "narrow"), (110, "wide"), (140, "widest")]
+_HEADER_MARGINS = 3
 
 
 class Page(Screen[None]):
@@ -27,9 +28,19 @@ class Page(Screen[None]):
         key("back", "escape,q", "back", "back", "Go back, or clear the filter"),
         key("go_to", "colon", "go_to", "go to", "Go to a kind, namespace or context"),
         key("help", "question_mark,f1", "app.help", "help", "Show every key"),
+        key(
+            "problems",
+            "exclamation_mark",
+            "problems",
+            "problems",
+            "Show what is wrong now, by root cause",
+            show=False,
+        ),
         key("last_run", "R", "app.last_run", "last run", "Show the latest run", show=False),
     ]
 
+    row_action_id = ""
+    """The row action that opens this page, and so is of no use on it."""
     is_draft = False
     """Whether the user prepares a change here, so that it can close once that is written."""
 
@@ -43,6 +54,11 @@ class Page(Screen[None]):
         self.connection_status: Line = ()
         """What the header shows at its right end, such as `● live`."""
         self._redraw_scheduled = False
+
+    @property
+    def row_address(self) -> Address | None:
+        """Return the resource on which a row's keys act on this page; None if they do not."""
+        return None
 
     @property
     def applied_draft(self) -> "Page | None":
@@ -85,17 +101,21 @@ class Page(Screen[None]):
         if running := sum(each.running for each in self.app.background_runs):
             flags.append(f"◐ {running} running")
         self.top_bar.set_class(protected, "protected")
-        self.top_bar.show(
-            line(
-                ("kconsole  ", TextStyle.ACCENT),
-                (", ".join(labels), TextStyle.STRONG),
-                "".join(f" · {fact}" for fact in facts if fact),
-            ),
-            (
-                *line(("".join(f"{flag}  " for flag in flags), TextStyle.BUSY)),
-                *self.connection_status,
-            ),
+        left = line(
+            ("kconsole  ", TextStyle.ACCENT),
+            (", ".join(labels), TextStyle.STRONG),
+            "".join(f" · {fact}" for fact in facts if fact),
         )
+        right = (
+            *line(("".join(f"{flag}  " for flag in flags), TextStyle.BUSY)),
+            *self.connection_status,
+        )
+        room = self.app.size.width - len(text_of((*left, *right))) - _HEADER_MARGINS
+        self.top_bar.show(left, (*self.header_note(room), *right))
+
+    def header_note(self, room: int) -> Line:
+        """Return what else the header says, given the cells to spare. Subclasses override it."""
+        return ()
 
     def redraw(self) -> None:
         """Draw the page from the current state of what it follows. Subclasses override it."""
@@ -128,6 +148,9 @@ class Page(Screen[None]):
     def action_back(self) -> None:
         self.app.pop_screen()
 
+    def action_problems(self) -> None:
+        self.app.run_command("problems")
+
     def action_go_to(self) -> None:
         self.prompt.ask(self.app.command_prompt())
 
@@ -137,7 +160,7 @@ class TextPage(Page):
 
     BINDINGS = [
         key("search", "slash", "search", "search", "Search the text"),
-        key("next_match", "n", "next_match", "next", "Go to the next match"),
+        key("next_match", "n", "next_match", "next", "Go to the next match", show=False),
         key(
             "previous_match",
             "N",
@@ -146,12 +169,14 @@ class TextPage(Page):
             "Go to the match before",
             show=False,
         ),
-        key("copy", "c", "copy", "copy", "Copy the text"),
+        key("copy", "c", "copy", "copy", "Copy the text", show=False),
     ]
 
-    def __init__(self, title: str = "", lines: Iterable[Line] = ()) -> None:
+    def __init__(
+        self, title: str = "", lines: Iterable[Line] = (), view: TextView | None = None
+    ) -> None:
         super().__init__()
-        self.view = TextView()
+        self.view = view or TextView()
         self.view.lines = list(lines)
         self.title_bar.show(line((title, TextStyle.STRONG)))
 
@@ -163,7 +188,9 @@ class TextPage(Page):
             self.view.search_text = text
             self.action_next_match()
 
-        self.prompt.ask(PromptRequest("/", search))
+        self.prompt.ask(
+            PromptRequest("/", search, hint="n and N go to the next and the previous match")
+        )
 
     def action_next_match(self, step: int = 1) -> None:
         self.view.refresh()

@@ -20,10 +20,12 @@ from kconsole.model.text import escape_controls
 from kconsole.tui.core import themes
 from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.context import KubeContext
+from kconsole.tui.core.keys import format_keys
 from kconsole.tui.core.lending import TerminalLender
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.core.textual_internals import QuietCrashApp
 from kconsole.tui.core.typeahead import Typeahead
+from kconsole.workspace.problems import ProblemTracker
 from kconsole.workspace.workspace import Workspace
 
 T = TypeVar("T")
@@ -45,6 +47,7 @@ class Host(QuietCrashApp[str | None]):
         self.reveal = reveal
         """Whether secret values are shown without being asked for."""
         self.kube_context = KubeContext("no cluster", workspace.targets.selection.namespace)
+        self.problems = ProblemTracker(workspace.targets, counts=workspace.settings.count_problems)
         self.server_versions: dict[str, str] = {}
         """By the target's label."""
         self.background_runs: list[BackgroundRun] = []
@@ -61,6 +64,10 @@ class Host(QuietCrashApp[str | None]):
     def palette(self) -> themes.Palette:
         """Return the colours of the current theme."""
         return self.palettes[self.theme]
+
+    def key_label(self, key_id: str, default: str) -> str:
+        """Return the key that a message should name for an action, which the settings may move."""
+        return format_keys(self.workspace.settings.keys.get(key_id, default).split(",")[0])
 
     def on_load(self) -> None:
         """Keep the log off the terminal: errors become toasts, and a debug log goes to a file."""

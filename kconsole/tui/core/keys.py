@@ -9,7 +9,13 @@ from textual.keys import Keys
 from kconsole import settings
 from kconsole.model.errors import did_you_mean
 
-_KEY_LABELS = {"escape": "esc", "question_mark": "?", "colon": ":", "slash": "/"}
+_KEY_LABELS = {
+    "escape": "esc",
+    "question_mark": "?",
+    "exclamation_mark": "!",
+    "colon": ":",
+    "slash": "/",
+}
 
 
 def key(

@@ -17,7 +17,8 @@ from kconsole.model.text import format_clock
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.keys import key
-from kconsole.tui.screens.viewers import DetailsScreen, LogsScreen
+from kconsole.tui.screens.details import DetailsScreen
+from kconsole.tui.screens.viewers import LogsScreen
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import read_all
 

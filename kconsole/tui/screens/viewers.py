@@ -1,20 +1,22 @@
-"""Shows one resource: its YAML, its details and events, or its logs."""
+"""Shows one resource: its YAML, or its logs."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import aclosing
 from typing import Protocol
 
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import TextStyle, line
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasLogs, Target
-from kconsole.model.resource import LogSource, Resource, Section
+from kconsole.model.resource import LogSource, Resource
+from kconsole.model.state import Address
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
-from kconsole.tui.widgets.text import TextView, yaml_lines
+from kconsole.tui.screens.details import follow_details
+from kconsole.tui.widgets.text import LinkedView, yaml_lines
 from kconsole.yamlio.writer import dump_yaml
 
 MAX_LOG_LINES = 5000
@@ -26,6 +28,7 @@ class TargetWithLogs(Target, HasLogs, Protocol):
 
 
 class YamlScreen(TextPage):
+    row_action_id = "yaml"
     BINDINGS = [key("reveal", "x", "reveal", "reveal", "Show secret values, or hide them")]
 
     def __init__(self, target: Target, resource: Resource) -> None:
@@ -33,6 +36,10 @@ class YamlScreen(TextPage):
         self.target_labels = [target.label]
         self._resource = resource
         self._revealed = False
+
+    @property
+    def row_address(self) -> Address:
+        return self._resource.address
 
     def on_mount(self) -> None:
         self._revealed = self.app.reveal
@@ -50,18 +57,8 @@ class YamlScreen(TextPage):
         self.view.show(yaml_lines(dump_yaml(body)))
 
 
-class DetailsScreen(TextPage):
-    def __init__(self, target: Target, resource: Resource) -> None:
-        super().__init__(str(resource.address), [line(("Loading…", TextStyle.MUTED))])
-        self.target_labels = [target.label]
-        self._target = target
-        self._resource = resource
-
-    def on_mount(self) -> None:
-        self.spawn(lambda: _follow_details(self._target, self._resource, self.view))
-
-
 class LogsScreen(TextPage):
+    row_action_id = "logs"
     BINDINGS = [
         key("other_container", "o", "other_container", "other", "Choose another pod or container"),
         key(
@@ -74,15 +71,26 @@ class LogsScreen(TextPage):
     ]
 
     def __init__(
-        self, target: TargetWithLogs, resource: Resource, *, with_details: bool = False
+        self,
+        target: TargetWithLogs,
+        resource: Resource,
+        *,
+        with_details: bool = False,
+        of_failed_run: bool = False,
     ) -> None:
+        """With `of_failed_run`, it opens on the previous run if that is the one that crashed."""
         super().__init__(f"Logs of {resource.address}")
         self.target_labels = [target.label]
         self._target = target
         self._resource = resource
-        self._details = TextView(id="cause") if with_details else None
+        self._details = LinkedView(id="cause") if with_details else None
         self._source: LogSource | None = None
         self._previous = False
+        self._of_failed_run = of_failed_run
+
+    @property
+    def row_address(self) -> Address:
+        return self._resource.address
 
     def body(self) -> Iterable[Widget]:
         return [self._details, self.view] if self._details else [self.view]
@@ -92,7 +100,9 @@ class LogsScreen(TextPage):
         self.spawn(self._stream_log, "logs")
         if details := self._details:
             self.spawn(
-                lambda: _follow_details(self._target, self._resource, details, events_first=True)
+                lambda: follow_details(
+                    self.app, self._target, self._resource, details.show_linked, brief=True
+                )
             )
 
     def action_previous_run(self) -> None:
@@ -118,7 +128,9 @@ class LogsScreen(TextPage):
         ending = ("The log has ended.", TextStyle.MUTED)
         try:
             sources = await self._target.log_sources(self._resource)
-            self._source = self._source or next(iter(sources), None)
+            if self._source is None and sources:
+                self._source = sources[0]
+                self._previous |= self._of_failed_run and self._source.last_run_failed
             if self._source is None:
                 return self.view.show([line(("It has no pods.", TextStyle.MUTED))])
             container = f"  {self._source.container}"
@@ -140,27 +152,3 @@ class LogsScreen(TextPage):
         except KconsoleError as error:
             ending = (f"No log: {error}", TextStyle.BAD)
         return self.view.append([line(ending)], MAX_LOG_LINES)
-
-
-async def _follow_details(
-    target: Target, resource: Resource, view: TextView, *, events_first: bool = False
-) -> None:
-    """Keep a view showing a resource's details, whose last section is its events."""
-    async with aclosing(target.details(resource)) as updates:
-        async for sections in updates:
-            ordered = [sections[-1], *sections[:-1]] if events_first else sections
-            view.show([each for section in ordered for each in _section_lines(section)])
-
-
-def _section_lines(section: Section) -> Sequence[Line]:
-    """Lay out a section as its title, its aligned rows and a blank line."""
-    widths = [max(map(len, column)) for column in zip(*section.rows, strict=True)]
-    lines = [line((section.title, TextStyle.ACCENT))]
-    for number, row in enumerate(section.rows):
-        text = "  ".join(map(str.ljust, row, widths)).rstrip()
-        lines.append(
-            line(
-                (f"  {text}", TextStyle.BAD if number in section.warning_rows else TextStyle.PLAIN)
-            )
-        )
-    return [*lines, ()]

@@ -7,7 +7,7 @@ from textual import getters
 from textual.strip import Strip
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, TextStyle, text_of
+from kconsole.display.lines import HangingLine, Line, TextStyle, text_of
 from kconsole.tui.core.host import Host
 
 
@@ -36,12 +36,13 @@ def fit_to_width(text: str, width: int) -> str:
 
 def wrap_line(line: Line, width: int) -> list[Line]:
     """Break a line between words into rows of this width, indenting all but the first."""
+    hang = line.indent if isinstance(line, HangingLine) else 0
     if any("\t" in text for text, _ in line):
         line = tuple((text.replace("\t", "    "), style) for text, style in line)
     text = text_of(line)
     if width < 10 or cell_len(text) <= width:
         return [line]
-    indent = min(len(text) - len(text.lstrip()) + 2, width // 2)
+    indent = min(hang or len(text) - len(text.lstrip()) + 2, width // 2)
     rows: list[Line] = []
     start = 0
     while start < len(text):
@@ -51,7 +52,7 @@ def wrap_line(line: Line, width: int) -> list[Line]:
             end = min(space + 1, end)
         row = _slice_line(line, start, end)
         rows.append(((" " * indent, TextStyle.PLAIN), *row) if rows else row)
-        start = end
+        start = end + (text[end : end + 1] == " ")
     return rows
 
 

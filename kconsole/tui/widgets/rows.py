@@ -1,12 +1,15 @@
 """Keeps a list's rows filtered and sorted. One change costs a binary search, not a sort."""
 
 import re
+import time
 from bisect import bisect_left, insort
 from collections.abc import Sequence
 from typing import Any
 
 from rich.cells import cell_len
 
+from kconsole.display.row_health import RowHealth, row_health
+from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import Column, Row
 from kconsole.model.state import Address
 from kconsole.model.text import one_line
@@ -14,6 +17,22 @@ from kconsole.model.text import one_line
 _DIGITS = re.compile(r"\d{1,12}")
 _RESORT_THRESHOLD = 200
 """From this many changes in a batch, sorting afresh is quicker than inserting each."""
+
+
+class TextFilter:
+    """Words that a text must match, or with a leading `!` must not."""
+
+    def __init__(self, typed: str) -> None:
+        words = (word for word in typed.lower().split() if word != "!")
+        self.terms = [(not w.startswith("!"), _compile_term(w.removeprefix("!"))) for w in words]
+        """Each word: whether a text must match it or must not, and its pattern."""
+
+    def matches(self, text: str) -> bool:
+        text = text.lower()
+        for must_match, pattern in self.terms:  # noqa: SIM110 - all() would double the time of a filter
+            if bool(pattern.search(text)) != must_match:
+                return False
+        return True
 
 
 class Rows:
@@ -29,8 +48,19 @@ class Rows:
         self.order = "name"
         """name, age, health, or a column's title."""
         self.descending = False
-        self._terms: list[tuple[bool, re.Pattern[str]]] = []
-        """Each word of the filter: whether a row must match it or must not, and its pattern."""
+        self.report = ProblemReport()
+        self._filter = TextFilter("")
+        self._judged_at = time.time()
+        """It stands still between calls of `judge_by`, since `shown` must stay in order."""
+
+    def health_of(self, row: Row) -> RowHealth:
+        return row_health(row, self.report, self._judged_at)
+
+    def judge_by(self, report: ProblemReport) -> None:
+        """Judge the rows' health by this report, and as of now."""
+        self.report, self._judged_at = report, time.time()
+        if self.only_unhealthy or self.order == "health":
+            self.rebuild()
 
     def set_columns(self, columns: tuple[Column, ...]) -> None:
         """Adopt these columns. A list with a main column, as events have, starts newest first."""
@@ -68,9 +98,7 @@ class Rows:
     def filter(self, text: str) -> None:
         """Show the rows that match. As a filter is typed, most keys only take rows away."""
         narrows = text and text.startswith(self.filter_text) and not re.search(r"[!|*]", text)
-        words = (word for word in text.lower().split() if word != "!")
-        self.filter_text = text
-        self._terms = [(not w.startswith("!"), _compile_term(w.removeprefix("!"))) for w in words]
+        self.filter_text, self._filter = text, TextFilter(text)
         if narrows:
             self.shown = list(filter(self._matches, self.shown))
         else:
@@ -99,15 +127,13 @@ class Rows:
 
     def _matches(self, row: Row) -> bool:
         """Return whether a row passes the filter."""
-        if self.only_unhealthy and row.health.ok:
+        if self.only_unhealthy and not self.health_of(row).is_unhealthy:
             return False
-        if not self._terms:
+        if not self._filter.terms:
             return True
-        text = "\n".join((row.address.name, row.address.scoped_name, *row.cells)).lower()
-        for must_match, pattern in self._terms:  # noqa: SIM110 - all() would double the time of a filter
-            if bool(pattern.search(text)) != must_match:
-                return False
-        return True
+        return self._filter.matches(
+            "\n".join((row.address.name, row.address.scoped_name, *row.cells))
+        )
 
     def _sort_key(self, row: Row) -> Any:
         if self.order == "name":
@@ -115,7 +141,7 @@ class Rows:
         if self.order == "age":
             return -row.created, row.address
         if self.order == "health":
-            return row.health.ok, row.health.phase, row.address
+            return self.health_of(row).rank, row.address
         titles = [column.title for column in self.columns]
         cell = row.cells[titles.index(self.order)] if self.order in titles else ""
         return _DIGITS.sub(lambda digits: digits[0].zfill(12), cell), row.address

@@ -1,13 +1,16 @@
 """Lists the common kinds, for those who would rather pick than type."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from textual.binding import Binding
 from textual.events import Click
 
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import Line, TextStyle, line, text_of
 from kconsole.model.resource import Kind
+from kconsole.tui.widgets.render import fit_to_width
 from kconsole.tui.widgets.text import TextView
+
+_LINE_WIDTH = 18
 
 
 class Sidebar(TextView):
@@ -18,6 +21,20 @@ class Sidebar(TextView):
         self._on_pick = on_pick
         self._kinds: list[Kind | None] = []
         """The kind on each line; None for a section's heading."""
+        self._plain_lines: list[Line] = []
+        self._counts: Mapping[tuple[str, str], Line] = {}
+
+    def show_counts(self, counts: Mapping[tuple[str, str], Line]) -> None:
+        """Put a count at the end of the line of each of these groups and kinds."""
+        self._counts = counts
+        self.show(map(self._with_count, self._kinds, self._plain_lines))
+
+    def _with_count(self, kind: Kind | None, plain: Line) -> Line:
+        count = self._counts.get((kind.group, kind.name)) if kind else None
+        if not count:
+            return plain
+        title, style = plain[0]
+        return ((fit_to_width(title, _LINE_WIDTH - len(text_of(count))), style), *count)
 
     def list_kinds(self, kinds: Sequence[Kind], current: Kind) -> None:
         """Show the kinds that have a section, with the cursor on the current one."""
@@ -31,7 +48,8 @@ class Sidebar(TextView):
                 for k in members
             ]
             self._kinds += [None, *members]
-        self.show(lines)
+        self._plain_lines = lines
+        self.show_counts(self._counts)
         self.go_to_line(self._kinds.index(current) if current in self._kinds else 0)
 
     def action_pick(self) -> None:

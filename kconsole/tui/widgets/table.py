@@ -6,8 +6,8 @@ from typing import NamedTuple
 from textual.geometry import Size
 from textual.strip import Strip
 
-from kconsole.display.lines import HEALTH, Line, TextStyle, line
-from kconsole.model.health import Phase
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import Row
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, one_line
@@ -51,7 +51,8 @@ class Table(Scrolling):
         self._drawn: list[Row | None] = []
 
     def on_mount(self) -> None:
-        self.set_interval(5, self.refresh)  # Ages grow.
+        # Ages grow, and a state that was normal for a moment becomes a fault.
+        self.set_interval(5, lambda: self.judge_by(self.rows.report))
 
     def on_resize(self) -> None:
         self.redraw()
@@ -85,6 +86,11 @@ class Table(Scrolling):
             or self._visible_rows() != self._drawn
         ):
             self.redraw()
+
+    def judge_by(self, report: ProblemReport) -> None:
+        """Mark the rows by the problems in this report."""
+        self.rows.judge_by(report)
+        self.redraw()
 
     def redraw(self) -> None:
         """Fit the columns again, and keep the cursor on the tracked row."""
@@ -137,13 +143,13 @@ class Table(Scrolling):
         return line((" " * _GUTTER + "".join(titles), TextStyle.MUTED))
 
     def _row_line(self, row: Row, *, under_cursor: bool) -> Line:
-        glyph, health_style = HEALTH[row.health.phase]
+        health = self.rows.health_of(row)
         marked = row.address in self.rows.marked
         if self.stale:
             text_style = TextStyle.MUTED
         elif marked:
             text_style = TextStyle.ACCENT
-        elif row.health.phase is Phase.FAILED:
+        elif health.style is TextStyle.BAD:
             text_style = TextStyle.BAD
         else:
             text_style = TextStyle.PLAIN
@@ -152,7 +158,7 @@ class Table(Scrolling):
         )
         return (
             (("▸" if under_cursor else " ") + ("*" if marked else " "), TextStyle.ACCENT),
-            ("? ", TextStyle.MUTED) if self.stale else (f"{glyph} ", health_style),
+            ("? ", TextStyle.MUTED) if self.stale else (f"{health.glyph} ", health.style),
             (text, text_style),
         )
 
@@ -177,6 +183,8 @@ class Table(Scrolling):
 
         # A name tells rows apart, so it shrinks later than the other columns.
         main = next((n for n, column in enumerate(self.rows.columns, 2) if column.main), _NAME)
+        if main != _NAME:
+            del widths[_NAME]
 
         def spare() -> int:
             return room - sum(widths.values()) - _GAP * (len(widths) - 1)
@@ -192,6 +200,8 @@ class Table(Scrolling):
             else:
                 del widths[max(widths.keys() - {main, _NAME} or widths)]
         layout = [_ColumnLayout(n, titles[n], widths[n]) for n in sorted(widths)]
+        if main != _NAME:
+            return [_ColumnLayout(_AGE, "SEEN", _AGE_WIDTH), *layout]
         return [*layout, _ColumnLayout(_AGE, "AGE", _AGE_WIDTH)] if self.has_age else layout
 
 

@@ -9,6 +9,7 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from kconsole.display.lines import Line, TextStyle, line, text_of
+from kconsole.model.state import Address
 from kconsole.tui.widgets.render import render_strip, wrap_line
 from kconsole.tui.widgets.scrolling import Scrolling
 
@@ -132,3 +133,31 @@ class TextView(Scrolling):
         self.lines += lines
         self.virtual_size = Size(self._width, len(self._rows))
         self.refresh()
+
+
+class LinkedView(TextView):
+    """A text whose lines may each name a resource."""
+
+    def __init__(self, *, on_move: Callable[[], None] | None = None, id: str | None = None) -> None:
+        super().__init__(on_move=on_move, id=id)
+        self._links: list[Address | None] = []
+
+    @property
+    def link(self) -> Address | None:
+        """Return the resource that the cursor's line names; None if it names none."""
+        return self._links[self.line_number] if self.line_number < len(self._links) else None
+
+    def show_linked(self, lines: Sequence[tuple[Line, Address | None]]) -> None:
+        """Replace the text, and keep the cursor on the resource that it was on."""
+        was_on, self._links = self.link, [link for _, link in lines]
+        self.show(text for text, _ in lines)
+        if was_on and self.link != was_on and was_on in self._links:
+            self.go_to_line(self._links.index(was_on))
+        self.cursor_moved()
+
+    def go_to_next_link(self) -> None:
+        """Move the cursor to the next line that names a resource, from the top after the last."""
+        numbers = [number for number, link in enumerate(self._links) if link]
+        later = (number for number in numbers if number > self.line_number)
+        if numbers:
+            self.go_to_line(next(later, numbers[0]))

@@ -40,6 +40,7 @@ def test_plans_applies_exports_restores_and_deletes(
             assert [(e["name"], e["health"]) for e in unready] == [
                 ("frontend-external", "not-waited")  # Nothing gives a LoadBalancer an address.
             ]
+            assert "no problems" in kconsole("problems").out
         again = kconsole("plan", application, "--exit-code")
         assert "will not take effect" not in again.out
         for snapshot in ("snapshot.sls", "snapshot.yaml"):

@@ -84,6 +84,7 @@ class Addon(eks.EksResourceType):
     """An EKS add-on, whose scope is its cluster."""
 
     kind = aws_kinds.ADDON
+    is_checked_for_problems = True
     arguments = {
         "resource_id": Argument(immutable=True, help="The add-on's name, such as coredns."),
         "cluster_name": Argument(required=True, immutable=True, help="The EKS cluster."),

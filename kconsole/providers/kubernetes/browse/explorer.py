@@ -1,13 +1,17 @@
-"""Presents a cluster to the console and to `describe`. Nothing here writes."""
+"""Presents a cluster to the console and to `describe`. Nothing here writes.
+
+What the first rows do not need is imported where it is used.
+"""
 
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
+from functools import partial
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import TargetError
-from kconsole.model.problem import ProblemReport
+from kconsole.model.problem import Fix, ProblemReport
 from kconsole.model.resource import (
     Caveat,
     Exported,
@@ -15,6 +19,7 @@ from kconsole.model.resource import (
     LogSource,
     Query,
     QuickEdit,
+    Relatives,
     Resource,
     ResourceEvent,
     Section,
@@ -25,25 +30,31 @@ from kconsole.model.resource import (
 )
 from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.browse import exporter, logs
-from kconsole.providers.kubernetes.browse.details import watch_details
-from kconsole.providers.kubernetes.browse.quick_edits import QUICK_EDITS
 from kconsole.providers.kubernetes.browse.table import TableWatcher
 from kconsole.providers.kubernetes.browse.templates import template
-from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.objects import env, export, gvk
 from kconsole.providers.kubernetes.objects.desired import with_live_secrets
+from kconsole.providers.kubernetes.objects.events import involved_object
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind
 from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
-from kconsole.providers.kubernetes.objects.relations import Selector, Verb, edges_from
+from kconsole.providers.kubernetes.objects.quick_edits import QUICK_EDITS
+from kconsole.providers.kubernetes.objects.relations import (
+    Selector,
+    Verb,
+    controller_of,
+    edges_from,
+    refs_from,
+    workload_of,
+)
 from kconsole.providers.kubernetes.objects.secrets import (
     find_secret_paths,
     with_secrets_withheld,
     with_string_data,
 )
-from kconsole.providers.kubernetes.problems.scan import Scanner
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 
@@ -125,20 +136,63 @@ class KubernetesExplorer:
                     return Query(kind)
         return None
 
-    async def details(self, resource: Resource) -> AsyncGenerator[Sequence[Section]]:
-        """Yield an object's summary, conditions and events, again whenever they change."""
+    async def details(
+        self, resource: Resource, *, brief: bool = False
+    ) -> AsyncGenerator[Sequence[Section]]:
+        """Yield an object's details, again whenever they change."""
+        from kconsole.providers.kubernetes.browse.details.following import watch_details
+
         api = await self._api(resource.kind)
-        async with aclosing(watch_details(self._cluster, self._informers, api, resource)) as each:
-            async for sections in each:
+        updates = watch_details(self._cluster, self._informers, api, resource, brief=brief)
+        async with aclosing(updates):
+            async for sections in updates:
                 yield sections
+
+    async def owner(self, resource: Resource) -> Address | None:
+        """Return an object's owner, past a Deployment's ReplicaSet; for an Event, its object."""
+        obj, kind = resource.live, GroupKind.at(resource.address)
+        owners = refs_from(obj, Verb.CONTROLLED_BY) or refs_from(obj, Verb.OWNED_BY)
+        if kind == gvk.EVENT:
+            owners = [involved_object(obj)]
+        elif kind == gvk.POD and controller_of(obj):
+            owners = [workload_of(obj), *owners]
+        for ref in owners:
+            if api := await self._cluster.api(ref.kind):
+                return self._cluster.address(api, ref.namespace, ref.name)
+        return None
+
+    def watch_relatives(self, resource: Resource) -> AsyncGenerator[Relatives]:
+        """Survey an object's namespace, or all if it has none, and follow its edges both ways."""
+        from kconsole.providers.kubernetes.browse.relatives import lists_needed, relatives_of
+        from kconsole.providers.kubernetes.problems.scan import Scanner
+
+        scanner = Scanner(self._cluster, resource.address.scope)
+        return scanner.follow(partial(relatives_of, resource), lists_needed(resource))
 
     async def find_problems(self, scope: str) -> ProblemReport:
         """List every kind once, and trace each symptom to its root cause."""
+        from kconsole.providers.kubernetes.problems.scan import Scanner
+
         return await Scanner(self._cluster, scope).scan()
 
     def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
         """Do as `find_problems` whenever something changes, watching only built-in kinds."""
+        from kconsole.providers.kubernetes.problems.scan import Scanner
+
         return Scanner(self._cluster, scope).watch(light=light)
+
+    async def fix_states(self, fix: Fix) -> Sequence[State]:
+        """Read a fix's objects afresh, and build the states that carry it out."""
+        from kconsole.providers.kubernetes.problems.fixes import ObjectFix
+
+        assert isinstance(fix, ObjectFix), "this fix comes from another provider"
+        return await fix.states(self._cluster)
+
+    async def scopes_with(self, kind: Kind) -> Sequence[str]:
+        """Name the namespaces in the first page of a kind's metadata."""
+        path = (await self._api(kind)).path("")
+        page = await self._cluster.client.get(path, {"limit": 500}, STRICTLY_METADATA)
+        return sorted({obj["metadata"].get("namespace", "") for obj in page.get("items") or ()})
 
     async def list_for_export(
         self, query: Query

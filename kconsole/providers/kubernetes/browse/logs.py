@@ -1,15 +1,17 @@
 """Finds the containers behind an object, and reads their logs."""
 
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.resource import LogSource
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import Client, QueryParams
-from kconsole.providers.kubernetes.objects.fields import containers
+from kconsole.providers.kubernetes.objects.fields import container_status, containers
 from kconsole.providers.kubernetes.objects.gvk import POD, POD_API, GroupKind
 from kconsole.providers.kubernetes.objects.relations import pod_selector
+from kconsole.providers.kubernetes.problems.pod_symptoms import pod_symptom
 from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
 
 _TAIL_LINES = 1000
@@ -22,10 +24,31 @@ async def log_sources(cluster: Cluster, obj: Body) -> list[LogSource]:
         namespace = obj["metadata"].get("namespace", "")
         pods = await cluster.objects(POD_API, namespace, {"labelSelector": labels})
     return [
-        LogSource(cluster.address_of(POD_API, pod), container["name"])
+        LogSource(cluster.address_of(POD_API, pod), name, _last_run_failed(pod, name))
         for pod in sorted(pods, key=lambda pod: not why_pod_is_stuck(pod))
-        for _, container in containers(pod)
+        for name in _failing_first(pod)
     ]
+
+
+def _failing_first(pod: Body) -> list[str]:
+    """Name a pod's containers: those that crash, those that run unready, and then the others."""
+
+    def rank(name: str) -> tuple[bool, bool]:
+        status = container_status(pod, name)
+        crashes = dig(status, "state", "terminated", "exitCode") or _last_run_failed(pod, name)
+        is_unready = dig(status, "state", "running") is not None and not status.get("ready")
+        return not crashes, not is_unready
+
+    return sorted((container["name"] for _, container in containers(pod)), key=rank)
+
+
+def _last_run_failed(pod: Body, name: str) -> bool:
+    """Tell whether a pod's present trouble is a crash that ended this container's run before."""
+    status = container_status(pod, name)
+    if dig(status, "state", "terminated") or not dig(status, "lastState", "terminated", "exitCode"):
+        return False
+    symptom = pod_symptom(pod)
+    return bool(symptom and symptom.family in ("crash", "memory") and symptom.shows_at(time.time()))
 
 
 async def read_log(

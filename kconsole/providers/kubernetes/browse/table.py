@@ -12,6 +12,7 @@ from kconsole.model.errors import ForbiddenError
 from kconsole.model.masking import redact, values_at
 from kconsole.model.resource import Column, ConnectionState, Query, Row, TableUpdate
 from kconsole.model.state import Address
+from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, tells_its_health
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.client.watch import (
@@ -22,6 +23,7 @@ from kconsole.providers.kubernetes.client.watch import (
     WatchResumed,
     list_and_watch,
 )
+from kconsole.providers.kubernetes.objects.events import last_seen
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import EVENT, SECRET, APIResource
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
@@ -30,6 +32,8 @@ from kconsole.providers.kubernetes.status.readiness import health_of
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"
 # The console shows name and age itself; the server's ages would stand still.
 _OWN_COLUMNS = ("Name", "Age", "Created At", "Last Seen", "First Seen")
+_EVENT_COLUMNS = ("Reason", "Object", "Count", "Message")
+"""A row's glyph tells its type."""
 _ROWS_BETWEEN_YIELDS = 250
 
 
@@ -106,6 +110,9 @@ class TableWatcher:
         found = {n: c for n, c in enumerate(table.columns or ()) if c.name not in _OWN_COLUMNS}
         if any(column.name == "Images" for column in found.values()):
             found = {n: c for n, c in found.items() if c.name not in ("Containers", "Selector")}
+        if self._api.group_kind == EVENT:
+            positions = {column.name: n for n, column in found.items()}
+            found = {positions[name]: _Column(name) for name in _EVENT_COLUMNS if name in positions}
         self._cell_indexes = list(found)
         return tuple(
             Column(
@@ -147,15 +154,19 @@ class TableWatcher:
         ):
             secrets = values_at(marked, obj)
             cells = tuple(redact(cell, secrets) for cell in cells)
+        health = health_of(obj, self._api, self._cluster.ready_when)
+        is_event = self._api.group_kind == EVENT
         return Row(
             self._cluster.address(
                 self._api, sys.intern(metadata.get("namespace", "")), metadata["name"]
             ),
             cells,
-            health_of(obj, self._api, self._cluster.ready_when),
-            parse_time(metadata.get("creationTimestamp")),
+            health,
+            parse_time(last_seen(obj) if is_event else metadata.get("creationTimestamp")),
             metadata.get("uid", ""),
             metadata.get("resourceVersion", ""),
+            symptom=own_symptom(self._api.group_kind, obj, health),
+            tells_health=tells_its_health(self._api.group_kind, obj),
         )
 
 

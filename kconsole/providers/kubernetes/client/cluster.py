@@ -20,6 +20,8 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 """The Accept header for a list without the objects' contents."""
+STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+"""The same, with no fallback on whole objects."""
 _RESTARTS = 10
 
 

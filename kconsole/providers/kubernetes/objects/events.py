@@ -1,6 +1,8 @@
 """Reads Event objects: what each is about, and when it last happened."""
 
 from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
 
 def involved_uid(event: Body) -> str:
@@ -16,3 +18,14 @@ def last_seen(event: Body) -> str:
         or event.get("eventTime")
         or event["metadata"]["creationTimestamp"]
     )
+
+
+def times_seen(event: Body) -> int:
+    """Return how often an Event has happened, whichever API recorded it."""
+    return int(dig(event, "series", "count") or event.get("count") or 1)
+
+
+def involved_object(event: Body) -> ObjectRef:
+    """Return the object that an Event is about."""
+    about = event.get("involvedObject") or event.get("regarding") or {}
+    return ObjectRef(GroupKind.of(about), about.get("namespace", ""), about.get("name", ""))

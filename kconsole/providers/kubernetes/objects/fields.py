@@ -45,10 +45,9 @@ def strip_server_fields(obj: Body, api: APIResource) -> Body:
     The deprecated `serviceAccount` is folded into `serviceAccountName`, which it mirrors.
     """
     metadata = {key: value for key, value in obj["metadata"].items() if key not in _SERVER_METADATA}
-    if isinstance(annotations := metadata.get("annotations"), dict):
-        kept = {k: v for k, v in annotations.items() if k not in _BOOKKEEPING_ANNOTATIONS}
-        metadata["annotations"] = kept
-        if not kept:
+    if isinstance(metadata.get("annotations"), dict):
+        metadata["annotations"] = own_annotations(obj)
+        if not metadata["annotations"]:
             del metadata["annotations"]
     content: Body = {"apiVersion": api.api_version, "kind": api.kind, "metadata": metadata}
     content.update((key, value) for key, value in obj.items() if key not in content)
@@ -60,6 +59,12 @@ def strip_server_fields(obj: Body, api: APIResource) -> Body:
             content = put(content, (*pod, "serviceAccountName"), account)
         content = without(content, (*pod, "serviceAccount"))
     return content
+
+
+def own_annotations(obj: Body) -> Body:
+    """Return an object's annotations, less those in which tools keep their books."""
+    annotations = obj["metadata"].get("annotations") or {}
+    return {key: each for key, each in annotations.items() if key not in _BOOKKEEPING_ANNOTATIONS}
 
 
 def template_path(obj: Body) -> FieldPath | None:
@@ -88,6 +93,16 @@ def containers(obj: Body) -> Iterator[tuple[FieldPath, Body]]:
         for field in ("containers", "initContainers"):
             for container in items(dig(obj, *pod), field):
                 yield (*pod, field), container
+
+
+def container_status(pod: Body, name: str) -> Body:
+    """Find a container's status; empty if it has none yet."""
+    statuses = (
+        status
+        for field in ("containerStatuses", "initContainerStatuses")
+        for status in items(pod, "status", field)
+    )
+    return next((status for status in statuses if status.get("name") == name), {})
 
 
 def condition(obj: Body, type: str) -> Body:

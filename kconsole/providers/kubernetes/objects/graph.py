@@ -25,7 +25,7 @@ from kconsole.providers.kubernetes.objects.relations import (
 )
 from kconsole.providers.kubernetes.objects.selectors import matches, required_labels
 
-_MUST_EXIST = frozenset(
+MUST_EXIST = frozenset(
     {
         Verb.READS,
         Verb.PULLS_WITH,
@@ -152,7 +152,7 @@ class Graph:
         if isinstance(edge.target, Selector):
             return self._judge_selector(source, edge, edge.target)
         ref, target = edge.target, self.vertices.get(edge.target)
-        if edge.verb not in _MUST_EXIST:
+        if edge.verb not in MUST_EXIST:
             return None
         if target is None:
             if not self.has_listed(ref.kind, ref.namespace) or self._has_a_volume(source.ref, ref):

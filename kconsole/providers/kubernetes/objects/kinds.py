@@ -82,6 +82,7 @@ def kind_of(api: APIResource) -> Kind:
         actions=frozenset(listing.actions),
         title=listing.title or _plural_title(api),
         scope_title="NAMESPACE" if api.namespaced else "",
+        is_event=api.group_kind == gvk.EVENT,
         is_scope=api.group_kind == gvk.NAMESPACE,
         generated=api.group_kind in _GENERATED or "create" not in api.verbs,
     )

@@ -1,4 +1,4 @@
-"""Parses resource quantities, such as 500m or 1Gi."""
+"""Parses and writes resource quantities, such as 500m or 1Gi."""
 
 import re
 from decimal import Decimal
@@ -14,3 +14,20 @@ def parse_quantity(value: object) -> Decimal | None:
     """Return the number that a quantity stands for; None if the value is no quantity."""
     found = _QUANTITY.fullmatch(str(value))
     return Decimal(found[1]) * _UNITS[found[2] or ""] if found else None
+
+
+def amounts(resources: object) -> dict[str, float]:
+    """Parse a map of quantities, such as a container's requests."""
+    found = resources.items() if isinstance(resources, dict) else ()
+    return {name: float(parse_quantity(text) or 0) for name, text in found}
+
+
+def format_amount(resource: str, amount: float) -> str:
+    """Write an amount of a resource in the unit that people use for it: 250m, 4, 1.5Gi."""
+    if resource == "cpu":
+        return f"{amount:g}" if amount >= 1 else f"{round(amount * 1000)}m"
+    if resource.startswith(("memory", "ephemeral-storage", "hugepages")):
+        for unit in ("Ti", "Gi", "Mi", "Ki"):
+            if amount >= _UNITS[unit]:
+                return f"{round(amount / float(_UNITS[unit]), 1):g}{unit}"
+    return f"{amount:g}"

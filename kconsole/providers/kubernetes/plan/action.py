@@ -7,7 +7,7 @@ from dataclasses import replace
 from kconsole.model.body import Body, format_paths, put, same
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.errors import StateError
-from kconsole.model.rebase import rebase_edit
+from kconsole.model.rebase import rebase, rebase_edit
 from kconsole.model.state import Syntax
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply import rejections, undo
@@ -145,6 +145,23 @@ class ChangeBuilder:
         return change.with_notes(*extra_notes)
 
     async def _preview_update(self, desired: Body) -> Preview:
+        """Dry-run a file's body onto the live object, with any edits that were merged into it.
+
+        Those go under the edit manager: apply would remove their fields the next time.
+        """
+        preview = await self._preview_file(desired)
+        if same(self._with_edits(preview.after), preview.after):
+            return preview
+        if same(self._before, preview.after):
+            return await self._previewer.edit(self._live, self._with_edits(self._before))
+        requested = await self._previewer.as_requested(self._live, desired, preview.after)
+        edited = await self._previewer.edit(self._live, self._with_edits(requested))
+        is_applied = not (
+            self._state.options.merge_types or managed_fields.managing_tool(self._live)
+        )
+        return replace(edited, write=replace(edited.write, adopt=desired if is_applied else None))
+
+    async def _preview_file(self, desired: Body) -> Preview:
         """Dry-run a file's body onto the live object, by its merge type or else by apply."""
         if types := self._state.options.merge_types:
             return await self._previewer.merge(self._live, desired, types)
@@ -166,6 +183,7 @@ class ChangeBuilder:
         if not self._live:
             raise StateError(f"{state.source.at()}{state.address} does not exist")
         final, consents = self._edited_body()
+        final = self._with_edits(final)
         if same(final, self._before):
             return self._unchanged
         try:
@@ -200,7 +218,15 @@ class ChangeBuilder:
     def _with_env_patches(self, body: Body) -> Body:
         """Apply to a body the `k8s.env` states that were merged into this one."""
         for patch in self._state.patches:
-            body = env.apply_env_state(body, patch)
+            if not patch.is_edit:
+                body = env.apply_env_state(body, patch)
+        return body
+
+    def _with_edits(self, body: Body) -> Body:
+        """Carry over to a body the edits that were merged into this state, such as a restart."""
+        for patch in self._state.patches:
+            if patch.baseline and patch.baseline.body:
+                body, _ = rebase(patch.baseline.body, patch.body, body)
         return body
 
     def _as_update(

@@ -17,12 +17,10 @@ from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
-from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.graph import Graph
-from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
+from kconsole.providers.kubernetes.objects.gvk import GroupKind, apis_defined_by
 from kconsole.providers.kubernetes.objects.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.objects.origin import is_generated
@@ -30,13 +28,13 @@ from kconsole.providers.kubernetes.objects.rbac import Right
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.plan import claim_growth
+from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.plan.own_access import OwnAccess
 from kconsole.providers.kubernetes.status.wait import Waiter
 
 _Planned = Mapping[Address, Change]
 """Every change of the plan, by its address."""
 
-_LONG_RUNNING_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET)
 _NOT_RESTORED_BY_UNDO = {
     gvk.NAMESPACE: "what else the namespace held",
     gvk.PROJECT: "what else the project held",
@@ -51,13 +49,15 @@ _SECRETS_NOT_RECORDED = "secret values are not recorded: this cannot be undone o
 class Impact:
     """Looks at the objects around those of one plan. It lists each kind only once."""
 
-    def __init__(self, cluster: Cluster, waiter: Waiter, deleted: Collection[Address]) -> None:
+    def __init__(
+        self, cluster: Cluster, lookups: Lookups, waiter: Waiter, deleted: Collection[Address]
+    ) -> None:
         """`deleted` holds what the same plan deletes."""
         self._cluster = cluster
         self._waiter = waiter
         self._deleted = deleted
         self._cache = SingleFlightCache()
-        self._slots = asyncio.Semaphore(16)
+        self._lookups = lookups
         self._reviews = SelfReviews(cluster.client)
 
     async def autoscaler(self, change: Change, after: Body, upstream: Sequence[Change]) -> str:
@@ -104,8 +104,6 @@ class Impact:
                 change = await note_losses(self, change, planned)
         if _changes_secret_values(change):
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED))
-        if kind in (gvk.CONFIG_MAP, gvk.SECRET):
-            return await self._note_readers(change, planned)
         return change
 
     async def _note_claims(self, change: Change, planned: _Planned) -> Change:
@@ -120,7 +118,7 @@ class Impact:
             for other in planned
             if other == _address_beside(address, ObjectRef(gvk.PVC, address.scope, other.name))
         ]
-        claims = await self._list(gvk.PVC_API, address.scope)
+        claims = await self._lookups.objects(gvk.PVC_API, address.scope)
         denied = await self._reviews.is_denied(
             Right("patch", "", gvk.PVC_API.plural), address.scope
         )
@@ -133,23 +131,6 @@ class Impact:
         text = f"no change, but {verdicts.get(health.phase, 'not ready')}: {health.message}"
         return replace(change, health=health).with_notes(Note(text, warning=not health.ok))
 
-    async def _note_readers(self, change: Change, planned: _Planned) -> Change:
-        """Name the workloads that read a changed ConfigMap or Secret, and are not restarted."""
-        address = change.state.address
-        if all(difference.path[0] == "metadata" for difference in change.differences):
-            return change
-        workloads = await self._graph(_LONG_RUNNING_WORKLOADS, address.scope)
-        readers = [
-            f"{reader.kind.kind.lower()} {reader.name}"
-            for reader in workloads.sources(Verb.READS, ObjectRef.at(address))
-            if not _changes_pod_template(planned.get(_address_beside(address, reader)))
-        ]
-        if not readers:
-            return change
-        deleted = change.action is Action.DELETE
-        effect = "new pods may fail to start" if deleted else "will not restart"
-        return _warn(change, f"read by {join_truncated(readers)}: {effect}")
-
     async def _note_namespace_contents(self, change: Change, planned: _Planned) -> Change:
         """List what goes with a namespace, and the kinds in it that could not be read."""
         apis = [
@@ -158,7 +139,9 @@ class Impact:
             if api.namespaced and "list" in api.verbs and not kind_of(api).generated
         ]
         namespace = change.state.address.name
-        lists = await asyncio.gather(*(self._list(api, namespace, METADATA_ONLY) for api in apis))
+        lists = await asyncio.gather(
+            *(self._lookups.objects(api, namespace, METADATA_ONLY) for api in apis)
+        )
         by_api = dict(zip(apis, lists, strict=True))
         if unreadable := [api.plural for api, objects in by_api.items() if objects is None]:
             kinds = join_truncated(unreadable)
@@ -178,7 +161,7 @@ class Impact:
         api = next(apis_defined_by(change.live or {}), None)
         if api is None:
             return change
-        objects = await self._list(api, "", METADATA_ONLY)
+        objects = await self._lookups.objects(api, "", METADATA_ONLY)
         if objects is None:
             return _warn(change, "every object of this kind goes with it")
         change = _note_keep_marks(change, objects)
@@ -207,20 +190,10 @@ class Impact:
 
         async def build() -> Graph:
             apis = filter(None, map((await self._cluster.catalog()).find, kinds))
-            lists = await asyncio.gather(*(self._list(api, namespace) for api in apis))
+            lists = await asyncio.gather(*(self._lookups.objects(api, namespace) for api in apis))
             return Graph(obj for objects in lists for obj in objects or ())
 
         return await self._cache.get((kinds, namespace), build)
-
-    async def _list(
-        self, api: APIResource, namespace: str, accept: str = JSON
-    ) -> list[Body] | None:
-        """List a kind's objects; None if that fails or is forbidden."""
-        try:
-            async with self._slots:
-                return await self._cluster.objects(api, namespace, accept=accept)
-        except TargetError:
-            return None
 
 
 _ON_DELETE: dict[GroupKind, Callable[[Impact, Change, _Planned], Awaitable[Change]]] = {
@@ -277,10 +250,3 @@ def _warn(change: Change, text: str) -> Change:
 def _address_beside(address: Address, ref: ObjectRef) -> Address:
     """Return the address of an object on the same cluster as another."""
     return Address(address.target, *ref.kind, ref.namespace, ref.name)
-
-
-def _changes_pod_template(change: Change | None) -> bool:
-    if change is None or not change.writes:
-        return False
-    template = template_path(change.before or {}) or ()
-    return bool(dig(change.before, *template) != dig(change.after, *template))

@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
+from kconsole.model.plan import Foresight
 from kconsole.model.provider import BlockedError, Dependencies
 from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.apply import rejections, undo
@@ -29,7 +31,10 @@ from kconsole.providers.kubernetes.plan.action import ChangeBuilder
 from kconsole.providers.kubernetes.plan.copies import with_copy_warnings
 from kconsole.providers.kubernetes.plan.dependencies import dependencies
 from kconsole.providers.kubernetes.plan.dry_run import Previewer
+from kconsole.providers.kubernetes.plan.foresight.notes import foresee
+from kconsole.providers.kubernetes.plan.foresight.reading import Reader
 from kconsole.providers.kubernetes.plan.impact import Impact
+from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
 from kconsole.providers.kubernetes.plan.rejoining import Rejoiner
 from kconsole.providers.kubernetes.plan.resolve import Resolver
@@ -55,7 +60,8 @@ class KubernetesPlanner:
         self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
         self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
         self._deleted: set[Address] = set()
-        self._impact = Impact(cluster, waiter, self._deleted)
+        self._lookups = Lookups(cluster)
+        self._impact = Impact(cluster, self._lookups, waiter, self._deleted)
 
     async def resolve(self, state: State) -> State:
         if state.is_undo:
@@ -81,6 +87,12 @@ class KubernetesPlanner:
         self, changes: Sequence[Change[Write]], plan: Sequence[Change]
     ) -> Sequence[Change[Write]]:
         return await self._impact.review(changes, plan)
+
+    async def foresight(self, changes: Sequence[Change[Write]]) -> Foresight | None:
+        if not any(change.writes for change in changes):
+            return None
+        reader = Reader(self._lookups, await self._cluster.catalog(), changes)
+        return partial(foresee, await reader.read())
 
     async def plan(
         self, state: State, upstream: Sequence[Change], *, again: bool = False

@@ -59,6 +59,9 @@ class SurveyIndex:
     def controlled_by(self, owner: ObjectRef) -> list[Summary]:
         return self._controlled.get(owner, [])
 
+    def controller_of(self, ref: ObjectRef) -> ObjectRef | None:
+        return self._controller.get(ref)
+
     def warnings_about(self, summary: Summary) -> list[WarningEvent]:
         """Return an object's recent Warnings, the newest first."""
         return self._warnings.get(summary.uid, [])

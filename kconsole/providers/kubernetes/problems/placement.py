@@ -1,13 +1,13 @@
 """Tells whether a pod would fit a node, so that a node's trouble is not blamed for every pod's."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
+from kconsole.providers.kubernetes.objects.quantity import amounts
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
 
 _NAME_FIELD = "metadata.name"
@@ -24,7 +24,7 @@ class Offer:
     @classmethod
     def of(cls, node: Body) -> Self:
         labels = dig(node, "metadata", "labels", default={})
-        allocatable = dict(_amounts(dig(node, "status", "allocatable", default={})))
+        allocatable = amounts(dig(node, "status", "allocatable"))
         return cls({**labels, _NAME_FIELD: node["metadata"]["name"]}, allocatable)
 
 
@@ -46,7 +46,7 @@ class Demand:
             affinities.append(label_selector({"matchExpressions": expressions}))
         requests: Counter[str] = Counter()
         for container in items(pod, "spec", "containers"):
-            requests.update(dict(_amounts(dig(container, "resources", "requests", default={}))))
+            requests.update(amounts(dig(container, "resources", "requests")))
         return cls(label_selector(dig(pod, "spec", "nodeSelector")), tuple(affinities), requests)
 
     def fits(self, offer: Offer) -> bool:
@@ -56,7 +56,3 @@ class Demand:
             and any(matches(each, offer.labels) for each in self.affinities or ("",))
             and all(offer.allocatable.get(name, 0) >= n for name, n in self.requests.items())
         )
-
-
-def _amounts(resources: Body) -> Iterator[tuple[str, float]]:
-    return ((name, float(parse_quantity(text) or 0)) for name, text in resources.items())

@@ -8,7 +8,9 @@ from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated, one_line
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.graph import Lack
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.problems.fixes import FixFinder
 from kconsole.providers.kubernetes.problems.root_cause import Root, find_root_causes
 from kconsole.providers.kubernetes.problems.survey import Survey
 
@@ -16,17 +18,24 @@ _MAX_EVIDENCE = 12
 _MAX_MESSAGE = 400
 _MAX_EVIDENCE_LINE = 2000
 _PASSWORD_IN_URL = re.compile(r"(://[^/:@\s]*:)[^@/\s]+@")
+_JUDGED_BY = {gvk.SERVICE: gvk.POD, gvk.INGRESS: gvk.SERVICE, gvk.CRON_JOB: gvk.JOB}
+"""For each of these kinds, the one without whose list nothing can be said of it."""
 
 
 def report_on(survey: Survey, server: str, now: float) -> ProblemReport:
     """List a survey's problems, errors first and then the widest, and what it could not check."""
     found = find_root_causes(survey, now + survey.clock_offset)
     roots = (root for root in found if _concerns(root, survey.namespace))
+    fixes = FixFinder(survey)
     problems = sorted(
-        (_as_problem(root, server, survey.clock_offset) for root in roots),
+        (_as_problem(root, server, survey.clock_offset, fixes) for root in roots),
         key=lambda each: (each.severity is not Severity.ERROR, -len(each.affects), each.subject),
     )
-    checked = frozenset((*kind, namespace) for kind, namespace in survey.lists)
+    checked = frozenset(
+        (*kind, namespace)
+        for kind, namespace in survey.lists
+        if kind not in _JUDGED_BY or (_JUDGED_BY[kind], namespace) in survey.lists
+    )
     return ProblemReport([*problems, *_not_checked(survey, server)], checked)
 
 
@@ -37,7 +46,7 @@ def _concerns(root: Root, namespace: str) -> bool:
     return any(ref.namespace == namespace for ref in (root.subject, *root.affected))
 
 
-def _as_problem(root: Root, server: str, clock_offset: float) -> Problem:
+def _as_problem(root: Root, server: str, clock_offset: float, fixes: FixFinder) -> Problem:
     def address(ref: ObjectRef) -> Address:
         return Address(server, *ref.kind, ref.namespace, ref.name)
 
@@ -58,6 +67,10 @@ def _as_problem(root: Root, server: str, clock_offset: float) -> Problem:
         tuple(sorted(affected, key=lambda each: (each.distance, each.address))),
         root.since - clock_offset if root.since else 0,
         tuple(_presentable(line, _MAX_EVIDENCE_LINE) for line in evidence),
+        subject_exists=root.reason != Lack.OBJECT,
+        named_by=next((address(ref) for ref, _ in reversed(root.broken)), None),
+        suggestion=fixes.suggestion(root),
+        fix=fixes.fix(root),
     )
 
 
@@ -83,4 +96,5 @@ def _not_checked(survey: Survey, server: str) -> Iterator[Problem]:
             _presentable(f"Not checked, since {why}: {join_truncated(sorted(resources), 8)}"),
             Address(server, "", "", "", ""),
             evidence=tuple(sorted(resources)),
+            subject_exists=False,
         )

@@ -2,17 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.problem import ProblemReport
-from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.rest import ApiError, UnreachableError
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
@@ -24,7 +24,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.report import report_on
-from kconsole.providers.kubernetes.problems.sources import STRICTLY_METADATA, Source, sources_in
+from kconsole.providers.kubernetes.problems.sources import Source, sources_in
 from kconsole.providers.kubernetes.problems.survey import Summary, Survey, WarningEvent
 from kconsole.providers.kubernetes.problems.symptoms import SYMPTOMS
 
@@ -39,6 +39,9 @@ _FORBIDDEN = "you may not list them"
 LIGHT_SCAN_LIMIT = 2000
 """The most objects that are watched without the user asking for problems."""
 
+T = TypeVar("T")
+View = Callable[[Survey, str, float], T]
+"""Makes something of a survey, given the server's URL and the Unix time."""
 _Reduced = Summary | tuple[ObjectRef, WarningEvent]
 
 
@@ -56,7 +59,7 @@ class Scanner:
     async def scan(self) -> ProblemReport:
         """List every kind once, and report. Raise TargetError if nothing at all can be read."""
         await self.read()
-        return await self._report()
+        return await self._view(report_on)
 
     async def read(self) -> Survey:
         """List every kind once, a few at a time."""
@@ -68,11 +71,17 @@ class Scanner:
         self._check_something_was_read(sources)
         return self.survey
 
-    async def watch(self, *, light: bool) -> AsyncGenerator[ProblemReport]:
+    def watch(self, *, light: bool) -> AsyncGenerator[ProblemReport]:
         """Yield a report whenever it changes: the core kinds are watched, the others listed.
 
         A `light` scan reads only the core kinds, and yields nothing if there are too many objects.
         """
+        return self.follow(report_on, lambda _: not light, light=light)
+
+    async def follow(
+        self, view: View[T], also_list: Callable[[Source], bool], *, light: bool = False
+    ) -> AsyncGenerator[T]:
+        """Yield a view of the survey whenever it changes. `also_list` picks the other kinds."""
         sources = await self._sources()
         core = [source for source in sources if source.is_core]
         if light and await self._count(core) > LIGHT_SCAN_LIMIT:
@@ -81,7 +90,7 @@ class Scanner:
         feeds = [self._follow(*pair) for pair in zip(core, first_lists, strict=True)]
         if not light:
             first_lists.append(asyncio.Event())
-            feeds.append(self._relist([s for s in sources if not s.is_core], first_lists[-1]))
+            feeds.append(self._relist(sources, also_list, first_lists[-1]))
         tasks = [asyncio.create_task(feed) for feed in feeds]
         feeding = asyncio.gather(*tasks)
         listed = asyncio.gather(*(each.wait() for each in first_lists))
@@ -93,8 +102,8 @@ class Scanner:
                 if light and sum(map(len, self.survey.lists.values())) > 2 * LIGHT_SCAN_LIMIT:
                     return
                 began = time.monotonic()
-                if (report := await self._report()) != last:
-                    yield (last := report)
+                if (current := await self._view(view)) != last:
+                    yield (last := current)
                 # On a large cluster, a report may use a tenth of the time.
                 await asyncio.sleep(max(_REPORT_SECONDS, 10 * (time.monotonic() - began)))
                 with suppress(TimeoutError):
@@ -126,11 +135,11 @@ class Scanner:
             if abs(offset - self.survey.clock_offset) > _CLOCK_TOLERANCE_SECONDS:
                 self.survey.clock_offset = offset
 
-    async def _report(self) -> ProblemReport:
+    async def _view(self, view: View[T]) -> T:
         self._changed.clear()
         await asyncio.gather(*map(self._read_whole, self._needed_whole()))
         server = self._cluster.client.context.server
-        return await asyncio.to_thread(report_on, self.survey.copy(), server, time.time())
+        return await asyncio.to_thread(view, self.survey.copy(), server, time.time())
 
     async def _list(self, source: Source) -> None:
         """Read one list into the survey, or record why that cannot be done."""
@@ -150,14 +159,18 @@ class Scanner:
         else:
             self._replace(source, found)
 
-    async def _relist(self, sources: list[Source], first_list: asyncio.Event) -> None:
+    async def _relist(
+        self, sources: list[Source], is_wanted: Callable[[Source], bool], first_list: asyncio.Event
+    ) -> None:
+        """List the wanted kinds that are not watched, again and again."""
         while True:
+            wanted = [source for source in sources if not source.is_core and is_wanted(source)]
             with suppress(UnreachableError):  # The watches report that.
-                await asyncio.gather(*map(self._list, sources))
+                await asyncio.gather(*map(self._list, wanted))
             first_list.set()
             await asyncio.sleep(_RELIST_SECONDS)
             with suppress(TargetError):
-                sources = [source for source in await self._sources() if not source.is_core]
+                sources = await self._sources()
 
     async def _follow(self, source: Source, first_list: asyncio.Event) -> None:
         """Keep one list current by a watch, until cancelled. A forbidden one is given up."""

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.problems.symptoms import SYMPTOMS
 
-STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-"""With no fallback on whole objects."""
 _READ_WHOLE = {
     *SYMPTOMS.keys() - {gvk.CRD},
     *(gvk.CONFIG_MAP, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING),

@@ -28,6 +28,9 @@ class Summary:
     is_ready_pod: bool
     is_bootstrap: bool
     """Whether the API server made it. Its default bindings name accounts that need not exist."""
+    finalizers: tuple[str, ...] = ()
+    update_revision: str = ""
+    """The revision that a StatefulSet gives every pod that it makes; else empty."""
 
     @classmethod
     def of(cls, obj: Body, *, metadata_only: bool = False) -> Self:
@@ -44,7 +47,15 @@ class Summary:
             controller,
             is_pod and vertex.active and condition(obj, "Ready").get("status") == "True",
             bool(dig(obj, "metadata", "labels", "kubernetes.io/bootstrapping")),
+            finalizers=tuple(obj["metadata"].get("finalizers") or ()),
+            update_revision=_update_revision(obj) if vertex.ref.kind == gvk.STATEFUL_SET else "",
         )
+
+
+def _update_revision(stateful_set: Body) -> str:
+    if dig(stateful_set, "spec", "updateStrategy", "rollingUpdate", "partition"):
+        return ""
+    return str(dig(stateful_set, "status", "updateRevision", default=""))
 
 
 class WarningEvent(NamedTuple):

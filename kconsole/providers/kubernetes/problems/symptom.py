@@ -43,6 +43,8 @@ class Symptom:
     """False for a state that is normal unless a cause, or one of `event_reasons`, is found."""
     event_reasons: tuple[str, ...] = ()
     """The reasons of the Warning events that say more about it."""
+    is_under_way: bool = False
+    """Whether a workload has fewer ready pods than it wants, as in any rollout."""
     family: str = ""
     """Pods of one workload with the same family share an entry, as two phases of a crash do."""
     placement: Demand | Offer | None = None

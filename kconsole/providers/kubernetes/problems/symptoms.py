@@ -75,8 +75,10 @@ def _workload(workload: Body, *, ready: int, existing: int, wanted: int) -> Symp
             explained_by=(*_ITS_PODS, *_WHAT_ADMISSION_NEEDS),
             can_be_root=False,
             event_reasons=("FailedCreate",),
+            is_under_way=True,
         )
-    return Symptom("Unavailable", count, explained_by=_ITS_PODS, can_be_root=False)
+    unavailable = Symptom("Unavailable", count, explained_by=_ITS_PODS, can_be_root=False)
+    return replace(unavailable, is_under_way=ready < wanted)
 
 
 def _count(workload: Body, *path: str) -> int:
@@ -110,7 +112,7 @@ def _job(job: Body) -> Symptom | None:
         return None
     has_pods = bool(dig(job, "status", "active"))
     symptom = _workload(job, ready=0, existing=int(has_pods), wanted=1)
-    return replace(symptom, text="cannot finish" if has_pods else "has no pod")
+    return replace(symptom, text="has not finished" if has_pods else "has no pod")
 
 
 def _cron_job(cron_job: Body) -> Symptom | None:

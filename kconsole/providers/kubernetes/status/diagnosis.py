@@ -42,7 +42,7 @@ from kconsole.providers.kubernetes.status.readiness_overrides import rule_for
 from kconsole.providers.kubernetes.status.readiness_storage import AWAITS_MOUNT
 
 _REMAINING_RESOURCE = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
-_SELF_CLEARING_FINALIZERS = (
+SELF_CLEARING_FINALIZERS = (
     "foregroundDeletion",
     "orphan",
     "kubernetes.io/",
@@ -198,7 +198,7 @@ class Diagnosis:
     def _held_by_finalizer(self, api: APIResource, obj: Body) -> Health | None:
         """Name a finalizer that Kubernetes will not clear by itself, and suggest removing it."""
         finalizers = dig(obj, "metadata", "finalizers", default=[])
-        holding = next((f for f in finalizers if not f.startswith(_SELF_CLEARING_FINALIZERS)), None)
+        holding = next((f for f in finalizers if not f.startswith(SELF_CLEARING_FINALIZERS)), None)
         if holding is None:
             return None
         address, content = self._cluster.address_of(api, obj), strip_server_fields(obj, api)

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from textual.binding import Binding
 
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasLogs, HasVariables
+from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Kind
 from kconsole.tui.core.host import Host
@@ -17,8 +17,9 @@ from kconsole.tui.core.keys import key
 from kconsole.tui.screens.browse.export import export_rows
 from kconsole.tui.screens.browse.quick_edit import quick_edit
 from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.tui.screens.details import DetailsScreen, RelativesScreen
 from kconsole.tui.screens.env import EnvScreen
-from kconsole.tui.screens.viewers import DetailsScreen, LogsScreen, YamlScreen
+from kconsole.tui.screens.viewers import LogsScreen, YamlScreen
 from kconsole.workspace import editing
 
 
@@ -45,7 +46,7 @@ class RowAction:
 
     @property
     def binding(self) -> Binding:
-        """Bind its keys to `BrowseScreen.action_row_action`."""
+        """Bind its keys to the `action_row_action` of a list, or of the app for any other page."""
         action = f"row_action({self.id!r})"
         return key(self.id, self.keys, action, self.hint, self.help, show=self.in_footer)
 
@@ -71,6 +72,21 @@ async def _show_logs(selection: RowSelection) -> None:
     if not isinstance(target, HasLogs):
         raise InputError(f"{target.label} has no logs.")
     await selection.app.push_screen(LogsScreen(target, await selection.read_cursor_row()))
+
+
+async def _show_relatives(selection: RowSelection) -> None:
+    if not isinstance(selection.target, HasRelations):
+        raise InputError(f"Related resources are not known on {selection.target.label}.")
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(RelativesScreen(selection.target, resource))
+
+
+async def _go_to_owner(selection: RowSelection) -> None:
+    target, resource = selection.target, await selection.read_cursor_row()
+    owner = await target.owner(resource) if isinstance(target, HasRelations) else None
+    if owner is None:
+        raise InputError(f"{resource.address} has no owner.")
+    await selection.app.go_to(owner)
 
 
 async def _show_details(selection: RowSelection) -> None:
@@ -107,11 +123,12 @@ async def _delete(selection: RowSelection) -> None:
 
 async def _drill_down(selection: RowSelection) -> None:
     """List a resource's children, such as a workload's pods; without any, show its details."""
+    if selection.query.kind.is_event:
+        return await _go_to_owner(selection)
     resource = await selection.read_cursor_row()
     if children := await selection.target.children(resource):
-        selection.show_list(children)
-    else:
-        await selection.app.push_screen(DetailsScreen(selection.target, resource))
+        return selection.show_list(children)
+    return await selection.app.push_screen(DetailsScreen(selection.target, resource))
 
 
 async def _copy_name(selection: RowSelection) -> None:
@@ -139,7 +156,10 @@ ROW_ACTIONS = (
         kind_specific=True,
     ),
     RowAction("logs", "l", "logs", "Follow its logs", _show_logs, kind_specific=True),
-    RowAction("details", "d", "details", "Show its conditions, owners and events", _show_details),
+    RowAction(
+        "details", "d", "details", "Show what is wrong, its facts and its events", _show_details
+    ),
+    RowAction("related", "t", "related", "Show what it uses, and what uses it", _show_relatives),
     RowAction("delete", "ctrl+d", "delete", "Delete it, or the marked rows", _delete),
     RowAction("yaml", "y", "yaml", "Show its YAML", _show_yaml),
     RowAction("env", "v", "env", "Change its containers' variables", _edit_env, kind_specific=True),
@@ -156,10 +176,14 @@ ROW_ACTIONS = (
         "drill",
         "enter",
         "open",
-        "Open a workload's pods, or a namespace",
+        "Open a workload's pods, a namespace, or an event's object",
         _drill_down,
         in_footer=False,
     ),
+    RowAction("owner", "J", "owner", "Go to its owner", _go_to_owner, in_footer=False),
     RowAction("copy_name", "c", "copy", "Copy its name", _copy_name, in_footer=False),
 )
 """In the order of the footer, which drops the last ones when the terminal is narrow."""
+ACTIONS_BY_ID = {action.id: action for action in ROW_ACTIONS}
+ONLY_IN_LISTS = ("drill", "new")
+"""The others also work on any page that is about one resource."""

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from kconsole.model.explorer import Target
+from kconsole.model.health import Health
 from kconsole.model.resource import Query, Resource, Row
+from kconsole.model.state import Address
 from kconsole.tui.core.host import Host
 from kconsole.workspace import editing
+from kconsole.workspace.locating import read_at
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,24 @@ class RowSelection:
     has_marks: bool
     show_list: Callable[[Query], None]
     """Replaces the list with another, from which Esc comes back."""
+
+    @classmethod
+    async def at(cls, app: Host, action_id: str, address: Address) -> Self:
+        """Select one resource from a page that is no list; raise InputError if it is gone."""
+        target, resource = await read_at(app.workspace.targets, address)
+        row = Row(address, (), Health.not_waited(), uid=resource.uid)
+        query = Query(resource.kind, address.scope if resource.kind.scoped else "")
+        return cls(
+            app,
+            action_id,
+            target,
+            query,
+            row,
+            [row],
+            [row],
+            has_marks=False,
+            show_list=lambda _: None,
+        )
 
     @property
     def description(self) -> str:

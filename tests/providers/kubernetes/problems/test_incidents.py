@@ -1,5 +1,6 @@
 """Many incidents at once on a real control plane, among things that are normal."""
 
+import asyncio
 import json
 import time
 
@@ -8,6 +9,7 @@ import pytest
 from kconsole.providers.kubernetes.problems.symptom import GRACE_SECONDS
 from kconsole.sandbox import samples
 from kconsole.sandbox.sandbox import Sandbox
+from tests.support.console import opened
 from tests.support.incidents import INCIDENTS, NORMAL, stage
 
 
@@ -35,6 +37,17 @@ def mismatches(entries):
         if seen != ([wanted] if case.root else []):
             wrong[name] = seen
     return wrong
+
+
+async def screens_after(*keys):
+    """Start the console, and return all that it shows after each of these keys."""
+    shown = ""
+    async with opened(size=(160, 45)) as ui:
+        for key in keys:
+            await ui.keys(key)
+            await ui.until("errors", gone=["checking"])
+            shown += ui.text
+    return shown
 
 
 @pytest.mark.timeout(400)
@@ -69,7 +82,11 @@ def test_each_incident_gives_one_entry_that_names_its_root(use_sandbox, kconsole
         assert entries[-1]["reason"] == "NotChecked"
         assert "hunter2" not in text
         assert not any(concerns(entry, "shop") for entry in entries)
-        print(text)
+        on_screen = " ".join(asyncio.run(screens_after("!", "ctrl+f", "ctrl+f")).split())
+        for entry in entries:
+            subject = entry["subject"]
+            name = "/".join(filter(None, (subject["namespace"], subject["name"])))
+            assert f"{subject['kind']} {name}" in on_screen or entry["reason"] == "NotChecked"
 
         kubectl("annotate", "node", "sandbox-node-2", "sandbox-")
         kubectl.namespace = "node-down"

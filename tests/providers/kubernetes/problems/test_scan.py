@@ -131,5 +131,5 @@ def test_a_degraded_add_on_is_listed_once_a_region_is_chosen(aws, kconsole):
     region = aws.eks.meta.region_name
     found = json.loads(kconsole("problems", "--region", region, "-o", "json").out)
     (entry,) = (each for each in found if each["subject"]["namespace"] == aws.cluster)
-    assert (entry["subject"]["name"], entry["reason"]) == ("coredns", "DEGRADED")
+    assert (entry["subject"]["name"], entry["reason"]) == ("coredns", "Degraded")
     assert aws.cluster not in kconsole("problems").out

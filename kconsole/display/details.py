@@ -1,0 +1,88 @@
+"""Lays out a resource's details and its relatives, each line with the resource that it names."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from kconsole.display.lines import Line, TextStyle, hanging, line
+from kconsole.display.problems import entry_lines
+from kconsole.display.row_health import row_health
+from kconsole.model.problem import Problem, ProblemReport
+from kconsole.model.resource import HEALTH_TITLE, Related, Relatives, Section
+from kconsole.model.state import Address
+
+LinkedLine = tuple[Line, Address | None]
+_BLANK: LinkedLine = ((), None)
+_MAX_CAUSES = 3
+_MAX_COLUMN = 44
+
+
+def details_lines(
+    address: Address, problems: Sequence[Problem], sections: Sequence[Section]
+) -> list[LinkedLine]:
+    """Write the root causes of a resource's trouble, and then its sections."""
+    lines: list[LinkedLine] = []
+    for problem in problems[:_MAX_CAUSES]:
+        others = (each for each in problem.resources if each != address)
+        link = next(others, None)
+        lines += [*((text, link) for text in entry_lines(problem)), _BLANK]
+    # A root cause says all that the resource's own health does.
+    for section in (s for s in sections if s.facts and not (problems and s.title == HEALTH_TITLE)):
+        lines += [(line((section.title, TextStyle.ACCENT)), None), *_facts(section), _BLANK]
+    return lines
+
+
+def relatives_lines(relatives: Relatives) -> list[LinkedLine]:
+    """Draw a resource, the tree of what it uses, and the tree of what uses it."""
+    home, report = relatives.itself.row.address, relatives.report
+    lines = [_node("", relatives.itself, home, report)]
+    for title, nodes in (("Uses", relatives.uses), ("Used by", relatives.used_by)):
+        nothing = "  nothing" if report.is_whole else "  nothing that could be read"
+        lines += [_BLANK, (line((title, TextStyle.ACCENT)), None)]
+        lines += list(_tree("", nodes, home, report)) or [(line((nothing, TextStyle.MUTED)), None)]
+    for unchecked in (each for each in report.problems if each not in report.found):
+        lines += [_BLANK, (line((unchecked.message, TextStyle.MUTED)), None)]
+    return lines
+
+
+def _facts(section: Section) -> Iterator[LinkedLine]:
+    """Align every column but each row's last, which wraps. The label of a pair is muted."""
+    columns = zip_longest(*(fact.cells[:-1] for fact in section.facts), fillvalue="")
+    widths = [min(max(map(len, column)), _MAX_COLUMN) for column in columns]
+    for fact in section.facts:
+        *first, last = fact.cells
+        style = TextStyle.BAD if fact.warning else TextStyle.PLAIN
+        lead = "".join(f"{cell:<{width}}  " for cell, width in zip(first, widths, strict=False))
+        arrow = line(("› " if fact.link else "  ", TextStyle.ACCENT))
+        labels = line((lead, TextStyle.MUTED if len(first) == 1 and not fact.warning else style))
+        yield hanging((*arrow, *labels), line((last, style))), fact.link
+
+
+def _tree(
+    stem: str, nodes: Sequence[Related], home: Address, report: ProblemReport
+) -> Iterator[LinkedLine]:
+    for node in nodes:
+        is_last = node is nodes[-1]
+        yield _node(stem + ("└─ " if is_last else "├─ "), node, home, report)
+        below = stem + ("   " if is_last else "│  ")
+        yield from _tree(below, node.children, home, report)
+        if node.left_out:
+            yield line((f"{below}and {node.left_out} more", TextStyle.MUTED)), None
+
+
+def _node(stem: str, node: Related, home: Address, report: ProblemReport) -> LinkedLine:
+    address, health = node.row.address, row_health(node.row, report, time.time())
+    glyph, style, message = health.glyph, health.style, health.message
+    if not node.exists:
+        glyph, style, message = "✖", TextStyle.BAD, "does not exist"
+    for problem in report.about(address)[:1] if node.exists else ():
+        # The tree itself shows the chain, so each object tells only its own part.
+        message = next((e.symptom for e in problem.affects if e.address == address), message)
+    name = address.name if address.scope in ("", home.scope) else address.scoped_name
+    lead = line((stem, TextStyle.MUTED), (f"{glyph} ", style))
+    text = line(
+        (f"{node.relation} " if node.relation else "", TextStyle.MUTED),
+        (f"{address.kind} {name}", TextStyle.PLAIN if stem else TextStyle.STRONG),
+        (f"  {message}" if message else "", style),
+    )
+    return hanging(lead, text), address if node.exists else None

@@ -1,0 +1,69 @@
+"""Decides how a list marks a row, from its readiness, its own symptom and the problems found."""
+
+from typing import NamedTuple
+
+from kconsole.display.lines import HEALTH, TextStyle
+from kconsole.display.problems import SEVERITY
+from kconsole.model.health import Phase
+from kconsole.model.problem import Problem, ProblemReport, Severity
+from kconsole.model.resource import Row
+
+
+class RowHealth(NamedTuple):
+    """What a list shows of one row's health."""
+
+    glyph: str
+    style: TextStyle
+    word: str
+    rank: int
+    """Its place in the order by health, the worst first."""
+    message: str = ""
+    """Why it is unhealthy; empty if it is not."""
+
+    @property
+    def is_unhealthy(self) -> bool:
+        return self.rank < _BY_PHASE[Phase.NOT_WAITED].rank
+
+
+_BY_SEVERITY = {
+    Severity.ERROR: RowHealth(*SEVERITY[Severity.ERROR], "failed", 0),
+    Severity.WARNING: RowHealth(*SEVERITY[Severity.WARNING], "warning", 1),
+}
+_BY_PHASE = {
+    phase: RowHealth(*HEALTH[phase], phase.value, rank)
+    for phase, rank in (
+        (Phase.FAILED, 0),
+        (Phase.PROGRESSING, 2),
+        (Phase.TERMINATING, 3),
+        (Phase.NOT_WAITED, 4),
+        (Phase.READY, 6),
+    )
+}
+UNCHECKED = RowHealth("·", TextStyle.MUTED, "not checked", 5)
+LEGEND = (*_BY_PHASE.values(), _BY_SEVERITY[Severity.WARNING], UNCHECKED)
+
+
+def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
+    """Return the worst that is known of a row at a Unix time, by its root cause if any."""
+    faults = [(each.severity, _about(row, each)) for each in report.about(row.address)[:1]]
+    if row.symptom and row.symptom.shows_at(now):
+        faults.append((row.symptom.severity, row.symptom.text))
+    if row.health.phase is Phase.FAILED:
+        faults.append((Severity.ERROR, row.health.message))
+    if faults:
+        severity, message = min(faults, key=lambda fault: fault[0] is not Severity.ERROR)
+        return _BY_SEVERITY[severity]._replace(message=message)
+    if not row.health.ok:
+        return _BY_PHASE[row.health.phase]._replace(message=row.health.message)
+    if row.health.phase is Phase.READY and not (row.tells_health or report.covers(row.address)):
+        return UNCHECKED
+    return _BY_PHASE[row.health.phase]
+
+
+def _about(row: Row, problem: Problem) -> str:
+    """Word a problem for one row's title, leaving out the names that the row already shows."""
+    own = (each.symptom for each in problem.affects if each.address == row.address)
+    if (symptom := next(own, "")) and symptom in problem.message:
+        return problem.message[problem.message.index(symptom) :]
+    name = f"{row.address.kind} {row.address.scoped_name}"
+    return problem.message.removeprefix(f"{name}: ").removeprefix(f"{name} ")

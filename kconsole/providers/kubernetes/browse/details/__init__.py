@@ -1,0 +1,1 @@
+"""Builds the details of one object: what is wrong with it, its facts, and its events."""

@@ -1,0 +1,94 @@
+"""Describes what holds data: claims, volumes, ConfigMaps and Secrets. And Events."""
+
+from collections.abc import Iterator
+
+from kconsole.model.body import dig
+from kconsole.model.resource import Fact, Section
+from kconsole.model.text import pluralize
+from kconsole.providers.kubernetes.browse.details.facts import (
+    Subject,
+    ago,
+    fact,
+    joined,
+    pairs,
+    section,
+)
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.events import involved_object, last_seen, times_seen
+from kconsole.providers.kubernetes.objects.relations import Verb, refs_from
+
+_MAX_VALUE_LINES = 200
+
+
+def claim_facts(claim: Subject) -> Iterator[Fact]:
+    volume, phase = claim.spec("volumeName"), claim.status("phase")
+    asked = claim.spec("resources", "requests", "storage")
+    yield from fact("Phase", phase, warning=phase != "Bound")
+    yield from fact("Volume", volume, link=claim.cluster_wide(gvk.PV, volume))
+    yield from fact("Size", joined(claim.status("capacity", "storage"), f"{asked} asked for"))
+    yield from _storage_facts(claim)
+    source = claim.spec("dataSource")
+    yield from fact("Data source", joined(dig(source, "kind"), dig(source, "name"), by=" "))
+
+
+def volume_facts(volume: Subject) -> Iterator[Fact]:
+    yield from fact("Phase", volume.status("phase"))
+    for ref in refs_from(volume.body, Verb.RESERVED_FOR):
+        yield from fact("Claim", f"{ref.namespace}/{ref.name}", link=volume.address_of(ref))
+    yield from fact("Size", volume.spec("capacity", "storage"))
+    yield from fact("Reclaim policy", volume.spec("persistentVolumeReclaimPolicy"))
+    yield from _storage_facts(volume)
+    yield from fact(
+        "Source", joined(volume.spec("csi", "driver"), volume.spec("csi", "volumeHandle"))
+    )
+
+
+def config_map_data(config_map: Subject) -> Section:
+    """List each key with its value, line by line."""
+    rows = []
+    for key, value in (config_map.body.get("data") or {}).items():
+        lines = str(value).splitlines() or [""]
+        if (more := len(lines) - _MAX_VALUE_LINES) > 0:
+            lines[_MAX_VALUE_LINES:] = [f"… and {pluralize(more, 'more line')}"]
+        rows += [Fact(("" if number else key, text)) for number, text in enumerate(lines)]
+    rows += [Fact((key, "binary")) for key in config_map.body.get("binaryData") or ()]
+    return section("Data", rows or [Fact(("none",))])
+
+
+def secret_facts(secret: Subject) -> Iterator[Fact]:
+    yield from fact("Type", secret.body.get("type"))
+    yield from fact("Immutable", secret.body.get("immutable"))
+
+
+def secret_keys(secret: Subject) -> Section:
+    """List each key with its size, and never its value."""
+    rows = [
+        Fact((key, pluralize(size, "byte"))) for key, size in (secret.value_sizes or {}).items()
+    ]
+    return section("Keys", rows or [Fact(("none",))])
+
+
+def quota_facts(quota: Subject) -> Iterator[Fact]:
+    for name, hard in dig(quota.body, "status", "hard", default={}).items():
+        used = quota.status("used", name)
+        yield from fact(name, f"{used} of {hard}", warning=used == hard)
+
+
+def event_facts(event: Subject) -> Iterator[Fact]:
+    body, about = event.body, involved_object(event.body)
+    is_warning = body.get("type") == "Warning"
+    yield from fact("Object", str(about), link=event.address_of(about))
+    yield from fact("Part", dig(body, "involvedObject", "fieldPath"))
+    yield from fact("Reason", joined(body.get("type"), body.get("reason")), warning=is_warning)
+    yield from fact("Message", str(body.get("message", "")).splitlines(), warning=is_warning)
+    first = ago(body, "firstTimestamp") or ago(body, "eventTime")
+    seen = joined(pluralize(times_seen(body), "time"), f"last {ago({'': last_seen(body)}, '')}")
+    yield from fact("Seen", joined(seen, first and f"first {first}"))
+    yield from fact("From", body.get("reportingComponent") or pairs(body.get("source")))
+
+
+def _storage_facts(subject: Subject) -> Iterator[Fact]:
+    name = subject.spec("storageClassName")
+    yield from fact("Class", name, link=subject.cluster_wide(gvk.STORAGE_CLASS, name))
+    yield from fact("Access", joined(*dig(subject.body, "spec", "accessModes", default=())))
+    yield from fact("Mode", subject.spec("volumeMode"))

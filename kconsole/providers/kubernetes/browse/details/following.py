@@ -1,0 +1,128 @@
+"""Keeps an object's details current, by watching it, its pods and their events."""
+
+import base64
+import time
+from collections.abc import AsyncGenerator, Hashable, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from kconsole.model.body import Body
+from kconsole.model.health import Health, Phase
+from kconsole.model.masking import mask_secrets, redact, values_at
+from kconsole.model.resource import Fact, Resource, Section
+from kconsole.providers.kubernetes.browse.details.facts import Subject, joined
+from kconsole.providers.kubernetes.browse.details.pods import is_well, worst_first
+from kconsole.providers.kubernetes.browse.details.sections import describe
+from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, tells_its_health
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.events import involved_uid
+from kconsole.providers.kubernetes.objects.fields import items, template_path, uid_of
+from kconsole.providers.kubernetes.objects.gvk import EVENT_API, POD_API, APIResource, is_built_in
+from kconsole.providers.kubernetes.objects.relations import (
+    ObjectRef,
+    Verb,
+    pod_selector,
+    refs_from,
+)
+from kconsole.providers.kubernetes.status.diagnosis import Diagnosis
+from kconsole.providers.kubernetes.status.readiness import health_of
+
+_PODS_WITH_EVENTS = 2
+"""A workload's events include those of so many of its unready pods."""
+
+
+async def watch_details(
+    cluster: Cluster, informers: InformerPool, api: APIResource, resource: Resource, *, brief: bool
+) -> AsyncGenerator[Sequence[Section]]:
+    """Yield the sections whenever something that they show changes, and every 5 s."""
+    address, obj = resource.address, resource.live
+    with closing(Subscription(informers)) as subscription:
+        diagnosis = Diagnosis(cluster, subscription, api)
+        while True:
+            await subscription.wait_changed(5)
+            found = await subscription.get(WatchScope.of_one(api, address), address.name)
+            obj = found[0] if found else obj
+            health = await diagnosis.explain(obj, health_of(obj, api, cluster.ready_when))
+            pods = await _pods(subscription, obj, brief=brief)
+            masked = mask_secrets(obj, resource.secret_paths) or obj
+            subject = Subject(masked, address, pods, _value_sizes(obj))
+            is_gone = found == []
+            verdict = [Fact(("deleted",), warning=True)] if is_gone else _verdict(obj, health)
+            events = await _events(subscription, obj, pods or [])
+            sections = describe(subject, verdict, events, brief=brief)
+            # Conditions and events quote what they complain of.
+            yield [_redacted(each, values_at(resource.secret_paths, obj)) for each in sections]
+
+
+def _verdict(obj: Body, health: Health) -> list[Fact]:
+    """Say what is wrong by the object's own status; nothing if that is no evidence either way."""
+    kind = ObjectRef.of(obj).kind
+    symptom = own_symptom(kind, obj, health) if kind != gvk.EVENT else None
+    if symptom and symptom.shows_at(time.time()) and not health.cause:
+        return [Fact((symptom.text,), warning=True)]
+    if health.phase is Phase.READY and not tells_its_health(kind, obj):
+        return []
+    text = health.message if health.cause else joined(health.phase, health.message, by=": ")
+    is_itself = health.cause and ObjectRef.at(health.cause) == ObjectRef.of(obj)
+    return [Fact((text,), not health.ok, None if is_itself else health.cause)]
+
+
+async def _pods(subscription: Subscription, obj: Body, *, brief: bool) -> list[Body] | None:
+    """Return the pods that an object selects, holds or is mounted by; None if it has none such."""
+    ref = ObjectRef.of(obj)
+    # What a custom kind calls its selector may mean anything.
+    if is_built_in(ref.kind.group) and (labels := pod_selector(obj)):
+        return await subscription.get(WatchScope(POD_API, ref.namespace, _all, labels=labels), "")
+    if ref.kind == gvk.NODE:
+        scope = WatchScope(POD_API, "", _all, fields=f"spec.nodeName={ref.name}")
+        return await subscription.get(scope, "")
+    if ref.kind == gvk.PVC and not brief:
+        pods = await subscription.get(WatchScope(POD_API, ref.namespace, _all), "")
+        return pods and [pod for pod in pods if ref in refs_from(pod, Verb.MOUNTS)]
+    return None
+
+
+async def _events(subscription: Subscription, obj: Body, pods: list[Body]) -> list[Body] | None:
+    """Return an object's events, with those of a workload's unready pods; None if unreadable."""
+    ref = ObjectRef.of(obj)
+    if ref.kind == gvk.EVENT:
+        return []
+    if ref.kind == gvk.NODE:
+        # The kubelet gives the node's name in place of its uid.
+        fields = f"involvedObject.kind=Node,involvedObject.name={ref.name}"
+        return await subscription.get(WatchScope(EVENT_API, "", _all, fields), "")
+    unready = [pod for pod in worst_first(pods) if not is_well(pod)] if template_path(obj) else []
+    uids = [uid_of(obj)]
+    for pod in unready[:_PODS_WITH_EVENTS]:
+        uids += [
+            uid_of(pod),
+            *(owner["uid"] for owner in items(pod, "metadata", "ownerReferences")),
+        ]
+    events = []
+    for uid in dict.fromkeys(uids):
+        scope = WatchScope(EVENT_API, ref.namespace, involved_uid, f"involvedObject.uid={uid}")
+        if (found := await subscription.select(scope, uid)) is None:
+            return None
+        events += found
+    return events
+
+
+def _all(_: Body) -> Hashable:
+    """Index every object under one key."""
+    return ""
+
+
+def _value_sizes(obj: Body) -> dict[str, int] | None:
+    if ObjectRef.of(obj).kind != gvk.SECRET:
+        return None
+    return {key: len(base64.b64decode(each)) for key, each in (obj.get("data") or {}).items()}
+
+
+def _redacted(section: Section, secrets: set[str]) -> Section:
+    facts = (
+        each._replace(cells=tuple(redact(cell, secrets) for cell in each.cells))
+        for each in section.facts
+    )
+    return replace(section, facts=list(facts))

@@ -1,0 +1,80 @@
+"""Describes a node: what it has, what its pods take of that, and what keeps pods away."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from kconsole.model.body import Body, dig
+from kconsole.model.resource import Fact, Section
+from kconsole.providers.kubernetes.browse.details.facts import Subject, fact, joined, section
+from kconsole.providers.kubernetes.browse.details.pods import taint_text
+from kconsole.providers.kubernetes.objects.fields import has_finished, items
+from kconsole.providers.kubernetes.objects.quantity import amounts, format_amount
+
+_ROLE_PREFIX = "node-role.kubernetes.io/"
+_NEARLY_FULL = 0.9
+
+
+def node_facts(node: Subject) -> Iterator[Fact]:
+    labels, info = dig(node.body, "metadata", "labels", default={}), node.status("nodeInfo")
+    roles = (key.removeprefix(_ROLE_PREFIX) for key in labels if key.startswith(_ROLE_PREFIX))
+    yield from fact("Cordoned", node.spec("unschedulable"), warning=True)
+    yield from fact("Taints", [taint_text(each) for each in items(node.body, "spec", "taints")])
+    yield from fact("Roles", joined(*roles))
+    machine = ("node.kubernetes.io/instance-type", "topology.kubernetes.io/zone")
+    yield from fact("Machine", joined(*map(labels.get, machine), node.spec("providerID")))
+    addresses = items(node.body, "status", "addresses")
+    yield from fact(
+        "Addresses", [f"{each.get('type')} {each.get('address')}" for each in addresses]
+    )
+    yield from fact("Pod range", node.spec("podCIDRs"))
+    yield from fact("Kubelet", dig(info, "kubeletVersion"))
+    yield from fact("Runtime", dig(info, "containerRuntimeVersion"))
+    system = (dig(info, key) for key in ("osImage", "kernelVersion", "architecture"))
+    yield from fact("System", joined(*system))
+
+
+def allocation(node: Subject) -> Section:
+    """Set the requests and limits of a node's pods against what it can give."""
+    capacity, allocatable = (amounts(node.status(field)) for field in ("capacity", "allocatable"))
+    running = [pod for pod in node.pods or () if not has_finished(pod)]
+    requests, limits = (_total(running, field) for field in ("requests", "limits"))
+    requests["pods"] = len(running)
+    taken = () if node.pods is None else (requests, limits)
+    rows = [
+        Fact(
+            (
+                name,
+                format_amount(name, capacity.get(name, most)),
+                format_amount(name, most),
+                *(_share(name, total.get(name, 0), most) for total in taken),
+            ),
+            warning=requests.get(name, 0) > most * _NEARLY_FULL,
+        )
+        for name, most in allocatable.items()
+        if most
+    ]
+    heading = Fact(("", "capacity", "allocatable", "requested", "limits")[: 3 + len(taken)])
+    return section("Allocation", [heading, *rows] if rows else [])
+
+
+def _total(pods: list[Body], field: str) -> dict[str, float]:
+    """Add up requests or limits as the scheduler does: init containers run one at a time."""
+    total: Counter[str] = Counter()
+    for pod in pods:
+        sidecars: Counter[str] = Counter()
+        peak: Counter[str] = Counter()
+        for container in items(pod, "spec", "initContainers"):
+            needs = Counter(amounts(dig(container, "resources", field)))
+            peak |= sidecars + needs
+            if container.get("restartPolicy") == "Always":
+                sidecars += needs
+        running = sidecars.copy()
+        for container in items(pod, "spec", "containers"):
+            running.update(amounts(dig(container, "resources", field)))
+        total.update(running | peak)
+        total.update(amounts(dig(pod, "spec", "overhead")))
+    return dict(total)
+
+
+def _share(name: str, amount: float, most: float) -> str:
+    return f"{format_amount(name, amount)} ({amount / most:.0%})" if amount else "0"

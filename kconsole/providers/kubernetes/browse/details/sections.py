@@ -1,0 +1,163 @@
+"""Puts an object's details together. What is particular to a kind is a row of DESCRIPTIONS."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from kconsole.model.body import Body, dig, format_path, leaves
+from kconsole.model.resource import HEALTH_TITLE, Fact, Section
+from kconsole.model.text import age_since
+from kconsole.providers.kubernetes.browse.details import data, network, nodes, pods, workloads
+from kconsole.providers.kubernetes.browse.details.facts import (
+    Subject,
+    ago,
+    fact,
+    joined,
+    section,
+)
+from kconsole.providers.kubernetes.objects import gvk, managed_fields
+from kconsole.providers.kubernetes.objects.events import involved_object, last_seen, times_seen
+from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.problems.symptoms import NODE_PRESSURES
+
+_MAX_EVENTS, _MAX_BRIEF_EVENTS = 50, 3
+_MAX_STATUS_FIELDS = 40
+_MAX_ANNOTATION = 300
+_BAD_WHEN_TRUE = (
+    *NODE_PRESSURES,
+    "ReplicaFailure",
+    "Failed",
+    "FailureTarget",
+    "Degraded",
+    "Stalled",
+)
+_BAD_WHEN_FALSE = (
+    "Ready",
+    "Available",
+    "Progressing",
+    "PodScheduled",
+    "AbleToScale",
+    "ScalingActive",
+)
+
+
+def _status_facts(subject: Subject) -> Iterator[Fact]:
+    """List the fields of a status that we know nothing about, such as a custom resource's."""
+    status = subject.body.get("status")
+    found = leaves(status) if isinstance(status, dict) else ()
+    fields = [(path, value) for path, value in found if path and path[0] != "conditions"]
+    for path, value in fields[:_MAX_STATUS_FIELDS]:
+        yield from fact(format_path(path), value)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the details of one kind have, beside what those of every kind do."""
+
+    facts: Callable[[Subject], Iterator[Fact]] = _status_facts
+    table: Callable[[Subject], Section] | None = None
+
+
+DESCRIPTIONS: dict[GroupKind, Description] = {
+    gvk.POD: Description(pods.pod_facts),
+    gvk.DEPLOYMENT: Description(workloads.workload_facts),
+    gvk.DEPLOYMENT_CONFIG: Description(workloads.workload_facts),
+    gvk.STATEFUL_SET: Description(workloads.workload_facts),
+    gvk.DAEMON_SET: Description(workloads.workload_facts),
+    gvk.REPLICA_SET: Description(workloads.workload_facts),
+    gvk.JOB: Description(workloads.job_facts),
+    gvk.CRON_JOB: Description(workloads.cron_job_facts),
+    gvk.HPA: Description(workloads.autoscaler_facts),
+    gvk.PDB: Description(workloads.budget_facts),
+    gvk.SERVICE: Description(network.service_facts),
+    gvk.INGRESS: Description(network.ingress_facts),
+    gvk.NODE: Description(nodes.node_facts, nodes.allocation),
+    gvk.PVC: Description(data.claim_facts),
+    gvk.PV: Description(data.volume_facts),
+    gvk.CONFIG_MAP: Description(table=data.config_map_data),
+    gvk.SECRET: Description(data.secret_facts, data.secret_keys),
+    gvk.RESOURCE_QUOTA: Description(data.quota_facts),
+    gvk.EVENT: Description(data.event_facts),
+}
+
+
+def describe(
+    subject: Subject, health: list[Fact], events: Sequence[Body] | None, *, brief: bool
+) -> list[Section]:
+    """Build an object's sections, what may explain trouble first. None is for unreadable events."""
+    kind = GroupKind.at(subject.address)
+    description = DESCRIPTIONS.get(kind, Description())
+    summary = section("Summary", description.facts(subject), _owners(subject))
+    if kind == gvk.EVENT:
+        return [summary]
+    recent = _events(subject, events, brief=brief)
+    is_news = any(each.warning for each in recent.facts)
+    sections = [
+        section(HEALTH_TITLE, health),
+        summary,
+        *([recent] if is_news else []),
+        *([description.table(subject)] if description.table else []),
+        pods.pod_table(subject),
+        *pods.pod_spec_sections(subject),
+        section("Conditions", map(_condition, items(subject.body, "status", "conditions"))),
+        section("Metadata", _metadata(subject.body)),
+        *([] if is_news else [recent]),
+    ]
+    return [each for each in sections if each.facts]
+
+
+def _owners(subject: Subject) -> Iterator[Fact]:
+    for ref in refs_from(subject.body, Verb.CONTROLLED_BY, Verb.OWNED_BY):
+        yield from fact("Owner", f"{ref.kind.kind} {ref.name}", link=subject.address_of(ref))
+
+
+def _metadata(obj: Body) -> Iterator[Fact]:
+    metadata = obj["metadata"]
+    annotations = {key: str(each)[:_MAX_ANNOTATION] for key, each in own_annotations(obj).items()}
+    writers = dict.fromkeys(each.name for each in managed_fields.field_managers(obj))
+    yield from fact("Created", ago(metadata, "creationTimestamp"))
+    yield from fact("Deleted", ago(metadata, "deletionTimestamp"), warning=True)
+    yield from fact("Finalizers", metadata.get("finalizers"))
+    yield from fact("Written by", joined(*writers))
+    yield from fact("Labels", metadata.get("labels"))
+    yield from fact("Annotations", annotations)
+
+
+def _condition(found: Body) -> Fact:
+    type, status = str(found.get("type", "")), str(found.get("status", ""))
+    is_bad = (
+        status != "False"
+        if type in _BAD_WHEN_TRUE
+        else type in _BAD_WHEN_FALSE and status != "True"
+    )
+    why = joined(found.get("reason"), found.get("message"), by=": ")
+    since = ago(found, "lastTransitionTime").removesuffix(" ago")
+    return Fact((type, status, since, why), is_bad and found.get("reason") != "PodCompleted")
+
+
+def _events(subject: Subject, events: Sequence[Body] | None, *, brief: bool) -> Section:
+    """List the events that were last seen most recently, each with its count and whole message."""
+    if not events:
+        return section("Events", [Fact(("cannot be read" if events is None else "none",))])
+    latest = sorted(events, key=lambda each: parse_time(last_seen(each)), reverse=True)
+    if not brief:
+        return section("Events", (_event(subject, each) for each in latest[:_MAX_EVENTS]))
+    warnings = {e.get("reason"): e for e in reversed(latest) if e.get("type") == "Warning"}
+    chosen = [event for event in latest if not warnings or event in warnings.values()]
+    return section("Events", (_event(subject, each) for each in chosen[:_MAX_BRIEF_EVENTS]))
+
+
+def _event(subject: Subject, event: Body) -> Fact:
+    about, count = involved_object(event), times_seen(event)
+    is_own = (about.kind.kind, about.name) == (subject.address.kind, subject.address.name)
+    cells = (
+        joined(age_since(parse_time(last_seen(event))), count > 1 and f"×{count}", by=" "),
+        joined(event.get("reason"), not is_own and _short(about), event.get("message"), by=": "),
+    )
+    link = None if is_own else subject.address_of(about)
+    return Fact(cells, dig(event, "type") == "Warning", link)
+
+
+def _short(ref: ObjectRef) -> str:
+    return f"{ref.kind.kind.lower()} {ref.name}"

@@ -1,0 +1,151 @@
+"""Grows, from a survey's graph, the trees of what one object uses and of what uses it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from kconsole.model.health import Health
+from kconsole.model.resource import Related, Relatives, Resource, Row
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import is_built_in
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.objects.selectors import matches
+from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.report import report_on
+from kconsole.providers.kubernetes.problems.sources import Source
+from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+
+_MAX_SIBLINGS = 25
+_MAX_DEPTH = 5
+_IN_EVERY_NAMESPACE = ("kube-root-ca.crt", "default")
+_OWNS, _OWNED = "owns", "owned by"
+_WORDS = {
+    Verb.SELECTS: ("selects", "selected by"),
+    Verb.READS: ("reads", "read by"),
+    Verb.PULLS_WITH: ("pulls with", "pull secret of"),
+    Verb.MOUNTS: ("mounts", "mounted by"),
+    Verb.BINDS: ("bound to", "bound by"),
+    Verb.HAS_CLASS: ("has class", "class of"),
+    Verb.RUNS_AS: ("runs as", "account of"),
+    Verb.RUNS_ON: ("runs on", "runs"),
+    Verb.GRANTS: ("grants", "granted by"),
+    Verb.ROUTES_TO: ("routes to", "backend of"),
+    Verb.ATTACHES_TO: ("attaches to", "parent of"),
+    Verb.SCALES: ("scales", "scaled by"),
+    Verb.USES: ("uses", "used by"),
+}
+"""How an edge reads from its source, and from its target."""
+
+_Link = tuple[str, ObjectRef]
+
+
+def lists_needed(resource: Resource) -> Callable[[Source], bool]:
+    """Choose the kinds to read beside the core ones: those most likely to be joined to it."""
+    ref = ObjectRef.at(resource.address)
+    edges = Summary.of(resource.live).vertex.edges
+    kinds = {ref.kind, *(edge.target.kind for edge in edges)}
+    groups = {gvk.GATEWAY.group, *(k.group for k in kinds if k and not is_built_in(k.group))}
+    return lambda source: source.api.group_kind in kinds or source.api.group in groups
+
+
+def relatives_of(resource: Resource, survey: Survey, server: str, now: float) -> Relatives:
+    """Find an object's relatives in a survey of its namespace, and the problems there."""
+    ref, report = ObjectRef.at(resource.address), report_on(survey, server, now)
+    if not any(ref in objects for objects in survey.lists.values()):
+        # A survey leaves some objects out, such as a Deployment's ReplicaSets.
+        survey.lists[ref.kind, "(one)"] = {ref: Summary.of(resource.live)}
+    trees = _Trees(SurveyIndex(survey, now), server, lambda each: bool(report.about(each)))
+    uses, used_by = (trees.grow(ref, links) for links in (trees.uses, trees.users))
+    return Relatives(trees.node("", ref), uses, used_by, report)
+
+
+class _Trees:
+    def __init__(
+        self, index: SurveyIndex, server: str, has_problem: Callable[[Address], bool]
+    ) -> None:
+        self._index, self._graph = index, index.graph
+        self._server = server
+        self._has_problem = has_problem
+        self._selectors: dict[str, list[tuple[ObjectRef, Selector]]] = defaultdict(list)
+        for vertex in self._graph.vertices.values():
+            for edge in vertex.edges if vertex.pod_labels is None else ():
+                if edge.verb is Verb.SELECTS and isinstance(edge.target, Selector):
+                    self._selectors[vertex.ref.namespace].append((vertex.ref, edge.target))
+
+    def grow(
+        self,
+        ref: ObjectRef,
+        links: Callable[[ObjectRef, bool], Iterable[_Link]],
+        above: tuple[ObjectRef, ...] = (),
+    ) -> list[Related]:
+        """Follow links from an object, and on from what they lead to; troubled objects first."""
+        if len(above) == _MAX_DEPTH or ref not in self._graph.vertices:
+            return []
+        found = (link for link in dict.fromkeys(links(ref, not above)) if link[1] not in above)
+        children = []
+        for (relation, _), group in groupby(sorted(found), lambda link: (link[0], link[1].kind)):
+            others = sorted(
+                (other for _, other in group), key=lambda r: not self._has_problem(self._address(r))
+            )
+            children += [
+                replace(self.node(relation, other), children=self.grow(other, links, (*above, ref)))
+                for other in others[:_MAX_SIBLINGS]
+            ]
+            children[-1] = replace(children[-1], left_out=max(0, len(others) - _MAX_SIBLINGS))
+        return children
+
+    def node(self, relation: str, ref: ObjectRef) -> Related:
+        """Judge one object. The problems that it has are in the report."""
+        summary = self._index.summaries.get(ref)
+        health = Health.ready()
+        if summary and ref.kind == gvk.POD and summary.vertex.active and not summary.is_ready_pod:
+            health = Health.progressing("not ready")
+        elif summary and summary.symptom and summary.symptom.is_under_way:
+            health = Health.progressing(summary.symptom.text)
+        exists = summary is not None or not self._graph.has_listed(ref.kind, ref.namespace)
+        return Related(relation, Row(self._address(ref), (), health, tells_health=False), exists)
+
+    def uses(self, ref: ObjectRef, is_root: bool) -> Iterator[_Link]:
+        """Yield what an object needs or makes. Below the root, a workload speaks for its pods."""
+        vertex, summary = self._graph.vertices[ref], self._index.summaries[ref]
+        is_made_pod = ref.kind == gvk.POD and summary.controller is not None and not is_root
+        for edge in vertex.edges:
+            target = edge.target
+            if edge.verb not in _WORDS or (is_made_pod and edge.verb is not Verb.MOUNTS):
+                continue
+            if isinstance(target, ObjectRef):
+                is_noise = target not in self._graph.vertices or target.name in _IN_EVERY_NAMESPACE
+                if not (edge.optional and is_noise):
+                    yield _WORDS[edge.verb][0], target
+            elif vertex.pod_labels is None or (is_root and not self._index.controlled_by(ref)):
+                for each in self._graph.selected(target):
+                    if (workload := self._index.workload_behind(each)) != ref:
+                        yield (
+                            _WORDS[edge.verb][0],
+                            workload if vertex.pod_labels is None else each.ref,
+                        )
+        yield from ((_OWNS, each.vertex.ref) for each in self._index.controlled_by(ref))
+        yield from (("has rights by", each) for each in self._graph.sources(Verb.GRANTS_TO, ref))
+
+    def users(self, ref: ObjectRef, is_root: bool) -> Iterator[_Link]:
+        """Yield what needs or owns an object. A workload stands for its pods, but on a node."""
+        vertex, owner = self._graph.vertices[ref], self._index.controller_of(ref)
+        if owner and (is_root or ref.kind != gvk.POD):
+            yield _OWNED, owner
+        for verb, words in _WORDS.items():
+            for source in self._graph.sources(verb, ref):
+                maker = self._index.workload_behind(self._graph.vertices[source])
+                yield words[1], source if verb is Verb.RUNS_ON else maker
+        if vertex.pod_labels is not None and not (owner and self._is_selected_too(owner)):
+            for source, selector in self._selectors[ref.namespace]:
+                if matches(selector.labels, vertex.pod_labels):
+                    yield _WORDS[Verb.SELECTS][1], source
+
+    def _is_selected_too(self, owner: ObjectRef) -> bool:
+        """Tell whether an owner has a pod template, under which the Services will be shown."""
+        return owner in self._graph.vertices and self._graph.vertices[owner].pod_labels is not None
+
+    def _address(self, ref: ObjectRef) -> Address:
+        return Address(self._server, *ref.kind, ref.namespace, ref.name)

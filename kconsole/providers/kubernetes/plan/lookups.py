@@ -1,0 +1,47 @@
+"""Reads the objects around a plan, sending each request only once."""
+
+import asyncio
+
+from kconsole.model.body import Body
+from kconsole.model.errors import TargetError
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+
+
+class Lookups:
+    """The lists and reads of one plan. They only add notes, so one that fails is no error."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._cache = SingleFlightCache()
+        self._slots = asyncio.Semaphore(16)
+
+    async def objects(
+        self, api: APIResource, namespace: str, accept: str = JSON, **query: str
+    ) -> list[Body] | None:
+        """List a kind's objects; None if that fails or is forbidden."""
+
+        async def fetch() -> list[Body] | None:
+            try:
+                async with self._slots:
+                    return await self._cluster.objects(api, namespace, query, accept)
+            except TargetError:
+                return None
+
+        return await self._cache.get((api.path(namespace), accept, *query.items()), fetch)
+
+    async def named(self, api: APIResource, namespace: str, name: str) -> list[Body] | None:
+        """Get one object, as a list that is empty if it does not exist; None if that fails."""
+        path = api.path(namespace, name)
+
+        async def fetch() -> list[Body] | None:
+            try:
+                async with self._slots:
+                    found = await self._cluster.client.find(path)
+            except TargetError:
+                return None
+            return [found] if found else []
+
+        return await self._cache.get(path, fetch)

@@ -1,0 +1,134 @@
+"""Finds what a broken reference was meant to say, and corrects it in a body."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+
+from kconsole.model.body import Body, fold_key, leaves, put
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.graph import Graph, Lack
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.relations import (
+    Edge,
+    ObjectRef,
+    Selector,
+    Verb,
+    edges_from,
+)
+from kconsole.providers.kubernetes.objects.selectors import required_labels
+
+_SHORTEST_MISSPELT = 4
+"""Shorter words, such as `ui` and `uk`, are one slip apart by chance."""
+
+
+@dataclass(frozen=True)
+class Misspelling:
+    """A name, key, port or label's value in a reference, and the one that was probably meant."""
+
+    wrong: str
+    right: str
+    target: ObjectRef | Selector
+    right_target: ObjectRef | Selector
+    """The same as `target` where it is a key or a port that is wrong."""
+
+    def corrected(self, body: Body) -> Body:
+        """Return a body with each field corrected that makes this reference, and no other."""
+        for path, value in list(leaves(body)):
+            if str(value) == self.wrong:
+                is_number = isinstance(value, int) and self.right.isdecimal()
+                changed = put(body, path, int(self.right) if is_number else self.right)
+                if self._mends_only_this(edges_from(body), edges_from(changed)):
+                    body = changed
+        return body
+
+    def _mends_only_this(self, before: list[Edge], after: list[Edge]) -> bool:
+        if before == after or len(before) != len(after):
+            return False
+        pairs = zip(before, after, strict=True)
+        return all(new in (old, self._corrected_edge(old)) for old, new in pairs)
+
+    def _corrected_edge(self, edge: Edge) -> Edge:
+        if edge.target != self.target:
+            return edge
+        if self.target != self.right_target:
+            return replace(edge, target=self.right_target)
+        return replace(edge, detail=self.right) if edge.detail == self.wrong else edge
+
+
+class Speller:
+    """Compares broken references with the names, keys, ports and labels that a graph has."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def check(self, edge: Edge, lack: str) -> Misspelling | None:
+        """Return the misspelling in a broken edge; None unless exactly one candidate is near."""
+        found = set(self._candidates(edge, lack))
+        return found.pop() if len(found) == 1 else None
+
+    def _candidates(self, edge: Edge, lack: str) -> Iterator[Misspelling]:
+        target = edge.target
+        if lack in (Lack.KEY, Lack.PORT):
+            for part in _near_parts(edge.detail, self._parts_of(target), lack):
+                yield Misspelling(edge.detail, part, target, target)
+        elif isinstance(target, Selector):
+            yield from self._near_selectors(target)
+        elif edge.verb not in (Verb.RUNS_ON, Verb.BINDS):  # Nobody types those names.
+            for name in _near(target.name, self._names.get((target.kind, target.namespace), ())):
+                yield Misspelling(target.name, name, target, target._replace(name=name))
+
+    def _parts_of(self, target: ObjectRef | Selector) -> set[str]:
+        if isinstance(target, Selector):
+            return {part for each in self._graph.selected(target) for part in each.parts or ()}
+        vertex = self._graph.vertices.get(target)
+        return set(vertex.parts or ()) if vertex else set()
+
+    def _near_selectors(self, selector: Selector) -> Iterator[Misspelling]:
+        """Yield each change to one label's value that makes a selector match."""
+        pods = self._graph.selected(Selector(gvk.POD, selector.namespace))
+        terms = selector.labels.split(",")
+        for key, value in required_labels(selector.labels):
+            in_use = {str((pod.pod_labels or {}).get(key, "")) for pod in pods}
+            for right in _near(value, in_use):
+                changed = (f"{key}={right}" if t == f"{key}={value}" else t for t in terms)
+                corrected = replace(selector, labels=",".join(changed))
+                if self._graph.selected(corrected):
+                    yield Misspelling(value, right, selector, corrected)
+
+    @cached_property
+    def _names(self) -> dict[tuple[GroupKind, str], list[str]]:
+        names: dict[tuple[GroupKind, str], list[str]] = defaultdict(list)
+        for ref in self._graph.vertices:
+            names[ref.kind, ref.namespace].append(ref.name)
+        return names
+
+
+def _near_parts(wrong: str, parts: set[str], lack: str) -> list[str]:
+    """Return the keys or ports that may be meant. For a port's number, that is any number."""
+    if lack == Lack.PORT and wrong.isdecimal():
+        return [part for part in parts if part.isdecimal()]
+    return _near(wrong, parts)
+
+
+def _near(wrong: str, existing: Iterable[str]) -> list[str]:
+    return [each for each in existing if each != wrong and is_one_slip_apart(wrong, each)]
+
+
+def is_one_slip_apart(typed: str, meant: str) -> bool:
+    """Tell whether two words differ by at most one letter or swap, case and punctuation aside.
+
+    Another digit makes another thing, as `db-1` is to `db-2`.
+    """
+    typed, meant = fold_key(typed), fold_key(meant)
+    if typed == meant:
+        return bool(typed)
+    if max(len(typed), len(meant)) < _SHORTEST_MISSPELT:
+        return False
+    for _ in ("start", "end"):
+        shared = sum(takewhile(bool, map(str.__eq__, typed, meant)))
+        typed, meant = typed[shared:][::-1], meant[shared:][::-1]
+    if (typed + meant).isdecimal():
+        return False
+    return max(len(typed), len(meant)) == 1 or (len(typed) == 2 and typed == meant[::-1])

@@ -1,0 +1,96 @@
+"""Shows a resource's details, or the trees of its relatives. Enter goes to what a line names."""
+
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+
+from kconsole.display.details import LinkedLine, details_lines, relatives_lines
+from kconsole.display.lines import TextStyle, line
+from kconsole.model.explorer import HasRelations, Target
+from kconsole.model.resource import Resource, Section
+from kconsole.model.state import Address
+from kconsole.tui.components.page import TextPage
+from kconsole.tui.core.host import Host
+from kconsole.tui.core.keys import key
+from kconsole.tui.widgets.text import LinkedView
+
+
+class LinkedPage(TextPage):
+    BINDINGS = [
+        key("follow_link", "enter", "follow_link", "go there", "Go to what this line names"),
+        key("next_link", "tab", "next_link", "next ›", "Go to the next line that names a resource"),
+    ]
+
+    def __init__(self, title: str, target: Target, resource: Resource) -> None:
+        self.linked = LinkedView(on_move=self.refresh_bindings)
+        super().__init__(title, [line(("Loading…", TextStyle.MUTED))], self.linked)
+        self.target_labels = [target.label]
+        self._target = target
+        self._resource = resource
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "follow_link" or self.linked.link is not None
+
+    def action_follow_link(self) -> None:
+        if link := self.linked.link:
+            self.go_to(link)
+
+    def action_next_link(self) -> None:
+        self.linked.go_to_next_link()
+
+
+class DetailsScreen(LinkedPage):
+    row_action_id = "details"
+
+    def __init__(self, target: Target, resource: Resource) -> None:
+        super().__init__(str(resource.address), target, resource)
+
+    @property
+    def row_address(self) -> Address:
+        return self._resource.address
+
+    def on_mount(self) -> None:
+        show = self.linked.show_linked
+        self.spawn(lambda: follow_details(self.app, self._target, self._resource, show))
+
+
+class RelativesScreen(LinkedPage):
+    def __init__(self, target: Target, resource: Resource) -> None:
+        super().__init__(f"Related to {resource.address}", target, resource)
+
+    @property
+    def row_address(self) -> Address | None:
+        return self.linked.link
+
+    def on_mount(self) -> None:
+        self.spawn(self._follow)
+
+    async def _follow(self) -> None:
+        assert isinstance(self._target, HasRelations)
+        async with aclosing(self._target.watch_relatives(self._resource)) as updates:
+            async for relatives in updates:
+                self.linked.show_linked(relatives_lines(relatives))
+
+
+async def follow_details(
+    app: Host,
+    target: Target,
+    resource: Resource,
+    show: Callable[[Sequence[LinkedLine]], None],
+    *,
+    brief: bool = False,
+) -> None:
+    """Show a resource's details under the causes that the scan has found, as either changes."""
+    address = resource.address
+    sections: Sequence[Section] = ()
+
+    def redraw() -> None:
+        show(details_lines(address, app.problems.report("").about(address), sections))
+
+    app.problems.listeners.append(redraw)
+    try:
+        async with aclosing(target.details(resource, brief=brief)) as updates:
+            async for update in updates:
+                sections = update
+                redraw()
+    finally:
+        app.problems.listeners.remove(redraw)

@@ -1,0 +1,260 @@
+"""Shows what is wrong now, one entry for each root cause, and the evidence for each."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from textual.widget import Widget
+
+from kconsole.display import problems as display
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.model.explorer import HasLogs
+from kconsole.model.problem import NOT_CHECKED, Problem, ProblemReport, find_again
+from kconsole.model.state import Address
+from kconsole.tui.components.page import Page, open_pages
+from kconsole.tui.core.keys import key
+from kconsole.tui.core.prompting import PromptRequest
+from kconsole.tui.screens.viewers import LogsScreen
+from kconsole.tui.widgets.entries import Entry, EntryList
+from kconsole.tui.widgets.rows import TextFilter
+from kconsole.tui.widgets.text import LinkedView
+from kconsole.workspace.locating import read_at
+
+
+class ProblemPage(Page):
+    """A page that follows the scan, with the keys that act on one problem."""
+
+    BINDINGS = [
+        key("plan_fix", "f", "plan_fix", "fix", "Plan the fix, where one is known"),
+        key("logs", "l", "logs", "logs", "Show the log of the pod that fails"),
+        key("open_list", "o", "open_list", "list", "Go to the resource in its list"),
+    ]
+
+    def __init__(self, scope: str) -> None:
+        super().__init__()
+        self.scope = scope
+        self.problem: Problem | None = None
+        """The problem that the keys act on."""
+
+    @property
+    def row_address(self) -> Address | None:
+        """Return the cause or, where that does not exist, the nearest resource that names it."""
+        if self.problem is None or self.problem.subject_exists:
+            return self.problem.subject if self.problem else None
+        return self.problem.named_by or next(iter(self.problem.resources), None)
+
+    def on_mount(self) -> None:
+        self.app.problems.listeners.append(self.redraw)
+        self.redraw()
+
+    def on_unmount(self) -> None:
+        self.app.problems.listeners.remove(self.redraw)
+
+    def redraw(self) -> None:
+        """Say in the header where problems are looked for, and whether all have been found."""
+        self.namespace_label = self.scope or "all namespaces"
+        self.connection_status = line(("● live", TextStyle.GOOD))
+        if self.app.problems.is_checking:
+            self.connection_status = line(("◐ checking", TextStyle.BUSY))
+        elif not self.app.problems.report(self.scope).is_whole:
+            self.connection_status = line(("? partly checked", TextStyle.BUSY))
+        self.update_header()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "plan_fix":
+            return bool(self.problem and self.problem.fix)
+        if action == "logs":
+            return self._with_logs() is not None
+        if action == "open_list":
+            return self.row_address is not None
+        return action != "problems"
+
+    def action_plan_fix(self) -> None:
+        if self.problem and self.problem.fix:
+            self.open_plan(partial(self.app.workspace.plan_fix, self.problem.fix))
+
+    def action_logs(self) -> None:
+        if address := self._with_logs():
+            self.spawn(partial(self._show_logs, address), "action", block_keys=True)
+
+    def action_open_list(self) -> None:
+        if address := self.row_address:
+            self.go_to(address)
+
+    def _with_logs(self) -> Address | None:
+        """Return the first of the suspects whose kind has logs; None if none has."""
+        kinds = {(k.group, k.name) for k in self.app.kube_context.kinds if "logs" in k.actions}
+        return next((each for each in self._suspects() if (each.group, each.kind) in kinds), None)
+
+    def _suspects(self) -> list[Address]:
+        """Return the resources whose log may tell the cause, the failing pod first."""
+        affected = [each.address for each in self.problem.affects] if self.problem else []
+        subject = [self.problem.subject] if self.problem and self.problem.subject_exists else []
+        return [*affected, *subject]
+
+    async def _show_logs(self, address: Address) -> None:
+        target, resource = await read_at(self.app.workspace.targets, address)
+        if isinstance(target, HasLogs):
+            await self.app.push_screen(LogsScreen(target, resource, of_failed_run=True))
+
+
+class ProblemsScreen(ProblemPage):
+    AUTO_FOCUS = "EntryList"
+    BINDINGS = [
+        key("evidence", "enter", "evidence", "evidence", "Show the evidence, and all it breaks"),
+        key("filter", "slash", "filter", "filter", "Filter by text (!text excludes)"),
+        key("all_namespaces", "0", "narrow", "namespace", "Show one namespace, or all again"),
+    ]
+
+    def __init__(self, scope: str) -> None:
+        super().__init__(scope)
+        self._list = EntryList(self._cursor_moved)
+        self._shown: Sequence[Problem] = ()
+        self._filter_text = ""
+        self._was_checking = True
+        self._scope_is_chosen = False
+
+    def body(self) -> Iterable[Widget]:
+        yield self._list
+
+    def on_screen_resume(self) -> None:
+        self.app.problems.check(self.scope)
+        self.redraw()
+
+    def on_unmount(self) -> None:
+        others = (page for page in open_pages(self.app) if page is not self)
+        if not any(isinstance(page, ProblemsScreen) for page in others):
+            self.app.problems.release()
+
+    def on_mount(self) -> None:
+        self.app.problems.check(self.scope)
+
+    def redraw(self) -> None:
+        """List the problems that pass the filter, and keep the cursor on its entry."""
+        super().redraw()
+        is_checking, report = self.app.problems.is_checking, self.app.problems.report(self.scope)
+        if not (is_checking or self._scope_is_chosen) and self._misses_own_namespace(report):
+            self.call_later(self.action_narrow)
+            self._scope_is_chosen = True
+        wanted = TextFilter(self._filter_text)
+        self._shown = [p for p in report.problems if wanted.matches(display.searchable_text(p))]
+        index = self._list.index
+        # Until the first whole report, an unmoved cursor waits at the top for the worst problem.
+        if self.problem and (index or not self._was_checking):
+            same = find_again(self.problem, self._shown)
+            index = self._shown.index(same) if same else index
+        self._was_checking = is_checking
+        self._list.notice = line((self._notice(report), TextStyle.MUTED))
+        self._list.show([Entry(display.entry_lines(p), p.since) for p in self._shown], index)
+        self.title_bar.show(self._title(report))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "evidence":
+            return self.problem is not None
+        if action == "narrow":
+            return bool(self.scope or self._narrower_scope())
+        return super().check_action(action, parameters)
+
+    def action_evidence(self) -> None:
+        if self.problem:
+            self.app.push_screen(EvidenceScreen(self.scope, self.problem))
+
+    def action_filter(self) -> None:
+        hint = "text, or !text"
+        self.prompt.ask(PromptRequest("/", self._filter, self._filter_text, hint, self._filter))
+
+    def action_narrow(self) -> None:
+        self.scope, self._scope_is_chosen = "" if self.scope else self._narrower_scope(), True
+        self.app.problems.check(self.scope)
+        self.redraw()
+
+    def action_back(self) -> None:
+        if self._filter_text:
+            self._filter("")
+        else:
+            super().action_back()
+
+    def _narrower_scope(self) -> str:
+        """Return the namespace of the lists, or if they show all, that of the cursor's problem."""
+        return self.app.kube_context.namespace or next(
+            (each.scope for each in self._suspects() if each.scope), ""
+        )
+
+    def _misses_own_namespace(self, report: ProblemReport) -> bool:
+        """Tell whether a look at all namespaces was forbidden, and left out the lists' own."""
+        context = self.app.kube_context
+        in_it = (
+            Address("", k.group, k.name, context.namespace, "") for k in context.kinds if k.scoped
+        )
+        if self.scope or not context.namespace or report.is_whole:
+            return False
+        return not any(map(report.covers, in_it))
+
+    def _filter(self, text: str) -> None:
+        self._filter_text = text
+        self.redraw()
+
+    def _cursor_moved(self) -> None:
+        problem = self._shown[self._list.index] if self._shown else None
+        if problem != self.problem:
+            self.problem = problem
+            self.refresh_bindings()
+
+    def _title(self, report: ProblemReport) -> Line:
+        count = display.summary(report)
+        if self.app.problems.is_checking:
+            count = f"{count} so far, still checking…" if report.found else "checking…"
+        shown = sum(problem.reason != NOT_CHECKED for problem in self._shown)
+        return line(
+            ("Problems", TextStyle.STRONG),
+            (f"  {count}", TextStyle.MUTED),
+            (f"  /{self._filter_text}: {shown}" if self._filter_text else "", TextStyle.ACCENT),
+        )
+
+    def _notice(self, report: ProblemReport) -> str:
+        where = self.scope or "any namespace"
+        if report.problems:
+            return "Nothing matches. Esc shows all."
+        if self.app.problems.is_checking:
+            return "Checking…"
+        kinds = len({(group, kind) for group, kind, _ in report.checked})
+        return f"No problems in {where}, among the {kinds} kinds that were checked."
+
+
+class EvidenceScreen(ProblemPage):
+    """One problem in full. The keys act on the resource under the cursor."""
+
+    AUTO_FOCUS = "TextView"
+    BINDINGS = [
+        key(
+            "open_affected",
+            "enter",
+            "app.row_action('details')",
+            "open",
+            "Show this resource's details",
+        )
+    ]
+
+    def __init__(self, scope: str, problem: Problem) -> None:
+        super().__init__(scope)
+        self.problem = self._last_seen = problem
+        self._view = LinkedView(on_move=self.refresh_bindings)
+
+    @property
+    def row_address(self) -> Address | None:
+        return self._view.link or super().row_address
+
+    def body(self) -> Iterable[Widget]:
+        yield self._view
+
+    def redraw(self) -> None:
+        """Show the problem as it is now, or as it last was once it is no longer found."""
+        super().redraw()
+        self.problem = find_again(self._last_seen, self.app.problems.report(self.scope).problems)
+        self._last_seen = self.problem or self._last_seen
+        gone = "" if self.problem else "  This problem is no longer found."
+        self.title_bar.show(line(("Evidence", TextStyle.STRONG), (gone, TextStyle.ACCENT)))
+        self._view.show_linked(display.evidence_lines(self._last_seen))
+
+    def _suspects(self) -> list[Address]:
+        link = self._view.link
+        return [link] if link and link != self._last_seen.subject else super()._suspects()
