@@ -24,6 +24,7 @@ def start_controller(client: Client, path: str, handle: Handler, field_selector:
 
 
 async def _watch(client: Client, path: str, handle: Handler, field_selector: str) -> None:
+    """Start the handler once for each new `_step` of each object. Deletions are ignored."""
     steps: dict[str, tuple[object, ...]] = {}
     async for update in list_and_watch(client, path, {"fieldSelector": field_selector}):
         if isinstance(update, ListChunk):

@@ -165,7 +165,7 @@ INCIDENTS = {
         WEB,
         "ImagePullBackOff",
         "manifest unknown",
-        "Pod PodDisruptionBudget Service Ingress",
+        "Pod Service PodDisruptionBudget Ingress",
     ),
     "pull-secret": Case(
         [deployment(image="web:bad", pod={"imagePullSecrets": [{"name": "registry"}]})],
@@ -302,7 +302,7 @@ INCIDENTS = {
         [claim(storageClassName="")],
         "PersistentVolumeClaim data",
         "Pending",
-        "no persistent volumes",
+        "no free volume fits it",
     ),
     "selector": Case(
         [deployment(), service(selector={"app": "wbe"}), ingress()],
@@ -385,7 +385,8 @@ INCIDENTS = {
         "NoBackend",
         "has no pods",
     ),
-    "api": Case([api_service("api")], "Service api", "Missing", affects="APIService"),
+    # An API that is down holds the delete of every namespace, and so that of the case below.
+    "api": Case([api_service("api")], "Service api", "Missing", affects="APIService Namespace"),
     "finalizer": Case(
         [config_map(metadata=HOLD)],
         "ConfigMap settings",
@@ -493,8 +494,7 @@ NORMAL = {
 
 
 def stage(kubectl, cases):
-    """Create each case in a namespace of its name, on a sandbox that has two nodes."""
-    kubectl("taint", "node", SPARE_NODE, "spare=yes:NoSchedule")
+    """Create each case in a namespace of its name, on a sandbox whose spare node is tainted."""
     kubectl.create(definition(GROUP), *map(namespace, cases))
     kubectl.wait(f"crd/kilns.{GROUP}", "condition=Established")
     everything = [

@@ -72,7 +72,7 @@ class Aws(AwsExplorer):
         return Applied(after, live, operation_id=writer.update_id, partial=writer.partial)
 
     async def wait(self, change: Change[AwsWrite], applied: Applied) -> AsyncGenerator[Health]:
-        """Poll a resource's health: at the state's own interval, or else ever more slowly."""
+        """Poll health until the caller stops: at the state's interval, or ever more slowly."""
         interval = change.state.options.intervals.get(change.action)
         backoff = 0.25
         while True:

@@ -20,7 +20,7 @@ def misspelt(kubectl, ns):
 async def test_a_misspelt_name_is_traced_and_fixed_through_a_plan(misspelt, kubectl, ns):
     async with misspelt() as ui:
         await ui.until("✖ 1 problem (!)", "✖ web", f"ConfigMap {ns}/setings does not exist")
-        await ui.go(f"problems {ns}", "Did you mean 'settings'?", "→ service web has no ready pod")
+        await ui.go(f"problems {ns}", "Did you mean 'settings'?", "has 0/1 ready → service web")
         await ui.keys("enter")
         await ui.until('configmap "setings" not found', "What it breaks")
         await ui.keys("escape", "f")

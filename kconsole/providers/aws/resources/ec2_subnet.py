@@ -149,6 +149,7 @@ class Subnet(ResourceType):
             )
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        """Associate a new IPv6 block, then set each changed attribute, then the tags."""
         subnet_id = live["resource_id"]
         if block := changed.get("ipv6_cidr_block"):
             await writer.call(

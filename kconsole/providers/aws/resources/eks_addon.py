@@ -154,6 +154,7 @@ class Addon(eks.EksResourceType):
         return Call("eks.create_addon", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        """Set the tags, then start an update if another argument changed, keeping the role."""
         await tags.update_eks(writer, live["addon_arn"], live, changed)
         if not changed.keys().isdisjoint(_UPDATE_ADDON_ARGUMENTS):
             # Left out of an update, the role would be dropped.

@@ -125,6 +125,7 @@ class Role(ResourceType):
         return Call("iam.create_role", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        """Set what changed of the trust policy, description, session, boundary and tags."""
         role, after = {"RoleName": live["name"]}, live | changed
         if policy := changed.get("assume_role_policy_document"):
             await writer.call(

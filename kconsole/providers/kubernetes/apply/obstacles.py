@@ -132,7 +132,7 @@ def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
     elif _POLICY_DENIAL.search(message):
         yield from (_changes_policy, _relabels_namespace)
     elif rejections.is_rbac_denial(error):
-        yield _grants_rights
+        yield _may_grant_rights
     elif rejections.is_missing_namespace(error):
         yield _creates_namespace
     elif 'serviceaccount "default" not found' in message:
@@ -231,7 +231,7 @@ def _changes_policy(refusal: Refusal, change: Change) -> bool:
     )
 
 
-def _grants_rights(refusal: Refusal, change: Change) -> bool:
+def _may_grant_rights(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change is one of RBAC that the user may make, and that applies here."""
     ref = _ref(change)
     return (

@@ -138,12 +138,12 @@ class _Trees:
             for source in self._graph.sources(verb, ref):
                 maker = self._index.workload_behind(self._graph.vertices[source])
                 yield words[1], source if verb is Verb.RUNS_ON else maker
-        if vertex.pod_labels is not None and not (owner and self._is_selected_too(owner)):
+        if vertex.pod_labels is not None and not (owner and self._has_pod_template(owner)):
             for source, selector in self._selectors[ref.namespace]:
                 if matches(selector.labels, vertex.pod_labels):
                     yield _WORDS[Verb.SELECTS][1], source
 
-    def _is_selected_too(self, owner: ObjectRef) -> bool:
+    def _has_pod_template(self, owner: ObjectRef) -> bool:
         """Tell whether an owner has a pod template, under which the Services will be shown."""
         return owner in self._graph.vertices and self._graph.vertices[owner].pod_labels is not None
 

@@ -144,6 +144,7 @@ class TableWatcher:
         return TableUpdate(ConnectionState.LIVE, [row for row in latest.values() if row], gone)
 
     def _row(self, row: _Row) -> Row:
+        """Turn a row of the server's table into ours: masked cells, health, and no body."""
         obj = msgspec.json.decode(row.object)
         obj["apiVersion"], obj["kind"] = self._api.api_version, self._api.kind
         metadata = obj["metadata"]

@@ -13,7 +13,7 @@ TOKEN_TYPE = "kubernetes.io/service-account-token"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
 
-def is_generated(obj: Body) -> bool:
+def is_generated_or_terminating(obj: Body) -> bool:
     """Tell whether a controller makes this object, or it is on its way out."""
     if is_terminating(obj):
         return True
@@ -43,9 +43,9 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
     """
     if is_terminating(obj):
         return "being deleted"
-    if controller_of(obj) and is_generated(obj):
+    if controller_of(obj) and is_generated_or_terminating(obj):
         return "kept by a controller"
-    if is_generated(obj):
+    if is_generated_or_terminating(obj):
         has_owner = bool(refs_from(obj, Verb.OWNED_BY))
         return "made for an owner" if has_owner else "made by the cluster"
     if GroupKind.of(obj) == gvk.POD and has_finished(obj):

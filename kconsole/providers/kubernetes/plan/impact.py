@@ -23,7 +23,7 @@ from kconsole.providers.kubernetes.objects.graph import Graph
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, apis_defined_by
 from kconsole.providers.kubernetes.objects.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.objects.origin import is_generated
+from kconsole.providers.kubernetes.objects.origin import is_generated_or_terminating
 from kconsole.providers.kubernetes.objects.rbac import Right
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects.stateful_sets import deletes_its_claims
@@ -89,6 +89,7 @@ class Impact:
         return await asyncio.gather(*map(review_one, changes))
 
     async def _review(self, change: Change[Write], planned: _Planned) -> Change[Write]:
+        """Note what a delete takes, what undo cannot restore, or why a no-op is not ready."""
         kind = GroupKind.at(change.state.address)
         if change.live is None:
             if change.state.is_undo and change.writes and kind in _NOT_RESTORED_BY_UNDO:
@@ -102,7 +103,7 @@ class Impact:
             change = _note_keep_marks(change, ())
             if note_losses := _ON_DELETE.get(kind):
                 change = await note_losses(self, change, planned)
-        if _changes_secret_values(change):
+        if _undo_needs_secret_values(change):
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED))
         return change
 
@@ -151,7 +152,7 @@ class Impact:
             for api, objects in by_api.items()
             for obj in objects or ()
             if api.group_kind == gvk.PVC
-            or not is_generated(obj)  # A claim matters whoever made it.
+            or not is_generated_or_terminating(obj)  # A claim matters whoever made it.
         ]
         change = _note_keep_marks(change, [obj for objects in lists for obj in objects or ()])
         return _note_cascade(change, contents, planned)
@@ -234,7 +235,7 @@ def _note_cascade(change: Change, contents: Sequence[Address], planned: _Planned
     return _warn(change, text)
 
 
-def _changes_secret_values(change: Change) -> bool:
+def _undo_needs_secret_values(change: Change) -> bool:
     """Tell whether undoing a change would take values that the history masks."""
     if change.action is not Action.UPDATE:
         return any(has_path(change.before, path) for path in change.secret_paths)

@@ -128,6 +128,7 @@ class OwnAccess:
         """Tell whether the user could create a binding again while it is gone.
 
         RBAC lets them bind only a role whose rights they hold, unless they may `bind` it.
+        Where their rights cannot be listed, the answer is yes.
         """
         namespace = grant.binding.namespace
         kept = await self._rights_kept(namespace, user)

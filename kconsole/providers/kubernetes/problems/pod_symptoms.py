@@ -1,6 +1,7 @@
 """Reads a pod's symptom from its status."""
 
 import math
+import re
 from dataclasses import replace
 
 from kconsole.model.body import Body, ItemKey, dig
@@ -18,6 +19,7 @@ _WHAT_A_START_NEEDS = (Verb.READS, Verb.MOUNTS, Verb.RUNS_AS, Verb.RUNS_ON)
 _START_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _MANY_RESTARTS = 3
+_SCHEDULERS_LAST_RESORTS = re.compile(r" (no new claims to deallocate|preemption:).*", re.DOTALL)
 
 
 def pod_symptom(pod: Body) -> Symptom | None:
@@ -36,7 +38,7 @@ def pod_symptom(pod: Body) -> Symptom | None:
         if down := _container_that_is_down(pod, status, since):
             return down
     past_crash = next(filter(None, (_past_crash(pod, status) for status in statuses)), None)
-    if _is_ready(pod):
+    if _is_ready_or_finishing(pod):
         return past_crash
     if phase == "Pending":
         return _pending(pod, statuses)
@@ -50,7 +52,7 @@ def pod_symptom(pod: Body) -> Symptom | None:
     return not_ready
 
 
-def _is_ready(pod: Body) -> bool:
+def _is_ready_or_finishing(pod: Body) -> bool:
     """Tell whether a pod is as it should be. A Job's is unready once any container has ended."""
     ready = condition(pod, "Ready")
     if ready.get("status") == "True":
@@ -115,7 +117,7 @@ def _crash(pod: Body, status: Body, ended: Body, reason: str = "") -> Symptom:
     facts = [f"container {status.get('name')}"]
     family, code = "crash", ended.get("exitCode")
     if ended.get("reason") == "OOMKilled":
-        reason, family, text = "OOMKilled", "memory", "is killed for using too much memory"
+        reason, family, text = "OOMKilled", "memory", "was killed for using too much memory"
         limit = dig(_container_spec(pod, status), "resources", "limits", "memory")
         facts.append(f"limit {limit}" if limit else "no limit")
     elif code == 0:
@@ -167,7 +169,7 @@ def _pending(pod: Body, statuses: list[Body]) -> Symptom | None:
         return Symptom(
             scheduled.get("reason") or "Unschedulable",
             "fits on no node",
-            detail=str(scheduled.get("message", "")).partition(" preemption:")[0],
+            detail=_SCHEDULERS_LAST_RESORTS.sub("", str(scheduled.get("message", ""))),
             since=since,
             explained_by=(Verb.MOUNTS,),
             placement=Demand.of(pod),

@@ -232,6 +232,7 @@ class Scanner:
             self._store(source, each, deleted=False)
 
     def _store(self, source: Source, reduced: _Reduced, *, deleted: bool) -> None:
+        """Put an object or a Warning into the survey, or take a deleted one out."""
         self._changed.set()
         if isinstance(reduced, Summary):
             objects = self.survey.lists.setdefault(source.key, {})

@@ -167,14 +167,17 @@ def _claim(claim: Body) -> Symptom | None:
         return None
     annotations = dig(claim, "metadata", "annotations", default={})
     provisioner = annotations.get("volume.kubernetes.io/storage-provisioner")
+    storage_class, volume = (dig(claim, "spec", key) for key in ("storageClassName", "volumeName"))
     # With a class that binds on first use, nobody is asked for a volume until a pod comes.
-    may_wait_for_a_pod = dig(claim, "spec", "storageClassName") and not (
-        provisioner or dig(claim, "spec", "volumeName")
-    )
+    may_wait_for_a_pod = storage_class and not (provisioner or volume)
+    detail = f"the provisioner {provisioner} has made no volume" if provisioner else ""
+    if not (storage_class or volume):
+        # Kubernetes says so only in a Normal event, and those are not read.
+        detail = "it has no StorageClass, and no free volume fits it"
     return Symptom(
         "Pending",
         "is pending",
-        detail=f"the provisioner {provisioner} has made no volume" if provisioner else "",
+        detail=detail,
         since=created(claim),
         explained_by=(Verb.HAS_CLASS, Verb.BINDS),
         can_be_root=not may_wait_for_a_pod,

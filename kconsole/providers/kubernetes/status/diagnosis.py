@@ -138,7 +138,7 @@ class Diagnosis:
         return replace(health, message=latest.get("message", health.message))
 
     async def _class_waits_for_consumer(self, claim: Body) -> bool:
-        """Tell whether an unbound claim's StorageClass is WaitForFirstConsumer."""
+        """Tell whether an unbound claim's class is WaitForFirstConsumer; no if unreadable."""
         classes = refs_from(claim, Verb.HAS_CLASS)
         if classes and not refs_from(claim, Verb.BINDS):
             with suppress(TargetError):

@@ -57,7 +57,7 @@ def health_of_change(
     if not change.writes and (drifted := _drifted_field(change, obj)):
         return Health.failed(f"the plan is stale: {drifted} has changed since. Plan again.")
     health = health_of(obj, change.previewed_write.api, by_kind)
-    if health.phase is not Phase.NOT_WAITED and _runs_old_image(change, obj):
+    if health.phase is not Phase.NOT_WAITED and _awaits_restart_for_image(change, obj):
         rule = rule_for(obj, by_kind)
         if rule is None or rule.text != "written":
             return Health.progressing("waiting for the container to restart")
@@ -151,7 +151,7 @@ def _drifted_field(change: Change, obj: Body) -> str:
     return next((format_path(path) for path in asked if path != ("spec", "replicas")), "")
 
 
-def _runs_old_image(change: Change, pod: Body) -> bool:
+def _awaits_restart_for_image(change: Change, pod: Body) -> bool:
     """Tell whether a pod's container whose image was changed has yet to restart."""
     # Before 1.34 a pod does not say which generation its status is about.
     if GroupKind.at(change.state.address) != POD or change.action is not Action.UPDATE:

@@ -1,4 +1,4 @@
-"""Follows a written object until it is ready, or a deleted one until it is gone."""
+"""Reports the health of a written or deleted object. The run decides when to stop asking."""
 
 import time
 from collections.abc import AsyncGenerator
@@ -35,7 +35,7 @@ class Waiter:
         self._informers = informers
 
     async def wait(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
-        """Yield a change's health, with its cause, whenever its object changes and each second."""
+        """Yield a change's health, with its cause, on each change and each second, without end."""
         if change.action is Action.NONE and change.live is None:
             yield GONE
             return

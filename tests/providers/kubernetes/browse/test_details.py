@@ -23,7 +23,7 @@ RICH = {
 CASES = {
     "pod": (
         [claim(), secret(pw="hunter2"), pod(image="a:leak", container=RICH, **DATA)],
-        "is killed for using too much memory",
+        "was killed for using too much memory",
         "Last state OOMKilled, exit code 137",
         "Restarts 3",
         "Args --name 'two words'",
@@ -62,7 +62,7 @@ CASES = {
 async def details_until(workspace, kind_name, namespace, name, wanted):
     """Return the details as one line of text, once they hold all that is wanted."""
     target = await workspace.targets.open()
-    kind = find_kind(await target.kinds(), kind_name)
+    kind = await find_kind(workspace.targets, kind_name)
     resource = await target.read(kind, Address("", kind.group, kind.name, namespace, name))
     text = ""
     try:

@@ -4,7 +4,11 @@ from kconsole.model.body import dig, put
 from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.kubernetes.objects.allocated import with_unknowns
 from kconsole.providers.kubernetes.objects.export import for_export
-from kconsole.providers.kubernetes.objects.origin import is_generated, may_be_missed, why_left_out
+from kconsole.providers.kubernetes.objects.origin import (
+    is_generated_or_terminating,
+    may_be_missed,
+    why_left_out,
+)
 from tests.support.objects import claim, config_map, job, namespace, obj, service, workload
 from tests.support.tables import table
 
@@ -134,7 +138,7 @@ def test_a_reserved_volume_keeps_its_claims_name_but_not_its_uid():
     },
 )
 def test_generated_objects_are_told_from_peoples(body, generated):
-    assert is_generated(body) is generated
+    assert is_generated_or_terminating(body) is generated
 
 
 def test_a_dry_runs_allocation_is_unknown_unless_the_file_or_the_live_object_has_it():

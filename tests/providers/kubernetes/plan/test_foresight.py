@@ -26,7 +26,8 @@ def shop(kubectl, kconsole_ns):
     def warnings(command, *objects, more=()):
         ran = kconsole_ns(command, file(*objects), "--test", *more)
         lines = (each.strip() for each in ran.out.splitlines())
-        return [each[2:] for each in lines if each.startswith("! ") and "restarts" not in each]
+        found = (each[2:] for each in lines if each.startswith("! "))
+        return [each for each in found if not each.startswith(("restarts ", "replicas fall "))]
 
     return warnings
 
@@ -91,11 +92,12 @@ def test_a_nodes_delete_counts_its_pods(kubectl, ns, kconsole_ns):
 
 
 async def test_leaving_a_change_out_changes_what_is_foreseen(kubectl, workspace):
-    states = await workspace.load([str(file(service(), deployment()))])
-    plan = await workspace.plan(states)
-    assert not any(note.warning for change in plan.changes for note in change.notes)
+    kubectl.apply(config_map(a="1"), web())
+    renamed = file(config_map(b="1"), web(PORT | reads("configMap", "settings", key="b")))
+    plan = await workspace.plan(await workspace.load([str(renamed)]))
+    assert not any(note.foreseen and note.warning for c in plan.changes for note in c.notes)
     (left,) = plan.without([c.state.key for c in plan.changes if c.state.address.group]).changes
-    assert [note.text for note in left.notes if note.warning] == ["selects no pods (app=web)"]
+    assert "key a is read by deployment web" in " ".join(note.text for note in left.notes)
 
 
 @pytest.mark.parametrize("with_workload", [False, True])

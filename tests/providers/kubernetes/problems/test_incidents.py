@@ -10,12 +10,18 @@ from kconsole.providers.kubernetes.problems.symptom import GRACE_SECONDS
 from kconsole.sandbox import samples
 from kconsole.sandbox.sandbox import Sandbox
 from tests.support.console import opened
-from tests.support.incidents import INCIDENTS, NORMAL, stage
+from tests.support.incidents import INCIDENTS, NORMAL, SPARE_NODE, stage
 
 
 def concerns(entry, namespace):
     named = (entry["subject"], *entry["affects"])
     return any(namespace == (each["namespace"] or each["name"]) for each in named)
+
+
+def case_of(entry):
+    """Name the case that is nearest to an entry's root."""
+    names = (each["namespace"] or each["name"] for each in (entry["subject"], *entry["affects"]))
+    return next((name for name in names if name in INCIDENTS | NORMAL), None)
 
 
 def root_of(entry):
@@ -32,7 +38,7 @@ def as_seen(entry, case):
 def mismatches(entries):
     wrong = {}
     for name, case in (INCIDENTS | NORMAL).items():
-        seen = [as_seen(entry, case) for entry in entries if concerns(entry, name)]
+        seen = [as_seen(entry, case) for entry in entries if case_of(entry) == name]
         wanted = (case.root, case.reason, case.says, case.affects, case.severity)
         if seen != ([wanted] if case.root else []):
             wrong[name] = seen
@@ -54,9 +60,8 @@ async def screens_after(*keys):
 def test_each_incident_gives_one_entry_that_names_its_root(use_sandbox, kconsole):
     with Sandbox(delay=0.1, nodes=2) as box:
         kubectl = use_sandbox(box)
-        kubectl("cordon", "sandbox-node-2")
+        kubectl("taint", "node", SPARE_NODE, "spare=yes:NoSchedule")
         samples.install(box)
-        kubectl("uncordon", "sandbox-node-2")
         assert kconsole("problems", "--exit-code").out == "all namespaces: no problems.\n"
         samples.install_incidents(box)
         stage(kubectl, INCIDENTS | NORMAL)
@@ -88,7 +93,7 @@ def test_each_incident_gives_one_entry_that_names_its_root(use_sandbox, kconsole
             name = "/".join(filter(None, (subject["namespace"], subject["name"])))
             assert f"{subject['kind']} {name}" in on_screen or entry["reason"] == "NotChecked"
 
-        kubectl("annotate", "node", "sandbox-node-2", "sandbox-")
+        kubectl("annotate", "node", SPARE_NODE, "sandbox-")
         kubectl.namespace = "node-down"
         kubectl.wait("deploy/web", "condition=Available")
         mended = json.loads(kconsole("problems", "-n", "node-down", "-o", "json").out)

@@ -163,7 +163,9 @@ CASES = {
     ),
     "a warning hides no stall": (
         [
-            with_status(deployment(), is_("Progressing", False, reason="ProgressDeadlineExceeded")),
+            with_status(
+                deployment(replicas=1), is_("Progressing", False, reason="ProgressDeadlineExceeded")
+            ),
             owned(restarted(READY, "OOMKilled", 1, MINUTE), deployment()),
         ],
         "error web ProgressDeadlineExceeded, warning web OOMKilled solo",

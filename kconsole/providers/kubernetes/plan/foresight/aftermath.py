@@ -77,7 +77,7 @@ class Aftermath:
         self.surroundings = surroundings
         self.now = surroundings.graph
         self.changes = {ObjectRef.at(change.state.address): change for change in changes}
-        self.deleted = {ref for ref, change in self.changes.items() if _deletes(change)}
+        self.deleted = {ref for ref, change in self.changes.items() if _deletes_for_good(change)}
         self.deleted_namespaces = {ref.name: ref for ref in self.deleted if ref.kind in NAMESPACES}
         self.bodies: dict[ObjectRef, Body] = {
             ref: body for ref, change in self.changes.items() if (body := _written_body(change))
@@ -158,7 +158,7 @@ def name_beside(ref: ObjectRef, beside: ObjectRef) -> str:
     return ref.name if ref.namespace in ("", beside.namespace) else f"{ref.namespace}/{ref.name}"
 
 
-def _deletes(change: Change) -> bool:
+def _deletes_for_good(change: Change) -> bool:
     """Tell whether a change removes its object for good: a controller makes its pods again."""
     if change.error:
         return not change.state.present and not change.state.is_patch
