@@ -62,6 +62,13 @@ class Driver:
             ):
                 await self.pilot.pause(0.03)
 
+    async def until_still(self, seconds=1):
+        """Wait until the screen has stayed the same for a while."""
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            shown = None
+            while shown != (shown := self.text):
+                await self.pilot.pause(seconds)
+
     async def until_crashed(self):
         await self.app._exception_event.wait()
 

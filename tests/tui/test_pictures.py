@@ -1,9 +1,11 @@
 """A picture of each screen, on the sandbox's own samples."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+from textual.app import App
 
 from kconsole import settings
 from kconsole.model import text
@@ -12,11 +14,13 @@ from kconsole.sandbox.sandbox import Sandbox
 from kconsole.tui.screens import run, viewers
 from kconsole.yamlio.writer import dump_yaml
 from tests.support.console import Driver, console
-from tests.support.objects import file, workload, write
+from tests.support.incidents import ingress, reads
+from tests.support.objects import config_map, deployment, file, service, workload, write
 
 pytestmark = pytest.mark.cluster
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
+POD_SUFFIX = re.compile(r"(-[4-9b-f]{8,10}-)[a-z0-9]{5}\b")
 IMAGE = ("j", "i", "'shop/web:1.5'")
 # The keys that lead to each screen, and what it shows once it is complete.
 # "=text" among the keys waits for that text.
@@ -38,7 +42,9 @@ SCREENS = {
     "plan": ((*IMAGE, "enter"), "a apply"),
     "variables": (("v", "n", "'DEBUG=true'", "enter"), "added"),
     "yaml": ((":", "'secret'", "enter", "=database", "y", "/", "'data'", "enter"), "(hidden)"),
-    "details": ((":", "'cm'", "enter", "=settings", "G", "d"), "LOG_LEVEL"),
+    "details": ((":", "'cm'", "enter", "=settings", "G", "d"), "currency"),
+    "related": (("j", "t"), "Used by", "Service web"),
+    "no_problems": ((":", "'problems shop'", "enter"), "No problems in shop"),
     "addons": ((":", "'addons'", "enter"), "v1.12.4"),
     "contexts": ((":", "'ctx'", "enter"), "selected"),
     "help": (("?",), "Anywhere"),
@@ -59,6 +65,10 @@ def picture(demo, use_sandbox, snap_compare, monkeypatch):
     monkeypatch.setattr(text, "format_age", lambda _: "4d")
     monkeypatch.setattr(run, "format_clock", lambda _: "0:03")
 
+    screenshot = App.export_screenshot
+    monkeypatch.setattr(
+        App, "export_screenshot", lambda *a, **k: POD_SUFFIX.sub(r"\1xxxxx", screenshot(*a, **k))
+    )
     fixed = {"uid": "0", "resourceVersion": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
     monkeypatch.setattr(
         viewers,
@@ -66,17 +76,20 @@ def picture(demo, use_sandbox, snap_compare, monkeypatch):
         lambda body: dump_yaml(body | {"metadata": body["metadata"] | fixed}),
     )
 
-    def compare(size, drive, *paths, connected=True):
+    def compare(size, drive, *paths, connected=True, namespace="shop"):
         async def before(pilot):
             ui = Driver(pilot)
             await ui.until(*(["v1."] if connected else []))
             await drive(ui)
             await ui.until_editor_is_current()
-            if ui.app.screen is ui.app.browse and size[0] >= 140 and ui.app.browse.table.current:
-                await ui.until(f"{ui.app.browse.table.current.address.name}  ready")
+            if ui.app.screen is ui.app.browse and connected:
+                if size[0] >= 140 and (row := ui.app.browse.table.current):
+                    await ui.until(f"│ {row.address.name}")
+                await ui.until_still()
+                await ui.until(gone=["checking ("])
 
         return snap_compare(
-            console(*paths, namespace="shop"), terminal_size=size, run_before=before
+            console(*paths, namespace=namespace), terminal_size=size, run_before=before
         )
 
     compare.kubectl = kubectl
@@ -130,10 +143,30 @@ def test_after_a_run(name, size, picture):
             await after(keys, "2 created" if name == "history" else "The log has ended")(ui)
 
     try:
-        assert picture(size, drive, path)
+        assert picture(size, drive, path, namespace="default")
     finally:
         picture.kubectl.namespace = "default"
         picture.kubectl("delete", "sts", "--all", "--cascade=foreground")
+
+
+@SIZES
+@pytest.mark.parametrize("name", ["problems", "evidence"])
+def test_a_misspelt_name(name, size, picture):
+    kubectl = picture.kubectl
+    kubectl.namespace = "default"
+    app = [config_map(), deployment(container=reads("configMap", "setings")), service(), ingress()]
+    kubectl.create(*app)
+
+    async def drive(ui):
+        await after(("!",), "Did you mean", "ingress edge", "● live")(ui)
+        if name == "evidence":
+            await after(("enter",), "What it breaks", 'configmap "setings" not found')(ui)
+        await ui.until_still()
+
+    try:
+        assert picture(size, drive)
+    finally:
+        kubectl("delete", "-f", file(*app), "--cascade=foreground")
 
 
 @SIZES

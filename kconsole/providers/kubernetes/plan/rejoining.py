@@ -83,7 +83,7 @@ class Rejoiner:
     async def _without_lost_volume(
         self, change: Change[Write], upstream: Sequence[Change]
     ) -> Change[Write]:
-        """Drop a provisioned volume from the undo of a claim's delete, unless it is seen to stay."""
+        """Drop a provisioned volume from a claim that an undo restores, unless seen to stay."""
         name = dig(change.state.body, *VOLUME_NAME)
         if not is_provisioned_name(name):
             return change

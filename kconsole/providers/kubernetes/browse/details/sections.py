@@ -93,6 +93,7 @@ def describe(
         return [summary]
     recent = _events(subject, events, brief=brief)
     is_news = any(each.warning for each in recent.facts)
+    conditions = items(subject.body, "status", "conditions")
     sections = [
         section(HEALTH_TITLE, health),
         summary,
@@ -100,7 +101,7 @@ def describe(
         *([description.table(subject)] if description.table else []),
         pods.pod_table(subject),
         *pods.pod_spec_sections(subject),
-        section("Conditions", map(_condition, items(subject.body, "status", "conditions"))),
+        section("Conditions", (_condition(each, brief=brief) for each in conditions)),
         section("Metadata", _metadata(subject.body)),
         *([] if is_news else [recent]),
     ]
@@ -124,7 +125,8 @@ def _metadata(obj: Body) -> Iterator[Fact]:
     yield from fact("Annotations", annotations)
 
 
-def _condition(found: Body) -> Fact:
+def _condition(found: Body, *, brief: bool) -> Fact:
+    """Describe a condition. In brief, only one that is bad says why."""
     type, status = str(found.get("type", "")), str(found.get("status", ""))
     is_bad = (
         status != "False"
@@ -133,7 +135,10 @@ def _condition(found: Body) -> Fact:
     )
     why = joined(found.get("reason"), found.get("message"), by=": ")
     since = ago(found, "lastTransitionTime").removesuffix(" ago")
-    return Fact((type, status, since, why), is_bad and found.get("reason") != "PodCompleted")
+    is_bad = is_bad and found.get("reason") != "PodCompleted"
+    if brief:
+        return Fact((type, joined(status, is_bad and why, by=": ")), is_bad)
+    return Fact((type, status, since, why), is_bad)
 
 
 def _events(subject: Subject, events: Sequence[Body] | None, *, brief: bool) -> Section:
