@@ -80,6 +80,7 @@ def test_a_run_is_recorded_with_every_field_of_format_1(kconsole, ns):
     for path, released in zip(written, released_runs()[:2], strict=True):
         ours = without_run_specifics(path.read_text().replace(ns, "default"))
         for line, expected in zip(ours, without_run_specifics(released), strict=True):
+            assert expected.pop("memo", {}).items() <= line.get("memo", {}).items()
             assert expected.items() <= line.items()
 
 

@@ -12,7 +12,13 @@ from kconsole.model.body import ItemKey, dig
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.gvk import POD_API
 from kconsole.sandbox.loopback import listen
-from kconsole.sandbox.pod_status import CRASH_LOOPS, RESTARTING, Failure, simulated_failure
+from kconsole.sandbox.pod_status import (
+    CRASH_LOOPS,
+    NEVER_PULLED,
+    RESTARTING,
+    Failure,
+    simulated_failure,
+)
 
 _BACKLOG = 5
 """The lines that a log has from the start. A followed one gains another each second."""
@@ -31,7 +37,7 @@ async def serve(folder: Path, client: Client) -> int:
         )
         image = dig(next(filter(None, specs), None), "image", default="")
         failure = simulated_failure(image)
-        if failure in (Failure.IMAGE_PULL, Failure.SLOW_PULL):
+        if failure in NEVER_PULLED:
             raise web.HTTPBadRequest(
                 text=(
                     f'container "{container}" is waiting to start: trying and failing to pull image'

@@ -19,6 +19,7 @@ class Failure(Enum):
     """The ways in which a simulated container fails. The values are the image tags."""
 
     IMAGE_PULL = "bad"
+    PULL_DENIED = "private"
     SLOW_PULL = "slow"
     CRASH = "crash"
     OUT_OF_MEMORY = "oom"
@@ -45,7 +46,8 @@ _LAST_EXITS = {
 }
 RESTARTING = frozenset(_LAST_EXITS)
 CRASH_LOOPS = RESTARTING - {Failure.MEMORY_LEAK}
-_NEVER_PULLED = {Failure.IMAGE_PULL, Failure.SLOW_PULL}
+_PULL_ERRORS = {Failure.IMAGE_PULL: "manifest unknown", Failure.PULL_DENIED: "401 Unauthorized"}
+NEVER_PULLED = {*_PULL_ERRORS, Failure.SLOW_PULL}
 _RESTARTS = 3
 
 
@@ -93,8 +95,8 @@ def start_events(pod: Body) -> list[PodEvent]:
         image = container["image"]
         back_off = PodEvent("Warning", "BackOff", _back_off(container), _RESTARTS)
         match simulated_failure(image):
-            case Failure.IMAGE_PULL:
-                why = f'Failed to pull image "{image}": manifest unknown'
+            case Failure.IMAGE_PULL | Failure.PULL_DENIED as failure:
+                why = f'Failed to pull image "{image}": {_PULL_ERRORS[failure]}'
                 return [PodEvent("Warning", "Failed", why, _RESTARTS), back_off]
             case Failure.SLOW_PULL:
                 return [PodEvent("Normal", "Pulling", f'Pulling image "{image}"')]
@@ -129,7 +131,7 @@ def _container_status(container: Body, stage: Stage, pod_spec: Body) -> Body:
     failure = simulated_failure(container["image"])
     if stage is Stage.STARTING or failure is Failure.SLOW_PULL:
         return _waiting(container, "ContainerCreating")
-    if failure is Failure.IMAGE_PULL:
+    if failure in _PULL_ERRORS:
         return _waiting(container, "ImagePullBackOff", _back_off(container))
     status = _in_state(container, {"running": {"startedAt": timestamp()}})
     if failure in _LAST_EXITS:
@@ -147,7 +149,7 @@ def _container_status(container: Body, stage: Stage, pod_spec: Body) -> Body:
 
 
 def _back_off(container: Body) -> str:
-    if simulated_failure(container["image"]) in _NEVER_PULLED:
+    if simulated_failure(container["image"]) in NEVER_PULLED:
         return f'Back-off pulling image "{container["image"]}"'
     return f"back-off restarting failed container {container['name']}"
 

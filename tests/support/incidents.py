@@ -168,10 +168,17 @@ INCIDENTS = {
         "Pod Service PodDisruptionBudget Ingress",
     ),
     "pull-secret": Case(
-        [deployment(image="web:bad", pod={"imagePullSecrets": [{"name": "registry"}]})],
+        [deployment(image="web:private", pod={"imagePullSecrets": [{"name": "registry"}]})],
         "Secret registry",
         "Missing",
         affects="Pod Deployment",
+    ),
+    "no-tag-nor-secret": Case(
+        [deployment(image="web:bad", pod={"imagePullSecrets": [{"name": "registry"}]})],
+        WEB,
+        "ImagePullBackOff",
+        "manifest unknown",
+        "Pod",
     ),
     "crash": Case(
         [deployment(image="web:crash", replicas=2)], WEB, "CrashLoopBackOff", "exit code 1", "Pod"
@@ -219,7 +226,7 @@ INCIDENTS = {
         "Pod",
     ),
     "node-selector": Case(
-        [deployment(pod={"nodeSelector": {"disk": "sdd"}})], WEB, "Unschedulable", "selector", "Pod"
+        [deployment(pod={"nodeSelector": {"disk": "sdd"}})], WEB, "Unschedulable", "disk=sdd", "Pod"
     ),
     "scheduler": Case([pod(schedulerName="volcano")], "Pod solo", "Pending", "volcano"),
     "quota": Case(

@@ -64,7 +64,7 @@ async def test_a_bad_image_names_its_pod_and_is_undone(shop, kubectl):
         await ui.keys("a")
         await ui.until("pod web-", "CrashLoopBackOff")
         await ui.keys("enter")
-        await ui.until("BackOff  ", "fatal: cannot open")
+        await ui.until("back-off restarting", "fatal: cannot open")
         await ui.keys("escape", "u")
         await ui.apply("- web:crash")
         await ui.until("Deployments", gone=["running"])
@@ -178,7 +178,7 @@ async def test_a_custom_kind_has_its_printer_columns_and_a_template(shop, kconso
         await ui.go(f"kilns.{ns}.test", "HEAT", "900")
         await ui.keys("n", "ctrl+s")
         await ui.apply("would create")
-        await ui.until("● example")
+        await ui.until("· example")
 
 
 async def test_quick_edits_work_on_marked_rows(shop, kubectl):
@@ -224,7 +224,7 @@ async def test_drill_details_logs_and_yaml(shop, monkeypatch):
         await ui.keys("j", "enter")
         await ui.until("Pods app=web  1", "Running")
         await ui.keys("d")
-        await ui.until("Owned by    ReplicaSet web-", "Conditions", "Successfully assigned")
+        await ui.until("Owner", "ReplicaSet web-", "Conditions", "Successfully assigned")
         await ui.keys("escape", "l")
         await ui.until("request 7:")
         assert len(ui.app.screen.view.lines) <= 5

@@ -91,7 +91,7 @@ def test_no_command_screen_or_file_shows_it(kconsole_ns, kubectl, ns, caplog):
             for keys, shown in ((("enter",), "data.more"), (("escape", "p"), "a apply")):
                 await ui.keys(*keys)
                 await ui.until(shown)
-            await ui.go("secrets", "key: (hidden)")
+            await ui.go("secrets", " bytes")
             for key, shown in (("y", "x reveal"), ("d", "Summary"), ("e", "No change")):
                 await ui.keys(key)
                 await ui.until(shown)

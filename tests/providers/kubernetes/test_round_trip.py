@@ -17,7 +17,12 @@ ALLOCATED = re.compile(
     r'|deployment.kubernetes.io/revision)": ("[^"]*"|\d+)'
     r"|[0-9a-f]{8}-[0-9a-f-]{27}|10\.96\.\d+\.\d+(?!/)|kube-api-access-\w+"
 )
-RECORDS = ("kubectl.kubernetes.io/last-applied", "pv.kubernetes.io/bound-by", "volume.")
+RECORDS = (
+    "kubectl.kubernetes.io/last-applied",
+    "pv.kubernetes.io/bound-by",
+    "volume.",
+    "kubernetes.io/limit-ranger",
+)
 
 
 def essence(live):
@@ -25,7 +30,9 @@ def essence(live):
     annotations = dig(live, "metadata", "annotations", default={})
     kept = {key: value for key, value in annotations.items() if not key.startswith(RECORDS)}
     metadata = {**live["metadata"], "annotations": kept, "managedFields": None}
-    return ALLOCATED.sub("", json.dumps({**live, "metadata": metadata, "status": None}, indent=1))
+    return ALLOCATED.sub(
+        "", json.dumps({**live, "metadata": metadata, "status": None}, indent=1, sort_keys=True)
+    )
 
 
 def differences(before, after):

@@ -11,6 +11,12 @@ from kconsole.providers.kubernetes.objects.relations import Verb, controller_of,
 
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+_ACCOUNT_SETTINGS = (
+    ("imagePullSecrets",),
+    ("automountServiceAccountToken",),
+    ("metadata", "annotations"),
+    ("metadata", "labels"),
+)
 
 
 def is_generated_or_terminating(obj: Body) -> bool:
@@ -78,10 +84,16 @@ def _is_kubernetes_own(obj: Body) -> bool:
 
 
 def _is_generated_account(account: Body) -> bool:
-    """Go by the name: an account with no fields has no manager, whoever made it."""
-    metadata = account["metadata"]
-    is_automatic = metadata["name"] == "default" or metadata.get("namespace") == "kube-system"
-    return is_automatic and all(manager.is_system for manager in field_managers(account))
+    """Go by the name and the content, since the managers may not tell.
+
+    An account that was created with no fields has no manager, and an update gives it none.
+    """
+    metadata, managers = account["metadata"], field_managers(account)
+    if metadata["name"] != "default" and metadata.get("namespace") != "kube-system":
+        return False
+    if managers:
+        return all(manager.is_system for manager in managers)
+    return not any(has_path(account, path) for path in _ACCOUNT_SETTINGS)
 
 
 def _is_generated_secret(secret: Body) -> bool:

@@ -16,10 +16,18 @@ _WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
 _UNDISCOVERED_API = re.compile(r"([a-z0-9.-]+)/(v\d\w*): (?:stale GroupVersion|the server is)")
 _NOT_FOUND = re.compile(r'\b(configmap|secret|serviceaccount|storageclass)\S* "([^"]+)" not found')
 _NO_KEY = re.compile(r"couldn't find key (\S+) in (ConfigMap|Secret) \S+/(\S+)")
+_REFUSED_PULL = re.compile(
+    r"unauthori[sz]ed|authenticat|authoriz|denied|forbidden|credentials|\b40[13]\b", re.IGNORECASE
+)
 _KINDS = {
     kind.kind.lower(): kind
     for kind in (gvk.CONFIG_MAP, gvk.SECRET, gvk.SERVICE_ACCOUNT, gvk.STORAGE_CLASS)
 }
+
+
+def is_refused_pull(symptom: Symptom) -> bool:
+    """Tell whether a registry refused a pull for want of credentials."""
+    return _REFUSED_PULL.search(symptom.detail) is not None
 
 
 def suspects_named(symptom: Symptom, index: SurveyIndex) -> Iterator[ObjectRef]:
@@ -56,7 +64,7 @@ def shared_cause_named(
     """Return a cause with no symptom of its own, such as a full quota, and a message; or None."""
     if quota := _QUOTA.search(symptom.detail):
         ref = ObjectRef(gvk.RESOURCE_QUOTA, namespace, quota[1])
-        return ref, f"{ref} refuses what is asked for: {quota[2]}"
+        return ref, f"{ref} refused the last try: {quota[2]}"
     is_missing = _METRICS_API not in index.summaries and index.graph.has_listed(gvk.API_SERVICE, "")
     if is_missing and "pods.metrics.k8s.io" in symptom.detail:
         return _METRICS_API, f"{_METRICS_API} does not exist, so there are no metrics of pods"

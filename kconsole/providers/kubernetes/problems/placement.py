@@ -49,6 +49,11 @@ class Demand:
             requests.update(amounts(dig(container, "resources", "requests")))
         return cls(label_selector(dig(pod, "spec", "nodeSelector")), tuple(affinities), requests)
 
+    @property
+    def wanted_labels(self) -> str:
+        """Write the node selector and the required affinities on one line."""
+        return " and ".join(filter(None, (self.node_selector, " or ".join(self.affinities))))
+
     def fits(self, offer: Offer) -> bool:
         """Tell whether the node could take the pod, were it well and empty."""
         return (

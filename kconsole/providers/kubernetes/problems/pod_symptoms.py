@@ -166,13 +166,17 @@ def _pending(pod: Body, statuses: list[Body]) -> Symptom | None:
     if dig(pod, "spec", "schedulingGates"):
         return None
     if scheduled.get("status") == "False":
+        demand = Demand.of(pod)
+        why = _SCHEDULERS_LAST_RESORTS.sub("", str(scheduled.get("message", "")))
+        # The scheduler says that a selector does not match, and never which.
+        asked = demand.wanted_labels if "node affinity/selector" in why else ""
         return Symptom(
             scheduled.get("reason") or "Unschedulable",
-            "fits on no node",
-            detail=_SCHEDULERS_LAST_RESORTS.sub("", str(scheduled.get("message", ""))),
+            f"fits on no node (it asks for {asked})" if asked else "fits on no node",
+            detail=why,
             since=since,
             explained_by=(Verb.MOUNTS,),
-            placement=Demand.of(pod),
+            placement=demand,
         ).after_grace()
     scheduler = dig(pod, "spec", "schedulerName", default="default-scheduler")
     if scheduler != "default-scheduler" and not dig(pod, "spec", "nodeName"):

@@ -68,7 +68,7 @@ def _as_problem(root: Root, server: str, clock_offset: float, fixes: FixFinder) 
         root.since - clock_offset if root.since else 0,
         tuple(_presentable(line, _MAX_EVIDENCE_LINE) for line in evidence),
         subject_exists=root.reason != Lack.OBJECT,
-        named_by=next((address(ref) for ref, _ in reversed(root.broken)), None),
+        named_by=root.named_by and address(root.named_by),
         suggestion=fixes.suggestion(root),
         fix=fixes.fix(root),
     )

@@ -35,6 +35,8 @@ class Root:
     evidence: list[str] = field(default_factory=list)
     broken: list[tuple[ObjectRef, Edge]] = field(default_factory=list)
     """The edges that fail because of it, each with its source."""
+    named_by: ObjectRef | None = None
+    """The object to edit for one of those edges to change: a pod's workload, and not the pod."""
 
 
 def find_root_causes(survey: Survey, now: float) -> list[Root]:
@@ -155,8 +157,10 @@ class _Tracer:
         """Yield each root that explains a symptom, with the distance of the link it comes by."""
         vertex, namespace = summary.vertex, summary.vertex.ref.namespace
         for edge in vertex.edges:
-            # A pull secret is optional, until a pull fails.
-            is_needed = not edge.optional or edge.verb is Verb.PULLS_WITH
+            # A pull secret is optional, until a registry asks who is pulling.
+            is_needed = not edge.optional or (
+                edge.verb is Verb.PULLS_WITH and blame.is_refused_pull(symptom)
+            )
             if edge.verb in symptom.explained_by and is_needed:
                 found = self._graph.judge(vertex, edge)
                 if found and not _is_undeclared_number(edge, found):
@@ -208,6 +212,7 @@ class _Tracer:
         if (source, edge) not in self._broken:
             self._broken.add((source, edge))
             root.broken.append((source, edge))
+            root.named_by = self._index.maker_of(source)
         return root
 
     def _root_of_break(self, found: Break, severity: Severity) -> Root:

@@ -74,6 +74,12 @@ def quota_facts(quota: Subject) -> Iterator[Fact]:
         yield from fact(name, f"{used} of {hard}", warning=used == hard)
 
 
+def limit_range_facts(limit_range: Subject) -> Iterator[Fact]:
+    for limit in dig(limit_range.body, "spec", "limits", default=()):
+        rules = [f"{name}: {pairs(amounts)}" for name, amounts in limit.items() if name != "type"]
+        yield from fact(limit["type"], rules)
+
+
 def event_facts(event: Subject) -> Iterator[Fact]:
     body, about = event.body, involved_object(event.body)
     is_warning = body.get("type") == "Warning"

@@ -78,6 +78,7 @@ DESCRIPTIONS: dict[GroupKind, Description] = {
     gvk.CONFIG_MAP: Description(table=data.config_map_data),
     gvk.SECRET: Description(data.secret_facts, data.secret_keys),
     gvk.RESOURCE_QUOTA: Description(data.quota_facts),
+    gvk.LIMIT_RANGE: Description(data.limit_range_facts),
     gvk.EVENT: Description(data.event_facts),
 }
 
