@@ -55,6 +55,8 @@ def test_every_built_in_kind_comes_back_as_it_was(use_sandbox, kconsole):
         assert {row.split()[-1] for row in served} == sampled | set(NEVER_RESTORED)
         kubectl.create(made[0])
         kubectl.wait("sa/default", "create")
+        # Before any pod is made, since admission copies this into each new one.
+        kubectl.patch("sa/default", {"imagePullSecrets": [{"name": "login"}]})
         kubectl.create(*made[1:])
         made += use_for_months(kubectl)
         everything = file(*made, name="made.yaml")
@@ -86,7 +88,6 @@ def use_for_months(kubectl):
     kubectl("set", "image", "deploy/web", "app=web:2")
     kubectl("rollout", "restart", "deploy/web")
     kubectl("rollout", "undo", "deploy/web")
-    kubectl.patch("sa/default", {"imagePullSecrets": [{"name": "login"}]})
     uid = kubectl.get("deploy/web")["metadata"]["uid"]
     owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": uid}
     kubectl.apply(config_map("owned", {"ownerReferences": [owner]}, a="1"), deployment("applied"))
