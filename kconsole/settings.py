@@ -15,8 +15,12 @@ import platformdirs
 
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.ready_when import ReadyWhen, ReadyWhenByKind
+from kconsole.model.references import parse_path
+from kconsole.model.resource import CustomColumn, Kind
 
 _FOLDERS = platformdirs.PlatformDirs("kconsole", appauthor=False)
+_LABEL_COLUMN = re.compile(r"label:([\w./-]+)")
+_FIELD_COLUMN = re.compile(r"[\w-]+(\[(\d+|\*)\])*(:[\w./-]+(\[(\d+|\*)\])*)*")
 _KIND = re.compile(r"[A-Za-z][\w-]*(\.[\w-]+)*")
 
 
@@ -56,8 +60,15 @@ class Settings:
     contexts: Mapping[str, Rule] = field(default_factory=dict)
     """Rules by a context's name, or by a pattern for names."""
     ready_when: ReadyWhenByKind = field(default_factory=dict)
+    columns: Mapping[str, tuple[CustomColumn, ...]] = field(default_factory=dict)
+    """By `kind.group` or a bare `kind`, in lower case."""
     count_problems: bool = True
     """Whether the console watches for problems without being asked, to count them."""
+
+    def columns_of(self, kind: Kind) -> tuple[CustomColumn, ...]:
+        """Return the columns that are added to a kind's list."""
+        names = dict.fromkeys((kind.name, f"{kind.name}.{kind.group}".rstrip(".")))
+        return tuple(column for name in names for column in self.columns.get(name.lower(), ()))
 
     def rule(self, context: str) -> Rule:
         """Combine the rules that match a context, keeping the strictest of each setting."""
@@ -82,7 +93,7 @@ def load_settings() -> Settings:
     if not os.path.lexists(path):
         return Settings()
     file = TomlFile(path)
-    tables = dict.fromkeys(("keys", "contexts", "ready-when"), dict)
+    tables = dict.fromkeys(("keys", "contexts", "ready-when", "columns"), dict)
     top = file.table(file.data, {"theme": str, "count-problems": bool, **tables})
     keys, contexts = top.get("keys", {}), top.get("contexts", {})
     file.table(contexts, dict.fromkeys(contexts, dict))
@@ -92,6 +103,7 @@ def load_settings() -> Settings:
         file.table(keys, dict.fromkeys(keys, str)),
         {name: Rule(**file.table(rule, flags, name)) for name, rule in contexts.items()},
         _ready_when(file, top.get("ready-when", {})),
+        _columns(file, top.get("columns", {})),
         count_problems=top.get("count-problems", True),
     )
 
@@ -108,6 +120,26 @@ def _ready_when(file: "TomlFile", table: dict[str, Any]) -> ReadyWhenByKind:
         except ValueError as error:
             raise file.error(kind, f"'{kind}' {error}", "ready-when") from error
     return rules
+
+
+def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomColumn, ...]]:
+    """Parse the tables that add columns, by kind, each for a label or a field."""
+
+    def column(kind: str, title: str, source: object) -> CustomColumn:
+        if isinstance(source, str) and (label := _LABEL_COLUMN.fullmatch(source)):
+            return CustomColumn(title.upper(), ("metadata", "labels", label[1]))
+        if isinstance(source, str) and _FIELD_COLUMN.fullmatch(source):
+            return CustomColumn(title.upper(), parse_path(source))
+        cause = f"""'{title}' must be "label:KEY", or a path such as "spec:nodeName\""""
+        if isinstance(source, dict):
+            cause = 'write a kind and its group in quotes: [columns."Deployment.apps"]'
+        raise file.error(title, cause, kind)
+
+    file.table(table, dict.fromkeys(table, dict), "columns")
+    return {
+        kind.lower(): tuple(column(kind, *each) for each in columns.items())
+        for kind, columns in table.items()
+    }
 
 
 class TomlFile:

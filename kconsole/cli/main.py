@@ -13,6 +13,7 @@ from kconsole.cli.diff import diff
 from kconsole.cli.env import env
 from kconsole.cli.history import history, undo
 from kconsole.cli.problems import problems
+from kconsole.cli.rollback import rollback
 from kconsole.cli.sandbox import sandbox
 from kconsole.cli.streams import open_standard_streams
 from kconsole.model.crash import crash_report
@@ -56,6 +57,7 @@ for _command in (
     problems,
     history,
     undo,
+    rollback,
     sandbox,
 ):
     kconsole.add_command(_command)

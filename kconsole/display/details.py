@@ -28,7 +28,7 @@ def details_lines(
         lines += [*((text, link) for text in entry_lines(problem)), _BLANK]
     # A root cause says all that the resource's own health does.
     for section in (s for s in sections if s.facts and not (problems and s.title == HEALTH_TITLE)):
-        lines += [(line((section.title, TextStyle.ACCENT)), None), *_facts(section), _BLANK]
+        lines += [(line((section.title, TextStyle.ACCENT)), None), *fact_lines(section), _BLANK]
     return lines
 
 
@@ -45,7 +45,7 @@ def relatives_lines(relatives: Relatives) -> list[LinkedLine]:
     return lines
 
 
-def _facts(section: Section) -> Iterator[LinkedLine]:
+def fact_lines(section: Section, *, arrows: bool = True) -> Iterator[LinkedLine]:
     """Align every column but each row's last, which wraps. The label of a pair is muted."""
     columns = zip_longest(*(fact.cells[:-1] for fact in section.facts), fillvalue="")
     widths = [min(max(map(len, column)), _MAX_COLUMN) for column in columns]
@@ -53,7 +53,7 @@ def _facts(section: Section) -> Iterator[LinkedLine]:
         *first, last = fact.cells
         style = TextStyle.BAD if fact.warning else TextStyle.PLAIN
         lead = "".join(f"{cell:<{width}}  " for cell, width in zip(first, widths, strict=False))
-        arrow = line(("› " if fact.link else "  ", TextStyle.ACCENT))
+        arrow = line(("› " if fact.link else "  ", TextStyle.ACCENT)) if arrows else ()
         labels = line((lead, TextStyle.MUTED if len(first) == 1 and not fact.warning else style))
         yield hanging((*arrow, *labels), line((last, style))), fact.link
 

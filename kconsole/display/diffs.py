@@ -1,13 +1,16 @@
 """Renders a change's diff: a path for each difference, then its old and new value by line."""
 
 import difflib
+import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from kconsole.display.lines import Line, TextStyle, line
-from kconsole.model.body import MISSING, format_path
+from kconsole.model.body import MISSING, Body, format_path, same
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
+from kconsole.model.list_diff import match_items
 from kconsole.model.text import pluralize
 from kconsole.yamlio.writer import dump_yaml
 
@@ -15,24 +18,59 @@ FOLD = 20
 """The most lines shown of one value. Folding never hides that a field changes."""
 _CONTEXT_LINES = 2
 _STYLE_BY_SIGN = {"-": TextStyle.BAD, "+": TextStyle.GOOD, " ": TextStyle.MUTED}
+_WORD_STYLE_BY_SIGN = {"-": TextStyle.REMOVED, "+": TextStyle.ADDED}
+_WORD = re.compile(r"[^\W_]+|.")
+_MAX_WORDS = 400
+"""Matching words takes quadratic time, so a longer line is not marked."""
+
+_Signed = tuple[str, str]
+"""A line of a diff: its sign, and its text."""
 
 
 def diff_lines(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Line]:
     """Render what a change alters; empty for a delete. Secrets are masked unless `reveal`."""
     if change.action in (Action.NONE, Action.DELETE):
         return []
-    before, after = change.for_display(reveal=reveal)
-    if before is None:
-        return _styled_lines([("+", text) for text in _yaml_lines(after)], fold=fold)
+    return body_diff_lines(*change.for_display(reveal=reveal), fold=fold)
+
+
+def body_diff_lines(before: Body | None, after: Body | None, *, fold: bool = True) -> list[Line]:
+    """Render how one body differs from another. With one missing, the other is shown whole."""
+    if before is None or after is None:
+        sign, body = ("+", after) if before is None else ("-", before)
+        return _styled_lines([(sign, text) for text in _yaml_lines(body)], fold=fold)
     lines: list[Line] = []
-    for difference in differences(before, after or {}):
+    for difference in differences(before, after):
+        old, new = difference.old, difference.new
+        are_lists = isinstance(old, list) and isinstance(new, list) and old and new
         lines.append(line((format_path(difference.path), TextStyle.STRONG)))
-        lines += _styled_lines(list(_unified_diff(difference.old, difference.new)), fold=fold)
+        signed = _item_diff(old, new) if are_lists else _unified_diff(old, new)
+        lines += _styled_lines(list(signed), fold=fold)
     return lines
 
 
-def _unified_diff(old: Any, new: Any) -> Iterator[tuple[str, str]]:
-    """Yield the sign and text of each line in the diff of two values, as text or as YAML."""
+def _item_diff(old: list[Any], new: list[Any]) -> Iterator[_Signed]:
+    """Yield each changed item of a list whole, so that it can be told which one it is."""
+    pairs = match_items(old, new)
+    changed = {number for number, pair in enumerate(pairs) if not same(*pair)}
+
+    def is_shown(number: int) -> bool:
+        # An argument means little without its neighbours, as a value without its option.
+        is_scalar = not isinstance(pairs[number][0], dict | list)
+        return number in changed or (is_scalar and not changed.isdisjoint((number - 1, number + 1)))
+
+    for shown, numbers in groupby(range(len(pairs)), is_shown):
+        if not shown:
+            yield " ", f"⋯ {pluralize(len(list(numbers)), 'unchanged item')}"
+            continue
+        for number in numbers:
+            left, right = ([] if v is MISSING else _yaml_lines([v]) for v in pairs[number])
+            opcodes = difflib.SequenceMatcher(None, left, right).get_opcodes()
+            yield from _signed_lines(left, right, opcodes)
+
+
+def _unified_diff(old: Any, new: Any) -> Iterator[_Signed]:
+    """Yield the changed lines of two values, as text or as YAML, with a little context."""
     as_text = all(isinstance(v, str) or v is MISSING for v in (old, new)) and "\n" in f"{old}{new}"
     left, right = (
         value.split("\n") if as_text and value is not MISSING else _yaml_lines(value)
@@ -40,23 +78,57 @@ def _unified_diff(old: Any, new: Any) -> Iterator[tuple[str, str]]:
     )
     if as_text and all(side[-1:] in ([], [""]) for side in (left, right)):
         left, right = left[:-1], right[:-1]
-    groups = difflib.SequenceMatcher(None, left, right).get_grouped_opcodes(_CONTEXT_LINES)
-    for group in groups:
+    for group in difflib.SequenceMatcher(None, left, right).get_grouped_opcodes(_CONTEXT_LINES):
         if group[0][1]:
             yield " ", f"⋯ line {group[0][1] + 1}"
-        for operation, left_from, left_to, right_from, right_to in group:
-            sign = " " if operation == "equal" else "-"
-            yield from ((sign, text) for text in left[left_from:left_to])
-            if operation != "equal":
-                yield from (("+", text) for text in right[right_from:right_to])
+        yield from _signed_lines(left, right, group)
+
+
+def _signed_lines(left: list[str], right: list[str], opcodes: list[Any]) -> Iterator[_Signed]:
+    for operation, left_from, left_to, right_from, right_to in opcodes:
+        sign = " " if operation == "equal" else "-"
+        yield from ((sign, text) for text in left[left_from:left_to])
+        if operation != "equal":
+            yield from (("+", text) for text in right[right_from:right_to])
 
 
 def _yaml_lines(value: Any) -> list[str]:
     return [] if value is MISSING else dump_yaml(value).removesuffix("\n").split("\n")
 
 
-def _styled_lines(signed: list[tuple[str, str]], *, fold: bool) -> list[Line]:
+def _styled_lines(signed: list[_Signed], *, fold: bool) -> list[Line]:
     """Style diff lines by their sign; with `fold`, cut a long value to its first FOLD lines."""
     if fold and len(signed) > FOLD + 2:
         signed = [*signed[:FOLD], (" ", f"⋯ {pluralize(len(signed) - FOLD, 'more line')} folded")]
-    return [line((f"{sign} {text}", _STYLE_BY_SIGN[sign])) for sign, text in signed]
+    lines = [line((f"{sign} {text}", _STYLE_BY_SIGN[sign])) for sign, text in signed]
+    # As many removed lines as added ones after them are taken to be the same lines, edited.
+    for found in re.finditer(r"(-+)(\++)", "".join(sign for sign, _ in signed)):
+        if len(found[1]) == len(found[2]):
+            for old, new in zip(range(*found.span(1)), range(*found.span(2)), strict=True):
+                if marked := _with_words_marked(signed[old][1], signed[new][1]):
+                    lines[old], lines[new] = marked
+    return lines
+
+
+def _with_words_marked(old: str, new: str) -> tuple[Line, Line] | None:
+    """Render a line before and after, with the words that differ marked; None if all of them do."""
+    left, right = _WORD.findall(old), _WORD.findall(new)
+    if max(len(left), len(right)) > _MAX_WORDS:
+        return None
+    opcodes = difflib.SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
+    kept = "".join("".join(left[a:b]) for operation, a, b, _, _ in opcodes if operation == "equal")
+    if not any(map(str.isalnum, kept)):
+        return None
+
+    def side(sign: str, words: list[str], at: int) -> Line:
+        plain, marked = _STYLE_BY_SIGN[sign], _WORD_STYLE_BY_SIGN[sign]
+        spans = (
+            (
+                "".join(words[int(each[at]) : int(each[at + 1])]),
+                plain if each[0] == "equal" else marked,
+            )
+            for each in opcodes
+        )
+        return line((f"{sign} ", plain), *(span for span in spans if span[0]))
+
+    return side("-", left, 1), side("+", right, 3)

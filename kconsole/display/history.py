@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from kconsole.display.diffs import diff_lines
+from kconsole.display.diffs import body_diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.display.plans import SIGNS
 from kconsole.display.runs import PAST_TENSE
 from kconsole.engine.journal import Stage
 from kconsole.engine.records import PastRun
 from kconsole.model.body import Body
-from kconsole.model.change import Change
-from kconsole.model.state import State
 
 COLUMNS = ("RUN", "WHEN", "TARGET", "OUTCOME", "CHANGES", "WHAT")
 
@@ -89,7 +87,6 @@ def run_lines(run: PastRun) -> list[Line]:
                 (f"  {entry.outcome}", TextStyle.MUTED),
             )
         )
-        lines += indented(
-            diff_lines(Change(State(record.type, {}), record.action, record.before, record.after))
-        )
+        if record.after is not None:
+            lines += indented(body_diff_lines(record.before, record.after))
     return lines

@@ -17,6 +17,9 @@ class TextStyle(StrEnum):
     GOOD = "good"
     BUSY = "busy"
     BAD = "bad"
+    ADDED = "added"
+    """The words that are new in a line of a diff."""
+    REMOVED = "removed"
 
 
 Line: TypeAlias = tuple[tuple[str, TextStyle], ...]
@@ -53,7 +56,11 @@ def hanging(columns: Line, rest: Line) -> Line:
 
 
 def indented(lines: list[Line], by: int = 4) -> list[Line]:
-    return [((" " * by, TextStyle.PLAIN), *each) for each in lines]
+    """Move lines to the right. One that hangs still wraps under its last column."""
+    moved = [HangingLine(((" " * by, TextStyle.PLAIN), *each)) for each in lines]
+    for new, old in zip(moved, lines, strict=True):
+        new.indent = old.indent + by if isinstance(old, HangingLine) and old.indent else 0
+    return list(moved)
 
 
 def text_of(line: Line) -> str:

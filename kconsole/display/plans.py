@@ -1,10 +1,11 @@
 """Renders a plan for people to read."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
-from kconsole.model.change import Action, Change
+from kconsole.model.change import Action, Change, Note
 from kconsole.model.plan import Plan
 from kconsole.model.text import join_truncated, pluralize
 
@@ -40,24 +41,60 @@ def heading(change: Change, *, with_target: bool = False) -> Line:
     )
 
 
-def body(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Line]:
+def body(
+    change: Change, *, reveal: bool = False, fold: bool = True, warnings_first: bool = False
+) -> list[Line]:
     """Render what goes under a heading: the error, or else the consents, diff and notes."""
     if change.error:
         return [line((text, TextStyle.BAD)) for text in change.error.split("\n")]
-    consents = [
+    first = [note for note in change.notes if note.warning and warnings_first]
+    return [
+        *_consent_lines(change),
+        *(_note_line(change, note) for note in first),
+        *diff_lines(change, reveal=reveal, fold=fold),
+        *(_note_line(change, note) for note in change.notes if note not in first),
+    ]
+
+
+def cautions(change: Change) -> list[Line]:
+    """Render what must not be overlooked in a change: its error, or its consents and warnings."""
+    if change.error:
+        return [] if change.skipped else [line((f"✖ {change.error}", TextStyle.BAD))]
+    return [*_consent_lines(change), *(_note_line(change, n) for n in change.notes if n.warning)]
+
+
+def _consent_lines(change: Change) -> list[Line]:
+    return [
         line((f"! {change.redact(str(c))}", TextStyle.BUSY if c.given else TextStyle.BAD))
         for c in change.consents
     ]
-    notes = [
-        line(
-            (
-                f"{'!' if note.warning else '·'} {change.redact(note.text)}",
-                TextStyle.BUSY if note.warning else TextStyle.MUTED,
+
+
+def _note_line(change: Change, note: Note) -> Line:
+    sign, style = ("!", TextStyle.BUSY) if note.warning else ("·", TextStyle.MUTED)
+    if note.warning and note.foreseen:
+        style = TextStyle.BAD  # It tells of an outage.
+    return line((f"{sign} {change.redact(note.text)}", style))
+
+
+def equal_changes(changes: Iterable[Change]) -> list[list[Change]]:
+    """Group the updates that do the very same to resources of one kind, where the first stands."""
+    groups: dict[Hashable, list[Change]] = {}
+    for change in changes:
+        key: Hashable = change.state.key
+        # Two masks look alike whatever is behind them.
+        if change.writes and change.action is Action.UPDATE and not change.secret_paths:
+            diff = repr([(each.path, each.old, each.new) for each in change.differences])
+            key = (
+                change.state.type,
+                change.target,
+                change.verified,
+                diff,
+                change.notes,
+                change.consents,
             )
-        )
-        for note in change.notes
-    ]
-    return [*consents, *diff_lines(change, reveal=reveal, fold=fold), *notes]
+        groups.setdefault(key, []).append(change)
+    return list(groups.values())
 
 
 def spans_targets(plan: Plan) -> bool:
@@ -90,12 +127,14 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
     lines = leading_warnings(plan)
     with_target = spans_targets(plan)
     repeated = plan.repeated_errors
-    for change in map(without_leading_warnings, plan.changes):
-        if change.state.key in repeated:
-            lines.append(heading(change, with_target=with_target))
-        elif change.writes or change.error or change.notes or with_target:
-            lines.append(heading(change, with_target=with_target))
-            lines += indented(body(change, reveal=reveal, fold=fold))
+    for group in equal_changes(map(without_leading_warnings, plan.changes)):
+        change = group[0]
+        if change.writes or change.error or change.notes or with_target:
+            lines += (heading(each, with_target=with_target) for each in group)
+            if len(group) > 1:
+                lines += indented([line((f"The same in all {len(group)}:", TextStyle.MUTED))])
+            if change.state.key not in repeated:
+                lines += indented(body(change, reveal=reveal, fold=fold))
     return lines
 
 
@@ -121,6 +160,11 @@ def summary(plan: Plan) -> str:
 def targets(plan: Plan) -> str:
     """List the labels of a plan's targets, separated by commas."""
     return ", ".join(dict.fromkeys(change.target for change in plan.changes))
+
+
+def namespaces(plan: Plan) -> str:
+    """Name the first few namespaces in which a plan writes."""
+    return join_truncated(sorted({change.state.address.scope for change in plan.pending} - {""}), 2)
 
 
 def comparison_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from kconsole.display.lines import Line, TextStyle, indented, line
+from kconsole.display.timeline import change_in_words
 from kconsole.model.body import Body
 from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
 from kconsole.model.state import Address
@@ -43,11 +44,12 @@ def entry_lines(problem: Problem) -> list[Line]:
 def evidence_lines(problem: Problem) -> list[tuple[Line, Address | None]]:
     """Return all that is known of a problem, each line with the existing resource it is about."""
     subject = problem.subject if problem.subject_exists else None
-    age = age_since(problem.since)
+    age, change = age_since(problem.since), problem.change
     facts = f"  {problem.reason}, for {age}" if age else f"  {problem.reason}"
     lines = [(_cause(problem), subject), (line((facts, TextStyle.MUTED)), subject)]
     sections: dict[str, list[tuple[str, Address | None]]] = {
         "Known fix": [(problem.fix.description, subject)] if problem.fix else [],
+        "The change before it": [(change_in_words(change), change.address)] if change else [],
         "Evidence": [(part, subject) for each in problem.evidence for part in each.splitlines()],
         "What it breaks": [
             (f"{'  ' * (each.distance - 1)}{each.address} {each.symptom}", each.address)
@@ -67,12 +69,12 @@ def searchable_text(problem: Problem) -> str:
     return "\n".join((problem.message, problem.reason, problem.severity, *affected))
 
 
-def count_by_kind(report: ProblemReport, scope: str) -> dict[tuple[str, str], Line]:
+def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], Line]:
     """Count the troubled resources that each group and kind's list has, as in "✖2"."""
     troubled: dict[tuple[str, str], dict[Address, Severity]] = defaultdict(dict)
     for problem in report.found:
         for address in problem.resources:
-            if not scope or address.scope in ("", scope):
+            if not all(scopes) or address.scope in ("", *scopes):
                 troubled[address.group, address.kind].setdefault(address, problem.severity)
     counts = {}
     for kind, severities in troubled.items():
@@ -116,7 +118,12 @@ def _address_json(address: Address) -> Body:
 
 
 def _chain_lines(problem: Problem) -> list[Line]:
-    return [line(text)] if (text := chain(problem)) else []
+    """Write what a problem breaks, and the change that came before it."""
+    lines = [line(text)] if (text := chain(problem)) else []
+    # That something new has never worked is plain from its age.
+    if problem.change and problem.change.summary != "created":
+        lines.append(line((f"after: {change_in_words(problem.change)}", TextStyle.BUSY)))
+    return lines
 
 
 def _link(affected: Sequence[Affected], namespace: str, cause: str) -> str:

@@ -60,10 +60,13 @@ def summary(results: Iterable[Result]) -> str:
 
 
 def _ready_count(health: Health | None, *, bar: bool) -> tuple[tuple[str, TextStyle], ...]:
-    """Render "2/3 ready", after a progress bar if wanted; nothing if there is no count."""
+    """Render "2/3 ready" or "new 1/3 · old 2 serving", after a bar if wanted; or nothing."""
     if health is None or not health.total:
         return ()
     counts = (f"{health.done}/{health.total} ready  ", TextStyle.PLAIN)
+    if health.old_serving is not None:
+        text = f"new {health.done}/{health.total} · old {health.old_serving} serving  "
+        counts = (text, TextStyle.PLAIN)
     full = _BAR_WIDTH * min(health.done, health.total) // health.total
     drawn = (("━" * full, TextStyle.GOOD), ("─" * (_BAR_WIDTH - full) + " ", TextStyle.MUTED))
     return (*drawn, counts) if bar else (counts,)

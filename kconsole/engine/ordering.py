@@ -102,6 +102,9 @@ def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependenc
             for other in provided_by.get((state.address.target, False, outlasted), ()):
                 if other != state.key:
                     edges[state.key][other] = Until.USABLE
+        for need in dependencies[state.key].after_writes:
+            for other in provided_by.get((state.address.target, True, need), ()):
+                edges[state.key][other] = Until.WRITTEN
     return edges
 
 

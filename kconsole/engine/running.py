@@ -337,7 +337,7 @@ class Run:
         """
         timeout, now = self._timeout_of(change), asyncio.get_running_loop().time()
         began = now if self._timeout is None else step.first_written_at or now
-        deadline = now if self.cancelled else began + timeout
+        deadline = step.deadline = now if self.cancelled else began + timeout
         try:
             async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
 
@@ -371,7 +371,7 @@ class Run:
         health = replace(health, message=step.change.redact(health.message))
         if health != step.health:
             step.health = health
-            self._events.put_nowait(Progress(step.change, health, step.written))
+            self._events.put_nowait(Progress(step.change, health, step.written, step.deadline))
 
     def _stop_if_cancelled(self) -> None:
         if self.cancelled:

@@ -29,6 +29,8 @@ class Step:
     """Whether its task has begun, and so can report a cancel, and has no write in flight."""
     first_written_at: float | None = None
     """The event loop's time at which the target accepted its first write."""
+    deadline: float | None = None
+    """The event loop's time at which its present wait times out."""
     settling_since: float | None = None
     """Since when it is refused, although the changes that lift the refusal have ended."""
     old_is_gone: bool = False

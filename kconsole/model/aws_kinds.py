@@ -10,6 +10,7 @@ ADDON = Kind(
     ("addons", "addon"),
     section="AWS",
     actions=frozenset({"image"}),
+    action_words=(("image", "version"),),
     title="Add-ons",
     scope_title="CLUSTER",
 )

@@ -1,5 +1,6 @@
 """Finds the fields that differ between two bodies, matching list items by their keys."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,42 +21,22 @@ class Difference:
 
 def differences(old: Body, new: Body) -> list[Difference]:
     """Return every difference, in a stable order. A list whose items have no key is one value."""
-    if same(old, new):
-        return []
-    from deepdiff import DeepDiff  # Slow to import, and most objects are unchanged.
-
-    values: dict[FieldPath, Difference] = {}
-    left, right = _outline(old, new, (), values)
-    tree = DeepDiff(left, right, view="tree", threshold_to_diff_deeper=0)
-    changed = {
-        tuple(level.path(output_format="list")) for levels in tree.values() for level in levels
-    }
-    return [difference for place, difference in values.items() if place in changed]
+    return [] if same(old, new) else list(_differences(old, new, ()))
 
 
-def _outline(
-    old: Any, new: Any, path: FieldPath, values: dict[FieldPath, Difference], place: FieldPath = ()
-) -> tuple[Any, Any]:
-    """Prepare two values for DeepDiff: key their lists, and cut away their equal parts.
-
-    DeepDiff is ten times slower on whole objects, and takes one inserted item for many changes.
-    Steps become numbers, which survive its paths whatever a key holds; `values` maps them back.
-    """
+def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[Difference]:
+    """Yield the innermost fields in which two unequal values differ."""
     if isinstance(old, list) and isinstance(new, list) and (keyed := index_by_key(old, new)):
         first, second = keyed
         old = {**first, ORDER: [str(key) for key in first if key in second]}
         new = {**second, ORDER: [str(key) for key in second if key in first]}
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        values[place] = Difference(path, old, new)
-        return repr(old), repr(new)
-    left, right = {}, {}
-    for number, step in enumerate(old | new):
+        yield Difference(path, old, new)
+        return
+    for step in old | new:
         was, now = old.get(step, MISSING), new.get(step, MISSING)
         if not same(was, now):
-            left[number], right[number] = _outline(
-                was, now, (*path, step), values, (*place, number)
-            )
-    return left, right
+            yield from _differences(was, now, (*path, step))
 
 
 def differing_parts(old: Body, new: Body) -> tuple[Body, Body]:

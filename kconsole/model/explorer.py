@@ -11,6 +11,7 @@ from kconsole.model.body import FieldPath
 from kconsole.model.problem import Fix, ProblemReport
 from kconsole.model.provider import Provider
 from kconsole.model.resource import (
+    Activity,
     Caveat,
     Exported,
     Kind,
@@ -27,6 +28,7 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, State, Syntax
+from kconsole.model.timeline import Revision, Timeline
 
 
 class Browser(Protocol):
@@ -54,6 +56,9 @@ class Browser(Protocol):
 
         `brief` is for a pane that follows a cursor: events come early, and nothing costly is read.
         """
+
+    def activity(self, kind: Kind, address: Address) -> AsyncGenerator[Activity]:
+        """Yield what is happening to a resource, which may not exist, whenever that changes."""
 
 
 class Editor(Protocol):
@@ -142,6 +147,25 @@ class HasRelations(Protocol):
 
     def watch_relatives(self, resource: Resource) -> AsyncGenerator[Relatives]:
         """Yield what a resource uses and what uses it, again whenever that changes."""
+
+
+@runtime_checkable
+class HasPast(Protocol):
+    """A target that keeps some record of what anyone has changed."""
+
+    async def revisions(self, resource: Resource) -> Sequence[Revision]:
+        """Return a workload's revisions, the newest first; InputError for a kind that has none."""
+
+    async def timeline(self, scope: str) -> Timeline:
+        """Gather the latest changes in a namespace, or with an empty one, everywhere."""
+
+
+@runtime_checkable
+class HasAccessReviews(Protocol):
+    """A target that can be asked what the user may do."""
+
+    async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
+        """Return those of `create`, `patch`, `delete` and `logs` that are certain to be refused."""
 
 
 @runtime_checkable

@@ -36,6 +36,8 @@ class Health:
 
     A wait does not end on it at once, but it stands if the wait's time runs out.
     """
+    old_serving: int | None = None
+    """In a rollout, how many ready pods have an earlier template; `done` then counts new ones."""
 
     @classmethod
     def ready(cls, message: str = "", done: int = 0, total: int = 0) -> Self:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kconsole.model.state import Address
+from kconsole.model.timeline import RecentChange
 
 NOT_CHECKED = "NotChecked"
 """The reason of the warning that says what could not be read."""
@@ -74,6 +75,8 @@ class Problem:
     suggestion: str = ""
     """What a broken reference may have meant, as a question; empty if nothing is near."""
     fix: Fix | None = None
+    change: RecentChange | None = None
+    """The change that came just before it, which need not be its cause."""
 
     @property
     def resources(self) -> list[Address]:
@@ -116,18 +119,23 @@ class ProblemReport:
         )
         return cls(problems, frozenset().union(*(part.checked for part in parts)))
 
-    def within(self, scope: str) -> "ProblemReport":
-        """Keep what touches one namespace, and cover nothing outside it. An empty one keeps all."""
-        if not scope:
+    def within(self, *scopes: str) -> "ProblemReport":
+        """Keep what touches some namespaces, and cover nothing else. An empty name keeps all."""
+        if not all(scopes):
             return self
         problems = [
             problem
             for problem in self.problems
             if problem.reason == NOT_CHECKED
-            or scope in (problem.subject.scope, *(each.address.scope for each in problem.affects))
-            or (problem.subject.kind, problem.subject.name) == ("Namespace", scope)
+            or any(each.scope in scopes for each in (problem.subject, *problem.resources))
+            or (problem.subject.kind == "Namespace" and problem.subject.name in scopes)
         ]
-        checked = ((group, kind, scope) for group, kind, s in self.checked if s in ("", scope))
+        checked = (
+            (group, kind, scope)
+            for group, kind, listed_in in self.checked
+            for scope in scopes
+            if listed_in in ("", scope)
+        )
         return ProblemReport(problems, frozenset(checked))
 
     @property

@@ -39,6 +39,8 @@ class Dependencies:
     outlasts: frozenset[Hashable] = frozenset()
     """For a delete: it starts once the deleted states that provide any of these are gone, even in
     a run that does not wait."""
+    after_writes: frozenset[Hashable] = frozenset()
+    """For a delete: it starts once the states that stay, and provide any of these, are written."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from kconsole.model.body import Body, FieldPath
@@ -39,6 +39,8 @@ class Kind:
     """The heading of its list."""
     scope_title: str = ""
     """The heading of the column that says where each resource lives."""
+    action_words: tuple[tuple[str, str], ...] = ()
+    """The row actions that go by another word for this kind, each with that word."""
 
     @property
     def provider(self) -> str:
@@ -66,16 +68,39 @@ class Query:
     """In an export, the one resource that is wanted. Its absence is then an error."""
     from_pattern: bool = False
     """In an export, whether a pattern matched the kind, which the user did not name."""
+    several_scopes: tuple[str, ...] = ()
+    """In a list, the namespaces that it shows side by side. `scope` is then empty."""
+    custom_columns: tuple["CustomColumn", ...] = ()
+    """In a list, the columns that the settings add."""
+
+
+class CustomColumn(NamedTuple):
+    """A column that shows one field of each resource."""
+
+    title: str
+    path: tuple[str | int, ...]
+
+
+class Importance(IntEnum):
+    """How early a column gets its room, where there is too little for all."""
+
+    ESSENTIAL = 0
+    """As a status or an image is."""
+    USEFUL = 1
+    WIDE = 2
+    """Shown only when all columns are asked for."""
 
 
 class Column(NamedTuple):
     """A column of a list, after the name."""
 
     title: str
-    wide: bool = False
-    """Whether it is shown only where there is room to spare."""
+    importance: Importance = Importance.USEFUL
     main: bool = False
-    """Whether it takes the place of the name, which says nothing, as an event's message does."""
+    """Whether it is running text that takes the room that is left, as an event's message does."""
+    replaces_name: bool = False
+    """Whether the name says nothing beside it, and so is not shown."""
+    holds_images: bool = False
 
 
 class Row(NamedTuple):
@@ -249,6 +274,17 @@ class LogSource:
     container: str
     last_run_failed: bool = field(default=False, compare=False)
     """Whether it has been restarted after a recent crash, which the log of that run tells of."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What is happening to a resource while a run waits for it."""
+
+    parts: Section
+    """Its pods, or what else it waits for. It has no rows if there is nothing of the sort."""
+    events: Section
+    log: LogSource | None = None
+    """The container that is failing, or else the newest."""
 
 
 Variables = Mapping[str, Mapping[str, str]]

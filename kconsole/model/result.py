@@ -48,6 +48,8 @@ class Progress:
     change: Change
     health: Health
     written: bool = False
+    deadline: float | None = None
+    """The monotonic time at which its wait times out; None until it is waited for."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from kconsole.engine.running import Run
 from kconsole.model import aws_kinds
 from kconsole.model.errors import KconsoleError
 from kconsole.model.provider import LoginPrompt
-from kconsole.model.resource import Query, kind_at
+from kconsole.model.resource import Kind, Query, kind_at
 from kconsole.model.state import Address
 from kconsole.model.text import escape_controls
 from kconsole.tui.commands import table as commands
@@ -67,6 +67,7 @@ class Console(Host):
         super().__init__(workspace, reveal=reveal, debug_log=debug_log)
         self._paths = paths
         self._params = params
+        self._typed_commands: list[str] = []
         workspace.targets.login = LoginPrompt(self.show_toast, self.terminal.lend)
         self._apply_settings()
 
@@ -112,7 +113,8 @@ class Console(Host):
             binding.id: (node, binding) for node, binding, _, _ in screen.active_bindings.values()
         }
         for node, binding in active.values():
-            if binding.tooltip and binding.id:
+            is_offered = not isinstance(screen, Page) or screen.word_for(binding)
+            if binding.tooltip and binding.id and is_offered:
                 yield SystemCommand(
                     binding.tooltip,
                     keys.format_keys(binding.key),
@@ -164,18 +166,24 @@ class Console(Host):
 
             page.spawn(run, "action", block_keys=True)
 
-    def run_command(self, text: str) -> None:
-        if text:
-            execute = partial(commands.execute, self._navigator, text)
-            self.spawn(self, execute, "command", block_keys=True)
+    def word_for_row_action(self, action_id: str, kind: Kind | None, scope: str) -> str:
+        return ACTIONS_BY_ID[action_id].word(self, kind, scope)
+
+    def run_command(self, text: str, *, is_typed: bool = False) -> None:
+        execute = partial(commands.execute, self._navigator, text, is_typed=is_typed)
+        self.spawn(self, execute, "command", block_keys=True)
+
+    def open_last_view(self) -> None:
+        self.spawn(self, self._navigator.open_last_view, "command", block_keys=True)
 
     def command_prompt(self) -> PromptRequest:
         self.spawn(self.screen, self._navigator.refresh_namespaces, "namespaces")
         return PromptRequest(
             ":",
-            self.run_command,
+            self._run_typed_command,
             hint=commands.prompt_hint(),
             completions=partial(commands.completions, self._navigator),
+            history=self._typed_commands,
         )
 
     def update_headers(self) -> None:
@@ -186,17 +194,10 @@ class Console(Host):
         from kconsole.tui.help import help_lines  # It imports the editor, which is slow.
 
         lines = help_lines(self.workspace.settings.keys, commands.usages())
-        self.push_screen(TextPage("Keys", lines))
+        self.push_screen(TextPage("Keys", "Keys", lines))
 
     def action_undo(self) -> None:
-        """Plan the reverse of the last run; in a list, the last on its provider and namespace."""
-        query = self.screen.current_query if isinstance(self.screen, BrowseScreen) else None
-        make_plan = partial(
-            self.workspace.plan_undo,
-            provider=query.kind.provider if query else "",
-            namespace=query.scope if query and query.kind.scoped else "",
-        )
-        self.spawn(self, partial(self.open_plan, make_plan), block_keys=True)
+        self.spawn(self, partial(self.open_plan, self.workspace.plan_undo), block_keys=True)
 
     def action_last_run(self) -> None:
         """Show the latest run that is unfinished, or else the latest of all."""
@@ -213,6 +214,11 @@ class Console(Host):
                 self.exit()
 
         self.spawn(self, confirm_and_exit, "quit", block_keys=True)
+
+    def _run_typed_command(self, text: str) -> None:
+        if text:
+            self._typed_commands = [*(each for each in self._typed_commands if each != text), text]
+            self.run_command(text, is_typed=True)
 
     def _handle_signal(self, number: int) -> None:
         """Stop, unless the signal is a ctrl+c that is meant for the program with the terminal."""

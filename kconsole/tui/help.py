@@ -10,12 +10,14 @@ from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.components.page import Page, TextPage
 from kconsole.tui.core.keys import format_keys
 from kconsole.tui.screens.browse.screen import BrowseScreen
+from kconsole.tui.screens.changes import ChangesScreen
 from kconsole.tui.screens.details import LinkedPage
 from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
 from kconsole.tui.screens.env import EnvScreen
 from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.problems import EvidenceScreen, ProblemPage, ProblemsScreen
+from kconsole.tui.screens.revisions import RevisionsScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.screens.states import StatesScreen
 from kconsole.tui.screens.viewers import LogsScreen, YamlScreen
@@ -26,6 +28,7 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "On a row": (BrowseScreen,),
     "In a list": (ListPage, Scrolling),
     "Problems": (ProblemsScreen, ProblemPage, EvidenceScreen),
+    "Revisions and changes": (RevisionsScreen, ChangesScreen),
     "In the editor": (EditScreen, ResourceEditScreen),
     "In a plan": (PlanScreen,),
     "In a run": (RunScreen,),
@@ -68,4 +71,4 @@ def _declared_bindings(owners: tuple[type, ...]) -> Iterator[Binding]:
 
 
 def _entry(keys: str, description: str) -> Line:
-    return line((f"  {keys:<16}", TextStyle.ACCENT), description)
+    return line((f"  {keys:<18}", TextStyle.ACCENT), description)

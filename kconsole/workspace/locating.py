@@ -5,7 +5,21 @@ from kconsole.model.errors import InputError
 from kconsole.model.explorer import Target
 from kconsole.model.resource import Resource, kind_at
 from kconsole.model.state import Address, TargetRef
+from kconsole.workspace.editing import read_all
+from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.targets import Targets
+
+
+async def locate(targets: Targets, kind_and_name: str) -> Address:
+    """Find the resource that `deploy/web` names in the selected namespace; raise if absent."""
+    kind_name, _, name = kind_and_name.partition("/")
+    if not kind_name or not name:
+        raise InputError(f"'{kind_and_name}' is not KIND/NAME, as in deploy/web.")
+    kind = await find_kind(targets, kind_name)
+    target = await targets.open(TargetRef(kind.provider))
+    scope = (targets.selection.namespace or targets.context().namespace) if kind.scoped else ""
+    (resource,) = await read_all(target, kind, [Address("", kind.group, kind.name, scope, name)])
+    return resource.address
 
 
 async def read_at(targets: Targets, address: Address) -> tuple[Target, Resource]:

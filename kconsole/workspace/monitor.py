@@ -73,9 +73,13 @@ class Monitor:
         )
         return await self._workspace.plan(states, " ".join(("apply", *self._paths)))
 
+    async def load_with(self, path: Path, text: str) -> Sequence[State]:
+        """Load every state, as if one of the files held this text."""
+        return await self._workspace.load(self._paths, self._params, {path: text})
+
     async def plan_file(self, path: Path, text: str) -> Plan:
         """Plan one file's states and their prerequisites, as if the file held this text."""
-        states = await self._workspace.load(self._paths, self._params, {path: text})
+        states = await self.load_with(path, text)
         plan = await self._workspace.plan(states, f"apply {path}")
         in_file = {s.key for s in states if Path(s.source.file) == path}
         change_keys = {

@@ -82,7 +82,7 @@ class Targets:
         """
         target_ref = self._resolve(target_ref, at)
         if target_ref not in self._open:
-            await preload("aiohttp", _LIBRARIES[target_ref.provider])
+            await _preload("aiohttp", _LIBRARIES[target_ref.provider])
             target = self._open.get(target_ref) or self._connect(target_ref)
             self._open[target_ref] = self._open.setdefault(target.target_ref, target)
         return self._open[target_ref]
@@ -161,7 +161,7 @@ class Targets:
         return target
 
 
-async def preload(*libraries: str) -> None:
+async def _preload(*libraries: str) -> None:
     """Import slow libraries off the event loop, so that the console keeps responding.
 
     Each gets a thread: aiohttp spends half its import reading certificates, which needs no GIL.

@@ -1,36 +1,46 @@
-"""A picture of each screen, on the sandbox's own samples."""
+"""Pictures of every screen: at 80x24 and 160x45, in the dark and the light theme."""
 
 import re
-import shutil
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
-from textual.app import App
+from pytest_textual_snapshot import SVGImageExtension
 
 from kconsole import settings
 from kconsole.model import text
-from kconsole.sandbox import samples
+from kconsole.providers.kubernetes.objects import events
 from kconsole.sandbox.sandbox import Sandbox
-from kconsole.tui.screens import run, viewers
+from kconsole.tui.screens import changes, run, viewers
 from kconsole.yamlio.writer import dump_yaml
-from tests.support.console import Driver, console
-from tests.support.incidents import ingress, reads
-from tests.support.objects import config_map, deployment, file, service, workload, write
+from tests.support import scene
+from tests.support.console import Driver, console, opened
+from tests.support.kubectl import Kubectl
+from tests.support.objects import file, obj, service, write
 
 pytestmark = pytest.mark.cluster
 
-SIZES = pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
-POD_SUFFIX = re.compile(r"(-[4-9b-f]{8,10}-)[a-z0-9]{5}\b")
-IMAGE = ("j", "i", "'shop/web:1.5'")
+SIZES = ((80, 24), (160, 45))
+DIFFERS_EACH_TIME = {
+    r"terminal-\d+": "terminal",
+    r"(?<=[4-9b-f]{4}-)[b-z2-9]{5}\b(?!-)": "xxxxx",
+    r"(?<=[4-9b-f]{4}-)[b-z2-9]{1,4}…": "…",
+    r"\d{8}-\d{6}-\w{5}": "20260101-120000-00000",
+}
+BROKEN = "=1 problem"
+IMAGE = ("j", "i", "'payments/fraud-detection-worker:2026.12.1'")
 # The keys that lead to each screen, and what it shows once it is complete.
 # "=text" among the keys waits for that text.
 SCREENS = {
-    "browse": ((), "shop/web:1.4"),
-    "go_to": ((":", "'s'"), "tab: statefulsets"),
+    "deployments": ((), "Events"),
+    "pods": ((":", "'po'", "enter", "S"), "CrashLoopBackOff"),
+    "all_columns": (("ctrl+w", "right"), "SELECTOR"),
+    "go_to": (("z", ":", "'s'"), "tab: statefulsets"),
     "empty": ((":", "'jobs'", "enter"), "No Jobs"),
+    "menu": (("z", "x"), "Copy its name"),
+    "palette": (("z", "ctrl+p", "'roll'"), "List its revisions"),
     "edit": (
         ("j", "e", "ctrl+f", "'image:'", "enter", "backspace", "5"),
-        "restarts 3 pods",
+        "restarts 2 pods",
         "Container image name",
     ),
     "edit_error": (
@@ -38,13 +48,19 @@ SCREENS = {
         "must be a whole number",
         "Number of desired pods",
     ),
-    "quick_change": (("i",), "metrics"),
+    "quick_edit": (("z", "j", "i"), "Image of"),
     "plan": ((*IMAGE, "enter"), "a apply"),
     "variables": (("v", "n", "'DEBUG=true'", "enter"), "added"),
-    "yaml": ((":", "'secret'", "enter", "=database", "y", "/", "'data'", "enter"), "(hidden)"),
-    "details": ((":", "'cm'", "enter", "=settings", "G", "d"), "currency"),
-    "related": (("j", "t"), "Used by", "Service web"),
-    "no_problems": ((":", "'problems shop'", "enter"), "No problems in shop"),
+    "yaml": ((":", "'secret /ledger'", "enter", "y", "/", "'data'", "enter"), "(hidden)"),
+    "details": (("d",), "Strategy"),
+    "related": (("t",), "Used by", "Service checkout-api"),
+    "logs": (("l",), "The log has ended"),
+    "problems": (("!",), "after: deployment", "● live"),
+    "evidence": (("!", "=● live", "=after: deployment", "enter"), "The change before it"),
+    "no_problems": ((":", "'problems default'", "enter"), "No problems in default"),
+    "revisions": (("h",), "Going back to it changes"),
+    "rollback": (("h", "enter"), "a apply"),
+    "changes": ((":", "'changes'", "enter", "=problem began", "g"), "Began soon after"),
     "addons": ((":", "'addons'", "enter"), "v1.12.4"),
     "contexts": ((":", "'ctx'", "enter"), "selected"),
     "help": (("?",), "Anywhere"),
@@ -52,130 +68,140 @@ SCREENS = {
 
 
 @pytest.fixture(scope="module")
-def demo():
-    with Sandbox(delay=0.1, samples=True) as box:
-        samples.install(box)
+def staged(tools, tmp_path_factory):
+    with Sandbox(delay=0.1, samples=True) as box, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("scene"))
+        box.upgraded_at = scene.stage(Kubectl(tools, box))
+        patch.undo()
         yield box
 
 
 @pytest.fixture
-def picture(demo, use_sandbox, snap_compare, monkeypatch):
-    kubectl = use_sandbox(demo)
-    kubectl.namespace = "shop"
-    monkeypatch.setattr(text, "format_age", lambda _: "4d")
-    monkeypatch.setattr(run, "format_clock", lambda _: "0:03")
-
-    screenshot = App.export_screenshot
-    monkeypatch.setattr(
-        App, "export_screenshot", lambda *a, **k: POD_SUFFIX.sub(r"\1xxxxx", screenshot(*a, **k))
-    )
+def team(staged, use_sandbox, monkeypatch):
+    """Point the environment at the staged cluster, and stop every clock that a picture shows."""
+    kubectl = use_sandbox(staged)
+    kubectl.namespace = scene.NAMESPACE
+    monkeypatch.setenv("KUBECONFIG", scene.kubeconfig_with_long_names(staged, ".kubeconfig"))
+    monkeypatch.setattr(text, "format_age", lambda _: "4m")
+    monkeypatch.setattr(run, "format_clock", lambda seconds: "9:18" if seconds > 300 else "0:42")
+    monkeypatch.setattr(events, "parse_time", lambda _: 1)
     fixed = {"uid": "0", "resourceVersion": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
     monkeypatch.setattr(
-        viewers,
-        "dump_yaml",
-        lambda body: dump_yaml(body | {"metadata": body["metadata"] | fixed}),
+        viewers, "dump_yaml", lambda body: dump_yaml(body | {"metadata": body["metadata"] | fixed})
     )
+    read_timeline, at = changes.read_timeline, staged.upgraded_at
 
-    def compare(size, drive, *paths, connected=True, namespace="shop"):
-        async def before(pilot):
-            ui = Driver(pilot)
-            await ui.until(*(["v1."] if connected else []))
-            await drive(ui)
+    async def in_two_moments(*arguments):
+        found = await read_timeline(*arguments)
+        moved = [replace(each, time=at + (each.time >= at)) for each in found.changes]
+        return found._replace(changes=moved)
+
+    monkeypatch.setattr(changes, "read_timeline", in_two_moments)
+    return kubectl
+
+
+@pytest.fixture
+def pictures(snapshot):
+    """Return a function that compares the screen, in each size and theme, with its picture."""
+
+    async def compare(ui):
+        differing = []
+        for width, height in reversed(SIZES):
+            await ui.pilot.resize_terminal(width, height)
             await ui.until_editor_is_current()
-            if ui.app.screen is ui.app.browse and connected:
-                if size[0] >= 140 and (row := ui.app.browse.table.current):
-                    await ui.until(f"│ {row.address.name}")
-                await ui.until_still()
-                await ui.until(gone=["checking ("])
+            await ui.until_still()
+            for theme in ("dark", "light"):
+                ui.app.theme = theme
+                await ui.pilot.pause(0.2)
+                picture = ui.app.export_screenshot(simplify=True)
+                for pattern, same in DIFFERS_EACH_TIME.items():
+                    picture = re.sub(pattern, same, picture)
+                name = f"{width}x{height}-{theme}"
+                if picture != snapshot(name=name, extension_class=SVGImageExtension):
+                    differing.append(f"{write(f'{name}.svg', picture).absolute()}\n{ui.text}")
+        assert not differing, "\n".join(differing)
 
-        return snap_compare(
-            console(*paths, namespace=namespace), terminal_size=size, run_before=before
-        )
-
-    compare.kubectl = kubectl
     return compare
 
 
-def after(keys, *shown):
-    async def drive(ui):
-        for key in keys:
-            await (ui.until(key[1:]) if key.startswith("=") else ui.keys(key))
-        await ui.until(*shown)
-
-    return drive
+async def follow(ui, keys, *shown):
+    for key in keys:
+        await (ui.until(key[1:]) if key.startswith("=") else ui.keys(key))
+    await ui.until(*shown)
 
 
-@SIZES
+def on_team(*paths, namespace=scene.NAMESPACE):
+    return opened(*paths, namespace=namespace, size=SIZES[-1])
+
+
 @pytest.mark.parametrize("name", SCREENS)
-def test_screen(name, size, picture):
-    assert picture(size, after(*SCREENS[name]))
+async def test_screen(name, team, pictures):
+    async with on_team() as ui:
+        await follow(ui, (BROKEN, "=after:", "=v1."))
+        await follow(ui, *SCREENS[name])
+        await pictures(ui)
 
 
-@SIZES
-def test_states(size, picture):
-    shutil.copytree(settings.bundled("sample_states") / "shop", "shop")
-    Path("shop/web.yaml").write_text(Path("shop/web.yaml").read_text().replace("1.4", "1.5"))
-    write(
-        "shop/more.yaml",
-        "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}\n---\n{apiVersion: v1, kind: Servce, metadata: {name: api}}",
+def release_files():
+    """Write a release that restarts two workloads alike, breaks a Service and has a typo."""
+    live = (
+        scene.app("fraud-detection-worker", "2026.11.30-9f3c2ab", replicas=2),
+        scene.app("settlement-reconciliation-scheduler", "4.18.2"),
     )
-    assert picture(size, after((), "drifted", "missing", "invalid"), "shop")
+    for each in live:
+        each["spec"]["template"]["spec"] = each["spec"]["template"]["spec"] | {
+            "terminationGracePeriodSeconds": 60
+        }
+    misdirected = service("checkout-api", selector={"app": "checkout"})
+    file(scene.settings(timeout="30s"), misdirected, *live, name="release/payments.yaml")
+    file(scene.config_map("feature-flags"), obj("v1", "Servce", "ledger"), name="release/new.yaml")
+    return "release"
 
 
-@SIZES
-@pytest.mark.parametrize("name", ["run", "logs", "history"])
-def test_after_a_run(name, size, picture):
-    path = file(
-        workload("StatefulSet", "broken", "db:crash", metadata={"namespace": "default"}),
-        workload("StatefulSet", "fine", "db:1", replicas=2, metadata={"namespace": "default"}),
-    )
+@pytest.mark.parametrize("name", ["states", "plan_of_many"])
+async def test_files(name, team, pictures):
+    async with on_team(release_files()) as ui:
+        await follow(ui, (), "drifted", "missing", "invalid")
+        if name == "plan_of_many":
+            await follow(ui, ("p", "=Read first", "j"), "selects no pods")
+        await pictures(ui)
 
-    async def drive(ui):
-        await after(("p",), "a apply")(ui)
-        await after(("a",), "CrashLoopBackOff", "2/2 ready  created")(ui)
-        if name != "run":
-            await after(("c",), "cancelled")(ui)
-            keys = (
-                (":", "'history'", "enter")
-                if name == "history"
-                else (":", "'po default'", "enter", "l")
-            )
-            await after(keys, "2 created" if name == "history" else "The log has ended")(ui)
 
+@pytest.mark.parametrize("name", ["run", "run_ended", "history"])
+async def test_a_failed_rollout(name, team, pictures):
+    team.namespace = namespace = "payments-canary"
+    team("create", "namespace", namespace)
     try:
-        assert picture(size, drive, path, namespace="default")
+        team.apply(scene.settings(), scene.checkout("2026.12.3"))
+        team("rollout", "status", "deploy/checkout-api")
+        team("delete", "events", "--all")
+        path = file(scene.settings(timeout="30s"), scene.checkout("crash"), name="release.yaml")
+        async with on_team(path, namespace=namespace) as ui:
+            await follow(ui, ("=drifted", "p", "=a apply", "a"), "fatal: cannot open", "×3")
+            if name != "run":
+                await follow(ui, ("c",), "Not done")
+            if name == "history":
+                await follow(ui, (":", "'history'", "enter"), "2 updated")
+            await pictures(ui)
     finally:
-        picture.kubectl.namespace = "default"
-        picture.kubectl("delete", "sts", "--all", "--cascade=foreground")
+        team("delete", "namespace", namespace)
 
 
-@SIZES
-@pytest.mark.parametrize("name", ["problems", "evidence"])
-def test_a_misspelt_name(name, size, picture):
-    kubectl = picture.kubectl
-    kubectl.namespace = "default"
-    app = [config_map(), deployment(container=reads("configMap", "setings")), service(), ingress()]
-    kubectl.create(*app)
-
-    async def drive(ui):
-        await after(("!",), "Did you mean", "ingress edge", "● live")(ui)
-        if name == "evidence":
-            await after(("enter",), "What it breaks", 'configmap "setings" not found')(ui)
-        await ui.until_still()
-
-    try:
-        assert picture(size, drive)
-    finally:
-        kubectl("delete", "-f", file(*app), "--cascade=foreground")
-
-
-@SIZES
-def test_no_cluster(size, picture, monkeypatch):
+async def test_no_cluster(pictures, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", "missing")
-    assert picture(size, after((), "No kubeconfig"), connected=False)
+    async with opened() as ui:
+        await ui.until("No kubeconfig")
+        await pictures(ui)
 
 
-@pytest.mark.parametrize("theme", ["light", "high-contrast", "colour-blind"])
-def test_theme_on_a_protected_context(theme, picture):
-    write(settings.settings_file(), f'theme = "{theme}"\n[contexts.sandbox]\nprotected = true')
-    assert picture((80, 24), after(*SCREENS["edit"]))
+@pytest.mark.parametrize("theme", ["high-contrast", "colour-blind"])
+def test_theme_on_a_protected_context(theme, team, snap_compare):
+    write(settings.settings_file(), f'theme = "{theme}"\n[contexts."*-prod"]\nprotected = true')
+
+    async def edit(pilot):
+        ui = Driver(pilot)
+        await follow(ui, ("=fraud-detection-worker",))
+        await follow(ui, *SCREENS["edit"])
+        await ui.until_editor_is_current()
+
+    assert snap_compare(console(namespace=scene.NAMESPACE), terminal_size=SIZES[0], run_before=edit)

@@ -11,10 +11,12 @@ from kconsole.model.errors import ForbiddenError, InputError, KconsoleError
 from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import (
+    Activity,
     Column,
     ConnectionState,
     Exported,
     Fact,
+    Importance,
     Kind,
     Query,
     QuickEdit,
@@ -56,7 +58,7 @@ class AwsExplorer:
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
         """Poll a list and yield all of its rows each time, faster while any is changing."""
         resource_type = self._types[query.kind.type]
-        columns = tuple(Column(title.upper().replace("_", " ")) for title in resource_type.columns)
+        columns = tuple(map(_column, resource_type.columns))
         shown: set[Address] = set()
         while True:
             try:
@@ -122,6 +124,19 @@ class AwsExplorer:
             yield [Section("Health issues", issues), Section("Summary", scalars)]
             await self._sleep_until_poll(_FAST_POLL_SECONDS * 2)
         yield [Section("Summary", [Fact(("deleted",), warning=True)])]
+
+    async def activity(self, kind: Kind, address: Address) -> AsyncGenerator[Activity]:
+        """Poll a resource, and yield what its list would show of it, and its health issues."""
+        resource_type = self._types[kind.type]
+        while True:
+            facts, issues = [], []
+            if live := await resource_type.read(address):
+                row = await self._row(resource_type, live)
+                titles = (title.replace("_", " ").capitalize() for title in resource_type.columns)
+                facts = [Fact(pair) for pair in zip(titles, row.cells, strict=True) if pair[1]]
+                issues = [Fact((each,), warning=True) for each in resource_type.health_issues(live)]
+            yield Activity(Section("Status", facts), Section("Health issues", issues))
+            await self._sleep_until_poll(_FAST_POLL_SECONDS)
 
     async def find_problems(self, scope: str) -> ProblemReport:
         """Report what AWS says is unwell in the whole account, which has no namespaces."""
@@ -244,3 +259,9 @@ class AwsExplorer:
             target_ref=TargetRef("aws"),
             address=address,
         )
+
+
+def _column(field: str) -> Column:
+    is_essential = field in ("status", "version", "addon_version")
+    importance = Importance.ESSENTIAL if is_essential else Importance.USEFUL
+    return Column(field.upper().replace("_", " "), importance)

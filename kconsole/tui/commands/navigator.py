@@ -2,12 +2,14 @@
 
 import asyncio
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
 
 from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
 from kconsole.model.explorer import HasDiscovery, Target
-from kconsole.model.resource import ConnectionState, Query
+from kconsole.model.resource import ConnectionState, Kind, Query
+from kconsole.tui.commands.list_arguments import parse_list_arguments
 from kconsole.tui.components.dialogs import confirm_discard
 from kconsole.tui.components.page import Page, unsaved_texts
 from kconsole.tui.core.context import KubeContext
@@ -45,22 +47,30 @@ class Navigator:
         if self._paths:
             await self.open_states("")
 
-    async def open_kind(self, name: str, namespace: str) -> None:
-        """List a kind, by any of its names, in a namespace, in `all`, or if empty the current one.
-
-        Given a namespace, the Namespace kind switches to it instead.
-        """
+    async def open_kind(self, name: str, argument: str) -> None:
+        """List a kind, by any of its names. Given a namespace, that kind switches to it instead."""
+        wanted = parse_list_arguments(argument)
+        shown = self._browse.current_query
+        if wanted.context and not await self.switch_context(wanted.context):
+            return
         kind, context = await find_kind(self._targets, name), self.app.kube_context
-        namespace = namespace.removeprefix("-n").strip()
-        if kind.is_scope and namespace:
-            shown = self._browse.current_query
-            kind = shown.kind if shown and shown.kind.scoped else context.kinds[0]
+        if kind.is_scope and wanted.namespaces is not None:
+            kind = shown.kind if shown and shown.kind.scoped else await self._first_kind()
         if not await self._close_pages():
             return
-        if not kind.scoped or namespace in ("all", "-A"):
-            self._browse.show(Query(kind))
+        query = replace(context.query_for(kind), labels=wanted.labels)
+        if kind.scoped and (names := wanted.namespaces) is not None:
+            scope, several = ("", names) if len(names) > 1 else ("".join(names), ())
+            query = replace(query, scope=scope, several_scopes=several)
+        self._browse.show(query)
+        self._browse.filter_by(wanted.filter_text)
+
+    async def open_last_view(self) -> None:
+        """Close the pages above the list or, if there are none, show the list before it."""
+        if isinstance(page := self.app.screen, BrowseScreen):
+            page.show_last_view()
         else:
-            self._browse.show(Query(kind, namespace or context.namespace))
+            await self._close_pages()
 
     async def open_states(self, path: str) -> None:
         """Show the states in a file or folder; with an empty path, those that were shown last."""
@@ -71,16 +81,25 @@ class Navigator:
             monitor = Monitor(self.app.workspace, self._paths, self._params)
             await self.app.push_screen(StatesScreen(monitor, self._paths))
 
-    async def switch_context(self, name: str) -> None:
-        """Show the same kind in another context. The kubeconfig is not written."""
+    async def switch_context(self, part: str) -> bool:
+        """Show the same kind in the context that a name, or a part of one, stands for.
+
+        Return False if the user has yet to choose. The kubeconfig is not written.
+        """
         names = self._targets.contexts()
-        if name not in names:
-            raise InputError(f"No context is named '{name}'.{did_you_mean(name, names)}")
-        if await self._close_pages():
-            self._targets.switch(name)
-            shown = self._browse.current_query
-            namespace = self._targets.context().namespace
-            self._enter_context(name, namespace, shown.kind.type if shown else "")
+        found = [part] if part in names else [n for n in names if part.lower() in n.lower()]
+        if not found:
+            raise InputError(f"No context is named '{part}'.{did_you_mean(part, names)}")
+        if len(found) > 1:
+            await self.app.push_screen(ContextsScreen(part))
+            return False
+        if not await self._close_pages():
+            return False
+        self._targets.switch(found[0])
+        shown = self._browse.current_query
+        namespace = self._targets.context().namespace
+        self._enter_context(found[0], namespace, shown.kind.type if shown else "")
+        return True
 
     def context_names(self) -> list[str]:
         """Return the kubeconfig's contexts; empty if it cannot be read."""
@@ -103,6 +122,9 @@ class Navigator:
             if isinstance(self.app.screen, Page):
                 self.app.screen.prompt.show_completions()
 
+    async def _first_kind(self) -> Kind:
+        return (await (await self._targets.open()).kinds())[0]
+
     async def _offer_another_cluster(self, error: KconsoleError) -> None:
         """Offer the other contexts when the selected one is unusable, or else the sandbox."""
         if isinstance(error, NoTargetError) or not self.context_names():
@@ -121,7 +143,7 @@ class Navigator:
 
     def _enter_context(self, name: str, namespace: str, kind_type: str = "") -> None:
         """Forget the previous context, and start to connect to this one."""
-        self.app.kube_context = KubeContext(name, namespace)
+        self.app.kube_context = KubeContext(name, namespace, other_names=self.context_names())
         self.app.problems.reset()
         self._browse.reset()
         self.app.spawn(self.app, partial(self._connect, kind_type), "connect", block_keys=True)
@@ -133,6 +155,7 @@ class Navigator:
         if self._browse.current_query is None:
             same = (k for k in context.kinds if k.type == kind_type and k.provider == "k8s")
             self._browse.show(context.query_for(next(same, context.kinds[0])))
+        self._browse.list_kinds()
         if isinstance(target, HasDiscovery):
             for warning in target.discovery_warnings():
                 self.app.show_toast(warning, error=True)

@@ -7,6 +7,7 @@ from functools import partial
 from textual.app import SystemCommand
 
 from kconsole.model.errors import InputError, did_you_mean
+from kconsole.tui.commands.list_arguments import one_namespace
 from kconsole.tui.commands.navigator import Navigator
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
@@ -28,6 +29,8 @@ class Command:
     """Its word in the empty prompt; empty for none."""
     palette: str = ""
     """Its title in the palette; empty to leave it out."""
+    yields_to_kind: bool = False
+    """Whether a kind of the same name wins at the prompt. The palette still reaches it."""
     from_palette: Callable[[Host], object] | None = None
     """What the palette does, where that is not to run it without an argument."""
 
@@ -54,8 +57,15 @@ async def _history(navigator: Navigator, _: str) -> None:
 async def _problems(navigator: Navigator, namespace: str) -> None:
     from kconsole.tui.screens.problems import ProblemsScreen  # The first rows do not need it.
 
-    scope = namespace.removeprefix("-n").strip()
-    await navigator.app.push_screen(ProblemsScreen("" if scope in ("all", "-A") else scope))
+    await navigator.app.push_screen(ProblemsScreen(one_namespace(namespace) or ""))
+
+
+async def _changes(navigator: Navigator, namespace: str) -> None:
+    from kconsole.tui.screens.changes import ChangesScreen  # The first rows do not need it.
+
+    scope = one_namespace(namespace)
+    present = navigator.app.kube_context.namespace
+    await navigator.app.push_screen(ChangesScreen(present if scope is None else scope))
 
 
 async def _addons(navigator: Navigator, argument: str) -> None:
@@ -85,6 +95,17 @@ COMMANDS = (
         help="What is wrong now, in all namespaces or in the one named",
         arguments=_namespace_names,
         palette="Go to problems",
+        yields_to_kind=True,
+    ),
+    Command(
+        "changes",
+        _changes,
+        usage=":changes",
+        help="What anyone has changed lately, here, in the namespace named or in 'all'",
+        arguments=_namespace_names,
+        hint="changes",
+        palette="Go to changes",
+        yields_to_kind=True,
     ),
     Command(
         "ns",
@@ -99,7 +120,7 @@ COMMANDS = (
         "ctx",
         _contexts,
         usage=":ctx  :ctx prod",
-        help="The contexts; or switch to one",
+        help="The contexts; or switch to one, by any part of its name",
         aliases=("context", "contexts"),
         arguments=Navigator.context_names,
         hint="ctx",
@@ -149,10 +170,12 @@ _BY_NAME = {name: command for command in COMMANDS for name in (command.name, *co
 _KIND_EXAMPLE = "deploy shop"
 
 
-async def execute(navigator: Navigator, text: str) -> None:
+async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
     """Run the command that the first word names, or else list the kind that it names."""
     name, _, argument = (part.strip() for part in text.partition(" "))
-    if command := _BY_NAME.get(name):
+    command, kinds = _BY_NAME.get(name), navigator.app.kube_context.kinds
+    is_kind = is_typed and any(name in (kind.plural, *kind.aliases) for kind in kinds)
+    if command and not (command.yields_to_kind and is_kind):
         await command.run(navigator, argument)
     else:
         await navigator.open_kind(name, argument)
@@ -187,6 +210,8 @@ def usages() -> dict[str, str]:
     """Return what the help says of each command, by how it is typed."""
     return {
         f":{_KIND_EXAMPLE}": "A kind by any of its names, in a namespace or in 'all'",
+        ":po a,b /web": "In several namespaces, and filtered",
+        ":po app=web @ctx": "By label, and in another context",
         **{command.usage: command.help for command in COMMANDS if command.usage},
     }
 

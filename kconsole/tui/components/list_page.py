@@ -1,16 +1,19 @@
 """Wraps a table in a page, with keys to filter, sort and mark its rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from textual.widget import Widget
 
-from kconsole.display.lines import TextStyle, line
+from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.row_health import UNCHECKED
 from kconsole.model.resource import Column, Row
+from kconsole.model.state import Address
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
+from kconsole.tui.widgets.pane import BORDERS, Pane
 from kconsole.tui.widgets.table import Table
+from kconsole.tui.widgets.text import TextView
 
 
 class ListPage(Page):
@@ -21,7 +24,7 @@ class ListPage(Page):
             "slash",
             "filter",
             "filter",
-            "Filter by text (!text excludes) or by label (app=web)",
+            "Filter by words or regular expressions (!word excludes), or by label (app=web)",
         ),
         key("mark", "space", "mark", "mark", "Mark the row, or unmark it", show=False),
         key(
@@ -44,6 +47,17 @@ class ListPage(Page):
         key("sort_age", "A", "sort('age')", "sort", "Sort by age", show=False),
         key("sort_health", "S", "sort('health')", "sort", "Sort by health", show=False),
         key("sort_column", "O", "sort_column", "sort", "Sort by the next column", show=False),
+        key("reverse_sort", "I", "reverse_sort", "reverse", "Reverse the order", show=False),
+        key(
+            "all_columns",
+            "ctrl+w",
+            "all_columns",
+            "columns",
+            "Show every column in full, or fit them again",
+            show=False,
+        ),
+        key("scroll_left", "left", "slide(-1)", "left", "Scroll the columns left", show=False),
+        key("scroll_right", "right", "slide(1)", "right", "Scroll the columns right", show=False),
     ]
 
     def __init__(self, subject: str = "") -> None:
@@ -54,11 +68,11 @@ class ListPage(Page):
         """What to say while there are no rows at all."""
 
     def body(self) -> Iterable[Widget]:
-        yield self.table
+        yield self.pane.around(self.table)
 
-    def set_rows(self, titles: Sequence[str], rows: Sequence[Row]) -> None:
+    def set_rows(self, columns: Sequence[Column], rows: Sequence[Row]) -> None:
         """Replace the table's columns and rows."""
-        self.table.rows.set_columns(tuple(map(Column, titles)))
+        self.table.rows.set_columns(tuple(columns))
         self.table.rows.update(
             rows, list(self.table.rows.all.keys() - {row.address for row in rows})
         )
@@ -73,49 +87,60 @@ class ListPage(Page):
             else str(len(rows.all))
         )
         notes = []
-        if rows.filter_text:
-            notes.append(f"/{rows.filter_text}")
+        if rows.text_filter.typed:
+            notes.append(f"/{rows.text_filter.typed}")
         if rows.only_unhealthy:
             notes.append("only unhealthy")
         if rows.marked:
             notes.append(f"{len(rows.marked)} marked")
         if rows.order == "health":
             notes.append("sorted by health")
-        health = rows.health_of(self.table.current) if self.table.current else UNCHECKED
-        self.title_bar.show(
+        if self.table.shows_all_columns:
+            notes.append("all columns: ← → scroll")
+        self.pane.show(
             line(
                 (self.subject, TextStyle.STRONG),
                 (f"  {count}", TextStyle.MUTED),
                 ("".join(f"  {note}" for note in notes), TextStyle.ACCENT),
-                (f"  {health.message}" if health.message else "", health.style),
             )
         )
+        self.pane.show_footnote(self.footnote())
         if not rows.all:
             self.table.notice = self.empty_notice
+        elif problem := rows.text_filter.problem:
+            self.table.notice = line((f"{problem} A \\ makes a sign plain text.", TextStyle.BAD))
         elif not rows.shown:
             self.table.notice = line((f"{self._why_none_shown()} Esc shows all.", TextStyle.MUTED))
+
+    def footnote(self) -> Line:
+        """Return what the pane's bottom border says: why the cursor's row is unhealthy."""
+        row = self.table.current
+        health = self.table.rows.health_of(row) if row else UNCHECKED
+        return line((health.message, health.style))
 
     def all_healthy_notice(self) -> str:
         """Say what it means that no row is unhealthy. Subclasses know what was left unchecked."""
         return "Nothing is unhealthy."
 
     def _why_none_shown(self) -> str:
-        return "Nothing matches." if self.table.rows.filter_text else self.all_healthy_notice()
+        return (
+            "Nothing matches." if self.table.rows.text_filter.typed else self.all_healthy_notice()
+        )
 
     def filter_by(self, text: str) -> None:
         """Filter the rows, as the user types."""
-        if text != self.table.rows.filter_text:
+        if text != self.table.rows.text_filter.typed:
             self.table.rows.filter(text)
-            self._show_from_top()
+            self.table.show_from_top()
 
     def filter_entered(self, text: str) -> None:
         """React to a filter that is ended with Enter. Subclasses override it."""
 
     def action_filter(self) -> None:
-        hint = "text, !text, or labels such as app=web"
+        hint = "words, a regex, !word, or app=web"
         self.prompt.ask(
             PromptRequest(
-                "/", self.filter_entered, self.table.rows.filter_text, hint, self.filter_by
+                "/", self.filter_entered, self.table.rows.text_filter.typed, hint, self.filter_by
             )
         )
 
@@ -130,7 +155,7 @@ class ListPage(Page):
     def clear_filters(self) -> bool:
         """Clear the filters and the marks; return False if there were none."""
         rows = self.table.rows
-        if not (rows.filter_text or rows.only_unhealthy or rows.marked):
+        if not (rows.text_filter.typed or rows.only_unhealthy or rows.marked):
             return False
         self.table.tracked_address = self.table.current.address if self.table.current else None
         rows.only_unhealthy, rows.marked = False, set()
@@ -150,25 +175,63 @@ class ListPage(Page):
 
     def action_unhealthy(self) -> None:
         self.table.rows.only_unhealthy = not self.table.rows.only_unhealthy
-        self._rebuild()
+        self.table.rows.rebuild()
+        self.table.show_from_top()
 
     def action_sort(self, order: str) -> None:
-        """Sort in this order, or reverse it if it is the current one."""
-        rows = self.table.rows
-        rows.descending = order == rows.order and not rows.descending
-        rows.order = order
-        self._rebuild()
+        self.table.sort_by(order)
+
+    def action_reverse_sort(self) -> None:
+        self.table.sort_by(self.table.rows.order)
 
     def action_sort_column(self) -> None:
-        orders = ["name", *(c.title for c in self.table.rows.columns if not c.wide), "name"]
-        current = self.table.rows.order
-        self.action_sort(orders[orders.index(current) + 1 if current in orders else 1])
+        orders, current = self.table.orders, self.table.rows.order
+        following = orders.index(current) + 1 if current in orders else 0
+        if orders:
+            self.table.sort_by(orders[following % len(orders)])
 
-    def _rebuild(self) -> None:
-        self.table.rows.rebuild()
-        self._show_from_top()
-
-    def _show_from_top(self) -> None:
+    def action_all_columns(self) -> None:
+        self.table.shows_all_columns = not self.table.shows_all_columns
         self.table.redraw()
-        self.table.tracked_address = None
-        self.table.move_to(0)
+
+    def action_slide(self, direction: int) -> None:
+        self.table.slide(direction)
+
+
+class PreviewListPage(ListPage):
+    """A list above a pane that shows the cursor's row in full."""
+
+    def __init__(self, subject: str) -> None:
+        super().__init__(subject)
+        self._preview_pane, self._preview = Pane(), TextView()
+        self._previewed: Address | None = None
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Return the title and the text of a row's preview."""
+        raise NotImplementedError
+
+    def body(self) -> Iterable[Widget]:
+        yield from super().body()
+        yield self._preview_pane.around(self._preview)
+
+    def set_rows(self, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+        super().set_rows(columns, rows)
+        self._show_preview(self._preview.show)
+
+    def update_title(self) -> None:
+        """Also fit the list's pane to its rows, and preview the row that the cursor has come to."""
+        super().update_title()
+        row, count = self.table.current, len(self.table.rows.shown)
+        self._preview_pane.display = row is not None
+        self.pane.styles.height = count + self.table.header_height + BORDERS if row else None
+        self.pane.set_class(row is not None, "above-preview")
+        if (address := row.address if row else None) != self._previewed:
+            self._previewed = address
+            self._show_preview(self._preview.show_from_top)
+            self.refresh_bindings()
+
+    def _show_preview(self, show: Callable[[list[Line]], None]) -> None:
+        if row := self.table.current:
+            title, lines = self.preview(row)
+            self._preview_pane.show(line((title, TextStyle.STRONG)))
+            show(lines)

@@ -1,23 +1,30 @@
-"""Lays out what every full screen has: a header, a title, a prompt and a footer of keys."""
+"""Lays out what every full screen has: a header, a pane, a prompt and a footer of keys."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from itertools import takewhile
 
 from textual import getters
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.screen import Screen
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line, text_of
+from kconsole.model.resource import kind_at
 from kconsole.model.state import Address
+from kconsole.tui.components.trail import least_width, trail
 from kconsole.tui.core.host import Host, MakePlan
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.bars import Bar, Hints
+from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.prompt import Prompt
 from kconsole.tui.widgets.text import TextView
 
-_BREAKPOINTS = [(0, "narrow"), (110, "wide"), (140, "widest")]
+WIDE = 110
+"""From this many columns, panes stand side by side."""
+_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]
 _HEADER_MARGINS = 3
 
 
@@ -37,16 +44,21 @@ class Page(Screen[None]):
             show=False,
         ),
         key("last_run", "R", "app.last_run", "last run", "Show the latest run", show=False),
+        key("last_view", "minus", "last_view", "last", "Go to the list before", show=False),
     ]
 
+    crumb = ""
+    """Its name in the header's trail."""
     row_action_id = ""
     """The row action that opens this page, and so is of no use on it."""
+    needs_full_scan = False
+    """Whether the full scan for problems must go on while it is open."""
     is_draft = False
     """Whether the user prepares a change here, so that it can close once that is written."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.top_bar, self.title_bar, self.prompt = Bar(id="target"), Bar(id="title"), Prompt()
+        self.top_bar, self.pane, self.prompt = Bar(id="target"), Pane(id="main"), Prompt()
         self.target_labels: list[str] = []
         """The targets that this page is about; by default, the selected context."""
         self.namespace_label = ""
@@ -70,29 +82,42 @@ class Page(Screen[None]):
         """Return the text that closing this page would lose; empty if there is none."""
         return ""
 
+    @property
+    def crumbs(self) -> list[str]:
+        """Return its steps in the trail: more than one where Esc stays within the page."""
+        return [self.crumb] if self.crumb else []
+
     def body(self) -> Iterable[Widget]:
-        """Return the widgets between the title and the footer."""
+        """Return the panes between the header and the footer, `pane` among them."""
         return ()
+
+    def word_for(self, binding: Binding) -> str:
+        """Return a key's word in the footer; empty for a key that is not to be offered."""
+        if binding.action.startswith("row_action") and (address := self.row_address):
+            kind = kind_at(address, self.app.kube_context.kinds)
+            return self.app.word_for_row_action(str(binding.id), kind, address.scope)
+        return binding.description
 
     def compose(self) -> ComposeResult:
         # Textual would add this class only after it has drawn the page once without.
         width = self.app.size.width
         self.add_class(max(each for each in _BREAKPOINTS if each[0] <= width)[1], update=False)
         yield self.top_bar
-        yield self.title_bar
         yield from self.body()
         yield self.prompt
-        yield Hints()
+        yield Hints(self.word_for)
 
     def on_screen_resume(self) -> None:
         self.update_header()
 
+    def on_resize(self) -> None:
+        self.update_header()
+
     def update_header(self) -> None:
-        """Show the page's targets, their guard rules, the unfinished runs and the connection."""
+        """Show the trail, the targets' guard rules, the unfinished runs and the connection."""
         labels = self.target_labels or [self.app.kube_context.name]
         rules = [self.app.workspace.rule(label) for label in labels]
         protected = any(rule.protected for rule in rules)
-        facts = [self.namespace_label, self.app.server_versions.get(labels[0], "")]
         flags = []
         if protected:
             flags.append("PROTECTED")
@@ -101,17 +126,23 @@ class Page(Screen[None]):
         if running := sum(each.running for each in self.app.background_runs):
             flags.append(f"◐ {running} running")
         self.top_bar.set_class(protected, "protected")
-        left = line(
-            ("kconsole  ", TextStyle.ACCENT),
-            (", ".join(labels), TextStyle.STRONG),
-            "".join(f" · {fact}" for fact in facts if fact),
-        )
         right = (
             *line(("".join(f"{flag}  " for flag in flags), TextStyle.BUSY)),
             *self.connection_status,
         )
-        room = self.app.size.width - len(text_of((*left, *right))) - _HEADER_MARGINS
-        self.top_bar.show(left, (*self.header_note(room), *right))
+        namespace = self.namespace_label or (self.row_address.scope if self.row_address else "")
+        room = self.app.size.width - len(text_of(right)) - _HEADER_MARGINS
+        note = self.header_note(room - least_width(labels, namespace) - len(f" › {self.crumb}"))
+        pages = takewhile(lambda page: page is not self, open_pages(self.app))
+        left = trail(
+            labels,
+            namespace,
+            [crumb for page in (*pages, self) for crumb in page.crumbs],
+            version=self.app.server_versions.get(labels[0], ""),
+            other_targets=self.app.kube_context.other_names,
+            room=room - len(text_of(note)),
+        )
+        self.top_bar.show(left, (*note, *right))
 
     def header_note(self, room: int) -> Line:
         """Return what else the header says, given the cells to spare. Subclasses override it."""
@@ -151,6 +182,9 @@ class Page(Screen[None]):
     def action_problems(self) -> None:
         self.app.run_command("problems")
 
+    def action_last_view(self) -> None:
+        self.app.open_last_view()
+
     def action_go_to(self) -> None:
         self.prompt.ask(self.app.command_prompt())
 
@@ -173,15 +207,16 @@ class TextPage(Page):
     ]
 
     def __init__(
-        self, title: str = "", lines: Iterable[Line] = (), view: TextView | None = None
+        self, crumb: str, title: str, lines: Iterable[Line] = (), view: TextView | None = None
     ) -> None:
         super().__init__()
+        self.crumb = crumb
         self.view = view or TextView()
         self.view.lines = list(lines)
-        self.title_bar.show(line((title, TextStyle.STRONG)))
+        self.pane.show(line((title, TextStyle.STRONG)))
 
     def body(self) -> Iterable[Widget]:
-        yield self.view
+        yield self.pane.around(self.view)
 
     def action_search(self) -> None:
         def search(text: str) -> None:

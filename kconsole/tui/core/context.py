@@ -15,10 +15,18 @@ class KubeContext:
     """Empty until discovery has answered."""
     namespaces: list[str] = field(default_factory=list)
     """As last listed; empty if they have not been, or may not be."""
+    several_scopes: tuple[str, ...] = ()
+    """The namespaces that lists show side by side. `namespace` is then empty."""
+    other_names: list[str] = field(default_factory=list)
+    """Of the kubeconfig's contexts, from which the header must tell this one."""
+    denied_verbs: dict[tuple[str, str], frozenset[str]] = field(default_factory=dict)
+    """What the server has said it would refuse, by state type and namespace."""
 
     def query_for(self, kind: Kind) -> Query:
-        """Build the query that lists a kind in the current namespace, if it is namespaced."""
-        return Query(kind, self.namespace if kind.scoped else "")
+        """Build the query that lists a kind in the current namespaces, if it is namespaced."""
+        if not kind.scoped:
+            return Query(kind)
+        return Query(kind, self.namespace, several_scopes=self.several_scopes)
 
     def unknown_namespace_hint(self, namespace: str) -> str:
         """Say that a namespace does not exist; empty if it does, or if that is not known."""

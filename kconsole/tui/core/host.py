@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TypeVar
 
 from textual.dom import DOMNode
@@ -14,8 +15,10 @@ from kconsole import log, settings
 from kconsole.engine.running import Run
 from kconsole.model.crash import crash_report
 from kconsole.model.errors import KconsoleError
+from kconsole.model.explorer import HasAccessReviews
 from kconsole.model.plan import Plan
-from kconsole.model.state import Address
+from kconsole.model.resource import Kind
+from kconsole.model.state import Address, TargetRef
 from kconsole.model.text import escape_controls
 from kconsole.tui.core import themes
 from kconsole.tui.core.background_run import BackgroundRun
@@ -33,6 +36,8 @@ MakePlan = Callable[[], Awaitable[Plan]]
 
 _log = logging.getLogger(__name__)
 _DETAILS_ON_EXIT = "The details are printed when you quit."
+_REVIEW_PAUSE_SECONDS = 0.3
+"""Lets the first rows come first, and the cursor pass a namespace without a review of it."""
 
 
 class Host(QuietCrashApp[str | None]):
@@ -58,6 +63,7 @@ class Host(QuietCrashApp[str | None]):
         self.typeahead = Typeahead(self, self._deliver_key)
         self.palettes = themes.load_palettes()
         self._debug_log = debug_log
+        self._under_review: tuple[KubeContext, Kind, str] | None = None
         self._log_routing = ExitStack()
 
     @property
@@ -68,6 +74,29 @@ class Host(QuietCrashApp[str | None]):
     def key_label(self, key_id: str, default: str) -> str:
         """Return the key that a message should name for an action, which the settings may move."""
         return format_keys(self.workspace.settings.keys.get(key_id, default).split(",")[0])
+
+    def may(self, verb: str, kind: Kind, scope: str) -> bool:
+        """Tell whether to offer a key that needs a verb: yes, until the server has said no.
+
+        The server is asked once for each kind and namespace, and the footer is then redrawn.
+        """
+        context = self.kube_context
+        denied = context.denied_verbs.get((kind.type, scope))
+        if denied is None and self._under_review != (context, kind, scope):
+            self._under_review = context, kind, scope
+            self.spawn(self, partial(self._review_access, context, kind, scope), "access")
+        return verb not in (denied or ())
+
+    async def _review_access(self, context: KubeContext, kind: Kind, scope: str) -> None:
+        await asyncio.sleep(_REVIEW_PAUSE_SECONDS)
+        denied = frozenset[str]()
+        with suppress(KconsoleError):
+            target = await self.workspace.targets.open(TargetRef(kind.provider))
+            if isinstance(target, HasAccessReviews):
+                denied = await target.denied_verbs(kind, scope)
+        context.denied_verbs[kind.type, scope] = denied
+        if denied:
+            self.screen.refresh_bindings()
 
     def on_load(self) -> None:
         """Keep the log off the terminal: errors become toasts, and a debug log goes to a file."""
@@ -176,6 +205,14 @@ class Host(QuietCrashApp[str | None]):
 
     def run_command(self, text: str) -> None:
         """Run a `:` command, such as `ctx prod`, in the background."""
+        raise NotImplementedError
+
+    def open_last_view(self) -> None:
+        """Go back to the list that was shown before this page or list."""
+        raise NotImplementedError
+
+    def word_for_row_action(self, action_id: str, kind: Kind | None, scope: str) -> str:
+        """Return a row action's word in the footer; empty if the user has no right to use it."""
         raise NotImplementedError
 
     def command_prompt(self) -> PromptRequest:

@@ -15,6 +15,7 @@ _KEY_LABELS = {
     "exclamation_mark": "!",
     "colon": ":",
     "slash": "/",
+    "minus": "-",
 }
 
 

@@ -17,3 +17,5 @@ class PromptRequest:
     """Called as the text changes, and with an empty text when the user cancels."""
     completions: Callable[[str], Sequence[str]] = lambda _: ()
     """Returns the whole lines that the typed text could become, the best first."""
+    history: Sequence[str] = ()
+    """What was entered before, the latest last, for Up to recall."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rich.style import Style
+from textual.color import Color
 from textual.theme import Theme
 
 from kconsole import settings
@@ -43,6 +44,8 @@ class Palette:
             TextStyle.GOOD: Style(color=self.good),
             TextStyle.BUSY: Style(color=self.busy),
             TextStyle.BAD: Style(color=self.bad),
+            TextStyle.ADDED: Style(color=self.background, bgcolor=self.good, bold=True),
+            TextStyle.REMOVED: Style(color=self.background, bgcolor=self.bad, bold=True),
         }
 
     def theme(self) -> Theme:
@@ -64,6 +67,10 @@ class Palette:
                 "block-cursor-background": self.cursor,
                 "block-cursor-foreground": self.text,
                 "input-selection-background": self.cursor,
+                "border": self.accent,
+                "border-blurred": Color.parse(self.muted)
+                .blend(Color.parse(self.background), 0.6)
+                .hex,
                 "scrollbar": self.cursor,
                 "scrollbar-background": self.background,
             },

@@ -6,11 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from textual.app import App
-from textual.events import Event
+from textual.events import Event, Key
 from textual.message_pump import MessagePump
 
-_MAX_BLOCK_SECONDS = 3
-"""Seconds for which keys wait on a slow answer; after that, Esc must work again."""
+_WAYS_OUT = ("escape", "colon", "ctrl+c")
+_PATIENCE_SECONDS = 3
+"""How long keys wait on a slow answer once a way out is among them. Others wait longer."""
+_MAX_WAITS = 5
 
 
 class Typeahead:
@@ -21,8 +23,10 @@ class Typeahead:
         self._deliver = deliver
         self._keys: asyncio.Queue[Event] = asyncio.Queue()
         self._blocks: set[asyncio.Event] = set()
+        self._queued_ways_out = 0
 
     def add(self, event: Event) -> None:
+        self._queued_ways_out += _is_way_out(event)
         self._keys.put_nowait(event)
 
     async def drained(self) -> None:
@@ -44,15 +48,23 @@ class Typeahead:
         while True:
             event = await self._keys.get()
             if self._blocks:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_MAX_BLOCK_SECONDS):
-                        while block := next((b for b in self._blocks if not b.is_set()), None):
-                            await block.wait()
-                self._blocks.clear()
+                await self._wait_for_blocks()
                 await self._wait_until_handled()
+            self._queued_ways_out -= _is_way_out(event)
             await self._deliver(event)
             await self._wait_until_handled()
             self._keys.task_done()
+
+    async def _wait_for_blocks(self) -> None:
+        for _ in range(_MAX_WAITS):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    while block := next((b for b in self._blocks if not b.is_set()), None):
+                        await block.wait()
+                    break
+            if self._queued_ways_out:
+                break
+        self._blocks.clear()
 
     async def _wait_until_handled(self) -> None:
         """Wait until the key has bubbled up to the app, and its effects have too."""
@@ -62,6 +74,10 @@ class Typeahead:
                     start = self._app.focused or self._app.screen
                     for node in start.ancestors_with_self:
                         await _wait_for_queued_messages(node)
+
+
+def _is_way_out(event: Event) -> bool:
+    return isinstance(event, Key) and event.key in _WAYS_OUT
 
 
 async def _wait_for_queued_messages(node: MessagePump) -> None:

@@ -22,7 +22,7 @@ class LinkedPage(TextPage):
 
     def __init__(self, title: str, target: Target, resource: Resource) -> None:
         self.linked = LinkedView(on_move=self.refresh_bindings)
-        super().__init__(title, [line(("Loading…", TextStyle.MUTED))], self.linked)
+        super().__init__(self.crumb, title, [line(("Loading…", TextStyle.MUTED))], self.linked)
         self.target_labels = [target.label]
         self._target = target
         self._resource = resource
@@ -39,6 +39,7 @@ class LinkedPage(TextPage):
 
 
 class DetailsScreen(LinkedPage):
+    crumb = "Details"
     row_action_id = "details"
 
     def __init__(self, target: Target, resource: Resource) -> None:
@@ -54,6 +55,8 @@ class DetailsScreen(LinkedPage):
 
 
 class RelativesScreen(LinkedPage):
+    crumb = "Related"
+
     def __init__(self, target: Target, resource: Resource) -> None:
         super().__init__(f"Related to {resource.address}", target, resource)
 

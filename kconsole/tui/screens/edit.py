@@ -13,7 +13,7 @@ from textual.widget import Widget
 from kconsole.display import plans
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import same
-from kconsole.model.errors import KconsoleError, TargetError
+from kconsole.model.errors import InputError, KconsoleError, TargetError
 from kconsole.model.plan import Plan
 from kconsole.model.state import Syntax
 from kconsole.tui.components.dialogs import ChoiceDialog, confirm_discard
@@ -22,16 +22,22 @@ from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.bars import Bar
 from kconsole.tui.widgets.editor import Editor
+from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import EDITOR, Draft
 from kconsole.workspace.files import ChangedOnDiskError, FileText, edit_outside
 from kconsole.workspace.monitor import Monitor
-from kconsole.workspace.targets import preload
+from kconsole.workspace.targets import UntrustedError
 
 _DEBOUNCE_SECONDS = 0.25
 """Seconds without a key before the server is asked again, or an error is shown."""
 _RETRY_SECONDS = 2
 """Between previews while the server gives no answer."""
+
+
+def _with_line_numbers(message: str) -> str:
+    """Write "line 3" where a message names a line of the editor, which has no file name."""
+    return re.sub(rf"^{EDITOR}:(?=\d)", "line ", message)
 
 
 class EditScreen(Page):
@@ -57,6 +63,7 @@ class EditScreen(Page):
             priority=True,
         ),
     ]
+    crumb = "Edit"
     is_draft = True
 
     def __init__(self, title: str, text: str, file_name: str) -> None:
@@ -68,7 +75,7 @@ class EditScreen(Page):
         self._search_text = ""
         self._last_change = 0.0
         self._diff_is_outdated = False
-        self.warn("")
+        self.pane.show(line((title, TextStyle.STRONG)))
 
     @property
     def original_text(self) -> str:
@@ -88,16 +95,16 @@ class EditScreen(Page):
         )
 
     def body(self) -> Iterable[Widget]:
-        yield Container(self.editor, self._diff, id="sides")
+        prediction = Pane("What the server predicts", id="prediction").around(self._diff)
+        yield Container(self.pane.around(self.editor), prediction, classes="sides")
         yield self.field_bar
 
     def warn(self, warning: str) -> None:
-        """Show a warning beside the title; an empty one clears it."""
-        self.title_bar.show(line((self._title, TextStyle.STRONG)), line((warning, TextStyle.BUSY)))
+        """Show a warning under the text; an empty one clears it."""
+        self.pane.show_footnote(line((warning, TextStyle.BUSY)))
 
     def on_mount(self) -> None:
         self._schedule_preview()
-        self.spawn(partial(preload, "deepdiff"))
 
     def on_text_area_changed(self) -> None:
         self._schedule_preview()
@@ -111,8 +118,22 @@ class EditScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("leave", "find") or not self.has_class("asking")
 
+    async def parse(self, text: str) -> None:
+        """Raise InputError if this text cannot be read as states."""
+        raise NotImplementedError
+
     def action_to_plan(self) -> None:
-        self.open_plan(partial(self.plan, self.editor.text))
+        self.spawn(partial(self._open_plan_of, self.editor.text), block_keys=True)
+
+    async def _open_plan_of(self, text: str) -> None:
+        """Go on to the plan, unless the text cannot be read: that is mended here."""
+        try:
+            await self.parse(text)
+        except UntrustedError:
+            pass  # The plan screen asks.
+        except InputError as error:
+            return self.app.show_toast(_with_line_numbers(str(error)), error=True)
+        return await self.app.open_plan(partial(self.plan, text))
 
     def action_find(self) -> None:
         def find(text: str) -> None:
@@ -160,8 +181,7 @@ class EditScreen(Page):
             await asyncio.sleep(self._last_change + _DEBOUNCE_SECONDS - time.monotonic())
         self.editor.mark_errors(set(map(int, self._error_location.findall(errors))))
         self._diff.show(
-            tuple((re.sub(rf"^{EDITOR}:(?=\d)", "line ", text), style) for text, style in each)
-            for each in lines
+            tuple((_with_line_numbers(text), style) for text, style in each) for each in lines
         )
         dimming.stop()
         self._diff_is_outdated = False
@@ -212,6 +232,7 @@ class ResourceEditScreen(EditScreen):
         super().__init__(title, draft.text, EDITOR)
         self._draft = draft
         self.target_labels = [draft.target.label]
+        self.namespace_label = draft.resource.address.scope if draft.resource else ""
 
     @property
     def original_text(self) -> str:
@@ -220,6 +241,9 @@ class ResourceEditScreen(EditScreen):
     async def plan(self, text: str) -> Plan:
         title = self._title[0].lower() + self._title[1:]
         return await self.app.workspace.plan(self._draft.states(text), title)
+
+    async def parse(self, text: str) -> None:
+        self._draft.states(text)
 
     def on_mount(self) -> None:
         self.spawn(self._watch_resource)
@@ -298,6 +322,9 @@ class FileEditScreen(EditScreen):
     async def plan(self, text: str) -> Plan:
         return await self._monitor.plan_file(self._file.path, text)
 
+    async def parse(self, text: str) -> None:
+        await self._monitor.load_with(self._file.path, text)
+
     def on_mount(self) -> None:
         self.call_after_refresh(self.editor.move_cursor, (self._line_number - 1, 0), center=True)
         self.field_bar.show(line(("ctrl+s saves the file, then shows its plan.", TextStyle.MUTED)))
@@ -319,7 +346,7 @@ class FileEditScreen(EditScreen):
                 if not await self.app.ask(ChoiceDialog(str(error), options)):
                     return
                 self._file.save(text, over_changes=True)
-            await self.app.open_plan(partial(self.plan, text))
+            await self._open_plan_of(text)
 
         self.spawn(save, block_keys=True)
 

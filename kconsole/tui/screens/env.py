@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.health import Health
-from kconsole.model.resource import Resource, Row
+from kconsole.model.resource import Column, Importance, Resource, Row
 from kconsole.model.state import Address, State
+from kconsole.model.text import join_truncated
 from kconsole.tui.components.dialogs import InputDialog, confirm_discard
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
@@ -41,6 +42,7 @@ class EnvScreen(ListPage):
             "Remove the variable, or keep it after all",
         ),
     ]
+    crumb = "Variables"
     is_draft = True
 
     def __init__(
@@ -49,6 +51,7 @@ class EnvScreen(ListPage):
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
         super().__init__(f"Variables of {resources[0].address if len(resources) == 1 else several}")
         self.target_labels = [target.label]
+        self.namespace_label = join_truncated(sorted({each.address.scope for each in resources}))
         self._target = target
         self._resources = {resource.address: resource for resource in resources}
         self._live = {
@@ -164,4 +167,6 @@ class EnvScreen(ListPage):
                     health = Health.progressing("") if name in changes else Health.not_waited()
                     rows.append(Row(address, (shown, change), health))
                     self._variables[address] = _Variable(container, name, shown)
-        self.set_rows(("VALUE", "CHANGE"), rows)
+        self.set_rows(
+            (Column("VALUE", Importance.ESSENTIAL), Column("CHANGE", Importance.ESSENTIAL)), rows
+        )

@@ -19,7 +19,7 @@ class NoClusterScreen(Page):
     def __init__(self, problem: str) -> None:
         super().__init__()
         self._problem = problem
-        self.title_bar.show(line(("No cluster", TextStyle.STRONG)))
+        self.pane.show(line(("No cluster", TextStyle.STRONG)))
 
     def body(self) -> Iterable[Widget]:
         view = TextView()
@@ -37,7 +37,7 @@ class NoClusterScreen(Page):
             line("For a cluster of your own, set KUBECONFIG or pass --kubeconfig. For EKS:"),
             line(("  aws eks update-kubeconfig --name NAME", TextStyle.ACCENT)),
         ]
-        yield view
+        yield self.pane.around(view)
 
     def action_sandbox(self) -> None:
         self.app.exit("sandbox")

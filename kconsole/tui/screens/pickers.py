@@ -4,17 +4,21 @@ import asyncio
 from functools import partial
 
 from kconsole.display import history
-from kconsole.display.lines import TextStyle, line
+from kconsole.display.cells import cut_apart
+from kconsole.display.lines import Line, TextStyle, line
 from kconsole.engine.records import PastRun
-from kconsole.model.health import Health
-from kconsole.model.resource import Row
+from kconsole.model.health import Health, Phase
+from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
-from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.list_page import ListPage, PreviewListPage
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 
+_HISTORY_COLUMNS = (Column("OUTCOME", Importance.ESSENTIAL), Column("CHANGES"), Column("TARGET"))
+
 
 class ContextsScreen(ListPage):
+    crumb = "Contexts"
     BINDINGS = [
         key(
             "switch",
@@ -25,23 +29,29 @@ class ContextsScreen(ListPage):
         )
     ]
 
+    def __init__(self, filter_text: str = "") -> None:
+        super().__init__("Contexts")
+        self.table.has_age = False
+        self.table.rows.filter(filter_text)
+
     def on_mount(self) -> None:
-        self.subject, self.table.has_age = "Contexts", False
-        rows = []
-        for name in self.app.workspace.targets.contexts():
+        names, rows = self.app.workspace.targets.contexts(), []
+        self.table.cut_name = partial(cut_apart, others=names)
+        for name in names:
             rule, selected = self.app.workspace.rule(name), name == self.app.kube_context.name
             notes = {"selected": selected, "protected": rule.protected, "read-only": rule.readonly}
             cell = ", ".join(note for note, applies in notes.items() if applies)
             health = Health.ready() if selected else Health.not_waited()
             rows.append(Row(Address("", "", "", "", name), (cell,), health))
-        self.set_rows(("NOTES",), rows)
+        self.set_rows((Column("NOTES", Importance.ESSENTIAL),), rows)
 
     def action_switch(self) -> None:
         if row := self.table.current:
             self.app.run_command(f"ctx {row.address.name}")
 
 
-class HistoryScreen(ListPage):
+class HistoryScreen(PreviewListPage):
+    crumb = "History"
     BINDINGS = [
         key("undo_run", "u", "undo_run", "undo", "Plan the reverse of this run"),
         key("show_run", "enter", "show_run", "changes", "Show what this run changed"),
@@ -52,6 +62,9 @@ class HistoryScreen(ListPage):
         self._runs: dict[Address, PastRun] = {}
         self.table.name_title, self.table.rows.order = "WHAT", "age"
 
+    def on_mount(self) -> None:
+        self.set_interval(2, self._reload_if_running)
+
     def on_screen_resume(self) -> None:
         self.spawn(self._load, "history", block_keys=True)
 
@@ -61,24 +74,32 @@ class HistoryScreen(ListPage):
 
     def action_show_run(self) -> None:
         if row := self.table.current:
-            run = self._runs[row.address]
-            self.app.push_screen(TextPage(f"Run {run.id}: {run.title}", history.run_lines(run)))
+            self.app.push_screen(TextPage("Run", *self.preview(row)))
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        run = self._runs[row.address]
+        return f"Run {run.id}: {run.title}", history.run_lines(run)
+
+    def _reload_if_running(self) -> None:
+        if any(row.health.phase is Phase.PROGRESSING for row in self.table.rows.all.values()):
+            self.spawn(self._load, "history")
 
     async def _load(self) -> None:
+        running = {each.run.id for each in self.app.background_runs if each.running}
         runs = await asyncio.to_thread(list[PastRun], self.app.workspace.history.runs())
         self._runs = {Address("", "", run.id, "", run.title): run for run in runs}
         self.empty_notice = line(
             ("No runs yet. Every run is recorded here, so that it can be undone.", TextStyle.MUTED)
         )
-        self.set_rows(
-            history.COLUMNS[2:5],
-            [
-                Row(
-                    address,
-                    history.cells(run)[2:5],
-                    Health.ready() if run.outcome == "ok" else Health.failed(""),
-                    run.time.timestamp(),
-                )
-                for address, run in self._runs.items()
-            ],
-        )
+        rows = [_run_row(key, run, is_running=run.id in running) for key, run in self._runs.items()]
+        self.set_rows(_HISTORY_COLUMNS, rows)
+
+
+def _run_row(address: Address, run: PastRun, *, is_running: bool) -> Row:
+    target, outcome, changes = history.cells(run)[2:5]
+    health = Health.ready() if outcome == "ok" else Health.failed("")
+    if is_running:
+        outcome, health = "running", Health.progressing("")
+    elif outcome == "unfinished":
+        health = Health.not_waited()  # Another kconsole may still be at work on it.
+    return Row(address, (outcome, changes, target), health, run.time.timestamp())

@@ -4,21 +4,24 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+from textual.containers import Container
 from textual.widget import Widget
 
-from kconsole.display import plans
-from kconsole.display.lines import Line, TextStyle, indented, line
+from kconsole.display import plan_outline, plans
+from kconsole.display.lines import Line, TextStyle, indented, line, text_of
 from kconsole.engine.guard import Approvals
 from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan
 from kconsole.tui.components.dialogs import ConfirmDialog, ask_to_trust, type_name_dialog
-from kconsole.tui.components.page import Page
+from kconsole.tui.components.page import WIDE, Page
 from kconsole.tui.core.host import MakePlan
 from kconsole.tui.core.keys import format_keys, key
+from kconsole.tui.widgets.pane import BORDERS, Pane
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.targets import UntrustedError
 
+_LEAST_LIST_WIDTH = 30
 _RESTART = key(
     "restart_readers",
     "r",
@@ -29,6 +32,8 @@ _RESTART = key(
 
 
 class PlanScreen(Page):
+    AUTO_FOCUS = "#diff"
+    crumb = "Plan"
     BINDINGS = [
         key("apply", "a", "apply", "apply", "Carry out the plan"),
         key(
@@ -47,6 +52,7 @@ class PlanScreen(Page):
         ),
         _RESTART,
         key("next_change", "tab", "next_change", "next", "Go to the next change"),
+        key("other_pane", "enter", "other_pane", "scroll", "Move the focus to the next pane"),
         key("fold", "f", "fold", "unfold", "Unfold long diffs, or fold them"),
         key("plan_again", "ctrl+r", "plan_again", "plan again", "Plan again"),
     ]
@@ -55,7 +61,10 @@ class PlanScreen(Page):
         super().__init__()
         self._make_plan = make_plan
         self._on_apply = on_apply
-        self._view = TextView(on_move=lambda: None)
+        self._cautions, self._diff = TextView(), TextView(id="diff")
+        self._list = TextView(on_move=self._show_selected, wraps=False)
+        self._cautions_pane = Pane(id="cautions").around(self._cautions)
+        self._list_pane = Pane("Changes", id="changes").around(self._list)
         self._given_plan: Plan | None = None
         """The plan as it was asked for, with no restarts added."""
         self._full_plan: Plan | None = None
@@ -63,14 +72,21 @@ class PlanScreen(Page):
         """The full plan without the changes that the user has left out; empty while loading."""
         self._with_restarts = False
         self._left_out: set[int] = set()
-        self._state_key_by_line: list[int] = []
+        self._items: list[plan_outline.Item] = []
+        self._included: dict[int, Change] = {}
+        """The changes of `_plan`, by the keys of their states."""
         self._fold = True
 
     def body(self) -> Iterable[Widget]:
-        yield self._view
+        self._cautions_pane.display = self._list_pane.display = False
+        yield self._cautions_pane
+        yield Container(self._list_pane, self.pane.around(self._diff), classes="sides")
 
     def on_mount(self) -> None:
         self.action_plan_again()
+
+    def on_resize(self) -> None:
+        self._fit_list()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # An `a` that is typed ahead does nothing: what has not been shown is not applied.
@@ -82,8 +98,8 @@ class PlanScreen(Page):
             notes = (note for change in self._plan.changes for note in change.notes)
             can_take_out = self._with_restarts and self._given_plan is not None
             return can_take_out or any(note.restarts for note in notes)
-        if action in ("leave_out", "next_change"):
-            return len(set(self._state_key_by_line)) > 1
+        if action in ("leave_out", "next_change", "other_pane"):
+            return len(self._items) > 1
         return True
 
     def action_plan_again(self) -> None:
@@ -95,16 +111,22 @@ class PlanScreen(Page):
         self._start_loading()
 
     def _start_loading(self) -> None:
-        self._full_plan, self._plan, self._state_key_by_line = None, Plan(()), []
-        self.title_bar.show(line(("Plan", TextStyle.STRONG)))
-        self._view.show([line(("Asking the server…", TextStyle.MUTED))])
+        self._full_plan, self._plan, self._items = None, Plan(()), []
+        self._cautions_pane.display = self._list_pane.display = False
+        self.pane.show(line(("Plan", TextStyle.STRONG)))
+        self.pane.show_footnote(())
+        self._diff.show([line(("Asking the server…", TextStyle.MUTED))])
+        self.set_focus(self._diff)
+        self.refresh_bindings()
         self.spawn(self._load, "plan")
 
     def action_switch_option(self) -> None:
         """Plan again with a write option switched, preferring that of the cursor's change."""
         if plan := self._given_plan:
-            cursor_key = self._state_key_by_line[self._view.line_number]
-            changes = sorted(self._plan.changes, key=lambda change: change.state.key != cursor_key)
+            selected = self._selected.keys if self._selected else set()
+            changes = sorted(
+                self._plan.changes, key=lambda change: change.state.key not in selected
+            )
             option = next(option for change in changes for option in change.write_options)
             self._make_plan = partial(self.app.workspace.plan_with_next_option, plan, option)
             self.action_plan_again()
@@ -114,15 +136,16 @@ class PlanScreen(Page):
         self._show()
 
     def action_leave_out(self) -> None:
-        state_key = self._state_key_by_line[self._view.line_number]
-        self._left_out ^= {state_key}
-        self._show()
-        self._view.go_to_line(self._state_key_by_line.index(state_key))
+        if item := self._selected:
+            is_out = item.keys <= self._left_out
+            self._left_out = self._left_out - item.keys if is_out else self._left_out | item.keys
+            self._show()
 
     def action_next_change(self) -> None:
-        keys, current = self._state_key_by_line, self._view.line_number
-        later = (n for n in range(current, len(keys)) if keys[n] != keys[current])
-        self._view.go_to_line(next(later, 0))
+        self._list.go_to_line((self._list.line_number + 1) % len(self._items))
+
+    def action_other_pane(self) -> None:
+        self.focus_next()
 
     def action_apply(self) -> None:
         self.spawn(self._apply, "apply", block_keys=True)
@@ -134,13 +157,17 @@ class PlanScreen(Page):
                 plan = await self.app.workspace.plan_with_restarts(plan, self._left_out)
             self._full_plan = plan
         except KconsoleError as error:
-            self._view.show(line((text, TextStyle.BAD)) for text in str(error).split("\n"))
+            self._diff.show(line((text, TextStyle.BAD)) for text in str(error).split("\n"))
         else:
             self.target_labels = list(
                 dict.fromkeys(change.target for change in self._full_plan.changes)
             )
+            self.namespace_label = plans.namespaces(plan)
+            self._items = plan_outline.items(plan)
             self.update_header()
             self._show()
+            if len(self._items) > 1:
+                self.set_focus(self._list)
 
     async def _plan_asking_for_trust(self) -> Plan:
         """Make the plan, asking about each untrusted kubeconfig that its states name."""
@@ -151,41 +178,65 @@ class PlanScreen(Page):
                 if not await ask_to_trust(self.app, error):
                     raise
 
+    @property
+    def _selected(self) -> plan_outline.Item | None:
+        items = self._items
+        return items[min(self._list.line_number, len(items) - 1)] if items else None
+
     def _show(self) -> None:
-        """Draw each change that has something to say, and the summary in the title."""
+        """Draw the cautions and the list of changes. A lone change needs neither."""
         if self._full_plan is None:
             return
         plan = self._plan = self._full_plan.without(self._left_out)
+        self._included = {each.state.key: self._pointing_to_restart(each) for each in plan.changes}
+        has_list = len(self._items) > 1
+        shown = replace(plan, changes=tuple(self._included.values()))
+        cautions = plan_outline.caution_lines(shown) if has_list else []
+        self._cautions.show(cautions)
+        self._cautions_pane.show(line((f"Read first  {len(cautions)}", TextStyle.BAD)))
+        self._cautions_pane.display, self._list_pane.display = bool(cautions), has_list
         with_target = plans.spans_targets(self._full_plan)
-        included = {change.state.key: self._pointing_to_restart(change) for change in plan.changes}
-        lines: list[Line] = []
-        repeated = plan.repeated_errors
-        self._state_key_by_line = []
-        for planned in self._full_plan.changes:
-            change = plans.without_leading_warnings(included.get(planned.state.key, planned))
-            if change.state.key not in included:
-                why = (
-                    "" if change.state.key in self._left_out else ", along with what it depends on"
-                )
-                change_lines = [line((f"○ {change.state}  left out{why}", TextStyle.MUTED))]
-            elif change.state.key in repeated:
-                change_lines = [plans.heading(change, with_target=with_target)]
-            elif change.writes or change.error or change.notes or len(included) == 1:
-                diff = plans.body(change, reveal=self.app.reveal, fold=self._fold)
-                change_lines = [plans.heading(change, with_target=with_target), *indented(diff)]
-            else:
-                continue
-            lines += change_lines
-            self._state_key_by_line += [change.state.key] * len(change_lines)
-        warnings = plans.leading_warnings(plan)
-        # On a warning, the keys act on the first change.
-        self._state_key_by_line[:0] = self._state_key_by_line[:1] * len(warnings)
-        self._view.show([*warnings, *(lines or [line(("Nothing would change.", TextStyle.MUTED))])])
-        style = TextStyle.BAD if plan.errors else TextStyle.ACCENT
-        self.title_bar.show(
-            line((f"Plan: {plan.title}", TextStyle.STRONG)), line((plans.summary(plan), style))
+        self._list.show(
+            plan_outline.item_line(
+                item, left_out=item.keys.isdisjoint(self._included), with_target=with_target
+            )
+            for item in self._items
         )
+        summary = line((plans.summary(plan), TextStyle.BAD if plan.errors else TextStyle.ACCENT))
+        self.pane.show(line((f"Plan: {plan.title}", TextStyle.STRONG)), summary)
+        self._fit_list()
+        self._show_selected()
         self.refresh_bindings()
+
+    def _fit_list(self) -> None:
+        """Give the list of changes the room that it needs, within the stylesheet's limits."""
+        lines, styles = self._list.lines, self._list_pane.styles
+        if self.app.size.width < WIDE:
+            styles.width, styles.height = None, len(lines) + BORDERS
+        else:
+            longest = max((len(text_of(each)) for each in lines), default=0)
+            styles.width, styles.height = max(longest + BORDERS + 3, _LEAST_LIST_WIDTH), None
+
+    def _show_selected(self) -> None:
+        if self._full_plan is not None:
+            self._diff.show_from_top(self._selected_lines(self._full_plan))
+
+    def _selected_lines(self, full_plan: Plan) -> list[Line]:
+        """Render the change under the cursor, after the plan's warnings if no pane has those."""
+        lines = [] if len(self._items) > 1 else plans.leading_warnings(self._plan)
+        if (item := self._selected) is None:
+            return [*lines, line(("Nothing would change.", TextStyle.MUTED))]
+        keys = (change.state.key for change in item.changes)
+        changes = [self._included[key] for key in keys if key in self._included]
+        if not changes:
+            why = "" if item.keys <= self._left_out else ", along with what it depends on"
+            return [line((f"○ {item.changes[0].state}  left out{why}", TextStyle.MUTED))]
+        change = plans.without_leading_warnings(changes[0])
+        lines.append(plans.heading(change, with_target=plans.spans_targets(full_plan)))
+        if len(changes) > 1:
+            lines.append(line((f"  and the same in {len(changes) - 1} more", TextStyle.MUTED)))
+        body = plans.body(change, reveal=self.app.reveal, fold=self._fold, warnings_first=True)
+        return [*lines, *indented(body, 2)]
 
     def _pointing_to_restart(self, change: Change) -> Change:
         """Name the key in each note that offers restarts, unless it would now take them out."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from textual.binding import Binding
 from textual.widget import Widget
 
 from kconsole.display import problems as display
@@ -10,14 +11,22 @@ from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.explorer import HasLogs
 from kconsole.model.problem import NOT_CHECKED, Problem, ProblemReport, find_again
 from kconsole.model.state import Address
+from kconsole.model.timeline import RecentChange
 from kconsole.tui.components.page import Page, open_pages
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.viewers import LogsScreen
 from kconsole.tui.widgets.entries import Entry, EntryList
-from kconsole.tui.widgets.rows import TextFilter
 from kconsole.tui.widgets.text import LinkedView
+from kconsole.tui.widgets.text_filter import TextFilter
 from kconsole.workspace.locating import read_at
+from kconsole.workspace.timeline import plan_reverse
+
+
+def release_scan(closing: Page) -> None:
+    """Let the full scan end, unless another open page still shows it."""
+    if not any(page.needs_full_scan for page in open_pages(closing.app) if page is not closing):
+        closing.app.problems.release()
 
 
 class ProblemPage(Page):
@@ -25,6 +34,9 @@ class ProblemPage(Page):
 
     BINDINGS = [
         key("plan_fix", "f", "plan_fix", "fix", "Plan the fix, where one is known"),
+        key(
+            "reverse_change", "u", "reverse", "reverse", "Plan the reverse of the change before it"
+        ),
         key("logs", "l", "logs", "logs", "Show the log of the pod that fails"),
         key("open_list", "o", "open_list", "list", "Go to the resource in its list"),
     ]
@@ -60,17 +72,40 @@ class ProblemPage(Page):
         self.update_header()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "plan_fix":
-            return bool(self.problem and self.problem.fix)
+        if action in ("plan_fix", "reverse"):
+            return self.problem is not None
         if action == "logs":
             return self._with_logs() is not None
         if action == "open_list":
             return self.row_address is not None
         return action != "problems"
 
+    def word_for(self, binding: Binding) -> str:
+        problem = self.problem
+        if binding.id == "plan_fix" and not (problem and problem.fix):
+            return ""
+        if binding.id == "reverse_change" and not self._reversible_change:
+            return ""
+        return super().word_for(binding)
+
     def action_plan_fix(self) -> None:
         if self.problem and self.problem.fix:
             self.open_plan(partial(self.app.workspace.plan_fix, self.problem.fix))
+        else:
+            edit = self.app.key_label("edit", "e")
+            advice = f" {edit} edits {self.row_address}." if self.row_address else ""
+            self.app.show_toast(f"No fix is known for this.{advice}")
+
+    def action_reverse(self) -> None:
+        if change := self._reversible_change:
+            self.open_plan(partial(plan_reverse, self.app.workspace, change))
+        else:
+            self.app.show_toast("No change before it can be reversed from here. See :changes.")
+
+    @property
+    def _reversible_change(self) -> RecentChange | None:
+        change = self.problem.change if self.problem else None
+        return change if change and change.can_be_reversed else None
 
     def action_logs(self) -> None:
         if address := self._with_logs():
@@ -99,9 +134,11 @@ class ProblemPage(Page):
 
 class ProblemsScreen(ProblemPage):
     AUTO_FOCUS = "EntryList"
+    crumb = "Problems"
+    needs_full_scan = True
     BINDINGS = [
         key("evidence", "enter", "evidence", "evidence", "Show the evidence, and all it breaks"),
-        key("filter", "slash", "filter", "filter", "Filter by text (!text excludes)"),
+        key("filter", "slash", "filter", "filter", "Filter by words or regular expressions"),
         key("all_namespaces", "0", "narrow", "namespace", "Show one namespace, or all again"),
     ]
 
@@ -114,16 +151,14 @@ class ProblemsScreen(ProblemPage):
         self._scope_is_chosen = False
 
     def body(self) -> Iterable[Widget]:
-        yield self._list
+        yield self.pane.around(self._list)
 
     def on_screen_resume(self) -> None:
         self.app.problems.check(self.scope)
         self.redraw()
 
     def on_unmount(self) -> None:
-        others = (page for page in open_pages(self.app) if page is not self)
-        if not any(isinstance(page, ProblemsScreen) for page in others):
-            self.app.problems.release()
+        release_scan(self)
 
     def on_mount(self) -> None:
         self.app.problems.check(self.scope)
@@ -143,9 +178,9 @@ class ProblemsScreen(ProblemPage):
             same = find_again(self.problem, self._shown)
             index = self._shown.index(same) if same else index
         self._was_checking = is_checking
-        self._list.notice = line((self._notice(report), TextStyle.MUTED))
+        self._list.notice = line((wanted.problem or self._notice(report), TextStyle.MUTED))
         self._list.show([Entry(display.entry_lines(p), p.since) for p in self._shown], index)
-        self.title_bar.show(self._title(report))
+        self.pane.show(self._title(report))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "evidence":
@@ -159,7 +194,7 @@ class ProblemsScreen(ProblemPage):
             self.app.push_screen(EvidenceScreen(self.scope, self.problem))
 
     def action_filter(self) -> None:
-        hint = "text, or !text"
+        hint = "words, a regex, or !word"
         self.prompt.ask(PromptRequest("/", self._filter, self._filter_text, hint, self._filter))
 
     def action_narrow(self) -> None:
@@ -224,6 +259,7 @@ class EvidenceScreen(ProblemPage):
     """One problem in full. The keys act on the resource under the cursor."""
 
     AUTO_FOCUS = "TextView"
+    crumb = "Evidence"
     BINDINGS = [
         key(
             "open_affected",
@@ -244,7 +280,7 @@ class EvidenceScreen(ProblemPage):
         return self._view.link or super().row_address
 
     def body(self) -> Iterable[Widget]:
-        yield self._view
+        yield self.pane.around(self._view)
 
     def redraw(self) -> None:
         """Show the problem as it is now, or as it last was once it is no longer found."""
@@ -252,7 +288,7 @@ class EvidenceScreen(ProblemPage):
         self.problem = find_again(self._last_seen, self.app.problems.report(self.scope).problems)
         self._last_seen = self.problem or self._last_seen
         gone = "" if self.problem else "  This problem is no longer found."
-        self.title_bar.show(line(("Evidence", TextStyle.STRONG), (gone, TextStyle.ACCENT)))
+        self.pane.show(line(("Evidence", TextStyle.STRONG), (gone, TextStyle.ACCENT)))
         self._view.show_linked(display.evidence_lines(self._last_seen))
 
     def _suspects(self) -> list[Address]:

@@ -1,22 +1,27 @@
-"""Shows a run as it happens, with a progress bar and a reason for each state."""
+"""Shows a run as it happens, with each state's progress above the rollout of the selected one."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 
 from textual.widget import Widget
 
+from kconsole.display import plans
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line, why_not_waited
 from kconsole.model.change import Change
 from kconsole.model.errors import StateError
 from kconsole.model.explorer import HasLogs
 from kconsole.model.health import Health
-from kconsole.model.result import Result
+from kconsole.model.masking import redact, values_at
+from kconsole.model.result import Outcome, Progress, Result, RunEvent
 from kconsole.model.text import format_clock
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.keys import key
+from kconsole.tui.screens.activity_panes import ActivityPanes
 from kconsole.tui.screens.details import DetailsScreen
 from kconsole.tui.screens.viewers import LogsScreen
 from kconsole.tui.widgets.text import TextView
@@ -24,6 +29,8 @@ from kconsole.workspace.editing import read_all
 
 
 class RunScreen(Page):
+    AUTO_FOCUS = "#main TextView"
+    crumb = "Run"
     BINDINGS = [
         key("undo_run", "u", "undo_run", "undo", "Plan the reverse of this run"),
         key("cancel", "c", "cancel", "cancel", "Start no more writes, and stop waiting"),
@@ -50,11 +57,24 @@ class RunScreen(Page):
         self.target_labels = list(
             dict.fromkeys(change.target for change in background_run.run.plan.changes)
         )
-        self._view = TextView(on_move=self.refresh_bindings)
+        plan = background_run.run.plan
+        self.namespace_label = plans.namespaces(plan)
+        self._view = TextView(on_move=self._cursor_moved)
         self._changes: list[Change] = []
+        secrets = {
+            value
+            for change in plan.changes
+            for value in values_at(change.secret_paths, change.before, change.after)
+        }
+        self._activity = ActivityPanes(
+            lambda text: text if self.app.reveal else redact(text, secrets)
+        )
+        self._led_to = 0
+        """The line to which the screen itself last moved the cursor. Once the user moves it, -1."""
 
     def body(self) -> Iterable[Widget]:
-        yield self._view
+        yield self.pane.around(self._view)
+        yield self._activity
 
     def on_mount(self) -> None:
         self.background_run.listeners.add(self.redraw_soon)
@@ -116,14 +136,14 @@ class RunScreen(Page):
                 )
                 break
 
+    @property
+    def _selected(self) -> Change | None:
+        changes = self._changes
+        return changes[min(self._view.line_number, len(changes) - 1)] if changes else None
+
     def _diagnosed_changes(self) -> list[tuple[Change, Health]]:
         """Return the changes whose health names a cause, the one under the cursor first."""
-        if not self._changes:
-            return []
-        changes = [
-            self._changes[min(self._view.line_number, len(self._changes) - 1)],
-            *self._changes,
-        ]
+        changes = [self._selected, *self._changes] if self._selected else []
         events = (
             (change, self.background_run.latest_events.get(change.state.key)) for change in changes
         )
@@ -135,8 +155,9 @@ class RunScreen(Page):
 
     async def _open_cause(self) -> None:
         """Show the events and logs of the resource at fault, or else of the cursor's resource."""
-        under_cursor = self._changes[min(self._view.line_number, len(self._changes) - 1)]
-        change, health = next(iter(self._diagnosed_changes()), (under_cursor, None))
+        if self._selected is None:
+            return
+        change, health = next(iter(self._diagnosed_changes()), (self._selected, None))
         address = health.cause if health and health.cause else change.state.address
         target = await self.app.workspace.targets.open(change.state.target_ref)
         kinds = [
@@ -162,12 +183,31 @@ class RunScreen(Page):
         self._changes = list(filter(is_worth_listing, self.background_run.run.plan.changes))
         width = min(
             max((len(str(change.state)) for change in self._changes), default=0),
-            self.size.width // 2,
+            self.app.size.width // 2,
         )
         self._view.show(
             event_line(change, latest.get(change.state.key), width=width)
             for change in self._changes
         )
+        if self._led_to == self._view.line_number:
+            self._led_to = self._line_to_watch()
+            self._view.go_to_line(self._led_to)
+        else:
+            self._cursor_moved()
+
+    def _line_to_watch(self) -> int:
+        """Choose the first change in trouble, else the first that is waited for, else stay."""
+        latest = self.background_run.latest_events
+        events = list(enumerate(latest.get(change.state.key) for change in self._changes))
+        troubled = (n for n, event in events if event and _is_in_trouble(event))
+        awaited = (n for n, event in events if isinstance(event, Progress) and event.written)
+        return next(chain(troubled, awaited), self._led_to)
+
+    def _cursor_moved(self) -> None:
+        if self._view.line_number != self._led_to:
+            self._led_to = -1
+        if change := self._selected:
+            self._activity.follow(change)
         self._show_title()
         self.refresh_bindings()
 
@@ -180,7 +220,42 @@ class RunScreen(Page):
             status = (f"Done: {background_run.summary}", TextStyle.GOOD)
         else:
             status = (f"Not done: {background_run.summary}", TextStyle.BAD)
-        self.title_bar.show(
+        self.pane.show(
             line(status, (f"  {background_run.run.plan.title}", TextStyle.MUTED)),
-            line(format_clock(background_run.elapsed_seconds)),
+            line(
+                format_clock(background_run.elapsed_seconds), (self._time_left(), TextStyle.MUTED)
+            ),
         )
+        self.pane.show_footnote(line((self._next_steps(), TextStyle.ACCENT)))
+
+    def _time_left(self) -> str:
+        """Say how long the selected change will still be waited for."""
+        change = self._selected
+        event = self.background_run.latest_events.get(change.state.key) if change else None
+        if not (self.background_run.running and isinstance(event, Progress) and event.deadline):
+            return ""
+        return f" · {format_clock(max(0, int(event.deadline - time.monotonic())))} left"
+
+    def _next_steps(self) -> str:
+        """Say what to press, once the run has ended or is in trouble."""
+        run, label = self.background_run, self.app.key_label
+        is_troubled = not run.ok or any(map(_is_in_trouble, run.latest_events.values()))
+        if run.running and not is_troubled:
+            return ""
+        steps = []
+        if is_troubled and self.check_action("unblock", ()):
+            steps.append(f"{label('unblock', 'f')} plans the fix")
+        if self.check_action("undo_run", ()):
+            steps.append(f"{label('undo_run', 'u')} plans the undo")
+        elif not run.running:
+            steps.append("nothing is known to be written")
+        if is_troubled:
+            steps.append(f"{label('cause', 'enter')} shows the cause")
+        leaving = "leaves it running" if run.running else "goes back"
+        return " · ".join([*steps, f"{label('back', 'escape')} {leaving}"])
+
+
+def _is_in_trouble(event: RunEvent) -> bool:
+    if isinstance(event, Result):
+        return event.outcome in (Outcome.FAILED, Outcome.TIMEOUT)
+    return event.health.cause is not None

@@ -4,20 +4,22 @@ from functools import partial
 from pathlib import Path
 
 from kconsole.display import plans
-from kconsole.display.lines import TextStyle, indented, line
+from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
-from kconsole.model.resource import Row
+from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.tui.components.dialogs import ask_to_trust
-from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.list_page import PreviewListPage
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 from kconsole.workspace.files import FileText
 from kconsole.workspace.monitor import Monitor
 from kconsole.workspace.targets import UntrustedError
 from kconsole.yamlio.reader import ParseError
+
+_COLUMNS = (Column("STATUS", Importance.ESSENTIAL), Column("FILE"), Column("WHY", main=True))
 
 
 def sync_status(change: Change) -> tuple[str, Health]:
@@ -36,7 +38,8 @@ def sync_status(change: Change) -> tuple[str, Health]:
     return "in sync", Health.ready(f"not in the file, kept: {unmanaged}" if unmanaged else "")
 
 
-class StatesScreen(ListPage):
+class StatesScreen(PreviewListPage):
+    crumb = "States"
     BINDINGS = [
         key("plan", "p", "plan", "plan", "Plan the marked states, or all"),
         key("drift", "enter", "drift", "drift", "Show how it differs from its file"),
@@ -69,8 +72,23 @@ class StatesScreen(ListPage):
     def update_title(self) -> None:
         super().update_title()
         self.refresh_bindings()
-        if self._monitor.problem and self._state_keys:
-            self.title_bar.show(line((f"Stale: {self._monitor.problem}", TextStyle.BAD)))
+
+    def footnote(self) -> Line:
+        problem = self._monitor.problem if self._state_keys else None
+        return line((f"Stale: {problem}" if problem else "", TextStyle.BAD))
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Show how the resource differs from its file."""
+        change = self._monitor.changes.get(self._state_keys[row.address])
+        if change is None:
+            return "", []
+        body = plans.body(change, reveal=self.app.reveal, fold=False)
+        status, health = sync_status(change)
+        extra = [line((f"! {health.message}", TextStyle.BAD))] if status == "unhealthy" else []
+        lines = [plans.heading(change), *indented([*body, *extra])]
+        if change.writes:
+            lines += [(), line(("- as it is now   + as the file has it", TextStyle.MUTED))]
+        return f"{change.state.source.at()}{status}", lines
 
     def action_plan(self) -> None:
         keys = (
@@ -81,15 +99,8 @@ class StatesScreen(ListPage):
         self.open_plan(partial(self._monitor.plan, keys))
 
     def action_drift(self) -> None:
-        if change := self._current_change:
-            body = plans.body(change, reveal=self.app.reveal, fold=False)
-            status, health = sync_status(change)
-            extra = [line((f"! {health.message}", TextStyle.BAD))] if status == "unhealthy" else []
-            legend = line(("- as it is now   + as the file has it", TextStyle.MUTED))
-            lines = [plans.heading(change), *indented([*body, *extra])]
-            if change.writes:
-                lines += [(), legend]
-            self.app.push_screen(TextPage(f"{change.state.source.at()}{status}", lines))
+        if row := self.table.current:
+            self.app.push_screen(TextPage("Drift", *self.preview(row)))
 
     def action_edit_file(self) -> None:
         """Edit the file that cannot be parsed, if there is one, or else the cursor's state."""
@@ -145,7 +156,7 @@ class StatesScreen(ListPage):
             rows.append(
                 Row(address, (status, Path(change.state.source.file).name, health.message), health)
             )
-        self.set_rows(("STATUS", "FILE", "WHY"), rows)
+        self.set_rows(_COLUMNS, rows)
         self.update_header()
         if problem and changes and str(problem) != self._last_problem:
             self.app.show_toast(str(problem), error=True)

@@ -16,6 +16,7 @@ from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.details import follow_details
+from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.text import LinkedView, yaml_lines
 from kconsole.yamlio.writer import dump_yaml
 
@@ -32,7 +33,7 @@ class YamlScreen(TextPage):
     BINDINGS = [key("reveal", "x", "reveal", "reveal", "Show secret values, or hide them")]
 
     def __init__(self, target: Target, resource: Resource) -> None:
-        super().__init__(str(resource.address))
+        super().__init__("YAML", str(resource.address))
         self.target_labels = [target.label]
         self._resource = resource
         self._revealed = False
@@ -79,11 +80,11 @@ class LogsScreen(TextPage):
         of_failed_run: bool = False,
     ) -> None:
         """With `of_failed_run`, it opens on the previous run if that is the one that crashed."""
-        super().__init__(f"Logs of {resource.address}")
+        super().__init__("Logs", f"Logs of {resource.address}")
         self.target_labels = [target.label]
         self._target = target
         self._resource = resource
-        self._details = LinkedView(id="cause") if with_details else None
+        self._details = LinkedView() if with_details else None
         self._source: LogSource | None = None
         self._previous = False
         self._of_failed_run = of_failed_run
@@ -93,7 +94,9 @@ class LogsScreen(TextPage):
         return self._resource.address
 
     def body(self) -> Iterable[Widget]:
-        return [self._details, self.view] if self._details else [self.view]
+        if self._details:
+            yield Pane(str(self._resource.address)).around(self._details)
+        yield from super().body()
 
     def on_mount(self) -> None:
         self.set_focus(self.view)
@@ -136,7 +139,7 @@ class LogsScreen(TextPage):
             container = f"  {self._source.container}"
             if self._previous:
                 container += ", previous run"
-            self.title_bar.show(
+            self.pane.show(
                 line(
                     (f"Logs of {self._source.pod}", TextStyle.STRONG), (container, TextStyle.ACCENT)
                 ),

@@ -1,12 +1,15 @@
-"""Draws the one-line bars: the header, the title, and the footer of keys."""
+"""Draws the one-line bars: the header, and the footer of keys."""
+
+from collections.abc import Callable
 
 from rich.cells import cell_len
 from rich.segment import Segment
+from textual.binding import Binding
 from textual.strip import Strip
 
 from kconsole.display.lines import Line, TextStyle, line, text_of
 from kconsole.tui.core.keys import format_keys
-from kconsole.tui.widgets.render import ThemedWidget, fit_to_width, render_strip
+from kconsole.tui.widgets.render import ThemedWidget, cut_line, render_strip
 
 
 class Bar(ThemedWidget):
@@ -24,21 +27,26 @@ class Bar(ThemedWidget):
     def render_line(self, y: int) -> Strip:
         gap = 1 if self._right else 0
         room = self.size.width - cell_len(text_of(self._right)) - gap
-        spans = []
-        for text, style in self._left:
-            if room > 0:
-                spans.append((text if cell_len(text) <= room else fit_to_width(text, room), style))
-                room -= cell_len(spans[-1][0])
-        spans += [(" " * (room + 1), TextStyle.PLAIN), *self._right]
+        left = cut_line(self._left, room)
+        spans = (
+            *left,
+            (" " * (room + gap - cell_len(text_of(left))), TextStyle.PLAIN),
+            *self._right,
+        )
         if self.has_class("protected"):
-            return Strip([Segment(text_of(tuple(spans)), self.rich_style)]).crop(0, self.size.width)
-        return render_strip(self, tuple(spans))
+            return Strip([Segment(text_of(spans), self.rich_style)]).crop(0, self.size.width)
+        return render_strip(self, spans)
 
 
 class Hints(Bar):
-    """The footer: as many of the active keys as fit, and always back, `:` and help."""
+    """The footer: as many of the active keys as fit, and always the ways to find the others."""
 
-    _ALWAYS_SHOWN = ("back", "go_to", "help")
+    _ALWAYS_SHOWN = ("menu", "back", "go_to", "help")
+
+    def __init__(self, word_for: Callable[[Binding], str]) -> None:
+        """Create a footer that leaves out the keys for which `word_for` has no word."""
+        super().__init__()
+        self._word_for = word_for
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self._update())
@@ -49,10 +57,10 @@ class Hints(Bar):
     def _update(self) -> None:
         hints: dict[str, Line] = {}
         for _, binding, enabled, _ in self.screen.active_bindings.values():
-            if binding.show and enabled and binding.id:
+            if binding.show and enabled and binding.id and (word := self._word_for(binding)):
                 hint = line(
                     (format_keys(binding.key), TextStyle.ACCENT),
-                    (f" {binding.description}  ", TextStyle.MUTED),
+                    (f" {word}  ", TextStyle.MUTED),
                 )
                 hints.setdefault(binding.id, hint)
         right = tuple(span for name in self._ALWAYS_SHOWN for span in hints.pop(name, ()))

@@ -23,10 +23,17 @@ class Field(Input):
 
 class Prompt(Horizontal):
     app = getters.app(Host)
-    BINDINGS = [Binding("escape", "cancel", show=False), Binding("tab", "complete", show=False)]
+    BINDINGS = [
+        Binding("escape", "cancel", show=False),
+        Binding("tab", "complete", show=False),
+        Binding("up", "recall(1)", show=False),
+        Binding("down", "recall(-1)", show=False),
+    ]
 
     _request: PromptRequest | None = None
     _previous_focus: Widget | None = None
+    _recalled = 0
+    """How many entries back in the request's history the field is."""
 
     def compose(self) -> ComposeResult:
         yield Label(markup=False)
@@ -38,7 +45,7 @@ class Prompt(Horizontal):
 
     def ask(self, request: PromptRequest) -> None:
         """Show the prompt in place of the footer, and give it the focus."""
-        self._request, self._previous_focus = request, self.screen.focused
+        self._request, self._previous_focus, self._recalled = request, self.screen.focused, 0
         self.query_one(Label).update(request.prefix)
         field = self.query_one(Field)
         field.value, field.can_focus = request.value, True
@@ -74,6 +81,13 @@ class Prompt(Horizontal):
         field = self.query_one(Field)
         if self._request and (options := self._request.completions(field.value)):
             field.value = options[0]
+            field.action_end()
+
+    def action_recall(self, step: int) -> None:
+        if self._request and (history := self._request.history):
+            self._recalled = max(0, min(self._recalled + step, len(history)))
+            field = self.query_one(Field)
+            field.value = history[-self._recalled] if self._recalled else ""
             field.action_end()
 
     async def _report_change(self) -> None:

@@ -7,6 +7,7 @@ from textual import getters
 from textual.strip import Strip
 from textual.widget import Widget
 
+from kconsole.display.cells import cut_end
 from kconsole.display.lines import HangingLine, Line, TextStyle, text_of
 from kconsole.tui.core.host import Host
 
@@ -29,9 +30,17 @@ def render_strip(widget: ThemedWidget, line: Line, *, cursor: bool = False) -> S
 
 def fit_to_width(text: str, width: int) -> str:
     """Pad text to exactly this many cells, or cut it with an ellipsis."""
-    if cell_len(text) > width:
-        text = (chop_cells(text, width - 1)[0] if width > 2 else "") + "…"
+    text = cut_end(text, width)
     return text + " " * (width - cell_len(text))
+
+
+def cut_line(line: Line, width: int) -> Line:
+    """Cut a line to so many cells, with an ellipsis at its end."""
+    text = text_of(line)
+    if cell_len(text) <= width:
+        return line
+    kept = _slice_line(line, 0, len(cut_end(text, width)) - 1)
+    return (*kept, ("…", kept[-1][1] if kept else TextStyle.MUTED))
 
 
 def wrap_line(line: Line, width: int) -> list[Line]:

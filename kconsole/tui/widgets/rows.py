@@ -1,38 +1,45 @@
 """Keeps a list's rows filtered and sorted. One change costs a binary search, not a sort."""
 
-import re
 import time
 from bisect import bisect_left, insort
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
+from kconsole.display import cells
 from kconsole.display.row_health import RowHealth, row_health
 from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import Column, Row
 from kconsole.model.state import Address
 from kconsole.model.text import one_line
+from kconsole.tui.widgets.text_filter import TextFilter
 
-_DIGITS = re.compile(r"\d{1,12}")
 _RESORT_THRESHOLD = 200
 """From this many changes in a batch, sorting afresh is quicker than inserting each."""
 
 
-class TextFilter:
-    """Words that a text must match, or with a leading `!` must not."""
+class Extent(NamedTuple):
+    """What is known of all the cells that a column has had."""
 
-    def __init__(self, typed: str) -> None:
-        words = (word for word in typed.lower().split() if word != "!")
-        self.terms = [(not w.startswith("!"), _compile_term(w.removeprefix("!"))) for w in words]
-        """Each word: whether a text must match it or must not, and its pattern."""
+    width: int = 0
+    only_amounts: bool = True
+    without_registry: int = 0
+    """For images, their width without their hosts; and then with only names and tags."""
+    bare: int = 0
 
-    def matches(self, text: str) -> bool:
-        text = text.lower()
-        for must_match, pattern in self.terms:  # noqa: SIM110 - all() would double the time of a filter
-            if bool(pattern.search(text)) != must_match:
-                return False
-        return True
+    def including(self, texts: Iterable[str], *, images: bool) -> "Extent":
+        distinct = set(texts) - {""}
+        return Extent(
+            _widest(self.width, distinct),
+            self.only_amounts and all(map(cells.is_amount, distinct)),
+            _widest(self.without_registry, map(cells.without_registry, distinct if images else ())),
+            _widest(self.bare, map(cells.bare_images, distinct if images else ())),
+        )
+
+
+def _widest(so_far: int, texts: Iterable[str]) -> int:
+    return max(so_far, cell_len(one_line(max(texts, key=len, default=""))))
 
 
 class Rows:
@@ -41,15 +48,14 @@ class Rows:
         self.shown: list[Row] = []
         self.columns: tuple[Column, ...] = ()
         self.marked: set[Address] = set()
-        self.widths: list[int] = [0, 0]
-        """The width of the widest scope, of the widest name, then of each column's widest cell."""
-        self.filter_text = ""
+        self.extents = [Extent(), Extent()]
+        """Of the scopes, of the names, and then of each column."""
+        self.text_filter = TextFilter("")
         self.only_unhealthy = False
         self.order = "name"
         """name, age, health, or a column's title."""
         self.descending = False
         self.report = ProblemReport()
-        self._filter = TextFilter("")
         self._judged_at = time.time()
         """It stands still between calls of `judge_by`, since `shown` must stay in order."""
 
@@ -63,12 +69,12 @@ class Rows:
             self.rebuild()
 
     def set_columns(self, columns: tuple[Column, ...]) -> None:
-        """Adopt these columns. A list with a main column, as events have, starts newest first."""
+        """Adopt these columns. A list without names, as that of events is, starts newest first."""
         if columns != self.columns:
             self.columns = columns
-            if not self.all and any(column.main for column in columns):
+            if not self.all and any(column.replaces_name for column in columns):
                 self.order = "age"
-            self.widths = [*self.widths[:2], *(0 for _ in columns)]
+            self.extents = [*self.extents[:2], *(Extent() for _ in columns)]
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
         """Add or replace rows and drop those that are gone, keeping the filter and the order."""
@@ -89,17 +95,16 @@ class Rows:
         texts = zip(
             *((row.address.scope, row.address.name, *row.cells) for row in rows), strict=False
         )
-        for number, column in zip(range(len(self.widths)), texts, strict=False):
-            widest = max(column, key=len)
-            self.widths[number] = max(self.widths[number], cell_len(one_line(widest)))
+        holds_images = (False, False, *(column.holds_images for column in self.columns))
+        for number, (column, images) in enumerate(zip(texts, holds_images, strict=False)):
+            self.extents[number] = self.extents[number].including(column, images=images)
         if not is_small_batch:
             self.rebuild()
 
     def filter(self, text: str) -> None:
         """Show the rows that match. As a filter is typed, most keys only take rows away."""
-        narrows = text and text.startswith(self.filter_text) and not re.search(r"[!|*]", text)
-        self.filter_text, self._filter = text, TextFilter(text)
-        if narrows:
+        earlier, self.text_filter = self.text_filter, TextFilter(text)
+        if self.text_filter.narrows(earlier):
             self.shown = list(filter(self._matches, self.shown))
         else:
             self.rebuild()
@@ -129,9 +134,9 @@ class Rows:
         """Return whether a row passes the filter."""
         if self.only_unhealthy and not self.health_of(row).is_unhealthy:
             return False
-        if not self._filter.terms:
+        if self.text_filter.is_empty:
             return True
-        return self._filter.matches(
+        return self.text_filter.matches(
             "\n".join((row.address.name, row.address.scoped_name, *row.cells))
         )
 
@@ -144,11 +149,4 @@ class Rows:
             return self.health_of(row).rank, row.address
         titles = [column.title for column in self.columns]
         cell = row.cells[titles.index(self.order)] if self.order in titles else ""
-        return _DIGITS.sub(lambda digits: digits[0].zfill(12), cell), row.address
-
-
-def _compile_term(word: str) -> re.Pattern[str]:
-    """Compile a word of a filter, which is literal but for `|`, `^`, `$` and `.*`."""
-    pieces = re.split(r"(\.\*|[|^$])", word)
-    pieces[::2] = map(re.escape, pieces[::2])  # The operators are at the odd positions.
-    return re.compile("".join(pieces), re.MULTILINE)
+        return cells.sort_value(cell), row.address

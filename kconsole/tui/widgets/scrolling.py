@@ -67,9 +67,12 @@ class Scrolling(ScrollView, ThemedWidget, can_focus=True, inherit_bindings=False
         self.move_to(self.length)
 
     def on_click(self, event: Click) -> None:
+        """Move the cursor to the line that is clicked. A double click opens it, as Enter does."""
         if (
             self.has_cursor
             and (offset := event.get_content_offset(self))
             and offset.y >= self.header_height
         ):
             self.move_to(self.scroll_offset.y + offset.y - self.header_height)
+            if event.chain == 2:
+                self.app.simulate_key("enter")

@@ -17,7 +17,7 @@ class Sidebar(TextView):
     BINDINGS = [Binding("enter", "pick", show=False)]
 
     def __init__(self, on_pick: Callable[[Kind], None]) -> None:
-        super().__init__(on_move=lambda: None)
+        super().__init__(on_move=lambda: None, wraps=False)
         self._on_pick = on_pick
         self._kinds: list[Kind | None] = []
         """The kind on each line; None for a section's heading."""
@@ -57,4 +57,7 @@ class Sidebar(TextView):
             self._on_pick(kind)
 
     def on_click(self, event: Click) -> None:
-        self.call_later(self.action_pick)
+        event.prevent_default()
+        if offset := event.get_content_offset(self):
+            self.move_to(self.scroll_offset.y + offset.y)
+            self.action_pick()

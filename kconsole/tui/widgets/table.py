@@ -1,34 +1,51 @@
 """Draws a table of any length at the cost of its visible lines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from rich.cells import cell_len
+from rich.segment import Segment
+from textual.events import Click
 from textual.geometry import Size
 from textual.strip import Strip
 
+from kconsole.display import cells
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.problem import ProblemReport
-from kconsole.model.resource import Row
+from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, one_line
-from kconsole.tui.widgets.render import fit_to_width, render_strip, wrap_line
-from kconsole.tui.widgets.rows import Rows
+from kconsole.tui.widgets import column_layout
+from kconsole.tui.widgets.column_layout import GAP, Demand, name_demand, text_demand
+from kconsole.tui.widgets.render import render_strip, wrap_line
+from kconsole.tui.widgets.rows import Extent, Rows
 from kconsole.tui.widgets.scrolling import Scrolling
 
 _GUTTER = 4
-_GAP = 2
-_MIN_COLUMN_WIDTH = 10
-_NAME = 1
-"""The name's position among a row's texts, which are its scope, its name and its cells."""
-_AGE = -1
+"""For the cursor, the mark and the glyph."""
+_MARGINS = _GUTTER + 1
+_SCOPE, _NAME, _AGE = 0, 1, -1
+"""Positions among a row's texts, which are its scope, its name, its cells and its age."""
 _AGE_WIDTH = 4
+_RUNNING_TEXT_GIST = 30
 
 
-class _ColumnLayout(NamedTuple):
+class _Slot(NamedTuple):
+    """One column on screen."""
+
     position: int
-    """Which of a row's texts the column shows, or `_AGE`."""
     title: str
-    width: int
+    order: str
+    """What `Rows.order` is while the rows are sorted by it."""
+    demand: Demand
+    cut: Callable[[str, int], str] = cells.cut_end
+    aligns_right: bool = False
+    width: int = 0
+
+    def fitted(self, text: str) -> str:
+        text = self.cut(text, self.width)
+        padding = " " * (self.width - cell_len(text))
+        return padding + text if self.aligns_right else text + padding
 
 
 class Table(Scrolling):
@@ -40,14 +57,21 @@ class Table(Scrolling):
         self.scope_title = ""
         """The heading of the scope's column; with none, it is not shown."""
         self.name_title = "NAME"
+        """Likewise for the name."""
+        self.cut_name: Callable[[str, int], str] = cells.cut_middle
         self.has_age = True
+        self.leads_with_age = False
+        self.shows_all_columns = False
         self.stale = False
         self.notice: Line = ()
         """What to say in place of rows, while there are none."""
         self.tracked_address: Address | None = None
         """The row that the cursor stays on while others come and go."""
         self._on_move = on_move
-        self._layout: list[_ColumnLayout] = []
+        self._fixed: list[_Slot] = []
+        self._sliding: list[_Slot] = []
+        """The columns that scroll sideways, while all are shown."""
+        self._slid_by = 0
         self._drawn: list[Row | None] = []
 
     def on_mount(self) -> None:
@@ -72,16 +96,26 @@ class Table(Scrolling):
         )
         return marked or ([self.current] if self.current else [])
 
+    @property
+    def full_width(self) -> int:
+        """Return the width at which it would cut nothing."""
+        return _MARGINS + column_layout.full_width([slot.demand for slot in self._slots()])
+
+    @property
+    def orders(self) -> list[str]:
+        """Return the order of each column that is shown, from the left."""
+        return [slot.order for slot in (*self._fixed, *self._sliding) if slot.position != _SCOPE]
+
     def cursor_moved(self) -> None:
         self.tracked_address = self.current.address if self.current else self.tracked_address
         self._on_move()
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
         """Add, replace and drop rows, and redraw only if that can be seen."""
-        widths, length = list(self.rows.widths), len(self.rows.shown)
+        extents, length = list(self.rows.extents), len(self.rows.shown)
         self.rows.update(rows, gone)
         if (
-            widths != self.rows.widths
+            extents != self.rows.extents
             or length != len(self.rows.shown)
             or self._visible_rows() != self._drawn
         ):
@@ -92,16 +126,30 @@ class Table(Scrolling):
         self.rows.judge_by(report)
         self.redraw()
 
+    def sort_by(self, order: str) -> None:
+        """Sort in this order, or reverse it if it is the current one."""
+        self.rows.descending = order == self.rows.order and not self.rows.descending
+        self.rows.order = order
+        self.rows.rebuild()
+        self.show_from_top()
+
+    def show_from_top(self) -> None:
+        self.redraw()
+        self.tracked_address = None
+        self.move_to(0)
+
+    def slide(self, direction: int) -> None:
+        """Scroll sideways by half of what can be seen: 1 to the right, -1 to the left."""
+        self._slid_by += direction * max(1, self._sliding_room // 2)
+        self.redraw()
+
     def redraw(self) -> None:
         """Fit the columns again, and keep the cursor on the tracked row."""
-        self._layout = self._fit_columns()
+        self._lay_out()
         self.virtual_size = Size(self.size.width - 1, len(self.rows.shown) + 1)
-        tracked_address = self.rows.line_of(self.tracked_address)
-        cursor = (
-            max(0, min(self.cursor, len(self.rows.shown) - 1))
-            if tracked_address is None
-            else tracked_address
-        )
+        tracked_line = self.rows.line_of(self.tracked_address)
+        nearest = max(0, min(self.cursor, len(self.rows.shown) - 1))
+        cursor = nearest if tracked_line is None else tracked_line
         if cursor != self.cursor:
             wanted = self.tracked_address
             self.move_to(cursor)
@@ -114,13 +162,23 @@ class Table(Scrolling):
         super().watch_scroll_y(old_value, new_value)
         self._drawn = self._visible_rows()
 
+    def on_click(self, event: Click) -> None:
+        """Sort by the column whose heading is clicked."""
+        offset = event.get_content_offset(self)
+        if offset is None or offset.y:
+            return
+        x = offset.x - _GUTTER
+        x += self._slid_by if x >= _span(self._fixed) else 0
+        for slot in (*self._fixed, *self._sliding):
+            if (x := x - slot.width - GAP) < 0:
+                self.sort_by(slot.order)
+                break
+
     def render_line(self, y: int) -> Strip:
         if y == 0:
-            return render_strip(self, self._header_line())
+            return render_strip(self, self._header_line() if self.rows.all else ())
         if not self.rows.shown:
-            notice = wrap_line(
-                ((" " * _GUTTER, TextStyle.PLAIN), *self.notice), self.size.width - 2
-            )
+            notice = wrap_line((("  ", TextStyle.PLAIN), *self.notice), self.size.width - 2)
             return render_strip(self, notice[y - 2] if 0 <= y - 2 < len(notice) else ())
         number = self.scroll_offset.y + y - 1
         row = self.rows.at(number)
@@ -134,13 +192,15 @@ class Table(Scrolling):
         return [self.rows.at(self.scroll_offset.y + n) for n in range(self.size.height)]
 
     def _header_line(self) -> Line:
-        arrow = "↓" if self.rows.descending else "↑"
-        order = self.name_title if self.rows.order == "name" else self.rows.order.upper()
-        titles = (
-            fit_to_width(title + arrow if title == order else title, width + _GAP)
-            for _, title, width in self._layout
-        )
-        return line((" " * _GUTTER + "".join(titles), TextStyle.MUTED))
+        def heading(slot: _Slot) -> str:
+            is_sorted = slot.order == self.rows.order and slot.position != _SCOPE
+            arrow = ("↓" if self.rows.descending else "↑") if is_sorted else " "
+            title = slot._replace(cut=cells.cut_end).fitted(slot.title)
+            return (title.rstrip() + arrow).ljust(len(title) + GAP)
+
+        lead = "‹" if self._slid_by else ""
+        text = cells.cut_end(f"{lead:<{_GUTTER}}{self._joined(heading)}".rstrip(), self.size.width)
+        return line((text, TextStyle.MUTED))
 
     def _row_line(self, row: Row, *, under_cursor: bool) -> Line:
         health = self.rows.health_of(row)
@@ -153,56 +213,79 @@ class Table(Scrolling):
             text_style = TextStyle.BAD
         else:
             text_style = TextStyle.PLAIN
-        text = (" " * _GAP).join(
-            fit_to_width(_cell_text(row, column.position), column.width) for column in self._layout
-        )
+        text = self._joined(lambda slot: slot.fitted(_cell_text(row, slot.position)) + " " * GAP)
         return (
             (("▸" if under_cursor else " ") + ("*" if marked else " "), TextStyle.ACCENT),
             ("? ", TextStyle.MUTED) if self.stale else (f"{health.glyph} ", health.style),
             (text, text_style),
         )
 
-    def _fit_columns(self) -> list[_ColumnLayout]:
-        """Choose the columns that fit, and their widths.
+    def _joined(self, text_in: Callable[[_Slot], str]) -> str:
+        """Join the columns' texts, less what has been scrolled out to the left."""
+        sliding = "".join(map(text_in, self._sliding))
+        if self._slid_by:
+            sliding = Segment(sliding).split_cells(self._slid_by)[1].text
+        return "".join(map(text_in, self._fixed)) + sliding
 
-        Wide columns get only spare room. When there is too little, the widest column shrinks,
-        and at last the rightmost ones are dropped.
-        """
-        titles = [
-            self.scope_title,
-            self.name_title,
-            *(column.title for column in self.rows.columns),
+    @property
+    def _sliding_room(self) -> int:
+        return self.size.width - _MARGINS - _span(self._fixed)
+
+    def _lay_out(self) -> None:
+        """Give each column its width. While all are shown, those after the name scroll."""
+        slots, room = self._slots(), self.size.width - _MARGINS
+        self._sliding = []
+        if self.shows_all_columns:
+            named = max((n + 1 for n, s in enumerate(slots) if s.position == _NAME), default=0)
+            self._sliding = [slot._replace(width=slot.demand.whole) for slot in slots[named:]]
+            slots, room = slots[:named], max(room // 2, room - _span(self._sliding))
+        widths = column_layout.share_width([slot.demand for slot in slots], room)
+        self._fixed = [s._replace(width=w) for s, w in zip(slots, widths, strict=True) if w]
+        self._slid_by = max(0, min(self._slid_by, _span(self._sliding) - GAP - self._sliding_room))
+
+    def _slots(self) -> list[_Slot]:
+        """Describe every column that has something to show, from the left."""
+        columns, extents = self.rows.columns, self.rows.extents
+        is_nameless = any(column.replaces_name for column in columns)
+        slots = list(self._identity_slots(with_name=not is_nameless))
+        slots += [
+            self._cell_slot(position, column, extents[position])
+            for position, column in enumerate(columns, 2)
+            if extents[position].width or self.shows_all_columns
         ]
-        widths = {
-            n: max(len(title), self.rows.widths[n]) for n, title in enumerate(titles) if title
-        }
-        extras = {n: widths.pop(n) for n, column in enumerate(self.rows.columns, 2) if column.wide}
-        room = self.size.width - 1 - _GUTTER
-        if self.has_age:
-            room -= _AGE_WIDTH + _GAP
+        if not self.has_age:
+            return slots
+        demand = text_demand(Importance.ESSENTIAL, _AGE_WIDTH)
+        age = _Slot(_AGE, "SEEN" if is_nameless else "AGE", "age", demand, aligns_right=True)
+        return [age, *slots] if is_nameless or self.leads_with_age else [*slots, age]
 
-        # A name tells rows apart, so it shrinks later than the other columns.
-        main = next((n for n, column in enumerate(self.rows.columns, 2) if column.main), _NAME)
-        if main != _NAME:
-            del widths[_NAME]
+    def _identity_slots(self, *, with_name: bool) -> Iterator[_Slot]:
+        scopes, names = self.rows.extents[:2]
+        if title := self.scope_title:
+            demand = text_demand(Importance.ESSENTIAL, max(len(title), scopes.width))
+            yield _Slot(_SCOPE, title, "name", demand, cells.cut_middle)
+        if (title := self.name_title) and with_name:
+            yield _Slot(
+                _NAME, title, "name", name_demand(max(len(title), names.width)), self.cut_name
+            )
 
-        def spare() -> int:
-            return room - sum(widths.values()) - _GAP * (len(widths) - 1)
+    def _cell_slot(self, position: int, column: Column, extent: Extent) -> _Slot:
+        title, importance = column.title, column.importance
+        if self.shows_all_columns:
+            importance = min(importance, Importance.USEFUL)
+        whole, cut = max(len(title), extent.width), cells.cut_end
+        demand = text_demand(importance, whole)
+        if column.main:
+            demand = demand._replace(gist=min(whole, _RUNNING_TEXT_GIST))
+        elif column.holds_images and not self.shows_all_columns:
+            whole = max(len(title), extent.without_registry)
+            demand = text_demand(importance, max(len(title), extent.bare))._replace(whole=whole)
+            return _Slot(position, title, title, demand, cells.cut_images)
+        return _Slot(position, title, title, demand, cut, extent.only_amounts and not column.main)
 
-        for number, width in extras.items():
-            if self.rows.widths[number] and min(width, 2 * _MIN_COLUMN_WIDTH) + _GAP <= spare():
-                widths[number] = min(width, spare() - _GAP)
-        while spare() < 0 and len(widths) > 1:
-            wide = [n for n in widths if widths[n] > _MIN_COLUMN_WIDTH] or list(widths)
-            widest = max(wide, key=lambda n: widths[n] * (0.3 if n == main else 1))
-            if widths[widest] > _MIN_COLUMN_WIDTH:
-                widths[widest] -= 1
-            else:
-                del widths[max(widths.keys() - {main, _NAME} or widths)]
-        layout = [_ColumnLayout(n, titles[n], widths[n]) for n in sorted(widths)]
-        if main != _NAME:
-            return [_ColumnLayout(_AGE, "SEEN", _AGE_WIDTH), *layout]
-        return [*layout, _ColumnLayout(_AGE, "AGE", _AGE_WIDTH)] if self.has_age else layout
+
+def _span(slots: Sequence[_Slot]) -> int:
+    return sum(slot.width + GAP for slot in slots)
 
 
 def _cell_text(row: Row, position: int) -> str:

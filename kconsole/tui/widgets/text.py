@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from kconsole.display.lines import Line, TextStyle, line, text_of
 from kconsole.model.state import Address
-from kconsole.tui.widgets.render import render_strip, wrap_line
+from kconsole.tui.widgets.render import cut_line, render_strip, wrap_line
 from kconsole.tui.widgets.scrolling import Scrolling
 
 _YAML_KEY = re.compile(r"(\s*(?:- )*)([\w./\"'-]+:)(\s.*|)")
@@ -27,10 +27,18 @@ def yaml_lines(text: str) -> list[Line]:
 
 
 class TextView(Scrolling):
-    def __init__(self, *, on_move: Callable[[], None] | None = None, id: str | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        on_move: Callable[[], None] | None = None,
+        wraps: bool = True,
+        id: str | None = None,
+    ) -> None:
         """Create a view, which has a cursor only if `on_move` is given."""
         super().__init__(id=id)
+        self._wraps = wraps
         self.has_cursor = on_move is not None
+        self.set_class(self.has_cursor, "with-cursor", update=False)
         self.lines: list[Line] = []
         self.search_text = ""
         self._on_move = on_move
@@ -55,6 +63,11 @@ class TextView(Scrolling):
         self._add(list(lines))
         if self.has_cursor and self.line_number != number:
             self.go_to_line(number)
+
+    def show_from_top(self, lines: Iterable[Line]) -> None:
+        """Replace the text with one about something else."""
+        self.show(lines)
+        self.scroll_to(y=0, animate=False, immediate=True, force=True)
 
     def append(self, lines: Sequence[Line], max_lines: int) -> None:
         """Add lines, drop the oldest beyond the limit, and follow unless scrolled up."""
@@ -123,13 +136,14 @@ class TextView(Scrolling):
     def _wrap_width(self) -> int:
         return self.size.width - (2 if self.has_cursor else 1)
 
+    def _rows_of(self, text: Line) -> list[Line]:
+        return wrap_line(text, self._width) if self._wraps else [cut_line(text, self._width)]
+
     def _add(self, lines: Sequence[Line]) -> None:
         """Wrap lines to the current width, and add them at the end."""
         self._width = self._wrap_width
         numbered = enumerate(lines, len(self.lines))
-        self._rows += [
-            (number, row) for number, each in numbered for row in wrap_line(each, self._width)
-        ]
+        self._rows += [(number, row) for number, each in numbered for row in self._rows_of(each)]
         self.lines += lines
         self.virtual_size = Size(self._width, len(self._rows))
         self.refresh()

@@ -12,6 +12,7 @@ from kconsole.model.body import Body, Step, dig, leaves
 from kconsole.model.change import Action, Change, Obstacle
 from kconsole.model.errors import TargetError
 from kconsole.model.health import Phase
+from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -19,7 +20,6 @@ from kconsole.providers.kubernetes.client.rest import ApiError
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 from kconsole.providers.kubernetes.objects.quota import quota_usage
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
 

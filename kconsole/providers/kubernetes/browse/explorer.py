@@ -13,6 +13,7 @@ from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.problem import Fix, ProblemReport
 from kconsole.model.resource import (
+    Activity,
     Caveat,
     Exported,
     Kind,
@@ -29,12 +30,14 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, State, Syntax
-from kconsole.providers.kubernetes.browse import exporter, logs
+from kconsole.model.timeline import Revision, Timeline
+from kconsole.providers.kubernetes.browse import access, exporter, logs
 from kconsole.providers.kubernetes.browse.table import TableWatcher
 from kconsole.providers.kubernetes.browse.templates import template
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
+from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects import env, export, gvk
 from kconsole.providers.kubernetes.objects.desired import with_live_secrets
 from kconsole.providers.kubernetes.objects.events import involved_object
@@ -55,6 +58,7 @@ from kconsole.providers.kubernetes.objects.secrets import (
     with_secrets_withheld,
     with_string_data,
 )
+from kconsole.providers.kubernetes.status import revisions
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 
@@ -67,6 +71,7 @@ class KubernetesExplorer:
         self._cluster = cluster
         self._informers = InformerPool(cluster.client)
         self._catalog = Catalog(())
+        self._reviews = SelfReviews(cluster.client)
 
     async def version(self) -> str:
         """Return the server's major and minor version, such as v1.34."""
@@ -85,7 +90,7 @@ class KubernetesExplorer:
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
         """Yield the rows of the server's own table for a query, and then their changes."""
-        watcher = TableWatcher(self._cluster, await self._api(query.kind))
+        watcher = TableWatcher(self._cluster, await self._api(query.kind), query.custom_columns)
         async with aclosing(watcher.watch(query)) as updates:
             async for update in updates:
                 yield update
@@ -147,6 +152,33 @@ class KubernetesExplorer:
         async with aclosing(updates):
             async for sections in updates:
                 yield sections
+
+    async def activity(self, kind: Kind, address: Address) -> AsyncGenerator[Activity]:
+        """Yield an object's pods, their events and the log to read, whenever they change."""
+        from kconsole.providers.kubernetes.browse.activity import watch_activity
+
+        updates = watch_activity(self._cluster, self._informers, await self._api(kind), address)
+        async with aclosing(updates):
+            async for activity in updates:
+                yield activity
+
+    async def revisions(self, resource: Resource) -> Sequence[Revision]:
+        """Describe the pod templates that a workload has had, with the pods of each."""
+        workload = resource.live
+        kept = await revisions.read_kept(self._cluster, workload)
+        pods = await revisions.read_pods(self._cluster, workload)
+        return revisions.describe_revisions(await self._api(resource.kind), workload, kept, pods)
+
+    async def timeline(self, scope: str) -> Timeline:
+        """Gather changes from revisions, managed fields and the labels of Helm's records."""
+        from kconsole.providers.kubernetes.browse.timeline import read_timeline
+
+        return await read_timeline(self._cluster, scope)
+
+    async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
+        """Send access reviews, once for each kind and namespace."""
+        api, has_logs = await self._api(kind), "logs" in kind.actions
+        return await access.denied_verbs(self._reviews, api, scope, has_logs=has_logs)
 
     async def owner(self, resource: Resource) -> Address | None:
         """Return an object's owner, past a Deployment's ReplicaSet; for an Event, its object."""

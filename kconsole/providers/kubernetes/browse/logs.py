@@ -23,11 +23,14 @@ async def log_sources(cluster: Cluster, obj: Body) -> list[LogSource]:
     if labels := pod_selector(obj):
         namespace = obj["metadata"].get("namespace", "")
         pods = await cluster.objects(POD_API, namespace, {"labelSelector": labels})
-    return [
-        LogSource(cluster.address_of(POD_API, pod), name, _last_run_failed(pod, name))
-        for pod in sorted(pods, key=lambda pod: not why_pod_is_stuck(pod))
-        for name in _failing_first(pod)
-    ]
+    pods.sort(key=lambda pod: not why_pod_is_stuck(pod))
+    return [source for pod in pods for source in sources_of(cluster, pod)]
+
+
+def sources_of(cluster: Cluster, pod: Body) -> list[LogSource]:
+    """Return one pod's containers, those that fail first."""
+    address = cluster.address_of(POD_API, pod)
+    return [LogSource(address, name, _last_run_failed(pod, name)) for name in _failing_first(pod)]
 
 
 def _failing_first(pod: Body) -> list[str]:

@@ -2,16 +2,27 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Any
 
 import msgspec
 
+from kconsole.model.body import MISSING, Body
 from kconsole.model.errors import ForbiddenError
-from kconsole.model.masking import redact, values_at
-from kconsole.model.resource import Column, ConnectionState, Query, Row, TableUpdate
+from kconsole.model.masking import mask_secrets, redact, values_at
+from kconsole.model.references import look_up
+from kconsole.model.resource import (
+    Column,
+    ConnectionState,
+    CustomColumn,
+    Importance,
+    Query,
+    Row,
+    TableUpdate,
+)
 from kconsole.model.state import Address
+from kconsole.providers.kubernetes.browse.columns import choose_columns
 from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, tells_its_health
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
@@ -24,16 +35,12 @@ from kconsole.providers.kubernetes.client.watch import (
     list_and_watch,
 )
 from kconsole.providers.kubernetes.objects.events import last_seen
-from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.providers.kubernetes.objects.fields import own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import EVENT, SECRET, APIResource
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.status.readiness import health_of
 
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"
-# The console shows name and age itself; the server's ages would stand still.
-_OWN_COLUMNS = ("Name", "Age", "Created At", "Last Seen", "First Seen")
-_EVENT_COLUMNS = ("Reason", "Object", "Count", "Message")
-"""A row's glyph tells its type."""
 _ROWS_BETWEEN_YIELDS = 250
 
 
@@ -61,9 +68,12 @@ _decode_table = msgspec.json.Decoder(_Table).decode
 class TableWatcher:
     """Keeps one list of one kind current."""
 
-    def __init__(self, cluster: Cluster, api: APIResource) -> None:
+    def __init__(
+        self, cluster: Cluster, api: APIResource, custom_columns: Sequence[CustomColumn] = ()
+    ) -> None:
         self._cluster = cluster
         self._api = api
+        self._custom_columns = custom_columns
         self._cell_indexes: list[int] = []
         self._known: set[Address] = set()
         self._not_listed_again: set[Address] = set()
@@ -107,21 +117,11 @@ class TableWatcher:
 
     def _columns(self, table: _Table) -> tuple[Column, ...]:
         """Choose which of the server's columns to show, and remember their cells' positions."""
-        found = {n: c for n, c in enumerate(table.columns or ()) if c.name not in _OWN_COLUMNS}
-        if any(column.name == "Images" for column in found.values()):
-            found = {n: c for n, c in found.items() if c.name not in ("Containers", "Selector")}
-        if self._api.group_kind == EVENT:
-            positions = {column.name: n for n, column in found.items()}
-            found = {positions[name]: _Column(name) for name in _EVENT_COLUMNS if name in positions}
+        served = [(column.name, column.priority) for column in table.columns or ()]
+        found = choose_columns(self._api.group_kind, served)
         self._cell_indexes = list(found)
-        return tuple(
-            Column(
-                column.name.upper(),
-                wide=column.priority > 0,
-                main=self._api.group_kind == EVENT and column.name == "Message",
-            )
-            for column in found.values()
-        )
+        added = (Column(each.title, Importance.ESSENTIAL) for each in self._custom_columns)
+        return (*found.values(), *added)
 
     async def _page_rows(self, table: _Table) -> list[Row]:
         """Convert a page's rows, letting the event loop draw and read keys now and then."""
@@ -149,7 +149,9 @@ class TableWatcher:
         obj["apiVersion"], obj["kind"] = self._api.api_version, self._api.kind
         metadata = obj["metadata"]
         cells = tuple(_cell(row.cells[n]) if n < len(row.cells) else "" for n in self._cell_indexes)
-        # No column shows a Secret's values, but any other marked field may have one.
+        if self._custom_columns:
+            cells += self._custom_cells(obj)
+        # No column of the server's shows a Secret's values, but other marked fields may have one.
         if self._api.group_kind != SECRET and (
             marked := find_secret_paths(self._api.group_kind, obj)
         ):
@@ -170,9 +172,20 @@ class TableWatcher:
             tells_health=tells_its_health(self._api.group_kind, obj),
         )
 
+    def _custom_cells(self, obj: Body) -> tuple[str, ...]:
+        """Read the fields that the settings name, from an object with its secrets masked."""
+        # kubectl's annotation holds a copy of the whole object.
+        obj = obj | {"metadata": obj["metadata"] | {"annotations": own_annotations(obj)}}
+        masked = mask_secrets(obj, find_secret_paths(self._api.group_kind, obj))
+        values = (look_up(masked, column.path) for column in self._custom_columns)
+        return tuple(
+            _cell(",".join(map(_cell, value)) if isinstance(value, list) else value)
+            for value in values
+        )
+
 
 def _cell(value: Any) -> str:
     """Write a cell's value as text, shared among the rows that have the same."""
-    if value is None or value in ("<none>", "<unset>"):
+    if value is None or value is MISSING or value in ("<none>", "<unset>"):
         return ""
     return sys.intern(str(value).lower() if isinstance(value, bool) else str(value)[:300])

@@ -1,6 +1,9 @@
 """Reads Event objects: what each is about, and when it last happened."""
 
+from collections.abc import Iterable
+
 from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
@@ -17,6 +20,13 @@ def last_seen(event: Body) -> str:
         or event.get("lastTimestamp")
         or event.get("eventTime")
         or event["metadata"]["creationTimestamp"]
+    )
+
+
+def latest_first(events: Iterable[Body]) -> list[Body]:
+    """Order Events by when they last happened. Within a second, their names tell the order."""
+    return sorted(
+        events, key=lambda e: (parse_time(last_seen(e)), e["metadata"]["name"]), reverse=True
     )
 
 

@@ -48,6 +48,7 @@ ADMISSION_POLICY = GroupKind("admissionregistration.k8s.io", "ValidatingAdmissio
 VALIDATING_WEBHOOKS = GroupKind("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
 CRD = GroupKind("apiextensions.k8s.io", "CustomResourceDefinition")
 API_SERVICE = GroupKind("apiregistration.k8s.io", "APIService")
+CONTROLLER_REVISION = GroupKind("apps", "ControllerRevision")
 DAEMON_SET = GroupKind("apps", "DaemonSet")
 DEPLOYMENT = GroupKind("apps", "Deployment")
 REPLICA_SET = GroupKind("apps", "ReplicaSet")
@@ -153,6 +154,10 @@ EVENT_API = APIResource("", "v1", EVENT.kind, "events", namespaced=True)
 SECRET_API = APIResource("", "v1", SECRET.kind, "secrets", namespaced=True)
 PVC_API = APIResource("", "v1", PVC.kind, "persistentvolumeclaims", namespaced=True)
 PV_API = APIResource("", "v1", PV.kind, "persistentvolumes", namespaced=False)
+REPLICA_SET_API = APIResource("apps", "v1", REPLICA_SET.kind, "replicasets", namespaced=True)
+CONTROLLER_REVISION_API = APIResource(
+    "apps", "v1", CONTROLLER_REVISION.kind, "controllerrevisions", namespaced=True
+)
 CRD_API = APIResource(CRD.group, "v1", CRD.kind, "customresourcedefinitions", namespaced=False)
 STORAGE_CLASS_API = APIResource(
     STORAGE_CLASS.group, "v1", STORAGE_CLASS.kind, "storageclasses", namespaced=False

@@ -21,15 +21,16 @@ class Listing:
 
 
 _POD_ACTIONS = ("image", "env", "logs")
+_ROLLOUT_ACTIONS = (*_POD_ACTIONS, "restart", "revisions")
 
 LISTINGS: dict[GroupKind, Listing] = {
-    gvk.DEPLOYMENT: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale"), ("dp",)),
-    gvk.STATEFUL_SET: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale")),
-    gvk.DAEMON_SET: Listing("Workloads", (*_POD_ACTIONS, "restart")),
+    gvk.DEPLOYMENT: Listing("Workloads", (*_ROLLOUT_ACTIONS, "scale"), ("dp",)),
+    gvk.STATEFUL_SET: Listing("Workloads", (*_ROLLOUT_ACTIONS, "scale")),
+    gvk.DAEMON_SET: Listing("Workloads", _ROLLOUT_ACTIONS),
     gvk.DEPLOYMENT_CONFIG: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale"), ("dc",)),
     gvk.JOB: Listing("Workloads", ("logs",)),
     gvk.CRON_JOB: Listing("Workloads", ("image", "env")),
-    gvk.POD: Listing("Workloads", _POD_ACTIONS),
+    gvk.POD: Listing("Workloads", ("image", "logs")),
     gvk.REPLICA_SET: Listing(actions=(*_POD_ACTIONS, "scale")),
     gvk.REPLICATION_CONTROLLER: Listing(actions=(*_POD_ACTIONS, "scale")),
     gvk.SERVICE: Listing("Network"),

@@ -3,10 +3,10 @@
 from decimal import Decimal
 
 from kconsole.model.body import Body, dig
+from kconsole.model.quantity import parse_quantity
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 
 
 def quota_usage(obj: Body | None, resource: str) -> Decimal:

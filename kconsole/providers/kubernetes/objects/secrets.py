@@ -8,7 +8,7 @@ from typing import Any
 from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, has_path, overlap, put, without
 from kconsole.model.masking import WITHHELD, decode_base64, is_damaged_placeholder, withhold_secrets
 from kconsole.providers.kubernetes.objects.fields import template_path
-from kconsole.providers.kubernetes.objects.gvk import POD, SECRET, GroupKind
+from kconsole.providers.kubernetes.objects.gvk import CONTROLLER_REVISION, POD, SECRET, GroupKind
 
 _SECRET_FIELDS_ANNOTATION = ("metadata", "annotations", "kconsole/secret-fields")
 _PATHS_IN_A_SECRET: tuple[FieldPath, ...] = (
@@ -19,7 +19,7 @@ _PATHS_IN_A_SECRET: tuple[FieldPath, ...] = (
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 _TEMPLATE_COPIES: dict[GroupKind, FieldPath] = {
     POD: (),
-    GroupKind("apps", "ControllerRevision"): ("data", "spec", "template"),
+    CONTROLLER_REVISION: ("data", "spec", "template"),
 }
 _OPENSHIFTS_COPY = ("metadata", "annotations", "openshift.io/encoded-deployment-config")
 

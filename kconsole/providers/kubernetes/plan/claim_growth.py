@@ -7,11 +7,11 @@ from decimal import Decimal
 from kconsole.model.body import Body, dig, format_paths, put
 from kconsole.model.change import Change, Note
 from kconsole.model.diff import differences
+from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import PVC_API
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 from kconsole.providers.kubernetes.objects.stateful_sets import (
     CLAIM_SIZE,
     claim_templates,

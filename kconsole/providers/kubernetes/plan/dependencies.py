@@ -14,6 +14,7 @@ from kconsole.providers.kubernetes.objects.relations import (
     Selector,
     Verb,
     edges_from,
+    refs_from,
     targets_matching,
 )
 from kconsole.providers.kubernetes.plan.operator_order import Operators
@@ -86,4 +87,6 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
         frozenset(needs),
         _STAGES.get(ref.kind, stage),
         outlasts=frozenset(operators.outlasts(ref)),
+        # Its controller makes it again, and should do so from what the plan writes.
+        after_writes=frozenset(refs_from(state.body, Verb.CONTROLLED_BY)),
     )

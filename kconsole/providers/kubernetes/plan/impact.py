@@ -30,6 +30,7 @@ from kconsole.providers.kubernetes.objects.stateful_sets import deletes_its_clai
 from kconsole.providers.kubernetes.plan import claim_growth
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.plan.own_access import OwnAccess
+from kconsole.providers.kubernetes.plan.returning import with_pods_that_stay
 from kconsole.providers.kubernetes.status.wait import Waiter
 
 _Planned = Mapping[Address, Change]
@@ -103,6 +104,8 @@ class Impact:
             change = _note_keep_marks(change, ())
             if note_losses := _ON_DELETE.get(kind):
                 change = await note_losses(self, change, planned)
+        else:
+            change = await with_pods_that_stay(self._cluster, change)
         if _undo_needs_secret_values(change):
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED))
         return change

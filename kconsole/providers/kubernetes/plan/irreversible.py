@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, FieldPath, dig, has_path, put, same, without
 from kconsole.model.change import Note
+from kconsole.model.quantity import parse_quantity
 from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.client.rest import ApiError
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 from kconsole.providers.kubernetes.objects.stateful_sets import CLAIM_SIZE
 
 _SET_ONCE: dict[GroupKind, tuple[FieldPath, ...]] = {

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 
 from kconsole.model.body import MISSING, Body, FieldPath, dig, has_path, put, same
 from kconsole.model.diff import ORDER, differences
+from kconsole.model.quantity import parse_quantity
 from kconsole.model.unknown import UNKNOWN
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 
 
 async def without_stamps(

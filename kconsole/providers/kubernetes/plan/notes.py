@@ -16,6 +16,7 @@ from kconsole.model.body import (
     position,
 )
 from kconsole.model.change import Change, Consent, ConsentKind, Note
+from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import State, Syntax
 from kconsole.model.text import pluralize
 from kconsole.model.unknown import Unknown
@@ -23,9 +24,10 @@ from kconsole.providers.kubernetes.objects import api_versions, env, gvk, manage
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.managed_fields import FieldSet
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
 from kconsole.providers.kubernetes.objects.relations import controller_of
 
+RESTARTS = "restarts "
+"""How the note on a new template's effect begins."""
 _NO_ROLLOUT = (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
 
 
@@ -52,7 +54,7 @@ def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
         yield Note("running pods keep the old template until they are deleted", warning=True)
     elif (restarted := _pods_restarted(live, before, after)) > 0:
         at_once = ", all at once" if dig(after, "spec", "strategy", "type") == "Recreate" else ""
-        yield Note(f"restarts {pluralize(restarted, 'pod')}{at_once}", warning=True)
+        yield Note(f"{RESTARTS}{pluralize(restarted, 'pod')}{at_once}", warning=True)
 
 
 def managed_by(live: Body) -> Iterator[Note]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from kconsole.model.body import Body, dig
+from kconsole.model.quantity import amounts
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.quantity import amounts
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
 
 _NAME_FIELD = "metadata.name"

@@ -23,6 +23,7 @@ from kconsole.providers.kubernetes.client.watch import (
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.problems.preceding import PrecedingChanges
 from kconsole.providers.kubernetes.problems.report import report_on
 from kconsole.providers.kubernetes.problems.sources import Source, sources_in
 from kconsole.providers.kubernetes.problems.survey import Summary, Survey, WarningEvent
@@ -54,12 +55,13 @@ class Scanner:
         self._asked_for: dict[ObjectRef, Summary] = {}
         self._served: set[str] = set()
         self._changed = asyncio.Event()
+        self._preceding = PrecedingChanges(cluster)
         self.survey = Survey(namespace)
 
     async def scan(self) -> ProblemReport:
         """List every kind once, and report. Raise TargetError if nothing at all can be read."""
         await self.read()
-        return await self._view(report_on)
+        return await self._with_changes(await self._view(report_on))
 
     async def read(self) -> Survey:
         """List every kind once, a few at a time."""
@@ -71,12 +73,14 @@ class Scanner:
         self._check_something_was_read(sources)
         return self.survey
 
-    def watch(self, *, light: bool) -> AsyncGenerator[ProblemReport]:
+    async def watch(self, *, light: bool) -> AsyncGenerator[ProblemReport]:
         """Yield a report whenever it changes: the core kinds are watched, the others listed.
 
         A `light` scan reads only the core kinds, and yields nothing if there are too many objects.
         """
-        return self.follow(report_on, lambda _: not light, light=light)
+        async with aclosing(self.follow(report_on, lambda _: not light, light=light)) as reports:
+            async for report in reports:
+                yield await self._with_changes(report)
 
     async def follow(
         self, view: View[T], also_list: Callable[[Source], bool], *, light: bool = False
@@ -134,6 +138,9 @@ class Scanner:
             offset = parsedate_to_datetime(date).timestamp() - time.time()
             if abs(offset - self.survey.clock_offset) > _CLOCK_TOLERANCE_SECONDS:
                 self.survey.clock_offset = offset
+
+    async def _with_changes(self, report: ProblemReport) -> ProblemReport:
+        return await self._preceding.add_to(report, self.survey, time.time())
 
     async def _view(self, view: View[T]) -> T:
         self._changed.clear()

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.authorship import Write, last_write
 from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
 from kconsole.providers.kubernetes.objects.fields import condition, parse_time, uid_of
 from kconsole.providers.kubernetes.objects.graph import Graph, Vertex
@@ -31,6 +32,8 @@ class Summary:
     finalizers: tuple[str, ...] = ()
     update_revision: str = ""
     """The revision that a StatefulSet gives every pod that it makes; else empty."""
+    last_write: Write | None = None
+    """None for what a controller makes."""
 
     @classmethod
     def of(cls, obj: Body, *, metadata_only: bool = False) -> Self:
@@ -49,6 +52,7 @@ class Summary:
             bool(dig(obj, "metadata", "labels", "kubernetes.io/bootstrapping")),
             finalizers=tuple(obj["metadata"].get("finalizers") or ()),
             update_revision=_update_revision(obj) if vertex.ref.kind == gvk.STATEFUL_SET else "",
+            last_write=None if controller else last_write(obj),
         )
 
 

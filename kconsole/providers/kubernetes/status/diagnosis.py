@@ -28,20 +28,20 @@ from kconsole.providers.kubernetes.objects.gvk import (
     APIResource,
     GroupKind,
     apis_defined_by,
-    is_built_in,
 )
 from kconsole.providers.kubernetes.objects.relations import (
     ObjectRef,
     Verb,
-    pod_selector,
     refs_from,
-    workload_of,
 )
+from kconsole.providers.kubernetes.objects.revisions import is_serving
+from kconsole.providers.kubernetes.status import rollout
 from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
 from kconsole.providers.kubernetes.status.readiness_overrides import rule_for
 from kconsole.providers.kubernetes.status.readiness_storage import AWAITS_MOUNT
 
 _REMAINING_RESOURCE = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
+_COUNT_OF_UPDATED = re.compile(r"^\d+ updated, ")
 SELF_CLEARING_FINALIZERS = (
     "foregroundDeletion",
     "orphan",
@@ -87,7 +87,14 @@ class Diagnosis:
 
     async def _explain_workload(self, workload: Body, health: Health) -> Health:
         """Blame the newest pod that is stuck, or else the event that says why none was created."""
-        pods = [pod for pod in await self._pods_of(workload) if not is_terminating(pod)]
+        pods = await rollout.pods_of(self._subscription, workload)
+        split = await rollout.generations(self._subscription, workload, pods)
+        if split and split.old:
+            # A status counts ready pods without saying which of them are new.
+            new, old = (sum(map(is_serving, each)) for each in split)
+            message = _COUNT_OF_UPDATED.sub("", health.message)
+            health = replace(health, message=message, done=min(new, health.total), old_serving=old)
+        pods = [pod for pod in pods if not is_terminating(pod)]
         pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
         unready = [pod for pod in pods if condition(pod, "Ready").get("status") != "True"]
         for pod in unready:
@@ -149,7 +156,9 @@ class Diagnosis:
 
     async def _why_pods_remain(self, workload: Body) -> Health | None:
         """Say that a deleted workload waits for its pods; None if it has none."""
-        pods = await self._pods_of(workload) if template_path(workload) else []
+        pods = (
+            await rollout.pods_of(self._subscription, workload) if template_path(workload) else []
+        )
         if not pods:
             return None
         held = (self._held_by_finalizer(POD_API, pod) for pod in pods)
@@ -210,14 +219,6 @@ class Diagnosis:
             cause=address,
             suggested_fix=State(api.state_type, released, baseline=baseline, key=_FIX_KEY),
         )
-
-    async def _pods_of(self, workload: Body) -> list[Body]:
-        """Return the pods that a workload made; empty while they cannot be watched."""
-        ref = ObjectRef.of(workload)
-        # What a custom kind calls its selector may mean anything.
-        labels = pod_selector(workload) if is_built_in(self._api.group) else ""
-        scope = WatchScope(POD_API, ref.namespace, workload_of, labels=labels)
-        return await self._subscription.select(scope, ref) or []
 
     async def _events(self, obj: Body, field_selector: str) -> list[Body]:
         """Return an object's events that match a selector; empty while they cannot be watched."""

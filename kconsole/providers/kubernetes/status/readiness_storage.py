@@ -2,7 +2,7 @@
 
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Health
-from kconsole.providers.kubernetes.objects.quantity import parse_quantity
+from kconsole.model.quantity import parse_quantity
 from kconsole.providers.kubernetes.status.readiness_fields import (
     condition_if,
     failing,

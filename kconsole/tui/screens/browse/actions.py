@@ -4,7 +4,7 @@ An action that changes something ends in a plan; none writes.
 """
 
 from collections.abc import Awaitable, Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from textual.binding import Binding
 
@@ -12,6 +12,7 @@ from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Kind
+from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.browse.export import export_rows
@@ -19,6 +20,7 @@ from kconsole.tui.screens.browse.quick_edit import quick_edit
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.screens.details import DetailsScreen, RelativesScreen
 from kconsole.tui.screens.env import EnvScreen
+from kconsole.tui.screens.revisions import RevisionsScreen
 from kconsole.tui.screens.viewers import LogsScreen, YamlScreen
 from kconsole.workspace import editing
 
@@ -38,11 +40,21 @@ class RowAction:
     _: KW_ONLY
     kind_specific: bool = False
     """Whether it applies only to the kinds that have its id in `Kind.actions`."""
+    verb: str = ""
+    """What the user must be allowed to do for it to be offered: create, patch, delete or logs."""
     needs_row: bool = True
     in_footer: bool = True
 
     def applies_to(self, kind: Kind) -> bool:
         return not self.kind_specific or self.id in kind.actions
+
+    def word(self, app: Host, kind: Kind | None, scope: str) -> str:
+        """Return its word for a kind in a namespace; empty if the user has no right to use it."""
+        if kind is None:
+            return self.hint
+        if self.verb and not app.may(self.verb, kind, scope if kind.scoped else ""):
+            return ""
+        return dict(kind.action_words).get(self.id, self.hint)
 
     @property
     def binding(self) -> Binding:
@@ -137,14 +149,39 @@ async def _copy_name(selection: RowSelection) -> None:
         selection.app.show_toast(f"Copied {row.address.name}.")
 
 
+async def _show_revisions(selection: RowSelection) -> None:
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(RevisionsScreen(selection.target, resource))
+
+
+async def _choose_from_menu(selection: RowSelection) -> None:
+    """List every action that the user may take on the selection, and run the one they pick."""
+    app, kind = selection.app, selection.query.kind
+    scope = selection.rows[0].address.scope
+    actions = [
+        each
+        for each in ROW_ACTIONS
+        if each.id not in ("menu", "drill")
+        and each.applies_to(kind)
+        and each.word(app, kind, scope)
+    ]
+    options = [f"{app.key_label(each.id, each.keys):<4}{each.help}" for each in actions]
+    picked = await app.ask(ChoiceDialog(selection.description, options))
+    if picked is not None:
+        await actions[picked].run(replace(selection, action_id=actions[picked].id))
+
+
 ROW_ACTIONS = (
-    RowAction("edit", "e", "edit", "Edit it, with the server's diff beside the text", _edit),
+    RowAction(
+        "edit", "e", "edit", "Edit it, with the server's diff beside the text", _edit, verb="patch"
+    ),
     RowAction(
         "image",
         "i",
         "image",
         "Change the image, or an add-on's version",
         quick_edit("Image of"),
+        verb="patch",
         kind_specific=True,
     ),
     RowAction(
@@ -153,25 +190,57 @@ ROW_ACTIONS = (
         "scale",
         "Change the number of replicas",
         quick_edit("Scale"),
+        verb="patch",
         kind_specific=True,
     ),
-    RowAction("logs", "l", "logs", "Follow its logs", _show_logs, kind_specific=True),
+    RowAction("logs", "l", "logs", "Follow its logs", _show_logs, verb="logs", kind_specific=True),
     RowAction(
         "details", "d", "details", "Show what is wrong, its facts and its events", _show_details
     ),
-    RowAction("related", "t", "related", "Show what it uses, and what uses it", _show_relatives),
-    RowAction("delete", "ctrl+d", "delete", "Delete it, or the marked rows", _delete),
-    RowAction("yaml", "y", "yaml", "Show its YAML", _show_yaml),
-    RowAction("env", "v", "env", "Change its containers' variables", _edit_env, kind_specific=True),
     RowAction(
-        "restart", "r", "restart", "Restart its pods", quick_edit("Restart"), kind_specific=True
+        "revisions",
+        "h",
+        "revisions",
+        "List its revisions, to roll back to one",
+        _show_revisions,
+        kind_specific=True,
+    ),
+    RowAction("related", "t", "related", "Show what it uses, and what uses it", _show_relatives),
+    RowAction(
+        "delete", "ctrl+d", "delete", "Delete it, or the marked rows", _delete, verb="delete"
+    ),
+    RowAction("yaml", "y", "yaml", "Show its YAML", _show_yaml),
+    RowAction(
+        "env",
+        "v",
+        "env",
+        "Change its containers' variables",
+        _edit_env,
+        verb="patch",
+        kind_specific=True,
     ),
     RowAction(
-        "new", "n", "new", "Make a new one from a template", _new_from_template, needs_row=False
+        "restart",
+        "r",
+        "restart",
+        "Restart its pods",
+        quick_edit("Restart"),
+        verb="patch",
+        kind_specific=True,
+    ),
+    RowAction(
+        "new",
+        "n",
+        "new",
+        "Make a new one from a template",
+        _new_from_template,
+        verb="create",
+        needs_row=False,
     ),
     RowAction(
         "export", "ctrl+s", "export", "Export it, the marked rows or the whole view", export_rows
     ),
+    RowAction("menu", "x", "more", "List every action for this row", _choose_from_menu),
     RowAction(
         "drill",
         "enter",

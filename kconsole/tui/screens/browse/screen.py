@@ -7,10 +7,10 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 
-from textual.containers import Horizontal
+from textual.binding import Binding
+from textual.containers import Container, Horizontal
 from textual.widget import Widget
 
-from kconsole.display.details import LinkedLine
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.problems import count_by_kind
 from kconsole.model.errors import KconsoleError
@@ -20,22 +20,24 @@ from kconsole.model.state import Address, TargetRef
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
+from kconsole.tui.screens.browse import side_panes
 from kconsole.tui.screens.browse.actions import ACTIONS_BY_ID, ROW_ACTIONS
+from kconsole.tui.screens.browse.detail_pane import DetailPane
+from kconsole.tui.screens.browse.going_back import undo_or_roll_back
 from kconsole.tui.screens.browse.problem_count import problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.tui.screens.details import follow_details
+from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.rows import Rows
 from kconsole.tui.widgets.sidebar import Sidebar
-from kconsole.tui.widgets.text import LinkedView
+from kconsole.workspace.listing import watch_list
 
-_LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(.*(?:=|\s(?:not)?in\s*\().*)")
+_LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*\(\?)(.*(?:=|\s(?:not)?in\s*\().*)")
 _CONNECTION_LABELS = {
     ConnectionState.LOADING: ("◐ loading", TextStyle.BUSY),
     ConnectionState.LIVE: ("● live", TextStyle.GOOD),
     ConnectionState.STALE: ("✖ disconnected", TextStyle.BAD),
     ConnectionState.FORBIDDEN: ("✖ forbidden", TextStyle.BAD),
 }
-_MAX_PANE_LINES = 200
 RETRY_SECONDS = 3
 """How long to wait before connecting again."""
 
@@ -43,11 +45,14 @@ RETRY_SECONDS = 3
 class BrowseScreen(ListPage):
     BINDINGS = [
         *(action.binding for action in ROW_ACTIONS if action.in_footer),
-        key("undo", "u", "app.undo", "undo", "Plan the reverse of the last run"),
+        key(
+            "undo", "u", "undo", "undo", "Plan the reverse of the last run, or this row's rollback"
+        ),
         key(
             "all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or go back to one"
         ),
         *(action.binding for action in ROW_ACTIONS if not action.in_footer),
+        key("side_panes", "z", "side_panes", "panes", "Hide or show the side panes", show=False),
     ]
 
     def __init__(self, *, namespace_below: str | None = None) -> None:
@@ -58,10 +63,14 @@ class BrowseScreen(ListPage):
         self.target: Target | None = None
         self._back_stack: list[tuple[Query, Address | None]] = []
         self._sidebar = Sidebar(lambda kind: self.show(self.app.kube_context.query_for(kind)))
-        self._detail = LinkedView(id="detail")
-        self._detail.can_focus = False
-        self._detail_key: tuple[Address, str] | None = None
-        """The address and uid of the resource in the side pane."""
+        self._sidebar_pane = Pane("Kinds", id="kinds").around(self._sidebar)
+        self._detail = DetailPane()
+        self._list_and_detail = Container(self.pane, self._detail, id="list-and-detail")
+        self._side_panes: side_panes.SidePanes | None = None
+        self._side_panes_wanted: bool | None = None
+        self._last_view: tuple[Query, Address | None] | None = None
+        self._hints_are_for: str | None = None
+        """The namespace of the row for which the footer was drawn; None for no row."""
         self._connection, self._problem = ConnectionState.LOADING, ""
         self._last_namespace = ""
         self._problem_scope = ""
@@ -76,33 +85,42 @@ class BrowseScreen(ListPage):
         self.app.problems.listeners.remove(self._show_problems)
 
     def on_resize(self) -> None:
-        self.update_header()
+        self._arrange_panes()
+
+    @property
+    def crumbs(self) -> list[str]:
+        earlier = [query.kind.title for query, _ in self._back_stack[-1:]]
+        return [*earlier, self.crumb] if self.crumb else []
 
     def body(self) -> Iterable[Widget]:
-        yield Horizontal(self._sidebar, self.table, self._detail)
+        self.pane.around(self.table)
+        self._arrange_panes()
+        yield Horizontal(self._sidebar_pane, self._list_and_detail)
 
     def show(
         self, query: Query, *, cursor_on: Address | None = None, keep_for_back: bool = True
     ) -> None:
         """Watch and list a query. With `keep_for_back`, Esc returns to the present list."""
-        if keep_for_back and self.current_query and (self.current_query != query or cursor_on):
+        query = replace(query, custom_columns=self.app.workspace.settings.columns_of(query.kind))
+        if self.current_query and (self.current_query != query or cursor_on):
             row = self.table.current
-            self._back_stack = [
-                *self._back_stack[-20:],
-                (self.current_query, row.address if row else None),
-            ]
+            self._last_view = self.current_query, row.address if row else None
+            if keep_for_back:
+                self._back_stack = [*self._back_stack[-20:], self._last_view]
         self.current_query, self.target = query, None
         self._last_namespace = query.scope or self._last_namespace
         if query.kind.scoped and not query.fields:
-            self.app.kube_context.namespace = query.scope
+            context = self.app.kube_context
+            context.namespace, context.several_scopes = query.scope, query.several_scopes
         self.table.rows, self.table.tracked_address, self.table.cursor = Rows(), cursor_on, 0
         self.table.scope_title = "" if query.kind.scoped and query.scope else query.kind.scope_title
+        self.crumb = query.kind.title
         self.subject = " ".join(filter(None, [query.kind.title, query.labels, query.fields]))
         self.namespace_label = ""
         if query.kind.scoped:
-            self.namespace_label = query.scope or "all namespaces"
+            self.namespace_label = ",".join(query.several_scopes) or query.scope or "all namespaces"
         self.target_labels = []
-        self._sidebar.list_kinds(self.app.kube_context.kinds, query.kind)
+        self.list_kinds()
         self._other_scopes = None
         self.workers.cancel_group(self, "other_scopes")
         is_on_cluster = query.kind.provider == "k8s"
@@ -113,11 +131,22 @@ class BrowseScreen(ListPage):
         self.show_connection(ConnectionState.LOADING)
         self.spawn(partial(self._watch_rows, query, self.app.typeahead.block()), "rows")
 
+    def show_last_view(self) -> None:
+        """Swap this list with the one that was shown before it."""
+        if self._last_view:
+            query, address = self._last_view
+            self.show(query, cursor_on=address, keep_for_back=False)
+
+    def list_kinds(self) -> None:
+        """Fill the sidebar with the context's kinds."""
+        if self.current_query:
+            self._sidebar.list_kinds(self.app.kube_context.kinds, self.current_query.kind)
+
     def reset(self) -> None:
         """Forget what was shown: it belongs to another context."""
         self.workers.cancel_group(self, "rows")
         self.current_query, self.target, self._back_stack, self.target_labels = None, None, [], []
-        self.table.rows = Rows()
+        self.table.rows, self._last_view, self.crumb, self.namespace_label = Rows(), None, "", ""
         self.show_connection(ConnectionState.LOADING)
 
     def show_connection(self, connection: ConnectionState, problem: str = "") -> None:
@@ -161,22 +190,39 @@ class BrowseScreen(ListPage):
         key_label = self.app.key_label("problems", "!")
         return f"No row shows a fault by itself, but not all were checked: {key_label} does that."
 
-    def update_title(self) -> None:
-        """Also say why the list is stale or incomplete, and update the side pane."""
-        super().update_title()
+    def footnote(self) -> Line:
+        """Say first of all why the list is stale or incomplete."""
         if self._problem and (self.table.rows.all or not self.table.stale):
             caveat = "stale" if self.table.stale else "incomplete"
-            self.title_bar.show(
-                line(
-                    (self.subject, TextStyle.STRONG),
-                    (f"  {caveat}: {self._problem}", TextStyle.BAD),
-                )
-            )
+            return line((f"{caveat}: {self._problem}", TextStyle.BAD))
+        return super().footnote()
+
+    def update_title(self) -> None:
+        """Also bring the side panes and the footer into line with the rows."""
+        super().update_title()
         row = self.table.current
-        detail_key = (row.address, row.uid) if row and self._detail.size else None
-        if detail_key != self._detail_key:
-            self._detail_key = detail_key
-            self.spawn(partial(self._show_detail, detail_key and detail_key[0]), "detail")
+        if self.table.rows.all or self._connection is not ConnectionState.LOADING:
+            self._arrange_panes()
+        if row and self.target and self.current_query and self._detail.display:
+            self._detail.follow(self.target, self.current_query.kind, row)
+        else:
+            self._detail.clear()
+        if (scope := row.address.scope if row else None) != self._hints_are_for:
+            self._hints_are_for = scope
+            self.refresh_bindings()
+
+    def word_for(self, binding: Binding) -> str:
+        query, row = self.current_query, self.table.current
+        if query is None:
+            return binding.description
+        scope = (row.address.scope if row else query.scope) if query.kind.scoped else ""
+        if action := ACTIONS_BY_ID.get(str(binding.id)):
+            has_subject = row is not None or not action.needs_row
+            return self.app.word_for_row_action(action.id, query.kind, scope) if has_subject else ""
+        if binding.id == "undo":
+            verbs = ("create", "patch", "delete")
+            return "undo" if any(self.app.may(verb, query.kind, scope) for verb in verbs) else ""
+        return binding.description
 
     def filter_by(self, text: str) -> None:
         """Filter by text. A label selector is left for the server, when it is entered."""
@@ -208,10 +254,26 @@ class BrowseScreen(ListPage):
 
     def action_all_namespaces(self) -> None:
         if query := self.current_query:
-            self.show(
-                replace(query, scope="" if query.scope else self._last_namespace),
-                keep_for_back=False,
+            scope = "" if query.scope or query.several_scopes else self._last_namespace
+            self.show(replace(query, scope=scope, several_scopes=()), keep_for_back=False)
+
+    def action_side_panes(self) -> None:
+        self._side_panes_wanted = self._side_panes == side_panes.SidePanes()
+        self._arrange_panes()
+        self.update_title()
+
+    def action_undo(self) -> None:
+        if self.target and self.current_query:
+            row = self.table.current
+            choose = partial(
+                undo_or_roll_back,
+                self.app,
+                self.target,
+                self.current_query,
+                row.address if row else None,
+                is_unhealthy=row is not None and self.table.rows.health_of(row).is_unhealthy,
             )
+            self.spawn(choose, "action", block_keys=True)
 
     def action_row_action(self, action_id: str) -> None:
         """Run one of `ROW_ACTIONS` on the rows that are selected now."""
@@ -231,10 +293,23 @@ class BrowseScreen(ListPage):
         )
         self.spawn(partial(action.run, selection), "action", block_keys=True)
 
+    def _arrange_panes(self) -> None:
+        wanted = False if self.table.shows_all_columns else self._side_panes_wanted
+        panes = side_panes.arrange(self.app.size, self.table.full_width, wanted=wanted)
+        if panes != self._side_panes:
+            self._side_panes = panes
+            if self._sidebar.has_focus and not panes.has_sidebar:
+                self.set_focus(self.table)
+            self._sidebar_pane.display, self._detail.display = panes.has_sidebar, panes.has_detail
+            self._detail.styles.width = panes.detail_width or None
+            self._list_and_detail.set_class(panes.detail_is_below, "stacked")
+
     def _show_problems(self) -> None:
         """Mark the rows, the sidebar and the header by the latest report."""
-        report = self.app.problems.report(self._problem_scope)
-        self._sidebar.show_counts(count_by_kind(report, self._problem_scope))
+        several = self.current_query.several_scopes if self.current_query else ()
+        scopes = several or (self._problem_scope,)
+        report = self.app.problems.report("").within(*scopes)
+        self._sidebar.show_counts(count_by_kind(report, *scopes))
         self.table.judge_by(report)
         self.update_header()
 
@@ -275,7 +350,7 @@ class BrowseScreen(ListPage):
                 try:
                     target = await self.app.workspace.targets.open(TargetRef(query.kind.provider))
                     self.target, self.target_labels = target, [target.label]
-                    async with aclosing(target.watch(query)) as updates:
+                    async with aclosing(watch_list(target, query)) as updates:
                         async for update in updates:
                             self._apply_update(update)
                             rows_shown.set()
@@ -302,21 +377,3 @@ class BrowseScreen(ListPage):
             self._look_elsewhere_if_empty()
         if update.connection is ConnectionState.LIVE and self.table.current:
             self.table.tracked_address = self.table.current.address
-
-    async def _show_detail(self, address: Address | None) -> None:
-        """Keep a row's details in the side pane; None clears it."""
-        self._detail.show([])
-        target, query = self.target, self.current_query
-        if not (address and target and query):
-            return
-        await asyncio.sleep(0.15)  # Not for every row that the cursor passes.
-        heading: LinkedLine = (line((address.name, TextStyle.STRONG)), None)
-
-        def show(lines: Sequence[LinkedLine]) -> None:
-            self._detail.show_linked([heading, *lines[:_MAX_PANE_LINES]])
-
-        try:
-            if resource := await target.read(query.kind, address):
-                await follow_details(self.app, target, resource, show, brief=True)
-        except KconsoleError as error:
-            show([(line((str(error), TextStyle.BAD)), None)])

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
+from kconsole.model.quantity import amounts, format_amount
 from kconsole.model.resource import Fact, Section
 from kconsole.providers.kubernetes.browse.details.facts import Subject, fact, joined, section
 from kconsole.providers.kubernetes.browse.details.pods import taint_text
 from kconsole.providers.kubernetes.objects.fields import has_finished, items
-from kconsole.providers.kubernetes.objects.quantity import amounts, format_amount
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 _NEARLY_FULL = 0.9

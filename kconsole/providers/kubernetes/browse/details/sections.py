@@ -15,7 +15,12 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     section,
 )
 from kconsole.providers.kubernetes.objects import gvk, managed_fields
-from kconsole.providers.kubernetes.objects.events import involved_object, last_seen, times_seen
+from kconsole.providers.kubernetes.objects.events import (
+    involved_object,
+    last_seen,
+    latest_first,
+    times_seen,
+)
 from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
@@ -146,7 +151,7 @@ def _events(subject: Subject, events: Sequence[Body] | None, *, brief: bool) -> 
     """List the events that were last seen most recently, each with its count and whole message."""
     if not events:
         return section("Events", [Fact(("cannot be read" if events is None else "none",))])
-    latest = sorted(events, key=lambda each: parse_time(last_seen(each)), reverse=True)
+    latest = latest_first(events)
     if not brief:
         return section("Events", (_event(subject, each) for each in latest[:_MAX_EVENTS]))
     warnings = {e.get("reason"): e for e in reversed(latest) if e.get("type") == "Warning"}

@@ -1,0 +1,97 @@
+"""Reads what a table's cell means, to sort by it and to cut it where it says least."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+from rich.cells import cell_len, chop_cells
+
+from kconsole.model.quantity import parse_quantity
+
+_DIGITS = re.compile(r"\d{1,12}")
+_RATIO = re.compile(r"(\d{1,12})/(\d{1,12})")
+_DURATION_PART = re.compile(r"(\d{1,12})([smhdy])")
+_MINUTES = {"s": 1 / 60, "m": 1, "h": 60, "d": 24 * 60, "y": 365 * 24 * 60}
+_REGISTRY = re.compile(r"(?<![^,])(?:[^/,]*[.:][^/,]*|localhost)/")
+_REPOSITORY_PATH = re.compile(r"[^,]*/")
+_LONG_DIGEST = re.compile(r"@sha256:([0-9a-f]{7})[0-9a-f]*")
+_SEPARATORS = (re.compile(r"([:/@_])"), re.compile(r"([:/@_.-])"))
+"""Of a name's fields, and then of its words."""
+
+SortValue = tuple[int, float, float, str]
+
+
+@lru_cache(maxsize=4096)
+def sort_value(cell: str) -> SortValue:
+    """Order amounts by size, then texts with their numbers read as numbers, then empty cells."""
+    first = cell.partition(" ")[0].removesuffix("%")  # As in "4 (2m ago)".
+    if ratio := _RATIO.fullmatch(first):
+        part, whole = map(int, ratio.groups())
+        return 0, part / whole if whole else 1, whole, ""
+    if (quantity := parse_quantity(first)) is not None:
+        return 0, float(quantity), 0, ""
+    if first and not _DURATION_PART.sub("", first):
+        # "5m" has been read as the quantity 0.005, so a minute must count as that much.
+        minutes = sum(int(n) * _MINUTES[unit] for n, unit in _DURATION_PART.findall(first))
+        return 0, minutes / 1000, 0, ""
+    return 1 if cell else 2, 0, 0, _DIGITS.sub(lambda digits: digits[0].zfill(12), cell.lower())
+
+
+def is_amount(cell: str) -> bool:
+    """Tell whether a cell is one number, ratio, quantity or duration, and so aligns right."""
+    return " " not in cell and sort_value(cell)[0] == 0
+
+
+def cut_end(text: str, width: int) -> str:
+    """Cut a text to so many cells, with an ellipsis at its end."""
+    if cell_len(text) <= width:
+        return text
+    return (chop_cells(text, width - 1)[0] if width > 2 else "") + "…"
+
+
+def cut_start(text: str, width: int) -> str:
+    return cut_end(text[::-1], width)[::-1]
+
+
+def cut_middle(text: str, width: int) -> str:
+    """Cut a name, whose start tells its family and whose end tells it from its siblings."""
+    if cell_len(text) <= width or width < 8:
+        return cut_end(text, width)
+    end = cut_start(text, width // 2 + 1)[1:]
+    return cut_end(text, width - cell_len(end)) + end
+
+
+def without_registry(images: str) -> str:
+    """Drop the hosts from a list of images, and shorten their digests as git does a commit's."""
+    return _LONG_DIGEST.sub(r"@\1", _REGISTRY.sub("", images))
+
+
+def bare_images(images: str) -> str:
+    """Leave of each image only its last name and its tag."""
+    return _REPOSITORY_PATH.sub("", without_registry(images))
+
+
+def cut_images(images: str, width: int) -> str:
+    """Shorten a list of images until it fits. The first one's tag is the last thing to go."""
+    for form in (images, without_registry(images), bare_images(images)):
+        if cell_len(form) <= width:
+            return form
+    first, *others = bare_images(images).split(",")
+    return cut_start(f"{first} +{len(others)}" if others else first, width)
+
+
+def cut_apart(name: str, width: int, others: Collection[str]) -> str:
+    """Cut a name from its start on, but keep the parts that tell it from some others."""
+    shown = name
+    for separator in _SEPARATORS:
+        if cell_len(shown) <= width:
+            break
+        pieces = separator.split(name)
+        rivals = [set(separator.split(other)[::2]) for other in others if other != name]
+        rivals = [words for words in rivals if not words.issuperset(pieces[::2])]
+        for position in range(0, len(pieces) - 1, 2):
+            kept = {word for n, word in enumerate(pieces) if n % 2 == 0 and n != position} - {"…"}
+            if cell_len(shown) > width and not any(kept <= words for words in rivals):
+                pieces[position] = "…"
+                shown = re.sub(r"\W?(?:…[\W_]?)+", "…", "".join(pieces))
+    return cut_middle(shown, width)

@@ -1,0 +1,72 @@
+"""Outlines a plan for the console: a list of its changes, and all that must not be overlooked."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kconsole.display import plans
+from kconsole.display.lines import Line, TextStyle, hanging, line, text_of
+from kconsole.model.change import Change
+from kconsole.model.plan import Plan
+from kconsole.model.text import join_truncated
+
+
+class Item(NamedTuple):
+    """One line of the list: a change, or the heading of several that are equal."""
+
+    changes: Sequence[Change]
+    is_member: bool = False
+    """Whether it stands under such a heading."""
+
+    @property
+    def keys(self) -> set[int]:
+        return {change.state.key for change in self.changes}
+
+
+def items(plan: Plan) -> list[Item]:
+    """List what has something to say: errors first, then consents and warnings, then the rest."""
+    telling = [c for c in plan.changes if c.writes or c.error or c.notes or len(plan.changes) == 1]
+    listed: list[Item] = []
+    for group in sorted(plans.equal_changes(telling), key=lambda group: _urgency(group[0])):
+        listed.append(Item(group))
+        if len(group) > 1:
+            listed += (Item([change], is_member=True) for change in group)
+    return listed
+
+
+def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
+    change, indent = item.changes[0], "  " if item.is_member else ""
+    name = str(change.state) or change.state.source.at().removesuffix(": ")
+    if len(item.changes) > 1:
+        name = f"the same change to {len(item.changes)}:"
+    elif with_target:
+        name += f" on {change.target}"
+    if left_out:
+        return line((f"{indent}○ {name}  left out", TextStyle.MUTED))
+    sign, style = ("✖", TextStyle.BAD) if change.error else plans.SIGNS[change.action]
+    flag = "! " if _urgency(change) == 1 and not item.is_member else ""
+    return line((f"{indent}{sign} ", style), (flag, TextStyle.BAD), name)
+
+
+def caution_lines(plan: Plan) -> list[Line]:
+    """Render every error, consent and warning once, each with the resources that it is about."""
+    subjects: dict[Line, list[str]] = {}
+    repeated = plan.repeated_errors
+    for change in sorted(plan.changes, key=_urgency):
+        if change.state.key not in repeated:
+            for caution in plans.cautions(plans.without_leading_warnings(change)):
+                subjects.setdefault(caution, []).append(str(change.state))
+    return [*filter(None, plans.leading_warnings(plan)), *_with_subjects(subjects)]
+
+
+def _with_subjects(subjects: dict[Line, list[str]]) -> Iterator[Line]:
+    for caution, names in subjects.items():
+        sign, _, text = text_of(caution).partition(" ")
+        about, style = join_truncated(list(filter(None, names))), caution[0][1]
+        said = line((f"{about}: " if about else "", TextStyle.STRONG), (text, style))
+        yield hanging(line((f"{sign} ", style)), said)
+
+
+def _urgency(change: Change) -> int:
+    if change.error:
+        return 3 if change.skipped else 0
+    return 1 if plans.cautions(plans.without_leading_warnings(change)) else 2

@@ -1,0 +1,22 @@
+"""Asks the server which of the console's actions on a kind it would refuse."""
+
+import asyncio
+
+from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.rbac import Right
+
+
+async def denied_verbs(
+    reviews: SelfReviews, api: APIResource, namespace: str, *, has_logs: bool
+) -> frozenset[str]:
+    """Return the verbs that the user may use on no object of a kind in a namespace."""
+    rights = {verb: Right(verb, api.group, api.plural) for verb in ("create", "patch", "delete")}
+    if has_logs:
+        rights["logs"] = Right("get", "", "pods/log")
+    answers = await asyncio.gather(*(reviews.is_denied(r, namespace) for r in rights.values()))
+    denied = {verb for verb, is_denied in zip(rights, answers, strict=True) if is_denied}
+    # A review that names no object is denied to someone who may change only certain ones.
+    held = await reviews.rights(namespace) if denied else None
+    by_name = [right._replace(name="") for right in held or () if right.name]
+    return frozenset(v for v in denied if not any(each.covers(rights[v]) for each in by_name))

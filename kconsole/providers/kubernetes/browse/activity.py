@@ -1,0 +1,124 @@
+"""Follows what happens around an object while a run waits for it: its pods, and their events."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import closing
+
+from kconsole.model.body import Body, dig
+from kconsole.model.masking import redact, values_at
+from kconsole.model.resource import Activity, Fact, LogSource, Section
+from kconsole.model.state import Address
+from kconsole.model.text import age_since, pluralize
+from kconsole.providers.kubernetes.browse import logs
+from kconsole.providers.kubernetes.browse.details.facts import joined
+from kconsole.providers.kubernetes.browse.details.pods import is_well, pod_state, worst_first
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.events import (
+    involved_object,
+    involved_uid,
+    last_seen,
+    latest_first,
+    times_seen,
+)
+from kconsole.providers.kubernetes.objects.fields import (
+    is_terminating,
+    items,
+    parse_time,
+    template_path,
+    uid_of,
+)
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.revisions import controller_uid
+from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
+from kconsole.providers.kubernetes.status import rollout
+from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
+
+_MAX_PODS = 50
+_PODS_WITH_EVENTS = 3
+_MAX_EVENTS = 30
+
+
+async def watch_activity(
+    cluster: Cluster, informers: InformerPool, api: APIResource, address: Address
+) -> AsyncGenerator[Activity]:
+    """Yield an object's activity whenever it changes, and every 2 s, since ages grow."""
+    with closing(Subscription(informers)) as subscription:
+        while True:
+            await subscription.wait_changed(2)
+            found = await subscription.select_one(api, address)
+            obj = await cluster.read(api, address) if found is None else next(iter(found), None)
+            if obj is None:
+                yield Activity(Section("", []), Section("Events", []))
+            else:
+                yield await _activity(cluster, subscription, obj)
+
+
+async def _activity(cluster: Cluster, subscription: Subscription, obj: Body) -> Activity:
+    pods = [obj] if GroupKind.of(obj) == gvk.POD else []
+    if template_path(obj):
+        pods = await rollout.pods_of(subscription, obj)
+    split = await rollout.generations(subscription, obj, pods)
+    groups = {"new": split.new, "old": split.old} if split and split.old else {"": pods}
+    ranked = [(age, pod) for age, group in groups.items() for pod in worst_first(group)]
+    rows = [_pod_row(cluster, age, pod) for age, pod in ranked[:_MAX_PODS]]
+    if is_terminating(obj):
+        parts = Section("Held by", [*_holders(obj), *rows])
+    else:
+        parts = Section(f"Pods {len(pods)}", rows)
+    staying = [pod for _, pod in ranked if not is_terminating(pod)]
+    new = [pod for age, pod in ranked if age != "old" and not is_terminating(pod)]
+    events = await _events(subscription, obj, new[:_PODS_WITH_EVENTS])
+    return Activity(parts, events, _log(cluster, staying))
+
+
+def _pod_row(cluster: Cluster, age: str, pod: Body) -> Fact:
+    restarts = sum(
+        each.get("restartCount", 0) for each in items(pod, "status", "containerStatuses")
+    )
+    is_failing = bool(why_pod_is_stuck(pod)) and not is_terminating(pod)
+    glyph = "◌" if is_terminating(pod) else "✖" if is_failing else "●" if is_well(pod) else "◐"
+    state = joined(pod_state(pod), restarts and pluralize(restarts, "restart"))
+    cells = (joined(age, glyph, pod["metadata"]["name"], by=" "), state)
+    return Fact(cells, is_failing, cluster.address_of(gvk.POD_API, pod))
+
+
+def _holders(obj: Body) -> Iterator[Fact]:
+    """Name what keeps a deleted object: its finalizers, and what a namespace says is left in it."""
+    for finalizer in dig(obj, "metadata", "finalizers", default=()):
+        yield Fact((f"the finalizer {finalizer}",))
+    if GroupKind.of(obj) == gvk.NAMESPACE:
+        for each in items(obj, "status", "conditions"):
+            if each.get("status") == "True":
+                yield Fact((str(each.get("message")),))
+
+
+def _log(cluster: Cluster, pods: list[Body]) -> LogSource | None:
+    """Choose the first of these pods that is failing, or else the first that has begun to run."""
+    failing = (pod for pod in pods if why_pod_is_stuck(pod))
+    started = (pod for pod in pods if dig(pod, "status", "phase", default="Pending") != "Pending")
+    pod = next(failing, None) or next(started, None)
+    return next(iter(logs.sources_of(cluster, pod)), None) if pod else None
+
+
+async def _events(subscription: Subscription, obj: Body, pods: list[Body]) -> Section:
+    """List the events of an object, of some of its pods and of their ReplicaSets, latest first."""
+    namespace = obj["metadata"].get("namespace", "")
+    uids = [uid_of(obj), *map(uid_of, pods), *filter(None, map(controller_uid, pods))]
+    events = []
+    for uid in dict.fromkeys(uids):
+        scope = WatchScope(gvk.EVENT_API, namespace, involved_uid, f"involvedObject.uid={uid}")
+        if (found := await subscription.select(scope, uid)) is None:
+            return Section("Events", [Fact(("cannot be read",))])
+        events += found
+    latest = latest_first(events)[:_MAX_EVENTS]
+    secrets = values_at(find_secret_paths(GroupKind.of(obj), obj), obj)
+    return Section("Events", [_event(obj, each, secrets) for each in latest])
+
+
+def _event(obj: Body, event: Body, secrets: set[str]) -> Fact:
+    count, about = times_seen(event), involved_object(event).name
+    when = joined(age_since(parse_time(last_seen(event))), count > 1 and f"×{count}", by=" ")
+    whose = about.removeprefix(obj["metadata"]["name"]).removeprefix("-")
+    what = joined(joined(event.get("reason"), whose, by=" "), event.get("message"), by=": ")
+    return Fact((when, redact(what, secrets)), event.get("type") == "Warning")

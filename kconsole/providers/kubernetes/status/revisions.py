@@ -1,0 +1,115 @@
+"""Reads a workload's revisions, and describes each for people and for a rollback."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from kconsole.model.body import Body, dig
+from kconsole.model.errors import ForbiddenError, InputError
+from kconsole.model.masking import mask_secrets, redact, values_at
+from kconsole.model.state import Address, Baseline, State
+from kconsole.model.timeline import Diff, RecentChange, Revision
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import authorship, gvk
+from kconsole.providers.kubernetes.objects.fields import (
+    containers,
+    is_terminating,
+    strip_server_fields,
+    uid_of,
+)
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector, workload_of
+from kconsole.providers.kubernetes.objects.revisions import (
+    KEPT_IN,
+    KeptTemplate,
+    is_serving,
+    kept_templates,
+)
+from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
+
+
+async def read_kept(cluster: Cluster, workload: Body) -> list[KeptTemplate]:
+    """List a workload's revisions, the oldest first; raise InputError for a kind that has none."""
+    ref = ObjectRef.of(workload)
+    if ref.kind not in KEPT_IN:
+        kinds = ", ".join(kind.kind for kind in KEPT_IN)
+        raise InputError(f"{ref} has no revisions. These kinds have: {kinds}.")
+    query = {"labelSelector": pod_selector(workload)}
+    return kept_templates(workload, await cluster.objects(KEPT_IN[ref.kind], ref.namespace, query))
+
+
+async def read_pods(cluster: Cluster, workload: Body) -> list[Body] | None:
+    """List the pods that a workload made; None if that is forbidden."""
+    ref, query = ObjectRef.of(workload), {"labelSelector": pod_selector(workload)}
+    with suppress(ForbiddenError):
+        pods = await cluster.objects(gvk.POD_API, ref.namespace, query)
+        return [pod for pod in pods if workload_of(pod) == ref and not is_terminating(pod)]
+    return None
+
+
+def describe_revisions(
+    api: APIResource, workload: Body, kept: Sequence[KeptTemplate], pods: list[Body] | None
+) -> list[Revision]:
+    """Describe a workload's revisions, the newest first."""
+    content = strip_server_fields(workload, api)
+    # A holder has the marks of secrets that its workload had at the time.
+    secret_paths = find_secret_paths(api.group_kind, workload, *(each.holder for each in kept))
+    current = next((each for each in reversed(kept) if each.is_template_of(workload)), None)
+    described = []
+    for index, each in enumerate(kept):
+        own_marks = find_secret_paths(api.group_kind, each.holder)
+        body = annotate_secret_paths(each.restored_in(content), own_marks)
+        own_pods = [pod for pod in pods or () if each.made(pod)]
+        write = authorship.origin(workload, kept, index)
+        summary = "created" if each.number == 1 else "the oldest that is kept"
+        if index:
+            summary = authorship.summarize(kept[index - 1].template, each.template, secret_paths)
+        masked = mask_secrets(body, secret_paths) or {}
+        described.append(
+            Revision(
+                each.number,
+                write.time,
+                write.manager,
+                tuple(str(container.get("image")) for _, container in containers(masked)),
+                redact(each.cause, values_at(secret_paths, body)),
+                summary,
+                is_current=each is current,
+                pods=None if pods is None else len(own_pods),
+                ready_pods=sum(map(is_serving, own_pods)),
+                body=body,
+                secret_paths=secret_paths,
+                unblocking=tuple(_deletes_of_stuck_pods(workload, each, pods or [])),
+            )
+        )
+    return described[::-1]
+
+
+def as_changes(address: Address, revisions: Sequence[Revision]) -> Iterator[RecentChange]:
+    """Turn each revision whose time is known into the change from the one before it."""
+    for revision, earlier in zip(revisions, [*revisions[1:], None], strict=False):
+        if revision.time and earlier:
+            paths = revision.secret_paths
+            before = mask_secrets(earlier.body, paths)
+            diff = Diff(before, mask_secrets(revision.body, paths, earlier.body))
+            summary, number = revision.summary, earlier.number
+            yield RecentChange(revision.time, address, revision.writer, summary, diff, number)
+
+
+def _deletes_of_stuck_pods(
+    workload: Body, wanted: KeptTemplate, pods: list[Body]
+) -> Iterator[State]:
+    """A StatefulSet that rolls out in order never replaces a pod that is not ready."""
+    strategy = dig(workload, "spec", "updateStrategy", default={})
+    if (
+        dig(workload, "spec", "podManagementPolicy") != "OrderedReady"
+        or strategy.get("type") != "RollingUpdate"
+    ):
+        return
+    first = dig(workload, "spec", "ordinals", "start", default=0)
+    held_back = first + dig(strategy, "rollingUpdate", "partition", default=0)
+    for pod in pods:
+        ordinal = pod["metadata"]["name"].rpartition("-")[2]
+        is_rolled = ordinal.isdecimal() and int(ordinal) >= held_back
+        if is_rolled and not (is_serving(pod) or wanted.made(pod)):
+            body = strip_server_fields(pod, gvk.POD_API)
+            baseline = Baseline(None, uid_of(pod))
+            yield State(gvk.POD_API.state_type, body, present=False, baseline=baseline)

@@ -1,0 +1,42 @@
+"""Tells a workload's new pods from its old ones, for as long as a wait or a view lasts."""
+
+from typing import NamedTuple
+
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.objects import revisions
+from kconsole.providers.kubernetes.objects.fields import uid_of
+from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector, workload_of
+
+
+class Generations(NamedTuple):
+    """A workload's pods: those that have its present template, and the others."""
+
+    new: list[Body]
+    old: list[Body]
+
+
+async def pods_of(subscription: Subscription, workload: Body) -> list[Body]:
+    """Return the pods that a workload made; empty while they cannot be watched."""
+    ref = ObjectRef.of(workload)
+    # What a custom kind calls its selector may mean anything.
+    labels = pod_selector(workload) if is_built_in(ref.kind.group) else ""
+    scope = WatchScope(POD_API, ref.namespace, workload_of, labels=labels)
+    return await subscription.select(scope, ref) or []
+
+
+async def generations(
+    subscription: Subscription, workload: Body, pods: list[Body]
+) -> Generations | None:
+    """Split a workload's pods; None if it has only had one template, or if that is not known."""
+    api = revisions.KEPT_IN.get(GroupKind.of(workload))
+    if api is None or not pods or workload["metadata"].get("generation") == 1:
+        return None
+    namespace, labels = workload["metadata"]["namespace"], pod_selector(workload)
+    scope = WatchScope(api, namespace, revisions.controller_uid, labels=labels)
+    holders = await subscription.select(scope, uid_of(workload))
+    if not holders:
+        return None
+    kept = revisions.kept_templates(workload, holders)
+    return Generations(*revisions.split_pods(workload, kept, pods))

@@ -1,0 +1,59 @@
+"""Reads what follows a kind's name at `:`, in the forms of k9s and of kubectl."""
+
+import re
+from typing import NamedTuple
+
+from kconsole.model.errors import InputError
+
+_NAMESPACE = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
+_ALL = ("all", "-A", "--all-namespaces")
+_FLAG_BEFORE_VALUE = re.compile(r"(?<!\S)(?:-n|--namespace)(?:=|\s+)|(?<!\S)-n(?=\S)")
+_SELECTOR_FLAG = re.compile(r"(?<!\S)(?:-l|--selector)(?:=|\s*)")
+_WORD = re.compile(r"""(?:-l)?(?:'[^']*'|"[^"]*")|\S+""")
+
+
+class ListArguments(NamedTuple):
+    namespaces: tuple[str, ...] | None = None
+    """None for the present ones, and empty for all."""
+    filter_text: str = ""
+    labels: str = ""
+    context: str = ""
+
+
+def parse_list_arguments(text: str) -> ListArguments:
+    """Read `shop,data /web app=web @prod` and its like; raise InputError for any other word."""
+    namespaces: list[str] = []
+    filters, labels, context, is_all = [], [], "", False
+    for word in _WORD.findall(_SELECTOR_FLAG.sub("-l", _FLAG_BEFORE_VALUE.sub("", text))):
+        if word.startswith("/"):
+            filters.append(word[1:])
+        elif word.startswith("@"):
+            context = word[1:]
+        elif word.startswith(("-l", "'", '"')) or "=" in word:
+            labels.append(word.removeprefix("-l").strip("'\""))
+        elif word in _ALL:
+            is_all = True
+        else:
+            namespaces += (_checked(name) for name in word.split(",") if name)
+    chosen = () if is_all else tuple(dict.fromkeys(namespaces)) or None
+    return ListArguments(chosen, " ".join(filters), ",".join(labels), context)
+
+
+def one_namespace(text: str) -> str | None:
+    """Read the argument of a command that takes a namespace: empty for all, and None for none."""
+    arguments = parse_list_arguments(text)
+    if (
+        arguments._replace(namespaces=None) != ListArguments()
+        or len(arguments.namespaces or ()) > 1
+    ):
+        raise InputError(f"This takes one namespace or 'all', and not '{text}'.")
+    return None if arguments.namespaces is None else "".join(arguments.namespaces)
+
+
+def _checked(name: str) -> str:
+    if not _NAMESPACE.fullmatch(name):
+        raise InputError(
+            f"'{name}' cannot be a namespace. After a kind come NAMESPACE, /FILTER, "
+            "LABEL=VALUE or @CONTEXT."
+        )
+    return name

@@ -1,0 +1,62 @@
+"""Words the header's trail: the target, the namespace, and the pages through which Esc leads."""
+
+from collections.abc import Collection, Sequence
+
+from rich.cells import cell_len
+
+from kconsole.display.cells import cut_apart, cut_middle
+from kconsole.display.lines import Line, TextStyle, line
+
+_STEP = " › "
+_PRODUCT = "kconsole  "
+_LEAST_TARGET, _LEAST_NAMESPACE = 24, 20
+"""To which each may be cut for the sake of the pages' names."""
+
+
+def least_width(targets: Sequence[str], namespace: str) -> int:
+    """Return the room without which the trail could not say where a write would go."""
+    target = min(cell_len(", ".join(targets)), _LEAST_TARGET)
+    return target + (len(_STEP) + min(cell_len(namespace), _LEAST_NAMESPACE) if namespace else 0)
+
+
+def trail(
+    targets: Sequence[str],
+    namespace: str,
+    pages: Sequence[str],
+    *,
+    version: str,
+    other_targets: Collection[str],
+    room: int,
+) -> Line:
+    """Fit the trail into so many cells. What says least about where you are is dropped first."""
+    least = least_width(targets, namespace)
+    for skipped in range(len(pages) + 1):
+        shown = [*(["…"] if 0 < skipped < len(pages) else []), *pages[skipped:]]
+        if least + sum(len(_STEP) + cell_len(page) for page in shown) <= room:
+            break
+    room -= sum(len(_STEP) + cell_len(page) for page in shown)
+    places = []
+    if namespace:
+        left_by_target = room - least_width(targets, "") - len(_STEP)
+        places = [cut_middle(namespace, max(left_by_target, _LEAST_NAMESPACE // 2))]
+        room -= len(_STEP) + cell_len(places[0])
+    each_room = (room - 2 * (len(targets) - 1)) // len(targets)
+    target = ", ".join(cut_apart(each, each_room, other_targets) for each in targets)
+    room -= cell_len(target)
+    is_whole = target == ", ".join(targets) and not skipped
+    version = f" {version}" if version and is_whole and len(version) < room else ""
+    has_product = is_whole and len(_PRODUCT) + len(version) <= room
+    steps = [*places, *shown]
+    return line(
+        (_PRODUCT if has_product else "", TextStyle.ACCENT),
+        (target, TextStyle.STRONG),
+        (version, TextStyle.MUTED),
+        *(
+            span
+            for number, step in enumerate(steps, 1)
+            for span in (
+                (_STEP, TextStyle.MUTED),
+                (step, TextStyle.PLAIN if number in (len(places), len(steps)) else TextStyle.MUTED),
+            )
+        ),
+    )

@@ -1,0 +1,56 @@
+"""Keeps the details of the row under the cursor in a pane."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from kconsole.display.details import LinkedLine
+from kconsole.display.lines import TextStyle, line
+from kconsole.model.errors import KconsoleError
+from kconsole.model.explorer import Target
+from kconsole.model.resource import Kind, Row
+from kconsole.model.state import Address
+from kconsole.tui.screens.details import follow_details
+from kconsole.tui.widgets.pane import Pane
+from kconsole.tui.widgets.text import LinkedView
+
+_MAX_LINES = 200
+_PAUSE_SECONDS = 0.15
+"""So that nothing is read for a row that the cursor only passes."""
+
+
+class DetailPane(Pane):
+    def __init__(self) -> None:
+        super().__init__("Details", id="detail")
+        self._view = LinkedView()
+        self._view.can_focus = False
+        self._followed: tuple[Address, str] | None = None
+        """The resource's address and uid."""
+        self.around(self._view)
+
+    def follow(self, target: Target, kind: Kind, row: Row) -> None:
+        if (row.address, row.uid) != self._followed:
+            self.clear()
+            self._followed = row.address, row.uid
+            self.app.spawn(self, partial(self._show_details, target, kind, row.address), "detail")
+
+    def clear(self) -> None:
+        if self._followed:
+            self._followed = None
+            self.workers.cancel_group(self, "detail")
+            if self._view.lines:
+                self.show(line(("Details", TextStyle.STRONG)))
+                self._view.show_from_top([])
+
+    async def _show_details(self, target: Target, kind: Kind, address: Address) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+        def show(lines: Sequence[LinkedLine]) -> None:
+            self.show(line((address.name, TextStyle.STRONG)))
+            self._view.show_linked(lines[:_MAX_LINES])
+
+        try:
+            if resource := await target.read(kind, address):
+                await follow_details(self.app, target, resource, show, brief=True)
+        except KconsoleError as error:
+            show([(line((str(error), TextStyle.BAD)), None)])

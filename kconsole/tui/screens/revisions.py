@@ -1,0 +1,108 @@
+"""Lists a workload's revisions, whoever made them. Enter plans the return to one."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.timeline import revision_lines
+from kconsole.model.errors import KconsoleError
+from kconsole.model.explorer import Target
+from kconsole.model.health import Health
+from kconsole.model.resource import Column, Importance, Resource, Row
+from kconsole.model.state import Address
+from kconsole.model.timeline import Revision
+from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.core.keys import key
+from kconsole.workspace.editing import read_all
+from kconsole.workspace.rollback import default_revision, plan_rollback, revisions_of
+
+_COLUMNS = (
+    Column("REV", Importance.ESSENTIAL),
+    Column("NOW", Importance.ESSENTIAL),
+    Column("READY", Importance.ESSENTIAL),
+    Column("WRITER", Importance.ESSENTIAL),
+    Column("IMAGES", Importance.ESSENTIAL, holds_images=True),
+    Column("CAUSE", main=True),
+)
+_REFRESH_SECONDS = 5
+
+
+class RevisionsScreen(PreviewListPage):
+    crumb = "Revisions"
+    BINDINGS = [
+        key("roll_back", "enter", "roll_back", "roll back", "Plan the return to this revision")
+    ]
+
+    def __init__(self, target: Target, resource: Resource) -> None:
+        super().__init__(f"Revisions of {resource.address}")
+        self.target_labels, self.namespace_label = [target.label], resource.address.scope
+        self._target = target
+        self._resource = resource
+        self._revisions: dict[Address, Revision] = {}
+        self.table.name_title = ""
+        self.table.rows.order, self.table.rows.descending = "REV", True
+
+    def on_mount(self) -> None:
+        self.spawn(self._load, "revisions", block_keys=True)
+        self.set_interval(_REFRESH_SECONDS, self._refresh)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "roll_back" or self.table.current is not None
+
+    def action_roll_back(self) -> None:
+        if row := self.table.current:
+            number = self._revisions[row.address].number
+            self.open_plan(
+                partial(plan_rollback, self.app.workspace, self._resource.address, number)
+            )
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        revision, every = self._revisions[row.address], list(self._revisions.values())
+        return f"Revision {revision.number}", revision_lines(
+            revision, every, reveal=self.app.reveal
+        )
+
+    def _refresh(self) -> None:
+        if self.is_current and all(each.is_finished for each in self.workers if each.node is self):
+            self.spawn(self._load, "revisions")
+
+    async def _load(self) -> None:
+        """Read the revisions. The cursor starts on the one that a plain rollback would take."""
+        try:
+            (resource,) = await read_all(
+                self._target, self._resource.kind, [self._resource.address]
+            )
+            revisions, problem = await revisions_of(self._target, resource), ""
+        except KconsoleError as error:
+            revisions, problem = (), str(error)
+        if not self._revisions and (likeliest := default_revision(revisions)):
+            self.table.tracked_address = _address(likeliest)
+        self._show(revisions, problem)
+
+    def _show(self, revisions: Sequence[Revision], problem: str) -> None:
+        self._revisions = {_address(each): each for each in revisions}
+        nothing = "It has no revisions yet: its controller has not seen it."
+        self.empty_notice = line(
+            (problem, TextStyle.BAD) if problem else (nothing, TextStyle.MUTED)
+        )
+        self.set_rows(_COLUMNS, list(map(_row, revisions)))
+
+
+def _address(revision: Revision) -> Address:
+    return Address("", "", "", "", str(revision.number))
+
+
+def _row(revision: Revision) -> Row:
+    pods, ready = revision.pods, revision.ready_pods
+    health = Health.not_waited()
+    if pods:
+        health = Health.ready() if ready >= pods else Health.progressing("")
+    cells = (
+        str(revision.number),
+        "current" if revision.is_current else "",
+        f"{ready}/{pods}" if pods else "",
+        revision.writer or "unknown",
+        ",".join(revision.images),
+        revision.cause or revision.summary,
+    )
+    return Row(_address(revision), cells, health, revision.time)

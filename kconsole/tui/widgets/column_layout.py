@@ -1,0 +1,71 @@
+"""Shares a table's width among its columns, by importance. More width never shows less."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kconsole.model.resource import Importance
+
+GAP = 2
+_FIRST_WIDTH = 10
+"""With which a column opens, if it has that much to say."""
+_SHORT_TEXT = 26
+"""Enough for the longest status, CreateContainerConfigError."""
+_LONGEST_NAME = 63
+
+
+class Demand(NamedTuple):
+    """The room that one column could use."""
+
+    importance: Importance
+    whole: int
+    """To show its title and every cell in full."""
+    gist: int
+    """To show what matters most in every cell: all of a name, and of an image its tag."""
+
+
+def name_demand(whole: int) -> Demand:
+    return Demand(Importance.ESSENTIAL, whole, min(whole, _LONGEST_NAME))
+
+
+def text_demand(importance: Importance, whole: int) -> Demand:
+    return Demand(importance, whole, min(whole, _SHORT_TEXT))
+
+
+def full_width(demands: Sequence[Demand]) -> int:
+    """Return the width from which on more would show nothing more."""
+    shown = [each.whole for each in demands if each.importance is not Importance.WIDE]
+    return sum(shown) + GAP * (len(shown) - 1)
+
+
+def share_width(demands: Sequence[Demand], room: int) -> list[int]:
+    """Return each column's width, which is 0 for one that is left out.
+
+    The steps come in one fixed order, and the first that does not fit is the last to be tried.
+    """
+    widths = [0] * len(demands)
+    room += GAP
+    for number, wanted in _steps(demands):
+        cost = wanted - widths[number] if widths[number] else wanted + GAP
+        if cost > room:
+            widths[number] += room if widths[number] else 0
+            break
+        if cost > 0:
+            widths[number], room = wanted, room - cost
+    return widths
+
+
+def _steps(demands: Sequence[Demand]) -> Iterator[tuple[int, int]]:
+    """Yield each column with a width that it should reach, the most needed first."""
+    essential, useful = (
+        [(n, each) for n, each in enumerate(demands) if each.importance is importance]
+        for importance in (Importance.ESSENTIAL, Importance.USEFUL)
+    )
+    yield from ((n, min(each.gist, _FIRST_WIDTH)) for n, each in essential)
+    # They grow side by side, so that the short ones are whole first.
+    for width in range(_FIRST_WIDTH, max((each.gist for _, each in essential), default=0) + 1):
+        yield from ((n, width) for n, each in essential if width <= each.gist)
+    for n, each in useful:
+        yield n, min(each.gist, _FIRST_WIDTH)
+        yield n, each.gist
+    for n, each in sorted((*essential, *useful), key=lambda pair: pair[1].whole - pair[1].gist):
+        yield n, each.whole

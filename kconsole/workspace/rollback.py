@@ -1,0 +1,86 @@
+"""Plans a workload's return to an earlier revision, whoever made the later ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kconsole.model.change import Change, Note
+from kconsole.model.errors import InputError, StateError
+from kconsole.model.explorer import HasPast, Target
+from kconsole.model.plan import Plan
+from kconsole.model.resource import Resource
+from kconsole.model.state import Address
+from kconsole.model.text import pluralize
+from kconsole.model.timeline import Revision
+from kconsole.workspace.editing import edit_of
+from kconsole.workspace.locating import read_at
+from kconsole.workspace.workspace import Workspace
+
+
+async def revisions_of(target: Target, resource: Resource) -> Sequence[Revision]:
+    """Return a workload's revisions, the newest first; raise InputError if its kind has none."""
+    if not isinstance(target, HasPast):
+        raise InputError(f"{target.label} keeps no revisions.")
+    return await target.revisions(resource)
+
+
+def default_revision(revisions: Sequence[Revision]) -> Revision | None:
+    """Choose the newest earlier revision that has ready pods, or else the previous one."""
+    earlier = [each for each in revisions if not each.is_current]
+    return next((each for each in earlier if each.ready_pods), next(iter(earlier), None))
+
+
+async def plan_rollback(workspace: Workspace, address: Address, number: int | None = None) -> Plan:
+    """Plan the return to a revision, from the workload as it is now; by default, the likeliest."""
+    target, resource = await read_at(workspace.targets, address)
+    revisions = await revisions_of(target, resource)
+    revision = _choose(address, revisions, number)
+    # A mere stamp of the cause would be a change, where kubectl has none.
+    body = resource.body if revision.is_current else revision.body
+    edit = edit_of(target, resource, body)
+    edit = replace(edit, options=replace(edit.options, secret_paths=revision.secret_paths))
+    unblocking = () if revision.is_current else revision.unblocking
+    deletes = [replace(state, target_ref=target.target_ref) for state in unblocking]
+    plan = await workspace.plan(
+        [edit, *deletes], f"roll back {address} to revision {revision.number}"
+    )
+
+    def explained(change: Change) -> Change:
+        if change.state.key != edit.key:
+            return change.with_notes(Note("it is not ready, and so would never be replaced"))
+        return change.with_notes(*_notes(revisions, revision, is_default=number is None))
+
+    return replace(plan, changes=tuple(map(explained, plan.changes)))
+
+
+def _choose(address: Address, revisions: Sequence[Revision], number: int | None) -> Revision:
+    if number is None:
+        if chosen := default_revision(revisions):
+            return chosen
+        raise StateError(f"{address} has no earlier revision to go back to.")
+    if chosen := next((each for each in revisions if each.number == number), None):
+        return chosen
+    kept = ", ".join(str(each.number) for each in reversed(revisions)) or "none"
+    raise StateError(f"{address} has no revision {number}. It has: {kept}.")
+
+
+def _notes(revisions: Sequence[Revision], chosen: Revision, *, is_default: bool) -> list[Note]:
+    """Say what is known of whether a revision serves, and what is reversed on the way to it."""
+    name = f"revision {chosen.number}"
+    if chosen.is_current:
+        return [Note(f"{name} is the present one")]
+    if chosen.ready_pods:
+        notes = [Note(f"{name} still has {pluralize(chosen.ready_pods, 'ready pod')}")]
+    elif chosen.pods is None:
+        text = f"you may not list pods, so kconsole cannot tell whether {name} served"
+        notes = [Note(text, warning=True)]
+    else:
+        lacking = "no earlier revision has" if is_default else f"{name} has no"
+        text = f"{lacking} ready pods, so kconsole cannot tell whether {name} served"
+        notes = [Note(text, warning=True)]
+    later = [each for each in revisions if each.number > chosen.number]
+    for each in later[:3]:
+        by = f" by {each.writer}" if each.writer else ""
+        notes.append(Note(f"reverses revision {each.number}{by}: {each.summary}"))
+    if len(later) > 3:
+        notes.append(Note(f"reverses {pluralize(len(later) - 3, 'revision')} before those"))
+    return notes
