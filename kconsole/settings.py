@@ -20,7 +20,8 @@ from kconsole.model.resource import CustomColumn, Kind
 
 _FOLDERS = platformdirs.PlatformDirs("kconsole", appauthor=False)
 _LABEL_COLUMN = re.compile(r"label:([\w./-]+)")
-_FIELD_COLUMN = re.compile(r"[\w-]+(\[(\d+|\*)\])*(:[\w./-]+(\[(\d+|\*)\])*)*")
+_FIELD_COLUMN = re.compile(r"(\.([\w/-]|\\\.)+(\[(\d+|\*)\])*)+")
+"""A path as kubectl's custom-columns write it, where a backslash keeps a dot within a key."""
 _KIND = re.compile(r"[A-Za-z][\w-]*(\.[\w-]+)*")
 
 
@@ -128,9 +129,10 @@ def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomC
     def column(kind: str, title: str, source: object) -> CustomColumn:
         if isinstance(source, str) and (label := _LABEL_COLUMN.fullmatch(source)):
             return CustomColumn(title.upper(), ("metadata", "labels", label[1]))
-        if isinstance(source, str) and _FIELD_COLUMN.fullmatch(source):
-            return CustomColumn(title.upper(), parse_path(source))
-        cause = f"""'{title}' must be "label:KEY", or a path such as "spec:nodeName\""""
+        if isinstance(source, str) and _FIELD_COLUMN.fullmatch(f".{source.removeprefix('.')}"):
+            keys = re.split(r"(?<!\\)\.", source.removeprefix("."))
+            return CustomColumn(title.upper(), parse_path(":".join(keys).replace("\\", "")))
+        cause = f"""'{title}' must be "label:KEY", or a path such as ".spec.nodeName\""""
         if isinstance(source, dict):
             cause = 'write a kind and its group in quotes: [columns."Deployment.apps"]'
         raise file.error(title, cause, kind)

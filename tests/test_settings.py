@@ -48,6 +48,8 @@ def test_the_strictest_matching_rule_holds():
         ("[contexts.prod\nprotected = true", "config.toml: .*line 1"),
         ('[ready-when]\nQueue = "soon"', "config.toml:2: 'Queue' must be condition=NAME"),
         ('[ready-when]\nQueue.example.com = "written"', "config.toml:2: .* in quotes"),
+        ('[columns.Pod]\nNODE = "{.spec.nodeName}"', "config.toml:2: 'NODE' must be .label:KEY"),
+        ('[columns.Deployment.apps]\nA = "label:a"', "config.toml:1: .* in quotes"),
         ('theme = "drak"', "config.toml:1: no theme is named 'drak'. Did you mean 'dark'"),
         ('[keys]\nedti = "E"', "config.toml:2: no action is named 'edti'"),
         ('[keys]\nedit = "control-e"', "config.toml:2: 'control-e' is no key"),
@@ -125,3 +127,17 @@ def test_help_imports_nothing_heavy():
     }
     assert "click" in loaded
     assert heavy.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(
+    ("source", "path"),
+    [
+        ("label:example.com/team", ("metadata", "labels", "example.com/team")),
+        (".spec.nodeName", ("spec", "nodeName")),
+        ("spec.containers[*].ports[0].name", ("spec", "containers", "*", "ports", 0, "name")),
+        (r".metadata.annotations.example\.com/by", ("metadata", "annotations", "example.com/by")),
+    ],
+)
+def test_a_column_names_a_label_or_a_field_as_kubectl_does(source, path):
+    configure(f"[columns.Pod]\nextra = '{source}'")
+    assert settings.load_settings().columns == {"pod": (("EXTRA", path),)}

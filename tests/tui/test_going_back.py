@@ -1,5 +1,7 @@
 """Seeing who changed what, and getting back: revisions, `:changes`, `u`, and the run's screen."""
 
+import time
+
 import pytest
 
 from tests.support.console import opened
@@ -13,6 +15,7 @@ def broken_by_helm(kubectl):
         kubectl, deployment(replicas=2, strategy={"type": "Recreate"}), secret(key="hunter22")
     )
     kubectl("rollout", "status", "deploy/web")
+    time.sleep(1)  # The cluster's records have whole seconds.
     install_chart(kubectl, deployment(image="web:crash", replicas=2, strategy={"type": "Recreate"}))
     kubectl.wait("deploy/web", "condition=Available=false")
 
@@ -103,7 +106,7 @@ async def test_a_plan_leads_with_what_breaks_and_groups_what_is_equal(kubectl, n
         await ui.until("drifted")
         await ui.keys("p")
         await ui.until("Read first", "selects no pods", "the same change to 3", "▸~ ! service")
-        await ui.keys("space", "j", "space", "j", "space")
+        await ui.keys("space", *"jjjj", "space", "j", "space")
         await ui.until("1 to create, 1 to update", gone=["Read first"])
         await ui.apply()
     assert [kubectl.get(f"deploy/{n}")["spec"].get("minReadySeconds") for n in names] == [

@@ -19,7 +19,7 @@ async def test_a_filter_is_a_regular_expression_and_says_when_it_is_not(kubectl,
     async with opened(namespace=ns) as ui:
         await ui.go("cm", "relay-2")
         await ui.keys("/", "'shard-(1|2|3'")
-        await ui.until("is no regular expression: missing )")
+        await ui.until("is no regular expression", "missing )")
         assert names(ui) == []
         await ui.keys(")", "enter")
         assert names(ui) == ["shard-1", "shard-2", "shard-3"]
