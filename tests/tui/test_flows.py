@@ -224,7 +224,9 @@ async def test_drill_details_logs_and_yaml(shop, monkeypatch):
         await ui.keys("j", "enter")
         await ui.until("Pods app=web  1", "Running")
         await ui.keys("d")
-        await ui.until("Owner", "ReplicaSet web-", "Conditions", "Successfully assigned")
+        await ui.until("Owner", "ReplicaSet web-", "Conditions", "Events")
+        await ui.keys("G")
+        await ui.until("Successfully assigned")
         await ui.keys("escape", "l")
         await ui.until("request 7:")
         assert len(ui.app.screen.view.lines) <= 5
@@ -262,7 +264,7 @@ async def test_contexts_complete_switch_and_keep_their_rules(shop, kubectl, monk
     )
     async with shop() as ui:
         await ui.keys(":", "'ctx pr'", "tab", "enter")
-        await ui.until("prod-eu · default", "PROTECTED")
+        await ui.until("prod-eu v1.34 › default", "PROTECTED")
         await ui.keys(":", "'deplo'", "tab", f"' {ns[:-1]}'")
         await ui.until(f"tab: {ns}")
         await ui.keys("tab", "enter", "z", "2", "enter")

@@ -201,7 +201,7 @@ def test_theme_on_a_protected_context(theme, team, snap_compare):
     async def edit(pilot):
         ui = Driver(pilot)
         await follow(ui, ("=fraud-detection-worker",))
-        await follow(ui, *SCREENS["edit"])
+        await follow(ui, SCREENS["edit"][0], "verified by the server", "Container image name")
         await ui.until_editor_is_current()
 
     assert snap_compare(console(namespace=scene.NAMESPACE), terminal_size=SIZES[0], run_before=edit)
