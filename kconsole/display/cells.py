@@ -7,11 +7,10 @@ from functools import lru_cache
 from rich.cells import cell_len, chop_cells
 
 from kconsole.model.quantity import parse_quantity
+from kconsole.model.text import parse_age
 
 _DIGITS = re.compile(r"\d{1,12}")
 _RATIO = re.compile(r"(\d{1,12})/(\d{1,12})")
-_DURATION_PART = re.compile(r"(\d{1,12})([smhdy])")
-_MINUTES = {"s": 1 / 60, "m": 1, "h": 60, "d": 24 * 60, "y": 365 * 24 * 60}
 _REGISTRY = re.compile(r"(?<![^,])(?:[^/,]*[.:][^/,]*|localhost)/")
 _REPOSITORY_PATH = re.compile(r"[^,]*/")
 _LONG_DIGEST = re.compile(r"@sha256:([0-9a-f]{7})[0-9a-f]*")
@@ -30,10 +29,9 @@ def sort_value(cell: str) -> SortValue:
         return 0, part / whole if whole else 1, whole, ""
     if (quantity := parse_quantity(first)) is not None:
         return 0, float(quantity), 0, ""
-    if first and not _DURATION_PART.sub("", first):
+    if (seconds := parse_age(first)) is not None:
         # "5m" has been read as the quantity 0.005, so a minute must count as that much.
-        minutes = sum(int(n) * _MINUTES[unit] for n, unit in _DURATION_PART.findall(first))
-        return 0, minutes / 1000, 0, ""
+        return 0, seconds / 60 / 1000, 0, ""
     return 1 if cell else 2, 0, 0, _DIGITS.sub(lambda digits: digits[0].zfill(12), cell.lower())
 
 

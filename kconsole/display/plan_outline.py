@@ -26,7 +26,7 @@ def items(plan: Plan) -> list[Item]:
     """List what has something to say: errors first, then consents and warnings, then the rest."""
     telling = [c for c in plan.changes if c.writes or c.error or c.notes or len(plan.changes) == 1]
     listed: list[Item] = []
-    for group in sorted(plans.equal_changes(telling), key=lambda group: _urgency(group[0])):
+    for group in sorted(plans.equal_changes(telling), key=lambda each: min(map(_urgency, each))):
         listed.append(Item(group))
         if len(group) > 1:
             listed += (Item([change], is_member=True) for change in group)
@@ -43,7 +43,7 @@ def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
     if left_out:
         return line((f"{indent}○ {name}  left out", TextStyle.MUTED))
     sign, style = ("✖", TextStyle.BAD) if change.error else plans.SIGNS[change.action]
-    flag = "! " if _urgency(change) == 1 and not item.is_member else ""
+    flag = "! " if any(_urgency(each) == 1 for each in item.changes) else ""
     return line((f"{indent}{sign} ", style), (flag, TextStyle.BAD), name)
 
 

@@ -1,6 +1,6 @@
 """Renders a plan for people to read."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from kconsole.display.diffs import diff_lines
@@ -85,16 +85,24 @@ def equal_changes(changes: Iterable[Change]) -> list[list[Change]]:
         # Two masks look alike whatever is behind them.
         if change.writes and change.action is Action.UPDATE and not change.secret_paths:
             diff = repr([(each.path, each.old, each.new) for each in change.differences])
-            key = (
-                change.state.type,
-                change.target,
-                change.verified,
-                diff,
-                change.notes,
-                change.consents,
-            )
+            key = change.state.type, change.target, change.verified, diff, change.consents
         groups.setdefault(key, []).append(change)
     return list(groups.values())
+
+
+def in_common(group: Sequence[Change]) -> Change:
+    """Return the first of some equal changes, with only the notes that all of them have."""
+    notes = (note for note in group[0].notes if all(note in each.notes for each in group))
+    return replace(group[0], notes=tuple(notes))
+
+
+def group_headings(group: Sequence[Change], *, with_target: bool) -> list[Line]:
+    """Render the heading of each of some equal changes, over the notes that not all share."""
+    shared, lines = in_common(group).notes, []
+    for change in group:
+        lines.append(heading(change, with_target=with_target))
+        lines += indented([_note_line(change, n) for n in change.notes if n not in shared])
+    return lines
 
 
 def spans_targets(plan: Plan) -> bool:
@@ -128,9 +136,9 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
     with_target = spans_targets(plan)
     repeated = plan.repeated_errors
     for group in equal_changes(map(without_leading_warnings, plan.changes)):
-        change = group[0]
+        change = in_common(group)
         if change.writes or change.error or change.notes or with_target:
-            lines += (heading(each, with_target=with_target) for each in group)
+            lines += group_headings(group, with_target=with_target)
             if len(group) > 1:
                 lines += indented([line((f"The same in all {len(group)}:", TextStyle.MUTED))])
             if change.state.key not in repeated:

@@ -101,6 +101,14 @@ class Column(NamedTuple):
     replaces_name: bool = False
     """Whether the name says nothing beside it, and so is not shown."""
     holds_images: bool = False
+    keeps_end: bool = False
+    """Whether its cells differ at the end, as the names of EKS contexts do."""
+
+
+class AgeCell(str):
+    """A cell that was an age when the server wrote it, and is shown as the age by now."""
+
+    since: float
 
 
 class Row(NamedTuple):

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 _ACTIVE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]",
 )
+_AGE_PART = re.compile(r"(\d{1,12})([smhdy])")
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "y": 365 * 86400}
 
 
 def escape_controls(text: str) -> str:
@@ -38,6 +40,13 @@ def format_age(seconds: float) -> str:
         if seconds >= size * from_count:
             return f"{int(seconds // size)}{unit}"
     return f"{int(seconds // 60)}m" if seconds >= 120 else f"{max(0, int(seconds))}s"
+
+
+def parse_age(text: str) -> int | None:
+    """Read an age as Kubernetes prints it, such as 3m20s, in seconds; None for any other text."""
+    if not text or _AGE_PART.sub("", text):
+        return None
+    return sum(int(number) * _SECONDS_IN[unit] for number, unit in _AGE_PART.findall(text))
 
 
 def age_since(timestamp: float) -> str:

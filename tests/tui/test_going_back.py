@@ -47,7 +47,7 @@ async def test_the_timeline_joins_every_record_and_reverses_what_it_can(
         await ui.keys("a")
         await ui.until("CrashLoopBackOff")
         await ui.keys("c")
-        await ui.go("changes", f"release {ns}/app", "revision 2: deployed", "problem began")
+        await ui.go("changes", "release app", "revision 2: deployed", "problem began")
         await ui.until("replicas 2 → 3", "kubectl-patch")
         await ui.keys("/", "'kubectl-patch'", "enter", "u")
         await ui.until("No diff is known", "cannot be reversed here.")
@@ -122,3 +122,15 @@ async def test_text_that_does_not_parse_stays_in_the_editor(kubectl, ns):
         await ui.keys("e", "'{ '", "ctrl+s")
         await ui.until("✖ error")
         assert ui.app.screen.crumb == "Edit"
+
+
+async def test_equal_changes_are_grouped_and_each_keeps_its_own_notes(kubectl, ns):
+    counts = {"a": 1, "b": 2}
+    kubectl.apply(*(deployment(name, replicas=n) for name, n in counts.items()))
+    kubectl("wait", "deploy", "--all", "--for=condition=Available")
+    path = file(*(deployment(name, "web:2", replicas=n) for name, n in counts.items()))
+    async with opened(path, namespace=ns, size=(160, 45)) as ui:
+        await ui.until("drifted")
+        await ui.keys("p")
+        await ui.until("The same in all 2", "/a: restarts 1 pod", "/b: restarts 2 pods")
+        assert ui.text.count("+ web:2") == 1

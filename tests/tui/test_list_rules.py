@@ -65,12 +65,14 @@ def test_a_name_and_a_status_are_whole_before_another_column_shows():
     ],
 )
 def test_cells_sort_by_what_they_mean(ordered):
-    assert sorted(ordered.split()[::-1], key=cells.sort_value) == ordered.split()
+    backwards = ordered.split()[::-1]
+    assert sorted(backwards, key=cells.sort_value) == ordered.split()
 
 
 def test_restarts_sort_by_their_number_and_empty_cells_come_last():
     ordered = ["0", "4 (2m ago)", "12 (5s ago)", "unknown", ""]
-    assert sorted(ordered[::-1], key=cells.sort_value) == ordered
+    backwards = ordered[::-1]
+    assert sorted(backwards, key=cells.sort_value) == ordered
 
 
 @pytest.mark.parametrize(

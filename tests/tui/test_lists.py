@@ -1,5 +1,8 @@
 """Lists: their columns, order and filters, the forms of `:`, the mouse, and the keys on offer."""
 
+import json
+import time
+
 import pytest
 
 from kconsole import settings
@@ -96,3 +99,15 @@ async def test_a_key_of_the_users_wins_over_a_new_default(kubectl, ns):
         await ui.until("apiVersion")
         await ui.keys("escape", "z")
         await ui.until("› Details")
+
+
+async def test_an_age_that_the_server_wrote_keeps_counting(kubectl, ns):
+    kubectl("create", "cronjob", "nightly", "--image=job:1", "--schedule=0 0 29 2 *")
+    earlier = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 60))
+    status = json.dumps({"status": {"lastScheduleTime": earlier}})
+    kubectl("patch", "cronjob/nightly", "--subresource=status", "--type=merge", "-p", status)
+    async with opened(namespace=ns, size=(100, 24)) as ui:
+        await ui.go("cj", "LAST SCHEDULE", "nightly")
+        (row,) = ui.app.screen.table.rows.shown
+        (listed,) = (int(cell[:-1]) for cell in row.cells if cell.endswith("s"))
+        await ui.until("nightly", gone=[f" {listed}s "])

@@ -61,7 +61,7 @@ SCREENS = {
     "revisions": (("h",), "Going back to it changes"),
     "rollback": (("h", "enter"), "a apply"),
     "changes": ((":", "'changes'", "enter", "=problem began", "g"), "Began soon after"),
-    "addons": ((":", "'addons'", "enter"), "v1.12.4"),
+    "addons": (("z", ":", "'addons'", "enter"), "v1.12.4"),
     "contexts": ((":", "'ctx'", "enter"), "selected"),
     "help": (("?",), "Anywhere"),
 }

@@ -108,7 +108,7 @@ class ChangesScreen(PreviewListPage):
             return
         for change in self._timeline.changes:
             address = self._row_key(change.address, change.name, f"{change.time}{change.summary}")
-            cells = (change.writer or "unknown", change.summary)
+            cells = (change.writer.replace("-client-side", "") or "unknown", change.summary)
             yield Row(address, cells, Health.ready(), change.time, tells_health=False), change
         for problem in self.app.problems.report(self._scope).found:
             if problem.change:
@@ -121,8 +121,8 @@ class ChangesScreen(PreviewListPage):
 
     def _row_key(self, about: Address, name: str, distinction: str) -> Address:
         """Make the address under which the table shows one of a resource's several entries."""
-        in_scope = f"{about.kind.lower()} {about.name}" if self._scope else str(about)
-        return Address(distinction, about.group, "", "", name or in_scope)
+        shown = (name or str(about)).replace(f" {self._scope}/", " ")
+        return Address(distinction, about.group, "", "", shown)
 
     def _change_of(self, entry: RecentChange | Problem) -> RecentChange:
         """Return the change itself, or the timeline's account of the one before a problem."""

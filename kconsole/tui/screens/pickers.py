@@ -14,7 +14,11 @@ from kconsole.tui.components.list_page import ListPage, PreviewListPage
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 
-_HISTORY_COLUMNS = (Column("OUTCOME", Importance.ESSENTIAL), Column("CHANGES"), Column("TARGET"))
+_HISTORY_COLUMNS = (
+    Column("OUTCOME", Importance.ESSENTIAL),
+    Column("CHANGES"),
+    Column("TARGET", keeps_end=True),
+)
 
 
 class ContextsScreen(ListPage):

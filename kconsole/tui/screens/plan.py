@@ -231,12 +231,14 @@ class PlanScreen(Page):
         if not changes:
             why = "" if item.keys <= self._left_out else ", along with what it depends on"
             return [line((f"○ {item.changes[0].state}  left out{why}", TextStyle.MUTED))]
-        change = plans.without_leading_warnings(changes[0])
-        lines.append(plans.heading(change, with_target=plans.spans_targets(full_plan)))
-        if len(changes) > 1:
-            lines.append(line((f"  and the same in {len(changes) - 1} more", TextStyle.MUTED)))
-        body = plans.body(change, reveal=self.app.reveal, fold=self._fold, warnings_first=True)
-        return [*lines, *indented(body, 2)]
+        group = list(map(plans.without_leading_warnings, changes))
+        headings = plans.group_headings(group, with_target=plans.spans_targets(full_plan))
+        shared = plans.in_common(group)
+        body = plans.body(shared, reveal=self.app.reveal, fold=self._fold, warnings_first=True)
+        if len(group) == 1:
+            return [*lines, *headings, *indented(body, 2)]
+        title = line((f"The same in all {len(group)}:", TextStyle.STRONG))
+        return [*lines, title, *indented(body, 2), (), *headings]
 
     def _pointing_to_restart(self, change: Change) -> Change:
         """Name the key in each note that offers restarts, unless it would now take them out."""

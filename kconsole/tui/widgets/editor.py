@@ -28,6 +28,9 @@ class Editor(TextArea):
     def on_mount(self) -> None:
         self.watch(self.app, "theme", self._apply_palette)
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.scroll_cursor_visible)
+
     def mark_errors(self, lines: set[int]) -> None:
         """Highlight these lines, counted from 1, in place of those highlighted before."""
         if lines != self._error_lines:

@@ -57,12 +57,19 @@ def wrap_line(line: Line, width: int) -> list[Line]:
     while start < len(text):
         room = width - indent if rows else width
         end = start + len(chop_cells(text[start : start + room], room)[0])
-        if end < len(text) and (space := text.rfind(" ", start + room // 2, end + 1)) > 0:
-            end = min(space + 1, end)
+        if end < len(text):
+            end = _last_break(text, start + room // 2, end)
         row = _slice_line(line, start, end)
         rows.append(((" " * indent, TextStyle.PLAIN), *row) if rows else row)
         start = end + (text[end : end + 1] == " ")
     return rows
+
+
+def _last_break(text: str, earliest: int, end: int) -> int:
+    """Find where a row should end: after a word, or else after a part of an image or a path."""
+    if (space := text.rfind(" ", earliest, end + 1)) > 0:
+        return min(space + 1, end)
+    return max(text.rfind(sign, earliest, end) for sign in "/:,") + 1 or end
 
 
 def _slice_line(line: Line, start: int, end: int) -> Line:

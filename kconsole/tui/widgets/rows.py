@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from kconsole.display import cells
 from kconsole.display.row_health import RowHealth, row_health
 from kconsole.model.problem import ProblemReport
-from kconsole.model.resource import Column, Row
+from kconsole.model.resource import AgeCell, Column, Row
 from kconsole.model.state import Address
 from kconsole.model.text import one_line
 from kconsole.tui.widgets.text_filter import TextFilter
@@ -149,4 +149,5 @@ class Rows:
             return self.health_of(row).rank, row.address
         titles = [column.title for column in self.columns]
         cell = row.cells[titles.index(self.order)] if self.order in titles else ""
-        return cells.sort_value(cell), row.address
+        value = (0, -cell.since, 0, "") if isinstance(cell, AgeCell) else cells.sort_value(cell)
+        return value, row.address

@@ -10,9 +10,9 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from kconsole.display import cells
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import Line, TextStyle, hanging, line
 from kconsole.model.problem import ProblemReport
-from kconsole.model.resource import Column, Importance, Row
+from kconsole.model.resource import AgeCell, Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, one_line
 from kconsole.tui.widgets import column_layout
@@ -178,7 +178,7 @@ class Table(Scrolling):
         if y == 0:
             return render_strip(self, self._header_line() if self.rows.all else ())
         if not self.rows.shown:
-            notice = wrap_line((("  ", TextStyle.PLAIN), *self.notice), self.size.width - 2)
+            notice = wrap_line(hanging(line("  "), self.notice), self.size.width - 2)
             return render_strip(self, notice[y - 2] if 0 <= y - 2 < len(notice) else ())
         number = self.scroll_offset.y + y - 1
         row = self.rows.at(number)
@@ -273,7 +273,8 @@ class Table(Scrolling):
         title, importance = column.title, column.importance
         if self.shows_all_columns:
             importance = min(importance, Importance.USEFUL)
-        whole, cut = max(len(title), extent.width), cells.cut_end
+        whole = max(len(title), extent.width)
+        cut = cells.cut_start if column.keeps_end else cells.cut_end
         demand = text_demand(importance, whole)
         if column.main:
             demand = demand._replace(gist=min(whole, _RUNNING_TEXT_GIST))
@@ -293,4 +294,5 @@ def _cell_text(row: Row, position: int) -> str:
     if position == _AGE:
         return age_since(row.created)
     texts = (row.address.scope, row.address.name, *row.cells)
-    return one_line(texts[position]) if position < len(texts) else ""
+    text = texts[position] if position < len(texts) else ""
+    return age_since(text.since) if isinstance(text, AgeCell) else one_line(text)

@@ -1,8 +1,11 @@
 """Chooses among the columns of the server's tables, and ranks them."""
 
+import time
 from collections.abc import Sequence
 
-from kconsole.model.resource import Column, Importance
+from kconsole.model.body import Body, dig
+from kconsole.model.resource import AgeCell, Column, Importance
+from kconsole.model.text import parse_age
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
@@ -24,6 +27,7 @@ _OF_AN_EVENT = {
     "Message": Column("MESSAGE", Importance.ESSENTIAL, main=True, replaces_name=True),
 }
 """A row's glyph tells its type."""
+_WITH_AGES = {gvk.CRON_JOB: "Last Schedule", gvk.JOB: "Duration", gvk.POD: "Restarts"}
 
 
 def choose_columns(kind: GroupKind, served: Sequence[tuple[str, int]]) -> dict[int, Column]:
@@ -36,6 +40,21 @@ def choose_columns(kind: GroupKind, served: Sequence[tuple[str, int]]) -> dict[i
         for n, (name, priority) in enumerate(served)
         if name not in _OWN
     }
+
+
+def holds_ages(kind: GroupKind, name: str, column_type: str) -> bool:
+    """Tell whether a column's cells count from now, and so go stale until the object changes."""
+    return column_type == "date" or _WITH_AGES.get(kind) == name
+
+
+def kept_current(name: str, cell: str, obj: Body) -> str:
+    """Make such a cell one that keeps counting. Of "3 (6s ago)", only the restarts are kept."""
+    seconds = parse_age(cell)
+    if seconds is None or (name == "Duration" and not dig(obj, "status", "active")):
+        return cell.partition(" (")[0]
+    age = AgeCell(cell)
+    age.since = time.time() - seconds
+    return age
 
 
 def _importance(kind: GroupKind, name: str, priority: int) -> Importance:

@@ -22,7 +22,7 @@ from kconsole.model.resource import (
     TableUpdate,
 )
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.browse.columns import choose_columns
+from kconsole.providers.kubernetes.browse.columns import choose_columns, holds_ages, kept_current
 from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, tells_its_health
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
@@ -47,6 +47,7 @@ _ROWS_BETWEEN_YIELDS = 250
 class _Column(msgspec.Struct):
     name: str
     priority: int = 0
+    type: str = ""
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -75,6 +76,8 @@ class TableWatcher:
         self._api = api
         self._custom_columns = custom_columns
         self._cell_indexes: list[int] = []
+        self._ageing: list[tuple[int, str]] = []
+        """The positions and names of the shown columns in which the server writes ages."""
         self._known: set[Address] = set()
         self._not_listed_again: set[Address] = set()
 
@@ -120,6 +123,12 @@ class TableWatcher:
         served = [(column.name, column.priority) for column in table.columns or ()]
         found = choose_columns(self._api.group_kind, served)
         self._cell_indexes = list(found)
+        shown = ((table.columns or [])[n] for n in found)
+        self._ageing = [
+            (n, column.name)
+            for n, column in enumerate(shown)
+            if holds_ages(self._api.group_kind, column.name, column.type)
+        ]
         added = (Column(each.title, Importance.ESSENTIAL) for each in self._custom_columns)
         return (*found.values(), *added)
 
@@ -157,6 +166,8 @@ class TableWatcher:
         ):
             secrets = values_at(marked, obj)
             cells = tuple(redact(cell, secrets) for cell in cells)
+        for n, name in self._ageing:
+            cells = (*cells[:n], kept_current(name, cells[n], obj), *cells[n + 1 :])
         health = health_of(obj, self._api, self._cluster.ready_when)
         is_event = self._api.group_kind == EVENT
         return Row(

@@ -296,6 +296,8 @@ class BrowseScreen(ListPage):
     def _arrange_panes(self) -> None:
         wanted = False if self.table.shows_all_columns else self._side_panes_wanted
         panes = side_panes.arrange(self.app.size, self.table.full_width, wanted=wanted)
+        if not self.table.rows.all:
+            panes = side_panes.SidePanes(panes.has_sidebar)
         if panes != self._side_panes:
             self._side_panes = panes
             if self._sidebar.has_focus and not panes.has_sidebar:
