@@ -132,7 +132,7 @@ def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomC
         if isinstance(source, str) and _FIELD_COLUMN.fullmatch(f".{source.removeprefix('.')}"):
             keys = re.split(r"(?<!\\)\.", source.removeprefix("."))
             return CustomColumn(title.upper(), parse_path(":".join(keys).replace("\\", "")))
-        cause = f"""'{title}' must be "label:KEY", or a path such as ".spec.nodeName\""""
+        cause = f"""'{title}' must be "label:KEY", or a plain path such as ".spec.nodeName\""""
         if isinstance(source, dict):
             cause = 'write a kind and its group in quotes: [columns."Deployment.apps"]'
         raise file.error(title, cause, kind)

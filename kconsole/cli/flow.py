@@ -18,7 +18,12 @@ from kconsole.model.result import Outcome, Result
 def preview_or_run(session: Session, plan: Plan) -> int:
     """Print a plan and, unless the command only plans, run it. Return the exit code."""
     plan = with_approvals(plan, approvals_in(session.flags))
-    return _preview(plan, session.flags) if session.flags.test else _confirm_and_run(session, plan)
+    runnable = plan
+    if session.flags.skip_errors and plan.errors:
+        runnable, plan = plan.skipping_errors()
+    if session.flags.test:
+        return _preview(plan, session.flags)
+    return _confirm_and_run(session, plan, runnable)
 
 
 def _preview(plan: Plan, flags: Flags) -> int:
@@ -33,14 +38,10 @@ def _preview(plan: Plan, flags: Flags) -> int:
     return 3 if flags.exit_code and plan.pending else 0
 
 
-def _confirm_and_run(session: Session, plan: Plan) -> int:
-    """Print a plan, get consent, run it, print the results, and return the exit code."""
+def _confirm_and_run(session: Session, plan: Plan, runnable: Plan) -> int:
+    """Print a plan, get consent, run a part of it, print the results, and return the exit code."""
     flags = session.flags
     wants_json = flags.output == "json"
-    runnable = plan
-    if flags.skip_errors and plan.errors:
-        runnable = plan.without([change.state.key for change in plan.errors])
-        plan = plan.with_foreseen_notes(runnable.changes)
     if session.can_ask or not wants_json:
         _print_plan(plan, flags)
     else:
@@ -66,7 +67,7 @@ def _confirm_and_run(session: Session, plan: Plan) -> int:
     if wants_json:
         print_lines([runs.event_line(each.change, each) for each in failures], err=True)
     else:
-        _print_results(results)
+        _print_results(_result_for_each_change(plan, results, why_not_run))
     if run.cancelled:
         return 130
     return 1 if failures or plan.errors else 0

@@ -1,7 +1,7 @@
 """Renders a run for people to read."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from kconsole.display.lines import HEALTH, Line, TextStyle, line
 from kconsole.model.change import Action, Change
@@ -35,6 +35,8 @@ def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: b
         return line(("·", TextStyle.MUTED), name, ("waiting for its turn", TextStyle.MUTED))
     if isinstance(event, Result):
         glyph, style = _OUTCOMES[event.outcome]
+        if event.ok and why_not_waited(event):
+            glyph, style = HEALTH[Phase.NOT_WAITED][0], TextStyle.BUSY
         counts = _ready_count(event.health, bar=bar) if event.ok else ()
         outcome = _outcome_text(event)
         comments = " ".join(map(_as_sentence, event.comments))
@@ -50,13 +52,15 @@ def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: b
     return line(HEALTH[health.phase], name, *_ready_count(health, bar=bar), (health.message, style))
 
 
-def summary(results: Iterable[Result]) -> str:
+def summary(results: Sequence[Result]) -> str:
     """Count results by outcome, as in "2 created, 1 timed out"."""
     words = Counter(
         PAST_TENSE[r.change.action] if r.ok else r.outcome.replace("timeout", "timed out")
         for r in results
     )
-    return ", ".join(f"{number} {word}" for word, number in words.items()) or "nothing to do"
+    counts = ", ".join(f"{number} {word}" for word, number in words.items()) or "nothing to do"
+    unseen = sum(1 for result in results if result.ok and why_not_waited(result))
+    return f"{counts} ({unseen} not waited for)" if unseen else counts
 
 
 def _ready_count(health: Health | None, *, bar: bool) -> tuple[tuple[str, TextStyle], ...]:

@@ -95,6 +95,25 @@ class Plan:
 
         return replace(self, changes=tuple(map(renewed, self.changes)))
 
+    def skipping_errors(self) -> tuple[Self, Self]:
+        """Return the part that can run despite the errors, and the whole with the rest marked."""
+        runnable = self.without([change.state.key for change in self.errors])
+        runs = {change.state.key for change in runnable.changes}
+        by_key = {change.state.key: change for change in self.changes}
+
+        def marked(change: Change) -> Change:
+            if change.error or change.state.key in runs:
+                return change
+            needed = (by_key[each.key] for each in self.prerequisites.get(change.state.key, ()))
+            lacking = next((each.state for each in needed if each.state.key not in runs), None)
+            why = (
+                f"needs {lacking}, which is left out" if lacking else "what implies it is left out"
+            )
+            return replace(change, error=why, skipped=True)
+
+        whole = self.with_foreseen_notes(runnable.changes)
+        return runnable, replace(whole, changes=tuple(map(marked, whole.changes)))
+
     def without_implied(self) -> Self:
         """Leave out the changes that no given state asks for by itself."""
         return self.without([c.state.key for c in self.changes if c.state.implied_by is not None])

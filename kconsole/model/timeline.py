@@ -31,6 +31,8 @@ class Revision:
     secret_paths: tuple[FieldPath, ...] = ()
     unblocking: tuple[State, ...] = field(default=(), repr=False)
     """What else a rollback to it takes: the deletes of pods that would hold up the rollout."""
+    changed_config: tuple["RecentChange", ...] = ()
+    """The later writes to the ConfigMaps and Secrets that its pods read."""
 
 
 class Diff(NamedTuple):

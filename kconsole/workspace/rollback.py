@@ -46,7 +46,13 @@ async def plan_rollback(workspace: Workspace, address: Address, number: int | No
 
     def explained(change: Change) -> Change:
         if change.state.key != edit.key:
-            return change.with_notes(Note("it is not ready, and so would never be replaced"))
+            # That its controller makes the pod again is the very aim.
+            others = tuple(
+                note for note in change.notes if not note.text.startswith("controlled by")
+            )
+            return replace(
+                change, notes=(*others, Note("it is not ready, and so would never be replaced"))
+            )
         return change.with_notes(*_notes(revisions, revision, is_default=number is None))
 
     return replace(plan, changes=tuple(map(explained, plan.changes)))
@@ -77,6 +83,10 @@ def _notes(revisions: Sequence[Revision], chosen: Revision, *, is_default: bool)
         lacking = "no earlier revision has" if is_default else f"{name} has no"
         text = f"{lacking} ready pods, so kconsole cannot tell whether {name} served"
         notes = [Note(text, warning=True)]
+    for change in chosen.changed_config:
+        by = f" by {change.writer}" if change.writer else ""
+        text = f"{change.subject} was changed{by} after {name}, and does not go back with it"
+        notes.append(Note(text, warning=True))
     later = [each for each in revisions if each.number > chosen.number]
     for each in later[:3]:
         by = f" by {each.writer}" if each.writer else ""

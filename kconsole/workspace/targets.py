@@ -56,6 +56,11 @@ class Targets:
         """Return the names of the contexts that the kubeconfig has now."""
         return self._kubeconfig(self.selection.kubeconfig).latest().contexts
 
+    def context_cells(self) -> dict[str, tuple[str, ...]]:
+        """Map the name of each context to the namespace, user and cluster that it names."""
+        kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
+        return {name: kubeconfig.named_by(name) for name in kubeconfig.contexts}
+
     def context(self) -> Context:
         """Return the selected context. This reads files, and makes no request."""
         name = self._switched_context or self.selection.context

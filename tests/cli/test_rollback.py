@@ -1,8 +1,12 @@
 """`kconsole rollback`, beside `kubectl rollout undo`."""
 
+import time
+
 import pytest
 
-from tests.support.objects import deployment, workload
+from kconsole.providers.kubernetes.objects.authorship import SAME_MOMENT_SECONDS
+from tests.support.incidents import reads
+from tests.support.objects import config_map, deployment, workload
 from tests.support.running import install_chart
 
 
@@ -83,3 +87,15 @@ def test_what_cannot_be_rolled_back_is_said(arguments, message, kubectl, kconsol
     ran = kconsole_ns("rollback", *arguments, "--yes", code=None)
     assert ran.code in (1, 2)
     assert message in ran.err
+
+
+def test_it_names_the_configuration_that_does_not_go_back(kubectl, kconsole_ns, ns):
+    uses = reads("configMap", "settings")
+    install_chart(kubectl, config_map(mode="a"), deployment(container=uses))
+    kubectl("rollout", "status", "deploy/web")
+    time.sleep(SAME_MOMENT_SECONDS + 2)  # Writes any closer count as one release.
+    roll(kubectl, "deploy/web", "set", "image", "deploy/web", "app=web:2")
+    assert "does not go back" not in kconsole_ns("rollback", "deploy/web", "--test").out
+    kubectl.patch("cm/settings", {"data": {"mode": "b"}})
+    told = kconsole_ns("rollback", "deploy/web", "--test").out
+    assert f"configmap {ns}/settings was changed by kubectl-patch after revision 1" in told

@@ -112,6 +112,10 @@ def pictures(snapshot):
             await ui.until_still()
             for theme in ("dark", "light"):
                 ui.app.theme = theme
+                await ui.pilot.pause()
+                ui.app.stylesheet.update(
+                    ui.app.screen
+                )  # An open palette does not follow by itself.
                 await ui.pilot.pause(0.2)
                 picture = ui.app.export_screenshot(simplify=True)
                 for pattern, same in DIFFERS_EACH_TIME.items():

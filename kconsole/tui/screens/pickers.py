@@ -14,6 +14,12 @@ from kconsole.tui.components.list_page import ListPage, PreviewListPage
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 
+_CONTEXT_COLUMNS = (
+    Column("NOTES", Importance.ESSENTIAL),
+    Column("NAMESPACE"),
+    Column("USER", keeps_end=True),
+    Column("CLUSTER", keeps_end=True),
+)
 _HISTORY_COLUMNS = (
     Column("OUTCOME", Importance.ESSENTIAL),
     Column("CHANGES"),
@@ -39,15 +45,15 @@ class ContextsScreen(ListPage):
         self.table.rows.filter(filter_text)
 
     def on_mount(self) -> None:
-        names, rows = self.app.workspace.targets.contexts(), []
+        names, rows = self.app.workspace.targets.context_cells(), []
         self.table.cut_name = partial(cut_apart, others=names)
         for name in names:
             rule, selected = self.app.workspace.rule(name), name == self.app.kube_context.name
             notes = {"selected": selected, "protected": rule.protected, "read-only": rule.readonly}
             cell = ", ".join(note for note, applies in notes.items() if applies)
             health = Health.ready() if selected else Health.not_waited()
-            rows.append(Row(Address("", "", "", "", name), (cell,), health))
-        self.set_rows((Column("NOTES", Importance.ESSENTIAL),), rows)
+            rows.append(Row(Address("", "", "", "", name), (cell, *names[name]), health))
+        self.set_rows(_CONTEXT_COLUMNS, rows)
 
     def action_switch(self) -> None:
         if row := self.table.current:

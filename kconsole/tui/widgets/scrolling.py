@@ -37,10 +37,14 @@ class Scrolling(ScrollView, ThemedWidget, can_focus=True, inherit_bindings=False
         for each in (self.cursor, line):
             self.refresh(Region(0, each - top + self.header_height, self.size.width, 1))
         self.cursor = line
-        wanted = min(line, max(top, line - height + 1)) if self.has_cursor else line
+        wanted = min(line, max(top, self.end_of(line) - height + 1)) if self.has_cursor else line
         if wanted != top:
             self.scroll_to(y=wanted, animate=False, immediate=True, force=True)
         self.cursor_moved()
+
+    def end_of(self, line: int) -> int:
+        """Return the last line that belongs with one, and so should be in view with it."""
+        return line
 
     def cursor_moved(self) -> None:
         """React to a move of the cursor. Subclasses override it."""

@@ -59,9 +59,10 @@ class TextView(Scrolling):
     def show(self, lines: Iterable[Line]) -> None:
         """Replace the text, and keep the cursor on the same line."""
         number = self.line_number
+        end = self.end_of(self.cursor)
         self.lines, self._rows = [], []
         self._add(list(lines))
-        if self.has_cursor and self.line_number != number:
+        if self.has_cursor and (self.line_number, self.end_of(self.cursor)) != (number, end):
             self.go_to_line(number)
 
     def show_from_top(self, lines: Iterable[Line]) -> None:
@@ -97,6 +98,11 @@ class TextView(Scrolling):
             self._match_line = found
             self.go_to_line(found if self.has_cursor else max(0, found - 2))
         return found is not None
+
+    def end_of(self, line: int) -> int:
+        while line + 1 < len(self._rows) and self._rows[line + 1][0] == self._rows[line][0]:
+            line += 1
+        return line
 
     def cursor_moved(self) -> None:
         if self._on_move:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.objects import claim, config_map, definition, deployment, file, job, obj
+from tests.support.incidents import reads
+from tests.support.objects import claim, config_map, definition, deployment, file, job, obj, secret
 from tests.support.samples import pod, volume
 
 BOUND = "jsonpath={.status.phase}=Bound"
@@ -111,3 +112,15 @@ def test_38_a_finished_job_starts_no_pod(public_inputs, cluster, kconsole):
     cluster("delete", "job/send-invoices", "--cascade=foreground")
     kconsole("apply", "all.yaml", "--yes")
     assert not cluster("get", "pods", "-o", "name")
+
+
+def test_withheld_secrets_are_told_at_the_export_and_skip_their_readers(kconsole_ns, kubectl, ns):
+    kubectl.apply(secret("key", a="hunter22"), deployment(container=reads("secret", "key")))
+    assert "--show-secrets" not in kconsole_ns("describe", "secret", "--show-secrets").err
+    told = kconsole_ns("describe", "secret,deploy", "--out", "all.sls").err
+    assert f"only --show-secrets exports secret values: secret {ns}/key." in told
+    kubectl("delete", "secret/key", "deploy/web")
+    ran = kconsole_ns("apply", "all.sls", "--yes", "--skip-errors", code=1)
+    assert "would create" not in ran.out
+    assert f"skipped: needs secret {ns}/key, which is left out" in ran.out
+    assert "1 failed, 1 skipped." in ran.out

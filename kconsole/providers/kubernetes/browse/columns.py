@@ -14,9 +14,9 @@ _OWN = ("Name", "Age", "Created At", "Last Seen", "First Seen")
 _ESSENTIAL = ("status", "ready", "phase", "state", "images", "completions")
 _RANKS = {
     # READY says the same, and the room goes to the images.
-    gvk.DEPLOYMENT: dict.fromkeys(("Up-to-date", "Available"), Importance.WIDE),
+    gvk.DEPLOYMENT: {"Available": Importance.WIDE},
     gvk.DAEMON_SET: dict.fromkeys(("Current", "Available", "Node Selector"), Importance.WIDE),
-    gvk.POD: {"Node": Importance.USEFUL},
+    gvk.POD: dict.fromkeys(("IP", "Node"), Importance.USEFUL),
     gvk.PVC: {"VolumeAttributesClass": Importance.WIDE},
     gvk.PV: {"VolumeAttributesClass": Importance.WIDE},
 }

@@ -167,7 +167,8 @@ class KubernetesExplorer:
         workload = resource.live
         kept = await revisions.read_kept(self._cluster, workload)
         pods = await revisions.read_pods(self._cluster, workload)
-        return revisions.describe_revisions(await self._api(resource.kind), workload, kept, pods)
+        found = revisions.describe_revisions(await self._api(resource.kind), workload, kept, pods)
+        return await revisions.with_changed_config(self._cluster, found)
 
     async def timeline(self, scope: str) -> Timeline:
         """Gather changes from revisions, managed fields and the labels of Helm's records."""

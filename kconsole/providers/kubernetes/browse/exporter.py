@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from kconsole.model.body import Body, dig, has_path
 from kconsole.model.errors import ForbiddenError
+from kconsole.model.masking import WITHHELD, values_at
 from kconsole.model.resource import Caveat, Exported, Query, Resource, TargetWarning, Unreadable
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -27,6 +28,7 @@ from kconsole.providers.kubernetes.objects.secrets import (
 from kconsole.providers.kubernetes.objects.selectors import name_selector
 
 _NEEDS_CRDS = "Needs CRDs that are not in the snapshot"
+_VALUES_WITHHELD = "Cannot be made again from this, as only --show-secrets exports secret values"
 _REFERS_TO = "Refers to what is not in the snapshot"
 _IN_EVERY_CLUSTER = {
     gvk.SERVICE_ACCOUNT: ("default",),
@@ -92,6 +94,8 @@ def with_caveats(state: State, body: Body, resource: Resource) -> Exported:
         needs.append(Caveat(_NEEDS_CRDS, f"{resource.kind.plural}.{ref.kind.group}"))
     label = _label(ref)
     caveats = [Caveat(text, label) for text in _differences_once_restored(body, resource.live)]
+    if WITHHELD in values_at(resource.secret_paths, body):
+        caveats.append(Caveat(_VALUES_WITHHELD, label))
     return Exported(state, ref.name if ref.kind == gvk.CRD else label, needs, caveats)
 
 

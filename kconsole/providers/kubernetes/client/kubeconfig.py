@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import InputError, NoTargetError
 from kconsole.yamlio.positions import line_of
 from kconsole.yamlio.reader import decode_text, load_document
@@ -147,6 +147,11 @@ class Kubeconfig:
     def contexts(self) -> list[str]:
         """Return the names of all contexts, sorted."""
         return sorted(name for section, name in self._entries if section == "context")
+
+    def named_by(self, context: str) -> tuple[str, ...]:
+        """Return the namespace, user and cluster that a context names, without checking them."""
+        entry = self._entries["context", context].fields
+        return tuple(str(dig(entry, key) or "") for key in ("namespace", "user", "cluster"))
 
     def context(self, name: str = "") -> Context:
         """Return the named context, else the current one, else that of the pod we run in."""

@@ -158,6 +158,8 @@ class Impact:
             or not is_generated_or_terminating(obj)  # A claim matters whoever made it.
         ]
         change = _note_keep_marks(change, [obj for objects in lists for obj in objects or ()])
+        if claims := [a.name for a in contents if GroupKind.at(a) == gvk.PVC and a not in planned]:
+            change = _warn(change, f"undo cannot bring back the data of {join_truncated(claims)}")
         return _note_cascade(change, contents, planned)
 
     async def _note_custom_resources(self, change: Change, planned: _Planned) -> Change:
@@ -228,7 +230,8 @@ def _note_cascade(change: Change, contents: Sequence[Address], planned: _Planned
     if not others:
         return change
     if len(others) <= _MAX_NAMED:
-        named = ", ".join(f"{address.kind} {address.name}" for address in others)
+        scope = change.state.address.name
+        named = ", ".join(f"{a.kind} {a.scoped_name.removeprefix(f'{scope}/')}" for a in others)
     else:
         counts = Counter(address.kind for address in others).most_common()
         named = ", ".join(f"{number} {kind}" for kind, number in counts)

@@ -72,6 +72,8 @@ def taken_fields(live: Body, predicted: Body | None, *, is_edit: bool) -> TakenF
     for manager, paths in managed_fields.fields_taken(live, predicted) if predicted else ():
         text = f"takes {format_paths(paths)} from {manager.name}"
         if is_edit and not manager.is_user_tool:
+            if manager.name == "helm" and manager.is_apply:
+                text += ": to set other values, its next upgrade needs --force-conflicts"
             taken.notes.append(Note(text, warning=True))
         elif is_edit and (manager.is_apply or manager.is_kubectl_apply):
             taken.notes.append(Note("set from a file: applying that file again will undo this"))

@@ -13,12 +13,14 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
     is_terminating,
+    items,
     parse_time,
     strip_server_fields,
     template_path,
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import POD, GroupKind
+from kconsole.providers.kubernetes.objects.managed_fields import field_managers
 from kconsole.providers.kubernetes.status.readiness import READINESS, health_of
 from kconsole.providers.kubernetes.status.readiness_conventions import (
     has_finished,
@@ -92,9 +94,11 @@ def _check_it_is_about_the_write(
     change: Change, applied: Applied, obj: Body, ready: Health, by_kind: ReadyWhenByKind
 ) -> Health:
     """Return `ready`, unless an update asks for something that the status cannot show."""
-    if not _changes_spec(change):
-        return ready
     kind, rule = GroupKind.of(obj), rule_for(obj, by_kind)
+    if not _changes_spec(change):
+        if not rule and kind not in READINESS and _has_status_of_earlier_spec(obj):
+            return Health.not_waited("its status is from before its last change")
+        return ready
     is_unanswered = (
         change.previewed_write.api.has_status
         and bool(obj.get("status"))
@@ -113,6 +117,16 @@ def _check_it_is_about_the_write(
     if stranded is not None and count(obj, "numberMisscheduled") > stranded:
         return guessed("waiting for its pods on other nodes to stop")
     return ready
+
+
+def _has_status_of_earlier_spec(obj: Body) -> bool:
+    """Tell by the managed fields' times whether a status that names no generation is outdated."""
+    if generation_of(obj) <= 1 or names_its_generation(obj):
+        return False
+    entries = items(obj, "metadata", "managedFields")
+    status_times = [parse_time(e.get("time")) for e in entries if e.get("subresource") == "status"]
+    spec_times = (parse_time(m.entry.get("time")) for m in field_managers(obj) if m.owns(("spec",)))
+    return bool(status_times) and max(spec_times, default=0) > max(status_times)
 
 
 def _changes_spec(change: Change) -> bool:

@@ -214,7 +214,7 @@ def _job(obj: Body) -> Health:
     if dig(obj, "spec", "suspend") and condition_if(obj, "Suspended"):
         if count(obj, "active") or count(obj, "terminating"):
             return Health.progressing("waiting for its pods to stop", done, total)
-        return Health.ready("suspended", done, total)
+        return Health.ready("suspended")
     if dig(obj, "spec", "parallelism") == 0 and not count(obj, "active"):
         return Health.not_waited("it starts no pod while its parallelism is 0")
     return Health.progressing("running", done, total)

@@ -1,14 +1,16 @@
 """Reads a workload's revisions, and describes each for people and for a rollback."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, InputError
 from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.state import Address, Baseline, State
 from kconsole.model.timeline import Diff, RecentChange, Revision
-from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.objects import authorship, gvk
 from kconsole.providers.kubernetes.objects.fields import (
     containers,
@@ -17,7 +19,13 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector, workload_of
+from kconsole.providers.kubernetes.objects.relations import (
+    ObjectRef,
+    Verb,
+    pod_selector,
+    refs_from,
+    workload_of,
+)
 from kconsole.providers.kubernetes.objects.revisions import (
     KEPT_IN,
     KeptTemplate,
@@ -25,6 +33,7 @@ from kconsole.providers.kubernetes.objects.revisions import (
     kept_templates,
 )
 from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
+from kconsole.providers.kubernetes.objects.selectors import name_selector
 
 
 async def read_kept(cluster: Cluster, workload: Body) -> list[KeptTemplate]:
@@ -81,6 +90,31 @@ def describe_revisions(
             )
         )
     return described[::-1]
+
+
+async def with_changed_config(cluster: Cluster, revisions: Sequence[Revision]) -> list[Revision]:
+    """Add to each revision the later writes to what it reads, as far as metadata can be read."""
+
+    async def last_change(ref: ObjectRef) -> RecentChange | None:
+        query = {"fieldSelector": name_selector(ref.name)}
+        with suppress(ForbiddenError):
+            if api := await cluster.api(ref.kind):
+                for obj in await cluster.objects(api, ref.namespace, query, STRICTLY_METADATA):
+                    if write := authorship.last_write(obj):
+                        address = cluster.address_of(api, obj)
+                        return RecentChange(write.time, address, write.manager, "changed")
+        return None
+
+    read_by = [dict.fromkeys(refs_from(each.body, Verb.READS)) for each in revisions]
+    refs = list({ref for each in read_by for ref in each})
+    changes = dict(zip(refs, await asyncio.gather(*map(last_change, refs)), strict=True))
+
+    def extended(revision: Revision, read: Iterable[ObjectRef]) -> Revision:
+        since = revision.time + authorship.SAME_MOMENT_SECONDS
+        later = (each for each in map(changes.get, read) if each and each.time > since)
+        return replace(revision, changed_config=tuple(later)) if revision.time else revision
+
+    return list(map(extended, revisions, read_by))
 
 
 def as_changes(address: Address, revisions: Sequence[Revision]) -> Iterator[RecentChange]:

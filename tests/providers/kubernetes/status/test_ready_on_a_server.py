@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from contextlib import aclosing
 
 import pytest
@@ -119,8 +120,13 @@ def test_a_guess_that_sees_no_change_is_given_up(kconsole_ns, kubectl, kilns, mo
 def test_a_status_from_before_an_update_proves_nothing(kconsole_ns, kubectl, kilns, short_grace):
     kubectl.apply(kiln(heat=1))
     kilns("a", conditions=when("Ready"))
-    entry = kconsole_ns("apply", file(kiln(heat=2)), "--yes", "-o", "json").only
-    assert entry["health"] == "not-waited"
+    time.sleep(1)  # The cluster's records have whole seconds.
+    for _ in ("the update", "a retry"):
+        entry = kconsole_ns("apply", file(kiln(heat=2)), "--yes", "-o", "json").only
+        assert entry["health"] == "not-waited"
+    assert "1 unchanged (1 not waited for)." in kconsole_ns("apply", "app.yaml", "--yes").out
+    kilns("a", conditions=when("Ready", reason="Hotter"))
+    assert kconsole_ns("apply", "app.yaml", "--yes", "-o", "json").only["health"] == "ready"
 
 
 async def test_the_wait_the_plan_and_the_list_all_follow_the_users_rules(ns, kubectl, kilns):
