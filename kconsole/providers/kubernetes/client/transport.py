@@ -1,7 +1,6 @@
 """Opens connections for a context: TLS by kubernetes-asyncio, the proxy as kubectl picks it."""
 
 import base64
-import binascii
 import ipaddress
 import os
 import ssl
@@ -49,7 +48,7 @@ async def open_pool(context: Context, certificate: tuple[str, str] | None) -> ai
             configuration.trust_env = False
             pool: aiohttp.ClientSession = RESTClientObject(configuration, maxsize=0).pool_manager
             return pool
-    except (ConfigException, ssl.SSLError, OSError, binascii.Error) as error:
+    except (ConfigException, ssl.SSLError, OSError, ValueError) as error:
         raise InputError(
             f"Context '{context.name}' has an unusable certificate: {error}"
         ) from error

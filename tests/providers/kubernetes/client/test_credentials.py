@@ -346,6 +346,7 @@ def test_a_plugin_can_ask_for_a_login_while_the_console_is_open(kubectl, ns):
         ({"token": "hunter2"}, {}, "does not accept the credentials"),
         ({"token": "hunter2\nx"}, {}, "line break"),
         ({"client-certificate-data": "hunter2"}, {}, "unusable certificate"),
+        ({"client-certificate-data": "hunter2é"}, {}, "unusable certificate"),
         (
             {
                 "exec": {
