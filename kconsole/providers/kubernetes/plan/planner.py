@@ -38,7 +38,7 @@ from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
 from kconsole.providers.kubernetes.plan.rejoining import Rejoiner
 from kconsole.providers.kubernetes.plan.resolve import Resolver
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.effect import proven_health
 from kconsole.providers.kubernetes.status.readiness_overrides import check_annotation
 from kconsole.providers.kubernetes.status.wait import Waiter
 
@@ -159,7 +159,7 @@ class KubernetesPlanner:
             after=content,
             uid=uid_of(live),
             live=live,
-            health=health_of(live, api, self._cluster.ready_when) if live else None,
+            health=proven_health(live, api, self._cluster.ready_when) if live else None,
             secret_paths=(
                 *find_secret_paths(api.group_kind, live, state.body),
                 *await inherited_secret_paths(self._cluster, live, self._cache),

@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     template_path,
     uid_of,
 )
-from kconsole.providers.kubernetes.objects.gvk import POD, GroupKind
+from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.managed_fields import field_managers
 from kconsole.providers.kubernetes.status.readiness import READINESS, health_of
 from kconsole.providers.kubernetes.status.readiness_conventions import (
@@ -76,6 +76,15 @@ def health_of_change(
     return health
 
 
+def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Health:
+    """Judge an object that gets no new spec, so that a retry claims no more than the first run."""
+    health = health_of(obj, api, by_kind)
+    is_by_convention = api.group_kind not in READINESS and not rule_for(obj, by_kind)
+    if health.phase is Phase.READY and is_by_convention and _has_status_of_earlier_spec(obj):
+        return Health.not_waited("its status is from before its last change")
+    return health
+
+
 def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> Health:
     """Judge an object that has been deleted by its last status, as a Job with a TTL needs."""
     api = change.previewed_write.api
@@ -94,11 +103,9 @@ def _check_it_is_about_the_write(
     change: Change, applied: Applied, obj: Body, ready: Health, by_kind: ReadyWhenByKind
 ) -> Health:
     """Return `ready`, unless an update asks for something that the status cannot show."""
-    kind, rule = GroupKind.of(obj), rule_for(obj, by_kind)
     if not _changes_spec(change):
-        if not rule and kind not in READINESS and _has_status_of_earlier_spec(obj):
-            return Health.not_waited("its status is from before its last change")
-        return ready
+        return proven_health(obj, change.previewed_write.api, by_kind)
+    kind, rule = GroupKind.of(obj), rule_for(obj, by_kind)
     is_unanswered = (
         change.previewed_write.api.has_status
         and bool(obj.get("status"))

@@ -321,7 +321,7 @@ def test_the_plan_tells_of_consequences(kconsole_ns, kubectl, ns):
     reader["spec"]["template"]["spec"]["containers"][0]["image"] = "web:2"
     assert "will not restart" not in kconsole_ns("plan", file(config_map(a="2"), reader)).out
     assert (
-        "1 object will go with it: Kiln first"
+        f"1 object will go with it: Kiln {ns}/first"
         in kconsole_ns("delete", file(definition(f"{ns}.test")), "--test").out
     )
     assert (
