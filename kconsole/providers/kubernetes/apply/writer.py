@@ -228,10 +228,12 @@ class Writer:
                 manager.name != managed_fields.APPLY_MANAGER or manager.is_apply
             )
 
+        found = items(live, "metadata", "managedFields")
+        ours = [e for e in found if e.get("manager") == managed_fields.APPLY_MANAGER]
+        # An apply that changes nothing gets no time, and that of the patch before it would be lost.
+        latest = max(({"time": e["time"]} for e in ours if "time" in e), key=str, default={})
         entries = [
-            e
-            for e in items(live, "metadata", "managedFields")
-            if stays(managed_fields.FieldManager(e))
+            latest | e if e in ours else e for e in found if stays(managed_fields.FieldManager(e))
         ]
         return self._metadata_patch({"managedFields": entries or [{}]})
 
