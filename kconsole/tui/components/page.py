@@ -30,6 +30,7 @@ _HEADER_MARGINS = 3
 
 class Page(Screen[None]):
     app = getters.app(Host)
+    BLANK = True
     HORIZONTAL_BREAKPOINTS = _BREAKPOINTS
     BINDINGS = [
         key("back", "escape,q", "back", "back", "Go back, or clear the filter"),

@@ -1,5 +1,6 @@
 """Holds every use of Textual's private members, so that an upgrade can break only this file."""
 
+import time
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
@@ -9,6 +10,9 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.worker import WorkerFailed
 
 ResultT = TypeVar("ResultT")
+
+_HANDOVER_SECONDS = 0.0001
+"""Lets the writing thread have the GIL at once, and not when the event loop next has no work."""
 
 
 class _TerminalOutput:
@@ -40,6 +44,7 @@ class _TolerantDriver(LinuxDriver):
     def write(self, data: str) -> None:
         if self._writer_thread and self._writer_thread.is_alive():
             super().write(data)
+            time.sleep(_HANDOVER_SECONDS)
 
     def resume_application_mode(self) -> None:
         # SIGCONT comes with every hang-up, and would start a second thread that is never stopped.

@@ -13,6 +13,7 @@ _WAYS_OUT = ("escape", "colon", "ctrl+c")
 _PATIENCE_SECONDS = 3
 """How long keys wait on a slow answer once a way out is among them. Others wait longer."""
 _MAX_WAITS = 5
+_MOST_UNDRAWN = 16
 
 
 class Typeahead:
@@ -50,10 +51,23 @@ class Typeahead:
             if self._blocks:
                 await self._wait_for_blocks()
                 await self._wait_until_handled()
-            self._queued_ways_out -= _is_way_out(event)
-            await self._deliver(event)
-            await self._wait_until_handled()
-            self._keys.task_done()
+            if self._keys.empty():
+                await self._handle(event)
+                continue
+            # Keys that come at once are drawn once.
+            with self._app.batch_update():
+                await self._handle(event)
+                for _ in range(_MOST_UNDRAWN):
+                    if self._keys.empty() or self._blocks:
+                        break
+                    await self._handle(self._keys.get_nowait())
+            self._app.screen.check_idle()
+
+    async def _handle(self, event: Event) -> None:
+        self._queued_ways_out -= _is_way_out(event)
+        await self._deliver(event)
+        await self._wait_until_handled()
+        self._keys.task_done()
 
     async def _wait_for_blocks(self) -> None:
         for _ in range(_MAX_WAITS):

@@ -4,7 +4,10 @@ from typing import Self
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
+from textual.containers import Container
 from textual.content import Content
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line, text_of
@@ -16,8 +19,16 @@ _TITLE_MARGINS = 6
 _LEAST_RULE = 3
 
 
+class Group(Container):
+    """Arranges panes, and draws nothing of its own, which spares time on every key."""
+
+    BLANK = True
+
+
 class Pane(ThemedWidget):
     ALLOW_SELECT = False
+    _frame: tuple[object, list[Strip]] = (None, [])
+    """The lines as they were last drawn, after all that they depend on."""
 
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -52,6 +63,14 @@ class Pane(ThemedWidget):
         if text != self._footnote:
             self._footnote = text
             self._draw_labels()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Draw the frame only when it changes: Textual asks for all of it with each key."""
+        labels = self.border_title, self.border_subtitle
+        looks = crop, self.app.theme, self.styles.border_top, labels
+        if looks != self._frame[0]:
+            self._frame = looks, super().render_lines(crop)
+        return self._frame[1]
 
     def _draw_labels(self) -> None:
         if not self.is_attached:

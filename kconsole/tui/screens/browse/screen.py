@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 from textual.binding import Binding
-from textual.containers import Container, Horizontal
 from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line
@@ -26,7 +25,7 @@ from kconsole.tui.screens.browse.detail_pane import DetailPane
 from kconsole.tui.screens.browse.going_back import undo_or_roll_back
 from kconsole.tui.screens.browse.problem_count import problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.tui.widgets.pane import Pane
+from kconsole.tui.widgets.pane import Group, Pane
 from kconsole.tui.widgets.rows import Rows
 from kconsole.tui.widgets.sidebar import Sidebar
 from kconsole.workspace.listing import watch_list
@@ -65,7 +64,7 @@ class BrowseScreen(ListPage):
         self._sidebar = Sidebar(lambda kind: self.show(self.app.kube_context.query_for(kind)))
         self._sidebar_pane = Pane("Kinds", id="kinds").around(self._sidebar)
         self._detail = DetailPane()
-        self._list_and_detail = Container(self.pane, self._detail, id="list-and-detail")
+        self._list_and_detail = Group(self.pane, self._detail, id="list-and-detail")
         self._side_panes: side_panes.SidePanes | None = None
         self._side_panes_wanted: bool | None = None
         self._last_view: tuple[Query, Address | None] | None = None
@@ -95,7 +94,7 @@ class BrowseScreen(ListPage):
     def body(self) -> Iterable[Widget]:
         self.pane.around(self.table)
         self._arrange_panes()
-        yield Horizontal(self._sidebar_pane, self._list_and_detail)
+        yield Group(self._sidebar_pane, self._list_and_detail, id="beside-kinds")
 
     def show(
         self, query: Query, *, cursor_on: Address | None = None, keep_for_back: bool = True
