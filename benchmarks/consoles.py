@@ -112,8 +112,8 @@ def _measure_kconsole_and_k9s(
 
 
 def _row_count_pattern(size: int) -> str:
-    """Match the number of rows in either console's title."""
-    return rf"Deployments +{size}\b|\[({size}|{size:,})\]"
+    """Match the number of rows in the list's title."""
+    return rf"Deployments +{size}\b"
 
 
 def seconds_to_list(namespace: str, size: int) -> float:
@@ -174,7 +174,9 @@ def large_list(bench: Bench) -> list[Figure]:
     ]
 
     def measure(console: Console, is_kconsole: bool) -> list[float]:
-        first_row, counted = console.seconds_until_drawn("app-00000", _row_count_pattern(10_000))
+        # k9s has every row once it shows one, and may draw its count a digit at a time.
+        whole = _row_count_pattern(10_000) if is_kconsole else "app-00000"
+        first_row, counted = console.seconds_until_drawn("app-00000", whole)
         values = [first_row, max(first_row, counted)]
         console.discard_output(1)
         idle = console.idle_cpu_percent(10)
