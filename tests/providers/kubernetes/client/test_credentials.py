@@ -378,7 +378,7 @@ def test_a_plugin_can_ask_for_a_login_while_the_console_is_open(kubectl, ns):
         ({"as": "a", "as-user-extra": {"a": None}}, {}, "is a list"),
         ({"exec": {"apiVersion": EXEC}}, {}, "needs command and interactiveMode"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 async def test_what_cannot_work_is_refused_without_quoting_secrets(
     user, server, message, kubectl, connect
