@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
+from textual.widgets import Input
 
 from kconsole import settings
 from kconsole.model import text
@@ -106,6 +107,8 @@ def pictures(snapshot):
 
     async def compare(ui):
         differing = []
+        for field in ui.app.screen.query(Input):
+            field.cursor_blink = False
         for width, height in reversed(SIZES):
             await ui.pilot.resize_terminal(width, height)
             await ui.until_editor_is_current()
