@@ -46,6 +46,7 @@ def _step(obj: Body) -> tuple[object, ...]:
     return (
         metadata.get("generation"),
         "deletionTimestamp" in metadata,
+        len(dig(obj, "spec", "ephemeralContainers", default=())),
         dig(obj, "status", "phase") == "Released",
         dig(metadata, "annotations", "volume.kubernetes.io/storage-provisioner"),
         dig(metadata, "annotations", "sandbox"),

@@ -30,12 +30,12 @@ _TAINTS = {
 class Node:
     """Plays one kubelet, and the node lifecycle controller. A pod's stage takes `delay` seconds."""
 
-    def __init__(self, client: Client, name: str, delay: float) -> None:
+    def __init__(self, client: Client, name: str, delay: float, stop_times: dict[str, float]) -> None:
         self._client = client
         self._name = name
         self._path = f"/api/v1/nodes/{name}"
         self._its_pods = f"spec.nodeName={name}"
-        self._runner = PodRunner(client, delay)
+        self._runner = PodRunner(client, delay, stop_times)
         self._fault = ""
 
     async def start(self, kubelet_port: int) -> None:

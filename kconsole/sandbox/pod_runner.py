@@ -1,6 +1,7 @@
 """Takes each pod through its life as a kubelet would, with its status and events, and runs none."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from kconsole.model.body import Body, dig, put
@@ -9,7 +10,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_terminating, items, uid_of
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
 from kconsole.sandbox.controller import STRATEGIC_MERGE
-from kconsole.sandbox.pod_status import PodEvent, Stage, pod_status, start_events, timestamp
+from kconsole.sandbox.pod_status import PodEvent, Stage, debug_status, pod_status, start_events, timestamp
 
 _LONGEST_RETRY_SECONDS = 5
 
@@ -17,7 +18,9 @@ _LONGEST_RETRY_SECONDS = 5
 class PodRunner:
     """Runs the pods of one node. `delay` is the seconds that a stage takes."""
 
-    def __init__(self, client: Client, delay: float) -> None:
+    def __init__(self, client: Client, delay: float, stop_times: dict[str, float]) -> None:
+        """Take the table in which to note, by its uid, when each deleted pod stops."""
+        self._stop_times = stop_times
         self._client = client
         self._delay = delay
         self.node_is_up = asyncio.Event()
@@ -27,22 +30,27 @@ class PodRunner:
         """Take a pod's status through its stages, or complete its graceful deletion."""
         await self.node_is_up.wait()
         if is_terminating(pod):
+            self._stop_times.setdefault(uid_of(pod), time.time() + self._delay / 4)
             await asyncio.sleep(self._delay / 3)
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
             await self._client.request("DELETE", _path(pod), body=options)
             return
         if dig(pod, "status", "phase") in ("Succeeded", "Failed"):
             return
+        if debugging := debug_status(pod):
+            await asyncio.sleep(self._delay)
+            await self.report(pod, debugging)
+            return
         await self.report(pod, pod_status(pod, Stage.STARTING))
         await asyncio.sleep(self._delay)
         await self._wait_for_configuration(pod)
         await self.node_is_up.wait()
-        await self.report(pod, pod_status(pod, Stage.STARTED))
+        await self.report(pod, started := pod_status(pod, Stage.STARTED))
         for event in start_events(pod):
             await self._record(pod, event)
         if pod["spec"].get("restartPolicy") != "Always":
             await asyncio.sleep(self._delay)
-            await self.report(pod, pod_status(pod, Stage.ENDED))
+            await self.report(pod, pod_status(pod | {"status": started}, Stage.ENDED))
 
     async def report(self, pod: Body, status: Body) -> None:
         """Patch a pod's status. Raise ApiError if it is gone, or another pod has its name."""

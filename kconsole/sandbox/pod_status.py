@@ -1,10 +1,12 @@
 """Makes up the status and events that a kubelet would report, going by a pod's image tags."""
 
+import hashlib
 from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
 from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.fields import container_status, items, uid_of
 
 
 class Stage(Enum):
@@ -53,8 +55,11 @@ _RESTARTS = 3
 
 def simulated_failure(image: str) -> Failure | None:
     """Return the failure that an image's tag asks for; None if its container runs well."""
-    tag = image.rpartition("/")[2].partition(":")[2]
-    return next((failure for failure in Failure if failure.value == tag), None)
+    return next((failure for failure in Failure if failure.value == image_tag(image)), None)
+
+
+def image_tag(image: str) -> str:
+    return image.rpartition("/")[2].partition(":")[2]
 
 
 def timestamp() -> str:
@@ -66,8 +71,8 @@ def pod_status(pod: Body, stage: Stage, config_error: str = "") -> Body:
     """Build a pod's status at one stage of its life. A `config_error` stops its containers."""
     spec = pod["spec"]
     init_stage = Stage.STARTING if stage is Stage.STARTING else Stage.ENDED
-    inits = [_container_status(each, init_stage, spec) for each in spec.get("initContainers", ())]
-    mains = [_container_status(each, stage, spec) for each in spec["containers"]]
+    inits = [_container_status(each, init_stage, pod) for each in spec.get("initContainers", ())]
+    mains = [_container_status(each, stage, pod) for each in spec["containers"]]
     initialized = all(each["ready"] or _exit_code(each) == 0 for each in inits)
     if not initialized:
         mains = [_waiting(each, "PodInitializing") for each in spec["containers"]]
@@ -87,6 +92,17 @@ def pod_status(pod: Body, stage: Stage, config_error: str = "") -> Body:
             for name, is_true in conditions.items()
         ],
     }
+
+
+def debug_status(pod: Body) -> Body:
+    """Build the status that starts a pod's new ephemeral containers; empty if it has none."""
+    known = items(pod, "status", "ephemeralContainerStatuses")
+    added = items(pod, "spec", "ephemeralContainers")[len(known) :]
+    if not added:
+        return {}
+    started = (_container_status(each, Stage.STARTED, pod) | {"ready": False} for each in added)
+    generation = pod["metadata"].get("generation", 0)
+    return {"ephemeralContainerStatuses": [*known, *started], "observedGeneration": generation}
 
 
 def start_events(pod: Body) -> list[PodEvent]:
@@ -126,8 +142,24 @@ def _exit_code(status: Body) -> int | None:
     return code
 
 
-def _container_status(container: Body, stage: Stage, pod_spec: Body) -> Body:
-    """Build one container's entry in a pod's status."""
+def _container_status(container: Body, stage: Stage, pod: Body) -> Body:
+    """Build one container's entry in a pod's status. One that has run has an id."""
+    status = _status_without_id(container, stage, pod["spec"])
+    ends = filter(None, (dig(status, state, "terminated") for state in ("state", "lastState")))
+    if "waiting" not in status["state"] or "lastState" in status:
+        run = f"{uid_of(pod)}/{container['name']}/{container['image']}"
+        for holder in (status, *ends):
+            holder["containerID"] = f"simulated://{hashlib.sha256(run.encode()).hexdigest()}"
+    # A container goes on running through a change to another part of its pod.
+    earlier = container_status(pod, container["name"])
+    is_same_run = earlier.get("containerID", "") == status.get("containerID")
+    if began := is_same_run and dig(earlier, "state", "running", "startedAt"):
+        for state in (each for each in status["state"].values() if "startedAt" in each):
+            state["startedAt"] = began
+    return status
+
+
+def _status_without_id(container: Body, stage: Stage, pod_spec: Body) -> Body:
     failure = simulated_failure(container["image"])
     if stage is Stage.STARTING or failure is Failure.SLOW_PULL:
         return _waiting(container, "ContainerCreating")

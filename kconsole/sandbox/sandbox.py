@@ -28,6 +28,7 @@ class Sandbox:
         delay: float = 1.5,
         controllers: bool = True,
         samples: bool = False,
+        usage: bool = False,
         nodes: Literal[1, 2] = 1,
         admission_webhooks: bool = False,
     ) -> None:
@@ -41,6 +42,7 @@ class Sandbox:
             "delay": delay,
             "controllers": controllers,
             "samples": samples,
+            "usage": usage,
             "nodes": nodes,
             "admission_webhooks": admission_webhooks,
         }

@@ -32,6 +32,7 @@ class SupervisorConfig:
     delay: float
     controllers: bool
     samples: bool
+    usage: bool
     nodes: int
     admission_webhooks: bool
 
@@ -79,8 +80,9 @@ async def _serve(
     from kconsole.model.provider import LoginPrompt
     from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
     from kconsole.providers.kubernetes.client.rest import Client
-    from kconsole.sandbox import kubelet, node, storage
+    from kconsole.sandbox import metrics, node, storage
     from kconsole.sandbox.aws import emulator
+    from kconsole.sandbox.kubelet import server as kubelet
 
     client = Client(Kubeconfig(str(plane.kubeconfig)).context(), LoginPrompt())
 
@@ -97,10 +99,13 @@ async def _serve(
     await retry_until_success(lambda: client.request("GET", "/readyz"))
     if config.controllers:
         plane.start_controllers()
-        kubelet_port = await kubelet.serve(Path(config.folder), client)
+        stop_times: dict[str, float] = {}
+        kubelet_port = await kubelet.serve(Path(config.folder), client, stop_times)
         for name in node.NAMES[: config.nodes]:
-            await node.Node(client, name, config.delay).start(kubelet_port)
+            await node.Node(client, name, config.delay, stop_times).start(kubelet_port)
         await storage.start_provisioner(client)
+        if config.usage:
+            await metrics.start(client)
         await retry_until_success(
             lambda: client.get("/api/v1/namespaces/default/serviceaccounts/default")
         )

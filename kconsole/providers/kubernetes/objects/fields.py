@@ -99,7 +99,7 @@ def container_status(pod: Body, name: str) -> Body:
     """Find a container's status; empty if it has none yet."""
     statuses = (
         status
-        for field in ("containerStatuses", "initContainerStatuses")
+        for field in ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
         for status in items(pod, "status", field)
     )
     return next((status for status in statuses if status.get("name") == name), {})

@@ -148,6 +148,10 @@ class APIResource:
         return "/".join([self.root, *(quote(part, safe=":") for part in parts)])
 
 
+METRICS_GROUP = "metrics.k8s.io"
+POD_METRICS_API = APIResource(METRICS_GROUP, "v1beta1", "PodMetrics", "pods", namespaced=True)
+NODE_METRICS_API = APIResource(METRICS_GROUP, "v1beta1", "NodeMetrics", "nodes", namespaced=False)
+
 # Every server has these, so they need no discovery.
 POD_API = APIResource("", "v1", POD.kind, "pods", namespaced=True)
 EVENT_API = APIResource("", "v1", EVENT.kind, "events", namespaced=True)
@@ -158,6 +162,9 @@ REPLICA_SET_API = APIResource("apps", "v1", REPLICA_SET.kind, "replicasets", nam
 CONTROLLER_REVISION_API = APIResource(
     "apps", "v1", CONTROLLER_REVISION.kind, "controllerrevisions", namespaced=True
 )
+NODE_API = APIResource("", "v1", NODE.kind, "nodes", namespaced=False)
+JOB_API = APIResource(JOB.group, "v1", JOB.kind, "jobs", namespaced=True)
+PDB_API = APIResource(PDB.group, "v1", PDB.kind, "poddisruptionbudgets", namespaced=True)
 CRD_API = APIResource(CRD.group, "v1", CRD.kind, "customresourcedefinitions", namespaced=False)
 STORAGE_CLASS_API = APIResource(
     STORAGE_CLASS.group, "v1", STORAGE_CLASS.kind, "storageclasses", namespaced=False

@@ -61,6 +61,7 @@ _GENERATED = {
         "storage.k8s.io": ("CSINode", "VolumeAttachment", "CSIStorageCapacity"),
         "certificates.k8s.io": ("CertificateSigningRequest",),
         "resource.k8s.io": ("ResourceSlice",),
+        gvk.METRICS_GROUP: ("PodMetrics", "NodeMetrics"),
     }.items()
     for kind in kinds
 }

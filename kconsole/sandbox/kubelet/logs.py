@@ -1,0 +1,108 @@
+"""Makes up a container's log. Each line follows from its time, so all readers see the same."""
+
+import asyncio
+import json
+import math
+import time
+import zlib
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from aiohttp import web
+
+from kconsole.model.body import dig
+from kconsole.providers.kubernetes.objects.fields import parse_time, uid_of
+from kconsole.sandbox.kubelet.containers import Container, Pods
+from kconsole.sandbox.pod_status import CRASH_LOOPS, RESTARTING, Failure, simulated_failure
+from kconsole.tasks import start_task
+
+_BACKLOG = 6
+"""The lines that a log has from the start."""
+_LINES_A_SECOND = {"chatty": 250}
+_MOST_KEPT = 100_000
+_WRITE_SECONDS = 0.05
+_REQUEST_PATHS = ("/", "/cart", "/healthz", "/products/42")
+
+
+class Log:
+    """The lines of one run of a container, numbered from 0."""
+
+    def __init__(self, container: Container, *, previous: bool) -> None:
+        self._container = container
+        self._failure = simulated_failure(container.image)
+        state = container.status["state"]
+        run = state.get("running") or state.get("terminated")
+        if previous or run is None:
+            run = dig(container.status, "lastState", "terminated")
+        # The start is in whole seconds, and the containers of one second should not write in step.
+        offset = zlib.crc32(f"{uid_of(container.pod)}{container.name}".encode()) % 900 / 1000
+        self._began = parse_time(run["startedAt"]) - 1 + offset
+        self._rate = _LINES_A_SECOND.get(container.tag, 1)
+        self.is_growing = "finishedAt" not in run
+
+    def count_at(self, when: float) -> int:
+        """Return how many lines there are by a Unix time."""
+        if when < self._began:
+            return 0
+        if self._failure in CRASH_LOOPS:
+            return 2 if self._failure is Failure.CRASH else 1
+        return _BACKLOG + (int((when - self._began) * self._rate) if self.is_growing else 0)
+
+    def text(self, numbers: range, *, timestamps: bool) -> bytes:
+        stamp = self._stamp if timestamps else lambda _: ""
+        return "".join(f"{stamp(n)}{self._line(n)}\n" for n in numbers).encode()
+
+    def _stamp(self, number: int) -> str:
+        when = self._began + max(0, number + 1 - _BACKLOG) / self._rate
+        return f"{datetime.fromtimestamp(when, UTC):%Y-%m-%dT%H:%M:%S.%f}000Z "
+
+    def _line(self, number: int) -> str:
+        container, path = self._container, _REQUEST_PATHS[number % len(_REQUEST_PATHS)]
+        if number == 0:
+            return f"starting {container.name} from {container.image} (simulated)"
+        if self._failure is Failure.CRASH:
+            return "fatal: cannot open /etc/app/config: no such file"
+        if container.tag == "json":
+            level, status = ("error", 502) if number % 5 == 0 else ("info", 200)
+            fields = {"level": level, "msg": f"request {number}", "path": path, "status": status}
+            return json.dumps(fields)
+        if container.tag == "colour":
+            return f"\x1b[32mINFO\x1b[0m request {number}: GET \x1b[36m{path}\x1b[0m 200"
+        return f"request {number}: GET {path} 200"
+
+
+async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
+    """Answer with a container's log, heeding the options that kubectl and stern send."""
+    container, query = await pods.container_in(request), request.query
+    previous = query.get("previous") == "true"
+    if previous and simulated_failure(container.image) not in RESTARTING:
+        raise web.HTTPBadRequest(text=f'previous terminated container "{container.name}" not found')
+    if "containerID" not in container.status:
+        why = dig(container.status, "state", "waiting", "reason", default="ContainerCreating")
+        raise web.HTTPBadRequest(text=f'container "{container.name}" is waiting to start: {why}')
+    log, response = Log(container, previous=previous), web.StreamResponse()
+
+    def count() -> int:
+        return log.count_at(min(time.time(), pods.stop_time(container.pod)))
+
+    since = parse_time(query.get("sinceTime"))
+    if "sinceSeconds" in query:
+        since = time.time() - int(query["sinceSeconds"])
+    kept = min(int(query.get("tailLines", _MOST_KEPT)), _MOST_KEPT)
+    sent = max(log.count_at(math.nextafter(since, 0)), count() - kept)
+    follows = query.get("follow") == "true" and log.is_growing
+    ended = start_task(pods.until_ended(container), "sandbox log") if follows else None
+    await response.prepare(request)
+    try:
+        with suppress(ConnectionError):
+            while True:
+                is_last = not ended or ended.done() or time.time() > pods.stop_time(container.pod)
+                numbers = range(sent, sent := max(sent, count()))
+                await response.write(log.text(numbers, timestamps=query.get("timestamps") == "true"))
+                if is_last:
+                    break
+                await asyncio.sleep(_WRITE_SECONDS)
+    finally:
+        if ended:
+            ended.cancel()
+    return response

@@ -1,0 +1,134 @@
+"""Serves exec with a toy shell, which knows a few words and runs no program."""
+
+import asyncio
+import json
+import shlex
+from contextlib import suppress
+
+from aiohttp import web
+
+from kconsole.model.body import Body
+from kconsole.sandbox.kubelet import spdy
+from kconsole.sandbox.kubelet.containers import Container, Pods
+from kconsole.tasks import start_task
+
+_SHELLS = ("sh", "bash")
+_WORDS = ("echo", "exit", "false", "hostname", "stty", "true")
+_STREAMS_BY_OPTION = {"input": "stdin", "output": "stdout", "error": "stderr", "tty": "resize"}
+_NOT_FOUND = 127
+_INTERRUPT, _END_OF_FILE, _RUB_OUT = b"\x03", b"\x04", b"\x7f"
+
+
+class _ExitError(Exception):
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+class ToyShell:
+    def __init__(self, container: Container, streams: dict[str, spdy.Stream]) -> None:
+        self._container = container
+        self._streams = streams
+        self._has_terminal = "resize" in streams
+        self._size = "0 0"
+
+    async def run(self, command: list[str]) -> int:
+        """Run a command, which may start a shell, and return its exit code."""
+        try:
+            if command[0] not in _SHELLS:
+                return await self._run_words(command)
+            # What k9s passes to -c only picks a shell.
+            if command[1:2] == ["-c"] and "exec sh" not in command[-1]:
+                return await self._run_line(command[-1])
+            while (line := await self._read_line()) is not None:
+                await self._run_line(line)
+        except _ExitError as leaving:
+            return leaving.code
+        return 0
+
+    async def follow_size(self) -> None:
+        while self._has_terminal and (text := await self._streams["resize"].incoming.readline()):
+            size = json.loads(text)
+            self._size = f"{size['Height']} {size['Width']}"
+
+    async def _run_line(self, line: str) -> int:
+        code = 0
+        for part in line.split(";"):
+            with suppress(ValueError, IndexError):  # An open quote, or nothing at all.
+                code = await self._run_words(shlex.split(part))
+        return code
+
+    async def _run_words(self, words: list[str]) -> int:
+        name, arguments = words[0], words[1:]
+        if name == "exit":
+            raise _ExitError(int(arguments[0]) if arguments else 0)
+        if name not in _WORDS:
+            await self._print(f"{name}: not found. This toy shell knows: {' '.join(_WORDS)}\n")
+            return _NOT_FOUND
+        said = {"echo": " ".join(arguments), "hostname": self._container.pod_name}
+        if name in (outputs := said | {"stty": self._size}):
+            await self._print(f"{outputs[name]}\n")
+        return int(name == "false")
+
+    async def _read_line(self) -> str | None:
+        """Read a line, with a terminal's echo and editing if there is one; None at the end."""
+        if "stdin" not in self._streams:
+            return None
+        incoming, typed = self._streams["stdin"].incoming, b""
+        if not self._has_terminal:
+            return (await incoming.readline()).decode(errors="replace") or None
+        await self._print(f"{self._container.pod_name}:/# ")
+        while (key := await incoming.read(1)) not in (b"\r", b"\n", _INTERRUPT):
+            if key in (b"", _END_OF_FILE):
+                return None
+            if key != _RUB_OUT or typed:
+                await self._streams["stdout"].write(b"\b \b" if key == _RUB_OUT else key)
+            typed = typed[:-1] if key == _RUB_OUT else typed + key
+        await self._print("^C\n" if key == _INTERRUPT else "\n")
+        return "" if key == _INTERRUPT else typed.decode(errors="replace")
+
+    async def _print(self, text: str) -> None:
+        if stream := self._streams.get("stdout"):
+            await stream.write((text.replace("\n", "\r\n") if self._has_terminal else text).encode())
+
+
+async def serve_exec(pods: Pods, request: web.Request) -> web.StreamResponse:
+    """Run a command in the toy shell, until it ends or its container does."""
+    container = await pods.container_in(request)
+    if not container.is_running:
+        raise web.HTTPInternalServerError(text=f'container not found ("{container.name}")')
+    wanted = {name for option, name in _STREAMS_BY_OPTION.items() if request.query.get(option)}
+    wanted = (wanted | {"error"}) - ({"stderr"} if "resize" in wanted else set())
+    with suppress(ConnectionError):
+        async with spdy.upgraded(request, "v4.channel.k8s.io") as session:
+            opened = [await session.accept() for _ in wanted]
+            streams = {each.headers["streamtype"]: each for each in opened}
+            status = await _execute(pods, container, request.query.getall("command"), streams)
+            await streams["error"].write(json.dumps({"metadata": {}, **status}).encode())
+            for stream in opened:
+                await stream.close()
+    return web.Response()
+
+
+async def _execute(
+    pods: Pods, container: Container, command: list[str], streams: dict[str, spdy.Stream]
+) -> Body:
+    """Run a command, and return the Status that tells how it ended."""
+    program = command[0].rpartition("/")[2]
+    if container.tag == "distroless" or program not in (*_SHELLS, *_WORDS):
+        why = f'exec: "{command[0]}": executable file not found in $PATH'
+        return {"status": "Failure", "reason": "InternalError", "message": why}
+    shell = ToyShell(container, streams)
+    running = asyncio.ensure_future(shell.run([program, *command[1:]]))
+    ending = start_task(pods.until_ended(container), "sandbox shell")
+    resizing = start_task(shell.follow_size(), "sandbox terminal")
+    try:
+        await asyncio.wait([running, ending], return_when=asyncio.FIRST_COMPLETED)
+        code = running.result() if running.done() else 137
+    finally:
+        for task in (running, ending, resizing):
+            task.cancel()
+    if code == 0:
+        return {"status": "Success"}
+    details = {"causes": [{"reason": "ExitCode", "message": str(code)}]}
+    message = f"command terminated with non-zero exit code: {code}"
+    return {"status": "Failure", "reason": "NonZeroExitCode", "message": message, "details": details}

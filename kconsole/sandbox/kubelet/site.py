@@ -1,0 +1,103 @@
+"""Serves port forwards with a toy site, inside this process. Nothing is dialled."""
+
+import asyncio
+import random
+import re
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from aiohttp import web
+
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.sandbox.kubelet import spdy
+from kconsole.sandbox.kubelet.containers import Container, Pods
+from kconsole.tasks import start_task
+
+_USUAL_PORTS = (80, 8080)
+"""On which a container that declares none listens."""
+_CHUNK = 32 * 1024
+_DATA, _ERROR = b"\x00", b"\x01"
+
+
+async def serve_forward(pods: Pods, request: web.Request) -> web.StreamResponse:
+    """Answer kubectl's SPDY, or the WebSocket that the API server passes through."""
+    pod = await pods.named_in(request)
+    if request.headers.get("Upgrade", "").lower() == "websocket":
+        return await _over_websocket(pods, pod, request)
+    errors: dict[str, spdy.Stream] = {}
+    with suppress(ConnectionError):
+        async with spdy.upgraded(request, "portforward.k8s.io") as session:
+            while True:
+                stream = await session.accept()
+                if stream.headers["streamtype"] == "error":
+                    errors[stream.headers["requestid"]] = stream
+                else:
+                    error = errors.pop(stream.headers["requestid"])
+                    start_task(_over_spdy(pods, pod, stream, error), "sandbox site")
+    return web.Response()
+
+
+async def _over_spdy(pods: Pods, pod: Body, data: spdy.Stream, error: spdy.Stream) -> None:
+    with suppress(ConnectionError):
+        if refusal := _refusal(pods, pod, int(data.headers["port"])):
+            await error.write(refusal)
+        else:
+            await _answer(pod, data.incoming, data.write)
+        await data.close()
+        await error.close()
+
+
+async def _over_websocket(pods: Pods, pod: Body, request: web.Request) -> web.StreamResponse:
+    socket, port = web.WebSocketResponse(protocols=["v4.channel.k8s.io"]), int(request.query["port"])
+    incoming = asyncio.StreamReader()
+
+    async def receive() -> None:
+        async for message in socket:
+            if message.type is web.WSMsgType.BINARY:
+                incoming.feed_data(message.data[1:])
+        incoming.feed_eof()
+
+    await socket.prepare(request)
+    receiving = start_task(receive(), "sandbox site")
+    with suppress(ConnectionError):
+        for channel in (_DATA, _ERROR):
+            await socket.send_bytes(channel + port.to_bytes(2, "little"))
+        if refusal := _refusal(pods, pod, port):
+            await socket.send_bytes(_ERROR + refusal)
+        else:
+            await _answer(pod, incoming, lambda data: socket.send_bytes(_DATA + data))
+    receiving.cancel()
+    await socket.close()
+    return socket
+
+
+def _refusal(pods: Pods, pod: Body, port: int) -> bytes:
+    """Word the error of a port on which nothing listens; empty if something does."""
+    for spec in items(pod, "spec", "containers"):
+        ports = [each["containerPort"] for each in items(spec, "ports")] or _USUAL_PORTS
+        is_up = Container(pod, spec["name"]).is_running and time.time() < pods.stop_time(pod)
+        if is_up and port in ports:
+            return b""
+    return f"error forwarding port {port} to pod: connect: connection refused".encode()
+
+
+async def _answer(
+    pod: Body, incoming: asyncio.StreamReader, write: Callable[[bytes], Awaitable[None]]
+) -> None:
+    """Answer one request: `/` with the pod's name, and `/bytes/N` with N bytes seeded by N."""
+    try:
+        head = await incoming.readuntil(b"\r\n\r\n")
+    except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+        return
+    path = head.partition(b" ")[2].partition(b" ")[0]
+    status, body = "200 OK", f"Hello from {pod['metadata']['name']} (simulated)\n".encode()
+    if size := re.fullmatch(rb"/bytes/(\d{1,8})", path):
+        body = random.Random(int(size[1])).randbytes(int(size[1]))
+    elif path != b"/":
+        status, body = "404 Not Found", b"This toy site has / and /bytes/N.\n"
+    headers = f"Content-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close"
+    await write(f"HTTP/1.1 {status}\r\n{headers}\r\n\r\n".encode())
+    for start in range(0, len(body), _CHUNK):
+        await write(body[start : start + _CHUNK])
