@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import commands, consoles, problems
+from benchmarks import commands, consoles, logs, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "scaling": commands.scaling,
     "problems": problems.problems,
     "storm": consoles.storm,
+    "logs": logs.flood,
 }
 
 

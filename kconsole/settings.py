@@ -17,6 +17,7 @@ from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.ready_when import ReadyWhen, ReadyWhenByKind
 from kconsole.model.references import parse_path
 from kconsole.model.resource import CustomColumn, Kind
+from kconsole.model.user_command import PLACEHOLDER, PLACEHOLDERS, UserCommand
 
 _FOLDERS = platformdirs.PlatformDirs("kconsole", appauthor=False)
 _LABEL_COLUMN = re.compile(r"label:([\w./-]+)")
@@ -65,6 +66,7 @@ class Settings:
     """By `kind.group` or a bare `kind`, in lower case."""
     count_problems: bool = True
     """Whether the console watches for problems without being asked, to count them."""
+    commands: tuple[UserCommand, ...] = ()
 
     def columns_of(self, kind: Kind) -> tuple[CustomColumn, ...]:
         """Return the columns that are added to a kind's list."""
@@ -94,7 +96,7 @@ def load_settings() -> Settings:
     if not os.path.lexists(path):
         return Settings()
     file = TomlFile(path)
-    tables = dict.fromkeys(("keys", "contexts", "ready-when", "columns"), dict)
+    tables = dict.fromkeys(("keys", "contexts", "ready-when", "columns", "commands"), dict)
     top = file.table(file.data, {"theme": str, "count-problems": bool, **tables})
     keys, contexts = top.get("keys", {}), top.get("contexts", {})
     file.table(contexts, dict.fromkeys(contexts, dict))
@@ -106,6 +108,7 @@ def load_settings() -> Settings:
         _ready_when(file, top.get("ready-when", {})),
         _columns(file, top.get("columns", {})),
         count_problems=top.get("count-problems", True),
+        commands=_commands(file, top.get("commands", {})),
     )
 
 
@@ -144,10 +147,40 @@ def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomC
     }
 
 
+def _commands(file: "TomlFile", table: dict[str, Any]) -> tuple[UserCommand, ...]:
+    """Parse the tables that each give a program to run on a row."""
+    types = {"key": str, "kinds": list, "args": list, "writes": bool, "description": str}
+
+    def command(name: str) -> UserCommand:
+        heading = f"commands.{name}"
+        given = {"args": [], "kinds": []} | file.table(table[name], types, heading)
+        for setting in ("args", "kinds"):
+            if not all(isinstance(each, str) and "\0" not in each for each in given[setting]):
+                raise file.error(setting, f"each of '{setting}' must be text in quotes", heading)
+        if not given["args"] or PLACEHOLDER.search(given["args"][0]):
+            cause = (
+                f"""'{name}' needs args that start with a program, as in ["stern", "{{name}}"]"""
+            )
+            raise file.error(name, cause, "commands")
+        for word in (each for arg in given["args"] for each in PLACEHOLDER.findall(arg)):
+            if word not in PLACEHOLDERS:
+                hint = did_you_mean(word, PLACEHOLDERS) or f" Known: {', '.join(PLACEHOLDERS)}."
+                raise file.error(f"{{{word}}}", f"{{{word}}} is no placeholder.{hint}", heading)
+        lists = {"args": tuple(given["args"]), "kinds": tuple(map(str.lower, given["kinds"]))}
+        return UserCommand(name=name, **given | lists)
+
+    return tuple(map(command, file.table(table, dict.fromkeys(table, dict), "commands")))
+
+
 class TomlFile:
     """A TOML file whose mistakes are reported with their line."""
 
-    _TYPES: Mapping[type, str] = {str: "text in quotes", bool: "true or false", dict: "a table"}
+    _TYPES: Mapping[type, str] = {
+        str: "text in quotes",
+        bool: "true or false",
+        dict: "a table",
+        list: "a list in [ ]",
+    }
 
     def __init__(self, path: Path) -> None:
         self._path = path

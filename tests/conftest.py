@@ -82,6 +82,11 @@ def tools():
 
 
 @pytest.fixture(scope="session")
+def stern():
+    return binaries.install("stern", ["stern"]) / "stern"
+
+
+@pytest.fixture(scope="session")
 def shared_sandbox():
     """Start the sandbox that most tests share, each in its own namespace."""
     with Sandbox(delay=POD_DELAY) as sandbox:

@@ -57,7 +57,7 @@ def run_sandbox(
     from kconsole.sandbox import samples
     from kconsole.sandbox.sandbox import Sandbox
 
-    with Sandbox(binaries, print_message, samples=not empty, nodes=2) as sandbox:
+    with Sandbox(binaries, print_message, samples=not empty, usage=not empty, nodes=2) as sandbox:
         # Nothing of the user's own clusters or accounts may be within reach from here on.
         environment = sandbox.environment(os.environ)
         os.environ.clear()

@@ -74,6 +74,10 @@ common = _combine(
         metavar="NAME",
         help="The namespace; in files, of objects that name none.",
     ),
+    _text_option("--as", "as_user", metavar="USER", help="Impersonate this user."),
+    _repeatable_option(
+        "--as-group", "as_groups", metavar="GROUP", help="With --as, a group; repeatable."
+    ),
     _text_option("--profile", metavar="NAME", help="The AWS profile."),
     _text_option("--region", metavar="NAME", help="The AWS region."),
     click.option(

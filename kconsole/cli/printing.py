@@ -19,6 +19,8 @@ _STYLES: dict[TextStyle, dict[str, Any]] = {
     TextStyle.GOOD: {"fg": "green"},
     TextStyle.BUSY: {"fg": "yellow"},
     TextStyle.BAD: {"fg": "red"},
+    TextStyle.MAGENTA: {"fg": "magenta"},
+    TextStyle.CYAN: {"fg": "cyan"},
     TextStyle.ADDED: {"fg": "green", "reverse": True},
     TextStyle.REMOVED: {"fg": "red", "reverse": True},
 }

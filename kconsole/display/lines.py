@@ -20,6 +20,9 @@ class TextStyle(StrEnum):
     ADDED = "added"
     """The words that are new in a line of a diff."""
     REMOVED = "removed"
+    MAGENTA = "magenta"
+    """For logs, which name colours and not meanings."""
+    CYAN = "cyan"
 
 
 Line: TypeAlias = tuple[tuple[str, TextStyle], ...]

@@ -1,5 +1,6 @@
 """Renders a plan for people to read."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
@@ -29,7 +30,11 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
         return "already absent" if gone else "no change", TextStyle.MUTED
     checked = "verified by the server" if change.verified else "not verified"
     suffix = "" if change.action is Action.REPLACE else f" · {checked}"
-    return f"would {change.action}{suffix}", SIGNS[change.action][1]
+    return f"would {_verb(change)}{suffix}", SIGNS[change.action][1]
+
+
+def _verb(change: Change) -> str:
+    return "evict" if change.is_eviction else change.action
 
 
 def heading(change: Change, *, with_target: bool = False) -> Line:
@@ -149,7 +154,8 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
 def summary(plan: Plan) -> str:
     """Count a plan's changes, as in "1 to create, 2 errors, 3 unchanged"."""
     tally = plan.tally
-    parts = [f"{tally[a]} to {a}" for a in Action if tally[a] and a is not Action.NONE]
+    verbs = Counter(map(_verb, plan.pending))
+    parts = [f"{verbs[verb]} to {verb}" for verb in (*Action, "evict") if verbs[verb]]
     skipped = sum(change.skipped for change in plan.errors)
     if failed := len(plan.errors) - skipped:
         parts.append(pluralize(failed, "error"))

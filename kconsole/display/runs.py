@@ -55,12 +55,15 @@ def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: b
 def summary(results: Sequence[Result]) -> str:
     """Count results by outcome, as in "2 created, 1 timed out"."""
     words = Counter(
-        PAST_TENSE[r.change.action] if r.ok else r.outcome.replace("timeout", "timed out")
-        for r in results
+        _done(r.change) if r.ok else r.outcome.replace("timeout", "timed out") for r in results
     )
     counts = ", ".join(f"{number} {word}" for word, number in words.items()) or "nothing to do"
     unseen = sum(1 for result in results if result.ok and why_not_waited(result))
     return f"{counts} ({unseen} not waited for)" if unseen else counts
+
+
+def _done(change: Change) -> str:
+    return "evicted" if change.is_eviction else PAST_TENSE[change.action]
 
 
 def _ready_count(health: Health | None, *, bar: bool) -> tuple[tuple[str, TextStyle], ...]:
@@ -83,7 +86,7 @@ def _as_sentence(text: str) -> str:
 
 def _outcome_text(result: Result) -> str:
     """Say how a change ended, and why if it failed or was not waited for."""
-    done = PAST_TENSE[result.change.action]
+    done = _done(result.change)
     if result.change.before is None and result.change.action is Action.NONE:
         done = "already absent"
     if not result.ok:

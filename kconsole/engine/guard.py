@@ -109,6 +109,17 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
     ]
 
 
+def confirmation_to_act(target: str, what: str, rules: Rules) -> Confirmation | None:
+    """Guard what may write with no plan, as a shell may. None means that nothing need be asked.
+
+    Raise RefusedError on a read-only target.
+    """
+    if rules(target).readonly:
+        raise RefusedError(f"'{target}' is read-only, and {what} could change it.")
+    question = f"'{target}' is protected, and {what} could change it."
+    return Confirmation(question, Approvals(), name=target) if rules(target).protected else None
+
+
 def with_approvals(plan: Plan, approvals: Approvals) -> Plan:
     """Mark the consents that the user has given, and warn where one name gives several."""
     fitting: dict[str, list[str]] = defaultdict(list)
@@ -147,14 +158,14 @@ def missing_consents(plan: Plan, approvals: Approvals) -> list[tuple[Change, Con
 
 def _note_confirmations(plan: Plan) -> Iterator[Confirmation]:
     """Ask once about each note that wants confirming, however many changes have it."""
-    asked = {
-        (change.redact(note.text), note.confirm): None
-        for change in plan.pending
-        for note in change.notes
-        if note.confirm is not None
-    }
-    for text, name in asked:
-        yield Confirmation(f"Warning: {text}. Go on?", Approvals(), name=name)
+    asked: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for change in plan.pending:
+        for note in change.notes:
+            if note.confirm is not None:
+                asked[change.redact(note.text), note.confirm].append(str(change.state))
+    for (text, name), subjects in asked.items():
+        about = "" if len(subjects) == len(plan.pending) else join_truncated(subjects)
+        yield Confirmation(f"Warning: {text}. Go on?", Approvals(), about, name)
 
 
 def _yes_or_no_questions(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:

@@ -102,6 +102,12 @@ class Run:
         """Return the results of the changes that have ended, in the plan's order."""
         return [step.result for step in self._steps.values() if step.result]
 
+    @property
+    def unsent(self) -> int:
+        """Count the changes that a cancel would now keep from being written."""
+        steps = self._steps.values()
+        return sum(s.change.writes and not (s.all_sent or s.ended.is_set()) for s in steps)
+
     def cancel(self) -> None:
         """Start no new write, and stop waiting. A write in flight is seen through."""
         if not self.cancelled:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Generic, Self
+from typing import Any, Generic, NamedTuple, Self
 
 from typing_extensions import TypeVar
 
@@ -12,7 +12,7 @@ from kconsole.model.body import Body, FieldPath
 from kconsole.model.diff import Difference, differences
 from kconsole.model.health import Health
 from kconsole.model.masking import mask_secrets, redact, values_at
-from kconsole.model.state import State
+from kconsole.model.state import Removal, State
 
 WriteT = TypeVar("WriteT", default=Any)
 """A provider's own description of the requests that carry out a change."""
@@ -47,6 +47,13 @@ class Note:
     """Whether it comes from the plan's foresight, and so depends on which other changes run."""
     restarts: tuple[State, ...] = field(default=(), compare=False, repr=False)
     """The edits that would restart what it says goes on with old values."""
+
+
+class ExplainedState(NamedTuple):
+    """A state that an action has built, with what only that action knows of its effects."""
+
+    state: State
+    notes: tuple[Note, ...] = ()
 
 
 class ConsentKind(StrEnum):
@@ -142,6 +149,10 @@ class Change(Generic[WriteT]):
     def writes(self) -> bool:
         """Tell whether running it sends a write."""
         return self.action is not Action.NONE and not self.error
+
+    @property
+    def is_eviction(self) -> bool:
+        return self.action is Action.DELETE and self.state.options.removal is Removal.EVICT
 
     @property
     def previewed_write(self) -> WriteT:

@@ -8,14 +8,16 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol, runtime_checkable
 
 from kconsole.model.body import FieldPath
+from kconsole.model.change import ExplainedState
+from kconsole.model.logs import LogBatch, LogOptions
 from kconsole.model.problem import Fix, ProblemReport
 from kconsole.model.provider import Provider
 from kconsole.model.resource import (
     Activity,
     Caveat,
+    ContainerRef,
     Exported,
     Kind,
-    LogSource,
     Query,
     QuickEdit,
     Relatives,
@@ -28,6 +30,7 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, State, Syntax
+from kconsole.model.streams import Connection, Port, Terminal
 from kconsole.model.timeline import Revision, Timeline
 
 
@@ -165,7 +168,7 @@ class HasAccessReviews(Protocol):
     """A target that can be asked what the user may do."""
 
     async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
-        """Return those of `create`, `patch`, `delete` and `logs` that are certain to be refused."""
+        """Return the verbs, and the actions such as `logs`, that are certain to be refused."""
 
 
 @runtime_checkable
@@ -188,8 +191,56 @@ class HasVariables(Protocol):
 class HasLogs(Protocol):
     """A target whose resources have logs."""
 
-    async def log_sources(self, resource: Resource) -> Sequence[LogSource]:
-        """Return the containers of a pod, or of a workload's pods, those of failing pods first."""
+    async def containers(self, resource: Resource) -> Sequence[ContainerRef]:
+        """Return the containers of a pod, or of the pods behind a resource, the likeliest first."""
 
-    def logs(self, source: LogSource, *, previous: bool) -> AsyncGenerator[list[str]]:
+    def logs(self, source: ContainerRef, *, previous: bool) -> AsyncGenerator[list[str]]:
         """Yield a container's log in batches of lines; with `previous`, that of its last run."""
+
+    def merged_logs(
+        self, resources: Sequence[Resource], options: LogOptions
+    ) -> AsyncGenerator[LogBatch]:
+        """Follow the logs of all pods behind some resources, with no gap or repeat."""
+
+
+@runtime_checkable
+class HasStreams(Protocol):
+    """A target into whose pods a shell or a port can be opened."""
+
+    async def find_shell(self, container: ContainerRef) -> str:
+        """Name the best shell that a container has; raise NoShellError if it has none."""
+
+    async def run_shell(self, container: ContainerRef, shell: str, terminal: Terminal) -> int:
+        """Run a shell on a terminal until it exits, and return its exit code."""
+
+    def ports(self, resource: Resource) -> Sequence[Port]:
+        """Return the ports that a resource declares."""
+
+    def port_forwarder(self, resource: Resource, port: int) -> "PortForwarder":
+        """Prepare to forward connections to a port of a pod, a workload or a Service."""
+
+
+class PortForwarder(Protocol):
+    """Carries connections to whichever pod is behind a resource at the time."""
+
+    async def check_rights(self) -> None:
+        """Raise ForbiddenError if connections are certain to be refused."""
+
+    async def choose_pod(self) -> str:
+        """Name the pod that would get the next connection; raise TargetError if there is none."""
+
+    async def carry(self, connection: Connection) -> None:
+        """Join one connection to the pod until either side ends; raise TargetError if it fails."""
+
+    def close(self) -> None:
+        """Stop following the pods."""
+
+
+@runtime_checkable
+class HasOperations(Protocol):
+    """A target with day-two actions, such as a drain, that are each a few states."""
+
+    async def operation(
+        self, name: str, resource: Resource, answer: str
+    ) -> Sequence[ExplainedState]:
+        """Build the states of a row action. `answer` is whatever the user was asked for."""

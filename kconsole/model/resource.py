@@ -39,6 +39,8 @@ class Kind:
     """The heading of its list."""
     scope_title: str = ""
     """The heading of the column that says where each resource lives."""
+    is_pod: bool = False
+    """Whether its resources hold containers themselves, and do not only select pods."""
     action_words: tuple[tuple[str, str], ...] = ()
     """The row actions that go by another word for this kind, each with that word."""
 
@@ -165,6 +167,8 @@ class Resource:
     secret_paths: tuple[FieldPath, ...] = ()
     decode: Callable[[Body], Body] = field(default=dict, repr=False)
     """Makes the encoded secrets of a body readable."""
+    idle_actions: frozenset[str] = frozenset()
+    """The row actions that would do nothing to it as it is, such as a resume."""
 
     def for_display(self, body: Body, *, reveal: bool) -> Body | None:
         """Return one of its bodies with the secrets masked, or else decoded."""
@@ -275,13 +279,15 @@ class Relatives:
 
 
 @dataclass(frozen=True)
-class LogSource:
-    """One container whose log can be read."""
+class ContainerRef:
+    """One container of a pod."""
 
     pod: Address
     container: str
     last_run_failed: bool = field(default=False, compare=False)
     """Whether it has been restarted after a recent crash, which the log of that run tells of."""
+    is_running: bool = field(default=False, compare=False)
+    is_debugger: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -291,7 +297,7 @@ class Activity:
     parts: Section
     """Its pods, or what else it waits for. It has no rows if there is nothing of the sort."""
     events: Section
-    log: LogSource | None = None
+    log: ContainerRef | None = None
     """The container that is failing, or else the newest."""
 
 

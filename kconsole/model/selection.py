@@ -20,3 +20,6 @@ class Selection:
     """Where the one namespace of the files goes instead."""
     strict: bool = False
     """Whether what people added to an object, and its file lacks, is removed."""
+    as_user: str = ""
+    """Whom to impersonate, in place of anyone that the kubeconfig names."""
+    as_groups: tuple[str, ...] = ()

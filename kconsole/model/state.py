@@ -85,6 +85,16 @@ class NamespaceMove(NamedTuple):
     new: str
 
 
+class Removal(StrEnum):
+    """How an absent state's resource is taken away."""
+
+    DELETE = "delete"
+    EVICT = "evict"
+    """As disruption budgets allow."""
+    FORCE = "force"
+    """At once, without word from its node that it has stopped."""
+
+
 @dataclass(frozen=True)
 class Options:
     """Settings of a state that steer how it is applied, and are no part of its resource."""
@@ -110,6 +120,9 @@ class Options:
     move: NamespaceMove | None = None
     """How its references were moved to another namespace; None if they were not."""
     wait: bool = True
+    removal: Removal = Removal.DELETE
+    drained_uids: frozenset[str] | None = None
+    """For the cordon of a drain, the pods that the plan knows of. Any other fails its wait."""
     references: bool = False
     """Whether ${type:id:path} in the body is a reference, and not just text."""
 

@@ -7,7 +7,8 @@ import msgspec
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import KconsoleError
-from kconsole.providers.kubernetes.client.rest import ApiError, Client
+from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.client.watch import EventBatch, ListChunk, list_and_watch
 from kconsole.tasks import start_task
 

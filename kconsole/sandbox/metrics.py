@@ -13,7 +13,12 @@ from kconsole.model.quantity import amounts
 from kconsole.providers.kubernetes.apply.requests import APPLY
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.gvk import CRD_API, NODE_METRICS_API, POD_METRICS_API, APIResource
+from kconsole.providers.kubernetes.objects.gvk import (
+    CRD_API,
+    NODE_METRICS_API,
+    POD_METRICS_API,
+    APIResource,
+)
 from kconsole.sandbox.pod_status import timestamp
 from kconsole.tasks import start_task
 
@@ -63,7 +68,8 @@ async def _sample_for_ever(client: Client) -> None:
 
 async def _samples(client: Client) -> dict[str, Body]:
     """Build the objects that the metrics API should have now, by their paths."""
-    samples, on_node = {}, defaultdict[str, Counter[str]](Counter)
+    samples: dict[str, Body] = {}
+    on_node: dict[str, Counter[str]] = defaultdict(Counter)
     for pod in (await client.get("/api/v1/pods"))["items"]:
         statuses = items(pod, "status", "containerStatuses")
         running = {each["name"] for each in statuses if "running" in each["state"]}
@@ -75,13 +81,17 @@ async def _samples(client: Client) -> dict[str, Body]:
             containers = [{"name": name, "usage": _in_units(u)} for name, u in usages.items()]
             samples |= _sample(POD_METRICS_API, pod, {"containers": containers})
     for node in (await client.get("/api/v1/nodes"))["items"]:
-        used = {name: own + on_node[node["metadata"]["name"]][name] for name, own in _NODES_OWN.items()}
+        used = {
+            name: own + on_node[node["metadata"]["name"]][name] for name, own in _NODES_OWN.items()
+        }
         samples |= _sample(NODE_METRICS_API, node, {"usage": _in_units(used)})
     return samples
 
 
 def _sample(api: APIResource, subject: Body, fields: Body) -> dict[str, Body]:
-    metadata = {k: v for k, v in subject["metadata"].items() if k in ("name", "namespace", "labels")}
+    metadata = {
+        k: v for k, v in subject["metadata"].items() if k in ("name", "namespace", "labels")
+    }
     head = {"apiVersion": api.api_version, "kind": api.kind, "metadata": metadata}
     path = api.path(metadata.get("namespace", ""), metadata["name"])
     return {path: head | {"timestamp": timestamp(), "window": f"{_SAMPLE_SECONDS}s"} | fields}

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.apply.requests import MERGE
-from kconsole.providers.kubernetes.client.rest import ApiError, Client
+from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.sandbox.controller import start_controller
 from kconsole.sandbox.pod_runner import PodRunner
@@ -30,7 +31,9 @@ _TAINTS = {
 class Node:
     """Plays one kubelet, and the node lifecycle controller. A pod's stage takes `delay` seconds."""
 
-    def __init__(self, client: Client, name: str, delay: float, stop_times: dict[str, float]) -> None:
+    def __init__(
+        self, client: Client, name: str, delay: float, stop_times: dict[str, float]
+    ) -> None:
         self._client = client
         self._name = name
         self._path = f"/api/v1/nodes/{name}"

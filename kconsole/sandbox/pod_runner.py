@@ -5,12 +5,20 @@ import time
 from contextlib import suppress
 
 from kconsole.model.body import Body, dig, put
-from kconsole.providers.kubernetes.client.rest import ApiError, Client
+from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_terminating, items, uid_of
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
 from kconsole.sandbox.controller import STRATEGIC_MERGE
-from kconsole.sandbox.pod_status import PodEvent, Stage, debug_status, pod_status, start_events, timestamp
+from kconsole.sandbox.pod_status import (
+    PodEvent,
+    Stage,
+    debug_status,
+    pod_status,
+    start_events,
+    timestamp,
+)
 
 _LONGEST_RETRY_SECONDS = 5
 

@@ -20,7 +20,7 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.resource import Kind, Query, kind_at
 from kconsole.model.state import Address
-from kconsole.model.text import escape_controls
+from kconsole.model.text import escape_controls, pluralize
 from kconsole.tui.commands import table as commands
 from kconsole.tui.commands.navigator import Navigator
 from kconsole.tui.components.dialogs import ConfirmDialog
@@ -29,11 +29,13 @@ from kconsole.tui.core import keys, themes
 from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.host import Host, MakePlan
 from kconsole.tui.core.prompting import PromptRequest
-from kconsole.tui.screens.browse.actions import ACTIONS_BY_ID, ONLY_IN_LISTS, ROW_ACTIONS
+from kconsole.tui.core.textual_internals import bind_first
+from kconsole.tui.screens.browse.actions import ONLY_IN_LISTS, ROW_ACTIONS, row_actions
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
+from kconsole.tui.widgets.scrolling import Scrolling
 from kconsole.workspace.locating import read_at
 from kconsole.workspace.rescue import rescue, take_reminders
 from kconsole.workspace.workspace import Workspace
@@ -67,6 +69,7 @@ class Console(Host):
         super().__init__(workspace, reveal=reveal, debug_log=debug_log)
         self._paths = paths
         self._params = params
+        self._actions = row_actions(workspace.settings)
         self._typed_commands: list[str] = []
         workspace.targets.login = LoginPrompt(self.show_toast, self.terminal.lend)
         self._apply_settings()
@@ -104,6 +107,7 @@ class Console(Host):
                 for result in run.results
                 if result.change.writes
             ]
+        await self.forwards.stop(*self.forwards.open)
         await self.problems.close()
         await self.workspace.close()
 
@@ -154,7 +158,7 @@ class Console(Host):
         if not isinstance(page, Page) or not page.row_address or page.row_action_id == action_id:
             return False
         kind = kind_at(page.row_address, (*self.kube_context.kinds, *aws_kinds.KINDS))
-        row_action = ACTIONS_BY_ID[action_id]
+        row_action = self._actions[action_id]
         return row_action.applies_to(kind) if kind else not row_action.kind_specific
 
     def action_row_action(self, action_id: str) -> None:
@@ -162,12 +166,12 @@ class Console(Host):
         if isinstance(page, Page) and (address := page.row_address):
 
             async def run() -> None:
-                await ACTIONS_BY_ID[action_id].run(await RowSelection.at(self, action_id, address))
+                await self._actions[action_id].run(await RowSelection.at(self, action_id, address))
 
             page.spawn(run, "action", block_keys=True)
 
     def word_for_row_action(self, action_id: str, kind: Kind | None, scope: str) -> str:
-        return ACTIONS_BY_ID[action_id].word(self, kind, scope)
+        return self._actions[action_id].word(self, kind, scope)
 
     def run_command(self, text: str, *, is_typed: bool = False) -> None:
         execute = partial(commands.execute, self._navigator, text, is_typed=is_typed)
@@ -193,7 +197,7 @@ class Console(Host):
     def action_help(self) -> None:
         from kconsole.tui.help import help_lines  # It imports the editor, which is slow.
 
-        lines = help_lines(self.workspace.settings.keys, commands.usages())
+        lines = help_lines(self.workspace.settings, commands.usages())
         self.push_screen(TextPage("Keys", "Keys", lines))
 
     def action_undo(self) -> None:
@@ -209,9 +213,15 @@ class Console(Host):
 
     async def action_quit(self) -> None:
         async def confirm_and_exit() -> None:
-            question = "Discard your changes, and quit?"
-            if not unsaved_texts(self) or await self.ask(ConfirmDialog(question)):
-                self.exit()
+            unsent = sum(each.run.unsent for each in self.background_runs if each.running)
+            questions = (
+                "Discard your changes, and quit?" if unsaved_texts(self) else "",
+                f"Quit, and leave {pluralize(unsent, 'change')} of a run unmade?" if unsent else "",
+            )
+            for question in filter(None, questions):
+                if not await self.ask(ConfirmDialog(question)):
+                    return
+            self.exit()
 
         self.spawn(self, confirm_and_exit, "quit", block_keys=True)
 
@@ -270,11 +280,18 @@ class Console(Host):
         self.theme = themes.starting_theme(settings.theme, self.palettes)
         for name in self.available_themes.keys() - self.palettes.keys():
             self.unregister_theme(name)
+        always_bound = (each for owner in (Page, Scrolling) for each in vars(owner)["BINDINGS"])
+        reserved = {str(b.id): settings.keys.get(str(b.id), b.key) for b in always_bound}
+        keys.validate_commands(settings.commands, reserved)
+        bind_first(self, [each.binding for each in self._actions.values() if each.command])
         if settings.keys:
             from kconsole.tui.help import key_ids  # It imports the editor, which is slow.
 
             keys.validate_keymap(settings.keys, key_ids())
-            self.set_keymap(settings.keys)
+            self.set_keymap(keys.sparing_shared_keys(settings.keys, self._default_keys()))
+
+    def _default_keys(self) -> dict[str, str]:
+        return {each.id: each.keys for each in self._actions.values() if each.keys}
 
     def _save_theme(self) -> None:
         if self.theme != self._saved_theme:

@@ -6,21 +6,25 @@ from textual.binding import Binding
 
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.row_health import LEGEND
+from kconsole.settings import Settings
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.components.page import Page, TextPage
 from kconsole.tui.core.keys import format_keys
+from kconsole.tui.screens.browse.actions import row_actions
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.changes import ChangesScreen
 from kconsole.tui.screens.details import LinkedPage
 from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
 from kconsole.tui.screens.env import EnvScreen
+from kconsole.tui.screens.forwards import ForwardsScreen
+from kconsole.tui.screens.logs import LogsScreen
 from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.problems import EvidenceScreen, ProblemPage, ProblemsScreen
 from kconsole.tui.screens.revisions import RevisionsScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.screens.states import StatesScreen
-from kconsole.tui.screens.viewers import LogsScreen, YamlScreen
+from kconsole.tui.screens.viewers import YamlScreen
 from kconsole.tui.widgets.scrolling import Scrolling
 
 _SECTIONS: dict[str, tuple[type, ...]] = {
@@ -34,8 +38,9 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "In a run": (RunScreen,),
     "States": (StatesScreen,),
     "Variables": (EnvScreen,),
-    "YAML, details and logs": (TextPage, LinkedPage, YamlScreen, LogsScreen),
-    "History and contexts": (HistoryScreen, ContextsScreen),
+    "YAML, details and logs": (TextPage, LinkedPage, YamlScreen),
+    "Logs": (LogsScreen,),
+    "History, contexts and forwards": (HistoryScreen, ContextsScreen, ForwardsScreen),
 }
 
 
@@ -45,17 +50,20 @@ def key_ids() -> set[str]:
     return {binding.id for binding in bindings if binding.id}
 
 
-def help_lines(keymap: Mapping[str, str], commands: Mapping[str, str]) -> Iterator[Line]:
-    """Yield the help page, given the user's `[keys]` and what each `:` command does."""
+def help_lines(settings: Settings, commands: Mapping[str, str]) -> Iterator[Line]:
+    """Yield the help page, given the user's keys and commands, and what each `:` command does."""
     for title, owners in _SECTIONS.items():
         yield line((title, TextStyle.STRONG))
         for binding in _declared_bindings(owners):
-            keys = format_keys(keymap.get(binding.id or "", binding.key))
+            keys = format_keys(settings.keys.get(binding.id or "", binding.key))
             yield (*_entry(keys, binding.tooltip), *line((f"  [{binding.id}]", TextStyle.MUTED)))
         if Page in owners:
             yield from (_entry(usage, description) for usage, description in commands.items())
             yield _entry("^p", "The palette, with every action of the screen")
         yield ()
+    if own := [each for each in row_actions(settings).values() if each.command]:
+        yield line(("Your commands", TextStyle.STRONG))
+        yield from (*(_entry(format_keys(each.keys), each.help) for each in own), ())
     yield line(("Health", TextStyle.STRONG))
     yield line(
         "  ",

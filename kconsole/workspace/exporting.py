@@ -200,6 +200,15 @@ class ExistsError(InputError):
     """An export would replace a file, and the user has not agreed to that."""
 
 
+def save_text(path: str, text: str, *, overwrite: bool) -> None:
+    """Write a file whole or not at all; raise ExistsError if it may not replace the one there."""
+    destination = _expand_home(path)
+    if not overwrite:
+        _check_none_exists([destination])
+    with atomic(destination, overwrite=overwrite) as file:
+        file.write(text)
+
+
 def _expand_home(path: str) -> Path:
     return Path(path).expanduser()
 

@@ -155,7 +155,7 @@ class Targets:
             target_ref.context
         )
         target = Kubernetes(
-            context,
+            context.impersonating(selection.as_user, selection.as_groups),
             target_ref,
             selection.namespace,
             self.login,

@@ -19,6 +19,9 @@ spec:
           image: shop/web:1.4
           ports:
             - {name: http, containerPort: 8080}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 256Mi}
           env:
             - {name: LOG_LEVEL, value: info}
           envFrom:

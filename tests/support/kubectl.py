@@ -50,6 +50,22 @@ class Kubectl:
     def wait(self, resource, condition):
         self("wait", resource, f"--for={condition}", "--timeout=90s")
 
+    def start(self, *objects):
+        """Create objects, and wait until the workloads and pods among them are ready."""
+        self.create(*objects)
+        for each in objects:
+            name = f"{each['kind'].lower()}/{each['metadata']['name']}"
+            if each["kind"] == "Pod":
+                self.wait(name, "condition=Ready")
+            elif each["kind"] in ("Deployment", "StatefulSet", "DaemonSet"):
+                self("rollout", "status", name, "--timeout=90s")
+
+    def pods(self, *selection):
+        """Return the names of pods, sorted."""
+        return sorted(
+            self("get", "pods", *selection, "-o", "jsonpath={.items[*].metadata.name}").split()
+        )
+
     def version(self, *resource):
         """Return an object's resourceVersion."""
         return self.get(*resource)["metadata"]["resourceVersion"]

@@ -95,3 +95,9 @@ def write(name, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
     return path
+
+
+def pod(name="web", *images, metadata=None, **spec):
+    """Build a bare pod, with a container for each image, named after it."""
+    containers = [{"name": each.partition(":")[0], "image": each} for each in images or ["app:1"]]
+    return obj("v1", "Pod", name, metadata, spec={"containers": containers, **spec})

@@ -80,7 +80,7 @@ class FaultyProxy:
         return sum(bool(re.search(match, line)) for line in self.seen)
 
     def cut_streams(self):
-        """Drop the connection of every open watch."""
+        """Drop the connection of every open watch, and of every log that is followed."""
         for transport in list(self._streams):
             self._loop.call_soon_threadsafe(transport.abort)
 
@@ -145,7 +145,7 @@ class FaultyProxy:
                     if effect != "lose":
                         response.set_status(upstream.status)
                         await response.prepare(request)
-                        if "watch" in request.query:
+                        if "watch" in request.query or "follow" in request.query:
                             self._streams.add(transport)
                         async for chunk in upstream.content.iter_any():
                             await response.write(chunk)

@@ -47,6 +47,10 @@ class Terminal:
         self.process.wait()
         os.close(self._controller)
 
+    def resize(self, columns, lines):
+        self.screen.resize(lines, columns)
+        fcntl.ioctl(self._controller, termios.TIOCSWINSZ, struct.pack("HHHH", lines, columns, 0, 0))
+
     def hang_up(self):
         """Take the terminal away, as closing its window does."""
         with open(os.devnull, "rb") as nothing:

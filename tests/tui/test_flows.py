@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from kconsole import settings
-from kconsole.tui.screens import viewers
 from kconsole.tui.screens.edit import EditScreen
 from tests.support.aws import NEW, OLD
 from tests.support.console import opened
@@ -218,8 +217,7 @@ async def test_filter_sort_and_a_live_list(shop, kubectl):
         await ui.until("all namespaces", "NAMESPACE")
 
 
-async def test_drill_details_logs_and_yaml(shop, monkeypatch):
-    monkeypatch.setattr(viewers, "MAX_LOG_LINES", 5)
+async def test_drill_details_logs_and_yaml(shop):
     async with shop() as ui:
         await ui.keys("j", "enter")
         await ui.until("Pods app=web  1", "Running")
@@ -229,7 +227,6 @@ async def test_drill_details_logs_and_yaml(shop, monkeypatch):
         await ui.until("Successfully assigned")
         await ui.keys("escape", "l")
         await ui.until("request 7:")
-        assert len(ui.app.screen.view.lines) <= 5
         await ui.keys("p")
         await ui.until("previous terminated container")
         await ui.keys("o")

@@ -25,6 +25,7 @@ DIFFERS_EACH_TIME = {
     r"terminal-\d+": "terminal",
     r"(?<=[4-9b-f]{4}-)[b-z2-9]{5}\b(?!-)": "xxxxx",
     r"(?<=[4-9b-f]{4}-)[b-z2-9]{1,4}…": "…",
+    r"(?<=127.0.0.1:)\d{5}": "54321",
     r"\d{8}-\d{6}-\w{5}": "20260101-120000-00000",
 }
 BROKEN = "=1 problem"
@@ -55,7 +56,9 @@ SCREENS = {
     "yaml": ((":", "'secret /ledger'", "enter", "y", "/", "'data'", "enter"), "(hidden)"),
     "details": (("d",), "Strategy"),
     "related": (("t",), "Used by", "Service checkout-api"),
-    "logs": (("l",), "The log has ended"),
+    "logs": ((":", "'po'", "enter", "S", "l"), "waiting: CrashLoopBackOff"),
+    "forward": (("z", "F"), "LOCAL:REMOTE"),
+    "forwards": (("F", "=LOCAL:", "':80'", "enter", "=⇄", ":", "'pf'", "enter"), "CONNECTIONS"),
     "problems": (("!",), "after: deployment", "● live"),
     "evidence": (("!", "=● live", "=after: deployment", "enter"), "The change before it"),
     "no_problems": ((":", "'problems default'", "enter"), "No problems in default"),

@@ -6,25 +6,28 @@ from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
 from kconsole.model.body import Body
-from kconsole.model.change import Change
+from kconsole.model.change import Change, ExplainedState
 from kconsole.model.health import Health
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.ready_when import ReadyWhenByKind
+from kconsole.model.resource import Resource
 from kconsole.model.result import Applied
 from kconsole.model.state import State, TargetRef
 from kconsole.providers.kubernetes.apply import undo
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.apply.writer import Writer
 from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
+from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.kubeconfig import Context
-from kconsole.providers.kubernetes.client.rest import ApiForbiddenError, Client
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.plan.planner import KubernetesPlanner
 from kconsole.providers.kubernetes.status.wait import Waiter
+from kconsole.providers.kubernetes.streams.access import PodAccess
 
 
-class Kubernetes(KubernetesExplorer):
+class Kubernetes(KubernetesExplorer, PodAccess):
     """One cluster. It implements `Provider`; `model/provider.py` describes each method."""
 
     def __init__(
@@ -44,6 +47,7 @@ class Kubernetes(KubernetesExplorer):
         self._waiter = Waiter(self._cluster, self._informers)
 
     async def close(self) -> None:
+        self._usage.close()
         await self._informers.close()
         await self._cluster.close()
 
@@ -60,6 +64,13 @@ class Kubernetes(KubernetesExplorer):
                 else context.cluster.get("certificate-authority-data")
             )
             return hashlib.sha256(f"{context.server} {authority}".encode()).hexdigest()
+
+    async def operation(
+        self, name: str, resource: Resource, answer: str
+    ) -> Sequence[ExplainedState]:
+        from kconsole.providers.kubernetes.operations.table import OPERATIONS
+
+        return await OPERATIONS[name](self._cluster, resource, answer)
 
     def planner(self, states: Sequence[State]) -> Planner[Write]:
         return KubernetesPlanner(self._cluster, self._waiter, self._namespace, states)

@@ -98,7 +98,9 @@ async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
             while True:
                 is_last = not ended or ended.done() or time.time() > pods.stop_time(container.pod)
                 numbers = range(sent, sent := max(sent, count()))
-                await response.write(log.text(numbers, timestamps=query.get("timestamps") == "true"))
+                await response.write(
+                    log.text(numbers, timestamps=query.get("timestamps") == "true")
+                )
                 if is_last:
                     break
                 await asyncio.sleep(_WRITE_SECONDS)

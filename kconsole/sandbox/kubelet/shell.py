@@ -88,7 +88,9 @@ class ToyShell:
 
     async def _print(self, text: str) -> None:
         if stream := self._streams.get("stdout"):
-            await stream.write((text.replace("\n", "\r\n") if self._has_terminal else text).encode())
+            await stream.write(
+                (text.replace("\n", "\r\n") if self._has_terminal else text).encode()
+            )
 
 
 async def serve_exec(pods: Pods, request: web.Request) -> web.StreamResponse:
@@ -131,4 +133,9 @@ async def _execute(
         return {"status": "Success"}
     details = {"causes": [{"reason": "ExitCode", "message": str(code)}]}
     message = f"command terminated with non-zero exit code: {code}"
-    return {"status": "Failure", "reason": "NonZeroExitCode", "message": message, "details": details}
+    return {
+        "status": "Failure",
+        "reason": "NonZeroExitCode",
+        "message": message,
+        "details": details,
+    }

@@ -50,7 +50,10 @@ async def _over_spdy(pods: Pods, pod: Body, data: spdy.Stream, error: spdy.Strea
 
 
 async def _over_websocket(pods: Pods, pod: Body, request: web.Request) -> web.StreamResponse:
-    socket, port = web.WebSocketResponse(protocols=["v4.channel.k8s.io"]), int(request.query["port"])
+    socket, port = (
+        web.WebSocketResponse(protocols=["v4.channel.k8s.io"]),
+        int(request.query["port"]),
+    )
     incoming = asyncio.StreamReader()
 
     async def receive() -> None:

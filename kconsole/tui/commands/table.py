@@ -10,6 +10,7 @@ from kconsole.model.errors import InputError, did_you_mean
 from kconsole.tui.commands.list_arguments import one_namespace
 from kconsole.tui.commands.navigator import Navigator
 from kconsole.tui.core.host import Host
+from kconsole.tui.screens.forwards import ForwardsScreen
 from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 
 
@@ -66,6 +67,10 @@ async def _changes(navigator: Navigator, namespace: str) -> None:
     scope = one_namespace(namespace)
     present = navigator.app.kube_context.namespace
     await navigator.app.push_screen(ChangesScreen(present if scope is None else scope))
+
+
+async def _forwards(navigator: Navigator, _: str) -> None:
+    await navigator.app.push_screen(ForwardsScreen())
 
 
 async def _addons(navigator: Navigator, argument: str) -> None:
@@ -142,6 +147,14 @@ COMMANDS = (
         aliases=("runs",),
         hint="history",
         palette="Go to history",
+    ),
+    Command(
+        "pf",
+        _forwards,
+        usage=":pf",
+        help="The open port forwards, to stop any of them",
+        aliases=("forwards", "portforwards"),
+        palette="Go to port forwards",
     ),
     Command("addons", _addons, usage=":addons", help="EKS add-ons", palette="Go to addons"),
     Command(

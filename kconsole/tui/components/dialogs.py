@@ -7,9 +7,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
+from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
+from kconsole.engine import guard
 from kconsole.model.errors import InputError
 from kconsole.model.text import escape_controls
 from kconsole.tui.core.host import Host
@@ -111,14 +113,23 @@ class ChoiceDialog(Dialog[int]):
     BINDINGS = [Binding("j", "move('down')", show=False), Binding("k", "move('up')", show=False)]
     key_hints = "enter choose   esc cancel"
 
-    def __init__(self, question: str, options: Sequence[str]) -> None:
+    def __init__(self, question: str, options: Sequence[str], keys: Sequence[str] = ()) -> None:
+        """`keys` gives each option the keys that choose it at once."""
         super().__init__(question)
+        self._keys = keys
         self._options = OptionList(
             *(Content(escape_controls(option)) for option in options), compact=True
         )
 
     def fields(self) -> ComposeResult:
         yield self._options
+
+    def on_key(self, event: Key) -> None:
+        for index, keys in enumerate(self._keys):
+            if event.key in keys.split(","):
+                event.stop()
+                self.dismiss(index)
+                return
 
     async def action_move(self, direction: str) -> None:
         await self._options.run_action(f"cursor_{direction}")
@@ -139,3 +150,9 @@ async def ask_to_trust(app: Host, error: UntrustedError) -> bool:
     if agreed:
         app.workspace.targets.trust(error.kubeconfig)
     return agreed
+
+
+async def may_act_on(app: Host, target_label: str, what: str) -> bool:
+    """Apply a target's guards to what writes with no plan; raise if it is read-only."""
+    asked = guard.confirmation_to_act(target_label, what, app.workspace.rule)
+    return asked is None or bool(await app.ask(type_name_dialog(asked.question, asked.name)))

@@ -43,7 +43,7 @@ class ListPage(Page):
             "Show only what is unhealthy",
             show=False,
         ),
-        key("sort_name", "N", "sort('name')", "sort", "Sort by name; again to reverse", show=False),
+        key("sort_name", "N", "sort('name')", "sort", "Sort by name; twice to reverse", show=False),
         key("sort_age", "A", "sort('age')", "sort", "Sort by age", show=False),
         key("sort_health", "S", "sort('health')", "sort", "Sort by health", show=False),
         key("sort_column", "O", "sort_column", "sort", "Sort by the next column", show=False),

@@ -124,8 +124,12 @@ class Page(Screen[None]):
             flags.append("PROTECTED")
         if any(rule.readonly for rule in rules):
             flags.append("read-only")
+        if user := self.app.workspace.targets.selection.as_user:
+            flags.append(f"as {user}")
         if running := sum(each.running for each in self.app.background_runs):
             flags.append(f"◐ {running} running")
+        if forwards := len(self.app.forwards.open):
+            flags.append(f"⇄ {forwards}")
         self.top_bar.set_class(protected, "protected")
         right = (
             *line(("".join(f"{flag}  " for flag in flags), TextStyle.BUSY)),

@@ -28,6 +28,7 @@ from kconsole.tui.core.lending import TerminalLender
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.core.textual_internals import QuietCrashApp
 from kconsole.tui.core.typeahead import Typeahead
+from kconsole.workspace.forwards import Forwards
 from kconsole.workspace.problems import ProblemTracker
 from kconsole.workspace.workspace import Workspace
 
@@ -36,6 +37,8 @@ MakePlan = Callable[[], Awaitable[Plan]]
 
 _log = logging.getLogger(__name__)
 _DETAILS_ON_EXIT = "The details are printed when you quit."
+_READING = ("logs", "forward")
+"""What a read-only context still offers."""
 _REVIEW_PAUSE_SECONDS = 0.3
 """Lets the first rows come first, and the cursor pass a namespace without a review of it."""
 
@@ -53,6 +56,7 @@ class Host(QuietCrashApp[str | None]):
         """Whether secret values are shown without being asked for."""
         self.kube_context = KubeContext("no cluster", workspace.targets.selection.namespace)
         self.problems = ProblemTracker(workspace.targets, counts=workspace.settings.count_problems)
+        self.forwards = Forwards(partial(self.show_toast, error=True))
         self.server_versions: dict[str, str] = {}
         """By the target's label."""
         self.background_runs: list[BackgroundRun] = []
@@ -81,6 +85,12 @@ class Host(QuietCrashApp[str | None]):
         The server is asked once for each kind and namespace, and the footer is then redrawn.
         """
         context = self.kube_context
+        if (
+            kind.provider == "k8s"
+            and verb not in _READING
+            and self.workspace.rule(context.name).readonly
+        ):
+            return False
         denied = context.denied_verbs.get((kind.type, scope))
         if denied is None and self._under_review != (context, kind, scope):
             self._under_review = context, kind, scope
@@ -226,7 +236,8 @@ class Host(QuietCrashApp[str | None]):
     async def _deliver_key(self, event: Event) -> None:
         # A key that was typed ahead must not close the page whose $EDITOR is open.
         await self.terminal.wait_until_returned()
-        await super().on_event(event)
+        if event.time >= self.terminal.drops_keys_before:
+            await super().on_event(event)
 
     def _show_logged_error(self, text: str) -> None:
         self.exit_messages.append(text)

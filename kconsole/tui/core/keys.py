@@ -1,14 +1,16 @@
 """Declares key bindings, each with an id by which the settings file can move it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from textual.binding import Binding
 from textual.keys import Keys
 
 from kconsole import settings
 from kconsole.model.errors import did_you_mean
+from kconsole.model.user_command import UserCommand
 
+_NO_KEY = "unbound:"
 _KEY_LABELS = {
     "escape": "esc",
     "question_mark": "?",
@@ -31,13 +33,18 @@ def key(
 ) -> Binding:
     """Bind keys to an action, with a word for the footer and a sentence for help and palette.
 
-    Users' `[keys]` tables name the id, so a released id never changes.
+    Users' `[keys]` tables name the id, so a released id never changes. With no keys, it is in the
+    palette alone until they give it one.
     """
-    return Binding(keys, action, hint, show=show, priority=priority, tooltip=help, id=id)
+    return Binding(
+        keys or f"{_NO_KEY}{id}", action, hint, show=show, priority=priority, tooltip=help, id=id
+    )
 
 
 def format_keys(keys: str) -> str:
     """Abbreviate a binding's keys for the screen: `ctrl+s,escape` becomes `^s esc`."""
+    if keys.startswith(_NO_KEY):
+        return ""
     return " ".join(_KEY_LABELS.get(each, each).replace("ctrl+", "^") for each in keys.split(","))
 
 
@@ -48,14 +55,45 @@ def validate_keymap(keymap: Mapping[str, str], ids: set[str]) -> None:
             raise settings.TomlFile(settings.settings_file()).error(key_id, problem, "keys")
 
 
+def validate_commands(commands: Sequence[UserCommand], reserved: Mapping[str, str]) -> None:
+    """Raise InputError for a command whose key is none, or is taken: by another, or by an id."""
+    keyed = [each for each in commands if each.key]
+    for number, command in enumerate(keyed):
+        rivals = dict(reserved) | {
+            other.name: other.key
+            for other in keyed[:number]
+            if not (other.kinds and command.kinds and set(other.kinds).isdisjoint(command.kinds))
+        }
+        taken = (
+            f"'{name}' has that key"
+            for name, keys in rivals.items()
+            if command.key in keys.split(",")
+        )
+        if problem := _key_problem(command.key) or next(taken, None):
+            file = settings.TomlFile(settings.settings_file())
+            raise file.error("key", problem, f"commands.{command.name}")
+
+
 def _find_problem(key_id: str, keys: str, ids: set[str]) -> str | None:
     """Say what is wrong with one entry of `[keys]`; None if nothing is."""
     if key_id not in ids:
         hint = did_you_mean(key_id, ids)
         return f"no action is named '{key_id}'.{hint} Press ? in the console for all."
+    return _key_problem(keys)
+
+
+def _key_problem(keys: str) -> str | None:
+    """Say what is wrong with some keys from the settings; None if nothing is."""
     named_keys = {each.value for each in Keys} | _KEY_LABELS.keys()
     for each in map(str.strip, keys.split(",")):
         unmodified = re.sub(r"^((ctrl|shift|alt)\+)+", "", each)
         if len(unmodified) != 1 and unmodified not in named_keys:
             return f"'{each}' is no key. Keys look like e, ctrl+e, f2 or escape."
     return None
+
+
+def sparing_shared_keys(keymap: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
+    """Pin each action that shares a key with one that is moved, as Textual would unbind both."""
+    vacated = {keys for key_id, keys in defaults.items() if key_id in keymap}
+    vacated -= {each for keys in keymap.values() for each in keys.split(",")}
+    return {key_id: keys for key_id, keys in defaults.items() if keys in vacated} | dict(keymap)

@@ -1,6 +1,7 @@
 """Lends the terminal to another program, while the console's runs and watches go on."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -13,6 +14,8 @@ class TerminalLender:
 
     def __init__(self, app: QuietCrashApp[Any]) -> None:
         self._app = app
+        self.drops_keys_before = 0.0
+        """A monotonic time."""
         self._turn = asyncio.Lock()
         self._borrower: asyncio.Task[Any] | None = None
 
@@ -21,13 +24,17 @@ class TerminalLender:
         return self._borrower is not None
 
     @asynccontextmanager
-    async def lend(self) -> AsyncIterator[None]:
-        """Leave the terminal alone for the length of the block, and then redraw the screen."""
-        failure = None
+    async def lend(self, *, drops_keys: bool = False) -> AsyncIterator[None]:
+        """Leave the terminal alone for the length of the block, and then redraw the screen.
+
+        With `drops_keys`, what was typed ahead was meant for the borrower, and never acts here.
+        """
+        failure, lent_at = None, 0.0
         async with self._turn:
             self._borrower = asyncio.current_task()
             try:
                 with self._app.batch_update(), self._app.suspend():
+                    lent_at = time.monotonic()
                     try:
                         yield
                     except BaseException as error:  # noqa: BLE001 - raised below
@@ -37,6 +44,8 @@ class TerminalLender:
                         raise failure or asyncio.CancelledError
             finally:
                 self._borrower = None
+                if drops_keys:
+                    self.drops_keys_before = lent_at
         if failure:
             raise failure
 

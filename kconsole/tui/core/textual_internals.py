@@ -1,10 +1,13 @@
 """Holds every use of Textual's private members, so that an upgrade can break only this file."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
 from textual.app import App
+from textual.binding import Binding
+from textual.dom import DOMNode
 from textual.driver import Driver
 from textual.drivers.linux_driver import LinuxDriver
 from textual.worker import WorkerFailed
@@ -78,3 +81,10 @@ class QuietCrashApp(App[ResultT]):
             self.report_crash(error.error if isinstance(error, WorkerFailed) else error)
         self._return_code = 1
         self.panic()
+
+
+def bind_first(node: DOMNode, bindings: Sequence[Binding]) -> None:
+    """Add bindings to one node, each ahead of those that its class has on the same key."""
+    by_key = node._bindings.key_to_bindings
+    for binding in Binding.make_bindings(reversed(bindings)):
+        by_key[binding.key] = [binding, *by_key.get(binding.key, ())]

@@ -15,7 +15,7 @@ from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasLogs, Target
-from kconsole.model.resource import Activity, Kind, LogSource, Section, kind_at
+from kconsole.model.resource import Activity, ContainerRef, Kind, Section, kind_at
 from kconsole.tui.core.host import Host
 from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.text import TextView
@@ -39,7 +39,7 @@ class ActivityPanes(Vertical):
         self._events_pane = Pane("Events", id="events").around(self._events)
         self._log_pane = Pane("Log", id="log").around(self._log)
         self._change: Change | None = None
-        self._log_source: LogSource | None = None
+        self._log_source: ContainerRef | None = None
 
     def compose(self) -> ComposeResult:
         yield Container(self._parts_pane, self._events_pane, classes="sides")
@@ -83,7 +83,7 @@ class ActivityPanes(Vertical):
         facts = [f._replace(cells=tuple(map(self._redact, f.cells))) for f in section.facts]
         return [text for text, _ in fact_lines(Section(section.title, facts), arrows=False)]
 
-    def _follow_log(self, target: Target | None, source: LogSource | None) -> None:
+    def _follow_log(self, target: Target | None, source: ContainerRef | None) -> None:
         self._log_pane.display = source is not None
         earlier, self._log_source = self._log_source, source
         if source is None or not isinstance(target, HasLogs):
@@ -91,7 +91,7 @@ class ActivityPanes(Vertical):
         elif source != earlier or source.last_run_failed != earlier.last_run_failed:
             self.app.spawn(self, partial(self._stream_log, target, source), "log")
 
-    async def _stream_log(self, target: HasLogs, source: LogSource) -> None:
+    async def _stream_log(self, target: HasLogs, source: ContainerRef) -> None:
         """Follow a log, and read it afresh after its end, since the container may start again."""
         which = " · last run" if source.last_run_failed else ""
         about = f"  {source.pod.name}/{source.container}{which}"

@@ -15,7 +15,7 @@ from kconsole.model.timeline import RecentChange
 from kconsole.tui.components.page import Page, open_pages
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
-from kconsole.tui.screens.viewers import LogsScreen
+from kconsole.tui.screens.logs import LogsScreen
 from kconsole.tui.widgets.entries import Entry, EntryList
 from kconsole.tui.widgets.text import LinkedView
 from kconsole.tui.widgets.text_filter import TextFilter
@@ -129,7 +129,7 @@ class ProblemPage(Page):
     async def _show_logs(self, address: Address) -> None:
         target, resource = await read_at(self.app.workspace.targets, address)
         if isinstance(target, HasLogs):
-            await self.app.push_screen(LogsScreen(target, resource, of_failed_run=True))
+            await self.app.push_screen(LogsScreen(target, [resource], of_failed_run=True))
 
 
 class ProblemsScreen(ProblemPage):

@@ -23,7 +23,7 @@ from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.activity_panes import ActivityPanes
 from kconsole.tui.screens.details import DetailsScreen
-from kconsole.tui.screens.viewers import LogsScreen
+from kconsole.tui.screens.logs import LogsScreen
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import read_all
 
@@ -167,7 +167,7 @@ class RunScreen(Page):
             raise StateError(f"{address} does not exist")
         (resource,) = await read_all(target, kinds[0], [address])
         if "logs" in kinds[0].actions and isinstance(target, HasLogs):
-            await self.app.push_screen(LogsScreen(target, resource, with_details=True))
+            await self.app.push_screen(LogsScreen(target, [resource], with_details=True))
         else:
             await self.app.push_screen(DetailsScreen(target, resource))
 

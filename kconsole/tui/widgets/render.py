@@ -39,7 +39,7 @@ def cut_line(line: Line, width: int) -> Line:
     text = text_of(line)
     if cell_len(text) <= width:
         return line
-    kept = _slice_line(line, 0, len(cut_end(text, width)) - 1)
+    kept = slice_line(line, 0, len(cut_end(text, width)) - 1)
     return (*kept, ("…", kept[-1][1] if kept else TextStyle.MUTED))
 
 
@@ -59,7 +59,7 @@ def wrap_line(line: Line, width: int) -> list[Line]:
         end = start + len(chop_cells(text[start : start + room], room)[0])
         if end < len(text):
             end = _last_break(text, start + room // 2, end)
-        row = _slice_line(line, start, end)
+        row = slice_line(line, start, end)
         rows.append(((" " * indent, TextStyle.PLAIN), *row) if rows else row)
         start = end + (text[end : end + 1] == " ")
     return rows
@@ -72,7 +72,7 @@ def _last_break(text: str, earliest: int, end: int) -> int:
     return max(text.rfind(sign, earliest, end) for sign in "/:,") + 1 or end
 
 
-def _slice_line(line: Line, start: int, end: int) -> Line:
+def slice_line(line: Line, start: int, end: int) -> Line:
     """Return the characters from start to end, with their styles."""
     spans, offset = [], 0
     for text, style in line:

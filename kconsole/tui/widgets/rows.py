@@ -56,6 +56,7 @@ class Rows:
         """name, age, health, or a column's title."""
         self.descending = False
         self.report = ProblemReport()
+        self._has_new_columns = False
         self._judged_at = time.time()
         """It stands still between calls of `judge_by`, since `shown` must stay in order."""
 
@@ -71,14 +72,15 @@ class Rows:
     def set_columns(self, columns: tuple[Column, ...]) -> None:
         """Adopt these columns. A list without names, as that of events is, starts newest first."""
         if columns != self.columns:
-            self.columns = columns
+            self.columns, self._has_new_columns = columns, True
             if not self.all and any(column.replaces_name for column in columns):
                 self.order = "age"
             self.extents = [*self.extents[:2], *(Extent() for _ in columns)]
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
         """Add or replace rows and drop those that are gone, keeping the filter and the order."""
-        is_small_batch = len(rows) + len(gone) < _RESORT_THRESHOLD
+        is_small_batch = len(rows) + len(gone) < _RESORT_THRESHOLD and not self._has_new_columns
+        self._has_new_columns = False
         if is_small_batch:
             for address in (*gone, *(row.address for row in rows)):
                 old = self.all.pop(address, None)
@@ -150,4 +152,5 @@ class Rows:
         titles = [column.title for column in self.columns]
         cell = row.cells[titles.index(self.order)] if self.order in titles else ""
         value = (0, -cell.since, 0, "") if isinstance(cell, AgeCell) else cells.sort_value(cell)
-        return value, row.address
+        # What is empty comes last, whichever way the rest go.
+        return bool(cell) if self.descending else not cell, value, row.address

@@ -15,8 +15,8 @@ from kconsole.model.health import Phase
 from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.apply import rejections
+from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.rest import ApiError
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in

@@ -6,7 +6,7 @@ from kconsole.model.body import Body, FieldPath, format_path
 from kconsole.model.errors import StateError
 from kconsole.model.masking import redact, values_at
 from kconsole.model.state import State
-from kconsole.providers.kubernetes.client.rest import ApiError
+from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths

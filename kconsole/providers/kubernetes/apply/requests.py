@@ -4,13 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kconsole.model.body import Body, dig, put
-from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.rest import (
-    Client,
-    QueryParams,
-    Response,
-    UnexpectedAnswerError,
-)
+from kconsole.model.errors import BusyError
+from kconsole.model.state import Address, Removal
+from kconsole.providers.kubernetes.client.answers import ApiError, Response, UnexpectedAnswerError
+from kconsole.providers.kubernetes.client.rest import Client, QueryParams
 from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
@@ -34,6 +31,7 @@ class Request:
     body: Any = field(repr=False)
     content_type: str = APPLY
     manager: str = APPLY_MANAGER
+    subresource: str = ""
 
     def with_metadata(self, name: str, value: Any) -> "Request":
         """Return a copy that also sets one field of the object's metadata."""
@@ -58,7 +56,8 @@ class Request:
         if self.content_type == APPLY:
             # Whose fields this takes is read from the preview, and consent is asked there.
             query["force"] = "true"
-        path = self.api.path(self.address.scope, self.address.name)
+        path = f"{self.api.path(self.address.scope, self.address.name)}/{self.subresource}"
+        path = path.removesuffix("/")
         response = await client.request(
             "PATCH", path, query, body, content_type=self.content_type, dry_run=dry_run
         )
@@ -79,7 +78,13 @@ async def post(client: Client, api: APIResource, body: Body, *, dry_run: bool) -
 
 
 async def delete(
-    client: Client, api: APIResource, live: Body, *, dry_run: bool = False, orphan: bool = False
+    client: Client,
+    api: APIResource,
+    live: Body,
+    how: Removal,
+    *,
+    dry_run: bool = False,
+    orphan: bool = False,
 ) -> Response:
     """Delete exactly this instance of an object, and a workload's pods first, unless `orphan`."""
     # A workload is gone when its pods are; without a policy, a Job would orphan them.
@@ -90,13 +95,35 @@ async def delete(
     version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
     options = {"preconditions": {"uid": uid_of(live), **version}, "propagationPolicy": policy}
     path = api.path(live["metadata"].get("namespace", ""), live["metadata"]["name"])
-    response = await client.request("DELETE", path, body=options, dry_run=dry_run)
+    if how is Removal.EVICT:
+        response = await _evict(client, path, live, dry_run=dry_run)
+    else:
+        at_once = {"gracePeriodSeconds": 0} if how is Removal.FORCE else {}
+        response = await client.request("DELETE", path, body=options | at_once, dry_run=dry_run)
     answer = response.body()
     if (answer.get("kind"), answer.get("status")) == ("Status", "Success"):
         return response
     if dig(answer, "metadata", "name") != live["metadata"]["name"]:
         raise UnexpectedAnswerError("that of a delete")
     return response
+
+
+async def _evict(client: Client, path: str, pod: Body, *, dry_run: bool) -> Response:
+    """Ask for exactly this pod's eviction; raise BusyError while a budget does not allow it."""
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {key: pod["metadata"][key] for key in ("name", "namespace")},
+        "deleteOptions": {"preconditions": {"uid": uid_of(pod)}},
+    }
+    try:
+        return await client.request(
+            "POST", f"{path}/eviction", body=eviction, dry_run=dry_run, retry=False
+        )
+    except ApiError as error:
+        if error.code != 429:
+            raise
+        raise BusyError(str(dig(error.causes, 0, "message", default=error))) from error
 
 
 def _checked(response: Response, name: str) -> Response:

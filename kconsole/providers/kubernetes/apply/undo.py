@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from kconsole.model.body import Body, dig, format_path, put
+from kconsole.model.body import Body, dig, format_path, put, without
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
 from kconsole.model.provider import RecordedChange
@@ -34,6 +34,7 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
         "version": _resource_version(written),
         "last_applied": copy,
         "status": _outcome(change.live) if change.action is Action.DELETE else None,
+        **({"evicted": True} if change.is_eviction else {}),
         "uid": uid_of(written) or (change.uid if change.action is Action.UPDATE else ""),
         "owners_before": [manager.entry for manager in managed_fields.field_managers(change.live)],
         "owners_after": [manager.entry for manager in managed_fields.field_managers(written)],
@@ -53,6 +54,8 @@ def reverse(record: RecordedChange) -> State:
         owned = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
         owned["status"] = record.undo_data.get("status")
         body = for_restore(record.before, owned, volume_lasts=True)  # The plan checks that.
+        if record.undo_data.get("evicted"):  # Its node may still be cordoned.
+            body = without(body, ("spec", "nodeName"))
         return State(record.type, body, baseline=baseline)
     return State(record.type, record.before, baseline=baseline)
 
@@ -65,7 +68,7 @@ def why_not_recreated(state: State) -> Note | None:
     return Note(
         f"not made again: {controller['kind'].lower()} {controller['name']} controlled it, and "
         "makes its own if it needs one",
-        warning=True,
+        warning=not dig(state.baseline and state.baseline.undo_data, "evicted"),
     )
 
 

@@ -17,8 +17,8 @@ from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.apply import rejections, requests
 from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import MERGE, Request, Write
+from kconsole.providers.kubernetes.client.answers import ApiError, Response, may_have_been_applied
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.rest import ApiError, Response, may_have_been_applied
 from kconsole.providers.kubernetes.objects import managed_fields
 from kconsole.providers.kubernetes.objects.fields import (
     is_terminating,
@@ -106,7 +106,11 @@ class Writer:
         response = await self._send_until_applied(
             live,
             lambda now: requests.delete(
-                self._client, self._api, now or live, orphan=self._write.orphan
+                self._client,
+                self._api,
+                now or live,
+                self._change.state.options.removal,
+                orphan=self._write.orphan,
             ),
             is_deleted,
         )

@@ -6,14 +6,21 @@ from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.rbac import Right
 
+_RIGHTS_OF_ACTIONS = {
+    "logs": Right("get", "", "pods/log"),
+    "shell": Right("get", "", "pods/exec"),
+    "forward": Right("get", "", "pods/portforward"),
+    "debug": Right("patch", "", "pods/ephemeralcontainers"),
+    "run_now": Right("create", "batch", "jobs"),
+}
+
 
 async def denied_verbs(
-    reviews: SelfReviews, api: APIResource, namespace: str, *, has_logs: bool
+    reviews: SelfReviews, api: APIResource, namespace: str, actions: frozenset[str]
 ) -> frozenset[str]:
     """Return the verbs that the user may use on no object of a kind in a namespace."""
     rights = {verb: Right(verb, api.group, api.plural) for verb in ("create", "patch", "delete")}
-    if has_logs:
-        rights["logs"] = Right("get", "", "pods/log")
+    rights |= {action: right for action, right in _RIGHTS_OF_ACTIONS.items() if action in actions}
     answers = await asyncio.gather(*(reviews.is_denied(r, namespace) for r in rights.values()))
     denied = {verb for verb, is_denied in zip(rights, answers, strict=True) if is_denied}
     # A review that names no object is denied to someone who may change only certain ones.

@@ -5,10 +5,9 @@ from contextlib import closing
 
 from kconsole.model.body import Body, dig
 from kconsole.model.masking import redact, values_at
-from kconsole.model.resource import Activity, Fact, LogSource, Section
+from kconsole.model.resource import Activity, ContainerRef, Fact, Section
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, pluralize
-from kconsole.providers.kubernetes.browse import logs
 from kconsole.providers.kubernetes.browse.details.facts import joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, pod_state, worst_first
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -33,6 +32,7 @@ from kconsole.providers.kubernetes.objects.revisions import controller_uid
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.status import rollout
 from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
+from kconsole.providers.kubernetes.streams.pods import containers_of
 
 _MAX_PODS = 50
 _PODS_WITH_EVENTS = 3
@@ -93,12 +93,12 @@ def _holders(obj: Body) -> Iterator[Fact]:
                 yield Fact((str(each.get("message")),))
 
 
-def _log(cluster: Cluster, pods: list[Body]) -> LogSource | None:
+def _log(cluster: Cluster, pods: list[Body]) -> ContainerRef | None:
     """Choose the first of these pods that is failing, or else the first that has begun to run."""
     failing = (pod for pod in pods if why_pod_is_stuck(pod))
     started = (pod for pod in pods if dig(pod, "status", "phase", default="Pending") != "Pending")
     pod = next(failing, None) or next(started, None)
-    return next(iter(logs.sources_of(cluster, pod)), None) if pod else None
+    return next(iter(containers_of(cluster, pod)), None) if pod else None
 
 
 async def _events(subscription: Subscription, obj: Body, pods: list[Body]) -> Section:

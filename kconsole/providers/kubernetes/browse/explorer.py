@@ -17,7 +17,6 @@ from kconsole.model.resource import (
     Caveat,
     Exported,
     Kind,
-    LogSource,
     Query,
     QuickEdit,
     Relatives,
@@ -31,9 +30,11 @@ from kconsole.model.resource import (
 )
 from kconsole.model.state import Address, State, Syntax
 from kconsole.model.timeline import Revision, Timeline
-from kconsole.providers.kubernetes.browse import access, exporter, logs
+from kconsole.providers.kubernetes.browse import access, exporter
 from kconsole.providers.kubernetes.browse.table import TableWatcher
 from kconsole.providers.kubernetes.browse.templates import template
+from kconsole.providers.kubernetes.browse.usage.columns import UsageColumns
+from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
@@ -43,7 +44,7 @@ from kconsole.providers.kubernetes.objects.desired import with_live_secrets
 from kconsole.providers.kubernetes.objects.events import involved_object
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind
-from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
+from kconsole.providers.kubernetes.objects.kinds import common_first, idle_actions, kind_of
 from kconsole.providers.kubernetes.objects.quick_edits import QUICK_EDITS
 from kconsole.providers.kubernetes.objects.relations import (
     Selector,
@@ -63,7 +64,7 @@ from kconsole.providers.kubernetes.status.readiness import health_of
 
 
 class KubernetesExplorer:
-    """Implements every capability in `model/explorer.py`, which describes each method."""
+    """Implements the capabilities that only read. `model/explorer.py` describes each method."""
 
     syntaxes: tuple[Syntax, ...] = (Syntax.MANIFEST, Syntax.IDEM)
 
@@ -72,6 +73,7 @@ class KubernetesExplorer:
         self._informers = InformerPool(cluster.client)
         self._catalog = Catalog(())
         self._reviews = SelfReviews(cluster.client)
+        self._usage = UsagePoller(cluster)
 
     async def version(self) -> str:
         """Return the server's major and minor version, such as v1.34."""
@@ -90,8 +92,13 @@ class KubernetesExplorer:
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
         """Yield the rows of the server's own table for a query, and then their changes."""
-        watcher = TableWatcher(self._cluster, await self._api(query.kind), query.custom_columns)
-        async with aclosing(watcher.watch(query)) as updates:
+        api = await self._api(query.kind)
+        watcher = TableWatcher(self._cluster, api, query.custom_columns)
+        updates = watcher.watch(query)
+        if await self._usage.is_served(api.group_kind):
+            columns = UsageColumns(self._usage, api.group_kind, query.scope)
+            watcher.on_object, updates = columns.note, columns.added_to(updates)
+        async with aclosing(updates):
             async for update in updates:
                 yield update
 
@@ -124,7 +131,8 @@ class KubernetesExplorer:
             return None
         resource = self._to_resource(kind, api, obj)
         inherited = await inherited_secret_paths(self._cluster, obj)
-        return replace(resource, secret_paths=(*resource.secret_paths, *inherited))
+        secret_paths = (*resource.secret_paths, *inherited)
+        return replace(resource, secret_paths=secret_paths, idle_actions=idle_actions(obj))
 
     async def children(self, resource: Resource) -> Query | None:
         """Return the list for an object's pods, or for a CRD's objects; None if it has neither."""
@@ -148,7 +156,9 @@ class KubernetesExplorer:
         from kconsole.providers.kubernetes.browse.details.following import watch_details
 
         api = await self._api(resource.kind)
-        updates = watch_details(self._cluster, self._informers, api, resource, brief=brief)
+        updates = watch_details(
+            self._cluster, self._informers, self._usage, api, resource, brief=brief
+        )
         async with aclosing(updates):
             async for sections in updates:
                 yield sections
@@ -178,8 +188,7 @@ class KubernetesExplorer:
 
     async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
         """Send access reviews, once for each kind and namespace."""
-        api, has_logs = await self._api(kind), "logs" in kind.actions
-        return await access.denied_verbs(self._reviews, api, scope, has_logs=has_logs)
+        return await access.denied_verbs(self._reviews, await self._api(kind), scope, kind.actions)
 
     async def owner(self, resource: Resource) -> Address | None:
         """Return an object's owner, past a Deployment's ReplicaSet; for an Event, its object."""
@@ -270,14 +279,6 @@ class KubernetesExplorer:
     def variables(self, resource: Resource, *, reveal: bool) -> Variables:
         """Return each container's environment variables, the secret ones masked."""
         return env.variables(resource.body, () if reveal else resource.secret_paths)
-
-    async def log_sources(self, resource: Resource) -> Sequence[LogSource]:
-        """Return the containers of a pod or of a workload's pods, those of stuck pods first."""
-        return await logs.log_sources(self._cluster, resource.live)
-
-    def logs(self, source: LogSource, *, previous: bool) -> AsyncGenerator[list[str]]:
-        """Follow a container's log; with `previous`, read that of its last run."""
-        return logs.read_log(self._cluster.client, source, previous=previous)
 
     async def _api(self, kind: Kind) -> APIResource:
         """Find the API resource behind a listed kind; raise TargetError if it has gone since."""

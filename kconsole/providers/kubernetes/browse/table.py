@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import Any
 
@@ -75,6 +75,8 @@ class TableWatcher:
         self._cluster = cluster
         self._api = api
         self._custom_columns = custom_columns
+        self.on_object: Callable[[Address, Body], None] | None = None
+        """Sees each whole object, just before its row is yielded."""
         self._cell_indexes: list[int] = []
         self._ageing: list[tuple[int, str]] = []
         """The positions and names of the shown columns in which the server writes ages."""
@@ -170,10 +172,12 @@ class TableWatcher:
             cells = (*cells[:n], kept_current(name, cells[n], obj), *cells[n + 1 :])
         health = health_of(obj, self._api, self._cluster.ready_when)
         is_event = self._api.group_kind == EVENT
+        scope = sys.intern(metadata.get("namespace", ""))
+        address = self._cluster.address(self._api, scope, metadata["name"])
+        if self.on_object:
+            self.on_object(address, obj)
         return Row(
-            self._cluster.address(
-                self._api, sys.intern(metadata.get("namespace", "")), metadata["name"]
-            ),
+            address,
             cells,
             health,
             parse_time(last_seen(obj) if is_event else metadata.get("creationTimestamp")),

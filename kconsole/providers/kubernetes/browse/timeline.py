@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.timeline import RecentChange, Timeline
+from kconsole.providers.kubernetes.client.answers import UnreachableError
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.client.rest import JSON, UnreachableError
+from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.objects import authorship, gvk
 from kconsole.providers.kubernetes.objects.fields import parse_time, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind

@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator
 from kconsole.model.body import Body, dig
 from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.state import Address
+from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.discovery import discover
 from kconsole.providers.kubernetes.client.rest import (
     JSON,
-    ApiError,
     Client,
     QueryParams,
     Warn,

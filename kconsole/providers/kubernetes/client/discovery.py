@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
-from kconsole.providers.kubernetes.client.rest import JSON, ApiError, Client, UnexpectedAnswerError
+from kconsole.providers.kubernetes.client.answers import ApiError, UnexpectedAnswerError
+from kconsole.providers.kubernetes.client.rest import JSON, Client
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, is_built_in
 
 _AGGREGATED = (

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,18 @@ class Context:
     """What the `certificate-authority` file held, so that a later one is not trusted unasked."""
     reread: "Callable[[], Context] | None" = field(default=None, repr=False, compare=False)
     """Returns the context of this name as the kubeconfig has it now; None if there is no file."""
+
+    def impersonating(self, user: str, groups: Sequence[str]) -> "Context":
+        """Return the context with kubectl's --as and --as-group in place of its own settings."""
+        if groups and not (user or "as" in self.user):
+            raise InputError("--as-group needs --as.")
+        given = {key: value for key, value in (("as", user), ("as-groups", list(groups))) if value}
+        reread = self.reread
+        return replace(
+            self,
+            user=self.user | given,
+            reread=reread and (lambda: reread().impersonating(user, groups)),
+        )
 
     def has_cluster_of(self, other: "Context") -> bool:
         """Tell whether two contexts reach the same server, and trust the same authority for it."""

@@ -4,9 +4,8 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,10 +13,18 @@ import aiohttp
 import msgspec
 import tenacity
 
-from kconsole.model.body import Body, dig
-from kconsole.model.errors import ForbiddenError, InputError, TargetError
+from kconsole.model.body import Body
+from kconsole.model.errors import InputError
 from kconsole.model.provider import LoginPrompt
 from kconsole.providers.kubernetes.client import transport
+from kconsole.providers.kubernetes.client.answers import (
+    ApiError,
+    Response,
+    UnreachableError,
+    api_error,
+    is_throttled,
+    may_have_been_applied,
+)
 from kconsole.providers.kubernetes.client.credentials import Credential, Credentials
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 
@@ -26,7 +33,6 @@ _log = logging.getLogger(__name__)
 JSON = "application/json"
 _ATTEMPTS = 5
 _ATTEMPTS_WHEN_THROTTLED = 10
-MAX_RETRY_SECONDS = 30
 _WARNING = re.compile(r'299 - "((?:[^"\\]|\\.)*)"')
 # An apply body is read as YAML, which refuses or rewrites these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -38,105 +44,6 @@ Warn = Callable[[Sequence[str]], None]
 
 def ignore_warnings(_: Sequence[str]) -> None:
     """Stand in for `Warn` on a read that the user did not ask for."""
-
-
-class ApiError(TargetError):
-    """An answer with an error code, and the fields of its Status."""
-
-    def __init__(self, code: int, status: Body, retry_after: float | None = None) -> None:
-        super().__init__(status.get("message") or f"HTTP {code}")
-        self.code = code
-        self.reason: str = status.get("reason", "")
-        self.details: Body = status.get("details") or {}
-        self.causes: list[Body] = self.details.get("causes") or []
-        self.retry_after = retry_after
-        """The seconds that the server asks us to wait; None if it does not say."""
-
-
-class ApiForbiddenError(ApiError, ForbiddenError):
-    """A 403, from RBAC or from admission."""
-
-
-class UnreachableError(TargetError):
-    """A request that got no answer."""
-
-    def __init__(self, message: str, *, sent: bool, retry: bool = True) -> None:
-        super().__init__(message)
-        self.sent = sent
-        """Whether the server may have acted on the request."""
-        self.retry = retry
-
-
-class UnexpectedAnswerError(TargetError):
-    """An answer that claims success and is not what was asked for, as a proxy may give."""
-
-    def __init__(self, expected: str) -> None:
-        super().__init__(f"The answer is not {expected}. Is this a Kubernetes API server?")
-
-
-def api_error(code: int, raw: bytes, retry_after: str = "") -> ApiError:
-    """Build the exception for an error response, whose body need not be a Status."""
-    try:
-        status = msgspec.json.decode(raw, type=Body)
-    except msgspec.DecodeError:
-        status = {"message": f"HTTP {code}: {raw[:200].decode(errors='replace').strip()}"}
-    if code == 401:
-        status["message"] = (
-            "Unauthorized: the server does not accept the credentials. Log in again."
-        )
-    kind = ApiForbiddenError if code == 403 else ApiError
-    seconds = min(float(retry_after), MAX_RETRY_SECONDS) if retry_after.isdecimal() else None
-    return kind(code, status, seconds)
-
-
-def is_throttled(error: BaseException | None) -> bool:
-    """Tell whether the server asks us to come back later: a 429, or a 5xx with Retry-After."""
-    if not isinstance(error, ApiError):
-        return False
-    return error.code == 429 or (error.code >= 500 and error.retry_after is not None)
-
-
-def may_have_been_applied(error: BaseException) -> bool:
-    """Tell whether the server may have made a write that ended in this error."""
-    if isinstance(error, UnreachableError):
-        return error.sent
-    if isinstance(error, ApiError):
-        return error.code >= 500
-    return isinstance(error, UnexpectedAnswerError)
-
-
-@dataclass(frozen=True)
-class Response:
-    """A successful answer, with the texts of its Warning headers."""
-
-    raw: bytes = field(repr=False)
-    warnings: tuple[str, ...] = ()
-    date: str = ""
-    """The Date header, which is the server's clock."""
-
-    def body(self) -> Body:
-        """Parse the answer as a JSON object."""
-        try:
-            return msgspec.json.decode(self.raw, type=Body)
-        except msgspec.DecodeError as error:
-            raise UnexpectedAnswerError("JSON") from error
-
-    def object_named(self, name: str) -> Body:
-        """Parse the answer; raise UnexpectedAnswerError unless it is an object of this name."""
-        body = self.body()
-        if dig(body, "metadata", "name") != name or "kind" not in body:
-            raise UnexpectedAnswerError(f"the object '{name}'")
-        return body
-
-    def list_page(self) -> Body:
-        """Parse the answer; raise UnexpectedAnswerError unless it is a list of objects."""
-        body = self.body()
-        items = body.get("items")
-        if items is None and str(body.get("kind")).endswith("List"):
-            return body
-        if not isinstance(items, list) or not all(dig(item, "metadata", "name") for item in items):
-            raise UnexpectedAnswerError("a list of objects")
-        return body
 
 
 class Client:
@@ -182,8 +89,9 @@ class Client:
         content_type: str = JSON,
         accept: str = JSON,
         dry_run: bool = False,
+        retry: bool = True,
     ) -> Response:
-        """Send a request, retrying transient failures.
+        """Send a request and, with `retry`, send it again after a transient failure.
 
         A real write is repeated only where the server cannot have acted on it.
         """
@@ -198,7 +106,9 @@ class Client:
         retrying = self._retrying(
             f"{method} {path}",
             lambda error: (
-                _is_transient(error) and (is_read_only or not may_have_been_applied(error))
+                retry
+                and _is_transient(error)
+                and (is_read_only or not may_have_been_applied(error))
             ),
         )
         return await retrying(self._send_once, method, path, query, data, headers)
@@ -211,11 +121,13 @@ class Client:
         silence: float | None = None,
         *,
         retry: bool = True,
+        longest: int | None = None,
     ) -> AsyncGenerator[list[bytes]]:
         """Yield a stream's lines in batches as they arrive, and an empty one once it is open.
 
         `silence` is how many seconds without a byte count as a dead connection. With `retry`, a
-        stream that the server is too busy to open is asked for again.
+        stream that the server is too busy to open is asked for again. Of a line that is still
+        coming, no more than its `longest` bytes are kept.
         """
         timeout = aiohttp.ClientTimeout(connect=self._timeout, sock_read=silence)
         async with AsyncExitStack() as stack:
@@ -235,6 +147,8 @@ class Client:
                     yield bytes(partial + whole).split(b"\n")
                     partial.clear()
                 partial += rest
+                if longest:
+                    del partial[longest:]
             if partial:
                 yield [bytes(partial)]
 
@@ -274,7 +188,24 @@ class Client:
             return Response(await response.read(), warnings, response.headers.get("Date", ""))
 
     @asynccontextmanager
-    async def _open(
+    async def websocket(
+        self, path: str, query: Sequence[tuple[str, str]], protocols: Sequence[str]
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        """Open a WebSocket. A refusal raises ApiError, as for any request."""
+
+        async def connect(pool: aiohttp.ClientSession, common: Body) -> Any:
+            # A middleware belongs to a session, and this one only borrows the pool's connections.
+            async with aiohttp.ClientSession(
+                connector=pool.connector,
+                connector_owner=False,
+                middlewares=[_raise_unless_upgraded],
+            ) as session:
+                return await session.ws_connect(params=query, protocols=protocols, **common)
+
+        async with self._authenticated("GET", path, {}, {}, connect) as socket:
+            yield socket
+
+    def _open(
         self,
         method: str,
         path: str,
@@ -282,8 +213,29 @@ class Client:
         data: bytes | None,
         headers: dict[str, str],
         limits: aiohttp.ClientTimeout,
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Send one request and yield its response. After a 401, renew the credential, once."""
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        """Send one request, and yield its response unless that is an error."""
+
+        async def send(pool: aiohttp.ClientSession, common: Body) -> aiohttp.ClientResponse:
+            response = await pool.request(
+                method, params=query, data=data, timeout=limits, allow_redirects=False, **common
+            )
+            if response.status >= 300:
+                raise await _refusal(response)
+            return response
+
+        return self._authenticated(method, path, query, headers, send)
+
+    @asynccontextmanager
+    async def _authenticated(
+        self,
+        method: str,
+        path: str,
+        query: QueryParams,
+        headers: dict[str, str],
+        send: Callable[[aiohttp.ClientSession, Body], Awaitable[Any]],
+    ) -> AsyncIterator[Any]:
+        """Yield what `send` opens, and then close it. After a 401, renew the credential, once."""
         began = time.monotonic()
         try:
             for is_second_try in (False, True):
@@ -292,27 +244,25 @@ class Client:
                 sent = [*self._headers, *headers.items()]
                 if credential.authorization:
                     sent.append(("Authorization", credential.authorization))
-                async with asyncio.timeout(self._timeout):
-                    response = await pool.request(
-                        method,
-                        self.context.server + path,
-                        params=query,
-                        data=data,
-                        headers=sent,
-                        timeout=limits,
-                        proxy=self._proxy,
-                        server_hostname=self.context.cluster.get("tls-server-name"),
-                        allow_redirects=False,
-                    )
-                _log_request(method, path, query, response.status, began)
-                async with response:
-                    if response.status < 300:
-                        yield response
-                        return
-                    if response.status != 401 or is_second_try:
-                        wait = response.headers.get("Retry-After", "")
-                        raise api_error(response.status, await response.read(), wait)
-                self._credentials.reject(credential)
+                common = {
+                    "url": self.context.server + path,
+                    "headers": sent,
+                    "proxy": self._proxy,
+                    "server_hostname": self.context.cluster.get("tls-server-name"),
+                }
+                try:
+                    async with asyncio.timeout(self._timeout):
+                        opened = await send(pool, common)
+                except ApiError as error:
+                    _log_request(method, path, query, error.code, began)
+                    if error.code != 401 or is_second_try:
+                        raise
+                    self._credentials.reject(credential)
+                else:
+                    _log_request(method, path, query, getattr(opened, "status", 101), began)
+                    async with opened:
+                        yield opened
+                    return
         except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
             _log_request(method, path, query, type(error).__name__, began)
             raise self._unreachable(error) from error
@@ -346,6 +296,22 @@ class Client:
             sent=not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError),
             retry=not isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL),
         )
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    async with response:
+        wait = response.headers.get("Retry-After", "")
+        return api_error(response.status, await response.read(), wait)
+
+
+async def _raise_unless_upgraded(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Keep the text of a refused upgrade, which aiohttp would drop."""
+    response = await send(request)
+    if response.status != 101:
+        raise await _refusal(response)
+    return response
 
 
 def _log_request(method: str, path: str, query: QueryParams, outcome: object, began: float) -> None:

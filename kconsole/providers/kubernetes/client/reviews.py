@@ -36,7 +36,9 @@ class SelfReviews:
 
     async def access(self, right: Right, namespace: str) -> Decision | None:
         """Ask whether the user has a right in a namespace, or with an empty one, everywhere."""
-        spec = {"resourceAttributes": {**right._asdict(), "namespace": namespace}}
+        resource, _, subresource = right.resource.partition("/")
+        where = {"resource": resource, "subresource": subresource, "namespace": namespace}
+        spec = {"resourceAttributes": right._asdict() | where}
         status = await self._review("authorization", "SelfSubjectAccessReview", {"spec": spec})
         return Decision(bool(status.get("allowed")), status.get("reason", "")) if status else None
 

@@ -11,17 +11,15 @@ import msgspec
 
 from kconsole.model.body import dig
 from kconsole.model.errors import ForbiddenError, KconsoleError, TargetError
-from kconsole.providers.kubernetes.client.rest import (
-    JSON,
+from kconsole.providers.kubernetes.client.answers import (
     MAX_RETRY_SECONDS,
     ApiError,
-    Client,
-    QueryParams,
     UnexpectedAnswerError,
     UnreachableError,
     api_error,
     is_throttled,
 )
+from kconsole.providers.kubernetes.client.rest import JSON, Client, QueryParams
 
 _log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from typing import Any
 from kconsole.model.body import Body, FieldPath, dig, has_path, put, without
 from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKind
 
+EPHEMERAL_CONTAINERS = ("spec", "ephemeralContainers")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """The annotation with kubectl's copy of an object, and so with whatever secrets that holds."""
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kconsole.model.body import Body, dig
 from kconsole.model.resource import Kind
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
@@ -20,27 +21,28 @@ class Listing:
     title: str = ""
 
 
-_POD_ACTIONS = ("image", "env", "logs")
+_REACHING = ("logs", "forward")
+_POD_ACTIONS = ("image", "env", *_REACHING)
 _ROLLOUT_ACTIONS = (*_POD_ACTIONS, "restart", "revisions")
 
 LISTINGS: dict[GroupKind, Listing] = {
-    gvk.DEPLOYMENT: Listing("Workloads", (*_ROLLOUT_ACTIONS, "scale"), ("dp",)),
+    gvk.DEPLOYMENT: Listing("Workloads", (*_ROLLOUT_ACTIONS, "scale", "pause", "resume"), ("dp",)),
     gvk.STATEFUL_SET: Listing("Workloads", (*_ROLLOUT_ACTIONS, "scale")),
     gvk.DAEMON_SET: Listing("Workloads", _ROLLOUT_ACTIONS),
     gvk.DEPLOYMENT_CONFIG: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale"), ("dc",)),
-    gvk.JOB: Listing("Workloads", ("logs",)),
-    gvk.CRON_JOB: Listing("Workloads", ("image", "env")),
-    gvk.POD: Listing("Workloads", ("image", "logs")),
+    gvk.JOB: Listing("Workloads", (*_REACHING, "run_again")),
+    gvk.CRON_JOB: Listing("Workloads", ("image", "env", "run_now", "suspend", "resume")),
+    gvk.POD: Listing("Workloads", ("image", *_REACHING, "shell", "debug", "force_delete")),
     gvk.REPLICA_SET: Listing(actions=(*_POD_ACTIONS, "scale")),
     gvk.REPLICATION_CONTROLLER: Listing(actions=(*_POD_ACTIONS, "scale")),
-    gvk.SERVICE: Listing("Network"),
+    gvk.SERVICE: Listing("Network", _REACHING),
     gvk.INGRESS: Listing("Network"),
     gvk.CONFIG_MAP: Listing("Config"),
     gvk.SECRET: Listing("Config", nicknames=("sec",)),
     gvk.PVC: Listing("Config", title="PVCs"),
     gvk.SERVICE_ACCOUNT: Listing("Config"),
     gvk.NAMESPACE: Listing("Cluster"),
-    gvk.NODE: Listing("Cluster"),
+    gvk.NODE: Listing("Cluster", ("cordon", "uncordon", "drain")),
     gvk.EVENT: Listing("Cluster"),
     gvk.CRD: Listing("Cluster", title="CRDs"),
     gvk.CLUSTER_ROLE: Listing(nicknames=("cr",)),
@@ -81,13 +83,21 @@ def kind_of(api: APIResource) -> Kind:
         aliases=tuple(dict.fromkeys(name + suffix for suffix in suffixes for name in names)),
         scoped=api.namespaced,
         section=listing.section,
-        actions=frozenset(listing.actions),
+        actions=frozenset((*listing.actions, "remove_finalizer")),
         title=listing.title or _plural_title(api),
         scope_title="NAMESPACE" if api.namespaced else "",
+        is_pod=api.group_kind == gvk.POD,
         is_event=api.group_kind == gvk.EVENT,
         is_scope=api.group_kind == gvk.NAMESPACE,
         generated=api.group_kind in _GENERATED or "create" not in api.verbs,
     )
+
+
+def idle_actions(obj: Body) -> frozenset[str]:
+    """Name the row actions that would leave an object as it is."""
+    is_stopped = any(dig(obj, "spec", field) for field in ("paused", "suspend", "unschedulable"))
+    idle = {"pause", "suspend", "cordon"} if is_stopped else {"resume", "uncordon"}
+    return frozenset(idle if dig(obj, "metadata", "finalizers") else {*idle, "remove_finalizer"})
 
 
 def common_first(apis: list[APIResource]) -> list[APIResource]:

@@ -8,11 +8,11 @@ from kconsole.model.body import Body, format_paths, put, same
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.errors import StateError
 from kconsole.model.rebase import rebase, rebase_edit
-from kconsole.model.state import Syntax
+from kconsole.model.state import Removal, Syntax
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply import rejections, undo
 from kconsole.providers.kubernetes.apply.requests import Write
-from kconsole.providers.kubernetes.client.rest import ApiError
+from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.objects import env, gvk, managed_fields
 from kconsole.providers.kubernetes.objects.allocated import with_unknowns
 from kconsole.providers.kubernetes.objects.desired import (
@@ -90,7 +90,10 @@ class ChangeBuilder:
             consents=tuple(undo.consents_to_delete(self._state, self._live, self._api)),
         )
         preview = await self._previewer.delete(self._live)
-        return _with_server_warnings(change, preview).with_notes(*notes.managed_by(self._live))
+        change = _with_server_warnings(change, preview)
+        # That its controller makes another is the very aim of an eviction or a forced delete.
+        is_plain = self._state.options.removal is Removal.DELETE
+        return change.with_notes(*notes.managed_by(self._live)) if is_plain else change
 
     async def _update_or_replace(self, desired: Body) -> Change[Write]:
         """Update the object to a file's body, or replace it where an immutable field changes."""

@@ -18,17 +18,21 @@ from kconsole.model.body import (
     without,
 )
 from kconsole.model.change import Action, Change, Obstacle
-from kconsole.model.errors import StateError
+from kconsole.model.errors import BusyError, StateError
 from kconsole.model.state import State, Syntax
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.apply import rejections, requests
 from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import MERGE, PATCH_TYPES, Request, Write
+from kconsole.providers.kubernetes.client.answers import ApiError, Response
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.rest import ApiError, Response
 from kconsole.providers.kubernetes.objects import api_versions, gvk, managed_fields, patches
 from kconsole.providers.kubernetes.objects.field_errors import state_error
-from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, strip_server_fields
+from kconsole.providers.kubernetes.objects.fields import (
+    EPHEMERAL_CONTAINERS,
+    LAST_APPLIED,
+    strip_server_fields,
+)
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.managed_fields import (
     APPLY_MANAGER,
@@ -130,7 +134,10 @@ class Previewer:
     async def delete(self, live: Body) -> Preview:
         """Check that the server would accept a delete."""
         try:
-            response = await requests.delete(self._client, self._api, live, dry_run=True)
+            how = self._state.options.removal
+            response = await requests.delete(self._client, self._api, live, how, dry_run=True)
+        except BusyError:
+            return Preview(Write(self._api), {})  # The run waits for the budget.
         except ApiError as error:
             if why := await self._why_unverifiable(error):
                 return Preview(Write(self._api), {}, why_unverified=why)
@@ -280,7 +287,9 @@ class Previewer:
         _log.debug("%s is written by %s", self._state, how)
 
     def _merge_request(self, patch: Body, manager: str) -> Request:
-        return Request(self._api, self._state.address, patch, MERGE, manager)
+        adds_debugger = self._api.group_kind == gvk.POD and has_path(patch, EPHEMERAL_CONTAINERS)
+        subresource = "ephemeralcontainers" if adds_debugger else ""
+        return Request(self._api, self._state.address, patch, MERGE, manager, subresource)
 
     def _plan_writes_first(self, kind: GroupKind) -> bool:
         """Tell whether this object follows the write of one of this kind, in the same plan."""

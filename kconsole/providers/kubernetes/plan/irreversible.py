@@ -7,8 +7,9 @@ from kconsole.model.body import Body, FieldPath, dig, has_path, put, same, witho
 from kconsole.model.change import Note
 from kconsole.model.quantity import parse_quantity
 from kconsole.providers.kubernetes.apply import rejections
-from kconsole.providers.kubernetes.client.rest import ApiError
+from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import EPHEMERAL_CONTAINERS
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.stateful_sets import CLAIM_SIZE
 
@@ -19,13 +20,19 @@ _SET_ONCE: dict[GroupKind, tuple[FieldPath, ...]] = {
     gvk.NODE: (("spec", "podCIDR"), ("spec", "providerID")),
 }
 """Fields that an update may set, and that none may change or remove afterwards."""
-_ONE_WAY = re.compile(r"can ?not be less than|can only be changed from|may not be removed")
+_ONE_WAY = re.compile(
+    r"can ?not be less than|can only be changed from|may not be removed|no new finalizers"
+)
 
 
 def warnings(before: Body, after: Body) -> Iterator[Note]:
     """Warn of each part of an update that cannot be undone."""
     if _claim_grows(before, after):
         yield Note("this cannot be undone: a claim never shrinks", warning=True)
+    if dig(before, *EPHEMERAL_CONTAINERS) != dig(after, *EPHEMERAL_CONTAINERS):
+        yield Note(
+            "this cannot be undone: a debug container stays until its pod goes", warning=True
+        )
     for path in _SET_ONCE.get(GroupKind.of(before), ()):
         if dig(after, *path) and not dig(before, *path):
             yield Note(f"this cannot be undone: once set, {path[-1]} never changes", warning=True)

@@ -16,10 +16,10 @@ from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.apply import rejections, undo
 from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import Write
+from kconsole.providers.kubernetes.client.answers import ApiError, ApiForbiddenError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
-from kconsole.providers.kubernetes.client.rest import ApiError, ApiForbiddenError
 from kconsole.providers.kubernetes.objects import api_versions
 from kconsole.providers.kubernetes.objects.export import idem_arguments
 from kconsole.providers.kubernetes.objects.field_errors import state_error

@@ -6,7 +6,8 @@ from secrets import token_hex
 from kconsole.model.body import Body, FieldPath, dig, leaves, map_text, put, without
 from kconsole.providers.kubernetes.apply import rejections, requests
 from kconsole.providers.kubernetes.apply.obstacles import quota_excesses
-from kconsole.providers.kubernetes.client.rest import ApiError, Client
+from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.allocated import allocated_paths
 from kconsole.providers.kubernetes.objects.gvk import SERVICE, APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.quota import quota_usage

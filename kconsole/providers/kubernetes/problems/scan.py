@@ -12,8 +12,8 @@ import msgspec
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.problem import ProblemReport
+from kconsole.providers.kubernetes.client.answers import ApiError, UnreachableError
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.client.rest import ApiError, UnreachableError
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,

@@ -11,7 +11,9 @@ from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.result import Applied
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
+    EPHEMERAL_CONTAINERS,
     condition,
+    container_status,
     is_terminating,
     items,
     parse_time,
@@ -58,6 +60,8 @@ def health_of_change(
         return Health.failed(f"superseded: {overwritten} was changed again before it was ready")
     if not change.writes and (drifted := _drifted_field(change, obj)):
         return Health.failed(f"the plan is stale: {drifted} has changed since. Plan again.")
+    if debugger := _added_debugger(change):
+        return _health_of_debugger(container_status(obj, debugger))
     health = health_of(obj, change.previewed_write.api, by_kind)
     if health.phase is not Phase.NOT_WAITED and _awaits_restart_for_image(change, obj):
         rule = rule_for(obj, by_kind)
@@ -83,6 +87,22 @@ def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Heal
     if health.phase is Phase.READY and is_by_convention and _has_status_of_earlier_spec(obj):
         return Health.not_waited("its status is from before its last change")
     return health
+
+
+def _added_debugger(change: Change) -> str:
+    """Name the ephemeral container that a change adds; empty if it adds none."""
+    was, now = (items(body, *EPHEMERAL_CONTAINERS) for body in (change.before, change.after))
+    return str(now[-1]["name"]) if len(now) > len(was) else ""
+
+
+def _health_of_debugger(status: Body) -> Health:
+    """Judge a debug container by itself: the pod that it joins may well be broken."""
+    if dig(status, "state", "running") is not None:
+        return Health.ready("running")
+    if ended := dig(status, "state", "terminated"):
+        return Health.failed(f"the debug container ended with exit code {ended.get('exitCode')}")
+    reason = dig(status, "state", "waiting", "reason", default="starting")
+    return Health.progressing(f"the debug container: {reason}")
 
 
 def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> Health:

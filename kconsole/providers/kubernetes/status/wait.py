@@ -22,6 +22,7 @@ from kconsole.providers.kubernetes.objects.fields import (
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.selectors import name_selector
 from kconsole.providers.kubernetes.status.diagnosis import Diagnosis
+from kconsole.providers.kubernetes.status.draining import health_of_cordon
 from kconsole.providers.kubernetes.status.effect import GONE, health_of_change
 from kconsole.providers.kubernetes.status.patience import Patience
 from kconsole.providers.kubernetes.status.readiness_fields import generation_of
@@ -40,6 +41,9 @@ class Waiter:
             yield GONE
             return
         api, address = change.previewed_write.api, change.state.address
+        if (known_uids := change.state.options.drained_uids) is not None:
+            yield await health_of_cordon(self._cluster, address.name, known_uids)
+            return
         # The plan of an unchanged object may have been on screen for a while.
         obj = applied.live if change.writes else await self._cluster.read(api, address)
         with closing(Subscription(self._informers)) as subscription:

@@ -5,24 +5,24 @@ An action that changes something ends in a plan; none writes.
 
 from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 
 from textual.binding import Binding
 
-from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
-from kconsole.model.plan import Plan
 from kconsole.model.resource import Kind
+from kconsole.model.user_command import UserCommand
+from kconsole.settings import Settings
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
+from kconsole.tui.screens.browse import opening
 from kconsole.tui.screens.browse.export import export_rows
+from kconsole.tui.screens.browse.forwarding import forward_port
+from kconsole.tui.screens.browse.operations import operate, remove_finalizer
 from kconsole.tui.screens.browse.quick_edit import quick_edit
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.tui.screens.details import DetailsScreen, RelativesScreen
-from kconsole.tui.screens.env import EnvScreen
-from kconsole.tui.screens.revisions import RevisionsScreen
-from kconsole.tui.screens.viewers import LogsScreen, YamlScreen
-from kconsole.workspace import editing
+from kconsole.tui.screens.browse.shell import add_debugger, open_shell
+from kconsole.tui.screens.browse.user_commands import run_user_command
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class RowAction:
     id: str
     """Its name in users' `[keys]` tables and in `Kind.actions`. A released id never changes."""
     keys: str
-    """Actions that never apply to the same kind may share a key."""
+    """Empty for none. Actions that never apply to the same kind may share a key."""
     hint: str
     """Its word in the footer."""
     help: str
@@ -41,11 +41,15 @@ class RowAction:
     kind_specific: bool = False
     """Whether it applies only to the kinds that have its id in `Kind.actions`."""
     verb: str = ""
-    """What the user must be allowed to do for it to be offered: create, patch, delete or logs."""
+    """What the user must be allowed to do for it to be offered: a verb, or its own id."""
     needs_row: bool = True
     in_footer: bool = True
+    command: UserCommand | None = None
+    """For one from the settings, what they say of it."""
 
     def applies_to(self, kind: Kind) -> bool:
+        if self.command:
+            return self.command.applies_to(kind)
         return not self.kind_specific or self.id in kind.actions
 
     def word(self, app: Host, kind: Kind | None, scope: str) -> str:
@@ -60,120 +64,49 @@ class RowAction:
     def binding(self) -> Binding:
         """Bind its keys to the `action_row_action` of a list, or of the app for any other page."""
         action = f"row_action({self.id!r})"
-        return key(self.id, self.keys, action, self.hint, self.help, show=self.in_footer)
-
-
-async def _edit(selection: RowSelection) -> None:
-    app, resource = selection.app, await selection.read_cursor_row()
-    await _open_editor(app, await editing.Draft.of(selection.target, resource, reveal=app.reveal))
-
-
-async def _new_from_template(selection: RowSelection) -> None:
-    draft = await editing.Draft.new(selection.target, selection.query.kind, selection.query.scope)
-    await _open_editor(selection.app, draft)
-
-
-async def _open_editor(app: Host, draft: editing.Draft) -> None:
-    from kconsole.tui.screens.edit import ResourceEditScreen  # The text area is slow to import.
-
-    await app.push_screen(ResourceEditScreen(draft))
-
-
-async def _show_logs(selection: RowSelection) -> None:
-    target = selection.target
-    if not isinstance(target, HasLogs):
-        raise InputError(f"{target.label} has no logs.")
-    await selection.app.push_screen(LogsScreen(target, await selection.read_cursor_row()))
-
-
-async def _show_relatives(selection: RowSelection) -> None:
-    if not isinstance(selection.target, HasRelations):
-        raise InputError(f"Related resources are not known on {selection.target.label}.")
-    resource = await selection.read_cursor_row()
-    await selection.app.push_screen(RelativesScreen(selection.target, resource))
-
-
-async def _go_to_owner(selection: RowSelection) -> None:
-    target, resource = selection.target, await selection.read_cursor_row()
-    owner = await target.owner(resource) if isinstance(target, HasRelations) else None
-    if owner is None:
-        raise InputError(f"{resource.address} has no owner.")
-    await selection.app.go_to(owner)
-
-
-async def _show_details(selection: RowSelection) -> None:
-    resource = await selection.read_cursor_row()
-    await selection.app.push_screen(DetailsScreen(selection.target, resource))
-
-
-async def _show_yaml(selection: RowSelection) -> None:
-    resource = await selection.read_cursor_row()
-    await selection.app.push_screen(YamlScreen(selection.target, resource))
-
-
-async def _edit_env(selection: RowSelection) -> None:
-    app, target = selection.app, selection.target
-    if not isinstance(target, HasVariables):
-        raise InputError(f"{target.label} has no containers.")
-    resources = await selection.read(selection.rows)
-    await app.push_screen(EnvScreen(target, resources, reveal=app.reveal))
-
-
-async def _delete(selection: RowSelection) -> None:
-    """Plan to delete the very objects that were listed, by UID, and no successors of theirs."""
-
-    async def make_plan() -> Plan:
-        resources = await selection.read(selection.rows)
-        states = [
-            editing.delete_of(selection.target, resource, row.uid)
-            for resource, row in zip(resources, selection.rows, strict=True)
-        ]
-        return await selection.app.workspace.plan(states, f"delete {selection.description}")
-
-    await selection.app.open_plan(make_plan)
-
-
-async def _drill_down(selection: RowSelection) -> None:
-    """List a resource's children, such as a workload's pods; without any, show its details."""
-    if selection.query.kind.is_event:
-        return await _go_to_owner(selection)
-    resource = await selection.read_cursor_row()
-    if children := await selection.target.children(resource):
-        return selection.show_list(children)
-    return await selection.app.push_screen(DetailsScreen(selection.target, resource))
-
-
-async def _copy_name(selection: RowSelection) -> None:
-    if row := selection.cursor_row:
-        selection.app.copy_to_clipboard(row.address.name)
-        selection.app.show_toast(f"Copied {row.address.name}.")
-
-
-async def _show_revisions(selection: RowSelection) -> None:
-    resource = await selection.read_cursor_row()
-    await selection.app.push_screen(RevisionsScreen(selection.target, resource))
+        return key(
+            self.id,
+            self.keys,
+            action,
+            self.hint,
+            self.help,
+            show=self.in_footer and bool(self.keys),
+        )
 
 
 async def _choose_from_menu(selection: RowSelection) -> None:
     """List every action that the user may take on the selection, and run the one they pick."""
     app, kind = selection.app, selection.query.kind
     scope = selection.rows[0].address.scope
+    idle = () if selection.has_marks else (await selection.read_cursor_row()).idle_actions
     actions = [
         each
-        for each in ROW_ACTIONS
-        if each.id not in ("menu", "drill")
+        for each in row_actions(app.workspace.settings).values()
+        if each.id not in ("menu", "drill", *idle)
         and each.applies_to(kind)
         and each.word(app, kind, scope)
     ]
+    actions.sort(key=lambda each: bool(each.keys))  # Those with no key need the menu most.
     options = [f"{app.key_label(each.id, each.keys):<4}{each.help}" for each in actions]
-    picked = await app.ask(ChoiceDialog(selection.description, options))
+    shortcuts = [app.workspace.settings.keys.get(each.id, each.keys) for each in actions]
+    picked = await app.ask(ChoiceDialog(selection.description, options, shortcuts))
     if picked is not None:
         await actions[picked].run(replace(selection, action_id=actions[picked].id))
 
 
+def _operation(id: str, keys: str, help: str, verb: str = "patch") -> RowAction:
+    """Describe an action that the provider turns into states, for the kinds that list its id."""
+    return RowAction(id, keys, id.replace("_", " "), help, operate, kind_specific=True, verb=verb)
+
+
 ROW_ACTIONS = (
     RowAction(
-        "edit", "e", "edit", "Edit it, with the server's diff beside the text", _edit, verb="patch"
+        "edit",
+        "e",
+        "edit",
+        "Edit it, with the server's diff beside the text",
+        opening.edit,
+        verb="patch",
     ),
     RowAction(
         "image",
@@ -193,29 +126,40 @@ ROW_ACTIONS = (
         verb="patch",
         kind_specific=True,
     ),
-    RowAction("logs", "l", "logs", "Follow its logs", _show_logs, verb="logs", kind_specific=True),
     RowAction(
-        "details", "d", "details", "Show what is wrong, its facts and its events", _show_details
+        "logs", "l", "logs", "Follow its logs", opening.show_logs, verb="logs", kind_specific=True
+    ),
+    RowAction(
+        "shell", "s", "shell", "Open a shell in it", open_shell, verb="shell", kind_specific=True
+    ),
+    RowAction(
+        "details",
+        "d",
+        "details",
+        "Show what is wrong, its facts and its events",
+        opening.show_details,
     ),
     RowAction(
         "revisions",
         "h",
         "revisions",
         "List its revisions, to roll back to one",
-        _show_revisions,
+        opening.show_revisions,
         kind_specific=True,
     ),
-    RowAction("related", "t", "related", "Show what it uses, and what uses it", _show_relatives),
     RowAction(
-        "delete", "ctrl+d", "delete", "Delete it, or the marked rows", _delete, verb="delete"
+        "related", "t", "related", "Show what it uses, and what uses it", opening.show_relatives
     ),
-    RowAction("yaml", "y", "yaml", "Show its YAML", _show_yaml),
+    RowAction(
+        "delete", "ctrl+d", "delete", "Delete it, or the marked rows", opening.delete, verb="delete"
+    ),
+    RowAction("yaml", "y", "yaml", "Show its YAML", opening.show_yaml),
     RowAction(
         "env",
         "v",
         "env",
         "Change its containers' variables",
-        _edit_env,
+        opening.edit_env,
         verb="patch",
         kind_specific=True,
     ),
@@ -229,11 +173,49 @@ ROW_ACTIONS = (
         kind_specific=True,
     ),
     RowAction(
+        "forward",
+        "F",
+        "forward",
+        "Forward a local port to it",
+        forward_port,
+        verb="forward",
+        kind_specific=True,
+    ),
+    _operation("drain", "r", "Drain it: evict its pods, and admit no more"),
+    _operation("pause", "", "Pause its rollout"),
+    _operation("suspend", "", "Suspend its schedule"),
+    _operation("resume", "", "Resume its rollout, or its schedule"),
+    _operation("run_now", "", "Run it now", "run_now"),
+    _operation("run_again", "", "Run it again, as a new Job", "create"),
+    _operation("cordon", "", "Cordon it, so that it takes no new pods"),
+    _operation("uncordon", "", "Uncordon it"),
+    RowAction(
+        "debug",
+        "",
+        "debug",
+        "Add a debug container",
+        add_debugger,
+        verb="debug",
+        kind_specific=True,
+    ),
+    _operation(
+        "force_delete", "ctrl+k", "Force its delete, without waiting for its node", "delete"
+    ),
+    RowAction(
+        "remove_finalizer",
+        "",
+        "finalizer",
+        "Remove a finalizer",
+        remove_finalizer,
+        verb="patch",
+        kind_specific=True,
+    ),
+    RowAction(
         "new",
         "n",
         "new",
         "Make a new one from a template",
-        _new_from_template,
+        opening.new_from_template,
         verb="create",
         needs_row=False,
     ),
@@ -246,13 +228,29 @@ ROW_ACTIONS = (
         "enter",
         "open",
         "Open a workload's pods, a namespace, or an event's object",
-        _drill_down,
+        opening.drill_down,
         in_footer=False,
     ),
-    RowAction("owner", "J", "owner", "Go to its owner", _go_to_owner, in_footer=False),
-    RowAction("copy_name", "c", "copy", "Copy its name", _copy_name, in_footer=False),
+    RowAction("owner", "J", "owner", "Go to its owner", opening.go_to_owner, in_footer=False),
+    RowAction("copy_name", "c", "copy", "Copy its name", opening.copy_name, in_footer=False),
 )
 """In the order of the footer, which drops the last ones when the terminal is narrow."""
-ACTIONS_BY_ID = {action.id: action for action in ROW_ACTIONS}
 ONLY_IN_LISTS = ("drill", "new")
 """The others also work on any page that is about one resource."""
+
+
+def row_actions(settings: Settings) -> dict[str, RowAction]:
+    """Return every action by its id. The user's own commands come first, and so win a key."""
+    own = (
+        RowAction(
+            f"command:{each.name}",
+            each.key,
+            each.name,
+            each.description or f"Run {each.name}",
+            partial(run_user_command, each),
+            kind_specific=bool(each.kinds),
+            command=each,
+        )
+        for each in settings.commands
+    )
+    return {action.id: action for action in (*own, *ROW_ACTIONS)}

@@ -19,8 +19,9 @@ from kconsole.model.state import Address, TargetRef
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
+from kconsole.tui.core.textual_internals import bind_first
 from kconsole.tui.screens.browse import side_panes
-from kconsole.tui.screens.browse.actions import ACTIONS_BY_ID, ROW_ACTIONS
+from kconsole.tui.screens.browse.actions import ROW_ACTIONS, row_actions
 from kconsole.tui.screens.browse.detail_pane import DetailPane
 from kconsole.tui.screens.browse.going_back import undo_or_roll_back
 from kconsole.tui.screens.browse.problem_count import problem_count
@@ -51,6 +52,12 @@ class BrowseScreen(ListPage):
             "all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or go back to one"
         ),
         *(action.binding for action in ROW_ACTIONS if not action.in_footer),
+        key(
+            "sort_cpu", "C", "sort_usage('CPU')", "sort", "Sort by CPU, the most first", show=False
+        ),
+        key(
+            "sort_memory", "M", "sort_usage('MEM')", "sort", "Sort by memory, likewise", show=False
+        ),
         key("side_panes", "z", "side_panes", "panes", "Hide or show the side panes", show=False),
     ]
 
@@ -58,6 +65,8 @@ class BrowseScreen(ListPage):
         """Create the first list or, given the namespace to return to, one above another page."""
         super().__init__()
         self._namespace_below = namespace_below
+        self._actions = row_actions(self.app.workspace.settings)
+        bind_first(self, [each.binding for each in self._actions.values() if each.command])
         self.current_query: Query | None = None
         self.target: Target | None = None
         self._back_stack: list[tuple[Query, Address | None]] = []
@@ -89,7 +98,7 @@ class BrowseScreen(ListPage):
     @property
     def crumbs(self) -> list[str]:
         earlier = [query.kind.title for query, _ in self._back_stack[-1:]]
-        return [*earlier, self.crumb] if self.crumb else []
+        return list(dict.fromkeys([*earlier, self.crumb])) if self.crumb else []
 
     def body(self) -> Iterable[Widget]:
         self.pane.around(self.table)
@@ -215,7 +224,7 @@ class BrowseScreen(ListPage):
         if query is None:
             return binding.description
         scope = (row.address.scope if row else query.scope) if query.kind.scoped else ""
-        if action := ACTIONS_BY_ID.get(str(binding.id)):
+        if action := self._actions.get(str(binding.id)):
             has_subject = row is not None or not action.needs_row
             return self.app.word_for_row_action(action.id, query.kind, scope) if has_subject else ""
         if binding.id == "undo":
@@ -246,7 +255,7 @@ class BrowseScreen(ListPage):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         kind = self.current_query.kind if self.current_query and self.target else None
         if action == "row_action":
-            return kind is not None and ACTIONS_BY_ID[str(parameters[0])].applies_to(kind)
+            return kind is not None and self._actions[str(parameters[0])].applies_to(kind)
         if action == "all_namespaces":
             return kind is not None and kind.scoped
         return True
@@ -255,6 +264,13 @@ class BrowseScreen(ListPage):
         if query := self.current_query:
             scope = "" if query.scope or query.several_scopes else self._last_namespace
             self.show(replace(query, scope=scope, several_scopes=()), keep_for_back=False)
+
+    def action_sort_usage(self, title: str) -> None:
+        if title not in (column.title for column in self.table.rows.columns):
+            return self.app.show_toast("There are no usage figures for this list.")
+        if self.table.rows.order != title:
+            self.table.sort_by(title)
+        return self.table.sort_by(title)
 
     def action_side_panes(self) -> None:
         self._side_panes_wanted = self._side_panes == side_panes.SidePanes()
@@ -276,7 +292,7 @@ class BrowseScreen(ListPage):
 
     def action_row_action(self, action_id: str) -> None:
         """Run one of `ROW_ACTIONS` on the rows that are selected now."""
-        action, table = ACTIONS_BY_ID[action_id], self.table
+        action, table = self._actions[action_id], self.table
         if not self.target or not self.current_query or (action.needs_row and not table.current):
             return
         selection = RowSelection(

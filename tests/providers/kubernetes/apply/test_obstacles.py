@@ -6,7 +6,7 @@ from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
 from kconsole.model.state import Address, State
 from kconsole.providers.kubernetes.apply.obstacles import Refusal
-from kconsole.providers.kubernetes.client.rest import ApiError
+from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from tests.support.objects import claim, config_map, definition, deployment, obj, service
 

@@ -15,8 +15,9 @@ from kconsole.model.provider import LoginPrompt
 from kconsole.model.resource import ConnectionState, Query
 from kconsole.model.result import Outcome, Progress
 from kconsole.model.selection import Selection
+from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
-from kconsole.providers.kubernetes.client.rest import ApiError, Client
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.workspace import Workspace

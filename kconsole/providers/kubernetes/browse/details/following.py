@@ -1,12 +1,14 @@
 """Keeps an object's details current, by watching it, its pods and their events."""
 
+import asyncio
 import base64
 import time
 from collections.abc import AsyncGenerator, Hashable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from kconsole.model.body import Body
+from kconsole.model.errors import TargetError
 from kconsole.model.health import Health, Phase
 from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.resource import Fact, Resource, Section
@@ -14,12 +16,20 @@ from kconsole.providers.kubernetes.browse.details.facts import Subject, joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, worst_first
 from kconsole.providers.kubernetes.browse.details.sections import describe
 from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, tells_its_health
+from kconsole.providers.kubernetes.browse.usage.facts import usage_section
+from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.events import involved_uid
 from kconsole.providers.kubernetes.objects.fields import items, template_path, uid_of
-from kconsole.providers.kubernetes.objects.gvk import EVENT_API, POD_API, APIResource, is_built_in
+from kconsole.providers.kubernetes.objects.gvk import (
+    EVENT_API,
+    POD_API,
+    APIResource,
+    GroupKind,
+    is_built_in,
+)
 from kconsole.providers.kubernetes.objects.relations import (
     ObjectRef,
     Verb,
@@ -29,12 +39,19 @@ from kconsole.providers.kubernetes.objects.relations import (
 from kconsole.providers.kubernetes.status.diagnosis import Diagnosis
 from kconsole.providers.kubernetes.status.readiness import health_of
 
+_USAGE_WAIT_SECONDS = 0.3
 _PODS_WITH_EVENTS = 2
 """A workload's events include those of so many of its unready pods."""
 
 
 async def watch_details(
-    cluster: Cluster, informers: InformerPool, api: APIResource, resource: Resource, *, brief: bool
+    cluster: Cluster,
+    informers: InformerPool,
+    usage: UsagePoller,
+    api: APIResource,
+    resource: Resource,
+    *,
+    brief: bool,
 ) -> AsyncGenerator[Sequence[Section]]:
     """Yield the sections whenever something that they show changes, and every 5 s."""
     address, obj = resource.address, resource.live
@@ -51,9 +68,19 @@ async def watch_details(
             is_gone = found == []
             verdict = [Fact(("deleted",), warning=True)] if is_gone else _verdict(obj, health)
             events = await _events(subscription, obj, pods or [])
-            sections = describe(subject, verdict, events, brief=brief)
+            sections = describe(subject, verdict, events, await _usage(usage, subject), brief=brief)
             # Conditions and events quote what they complain of.
             yield [_redacted(each, values_at(resource.secret_paths, obj)) for each in sections]
+
+
+async def _usage(poller: UsagePoller, subject: Subject) -> Section:
+    """Describe an object's usage, if the figures come soon. The poll goes on for the next time."""
+    address = subject.address
+    with suppress(TimeoutError, TargetError):
+        async with asyncio.timeout(_USAGE_WAIT_SECONDS):
+            if samples := await poller.samples(GroupKind.at(address), address.scope):
+                return usage_section(subject.body, address, samples)
+    return Section("", [])
 
 
 def _verdict(obj: Body, health: Health) -> list[Fact]:

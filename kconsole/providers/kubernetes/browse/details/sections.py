@@ -89,7 +89,12 @@ DESCRIPTIONS: dict[GroupKind, Description] = {
 
 
 def describe(
-    subject: Subject, health: list[Fact], events: Sequence[Body] | None, *, brief: bool
+    subject: Subject,
+    health: list[Fact],
+    events: Sequence[Body] | None,
+    usage: Section,
+    *,
+    brief: bool,
 ) -> list[Section]:
     """Build an object's sections, what may explain trouble first. None is for unreadable events."""
     kind = GroupKind.at(subject.address)
@@ -104,6 +109,7 @@ def describe(
         section(HEALTH_TITLE, health),
         summary,
         *([recent] if is_news else []),
+        usage,
         *([description.table(subject)] if description.table else []),
         pods.pod_table(subject),
         *pods.pod_spec_sections(subject),

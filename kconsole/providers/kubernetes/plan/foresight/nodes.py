@@ -40,7 +40,8 @@ def node_notes(aftermath: Aftermath) -> Iterator[tuple[ObjectRef, Note]]:
                 is_evicting = True
                 text = f"the taint {taint.get('key')} evicts {pluralize(len(evicted), 'pod')}"
                 yield node, Note(f"{text}: {_workloads(aftermath, evicted, node)}", warning=True)
-        if _cordons(change) and not is_evicting:
+        is_drain = change.state.options.drained_uids is not None
+        if _cordons(change) and not (is_evicting or is_drain):
             yield node, Note(f"{running}: a cordon evicts none, and keeps new ones away")
 
 

@@ -1,0 +1,63 @@
+"""Puts usage into words: for a cell of a list, and with its trend for the details."""
+
+from collections.abc import Sequence
+
+from kconsole.model.body import Body
+from kconsole.model.resource import Fact, Section
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.browse.usage.samples import Sample, Use
+from kconsole.providers.kubernetes.objects import gvk, usage
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.usage import Amounts
+
+_BARS = "▁▂▃▄▅▆▇█"
+_NEAR_THE_LIMIT = 0.9
+
+
+def figure(amounts: Amounts, resource: str) -> str:
+    """Write CPU or memory in the units of `kubectl top`."""
+    if resource == "cpu":
+        return f"{amounts.cpu * 1000:.0f}m"
+    return f"{int(amounts.memory / 2**20)}Mi"
+
+
+def share(use: Use, each_pods: Amounts, resource: str) -> str:
+    """Write use as a percentage of a request or a limit; empty if there is none."""
+    return f"{part:.0%}" if (part := _part(use, each_pods, resource)) is not None else ""
+
+
+def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Section:
+    """Describe an object's use and its trend. There are no facts if it has not been measured."""
+    allowance = usage.allowance(obj)
+    uses = [sample.use_of(address, allowance.selector) for sample in samples]
+    if not uses or (now := uses[-1]) is None:
+        return Section("Usage", [])
+    bounds = {"its request": allowance.requests, "its limit": allowance.limits}
+    if GroupKind.of(obj) == gvk.NODE:
+        bounds = {"allocatable": allowance.limits}
+    facts = []
+    for title, name in (("CPU", "cpu"), ("Memory", "memory")):
+        shares = (
+            f"{text} of {what}" for what, of in bounds.items() if (text := share(now, of, name))
+        )
+        trend = _trend([getattr(use.amounts, name) for use in uses if use])
+        text = "  ".join(
+            filter(
+                None, (figure(now.amounts, name), trend, ", ".join(shares) or "no request or limit")
+            )
+        )
+        is_near = (_part(now, allowance.limits, name) or 0) >= _NEAR_THE_LIMIT
+        facts.append(Fact((title, text), warning=is_near))
+    return Section("Usage", facts)
+
+
+def _part(use: Use, each_pods: Amounts, resource: str) -> float | None:
+    whole = getattr(each_pods, resource) * use.pods
+    return float(getattr(use.amounts, resource) / whole) if whole else None
+
+
+def _trend(values: Sequence[float]) -> str:
+    """Draw values as bars from zero up to the highest; nothing for a single one."""
+    if len(values) < 2 or not max(values):
+        return ""
+    return "".join(_BARS[round(value / max(values) * (len(_BARS) - 1))] for value in values)

@@ -1,0 +1,110 @@
+"""Polls the metrics API, which cannot be watched, and keeps the last few answers for trends."""
+
+import time
+from collections import defaultdict, deque
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from kconsole.model.errors import TargetError
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk, selectors, usage
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.usage import Amounts
+
+POLL_SECONDS = 15
+"""As often as metrics-server measures."""
+_TREND_POINTS = 20
+_MOST_KEPT = 30_000
+"""Pods, over all the samples of one list: a large cluster gets a shorter trend."""
+_LISTS_KEPT = 4
+
+_Name = tuple[str, str]
+"""A namespace and a name."""
+
+
+class Use(NamedTuple):
+    amounts: Amounts
+    pods: int
+    """How many pods it is the sum of."""
+
+
+class Sample:
+    """One answer of the metrics API."""
+
+    def __init__(self) -> None:
+        self.taken_at = time.monotonic()
+        self.used: dict[_Name, Amounts] = {}
+        self._labels: dict[_Name, dict[str, str]] = {}
+        self._by_label: dict[tuple[str, ...], list[_Name]] = defaultdict(list)
+
+    def add(self, name: _Name, labels: dict[str, str], amounts: Amounts) -> None:
+        self.used[name], self._labels[name] = amounts, labels
+        for key in ((name[0],), *((name[0], *label) for label in labels.items())):
+            self._by_label[key].append(name)
+
+    def use_of(self, address: Address, selector: str) -> Use | None:
+        """Return the use of a pod or a node, or of the pods that a selector takes; None if none."""
+        names = [(address.scope, address.name)]
+        if selector:
+            keys: list[tuple[str, ...]] = [
+                (address.scope, *label) for label in selectors.required_labels(selector)
+            ]
+            fewest = min((self._by_label.get(k, []) for k in keys or [(address.scope,)]), key=len)
+            names = [name for name in fewest if selectors.matches(selector, self._labels[name])]
+        found = [self.used[name] for name in names if name in self.used]
+        return Use(usage.total(found), len(found)) if found else None
+
+
+class UsagePoller:
+    """Shares one poll among every list and pane that shows usage."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._polls = SingleFlightCache()
+        self._samples: dict[tuple[APIResource, str], deque[Sample]] = {}
+
+    def close(self) -> None:
+        self._polls.clear()
+
+    async def is_served(self, kind: GroupKind) -> bool:
+        """Tell whether a kind has usage, and the cluster an API for it."""
+        if kind not in usage.MEASURED_KINDS:
+            return False
+        return (await self._cluster.catalog()).find(_api_for(kind).group_kind) is not None
+
+    async def samples(self, kind: GroupKind, namespace: str) -> list[Sample]:
+        """Return the recent samples, the latest last; none if there is no fresh one."""
+        if not await self.is_served(kind):
+            return []
+        api, now = _api_for(kind), time.monotonic()
+        everywhere = self._samples.get((api, ""))
+        if everywhere and everywhere[-1].taken_at > now - 2 * POLL_SECONDS:
+            namespace = ""
+        key = api, namespace if api.namespaced else ""
+        is_fresh = await self._polls.get(key, partial(self._poll, *key), now - POLL_SECONDS + 1)
+        return list(self._samples.get(key, ())) if is_fresh else []
+
+    async def _poll(self, api: APIResource, namespace: str) -> bool:
+        sample = Sample()
+        with suppress(TargetError):
+            async for page, _ in self._cluster.pages(api, namespace):
+                for metrics in page:
+                    metadata = metrics["metadata"]
+                    name = metadata.get("namespace", ""), metadata["name"]
+                    sample.add(name, metadata.get("labels", {}), usage.used(metrics))
+            kept = self._samples.pop((api, namespace), ())
+            recent = (
+                s for s in kept if s.taken_at > sample.taken_at - _TREND_POINTS * POLL_SECONDS
+            )
+            most = max(1, min(_TREND_POINTS, _MOST_KEPT // max(1, len(sample.used))))
+            self._samples[api, namespace] = deque([*recent, sample], most)
+            self._samples = dict(list(self._samples.items())[-_LISTS_KEPT:])
+            return True
+        return False
+
+
+def _api_for(kind: GroupKind) -> APIResource:
+    return gvk.NODE_METRICS_API if kind == gvk.NODE else gvk.POD_METRICS_API

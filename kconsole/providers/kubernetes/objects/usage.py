@@ -1,0 +1,61 @@
+"""Adds up what pods use, ask for and are limited to, and knows which pods an object stands for."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kconsole.model.body import Body, dig
+from kconsole.model.quantity import amounts
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.relations import pod_selector
+
+MEASURED_KINDS = {
+    *(gvk.POD, gvk.NODE, gvk.JOB),
+    *(gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.REPLICA_SET),
+}
+
+
+class Amounts(NamedTuple):
+    """Cores and bytes. As a request or a limit, 0 means that there is none."""
+
+    cpu: float = 0
+    memory: float = 0
+
+
+class Allowance(NamedTuple):
+    """What an object's use is held against: that of each of its pods, or a node's allocatable."""
+
+    requests: Amounts
+    limits: Amounts
+    selector: str = ""
+    """Of a workload's pods."""
+
+
+def total(parts: Iterable[Amounts]) -> Amounts:
+    return Amounts(*map(sum, zip(*parts, strict=True)))
+
+
+def used(metrics: Body) -> Amounts:
+    """Read a PodMetrics or a NodeMetrics."""
+    return total(_parse(each.get("usage")) for each in items(metrics, "containers") or [metrics])
+
+
+def allowance(obj: Body) -> Allowance:
+    if GroupKind.of(obj) == gvk.NODE:
+        return Allowance(Amounts(), _parse(dig(obj, "status", "allocatable")))
+    spec = dig(obj, *(pod_spec_path(obj) or ()))
+    sidecars = [each for each in items(spec, "initContainers") if each.get("restartPolicy")]
+    running = [*items(spec, "containers"), *sidecars]
+    requests, limits = (
+        [_parse(dig(each, "resources", field)) for each in running]
+        for field in ("requests", "limits")
+    )
+    # One container without a limit leaves its pod without one.
+    limit = Amounts(*(sum(each) if all(each) else 0 for each in zip(*limits, strict=True)))
+    return Allowance(total(requests), limit, pod_selector(obj))
+
+
+def _parse(quantities: object) -> Amounts:
+    found = amounts(quantities)
+    return Amounts(found.get("cpu", 0), found.get("memory", 0))

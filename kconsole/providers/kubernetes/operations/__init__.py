@@ -1,0 +1,1 @@
+"""Turns day-two actions, such as a drain, into states for a plan. Nothing here writes."""

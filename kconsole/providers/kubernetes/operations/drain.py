@@ -1,0 +1,95 @@
+"""Plans a node's drain: its cordon, and an eviction for each pod that kubectl would evict."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from kconsole.model.body import Body, dig, put
+from kconsole.model.change import ExplainedState, Note
+from kconsole.model.errors import ForbiddenError
+from kconsole.model.resource import Resource
+from kconsole.model.state import Removal
+from kconsole.model.text import join_truncated, pluralize
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.eviction import (
+    budget_covers,
+    can_never_allow,
+    stays_in_a_drain,
+)
+from kconsole.providers.kubernetes.objects.fields import condition, has_finished, items, uid_of
+from kconsole.providers.kubernetes.objects.relations import controller_of, workload_of
+from kconsole.providers.kubernetes.operations import states
+from kconsole.providers.kubernetes.status.draining import pods_on
+
+UNSCHEDULABLE = ("spec", "unschedulable")
+
+
+async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState]:
+    pods = await pods_on(cluster, node.address.name)
+    leaving = [pod for pod in pods if not stays_in_a_drain(pod)]
+    staying = [pod["metadata"]["name"] for pod in pods if stays_in_a_drain(pod)]
+    notes = [Note(f"{pluralize(len(leaving), 'pod')} will be evicted, and undo moves none back")]
+    if staying:
+        notes.append(Note(f"pods of DaemonSets, and static ones, stay: {join_truncated(staying)}"))
+    if leaving and not await _is_another_node_open(cluster, node):
+        notes.append(Note("no other node takes pods: those that leave stay pending", warning=True))
+    budgets: Sequence[Body] = ()
+    try:
+        budgets = await cluster.objects(gvk.PDB_API, "")
+    except ForbiddenError:
+        notes.append(Note("you may not list budgets, so it is not known which block", warning=True))
+    known = frozenset(map(uid_of, pods))
+    cordon = states.edit(
+        node, put(node.body, UNSCHEDULABLE, value=True), *notes, drained_uids=known
+    )
+    evictions = (
+        ExplainedState(
+            states.remove_pod(cluster, pod, Removal.EVICT, after=(cordon.state.key,)),
+            (*_what_is_lost(pod), *_what_blocks(pod, leaving, budgets)),
+        )
+        for pod in leaving
+    )
+    return [cordon, *evictions]
+
+
+async def _is_another_node_open(cluster: Cluster, node: Resource) -> bool:
+    """Tell whether some other node is ready and not cordoned; yes if that cannot be read."""
+    with suppress(ForbiddenError):
+        return any(
+            uid_of(other) != node.uid
+            and condition(other, "Ready").get("status") == "True"
+            and not dig(other, *UNSCHEDULABLE)
+            for other in await cluster.objects(gvk.NODE_API, "")
+        )
+    return True
+
+
+def _what_is_lost(pod: Body) -> Iterator[Note]:
+    """Say what becomes of a pod. Where kubectl would want a flag, the note wants a yes."""
+    if has_finished(pod):
+        yield Note("it has finished, and its log goes with it")
+        return
+    owner = workload_of(pod)
+    if controller_of(pod) is None:
+        yield Note("no controller makes it again", warning=True, confirm="")
+    elif owner.kind == gvk.JOB:
+        yield Note(f"it is stopped midway, which counts as a failure of {owner}", warning=True)
+    else:
+        yield Note(f"it moves: {owner} makes another")
+    if any("emptyDir" in volume for volume in items(pod, "spec", "volumes")):
+        yield Note("the data in its emptyDir volumes is lost", warning=True, confirm="")
+
+
+def _what_blocks(pod: Body, leaving: Sequence[Body], budgets: Sequence[Body]) -> Iterator[Note]:
+    if dig(pod, "status", "phase") != "Running":
+        return
+    for budget in (each for each in budgets if budget_covers(each, pod)):
+        name = f"the budget {budget['metadata']['name']}"
+        allowed = dig(budget, "status", "disruptionsAllowed", default=0)
+        here = sum(budget_covers(budget, each) for each in leaving)
+        if can_never_allow(budget):
+            yield Note(f"{name} will block: it needs every one of its pods", warning=True)
+        elif not allowed:
+            yield Note(f"{name} will block until more of its pods are ready", warning=True)
+        elif here > allowed:
+            yield Note(f"{name} lets {allowed} of its {here} here go at a time")

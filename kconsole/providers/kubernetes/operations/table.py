@@ -1,0 +1,164 @@
+"""Lists the day-two actions. Each is a row of OPERATIONS and a function that builds its states."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+
+from kconsole.model.body import Body, FieldPath, dig, put, without
+from kconsole.model.change import ExplainedState, Note
+from kconsole.model.errors import InputError
+from kconsole.model.resource import Resource
+from kconsole.model.state import Baseline, Removal, State
+from kconsole.model.text import join_truncated, pluralize
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.export import for_export
+from kconsole.providers.kubernetes.objects.fields import (
+    EPHEMERAL_CONTAINERS,
+    has_finished,
+    is_terminating,
+    items,
+)
+from kconsole.providers.kubernetes.objects.relations import controller_of
+from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths
+from kconsole.providers.kubernetes.operations import states
+from kconsole.providers.kubernetes.operations.drain import UNSCHEDULABLE, drain
+
+Operation = Callable[[Cluster, Resource, str], Awaitable[list[ExplainedState]]]
+"""Takes the cluster, the object as it is now, and what the user was asked for."""
+
+_PAUSED, _SUSPEND = ("spec", "paused"), ("spec", "suspend")
+_JOB_SPEC = ("spec", "jobTemplate", "spec")
+_FINALIZERS = ("metadata", "finalizers")
+_LONGEST_JOB_NAME = 63
+_JOBS_OWN_LABELS = [
+    f"{prefix}{name}"
+    for prefix in ("", "batch.kubernetes.io/")
+    for name in ("controller-uid", "job-name")
+]
+
+
+async def _pause(_: Cluster, deployment: Resource, __: str) -> list[ExplainedState]:
+    note = Note("its pods go on running, and no change of its template rolls out until it resumes")
+    return [states.edit(deployment, put(deployment.body, _PAUSED, value=True), note)]
+
+
+async def _suspend(_: Cluster, cron_job: Resource, __: str) -> list[ExplainedState]:
+    notes = [Note("it starts no more Jobs")]
+    if active := items(cron_job.live, "status", "active"):
+        notes.append(Note(f"these go on: {join_truncated([each['name'] for each in active])}"))
+    return [states.edit(cron_job, put(cron_job.body, _SUSPEND, value=True), *notes)]
+
+
+async def _resume(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    body, status = resource.body, resource.live.get("status", {})
+    notes = []
+    if dig(body, *_SUSPEND):
+        notes.append(Note("if it missed a run, that may start at once", warning=True))
+        body = put(body, _SUSPEND, value=False)
+    behind = status.get("replicas", 0) - status.get("updatedReplicas", 0)
+    if dig(body, *_PAUSED) and behind > 0:
+        notes.append(
+            Note(f"the rollout goes on, and replaces {pluralize(behind, 'pod')}", warning=True)
+        )
+    return [states.edit(resource, without(body, _PAUSED), *notes)]
+
+
+async def _run_now(_: Cluster, cron_job: Resource, __: str) -> list[ExplainedState]:
+    """Make the Job that `kubectl create job --from` would."""
+    template = cron_job.body["spec"]["jobTemplate"]
+    owner = {"apiVersion": "batch/v1", "kind": gvk.CRON_JOB.kind, "controller": True}
+    owner |= {"name": cron_job.address.name, "uid": cron_job.uid}
+    metadata = {
+        k: v for k, v in template.get("metadata", {}).items() if k in ("labels", "annotations")
+    }
+    job = {"metadata": metadata | {"ownerReferences": [owner]}, "spec": template["spec"]}
+    job = put(job, ("metadata", "annotations", "cronjob.kubernetes.io/instantiate"), "manual")
+    active = [each["name"] for each in items(cron_job.live, "status", "active")]
+    notes = [Note(f"it runs beside {join_truncated(active)}", warning=True)] if active else []
+    marked = [("spec", *path[3:]) for path in cron_job.secret_paths if path[:3] == _JOB_SPEC]
+    return [_new_job(cron_job, "manual", job, marked, notes)]
+
+
+async def _run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
+    """Copy a Job under a new name, so that the first keeps its status and its logs."""
+    body = without(for_export(job.body, {}), ("spec", "suspend"))
+    if dig(body, "spec", "manualSelector"):
+        raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
+    body = without(body, ("spec", "selector"))
+    for holder in (("metadata",), ("spec", "template", "metadata")):
+        for label in _JOBS_OWN_LABELS:
+            body = without(body, (*holder, "labels", label), tidy=True)
+    notes = (
+        [] if has_finished(job.live) else [Note(f"{job.address} is still running", warning=True)]
+    )
+    return [_new_job(job, "again", body, job.secret_paths, notes)]
+
+
+def _new_job(
+    origin: Resource, word: str, job: Body, secret_paths: Sequence[FieldPath], notes: list[Note]
+) -> ExplainedState:
+    suffix = f"-{word}-{secrets.token_hex(2)}"
+    name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix
+    metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}
+    body = job | {"apiVersion": gvk.JOB_API.api_version, "kind": gvk.JOB.kind, "metadata": metadata}
+    body = annotate_secret_paths(body, secret_paths)
+    state = State(gvk.JOB_API.state_type, body, name=name, baseline=Baseline(None))
+    return ExplainedState(state, (*notes, Note("undo deletes the Job, and not what it has done")))
+
+
+async def _cordon(_: Cluster, node: Resource, __: str) -> list[ExplainedState]:
+    return [states.edit(node, put(node.body, UNSCHEDULABLE, value=True), wait=False)]
+
+
+async def _uncordon(_: Cluster, node: Resource, __: str) -> list[ExplainedState]:
+    note = Note("it takes new pods again, and none moves back by itself")
+    return [states.edit(node, without(node.body, UNSCHEDULABLE), note, wait=False)]
+
+
+async def _force_delete(cluster: Cluster, pod: Resource, _: str) -> list[ExplainedState]:
+    text = f"{pod.address} is forgotten at once, and may go on running on its node"
+    if (owner := controller_of(pod.live)) and owner.kind == gvk.STATEFUL_SET:
+        text += ", beside its successor and on the same data"
+    notes = [Note(text, warning=True, confirm=pod.address.name)]
+    if finalizers := dig(pod.body, *_FINALIZERS):
+        notes.append(Note(f"it stays until {join_truncated(finalizers)} is removed", warning=True))
+    return [ExplainedState(states.remove_pod(cluster, pod.live, Removal.FORCE), tuple(notes))]
+
+
+async def _remove_finalizer(_: Cluster, resource: Resource, name: str) -> list[ExplainedState]:
+    others = [each for each in dig(resource.body, *_FINALIZERS, default=()) if each != name]
+    body = (
+        put(resource.body, _FINALIZERS, others) if others else without(resource.body, _FINALIZERS)
+    )
+    text = f"the clean-up of {name} is skipped: what {resource.address} stands for may be left"
+    notes = [Note(text, warning=True, confirm=resource.address.name)]
+    if is_terminating(resource.live):
+        why = "it is being deleted" if others else "it then goes at once"
+        notes.append(Note(f"this cannot be undone: {why}", warning=True))
+    return [states.edit(resource, body, *notes, wait=False)]
+
+
+async def _debug(_: Cluster, pod: Resource, answer: str) -> list[ExplainedState]:
+    """Add an ephemeral container. The answer names the container to join, and an image."""
+    target, image = answer.split(" ", 1)
+    earlier = items(pod.body, *EPHEMERAL_CONTAINERS)
+    debugger: Body = {"name": f"debugger-{secrets.token_hex(2)}", "image": image}
+    # With a terminal, an image's shell keeps it running.
+    debugger |= {"targetContainerName": target, "stdin": True, "tty": True}
+    note = Note(f"it sees the processes of {target}, and its files under /proc/1/root")
+    return [states.edit(pod, put(pod.body, EPHEMERAL_CONTAINERS, [*earlier, debugger]), note)]
+
+
+OPERATIONS: dict[str, Operation] = {
+    "pause": _pause,
+    "suspend": _suspend,
+    "resume": _resume,
+    "run_now": _run_now,
+    "run_again": _run_again,
+    "cordon": _cordon,
+    "uncordon": _uncordon,
+    "drain": drain,
+    "force_delete": _force_delete,
+    "remove_finalizer": _remove_finalizer,
+    "debug": _debug,
+}

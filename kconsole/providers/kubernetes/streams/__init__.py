@@ -1,0 +1,1 @@
+"""Reaches into pods: their logs, their shells and their ports."""

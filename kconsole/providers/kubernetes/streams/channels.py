@@ -1,0 +1,58 @@
+"""Opens the WebSocket of a pod's exec or port forward, whose frames each name a channel."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import aiohttp
+
+from kconsole.model.errors import ForbiddenError
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
+from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.objects.gvk import POD_API
+
+V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
+_KEEP_ALIVE_SECONDS = 30
+
+
+class Channels:
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        self._socket = socket
+
+    async def send(self, channel: int, data: bytes) -> None:
+        await self._socket.send_bytes(bytes([channel]) + data)
+
+    async def frames(self) -> AsyncIterator[tuple[int, bytes]]:
+        """Yield each frame's channel and data, until the connection ends, be it well or not."""
+        while True:
+            try:
+                message = await self._socket.receive(_KEEP_ALIVE_SECONDS)
+            except TimeoutError:
+                await self._socket.ping()  # Load balancers drop a connection that is silent.
+                continue
+            if message.type is not aiohttp.WSMsgType.BINARY:
+                return
+            if message.data:
+                yield message.data[0], message.data[1:]
+
+
+@asynccontextmanager
+async def open_channels(
+    client: Client,
+    pod: Address,
+    subresource: str,
+    query: Sequence[tuple[str, str]],
+    protocols: Sequence[str],
+) -> AsyncIterator[Channels]:
+    path = f"{POD_API.path(pod.scope, pod.name)}/{subresource}"
+    try:
+        async with client.websocket(path, query, protocols) as socket:
+            yield Channels(socket)
+    except ApiForbiddenError as error:
+        if "cannot get" not in str(error):
+            raise
+        raise ForbiddenError(f"{error}. {verb_needed(subresource)}") from error
+
+
+def verb_needed(subresource: str) -> str:
+    return f"kconsole needs the verb 'get' on pods/{subresource}, where kubectl uses 'create'."

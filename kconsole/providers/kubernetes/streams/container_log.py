@@ -1,0 +1,218 @@
+"""Reads one container's log across broken connections and restarts, each line exactly once."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+
+from kconsole.model.body import Body, dig
+from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.logs import TAIL_LINES, LogLine, LogOptions
+from kconsole.model.resource import ContainerRef
+from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.rest import Client, QueryParams
+from kconsole.providers.kubernetes.objects.fields import container_status, is_terminating
+from kconsole.providers.kubernetes.objects.gvk import POD_API
+
+_LONGEST_LINE = 16 * 1024
+_SILENCE_SECONDS = 300
+"""After which a connection is opened again, in case it has died without a word."""
+_LEAST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 8
+
+Emit = Callable[[Sequence[LogLine]], Awaitable[None]]
+
+
+async def plain_lines(
+    client: Client, source: ContainerRef, *, previous: bool
+) -> AsyncGenerator[list[str]]:
+    """Yield the end of a container's log and follow it; with `previous`, that of its last run."""
+    query: QueryParams = {"tailLines": TAIL_LINES, "previous" if previous else "follow": "true"}
+    async with aclosing(_batches(client, source, query, None)) as batches:
+        async for lines in batches:
+            yield [_decode(line) for line in lines]
+
+
+class Position:
+    """Knows which lines have been read, since the server can only resume at a whole second."""
+
+    def __init__(self) -> None:
+        self.time = 0.0
+        """Of the latest line; 0 before any."""
+        self._first = 0.0
+        self._in_last_second: Counter[bytes] = Counter()
+        self._to_skip: Counter[bytes] = Counter()
+        self._skip_before = 0.0
+
+    def resume(self) -> QueryParams:
+        """Return the query that goes on from here, and expect the repeats that it brings."""
+        self._to_skip = self._in_last_second.copy()
+        self._skip_before = max(int(self.time), self._first)
+        return {"sinceTime": f"{datetime.fromtimestamp(int(self.time), UTC):%Y-%m-%dT%H:%M:%SZ}"}
+
+    def is_new(self, when: float, line: bytes) -> bool:
+        """Tell whether a line, with its timestamp, has not been read; and count it as read."""
+        if when < self._skip_before:
+            return False
+        if self._to_skip.get(line):
+            self._to_skip[line] -= 1
+            return False
+        if int(when) > int(self.time):
+            self._in_last_second.clear()
+        self._in_last_second[line] += 1
+        self.time, self._first = max(self.time, when), self._first or when
+        return True
+
+
+class ContainerLog:
+    """Follows one container for as long as its pod lasts."""
+
+    def __init__(
+        self, client: Client, source: ContainerRef, pod: Body, options: LogOptions, emit: Emit
+    ) -> None:
+        self.source = source
+        self.problem = ""
+        """Why it cannot be read just now."""
+        self._client = client
+        self._pod: Body | None = pod
+        self._pod_changed = asyncio.Event()
+        self._options = options
+        self._emit = emit
+        self._position = Position()
+        self._notice = ""
+        self._has_opened = False
+        """Whether the last request was answered."""
+        self._run: object = None
+        """Which run of the container was read last; and which one to its very end."""
+        self._ended_run: object = None
+
+    def update(self, pod: Body | None) -> None:
+        """Take the pod's latest version; None once it is gone."""
+        if pod is not self._pod:
+            self._pod = pod
+            self._pod_changed.set()
+
+    def notice(self, text: str) -> LogLine:
+        """Make a line of kconsole's own, which sorts just after the container's last."""
+        return LogLine(self._position.time or time.time(), self.source, text, is_notice=True)
+
+    async def read(self) -> None:
+        """Emit the log until nothing more can come, and then say why."""
+        try:
+            if self._options.previous or self._options.from_start:
+                await self._read_once(self._first_query())
+                await self._say("the log ends here" if self._options.previous else "")
+            else:
+                await self._follow()
+        except TargetError as error:
+            await self._say(f"no log: {error}")
+
+    async def _follow(self) -> None:
+        pause = _LEAST_PAUSE_SECONDS
+        while (pod := self._pod) is not None:
+            self._pod_changed.clear()
+            status, began = container_status(pod, self.source.container), time.monotonic()
+            read_to = self._position.time
+            try:
+                await self._read_run(status)
+            except ForbiddenError:
+                raise
+            except TargetError as error:
+                # Quiet connections break all the time. Only one that cannot be opened is news.
+                self.problem = "" if self._has_opened or is_terminating(pod) else str(error)
+            if not self._pod_changed.is_set():
+                await self._say(_why_not_running(status))
+            has_lasted = time.monotonic() - began > _LONGEST_PAUSE_SECONDS
+            is_in_vain = self._position.time == read_to and not has_lasted
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if is_in_vain else _LEAST_PAUSE_SECONDS
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._pod_changed.wait(), pause)
+        self.problem = ""
+        await self._say("its pod is gone")
+
+    async def _read_run(self, status: Body) -> None:
+        """Follow the container's latest run, if it has one that is not read to its end."""
+        run = status.get("containerID"), status.get("restartCount")
+        is_running = dig(status, "state", "running") is not None
+        if not _has_run(status) or (run == self._ended_run and not is_running):
+            return
+        if self._run not in (None, run):
+            await self._finish_earlier_run()
+        self._run = run
+        await self._read_once({**self._next_query(), "follow": "true"})
+        self._ended_run = None if is_running else run
+
+    async def _finish_earlier_run(self) -> None:
+        """Read what the container wrote between our last line and its restart."""
+        with suppress(ApiError):  # The node may no longer have it.
+            await self._read_once({**self._next_query(), "previous": "true"})
+        await self._say("started again")
+
+    def _first_query(self) -> QueryParams:
+        options = self._options
+        query: dict[str, str | int] = {"previous": "true"} if options.previous else {}
+        if options.since_seconds:
+            return query | {"sinceSeconds": options.since_seconds}
+        return query if options.from_start else query | {"tailLines": TAIL_LINES}
+
+    def _next_query(self) -> QueryParams:
+        return self._position.resume() if self._position.time else self._first_query()
+
+    async def _read_once(self, query: QueryParams) -> None:
+        """Emit the new lines of one request."""
+        room, self._has_opened = TAIL_LINES if self._options.from_start else None, False
+        batches = _batches(
+            self._client, self.source, {**query, "timestamps": "true"}, _SILENCE_SECONDS
+        )
+        async with aclosing(batches):
+            async for batch in batches:
+                self.problem, self._has_opened = "", True
+                if lines := list(filter(None, map(self._parse, batch[:room]))):
+                    self._notice = ""
+                    await self._emit(lines)
+                if room is not None and (room := room - len(batch)) <= 0:
+                    return await self._say(f"only its first {TAIL_LINES} lines are shown")
+        return None
+
+    def _parse(self, line: bytes) -> LogLine | None:
+        """Split a line from its timestamp; None if it has been read before."""
+        stamp, _, text = line.partition(b" ")
+        try:
+            when = datetime.fromisoformat(stamp.decode()).timestamp()
+        except ValueError:
+            # The kubelet itself says so where it has lost a log.
+            self.problem = _decode(line)
+            return None
+        is_new = self._position.is_new(when, line)
+        return LogLine(when, self.source, _decode(text)) if is_new else None
+
+    async def _say(self, notice: str) -> None:
+        """Put a notice after the last line, unless it is there already."""
+        if notice and notice != self._notice:
+            self._notice = notice
+            await self._emit([self.notice(notice)])
+
+
+def _batches(
+    client: Client, source: ContainerRef, query: QueryParams, silence: float | None
+) -> AsyncGenerator[list[bytes]]:
+    path = POD_API.path(source.pod.scope, source.pod.name) + "/log"
+    query = {"container": source.container, **query}
+    return client.lines(path, query, "*/*", silence, longest=_LONGEST_LINE)
+
+
+def _decode(line: bytes) -> str:
+    cut = " … (cut)" if len(line) >= _LONGEST_LINE - 64 else ""
+    return line[:_LONGEST_LINE].decode(errors="replace").removesuffix("\r") + cut
+
+
+def _has_run(status: Body) -> bool:
+    return bool(status.get("containerID") or status.get("state", {}).keys() - {"waiting"})
+
+
+def _why_not_running(status: Body) -> str:
+    if ended := dig(status, "state", "terminated"):
+        return f"ended with exit code {ended.get('exitCode')} ({ended.get('reason', 'no reason')})"
+    reason = dig(status, "state", "waiting", "reason", default="")
+    return "" if reason in ("", "ContainerCreating", "PodInitializing") else f"waiting: {reason}"

@@ -1,0 +1,160 @@
+"""Carries TCP connections to a port of whichever pod is behind an object."""
+
+import asyncio
+from contextlib import suppress
+
+from kconsole.model.body import Body, dig
+from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.streams import Connection, Port
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
+from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
+from kconsole.providers.kubernetes.objects.rbac import Right
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, workload_of
+from kconsole.providers.kubernetes.streams.channels import V4, Channels, open_channels, verb_needed
+from kconsole.providers.kubernetes.streams.pods import is_unwell, pods_behind
+
+_DATA, _ERROR = 0, 1
+_PATIENCE_SECONDS = 20
+"""How long a connection waits for a pod, as in a rollout that stops all before it starts any."""
+_LINGER_SECONDS = 5
+"""How long the pod may stay silent once the client has sent its last byte."""
+
+
+def declared_ports(obj: Body) -> list[Port]:
+    """Return the TCP ports of a Service, or of the containers of a pod or a workload."""
+    found = [port for _, container in containers(obj) for port in items(container, "ports")]
+    if GroupKind.of(obj) == gvk.SERVICE:
+        found = items(obj, "spec", "ports")
+    return [
+        Port(each.get("containerPort") or each["port"], each.get("name", ""))
+        for each in found
+        if each.get("protocol", "TCP") == "TCP"
+    ]
+
+
+class Forwarder:
+    """Implements `PortForwarder`. It stays with one pod for as long as that is as good as any."""
+
+    def __init__(self, cluster: Cluster, informers: InformerPool, obj: Body, port: int) -> None:
+        self._cluster = cluster
+        self._subscription = Subscription(informers)
+        self._obj = obj
+        self._port = port
+        self._uid = ""
+        self._workload: Body | None = None
+        """For a pod, what makes its successors; empty if that cannot be read."""
+
+    def close(self) -> None:
+        self._subscription.close()
+
+    async def check_rights(self) -> None:
+        right = Right("get", "", "pods/portforward", await self.choose_pod())
+        if await SelfReviews(self._cluster.client).is_denied(
+            right, ObjectRef.of(self._obj).namespace
+        ):
+            raise ForbiddenError(f"You may not forward to it: {verb_needed('portforward')}")
+
+    async def choose_pod(self) -> str:
+        pod = await self._best_pod()
+        if pod is None:
+            raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
+        self._port_on(pod)
+        return str(pod["metadata"]["name"])
+
+    async def carry(self, connection: Connection) -> None:
+        pod = None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while (pod := await self._best_pod()) is None:
+                    await self._subscription.wait_changed(0.5)
+        if pod is None:
+            raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
+        address, query = self._cluster.address_of(POD_API, pod), [("ports", self._port_on(pod))]
+        async with open_channels(
+            self._cluster.client, address, "portforward", query, [V4]
+        ) as channels:
+            await _join(connection, channels)
+
+    async def _best_pod(self) -> Body | None:
+        """Prefer a ready pod, then the one in use, then the newest. A pod prefers itself."""
+        pods = await self._running_behind(self._obj)
+        if GroupKind.of(self._obj) == gvk.POD:
+            if self._workload is None:
+                self._workload = await self._read_workload() or {}
+            # A StatefulSet's pods differ from each other, and each comes back under its own name.
+            if not pods and self._workload and GroupKind.of(self._workload) != gvk.STATEFUL_SET:
+                pods = await self._running_behind(self._workload)
+
+        def rank(pod: Body) -> tuple[bool, bool, str]:
+            return (
+                not is_unwell(pod),
+                uid_of(pod) == self._uid,
+                pod["metadata"]["creationTimestamp"],
+            )
+
+        best = max(pods, key=rank, default=None)
+        self._uid = uid_of(best)
+        return best
+
+    async def _running_behind(self, obj: Body) -> list[Body]:
+        pods = await pods_behind(self._cluster, obj, self._subscription)
+        if GroupKind.of(obj) == gvk.DAEMON_SET and (node := dig(self._obj, "spec", "nodeName")):
+            pods = [pod for pod in pods if pod["spec"].get("nodeName") == node]
+        return [p for p in pods if dig(p, "status", "phase") == "Running" and not is_terminating(p)]
+
+    async def _read_workload(self) -> Body | None:
+        ref = workload_of(self._obj)
+        with suppress(ForbiddenError):
+            if api := await self._cluster.api(ref.kind):
+                return await self._cluster.client.find(api.path(ref.namespace, ref.name))
+        return None
+
+    def _port_on(self, pod: Body) -> str:
+        """Return the pod's own port: for a Service, the one that its port leads to."""
+        if GroupKind.of(self._obj) != gvk.SERVICE:
+            return str(self._port)
+        ports = items(self._obj, "spec", "ports")
+        served = next((each for each in ports if each["port"] == self._port), None)
+        if served is None:
+            raise TargetError(f"{ObjectRef.of(self._obj)} has no port {self._port}.")
+        target = served.get("targetPort", self._port)
+        named = (port.number for port in declared_ports(pod) if port.name == target)
+        if (number := target if isinstance(target, int) else next(named, None)) is None:
+            raise TargetError(f"The pod {pod['metadata']['name']} has no port named '{target}'.")
+        return str(number)
+
+
+async def _join(connection: Connection, channels: Channels) -> None:
+    """Copy bytes both ways. The protocol has no half-close, so the answer gets a while to come."""
+    loop, introduced = asyncio.get_running_loop(), set()
+
+    async def upload() -> None:
+        with suppress(ConnectionError):  # The error channel may yet say why.
+            while data := await connection.read():
+                await channels.send(_DATA, data)
+        if not is_writing:
+            silence.reschedule(loop.time() + _LINGER_SECONDS)
+
+    is_writing = False
+    with suppress(TimeoutError, ConnectionError):
+        async with asyncio.timeout(None) as silence:
+            uploading = asyncio.ensure_future(upload())
+            try:
+                async for channel, data in channels.frames():
+                    if channel not in introduced:  # Its first frame holds the port.
+                        introduced.add(channel)
+                    elif channel == _ERROR:
+                        raise TargetError(data.decode(errors="replace"))
+                    else:
+                        is_writing = True
+                        silence.reschedule(None)
+                        await connection.write(data)
+                        is_writing = False
+                        if uploading.done():
+                            silence.reschedule(loop.time() + _LINGER_SECONDS)
+            finally:
+                uploading.cancel()

@@ -1,0 +1,123 @@
+"""Follows the logs of every pod behind some objects, as those pods come and go."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import closing
+
+from kconsole.model.body import Body
+from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.logs import MAX_FOLLOWED, LogBatch, LogLine, LogOptions
+from kconsole.model.resource import ContainerRef
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.objects.fields import uid_of
+from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
+from kconsole.providers.kubernetes.streams.container_log import ContainerLog
+from kconsole.providers.kubernetes.streams.pods import containers_of, is_unwell, pods_behind
+from kconsole.tasks import start_task
+
+_BATCH_SECONDS = 0.1
+_MOST_WAITING = 20_000
+"""Lines that nobody has taken yet. Beyond that, reading pauses and the server waits."""
+_POLL_SECONDS = 3
+"""How often the pods are read where they cannot be watched."""
+
+_Key = tuple[str, str]
+"""A pod's uid, and a container's name."""
+
+
+class MergedLogs:
+    def __init__(self, cluster: Cluster, informers: InformerPool, options: LogOptions) -> None:
+        self._cluster = cluster
+        self._informers = informers
+        self._options = options
+        self._readers: dict[_Key, tuple[ContainerLog, asyncio.Task[None]]] = {}
+        self._set_aside: dict[_Key, ContainerLog] = {}
+        """Each knows where it stopped, should there be room for it again."""
+        self._waiting: list[LogLine] = []
+        self._has_room = asyncio.Event()
+        self._left_out = 0
+        self._problem = ""
+        self._has_looked = False
+
+    async def batches(self, objects: Sequence[Body]) -> AsyncGenerator[LogBatch]:
+        """Yield what has come, ten times a second. Raise ForbiddenError if pods cannot be read."""
+        following = asyncio.ensure_future(self._follow_pods(objects))
+        last = None
+        try:
+            while not following.done():
+                await asyncio.sleep(_BATCH_SECONDS)
+                lines, self._waiting = self._waiting, []
+                self._has_room.set()
+                problems = (self._problem, *(log.problem for log, _ in self._readers.values()))
+                state = len(self._readers), self._left_out, next(filter(None, problems), "")
+                if self._has_looked and (lines or state != last):
+                    last = state
+                    yield LogBatch(lines, *state)
+            following.result()
+        finally:
+            tasks = [following, *(task for _, task in self._readers.values())]
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _follow_pods(self, objects: Sequence[Body]) -> None:
+        with closing(Subscription(self._informers)) as subscription:
+            while True:
+                await subscription.wait_changed(_POLL_SECONDS)
+                try:
+                    lists = [await pods_behind(self._cluster, o, subscription) for o in objects]
+                except ForbiddenError:
+                    raise
+                except TargetError as error:
+                    self._problem = str(error)
+                else:
+                    self._problem = ""
+                    self._read_from({uid_of(pod): pod for pods in lists for pod in pods})
+                self._has_looked = True
+                await asyncio.sleep(_BATCH_SECONDS)
+
+    def _read_from(self, pods: dict[str, Body]) -> None:
+        """Tell each reader of its pod, and start new ones as far as the limit allows."""
+        for key, (log, task) in list(self._readers.items()):
+            log.update(pods.get(key[0]))
+            if key[0] not in pods and task.done():
+                del self._readers[key]
+        self._set_aside = {key: log for key, log in self._set_aside.items() if key[0] in pods}
+        unread = [
+            (pod, source)
+            for pod in sorted(pods.values(), key=lambda pod: not is_unwell(pod))
+            for source in containers_of(self._cluster, pod)
+            if self._options.container in ("", source.container)
+            if (uid_of(pod), source.container) not in self._readers
+        ]
+        self._left_out = 0
+        for pod, source in unread:
+            if len(self._readers) < MAX_FOLLOWED or self._make_room_for(pod, pods):
+                self._start(pod, source)
+            else:
+                self._left_out += 1
+
+    def _make_room_for(self, pod: Body, pods: dict[str, Body]) -> bool:
+        """Stop following a healthy container for the sake of one that has begun to fail."""
+        healthy = (key for key in self._readers if key[0] in pods and not is_unwell(pods[key[0]]))
+        if not why_pod_is_stuck(pod) or (key := next(healthy, None)) is None:
+            return False
+        log, task = self._readers.pop(key)
+        task.cancel()
+        self._set_aside[key] = log
+        self._waiting.append(log.notice("no longer followed, to make room for a failing one"))
+        self._left_out += 1
+        return True
+
+    def _start(self, pod: Body, source: ContainerRef) -> None:
+        new = ContainerLog(self._cluster.client, source, pod, self._options, self._take)
+        log = self._set_aside.pop((uid_of(pod), source.container), new)
+        task = start_task(log.read(), f"the log of {source.pod}")
+        self._readers[uid_of(pod), source.container] = log, task
+
+    async def _take(self, lines: Sequence[LogLine]) -> None:
+        self._waiting += lines
+        if len(self._waiting) > _MOST_WAITING:
+            self._has_room.clear()
+            await self._has_room.wait()

@@ -1,0 +1,87 @@
+"""Finds the pods behind an object, and the containers in a pod."""
+
+import time
+from collections.abc import Hashable
+
+from kconsole.model.body import Body, dig
+from kconsole.model.resource import ContainerRef
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.objects.fields import (
+    condition,
+    container_status,
+    containers,
+    items,
+)
+from kconsole.providers.kubernetes.objects.gvk import POD, POD_API
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector
+from kconsole.providers.kubernetes.problems.pod_symptoms import pod_symptom
+
+_DEFAULT_CONTAINER = ("metadata", "annotations", "kubectl.kubernetes.io/default-container")
+
+
+async def pods_behind(
+    cluster: Cluster, obj: Body, subscription: Subscription | None = None
+) -> list[Body]:
+    """Return the pods that an object selects; for a pod, whichever has its name now.
+
+    They come from a watch where there is a subscription and the right to one, and else from a read.
+    """
+    ref = ObjectRef.of(obj)
+    if ref.kind == POD:
+        address = cluster.address_of(POD_API, obj)
+        watched = await subscription.select_one(POD_API, address) if subscription else None
+        if watched is None:
+            return list(filter(None, [await cluster.read(POD_API, address)]))
+        return watched
+    if not (labels := pod_selector(obj)):
+        return []
+    scope = WatchScope(POD_API, ref.namespace, _all, labels=labels)
+    watched = await subscription.get(scope, "") if subscription else None
+    if watched is None:
+        return await cluster.objects(POD_API, ref.namespace, {"labelSelector": labels})
+    return watched
+
+
+def is_unwell(pod: Body) -> bool:
+    """Tell whether a pod is neither ready nor done."""
+    is_done = dig(pod, "status", "phase") == "Succeeded"
+    return not is_done and condition(pod, "Ready").get("status") != "True"
+
+
+def containers_of(cluster: Cluster, pod: Body) -> list[ContainerRef]:
+    """Return a pod's containers: those that crash, those that run unready, then the default."""
+    address = cluster.address_of(POD_API, pod)
+    debuggers = [each["name"] for each in items(pod, "spec", "ephemeralContainers")]
+    names = [*(each["name"] for _, each in containers(pod)), *debuggers]
+
+    def rank(name: str) -> tuple[bool, ...]:
+        status = container_status(pod, name)
+        crashes = dig(status, "state", "terminated", "exitCode") or _last_run_failed(pod, name)
+        is_unready = _is_running(pod, name) and not status.get("ready")
+        return name in debuggers, not crashes, not is_unready, name != dig(pod, *_DEFAULT_CONTAINER)
+
+    return [
+        ContainerRef(
+            address, name, _last_run_failed(pod, name), _is_running(pod, name), name in debuggers
+        )
+        for name in sorted(names, key=rank)
+    ]
+
+
+def _is_running(pod: Body, name: str) -> bool:
+    return dig(container_status(pod, name), "state", "running") is not None
+
+
+def _last_run_failed(pod: Body, name: str) -> bool:
+    """Tell whether a pod's present trouble is a crash that ended this container's run before."""
+    status = container_status(pod, name)
+    if dig(status, "state", "terminated") or not dig(status, "lastState", "terminated", "exitCode"):
+        return False
+    symptom = pod_symptom(pod)
+    return bool(symptom and symptom.family in ("crash", "memory") and symptom.shows_at(time.time()))
+
+
+def _all(_: Body) -> Hashable:
+    """Index every object under one key."""
+    return ""

@@ -1,0 +1,104 @@
+"""Opens the screen or the plan behind each row action that has nothing to ask first."""
+
+from kconsole.model.errors import InputError
+from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
+from kconsole.model.plan import Plan
+from kconsole.tui.core.host import Host
+from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.tui.screens.details import DetailsScreen, RelativesScreen
+from kconsole.tui.screens.env import EnvScreen
+from kconsole.tui.screens.logs import LogsScreen
+from kconsole.tui.screens.revisions import RevisionsScreen
+from kconsole.tui.screens.viewers import YamlScreen
+from kconsole.workspace import editing
+
+
+async def edit(selection: RowSelection) -> None:
+    app, resource = selection.app, await selection.read_cursor_row()
+    await _open_editor(app, await editing.Draft.of(selection.target, resource, reveal=app.reveal))
+
+
+async def new_from_template(selection: RowSelection) -> None:
+    draft = await editing.Draft.new(selection.target, selection.query.kind, selection.query.scope)
+    await _open_editor(selection.app, draft)
+
+
+async def _open_editor(app: Host, draft: editing.Draft) -> None:
+    from kconsole.tui.screens.edit import ResourceEditScreen  # The text area is slow to import.
+
+    await app.push_screen(ResourceEditScreen(draft))
+
+
+async def show_logs(selection: RowSelection) -> None:
+    target = selection.target
+    if not isinstance(target, HasLogs):
+        raise InputError(f"{target.label} has no logs.")
+    await selection.app.push_screen(LogsScreen(target, await selection.read(selection.rows)))
+
+
+async def show_relatives(selection: RowSelection) -> None:
+    if not isinstance(selection.target, HasRelations):
+        raise InputError(f"Related resources are not known on {selection.target.label}.")
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(RelativesScreen(selection.target, resource))
+
+
+async def go_to_owner(selection: RowSelection) -> None:
+    target, resource = selection.target, await selection.read_cursor_row()
+    owner = await target.owner(resource) if isinstance(target, HasRelations) else None
+    if owner is None:
+        raise InputError(f"{resource.address} has no owner.")
+    await selection.app.go_to(owner)
+
+
+async def show_details(selection: RowSelection) -> None:
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(DetailsScreen(selection.target, resource))
+
+
+async def show_yaml(selection: RowSelection) -> None:
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(YamlScreen(selection.target, resource))
+
+
+async def edit_env(selection: RowSelection) -> None:
+    app, target = selection.app, selection.target
+    if not isinstance(target, HasVariables):
+        raise InputError(f"{target.label} has no containers.")
+    resources = await selection.read(selection.rows)
+    await app.push_screen(EnvScreen(target, resources, reveal=app.reveal))
+
+
+async def delete(selection: RowSelection) -> None:
+    """Plan to delete the very objects that were listed, by UID, and no successors of theirs."""
+
+    async def make_plan() -> Plan:
+        resources = await selection.read(selection.rows)
+        states = [
+            editing.delete_of(selection.target, resource, row.uid)
+            for resource, row in zip(resources, selection.rows, strict=True)
+        ]
+        return await selection.app.workspace.plan(states, f"delete {selection.description}")
+
+    await selection.app.open_plan(make_plan)
+
+
+async def drill_down(selection: RowSelection) -> None:
+    """List a resource's children, such as a workload's pods; without any, show its details."""
+    if selection.query.kind.is_event:
+        return await go_to_owner(selection)
+    resource = await selection.read_cursor_row()
+    if children := await selection.target.children(resource):
+        return selection.show_list(children)
+    return await selection.app.push_screen(DetailsScreen(selection.target, resource))
+
+
+async def copy_name(selection: RowSelection) -> None:
+    if row := selection.cursor_row:
+        selection.app.copy_to_clipboard(row.address.name)
+        selection.app.show_toast(f"Copied {row.address.name}.")
+
+
+async def show_revisions(selection: RowSelection) -> None:
+    resource = await selection.read_cursor_row()
+    await selection.app.push_screen(RevisionsScreen(selection.target, resource))

@@ -1,0 +1,36 @@
+"""Opens the plans of day-two actions, such as a drain, after asking what each needs to know."""
+
+from kconsole.model.body import dig
+from kconsole.model.errors import InputError
+from kconsole.model.plan import Plan
+from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.workspace.operations import plan_operation
+
+
+async def operate(selection: RowSelection, name: str = "", answer: str = "") -> None:
+    """Plan an operation on the selected rows; by default, the one that has the action's id."""
+    app, name = selection.app, name or selection.action_id
+
+    async def make_plan() -> Plan:
+        resources = await selection.read(selection.rows)
+        for resource, row in zip(resources, selection.rows, strict=True):
+            if row.uid not in ("", resource.uid):
+                raise InputError(f"{row.address} has been replaced since it was listed.")
+        title = f"{name.replace('_', ' ')} {selection.description}"
+        return await plan_operation(
+            app.workspace, selection.target, name, resources, title=title, answer=answer
+        )
+
+    await app.open_plan(make_plan)
+
+
+async def remove_finalizer(selection: RowSelection) -> None:
+    resources = await selection.read(selection.rows)
+    lists = (dig(each.body, "metadata", "finalizers", default=()) for each in resources)
+    names = list(dict.fromkeys(name for found in lists for name in found))
+    if not names:
+        raise InputError(f"There is no finalizer on {selection.description}.")
+    picked = 0 if len(names) == 1 else await selection.app.ask(ChoiceDialog("Remove", names))
+    if picked is not None:
+        await operate(selection, answer=names[picked])

@@ -1,0 +1,269 @@
+"""Shows the logs of a pod, or of all the pods behind some resources, merged in time order."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any, Protocol
+
+from textual.widget import Widget
+
+from kconsole.display.lines import TextStyle, line, text_of
+from kconsole.display.logs import log_line
+from kconsole.model.errors import KconsoleError
+from kconsole.model.explorer import HasLogs, Target
+from kconsole.model.logs import MAX_FOLLOWED, TAIL_LINES, LogBatch, LogOptions
+from kconsole.model.resource import Resource
+from kconsole.model.state import Address
+from kconsole.model.text import pluralize
+from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
+from kconsole.tui.components.page import TextPage
+from kconsole.tui.core.keys import key
+from kconsole.tui.core.prompting import PromptRequest
+from kconsole.tui.screens.details import follow_details
+from kconsole.tui.widgets.log_buffer import LogBuffer
+from kconsole.tui.widgets.log_view import LogView
+from kconsole.tui.widgets.pane import Pane
+from kconsole.tui.widgets.text import LinkedView
+from kconsole.tui.widgets.text_filter import TextFilter
+from kconsole.workspace.exporting import ExistsError, save_text
+from kconsole.workspace.locating import read_at
+
+_SPANS = {
+    "tail": (0, f"the last {TAIL_LINES} lines"),
+    "head": (0, f"the first {TAIL_LINES} lines"),
+    "1m": (60, "the last minute"),
+    "5m": (300, "the last 5 minutes"),
+    "15m": (900, "the last 15 minutes"),
+    "30m": (1800, "the last 30 minutes"),
+    "1h": (3600, "the last hour"),
+}
+"""How far back to read, on the keys 0 to 6 as in k9s: each with its seconds, and in words."""
+
+
+class TargetWithLogs(Target, HasLogs, Protocol):
+    """What a target is known to be after `isinstance(target, HasLogs)`."""
+
+
+class LogsScreen(TextPage):
+    row_action_id = "logs"
+    BINDINGS = [
+        key("filter_log", "f", "filter", "filter", "Show only lines that match (!word excludes)"),
+        key("previous_run", "p", "previous_run", "previous", "Show the run before, or this one"),
+        key("other_container", "o", "other_container", "other", "Choose a pod or a container"),
+        key("log_times", "t", "times", "times", "Show each line's time, or hide it"),
+        key("wrap", "w", "wrap", "wrap", "Wrap long lines, or cut them"),
+        key("log_json", "J", "json", "JSON", "Show JSON lines as they are, or as their fields"),
+        key("save_log", "ctrl+s", "save", "save", "Save the lines that are shown"),
+        *(
+            key(f"log_{name}", str(n), f"span({name!r})", name, f"Show {words}", show=False)
+            for n, (name, (_, words)) in enumerate(_SPANS.items())
+        ),
+        key("scroll_left", "left", "slide(-1)", "left", "Scroll cut lines left", show=False),
+        key("scroll_right", "right", "slide(1)", "right", "Scroll cut lines right", show=False),
+    ]
+
+    def __init__(
+        self,
+        target: TargetWithLogs,
+        resources: Sequence[Resource],
+        *,
+        with_details: bool = False,
+        of_failed_run: bool = False,
+    ) -> None:
+        """With `of_failed_run`, a pod opens on the previous run if that is the one that crashed."""
+        self._log = LogView(self._show_status)
+        super().__init__("Logs", "Logs", view=self._log)
+        self.target_labels = [target.label]
+        self.namespace_label = ",".join(dict.fromkeys(each.address.scope for each in resources))
+        self._target = target
+        self._given = self._resources = resources
+        self._details = LinkedView() if with_details else None
+        self._of_failed_run = of_failed_run
+        self._options, self._span = LogOptions(), "tail"
+        self._buffer = LogBuffer(TextFilter(""))
+        self._latest = LogBatch((), 0, 0)
+        self._received_when_held = 0
+        self._containers: set[str] = set()
+
+    @property
+    def row_address(self) -> Address | None:
+        return self._resources[0].address if len(self._resources) == 1 else None
+
+    @property
+    def _is_one_pod(self) -> bool:
+        return len(self._resources) == 1 and self._resources[0].kind.is_pod
+
+    def body(self) -> Iterable[Widget]:
+        if self._details:
+            yield Pane(str(self._given[0].address)).around(self._details)
+        yield from super().body()
+
+    def on_mount(self) -> None:
+        self.set_focus(self.view)
+        self.spawn(self._open, "logs")
+        if details := self._details:
+            show = details.show_linked
+            self.spawn(
+                lambda: follow_details(self.app, self._target, self._given[0], show, brief=True)
+            )
+
+    def action_back(self) -> None:
+        if self._buffer.text_filter.typed:
+            self._filter("")
+        else:
+            super().action_back()
+
+    def action_filter(self) -> None:
+        typed, hint = self._buffer.text_filter.typed, "words, a regex, or !word"
+        self.prompt.ask(PromptRequest("filter ", self._filter, typed, hint, self._filter))
+
+    def action_previous_run(self) -> None:
+        self._read(replace(self._options, previous=not self._options.previous))
+
+    def action_span(self, name: str) -> None:
+        self._span = name
+        self._read(replace(self._options, since_seconds=_SPANS[name][0], from_start=name == "head"))
+
+    def action_times(self) -> None:
+        self._reformat(times=not self._log.format.times)
+
+    def action_json(self) -> None:
+        self._reformat(parses_json=not self._log.format.parses_json)
+
+    def action_wrap(self) -> None:
+        self._log.wraps = not self._log.wraps
+        self._log.on_resize()
+
+    def action_slide(self, direction: int) -> None:
+        self._log.slide(direction)
+
+    def action_other_container(self) -> None:
+        self.spawn(self._choose_source, block_keys=True)
+
+    def action_save(self) -> None:
+        self.spawn(self._save, block_keys=True)
+
+    async def _open(self) -> None:
+        """Start with every container; for one pod, with the one that is likeliest to matter."""
+        options = LogOptions()
+        if self._is_one_pod:
+            source = next(iter(await self._target.containers(self._given[0])), None)
+            previous = bool(self._of_failed_run and source and source.last_run_failed)
+            options = LogOptions(container=source.container if source else "", previous=previous)
+        self._read(options)
+
+    async def _choose_source(self) -> None:
+        found = [each for given in self._given for each in await self._target.containers(given)]
+        pods = list(dict.fromkeys(each.pod for each in found))
+        names = list(dict.fromkeys(each.container for each in found))
+        choices: dict[str, tuple[Address | None, str]] = {"Everything": (None, "")}
+        choices |= {f"container {name}": (None, name) for name in names if len(names) > 1}
+        choices |= {f"pod {pod.name}": (pod, "") for pod in pods if len(pods) > 1}
+        if (picked := await self.app.ask(ChoiceDialog("Logs of", list(choices)))) is not None:
+            pod, container = list(choices.values())[picked]
+            self._resources = (
+                [(await read_at(self.app.workspace.targets, pod))[1]] if pod else self._given
+            )
+            self._read(replace(self._options, container=container))
+
+    def _read(self, options: LogOptions) -> None:
+        """Start afresh, with the same filter."""
+        self._options, self._buffer = options, LogBuffer(self._buffer.text_filter)
+        self._latest, self._containers = LogBatch((), 0, 0), set()
+        self._log.format = self._log.format._replace(
+            names_pod=not self._is_one_pod,
+            common_prefix=f"{self.row_address.name}-" if self.row_address else "",
+            prefix_width=0,
+        )
+        self._log.notice = line(("Loading…", TextStyle.MUTED))
+        self._log.follow(self._buffer.shown)
+        self._show_status()
+        self.spawn(self._stream, "logs")
+
+    async def _stream(self) -> None:
+        try:
+            async with aclosing(
+                self._target.merged_logs(self._resources, self._options)
+            ) as batches:
+                async for batch in batches:
+                    self._take(batch)
+        except KconsoleError as error:
+            self._take(LogBatch((), 0, 0, str(error)))
+
+    def _take(self, batch: LogBatch) -> None:
+        self._latest = batch._replace(lines=())
+        self._buffer.add(batch.lines)
+        sources = {each.source for each in batch.lines}
+        self._containers.update(each.container for each in sources)
+        how = self._log.format._replace(names_container=len(self._containers) > 1)
+        widest = max((len(how.prefix(each)) for each in sources), default=0)
+        width = min(max(how.prefix_width, widest), self.size.width // 3)
+        self._reformat(names_container=how.names_container, prefix_width=width)
+        self._show_status()
+
+    def _reformat(self, **changes: Any) -> None:
+        self._log.format = self._log.format._replace(**changes)
+        self._log.notice = line((self._why_no_lines(), TextStyle.MUTED))
+        self._log.redraw()
+
+    def _filter(self, text: str) -> None:
+        if text != self._buffer.text_filter.typed:
+            self._buffer.filter(text)
+            self._log.notice = line((self._why_no_lines(), TextStyle.MUTED))
+            self._log.follow(self._buffer.shown)
+            self._show_status()
+
+    def _why_no_lines(self) -> str:
+        if self._buffer.all:
+            return self._buffer.text_filter.problem or "No line matches yet. Esc shows all."
+        if self._latest.sources or self._latest.problem:
+            return (
+                self._latest.problem or f"Nothing in {_SPANS[self._span][1]}. New lines will show."
+            )
+        return "It has no pods. Their lines will show once it has."
+
+    def _show_status(self) -> None:
+        """Say in the title what is shown, and in the footnote what is not."""
+        options, latest, buffer = self._options, self._latest, self._buffer
+        subject = self.row_address or f"{len(self._resources)} {self._resources[0].kind.plural}"
+        chosen = (
+            options.container or pluralize(latest.sources, "container"),
+            "previous run" if options.previous else "",
+            self._span,
+            f"filter {buffer.text_filter.typed}" if buffer.text_filter.typed else "",
+        )
+        right = line((" · ".join(filter(None, chosen)), TextStyle.ACCENT))
+        self.pane.show(line((f"Logs of {subject}", TextStyle.STRONG)), right)
+        if self._log.is_following:
+            self._received_when_held = buffer.received
+        waiting = pluralize(buffer.received - self._received_when_held, "new line")
+        notes = (
+            latest.problem and f"interrupted: {latest.problem}",
+            not self._log.is_following and f"held, with {waiting}: G follows",
+            latest.left_out and f"{latest.left_out} containers beyond {MAX_FOLLOWED} left out",
+            buffer.dropped and f"{pluralize(buffer.dropped, 'older line')} dropped",
+        )
+        style = TextStyle.BAD if latest.problem else TextStyle.BUSY
+        self.pane.show_footnote(line((" · ".join(str(note) for note in notes if note), style)))
+
+    async def _save(self) -> None:
+        """Write the lines that pass the filter, each with its source, and JSON as it came."""
+        how = self._log.format._replace(
+            whole_times=True, parses_json=False, common_prefix="", prefix_width=0
+        )
+        entries = list(self._log.entries)
+        stem = "".join(
+            c if c.isalnum() or c in "-_" else "_" for c in self._resources[0].address.name
+        )
+        question = f"Save {pluralize(len(entries), 'line')}"
+        answers = await self.app.ask(InputDialog(question, {"To": f"{stem}.log"}))
+        if not answers or not answers[0].strip():
+            return
+        path, text = answers[0].strip(), "".join(f"{text_of(log_line(e, how))}\n" for e in entries)
+        try:
+            save_text(path, text, overwrite=False)
+        except ExistsError:
+            if not await self.app.ask(ConfirmDialog(f"{path} exists already. Replace it?")):
+                return
+            save_text(path, text, overwrite=True)
+        self.app.show_toast(f"Saved to {path}.")
