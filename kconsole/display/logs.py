@@ -63,7 +63,7 @@ def log_line(entry: LogLine, how: LogFormat) -> Line:
     style = _PREFIX_STYLES[zlib.crc32(f"{pod}{entry.source.container}".encode()) % 5]
     lead = line(
         (f"{clock} " if how.times else "", TextStyle.MUTED),
-        (f"{prefix:<{how.prefix_width}} " if prefix else "", style),
+        (f"{prefix:<{how.prefix_width}} ", style) if prefix else "",
     )
     if entry.is_notice:
         return hanging(lead, line((f"── {entry.text}", TextStyle.MUTED)))

@@ -58,7 +58,10 @@ async def test_lists_show_green_only_where_something_was_checked(kubectl, ns):
     async with opened(namespace=ns) as ui:
         await ui.go("svc", "· lost")
         await ui.keys("ctrl+z")
-        await ui.until("but not all were", gone=["Nothing is unhealthy", "problem ("])
+        await ui.until(
+            "No row shows a fault by itself, but not all",
+            gone=["Nothing is unhealthy", "problem ("],
+        )
 
 
 async def test_an_empty_list_points_to_other_namespaces_and_to_problems(kubectl, ns):
