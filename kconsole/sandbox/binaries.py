@@ -28,7 +28,8 @@ def find_control_plane(folder: Path | None, say: Callable[[str], None]) -> Path:
         raise TargetError(
             f"conda-forge has no Kubernetes server for this platform. {_ALTERNATIVES}"
         )
-    return install("control-plane", ["kubernetes-server>=1.34", "etcd"], say)
+    # The version that is tested: a later one may drop a flag that the control plane passes.
+    return install("control-plane", ["kubernetes-server 1.34.*", "etcd"], say)
 
 
 def install(

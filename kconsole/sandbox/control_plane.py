@@ -103,7 +103,9 @@ class ControlPlane:
             "--flex-volume-plugin-dir=volumes",
             "--pvclaimbinder-sync-period=2s",
         )
-        self._start("kube-scheduler", *common_flags)
+        # The scheduler can retry a pod before it has seen that its claim is bound, and by default
+        # then leaves it for five minutes (kubernetes/kubernetes#73305).
+        self._start("kube-scheduler", *common_flags, "--pod-max-in-unschedulable-pods-duration=5s")
 
     def raise_if_exited(self) -> None:
         """Raise TargetError, with the end of its log, if any of the programs has exited."""
