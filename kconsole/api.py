@@ -1,17 +1,18 @@
 """Offers the commands as Python functions, with the same results as their JSON."""
 
+import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Literal
 
 from kconsole.display import plans, runs
 from kconsole.display.lines import text_of
 from kconsole.display.results import as_json
+from kconsole.engine.digest import check_expected
 from kconsole.engine.guard import Approvals
-from kconsole.engine.ordering import as_absent
 from kconsole.model.errors import InputError, TargetError
-from kconsole.model.plan import Plan
+from kconsole.model.plan import Plan, Review
 from kconsole.model.result import Result
 from kconsole.model.selection import Selection
 from kconsole.model.state import State
@@ -21,13 +22,15 @@ from kconsole.workspace.exporting import Export
 from kconsole.workspace.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
+_Params = PathLike | Mapping[str, Any]
 Results = dict[str, dict[str, Any]]
 
 
 class Planned:
     """What `plan` returns and `run` takes. As a string, it is the plan for people to read."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, *, reveal: bool) -> None:
+    def __init__(self, workspace: Workspace, plan: Plan, review: Review, *, reveal: bool) -> None:
+        self._review = review
         self._workspace = workspace
         self._plan = plan
         self._reveal = reveal
@@ -35,18 +38,55 @@ class Planned:
     @property
     def results(self) -> Results:
         """Return the results that `kconsole plan -o json` prints."""
-        return as_json(
-            [Result.planned(change) for change in self._plan.changes], reveal=self._reveal
-        )
+        results = [Result.planned(change) for change in self._plan.changes]
+        return as_json(results, self._review, reveal=self._reveal)
+
+    @property
+    def has_changes(self) -> bool:
+        """Tell whether running it would write anything."""
+        return bool(self._plan.pending)
+
+    @property
+    def digest(self) -> str:
+        """Return what `expect` and `--expect` take."""
+        return self._review.digest
+
+    @property
+    def consents(self) -> list[str]:
+        """Return the consents that `run` needs, each as its command-line option."""
+        return list(dict.fromkeys(each for own in self._review.consents.values() for each in own))
 
     def __str__(self) -> str:
         lines = map(text_of, plans.plan_lines(self._plan, reveal=self._reveal))
         return "\n".join([*lines, plans.summary(self._plan)])
 
 
-def load(*paths: PathLike, params: PathLike | Sequence[PathLike] = ()) -> list[State]:
-    """Load the states in files and folders. They are only for passing to `plan`."""
-    return loading.load_nonempty(_as_strings(paths), _as_strings(params))
+def load(
+    *sources: PathLike | Mapping[str, Any] | list[Mapping[str, Any]],
+    text: str | None = None,
+    params: _Params | Sequence[_Params] = (),
+) -> list[State]:
+    """Load the states in files, folders, manifests as dicts, and a text, for passing to `plan`.
+
+    A positional string is always a path.
+    """
+    paths, texts = [], {}
+    listed = (each for given in sources for each in (given if isinstance(given, list) else [given]))
+    for number, source in enumerate(listed, 1):
+        if isinstance(source, Mapping):
+            texts[f"<dict {number}>"] = _as_json(source, f"<dict {number}>")
+        elif isinstance(source, str | os.PathLike):
+            paths.append(os.fspath(source))
+        else:
+            raise InputError(f"load takes paths and dicts, not a {type(source).__name__}.")
+    if text is not None:
+        texts["<text>"] = text.removeprefix("\ufeff")
+    given = [params] if isinstance(params, str | os.PathLike | Mapping) else params
+    parameters = [
+        json.loads(_as_json(each, "params")) if isinstance(each, Mapping) else os.fspath(each)
+        for each in given
+    ]
+    return loading.nonempty(loading.load(paths, parameters, texts=texts), [*paths, *texts])
 
 
 async def plan(
@@ -55,6 +95,12 @@ async def plan(
     absent: bool = False,
     into_namespace: str = "",
     strict: bool = False,
+    app: str | None = None,
+    prune: bool = True,
+    adopt: bool = False,
+    values: PathLike | Sequence[PathLike] = (),
+    set: str | Sequence[str] = (),
+    allow_lookup: bool = False,
     kubeconfig: PathLike = "",
     context: str = "",
     namespace: str = "",
@@ -75,12 +121,19 @@ async def plan(
             trusted=trusted,
             into_namespace=into_namespace,
             strict=strict,
+            app=app,
+            no_prune=not prune,
+            adopt=adopt,
+            values=_as_strings(values),
+            set_values=_as_strings(set),
+            allow_lookup=allow_lookup,
         )
     )
     try:
-        states = workspace.as_selected(states)
-        engine_plan = await workspace.plan(as_absent(states) if absent else states, "Python")
-        return Planned(workspace, engine_plan, reveal=show_secrets)
+        make_plan = workspace.plan_delete if absent else workspace.plan_files
+        engine_plan = await make_plan(await workspace.as_selected(states), "Python")
+        review = await workspace.review(engine_plan)
+        return Planned(workspace, engine_plan, review, reveal=show_secrets)
     finally:
         await workspace.close()
 
@@ -93,7 +146,10 @@ async def run(
     force_conflicts: bool = False,
     replace: bool = False,
     confirm_replace: Sequence[str] = (),
+    confirm_delete: Sequence[str] = (),
     confirm_context: Sequence[str] = (),
+    expect: str | None = None,
+    undo_on_failure: bool = False,
     progress: Callable[[str], object] | None = None,
 ) -> Results:
     """Run a plan and wait. A plan with an error, or without a consent, raises instead."""
@@ -101,9 +157,13 @@ async def run(
         force=force_conflicts,
         replace=replace,
         names=frozenset(_as_strings(confirm_replace)),
+        deletes=frozenset(_as_strings(confirm_delete)),
         contexts=frozenset(_as_strings(confirm_context)),
     )
-    running = plan._workspace.run(plan._plan, approvals, wait=wait, timeout=timeout)
+    check_expected(plan.digest, expect)
+    running = plan._workspace.run(
+        plan._plan, approvals, wait=wait, timeout=timeout, undo_on_failure=undo_on_failure
+    )
     try:
         async with aclosing(running.events()) as events:
             async for event in events:
@@ -111,7 +171,7 @@ async def run(
                     progress(text_of(runs.event_line(event.change, event, bar=False)))
     finally:
         await plan._workspace.close()
-    return as_json(running.results, reveal=plan._reveal)
+    return as_json(running.results, Review(plan.digest, {}), reveal=plan._reveal)
 
 
 async def describe(
@@ -140,6 +200,14 @@ async def describe(
     if export.problems:
         raise TargetError("\n".join(export.problems))
     return "".join(pieces)
+
+
+def _as_json(value: Mapping[str, Any], name: str) -> str:
+    """Write a dict as JSON, so that it is checked, and copied, just as a file's content is."""
+    try:
+        return json.dumps(dict(value), indent=1, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{name}: {error}") from error
 
 
 def _as_strings(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:

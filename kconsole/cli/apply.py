@@ -16,7 +16,9 @@ from kconsole.model.errors import InputError
 @options.exit_code
 @options.merge_type
 @options.strict
+@options.release
 @options.consents
+@options.confirm_delete
 @options.reader
 @options.common
 def plan(paths: tuple[str, ...], **given: Any) -> int:
@@ -28,8 +30,12 @@ def plan(paths: tuple[str, ...], **given: Any) -> int:
 @options.paths
 @options.writer
 @options.merge_type
+@options.expect
+@options.undo_on_failure
 @options.strict
+@options.release
 @options.consents
+@options.confirm_delete
 @options.reader
 @options.common
 def apply(paths: tuple[str, ...], **given: Any) -> int:
@@ -38,12 +44,16 @@ def apply(paths: tuple[str, ...], **given: Any) -> int:
 
 
 @click.command()
-@options.paths
+@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))
 @options.writer
+@options.expect
+@options.confirm_delete
 @options.reader
 @options.common
 def delete(paths: tuple[str, ...], **given: Any) -> int:
-    """Delete what the files declare, in reverse order."""
+    """Delete what the files declare, in reverse order; with --app, that app."""
+    if not paths and given["app"] is None:
+        raise click.UsageError("Missing argument 'PATHS...', or else --app NAME.")
     return _run_on_files("delete", paths, Flags(**given))
 
 
@@ -51,17 +61,14 @@ def _run_on_files(command: str, paths: tuple[str, ...], flags: Flags) -> int:
     """Load the files and plan them, then preview or run the plan. Return the exit code."""
     from kconsole.cli.flow import preview_or_run
     from kconsole.cli.session import open_session
-    from kconsole.engine.ordering import as_absent
 
-    if command == "delete" and paths[0] != "-" and not os.path.lexists(paths[0]):
+    if command == "delete" and paths and paths[0] != "-" and not os.path.lexists(paths[0]):
         raise InputError(
             f"{paths[0]}: no such file or folder. 'delete' takes files of states; "
             "for one live object, use ctrl+d in the console."
         )
     with open_session(flags) as session:
-        states = session.load(paths)
-        if command == "delete":
-            states = as_absent(states)
-        title = " ".join((command, *paths))
-        plan = session.plan(lambda: session.workspace.plan(states, title))
-        return preview_or_run(session, plan)
+        workspace, states = session.workspace, session.load(paths) if paths else []
+        title = " ".join((command, *paths, *(("--app", flags.app) if flags.app else ())))
+        make_plan = workspace.plan_delete if command == "delete" else workspace.plan_files
+        return preview_or_run(session, session.plan(lambda: make_plan(states, title)))

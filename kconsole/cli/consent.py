@@ -17,6 +17,7 @@ def approvals_in(flags: Flags) -> Approvals:
         force=flags.force_conflicts,
         replace=flags.replace,
         names=frozenset(flags.confirm_replace),
+        deletes=frozenset(flags.confirm_delete),
         contexts=frozenset(flags.confirm_context),
     )
 

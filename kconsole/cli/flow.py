@@ -1,5 +1,7 @@
 """Takes a plan through the steps that every writing command shares: show, ask, run and report."""
 
+import sys
+
 from kconsole.cli import progress
 from kconsole.cli.consent import approvals_in, gather_approvals
 from kconsole.cli.options import Flags
@@ -8,69 +10,86 @@ from kconsole.cli.session import Session
 from kconsole.display import plans, runs
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.results import as_json
+from kconsole.engine.digest import check_expected
 from kconsole.engine.guard import with_approvals
+from kconsole.engine.running import Run
 from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
-from kconsole.model.plan import Plan
+from kconsole.model.plan import Plan, Review
 from kconsole.model.result import Outcome, Result
 
 
 def preview_or_run(session: Session, plan: Plan) -> int:
     """Print a plan and, unless the command only plans, run it. Return the exit code."""
-    plan = with_approvals(plan, approvals_in(session.flags))
-    runnable = plan
+    approvals = approvals_in(session.flags)
+    review = session.run_async(session.workspace.review(plan, approvals))
+    runnable = plan = with_approvals(plan, approvals)
     if session.flags.skip_errors and plan.errors:
         runnable, plan = plan.skipping_errors()
     if session.flags.test:
-        return _preview(plan, session.flags)
-    return _confirm_and_run(session, plan, runnable)
+        return _preview(plan, review, session.flags)
+    return _confirm_and_run(session, plan, runnable, review)
 
 
-def _preview(plan: Plan, flags: Flags) -> int:
+def _preview(plan: Plan, review: Review, flags: Flags) -> int:
     """Print a plan, write nothing, and return the exit code."""
     if flags.output == "json":
-        _print_json_results([Result.planned(change) for change in plan.changes], flags)
+        results = [Result.planned(change) for change in plan.changes]
+        print_json(as_json(results, review, reveal=flags.show_secrets))
+    elif flags.output == "markdown":
+        from kconsole.display.markdown import plan_markdown
+
+        sys.stdout.write(
+            plan_markdown(plan, review, reveal=flags.show_secrets, fold=not flags.full)
+        )
     else:
-        _print_plan(plan, flags)
+        _print_plan(plan, review, flags)
     _print_errors(plan)
+    check_expected(review.digest, flags.expect)
     if plan.errors:
         return 1
     return 3 if flags.exit_code and plan.pending else 0
 
 
-def _confirm_and_run(session: Session, plan: Plan, runnable: Plan) -> int:
+def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Review) -> int:
     """Print a plan, get consent, run a part of it, print the results, and return the exit code."""
     flags = session.flags
-    wants_json = flags.output == "json"
-    if session.can_ask or not wants_json:
-        _print_plan(plan, flags)
+    if session.can_ask or flags.output != "json":
+        _print_plan(plan, review, flags)
     else:
         print_lines(plans.leading_warnings(plan), err=True)
     _print_errors(plan)
-    results: list[Result] = []
-    why_not_run = "left out"
+    run, why_not_run = None, "left out"
     try:
-        approvals = gather_approvals(session, runnable)
+        check_expected(review.digest, flags.expect)
         run = session.workspace.run(
-            runnable, approvals, wait=not flags.no_wait, timeout=flags.timeout
+            runnable,
+            gather_approvals(session, runnable),
+            wait=not flags.no_wait,
+            timeout=flags.timeout,
+            undo_on_failure=flags.undo_on_failure,
         )
+        review = review._replace(consents={})
         session.run_async(progress.run_with_progress(run, session.terminal, plain=flags.debug))
-        results = run.results
     except KconsoleError as error:
         why_not_run = str(error)
         raise
     finally:
-        # A script gets an entry for every state, even if the run was refused.
-        if wants_json:
-            _print_json_results(_result_for_each_change(plan, results, why_not_run), flags)
-    failures = [result for result in results if not result.ok]
-    if wants_json:
-        print_lines([runs.event_line(each.change, each) for each in failures], err=True)
-    else:
-        _print_results(_result_for_each_change(plan, results, why_not_run))
+        _report(plan, run, review, flags, why_not_run)
     if run.cancelled:
         return 130
-    return 1 if failures or plan.errors else 0
+    return 1 if plan.errors or not all(result.ok for result in run.results) else 0
+
+
+def _report(plan: Plan, run: Run | None, review: Review, flags: Flags, why_not_run: str) -> None:
+    """Print what became of each change. A script gets its entries even if the run was refused."""
+    ended = run.results if run else []
+    results = _result_for_each_change(plan, ended, why_not_run)
+    if flags.output == "json":
+        print_json(as_json(results, review, reveal=flags.show_secrets))
+        print_lines([runs.event_line(each.change, each) for each in ended if not each.ok], err=True)
+    elif ended or why_not_run == "left out":
+        _print_results(results, run.undoing.results if run and run.undoing else [])
 
 
 def _result_for_each_change(plan: Plan, results: list[Result], why_not_run: str) -> list[Result]:
@@ -85,11 +104,13 @@ def _result_for_each_change(plan: Plan, results: list[Result], why_not_run: str)
     return [by_key.get(change.state.key) or not_run(change) for change in plan.changes]
 
 
-def _print_plan(plan: Plan, flags: Flags) -> None:
+def _print_plan(plan: Plan, review: Review, flags: Flags) -> None:
     """Print a plan as text: to standard error if standard output is kept for JSON."""
     lines = plans.plan_lines(plan, reveal=flags.show_secrets, fold=not flags.full)
     if lines:
         lines.append(line())
+    if plan.pending:
+        lines.append(line((f"Digest: {review.digest}", TextStyle.MUTED)))
     summary = f"Plan for {plans.targets(plan) or 'nothing'}: {plans.summary(plan)}."
     print_lines([*lines, line((summary, TextStyle.STRONG))], err=flags.output == "json")
 
@@ -104,15 +125,15 @@ def _print_errors(plan: Plan) -> None:
 
 def _with_resource(change: Change) -> str:
     """Name a change's resource in its error: first, unless the error starts with file and line."""
-    name, file = str(change.state), change.state.source.file
-    if name in change.error:
+    name, source = str(change.state), change.state.source
+    if name in change.error or (source.rendered and change.error.startswith(source.file)):
         return change.error
-    if file and change.error.startswith(f"{file}:"):
+    if source.file and change.error.startswith(f"{source.file}:"):
         return "\n".join(f"{text} (in {name})" for text in change.error.split("\n"))
-    return f"{change.state.source.at()}{name}: {change.error}"
+    return f"{source.at()}{name}: {change.error}"
 
 
-def _print_results(results: list[Result]) -> None:
+def _print_results(results: list[Result], undone: list[Result]) -> None:
     """Print a line for each change that was written or needs attention, then the totals."""
     notable = [
         result
@@ -122,8 +143,6 @@ def _print_results(results: list[Result]) -> None:
     width = max((len(str(result.change.state)) for result in notable), default=0)
     lines = [runs.event_line(result.change, result, width=width, bar=False) for result in notable]
     style = TextStyle.GOOD if all(result.ok for result in results) else TextStyle.BAD
-    print_lines([line(), *lines, line((f"{runs.summary(results).capitalize()}.", style))])
-
-
-def _print_json_results(results: list[Result], flags: Flags) -> None:
-    print_json(as_json(results, reveal=flags.show_secrets))
+    totals = f"{runs.summary(results).capitalize()}."
+    totals += f" Then the undo: {runs.summary(undone)}." if undone else ""
+    print_lines([line(), *lines, line((totals, style))])

@@ -26,7 +26,10 @@ class Flags(Selection):
     force_conflicts: bool = False
     replace: bool = False
     confirm_replace: tuple[str, ...] = ()
+    confirm_delete: tuple[str, ...] = ()
     confirm_context: tuple[str, ...] = ()
+    expect: str | None = None
+    undo_on_failure: bool = False
     yes: bool = False
     test: bool = False
     no_wait: bool = False
@@ -105,10 +108,31 @@ reader = _combine(
     _text_option(
         "--into-namespace", metavar="NAME", help="Put the files' one namespace into this one."
     ),
+    click.option(
+        "--app", metavar="NAME", help="The files are this whole app: prune what has left them."
+    ),
+    _repeatable_option("--values", metavar="FILE", help="A chart's values; repeatable."),
+    _repeatable_option("--set", "set_values", metavar="KEY=VALUE", help="One of a chart's values."),
+    flag("--allow-lookup", help="Let a chart read the cluster."),
 )
+release = _combine(
+    flag("--no-prune", help="List what has left the app, and keep it."),
+    flag("--adopt", help="Take objects over from Helm, kapp or another app, for good."),
+)
+confirm_delete = _repeatable_option(
+    "--confirm-delete",
+    metavar="NAME",
+    help="Consent to prune this claim, volume, namespace or CRD; app/NAME, most of the app.",
+)
+expect = click.option("--expect", metavar="DIGEST", help="Run only the plan with this digest.")
+undo_on_failure = flag("--undo-on-failure", help="Reverse the run if a state fails or times out.")
 strict = flag("--strict", help="Remove what people added to an object and its file lacks.")
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
-plan_output = _combine(output, flag("--full", help="Do not fold long diffs."))
+_full = flag("--full", help="Do not fold long diffs.")
+plan_output = _combine(
+    click.option("-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text"),
+    _full,
+)
 exit_code = flag("--exit-code", help="Exit 3 if anything would change.")
 merge_type = _repeatable_option(
     "--merge-type",
@@ -138,6 +162,7 @@ writer = _combine(
     _repeatable_option(
         "--confirm-context", metavar="NAME", help="Consent to write to this protected context."
     ),
-    plan_output,
+    output,
+    _full,
 )
 paths = click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True))

@@ -11,7 +11,7 @@ from kconsole.cli.terminal import Terminal
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line
 from kconsole.engine.running import Run
-from kconsole.model.result import Progress, Result, RunEvent
+from kconsole.model.result import Progress, RunEvent
 
 
 async def run_with_progress(run: Run, terminal: Terminal, *, plain: bool) -> None:
@@ -31,20 +31,27 @@ async def run_with_progress(run: Run, terminal: Terminal, *, plain: bool) -> Non
         signals.append(signal.SIGHUP)
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, interrupt)
-    display = _live_bars(run, terminal) if sys.stderr.isatty() and not plain else _plain_lines()
+    display = _live_bars(run, terminal) if sys.stderr.isatty() and not plain else _plain_lines(run)
     with display as show:
         async with aclosing(run.events()) as events:
             async for event in events:
                 show(event)
 
 
+def _tally(run: Run) -> str:
+    current = run.undoing or run
+    prefix = "The run has failed. Undoing it: " if run.undoing else ""
+    return f"{prefix}{len(current.results)} of {len(current.plan.changes)} done"
+
+
 @contextmanager
-def _plain_lines() -> Iterator[Callable[[RunEvent], None]]:
+def _plain_lines(run: Run) -> Iterator[Callable[[RunEvent], None]]:
     """Yield a function that prints a line for each progress event."""
 
     def show(event: RunEvent) -> None:
         if isinstance(event, Progress):
-            print_lines([event_line(event.change, event, bar=False)], err=True)
+            prefix = line(("undo: " if run.undoing else "", TextStyle.BUSY))
+            print_lines([(*prefix, *event_line(event.change, event, bar=False))], err=True)
 
     yield show
 
@@ -58,7 +65,6 @@ def _live_bars(run: Run, terminal: Terminal) -> Iterator[Callable[[RunEvent], No
 
     console = Console(stderr=True)
     waiting: dict[int, Progress] = {}
-    ended: list[Result] = []
 
     def render() -> Group:
         # Rich calls this on its own thread, hence the copy. Changes in trouble come first, since
@@ -68,14 +74,13 @@ def _live_bars(run: Run, terminal: Terminal) -> Iterator[Callable[[RunEvent], No
         width = max((len(str(event.change.state)) for event in shown), default=0)
         lines = [event_line(event.change, event, width=width) for event in shown]
         texts = [Text.from_ansi(to_ansi(each, colour=True)) for each in lines]
-        return Group(*texts, Text(f"{len(ended)} of {len(run.plan.changes)} done", style="dim"))
+        return Group(*texts, Text(_tally(run), style="dim"))
 
     def show(event: RunEvent) -> None:
         if isinstance(event, Progress):
             waiting[event.change.state.key] = event
         else:
             waiting.pop(event.change.state.key, None)
-            ended.append(event)
 
     bars = Live(console=console, get_renderable=render, transient=True, refresh_per_second=8)
     with terminal.showing(bars):

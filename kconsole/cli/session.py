@@ -50,8 +50,10 @@ class Session:
     def load(self, paths: Sequence[str]) -> list[State]:
         """Load the states in the paths; `--merge-type` goes to each that names no type itself."""
         default_types = merge_types(self.flags.merge_type)
-        states = self.workspace.as_selected(loading.load_nonempty(paths, self.flags.params))
-        if {"-", "/dev/stdin"} & {*paths, *self.flags.params}:
+        loaded = loading.load(paths, self.flags.params, values=self.flags.values)
+        states = self.run_async(self.workspace.as_selected(loading.nonempty(loaded, paths)))
+        states = loading.nonempty(states, paths)  # A chart may render nothing.
+        if {"-", "/dev/stdin"} & {*paths, *self.flags.params, *self.flags.values}:
             read_answers_from_terminal()
         if not default_types:
             return states

@@ -17,12 +17,15 @@ SIGNS = {
     Action.DELETE: ("-", TextStyle.BAD),
     Action.NONE: ("=", TextStyle.MUTED),
 }
+_COMPARED = {Action.CREATE: "added", Action.UPDATE: "changed", Action.DELETE: "removed"}
 
 
 def verdict(change: Change) -> tuple[str, TextStyle]:
     """Say in a few words what a change would do, and whether a server-side dry run verified it."""
     if change.error:
         return ("skipped", TextStyle.MUTED) if change.skipped else ("error", TextStyle.BAD)
+    if change.state.left_alone:
+        return change.state.left_alone.verdict, TextStyle.MUTED
     if change.action is Action.NONE:
         if any(note.ineffective for note in change.notes):
             return "differs, and cannot be changed", TextStyle.BUSY
@@ -168,12 +171,13 @@ def summary(plan: Plan) -> str:
     parts = parts or ["no changes"]
     if tally[Action.NONE]:
         parts.append(f"{tally[Action.NONE]} unchanged")
-    return ", ".join(parts)
+    left_alone = Counter(c.state.left_alone.verdict for c in plan.changes if c.state.left_alone)
+    return ", ".join([*parts, *(f"{number} {word}" for word, number in left_alone.items())])
 
 
 def targets(plan: Plan) -> str:
     """List the labels of a plan's targets, separated by commas."""
-    return ", ".join(dict.fromkeys(change.target for change in plan.changes))
+    return ", ".join(plan.targets)
 
 
 def namespaces(plan: Plan) -> str:
@@ -183,19 +187,20 @@ def namespaces(plan: Plan) -> str:
 
 def comparison_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:
     """Render the plan between two snapshots in the past tense: added, changed, removed."""
-    words = {Action.CREATE: "added", Action.UPDATE: "changed", Action.DELETE: "removed"}
     lines: list[Line] = []
     for change in plan.pending:
-        sign, style = SIGNS[change.action]
-        lines.append(
-            line(
-                (f"{sign} ", style),
-                (f"{change.state}  ", TextStyle.STRONG),
-                (words[change.action], style),
-            )
-        )
+        lines.append(comparison_heading(change))
         lines += indented(diff_lines(change, reveal=reveal, fold=fold))
-    totals = ", ".join(
-        f"{plan.tally[action]} {word}" for action, word in words.items() if plan.tally[action]
-    )
-    return [*lines, line((f"{totals}." if totals else "No differences.", TextStyle.STRONG))]
+    return [*lines, line((comparison_summary(plan), TextStyle.STRONG))]
+
+
+def comparison_heading(change: Change) -> Line:
+    sign, style = SIGNS[change.action]
+    name = (f"{change.state}  ", TextStyle.STRONG)
+    return line((f"{sign} ", style), name, (_COMPARED[change.action], style))
+
+
+def comparison_summary(plan: Plan) -> str:
+    tally = plan.tally
+    totals = ", ".join(f"{tally[action]} {w}" for action, w in _COMPARED.items() if tally[action])
+    return f"{totals}." if totals else "No differences."

@@ -7,11 +7,12 @@ from kconsole.display.runs import PAST_TENSE, why_not_waited
 from kconsole.model.body import Body, map_text
 from kconsole.model.change import Action
 from kconsole.model.diff import differing_parts
+from kconsole.model.plan import Review
 from kconsole.model.result import Outcome, Result
 from kconsole.model.state import State
 
 
-def as_json(results: Sequence[Result], *, reveal: bool) -> Body:
+def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
     """Map Idem's tag to an entry for each state, patches included; number ids that repeat."""
     entries: Body = {}
     ids: set[tuple[str, str, str]] = set()
@@ -25,7 +26,9 @@ def as_json(results: Sequence[Result], *, reveal: bool) -> Body:
             ids.add((state.type, state_id, name))
             tag = f"{state.type}_|-{state_id}_|-{name}_|-{state.function}"
             identity = {"tag": tag, "__id__": state_id, "__run_num": len(entries) + 1, "name": name}
-            entries[tag] = identity | _entry(result, state, reveal=reveal)
+            consents = list(review.consents.get(result.change.state.key, ()))
+            approval = {"plan_digest": review.digest, "consents": consents}
+            entries[tag] = identity | _entry(result, state, reveal=reveal) | approval
     return entries
 
 
@@ -78,6 +81,8 @@ def _comment(result: Result, state: State) -> list[str]:
     action, subject = result.change.action, f"{state.type} '{state.name}'"
     if not result.ok:
         return result.reason.split("\n")
+    if left_alone := result.change.state.left_alone:
+        return [f"{subject} {left_alone.verdict}"]
     if action is Action.NONE:
         exists = state.present and result.change.before is not None
         return [f"{subject} already {'exists' if exists else 'absent'}"]

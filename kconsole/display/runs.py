@@ -63,6 +63,8 @@ def summary(results: Sequence[Result]) -> str:
 
 
 def _done(change: Change) -> str:
+    if change.state.left_alone:
+        return change.state.left_alone.verdict
     return "evicted" if change.is_eviction else PAST_TENSE[change.action]
 
 
@@ -87,7 +89,11 @@ def _as_sentence(text: str) -> str:
 def _outcome_text(result: Result) -> str:
     """Say how a change ended, and why if it failed or was not waited for."""
     done = _done(result.change)
-    if result.change.before is None and result.change.action is Action.NONE:
+    if (
+        result.change.before is None
+        and result.change.action is Action.NONE
+        and not result.change.state.left_alone
+    ):
         done = "already absent"
     if not result.ok:
         say_written = (

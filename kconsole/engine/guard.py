@@ -18,6 +18,7 @@ _OPTIONS = {
     ConsentKind.FORCE: "--force-conflicts",
     ConsentKind.REPLACE: "--replace",
     ConsentKind.REPLACE_BY_NAME: "--confirm-replace {name}",
+    ConsentKind.DELETE_BY_NAME: "--confirm-delete {name}",
 }
 
 
@@ -29,6 +30,8 @@ class Approvals:
     replace: bool = False
     names: frozenset[str] = frozenset()
     """Resources that may be replaced although their data is lost, as NAME or NAMESPACE/NAME."""
+    deletes: frozenset[str] = frozenset()
+    """What may be pruned although it holds data, or is most of an app, by any name that fits it."""
     contexts: frozenset[str] = frozenset()
     """Protected targets that may be written to."""
 
@@ -39,6 +42,7 @@ class Approvals:
             force=True,
             replace=True,
             names=frozenset(change.state.address.scoped_name for change in plan.pending),
+            deletes=frozenset(n for c in plan.pending for each in c.consents for n in each.names),
             contexts=frozenset(change.target for change in plan.pending),
         )
 
@@ -47,6 +51,7 @@ class Approvals:
             force=self.force or other.force,
             replace=self.replace or other.replace,
             names=self.names | other.names,
+            deletes=self.deletes | other.deletes,
             contexts=self.contexts | other.contexts,
         )
 
@@ -55,6 +60,9 @@ class Approvals:
         if consent.kind is ConsentKind.REPLACE_BY_NAME:
             address = change.state.address
             return address.name in self.names or address.scoped_name in self.names
+        if consent.kind is ConsentKind.DELETE_BY_NAME:
+            # A kind may be in any letter case, and no name that needs this has a capital.
+            return any(name.lower() in consent.names for name in self.deletes)
         return self.force if consent.kind is ConsentKind.FORCE else self.replace
 
 
@@ -80,9 +88,14 @@ def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
         failed = join_truncated([str(change.state) for change in plan.errors])
         way_on = ", which --skip-errors leaves out" if plan.pending else ""
         reasons.append(f"the plan holds {pluralize(len(plan.errors), 'error')} ({failed}){way_on}")
+    needing: dict[str, list[str]] = defaultdict(list)
     for change, consent in missing_consents(plan, approvals):
-        option = _OPTIONS[consent.kind].format(name=change.state.address.scoped_name)
-        reasons.append(f"{change.state} needs consent ({option}): {change.redact(consent.reason)}")
+        need = f"({_option_for(change, consent)}): {change.redact(consent.reason)}"
+        needing[need].append(str(change.state))
+    reasons += [
+        f"{join_truncated(names)} {'needs' if len(names) == 1 else 'need'} consent {need}"
+        for need, names in needing.items()
+    ]
     reasons += [
         f"'{target}' is protected (--confirm-context {target})"
         for target in _unconfirmed_targets(plan, approvals, rules)
@@ -102,6 +115,7 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
         *_note_confirmations(plan),
         *_yes_or_no_questions(missing),
         *_name_questions(plan, missing),
+        *_prune_questions(missing),
         *(
             Confirmation(f"'{t}' is protected.", Approvals(contexts=frozenset({t})), name=t)
             for t in _unconfirmed_targets(plan, approvals, rules)
@@ -156,6 +170,28 @@ def missing_consents(plan: Plan, approvals: Approvals) -> list[tuple[Change, Con
     ]
 
 
+def missing_options(plan: Plan, approvals: Approvals, rules: Rules) -> dict[int, list[str]]:
+    """Map the key of each change that may not run yet to the options that would let it."""
+    options: dict[int, list[str]] = defaultdict(list)
+    for change, consent in missing_consents(plan, approvals):
+        options[change.state.key].append(_option_for(change, consent))
+    unconfirmed = _unconfirmed_targets(plan, approvals, rules)
+    for change in (each for each in plan.pending if each.target in unconfirmed):
+        options[change.state.key].append(f"--confirm-context {change.target}")
+    return {key: list(dict.fromkeys(each)) for key, each in options.items()}
+
+
+def may_write_to(target: str, approvals: Approvals, rules: Rules) -> bool:
+    """Tell whether the settings and the user allow any write at all to a target."""
+    rule = rules(target)
+    return not rule.readonly and (not rule.protected or target in approvals.contexts)
+
+
+def _option_for(change: Change, consent: Consent) -> str:
+    name = next(iter(consent.names), change.state.address.scoped_name)
+    return _OPTIONS[consent.kind].format(name=name)
+
+
 def _note_confirmations(plan: Plan) -> Iterator[Confirmation]:
     """Ask once about each note that wants confirming, however many changes have it."""
     asked: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -185,7 +221,7 @@ def _name_questions(plan: Plan, missing: list[tuple[Change, Consent]]) -> Iterat
     """Ask for the name of each resource whose delete or replace loses data."""
     loses_data = {c.state.key for c, each in missing if each.kind is ConsentKind.REPLACE_BY_NAME}
     for change in plan.pending:
-        if change.destructive or change.state.key in loses_data:
+        if (change.destructive and not change.state.is_prune) or change.state.key in loses_data:
             address = change.state.address
             verb = "Delete" if change.action is Action.DELETE else "Replace"
             yield Confirmation(
@@ -194,6 +230,15 @@ def _name_questions(plan: Plan, missing: list[tuple[Change, Consent]]) -> Iterat
                 " ".join(f"{change.redact(note.text)}." for note in change.notes if note.warning),
                 address.name,
             )
+
+
+def _prune_questions(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
+    """Ask once for each name that a prune needs: its resource's, or its app's."""
+    asked = {each.names[0]: each for _, each in missing if each.kind is ConsentKind.DELETE_BY_NAME}
+    for name, consent in asked.items():
+        grants = Approvals(deletes=frozenset({name}))
+        question = f"Delete {name}? {consent.reason[0].upper()}{consent.reason[1:]}."
+        yield Confirmation(question, grants, name=name.rpartition("/")[2])
 
 
 def _unconfirmed_targets(plan: Plan, approvals: Approvals, rules: Rules) -> list[str]:

@@ -24,7 +24,12 @@ def with_implied(plan: Plan, previews: Mapping[int, Change]) -> Plan:
                 text = f"{preview.state} is left as it is: {preview.error}"
                 warnings.append(Note(text, warning=True))
             elif preview.writes:
-                implied = replace(preview.state, implied_by=key, requires=change.state.requires)
+                implied = replace(
+                    preview.state,
+                    implied_by=key,
+                    requires=change.state.requires,
+                    phase=change.state.phase,
+                )
                 changes.append(replace(preview, state=implied))
                 declared[state.key] = implied
                 prerequisites[state.key] = plan.prerequisites[key]

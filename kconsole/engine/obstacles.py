@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from kconsole.engine.phases import can_precede
 from kconsole.model.change import Change, Obstacle
 from kconsole.model.plan import Prerequisite, Until
 
@@ -18,6 +19,7 @@ def lifted_by(
         if not change.error
         and change.state.address.target == blocked.state.address.target
         and obstacle.is_lifted_by(change)
+        and can_precede(change, blocked.state)
         and blocked.state.key not in _all_before(change.state.key, prerequisites)
     ]
 

@@ -41,7 +41,8 @@ class Outputs:
 
     def referents(self, state: State) -> set[int]:
         """Return the keys of the states that this one, or its patches, refer to."""
-        return {key for each in (state, *state.patches) for key in self._referents[each.key]}
+        everyone = (state, *state.patches)
+        return {key for each in everyone for key in self._referents.get(each.key, ())}
 
     def learn_declared(
         self, state: State, outputs: Body, secret_paths: Iterable[FieldPath] = ()

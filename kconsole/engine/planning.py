@@ -10,11 +10,13 @@ from kconsole.engine.implied import with_implied
 from kconsole.engine.obstacles import follow_what_lifts
 from kconsole.engine.ordering import order, refuse_cycle, sort_again
 from kconsole.engine.outputs import Outputs
+from kconsole.engine.phases import Prerequisites, in_phases
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.masking import paths_containing, redact, values_at
 from kconsole.model.plan import Foresight, Plan, Prerequisite, Until
 from kconsole.model.provider import BlockedError, Dependencies, Planner, Provider
+from kconsole.model.release import Arranger, Release
 from kconsole.model.sensitive import sensitive_paths, unknown_name_notes
 from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.unknown import has_unknown
@@ -28,41 +30,77 @@ CONCURRENCY = 24
 """Requests in flight: enough to hide a slow link, few enough to stay fair to the server."""
 
 
-async def plan(states: Sequence[State], providers: Providers, title: str = "") -> Plan:
+async def plan(
+    states: Sequence[State], providers: Providers, title: str = "", release: Release | None = None
+) -> Plan:
     """Preview what the states would do. A mistake in one state becomes its change's error.
 
     Raise InputError for a duplicate or a cycle, and TargetError if a target cannot be reached.
     """
-    states = [state for state in states if state.implied_by is None]  # They are implied afresh.
+    # What an earlier plan of these states has added to them is worked out afresh.
+    states = [state for state in states if state.implied_by is None and not state.derived]
     planning = Planning(states, providers)
     try:
-        declared, resolved = _merge_patches(states, await planning.resolve_all())
-        ordered, edges = order(resolved, await planning.dependencies(resolved))
-        changes: dict[int, asyncio.Task[Change]] = {}
-
-        async def plan_one(state: State) -> Change:
-            upstream = {edge: await changes[edge.key] for edge in edges[state.key]}
-            change = await planning.plan(declared[state.key], state, upstream)
-            _log.debug("planned %s: %s", change.state, "error" if change.error else change.action)
-            planning.outputs.learn_planned(change)
-            return change
-
-        unplanned = {state.key for state in ordered}
-        planned: list[Change] = []
-        while unplanned:
-            async with asyncio.TaskGroup() as group:
-                for state in ordered:
-                    if state.key in unplanned:
-                        changes[state.key] = group.create_task(plan_one(state))
-            planned = [changes[state.key].result() for state in ordered]
-            if unplanned := follow_what_lifts(planned, edges):
-                ordered = sort_again(ordered, edges)
+        resolved = await planning.resolve_all()
+        arrangers = [*([release] if release else []), *planning.arrangers]
+        for arranger in arrangers:
+            resolved = await planning.resolve_added(await arranger.arrange(resolved))
+        declared, merged = _merge_patches(planning.states, resolved)
+        previews = _Previews(
+            planning, declared, *order(merged, await planning.dependencies(merged))
+        )
+        await previews.make(merged)
+        for arranger in arrangers:
+            await previews.make(await arranger.revise(previews.changes))
     except* KconsoleError as failures:
         raise failures.exceptions[0] from None
+    planned, edges = in_phases(previews.changes, previews.edges)
     reviewed = await planning.review(planned, planned)
-    whole = Plan(reviewed, edges, declared, title, await planning.foresight(reviewed))
+    reviewed = tuple(release.review(reviewed)) if release else reviewed
+    whole = Plan(reviewed, edges, declared, title, await planning.foresight(reviewed), release)
     whole = whole.with_foreseen_notes(whole.changes)
     return with_implied(whole, await _plan_implied(whole, providers))
+
+
+class _Previews:
+    """The changes of one plan, each previewed after those that it follows."""
+
+    def __init__(
+        self,
+        planning: "Planning",
+        declared: dict[int, State],
+        ordered: list[State],
+        edges: Prerequisites,
+    ) -> None:
+        self.edges = edges
+        self._planning = planning
+        self._declared = declared
+        self._ordered = ordered
+        self._tasks: dict[int, asyncio.Task[Change]] = {}
+
+    @property
+    def changes(self) -> list[Change]:
+        return [self._tasks[state.key].result() for state in self._ordered]
+
+    async def make(self, states: Sequence[State]) -> None:
+        """Preview these states, in place of any earlier form of them."""
+        latest = {state.key: state for state in states}
+        self._ordered = [latest.get(state.key, state) for state in self._ordered]
+        unplanned = set(latest)
+        while unplanned:
+            async with asyncio.TaskGroup() as group:
+                for state in self._ordered:
+                    if state.key in unplanned:
+                        self._tasks[state.key] = group.create_task(self._make_one(state))
+            if unplanned := follow_what_lifts(self.changes, self.edges):
+                self._ordered = sort_again(self._ordered, self.edges)
+
+    async def _make_one(self, state: State) -> Change:
+        upstream = {edge: await self._tasks[edge.key] for edge in self.edges[state.key]}
+        change = await self._planning.plan(self._declared[state.key], state, upstream)
+        _log.debug("planned %s: %s", change.state, "error" if change.error else change.action)
+        self._planning.outputs.learn_planned(change)
+        return change
 
 
 async def _plan_implied(whole: Plan, providers: Providers) -> dict[int, Change]:
@@ -84,14 +122,14 @@ class Planning:
         self, states: Sequence[State], providers: Providers, outputs: Outputs | None = None
     ) -> None:
         self.outputs = outputs or Outputs(states)
-        self._states = states
+        self.states = list(states)
         self._providers = providers
         self._planners: dict[Provider, Planner] = {}
         self._slots = asyncio.Semaphore(CONCURRENCY)
 
     async def resolve_all(self) -> list[State]:
         """Resolve each state after those that it refers to. A failure becomes its `error`."""
-        by_key = {state.key: state for state in self._states}
+        by_key = {state.key: state for state in self.states}
         referents = {key: self.outputs.referents(state) for key, state in by_key.items()}
         refuse_cycle(by_key, {k: dict.fromkeys(keys, Until.READY) for k, keys in referents.items()})
         tasks: dict[int, asyncio.Task[State]] = {}
@@ -115,11 +153,25 @@ class Planning:
             tasks.update({key: group.create_task(resolve_one(s)) for key, s in by_key.items()})
         return [task.result() for task in tasks.values()]
 
+    @property
+    def arrangers(self) -> list[Arranger]:
+        """Return those of the planners so far that arrange their states."""
+        return [planner for planner in self._planners.values() if isinstance(planner, Arranger)]
+
+    async def resolve_added(self, states: Sequence[State]) -> list[State]:
+        """Resolve those of the states that an arranger has added, and keep the rest as they are."""
+        known = {state.key for state in self.states}
+        added = [state for state in states if state.key not in known]
+        self.states += added
+        unresolved = [state for state in added if not state.type]
+        resolved = {state.key: await self._planner(state).resolve(state) for state in unresolved}
+        return [resolved.get(state.key, state) for state in states]
+
     async def dependencies(self, states: Sequence[State]) -> dict[int, Dependencies]:
         """Ask the planners what each resolved state provides and needs, by its key."""
         found = {state.key: Dependencies() for state in states}
         for planner in self._planners.values():
-            if own := [s for s in states if not s.error and self._planner(s) is planner]:
+            if own := [s for s in states if _counts(s) and self._planner(s) is planner]:
                 keys = (state.key for state in own)
                 found.update(zip(keys, await planner.dependencies(own), strict=True))
         return found
@@ -136,6 +188,9 @@ class Planning:
         if state.irreversible:
             note = Note(f"not undone: {state.error}", warning=True, ineffective=True)
             return unplanned.with_notes(note)
+        if state.left_alone:
+            _, reason, warning = state.left_alone
+            return unplanned.with_notes(*([Note(reason, warning=warning)] if reason else []))
         if problem := next((each.error for each in (state, *state.patches) if each.error), ""):
             return replace(unplanned, error=problem)
         for edge, other in upstream.items():
@@ -180,7 +235,7 @@ class Planning:
         """Let each planner add to its changes the notes that need the whole plan."""
         reviewed = {change.state.key: change for change in changes}
         for planner in self._planners.values():
-            planned = (c for c in changes if not c.error and not c.state.irreversible)
+            planned = (c for c in changes if not c.error and _counts(c.state))
             own = [c for c in planned if self._planner(c.state) is planner]
             reviewed.update(
                 (change.state.key, change) for change in await planner.review(own, whole)
@@ -191,7 +246,7 @@ class Planning:
         """Join the planners' foresights, each of which sees only its own target's changes."""
         foresights: list[tuple[Foresight, set[int]]] = []
         for planner in self._planners.values():
-            resolved = (change for change in changes if not change.state.error)
+            resolved = (change for change in changes if _counts(change.state))
             own = [change for change in resolved if self._planner(change.state) is planner]
             if found := await planner.foresight(own):
                 foresights.append((found, {change.state.key for change in own}))
@@ -208,7 +263,7 @@ class Planning:
         """Return the planner for a state's target, starting it on first use."""
         provider = self._providers(state.target_ref)
         if provider not in self._planners:
-            own = [each for each in self._states if self._providers(each.target_ref) is provider]
+            own = [each for each in self.states if self._providers(each.target_ref) is provider]
             self._planners[provider] = provider.planner(own)
         return self._planners[provider]
 
@@ -233,7 +288,14 @@ class Planning:
         parts = [await self._resolve(each) for each in (declared, *declared.patches)]
         whole, *patches = (resolved for resolved, _ in parts)
         secrets = {secret for _, taken in parts for secret in taken}
-        return replace(whole, patches=tuple(patches), requires=state.requires), secrets
+        options = replace(state.options, marked_paths=whole.options.marked_paths)
+        renewed = replace(state, body=whole.body, patches=tuple(patches), options=options)
+        return renewed, secrets
+
+
+def _counts(state: State) -> bool:
+    """Tell whether a state has a say in the rest of its plan."""
+    return not (state.error or state.left_alone)
 
 
 def _merge_patches(
@@ -245,7 +307,8 @@ def _merge_patches(
     """
     groups: dict[Address | int, list[State]] = defaultdict(list)
     for state in resolved:
-        groups[state.address if state.address.name else state.key].append(state)
+        stands_alone = not state.address.name or state.left_alone or state.derived
+        groups[state.key if stands_alone else state.address].append(state)
     heads: dict[int, int] = {}
     for group in groups.values():
         group.sort(key=lambda state: state.is_patch)

@@ -1,42 +1,23 @@
-"""Carries out a plan: writes each change once its prerequisites allow, and waits for it."""
+"""Carries out a plan as a whole: guards it, records it, starts its changes, and may undo it."""
 
 import asyncio
-import logging
-import math
-import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 
-from kconsole.engine.grace import Grace
-from kconsole.engine.guard import Approvals, Rules, check, with_approvals
+from kconsole.engine.executor import Executor
+from kconsole.engine.guard import Approvals, Rules, check, may_write_to, with_approvals
 from kconsole.engine.history import History
-from kconsole.engine.journal import Journal, NotRecordedError
-from kconsole.engine.obstacles import lifted_by
-from kconsole.engine.outputs import Outputs
-from kconsole.engine.planning import CONCURRENCY, Planning, Providers
-from kconsole.engine.staleness import describe_differences, moved_references, why_stale
-from kconsole.engine.step import Step, StepEndedError
-from kconsole.model.body import format_paths
-from kconsole.model.change import Action, Change
-from kconsole.model.errors import (
-    BusyError,
-    KconsoleError,
-    StalePlanError,
-    StateError,
-    WriteUnconfirmedError,
-)
-from kconsole.model.health import Health, Phase
-from kconsole.model.plan import Plan, Until
-from kconsole.model.provider import BlockedError
-from kconsole.model.result import Applied, Outcome, Progress, Result, RunEvent
+from kconsole.engine.planning import Providers
+from kconsole.engine.undo import what_became_of
+from kconsole.model.change import Change
+from kconsole.model.errors import KconsoleError, RefusedError
+from kconsole.model.plan import Plan
+from kconsole.model.release import HasLedgers, Ledger
+from kconsole.model.result import Result, RunEvent
 
-_log = logging.getLogger(__name__)
-
-_MAX_STALE_PLANS = 3
-"""How many times a write may find its resource changed since the preview, before it fails."""
-_FIRST_ANSWER_SECONDS = 2
-"""The least time that a wait gets for its first look, so that `--timeout 0` still looks once."""
+PrepareUndo = Callable[["Run"], Awaitable[tuple[Plan, "Run"]]]
+"""Plans the reverse of a failed run. Returns that plan, and the run of its part that may go."""
 
 
 class Run:
@@ -52,41 +33,74 @@ class Run:
         rules: Rules,
         wait: bool = True,
         timeout: float | None = None,
+        on_failure: PrepareUndo | None = None,
     ) -> None:
         """Take `timeout` as the seconds for each wait; with None, each change has its own."""
         check(plan, approvals, rules)
         self.plan = plan = with_approvals(plan, approvals)
         self.id = ""
         """Its name in the history; empty for a run with nothing to write."""
+        self.undoing: Run | None = None
+        """The run that reverses this one, once this one has failed."""
         self._providers = providers
         self._history = history
-        self._wait = wait
-        self._timeout = timeout
-        self._silence = Grace()
-        self._outputs = Outputs(plan.declared.values(), final=True)
-        self._steps = {change.state.key: Step(change) for change in plan.changes}
-        self._must_be_ready = {
-            edge.key
-            for edges in plan.prerequisites.values()
-            for edge in edges
-            if edge.until is Until.USABLE
-        }
-        self._slots = asyncio.Semaphore(CONCURRENCY)
+        self._on_failure = on_failure
         self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
+        self._executor = Executor(
+            plan, providers, self._events.put_nowait, wait=wait, timeout=timeout
+        )
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self.cancelled = False
-        self._journal: Journal
+        self._ledgers = _ledgers(plan, providers, lambda t: may_write_to(t, approvals, rules))
 
     async def events(self) -> AsyncGenerator[RunEvent]:
         """Carry out the plan, yielding progress as it happens and one result for every change."""
-        self._journal = await self._history.begin(self.plan, self._providers)
-        self.id = self._journal.id
-        for key, step in self._steps.items():
-            self._tasks[key] = asyncio.create_task(
-                self._carry_out(step), name=str(step.change.state)
-            )
-            self._tasks[key].add_done_callback(lambda _: self._events.put_nowait(None))
+        async with AsyncExitStack() as until_the_end:
+            for ledger in self._ledgers:
+                until_the_end.push_async_callback(ledger.close)
+            async with aclosing(self._write_and_record()) as events:
+                async for event in events:
+                    yield event
+            if self._on_failure and self._needs_undo:
+                async with aclosing(self._undo(self._on_failure)) as events:
+                    async for event in events:
+                        yield event
+
+    @property
+    def results(self) -> list[Result]:
+        """Return the results of the changes that have ended, in the plan's order."""
+        return [step.result for step in self._executor.steps.values() if step.result]
+
+    @property
+    def cancelled(self) -> bool:
+        return self._executor.cancelled
+
+    @property
+    def unsent(self) -> int:
+        """Count the changes that a cancel would now keep from being written."""
+        steps = self._executor.steps.values()
+        return sum(s.change.writes and not (s.all_sent or s.ended.is_set()) for s in steps)
+
+    def cancel(self) -> None:
+        """Start no new write, and stop waiting. A write in flight is seen through."""
+        if self.undoing:
+            self.undoing.cancel()
+        if not self.cancelled:
+            self._executor.cancelled = True
+            for key, task in self._tasks.items():
+                if self._executor.steps[key].interruptible:
+                    task.cancel()
+
+    async def _write_and_record(self) -> AsyncGenerator[RunEvent]:
+        """Carry out the changes, between the records that come before and after them."""
+        homes = {ledger.home for ledger in self._ledgers if ledger.home is not None}
+        if not homes:
+            await self._open_ledgers()  # First, so that a run which is kept out leaves no record.
+        journal = self._executor.journal = await self._history.begin(self.plan, self._providers)
+        self.id = journal.id
         try:
+            if homes:
+                await self._make_homes(homes)
+            self._start(key for key in self._executor.steps if key not in self._tasks)
             # Each task puts None in the queue as it ends.
             for _ in self._tasks:
                 while event := await self._events.get():
@@ -95,290 +109,69 @@ class Run:
             if not all(task.done() for task in self._tasks.values()):
                 self.cancel()
             await asyncio.gather(*self._tasks.values())
-            self._journal.record_end()
+            journal.record_end()
+            for ledger in self._executor.ledgers:
+                await ledger.settle(self.results)
+
+    async def _make_homes(self, keys: set[int]) -> None:
+        """Create where the ledgers are kept, and open them. Of two runs, its maker goes on."""
+        steps = self._executor.steps
+        phase = max(steps[key].change.state.phase for key in keys)
+        self._start(key for key, step in steps.items() if step.change.state.phase <= phase)
+        await asyncio.wait(self._tasks.values())
+        for step in (steps[key] for key in keys):
+            if step.result and not (step.result.ok and step.written):
+                why = step.result.reason or "another run has just created it"
+                raise RefusedError(f"The run stopped at {step.change.state}: {why}.")
+        await self._open_ledgers()
+
+    async def _open_ledgers(self) -> None:
+        for ledger in self._ledgers:
+            await ledger.open()
+            self._executor.ledgers = (*self._executor.ledgers, ledger)
+
+    def _start(self, keys: Iterable[int]) -> None:
+        for key in keys:
+            step = self._executor.steps[key]
+            task = asyncio.create_task(self._executor.carry_out(step), name=str(step.change.state))
+            task.add_done_callback(lambda _: self._events.put_nowait(None))
+            self._tasks[key] = task
 
     @property
-    def results(self) -> list[Result]:
-        """Return the results of the changes that have ended, in the plan's order."""
-        return [step.result for step in self._steps.values() if step.result]
+    def _needs_undo(self) -> bool:
+        has_written = any(s.written or s.unconfirmed for s in self._executor.steps.values())
+        return has_written and not self.cancelled and not all(each.ok for each in self.results)
 
-    @property
-    def unsent(self) -> int:
-        """Count the changes that a cancel would now keep from being written."""
-        steps = self._steps.values()
-        return sum(s.change.writes and not (s.all_sent or s.ended.is_set()) for s in steps)
-
-    def cancel(self) -> None:
-        """Start no new write, and stop waiting. A write in flight is seen through."""
-        if not self.cancelled:
-            self.cancelled = True
-            for key, task in self._tasks.items():
-                if self._steps[key].interruptible:
-                    task.cancel()
-
-    async def _carry_out(self, step: Step) -> None:
-        """Take one change from waiting for its turn to its result."""
-        outcome, reason = Outcome.FAILED, "an unexpected error"
-        step.interruptible = True
+    async def _undo(self, prepare: PrepareUndo) -> AsyncGenerator[RunEvent]:
+        """Reverse this run, and add to the result of each write what became of it."""
+        fate: Callable[[Change], str]
         try:
-            self._stop_if_cancelled()
-            await self._await_prerequisites(step)
-            applied = await self._await_usable(step, await self._write(step))
-            step.write_succeeded = True
-            step.write_ended.set()
-            await self._await_ready(step, applied)
-            outcome, reason = Outcome.OK, ""
-        except StepEndedError as ended:
-            outcome, reason = ended.outcome, ended.reason
-        except NotRecordedError as error:
-            reason = f"{step.not_written}, since {error.why}"
+            plan, self.undoing = await prepare(self)
+            if self.cancelled:
+                self.undoing.cancel()
+            async with aclosing(self.undoing.events()) as events:
+                async for event in events:
+                    yield event
+            fate = what_became_of(plan, self.undoing.results)
         except KconsoleError as error:
-            reason = str(error)
-        except asyncio.CancelledError:
-            outcome, reason = Outcome.CANCELLED, step.reason_if_cancelled
-        finally:
-            result = step.end(outcome, reason)
-            _log.debug("%s ended: %s", step.change.state, outcome)
-            self._journal.record_result(result)
-            self._events.put_nowait(result)
+            failure = f"Not undone: {error}"
+            fate = lambda _: failure  # noqa: E731
+        for step in self._executor.steps.values():
+            if step.result and (step.written or step.unconfirmed):
+                comments = (*step.result.comments, fate(step.change))
+                step.result = replace(step.result, comments=comments)
 
-    async def _await_prerequisites(self, step: Step) -> None:
-        """Wait for the changes that this one follows; skip it if one of them fails."""
-        for prerequisite in self.plan.prerequisites.get(step.change.state.key, ()):
-            other = self._steps[prerequisite.key]
-            if prerequisite.until is not Until.WRITTEN and not other.ended.is_set():
-                self._report(step, Health.progressing(f"requires {other.change.state}"))
-            reached = await other.reached(prerequisite.until)
-            self._stop_if_cancelled()
-            if not reached:
-                step.health = None
-                raise StepEndedError(
-                    Outcome.SKIPPED, f"requires {other.change.state}, which failed"
-                )
 
-    async def _write(self, step: Step) -> Applied:
-        """Make a change's write, planning it again where its preview may no longer hold."""
-        previewed = step.change
-        referents = self._outputs.referents(self.plan.declared[previewed.state.key])
-        # What goes with a delete may have grown since the plan; an undo may not take it unasked.
-        undo_is_destructive = previewed.state.is_undo and previewed.destructive
-        must_plan = bool(referents or undo_is_destructive) or (
-            previewed.writes and not previewed.verified
-        )
-        return await self._write_with_retries(step, previewed, must_plan=must_plan)
+def _ledgers(plan: Plan, providers: Providers, may_write: Callable[[str], bool]) -> list[Ledger]:
+    """Gather the ledgers of a plan's targets, bar those of a target that is guarded.
 
-    async def _write_with_retries(
-        self, step: Step, previewed: Change, *, must_plan: bool
-    ) -> Applied:
-        """Apply a change, and plan it again for as long as its target is busy or has moved."""
-        began, stale_plans = time.monotonic(), 0
-        while stale_plans < _MAX_STALE_PLANS:
-            try:
-                change = await self._plan_again(previewed) if must_plan else previewed
-                # Once a part is written, the record keeps the start of the whole.
-                step.change = step.change if step.written else change
-                return await self._apply(step, change, previewed)
-            except StalePlanError:
-                _log.debug("%s changed since its preview; planning again", previewed.state)
-                stale_plans += 1
-            except (BusyError, BlockedError) as error:
-                busy = self._as_busy(step, error) if isinstance(error, BlockedError) else error
-                waited = time.monotonic() - began
-                if waited >= min(busy.timeout, self._timeout_of(previewed)):
-                    raise StepEndedError(Outcome.TIMEOUT, f"{step.not_written}: {busy}") from None
-                _log.debug("%s is rejected for now; trying again", previewed.state)
-                self._report(step, Health.progressing(str(busy)))
-                self._stop_if_cancelled()
-                await asyncio.sleep(min(0.2 + waited / 4, 10))
-            must_plan = True
-        raise StateError(f"it keeps changing; {step.not_written}")
-
-    def _as_busy(self, step: Step, blocked: BlockedError) -> BusyError:
-        """Turn a refusal into a reason to try again, for as long as this run may yet lift it.
-
-        Otherwise raise StateError. A run that does not wait does not wait for a start-up either.
-        """
-        obstacle, now = blocked.obstacle, time.monotonic()
-        lifting = [
-            self._steps[change.state.key]
-            for change in lifted_by(
-                obstacle, step.change, self.plan.changes, self.plan.prerequisites
-            )
-        ]
-        lifting = [other for other in lifting if other.result is None or other.result.ok]
-        if step.settling_since is None or any(
-            other is not step and not other.ended.is_set() for other in lifting
-        ):
-            step.settling_since = now
-        is_skipped_wait = math.isinf(obstacle.settle_seconds) and not self._wait
-        if not lifting or is_skipped_wait or now - step.settling_since > obstacle.settle_seconds:
-            raise StateError(str(blocked))
-        return BusyError(str(blocked))
-
-    async def _plan_again(self, previewed: Change) -> Change:
-        """Preview a change afresh. Raise StateError if it would now do more than was shown."""
-        key = previewed.state.key
-        async with self._slots:
-            planning = Planning([previewed.state], self._providers, self._outputs)
-            fresh = await planning.plan(self.plan.declared[key], previewed.state, {})
-            if fresh.destructive:
-                (fresh,) = await planning.review([fresh], self.plan.changes)
-        if fresh.error and fresh.obstacle:
-            raise BlockedError(fresh.error, fresh.obstacle)
-        if fresh.error:
-            raise StateError(fresh.error)
-        follows = (self._steps[edge.key].change for edge in self.plan.prerequisites.get(key, ()))
-        in_new_parent = not previewed.verified and any(c.action is Action.CREATE for c in follows)
-        if reason := why_stale(previewed, fresh, in_new_parent=in_new_parent):
-            not_written = self._steps[key].not_written
-            raise StateError(f"{not_written}, because the plan is stale: {reason}. Plan again.")
-        return replace(
-            fresh,
-            secret_paths=tuple({*fresh.secret_paths, *previewed.secret_paths}),
-            notes=previewed.notes,
-            consents=tuple(each for each in previewed.consents if each in fresh.consents),
-        )
-
-    async def _apply(self, step: Step, change: Change, previewed: Change) -> Applied:
-        """Send all of a change's writes: a replace has two, and AWS may need several."""
-        if not change.writes:
-            return Applied(change.after, change.live)
-        if change.action is Action.REPLACE:
-            delete = replace(change, action=Action.DELETE, after=None)
-            deleted = await self._send(step, delete)
-            step.comments += deleted.comments
-            await self._wait_for_health(step, delete, deleted)
-            step.old_is_gone, step.health = True, None
-            # From here on it is a create, also to a retry, which finds the old resource gone.
-            create = replace(change, action=Action.CREATE)
-            return await self._write_with_retries(step, create, must_plan=False)
-        applied = await self._send(step, change)
-        while applied.partial:
-            await self._wait_for_health(step, change, applied)
-            applied = await self._send(step, await self._plan_again(previewed))
-        step.all_sent = True
-        step.comments += applied.comments
-        if moved := format_paths(moved_references(previewed, change)):
-            step.comments.append(f"A reference gave another value than in the preview, at {moved}.")
-        if unforeseen := describe_differences(change, applied.after):
-            step.comments.append(f"The result differs from the preview: {unforeseen}.")
-        step.change = replace(step.change, after=applied.after)
-        return applied
-
-    async def _send(self, step: Step, change: Change) -> Applied:
-        """Record one write in the journal, send it, and record the answer."""
-        provider = self._providers(change.state.target_ref)
-        async with self._slots:
-            self._stop_if_cancelled()
-            step.interruptible = False
-            try:
-                await self._journal.record_sending(step.change, provider)
-                applied = await provider.apply(change)
-            except WriteUnconfirmedError:
-                step.unconfirmed = True
-                raise
-            except KconsoleError:
-                if not step.written:
-                    self._journal.record_rejected(step.change)
-                raise
-            finally:
-                step.interruptible = True
-        if not step.written:
-            step.first_written_at = asyncio.get_running_loop().time()
-        self._journal.record_written(step.change, applied, provider)
-        return applied
-
-    async def _await_usable(self, step: Step, applied: Applied) -> Applied:
-        """Wait until other writes can rely on this one, even in a run that does not wait."""
-        if applied.wait_until_usable is None:
-            return applied
-        step.health = Health.progressing("the server does not offer it yet")
-        async with self._time_limit(step, step.change, goal="usable"):
-            return replace(applied, live=await applied.wait_until_usable())
-
-    async def _await_ready(self, step: Step, applied: Applied) -> None:
-        """Wait until a written resource is ready, if the run waits, and learn its outputs."""
-        change = step.change
-        state = change.state
-        if (self._wait and state.options.wait) or state.key in self._must_be_ready:
-            await self._wait_for_health(step, change, applied)
-        elif not change.writes and change.health and change.health.terminal:
-            # With no wait, a failure that may pass has not had its time.
-            may_pass = change.health.provisional and not change.health.ok
-            unproven = Health.not_waited(change.health.message)
-            self._accept_final_health(step, unproven if may_pass else change.health)
-        else:
-            step.health = Health.not_waited()
-        if any(each.key in self._outputs.referenced for each in (state, *state.patches)):
-            provider = self._providers(state.target_ref)
-            self._outputs.learn_declared(state, provider.planner([state]).outputs(state))
-            self._outputs.learn_live(change, await provider.current(change))
-
-    async def _wait_for_health(self, step: Step, change: Change, applied: Applied) -> None:
-        """Report a resource's health until it is ready or gone; raise if it fails or times out."""
-        healths = self._providers(change.state.target_ref).wait(change, applied)
-        goal = "gone" if change.action is Action.DELETE else "ready"
-        step.health = None
-        silent_since = None
-        async with aclosing(healths), self._time_limit(step, change, goal=goal) as end_grace:
-            async for health in healths:
-                now = asyncio.get_running_loop().time()
-                silent_since = (silent_since or now) if health.ok else None
-                is_final = health.terminal and not health.provisional
-                if is_final or (silent_since and self._silence.give_up(silent_since, now)):
-                    return self._accept_final_health(step, health)
-                self._report(step, health)
-                self._stop_if_cancelled()
-                end_grace()
-            raise StateError("the wait ended without an answer")
-
-    @asynccontextmanager
-    async def _time_limit(
-        self, step: Step, change: Change, *, goal: str
-    ) -> AsyncIterator[Callable[[], None]]:
-        """End the step if a wait outlasts its timeout; the user's counts from the first write.
-
-        The wait gets _FIRST_ANSWER_SECONDS in any case, until it calls the function that this
-        yields. In a run that was cancelled during the write, it gets no more than that.
-        """
-        timeout, now = self._timeout_of(change), asyncio.get_running_loop().time()
-        began = now if self._timeout is None else step.first_written_at or now
-        deadline = step.deadline = now if self.cancelled else began + timeout
-        try:
-            async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
-
-                def end_grace() -> None:
-                    if limit.when() != deadline:
-                        limit.reschedule(deadline)
-
-                yield end_grace
-        except TimeoutError:
-            self._stop_if_cancelled()
-            if step.health and step.health.terminal:  # It was provisional, and now stands.
-                self._accept_final_health(step, step.health)
-                return
-            last = step.health.message if step.health else "no answer"
-            reason = f"not {goal} after {timeout:g} s: {last}"
-            raise StepEndedError(Outcome.TIMEOUT, reason) from None
-
-    def _timeout_of(self, change: Change) -> float:
-        """Return the seconds to wait: the user's, else the state's, else the provider's."""
-        own = change.state.options.timeouts.get(change.action, change.timeout)
-        return own if self._timeout is None else self._timeout
-
-    def _accept_final_health(self, step: Step, health: Health) -> None:
-        """Keep the health that ends a wait, and fail the step if that is a failure."""
-        step.health = health
-        if health.phase is Phase.FAILED:
-            raise StepEndedError(Outcome.FAILED, health.message)
-
-    def _report(self, step: Step, health: Health) -> None:
-        """Emit a step's health as progress, unless it is the same as before."""
-        health = replace(health, message=step.change.redact(health.message))
-        if health != step.health:
-            step.health = health
-            self._events.put_nowait(Progress(step.change, health, step.written, step.deadline))
-
-    def _stop_if_cancelled(self) -> None:
-        if self.cancelled:
-            raise asyncio.CancelledError
+    The guard lets a plan through that changes nothing there, so its records must not change either.
+    """
+    target_refs = {change.state.target_ref for change in plan.pending}
+    target_refs.update([plan.release.target_ref] if plan.release else [])
+    ledgers: list[Ledger] = []
+    for target_ref in target_refs:
+        provider = providers(target_ref)
+        if isinstance(provider, HasLedgers) and may_write(provider.label):
+            ledgers += provider.ledgers(plan.changes, plan.release)
+    return ledgers

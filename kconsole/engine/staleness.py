@@ -15,6 +15,7 @@ from kconsole.model.body import (
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import ORDER, Difference, differences
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets
+from kconsole.model.state import Rerun
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import Unknown, has_unknown
 
@@ -30,6 +31,8 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
         return ""
     if asked := [c.reason for c in fresh.consents if c not in previewed.consents]:
         return f"it now needs consent: {asked[0]}"
+    if _runs_anyway(previewed, fresh):
+        return ""
     if previewed.action is Action.CREATE:
         if previewed.verified and (moved := moved_references(previewed, fresh)):
             return f"{format_paths(moved)} changed"
@@ -47,6 +50,13 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
         return ""
     moved = [d.path for d in fresh.differences if not _was_previewed(d, previewed)]
     return f"{join_truncated([format_path(path) for path in moved])} changed" if moved else ""
+
+
+def _runs_anyway(previewed: Change, fresh: Change) -> bool:
+    """Tell whether a rerun finds its predecessor gone, or finds the plan's own earlier run."""
+    rerun = previewed.state.options.rerun
+    is_gone = previewed.action is Action.REPLACE and fresh.action is Action.CREATE
+    return rerun is Rerun.AGAIN or (rerun is not Rerun.NEVER and is_gone)
 
 
 def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
+from kconsole.model.body import Body
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
 from kconsole.model.plan import Until
@@ -41,6 +42,8 @@ class Step:
     """Whether the target has accepted the last of its writes."""
     write_succeeded: bool = False
     """Whether other writes can rely on it: all of its own are done, or none was needed."""
+    live: Body | None = None
+    """The resource as the answer to its last write had it."""
     result: Result | None = None
     health: Health | None = None
     comments: list[str] = field(default_factory=list)
@@ -83,6 +86,7 @@ class Step:
             tuple(map(redact, (*self.comments, *self._where_replace_stopped()))),
             self.health and replace(self.health, message=redact(self.health.message)),
             self.written,
+            self.live,
         )
         return self.result
 

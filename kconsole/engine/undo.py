@@ -1,21 +1,25 @@
 """Turns a past run into the states that reverse it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kconsole.engine.planning import Providers
 from kconsole.engine.records import Entry, PastRun
 from kconsole.model.body import FieldPath, dig, leaves
-from kconsole.model.change import Action
+from kconsole.model.change import Action, Change, ConsentKind
 from kconsole.model.diff import differences
 from kconsole.model.errors import RefusedError
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
+from kconsole.model.plan import Plan
+from kconsole.model.result import Result
 from kconsole.model.state import Options, State
 
 
-async def reverse(run: PastRun, providers: Providers) -> list[State]:
+async def reverse(run: PastRun, providers: Providers, *, unattended: bool = False) -> list[State]:
     """Build a state for each write that was made, or may have been.
+
+    An `unattended` undo has no one to review it, so it leaves alone whatever might lose data.
 
     Raise RefusedError if a target's label now leads to another cluster or account, or if the
     record is so damaged that it shows no write.
@@ -32,7 +36,7 @@ async def reverse(run: PastRun, providers: Providers) -> list[State]:
                 f"Run {run.id} was made on another cluster or account that was also called "
                 f"'{target}'. It cannot be undone here."
             )
-    states = {entry.number: _reverse(entry, providers) for entry in entries}
+    states = {entry.number: _reverse(entry, providers, unattended) for entry in entries}
     if not all(state.error for state in states.values()):  # With nothing to reverse, it fails.
         states |= {number: _left_alone(state) for number, state in states.items() if state.error}
     requires = _requirements(entries)
@@ -43,6 +47,41 @@ async def reverse(run: PastRun, providers: Providers) -> list[State]:
         ),
         *(_lost_state(number, entries[0]) for number in run.lost_changes),
     ]
+
+
+def without_what_needs_asking(plan: Plan) -> Plan:
+    """Leave out of an undo what has an error, or needs more consent than the failed run did."""
+    return plan.without([change.state.key for change in plan.changes if _needs_asking(change)])
+
+
+def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], str]:
+    """Return a function that says whether an undo has reversed a change, and if not, why."""
+    planned = {change.state.address: change for change in plan.changes}
+    ended = {result.change.state.key: result for result in results}
+
+    def fate(change: Change) -> str:
+        undo = planned.get(change.state.address)
+        result = ended.get(undo.state.key) if undo else None
+        if undo is None or result is None:
+            why = undo and _needs_asking(undo)
+            return f"Not undone: {why or 'it goes with something else that is left'}."
+        if undo.state.left_alone:
+            return f"Not undone: {undo.state.left_alone.reason}."
+        if not result.ok:
+            state = "Undone, but not ready" if result.written else "Not undone"
+            return f"{state}: {result.reason}."
+        left = [undo.redact(note.text) for note in undo.notes if note.ineffective]
+        return f"Not wholly undone: {'; '.join(left)}." if left else "Undone."
+
+    return fate
+
+
+def _needs_asking(change: Change) -> str:
+    """Say why a change of an undo may not run unreviewed; empty if it may."""
+    if change.destructive:
+        return "other resources would go with it"
+    others = (each.reason for each in change.consents if each.kind is not ConsentKind.REPLACE)
+    return change.error or change.redact(next(others, ""))
 
 
 def _lost_state(number: int, neighbour: Entry) -> State:
@@ -87,15 +126,15 @@ def _left_alone(state: State) -> State:
     return replace(state, irreversible=True, options=replace(state.options, wait=False))
 
 
-def _reverse(entry: Entry, providers: Providers) -> State:
+def _reverse(entry: Entry, providers: Providers, unattended: bool) -> State:
     """Build the state that undoes one change; it has an error if that needs a lost secret."""
     record = entry.record
     state = replace(
-        providers(entry.target_ref).reverse(record),
+        providers(entry.target_ref).reverse(record, unattended=unattended),
         target_ref=entry.target_ref,
         options=Options(secret_paths=entry.secret_paths),
     )
-    if not (entry.masked and _needs_secrets(entry)):
+    if state.left_alone or not (entry.masked and _needs_secrets(entry)):
         return state
     error = (
         "its secret values are never stored, so it could be undone only in the console that "

@@ -65,6 +65,8 @@ class ConsentKind(StrEnum):
     """To delete a resource and create it again."""
     REPLACE_BY_NAME = "replace-by-name"
     """The same, where data would be lost: the user must name the resource."""
+    DELETE_BY_NAME = "delete-by-name"
+    """To prune what holds data, or most of an app: the user must name it."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Consent:
     reason: str
     given: bool = field(default=False, compare=False)
     """Whether the user has agreed already. It is for display: the guard goes by approvals."""
+    names: tuple[str, ...] = field(default=(), compare=False)
+    """For DELETE_BY_NAME, each name that gives it, the one to suggest first."""
 
     def __str__(self) -> str:
         return f"{'consent given' if self.given else 'needs consent'}: {self.reason}"
@@ -122,6 +126,8 @@ class Change(Generic[WriteT]):
     write_options: tuple[WriteOption, ...] = ()
     destructive: bool = False
     """Whether it deletes other resources too, so that a prompt asks for this one's name."""
+    takes_over: bool = False
+    """Whether it moves the resource from another tool or app, which no diff need show."""
     health: Health | None = None
     """How the resource is doing now."""
     error: str = ""

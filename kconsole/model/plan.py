@@ -1,12 +1,14 @@
 """Defines a plan: changes in the order in which they can run."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from kconsole.model.change import Action, Change, Note
+from kconsole.model.release import Release
 from kconsole.model.state import State
 
 # Leaving out an object's delete must also spare its namespace, or it would go all the same.
@@ -36,6 +38,14 @@ class Prerequisite:
     until: Until
 
 
+class Review(NamedTuple):
+    """What a person or a pipeline must know of a plan in order to approve it."""
+
+    digest: str
+    consents: Mapping[int, Sequence[str]]
+    """The options that each change still needs, by the key of its state."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """Everything that a run will do. A run takes nothing else."""
@@ -47,6 +57,14 @@ class Plan:
     """The states as they were loaded, with their references unexpanded, by key."""
     title: str = ""
     foresight: Foresight | None = field(default=None, repr=False, compare=False)
+    release: Release | None = field(default=None, repr=False, compare=False)
+    """None unless the states are an app's or a chart's."""
+
+    @property
+    def targets(self) -> list[str]:
+        """Return the labels of its targets, each once."""
+        labels = [change.target for change in self.changes]
+        return list(dict.fromkeys([*labels, *([self.release.label] if self.release else [])]))
 
     @property
     def errors(self) -> list[Change]:
@@ -67,8 +85,8 @@ class Plan:
 
     @property
     def tally(self) -> Counter[Action]:
-        """Count the changes that have no error, by action."""
-        return Counter(change.action for change in self.changes if not change.error)
+        """Count the changes that have no error and are not left alone, by action."""
+        return Counter(c.action for c in self.changes if not (c.error or c.state.left_alone))
 
     def with_notes(self, *notes: Note) -> Self:
         """Add notes that concern the whole plan to its first write, or else to its first change.
@@ -106,9 +124,12 @@ class Plan:
                 return change
             needed = (by_key[each.key] for each in self.prerequisites.get(change.state.key, ()))
             lacking = next((each.state for each in needed if each.state.key not in runs), None)
-            why = (
-                f"needs {lacking}, which is left out" if lacking else "what implies it is left out"
-            )
+            if lacking:
+                why = f"needs {lacking}, which is left out"
+            elif change.state.implied_by is not None:
+                why = "what implies it is left out"
+            else:
+                why = f"follows {self.errors[0].state}, which is left out"
             return replace(change, error=why, skipped=True)
 
         whole = self.with_foreseen_notes(runnable.changes)
@@ -122,11 +143,20 @@ class Plan:
         """Leave out the changes with these keys, and those that cannot go ahead without them.
 
         A change goes too if it requires one that is left out, or follows one that has an error or
-        would create, replace or delete. So does one that such a change implies.
+        would create, replace or delete. So does one that such a change implies, and any in a phase
+        after an error. What is not whole prunes nothing.
         """
         by_key = {change.state.key: change for change in self.changes}
         left_out = set(keys)
+        gaps = [by_key[key] for key in left_out & by_key.keys()]
+        last_phase = min((c.state.phase for c in gaps if c.error), default=math.inf)
+        is_partial = any(c.state.implied_by is None and not c.state.is_prune for c in gaps)
         for key, change in by_key.items():
+            state = change.state
+            if not state.left_alone and (
+                state.phase > last_phase or (is_partial and state.is_prune)
+            ):
+                left_out.add(key)
             missed = [by_key[p.key] for p in self.prerequisites.get(key, ()) if p.key in left_out]
             if not left_out.isdisjoint(change.state.requires) or any(
                 other.error or other.action in _CREATES_OR_DELETES for other in missed

@@ -137,5 +137,8 @@ class Provider(Protocol[WriteT]):
         `applied` is None until the target has answered the write.
         """
 
-    def reverse(self, record: RecordedChange) -> State:
-        """Build the state that undoes a recorded change."""
+    def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
+        """Build the state that undoes a recorded change.
+
+        If the undo is `unattended`, one that could lose data or repeat work is left alone.
+        """

@@ -64,6 +64,8 @@ class Result:
     health: Health | None = None
     written: bool = False
     """Whether the target accepted a write, whatever the outcome. An unconfirmed one is False."""
+    live: Body | None = field(default=None, repr=False)
+    """The resource as the target's answer to the last write had it."""
 
     @classmethod
     def planned(cls, change: Change) -> "Result":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Selection:
-    """The options that pick targets. Empty means the default of kubectl, or of the AWS CLI."""
+    """The options that pick targets and read files. Empty means kubectl's default, or AWS's."""
 
     kubeconfig: str = ""
     context: str = ""
@@ -20,6 +20,14 @@ class Selection:
     """Where the one namespace of the files goes instead."""
     strict: bool = False
     """Whether what people added to an object, and its file lacks, is removed."""
+    app: str | None = None
+    """The app of which the files are the whole."""
+    no_prune: bool = False
+    adopt: bool = False
+    values: tuple[str, ...] = ()
+    """Files of values for a chart."""
+    set_values: tuple[str, ...] = ()
+    allow_lookup: bool = False
     as_user: str = ""
     """Whom to impersonate, in place of anyone that the kubeconfig names."""
     as_groups: tuple[str, ...] = ()

@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
 from kconsole.model.body import Body, FieldPath, Step
 
 MERGE_TYPES = ("strategic-merge", "merge", "json")
+_new_key = itertools.count().__next__
 
 
 class Address(NamedTuple):
@@ -38,8 +39,13 @@ class Source:
     file: str = ""
     line_of: Callable[[FieldPath], int] = lambda _: 0
 
+    rendered: str = ""
+    """For what Helm or kustomize made of the file, which object it is: no line leads to it."""
+
     def at(self, *path: Step) -> str:
         """Return the prefix `file:line: ` for a field of the state; empty if it has no file."""
+        if self.rendered:
+            return f"{self.file} ({self.rendered}): "
         return f"{self.file}:{self.line_of(path)}: " if self.file else ""
 
 
@@ -52,6 +58,8 @@ class Syntax(StrEnum):
     """The arguments of an Idem state, with keys in snake case."""
     ENV = "env"
     """Variables to set on, or remove from, a container."""
+    CHART = "chart"
+    """None yet: the state stands for a Helm chart, which is rendered once its cluster is known."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,48 @@ class Removal(StrEnum):
     """At once, without word from its node that it has stopped."""
 
 
+class AppRef(NamedTuple):
+    """An app, and the namespace of its inventory."""
+
+    name: str
+    namespace: str
+
+
+class Rerun(StrEnum):
+    """Whether a resource that runs to an end, such as a Job, may be replaced unasked."""
+
+    NEVER = "never"
+    ON_CHANGE = "on-change"
+    """Where it cannot change in place, or has failed."""
+    NOW = "now"
+    AGAIN = "again"
+    """Now, although an earlier change of the same plan runs it too."""
+
+
+class LeftAlone(NamedTuple):
+    """Why a plan holds a state, and neither looks at its resource nor writes it."""
+
+    verdict: str
+    """Such as "kept" or "not run"."""
+    reason: str = ""
+    """Empty where that is too usual to mention."""
+    warning: bool = False
+
+
+class FromChart(NamedTuple):
+    """What rendering a chart has shown of one of its objects."""
+
+    release_name: str
+    is_upgrade: bool
+    is_crd: bool = False
+    """Whether it comes from `crds/`."""
+    random_paths: tuple[FieldPath, ...] = ()
+    """The fields that differ from one render to the next."""
+    has_read_cluster: bool = False
+    hooks_on_upgrade: tuple[Body, ...] = ()
+    """All the hooks that the chart has for an upgrade, and so in the plan after this one."""
+
+
 @dataclass(frozen=True)
 class Options:
     """Settings of a state that steer how it is applied, and are no part of its resource."""
@@ -117,6 +167,11 @@ class Options:
     """What the user chose on the plan screen, which outranks the body."""
     strict: bool = False
     """Whether what people added to the resource, and its file lacks, is removed."""
+    adopt: bool = False
+    """Whether the resource is taken over from the tool or app that has managed it."""
+    app: AppRef | None = None
+    """The app that it is a member of; None leaves any membership as it is."""
+    rerun: Rerun = Rerun.NEVER
     move: NamespaceMove | None = None
     """How its references were moved to another namespace; None if they were not."""
     wait: bool = True
@@ -161,7 +216,14 @@ class State:
     """Whether `error` only says why a change cannot be undone, which holds up no other."""
     implied_by: int | None = None
     """The key of the state whose change brought this one into the plan; None if it was given."""
-    key: int = field(default_factory=itertools.count().__next__)
+    derived: bool = False
+    """Whether a release added it to the given states, as it does a prune."""
+    phase: int = 0
+    """A run starts it once every state of a lower phase has succeeded."""
+    is_hook: bool = False
+    left_alone: LeftAlone | None = None
+    chart: FromChart | None = None
+    key: int = field(default_factory=_new_key)
     """Tells this state from all others, and stays the same in its copies."""
 
     @property
@@ -180,9 +242,18 @@ class State:
         return self.baseline is not None and self.baseline.undo_data is not None
 
     @property
+    def is_prune(self) -> bool:
+        """Tell whether it is for a resource that has left its app."""
+        return self.derived and not self.present
+
+    @property
     def function(self) -> str:
         """Return Idem's name for what it asks: `present` or `absent`."""
         return "present" if self.present else "absent"
+
+    def copied(self) -> "State":
+        """Return the same wish as a state of its own, with another key."""
+        return replace(self, key=_new_key())
 
     def __str__(self) -> str:
         return str(self.address) if self.address.name else self.id or self.type

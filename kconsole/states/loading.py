@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Any
 
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
-from kconsole.model.state import Source, State, TargetRef
-from kconsole.states import manifests, metalk8s, shebang, sls
-from kconsole.states.folders import files_in
+from kconsole.model.state import Source, State, Syntax, TargetRef
+from kconsole.states import manifests, metalk8s, overlays, shebang, sls
+from kconsole.states.folders import CHART, all_files_in, files_in, is_build_file, read_text
 from kconsole.states.templating import Renderer
 from kconsole.yamlio.positions import line_of
 from kconsole.yamlio.reader import MAX_BYTES, ParseError, decode_text, load_document, load_documents
@@ -29,25 +29,20 @@ _MANIFEST_KEY = re.compile(
 )
 
 
-def read_text(path: Path) -> str:
-    """Read a file in any Unicode encoding; raise InputError if it is unreadable or too large."""
-    try:
-        with path.open("rb") as file:
-            return decode_text(file.read(MAX_BYTES + 1), str(path))
-    except OSError as error:
-        if os.path.islink(path) and not os.path.exists(path):
-            raise InputError(f"{path}: a broken link to {os.readlink(path)}") from error
-        raise InputError(f"{path}: {error.strerror}") from error
-    except ValueError as error:
-        raise InputError(f"{path}: not a possible file name") from error
-
-
 def load(
-    paths: Sequence[str], params: Sequence[str] = (), drafts: Mapping[Path, str] | None = None
+    paths: Sequence[str],
+    params: Sequence[str | Body] = (),
+    drafts: Mapping[Path, str] | None = None,
+    *,
+    values: Sequence[str] = (),
+    texts: Mapping[str, str] | None = None,
 ) -> list[State]:
-    """Load the states in files, folders and standard input. A draft replaces its file's text."""
+    """Load the states in files, folders and standard input, and in `texts` by their names.
+
+    A draft replaces its file's text. Files of `params` and of a chart's `values` hold no states.
+    """
     roots = [Path(p) if os.path.isdir(p) else Path(p).parent for p in paths if p != "-"]
-    skipped = {os.path.realpath(path) for path in params}
+    skipped = {os.path.realpath(path) for path in (*params, *values) if isinstance(path, str)}
     with closing(Renderer()) as renderer:
         loader = _Loader(renderer, _read_params(params), roots, drafts or {})
         files = files_in(paths, loader.warnings.append)
@@ -55,14 +50,25 @@ def load(
         if "-" in paths:
             data = sys.stdin.buffer.read(MAX_BYTES + 1)
             loader.add_text(decode_text(data, STDIN), STDIN, None)
+        for name, text in (texts or {}).items():
+            loader.add_text(text, name, None)
     return loader.states()
 
 
-def load_nonempty(paths: Sequence[str], params: Sequence[str] = ()) -> list[State]:
-    """Load states, and raise if there are none: a command with no work must not succeed."""
-    if states := load(paths, params):
-        return states
-    raise InputError(f"No states in {', '.join(paths) or 'the given paths'}.")
+def nonempty(states: list[State], sources: Sequence[str]) -> list[State]:
+    """Return states, or raise if there are none: a command with no work must not succeed."""
+    if not states:
+        raise InputError(f"No states in {', '.join(sources) or 'the given paths'}.")
+    return states
+
+
+def inputs(paths: Sequence[str]) -> Iterator[Path]:
+    """Yield the files that the paths' states are made from, as far as that is known unloaded."""
+    for path, _ in files_in(paths):
+        if not is_build_file(path):
+            yield path
+        else:
+            yield from all_files_in(path.parent) if path.name == CHART else overlays.inputs(path)
 
 
 def load_text(text: str, name: str) -> list[State]:
@@ -73,11 +79,11 @@ def load_text(text: str, name: str) -> list[State]:
     return loader.states()
 
 
-def _read_params(files: Sequence[str]) -> Body:
-    """Merge the files of Jinja parameters; a later file wins."""
+def _read_params(files: Sequence[str | Body]) -> Body:
+    """Merge Jinja parameters, from files or as they are; a later one wins."""
     merged: Body = {}
     for file in files:
-        given = load_document(read_text(Path(file)), file) or {}
+        given = load_document(read_text(Path(file)), file) or {} if isinstance(file, str) else file
         if not isinstance(given, dict):
             raise InputError(f"{file}:1: parameters are a map of names to values")
         merged.update(given)
@@ -122,7 +128,9 @@ class _Loader:
     def add_file(self, path: Path, root: Path) -> list[int]:
         """Load a file unless it is already loaded, and return the keys of its states."""
         real = os.path.realpath(path)
-        if real not in self._loaded:
+        if real not in self._loaded and is_build_file(path):
+            self._loaded[real] = self._add_build_file(path)
+        elif real not in self._loaded:
             keys = self._loaded[real] = []
             keys += self.add_text(
                 self._drafts[real] if real in self._drafts else read_text(path), str(path), path
@@ -166,6 +174,15 @@ class _Loader:
             ]
         self.declared += declared
         return [each.state.key for each in declared]
+
+    def _add_build_file(self, path: Path) -> list[int]:
+        """Build a kustomization. A chart needs its cluster first, so one state stands for it."""
+        if path.name == CHART:
+            states = [State("", {}, Syntax.CHART, source=Source(str(path)))]
+        else:
+            states = overlays.build(path, self.warnings.append)
+        self.declared += map(sls.Declaration, states)
+        return [state.key for state in states]
 
     def _parse(
         self, text: str, name: str, path: Path | None, defaults: Body, *, jinja: bool

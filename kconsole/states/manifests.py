@@ -85,7 +85,7 @@ def _check_identity(document: dict[str, Any], source: Source) -> None:
             raise InputError(f"{source.at(misspelt or field)}the object has no {field}.{hint}")
     if document["kind"] == "Kustomization" and "kustomize.config" in document["apiVersion"]:
         raise InputError(
-            f"{source.at()}a kustomization. Use: kubectl kustomize DIR | kconsole plan -"
+            f"{source.at()}a kustomization is read only from a file named kustomization.yaml"
         )
     if (
         not isinstance(dig(document, "metadata", "name"), str | int | float)

@@ -13,7 +13,7 @@ from pathlib import Path
 from kconsole.model.errors import InputError
 from kconsole.model.text import escape_controls
 from kconsole.settings import atomic
-from kconsole.states.loading import read_text
+from kconsole.states.folders import read_text
 from kconsole.workspace.rescue import rescue
 from kconsole.yamlio.reader import decode_text
 

@@ -6,19 +6,21 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kconsole.model.body import Body, same, without
-from kconsole.model.change import Change
+from kconsole.model.body import same, without
+from kconsole.model.change import Action, Change
 from kconsole.model.errors import KconsoleError, StateError, TargetError
 from kconsole.model.health import Health
 from kconsole.model.plan import Plan
 from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
-from kconsole.states import folders
+from kconsole.states import loading
 from kconsole.tasks import start_task
 from kconsole.workspace.workspace import Workspace
 
 _POLL_SECONDS = 0.25
 """How often the files are polled, and so also how long watch events gather before a dry run."""
 _RETRY_SECONDS = 5
+_INVENTORY = -1
+"""Stands for the key of a state, for the watch of an app's inventory."""
 
 
 class Monitor:
@@ -46,7 +48,7 @@ class Monitor:
             while True:
                 try:
                     versions = await asyncio.to_thread(self._file_versions)
-                    if versions != planned_versions:
+                    if versions != planned_versions or self._needs_reload:
                         planned_versions = versions
                         await self._reload(on_change)
                         on_change()
@@ -71,7 +73,12 @@ class Monitor:
             if keys
             else await self._workspace.load(self._paths, self._params)
         )
-        return await self._workspace.plan(states, " ".join(("apply", *self._paths)))
+        title = " ".join(("apply", *self._paths))
+        if keys and any(self._plan.declared[key].is_prune for key in keys if key in self.changes):
+            raise StateError(
+                "A prune follows all of the app. Take the marks off, and plan it whole."
+            )
+        return await self._workspace.plan_files(states, title, whole=not keys)
 
     async def load_with(self, path: Path, text: str) -> Sequence[State]:
         """Load every state, as if one of the files held this text."""
@@ -80,7 +87,7 @@ class Monitor:
     async def plan_file(self, path: Path, text: str) -> Plan:
         """Plan one file's states and their prerequisites, as if the file held this text."""
         states = await self.load_with(path, text)
-        plan = await self._workspace.plan(states, f"apply {path}")
+        plan = await self._workspace.plan_files(states, f"apply {path}", whole=False)
         in_file = {s.key for s in states if Path(s.source.file) == path}
         change_keys = {
             c.state.key
@@ -108,11 +115,21 @@ class Monitor:
         )
         return await self._workspace.plan([edit], f"tidy {change.state}")
 
+    @property
+    def _needs_reload(self) -> bool:
+        """Tell whether a live change may have altered what hooks, prunes or a chart would do."""
+        if not (self._plan.release and self._stale_keys):
+            return False
+        states = (change.state for change in self.changes.values())
+        return _INVENTORY in self._stale_keys or any(s.is_hook or s.is_prune for s in states)
+
     def _file_versions(self) -> list[tuple[Path, int, int]]:
         """Return the path, modification time and size of every file that the plan depends on."""
-        files = [*(path for path, _ in folders.files_in(self._paths)), *map(Path, self._params)]
+        given = (*self._params, *self._workspace.targets.selection.values)
+        files = [*loading.inputs(self._paths), *map(Path, given)]
         files += sorted(
-            {Path(state.source.file) for state in self._plan.declared.values()} - {*files}
+            {Path(state.source.file) for state in self._plan.declared.values() if state.source.file}
+            - {*files}
         )
         versions = []
         for path in files:
@@ -122,6 +139,7 @@ class Monitor:
 
     async def _reload(self, on_change: Callable[[], None]) -> None:
         """Load and plan everything again, and restart the watches."""
+        self._stale_keys.clear()
         self._plan = (await self.plan()).without_implied()
         self._stop_watching()
         self.changes = {change.state.key: change for change in self._plan.changes}
@@ -130,8 +148,10 @@ class Monitor:
         self.problem, self.loaded = None, True
         by_target: dict[TargetRef, dict[Address, int]] = {}
         for key, change in self.changes.items():
-            if change.state.address.name:
+            if change.state.address.name and not change.state.left_alone:
                 by_target.setdefault(change.state.target_ref, {})[change.state.address] = key
+        if (release := self._plan.release) and release.inventory_address:
+            by_target.setdefault(release.target_ref, {})[release.inventory_address] = _INVENTORY
         self._watches = [
             start_task(self._watch(target_ref, keys, on_change), "watch the states' resources")
             for target_ref, keys in by_target.items()
@@ -168,15 +188,19 @@ class Monitor:
     ) -> None:
         """Watch one target's objects for ever: mark changed ones stale, and keep health current."""
         target = self._workspace.targets.get(target_ref)
-        bodies: dict[int, Body | None] = {key: self.changes[key].before for key in keys.values()}
+        # A replace shows less than the whole object.
+        planned = (self.changes[key] for key in keys.values() if key != _INVENTORY)
+        bodies = {c.state.key: c.before for c in planned if c.action is not Action.REPLACE}
         while True:
             with suppress(TargetError):
                 async with aclosing(target.resource_events(list(keys))) as events:
                     async for event in events:
                         key = keys[event.address]
-                        if not same(event.body, bodies[key]):
+                        if not same(event.body, bodies.setdefault(key, event.body)):
                             bodies[key] = event.body
                             self._stale_keys.add(key)
+                        if key == _INVENTORY:
+                            continue
                         shown = self.changes[key].health
                         self._watched_health[key] = event.health
                         self._merge_health(key)

@@ -8,20 +8,23 @@ from pathlib import Path
 
 from kconsole import settings
 from kconsole.engine import guard, planning, undo
+from kconsole.engine.digest import digest_of
 from kconsole.engine.guard import Approvals, Confirmation
 from kconsole.engine.history import History
+from kconsole.engine.ordering import as_absent
 from kconsole.engine.running import Run
 from kconsole.model.change import Change, WriteOption
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasFixes
-from kconsole.model.plan import Plan
+from kconsole.model.plan import Plan, Review
 from kconsole.model.problem import Fix
 from kconsole.model.provider import LoginPrompt
+from kconsole.model.release import ReleaseRequest
 from kconsole.model.selection import Selection
-from kconsole.model.state import State, TargetRef
+from kconsole.model.state import LeftAlone, State, TargetRef
 from kconsole.settings import Rule, Settings
 from kconsole.states import loading
-from kconsole.workspace import undo_choice
+from kconsole.workspace import releases, undo_choice
 from kconsole.workspace.namespaces import into_namespace, with_namespace_warning
 from kconsole.workspace.targets import Targets
 
@@ -55,18 +58,41 @@ class Workspace:
         drafts: Mapping[Path, str] | None = None,
     ) -> list[State]:
         """Load states off the event loop. A draft stands in for the text of its file."""
-        states = await asyncio.to_thread(loading.load, paths, params, drafts)
-        return self.as_selected(states)
+        values = self.targets.selection.values
+        states = await asyncio.to_thread(loading.load, paths, params, drafts, values=values)
+        return await self.as_selected(states)
 
-    def as_selected(self, states: Sequence[State]) -> list[State]:
-        """Apply `--into-namespace` and `--strict` to the states that were loaded from files."""
+    async def as_selected(self, states: Sequence[State]) -> list[State]:
+        """Render a chart among states from files, and apply the options that concern them all."""
         selection = self.targets.selection
+        rendered = await releases.with_chart_rendered(states, self.targets)
         return [
-            replace(state, options=replace(state.options, strict=selection.strict))
-            for state in into_namespace(states, selection)
+            replace(s, options=replace(s.options, strict=selection.strict, adopt=selection.adopt))
+            for s in into_namespace(rendered, selection)
         ]
 
-    async def plan(self, states: Sequence[State], title: str = "") -> Plan:
+    async def plan_files(self, states: Sequence[State], title: str, *, whole: bool = True) -> Plan:
+        """Plan states from files, as a release if they are an app's or a chart's.
+
+        Unless they are the `whole` of the files, nothing is pruned and no hook runs.
+        """
+        request = releases.request_for(states, self.targets.selection)
+        return await self.plan(states, title, request and replace(request, is_whole=whole))
+
+    async def plan_delete(self, states: Sequence[State], title: str) -> Plan:
+        """Plan the removal of the selected app, or without one, of what the states declare."""
+        request = releases.request_for(states, self.targets.selection)
+        if request and request.is_app:
+            return await self.plan(states, title, replace(request, delete=True, prune=True))
+        shared = LeftAlone("kept", "not deleted: other releases may use a CRD from crds/")
+        states = [
+            replace(s, left_alone=shared) if s.chart and s.chart.is_crd else s for s in states
+        ]
+        return await self.plan(as_absent(states), title)
+
+    async def plan(
+        self, states: Sequence[State], title: str = "", request: ReleaseRequest | None = None
+    ) -> Plan:
         """Plan states, writing nothing. The plan keeps its targets, whatever is selected later."""
         target_refs: dict[TargetRef, TargetRef] = {}
         for state in states:
@@ -75,8 +101,18 @@ class Workspace:
                     await self.targets.open(state.target_ref, state.source.at)
                 ).target_ref
         pinned = [replace(state, target_ref=target_refs[state.target_ref]) for state in states]
-        plan = await planning.plan(pinned, self.targets.get, title)
+        release = await releases.open_release(request, pinned, self.targets) if request else None
+        plan = await planning.plan(pinned, self.targets.get, title, release)
         return with_namespace_warning(plan, self.targets.selection)
+
+    async def review(self, plan: Plan, approvals: Approvals = Approvals()) -> Review:
+        """Work out a plan's digest, and the options that it needs beyond these approvals."""
+        target_refs = {change.state.target_ref for change in plan.changes}
+        target_refs.update([plan.release.target_ref] if plan.release else [])
+        identities = {ref: await self.targets.get(ref).identity() for ref in target_refs}
+        return Review(
+            digest_of(plan, identities), guard.missing_options(plan, approvals, self.rule)
+        )
 
     def confirmations(self, plan: Plan, approvals: Approvals = Approvals()) -> list[Confirmation]:
         """List what the user must confirm before a plan runs; raise if no answer would do."""
@@ -89,8 +125,18 @@ class Workspace:
         *,
         wait: bool = True,
         timeout: float | None = None,
+        undo_on_failure: bool = False,
     ) -> Run:
         """Prepare the run of a plan. Nothing is written until its events are iterated."""
+
+        async def prepare_undo(failed: Run) -> tuple[Plan, Run]:
+            past = self.history.run(failed.id)
+            states = await undo.reverse(past, self.targets.get, unattended=True)
+            whole = await self.plan(states, f"undo {past.title}")
+            # It replaces only what the failed run has replaced.
+            granted = Approvals(replace=True, contexts=approvals.contexts)
+            return whole, self.run(undo.without_what_needs_asking(whole), granted, timeout=timeout)
+
         return Run(
             plan,
             self.targets.pinned(),
@@ -99,6 +145,7 @@ class Workspace:
             rules=self.rule,
             wait=wait,
             timeout=timeout,
+            on_failure=prepare_undo if undo_on_failure else None,
         )
 
     async def plan_undo(self, run_id: str = "", provider: str = "", namespace: str = "") -> Plan:
@@ -128,7 +175,7 @@ class Workspace:
             return replace(state, patches=(), options=options)
 
         states = [each for state in plan.declared.values() for each in (state, *state.patches)]
-        return await self.plan([with_next_value(state) for state in states], plan.title)
+        return await self._plan_like(plan, [with_next_value(state) for state in states])
 
     async def plan_with_restarts(self, plan: Plan, left_out: Collection[int] = ()) -> Plan:
         """Plan the same states again, with the restarts that the notes offer after their causes.
@@ -144,11 +191,16 @@ class Workspace:
         given = (plan.declared[change.state.key] for change in plan.changes)
         states = [replace(each, patches=()) for state in given for each in (state, *state.patches)]
         states += [replace(state, requires=tuple(causes[key])) for key, state in restarts.items()]
-        again = await self.plan(states, plan.title)
+        again = await self._plan_like(plan, states)
         # Some warnings, such as an undo's about its run, do not come from the states.
         asked = {c.state.key: [n for n in c.notes if n.confirm is not None] for c in plan.changes}
         changes = (change.with_notes(*asked.get(change.state.key, ())) for change in again.changes)
         return replace(again, changes=tuple(changes))
+
+    async def _plan_like(self, earlier: Plan, states: Sequence[State]) -> Plan:
+        return await self.plan(
+            states, earlier.title, earlier.release.request if earlier.release else None
+        )
 
     async def plan_fix(self, fix: Fix) -> Plan:
         """Plan a problem's fix on the selected cluster, from its resources as they are now."""

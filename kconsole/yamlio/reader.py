@@ -51,8 +51,11 @@ def decode_text(data: bytes, name: str) -> str:
         raise ParseError(name, line, "not valid Unicode text. Save the file as UTF-8.") from None
 
 
-def load_documents(text: str, name: str) -> list[Any]:
-    """Parse a YAML or JSON stream into its documents, with None for each empty one."""
+def load_documents(text: str, name: str, *, last_key_wins: bool = False) -> list[Any]:
+    """Parse a YAML or JSON stream into its documents, with None for each empty one.
+
+    `last_key_wins` reads a repeated key as Helm does, since charts override labels that way.
+    """
     if _JSON_START.match(text):
         try:
             return list(_json_documents(text, name))
@@ -60,7 +63,7 @@ def load_documents(text: str, name: str) -> list[Any]:
             if name.lower().endswith(".json"):
                 raise ParseError(name, error.lineno, f"broken JSON: {error.msg}") from None
     try:
-        return _Builder(name, parse_events(text)).documents()
+        return _Builder(name, parse_events(text), last_key_wins).documents()
     except yaml.MarkedYAMLError as error:
         raise _as_parse_error(error, text, name) from None
     except (yaml.reader.ReaderError, UnicodeEncodeError):
@@ -161,10 +164,11 @@ def _check_depth(node: Any, levels_left: int) -> None:
 
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_IDENTITY_KEYS = ("apiVersion", "kind", "metadata")
 
 
 def _duplicate_key_message(key: str) -> str:
-    hint = " Is a '---' missing?" if key in ("apiVersion", "kind", "metadata") else ""
+    hint = " Is a '---' missing?" if key in _IDENTITY_KEYS else ""
     return f"'{key}' is given twice, with different values.{hint}"
 
 
@@ -180,7 +184,8 @@ class _Anchored:
 class _Builder:
     """Builds values straight from libyaml's events: three times faster than PyYAML's nodes."""
 
-    def __init__(self, name: str, stream: Iterator[Any]) -> None:
+    def __init__(self, name: str, stream: Iterator[Any], last_key_wins: bool = False) -> None:
+        self._last_key_wins = last_key_wins
         self._name = name
         self._next = stream.__next__
         self._stream = stream
@@ -280,7 +285,8 @@ class _Builder:
                     mapping.update(part)
                     merged.update(part)
                 continue
-            if key in mapping and key not in merged and not same(mapping[key], value):
+            may_override = key in merged or (self._last_key_wins and key not in _IDENTITY_KEYS)
+            if key in mapping and not may_override and not same(mapping[key], value):
                 self._fail(event, _duplicate_key_message(key))
             mapping[key] = value
         return mapping

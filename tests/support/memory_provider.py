@@ -177,7 +177,7 @@ class MemoryProvider:
     def undo_data(self, change, applied):
         return {"uid": applied.live["uid"] if applied and applied.live else change.uid}
 
-    def reverse(self, record):
+    def reverse(self, record, unattended=False):
         return State(
             record.type,
             record.before or {},

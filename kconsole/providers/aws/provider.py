@@ -93,7 +93,7 @@ class Aws(AwsExplorer):
         """Record which instance was written, so that an undo can tell it from a namesake."""
         return {"uid": self._types[change.state.type].uid(applied.live) if applied else change.uid}
 
-    def reverse(self, record: RecordedChange) -> State:
+    def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
         """Build the state that restores a change's `before`, or deletes what it created."""
         baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
         body = record.before or record.after or {}

@@ -23,11 +23,12 @@ from kconsole.providers.kubernetes.client.kubeconfig import Context
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.plan.planner import KubernetesPlanner
+from kconsole.providers.kubernetes.release.access import ReleaseAccess
 from kconsole.providers.kubernetes.status.wait import Waiter
 from kconsole.providers.kubernetes.streams.access import PodAccess
 
 
-class Kubernetes(KubernetesExplorer, PodAccess):
+class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
     """One cluster. It implements `Provider`; `model/provider.py` describes each method."""
 
     def __init__(
@@ -91,5 +92,5 @@ class Kubernetes(KubernetesExplorer, PodAccess):
     def undo_data(self, change: Change[Write], applied: Applied | None) -> Body:
         return undo.undo_data(change, applied)
 
-    def reverse(self, record: RecordedChange) -> State:
-        return undo.reverse(record)
+    def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
+        return undo.reverse(record, unattended=unattended)

@@ -23,9 +23,15 @@ _COLUMNS = (Column("STATUS", Importance.ESSENTIAL), Column("FILE"), Column("WHY"
 
 
 def sync_status(change: Change) -> tuple[str, Health]:
-    """Classify a state as invalid, missing, drifted, unhealthy or in sync, with the reason."""
+    """Classify a state as in sync, drifted, missing and so on, with the reason."""
     if change.error:
         return "invalid", Health.failed(change.error)
+    if left_alone := change.state.left_alone:
+        return left_alone.verdict, Health.not_waited(left_alone.reason or "a hook that is not due")
+    if change.state.is_prune:
+        return "left", Health.progressing("it has left the files, and is to be pruned")
+    if change.state.is_hook and change.writes:
+        return "due", Health.progressing("a hook of the next apply")
     if change.action is Action.CREATE:
         return "missing", Health.progressing("")
     if change.action is Action.DELETE:
@@ -86,7 +92,7 @@ class StatesScreen(PreviewListPage):
         status, health = sync_status(change)
         extra = [line((f"! {health.message}", TextStyle.BAD))] if status == "unhealthy" else []
         lines = [plans.heading(change), *indented([*body, *extra])]
-        if change.writes:
+        if change.writes and change.after:
             lines += [(), line(("- as it is now   + as the file has it", TextStyle.MUTED))]
         return f"{change.state.source.at()}{status}", lines
 
@@ -116,7 +122,11 @@ class StatesScreen(PreviewListPage):
             self.spawn(partial(edit, error.name, error.line), block_keys=True)
         elif change := self._current_change:
             source = change.state.source
-            self.spawn(partial(edit, source.file, source.line_of(())), block_keys=True)
+            if source.file and not source.rendered:
+                self.spawn(partial(edit, source.file, source.line_of(())), block_keys=True)
+            else:
+                where = f"It is rendered from {source.file}" if source.file else "No file has it"
+                self.app.show_toast(f"{where}, so it cannot be edited here.")
 
     def action_remove_kept(self) -> None:
         """Plan the removal of the live fields that the state's file does not mention."""

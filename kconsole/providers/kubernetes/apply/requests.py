@@ -142,6 +142,8 @@ class Write:
     """After a patch, the file whose fields kconsole then owns, as if it had applied it."""
     from_kubectl: bool = False
     """Whether adopting also removes the managedFields entries of `kubectl apply`."""
+    predecessors: frozenset[str] = frozenset()
+    """The other managers whose entries adopting removes."""
     restore: tuple[Body, ...] = field(default=(), repr=False)
     """After an undo, the patches of metadata that put ownership back."""
     orphan: bool = False

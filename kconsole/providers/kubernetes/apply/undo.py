@@ -8,7 +8,7 @@ from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
 from kconsole.model.provider import RecordedChange
 from kconsole.model.result import Applied
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import Baseline, LeftAlone, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.objects import api_versions, managed_fields
@@ -19,7 +19,8 @@ from kconsole.providers.kubernetes.objects.fields import (
     strip_server_fields,
     uid_of,
 )
-from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.gvk import JOB, APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.prune_rules import loses_data
 
 
 def undo_data(change: Change, applied: Applied | None) -> Body:
@@ -35,14 +36,39 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
         "last_applied": copy,
         "status": _outcome(change.live) if change.action is Action.DELETE else None,
         **({"evicted": True} if change.is_eviction else {}),
+        **({"hook": True} if change.state.is_hook else {}),
+        **({"app": list(app)} if (app := change.state.options.app) else {}),
         "uid": uid_of(written) or (change.uid if change.action is Action.UPDATE else ""),
         "owners_before": [manager.entry for manager in managed_fields.field_managers(change.live)],
         "owners_after": [manager.entry for manager in managed_fields.field_managers(written)],
     }
 
 
-def reverse(record: RecordedChange) -> State:
-    """Build the state that undoes a change: a delete, a create, or an edit back."""
+def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
+    """Build the state that undoes a change, or that says why it is left as it is."""
+    if unattended:  # The run that failed still holds its app's Lease.
+        record = replace(record, undo_data=record.undo_data | {"unattended": True})
+    why = "a hook's work cannot be reversed" if record.undo_data.get("hook") else ""
+    why = why or (_why_not_unattended(record) if unattended else "")
+    return replace(_reversed(record), left_alone=LeftAlone("not undone", why) if why else None)
+
+
+def _why_not_unattended(record: RecordedChange) -> str:
+    """Say why reversing a change could lose data or repeat work; empty if it could not."""
+    if record.action is Action.UPDATE:
+        return ""
+    if record.after is not None and loses_data(record.after):
+        return "deleting it could lose data"
+    before = record.before or {}
+    is_task = GroupKind.of(before) == JOB or dig(before, "spec", "restartPolicy") in (
+        "Never",
+        "OnFailure",
+    )
+    return "it would run again" if is_task else ""
+
+
+def _reversed(record: RecordedChange) -> State:
+    """Build a delete, a create, or an edit back."""
     baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
     if record.before is None:
         return State(record.type, record.after or {}, present=False, baseline=baseline)

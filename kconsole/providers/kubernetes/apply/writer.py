@@ -227,7 +227,9 @@ class Writer:
         """Build the patch that removes the entries which kconsole's own apply supersedes."""
 
         def stays(manager: managed_fields.FieldManager) -> bool:
-            inherited = self._write.from_kubectl and manager.is_kubectl_apply
+            inherited = (self._write.from_kubectl and manager.is_kubectl_apply) or (
+                manager.name in self._write.predecessors and not manager.key[2]
+            )
             return not inherited and (
                 manager.name != managed_fields.APPLY_MANAGER or manager.is_apply
             )

@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
 
-from kconsole.model.body import Body, dig, has_path
+from kconsole.model.body import Body, dig, has_path, without
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.masking import WITHHELD, values_at
 from kconsole.model.resource import Caveat, Exported, Query, Resource, TargetWarning, Unreadable
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk, origin
+from kconsole.providers.kubernetes.objects.app_marks import MEMBER_LABEL
 from kconsole.providers.kubernetes.objects.desired import IDEM_DEFAULTS
 from kconsole.providers.kubernetes.objects.export import VOLUME_NAME, for_restore
 from kconsole.providers.kubernetes.objects.fields import has_finished
@@ -77,6 +78,7 @@ async def snapshot_body(
             volume = await cluster.client.find(gvk.PV_API.path(name=name))
     lasts = volume is not None and origin.outlives_its_claim(volume)
     body = for_restore(resource.body, resource.live, volume_lasts=lasts)
+    body = dict(without(body, MEMBER_LABEL, tidy=True))  # A restored copy is in no inventory.
     if syntax is Syntax.IDEM:
         # Null keeps Idem's own default off a field that the object leaves unset.
         body = body | {key: None for key in IDEM_DEFAULTS.get(kind, {}) if key not in body}

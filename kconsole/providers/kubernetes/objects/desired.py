@@ -19,6 +19,7 @@ from kconsole.model.body import (
 )
 from kconsole.model.masking import WITHHELD, is_damaged_placeholder
 from kconsole.model.state import State, Syntax
+from kconsole.providers.kubernetes.objects.app_marks import app_id, app_id_of, as_member
 from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
 from kconsole.providers.kubernetes.objects.fields import has_finished
 from kconsole.providers.kubernetes.objects.gvk import (
@@ -29,6 +30,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
     GroupKind,
 )
 from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
+from kconsole.providers.kubernetes.objects.takeover import with_kapp_selector
 
 IDEM_DEFAULTS: dict[GroupKind, Body] = {
     SERVICE_ACCOUNT: {"automountServiceAccountToken": True},
@@ -38,7 +40,7 @@ IDEM_DEFAULTS: dict[GroupKind, Body] = {
 
 
 def desired_body(state: State, live: Body | None) -> Body:
-    """Complete a state's body: withheld secrets, Idem's defaults and `ignore_changes`."""
+    """Complete a state's body: withheld secrets, Idem's defaults, `ignore_changes`, its app."""
     body = annotate_secret_paths(with_live_secrets(state, live), state.options.marked_paths, live)
     if state.syntax is Syntax.IDEM:
         for key, value in IDEM_DEFAULTS.get(GroupKind.of(body), {}).items():
@@ -51,7 +53,8 @@ def desired_body(state: State, live: Body | None) -> Body:
     if live is not None:
         for ignored in state.options.ignore_changes:
             body = _keep_live_value(body, live, ignored)
-    return body
+        body = with_kapp_selector(body, live)
+    return as_member(body, app_id(*state.options.app) if state.options.app else app_id_of(live))
 
 
 def without_idle_suspend(body: Body, live: Body) -> Body:

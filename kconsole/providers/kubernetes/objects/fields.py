@@ -10,6 +10,8 @@ from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKin
 EPHEMERAL_CONTAINERS = ("spec", "ephemeralContainers")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """The annotation with kubectl's copy of an object, and so with whatever secrets that holds."""
+KAPP_COPIES = ("kapp.k14s.io/original", "kapp.k14s.io/original-diff")
+"""kapp keeps copies of the object too."""
 
 _SERVER_METADATA = frozenset(
     {
@@ -28,9 +30,7 @@ _BOOKKEEPING_ANNOTATIONS = frozenset(
         LAST_APPLIED,
         "deployment.kubernetes.io/revision",
         "deprecated.daemonset.template.generation",
-        # kapp keeps copies of the object too.
-        "kapp.k14s.io/original",
-        "kapp.k14s.io/original-diff",
+        *KAPP_COPIES,
     }
 )
 _POD_TEMPLATE_PATHS: tuple[FieldPath, ...] = (

@@ -1,7 +1,7 @@
 """Reads `metadata.managedFields`: who set which field, and what follows for a file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -167,19 +167,21 @@ def fields_taken(live: Body, answer: Body) -> Iterator[tuple[FieldManager, list[
 
 
 def fields_to_prune(
-    live: Body, merged: Body, desired: Body, *, from_kubectl: bool
+    live: Body, merged: Body, desired: Body, *, from_kubectl: bool, inherited: Collection[str] = ()
 ) -> list[FieldPath]:
     """Find what was applied earlier, has left the file, and is still in the merged object.
 
     Server-side apply removes only what kconsole alone owns. With `from_kubectl`, what `kubectl
-    apply` set counts as kconsole's. The paths use list indexes, in an order safe to delete in.
+    apply` set counts as kconsole's, and so does what the `inherited` managers set. The paths use
+    list indexes, in an order safe to delete in.
     """
     managers = field_managers(live)
-    ours = [o for o in managers if o.name == APPLY_MANAGER or (from_kubectl and o.is_kubectl_apply)]
-    # Client-side apply owns the defaults too; its annotation says what the person wrote.
-    applied = [
-        manager.fields for manager in ours if manager.name == APPLY_MANAGER or manager.is_apply
+    names = {APPLY_MANAGER, *inherited}
+    ours = [
+        each for each in managers if each.name in names or (from_kubectl and each.is_kubectl_apply)
     ]
+    # Client-side apply owns the defaults too; its annotation says what the person wrote.
+    applied = [manager.fields for manager in ours if manager.name in names or manager.is_apply]
     if from_kubectl and dig(live, "metadata", "annotations", LAST_APPLIED):
         applied.append(_field_set_of(_last_applied(live)))
     elif from_kubectl:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from kconsole.model.body import Body, dig, has_path
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.app_marks import is_app_record
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_terminating
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.managed_fields import field_managers
@@ -21,7 +22,7 @@ _ACCOUNT_SETTINGS = (
 
 def is_generated_or_terminating(obj: Body) -> bool:
     """Tell whether a controller makes this object, or it is on its way out."""
-    if is_terminating(obj):
+    if is_terminating(obj) or is_app_record(obj):
         return True
     if GroupKind.of(obj) == gvk.PVC:
         # A StatefulSet would make its claims again, but not with their sizes or their volumes.
@@ -49,6 +50,8 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
     """
     if is_terminating(obj):
         return "being deleted"
+    if is_app_record(obj):
+        return "an app's own record"
     if controller_of(obj) and is_generated_or_terminating(obj):
         return "kept by a controller"
     if is_generated_or_terminating(obj):
@@ -62,7 +65,7 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
 def may_be_missed(obj: Body) -> bool:
     """Tell whether a person may have had a hand in an object, so that leaving it out is news."""
     if was_written_by_people(obj):
-        return True
+        return not is_app_record(obj)
     if GroupKind.of(obj) == gvk.PVC:
         return all(owner.kind != gvk.POD for owner in refs_from(obj, Verb.CONTROLLED_BY))
     is_unusual = refs_from(obj, Verb.OWNED_BY) or is_terminating(obj) or has_finished(obj)

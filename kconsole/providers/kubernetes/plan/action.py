@@ -7,8 +7,9 @@ from dataclasses import replace
 from kconsole.model.body import Body, format_paths, put, same
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.errors import StateError
+from kconsole.model.health import Phase
 from kconsole.model.rebase import rebase, rebase_edit
-from kconsole.model.state import Removal, Syntax
+from kconsole.model.state import Removal, Rerun, Syntax
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply import rejections, undo
 from kconsole.providers.kubernetes.apply.requests import Write
@@ -22,10 +23,12 @@ from kconsole.providers.kubernetes.objects.desired import (
 )
 from kconsole.providers.kubernetes.objects.export import for_export
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.objects.takeover import predecessors
 from kconsole.providers.kubernetes.plan import irreversible, notes
 from kconsole.providers.kubernetes.plan.dry_run import Preview, Previewer
 from kconsole.providers.kubernetes.plan.impact import Impact
 from kconsole.providers.kubernetes.plan.replace import as_replace
+from kconsole.providers.kubernetes.plan.takeover import with_fields_left_behind, with_takeover
 
 _HOLDS_OBJECTS = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT)
 _API_SERVERS_OWN = ObjectRef(gvk.SERVICE, "default", "kubernetes")
@@ -68,7 +71,9 @@ class ChangeBuilder:
         desired = without_idle_suspend(desired, self._live)
         if not (self._live and state.options.merge_types):
             desired = await self._previewer.without_nulls(desired)
-        return await (self._update_or_replace(desired) if self._live else self._create(desired))
+        if not self._live:
+            return await self._create(desired)
+        return with_takeover(await self._update_or_replace(desired))
 
     async def _create(self, desired: Body) -> Change[Write]:
         preview = await self._previewer.create(desired)
@@ -97,6 +102,8 @@ class ChangeBuilder:
 
     async def _update_or_replace(self, desired: Body) -> Change[Write]:
         """Update the object to a file's body, or replace it where an immutable field changes."""
+        if why := self._why_run_again():
+            return await self._replace(await self._previewer.recreate(self._live, desired), why, ())
         try:
             preview = await self._preview_update(desired)
         except ApiError as error:
@@ -115,15 +122,23 @@ class ChangeBuilder:
             if await self._impact.autoscaler(self._unchanged, fresh.after, self._upstream):
                 desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
                 fresh = await self._previewer.recreate(self._live, desired)
-            return await self._replace(fresh, fields, ())
+            return await self._replace(fresh, _cannot_change(fields), ())
         return await self._update_from_file(preview, desired)
 
+    def _why_run_again(self) -> str:
+        """Say why a Job is replaced even if it could stay as it is; empty for any other object."""
+        rerun, health = self._state.options.rerun, self._unchanged.health
+        if rerun in (Rerun.NOW, Rerun.AGAIN):
+            return "it is due"
+        has_failed = health is not None and health.phase is Phase.FAILED
+        return "it has failed" if rerun is Rerun.ON_CHANGE and has_failed else ""
+
     async def _replace(
-        self, fresh: Preview, fields: Sequence[str], consents: Sequence[Consent]
+        self, fresh: Preview, why: str, consents: Sequence[Consent]
     ) -> Change[Write]:
         """Build a replace from the preview of its create, and dry-run its delete as well."""
         deleted = await self._previewer.delete(self._live)
-        change = as_replace(self._unchanged, fresh, fields, consents)
+        change = as_replace(self._unchanged, fresh, why, consents)
         return _with_server_warnings(change, fresh).with_notes(
             *notes.server_warnings(deleted.warnings)
         )
@@ -145,7 +160,10 @@ class ChangeBuilder:
         ):
             change = replace(change, unmanaged_paths=tuple(unmanaged))
             extra_notes.append(Note(f"not in the file, kept: {format_paths(unmanaged)}"))
-        return change.with_notes(*extra_notes)
+        change = change.with_notes(*extra_notes)
+        if self._state.options.adopt or self._state.options.merge_types or self._state.patches:
+            return change
+        return await with_fields_left_behind(change, self._previewer, desired)
 
     async def _preview_update(self, desired: Body) -> Preview:
         """Dry-run a file's body onto the live object, with any edits that were merged into it.
@@ -159,24 +177,30 @@ class ChangeBuilder:
             return await self._previewer.edit(self._live, self._with_edits(self._before))
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
         edited = await self._previewer.edit(self._live, self._with_edits(requested))
-        is_applied = not (
-            self._state.options.merge_types or managed_fields.managing_tool(self._live)
-        )
-        return replace(edited, write=replace(edited.write, adopt=desired if is_applied else None))
+        return edited if self._state.options.merge_types else self._owning(edited, desired)
+
+    def _owning(self, patched: Preview, desired: Body) -> Preview:
+        """Follow a patch with the apply that owns the file's fields, unless a tool keeps them."""
+        adopting = self._state.options.adopt
+        if managed_fields.managing_tool(self._live) and not adopting:
+            return patched
+        inherited = frozenset(predecessors(self._live, desired) if adopting else ())
+        return replace(patched, write=replace(patched.write, adopt=desired, predecessors=inherited))
 
     async def _preview_file(self, desired: Body) -> Preview:
         """Dry-run a file's body onto the live object, by its merge type or else by apply."""
         if types := self._state.options.merge_types:
             return await self._previewer.merge(self._live, desired, types)
-        preview = await self._previewer.apply(self._live, desired)
+        preview = await self._previewer.apply(
+            self._live, desired, adopting=self._state.options.adopt
+        )
         # An env patch may also remove what the file never had.
         if same(self._with_env_patches(preview.after), preview.after):
             return preview
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
         final = self._with_env_patches(requested)
         patched = await self._previewer.edit(self._live, final, managed_fields.APPLY_MANAGER)
-        adopt = None if managed_fields.managing_tool(self._live) else desired
-        return replace(patched, write=replace(patched.write, adopt=adopt))
+        return self._owning(patched, desired)
 
     async def _edit(self) -> Change[Write]:
         """Preview a state that changes part of an object: an edit, an undo or `env`."""
@@ -197,7 +221,7 @@ class ChangeBuilder:
             if not undo.reverses_replace(state):
                 raise StateError(f"{state.source.at()}{self._why_not_editable(fields)}") from None
             fresh = await self._previewer.recreate(self._live, for_export(final, {}))
-            return await self._replace(fresh, fields, consents)
+            return await self._replace(fresh, _cannot_change(fields), consents)
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
         change = self._as_update(replace(preview, write=write), final, consents)
         change = change.with_notes(*not_undone)
@@ -238,7 +262,7 @@ class ChangeBuilder:
         """Turn a preview into an update, or into no change if the object would stay the same."""
         change = _with_server_warnings(self._unchanged, preview)
         change = change.with_notes(*notes.ineffective_fields(desired, preview.after))
-        if same(self._before, preview.after):
+        if same(self._before, preview.after) and not preview.write.predecessors:
             return change
         taken = notes.taken_fields(self._live, preview.predicted, is_edit=self._state.is_patch)
         return replace(
@@ -249,7 +273,7 @@ class ChangeBuilder:
             consents=(*consents, *taken.consents),
         ).with_notes(
             *notes.effect_on_pods(self._live, self._before, preview.after),
-            *notes.managed_by(self._live),
+            *(() if preview.write.predecessors else notes.managed_by(self._live)),
             *taken.notes,
             *irreversible.warnings(self._before, preview.after),
             *notes.unexpanded_variables(self._state, self._before, preview.after),
@@ -276,9 +300,13 @@ class ChangeBuilder:
         if self._api.group_kind == gvk.POD:
             return "a running Pod cannot change in this way. Change the workload that makes it."
         return (
-            f"{join_truncated(immutable_fields)} cannot change in place, and an edit never deletes "
+            f"{_cannot_change(immutable_fields)}, and an edit never deletes "
             "its object. Export it, change the file and apply that with --replace."
         )
+
+
+def _cannot_change(immutable_fields: Sequence[str]) -> str:
+    return f"{join_truncated(immutable_fields)} cannot change in place"
 
 
 def _with_server_warnings(change: Change[Write], preview: Preview) -> Change[Write]:

@@ -1,17 +1,14 @@
 """Chooses the request that carries out one state, and asks the server what it would do."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kconsole.model.body import (
     Body,
-    FieldPath,
-    children,
     dig,
-    format_path,
     has_path,
     put,
     same,
@@ -30,6 +27,7 @@ from kconsole.providers.kubernetes.objects import api_versions, gvk, managed_fie
 from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import (
     EPHEMERAL_CONTAINERS,
+    KAPP_COPIES,
     LAST_APPLIED,
     strip_server_fields,
 )
@@ -40,6 +38,8 @@ from kconsole.providers.kubernetes.objects.managed_fields import (
     PATCH_MANAGER,
 )
 from kconsole.providers.kubernetes.objects.requested import as_requested
+from kconsole.providers.kubernetes.objects.takeover import predecessors
+from kconsole.providers.kubernetes.plan.leftovers import without_leftovers
 from kconsole.providers.kubernetes.plan.mutation import without_stamps
 from kconsole.providers.kubernetes.plan.replace_dry_run import dry_run_replacement
 from kconsole.providers.kubernetes.plan.resolve import Resolver
@@ -54,8 +54,6 @@ _DONE_TO = {
     Action.DELETE: "deleted",
     Action.NONE: "waited for",
 }
-_MAX_REPAIRS = 40
-"""How many dry runs may go into finding what makes a merged object invalid."""
 
 
 @dataclass(frozen=True)
@@ -175,13 +173,15 @@ class Previewer:
             f"{' or '.join(merge_types)}. Custom resources take the merge type 'merge' or 'json'."
         )
 
-    async def apply(self, live: Body, desired: Body) -> Preview:
+    async def apply(self, live: Body, desired: Body, *, adopting: bool) -> Preview:
         """Preview server-side apply; or, where that would not give the file, a merge patch.
 
         Apply falls short where it must remove a field that another manager shares, where leftover
         fields make the result invalid, and where it would co-own the fields of a tool like Helm.
+        In `adopting` the object, what such a tool set counts as kconsole's.
         """
-        tool = managed_fields.managing_tool(live)
+        tool = "" if adopting else managed_fields.managing_tool(live)
+        inherited = frozenset(predecessors(live, desired) if adopting else ())
         from_kubectl = (
             not tool
             and self._state.syntax is Syntax.MANIFEST
@@ -195,7 +195,7 @@ class Previewer:
             merged = patches.apply_locally(before, desired, await self._resolver.schema(self._api))
         final = patches.restore_empty_values(merged, desired)
         for path in managed_fields.fields_to_prune(
-            live, merged, desired, from_kubectl=from_kubectl
+            live, merged, desired, from_kubectl=from_kubectl, inherited=inherited
         ):
             final = without(final, path)
         if self._state.options.strict:
@@ -205,6 +205,8 @@ class Previewer:
             self._log_choice("a merge patch, since the server gave no result for apply")
         elif final is not merged:
             self._log_choice("a merge patch, since apply would keep what has left the file")
+        elif inherited:
+            self._log_choice("a merge patch, and then an apply that takes its fields over")
         elif (tool or from_kubectl) and not same(final, before):
             self._log_choice(f"a merge patch, since {tool or 'kubectl apply'} owns its fields")
         else:
@@ -212,14 +214,17 @@ class Previewer:
             return await self._without_stamps(live, desired, applied)
         if applied:
             final = await self.as_requested(live, desired, final)
-        preview = await self._patch_without_leftovers(
-            live, final, desired, from_kubectl=from_kubectl
-        )
+        stale_copies = [LAST_APPLIED] if from_kubectl else []
+        stale_copies += [
+            c for c in KAPP_COPIES if inherited and dig(live, "metadata", "annotations", c)
+        ]
+        preview = await self._patch_to(live, final, desired, stale_copies)
         preview = await self._without_stamps(live, desired, preview)
         adopt = None if tool else desired
-        return replace(
-            preview, write=replace(preview.write, adopt=adopt, from_kubectl=from_kubectl)
+        write = replace(
+            preview.write, adopt=adopt, from_kubectl=from_kubectl, predecessors=inherited
         )
+        return replace(preview, write=write)
 
     async def recreate(self, live: Body, desired: Body) -> Preview:
         """Preview the object that would replace a live one; raise if it could not be created."""
@@ -385,58 +390,15 @@ class Previewer:
             if names_a_field and not self._plan_writes_first(gvk.CRD):
                 raise
 
-    async def _patch_without_leftovers(
-        self, live: Body, final: Body, desired: Body, *, from_kubectl: bool
+    async def _patch_to(
+        self, live: Body, final: Body, desired: Body, stale_copies: Sequence[str]
     ) -> Preview:
-        """Preview a patch to the merged object, less any leftover that is invalid beside the file.
-
-        Apply keeps what it does not own: the default rollingUpdate beside type Recreate, another
-        manager's value beside valueFrom. The fields that the server rejects say where to look.
-        """
+        """Preview a patch to the merged object, which also removes these annotations."""
 
         async def dry_run(body: Body) -> Preview:
             patch = patches.merge_patch(strip_server_fields(live, self._api), body)
-            if from_kubectl:
-                # A stale copy would mislead the next plan, and may hold an old secret.
-                patch = put(patch, ("metadata", "annotations", LAST_APPLIED), None)
+            for name in stale_copies:  # It would mislead the next plan, and may hold an old secret.
+                patch = put(patch, ("metadata", "annotations", name), None)
             return await self._dry_run_patch(live, self._merge_request(patch, APPLY_MANAGER), body)
 
-        try:
-            return await dry_run(final)
-        except ApiError as error:
-            first = latest = error
-        leftovers = _leftovers_behind(latest, final, desired)
-        for _ in range(_MAX_REPAIRS):
-            if not leftovers:
-                break
-            leftover = leftovers.pop(0)
-            _log.debug("%s is tried without %s", self._state, format_path(leftover))
-            try:
-                return await dry_run(without(final, leftover))
-            except ApiError as error:
-                if 0 < len(error.causes) < len(latest.causes):
-                    final, latest = without(final, leftover), error
-                    leftovers = _leftovers_behind(latest, final, desired)
-        raise first
-
-
-def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[FieldPath]:
-    """List the fields that the file lacks and may have caused an error, the likeliest first.
-
-    Raise the error itself if it is not one that removing a field could cure.
-    """
-    if error.code != 422 or rejections.immutable_fields(error):
-        raise error
-
-    def around(path: FieldPath) -> Iterator[FieldPath]:
-        while path and not has_path(merged, path):
-            path = path[:-1]
-        path = managed_fields.with_item_keys(merged, path)
-        yield from (path[:n] for n in range(1, len(path) + 1))
-        for parent in (path, path[:-1], path[:-2]):
-            if parent:
-                yield from ((*parent, step) for step, _ in children(dig(merged, *parent)))
-
-    nearby = (each for path in rejections.invalid_paths(error) for each in around(path))
-    outermost = (p for p in nearby if not has_path(desired, p) and has_path(desired, p[:-1]))
-    return list(dict.fromkeys(outermost))
+        return await without_leftovers(self._state, final, desired, dry_run)

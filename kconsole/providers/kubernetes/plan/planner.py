@@ -38,6 +38,8 @@ from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
 from kconsole.providers.kubernetes.plan.rejoining import Rejoiner
 from kconsole.providers.kubernetes.plan.resolve import Resolver
+from kconsole.providers.kubernetes.plan.sequence import Sequencer
+from kconsole.providers.kubernetes.plan.takeover import Ownership
 from kconsole.providers.kubernetes.status.effect import proven_health
 from kconsole.providers.kubernetes.status.readiness_overrides import check_annotation
 from kconsole.providers.kubernetes.status.wait import Waiter
@@ -47,7 +49,7 @@ _LIST_THRESHOLD = 20
 
 
 class KubernetesPlanner:
-    """Implements `Planner` from `model/provider.py`, which describes each public method."""
+    """Implements `Planner` from `model/provider.py` and `Arranger` from `model/release.py`."""
 
     def __init__(
         self, cluster: Cluster, waiter: Waiter, namespace: str, states: Sequence[State]
@@ -61,6 +63,8 @@ class KubernetesPlanner:
         self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
         self._deleted: set[Address] = set()
         self._lookups = Lookups(cluster)
+        self._ownership = Ownership(cluster)
+        self._sequencer = Sequencer(cluster, self._lookups)
         self._impact = Impact(cluster, self._lookups, waiter, self._deleted)
 
     async def resolve(self, state: State) -> State:
@@ -68,9 +72,15 @@ class KubernetesPlanner:
             state = await self._in_served_version(state)
         state = await self._resolver.resolve(state)
         self._states_per_list[GroupKind.at(state.address), state.address.scope] += 1
-        if not state.present and not state.is_patch:
+        if not (state.present or state.is_patch or state.left_alone):
             self._deleted.add(state.address)
         return state
+
+    async def arrange(self, states: Sequence[State]) -> Sequence[State]:
+        return await self._sequencer.arrange(states)
+
+    async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
+        return self._sequencer.revise(changes)
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
         apis = [*(await self._cluster.catalog()).apis, *self._resolver.declared_apis]
@@ -86,7 +96,7 @@ class KubernetesPlanner:
     async def review(
         self, changes: Sequence[Change[Write]], plan: Sequence[Change]
     ) -> Sequence[Change[Write]]:
-        return await self._impact.review(changes, plan)
+        return self._sequencer.review(await self._impact.review(changes, plan))
 
     async def foresight(self, changes: Sequence[Change[Write]]) -> Foresight | None:
         if not any(change.writes for change in changes):
@@ -121,7 +131,7 @@ class KubernetesPlanner:
                 return (await self._unchanged(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
             check_annotation(state, live)
-            unchanged = await self._unchanged(state, api, live)
+            unchanged = await self._ownership.claim(await self._unchanged(state, api, live))
             change = await self._rejoiner.plan(
                 unchanged,
                 upstream,

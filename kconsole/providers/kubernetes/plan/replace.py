@@ -5,29 +5,29 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
+from kconsole.model.state import Rerun
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.objects import gvk, managed_fields, stateful_sets
 from kconsole.providers.kubernetes.objects.export import for_export
-from kconsole.providers.kubernetes.objects.fields import items, template_path
+from kconsole.providers.kubernetes.objects.fields import has_finished, items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.prune_rules import HOLDS_DATA
 from kconsole.providers.kubernetes.plan import notes
 from kconsole.providers.kubernetes.plan.dry_run import Preview
 
-_HOLDS_DATA = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT, gvk.PVC, gvk.PV)
-
 
 def as_replace(
-    unchanged: Change[Write], fresh: Preview, fields: Sequence[str], consents: Sequence[Consent]
+    unchanged: Change[Write], fresh: Preview, why: str, consents: Sequence[Consent]
 ) -> Change[Write]:
-    """Turn the preview of a new object into a replace, because these fields are immutable."""
+    """Turn the preview of a new object into a replace; `why` an update will not do."""
     live = unchanged.live or {}
     before = for_export(unchanged.before or {}, live)
     after = for_export(fresh.after, fresh.predicted or {})
     keeps_pods = stateful_sets.can_adopt_pods(before, after)
     loses_claims = stateful_sets.deletes_its_claims(live) and not keeps_pods
-    loses_data = GroupKind.of(live) in _HOLDS_DATA or loses_claims
-    reason = f"{join_truncated(fields)} cannot change in place, so it must be deleted"
+    loses_data = GroupKind.of(live) in HOLDS_DATA or loses_claims
+    reason = f"{why}, so it must be deleted"
     if keeps_pods:
         # In the consent, so that a run stops if the pods can no longer be kept.
         reason += ", without its pods,"
@@ -41,6 +41,12 @@ def as_replace(
     consents = [*consents, Consent(kind, f"{reason} and made again")]
     if (tool := managed_fields.managing_tool(live)) and not unchanged.state.is_edit:
         consents.append(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
+    if unchanged.state.options.rerun is not Rerun.NEVER:
+        # Its file has consented. A hook's last run may well have been Helm's.
+        is_hook = unchanged.state.is_hook
+        consents = [c for c in consents if c.kind is ConsentKind.FORCE and not is_hook]
+        effects = [replace(note, warning=not has_finished(live)) for note in effects]
+        effects = effects if is_hook else [Note(f"it may run again, and {why}"), *effects]
     return replace(
         unchanged,
         action=Action.REPLACE,

@@ -63,6 +63,8 @@ def health_of_change(
     if debugger := _added_debugger(change):
         return _health_of_debugger(container_status(obj, debugger))
     health = health_of(obj, change.previewed_write.api, by_kind)
+    if change.state.is_hook and GroupKind.of(obj) == POD and health.ok and not _has_succeeded(obj):
+        return Health.progressing("running")
     if health.phase is not Phase.NOT_WAITED and _awaits_restart_for_image(change, obj):
         rule = rule_for(obj, by_kind)
         if rule is None or rule.text != "written":
@@ -87,6 +89,10 @@ def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Heal
     if health.phase is Phase.READY and is_by_convention and _has_status_of_earlier_spec(obj):
         return Health.not_waited("its status is from before its last change")
     return health
+
+
+def _has_succeeded(pod: Body) -> bool:
+    return bool(dig(pod, "status", "phase") == "Succeeded")
 
 
 def _added_debugger(change: Change) -> str:

@@ -1,0 +1,127 @@
+"""Renders a plan as Markdown, for a pull request's comment.
+
+Whatever comes from a file or a cluster stands in a code block or a `<code>` element, where it can
+be no markup, link or mention.
+"""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.display import plan_outline, plans
+from kconsole.display.diffs import diff_lines
+from kconsole.display.lines import Line, line, text_of
+from kconsole.model.change import Action, Change
+from kconsole.model.plan import Plan, Review
+from kconsole.model.text import pluralize
+
+MAX_LENGTH = 65_536
+"""What a comment on GitHub holds. Sizes are counted in bytes, which are never fewer."""
+_SECTION_LENGTH = 12_000
+_MAX_LINE_LENGTH = 400
+_ORDER = (Action.DELETE, Action.REPLACE, Action.UPDATE, Action.CREATE, Action.NONE)
+"""Which diffs get room first, where not all fit."""
+
+
+def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> str:
+    """Render a summary, the errors, warnings and consents, the digest, and the folded diffs."""
+    target = _code(", ".join(plan.targets) or "nothing")
+    app = f"{_code(plan.release.request.name)} on " if plan.release else ""
+    options = dict.fromkeys(option for each in review.consents.values() for option in each)
+    without_errors = replace(plan, changes=tuple(c for c in plan.changes if not c.error))
+    lead = [
+        f"<h3>Plan for {app}{target}: {plans.summary(plan)}</h3>",
+        *_section(
+            "Errors", [line(f"{c.state}: {c.error}".removeprefix(": ")) for c in plan.errors]
+        ),
+        *_section("Warnings", plan_outline.caution_lines(without_errors)),
+        *_section("Consents needed", [line(option) for option in options]),
+        f"**Digest:** `{review.digest}`",
+    ]
+    with_target = plans.spans_targets(plan)
+    shown = map(plans.without_leading_warnings, plan.changes)
+    groups = plans.equal_changes(c for c in shown if not c.error and (c.writes or c.notes))
+    entries = [
+        (
+            plans.group_headings(group, with_target=with_target),
+            plans.body(plans.in_common(group), reveal=reveal, fold=fold),
+            group[0],
+        )
+        for group in groups
+    ]
+    return _document(lead, entries)
+
+
+def comparison_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> str:
+    """Render the plan between two snapshots in the same way."""
+    lead = [f"<h3>{plans.comparison_summary(plan)}</h3>", f"**Digest:** `{review.digest}`"]
+    entries = [
+        ([plans.comparison_heading(change)], diff_lines(change, reveal=reveal, fold=fold), change)
+        for change in plan.pending
+    ]
+    return _document(lead, entries)
+
+
+def _document(lead: Sequence[str], entries: Sequence[tuple[list[Line], list[Line], Change]]) -> str:
+    """Add to the lead as many diffs as fit. Of the others, list as many headings as fit."""
+    blocks = [_details(headings, body) for headings, body, _ in entries]
+    room = MAX_LENGTH - _size(lead) - 1
+    if _size(blocks) > room:
+        room -= _SECTION_LENGTH + 200
+    urgency = sorted(range(len(entries)), key=lambda n: _ORDER.index(entries[n][2].action))
+    fitting = set()
+    for number in urgency:
+        if _size([blocks[number]]) <= room:
+            room -= _size([blocks[number]])
+            fitting.add(number)
+    rest = [
+        heading for number in urgency if number not in fitting for heading in entries[number][0]
+    ]
+    parts = [*lead, *(block for number, block in enumerate(blocks) if number in fitting)]
+    parts += _section("No room for the diffs of these", rest)
+    return "\n\n".join(parts) + "\n"
+
+
+def _details(headings: Sequence[Line], body: Sequence[Line]) -> str:
+    summary = text_of(headings[0])
+    if len(headings) > 1:
+        summary, body = f"{summary} (and more, all the same)", [*headings, (), *body]
+    text = _fenced(
+        [_shortened(text_of(each)) for each in body] or ["(nothing more to show)"], "diff"
+    )
+    return f"<details><summary>{_code(summary)}</summary>\n\n{text}\n\n</details>"
+
+
+def _section(title: str, lines: Sequence[Line]) -> Iterator[str]:
+    """Yield a title and as many of its lines as fit into a section; nothing if there are none."""
+    texts: list[str] = []
+    room = _SECTION_LENGTH - 3 * _MAX_LINE_LENGTH
+    for text in (_shortened(text_of(each)) for each in lines):
+        room -= len(text.encode()) + 1
+        if room < 0:
+            texts.append(f"⋯ {pluralize(len(lines) - len(texts), 'more line')}")
+            break
+        texts.append(text)
+    if texts:
+        yield f"**{title}**\n\n{_fenced(texts, 'text')}"
+
+
+def _fenced(texts: Sequence[str], language: str) -> str:
+    """Put lines into a code block, whose fence is longer than any that they hold."""
+    text = "\n".join(texts)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _code(text: str) -> str:
+    """Quote a text inside an HTML block, in which Markdown means nothing."""
+    return f"<code>{html.escape(_shortened(text_of(line(text))))}</code>"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _MAX_LINE_LENGTH else f"{text[: _MAX_LINE_LENGTH - 1]}…"
+
+
+def _size(parts: Sequence[str]) -> int:
+    return sum(len(part.encode()) + 2 for part in parts)

@@ -1,0 +1,65 @@
+"""Names a plan by a hash of what it would write, which is the same on any machine."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from kconsole.model.body import MISSING, children, dig, format_path, position
+from kconsole.model.change import Action, Change
+from kconsole.model.diff import differences
+from kconsole.model.errors import RefusedError
+from kconsole.model.plan import Plan
+from kconsole.model.state import TargetRef
+
+_LENGTH = 32
+"""Hex digits: short enough to paste, and too many for anyone to make a plan that fits them."""
+
+
+def digest_of(plan: Plan, identities: dict[TargetRef, str]) -> str:
+    """Hash a plan's targets, by their identities, and each change that writes or has an error.
+
+    A digest is shown in public, so masked values count only by their keys.
+    """
+    app = plan.release.request.name if plan.release and plan.release.request.is_app else ""
+    changes = (
+        [identities.get(change.state.target_ref, ""), *_facts(change)]
+        for change in (*plan.pending, *plan.errors)
+    )
+    text = _canonical([app, sorted(set(identities.values())), sorted(map(_canonical, changes))])
+    return hashlib.sha256(text.encode()).hexdigest()[:_LENGTH]
+
+
+def check_expected(digest: str, expected: str | None) -> None:
+    """Raise RefusedError if a digest is expected, and is another. An empty one is never met."""
+    if expected is not None and expected.strip().lower() != digest:
+        raise RefusedError(
+            f"Nothing was written: the plan's digest is {digest}, and '{expected}' was expected. "
+            "The files, the options, the cluster or your rights differ from those of the review."
+        )
+
+
+def _facts(change: Change) -> Iterable[object]:
+    """List what a reviewer approves in a change. The server's URL differs between machines."""
+    state = change.state
+    if change.error:
+        return [*state.address[1:], "error"]
+    before, after = change.for_display()
+    if change.action in (Action.CREATE, Action.REPLACE) and not state.patches:
+        after = _asked_for(after, state.body)
+    changed = [[format_path(d.path), d.old, d.new] for d in differences(before or {}, after or {})]
+    how = [change.verified, change.takes_over, state.options.removal]
+    return [*state.address[1:], change.action, how, sorted(map(_canonical, changed))]
+
+
+def _asked_for(made: Any, wanted: Any) -> Any:
+    """Keep of a new object the fields that its state has: a dry run may invent the others."""
+    if not isinstance(wanted, dict | list) or not isinstance(made, type(wanted)):
+        return made
+    found = ((position(made, step), child) for step, child in children(wanted))
+    kept = {at: _asked_for(dig(made, at), child) for at, child in found if at is not None}
+    return kept if isinstance(made, dict) else list(kept.values())
+
+
+def _canonical(value: object) -> str:
+    return json.dumps(value, sort_keys=True, default=lambda each: [] if each is MISSING else None)

@@ -1,0 +1,354 @@
+"""Takes each change of a run to its result: writes it when its turn has come, and waits for it."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+
+from kconsole.engine.grace import Grace
+from kconsole.engine.journal import Journal, NotRecordedError
+from kconsole.engine.obstacles import lifted_by
+from kconsole.engine.outputs import Outputs
+from kconsole.engine.phases import Phases
+from kconsole.engine.planning import CONCURRENCY, Planning, Providers
+from kconsole.engine.staleness import describe_differences, moved_references, why_stale
+from kconsole.engine.step import Step, StepEndedError
+from kconsole.model.body import format_paths
+from kconsole.model.change import Action, Change
+from kconsole.model.errors import (
+    BusyError,
+    KconsoleError,
+    StalePlanError,
+    StateError,
+    WriteUnconfirmedError,
+)
+from kconsole.model.health import Health, Phase
+from kconsole.model.plan import Plan, Until
+from kconsole.model.provider import BlockedError
+from kconsole.model.release import Ledger
+from kconsole.model.result import Applied, Outcome, Progress, RunEvent
+from kconsole.model.state import Rerun
+
+_log = logging.getLogger(__name__)
+
+_MAX_STALE_PLANS = 3
+"""How many times a write may find its resource changed since the preview, before it fails."""
+_FIRST_ANSWER_SECONDS = 2
+"""The least time that a wait gets for its first look, so that `--timeout 0` still looks once."""
+
+
+class Executor:
+    """The steps of one run, and what they share."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        providers: Providers,
+        emit: Callable[[RunEvent], None],
+        *,
+        wait: bool,
+        timeout: float | None,
+    ) -> None:
+        self.steps = {change.state.key: Step(change) for change in plan.changes}
+        self.cancelled = False
+        self.journal = Journal()
+        self.ledgers: Sequence[Ledger] = ()
+        """Those that are open."""
+        self._plan = plan
+        self._providers = providers
+        self._emit = emit
+        self._wait = wait
+        self._timeout = timeout
+        self._silence = Grace()
+        self._outputs = Outputs(plan.declared.values(), final=True)
+        self._phases = Phases(plan.changes)
+        self._must_be_ready = {
+            edge.key
+            for edges in plan.prerequisites.values()
+            for edge in edges
+            if edge.until is Until.USABLE
+        }
+        self._slots = asyncio.Semaphore(CONCURRENCY)
+
+    async def carry_out(self, step: Step) -> None:
+        """Take one change from waiting for its turn to its result."""
+        outcome, reason = Outcome.FAILED, "an unexpected error"
+        step.interruptible = True
+        try:
+            self._stop_if_cancelled()
+            await self._await_prerequisites(step)
+            applied = await self._await_usable(step, await self._write(step))
+            step.write_succeeded = True
+            step.write_ended.set()
+            await self._await_ready(step, applied)
+            outcome, reason = Outcome.OK, ""
+        except StepEndedError as ended:
+            outcome, reason = ended.outcome, ended.reason
+        except NotRecordedError as error:
+            reason = f"{step.not_written}, since {error.why}"
+        except KconsoleError as error:
+            reason = str(error)
+        except asyncio.CancelledError:
+            outcome, reason = Outcome.CANCELLED, step.reason_if_cancelled
+        finally:
+            result = step.end(outcome, reason)
+            _log.debug("%s ended: %s", step.change.state, outcome)
+            self.journal.record_result(result)
+            self._phases.note(result)
+            self._emit(result)
+
+    async def _await_prerequisites(self, step: Step) -> None:
+        """Wait for the changes that this one follows; skip it if one of them fails."""
+        if failed := await self._phases.failure_before(step.change.state):
+            self._stop_if_cancelled()
+            raise StepEndedError(Outcome.SKIPPED, f"follows {failed}, which failed")
+        for prerequisite in self._plan.prerequisites.get(step.change.state.key, ()):
+            other = self.steps[prerequisite.key]
+            if prerequisite.until is not Until.WRITTEN and not other.ended.is_set():
+                self._report(step, Health.progressing(f"requires {other.change.state}"))
+            reached = await other.reached(prerequisite.until)
+            self._stop_if_cancelled()
+            if not reached:
+                step.health = None
+                raise StepEndedError(
+                    Outcome.SKIPPED, f"requires {other.change.state}, which failed"
+                )
+
+    async def _write(self, step: Step) -> Applied:
+        """Make a change's write, planning it again where its preview may no longer hold."""
+        previewed = step.change
+        referents = self._outputs.referents(self._plan.declared[previewed.state.key])
+        # What goes with a delete may have grown since the plan; an undo may not take it unasked.
+        undo_is_destructive = previewed.state.is_undo and previewed.destructive
+        runs_again = previewed.state.options.rerun is Rerun.AGAIN
+        must_plan = bool(referents or undo_is_destructive or runs_again) or (
+            previewed.writes and not previewed.verified
+        )
+        if previewed.state.left_alone:
+            return Applied(None)
+        return await self._write_with_retries(step, previewed, must_plan=must_plan)
+
+    async def _write_with_retries(
+        self, step: Step, previewed: Change, *, must_plan: bool
+    ) -> Applied:
+        """Apply a change, and plan it again for as long as its target is busy or has moved."""
+        began, stale_plans = time.monotonic(), 0
+        while stale_plans < _MAX_STALE_PLANS:
+            try:
+                change = await self._plan_again(previewed) if must_plan else previewed
+                # Once a part is written, the record keeps the start of the whole.
+                step.change = step.change if step.written else change
+                return await self._apply(step, change, previewed)
+            except StalePlanError:
+                _log.debug("%s changed since its preview; planning again", previewed.state)
+                stale_plans += 1
+            except (BusyError, BlockedError) as error:
+                busy = self._as_busy(step, error) if isinstance(error, BlockedError) else error
+                waited = time.monotonic() - began
+                if waited >= min(busy.timeout, self._timeout_of(previewed)):
+                    raise StepEndedError(Outcome.TIMEOUT, f"{step.not_written}: {busy}") from None
+                _log.debug("%s is rejected for now; trying again", previewed.state)
+                self._report(step, Health.progressing(str(busy)))
+                self._stop_if_cancelled()
+                await asyncio.sleep(min(0.2 + waited / 4, 10))
+            must_plan = True
+        raise StateError(f"it keeps changing; {step.not_written}")
+
+    def _as_busy(self, step: Step, blocked: BlockedError) -> BusyError:
+        """Turn a refusal into a reason to try again, for as long as this run may yet lift it.
+
+        Otherwise raise StateError. A run that does not wait does not wait for a start-up either.
+        """
+        obstacle, now = blocked.obstacle, time.monotonic()
+        lifting = [
+            self.steps[change.state.key]
+            for change in lifted_by(
+                obstacle, step.change, self._plan.changes, self._plan.prerequisites
+            )
+        ]
+        lifting = [other for other in lifting if other.result is None or other.result.ok]
+        if step.settling_since is None or any(
+            other is not step and not other.ended.is_set() for other in lifting
+        ):
+            step.settling_since = now
+        is_skipped_wait = math.isinf(obstacle.settle_seconds) and not self._wait
+        if not lifting or is_skipped_wait or now - step.settling_since > obstacle.settle_seconds:
+            raise StateError(str(blocked))
+        return BusyError(str(blocked))
+
+    async def _plan_again(self, previewed: Change) -> Change:
+        """Preview a change afresh. Raise StateError if it would now do more than was shown."""
+        key = previewed.state.key
+        async with self._slots:
+            planning = Planning([previewed.state], self._providers, self._outputs)
+            fresh = await planning.plan(self._plan.declared[key], previewed.state, {})
+            if fresh.destructive:
+                (fresh,) = await planning.review([fresh], self._plan.changes)
+        if fresh.error and fresh.obstacle:
+            raise BlockedError(fresh.error, fresh.obstacle)
+        if fresh.error:
+            raise StateError(fresh.error)
+        follows = (self.steps[edge.key].change for edge in self._plan.prerequisites.get(key, ()))
+        in_new_parent = not previewed.verified and any(c.action is Action.CREATE for c in follows)
+        if reason := why_stale(previewed, fresh, in_new_parent=in_new_parent):
+            not_written = self.steps[key].not_written
+            raise StateError(f"{not_written}, because the plan is stale: {reason}. Plan again.")
+        return replace(
+            fresh,
+            secret_paths=tuple({*fresh.secret_paths, *previewed.secret_paths}),
+            notes=previewed.notes,
+            consents=tuple(each for each in previewed.consents if each in fresh.consents),
+        )
+
+    async def _apply(self, step: Step, change: Change, previewed: Change) -> Applied:
+        """Send all of a change's writes: a replace has two, and AWS may need several."""
+        if not change.writes:
+            return Applied(change.after, change.live)
+        if change.action is Action.REPLACE:
+            delete = replace(change, action=Action.DELETE, after=None)
+            deleted = await self._send(step, delete)
+            step.comments += deleted.comments
+            await self._wait_for_health(step, delete, deleted)
+            step.old_is_gone, step.health = True, None
+            # From here on it is a create, also to a retry, which finds the old resource gone.
+            create = replace(change, action=Action.CREATE)
+            return await self._write_with_retries(step, create, must_plan=False)
+        applied = await self._send(step, change)
+        while applied.partial:
+            await self._wait_for_health(step, change, applied)
+            applied = await self._send(step, await self._plan_again(previewed))
+        step.all_sent = True
+        step.comments += applied.comments
+        if moved := format_paths(moved_references(previewed, change)):
+            step.comments.append(f"A reference gave another value than in the preview, at {moved}.")
+        if unforeseen := describe_differences(change, applied.after):
+            step.comments.append(f"The result differs from the preview: {unforeseen}.")
+        step.change = replace(step.change, after=applied.after)
+        return applied
+
+    async def _send(self, step: Step, change: Change) -> Applied:
+        """Record one write in the journal, send it, and record the answer."""
+        provider = self._providers(change.state.target_ref)
+        async with self._slots:
+            for ledger in self.ledgers:
+                await ledger.confirm(change)
+            self._stop_if_cancelled()
+            step.interruptible = False
+            try:
+                await self.journal.record_sending(step.change, provider)
+                applied = await provider.apply(change)
+            except WriteUnconfirmedError:
+                step.unconfirmed = True
+                raise
+            except KconsoleError:
+                if not step.written:
+                    self.journal.record_rejected(step.change)
+                raise
+            finally:
+                step.interruptible = True
+        if not step.written:
+            step.first_written_at = asyncio.get_running_loop().time()
+        step.live = applied.live if applied.after else None
+        self.journal.record_written(step.change, applied, provider)
+        return applied
+
+    async def _await_usable(self, step: Step, applied: Applied) -> Applied:
+        """Wait until other writes can rely on this one, even in a run that does not wait."""
+        if applied.wait_until_usable is None:
+            return applied
+        step.health = Health.progressing("the server does not offer it yet")
+        async with self._time_limit(step, step.change, goal="usable"):
+            return replace(applied, live=await applied.wait_until_usable())
+
+    async def _await_ready(self, step: Step, applied: Applied) -> None:
+        """Wait until a written resource is ready, if the run waits, and learn its outputs."""
+        change = step.change
+        state = change.state
+        if state.left_alone:
+            return
+        waits = (self._wait or state.is_hook) and state.options.wait
+        if waits or state.key in self._must_be_ready:
+            await self._wait_for_health(step, change, applied)
+        elif not change.writes and change.health and change.health.terminal:
+            # With no wait, a failure that may pass has not had its time.
+            may_pass = change.health.provisional and not change.health.ok
+            unproven = Health.not_waited(change.health.message)
+            self._accept_final_health(step, unproven if may_pass else change.health)
+        else:
+            step.health = Health.not_waited()
+        if any(each.key in self._outputs.referenced for each in (state, *state.patches)):
+            provider = self._providers(state.target_ref)
+            self._outputs.learn_declared(state, provider.planner([state]).outputs(state))
+            self._outputs.learn_live(change, await provider.current(change))
+
+    async def _wait_for_health(self, step: Step, change: Change, applied: Applied) -> None:
+        """Report a resource's health until it is ready or gone; raise if it fails or times out."""
+        healths = self._providers(change.state.target_ref).wait(change, applied)
+        goal = "gone" if change.action is Action.DELETE else "ready"
+        step.health = None
+        silent_since = None
+        async with aclosing(healths), self._time_limit(step, change, goal=goal) as end_grace:
+            async for health in healths:
+                now = asyncio.get_running_loop().time()
+                silent_since = (silent_since or now) if health.ok else None
+                is_final = health.terminal and not health.provisional
+                if is_final or (silent_since and self._silence.give_up(silent_since, now)):
+                    return self._accept_final_health(step, health)
+                self._report(step, health)
+                self._stop_if_cancelled()
+                end_grace()
+            raise StateError("the wait ended without an answer")
+
+    @asynccontextmanager
+    async def _time_limit(
+        self, step: Step, change: Change, *, goal: str
+    ) -> AsyncIterator[Callable[[], None]]:
+        """End the step if a wait outlasts its timeout; the user's counts from the first write.
+
+        The wait gets _FIRST_ANSWER_SECONDS in any case, until it calls the function that this
+        yields. In a run that was cancelled during the write, it gets no more than that.
+        """
+        timeout, now = self._timeout_of(change), asyncio.get_running_loop().time()
+        began = now if self._timeout is None else step.first_written_at or now
+        deadline = step.deadline = now if self.cancelled else began + timeout
+        try:
+            async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
+
+                def end_grace() -> None:
+                    if limit.when() != deadline:
+                        limit.reschedule(deadline)
+
+                yield end_grace
+        except TimeoutError:
+            self._stop_if_cancelled()
+            if step.health and step.health.terminal:  # It was provisional, and now stands.
+                self._accept_final_health(step, step.health)
+                return
+            last = step.health.message if step.health else "no answer"
+            reason = f"not {goal} after {timeout:g} s: {last}"
+            raise StepEndedError(Outcome.TIMEOUT, reason) from None
+
+    def _timeout_of(self, change: Change) -> float:
+        """Return the seconds to wait: the user's, else the state's, else the provider's."""
+        own = change.state.options.timeouts.get(change.action, change.timeout)
+        return own if self._timeout is None else self._timeout
+
+    def _accept_final_health(self, step: Step, health: Health) -> None:
+        """Keep the health that ends a wait, and fail the step if that is a failure."""
+        step.health = health
+        if health.phase is Phase.FAILED:
+            raise StepEndedError(Outcome.FAILED, health.message)
+
+    def _report(self, step: Step, health: Health) -> None:
+        """Emit a step's health as progress, unless it is the same as before."""
+        health = replace(health, message=step.change.redact(health.message))
+        if health != step.health:
+            step.health = health
+            self._emit(Progress(step.change, health, step.written, step.deadline))
+
+    def _stop_if_cancelled(self) -> None:
+        if self.cancelled:
+            raise asyncio.CancelledError

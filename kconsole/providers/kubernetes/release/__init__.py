@@ -1,0 +1,1 @@
+"""Releases apps and charts: their inventories, Leases, hooks and prunes."""

@@ -1,0 +1,160 @@
+"""Reads the objects that have left an app's files, and puts each before the rules of a prune."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kconsole.model.body import Body
+from kconsole.model.errors import TargetError
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
+from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.objects import gvk, origin, prune_rules
+from kconsole.providers.kubernetes.objects.app_marks import is_app_record
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
+from kconsole.providers.kubernetes.objects.inventory import Inventory, Member
+from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
+
+_CONTAINERS = (gvk.NAMESPACE, gvk.PROJECT, gvk.CRD)
+
+
+@dataclass(frozen=True)
+class Leaver:
+    """A member that the files no longer have. With no reason against it, it is pruned."""
+
+    ref: ObjectRef
+    member: Member
+    live: Body | None = None
+    """None if it is gone, or cannot be read."""
+    unreadable: str = ""
+    released: str = ""
+    """Why it stays, and is no longer the app's."""
+    held: str = ""
+    """Why it stays for now, as a member."""
+
+    @property
+    def is_gone(self) -> bool:
+        return self.live is None and not self.unreadable
+
+    @property
+    def is_pruned(self) -> bool:
+        return self.live is not None and not (self.released or self.held)
+
+
+class Judge:
+    """Applies the rules to one app's leavers. It lists each kind once, so a run makes a new one."""
+
+    def __init__(
+        self, cluster: Cluster, inventory: Inventory, declared: Sequence[Body], *, deleting: bool
+    ) -> None:
+        """`declared` is what the files have. In `deleting` the app, that is only its last hooks."""
+        self._cluster = cluster
+        self._inventory = inventory
+        self._declared = declared
+        self._deleting = deleting
+        self._began = time.monotonic()
+        self._cache = SingleFlightCache()
+        self._slots = asyncio.Semaphore(16)
+
+    async def judge_all(self, members: Mapping[ObjectRef, Member]) -> list[Leaver]:
+        """Read and judge these members. What is held may in turn hold others, so those wait."""
+        leavers = await asyncio.gather(*(self._read(*each) for each in members.items()))
+        for kinds in (prune_rules.CONFIGURATION, (gvk.CRD,), (gvk.NAMESPACE, gvk.PROJECT)):
+            going = {each.ref for each in leavers if each.is_pruned}
+            leavers = [
+                replace(each, held=await self.why_held(each.live, going))
+                if each.live and each.is_pruned and each.ref.kind in kinds
+                else each
+                for each in leavers
+            ]
+        return leavers
+
+    async def why_held(self, live: Body, going: Collection[ObjectRef]) -> str:
+        """Apply the rules that look at other objects. One that cannot be read stops the delete."""
+        ref = ObjectRef.of(live)
+        try:
+            if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
+                readers = await self._cache.get(ref.namespace, lambda: self._readers(ref.namespace))
+                return prune_rules.is_still_read(ref, readers.get(ref, ()), going)
+            if ref.kind in _CONTAINERS:
+                return await self._why_container_stays(live, going)
+        except TargetError as error:
+            return f"what else needs it cannot be read: {error}"
+        return ""
+
+    async def _read(self, ref: ObjectRef, member: Member) -> Leaver:
+        leaver = Leaver(ref, member)
+        try:
+            api = await self._cluster.api(ref.kind, since=self._began)
+            silent = (await self._cluster.catalog()).unreadable
+            if any(version.partition("/")[0] == ref.kind.group for version in silent):
+                return replace(leaver, unreadable=f"the API {ref.kind.group} does not answer")
+            async with self._slots:
+                live = api and await self._cluster.client.find(api.path(ref.namespace, ref.name))
+        except TargetError as error:
+            return replace(leaver, unreadable=str(error))
+        if not live:
+            return leaver
+        released = prune_rules.why_no_longer_a_member(live, member, self._inventory.id)
+        return replace(leaver, live=live, released=released, held=self._why_hook_stays(leaver))
+
+    def _why_hook_stays(self, leaver: Leaver) -> str:
+        """Keep a hook, as Helm does. It goes with its app, unless it may be irreplaceable."""
+        is_precious = leaver.ref.kind in (*prune_rules.HOLDS_DATA, gvk.SECRET)
+        stays = leaver.member.hook and (is_precious or not self._deleting)
+        return "it is a hook" if stays else ""
+
+    async def _readers(self, namespace: str) -> dict[ObjectRef, list[Body]]:
+        """Index a namespace's pods and ReplicaSets, and the files' workloads, by what they read."""
+        apis = (gvk.POD_API, gvk.REPLICA_SET_API)
+        lists = await asyncio.gather(*(self._list(api, namespace, JSON) for api in apis))
+        readers: dict[ObjectRef, list[Body]] = defaultdict(list)
+        for reader in (*filter(pod_spec_path, self._declared), *lists[1], *lists[0]):
+            for ref in set(refs_from(reader, Verb.READS, Verb.PULLS_WITH)):
+                readers[ref].append(reader)
+        return readers
+
+    async def _why_container_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
+        inventory = self._inventory
+        own = [ObjectRef.of(body) for body in self._declared]
+        own += [
+            ObjectRef(k, inventory.namespace, inventory.object_name)
+            for k in (gvk.CONFIG_MAP, gvk.LEASE)
+        ]
+        if not self._deleting and (reason := prune_rules.holds_a_member(live, own[:-1])):
+            return reason
+        if GroupKind.of(live) == gvk.CRD:
+            api = next(apis_defined_by(live), None)
+            if api is None:
+                return "it serves no version, so its objects cannot be read"
+            contents = await self._list(api, "", METADATA_ONLY)
+        else:
+            contents = await self._namespace_contents(live["metadata"]["name"])
+        return prune_rules.holds_what_people_made(contents, {*going, *own})
+
+    async def _namespace_contents(self, namespace: str) -> list[Body]:
+        """List the metadata of all that a person may have put into a namespace."""
+        catalog = await self._cluster.catalog(self._began)
+        if silent := [v for v in catalog.unreadable if not v.startswith(gvk.METRICS_GROUP)]:
+            raise TargetError(f"the API {join_truncated(silent)} does not answer")
+        apis = [
+            api
+            for api in catalog.preferred()
+            if api.namespaced and {"list", "create"} <= api.verbs and api.kind != gvk.EVENT.kind
+        ]
+        lists = await asyncio.gather(*(self._list(api, namespace, METADATA_ONLY) for api in apis))
+        return [
+            obj
+            for api, objects in zip(apis, lists, strict=True)
+            for obj in objects
+            if not kind_of(api).generated or origin.was_written_by_people(obj) or is_app_record(obj)
+        ]
+
+    async def _list(self, api: APIResource, namespace: str, accept: str) -> list[Body]:
+        async with self._slots:
+            return await self._cluster.objects(api, namespace, accept=accept)

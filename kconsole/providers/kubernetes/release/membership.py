@@ -1,0 +1,142 @@
+"""Keeps inventories true through the runs that are no release: an undo, or a member's replace."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from kconsole.model.body import dig
+from kconsole.model.change import Action, Change
+from kconsole.model.errors import KconsoleError, TargetError
+from kconsole.model.result import Result
+from kconsole.model.state import AppRef
+from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects.app_marks import RECORD_PREFIX, app_id, app_id_of
+from kconsole.providers.kubernetes.objects.hooks import hook_events
+from kconsole.providers.kubernetes.objects.inventory import Inventory, LastRun, Member
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.release.lease import Lease
+from kconsole.providers.kubernetes.release.ledger import is_seen_gone, uid_after
+from kconsole.providers.kubernetes.release.store import (
+    find_parent,
+    read_inventory,
+    update_inventory,
+)
+
+
+def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
+    """Return a ledger for each app whose release these changes undo, or whose members they swap."""
+    by_app: dict[str, list[Change]] = defaultdict(list)
+    for change in (each for each in changes if each.writes):
+        was, will = app_id_of(change.before), app_id_of(change.after)
+        is_undo = change.state.is_undo and (was != will or _undone_app(change))
+        if is_undo or change.action is Action.REPLACE:
+            for each in {was, will} - {""}:
+                by_app[each].append(change)
+    return [MembershipLedger(cluster, *each) for each in by_app.items()]
+
+
+class MembershipLedger:
+    """Implements `Ledger` from `model/release.py`, which describes each public method."""
+
+    home: int | None = None
+
+    def __init__(self, cluster: Cluster, app_id: str, changes: Sequence[Change]) -> None:
+        self._cluster = cluster
+        self._id = app_id
+        self._changes = changes
+        self._app: AppRef | None = None
+        self._lease: Lease | None = None
+
+    async def open(self) -> None:
+        undone = (
+            app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._id
+        )
+        self._app = next(undone, None)
+        if self._app and not any(_undo_data(change, "unattended") for change in self._changes):
+            lease = Lease(self._cluster.client, *self._app)
+            # Its namespace may be yet to come back, and an undo in need must not lack a right.
+            with suppress(ApiError):
+                await lease.acquire()
+                self._lease = lease
+        self._app = self._app or await self._find_app()
+        with suppress(KconsoleError):  # `settle` tries again, and reports it.
+            joining = filter(self._is_member, self._changes)
+            await self._record({_ref(c): _member(c, _uid_ahead(c)) for c in joining})
+
+    async def confirm(self, change: Change) -> None:
+        if self._lease:
+            await self._lease.check_held()
+
+    async def settle(self, results: Sequence[Result]) -> None:
+        keys = {change.state.key for change in self._changes}
+        news: dict[ObjectRef, Member | None] = {}
+        for result in (each for each in results if each.change.state.key in keys):
+            if self._is_member(result.change):
+                news[_ref(result.change)] = _member(result.change, uid_after(result))
+            elif is_seen_gone(result) or (result.written and result.change.after):
+                news[_ref(result.change)] = None
+        try:
+            await self._record(news)
+        except KconsoleError as error:
+            raise TargetError(
+                f"An app's inventory could not be brought up to date: {error}"
+            ) from error
+
+    async def close(self) -> None:
+        if self._lease:
+            await self._lease.release()
+
+    async def _find_app(self) -> AppRef | None:
+        near = max(change.state.address.scope for change in self._changes)
+        parent = await find_parent(self._cluster, self._id, near)
+        if parent is None:
+            return None
+        metadata = parent["metadata"]
+        return AppRef(metadata["name"].removeprefix(RECORD_PREFIX), metadata["namespace"])
+
+    async def _record(self, news: dict[ObjectRef, Member | None]) -> None:
+        """Set these members, and forget those given as None. An app with none left is gone."""
+
+        def updated(stored: Inventory) -> Inventory | None:
+            members = dict(stored.members)
+            for ref, member in news.items():
+                known = members.pop(ref, None)
+                if member:
+                    members[ref] = replace(known, uid=member.uid) if known else member
+            if not members:
+                return None
+            if not stored.version:  # The undo of a delete.
+                stored = replace(stored, installed=True, last_run=LastRun.OK)
+            is_installed = stored.installed and not all(each.hook for each in members.values())
+            return replace(stored, members=members, installed=is_installed)
+
+        if self._app and news:
+            stored = await read_inventory(self._cluster, *self._app)
+            await update_inventory(self._cluster, stored, updated)
+
+    def _is_member(self, change: Change) -> bool:
+        return app_id_of(change.after) == self._id
+
+
+def _undone_app(change: Change) -> AppRef | None:
+    """Return the app whose release a change undoes; None if it undoes none."""
+    recorded = _undo_data(change, "app")
+    return AppRef(*recorded) if isinstance(recorded, list) else None
+
+
+def _undo_data(change: Change, key: str) -> object:
+    return dig(change.state.baseline and change.state.baseline.undo_data, key)
+
+
+def _uid_ahead(change: Change) -> str:
+    return change.uid if change.action is Action.UPDATE else ""
+
+
+def _member(change: Change, uid: str) -> Member:
+    return Member(uid, hook=bool(hook_events(change.after or {})))
+
+
+def _ref(change: Change) -> ObjectRef:
+    return ObjectRef.at(change.state.address)

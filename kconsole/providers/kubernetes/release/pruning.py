@@ -1,0 +1,141 @@
+"""Turns what has left an app into the deletes of its plan, with the consents that they need."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
+from kconsole.model.release import PRUNE_PHASE, ReleaseRequest
+from kconsole.model.state import Address, AppRef, LeftAlone, Options, State, TargetRef
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk, prune_rules
+from kconsole.providers.kubernetes.objects.inventory import Inventory
+from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.release.leavers import Judge, Leaver
+
+_LAST_PHASE = 2 * PRUNE_PHASE
+"""That of the namespace which holds the inventory."""
+
+
+class Pruning:
+    """The leavers of one plan."""
+
+    def __init__(
+        self, cluster: Cluster, target_ref: TargetRef, request: ReleaseRequest, inventory: Inventory
+    ) -> None:
+        self.leavers: dict[ObjectRef, Leaver] = {}
+        self.shortfall = ""
+        """Why no one has looked for leavers, where the user would expect that."""
+        self._cluster = cluster
+        self._target_ref = target_ref
+        self._request = request
+        self._inventory = inventory
+        self._declared: list[Body] = []
+
+    def judge(self) -> Judge:
+        """Start on the rules afresh, with nothing read yet."""
+        return Judge(self._cluster, self._inventory, self._declared, deleting=self._request.delete)
+
+    async def states_for(self, states: Sequence[State]) -> list[State]:
+        """Build a state for each member that these resolved states lack, and that still exists."""
+        if not (self._request.is_whole and self._inventory.members):
+            return []
+        if not self._request.delete and (why := prune_rules.is_partial(states)):
+            self.shortfall = why
+            return []
+        own = [state for state in states if state.target_ref == self._target_ref]
+        self._declared = [s.body for s in own if s.present and not (s.is_patch or s.left_alone)]
+        named = {ObjectRef.at(state.address) for state in own}
+        left = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
+        for leaver in await self.judge().judge_all(left):
+            is_spared = not self._request.prune and (leaver.is_pruned or leaver.unreadable)
+            self.leavers[leaver.ref] = replace(leaver, held="--no-prune") if is_spared else leaver
+        return [self._state_of(each) for each in self.leavers.values() if not each.is_gone]
+
+    def withheld(self, changes: Sequence[Change]) -> list[State]:
+        """Apply the rules that need the other changes; return the prunes that those stop."""
+        has_error = any(change.error for change in changes)
+        applied = {change.uid for change in changes if not change.state.is_prune}
+        stopped = []
+        for change in (each for each in changes if each.state.is_prune and each.writes):
+            released = prune_rules.is_applied_under_another_name(change.live or {}, applied)
+            if released or has_error:
+                ref = ObjectRef.at(change.state.address)
+                held = "nothing is pruned while the plan has an error"
+                self.leavers[ref] = replace(self.leavers[ref], released=released, held=held)
+                stopped.append(replace(change.state, left_alone=self._why_kept(self.leavers[ref])))
+        return stopped
+
+    def with_consents(self, changes: Sequence[Change]) -> list[Change]:
+        """Ask by name for each prune that loses data, and for the app if most of it is pruned."""
+        deletes = [each for each in changes if each.writes and each.action is Action.DELETE]
+        fitting = Counter(name for change in deletes for name in _names_of(change))
+        members = sum(not each.hook for each in self._inventory.members.values())
+        members -= sum(each.is_gone and not each.member.hook for each in self.leavers.values())
+        most = prune_rules.is_most_of_the_app(sum(c.state.is_prune for c in deletes), members)
+
+        def consents(change: Change) -> Iterator[Consent]:
+            if loss := prune_rules.loses_data(change.live or {}):
+                full, *others = _names_of(change)
+                names = (full, *(name for name in others if fitting[name] == 1))
+                yield Consent(ConsentKind.DELETE_BY_NAME, loss, names=names)
+            if most and not self._request.delete:
+                yield Consent(
+                    ConsentKind.DELETE_BY_NAME, most, names=(f"app/{self._request.name}",)
+                )
+
+        notes = () if self._request.delete else (Note("pruned: it has left the files"),)
+        return [
+            replace(each, consents=(*each.consents, *consents(each)), notes=(*notes, *each.notes))
+            if each.state.is_prune and each.writes
+            else each
+            for each in changes
+        ]
+
+    def _state_of(self, leaver: Leaver) -> State:
+        ref, inventory = leaver.ref, self._inventory
+        api_version = dig(leaver.live, "apiVersion", default=f"{ref.kind.group}/v1".lstrip("/"))
+        metadata = {"name": ref.name, "namespace": ref.namespace}
+        state = State(
+            "",
+            {"apiVersion": api_version, "kind": ref.kind.kind, "metadata": metadata},
+            present=False,
+            target_ref=self._target_ref,
+            options=Options(app=AppRef(inventory.name, inventory.namespace)),
+            derived=True,
+            phase=_LAST_PHASE if inventory.is_kept_in(ref) else PRUNE_PHASE,
+        )
+        if leaver.is_pruned:
+            return state
+        address = Address(self._cluster.client.context.server, *ref.kind, ref.namespace, ref.name)
+        state = replace(
+            state,
+            type=gvk.state_type(ref.kind.group, api_version.rpartition("/")[2], ref.kind.kind),
+            id=f"Remove {api_version}/{ref.kind.kind} '{address.scoped_name}'",
+            name=ref.name,
+            address=address,
+        )
+        if leaver.released or leaver.held:
+            return replace(state, left_alone=self._why_kept(leaver))
+        way_on = "" if self._request.delete else " --no-prune applies the files without it."
+        error = f"it has left the app, and cannot be read: {leaver.unreadable}.{way_on}"
+        return replace(state, error=error)
+
+    def _why_kept(self, leaver: Leaver) -> LeftAlone:
+        if self._request.delete:
+            return LeftAlone("kept", f"not deleted: {leaver.released or leaver.held}")
+        if leaver.member.hook:
+            return LeftAlone("not run")
+        if leaver.released:
+            return LeftAlone("kept", f"has left the files, and now the app: {leaver.released}")
+        return LeftAlone("kept", f"has left the files, and is kept for now: {leaver.held}")
+
+
+def _names_of(change: Change) -> list[str]:
+    """List the ways to name a delete's object for `--confirm-delete`, the fullest first."""
+    address = change.state.address
+    kinds = [address.kind.lower(), *(kind_of(change.write.api).aliases if change.write else ())]
+    names = (f"{kind}/{name}" for kind in kinds for name in (address.scoped_name, address.name))
+    return list(dict.fromkeys([*names, address.name]))

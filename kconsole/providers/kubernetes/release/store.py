@@ -1,0 +1,76 @@
+"""Reads and writes apps' inventories in a cluster."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from kconsole.model.body import Body
+from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.providers.kubernetes.client.answers import ApiError, may_have_been_applied
+from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
+from kconsole.providers.kubernetes.objects.app_marks import ID, RECORD_PREFIX, is_app_record
+from kconsole.providers.kubernetes.objects.gvk import CONFIG_MAP_API
+from kconsole.providers.kubernetes.objects.inventory import (
+    Inventory,
+    from_config_map,
+    to_config_map,
+)
+from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
+
+_ATTEMPTS = 5
+
+
+async def read_inventory(cluster: Cluster, name: str, namespace: str) -> Inventory:
+    """Read an app's inventory; an empty one, with no version, if the app does not exist."""
+    try:
+        found = await cluster.client.find(CONFIG_MAP_API.path(namespace, RECORD_PREFIX + name))
+    except ForbiddenError as error:
+        raise ForbiddenError(
+            f"The inventory of the app '{name}' cannot be read: {error}"
+        ) from error
+    return from_config_map(found) if found else Inventory(name, namespace)
+
+
+async def update_inventory(
+    cluster: Cluster, known: Inventory, change: Callable[[Inventory], Inventory | None]
+) -> Inventory:
+    """Store what a function makes of an inventory, or for None delete it, and return the result.
+
+    If someone else has written it meanwhile, or an answer is lost, start again from what is stored.
+    """
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            return await _store(cluster, known, change(known))
+        except TargetError as error:
+            has_moved = isinstance(error, ApiError) and error.code in (404, 409)
+            if not (attempts_left and (has_moved or may_have_been_applied(error))):
+                raise
+        known = await read_inventory(cluster, known.name, known.namespace)
+    raise AssertionError
+
+
+async def find_parent(cluster: Cluster, app_id: str, near: str) -> Body | None:
+    """Find the metadata of the ConfigMap that has an app's id, trying one namespace first."""
+    for namespace in dict.fromkeys((near, "")):
+        with suppress(ForbiddenError):
+            query = {"labelSelector": f"{ID}={app_id}"}
+            found = await cluster.objects(CONFIG_MAP_API, namespace, query, METADATA_ONLY)
+            if records := list(filter(is_app_record, found)):
+                return records[0]
+    return None
+
+
+async def _store(cluster: Cluster, old: Inventory, new: Inventory | None) -> Inventory:
+    path = CONFIG_MAP_API.path(old.namespace, old.object_name)
+    if new is None:
+        if old.version:
+            options = {"preconditions": {"resourceVersion": old.version}}
+            await cluster.client.request("DELETE", path, body=options)
+        return Inventory(old.name, old.namespace)
+    if new == old and old.version:
+        return old
+    method, path = ("PUT", path) if old.version else ("POST", CONFIG_MAP_API.path(old.namespace))
+    body = to_config_map(replace(new, version=old.version))
+    response = await cluster.client.request(method, path, {"fieldManager": APPLY_MANAGER}, body)
+    written = response.object_named(old.object_name)
+    return replace(new, version=written["metadata"]["resourceVersion"])
