@@ -7,6 +7,7 @@ import secrets
 import socket
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,21 @@ def temporary_folders(tmp_path_factory, tmp_path, monkeypatch):
 def tools():
     """Install kubectl and Helm, once, and return their folder."""
     return binaries.install("tools", ["kubernetes-client>=1.34", "kubernetes-helm>=4"])
+
+
+@pytest.fixture(scope="session")
+def older_tools(tools):
+    """Install Helm 3 and kustomize, once, and return their folder."""
+    return binaries.install("older-tools", ["kubernetes-helm 3.*", "kustomize"])
+
+
+@pytest.fixture
+def on_path(monkeypatch, tools, tmp_path):
+    """Make Helm 4 and kubectl the user's programs; return a function that picks another folder."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    use = partial(monkeypatch.setenv, "PATH")
+    use(str(tools))
+    return lambda folder: use(str(folder))
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from kconsole.model.change import Change
+from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.state import Address, State, TargetRef
 
@@ -104,3 +105,45 @@ class HasReleases(Protocol):
 
     async def runs_any_of(self, states: Sequence[State]) -> bool:
         """Tell whether a chart's objects show that it is installed, where no record does."""
+
+
+class AppMember(NamedTuple):
+    address: Address
+    health: Health
+    created: float = 0
+    is_hook: bool = False
+    tells_health: bool = True
+    """False where being ready says nothing of whether it works, as for a Service."""
+
+
+@dataclass(frozen=True)
+class InstalledApp:
+    """An app of kconsole's, or a release of Helm's."""
+
+    name: str
+    namespace: str
+    status: str
+    """What its own record says of its last run."""
+    verdict: Health
+    """What that record alone says of its health."""
+    created: float = 0
+    members: tuple[AppMember, ...] = ()
+    is_helm: bool = False
+
+
+class AppListing(NamedTuple):
+    apps: Sequence[InstalledApp]
+    unreadable: Sequence[str] = ()
+    """The kinds that could not be listed."""
+
+
+@runtime_checkable
+class HasApps(Protocol):
+    """A target that can say which apps it has."""
+
+    async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
+        """List the apps in a namespace, or with an empty one, everywhere.
+
+        Helm's record is never opened, so its members are found by their labels: among workloads
+        and claims, or with `all_kinds`, among every kind.
+        """

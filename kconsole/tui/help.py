@@ -10,6 +10,7 @@ from kconsole.settings import Settings
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.components.page import Page, TextPage
 from kconsole.tui.core.keys import format_keys
+from kconsole.tui.screens.apps import AppsScreen, MembersScreen
 from kconsole.tui.screens.browse.actions import row_actions
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.changes import ChangesScreen
@@ -37,6 +38,7 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "In a plan": (PlanScreen,),
     "In a run": (RunScreen,),
     "States": (StatesScreen,),
+    "Apps": (AppsScreen, MembersScreen),
     "Variables": (EnvScreen,),
     "YAML, details and logs": (TextPage, LinkedPage, YamlScreen),
     "Logs": (LogsScreen,),

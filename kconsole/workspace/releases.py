@@ -7,7 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from kconsole.model.errors import InputError
-from kconsole.model.release import ChartTarget, HasReleases, Release, ReleaseRequest
+from kconsole.model.release import (
+    AppListing,
+    ChartTarget,
+    HasApps,
+    HasReleases,
+    Release,
+    ReleaseRequest,
+)
 from kconsole.model.selection import Selection
 from kconsole.model.state import State, Syntax, TargetRef
 from kconsole.states.chart_files import chart_name
@@ -70,6 +77,13 @@ def with_chart_rendered_offline(states: Sequence[State], selection: Selection) -
     assert chart
     namespace = selection.into_namespace or selection.namespace
     return _in_place_of_chart(states, chart.render(ChartTarget(namespace)))
+
+
+async def list_apps(targets: Targets, scope: str, *, all_kinds: bool) -> AppListing:
+    """List the selected cluster's apps and Helm releases."""
+    target = await targets.open()
+    assert isinstance(target, HasApps)
+    return await target.apps(scope, all_kinds=all_kinds)
 
 
 def _app_request(selection: Selection) -> ReleaseRequest:

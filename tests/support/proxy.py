@@ -39,6 +39,7 @@ class FaultyProxy:
         """Each request's line, with its Accept header."""
         self._kubectl = kubectl
         self._streams = set()
+        self._writes = 0
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -79,6 +80,25 @@ class FaultyProxy:
         """Count the requests so far that match a pattern."""
         return sum(bool(re.search(match, line)) for line in self.seen)
 
+    def wait_until_idle(self):
+        """Wait until the server has answered each write that is on its way."""
+
+        async def wait():
+            while self._writes:
+                await asyncio.sleep(0.01)
+
+        self._run_in_loop(wait())
+
+    def fetch(self, path, accept):
+        """Return the server's own answer, to make a faulty one from."""
+
+        async def get():
+            headers = {"Accept": accept, "Authorization": f"Bearer {self._token}"}
+            async with self._session.get(self._server + path, headers=headers) as response:
+                return await response.read()
+
+        return self._run_in_loop(get())
+
     def cut_streams(self):
         """Drop the connection of every open watch, and of every log that is followed."""
         for transport in list(self._streams):
@@ -95,7 +115,7 @@ class FaultyProxy:
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls, limit=0))
         app = web.Application(client_max_size=2**25)
-        app.router.add_route("*", "/{path:.*}", self._handle)
+        app.router.add_route("*", "/{path:.*}", self._count_and_handle)
         return await listen(app)
 
     async def _stop(self):
@@ -113,6 +133,13 @@ class FaultyProxy:
                 fault.fired.set()
                 return fault.effect
         return None
+
+    async def _count_and_handle(self, request):
+        self._writes += request.method != "GET"
+        try:
+            return await self._handle(request)
+        finally:
+            self._writes -= request.method != "GET"
 
     async def _handle(self, request):
         body = await request.read()

@@ -69,6 +69,14 @@ async def _changes(navigator: Navigator, namespace: str) -> None:
     await navigator.app.push_screen(ChangesScreen(present if scope is None else scope))
 
 
+async def _apps(navigator: Navigator, namespace: str) -> None:
+    from kconsole.tui.screens.apps import AppsScreen  # The first rows do not need it.
+
+    scope = one_namespace(namespace)
+    present = navigator.app.kube_context.namespace
+    await navigator.app.push_screen(AppsScreen(present if scope is None else scope))
+
+
 async def _forwards(navigator: Navigator, _: str) -> None:
     await navigator.app.push_screen(ForwardsScreen())
 
@@ -110,6 +118,16 @@ COMMANDS = (
         arguments=_namespace_names,
         hint="changes",
         palette="Go to changes",
+        yields_to_kind=True,
+    ),
+    Command(
+        "apps",
+        _apps,
+        usage=":apps",
+        help="Apps and Helm's releases, here, in the namespace named or in 'all'",
+        aliases=("helm", "releases"),
+        arguments=_namespace_names,
+        palette="Go to apps",
         yields_to_kind=True,
     ),
     Command(

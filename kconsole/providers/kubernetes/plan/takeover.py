@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body, FieldPath, format_paths, leaves
+from kconsole.model.body import MISSING, Body, FieldPath, format_paths, leaves
 from kconsole.model.change import Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError, TargetError
@@ -94,7 +94,7 @@ async def with_fields_left_behind(
     paths = [
         each.path
         for each in differences(after, adopted.after)
-        if adopted.predicted and not _is_only_marks(each.path, each.old)
+        if adopted.predicted and each.old is not MISSING and not _is_only_marks(each.path, each.old)
     ]
     if not paths:
         return change

@@ -7,7 +7,7 @@ from contextlib import suppress
 from kconsole.model.body import dig
 from kconsole.model.change import Change
 from kconsole.model.errors import ForbiddenError, InputError
-from kconsole.model.release import ChartTarget, Ledger, Release, ReleaseRequest
+from kconsole.model.release import AppListing, ChartTarget, Ledger, Release, ReleaseRequest
 from kconsole.model.state import State, TargetRef
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.objects import gvk
@@ -17,6 +17,7 @@ from kconsole.providers.kubernetes.objects.hooks import hook_events
 from kconsole.providers.kubernetes.objects.inventory import Inventory
 from kconsole.providers.kubernetes.release.clean_up import HookCleanUp
 from kconsole.providers.kubernetes.release.ledger import ReleaseLedger
+from kconsole.providers.kubernetes.release.listing import AppLister
 from kconsole.providers.kubernetes.release.membership import membership_ledgers
 from kconsole.providers.kubernetes.release.release import KubernetesRelease
 from kconsole.providers.kubernetes.release.store import read_inventory
@@ -25,7 +26,7 @@ _MOST_PROBED = 10
 
 
 class ReleaseAccess:
-    """Implements `HasReleases` and `HasLedgers`. `model/release.py` describes each method."""
+    """Implements a target's capabilities in `model/release.py`, which describes each method."""
 
     _cluster: Cluster
     _namespace: str
@@ -72,6 +73,9 @@ class ReleaseAccess:
                     if await self._cluster.client.find(path):
                         return True
         return False
+
+    async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
+        return await AppLister(self._cluster, scope).listing(all_kinds=all_kinds)
 
     def ledgers(self, changes: Sequence[Change], release: Release | None) -> Sequence[Ledger]:
         own = [change for change in changes if change.state.target_ref == self.target_ref]

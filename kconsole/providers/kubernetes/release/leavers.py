@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.objects.inventory import Inventory, Member
 from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 
+NOT_CHECKED = "what else needs it cannot be read"
 _CONTAINERS = (gvk.NAMESPACE, gvk.PROJECT, gvk.CRD)
 
 
@@ -84,7 +85,7 @@ class Judge:
             if ref.kind in _CONTAINERS:
                 return await self._why_container_stays(live, going)
         except TargetError as error:
-            return f"what else needs it cannot be read: {error}"
+            return f"{NOT_CHECKED}: {error}"
         return ""
 
     async def _read(self, ref: ObjectRef, member: Member) -> Leaver:

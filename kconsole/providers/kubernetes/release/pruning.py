@@ -13,7 +13,7 @@ from kconsole.providers.kubernetes.objects import gvk, prune_rules
 from kconsole.providers.kubernetes.objects.inventory import Inventory
 from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.release.leavers import Judge, Leaver
+from kconsole.providers.kubernetes.release.leavers import NOT_CHECKED, Judge, Leaver
 
 _LAST_PHASE = 2 * PRUNE_PHASE
 """That of the namespace which holds the inventory."""
@@ -130,7 +130,8 @@ class Pruning:
             return LeftAlone("not run")
         if leaver.released:
             return LeftAlone("kept", f"has left the files, and now the app: {leaver.released}")
-        return LeftAlone("kept", f"has left the files, and is kept for now: {leaver.held}")
+        text = f"has left the files, and is kept for now: {leaver.held}"
+        return LeftAlone("kept", text, warning=leaver.held.startswith(NOT_CHECKED))
 
 
 def _names_of(change: Change) -> list[str]:

@@ -23,7 +23,9 @@ def test_a_retry_shows_what_failed_and_the_pause(kconsole_ns, proxy):
 
 
 def test_a_wait_shows_its_watch(kconsole_ns):
-    logged = kconsole_ns("apply", file(deployment()), "--yes", "--debug").err
+    logged = kconsole_ns(
+        "apply", file(deployment(image="web:slow")), "--yes", "--debug", "--timeout=3", code=1
+    ).err
     assert re.search(r"GET \S*/deployments\?\S*watch=\S*: 200 in \d+ ms", logged), logged
 
 

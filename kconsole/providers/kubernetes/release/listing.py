@@ -1,0 +1,193 @@
+"""Lists a cluster's apps and Helm's releases, with the health of their members."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from kconsole.model.body import Body, dig
+from kconsole.model.errors import ForbiddenError, RefusedError, TargetError
+from kconsole.model.health import Health
+from kconsole.model.release import AppListing, AppMember, InstalledApp
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
+from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.app_marks import (
+    ID,
+    PART_OF,
+    RECORD_PREFIX,
+    app_id_of,
+    is_app_record,
+)
+from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.inventory import (
+    Inventory,
+    LastRun,
+    Member,
+    from_config_map,
+)
+from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, controller_of
+from kconsole.providers.kubernetes.status.readiness import health_of
+
+_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.JOB, gvk.POD, gvk.PVC)
+_BY_HELM = "app.kubernetes.io/managed-by=Helm"
+_LAST_RUNS = {
+    LastRun.OK: ("deployed", Health.ready()),
+    LastRun.FAILED: ("failed", Health.failed("its last run did not end well")),
+    LastRun.UNFINISHED: ("running", Health.progressing("a run is under way, or was killed")),
+}
+
+_Found = dict[ObjectRef, tuple[APIResource, Body]]
+
+
+class AppLister:
+    """Makes one listing. It sends one request for each kind, however many apps there are."""
+
+    def __init__(self, cluster: Cluster, scope: str) -> None:
+        self._cluster = cluster
+        self._scope = scope
+        self._slots = asyncio.Semaphore(16)
+        self._unreadable: set[GroupKind] = set()
+
+    async def listing(self, *, all_kinds: bool) -> AppListing:
+        ours, helms = await asyncio.gather(self._own_apps(), self._helm_releases(all_kinds))
+        return AppListing([*ours, *helms], sorted(kind.kind for kind in self._unreadable))
+
+    async def _own_apps(self) -> list[InstalledApp]:
+        records = await self._list(gvk.CONFIG_MAP_API, self._scope, ID, JSON)
+        apps, inventories = [], []
+        for record in filter(is_app_record, records):
+            try:
+                inventories.append((from_config_map(record), _created(record)))
+            except RefusedError as error:
+                name, namespace = (record["metadata"][key] for key in ("name", "namespace"))
+                name, verdict = name.removeprefix(RECORD_PREFIX), Health.failed(str(error))
+                apps.append(InstalledApp(name, namespace, "unreadable", verdict))
+        refs = (ref for inventory, _ in inventories for ref in inventory.members)
+        found = await self._find(
+            {(ref.kind, self._scope and ref.namespace) for ref in refs}, PART_OF
+        )
+        for inventory, created in inventories:
+            members = tuple(self._members_of(inventory, found))
+            status, verdict = _LAST_RUNS[inventory.last_run]
+            apps.append(
+                InstalledApp(inventory.name, inventory.namespace, status, verdict, created, members)
+            )
+        return apps
+
+    def _members_of(self, inventory: Inventory, found: _Found) -> Iterator[AppMember]:
+        for ref, member in inventory.members.items():
+            if ref in found and app_id_of(found[ref][1]) == inventory.id:
+                yield self._member(*found[ref])._replace(is_hook=member.hook)
+            elif health := self._health_of_absent(ref, member):
+                server = self._cluster.client.context.server
+                yield AppMember(Address(server, *ref.kind, ref.namespace, ref.name), health)
+
+    def _health_of_absent(self, ref: ObjectRef, member: Member) -> Health | None:
+        """Judge a member that was not found; None for one that may well be gone."""
+        if ref.kind in self._unreadable:
+            return Health.not_waited("it cannot be read")
+        if member.hook or member.finished or not member.uid:
+            return None
+        return Health.failed("it is missing, or no longer the app's")
+
+    async def _helm_releases(self, all_kinds: bool) -> list[InstalledApp]:
+        records = await self._list(gvk.SECRET_API, self._scope, "owner=helm", STRICTLY_METADATA)
+        latest: dict[tuple[str, str], Body] = {}
+        for record in sorted(records, key=_revision):
+            latest[_label(record, "name"), record["metadata"]["namespace"]] = record
+        if not latest and gvk.SECRET not in self._unreadable:
+            return []
+        apis = (await self._cluster.catalog()).preferred()
+        listable = [
+            api.group_kind for api in apis if "list" in api.verbs and not kind_of(api).generated
+        ]
+        kinds = listable if all_kinds else _WORKLOADS
+        members: dict[tuple[str, str], list[AppMember]] = defaultdict(list)
+        for api, obj in (
+            await self._find({(kind, self._scope) for kind in kinds}, _BY_HELM)
+        ).values():
+            notes = dig(obj, "metadata", "annotations", default={})
+            release = (
+                notes.get("meta.helm.sh/release-name"),
+                notes.get("meta.helm.sh/release-namespace"),
+            )
+            if all(release) and not controller_of(obj):  # A ReplicaSet inherits these.
+                members[release].append(self._member(api, obj))
+        # Without the right to list Secrets, the members are all that shows a release.
+        names = members if gvk.SECRET in self._unreadable else latest
+        return [
+            _helm_release(*key, latest.get(key), members[key])
+            for key in list(names)
+            if self._scope in ("", key[1]) and _label(latest.get(key), "status") != "uninstalled"
+        ]
+
+    def _member(self, api: APIResource, obj: Body) -> AppMember:
+        health = health_of(obj, api, self._cluster.ready_when)
+        tells_health = api.group_kind in _WORKLOADS or not gvk.is_built_in(api.group)
+        return AppMember(
+            self._cluster.address_of(api, obj), health, _created(obj), tells_health=tells_health
+        )
+
+    async def _find(self, places: set[tuple[GroupKind, str]], selector: str) -> _Found:
+        """List the labelled objects of some kinds, each in a namespace. No secret value is read."""
+        catalog = await self._cluster.catalog()
+        wanted = [(api, namespace) for kind, namespace in places if (api := catalog.find(kind))]
+        lists = await asyncio.gather(
+            *(
+                self._list(
+                    api,
+                    ns,
+                    selector,
+                    STRICTLY_METADATA if api.group_kind in (gvk.SECRET, gvk.CONFIG_MAP) else JSON,
+                )
+                for api, ns in wanted
+            )
+        )
+        return {
+            ObjectRef.of(obj): (api, obj)
+            for (api, _), objects in zip(wanted, lists, strict=True)
+            for obj in objects
+        }
+
+    async def _list(
+        self, api: APIResource, namespace: str, selector: str, accept: str
+    ) -> list[Body]:
+        try:
+            async with self._slots:
+                return await self._cluster.objects(
+                    api, namespace, {"labelSelector": selector}, accept
+                )
+        except TargetError as error:
+            if selector == ID and not isinstance(error, ForbiddenError):
+                raise
+            self._unreadable.add(api.group_kind)
+            return []
+
+
+def _helm_release(
+    name: str, namespace: str, record: Body | None, members: Sequence[AppMember]
+) -> InstalledApp:
+    status, verdict = _label(record, "status") or "unknown", Health.ready()
+    if status == "failed":
+        verdict = Health.failed("Helm's last run failed")
+    elif status.startswith(("pending", "uninstalling")):
+        verdict = Health.progressing(f"Helm says {status}")
+    status += f", revision {_revision(record)}" if record else ""
+    return InstalledApp(
+        name, namespace, status, verdict, _created(record), tuple(members), is_helm=True
+    )
+
+
+def _label(record: Body | None, name: str) -> str:
+    return str(dig(record, "metadata", "labels", name, default=""))
+
+
+def _revision(record: Body) -> int:
+    return int(text) if (text := _label(record, "version")).isdecimal() else 0
+
+
+def _created(obj: Body | None) -> float:
+    return parse_time(dig(obj, "metadata", "creationTimestamp"))

@@ -1,0 +1,218 @@
+"""Shows the apps and Helm's releases with their health, and the members of one."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.row_health import RowHealth, row_health
+from kconsole.model.errors import KconsoleError
+from kconsole.model.health import Health, Phase
+from kconsole.model.problem import OwnSymptom, Severity
+from kconsole.model.release import AppListing, AppMember, InstalledApp, ReleaseRequest
+from kconsole.model.resource import Column, Importance, Row
+from kconsole.model.state import Address
+from kconsole.model.text import join_truncated
+from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.core.keys import key
+from kconsole.tui.screens.problems import release_scan
+from kconsole.workspace.releases import list_apps
+
+_REFRESH_SECONDS = 5
+_APP_COLUMNS = (
+    Column("BY", Importance.ESSENTIAL),
+    Column("LAST RUN"),
+    Column("HEALTH", Importance.ESSENTIAL, main=True),
+)
+_MEMBER_COLUMNS = (Column("KIND", Importance.ESSENTIAL), Column("HEALTH", main=True))
+
+
+class _Listing(ListPage):
+    """A page that reads the apps of a namespace again every few seconds."""
+
+    needs_full_scan = True
+    all_kinds = False
+
+    def __init__(self, subject: str, scope: str) -> None:
+        super().__init__(subject)
+        self._scope = scope
+        self._listing: AppListing | None = None
+        self._problem = ""
+        self._is_reading = False
+
+    def on_mount(self) -> None:
+        self.app.problems.listeners.append(self.redraw)
+        self.set_interval(_REFRESH_SECONDS * (3 if self.all_kinds else 1), self._refresh)
+
+    def on_unmount(self) -> None:
+        self.app.problems.listeners.remove(self.redraw)
+        release_scan(self)
+
+    def on_screen_resume(self) -> None:
+        self.action_read_again()
+
+    def action_read_again(self) -> None:
+        self.namespace_label = self._scope or "all namespaces"
+        self.app.problems.check(self._scope)
+        self.spawn(self._load, "apps", block_keys=self._listing is None)
+
+    def footnote(self) -> Line:
+        if self._problem and self._listing:
+            return line((f"Stale: {self._problem}", TextStyle.BAD))
+        if self._listing and self._listing.unreadable:
+            return line(
+                (f"could not read: {join_truncated(self._listing.unreadable)}", TextStyle.BUSY)
+            )
+        return super().footnote()
+
+    def nothing_found(self) -> str:
+        raise NotImplementedError
+
+    def health_of(self, member: AppMember) -> RowHealth:
+        """Judge a member as its own list does: by its status, and by the problems that it has."""
+        row = Row(member.address, (), member.health, tells_health=member.tells_health)
+        return row_health(row, self.app.problems.report(self._scope), time.time())
+
+    def _refresh(self) -> None:
+        if self.is_current and not self._is_reading:
+            self.action_read_again()
+
+    async def _load(self) -> None:
+        self._is_reading = True
+        try:
+            targets = self.app.workspace.targets
+            self._listing = await list_apps(targets, self._scope, all_kinds=self.all_kinds)
+            self._problem, self.empty_notice = "", line((self.nothing_found(), TextStyle.MUTED))
+        except KconsoleError as error:
+            self._problem, self.empty_notice = str(error), line((str(error), TextStyle.BAD))
+        finally:
+            self._is_reading = False
+        self.table.stale = bool(self._problem)
+        self.redraw()
+
+
+class AppsScreen(_Listing):
+    crumb = "Apps"
+    BINDINGS = [
+        key("open_app", "enter", "open", "members", "List the members of the app"),
+        key("delete_app", "ctrl+d", "delete", "delete", "Plan the removal of the app"),
+        key("all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"),
+        key("read_again", "ctrl+r", "read_again", "refresh", "Read the apps again"),
+    ]
+
+    def __init__(self, scope: str) -> None:
+        super().__init__("Apps", scope)
+        self._narrow_scope = scope
+        self._apps: dict[Address, InstalledApp] = {}
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("open", "delete"):
+            return self._current is not None and not (action == "delete" and self._current.is_helm)
+        return action != "all_namespaces" or bool(self._narrow_scope)
+
+    def update_title(self) -> None:
+        super().update_title()
+        self.refresh_bindings()
+
+    def action_open(self) -> None:
+        if self._current:
+            self.app.push_screen(MembersScreen(self._current))
+
+    def action_delete(self) -> None:
+        if app := self._current:
+            request = ReleaseRequest(app.name, app.namespace, delete=True)
+            self.open_plan(
+                partial(self.app.workspace.plan, [], f"delete --app {app.name}", request)
+            )
+
+    def action_all_namespaces(self) -> None:
+        self._scope, self._listing = "" if self._scope else self._narrow_scope, None
+        self.empty_notice = line(("Loading…", TextStyle.MUTED))
+        self.action_read_again()
+        self.redraw()
+
+    def nothing_found(self) -> str:
+        where = self._scope or "any namespace"
+        return f"No app or Helm release is in {where}. 'kconsole apply PATH --app NAME' makes one."
+
+    def redraw(self) -> None:
+        apps = self._listing.apps if self._listing else ()
+        self._apps = {Address("", "", _tool(a), a.namespace, a.name): a for a in apps}
+        self.table.scope_title = "" if self._scope else "NAMESPACE"
+        self.set_rows(_APP_COLUMNS, [self._row(*each) for each in self._apps.items()])
+        self.update_header()
+
+    @property
+    def _current(self) -> InstalledApp | None:
+        return self._apps.get(self.table.current.address) if self.table.current else None
+
+    def _row(self, address: Address, app: InstalledApp) -> Row:
+        """Give an app the health of its worst member, or else that of its last run."""
+        judged = [(self.health_of(each), each) for each in app.members if not each.is_hook]
+        worst, member = min(judged, key=lambda each: each[0].rank, default=(None, None))
+        if worst and member and worst.is_unhealthy:
+            text = f"{member.address.kind.lower()} {member.address.name}: {worst.message}"
+            row = _judged_row(address, worst, text)
+            row = row if app.verdict.ok or worst.rank == 0 else row._replace(health=app.verdict)
+        else:
+            text = app.verdict.message or _all_well([member for _, member in judged])
+            is_checked = any(member.tells_health for _, member in judged)
+            is_known = all(member.health.phase is Phase.READY for _, member in judged)
+            row = Row(address, (), app.verdict, tells_health=is_checked and is_known)
+        return row._replace(cells=(_tool(app), app.status, text), created=app.created)
+
+
+class MembersScreen(_Listing):
+    BINDINGS = [
+        key("open_member", "enter", "open", "go there", "Go to the member in its list"),
+        key("read_again", "ctrl+r", "read_again", "refresh", "Read the members again", show=False),
+    ]
+
+    def __init__(self, app: InstalledApp) -> None:
+        super().__init__(f"Members of {app.name}", app.namespace)
+        self.crumb, self.all_kinds = app.name, app.is_helm
+        self._identity = app.name, app.is_helm
+
+    def action_open(self) -> None:
+        if row := self.table.current:
+            self.go_to(row.address)
+
+    def nothing_found(self) -> str:
+        return "No object carries its marks."
+
+    def redraw(self) -> None:
+        apps = self._listing.apps if self._listing else ()
+        members = [
+            m for app in apps if (app.name, app.is_helm) == self._identity for m in app.members
+        ]
+        is_spread = any(each.address.scope not in ("", self._scope) for each in members)
+        self.table.scope_title = "NAMESPACE" if is_spread else ""
+        self.table.rows.judge_by(self.app.problems.report(self._scope))
+        self.set_rows(_MEMBER_COLUMNS, list(map(self._row, members)))
+        self.update_header()
+
+    def _row(self, member: AppMember) -> Row:
+        health = member.health
+        count = f"{health.done}/{health.total} ready" if health.total else ""
+        kind = member.address.kind + (" (hook)" if member.is_hook else "")
+        cells = (kind, self.health_of(member).message or health.message or count)
+        return Row(member.address, cells, health, member.created, tells_health=member.tells_health)
+
+
+def _judged_row(address: Address, judged: RowHealth, text: str) -> Row:
+    """Build a row that shows an unhealthy verdict, with this text as its reason."""
+    severity = {"failed": Severity.ERROR, "warning": Severity.WARNING}.get(judged.word)
+    symptom = OwnSymptom(severity, text) if severity else None
+    return Row(address, (), Health.progressing(text), symptom=symptom)
+
+
+def _all_well(members: Sequence[AppMember]) -> str:
+    """Say how much was seen to be ready, and how much cannot be told."""
+    ready = sum(each.tells_health and each.health.phase is Phase.READY for each in members)
+    unknown = sum(each.health.phase is not Phase.READY for each in members)
+    counts = ((ready, "ready"), (unknown, "not known to be ready"))
+    return ", ".join(f"{number} {words}" for number, words in counts if number)
+
+
+def _tool(app: InstalledApp) -> str:
+    return "Helm" if app.is_helm else "kconsole"

@@ -1,0 +1,233 @@
+"""Helm's hooks, `depends-on` and `kconsole/rerun`."""
+
+import re
+
+import pytest
+
+from tests.support.objects import claim, config_map, deployment, file, job, obj, pod, secret
+from tests.support.releases import annotated, uid
+from tests.support.tables import table
+
+
+def hook(name, events, image="task:1", **more):
+    return annotated(job(name, image), hook=events, **more)
+
+
+def written(proxy):
+    """Return the names of the objects written so far, in order."""
+    found = (re.match(r"PATCH .*/([^/]+)\?(?!.*dry)", line) for line in proxy.seen)
+    return [each[1] for each in found if each]
+
+
+def test_hooks_run_by_event_and_weight_around_the_rest(app, proxy):
+    objects = [
+        hook("after", "post-install, post-upgrade"),
+        deployment(),
+        hook("second", "pre-install", weight="10"),
+        hook("first", "Pre-Install", weight="-2"),
+        hook("on-upgrade", "pre-upgrade"),
+        hook("both", "pre-install,post-install", weight="11"),
+        hook("on-delete", "pre-delete"),
+        hook("smoke", "test"),
+    ]
+    options = ["--kubeconfig", proxy.kubeconfig]
+    assert "an apply does not run a test hook" in app.apply(*objects, options=options).out
+    assert written(proxy) == ["first", "second", "both", "web", "after", "both"]
+    assert "no changes" in app.plan(*objects, options=["--exit-code"]).out
+    proxy.seen.clear()
+    app.apply(*objects, config_map(), options=options)
+    assert written(proxy) == ["on-upgrade", "settings", "after"]
+
+
+def test_a_failed_migration_stops_the_release_and_the_next_apply_tries_it_again(app, kubectl):
+    app.apply(config_map(v="1"), hook("migrate", "pre-upgrade"))
+    failing = [config_map(v="2"), hook("migrate", "pre-upgrade", "task:crash")]
+    assert "skipped: follows job" in app.apply(*failing, options=["--no-wait"], code=1).out
+    first = uid(kubectl, "job/migrate")
+    app.apply(*failing, code=1)
+    assert uid(kubectl, "job/migrate") != first
+    assert kubectl.get("cm/settings")["data"] == {"v": "1"}
+    app.apply(config_map(v="2"), hook("migrate", "pre-upgrade"))
+    assert kubectl.get("cm/settings")["data"] == {"v": "2"}
+
+
+def test_hooks_are_due_after_a_failed_run_or_when_one_has_changed(app, kubectl):
+    def release(image, code=0):
+        app.apply(
+            config_map(),
+            hook("check", "post-install,post-upgrade", image, policy="hook-failed"),
+            code=code,
+        )
+        return uid(kubectl, "job/check")
+
+    first = release("task:1")
+    assert release("task:1") == first
+    assert release("task:crash", code=1) is None
+    assert release("task:1") not in (None, first)
+    assert release("task:2") not in (None, first)
+
+
+def test_a_failed_install_is_an_install_again(app, kubectl):
+    app.apply(
+        config_map(), hook("init", "pre-install", "task:crash"), hook("up", "pre-upgrade"), code=1
+    )
+    app.apply(config_map(), hook("init", "pre-install"), hook("up", "pre-upgrade"))
+    assert kubectl.get("job/init")["status"]["succeeded"] == 1
+    assert kubectl.get("job/up") is None
+
+
+def test_only_jobs_and_pods_are_replaced_and_no_claim_is_deleted(app, kubectl):
+    events, both = "pre-install,pre-upgrade", "before-hook-creation,hook-succeeded"
+    hooks = [
+        annotated(claim(), hook=events, policy=both),
+        annotated(secret(a="1"), hook=events),
+        annotated(obj("v1", "ServiceAccount", "migrator"), hook=events, policy=both, weight="-1"),
+        annotated(
+            pod("once", restartPolicy="Never", serviceAccountName="migrator"),
+            hook=events,
+            policy=both,
+        ),
+    ]
+    app.apply(config_map(v="1"), *hooks)
+    before = uid(kubectl, "pvc/data"), uid(kubectl, "secret/login")
+    app.plan(config_map(v="1"), *hooks, options=["--exit-code"])
+    app.apply(config_map(v="2"), *hooks)
+    assert (uid(kubectl, "pvc/data"), uid(kubectl, "secret/login")) == before
+    assert kubectl.get("sa/migrator") is None
+    assert kubectl.get("pod/once") is None
+
+
+def test_what_a_hook_needs_is_made_before_it_and_changed_after_it(app, kubectl):
+    def release(version, image, code=0):
+        migrate = hook("migrate", "pre-install,pre-upgrade", image)
+        migrate["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [
+            {"configMapRef": {"name": "settings"}}
+        ]
+        app.apply(config_map(v=version), migrate, options=["--timeout=60"], code=code)
+
+    release("1", "task:1")
+    release("2", "task:crash", code=1)
+    assert kubectl.get("cm/settings")["data"] == {"v": "1"}
+
+
+def test_a_hook_is_not_pruned_or_undone_and_goes_with_its_app(app, kubectl, kconsole_ns):
+    app.apply(config_map(v="1"), hook("migrate", "pre-install,pre-upgrade"))
+    app.apply(config_map(v="2"), hook("migrate", "pre-install,pre-upgrade"))
+    last = uid(kubectl, "job/migrate")
+    assert "a hook's work cannot be reversed" in kconsole_ns("undo", "-y").out
+    app.apply(config_map(v="3"))
+    assert uid(kubectl, "job/migrate") == last
+    app.delete()
+    assert kubectl.get("job/migrate") is None
+
+
+def test_delete_hooks_run_when_the_files_are_given(app, kubectl):
+    app.apply(config_map(), hook("backup", "pre-delete", "task:crash"))
+    assert "delete hooks" in app.delete("--test").out
+    app.delete("shop.yaml", code=1)
+    assert kubectl.get("cm/settings")
+    app.delete(file(config_map(), hook("backup", "pre-delete")))
+    assert kubectl.get("cm/settings") is None
+    assert app.inventory is None
+
+
+def test_without_an_app_a_hook_is_an_ordinary_object_unless_it_is_no_part_of_an_apply(
+    kconsole_ns, kubectl
+):
+    objects = [
+        hook("migrate", "pre-upgrade"),
+        hook("wipe", "pre-delete,test"),
+        annotated(config_map(), hook="test"),
+    ]
+    assert "left out" in kconsole_ns("apply", file(*objects), "-y").out
+    assert kubectl("get", "jobs", "-o", "name").split() == ["job.batch/migrate"]
+    assert kubectl.get("cm/settings")
+
+
+@pytest.mark.parametrize("reference", ["batch/namespaces/NS/Job/migrate", " batch/job/migrate, "])
+def test_depends_on_waits_as_require_does(kconsole_ns, kubectl, ns, reference):
+    web = annotated(deployment(), depends_on=reference.replace("NS", ns))
+    ran = kconsole_ns(
+        "apply", file(web, annotated(job(image="m:crash"), rerun="on-change")), "-y", code=1
+    )
+    assert "skipped: requires job" in ran.out
+    assert kubectl.get("deploy/web") is None
+    failed = uid(kubectl, "job/migrate")
+    kconsole_ns("apply", "app.yaml", "-y", code=1)
+    assert uid(kubectl, "job/migrate") != failed
+    kconsole_ns("apply", file(web, annotated(job(), rerun="on-change")), "-y")
+    kconsole_ns("plan", "app.yaml", "--exit-code")
+    assert list(kconsole_ns("delete", "app.yaml", "-y", "-o", "json").results) == ["web", "migrate"]
+
+
+@table(
+    "objects, code, message",
+    {
+        "ill-formed": (
+            [annotated(config_map(), depends_on="job/migrate")],
+            1,
+            "app.yaml:6: config.kubernetes.io/depends-on: 'job/migrate' is not GROUP/",
+        ),
+        "nowhere": (
+            [annotated(config_map(), depends_on="batch/Job/migrat"), job()],
+            1,
+            "Did you mean 'migrate'?",
+        ),
+        "a cycle": (
+            [annotated(config_map(n), depends_on=f"/ConfigMap/{o}") for n, o in ("ab", "ba")],
+            2,
+            "a cycle",
+        ),
+        "rerun's value": ([annotated(job(), rerun="allways")], 1, "Did you mean 'always'?"),
+        "rerun's kind": ([annotated(claim(), rerun="always")], 1, "only a Job or a Pod"),
+    },
+)
+def test_a_mistake_in_an_annotation_is_named(kconsole_ns, objects, code, message):
+    assert message in kconsole_ns("plan", file(*objects), code=code).err
+
+
+def test_a_dependency_outside_the_files_is_not_claimed_to_be_ready(kconsole_ns, kubectl):
+    kubectl.create(secret())
+    ran = kconsole_ns("plan", file(annotated(config_map(), depends_on="/Secret/login")))
+    assert "not in the files and is not waited for" in ran.out
+
+
+def test_a_job_marked_always_runs_with_each_release_that_changes_anything(app, kubectl):
+    def release(version):
+        app.apply(
+            config_map(v=version),
+            annotated(job(), rerun="always"),
+            annotated(job("once"), rerun="on-change"),
+        )
+        return uid(kubectl, "job/migrate"), uid(kubectl, "job/once")
+
+    first = release("1")
+    assert release("1") == first
+    second = release("2")
+    assert (second[0] != first[0], second[1]) == (True, first[1])
+
+
+def test_a_job_that_its_ttl_has_removed_runs_again_only_if_it_changes(app, kubectl):
+    def brief(image):
+        made = job(image=image)
+        return made | {"spec": made["spec"] | {"ttlSecondsAfterFinished": 0}}
+
+    app.apply(config_map(v="1"), brief("m:1"))
+    kubectl("wait", "--for=delete", "job/migrate")
+    assert "its TTL has removed it" in app.apply(config_map(v="2"), brief("m:1")).out
+    app.plan(config_map(v="2"), brief("m:1"), options=["--exit-code"])
+    assert "1 to create" in app.plan(config_map(v="2"), brief("m:2")).out
+
+
+def test_other_tools_order_is_said_once_not_to_be_honoured(kconsole_ns):
+    marks = {
+        "argocd.argoproj.io/sync-wave": "1",
+        "kapp.k14s.io/change-rule.a": "upsert after upserting x",
+    }
+    out = kconsole_ns(
+        "plan", file(*(config_map(name, {"annotations": marks}) for name in "ab"))
+    ).out
+    assert (
+        out.count("sync waves are not honoured"),
+        out.count("change rules are not honoured"),
+    ) == (1, 1)

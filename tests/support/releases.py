@@ -1,0 +1,70 @@
+"""Releases apps from tests, and reads what a cluster keeps of them."""
+
+import json
+
+from kconsole.providers.kubernetes.objects.app_marks import PART_OF
+from kconsole.providers.kubernetes.objects.inventory import from_config_map
+from tests.support.objects import file, write
+
+
+class App:
+    """The app `shop`, in the test's own namespace."""
+
+    def __init__(self, kconsole_ns, kubectl, name="shop"):
+        self.name = name
+        self._kconsole = kconsole_ns
+        self._kubectl = kubectl
+
+    def plan(self, *objects, options=(), code=0):
+        path = file(*objects, name=f"{self.name}.yaml")
+        return self._kconsole("plan", path, "--app", self.name, *options, code=code)
+
+    def apply(self, *objects, options=(), code=0):
+        path = file(*objects, name=f"{self.name}.yaml")
+        return self._kconsole("apply", path, "--app", self.name, "-y", *options, code=code)
+
+    def delete(self, *options, code=0):
+        return self._kconsole("delete", "--app", self.name, "-y", *options, code=code)
+
+    @property
+    def inventory(self):
+        found = self._kubectl.get("configmap", f"kconsole-app-{self.name}")
+        return found and from_config_map(found)
+
+    @property
+    def members(self):
+        """Map the names in the inventory to their uids."""
+        return {ref.name: member.uid for ref, member in self.inventory.members.items()}
+
+
+def annotated(obj, **annotations):
+    """Add annotations, by the short names that these tests use."""
+    names = {
+        "hook": "helm.sh/hook",
+        "weight": "helm.sh/hook-weight",
+        "policy": "helm.sh/hook-delete-policy",
+        "rerun": "kconsole/rerun",
+        "keep": "kconsole/keep",
+        "depends_on": "config.kubernetes.io/depends-on",
+    }
+    added = {names[key]: value for key, value in annotations.items()}
+    metadata = obj["metadata"]
+    return obj | {"metadata": metadata | {"annotations": metadata.get("annotations", {}) | added}}
+
+
+def uid(kubectl, *resource):
+    found = kubectl.get(*resource)
+    return found and found["metadata"]["uid"]
+
+
+def label_of(kubectl, *resource):
+    return kubectl.get(*resource)["metadata"].get("labels", {}).get(PART_OF)
+
+
+def chart(*objects, folder="chart", name="shop", **files):
+    """Write a chart with one template of these objects, and further templates by their stems."""
+    write(f"{folder}/Chart.yaml", f"apiVersion: v2\nname: {name}\nversion: 1.0.0\n")
+    write(f"{folder}/templates/all.yaml", "\n---\n".join(map(json.dumps, objects)))
+    for stem, text in files.items():
+        write(f"{folder}/templates/{stem}.yaml", text)
+    return folder
