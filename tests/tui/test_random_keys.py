@@ -20,7 +20,19 @@ SINGLE_KEYS = [
     *(f"ctrl+{letter}" for letter in "abdfprstwz"),
     *["enter", "escape"] * 6,
 ]
-COMMANDS = ["deploy", "po", "sts", "cm", "secret", "svc", "events", "changes", "history", "ctx"]
+COMMANDS = [
+    "deploy",
+    "po",
+    "sts",
+    "cm",
+    "secret",
+    "svc",
+    "events",
+    "changes",
+    "history",
+    "ctx",
+    "apps",
+]
 # Single keys alone would hardly ever get past a plan.
 TO_A_PLAN = [
     ["r"],

@@ -1,4 +1,4 @@
-"""Each rule of a safe prune, numbered as in docs/releases.md, against the real API server."""
+"""Each rule of a safe prune, numbered as in docs/apps.md, against the real API server."""
 
 import json
 import secrets

@@ -1,0 +1,41 @@
+import pytest
+
+from kconsole.model.health import Health
+from kconsole.model.provider import Dependencies
+from tests.support.memory_provider import thing
+
+pytestmark = pytest.mark.timeout(20)
+
+
+async def test_a_phase_starts_once_all_before_it_are_ready(engine, memory):
+    gate = memory.hold_wait("migrate")
+    states = thing("notify", phase=1), thing("web"), thing("migrate", phase=-1)
+    running = engine.run(await engine.plan(*states))
+    await gate.reached.wait()
+    assert memory.writes == ["create migrate"]
+    gate.open()
+    await running
+    assert memory.writes == ["create migrate", "create web", "create notify"]
+
+
+async def test_a_failure_skips_every_later_phase_and_not_its_own(engine, memory):
+    memory.wait_script["web"].append([Health.failed("crashed")])
+    ran = await engine.apply(
+        thing("web"), thing("db"), thing("notify", phase=1), thing("last", phase=2)
+    )
+    assert ran.outcomes == {"web": "failed", "db": "ok", "notify": "skipped", "last": "skipped"}
+
+
+@pytest.mark.parametrize(
+    ("exists", "writes"),
+    [(False, ["create config", "create migrate"]), (True, ["create migrate", "update config"])],
+)
+async def test_what_an_early_phase_needs_is_made_first_and_changed_later(
+    engine, memory, exists, writes
+):
+    if exists:
+        memory.put("config", {"mode": "old"})
+    memory.dependencies["config"] = Dependencies(provides=frozenset({"config"}))
+    memory.dependencies["migrate"] = Dependencies(needs=frozenset({"config"}))
+    await engine.apply(thing("config", {"mode": "new"}), thing("migrate", phase=-1))
+    assert memory.writes == writes
