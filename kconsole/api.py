@@ -10,7 +10,7 @@ from kconsole.display import plans, runs
 from kconsole.display.lines import text_of
 from kconsole.display.results import as_json
 from kconsole.engine.digest import check_expected
-from kconsole.engine.guard import Approvals
+from kconsole.engine.guard import Approvals, named_consents
 from kconsole.model.errors import InputError, TargetError
 from kconsole.model.plan import Plan, Review
 from kconsole.model.result import Result
@@ -147,6 +147,8 @@ async def run(
     replace: bool = False,
     confirm_replace: Sequence[str] = (),
     confirm_delete: Sequence[str] = (),
+    confirm_upgrade: Sequence[str] = (),
+    confirm_rollback: Sequence[str] = (),
     confirm_context: Sequence[str] = (),
     expect: str | None = None,
     undo_on_failure: bool = False,
@@ -157,7 +159,11 @@ async def run(
         force=force_conflicts,
         replace=replace,
         names=frozenset(_as_strings(confirm_replace)),
-        deletes=frozenset(_as_strings(confirm_delete)),
+        named=named_consents(
+            deletes=_as_strings(confirm_delete),
+            upgrades=_as_strings(confirm_upgrade),
+            rollbacks=_as_strings(confirm_rollback),
+        ),
         contexts=frozenset(_as_strings(confirm_context)),
     )
     check_expected(plan.digest, expect)

@@ -5,7 +5,7 @@ import click
 from kconsole.cli.options import Flags
 from kconsole.cli.session import Session
 from kconsole.display import plans
-from kconsole.engine.guard import Approvals, Confirmation
+from kconsole.engine.guard import Approvals, Confirmation, named_consents
 from kconsole.model.errors import InputError, RefusedError
 from kconsole.model.plan import Plan
 from kconsole.model.text import escape_controls
@@ -17,7 +17,11 @@ def approvals_in(flags: Flags) -> Approvals:
         force=flags.force_conflicts,
         replace=flags.replace,
         names=frozenset(flags.confirm_replace),
-        deletes=frozenset(flags.confirm_delete),
+        named=named_consents(
+            deletes=flags.confirm_delete,
+            upgrades=flags.confirm_upgrade,
+            rollbacks=flags.confirm_rollback,
+        ),
         contexts=frozenset(flags.confirm_context),
     )
 

@@ -27,6 +27,8 @@ class Flags(Selection):
     replace: bool = False
     confirm_replace: tuple[str, ...] = ()
     confirm_delete: tuple[str, ...] = ()
+    confirm_upgrade: tuple[str, ...] = ()
+    confirm_rollback: tuple[str, ...] = ()
     confirm_context: tuple[str, ...] = ()
     expect: str | None = None
     undo_on_failure: bool = False
@@ -146,6 +148,16 @@ consents = _combine(
         "--confirm-replace",
         metavar="[NAMESPACE/]NAME",
         help="The same for this claim, volume, namespace or CRD.",
+    ),
+    _repeatable_option(
+        "--confirm-upgrade",
+        metavar="CLUSTER",
+        help="Consent to upgrade this EKS cluster despite an insight that is an error.",
+    ),
+    _repeatable_option(
+        "--confirm-rollback",
+        metavar="CLUSTER",
+        help="Consent to take this EKS cluster, or its nodes, back a version.",
     ),
 )
 writer = _combine(

@@ -5,7 +5,7 @@ from typing import Any
 
 from kconsole.display.runs import PAST_TENSE, why_not_waited
 from kconsole.model.body import Body, map_text
-from kconsole.model.change import Action
+from kconsole.model.change import Action, Change
 from kconsole.model.diff import differing_parts
 from kconsole.model.plan import Review
 from kconsole.model.result import Outcome, Result
@@ -54,12 +54,13 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         comments.append(why)
         if not any(note.endswith(why) for note in notes):
             notes.append(why)
+    latest = (result.health and result.health.live) or result.live or change.live
     return {
         "result": result.ok,
         "comment": comments,
         "changes": _changes(old, new) if change.writes else {},
-        "old_state": old,
-        "new_state": new if result.ok or result.written else old,
+        "old_state": _with_attributes(old, change, change.live),
+        "new_state": _with_attributes(new if result.ok or result.written else old, change, latest),
         "action": change.action.value,
         "outcome": result.outcome.value,
         "verified": change.verified,
@@ -67,6 +68,12 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         "target": change.target,
         "health": health,
     }
+
+
+def _with_attributes(body: Body | None, change: Change, live: Body | None) -> Body | None:
+    """Add what the target has set by itself, such as an ARN."""
+    found = {name: live[name] for name in change.attributes if live and live.get(name)}
+    return body and body | found
 
 
 def _changes(old: Body | None, new: Body | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Decides whether a plan may run, and what the user must confirm before it does."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,7 +19,15 @@ _OPTIONS = {
     ConsentKind.REPLACE: "--replace",
     ConsentKind.REPLACE_BY_NAME: "--confirm-replace {name}",
     ConsentKind.DELETE_BY_NAME: "--confirm-delete {name}",
+    ConsentKind.UPGRADE: "--confirm-upgrade {name}",
+    ConsentKind.ROLLBACK: "--confirm-rollback {name}",
 }
+_VERBS = {
+    ConsentKind.DELETE_BY_NAME: "Delete",
+    ConsentKind.UPGRADE: "Upgrade",
+    ConsentKind.ROLLBACK: "Roll back",
+}
+"""For each kind of consent that lists the names which give it, the start of its question."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +38,8 @@ class Approvals:
     replace: bool = False
     names: frozenset[str] = frozenset()
     """Resources that may be replaced although their data is lost, as NAME or NAMESPACE/NAME."""
-    deletes: frozenset[str] = frozenset()
-    """What may be pruned although it holds data, or is most of an app, by any name that fits it."""
+    named: frozenset[tuple[ConsentKind, str]] = frozenset()
+    """The consents that list the names which give them, each with one of those."""
     contexts: frozenset[str] = frozenset()
     """Protected targets that may be written to."""
 
@@ -42,7 +50,9 @@ class Approvals:
             force=True,
             replace=True,
             names=frozenset(change.state.address.scoped_name for change in plan.pending),
-            deletes=frozenset(n for c in plan.pending for each in c.consents for n in each.names),
+            named=frozenset(
+                (each.kind, n) for c in plan.pending for each in c.consents for n in each.names
+            ),
             contexts=frozenset(change.target for change in plan.pending),
         )
 
@@ -51,7 +61,7 @@ class Approvals:
             force=self.force or other.force,
             replace=self.replace or other.replace,
             names=self.names | other.names,
-            deletes=self.deletes | other.deletes,
+            named=self.named | other.named,
             contexts=self.contexts | other.contexts,
         )
 
@@ -60,10 +70,23 @@ class Approvals:
         if consent.kind is ConsentKind.REPLACE_BY_NAME:
             address = change.state.address
             return address.name in self.names or address.scoped_name in self.names
-        if consent.kind is ConsentKind.DELETE_BY_NAME:
-            # A kind may be in any letter case, and no name that needs this has a capital.
-            return any(name.lower() in consent.names for name in self.deletes)
+        if consent.kind in _VERBS:
+            return any((consent.kind, name) in self.named for name in consent.names)
         return self.force if consent.kind is ConsentKind.FORCE else self.replace
+
+
+def named_consents(
+    *, deletes: Iterable[str], upgrades: Iterable[str], rollbacks: Iterable[str]
+) -> frozenset[tuple[ConsentKind, str]]:
+    """Build `Approvals.named` from the values of the options that give such consents."""
+    return frozenset(
+        (
+            # A kind may be in any letter case, and no name that needs this has a capital.
+            *((ConsentKind.DELETE_BY_NAME, name.lower()) for name in deletes),
+            *((ConsentKind.UPGRADE, name) for name in upgrades),
+            *((ConsentKind.ROLLBACK, name) for name in rollbacks),
+        )
+    )
 
 
 @dataclass(frozen=True)
@@ -115,7 +138,7 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
         *_note_confirmations(plan),
         *_yes_or_no_questions(missing),
         *_name_questions(plan, missing),
-        *_prune_questions(missing),
+        *_questions_for_names(missing),
         *(
             Confirmation(f"'{t}' is protected.", Approvals(contexts=frozenset({t})), name=t)
             for t in _unconfirmed_targets(plan, approvals, rules)
@@ -232,12 +255,12 @@ def _name_questions(plan: Plan, missing: list[tuple[Change, Consent]]) -> Iterat
             )
 
 
-def _prune_questions(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
-    """Ask once for each name that a prune needs: its resource's, or its app's."""
-    asked = {each.names[0]: each for _, each in missing if each.kind is ConsentKind.DELETE_BY_NAME}
-    for name, consent in asked.items():
-        grants = Approvals(deletes=frozenset({name}))
-        question = f"Delete {name}? {consent.reason[0].upper()}{consent.reason[1:]}."
+def _questions_for_names(missing: list[tuple[Change, Consent]]) -> Iterator[Confirmation]:
+    """Ask once for each name that gives a consent: a resource's, its app's or its cluster's."""
+    asked = {(each.kind, each.names[0]): each for _, each in missing if each.kind in _VERBS}
+    for (kind, name), consent in asked.items():
+        grants = Approvals(named=frozenset({(kind, name)}))
+        question = f"{_VERBS[kind]} {name}? {consent.reason[0].upper()}{consent.reason[1:]}."
         yield Confirmation(question, grants, name=name.rpartition("/")[2])
 
 

@@ -104,7 +104,7 @@ def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependenc
                     edges[state.key][other] = Until.USABLE
         for need in dependencies[state.key].after_writes:
             for other in provided_by.get((state.address.target, True, need), ()):
-                edges[state.key][other] = Until.WRITTEN
+                edges[state.key][other] = dependencies[state.key].until
     return edges
 
 

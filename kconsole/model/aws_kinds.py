@@ -21,7 +21,37 @@ CLUSTER = Kind(
     "eksclusters",
     ("eksclusters", "ekscluster", "eks"),
     section="AWS",
+    actions=frozenset({"upgrade"}),
     title="EKS clusters",
+)
+NODEGROUP = Kind(
+    "aws.eks.nodegroup",
+    "eks",
+    "Nodegroup",
+    "eksnodegroups",
+    ("eksnodegroups", "eksnodegroup", "nodegroups", "nodegroup"),
+    section="AWS",
+    actions=frozenset({"scale"}),
+    title="Node groups",
+    scope_title="CLUSTER",
+)
+ACCESS_ENTRY = Kind(
+    "aws.eks.access_entry",
+    "eks",
+    "AccessEntry",
+    "eksaccessentries",
+    ("eksaccessentries", "eksaccessentry", "accessentries", "accessentry"),
+    title="Access entries",
+    scope_title="CLUSTER",
+)
+POD_IDENTITY = Kind(
+    "aws.eks.pod_identity_association",
+    "eks",
+    "PodIdentity",
+    "ekspodidentities",
+    ("ekspodidentities", "podidentities", "podidentity", "podidentityassociations"),
+    title="Pod identities",
+    scope_title="CLUSTER",
 )
 ROLE = Kind("aws.iam.role", "iam", "Role", "iamroles", ("iamroles", "iamrole"), title="IAM roles")
 ATTACHMENT = Kind(
@@ -43,4 +73,5 @@ SUBNET = Kind(
     scope_title="VPC",
 )
 
-KINDS = (ADDON, CLUSTER, ROLE, ATTACHMENT, SUBNET)
+CLUSTER_PARTS = (ADDON, NODEGROUP, ACCESS_ENTRY, POD_IDENTITY)
+KINDS = (*CLUSTER_PARTS, CLUSTER, ROLE, ATTACHMENT, SUBNET)

@@ -67,6 +67,10 @@ class ConsentKind(StrEnum):
     """The same, where data would be lost: the user must name the resource."""
     DELETE_BY_NAME = "delete-by-name"
     """To prune what holds data, or most of an app: the user must name it."""
+    UPGRADE = "upgrade"
+    """To upgrade a cluster although AWS reports an error: the user must name the cluster."""
+    ROLLBACK = "rollback"
+    """To take a cluster or its nodes back a version: the user must name the cluster."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Consent:
     given: bool = field(default=False, compare=False)
     """Whether the user has agreed already. It is for display: the guard goes by approvals."""
     names: tuple[str, ...] = field(default=(), compare=False)
-    """For DELETE_BY_NAME, each name that gives it, the one to suggest first."""
+    """Where a name gives it, each that does, the one to suggest first."""
 
     def __str__(self) -> str:
         return f"{'consent given' if self.given else 'needs consent'}: {self.reason}"
@@ -146,6 +150,8 @@ class Change(Generic[WriteT]):
     """Seconds to wait for readiness, unless the state or the user says otherwise."""
     live: Body | None = field(default=None, repr=False)
     """The resource as it was read, with status and all metadata."""
+    attributes: tuple[str, ...] = ()
+    """The keys of `live` that no state sets, and that results show all the same."""
     to_source_syntax: Callable[[Body], Body] = field(default=dict, repr=False)
     """Converts a body to the syntax that the state was written in."""
     write: WriteT | None = field(default=None, repr=False)

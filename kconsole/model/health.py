@@ -1,9 +1,10 @@
 """Describes whether a live resource is ready, and if not, why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
 
+from kconsole.model.body import Body
 from kconsole.model.state import Address, State
 
 
@@ -38,6 +39,8 @@ class Health:
     """
     old_serving: int | None = None
     """In a rollout, how many ready pods have an earlier template; `done` then counts new ones."""
+    live: Body | None = field(default=None, repr=False, compare=False)
+    """The resource that was judged, where results show some of its attributes."""
 
     @classmethod
     def ready(cls, message: str = "", done: int = 0, total: int = 0) -> Self:

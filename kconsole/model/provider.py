@@ -40,7 +40,8 @@ class Dependencies:
     """For a delete: it starts once the deleted states that provide any of these are gone, even in
     a run that does not wait."""
     after_writes: frozenset[Hashable] = frozenset()
-    """For a delete: it starts once the states that stay, and provide any of these, are written."""
+    """For a delete: it starts once the states that stay, and provide any of these, have come
+    as far as `until` says."""
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,10 @@ def kind_at(address: Address, kinds: Iterable[Kind]) -> Kind | None:
     return next((k for k in kinds if (k.group, k.name) == (address.group, address.kind)), None)
 
 
+PARENT_SELECTOR = "of "
+"""Starts the field selector that narrows an AWS list to one parent's resources: "of demo"."""
+
+
 @dataclass(frozen=True)
 class Query:
     """A choice of resources of one kind."""

@@ -34,6 +34,11 @@ def join_truncated(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + more
 
 
+def version_numbers(version: str) -> list[int]:
+    """Return a version's numbers, by which to sort it."""
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
 def format_age(seconds: float) -> str:
     """Write a duration in its largest unit, as kubectl's AGE column does."""
     for unit, size, from_count in (("y", 365 * 86400, 2), ("d", 86400, 2), ("h", 3600, 2)):

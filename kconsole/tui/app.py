@@ -71,6 +71,7 @@ class Console(Host):
         self._params = params
         self._actions = row_actions(workspace.settings)
         self._typed_commands: list[str] = []
+        workspace.targets.lists_follow_context = True
         workspace.targets.login = LoginPrompt(self.show_toast, self.terminal.lend)
         self._apply_settings()
 

@@ -30,13 +30,13 @@ _BROKEN_OFF = "\n@ The export broke off here. This line keeps the part above fro
 
 
 def is_aws_type(name: str) -> bool:
-    """Tell whether a name can only mean an AWS type. No other name may load that provider."""
+    """Tell whether a name means an AWS type. No other name may load that provider."""
     return name.startswith("aws.") or any(name.lower() in kind.aliases for kind in aws_kinds.KINDS)
 
 
 async def find_kind(targets: Targets, name: str) -> Kind:
     """Resolve a kubectl name or a state type to its kind, refreshing discovery once on a miss."""
-    target = await targets.open(TargetRef("aws" if is_aws_type(name) else "k8s"))
+    target = await targets.open(targets.browsed("aws" if is_aws_type(name) else "k8s"))
     for refresh in (False, True):
         kinds = await target.kinds(refresh=refresh)
         for kind in kinds:

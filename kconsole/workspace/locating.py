@@ -42,4 +42,4 @@ async def _target_for(targets: Targets, address: Address) -> Target:
         return await targets.open()
     accounts = [await targets.open(each) for each in targets.aws_in_use()]
     found = next((each for each in accounts if each.label == address.target), None)
-    return found or await targets.open(TargetRef("aws"))
+    return found or await targets.open(targets.browsed("aws"))

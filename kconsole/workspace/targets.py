@@ -4,14 +4,17 @@ import asyncio
 import importlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.errors import InputError, RefusedError
+from kconsole.model.eks import EksCluster, HasUpgradeChecks
+from kconsole.model.errors import InputError, KconsoleError, RefusedError
 from kconsole.model.explorer import Target
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.selection import Selection
 from kconsole.model.state import TargetRef
+from kconsole.providers.kubernetes.client.eks_context import eks_cluster_of
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
 
 _LIBRARIES = {"k8s": "kubernetes_asyncio", "aws": "aioboto3"}
@@ -34,6 +37,8 @@ class Targets:
     ) -> None:
         self.selection = selection
         self.login = login
+        self.lists_follow_context = False
+        """Whether AWS is browsed in the region of an EKS context. Files never go by that."""
         self._ready_when = ready_when
         self._switched_context = ""
         self._kubeconfigs: dict[str, Kubeconfig] = {}
@@ -65,6 +70,25 @@ class Targets:
         """Return the selected context. This reads files, and makes no request."""
         name = self._switched_context or self.selection.context
         return self._kubeconfig(self.selection.kubeconfig).context(name)
+
+    def eks_cluster(self) -> EksCluster | None:
+        """Tell which EKS cluster the selected context is; None if it is none, or unreadable."""
+        with suppress(KconsoleError):
+            return eks_cluster_of(self.context())
+        return None
+
+    def browsed_eks_cluster(self) -> EksCluster | None:
+        """Return the cluster that AWS's lists open on, unless the options lead elsewhere."""
+        cluster, chosen = self.lists_follow_context and self.eks_cluster(), self.selection
+        if not cluster:
+            return None
+        pairs = (chosen.region, cluster.region), (chosen.profile, cluster.profile)
+        return cluster if all(ours == its for ours, its in pairs if ours and its) else None
+
+    def browsed(self, provider: str) -> TargetRef:
+        """Return the target whose resources are listed for a provider."""
+        cluster = self.browsed_eks_cluster() if provider == "aws" else None
+        return TargetRef(provider, f"{cluster.profile}/{cluster.region}" if cluster else "")
 
     def switch(self, context: str) -> None:
         """Select a context as the kubeconfig has it now, for this process alone.
@@ -107,6 +131,12 @@ class Targets:
         """Return a `get` that keeps the present targets, whatever a later switch connects to."""
         return dict(self._open).__getitem__
 
+    async def _api_of(self, cluster: EksCluster) -> HasUpgradeChecks | None:
+        """Open the selected context if it is this EKS cluster. No other is ever tried."""
+        selected = self.eks_cluster()
+        target = await self.open() if selected and selected.may_be(cluster) else None
+        return target if isinstance(target, HasUpgradeChecks) else None
+
     def _kubeconfig(self, path: str) -> Kubeconfig:
         if path not in self._kubeconfigs:
             self._kubeconfigs[path] = Kubeconfig(path)
@@ -147,7 +177,11 @@ class Targets:
 
             profile, _, region = target_ref.context.rpartition("/")
             return Aws(
-                selection.profile or profile, selection.region or region, selection.request_timeout
+                selection.profile or profile,
+                selection.region or region,
+                selection.request_timeout,
+                self.login,
+                self._api_of,
             )
         from kconsole.providers.kubernetes.provider import Kubernetes
 

@@ -31,12 +31,13 @@ async def last_run(
         if namespace and not _touches(run, entries, namespace):
             written_to = set()
         for provider, label, identity in sorted(written_to, reverse=True):
-            with suppress(NoTargetError):
-                target = await targets.open(TargetRef(provider))
-                if target.label == label:
-                    if await target.identity() == identity:
-                        return run
-                    reused_label = label
+            for target_ref in dict.fromkeys((targets.browsed(provider), TargetRef(provider))):
+                with suppress(NoTargetError):
+                    target = await targets.open(target_ref)
+                    if target.label == label:
+                        if await target.identity() == identity:
+                            return run
+                        reused_label = label
         if run.damage and (run.lost_changes or not run.entries):
             raise RefusedError(
                 f"Run {run.id} may be the one to undo, and its record is damaged ({run.damage}). "

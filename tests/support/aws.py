@@ -22,6 +22,8 @@ TRUST = {
         }
     ],
 }
+DENIED = {"status": 403, "code": "AccessDeniedException"}
+_OFTEN = {"Delay": 0.05, "MaxAttempts": 2000}
 
 
 class Aws:
@@ -29,14 +31,69 @@ class Aws:
 
     def __init__(self):
         self.eks, self.iam, self.ec2 = map(boto3.Session().client, ("eks", "iam", "ec2"))
+        default = [{"Name": "default-for-az", "Values": ["true"]}]
+        self.subnets = [
+            each["SubnetId"] for each in self.ec2.describe_subnets(Filters=default)["Subnets"][:2]
+        ]
         self.cluster = self.new_cluster()
 
-    def new_cluster(self, name=""):
+    def new_cluster(self, name="", **parameters):
         name = name or f"c{secrets.token_hex(4)}"
+        network = {"subnetIds": self.subnets}
         self.eks.create_cluster(
-            name=name, roleArn=ROLE, resourcesVpcConfig={"subnetIds": ["subnet-1"]}
+            name=name, **{"roleArn": ROLE, "resourcesVpcConfig": network} | parameters
         )
         return name
+
+    def new_role(self):
+        """Create an IAM role, and return its name and its ARN."""
+        name = f"r{secrets.token_hex(4)}"
+        return name, self.iam.create_role(
+            RoleName=name, AssumeRolePolicyDocument=json.dumps(TRUST)
+        )["Role"]["Arn"]
+
+    def new_subnets(self, *zones, size=24):
+        vpc = self.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+        return [
+            self.ec2.create_subnet(
+                VpcId=vpc, CidrBlock=f"10.0.{n}.0/{size}", AvailabilityZone=f"us-east-1{zone}"
+            )["Subnet"]["SubnetId"]
+            for n, zone in enumerate(zones)
+        ]
+
+    def add_nodes(self, name="workers", **parameters):
+        """Create a node group in the test's cluster, and wait until it is active."""
+        group = {"clusterName": self.cluster, "nodegroupName": name}
+        self.eks.create_nodegroup(
+            **group, **{"subnets": self.subnets, "nodeRole": ROLE} | parameters
+        )
+        self.eks.get_waiter("nodegroup_active").wait(**group, WaiterConfig=_OFTEN)
+
+    def nodes(self, name="workers"):
+        return self.eks.describe_nodegroup(clusterName=self.cluster, nodegroupName=name)[
+            "nodegroup"
+        ]
+
+    def described(self):
+        return self.eks.describe_cluster(name=self.cluster)["cluster"]
+
+    def finish(self, started, **owner):
+        """Wait for the end of an update that a call has started in the test's cluster."""
+        update = {"name": self.cluster, "updateId": started["update"]["id"], **owner}
+        while self.eks.describe_update(**update)["update"]["status"] == "InProgress":
+            pass
+
+    def raise_to(self, *versions):
+        for version in versions:
+            self.finish(self.eks.update_cluster_version(name=self.cluster, version=version))
+
+    def own(self, function="present", **arguments):
+        """Declare the test's cluster, for `states`."""
+        return {self.cluster: (f"aws.eks.cluster.{function}", arguments)}
+
+    def part(self, kind, function="present", **arguments):
+        """Declare something in the test's cluster, as a value for `states`."""
+        return f"aws.eks.{kind}.{function}", {"cluster_name": self.cluster, **arguments}
 
     def install(self, name="coredns", cluster="", **parameters):
         """Create an add-on, and wait until it is active."""
@@ -44,9 +101,7 @@ class Aws:
         self.eks.create_addon(
             **addon, **({"addonVersion": OLD} if name == "coredns" else {}) | parameters
         )
-        self.eks.get_waiter("addon_active").wait(
-            **addon, WaiterConfig={"Delay": 0.05, "MaxAttempts": 2000}
-        )
+        self.eks.get_waiter("addon_active").wait(**addon, WaiterConfig=_OFTEN)
 
     def addon(self, name="coredns"):
         """Describe an add-on of the test's cluster; None if it does not exist."""
@@ -76,8 +131,30 @@ class Aws:
         try:
             self.fail()
         finally:
-            for name in self.eks.list_clusters()["clusters"]:
-                self.eks.delete_cluster(name=name)
+            for name in self._all("list_clusters", "clusters"):
+                self.cluster = name
+                self._delete_cluster()
+
+    def _delete_cluster(self):
+        cluster = {"clusterName": self.cluster}
+        if self.described().get("deletionProtection"):
+            self.finish(self.eks.update_cluster_config(name=self.cluster, deletionProtection=False))
+        for name in self._all("list_fargate_profiles", "fargateProfileNames", **cluster):
+            self.eks.delete_fargate_profile(**cluster, fargateProfileName=name)
+        for name in self._all("list_nodegroups", "nodegroups", **cluster):
+            self.eks.delete_nodegroup(**cluster, nodegroupName=name)
+            self.eks.get_waiter("nodegroup_deleted").wait(
+                **cluster, nodegroupName=name, WaiterConfig=_OFTEN
+            )
+        self.eks.delete_cluster(name=self.cluster)
+
+    def _all(self, operation, key, **parameters):
+        return (
+            self.eks.get_paginator(operation)
+            .paginate(**parameters)
+            .build_full_result()
+            .get(key, [])
+        )
 
 
 def states(**by_id):

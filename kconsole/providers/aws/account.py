@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from typing import Any
 
-import aioboto3
 from aiobotocore.config import AioConfig
 from botocore import exceptions
 from botocore.validate import ParamValidator
 
 from kconsole.model.body import Body, dig
-from kconsole.model.errors import ForbiddenError, InputError, StateError, TargetError
+from kconsole.model.errors import ForbiddenError, StateError, TargetError
+from kconsole.model.provider import LoginPrompt
 from kconsole.providers.aws.call_log import log_calls
+from kconsole.providers.aws.credentials import Credentials
 
 _NOT_FOUND_CODES = ("ResourceNotFoundException", "NoSuchEntity", "InvalidSubnetID.NotFound")
 _ALREADY_EXISTS_CODES = ("EntityAlreadyExists", "InvalidSubnet.Conflict")
@@ -38,6 +39,10 @@ class AwsError(TargetError):
         self.code = code
         self.status = status
 
+    @property
+    def is_not_found(self) -> bool:
+        return self.code in _NOT_FOUND_CODES
+
 
 class AccessDeniedError(AwsError, ForbiddenError):
     """IAM does not allow the caller this call."""
@@ -50,15 +55,9 @@ class NoResponseError(TargetError):
 class Account:
     """The botocore clients for one profile and region, each opened on first use."""
 
-    def __init__(self, profile: str, region: str, timeout: float) -> None:
-        try:
-            self._session = aioboto3.Session(
-                profile_name=profile or None, region_name=region or None
-            )
-            self.profile: str = self._session.profile_name
-            self.region: str = self._session.region_name
-        except exceptions.BotoCoreError as error:
-            raise InputError(f"AWS: {error}") from error
+    def __init__(self, profile: str, region: str, timeout: float, login: LoginPrompt) -> None:
+        self._credentials = Credentials(profile, region, login)
+        self.profile, self.region = self._credentials.profile, self._credentials.region
         if not self.region:
             raise TargetError("No AWS region is set. Pass --region, or set one in the profile.")
         self._config = AioConfig(
@@ -66,6 +65,8 @@ class Account:
             connect_timeout=timeout,
             read_timeout=timeout,
         )
+        self._session: Any = None
+        self._caller: Body = {}
         self._clients: dict[str, Any] = {}
         self._open_clients = AsyncExitStack()
         self._opening = asyncio.Lock()
@@ -87,7 +88,7 @@ class Account:
         try:
             return await self.call(operation, **parameters)
         except AwsError as error:
-            if error.code in _NOT_FOUND_CODES:
+            if error.is_not_found:
                 return None
             raise
 
@@ -98,6 +99,11 @@ class Account:
             async with self._slots:
                 pages = (await self._client(service)).get_paginator(method).paginate(**parameters)
                 return [item async for page in pages for item in page.get(key) or ()]
+
+    async def caller(self) -> str:
+        """Return the ARN of the user or session that makes the calls."""
+        self._caller = self._caller or await self.call("sts.get_caller_identity")
+        return str(self._caller["Arn"])
 
     async def find_invalid_parameter(self, operation: str, **parameters: Any) -> str | None:
         """Check parameters against botocore's model, without a call; None if they fit it."""
@@ -113,6 +119,7 @@ class Account:
         async with self._opening:
             if service not in self._clients:
                 try:
+                    self._session = self._session or await self._credentials.open_session()
                     client = self._session.client(service, config=self._config)
                     self._clients[service] = await self._open_clients.enter_async_context(client)
                     log_calls(self._clients[service])
@@ -130,15 +137,15 @@ class Account:
             raise _translate_error_response(error, profile) from error
         except exceptions.ParamValidationError as error:
             raise StateError(" ".join(str(error).split())) from error
-        except exceptions.NoCredentialsError as error:
-            raise TargetError(
-                f"No credentials were found for {profile}. Log in, or pass --profile."
-            ) from error
+        except exceptions.RefreshWithMFAUnsupportedError as error:
+            self._session = None  # So that the next call asks for another code.
+            self._clients.clear()
+            raise TargetError(f"The MFA session of {profile} has ended.") from error
         except exceptions.HTTPClientError as error:
             raise NoResponseError(f"AWS did not answer: {error}") from error
         except (exceptions.BotoCoreError, RuntimeError) as error:
             # RuntimeError is how botocore reports refreshed credentials that are still expired.
-            raise TargetError(f"AWS, with {profile}: {' '.join(str(error).split())}") from error
+            raise self._credentials.explain(error) from error
 
 
 def _translate_error_response(error: exceptions.ClientError, profile: str) -> TargetError:

@@ -7,11 +7,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from kconsole.model.body import Body, FieldPath
+from kconsole.model.change import ExplainedState
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError
 from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import (
+    PARENT_SELECTOR,
     Activity,
+    Caveat,
     Column,
     ConnectionState,
     Exported,
@@ -30,6 +33,7 @@ from kconsole.model.resource import (
 from kconsole.model.state import Address, State, Syntax, TargetRef
 from kconsole.providers.aws import problems, secrets
 from kconsole.providers.aws.account import Account
+from kconsole.providers.aws.findings import ClusterApis, Lookups
 from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
 
@@ -37,8 +41,6 @@ _FAST_POLL_SECONDS = 2
 """For a resource that is changing, or that is open in a view of its own."""
 _RETRY_SECONDS = 10
 _PROBLEM_POLL_SECONDS = 30
-_PARENT_SELECTOR = "of "
-"""Starts the field selector that narrows a list to one parent's resources, as in "of demo"."""
 
 
 class AwsExplorer:
@@ -46,10 +48,11 @@ class AwsExplorer:
 
     syntaxes: tuple[Syntax, ...] = (Syntax.IDEM,)
 
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: Account, cluster_apis: ClusterApis) -> None:
         self.label = f"aws:{account.profile}/{account.region}"
         self._account = account
         self._types = load_resource_types(account)
+        self._cluster_apis = cluster_apis
         self._written = asyncio.Event()
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
@@ -106,7 +109,7 @@ class AwsExplorer:
     async def children(self, resource: Resource) -> Query | None:
         """Return the list that Enter opens; None if the type has no child kind."""
         kind = self._types[resource.kind.type].child_kind
-        return Query(kind, fields=_PARENT_SELECTOR + resource.address.name) if kind else None
+        return Query(kind, fields=PARENT_SELECTOR + resource.address.name) if kind else None
 
     async def details(
         self, resource: Resource, *, brief: bool = False
@@ -177,20 +180,30 @@ class AwsExplorer:
         """Return the values that a row action lets the user set."""
         return await self._types[resource.kind.type].quick_edits(resource, action)
 
+    async def operation(
+        self, name: str, resource: Resource, answer: str
+    ) -> Sequence[ExplainedState]:
+        """Build the states of a kind's day-two action."""
+        return await self._types[resource.kind.type].operation(resource, self._lookups())
+
     async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
         """Yield the resources that AWS did not make for itself, and what cannot be read."""
-        resource_type = self._types[query.kind.type]
+        resource_type, lookups = self._types[query.kind.type], self._lookups()
         for found in await self._list(query):
             if isinstance(found, Unreadable):
                 yield found
-            elif not resource_type.is_generated(found):
+            elif not await resource_type.is_generated(found, lookups):
                 yield self._resource(resource_type, found)
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
         """Build the state that creates the resource again."""
         body = resource.body if reveal else secrets.with_secrets_withheld(resource.body)
         state = self._state(resource.kind, resource.body, resource.address)
-        return Exported(replace(state, body=body))
+        lost = await self._types[resource.kind.type].not_carried(resource.live)
+        caveats = [
+            Caveat(f"The export cannot carry {each}", str(resource.address)) for each in lost
+        ]
+        return Exported(replace(state, body=body), caveats=caveats)
 
     async def _sleep_until_poll(self, seconds: float) -> None:
         """Sleep for so long, or until one of our own writes ends."""
@@ -206,16 +219,11 @@ class AwsExplorer:
         """Read a kind's resources: all of them, or those of the parent that the query names."""
         if query.labels:
             raise InputError("AWS resources have no labels to select by.")
-        resource_type = self._types[query.kind.type]
-        found = await resource_type.read_all()
-        if not (parent := query.fields.removeprefix(_PARENT_SELECTOR)):
-            return list(found)
-        return [
-            each
-            for each in found
-            if isinstance(each, Unreadable)
-            or resource_type.address(self.label, each).scope == parent
-        ]
+        parent = query.fields.removeprefix(PARENT_SELECTOR)
+        return list(await self._types[query.kind.type].read_all(parent))
+
+    def _lookups(self) -> Lookups:
+        return Lookups(self.label, self._account, self._types, self._cluster_apis)
 
     async def _row(self, resource_type: ResourceType, live: Body) -> Row:
         """Build a live resource's row in a list."""

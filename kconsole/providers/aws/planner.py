@@ -1,23 +1,30 @@
 """Plans AWS states. AWS has no dry run, so each change is worked out and checked here."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from kconsole.model.body import Body, FieldPath, format_paths, same
+from kconsole.model.body import Body, FieldPath, dig, format_paths, has_path, put, same, without
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.health import Phase
 from kconsole.model.masking import WITHHELD
-from kconsole.model.plan import Until
 from kconsole.model.provider import Dependencies
 from kconsole.model.rebase import rebase_edit
 from kconsole.model.state import State
 from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown, mark_unknowns
-from kconsole.providers.aws import secrets
+from kconsole.providers.aws import order, secrets
 from kconsole.providers.aws.account import AwsError
-from kconsole.providers.aws.resource_type import Argument, AwsWrite, ResourceType, without_empty
+from kconsole.providers.aws.findings import Findings, Lookups, OneWayError
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWrite,
+    ResourceType,
+    same_when_unset,
+    without_empty,
+)
 
 _TYPE_NAMES = {
     str: "text, in quotes",
@@ -31,9 +38,12 @@ _TYPE_NAMES = {
 class AwsPlanner:
     """The `Planner` for one account and region."""
 
-    def __init__(self, label: str, types: Mapping[str, ResourceType]) -> None:
-        self._label = label
+    def __init__(self, types: Mapping[str, ResourceType], lookups: Lookups) -> None:
+        self._label = lookups.label
         self._types = types
+        self._lookups = lookups
+        self._lives: dict[int, Body | AwsError | None] = {}
+        """By state key, each resource as it was first read, or why it could not be."""
 
     async def resolve(self, state: State) -> State:
         """Check and normalize a state's arguments, and find out which resource it means."""
@@ -57,13 +67,12 @@ class AwsPlanner:
         )
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
-        return [self._dependencies_of(state) for state in states]
-
-    def _dependencies_of(self, state: State) -> Dependencies:
-        """Order a state after every state of the types that its own type needs."""
-        needs = frozenset(kind.type for kind in self._types[state.type].needs)
-        # `needs` includes the indirect ones, so a later type always has more of them.
-        return Dependencies(frozenset({state.type}), needs, stage=len(needs), until=Until.USABLE)
+        found = await asyncio.gather(*map(self._live, states))
+        lives = {
+            s.key: None if isinstance(f, AwsError) else f
+            for s, f in zip(states, found, strict=True)
+        }
+        return order.dependencies(states, self._types, lives)
 
     def outputs(self, state: State) -> Body:
         """Return a state's arguments and its `name`, for references to take."""
@@ -76,12 +85,28 @@ class AwsPlanner:
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its live resource, and check the write that would make it so."""
-        resource_type = self._types[state.type]
-        with _rejections_as_state_errors():
-            change = await _compare(state, resource_type)
-            if change.writes:
-                checked = await resource_type.check(replace(change, verified=False), upstream)
-                return _with_write_options(checked, resource_type)
+        resource_type, live = self._types[state.type], await self._live(state)
+        try:
+            with _rejections_as_state_errors():
+                if isinstance(live, AwsError):
+                    raise live
+                findings = Findings(
+                    await _compare(state, resource_type, live), self._lookups, upstream
+                )
+                if findings.change.action is Action.UPDATE:
+                    await _settle_update(findings, resource_type)
+                if findings.change.writes:
+                    findings.change = replace(findings.change, verified=False)
+                    await resource_type.check(findings)
+                    return _with_write_options(findings.change, resource_type)
+        except OneWayError as error:
+            if not (state.is_undo and state.baseline):
+                raise
+            as_it_is = {error.argument: dig(state.baseline.body, error.argument)}
+            rest = await self.plan(replace(state, body=state.body | as_it_is), upstream)
+            note = Note(f"not undone: {error.why}", warning=True, ineffective=True)
+            return replace(rest, state=state).with_notes(note)
+        change = findings.change
         if change.health and not change.health.ok:
             text = f"no change, but not ready: {change.health.message}"
             return change.with_notes(Note(text, warning=True))
@@ -90,11 +115,31 @@ class AwsPlanner:
     async def review(
         self, changes: Sequence[Change[AwsWrite]], plan: Sequence[Change]
     ) -> Sequence[Change[AwsWrite]]:
-        """Let each change's type add the notes that need the whole plan."""
-        return [self._types[change.state.type].review(change, plan) for change in changes]
+        """Let each write's type check it against the whole plan."""
+        refused = [each.state.address for each in plan if each.error and not each.state.present]
+
+        async def reviewed(change: Change[AwsWrite]) -> Change[AwsWrite]:
+            findings = Findings(change, self._lookups, plan)
+            try:
+                await self._types[change.state.type].review(findings, refused)
+            except StateError as error:
+                return replace(change, error=change.redact(str(error)))
+            return findings.change
+
+        return await asyncio.gather(*(reviewed(change) for change in changes if change.writes))
 
     async def foresight(self, changes: Sequence[Change]) -> None:
         return None
+
+    async def _live(self, state: State) -> Body | AwsError | None:
+        if state.key not in self._lives:
+            try:
+                self._lives[state.key] = await self._types[state.type].read_consistently(
+                    state.address
+                )
+            except AwsError as error:
+                self._lives[state.key] = error
+        return self._lives[state.key]
 
 
 @contextmanager
@@ -142,9 +187,10 @@ def _normalize_value(state: State, name: str, argument: Argument, value: object)
     return mark_unknowns(normalized) if is_unknown_text else normalized
 
 
-async def _compare(state: State, resource_type: ResourceType) -> Change[AwsWrite]:
-    """Read a state's resource, and decide whether to create, update or delete it."""
-    live = await resource_type.read(state.address)
+async def _compare(
+    state: State, resource_type: ResourceType, live: Body | None
+) -> Change[AwsWrite]:
+    """Decide whether a state creates, updates or deletes its resource."""
     before = resource_type.arguments_of(live) if live else None
     if state.present:
         state = secrets.with_live_secrets(state, state.baseline.body if state.baseline else before)
@@ -159,10 +205,11 @@ async def _compare(state: State, resource_type: ResourceType) -> Change[AwsWrite
         live=live,
         health=resource_type.health(live) if live else None,
         to_source_syntax=lambda body: {"name": state.name, **body},
+        attributes=resource_type.read_only,
         write=AwsWrite(resource_type, {}),
     )
     if state.present and before:
-        return await _plan_update(change, resource_type, before)
+        return _plan_update(change, resource_type, before)
     if state.present:
         return await _plan_create(change, resource_type)
     if not before:
@@ -194,7 +241,7 @@ async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) ->
     return replace(change, action=Action.CREATE, after=after)
 
 
-async def _plan_update(
+def _plan_update(
     change: Change[AwsWrite], resource_type: ResourceType, before: Body
 ) -> Change[AwsWrite]:
     """Plan a resource that exists. An edit or an undo is first rebased on the live arguments."""
@@ -208,7 +255,15 @@ async def _plan_update(
     }
     consents = [Consent(ConsentKind.FORCE, "it exists already")] if baseline else []
     if baseline and baseline.body:
-        desired["resource_id"] = baseline.body.get("resource_id")
+        if "resource_id" in resource_type.arguments:
+            desired["resource_id"] = baseline.body.get("resource_id")
+        # What AWS has picked since the recorded write is no one's later change.
+        picked = {
+            k: before[k] for k, v in baseline.body.items() if isinstance(v, Unknown) and k in before
+        }
+        baseline = replace(baseline, body=baseline.body | picked)
+        # An earlier part of this very change may have switched off what the edit leaves out.
+        desired |= {k: v for k, v in before.items() if same_when_unset(v, desired.get(k))}
         desired, consents = rebase_edit(baseline, desired, before, change.uid)
         for name in before.keys() - desired.keys():
             if (empty := resource_type.arguments[name].empty) is None:
@@ -216,15 +271,28 @@ async def _plan_update(
                 change = change.with_notes(Note(text, warning=True, ineffective=True))
             else:
                 desired[name] = empty
+    for path in state.options.ignore_changes:
+        desired = (
+            put(desired, path, dig(before, *path))
+            if has_path(before, path)
+            else without(desired, path)
+        )
     after = _merge_arguments(state, resource_type, before, desired)
+    return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
+
+
+async def _settle_update(findings: Findings, resource_type: ResourceType) -> None:
+    """Let the type amend an update, and make it no change if nothing is left of it."""
+    resource_type.adjust(findings)
+    before, after = findings.before, findings.after
     # A live value may have the same words as a placeholder.
     if same(after, before) and not has_unknown(after):
-        return change
+        findings.change = replace(findings.change, action=Action.NONE, consents=())
+        return
     problem = await _find_invalid_parameter(resource_type, after)
     # What AWS itself returned may not fit botocore's model, and that is not the state's fault.
     if problem and not await _find_invalid_parameter(resource_type, before):
-        raise StateError(f"{state.source.at()}{problem}")
-    return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
+        findings.refuse(problem)
 
 
 def _merge_arguments(
@@ -279,6 +347,7 @@ def _with_write_options(change: Change[AwsWrite], resource_type: ResourceType) -
     """Complete a write with its timeout, its write-only arguments and its switchable options."""
     body = change.state.body
     options = {name: body[name] for name in resource_type.write_only if name in body}
+    options["consents"] = [consent.kind for consent in change.consents]
     for option, note in resource_type.write_options(change):
         options[option.name] = option.value
         change = replace(change, write_options=(*change.write_options, option)).with_notes(note)

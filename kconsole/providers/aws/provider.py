@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
 from http import HTTPStatus
 
 from kconsole.model.body import Body, dig, same
@@ -16,14 +17,18 @@ from kconsole.model.errors import (
     WriteUnconfirmedError,
 )
 from kconsole.model.health import Health, Phase
-from kconsole.model.provider import Planner, RecordedChange
+from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
+from kconsole.model.release import Ledger, Release
 from kconsole.model.result import Applied
 from kconsole.model.state import Baseline, State, Syntax, TargetRef
-from kconsole.model.unknown import Unknown
+from kconsole.model.unknown import Unknown, has_unknown
 from kconsole.providers.aws.account import Account, AwsError, NoResponseError
+from kconsole.providers.aws.consistency import patience_for
 from kconsole.providers.aws.explorer import AwsExplorer
+from kconsole.providers.aws.findings import ClusterApis
 from kconsole.providers.aws.planner import AwsPlanner
-from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter, ResourceType
+from kconsole.providers.aws.preflight import Preflight
+from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter, same_when_unset
 
 _MAX_POLL_SECONDS = 10
 
@@ -31,8 +36,10 @@ _MAX_POLL_SECONDS = 10
 class Aws(AwsExplorer):
     """The `Target` for one account and region."""
 
-    def __init__(self, profile: str, region: str, timeout: float) -> None:
-        super().__init__(Account(profile, region, timeout))
+    def __init__(
+        self, profile: str, region: str, timeout: float, login: LoginPrompt, apis: ClusterApis
+    ) -> None:
+        super().__init__(Account(profile, region, timeout, login), apis)
         self.target_ref = TargetRef("aws", f"{profile}/{self._account.region}")
 
     async def close(self) -> None:
@@ -44,12 +51,17 @@ class Aws(AwsExplorer):
         return f"{caller['Account']}/{self._account.region}"
 
     def planner(self, states: Sequence[State]) -> Planner[AwsWrite]:
-        return AwsPlanner(self.label, self._types)
+        return AwsPlanner(self._types, self._lookups())
+
+    def ledgers(self, changes: Sequence[Change], release: Release | None) -> Sequence[Ledger]:
+        own = [each for each in changes if each.state.target_ref == self.target_ref]
+        return [Preflight(self.planner(()), own)]
 
     async def apply(self, change: Change[AwsWrite]) -> Applied:
         """Make a change's calls. AWS has no conditional writes, so first read and compare."""
         resource_type = change.previewed_write.resource_type
-        live = await resource_type.read(change.state.address)
+        address = change.state.address
+        live = await resource_type.read_consistently(address)
         current = resource_type.arguments_of(live) if live else None
         if resource_type.uid(live) != change.uid or not same(current, change.before):
             raise StalePlanError("it has changed since the plan")
@@ -60,15 +72,19 @@ class Aws(AwsExplorer):
         writer = AwsWriter(self._account, after=known)
         try:
             await _send(change, writer, live or {})
+            if change.action is not Action.UPDATE:
+                resource_type.note_write(address, exists=change.action is Action.CREATE)
             if change.action is Action.CREATE:
-                live = await resource_type.read(change.state.address)
+                live = await resource_type.read_consistently(address)
                 if live:
                     writer.after = resource_type.arguments_of(live) | writer.after
         except KconsoleError as error:
-            raise _classify_write_error(error, writer, resource_type) from error
+            raise _classify_write_error(error, writer) from error
         finally:
             self._wake_pollers()
         after = None if change.action is Action.DELETE else writer.after
+        if change.action is Action.UPDATE and not writer.partial:
+            after = change.after  # With what AWS has yet to pick.
         return Applied(after, live, operation_id=writer.update_id, partial=writer.partial)
 
     async def wait(self, change: Change[AwsWrite], applied: Applied) -> AsyncGenerator[Health]:
@@ -87,7 +103,7 @@ class Aws(AwsExplorer):
 
     async def current(self, change: Change[AwsWrite]) -> Body | None:
         """Read a change's resource afresh; None if it is gone."""
-        return await self._types[change.state.type].read(change.state.address)
+        return await self._types[change.state.type].read_consistently(change.state.address)
 
     def undo_data(self, change: Change[AwsWrite], applied: Applied | None) -> Body:
         """Record which instance was written, so that an undo can tell it from a namesake."""
@@ -113,6 +129,7 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
         changed = {
             name: writer.after.get(name, resource_type.arguments[name].empty)
             for name in _changed_arguments(change)
+            if not isinstance(dig(change.after, name), Unknown)
         }
         await resource_type.update(writer, live, changed, options)
         if not writer.has_written:
@@ -125,8 +142,12 @@ def _changed_arguments(change: Change[AwsWrite]) -> list[str]:
 
 async def _read_health(change: Change[AwsWrite], applied: Applied) -> Health:
     """Read a written resource once, and judge how far the change has got."""
+    live = await change.previewed_write.resource_type.read_consistently(change.state.address)
+    return replace(await _judge(change, applied, live), live=live)
+
+
+async def _judge(change: Change[AwsWrite], applied: Applied, live: Body | None) -> Health:
     resource_type = change.previewed_write.resource_type
-    live = await resource_type.read(change.state.address)
     written_uid = resource_type.uid(applied.live)
     if live is None or (written_uid and resource_type.uid(live) != written_uid):
         if not change.state.present:
@@ -144,10 +165,10 @@ async def _read_health(change: Change[AwsWrite], applied: Applied) -> Health:
     health = resource_type.health(live)
     if health.ok and change.action is Action.UPDATE:
         current = resource_type.arguments_of(live)
-        for name in _changed_arguments(change):
-            # AWS leaves out a value that is empty or false.
-            if not same(current.get(name) or None, dig(applied.after, name) or None):
-                return Health.progressing(f"waiting for AWS to show the new {name}")
+        for path in (each.path for each in change.differences):
+            written = dig(applied.after, *path)
+            if not (has_unknown(written) or same_when_unset(dig(current, *path), written)):
+                return Health.progressing(f"waiting for AWS to show the new {path[0]}")
     return health
 
 
@@ -158,9 +179,7 @@ def _is_permanent(error: TargetError) -> bool:
     return isinstance(error, AwsError) and error.status < HTTPStatus.TOO_MANY_REQUESTS
 
 
-def _classify_write_error(
-    error: KconsoleError, writer: AwsWriter, resource_type: ResourceType
-) -> KconsoleError:
+def _classify_write_error(error: KconsoleError, writer: AwsWriter) -> KconsoleError:
     """Turn a failed call into the change's error: unconfirmed, worth a retry, or just failed."""
     if writer.has_written:
         return WriteUnconfirmedError(f"part of it was written; plan again to see. {error}")
@@ -169,6 +188,6 @@ def _classify_write_error(
         return WriteUnconfirmedError(
             f"it may or may not have been written; plan again to see. {error}"
         )
-    if isinstance(error, AwsError):
-        return resource_type.as_busy_error(error) or error
+    if isinstance(error, AwsError) and (seconds := patience_for(error)):
+        return BusyError(str(error), seconds)
     return error

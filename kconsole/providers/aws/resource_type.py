@@ -5,19 +5,24 @@ among them `created_at`, in ISO format, where AWS tells it.
 """
 
 import asyncio
+import math
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-from kconsole.model.body import Body, dig
-from kconsole.model.change import Change, Note, WriteOption
-from kconsole.model.errors import BusyError
+from kconsole.model.body import Body, dig, same
+from kconsole.model.change import Change, ExplainedState, Note, WriteOption
 from kconsole.model.health import Health, Phase
 from kconsole.model.problem import OwnSymptom
 from kconsole.model.resource import Kind, QuickEdit, Resource, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.consistency import until_accepted, until_found
+from kconsole.providers.aws.findings import Findings, Lookups, Name
 
 
 class Call(NamedTuple):
@@ -65,8 +70,12 @@ class AwsWriter:
     """Set by a type that can make only part of its change until AWS has finished that part."""
 
     async def call(self, operation: str, **parameters: Any) -> Body:
-        """Make a call that writes, and return its response."""
-        response = await self.account.call(operation, **parameters)
+        """Make a call that writes, and return its response.
+
+        If the first is rejected for now, the run plans it again. A later one can only be repeated.
+        """
+        write = partial(self.account.call, operation, **parameters)
+        response = await (until_accepted(write) if self.has_written else write())
         self.has_written = True
         self.update_id = dig(response, "update", "id", default=self.update_id)
         return response
@@ -78,7 +87,19 @@ class AwsWrite:
 
     resource_type: "ResourceType"
     options: Body
-    """The write-only arguments, with the plan screen's write options on top."""
+    """The write-only arguments, the plan screen's options, and the kinds of its `consents`."""
+
+
+class Order(NamedTuple):
+    """What a state provides and needs, as in `Dependencies`."""
+
+    provides: tuple[Hashable, ...] = ()
+    needs: tuple[Hashable, ...] = ()
+    referred_to_as: tuple[Hashable, ...] = ()
+    """What else a state needs if it takes a value from this one."""
+
+    def plus(self, provides: Iterable[Hashable] = (), needs: Iterable[Hashable] = ()) -> "Order":
+        return self._replace(provides=(*self.provides, *provides), needs=(*self.needs, *needs))
 
 
 class ResourceType(ABC):
@@ -94,8 +115,8 @@ class ResourceType(ABC):
     """The live attribute that tells a resource from an earlier one of the same name."""
     has_name: ClassVar[bool] = True
     """Whether AWS knows it by a name. If not, a reference to `name` gets the state's own."""
-    needs: ClassVar[tuple[Kind, ...]] = ()
-    """Every type that is created before this one, those that it needs indirectly included."""
+    stage: ClassVar[int] = 0
+    """Higher than that of each type that it can name."""
     timeouts: ClassVar[Mapping[str, float]] = {}
     """Seconds to wait for readiness, by action, where the usual time is too short."""
     destructive: ClassVar[bool] = False
@@ -114,6 +135,7 @@ class ResourceType(ABC):
 
     def __init__(self, account: Account) -> None:
         self.account = account
+        self._made_at: dict[Address, float] = {}
 
     # Which resource is meant
 
@@ -144,16 +166,26 @@ class ResourceType(ABC):
         """Read a resource's arguments and attributes; None if it does not exist."""
 
     @abstractmethod
-    async def read_all(self) -> Sequence[Body | Unreadable]:
-        """Read every resource of this type, in a stable order, and name what cannot be read."""
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        """Read those in a scope, or else all, in a stable order, and name what cannot be read."""
+
+    async def read_consistently(self, address: Address) -> Body | None:
+        """Read a resource; if we have only just made it, do not take its absence on trust."""
+        live = await until_found(partial(self.read, address), self._made_at.get(address, -math.inf))
+        if live and self.health(live).phase is Phase.TERMINATING:
+            self.note_write(address, exists=False)
+        return live
+
+    def note_write(self, address: Address, *, exists: bool) -> None:
+        """Remember that a resource has just been created, or deleted."""
+        self._made_at[address] = time.monotonic() if exists else -math.inf
 
     def arguments_of(self, live: Body) -> Body:
         """Return the part of a live resource that a state can set, normalized."""
-        normalized = {
-            name: argument.normalize(live[name])
-            for name, argument in self.arguments.items()
-            if live.get(name) is not None
-        }
+        normalized = {name: live[name] for name in self.arguments if live.get(name) is not None}
+        for name in normalized:
+            with suppress(ValueError):  # AWS may hold what no state may say. It then just differs.
+                normalized[name] = self.arguments[name].normalize(live[name])
         return without_empty(**normalized)
 
     # Planning
@@ -162,17 +194,29 @@ class ResourceType(ABC):
         """Rewrite the arguments of a state that are only another way to set some other one."""
         return body
 
-    async def check(self, change: Change[AwsWrite], upstream: Sequence[Change]) -> Change[AwsWrite]:
-        """Add to a write what look-ups tell of it. Raise StateError if AWS would reject it."""
-        return change
+    def names(self, body: Body) -> Iterable[Name]:
+        """Return the other resources that a live body, or a state's, names."""
+        return ()
+
+    def order(self, state: State, live: Body | None) -> Order:
+        """Place a state after what its resource names. A delete goes by what it names now."""
+        return Order(needs=tuple(self.names(state.body if state.present else live or state.body)))
+
+    def adjust(self, findings: Findings) -> None:
+        """Amend the arguments after an update, where AWS makes more of it than a merge."""
+        return
+
+    async def check(self, findings: Findings) -> None:
+        """Refuse a write that AWS would reject, given the changes before it, and add notes."""
+        return
 
     def write_options(self, change: Change[AwsWrite]) -> Iterable[tuple[WriteOption, Note]]:
         """Yield each setting that the plan screen can switch, with a note on its effect."""
         return ()
 
-    def review(self, change: Change[AwsWrite], plan: Sequence[Change]) -> Change[AwsWrite]:
-        """Add to a change the notes that only the whole plan can give."""
-        return change
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Check a write against the whole plan, in which these deletes have an error."""
+        return
 
     # Writing
 
@@ -195,10 +239,6 @@ class ResourceType(ABC):
 
     def busy_status(self, live: Body) -> str | None:
         """Return the status that must end before an update can start; None if there is none."""
-        return None
-
-    def as_busy_error(self, error: AwsError) -> BusyError | None:
-        """Convert a rejected write that is worth sending again later; None for any other."""
         return None
 
     # Waiting
@@ -233,9 +273,17 @@ class ResourceType(ABC):
         """Return the values that one of the kind's row actions lets the user set."""
         return ()
 
-    def is_generated(self, live: Body) -> bool:
+    async def operation(self, resource: Resource, lookups: Lookups) -> Sequence[ExplainedState]:
+        """Build the states of the kind's day-two action."""
+        return ()
+
+    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
         """Tell whether AWS made the resource for itself, so that an export leaves it out."""
         return False
+
+    async def not_carried(self, live: Body) -> Sequence[str]:
+        """Name the settings of a resource that no state can hold."""
+        return list(live.get("not_carried", ()))
 
 
 def without_empty(**values: Any) -> Body:
@@ -243,9 +291,24 @@ def without_empty(**values: Any) -> Body:
     return {name: value for name, value in values.items() if value not in (None, "", [], {})}
 
 
+def same_when_unset(left: object, right: object) -> bool:
+    """Compare two values, in which what is empty or false is the same as what is left out."""
+
+    def only_set(value: object) -> object:
+        if isinstance(value, dict):
+            value = {key: kept for key, each in value.items() if (kept := only_set(each))}
+        return value or None
+
+    return same(only_set(left), only_set(right))
+
+
 def as_text(value: object) -> str:
     """Convert a value to text. Unlike `str`, leave an `Unknown` its type."""
     return value if isinstance(value, str) else str(value)
+
+
+def sorted_texts(values: Iterable[object]) -> list[str]:
+    return sorted(map(as_text, values))
 
 
 async def read_each(

@@ -17,12 +17,12 @@ def as_map(tags: Any) -> dict[str, str]:
         pairs += [(item["Key"], item.get("Value"))] if is_pair else item.items()
     if any(isinstance(value, dict | list) for _, value in pairs):
         raise ValueError("a tag's value is text")
-    texts = {str(key): _tag_text(value) for key, value in pairs}
+    texts = {str(key): scalar_text(value) for key, value in pairs}
     return {key: texts[key] for key in sorted(texts) if not key.startswith("aws:")}
 
 
-def _tag_text(value: Any) -> str:
-    """Write a YAML scalar as a tag's value: null is empty, and true is `true`."""
+def scalar_text(value: Any) -> str:
+    """Write a YAML scalar as a tag's or a label's value: null is empty, and true is `true`."""
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value)

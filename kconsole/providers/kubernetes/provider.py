@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
 from kconsole.model.body import Body
-from kconsole.model.change import Change, ExplainedState
+from kconsole.model.change import Change, ExplainedState, Note
 from kconsole.model.health import Health
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.ready_when import ReadyWhenByKind
@@ -72,6 +72,11 @@ class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
         from kconsole.providers.kubernetes.operations.table import OPERATIONS
 
         return await OPERATIONS[name](self._cluster, resource, answer)
+
+    async def upgrade_notes(self, version: str) -> Sequence[Note]:
+        from kconsole.providers.kubernetes.operations.upgrade import upgrade_notes
+
+        return await upgrade_notes(self._cluster, version)
 
     def planner(self, states: Sequence[State]) -> Planner[Write]:
         return KubernetesPlanner(self._cluster, self._waiter, self._namespace, states)

@@ -1,1 +1,1 @@
-"""Stands in for AWS on loopback: our own add-on emulator, and moto for everything else."""
+"""Stands in for AWS on loopback: our own EKS emulator, and moto for everything else."""

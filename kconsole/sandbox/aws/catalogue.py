@@ -1,7 +1,12 @@
-"""Lists the add-ons that the emulator offers: real names, with made-up versions and schemas."""
+"""Lists what the emulator offers: real names of add-ons, with made-up versions and schemas."""
 
 from kconsole.model.body import Body
 
+KUBERNETES = {
+    **dict.fromkeys(("1.29", "1.30", "1.31"), "EXTENDED_SUPPORT"),
+    **dict.fromkeys(("1.32", "1.33", "1.34"), "STANDARD_SUPPORT"),
+}
+DEFAULT_KUBERNETES = "1.33"
 _EVERY_KUBERNETES = ("1.32", "1.33", "1.34")
 
 VERSIONS: dict[str, dict[str, tuple[str, ...]]] = {

@@ -6,11 +6,15 @@ import re
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from urllib.parse import parse_qs
 
 from aiohttp import web
 
-from kconsole.sandbox.aws.addons import AddonApi, ServiceError
-from kconsole.sandbox.aws.moto_backend import REGION, Moto
+from kconsole.sandbox.aws.addons import AddonCalls
+from kconsole.sandbox.aws.clusters import ClusterCalls
+from kconsole.sandbox.aws.moto_backend import ACCOUNT, REGION, Moto
+from kconsole.sandbox.aws.node_groups import NodeGroupCalls
+from kconsole.sandbox.aws.protocol import Router, ServiceError
 from kconsole.sandbox.loopback import listen
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -27,8 +31,8 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     emulator = _Emulator(delay, samples=samples)
     app = web.Application(middlewares=[emulator.middleware])
     app.router.add_post(_FAULTS_PATH, emulator.replace_faults)
-    emulator.addons.add_routes(app.router)
-    app.router.add_route("*", "/{path:.*}", emulator.moto.handle)
+    app.router.add_post("/", emulator.handle_others)
+    app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
     return {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{await listen(app)}",
         "AWS_ACCESS_KEY_ID": emulator.access_key,
@@ -46,21 +50,30 @@ class _Fault:
     """An error response that a test has asked for."""
 
     match: str
-    """A regular expression, searched for in 'METHOD /path'."""
+    """A regular expression, searched for in 'METHOD /path', or beyond EKS in 'POST / Action'."""
     status: int
     code: str
     times: int | None = None
     """How many requests it fails; None for all."""
+    message: str = "The sandbox was told to refuse this."
+    after: int = 0
+    """How many requests it lets through first."""
     fired: int = 0
 
 
+class _Eks(ClusterCalls, NodeGroupCalls, AddonCalls):
+    """One region of EKS. Each call is the method of its name in snake case."""
+
+
 class _Emulator:
-    """What stands in front of both the add-on API and moto."""
+    """What stands in front of both our EKS and moto."""
 
     def __init__(self, delay: float, *, samples: bool) -> None:
         self.access_key = secrets.token_hex(16)
+        self._keys = {self.access_key}
         self.moto = Moto()
-        self.addons = AddonApi(self.moto, delay)
+        self._delay = delay
+        self._regions: dict[str, _Eks] = {}
         self._samples = samples
         self._loading = asyncio.Lock()
         self._loaded = False
@@ -72,17 +85,31 @@ class _Emulator:
         self._faults = [_Fault(**fields) for fields in await request.json()]
         return web.json_response({"unfired": unfired})
 
+    async def handle_others(self, request: web.Request) -> web.Response:
+        """Pass a call to moto, and from then on accept any key that its STS gives out."""
+        response = await self.moto.handle(request)
+        self._keys.update(re.findall("<AccessKeyId>(.*?)<", response.text or ""))
+        return response
+
+    async def handle_eks(self, request: web.Request) -> web.Response:
+        region = self._eks(request.headers["Authorization"].split("/")[2])
+        return await self._router.serve(request, lambda name: getattr(region, name, None))
+
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Let through a request that has our access key and meets no fault."""
         try:
-            if f"Credential={self.access_key}/" not in request.headers.get("Authorization", ""):
+            signature = request.headers.get("Authorization", "")
+            if not any(f"Credential={key}/" in signature for key in self._keys):
                 raise ServiceError(
                     403, "UnrecognizedClientException", "The security token is invalid."
                 )
             await self._load_once()
             if request.path != _FAULTS_PATH:
-                self._raise_matching_fault(f"{request.method} {request.path}")
+                form = parse_qs(await request.text()) if request.path == "/" else {}
+                self._raise_matching_fault(
+                    " ".join((request.method, request.path, *form.get("Action", ())))
+                )
             return await handler(request)
         except ServiceError as error:
             return web.Response(
@@ -96,18 +123,38 @@ class _Emulator:
         for fault in self._faults:
             is_active = fault.times is None or fault.fired < fault.times
             if is_active and re.search(fault.match, request_line):
-                fault.fired += 1
-                raise ServiceError(fault.status, fault.code, "The sandbox was told to refuse this.")
+                fault.after -= 1
+                if fault.after < 0:
+                    fault.fired += 1
+                    raise ServiceError(fault.status, fault.code, fault.message)
+
+    def _eks(self, region: str) -> _Eks:
+        return self._regions.setdefault(region, _Eks(region, self._delay))
+
+    def _add_samples(self) -> None:
+        eks, subnets = self._eks(REGION), self.moto.default_subnets()
+        role = f"arn:aws:iam::{ACCOUNT}:role/demo"
+        eks.create_cluster(
+            {
+                "name": "demo",
+                "roleArn": role,
+                "resourcesVpcConfig": {"subnetIds": subnets},
+                "accessConfig": {"authenticationMode": "API"},
+            }
+        )
+        group = {"nodegroupName": "workers", "subnets": subnets, "nodeRole": f"{role}-nodes"}
+        eks.create_nodegroup({"clusterName": "demo", **group})["nodegroup"]["status"] = "ACTIVE"
+        for name, version in _SAMPLE_ADDONS.items():
+            eks.install("demo", name, version)
 
     async def _load_once(self) -> None:
         """Load moto and the samples on first use: moto takes seconds and 200 MB."""
         async with self._loading:
             if not self._loaded:
                 await asyncio.to_thread(self.moto.load)
+                self._router = Router()
                 if self._samples:
-                    self.moto.add_cluster("demo")
-                    for name, version in _SAMPLE_ADDONS.items():
-                        self.addons.install("demo", name, version)
+                    self._add_samples()
                 self._loaded = True
 
 

@@ -8,14 +8,12 @@ from aiohttp import web
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
-KUBERNETES_VERSION = "1.33"
 
 
 class Moto:
-    """moto's WSGI application and its EKS backend. Call `load` before anything else."""
+    """moto's WSGI application, for IAM, EC2 and STS. Call `load` before anything else."""
 
     _client: Any
-    _backends: Any
 
     def __init__(self) -> None:
         self._one_at_a_time = asyncio.Lock()
@@ -23,25 +21,17 @@ class Moto:
     def load(self) -> None:
         """Import and configure moto, which blocks for seconds."""
         os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
-        from moto.eks import models
         from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
         from werkzeug.test import Client
 
-        # moto's own are a version that no add-on fits, and an address at amazonaws.com.
-        models.DEFAULT_KUBERNETES_VERSION = KUBERNETES_VERSION
-        models.ENDPOINT_TEMPLATE = "https://cluster.eks.invalid"
-        self._backends = models.eks_backends
         self._client = Client(DomainDispatcherApplication(create_backend_app))
 
-    def cluster(self, name: str) -> Any:
-        """Return moto's own mutable object for an EKS cluster; None if there is none."""
-        return self._backends[ACCOUNT][REGION].clusters.get(name)
+    def default_subnets(self) -> list[str]:
+        """Return the ids of two subnets of the default VPC, in two zones."""
+        from moto.ec2.models import ec2_backends
 
-    def add_cluster(self, name: str) -> None:
-        network = {"subnetIds": ["subnet-0a000000", "subnet-0b000000"]}
-        self._backends[ACCOUNT][REGION].create_cluster(
-            name, f"arn:aws:iam::{ACCOUNT}:role/{name}", network
-        )
+        subnets = ec2_backends[ACCOUNT][REGION].describe_subnets()
+        return [subnet.id for subnet in subnets[:2]]
 
     async def handle(self, request: web.Request) -> web.Response:
         """Pass a request to moto, one at a time, and return its response."""

@@ -8,7 +8,7 @@ from functools import partial
 from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
 from kconsole.model.explorer import HasDiscovery, Target
-from kconsole.model.resource import ConnectionState, Kind, Query
+from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query
 from kconsole.tui.commands.list_arguments import parse_list_arguments
 from kconsole.tui.components.dialogs import confirm_discard
 from kconsole.tui.components.page import Page, unsaved_texts
@@ -53,15 +53,17 @@ class Navigator:
         shown = self._browse.current_query
         if wanted.context and not await self.switch_context(wanted.context):
             return
-        kind, context = await find_kind(self._targets, name), self.app.kube_context
+        kind = await find_kind(self._targets, name)
         if kind.is_scope and wanted.namespaces is not None:
             kind = shown.kind if shown and shown.kind.scoped else await self._first_kind()
         if not await self._close_pages():
             return
-        query = replace(context.query_for(kind), labels=wanted.labels)
+        query = replace(self._browse.query_for(kind), labels=wanted.labels)
         if kind.scoped and (names := wanted.namespaces) is not None:
             scope, several = ("", names) if len(names) > 1 else ("".join(names), ())
             query = replace(query, scope=scope, several_scopes=several)
+        if kind in aws_kinds.CLUSTER_PARTS and (names := wanted.namespaces) is not None:
+            query = replace(query, fields=PARENT_SELECTOR + names[0] if names else "")
         self._browse.show(query)
         self._browse.filter_by(wanted.filter_text)
 

@@ -18,7 +18,7 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasAccessReviews
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Kind
-from kconsole.model.state import Address, TargetRef
+from kconsole.model.state import Address
 from kconsole.model.text import escape_controls
 from kconsole.tui.core import themes
 from kconsole.tui.core.background_run import BackgroundRun
@@ -101,7 +101,9 @@ class Host(QuietCrashApp[str | None]):
         await asyncio.sleep(_REVIEW_PAUSE_SECONDS)
         denied = frozenset[str]()
         with suppress(KconsoleError):
-            target = await self.workspace.targets.open(TargetRef(kind.provider))
+            target = await self.workspace.targets.open(
+                self.workspace.targets.browsed(kind.provider)
+            )
             if isinstance(target, HasAccessReviews):
                 denied = await target.denied_verbs(kind, scope)
         context.denied_verbs[kind.type, scope] = denied

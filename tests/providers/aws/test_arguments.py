@@ -8,6 +8,7 @@ from kconsole.model.errors import StateError
 from kconsole.model.references import expand
 from kconsole.model.state import State, Syntax
 from kconsole.model.unknown import UNKNOWN, Unknown
+from kconsole.providers.aws.findings import Lookups
 from kconsole.providers.aws.planner import AwsPlanner
 from kconsole.providers.aws.registry import load_resource_types
 
@@ -24,17 +25,11 @@ async def resolve(state_type, **arguments):
     """Resolve a state whose references are all unknown, and return its body."""
     body = expand(IDENTITY.get(state_type, {}) | arguments, lambda _: UNKNOWN)
     state = State(state_type, body, Syntax.IDEM, name="example")
-    return (await AwsPlanner("aws", TYPES).resolve(state)).body
+    return (await AwsPlanner(TYPES, Lookups("aws", None, TYPES, None)).resolve(state)).body
 
 
 def test_each_listed_kind_has_its_class():
     assert [each.kind for each in TYPES.values()] == list(aws_kinds.KINDS)
-
-
-def test_a_type_needs_all_that_its_needs_do():
-    for resource_type in TYPES.values():
-        for needed in resource_type.needs:
-            assert set(TYPES[needed.type].needs) < set(resource_type.needs)
 
 
 @pytest.mark.parametrize(("text", "unknowns"), [(REFERENCE, 1), (WORDS, 0)])

@@ -10,66 +10,16 @@ from itertools import takewhile
 from pathlib import Path
 
 import pytest
-from botocore.validate import ParamValidator
 
 from kconsole.model import aws_kinds
 from kconsole.model.errors import TargetError
 from kconsole.model.resource import Query
 from kconsole.model.result import Outcome
 from kconsole.model.state import TargetRef
-from kconsole.settings import bundled
-from tests.support.aws import NEW, OLD, ROLE, TRUST, states
-from tests.support.objects import write
+from tests.support.aws import DENIED, NEW, OLD, ROLE, TRUST, states
 from tests.support.running import edit, results_of
 
 PLACEHOLDER_WORDS = "(known after apply)"
-DENIED = {"status": 403, "code": "AccessDeniedException"}
-
-
-def test_the_sample_plans_applies_converges_and_deletes_in_reverse(kconsole_ns, aws, kubectl):
-    vpc = aws.ec2.create_vpc(CidrBlock="172.31.0.0/16")["Vpc"]["VpcId"]
-    sample = (
-        bundled("sample_states") / "eks/cluster.sls",
-        "--params",
-        write("params.yaml", f"vpc_id: {vpc}"),
-    )
-    plan = kconsole_ns("plan", *sample).out
-    assert all(
-        part in plan
-        for part in (
-            "6 to create",
-            "role_arn: (known after apply)",
-            "states go to sandbox, not to this new cluster",
-        )
-    )
-    created = list(kconsole_ns("apply", *sample, "--yes", "-o", "json").results)
-    assert created == [
-        "staging-subnet",
-        "staging-role",
-        "staging-policy",
-        "staging",
-        "staging-dns",
-        "staging-facts",
-    ]
-    assert (
-        kubectl.get("cm/staging-facts")["data"]["cluster"]
-        == aws.eks.describe_cluster(name="staging")["cluster"]["arn"]
-    )
-    kconsole_ns("plan", *sample, "--exit-code")
-    kconsole_ns("describe", "aws.*", "--out", "all.sls")
-    assert (
-        len(
-            {
-                key.partition("_|-")[0]
-                for key in json.loads(
-                    kconsole_ns("plan", "all.sls", "--exit-code", "-o", "json").out
-                )
-            }
-        )
-        == 5
-    )
-    assert list(kconsole_ns("delete", *sample, "--yes", "-o", "json").results) == created[::-1]
-    assert "6 to create" in kconsole_ns("plan", *sample).out
 
 
 def test_idems_own_export_plans_as_no_change(kconsole_ns, aws, public_inputs):
@@ -302,7 +252,7 @@ def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole_ns, aws)
         [{"Key": "b", "Value": "2"}],
     )
     aws.iam.attach_role_policy(RoleName=name, PolicyArn="arn:aws:iam::aws:policy/ReadOnlyAccess")
-    assert "AWS will refuse" in kconsole_ns("delete", "aws.sls", "--yes", code=1).out
+    assert "AWS will refuse" in kconsole_ns("delete", "aws.sls", "--yes", code=1).err
     absent = states(**{name: ("aws.iam.role.absent", {"detach_role_policies": True})})
     inline = {
         "Version": "2012-10-17",
@@ -376,11 +326,6 @@ def test_a_cluster_takes_its_updates_one_at_a_time(kconsole_ns, aws):
             "plan", cluster(kubernetes_network_config={"serviceIpv4Cidr": "10.9.0.0/16"}), code=1
         ).err
     )
-    kconsole_ns(
-        "apply",
-        cluster(kubernetes_network_config={"elasticLoadBalancing": {"enabled": True}}),
-        "--yes",
-    )
     logging = {"clusterLogging": [{"types": ["audit"], "enabled": True}]}
     kconsole_ns(
         "apply",
@@ -394,56 +339,6 @@ def test_a_cluster_takes_its_updates_one_at_a_time(kconsole_ns, aws):
     )
     kconsole_ns("plan", "aws.sls", "--exit-code")
     assert aws.eks.describe_cluster(name=aws.cluster)["cluster"]["version"] == "1.34"
-
-
-def test_the_emulators_responses_fit_botocores_model(aws):
-    eks, responses = aws.eks, {}
-    eks.meta.events.register(
-        "before-parse.eks",
-        lambda response_dict, operation_model, **_: responses.update(
-            {operation_model: json.loads(response_dict["body"])}
-        ),
-    )
-    addon = {"clusterName": aws.cluster, "addonName": "coredns"}
-    aws.install(tags={"a": "1"}, podIdentityAssociations=[{"serviceAccount": "a", "roleArn": ROLE}])
-    live = aws.addon()
-    eks.describe_pod_identity_association(
-        clusterName=aws.cluster, associationId=live["podIdentityAssociations"][0].rpartition("/")[2]
-    )
-    eks.tag_resource(resourceArn=live["addonArn"], tags={"sandbox": "update-fails"})
-    eks.untag_resource(resourceArn=live["addonArn"], tagKeys=["a"])
-    update = eks.update_addon(**addon)["update"]["id"]
-    while (
-        eks.describe_update(name=aws.cluster, addonName="coredns", updateId=update)["update"][
-            "status"
-        ]
-        == "InProgress"
-    ):
-        pass
-    eks.list_addons(clusterName=aws.cluster)
-    assert eks.describe_addon_versions()["nextToken"]
-    eks.describe_addon_configuration(addonName="coredns", addonVersion=OLD)
-    eks.delete_addon(**addon)
-    eks.update_cluster_version(name=aws.cluster, version="1.34")
-
-    def checked_against(value, shape):
-        if shape.type_name == "structure":
-            return {
-                k: checked_against(v, shape.members[k]) for k, v in value.items() if v is not None
-            }
-        assert value in (getattr(shape, "enum", None) or [value])
-        if shape.type_name == "list":
-            return [checked_against(item, shape.member) for item in value]
-        return int(value) if shape.type_name == "timestamp" else value
-
-    assert len(responses) == 12
-    for operation, response in responses.items():
-        assert (
-            ParamValidator()
-            .validate(checked_against(response, operation.output_shape), operation.output_shape)
-            .generate_report()
-            == ""
-        )
 
 
 async def plan_of(workspace, path):

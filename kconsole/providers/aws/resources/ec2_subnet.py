@@ -9,12 +9,15 @@ from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address, State
+from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, Unknown
 from kconsole.providers.aws import tags
+from kconsole.providers.aws.findings import Findings, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
     Call,
+    Order,
     ResourceType,
     without_empty,
 )
@@ -37,6 +40,7 @@ _FIELDS = {
     "enable_lni_at_device_index": "EnableLniAtDeviceIndex",
     "tags": "Tags",
     "state": "State",
+    "free_addresses": "AvailableIpAddressCount",
     **_FLAGS,
 }
 
@@ -113,8 +117,33 @@ class Subnet(ResourceType):
         )
         return next(iter(await self._describe(filters)), None)
 
-    async def read_all(self) -> Sequence[Body | Unreadable]:
-        return sorted(await self._describe({}), key=self.scope_and_name)
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        found = await self._describe({"vpc-id": scope} if scope else {})
+        return sorted(found, key=self.scope_and_name)
+
+    def order(self, state: State, live: Body | None) -> Order:
+        return Order(provides=(Name(self.kind, live["resource_id"]),) if live else ())
+
+    async def check(self, findings: Findings) -> None:
+        """Refuse the delete of a subnet that something will still be in."""
+        if findings.after:
+            return
+        name = Name(self.kind, findings.before["resource_id"])
+        with findings.checking("whether a cluster or node group is in it"):
+            if users := await findings.users_of(name, (aws_kinds.CLUSTER, aws_kinds.NODEGROUP)):
+                findings.refuse(f"it is in use by {join_truncated(users)}")
+        with findings.checking("whether it has network interfaces, which stop its delete"):
+            in_subnet = [{"Name": "subnet-id", "Values": [name.name]}]
+            interfaces = await self.account.list_all(
+                "ec2.describe_network_interfaces", "NetworkInterfaces", Filters=in_subnet
+            )
+            if others := [
+                each["NetworkInterfaceId"] for each in interfaces if not _is_of_eks(each)
+            ]:
+                findings.refuse(
+                    "AWS does not delete a subnet that has network interfaces: "
+                    + join_truncated(others)
+                )
 
     def health(self, live: Body) -> Health:
         state = str(live["state"])
@@ -175,6 +204,19 @@ class Subnet(ResourceType):
             "ec2.describe_subnets", "Subnets", **without_empty(Filters=filter_list)
         )
         return [_live_body(subnet) for subnet in subnets]
+
+
+def _is_of_eks(interface: Body) -> bool:
+    """Recognise an interface of a control plane or a node, which goes some time after that does."""
+    keys = [tag["Key"] for tag in interface.get("TagSet") or ()]
+    marks = (
+        "Amazon EKS ",
+        "aws-K8S-",
+        "eks:",
+        "cluster.k8s.amazonaws.com/",
+        "node.k8s.amazonaws.com/",
+    )
+    return any(text.startswith(marks) for text in (interface.get("Description") or "", *keys))
 
 
 def _is_known(value: object) -> bool:

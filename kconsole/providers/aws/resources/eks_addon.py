@@ -1,39 +1,46 @@
 """Defines aws.eks.addon."""
 
-import asyncio
 import json
-import re
-from collections.abc import Iterable, Sequence
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, fold_key, format_path
+from kconsole.model.body import Body, dig, fold_key, format_path
 from kconsole.model.change import Action, Change, Note, WriteOption
-from kconsole.model.errors import InputError, StateError
-from kconsole.model.resource import QuickEdit, Resource, Unreadable
-from kconsole.model.state import Address, State
-from kconsole.model.text import join_truncated
+from kconsole.model.errors import InputError
+from kconsole.model.resource import QuickEdit, Resource
+from kconsole.model.state import State
+from kconsole.model.text import join_truncated, version_numbers
 from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown
-from kconsole.providers.aws import eks, tags
+from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.eks import catalogue, order
+from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
+from kconsole.providers.aws.eks.descriptions import known_text, live_body
+from kconsole.providers.aws.eks.resource_type import EksResourceType, Update
+from kconsole.providers.aws.findings import Findings, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWrite,
     AwsWriter,
     Call,
+    Order,
     as_text,
-    read_each,
     without_empty,
 )
-from kconsole.yamlio.reader import load_document
+from kconsole.providers.aws.resources.iam_role import roles_named
+from kconsole.yamlio.reader import load_document, load_documents
 
 _CONFLICT_EFFECTS = {
     "PRESERVE": "keeps changes that were made in the cluster",
     "OVERWRITE": "discards changes that were made in the cluster",
     "NONE": "fails if changes were made in the cluster",
 }
+_CATALOGUE_SECONDS = 300
+"""For how long a list goes by the versions that it has read."""
 _UPDATE_ADDON_ARGUMENTS = (
     "addon_version",
     "service_account_role_arn",
@@ -42,8 +49,13 @@ _UPDATE_ADDON_ARGUMENTS = (
 )
 
 
-class _UnreadableSchemaError(Exception):
-    """AWS returned a configuration schema that cannot be used."""
+def _live_values(text: str | None) -> Any:
+    """Parse what AWS has accepted, in which the last of a repeated key counts; else keep it."""
+    with suppress(ValueError, TypeError):
+        return json.loads(text or "")
+    with suppress(InputError):
+        return next(filter(None, load_documents(text or "", "values", last_key_wins=True)), None)
+    return text
 
 
 def _parse_values(values: Any) -> Any:
@@ -75,19 +87,14 @@ def _normalize_resolve_conflicts(word: str) -> str:
     return word.upper()
 
 
-def _version_key(version: str) -> list[int]:
-    """Return a version's numbers, by which to sort it."""
-    return [int(number) for number in re.findall(r"\d+", version)]
-
-
-class Addon(eks.EksResourceType):
+class Addon(ClusterPart, EksResourceType):
     """An EKS add-on, whose scope is its cluster."""
 
     kind = aws_kinds.ADDON
     is_checked_for_problems = True
     arguments = {
         "resource_id": Argument(immutable=True, help="The add-on's name, such as coredns."),
-        "cluster_name": Argument(required=True, immutable=True, help="The EKS cluster."),
+        "cluster_name": CLUSTER_NAME,
         "addon_version": Argument(help="By default, the one that AWS picks for the cluster."),
         "service_account_role_arn": Argument(help="The IAM role of its service account."),
         "configuration_values": Argument(
@@ -112,38 +119,56 @@ class Addon(eks.EksResourceType):
         "client_request_token": Argument(),
     }
     read_only = ("addon_arn", "status")
-    needs = (aws_kinds.CLUSTER, aws_kinds.SUBNET, aws_kinds.ROLE, aws_kinds.ATTACHMENT)
+    stage = 5
     columns = ("version", "status", "newer", "health")
     template = {"resource_id": "kube-proxy", "cluster_name": "demo"}
     timeouts = {"create": 2400, "update": 1200, "delete": 2400}
-    uid_attribute = "addon_arn"
+    uid_attribute = arn_attribute = "addon_arn"
     editor_defaults = {"resolve_conflicts": "PRESERVE"}
     list_interval = 10
 
     def __init__(self, account: Account) -> None:
         super().__init__(account)
-        self._version_cache: dict[tuple[str, str], Sequence[str]] = {}
+        self._version_cache: dict[tuple[str, str], tuple[float, Sequence[str] | None]] = {}
 
-    def scope_and_name(self, body: Body) -> tuple[str, str]:
-        return body["cluster_name"], body["resource_id"]
+    async def list_names(self, cluster: str) -> Iterable[str]:
+        return await self.account.list_all("eks.list_addons", "addons", clusterName=cluster)
 
-    async def identify(self, state: State) -> Body:
-        return await super().identify(state) | {"cluster_name": state.body.get("cluster_name")}
+    async def read_named(self, cluster: str, name: str) -> Body | None:
+        found = await self.account.find("eks.describe_addon", clusterName=cluster, addonName=name)
+        if found is None:
+            return None
+        made_by_aws = ("addon_name", "publisher", "owner", "marketplace_information")
+        live = live_body(found["addon"], (*self.arguments, *self.read_only), made_by_aws)
+        if dig(found["addon"], "namespaceConfig", "namespace") == "kube-system":
+            live["not_carried"].remove("namespace_config")
+        # They are written as account and role, and read back as ARNs, which may outlive them.
+        associations = [
+            await self.account.find(
+                "eks.describe_pod_identity_association",
+                clusterName=cluster,
+                associationId=arn.rpartition("/")[2],
+            )
+            for arn in live["pod_identity_associations"] or ()
+        ]
+        return live | {
+            "name": name,
+            "resource_id": name,
+            "configuration_values": _live_values(live["configuration_values"]),
+            "pod_identity_associations": [
+                {key: each["association"][key] for key in ("serviceAccount", "roleArn")}
+                for each in associations
+                if each
+            ],
+        }
 
-    async def read(self, address: Address) -> Body | None:
-        return await self._read(address.scope, address.name)
+    def names(self, body: Body) -> Iterable[Name]:
+        associations = body.get("pod_identity_associations")
+        roles = [each["roleArn"] for each in associations] if isinstance(associations, list) else []
+        return [*super().names(body), *roles_named(body.get("service_account_role_arn"), *roles)]
 
-    async def read_all(self) -> Sequence[Body | Unreadable]:
-        async def read_cluster_addons(cluster: str) -> Sequence[Body]:
-            names = await self.account.list_all("eks.list_addons", "addons", clusterName=cluster)
-            addons = await asyncio.gather(*(self._read(cluster, name) for name in sorted(names)))
-            return [addon for addon in addons if addon]
-
-        return await read_each(
-            await self.account.list_all("eks.list_clusters", "clusters"),
-            "cluster",
-            read_cluster_addons,
-        )
+    def order(self, state: State, live: Body | None) -> Order:
+        return super().order(state, live).plus(*order.of_addon(state, live))
 
     def create_call(self, after: Body, options: Body) -> Call:
         parameters = without_empty(
@@ -153,15 +178,12 @@ class Addon(eks.EksResourceType):
         )
         return Call("eks.create_addon", parameters)
 
-    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        """Set the tags, then start an update if another argument changed, keeping the role."""
-        await tags.update_eks(writer, live["addon_arn"], live, changed)
+    def updates(self, before: Body, changed: Body, options: Body) -> Iterator[Update]:
         if not changed.keys().isdisjoint(_UPDATE_ADDON_ARGUMENTS):
             # Left out of an update, the role would be dropped.
-            kept = without_empty(service_account_role_arn=live["service_account_role_arn"])
-            await writer.call(
-                "eks.update_addon", **_write_parameters(live, kept | changed, options)
-            )
+            kept = without_empty(service_account_role_arn=before.get("service_account_role_arn"))
+            parameters = _write_parameters(before, kept | changed, options)
+            yield Update(Call("eks.update_addon", parameters), changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call(
@@ -195,28 +217,30 @@ class Addon(eks.EksResourceType):
                 Note(f"resolve_conflicts is {mode}, which {effect}", warning=mode == "OVERWRITE"),
             )
 
-    async def check(self, change: Change[AwsWrite], upstream: Sequence[Change]) -> Change[AwsWrite]:
+    async def check(self, findings: Findings) -> None:
         """Check the version and values against AWS's catalogue, or note that it is unreadable."""
-        after, state = change.after, change.state
-        if after is None or not any(
-            d.path[0] in (*_UPDATE_ADDON_ARGUMENTS, "resource_id") for d in change.differences
-        ):
-            return change
+        after, name = findings.after, findings.change.state.address.name
+        if not (after and any(map(findings.changes, (*_UPDATE_ADDON_ARGUMENTS, "resource_id")))):
+            return None
         try:
-            catalogue = await self._compatible_versions(
-                after["resource_id"], await self._kubernetes_version(state, upstream)
+            kubernetes = known_text((await self.cluster_of(findings)).get("version"))
+            version = _choose_version(
+                findings, await catalogue.addon_versions(self.account, name, kubernetes)
             )
-            version = _choose_version(change, catalogue)
-            change = replace(change, after={**after, "addon_version": version})
         except AwsError as error:
-            return change.with_notes(Note(f"the version and values were not checked: {error}"))
+            return findings.note(f"the version and values were not checked: {error}")
+        findings.amend(after | {"addon_version": version})
         values = after.get("configuration_values")
+        if not (values and isinstance(values, dict)) or has_unknown([values, version]):
+            return None
         try:
-            if values and not has_unknown([values, version]):
-                await self._check_values(state, after["resource_id"], version, values)
-        except (AwsError, _UnreadableSchemaError) as error:
-            return change.with_notes(Note(f"the values were not checked: {error}"))
-        return change
+            violation = await catalogue.schema_violation(self.account, name, version, values)
+        except AwsError as error:
+            return findings.note(f"the values were not checked: {error}")
+        if violation:
+            path = ("configuration_values", *violation[0])
+            findings.refuse(f"{format_path(path)}: {violation[1]}", *path)
+        return None
 
     def describe_update_parameters(self, live: Body) -> Body:
         return {"name": live["cluster_name"], "addonName": live["resource_id"]}
@@ -241,119 +265,24 @@ class Addon(eks.EksResourceType):
     async def _newer_version(self, live: Body) -> str:
         """Name the newest compatible version; empty if it is installed, "?" if AWS will not say."""
         installed, key = live["addon_version"], self.scope_and_name(live)
-        if key not in self._version_cache:
-            try:
-                await self._fetch_versions(live)
-            except AwsError:
-                return "?"
-        versions = self._version_cache[key]
-        newer = next((v for v in versions if _version_key(v) > _version_key(installed)), "")
+        read_at, versions = self._version_cache.get(key, (-math.inf, None))
+        if time.monotonic() - read_at > _CATALOGUE_SECONDS:
+            versions = None
+            with suppress(AwsError):
+                versions = await self._fetch_versions(live)
+            self._version_cache[key] = time.monotonic(), versions
+        if versions is None:
+            return "?"
+        newer = next((v for v in versions if version_numbers(v) > version_numbers(installed)), "")
         # The "-eksbuild.N" is worth its width only where nothing else differs.
         release = newer.partition("-")[0]
         return newer if installed.startswith(f"{release}-") else release
 
     async def _fetch_versions(self, live: Body) -> Sequence[str]:
-        """Fetch and cache the versions that fit an installed add-on's cluster, the newest first."""
-        key = self.scope_and_name(live)
-        # So that a list does not repeat a denied look-up at every poll.
-        self._version_cache.setdefault(key, ())
+        """Fetch the versions that fit an installed add-on's cluster, the newest first."""
         response = await self.account.call("eks.describe_cluster", name=live["cluster_name"])
-        catalogue = await self._compatible_versions(
-            live["resource_id"], response["cluster"]["version"]
-        )
-        self._version_cache[key] = list(catalogue)
-        return self._version_cache[key]
-
-    async def _read(self, cluster: str, name: str) -> Body | None:
-        """Describe an add-on and its pod identity associations; None if it does not exist."""
-        found = await self.account.find("eks.describe_addon", clusterName=cluster, addonName=name)
-        if found is None:
-            return None
-        addon = found["addon"]
-        # They are written as account and role, and read back as ARNs.
-        associations = [
-            (
-                await self.account.call(
-                    "eks.describe_pod_identity_association",
-                    clusterName=cluster,
-                    associationId=arn.rpartition("/")[2],
-                )
-            )["association"]
-            for arn in addon.get("podIdentityAssociations") or ()
-        ]
-        return {
-            "name": name,
-            "resource_id": name,
-            "cluster_name": cluster,
-            "addon_version": addon["addonVersion"],
-            "service_account_role_arn": addon.get("serviceAccountRoleArn"),
-            "configuration_values": addon.get("configurationValues"),
-            "pod_identity_associations": [
-                {key: each[key] for key in ("serviceAccount", "roleArn")} for each in associations
-            ],
-            "tags": addon.get("tags"),
-            "addon_arn": addon["addonArn"],
-            "status": addon["status"],
-            "issues": eks.format_issues(addon),
-            "created_at": str(addon.get("createdAt", "")),
-        }
-
-    async def _kubernetes_version(self, state: State, upstream: Sequence[Change]) -> str:
-        """Return the version that the add-on's cluster will run; empty if not known yet."""
-        name = state.address.scope
-        for other in upstream:
-            if (
-                other.state.type == aws_kinds.CLUSTER.type
-                and other.state.address.name == name
-                and other.after
-            ):
-                version = other.after.get("version", "")
-                return "" if isinstance(version, Unknown) else str(version)
-        found = await self.account.find("eks.describe_cluster", name=name)
-        if found is None:
-            raise StateError(f"{state.source.at('cluster_name')}there is no EKS cluster '{name}'")
-        return str(found["cluster"]["version"])
-
-    async def _compatible_versions(self, name: str, kubernetes_version: str) -> dict[str, bool]:
-        """Map each version that fits a cluster, the newest first, to whether it is the default."""
-        listed = await self.account.list_all(
-            "eks.describe_addon_versions",
-            "addons",
-            **without_empty(addonName=name, kubernetesVersion=kubernetes_version),
-        )
-        is_default = {
-            version["addonVersion"]: any(
-                each.get("defaultVersion") and each["clusterVersion"] == kubernetes_version
-                for each in version["compatibilities"]
-            )
-            for addon in listed
-            for version in addon["addonVersions"]
-        }
-        newest_first = sorted(is_default, key=_version_key, reverse=True)
-        return {version: is_default[version] for version in newest_first}
-
-    async def _check_values(self, state: State, name: str, version: str, values: Body) -> None:
-        """Raise StateError if the values break the JSON schema of this version of the add-on."""
-        import jsonschema  # Slow to import, and seldom needed.
-        import referencing
-
-        described = await self.account.call(
-            "eks.describe_addon_configuration", addonName=name, addonVersion=version
-        )
-        try:
-            schema = json.loads(described.get("configurationSchema") or "{}")
-            # An empty registry, so that a schema cannot make us fetch another.
-            validator = jsonschema.validators.validator_for(schema)(
-                schema, registry=referencing.Registry()
-            )
-            violation = jsonschema.exceptions.best_match(validator.iter_errors(values))
-        except (ValueError, re.error, referencing.exceptions.Unresolvable) as error:
-            raise _UnreadableSchemaError("the add-on's schema cannot be read") from error
-        if violation:
-            path = ("configuration_values", *violation.absolute_path)
-            raise StateError(
-                f"{state.source.at(*path)}{format_path(path)}: {violation.message[:300]}"
-            )
+        version = response["cluster"]["version"]
+        return list(await catalogue.addon_versions(self.account, live["resource_id"], version))
 
 
 def _name_parameters(body: Body) -> Body:
@@ -376,27 +305,21 @@ def _write_parameters(addon: Body, arguments: Body, options: Body) -> Body:
     return parameters
 
 
-def _choose_version(change: Change[AwsWrite], catalogue: dict[str, bool]) -> str:
-    """Return the state's version, or else AWS's default; UNKNOWN if that cannot be told yet.
-
-    Raise StateError if the catalogue has no such add-on or version.
-    """
-    state = change.state
-    desired: str = (change.after or {}).get("addon_version", "")
-    unchanged = change.before is not None and desired == change.before["addon_version"]
-    if unchanged or isinstance(desired, Unknown):
+def _choose_version(findings: Findings, fitting: dict[str, bool]) -> str:
+    """Return the state's version, or else AWS's default; UNKNOWN if that cannot be told yet."""
+    name = findings.change.state.address.name
+    desired: str = findings.after.get("addon_version", "")
+    if desired == findings.before.get("addon_version") or isinstance(desired, Unknown):
         return desired
-    if not catalogue:
-        raise StateError(
-            f"{state.source.at('resource_id')}AWS has no add-on "
-            f"'{state.address.name}' for this cluster"
-        )
+    if not fitting:
+        findings.refuse(f"AWS has no add-on '{name}' for this cluster", "resource_id")
     if not desired:
-        return next((version for version, is_default in catalogue.items() if is_default), UNKNOWN)
-    if desired not in catalogue:
-        raise StateError(
-            f"{state.source.at('addon_version')}{state.address.name} has no version {desired} "
-            f"that fits the cluster. These do: {join_truncated(list(catalogue), 5)}."
+        return next((version for version, is_default in fitting.items() if is_default), UNKNOWN)
+    if desired not in fitting:
+        findings.refuse(
+            f"{name} has no version {desired} that fits the cluster. These do: "
+            f"{join_truncated(list(fitting), 5)}.",
+            "addon_version",
         )
     return desired
 

@@ -1,35 +1,45 @@
 """Defines aws.eks.cluster."""
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, format_path
-from kconsole.model.change import Action, Change, Note
-from kconsole.model.errors import BusyError, StateError
-from kconsole.model.resource import Unreadable
-from kconsole.model.state import Address
+from kconsole.model.body import Body, dig, has_path, put, without
+from kconsole.model.change import Action, ConsentKind, ExplainedState
+from kconsole.model.resource import Resource, Unreadable
+from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
-from kconsole.model.unknown import Unknown
-from kconsole.providers.aws import eks, tags
+from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.eks import cluster_checks, version_checks
+from kconsole.providers.aws.eks.cluster_part import parts_of
+from kconsole.providers.aws.eks.cluster_updates import AUTO_MODE, cluster_updates
+from kconsole.providers.aws.eks.descriptions import (
+    known_text,
+    live_body,
+    parameters_of,
+    respelt,
+    with_one_of,
+)
+from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
+from kconsole.providers.aws.eks.upgrade import upgrade_states
+from kconsole.providers.aws.findings import Findings, Lookups, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
-    AwsWrite,
     AwsWriter,
     Call,
+    Order,
     as_text,
     read_each,
+    sorted_texts,
     without_empty,
 )
+from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
-_LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
-# AWS takes these in separate updates.
-_VPC_CONFIG_GROUPS = (
-    ("endpointPublicAccess", "endpointPrivateAccess", "publicAccessCidrs"),
-    ("subnetIds", "securityGroupIds"),
-)
+_CREATOR_IS_ADMIN = ("access_config", "bootstrapClusterCreatorAdminPermissions")
+_SWITCHES = (*AUTO_MODE, ("deletion_protection",), ("zonal_shift_config", "enabled"))
+"""AWS leaves these out of a cluster on which they have never been on."""
 
 
 def _normalize_vpc_config(config: Body) -> Body:
@@ -60,10 +70,9 @@ def _normalize_logging(logging: Any) -> Body:
     return {"clusterLogging": [{"types": enabled, "enabled": True}]} if enabled else {}
 
 
-def _normalize_version(version: str) -> str:
-    if not re.fullmatch(r"\d+\.\d+", version):
-        raise ValueError('it is written as "1.33"')
-    return version
+def _normalize_compute(config: Body) -> Body:
+    found = respelt(config, "enabled", "nodePools", "nodeRoleArn")
+    return {k: sorted_texts(v) if isinstance(v, list) else v for k, v in found.items()}
 
 
 def _normalize_network_config(config: Body) -> Body:
@@ -71,17 +80,14 @@ def _normalize_network_config(config: Body) -> Body:
     return {key: value for key, value in config.items() if key != "serviceIpv6Cidr"}
 
 
-class EksCluster(eks.EksResourceType):
+class EksCluster(EksResourceType):
     """An EKS control plane."""
 
     kind = aws_kinds.CLUSTER
     arguments = {
         "resource_id": Argument(immutable=True, help="The cluster's name."),
         "role_arn": Argument(required=True, immutable=True, help="The control plane's IAM role."),
-        "version": Argument(
-            normalize=_normalize_version,
-            help="Kubernetes's version; it goes up one minor at a time.",
-        ),
+        "version": VERSION,
         "resources_vpc_config": Argument(
             dict,
             required=True,
@@ -100,9 +106,54 @@ class EksCluster(eks.EksResourceType):
         ),
         "encryption_config": Argument(list, immutable=True, can_be_added=True),
         "outpost_config": Argument(dict, immutable=True, merges=True),
+        "access_config": Argument(
+            dict,
+            merges=True,
+            normalize=lambda given: with_one_of(
+                respelt(given, "authenticationMode", _CREATOR_IS_ADMIN[1]),
+                "authenticationMode",
+                cluster_checks.MODES,
+            ),
+            help="Its authenticationMode: CONFIG_MAP, API_AND_CONFIG_MAP or API.",
+        ),
+        "deletion_protection": Argument(bool, empty=False),
+        "upgrade_policy": Argument(
+            dict,
+            normalize=lambda given: with_one_of(
+                respelt(given, "supportType"), "supportType", ("STANDARD", "EXTENDED")
+            ),
+            help="Its supportType: STANDARD or EXTENDED.",
+        ),
+        "compute_config": Argument(
+            dict,
+            merges=True,
+            empty={"enabled": False},
+            normalize=_normalize_compute,
+            help="Auto Mode's nodes.",
+        ),
+        "storage_config": Argument(
+            dict,
+            empty={"blockStorage": {"enabled": False}},
+            normalize=lambda given: respelt(given, "blockStorage"),
+            help="Auto Mode's volumes.",
+        ),
+        "zonal_shift_config": Argument(dict, empty={"enabled": False}),
+        "remote_network_config": Argument(
+            dict,
+            empty={},
+            normalize=lambda given: without_empty(
+                **respelt(given, "remoteNodeNetworks", "remotePodNetworks")
+            ),
+            help="The networks of hybrid nodes.",
+        ),
         "tags": tags.TAGS,
     }
-    write_only = {"client_request_token": Argument()}
+    write_only = {
+        "client_request_token": Argument(),
+        "bootstrap_self_managed_addons": Argument(
+            bool, help="Whether a new cluster gets unmanaged vpc-cni, kube-proxy and coredns."
+        ),
+    }
     read_only = (
         "arn",
         "status",
@@ -111,7 +162,8 @@ class EksCluster(eks.EksResourceType):
         "platform_version",
         "identity",
     )
-    needs = (aws_kinds.ROLE, aws_kinds.SUBNET, aws_kinds.ATTACHMENT)
+    stage = 2
+    arn_attribute = "arn"
     columns = ("version", "status", "platform_version")
     template = {
         "resource_id": "example",
@@ -126,150 +178,100 @@ class EksCluster(eks.EksResourceType):
     async def read(self, address: Address) -> Body | None:
         return next(iter(await self._read_named(address.name)), None)
 
-    async def read_all(self) -> Sequence[Body | Unreadable]:
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         return await read_each(
             await self.account.list_all("eks.list_clusters", "clusters"),
             "cluster",
             self._read_named,
         )
 
-    def create_call(self, after: Body, options: Body) -> Call:
-        parameters = without_empty(
-            name=after["resource_id"],
-            roleArn=after["role_arn"],
-            version=after.get("version"),
-            resourcesVpcConfig=after["resources_vpc_config"],
-            kubernetesNetworkConfig=after.get("kubernetes_network_config"),
-            logging=after.get("logging"),
-            encryptionConfig=after.get("encryption_config"),
-            outpostConfig=after.get("outpost_config"),
-            tags=after.get("tags"),
-            clientRequestToken=options.get("client_request_token"),
-        )
-        return Call("eks.create_cluster", parameters)
+    def names(self, body: Body) -> Iterable[Name]:
+        subnets = dig(body, *cluster_checks.SUBNETS)
+        yield from roles_named(body.get("role_arn"), dig(body, "compute_config", "nodeRoleArn"))
+        for subnet in filter(known_text, subnets if isinstance(subnets, list) else ()):
+            yield Name(aws_kinds.SUBNET, subnet)
 
-    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        """Set the tags, and start the first update: a cluster takes only one at a time."""
-        await tags.update_eks(writer, live["arn"], live, changed)
-        before = self.arguments_of(live)
-        if updates := list(_updates(before, changed)):
-            first = updates[0]
-            await writer.call(first.call.operation, **first.call.parameters)
-            if len(updates) > 1:
-                writer.partial = True
-                new_tags = {"tags": changed["tags"]} if "tags" in changed else {}
-                writer.after = before | new_tags | first.arguments
+    def order(self, state: State, live: Body | None) -> Order:
+        """Come before what is in the cluster, or in a rollback, after it."""
+        name, named = state.address.name, super().order(state, live)
+        if state.present and version_checks.version_step(live, state.body) < 0:
+            return named.plus(needs=[parts_of(name)])
+        return named.plus(provides=[Name(self.kind, name)])
+
+    def adjust(self, findings: Findings) -> None:
+        """See no change in what counts only at creation, or in a switch that stays off."""
+        before, after = findings.before, findings.after
+        if not has_path(before, _CREATOR_IS_ADMIN):
+            after = without(after, _CREATOR_IS_ADMIN, tidy=True)
+        state = findings.change.state
+        for path in _SWITCHES:
+            was_set = state.baseline and has_path(state.baseline.body, path)
+            if was_set and not has_path(state.body, path):  # An edit or an undo has removed it.
+                after = put(after, path, value=False)
+            if dig(after, *path) is False and not has_path(before, path):
+                after = without(after, path, tidy=True)
+        if dig(before, *AUTO_MODE[0]) and not dig(after, *AUTO_MODE[0]):
+            after = after | {"compute_config": {"enabled": False}}  # Its pools and role go too.
+        findings.amend(after)
+
+    async def check(self, findings: Findings) -> None:
+        if not findings.after:
+            return await cluster_checks.check_delete(findings)
+        if dig(findings.change.live, "status") == "FAILED":
+            findings.refuse("it is FAILED, and EKS cannot update it. Delete it and make it again.")
+        if not findings.before:
+            await check_role_exists(findings, findings.after["role_arn"])
+        elif findings.changes(*_CREATOR_IS_ADMIN):
+            findings.refuse("it counts only when the cluster is made", *_CREATOR_IS_ADMIN)
+        await cluster_checks.check_settings(findings)
+        return await version_checks.check_version(findings)
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        if version_checks.version_step(findings.before, findings.after) > 0:
+            await version_checks.review_upgrade(findings)
+        others = findings.others.values()
+        contexts = {other.target for other in others if other.state.target_ref.provider != "aws"}
+        if findings.change.action is Action.CREATE and contexts:
+            names = join_truncated(sorted(contexts))
+            findings.warn(f"the Kubernetes states go to {names}, not to this new cluster")
+
+    def create_call(self, after: Body, options: Body) -> Call:
+        if dig(after, *AUTO_MODE[0]):
+            options = options | {"bootstrap_self_managed_addons": False}
+        names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
+        parameters = parameters_of(after | options, names)
+        return Call("eks.create_cluster", {"name": after["resource_id"], **parameters})
+
+    def updates(self, before: Body, changed: Body, options: Body) -> Iterable[Update]:
+        return cluster_updates(before, changed, force=ConsentKind.UPGRADE in options["consents"])
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("eks.delete_cluster", name=live["name"])
 
-    async def check(self, change: Change[AwsWrite], upstream: Sequence[Change]) -> Change[AwsWrite]:
-        """Refuse changes that EKS cannot make, and warn of those that cannot be undone."""
-        if change.after is None:
-            return change.with_notes(
-                Note("its add-ons, and every Kubernetes object in it, go with it", warning=True)
-            )
-        updated_paths = [each.path for each in change.differences] if change.before else []
-        for path in updated_paths:
-            if path[0] == "kubernetes_network_config" and path[1:2] != ("elasticLoadBalancing",):
-                at = change.state.source.at(*path)
-                raise StateError(f"{at}AWS cannot change a cluster's {format_path(path)} in place")
-        current, desired = ((body or {}).get("version") for body in (change.before, change.after))
-        if current and desired != current and not isinstance(desired, Unknown):
-            major, minor = current.split(".")
-            if desired != (following := f"{major}.{int(minor) + 1}"):
-                at = change.state.source.at("version")
-                raise StateError(
-                    f"{at}AWS upgrades a cluster by one minor version at a time: from "
-                    f"{current} only to {following}"
-                )
-            return change.with_notes(
-                Note("an upgrade of the control plane cannot be undone", warning=True)
-            )
-        return change
+    async def operation(self, resource: Resource, lookups: Lookups) -> Sequence[ExplainedState]:
+        return await upgrade_states(resource, lookups)
 
-    def review(self, change: Change[AwsWrite], plan: Sequence[Change]) -> Change[AwsWrite]:
-        """Warn that the plan's Kubernetes states do not go to the cluster that it creates."""
-        contexts = {other.target for other in plan if other.state.target_ref.provider != "aws"}
-        if change.action is not Action.CREATE or not contexts:
-            return change
-        names = join_truncated(sorted(contexts))
-        text = f"the Kubernetes states go to {names}, not to this new cluster"
-        return change.with_notes(Note(text, warning=True))
-
-    def as_busy_error(self, error: AwsError) -> BusyError | None:
-        """Give up on a cluster that its node groups or Fargate profiles keep in use."""
-        message = str(error).lower()
-        has_compute = "nodegroup" in message or "fargate" in message
-        if error.code == "ResourceInUseException" and has_compute:
-            return None
-        return super().as_busy_error(error)
+    async def not_carried(self, live: Body) -> Sequence[str]:
+        names = [*await super().not_carried(live), "bootstrap_self_managed_addons"]
+        if not has_path(live, _CREATOR_IS_ADMIN):
+            names.append(".".join(_CREATOR_IS_ADMIN))
+        for operation, key, what in (
+            ("eks.list_fargate_profiles", "fargateProfileNames", "Fargate profiles"),
+            ("eks.list_identity_provider_configs", "identityProviderConfigs", "OIDC providers"),
+        ):
+            names.append(f"{what}, if there are any")
+            with suppress(AwsError):
+                found = await self.account.list_all(operation, key, clusterName=live["name"])
+                names[-1:] = [what] if found else []
+        return names
 
     async def _read_named(self, name: str) -> list[Body]:
         """Return the cluster with this name as a list of one; empty if it does not exist."""
         found = await self.account.find("eks.describe_cluster", name=name)
         if found is None:
             return []
-        cluster = found["cluster"]
-        snake_case = {
-            re.sub("(?=[A-Z])", "_", key).lower(): value for key, value in cluster.items()
-        }
-        known = {key: snake_case.get(key) for key in (*self.arguments, *self.read_only)}
-        return [
-            known
-            | {
-                "name": name,
-                "resource_id": name,
-                "issues": eks.format_issues(cluster),
-                "created_at": str(cluster.get("createdAt", "")),
-            }
-        ]
-
-
-class _Update(NamedTuple):
-    """One call that updates a cluster."""
-
-    call: Call
-    arguments: Body
-    """The arguments that it changes, as they are afterwards."""
-
-
-def _updates(before: Body, changed: Body) -> Iterator[_Update]:
-    """Yield the separate updates that a change needs, in the order in which to make them."""
-    name = before["resource_id"]
-
-    def update_config(**parameters: Any) -> Call:
-        return Call("eks.update_cluster_config", {"name": name, **parameters})
-
-    old = before["resources_vpc_config"]
-    new = changed.get("resources_vpc_config") or old
-    for keys in _VPC_CONFIG_GROUPS:
-        part = {key: new[key] for key in keys if key in new}
-        if old | part != old:
-            call = update_config(resourcesVpcConfig=part)
-            yield _Update(call, {"resources_vpc_config": old | part})
-    if "logging" in changed:
-        call = update_config(logging=_with_disabled_logs(changed["logging"]))
-        yield _Update(call, {"logging": changed["logging"]})
-    if network := changed.get("kubernetes_network_config"):
-        balancing = {"elasticLoadBalancing": network["elasticLoadBalancing"]}
-        call = update_config(kubernetesNetworkConfig=balancing)
-        yield _Update(call, {"kubernetes_network_config": network})
-    if encryption := changed.get("encryption_config"):
-        parameters = {"clusterName": name, "encryptionConfig": encryption}
-        call = Call("eks.associate_encryption_config", parameters)
-        yield _Update(call, {"encryption_config": encryption})
-    if version := changed.get("version"):
-        call = Call("eks.update_cluster_version", {"name": name, "version": version})
-        yield _Update(call, {"version": version})
-
-
-def _with_disabled_logs(logging: Body) -> Body:
-    """Name the log types that are off too, since an update keeps those that it leaves out."""
-    enabled = [name for group in logging.get("clusterLogging", ()) for name in group["types"]]
-    disabled = [name for name in _LOG_TYPES if name not in enabled]
-    groups = [{"types": enabled, "enabled": True}, {"types": disabled, "enabled": False}]
-    return {"clusterLogging": [group for group in groups if group["types"]]}
+        live = live_body(found["cluster"], (*self.arguments, *self.read_only), ("name", "id"))
+        return [live | {"name": name, "resource_id": name}]
 
 
 RESOURCE_TYPE = EksCluster

@@ -2,29 +2,52 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body
-from kconsole.model.change import Change, Note
-from kconsole.model.errors import StateError
+from kconsole.model.body import Body, dig
 from kconsole.model.resource import Unreadable
-from kconsole.model.state import Address
+from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.aws import tags
-from kconsole.providers.aws.account import Account
+from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, account_and_role
+from kconsole.providers.aws.findings import Findings, Lookups, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
-    AwsWrite,
     AwsWriter,
     Call,
+    Order,
     ResourceType,
     read_each,
     without_empty,
 )
 
-AWS_MANAGED_PATHS = ("/aws-service-role/", "/aws-reserved/")
+
+def roles_named(*arns: object) -> Iterator[Name]:
+    """Yield the roles among some ARNs, bar those that are not known yet."""
+    roles = (account_and_role(arn)[1] for arn in arns)
+    return (Name(aws_kinds.ROLE, role) for role in roles if role)
+
+
+async def check_role_exists(findings: Findings, arn: object) -> None:
+    """Warn of a role that this account lacks. Another tool may only just have made it."""
+    account, role = account_and_role(arn)
+    with findings.checking(f"whether the role {role} exists"):
+        is_ours = role and account == (await findings.lookups.account.caller()).split(":")[4]
+        if is_ours and await findings.one(aws_kinds.ROLE, role) is None:
+            findings.warn(f"AWS shows no role {role}, and will refuse if there is none")
+
+
+async def warn_of_users(findings: Findings, role: str, effect: str) -> None:
+    """Warn of what still has a role, the caller included: IAM itself does not mind."""
+    with findings.checking(f"what uses the role {role}"):
+        if account_and_role(await findings.lookups.account.caller())[1] == role:
+            findings.warn(f"this is your own role, which {effect}", confirm=True)
+        kinds = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
+        if users := await findings.users_of(Name(aws_kinds.ROLE, role), kinds):
+            findings.warn(f"{join_truncated(users)} uses the role, which {effect}", confirm=True)
 
 
 async def attached_policies(account: Account, role: str) -> list[str]:
@@ -104,13 +127,26 @@ class Role(ResourceType):
     async def read(self, address: Address) -> Body | None:
         return next(iter(await self._read_named(address.name)), None)
 
-    async def read_all(self) -> Sequence[Body | Unreadable]:
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         # ListRoles leaves out tags and boundaries.
         roles = await self.account.list_all("iam.list_roles", "Roles")
         return await read_each([role["RoleName"] for role in roles], "role", self._read_named)
 
-    def is_generated(self, live: Body) -> bool:
+    def order(self, state: State, live: Body | None) -> Order:
+        name = Name(self.kind, state.address.name)
+        return Order((name, ("bare", name)), referred_to_as=(name,))
+
+    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
         return str(live["path"]).startswith(AWS_MANAGED_PATHS)
+
+    async def not_carried(self, live: Body) -> Sequence[str]:
+        try:
+            inline = await self.account.list_all(
+                "iam.list_role_policies", "PolicyNames", RoleName=live["name"]
+            )
+        except AwsError:
+            return ["inline policies, if there are any"]
+        return ["inline policies"] if inline else []
 
     def create_call(self, after: Body, options: Body) -> Call:
         parameters = without_empty(
@@ -154,32 +190,41 @@ class Role(ResourceType):
                 await writer.call("iam.detach_role_policy", RoleName=live["name"], PolicyArn=arn)
         await writer.call("iam.delete_role", RoleName=live["name"])
 
-    async def check(self, change: Change[AwsWrite], upstream: Sequence[Change]) -> Change[AwsWrite]:
-        """Refuse a delete that IAM would reject, and warn of policies that are still attached."""
-        if change.after is not None:
-            return change
-        name = change.state.address.name
+    async def check(self, findings: Findings) -> None:
+        """Refuse what IAM would reject."""
+        name, live = findings.change.state.address.name, findings.change.live or {}
+        is_protected = str(live.get("path")).startswith(AWS_MANAGED_PATHS)
+        changed = {each.path[0] for each in findings.change.differences}
+        if is_protected and not changed <= {"description", "tags"}:
+            findings.refuse("it belongs to an AWS service, which alone may change or delete it")
+        seconds = findings.after.get("max_session_duration")
+        if isinstance(seconds, int) and not 3600 <= seconds <= 43_200:
+            findings.refuse("IAM takes from 3600 to 43200 seconds", "max_session_duration")
+        if findings.after:
+            return
         for operation, key, blockers in (
             ("iam.list_role_policies", "PolicyNames", "inline policies"),
             ("iam.list_instance_profiles_for_role", "InstanceProfiles", "instance profiles"),
         ):
-            if await self.account.list_all(operation, key, RoleName=name):
-                raise StateError(
-                    f"{change.state.source.at()}AWS does not delete a role that has {blockers}"
-                )
-        in_plan = {
-            other.state.address.name for other in upstream if other.state.address.scope == name
-        }
-        attached = await attached_policies(self.account, name)
-        if not (remaining := [arn for arn in attached if arn not in in_plan]):
-            return change
-        detaches = change.state.body.get("detach_role_policies")
-        effect = (
-            "are detached first, and an undo does not attach them"
-            if detaches
-            else "are attached, so AWS will refuse unless detach_role_policies is true"
-        )
-        return change.with_notes(Note(f"{join_truncated(remaining)} {effect}", warning=True))
+            with findings.checking(f"whether it has {blockers}, which stop its delete"):
+                found = await self.account.list_all(operation, key, RoleName=name)
+                if [each for each in found if not _goes_with_nodes(findings, each)]:
+                    findings.refuse(f"AWS does not delete a role that has {blockers}")
+        with findings.checking("whether it has policies, which stop its delete"):
+            if attached := [
+                e.address.name for e in await findings.all_of(aws_kinds.ATTACHMENT, name)
+            ]:
+                names = join_truncated(attached)
+                if not findings.change.state.body.get("detach_role_policies"):
+                    findings.refuse(
+                        f"{names} are attached, so AWS will refuse unless "
+                        "detach_role_policies is true"
+                    )
+                findings.warn(f"{names} are detached first, and an undo does not attach them")
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        if not findings.after:
+            await warn_of_users(findings, findings.before["resource_id"], "is deleted")
 
     async def _read_named(self, name: str) -> list[Body]:
         """Return the role with this name as a list of one; empty if it does not exist."""
@@ -204,6 +249,18 @@ class Role(ResourceType):
                 "created_at": str(role["CreateDate"]),
             }
         ]
+
+
+def _goes_with_nodes(findings: Findings, blocker: object) -> bool:
+    """Recognise the instance profile that EKS has made for a node group, and deletes with it.
+
+    A run checks again once the group is gone.
+    """
+    is_of_eks = str(dig(blocker, "InstanceProfileName")).startswith("eks-")
+    others = findings.others.values()
+    return is_of_eks and any(
+        c.state.type == aws_kinds.NODEGROUP.type and not c.after for c in others
+    )
 
 
 RESOURCE_TYPE = Role

@@ -7,14 +7,17 @@ from kconsole.model.body import Body
 from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.arns import AWS_MANAGED_PATHS
+from kconsole.providers.aws.findings import Findings, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
     Call,
+    Order,
     ResourceType,
     read_each,
 )
-from kconsole.providers.aws.resources.iam_role import AWS_MANAGED_PATHS, attached_policies
+from kconsole.providers.aws.resources.iam_role import attached_policies, warn_of_users
 
 
 class Attachment(ResourceType):
@@ -27,7 +30,7 @@ class Attachment(ResourceType):
     }
     read_only = ("resource_id",)
     has_name = False
-    needs = (aws_kinds.ROLE,)
+    stage = 1
     template = {
         "role_name": "example",
         "policy_arn": "arn:aws:iam::aws:policy/AmazonEKSClusterPolicy",
@@ -49,12 +52,34 @@ class Attachment(ResourceType):
             raise
         return next((each for each in attachments if each["policy_arn"] == address.name), None)
 
-    async def read_all(self) -> Sequence[Body | Unreadable]:
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        if scope:
+            return await read_each([scope], "role", self._read_attachments)
         roles = await self.account.list_all("iam.list_roles", "Roles")
         names = [
             role["RoleName"] for role in roles if not role["Path"].startswith(AWS_MANAGED_PATHS)
         ]
         return await read_each(names, "role", self._read_attachments)
+
+    def order(self, state: State, live: Body | None) -> Order:
+        """Stand for a part of the role, so that what names the role follows its policies too."""
+        role = Name(aws_kinds.ROLE, state.address.scope)
+        return Order(provides=(role,), needs=(("bare", role),))
+
+    async def check(self, findings: Findings) -> None:
+        role = findings.change.state.address.scope
+        with findings.checking(f"whether the role {role} exists"):
+            if findings.after and await findings.one(aws_kinds.ROLE, role) is None:
+                findings.refuse(f"there is no IAM role '{role}'", "role_name")
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        if findings.after:
+            return
+        role = findings.before["role_name"]
+        if any((each.kind, each.name) == (aws_kinds.ROLE.name, role) for each in refused):
+            findings.skip(f"it stays, since the delete of the role {role} is refused")
+        else:
+            await warn_of_users(findings, role, "loses this policy")
 
     def create_call(self, after: Body, options: Body) -> Call:
         parameters = {

@@ -53,6 +53,7 @@ class Context:
     namespace: str = "default"
     authority: bytes = field(default=b"", repr=False)
     """What the `certificate-authority` file held, so that a later one is not trusted unasked."""
+    cluster_name: str = field(default="", compare=False)
     reread: "Callable[[], Context] | None" = field(default=None, repr=False, compare=False)
     """Returns the context of this name as the kubeconfig has it now; None if there is no file."""
 
@@ -193,6 +194,7 @@ class Kubeconfig:
             user,
             context.get("namespace", "default"),
             authority=_contents(Path(authority)) if authority else b"",
+            cluster_name=context.get("cluster", ""),
             reread=lambda: self.latest().context(name),
         )
 

@@ -28,6 +28,15 @@ from kconsole.providers.kubernetes.objects.relations import controller_of
 
 RESTARTS = "restarts "
 """How the note on a new template's effect begins."""
+_ADDON_OF = {
+    **{
+        name: name for name in ("coredns", "kube-proxy", "eks-pod-identity-agent", "metrics-server")
+    },
+    **dict.fromkeys(("ebs-csi-controller", "ebs-csi-node"), "aws-ebs-csi-driver"),
+    **dict.fromkeys(("efs-csi-controller", "efs-csi-node"), "aws-efs-csi-driver"),
+    "aws-node": "vpc-cni",
+}
+"""The add-on behind each well-known name of an object that EKS's field manager has written."""
 _NO_ROLLOUT = (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
 
 
@@ -59,7 +68,14 @@ def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
 
 def managed_by(live: Body) -> Iterator[Note]:
     """Warn that a tool such as Helm, or the object's controller, may undo a change."""
-    if tool := managed_fields.managing_tool(live):
+    if any(manager.name == "eks" for manager in managed_fields.field_managers(live)):
+        name = _ADDON_OF.get(live["metadata"]["name"])
+        text = (
+            f"the EKS add-on {name} manages it" if name else "EKS, or an add-on of it, manages it"
+        )
+        text += ", and may put it back: the change belongs in the add-on's configuration_values"
+        yield Note(text, warning=True)
+    elif tool := managed_fields.managing_tool(live):
         yield Note(f"managed by {tool}, whose next run may undo this or conflict", warning=True)
     elif owner := controller_of(live):
         text = f"controlled by {owner.kind.kind} {owner.name}, which may undo this"

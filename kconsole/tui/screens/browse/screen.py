@@ -12,10 +12,11 @@ from textual.widget import Widget
 
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.problems import count_by_kind
+from kconsole.model import aws_kinds
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasScopes, Target
-from kconsole.model.resource import ConnectionState, Query, TableUpdate
-from kconsole.model.state import Address, TargetRef
+from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, TableUpdate
+from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
@@ -70,7 +71,7 @@ class BrowseScreen(ListPage):
         self.current_query: Query | None = None
         self.target: Target | None = None
         self._back_stack: list[tuple[Query, Address | None]] = []
-        self._sidebar = Sidebar(lambda kind: self.show(self.app.kube_context.query_for(kind)))
+        self._sidebar = Sidebar(lambda kind: self.show(self.query_for(kind)))
         self._sidebar_pane = Pane("Kinds", id="kinds").around(self._sidebar)
         self._detail = DetailPane()
         self._list_and_detail = Group(self.pane, self._detail, id="list-and-detail")
@@ -138,6 +139,14 @@ class BrowseScreen(ListPage):
         self.set_focus(self.table)
         self.show_connection(ConnectionState.LOADING)
         self.spawn(partial(self._watch_rows, query, self.app.typeahead.block()), "rows")
+
+    def query_for(self, kind: Kind) -> Query:
+        """Build the query for a kind in the current namespaces, or in the context's EKS cluster."""
+        cluster = (
+            kind in aws_kinds.CLUSTER_PARTS and self.app.workspace.targets.browsed_eks_cluster()
+        )
+        query = self.app.kube_context.query_for(kind)
+        return replace(query, fields=PARENT_SELECTOR + cluster.name) if cluster else query
 
     def show_last_view(self) -> None:
         """Swap this list with the one that was shown before it."""
@@ -257,11 +266,15 @@ class BrowseScreen(ListPage):
         if action == "row_action":
             return kind is not None and self._actions[str(parameters[0])].applies_to(kind)
         if action == "all_namespaces":
-            return kind is not None and kind.scoped
+            return kind is not None and (kind.scoped or kind in aws_kinds.CLUSTER_PARTS)
         return True
 
     def action_all_namespaces(self) -> None:
-        if query := self.current_query:
+        query = self.current_query
+        if query and query.kind in aws_kinds.CLUSTER_PARTS:
+            narrow = "" if query.fields else self.query_for(query.kind).fields
+            self.show(replace(query, fields=narrow), keep_for_back=False)
+        elif query:
             scope = "" if query.scope or query.several_scopes else self._last_namespace
             self.show(replace(query, scope=scope, several_scopes=()), keep_for_back=False)
 
@@ -365,7 +378,8 @@ class BrowseScreen(ListPage):
         try:
             while True:
                 try:
-                    target = await self.app.workspace.targets.open(TargetRef(query.kind.provider))
+                    targets = self.app.workspace.targets
+                    target = await targets.open(targets.browsed(query.kind.provider))
                     self.target, self.target_labels = target, [target.label]
                     async with aclosing(watch_list(target, query)) as updates:
                         async for update in updates:

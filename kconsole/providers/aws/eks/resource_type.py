@@ -1,20 +1,55 @@
-"""Defines what all EKS types share: statuses, health issues, updates and passing rejections."""
+"""Defines what the EKS types that take their time share: statuses, health issues and updates."""
 
-from collections.abc import Sequence
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple
 
-from kconsole.model.body import Body, dig
-from kconsole.model.errors import BusyError
+from kconsole.model.body import Body
 from kconsole.model.health import Health, Phase
 from kconsole.model.problem import OwnSymptom, Severity
-from kconsole.providers.aws.account import AccessDeniedError, AwsError
-from kconsole.providers.aws.resource_type import ResourceType
+from kconsole.providers.aws import tags
+from kconsole.providers.aws.account import AccessDeniedError
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, ResourceType
 
-_ROLE_PROPAGATION_SECONDS = 120
-"""How long EKS may take to learn of a new IAM role."""
+
+def _normalize_version(version: str) -> str:
+    if not re.fullmatch(r"\d+\.\d+", version):
+        raise ValueError('it is written as "1.33"')
+    return version
+
+
+VERSION = Argument(normalize=_normalize_version, help="Kubernetes's version, such as '1.33'.")
+
+
+class Update(NamedTuple):
+    """One call that starts an update."""
+
+    call: Call
+    arguments: Body
+    """The arguments that it changes, as they are afterwards."""
 
 
 class EksResourceType(ResourceType):
-    """A type whose live body has an EKS `status`, and `issues` from `format_issues`."""
+    """A type whose live body has an EKS `status`, and `issues`."""
+
+    arn_attribute: ClassVar[str]
+
+    @abstractmethod
+    def updates(self, before: Body, changed: Body, options: Body) -> Iterable[Update]:
+        """Split a change, bar its tags, into the updates that it takes, in their order."""
+
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        """Set the tags, and start the first update: a resource takes only one at a time."""
+        await tags.update_eks(writer, live[self.arn_attribute], live, changed)
+        before = self.arguments_of(live)
+        if updates := list(self.updates(before, changed, options)):
+            first = updates[0]
+            await writer.call(first.call.operation, **first.call.parameters)
+            if len(updates) > 1:
+                writer.partial = True
+                new_tags = {"tags": changed["tags"]} if "tags" in changed else {}
+                writer.after = before | new_tags | first.arguments
 
     def describe_update_parameters(self, live: Body) -> Body:
         """Return the parameters by which DescribeUpdate finds a resource, without the id."""
@@ -22,15 +57,6 @@ class EksResourceType(ResourceType):
 
     def busy_status(self, live: Body) -> str | None:
         return live["status"] if live["status"] in ("CREATING", "UPDATING") else None
-
-    def as_busy_error(self, error: AwsError) -> BusyError | None:
-        if error.code == "ResourceInUseException":
-            return BusyError(str(error))
-        message = str(error).lower()
-        role_is_unseen = "role" in message and ("does not exist" in message or "assumed" in message)
-        if error.code == "InvalidParameterException" and role_is_unseen:
-            return BusyError(str(error), _ROLE_PROPAGATION_SECONDS)
-        return None
 
     def health(self, live: Body) -> Health:
         status = live["status"]
@@ -78,9 +104,3 @@ class EksResourceType(ResourceType):
         if live["status"] == "DELETE_FAILED":
             return self.health(live)
         return Health(Phase.TERMINATING, live["status"])
-
-
-def format_issues(described: Body) -> list[str]:
-    """Return the health issues in an EKS description, each as its code and message."""
-    issues = dig(described, "health", "issues", default=())
-    return [f"{issue.get('code')} ({issue.get('message')})" for issue in issues]

@@ -1,0 +1,68 @@
+"""Waits out AWS's eventual consistency: one service may not yet see what another has done."""
+
+import asyncio
+import math
+import re
+import time
+from collections.abc import Awaitable, Callable
+
+from kconsole.model.body import Body
+from kconsole.providers.aws.account import AwsError
+
+LAG_SECONDS = 120
+"""How long a write may be rejected because of a change that has not yet spread."""
+READ_LAG_SECONDS = 30
+"""How long a resource that has just been made may not be found."""
+
+_UNSEEN = (
+    r"does not exist|not (be )?found|assumed|invalid principal|role params"
+    r"|managed policies|policy must include|trust policy"
+)
+_PASSING = {
+    "InvalidParameterException": (_UNSEEN, LAG_SECONDS),
+    "InvalidRequestException": (_UNSEEN, LAG_SECONDS),
+    "MalformedPolicyDocument": ("invalid principal", LAG_SECONDS),
+    # No state makes a policy, so one that is not found is a mistake.
+    "NoSuchEntity": (r"^(?!.*\bpolicy arn:)", LAG_SECONDS),
+    "ResourceNotFoundException": ("", LAG_SECONDS),
+    "NotFoundException": ("", LAG_SECONDS),
+    "InvalidSubnetID.NotFound": ("", LAG_SECONDS),
+    "DeleteConflict": ("", LAG_SECONDS),
+    "ConcurrentModification": ("", LAG_SECONDS),
+    # EKS frees its network interfaces some minutes after a cluster or node group is gone.
+    "DependencyViolation": ("", math.inf),
+    "ResourceInUseException": (r"^(?!.*\bhas (nodegroups|fargate))", math.inf),
+}
+"""For each error code that may pass by itself, the messages that do, and within how long."""
+
+
+def patience_for(error: AwsError) -> float:
+    """Return for how many seconds a rejected write is worth sending again; 0 if it is final."""
+    pattern, seconds = _PASSING.get(error.code, ("", 0))
+    return seconds if re.search(pattern, str(error), re.IGNORECASE) else 0
+
+
+async def until_accepted(write: Callable[[], Awaitable[Body]]) -> Body:
+    """Repeat a write for as long as its rejection may pass, and LAG_SECONDS at most."""
+    began = time.monotonic()
+    while True:
+        try:
+            return await write()
+        except AwsError as error:
+            if not await _pause(began, min(patience_for(error), LAG_SECONDS)):
+                raise
+
+
+async def until_found(read: Callable[[], Awaitable[Body | None]], made_at: float) -> Body | None:
+    """Repeat a read that finds nothing, while its resource is too new to be sure of that."""
+    while (found := await read()) is None and await _pause(made_at, READ_LAG_SECONDS):
+        pass
+    return found
+
+
+async def _pause(began: float, patience: float) -> bool:
+    """Sleep, the longer the more time has passed. Return False at once if the time is up."""
+    if (waited := time.monotonic() - began) >= patience:
+        return False
+    await asyncio.sleep(min(0.2 + waited / 4, 10))
+    return True

@@ -1,0 +1,128 @@
+"""Finds the region and the credentials as the AWS CLI does, and asks for an MFA code."""
+
+import asyncio
+import logging
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import aioboto3
+from botocore import exceptions
+
+from kconsole.model.body import Body
+from kconsole.model.errors import InputError, TargetError
+from kconsole.model.provider import LoginPrompt
+from kconsole.model.text import escape_controls, one_line
+
+_MOST_CODES_REFUSED = 3
+
+# They log a failed refresh with its traceback, and then raise it too.
+for _library in ("botocore", "aiobotocore"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+class _CodeNeededError(Exception):
+    """botocore wants an MFA code, and would block the event loop to ask. Holds its question."""
+
+
+class Credentials:
+    """One profile and region. It opens sessions whose credentials have been fetched."""
+
+    def __init__(self, profile: str, region: str, login: LoginPrompt) -> None:
+        # botocore knows only AWS_DEFAULT_REGION, which AWS_REGION outranks in the AWS CLI.
+        self._chosen = {
+            "profile_name": profile or None,
+            "region_name": region or os.environ.get("AWS_REGION") or None,
+        }
+        try:
+            session = aioboto3.Session(**self._chosen)
+            self.profile: str = session.profile_name
+            self.region: str = session.region_name
+        except exceptions.BotoCoreError as error:
+            raise InputError(f"AWS: {error}") from error
+        self._profiles: dict[str, Body] = session._session.full_config["profiles"]
+        self._unused: Any = session
+        self._login = login
+        self._codes: dict[str, str] = {}
+        """What the user has answered, by botocore's question."""
+        self._refusals = 0
+
+    async def open_session(self) -> Any:
+        """Return a session, after asking for each MFA code that its profiles need."""
+        self._codes.clear()
+        while True:
+            session, self._unused = self._unused or aioboto3.Session(**self._chosen), None
+            roles = session._session.get_component("credential_provider").get_provider(
+                "assume-role"
+            )
+            roles._prompter = self._give_code
+            try:
+                if found := await session.get_credentials():
+                    await found.get_frozen_credentials()
+                return session
+            except _CodeNeededError as question:
+                self._codes[str(question)] = await self._ask(str(question))
+            except exceptions.ClientError as error:
+                self._refusals += bool(self._codes)
+                raise self.explain(error) from error
+
+    def explain(self, error: Exception) -> TargetError:
+        """Say why the profile gives no credentials, or what else botocore has met."""
+        profile = f"the AWS profile '{self.profile}'"
+        has_none = isinstance(error, exceptions.NoCredentialsError | exceptions.InvalidConfigError)
+        if has_none and any("login_session" in each for each in self._chain()):
+            return TargetError(
+                f"{profile.replace('the', 'The', 1)} comes from 'aws login', which this version "
+                f"of botocore cannot read. {self._way_round()}"
+            )
+        if isinstance(error, exceptions.NoCredentialsError):
+            return TargetError(
+                f"No credentials were found for {profile}. Log in, or pass --profile."
+            )
+        if isinstance(error, exceptions.SSOError | exceptions.TokenRetrievalError):
+            return TargetError(
+                f"The SSO login of {profile} is missing or has expired. Run: "
+                f"aws sso login --profile {shlex.quote(self.profile)}"
+            )
+        return TargetError(f"AWS, with {profile}: {one_line(str(error))}")
+
+    def _give_code(self, question: str) -> str:
+        if question not in self._codes:
+            raise _CodeNeededError(question)
+        return self._codes[question]
+
+    async def _ask(self, question: str) -> str:
+        needs = f"The AWS profile '{self.profile}' needs an MFA code"
+        if self._login.terminal is None:
+            raise TargetError(f"{needs}, and there is no terminal to ask on. {self._way_round()}")
+        if self._refusals < _MOST_CODES_REFUSED:
+            async with self._login.terminal():
+                print(escape_controls(question), end="", file=sys.stderr, flush=True)
+                if code := await _read_line():
+                    return code
+        self._refusals = _MOST_CODES_REFUSED  # Or a list that polls would ask for ever.
+        raise TargetError(f"{needs}, and got none that AWS accepts. Start again to give one.")
+
+    def _chain(self) -> Iterator[Body]:
+        """Yield the settings of the profile, and of each that it takes its credentials from."""
+        unseen, name = dict(self._profiles), self.profile
+        while settings := unseen.pop(name, None):
+            yield settings
+            name = settings.get("source_profile", "")
+
+    def _way_round(self) -> str:
+        export = f"aws configure export-credentials --profile {shlex.quote(self.profile)}"
+        return f'Run eval "$({export} --format env)", and leave --profile out.'
+
+
+async def _read_line() -> str:
+    """Read a line from the terminal, in a way that ctrl+c can cancel."""
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return os.read(sys.stdin.fileno(), 1024).decode(errors="replace").strip()

@@ -1,0 +1,74 @@
+"""Reads AWS's catalogue of Kubernetes versions, add-on versions and add-on schemas."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from kconsole.model.body import Body, FieldPath
+from kconsole.model.text import version_numbers
+from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.resource_type import without_empty
+
+
+def minors_between(older: str, newer: str) -> int:
+    """Count the minor versions from one Kubernetes version up to another; negative if down."""
+    return version_numbers(newer)[1] - version_numbers(older)[1]
+
+
+def next_minor(version: str) -> str:
+    major, minor = version_numbers(version)[:2]
+    return f"{major}.{minor + 1}"
+
+
+async def kubernetes_versions(account: Account) -> dict[str, Body]:
+    """Describe each version that EKS supports, by its number."""
+    listed = await account.list_all("eks.describe_cluster_versions", "clusterVersions")
+    return {each["clusterVersion"]: each for each in listed}
+
+
+async def addon_versions(account: Account, name: str, kubernetes_version: str) -> dict[str, bool]:
+    """Map each version that fits a cluster, the newest first, to whether it is the default."""
+    listed = await account.list_all(
+        "eks.describe_addon_versions",
+        "addons",
+        **without_empty(addonName=name, kubernetesVersion=kubernetes_version),
+    )
+    is_default = {
+        version["addonVersion"]: any(
+            each.get("defaultVersion") and each["clusterVersion"] == kubernetes_version
+            for each in version["compatibilities"]
+        )
+        for addon in listed
+        for version in addon["addonVersions"]
+    }
+    newest_first = sorted(is_default, key=version_numbers, reverse=True)
+    return {version: is_default[version] for version in newest_first}
+
+
+def version_to_move_to(installed: str, fitting: Mapping[str, bool]) -> str:
+    """Choose AWS's default, unless the installed version fits and is newer; empty if none fits."""
+    default = next((version for version in fitting if fitting[version]), next(iter(fitting), ""))
+    is_ahead = installed in fitting and version_numbers(installed) > version_numbers(default)
+    return installed if is_ahead else default
+
+
+async def schema_violation(
+    account: Account, name: str, version: str, values: Body
+) -> tuple[FieldPath, str] | None:
+    """Say where and how some values break the schema of an add-on's version; None if they fit."""
+    import jsonschema  # Slow to import, and seldom needed.
+    import referencing
+
+    described = await account.call(
+        "eks.describe_addon_configuration", addonName=name, addonVersion=version
+    )
+    try:
+        schema = json.loads(described.get("configurationSchema") or "{}")
+        # An empty registry, so that a schema cannot make us fetch another.
+        validator = jsonschema.validators.validator_for(schema)(
+            schema, registry=referencing.Registry()
+        )
+        violation = jsonschema.exceptions.best_match(validator.iter_errors(values))
+    except (ValueError, re.error, referencing.exceptions.Unresolvable) as error:
+        raise AwsError("", "the add-on's schema cannot be read", 0) from error
+    return (tuple(violation.absolute_path), violation.message[:300]) if violation else None

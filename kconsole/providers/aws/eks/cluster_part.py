@@ -1,0 +1,80 @@
+"""Defines what the types that live in an EKS cluster share."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body
+from kconsole.model.change import Action
+from kconsole.model.resource import Unreadable
+from kconsole.model.state import Address, State
+from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.resource_type import Argument, Order, ResourceType, read_each
+
+CLUSTER_NAME = Argument(required=True, immutable=True, help="The EKS cluster.")
+
+
+def parts_of(cluster: str) -> tuple[str, str]:
+    """Return what every state in a cluster provides, for a rollback of the cluster to follow."""
+    return "parts", cluster
+
+
+class ClusterPart(ResourceType):
+    """A type whose scope is its cluster."""
+
+    identity: ClassVar[tuple[str, ...]] = ("resource_id",)
+    """The arguments that name it within the cluster."""
+
+    @abstractmethod
+    async def list_names(self, cluster: str) -> Iterable[str]:
+        """List the names of a cluster's resources of this type."""
+
+    @abstractmethod
+    async def read_named(self, cluster: str, name: str) -> Body | None:
+        """Read one resource; None if it does not exist."""
+
+    def scope_and_name(self, body: Body) -> tuple[str, str]:
+        return body["cluster_name"], "/".join(body[name] for name in self.identity)
+
+    async def identify(self, state: State) -> Body:
+        given = {name: state.body.get(name) for name in ("cluster_name", *self.identity)}
+        return given | (await super().identify(state) if "resource_id" in given else {})
+
+    async def read(self, address: Address) -> Body | None:
+        return await self.read_named(address.scope, address.name)
+
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        clusters = (
+            [scope] if scope else await self.account.list_all("eks.list_clusters", "clusters")
+        )
+        return await read_each(clusters, "cluster", self._read_cluster)
+
+    def names(self, body: Body) -> Iterable[Name]:
+        return [Name(aws_kinds.CLUSTER, body["cluster_name"])]
+
+    def order(self, state: State, live: Body | None) -> Order:
+        return super().order(state, live).plus(provides=[parts_of(state.address.scope)])
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Spare a cluster's parts if it stays, or `--skip-errors` would strip a live cluster."""
+        cluster = findings.change.state.address.scope
+        stays = any((each.kind, each.name) == (aws_kinds.CLUSTER.name, cluster) for each in refused)
+        if stays and findings.change.action is Action.DELETE:
+            findings.skip(f"it stays, since the delete of the cluster {cluster} is refused")
+
+    async def cluster_of(self, findings: Findings) -> Body:
+        """Return the cluster as it will be when this change runs; refuse if there is none."""
+        name = findings.change.state.address.scope
+        cluster = await findings.one(aws_kinds.CLUSTER, name)
+        if cluster is None:
+            findings.refuse(f"there is no EKS cluster '{name}'", "cluster_name")
+        if cluster.get("status") in ("FAILED", "DELETING"):
+            findings.refuse(f"its cluster is {cluster['status']}", "cluster_name")
+        return cluster
+
+    async def _read_cluster(self, cluster: str) -> Sequence[Body]:
+        names = sorted(await self.list_names(cluster))
+        found = await asyncio.gather(*(self.read_named(cluster, name) for name in names))
+        return [each for each in found if each]

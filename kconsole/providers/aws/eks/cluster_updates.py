@@ -1,0 +1,78 @@
+"""Splits a change of a cluster into the separate updates that EKS takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.aws.eks.descriptions import parameters_of
+from kconsole.providers.aws.eks.resource_type import Update
+from kconsole.providers.aws.resource_type import Call, without_empty
+
+AUTO_MODE = (
+    ("compute_config", "enabled"),
+    ("storage_config", "blockStorage", "enabled"),
+    ("kubernetes_network_config", "elasticLoadBalancing", "enabled"),
+)
+"""The three switches of Auto Mode, which EKS takes only together."""
+AUTHENTICATION_MODE = ("access_config", "authenticationMode")
+_LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
+_VPC_CONFIG_GROUPS = (
+    ("endpointPublicAccess", "endpointPrivateAccess", "publicAccessCidrs"),
+    ("subnetIds", "securityGroupIds"),
+)
+
+
+def authentication_mode(cluster: Body) -> str:
+    mode: str = dig(cluster, *AUTHENTICATION_MODE, default="CONFIG_MAP")
+    return mode
+
+
+def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Update]:
+    """Yield the updates in the order in which to make them."""
+    name, after = before["resource_id"], before | changed
+
+    def config(arguments: Body, **parameters: Any) -> Update:
+        return Update(Call("eks.update_cluster_config", {"name": name, **parameters}), arguments)
+
+    def only(*names: str) -> Body:
+        return {each: changed[each] for each in names if each in changed}
+
+    old, new = before["resources_vpc_config"], after["resources_vpc_config"]
+    for keys in _VPC_CONFIG_GROUPS:
+        part = {key: new[key] for key in keys if key in new}
+        if old | part != old:
+            yield config({"resources_vpc_config": old | part}, resourcesVpcConfig=part)
+    if "logging" in changed:
+        yield config(only("logging"), logging=_with_disabled_logs(changed["logging"]))
+    if "access_config" in changed:  # Before Auto Mode, which needs access entries.
+        mode = {"authenticationMode": authentication_mode(after)}
+        yield config(only("access_config"), accessConfig=mode)
+    for each in ("deletion_protection", "upgrade_policy", "zonal_shift_config"):
+        if each in changed:
+            yield config(only(each), **parameters_of(changed, [each]))
+    if "remote_network_config" in changed:
+        cleared: Body = {"remoteNodeNetworks": [], "remotePodNetworks": []}
+        networks = cleared | changed["remote_network_config"]
+        yield config(only("remote_network_config"), remoteNetworkConfig=networks)
+    if auto_mode := only(*(path[0] for path in AUTO_MODE)):
+        switch = {"enabled": bool(dig(after, *AUTO_MODE[0]))}
+        yield config(
+            auto_mode,
+            computeConfig=after["compute_config"] if switch["enabled"] else switch,
+            storageConfig={"blockStorage": switch},
+            kubernetesNetworkConfig={"elasticLoadBalancing": switch},
+        )
+    if encryption := changed.get("encryption_config"):
+        parameters = {"clusterName": name, "encryptionConfig": encryption}
+        yield Update(Call("eks.associate_encryption_config", parameters), only("encryption_config"))
+    if version := changed.get("version"):
+        parameters = without_empty(name=name, version=version, force=force or None)
+        yield Update(Call("eks.update_cluster_version", parameters), only("version"))
+
+
+def _with_disabled_logs(logging: Body) -> Body:
+    """Name the log types that are off too, since an update keeps those that it leaves out."""
+    enabled = [name for group in logging.get("clusterLogging", ()) for name in group["types"]]
+    disabled = [name for name in _LOG_TYPES if name not in enabled]
+    groups = [{"types": enabled, "enabled": True}, {"types": disabled, "enabled": False}]
+    return {"clusterLogging": [group for group in groups if group["types"]]}

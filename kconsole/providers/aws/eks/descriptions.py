@@ -1,0 +1,51 @@
+"""Converts between EKS's descriptions and parameters, and the arguments of states."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from kconsole.model.body import Body, dig, fold_key
+from kconsole.model.unknown import Unknown
+
+_NEVER_SETTINGS = ("created_at", "modified_at", "health", "client_request_token")
+
+
+def live_body(described: Body, known: Collection[str], made_by_aws: Collection[str] = ()) -> Body:
+    """Keep the known fields, under names in snake case, and list the others as `not_carried`."""
+    fields = {re.sub("(?=[A-Z])", "_", key).lower(): value for key, value in described.items()}
+    issues = dig(described, "health", "issues", default=())
+    others = fields.keys() - {*known, *made_by_aws, *_NEVER_SETTINGS}
+    return {name: fields.get(name) for name in known} | {
+        "issues": [f"{issue.get('code')} ({issue.get('message')})" for issue in issues],
+        "created_at": str(fields.get("created_at") or ""),
+        "not_carried": sorted(name for name in others if fields[name]),
+    }
+
+
+def parameters_of(body: Body, names: Iterable[str]) -> Body:
+    """Return those of the named arguments that a body has, under EKS's names in camel case."""
+    return {
+        re.sub("_(.)", lambda found: found[1].upper(), name): body[name]
+        for name in names
+        if body.get(name) is not None
+    }
+
+
+def respelt(given: Any, *keys: str) -> Body:
+    """Spell a map's keys as EKS does, from any case. Raise ValueError for any other key."""
+    spellings = {fold_key(key): key for key in keys}
+    if not isinstance(given, dict) or any(fold_key(str(key)) not in spellings for key in given):
+        raise ValueError(f"expected a map of {', '.join(keys)}")
+    return {spellings[fold_key(key)]: value for key, value in given.items() if value is not None}
+
+
+def with_one_of(given: Body, key: str, choices: Sequence[str]) -> Body:
+    """Return a map as it is; raise ValueError if it has a key whose value is none of these."""
+    if key in given and not isinstance(given[key], Unknown) and given[key] not in choices:
+        raise ValueError(f"{key} is one of {', '.join(choices)}, not {given[key]}")
+    return given
+
+
+def known_text(value: object) -> str:
+    """Return a text; empty if there is none, or if it is known only after the apply."""
+    return value if isinstance(value, str) and not isinstance(value, Unknown) else ""

@@ -1,0 +1,42 @@
+"""Proposes the states that take a cluster, its node groups and its add-ons to the next version."""
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body
+from kconsole.model.change import ExplainedState, Note
+from kconsole.model.resource import Kind, Resource
+from kconsole.model.state import Baseline, State, Syntax
+from kconsole.providers.aws.eks import catalogue
+from kconsole.providers.aws.findings import Lookups
+
+
+async def upgrade_states(cluster: Resource, lookups: Lookups) -> list[ExplainedState]:
+    """Build an edit of each. Raise AwsError if a part cannot be read: the plan would not be whole.
+
+    While a node group is behind the control plane, propose only what brings the rest up to that.
+    """
+    name, current = cluster.address.name, cluster.body["version"]
+    groups = await lookups.listed(aws_kinds.NODEGROUP, name)
+    own_image = [each["resource_id"] for each in groups if each["ami_type"] == "CUSTOM"]
+    groups = [each for each in groups if each["resource_id"] not in own_image]
+    is_catching_up = any(each["version"] != current for each in groups)
+    target = current if is_catching_up else catalogue.next_minor(current)
+    notes = [
+        Note(f"the node group {each} has its own AMI: raise its launch template", warning=True)
+        for each in own_image
+    ]
+    if is_catching_up:
+        notes.append(Note(f"it stays on {current} until its node groups have caught up"))
+
+    def edit(kind: Kind, live: Body, **changed: str) -> ExplainedState:
+        resource_type = lookups.types[kind.type]
+        before = resource_type.arguments_of(live)
+        baseline = Baseline(before, resource_type.uid(live))
+        return ExplainedState(State(kind.type, before | changed, Syntax.IDEM, baseline=baseline))
+
+    states = [edit(aws_kinds.CLUSTER, cluster.live, version=target)._replace(notes=tuple(notes))]
+    states += [edit(aws_kinds.NODEGROUP, each, version=target) for each in groups]
+    for addon in await lookups.listed(aws_kinds.ADDON, name):
+        fitting = await catalogue.addon_versions(lookups.account, addon["resource_id"], target)
+        if version := catalogue.version_to_move_to(addon["addon_version"], fitting):
+            states.append(edit(aws_kinds.ADDON, addon, addon_version=version))
+    return states

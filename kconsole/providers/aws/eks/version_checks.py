@@ -1,0 +1,236 @@
+"""Checks a cluster's upgrade or rollback, and says of each check what it found."""
+
+import asyncio
+import time
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Consent, ConsentKind
+from kconsole.model.eks import EksCluster
+from kconsole.model.text import age_since, join_truncated, pluralize, version_numbers
+from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.eks import catalogue
+from kconsole.providers.aws.eks.catalogue import minors_between
+from kconsole.providers.aws.eks.cluster_checks import SUBNETS
+from kconsole.providers.aws.eks.descriptions import known_text
+from kconsole.providers.aws.findings import Findings
+
+_MOST_SKEW = 3
+"""By how many minor versions a kubelet may be older than its API server."""
+_FREE_ADDRESSES = 5
+_ROLLBACK_DAYS = 7
+_MOST_NAMED = 10
+
+
+def version_step(before: Body | None, after: Body | None) -> int:
+    """Count the minor versions by which a resource goes up; 0 if that is not known."""
+    old, new = (known_text(dig(body, "version")) for body in (before, after))
+    return minors_between(old, new) if old and new else 0
+
+
+def consent_to_roll_back(cluster: str, what: str) -> Consent:
+    return Consent(
+        ConsentKind.ROLLBACK, f"{what}, as a file that is out of date would", names=(cluster,)
+    )
+
+
+async def check_version(findings: Findings) -> None:
+    """Make the checks on which EKS itself decides. A run makes them again before its write."""
+    current, target = findings.before.get("version", ""), known_text(findings.after.get("version"))
+    if not target or target == current:
+        return
+    step = version_step(findings.before, findings.after)
+    if current and (abs(step) != 1 or version_numbers(current)[0] != version_numbers(target)[0]):
+        findings.refuse(
+            f"AWS upgrades a cluster by one minor version at a time: from {current} only to "
+            f"{catalogue.next_minor(current)}",
+            "version",
+        )
+    await _check_is_offered(findings, target)
+    if step:
+        _check_health(findings)
+        await (_check_insights(findings, target) if step > 0 else _check_rollback(findings, target))
+
+
+async def review_upgrade(findings: Findings) -> None:
+    """Make the checks that concern what the rest of the plan does, or the cluster's own API."""
+    target = findings.after["version"]
+    with findings.checking("the node groups' versions"):
+        await _check_node_groups(findings, target)
+    await _check_addons(findings, target)
+    with findings.checking("free addresses in its subnets"):
+        await _check_addresses(findings)
+    await _check_through_api(findings, target)
+    findings.note("the order is the control plane, then its node groups, then its add-ons")
+    findings.warn(
+        f"AWS documents a rollback within {_ROLLBACK_DAYS} days; after that, an upgrade is final"
+    )
+
+
+async def _check_is_offered(findings: Findings, target: str) -> None:
+    with findings.checking(f"whether EKS offers {target}"):
+        offered = await catalogue.kubernetes_versions(findings.lookups.account)
+        if target not in offered:
+            names = ", ".join(sorted(offered, key=version_numbers))
+            findings.refuse(f"EKS does not offer {target}. It has {names}.", "version")
+        findings.note(f"checked: EKS offers {target}")
+
+
+def _check_health(findings: Findings) -> None:
+    live = findings.change.live or {}
+    if live["issues"]:
+        issues = "; ".join(live["issues"])
+        findings.refuse(
+            f"its version cannot change while it has a health issue: {issues}", "version"
+        )
+    if live["status"] == "ACTIVE":
+        findings.note("checked: it is ACTIVE, with no health issue")
+    else:
+        findings.warn(f"it is {live['status']}: the run waits until it is ACTIVE")
+
+
+async def _check_insights(findings: Findings, target: str) -> None:
+    name = findings.before["resource_id"]
+    with findings.checking("EKS's upgrade insights"):
+        insights = await findings.lookups.account.list_all(
+            "eks.list_insights",
+            "insights",
+            clusterName=name,
+            filter={"categories": ["UPGRADE_READINESS"], "kubernetesVersions": [target]},
+        )
+        if not insights:
+            raise AwsError("", f"there are none for {target} yet", 0)
+        statuses = [dig(each, "insightStatus", "status", default="UNKNOWN") for each in insights]
+        for insight, status in zip(insights, statuses, strict=True):
+            if status != "PASSING":
+                reason = dig(insight, "insightStatus", "reason", default="no reason is given")
+                findings.warn(
+                    f"insight {status}: {insight.get('name')}: {reason} ({_age([insight])})"
+                )
+            if status == "ERROR":
+                text = f"the insight '{insight.get('name')}' is an ERROR, so the upgrade is forced"
+                findings.ask(Consent(ConsentKind.UPGRADE, text, names=(name,)))
+        passing = f"{statuses.count('PASSING')} of {pluralize(len(insights), 'upgrade insight')}"
+        findings.note(f"checked: {passing} passing ({_age(insights)})")
+
+
+def _age(insights: list[Body]) -> str:
+    times = [each.get("lastRefreshTime") for each in insights]
+    if not all(times):
+        return "of unknown age"
+    return f"refreshed {age_since(min(each.timestamp() for each in times if each))} ago"
+
+
+async def _check_node_groups(findings: Findings, target: str) -> None:
+    current = findings.before["version"]
+    groups = await findings.all_of(aws_kinds.NODEGROUP, findings.before["resource_id"])
+    running = [
+        (each, each.live["version"]) for each in groups if each.live and each.live["version"]
+    ]
+    for group, version in running:
+        subject = f"the node group {group.address.name} is on {version}"
+        if minors_between(version, target) > _MOST_SKEW:
+            findings.refuse(
+                f"{subject}, more than {_MOST_SKEW} minor versions behind {target}. Raise it to "
+                f"{current} first.",
+                "version",
+            )
+        if version != current:
+            findings.warn(
+                f"{subject}, and AWS wants it on {current} before an upgrade", confirm=True
+            )
+        elif group.body["version"] != target:
+            findings.note(f"{subject}, and stays there")
+    if all(version == current for _, version in running):
+        findings.note(f"checked: no managed node group is behind {current}")
+
+
+async def _check_addons(findings: Findings, target: str) -> None:
+    """Check each add-on as the plan leaves it. A version that a state pins must fit."""
+    with findings.checking(f"the add-ons against {target}"):
+        addons = await findings.all_of(aws_kinds.ADDON, findings.before["resource_id"])
+        fitting = []
+        for addon in addons:
+            name, version = addon.address.name, known_text(addon.body.get("addon_version"))
+            offered = await catalogue.addon_versions(findings.lookups.account, name, target)
+            if version in offered or not version:
+                fitting.append(f"{name} {version}".strip())
+                continue
+            better = catalogue.version_to_move_to(version, offered)
+            advice = f"move it to {better}" if better else "no version of it does"
+            text = f"the add-on {name} {version} does not fit {target}: {advice}"
+            if addon.change and "addon_version" in addon.change.state.body:
+                findings.refuse(
+                    f"{text} ({_where(addon.change.state.source.at('addon_version'))})", "version"
+                )
+            findings.warn(text, confirm=True)
+        if fitting:
+            findings.note(
+                f"checked: these add-ons fit {target}: {join_truncated(fitting, _MOST_NAMED)}"
+            )
+
+
+def _where(at: str) -> str:
+    return f"it is pinned at {at.removesuffix(': ')}" if at else "the plan pins it"
+
+
+async def _check_addresses(findings: Findings) -> None:
+    ids = list(filter(known_text, dig(findings.after, *SUBNETS, default=[])))
+    subnets = await asyncio.gather(*(findings.one(aws_kinds.SUBNET, each) for each in ids))
+    if missing := [name for name, subnet in zip(ids, subnets, strict=True) if subnet is None]:
+        raise AwsError("", f"AWS shows no subnet {join_truncated(missing)}", 0)
+    free = {each["resource_id"]: each["free_addresses"] or 0 for each in subnets if each}
+    needs = f"an upgrade needs up to {_FREE_ADDRESSES} free addresses"
+    if sum(free.values()) < _FREE_ADDRESSES:
+        findings.refuse(f"{needs}, and its subnets have {sum(free.values())}", "version")
+    if short := [f"{name} has {count}" for name, count in free.items() if count < _FREE_ADDRESSES]:
+        findings.warn(f"{needs}, and {join_truncated(short)}")
+    else:
+        findings.note(f"checked: each of its subnets has {_FREE_ADDRESSES} free addresses")
+
+
+async def _check_through_api(findings: Findings, target: str) -> None:
+    live, lookups = findings.change.live or {}, findings.lookups
+    account = str(live["arn"]).split(":")[4]
+    cluster = EksCluster(live["name"], lookups.account.region, account, live["endpoint"] or "")
+    if api := await lookups.cluster_api(cluster):
+        findings.change = findings.change.with_notes(*await api.upgrade_notes(target))
+    else:
+        findings.warn(
+            "not checked: removed APIs and disruption budgets: "
+            "the selected context is not this cluster"
+        )
+
+
+async def _check_rollback(findings: Findings, target: str) -> None:
+    name, current = findings.before["resource_id"], findings.before["version"]
+    findings.ask(
+        consent_to_roll_back(name, f"this rolls the cluster back from {current} to {target}")
+    )
+    with findings.checking(f"whether its upgrade was within {_ROLLBACK_DAYS} days"):
+        if time.time() - await _last_upgrade(findings) > _ROLLBACK_DAYS * 86_400:
+            findings.refuse(
+                f"it is on {current}, and AWS rolls a cluster back only within {_ROLLBACK_DAYS} "
+                "days of its upgrade. Is the file out of date?",
+                "version",
+            )
+    with findings.checking("the node groups' versions"):
+        groups = await findings.all_of(aws_kinds.NODEGROUP, name)
+        if ahead := [g.address.name for g in groups if version_step(findings.after, g.body) > 0]:
+            findings.refuse(
+                f"its node groups must go back to {target} before it does: {join_truncated(ahead)}",
+                "version",
+            )
+    await _check_addons(findings, target)
+
+
+async def _last_upgrade(findings: Findings) -> float:
+    """Return when the cluster's version last changed; 0 if it never has."""
+    account, name = findings.lookups.account, findings.before["resource_id"]
+    ids = await account.list_all("eks.list_updates", "updateIds", name=name)
+    found = await asyncio.gather(
+        *(account.call("eks.describe_update", name=name, updateId=i) for i in ids)
+    )
+    updates = (each["update"] for each in found)
+    done = (u for u in updates if (u["type"], u["status"]) == ("VersionUpdate", "Successful"))
+    return float(max((update["createdAt"].timestamp() for update in done), default=0))

@@ -1,0 +1,165 @@
+"""Gathers what the checks of one change find, and shows them the account as it will be by then."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple, NoReturn, Protocol
+
+from kconsole.model.body import Body, Step, dig, same
+from kconsole.model.change import Change, Consent, Note
+from kconsole.model.eks import EksCluster, HasUpgradeChecks
+from kconsole.model.errors import StateError
+from kconsole.model.resource import Kind, Unreadable
+from kconsole.model.state import Address
+from kconsole.providers.aws.account import Account, AwsError
+
+ClusterApis = Callable[[EksCluster], Awaitable[HasUpgradeChecks | None]]
+"""Returns the selected Kubernetes context if it is this cluster, and otherwise None."""
+
+
+class Name(NamedTuple):
+    """What one resource calls another: a role's or cluster's name, or a subnet's id."""
+
+    kind: Kind
+    name: str
+
+
+class Readable(Protocol):
+    """As much of `ResourceType` as a look-up needs."""
+
+    async def read_consistently(self, address: Address) -> Body | None: ...
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]: ...
+    def address(self, target: str, body: Body) -> Address: ...
+    def arguments_of(self, live: Body) -> Body: ...
+    def uid(self, live: Body | None) -> str: ...
+    def names(self, body: Body) -> Iterable[Name]: ...
+
+
+class Expected(NamedTuple):
+    """A resource that exists once some changes have run."""
+
+    address: Address
+    body: Body
+    """Its live attributes, with the arguments that it will have on top."""
+    live: Body | None
+    change: Change | None
+    """None if no state is about it."""
+
+
+class OneWayError(StateError):
+    """An argument cannot go back to an earlier value, so an undo leaves it as it is."""
+
+    def __init__(self, at: str, why: str, argument: str) -> None:
+        super().__init__(at + why)
+        self.why = why
+        self.argument = argument
+
+
+class Lookups:
+    """What the checks of one plan read of an account. Each list is read once."""
+
+    def __init__(
+        self, label: str, account: Account, types: Mapping[str, Readable], apis: ClusterApis
+    ) -> None:
+        self.label = label
+        self.account = account
+        self.types = types
+        self.cluster_api = apis
+        self._lists: dict[tuple[Kind, str], Sequence[Body | Unreadable]] = {}
+        self._lock = asyncio.Lock()
+
+    async def listed(self, kind: Kind, scope: str) -> list[Body]:
+        """List a kind in a scope, or everywhere. Raise AwsError if any of it cannot be read."""
+        async with self._lock:
+            if (kind, scope) not in self._lists:
+                self._lists[kind, scope] = await self.types[kind.type].read_all(scope)
+        found = self._lists[kind, scope]
+        for unreadable in (each for each in found if isinstance(each, Unreadable)):
+            raise AwsError("", unreadable.reason, 0)
+        return [each for each in found if not isinstance(each, Unreadable)]
+
+
+class Findings:
+    """One change, as its checks add to it. `others` are the changes that they may count on."""
+
+    def __init__(self, change: Change, lookups: Lookups, others: Iterable[Change]) -> None:
+        self.change = change
+        self.lookups = lookups
+        self.others = {c.state.address: c for c in others if not (c.error or c.state.left_alone)}
+
+    @property
+    def before(self) -> Body:
+        """Return the arguments that the resource has; empty if it does not exist."""
+        return self.change.before or {}
+
+    @property
+    def after(self) -> Body:
+        """Return the arguments that it will have; empty for a delete."""
+        return self.change.after or {}
+
+    def changes(self, *path: Step) -> bool:
+        """Tell whether the change sets or alters this field, or something within it."""
+        return not same(dig(self.before, *path), dig(self.after, *path))
+
+    def amend(self, after: Body) -> None:
+        self.change = replace(self.change, after=after)
+
+    def note(self, text: str) -> None:
+        self.change = self.change.with_notes(Note(text))
+
+    def warn(self, text: str, *, confirm: bool = False) -> None:
+        note = Note(text, warning=True, confirm="" if confirm else None)
+        self.change = self.change.with_notes(note)
+
+    def ask(self, consent: Consent) -> None:
+        self.change = replace(self.change, consents=(*self.change.consents, consent))
+
+    def refuse(self, why: str, *path: Step, one_way: bool = False) -> NoReturn:
+        at = self.change.state.source.at(*path)
+        raise OneWayError(at, why, str(path[0])) if one_way else StateError(at + why)
+
+    def skip(self, why: str) -> None:
+        """Leave the change out because of another's error."""
+        self.change = replace(self.change, error=why, skipped=True)
+
+    @contextmanager
+    def checking(self, what: str) -> Iterator[None]:
+        """End a check whose look-up is denied or unavailable, and say that it was not made."""
+        try:
+            yield
+        except AwsError as error:
+            self.warn(f"not checked: {what}: {error}")
+
+    def change_of(self, kind: Kind, name: str, scope: str = "") -> Change | None:
+        return self.others.get(Address(self.lookups.label, kind.group, kind.name, scope, name))
+
+    async def one(self, kind: Kind, name: str, scope: str = "") -> Body | None:
+        """Return a resource as the other changes leave it; None if it will not exist."""
+        if change := self.change_of(kind, name, scope):
+            return change.after and (change.live or {}) | change.after
+        address = Address(self.lookups.label, kind.group, kind.name, scope, name)
+        return await self.lookups.types[kind.type].read_consistently(address)
+
+    async def all_of(self, kind: Kind, scope: str = "") -> list[Expected]:
+        """List a kind's resources, in one scope or in all, as the other changes leave them."""
+        found = {}
+        for live in await self.lookups.listed(kind, scope):
+            address = self.lookups.types[kind.type].address(self.lookups.label, live)
+            found[address] = Expected(address, live, live, None)
+        for address, change in self.others.items():
+            if change.state.type == kind.type and scope in ("", address.scope):
+                found.pop(address, None)
+                if change.after:
+                    body = (change.live or {}) | change.after
+                    found[address] = Expected(address, body, change.live, change)
+        return list(found.values())
+
+    async def users_of(self, name: Name, kinds: Iterable[Kind]) -> list[str]:
+        """Name the resources of some kinds that will still name a role or a subnet."""
+        return [
+            str(each.address)
+            for kind in kinds
+            for each in await self.all_of(kind)
+            if name in self.lookups.types[kind.type].names(each.body)
+        ]

@@ -1,0 +1,37 @@
+"""Checks a run's destructive deletes once more before its first write."""
+
+from collections.abc import Sequence
+
+from kconsole.model.change import Change
+from kconsole.model.errors import RefusedError, StateError
+from kconsole.model.provider import Planner
+from kconsole.model.result import Result
+
+
+class Preflight:
+    """Implements `Ledger` from `model/release.py`, and records nothing.
+
+    A cluster's add-ons go before it does, so a node group made since the plan must stop them too.
+    """
+
+    home: int | None = None
+
+    def __init__(self, planner: Planner, changes: Sequence[Change]) -> None:
+        self._planner = planner
+        self._changes = changes
+
+    async def open(self) -> None:
+        for change in (each for each in self._changes if each.destructive and each.writes):
+            try:
+                await self._planner.plan(change.state, self._changes)
+            except StateError as error:
+                raise RefusedError(f"Nothing was written: {change.state}: {error}") from error
+
+    async def confirm(self, change: Change) -> None:
+        pass
+
+    async def settle(self, results: Sequence[Result]) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass

@@ -1,0 +1,257 @@
+"""Defines aws.eks.access_entry."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body, dig
+from kconsole.model.state import Address
+from kconsole.model.unknown import has_unknown
+from kconsole.providers.aws import tags
+from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.arns import is_same_principal
+from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
+from kconsole.providers.aws.eks.cluster_updates import authentication_mode
+from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
+from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWriter,
+    Call,
+    sorted_texts,
+    without_empty,
+)
+from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
+
+_STANDARD = "STANDARD"
+_FOR_PEOPLE = ("kubernetes_groups", "username")
+"""For a node's entry, EKS chooses these."""
+_SERVICE_LINKED = ":role/aws-service-role/"
+
+
+def _normalize_policies(policies: list[Any]) -> list[Body]:
+    normalized = {}
+    for policy in (respelt(each, "policyArn", "accessScope") for each in policies):
+        scope = respelt(policy.get("accessScope", {}), "type", "namespaces")
+        namespaces = scope.get("namespaces") or []
+        expected = "namespace" if namespaces else "cluster"
+        if (
+            "policyArn" not in policy
+            or scope.get("type") != expected
+            or not isinstance(namespaces, list)
+        ):
+            raise ValueError(
+                "each has a policyArn, and an accessScope that is {type: cluster} or "
+                "{type: namespace, namespaces: [NAME]}"
+            )
+        if str(policy["policyArn"]) in normalized:
+            raise ValueError(
+                f"{policy['policyArn']} is given twice, and AWS keeps one scope for it"
+            )
+        scope = without_empty(type=expected, namespaces=sorted_texts(namespaces))
+        normalized[str(policy["policyArn"])] = {
+            "policyArn": policy["policyArn"],
+            "accessScope": scope,
+        }
+    return [normalized[arn] for arn in sorted(normalized)]
+
+
+class AccessEntry(ClusterPart):
+    """An IAM principal's access to a cluster, with its access policies."""
+
+    kind = aws_kinds.ACCESS_ENTRY
+    stage = 3
+    identity = ("principal_arn",)
+    arguments = {
+        "cluster_name": CLUSTER_NAME,
+        "principal_arn": Argument(required=True, immutable=True, help="An IAM role or user."),
+        "type": Argument(immutable=True, help="STANDARD, or a node's type such as EC2_LINUX."),
+        "kubernetes_groups": Argument(
+            list, empty=[], normalize=sorted_texts, help="The groups that RBAC sees it in."
+        ),
+        "username": Argument(help="Its name in Kubernetes; by default EKS chooses one."),
+        "access_policies": Argument(
+            list,
+            empty=[],
+            normalize=_normalize_policies,
+            help="The whole set, with a policyArn and an accessScope each.",
+        ),
+        "tags": tags.TAGS,
+    }
+    read_only = ("access_entry_arn", "resource_id")
+    uid_attribute = "access_entry_arn"
+    has_name = False
+    columns = ("type", "policies", "groups")
+    template = {
+        "cluster_name": "demo",
+        "principal_arn": "arn:aws:iam::123456789012:role/example",
+        "access_policies": [
+            {
+                "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy",
+                "accessScope": {"type": "cluster"},
+            }
+        ],
+    }
+
+    def state_id(self, body: Body) -> str:
+        account, _, principal = body["principal_arn"].rpartition("::")[2].partition(":")
+        return f"{body['cluster_name']}-access-{account}-{principal.replace('/', '-')}"
+
+    async def list_names(self, cluster: str) -> Iterable[str]:
+        try:
+            return await self.account.list_all(
+                "eks.list_access_entries", "accessEntries", clusterName=cluster
+            )
+        except AwsError as error:
+            if _has_no_entries(error):
+                return []
+            raise
+
+    async def read_named(self, cluster: str, name: str) -> Body | None:
+        which = {"clusterName": cluster, "principalArn": name}
+        try:
+            found = await self.account.call("eks.describe_access_entry", **which)
+            policies = await self.account.list_all(
+                "eks.list_associated_access_policies", "associatedAccessPolicies", **which
+            )
+        except AwsError as error:
+            if error.is_not_found or _has_no_entries(error):
+                return None
+            raise
+        live = live_body(found["accessEntry"], (*self.arguments, *self.read_only))
+        scoped = [{key: each[key] for key in ("policyArn", "accessScope")} for each in policies]
+        chosen = dict.fromkeys(_FOR_PEOPLE) if live["type"] != _STANDARD else {}
+        return live | chosen | {"access_policies": scoped}
+
+    def names(self, body: Body) -> Iterable[Name]:
+        return [*super().names(body), *roles_named(body["principal_arn"])]
+
+    async def check(self, findings: Findings) -> None:
+        principal = findings.change.state.address.name
+        if _SERVICE_LINKED in principal or ":assumed-role/" in principal:
+            findings.refuse(
+                "EKS takes no service-linked role and no session: name a role or a user",
+                "principal_arn",
+            )
+        if findings.after:
+            _check_arguments(findings)
+        if not findings.before:
+            await check_role_exists(findings, principal)
+            with findings.checking("whether its cluster takes access entries"):
+                if authentication_mode(await self.cluster_of(findings)) == "CONFIG_MAP":
+                    findings.refuse(
+                        "its cluster takes no access entries: set its access_config to "
+                        "{authenticationMode: API_AND_CONFIG_MAP}",
+                        "cluster_name",
+                    )
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Warn of a loss of the caller's own access, or of nodes', unless the cluster goes too."""
+        await super().review(findings, refused)
+        address, before = findings.change.state.address, findings.before
+        cluster = findings.change_of(aws_kinds.CLUSTER, address.scope)
+        if (
+            not before
+            or (cluster and not cluster.after)
+            or not _takes_rights(before, findings.after)
+        ):
+            return
+        if before.get("type", _STANDARD) != _STANDARD:
+            findings.warn("the nodes that have this role lose their access", confirm=True)
+        with findings.checking("whether this is your own access"):
+            if is_same_principal(address.name, await self.account.caller()):
+                how = "may take rights from" if findings.after else "removes"
+                findings.warn(
+                    f"this {how} your own access to the cluster {address.scope}", confirm=True
+                )
+
+    def create_call(self, after: Body, options: Body) -> Call:
+        names = (name for name in self.arguments if name != "access_policies")
+        return Call("eks.create_access_entry", parameters_of(after, names))
+
+    async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
+        await super().create(writer, after, options)
+        await _set_policies(writer, after, [], after.get("access_policies", []))
+
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        if not changed.keys().isdisjoint(_FOR_PEOPLE):  # What an update leaves out may be reset.
+            parameters = parameters_of(live | changed, _FOR_PEOPLE)
+            await writer.call("eks.update_access_entry", **_which(live), **parameters)
+        if "access_policies" in changed:
+            old = self.arguments_of(live).get("access_policies", [])
+            await _set_policies(writer, live, old, changed["access_policies"])
+        await tags.update_eks(writer, live["access_entry_arn"], live, changed)
+
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        await writer.call("eks.delete_access_entry", **_which(live))
+
+    async def cells(self, live: Body) -> tuple[str, ...]:
+        policies = (
+            each["policyArn"].rpartition("/")[2].removeprefix("AmazonEKS").removesuffix("Policy")
+            + (
+                f" in {','.join(found)}"
+                if (found := dig(each, "accessScope", "namespaces"))
+                else ""
+            )
+            for each in live["access_policies"]
+        )
+        return live["type"] or "", "; ".join(policies), ",".join(live["kubernetes_groups"] or ())
+
+    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
+        """Recognise the entries for EKS's own role, and for the nodes that it manages."""
+        principal, cluster = live["principal_arn"], live["cluster_name"]
+        if _SERVICE_LINKED in principal or live["type"] == "FARGATE_LINUX":
+            return True
+        if live["type"] == _STANDARD:
+            return False
+        roles = [each["node_role"] for each in await lookups.listed(aws_kinds.NODEGROUP, cluster)]
+        clusters = await lookups.listed(aws_kinds.CLUSTER, "")
+        roles += (dig(c, "compute_config", "nodeRoleArn") for c in clusters if c["name"] == cluster)
+        return principal in roles
+
+
+def _has_no_entries(error: AwsError) -> bool:
+    """Recognise the answer of a cluster that has only the aws-auth ConfigMap."""
+    return error.code == "InvalidRequestException" and "authentication mode" in str(error).lower()
+
+
+def _which(body: Body) -> Body:
+    return parameters_of(body, ("cluster_name", "principal_arn"))
+
+
+def _check_arguments(findings: Findings) -> None:
+    after = findings.after
+    if after.get("type", _STANDARD) != _STANDARD and not has_unknown(after["type"]):
+        for name in _FOR_PEOPLE:
+            if name in after:
+                findings.refuse(f"only an entry of the type {_STANDARD} can have {name}", name)
+        if findings.changes("access_policies") and after["type"] != "EC2":  # Auto Mode's has one.
+            findings.refuse(
+                f"an entry of the type {after['type']} takes no policies", "access_policies"
+            )
+    for group in (
+        after.get("kubernetes_groups", ()) if findings.changes("kubernetes_groups") else ()
+    ):
+        if group.startswith("system:"):
+            findings.refuse(
+                f"EKS refuses the group {group}: use an access policy", "kubernetes_groups"
+            )
+
+
+def _takes_rights(before: Body, after: Body) -> bool:
+    lists = ("kubernetes_groups", "access_policies")
+    has_lost = any(
+        each not in after.get(name, ()) for name in lists for each in before.get(name, ())
+    )
+    return not after or has_lost or before.get("username") != after.get("username")
+
+
+async def _set_policies(writer: AwsWriter, entry: Body, old: list[Body], new: list[Body]) -> None:
+    """Associate before disassociating, so that the principal is never left with neither."""
+    for policy in (each for each in new if each not in old):
+        await writer.call("eks.associate_access_policy", **_which(entry), **policy)
+    for arn in sorted({each["policyArn"] for each in old} - {each["policyArn"] for each in new}):
+        await writer.call("eks.disassociate_access_policy", **_which(entry), policyArn=arn)
+
+
+RESOURCE_TYPE = AccessEntry

@@ -1,0 +1,330 @@
+"""Defines aws.eks.nodegroup."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body, dig, put, without
+from kconsole.model.errors import InputError
+from kconsole.model.resource import QuickEdit, Resource
+from kconsole.model.state import State
+from kconsole.model.text import pluralize
+from kconsole.model.unknown import UNKNOWN
+from kconsole.providers.aws import tags
+from kconsole.providers.aws.eks import order
+from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
+from kconsole.providers.aws.eks.descriptions import known_text, live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
+from kconsole.providers.aws.eks.version_checks import consent_to_roll_back, version_step
+from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWriter,
+    Call,
+    Order,
+    as_text,
+    sorted_texts,
+    without_empty,
+)
+from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
+
+_DESIRED = ("scaling_config", "desiredSize")
+_PACES = ("maxUnavailable", "maxUnavailablePercentage")
+_EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
+_OF_THE_IMAGE = ("version", "release_version", "launch_template")
+_AMAZON_LINUX_RELEASE = re.compile(r"(\d+\.\d+)\.\d+-\d{8}")
+
+
+def _normalize_taints(taints: list[Any]) -> list[Body]:
+    found = [respelt(each, "key", "value", "effect") for each in taints]
+    if any("key" not in each or each.get("effect") not in _EFFECTS for each in found):
+        raise ValueError(
+            f"each taint has a key, and an effect that is one of {', '.join(_EFFECTS)}"
+        )
+    texts = ({k: tags.scalar_text(v) for k, v in each.items() if v != ""} for each in found)
+    return sorted(texts, key=lambda each: (each["key"], each["effect"]))
+
+
+def _normalize_labels(labels: Body) -> Body:
+    return {key: tags.scalar_text(value) for key, value in labels.items()}
+
+
+def _normalize_template(template: Body) -> Body:
+    found = {k: as_text(v) for k, v in respelt(template, "id", "name", "version").items()}
+    if found.get("version", "").startswith("$"):
+        raise ValueError("give the version's number: AWS stores that, so each plan would differ")
+    return found
+
+
+def _normalize_remote_access(access: Body) -> Body:
+    found = respelt(access, "ec2SshKey", "sourceSecurityGroups")
+    return without_empty(
+        **{k: sorted_texts(v) if isinstance(v, list) else v for k, v in found.items()}
+    )
+
+
+class Nodegroup(ClusterPart, EksResourceType):
+    """A managed node group."""
+
+    kind = aws_kinds.NODEGROUP
+    stage = 4
+    is_checked_for_problems = True
+    arguments = {
+        "resource_id": Argument(immutable=True, help="The node group's name."),
+        "cluster_name": CLUSTER_NAME,
+        "subnets": Argument(list, required=True, immutable=True, normalize=sorted_texts),
+        "node_role": Argument(required=True, immutable=True, help="The ARN of the nodes' role."),
+        "version": VERSION,
+        "release_version": Argument(help="The AMI's release; by default, the latest."),
+        "scaling_config": Argument(
+            dict,
+            merges=True,
+            normalize=lambda given: respelt(given, "minSize", "maxSize", "desiredSize"),
+            help="minSize, maxSize and desiredSize. A file sets the last only on a new group.",
+        ),
+        "instance_types": Argument(list, immutable=True),
+        "ami_type": Argument(immutable=True),
+        "capacity_type": Argument(immutable=True, help="ON_DEMAND or SPOT."),
+        "disk_size": Argument(int, immutable=True, help="In GiB."),
+        "labels": Argument(dict, empty={}, normalize=_normalize_labels, help="The whole set."),
+        "taints": Argument(
+            list, empty=[], normalize=_normalize_taints, help="A key, a value and an effect each."
+        ),
+        "launch_template": Argument(
+            dict, merges=True, normalize=_normalize_template, help="Its id or name, and version."
+        ),
+        "update_config": Argument(
+            dict,
+            merges=True,
+            normalize=lambda given: respelt(given, *_PACES, "updateStrategy"),
+            help="How many nodes an update replaces at once.",
+        ),
+        "remote_access": Argument(dict, immutable=True, normalize=_normalize_remote_access),
+        "tags": tags.TAGS,
+    }
+    write_only = {"client_request_token": Argument()}
+    read_only = ("nodegroup_arn", "status")
+    uid_attribute = arn_attribute = "nodegroup_arn"
+    columns = ("version", "status", "nodes", "instances", "health")
+    timeouts = {"create": 2400, "update": 7200, "delete": 2400}
+    destructive = True
+    list_interval = 10
+    template = {
+        "resource_id": "workers",
+        "cluster_name": "demo",
+        "node_role": "arn:aws:iam::123456789012:role/nodes",
+        "subnets": ["subnet-a", "subnet-b"],
+        "scaling_config": {"minSize": 1, "maxSize": 3, "desiredSize": 2},
+    }
+
+    async def list_names(self, cluster: str) -> Iterable[str]:
+        return await self.account.list_all("eks.list_nodegroups", "nodegroups", clusterName=cluster)
+
+    async def read_named(self, cluster: str, name: str) -> Body | None:
+        found = await self.account.find(
+            "eks.describe_nodegroup", clusterName=cluster, nodegroupName=name
+        )
+        if found is None:
+            return None
+        known = (*self.arguments, *self.read_only)
+        live = live_body(found["nodegroup"], known, ("nodegroup_name", "resources"))
+        return live | {"name": name, "resource_id": name}
+
+    def names(self, body: Body) -> Iterable[Name]:
+        subnets = body.get("subnets") if isinstance(body.get("subnets"), list) else None
+        yield from super().names(body)
+        yield from roles_named(body.get("node_role"))
+        yield from (Name(aws_kinds.SUBNET, each) for each in subnets or () if known_text(each))
+
+    def order(self, state: State, live: Body | None) -> Order:
+        return super().order(state, live).plus(*order.of_node_group(state, live))
+
+    def adjust(self, findings: Findings) -> None:
+        """Leave to an autoscaler, and to AWS, what is theirs to choose."""
+        before, after, state = findings.before, findings.after, findings.change.state
+        if (size := dig(before, *_DESIRED)) is not None:
+            after = after if state.is_edit else put(after, _DESIRED, size)
+            low, high, desired = _sizes(after)
+            if desired == size and low is not None and high is not None and not low <= size <= high:
+                after = put(after, _DESIRED, min(max(size, low), high))
+                findings.warn("desiredSize has to move too, since AWS wants it within the range")
+        for given, other in (_PACES, reversed(_PACES)):
+            if findings.changes("update_config", given) and dig(after, "update_config", given):
+                after = (
+                    without(after, ("update_config", other))
+                    if dig(before, "update_config", other)
+                    else after
+                )
+        is_pinned = "release_version" in state.body and not state.is_edit
+        picks_release = findings.changes("version") and not findings.changes("release_version")
+        if picks_release and not is_pinned and "release_version" in before:
+            after = after | {"release_version": UNKNOWN}
+        findings.amend(after)
+
+    async def check(self, findings: Findings) -> None:
+        if not findings.after:
+            nodes = pluralize(dig(findings.before, *_DESIRED, default=0), "node")
+            return findings.warn(f"EKS drains and terminates its {nodes}")
+        status = dig(findings.change.live, "status", default="")
+        if status.endswith("FAILED") and not _changes_only_tags(findings):
+            findings.refuse(
+                f"it is {status}, and EKS cannot update it. Delete it and make it again."
+            )
+        _check_sizes(findings)
+        _check_template(findings)
+        if not findings.before:
+            await check_role_exists(findings, findings.after["node_role"])
+        if not findings.before or any(map(findings.changes, _OF_THE_IMAGE)):
+            with findings.checking("its version against the cluster's"):
+                _check_version(findings, await self.cluster_of(findings))
+            _note_new_image(findings)
+        return None
+
+    def create_call(self, after: Body, options: Body) -> Call:
+        names = [name for name in self.arguments if name != "resource_id"]
+        if after.get("ami_type") == "CUSTOM":  # The launch template has these.
+            names = [n for n in names if n not in ("ami_type", "version", "release_version")]
+        parameters = parameters_of(_with_one_template_name(after), names)
+        parameters |= parameters_of(options, ["client_request_token"])
+        return Call("eks.create_nodegroup", {"nodegroupName": after["resource_id"], **parameters})
+
+    def updates(self, before: Body, changed: Body, options: Body) -> Iterator[Update]:
+        which = {"clusterName": before["cluster_name"], "nodegroupName": before["resource_id"]}
+        if config := {k: v for k, v in changed.items() if k not in (*_OF_THE_IMAGE, "tags")}:
+            parameters = _config_parameters(before, config)
+            yield Update(Call("eks.update_nodegroup_config", which | parameters), config)
+        if image := {name: changed[name] for name in _OF_THE_IMAGE if name in changed}:
+            parameters = parameters_of(_with_one_template_name(image), _OF_THE_IMAGE)
+            yield Update(Call("eks.update_nodegroup_version", which | parameters), image)
+
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        await writer.call(
+            "eks.delete_nodegroup",
+            clusterName=live["cluster_name"],
+            nodegroupName=live["resource_id"],
+        )
+
+    def describe_update_parameters(self, live: Body) -> Body:
+        return {"name": live["cluster_name"], "nodegroupName": live["resource_id"]}
+
+    async def cells(self, live: Body) -> tuple[str, ...]:
+        low, high, size = _sizes(live)
+        spot = " (spot)" if live["capacity_type"] == "SPOT" else ""
+        instances = ",".join(live["instance_types"] or ()) + spot
+        issues = "; ".join(live["issues"]) or "ok"
+        return live["version"] or "", live["status"], f"{size} ({low}-{high})", instances, issues
+
+    async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
+        def scaled(body: Body, text: str) -> Body:
+            if not text.strip().isdecimal():
+                raise InputError(f"'{text}' is not a number of nodes.")
+            return dict(put(body, _DESIRED, int(text)))
+
+        return [QuickEdit("nodes", str(dig(resource.body, *_DESIRED, default="")), scaled)]
+
+
+def _sizes(body: Body) -> list[int | None]:
+    """Return the least, the most and the desired number of nodes; None for any that is unknown."""
+    sizes = (dig(body, "scaling_config", key) for key in ("minSize", "maxSize", "desiredSize"))
+    return [size if isinstance(size, int) else None for size in sizes]
+
+
+def _changes_only_tags(findings: Findings) -> bool:
+    return all(each.path[0] == "tags" for each in findings.change.differences)
+
+
+def _check_sizes(findings: Findings) -> None:
+    low, high, size = _sizes(findings.after)
+    known = [each for each in (low, size, high) if each is not None]
+    if findings.changes("scaling_config") and known != sorted(known):
+        findings.refuse("AWS needs minSize ≤ desiredSize ≤ maxSize", "scaling_config")
+    scaling = findings.after.get("scaling_config")
+    if isinstance(scaling, dict) and len(scaling) < 3 and not findings.before:
+        findings.refuse(
+            "a new group needs minSize, maxSize and desiredSize, or none", "scaling_config"
+        )
+    if all(dig(findings.after, "update_config", key) for key in _PACES):
+        findings.refuse(f"AWS takes {' or '.join(_PACES)}, not both", "update_config")
+    was = dig(findings.before, *_DESIRED, default=0)
+    if size is not None and size < was:
+        findings.warn(
+            f"EKS terminates {pluralize(was - size, 'node')}, whatever disruption budgets say"
+        )
+
+
+def _check_template(findings: Findings) -> None:
+    before, after = findings.before, findings.after
+    if "launch_template" not in after:
+        return
+    if not before:
+        for name in ("disk_size", "remote_access"):
+            if name in after:
+                findings.refuse(f"with a launch template, AWS takes {name} only from that", name)
+    elif any(
+        findings.changes("launch_template", key) and known_text(dig(after, "launch_template", key))
+        for key in ("id", "name")
+    ):
+        findings.refuse(
+            "AWS can change only the version of a node group's launch template", "launch_template"
+        )
+    if before.get("ami_type") == "CUSTOM" and any(map(findings.changes, _OF_THE_IMAGE[:2])):
+        findings.refuse(
+            "its version comes from its own AMI: raise the launch template's", "version"
+        )
+
+
+def _check_version(findings: Findings, cluster: Body) -> None:
+    before, after = findings.before, findings.after
+    version, behind = known_text(after.get("version")), version_step(after, cluster)
+    release = _AMAZON_LINUX_RELEASE.fullmatch(known_text(after.get("release_version")))
+    if release and version and release[1] != version:
+        findings.refuse(
+            f"the release {release[0]} is not for {version}. Leave it out to get the latest.",
+            "release_version",
+        )
+    if findings.changes("version") and (behind < 0 or (behind and not before)):
+        rule = "cannot be newer than" if before else "starts on the version of"
+        findings.refuse(
+            f"a node group {rule} its cluster, which is on {cluster['version']}", "version"
+        )
+    if version_step(before, after) < 0:
+        what = f"this takes nodes back from {before['version']} to {version}"
+        findings.ask(consent_to_roll_back(after["cluster_name"], what))
+        findings.warn("AWS's documents disagree on whether a node group can go back")
+
+
+def _note_new_image(findings: Findings) -> None:
+    if findings.before:
+        nodes = pluralize(dig(findings.after, *_DESIRED, default=0), "node")
+        findings.warn(f"EKS replaces its {nodes}, and fails if a disruption budget blocks a drain")
+
+
+def _with_one_template_name(body: Body) -> Body:
+    """Drop a launch template's name beside its id: AWS tells both, and takes only one."""
+    has_id = dig(body, "launch_template", "id")
+    return dict(without(body, ("launch_template", "name"))) if has_id else body
+
+
+def _config_parameters(before: Body, changed: Body) -> Body:
+    """Send only what differs, so that an autoscaler's desiredSize is not written back."""
+    after = before | changed
+    sizes, old_sizes = (body.get("scaling_config", {}) for body in (after, before))
+    labels, old_labels = (body.get("labels", {}) for body in (after, before))
+    taints, old_taints = (body.get("taints", []) for body in (after, before))
+    kept = {(each["key"], each["effect"]) for each in taints}
+    return without_empty(
+        scalingConfig={key: size for key, size in sizes.items() if size != old_sizes.get(key)},
+        updateConfig=changed.get("update_config"),
+        labels=without_empty(
+            addOrUpdateLabels={k: v for k, v in labels.items() if v != old_labels.get(k)},
+            removeLabels=[key for key in old_labels if key not in labels],
+        ),
+        taints=without_empty(
+            addOrUpdateTaints=[each for each in taints if each not in old_taints],
+            removeTaints=[each for each in old_taints if (each["key"], each["effect"]) not in kept],
+        ),
+    )
+
+
+RESOURCE_TYPE = Nodegroup

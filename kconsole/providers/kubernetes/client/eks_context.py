@@ -1,0 +1,38 @@
+"""Recognises a kubeconfig context that leads to an EKS cluster. It makes no request."""
+
+import re
+from itertools import pairwise
+from pathlib import PurePath
+
+from kconsole.model.body import dig
+from kconsole.model.eks import EksCluster
+from kconsole.providers.kubernetes.client.kubeconfig import Context
+
+_ARN = re.compile(r"arn:[\w-]+:eks:(?P<region>[\w-]+):(?P<account>\d+):cluster/(?P<name>[\w-]+)")
+_EKSCTL = re.compile(r"(?P<name>[\w-]+)\.(?P<region>[\w-]+)\.eksctl\.io")
+
+
+def eks_cluster_of(context: Context) -> EksCluster | None:
+    """Go by the arguments of the command that gets a token, and by the cluster's ARN."""
+    names = (context.cluster_name, context.name)
+    matches = (pattern.fullmatch(name) for name in names for pattern in (_ARN, _EKSCTL))
+    named = next((match.groupdict() for match in matches if match), {})
+    plugin = context.user.get("exec") or {}
+    words = [part for word in plugin.get("args") or () for part in str(word).split("=", 1)]
+    options = dict(pairwise(words))
+    environment = {dig(each, "name"): dig(each, "value") for each in plugin.get("env") or ()}
+    name = options.get("--cluster-name", "") if "get-token" in words else ""
+    if PurePath(plugin.get("command", "")).name == "aws-iam-authenticator":
+        name = options.get("-i") or options.get("--cluster-id", "")
+    if name and name != named.get("name"):
+        named = {"name": name}  # The token says which cluster it is; a name may be out of date.
+    if not named:
+        return None
+    region = options.get("--region") or environment.get("AWS_REGION")
+    return EksCluster(
+        named["name"],
+        named.get("region") or region or environment.get("AWS_DEFAULT_REGION") or "",
+        named.get("account", ""),
+        context.server,
+        options.get("--profile") or environment.get("AWS_PROFILE") or "",
+    )

@@ -1,0 +1,152 @@
+"""Emulates EKS's calls on managed node groups.
+
+A group's tag `sandbox` brings on a fault: create-fails or update-fails. In a cluster that was made
+without the default add-ons, a group fails unless vpc-cni is there before it.
+"""
+
+import time
+import uuid
+
+from kconsole.model.body import Body, dig
+from kconsole.model.text import version_numbers
+from kconsole.sandbox.aws.access import AccessCalls
+from kconsole.sandbox.aws.addons import settle_addons
+from kconsole.sandbox.aws.protocol import in_use, invalid, page
+from kconsole.sandbox.aws.region import pick, settings
+
+_NOT_JOINED = {
+    "code": "NodeCreationFailure",
+    "message": "Unhealthy nodes in the kubernetes cluster",
+}
+_NOT_DRAINED = {"code": "PodEvictionFailure", "message": "Reached max retries while evicting pods"}
+
+
+class NodeGroupCalls(AccessCalls):
+    def create_nodegroup(self, given: Body) -> Body:
+        cluster, name = self.cluster(given), given["nodegroupName"]
+        if name in cluster.node_groups:
+            raise in_use(f"NodeGroup already exists with name {name}")
+        if given.get("version", cluster.described["version"]) != cluster.described["version"]:
+            raise invalid("Nodegroup Kubernetes version should be equal to the cluster's")
+        group = {
+            "version": cluster.described["version"],
+            "releaseVersion": _release(cluster.described["version"]),
+            "capacityType": "ON_DEMAND",
+            "amiType": "AL2023_x86_64_STANDARD",
+            "scalingConfig": {"minSize": 1, "maxSize": 2, "desiredSize": 2},
+            "updateConfig": {"maxUnavailable": 1},
+            "labels": {},
+            "tags": {},
+            **(
+                {}
+                if "launchTemplate" in given
+                else {"instanceTypes": ["t3.medium"], "diskSize": 20}
+            ),
+            **settings(given),
+            "nodegroupArn": self.arn("nodegroup", given["clusterName"], name, str(uuid.uuid4())),
+            "status": "CREATING",
+            "health": {"issues": []},
+            "createdAt": time.time(),
+        }
+        if template := given.get("launchTemplate"):
+            _check_template(template)
+            group["launchTemplate"] = {"id": "lt-0123", "name": "nodes", "version": "1"} | template
+        _check_sizes(group["scalingConfig"])
+        cluster.node_groups[name] = group
+        has_network = not cluster.is_bare or dig(cluster.addons, "vpc-cni", "status") == "ACTIVE"
+        mode = cluster.described["accessConfig"]["authenticationMode"]
+        if mode != "CONFIG_MAP" and given["nodeRole"] not in cluster.entries:
+            entry = {"principalArn": given["nodeRole"], "type": "EC2_LINUX"}
+            self.create_access_entry({"clusterName": given["clusterName"], **entry})
+
+        def finish() -> None:
+            if group["status"] != "CREATING":
+                return
+            if has_network and group["tags"].get("sandbox") != "create-fails":
+                group["status"] = "ACTIVE"
+            else:
+                group.update(status="CREATE_FAILED", health={"issues": [_NOT_JOINED]})
+            settle_addons(cluster)
+
+        self.after_steps(3, finish)
+        return {"nodegroup": group}
+
+    def describe_nodegroup(self, given: Body) -> Body:
+        return {"nodegroup": self._group(given)}
+
+    def list_nodegroups(self, given: Body) -> Body:
+        return page(given, "nodegroups", sorted(self.cluster(given).node_groups))
+
+    def delete_nodegroup(self, given: Body) -> Body:
+        cluster, group = self.cluster(given), self._group(given)
+        group["status"] = "DELETING"
+
+        def finish() -> None:
+            cluster.node_groups.pop(group["nodegroupName"], None)
+            if all(each["nodeRole"] != group["nodeRole"] for each in cluster.node_groups.values()):
+                cluster.entries.pop(group["nodeRole"], None)
+            settle_addons(cluster)
+
+        self.after_steps(2, finish)
+        return {"nodegroup": group}
+
+    def update_nodegroup_config(self, given: Body) -> Body:
+        group, labels, taints = self._group(given), given.get("labels", {}), given.get("taints", {})
+        set_taints = taints.get("addOrUpdateTaints", [])
+        dropped = {
+            (each["key"], each["effect"]) for each in (*set_taints, *taints.get("removeTaints", ()))
+        }
+        kept = [
+            each for each in group.get("taints", ()) if (each["key"], each["effect"]) not in dropped
+        ]
+        all_labels = group["labels"] | labels.get("addOrUpdateLabels", {})
+        changes = {
+            "scalingConfig": group["scalingConfig"] | given.get("scalingConfig", {}),
+            "updateConfig": given.get("updateConfig", group["updateConfig"]),
+            "labels": {
+                k: v for k, v in all_labels.items() if k not in labels.get("removeLabels", ())
+            },
+            "taints": [*kept, *set_taints],
+        }
+        _check_sizes(changes["scalingConfig"])
+        if {"maxUnavailable", "maxUnavailablePercentage"} <= changes["updateConfig"].keys():
+            raise invalid("Only one of maxUnavailable and maxUnavailablePercentage may be given")
+        return self.start_update(
+            self.cluster(given), group, "ConfigUpdate", lambda: group.update(changes)
+        )
+
+    def update_nodegroup_version(self, given: Body) -> Body:
+        cluster, group = self.cluster(given), self._group(given)
+        version = given.get("version") or group["version"]
+        if version_numbers(version) > version_numbers(cluster.described["version"]):
+            raise invalid("Nodegroup Kubernetes version should not be above the cluster's")
+        changes = {
+            "version": version,
+            "releaseVersion": given.get("releaseVersion", _release(version)),
+        }
+        if not changes["releaseVersion"].startswith(f"{version}."):
+            raise invalid("Requested release version is not valid for the Kubernetes version")
+        if template := given.get("launchTemplate"):
+            _check_template(template)
+            changes["launchTemplate"] = group["launchTemplate"] | template
+        issue = _NOT_DRAINED if group["tags"].get("sandbox") == "update-fails" else None
+        return self.start_update(
+            cluster, group, "VersionUpdate", lambda: issue or group.update(changes), issue
+        )
+
+    def _group(self, given: Body) -> Body:
+        return pick(self.cluster(given).node_groups, given["nodegroupName"], "node group")
+
+
+def _release(version: str) -> str:
+    return f"{version}.0-20260101"
+
+
+def _check_template(template: Body) -> None:
+    if ("id" in template) == ("name" in template):
+        raise invalid("Either provide launch template ID or launch template name in the request.")
+
+
+def _check_sizes(sizes: Body) -> None:
+    if len(sizes) < 3 or not sizes["minSize"] <= sizes["desiredSize"] <= sizes["maxSize"]:
+        raise invalid("The desired size must be between the minimum and the maximum")

@@ -1,0 +1,124 @@
+"""Serves EKS's REST protocol by botocore's own model, and holds requests and answers to it."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from kconsole.model.body import Body
+
+_PAGE_SIZE = 2
+"""Small, so that a client which forgets to page is found out."""
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "structure": dict,
+    "map": dict,
+    "list": list,
+    "string": str,
+    "integer": int,
+    "boolean": bool,
+    "timestamp": (int, float),
+}
+
+Operation = Callable[[Body], Body]
+"""Takes a call's parameters, wherever in the request they were, and returns its answer."""
+
+
+class ServiceError(Exception):
+    """An error response, with AWS's error code and HTTP status."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+def not_found(what: str) -> ServiceError:
+    return ServiceError(404, "ResourceNotFoundException", f"No {what} found")
+
+
+def invalid(message: str) -> ServiceError:
+    return ServiceError(400, "InvalidParameterException", message)
+
+
+def in_use(message: str) -> ServiceError:
+    return ServiceError(409, "ResourceInUseException", message)
+
+
+def page(given: Body, key: str, items: list[Any]) -> Body:
+    """Return the page of items that a call's nextToken asks for."""
+    end = int(given.get("nextToken", 0)) + _PAGE_SIZE
+    return {key: items[end - _PAGE_SIZE : end], "nextToken": str(end) if end < len(items) else None}
+
+
+def misfits(value: Any, shape: Any, path: str = "") -> Iterator[str]:
+    """Say where a value departs from a botocore shape. A null stands for a field left out."""
+    has_its_type: bool = isinstance(value, _TYPES[shape.type_name])
+    if not has_its_type:
+        yield f"{path} is not of the type {shape.type_name}"
+    elif shape.type_name == "structure":
+        yield from (
+            f"{path}.{key} is missing" for key in shape.required_members if key not in value
+        )
+        for key, child in value.items():
+            if key not in shape.members:
+                yield f"{path}.{key} is unknown"
+            elif child is not None:
+                yield from misfits(child, shape.members[key], f"{path}.{key}")
+    elif shape.type_name in ("list", "map"):
+        is_list = shape.type_name == "list"
+        for child in value if is_list else value.values():
+            yield from misfits(child, shape.member if is_list else shape.value, f"{path}[]")
+    elif value not in (getattr(shape, "enum", None) or [value]):
+        yield f"{path} cannot be {value}"
+
+
+class Router:
+    """Matches a request to one of EKS's operations."""
+
+    def __init__(self) -> None:
+        import botocore.session
+
+        model = botocore.session.get_session().get_service_model("eks")
+        self._routes = [
+            (re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", each.http["requestUri"])), each)
+            for each in map(model.operation_model, model.operation_names)
+        ]
+
+    async def serve(
+        self, request: web.Request, find: Callable[[str], Operation | None]
+    ) -> web.Response:
+        """Answer by the function that `find` gives for the operation's name in snake case."""
+        for pattern, model in self._routes:
+            found = pattern.fullmatch(request.rel_url.raw_path)
+            operation = find(re.sub("(?<!^)(?=[A-Z])", "_", model.name).lower())
+            if found and operation and model.http["method"] == request.method:
+                given = await _parameters(request, found.groupdict(), model.input_shape)
+                if problem := next(misfits(given, model.input_shape), ""):
+                    raise invalid(problem)
+                answer = operation(given)
+                if problem := next(misfits(answer, model.output_shape), ""):
+                    raise ServiceError(418, "SandboxFault", f"{model.name}'s answer{problem}")
+                return web.json_response(answer)
+        raise ServiceError(404, "UnknownOperationException", "The sandbox does not have this call.")
+
+
+async def _parameters(request: web.Request, in_path: dict[str, str], shape: Any) -> Body:
+    given: Body = await request.json() if request.can_read_body else {}
+    for name, member in shape.members.items():
+        where, key = member.serialization.get("location"), member.serialization.get("name")
+        if where == "uri":
+            given[name] = unquote(in_path[key])
+        elif where == "querystring" and key in request.query:
+            texts = request.query.getall(key)
+            is_text = member.type_name == "string"
+            given[name] = (
+                texts
+                if member.type_name == "list"
+                else texts[0]
+                if is_text
+                else json.loads(texts[0])
+            )
+    return given
