@@ -100,6 +100,9 @@ async def plan(
     adopt: bool = False,
     values: PathLike | Sequence[PathLike] = (),
     set: str | Sequence[str] = (),
+    set_string: str | Sequence[str] = (),
+    set_file: str | Sequence[str] = (),
+    skip_crds: bool = False,
     allow_lookup: bool = False,
     kubeconfig: PathLike = "",
     context: str = "",
@@ -126,6 +129,9 @@ async def plan(
             adopt=adopt,
             values=_as_strings(values),
             set_values=_as_strings(set),
+            set_strings=_as_strings(set_string),
+            set_files=_as_strings(set_file),
+            skip_crds=skip_crds,
             allow_lookup=allow_lookup,
         )
     )
@@ -218,5 +224,9 @@ def _as_json(value: Mapping[str, Any], name: str) -> str:
 
 def _as_strings(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
     """Turn one value or several into a tuple; a lone string is not split into its letters."""
-    values = [given] if isinstance(given, str | os.PathLike) else given
+    values = [given] if isinstance(given, str | os.PathLike | Mapping) else list(given)
+    for wrong in (each for each in values if not isinstance(each, str | os.PathLike)):
+        raise InputError(
+            f"Expected a text or a path, or a list of them, not a {type(wrong).__name__}."
+        )
     return tuple(os.fspath(each) for each in values)

@@ -77,6 +77,10 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
     finally:
         _report(plan, run, review, flags, why_not_run)
     if run.cancelled:
+        if flags.undo_on_failure and not run.undoing and any(each.written for each in run.results):
+            print_message(
+                f"The run was stopped, so it was not undone. To reverse it: kconsole undo {run.id}"
+            )
         return 130
     return 1 if plan.errors or not all(result.ok for result in run.results) else 0
 

@@ -22,7 +22,7 @@ from kconsole.model.text import escape_controls
 
 _HINTS_FOR_KUBECTL_OPTIONS = {
     "--dry-run": "To see what would change, use 'kconsole plan', or --test.",
-    "-f": "Paths need no option, as in: kconsole apply app/",
+    "-f": "Paths need no option, as in: kconsole apply app/. A chart's values take --values.",
 }
 
 

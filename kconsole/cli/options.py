@@ -115,6 +115,13 @@ reader = _combine(
     ),
     _repeatable_option("--values", metavar="FILE", help="A chart's values; repeatable."),
     _repeatable_option("--set", "set_values", metavar="KEY=VALUE", help="One of a chart's values."),
+    _repeatable_option(
+        "--set-string", "set_strings", metavar="KEY=VALUE", help="The same, as text."
+    ),
+    _repeatable_option(
+        "--set-file", "set_files", metavar="KEY=FILE", help="The same, from a file."
+    ),
+    flag("--skip-crds", help="Leave the CRDs in a chart's crds/ as they are."),
     flag("--allow-lookup", help="Let a chart read the cluster."),
 )
 release = _combine(

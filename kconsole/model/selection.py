@@ -27,6 +27,9 @@ class Selection:
     values: tuple[str, ...] = ()
     """Files of values for a chart."""
     set_values: tuple[str, ...] = ()
+    set_strings: tuple[str, ...] = ()
+    set_files: tuple[str, ...] = ()
+    skip_crds: bool = False
     allow_lookup: bool = False
     as_user: str = ""
     """Whom to impersonate, in place of anyone that the kubeconfig names."""

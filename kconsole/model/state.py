@@ -143,6 +143,7 @@ class FromChart(NamedTuple):
     has_read_cluster: bool = False
     hooks_on_upgrade: tuple[Body, ...] = ()
     """All the hooks that the chart has for an upgrade, and so in the plan after this one."""
+    uses_revision: bool = False
 
 
 @dataclass(frozen=True)
@@ -256,4 +257,5 @@ class State:
         return replace(self, key=_new_key())
 
     def __str__(self) -> str:
-        return str(self.address) if self.address.name else self.id or self.type
+        fallback = self.id or self.type or self.source.rendered or self.source.file
+        return str(self.address) if self.address.name else fallback

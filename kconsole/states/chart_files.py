@@ -17,7 +17,9 @@ _ACTION = re.compile(
 )
 """A template's comment, or else an action, whose strings may hold anything."""
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|`[^`]*`""")
-_WORD = re.compile(r"(?<![\w.$])[A-Za-z]\w*|(?<=\.)(?:APIVersions|IsInstall|IsUpgrade)\b")
+_WORD = re.compile(
+    r"(?<![\w.$])[A-Za-z]\w*|(?<=\.)(?:APIVersions|IsInstall|IsUpgrade)\b|(?<=\.Release\.)Revision"
+)
 """A function's name, or one of the fields that make a render depend on its cluster."""
 
 

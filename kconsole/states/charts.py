@@ -15,7 +15,7 @@ from kconsole.model.diff import differences
 from kconsole.model.errors import InputError
 from kconsole.model.release import ChartTarget
 from kconsole.model.selection import Selection
-from kconsole.model.state import FromChart, State
+from kconsole.model.state import FromChart, LeftAlone, State
 from kconsole.states.chart_files import functions_called
 from kconsole.states.folders import read_text
 from kconsole.states.programs import rendered_states, run_program
@@ -23,6 +23,7 @@ from kconsole.states.programs import rendered_states, run_program
 _SOURCE = re.compile(r"^---\r?\n# Source: (.*?)\r?$", re.MULTILINE)
 _RANDOM = re.compile(r"rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|now|shuffle|htpasswd|bcrypt|encryptAES")
 _KIND_IS_NOT_SERVED = re.compile("no matches for kind|resource mapping not found")
+_SKIPPED = LeftAlone("kept")
 _HOOK = ("metadata", "annotations", "helm.sh/hook")
 
 
@@ -59,6 +60,7 @@ class Chart:
             target.is_upgrade,
             has_read_cluster=reads_cluster,
             hooks_on_upgrade=hooks,
+            uses_revision="Revision" in self._functions,
         )
         warnings = tuple(self._warnings(target))
         return [
@@ -66,6 +68,7 @@ class Chart:
                 state,
                 chart=origin._replace(is_crd=self._is_crd(state), random_paths=random_paths),
                 warnings=(*state.warnings, *warnings),
+                left_alone=_SKIPPED if self.selection.skip_crds and self._is_crd(state) else None,
             )
             for state, random_paths in zip(states, _random_paths(states, again), strict=True)
         ]
@@ -73,10 +76,14 @@ class Chart:
     @cached_property
     def _functions(self) -> dict[str, str]:
         selection = self.selection
-        files = (name for name in selection.values if os.path.isfile(name))
+        set_from = (
+            pair.partition("=")[2] for each in selection.set_files for pair in each.split(",")
+        )
+        files = filter(os.path.isfile, (*selection.values, *set_from))
         given = {**{name: read_text(Path(name)) for name in files}, **self._piped}
         return functions_called(
-            self.chart_yaml.parent, given | {"--set": "\n".join(selection.set_values)}
+            self.chart_yaml.parent,
+            given | {"--set": "\n".join(selection.set_values + selection.set_strings)},
         )
 
     @cached_property
@@ -150,6 +157,8 @@ class Chart:
         yield from [f"--kube-version={target.version}"] if target.version else []
         yield from (f"--api-versions={name}" for name in target.api_versions)
         yield from (f"--set={value}" for value in self.selection.set_values)
+        yield from (f"--set-string={value}" for value in self.selection.set_strings)
+        yield from (f"--set-file={value}" for value in self.selection.set_files)
 
     def _cluster_options(self) -> Iterator[str]:
         selection = self.selection

@@ -102,7 +102,7 @@ def _chart_among(states: Sequence[State], selection: Selection) -> Chart | None:
         folders = " and ".join(str(file.parent) for file in files)
         raise InputError(f"{folders} are charts, and each is a release of its own. Name one.")
     if not files:
-        if selection.values or selection.set_values:
+        if selection.values or selection.set_values or selection.set_strings or selection.set_files:
             raise InputError("--values and --set are for a chart, and no path is a chart's folder.")
         return None
     name = chart_name(files[0]) if selection.app is None else _app_request(selection).name

@@ -1,5 +1,8 @@
 """A state's arguments are normalized without a call, and placeholders are told by their type."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from kconsole.model import aws_kinds
@@ -89,3 +92,12 @@ async def test_disabling_a_subnets_local_interface_clears_its_index():
     body = await resolve("aws.ec2.subnet", disable_lni_at_device_index=True)
     assert body["enable_lni_at_device_index"] == ""
     assert "disable_lni_at_device_index" not in body
+
+
+def test_the_manual_lists_the_iam_action_of_every_call():
+    root = Path(__file__).parents[3]
+    source = "".join(path.read_text() for path in (root / "kconsole/providers/aws").rglob("*.py"))
+    calls = set(re.findall(r'"(?:eks|iam|ec2|sts)\.([a-z]+_\w+)"', source))
+    listed = set(re.findall(r"[`:]([A-Z]\w+)`", (root / "docs/aws.md").read_text()))
+    assert len(calls) > 60
+    assert {call.title().replace("_", "") for call in calls} - listed == set()

@@ -41,6 +41,8 @@ class Member:
     hook: bool = False
     finished: str = ""
     """For a Job that its TTL may remove, a hash of the manifest that has run to its end."""
+    deferred: bool = False
+    """Whether it has left the files in an earlier release, which could not prune it yet."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,9 @@ def from_config_map(config_map: Body) -> Inventory:
 
 
 def _line(ref: ObjectRef, member: Member) -> str:
-    rest = {name: value for name in ("hook", "finished") if (value := getattr(member, name))}
+    rest = {
+        name: value for name in ("hook", "finished", "deferred") if (value := getattr(member, name))
+    }
     fields = [*ref.kind, ref.namespace, ref.name, member.uid, *([rest] if rest else [])]
     return json.dumps(fields, separators=(",", ":"))
 
@@ -160,5 +164,7 @@ def _member(line: str) -> tuple[ObjectRef, Member]:
     ):
         raise ValueError(line)
     rest = dict(*more[:1])
-    member = Member(uid, bool(rest.get("hook")), str(rest.get("finished", "")))
+    member = Member(
+        uid, bool(rest.get("hook")), str(rest.get("finished", "")), bool(rest.get("deferred"))
+    )
     return ObjectRef(GroupKind(group, kind), namespace, name), member

@@ -88,7 +88,7 @@ def is_still_read(ref: ObjectRef, readers: Iterable[Body], going: Collection[Obj
         and not has_finished(reader)
         and all(each not in going for each in (ObjectRef.of(reader), workload_of(reader)))
     ]
-    return f"it is still read by {join_truncated(names)}" if names else ""
+    return f"it is still read by {join_truncated(list(dict.fromkeys(names)))}" if names else ""
 
 
 def holds_a_member(container: Body, remaining: Iterable[ObjectRef]) -> str:

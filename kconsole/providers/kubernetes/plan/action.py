@@ -273,6 +273,7 @@ class ChangeBuilder:
             consents=(*consents, *taken.consents),
         ).with_notes(
             *notes.effect_on_pods(self._live, self._before, preview.after),
+            *notes.fields_dropped_from_schema(self._before, preview.after),
             *(() if preview.write.predecessors else notes.managed_by(self._live)),
             *taken.notes,
             *irreversible.warnings(self._before, preview.after),

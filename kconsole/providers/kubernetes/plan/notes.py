@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from kconsole.model.body import (
+    MISSING,
     Body,
     FieldPath,
     Step,
@@ -16,9 +18,10 @@ from kconsole.model.body import (
     position,
 )
 from kconsole.model.change import Change, Consent, ConsentKind, Note
+from kconsole.model.diff import differences
 from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import State, Syntax
-from kconsole.model.text import pluralize
+from kconsole.model.text import join_truncated, pluralize
 from kconsole.model.unknown import Unknown
 from kconsole.providers.kubernetes.objects import api_versions, env, gvk, managed_fields
 from kconsole.providers.kubernetes.objects.fields import template_path
@@ -64,6 +67,22 @@ def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
     elif (restarted := _pods_restarted(live, before, after)) > 0:
         at_once = ", all at once" if dig(after, "spec", "strategy", "type") == "Recreate" else ""
         yield Note(f"{RESTARTS}{pluralize(restarted, 'pod')}{at_once}", warning=True)
+
+
+def fields_dropped_from_schema(before: Body, after: Body) -> Iterator[Note]:
+    """Warn where a CRD loses properties: the server then hides them in every existing object."""
+    if GroupKind.of(after) != gvk.CRD:
+        return
+    paths = (each.path for each in differences(before, after) if each.new is MISSING)
+    dropped = [
+        ".".join(str(name) for parent, name in pairwise(path) if parent == "properties")
+        for path in paths
+        if "openAPIV3Schema" in path and path[-2] == "properties"
+    ]
+    if dropped:
+        names = join_truncated(list(dict.fromkeys(dropped)))
+        text = f"every {after['spec']['names']['kind']}, in any namespace, loses {names}"
+        yield Note(text, warning=True, confirm="")
 
 
 def managed_by(live: Body) -> Iterator[Note]:

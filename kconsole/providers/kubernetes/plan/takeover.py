@@ -57,6 +57,9 @@ def with_takeover(change: Change[Write]) -> Change[Write]:
     state, live = change.state, change.live
     if not (live and change.writes and state.present and not state.is_patch):
         return change
+    if state.chart and state.chart.is_crd and app_id_of(live) and not state.options.app:
+        reason = "it changes a CRD that another app has; --skip-crds leaves it as it is"
+        return replace(change, consents=(*change.consents, Consent(ConsentKind.FORCE, reason)))
     tools = sorted(
         {*predecessors(live, state.body).values(), managed_fields.managing_tool(live)} - {""}
     )

@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
@@ -18,7 +18,12 @@ from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, apis_defined_by
 from kconsole.providers.kubernetes.objects.inventory import Inventory, Member
 from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.objects.relations import (
+    ObjectRef,
+    Verb,
+    controller_of,
+    refs_from,
+)
 
 NOT_CHECKED = "what else needs it cannot be read"
 _CONTAINERS = (gvk.NAMESPACE, gvk.PROJECT, gvk.CRD)
@@ -111,11 +116,18 @@ class Judge:
         return "it is a hook" if stays else ""
 
     async def _readers(self, namespace: str) -> dict[ObjectRef, list[Body]]:
-        """Index a namespace's pods and ReplicaSets, and the files' workloads, by what they read."""
-        apis = (gvk.POD_API, gvk.REPLICA_SET_API)
-        lists = await asyncio.gather(*(self._list(api, namespace, JSON) for api in apis))
+        """Index a namespace's pods and revisions, and the files' workloads, by what they read."""
+        apis = (gvk.POD_API, gvk.REPLICA_SET_API, gvk.CONTROLLER_REVISION_API)
+        pods, replica_sets, revisions = await asyncio.gather(
+            *(self._list(api, namespace, JSON) for api in apis)
+        )
         readers: dict[ObjectRef, list[Body]] = defaultdict(list)
-        for reader in (*filter(pod_spec_path, self._declared), *lists[1], *lists[0]):
+        for reader in (
+            *filter(pod_spec_path, self._declared),
+            *replica_sets,
+            *_as_workloads(revisions),
+            *pods,
+        ):
             for ref in set(refs_from(reader, Verb.READS, Verb.PULLS_WITH)):
                 readers[ref].append(reader)
         return readers
@@ -159,3 +171,18 @@ class Judge:
     async def _list(self, api: APIResource, namespace: str, accept: str) -> list[Body]:
         async with self._slots:
             return await self._cluster.objects(api, namespace, accept=accept)
+
+
+def _as_workloads(revisions: Sequence[Body]) -> Iterator[Body]:
+    """Turn each revision of a StatefulSet or DaemonSet into its owner, as that then was."""
+    for revision in revisions:
+        owner = controller_of(revision)
+        if owner and owner.kind in (gvk.STATEFUL_SET, gvk.DAEMON_SET):
+            metadata = {"name": owner.name, "namespace": owner.namespace}
+            spec = dig(revision, "data", "spec")
+            yield {
+                "apiVersion": "apps/v1",
+                "kind": owner.kind.kind,
+                "metadata": metadata,
+                "spec": spec,
+            }

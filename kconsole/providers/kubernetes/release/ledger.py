@@ -117,6 +117,8 @@ class ReleaseLedger:
         for leaver in self._release.pruning.leavers.values():
             if leaver.is_gone or leaver.released:
                 members.pop(leaver.ref, None)
+            elif leaver.held and ended_well and leaver.ref in members:
+                members[leaver.ref] = replace(members[leaver.ref], deferred=True)
         for result in results:
             ref = _ref(result.change)
             if is_seen_gone(result) and result.change.state.target_ref == self._release.target_ref:

@@ -52,7 +52,9 @@ class AppLister:
         self._unreadable: set[GroupKind] = set()
 
     async def listing(self, *, all_kinds: bool) -> AppListing:
-        ours, helms = await asyncio.gather(self._own_apps(), self._helm_releases(all_kinds))
+        ours, helms = await asyncio.gather(
+            self._own_apps(), self.helm_releases(all_kinds=all_kinds)
+        )
         return AppListing([*ours, *helms], sorted(kind.kind for kind in self._unreadable))
 
     async def _own_apps(self) -> list[InstalledApp]:
@@ -93,7 +95,7 @@ class AppLister:
             return None
         return Health.failed("it is missing, or no longer the app's")
 
-    async def _helm_releases(self, all_kinds: bool) -> list[InstalledApp]:
+    async def helm_releases(self, *, all_kinds: bool) -> list[InstalledApp]:
         records = await self._list(gvk.SECRET_API, self._scope, "owner=helm", STRICTLY_METADATA)
         latest: dict[tuple[str, str], Body] = {}
         for record in sorted(records, key=_revision):

@@ -68,6 +68,11 @@ class Pruning:
                 stopped.append(replace(change.state, left_alone=self._why_kept(self.leavers[ref])))
         return stopped
 
+    def deferred(self, changes: Sequence[Change]) -> list[State]:
+        """Return the prunes that an earlier release has put off, and that make no new release."""
+        prunes = (each.state for each in changes if each.state.is_prune)
+        return [s for s in prunes if self.leavers[ObjectRef.at(s.address)].member.deferred]
+
     def with_consents(self, changes: Sequence[Change]) -> list[Change]:
         """Ask by name for each prune that loses data, and for the app if most of it is pruned."""
         deletes = [each for each in changes if each.writes and each.action is Action.DELETE]
@@ -80,7 +85,11 @@ class Pruning:
             if loss := prune_rules.loses_data(change.live or {}):
                 full, *others = _names_of(change)
                 names = (full, *(name for name in others if fitting[name] == 1))
-                yield Consent(ConsentKind.DELETE_BY_NAME, loss, names=names)
+                yield Consent(
+                    ConsentKind.DELETE_BY_NAME,
+                    f"{loss} (the annotation kconsole/keep would spare it)",
+                    names=names,
+                )
             if most and not self._request.delete:
                 yield Consent(
                     ConsentKind.DELETE_BY_NAME, most, names=(f"app/{self._request.name}",)

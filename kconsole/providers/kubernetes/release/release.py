@@ -15,6 +15,7 @@ from kconsole.providers.kubernetes.objects.inventory import Inventory, LastRun
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.objects.reruns import runs_with_each_release
 from kconsole.providers.kubernetes.release import hooks
+from kconsole.providers.kubernetes.release.listing import AppLister
 from kconsole.providers.kubernetes.release.pruning import Pruning
 from kconsole.providers.kubernetes.release.remarks import with_remarks
 
@@ -50,12 +51,14 @@ class KubernetesRelease:
         self.keys: set[int] = set()
         """Those of the whole plan's states, bar the prunes. A run that lacks one is partial."""
         self._cluster = cluster
+        self._left_by_helm: list[str] = []
         self._event = "delete" if request.delete else "upgrade" if is_upgrade else "install"
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
         own = [state for state in states if state.target_ref == self.target_ref]
         hook_states = list(filter(hooks.is_hook, own))
         if self.request.delete:
+            self._check_are_its_files(own)
             running = [s for s in hooks.arranged(hook_states, self._event) if not s.left_alone]
             return [*running, *await self.pruning.states_for(running)]
         self._follow_the_chart(own)
@@ -63,6 +66,13 @@ class KubernetesRelease:
         if self.request.is_app:
             self._check_belongs_here(own)
             homeless = await self._is_homeless(own)
+        if (
+            self._event == "upgrade"
+            and self.request.is_app
+            and self.request.is_whole
+            and not self.inventory.installed
+        ):
+            self._left_by_helm = await self._helms_others(own)
         self.hooks_hash = hooks.hash_of(own)
         placed = {state.key: state for state in hooks.arranged(hook_states, self._event)}
         arranged = [*(placed.pop(state.key, state) for state in states), *placed.values()]
@@ -72,7 +82,7 @@ class KubernetesRelease:
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
         kept = self.pruning.withheld(changes)
         has_run = [change.state for change in changes if self._has_run_unchanged(change)]
-        idle = {state.key for state in (*kept, *has_run)}
+        idle = {state.key for state in (*kept, *has_run, *self.pruning.deferred(changes))}
         active = [c for c in changes if c.state.is_hook and not (c.state.left_alone or c.error)]
         is_a_release = (
             any(c.writes and not c.state.is_hook and c.state.key not in idle for c in changes)
@@ -93,7 +103,9 @@ class KubernetesRelease:
         self.keys = {change.state.key for change in changes if not change.state.is_prune}
         changes = [hooks.explained(c) if c.state.is_hook and c.writes else c for c in changes]
         changes = self.pruning.with_consents(changes)
-        return with_remarks(changes, self.request, self.inventory, self.pruning.shortfall)
+        return with_remarks(
+            changes, self.request, self.inventory, self.pruning.shortfall, self._left_by_helm
+        )
 
     def _follow_the_chart(self, states: Sequence[State]) -> None:
         """Run the hooks of the event that a chart has been rendered for."""
@@ -103,6 +115,18 @@ class KubernetesRelease:
                 f"Another run has changed the app '{self.request.name}'. Plan again."
             )
         self._event = max(events, default=self._event)
+
+    def _check_are_its_files(self, states: Sequence[State]) -> None:
+        """Refuse to delete an app by another's files, such as the overlay of another namespace."""
+        inventory = self.inventory
+        refs = [ObjectRef.at(state.address) for state in states if not state.error]
+        # Two releases of one chart may well share a CRD or a ClusterRole.
+        refs = [ref for ref in refs if ref.namespace] or refs
+        if refs and inventory.members.keys().isdisjoint(refs):
+            raise InputError(
+                f"These are not the files of the app '{inventory.name}' in the namespace "
+                f"'{inventory.namespace}': none of their objects, such as {refs[0]}, is a member."
+            )
 
     def _check_belongs_here(self, states: Sequence[State]) -> None:
         """Refuse states that are all elsewhere: `-n` may be wrong, and name another app."""
@@ -119,6 +143,18 @@ class KubernetesRelease:
                 f"'{inventory.namespace}', and none of its objects goes there. "
                 f"Pass -n {used[0]}{move}."
             )
+
+    async def _helms_others(self, states: Sequence[State]) -> list[str]:
+        """Name what Helm's release of this name has, and the files that take it over lack."""
+        lister = AppLister(self._cluster, self.inventory.namespace)
+        declared = {ObjectRef.at(state.address) for state in states}
+        return [
+            str(member.address)
+            for release in await lister.helm_releases(all_kinds=True)
+            if release.name == self.request.name
+            for member in release.members
+            if ObjectRef.at(member.address) not in declared
+        ]
 
     async def _is_homeless(self, states: Sequence[State]) -> bool:
         """Tell whether the run must make the inventory's namespace. Raise if nothing would."""

@@ -5,14 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from kconsole.model.body import format_paths, has_path
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.release import ReleaseRequest
+from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.objects.ignored import IGNORE_CHANGES
 from kconsole.providers.kubernetes.objects.inventory import Inventory
 
+_REVISION = (
+    "the chart uses .Release.Revision, which is always 1 here: a Job that is named by it runs "
+    "again only with the annotation kconsole/rerun: always"
+)
 _LOOKUP = "the chart has read the cluster: what it read can appear here unmasked"
 
 
 def with_remarks(
-    changes: Sequence[Change], request: ReleaseRequest, inventory: Inventory, shortfall: str
+    changes: Sequence[Change],
+    request: ReleaseRequest,
+    inventory: Inventory,
+    shortfall: str,
+    left_by_helm: Sequence[str],
 ) -> list[Change]:
     """Add each chart object's notes, and once each, those about the release as a whole."""
     changes = [change.with_notes(*_on_chart_object(change)) for change in changes]
@@ -28,6 +37,14 @@ def with_remarks(
     say_once(
         Note(_LOOKUP, warning=True), lambda c: c.state.chart and c.state.chart.has_read_cluster
     )
+    say_once(
+        Note(_REVISION, warning=True),
+        lambda c: c.writes and c.state.chart and c.state.chart.uses_revision,
+    )
+    if left_by_helm:
+        text = f"Helm's release also has {join_truncated(left_by_helm, 20)}. The files lack these, "
+        text += "so they join no app and are never pruned: delete them yourself"
+        say_once(Note(text, warning=True, confirm=""), lambda _: True)
     if shortfall:
         say_once(Note(f"nothing is pruned: {shortfall}", warning=True), lambda _: True)
     if request.delete and inventory.has_delete_hooks and not any(c.state.is_hook for c in changes):

@@ -504,7 +504,10 @@ def test_delete_needs_no_files_and_asks_for_claims_by_name(app, kubectl):
 
 def test_a_plan_needs_only_the_right_to_read_and_a_run_names_what_else(app, kubectl):
     app.apply(STAYS, OLD)
-    options = ["--kubeconfig", limited(kubectl, "get,list,watch,patch,delete", "cm,pods,rs")]
+    options = [
+        "--kubeconfig",
+        limited(kubectl, "get,list,watch,patch,delete", "cm,pods,rs,controllerrevisions"),
+    ]
     assert "1 to delete" in app.plan(STAYS, options=options).out
     assert "leases" in app.apply(STAYS, options=options, code=1).err
     assert kubectl.get("cm/old")
