@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import commands, consoles, logs, problems
+from benchmarks import commands, consoles, growth, logs, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "large": consoles.large_list,
     "export": commands.export,
     "scaling": commands.scaling,
+    "growth": growth.growth,
     "problems": problems.problems,
     "storm": consoles.storm,
     "logs": logs.flood,

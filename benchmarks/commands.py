@@ -21,7 +21,7 @@ def plan(bench: Bench) -> Iterator[Figure]:
     bench.ensure_deployments("plan", 500)
     path = _write_deployments(bench, "plan", 500, changed=10)
     for link, env, target in (
-        ("loopback", {}, 0.7),
+        ("loopback", {}, 0.55),
         ("30 ms round trip", bench.slow_link_env, 0.25),
     ):
         figure = Figure(f"plan of 500, 10 changed: {link}", "s", target, "kubectl diff")
@@ -42,7 +42,7 @@ def apply(bench: Bench) -> Iterator[Figure]:
     bench.ensure_deployments("apply", 0)
     path = _write_deployments(bench, "apply", 500)
     for link, env, target in (
-        ("loopback", {}, 1.3),
+        ("loopback", {}, 1.2),
         ("30 ms round trip", bench.slow_link_env, 0.4),
     ):
         figure = Figure(f"apply of 500 new: {link}", "s", target, "kubectl apply")
@@ -64,24 +64,21 @@ def preview(bench: Bench) -> Iterator[Figure]:
     """Time the editor's preview of one object against `kubectl diff`."""
     bench.ensure_deployments("plan", 500)
     path = _write_deployments(bench, "plan", 1, changed=1)
-    theirs: list[float] = []
-    lone, typing, cold = (
-        Figure(work, "s", target, "kubectl diff", theirs=theirs)
+    lone, cold, cpu = (
+        Figure(work, "s", target, "kubectl diff")
         for work, target in (
             ("preview in the editor: a lone key", 0.5),
-            ("preview in the editor: the last of several keys", 0.5),
             ("plan of one object, from a cold start", None),
+            ("the same: processor time", 6.5),
         )
     )
     diff = (bench.tools / "kubectl", "diff", "--server-side", "-f", path)
     for _ in bench.rounds:
-        for figure, seconds in zip(
-            (lone, typing), consoles.seconds_to_preview("plan"), strict=True
-        ):
-            figure.ours.append(seconds)
-        cold.ours.append(bench.measure(KCONSOLE, "plan", path).seconds)
-        theirs.append(bench.measure(*diff, code=1).seconds)
-    yield from (lone, typing, cold)
+        ours, theirs = bench.measure(KCONSOLE, "plan", path), bench.measure(*diff, code=1)
+        lone.add(consoles.seconds_to_preview("plan"), theirs.seconds)
+        cold.add(ours.seconds, theirs.seconds)
+        cpu.add(ours.cpu_seconds, theirs.cpu_seconds)
+    yield from (lone, cold, cpu)
 
 
 def export(bench: Bench) -> Iterator[Figure]:
@@ -94,10 +91,8 @@ def export(bench: Bench) -> Iterator[Figure]:
         theirs = bench.measure(
             bench.tools / "kubectl", "get", "deploy", "-n", "large", "-o", "yaml"
         )
-        cpu.ours.append(ours.cpu_seconds)
-        cpu.theirs.append(theirs.cpu_seconds)
-        memory.ours.append(ours.megabytes)
-        memory.theirs.append(theirs.megabytes)
+        cpu.add(ours.cpu_seconds, theirs.cpu_seconds)
+        memory.add(ours.megabytes, theirs.megabytes)
     yield from (cpu, memory)
 
 

@@ -68,16 +68,16 @@ class Console(Terminal):
         self.type("g")
         return median(delays)
 
+    def cpu_seconds(self) -> float:
+        """Return the processor time that the console has used so far."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def idle_cpu_percent(self, seconds: float) -> float:
         """Leave the console alone for so many seconds, and return its share of one core."""
-
-        def used() -> float:
-            fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-        before = used()
+        before = self.cpu_seconds()
         self.discard_output(seconds)
-        return 100 * (used() - before) / seconds
+        return 100 * (self.cpu_seconds() - before) / seconds
 
     def megabytes(self, measure: str) -> float:
         """Read a memory figure, such as VmRSS, from the process's status in /proc."""
@@ -122,31 +122,31 @@ def seconds_to_list(namespace: str, size: int) -> float:
         return console.seconds_until_drawn(_row_count_pattern(size))[0]
 
 
-def seconds_to_preview(namespace: str) -> tuple[float, float]:
-    """Time the server's diff reaching the screen: after a lone key, and the last of several."""
+def seconds_to_preview(namespace: str) -> float:
+    """Time the server's diff reaching the screen after a lone key."""
     with _start_kconsole(namespace) as console:
         console.seconds_until_drawn("app-00000")
         console.seconds_to_respond(lambda: console.type("e"), "No change")
         console.type("\x06main:1\r")
         console.discard_output(2)
-        lone = console.seconds_to_respond(lambda: console.type("7"), r"\+ registry.invalid/main:17")
-        console.discard_output(0.1)
-        return lone, console.seconds_to_respond(
-            lambda: console.type("8"), r"\+ registry.invalid/main:178"
-        )
+        return console.seconds_to_respond(lambda: console.type("7"), r"\+ registry.invalid/main:17")
 
 
 def small_list(bench: Bench) -> list[Figure]:
     """Time the start of each console on 200 Deployments."""
     bench.ensure_deployments("small", 200)
-    paint, row = _measure_kconsole_and_k9s(
+    paint, row, cpu = _measure_kconsole_and_k9s(
         bench,
         "small",
         [
             Figure("200 Deployments: first paint", "s", 1.75, "k9s"),
             Figure("200 Deployments: first row", "s", 2.5, "k9s"),
+            Figure("200 Deployments: first row, processor time", "s", 2.7, "k9s"),
         ],
-        lambda console, _: console.seconds_until_drawn("kconsole|Context:", "app-00000"),
+        lambda console, _: [
+            *console.seconds_until_drawn("kconsole|Context:", "app-00000"),
+            console.cpu_seconds(),
+        ],
     )
     floor = Figure(
         "first paint of a Textual app of one word", "s", None, "k9s", theirs=paint.theirs
@@ -154,7 +154,7 @@ def small_list(bench: Bench) -> list[Figure]:
     for _ in bench.rounds:
         with Console(sys.executable, "-c", _MINIMAL_APP) as console:
             floor.ours += console.seconds_until_drawn("hello")
-    return [paint, floor, row]
+    return [paint, floor, row, cpu]
 
 
 def large_list(bench: Bench) -> list[Figure]:
@@ -163,12 +163,12 @@ def large_list(bench: Bench) -> list[Figure]:
     figures = [
         Figure(f"10,000 Deployments: {work}", unit, target, "k9s")
         for work, unit, target in (
-            ("first row", "s", 0.2),
-            ("all rows", "s", 0.35),
+            ("first row", "s", 0.12),
+            ("all rows", "s", 0.28),
             ("a cursor key", "ms", 1),
             ("a change reaching the screen", "s", 0.1),
             ("filter, its keys sent at once", "s", 0.1),
-            ("peak memory", "MB", 0.25),
+            ("peak memory", "MB", 0.15),
             ("CPU when idle", "%", 2),
         )
     ]

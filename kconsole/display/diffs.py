@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from os.path import commonprefix
 from typing import Any
 
 from kconsole.display.lines import Line, TextStyle, line
@@ -11,12 +12,16 @@ from kconsole.model.body import MISSING, Body, format_path, same
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
 from kconsole.model.list_diff import match_items
+from kconsole.model.sequence_diff import Matcher
 from kconsole.model.text import pluralize
 from kconsole.yamlio.writer import dump_yaml
 
 FOLD = 20
 """The most lines shown of one value. Folding never hides that a field changes."""
+_LONG_LINE = 500
+"""The most characters shown of one line, when folded."""
 _CONTEXT_LINES = 2
+_CONTEXT_CHARACTERS = 40
 _STYLE_BY_SIGN = {"-": TextStyle.BAD, "+": TextStyle.GOOD, " ": TextStyle.MUTED}
 _WORD_STYLE_BY_SIGN = {"-": TextStyle.REMOVED, "+": TextStyle.ADDED}
 _WORD = re.compile(r"[^\W_]+|.")
@@ -65,7 +70,7 @@ def _item_diff(old: list[Any], new: list[Any]) -> Iterator[_Signed]:
             continue
         for number in numbers:
             left, right = ([] if v is MISSING else _yaml_lines([v]) for v in pairs[number])
-            opcodes = difflib.SequenceMatcher(None, left, right).get_opcodes()
+            opcodes = Matcher(left, right).get_opcodes()
             yield from _signed_lines(left, right, opcodes)
 
 
@@ -78,7 +83,7 @@ def _unified_diff(old: Any, new: Any) -> Iterator[_Signed]:
     )
     if as_text and all(side[-1:] in ([], [""]) for side in (left, right)):
         left, right = left[:-1], right[:-1]
-    for group in difflib.SequenceMatcher(None, left, right).get_grouped_opcodes(_CONTEXT_LINES):
+    for group in Matcher(left, right).get_grouped_opcodes(_CONTEXT_LINES):
         if group[0][1]:
             yield " ", f"⋯ line {group[0][1] + 1}"
         yield from _signed_lines(left, right, group)
@@ -100,14 +105,51 @@ def _styled_lines(signed: list[_Signed], *, fold: bool) -> list[Line]:
     """Style diff lines by their sign; with `fold`, cut a long value to its first FOLD lines."""
     if fold and len(signed) > FOLD + 2:
         signed = [*signed[:FOLD], (" ", f"⋯ {pluralize(len(signed) - FOLD, 'more line')} folded")]
-    lines = [line((f"{sign} {text}", _STYLE_BY_SIGN[sign])) for sign, text in signed]
     # As many removed lines as added ones after them are taken to be the same lines, edited.
-    for found in re.finditer(r"(-+)(\++)", "".join(sign for sign, _ in signed)):
-        if len(found[1]) == len(found[2]):
-            for old, new in zip(range(*found.span(1)), range(*found.span(2)), strict=True):
-                if marked := _with_words_marked(signed[old][1], signed[new][1]):
-                    lines[old], lines[new] = marked
+    edited = [
+        pair
+        for found in re.finditer(r"(-+)(\++)", "".join(sign for sign, _ in signed))
+        if len(found[1]) == len(found[2])
+        for pair in zip(range(*found.span(1)), range(*found.span(2)), strict=True)
+    ]
+    texts = [text for _, text in signed]
+    if fold:
+        for old, new in edited:
+            texts[old], texts[new] = _without_common_ends(texts[old], texts[new])
+        texts = [_elided(text, _LONG_LINE // 2, _LONG_LINE // 2) for text in texts]
+    lines = [
+        line((f"{sign} {text}", _STYLE_BY_SIGN[sign]))
+        for (sign, _), text in zip(signed, texts, strict=True)
+    ]
+    for old, new in edited:
+        if marked := _with_words_marked(texts[old], texts[new]):
+            lines[old], lines[new] = marked
     return lines
+
+
+def _without_common_ends(old: str, new: str) -> tuple[str, str]:
+    """Cut a long line's two forms down to where they differ."""
+    if max(len(old), len(new)) <= _LONG_LINE:
+        return old, new
+    start = _common_start(old, new)
+    end = _common_start(old[start:][::-1], new[start:][::-1])
+    before = _elided(old[:start], _CONTEXT_CHARACTERS, _CONTEXT_CHARACTERS)
+    after = _elided(old[len(old) - end :], _CONTEXT_CHARACTERS, 0)
+    return before + old[start : len(old) - end] + after, before + new[
+        start : len(new) - end
+    ] + after
+
+
+def _common_start(left: str, right: str) -> int:
+    return len(commonprefix([left, right]))  # noqa: RUF071 - by characters is what is meant
+
+
+def _elided(text: str, head: int, tail: int) -> str:
+    """Keep so many characters at each end of a text, if that makes it much shorter."""
+    hidden = len(text) - head - tail
+    if hidden < _CONTEXT_CHARACTERS:
+        return text
+    return f"{text[:head]} ⋯ {hidden:,} characters folded ⋯ {text[len(text) - tail :]}"
 
 
 def _with_words_marked(old: str, new: str) -> tuple[Line, Line] | None:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from kconsole.model.body import MISSING
+from kconsole.model.sequence_diff import Matcher
 
 _MOST_ALIKE = 0.6
 """DeepDiff's distance, from 0 to 1, beyond which two items are not one item that has changed."""
@@ -35,22 +36,12 @@ def match_items(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
 
 def _unmatched(old: list[Any], new: list[Any]) -> tuple[set[int], set[int]]:
     """Return the positions of the items that only one list has there. The others are equal."""
-    from deepdiff import DeepDiff  # Slow to import, and few changes are to such a list.
-
-    # As text: DeepDiff finds insertions only among scalars, and else compares by position.
     left, right = ([json.dumps(each, sort_keys=True) for each in side] for side in (old, new))
-    removed, added = set(), set()
-    for levels in DeepDiff(left, right, view="tree").values():
-        for level in levels:
-            if isinstance(level.t1, str):
-                removed.add(level.path(output_format="list")[0])
-            if isinstance(level.t2, str):
-                added.add(level.path(output_format="list", use_t2=True)[0])
-    kept_left = [each for n, each in enumerate(left) if n not in removed]
-    if kept_left != [each for n, each in enumerate(right) if n not in added]:
-        # It reports a move as no change, and the order of a list may matter.
-        return set(range(len(old))), set(range(len(new)))
-    return removed, added
+    changed = [each for each in Matcher(left, right).get_opcodes() if each[0] != "equal"]
+    return (
+        {n for _, start, end, _, _ in changed for n in range(start, end)},
+        {n for _, _, _, start, end in changed for n in range(start, end)},
+    )
 
 
 def _pair_alike(gone: list[Any], come: list[Any]) -> list[tuple[Any, Any]]:
@@ -74,9 +65,9 @@ def _pair_alike(gone: list[Any], come: list[Any]) -> list[tuple[Any, Any]]:
 
 def _distance(left: Any, right: Any) -> float:
     """Measure how unlike two maps are, from 0 to 1. Anything else is never paired."""
-    from deepdiff import DeepDiff
-
     if not (isinstance(left, dict) and isinstance(right, dict)):
         return 1
+    from deepdiff import DeepDiff  # Slow to import, and few changes are to such a list.
+
     compared = DeepDiff(left, right, get_deep_distance=True, threshold_to_diff_deeper=0)
     return float(compared.get("deep_distance", 0))

@@ -14,6 +14,7 @@ from kconsole.model.plan import Plan
 from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
 from kconsole.states import loading
 from kconsole.tasks import start_task
+from kconsole.workspace.file_watch import FileWatch
 from kconsole.workspace.workspace import Workspace
 
 _POLL_SECONDS = 0.25
@@ -43,14 +44,15 @@ class Monitor:
 
     async def follow(self, on_change: Callable[[], None]) -> None:
         """Run until cancelled, calling back whenever `changes` or `problem` is new."""
-        planned_versions = None
+        files, must_retry = FileWatch(self._paths, self._input_files), False
         try:
             while True:
                 try:
-                    versions = await asyncio.to_thread(self._file_versions)
-                    if versions != planned_versions or self._needs_reload:
-                        planned_versions = versions
+                    has_changed = await asyncio.to_thread(files.has_changed)
+                    if has_changed or must_retry or self._needs_reload:
+                        must_retry = False
                         await self._reload(on_change)
+                        files.add(self._source_files)
                         on_change()
                     elif self._stale_keys:
                         stale_keys, self._stale_keys = self._stale_keys, set()
@@ -60,7 +62,7 @@ class Monitor:
                     self.problem = error
                     on_change()
                     if isinstance(error, TargetError):
-                        planned_versions = None
+                        must_retry = True
                         await asyncio.sleep(_RETRY_SECONDS)
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
@@ -123,19 +125,16 @@ class Monitor:
         states = (change.state for change in self.changes.values())
         return _INVENTORY in self._stale_keys or any(s.is_hook or s.is_prune for s in states)
 
-    def _file_versions(self) -> list[tuple[Path, int, int]]:
-        """Return the path, modification time and size of every file that the plan depends on."""
-        given = (*self._params, *self._workspace.targets.selection.values)
-        files = [*loading.inputs(self._paths), *map(Path, given)]
-        files += sorted(
-            {Path(state.source.file) for state in self._plan.declared.values() if state.source.file}
-            - {*files}
-        )
-        versions = []
-        for path in files:
-            with suppress(OSError):
-                versions.append((path, path.stat().st_mtime_ns, path.stat().st_size))
-        return versions
+    def _input_files(self) -> list[Path]:
+        """List every file that the plan depends on."""
+        selection = self._workspace.targets.selection
+        set_from = (each.partition("=")[2] for each in selection.set_files)
+        given = (*self._params, *selection.values, *set_from, *self._source_files)
+        return [*loading.inputs(self._paths), *map(Path, given)]
+
+    @property
+    def _source_files(self) -> set[str]:
+        return {state.source.file for state in self._plan.declared.values()} - {""}
 
     async def _reload(self, on_change: Callable[[], None]) -> None:
         """Load and plan everything again, and restart the watches."""

@@ -17,7 +17,7 @@ from kconsole.model.state import TargetRef
 from kconsole.providers.kubernetes.client.eks_context import eks_cluster_of
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
 
-_LIBRARIES = {"k8s": "kubernetes_asyncio", "aws": "aioboto3"}
+_LIBRARIES = {"k8s": "kconsole.providers.kubernetes.client.library", "aws": "aioboto3"}
 
 
 class UntrustedError(RefusedError):

@@ -89,8 +89,8 @@ class EditScreen(Page):
     @property
     def unsaved_text(self) -> str:
         return (
-            self.editor.text
-            if self.editor.text.splitlines() != self.original_text.splitlines()
+            self.editor.whole_text
+            if self.editor.whole_text.splitlines() != self.original_text.splitlines()
             else ""
         )
 
@@ -123,7 +123,7 @@ class EditScreen(Page):
         raise NotImplementedError
 
     def action_to_plan(self) -> None:
-        self.spawn(partial(self._open_plan_of, self.editor.text), block_keys=True)
+        self.spawn(partial(self._open_plan_of, self.editor.whole_text), block_keys=True)
 
     async def _open_plan_of(self, text: str) -> None:
         """Go on to the plan, unless the text cannot be read: that is mended here."""
@@ -152,7 +152,7 @@ class EditScreen(Page):
 
         async def edit() -> None:
             async with app.terminal.lend():
-                text = await edit_outside(self.editor.text, report_rescue)
+                text = await edit_outside(self.editor.whole_text, report_rescue)
             self.editor.set_text(text)
 
         self.spawn(edit, block_keys=True)
@@ -171,7 +171,7 @@ class EditScreen(Page):
         await asyncio.sleep(pause)
         is_unanswered = False
         try:
-            plan = await self.plan(self.editor.text)
+            plan = await self.plan(self.editor.whole_text)
             errors = "\n".join(change.error for change in plan.errors)
             lines = self._plan_lines(plan)
         except KconsoleError as error:
@@ -273,7 +273,7 @@ class ResourceEditScreen(EditScreen):
 
     async def _convert_text(self, form: Syntax, *, reveal: bool) -> None:
         """Rewrite the text, edits included, in another syntax or with its secrets revealed."""
-        self._draft, text = await self._draft.convert(self.editor.text, form, reveal=reveal)
+        self._draft, text = await self._draft.convert(self.editor.whole_text, form, reveal=reveal)
         self.editor.set_text(text)
         self.refresh_bindings()
         if reveal:
@@ -284,7 +284,7 @@ class ResourceEditScreen(EditScreen):
         await asyncio.sleep(0.1)
         with suppress(KconsoleError):
             path, description = await self._draft.explain(
-                self.editor.text, self.editor.cursor_location[0] + 1
+                self.editor.whole_text, self.editor.cursor_line
             )
             name = next((step for step in reversed(path) if isinstance(step, str)), "")
             self.field_bar.show(
@@ -326,7 +326,7 @@ class FileEditScreen(EditScreen):
         await self._monitor.load_with(self._file.path, text)
 
     def on_mount(self) -> None:
-        self.call_after_refresh(self.editor.move_cursor, (self._line_number - 1, 0), center=True)
+        self.call_after_refresh(self.editor.go_to_line, self._line_number)
         self.field_bar.show(line(("ctrl+s saves the file, then shows its plan.", TextStyle.MUTED)))
         self.set_interval(1, self._check_file_on_disk)
 
@@ -334,7 +334,7 @@ class FileEditScreen(EditScreen):
         """Save the file, asking first if it has changed on disk, and open its plan."""
 
         async def save() -> None:
-            text = self.editor.text
+            text = self.editor.whole_text
             try:
                 if self.unsaved_text:
                     self._file.save(text)

@@ -9,15 +9,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 import aiohttp
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.client.rest import RESTClientObject
-from kubernetes_asyncio.config import ConfigException
-from kubernetes_asyncio.config.kube_config import KubeConfigLoader
 from yarl import URL
 
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
 from kconsole.providers.kubernetes.client.kubeconfig import Context
+from kconsole.providers.kubernetes.client.library import Configuration, RESTClientObject
 
 _PEM = ("certificate-authority", "client-certificate", "client-key")
 
@@ -27,28 +24,26 @@ async def open_pool(context: Context, certificate: tuple[str, str] | None) -> ai
     user = dict(
         zip(("client-certificate-data", "client-key-data"), certificate or (), strict=False)
     )
-    settings = context.cluster | {"server": context.server}
+    settings = dict(context.cluster)
     if context.authority:
         settings["certificate-authority-data"] = base64.b64encode(context.authority)
     configuration = Configuration()
     try:
-        # The library would keep inline keys in files until a clean exit. These go at once.
+        # TLS takes keys only from files. These go at once.
         with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
-            cluster = _as_files(settings, Path(folder))
-            entry = {"cluster": "c", "user": "u"}
-            one_context = {
-                "contexts": [{"name": "c", "context": entry}],
-                "clusters": [{"name": "c", "cluster": cluster}],
-                "users": [{"name": "u", "user": _as_files(user, Path(folder))}],
-            }
-            await KubeConfigLoader(one_context, "c").load_and_set(configuration)
+            files = _as_files(settings | user, Path(folder))
+            if context.server.startswith("https:"):
+                configuration.ssl_ca_cert, configuration.cert_file, configuration.key_file = map(
+                    files.get, _PEM
+                )
+            configuration.verify_ssl = not settings.get("insecure-skip-tls-verify")
             # Python 3.13's strict X.509 rules reject the CAs of older EKS clusters.
             configuration.disable_strict_ssl_verification = True
             # Proxies are chosen per request, and ~/.netrc has no say in who we are.
             configuration.trust_env = False
             pool: aiohttp.ClientSession = RESTClientObject(configuration, maxsize=0).pool_manager
             return pool
-    except (ConfigException, ssl.SSLError, OSError, ValueError) as error:
+    except (ssl.SSLError, OSError, ValueError) as error:
         raise InputError(
             f"Context '{context.name}' has an unusable certificate: {error}"
         ) from error

@@ -126,7 +126,7 @@ def test_a_crd_from_crds_is_upgraded_and_is_shared_between_releases(
     kconsole_ns("apply", "chart", "--app=shop", "-y")
     file(definition(group, spec={"heat": {"type": "integer"}}), name="chart/crds/kilns.yaml")
     kubectl("create", "namespace", f"{ns}-2")
-    out = kconsole("apply", "chart", "--app=shop", "-n", f"{ns}-2", "-y").out
+    out = kconsole("apply", "chart", "--app=shop", "-n", f"{ns}-2", "-y", "--force-conflicts").out
     assert "which Helm never upgrades" in out
     assert f"shared: it stays in the app 'shop' in {ns}" in out
     kconsole("delete", "--app=shop", "-n", f"{ns}-2", "-y")

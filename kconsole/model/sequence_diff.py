@@ -1,0 +1,77 @@
+"""Matches two sequences as difflib does, in time that grows about as they do."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import Match, SequenceMatcher
+
+_MOST_PAIRS = 100_000
+"""Up to so many pairs of items, difflib's own search is quick whatever they are."""
+_MOST_DEPTH = 8
+
+
+class Matcher(SequenceMatcher[str]):
+    """Splits long sequences at the items that each has just once, as a patience diff does."""
+
+    def __init__(self, left: Sequence[str], right: Sequence[str]) -> None:
+        super().__init__(None, left, right)
+        self._left, self._right = left, right
+
+    def get_matching_blocks(self) -> list[Match]:
+        blocks: list[Match] = []
+        for i, j in _equal_pairs(self._left, self._right, _MOST_DEPTH):
+            if (
+                blocks
+                and (last := blocks[-1])
+                and (last.a + last.size, last.b + last.size) == (i, j)
+            ):
+                blocks[-1] = last._replace(size=last.size + 1)
+            else:
+                blocks.append(Match(i, j, 1))
+        return [*blocks, Match(len(self._left), len(self._right), 0)]
+
+
+def _equal_pairs(
+    left: Sequence[str], right: Sequence[str], depth: int
+) -> Iterator[tuple[int, int]]:
+    """Yield, in order, the positions of the items that are taken to be unchanged."""
+    if len(left) * len(right) <= _MOST_PAIRS:
+        for i, j, size in SequenceMatcher(None, left, right).get_matching_blocks():
+            yield from zip(range(i, i + size), range(j, j + size), strict=True)
+    elif depth and (anchors := _anchors(left, right)):
+        at_left = at_right = 0
+        for i, j in (*anchors, (len(left), len(right))):
+            for a, b in _equal_pairs(left[at_left:i], right[at_right:j], depth - 1):
+                yield at_left + a, at_right + b
+            if i < len(left):
+                yield i, j
+            at_left, at_right = i + 1, j + 1
+    else:
+        yield from _by_position(left, right)
+
+
+def _anchors(left: Sequence[str], right: Sequence[str]) -> list[tuple[int, int]]:
+    """Find the most items that each side has just once, and that are in the same order in both."""
+    in_left, in_right = Counter(left), Counter(right)
+    where = {item: j for j, item in enumerate(right) if in_left[item] == in_right[item] == 1}
+    ends: list[int] = []
+    """For each length of an ascending run, the lowest position on the right that ends one."""
+    runs: list[tuple[int, int, int]] = []
+    for i, item in enumerate(left):
+        if item in where:
+            length = bisect_left(ends, where[item])
+            ends[length : length + 1] = [where[item]]
+            runs.append((length, i, where[item]))
+    anchors: list[tuple[int, int]] = []
+    for length, i, j in reversed(runs):
+        if length == len(ends) - len(anchors) - 1:
+            anchors.append((i, j))
+    return anchors[::-1]
+
+
+def _by_position(left: Sequence[str], right: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Match what ends both sides, and before that, the items that are in the same place."""
+    shorter = min(len(left), len(right))
+    tail = next((n for n in range(shorter) if left[-1 - n] != right[-1 - n]), shorter)
+    yield from ((n, n) for n in range(shorter - tail) if left[n] == right[n])
+    yield from ((len(left) - n, len(right) - n) for n in range(tail, 0, -1))

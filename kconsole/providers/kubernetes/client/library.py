@@ -1,0 +1,30 @@
+"""Imports the two classes that we use of kubernetes-asyncio, without its 900 generated modules.
+
+Its packages import everything when they are first touched. Here they are registered unrun, and each
+runs when someone asks for a name that it lacks, so other users of the library notice nothing.
+"""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+
+def _register_unrun(name: str) -> None:
+    spec = None if name in sys.modules else find_spec(name)
+    if spec is None or (loader := spec.loader) is None:
+        return
+    package = sys.modules[name] = module_from_spec(spec)
+
+    def run_on_miss(attribute: str) -> Any:
+        del vars(package)["__getattr__"]
+        loader.exec_module(package)
+        return getattr(package, attribute)
+
+    vars(package)["__getattr__"] = run_on_miss
+
+
+_register_unrun("kubernetes_asyncio")
+_register_unrun("kubernetes_asyncio.client")
+Configuration: Any = import_module("kubernetes_asyncio.client.configuration").Configuration
+RESTClientObject: Any = import_module("kubernetes_asyncio.client.rest").RESTClientObject

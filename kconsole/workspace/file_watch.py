@@ -1,0 +1,63 @@
+"""Notices when the files behind some states change, at a small share of the processor."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+_SHARE_OF_A_CORE = 0.01
+
+_Version = tuple[int, int] | None
+"""A file's or folder's time of change and its size; None if it is not there."""
+
+
+class FileWatch:
+    """Polls what it has found. It walks the folders again only once something in them has moved."""
+
+    def __init__(self, paths: Sequence[str], find_files: Callable[[], Iterable[Path]]) -> None:
+        self._paths = paths
+        self._find_files = find_files
+        self._files: dict[str, _Version] | None = None
+        self._folders: dict[str, _Version] = {}
+        self._next_poll = 0.0
+
+    def has_changed(self) -> bool:
+        """Tell whether a file has come, gone or changed since the last call. The first says so."""
+        if self._files is not None and not self._has_moved(self._files | self._folders):
+            return False
+        earlier, self._files = self._files, None  # If the walk raises, the next call walks again.
+        self._folders = _versions(folder for path in self._paths for folder in _folders_in(path))
+        self._files = _versions(map(str, self._find_files()))
+        self._folders = _versions({os.path.dirname(f) or "." for f in self._files}) | self._folders
+        return self._files != earlier
+
+    def add(self, files: Iterable[str]) -> None:
+        """Also watch these, which only loading has shown to matter."""
+        if self._files is not None:
+            self._files |= _versions(set(files) - self._files.keys())
+
+    def _has_moved(self, known: dict[str, _Version]) -> bool:
+        if time.monotonic() < self._next_poll:
+            return False
+        began = time.thread_time()
+        has_moved = _versions(known) != known
+        self._next_poll = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_A_CORE
+        return has_moved
+
+
+def _folders_in(path: str) -> Iterable[str]:
+    for folder, subfolders, _ in os.walk(path):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        yield folder
+
+
+def _versions(paths: Iterable[str]) -> dict[str, _Version]:
+    return {path: _version(path) for path in paths}
+
+
+def _version(path: str) -> _Version:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
