@@ -119,6 +119,16 @@ def test_a_failed_write_leaves_the_old_file_intact():
     assert (path.read_text(), list(Path().iterdir())) == ("old", [path])
 
 
+def test_the_kubernetes_client_is_loaded_without_its_models_and_still_has_them():
+    program = (
+        "import sys, kconsole.providers.kubernetes.provider;"
+        "print(sum(name.startswith('kubernetes_asyncio') for name in sys.modules));"
+        "from kubernetes_asyncio import client, config; print(client.V1Pod.__name__, config.load_kube_config.__name__)"
+    )
+    count, *names = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert (int(count), names) == (5, ["V1Pod", "load_kube_config"])
+
+
 def test_help_imports_nothing_heavy():
     program = "import sys; from kconsole.cli.main import execute; execute(['--help']); execute(['apply', '--help']); print(*sys.modules)"
     loaded = subprocess.run(

@@ -79,10 +79,12 @@ def position(node: Any, step: Step) -> str | int | None:
 def dig(node: Any, *path: Step, default: Any = None) -> Any:
     """Return the value at a path, or the default where the path is missing or holds null."""
     for step in path:
-        at = position(node, step)
-        if at is None:
+        if isinstance(step, str) and isinstance(node, dict):  # By far the most common.
+            node = node.get(step)
+        elif (at := position(node, step)) is not None:
+            node = node[at]
+        else:
             return default
-        node = node[at]
     return default if node is None else node
 
 
@@ -123,12 +125,16 @@ def without(node: Any, path: FieldPath, *, tidy: bool = False) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """Compare as JSON does. Python's own `==` takes 1 for true."""
-    if left != right:
-        return False
+    return left is right or (left == right and _has_the_same_booleans(left, right))
+
+
+def _has_the_same_booleans(left: Any, right: Any) -> bool:
     if isinstance(left, dict):
-        return left is right or all(same(value, right[key]) for key, value in left.items())
+        return all(
+            isinstance(v, str) or _has_the_same_booleans(v, right[k]) for k, v in left.items()
+        )
     if isinstance(left, list):
-        return all(map(same, left, right))
+        return all(map(_has_the_same_booleans, left, right))
     return isinstance(left, bool) == isinstance(right, bool)
 
 

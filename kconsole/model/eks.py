@@ -38,4 +38,4 @@ class HasUpgradeChecks(Protocol):
     """A cluster whose own API shows what would go wrong in an upgrade."""
 
     async def upgrade_notes(self, version: str) -> Sequence[Note]:
-        """Report on the removed APIs that are in use, and on budgets that allow no disruption."""
+        """Report on budgets that allow no disruption, and on the APIs that any version removes."""

@@ -31,7 +31,7 @@ def has_unknown(node: Any) -> bool:
 
 def unknown_paths(node: Any) -> list[list[str | int]]:
     """Find the placeholders in a value, each by keys and list positions, which JSON can hold."""
-    if isinstance(node, dict | list):
+    if isinstance(node, dict | list) and has_unknown(node):
         steps = node.items() if isinstance(node, dict) else enumerate(node)
         return [[step, *path] for step, child in steps for path in unknown_paths(child)]
     return [[]] if isinstance(node, Unknown) else []

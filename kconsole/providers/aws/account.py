@@ -12,6 +12,7 @@ from botocore.validate import ParamValidator
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, StateError, TargetError
 from kconsole.model.provider import LoginPrompt
+from kconsole.model.unknown import Unknown
 from kconsole.providers.aws.call_log import log_calls
 from kconsole.providers.aws.credentials import Credentials
 
@@ -46,6 +47,13 @@ class AwsError(TargetError):
 
 class AccessDeniedError(AwsError, ForbiddenError):
     """IAM does not allow the caller this call."""
+
+
+class UnavailableError(AwsError):
+    """AWS has answered, and the answer does not tell what a check wanted to know."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__("", why, 0)
 
 
 class NoResponseError(TargetError):
@@ -112,7 +120,8 @@ class Account:
             meta = (await self._client(service)).meta
         shape = meta.service_model.operation_model(meta.method_to_api_mapping[method]).input_shape
         report: str = ParamValidator().validate(parameters, shape).generate_report()
-        return report.partition("\n")[0] or None
+        # A placeholder stands for a value of any type.
+        return next((each for each in report.splitlines() if repr(Unknown) not in each), None)
 
     async def _client(self, service: str) -> Any:
         """Return the client for a service, such as `eks`."""

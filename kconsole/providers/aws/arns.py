@@ -6,6 +6,8 @@ _ROLE = re.compile(
     r"arn:[\w-]+:(?:iam::(\d+):role/(?:.*/)?([^/]+)|sts::(\d+):assumed-role/([^/]+)/.*)"
 )
 AWS_MANAGED_PATHS = ("/aws-service-role/", "/aws-reserved/")
+ROLE_ARN = r"arn:[\w-]+:iam::\d+:role/.+", "arn:aws:iam::ACCOUNT:role/NAME"
+"""A pattern, and how a message shows it."""
 
 
 def account_and_role(arn: object) -> tuple[str, str]:

@@ -164,6 +164,8 @@ class AwsExplorer:
         """Return a first draft of a new resource."""
         resource_type = self._types[kind.type]
         body = resource_type.template
+        if scope and "cluster_name" in body:
+            body = body | {"cluster_name": scope}
         return self._state(kind, body, resource_type.address(self.label, body))
 
     async def explain(self, kind: Kind, path: FieldPath) -> str:

@@ -12,7 +12,7 @@ from kconsole.model.eks import EksCluster, HasUpgradeChecks
 from kconsole.model.errors import StateError
 from kconsole.model.resource import Kind, Unreadable
 from kconsole.model.state import Address
-from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.account import Account, AwsError, UnavailableError
 
 ClusterApis = Callable[[EksCluster], Awaitable[HasUpgradeChecks | None]]
 """Returns the selected Kubernetes context if it is this cluster, and otherwise None."""
@@ -32,6 +32,7 @@ class Readable(Protocol):
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]: ...
     def address(self, target: str, body: Body) -> Address: ...
     def arguments_of(self, live: Body) -> Body: ...
+    def was_just_deleted(self, address: Address) -> bool: ...
     def uid(self, live: Body | None) -> str: ...
     def names(self, body: Body) -> Iterable[Name]: ...
 
@@ -76,7 +77,7 @@ class Lookups:
                 self._lists[kind, scope] = await self.types[kind.type].read_all(scope)
         found = self._lists[kind, scope]
         for unreadable in (each for each in found if isinstance(each, Unreadable)):
-            raise AwsError("", unreadable.reason, 0)
+            raise UnavailableError(unreadable.reason)
         return [each for each in found if not isinstance(each, Unreadable)]
 
 
@@ -144,9 +145,10 @@ class Findings:
     async def all_of(self, kind: Kind, scope: str = "") -> list[Expected]:
         """List a kind's resources, in one scope or in all, as the other changes leave them."""
         found = {}
+        readable = self.lookups.types[kind.type]
         for live in await self.lookups.listed(kind, scope):
-            address = self.lookups.types[kind.type].address(self.lookups.label, live)
-            found[address] = Expected(address, live, live, None)
+            if not readable.was_just_deleted(address := readable.address(self.lookups.label, live)):
+                found[address] = Expected(address, live, live, None)
         for address, change in self.others.items():
             if change.state.type == kind.type and scope in ("", address.scope):
                 found.pop(address, None)
@@ -161,5 +163,7 @@ class Findings:
             str(each.address)
             for kind in kinds
             for each in await self.all_of(kind)
+            # A node's access entry comes and goes with its node group.
             if name in self.lookups.types[kind.type].names(each.body)
+            and each.body.get("type", "STANDARD") == "STANDARD"
         ]

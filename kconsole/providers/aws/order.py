@@ -24,7 +24,9 @@ def dependencies(
             frozenset({*own.needs, *referred[state.key]}),
             stage=types[state.type].stage,
             until=Until.USABLE,
-            after_writes=frozenset(("released", each) for each in own.provides),
+            after_writes=frozenset(
+                {*own.after_writes, *(("released", each) for each in own.provides)}
+            ),
         )
 
     return list(map(of, states))

@@ -2,10 +2,21 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
-from kconsole.model.body import Body, FieldPath, dig, format_paths, has_path, put, same, without
+from kconsole.model.body import (
+    Body,
+    FieldPath,
+    dig,
+    format_paths,
+    has_path,
+    map_text,
+    put,
+    same,
+    without,
+)
 from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError, did_you_mean
@@ -42,6 +53,7 @@ class AwsPlanner:
         self._label = lookups.label
         self._types = types
         self._lookups = lookups
+        self._foreseen: dict[int, Body] = {}
         self._lives: dict[int, Body | AwsError | None] = {}
         """By state key, each resource as it was first read, or why it could not be."""
 
@@ -58,13 +70,18 @@ class AwsPlanner:
             raise StateError(
                 f"{state.source.at()}an edit cannot change which resource {state.address} is"
             )
-        return replace(
+        resolved = replace(
             state,
             body=body,
             address=address,
             id=state.id or resource_type.state_id(body),
             name=state.name or address.name,
         )
+        if state.options.references and not has_unknown(list(address)):
+            with suppress(AwsError):  # Its plan says so.
+                read = partial(self._read, resolved)
+                self._foreseen[state.key] = await resource_type.foreseen(resolved, read)
+        return resolved
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
         found = await asyncio.gather(*map(self._live, states))
@@ -77,7 +94,7 @@ class AwsPlanner:
     def outputs(self, state: State) -> Body:
         """Return a state's arguments and its `name`, for references to take."""
         name = state.address.name if self._types[state.type].has_name else state.name
-        return {"name": name, **state.body}
+        return {"name": name, **self._foreseen.get(state.key, {}), **state.body}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
         """Return the arguments that a state's own tags mark: none is a secret by nature."""
@@ -85,11 +102,10 @@ class AwsPlanner:
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its live resource, and check the write that would make it so."""
-        resource_type, live = self._types[state.type], await self._live(state)
+        resource_type = self._types[state.type]
         try:
             with _rejections_as_state_errors():
-                if isinstance(live, AwsError):
-                    raise live
+                live, state = await self._read(state), await self._with_present_ids(state)
                 findings = Findings(
                     await _compare(state, resource_type, live), self._lookups, upstream
                 )
@@ -116,7 +132,7 @@ class AwsPlanner:
         self, changes: Sequence[Change[AwsWrite]], plan: Sequence[Change]
     ) -> Sequence[Change[AwsWrite]]:
         """Let each write's type check it against the whole plan."""
-        refused = [each.state.address for each in plan if each.error and not each.state.present]
+        refused = [each.state.address for each in plan if each.error]
 
         async def reviewed(change: Change[AwsWrite]) -> Change[AwsWrite]:
             findings = Findings(change, self._lookups, plan)
@@ -130,6 +146,26 @@ class AwsPlanner:
 
     async def foresight(self, changes: Sequence[Change]) -> None:
         return None
+
+    async def _with_present_ids(self, state: State) -> State:
+        """Follow each id in a state to the resource that has been, or will be, made in its place."""
+        named = {name.name for name in self._types[state.type].names(state.body)}
+        ids = {}
+        for each in self._types.values():
+            for former in named & each.former_ids.keys():
+                live = await each.read_consistently(
+                    each.former_ids[former]._replace(target=self._label)
+                )
+                ids[former] = live["resource_id"] if live else UNKNOWN
+        if not ids:
+            return state
+        state = replace(state, body=map_text(state.body, lambda text: ids.get(text, text)))
+        return replace(state, body=_normalize_arguments(state, self._types[state.type]))
+
+    async def _read(self, state: State) -> Body | None:
+        if isinstance(live := await self._live(state), AwsError):
+            raise live
+        return live
 
     async def _live(self, state: State) -> Body | AwsError | None:
         if state.key not in self._lives:
@@ -229,7 +265,7 @@ async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) ->
     if state.is_edit:
         raise StateError(f"{state.source.at()}{state.address} does not exist")
     required = [name for name, argument in arguments.items() if argument.required]
-    if lacking := [name for name in required if name not in state.body]:
+    if lacking := [name for name in required if name not in without_empty(**state.body)]:
         raise StateError(f"{state.source.at()}a new {state.type} needs {' and '.join(lacking)}")
     after = without_empty(**{name: state.body[name] for name in arguments if name in state.body})
     if problem := await _find_invalid_parameter(resource_type, after):
@@ -334,8 +370,9 @@ def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent
         return (Consent(ConsentKind.FORCE, reason),)
     if not (baseline and baseline.body):
         return ()
-    if not baseline.uid:
-        # A run that ended early has recorded what it asked for, without AWS's defaults.
+    if not (baseline.uid and dig(baseline.undo_data, "has_all_settings")):
+        # A run that ended early has recorded what it asked for, without AWS's defaults; and the
+        # first release did not know all of a cluster's settings.
         before = {name: value for name, value in before.items() if name in baseline.body}
     changed = format_paths(
         each.path for each in differences(baseline.body, before) if not has_unknown(each.old)

@@ -77,7 +77,9 @@ class Aws(AwsExplorer):
             if change.action is Action.CREATE:
                 live = await resource_type.read_consistently(address)
                 if live:
-                    writer.after = resource_type.arguments_of(live) | writer.after
+                    made, arguments = resource_type.arguments_of(live), resource_type.arguments
+                    completed = {name: made[name] for name in made if arguments[name].merges}
+                    writer.after = made | writer.after | completed
         except KconsoleError as error:
             raise _classify_write_error(error, writer) from error
         finally:
@@ -107,7 +109,8 @@ class Aws(AwsExplorer):
 
     def undo_data(self, change: Change[AwsWrite], applied: Applied | None) -> Body:
         """Record which instance was written, so that an undo can tell it from a namesake."""
-        return {"uid": self._types[change.state.type].uid(applied.live) if applied else change.uid}
+        uid = self._types[change.state.type].uid(applied.live) if applied else change.uid
+        return {"uid": uid, "has_all_settings": True}
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
         """Build the state that restores a change's `before`, or deletes what it created."""

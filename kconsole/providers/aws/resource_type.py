@@ -6,6 +6,7 @@ among them `created_at`, in ISO format, where AWS tells it.
 
 import asyncio
 import math
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
@@ -21,7 +22,7 @@ from kconsole.model.problem import OwnSymptom
 from kconsole.model.resource import Kind, QuickEdit, Resource, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import Account, AwsError
-from kconsole.providers.aws.consistency import until_accepted, until_found
+from kconsole.providers.aws.consistency import READ_LAG_SECONDS, until_accepted, until_found
 from kconsole.providers.aws.findings import Findings, Lookups, Name
 
 
@@ -97,6 +98,7 @@ class Order(NamedTuple):
     needs: tuple[Hashable, ...] = ()
     referred_to_as: tuple[Hashable, ...] = ()
     """What else a state needs if it takes a value from this one."""
+    after_writes: tuple[Hashable, ...] = ()
 
     def plus(self, provides: Iterable[Hashable] = (), needs: Iterable[Hashable] = ()) -> "Order":
         return self._replace(provides=(*self.provides, *provides), needs=(*self.needs, *needs))
@@ -136,6 +138,9 @@ class ResourceType(ABC):
     def __init__(self, account: Account) -> None:
         self.account = account
         self._made_at: dict[Address, float] = {}
+        self._deleted_at: dict[Address, float] = {}
+        self.former_ids: dict[str, Address] = {}
+        """Where a state puts the resource that once had an id, as after a delete that is undone."""
 
     # Which resource is meant
 
@@ -150,6 +155,10 @@ class ResourceType(ABC):
     async def identify(self, state: State) -> Body:
         """Return the arguments that say which resource a state means; None for any it lacks."""
         return {"resource_id": state.body.get("resource_id") or state.name}
+
+    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
+        """Return attributes that can be told before a plan, and so can name another resource."""
+        return {}
 
     def state_id(self, body: Body) -> str:
         """Make up the id under which a resource is exported."""
@@ -173,12 +182,17 @@ class ResourceType(ABC):
         """Read a resource; if we have only just made it, do not take its absence on trust."""
         live = await until_found(partial(self.read, address), self._made_at.get(address, -math.inf))
         if live and self.health(live).phase is Phase.TERMINATING:
-            self.note_write(address, exists=False)
+            self._made_at.pop(address, None)
         return live
 
     def note_write(self, address: Address, *, exists: bool) -> None:
         """Remember that a resource has just been created, or deleted."""
-        self._made_at[address] = time.monotonic() if exists else -math.inf
+        (self._deleted_at if exists else self._made_at).pop(address, None)
+        (self._made_at if exists else self._deleted_at)[address] = time.monotonic()
+
+    def was_just_deleted(self, address: Address) -> bool:
+        """Tell whether a list may still show a resource only because it is behind."""
+        return time.monotonic() - self._deleted_at.get(address, -math.inf) < READ_LAG_SECONDS
 
     def arguments_of(self, live: Body) -> Body:
         """Return the part of a live resource that a state can set, normalized."""
@@ -215,7 +229,7 @@ class ResourceType(ABC):
         return ()
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Check a write against the whole plan, in which these deletes have an error."""
+        """Check a write against the whole plan, in which these resources' changes have an error."""
         return
 
     # Writing
@@ -300,6 +314,17 @@ def same_when_unset(left: object, right: object) -> bool:
         return value or None
 
     return same(only_set(left), only_set(right))
+
+
+def matching(pattern: str, example: str) -> Callable[[str], str]:
+    """Build a `normalize` that only checks the form of a text."""
+
+    def checked(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"it is written as {example}")
+        return text
+
+    return checked
 
 
 def as_text(value: object) -> str:

@@ -50,7 +50,12 @@ class NodeGroupCalls(AccessCalls):
         }
         if template := given.get("launchTemplate"):
             _check_template(template)
-            group["launchTemplate"] = {"id": "lt-0123", "name": "nodes", "version": "1"} | template
+            called = template.get("name") or template["id"].removeprefix("lt-")
+            group["launchTemplate"] = {
+                "id": f"lt-{called}",
+                "name": called,
+                "version": "1",
+            } | template
         _check_sizes(group["scalingConfig"])
         cluster.node_groups[name] = group
         has_network = not cluster.is_bare or dig(cluster.addons, "vpc-cni", "status") == "ACTIVE"

@@ -6,7 +6,7 @@ import boto3
 import pytest
 
 from kconsole.settings import bundled
-from tests.support.aws import ROLE, states
+from tests.support.aws import ROLE, TRUST, states
 from tests.support.objects import write
 
 VIEW, EDIT = (
@@ -53,18 +53,22 @@ def test_c10_the_sample_makes_upgrades_and_deletes_a_whole_cluster(kconsole_ns, 
     assert "18 deleted" in kconsole_ns("delete", *sample, "--yes").out
     assert "staging" not in kconsole_ns("describe", "aws.*").out
 
+    kconsole_ns("undo", "--yes")  # The subnets come back with other ids.
+    kconsole_ns("plan", *sample, "--exit-code")
+    assert "uses the role" not in kconsole_ns("delete", *sample, "--yes").out
+
 
 def test_a_node_group_is_made_changed_in_two_updates_and_undone(kconsole, aws):
     fixed = {"subnets": aws.subnets[::-1], "node_role": ROLE}
     ran = kconsole(
         "apply",
-        states(workers=aws.part("nodegroup", **fixed, labels={"a": 1}, taints=[TAINT])),
+        states(workers=aws.part("nodegroup", **fixed, labels={"a": "1"}, taints=[TAINT])),
         "-y",
     )
     assert "CREATING" in ran.err
     made = aws.nodes()
     changed = {
-        "labels": {"b": True},
+        "labels": {"b": "true"},
         "taints": [{"key": "spot", "effect": "NO_EXECUTE"}],
         "update_config": {"max_unavailable_percentage": 50},
         "release_version": "1.33.9-20260505",
@@ -77,7 +81,8 @@ def test_a_node_group_is_made_changed_in_two_updates_and_undone(kconsole, aws):
         {"b": "true"},
         {"maxUnavailablePercentage": 50},
     )
-    kconsole("undo", "--yes")
+    assert "takes nodes back from 1.33.9-20260505" in kconsole("undo", "--yes", code=1).err
+    kconsole("undo", "--yes", "--confirm-rollback", aws.cluster)
     assert aws.nodes() == made
 
 
@@ -96,13 +101,14 @@ def test_the_desired_size_belongs_to_an_autoscaler(kconsole, aws):
 
 
 def test_a_launch_template_changes_only_its_version(kconsole, aws):
-    aws.add_nodes(launchTemplate={"name": "nodes"})
+    aws.add_nodes(launchTemplate={"name": "nodes"}, releaseVersion="1.33.0-20250101")
     kconsole(
         "apply",
         states(workers=aws.part("nodegroup", launch_template={"name": "nodes", "version": 2})),
         "-y",
     )
     assert aws.nodes()["launchTemplate"]["version"] == "2"
+    assert aws.nodes()["releaseVersion"] == "1.33.0-20250101"
     other = states(workers=aws.part("nodegroup", launch_template={"name": "other"}))
     assert "only the version" in kconsole("plan", other, code=1).err
 
@@ -133,8 +139,18 @@ def test_a_launch_template_changes_only_its_version(kconsole, aws):
             "accessScope",
         ),
         ("pod_identity_association", {"namespace": "a"}, "needs service_account"),
+        ("nodegroup", {"labels": {"version": 1.30}}, "in quotes"),
+        (
+            "nodegroup",
+            {"update_config": {"maxUnavailable": 1, "maxUnavailablePercentage": 9}},
+            "not both",
+        ),
+        ("nodegroup", {"node_role": "nodes"}, "arn:aws:iam::ACCOUNT"),
+        ("nodegroup", {"capacity_type": "spot"}, "ON_DEMAND or SPOT"),
+        ("access_entry", {"principal_arn": "bob"}, "arn:aws:iam::ACCOUNT"),
+        ("nodegroup", {"resource_id": "new", "subnets": [], "node_role": ROLE}, "needs subnets"),
     ],
-    ids=range(11),
+    ids=range(17),
 )
 def test_what_eks_would_reject_is_refused(kind, arguments, message, kconsole, aws):
     aws.add_nodes()
@@ -223,3 +239,46 @@ def test_a_pod_identity_is_known_by_its_account_and_an_add_ons_own_is_left_to_th
     assert (exported.count("role_arn:"), f"role_arn: {ROLE}1" in exported) == (1, True)
     assert "the add-on coredns owns it" in kconsole("plan", identity("dns", "absent"), code=1).err
     assert "1 deleted" in kconsole("apply", identity(function="absent"), "--yes").out
+
+
+def test_an_access_entry_may_take_its_principal_from_a_role_in_the_same_file(kconsole, aws):
+    role = {"resource_id": aws.cluster, "path": "/team/", "assume_role_policy_document": TRUST}
+    entry = aws.part("access_entry", principal_arn="${aws.iam.role:role:arn}")
+    path = states(entry=entry, role=("aws.iam.role.present", role))
+    kconsole("apply", path, "--yes")
+    listed = aws.eks.list_access_entries(clusterName=aws.cluster)["accessEntries"]
+    assert listed == [f"arn:aws:iam::123456789012:role/team/{aws.cluster}"]
+    kconsole("plan", path, "--exit-code")
+    assert "2 deleted" in kconsole("delete", path, "--yes").out
+
+
+def test_a_new_clusters_creator_is_warned_and_its_undo_needs_no_consent(kconsole, aws):
+    caller = boto3.Session().client("sts").get_caller_identity()["Arn"]
+    aws.cluster += "-new"
+    cluster = aws.own(
+        role_arn=ROLE,
+        resources_vpc_config={"subnetIds": aws.subnets},
+        access_config={"authenticationMode": "API"},
+    )
+    viewing = [{"policyArn": VIEW, "accessScope": EVERYWHERE}]
+    path = states(
+        **cluster, me=aws.part("access_entry", principal_arn=caller, access_policies=viewing)
+    )
+    assert "may take rights from your own access" in kconsole("apply", path, "--yes").out
+    assert "2 deleted" in kconsole("undo", "--yes").out
+
+
+def test_an_old_node_group_goes_only_once_its_successor_is_ready(kconsole, aws):
+    aws.add_nodes("old")
+    new = aws.part(
+        "nodegroup", subnets=aws.subnets, node_role=ROLE, tags={"sandbox": "create-fails"}
+    )
+    path = states(old=aws.part("nodegroup", "absent"), new=new, **{"vpc-cni": aws.part("addon")})
+    kconsole("apply", path, "--yes", code=1)
+    assert aws.nodes("old")["status"] == "ACTIVE"
+    mending = states(
+        new=new, **{"vpc-cni": aws.part("addon", configuration_values={"env": {"A": "1"}})}
+    )
+    assert (
+        kconsole("apply", mending, "-y", "-o", "json", code=1).results["vpc-cni"]["outcome"] == "ok"
+    )

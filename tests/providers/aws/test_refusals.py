@@ -68,8 +68,10 @@ def test_a_check_that_is_unavailable_is_said_to_be_so(kconsole, aws):
         ({"resources_vpc_config": {"endpointPublicAccess": False}}, "public or the private"),
         ({"resources_vpc_config": {"subnetIds": ["subnet-1"]}}, "two availability zones"),
         ({"upgrade_policy": {"supportType": "FOREVER"}}, "FOREVER"),
+        ({"logging": {"clusterLogging": [{"types": ["audits"], "enabled": True}]}}, "mean 'audit'"),
+        ({"resources_vpc_config": {"publicAccessCidrs": ["1.2.3.4"]}}, "not a CIDR block"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_an_update_of_a_cluster_that_eks_would_reject_is_refused(arguments, message, kconsole, aws):
     assert message in kconsole("plan", states(**aws.own(**arguments)), code=1).err

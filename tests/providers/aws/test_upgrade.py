@@ -56,6 +56,21 @@ def test_the_order_is_control_plane_nodes_add_ons_and_a_rollback_goes_the_other_
     assert f"--confirm-rollback {aws.cluster}" in refused.err
     assert aws.addon("kube-proxy")["addonVersion"] == PROXY_NEW
     assert "must go back to 1.33 before" in kconsole("plan", upgrade(aws, "1.33"), code=1).err
+    aws.add_nodes("other")
+    held = (
+        whole(aws, "1.33", PROXY_OLD),
+        "--yes",
+        "--skip-errors",
+        "--confirm-rollback",
+        aws.cluster,
+    )
+    assert ended(kconsole("apply", *held, code=1)) == []
+    aws.finish(
+        aws.eks.update_nodegroup_version(
+            clusterName=aws.cluster, nodegroupName="other", version="1.33"
+        ),
+        nodegroupName="other",
+    )
     back = kconsole("undo", "--yes", "--confirm-rollback", aws.cluster)
     assert ended(back) == ["nodegroup", "addon", "cluster"]
     assert (aws.described()["version"], aws.nodes()["releaseVersion"]) == (
@@ -153,6 +168,11 @@ def test_the_clusters_own_api_is_asked_only_if_it_is_the_selected_context(
         plan = kconsole("plan", upgrade(aws), "--kubeconfig", eks_context(kubectl, aws)).out
         assert re.search("budget that allows none: .*/", plan)
         assert "checked: since it started, one API server got no call that 1.34 removes" in plan
+        aws.add_nodes()
+        patch = states(workers=aws.part("nodegroup", release_version="1.33.9-20260505"))
+        assert (
+            "allows none" in kconsole("plan", patch, "--kubeconfig", eks_context(kubectl, aws)).out
+        )
         elsewhere = eks_context(kubectl, aws, "eu-west-1")
         assert "is not this cluster" in kconsole("plan", "aws.sls", "--kubeconfig", elsewhere).out
     finally:
@@ -190,6 +210,8 @@ async def test_lists_open_on_the_contexts_cluster_and_region(aws, cluster, monke
         await ui.keys("u")
         await ui.apply("undo")
         await ui.until("2 (1-2)")
+        await ui.keys("n")
+        await ui.until(f"cluster_name: {aws.cluster}")
 
 
 def test_a_change_to_an_add_ons_workload_is_said_to_belong_in_its_values(kconsole_ns, kubectl):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.text import version_numbers
-from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.account import Account, UnavailableError
 from kconsole.providers.aws.resource_type import without_empty
 
 
@@ -70,5 +70,5 @@ async def schema_violation(
         )
         violation = jsonschema.exceptions.best_match(validator.iter_errors(values))
     except (ValueError, re.error, referencing.exceptions.Unresolvable) as error:
-        raise AwsError("", "the add-on's schema cannot be read", 0) from error
+        raise UnavailableError("the add-on's schema cannot be read") from error
     return (tuple(violation.absolute_path), violation.message[:300]) if violation else None

@@ -1,7 +1,10 @@
 """Refuses the settings and deletes of a cluster that EKS would, and warns of a loss of access."""
 
+import ipaddress
+
 from kconsole.model import aws_kinds
-from kconsole.model.body import dig, format_path
+from kconsole.model.body import Body, dig, format_path
+from kconsole.model.errors import did_you_mean
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.aws.arns import is_same_principal
@@ -9,6 +12,7 @@ from kconsole.providers.aws.eks import catalogue
 from kconsole.providers.aws.eks.cluster_updates import (
     AUTHENTICATION_MODE,
     AUTO_MODE,
+    LOG_TYPES,
     authentication_mode,
 )
 from kconsole.providers.aws.eks.descriptions import known_text
@@ -46,6 +50,7 @@ async def check_settings(findings: Findings) -> None:
     """Check a create or an update, bar its version."""
     if not has_unknown([dig(findings.after, *path) for path in (*AUTO_MODE, AUTHENTICATION_MODE)]):
         _check_auto_mode(findings)
+    _check_spelling(findings)
     _check_endpoints(findings)
     if findings.changes(*SUBNETS) and not findings.after.get("outpost_config"):
         await _check_subnets(findings)
@@ -53,6 +58,22 @@ async def check_settings(findings: Findings) -> None:
         _check_network(findings)
         await _check_authentication(findings)
         await _check_support(findings)
+
+
+def _check_spelling(findings: Findings) -> None:
+    """Find the typos that EKS would refuse only after an earlier update of the same change."""
+    for name in dig(findings.after, "logging", "clusterLogging", 0, "types", default=()):
+        if known_text(name) and name not in LOG_TYPES and findings.changes("logging"):
+            findings.refuse(f"there is no log '{name}'.{did_you_mean(name, LOG_TYPES)}", "logging")
+    path = "resources_vpc_config", "publicAccessCidrs"
+    blocks = dig(findings.after, *path)
+    for block in filter(known_text, blocks if isinstance(blocks, list) else ()):
+        try:
+            is_whole = str(ipaddress.ip_network(block)) == block.lower()
+        except ValueError:
+            is_whole = False
+        if not is_whole and findings.changes(*path):
+            findings.refuse(f"'{block}' is not a CIDR block, such as 203.0.113.7/32", *path)
 
 
 def _check_auto_mode(findings: Findings) -> None:
@@ -112,23 +133,28 @@ async def _check_subnets(findings: Findings) -> None:
     needs_two = "EKS needs subnets in at least two availability zones"
     if len(ids) < 2:
         findings.refuse(needs_two, *SUBNETS)
+    subnets = await find_subnets(findings, ids)
+    own_vpc = dig(findings.change.live, "resources_vpc_config", "vpcId")
+    if len({own_vpc, *(each["vpc_id"] for each in subnets)} - {None, ""}) > 1:
+        findings.refuse("a cluster's subnets are all in one VPC, which cannot change", *SUBNETS)
+    requires = findings.change.state.requires
+    referred = (each for each in findings.others.values() if each.state.key in requires)
+    new = [c.after for c in referred if c.state.type == aws_kinds.SUBNET.type and not c.before]
+    zones = [known_text(dig(each, "availability_zone")) for each in (*subnets, *new)]
+    if len(zones) == len(ids) and len(set(zones)) == 1 and zones[0]:
+        findings.refuse(f"{needs_two}, and these are in {zones[0]}", *SUBNETS)
+
+
+async def find_subnets(findings: Findings, ids: object) -> list[Body]:
+    """Read the subnets whose ids are known, and warn of any that AWS does not show."""
     with findings.checking("its subnets"):
-        found = {i: await findings.one(aws_kinds.SUBNET, i) for i in filter(known_text, ids)}
+        known = filter(known_text, ids if isinstance(ids, list) else ())
+        found = {each: await findings.one(aws_kinds.SUBNET, each) for each in known}
         if missing := [name for name, subnet in found.items() if subnet is None]:
-            findings.warn(
-                f"AWS shows no subnet {join_truncated(missing)}, and will refuse if there is none"
-            )
-        subnets = [subnet for subnet in found.values() if subnet]
-        vpcs = {
-            dig(findings.change.live, "resources_vpc_config", "vpcId"),
-            *(s["vpc_id"] for s in subnets),
-        }
-        if len(vpcs - {None, ""}) > 1:
-            findings.refuse("a cluster's subnets are all in one VPC, which cannot change", *SUBNETS)
-        if len(subnets) == len(ids) and len({each["availability_zone"] for each in subnets}) < 2:
-            findings.refuse(
-                f"{needs_two}, and these are in {subnets[0]['availability_zone']}", *SUBNETS
-            )
+            names = join_truncated(missing)
+            findings.warn(f"AWS shows no subnet {names}, and will refuse if there is none")
+        return [subnet for subnet in found.values() if subnet]
+    return []
 
 
 def _check_network(findings: Findings) -> None:

@@ -7,9 +7,10 @@ from typing import ClassVar
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body
-from kconsole.model.change import Action
+from kconsole.model.change import Action, ConsentKind
 from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address, State
+from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws.findings import Findings, Name
 from kconsole.providers.aws.resource_type import Argument, Order, ResourceType, read_each
 
@@ -36,7 +37,8 @@ class ClusterPart(ResourceType):
         """Read one resource; None if it does not exist."""
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
-        return body["cluster_name"], "/".join(body[name] for name in self.identity)
+        parts = [body[name] for name in self.identity]
+        return body["cluster_name"], UNKNOWN if has_unknown(parts) else "/".join(parts)
 
     async def identify(self, state: State) -> Body:
         given = {name: state.body.get(name) for name in ("cluster_name", *self.identity)}
@@ -58,11 +60,17 @@ class ClusterPart(ResourceType):
         return super().order(state, live).plus(provides=[parts_of(state.address.scope)])
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Spare a cluster's parts if it stays, or `--skip-errors` would strip a live cluster."""
+        """Hold back what goes ahead of a refused cluster, or `--skip-errors` would do it in vain."""
         cluster = findings.change.state.address.scope
         stays = any((each.kind, each.name) == (aws_kinds.CLUSTER.name, cluster) for each in refused)
-        if stays and findings.change.action is Action.DELETE:
-            findings.skip(f"it stays, since the delete of the cluster {cluster} is refused")
+        if stays and (findings.change.action is Action.DELETE or self.goes_back(findings)):
+            findings.skip(
+                f"it stays as it is, since the change to the cluster {cluster} is refused"
+            )
+
+    def goes_back(self, findings: Findings) -> bool:
+        """Tell whether a change lowers a version, as it does ahead of its cluster's rollback."""
+        return any(each.kind is ConsentKind.ROLLBACK for each in findings.change.consents)
 
     async def cluster_of(self, findings: Findings) -> Body:
         """Return the cluster as it will be when this change runs; refuse if there is none."""

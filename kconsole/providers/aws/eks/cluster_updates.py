@@ -15,7 +15,8 @@ AUTO_MODE = (
 )
 """The three switches of Auto Mode, which EKS takes only together."""
 AUTHENTICATION_MODE = ("access_config", "authenticationMode")
-_LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
+CREATOR_IS_ADMIN = ("access_config", "bootstrapClusterCreatorAdminPermissions")
+LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
 _VPC_CONFIG_GROUPS = (
     ("endpointPublicAccess", "endpointPrivateAccess", "publicAccessCidrs"),
     ("subnetIds", "securityGroupIds"),
@@ -73,6 +74,6 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
 def _with_disabled_logs(logging: Body) -> Body:
     """Name the log types that are off too, since an update keeps those that it leaves out."""
     enabled = [name for group in logging.get("clusterLogging", ()) for name in group["types"]]
-    disabled = [name for name in _LOG_TYPES if name not in enabled]
+    disabled = [name for name in LOG_TYPES if name not in enabled]
     groups = [{"types": enabled, "enabled": True}, {"types": disabled, "enabled": False}]
     return {"clusterLogging": [group for group in groups if group["types"]]}

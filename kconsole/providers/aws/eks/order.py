@@ -4,26 +4,26 @@ A new node needs the network's add-ons, and the other add-ons need nodes. In an 
 of them run already, the nodes come first.
 """
 
-from collections.abc import Hashable
-
 from kconsole.model.body import Body
 from kconsole.model.state import State
+from kconsole.providers.aws.resource_type import Order
 
 _NEEDED_BY_NODES = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
 """These are DaemonSets, which are healthy without any node."""
 
-_ProvidesAndNeeds = tuple[list[Hashable], list[Hashable]]
 
-
-def of_node_group(state: State, live: Body | None) -> _ProvidesAndNeeds:
+def of_node_group(state: State, live: Body | None, named: Order) -> Order:
     cluster = state.address.scope
-    if live and state.present:
-        return [("nodes", cluster), ("running nodes", cluster)], []
-    return [("nodes", cluster)], [("network", cluster)]
+    nodes = "nodes", cluster
+    if not (live and state.present):
+        # An old group is drained only once those that stay are ready for its pods.
+        return named.plus([nodes], [("network", cluster)])._replace(after_writes=(nodes,))
+    is_upgraded = state.body.get("version", live["version"]) != live["version"]
+    return named.plus([nodes, ("upgraded nodes", cluster)] if is_upgraded else [nodes])
 
 
-def of_addon(state: State, live: Body | None) -> _ProvidesAndNeeds:
+def of_addon(state: State, live: Body | None, named: Order) -> Order:
     cluster = state.address.scope
     if state.address.name not in _NEEDED_BY_NODES:
-        return [], [("nodes", cluster)]
-    return [("network", cluster)], [("running nodes", cluster)] if live else []
+        return named.plus(needs=[("nodes", cluster)])
+    return named.plus([("network", cluster)], [("upgraded nodes", cluster)] if live else [])

@@ -1,6 +1,5 @@
 """Defines what the EKS types that take their time share: statuses, health issues and updates."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
@@ -10,16 +9,11 @@ from kconsole.model.health import Health, Phase
 from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AccessDeniedError
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, ResourceType
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, ResourceType, matching
 
-
-def _normalize_version(version: str) -> str:
-    if not re.fullmatch(r"\d+\.\d+", version):
-        raise ValueError('it is written as "1.33"')
-    return version
-
-
-VERSION = Argument(normalize=_normalize_version, help="Kubernetes's version, such as '1.33'.")
+VERSION = Argument(
+    normalize=matching(r"\d+\.\d+", '"1.33"'), help="Kubernetes's version, such as '1.33'."
+)
 
 
 class Update(NamedTuple):

@@ -8,7 +8,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.change import Consent, ConsentKind
 from kconsole.model.eks import EksCluster
 from kconsole.model.text import age_since, join_truncated, pluralize, version_numbers
-from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.account import UnavailableError
 from kconsole.providers.aws.eks import catalogue
 from kconsole.providers.aws.eks.catalogue import minors_between
 from kconsole.providers.aws.eks.cluster_checks import SUBNETS
@@ -29,9 +29,7 @@ def version_step(before: Body | None, after: Body | None) -> int:
 
 
 def consent_to_roll_back(cluster: str, what: str) -> Consent:
-    return Consent(
-        ConsentKind.ROLLBACK, f"{what}, as a file that is out of date would", names=(cluster,)
-    )
+    return Consent(ConsentKind.ROLLBACK, what, names=(cluster,))
 
 
 async def check_version(findings: Findings) -> None:
@@ -60,7 +58,7 @@ async def review_upgrade(findings: Findings) -> None:
     await _check_addons(findings, target)
     with findings.checking("free addresses in its subnets"):
         await _check_addresses(findings)
-    await _check_through_api(findings, target)
+    await check_through_api(findings, findings.change.live or {}, target)
     findings.note("the order is the control plane, then its node groups, then its add-ons")
     findings.warn(
         f"AWS documents a rollback within {_ROLLBACK_DAYS} days; after that, an upgrade is final"
@@ -99,7 +97,7 @@ async def _check_insights(findings: Findings, target: str) -> None:
             filter={"categories": ["UPGRADE_READINESS"], "kubernetesVersions": [target]},
         )
         if not insights:
-            raise AwsError("", f"there are none for {target} yet", 0)
+            raise UnavailableError(f"there are none for {target} yet")
         statuses = [dig(each, "insightStatus", "status", default="UNKNOWN") for each in insights]
         for insight, status in zip(insights, statuses, strict=True):
             if status != "PASSING":
@@ -178,7 +176,7 @@ async def _check_addresses(findings: Findings) -> None:
     ids = list(filter(known_text, dig(findings.after, *SUBNETS, default=[])))
     subnets = await asyncio.gather(*(findings.one(aws_kinds.SUBNET, each) for each in ids))
     if missing := [name for name, subnet in zip(ids, subnets, strict=True) if subnet is None]:
-        raise AwsError("", f"AWS shows no subnet {join_truncated(missing)}", 0)
+        raise UnavailableError(f"AWS shows no subnet {join_truncated(missing)}")
     free = {each["resource_id"]: each["free_addresses"] or 0 for each in subnets if each}
     needs = f"an upgrade needs up to {_FREE_ADDRESSES} free addresses"
     if sum(free.values()) < _FREE_ADDRESSES:
@@ -189,17 +187,15 @@ async def _check_addresses(findings: Findings) -> None:
         findings.note(f"checked: each of its subnets has {_FREE_ADDRESSES} free addresses")
 
 
-async def _check_through_api(findings: Findings, target: str) -> None:
-    live, lookups = findings.change.live or {}, findings.lookups
-    account = str(live["arn"]).split(":")[4]
+async def check_through_api(findings: Findings, live: Body, target: str) -> None:
+    """Ask a cluster's own API about its budgets, and if there is a target, about removed APIs."""
+    lookups, account = findings.lookups, str(live["arn"]).split(":")[4]
     cluster = EksCluster(live["name"], lookups.account.region, account, live["endpoint"] or "")
     if api := await lookups.cluster_api(cluster):
         findings.change = findings.change.with_notes(*await api.upgrade_notes(target))
     else:
-        findings.warn(
-            "not checked: removed APIs and disruption budgets: "
-            "the selected context is not this cluster"
-        )
+        what = "removed APIs and disruption budgets" if target else "disruption budgets"
+        findings.warn(f"not checked: {what}: the selected context is not this cluster")
 
 
 async def _check_rollback(findings: Findings, target: str) -> None:

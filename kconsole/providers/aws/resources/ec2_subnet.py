@@ -102,6 +102,8 @@ class Subnet(ResourceType):
                 )
             if not state.present:
                 return {"resource_id": subnet_id, "vpc_id": "", "cidr_block": ""}
+            if _is_known(body.get("vpc_id")) and _is_known(body.get("cidr_block")):
+                self.former_ids[str(subnet_id)] = self.address("", body)
         return {
             "resource_id": UNKNOWN,
             "vpc_id": body.get("vpc_id"),
@@ -122,7 +124,9 @@ class Subnet(ResourceType):
         return sorted(found, key=self.scope_and_name)
 
     def order(self, state: State, live: Body | None) -> Order:
-        return Order(provides=(Name(self.kind, live["resource_id"]),) if live else ())
+        ids = [each for each, at in self.former_ids.items() if at[1:] == state.address[1:]]
+        ids += [live["resource_id"]] if live else []
+        return Order(provides=tuple(Name(self.kind, each) for each in ids))
 
     async def check(self, findings: Findings) -> None:
         """Refuse the delete of a subnet that something will still be in."""

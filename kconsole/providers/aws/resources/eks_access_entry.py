@@ -11,13 +11,14 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import is_same_principal
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.cluster_updates import authentication_mode
-from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.cluster_updates import CREATOR_IS_ADMIN, authentication_mode
+from kconsole.providers.aws.eks.descriptions import known_text, live_body, parameters_of, respelt
 from kconsole.providers.aws.findings import Findings, Lookups, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
     Call,
+    matching,
     sorted_texts,
     without_empty,
 )
@@ -26,6 +27,10 @@ from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_n
 _STANDARD = "STANDARD"
 _FOR_PEOPLE = ("kubernetes_groups", "username")
 """For a node's entry, EKS chooses these."""
+_CLUSTER_ADMIN = {
+    "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
+    "accessScope": {"type": "cluster"},
+}
 _SERVICE_LINKED = ":role/aws-service-role/"
 
 
@@ -43,6 +48,10 @@ def _normalize_policies(policies: list[Any]) -> list[Body]:
             raise ValueError(
                 "each has a policyArn, and an accessScope that is {type: cluster} or "
                 "{type: namespace, namespaces: [NAME]}"
+            )
+        if known_text(policy["policyArn"]) and "/" not in policy["policyArn"]:
+            raise ValueError(
+                "a policyArn is written as arn:aws:eks::aws:cluster-access-policy/NAME"
             )
         if str(policy["policyArn"]) in normalized:
             raise ValueError(
@@ -64,8 +73,17 @@ class AccessEntry(ClusterPart):
     identity = ("principal_arn",)
     arguments = {
         "cluster_name": CLUSTER_NAME,
-        "principal_arn": Argument(required=True, immutable=True, help="An IAM role or user."),
-        "type": Argument(immutable=True, help="STANDARD, or a node's type such as EC2_LINUX."),
+        "principal_arn": Argument(
+            required=True,
+            immutable=True,
+            normalize=matching(r"arn:[\w-]+:(iam|sts)::\d+:.+", "arn:aws:iam::ACCOUNT:role/NAME"),
+            help="An IAM role or user.",
+        ),
+        "type": Argument(
+            immutable=True,
+            normalize=matching("[A-Z0-9_]+", "STANDARD or EC2_LINUX"),
+            help="STANDARD, or a node's type such as EC2_LINUX.",
+        ),
         "kubernetes_groups": Argument(
             list, empty=[], normalize=sorted_texts, help="The groups that RBAC sees it in."
         ),
@@ -150,6 +168,9 @@ class AccessEntry(ClusterPart):
         await super().review(findings, refused)
         address, before = findings.change.state.address, findings.before
         cluster = findings.change_of(aws_kinds.CLUSTER, address.scope)
+        is_new = cluster and not cluster.before and "access_policies" in findings.after
+        if cluster and is_new and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
+            before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}  # As EKS makes ours.
         if (
             not before
             or (cluster and not cluster.after)

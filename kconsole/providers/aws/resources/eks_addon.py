@@ -168,7 +168,7 @@ class Addon(ClusterPart, EksResourceType):
         return [*super().names(body), *roles_named(body.get("service_account_role_arn"), *roles)]
 
     def order(self, state: State, live: Body | None) -> Order:
-        return super().order(state, live).plus(*order.of_addon(state, live))
+        return order.of_addon(state, live, super().order(state, live))
 
     def create_call(self, after: Body, options: Body) -> Call:
         parameters = without_empty(
@@ -230,6 +230,8 @@ class Addon(ClusterPart, EksResourceType):
         except AwsError as error:
             return findings.note(f"the version and values were not checked: {error}")
         findings.amend(after | {"addon_version": version})
+        if self.goes_back(findings):
+            findings.warn("this takes it back to an older version")
         values = after.get("configuration_values")
         if not (values and isinstance(values, dict)) or has_unknown([values, version]):
             return None
@@ -241,6 +243,12 @@ class Addon(ClusterPart, EksResourceType):
             path = ("configuration_values", *violation[0])
             findings.refuse(f"{format_path(path)}: {violation[1]}", *path)
         return None
+
+    def goes_back(self, findings: Findings) -> bool:
+        old, new = (
+            known_text(each.get("addon_version")) for each in (findings.before, findings.after)
+        )
+        return bool(new) and version_numbers(new) < version_numbers(old)
 
     def describe_update_parameters(self, live: Body) -> Body:
         return {"name": live["cluster_name"], "addonName": live["resource_id"]}

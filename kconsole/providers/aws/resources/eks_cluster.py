@@ -1,7 +1,6 @@
 """Defines aws.eks.cluster."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from kconsole.model import aws_kinds
@@ -12,9 +11,10 @@ from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import cluster_checks, version_checks
 from kconsole.providers.aws.eks.cluster_part import parts_of
-from kconsole.providers.aws.eks.cluster_updates import AUTO_MODE, cluster_updates
+from kconsole.providers.aws.eks.cluster_updates import AUTO_MODE, CREATOR_IS_ADMIN, cluster_updates
 from kconsole.providers.aws.eks.descriptions import (
     known_text,
     live_body,
@@ -31,13 +31,13 @@ from kconsole.providers.aws.resource_type import (
     Call,
     Order,
     as_text,
+    matching,
     read_each,
     sorted_texts,
     without_empty,
 )
 from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
-_CREATOR_IS_ADMIN = ("access_config", "bootstrapClusterCreatorAdminPermissions")
 _SWITCHES = (*AUTO_MODE, ("deletion_protection",), ("zonal_shift_config", "enabled"))
 """AWS leaves these out of a cluster on which they have never been on."""
 
@@ -58,7 +58,7 @@ def _normalize_logging(logging: Any) -> Body:
         enabled = sorted(
             {
                 log_type
-                for group in logging.get("clusterLogging") or ()
+                for group in respelt(logging, "clusterLogging").get("clusterLogging") or ()
                 if group["enabled"]
                 for log_type in group["types"]
             }
@@ -86,7 +86,12 @@ class EksCluster(EksResourceType):
     kind = aws_kinds.CLUSTER
     arguments = {
         "resource_id": Argument(immutable=True, help="The cluster's name."),
-        "role_arn": Argument(required=True, immutable=True, help="The control plane's IAM role."),
+        "role_arn": Argument(
+            required=True,
+            immutable=True,
+            normalize=matching(*ROLE_ARN),
+            help="The control plane's IAM role.",
+        ),
         "version": VERSION,
         "resources_vpc_config": Argument(
             dict,
@@ -110,7 +115,7 @@ class EksCluster(EksResourceType):
             dict,
             merges=True,
             normalize=lambda given: with_one_of(
-                respelt(given, "authenticationMode", _CREATOR_IS_ADMIN[1]),
+                respelt(given, "authenticationMode", CREATOR_IS_ADMIN[1]),
                 "authenticationMode",
                 cluster_checks.MODES,
             ),
@@ -201,8 +206,8 @@ class EksCluster(EksResourceType):
     def adjust(self, findings: Findings) -> None:
         """See no change in what counts only at creation, or in a switch that stays off."""
         before, after = findings.before, findings.after
-        if not has_path(before, _CREATOR_IS_ADMIN):
-            after = without(after, _CREATOR_IS_ADMIN, tidy=True)
+        if not has_path(before, CREATOR_IS_ADMIN):
+            after = without(after, CREATOR_IS_ADMIN, tidy=True)
         state = findings.change.state
         for path in _SWITCHES:
             was_set = state.baseline and has_path(state.baseline.body, path)
@@ -221,8 +226,8 @@ class EksCluster(EksResourceType):
             findings.refuse("it is FAILED, and EKS cannot update it. Delete it and make it again.")
         if not findings.before:
             await check_role_exists(findings, findings.after["role_arn"])
-        elif findings.changes(*_CREATOR_IS_ADMIN):
-            findings.refuse("it counts only when the cluster is made", *_CREATOR_IS_ADMIN)
+        elif findings.changes(*CREATOR_IS_ADMIN):
+            findings.refuse("it counts only when the cluster is made", *CREATOR_IS_ADMIN)
         await cluster_checks.check_settings(findings)
         return await version_checks.check_version(findings)
 
@@ -253,16 +258,17 @@ class EksCluster(EksResourceType):
 
     async def not_carried(self, live: Body) -> Sequence[str]:
         names = [*await super().not_carried(live), "bootstrap_self_managed_addons"]
-        if not has_path(live, _CREATOR_IS_ADMIN):
-            names.append(".".join(_CREATOR_IS_ADMIN))
+        if not has_path(live, CREATOR_IS_ADMIN):
+            names.append(".".join(CREATOR_IS_ADMIN))
         for operation, key, what in (
             ("eks.list_fargate_profiles", "fargateProfileNames", "Fargate profiles"),
             ("eks.list_identity_provider_configs", "identityProviderConfigs", "OIDC providers"),
         ):
-            names.append(f"{what}, if there are any")
-            with suppress(AwsError):
-                found = await self.account.list_all(operation, key, clusterName=live["name"])
-                names[-1:] = [what] if found else []
+            try:
+                if await self.account.list_all(operation, key, clusterName=live["name"]):
+                    names.append(what)
+            except AwsError:
+                names.append(f"{what}, if there are any")
         return names
 
     async def _read_named(self, name: str) -> list[Body]:

@@ -8,15 +8,21 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig, put, without
 from kconsole.model.errors import InputError
 from kconsole.model.resource import QuickEdit, Resource
-from kconsole.model.state import State
-from kconsole.model.text import pluralize
+from kconsole.model.state import Address, State
+from kconsole.model.text import pluralize, version_numbers
 from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.aws import tags
+from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import order
+from kconsole.providers.aws.eks.cluster_checks import find_subnets
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.descriptions import known_text, live_body, parameters_of, respelt
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
-from kconsole.providers.aws.eks.version_checks import consent_to_roll_back, version_step
+from kconsole.providers.aws.eks.version_checks import (
+    check_through_api,
+    consent_to_roll_back,
+    version_step,
+)
 from kconsole.providers.aws.findings import Findings, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
@@ -24,6 +30,7 @@ from kconsole.providers.aws.resource_type import (
     Call,
     Order,
     as_text,
+    matching,
     sorted_texts,
     without_empty,
 )
@@ -47,7 +54,16 @@ def _normalize_taints(taints: list[Any]) -> list[Body]:
 
 
 def _normalize_labels(labels: Body) -> Body:
-    return {key: tags.scalar_text(value) for key, value in labels.items()}
+    for key in (key for key, value in labels.items() if not isinstance(value, str)):
+        raise ValueError(f"the value of {key} must be text, in quotes")
+    return labels
+
+
+def _normalize_update_config(config: Body) -> Body:
+    found = respelt(config, *_PACES, "updateStrategy")
+    if found.keys() >= set(_PACES):
+        raise ValueError(f"AWS takes {' or '.join(_PACES)}, not both")
+    return found
 
 
 def _normalize_template(template: Body) -> Body:
@@ -74,7 +90,12 @@ class Nodegroup(ClusterPart, EksResourceType):
         "resource_id": Argument(immutable=True, help="The node group's name."),
         "cluster_name": CLUSTER_NAME,
         "subnets": Argument(list, required=True, immutable=True, normalize=sorted_texts),
-        "node_role": Argument(required=True, immutable=True, help="The ARN of the nodes' role."),
+        "node_role": Argument(
+            required=True,
+            immutable=True,
+            normalize=matching(*ROLE_ARN),
+            help="The ARN of the nodes' role.",
+        ),
         "version": VERSION,
         "release_version": Argument(help="The AMI's release; by default, the latest."),
         "scaling_config": Argument(
@@ -84,8 +105,15 @@ class Nodegroup(ClusterPart, EksResourceType):
             help="minSize, maxSize and desiredSize. A file sets the last only on a new group.",
         ),
         "instance_types": Argument(list, immutable=True),
-        "ami_type": Argument(immutable=True),
-        "capacity_type": Argument(immutable=True, help="ON_DEMAND or SPOT."),
+        "ami_type": Argument(
+            immutable=True,
+            normalize=matching(r"(AL2|BOTTLEROCKET|WINDOWS|CUSTOM)\w*", "AL2023_x86_64_STANDARD"),
+        ),
+        "capacity_type": Argument(
+            immutable=True,
+            normalize=matching("ON_DEMAND|SPOT|CAPACITY_BLOCK", "ON_DEMAND or SPOT"),
+            help="ON_DEMAND or SPOT.",
+        ),
         "disk_size": Argument(int, immutable=True, help="In GiB."),
         "labels": Argument(dict, empty={}, normalize=_normalize_labels, help="The whole set."),
         "taints": Argument(
@@ -97,7 +125,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         "update_config": Argument(
             dict,
             merges=True,
-            normalize=lambda given: respelt(given, *_PACES, "updateStrategy"),
+            normalize=_normalize_update_config,
             help="How many nodes an update replaces at once.",
         ),
         "remote_access": Argument(dict, immutable=True, normalize=_normalize_remote_access),
@@ -111,7 +139,7 @@ class Nodegroup(ClusterPart, EksResourceType):
     destructive = True
     list_interval = 10
     template = {
-        "resource_id": "workers",
+        "resource_id": "example",
         "cluster_name": "demo",
         "node_role": "arn:aws:iam::123456789012:role/nodes",
         "subnets": ["subnet-a", "subnet-b"],
@@ -138,24 +166,23 @@ class Nodegroup(ClusterPart, EksResourceType):
         yield from (Name(aws_kinds.SUBNET, each) for each in subnets or () if known_text(each))
 
     def order(self, state: State, live: Body | None) -> Order:
-        return super().order(state, live).plus(*order.of_node_group(state, live))
+        return order.of_node_group(state, live, super().order(state, live))
 
     def adjust(self, findings: Findings) -> None:
         """Leave to an autoscaler, and to AWS, what is theirs to choose."""
         before, after, state = findings.before, findings.after, findings.change.state
         if (size := dig(before, *_DESIRED)) is not None:
-            after = after if state.is_edit else put(after, _DESIRED, size)
+            if not state.is_edit and findings.changes(*_DESIRED):
+                after = put(after, _DESIRED, size)
+                findings.note(f"desiredSize stays {size}: a file sets it only on a new group")
             low, high, desired = _sizes(after)
             if desired == size and low is not None and high is not None and not low <= size <= high:
                 after = put(after, _DESIRED, min(max(size, low), high))
                 findings.warn("desiredSize has to move too, since AWS wants it within the range")
-        for given, other in (_PACES, reversed(_PACES)):
-            if findings.changes("update_config", given) and dig(after, "update_config", given):
-                after = (
-                    without(after, ("update_config", other))
-                    if dig(before, "update_config", other)
-                    else after
-                )
+        paces = [("update_config", key) for key in _PACES]
+        replaced = [path for path in paces if not findings.changes(*path)]
+        if len(replaced) == 1:  # AWS holds only one of the two.
+            after = without(after, replaced[0])
         is_pinned = "release_version" in state.body and not state.is_edit
         picks_release = findings.changes("version") and not findings.changes("release_version")
         if picks_release and not is_pinned and "release_version" in before:
@@ -175,11 +202,26 @@ class Nodegroup(ClusterPart, EksResourceType):
         _check_template(findings)
         if not findings.before:
             await check_role_exists(findings, findings.after["node_role"])
+            await find_subnets(findings, findings.after["subnets"])
+        _warn_of_taints(findings)
         if not findings.before or any(map(findings.changes, _OF_THE_IMAGE)):
             with findings.checking("its version against the cluster's"):
                 _check_version(findings, await self.cluster_of(findings))
             _note_new_image(findings)
         return None
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Check the disruption budgets before nodes are replaced, unless the cluster's plan has."""
+        await super().review(findings, refused)
+        if findings.before and findings.after and any(map(findings.changes, _OF_THE_IMAGE)):
+            with findings.checking("disruption budgets"):
+                name = findings.after["cluster_name"]
+                own, live = (
+                    findings.change_of(aws_kinds.CLUSTER, name),
+                    await findings.one(aws_kinds.CLUSTER, name),
+                )
+                if live and not (own and version_step(own.before, own.after) > 0):
+                    await check_through_api(findings, live, "")
 
     def create_call(self, after: Body, options: Body) -> Call:
         names = [name for name in self.arguments if name != "resource_id"]
@@ -195,7 +237,10 @@ class Nodegroup(ClusterPart, EksResourceType):
             parameters = _config_parameters(before, config)
             yield Update(Call("eks.update_nodegroup_config", which | parameters), config)
         if image := {name: changed[name] for name in _OF_THE_IMAGE if name in changed}:
-            parameters = parameters_of(_with_one_template_name(image), _OF_THE_IMAGE)
+            # Left out, the release would become the latest, which no preview has shown.
+            keeps_release = "version" not in image and before.get("ami_type") != "CUSTOM"
+            kept = {"release_version": before.get("release_version")} if keeps_release else {}
+            parameters = parameters_of(_with_one_template_name(kept | image), _OF_THE_IMAGE)
             yield Update(Call("eks.update_nodegroup_version", which | parameters), image)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
@@ -238,14 +283,15 @@ def _check_sizes(findings: Findings) -> None:
     low, high, size = _sizes(findings.after)
     known = [each for each in (low, size, high) if each is not None]
     if findings.changes("scaling_config") and known != sorted(known):
-        findings.refuse("AWS needs minSize ≤ desiredSize ≤ maxSize", "scaling_config")
+        findings.refuse(
+            f"AWS needs minSize ≤ desiredSize ≤ maxSize, not {low}, {size}, {high}",
+            "scaling_config",
+        )
     scaling = findings.after.get("scaling_config")
     if isinstance(scaling, dict) and len(scaling) < 3 and not findings.before:
         findings.refuse(
             "a new group needs minSize, maxSize and desiredSize, or none", "scaling_config"
         )
-    if all(dig(findings.after, "update_config", key) for key in _PACES):
-        findings.refuse(f"AWS takes {' or '.join(_PACES)}, not both", "update_config")
     was = dig(findings.before, *_DESIRED, default=0)
     if size is not None and size < was:
         findings.warn(
@@ -277,21 +323,41 @@ def _check_template(findings: Findings) -> None:
 def _check_version(findings: Findings, cluster: Body) -> None:
     before, after = findings.before, findings.after
     version, behind = known_text(after.get("version")), version_step(after, cluster)
+    on = version or known_text(cluster.get("version"))
+    if known_text(after.get("ami_type")).startswith("AL2_") and version_numbers(on) > [1, 32]:
+        findings.warn("AWS has announced no Amazon Linux 2 image for versions after 1.32")
     release = _AMAZON_LINUX_RELEASE.fullmatch(known_text(after.get("release_version")))
     if release and version and release[1] != version:
         findings.refuse(
             f"the release {release[0]} is not for {version}. Leave it out to get the latest.",
             "release_version",
         )
-    if findings.changes("version") and (behind < 0 or (behind and not before)):
+    is_sent = findings.changes("version") and after.get("ami_type") != "CUSTOM"
+    if is_sent and (behind < 0 or (behind and not before)):
         rule = "cannot be newer than" if before else "starts on the version of"
         findings.refuse(
             f"a node group {rule} its cluster, which is on {cluster['version']}", "version"
         )
-    if version_step(before, after) < 0:
-        what = f"this takes nodes back from {before['version']} to {version}"
-        findings.ask(consent_to_roll_back(after["cluster_name"], what))
-        findings.warn("AWS's documents disagree on whether a node group can go back")
+    for name in ("version", "release_version"):
+        old, new = (_release_order(body.get(name)) for body in (before, after))
+        if new and new < old:
+            what = f"this takes nodes back from {before[name]} to {after[name]}"
+            findings.ask(consent_to_roll_back(after["cluster_name"], what))
+            findings.warn("AWS's documents disagree on whether a node group can go back")
+            break
+
+
+def _release_order(release: object) -> list[int]:
+    """Return a version's numbers and date, without the hash that ends one of Bottlerocket's."""
+    found = re.match(r"[\d.]+(-20\d{6}$)?", known_text(release))
+    return version_numbers(found[0]) if found else []
+
+
+def _warn_of_taints(findings: Findings) -> None:
+    taints = findings.after.get("taints")
+    for taint in taints if findings.before and isinstance(taints, list) else ():
+        if taint["effect"] == "NO_EXECUTE" and taint not in findings.before.get("taints", ()):
+            findings.warn(f"the taint {taint['key']} evicts each pod that does not tolerate it")
 
 
 def _note_new_image(findings: Findings) -> None:

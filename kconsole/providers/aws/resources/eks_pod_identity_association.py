@@ -8,10 +8,11 @@ from kconsole.model.change import Action
 from kconsole.model.state import Address
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.descriptions import live_body, parameters_of
 from kconsole.providers.aws.findings import Findings, Lookups, Name
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, matching
 from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
 _AGENT = "eks-pod-identity-agent"
@@ -28,7 +29,9 @@ class PodIdentityAssociation(ClusterPart):
         "cluster_name": CLUSTER_NAME,
         "namespace": Argument(required=True, immutable=True),
         "service_account": Argument(required=True, immutable=True),
-        "role_arn": Argument(required=True, help="The IAM role that its pods get."),
+        "role_arn": Argument(
+            required=True, normalize=matching(*ROLE_ARN), help="The IAM role that its pods get."
+        ),
         "target_role_arn": Argument(empty="", help="A role that the first then assumes."),
         "disable_session_tags": Argument(bool),
         "tags": tags.TAGS,

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from kconsole.model import aws_kinds
@@ -10,6 +10,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
+from kconsole.model.unknown import has_unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, account_and_role
@@ -132,6 +133,15 @@ class Role(ResourceType):
         roles = await self.account.list_all("iam.list_roles", "Roles")
         return await read_each([role["RoleName"] for role in roles], "role", self._read_named)
 
+    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
+        """Work out the ARN, which is what names an access entry."""
+        if live := await read():
+            return {"arn": live["arn"]}
+        _, partition, _, _, account, *_ = (await self.account.caller()).split(":")
+        path = state.body.get("path", "/")
+        arn = f"arn:{partition}:iam::{account}:role{path}{state.address.name}"
+        return {} if has_unknown(path) else {"arn": arn}
+
     def order(self, state: State, live: Body | None) -> Order:
         name = Name(self.kind, state.address.name)
         return Order((name, ("bare", name)), referred_to_as=(name,))
@@ -208,7 +218,7 @@ class Role(ResourceType):
         ):
             with findings.checking(f"whether it has {blockers}, which stop its delete"):
                 found = await self.account.list_all(operation, key, RoleName=name)
-                if [each for each in found if not _goes_with_nodes(findings, each)]:
+                if [each for each in found if not await _goes_with_nodes(findings, each)]:
                     findings.refuse(f"AWS does not delete a role that has {blockers}")
         with findings.checking("whether it has policies, which stop its delete"):
             if attached := [
@@ -251,16 +261,12 @@ class Role(ResourceType):
         ]
 
 
-def _goes_with_nodes(findings: Findings, blocker: object) -> bool:
-    """Recognise the instance profile that EKS has made for a node group, and deletes with it.
-
-    A run checks again once the group is gone.
-    """
-    is_of_eks = str(dig(blocker, "InstanceProfileName")).startswith("eks-")
-    others = findings.others.values()
-    return is_of_eks and any(
-        c.state.type == aws_kinds.NODEGROUP.type and not c.after for c in others
-    )
+async def _goes_with_nodes(findings: Findings, blocker: object) -> bool:
+    """Recognise an instance profile that EKS has made for a node group which will be gone."""
+    if not str(dig(blocker, "InstanceProfileName")).startswith("eks-"):
+        return False
+    role = Name(aws_kinds.ROLE, findings.before["resource_id"])
+    return not await findings.users_of(role, [aws_kinds.NODEGROUP])
 
 
 RESOURCE_TYPE = Role

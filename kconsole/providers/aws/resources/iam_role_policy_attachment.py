@@ -77,7 +77,7 @@ class Attachment(ResourceType):
             return
         role = findings.before["role_name"]
         if any((each.kind, each.name) == (aws_kinds.ROLE.name, role) for each in refused):
-            findings.skip(f"it stays, since the delete of the role {role} is refused")
+            findings.skip(f"it stays, since the role {role} does")
         else:
             await warn_of_users(findings, role, "loses this policy")
 

@@ -106,12 +106,14 @@ class KubernetesExplorer:
         """Yield each of these objects now, and again whenever its resourceVersion changes."""
         versions: dict[Address, object] = {}
         with closing(Subscription(self._informers)) as subscription:
+            all_are_watched = False  # A kind that is not served yet can only be polled for.
             while True:
-                await subscription.wait_changed(2)
-                catalog = await self._cluster.catalog()
+                await subscription.wait_changed(60 if all_are_watched else 2)
+                catalog, all_are_watched = await self._cluster.catalog(), True
                 for address in addresses:
                     api = catalog.find(GroupKind.at(address))
                     found = await subscription.select_one(api, address) if api else None
+                    all_are_watched &= found is not None
                     version = dig(found, 0, "metadata", "resourceVersion")
                     if api is None or found is None or versions.get(address, "") == version:
                         continue

@@ -16,7 +16,8 @@ _MOST_NAMED = 10
 async def upgrade_notes(cluster: Cluster, version: str) -> list[Note]:
     """Make each check, or say why it was not made."""
     notes = []
-    for what, check in (("removed APIs", _removed_apis), ("disruption budgets", _budgets)):
+    checks = [("removed APIs", _removed_apis)] if version else []
+    for what, check in (*checks, ("disruption budgets", _budgets)):
         try:
             notes.append(await check(cluster, version))
         except TargetError as error:

@@ -3,6 +3,7 @@
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
 from kconsole.model.plan import Plan
+from kconsole.model.resource import PARENT_SELECTOR
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.screens.details import DetailsScreen, RelativesScreen
@@ -19,7 +20,11 @@ async def edit(selection: RowSelection) -> None:
 
 
 async def new_from_template(selection: RowSelection) -> None:
-    draft = await editing.Draft.new(selection.target, selection.query.kind, selection.query.scope)
+    query = selection.query
+    scope = (
+        query.scope if query.kind.provider == "k8s" else query.fields.removeprefix(PARENT_SELECTOR)
+    )
+    draft = await editing.Draft.new(selection.target, query.kind, scope)
     await _open_editor(selection.app, draft)
 
 
