@@ -102,10 +102,17 @@ class AwsPlanner:
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its live resource, and check the write that would make it so."""
+        with _rejections_as_state_errors():
+            followed = await self._with_present_ids(state)
+        change = await self._plan(followed, upstream)
+        # The change keeps the former ids, for its run to follow once their successors exist.
+        return change if followed is state else replace(change, state=state)
+
+    async def _plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         resource_type = self._types[state.type]
         try:
             with _rejections_as_state_errors():
-                live, state = await self._read(state), await self._with_present_ids(state)
+                live = await self._read(state)
                 findings = Findings(
                     await _compare(state, resource_type, live), self._lookups, upstream
                 )
@@ -148,7 +155,7 @@ class AwsPlanner:
         return None
 
     async def _with_present_ids(self, state: State) -> State:
-        """Follow each id in a state to the resource that has been, or will be, made in its place."""
+        """Follow each id in a state to the resource that is, or will be, in its place."""
         named = {name.name for name in self._types[state.type].names(state.body)}
         ids = {}
         for each in self._types.values():

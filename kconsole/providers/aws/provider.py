@@ -69,6 +69,8 @@ class Aws(AwsExplorer):
             raise BusyError(f"it is {status}; waiting for that to end")
         # What is still unknown by now is left to AWS, such as a new resource's id.
         known = {k: v for k, v in (change.after or {}).items() if not isinstance(v, Unknown)}
+        if has_unknown(known):
+            raise StateError("it holds a value that is still not known")
         writer = AwsWriter(self._account, after=known)
         try:
             await _send(change, writer, live or {})

@@ -60,7 +60,7 @@ class ClusterPart(ResourceType):
         return super().order(state, live).plus(provides=[parts_of(state.address.scope)])
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Hold back what goes ahead of a refused cluster, or `--skip-errors` would do it in vain."""
+        """Hold back what precedes a refused cluster, or `--skip-errors` would do it in vain."""
         cluster = findings.change.state.address.scope
         stays = any((each.kind, each.name) == (aws_kinds.CLUSTER.name, cluster) for each in refused)
         if stays and (findings.change.action is Action.DELETE or self.goes_back(findings)):
