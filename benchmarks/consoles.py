@@ -43,7 +43,7 @@ class Console(Terminal):
                 return [seen[pattern] for pattern in patterns]
             self.raw = self.raw[-4096:]
             assert self.read(1) and time.monotonic() < since + _TIMEOUT_SECONDS, (
-                f"never drew {patterns}"
+                f"never drew {patterns}; it ended with {self.process.poll()} on {drawn[-2000:]!r}"
             )
 
     def seconds_to_respond(self, action: Callable[[], object], pattern: str) -> float:

@@ -126,7 +126,7 @@ def test_the_kubernetes_client_is_loaded_without_its_models_and_still_has_them()
         "from kubernetes_asyncio import client, config; print(client.V1Pod.__name__, config.load_kube_config.__name__)"
     )
     count, *names = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert (int(count), names) == (5, ["V1Pod", "load_kube_config"])
+    assert (int(count), names) == (4, ["V1Pod", "load_kube_config"])
 
 
 def test_help_imports_nothing_heavy():
@@ -161,3 +161,23 @@ def test_help_imports_nothing_heavy():
 def test_a_column_names_a_label_or_a_field_as_kubectl_does(source, path):
     configure(f"[columns.Pod]\nextra = '{source}'")
     assert settings.load_settings().columns == {"pod": (("EXTRA", path),)}
+
+
+def test_the_first_rows_import_no_other_screen_and_nothing_that_plans():
+    program = (
+        "import sys, kconsole.tui.app, kconsole.providers.kubernetes.provider; print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    later = {
+        *(
+            f"kconsole.tui.screens.{name}"
+            for name in ("apps", "edit", "logs", "plan", "problems", "states")
+        ),
+        *(
+            f"kconsole.providers.kubernetes.{name}"
+            for name in ("plan.planner", "release.release", "apply.writer")
+        ),
+        *("aioboto3", "deepdiff", "jinja2", "urllib3"),
+    }
+    assert "kconsole.tui.screens.browse.screen" in loaded
+    assert later & loaded == set()

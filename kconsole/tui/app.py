@@ -33,7 +33,6 @@ from kconsole.tui.core.textual_internals import bind_first
 from kconsole.tui.screens.browse.actions import ONLY_IN_LISTS, ROW_ACTIONS, row_actions
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.tui.screens.plan import PlanScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.widgets.scrolling import Scrolling
 from kconsole.workspace.locating import read_at
@@ -135,6 +134,8 @@ class Console(Host):
     async def open_plan(
         self, make_plan: MakePlan, on_apply: Callable[[], None] = lambda: None
     ) -> None:
+        from kconsole.tui.screens.plan import PlanScreen
+
         await self.push_screen(PlanScreen(make_plan, on_apply))
 
     def start_run(self, run: Run) -> None:

@@ -17,7 +17,8 @@ from kconsole.model.state import TargetRef
 from kconsole.providers.kubernetes.client.eks_context import eks_cluster_of
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
 
-_LIBRARIES = {"k8s": "kconsole.providers.kubernetes.client.library", "aws": "aioboto3"}
+_SLOW_IMPORTS = {"k8s": "kconsole.providers.kubernetes.problems.symptoms", "aws": "aioboto3"}
+"""For each provider, as much as can be imported while another thread imports aiohttp."""
 
 
 class UntrustedError(RefusedError):
@@ -111,7 +112,7 @@ class Targets:
         """
         target_ref = self._resolve(target_ref, at)
         if target_ref not in self._open:
-            await _preload("aiohttp", _LIBRARIES[target_ref.provider])
+            await _preload("aiohttp", _SLOW_IMPORTS[target_ref.provider])
             target = self._open.get(target_ref) or self._connect(target_ref)
             self._open[target_ref] = self._open.setdefault(target.target_ref, target)
         return self._open[target_ref]

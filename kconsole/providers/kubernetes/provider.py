@@ -1,4 +1,7 @@
-"""Joins the parts of the Kubernetes provider into one target."""
+"""Joins the parts of the Kubernetes provider into one target.
+
+What the first rows do not need is imported where it is used.
+"""
 
 import asyncio
 import hashlib
@@ -13,16 +16,13 @@ from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.resource import Resource
 from kconsole.model.result import Applied
 from kconsole.model.state import State, TargetRef
-from kconsole.providers.kubernetes.apply import undo
 from kconsole.providers.kubernetes.apply.requests import Write
-from kconsole.providers.kubernetes.apply.writer import Writer
 from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
 from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import uid_of
-from kconsole.providers.kubernetes.plan.planner import KubernetesPlanner
 from kconsole.providers.kubernetes.release.access import ReleaseAccess
 from kconsole.providers.kubernetes.status.wait import Waiter
 from kconsole.providers.kubernetes.streams.access import PodAccess
@@ -79,9 +79,13 @@ class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
         return await upgrade_notes(self._cluster, version)
 
     def planner(self, states: Sequence[State]) -> Planner[Write]:
+        from kconsole.providers.kubernetes.plan.planner import KubernetesPlanner
+
         return KubernetesPlanner(self._cluster, self._waiter, self._namespace, states)
 
     async def apply(self, change: Change[Write]) -> Applied:
+        from kconsole.providers.kubernetes.apply.writer import Writer
+
         return await Writer(self._cluster, change).apply()
 
     def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
@@ -95,7 +99,11 @@ class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
         )
 
     def undo_data(self, change: Change[Write], applied: Applied | None) -> Body:
+        from kconsole.providers.kubernetes.apply import undo
+
         return undo.undo_data(change, applied)
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
+        from kconsole.providers.kubernetes.apply import undo
+
         return undo.reverse(record, unattended=unattended)

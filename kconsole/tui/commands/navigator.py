@@ -15,11 +15,7 @@ from kconsole.tui.components.page import Page, unsaved_texts
 from kconsole.tui.core.context import KubeContext
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.screen import RETRY_SECONDS, BrowseScreen
-from kconsole.tui.screens.no_cluster import NoClusterScreen
-from kconsole.tui.screens.pickers import ContextsScreen
-from kconsole.tui.screens.states import StatesScreen
 from kconsole.workspace.exporting import find_kind
-from kconsole.workspace.monitor import Monitor
 
 
 class Navigator:
@@ -76,6 +72,9 @@ class Navigator:
 
     async def open_states(self, path: str) -> None:
         """Show the states in a file or folder; with an empty path, those that were shown last."""
+        from kconsole.tui.screens.states import StatesScreen
+        from kconsole.workspace.monitor import Monitor
+
         self._paths = (path,) if path else self._paths
         if not self._paths:
             raise InputError("Say which files: ':states PATH', or start with 'kconsole PATH'.")
@@ -88,6 +87,8 @@ class Navigator:
 
         Return False if the user has yet to choose. The kubeconfig is not written.
         """
+        from kconsole.tui.screens.pickers import ContextsScreen
+
         names = self._targets.contexts()
         found = [part] if part in names else [n for n in names if part.lower() in n.lower()]
         if not found:
@@ -129,6 +130,9 @@ class Navigator:
 
     async def _offer_another_cluster(self, error: KconsoleError) -> None:
         """Offer the other contexts when the selected one is unusable, or else the sandbox."""
+        from kconsole.tui.screens.no_cluster import NoClusterScreen
+        from kconsole.tui.screens.pickers import ContextsScreen
+
         if isinstance(error, NoTargetError) or not self.context_names():
             await self.app.push_screen(NoClusterScreen(str(error)))
         else:

@@ -10,8 +10,6 @@ from kconsole.model.errors import InputError, did_you_mean
 from kconsole.tui.commands.list_arguments import one_namespace
 from kconsole.tui.commands.navigator import Navigator
 from kconsole.tui.core.host import Host
-from kconsole.tui.screens.forwards import ForwardsScreen
-from kconsole.tui.screens.pickers import ContextsScreen, HistoryScreen
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,8 @@ async def _namespaces(navigator: Navigator, namespace: str) -> None:
 
 
 async def _contexts(navigator: Navigator, name: str) -> None:
+    from kconsole.tui.screens.pickers import ContextsScreen
+
     if name:
         await navigator.switch_context(name)
     else:
@@ -52,6 +52,8 @@ async def _contexts(navigator: Navigator, name: str) -> None:
 
 
 async def _history(navigator: Navigator, _: str) -> None:
+    from kconsole.tui.screens.pickers import HistoryScreen
+
     await navigator.app.push_screen(HistoryScreen())
 
 
@@ -78,6 +80,8 @@ async def _apps(navigator: Navigator, namespace: str) -> None:
 
 
 async def _forwards(navigator: Navigator, _: str) -> None:
+    from kconsole.tui.screens.forwards import ForwardsScreen
+
     await navigator.app.push_screen(ForwardsScreen())
 
 

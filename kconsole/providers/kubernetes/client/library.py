@@ -1,4 +1,4 @@
-"""Imports the two classes that we use of kubernetes-asyncio, without its 900 generated modules.
+"""Imports kubernetes-asyncio's REST client without its 900 generated modules.
 
 Its packages import everything when they are first touched. Here they are registered unrun, and each
 runs when someone asks for a name that it lacks, so other users of the library notice nothing.
@@ -26,5 +26,4 @@ def _register_unrun(name: str) -> None:
 
 _register_unrun("kubernetes_asyncio")
 _register_unrun("kubernetes_asyncio.client")
-Configuration: Any = import_module("kubernetes_asyncio.client.configuration").Configuration
 RESTClientObject: Any = import_module("kubernetes_asyncio.client.rest").RESTClientObject

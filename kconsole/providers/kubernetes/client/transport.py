@@ -6,6 +6,7 @@ import os
 import ssl
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import aiohttp
@@ -14,7 +15,7 @@ from yarl import URL
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
 from kconsole.providers.kubernetes.client.kubeconfig import Context
-from kconsole.providers.kubernetes.client.library import Configuration, RESTClientObject
+from kconsole.providers.kubernetes.client.library import RESTClientObject
 
 _PEM = ("certificate-authority", "client-certificate", "client-key")
 
@@ -27,20 +28,23 @@ async def open_pool(context: Context, certificate: tuple[str, str] | None) -> ai
     settings = dict(context.cluster)
     if context.authority:
         settings["certificate-authority-data"] = base64.b64encode(context.authority)
-    configuration = Configuration()
     try:
         # TLS takes keys only from files. These go at once.
         with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
             files = _as_files(settings | user, Path(folder))
-            if context.server.startswith("https:"):
-                configuration.ssl_ca_cert, configuration.cert_file, configuration.key_file = map(
-                    files.get, _PEM
-                )
-            configuration.verify_ssl = not settings.get("insecure-skip-tls-verify")
-            # Python 3.13's strict X.509 rules reject the CAs of older EKS clusters.
-            configuration.disable_strict_ssl_verification = True
-            # Proxies are chosen per request, and ~/.netrc has no say in who we are.
-            configuration.trust_env = False
+            files = files if context.server.startswith("https:") else {}
+            # The library's own Configuration would import urllib3, which nothing here uses.
+            configuration = SimpleNamespace(
+                ssl_ca_cert=files.get("certificate-authority"),
+                cert_file=files.get("client-certificate"),
+                key_file=files.get("client-key"),
+                verify_ssl=not settings.get("insecure-skip-tls-verify"),
+                # Python 3.13's strict X.509 rules reject the CAs of older EKS clusters.
+                disable_strict_ssl_verification=True,
+                # Proxies and names are chosen per request, and ~/.netrc has no say in who we are.
+                **dict.fromkeys(("tls_server_name", "proxy", "proxy_headers")),
+                trust_env=False,
+            )
             pool: aiohttp.ClientSession = RESTClientObject(configuration, maxsize=0).pool_manager
             return pool
     except (ssl.SSLError, OSError, ValueError) as error:

@@ -1,4 +1,7 @@
-"""Offers a cluster's apps and charts to the engine and the workspace."""
+"""Offers a cluster's apps and charts to the engine and the workspace.
+
+Most commands use none, so the rest of this package is imported where it is used.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -15,11 +18,6 @@ from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.hooks import hook_events
 from kconsole.providers.kubernetes.objects.inventory import Inventory
-from kconsole.providers.kubernetes.release.clean_up import HookCleanUp
-from kconsole.providers.kubernetes.release.ledger import ReleaseLedger
-from kconsole.providers.kubernetes.release.listing import AppLister
-from kconsole.providers.kubernetes.release.membership import membership_ledgers
-from kconsole.providers.kubernetes.release.release import KubernetesRelease
 from kconsole.providers.kubernetes.release.store import read_inventory
 
 _MOST_PROBED = 10
@@ -33,6 +31,8 @@ class ReleaseAccess:
     target_ref: TargetRef
 
     async def release(self, request: ReleaseRequest) -> Release:
+        from kconsole.providers.kubernetes.release.release import KubernetesRelease
+
         inventory, is_upgrade = await self._installation(request)
         if request.delete and not inventory.version:
             raise InputError(
@@ -75,9 +75,16 @@ class ReleaseAccess:
         return False
 
     async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
+        from kconsole.providers.kubernetes.release.listing import AppLister
+
         return await AppLister(self._cluster, scope).listing(all_kinds=all_kinds)
 
     def ledgers(self, changes: Sequence[Change], release: Release | None) -> Sequence[Ledger]:
+        from kconsole.providers.kubernetes.release.clean_up import HookCleanUp
+        from kconsole.providers.kubernetes.release.ledger import ReleaseLedger
+        from kconsole.providers.kubernetes.release.membership import membership_ledgers
+        from kconsole.providers.kubernetes.release.release import KubernetesRelease
+
         own = [change for change in changes if change.state.target_ref == self.target_ref]
         if not isinstance(release, KubernetesRelease) or release.target_ref != self.target_ref:
             return membership_ledgers(self._cluster, own)

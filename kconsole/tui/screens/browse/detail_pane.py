@@ -10,7 +10,6 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
 from kconsole.model.resource import Kind, Row
 from kconsole.model.state import Address
-from kconsole.tui.screens.details import follow_details
 from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.text import LinkedView
 
@@ -43,6 +42,8 @@ class DetailPane(Pane):
                 self._view.show_from_top([])
 
     async def _show_details(self, target: Target, kind: Kind, address: Address) -> None:
+        from kconsole.tui.screens.details import follow_details
+
         await asyncio.sleep(_PAUSE_SECONDS)
 
         def show(lines: Sequence[LinkedLine]) -> None:

@@ -6,11 +6,6 @@ from kconsole.model.plan import Plan
 from kconsole.model.resource import PARENT_SELECTOR
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.tui.screens.details import DetailsScreen, RelativesScreen
-from kconsole.tui.screens.env import EnvScreen
-from kconsole.tui.screens.logs import LogsScreen
-from kconsole.tui.screens.revisions import RevisionsScreen
-from kconsole.tui.screens.viewers import YamlScreen
 from kconsole.workspace import editing
 
 
@@ -35,6 +30,8 @@ async def _open_editor(app: Host, draft: editing.Draft) -> None:
 
 
 async def show_logs(selection: RowSelection) -> None:
+    from kconsole.tui.screens.logs import LogsScreen
+
     target = selection.target
     if not isinstance(target, HasLogs):
         raise InputError(f"{target.label} has no logs.")
@@ -42,6 +39,8 @@ async def show_logs(selection: RowSelection) -> None:
 
 
 async def show_relatives(selection: RowSelection) -> None:
+    from kconsole.tui.screens.details import RelativesScreen
+
     if not isinstance(selection.target, HasRelations):
         raise InputError(f"Related resources are not known on {selection.target.label}.")
     resource = await selection.read_cursor_row()
@@ -57,16 +56,22 @@ async def go_to_owner(selection: RowSelection) -> None:
 
 
 async def show_details(selection: RowSelection) -> None:
+    from kconsole.tui.screens.details import DetailsScreen
+
     resource = await selection.read_cursor_row()
     await selection.app.push_screen(DetailsScreen(selection.target, resource))
 
 
 async def show_yaml(selection: RowSelection) -> None:
+    from kconsole.tui.screens.viewers import YamlScreen
+
     resource = await selection.read_cursor_row()
     await selection.app.push_screen(YamlScreen(selection.target, resource))
 
 
 async def edit_env(selection: RowSelection) -> None:
+    from kconsole.tui.screens.env import EnvScreen
+
     app, target = selection.app, selection.target
     if not isinstance(target, HasVariables):
         raise InputError(f"{target.label} has no containers.")
@@ -90,6 +95,8 @@ async def delete(selection: RowSelection) -> None:
 
 async def drill_down(selection: RowSelection) -> None:
     """List a resource's children, such as a workload's pods; without any, show its details."""
+    from kconsole.tui.screens.details import DetailsScreen
+
     if selection.query.kind.is_event:
         return await go_to_owner(selection)
     resource = await selection.read_cursor_row()
@@ -105,5 +112,7 @@ async def copy_name(selection: RowSelection) -> None:
 
 
 async def show_revisions(selection: RowSelection) -> None:
+    from kconsole.tui.screens.revisions import RevisionsScreen
+
     resource = await selection.read_cursor_row()
     await selection.app.push_screen(RevisionsScreen(selection.target, resource))
