@@ -14,6 +14,7 @@ from benchmarks.bench import KCONSOLE, Bench, Figure
 from tests.support.terminal import Terminal
 
 _ESCAPE_CODES = re.compile(rb"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\x1b\(B")
+_ANY_ROW = r"app-\d{5}"
 _TIMEOUT_SECONDS = 60
 _ROUNDS = itertools.count()
 _MINIMAL_APP = """
@@ -144,7 +145,7 @@ def small_list(bench: Bench) -> list[Figure]:
             Figure("200 Deployments: first row, processor time", "s", 2.7, "k9s"),
         ],
         lambda console, _: [
-            *console.seconds_until_drawn("kconsole|Context:", "app-00000"),
+            *console.seconds_until_drawn("kconsole|Context:", _ANY_ROW),
             console.cpu_seconds(),
         ],
     )
@@ -175,9 +176,10 @@ def large_list(bench: Bench) -> list[Figure]:
 
     def measure(console: Console, is_kconsole: bool) -> list[float]:
         # k9s has every row once it shows one, and may draw its count a digit at a time.
-        whole = _row_count_pattern(10_000) if is_kconsole else "app-00000"
-        first_row, counted = console.seconds_until_drawn("app-00000", whole)
+        whole = _row_count_pattern(10_000) if is_kconsole else _ANY_ROW
+        first_row, counted = console.seconds_until_drawn(_ANY_ROW, whole)
         values = [first_row, max(first_row, counted)]
+        console.type("g")  # k9s may open at the end of the list.
         console.discard_output(1)
         idle = console.idle_cpu_percent(10)
         values.append(1000 * console.key_delay())

@@ -4,7 +4,6 @@ import difflib
 import re
 from collections.abc import Iterator
 from itertools import groupby
-from os.path import commonprefix
 from typing import Any
 
 from kconsole.display.lines import Line, TextStyle, line
@@ -141,7 +140,8 @@ def _without_common_ends(old: str, new: str) -> tuple[str, str]:
 
 
 def _common_start(left: str, right: str) -> int:
-    return len(commonprefix([left, right]))  # noqa: RUF071 - by characters is what is meant
+    differing = (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
+    return next(differing, min(len(left), len(right)))
 
 
 def _elided(text: str, head: int, tail: int) -> str:

@@ -20,7 +20,8 @@ _ALTERNATIVES = (
 
 def find_control_plane(folder: Path | None, say: Callable[[str], None]) -> Path:
     """Return the folder of the control plane's programs: the user's own, or an installed one."""
-    if folder:
+    if named := folder or os.environ.get("KCONSOLE_SANDBOX_BINARIES"):
+        folder = Path(named)
         if missing := [name for name in PROGRAMS if not os.access(folder / name, os.X_OK)]:
             raise InputError(f"{folder} lacks {', '.join(missing)}.")
         return folder.resolve()

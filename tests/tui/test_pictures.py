@@ -66,6 +66,7 @@ SCREENS = {
     "rollback": (("h", "enter"), "a apply"),
     "changes": ((":", "'changes'", "enter", "=problem began", "g"), "Began soon after"),
     "addons": (("z", ":", "'addons'", "enter"), "v1.12.4"),
+    "nodegroups": (("z", ":", "'nodegroups'", "enter"), "t3.medium"),
     "contexts": ((":", "'ctx'", "enter"), "selected"),
     "help": (("?",), "Anywhere"),
 }
@@ -140,13 +141,14 @@ async def follow(ui, keys, *shown):
     await ui.until(*shown)
 
 
-def on_team(*paths, namespace=scene.NAMESPACE):
-    return opened(*paths, namespace=namespace, size=SIZES[-1])
+def on_team(*paths, namespace=scene.NAMESPACE, **selection):
+    return opened(*paths, namespace=namespace, size=SIZES[-1], **selection)
 
 
 @pytest.mark.parametrize("name", SCREENS)
 async def test_screen(name, team, pictures):
-    async with on_team() as ui:
+    # The samples of AWS are in another region than the one that the context names.
+    async with on_team(region="us-east-1" if name in ("addons", "nodegroups") else "") as ui:
         await follow(ui, (BROKEN, "=after:", "=v1."))
         await follow(ui, *SCREENS[name])
         await pictures(ui)

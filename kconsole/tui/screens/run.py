@@ -22,8 +22,6 @@ from kconsole.tui.components.page import Page
 from kconsole.tui.core.background_run import BackgroundRun
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.activity_panes import ActivityPanes
-from kconsole.tui.screens.details import DetailsScreen
-from kconsole.tui.screens.logs import LogsScreen
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import read_all
 
@@ -155,6 +153,9 @@ class RunScreen(Page):
 
     async def _open_cause(self) -> None:
         """Show the events and logs of the resource at fault, or else of the cursor's resource."""
+        from kconsole.tui.screens.details import DetailsScreen
+        from kconsole.tui.screens.logs import LogsScreen
+
         if self._selected is None:
             return
         change, health = next(iter(self._diagnosed_changes()), (self._selected, None))

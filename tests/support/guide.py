@@ -1,0 +1,39 @@
+"""Presses the keys of docs/guide.md on the sandbox's samples, and draws its pictures in a folder."""
+
+import asyncio
+import re
+import sys
+from pathlib import Path
+
+from tests.support.console import opened
+
+
+async def draw(ui, path):
+    await ui.until_still(0.3)
+    # Without its web fonts, so that looking at it fetches nothing.
+    picture = re.sub(r"@font-face {.*?}", "", ui.app.export_screenshot(simplify=True), flags=re.S)
+    path.write_text(picture.replace("<svg ", '<svg xml:space="preserve" ', 1))
+
+
+async def main(folder):
+    async with opened(namespace="incidents", size=(134, 24)) as ui:
+        await ui.until("mailer")
+        await ui.keys("!")
+        await ui.until("gp3-typo", "setings", "crashes")
+        await draw(ui, folder / "problems.svg")
+        await ui.keys("'/mailer'", "enter", "f")
+        await ui.until("a apply", "name: settings")
+        await draw(ui, folder / "plan.svg")
+        await ui.keys("a")
+        await ui.until("Done:")
+        await ui.go("dp shop", "shop/web:1.4")
+        await ui.keys("'/web'", "enter", "i", "'shop/web:crash'", "enter")
+        await ui.until("a apply")
+        await ui.keys("a")
+        await ui.until("fatal: cannot open", "×3")
+        await draw(ui, folder / "console.svg")
+        await ui.keys("u")
+        await ui.apply("+ shop/web:1.4")
+
+
+asyncio.run(main(Path(sys.argv[1])))

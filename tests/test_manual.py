@@ -1,0 +1,66 @@
+"""The guide works as it stands, links lead somewhere, and quoted messages are the product's."""
+
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+DIFFERS_EACH_TIME = r"\b[0-9a-f]{32}\b|(?<=web-)\w+-\w{5}"
+
+
+@pytest.mark.cluster
+def test_the_guides_keys_and_commands_give_what_it_shows():
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/guide.md").read_text(), re.DOTALL)
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)
+    shutil.copytree(ROOT / "sample_states", "sample_states")
+    script = "".join(f"echo @@@; {command}\n" for command, _ in steps)
+    script = f"python -m tests.support.guide . || exit\n{script}"
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    done = subprocess.run(
+        ["kconsole", "sandbox", "--", "bash", "-c", script],
+        env={**os.environ, "PYTHONPATH": str(ROOT), "PATH": path},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    for (command, shown), printed in zip(steps, done.stdout.split("@@@\n")[1:], strict=True):
+        shown, printed = (re.sub(DIFFERS_EACH_TIME, "*", each) for each in (shown, printed))
+        pattern = ".*".join(map(re.escape, shown.split("...\n")))
+        assert re.fullmatch(pattern, printed, re.DOTALL), f"{command}\n{printed}"
+
+
+def anchors(page):
+    text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_link_leads_somewhere_and_every_page_is_in_the_readme():
+    broken = []
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+    readme = (ROOT / "README.md").read_text()
+    assert [p.name for p in ROOT.glob("docs/*.md") if f"(docs/{p.name})" not in readme] == []
+
+
+def test_each_message_in_troubleshooting_is_in_the_source():
+    nodes = (n for p in ROOT.glob("kconsole/**/*.py") for n in ast.walk(ast.parse(p.read_text())))
+    texts = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    cells = re.findall(
+        r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE
+    )
+    quoted = [message for cell in cells for message in re.findall("`(.*?)`", cell)]
+    assert len(quoted) > 30
+    assert [message for message in quoted if message not in texts] == []
