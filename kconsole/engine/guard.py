@@ -109,7 +109,9 @@ def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
     reasons = [f"'{t}' is read-only" for t in _targets_written_to(plan) if rules(t).readonly]
     if plan.errors:
         errors = [change for change in plan.errors if not change.skipped] or plan.errors
-        failed = join_truncated([str(change.state) for change in errors])
+        failed = join_truncated(
+            [str(c.state) or c.state.source.at().removesuffix(": ") for c in errors]
+        )
         way_on = ", which --skip-errors leaves out" if plan.pending else ""
         reasons.append(f"the plan holds {pluralize(len(errors), 'error')} ({failed}){way_on}")
     needing: dict[str, list[str]] = defaultdict(list)

@@ -257,5 +257,4 @@ class State:
         return replace(self, key=_new_key())
 
     def __str__(self) -> str:
-        fallback = self.id or self.type or self.source.rendered or self.source.file
-        return str(self.address) if self.address.name else fallback
+        return str(self.address) if self.address.name else self.id or self.type
