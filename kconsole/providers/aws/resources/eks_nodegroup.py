@@ -1,6 +1,5 @@
 """Defines aws.eks.nodegroup."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from kconsole.model.body import Body, dig, put, without
 from kconsole.model.errors import InputError
 from kconsole.model.resource import QuickEdit, Resource
 from kconsole.model.state import Address, State
-from kconsole.model.text import pluralize, version_numbers
+from kconsole.model.text import pluralize
 from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.arns import ROLE_ARN
@@ -17,10 +16,20 @@ from kconsole.providers.aws.eks import order
 from kconsole.providers.aws.eks.cluster_checks import find_subnets
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.descriptions import known_text, live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.nodegroup_checks import (
+    DESIRED,
+    OF_THE_IMAGE,
+    changes_only_tags,
+    check_sizes,
+    check_template,
+    check_version,
+    note_new_image,
+    sizes_of,
+    warn_of_taints,
+)
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
 from kconsole.providers.aws.eks.version_checks import (
     check_through_api,
-    consent_to_roll_back,
     version_step,
 )
 from kconsole.providers.aws.findings import Findings, Name
@@ -36,11 +45,8 @@ from kconsole.providers.aws.resource_type import (
 )
 from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
-_DESIRED = ("scaling_config", "desiredSize")
 _PACES = ("maxUnavailable", "maxUnavailablePercentage")
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
-_OF_THE_IMAGE = ("version", "release_version", "launch_template")
-_AMAZON_LINUX_RELEASE = re.compile(r"(\d+\.\d+)\.\d+-\d{8}")
 
 
 def _normalize_taints(taints: list[Any]) -> list[Body]:
@@ -171,13 +177,13 @@ class Nodegroup(ClusterPart, EksResourceType):
     def adjust(self, findings: Findings) -> None:
         """Leave to an autoscaler, and to AWS, what is theirs to choose."""
         before, after, state = findings.before, findings.after, findings.change.state
-        if (size := dig(before, *_DESIRED)) is not None:
-            if not state.is_edit and findings.changes(*_DESIRED):
-                after = put(after, _DESIRED, size)
+        if (size := dig(before, *DESIRED)) is not None:
+            if not state.is_edit and findings.changes(*DESIRED):
+                after = put(after, DESIRED, size)
                 findings.note(f"desiredSize stays {size}: a file sets it only on a new group")
-            low, high, desired = _sizes(after)
+            low, high, desired = sizes_of(after)
             if desired == size and low is not None and high is not None and not low <= size <= high:
-                after = put(after, _DESIRED, min(max(size, low), high))
+                after = put(after, DESIRED, min(max(size, low), high))
                 findings.warn("desiredSize has to move too, since AWS wants it within the range")
         paces = [("update_config", key) for key in _PACES]
         replaced = [path for path in paces if not findings.changes(*path)]
@@ -191,29 +197,29 @@ class Nodegroup(ClusterPart, EksResourceType):
 
     async def check(self, findings: Findings) -> None:
         if not findings.after:
-            nodes = pluralize(dig(findings.before, *_DESIRED, default=0), "node")
+            nodes = pluralize(dig(findings.before, *DESIRED, default=0), "node")
             return findings.warn(f"EKS drains and terminates its {nodes}")
         status = dig(findings.change.live, "status", default="")
-        if status.endswith("FAILED") and not _changes_only_tags(findings):
+        if status.endswith("FAILED") and not changes_only_tags(findings):
             findings.refuse(
                 f"it is {status}, and EKS cannot update it. Delete it and make it again."
             )
-        _check_sizes(findings)
-        _check_template(findings)
+        check_sizes(findings)
+        check_template(findings)
         if not findings.before:
             await check_role_exists(findings, findings.after["node_role"])
             await find_subnets(findings, findings.after["subnets"])
-        _warn_of_taints(findings)
-        if not findings.before or any(map(findings.changes, _OF_THE_IMAGE)):
+        warn_of_taints(findings)
+        if not findings.before or any(map(findings.changes, OF_THE_IMAGE)):
             with findings.checking("its version against the cluster's"):
-                _check_version(findings, await self.cluster_of(findings))
-            _note_new_image(findings)
+                check_version(findings, await self.cluster_of(findings))
+            note_new_image(findings)
         return None
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Check the disruption budgets before nodes are replaced, unless the cluster's plan has."""
         await super().review(findings, refused)
-        if findings.before and findings.after and any(map(findings.changes, _OF_THE_IMAGE)):
+        if findings.before and findings.after and any(map(findings.changes, OF_THE_IMAGE)):
             with findings.checking("disruption budgets"):
                 name = findings.after["cluster_name"]
                 own, live = (
@@ -233,14 +239,14 @@ class Nodegroup(ClusterPart, EksResourceType):
 
     def updates(self, before: Body, changed: Body, options: Body) -> Iterator[Update]:
         which = {"clusterName": before["cluster_name"], "nodegroupName": before["resource_id"]}
-        if config := {k: v for k, v in changed.items() if k not in (*_OF_THE_IMAGE, "tags")}:
+        if config := {k: v for k, v in changed.items() if k not in (*OF_THE_IMAGE, "tags")}:
             parameters = _config_parameters(before, config)
             yield Update(Call("eks.update_nodegroup_config", which | parameters), config)
-        if image := {name: changed[name] for name in _OF_THE_IMAGE if name in changed}:
+        if image := {name: changed[name] for name in OF_THE_IMAGE if name in changed}:
             # Left out, the release would become the latest, which no preview has shown.
             keeps_release = "version" not in image and before.get("ami_type") != "CUSTOM"
             kept = {"release_version": before.get("release_version")} if keeps_release else {}
-            parameters = parameters_of(_with_one_template_name(kept | image), _OF_THE_IMAGE)
+            parameters = parameters_of(_with_one_template_name(kept | image), OF_THE_IMAGE)
             yield Update(Call("eks.update_nodegroup_version", which | parameters), image)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
@@ -254,7 +260,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         return {"name": live["cluster_name"], "nodegroupName": live["resource_id"]}
 
     async def cells(self, live: Body) -> tuple[str, ...]:
-        low, high, size = _sizes(live)
+        low, high, size = sizes_of(live)
         spot = " (spot)" if live["capacity_type"] == "SPOT" else ""
         instances = ",".join(live["instance_types"] or ()) + spot
         issues = "; ".join(live["issues"]) or "ok"
@@ -264,106 +270,9 @@ class Nodegroup(ClusterPart, EksResourceType):
         def scaled(body: Body, text: str) -> Body:
             if not text.strip().isdecimal():
                 raise InputError(f"'{text}' is not a number of nodes.")
-            return dict(put(body, _DESIRED, int(text)))
+            return dict(put(body, DESIRED, int(text)))
 
-        return [QuickEdit("nodes", str(dig(resource.body, *_DESIRED, default="")), scaled)]
-
-
-def _sizes(body: Body) -> list[int | None]:
-    """Return the least, the most and the desired number of nodes; None for any that is unknown."""
-    sizes = (dig(body, "scaling_config", key) for key in ("minSize", "maxSize", "desiredSize"))
-    return [size if isinstance(size, int) else None for size in sizes]
-
-
-def _changes_only_tags(findings: Findings) -> bool:
-    return all(each.path[0] == "tags" for each in findings.change.differences)
-
-
-def _check_sizes(findings: Findings) -> None:
-    low, high, size = _sizes(findings.after)
-    known = [each for each in (low, size, high) if each is not None]
-    if findings.changes("scaling_config") and known != sorted(known):
-        findings.refuse(
-            f"AWS needs minSize ≤ desiredSize ≤ maxSize, not {low}, {size}, {high}",
-            "scaling_config",
-        )
-    scaling = findings.after.get("scaling_config")
-    if isinstance(scaling, dict) and len(scaling) < 3 and not findings.before:
-        findings.refuse(
-            "a new group needs minSize, maxSize and desiredSize, or none", "scaling_config"
-        )
-    was = dig(findings.before, *_DESIRED, default=0)
-    if size is not None and size < was:
-        findings.warn(
-            f"EKS terminates {pluralize(was - size, 'node')}, whatever disruption budgets say"
-        )
-
-
-def _check_template(findings: Findings) -> None:
-    before, after = findings.before, findings.after
-    if "launch_template" not in after:
-        return
-    if not before:
-        for name in ("disk_size", "remote_access"):
-            if name in after:
-                findings.refuse(f"with a launch template, AWS takes {name} only from that", name)
-    elif any(
-        findings.changes("launch_template", key) and known_text(dig(after, "launch_template", key))
-        for key in ("id", "name")
-    ):
-        findings.refuse(
-            "AWS can change only the version of a node group's launch template", "launch_template"
-        )
-    if before.get("ami_type") == "CUSTOM" and any(map(findings.changes, _OF_THE_IMAGE[:2])):
-        findings.refuse(
-            "its version comes from its own AMI: raise the launch template's", "version"
-        )
-
-
-def _check_version(findings: Findings, cluster: Body) -> None:
-    before, after = findings.before, findings.after
-    version, behind = known_text(after.get("version")), version_step(after, cluster)
-    on = version or known_text(cluster.get("version"))
-    if known_text(after.get("ami_type")).startswith("AL2_") and version_numbers(on) > [1, 32]:
-        findings.warn("AWS has announced no Amazon Linux 2 image for versions after 1.32")
-    release = _AMAZON_LINUX_RELEASE.fullmatch(known_text(after.get("release_version")))
-    if release and version and release[1] != version:
-        findings.refuse(
-            f"the release {release[0]} is not for {version}. Leave it out to get the latest.",
-            "release_version",
-        )
-    is_sent = findings.changes("version") and after.get("ami_type") != "CUSTOM"
-    if is_sent and (behind < 0 or (behind and not before)):
-        rule = "cannot be newer than" if before else "starts on the version of"
-        findings.refuse(
-            f"a node group {rule} its cluster, which is on {cluster['version']}", "version"
-        )
-    for name in ("version", "release_version"):
-        old, new = (_release_order(body.get(name)) for body in (before, after))
-        if new and new < old:
-            what = f"this takes nodes back from {before[name]} to {after[name]}"
-            findings.ask(consent_to_roll_back(after["cluster_name"], what))
-            findings.warn("AWS's documents disagree on whether a node group can go back")
-            break
-
-
-def _release_order(release: object) -> list[int]:
-    """Return a version's numbers and date, without the hash that ends one of Bottlerocket's."""
-    found = re.match(r"[\d.]+(-20\d{6}$)?", known_text(release))
-    return version_numbers(found[0]) if found else []
-
-
-def _warn_of_taints(findings: Findings) -> None:
-    taints = findings.after.get("taints")
-    for taint in taints if findings.before and isinstance(taints, list) else ():
-        if taint["effect"] == "NO_EXECUTE" and taint not in findings.before.get("taints", ()):
-            findings.warn(f"the taint {taint['key']} evicts each pod that does not tolerate it")
-
-
-def _note_new_image(findings: Findings) -> None:
-    if findings.before:
-        nodes = pluralize(dig(findings.after, *_DESIRED, default=0), "node")
-        findings.warn(f"EKS replaces its {nodes}, and fails if a disruption budget blocks a drain")
+        return [QuickEdit("nodes", str(dig(resource.body, *DESIRED, default="")), scaled)]
 
 
 def _with_one_template_name(body: Body) -> Body:

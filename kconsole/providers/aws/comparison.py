@@ -1,0 +1,183 @@
+"""Compares an AWS state with its live resource, to find what it creates, updates or deletes."""
+
+from dataclasses import replace
+
+from kconsole.model.body import (
+    Body,
+    dig,
+    format_paths,
+    has_path,
+    put,
+    same,
+    without,
+)
+from kconsole.model.change import Action, Change, Consent, ConsentKind, Note
+from kconsole.model.diff import differences
+from kconsole.model.errors import StateError
+from kconsole.model.health import Phase
+from kconsole.model.rebase import rebase_edit
+from kconsole.model.state import State
+from kconsole.model.unknown import Unknown, has_unknown
+from kconsole.providers.aws import secrets
+from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.resource_type import (
+    AwsWrite,
+    ResourceType,
+    same_when_unset,
+    without_empty,
+)
+
+
+async def compare(state: State, resource_type: ResourceType, live: Body | None) -> Change[AwsWrite]:
+    """Decide whether a state creates, updates or deletes its resource."""
+    before = resource_type.arguments_of(live) if live else None
+    if state.present:
+        state = secrets.with_live_secrets(state, state.baseline.body if state.baseline else before)
+    if state.present and not state.baseline and "tags" in resource_type.arguments:
+        state = secrets.with_mark(state, before)
+    change = Change(
+        state,
+        secret_paths=secrets.find_secret_paths(before, state.body),
+        before=before,
+        after=before,
+        uid=resource_type.uid(live),
+        live=live,
+        health=resource_type.health(live) if live else None,
+        to_source_syntax=lambda body: {"name": state.name, **body},
+        attributes=resource_type.read_only,
+        write=AwsWrite(resource_type, {}),
+    )
+    if state.present and before:
+        return _plan_update(change, resource_type, before)
+    if state.present:
+        return await _plan_create(change, resource_type)
+    if not before:
+        return change.with_notes(Note(f"looked for {state.address}"))
+    return replace(
+        change,
+        action=Action.DELETE,
+        after=None,
+        destructive=resource_type.destructive,
+        consents=_consents_to_delete(change, before),
+    )
+
+
+async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) -> Change[AwsWrite]:
+    """Plan a resource that does not exist yet. Raise StateError if the state cannot make it."""
+    state, arguments = change.state, resource_type.arguments
+    if state.is_edit:
+        raise StateError(f"{state.source.at()}{state.address} does not exist")
+    required = [name for name, argument in arguments.items() if argument.required]
+    if lacking := [name for name in required if name not in without_empty(**state.body)]:
+        raise StateError(f"{state.source.at()}a new {state.type} needs {' and '.join(lacking)}")
+    after = without_empty(**{name: state.body[name] for name in arguments if name in state.body})
+    if problem := await _find_invalid_parameter(resource_type, after):
+        raise StateError(f"{state.source.at()}{problem}")
+    if state.baseline and state.baseline.undo_data:
+        change = change.with_notes(
+            Note("only these settings come back, and nothing that it held", warning=True)
+        )
+    return replace(change, action=Action.CREATE, after=after)
+
+
+def _plan_update(
+    change: Change[AwsWrite], resource_type: ResourceType, before: Body
+) -> Change[AwsWrite]:
+    """Plan a resource that exists. An edit or an undo is first rebased on the live arguments."""
+    state, baseline = change.state, change.state.baseline
+    if change.health and change.health.phase is Phase.TERMINATING:
+        raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
+    desired = {
+        name: value
+        for name, value in state.body.items()
+        if name in resource_type.arguments and name != "resource_id"
+    }
+    consents = [Consent(ConsentKind.FORCE, "it exists already")] if baseline else []
+    if baseline and baseline.body:
+        if "resource_id" in resource_type.arguments:
+            desired["resource_id"] = baseline.body.get("resource_id")
+        # What AWS has picked since the recorded write is no one's later change.
+        picked = {
+            k: before[k] for k, v in baseline.body.items() if isinstance(v, Unknown) and k in before
+        }
+        baseline = replace(baseline, body=baseline.body | picked)
+        # An earlier part of this very change may have switched off what the edit leaves out.
+        desired |= {k: v for k, v in before.items() if same_when_unset(v, desired.get(k))}
+        desired, consents = rebase_edit(baseline, desired, before, change.uid)
+        for name in before.keys() - desired.keys():
+            if (empty := resource_type.arguments[name].empty) is None:
+                text = f"will not take effect: {name} is never removed"
+                change = change.with_notes(Note(text, warning=True, ineffective=True))
+            else:
+                desired[name] = empty
+    for path in state.options.ignore_changes:
+        desired = (
+            put(desired, path, dig(before, *path))
+            if has_path(before, path)
+            else without(desired, path)
+        )
+    after = _merge_arguments(state, resource_type, before, desired)
+    return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
+
+
+async def settle_update(findings: Findings, resource_type: ResourceType) -> None:
+    """Let the type amend an update, and make it no change if nothing is left of it."""
+    resource_type.adjust(findings)
+    before, after = findings.before, findings.after
+    # A live value may have the same words as a placeholder.
+    if same(after, before) and not has_unknown(after):
+        findings.change = replace(findings.change, action=Action.NONE, consents=())
+        return
+    problem = await _find_invalid_parameter(resource_type, after)
+    # What AWS itself returned may not fit botocore's model, and that is not the state's fault.
+    if problem and not await _find_invalid_parameter(resource_type, before):
+        findings.refuse(problem)
+
+
+def _merge_arguments(
+    state: State, resource_type: ResourceType, before: Body, desired: Body
+) -> Body:
+    """Lay the desired arguments over the live ones. Raise StateError if one is immutable."""
+    after = dict(before)
+    for name, value in desired.items():
+        argument = resource_type.arguments[name]
+        merges = argument.merges and isinstance(value, dict)
+        after[name] = {**before.get(name, {}), **value} if merges else value
+        immutable = argument.immutable and (name in before or not argument.can_be_added)
+        differs = not same(without_empty(**after).get(name), before.get(name))
+        if immutable and differs and not has_unknown(value):
+            raise StateError(
+                f"{state.source.at(name)}AWS cannot change the {name} of {state} in place. "
+                "Delete it and make it again."
+            )
+    return without_empty(**after)
+
+
+async def _find_invalid_parameter(resource_type: ResourceType, body: Body) -> str | None:
+    """Describe an unknown key or a wrong type, by botocore's model of the call that creates.
+
+    Return None if there is none, or if a placeholder stands where something other than text goes.
+    """
+    for name, value in body.items():
+        if isinstance(value, Unknown) and resource_type.arguments[name].type is not str:
+            return None
+    call = resource_type.create_call(body, {})
+    return await resource_type.account.find_invalid_parameter(call.operation, **call.parameters)
+
+
+def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent, ...]:
+    """Ask for consent where the resource is no longer as the user saw it, or as a run left it."""
+    baseline = change.state.baseline
+    if baseline and baseline.uid not in ("", change.uid):
+        reason = "this is another resource, made under the same name since"
+        return (Consent(ConsentKind.FORCE, reason),)
+    if not (baseline and baseline.body):
+        return ()
+    if not (baseline.uid and dig(baseline.undo_data, "has_all_settings")):
+        # A run that ended early has recorded what it asked for, without AWS's defaults; and the
+        # first release did not know all of a cluster's settings.
+        before = {name: value for name, value in before.items() if name in baseline.body}
+    changed = format_paths(
+        each.path for each in differences(baseline.body, before) if not has_unknown(each.old)
+    )
+    return (Consent(ConsentKind.FORCE, f"deletes a later change to {changed}"),) if changed else ()
