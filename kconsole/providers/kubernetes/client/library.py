@@ -5,7 +5,6 @@ runs when someone asks for a name that it lacks, so other users of the library n
 """
 
 import sys
-from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
@@ -26,4 +25,7 @@ def _register_unrun(name: str) -> None:
 
 _register_unrun("kubernetes_asyncio")
 _register_unrun("kubernetes_asyncio.client")
-RESTClientObject: Any = import_module("kubernetes_asyncio.client.rest").RESTClientObject
+
+from kubernetes_asyncio.client.rest import RESTClientObject  # noqa: E402 - only after the above
+
+__all__ = ["RESTClientObject"]

@@ -8,6 +8,8 @@ from kconsole.model.body import Body, FieldPath, dig, has_path, put, without
 from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKind
 
 EPHEMERAL_CONTAINERS = ("spec", "ephemeralContainers")
+STARTING_REASONS = ("ContainerCreating", "PodInitializing")
+"""Why a container waits when nothing is wrong."""
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """The annotation with kubectl's copy of an object, and so with whatever secrets that holds."""
 KAPP_COPIES = ("kapp.k14s.io/original", "kapp.k14s.io/original-diff")

@@ -9,8 +9,8 @@ from typing import Self
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
-    condition,
     containers,
+    has_finished,
     is_terminating,
     items,
     pod_spec_path,
@@ -195,8 +195,9 @@ def _is_active(obj: Body) -> bool:
         return False
     if pod_spec_path(obj) is None:
         return True
-    finished = any(condition(obj, end).get("status") == "True" for end in ("Complete", "Failed"))
-    return not (finished or dig(obj, "spec", "replicas") == 0 or dig(obj, "spec", "suspend"))
+    return not (
+        has_finished(obj) or dig(obj, "spec", "replicas") == 0 or dig(obj, "spec", "suspend")
+    )
 
 
 def _ports(ports: Iterable[Body], number: str) -> frozenset[str]:

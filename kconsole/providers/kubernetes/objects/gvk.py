@@ -105,6 +105,9 @@ def state_type(group: str, version: str, kind: str) -> str:
     return f"k8s.{idem_group}.{version}.{snake_case(kind)}"
 
 
+CALLED_BY_THE_SERVER = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, API_SERVICE)
+
+
 def is_built_in(group: str) -> bool:
     """Tell whether an API group is compiled into Kubernetes, and not added by a CRD."""
     return bool(_BUILT_IN_GROUPS.fullmatch(group))

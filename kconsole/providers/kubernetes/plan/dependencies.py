@@ -36,7 +36,6 @@ _TARGET_FIRST = frozenset(
 _SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES, Verb.OPERATES})
 
 _AS_OWNER, _AS_ORDINAL_CLAIM = "as an owner", "as a StatefulSet's claim"
-_CALLED_BY_THE_SERVER = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS, gvk.API_SERVICE)
 
 _WORKLOAD_STAGE, _DEFAULT_STAGE = 4, 5
 _STAGES = {
@@ -67,7 +66,7 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
             needs.add(edge.target)
         if edge.verb is Verb.RUNS_AS:
             needs.add((Verb.GRANTS_TO, edge.target))
-        if edge.verb is Verb.ROUTES_TO and ref.kind in _CALLED_BY_THE_SERVER:
+        if edge.verb is Verb.ROUTES_TO and ref.kind in gvk.CALLED_BY_THE_SERVER:
             # A webhook or an aggregated API with no pods behind it makes other requests fail.
             needs.add(Selector(gvk.POD, edge.target.namespace))
     provides.add((_AS_OWNER, ref.kind, ref.name))

@@ -8,12 +8,11 @@ from kconsole.model.body import Body, ItemKey, dig
 from kconsole.model.problem import Severity
 from kconsole.model.text import pluralize
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import condition, items
+from kconsole.providers.kubernetes.objects.fields import STARTING_REASONS, condition, items
 from kconsole.providers.kubernetes.objects.relations import Verb, controller_of
 from kconsole.providers.kubernetes.problems.placement import Demand
 from kconsole.providers.kubernetes.problems.symptom import Symptom, created, time_in
 
-_STARTING = ("ContainerCreating", "PodInitializing")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _WHAT_A_START_NEEDS = (Verb.READS, Verb.MOUNTS, Verb.RUNS_AS, Verb.RUNS_ON)
 _START_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
@@ -81,7 +80,7 @@ def _container_that_is_down(pod: Body, status: Body, since: float) -> Symptom | 
     if reason == "CrashLoopBackOff":
         ended = dig(status, "lastState", "terminated", default={})
         return replace(_crash(pod, status, ended, reason), since=since)
-    if reason and reason not in _STARTING:
+    if reason and reason not in STARTING_REASONS:
         text = f"cannot start the container {status.get('name')}"
         return Symptom(reason, text, detail=detail, since=since, explained_by=(Verb.READS,))
     ended = dig(status, "state", "terminated", default={})

@@ -26,7 +26,7 @@ from kconsole.providers.kubernetes.objects.relations import (
 )
 
 NOT_CHECKED = "what else needs it cannot be read"
-_CONTAINERS = (gvk.NAMESPACE, gvk.PROJECT, gvk.CRD)
+_HOLD_OBJECTS = (gvk.NAMESPACE, gvk.PROJECT, gvk.CRD)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Judge:
             if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
                 readers = await self._cache.get(ref.namespace, lambda: self._readers(ref.namespace))
                 return prune_rules.is_still_read(ref, readers.get(ref, ()), going)
-            if ref.kind in _CONTAINERS:
+            if ref.kind in _HOLD_OBJECTS:
                 return await self._why_container_stays(live, going)
         except TargetError as error:
             return f"{NOT_CHECKED}: {error}"

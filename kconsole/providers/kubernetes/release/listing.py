@@ -31,7 +31,7 @@ from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, controller_of
 from kconsole.providers.kubernetes.status.readiness import health_of
 
-_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.JOB, gvk.POD, gvk.PVC)
+_TELL_HEALTH = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.JOB, gvk.POD, gvk.PVC)
 _BY_HELM = "app.kubernetes.io/managed-by=Helm"
 _LAST_RUNS = {
     LastRun.OK: ("deployed", Health.ready()),
@@ -106,7 +106,7 @@ class AppLister:
         listable = [
             api.group_kind for api in apis if "list" in api.verbs and not kind_of(api).generated
         ]
-        kinds = listable if all_kinds else _WORKLOADS
+        kinds = listable if all_kinds else _TELL_HEALTH
         members: dict[tuple[str, str], list[AppMember]] = defaultdict(list)
         for api, obj in (
             await self._find({(kind, self._scope) for kind in kinds}, _BY_HELM)
@@ -128,7 +128,7 @@ class AppLister:
 
     def _member(self, api: APIResource, obj: Body) -> AppMember:
         health = health_of(obj, api, self._cluster.ready_when)
-        tells_health = api.group_kind in _WORKLOADS or not gvk.is_built_in(api.group)
+        tells_health = api.group_kind in _TELL_HEALTH or not gvk.is_built_in(api.group)
         return AppMember(
             self._cluster.address_of(api, obj), health, _created(obj), tells_health=tells_health
         )

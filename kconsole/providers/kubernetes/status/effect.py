@@ -25,8 +25,8 @@ from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKin
 from kconsole.providers.kubernetes.objects.managed_fields import field_managers
 from kconsole.providers.kubernetes.status.readiness import READINESS, health_of
 from kconsole.providers.kubernetes.status.readiness_conventions import (
-    has_finished,
     names_its_generation,
+    says_it_has_ended,
 )
 from kconsole.providers.kubernetes.status.readiness_fields import (
     count,
@@ -117,7 +117,7 @@ def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> 
     health = health_of(without(last, ("metadata", "deletionTimestamp")), api, by_kind)
     if health.phase is Phase.FAILED:
         return Health.failed(f"{health.message}; it has since been deleted")
-    if health.phase is Phase.READY and has_finished(last):
+    if health.phase is Phase.READY and says_it_has_ended(last):
         return replace(health, message="finished, and since deleted")
     is_custom = api.group_kind not in READINESS
     if health.phase is Phase.READY and is_custom and change.writes and last.get("status"):

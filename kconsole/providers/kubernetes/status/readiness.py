@@ -9,6 +9,7 @@ from kconsole.model.health import Health, Phase
 from kconsole.model.ready_when import ANNOTATION, ReadyWhenByKind
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
+    STARTING_REASONS,
     condition,
     is_terminating,
     items,
@@ -29,7 +30,6 @@ from kconsole.providers.kubernetes.status.readiness_fields import (
 from kconsole.providers.kubernetes.status.readiness_overrides import by_rule, rule_for
 
 _UNSCHEDULABLE_AFTER = 15
-_STARTING = ("ContainerCreating", "PodInitializing")
 _READY = Health.ready()
 
 
@@ -69,7 +69,7 @@ def why_pod_is_stuck(pod: Body) -> str:
     """Say what keeps a pod from running, such as ImagePullBackOff; empty for a normal start."""
     for status in _container_statuses(pod):
         waiting = dig(status, "state", "waiting", default={})
-        if waiting.get("reason") not in (None, *_STARTING):
+        if waiting.get("reason") not in (None, *STARTING_REASONS):
             return reason_of(waiting)
         ended = dig(status, "state", "terminated", default={})
         if ended.get("exitCode"):

@@ -95,7 +95,7 @@ def names_its_generation(obj: Body) -> bool:
     return isinstance(status, dict) and bool(list(_generations(list(_parts(status)))))
 
 
-def has_finished(obj: Body) -> bool:
+def says_it_has_ended(obj: Body) -> bool:
     """Tell whether a status says that its object ran to its end, as a Job's does."""
     status = obj.get("status")
     if not isinstance(status, dict):
@@ -203,7 +203,7 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Health]:
 
 def _signs_of_a_task(obj: Body, signs: list[Health]) -> list[Health]:
     """Correct the signs of a kind like Job, for which running is not the goal and finishing is."""
-    if has_finished(obj):
+    if says_it_has_ended(obj):
         return [sign for sign in signs if sign.phase is not Phase.PROGRESSING]
     running = [found for found in conditions_named(obj, "Running") if _truth(found)]
     phases = [phase.lower() for _, phase in _phases(obj["status"])]

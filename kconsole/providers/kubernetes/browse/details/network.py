@@ -6,13 +6,14 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact
 from kconsole.providers.kubernetes.browse.details.facts import Subject, each_fact, fact, joined
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import condition, is_terminating, items
+from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.relations import pod_selector
+from kconsole.providers.kubernetes.objects.revisions import is_serving
 
 
 def service_facts(service: Subject) -> Iterator[Fact]:
     if service.pods is not None:
-        serving = [pod for pod in service.pods if _serves(pod)]
+        serving = [pod for pod in service.pods if is_serving(pod)]
         text = f"{len(serving)} ready, of {len(service.pods)} selected pods"
         yield from fact("Endpoints", text, warning=not serving)
     yield from fact("Type", service.spec("type"))
@@ -44,10 +45,6 @@ def ingress_facts(ingress: Subject) -> Iterator[Fact]:
     yield from each_fact(
         "TLS", (_tls(ingress, each) for each in items(ingress.body, "spec", "tls"))
     )
-
-
-def _serves(pod: Body) -> bool:
-    return condition(pod, "Ready").get("status") == "True" and not is_terminating(pod)
 
 
 def _service_port(port: Body) -> str:

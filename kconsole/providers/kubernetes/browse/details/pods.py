@@ -17,6 +17,7 @@ from kconsole.providers.kubernetes.browse.details.facts import (
 )
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
+    STARTING_REASONS,
     condition,
     container_status,
     containers,
@@ -30,7 +31,6 @@ from kconsole.providers.kubernetes.objects.selectors import label_selector
 from kconsole.providers.kubernetes.problems.symptom import created
 
 _MAX_PODS = 20
-_STARTING = ("ContainerCreating", "PodInitializing")
 _VOLUME_OBJECTS = {
     "persistentVolumeClaim": (gvk.PVC, "claimName"),
     "configMap": (gvk.CONFIG_MAP, "name"),
@@ -135,7 +135,7 @@ def _container_state(label: str, state: object, *, ready: bool) -> list[Fact]:
         return fact(label, text, warning=not ready)
     if waiting := dig(state, "waiting"):
         text = joined("waiting", waiting.get("reason"), waiting.get("message"), by=": ")
-        return fact(label, text, warning=waiting.get("reason") not in _STARTING)
+        return fact(label, text, warning=waiting.get("reason") not in STARTING_REASONS)
     if ended := dig(state, "terminated"):
         code = ended.get("exitCode")
         how = joined(ended.get("reason", "ended"), f"exit code {code}", ago(ended, "finishedAt"))

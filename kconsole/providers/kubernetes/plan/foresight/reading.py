@@ -37,8 +37,7 @@ _FEW = 5
 
 _WORKLOADS = (*LONG_RUNNING_WORKLOADS, gvk.CRON_JOB, gvk.JOB)
 _SELECTING = (gvk.SERVICE, gvk.PDB)
-_CALLED_BY_THE_SERVER = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS, gvk.API_SERVICE)
-_ROUTERS = (gvk.INGRESS, *gvk.GATEWAY_ROUTES, *_CALLED_BY_THE_SERVER)
+_ROUTERS = (gvk.INGRESS, *gvk.GATEWAY_ROUTES, *gvk.CALLED_BY_THE_SERVER)
 _ROLES = (gvk.ROLE, gvk.CLUSTER_ROLE)
 _REFERRERS: dict[GroupKind, tuple[GroupKind, ...]] = {
     gvk.CONFIG_MAP: (*_WORKLOADS, gvk.POD),
@@ -53,7 +52,7 @@ _REFERRERS: dict[GroupKind, tuple[GroupKind, ...]] = {
     gvk.RUNTIME_CLASS: _WORKLOADS,
     gvk.ROLE: (gvk.ROLE_BINDING,),
     gvk.CLUSTER_ROLE: BINDINGS,
-    **dict.fromkeys(NAMESPACES, (*_CALLED_BY_THE_SERVER, gvk.CLUSTER_ROLE_BINDING)),
+    **dict.fromkeys(NAMESPACES, (*gvk.CALLED_BY_THE_SERVER, gvk.CLUSTER_ROLE_BINDING)),
 }
 """The kinds that may refer to an object: in its namespace, or in any if it has none."""
 
