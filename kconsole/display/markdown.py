@@ -20,6 +20,7 @@ MAX_LENGTH = 65_536
 """What a comment on GitHub holds. Sizes are counted in bytes, which are never fewer."""
 _SECTION_LENGTH = 12_000
 _MAX_LINE_LENGTH = 400
+_MAX_UNFOLDED_LINES = 200
 _ORDER = (Action.DELETE, Action.REPLACE, Action.UPDATE, Action.CREATE, Action.NONE)
 """Which diffs get room first, where not all fit."""
 
@@ -41,16 +42,18 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
     ]
     with_target = plans.spans_targets(plan)
     shown = map(plans.without_leading_warnings, plan.changes)
-    groups = plans.equal_changes(c for c in shown if not c.error and (c.writes or c.notes))
-    entries = [
-        (
-            plans.group_headings(group, with_target=with_target),
-            plans.body(plans.in_common(group), reveal=reveal, fold=fold),
-            group[0],
-        )
-        for group in groups
-    ]
-    return _document(lead, entries)
+    groups = list(plans.equal_changes(c for c in shown if not c.error and (c.writes or c.notes)))
+    headings = [plans.group_headings(group, with_target=with_target) for group in groups]
+    bodies = [plans.body(plans.in_common(group), reveal=reveal, fold=fold) for group in groups]
+    # A reviewer cannot unfold a comment, so a new object is shown whole while there is room.
+    room = MAX_LENGTH - _size(lead) - _size(list(map(_details, headings, bodies))) - 1
+    for number, group in enumerate(groups):
+        if fold and room > 0 and group[0].action in (Action.CREATE, Action.REPLACE):
+            whole = plans.body(plans.in_common(group), reveal=reveal, fold=False)
+            was, now = (_size([_details(headings[number], b)]) for b in (bodies[number], whole))
+            if len(whole) <= _MAX_UNFOLDED_LINES and now - was <= room:
+                bodies[number], room = whole, room - (now - was)
+    return _document(lead, list(zip(headings, bodies, (g[0] for g in groups), strict=True)))
 
 
 def comparison_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> str:

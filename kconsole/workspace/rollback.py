@@ -83,6 +83,9 @@ def _notes(revisions: Sequence[Revision], chosen: Revision, *, is_default: bool)
         lacking = "no earlier revision has" if is_default else f"{name} has no"
         text = f"{lacking} ready pods, so kconsole cannot tell whether {name} served"
         notes = [Note(text, warning=True)]
+        if (serving := default_revision(revisions)) and serving.ready_pods:
+            text = f"revision {serving.number} has ready pods, and may be the one to go back to"
+            notes.append(Note(text, warning=True))
     for change in chosen.changed_config:
         by = f" by {change.writer}" if change.writer else ""
         text = f"{change.subject} was changed{by} after {name}, and does not go back with it"

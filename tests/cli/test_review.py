@@ -181,3 +181,10 @@ def test_undo_on_failure_holds_the_lease_and_leaves_what_others_have_changed_sin
     assert [kubectl.get("cm", name)["data"]["v"] for name in "ab"] == ["1", "3"]
     assert re.search(r"configmap \S+/b .*Not undone", out)
     assert leases[0]
+
+
+def test_markdown_shows_a_new_object_whole_while_there_is_room(kconsole_ns):
+    variables = [{"name": f"V{n}", "value": "1"} for n in range(40)]
+    path = file(deployment(container={"env": variables}))
+    assert "name: V39" not in kconsole_ns("plan", path).out
+    assert "name: V39" in kconsole_ns("plan", path, "-o", "markdown").out

@@ -44,6 +44,8 @@ def test_by_default_it_passes_over_a_revision_that_never_served(kubectl, kconsol
     for revision, image in enumerate(("web:bad", "web:crash"), 2):
         kubectl("set", "image", "deploy/web", f"app={image}")
         kubectl.wait("deploy/web", f"jsonpath={{.status.observedGeneration}}={revision}")
+    named = kconsole_ns("rollback", "deploy/web", "--to-revision", 2, "--test").text
+    assert "revision 1 has ready pods" in named
     told = kconsole_ns("rollback", "deploy/web", "--yes").text
     assert "revision 1 still has 2 ready pods" in told
     assert "restarts" not in told

@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 
 class Kubectl:
     def __init__(self, tools, box):
@@ -27,6 +29,11 @@ class Kubectl:
         )
         assert process.returncode == 0 or not check, process.stderr
         return process.stdout
+
+    def skip_before(self, minor, lacking):
+        """Skip a test on a server that is too old for it; the sandbox's own never is."""
+        if int(json.loads(self("get", "--raw", "/version"))["minor"]) < minor:
+            pytest.skip(f"Kubernetes before 1.{minor} lacks {lacking}")
 
     def helm(self, *arguments):
         return self(*arguments, program="helm")

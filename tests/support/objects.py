@@ -36,6 +36,8 @@ def workload(kind, name, image, container=None, pod=None, metadata=None, **spec)
         "spec": {"containers": containers, **(pod or {})},
     }
     spec = {"selector": {"matchLabels": {"app": name}}, "template": template, **spec}
+    if kind == "StatefulSet":
+        spec.setdefault("serviceName", name)  # Older servers require it.
     return obj("apps/v1", kind, name, metadata, spec=spec)
 
 

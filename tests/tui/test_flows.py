@@ -261,7 +261,7 @@ async def test_contexts_complete_switch_and_keep_their_rules(shop, kubectl, monk
     )
     async with shop() as ui:
         await ui.keys(":", "'ctx pr'", "tab", "enter")
-        await ui.until("prod-eu v1.34 › default", "PROTECTED")
+        await ui.until("prod-eu v1.", "› default", "PROTECTED")
         await ui.keys(":", "'deplo'", "tab", f"' {ns[:-1]}'")
         await ui.until(f"tab: {ns}")
         await ui.keys("tab", "enter", "z", "2", "enter")

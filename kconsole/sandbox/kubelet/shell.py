@@ -3,18 +3,21 @@
 import asyncio
 import json
 import shlex
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 
 from kconsole.model.body import Body
-from kconsole.sandbox.kubelet import spdy
+from kconsole.sandbox.kubelet import channels, spdy
 from kconsole.sandbox.kubelet.containers import Container, Pods
 from kconsole.tasks import start_task
 
 _SHELLS = ("sh", "bash")
 _WORDS = ("echo", "exit", "false", "hostname", "stty", "true")
 _STREAMS_BY_OPTION = {"input": "stdin", "output": "stdout", "error": "stderr", "tty": "resize"}
+_PROTOCOL = "v4.channel.k8s.io"
+_Streams = Mapping[str, spdy.Stream | channels.Channel]
 _NOT_FOUND = 127
 _INTERRUPT, _END_OF_FILE, _RUB_OUT = b"\x03", b"\x04", b"\x7f"
 
@@ -25,7 +28,7 @@ class _ExitError(Exception):
 
 
 class ToyShell:
-    def __init__(self, container: Container, streams: dict[str, spdy.Stream]) -> None:
+    def __init__(self, container: Container, streams: _Streams) -> None:
         self._container = container
         self._streams = streams
         self._has_terminal = "resize" in streams
@@ -101,19 +104,26 @@ async def serve_exec(pods: Pods, request: web.Request) -> web.StreamResponse:
     wanted = {name for option, name in _STREAMS_BY_OPTION.items() if request.query.get(option)}
     wanted = (wanted | {"error"}) - ({"stderr"} if "resize" in wanted else set())
     with suppress(ConnectionError):
-        async with spdy.upgraded(request, "v4.channel.k8s.io") as session:
-            opened = [await session.accept() for _ in wanted]
-            streams = {each.headers["streamtype"]: each for each in opened}
+        async with _streams(request, wanted) as streams:
             status = await _execute(pods, container, request.query.getall("command"), streams)
             await streams["error"].write(json.dumps({"metadata": {}, **status}).encode())
-            for stream in opened:
-                await stream.close()
     return web.Response()
 
 
-async def _execute(
-    pods: Pods, container: Container, command: list[str], streams: dict[str, spdy.Stream]
-) -> Body:
+@asynccontextmanager
+async def _streams(request: web.Request, wanted: set[str]) -> AsyncIterator[_Streams]:
+    if request.headers.get("Upgrade", "").lower() == "websocket":
+        async with channels.upgraded(request, _PROTOCOL) as by_name:
+            yield {name: by_name[name] for name in wanted}
+        return
+    async with spdy.upgraded(request, _PROTOCOL) as session:
+        opened = [await session.accept() for _ in wanted]
+        yield {each.headers["streamtype"]: each for each in opened}
+        for stream in opened:
+            await stream.close()
+
+
+async def _execute(pods: Pods, container: Container, command: list[str], streams: _Streams) -> Body:
     """Run a command, and return the Status that tells how it ended."""
     program = command[0].rpartition("/")[2]
     if container.tag == "distroless" or program not in (*_SHELLS, *_WORDS):

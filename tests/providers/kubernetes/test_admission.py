@@ -202,6 +202,7 @@ def test_a_write_follows_the_change_of_the_webhook_that_denies_it(kconsole_ns, k
 
 
 def test_a_write_follows_the_change_of_a_policys_parameters(kconsole_ns, kubectl, ns):
+    kubectl.skip_before(30, "ValidatingAdmissionPolicy")
     api = "admissionregistration.k8s.io/v1"
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
     policy = {

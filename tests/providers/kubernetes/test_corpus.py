@@ -30,6 +30,8 @@ def test_plans_applies_exports_restores_and_deletes(
     waiting = ("--timeout", 120) if name == "online-boutique" else ("--no-wait",)
     with Sandbox(delay=0.1) as box:
         kubectl = use_sandbox(box)
+        if name == "gateway-api":
+            kubectl.skip_before(31, "what these definitions use")
         untouched = kubectl("get", EVERYTHING, "-A", "-o", "name")
         assert actions(kconsole("plan", application, "-o", "json")) == ["create"] * size
         assert kubectl("get", EVERYTHING, "-A", "-o", "name") == untouched

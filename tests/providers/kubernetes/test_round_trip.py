@@ -48,6 +48,7 @@ def read_all(kubectl, path):
 def test_every_built_in_kind_comes_back_as_it_was(use_sandbox, kconsole):
     with Sandbox(delay=0.1) as sandbox:
         kubectl, ns = use_sandbox(sandbox), "trip"
+        kubectl.skip_before(34, "some of these kinds")
         kubectl.namespace = ns
         made = [obj("v1", "Namespace", ns), *samples(ns)]
         served = kubectl("api-resources", "--verbs=create,list", "--no-headers").splitlines()

@@ -96,7 +96,7 @@ class Writer:
         )
 
     async def _delete(self) -> Body | None:
-        """Delete the object, and return it if it lingers as terminating; else None."""
+        """Delete the object, and return it if the answer shows it terminating; else None."""
         live = self._change.live
         assert live
 

@@ -61,7 +61,10 @@ class Schema:
     @property
     def list_keys(self) -> list[str]:
         """Return the fields by which a list's items merge; none if it is replaced whole."""
-        return list(self.node.get("x-kubernetes-list-map-keys", ()))
+        # Older servers name only the patch's key for many built-in lists, and apply merges by that.
+        patch_key = self.node.get("x-kubernetes-patch-merge-key")
+        merges = patch_key and "x-kubernetes-list-type" not in self.node
+        return list(self.node.get("x-kubernetes-list-map-keys", [patch_key] if merges else []))
 
     @property
     def is_set(self) -> bool:

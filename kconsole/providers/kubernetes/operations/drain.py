@@ -33,6 +33,9 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
         notes.append(Note(f"pods of DaemonSets, and static ones, stay: {join_truncated(staying)}"))
     if leaving and not await _is_another_node_open(cluster, node):
         notes.append(Note("no other node takes pods: those that leave stay pending", warning=True))
+    if leaving and await _is_down(cluster, node):
+        text = "its kubelet does not answer: its pods stay Terminating until it does"
+        notes.append(Note(text, warning=True))
     budgets: Sequence[Body] = ()
     try:
         budgets = await cluster.objects(gvk.PDB_API, "")
@@ -50,6 +53,11 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
         for pod in leaving
     )
     return [cordon, *evictions]
+
+
+async def _is_down(cluster: Cluster, node: Resource) -> bool:
+    live = await cluster.read(gvk.NODE_API, node.address)
+    return condition(live or {}, "Ready").get("status") == "Unknown"
 
 
 async def _is_another_node_open(cluster: Cluster, node: Resource) -> bool:

@@ -44,8 +44,10 @@ class Waiter:
         if (known_uids := change.state.options.drained_uids) is not None:
             yield await health_of_cordon(self._cluster, address.name, known_uids)
             return
-        # The plan of an unchanged object may have been on screen for a while.
-        obj = applied.live if change.writes else await self._cluster.read(api, address)
+        # The plan of an unchanged object may have been on screen for a while. And a mere Status,
+        # which is how an eviction answers, does not mean that the object is gone.
+        written = applied.live if change.writes else None
+        obj = written or await self._cluster.read(api, address)
         with closing(Subscription(self._informers)) as subscription:
             diagnosis = Diagnosis(self._cluster, subscription, api)
             patience = Patience()

@@ -103,6 +103,21 @@ async def test_a_pod_that_came_after_the_plan_stops_it(node):
     assert left_on_node(kubectl) == ["late", "web"]
 
 
+async def test_a_pod_that_is_still_terminating_does_not_count_as_evicted(node):
+    kubectl, start = node
+    start(deployment())
+    kubectl("annotate", "node", NODE, "sandbox=down")
+    kubectl.wait(f"node/{NODE}", "condition=Ready=Unknown")
+    workspace = Workspace(Selection())
+    plan = await plan_drain(workspace)
+    assert any("does not answer" in note.text for note in plan.changes[0].notes)
+    run = workspace.run(plan, timeout=3)
+    assert [event async for event in run.events()]
+    await workspace.close()
+    assert left_on_node(kubectl) == ["web"]
+    assert run.results[0].ok and run.results[1].outcome is Outcome.TIMEOUT
+
+
 async def test_the_console_asks_about_what_is_lost_and_can_cancel(node):
     kubectl, start = node
     start(

@@ -233,6 +233,7 @@ def test_4_nothing_is_pruned_if_a_leaver_cannot_be_read(app, kubectl, proxy):
 
 
 def test_4_a_leaver_whose_api_does_not_answer_is_not_taken_for_gone(app, kubectl, proxy):
+    kubectl.skip_before(30, "the discovery document that this test alters")
     app.apply(STAYS, OLD, deployment())
     kubectl("wait", "deploy/web", "--for=condition=Available")
     accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
