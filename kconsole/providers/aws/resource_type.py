@@ -328,7 +328,11 @@ def matching(pattern: str, example: str) -> Callable[[str], str]:
 
 
 def as_text(value: object) -> str:
-    """Convert a value to text. Unlike `str`, leave an `Unknown` its type."""
+    """Convert a scalar to text. Unlike `str`, leave an `Unknown` its type."""
+    if value is None:
+        raise ValueError("an item has no value")
+    if isinstance(value, dict | list):
+        raise ValueError("an item is a map or a list, where text belongs")
     return value if isinstance(value, str) else str(value)
 
 

@@ -88,6 +88,32 @@ async def test_only_a_reference_puts_off_a_check(state_type, name, message):
         await resolve(state_type, **{name: WORDS})
 
 
+@pytest.mark.parametrize(
+    ("statement", "key"),
+    [(None, "Statement"), ({"Effect": None}, "Effect"), ({"Principal": {"AWS": [None]}}, "AWS")],
+)
+async def test_an_empty_value_in_a_policy_is_named(statement, key):
+    with pytest.raises(StateError, match=f"assume_role_policy_document: {key} has no value"):
+        await resolve("aws.iam.role", assume_role_policy_document={"Statement": statement})
+
+
+@pytest.mark.parametrize(("item", "cause"), [(None, "has no value"), ({"id": "a"}, "is a map")])
+@pytest.mark.parametrize(
+    ("state_type", "name", "value_with"),
+    [
+        ("aws.eks.cluster", "resources_vpc_config", lambda item: {"subnetIds": ["subnet-1", item]}),
+        (
+            "aws.eks.addon",
+            "pod_identity_associations",
+            lambda item: [{"service_account": item, "role_arn": REFERENCE}],
+        ),
+    ],
+)
+async def test_only_a_scalar_is_taken_as_text(state_type, name, value_with, item, cause):
+    with pytest.raises(StateError, match=f"{name}: an item {cause}"):
+        await resolve(state_type, **{name: value_with(item)})
+
+
 async def test_disabling_a_subnets_local_interface_clears_its_index():
     body = await resolve("aws.ec2.subnet", disable_lni_at_device_index=True)
     assert body["enable_lni_at_device_index"] == ""

@@ -82,6 +82,8 @@ def _normalize_policy_element(node: Any, key: str = "") -> Any:
     if isinstance(node, list):
         items = sorted((_normalize_policy_element(item, key) for item in node), key=str)
         return items[0] if len(items) == 1 else items
+    if node is None:
+        raise ValueError(f"{key or 'Statement'} has no value")
     if key == "AWS" and (root := re.fullmatch(r"arn:[\w-]+:iam::(\d{12}):root", str(node))):
         return root[1]  # IAM spells a bare account id as this ARN.
     return node if isinstance(node, str) else json.dumps(node)
