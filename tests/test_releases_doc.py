@@ -88,6 +88,7 @@ def test_the_role_is_all_that_a_pipeline_needs_besides_its_own_objects(kconsole_
     own = limited(kubectl, "get,list,watch,create,patch,delete", "deployments,secrets")
     kubectl.apply(ROLE | {"metadata": {"name": "release"}})
     kubectl("create", "rolebinding", "release", "--role=release", f"--serviceaccount={ns}:limited")
+    kubectl.wait_until_allowed(f"system:serviceaccount:{ns}:limited", "create", "leases")
     app = App(kconsole_ns, kubectl)
     app.apply(deployment(), secret(a="1"), options=["--kubeconfig", own])
     app.apply(deployment(image="web:2"), options=["--kubeconfig", own])

@@ -42,6 +42,7 @@ def test_a_project_is_requested_where_it_may_not_be_created(kconsole_ns, kubectl
     kubectl("create", "clusterrole", f"{ns}-list", "--verb=list", f"--resource=projects.{group}")
     for role in (ns, f"{ns}-list"):
         kubectl("create", "clusterrolebinding", role, f"--clusterrole={role}", "--user=developer")
+    kubectl.wait_until_allowed("developer", "list", f"projects.{group}")
     token = json.loads(kubectl.box.kubeconfig.read_text())["users"][0]["user"]
     developer = kubeconfig(kubectl, "developer", user=token | {"as": "developer"})
     project = obj("v1", "Project", ns, {"annotations": {"openshift.io/display-name": "Mine"}})

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,12 @@ class Kubectl:
 
     def wait(self, resource, condition):
         self("wait", resource, f"--for={condition}", "--timeout=90s")
+
+    def wait_until_allowed(self, user, verb, resource, *more):
+        """Wait until a new binding counts: the server's authorizer reads from a cache."""
+        deadline, question = time.monotonic() + 90, ("auth", "can-i", verb, resource, *more)
+        while self(*question, f"--as={user}", check=False).strip() != "yes":
+            assert time.monotonic() < deadline, f"{user} may not {verb} {resource}"
 
     def start(self, *objects):
         """Create objects, and wait until the workloads and pods among them are ready."""
@@ -122,6 +129,11 @@ def limited(kubectl, verbs, resources="deployments,configmaps,pods"):
         "limited",
         "--role=limited",
         f"--serviceaccount={kubectl.namespace}:limited",
+    )
+    account = f"system:serviceaccount:{kubectl.namespace}:limited"
+    resource, _, subresource = resources.split(",")[0].partition("/")
+    kubectl.wait_until_allowed(
+        account, verbs.split(",")[0], resource, f"--subresource={subresource}"
     )
     return kubeconfig(
         kubectl, "limited", user={"token": kubectl("create", "token", "limited").strip()}

@@ -35,6 +35,7 @@ def as_dana(kconsole_ns, kubectl):
 
 def test_replacing_ones_only_binding_is_refused_until_another_gives_the_rights(as_dana, kubectl):
     kubectl.create(role("lead", "*"), role("deputy", "*"), binding("a-team", "lead", "dana"))
+    kubectl.wait_until_allowed("dana", "get", "rolebindings")
     path = file(binding("a-team", "deputy", "dana"))
     refused = as_dana("apply", path, "--yes", "--replace", code=1)
     assert "your own rights come from it" in refused.text
@@ -51,6 +52,7 @@ def test_a_replace_is_refused_if_the_rights_left_could_not_grant_the_new_role(as
         binding("clerk", "clerk", "dana"),
         binding("secrets", "writer", "dana"),
     )
+    kubectl.wait_until_allowed("dana", "delete", "secrets")
     refused = as_dana("plan", file(binding("secrets", "reader", "dana")), code=1)
     assert "your own rights come from it" in refused.text
 
@@ -65,6 +67,7 @@ def test_a_replace_is_refused_without_the_right_to_delete(kconsole_ns, kubectl):
 def test_losing_ones_own_access_is_a_warning(as_dana, kconsole_ns, kubectl):
     own, other = binding("team", "lead", "dana"), binding("guests", "lead", "eli")
     kubectl.create(role("lead", "*"), own, other)
+    kubectl.wait_until_allowed("dana", "get", "rolebindings")
     for arguments in (
         ("delete", file(own, name="binding.yaml"), "--test"),
         ("delete", file(role("lead", "*"), name="role.yaml"), "--test"),
@@ -81,6 +84,7 @@ def test_losing_ones_own_access_is_a_warning(as_dana, kconsole_ns, kubectl):
 def test_a_role_that_the_user_cannot_read_counts_too(as_dana, kubectl):
     own = binding("a-team", "admin", "dana", kind="ClusterRole")
     kubectl.create(own, binding("viewers", "view", "dana", kind="ClusterRole"))
+    kubectl.wait_until_allowed("dana", "get", "rolebindings")
     assert "you lose the ClusterRole admin" in as_dana("delete", file(own), "--test").out
     demoted = file(binding("a-team", "edit", "dana", kind="ClusterRole"), name="edit.yaml")
     assert "your own rights come from it" in as_dana("plan", demoted, code=1).text
