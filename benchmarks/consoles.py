@@ -40,7 +40,7 @@ class Console(Terminal):
             for pattern in patterns:
                 if pattern not in seen and re.search(pattern.encode(), drawn):
                     seen[pattern] = time.monotonic() - since
-            if len(seen) == len(patterns):
+            if seen.keys() == set(patterns):
                 return [seen[pattern] for pattern in patterns]
             self.raw = self.raw[-4096:]
             assert self.read(1) and time.monotonic() < since + _TIMEOUT_SECONDS, (

@@ -116,7 +116,7 @@ class EditScreen(Page):
         self.spawn(partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), "preview")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("leave", "find") or not self.has_class("asking")
+        return action not in ("leave", "find") or not self.prompt.display
 
     async def parse(self, text: str) -> None:
         """Raise InputError if this text cannot be read as states."""

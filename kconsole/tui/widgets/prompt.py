@@ -10,7 +10,7 @@ from textual.widgets import Input, Label
 from kconsole.display.lines import TextStyle, line
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.prompting import PromptRequest
-from kconsole.tui.widgets.bars import Bar
+from kconsole.tui.widgets.bars import Bar, Hints
 
 
 class Field(Input):
@@ -49,7 +49,7 @@ class Prompt(Horizontal):
         self.query_one(Label).update(request.prefix)
         field = self.query_one(Field)
         field.value, field.can_focus = request.value, True
-        self.screen.add_class("asking")
+        self._set_open(is_open=True)
         self.screen.set_focus(field, scroll_visible=False)
         self.show_completions()
 
@@ -95,10 +95,15 @@ class Prompt(Horizontal):
         if self._request:
             self._request.on_change(self.query_one(Field).value)
 
+    def _set_open(self, *, is_open: bool) -> None:
+        # A class on the screen would have Textual match every widget against every style again.
+        self.display = is_open
+        self.screen.query_one(Hints).display = not is_open
+
     def _close(self) -> PromptRequest | None:
         """Hide the prompt, give the focus back, and return its request; None if it was closed."""
         request, self._request = self._request, None
         self.screen.set_focus(self._previous_focus, scroll_visible=False)
-        self.screen.remove_class("asking")
+        self._set_open(is_open=False)
         self.query_one(Field).can_focus = False
         return request

@@ -127,7 +127,7 @@ class APIResource:
     verbs: frozenset[str] = frozenset()
     short_names: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def group_kind(self) -> GroupKind:
         return GroupKind(self.group, self.kind)
 
