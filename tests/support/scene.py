@@ -53,7 +53,25 @@ def stage(kubectl):
     between = int(time.time()) + 1
     time.sleep(between + 6 - time.time())
     install_chart(kubectl, checkout("crash", "--new-ledger=true"))
+    _settle_progress_reason(kubectl, "checkout-api")
     return between
+
+
+def _settle_progress_reason(kubectl, name):
+    """Give a stuck rollout one reason: its controller leaves either of two, by a race."""
+    kubectl("wait", f"deploy/{name}", "--for=jsonpath={.status.replicas}=4")
+    (newest,) = (
+        each["metadata"]["name"]
+        for each in kubectl.get("replicasets", "-l", f"app={name}")["items"]
+        if each["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == "2"
+    )
+    condition = {
+        "type": "Progressing",
+        "reason": "ReplicaSetUpdated",
+        "message": f'ReplicaSet "{newest}" is progressing.',
+    }
+    status = json.dumps({"status": {"conditions": [condition]}})
+    kubectl("patch", f"deploy/{name}", "--subresource=status", "-p", status)
 
 
 def kubeconfig_with_long_names(sandbox, path):
