@@ -4,6 +4,7 @@ import json
 import time
 from pathlib import Path
 
+from kconsole.providers.kubernetes.objects.revisions import kept_templates
 from tests.support.incidents import reads
 from tests.support.objects import config_map, deployment, secret, service, workload
 from tests.support.running import install_chart
@@ -53,25 +54,22 @@ def stage(kubectl):
     between = int(time.time()) + 1
     time.sleep(between + 6 - time.time())
     install_chart(kubectl, checkout("crash", "--new-ledger=true"))
-    _settle_progress_reason(kubectl, "checkout-api")
+    _settle_progress_reason(kubectl)
     return between
 
 
-def _settle_progress_reason(kubectl, name):
-    """Give a stuck rollout one reason: its controller leaves either of two, by a race."""
-    kubectl("wait", f"deploy/{name}", "--for=jsonpath={.status.replicas}=4")
-    (newest,) = (
-        each["metadata"]["name"]
-        for each in kubectl.get("replicasets", "-l", f"app={name}")["items"]
-        if each["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == "2"
-    )
+def _settle_progress_reason(kubectl):
+    """Give the stuck rollout one reason: its controller leaves either of two, by a race."""
+    stuck = "deploy/checkout-api"
+    kubectl("wait", stuck, "--for=jsonpath={.status.replicas}=4")
+    _, newest = kept_templates(kubectl.get(stuck), kubectl.get("replicasets")["items"])
     condition = {
         "type": "Progressing",
         "reason": "ReplicaSetUpdated",
-        "message": f'ReplicaSet "{newest}" is progressing.',
+        "message": f'ReplicaSet "{newest.holder["metadata"]["name"]}" is progressing.',
     }
     status = json.dumps({"status": {"conditions": [condition]}})
-    kubectl("patch", f"deploy/{name}", "--subresource=status", "-p", status)
+    kubectl("patch", stuck, "--subresource=status", "-p", status)
 
 
 def kubeconfig_with_long_names(sandbox, path):
