@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)([KMGTPE]i|[numkMGTPE])?")
 _UNITS = {
@@ -19,7 +20,12 @@ def parse_quantity(value: object) -> Decimal | None:
 def amounts(resources: object) -> dict[str, float]:
     """Parse a map of quantities, such as a container's requests."""
     found = resources.items() if isinstance(resources, dict) else ()
-    return {name: float(parse_quantity(text) or 0) for name, text in found}
+    return {name: _amount(str(text)) for name, text in found}
+
+
+@lru_cache(maxsize=4096)
+def _amount(text: str) -> float:
+    return float(parse_quantity(text) or 0)
 
 
 def format_amount(resource: str, amount: float) -> str:

@@ -1,50 +1,46 @@
-"""Reads just enough of an X.509 certificate to say whom it is for, and who has signed it."""
+"""Reads from an X.509 certificate whom it is for, who has signed it, and when it holds."""
 
 import base64
-import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END")
-_VERSION, _EXTENSIONS = 0xA0, 0xA3
-_ALTERNATIVE_NAMES = bytes.fromhex("551d11")
+from kconsole.model.body import Body, dig
 
 
-class Names(NamedTuple):
-    """Parts of a certificate, in DER: to be compared, and not shown."""
+class Certificate(NamedTuple):
+    """The public facts of a certificate."""
 
-    issuer: bytes
-    subject: bytes
-    alternatives: bytes
+    subject: str
+    issuer: str
+    names: tuple[str, ...]
+    """Its host names and addresses."""
+    not_before: float
+    not_after: float
 
 
-def names_in(text: str) -> Names | None:
+def read_certificate(pem: str) -> Certificate | None:
     """Read the first certificate in a text; None if there is none that can be read."""
-    found = _CERTIFICATE.search(text)
+    from cryptography import x509  # Slow to import, and few commands meet a certificate.
+
     try:
-        (_, certificate), *_ = _elements(base64.b64decode(found[1] if found else ""))
-        (_, signed), *_ = _elements(certificate)
-        fields = [each for each in _elements(signed) if each[0] != _VERSION]
-        wrapped = (content for tag, content in fields if tag == _EXTENSIONS)
-        extensions = (
-            [content for _, content in _elements(extension)]
-            for each in wrapped
-            for _, listed in _elements(each)
-            for _, extension in _elements(listed)
+        first = x509.load_pem_x509_certificates(pem.encode(errors="replace"))[0]
+        names = tuple(
+            str(name.value)
+            for extension in first.extensions
+            if isinstance(extension.value, x509.SubjectAlternativeName)
+            for name in extension.value
         )
-        alternatives = next((each[-1] for each in extensions if each[0] == _ALTERNATIVE_NAMES), b"")
-        return Names(fields[2][1], fields[4][1], alternatives)
-    except (ValueError, IndexError):
+        return Certificate(
+            first.subject.rfc4514_string(),
+            first.issuer.rfc4514_string(),
+            names,
+            first.not_valid_before_utc.timestamp(),
+            first.not_valid_after_utc.timestamp(),
+        )
+    except (ValueError, x509.InvalidVersion, x509.DuplicateExtension):
         return None
 
 
-def _elements(der: bytes) -> Iterator[tuple[int, bytes]]:
-    """Yield the tag and content of each element in a row."""
-    at = 0
-    while at < len(der):
-        tag, length, at = der[at], der[at + 1], at + 2
-        if length > 0x7F:  # The low bits count the bytes that hold the length.
-            size = length & 0x7F
-            length, at = int.from_bytes(der[at : at + size]), at + size
-        yield tag, der[at : at + length]
-        at += length
+def certificate_in(secret: Body) -> Certificate | None:
+    """Read the `tls.crt` of a Secret as the server returns it; None if it has none."""
+    encoded = dig(secret, "data", "tls.crt")
+    return read_certificate(base64.b64decode(encoded).decode(errors="replace")) if encoded else None

@@ -15,7 +15,7 @@ from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import RefusedError
 from kconsole.model.masking import MIN_SECRET_LENGTH
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.objects.certificates import names_in
+from kconsole.providers.kubernetes.objects.certificates import read_certificate
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.random_fields import NAME, RandomField
 from kconsole.providers.kubernetes.objects.random_text import BCRYPT, PEM
@@ -156,7 +156,7 @@ def _belong_together(one: _Value, other: _Value) -> bool:
         fates = {(value.kept is None, value.owner.is_regenerated) for value in (one, other)}
         pairs = ((one, other), (other, one)) if len(fates) > 1 else ()
         return any(_is_hash_of(a.fresh, b.fresh) for a, b in pairs)
-    first, second = names_in(one.fresh), names_in(other.fresh)
+    first, second = read_certificate(one.fresh), read_certificate(other.fresh)
     if first and second:
         return first.issuer in (second.issuer, second.subject) or second.issuer == first.subject
     return one.owner is other.owner  # A key goes with the certificate beside it.
@@ -170,7 +170,9 @@ def _check_inputs(value: _Value, changed_inputs: Collection[str]) -> None:
         password = next((each for each in changed_inputs if _is_hash_of(value.fresh, each)), None)
         if password is not None and not _is_hash_of(value.kept, password):
             value.kept = None
-    elif (new := names_in(value.fresh)) and (old := names_in(value.kept)) and new != old:
+    elif (new := read_certificate(value.fresh)) and (old := read_certificate(value.kept)):
+        if (new.subject, new.names) == (old.subject, old.names):
+            return
         are_self_signed = new.issuer == new.subject and old.issuer == old.subject
         if new.issuer == old.issuer or are_self_signed:  # Else someone has put their own there.
             raise _refusal(value, "is a certificate for other names than the live one")

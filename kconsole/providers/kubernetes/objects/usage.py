@@ -8,6 +8,7 @@ from kconsole.model.quantity import amounts
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.pod_resources import requests_of
 from kconsole.providers.kubernetes.objects.relations import pod_selector
 
 MEASURED_KINDS = {
@@ -47,13 +48,12 @@ def allowance(obj: Body) -> Allowance:
     spec = dig(obj, *(pod_spec_path(obj) or ()))
     sidecars = [each for each in items(spec, "initContainers") if each.get("restartPolicy")]
     running = [*items(spec, "containers"), *sidecars]
-    requests, limits = (
-        [_parse(dig(each, "resources", field)) for each in running]
-        for field in ("requests", "limits")
-    )
+    limits = [_parse(dig(each, "resources", "limits")) for each in running]
     # One container without a limit leaves its pod without one.
-    limit = Amounts(*(sum(each) if all(each) else 0 for each in zip(*limits, strict=True)))
-    return Allowance(total(requests), limit, pod_selector(obj))
+    summed = Amounts(*(sum(each) if all(each) else 0 for each in zip(*limits, strict=True)))
+    whole = _parse(dig(spec, "resources", "limits"))
+    limit = Amounts(whole.cpu or summed.cpu, whole.memory or summed.memory)
+    return Allowance(_parse(requests_of(spec or {})), limit, pod_selector(obj))
 
 
 def _parse(quantities: object) -> Amounts:

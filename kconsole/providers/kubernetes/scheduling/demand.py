@@ -1,0 +1,207 @@
+"""Reduces a pod to what it asks of a node, and a node to what it offers."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from kconsole.model.body import Body, dig
+from kconsole.model.quantity import amounts
+from kconsole.providers.kubernetes.objects.fields import condition, items, pod_spec_path
+from kconsole.providers.kubernetes.objects.pod_resources import requests_of
+from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NAME_FIELD = "metadata.name"
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+    @classmethod
+    def of(cls, taint: Body) -> Self:
+        return cls(*(str(taint.get(field) or "") for field in cls._fields))
+
+    def is_tolerated_by(self, toleration: Body) -> bool:
+        has_value = (toleration.get("value") or "") == self.value
+        return (
+            (toleration.get("effect") or self.effect) == self.effect
+            and (toleration.get("key") or self.key) == self.key
+            and (toleration.get("operator") == "Exists" or has_value)
+        )
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+_NOT_READY = {
+    "False": Taint("node.kubernetes.io/not-ready", "", "NoSchedule"),
+    "Unknown": Taint("node.kubernetes.io/unreachable", "", "NoSchedule"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What a node has."""
+
+    name: str
+    labels: Mapping[str, str]
+    taints: frozenset[Taint]
+    """Those that keep pods off it, with the ones that its cordon or its state is about to bring."""
+    allocatable: Mapping[str, float]
+
+    @classmethod
+    def of(cls, node: Body) -> Self:
+        taints = {Taint.of(each) for each in items(node, "spec", "taints")} - {CORDON}
+        if dig(node, "spec", "unschedulable"):
+            taints.add(CORDON)
+        if not_ready := _NOT_READY.get(condition(node, "Ready").get("status", "")):
+            taints.add(not_ready)
+        return cls(
+            node["metadata"]["name"],
+            dig(node, "metadata", "labels", default={}),
+            frozenset(each for each in taints if each.effect != "PreferNoSchedule"),
+            amounts(dig(node, "status", "allocatable")),
+        )
+
+    def matches_any(self, terms: Iterable[Body]) -> bool:
+        """Tell whether it meets one of the terms of a node affinity. An empty term meets none."""
+        labels = {**self.labels, _NAME_FIELD: self.name}
+        expressions = map(expressions_of, terms)
+        return any(each and all(_holds(one, labels) for one in each) for each in expressions)
+
+
+class PodTerm(NamedTuple):
+    """The pods that an affinity or a spread constraint is about, and the label of their domain."""
+
+    selector: str
+    namespaces: tuple[str, ...]
+    """Empty for all."""
+    topology_key: str
+    max_skew: int = 0
+
+    def selects(self, pod: "Demand") -> bool:
+        in_namespace = not self.namespaces or pod.namespace in self.namespaces
+        return in_namespace and matches(self.selector, pod.labels)
+
+
+class HostPort(NamedTuple):
+    number: int
+    protocol: str
+    address: str
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        addresses = {self.address, other.address}
+        return self[:2] == other[:2] and (len(addresses) == 1 or "0.0.0.0" in addresses)
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """What a pod, or each pod of a workload, asks of a node."""
+
+    namespace: str
+    labels: Mapping[str, str]
+    requests: Mapping[str, float]
+    node: str = ""
+    """The node that it has; empty if it has none yet."""
+    host_ports: tuple[HostPort, ...] = ()
+    away_from: tuple[PodTerm, ...] = ()
+    beside: tuple[PodTerm, ...] = ()
+    spread: tuple[PodTerm, ...] = ()
+    node_selector: str = ""
+    node_affinity: tuple[Body, ...] = ()
+    """Terms of which one must match, if there are any."""
+    tolerations: tuple[Body, ...] = ()
+    volume_affinities: tuple[tuple[Body, ...], ...] = ()
+    """The node affinity of each volume that it mounts."""
+
+    @classmethod
+    def of_placed(cls, pod: Body) -> Self:
+        """Read only what a pod with a node takes from others, since a cluster has many."""
+        namespace, spec = pod["metadata"].get("namespace", ""), pod["spec"]
+        return cls(
+            namespace,
+            pod["metadata"].get("labels") or {},
+            requests_of(spec),
+            spec.get("nodeName", ""),
+            tuple(_host_ports(spec)),
+            _pod_terms(spec, "podAntiAffinity", namespace) if "affinity" in spec else (),
+        )
+
+    @classmethod
+    def of(cls, obj: Body, volumes: Iterable[Body] = ()) -> Self:
+        """Read a pod or a workload that needs a node, given the PersistentVolumes it mounts."""
+        path = pod_spec_path(obj) or ("spec",)
+        namespace, spec = dig(obj, "metadata", "namespace", default=""), dig(obj, *path, default={})
+        of_volumes = (
+            tuple(items(each, "spec", "nodeAffinity", "required", "nodeSelectorTerms"))
+            for each in volumes
+        )
+        return cls(
+            namespace,
+            dig(obj, *path[:-1], "metadata", "labels", default={}),
+            requests_of(spec),
+            host_ports=tuple(_host_ports(spec)),
+            away_from=_pod_terms(spec, "podAntiAffinity", namespace),
+            beside=_pod_terms(spec, "podAffinity", namespace),
+            spread=tuple(_spread_terms(spec, namespace)),
+            node_selector=label_selector(dig(spec, "nodeSelector")),
+            node_affinity=tuple(
+                items(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
+            ),
+            tolerations=tuple(items(spec, "tolerations")),
+            volume_affinities=tuple(filter(None, of_volumes)),
+        )
+
+    def untolerated(self, node: Offer) -> set[Taint]:
+        """Return the taints that keep it off a node."""
+        return {t for t in node.taints if not any(map(t.is_tolerated_by, self.tolerations))}
+
+
+def expressions_of(term: Body) -> list[Body]:
+    """Return what one term of a node affinity asks of labels and of the node's name."""
+    return [*items(term, "matchExpressions"), *items(term, "matchFields")]
+
+
+def _holds(expression: Body, labels: Mapping[str, str]) -> bool:
+    if expression.get("operator") not in ("Gt", "Lt"):
+        return matches(label_selector({"matchExpressions": [expression]}), labels)
+    try:
+        difference = int(labels[expression["key"]]) - int(expression["values"][0])
+    except (LookupError, TypeError, ValueError):
+        return False
+    return difference > 0 if expression["operator"] == "Gt" else difference < 0
+
+
+def _host_ports(spec: Body) -> Iterator[HostPort]:
+    for container in items(spec, "containers"):
+        for port in items(container, "ports"):
+            number = port.get("containerPort" if spec.get("hostNetwork") else "hostPort")
+            if number:
+                yield HostPort(number, port.get("protocol", "TCP"), port.get("hostIP", "0.0.0.0"))
+
+
+def _pod_terms(spec: Body, field: str, namespace: str) -> tuple[PodTerm, ...]:
+    """Read the required terms of a pod affinity, bar those that go by namespaces' labels."""
+    return tuple(
+        PodTerm(
+            label_selector(term["labelSelector"]),
+            () if "namespaceSelector" in term else tuple(term.get("namespaces") or [namespace]),
+            str(term.get("topologyKey")),
+        )
+        for term in items(spec, "affinity", field, _REQUIRED)
+        if term.get("labelSelector") is not None
+        if not (term.get("namespaceSelector") or term.get("matchLabelKeys"))
+    )
+
+
+def _spread_terms(spec: Body, namespace: str) -> Iterator[PodTerm]:
+    """Read the constraints that forbid a node, bar those that count in another way than usual."""
+    unusual = ("matchLabelKeys", "nodeAffinityPolicy", "nodeTaintsPolicy")
+    for each in items(spec, "topologySpreadConstraints"):
+        is_hard = each.get("whenUnsatisfiable") == "DoNotSchedule"
+        selector = label_selector(each.get("labelSelector"))
+        if is_hard and selector and not any(map(each.get, unusual)):
+            yield PodTerm(selector, (namespace,), str(each.get("topologyKey")), each["maxSkew"])
