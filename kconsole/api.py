@@ -170,6 +170,7 @@ async def run(
     *,
     wait: bool = True,
     timeout: float | None = None,  # noqa: ASYNC109 - released; it bounds each wait, not the call
+    settle: float | None = None,
     force_conflicts: bool = False,
     replace: bool = False,
     confirm: Sequence[str] = (),
@@ -198,7 +199,12 @@ async def run(
         )
         check_expected(plan.digest, expect)
         running = workspace.run(
-            plan._plan, approvals, wait=wait, timeout=timeout, undo_on_failure=undo_on_failure
+            plan._plan,
+            approvals,
+            wait=wait,
+            timeout=timeout,
+            settle=settle,
+            undo_on_failure=undo_on_failure,
         )
         try:
             async with aclosing(running.events()) as events:

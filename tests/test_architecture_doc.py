@@ -22,7 +22,7 @@ QUEUE = {
     ("module", "example", "question", "answer"),
     [
         (
-            "providers.kubernetes.status.readiness",
+            "providers.kubernetes.status.judge",
             KIND + READINESS,
             f"health_of({QUEUE}).message",
             "waiting for shards",

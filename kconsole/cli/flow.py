@@ -69,6 +69,7 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
             gather_approvals(session, runnable),
             wait=not flags.no_wait,
             timeout=flags.timeout,
+            settle=flags.settle,
             undo_on_failure=flags.undo_on_failure,
         )
         review = review._replace(consents={})

@@ -1,5 +1,6 @@
 """Defines the options that several commands share, and `Flags`, which holds their values."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from kconsole import log
 from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approvals, approvals_from
 from kconsole.model.selection import Selection
+from kconsole.model.text import parse_age
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,6 +41,7 @@ class Flags(Selection, ChartOptions):
     test: bool = False
     no_wait: bool = False
     timeout: float | None = None
+    settle: float | None = None
     skip_errors: bool = False
 
     @property
@@ -55,6 +58,23 @@ class Flags(Selection, ChartOptions):
             confirm_rollback=self.confirm_rollback,
             confirm_context=self.confirm_context,
         )
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        """Read seconds, or a duration such as 90s, 5m or 1h30m."""
+        text = str(value).strip().lower()
+        seconds = float(text) if re.fullmatch(r"\d+\.?\d*|\.\d+|inf", text) else parse_age(text)
+        if seconds is None:
+            self.fail(f"{value!r} is no duration. Write it as 90, 90s, 5m or 2h.", param, ctx)
+        return seconds
+
+
+DURATION = _Duration()
 
 
 def _combine(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -208,9 +228,13 @@ writer = _combine(
     flag("--no-wait", help="Do not wait for readiness."),
     click.option(
         "--timeout",
-        type=click.FloatRange(0),
-        metavar="SECONDS",
-        help="How long to wait for each state (600).",
+        type=DURATION,
+        help="How long to wait for each state (10m).",
+    ),
+    click.option(
+        "--settle",
+        type=DURATION,
+        help="How long all must stay well once it is ready (0, or 15s with --undo-on-failure).",
     ),
     flag("--skip-errors", help="Leave out what has an error or cannot be undone; run the rest."),
     consents,

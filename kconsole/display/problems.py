@@ -20,10 +20,9 @@ def chain(problem: Problem) -> str:
     links, namespace = [], problem.subject.scope
     for _, group in groupby(problem.affects, key=lambda each: each.distance):
         affected = list(group)
-        links.append(_link(affected, namespace, problem.message))
+        links.append(_link(affected, namespace))
         namespace = affected[-1].address.scope or namespace
-    is_in_the_message = len(problem.affects) == 1 and links[0] in problem.message
-    return "" if is_in_the_message else " → ".join(links)
+    return " → ".join(links)
 
 
 def problem_lines(problem: Problem) -> list[Line]:
@@ -99,6 +98,7 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
             "severity": problem.severity.value,
             "reason": problem.reason,
             "message": problem.message,
+            "log": problem.log,
             "subject": _address_json(problem.subject),
             "affects": [_address_json(each.address) for each in problem.affects],
         }
@@ -121,14 +121,15 @@ def _address_json(address: Address) -> Body:
 
 def _chain_lines(problem: Problem) -> list[Line]:
     """Write what a problem breaks, and the change that came before it."""
-    lines = [line(text)] if (text := chain(problem)) else []
+    lines = [line(f"log: {problem.log}")] if problem.log else []
+    lines += [line(text)] if (text := chain(problem)) else []
     # That something new has never worked is plain from its age.
-    if problem.change and problem.change.summary != "created":
+    if problem.change and not problem.change.is_creation:
         lines.append(line((f"after: {change_in_words(problem.change)}", TextStyle.BUSY)))
     return lines
 
 
-def _link(affected: Sequence[Affected], namespace: str, cause: str) -> str:
+def _link(affected: Sequence[Affected], namespace: str) -> str:
     """Name the resources at one distance from a cause, with a symptom that it does not state."""
     parts = []
     for kind, alike in groupby(affected, key=lambda each: each.address.kind.lower()):
@@ -136,6 +137,6 @@ def _link(affected: Sequence[Affected], namespace: str, cause: str) -> str:
         address = first.address
         name = address.name if address.scope == namespace else address.scoped_name
         more = f" (and {len(others)} more)" if others else ""
-        symptom = "" if first.symptom in cause else f" {first.symptom}"
+        symptom = "" if first.is_origin else f" {first.symptom}"
         parts.append(f"{kind} {name}{more}{symptom}")
     return join_truncated(parts)

@@ -46,8 +46,8 @@ LEGEND = (*_BY_PHASE.values(), _BY_SEVERITY[Severity.WARNING], UNCHECKED)
 def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
     """Return the worst that is known of a row at a Unix time, by its root cause if any."""
     faults = [(each.severity, _about(row, each)) for each in report.about(row.address)[:1]]
-    if row.symptom and row.symptom.shows_at(now):
-        faults.append((row.symptom.severity, row.symptom.text))
+    if symptom := row.symptom and row.symptom.at(now):
+        faults.append((symptom.severity, symptom.text))
     if row.health.phase is Phase.FAILED:
         faults.append((Severity.ERROR, row.health.message))
     if faults:
@@ -62,8 +62,5 @@ def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
 
 def _about(row: Row, problem: Problem) -> str:
     """Word a problem for one row's title, leaving out the names that the row already shows."""
-    own = (each.symptom for each in problem.affects if each.address == row.address)
-    if (symptom := next(own, "")) and symptom in problem.message:
-        return problem.message[problem.message.index(symptom) :]
-    name = f"{row.address.kind} {row.address.scoped_name}"
-    return problem.message.removeprefix(f"{name}: ").removeprefix(f"{name} ")
+    is_origin = any(each.is_origin and each.address == row.address for each in problem.affects)
+    return problem.cause if is_origin or problem.subject == row.address else problem.message

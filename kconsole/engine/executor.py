@@ -4,19 +4,19 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from kconsole.engine.grace import Grace
 from kconsole.engine.journal import Journal, NotRecordedError
 from kconsole.engine.obstacles import lifted_by
 from kconsole.engine.outputs import Outputs
 from kconsole.engine.phases import Phases
 from kconsole.engine.planning import CONCURRENCY, Planning, Providers
+from kconsole.engine.settling import Settling
 from kconsole.engine.staleness import describe_differences, moved_references, why_stale
-from kconsole.engine.stall import Stall
 from kconsole.engine.step import Step, StepEndedError
+from kconsole.engine.waits import Waits
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.consent import ConsentKind
@@ -28,11 +28,11 @@ from kconsole.model.errors import (
     StateError,
     WriteUnconfirmedError,
 )
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health
 from kconsole.model.plan import Plan, Until
-from kconsole.model.provider import BlockedError, ReadsHookLogs
+from kconsole.model.provider import BlockedError
 from kconsole.model.release import Ledger
-from kconsole.model.result import Applied, Outcome, Progress, RunEvent
+from kconsole.model.result import Applied, Outcome, RunEvent
 from kconsole.model.task import LeftAlone, Rerun
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
 
@@ -40,10 +40,6 @@ _log = logging.getLogger(__name__)
 
 _MAX_STALE_PLANS = 3
 """How many times a write may find its resource changed since the preview, before it fails."""
-_FIRST_ANSWER_SECONDS = 2
-"""The least time that a wait gets for its first look, so that `--timeout 0` still looks once."""
-_PENDING_SECONDS = 60
-"""How long a prune waits for what may never come, such as a load balancer's address."""
 
 
 class Executor:
@@ -57,6 +53,7 @@ class Executor:
         *,
         wait: bool,
         timeout: float | None,
+        settle: float,
     ) -> None:
         self.steps = {change.state.key: Step(change) for change in plan.changes}
         self.stop = asyncio.Event()
@@ -68,8 +65,6 @@ class Executor:
         self._providers = providers
         self._emit = emit
         self._wait = wait
-        self._timeout = timeout
-        self._silence = Grace()
         self._outputs = Outputs(plan.declared.values(), final=True)
         self._phases = Phases(plan.changes)
         self._must_be_ready = {
@@ -84,6 +79,8 @@ class Executor:
         asked = {consent.kind for change in plan.pending for consent in change.consents}
         self._gives_up_access = ConsentKind.OWN_ACCESS in asked
         self._prunes = any(change.state.is_prune for change in plan.pending)
+        self._waits = Waits(plan, providers, self._phases, emit, self.stop, timeout)
+        self.settling = Settling(self.steps.values(), self._waits, self.stop, settle, self._end)
 
     @property
     def cancelled(self) -> bool:
@@ -106,7 +103,7 @@ class Executor:
         try:
             self._stop_if_cancelled()
             await self._await_prerequisites(step)
-            self._hold_if_premature(step)
+            await self._hold_if_premature(step)
             self._aim_clean_up(step)
             applied = await self._await_usable(step, await self._write(step))
             step.write_succeeded = True
@@ -117,7 +114,7 @@ class Executor:
         except StepEndedError as ended:
             outcome, reason = ended.outcome, ended.reason
             with suppress(asyncio.CancelledError):  # The step still ends with its failure.
-                await self._read_hook_log(step)
+                await self._waits.read_hook_log(step)
         except WriteStoppedError as error:
             outcome = Outcome.CANCELLED if self.cancelled else Outcome.FAILED
             reason = step.not_written + ("" if self.cancelled else f", since {error}")
@@ -128,11 +125,14 @@ class Executor:
         except asyncio.CancelledError:
             outcome, reason = Outcome.CANCELLED, step.reason_if_cancelled
         finally:
-            result = step.end(outcome, reason)
-            _log.debug("%s ended: %s", step.change.state, outcome)
-            self.journal.record_result(result)
+            self._end(step, outcome, reason)
             self._phases.note(state, succeeded=step.succeeded)
-            self._emit(result)
+
+    def _end(self, step: Step, outcome: Outcome, reason: str) -> None:
+        result = step.end(outcome, reason)
+        _log.debug("%s ended: %s", step.change.state, outcome)
+        self.journal.record_result(result)
+        self._emit(result)
 
     async def _await_prerequisites(self, step: Step) -> None:
         """Wait for the changes that this one follows; skip it if one of them fails."""
@@ -144,7 +144,7 @@ class Executor:
         for prerequisite in self._plan.prerequisites.get(step.change.state.key, ()):
             other = self.steps[prerequisite.key]
             if prerequisite.until is not Until.WRITTEN and not other.ended.is_set():
-                self._report(step, Health.progressing(f"requires {other.change.state}"))
+                self._waits.report(step, Health.progressing(f"requires {other.change.state}"))
             reached = await other.reached(prerequisite.until)
             self._stop_if_cancelled()
             if not reached:
@@ -153,16 +153,13 @@ class Executor:
                     Outcome.SKIPPED, f"requires {other.change.state}, which failed"
                 )
 
-    async def _read_hook_log(self, step: Step) -> None:
-        """Keep the log of a hook that fails. Its clean-up starts only once this step has ended."""
-        provider = self._providers(step.change.state.target_ref)
-        if step.change.state.task.is_hook and step.live and isinstance(provider, ReadsHookLogs):
-            step.log = await provider.hook_log(step.live, self._plan.changes) or step.log
-
-    def _hold_if_premature(self, step: Step) -> None:
+    async def _hold_if_premature(self, step: Step) -> None:
         """Keep what has left an app while something that the run wrote is not in service yet."""
         if not (step.change.state.is_prune and step.change.writes):
             return
+        if relapsed := await self.settling.before_a_prune():
+            raise StepEndedError(Outcome.SKIPPED, f"follows {relapsed}, which failed")
+        self._stop_if_cancelled()
         if pending := next(iter(self._pending), None):
             why = f"{pending.change.state} is not in service yet, so a later run prunes this"
             step.change = step.change.left_alone(LeftAlone("kept", why, warning=True))
@@ -211,10 +208,10 @@ class Executor:
             except (BusyError, BlockedError) as error:
                 busy = self._as_busy(step, error) if isinstance(error, BlockedError) else error
                 waited = time.monotonic() - began
-                if waited >= min(busy.timeout, self._timeout_of(previewed)):
+                if waited >= min(busy.timeout, self._waits.timeout_of(previewed)):
                     raise StepEndedError(Outcome.TIMEOUT, f"{step.not_written}: {busy}") from None
                 _log.debug("%s is rejected for now; trying again", previewed.state)
-                self._report(step, Health.progressing(str(busy)))
+                self._waits.report(step, Health.progressing(str(busy)))
                 self._stop_if_cancelled()
                 await asyncio.sleep(min(0.2 + waited / 4, 10))
             must_plan = True
@@ -276,14 +273,14 @@ class Executor:
             delete = replace(change, action=Action.DELETE, after=None)
             deleted = await self._send(step, delete)
             step.comments += deleted.comments
-            await self._wait_for_health(step, delete, deleted)
+            await self._waits.for_health(step, delete, deleted)
             step.old_is_gone, step.health = True, None
             # From here on it is a create, also to a retry, which finds the old resource gone.
             create = replace(change, action=Action.CREATE)
             return await self._write_with_retries(step, create, must_plan=False)
         applied = await self._send(step, change)
         while applied.partial:
-            await self._wait_for_health(step, change, applied)
+            await self._waits.for_health(step, change, applied)
             applied = await self._send(step, await self._plan_again(previewed))
         step.all_sent = True
         step.comments += applied.comments
@@ -326,7 +323,7 @@ class Executor:
         if applied.wait_until_usable is None:
             return applied
         step.health = Health.progressing("the server does not offer it yet")
-        async with self._time_limit(step, step.change, goal="usable"):
+        async with self._waits.time_limit(step, step.change, goal="usable"):
             return replace(applied, live=await applied.wait_until_usable())
 
     async def _await_ready(self, step: Step, applied: Applied) -> None:
@@ -338,7 +335,8 @@ class Executor:
         waits = (self._wait or state.task.is_hook) and state.options.wait
         if waits or state.key in self._must_be_ready:
             try:
-                await self._wait_for_health(step, change, applied)
+                await self._waits.for_health(step, change, applied)
+                self.settling.add(step, applied)
             except ForbiddenError:
                 if not self._gives_up_access:
                     raise
@@ -347,7 +345,7 @@ class Executor:
             # With no wait, a failure that may pass has not had its time.
             may_pass = change.health.provisional and not change.health.ok
             unproven = Health.not_waited(change.health.message)
-            self._accept_final_health(step, unproven if may_pass else change.health)
+            self._waits.accept(step, unproven if may_pass else change.health)
         elif change.writes and state.present and self._prunes and state.options.wait:
             step.health = await self._look_once(change, applied)
         else:
@@ -361,86 +359,9 @@ class Executor:
 
     async def _look_once(self, change: Change, applied: Applied) -> Health:
         """Judge a write in a run that does not wait, only as far as a prune must know."""
-        healths = self._providers(change.state.target_ref).wait(change, applied)
-        async with aclosing(healths):
+        async with aclosing(self._waits.healths(change, applied)) as healths:
             health = await anext(healths)
         return health if health.pending else Health.not_waited()
-
-    async def _wait_for_health(self, step: Step, change: Change, applied: Applied) -> None:
-        """Report a resource's health until it is ready or gone; raise if it fails or times out."""
-        healths = self._providers(change.state.target_ref).wait(change, applied)
-        goal = "gone" if change.action is Action.DELETE else "ready"
-        step.health = None
-        silent_since, stall = None, Stall(self._timeout_of(change))
-        async with aclosing(healths), self._time_limit(step, change, goal=goal) as end_grace:
-            async for health in healths:
-                now = asyncio.get_running_loop().time()
-                silent_since = (silent_since or now) if health.ok else None
-                if health.pending and self._prunes and change.writes:
-                    is_final = now - (silent_since or now) >= _PENDING_SECONDS
-                else:
-                    is_final = (health.terminal and not health.provisional) or bool(
-                        silent_since and self._silence.give_up(silent_since, now)
-                    )
-                if is_final:
-                    return self._accept_final_health(step, health)
-                if step.write_succeeded and change.state.present and not change.state.task.is_hook:
-                    self._phases.note_stall(change.state, is_stalled=stall.is_stalled(health, now))
-                reported = step.health
-                self._report(step, health)
-                self._stop_if_cancelled()
-                end_grace()
-                # By the time that a Job fails, it may have deleted its pod.
-                if health.cause and step.health != reported:
-                    await self._read_hook_log(step)
-            raise StateError("the wait ended without an answer")
-
-    @asynccontextmanager
-    async def _time_limit(
-        self, step: Step, change: Change, *, goal: str
-    ) -> AsyncIterator[Callable[[], None]]:
-        """End the step if a wait outlasts its timeout; the user's counts from the first write.
-
-        The wait gets _FIRST_ANSWER_SECONDS in any case, until it calls the function that this
-        yields. In a run that was cancelled during the write, it gets no more than that.
-        """
-        timeout, now = self._timeout_of(change), asyncio.get_running_loop().time()
-        began = now if self._timeout is None else step.first_written_at or now
-        deadline = step.deadline = now if self.cancelled else began + timeout
-        try:
-            async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
-
-                def end_grace() -> None:
-                    if limit.when() != deadline:
-                        limit.reschedule(deadline)
-
-                yield end_grace
-        except TimeoutError:
-            self._stop_if_cancelled()
-            if step.health and step.health.terminal:  # It was provisional, and now stands.
-                self._accept_final_health(step, step.health)
-                return
-            last = step.health.message if step.health else "no answer"
-            reason = f"not {goal} after {timeout:g} s: {last}"
-            raise StepEndedError(Outcome.TIMEOUT, reason) from None
-
-    def _timeout_of(self, change: Change) -> float:
-        """Return the seconds to wait: the user's, else the state's, else the provider's."""
-        own = change.state.options.timeouts.get(change.action, change.timeout)
-        return own if self._timeout is None else self._timeout
-
-    def _accept_final_health(self, step: Step, health: Health) -> None:
-        """Keep the health that ends a wait, and fail the step if that is a failure."""
-        step.health = health
-        if health.phase is Phase.FAILED:
-            raise StepEndedError(Outcome.FAILED, health.message)
-
-    def _report(self, step: Step, health: Health) -> None:
-        """Emit a step's health as progress, unless it is the same as before."""
-        health = replace(health, message=step.change.redact(health.message))
-        if health != step.health:
-            step.health = health
-            self._emit(Progress(step.change, health, step.written, step.deadline))
 
     def _stop_if_cancelled(self) -> None:
         if self.cancelled:

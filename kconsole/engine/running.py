@@ -36,9 +36,13 @@ class Run:
         rules: Rules,
         wait: bool = True,
         timeout: float | None = None,
+        settle: float = 0,
         on_failure: PrepareUndo | None = None,
     ) -> None:
-        """Take `timeout` as the seconds for each wait; with None, each change has its own."""
+        """Take `timeout` as the seconds for each wait; with None, each change has its own.
+
+        `settle` is the seconds for which what is ready must stay well.
+        """
         check(plan, approvals, rules)
         self.plan = plan = with_approvals(plan, approvals)
         self.id = ""
@@ -50,7 +54,7 @@ class Run:
         self._on_failure = on_failure
         self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
         self._executor = Executor(
-            plan, providers, self._events.put_nowait, wait=wait, timeout=timeout
+            plan, providers, self._events.put_nowait, wait=wait, timeout=timeout, settle=settle
         )
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._ledgers = _ledgers(plan, providers, lambda t: may_write_to(t, approvals, rules))
@@ -97,24 +101,25 @@ class Run:
         """Carry out the changes, between the records that come before and after them."""
         homes = {ledger.home for ledger in self._ledgers if ledger.home is not None}
         journal = self._executor.journal = await self._history.begin(self.plan, self._providers)
-        self.id, verdict = journal.id, Verdict.REFUSED
+        self.id, verdict, last_look = journal.id, Verdict.REFUSED, None
         try:
             if homes:
                 await self._make_homes(homes)
             await self._open_ledgers()
             verdict = Verdict.FAILED
             self._start(key for key in self._executor.steps if key not in self._tasks)
-            # Each task puts None in the queue as it ends.
-            for _ in self._tasks:
-                while event := await self._events.get():
-                    yield event
+            last_look = asyncio.create_task(self._look_again(), name="the last look")
+            last_look.add_done_callback(lambda _: self._events.put_nowait(None))
+            while event := await self._events.get():
+                yield event
         finally:
-            if not all(task.done() for task in self._tasks.values()):
+            tasks = [*self._tasks.values(), *filter(None, [last_look])]
+            if not all(task.done() for task in tasks):
                 self.cancel()
-            await asyncio.gather(*self._tasks.values())
+            await asyncio.gather(*tasks)
             try:
                 for ledger in self._executor.ledgers:
-                    with gating_writes(self._settling_gate):
+                    with gating_writes(self._closing_gate):
                         await ledger.settle(self.results)
                 if verdict is Verdict.FAILED and all(
                     s.succeeded for s in self._executor.steps.values()
@@ -123,7 +128,12 @@ class Run:
             finally:
                 journal.record_end(verdict)
 
-    async def _settling_gate(self, seconds: float) -> None:
+    async def _look_again(self) -> None:
+        """Wait until every change has ended, and then check that what was ready still is."""
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await self._executor.settling.at_the_end()
+
+    async def _closing_gate(self, seconds: float) -> None:
         """Let even a cancelled run record its end, for as long as it holds its locks."""
         await asyncio.sleep(seconds)
         for ledger in self._executor.ledgers:
@@ -154,9 +164,8 @@ class Run:
     def _start(self, keys: Iterable[int]) -> None:
         for key in keys:
             step = self._executor.steps[key]
-            task = asyncio.create_task(self._executor.carry_out(step), name=str(step.change.state))
-            task.add_done_callback(lambda _: self._events.put_nowait(None))
-            self._tasks[key] = task
+            name = str(step.change.state)
+            self._tasks[key] = asyncio.create_task(self._executor.carry_out(step), name=name)
 
     @property
     def _needs_undo(self) -> bool:

@@ -45,6 +45,8 @@ class Step:
     """Whether other writes can rely on it: all of its own are done, or none was needed."""
     succeeded: bool = False
     """Whether it has done all that its plan showed, so that what follows it may go on."""
+    is_reopened: bool = False
+    """Whether anything has been reported of it since its last result."""
     live: Body | None = None
     """The resource as the answer to its last write had it."""
     result: Result | None = None
@@ -82,6 +84,7 @@ class Step:
         """Release the steps that wait for this one, and build its result, less any secret."""
         self.write_ended.set()
         self.ended.set()
+        self.is_reopened = False
         redact = self.change.redact
         self.result = Result(
             self.change,

@@ -77,7 +77,7 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
             why = undo and _needs_asking(undo)
             return f"Not undone: {why or 'it goes with something else that is left'}."
         if undo.state.task.left_alone:
-            return f"Not undone: {undo.state.task.left_alone.reason.removeprefix('not undone: ')}."
+            return f"Not undone: {undo.state.task.left_alone.reason}."
         if result.reason and result.reason == undo.shortfall:
             return f"Not wholly undone: {undo.shortfall}."
         if not result.ok:
@@ -136,7 +136,7 @@ def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
 
 def _left_alone(state: State) -> State:
     """Turn a state that lacks its secrets into one that says so, and holds up no other."""
-    why = LeftAlone("not undone", f"not undone: {state.error}", warning=True, fails=True)
+    why = LeftAlone("not undone", state.error, warning=True, fails=True)
     return state.with_task(left_alone=why)
 
 

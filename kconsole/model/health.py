@@ -41,6 +41,8 @@ class Health:
     """Whether it is not waited for, although it is plainly not in service yet."""
     lacks_image: bool = False
     """Whether what it is to run cannot be fetched, so that it cannot be waiting for a hook."""
+    may_relapse: bool = False
+    """Whether it is ready by a status that can turn again, so that a run looks once more."""
     old_serving: int | None = None
     """In a rollout, how many ready pods have an earlier template; `done` then counts new ones."""
     live: Body | None = field(default=None, repr=False, compare=False)

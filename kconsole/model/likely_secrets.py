@@ -15,7 +15,9 @@ _REFERENCE = re.compile(r"^existing|pullsecrets?$|(?:name|namespace|ref|path|fil
 _IN_TEXT = re.compile(
     r"(?<=://)(?:[^\s/:@]*:\S*|[^\s/@]+)(?=@)"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-(?!----END)[^-]*)*(?:-----END [A-Z ]*-----)?"
-    rf"|(?P<name>(?:{_WORDS})[\"']?(?:[ \t]*=[ \t]*|:[ \t]+|(?<=[\"']):))"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=: Basic )\S+|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+    r"|(?<=:)[^\s:@]+(?=@tcp\()"
+    rf"|(?P<name>(?:{_WORDS}|\bpwd)[\"']?(?:[ \t]*=[ \t]*|:[ \t]+|(?<=[\"']):))"
     r"""(?:"[^"\n]*"|'[^'\n]*'|\S+)""",
     re.I,
 )
@@ -33,5 +35,5 @@ def is_named_as_secret(path: FieldPath, *, by_parents: bool) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    """Cut out a URL's user and password, a private key, and what follows `password=`."""
+    """Cut out a URL's login, a private key, a bearer token, and what follows `password=`."""
     return _IN_TEXT.sub(lambda found: (found["name"] or "") + HIDDEN, text)

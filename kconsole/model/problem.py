@@ -30,6 +30,9 @@ class Affected(NamedTuple):
     """How it suffers, in words that follow its name: "is pending"."""
     distance: int
     """How many links of the chain lie between it and the cause, from 1."""
+    is_origin: bool = False
+    """Whether its symptom is the very one that the problem's message says."""
+    exists: bool = True
 
 
 class OwnSymptom(NamedTuple):
@@ -40,9 +43,14 @@ class OwnSymptom(NamedTuple):
     shows_from: float = 0
     """The Unix time before which it is still normal."""
     shows_until: float = math.inf
+    then: "OwnSymptom | None" = None
+    """What takes its place after `shows_until`."""
 
-    def shows_at(self, now: float) -> bool:
-        return self.shows_from <= now < self.shows_until
+    def at(self, now: float) -> "OwnSymptom | None":
+        """Return what shows at a Unix time; None if nothing does."""
+        if now >= self.shows_until:
+            return self.then and self.then.at(now)
+        return self if self.shows_from <= now else None
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,8 @@ class Problem:
     """When it began, as a Unix time; 0 if that is not known."""
     evidence: tuple[str, ...] = ()
     """What the target says, line by line, on which the verdict rests."""
+    log: str = ""
+    """The line of a log that says why, masked; empty if none was read, or none does."""
     subject_exists: bool = True
     named_by: Address | None = None
     """For a broken reference, the resource in which a person wrote it."""
@@ -81,10 +91,15 @@ class Problem:
     """For what was not checked, whether an error could lie there, so that no gate may pass."""
 
     @property
+    def cause(self) -> str:
+        """Return the message, less the subject's name where it starts with that."""
+        return self.message.removeprefix(f"{self.subject.kind} {self.subject.scoped_name} ")
+
+    @property
     def resources(self) -> list[Address]:
         """Return the resources that exist and cause it or suffer from it."""
         subject = [self.subject] if self.subject_exists else []
-        return [*subject, *(each.address for each in self.affects)]
+        return [*subject, *(each.address for each in self.affects if each.exists)]
 
 
 def not_checked(target: str, what: str) -> Problem:

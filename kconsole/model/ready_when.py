@@ -24,6 +24,10 @@ class ReadyWhen:
     path: tuple[str | int, ...] = ()
     value: str = ""
 
+    @property
+    def reads_status(self) -> bool:
+        return bool(self.condition or self.path)
+
     @classmethod
     def parse(cls, text: object) -> Self:
         """Read a rule; raise ValueError, with the forms that it may take, if it is none."""

@@ -34,6 +34,8 @@ class Applied:
     """The target's own name for the operation, by which to follow it."""
     partial: bool = False
     """Whether the rest of the change can be written only once this part is ready."""
+    was_ready: bool = False
+    """Whether a wait has seen it ready since, so that another must go by a fresh look."""
     wait_until_usable: Callable[[], Awaitable[Body]] | None = field(default=None, repr=False)
     """If other writes cannot rely on this one yet: waits until they can, and returns `live` anew.
 
@@ -54,7 +56,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Result:
-    """A change that has ended."""
+    """A change that has ended. One that turns unwell before its run ends gets another."""
 
     change: Change
     outcome: Outcome

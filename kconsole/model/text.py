@@ -23,6 +23,12 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else escape_controls(" ".join(text.split()))
 
 
+def shortened(text: str, limit: int) -> str:
+    """Cut a text in the middle, since an error that wraps others has its cause at the end."""
+    start = limit // 4
+    return text if len(text) <= limit else f"{text[:start]} … {text[start + 3 - limit :]}"
+
+
 def pluralize(number: int, noun: str) -> str:
     """Return "1 pod" or "3 pods"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

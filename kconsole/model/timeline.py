@@ -61,6 +61,7 @@ class RecentChange:
     """What to call it, where its address is only that of a record, as for a Helm release."""
     advice: str = ""
     """How to reverse it where kconsole cannot."""
+    is_creation: bool = False
 
     @property
     def subject(self) -> str:

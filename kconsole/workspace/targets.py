@@ -17,7 +17,7 @@ from kconsole.model.state import TargetRef
 from kconsole.providers.kubernetes.client.eks_context import eks_cluster_of
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
 
-_SLOW_IMPORTS = {"k8s": "kconsole.providers.kubernetes.problems.symptoms", "aws": "aioboto3"}
+_SLOW_IMPORTS = {"k8s": "kconsole.providers.kubernetes.status.judge", "aws": "aioboto3"}
 """For each provider, as much as can be imported while another thread imports aiohttp."""
 
 

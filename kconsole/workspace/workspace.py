@@ -14,6 +14,7 @@ from kconsole.engine.history import History
 from kconsole.engine.ordering import as_absent
 from kconsole.engine.records import PastRun
 from kconsole.engine.running import Run
+from kconsole.engine.settling import UNDO_SETTLE_SECONDS
 from kconsole.model.change import Change, Note, WriteOption
 from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approval, Approvals, ConsentKind
@@ -177,9 +178,14 @@ class Workspace:
         *,
         wait: bool = True,
         timeout: float | None = None,
+        settle: float | None = None,
         undo_on_failure: bool = False,
     ) -> Run:
         """Prepare the run of a plan. Nothing is written until its events are iterated."""
+        if settle and not wait:
+            raise InputError("--settle needs the wait that --no-wait leaves out.")
+        if settle is None:
+            settle = UNDO_SETTLE_SECONDS if undo_on_failure and wait else 0
 
         async def prepare_undo(failed: Run) -> tuple[Plan, Run]:
             whole = await self._plan_reverse(self.history.run(failed.id), unattended=True)
@@ -199,6 +205,7 @@ class Workspace:
             rules=self.rule,
             wait=wait,
             timeout=timeout,
+            settle=settle,
             on_failure=prepare_undo if undo_on_failure else None,
         )
 

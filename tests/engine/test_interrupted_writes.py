@@ -2,7 +2,7 @@
 
 import pytest
 
-from kconsole.engine import executor
+from kconsole.engine import waits
 from kconsole.model.errors import BusyError, StalePlanError, StateError, WriteUnconfirmedError
 from kconsole.model.health import Health
 from tests.support.memory_provider import Gate, reference, thing
@@ -15,7 +15,7 @@ NOT_GONE = "The old object's delete was accepted, but it was not seen to go; no 
 @pytest.fixture
 def no_grace(monkeypatch):
     """Give a wait no time for its first answer beyond the run's own."""
-    monkeypatch.setattr(executor, "_FIRST_ANSWER_SECONDS", 0)
+    monkeypatch.setattr(waits, "_FIRST_ANSWER_SECONDS", 0)
 
 
 @pytest.fixture

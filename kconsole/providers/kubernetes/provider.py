@@ -5,8 +5,12 @@ What the first rows do not need is imported where it is used.
 
 import asyncio
 import hashlib
+import time
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kconsole.model.body import Body
 from kconsole.model.change import Change, ExplainedState, Remark
@@ -24,8 +28,12 @@ from kconsole.providers.kubernetes.client.kubeconfig import Context
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.release.access import ReleaseAccess
+from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS
 from kconsole.providers.kubernetes.status.wait import Waiter
 from kconsole.providers.kubernetes.streams.access import PodAccess
+
+if TYPE_CHECKING:
+    from kconsole.providers.kubernetes.problems.during_a_wait import RootCauses
 
 
 class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
@@ -49,6 +57,8 @@ class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
 
     async def close(self) -> None:
         self._usage.close()
+        if "_root_causes" in vars(self):
+            await self._root_causes.close()
         await self._informers.close()
         await self._cluster.close()
 
@@ -88,8 +98,22 @@ class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
 
         return await Writer(self._cluster, change).apply()
 
-    def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
-        return self._waiter.wait(change, applied)
+    async def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
+        state, began = change.state, time.monotonic()
+        has_causes = state.present and state.address.scope and not state.task.is_hook
+        async with aclosing(self._waiter.wait(change, applied)) as healths:
+            async for health in healths:
+                is_stuck = time.monotonic() - began > (1 if health.cause else GRACE_SECONDS)
+                if has_causes and is_stuck and not health.ok:
+                    yield self._root_causes.add_to(health, state.address)
+                else:
+                    yield health
+
+    @cached_property
+    def _root_causes(self) -> "RootCauses":
+        from kconsole.providers.kubernetes.problems.during_a_wait import RootCauses
+
+        return RootCauses(self._cluster)
 
     async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
         from kconsole.providers.kubernetes.status.hook_log import failed_hook_log

@@ -38,7 +38,7 @@ async def test_the_keys_of_a_row_act_on_what_names_a_missing_object(misspelt, ns
 
 
 async def test_a_finalizer_that_holds_a_delete_is_removed_only_by_a_plan(kubectl, ns, monkeypatch):
-    monkeypatch.setattr("kconsole.providers.kubernetes.problems.symptom.GRACE_SECONDS", 0)
+    monkeypatch.setattr("kconsole.providers.kubernetes.status.symptom.GRACE_SECONDS", 0)
     kubectl.create(config_map(metadata=HOLD))
     kubectl("delete", "cm", "settings", "--wait=false")
     async with opened(namespace=ns) as ui:

@@ -29,7 +29,7 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.gvk import CRD, apis_defined_by
 from kconsole.providers.kubernetes.objects.takeover import manager_for
-from kconsole.providers.kubernetes.status.readiness_cluster import definition
+from kconsole.providers.kubernetes.status.kinds.cluster import definition
 
 _ATTEMPTS = 8
 
@@ -274,8 +274,8 @@ class Writer:
         """Poll until discovery lists a CRD's versions, so that its objects can be written."""
         pause = 0.1
         with suppress(TargetError):
-            while definition(crd).phase is not Phase.FAILED:
-                if definition(crd).ok:
+            while definition(crd).health.phase is not Phase.FAILED:
+                if definition(crd).health.ok:
                     catalog = await self._cluster.catalog(since=time.monotonic() - 0.1)
                     if all(catalog.find(a.group_kind, a.version) for a in apis_defined_by(crd)):
                         break

@@ -31,7 +31,7 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.revisions import controller_uid
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.status import rollout
-from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
+from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.streams.pods import containers_of
 
 _MAX_PODS = 50
@@ -76,7 +76,7 @@ def _pod_row(cluster: Cluster, age: str, pod: Body) -> Fact:
     restarts = sum(
         each.get("restartCount", 0) for each in items(pod, "status", "containerStatuses")
     )
-    is_failing = bool(why_pod_is_stuck(pod)) and not is_terminating(pod)
+    is_failing = bool(failure_of(pod)) and not is_terminating(pod)
     glyph = "◌" if is_terminating(pod) else "✖" if is_failing else "●" if is_well(pod) else "◐"
     state = joined(pod_state(pod), restarts and pluralize(restarts, "restart"))
     cells = (joined(age, glyph, pod["metadata"]["name"], by=" "), state)
@@ -95,7 +95,7 @@ def _holders(obj: Body) -> Iterator[Fact]:
 
 def _log(cluster: Cluster, pods: list[Body]) -> ContainerRef | None:
     """Choose the first of these pods that is failing, or else the first that has begun to run."""
-    failing = (pod for pod in pods if why_pod_is_stuck(pod))
+    failing = (pod for pod in pods if failure_of(pod))
     started = (pod for pod in pods if dig(pod, "status", "phase", default="Pending") != "Pending")
     pod = next(failing, None) or next(started, None)
     return next(iter(containers_of(cluster, pod)), None) if pod else None

@@ -60,7 +60,7 @@ from kconsole.providers.kubernetes.objects.secrets import (
     with_string_data,
 )
 from kconsole.providers.kubernetes.status import revisions
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.judge import health_of
 
 
 class KubernetesExplorer:

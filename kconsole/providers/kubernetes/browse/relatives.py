@@ -102,7 +102,7 @@ class _Trees:
         health = Health.ready()
         if summary and ref.kind == gvk.POD and summary.vertex.active and not summary.is_ready_pod:
             health = Health.progressing("not ready")
-        elif summary and summary.symptom and summary.symptom.is_under_way:
+        elif summary and summary.symptom and summary.is_under_way:
             health = Health.progressing(summary.symptom.text)
         exists = summary is not None or not self._graph.has_listed(ref.kind, ref.namespace)
         return Related(relation, Row(self._address(ref), (), health, tells_health=False), exists)

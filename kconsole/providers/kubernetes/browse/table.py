@@ -38,7 +38,7 @@ from kconsole.providers.kubernetes.objects.events import last_seen
 from kconsole.providers.kubernetes.objects.fields import own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import EVENT, SECRET, APIResource
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.judge import status_of
 
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"
 _ROWS_BETWEEN_YIELDS = 250
@@ -170,7 +170,7 @@ class TableWatcher:
             cells = tuple(redact(cell, secrets) for cell in cells)
         for n, name in self._ageing:
             cells = (*cells[:n], kept_current(name, cells[n], obj), *cells[n + 1 :])
-        health = health_of(obj, self._api, self._cluster.ready_when)
+        health, symptom = status_of(obj, self._api, self._cluster.ready_when)
         is_event = self._api.group_kind == EVENT
         scope = sys.intern(metadata.get("namespace", ""))
         address = self._cluster.address(self._api, scope, metadata["name"])
@@ -183,7 +183,7 @@ class TableWatcher:
             parse_time(last_seen(obj) if is_event else metadata.get("creationTimestamp")),
             metadata.get("uid", ""),
             metadata.get("resourceVersion", ""),
-            symptom=own_symptom(self._api.group_kind, obj, health),
+            symptom=own_symptom(self._api.group_kind, obj, symptom),
             tells_health=tells_its_health(self._api.group_kind, obj),
         )
 

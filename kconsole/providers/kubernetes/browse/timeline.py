@@ -11,7 +11,7 @@ from kconsole.providers.kubernetes.client.answers import UnreachableError
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.objects import authorship, gvk
-from kconsole.providers.kubernetes.objects.fields import parse_time, uid_of
+from kconsole.providers.kubernetes.objects.fields import created, parse_time, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.revisions import KEPT_IN, controller_uid, kept_templates
 from kconsole.providers.kubernetes.problems.sources import sources_in
@@ -92,12 +92,13 @@ def _changes_of(
         rollouts = list(as_changes(address, revisions))
     yield from rollouts
     for write, summary in authorship.writes(obj):
-        if summary == "created" or not any(
+        is_creation = write.time <= created(obj)
+        if is_creation or not any(
             0 <= each.time - write.time <= authorship.SAME_MOMENT_SECONDS
             and each.writer in ("", write.manager)
             for each in rollouts
         ):
-            yield RecentChange(write.time, address, write.manager, summary)
+            yield RecentChange(write.time, address, write.manager, summary, is_creation=is_creation)
 
 
 def _is_helm_record(obj: Body) -> bool:

@@ -1,6 +1,7 @@
 """Reads one cluster's kinds, schemas and objects."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import TypeVar
 
 from kconsole.model.body import Body, dig
 from kconsole.model.ready_when import ReadyWhenByKind
@@ -23,6 +24,8 @@ METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 """The same, with no fallback on whole objects."""
 _RESTARTS = 10
+
+T = TypeVar("T")
 
 
 def _key(obj: Body) -> str:
@@ -54,6 +57,10 @@ class Cluster:
     async def catalog(self, since: float = 0) -> Catalog:
         """Return the served kinds, discovered again if the last time was before `since`."""
         return await self._cache.get("catalog", lambda: discover(self.client), since)
+
+    async def cached(self, key: str, fetch: Callable[[], Awaitable[T]], since: float) -> T:
+        """Return what `fetch` gives, fetched again if the last time was before `since`."""
+        return await self._cache.get(key, fetch, since)
 
     async def api(self, kind: GroupKind, version: str = "", since: float = 0) -> APIResource | None:
         """Find a served kind. One that is not known sets off discovery, once after `since`."""

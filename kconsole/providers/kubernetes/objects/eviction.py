@@ -28,3 +28,13 @@ def budget_covers(budget: Body, pod: Body) -> bool:
 def can_never_allow(budget: Body) -> bool:
     status = budget.get("status", {})
     return bool(0 < status.get("expectedPods", 0) <= status.get("desiredHealthy", 0))
+
+
+def lets_unready_go(budget: Body) -> bool:
+    """Tell whether a pod that is not ready can be evicted, even with no disruption left."""
+    if dig(budget, "spec", "unhealthyPodEvictionPolicy") == "AlwaysAllow":
+        return True
+    healthy, wanted = (
+        dig(budget, "status", f"{n}Healthy", default=0) for n in ("current", "desired")
+    )
+    return bool(0 < wanted <= healthy)

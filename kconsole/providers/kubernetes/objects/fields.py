@@ -134,5 +134,18 @@ def parse_time(text: str | None) -> float:
     return datetime.fromisoformat(text).timestamp() if text else 0
 
 
+def time_in(fields: Body, key: str) -> float:
+    """Read a field as a Unix time; 0 if it is absent or, as a custom status may be, no time."""
+    try:
+        return parse_time(fields.get(key))
+    except (TypeError, ValueError, OverflowError):
+        return 0
+
+
+def created(obj: Body) -> float:
+    """Return an object's creation as a Unix time."""
+    return time_in(obj["metadata"], "creationTimestamp")
+
+
 def is_owned_by(obj: Body, *uids: str) -> bool:
     return any(owner.get("uid") in uids for owner in items(obj, "metadata", "ownerReferences"))

@@ -39,6 +39,7 @@ MUST_EXIST = frozenset(
         Verb.ROUTES_TO,
         Verb.ATTACHES_TO,
         Verb.SCALES,
+        Verb.DRAWS_ON,
     }
 )
 """The verbs whose source does not work without its target."""

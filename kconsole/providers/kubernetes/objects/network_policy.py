@@ -91,7 +91,7 @@ class Verdict(NamedTuple):
     direction: Direction
     passage: Passage
     policies: tuple[ObjectRef, ...] = ()
-    """If it is denied, all that isolate the pod; else those that admit it. Empty if none applies."""
+    """If it is denied, all that isolate the pod; else those that admit it. Empty if none does."""
 
 
 def directions_of(policy: Body) -> list[Direction]:

@@ -52,6 +52,12 @@ class Verb(StrEnum):
     OPERATES = "operates"
     """No body says this: `operators.py` works it out from rights."""
     CONTAINS = "contains"
+    PRODUCES = "produces"
+    DRAWS_ON = "draws on"
+    """Names the issuer or the store from which a Secret is produced."""
+    ADMITS = "admits traffic to"
+    CALLS = "calls"
+    """No body says this for certain: `calls.py` guesses it from addresses."""
 
 
 class ObjectRef(NamedTuple):
@@ -372,6 +378,36 @@ def _crd(crd: Body, _: ObjectRef) -> Iterator[Edge]:
         yield Edge(Verb.DEFINES, Selector(GroupKind(group, kind)))
 
 
+def _network_policy(policy: Body, source: ObjectRef) -> Iterator[Edge]:
+    labels = label_selector(dig(policy, "spec", "podSelector"))
+    yield Edge(Verb.ADMITS, Selector(gvk.POD, source.namespace, labels))
+
+
+def _produced_secret(
+    source: ObjectRef, name: object, supplier: object = None, default_kind: str = ""
+) -> Iterator[Edge]:
+    """Follow an operator's object to the Secret that it makes, and to its issuer or store."""
+    yield from _edge(Verb.PRODUCES, gvk.SECRET, source.namespace, name or source.name)
+    kind = str(dig(supplier, "kind") or default_kind)
+    group = str(dig(supplier, "group") or source.kind.group)
+    namespace = "" if "Cluster" in kind else source.namespace
+    yield from _edge(Verb.DRAWS_ON, GroupKind(group, kind), namespace, dig(supplier, "name"))
+
+
+def _certificate(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    name, issuer = (dig(obj, "spec", field) for field in ("secretName", "issuerRef"))
+    return _produced_secret(source, name, issuer, "Issuer")
+
+
+def _external_secret(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    name, store = dig(obj, "spec", "target", "name"), dig(obj, "spec", "secretStoreRef")
+    return _produced_secret(source, name, store, "SecretStore")
+
+
+def _sealed_secret(_: Body, source: ObjectRef) -> Iterator[Edge]:
+    return _produced_secret(source, source.name)
+
+
 RELATIONS: dict[GroupKind, Callable[[Body, ObjectRef], Iterator[Edge]]] = {
     gvk.POD: _pod,
     gvk.SERVICE: _service,
@@ -394,5 +430,9 @@ RELATIONS: dict[GroupKind, Callable[[Body, ObjectRef], Iterator[Edge]]] = {
     gvk.NAMESPACE: _namespace,
     gvk.PROJECT: _namespace,
     gvk.CRD: _crd,
+    gvk.NETWORK_POLICY: _network_policy,
+    GroupKind("cert-manager.io", "Certificate"): _certificate,
+    GroupKind("external-secrets.io", "ExternalSecret"): _external_secret,
+    GroupKind("bitnami.com", "SealedSecret"): _sealed_secret,
 }
 """The edges of each kind, beyond its owners and its pod template, which any kind may have."""

@@ -1,7 +1,6 @@
 """Plans a node's drain: its cordon, and an eviction for each pod that kubectl would evict."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from kconsole.model.body import Body, dig, put
 from kconsole.model.change import ExplainedState, Note, Remark
@@ -15,11 +14,20 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.eviction import (
     budget_covers,
     can_never_allow,
+    lets_unready_go,
     stays_in_a_drain,
 )
-from kconsole.providers.kubernetes.objects.fields import condition, has_finished, items, uid_of
+from kconsole.providers.kubernetes.objects.fields import (
+    condition,
+    has_finished,
+    is_terminating,
+    items,
+    uid_of,
+)
 from kconsole.providers.kubernetes.objects.relations import controller_of, workload_of
+from kconsole.providers.kubernetes.objects.revisions import is_serving
 from kconsole.providers.kubernetes.operations import states
+from kconsole.providers.kubernetes.operations.moves import where_they_go
 from kconsole.providers.kubernetes.status.draining import pods_on
 
 UNSCHEDULABLE = ("spec", "unschedulable")
@@ -32,8 +40,10 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
     notes = [Note(f"{pluralize(len(leaving), 'pod')} will be evicted, and undo moves none back")]
     if staying:
         notes.append(Note(f"pods of DaemonSets, and static ones, stay: {join_truncated(staying)}"))
-    if leaving and not await _is_another_node_open(cluster, node):
-        notes.append(Note("no other node takes pods: those that leave stay pending", warning=True))
+    moving = [pod for pod in leaving if _is_made_again(pod)]
+    moves = await where_they_go(cluster, node.address.name, moving) if moving else {}
+    if stranded := sum(note.warning for note in moves.values()):
+        notes.append(Note(f"no other node takes {stranded} of them", warning=True))
     if leaving and await _is_down(cluster, node):
         text = "its kubelet does not answer: its pods stay Terminating until it does"
         notes.append(Note(text, warning=True))
@@ -49,7 +59,7 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
     evictions = (
         ExplainedState(
             states.remove_pod(cluster, pod, Removal.EVICT, after=(cordon.state.key,)),
-            (*_what_is_lost(pod), *_what_blocks(pod, leaving, budgets)),
+            (*_what_is_lost(pod, moves.get(uid_of(pod))), *_what_blocks(pod, leaving, budgets)),
         )
         for pod in leaving
     )
@@ -61,19 +71,12 @@ async def _is_down(cluster: Cluster, node: Resource) -> bool:
     return condition(live or {}, "Ready").get("status") == "Unknown"
 
 
-async def _is_another_node_open(cluster: Cluster, node: Resource) -> bool:
-    """Tell whether some other node is ready and not cordoned; yes if that cannot be read."""
-    with suppress(ForbiddenError):
-        return any(
-            uid_of(other) != node.uid
-            and condition(other, "Ready").get("status") == "True"
-            and not dig(other, *UNSCHEDULABLE)
-            for other in await cluster.objects(gvk.NODE_API, "")
-        )
-    return True
+def _is_made_again(pod: Body) -> bool:
+    owner = controller_of(pod)
+    return bool(owner and owner.kind != gvk.JOB and not (has_finished(pod) or is_terminating(pod)))
 
 
-def _what_is_lost(pod: Body) -> Iterator[Remark]:
+def _what_is_lost(pod: Body, move: Note | None) -> Iterator[Remark]:
     """Say what becomes of a pod. Where kubectl would want a flag, that is a consent."""
     if has_finished(pod):
         yield Note("it has finished, and its log goes with it")
@@ -84,15 +87,21 @@ def _what_is_lost(pod: Body) -> Iterator[Remark]:
     elif owner.kind == gvk.JOB:
         yield Note(f"it is stopped midway, which counts as a failure of {owner}", warning=True)
     else:
-        yield Note(f"it moves: {owner} makes another")
+        yield move or Note("it is being deleted already")
     if any("emptyDir" in volume for volume in items(pod, "spec", "volumes")):
         yield Consent(ConsentKind.EMPTY_DIR, "the data in its emptyDir volumes is lost")
 
 
 def _what_blocks(pod: Body, leaving: Sequence[Body], budgets: Sequence[Body]) -> Iterator[Note]:
-    if dig(pod, "status", "phase") != "Running":
+    """Say which budgets hold an eviction up. The server asks none about a pod that is leaving."""
+    if dig(pod, "status", "phase") != "Running" or is_terminating(pod):
         return
-    for budget in (each for each in budgets if budget_covers(each, pod)):
+    covering = [each for each in budgets if budget_covers(each, pod)]
+    if len(covering) > 1:
+        names = join_truncated([each["metadata"]["name"] for each in covering])
+        yield Note(f"the server evicts no pod that is under several budgets: {names}", warning=True)
+        return
+    for budget in (each for each in covering if is_serving(pod) or not lets_unready_go(each)):
         name = f"the budget {budget['metadata']['name']}"
         allowed = dig(budget, "status", "disruptionsAllowed", default=0)
         here = sum(budget_covers(budget, each) for each in leaving)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from kconsole.model.body import (
     Body,
@@ -48,7 +49,17 @@ from kconsole.providers.kubernetes.plan.resolve import Resolver
 
 _log = logging.getLogger(__name__)
 
-_MAY_NOT_WRITE = "you may not write it, and a dry run needs that right"
+
+class Unverified(NamedTuple):
+    """Why a write has no dry run."""
+
+    why: str
+    is_forbidden: bool = False
+
+
+_MAY_NOT_WRITE = Unverified(
+    "you may not write it, and a dry run needs that right", is_forbidden=True
+)
 _DONE_TO = {
     Action.CREATE: "made",
     Action.UPDATE: "changed",
@@ -70,6 +81,8 @@ class Preview:
     warnings: tuple[str, ...] = ()
     why_unverified: str = ""
     """Why the server could not be asked; empty if it was."""
+    is_forbidden: bool = False
+    """Whether that is because the user may not make this request."""
 
 
 class Previewer:
@@ -118,11 +131,11 @@ class Previewer:
         preview = await self._dry_run(
             request, desired, partial(request.create, self._client, dry_run=True)
         )
-        if preview.why_unverified == _MAY_NOT_WRITE:
+        if preview.is_forbidden:
             self._log_choice("a POST, since apply needs the right to patch")
             preview = await self._dry_run(request, desired, partial(self._post, desired))
             preview = replace(preview, write=replace(preview.write, by_post=True))
-        if self._api.group_kind == gvk.PROJECT and preview.why_unverified == _MAY_NOT_WRITE:
+        if self._api.group_kind == gvk.PROJECT and preview.is_forbidden:
             if project_requests := await self._cluster.api(gvk.PROJECT_REQUEST):
                 write = replace(preview.write, project_request=project_requests)
                 why = "it is asked for through a ProjectRequest"
@@ -140,8 +153,8 @@ class Previewer:
         except BusyError:
             return Preview(Write(self._api), {})  # The run waits for the budget.
         except ApiError as error:
-            if why := await self._why_unverifiable(error):
-                return Preview(Write(self._api), {}, why_unverified=why)
+            if unverified := await self._why_unverifiable(error):
+                return Preview(Write(self._api), {}, why_unverified=unverified.why)
             if rejections.is_gone_or_replaced(error) or rejections.is_conflict(error):
                 return Preview(Write(self._api), {})  # The write will find that too.
             raise
@@ -341,26 +354,27 @@ class Previewer:
         try:
             response = await (send() if send else request.send(self._client, dry_run=True))
         except ApiError as error:
-            if why := await self._why_unverifiable(error):
-                return await self._unverified(request, expected, why)
+            if unverified := await self._why_unverifiable(error):
+                preview = await self._unverified(request, expected, unverified.why)
+                return replace(preview, is_forbidden=unverified.is_forbidden)
             raise
         predicted = response.body()
         self._answered_versions.add(dig(predicted, "metadata", "resourceVersion", default=""))
         after = strip_server_fields(predicted, self._api)
         return Preview(Write(self._api, request), after, predicted, response.warnings)
 
-    async def _why_unverifiable(self, error: ApiError) -> str | None:
+    async def _why_unverifiable(self, error: ApiError) -> Unverified | None:
         """Explain a failed dry run that is not the manifest's fault; return None if it is.
 
         RBAC may deny the write, or the object may need something that this plan has yet to write.
         """
         if error.code == 400 and "does not support dry run" in str(error):
-            return "an admission webhook does not support dry runs"
+            return Unverified("an admission webhook does not support dry runs")
         obstacle = await find_obstacle(self._cluster, self._state, error)
         if rejections.is_rbac_denial(error):
             self.obstacle = obstacle
             return _MAY_NOT_WRITE
-        return self._lifted_first(obstacle)
+        return Unverified(why) if (why := self._lifted_first(obstacle)) else None
 
     def _lifted_first(self, obstacle: Obstacle) -> str | None:
         """Name the earlier change of this plan that lifts an obstacle; None if there is none."""

@@ -1,13 +1,17 @@
 """Reads the objects around a plan, sending each request only once."""
 
 import asyncio
+import time
 
 from kconsole.model.body import Body
 from kconsole.model.errors import TargetError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
-from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.gvk import NODE_API, APIResource
+from kconsole.providers.kubernetes.scheduling.demand import Offer
+
+_NODES_SECONDS = 30
 
 
 class Lookups:
@@ -31,6 +35,17 @@ class Lookups:
                 return None
 
         return await self._cache.get((api.path(namespace), accept, *query.items()), fetch)
+
+    async def nodes(self) -> list[Offer]:
+        """Return what the nodes offer; none if they cannot be listed.
+
+        The answer outlives the plan, since the editor plans on every key.
+        """
+
+        async def fetch() -> list[Offer]:
+            return list(map(Offer.of, await self.objects(NODE_API, "") or ()))
+
+        return await self._cluster.cached("nodes", fetch, time.monotonic() - _NODES_SECONDS)
 
     async def named(self, api: APIResource, namespace: str, name: str) -> list[Body] | None:
         """Get one object, as a list that is empty if it does not exist; None if that fails."""

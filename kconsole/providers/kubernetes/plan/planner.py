@@ -42,7 +42,7 @@ from kconsole.providers.kubernetes.plan.sequence import Sequencer
 from kconsole.providers.kubernetes.plan.takeover import Ownership
 from kconsole.providers.kubernetes.release import hooks
 from kconsole.providers.kubernetes.status.effect import proven_health
-from kconsole.providers.kubernetes.status.readiness_overrides import check_annotation
+from kconsole.providers.kubernetes.status.ready_when import check_annotation
 from kconsole.providers.kubernetes.status.wait import Waiter
 
 _LIST_THRESHOLD = 20

@@ -5,33 +5,28 @@ from collections.abc import Iterator
 
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.graph import Break, Lack
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Selector
 from kconsole.providers.kubernetes.problems.index import SurveyIndex
-from kconsole.providers.kubernetes.problems.placement import Demand
-from kconsole.providers.kubernetes.problems.symptom import Symptom
+from kconsole.providers.kubernetes.problems.quotas import refusing_quota
+from kconsole.providers.kubernetes.scheduling.demand import CORDON
+from kconsole.providers.kubernetes.scheduling.fit import Misfit
+from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 
 _METRICS_API = ObjectRef(gvk.API_SERVICE, "", "v1beta1.metrics.k8s.io")
-_QUOTA = re.compile(r"(?:exceeded|failed) quota: ([a-z0-9.-]+)[,:] *(.*)")
+_SCHEDULER_PODS = Selector(gvk.POD, "kube-system", "component=kube-scheduler")
+_NEW_CORDON_SECONDS = 3600
 _WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
 _UNDISCOVERED_API = re.compile(r"([a-z0-9.-]+)/(v\d\w*): (?:stale GroupVersion|the server is)")
 _NOT_FOUND = re.compile(r'\b(configmap|secret|serviceaccount|storageclass)\S* "([^"]+)" not found')
 _NO_KEY = re.compile(r"couldn't find key (\S+) in (ConfigMap|Secret) \S+/(\S+)")
-_REFUSED_PULL = re.compile(
-    r"unauthori[sz]ed|authenticat|authoriz|denied|forbidden|credentials|\b40[13]\b", re.IGNORECASE
-)
 _KINDS = {
     kind.kind.lower(): kind
     for kind in (gvk.CONFIG_MAP, gvk.SECRET, gvk.SERVICE_ACCOUNT, gvk.STORAGE_CLASS)
 }
 
 
-def is_refused_pull(symptom: Symptom) -> bool:
-    """Tell whether a registry refused a pull for want of credentials."""
-    return _REFUSED_PULL.search(symptom.detail) is not None
-
-
 def suspects_named(symptom: Symptom, index: SurveyIndex) -> Iterator[ObjectRef]:
-    """Yield the webhooks, APIs and nodes whose own trouble would explain a symptom's message."""
+    """Yield the webhooks, APIs and schedulers whose own trouble would explain a symptom."""
     message = symptom.detail
     if webhook := _WEBHOOK.search(message):
         yield from index.configurations_of(webhook[1])
@@ -39,8 +34,35 @@ def suspects_named(symptom: Symptom, index: SurveyIndex) -> Iterator[ObjectRef]:
         yield ObjectRef(gvk.API_SERVICE, "", f"{version}.{group}")
     if "pods.metrics.k8s.io" in message:
         yield _METRICS_API
-    if isinstance(symptom.placement, Demand) and "taint" in message:
-        yield from index.unwell_nodes_for(symptom.placement)
+    if symptom.trouble is Trouble.UNSCHEDULED and symptom.facts == "default-scheduler":
+        schedulers = index.graph.selected(_SCHEDULER_PODS)
+        yield from (each.ref for each in schedulers)
+
+
+def cordon(
+    nodes: dict[Misfit, list[ObjectRef]], index: SurveyIndex
+) -> tuple[ObjectRef, str] | None:
+    """Return the latest cordoned node that would take a pod, and what to say of it; or None.
+
+    A node that has long been cordoned, as a control plane's may be, is to blame only if most are.
+    """
+
+    def written_at(node: ObjectRef) -> float:
+        write = index.summaries[node].last_write
+        return write.time if write else 0
+
+    closed = nodes.get(Misfit.CORDONED, [])
+    latest = max(sorted(closed, reverse=True), key=written_at, default=None)
+    if latest is None:
+        return None
+    is_new = index.now - written_at(latest) < _NEW_CORDON_SECONDS
+    if not is_new and len(closed) < max(map(len, nodes.values())):
+        return None
+    offers = [each.offer for each in index.of_kind(gvk.NODE) if each.offer]
+    cordoned = sum(CORDON in offer.taints for offer in offers)
+    if cordoned == 1:
+        return latest, f"{latest} is cordoned, and no other node takes these pods"
+    return latest, f"{cordoned} of {len(offers)} nodes are cordoned, and no other takes these pods"
 
 
 def breaks_named(symptom: Symptom, namespace: str, index: SurveyIndex) -> Iterator[Break]:
@@ -62,12 +84,11 @@ def shared_cause_named(
     symptom: Symptom, namespace: str, index: SurveyIndex
 ) -> tuple[ObjectRef, str] | None:
     """Return a cause with no symptom of its own, such as a full quota, and a message; or None."""
-    if quota := _QUOTA.search(symptom.detail):
-        ref = ObjectRef(gvk.RESOURCE_QUOTA, namespace, quota[1])
-        return ref, f"{ref} refused the last try: {quota[2]}"
+    if quota := refusing_quota(symptom.detail, namespace, index):
+        return quota
     is_missing = _METRICS_API not in index.summaries and index.graph.has_listed(gvk.API_SERVICE, "")
     if is_missing and "pods.metrics.k8s.io" in symptom.detail:
         return _METRICS_API, f"{_METRICS_API} does not exist, so there are no metrics of pods"
-    if index.has_no_nodes and symptom.detail.startswith("no nodes available"):
+    if not index.of_kind(gvk.NODE) and symptom.detail.startswith("no nodes available"):
         return ObjectRef(gvk.NODE, "", ""), "The cluster has no nodes"
     return None

@@ -1,10 +1,10 @@
 """Knows the fixes for some root causes, and turns each into states for a plan."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from kconsole.model.body import Body, dig, put
+from kconsole.model.body import Body, dig, leaves, put, without
 from kconsole.model.errors import StateError
 from kconsole.model.problem import Fix
 from kconsole.model.state import Baseline, State
@@ -14,9 +14,9 @@ from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_s
 from kconsole.providers.kubernetes.objects.graph import Lack
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.problems.index import SurveyIndex
 from kconsole.providers.kubernetes.problems.misspelling import Misspelling, Speller
-from kconsole.providers.kubernetes.problems.root_cause import Root
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.problems.roots import MisspeltAddress, Root
 from kconsole.providers.kubernetes.status.diagnosis import SELF_CLEARING_FINALIZERS
 
 _FIXED_ONCE_MADE = (gvk.POD, gvk.JOB, gvk.PVC)
@@ -79,20 +79,71 @@ class CorrectReference(ObjectFix):
         return State(api.state_type, corrected, baseline=Baseline(content, uid_of(obj)))
 
 
+@dataclass(frozen=True)
+class CorrectAddress(ObjectFix):
+    misspelt: MisspeltAddress
+
+    def _state(self, api: APIResource, obj: Body) -> State | None:
+        corrected = content = strip_server_fields(obj, api)
+        setting, wrong = self.misspelt.setting, re.escape(self.misspelt.wrong)
+        for path, value in leaves(content):
+            is_variable = path[-1] == "value" and dig(content, *path[:-1], "name") == setting
+            if isinstance(value, str) and (is_variable or path == ("data", setting)):
+                right = re.sub(rf"(?<![\w.-]){wrong}(?![\w-])", self.misspelt.right, value)
+                corrected = put(corrected, path, right)
+        if corrected == content:
+            return None
+        return State(api.state_type, corrected, baseline=Baseline(content, uid_of(obj)))
+
+
+@dataclass(frozen=True)
+class Uncordon(ObjectFix):
+    def _state(self, api: APIResource, obj: Body) -> State | None:
+        content, path = strip_server_fields(obj, api), ("spec", "unschedulable")
+        if not dig(content, *path):
+            return None
+        return State(
+            api.state_type, without(content, path), baseline=Baseline(content, uid_of(obj))
+        )
+
+
 class FixFinder:
     """Looks for the fixes of one survey's root causes."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, index: SurveyIndex) -> None:
+        self._summary = index.summaries.get
+        self._speller = Speller(index.graph)
 
     def suggestion(self, root: Root) -> str:
         """Ask whether a near name, key, port or label was meant; empty if none is near."""
-        found = self._misspelling(root)
+        found = root.misspelt or self._misspelling(root)
         return f"Did you mean '{found.right}'?" if found else ""
 
     def fix(self, root: Root) -> Fix | None:
         """Return the fix for a root cause; None if none is known."""
-        return self._finalizer(root) or self._blocking_pod(root) or self._correction(root)
+        finders = (
+            self._finalizer,
+            self._blocking_pod,
+            self._correction,
+            self._address,
+            self._cordon,
+        )
+        return next(filter(None, (find(root) for find in finders)), None)
+
+    def _address(self, root: Root) -> Fix | None:
+        """Correct a host or a port in the variable or the key that holds it."""
+        found = root.misspelt
+        holder = self._summary(found.holder) if found and found.setting else None
+        if not (found and holder) or holder.controller or holder.ref.kind in _FIXED_ONCE_MADE:
+            return None
+        description = f"change '{found.wrong}' to '{found.right}' in {found.setting}"
+        return CorrectAddress(description, ((holder.ref, holder.uid),), found)
+
+    def _cordon(self, root: Root) -> Fix | None:
+        node = self._summary(root.subject) if root.reason == "Cordoned" else None
+        if node is None:
+            return None
+        return Uncordon(f"uncordon node {node.ref.name}", ((node.ref, node.uid),))
 
     def _finalizer(self, root: Root) -> Fix | None:
         held = self._summary(root.subject) if root.reason == "Terminating" else None
@@ -132,11 +183,3 @@ class FixFinder:
         if not root.broken or root.reason not in tuple(Lack):
             return None
         return self._speller.check(root.broken[0][1], root.reason)
-
-    def _summary(self, ref: ObjectRef) -> Summary | None:
-        lists = (self._survey.lists.get((ref.kind, scope), {}) for scope in ("", ref.namespace))
-        return next((objects[ref] for objects in lists if ref in objects), None)
-
-    @cached_property
-    def _speller(self) -> Speller:
-        return Speller(self._survey.graph())

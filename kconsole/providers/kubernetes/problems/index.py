@@ -2,42 +2,48 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
+from kconsole.model.body import Body
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.graph import Vertex
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Selector, Verb
-from kconsole.providers.kubernetes.problems.placement import Demand, Offer
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey, WarningEvent
-from kconsole.providers.kubernetes.problems.symptom import TERMINATING
+from kconsole.providers.kubernetes.problems.logs import LogRequest
+from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.scheduling.fit import Nodes
+from kconsole.providers.kubernetes.status.causes.events import Event
+from kconsole.providers.kubernetes.status.causes.log import Finding
+from kconsole.providers.kubernetes.status.pod_log import ContainerRun
+from kconsole.providers.kubernetes.status.symptom import RESTARTS, Symptom, Trouble
 
 WEBHOOK_KINDS = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS)
-_EVENT_LIFETIME_SECONDS = 20 * 60
-"""Controllers retry at least this often, so an older Warning is about something that has passed."""
 
 
 class SurveyIndex:
     """A survey's objects by their relations, at one Unix time."""
 
     def __init__(self, survey: Survey, now: float) -> None:
+        self.now = now
         self.graph = survey.graph()
-        self.summaries = {summary.vertex.ref: summary for summary in survey.summaries()}
-        self.has_no_nodes = survey.lists.get((gvk.NODE, "")) == {}
+        self.summaries = {summary.ref: summary for summary in survey.summaries()}
+        self.has_all_pods = (gvk.POD, "") in survey.lists
+        self._survey = survey
         self._controller: dict[ObjectRef, ObjectRef] = {}
         self._controlled: dict[ObjectRef, list[Summary]] = defaultdict(list)
+        self._of_kind: dict[GroupKind, list[Summary]] = defaultdict(list)
         self._last_ended_run: dict[ObjectRef, tuple[float, str]] = {}
         self._terminating: dict[Selector, list[ObjectRef]] = defaultdict(list)
         self._webhooks: dict[str, list[ObjectRef]] = defaultdict(list)
-        self._unwell_nodes: dict[ObjectRef, Offer] = {}
-        self._warnings: dict[str, list[WarningEvent]] = defaultdict(list)
+        self._events: dict[str, list[Event]] = defaultdict(list)
+        self._behind: dict[ObjectRef, list[Vertex] | None] = {}
         for summary in self.summaries.values():
             self._add(summary)
-        for event in sorted(survey.warnings.values(), key=lambda each: -each.last_seen):
-            if now - event.last_seen < _EVENT_LIFETIME_SECONDS:
-                self._warnings[event.about].append(event)
+        for event in survey.events.values():
+            self._events[event.about].append(event)
 
     def _add(self, summary: Summary) -> None:
-        ref = summary.vertex.ref
+        ref = summary.ref
         if owner := summary.controller:
             # An owner reference does not say whether the owner has a namespace.
             if owner not in self.summaries and owner._replace(namespace="") in self.summaries:
@@ -53,8 +59,34 @@ class SurveyIndex:
         if ref.kind in WEBHOOK_KINDS:
             for name in summary.vertex.parts or ():
                 self._webhooks[name].append(ref)
-        if summary.symptom and isinstance(summary.symptom.placement, Offer):
-            self._unwell_nodes[ref] = summary.symptom.placement
+        self._of_kind[ref.kind].append(summary)
+
+    def of_kind(self, kind: GroupKind) -> list[Summary]:
+        return self._of_kind.get(kind, [])
+
+    def bodies(self, kind: GroupKind) -> list[Body]:
+        """Return the objects of a kind that the survey keeps whole."""
+        return [each.body for each in self.of_kind(kind) if each.body]
+
+    def body_of(self, ref: ObjectRef) -> Body:
+        """Return an object that the survey keeps whole; empty if it has none such."""
+        return (self.summaries[ref].body or {}) if ref in self.summaries else {}
+
+    @cached_property
+    def nodes(self) -> Nodes | None:
+        """Return the nodes with the pods that are known; None if they may not be listed."""
+        if not self.graph.has_listed(gvk.NODE, ""):
+            return None
+        offers = (each.offer for each in self.of_kind(gvk.NODE) if each.offer)
+        return Nodes(offers, (each.placed for each in self.of_kind(gvk.POD) if each.placed))
+
+    def log_of(self, pod: Summary, symptom: Symptom | None = None) -> Finding | None:
+        """Return what the run behind a symptom has logged, or else the pod; None if not read."""
+        run = None
+        if symptom and (container := symptom.container):
+            is_past = symptom.trouble in RESTARTS and not container.has_ended
+            run = ContainerRun(container.name, is_previous=is_past)
+        return self._survey.logs.of(self.maker_of(pod.ref), LogRequest(pod.ref, run))
 
     def controlled_by(self, owner: ObjectRef) -> list[Summary]:
         return self._controlled.get(owner, [])
@@ -62,25 +94,20 @@ class SurveyIndex:
     def controller_of(self, ref: ObjectRef) -> ObjectRef | None:
         return self._controller.get(ref)
 
-    def warnings_about(self, summary: Summary) -> list[WarningEvent]:
-        """Return an object's recent Warnings, the newest first."""
-        return self._warnings.get(summary.uid, [])
+    def events_about(self, summary: Summary) -> list[Event]:
+        return self._events.get(summary.uid, [])
 
     def configurations_of(self, webhook: str) -> list[ObjectRef]:
         """Return the configurations that have a webhook of this name."""
         return self._webhooks.get(webhook, [])
 
-    def unwell_nodes_for(self, demand: Demand) -> list[ObjectRef]:
-        """Return the nodes that could take a pod, were they not down or under pressure."""
-        return [node for node, offer in self._unwell_nodes.items() if demand.fits(offer)]
-
-    def reason_of(self, ref: ObjectRef) -> str:
-        """Return the reason of an object's own symptom; empty if it has none, or is not known."""
+    def trouble_of(self, ref: ObjectRef) -> Trouble | None:
+        """Return the sort of an object's own symptom; None if it has none, or is not known."""
         summary = self.summaries.get(ref)
-        return summary.symptom.reason if summary and summary.symptom else ""
+        return summary.symptom.trouble if summary and summary.symptom else None
 
     def is_terminating(self, ref: ObjectRef) -> bool:
-        return self.reason_of(ref) == TERMINATING
+        return self.trouble_of(ref) is Trouble.TERMINATING
 
     def deletes_awaited_by(self, vertex: Vertex) -> Iterator[ObjectRef]:
         """Yield the deleted objects that must be gone before this deleted one can go."""
@@ -88,7 +115,7 @@ class SurveyIndex:
             if edge.verb in (Verb.CONTAINS, Verb.DEFINES) and isinstance(edge.target, Selector):
                 yield from self._terminating.get(edge.target, ())
         users = (
-            *(each.vertex.ref for each in self.controlled_by(vertex.ref)),
+            *(each.ref for each in self.controlled_by(vertex.ref)),
             *self.graph.sources(Verb.MOUNTS, vertex.ref),
             *self.graph.sources(Verb.BINDS, vertex.ref),
         )
@@ -96,7 +123,7 @@ class SurveyIndex:
 
     def is_superseded_job(self, job: Summary) -> bool:
         """Tell whether a CronJob's run has ended, and been followed by another that has too."""
-        ref, owner = job.vertex.ref, self._controller.get(job.vertex.ref)
+        ref, owner = job.ref, self._controller.get(job.ref)
         if ref.kind != gvk.JOB or job.vertex.active or owner is None or owner.kind != gvk.CRON_JOB:
             return False
         return (job.created, ref.name) < self._last_ended_run[owner]
@@ -118,11 +145,19 @@ class SurveyIndex:
 
     def behind(self, service: ObjectRef) -> list[Vertex] | None:
         """Return the pods and workloads that a Service selects; None if that cannot be said."""
-        if service in self.summaries and self.graph.has_listed(gvk.POD, service.namespace):
-            for edge in self.graph.vertices[service].edges:
-                if edge.verb is Verb.SELECTS and isinstance(edge.target, Selector):
-                    return self.graph.selected(edge.target)
-        return None
+        if service not in self._behind:
+            is_known = service in self.summaries and self.graph.has_listed(
+                gvk.POD, service.namespace
+            )
+            edges = self.graph.vertices[service].edges if is_known else ()
+            selectors = (e.target for e in edges if e.verb is Verb.SELECTS)
+            found = (self.graph.selected(each) for each in selectors if isinstance(each, Selector))
+            self._behind[service] = next(found, None)
+        return self._behind[service]
+
+    def workloads_behind(self, service: ObjectRef) -> list[ObjectRef]:
+        """Return the workloads, and the bare pods, that a Service selects."""
+        return list(dict.fromkeys(self.maker_of(each.ref) for each in self.behind(service) or ()))
 
 
 def _stands_for(kind: GroupKind, owner: GroupKind) -> bool:

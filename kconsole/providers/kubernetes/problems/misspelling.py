@@ -1,7 +1,7 @@
 """Finds what a broken reference was meant to say, and corrects it in a body."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -62,11 +62,19 @@ class Speller:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._by_stem: dict[Hashable, dict[str, list[str]]] = {}
 
     def check(self, edge: Edge, lack: str) -> Misspelling | None:
         """Return the misspelling in a broken edge; None unless exactly one candidate is near."""
         found = set(self._candidates(edge, lack))
         return found.pop() if len(found) == 1 else None
+
+    def near_names(self, ref: ObjectRef) -> list[str]:
+        """Return the names of its kind and namespace that are one slip from a reference's."""
+        key = ref.kind, ref.namespace
+        if key not in self._by_stem:
+            self._by_stem[key] = _by_stem(self._names.get(key, ()))
+        return _near_in(ref.name, self._by_stem[key])
 
     def _candidates(self, edge: Edge, lack: str) -> Iterator[Misspelling]:
         target = edge.target
@@ -76,7 +84,7 @@ class Speller:
         elif isinstance(target, Selector):
             yield from self._near_selectors(target)
         elif edge.verb not in (Verb.RUNS_ON, Verb.BINDS):  # Nobody types those names.
-            for name in _near(target.name, self._names.get((target.kind, target.namespace), ())):
+            for name in self.near_names(target):
                 yield Misspelling(target.name, name, target, target._replace(name=name))
 
     def _parts_of(self, target: ObjectRef | Selector) -> set[str]:
@@ -87,11 +95,13 @@ class Speller:
 
     def _near_selectors(self, selector: Selector) -> Iterator[Misspelling]:
         """Yield each change to one label's value that makes a selector match."""
-        pods = self._graph.selected(Selector(gvk.POD, selector.namespace))
         terms = selector.labels.split(",")
         for key, value in required_labels(selector.labels):
-            in_use = {str((pod.pod_labels or {}).get(key, "")) for pod in pods}
-            for right in _near(value, in_use):
+            if (selector.namespace, key) not in self._by_stem:
+                pods = self._graph.selected(Selector(gvk.POD, selector.namespace))
+                in_use = {str((pod.pod_labels or {}).get(key, "")) for pod in pods}
+                self._by_stem[selector.namespace, key] = _by_stem(in_use)
+            for right in _near_in(value, self._by_stem[selector.namespace, key]):
                 changed = (f"{key}={right}" if t == f"{key}={value}" else t for t in terms)
                 corrected = replace(selector, labels=",".join(changed))
                 if self._graph.selected(corrected):
@@ -103,6 +113,25 @@ class Speller:
         for ref in self._graph.vertices:
             names[ref.kind, ref.namespace].append(ref.name)
         return names
+
+
+def _stems(word: str) -> set[str]:
+    """Return a word, and it less each letter in turn. Words one slip apart share one of these."""
+    folded = fold_key(word)
+    return {folded, *(folded[:n] + folded[n + 1 :] for n in range(len(folded)))}
+
+
+def _by_stem(words: Iterable[str]) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for word in words:
+        for stem in _stems(word):
+            index[stem].append(word)
+    return index
+
+
+def _near_in(wrong: str, by_stem: dict[str, list[str]]) -> list[str]:
+    found = {word for stem in _stems(wrong) for word in by_stem.get(stem, ())}
+    return _near(wrong, sorted(found))
 
 
 def _near_parts(wrong: str, parts: set[str], lack: str) -> list[str]:

@@ -45,7 +45,11 @@ class PrecedingChanges:
             address = Address(problem.subject.target, *ref.kind, ref.namespace, ref.name)
             is_new = write.time <= summary.created
             change = RecentChange(
-                write.time, address, write.manager, "created" if is_new else "changed"
+                write.time,
+                address,
+                write.manager,
+                "created" if is_new else "changed",
+                is_creation=is_new,
             )
             if not is_new and number < _MAX_READ and ref.kind in KEPT_IN:
                 with suppress(TargetError):
@@ -75,16 +79,12 @@ class PrecedingChanges:
 def _latest_write(problem: Problem, survey: Survey, now: float) -> tuple[Summary, Write] | None:
     """Pick the last write before a problem began, to its cause or to the configuration of that."""
 
-    def summary_of(ref: ObjectRef) -> Summary | None:
-        lists = (survey.lists.get((ref.kind, scope), {}) for scope in ("", ref.namespace))
-        return next((each[ref] for each in lists if ref in each), None)
-
     near = [problem.subject, *([problem.named_by] if problem.named_by else [])]
-    suspects = list(filter(None, (summary_of(ObjectRef.at(each)) for each in near)))
+    suspects = list(filter(None, (survey.find(ObjectRef.at(each)) for each in near)))
     # A missing object's delete leaves no record, and what else is read is beside the point.
     if not problem.named_by:
         read = [e.target for each in suspects for e in each.vertex.edges if e.verb is Verb.READS]
-        suspects += filter(None, (summary_of(ref) for ref in read if isinstance(ref, ObjectRef)))
+        suspects += filter(None, (survey.find(ref) for ref in read if isinstance(ref, ObjectRef)))
     began = (problem.since or now) + survey.clock_offset
     window = _JUST_BEFORE_SECONDS if problem.since else _LATELY_SECONDS
     candidates = (

@@ -3,17 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
 from kconsole.model.state import Address
-from kconsole.model.text import join_truncated, one_line
+from kconsole.model.text import join_truncated, one_line, shortened
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.graph import Lack
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.fixes import FixFinder
-from kconsole.providers.kubernetes.problems.root_cause import Root, find_root_causes
+from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.root_cause import find_root_causes
+from kconsole.providers.kubernetes.problems.roots import Root
 from kconsole.providers.kubernetes.problems.survey import Survey, Unread
 
+_OLD_SECONDS = 24 * 3600
 _MAX_EVIDENCE = 12
 _MAX_MESSAGE = 400
 _MAX_NAMED = 8
@@ -24,20 +28,35 @@ _JUDGED_BY = {gvk.SERVICE: gvk.POD, gvk.INGRESS: gvk.SERVICE, gvk.CRON_JOB: gvk.
 
 
 def report_on(survey: Survey, server: str, now: float) -> ProblemReport:
-    """List a survey's problems, errors first and then the widest, and what it could not check."""
-    found = find_root_causes(survey, now + survey.clock_offset)
-    roots = (root for root in found if _concerns(root, survey.namespace))
-    fixes = FixFinder(survey)
-    problems = sorted(
-        (_as_problem(root, server, survey.clock_offset, fixes) for root in roots),
-        key=lambda each: (each.severity is not Severity.ERROR, -len(each.affects), each.subject),
-    )
+    """List a survey's problems, the most pressing first, and what it could not check."""
+    index = SurveyIndex(survey, now + survey.clock_offset)
+    roots = [root for root in find_root_causes(index) if _concerns(root, survey.namespace)]
+    roots.sort(key=lambda root: _rank(root, index))
+    fixes = FixFinder(index)
+    problems = [_as_problem(root, server, survey.clock_offset, index, fixes) for root in roots]
     checked = frozenset(
         (*kind, namespace)
         for kind, namespace in survey.lists
         if kind not in _JUDGED_BY or (_JUDGED_BY[kind], namespace) in survey.lists
     )
     return ProblemReport([*problems, *_not_checked(survey, server)], checked)
+
+
+def _rank(root: Root, index: SurveyIndex) -> tuple[bool, int, bool, int, ObjectRef]:
+    """Put errors first; then what is down now; then what is new; then what breaks the most."""
+    is_old = 0 < root.since < index.now - _OLD_SECONDS
+    width = len({index.maker_of(ref) for ref in root.affected})
+    return root.severity is not Severity.ERROR, -root.urgency, is_old, -width, root.subject
+
+
+def _message(root: Root, index: SurveyIndex) -> str:
+    """Return a root's message. That of a workload says if only some of its pods are meant."""
+    pods = [each for each in index.controlled_by(root.subject) if each.vertex.active]
+    unwell = sum(each.ref in root.affected for each in pods if each.ref.kind == gvk.POD)
+    if root.symptom is None or not 0 < unwell < len(pods):
+        return root.message
+    facts = ", ".join(filter(None, (f"{unwell} of {len(pods)} pods", root.symptom.facts)))
+    return f"{root.subject} {replace(root.symptom, facts=facts).sentence}"
 
 
 def _concerns(root: Root, namespace: str) -> bool:
@@ -47,13 +66,15 @@ def _concerns(root: Root, namespace: str) -> bool:
     return any(ref.namespace == namespace for ref in (root.subject, *root.affected))
 
 
-def _as_problem(root: Root, server: str, clock_offset: float, fixes: FixFinder) -> Problem:
+def _as_problem(
+    root: Root, server: str, clock_offset: float, index: SurveyIndex, fixes: FixFinder
+) -> Problem:
     def address(ref: ObjectRef) -> Address:
         return Address(server, *ref.kind, ref.namespace, ref.name)
 
     affected = [
-        Affected(address(ref), _presentable(symptom), distance)
-        for ref, (symptom, distance) in root.affected.items()
+        Affected(address(ref), _presentable(text), distance, is_origin, ref in index.summaries)
+        for ref, (text, distance, is_origin) in root.affected.items()
     ]
     references = (
         f"{source} {edge.verb} {edge.target}{f' ({edge.detail})' if edge.detail else ''}"
@@ -63,12 +84,15 @@ def _as_problem(root: Root, server: str, clock_offset: float, fixes: FixFinder) 
     return Problem(
         root.severity,
         _presentable(root.reason),
-        _presentable(root.message),
+        _presentable(_message(root, index)),
         address(root.subject),
         tuple(sorted(affected, key=lambda each: (each.distance, each.address))),
         root.since - clock_offset if root.since else 0,
         tuple(_presentable(line, _MAX_EVIDENCE_LINE) for line in evidence),
-        subject_exists=root.reason != Lack.OBJECT,
+        log=_presentable(root.log),
+        subject_exists=root.subject in index.summaries
+        or bool(root.symptom)
+        or root.reason in (Lack.KEY, Lack.PORT),
         named_by=root.named_by and address(root.named_by),
         suggestion=fixes.suggestion(root),
         fix=fixes.fix(root),
@@ -77,8 +101,7 @@ def _as_problem(root: Root, server: str, clock_offset: float, fixes: FixFinder) 
 
 def _presentable(text: str, limit: int = _MAX_MESSAGE) -> str:
     """Make a controller's text one short line, with no control code and no password in a URL."""
-    shown = _PASSWORD_IN_URL.sub(r"\1(hidden)@", one_line(text))
-    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
+    return shortened(_PASSWORD_IN_URL.sub(r"\1(hidden)@", one_line(text)), limit)
 
 
 def _not_checked(survey: Survey, server: str) -> Iterator[Problem]:

@@ -26,8 +26,10 @@ from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.preceding import PrecedingChanges
 from kconsole.providers.kubernetes.problems.report import report_on
 from kconsole.providers.kubernetes.problems.sources import Source, sources_in
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey, Unread, WarningEvent
-from kconsole.providers.kubernetes.problems.symptoms import SYMPTOMS
+from kconsole.providers.kubernetes.problems.survey import Summary, Survey, Unread
+from kconsole.providers.kubernetes.problems.whole_objects import WholeObjects
+from kconsole.providers.kubernetes.status.causes.events import Event
+from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
 
 _LISTS_AT_ONCE = 4
 _RELIST_SECONDS = 30
@@ -43,7 +45,7 @@ LIGHT_SCAN_LIMIT = 2000
 T = TypeVar("T")
 View = Callable[[Survey, str, float], T]
 """Makes something of a survey, given the server's URL and the Unix time."""
-_Reduced = Summary | tuple[ObjectRef, WarningEvent]
+_Reduced = Summary | tuple[ObjectRef, Event]
 
 
 class Scanner:
@@ -52,7 +54,7 @@ class Scanner:
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
-        self._asked_for: dict[ObjectRef, Summary] = {}
+        self._whole = WholeObjects(cluster)
         self._served: set[str] = set()
         self._changed = asyncio.Event()
         self._preceding = PrecedingChanges(cluster)
@@ -60,18 +62,24 @@ class Scanner:
 
     async def scan(self) -> ProblemReport:
         """List every kind once, and report. Raise TargetError if nothing at all can be read."""
-        await self.read()
+        await self._read(await self._sources())
         return await self._with_changes(await self._view(report_on))
 
-    async def read(self) -> Survey:
-        """List every kind once, a few at a time."""
-        sources = await self._sources()
+    async def scan_if_small(self) -> ProblemReport:
+        """Do as `scan` with the core kinds alone; report nothing if there are too many objects."""
+        core = [source for source in await self._sources() if source.is_core]
+        if await self._count(core) > LIGHT_SCAN_LIMIT:
+            return ProblemReport()
+        await self._read(core)
+        return await self._view(report_on)
+
+    async def _read(self, sources: list[Source]) -> None:
+        """List some kinds once, a few at a time."""
         # What refers comes first, so that an object made in between is not called missing.
-        referring = [s for s in sources if s.api.group_kind in SYMPTOMS]
+        referring = [s for s in sources if s.api.group_kind in CAN_BE_BROKEN]
         await asyncio.gather(*map(self._list, referring))
         await asyncio.gather(*(self._list(s) for s in sources if s not in referring))
         self._check_something_was_read(sources)
-        return self.survey
 
     async def watch(self, *, light: bool) -> AsyncGenerator[ProblemReport]:
         """Yield a report whenever it changes: the core kinds are watched, the others listed.
@@ -106,7 +114,7 @@ class Scanner:
                 if light and sum(map(len, self.survey.lists.values())) > 2 * LIGHT_SCAN_LIMIT:
                     return
                 began = time.monotonic()
-                if (current := await self._view(view)) != last:
+                if (current := await self._view(view, light=light)) != last:
                     yield (last := current)
                 # On a large cluster, a report may use a tenth of the time.
                 await asyncio.sleep(max(_REPORT_SECONDS, 10 * (time.monotonic() - began)))
@@ -144,11 +152,15 @@ class Scanner:
     async def _with_changes(self, report: ProblemReport) -> ProblemReport:
         return await self._preceding.add_to(report, self.survey, time.time())
 
-    async def _view(self, view: View[T]) -> T:
+    async def _view(self, view: View[T], *, light: bool = False) -> T:
+        """Make a view, and make it again if a log that it has asked for has something to say."""
         self._changed.clear()
-        await asyncio.gather(*map(self._read_whole, self._needed_whole()))
+        await self._whole.read(self.survey, self._served, light=light)
         server = self._cluster.client.context.server
-        return await asyncio.to_thread(view, self.survey.copy(), server, time.time())
+        made = await asyncio.to_thread(view, self.survey.copy(), server, time.time())
+        if not light and await self.survey.logs.read_asked(self._cluster):
+            return await asyncio.to_thread(view, self.survey.copy(), server, time.time())
+        return made
 
     async def _list(self, source: Source) -> None:
         """Read one list into the survey, or record why that cannot be done."""
@@ -159,7 +171,7 @@ class Scanner:
                     source.api, source.namespace, source.query, source.accept
                 )
                 async for page, _ in pages:
-                    found += (_reduce(source, obj) for obj in page)
+                    found += (self._reduce(source, obj) for obj in page)
         except UnreachableError:
             raise
         except TargetError as error:
@@ -192,14 +204,14 @@ class Scanner:
                     case ListChunk():
                         objects = msgspec.json.decode(update.raw).get("items") or ()
                         found = [] if update.first else found
-                        found += [_reduce(source, obj) for obj in objects]
+                        found += [self._reduce(source, obj) for obj in objects]
                         if update.last:
                             self._replace(source, found)
                             first_list.set()
                     case EventBatch(events):
                         self._clear_failure(source)
                         for event in events:
-                            reduced = _reduce(source, msgspec.json.decode(event.object))
+                            reduced = self._reduce(source, msgspec.json.decode(event.object))
                             self._store(source, reduced, deleted=event.type == "DELETED")
                     case WatchFailed(ForbiddenError() as error) if not first_list.is_set():
                         if narrower := self._record_failure(source, error):
@@ -241,14 +253,14 @@ class Scanner:
         """Make these the only objects of a list."""
         self._clear_failure(source)
         if source.api.group_kind == gvk.EVENT:
-            self.survey.warnings.clear()
+            self.survey.events.clear()
         else:
             self.survey.lists[source.key] = {}
         for each in found:
             self._store(source, each, deleted=False)
 
     def _store(self, source: Source, reduced: _Reduced, *, deleted: bool) -> None:
-        """Put an object or a Warning into the survey, or take a deleted one out."""
+        """Put an object or an event into the survey, or take a deleted one out."""
         self._changed.set()
         if isinstance(reduced, Summary):
             objects = self.survey.lists.setdefault(source.key, {})
@@ -256,10 +268,10 @@ class Scanner:
             if deleted:
                 del objects[reduced.vertex.ref]
         else:
-            ref, warning = reduced
-            self.survey.warnings[ref] = warning
+            ref, event = reduced
+            self.survey.events[ref] = event
             if deleted:
-                del self.survey.warnings[ref]
+                del self.survey.events[ref]
 
     async def _count(self, sources: Iterable[Source]) -> int:
         """Count the objects of these lists with one small request each, as far as they are read."""
@@ -277,41 +289,6 @@ class Scanner:
         counted = (source for source in sources if not source.query)
         return sum(await asyncio.gather(*map(count, counted)))
 
-    def _needed_whole(self) -> set[ObjectRef]:
-        """Return the objects whose metadata is not enough.
-
-        Those are each Secret from which a pod that cannot start takes a key, and each CRD that is
-        being deleted or is not served.
-        """
-        now, needed = time.time() + self.survey.clock_offset, set()
-        for summary in self.survey.summaries():
-            vertex, symptom = summary.vertex, summary.symptom
-            if vertex.ref.kind == gvk.CRD and (symptom or vertex.ref.name not in self._served):
-                needed.add(vertex.ref)
-            if vertex.ref.kind == gvk.POD and symptom and symptom.shows_at(now):
-                needed.update(
-                    edge.target
-                    for edge in vertex.edges
-                    if edge.verb in symptom.explained_by and edge.detail and not edge.optional
-                    if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SECRET
-                )
-        return needed
-
-    async def _read_whole(self, ref: ObjectRef) -> None:
-        """Get an object that was listed by its metadata, once for each time that it was."""
-        lists = self.survey.lists
-        objects = lists.get((ref.kind, ref.namespace)) or lists.get((ref.kind, ""), {})
-        listed = objects.get(ref)
-        if listed is None or self._asked_for.get(ref) is listed:
-            return
-        self._asked_for[ref] = listed
-        api = gvk.SECRET_API if ref.kind == gvk.SECRET else gvk.CRD_API
-        with suppress(TargetError):
-            async with self._slots:
-                whole = await self._cluster.client.find(api.path(ref.namespace, ref.name))
-            if whole and objects.get(ref) is listed:
-                objects[ref] = self._asked_for[ref] = Summary.of(whole)
-
     def _check_something_was_read(self, sources: list[Source]) -> None:
         """Raise TargetError unless a list in which problems can lie was read."""
         core = {source.api.group_kind for source in sources if source.is_core}
@@ -324,10 +301,9 @@ class Scanner:
                 )
             raise TargetError(f"Nothing could be checked: {why}.")
 
-
-def _reduce(source: Source, obj: Body) -> _Reduced:
-    """Keep what a survey needs of an object, so that its body can be freed."""
-    obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
-    if source.api.group_kind == gvk.EVENT:
-        return ObjectRef.of(obj), WarningEvent.of(obj)
-    return Summary.of(obj, metadata_only=source.metadata_only)
+    def _reduce(self, source: Source, obj: Body) -> _Reduced:
+        """Keep what a survey needs of an object, so that its body can be freed."""
+        obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
+        if source.api.group_kind == gvk.EVENT:
+            return ObjectRef.of(obj), Event.of(obj)
+        return Summary.of(obj, self._cluster.ready_when, metadata_only=source.metadata_only)

@@ -7,20 +7,24 @@ from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.problems.symptoms import SYMPTOMS
+from kconsole.providers.kubernetes.problems.survey import KEPT_WHOLE
+from kconsole.providers.kubernetes.status.causes.events import TELLING_SELECTOR
+from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
 
+_SELDOM_BROKEN = {gvk.CRD, gvk.CSR, gvk.VOLUME_ATTACHMENT}
+"""Not worth a watch."""
 _READ_WHOLE = {
-    *SYMPTOMS.keys() - {gvk.CRD},
-    *(gvk.CONFIG_MAP, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING),
-    *(gvk.NAMESPACE, gvk.EVENT),
+    *CAN_BE_BROKEN - {gvk.CRD},
+    *KEPT_WHOLE,
+    *(gvk.CONFIG_MAP, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING, gvk.EVENT),
 }
 _ONLY_TARGETS = {
     *(gvk.SECRET, gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE),
-    *(gvk.STORAGE_CLASS, gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS),
+    *(gvk.STORAGE_CLASS, gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS, gvk.INGRESS_CLASS),
 }
 """Kinds of which it is enough to know which objects exist."""
 _FILTERS: dict[GroupKind, QueryParams] = {
-    gvk.EVENT: {"fieldSelector": "type=Warning"},
+    gvk.EVENT: {"fieldSelector": TELLING_SELECTOR},
     # A Deployment answers for its ReplicaSets, of which it keeps ten.
     gvk.REPLICA_SET: {"labelSelector": "!pod-template-hash"},
 }
@@ -43,12 +47,13 @@ class Source:
     def is_core(self) -> bool:
         """Tell whether problems mostly lie in this kind, so that it is worth a watch."""
         kind = self.api.group_kind
-        return is_built_in(kind.group) and (kind in _READ_WHOLE or kind in _ONLY_TARGETS)
+        is_needed = kind in _READ_WHOLE or kind in _ONLY_TARGETS
+        return is_built_in(kind.group) and is_needed and kind not in _SELDOM_BROKEN
 
     @property
     def shows_errors(self) -> bool:
         """Tell whether it is a built-in kind whose objects can be broken. A Secret cannot."""
-        return self.is_core and self.api.group_kind in SYMPTOMS
+        return self.is_core and self.api.group_kind in CAN_BE_BROKEN
 
     @property
     def metadata_only(self) -> bool:

@@ -5,15 +5,34 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
+from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.authorship import Write, last_write
-from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
-from kconsole.providers.kubernetes.objects.fields import condition, parse_time, uid_of
+from kconsole.providers.kubernetes.objects.calls import Destination, addresses_in
+from kconsole.providers.kubernetes.objects.certificates import certificate_in
+from kconsole.providers.kubernetes.objects.fields import (
+    condition,
+    containers,
+    created,
+    is_terminating,
+    uid_of,
+)
 from kconsole.providers.kubernetes.objects.graph import Graph, Vertex
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, controller_of, workload_of
-from kconsole.providers.kubernetes.problems.symptom import Symptom
-from kconsole.providers.kubernetes.problems.symptoms import symptom_of
+from kconsole.providers.kubernetes.problems.expiry import expiry
+from kconsole.providers.kubernetes.problems.logs import Logs
+from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
+from kconsole.providers.kubernetes.status.causes.events import Event
+from kconsole.providers.kubernetes.status.causes.probes import port_of
+from kconsole.providers.kubernetes.status.judge import status_of
+from kconsole.providers.kubernetes.status.symptom import Symptom
+
+KEPT_WHOLE = (
+    *(gvk.SERVICE, gvk.INGRESS, gvk.NETWORK_POLICY, gvk.NAMESPACE),
+    *(gvk.PVC, gvk.PV, gvk.RESOURCE_QUOTA),
+)
+"""Small kinds without secrets, whose specs are held against each other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,52 +48,86 @@ class Summary:
     is_ready_pod: bool
     is_bootstrap: bool
     """Whether the API server made it. Its default bindings name accounts that need not exist."""
+    is_under_way: bool = False
+    """Whether it has fewer ready pods than it wants, as in any rollout."""
     finalizers: tuple[str, ...] = ()
     update_revision: str = ""
     """The revision that a StatefulSet gives every pod that it makes; else empty."""
     last_write: Write | None = None
     """None for what a controller makes."""
+    body: Body | None = None
+    """None unless its kind is among KEPT_WHOLE."""
+    addresses: tuple[Destination, ...] = ()
+    """Empty for a controller's pod, since its workload has them."""
+    probed_ports: frozenset[int] = frozenset()
+    """The ports on which a workload's probes open TCP connections."""
+    offer: Offer | None = None
+    placed: Demand | None = None
+    """What an unfinished pod takes of its node."""
+
+    @property
+    def ref(self) -> ObjectRef:
+        return self.vertex.ref
 
     @classmethod
-    def of(cls, obj: Body, *, metadata_only: bool = False) -> Self:
+    def of(
+        cls, obj: Body, by_kind: ReadyWhenByKind | None = None, *, metadata_only: bool = False
+    ) -> Self:
         vertex = Vertex.of(obj, metadata_only=metadata_only)
-        is_pod = vertex.ref.kind == gvk.POD
+        kind = vertex.ref.kind
+        is_pod = kind == gvk.POD
         controller = workload_of(obj) if is_pod else controller_of(obj)
         if controller == vertex.ref or (controller and controller.kind == gvk.NODE):
             controller = None  # A bare pod, or a static one.
+        health, symptom = status_of(obj, None, by_kind)
+        if metadata_only and not is_terminating(obj):
+            symptom = None
+        elif kind == gvk.SECRET and not symptom and (certificate := certificate_in(obj)):
+            symptom = expiry(certificate)
+        is_template = vertex.pod_labels is not None and not (is_pod and controller)
+        has_addresses = is_template or kind in (gvk.CONFIG_MAP, gvk.SECRET)
+        is_placed = is_pod and dig(obj, "spec", "nodeName") and not _has_ended(obj)
         return cls(
             vertex,
             uid_of(obj),
-            parse_time(obj["metadata"].get("creationTimestamp")),
-            symptom_of(obj),
+            created(obj),
+            symptom,
             controller,
             is_pod and vertex.active and condition(obj, "Ready").get("status") == "True",
             bool(dig(obj, "metadata", "labels", "kubernetes.io/bootstrapping")),
+            is_under_way=not health.ok and health.done < health.total,
             finalizers=tuple(obj["metadata"].get("finalizers") or ()),
-            update_revision=_update_revision(obj) if vertex.ref.kind == gvk.STATEFUL_SET else "",
+            update_revision=_update_revision(obj) if kind == gvk.STATEFUL_SET else "",
             last_write=None if controller else last_write(obj),
+            body=_trimmed(obj) if kind in KEPT_WHOLE else None,
+            addresses=addresses_in(obj) if has_addresses else (),
+            probed_ports=_probed_ports(obj) if is_template else frozenset(),
+            offer=Offer.of(obj) if kind == gvk.NODE else None,
+            placed=Demand.of_placed(obj) if is_placed else None,
         )
+
+
+def _has_ended(pod: Body) -> bool:
+    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def _trimmed(obj: Body) -> Body:
+    metadata = {key: each for key, each in obj["metadata"].items() if key != "managedFields"}
+    return obj | {"metadata": metadata}
+
+
+def _probed_ports(workload: Body) -> frozenset[int]:
+    probes = ("startupProbe", "livenessProbe", "readinessProbe")
+    ports = (
+        port_of(each[p], each) for _, each in containers(workload) for p in probes if p in each
+    )
+    return frozenset(filter(None, ports))
 
 
 def _update_revision(stateful_set: Body) -> str:
     if dig(stateful_set, "spec", "updateStrategy", "rollingUpdate", "partition"):
         return ""
     return str(dig(stateful_set, "status", "updateRevision", default=""))
-
-
-class WarningEvent(NamedTuple):
-    """What is kept of one Event of the type Warning."""
-
-    about: str
-    """The uid of its object."""
-    reason: str
-    message: str
-    last_seen: float
-
-    @classmethod
-    def of(cls, event: Body) -> Self:
-        reason, message = str(event.get("reason", "")), str(event.get("message", ""))
-        return cls(involved_uid(event), reason, message, parse_time(last_seen(event)))
 
 
 class Unread(NamedTuple):
@@ -86,13 +139,15 @@ class Unread(NamedTuple):
 
 @dataclass
 class Survey:
-    """The objects and Warning events of one scope, and what could not be read."""
+    """The objects, events and logs of one scope, and what could not be read."""
 
     namespace: str = ""
     """Empty for all."""
     lists: dict[tuple[GroupKind, str], dict[ObjectRef, Summary]] = field(default_factory=dict)
     """The objects of each list that was read whole, by its kind and namespace."""
-    warnings: dict[ObjectRef, WarningEvent] = field(default_factory=dict)
+    events: dict[ObjectRef, Event] = field(default_factory=dict)
+    logs: Logs = field(default_factory=Logs)
+    """Shared with its copies, which ask for the logs that they lack."""
     unreadable: dict[str, Unread] = field(default_factory=dict)
     """Why each resource, by its plural, could not be read."""
     clock_offset: float = 0
@@ -101,6 +156,14 @@ class Survey:
     def summaries(self) -> Iterator[Summary]:
         for objects in self.lists.values():
             yield from objects.values()
+
+    def list_of(self, ref: ObjectRef) -> dict[ObjectRef, Summary]:
+        """Return the list that holds an object; an empty one if none does."""
+        lists = (self.lists.get((ref.kind, scope), {}) for scope in ("", ref.namespace))
+        return next((objects for objects in lists if ref in objects), {})
+
+    def find(self, ref: ObjectRef) -> Summary | None:
+        return self.list_of(ref).get(ref)
 
     def graph(self) -> Graph:
         """Index the objects. The graph knows which lists it has, and so what is missing."""
@@ -114,5 +177,5 @@ class Survey:
         """Return a survey that later changes to this one leave alone."""
         lists = {key: dict(objects) for key, objects in self.lists.items()}
         return replace(
-            self, lists=lists, warnings=dict(self.warnings), unreadable=dict(self.unreadable)
+            self, lists=lists, events=dict(self.events), unreadable=dict(self.unreadable)
         )

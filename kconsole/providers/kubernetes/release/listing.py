@@ -31,7 +31,7 @@ from kconsole.providers.kubernetes.objects.inventory import (
 from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, controller_of
 from kconsole.providers.kubernetes.objects.release_record import Record
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.judge import health_of
 
 _TELL_HEALTH = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.JOB, gvk.POD, gvk.PVC)
 _BY_HELM = "app.kubernetes.io/managed-by=Helm"

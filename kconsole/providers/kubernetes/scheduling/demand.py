@@ -1,7 +1,7 @@
 """Reduces a pod to what it asks of a node, and a node to what it offers."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
@@ -131,14 +131,10 @@ class Demand:
         )
 
     @classmethod
-    def of(cls, obj: Body, volumes: Iterable[Body] = ()) -> Self:
-        """Read a pod or a workload that needs a node, given the PersistentVolumes it mounts."""
+    def of(cls, obj: Body) -> Self:
+        """Read a pod, or the template of a workload's pods."""
         path = pod_spec_path(obj) or ("spec",)
         namespace, spec = dig(obj, "metadata", "namespace", default=""), dig(obj, *path, default={})
-        of_volumes = (
-            tuple(items(each, "spec", "nodeAffinity", "required", "nodeSelectorTerms"))
-            for each in volumes
-        )
         return cls(
             namespace,
             dig(obj, *path[:-1], "metadata", "labels", default={}),
@@ -152,8 +148,13 @@ class Demand:
                 items(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
             ),
             tolerations=tuple(items(spec, "tolerations")),
-            volume_affinities=tuple(filter(None, of_volumes)),
         )
+
+    def mounting(self, volumes: Iterable[Body]) -> Self:
+        """Return it with the node affinities of the PersistentVolumes that it mounts."""
+        path = ("spec", "nodeAffinity", "required", "nodeSelectorTerms")
+        affinities = (tuple(items(volume, *path)) for volume in volumes)
+        return replace(self, volume_affinities=tuple(filter(None, affinities)))
 
     def untolerated(self, node: Offer) -> set[Taint]:
         """Return the taints that keep it off a node."""

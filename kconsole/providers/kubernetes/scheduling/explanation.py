@@ -40,7 +40,7 @@ def explain(pod: Demand, nodes: Nodes, misfits: Mapping[str, Misfit | None]) -> 
 
 def wanted_labels(pod: Demand) -> str:
     """Write a pod's node selector and its required affinity on one line."""
-    return " and ".join(filter(None, (pod.node_selector, _terms(pod.node_affinity))))
+    return " and ".join(filter(None, (pod.node_selector, written_terms(pod.node_affinity))))
 
 
 def requested(pod: Demand, resources: Iterable[str]) -> str:
@@ -56,9 +56,9 @@ def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
         case Misfit.NODE_SELECTOR:
             return f"lack{s} the labels that its nodeSelector asks for, {pod.node_selector}"
         case Misfit.NODE_AFFINITY:
-            return f"lack{s} what its node affinity asks for, {_terms(pod.node_affinity)}"
+            return f"lack{s} what its node affinity asks for, {written_terms(pod.node_affinity)}"
         case Misfit.VOLUME:
-            return f"cannot reach its volume, which needs {_terms(pod.volume_affinities[0])}"
+            return f"cannot reach its volume, which needs {written_terms(pod.volume_affinities[0])}"
         case Misfit.TAINT:
             found = (t for name in names for t in pod.untolerated(nodes.offers[name]) - {CORDON})
             taints = sorted({str(taint) for taint in found if not is_from_a_condition(taint)})
@@ -101,7 +101,7 @@ def _shortage(pod: Demand, nodes: Nodes, names: list[str], *, even_if_empty: boo
     return f"{are} full: {asks}, and at most {format_amount(resource, most)} is free"
 
 
-def _terms(terms: Iterable[Body]) -> str:
+def written_terms(terms: Iterable[Body]) -> str:
     """Write a node affinity's terms as label selectors."""
 
     def written(expression: Body) -> str:

@@ -19,7 +19,7 @@ _ROUNDING = 1e-6
 
 
 class Misfit(Enum):
-    """Why a node does not take a pod. The first that applies is given, so the lasting come first."""
+    """Why a node does not take a pod. The first that applies is given: the lasting first."""
 
     NODE_SELECTOR = auto()
     NODE_AFFINITY = auto()

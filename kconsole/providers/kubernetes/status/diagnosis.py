@@ -1,6 +1,7 @@
 """Finds out why an object is not ready, or not gone. The answer usually lies in other objects."""
 
 import re
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from dataclasses import replace
 from kconsole.model.body import Body, dig, put
 from kconsole.model.errors import TargetError
 from kconsole.model.health import Health, Phase
+from kconsole.model.problem import Severity
 from kconsole.model.state import Baseline, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
@@ -15,6 +17,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
+    created,
     is_terminating,
     items,
     strip_server_fields,
@@ -36,12 +39,16 @@ from kconsole.providers.kubernetes.objects.relations import (
 )
 from kconsole.providers.kubernetes.objects.revisions import is_serving
 from kconsole.providers.kubernetes.status import rollout
-from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
-from kconsole.providers.kubernetes.status.readiness_overrides import rule_for
-from kconsole.providers.kubernetes.status.readiness_storage import AWAITS_MOUNT
+from kconsole.providers.kubernetes.status.causes.events import TELLING_SELECTOR, Event, with_events
+from kconsole.providers.kubernetes.status.fields import is_stale
+from kconsole.providers.kubernetes.status.judge import JUDGES, status_of
+from kconsole.providers.kubernetes.status.kinds.pod import failure_of
+from kconsole.providers.kubernetes.status.kinds.storage import AWAITS_MOUNT
+from kconsole.providers.kubernetes.status.ready_when import rule_for
+from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
+from kconsole.providers.kubernetes.status.verdicts import with_reason
 
 _REMAINING_RESOURCE = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
-_COUNT_OF_UPDATED = re.compile(r"^\d+ updated, ")
 SELF_CLEARING_FINALIZERS = (
     "foregroundDeletion",
     "orphan",
@@ -49,8 +56,6 @@ SELF_CLEARING_FINALIZERS = (
     "batch.kubernetes.io/",
     "customresourcecleanup.",
 )
-_POD_WARNINGS = ("FailedMount", "Unhealthy", "FailedCreatePodSandBox")
-_PULL_FAILURES = ("ErrImage", "ImagePullBackOff", "InvalidImageName")
 _FIX_KEY = -1
 """A suggested fix gets a fixed key, so that two reports of the same health compare equal."""
 
@@ -66,10 +71,10 @@ class Diagnosis:
 
     async def explain(self, obj: Body, health: Health) -> Health:
         """Return the health with its cause, or as it is if the user may not read the cause."""
-        if health.ok:
-            return health
         kind = self._api.group_kind
         with suppress(TargetError):
+            if health.ok:
+                return await self._unless_restarting(obj, health)
             if health.phase is Phase.TERMINATING:
                 why_not_gone = _WHY_NOT_GONE.get(kind, Diagnosis._why_pods_remain)
                 found = self._held_by_finalizer(self._api, obj) or await why_not_gone(self, obj)
@@ -80,12 +85,26 @@ class Diagnosis:
                 return await self._explain_workload(obj, health)
         return health
 
+    async def _unless_restarting(self, workload: Body, health: Health) -> Health:
+        """Hold a ready workload back while a pod of its present revision is between two crashes."""
+        keeps_pods = self._api.group_kind in JUDGES and template_path(workload)
+        if not (health.may_relapse and keeps_pods) or rule_for(workload, self._cluster.ready_when):
+            return health
+        pods = await rollout.pods_of(self._subscription, workload)
+        failing = [pod for pod in pods if not is_terminating(pod) and failure_of(pod)]
+        split = await rollout.generations(self._subscription, workload, failing)
+        for pod in split.new if split else failing:
+            done = max(0, health.done - sum(map(is_serving, split.new if split else failing)))
+            unready = Health.progressing("", done, health.total)
+            return await self._blame(workload, unready, pod) or health
+        return health
+
     async def _explain_pod(self, pod: Body, health: Health) -> Health:
         """Mark a pod that is stuck as its own cause, so that its events and log are offered."""
-        if reason := why_pod_is_stuck(pod):
-            address = self._cluster.address_of(POD_API, pod)
-            return replace(health, cause=address, lacks_image=reason.startswith(_PULL_FAILURES))
-        return health
+        symptom = await self._symptom(pod)
+        if symptom is None or is_stale(pod, must_report=False):
+            return health
+        return self._caused_by(pod, symptom, replace(health, message=with_reason(symptom)))
 
     async def _explain_workload(self, workload: Body, health: Health) -> Health:
         """Blame the newest pod that is stuck, or else the event that says why none was created."""
@@ -94,31 +113,37 @@ class Diagnosis:
         if split and split.old:
             # A status counts ready pods without saying which of them are new.
             new, old = (sum(map(is_serving, each)) for each in split)
-            message = _COUNT_OF_UPDATED.sub("", health.message)
-            health = replace(health, message=message, done=min(new, health.total), old_serving=old)
+            health = replace(health, done=min(new, health.total), old_serving=old)
         pods = [pod for pod in pods if not is_terminating(pod)]
-        pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
-        unready = [pod for pod in pods if condition(pod, "Ready").get("status") != "True"]
+        pods.sort(key=created, reverse=True)
+        unready = [pod for pod in pods if not is_serving(pod) or failure_of(pod)]
         for pod in unready:
-            if reason := why_pod_is_stuck(pod) or await self._last_warning(pod, _POD_WARNINGS):
-                return self._blame_pod(workload, health, pod, reason)
+            if blamed := await self._blame(workload, health, pod):
+                return blamed
         # Only a Deployment puts a rejected pod, as by a quota, in its own status.
         lacks_pods = not unready and health.done < health.total
         if lacks_pods and self._api.group_kind != gvk.DEPLOYMENT:
-            rejection = await self._last_warning(workload, ("FailedCreate",))
-            return replace(health, message=rejection or health.message)
+            symptom = status_of(workload).symptom
+            rejection = symptom and await self._with_events(workload, symptom)
+            if rejection and rejection.can_be_root and rejection.trouble is Trouble.OTHER:
+                return replace(health, message=rejection.detail)
         return health
 
-    def _blame_pod(self, workload: Body, health: Health, pod: Body, reason: str) -> Health:
-        """Name a pod as the cause, and suggest its delete if it blocks a StatefulSet's rollout."""
-        address = self._cluster.address_of(POD_API, pod)
-        health = replace(health, lacks_image=reason.startswith(_PULL_FAILURES))
+    async def _blame(self, workload: Body, health: Health, pod: Body) -> Health | None:
+        """Name a pod as the cause; None if it is only starting.
+
+        Suggest its delete if it blocks a StatefulSet's rollout.
+        """
+        symptom, name = await self._symptom(pod), pod["metadata"]["name"]
+        if symptom is None:
+            return None
+        health = self._caused_by(pod, symptom, health)
         revision = dig(pod, "metadata", "labels", "controller-revision-hash")
         wanted = dig(workload, "status", "updateRevision", default=revision)
-        if self._api.group_kind == gvk.STATEFUL_SET and revision != wanted:
+        if self._api.group_kind == gvk.STATEFUL_SET and revision != wanted and not is_serving(pod):
             message = (
-                f"pod {address.name} still runs the old revision and has to be deleted: a "
-                f"StatefulSet never replaces a pod that is not ready ({reason.partition(':')[0]})"
+                f"pod {name} still runs the old revision and has to be deleted: a "
+                f"StatefulSet never replaces a pod that is not ready ({symptom.reason})"
             )
             delete = State(
                 POD_API.state_type,
@@ -127,13 +152,38 @@ class Diagnosis:
                 baseline=Baseline(None, uid_of(pod)),
                 key=_FIX_KEY,
             )
-            return replace(health, message=message, cause=address, suggested_fix=delete)
+            cause = self._cluster.address_of(POD_API, pod)
+            return replace(health, message=message, cause=cause, suggested_fix=delete)
         verdict = f"; {health.message}" if health.phase is Phase.FAILED else ""
-        return replace(health, message=f"pod {address.name}: {reason}{verdict}", cause=address)
+        return replace(health, message=f"pod {name}: {with_reason(symptom)}{verdict}")
+
+    def _caused_by(self, pod: Body, symptom: Symptom, health: Health) -> Health:
+        """Make a pod the cause, unless a probe or a mount has merely failed its first tries."""
+        if not (failure_of(pod) or symptom.shows_at(time.time())):
+            return health
+        address = self._cluster.address_of(POD_API, pod)
+        return replace(health, cause=address, lacks_image=symptom.trouble is Trouble.PULL)
+
+    async def _symptom(self, pod: Body) -> Symptom | None:
+        """Return a pod's symptom as its events explain it; None while it seems to start well."""
+        failure, symptom = failure_of(pod), status_of(pod).symptom
+        symptom = failure or (symptom and symptom.at(time.time()))
+        if symptom is None or not (failure or symptom.severity is Severity.ERROR):
+            return None
+        explained = await self._with_events(pod, symptom)
+        has_a_word = explained.detail or explained.is_misconfigured
+        is_overdue = explained.shows_from <= time.time()
+        return (
+            explained if failure or (explained.can_be_root and (has_a_word or is_overdue)) else None
+        )
+
+    async def _with_events(self, obj: Body, symptom: Symptom) -> Symptom:
+        events = await self._events(obj, TELLING_SELECTOR)
+        return with_events(symptom, list(map(Event.of, events)), time.time())
 
     async def _explain_pvc(self, claim: Body, health: Health) -> Health:
         """Give a pending claim's last event. One that waits for its first pod is not waited for."""
-        if health == AWAITS_MOUNT and not await self._pods_that_mount(claim):
+        if health is AWAITS_MOUNT.health and not await self._pods_that_mount(claim):
             return Health.not_waited(health.message)
         if dig(claim, "status", "phase") != "Pending":
             return health
@@ -228,13 +278,6 @@ class Diagnosis:
         namespace = obj["metadata"].get("namespace", "")
         scope = WatchScope(EVENT_API, namespace, involved_uid, field_selector)
         return await self._subscription.get(scope, uid_of(obj)) or []
-
-    async def _last_warning(self, obj: Body, reasons: tuple[str, ...]) -> str:
-        """Return the message of an object's latest Warning with one of these reasons, if any."""
-        warnings = [
-            e for e in await self._events(obj, "type=Warning") if e.get("reason") in reasons
-        ]
-        return str(max(warnings, key=last_seen).get("message", "")) if warnings else ""
 
 
 _WHY_NOT_READY: dict[GroupKind, Callable[[Diagnosis, Body, Health], Awaitable[Health]]] = {

@@ -23,18 +23,17 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.managed_fields import field_managers
-from kconsole.providers.kubernetes.status.readiness import READINESS, health_of
-from kconsole.providers.kubernetes.status.readiness_conventions import (
+from kconsole.providers.kubernetes.status.fields import (
+    count,
+    generation_of,
+)
+from kconsole.providers.kubernetes.status.judge import has_own_rule, health_of
+from kconsole.providers.kubernetes.status.kinds.custom import (
     names_its_generation,
     says_it_has_ended,
 )
-from kconsole.providers.kubernetes.status.readiness_fields import (
-    count,
-    generation_of,
-    guessed,
-    unanswered,
-)
-from kconsole.providers.kubernetes.status.readiness_overrides import rule_for
+from kconsole.providers.kubernetes.status.ready_when import rule_for
+from kconsole.providers.kubernetes.status.verdicts import guessed, unanswered
 
 GONE = Health.ready("gone")
 _NEW_SECONDS = 10
@@ -56,6 +55,8 @@ def health_of_change(
         return Health.not_waited("it is being deleted")
     if gone or obj is None or is_terminating(obj):
         return _health_at_its_end(change, last or {}, by_kind)
+    if applied.was_ready:
+        return health_of(obj, change.previewed_write.api, by_kind)
     if change.writes and (overwritten := _overwritten_field(change, applied, obj)):
         return Health.failed(f"superseded: {overwritten} was changed again before it was ready")
     if not change.writes and (drifted := _drifted_field(change, obj)):
@@ -72,7 +73,7 @@ def health_of_change(
         return Health.progressing("running")
     if health.phase is not Phase.NOT_WAITED and _awaits_restart_for_image(change, obj):
         rule = rule_for(obj, by_kind)
-        if rule is None or rule.text != "written":
+        if rule is None or rule.reads_status:
             return Health.progressing("waiting for the container to restart")
     if health.phase is Phase.FAILED and _is_earlier_failure(change, obj):
         return Health.progressing("waiting for the controller", health.done, health.total)
@@ -90,7 +91,7 @@ def health_of_change(
 def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Health:
     """Judge an object that gets no new spec, so that a retry claims no more than the first run."""
     health = health_of(obj, api, by_kind)
-    is_by_convention = api.group_kind not in READINESS and not rule_for(obj, by_kind)
+    is_by_convention = not has_own_rule(api.group_kind) and not rule_for(obj, by_kind)
     if health.phase is Phase.READY and is_by_convention and _has_status_of_earlier_spec(obj):
         return Health.not_waited("its status is from before its last change")
     return health
@@ -124,7 +125,7 @@ def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> 
         return Health.failed(f"{health.message}; it has since been deleted")
     if health.phase is Phase.READY and says_it_has_ended(last):
         return replace(health, message="finished, and since deleted")
-    is_custom = api.group_kind not in READINESS
+    is_custom = not has_own_rule(api.group_kind)
     if health.phase is Phase.READY and is_custom and change.writes and last.get("status"):
         return Health.not_waited("it was ready, and has since been deleted")
     return Health.failed("someone else has deleted it")
@@ -144,16 +145,16 @@ def _check_it_is_about_the_write(
         and not names_its_generation(obj)
     )
     if rule:
-        return replace(ready, provisional=is_unanswered and bool(rule.condition or rule.path))
-    if is_unanswered and (kind not in READINESS or kind == gvk.HPA):
-        return unanswered("its status is from before this change, and names no generation")
+        return replace(ready, provisional=is_unanswered and rule.reads_status)
+    if is_unanswered and (not has_own_rule(kind) or kind == gvk.HPA):
+        return unanswered("its status is from before this change, and names no generation").health
     keeps_old_pods = kind in (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
     if keeps_old_pods and _changes_template(change) and count(change.live or {}, "replicas"):
         return Health.not_waited("its pods keep the old template until they are deleted")
     # Only those that this change left on the wrong nodes: a taint can strand others for good.
     stranded = count(change.live or {}, "numberMisscheduled") if kind == gvk.DAEMON_SET else None
     if stranded is not None and count(obj, "numberMisscheduled") > stranded:
-        return guessed("waiting for its pods on other nodes to stop")
+        return guessed("waiting for its pods on other nodes to stop").health
     return ready
 
 
@@ -221,7 +222,7 @@ def _is_earlier_failure(change: Change, obj: Body) -> bool:
     # A Deployment keeps the last rollout's verdict for a moment after it has seen a new template.
     verdict = condition(obj, "Progressing")
     return bool(
-        GroupKind.of(obj) in READINESS
+        has_own_rule(GroupKind.of(obj))
         and verdict
         and _changes_template(change)
         and verdict == condition(change.live or {}, "Progressing")

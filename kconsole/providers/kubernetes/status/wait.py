@@ -24,8 +24,8 @@ from kconsole.providers.kubernetes.objects.selectors import name_selector
 from kconsole.providers.kubernetes.status.diagnosis import Diagnosis
 from kconsole.providers.kubernetes.status.draining import health_of_cordon
 from kconsole.providers.kubernetes.status.effect import GONE, health_of_change
+from kconsole.providers.kubernetes.status.fields import generation_of
 from kconsole.providers.kubernetes.status.patience import Patience
-from kconsole.providers.kubernetes.status.readiness_fields import generation_of
 
 
 class Waiter:
@@ -47,8 +47,11 @@ class Waiter:
         # The plan of an unchanged object may have been on screen for a while. And a mere Status,
         # which is how an eviction answers, does not mean that the object is gone.
         written = applied.live if change.writes else None
-        obj = written or await self._cluster.read(api, address)
         with closing(Subscription(self._informers)) as subscription:
+            if applied.was_ready:
+                obj = await self._latest(subscription, api, address, applied.live or change.live)
+            else:
+                obj = written or await self._cluster.read(api, address)
             diagnosis = Diagnosis(self._cluster, subscription, api)
             patience = Patience()
             last = applied.live or change.live

@@ -11,7 +11,7 @@ from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
 from kconsole.providers.kubernetes.objects.fields import uid_of
-from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
+from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.streams.container_log import ContainerLog
 from kconsole.providers.kubernetes.streams.pods import containers_of, is_unwell, pods_behind
 from kconsole.tasks import start_task
@@ -101,7 +101,7 @@ class MergedLogs:
     def _make_room_for(self, pod: Body, pods: dict[str, Body]) -> bool:
         """Stop following a healthy container for the sake of one that has begun to fail."""
         healthy = (key for key in self._readers if key[0] in pods and not is_unwell(pods[key[0]]))
-        if not why_pod_is_stuck(pod) or (key := next(healthy, None)) is None:
+        if not failure_of(pod) or (key := next(healthy, None)) is None:
             return False
         log, task = self._readers.pop(key)
         task.cancel()

@@ -15,7 +15,8 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.gvk import POD, POD_API
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector
-from kconsole.providers.kubernetes.problems.pod_symptoms import pod_symptom
+from kconsole.providers.kubernetes.status.judge import status_of
+from kconsole.providers.kubernetes.status.symptom import RESTARTS
 
 _DEFAULT_CONTAINER = ("metadata", "annotations", "kubectl.kubernetes.io/default-container")
 
@@ -78,8 +79,9 @@ def _last_run_failed(pod: Body, name: str) -> bool:
     status = container_status(pod, name)
     if dig(status, "state", "terminated") or not dig(status, "lastState", "terminated", "exitCode"):
         return False
-    symptom = pod_symptom(pod)
-    return bool(symptom and symptom.family in ("crash", "memory") and symptom.shows_at(time.time()))
+    symptom = status_of(pod).symptom
+    current = symptom and symptom.at(time.time())
+    return bool(current and current.trouble in RESTARTS and current.can_be_root)
 
 
 def _all(_: Body) -> Hashable:

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from kconsole.providers.kubernetes.problems.symptom import GRACE_SECONDS
+from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS
 from kconsole.sandbox import samples
 from kconsole.sandbox.sandbox import Sandbox
 from tests.support.console import opened

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.report import report_on
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey, WarningEvent
+from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.status.causes.events import Event
 from tests.support import incidents
 from tests.support.objects import definition, deployment, job, obj, service, workload
 from tests.support.tables import table
@@ -57,7 +58,7 @@ def restarted(ready, reason, times, since):
 
 def node(*conditions):
     body = obj("v1", "Node", "n1", {"labels": {"pool": "a"}})
-    return with_status(body, *conditions, allocatable={"cpu": "4"})
+    return with_status(body, *conditions, allocatable={"cpu": "4", "pods": "110"})
 
 
 def unschedulable(message="1 node(s) had untolerated taint(s)", **spec):
@@ -66,15 +67,15 @@ def unschedulable(message="1 node(s) had untolerated taint(s)", **spec):
 
 
 def warning(name, reason, message, since=10):
-    return WarningEvent(name, reason, message, NOW - since)
+    return Event(name, reason, message, NOW - since)
 
 
 def problems(*things):
     """Report on bodies and Warnings. An object's uid is its name."""
     survey = Survey(lists={(gvk.POD, ""): {}, (gvk.NODE, ""): {}})
     for number, thing in enumerate(things):
-        if isinstance(thing, WarningEvent):
-            survey.warnings[ObjectRef(gvk.EVENT, "", str(number))] = thing
+        if isinstance(thing, Event):
+            survey.events[ObjectRef(gvk.EVENT, "", str(number))] = thing
             continue
         given = {"uid": thing["metadata"]["name"], "creationTimestamp": ago(HOUR)}
         summary = Summary.of(thing | {"metadata": given | thing["metadata"]})
@@ -108,7 +109,7 @@ CASES = {
     "one kill for memory hours ago": ([restarted(READY, "OOMKilled", 1, 3 * HOUR)], ""),
     "a slow leak": ([restarted(READY, "OOMKilled", 47, 3 * HOUR)], "warning solo OOMKilled"),
     "one restart": ([restarted(READY, "Error", 1, MINUTE)], ""),
-    "between two crashes": ([restarted(UNREADY, "Error", 9, 5)], "error solo Error"),
+    "between two crashes": ([restarted(UNREADY, "Error", 9, 5)], "error solo CrashLoopBackOff"),
     "unready long after a crash": (
         [restarted(UNREADY, "Error", 9, 5 * MINUTE)],
         "error solo Unhealthy",
@@ -273,7 +274,8 @@ def test_a_pull_is_explained_by_the_event_that_says_why():
         warning("solo", "Failed", "Failed to pull image: 401 Unauthorized", 60),
         warning("solo", "Failed", "Error: ImagePullBackOff", 1),
     )
-    assert problem.message.endswith("401 Unauthorized")
+    assert "the registry asks for credentials" in problem.message
+    assert problem.evidence[0].endswith("401 Unauthorized")
 
 
 def test_a_controllers_message_is_one_short_line_without_codes_or_passwords():

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from kconsole.engine import executor
+from kconsole.engine import waits
 from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.release import lease
 from kconsole.workspace.workspace import Workspace
@@ -59,7 +59,7 @@ async def test_a_run_waits_for_the_address_and_then_prunes(serving, kubectl, ns)
 
 
 def test_an_address_that_never_comes_holds_no_unrelated_prune_for_good(app, kubectl, monkeypatch):
-    monkeypatch.setattr(executor, "_PENDING_SECONDS", 0)
+    monkeypatch.setattr(waits, "_PENDING_SECONDS", 0)
     ingress = obj("networking.k8s.io/v1", "Ingress", "site", spec={"rules": [{"host": "a.test"}]})
     app.apply(config_map("old"))
     app.apply(ingress)

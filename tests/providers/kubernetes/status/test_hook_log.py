@@ -1,7 +1,8 @@
 """Which containers of a failed hook are shown, and how."""
 
 from kconsole.model.masking import encode_base64
-from kconsole.providers.kubernetes.status.hook_log import as_shown, runs_to_blame
+from kconsole.providers.kubernetes.status.hook_log import runs_to_blame
+from kconsole.providers.kubernetes.status.pod_log import as_shown
 from tests.support.tables import table
 
 KEY = "-----BEGIN-----\nfirst-half\nsecond-half\n"

@@ -1,8 +1,8 @@
 """How long a wait bears with a failure that may pass, or with a guess."""
 
 from kconsole.model.health import Health, Phase
+from kconsole.providers.kubernetes.status.fields import failing, guessed
 from kconsole.providers.kubernetes.status.patience import Patience
-from kconsole.providers.kubernetes.status.readiness_fields import failing, guessed
 
 
 def test_a_failure_is_final_once_it_has_lasted_a_minute_without_a_break():

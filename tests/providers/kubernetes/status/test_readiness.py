@@ -2,7 +2,7 @@
 
 from kconsole.model.health import Phase
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.judge import health_of
 from tests.support.objects import claim, config_map, definition, job, obj, workload
 from tests.support.tables import table
 
@@ -143,7 +143,7 @@ def test_a_rollout_counts_only_new_available_pods(kind, counts, observed, phase,
         "pod fails its probe": (pod("Running", when("Ready", "False")), WAITING, "not ready"),
         "pod succeeded": (pod("Succeeded"), READY, "completed"),
         "pod evicted": (pod("Failed", reason="Evicted"), FAILED, "Evicted"),
-        "pod killed": (pod("Failed", containerStatuses=KILLED), FAILED, "OOMKilled: exit code 137"),
+        "pod killed": (pod("Failed", containerStatuses=KILLED), FAILED, "too much memory"),
         "pod starting": (
             pod("Pending", containerStatuses=waiting("ContainerCreating")),
             WAITING,

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kconsole.model.health import Phase
 from kconsole.model.ready_when import ReadyWhen
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.judge import health_of
 from tests.support.objects import job, obj
 from tests.support.tables import table
 

@@ -7,9 +7,9 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
 from kconsole.model.state import Address
 from kconsole.model.text import age_since
+from kconsole.providers.kubernetes.objects.fields import time_in
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.problems.symptom import time_in
 
 
 @dataclass(frozen=True)

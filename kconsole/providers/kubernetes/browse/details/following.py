@@ -15,7 +15,7 @@ from kconsole.model.resource import Fact, Resource, Section
 from kconsole.providers.kubernetes.browse.details.facts import Subject, joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, worst_first
 from kconsole.providers.kubernetes.browse.details.sections import describe
-from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, tells_its_health
+from kconsole.providers.kubernetes.browse.row_symptom import tells_its_health
 from kconsole.providers.kubernetes.browse.usage.facts import usage_section
 from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -37,7 +37,8 @@ from kconsole.providers.kubernetes.objects.relations import (
     refs_from,
 )
 from kconsole.providers.kubernetes.status.diagnosis import Diagnosis
-from kconsole.providers.kubernetes.status.readiness import health_of
+from kconsole.providers.kubernetes.status.judge import status_of
+from kconsole.providers.kubernetes.status.symptom import Symptom
 
 _USAGE_WAIT_SECONDS = 0.3
 _PODS_WITH_EVENTS = 2
@@ -61,12 +62,17 @@ async def watch_details(
             await subscription.wait_changed(5)
             found = await subscription.get(WatchScope.of_one(api, address), address.name)
             obj = found[0] if found else obj
-            health = await diagnosis.explain(obj, health_of(obj, api, cluster.ready_when))
+            status = status_of(obj, api, cluster.ready_when)
+            health = await diagnosis.explain(obj, status.health_at(time.time()))
             pods = await _pods(subscription, obj, brief=brief)
             masked = mask_secrets(obj, resource.secret_paths) or obj
             subject = Subject(masked, address, pods, _value_sizes(obj))
             is_gone = found == []
-            verdict = [Fact(("deleted",), warning=True)] if is_gone else _verdict(obj, health)
+            verdict = (
+                [Fact(("deleted",), warning=True)]
+                if is_gone
+                else _verdict(obj, health, status.symptom)
+            )
             events = await _events(subscription, obj, pods or [])
             sections = describe(subject, verdict, events, await _usage(usage, subject), brief=brief)
             # Conditions and events quote what they complain of.
@@ -83,12 +89,12 @@ async def _usage(poller: UsagePoller, subject: Subject) -> Section:
     return Section("", [])
 
 
-def _verdict(obj: Body, health: Health) -> list[Fact]:
+def _verdict(obj: Body, health: Health, symptom: Symptom | None) -> list[Fact]:
     """Say what is wrong by the object's own status; nothing if that is no evidence either way."""
     kind = ObjectRef.of(obj).kind
-    symptom = own_symptom(kind, obj, health) if kind != gvk.EVENT else None
-    if symptom and symptom.shows_at(time.time()) and not health.cause:
-        return [Fact((symptom.text,), warning=True)]
+    symptom = symptom and symptom.at(time.time())
+    if symptom and symptom.can_be_root and symptom.shows_at(time.time()) and not health.cause:
+        return [Fact((symptom.sentence,), warning=True)]
     if health.phase is Phase.READY and not tells_its_health(kind, obj):
         return []
     text = health.message if health.cause else joined(health.phase, health.message, by=": ")

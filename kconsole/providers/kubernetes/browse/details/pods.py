@@ -1,6 +1,7 @@
 """Describes a pod or a pod template: its containers, volumes and placement."""
 
 import shlex
+import time
 from collections.abc import Iterator, Sequence
 
 from kconsole.model.body import Body, dig
@@ -18,9 +19,9 @@ from kconsole.providers.kubernetes.browse.details.facts import (
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     STARTING_REASONS,
-    condition,
     container_status,
     containers,
+    created,
     has_finished,
     is_terminating,
     items,
@@ -28,7 +29,9 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.objects.selectors import label_selector
-from kconsole.providers.kubernetes.problems.symptom import created
+from kconsole.providers.kubernetes.scheduling.explanation import written_terms
+from kconsole.providers.kubernetes.status.container import containers_with_status
+from kconsole.providers.kubernetes.status.kinds.pod import pod as status_of_pod
 
 _MAX_PODS = 20
 _VOLUME_OBJECTS = {
@@ -80,22 +83,24 @@ def worst_first(pods: Sequence[Body]) -> list[Body]:
 
 
 def is_well(pod: Body) -> bool:
-    """Tell whether a pod is ready, or has succeeded."""
-    is_ready = condition(pod, "Ready").get("status") == "True"
-    return is_ready or dig(pod, "status", "phase") == "Succeeded"
+    """Tell whether a pod is steadily ready, or has succeeded."""
+    return status_of_pod(pod).health_at(time.time()).ok
 
 
 def pod_state(pod: Body) -> str:
     """Sum a pod up in one word, as kubectl's STATUS column does."""
     if is_terminating(pod) and not has_finished(pod):
         return "Terminating"
-    for prefix, field in (("Init:", "initContainerStatuses"), ("", "containerStatuses")):
-        for status in items(pod, "status", field):
-            waiting, ended = (dig(status, "state", state) for state in ("waiting", "terminated"))
-            reason = dig(waiting, "reason") or (dig(ended, "exitCode") and dig(ended, "reason"))
-            if reason and not (prefix and reason == "PodInitializing"):
-                return f"{prefix}{reason}"
-    return str(dig(pod, "status", "reason") or dig(pod, "status", "phase", default="Pending"))
+    if dig(pod, "status", "reason"):  # An evicted pod's containers only say that they are lost.
+        return str(pod["status"]["reason"])
+    for container in containers_with_status(pod):
+        end = container.last_end if container.has_ended else {}
+        # The kubelet kills the sidecars of a pod that has done its work.
+        has_failed = end.get("exitCode") and not (container.is_sidecar and has_finished(pod))
+        reason = container.waiting.get("reason") or (has_failed and end.get("reason"))
+        if reason and not (container.is_init and reason == "PodInitializing"):
+            return f"Init:{reason}" if container.is_init else str(reason)
+    return str(dig(pod, "status", "phase", default="Pending"))
 
 
 def _pod_row(subject: Subject, pod: Body) -> Fact:
@@ -228,8 +233,7 @@ def _required_affinities(affinity: object) -> Iterator[str]:
     """Yield the rules that can keep a pod off a node. Preferences cannot."""
     required = "requiredDuringSchedulingIgnoredDuringExecution"
     for term in items(affinity, "nodeAffinity", required, "nodeSelectorTerms"):
-        expressions = [*items(term, "matchExpressions"), *items(term, "matchFields")]
-        yield f"nodes with {label_selector({'matchExpressions': expressions})}"
+        yield f"nodes with {written_terms([term])}"
     for field, word in (("podAffinity", "beside"), ("podAntiAffinity", "away from")):
         for term in items(affinity, field, required):
             labels = label_selector(term.get("labelSelector"))

@@ -24,7 +24,7 @@ from kconsole.providers.kubernetes.objects.events import (
 from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
-from kconsole.providers.kubernetes.problems.symptoms import NODE_PRESSURES
+from kconsole.providers.kubernetes.status.kinds.node import NODE_PRESSURES
 
 _MAX_EVENTS, _MAX_BRIEF_EVENTS = 50, 3
 _MAX_STATUS_FIELDS = 40

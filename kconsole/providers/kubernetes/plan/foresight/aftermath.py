@@ -1,6 +1,6 @@
 """Lays a plan's changes over the live objects, to give the graph as the plan will leave it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kconsole.model.body import Body
@@ -17,6 +17,7 @@ from kconsole.providers.kubernetes.objects.relations import (
     controller_of,
     workload_of,
 )
+from kconsole.providers.kubernetes.scheduling.demand import Offer
 
 NAMESPACES = (gvk.NAMESPACE, gvk.PROJECT)
 _TOKEN_TYPE = "kubernetes.io/service-account-token"
@@ -34,6 +35,8 @@ class Surroundings:
         """The objects and pod selectors that the server has answered for, if only with "none"."""
         self.listed: set[tuple[GroupKind, str]] = set()
         self.new_namespaces: set[str] = set()
+        self.nodes: Sequence[Offer] = ()
+        """Empty unless the plan asks for pods, and they may be listed."""
         self.finalized: dict[tuple[str, str], list[ObjectRef]] = {}
         """The custom objects that have finalizers, by their group and plural."""
         for change in changes:

@@ -9,6 +9,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.plan.foresight.aftermath import Aftermath, label
+from kconsole.providers.kubernetes.scheduling.demand import Taint
 
 
 def concerns_its_pods(change: Change) -> bool:
@@ -70,12 +71,6 @@ def _new_taints(change: Change) -> list[Body]:
 
 def _stays(pod: Body, taint: Body) -> bool:
     """Tell whether a pod tolerates a taint with no time limit. The first match decides."""
-    for toleration in items(pod, "spec", "tolerations"):
-        has_value = toleration.get("value", "") == taint.get("value", "")
-        if (
-            toleration.get("effect", "") in ("", "NoExecute")
-            and toleration.get("key", "") in ("", taint.get("key"))
-            and (toleration.get("operator") == "Exists" or has_value)
-        ):
-            return toleration.get("tolerationSeconds") is None
-    return False
+    matching = filter(Taint.of(taint).is_tolerated_by, items(pod, "spec", "tolerations"))
+    first = next(matching, None)
+    return first is not None and first.get("tolerationSeconds") is None

@@ -8,6 +8,8 @@ from kconsole.providers.kubernetes.plan.foresight.aftermath import Aftermath, Su
 from kconsole.providers.kubernetes.plan.foresight.edges import BrokenEdges
 from kconsole.providers.kubernetes.plan.foresight.finalizers import finalizer_notes
 from kconsole.providers.kubernetes.plan.foresight.nodes import node_notes
+from kconsole.providers.kubernetes.plan.foresight.outages import outage_notes
+from kconsole.providers.kubernetes.plan.foresight.placement import placement_notes
 from kconsole.providers.kubernetes.plan.foresight.restarts import restart_notes
 
 
@@ -18,6 +20,8 @@ def foresee(surroundings: Surroundings, changes: Sequence[Change]) -> Mapping[in
     for ref, note in (
         *BrokenEdges(aftermath).notes(),
         *node_notes(aftermath),
+        *placement_notes(aftermath),
+        *outage_notes(aftermath),
         *finalizer_notes(aftermath),
         *restart_notes(aftermath),
     ):

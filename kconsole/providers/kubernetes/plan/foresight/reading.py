@@ -26,6 +26,8 @@ from kconsole.providers.kubernetes.plan.foresight.finalizers import (
     lost_operators,
 )
 from kconsole.providers.kubernetes.plan.foresight.nodes import concerns_its_pods
+from kconsole.providers.kubernetes.plan.foresight.outages import workload_that_loses
+from kconsole.providers.kubernetes.plan.foresight.placement import asks_anew
 from kconsole.providers.kubernetes.plan.foresight.restarts import (
     LONG_RUNNING_WORKLOADS,
     changes_values,
@@ -83,6 +85,8 @@ class Reader:
             self._list(self._referrers()),
             self._read_targets(edge for _, edge in self._new_edges if edge.verb in MUST_EXIST),
             self._read_pods_on_nodes(),
+            self._read_nodes(),
+            self._read_targets(self._edges_to_workloads_that_lose_pods(), whole=True),
         )
         await asyncio.gather(
             self._read_selected(),
@@ -228,6 +232,14 @@ class Reader:
         queries = [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
         for query in queries if len(nodes) <= _FEW else [{}]:
             self._found.add(await self._lookups.objects(gvk.POD_API, "", JSON, **query) or ())
+
+    async def _read_nodes(self) -> None:
+        if any(map(asks_anew, self._writes.values())):
+            self._found.nodes = await self._lookups.nodes()
+
+    def _edges_to_workloads_that_lose_pods(self) -> Iterator[Edge]:
+        workloads = filter(None, map(workload_that_loses, self._writes.values()))
+        return (Edge(Verb.CONTROLLED_BY, workload) for workload in workloads)
 
     async def _read_operators(self) -> None:
         """Read the rest of each operator that loses a part, and then its objects' finalizers."""

@@ -7,8 +7,9 @@ from kconsole.model.ready_when import ANNOTATION, ReadyWhen, ReadyWhenByKind
 from kconsole.model.references import look_up
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.status.readiness_conventions import conditions_named
-from kconsole.providers.kubernetes.status.readiness_fields import is_stale, reason_of
+from kconsole.providers.kubernetes.status.fields import is_stale, reason_of
+from kconsole.providers.kubernetes.status.kinds.custom import conditions_named
+from kconsole.providers.kubernetes.status.verdicts import RUNNING
 
 ANNOTATION_PATH = ("metadata", "annotations", ANNOTATION)
 
@@ -40,7 +41,7 @@ def check_annotation(state: State, live: Body | None) -> None:
 
 def by_rule(obj: Body, rule: ReadyWhen) -> Health:
     """Judge an object by a rule. A status about an older generation meets none but `written`."""
-    if not (rule.condition or rule.path):
+    if not rule.reads_status:
         return Health.ready()
     conditions = conditions_named(obj, rule.condition) if rule.condition else []
     statuses = [obj.get("status"), *conditions]
@@ -52,7 +53,7 @@ def by_rule(obj: Body, rule: ReadyWhen) -> Health:
     else:
         is_met, why = _equals(look_up(obj, rule.path), rule.value), ""
     if is_met:
-        return Health.ready()
+        return RUNNING.health
     return Health.progressing(": ".join(filter(None, (f"waiting for {rule.text}", why))))
 
 

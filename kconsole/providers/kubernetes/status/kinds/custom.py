@@ -11,25 +11,32 @@ from functools import lru_cache
 from typing import Any
 
 from kconsole.model.body import Body, dig
-from kconsole.model.health import Health, Phase
-from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.status.readiness_fields import (
-    failing,
-    guessed,
-    is_behind,
-    reason_of,
-    unanswered,
-)
-from kconsole.providers.kubernetes.status.readiness_words import (
+from kconsole.model.health import Phase
+from kconsole.providers.kubernetes.objects.fields import created, items
+from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.status.fields import is_behind, reason_of
+from kconsole.providers.kubernetes.status.kinds.custom_words import (
     Meaning,
     meaning_of,
     states_failure,
     words_in,
 )
+from kconsole.providers.kubernetes.status.symptom import Symptom
+from kconsole.providers.kubernetes.status.verdicts import (
+    READY,
+    RUNNING,
+    UNSEEN,
+    Status,
+    failing,
+    guessed,
+    not_waited,
+    progressing,
+    unanswered,
+)
 
-SILENT = unanswered("no controller has reported on it")
+_SILENT = unanswered("no controller has reported on it")
 _UNREADABLE = unanswered("its status does not say whether it is ready")
-_READY = Health.ready()
+_WHAT_IT_NEEDS = (Verb.CONTROLLED_BY, Verb.ROUTES_TO, Verb.ATTACHES_TO, Verb.READS, Verb.DRAWS_ON)
 _GRAVEST_FIRST = (Phase.FAILED, Phase.NOT_WAITED, Phase.PROGRESSING, Phase.READY)
 
 _SUMMARY_TYPES = ("ready", "available", "healthy", "succeeded")
@@ -49,34 +56,40 @@ _NOT_ASKED_FOR = re.compile(r"disabled|not ?(required|configured|enabled|needed|
 _OF_THE_PAST = re.compile(r"^(last|previous|deprecated)|history", re.I)
 _PHASE_KEYS = frozenset({"phase", "state", "status", "health", "result"})
 _RUNS_TO_AN_END = re.compile(
-    r"(?<!Cron)(?<!Scheduled)(Job|Run|Workflow|Backup|Restore|Migration|Build|Experiment)$"
+    r"(?<!Cron)(?<!Scheduled)(Job|Run|Workflow|Backup|Restore|Snapshot|Migration|Build|Experiment)$"
 )
 _COUNTED = ("Replicas", "Instances", "Nodes", "Members")
+_FRACTION = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
 _MAX_DEPTH = 3
 _CONTAINERS = (dict, list)
 
 
-def by_conventions(obj: Body) -> Health:
+def by_conventions(obj: Body) -> Status:
     """Judge an object whose kind has a status. One that cannot be read is not waited for."""
     status = obj.get("status")
     if not status:
-        return SILENT
+        return _SILENT
     if dig(obj, "spec", "paused") is True or dig(obj, "spec", "suspend") is True:
-        return Health.not_waited("it is paused or suspended")
+        return not_waited("it is paused or suspended")
     if not isinstance(status, dict):
         status = {"status": status}
         obj = {**obj, "status": status}
     parts = list(_parts(status))
-    if any(is_behind(obj, generation) for generation in _generations(parts)):
-        health = guessed("waiting for the controller")
-    else:
-        signs = list(_signs(obj, parts))
-        if _RUNS_TO_AN_END.search(str(obj.get("kind"))):
-            signs = _signs_of_a_task(obj, signs)
-        health = min(signs, key=lambda sign: _GRAVEST_FIRST.index(sign.phase), default=_UNREADABLE)
-    if health.phase is Phase.PROGRESSING and _has_only_defaults(obj):
-        return SILENT
-    return health
+    if any(is_behind(obj, each) for each in _generations(parts)) or _has_unhandled_request(obj):
+        return _SILENT if _has_only_defaults(obj) else UNSEEN
+    signs = list(_signs(obj, parts))
+    if _RUNS_TO_AN_END.search(str(obj.get("kind"))):
+        signs = _signs_of_a_task(obj, parts, signs)
+    verdict = min(signs, key=lambda s: _GRAVEST_FIRST.index(s.health.phase), default=_UNREADABLE)
+    if verdict.health.phase is Phase.PROGRESSING and _has_only_defaults(obj):
+        return _SILENT
+    if verdict is RUNNING and says_it_has_ended(obj):
+        return READY
+    symptom = verdict.symptom
+    if symptom and not symptom.since:
+        symptom = replace(symptom, since=created(obj))
+    is_unready = symptom and verdict.health.phase is not Phase.FAILED
+    return verdict.showing(symptom.after_grace() if symptom and is_unready else symptom)
 
 
 def conditions_named(obj: Body, name: str) -> list[Body]:
@@ -103,6 +116,25 @@ def says_it_has_ended(obj: Body) -> bool:
     true_types = (name for name, found in _conditions(status).items() if _truth(found))
     phases = (phase for key, phase in _phases(status) if key in _PHASE_KEYS)
     return any(meaning_of(word) is Meaning.FINISHED for word in (*true_types, *phases))
+
+
+def _has_unhandled_request(obj: Body) -> bool:
+    """Tell whether Flux or Argo CD has been asked to reconcile an object, and has yet to."""
+    annotations = dig(obj, "metadata", "annotations", default={})
+    if asked := annotations.get("reconcile.fluxcd.io/requestedAt"):
+        is_of_flux = ".toolkit.fluxcd.io/" in obj["apiVersion"]
+        return is_of_flux and bool(asked != obj["status"].get("lastHandledReconcileAt"))
+    return obj["kind"] == "Application" and "argocd.argoproj.io/refresh" in annotations
+
+
+def _failure(found: Body, message: str) -> Status:
+    """Report a failure that a condition, or a field that stands in for one, states."""
+    symptom = Symptom.from_condition(found, "reports a failure", *_WHAT_IT_NEEDS)
+    return failing(replace(symptom, facts=symptom.reason), message)
+
+
+def _failure_in_field(word: str, message: str) -> Status:
+    return _failure({"reason": word if word.isalnum() else "Failed", "message": message}, message)
 
 
 def _has_only_defaults(obj: Body) -> bool:
@@ -165,7 +197,7 @@ def _generations(parts: list[Body]) -> Iterator[int]:
                 yield max(found)
 
 
-def _signs(obj: Body, parts: list[Body]) -> Iterator[Health]:
+def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
     """Yield what each readable piece of a status says."""
     status, *nested = parts
     conditions = _conditions(status)
@@ -174,10 +206,11 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Health]:
     if summary:
         is_summed_up = bool(_truth(summary))
     else:
-        is_summed_up = any(sign.phase is Phase.READY for sign in own)
+        is_summed_up = any(sign.health.phase is Phase.READY for sign in own)
     yield from _condition_signs(conditions, is_summed_up=is_summed_up)
     yield from own
     yield from _count_signs(obj, status)
+    yield from _fraction_signs(status)
     # Many controllers leave their last error in place after they have recovered.
     if not is_summed_up:
         yield from _error_signs(status)
@@ -193,24 +226,33 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Health]:
     for part in (part for part in parts if "health" in part or not is_summed_up):
         may_prove_ready = not own and any(part is each for each in near)
         for sign in _phase_signs(part, ("health",) if is_summed_up else None):
-            if may_prove_ready or not sign.ok:
+            if may_prove_ready or not sign.health.ok or sign.health.provisional:
                 yield sign
+    if is_summed_up:
+        yield from _doubts(parts)
     if not is_summed_up and not own and _has_unknown_phase(status):
         yield _UNREADABLE
     if "atProvider" in status and not summary:
         yield guessed("waiting for Ready")  # Crossplane reports Synced before it.
 
 
-def _signs_of_a_task(obj: Body, signs: list[Health]) -> list[Health]:
+def _doubts(parts: list[Body]) -> Iterator[Status]:
+    """Yield what speaks against a status that calls itself ready, without proving a failure."""
+    for key, phase in (each for part in parts for each in _phases(part)):
+        if meaning_of(phase) is Meaning.FAILED:
+            yield unanswered(f"it says that it is ready, but also that {key} is {phase}")
+
+
+def _signs_of_a_task(obj: Body, parts: list[Body], signs: list[Status]) -> list[Status]:
     """Correct the signs of a kind like Job, for which running is not the goal and finishing is."""
     if says_it_has_ended(obj):
-        return [sign for sign in signs if sign.phase is not Phase.PROGRESSING]
+        return [sign for sign in signs if sign.health.phase is not Phase.PROGRESSING]
     running = [found for found in conditions_named(obj, "Running") if _truth(found)]
-    phases = [phase.lower() for _, phase in _phases(obj["status"])]
+    phases = [phase.lower() for part in parts for _, phase in _phases(part)]
     return [*signs, guessed("running")] if running or "running" in phases else signs
 
 
-def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iterator[Health]:
+def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iterator[Status]:
     """Yield the signs of one list of conditions, its summary first, as that has the best reason."""
     summary = _summary(conditions)
     is_summed_up = is_summed_up or bool(summary and _truth(summary))
@@ -224,25 +266,28 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
         text = reason_of(found) or f"{found['type']} is {found.get('status', True)}"
         if meaning in (Meaning.READY, Meaning.FINISHED):
             if truth and meaning is Meaning.FINISHED and states_failure(reason):
-                yield failing(text)
+                yield _failure(found, text)
             elif truth:
-                if words_in(name)[-1] not in _EARLY_STEPS:
-                    yield _READY
+                # Operator SDK's Running has this reason during a reconcile, and another after it.
+                if words_in(name)[-1] not in _EARLY_STEPS and not name == reason == "Running":
+                    yield RUNNING
             elif found is summary:
                 yield _unmet(name, found, text)
             elif _counts_when_unmet(name, found, is_summed_up=is_summed_up):
-                yield replace(_unmet(name, found, text), provisional=True)
+                unmet = _unmet(name, found, text)
+                symptom = unmet.symptom if unmet.health.phase is Phase.FAILED else None
+                yield Status(replace(unmet.health, provisional=True), symptom)
         elif truth and meaning is Meaning.FAILED:
-            yield failing(text)
+            yield _failure(found, text)
         elif truth and meaning is Meaning.PAUSED and not is_summed_up:
-            yield Health.not_waited(text)
+            yield not_waited(text)
         elif truth and meaning is Meaning.BUSY:
             if meaning_of(reason) is Meaning.PAUSED:
-                yield Health.not_waited(text)
+                yield not_waited(text)
             elif not _reports_an_end(reason, is_summed_up=is_summed_up):
                 yield guessed(text)
         elif truth is False and name == "Progressing" and states_failure(reason):
-            yield failing(text)
+            yield _failure(found, text)
 
 
 def _is_superseded(found: Body, summary: Body | None) -> bool:
@@ -268,21 +313,23 @@ def _counts_when_unmet(name: str, found: Body, *, is_summed_up: bool) -> bool:
         return False
     if not is_summed_up:
         return True
-    is_essential = name.lower() in _ESSENTIAL_TYPES
+    is_essential = name.lower() in _ESSENTIAL_TYPES or words_in(name)[-1] == "healthy"
     return _truth(found) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
 
 
-def _unmet(name: str, found: Body, text: str) -> Health:
+def _unmet(name: str, found: Body, text: str) -> Status:
     """Judge a positive condition that is not true. False is the controller's word, not a guess."""
     reason = str(found.get("reason") or "")
     if _truth(found) is None:
         return guessed(text)
     if meaning_of(reason) is Meaning.PAUSED:
-        return Health.not_waited(text)
+        return not_waited(text)
     is_refused = name.lower() in _VERDICT_TYPES and meaning_of(reason) is not Meaning.BUSY
     if is_refused or states_failure(reason) or found.get("severity") == "Error":
-        return failing(text)
-    return Health.progressing(text)
+        return _failure(found, text)
+    symptom = Symptom.from_condition(found, f"is not {name.lower()}", *_WHAT_IT_NEEDS)
+    is_task = name.lower() == "succeeded"
+    return progressing(text).showing(None if is_task else replace(symptom, facts=symptom.reason))
 
 
 def _phases(part: Body) -> Iterator[tuple[str, str]]:
@@ -305,7 +352,7 @@ def _has_unknown_phase(status: Body) -> bool:
     return any(key in _PHASE_KEYS for key, _ in _phases(status))
 
 
-def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Health]:
+def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Status]:
     """Yield the signs of the phase words under these keys of a part; with None, under any."""
     for key, phase in _phases(part):
         if keys is not None and key not in keys:
@@ -313,32 +360,43 @@ def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Health]:
         meaning = meaning_of(phase)
         text = ": ".join(filter(None, (f"{key} is {phase}", reason_of(part))))
         if meaning is Meaning.FAILED:
-            yield failing(text)
+            yield _failure_in_field(str(part.get("reason") or phase), text)
         elif meaning is Meaning.BUSY:
             yield guessed(text)
+        elif key == "health" and phase == "Unknown":
+            yield unanswered(text)
         elif meaning is Meaning.PAUSED and key in _PHASE_KEYS:
-            yield Health.not_waited(text)
+            yield not_waited(text)
         elif meaning in (Meaning.READY, Meaning.FINISHED):
-            yield _READY
+            yield RUNNING
 
 
-def _flag_signs(status: Body) -> Iterator[Health]:
+def _flag_signs(status: Body) -> Iterator[Status]:
     """Yield the signs of fields such as `ready: true`."""
     for key in ("ready", "readyToUse", "healthy", "available"):
         flag = str(status.get(key)).lower()
         if flag in ("true", "false"):
-            yield _READY if flag == "true" else guessed(f"{key} is false")
+            yield RUNNING if flag == "true" else guessed(f"{key} is false")
 
 
-def _error_signs(status: Body) -> Iterator[Health]:
+def _fraction_signs(status: Body) -> Iterator[Status]:
+    """Yield the signs of fields such as `ready: 1/3`."""
+    for key, value in status.items():
+        found = _FRACTION.fullmatch(value) if isinstance(value, str) else None
+        if found and "ready" in words_in(key) and int(found[1]) < int(found[2]):
+            yield guessed(f"{key} is {value}")
+
+
+def _error_signs(status: Body) -> Iterator[Status]:
     """Yield the failures in fields such as `failureMessage`."""
     for key in ("failureMessage", "failureReason", "errorMessage", "error"):
         if error := status.get(key):
             detail = reason_of(error) if isinstance(error, dict) else str(error)
-            yield failing(detail or f"its status has the field {key}")
+            word = str(status.get("failureReason") or "Failed")
+            yield _failure_in_field(word, detail or f"its status has the field {key}")
 
 
-def _count_signs(obj: Body, status: Body) -> Iterator[Health]:
+def _count_signs(obj: Body, status: Body) -> Iterator[Status]:
     """Compare counts such as `readyReplicas` with the number that is asked for."""
     for noun in _COUNTED:
         wanted = _first_number(
@@ -350,9 +408,9 @@ def _count_signs(obj: Body, status: Body) -> Iterator[Health]:
             if (updated := _first_number(status.get(f"updated{noun}"))) is not None:
                 done = min(done, updated)
             if done < wanted:
-                yield replace(guessed(f"waiting for {noun.lower()}"), done=done, total=wanted)
+                yield guessed(f"waiting for {noun.lower()}").counting(done, wanted)
             else:
-                yield _READY
+                yield RUNNING
 
 
 def _first_number(*values: Any) -> int | None:

@@ -1,23 +1,7 @@
-"""Reads the status fields that every readiness rule needs, and builds provisional verdicts."""
+"""Reads the status fields that the rules of many kinds need."""
 
 from kconsole.model.body import Body, dig
-from kconsole.model.health import Health, Phase
 from kconsole.providers.kubernetes.objects.fields import condition
-
-
-def unanswered(message: str) -> Health:
-    """Say that there is nothing to judge by, though a controller may speak within seconds."""
-    return Health(Phase.NOT_WAITED, message, provisional=True)
-
-
-def guessed(message: str) -> Health:
-    """Say that work seems to be under way. A wait gives up on that if nothing changes."""
-    return Health(Phase.PROGRESSING, message, provisional=True)
-
-
-def failing(message: str) -> Health:
-    """Report a stated failure from which the controller may yet recover."""
-    return Health(Phase.FAILED, message, provisional=True)
 
 
 def reason_of(found: Body) -> str:
@@ -33,7 +17,8 @@ def condition_if(obj: Body, name: str, status: str = "True") -> Body | None:
 
 def count(obj: Body, field: str) -> int:
     """Read a number from the status, which leaves out zeros."""
-    return int(dig(obj, "status", field, default=0))
+    number = dig(obj, "status", field)
+    return number if isinstance(number, int) else 0
 
 
 def generation_of(obj: Body | None) -> int:

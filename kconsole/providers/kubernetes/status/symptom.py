@@ -2,20 +2,49 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
+from enum import Enum, auto
 from typing import Self
 
 from kconsole.model.body import Body
 from kconsole.model.problem import Severity
-from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.model.text import one_line, shortened
+from kconsole.providers.kubernetes.objects.fields import time_in
 from kconsole.providers.kubernetes.objects.relations import Verb
-from kconsole.providers.kubernetes.problems.placement import Demand, Offer
+from kconsole.providers.kubernetes.scheduling.demand import Demand
+from kconsole.providers.kubernetes.status.container import Container
 
 GRACE_SECONDS = 25
 """How long a state that every rollout or delete passes through may last before it is a symptom."""
 OVERDUE_SECONDS = 600
 """How long work that says it is under way may last; a Deployment's default deadline."""
-TERMINATING = "Terminating"
-"""The reason of an object that is still there after its delete."""
+_MAX_QUOTED = 240
+
+
+class Trouble(Enum):
+    """The sort of a symptom. A workload's pods with the same sort share one problem."""
+
+    OTHER = auto()
+    UNSCHEDULED = auto()
+    """No scheduler has looked at the pod."""
+    UNSCHEDULABLE = auto()
+    PULL = auto()
+    START = auto()
+    CRASH = auto()
+    """The container ends, by itself as far as is known."""
+    KILLED = auto()
+    """The kubelet ends the container, for a probe or a hook."""
+    MEMORY = auto()
+    UNREADY = auto()
+    EVICTED = auto()
+    ENDED = auto()
+    """It has failed for good, and is not tried again."""
+    NODE_DOWN = auto()
+    NODE_PRESSURE = auto()
+    NODE_FAULT = auto()
+    TERMINATING = auto()
+
+
+RESTARTS = (Trouble.CRASH, Trouble.KILLED, Trouble.MEMORY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +55,15 @@ class Symptom:
     text: str
     """Words that follow the object's name: "is pending"."""
     _: KW_ONLY
+    trouble: Trouble = Trouble.OTHER
     detail: str = ""
-    """The message of the condition or container state that shows it."""
+    """The message of the condition, container state or event that shows it, as it is."""
+    cause: str = ""
+    """Why, in plain words, where that is known. It is then said in place of `detail`."""
+    facts: str = ""
+    """Which part it concerns, and how often: "container app, 4 restarts"."""
+    log: str = ""
+    """The line of a container's log that says why, masked."""
     severity: Severity = Severity.ERROR
     """A warning leaves its object working, and so never explains the symptom of another."""
     since: float = 0
@@ -37,18 +73,21 @@ class Symptom:
     """The Unix time after which it is only history."""
     then: "Symptom | None" = None
     """What takes its place after `shows_until`."""
+    unsteady_until: float = 0
+    """The Unix time until which its pod does not count as ready, whatever the kubelet says."""
     explained_by: tuple[Verb, ...] = ()
     """The edges whose failure would cause it. CONTROLLED_BY stands for what the object controls."""
     can_be_root: bool = True
     """False for a state that is normal unless a cause, or one of `event_reasons`, is found."""
     event_reasons: tuple[str, ...] = ()
-    """The reasons of the Warning events that say more about it."""
-    is_under_way: bool = False
-    """Whether a workload has fewer ready pods than it wants, as in any rollout."""
-    family: str = ""
-    """Pods of one workload with the same family share an entry, as two phases of a crash do."""
-    placement: Demand | Offer | None = None
-    """What a pod that fits on no node asks for, or what an unwell node has."""
+    """The reasons of the events that say more about it."""
+    is_misconfigured: bool = False
+    """Whether its own spec is seen to be wrong, as with a probe on another port."""
+    container: Container | None = None
+    demand: Demand | None = None
+    """What a pod that fits on no node asks for."""
+    registry: str = ""
+    """The registry, where a pull fails as any other from there would."""
 
     @classmethod
     def from_condition(cls, found: Body, text: str, *explained_by: Verb) -> Self:
@@ -61,14 +100,26 @@ class Symptom:
             explained_by=explained_by,
         )
 
+    @property
+    def sentence(self) -> str:
+        """Say all of it, in words that follow the object's name."""
+        why = self.cause or shortened(one_line(self.detail), _MAX_QUOTED)
+        return self.text + (f": {why}" if why else "") + (f" ({self.facts})" if self.facts else "")
+
+    def as_warning(self) -> Self:
+        return replace(self, severity=Severity.WARNING)
+
     def after_grace(self, more_seconds: float = 0) -> Self:
         """Return it as a state that is normal for its first moments."""
         return replace(self, shows_from=self.since + GRACE_SECONDS + more_seconds)
 
-    def root_once_overdue(self) -> Self:
+    def from_time(self, time: float) -> Self:
+        return replace(self, shows_from=max(time, self.shows_from))
+
+    def root_once_overdue(self, overdue: "Symptom | None" = None) -> Self:
         """Return it as work under way, which needs a cause to be listed until it is overdue."""
         until = self.since + OVERDUE_SECONDS
-        return replace(self, can_be_root=False, shows_until=until, then=self)
+        return replace(self, can_be_root=False, shows_until=until, then=overdue or self)
 
     def shows_at(self, now: float) -> bool:
         """Tell whether it, or what has taken its place, shows at a Unix time."""
@@ -80,16 +131,3 @@ class Symptom:
         if now < self.shows_until:
             return self
         return self.then.at(now) if self.then else None
-
-
-def time_in(fields: Body, key: str) -> float:
-    """Read a field as a Unix time; 0 if it is absent or, as a custom status may be, no time."""
-    try:
-        return parse_time(fields.get(key))
-    except (TypeError, ValueError, OverflowError):
-        return 0
-
-
-def created(obj: Body) -> float:
-    """Return an object's creation as a Unix time."""
-    return time_in(obj["metadata"], "creationTimestamp")

@@ -1,0 +1,136 @@
+"""Waits for the resources of a run to be ready or gone, and reports how they are doing."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+
+from kconsole.engine.grace import Grace
+from kconsole.engine.phases import Phases
+from kconsole.engine.planning import Providers
+from kconsole.engine.stall import Stall
+from kconsole.engine.step import Step, StepEndedError
+from kconsole.model.change import Action, Change
+from kconsole.model.errors import StateError
+from kconsole.model.health import Health, Phase
+from kconsole.model.plan import Plan
+from kconsole.model.provider import ReadsHookLogs
+from kconsole.model.result import Applied, Outcome, Progress, RunEvent
+
+_FIRST_ANSWER_SECONDS = 2
+"""The least time that a wait gets for its first look, so that `--timeout 0` still looks once."""
+_PENDING_SECONDS = 60
+"""How long a prune waits for what may never come, such as a load balancer's address."""
+
+
+class Waits:
+    """The waits of one run. `timeout` is the user's, for each; with None, each has its own."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        providers: Providers,
+        phases: Phases,
+        emit: Callable[[RunEvent], None],
+        stop: asyncio.Event,
+        timeout: float | None,
+    ) -> None:
+        self._plan = plan
+        self._providers = providers
+        self._phases = phases
+        self._emit = emit
+        self._stop = stop
+        self._timeout = timeout
+        self._silence = Grace()
+        self._prunes = any(change.state.is_prune for change in plan.pending)
+
+    def healths(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
+        """Yield a resource's health without end."""
+        return self._providers(change.state.target_ref).wait(change, applied)
+
+    async def for_health(self, step: Step, change: Change, applied: Applied) -> None:
+        """Report a resource's health until it is ready or gone; raise if it fails or times out."""
+        healths = self.healths(change, applied)
+        goal = "gone" if change.action is Action.DELETE else "ready"
+        step.health = None
+        silent_since, stall = None, Stall(self.timeout_of(change))
+        async with aclosing(healths), self.time_limit(step, change, goal=goal) as end_grace:
+            async for health in healths:
+                now = asyncio.get_running_loop().time()
+                silent_since = (silent_since or now) if health.ok else None
+                if health.pending and self._prunes and change.writes:
+                    is_final = now - (silent_since or now) >= _PENDING_SECONDS
+                else:
+                    is_final = (health.terminal and not health.provisional) or bool(
+                        silent_since and self._silence.give_up(silent_since, now)
+                    )
+                if is_final:
+                    return self.accept(step, health)
+                is_awaited = step.write_succeeded and not step.ended.is_set()
+                if is_awaited and change.state.present and not change.state.task.is_hook:
+                    self._phases.note_stall(change.state, is_stalled=stall.is_stalled(health, now))
+                reported = step.health
+                self.report(step, health)
+                self._stop_if_cancelled()
+                end_grace()
+                # By the time that a Job fails, it may have deleted its pod.
+                if health.cause and step.health != reported:
+                    await self.read_hook_log(step)
+            raise StateError("the wait ended without an answer")
+
+    @asynccontextmanager
+    async def time_limit(
+        self, step: Step, change: Change, *, goal: str
+    ) -> AsyncIterator[Callable[[], None]]:
+        """End the step if a wait outlasts its timeout; the user's counts from the first write.
+
+        The wait gets _FIRST_ANSWER_SECONDS in any case, until it calls the function that this
+        yields. In a run that was cancelled during the write, it gets no more than that.
+        """
+        timeout, now = self.timeout_of(change), asyncio.get_running_loop().time()
+        began = now if self._timeout is None else step.first_written_at or now
+        deadline = step.deadline = now if self._stop.is_set() else began + timeout
+        try:
+            async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
+
+                def end_grace() -> None:
+                    if limit.when() != deadline:
+                        limit.reschedule(deadline)
+
+                yield end_grace
+        except TimeoutError:
+            self._stop_if_cancelled()
+            if step.health and step.health.terminal:  # It was provisional, and now stands.
+                self.accept(step, step.health)
+                return
+            last = step.health.message if step.health else "no answer"
+            reason = f"not {goal} after {timeout:g} s: {last}"
+            raise StepEndedError(Outcome.TIMEOUT, reason) from None
+
+    def timeout_of(self, change: Change) -> float:
+        """Return the seconds to wait: the user's, else the state's, else the provider's."""
+        own = change.state.options.timeouts.get(change.action, change.timeout)
+        return own if self._timeout is None else self._timeout
+
+    def accept(self, step: Step, health: Health) -> None:
+        """Keep the health that ends a wait, and fail the step if that is a failure."""
+        step.health = health
+        if health.phase is Phase.FAILED:
+            raise StepEndedError(Outcome.FAILED, health.message)
+
+    def report(self, step: Step, health: Health) -> None:
+        """Emit a step's health as progress, unless it is the same as before."""
+        health = replace(health, message=step.change.redact(health.message))
+        if health != step.health:
+            step.health, step.is_reopened = health, True
+            self._emit(Progress(step.change, health, step.written, step.deadline))
+
+    async def read_hook_log(self, step: Step) -> None:
+        """Keep the log of a hook that fails. Its clean-up starts only once this step has ended."""
+        provider = self._providers(step.change.state.target_ref)
+        if step.change.state.task.is_hook and step.live and isinstance(provider, ReadsHookLogs):
+            step.log = await provider.hook_log(step.live, self._plan.changes) or step.log
+
+    def _stop_if_cancelled(self) -> None:
+        if self._stop.is_set():
+            raise asyncio.CancelledError

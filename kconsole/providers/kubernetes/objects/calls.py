@@ -1,0 +1,146 @@
+"""Finds the addresses that a workload is given, and guesses which Services they are of."""
+
+import base64
+import re
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import NamedTuple
+
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import containers, items
+from kconsole.providers.kubernetes.objects.graph import Vertex
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
+
+_HOST = r"[a-z][a-z0-9_-]{0,62}(?:\.[a-z0-9][a-z0-9-]{0,62}){0,6}"
+_ADDRESS = re.compile(
+    rf"\b(?P<scheme>[a-z][a-z0-9+]{{1,15}}):///?(?:[^\s/@]{{0,200}}@)?(?P<host>{_HOST})"
+    r"(?::(?P<port>\d{2,5}))?(?![\w.$:{@-])"
+    rf"|(?<![\w./:$-])(?P<bare>{_HOST}):(?P<its_port>\d{{2,5}})(?![\w.:@-])"
+    rf"|(?<![\w./:@$-])(?P<qualified>{_HOST}\.svc)(?![\w-])"
+)
+_NAMES_A_HOST = re.compile(r"(.*?)(HOST(NAME)?|ADDR(ESS)?|SERVER|ENDPOINT)$", re.IGNORECASE)
+_NO_CALL = re.compile(r"IMAGE|NO_?PROXY|ALLOWED|ORIGIN|LISTEN|BIND|ADVERTISE", re.IGNORECASE)
+"""Finds the settings whose addresses nobody dials."""
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_NO_HOSTS = ("file", "unix", "s3", "gs", "sqlite", "classpath", "spiffe")
+"""Schemes after which a path or a bucket follows."""
+_LONGEST_VALUE = 16_384
+_MOST_IN_A_VALUE = 20
+
+
+class Destination(NamedTuple):
+    """An address in a setting."""
+
+    host: str
+    port: int | None
+    setting: str
+    """The name of its variable or key; empty for an argument."""
+    is_in_a_file: bool = False
+    """If so, it may well be an example or a comment."""
+    port_setting: str = ""
+    """The name of the port's variable or key, if that is another."""
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}" if self.port else self.host
+
+
+class Call(NamedTuple):
+    """A guess that a workload's pods connect to a Service, which need not exist."""
+
+    service: ObjectRef
+    address: Destination
+    holder: ObjectRef
+    """Where the address is written: the workload itself, a ConfigMap or a Secret."""
+
+    @property
+    def is_secret(self) -> bool:
+        return self.holder.kind == gvk.SECRET
+
+    @property
+    def is_qualified(self) -> bool:
+        """Tell whether its host can only be a Service's."""
+        return "svc" in self.address.host.split(".")
+
+    @property
+    def where(self) -> str:
+        """Say where the address is written."""
+        if self.holder.kind in (gvk.CONFIG_MAP, gvk.SECRET):
+            return f"{self.address.setting} in {self.holder.kind.kind} {self.holder.name}"
+        return self.address.setting or "an argument"
+
+
+def addresses_in(obj: Body) -> tuple[Destination, ...]:
+    """Find the addresses in a ConfigMap, a Secret, or a pod's variables and arguments."""
+    kind, data = GroupKind.of(obj), obj.get("data") or {}
+    if kind == gvk.SECRET:
+        short = {key: text for key, text in data.items() if len(text) < _LONGEST_VALUE}
+        data = {key: base64.b64decode(text).decode(errors="replace") for key, text in short.items()}
+    if kind in (gvk.CONFIG_MAP, gvk.SECRET):
+        return tuple(_addresses(data))
+    found: list[Destination] = []
+    for _, container in containers(obj):
+        variables = {str(each.get("name")): each.get("value") for each in items(container, "env")}
+        words = (container.get(field) for field in ("command", "args"))
+        arguments = " ".join(str(w) for each in words if isinstance(each, list) for w in each)
+        found += _addresses({**variables, "": arguments})
+    return tuple(found)
+
+
+def calls_of(
+    workload: Vertex,
+    addresses_of: Callable[[ObjectRef], tuple[Destination, ...]],
+    services: Container[ObjectRef],
+) -> list[Call]:
+    """List what a workload may call in its cluster, by its own addresses and those that it reads.
+
+    `services` are those that exist, which decides whether `a.b` is a Service or a site.
+    """
+    held = [(workload.ref, each) for each in addresses_of(workload.ref)]
+    for edge in workload.edges:
+        if edge.verb is Verb.READS and isinstance(edge.target, ObjectRef):
+            read = (each for each in addresses_of(edge.target) if edge.detail in ("", each.setting))
+            held += [(edge.target, each) for each in read]
+    calls = []
+    for holder, address in dict.fromkeys(held):
+        if service := _service_at(address.host, workload.ref.namespace, services):
+            calls.append(Call(service, address, holder))
+    return calls
+
+
+def _addresses(settings: Mapping[str, object]) -> Iterator[Destination]:
+    for name, value in settings.items():
+        if not (value and isinstance(value, str)) or len(value) > _LONGEST_VALUE:
+            continue
+        if _NO_CALL.search(name):
+            continue
+        if (named := _NAMES_A_HOST.match(name)) and re.fullmatch(_HOST, value):
+            keys = (named[1] + word for word in ("PORT", "port", "Port"))
+            given = [key for key in keys if re.fullmatch(r"\d{2,5}", str(settings.get(key)))]
+            if named[1] and given:  # A plain PORT is the container's own.
+                yield Destination(value, int(str(settings[given[0]])), name, port_setting=given[0])
+            else:
+                yield Destination(value, None, name)
+        elif ":" in value or ".svc" in value:
+            for found, _ in zip(_ADDRESS.finditer(value), range(_MOST_IN_A_VALUE), strict=False):
+                host = found["host"] or found["bare"] or found["qualified"]
+                port = int(found["port"] or found["its_port"] or 0)
+                port = port or _DEFAULT_PORTS.get(found["scheme"], 0)
+                if found["scheme"] not in _NO_HOSTS:
+                    yield Destination(host, port or None, name, "\n" in value.strip())
+
+
+def _service_at(host: str, namespace: str, services: Container[ObjectRef]) -> ObjectRef | None:
+    """Resolve a host as the cluster's DNS would; None if it is plainly no Service's."""
+    labels = host.split(".")
+    if "svc" in labels[2:]:
+        name, namespace = labels[: labels.index("svc", 2)][-2:]
+        return ObjectRef(gvk.SERVICE, namespace, name)
+    if len(labels) == 1:
+        return None if host == "localhost" else ObjectRef(gvk.SERVICE, namespace, host)
+    # SERVICE.NAMESPACE, or a StatefulSet's POD.SERVICE and POD.SERVICE.NAMESPACE.
+    guesses = (
+        ObjectRef(gvk.SERVICE, labels[-1], labels[-2]),
+        ObjectRef(gvk.SERVICE, namespace, labels[-1]),
+    )
+    return next((each for each in guesses if len(labels) <= 3 and each in services), None)

@@ -1,0 +1,63 @@
+"""Works out whether each pod that a drain evicts has another node to go to."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kconsole.model.body import Body
+from kconsole.model.change import Note
+from kconsole.model.errors import ForbiddenError
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import uid_of
+from kconsole.providers.kubernetes.objects.relations import Verb, refs_from, workload_of
+from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
+from kconsole.providers.kubernetes.scheduling.explanation import explain
+from kconsole.providers.kubernetes.scheduling.fit import Nodes
+
+_UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+
+
+async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> dict[str, Note]:
+    """Say of each pod, by its uid, whether its successor fits. Each takes room from the next."""
+    try:
+        nodes = await _other_nodes(cluster, node)
+    except ForbiddenError:
+        unknown = "makes another; you may not list nodes and pods, so it is not known if that fits"
+        return {uid_of(pod): Note(f"{workload_of(pod)} {unknown}") for pod in pods}
+    demands = [(pod, await _demand_of(cluster, pod)) for pod in pods]
+    notes = {}
+    for pod, demand in sorted(demands, key=lambda each: -each[1].requests.get("memory", 0)):
+        misfits = nodes.misfits(demand)
+        fitting = [name for name, misfit in misfits.items() if misfit is None]
+        if fitting:
+            # The scheduler too prefers the emptiest.
+            nodes.place(demand, max(fitting, key=lambda name: nodes.free(name, "memory")))
+            note = Note(f"it moves: {workload_of(pod)} makes another, which has room")
+        else:
+            why = (
+                f"of the others, {explain(demand, nodes, misfits)}" if misfits else "there is none"
+            )
+            note = Note(f"no other node takes it, so it stays pending: {why}", warning=True)
+        notes[uid_of(pod)] = note
+    return notes
+
+
+async def _other_nodes(cluster: Cluster, closed: str) -> Nodes:
+    """Read all nodes bar one, with their pods."""
+    listed = await cluster.objects(gvk.NODE_API, "")
+    nodes = Nodes(Offer.of(node) for node in listed if node["metadata"]["name"] != closed)
+    async for page, _ in cluster.pages(gvk.POD_API, "", _UNFINISHED):
+        for pod in map(Demand.of_placed, page):
+            nodes.place(pod, pod.node)
+    return nodes
+
+
+async def _demand_of(cluster: Cluster, pod: Body) -> Demand:
+    """Read what a pod's successor will ask of a node, its volumes' zones included."""
+    volumes = []
+    with suppress(ForbiddenError):
+        for ref in refs_from(pod, Verb.MOUNTS):
+            claim = await cluster.client.find(gvk.PVC_API.path(ref.namespace, ref.name))
+            for volume in refs_from(claim, Verb.BINDS) if claim else ():
+                volumes.append(await cluster.client.find(gvk.PV_API.path(name=volume.name)))
+    return Demand.of(pod).mounting(filter(None, volumes))

@@ -1,0 +1,60 @@
+"""Gives a wait that is stuck the diagnosis that `problems` would give."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from kconsole.model.errors import TargetError
+from kconsole.model.health import Health, Phase
+from kconsole.model.problem import ProblemReport, Severity
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.problems.scan import Scanner
+from kconsole.tasks import start_task
+
+_PAUSE_SECONDS = 10
+"""Between two scans of a namespace, however many waits are stuck there."""
+
+
+class RootCauses:
+    """Scans the namespaces of stuck waits in the background, so that no wait is held up."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._reports: dict[str, tuple[float, ProblemReport]] = {}
+        self._scans: dict[str, asyncio.Task[None]] = {}
+
+    def add_to(self, health: Health, address: Address) -> Health:
+        """Return a health with its root cause and its log line, as far as they are known yet."""
+        problems = self._latest(address.scope).about(health.cause or address)
+        problem = next((each for each in problems if each.severity is Severity.ERROR), None)
+        if problem is None or health.suggested_fix:
+            return health
+        message = health.message
+        if problem.subject != address:
+            message = f"{message.rstrip('.')}. Root cause: {problem.message}"
+        elif health.cause and health.phase is Phase.PROGRESSING:
+            whose = "" if health.cause == address else f"pod {health.cause.name}: "
+            message = f"{whose}{problem.reason}: {problem.cause}"
+        return replace(health, message=f"{message}. Log: {problem.log}" if problem.log else message)
+
+    async def close(self) -> None:
+        for scan in self._scans.values():
+            scan.cancel()
+        await asyncio.gather(*self._scans.values(), return_exceptions=True)
+
+    def _latest(self, namespace: str) -> ProblemReport:
+        """Return the last report unless it is old, and start the next scan if that is due."""
+        made_at, report = self._reports.get(namespace, (None, ProblemReport()))
+        age = time.monotonic() - made_at if made_at else _PAUSE_SECONDS
+        is_scanning = namespace in self._scans and not self._scans[namespace].done()
+        if age >= _PAUSE_SECONDS and not is_scanning:
+            self._scans[namespace] = start_task(self._scan(namespace), "the search for a cause")
+        return report if age < 2 * _PAUSE_SECONDS else ProblemReport()
+
+    async def _scan(self, namespace: str) -> None:
+        report = ProblemReport()
+        with suppress(TargetError):
+            report = await Scanner(self._cluster, namespace).scan_if_small()
+        self._reports[namespace] = time.monotonic(), report

@@ -1,0 +1,84 @@
+"""Says how a ResourceQuota is full, and who holds it."""
+
+import re
+from collections import Counter
+
+from kconsole.model.body import Body, dig
+from kconsole.model.quantity import amounts, format_amount
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.problems.index import SurveyIndex
+
+_REFUSAL = re.compile(r"(?:exceeded|failed) quota: ([a-z0-9.-]+)[,:] *(.*)")
+_FIGURES = re.compile(r"requested: ([^=]+)=([^,]+).* used: \1=([^,]+).* limited: \1=([^,]+)")
+_COUNTED_AS = {
+    gvk.SERVICE: ("services", "count/services"),
+    gvk.PVC: ("persistentvolumeclaims", "count/persistentvolumeclaims", "requests.storage"),
+    gvk.CONFIG_MAP: ("configmaps", "count/configmaps"),
+    gvk.SECRET: ("secrets", "count/secrets"),
+}
+
+
+def refusing_quota(
+    message: str, namespace: str, index: SurveyIndex
+) -> tuple[ObjectRef, str] | None:
+    """Return the quota that a controller's message blames, and what it lacks; else None."""
+    refusal = _REFUSAL.search(message)
+    if refusal is None:
+        return None
+    quota = ObjectRef(gvk.RESOURCE_QUOTA, namespace, refusal[1])
+    figures = _FIGURES.search(refusal[2])
+    if figures is None:
+        return quota, f"{quota} refused the last try: {refusal[2]}"
+    resource, asked, used, limit = figures.groups()
+    full = f"{quota} is full: {used} of {limit} {resource} are used, and {asked} more is asked for"
+    return quota, full + _holders(resource, namespace, index)
+
+
+def full_quota_behind(missing: ObjectRef, index: SurveyIndex) -> tuple[ObjectRef, str] | None:
+    """Return a quota that has no room for an object which does not exist, and say so; or None."""
+    for quota, resource in _limits_on(missing, index):
+        used, limit = (amounts(dig(quota, "status", f)).get(resource, 0) for f in ("used", "hard"))
+        if used >= limit:
+            ref, what = ObjectRef.of(quota), f"{missing.kind.kind} {missing.name}"
+            return (
+                ref,
+                f"{ref} is full, so the missing {what} cannot be made: {_use(quota, resource)}",
+            )
+    return None
+
+
+def hint_at_quota(missing: ObjectRef, index: SurveyIndex) -> str:
+    """Say that a claim, whose size is not known, may have been too large; else nothing."""
+    for quota, resource in _limits_on(missing, index):
+        if resource == "requests.storage":
+            return f". The quota {quota['metadata']['name']} may refuse it: {_use(quota, resource)}"
+    return ""
+
+
+def _limits_on(ref: ObjectRef, index: SurveyIndex) -> list[tuple[Body, str]]:
+    return [
+        (quota, resource)
+        for quota in index.bodies(gvk.RESOURCE_QUOTA)
+        if quota["metadata"].get("namespace") == ref.namespace
+        for resource in _COUNTED_AS.get(ref.kind, ())
+        if resource in dig(quota, "status", "hard", default={})
+    ]
+
+
+def _use(quota: Body, resource: str) -> str:
+    used, limit = (dig(quota, "status", field, resource, default=0) for field in ("used", "hard"))
+    return f"{used} of {limit} {resource} are used"
+
+
+def _holders(quota_resource: str, namespace: str, index: SurveyIndex) -> str:
+    """Name the workloads that request most of a resource; empty where pods do not request it."""
+    resource = quota_resource.removeprefix("requests.").removeprefix("count/")
+    held: Counter[str] = Counter()
+    for pod in index.of_kind(gvk.POD):
+        if pod.placed and pod.ref.namespace == namespace:
+            requests = {**pod.placed.requests, "pods": 1}
+            held.update({index.maker_of(pod.ref).name: requests.get(resource, 0)})
+    most = [f"{name} {format_amount(resource, n)}" for name, n in held.most_common() if n]
+    return f" (held by {join_truncated(most)})" if most else ""

@@ -1,0 +1,191 @@
+"""Collects the root causes of one survey, so that each fault has one."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.graph import Break, Lack
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.relations import Edge, ObjectRef, Verb
+from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.quotas import full_quota_behind, hint_at_quota
+from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
+
+REGISTRY, SCHEDULER = GroupKind("", "Registry"), GroupKind("", "Scheduler")
+"""Causes that are no objects."""
+_OF_THE_PAST = (Trouble.ENDED, Trouble.EVICTED, Trouble.TERMINATING)
+
+
+class Urgency(IntEnum):
+    """How much of a problem is felt right now."""
+
+    LATENT = 0
+    """Nothing that should be running is down: a failed run, or a fault that awaits a restart."""
+    FLAPPING = 1
+    DOWN = 2
+
+
+class Effect(NamedTuple):
+    """How one object suffers from a root cause."""
+
+    text: str
+    distance: int
+    is_origin: bool = False
+    """Whether its symptom is what the root's message says."""
+
+
+@dataclass(eq=False)
+class Root:
+    """One root cause, and the objects that were traced to it."""
+
+    subject: ObjectRef
+    reason: str
+    message: str
+    severity: Severity
+    since: float = 0
+    urgency: Urgency = Urgency.LATENT
+    affected: dict[ObjectRef, Effect] = field(default_factory=dict)
+    evidence: list[str] = field(default_factory=list)
+    log: str = ""
+    broken: list[tuple[ObjectRef, Edge]] = field(default_factory=list)
+    """The edges that fail because of it, each with its source."""
+    named_by: ObjectRef | None = None
+    """The object to edit for one of those edges to change: a pod's workload, and not the pod."""
+    symptom: Symptom | None = None
+    """The one that its message says, if it is that of a symptom."""
+    misspelt: "MisspeltAddress | None" = None
+
+    def quote(self, ref: ObjectRef, line: str, *, is_first_hand: bool) -> None:
+        """Keep a log's line as evidence. One from further down the chain does not stand for it."""
+        self.evidence.append(f"{ref} logs: {line}")
+        self.log = self.log or (line if is_first_hand else "")
+
+    def take_in(self, other: "Root") -> None:
+        """Make another root a consequence of this one."""
+        self.affected |= {ref: e._replace(is_origin=False) for ref, e in other.affected.items()}
+        text = other.symptom.text if other.symptom else ""
+        self.affected.setdefault(other.subject, Effect(text, 2))
+        self.evidence += other.evidence
+        self.urgency = max(self.urgency, other.urgency)
+        self.since = min(filter(None, (self.since, other.since)), default=0)
+
+
+class MisspeltAddress(NamedTuple):
+    """A part of an address in a variable or a key, and what was probably meant."""
+
+    holder: ObjectRef
+    setting: str
+    wrong: str
+    right: str
+
+
+class Roots:
+    def __init__(self, index: SurveyIndex) -> None:
+        self._index = index
+        self._roots: dict[Hashable, Root] = {}
+        self._broken: set[tuple[ObjectRef, Edge]] = set()
+
+    def shared(self, key: Hashable, new: Root) -> Root:
+        """Return the root with this key, which is `new` the first time. An error outranks it."""
+        root = self._roots.setdefault(key, new)
+        if new.severity is Severity.ERROR and root.severity is Severity.WARNING:
+            root.severity, root.reason, root.message = new.severity, new.reason, new.message
+            root.symptom = new.symptom
+        return root
+
+    def of_symptom(self, ref: ObjectRef, symptom: Symptom) -> Root:
+        """Make a symptom a root. Those of pods and Jobs are put down to what makes them."""
+        is_own = symptom.trouble is Trouble.TERMINATING
+        subject = ref if is_own else self._index.maker_of(ref)
+        message = f"{subject} {symptom.sentence}"
+        new = Root(subject, symptom.reason, message, symptom.severity, symptom=symptom)
+        sort = symptom.reason if symptom.trouble is Trouble.OTHER else symptom.trouble
+        # Between two kills, events may not have come yet for one of the pods.
+        root = self.shared((subject, Trouble.CRASH if sort is Trouble.KILLED else sort), new)
+        root.since = min(filter(None, (root.since, symptom.since)), default=0)
+        return root
+
+    def of_break(self, found: Break, severity: Severity) -> Root:
+        """Make a root of what an edge lacks, or of the full quota that must have refused that."""
+        if found.lack is not Lack.OBJECT:
+            return self.shared(found, Root(found.subject, found.lack, found.message, severity))
+        if full := full_quota_behind(found.subject, self._index):
+            return self.shared(full[0], Root(full[0], "QuotaFull", full[1], severity))
+        message = found.message + hint_at_quota(found.subject, self._index)
+        return self.shared(found, Root(found.subject, found.lack, message, severity))
+
+    def of_edge(self, source: ObjectRef, edge: Edge, found: Break) -> Root:
+        is_mild = _is_mild(source, edge, found)
+        root = self.of_break(found, Severity.WARNING if is_mild else Severity.ERROR)
+        if source.kind in (gvk.SERVICE, gvk.INGRESS, *gvk.GATEWAY_ROUTES):
+            root.urgency = max(root.urgency, Urgency.FLAPPING)
+        if (source, edge) not in self._broken:
+            self._broken.add((source, edge))
+            root.broken.append((source, edge))
+            root.named_by = self._index.maker_of(source)
+        return root
+
+    def record(self, root: Root, ref: ObjectRef, symptom: Symptom, effect: Effect) -> None:
+        """Note that an object's symptom has been traced to a root."""
+        if ref != root.subject:
+            root.affected[ref] = effect
+        if symptom.detail:
+            root.evidence.append(f"{ref}: {symptom.detail}")
+        if symptom.log:
+            root.quote(ref, symptom.log, is_first_hand=effect.is_origin or effect.distance == 1)
+        if symptom.severity is Severity.ERROR and symptom.can_be_root:
+            root.severity = Severity.ERROR
+            if symptom.trouble not in _OF_THE_PAST:
+                is_up = self._index.summaries[ref].is_ready_pod
+                root.urgency = max(root.urgency, Urgency.FLAPPING if is_up else Urgency.DOWN)
+
+    def joined(self) -> list[Root]:
+        """Return the roots, with one for all that fail alike for a cause outside them."""
+        alike: dict[tuple[ObjectRef, str], list[Root]] = defaultdict(list)
+        for root in self._roots.values():
+            if outside := root.symptom and _outside_cause(root.symptom):
+                alike[outside].append(root)
+        joined: dict[Root, Root] = {}
+        for (subject, message), roots in alike.items():
+            if len(roots) > 1:
+                one = Root(subject, roots[0].reason, message, Severity.ERROR)
+                for root in roots:
+                    one.take_in(root)
+                    joined[root] = one
+        return list(dict.fromkeys(joined.get(root, root) for root in self._roots.values()))
+
+    def __iter__(self) -> Iterator[Root]:
+        return iter(self._roots.values())
+
+
+def is_undeclared_number(edge: Edge, found: Break) -> bool:
+    """Tell whether a Service targets a port by a number, on which its pods may listen anyway."""
+    return found.lack is Lack.PORT and edge.verb is Verb.TARGETS_PORT and edge.detail.isdecimal()
+
+
+def _outside_cause(symptom: Symptom) -> tuple[ObjectRef, str] | None:
+    """Name what a symptom shares with all like it, and say what is wrong with that."""
+    if symptom.registry:
+        registry = ObjectRef(REGISTRY, "", symptom.registry)
+        return registry, f"{registry} serves no images: {symptom.cause}"
+    if symptom.trouble is Trouble.UNSCHEDULED:
+        scheduler = ObjectRef(SCHEDULER, "", symptom.facts)
+        return scheduler, f"{scheduler} has not looked at new pods, and may not be running"
+    if symptom.trouble is Trouble.UNSCHEDULABLE and symptom.cause:
+        return ObjectRef(gvk.NODE, "", ""), f"No node takes these pods: {symptom.cause}"
+    return None
+
+
+def _is_mild(source: ObjectRef, edge: Edge, found: Break) -> bool:
+    """Tell whether a broken edge stops nothing for certain, and so is only a warning."""
+    is_certificate = edge.verb is Verb.READS and source.kind in (gvk.INGRESS, gvk.GATEWAY)
+    return (
+        edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
+        or source.kind == gvk.PDB
+        or is_certificate
+        or is_undeclared_number(edge, found)
+    )

@@ -1,0 +1,162 @@
+"""Judges Services, Ingresses and webhooks by what is behind them, and by each other."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from kconsole.model.body import Body, dig
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.calls import Call, Destination, calls_of
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.survey import Summary
+from kconsole.providers.kubernetes.status.symptom import Symptom
+
+_NO_READY_POD = Symptom(
+    "NoReadyPods", "has no ready pod", explained_by=(Verb.SELECTS,), can_be_root=False
+)
+_ROUTES = (gvk.INGRESS, *gvk.GATEWAY_ROUTES)
+_NEEDS_TCP = re.compile(r"(tcp|grpc|http|mysql|postgres(ql)?|redis|mongo(db)?|amqp)(-|$)")
+"""Finds a port's name that says so. That a container declares TCP does not: it is the default."""
+_JUST_STOPPED_SECONDS = 15 * 60
+
+
+class Traffic:
+    """Who sends traffic to whom, in one survey."""
+
+    def __init__(self, index: SurveyIndex) -> None:
+        self._index, self._graph = index, index.graph
+
+    @cached_property
+    def calls(self) -> dict[ObjectRef, list[Call]]:
+        """Return what each workload that should have pods, and each bare pod, may call."""
+        summaries = self._index.summaries
+
+        def addresses_of(ref: ObjectRef) -> tuple[Destination, ...]:
+            return summaries[ref].addresses if ref in summaries else ()
+
+        callers = (
+            each.vertex
+            for each in summaries.values()
+            if each.vertex.pod_labels is not None and each.vertex.active
+            if not (each.controller and each.ref.kind == gvk.POD)
+        )
+        found = {caller.ref: calls_of(caller, addresses_of, summaries) for caller in callers}
+        return {caller: calls for caller, calls in found.items() if calls}
+
+    @cached_property
+    def callers(self) -> dict[ObjectRef, list[tuple[ObjectRef, Call]]]:
+        """Return who may call each Service."""
+        callers = defaultdict(list)
+        for caller, calls in self.calls.items():
+            for call in calls:
+                callers[call.service].append((caller, call))
+        return dict(callers)
+
+    def stopped_behind(self, service: ObjectRef) -> list[ObjectRef]:
+        """Return the workloads behind a Service, if a person has scaled all of them to zero."""
+        selected = self._index.behind(service)
+        if not selected or any(each.active for each in selected):
+            return []
+        return [
+            each.ref
+            for each in selected
+            if each.ref.kind in (gvk.DEPLOYMENT, gvk.STATEFUL_SET)
+            if not (self._index.controller_of(each.ref) or self._index.is_terminating(each.ref))
+            if not self._graph.sources(Verb.SCALES, each.ref)
+        ]
+
+    def service(self, service: Summary, symptom: Symptom) -> Symptom:
+        selected = self._index.behind(service.ref)
+        if selected is None or symptom.can_be_root:
+            return symptom
+        behind = [self._index.summaries[each.ref] for each in selected]
+        if not any(each.is_ready_pod for each in behind):
+            return _NO_READY_POD
+        return _wrong_protocol(service.body or {}, behind) or symptom
+
+    def workload(self, workload: Summary, symptom: Symptom) -> Symptom:
+        """Judge a workload at zero, which is normal unless traffic is still sent its way."""
+        services = self._services_of_stopped.get(workload.ref) if not workload.vertex.active else ()
+        if not services:
+            return symptom
+        since = self._stopped_at(workload)
+        stopped = Symptom("ScaledToZero", "is scaled to zero", since=since)
+        routes = (r for each in services for r in self._graph.sources(Verb.ROUTES_TO, each))
+        if names := [f"{r.kind.kind} {r.name}" for r in routes if r.kind in _ROUTES]:
+            return replace(stopped, cause=f"{join_truncated(names)} still routes to it")
+        calls = (pair for each in services for pair in self.callers.get(each, ()))
+        if names := sorted({ref.name for ref, call in calls if not call.address.is_in_a_file}):
+            return replace(stopped.as_warning(), cause=f"{join_truncated(names)} may still call it")
+        if self._index.now - since < _JUST_STOPPED_SECONDS:
+            return replace(stopped.as_warning(), cause=f"Service {services[0].name} has no pods")
+        return symptom
+
+    def ingress(self, ingress: Summary, symptom: Symptom) -> Symptom:
+        if symptom.can_be_root:
+            return symptom
+        body, classes = ingress.body or {}, self._index.of_kind(gvk.INGRESS_CLASS)
+        name, names = dig(body, "spec", "ingressClassName"), [each.ref.name for each in classes]
+        # Some controllers serve a class that no object defines, and then give an address.
+        if name and names and name not in names and not dig(body, "status", "loadBalancer"):
+            cause = f"its class {name} does not exist, only {join_truncated(names)}"
+            return Symptom("MissingClass", "has no controller", cause=cause)
+        for route in _routes_of(body):
+            if (first := self._first_with_route[route]) != ingress.ref:
+                text = f"has the same host and path as the older {first}"
+                return Symptom("RouteConflict", text, facts=route[1] + route[2]).as_warning()
+        return replace(symptom, explained_by=(*symptom.explained_by, Verb.READS))
+
+    def webhooks(self, configuration: Summary, symptom: Symptom) -> Symptom:
+        for service in self._graph.targets(configuration.ref, Verb.ROUTES_TO):
+            if (selected := self._index.behind(service)) and not any(v.active for v in selected):
+                return replace(symptom, detail=f"{service} has no pods", can_be_root=True)
+        return symptom
+
+    def _stopped_at(self, workload: Summary) -> float:
+        """Return when a workload was last scaled, as a Unix time; 0 if that is not known."""
+        events = self._index.events_about(workload)
+        return max((e.last_seen for e in events if e.reason == "ScalingReplicaSet"), default=0)
+
+    @cached_property
+    def _services_of_stopped(self) -> dict[ObjectRef, list[ObjectRef]]:
+        services = defaultdict(list)
+        for service in self._index.of_kind(gvk.SERVICE):
+            for workload in self.stopped_behind(service.ref):
+                services[workload].append(service.ref)
+        return services
+
+    @cached_property
+    def _first_with_route(self) -> dict[tuple[str, ...], ObjectRef]:
+        newest_first = sorted(self._index.of_kind(gvk.INGRESS), key=lambda i: (-i.created, i.ref))
+        return {route: each.ref for each in newest_first for route in _routes_of(each.body or {})}
+
+
+def _routes_of(ingress: Body) -> Iterator[tuple[str, ...]]:
+    """Yield the class, host, path and path type of each rule. A canary is meant to share them."""
+    annotations = dig(ingress, "metadata", "annotations", default={})
+    if any(re.search(r"canary|/conditions\.|/set-identifier", key) for key in annotations):
+        return
+    served_by = dig(ingress, "spec", "ingressClassName")
+    served_by = served_by or annotations.get("kubernetes.io/ingress.class", "")
+    for rule in items(ingress, "spec", "rules"):
+        for path in items(rule, "http", "paths") if rule.get("host") else ():
+            yield served_by, rule["host"], path.get("path", "/"), path.get("pathType", "")
+
+
+def _wrong_protocol(service: Body, behind: list[Summary]) -> Symptom | None:
+    """Find a port that a Service offers only by UDP or SCTP, while its pods plainly serve TCP."""
+    ports = items(service, "spec", "ports")
+    by_tcp = {each["port"] for each in ports if each.get("protocol", "TCP") == "TCP"}
+    for port in (each for each in ports if each["port"] not in by_tcp):
+        target = port.get("targetPort", port["port"])
+        is_probed = any(target in each.probed_ports for each in behind)
+        names = (port.get("name"), port.get("appProtocol"), target)
+        if is_probed or any(_NEEDS_TCP.match(str(name)) for name in names):
+            text = f"offers port {port['port']} by {port['protocol']} alone, and its pods serve TCP"
+            return Symptom("WrongProtocol", text)
+    return None

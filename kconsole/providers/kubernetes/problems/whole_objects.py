@@ -1,0 +1,62 @@
+"""Reads whole the few Secrets and CRDs whose metadata, which is all that is listed, is too little.
+
+Of a Secret, only its keys, its addresses and its certificate's names and dates are kept.
+"""
+
+import asyncio
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from kconsole.model.errors import TargetError
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+
+_AT_ONCE = 8
+
+
+class WholeObjects:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._asked_for: dict[ObjectRef, Summary] = {}
+
+    async def read(self, survey: Survey, served: Collection[str], *, light: bool) -> None:
+        """Complete a survey. `served` names the CRDs that work. A `light` one reads the least."""
+        now = time.time() + survey.clock_offset
+        needed = {ref for each in survey.summaries() for ref in _needs(each, served, now, light)}
+        await asyncio.gather(*(self._read(survey, ref) for ref in needed))
+
+    async def _read(self, survey: Survey, ref: ObjectRef) -> None:
+        """Get an object that was listed by its metadata, once for each time that it was."""
+        objects = survey.list_of(ref)
+        listed = objects.get(ref)
+        if listed is None or self._asked_for.get(ref) is listed:
+            return
+        self._asked_for[ref] = listed
+        api = gvk.SECRET_API if ref.kind == gvk.SECRET else gvk.CRD_API
+        with suppress(TargetError):
+            async with self._slots:
+                whole = await self._cluster.client.find(api.path(ref.namespace, ref.name))
+            if whole and objects.get(ref) is listed:
+                objects[ref] = self._asked_for[ref] = Summary.of(whole)
+
+
+def _needs(
+    summary: Summary, served: Collection[str], now: float, light: bool
+) -> Iterator[ObjectRef]:
+    """Yield what must be read whole to judge an object."""
+    kind, symptom = summary.ref.kind, summary.symptom
+    if kind == gvk.CRD and (symptom or summary.ref.name not in served):
+        yield summary.ref
+    is_unwell = kind == gvk.POD and symptom and symptom.shows_at(now)
+    causes = symptom.explained_by if is_unwell and symptom else ()
+    has_certificates = kind in (gvk.INGRESS, gvk.GATEWAY)
+    for edge in summary.vertex.edges if causes or has_certificates else ():
+        is_secret = edge.verb is Verb.READS and edge.target.kind == gvk.SECRET
+        for_a_key = Verb.READS in causes and edge.detail and not edge.optional
+        for_its_values = not light and (has_certificates or Verb.CALLS in causes)
+        if is_secret and isinstance(edge.target, ObjectRef) and (for_a_key or for_its_values):
+            yield edge.target

@@ -1,0 +1,32 @@
+"""Explains a pod that the scheduler has turned down."""
+
+import re
+from typing import NamedTuple
+
+from kconsole.providers.kubernetes.scheduling.demand import Demand
+from kconsole.providers.kubernetes.scheduling.explanation import (
+    by_misfit,
+    explain,
+    requested,
+    wanted_labels,
+)
+from kconsole.providers.kubernetes.scheduling.fit import Misfit, Nodes
+
+_SHORT_OF = re.compile(r"Insufficient ([\w./-]*\w)")
+
+
+class WhyPending(NamedTuple):
+    cause: str
+    nodes: dict[Misfit, list[str]]
+    """Those that do not take it, the most telling group first; empty where that is not known."""
+
+
+def why_pending(pod: Demand, message: str, nodes: Nodes | None) -> WhyPending:
+    """Explain it by the nodes. Where one seems to fit, add figures to the scheduler's message."""
+    misfits = nodes.misfits(pod) if nodes else {}
+    if nodes and all(misfits.values()):
+        return WhyPending(explain(pod, nodes, misfits), by_misfit(misfits))
+    asks = [requested(pod, _SHORT_OF.findall(message))]
+    asks += [wanted_labels(pod)] if "node affinity/selector" in message else []
+    asked = " and ".join(filter(None, asks))
+    return WhyPending(f"it asks for {asked}, and {message.rstrip('.')}" if asked else "", {})

@@ -1,0 +1,136 @@
+"""Adds to a symptom what its object's events say: who kills a container, and why."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from kconsole.model.body import Body, dig
+from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
+from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.status.causes import probes, runtime
+from kconsole.providers.kubernetes.status.container import Container
+from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
+
+ROUTINE_REASONS = (
+    *("Scheduled", "Pulling", "Pulled", "Created", "Started"),
+    *("SuccessfulCreate", "SuccessfulDelete", "SawCompletedJob", "Completed"),
+)
+"""Most of a cluster's events have one of these, and they explain nothing."""
+TELLING_SELECTOR = ",".join(f"reason!={reason}" for reason in ROUTINE_REASONS)
+_RETRY_SECONDS = 20 * 60
+"""Controllers retry at least this often, so an older Warning is about something that has passed."""
+_PROBE_KILL = re.compile(r"Container (\S+) failed (liveness|startup) probe")
+_SIGNAL_CODES = (0, 137, 143, None)
+"""How a container that the kubelet stops mostly ends. Some programs exit 1 instead."""
+
+
+class Event(NamedTuple):
+    """What is kept of one Event."""
+
+    about: str
+    """The uid of its object."""
+    reason: str
+    message: str
+    last_seen: float
+    first_seen: float = 0
+    container: str = ""
+    """Empty if it names none."""
+
+    @classmethod
+    def of(cls, event: Body) -> Self:
+        container = re.search(r"\{(.*)\}", dig(event, "involvedObject", "fieldPath", default=""))
+        return cls(
+            involved_uid(event),
+            str(event.get("reason", "")),
+            str(event.get("message", "")),
+            parse_time(last_seen(event)),
+            parse_time(event.get("firstTimestamp")),
+            container[1] if container else "",
+        )
+
+
+def with_events(symptom: Symptom, events: Sequence[Event], now: float) -> Symptom:
+    """Return a symptom as its object's events explain it. One may make a fault of a slow start."""
+    container = symptom.container
+    own = (e for e in events if not container or e.container in ("", container.name))
+    latest_first = sorted(own, key=lambda event: -event.last_seen)
+    if container and symptom.trouble in (Trouble.CRASH, Trouble.MEMORY):
+        return _with_killer(symptom, container, latest_first)
+    if container and symptom.trouble is Trouble.UNREADY:
+        which = "startup" if container.status.get("started") is False else "readiness"
+        return _with_probe(symptom, container, which, latest_first)
+    telling = (event for event in latest_first if event.reason in symptom.event_reasons)
+    if symptom.trouble is Trouble.PULL:
+        found = (with_pull_failure(symptom, event.message) for event in telling)
+        return symptom if symptom.cause else next((each for each in found if each.cause), symptom)
+    event = next(telling, None)
+    if event is None or now - event.last_seen > _RETRY_SECONDS:
+        return symptom
+    was_known = symptom.can_be_root and symptom.severity is Severity.ERROR
+    return replace(
+        symptom,
+        reason=symptom.reason if was_known else event.reason,
+        severity=Severity.ERROR,
+        detail=event.message,
+        cause=runtime.start_failure(event.message),
+        can_be_root=True,
+    )
+
+
+def with_pull_failure(symptom: Symptom, message: str) -> Symptom:
+    """Return a failed pull with the cause that a message gives; as it is if that gives none."""
+    failure = runtime.pull_failure(message)
+    if failure is None or symptom.container is None:
+        return symptom
+    registry = runtime.registry_of(str(symptom.container.spec.get("image")))
+    return replace(
+        symptom,
+        detail=message,
+        cause=failure.cause,
+        registry=registry if failure.is_registry_wide else "",
+        explained_by=(Verb.PULLS_WITH,) if failure.needs_credentials else (),
+    )
+
+
+def _with_killer(symptom: Symptom, container: Container, events: list[Event]) -> Symptom:
+    """Name what has ended a container. The exit code does not tell: a killed server may exit 0."""
+    loop = (e.first_seen for e in events if e.reason in ("BackOff", "Killing") and e.first_seen)
+    symptom = replace(symptom, since=min(filter(None, (symptom.since, *loop)), default=0))
+    if symptom.trouble is Trouble.MEMORY:
+        return symptom
+    was_signalled = container.last_end.get("exitCode") in _SIGNAL_CODES
+    run_began = parse_time(container.last_end.get("startedAt"))
+    for event in events:
+        # The kubelet drops most events of a long loop, so an old one may be all there is.
+        if event.last_seen < run_began and not was_signalled:
+            continue
+        if event.reason == "FailedPostStartHook":
+            return killed_by(symptom, container, "postStart hook")
+        killing = _PROBE_KILL.match(event.message) if event.reason == "Killing" else None
+        which = killing[2] if killing and killing[1] == container.name else ""
+        if not which and was_signalled and event.last_seen >= run_began:
+            which = "liveness" if _is_failure_of("liveness", event) else ""
+        if which and (killing or "livenessProbe" in container.spec):
+            killed = killed_by(symptom, container, f"{which} probe")
+            return _with_probe(killed, container, which, events)
+    return symptom
+
+
+def killed_by(symptom: Symptom, container: Container, killer: str) -> Symptom:
+    """Put a container's end down to a probe or a hook."""
+    text = f"is killed by its {killer}"
+    return replace(
+        symptom, text=text, trouble=Trouble.KILLED, cause="", facts=container.described()
+    )
+
+
+def _with_probe(symptom: Symptom, container: Container, which: str, events: list[Event]) -> Symptom:
+    message = next((event.message for event in events if _is_failure_of(which, event)), "")
+    return probes.explained(symptom, container, which, message)
+
+
+def _is_failure_of(which: str, event: Event) -> bool:
+    return event.reason == "Unhealthy" and event.message.lower().startswith(f"{which} probe")

@@ -1,0 +1,100 @@
+"""Says why a probe fails, from the container's spec and from the kubelet's message."""
+
+import re
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.status.container import Container
+from kconsole.providers.kubernetes.status.symptom import Symptom
+
+_HANDLERS = ("httpGet", "tcpSocket", "grpc")
+_REWRITTEN_BY_A_MESH = "/app-health/"
+_NO_ANSWER = re.compile(r"refused|timeout|deadline exceeded|failed to connect|^$", re.I)
+_ANSWERS = {
+    r"statuscode: (\d+)": r"GET {path} on port {port} answers \1",
+    r'malformed HTTP \w+( code)? "\\x15\\x03': "it speaks plain HTTP to port {port}, a TLS port",
+    # HTTP/2 answers with a binary frame, whose length starts with zeros.
+    r"malformed HTTP.*\\x00\\x00": "it speaks HTTP to port {port}, a gRPC port",
+    r"malformed HTTP": "it speaks HTTP to port {port}, which has another protocol",
+    r"HTTP response to HTTPS client": "it speaks HTTPS to port {port}, a plain HTTP port",
+    r"not implement the grpc health": "port {port} does not speak gRPC's health protocol",
+    r'responded with "(\w+)"': r"port {port} answers \1",
+    r"connection refused": "nothing listens on port {port}",
+    r"timeout|deadline exceeded|timed out": "port {port} does not answer within {timeout} s",
+}
+
+
+def allowed_seconds(probe: Body) -> int:
+    """Return how long after its container's start a probe that never passes gives up."""
+    tries = (probe.get("failureThreshold", 3) - 1) * probe.get("periodSeconds", 10)
+    return int(probe.get("initialDelaySeconds", 0) + tries)
+
+
+def port_of(probe: object, container: Body) -> int | None:
+    """Return the number of the port that a probe asks; None if it runs a command."""
+    port = next(filter(None, (dig(probe, handler, "port") for handler in _HANDLERS)), None)
+    named = (
+        each["containerPort"] for each in items(container, "ports") if each.get("name") == port
+    )
+    return port if isinstance(port, int | None) else next(named, None)
+
+
+def explained(symptom: Symptom, container: Container, which: str, message: str) -> Symptom:
+    """Say in a symptom why the `liveness`, `readiness` or `startup` probe fails."""
+    probe = container.spec.get(f"{which}Probe") or {}
+    port, mistake, early = port_of(probe, container.spec), "", ""
+    if _NO_ANSWER.search(message) and port:
+        mistake = _wrong_port(container, probe, port) or _wrong_protocol(container, probe, port)
+        early = _too_early(container, which, probe, message)
+    return replace(
+        symptom,
+        detail=message,
+        cause=mistake or early or _answer(probe, port, message),
+        is_misconfigured=bool(mistake) or "malformed HTTP" in message,
+    )
+
+
+def _answer(probe: Body, port: int | None, message: str) -> str:
+    """Put the answer that a probe has got into plain words; empty if it is of no known sort."""
+    for words, cause in _ANSWERS.items() if port else ():
+        if found := re.search(words, message):
+            path, timeout = dig(probe, "httpGet", "path") or "/", probe.get("timeoutSeconds", 1)
+            return found.expand(cause).format(port=port, path=path, timeout=timeout)
+    return ""
+
+
+def _wrong_port(container: Container, probe: Body, port: int) -> str:
+    is_rewritten = str(dig(probe, "httpGet", "path")).startswith(_REWRITTEN_BY_A_MESH)
+    if not container.ports or port in container.ports:
+        return ""
+    if is_rewritten or container.other_with_port(port):
+        return ""
+    # A container may listen where it declares nothing, so only a probe that passes is proof.
+    passing = port_of(container.spec.get("readinessProbe"), container.spec)
+    if container.status.get("ready") and passing:
+        is_same = passing == port
+        return "" if is_same else f"it asks port {port}, and the container listens on {passing}"
+    declared = ", ".join(map(str, container.ports))
+    return f"it asks port {port}, and the container declares only {declared}"
+
+
+def _wrong_protocol(container: Container, probe: Body, port: int) -> str:
+    """Spot a gRPC probe on a port that another probe asks by HTTP; gRPC then only times out."""
+    others = (container.spec.get(f"{which}Probe") for which in ("readiness", "liveness"))
+    is_http = any(dig(o, "httpGet") and port_of(o, container.spec) == port for o in others)
+    return f"it speaks gRPC to port {port}, an HTTP port" if "grpc" in probe and is_http else ""
+
+
+def _too_early(container: Container, which: str, probe: Body, message: str) -> str:
+    """Spot a container that was killed at the probe's first chance, and so never passed it."""
+    lasted, allowed = container.last_run_seconds, allowed_seconds(probe)
+    if which == "readiness" or lasted is None or not message:
+        return ""
+    if which == "liveness" and "startupProbe" in container.spec:
+        return ""
+    grace = container.pod_spec.get("terminationGracePeriodSeconds", 30)
+    stopping = grace if container.last_end.get("exitCode") == 137 else 5
+    if lasted > allowed + probe.get("periodSeconds", 10) + stopping:
+        return ""
+    return f"that gives up after {allowed} s, before it has started"

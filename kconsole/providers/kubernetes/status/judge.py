@@ -1,0 +1,120 @@
+"""Judges an object by its own status. Waits, plans, rows, details and problems all ask here."""
+
+import time
+from collections.abc import Callable
+
+from kconsole.model.body import Body, dig
+from kconsole.model.health import Health, Phase
+from kconsole.model.ready_when import ANNOTATION, ReadyWhenByKind
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import is_terminating, items, time_in
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.status.kinds import cluster, jobs, network, storage, workloads
+from kconsole.providers.kubernetes.status.kinds.custom import by_conventions
+from kconsole.providers.kubernetes.status.kinds.node import node
+from kconsole.providers.kubernetes.status.kinds.pod import pod
+from kconsole.providers.kubernetes.status.ready_when import by_rule, rule_for
+from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
+from kconsole.providers.kubernetes.status.verdicts import READY, Status, not_waited
+
+JUDGES: dict[GroupKind, Callable[[Body], Status]] = {
+    gvk.POD: pod,
+    gvk.DEPLOYMENT: workloads.deployment,
+    gvk.DEPLOYMENT_CONFIG: workloads.deployment,
+    gvk.STATEFUL_SET: workloads.stateful_set,
+    gvk.DAEMON_SET: workloads.daemon_set,
+    gvk.REPLICA_SET: workloads.replica_set,
+    gvk.REPLICATION_CONTROLLER: workloads.replica_set,
+    gvk.JOB: jobs.job,
+    gvk.CRON_JOB: jobs.cron_job,
+    gvk.PVC: storage.claim,
+    gvk.PV: storage.volume,
+    gvk.VOLUME_ATTACHMENT: storage.attachment,
+    gvk.SERVICE: network.service,
+    gvk.INGRESS: network.ingress,
+    **dict.fromkeys(gvk.GATEWAY_ROUTES, network.gateway_route),
+    gvk.MUTATING_WEBHOOKS: network.webhooks,
+    gvk.VALIDATING_WEBHOOKS: network.webhooks,
+    gvk.API_SERVICE: network.api_service,
+    gvk.SERVICE_CIDR: network.service_cidr,
+    gvk.NODE: node,
+    gvk.HPA: cluster.autoscaler,
+    gvk.PDB: cluster.disruption_budget,
+    gvk.RESOURCE_QUOTA: cluster.quota,
+    gvk.RESOURCE_CLAIM: cluster.resource_claim,
+    gvk.NAMESPACE: cluster.once_written,
+    gvk.CSR: cluster.signing_request,
+    gvk.CRD: cluster.definition,
+    gvk.ADMISSION_POLICY: cluster.admission_policy,
+    gvk.FLOW_SCHEMA: cluster.flow_schema,
+    gvk.PRIORITY_LEVEL: cluster.once_written,
+}
+CAN_BE_BROKEN = JUDGES.keys() - {
+    *(gvk.SERVICE_CIDR, gvk.RESOURCE_QUOTA, gvk.RESOURCE_CLAIM, gvk.NAMESPACE),
+    *(gvk.ADMISSION_POLICY, gvk.FLOW_SCHEMA, gvk.PRIORITY_LEVEL),
+}
+"""The kinds whose rule may give a symptom."""
+
+
+def status_of(
+    obj: Body, api: APIResource | None = None, by_kind: ReadyWhenByKind | None = None
+) -> Status:
+    """Judge an object by the user's rule, else by its kind's row, else by conventions.
+
+    `by_kind` holds the settings' rules. With no `api`, a custom kind is taken to have a status.
+    """
+    if is_terminating(obj):
+        return _being_deleted(obj)
+    try:
+        rule = rule_for(obj, by_kind or {})
+    except ValueError as error:
+        unusable = not_waited(f"its annotation {ANNOTATION} {error}")
+        return unusable.showing(_by_kind(obj, api).symptom)
+    if rule is None:
+        return _by_kind(obj, api)
+    health = by_rule(obj, rule)
+    if health.ok:
+        return Status(health)
+    # The rule says what success is. A Job that has failed will still never meet it.
+    usual = _by_kind(obj, api)
+    has_failed = usual.health.phase is Phase.FAILED and has_own_rule(GroupKind.of(obj))
+    return usual if has_failed else Status(health, usual.symptom)
+
+
+def health_of(
+    obj: Body, api: APIResource | None = None, by_kind: ReadyWhenByKind | None = None
+) -> Health:
+    """Do as `status_of`, for those who only ask whether an object is ready now."""
+    return status_of(obj, api, by_kind).health_at(time.time())
+
+
+def has_own_rule(kind: GroupKind) -> bool:
+    """Tell whether a kind's health is known for certain, and not read by conventions."""
+    return kind in JUDGES and kind not in gvk.GATEWAY_ROUTES
+
+
+def _by_kind(obj: Body, api: APIResource | None) -> Status:
+    kind = GroupKind.of(obj)
+    if judge := JUDGES.get(kind):
+        return judge(obj)
+    expects_status = (api is None or api.has_status) and not is_built_in(kind.group)
+    return by_conventions(obj) if obj.get("status") or expects_status else READY
+
+
+def _being_deleted(obj: Body) -> Status:
+    """Judge an object that is still there after its delete. A pod's time includes its grace."""
+    finalizers = ", ".join(dig(obj, "metadata", "finalizers", default=()))
+    conditions = items(obj, "status", "conditions") if GroupKind.of(obj) == gvk.NAMESPACE else ()
+    stuck = Symptom(
+        "Terminating",
+        f"is not deleted yet: the finalizer {finalizers} holds it"
+        if finalizers
+        else "is not deleted yet",
+        trouble=Trouble.TERMINATING,
+        detail=" ".join(c.get("message", "") for c in conditions if c.get("status") == "True"),
+        since=time_in(obj["metadata"], "deletionTimestamp"),
+        explained_by=(Verb.RUNS_ON,),
+    )
+    health = Health(Phase.TERMINATING, f"held by {finalizers}" if finalizers else "terminating")
+    return Status(health, stuck.after_grace())

@@ -1,0 +1,134 @@
+"""Judges the built-in kinds that govern a cluster and its workloads."""
+
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.eviction import can_never_allow
+from kconsole.providers.kubernetes.objects.fields import condition, items
+from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.status.fields import condition_if, count, is_stale, reason_of
+from kconsole.providers.kubernetes.status.symptom import OVERDUE_SECONDS, Symptom
+from kconsole.providers.kubernetes.status.verdicts import (
+    READY,
+    UNSEEN,
+    Status,
+    failed,
+    guessed,
+    not_waited,
+    progressing,
+    unanswered,
+)
+
+
+def once_written(_: Body) -> Status:
+    """Judge a kind whose status never says that something asked for is still to come."""
+    return READY
+
+
+def autoscaler(obj: Body) -> Status:
+    """Judge a HorizontalPodAutoscaler. Metrics come only some time after its pods, if at all."""
+    for name in ("AbleToScale", "ScalingActive"):
+        if unable := condition_if(obj, name, "False"):
+            status = not_waited(f"it is not scaling: {reason_of(unable)}")
+            is_at_zero = unable.get("reason") == "ScalingDisabled"
+            symptom = Symptom.from_condition(unable, "cannot scale", Verb.SCALES).after_grace()
+            return status.showing(None if is_at_zero else symptom)
+    # autoscaling/v1 has no conditions.
+    has_cpu_metric = dig(obj, "status", "currentCPUUtilizationPercentage") is not None
+    if not (condition_if(obj, "ScalingActive") or has_cpu_metric):
+        return not_waited("it has no metrics yet")
+    if is_stale(obj, must_report=False):
+        return UNSEEN
+    least, most = dig(obj, "spec", "minReplicas", default=1), dig(obj, "spec", "maxReplicas")
+    if not least <= count(obj, "desiredReplicas") <= most:
+        return guessed(f"waiting for it to scale to between {least} and {most} replicas")
+    limited = condition_if(obj, "ScalingLimited") or {}
+    if limited.get("reason") == "TooManyReplicas" and least < most:
+        held = Symptom.from_condition(limited, f"is held at its maximum of {most} replicas")
+        held = replace(held.as_warning(), cause="its metrics ask for more")
+        return READY.showing(held.after_grace(OVERDUE_SECONDS / 5))
+    return READY
+
+
+def disruption_budget(obj: Body) -> Status:
+    """Judge a PodDisruptionBudget: until its status is current, it refuses every eviction.
+
+    One that can never allow a drain is a cause. Any other that allows none is a consequence.
+    """
+    allowed, expected = condition(obj, "DisruptionAllowed"), count(obj, "expectedPods")
+    if allowed.get("reason") == "SyncFailed":
+        return unanswered(reason_of(allowed))
+    status, never = UNSEEN if is_stale(obj) else READY, can_never_allow(obj)
+    if count(obj, "disruptionsAllowed") or not expected:
+        return status
+    blocking = Symptom(
+        allowed.get("reason") or "InsufficientPods",
+        "allows no disruption",
+        cause=f"it wants {count(obj, 'desiredHealthy')} of its {expected} pods healthy",
+        explained_by=() if never else (Verb.SELECTS,),
+        can_be_root=never,
+    )
+    return status.showing(blocking.as_warning())
+
+
+def quota(obj: Body) -> Status:
+    """Judge a ResourceQuota: admission enforces the limits in its status, not those in its spec."""
+    limits = dig(obj, "spec", "hard", default={})
+    if limits != dig(obj, "status", "hard", default={}):
+        return UNSEEN
+    if uncounted := sorted(limits.keys() - dig(obj, "status", "used", default={}).keys()):
+        return unanswered(f"its use of {', '.join(uncounted)} has not been counted")
+    return READY
+
+
+def signing_request(obj: Body) -> Status:
+    """Judge a CertificateSigningRequest: ready once it holds its certificate."""
+    if refused := condition_if(obj, "Denied") or condition_if(obj, "Failed"):
+        symptom = Symptom.from_condition(refused, "gets no certificate").as_warning()
+        return failed(symptom, reason_of(refused) or str(refused["type"]))
+    if dig(obj, "status", "certificate"):
+        return READY
+    if condition_if(obj, "Approved"):
+        return unanswered("approved, but its signer has issued no certificate")
+    return unanswered("nobody has approved it")
+
+
+def definition(obj: Body) -> Status:
+    """Judge a CustomResourceDefinition: served, and under the names that it asks for."""
+    for name in ("NamesAccepted", "Established"):
+        refused = condition_if(obj, name, "False")
+        if refused and refused.get("reason") != "Installing":
+            return failed(Symptom.from_condition(refused, "is not served"), reason_of(refused))
+    if not condition_if(obj, "Established"):
+        return progressing("not served yet")
+    names = dig(obj, "spec", "names")
+    if dig(obj, "status", "acceptedNames", default=names) != names:
+        return progressing("its new names are not accepted yet")
+    return READY
+
+
+def flow_schema(obj: Body) -> Status:
+    """Judge a FlowSchema. The priority level that it lacks may come later in the same run."""
+    if condition_if(obj, "Dangling", "False"):
+        return READY
+    return unanswered(reason_of(condition(obj, "Dangling")) or "the server has not checked it")
+
+
+def admission_policy(obj: Body) -> Status:
+    """Judge a ValidatingAdmissionPolicy by its type check, whose warnings do not disable it."""
+    if is_stale(obj):
+        return unanswered("its expressions have not been type-checked")
+    for found in items(obj, "status", "typeChecking", "expressionWarnings"):
+        warning = str(found.get("warning", "")).partition("\n")[0]
+        return not_waited(f"{found.get('fieldRef')} fails its type check: {warning}")
+    return READY
+
+
+def resource_claim(obj: Body) -> Status:
+    """Judge a ResourceClaim, to which the scheduler gives devices only for a pod."""
+    if not dig(obj, "status", "allocation"):
+        return not_waited("it is allocated once a pod uses it")
+    for device in items(obj, "status", "devices"):
+        if unready := condition_if({"status": device}, "Ready", "False"):
+            return guessed(f"device {device.get('device')} is not ready: {reason_of(unready)}")
+    return READY

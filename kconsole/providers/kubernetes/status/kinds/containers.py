@@ -1,0 +1,127 @@
+"""Reads the symptom of one container: that it is down, or that it keeps being restarted."""
+
+import math
+from dataclasses import replace
+
+from kconsole.model.body import dig
+from kconsole.providers.kubernetes.objects.fields import STARTING_REASONS, time_in
+from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.status.causes.events import killed_by, with_pull_failure
+from kconsole.providers.kubernetes.status.causes.runtime import start_failure
+from kconsole.providers.kubernetes.status.container import Container
+from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
+
+_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_STEADY_SECONDS = 10 * _MINUTE
+"""After a run of this length, the kubelet too forgets that a container has crashed."""
+_MANY_RESTARTS = 3
+_SIGNALS = {132: "SIGILL", 134: "SIGABRT", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
+_SHELL_CODES = {126: "its command cannot be executed", 127: "its command is not found"}
+
+
+def if_down(container: Container, since: float) -> Symptom | None:
+    """Read a container that cannot start, or has ended and not started again; else None."""
+    reason, message = (container.waiting.get(key, "") for key in ("reason", "message"))
+    if reason in _PULL_REASONS:
+        pull = Symptom(
+            reason,
+            "cannot pull its image",
+            trouble=Trouble.PULL,
+            detail=message,
+            facts=container.described(f"image {container.spec.get('image')}"),
+            since=since,
+            event_reasons=("Failed",),
+            container=container,
+        )
+        return with_pull_failure(pull, message)
+    if reason == "PostStartHookError":
+        killed = killed_by(how_it_ended(container), container, "postStart hook")
+        return replace(killed, detail=message, cause=start_failure(message), since=since)
+    if reason and reason not in (*STARTING_REASONS, "CrashLoopBackOff"):
+        return replace(_cannot_start(container, reason, message), since=since)
+    has_failed = container.last_end.get("exitCode") or container.must_keep_running
+    if reason == "CrashLoopBackOff" or (container.has_ended and has_failed):
+        return replace(how_it_ended(container), since=since)
+    return None
+
+
+def if_restarted(container: Container) -> Symptom | None:
+    """Read a container that runs again; None if that is of no concern.
+
+    One that is in a loop is often running, and even Ready. It counts as steady again once it has
+    clearly outlived its last run. After that, kills for memory and many crashes are a warning.
+    """
+    if not (container.restarts and container.is_running):
+        return None
+    end, lasted = container.last_end, container.last_run_seconds
+    since = time_in(end, "finishedAt") or container.started_at
+    symptom = replace(how_it_ended(container), since=since)
+    is_repeated = container.restarts >= _MANY_RESTARTS
+    if symptom.trouble is Trouble.MEMORY:
+        remembered = _DAY if is_repeated else _HOUR
+    else:
+        remembered = _STEADY_SECONDS if is_repeated else 0
+    until = since + remembered if since else math.inf
+    warning = replace(symptom.as_warning(), shows_until=until) if remembered else None
+    longest_in_a_loop = _STEADY_SECONDS if container.restarts > 1 else _MINUTE
+    if not since or (lasted or 0) >= longest_in_a_loop:
+        return warning
+    proof = _MINUTE if lasted is None else min(2 * lasted + 15, _STEADY_SECONDS)
+    steady_from = (container.started_at or since) + proof
+    unsteady = replace(symptom, shows_until=steady_from, then=warning, unsteady_until=steady_from)
+    if container.restarts > 1:
+        return unsteady
+    return replace(unsteady.as_warning(), can_be_root=warning is not None)
+
+
+def how_it_ended(container: Container) -> Symptom:
+    """Describe a container's last end, as far as its status tells. Events may tell more."""
+    end = container.last_end
+    code, message = end.get("exitCode"), str(end.get("message", "")).strip()
+    if end.get("reason") in ("StartError", "ContainerCannotRun"):
+        return _cannot_start(container, end["reason"], message)
+    if end.get("reason") == "OOMKilled":
+        limits = (
+            dig(s, "resources", "limits", "memory") for s in (container.spec, container.pod_spec)
+        )
+        limit = next(filter(None, limits), None)
+        return Symptom(
+            "OOMKilled",
+            "is killed for using too much memory",
+            trouble=Trouble.MEMORY,
+            cause=f"its limit is {limit}" if limit else "it has no limit, and the node ran out",
+            facts=container.described(),
+            container=container,
+        )
+    if code is None:
+        text = "keeps being restarted"
+    else:
+        signal = f" ({_SIGNALS[code]})" if code in _SIGNALS else ""
+        text = f"crashes with exit code {code}{signal}" if code else "keeps exiting with code 0"
+    clashes = ((port, container.other_with_port(port)) for port in container.ports)
+    clash = next((f"container {name} has the same port, {n}" for n, name in clashes if name), "")
+    return Symptom(
+        "CrashLoopBackOff" if container.restarts or not end else end.get("reason") or "Error",
+        text,
+        trouble=Trouble.CRASH,
+        detail=message,
+        cause=clash or _SHELL_CODES.get(code or 0, ""),
+        facts=container.described(),
+        explained_by=(Verb.CALLS,),
+        is_misconfigured=bool(clash),
+        container=container,
+    )
+
+
+def _cannot_start(container: Container, reason: str, message: str) -> Symptom:
+    return Symptom(
+        reason,
+        "cannot start",
+        trouble=Trouble.START,
+        detail=message,
+        cause=start_failure(message),
+        facts=container.described(),
+        explained_by=(Verb.READS,),
+        container=container,
+    )

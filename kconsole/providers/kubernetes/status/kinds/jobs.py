@@ -1,0 +1,55 @@
+"""Judges Jobs and CronJobs."""
+
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.health import Health
+from kconsole.providers.kubernetes.objects.fields import time_in
+from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.status.fields import condition_if, count, reason_of
+from kconsole.providers.kubernetes.status.kinds.workloads import short_of_pods
+from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
+from kconsole.providers.kubernetes.status.verdicts import (
+    READY,
+    Status,
+    failed,
+    not_waited,
+    progressing,
+)
+
+_CRON_WARNINGS = ("FailedCreate", "InvalidSchedule", "UnparseableSchedule", "UnknownTimeZone")
+
+
+def job(obj: Body) -> Status:
+    done, total = count(obj, "succeeded"), dig(obj, "spec", "completions", default=1)
+    # FailureTarget is final too: Failed follows once the pods have stopped.
+    if found := condition_if(obj, "Failed") or condition_if(obj, "FailureTarget"):
+        symptom = Symptom.from_condition(found, "has failed", Verb.CONTROLLED_BY)
+        symptom = replace(symptom, trouble=Trouble.ENDED)
+        return failed(symptom, reason_of(found) or "failed").counting(done, total)
+    if condition_if(obj, "Complete"):
+        return Status(Health.ready("complete", done, total))
+    is_suspended, has_pods = dig(obj, "spec", "suspend"), bool(count(obj, "active"))
+    if is_suspended and condition_if(obj, "Suspended"):
+        if has_pods or count(obj, "terminating"):
+            return progressing("waiting for its pods to stop").counting(done, total)
+        return Status(Health.ready("suspended"))
+    if dig(obj, "spec", "parallelism") == 0 and not has_pods:
+        return not_waited("it starts no pod while its parallelism is 0")
+    text = "has not finished" if has_pods else "has no pod"
+    unfinished = None if is_suspended else short_of_pods(obj, text, lacks_some=not has_pods)
+    return progressing("running").showing(unfinished).counting(done, total)
+
+
+def cron_job(obj: Body) -> Status:
+    """Judge a CronJob. Its own status tells of a failed run whose Job has been cleaned away."""
+    if dig(obj, "spec", "suspend"):
+        return READY
+    status, its_jobs = obj.get("status") or {}, (Verb.CONTROLLED_BY,)
+    began = time_in(status, "lastScheduleTime")
+    if not status.get("active") and time_in(status, "lastSuccessfulTime") < began:
+        text = "did not succeed in its last run"
+        last = Symptom("LastRunFailed", text, trouble=Trouble.ENDED, since=began)
+        return READY.showing(replace(last, explained_by=its_jobs).after_grace())
+    idle = Symptom("FailedCreate", "cannot do its work", explained_by=its_jobs, can_be_root=False)
+    return READY.showing(replace(idle, event_reasons=_CRON_WARNINGS))

@@ -1,0 +1,54 @@
+"""Judges a node, by the kubelet's conditions and by those that monitoring agents add."""
+
+import re
+from dataclasses import replace
+
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.objects.fields import condition, created, items
+from kconsole.providers.kubernetes.status.fields import reason_of
+from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS, Symptom, Trouble
+from kconsole.providers.kubernetes.status.verdicts import RUNNING, Status, failing, unanswered
+
+NODE_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
+_BAD_WHEN_TRUE = re.compile(
+    r"Pressure|Unavailable|Problem|Unhealthy|Deadlock|Read[Oo]nly|Corrupt|Frequent|Fail|Error"
+)
+_BAD_WHEN_FALSE = re.compile(r"(Ready|Healthy)$")
+_CAUSES = {
+    "Kubelet stopped posting": "its kubelet has stopped reporting",
+    "container runtime is down": "its container runtime is down",
+    "NetworkPluginNotReady": "its network plugin is not ready",
+    "PLEG is not healthy": "its container runtime does not answer the kubelet",
+}
+
+
+def node(obj: Body) -> Status:
+    ready = condition(obj, "Ready")
+    if ready and ready.get("status") != "True":
+        down = Symptom.from_condition(ready, "is not ready")
+        cause = next((words for sign, words in _CAUSES.items() if sign in down.detail), "")
+        shows_from = created(obj) + GRACE_SECONDS
+        down = replace(down, trouble=Trouble.NODE_DOWN, cause=cause, shows_from=shows_from)
+        return failing(down, reason_of(ready) or "not ready")
+    status = RUNNING if ready else unanswered("no kubelet has reported on it")
+    return status.showing(_fault(obj))
+
+
+def is_bad(found: Body) -> bool:
+    """Tell whether a node's condition reports a fault. Agents name theirs either way round."""
+    bad = {"True": _BAD_WHEN_TRUE, "False": _BAD_WHEN_FALSE}.get(found.get("status", ""))
+    return bool(bad and bad.search(str(found.get("type"))))
+
+
+def _fault(obj: Body) -> Symptom | None:
+    faults = [each for each in items(obj, "status", "conditions") if is_bad(each)]
+    if not faults:
+        return None
+    first = min(faults, key=lambda each: each["type"] not in NODE_PRESSURES)
+    named = (f"{f['type']}{'' if f['status'] == 'True' else '=False'}" for f in faults)
+    symptom = Symptom.from_condition(first, f"has {' and '.join(named)}")
+    if first["type"] == "NetworkUnavailable":
+        return replace(symptom, reason=first["type"], trouble=Trouble.NODE_DOWN)
+    if first["type"] in NODE_PRESSURES:
+        return replace(symptom, reason=first["type"], trouble=Trouble.NODE_PRESSURE)
+    return replace(symptom, detail=reason_of(first), trouble=Trouble.NODE_FAULT)

@@ -1,0 +1,243 @@
+"""Judges a pod."""
+
+import math
+import re
+import time
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.health import Health, Phase
+from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import condition, created, items, time_in
+from kconsole.providers.kubernetes.objects.relations import Verb, controller_of
+from kconsole.providers.kubernetes.scheduling.demand import Demand
+from kconsole.providers.kubernetes.status.causes import probes
+from kconsole.providers.kubernetes.status.container import Container, containers_with_status
+from kconsole.providers.kubernetes.status.fields import condition_if, is_stale, reason_of
+from kconsole.providers.kubernetes.status.kinds.containers import (
+    how_it_ended,
+    if_down,
+    if_restarted,
+)
+from kconsole.providers.kubernetes.status.symptom import RESTARTS, Symptom, Trouble
+from kconsole.providers.kubernetes.status.verdicts import (
+    RUNNING,
+    Status,
+    failed,
+    failing,
+    guessed,
+    progressing,
+    with_reason,
+)
+
+_WHAT_A_START_NEEDS = (Verb.READS, Verb.MOUNTS, Verb.RUNS_AS, Verb.RUNS_ON)
+_START_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
+_SCHEDULERS_LAST_RESORTS = re.compile(r" (no new claims to deallocate|preemption:).*", re.DOTALL)
+_PLAIN_FAILURES = (Trouble.UNSCHEDULABLE, Trouble.PULL, Trouble.START, *RESTARTS)
+_MINUTE, _HOUR = 60, 3600
+_ALL_READY = {total: RUNNING.counting(total, total) for total in range(1, 9)}
+"""Shared by the rows of a long list."""
+
+
+def pod(obj: Body) -> Status:
+    """Judge a pod by its worst container, else by its phase and conditions."""
+    status, total = obj.get("status") or {}, len(dig(obj, "spec", "containers", default=()))
+    if status.get("phase") == "Succeeded":
+        return Status(Health.ready("completed", total, total))
+    if _is_untroubled(obj, status):
+        return _ALL_READY.get(total) or RUNNING.counting(total, total)
+    containers = containers_with_status(obj)
+    done = sum(bool(each.status.get("ready")) for each in containers if not each.is_init)
+    if status.get("phase") == "Failed":
+        return failed(_failure(obj, containers)).counting(done, total)
+    verdict = _unfinished(obj, containers)
+    if is_stale(obj, must_report=False):
+        return progressing("waiting for the node").showing(verdict.symptom).counting(0, total)
+    return verdict.counting(done, total)
+
+
+def failure_of(obj: Body, now: float | None = None) -> Symptom | None:
+    """Return what plainly keeps a pod from running steadily; None for a normal start."""
+    now = now or time.time()
+    status = pod(obj)
+    symptom = status.symptom and status.symptom.at(now)
+    if symptom is None or now < symptom.unsteady_until:
+        return symptom
+    is_plain = symptom.can_be_root and symptom.trouble in _PLAIN_FAILURES
+    has_failed = is_plain or status.health.phase is Phase.FAILED
+    return symptom if has_failed and symptom.severity is Severity.ERROR else None
+
+
+def _is_untroubled(obj: Body, status: Body) -> bool:
+    """Spot a ready pod that has never restarted, as nearly all of a long list are."""
+    conditions = {each.get("type"): each.get("status") for each in status.get("conditions") or ()}
+    if status.get("phase") != "Running" or conditions.get("Ready") != "True":
+        return False
+    if (
+        "resize" in status
+        or "PodResizePending" in conditions
+        or "PodResizeInProgress" in conditions
+    ):
+        return False
+    for field in ("containerStatuses", "initContainerStatuses"):
+        if any(each.get("restartCount") for each in status.get(field) or ()):
+            return False
+    return not is_stale(obj, must_report=False)
+
+
+def _unfinished(obj: Body, containers: list[Container]) -> Status:
+    """Judge a pod that is pending or running."""
+    ready = condition(obj, "Ready")
+    since = time_in(ready, "lastTransitionTime") or created(obj)
+    is_finishing = _is_finishing(obj, containers)
+    # When a Job's work is done, the kubelet kills its sidecars.
+    for container in (each for each in containers if not (is_finishing and each.is_sidecar)):
+        if down := if_down(container, since):
+            gives_up = container.waiting.get("reason") == "CrashLoopBackOff"
+            return failed(down) if gives_up else progressing(with_reason(down)).showing(down)
+    restarted = max(filter(None, map(if_restarted, containers)), key=_gravity, default=None)
+    if dig(obj, "status", "phase", default="Pending") == "Pending":
+        pending = _pending(obj, containers)
+        return pending.showing(_unless_restarting(pending.symptom, restarted, since))
+    if ready.get("status") == "True":
+        return _unfinished_resize(obj) or RUNNING.showing(restarted)
+    if is_finishing or (not ready and all(each.status.get("ready") for each in containers)):
+        return progressing("not ready").showing(restarted)
+    symptom = _unless_restarting(_not_ready(obj, containers, since), restarted, since)
+    return progressing("not ready").showing(symptom)
+
+
+def _gravity(symptom: Symptom) -> tuple[bool, bool, float]:
+    return symptom.severity is Severity.ERROR, symptom.can_be_root, symptom.unsteady_until
+
+
+def _is_finishing(obj: Body, containers: list[Container]) -> bool:
+    """Tell whether a pod that runs to an end is unready just because a container has ended."""
+    has_ended = any(each.has_ended for each in containers if not each.is_init)
+    return has_ended and dig(obj, "spec", "restartPolicy", default="Always") != "Always"
+
+
+def _unless_restarting(
+    otherwise: Symptom | None, restarted: Symptom | None, since: float
+) -> Symptom | None:
+    """Blame a restart for as long as an unready pod is most likely between two of them."""
+    if restarted is None or not restarted.unsteady_until:
+        return otherwise
+    return replace(
+        restarted,
+        severity=Severity.ERROR,
+        can_be_root=True,
+        since=min(since, restarted.since or since),
+        shows_until=restarted.unsteady_until,
+        then=otherwise,
+    )
+
+
+def _failure(obj: Body, containers: list[Container]) -> Symptom:
+    """Read a pod that has ended badly. A Job answers for its own, and tries again."""
+    reason, owner = dig(obj, "status", "reason"), controller_of(obj)
+    times = (time_in(each, "lastTransitionTime") for each in items(obj, "status", "conditions"))
+    since, message = max(times, default=0), dig(obj, "status", "message", default="").strip()
+    ended = (each for each in containers if each.last_end.get("exitCode") and not each.is_sidecar)
+    if reason == "Evicted":
+        symptom = Symptom(reason, "was evicted", trouble=Trouble.EVICTED, detail=message)
+    elif not reason and (container := next(ended, None)):
+        symptom = replace(how_it_ended(container), trouble=Trouble.ENDED)
+    else:
+        symptom = Symptom(reason or "Failed", "has failed", trouble=Trouble.ENDED, detail=message)
+    symptom = replace(symptom, since=since, explained_by=(Verb.RUNS_ON,))
+    if owner is None:
+        return symptom
+    if owner.kind == gvk.JOB:
+        return replace(symptom, can_be_root=False, explained_by=())
+    # Its controller has made another by now, and leaves this one lying for days.
+    until = since + _HOUR if since else math.inf
+    return replace(symptom.as_warning(), shows_until=until, unsteady_until=since + _MINUTE)
+
+
+def _pending(obj: Body, containers: list[Container]) -> Status:
+    """Judge a pending pod. A slow pull or a long init container is normal, so it needs a cause."""
+    scheduled = condition(obj, "PodScheduled")
+    since = time_in(scheduled, "lastTransitionTime") or created(obj)
+    if dig(obj, "spec", "schedulingGates") or scheduled.get("reason") == "SchedulingGated":
+        return guessed(reason_of(scheduled) or "it has scheduling gates")
+    if scheduled.get("status") == "False":
+        unplaced = Symptom(
+            scheduled.get("reason") or "Unschedulable",
+            "fits on no node",
+            trouble=Trouble.UNSCHEDULABLE,
+            detail=_SCHEDULERS_LAST_RESORTS.sub("", str(scheduled.get("message", ""))),
+            since=since,
+            explained_by=(Verb.MOUNTS,),
+            demand=Demand.of(obj),
+        ).after_grace()
+        if time.time() > unplaced.shows_from:
+            return failed(unplaced)
+        return progressing(with_reason(unplaced)).showing(unplaced)
+    if not (scheduled or containers or dig(obj, "spec", "nodeName")):
+        scheduler = dig(obj, "spec", "schedulerName", default="default-scheduler")
+        unseen = Symptom(
+            "Pending",
+            "is not scheduled",
+            trouble=Trouble.UNSCHEDULED,
+            cause="its scheduler has not looked at it, and may not be running",
+            facts=scheduler,
+            since=since,
+            explained_by=(Verb.READS,),
+        )
+        return progressing("starting").showing(unseen.after_grace())
+    running = [each for each in containers if each.is_running]
+    waiting = Symptom(
+        "ContainerCreating" if containers else "Pending",
+        f"still waits for its init container {running[-1].name}" if running else "has not started",
+        trouble=Trouble.START,
+        since=since,
+        explained_by=(*_WHAT_A_START_NEEDS, Verb.CALLS) if running else _WHAT_A_START_NEEDS,
+        event_reasons=() if running else _START_WARNINGS,
+        container=running[-1] if running else None,
+    )
+    return progressing("starting").showing(waiting.after_grace().root_once_overdue())
+
+
+def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
+    """Read a running pod that is not ready, allowing each probe the time that it asks for."""
+    unready = [each for each in containers if each.is_running and not each.status.get("ready")]
+    if not unready:
+        ready = condition(obj, "Ready") | {"reason": "NotReady"}
+        symptom = Symptom.from_condition(ready, "is not ready", Verb.RUNS_ON)
+        return replace(symptom, since=since).after_grace()
+    # Before its first probe is due, a container that has just started has failed nothing.
+    container = min(unready, key=lambda each: _first_probe_due(each, since))
+    which = "startup" if container.status.get("started") is False else "readiness"
+    unhealthy = Symptom(
+        "Unhealthy",
+        f"fails its {which} probe",
+        trouble=Trouble.UNREADY,
+        facts=container.described(),
+        since=since,
+        explained_by=(Verb.RUNS_ON, Verb.CALLS),
+        container=container,
+    ).after_grace(max(0, _first_probe_due(container, since) - since))
+    return probes.explained(unhealthy, container, which, "")
+
+
+def _first_probe_due(container: Container, unready_since: float) -> float:
+    """Return the Unix time until which a container's probes let it be unready."""
+    allowed: int = dig(container.spec, "readinessProbe", "initialDelaySeconds", default=0)
+    if container.status.get("started") is False and (probe := container.spec.get("startupProbe")):
+        allowed = max(allowed, probes.allowed_seconds(probe))
+    return (container.started_at or unready_since) + allowed
+
+
+def _unfinished_resize(obj: Body) -> Status | None:
+    """Judge a running pod whose resources are being changed in place; None if they are not."""
+    found = condition_if(obj, "PodResizePending") or condition_if(obj, "PodResizeInProgress") or {}
+    # Before 1.33 the stage is a field of the status.
+    stage = found.get("reason") or dig(obj, "status", "resize")
+    if stage in ("Infeasible", "Error"):
+        refused = Symptom.from_condition(found | {"reason": stage}, "cannot be resized")
+        return failing(refused.as_warning())
+    if found or stage:
+        return progressing(f"resizing: {reason_of(found) or stage or 'in progress'}")
+    return None

@@ -1,0 +1,74 @@
+"""Reads the end of a container's log, and makes it fit to quote: plain text, without secrets."""
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import aclosing, suppress
+from typing import NamedTuple
+
+from kconsole.model.body import Body
+from kconsole.model.errors import ForbiddenError
+from kconsole.model.likely_secrets import is_named_as_secret, without_credentials
+from kconsole.model.masking import MIN_SECRET_LENGTH, decode_base64, redact
+from kconsole.model.text import escape_controls, shortened
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import containers, items
+from kconsole.providers.kubernetes.objects.gvk import POD_API, SECRET_API
+from kconsole.providers.kubernetes.objects.relations import Verb, refs_from
+from kconsole.providers.kubernetes.objects.secrets import own_values
+
+_SHOWN_CHARACTERS = 500
+_READ_BYTES = 2**20
+"""Of one line. It is far more than is shown, so that a secret is masked before it is cut."""
+_TERMINAL_CODE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[ -/]*[0-~])")
+_LOST_LOG = "unable to retrieve container logs for"
+"""The kubelet sends this as the log of a run whose container it has removed."""
+
+
+class ContainerRun(NamedTuple):
+    name: str
+    is_previous: bool = False
+
+
+async def read_tail(
+    cluster: Cluster, pod: Body, run: ContainerRun, lines: int, seconds: int = 0
+) -> list[str]:
+    """Return a run's last lines without colours; with `seconds`, none that is older."""
+    path = f"{POD_API.path(pod['metadata']['namespace'], pod['metadata']['name'])}/log"
+    query = {
+        "container": run.name,
+        "tailLines": str(lines),
+        "previous": str(run.is_previous).lower(),
+        "sinceSeconds": str(seconds or ""),
+    }
+    async with aclosing(cluster.client.lines(path, query, "*/*", longest=_READ_BYTES)) as read:
+        texts = [line.decode(errors="replace") async for batch in read for line in batch]
+    return [_TERMINAL_CODE.sub("", text) for text in texts if not text.startswith(_LOST_LOG)]
+
+
+async def secrets_of(cluster: Cluster, pod: Body) -> set[str]:
+    """Collect a pod's secret variables, and the values of its Secrets that the user may read."""
+    pod = {**pod, "apiVersion": "v1", "kind": "Pod"}
+    values = {
+        variable["value"]
+        for _, container in containers(pod)
+        for variable in items(container, "env")
+        if variable.get("value") and is_named_as_secret((variable["name"],), by_parents=False)
+    }
+    for ref in set(refs_from(pod, Verb.READS)):
+        if ref.kind == gvk.SECRET:
+            with suppress(ForbiddenError):
+                found = await cluster.client.find(SECRET_API.path(ref.namespace, ref.name))
+                values |= own_values(gvk.SECRET, found)
+    return values
+
+
+def as_shown(lines: Iterable[str], secrets: Collection[str]) -> list[str]:
+    """Mask a log's secrets and likely credentials, escape control codes, and cut long lines."""
+    # The log's end may hold only some of the lines of a key or a file.
+    texts = {text for secret in secrets for text in (secret, decode_base64(secret)) if text}
+    parts = {part.strip() for text in texts for part in text.splitlines()}
+    hidden = {*secrets, *(part for part in parts if len(part) >= MIN_SECRET_LENGTH)}
+    plain = _TERMINAL_CODE.sub("", "\n".join(line.removesuffix("\r") for line in lines))
+    masked = escape_controls(without_credentials(redact(plain, hidden)))
+    return [shortened(line, _SHOWN_CHARACTERS) for line in masked.splitlines()]

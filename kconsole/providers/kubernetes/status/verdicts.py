@@ -1,0 +1,69 @@
+"""Defines the verdict on an object's status, and builds each sort of it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from kconsole.model.health import Health, Phase
+from kconsole.providers.kubernetes.status.symptom import Symptom
+
+
+class Status(NamedTuple):
+    """The health says when a wait may end. The symptom says what is wrong, and since when."""
+
+    health: Health
+    symptom: Symptom | None = None
+
+    def showing(self, symptom: Symptom | None) -> "Status":
+        return Status(self.health, symptom)
+
+    def counting(self, done: int, total: int) -> "Status":
+        return Status(replace(self.health, done=done, total=total), self.symptom)
+
+    def health_at(self, now: float) -> Health:
+        """Return the health at a Unix time. Between two crashes, a pod is not ready."""
+        symptom, health = self.symptom, self.health
+        if symptom and now < symptom.unsteady_until and health.phase is Phase.READY:
+            return Health.progressing(with_reason(symptom), 0, health.total)
+        return health
+
+
+READY = Status(Health.ready())
+"""For what is in force once it is written, or has run to its end."""
+RUNNING = Status(Health(Phase.READY, may_relapse=True))
+"""For what is ready now, and may not be a moment later."""
+
+
+def with_reason(symptom: Symptom) -> str:
+    """Write a symptom as a health's message."""
+    return f"{symptom.reason}: {symptom.sentence}"
+
+
+def progressing(message: str) -> Status:
+    return Status(Health.progressing(message))
+
+
+def not_waited(message: str, *, pending: bool = False) -> Status:
+    return Status(Health.not_waited(message, pending=pending))
+
+
+def unanswered(message: str) -> Status:
+    """Say that there is nothing to judge by, though a controller may speak within seconds."""
+    return Status(Health(Phase.NOT_WAITED, message, provisional=True))
+
+
+def guessed(message: str) -> Status:
+    """Say that work seems to be under way. A wait gives up on that if nothing changes."""
+    return Status(Health(Phase.PROGRESSING, message, provisional=True))
+
+
+def failed(symptom: Symptom, message: str = "") -> Status:
+    """Report a failure that ends a wait. There is none without a symptom."""
+    return Status(Health.failed(message or with_reason(symptom)), symptom)
+
+
+def failing(symptom: Symptom, message: str = "") -> Status:
+    """Report a stated failure from which the controller may yet recover."""
+    return Status(replace(failed(symptom, message).health, provisional=True), symptom)
+
+
+UNSEEN = guessed("waiting for the controller")
