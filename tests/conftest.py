@@ -19,6 +19,7 @@ from kconsole.model.selection import Selection
 from kconsole.sandbox import binaries
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.workspace.workspace import Workspace
+from tests.support import programs
 from tests.support.aws import Aws
 from tests.support.kubectl import Kubectl, kubeconfig
 from tests.support.proxy import FaultyProxy
@@ -47,13 +48,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 POD_DELAY = 0.1
+collect_ignore = ["node"]  # scripts/test-node names that folder.
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Mark each test whose fixtures need a sandbox, so `-m "not cluster"` is the quick tier."""
     for item in items:
-        if {"tools", "shared_sandbox"} & set(item.fixturenames):
+        if {"tools", "shared_sandbox", "node"} & set(item.fixturenames):
             item.add_marker("cluster")
 
 
@@ -82,8 +84,7 @@ def temporary_folders(tmp_path_factory, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def tools():
-    """Install kubectl and Helm, once, and return their folder."""
-    return binaries.install("tools", ["kubernetes-client>=1.34", "kubernetes-helm>=4"])
+    return programs.kubectl_and_helm()
 
 
 @pytest.fixture(scope="session")

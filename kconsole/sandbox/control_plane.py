@@ -13,6 +13,8 @@ from kconsole.sandbox.processes import die_with_parent
 
 CONTEXT = "sandbox"
 _WEBHOOK_PLUGINS = "MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
+_WITHOUT_HEARTBEATS = "*,-node-lifecycle-controller,-pod-garbage-collector-controller"
+"""The controllers for simulated nodes, which send no heartbeat."""
 # etcd names a socket file after the host and port, in its working folder, which is ours alone.
 _ETCD, _ETCD_PEER = "unix://localhost:1", "unix://localhost:2"
 
@@ -21,12 +23,19 @@ class ControlPlane:
     """The four programs, which keep their certificates, data and logs in one folder."""
 
     def __init__(
-        self, folder: Path, programs: Path, closed_port: int, *, admission_webhooks: bool = False
+        self,
+        folder: Path,
+        programs: Path,
+        closed_port: int,
+        *,
+        admission_webhooks: bool = False,
+        real_node: bool = False,
     ) -> None:
         """Write the credentials. Traffic beyond loopback is proxied to `closed_port`, and fails."""
         self._folder = folder
         self._programs = programs
         self._disabled_admission = "" if admission_webhooks else _WEBHOOK_PLUGINS
+        self._real_node = real_node
         self._port = _free_port()
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         proxy = f"http://127.0.0.1:{closed_port}"
@@ -75,7 +84,8 @@ class ControlPlane:
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
-            "--kubelet-preferred-address-types=InternalIP",
+            # Both lead to loopback. A real node's own address exists only in its virtual machine.
+            f"--kubelet-preferred-address-types={'Hostname' if self._real_node else 'InternalIP'}",
             "--kubelet-client-certificate=server.crt",
             "--kubelet-client-key=server.key",
             "--allow-privileged=true",
@@ -96,8 +106,7 @@ class ControlPlane:
         self._start(
             "kube-controller-manager",
             *common_flags,
-            # The simulated node sends no heartbeat.
-            "--controllers=*,-node-lifecycle-controller,-pod-garbage-collector-controller",
+            f"--controllers={'*' if self._real_node else _WITHOUT_HEARTBEATS}",
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=ca.crt",
             "--flex-volume-plugin-dir=volumes",

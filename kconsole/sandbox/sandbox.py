@@ -31,10 +31,12 @@ class Sandbox:
         usage: bool = False,
         nodes: Literal[1, 2] = 1,
         admission_webhooks: bool = False,
+        real_node: bool = False,
     ) -> None:
         """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step.
 
-        `admission_webhooks` is for tests: with it, the API server dials any webhook's URL.
+        The last two are for tests. With `admission_webhooks`, the API server dials any webhook's
+        URL. With `real_node`, no node is simulated, and a kubelet named localhost may join.
         """
         self._binaries = binaries
         self._say = say
@@ -43,7 +45,8 @@ class Sandbox:
             "controllers": controllers,
             "samples": samples,
             "usage": usage,
-            "nodes": nodes,
+            "nodes": 0 if real_node else nodes,
+            "real_node": real_node,
             "admission_webhooks": admission_webhooks,
         }
         self._variables: dict[str, str] = {}

@@ -35,6 +35,7 @@ class SupervisorConfig:
     usage: bool
     nodes: int
     admission_webhooks: bool
+    real_node: bool
 
 
 async def supervise(config: SupervisorConfig) -> None:
@@ -54,6 +55,7 @@ async def supervise(config: SupervisorConfig) -> None:
             programs,
             closed_port.getsockname()[1],
             admission_webhooks=config.admission_webhooks,
+            real_node=config.real_node,
         )
         serving = start_task(_serve(plane, config, restarts), "sandbox control plane")
         serving.add_done_callback(lambda _: commands.feed_eof())

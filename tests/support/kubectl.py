@@ -16,7 +16,13 @@ class Kubectl:
         self.namespace = "default"
 
     def __call__(self, *arguments, stdin=None, check=True, program="kubectl"):
-        process = subprocess.run(
+        process = self.run(*arguments, stdin=stdin, program=program)
+        assert process.returncode == 0 or not check, process.stderr
+        return process.stdout
+
+    def run(self, *arguments, stdin=None, program="kubectl"):
+        """Return the finished process, whatever its exit code."""
+        return subprocess.run(
             [self.tools / program, "-n", self.namespace, *map(str, arguments)],
             input=stdin if isinstance(stdin, str | None) else json.dumps(stdin),
             env={
@@ -26,10 +32,9 @@ class Kubectl:
             },
             capture_output=True,
             encoding="utf-8",
+            errors="replace",
             check=False,
         )
-        assert process.returncode == 0 or not check, process.stderr
-        return process.stdout
 
     def skip_before(self, minor, lacking):
         """Skip a test on a server that is too old for it; the sandbox's own never is."""
@@ -73,6 +78,11 @@ class Kubectl:
                 self.wait(name, "condition=Ready")
             elif each["kind"] in ("Deployment", "StatefulSet", "DaemonSet"):
                 self("rollout", "status", name, "--timeout=90s")
+
+    def stop_pods(self):
+        """Delete the namespace's workloads, and give their pods a second to end."""
+        self("delete", "deployments,replicasets,jobs", "--all", "--wait=false")
+        self("delete", "pods", "--all", "--grace-period=1", "--wait=false")
 
     def pods(self, *selection):
         """Return the names of pods, sorted."""
