@@ -61,9 +61,9 @@ def prepare():
     if subprocess.run([*_UNSHARE, "true"], capture_output=True, check=False).returncode:
         raise UnavailableError("this user may not make a network namespace")
     path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-    if missing := [p for name, p in _DEBIAN_PACKAGES.items() if not shutil.which(name, path=path)]:
-        if os.geteuid() or not (_apt("update") and _apt("install", *missing)):
-            raise UnavailableError(f"{' and '.join(missing)} must be installed with apt, as root")
+    missing = [deb for name, deb in _DEBIAN_PACKAGES.items() if not shutil.which(name, path=path)]
+    if missing and (os.geteuid() or not (_apt("update") and _apt("install", *missing))):
+        raise UnavailableError(f"{' and '.join(missing)} must be installed with apt, as root")
     programs.kubectl_and_helm()
     return _built_guest(binaries.find_control_plane(None, print) / "kubelet")
 
