@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.bench import KCONSOLE, Bench, Figure, deployment, run_concurrently
 from kconsole.model.body import Body
-from kconsole.sandbox.pod_status import Stage, pod_status
+from kconsole.sandbox.pod_life import settled_status
 
 _NAMESPACE = "fleet"
 _REPLICAS = 5
@@ -54,4 +54,4 @@ async def _create_app(bench: Bench, number: int) -> None:
             ownerReferences=[owner | {"controller": True}],
         )
         pod["spec"] = template["spec"] | {"nodeName": "node", "restartPolicy": "Always"}
-        await bench.create("pods", pod, pod_status(pod, Stage.STARTED))
+        await bench.create("pods", pod, settled_status(pod))

@@ -38,7 +38,7 @@ async def _watch(client: Client, path: str, handle: Handler, field_selector: str
             uid, name = obj["metadata"]["uid"], obj["metadata"]["name"]
             if steps.get(uid) != _step(obj):
                 steps[uid] = _step(obj)
-                start_task(_with_retries(handle, obj), f"sandbox update of {path}/{name}")
+                start_task(with_retries(handle, obj), f"sandbox update of {path}/{name}")
 
 
 def _step(obj: Body) -> tuple[object, ...]:
@@ -54,7 +54,7 @@ def _step(obj: Body) -> tuple[object, ...]:
     )
 
 
-async def _with_retries(handle: Handler, obj: Body) -> None:
+async def with_retries(handle: Handler, obj: Body) -> None:
     """Handle an object, trying again while the API server restarts."""
     for _ in range(_ATTEMPTS):
         try:

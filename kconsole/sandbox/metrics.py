@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
     POD_METRICS_API,
     APIResource,
 )
-from kconsole.sandbox.pod_status import timestamp
+from kconsole.sandbox.container_life import timestamp
 from kconsole.tasks import start_task
 
 _SAMPLE_SECONDS = 5

@@ -7,9 +7,9 @@ from kconsole.providers.kubernetes.apply.requests import MERGE
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import condition, items
+from kconsole.sandbox.container_life import timestamp
 from kconsole.sandbox.controller import start_controller
 from kconsole.sandbox.pod_runner import PodRunner
-from kconsole.sandbox.pod_status import timestamp
 from kconsole.tasks import start_task
 
 NAMES = ("sandbox-node", "sandbox-node-2")

@@ -1,26 +1,32 @@
-"""Takes each pod through its life as a kubelet would, with its status and events, and runs none."""
+"""Reports each pod's simulated life to the API server, as a kubelet would. No container runs."""
 
 import asyncio
 import time
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from kconsole.model.body import Body, dig, put
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import is_terminating, items, uid_of
+from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
-from kconsole.sandbox.controller import STRATEGIC_MERGE
-from kconsole.sandbox.pod_status import (
-    PodEvent,
-    Stage,
-    debug_status,
-    pod_status,
-    start_events,
-    timestamp,
-)
+from kconsole.sandbox.container_life import timestamp
+from kconsole.sandbox.controller import STRATEGIC_MERGE, with_retries
+from kconsole.sandbox.failures import PodEvent
+from kconsole.sandbox.pod_life import PodLife, debug_status
+from kconsole.tasks import start_task
 
 _LONGEST_RETRY_SECONDS = 5
+
+
+@dataclass
+class _Running:
+    life: PodLife
+    task: asyncio.Task[None] | None = None
+    events: dict[PodEvent, tuple[str, int]] = field(default_factory=dict)
+    """The name and the count of each Event that has been recorded."""
 
 
 class PodRunner:
@@ -31,34 +37,30 @@ class PodRunner:
         self._stop_times = stop_times
         self._client = client
         self._delay = delay
+        self._running: dict[str, _Running] = {}
+        self._evictions: Counter[str] = Counter()
+        """By the uid of the pods' owner."""
         self.node_is_up = asyncio.Event()
         self.node_is_up.set()
 
     async def run(self, pod: Body) -> None:
-        """Take a pod's status through its stages, or complete its graceful deletion."""
+        """Start a pod, follow a change to its spec, or complete its graceful deletion."""
         await self.node_is_up.wait()
+        running = self._running.get(uid_of(pod))
         if is_terminating(pod):
-            self._stop_times.setdefault(uid_of(pod), time.time() + self._delay / 4)
-            await asyncio.sleep(self._delay / 3)
-            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
-            await self._client.request("DELETE", _path(pod), body=options)
+            await self._stop(pod)
+        elif dig(pod, "status", "phase") in ("Succeeded", "Failed"):
             return
-        if dig(pod, "status", "phase") in ("Succeeded", "Failed"):
-            return
-        if debugging := debug_status(pod):
+        elif debugging := debug_status(pod):
             await asyncio.sleep(self._delay)
+            if running:
+                running.life.pod = pod
             await self.report(pod, debugging)
-            return
-        await self.report(pod, pod_status(pod, Stage.STARTING))
-        await asyncio.sleep(self._delay)
-        await self._wait_for_configuration(pod)
-        await self.node_is_up.wait()
-        await self.report(pod, started := pod_status(pod, Stage.STARTED))
-        for event in start_events(pod):
-            await self._record(pod, event)
-        if pod["spec"].get("restartPolicy") != "Always":
-            await asyncio.sleep(self._delay)
-            await self.report(pod, pod_status(pod | {"status": started}, Stage.ENDED))
+        elif running and _images(running.life.pod) == _images(pod):
+            running.life.pod = pod
+            await self.report(pod, running.life.status())
+        else:
+            self._start(pod)
 
     async def report(self, pod: Body, status: Body) -> None:
         """Patch a pod's status. Raise ApiError if it is gone, or another pod has its name."""
@@ -66,19 +68,58 @@ class PodRunner:
         path = f"{_path(pod)}/status"
         await self._client.request("PATCH", path, body=patch, content_type=STRATEGIC_MERGE)
 
-    async def _wait_for_configuration(self, pod: Body) -> None:
+    def _start(self, pod: Body) -> None:
+        self._forget(pod)
+        running = _Running(PodLife(pod, self._delay, self._evictions[_owner(pod)]))
+        living = with_retries(lambda _: self._live(running), pod)
+        running.task = start_task(living, f"sandbox life of {pod['metadata']['name']}")
+        self._running[uid_of(pod)] = running
+
+    def _forget(self, pod: Body) -> _Running | None:
+        """Stop reporting on a pod, and return what was known of it."""
+        running = self._running.pop(uid_of(pod), None)
+        if running and running.task:
+            running.task.cancel()
+        return running
+
+    async def _live(self, running: _Running) -> None:
+        """Take a pod's steps as their times come; after a failed request, the rest of them."""
+        life = running.life
+        await self.report(life.pod, life.status())
+        await asyncio.sleep(self._delay)
+        await self._wait_for_configuration(running)
+        await self.node_is_up.wait()
+        for step in life.steps:
+            if isinstance(step, PodEvent):
+                await self._record(running, step)
+            else:
+                await self.report(life.pod, life.status())
+                await asyncio.sleep(step)
+                await self.node_is_up.wait()
+        self._evictions[_owner(life.pod)] += bool(life.eviction)
+        await self.report(life.pod, life.status())
+
+    async def _stop(self, pod: Body) -> None:
+        self._stop_times.setdefault(uid_of(pod), time.time() + self._delay / 4)
+        if running := self._forget(pod):
+            for event in running.life.stopping():
+                await self._record(running, event)
+        await asyncio.sleep(self._delay / 3)
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
+        await self._client.request("DELETE", _path(pod), body=options)
+
+    async def _wait_for_configuration(self, running: _Running) -> None:
         """Hold a pod back, saying why, until it can read each ConfigMap, Secret and key."""
-        told, pause = None, self._delay
-        while obstacle := await self._first_obstacle(pod):
+        life, told, pause = running.life, None, self._delay
+        while obstacle := await self._first_obstacle(life.pod):
             if obstacle != told:
                 told = obstacle
-                error = obstacle.message.removeprefix("Error: ")
-                is_config_error = obstacle.reason == "Failed"
-                status = pod_status(pod, Stage.STARTING, error if is_config_error else "")
-                await self.report(pod, status)
-                await self._record(pod, obstacle)
+                for each in life.mains if obstacle.reason == "Failed" else ():
+                    each.wait("CreateContainerConfigError", told.message.removeprefix("Error: "))
+                await self.report(life.pod, life.status())
+                await self._record(running, obstacle)
             await asyncio.sleep(pause := min(2 * pause, _LONGEST_RETRY_SECONDS))
-            await self.report(pod, {})  # Ends this wait once the pod is gone.
+            await self.report(life.pod, {})  # Ends this wait once the pod is gone.
 
     async def _first_obstacle(self, pod: Body) -> PodEvent | None:
         """Return the kubelet's complaint about a volume or a variable; None if it has none."""
@@ -106,22 +147,38 @@ class PodRunner:
                 return f"couldn't find key {edge.detail} in {kind} {ref.namespace}/{ref.name}"
         return ""
 
-    async def _record(self, pod: Body, event: PodEvent) -> None:
-        namespace, name = _names(pod)
-        involved = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name}
-        body = {
-            "metadata": {"generateName": f"{name}."},
-            "involvedObject": involved | {"uid": uid_of(pod)},
+    async def _record(self, running: _Running, event: PodEvent) -> None:
+        """Create an Event, or count one that has happened before."""
+        pod = running.life.pod
+        namespace, pod_name = _names(pod)
+        name, count = running.events.get(event, (f"{pod_name[:230]}.{time.time_ns():x}", 0))
+        running.events[event] = name, count + 1
+        path = f"/api/v1/namespaces/{namespace}/events"
+        latest = {"count": count + 1, "lastTimestamp": timestamp()}
+        involved = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": pod_name}
+        first = {
+            "metadata": {"name": name},
+            "involvedObject": involved | {"uid": uid_of(pod), "fieldPath": event.field_path},
             "type": event.type,
             "reason": event.reason,
             "message": event.message,
-            "count": event.times,
             "source": {"component": "kubelet", "host": pod["spec"]["nodeName"]},
-            "firstTimestamp": pod["metadata"]["creationTimestamp"],
-            "lastTimestamp": timestamp(),
+            "firstTimestamp": timestamp(),
         }
         with suppress(ApiError):  # Its namespace may be going.
-            await self._client.request("POST", f"/api/v1/namespaces/{namespace}/events", body=body)
+            if count:
+                path = f"{path}/{name}"
+                await self._client.request("PATCH", path, body=latest, content_type=STRATEGIC_MERGE)
+            else:
+                await self._client.request("POST", path, body=first | latest)
+
+
+def _images(pod: Body) -> list[str]:
+    return [container["image"] for _, container in containers(pod)]
+
+
+def _owner(pod: Body) -> str:
+    return str(dig(pod, "metadata", "ownerReferences", 0, "uid", default=uid_of(pod)))
 
 
 def _names(pod: Body) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import container_status, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API
-from kconsole.sandbox.pod_status import image_tag
+from kconsole.sandbox.failures import image_tag
 
 _CHECK_SECONDS = 2
 

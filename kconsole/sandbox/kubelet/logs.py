@@ -12,8 +12,8 @@ from aiohttp import web
 
 from kconsole.model.body import dig
 from kconsole.providers.kubernetes.objects.fields import parse_time, uid_of
+from kconsole.sandbox.failures import Failure, lifetime, simulated_failure
 from kconsole.sandbox.kubelet.containers import Container, Pods
-from kconsole.sandbox.pod_status import CRASH_LOOPS, RESTARTING, Failure, simulated_failure
 from kconsole.tasks import start_task
 
 _BACKLOG = 6
@@ -21,6 +21,13 @@ _BACKLOG = 6
 _LINES_A_SECOND = {"chatty": 250}
 _MOST_KEPT = 100_000
 _WRITE_SECONDS = 0.05
+_SHORT_LOGS = {
+    Failure.NO_EXECUTABLE: 0,
+    Failure.POST_START_HOOK: 1,
+    Failure.OUT_OF_MEMORY: 1,
+    Failure.STARTUP_PROBE: 1,
+    Failure.LIVENESS_PROBE: 1,
+}
 _REQUEST_PATHS = ("/", "/cart", "/healthz", "/products/42")
 
 
@@ -38,14 +45,17 @@ class Log:
         offset = zlib.crc32(f"{uid_of(container.pod)}{container.name}".encode()) % 900 / 1000
         self._began = parse_time(run["startedAt"]) - 1 + offset
         self._rate = _LINES_A_SECOND.get(container.tag, 1)
+        self._crashes_at = self._began + lifetime(container.image)
         self.is_growing = "finishedAt" not in run
 
     def count_at(self, when: float) -> int:
         """Return how many lines there are by a Unix time."""
         if when < self._began:
             return 0
-        if self._failure in CRASH_LOOPS:
-            return 2 if self._failure is Failure.CRASH else 1
+        if self._failure is Failure.CRASH:
+            return 2 if when >= self._crashes_at else 1
+        if self._failure in _SHORT_LOGS:
+            return _SHORT_LOGS[self._failure]
         return _BACKLOG + (int((when - self._began) * self._rate) if self.is_growing else 0)
 
     def text(self, numbers: range, *, timestamps: bool) -> bytes:
@@ -54,6 +64,8 @@ class Log:
 
     def _stamp(self, number: int) -> str:
         when = self._began + max(0, number + 1 - _BACKLOG) / self._rate
+        if number and self._failure is Failure.CRASH:
+            when = self._crashes_at
         return f"{datetime.fromtimestamp(when, UTC):%Y-%m-%dT%H:%M:%S.%f}000Z "
 
     def _line(self, number: int) -> str:
@@ -75,9 +87,15 @@ async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
     """Answer with a container's log, heeding the options that kubectl and stern send."""
     container, query = await pods.container_in(request), request.query
     previous = query.get("previous") == "true"
-    if previous and simulated_failure(container.image) not in RESTARTING:
+    if previous and not dig(container.status, "lastState", "terminated", "containerID"):
         raise web.HTTPBadRequest(text=f'previous terminated container "{container.name}" not found')
+    if previous and dig(container.status, "state", "terminated"):
+        # The kubelet keeps one dead container, which is now the latest. It still answers 200.
+        run = container.status["lastState"]["terminated"]["containerID"]
+        return web.Response(text=f"unable to retrieve container logs for {run}")
     if "containerID" not in container.status:
+        if dig(container.status, "state", "terminated"):
+            raise web.HTTPBadRequest(text=f'container "{container.name}" is terminated')
         why = dig(container.status, "state", "waiting", "reason", default="ContainerCreating")
         raise web.HTTPBadRequest(text=f'container "{container.name}" is waiting to start: {why}')
     log, response = Log(container, previous=previous), web.StreamResponse()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from kconsole.model.body import Body
-from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.fields import items, uid_of
 from kconsole.sandbox.kubelet import spdy
 from kconsole.sandbox.kubelet.containers import Container, Pods
 from kconsole.tasks import start_task
@@ -83,7 +83,13 @@ def _refusal(pods: Pods, pod: Body, port: int) -> bytes:
         is_up = Container(pod, spec["name"]).is_running and time.time() < pods.stop_time(pod)
         if is_up and port in ports:
             return b""
-    return f"error forwarding port {port} to pod: connect: connection refused".encode()
+    inside = f'namespace "/var/run/netns/cni-{uid_of(pod)}"'
+    return (
+        f"error forwarding port {port} to pod {uid_of(pod)}, uid : failed to execute portforward "
+        f"in network {inside}: failed to connect to localhost:{port} inside {inside}, "
+        f"IPv4: dial tcp4 127.0.0.1:{port}: connect: connection refused "
+        f"IPv6 dial tcp6: address localhost: no suitable address found "
+    ).encode()
 
 
 async def _answer(

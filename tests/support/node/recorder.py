@@ -108,8 +108,8 @@ class _Recorder:
         if restarted := [status for status in statuses if status["restartCount"]]:
             if restarted[0]["restartCount"] > _RESTARTS:
                 return True
-            is_waiting = "waiting" in restarted[0]["state"]
-            return is_waiting and restarted[0]["restartCount"] == _RESTARTS
+            backs_off = dig(restarted[0], "state", "waiting", "reason") == "CrashLoopBackOff"
+            return backs_off and restarted[0]["restartCount"] == _RESTARTS
         return time.time() - self.last_change > _QUIET_SECONDS
 
     def _take(self, changes, seconds):

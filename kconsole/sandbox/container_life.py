@@ -1,0 +1,198 @@
+"""Takes one simulated container through the states and events that a real kubelet reports."""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.fields import container_status, uid_of
+from kconsole.sandbox.failures import (
+    Death,
+    Failure,
+    PodEvent,
+    death_of,
+    kubelets_name_for,
+    lifetime,
+    pull_error,
+    simulated_failure,
+)
+
+Steps = Iterator[PodEvent | float]
+"""Events to record, and seconds to let pass. The status changes in between."""
+
+QUICK_RESTARTS = 3
+"""How often a container is restarted before its back-off takes as long as a real one."""
+LONGEST_BACK_OFF_SECONDS = 300
+_NOT_READY = (Failure.READINESS_PROBE, Failure.STARTUP_PROBE)
+_LOST = {"exitCode": 137, "reason": "ContainerStatusUnknown"}
+_NOT_LOCATED = "The container could not be located when the pod was"
+
+
+def timestamp() -> str:
+    """Return the present time as Kubernetes writes it."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+class ContainerLife:
+    """One container's `status`, which `steps` changes. A stage takes about `delay` seconds."""
+
+    def __init__(self, pod: Body, field: str, spec: Body, delay: float) -> None:
+        """Take the field of the pod's spec that lists the container."""
+        self.spec, self.name = spec, spec["name"]
+        self.failure = simulated_failure(spec["image"])
+        self.is_sidecar = field == "initContainers" and spec.get("restartPolicy") == "Always"
+        self.has_ended = False
+        """Whether it will never run again."""
+        self._pod, self._delay = pod, delay
+        self._field_path = f"spec.{field}{{{self.name}}}"
+        self._is_init = field == "initContainers" and not self.is_sidecar
+        self._policy = spec.get("restartPolicy") or pod["spec"].get("restartPolicy", "Always")
+        self._started_at = ""
+        earlier = container_status(pod, self.name)
+        # A container goes on running through a change to another one's image.
+        is_same = earlier.get("image") == spec["image"] and not self.failure
+        self._goes_on = is_same and bool(earlier.get("ready"))
+        self.status: Body = earlier
+        if not self._goes_on:
+            self.status = {"name": self.name, "image": spec["image"], "imageID": ""}
+            self.status |= {"restartCount": 0}
+            has_inits = pod["spec"].get("initContainers")
+            self.wait("PodInitializing" if has_inits else "ContainerCreating")
+
+    @property
+    def exit_code(self) -> int | None:
+        """Return how it ended; None while it runs or may run again."""
+        return dig(self.status, "state", "terminated", "exitCode") if self.has_ended else None
+
+    @property
+    def is_running(self) -> bool:
+        return "running" in self.status["state"]
+
+    def steps(self) -> Steps:
+        """Pull the image, and then run, die and restart as its tag asks."""
+        image = self.spec["image"]
+        if self._goes_on:
+            self.has_ended = self._is_init
+        elif self.failure is Failure.SLOW_PULL:
+            yield self._event("Normal", "Pulling", f'Pulling image "{image}"')
+            return
+        elif error := pull_error(image):
+            yield from self._fail_to_pull(image, error)
+            return
+        else:
+            if death := death_of(self.spec, self._pod):
+                yield from self._keep_dying(death)
+            if self.has_ended:
+                return
+            yield from self._start()
+            self.run()
+        if self.failure is Failure.READINESS_PROBE:
+            why = "Readiness probe failed: HTTP probe failed with statuscode: 503"
+            yield from [self._event("Warning", "Unhealthy", why)] * 3
+        elif self.is_running and not self.failure and (self._is_init or self._policy != "Always"):
+            if not self._is_init:
+                yield self._delay
+            self.end(Death(0, "Completed"))
+
+    def wait(self, reason: str, message: str = "") -> None:
+        self._enter({"waiting": {"reason": reason, "message": message}})
+
+    def run(self) -> None:
+        self._enter(
+            {"running": {"startedAt": self._started_at or timestamp()}},
+            ready=self.failure not in _NOT_READY and not self._is_init,
+            started=self.failure is not Failure.STARTUP_PROBE,
+        )
+        self.status |= {"containerID": self._run_id()}
+
+    def end(self, death: Death) -> None:
+        """End it for good."""
+        self._enter(self._terminated(death), ready=self._is_init and not death.exit_code)
+        self.has_ended = True
+
+    def stopping(self) -> PodEvent:
+        return self._event("Normal", "Killing", f"Stopping container {self.name}")
+
+    def lose(self) -> None:
+        """End it as an eviction does, which removes it before the kubelet has seen its exit."""
+        was_running = f"{_NOT_LOCATED} deleted.  The container used to be Running"
+        self._enter({"terminated": _LOST | {"message": f"{_NOT_LOCATED} terminated"}})
+        self.status.pop("containerID", None)
+        self.status["lastState"] = {"terminated": _LOST | {"message": was_running}}
+        self.status["restartCount"] += 1
+        self.has_ended = True
+
+    def _fail_to_pull(self, image: str, error: str) -> Steps:
+        yield self._event("Normal", "Pulling", f'Pulling image "{image}"')
+        yield self._event("Warning", "Failed", f'Failed to pull image "{image}": {error}')
+        yield self._event("Warning", "Failed", "Error: ErrImagePull")
+        self.wait("ErrImagePull", error)
+        yield self._delay / 4
+        back_off = f'Back-off pulling image "{image}"'
+        yield self._event("Normal", "BackOff", back_off)
+        yield self._event("Warning", "Failed", "Error: ImagePullBackOff")
+        self.wait("ImagePullBackOff", f"{back_off}: ErrImagePull: {error}")
+
+    def _keep_dying(self, death: Death) -> Steps:
+        """Run and die until the restart policy says no more, or a leak has begun to be slow."""
+        while (restarts := self.status["restartCount"]) < QUICK_RESTARTS or (
+            self.failure is not Failure.MEMORY_LEAK
+        ):
+            yield from self._start()
+            # One that dies at once is gone before the kubelet has seen it run.
+            seconds = lifetime(self.spec["image"]) or (2 * self._delay if death.by_probe else 0)
+            if seconds and not death.start_error:
+                self.run()
+                yield seconds
+            yield from (event._replace(field_path=self._field_path) for event in death.events)
+            if self._policy == "Never":
+                self.end(death)
+                return
+            yield from self._await_restart(death, restarts)
+            self.status["restartCount"] += 1
+
+    def _await_restart(self, death: Death, restarts: int) -> Steps:
+        """Show how a run has ended, and back off."""
+        ended = self._terminated(death)
+        is_quick = restarts < QUICK_RESTARTS
+        backs_off = not is_quick if death.by_probe else restarts > 0
+        if backs_off:
+            who = f"container {self.name} in pod {kubelets_name_for(self._pod)}"
+            yield self._event("Warning", "BackOff", f"Back-off restarting failed {who}")
+        if death.start_error:
+            self.status["lastState"] = ended
+        if not death.by_probe:
+            self._enter({"waiting": death.start_error} if death.start_error else ended)
+            yield self._delay / 4
+        self.status["lastState"] = ended
+        if backs_off:
+            who = f"container={self.name} pod={kubelets_name_for(self._pod)}"
+            span = f"{10 * restarts}s" if is_quick else "5m0s"
+            self.wait("CrashLoopBackOff", f"back-off {span} restarting failed {who}")
+            yield self._delay / 4 if is_quick else LONGEST_BACK_OFF_SECONDS
+        if self.failure is Failure.OUT_OF_MEMORY and restarts == 1:
+            del self.status["lastState"]  # Now and then, the kubelet has removed that run already.
+
+    def _start(self) -> Steps:
+        present = f'Container image "{self.spec["image"]}" already present on machine'
+        yield self._event("Normal", "Pulled", present)
+        yield self._event("Normal", "Created", f"Created container: {self.name}")
+        if self.failure is not Failure.NO_EXECUTABLE:
+            yield self._event("Normal", "Started", f"Started container {self.name}")
+        self._started_at = timestamp()
+
+    def _terminated(self, death: Death) -> Body:
+        self.status["containerID"] = run = self._run_id()
+        ended = {"exitCode": death.exit_code, "reason": death.reason, "message": death.message}
+        times = {"startedAt": self._started_at or timestamp(), "finishedAt": timestamp()}
+        return {"terminated": ended | times | {"containerID": run}}
+
+    def _run_id(self) -> str:
+        run = f"{uid_of(self._pod)}/{self.name}/{self.spec['image']}/{self.status['restartCount']}"
+        return f"simulated://{hashlib.sha256(run.encode()).hexdigest()}"
+
+    def _enter(self, state: Body, *, ready: bool = False, started: bool = False) -> None:
+        self.status = self.status | {"state": state, "ready": ready, "started": started}
+
+    def _event(self, type: str, reason: str, message: str) -> PodEvent:
+        return PodEvent(type, reason, message, self._field_path)

@@ -1,0 +1,145 @@
+"""Says how a simulated container fails, going by its image's tag, in a real kubelet's words."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from kconsole.model.body import Body, dig
+
+
+class Failure(Enum):
+    """The ways in which a simulated container fails. The values are the image tags."""
+
+    IMAGE_PULL = "bad"
+    PULL_DENIED = "private"
+    SLOW_PULL = "slow"
+    NO_EXECUTABLE = "noexec"
+    POST_START_HOOK = "poststart"
+    CRASH = "crash"
+    OUT_OF_MEMORY = "oom"
+    MEMORY_LEAK = "leak"
+    """Killed for memory, and running again."""
+    EVICTION = "evicted"
+    STARTUP_PROBE = "unstarted"
+    READINESS_PROBE = "unready"
+    LIVENESS_PROBE = "hung"
+
+
+class PodEvent(NamedTuple):
+    """What an Event about a pod says."""
+
+    type: str
+    reason: str
+    message: str
+    field_path: str = ""
+    """The container that it is about, as in `spec.containers{app}`."""
+
+
+@dataclass(frozen=True)
+class Death:
+    """How each run of a failing container ends."""
+
+    exit_code: int
+    reason: str = "Error"
+    message: str = ""
+    events: tuple[PodEvent, ...] = ()
+    by_probe: bool = False
+    """Whether the kubelet kills it and starts the next run in one step."""
+    start_error: Body | None = None
+    """The `waiting` state of a container that dies while the kubelet starts it."""
+
+
+_TAG = re.compile(r"([a-z]+)(?:-after-(\d{1,5})s)?", re.ASCII)
+
+
+def image_tag(image: str) -> str:
+    return image.rpartition("/")[2].partition(":")[2]
+
+
+def simulated_failure(image: str) -> Failure | None:
+    """Return the failure that an image's tag asks for; None if its container runs well."""
+    tag = _TAG.fullmatch(image_tag(image))
+    return next((failure for failure in Failure if tag and failure.value == tag[1]), None)
+
+
+def lifetime(image: str) -> int:
+    """Return the seconds in a tag such as `crash-after-8s`; 0 if it names none."""
+    tag = _TAG.fullmatch(image_tag(image))
+    return int(tag[2] or 0) if tag else 0
+
+
+def death_of(container: Body, pod: Body) -> Death | None:
+    """Return how a container's runs end; None if it is not one that dies and is restarted."""
+    match simulated_failure(container["image"]):
+        case Failure.CRASH:
+            return Death(1)
+        case Failure.OUT_OF_MEMORY | Failure.MEMORY_LEAK:
+            return Death(137, "OOMKilled")
+        case Failure.LIVENESS_PROBE:
+            # Most servers stop cleanly on SIGTERM.
+            events = _probe_kill(container, "liveness", "HTTP probe failed with statuscode: 500")
+            return Death(0, "Completed", events=events, by_probe=True)
+        case Failure.STARTUP_PROBE:
+            refused = "dial tcp 127.0.0.1:8080: connect: connection refused"
+            return Death(137, events=_probe_kill(container, "startup", refused), by_probe=True)
+        case Failure.NO_EXECUTABLE:
+            return _without_executable(dig(container, "command", 0, default=container["name"]))
+        case Failure.POST_START_HOOK:
+            return _by_post_start_hook(container, pod)
+    return None
+
+
+def pull_error(image: str) -> str:
+    """Return containerd's complaint about an image; empty if it can be pulled."""
+    unresolved = f'failed to pull and unpack image "{image}": failed to resolve reference "{image}"'
+    return {
+        Failure.IMAGE_PULL: f"rpc error: code = NotFound desc = {unresolved}: {image}: not found",
+        Failure.PULL_DENIED: f"{unresolved}: pulling from host failed with status code "
+        f"[manifests {image_tag(image)}]: 401 Unauthorized",
+    }.get(simulated_failure(image) or Failure.SLOW_PULL, "")
+
+
+def eviction_message(container: Body) -> str:
+    limit = dig(container, "resources", "limits", "ephemeral-storage", default="1Gi")
+    return f"Pod ephemeral local storage usage exceeds the total limit of containers {limit}. "
+
+
+def kubelets_name_for(pod: Body) -> str:
+    metadata = pod["metadata"]
+    return f"{metadata['name']}_{metadata['namespace']}({metadata.get('uid', '')})"
+
+
+def _probe_kill(container: Body, probe: str, why: str) -> tuple[PodEvent, ...]:
+    failed = PodEvent("Warning", "Unhealthy", f"{probe.title()} probe failed: {why}")
+    killing = f"Container {container['name']} failed {probe} probe, will be restarted"
+    times = min(dig(container, f"{probe}Probe", "failureThreshold", default=3), 3)
+    return *[failed] * times, PodEvent("Normal", "Killing", killing)
+
+
+def _without_executable(program: str) -> Death:
+    message = (
+        "failed to create containerd task: failed to create shim task: OCI runtime create failed: "
+        f'runc create failed: unable to start container process: exec: "{program}": '
+        "executable file not found in $PATH: unknown"
+    )
+    events = (PodEvent("Warning", "Failed", f"Error: {message}"),)
+    waiting = {"reason": "RunContainerError", "message": message}
+    return Death(128, "StartError", message, events, start_error=waiting)
+
+
+def _by_post_start_hook(container: Body, pod: Body) -> Death:
+    words = dig(container, "lifecycle", "postStart", "exec", "command", default=["register"])
+    command = " ".join(words)
+    message = (
+        f'Exec lifecycle hook ([{command}]) for Container "{container["name"]}" in Pod '
+        f"\"{kubelets_name_for(pod)}\" failed - error: command '{command}' exited with 7: , "
+        'message: "cannot register\\n"'
+    )
+    events = (
+        PodEvent("Warning", "FailedPostStartHook", "PostStartHook failed"),
+        PodEvent("Normal", "Killing", "FailedPostStartHook"),
+    )
+    return Death(
+        137, events=events, start_error={"reason": "PostStartHookError", "message": message}
+    )

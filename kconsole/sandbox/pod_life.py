@@ -1,0 +1,167 @@
+"""Runs a simulated pod's containers side by side, and sums them up in its status. No I/O."""
+
+import heapq
+import itertools
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.sandbox.container_life import (
+    LONGEST_BACK_OFF_SECONDS,
+    QUICK_RESTARTS,
+    ContainerLife,
+    Steps,
+    timestamp,
+)
+from kconsole.sandbox.failures import (
+    Death,
+    Failure,
+    PodEvent,
+    eviction_message,
+    lifetime,
+    pull_error,
+)
+
+
+class PodLife:
+    """A pod's `status()`, which moves on as its `steps` are taken."""
+
+    def __init__(self, pod: Body, delay: float, evicted_before: int = 0) -> None:
+        """Take the seconds that a stage lasts, and how many of its siblings have been evicted."""
+        self.pod = pod
+        self.inits, self.mains = (
+            [ContainerLife(pod, field, spec, delay) for spec in items(pod, "spec", field)]
+            for field in ("initContainers", "containers")
+        )
+        self.eviction = ""
+        """Why it was evicted; empty unless it was."""
+        self.steps = self._side_by_side()
+        self._delay, self._evicted_before = delay, evicted_before
+        self._start_time = dig(pod, "status", "startTime", default=timestamp())
+        self._conditions = {each["type"]: each for each in items(pod, "status", "conditions")}
+        self._clock, self._order = 0.0, itertools.count()
+        self._due: list[tuple[float, int, Steps]] = []
+
+    def status(self) -> Body:
+        """Build the status as it is now, as a patch."""
+        phase = self._phase()
+        pending = [each.name for each in self.inits if not _lets_the_next_start(each)]
+        serving = (*(each for each in self.inits if each.is_sidecar), *self.mains)
+        unready = [each.name for each in serving if not each.status["ready"]]
+        why = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase)
+        wanting = (unready, why, "") if why else (unready, "ContainersNotReady", "unready")
+        status = {
+            "phase": phase,
+            "observedGeneration": self.pod["metadata"].get("generation", 0),
+            "startTime": self._start_time,
+            "initContainerStatuses": [dict(each.status) for each in self.inits],
+            "containerStatuses": [dict(each.status) for each in self.mains],
+            "conditions": [
+                self._condition("Initialized", pending, "ContainersNotInitialized", "incomplete"),
+                self._condition("Ready", *wanting),
+                self._condition("ContainersReady", *wanting),
+            ],
+        }
+        return status | ({"reason": "Evicted", "message": self.eviction} if self.eviction else {})
+
+    def stopping(self) -> list[PodEvent]:
+        """Return the events with which the kubelet stops whatever still runs."""
+        return [each.stopping() for each in (*self.inits, *self.mains) if each.is_running]
+
+    def _side_by_side(self) -> Steps:
+        """Take the steps of whichever container is due next, until the pod ends or none is."""
+        self._begin(self._start_containers())
+        while self._due and self._phase() in ("Pending", "Running"):
+            when, _, steps = heapq.heappop(self._due)
+            if when > self._clock:
+                yield when - self._clock
+                self._clock = when
+            for step in steps:
+                if not isinstance(step, PodEvent):
+                    self._begin(steps, after=step)
+                    break
+                yield step
+        if self._phase() in ("Succeeded", "Failed"):
+            yield from self.stopping()
+            for sidecar in (each for each in self.inits if each.is_running):
+                sidecar.end(Death(137))
+
+    def _begin(self, steps: Steps, after: float = 0) -> None:
+        heapq.heappush(self._due, (self._clock + after, next(self._order), steps))
+
+    def _start_containers(self) -> Steps:
+        for init in self.inits:
+            if init.is_sidecar:
+                self._begin(init.steps())
+                yield 0
+            else:
+                yield from init.steps()
+            if not _lets_the_next_start(init):
+                return
+        for main in self.mains:
+            self._begin(main.steps())
+            if main.failure is Failure.EVICTION:
+                self._begin(self._evict_for(main))
+
+    def _evict_for(self, culprit: ContainerLife) -> Steps:
+        # A controller replaces each evicted pod at once, and would soon have made thousands.
+        is_quick = self._evicted_before < QUICK_RESTARTS
+        seconds = lifetime(culprit.spec["image"]) or 2 * self._delay
+        yield seconds if is_quick else max(seconds, LONGEST_BACK_OFF_SECONDS)
+        self.eviction = eviction_message(culprit.spec)
+        yield PodEvent("Warning", "Evicted", self.eviction)
+        yield from self.stopping()
+        for container in (each for each in (*self.inits, *self.mains) if each.is_running):
+            container.lose()
+
+    def _phase(self) -> str:
+        """Choose `status.phase`. A pod whose crashed container restarts stays Running."""
+        codes = [each.exit_code for each in self.mains]
+        if self.eviction or any(each.exit_code for each in self.inits if not each.is_sidecar):
+            return "Failed"
+        if None not in codes:
+            return "Failed" if any(codes) else "Succeeded"
+        return "Running" if all("containerID" in each.status for each in self.mains) else "Pending"
+
+    def _condition(self, type: str, wanting: list[str], reason: str, adjective: str) -> Body:
+        """Build a condition that holds unless some containers are wanting, and note since when."""
+        earlier, holds = self._conditions.get(type, {}), str(not wanting)
+        since = earlier.get("status") == holds and earlier.get("lastTransitionTime")
+        message = f"containers with {adjective} status: [{' '.join(wanting)}]"
+        self._conditions[type] = {
+            "type": type,
+            "status": holds,
+            "lastTransitionTime": since or timestamp(),
+            "reason": reason if wanting else None,
+            "message": message if wanting and adjective else None,
+        }
+        return self._conditions[type]
+
+
+def _lets_the_next_start(init: ContainerLife) -> bool:
+    return bool(init.status["started"]) if init.is_sidecar else init.exit_code == 0
+
+
+def settled_status(pod: Body) -> Body:
+    """Return the status that a pod has once its quick stages are over, without waiting for them."""
+    life = PodLife(pod, delay=1)
+    for step in life.steps:
+        if not isinstance(step, PodEvent) and step > LONGEST_BACK_OFF_SECONDS / 2:
+            break
+    return life.status()
+
+
+def debug_status(pod: Body) -> Body:
+    """Build the status that starts a pod's new ephemeral containers; empty if it has none."""
+    statuses = list(items(pod, "status", "ephemeralContainerStatuses"))
+    added = items(pod, "spec", "ephemeralContainers")[len(statuses) :]
+    if not added:
+        return {}
+    for spec in added:
+        debugger = ContainerLife(pod, "ephemeralContainers", spec, 0)
+        if error := pull_error(spec["image"]):
+            debugger.wait("ErrImagePull", error)
+        else:
+            debugger.run()
+        statuses.append(debugger.status | {"ready": False})
+    generation = pod["metadata"].get("generation", 0)
+    return {"ephemeralContainerStatuses": statuses, "observedGeneration": generation}
