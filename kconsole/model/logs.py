@@ -22,6 +22,8 @@ class LogOptions:
     """Whether to read each container's run before its last restart."""
     container: str = ""
     """The one container to read, in whichever pods have it; empty for all."""
+    failing_first: bool = False
+    """Whether to read only failing pods, if some fail at first, and until all those are gone."""
 
 
 class LogLine(NamedTuple):
@@ -42,3 +44,5 @@ class LogBatch(NamedTuple):
     """How many more there are than may be followed."""
     problem: str = ""
     """Why lines may be late, such as a lost connection."""
+    other_pods: int = 0
+    """How many pods are not read, because of `failing_first`."""

@@ -77,7 +77,9 @@ async def test_a_forward_reaches_the_pod(server):
 async def test_a_closed_port_is_one_sentence(server):
     async with forwarded(server, 81) as (local, told):
         _, writer = await asyncio.open_connection("127.0.0.1", local)
-        assert await told.get() == f"Port {local}: Nothing listens on port 81 in the pod server."
+        assert (
+            await told.get() == f"Port {local}: Nothing listens on localhost:81 in the pod server."
+        )
         writer.close()
 
 
@@ -91,7 +93,7 @@ async def test_an_image_without_a_shell_is_recognised(kubectl):
 
 @pytest.mark.whole_set
 async def test_a_kubelet_that_is_down_is_named_and_the_log_carries_on(server, node):
-    said = "The kubelet on the node localhost does not answer"
+    said = "The kubelet on the node localhost cannot be reached: "
     async with following("pod/server", server.namespace) as followed:
         await followed.until(followed.count)
         node.run("kubelet-stop")

@@ -69,7 +69,7 @@ async def test_a_port_in_use_and_a_closed_one_are_told(kubectl, ns):
         await ui.until("⇄ 1")
         with suppress(ConnectionError):
             assert await asyncio.to_thread(fetch, ui.app.forwards.open[0].local) == b""
-        await ui.until("connection refused")
+        await ui.until("Nothing listens on localhost:")
 
 
 async def test_a_missing_right_is_told_before_anything_listens(kubectl, ns):

@@ -27,6 +27,25 @@ async def test_a_pod_opens_on_its_failing_container_or_else_its_default(kubectl,
         await ui.until("fatal: cannot open", "waiting: CrashLoopBackOff")
 
 
+async def test_a_failing_deployment_opens_on_its_failing_pod_until_that_is_gone(kubectl, ns):
+    kubectl.start(deployment(image="web:chatty", replicas=2))
+    kubectl("set", "image", "deploy/web", "app=web:crash")
+    async with opened(namespace=ns, size=(140, 40)) as ui:
+        await ui.go("po", "CrashLoopBackOff")
+        await ui.go("deploy", "web:crash")
+        await ui.keys("l")
+        await ui.until("fatal: cannot open", "failing pods only: o shows 2 more")
+        assert "request" not in ui.text
+        await ui.keys("o")
+        await ui.until("Everything")
+        await ui.keys("enter")
+        await ui.until("3 containers", "request", gone=["failing pods only"])
+        await ui.keys("escape", "l")
+        await ui.until("failing pods only")
+        kubectl("rollout", "undo", "deploy/web")
+        await ui.until("request", gone=["failing pods only"])
+
+
 async def test_marked_rows_are_merged_filtered_and_saved(kubectl, ns):
     kubectl.start(deployment("api", "api:json"), deployment("web", "web:colour"))
     async with opened(namespace=ns, size=(140, 40)) as ui:

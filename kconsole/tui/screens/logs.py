@@ -144,8 +144,8 @@ class LogsScreen(TextPage):
         self.spawn(self._save, block_keys=True)
 
     async def _open(self) -> None:
-        """Start with every container; for one pod, with the one that is likeliest to matter."""
-        options = LogOptions()
+        """Start with what is likeliest to matter: a workload's failing pods, a pod's container."""
+        options = LogOptions(failing_first=len(self._given) == 1)
         if self._is_one_pod:
             source = next(iter(await self._target.containers(self._given[0])), None)
             previous = bool(self._of_failed_run and source and source.last_run_failed)
@@ -164,7 +164,7 @@ class LogsScreen(TextPage):
             self._resources = (
                 [(await read_at(self.app.workspace.targets, pod))[1]] if pod else self._given
             )
-            self._read(replace(self._options, container=container))
+            self._read(replace(self._options, container=container, failing_first=False))
 
     def _read(self, options: LogOptions) -> None:
         """Start afresh, with the same filter."""
@@ -240,6 +240,7 @@ class LogsScreen(TextPage):
         notes = (
             latest.problem and f"interrupted: {latest.problem}",
             not self._log.is_following and f"held, with {waiting}: G follows",
+            latest.other_pods and f"failing pods only: o shows {latest.other_pods} more",
             latest.left_out and f"{latest.left_out} containers beyond {MAX_FOLLOWED} left out",
             buffer.dropped and f"{pluralize(buffer.dropped, 'older line')} dropped",
         )

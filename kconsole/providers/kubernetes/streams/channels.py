@@ -7,9 +7,13 @@ import aiohttp
 
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
+from kconsole.providers.kubernetes.client.answers import ApiError, ApiForbiddenError
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.gvk import POD_API
+from kconsole.providers.kubernetes.streams.refusals import (
+    missing_verbs,
+    raise_if_kubelet_is_unreachable,
+)
 
 V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
 _KEEP_ALIVE_SECONDS = 30
@@ -49,10 +53,10 @@ async def open_channels(
         async with client.websocket(path, query, protocols) as socket:
             yield Channels(socket)
     except ApiForbiddenError as error:
-        if "cannot get" not in str(error):
-            raise
-        raise ForbiddenError(f"{error}. {verb_needed(subresource)}") from error
-
-
-def verb_needed(subresource: str) -> str:
-    return f"kconsole needs the verb 'get' on pods/{subresource}, where kubectl uses 'create'."
+        # When 'create' is what is missing, the server's message does not say so.
+        if missing := await missing_verbs(client, pod, subresource):
+            raise ForbiddenError(f"{str(error).rstrip(': ')}. {missing}") from error
+        raise
+    except ApiError as error:
+        await raise_if_kubelet_is_unreachable(client, pod, error)
+        raise

@@ -15,6 +15,7 @@ from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client, QueryParams
 from kconsole.providers.kubernetes.objects.fields import container_status, is_terminating
 from kconsole.providers.kubernetes.objects.gvk import POD_API
+from kconsole.providers.kubernetes.streams.refusals import raise_if_kubelet_is_unreachable
 
 _LONGEST_LINE = 16 * 1024
 _SILENCE_SECONDS = 300
@@ -182,7 +183,8 @@ class ContainerLog:
             when = datetime.fromisoformat(stamp.decode()).timestamp()
         except ValueError:
             # The kubelet itself says so where it has lost a log.
-            self.problem = _decode(line)
+            is_lost = line.startswith(b"unable to retrieve container logs")
+            self.problem = "The node no longer has that run's log." if is_lost else _decode(line)
             return None
         is_new = self._position.is_new(when, line)
         return LogLine(when, self.source, _decode(text)) if is_new else None
@@ -194,12 +196,19 @@ class ContainerLog:
             await self._emit([self.notice(notice)])
 
 
-def _batches(
+async def _batches(
     client: Client, source: ContainerRef, query: QueryParams, silence: float | None
 ) -> AsyncGenerator[list[bytes]]:
     path = POD_API.path(source.pod.scope, source.pod.name) + "/log"
     query = {"container": source.container, **query}
-    return client.lines(path, query, "*/*", silence, longest=_LONGEST_LINE)
+    batches = client.lines(path, query, "*/*", silence, longest=_LONGEST_LINE)
+    try:
+        async with aclosing(batches):
+            async for batch in batches:
+                yield batch
+    except ApiError as error:
+        await raise_if_kubelet_is_unreachable(client, source.pod, error)
+        raise
 
 
 def _decode(line: bytes) -> str:

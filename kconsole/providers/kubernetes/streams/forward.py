@@ -8,14 +8,13 @@ from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.streams import Connection, Port
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
-from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
-from kconsole.providers.kubernetes.objects.rbac import Right
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, workload_of
-from kconsole.providers.kubernetes.streams.channels import V4, Channels, open_channels, verb_needed
+from kconsole.providers.kubernetes.streams.channels import V4, Channels, open_channels
 from kconsole.providers.kubernetes.streams.pods import is_unwell, pods_behind
+from kconsole.providers.kubernetes.streams.refusals import forward_failure, missing_verbs
 
 _DATA, _ERROR = 0, 1
 _PATIENCE_SECONDS = 20
@@ -52,11 +51,10 @@ class Forwarder:
         self._subscription.close()
 
     async def check_rights(self) -> None:
-        right = Right("get", "", "pods/portforward", await self.choose_pod())
-        if await SelfReviews(self._cluster.client).is_denied(
-            right, ObjectRef.of(self._obj).namespace
-        ):
-            raise ForbiddenError(f"You may not forward to it: {verb_needed('portforward')}")
+        namespace = ObjectRef.of(self._obj).namespace
+        pod = self._cluster.address(POD_API, namespace, await self.choose_pod())
+        if missing := await missing_verbs(self._cluster.client, pod, "portforward"):
+            raise ForbiddenError(f"You may not forward to it: {missing}")
 
     async def choose_pod(self) -> str:
         pod = await self._best_pod()
@@ -73,11 +71,12 @@ class Forwarder:
                     await self._subscription.wait_changed(0.5)
         if pod is None:
             raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
-        address, query = self._cluster.address_of(POD_API, pod), [("ports", self._port_on(pod))]
+        address, port = self._cluster.address_of(POD_API, pod), self._port_on(pod)
         async with open_channels(
-            self._cluster.client, address, "portforward", query, [V4]
+            self._cluster.client, address, "portforward", [("ports", port)], [V4]
         ) as channels:
-            await _join(connection, channels)
+            if error := await _join(connection, channels):
+                raise TargetError(forward_failure(error, address.name, port))
 
     async def _best_pod(self) -> Body | None:
         """Prefer a ready pod, then the one in use, then the newest. A pod prefers itself."""
@@ -128,8 +127,11 @@ class Forwarder:
         return str(number)
 
 
-async def _join(connection: Connection, channels: Channels) -> None:
-    """Copy bytes both ways. The protocol has no half-close, so the answer gets a while to come."""
+async def _join(connection: Connection, channels: Channels) -> str:
+    """Copy bytes both ways, and return the node's error, if it sends one.
+
+    The protocol has no half-close, so the answer gets a while to come.
+    """
     loop, introduced = asyncio.get_running_loop(), set()
 
     async def upload() -> None:
@@ -148,7 +150,7 @@ async def _join(connection: Connection, channels: Channels) -> None:
                     if channel not in introduced:  # Its first frame holds the port.
                         introduced.add(channel)
                     elif channel == _ERROR:
-                        raise TargetError(data.decode(errors="replace"))
+                        return data.decode(errors="replace")
                     else:
                         is_writing = True
                         silence.reschedule(None)
@@ -158,3 +160,4 @@ async def _join(connection: Connection, channels: Channels) -> None:
                             silence.reschedule(loop.time() + _LINGER_SECONDS)
             finally:
                 uploading.cancel()
+    return ""

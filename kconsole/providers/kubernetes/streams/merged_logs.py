@@ -13,7 +13,12 @@ from kconsole.providers.kubernetes.client.informers import InformerPool, Subscri
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.status.readiness import why_pod_is_stuck
 from kconsole.providers.kubernetes.streams.container_log import ContainerLog
-from kconsole.providers.kubernetes.streams.pods import containers_of, is_unwell, pods_behind
+from kconsole.providers.kubernetes.streams.pods import (
+    containers_of,
+    fails_with_a_log,
+    is_unwell,
+    pods_behind,
+)
 from kconsole.tasks import start_task
 
 _BATCH_SECONDS = 0.1
@@ -37,6 +42,9 @@ class MergedLogs:
         self._waiting: list[LogLine] = []
         self._has_room = asyncio.Event()
         self._left_out = 0
+        self._failing: set[str] = set()
+        """The uids of the pods that are read alone; empty if all are read."""
+        self._other_pods = 0
         self._problem = ""
         self._has_looked = False
 
@@ -50,7 +58,8 @@ class MergedLogs:
                 lines, self._waiting = self._waiting, []
                 self._has_room.set()
                 problems = (self._problem, *(log.problem for log, _ in self._readers.values()))
-                state = len(self._readers), self._left_out, next(filter(None, problems), "")
+                problem = next(filter(None, problems), "")
+                state = len(self._readers), self._left_out, problem, self._other_pods
                 if self._has_looked and (lines or state != last):
                     last = state
                     yield LogBatch(lines, *state)
@@ -73,9 +82,21 @@ class MergedLogs:
                     self._problem = str(error)
                 else:
                     self._problem = ""
-                    self._read_from({uid_of(pod): pod for pods in lists for pod in pods})
+                    found = {uid_of(pod): pod for pods in lists for pod in pods}
+                    self._read_from(self._chosen(found))
                 self._has_looked = True
                 await asyncio.sleep(_BATCH_SECONDS)
+
+    def _chosen(self, pods: dict[str, Body]) -> dict[str, Body]:
+        """Leave out the pods whose lines would bury those of the failing ones."""
+        if self._failing or (self._options.failing_first and not self._has_looked):
+            # One that has failed stays, since a crash loop looks well between its crashes.
+            self._failing = {
+                u for u, p in pods.items() if u in self._failing or fails_with_a_log(p)
+            }
+        chosen = {uid: pod for uid, pod in pods.items() if uid in self._failing} or pods
+        self._other_pods = len(pods) - len(chosen)
+        return chosen
 
     def _read_from(self, pods: dict[str, Body]) -> None:
         """Tell each reader of its pod, and start new ones as far as the limit allows."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable
 
 from kconsole.model.body import Body, dig
+from kconsole.model.problem import Severity
 from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
@@ -47,6 +48,16 @@ def is_unwell(pod: Body) -> bool:
     """Tell whether a pod is neither ready nor done."""
     is_done = dig(pod, "status", "phase") == "Succeeded"
     return not is_done and condition(pod, "Ready").get("status") != "True"
+
+
+def fails_with_a_log(pod: Body) -> bool:
+    """Tell whether a pod is failing now, and has run a container whose log may say why."""
+    symptom, now = pod_symptom(pod), time.time()
+    current = symptom.at(now) if symptom and symptom.shows_at(now) else None
+    if not current or dig(pod, "status", "phase") == "Failed":
+        return False
+    statuses = (container_status(pod, each["name"]) for _, each in containers(pod))
+    return current.severity is Severity.ERROR and any("containerID" in each for each in statuses)
 
 
 def containers_of(cluster: Cluster, pod: Body) -> list[ContainerRef]:
