@@ -20,9 +20,8 @@ from kconsole.sandbox.failures import (
 Steps = Iterator[PodEvent | float]
 """Events to record, and seconds to let pass. The status changes in between."""
 
-QUICK_RESTARTS = 3
-"""How often a container is restarted before its back-off takes as long as a real one."""
-LONGEST_BACK_OFF_SECONDS = 300
+RESTARTS = 3
+"""How often a container is restarted before it stays in its back-off."""
 _NOT_READY = (Failure.READINESS_PROBE, Failure.STARTUP_PROBE)
 _LOST = {"exitCode": 137, "reason": "ContainerStatusUnknown"}
 _NOT_LOCATED = "The container could not be located when the pod was"
@@ -82,8 +81,9 @@ class ContainerLife:
         else:
             if death := death_of(self.spec, self._pod):
                 yield from self._keep_dying(death)
-            if self.has_ended:
-                return
+                if self.has_ended or self.failure is not Failure.MEMORY_LEAK:
+                    return
+                self.status["restartCount"] += 1
             yield from self._start()
             self.run()
         if self.failure is Failure.READINESS_PROBE:
@@ -134,10 +134,9 @@ class ContainerLife:
         self.wait("ImagePullBackOff", f"{back_off}: ErrImagePull: {error}")
 
     def _keep_dying(self, death: Death) -> Steps:
-        """Run and die until the restart policy says no more, or a leak has begun to be slow."""
-        while (restarts := self.status["restartCount"]) < QUICK_RESTARTS or (
-            self.failure is not Failure.MEMORY_LEAK
-        ):
+        """Run and die, up to the last back-off. A leak is left to start once more."""
+        for restarts in range(RESTARTS + (self.failure is not Failure.MEMORY_LEAK)):
+            self.status["restartCount"] = restarts
             yield from self._start()
             # One that dies at once is gone before the kubelet has seen it run.
             seconds = lifetime(self.spec["image"]) or (2 * self._delay if death.by_probe else 0)
@@ -149,13 +148,11 @@ class ContainerLife:
                 self.end(death)
                 return
             yield from self._await_restart(death, restarts)
-            self.status["restartCount"] += 1
 
     def _await_restart(self, death: Death, restarts: int) -> Steps:
         """Show how a run has ended, and back off."""
         ended = self._terminated(death)
-        is_quick = restarts < QUICK_RESTARTS
-        backs_off = not is_quick if death.by_probe else restarts > 0
+        backs_off = restarts == RESTARTS if death.by_probe else restarts > 0
         if backs_off:
             who = f"container {self.name} in pod {kubelets_name_for(self._pod)}"
             yield self._event("Warning", "BackOff", f"Back-off restarting failed {who}")
@@ -167,9 +164,9 @@ class ContainerLife:
         self.status["lastState"] = ended
         if backs_off:
             who = f"container={self.name} pod={kubelets_name_for(self._pod)}"
-            span = f"{10 * restarts}s" if is_quick else "5m0s"
+            span = f"{5 * 2**restarts}s"
             self.wait("CrashLoopBackOff", f"back-off {span} restarting failed {who}")
-            yield self._delay / 4 if is_quick else LONGEST_BACK_OFF_SECONDS
+            yield self._delay / 4
         if self.failure is Failure.OUT_OF_MEMORY and restarts == 1:
             del self.status["lastState"]  # Now and then, the kubelet has removed that run already.
 

@@ -6,8 +6,7 @@ import itertools
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.sandbox.container_life import (
-    LONGEST_BACK_OFF_SECONDS,
-    QUICK_RESTARTS,
+    RESTARTS,
     ContainerLife,
     Steps,
     timestamp,
@@ -20,6 +19,8 @@ from kconsole.sandbox.failures import (
     lifetime,
     pull_error,
 )
+
+_SLOW_EVICTION_SECONDS = 300
 
 
 class PodLife:
@@ -104,9 +105,9 @@ class PodLife:
 
     def _evict_for(self, culprit: ContainerLife) -> Steps:
         # A controller replaces each evicted pod at once, and would soon have made thousands.
-        is_quick = self._evicted_before < QUICK_RESTARTS
+        is_quick = self._evicted_before < RESTARTS
         seconds = lifetime(culprit.spec["image"]) or 2 * self._delay
-        yield seconds if is_quick else max(seconds, LONGEST_BACK_OFF_SECONDS)
+        yield seconds if is_quick else max(seconds, _SLOW_EVICTION_SECONDS)
         self.eviction = eviction_message(culprit.spec)
         yield PodEvent("Warning", "Evicted", self.eviction)
         yield from self.stopping()
@@ -142,11 +143,10 @@ def _lets_the_next_start(init: ContainerLife) -> bool:
 
 
 def settled_status(pod: Body) -> Body:
-    """Return the status that a pod has once its quick stages are over, without waiting for them."""
+    """Return the status that a pod has once all its steps are taken, without waiting for them."""
     life = PodLife(pod, delay=1)
-    for step in life.steps:
-        if not isinstance(step, PodEvent) and step > LONGEST_BACK_OFF_SECONDS / 2:
-            break
+    for _ in life.steps:
+        pass
     return life.status()
 
 

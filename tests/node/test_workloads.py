@@ -19,7 +19,8 @@ HEALTHY_SECONDS = 30
 
 @pytest.fixture(scope="module")
 def started():
-    return set()
+    """Return when each workload was created."""
+    return {}
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def workload(name, cluster, started, request):
     tests = request.session.items[request.session.items.index(request.node) :][:AT_ONCE]
     for each in (test.callspec.params["name"] for test in tests if "workload" in test.fixturenames):
         if each not in started:
-            started.add(each)
+            started[each] = time.monotonic()
             kubectl = copy(cluster)
             kubectl.namespace = each
             kubectl("create", "namespace", each)
@@ -54,14 +55,14 @@ def cases(*, healthy):
 
 
 @pytest.mark.parametrize("name", cases(healthy=False))
-def test_the_first_line_names_the_true_cause(name, workload, kconsole):
-    began = last_wrong = time.monotonic()
+def test_the_first_line_names_the_true_cause(name, workload, started, kconsole):
+    last_wrong = time.monotonic()
     while time.monotonic() - last_wrong < HOLDS_SECONDS:
         line = first_problem(kconsole, name)
         assert not workload.blames_wrongly(line), line
         if wrong := workload.mismatches(line):
             last_wrong = time.monotonic()
-            assert last_wrong - began < FAULT_SECONDS, wrong
+            assert last_wrong - started[name] < FAULT_SECONDS, wrong
         time.sleep(2)
     assert not wrong
 

@@ -44,7 +44,7 @@ def recorded(workload):
 
 
 def simulated(pod, tag):
-    """Return a pod's statuses and events up to its first long pause, with one container tagged."""
+    """Return a pod's statuses and events, with one container tagged."""
     pod = deepcopy(pod)
     pod["spec"].get("initContainers", pod["spec"]["containers"])[0]["image"] = (
         f"localhost/app:{tag}"
@@ -54,10 +54,8 @@ def simulated(pod, tag):
     for step in life.steps:
         if isinstance(step, PodEvent):
             events.append(step)
-            continue
-        statuses.append(life.status())
-        if step > 60:
-            break
+        else:
+            statuses.append(life.status())
     return [*statuses, life.status()], events
 
 

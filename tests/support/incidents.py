@@ -164,7 +164,7 @@ INCIDENTS = {
         [deployment(image="web:bad", replicas=3), service(), ingress(), budget(minAvailable=1)],
         WEB,
         "ImagePullBackOff",
-        "manifest unknown",
+        "web:bad: not found",
         "Pod Service PodDisruptionBudget Ingress",
     ),
     "pull-secret": Case(
@@ -177,7 +177,7 @@ INCIDENTS = {
         [deployment(image="web:bad", pod={"imagePullSecrets": [{"name": "registry"}]})],
         WEB,
         "ImagePullBackOff",
-        "manifest unknown",
+        "web:bad: not found",
         "Pod",
     ),
     "crash": Case(

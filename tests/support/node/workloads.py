@@ -73,6 +73,7 @@ def _exit(code):
 
 _MEMORY = r"memory|OOM"
 _NOT_THE_PROGRAM = rf"{_MEMORY}|probe|hook|init container"
+_NOT_THE_KUBELET = rf"{_MEMORY}|\bcrashes\b"
 _SERVE = "httpd -f -p 8080 -h /tmp"
 _PATIENT = {"periodSeconds": 5, "timeoutSeconds": 10}
 _GETS_404 = _PATIENT | {
@@ -138,7 +139,7 @@ for _name, _on_term in (("liveness", "echo bye; exit 0"), ("liveness-exit1", "ex
             terminationGracePeriodSeconds=20,
         ),
         says=["liveness probe"],
-        never_says=_MEMORY,
+        never_says=_NOT_THE_KUBELET,
     )
 _add(
     deployment(
@@ -149,7 +150,7 @@ _add(
         ),
     ),
     says=["startup probe"],
-    never_says=f"{_MEMORY}|liveness",
+    never_says=f"{_NOT_THE_KUBELET}|liveness",
 )
 _add(
     deployment(
@@ -161,7 +162,7 @@ _add(
         ),
     ),
     says=["postStart hook"],
-    never_says=_MEMORY,
+    never_says=_NOT_THE_KUBELET,
 )
 _add(
     deployment(
@@ -181,7 +182,7 @@ _add(
             resources={"limits": {"ephemeral-storage": "2Mi"}},
         ),
     ),
-    says=[r"\bevict(ed|ion)\b(?!-).*ephemeral|ephemeral.*\bevict"],
+    says=[r"(?<!/)\bevict\w*\b(?![-/])", "ephemeral"],
     never_says=_MEMORY,
 )
 

@@ -7,6 +7,7 @@ import pytest
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.streams import refusals
 from kconsole.providers.kubernetes.streams.refusals import (
     forward_failure,
     why_kubelet_is_unreachable,
@@ -52,7 +53,7 @@ def test_a_failed_forward_keeps_only_its_cause():
 
 
 @pytest.mark.parametrize("verb", ["get", "create"])
-async def test_the_verb_that_this_server_misses_is_named(verb, kubectl, ns):
+async def test_the_verb_that_this_server_misses_is_named(verb, kubectl, ns, monkeypatch):
     kubectl.start(pod())
     user = limited(kubectl, "get", "pods")
     kubectl("create", "role", "in", f"--verb={verb}", "--resource=pods/exec,pods/portforward")
@@ -72,5 +73,8 @@ async def test_the_verb_that_this_server_misses_is_named(verb, kubectl, ns):
     else:
         assert await target.find_shell(container)
         await forwarder.check_rights()
+        monkeypatch.setattr(refusals, "_CREATE_IS_NEEDED_FROM", (1, 0))
+        with pytest.raises(ForbiddenError, match="needs the verb 'create' on pods/portforward"):
+            await forwarder.check_rights()
     forwarder.close()
     await workspace.close()
