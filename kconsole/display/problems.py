@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
-from kconsole.display.lines import Line, TextStyle, indented, line
+from kconsole.display.lines import Line, TextStyle, hanging, indented, line
 from kconsole.display.timeline import change_in_words
 from kconsole.model.body import Body
 from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
@@ -40,32 +41,68 @@ def entry_lines(problem: Problem) -> list[Line]:
     return [_cause(problem), *indented(below)]
 
 
-def evidence_lines(problem: Problem) -> list[tuple[Line, Address | None]]:
+class ProblemRow(NamedTuple):
+    """A problem in the columns of the console's list."""
+
+    group: str
+    glyph: Line
+    where: tuple[str, str]
+    """Its subject's name and kind."""
+    cause: str
+    breaks: str
+    since: float
+
+
+def problem_row(problem: Problem, scope: str) -> ProblemRow:
+    """Reduce a problem to its columns, in a list of one namespace or with an empty one, of all."""
+    if problem.reason == NOT_CHECKED:
+        glyph = line(("?", TextStyle.BUSY))
+        return ProblemRow("Not checked", glyph, ("", ""), problem.message, "", 0)
+    subject = problem.subject
+    group = "Down now" if problem.is_down else "Errors"
+    return ProblemRow(
+        group if problem.severity is Severity.ERROR else "Warnings",
+        line(SEVERITY[problem.severity]),
+        (subject.name if subject.scope == scope else subject.scoped_name, subject.kind),
+        ". ".join(filter(None, (problem.cause, problem.suggestion))),
+        _extent(problem),
+        problem.since,
+    )
+
+
+def evidence_lines(
+    problem: Problem, fix_key: str, undo_key: str
+) -> list[tuple[Line, Address | None]]:
     """Return all that is known of a problem, each line with the existing resource it is about."""
-    subject = problem.subject if problem.subject_exists else None
-    age, change = age_since(problem.since), problem.change
-    facts = f"  {problem.reason}, for {age}" if age else f"  {problem.reason}"
-    lines = [(_cause(problem), subject), (line((facts, TextStyle.MUTED)), subject)]
+    subject, change = problem.subject if problem.subject_exists else None, problem.change
+    fixes = [f"{fix_key}  {problem.fix.description}"] if problem.fix else []
+    if change and change.can_be_reversed:
+        fixes.append(f"{undo_key}  reverse the change before it")
+    since = f", for {age}" if (age := age_since(problem.since)) else ""
     sections: dict[str, list[tuple[str, Address | None]]] = {
-        "Known fix": [(problem.fix.description, subject)] if problem.fix else [],
-        "The change before it": [(change_in_words(change), change.address)] if change else [],
-        "Evidence": [(part, subject) for each in problem.evidence for part in each.splitlines()],
-        "What it breaks": [
-            (f"{'  ' * (each.distance - 1)}{each.address} {each.symptom}", each.address)
+        "Log": [(problem.log, subject)] if problem.log else [],
+        "After": [(change_in_words(change), change.address)] if change else [],
+        "Fix": [(text, subject) for text in fixes],
+        "Breaks": [
+            (f"{each.address} {each.symptom}", each.address if each.exists else None)
             for each in problem.affects
         ],
+        "Reason": [(problem.reason + since, subject)],
+        "Evidence": [(part, subject) for each in problem.evidence for part in each.splitlines()],
     }
+    lines = [(_cause(problem), subject), ((), subject)]
     for title, rows in sections.items():
-        if rows:
-            lines += [((), subject), (line((title, TextStyle.ACCENT)), subject)]
-            lines += [(line(f"  {text}"), address) for text, address in rows]
+        style = TextStyle.MUTED if title == "Evidence" else TextStyle.PLAIN
+        for number, (text, address) in enumerate(rows):
+            label = line((f"{'' if number else title:<9}", TextStyle.ACCENT))
+            lines.append((hanging(label, line((text, style))), address))
     return lines
 
 
 def searchable_text(problem: Problem) -> str:
     """Return what a filter looks through: the cause, and every resource that it breaks."""
     affected = (f"{each.address} {each.symptom}" for each in problem.affects)
-    return "\n".join((problem.message, problem.reason, problem.severity, *affected))
+    return "\n".join((problem.message, problem.log, problem.reason, problem.severity, *affected))
 
 
 def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], Line]:
@@ -111,8 +148,17 @@ def _cause(problem: Problem) -> Line:
     if problem.reason == NOT_CHECKED:
         return line((f"? {problem.message}", TextStyle.BUSY))
     glyph, style = SEVERITY[problem.severity]
-    cause = line((f"{glyph} {problem.message}", style))
-    return (*cause, *line((". ", style), problem.suggestion)) if problem.suggestion else cause
+    text = ". ".join(filter(None, (problem.message, problem.suggestion)))
+    return line((f"{glyph} ", style), text)
+
+
+def _extent(problem: Problem) -> str:
+    """Count what a problem breaks, by the kind that lies furthest from it: "3 services"."""
+    if not problem.affects:
+        return ""
+    kind = problem.affects[-1].address.kind
+    number, noun = sum(each.address.kind == kind for each in problem.affects), kind.lower()
+    return pluralize(number, noun)
 
 
 def _address_json(address: Address) -> Body:

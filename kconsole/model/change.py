@@ -215,13 +215,13 @@ class Change(Generic[WriteT]):
 
     def left_alone(self, why: LeftAlone) -> Self:
         """Return the change that writes nothing in this one's place, and says why."""
-        kind = NoteKind.SHORTFALL if why.fails else NoteKind.EFFECT
+        note = not_undone(why.reason) if why.fails else Note(why.reason, warning=why.warning)
         return replace(
             self,
             state=self.state.with_task(left_alone=why),
             action=Action.NONE,
             after=self.before,
-            notes=(Note(why.reason, kind, warning=why.warning),) if why.reason else (),
+            notes=(note,) if why.reason else (),
             consents=(),
             implied=(),
             destructive=False,

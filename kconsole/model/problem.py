@@ -77,6 +77,8 @@ class Problem:
     """When it began, as a Unix time; 0 if that is not known."""
     evidence: tuple[str, ...] = ()
     """What the target says, line by line, on which the verdict rests."""
+    is_down: bool = False
+    """Whether something that should be running is not, right now."""
     log: str = ""
     """The line of a log that says why, masked; empty if none was read, or none does."""
     subject_exists: bool = True

@@ -31,7 +31,8 @@ def shortened(text: str, limit: int) -> str:
 
 def pluralize(number: int, noun: str) -> str:
     """Return "1 pod" or "3 pods"."""
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+    plural = f"{noun}es" if noun.endswith("ss") else f"{noun}s"
+    return f"{number} {noun if number == 1 else plural}"
 
 
 def join_truncated(names: Sequence[str], most: int = 3) -> str:

@@ -16,8 +16,9 @@ from kconsole.tui.components.page import Page, open_pages
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.logs import LogsScreen
-from kconsole.tui.widgets.entries import Entry, EntryList
-from kconsole.tui.widgets.text import LinkedView
+from kconsole.tui.widgets.pane import Group, Pane
+from kconsole.tui.widgets.problem_list import ProblemList
+from kconsole.tui.widgets.text import LinkedView, TextView
 from kconsole.tui.widgets.text_filter import TextFilter
 from kconsole.workspace.locating import read_at
 from kconsole.workspace.timeline import plan_reverse
@@ -115,6 +116,10 @@ class ProblemPage(Page):
         if address := self.row_address:
             self.go_to(address)
 
+    def _evidence_lines(self, problem: Problem) -> list[tuple[Line, Address | None]]:
+        keys = self.app.key_label("plan_fix", "f"), self.app.key_label("reverse_change", "u")
+        return display.evidence_lines(problem, *keys)
+
     def _with_logs(self) -> Address | None:
         """Return the first of the suspects whose kind has logs; None if none has."""
         kinds = {(k.group, k.name) for k in self.app.kube_context.kinds if "logs" in k.actions}
@@ -122,7 +127,9 @@ class ProblemPage(Page):
 
     def _suspects(self) -> list[Address]:
         """Return the resources whose log may tell the cause, the failing pod first."""
-        affected = [each.address for each in self.problem.affects] if self.problem else []
+        affected = (
+            [each.address for each in self.problem.affects if each.exists] if self.problem else []
+        )
         subject = [self.problem.subject] if self.problem and self.problem.subject_exists else []
         return [*affected, *subject]
 
@@ -133,7 +140,7 @@ class ProblemPage(Page):
 
 
 class ProblemsScreen(ProblemPage):
-    AUTO_FOCUS = "EntryList"
+    AUTO_FOCUS = "ProblemList"
     crumb = "Problems"
     needs_full_scan = True
     BINDINGS = [
@@ -144,14 +151,18 @@ class ProblemsScreen(ProblemPage):
 
     def __init__(self, scope: str) -> None:
         super().__init__(scope)
-        self._list = EntryList(self._cursor_moved)
+        self._list = ProblemList(self._cursor_moved)
+        self._beside = Pane(id="cause")
+        self._evidence = TextView()
         self._shown: Sequence[Problem] = ()
         self._filter_text = ""
         self._was_checking = True
         self._scope_is_chosen = False
 
     def body(self) -> Iterable[Widget]:
-        yield self.pane.around(self._list)
+        with Group(classes="sides"):
+            yield self.pane.around(self._list)
+            yield self._beside.around(self._evidence)
 
     def on_screen_resume(self) -> None:
         self.app.problems.check(self.scope)
@@ -179,7 +190,7 @@ class ProblemsScreen(ProblemPage):
             index = self._shown.index(same) if same else index
         self._was_checking = is_checking
         self._list.notice = line((wanted.problem or self._notice(report), TextStyle.MUTED))
-        self._list.show([Entry(display.entry_lines(p), p.since) for p in self._shown], index)
+        self._list.show([display.problem_row(p, self.scope) for p in self._shown], index)
         self.pane.show(self._title(report))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -230,9 +241,16 @@ class ProblemsScreen(ProblemPage):
 
     def _cursor_moved(self) -> None:
         problem = self._shown[self._list.index] if self._shown else None
+        is_another = not (problem and self.problem and problem.subject == self.problem.subject)
         if problem != self.problem:
             self.problem = problem
             self.refresh_bindings()
+        self._beside.display = problem is not None
+        if problem:
+            title = str(problem.subject) if problem.subject.name else "Cause"
+            self._beside.show(line((title, TextStyle.STRONG)))
+            show = self._evidence.show_from_top if is_another else self._evidence.show
+            show(text for text, _ in self._evidence_lines(problem))
 
     def _title(self, report: ProblemReport) -> Line:
         count = display.summary(report)
@@ -289,7 +307,7 @@ class EvidenceScreen(ProblemPage):
         self._last_seen = self.problem or self._last_seen
         gone = "" if self.problem else "  This problem is no longer found."
         self.pane.show(line(("Evidence", TextStyle.STRONG), (gone, TextStyle.ACCENT)))
-        self._view.show_linked(display.evidence_lines(self._last_seen))
+        self._view.show_linked(self._evidence_lines(self._last_seen))
 
     def _suspects(self) -> list[Address]:
         link = self._view.link

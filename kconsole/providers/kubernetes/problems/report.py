@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.fixes import FixFinder
 from kconsole.providers.kubernetes.problems.index import SurveyIndex
 from kconsole.providers.kubernetes.problems.root_cause import find_root_causes
-from kconsole.providers.kubernetes.problems.roots import Root
+from kconsole.providers.kubernetes.problems.roots import Root, Urgency
 from kconsole.providers.kubernetes.problems.survey import Survey, Unread
 
 _OLD_SECONDS = 24 * 3600
@@ -89,6 +89,7 @@ def _as_problem(
         tuple(sorted(affected, key=lambda each: (each.distance, each.address))),
         root.since - clock_offset if root.since else 0,
         tuple(_presentable(line, _MAX_EVIDENCE_LINE) for line in evidence),
+        is_down=root.urgency is Urgency.DOWN,
         log=_presentable(root.log),
         subject_exists=root.subject in index.summaries
         or bool(root.symptom)

@@ -53,7 +53,7 @@ def is_unwell(pod: Body) -> bool:
 
 def fails_with_a_log(pod: Body) -> bool:
     """Tell whether a pod is failing now, and has run a container whose log may say why."""
-    symptom, now = pod_symptom(pod), time.time()
+    symptom, now = status_of(pod).symptom, time.time()
     current = symptom.at(now) if symptom and symptom.shows_at(now) else None
     if not current or dig(pod, "status", "phase") == "Failed":
         return False

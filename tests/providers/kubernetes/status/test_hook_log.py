@@ -19,7 +19,10 @@ RUNNING, WAITING = {"running": {}}, {"waiting": {}}
         "in base64": ([encode_base64("hunter22")], ["(hidden)"]),
         "parted by a colour": (["hunt\x1b[1mer22"], ["(hidden)"]),
         "the end of a key": (["second-half", "bye"], ["(hidden)", "bye"]),
-        "across the cut": (["x" * 495 + "hunter22"], ["x" * 495 + "(hidd … (cut)"]),
+        "across the cut": (
+            ["x" * 120 + "hunter22" + "y" * 600],
+            ["x" * 120 + "(hidd … " + "y" * 372],
+        ),
         "nothing": ([], []),
     },
 )

@@ -1,12 +1,15 @@
 """How long a wait bears with a failure that may pass, or with a guess."""
 
 from kconsole.model.health import Health, Phase
-from kconsole.providers.kubernetes.status.fields import failing, guessed
 from kconsole.providers.kubernetes.status.patience import Patience
 
 
+def guessed(message):
+    return Health(Phase.PROGRESSING, message, provisional=True)
+
+
 def test_a_failure_is_final_once_it_has_lasted_a_minute_without_a_break():
-    patience, broken = Patience(), failing("no disk")
+    patience, broken = Patience(), Health(Phase.FAILED, "no disk", provisional=True)
     moments = [(broken, 0), (guessed("retrying"), 50), (broken, 55), (broken, 114), (broken, 115)]
     provisional = [patience.settle(health, {"try": at}, at).provisional for health, at in moments]
     assert provisional == [True, True, True, True, False]

@@ -50,7 +50,7 @@ def _stops_all_to_update(change: Change) -> bool:
         return wanted == 1 and not dig(spec, "updateStrategy", "rollingUpdate", "partition")
     unavailable = dig(spec, "strategy", "rollingUpdate", "maxUnavailable")
     takes_all = unavailable == "100%" or (isinstance(unavailable, int) and unavailable >= wanted)
-    return takes_all or dig(spec, "strategy", "type") == "Recreate"
+    return bool(takes_all or dig(spec, "strategy", "type") == "Recreate")
 
 
 def _ready(workload: Body) -> int:

@@ -1,0 +1,138 @@
+"""Draws problems in columns and groups, with a cursor that covers all the rows of one."""
+
+import textwrap
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len
+from textual.geometry import Size
+from textual.strip import Strip
+
+from kconsole.display.lines import Line, TextStyle, hanging, line, text_of
+from kconsole.display.problems import ProblemRow
+from kconsole.model.text import age_since
+from kconsole.tui.widgets.render import fit_to_width, render_strip, wrap_line
+from kconsole.tui.widgets.scrolling import Scrolling
+
+_AGE_WIDTH = 4
+_MARGINS = 11
+"""The pointer, the glyph, the gaps between columns, and the scroll bar."""
+_MAX_ROWS = 3
+"""Of one problem. The pane beside the list has the rest."""
+
+
+class ProblemList(Scrolling):
+    def __init__(self, on_move: Callable[[], None]) -> None:
+        super().__init__()
+        self.index = 0
+        """The number of the problem under the cursor."""
+        self.notice: Line = ()
+        """What to say in place of problems, while there are none."""
+        self._on_move = on_move
+        self._entries: Sequence[ProblemRow] = ()
+        self._rows: list[Line] = []
+        self._starts = [0]
+        """The first row of each problem, and then the number of rows. A heading is the next's."""
+        self._headings: set[int] = set()
+
+    def on_mount(self) -> None:
+        self.set_interval(5, self.on_resize)  # Ages grow.
+
+    def on_resize(self) -> None:
+        self.show(self._entries, self.index)
+
+    def show(self, entries: Sequence[ProblemRow], index: int) -> None:
+        """Replace the problems, and put the cursor on one."""
+        self._entries, self._rows, self._starts, self._headings = entries, [], [0], set()
+        widths, group = self._column_widths(), ""
+        for entry in entries:
+            if entry.group != group:
+                self._add_heading(group := entry.group, widths)
+            self._rows += _rows_of(entry, widths)
+            self._starts.append(len(self._rows))
+        self.virtual_size = Size(self.size.width - 1, len(self._rows))
+        self._select(index, scroll=index != self.index)
+
+    def move_to(self, line: int) -> None:
+        """Move the cursor to the entry that has this row."""
+        self._select(self._entry_at(line))
+
+    def action_down(self) -> None:
+        self._select(self.index + 1)
+
+    def action_up(self) -> None:
+        self._select(self.index - 1)
+
+    def action_page_down(self) -> None:
+        """Bring the first entry that is not wholly in view to the top."""
+        self._turn_to(self._entry_at(self.scroll_offset.y + self.size.height))
+
+    def action_page_up(self) -> None:
+        self._turn_to(self._entry_at(max(0, self.scroll_offset.y - self.size.height)))
+
+    def _turn_to(self, index: int) -> None:
+        self._select(index)
+        self.scroll_to(y=self.cursor, animate=False, immediate=True, force=True)
+
+    def render_line(self, y: int) -> Strip:
+        if not self._entries:
+            notice = wrap_line((("   ", TextStyle.PLAIN), *self.notice), self.size.width - 2)
+            return render_strip(self, notice[y - 1] if 0 < y <= len(notice) else ())
+        number = self.scroll_offset.y + y
+        if number >= len(self._rows):
+            return render_strip(self, ())
+        under_cursor = self._entry_at(number) == self.index and number not in self._headings
+        is_first = number - 1 in self._headings or number == self._starts[self.index]
+        pointer = line(("▸" if is_first and under_cursor else " ", TextStyle.ACCENT))
+        return render_strip(self, (*pointer, *self._rows[number]), cursor=under_cursor)
+
+    def _column_widths(self) -> tuple[int, int, int]:
+        """Share the width out between WHERE, CAUSE and BREAKS."""
+        room = max(20, self.size.width - _MARGINS - _AGE_WIDTH)
+        names = (cell_len(text) for entry in self._entries for text in entry.where)
+        where = min(max(len("Not checked"), *names, 0), room * 3 // 10)
+        breaks = min(max(len("BREAKS"), *(len(e.breaks) for e in self._entries), 0), room // 5)
+        return where, room - where - breaks, breaks
+
+    def _add_heading(self, group: str, widths: tuple[int, int, int]) -> None:
+        """Start a group. The first one's heading has the titles of the columns too."""
+        titles = f"  {'CAUSE':<{widths[1]}}  {'BREAKS':<{widths[2]}}  {'AGE':>{_AGE_WIDTH}}"
+        name = (f"{group:<{widths[0] + 2}}", TextStyle.ACCENT)
+        rows = [(), line(name)] if self._rows else [line(name, (titles, TextStyle.MUTED))]
+        self._headings.update(range(len(self._rows), len(self._rows) + len(rows)))
+        self._rows += rows
+
+    def _entry_at(self, row: int) -> int:
+        return bisect_right(self._starts, row) - 1
+
+    def _select(self, index: int, *, scroll: bool = True) -> None:
+        """Put the cursor on an entry, and with `scroll` bring all of that into view."""
+        self.index = max(0, min(index, len(self._entries) - 1))
+        self.cursor = self._starts[self.index]
+        if scroll and self._entries:
+            lowest_top = self._starts[self.index + 1] - self.size.height
+            top = min(self.cursor, max(self.scroll_offset.y, lowest_top))
+            self.scroll_to(y=top, animate=False, immediate=True, force=True)
+        self.refresh()
+        self._on_move()
+
+
+def _rows_of(entry: ProblemRow, widths: tuple[int, int, int]) -> list[Line]:
+    """Lay one problem out: its name above its kind, and its cause wrapped beside them."""
+    where, cause, breaks = widths
+    if not entry.where[1]:
+        return wrap_line(hanging((*entry.glyph, *line(" ")), line(entry.cause)), sum(widths))
+    text = text_of(line(entry.cause))
+    causes = textwrap.wrap(text, cause, max_lines=_MAX_ROWS, placeholder=" …")
+    rows = [
+        line(
+            (fit_to_width(text_of(line(name)), where), TextStyle.MUTED if n else TextStyle.STRONG),
+            f"  {fit_to_width(part, cause)}",
+        )
+        for n, (name, part) in enumerate(zip_longest(entry.where, causes, fillvalue=""))
+    ]
+    age = age_since(entry.since).rjust(_AGE_WIDTH)
+    end = line(f"  {fit_to_width(entry.breaks, breaks)}", (f"  {age}", TextStyle.MUTED))
+    first, *others = rows
+    return [(*entry.glyph, *line(" "), *first, *end), *((*line("  "), *row) for row in others)]
