@@ -33,7 +33,7 @@ from kconsole.model.plan import Plan, Until
 from kconsole.model.provider import BlockedError
 from kconsole.model.release import Ledger
 from kconsole.model.result import Applied, Outcome, RunEvent
-from kconsole.model.task import LeftAlone, Rerun
+from kconsole.model.task import LeftAlone, Rerun, RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
 
 _log = logging.getLogger(__name__)
@@ -157,7 +157,9 @@ class Executor:
         """Keep what has left an app while something that the run wrote is not in service yet."""
         if not (step.change.state.is_prune and step.change.writes):
             return
-        if relapsed := await self.settling.before_a_prune():
+        # One that makes room for a write comes early, when there is nothing to settle yet.
+        is_last = step.change.state.task.turn.phase is RunPhase.PRUNE
+        if is_last and (relapsed := await self.settling.before_a_prune()):
             raise StepEndedError(Outcome.SKIPPED, f"follows {relapsed}, which failed")
         self._stop_if_cancelled()
         if pending := next(iter(self._pending), None):

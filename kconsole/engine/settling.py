@@ -39,6 +39,7 @@ class Settling:
         self._end = end
         self._ready: dict[Address, tuple[Step, Applied]] = {}
         self._seen_at: dict[Address, float] = {}
+        self._settled: set[Address] = set()
         self._relapsed: State | None = None
         self._before_prunes: asyncio.Future[None] | None = None
 
@@ -57,10 +58,9 @@ class Settling:
         return self._relapsed
 
     async def at_the_end(self) -> None:
-        """Look at everything once more, and settle unless that was done before the prunes."""
+        """Look at everything once more, and settle what has not settled before the prunes."""
         if self._before_prunes:
             await self._before_prunes
-            self._seconds = 0
         await self._settle()
 
     async def _settle(self) -> None:
@@ -103,6 +103,10 @@ class Settling:
             await look(step, applied)
         except StepEndedError as ended:
             self._fail(step, ended.outcome, f"it was ready, and then not: {ended.reason}")
+        except asyncio.CancelledError:
+            if self._stop.is_set() and (self._seconds or step.is_reopened):
+                self._fail(step, Outcome.CANCELLED, "it was ready, but not seen to stay well")
+            raise
         except KconsoleError as error:
             if self._seconds:
                 self._fail(step, Outcome.FAILED, f"it was not seen to stay well: {error}")
@@ -131,6 +135,8 @@ class Settling:
 
     async def _watch(self, step: Step, applied: Applied) -> None:
         """Fail at the first fault. Wait for what is merely unready at the end, as in a scale-up."""
+        if step.change.state.address in self._settled:
+            return
         ready = latest = step.health or Health.ready()
         message = f"ready, and has to stay well for {self._seconds:g} s"
         step.deadline = time.monotonic() + self._seconds
@@ -146,6 +152,7 @@ class Settling:
         step.health = ready
         if not latest.ok:
             await self._waits.for_health(step, step.change, applied)
+        self._settled.add(step.change.state.address)
         self._seen_at[step.change.state.address] = time.monotonic()
 
 

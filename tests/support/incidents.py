@@ -164,7 +164,7 @@ INCIDENTS = {
         [deployment(image="web:bad", replicas=3), service(), ingress(), budget(minAvailable=1)],
         WEB,
         "ImagePullBackOff",
-        "web:bad: not found",
+        "image or tag does not exist",
         "Pod Service PodDisruptionBudget Ingress",
     ),
     "pull-secret": Case(
@@ -177,7 +177,7 @@ INCIDENTS = {
         [deployment(image="web:bad", pod={"imagePullSecrets": [{"name": "registry"}]})],
         WEB,
         "ImagePullBackOff",
-        "web:bad: not found",
+        "image or tag does not exist",
         "Pod",
     ),
     "crash": Case(
@@ -187,7 +187,7 @@ INCIDENTS = {
         [deployment(pod={"initContainers": [{"name": "setup", "image": "s:crash"}]})],
         WEB,
         "CrashLoopBackOff",
-        "container setup",
+        "init container setup",
         "Pod",
     ),
     "daemon-crash": Case(
@@ -200,7 +200,7 @@ INCIDENTS = {
         [deployment(image="web:oom", container={"resources": {"limits": {"memory": "64Mi"}}})],
         WEB,
         "OOMKilled",
-        "limit 64Mi",
+        "limit is 64Mi",
         "Pod",
     ),
     "memory-earlier": Case(
@@ -214,15 +214,15 @@ INCIDENTS = {
         [deployment(image="web:unready"), service()],
         WEB,
         "Unhealthy",
-        "statuscode: 503",
+        "503",
         "Pod Service",
     ),
-    "liveness": Case([pod(image="solo:hung")], "Pod solo", "CrashLoopBackOff", "Liveness probe"),
+    "liveness": Case([pod(image="solo:hung")], "Pod solo", "CrashLoopBackOff", "liveness probe"),
     "too-big": Case(
         [deployment(container={"resources": {"requests": {"cpu": "999"}}})],
         WEB,
         "Unschedulable",
-        "Insufficient cpu",
+        "asks for 999 cpu",
         "Pod",
     ),
     "node-selector": Case(
@@ -237,7 +237,7 @@ INCIDENTS = {
         ],
         "ResourceQuota small",
         "FailedCreate",
-        "pods=0",
+        "0 of 0 pods",
         "Deployment Service",
     ),
     "limit-range": Case(
@@ -324,6 +324,13 @@ INCIDENTS = {
         "MissingPort",
         "htp",
         "Ingress",
+    ),
+    "zero-routed": Case(
+        [deployment(replicas=0), service(), ingress()],
+        WEB,
+        "ScaledToZero",
+        "Ingress edge still routes",
+        "Service Ingress",
     ),
     "backend": Case([ingress("api")], "Service api", "Missing", affects="Ingress"),
     "backend-port": Case(
@@ -451,7 +458,7 @@ NORMAL = {
     "secret-with-key": Case(
         [secret(pw="hunter2"), deployment(container=reads("secret", "login", key="pw"))]
     ),
-    "zero": Case([deployment(replicas=0), service(), ingress(), budget(minAvailable=1)]),
+    "zero": Case([deployment(replicas=0), service(), budget(minAvailable=1)]),
     "zero-and-broken": Case(
         [deployment(image="web:bad", replicas=0, container=reads("configMap", "gone"))]
     ),

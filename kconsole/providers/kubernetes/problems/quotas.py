@@ -61,7 +61,7 @@ def _limits_on(ref: ObjectRef, index: SurveyIndex) -> list[tuple[Body, str]]:
     return [
         (quota, resource)
         for quota in index.bodies(gvk.RESOURCE_QUOTA)
-        if quota["metadata"].get("namespace") == ref.namespace
+        if ObjectRef.of(quota).namespace == ref.namespace
         for resource in _COUNTED_AS.get(ref.kind, ())
         if resource in dig(quota, "status", "hard", default={})
     ]

@@ -51,6 +51,34 @@ TO_API = to(Verb.ROUTES_TO, gvk.SERVICE, "api", detail="80")
 BOT = {"kind": "ServiceAccount", "name": "bot"}
 
 KINDS = {
+    "network policy": (
+        body(gvk.NETWORK_POLICY, spec={"podSelector": {"matchLabels": {"app": "web"}}}),
+        [Edge(Verb.ADMITS, Selector(gvk.POD, "shop", "app=web"))],
+    ),
+    "certificate": (
+        body(
+            GroupKind("cert-manager.io", "Certificate"),
+            spec={"secretName": "tls", "issuerRef": {"kind": "ClusterIssuer", "name": "acme"}},
+        ),
+        [
+            to(Verb.PRODUCES, gvk.SECRET, "tls"),
+            to(Verb.DRAWS_ON, GroupKind("cert-manager.io", "ClusterIssuer"), "acme", ""),
+        ],
+    ),
+    "external secret": (
+        body(
+            GroupKind("external-secrets.io", "ExternalSecret"),
+            spec={"secretStoreRef": {"name": "vault"}},
+        ),
+        [
+            to(Verb.PRODUCES, gvk.SECRET, "it"),
+            to(Verb.DRAWS_ON, GroupKind("external-secrets.io", "SecretStore"), "vault"),
+        ],
+    ),
+    "sealed secret": (
+        body(GroupKind("bitnami.com", "SealedSecret")),
+        [to(Verb.PRODUCES, gvk.SECRET, "it")],
+    ),
     "Pod": (
         body(gvk.POD, spec={"nodeName": "n1"}),
         [DEFAULT_ACCOUNT, to(Verb.RUNS_ON, gvk.NODE, "n1", "", path=("spec", "nodeName"))],
@@ -226,34 +254,6 @@ TEMPLATES = {
         to(Verb.READS, gvk.CONFIG_MAP, "x", optional=True),
     ),
     "claim template": (web(volumeClaimTemplates=[{"spec": {"storageClassName": "fast"}}]), FAST),
-    "network policy": (
-        body(gvk.NETWORK_POLICY, spec={"podSelector": {"matchLabels": {"app": "web"}}}),
-        [Edge(Verb.ADMITS, Selector(gvk.POD, "shop", "app=web"))],
-    ),
-    "certificate": (
-        body(
-            GroupKind("cert-manager.io", "Certificate"),
-            spec={"secretName": "tls", "issuerRef": {"kind": "ClusterIssuer", "name": "acme"}},
-        ),
-        [
-            to(Verb.PRODUCES, gvk.SECRET, "tls"),
-            to(Verb.DRAWS_ON, GroupKind("cert-manager.io", "ClusterIssuer"), "acme", ""),
-        ],
-    ),
-    "external secret": (
-        body(
-            GroupKind("external-secrets.io", "ExternalSecret"),
-            spec={"secretStoreRef": {"name": "vault"}},
-        ),
-        [
-            to(Verb.PRODUCES, gvk.SECRET, "it"),
-            to(Verb.DRAWS_ON, GroupKind("external-secrets.io", "SecretStore"), "vault"),
-        ],
-    ),
-    "sealed secret": (
-        body(GroupKind("bitnami.com", "SealedSecret")),
-        [to(Verb.PRODUCES, gvk.SECRET, "it")],
-    ),
 }
 
 

@@ -144,3 +144,30 @@ async def test_the_console_asks_about_what_is_lost_and_can_cancel(node):
         await ui.keys("u")
         await ui.apply()
     assert kubectl.get("pod/bare")["spec"]["nodeName"] == OTHER
+
+
+async def test_it_says_which_pods_have_nowhere_to_go_and_which_are_the_last(node):
+    kubectl, start = node
+    cores = int(kubectl.get("node", OTHER)["status"]["allocatable"]["cpu"])
+    start(
+        deployment("free"),
+        deployment("tied", pod={"nodeSelector": {"kubernetes.io/hostname": NODE}}),
+        deployment("big", container={"resources": {"requests": {"cpu": cores * 0.6}}}),
+    )
+    kubectl.start(deployment("there", container={"resources": {"requests": {"cpu": cores * 0.6}}}))
+    kubectl.create(
+        budget("free", maxUnavailable=1),
+        budget("free", minAvailable=0) | {"metadata": {"name": "b"}},
+    )
+    workspace = Workspace(Selection())
+    plan = await plan_drain(workspace)
+    await workspace.close()
+    said = {
+        change.state.address.name.partition("-")[0]: " ".join(note.text for note in change.notes)
+        for change in plan.changes
+    }
+    assert "no other node takes 2 of them" in said["sandbox"]
+    assert "it moves" in said["free"] and "under several budgets" in said["free"]
+    assert "the last ready pod of deployment free" in said["free"]
+    assert "stays pending" in said["tied"] and "nodeSelector" in said["tied"]
+    assert "stays pending" in said["big"] and "is full" in said["big"]

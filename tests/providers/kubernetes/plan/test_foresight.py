@@ -11,6 +11,7 @@ from tests.support.kubectl import limited
 from tests.support.objects import claim, config_map, deployment, file, obj, secret, service
 
 USES = PORT | reads("configMap", "settings", key="a")
+HOST_PORT = {"name": "http", "containerPort": 8080, "hostPort": 8080}
 HTTP = [{"port": 80, "targetPort": "http"}]
 
 
@@ -48,6 +49,14 @@ BREAKS = [
     ("apply", [claim(storageClassName="gp3-typo")], "StorageClass gp3-typo does not exist"),
     ("apply", [ingress("api")], "Service api does not exist"),
     ("apply", [autoscaler("wbe")], "Deployment wbe does not exist"),
+    ("apply", [web(USES | {"resources": {"requests": {"cpu": 100}}})], "it asks for 100 cpu"),
+    ("apply", [web(pod={"nodeSelector": {"disk": "sdd"}})], "nodeSelector asks for, disk=sdd"),
+    ("apply", [web(USES | {"ports": [HOST_PORT]})], "only 1 of its 3 pods fit"),
+    (
+        "apply",
+        [web(image="web:2", strategy={"type": "Recreate", "rollingUpdate": None})],
+        "no pod is left to serve",
+    ),
     ("delete", [config_map()], "read by deployment web: new pods may fail to start"),
     ("delete", [service()], "the backend of ingress edge"),
     ("delete", [web()], "service web selects no pods (3 now)"),

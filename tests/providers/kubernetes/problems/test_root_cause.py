@@ -1,88 +1,28 @@
 """From bodies to entries: the cases that a sandbox cannot stage, or only after a long time."""
 
-from datetime import UTC, datetime
-
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.problems.report import report_on
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey
-from kconsole.providers.kubernetes.status.causes.events import Event
 from tests.support import incidents
 from tests.support.objects import definition, deployment, job, obj, service, workload
+from tests.support.surveys import (
+    HOUR,
+    MINUTE,
+    ago,
+    deleted,
+    is_,
+    node,
+    owned,
+    pod,
+    problems,
+    restarted,
+    unschedulable,
+    warning,
+    with_metadata,
+    with_status,
+)
 from tests.support.tables import table
-
-NOW = 1_800_000_000
-MINUTE, HOUR = 60, 3600
-
-
-def ago(seconds):
-    return f"{datetime.fromtimestamp(NOW - seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def is_(type, status, since=HOUR, **more):
-    return {"type": type, "status": str(status), "lastTransitionTime": ago(since), **more}
-
-
-def with_status(body, *conditions, **fields):
-    return body | {"status": {"conditions": list(conditions), **fields}}
-
-
-def with_metadata(body, **fields):
-    return body | {"metadata": body["metadata"] | fields}
-
-
-def owned(body, owner):
-    named = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
-    return with_metadata(body, ownerReferences=[named | {"name": owner["metadata"]["name"]}])
-
-
-def deleted(body, since=HOUR):
-    return with_metadata(body, deletionTimestamp=ago(since), finalizers=["example.com/hold"])
-
-
-def pod(*conditions, phase="Running", spec=None, **container):
-    body = incidents.pod(
-        metadata={"labels": {"app": "web"}}, **{"restartPolicy": "Always"} | (spec or {})
-    )
-    statuses = [{"name": "app", **container}] if container else []
-    return with_status(body, *conditions, phase=phase, containerStatuses=statuses)
-
-
-def restarted(ready, reason, times, since):
-    ended = {"reason": reason, "exitCode": 137, "finishedAt": ago(since)}
-    return pod(ready, state={"running": {}}, lastState={"terminated": ended}, restartCount=times)
-
-
-def node(*conditions):
-    body = obj("v1", "Node", "n1", {"labels": {"pool": "a"}})
-    return with_status(body, *conditions, allocatable={"cpu": "4", "pods": "110"})
-
-
-def unschedulable(message="1 node(s) had untolerated taint(s)", **spec):
-    scheduled = is_("PodScheduled", False, reason="Unschedulable", message=message)
-    return pod(scheduled, phase="Pending", spec=spec)
-
-
-def warning(name, reason, message, since=10):
-    return Event(name, reason, message, NOW - since)
-
-
-def problems(*things):
-    """Report on bodies and Warnings. An object's uid is its name."""
-    survey = Survey(lists={(gvk.POD, ""): {}, (gvk.NODE, ""): {}})
-    for number, thing in enumerate(things):
-        if isinstance(thing, Event):
-            survey.events[ObjectRef(gvk.EVENT, "", str(number))] = thing
-            continue
-        given = {"uid": thing["metadata"]["name"], "creationTimestamp": ago(HOUR)}
-        summary = Summary.of(thing | {"metadata": given | thing["metadata"]})
-        ref = summary.vertex.ref
-        survey.lists.setdefault((ref.kind, ""), {})[ref] = summary
-    return report_on(survey, "server", NOW).problems
-
 
 READY, UNREADY = is_("Ready", True), is_("Ready", False)
 DOWN = node(is_("Ready", "Unknown", reason="NodeStatusUnknown"))

@@ -85,6 +85,10 @@ def log(*types):
         "too few replicas": ({"phase": "Running", "replicas": 3, "readyReplicas": 2}, WAITING),
         "old replicas": ({"replicas": 3, "readyReplicas": 3, "updatedReplicas": 1}, WAITING),
         "all replicas": ({"replicas": 3, "availableReplicas": 3}, READY),
+        "a part that is not healthy": (says("PodsHealthy=False") | {"phase": "Running"}, WAITING),
+        "a reconcile that still runs": (says("Running=True/Running"), NOT_WAITED),
+        "ready, with a failure inside": (says("Ready") | {"a": [{"phase": "failure"}]}, NOT_WAITED),
+        "a fraction": ({"state": "Running", "tasksReady": "0/1"}, WAITING),
         "a stale status": ({"phase": "Failed", "observedGeneration": "1"}, WAITING),
         "a stale condition": (says("Ready", observedGeneration=1), WAITING),
         "a stale parent": (
@@ -168,12 +172,22 @@ def test_what_is_no_rule_is_refused(text):
         ReadyWhen.parse(text)
 
 
-def test_real_operators_statuses_are_mostly_judged_right(public_inputs):
+def test_a_reconcile_that_was_asked_for_is_awaited():
+    def flux(handled):
+        asked = {"annotations": {"reconcile.fluxcd.io/requestedAt": "2"}}
+        status = says("Ready") | {"lastHandledReconcileAt": handled}
+        return obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a", asked, status=status)
+
+    assert [health_of(flux(each)).phase for each in "12"] == [WAITING, READY]
+
+
+@pytest.mark.parametrize(("name", "healthy_found"), [("samples", 0.80), ("more", 0.65)])
+def test_real_operators_statuses_are_mostly_judged_right(name, healthy_found, public_inputs):
     healthy, unwell = Counter(), Counter()
-    for line in (public_inputs / "statuses/samples.jsonl").read_text().splitlines():
+    for line in (public_inputs / f"statuses/{name}.jsonl").read_text().splitlines():
         sample = json.loads(line)
         tally = healthy if sample["expect"] == "Healthy" else unwell
         tally[health_of(sample["object"]).phase] += 1
     assert unwell[READY] / unwell.total() <= 0.07
-    assert healthy[READY] / healthy.total() >= 0.80
+    assert healthy[READY] / healthy.total() >= healthy_found
     assert (healthy[WAITING] + healthy[FAILED]) / healthy.total() <= 0.05

@@ -18,6 +18,7 @@ from tests.support.objects import (
     file,
     job,
     obj,
+    service,
     workload,
     write,
 )
@@ -275,3 +276,37 @@ def test_many_waits_share_their_watches(kconsole_ns, proxy):
         proxy.kubeconfig,
     )
     assert 1 <= proxy.count("watch=1") <= 4
+
+
+def test_a_release_that_dies_after_8_s_fails_and_is_undone(kconsole_ns, kubectl):
+    kconsole_ns("apply", file(deployment()), "--yes")
+    dying = file(deployment(image="web:crash-after-8s"))
+    ran = kconsole_ns("apply", dying, "--yes", "--undo-on-failure", code=1)
+    assert "has to stay well for 15 s" in ran.err
+    assert "it was ready, and then not" in ran.out and "exit code 1" in ran.out
+    assert kubectl.container()["image"] == "web:1"
+
+
+def test_a_workload_is_not_ready_between_two_kills(kconsole_ns, kubectl):
+    hung = file(deployment(image="web:hung-after-3s"))
+    kconsole_ns("apply", hung, "--yes")
+    restarted = "--for=jsonpath={.status.containerStatuses[0].restartCount}=1"
+    kubectl("wait", "pod", "--all", restarted, "--timeout=90s")
+    ran = kconsole_ns("apply", hung, "--yes", "--timeout=2s", code=1)
+    assert "is killed by its liveness probe" in ran.out
+
+
+async def test_a_stuck_wait_gives_the_root_cause_and_the_log(workspace, kubectl):
+    kubectl.create(deployment("db", image="db:bad"), service("db", [{"port": 5432}]))
+    client = deployment(image="web:crash", container={"env": [{"name": "DB_HOST", "value": "db"}]})
+    event = await first_event(
+        await start(workspace, client),
+        lambda e: "Log: " in e.health.message or "Root" in e.health.message,
+    )
+    assert isinstance(event, Progress)
+
+
+def test_settling_needs_a_wait_and_a_duration(kconsole_ns):
+    app = file(config_map())
+    assert "--no-wait" in kconsole_ns("apply", app, "-y", "--settle=5", "--no-wait", code=1).err
+    assert "90s, 5m" in kconsole_ns("apply", app, "-y", "--settle=soon", code=2).err

@@ -95,19 +95,23 @@ def find_cause(lines: Sequence[str]) -> Finding:
     texts = [part for each in lines for part in _text_of(each).splitlines() if part.strip()]
     texts = [text for text in texts if not _STACK_FRAME.match(text)]
     errors = [text for text in texts if _is_error(text)]
-    last = [text for text in texts[-_LAST_WORDS:] if _is_error(text)]
-    candidates = [*_last_thrown(texts), *reversed(last)] or errors[-1:]
+    thrown, after = _last_thrown(texts)
+    last = [text for text in texts[after:][-_LAST_WORDS:] if _is_error(text)]
+    candidates = [*thrown, *reversed(last)] or errors[-1:]
     line = next(filter(_family_of, candidates), None) or next(iter(candidates or texts[-1:]), "")
     if _THROWN.match(line) or line.startswith("Unhandled"):
         line = line.rpartition("---> ")[2]
     return Finding(line.strip(), _family_of(line), "\n".join(errors).lower())
 
 
-def _last_thrown(texts: list[str]) -> list[str]:
-    """Return the last chain of errors, the innermost first; empty if the program went on."""
+def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
+    """Return the last chain of errors, the innermost first, and the number of the next line.
+
+    It is empty if there is none, or if the program has gone on to other errors since.
+    """
     thrown = [number for number, text in enumerate(texts) if _THROWN.match(text)]
     if not thrown:
-        return []
+        return [], 0
     chain = [thrown.pop()]
     is_python = False
     while thrown:
@@ -120,7 +124,7 @@ def _last_thrown(texts: list[str]) -> list[str]:
     found = [texts[number] for number in (reversed(chain) if is_python else chain)]
     later = texts[chain[0] + 1 :]
     has_gone_on = len(later) > 3 * _LAST_WORDS and any(map(_is_error, later[-_LAST_WORDS:]))
-    return [] if has_gone_on else found
+    return [] if has_gone_on else found, chain[0] + 1
 
 
 def _family_of(text: str) -> Family | None:
