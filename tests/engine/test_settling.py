@@ -59,8 +59,12 @@ async def test_a_scale_up_while_settling_is_no_fault(engine, memory):
 async def test_nothing_is_pruned_unless_the_release_has_stayed_well(engine, memory):
     memory.put("old", {"a": 1})
     memory.wait_script["web"] = [[RUNNING], [CRASHES]]
-    prune = thing("old", present=False).with_task(origin=Origin.RELEASE, turn=Turn(RunPhase.PRUNE))
-    running = await engine.apply(thing("web", {"a": 1}), prune, settle=600)
+    plan = await engine.plan(thing("web", {"a": 1}), thing("old", present=False))
+    write, delete = sorted(plan.changes, key=lambda change: not change.state.present)
+    prune = delete.state.with_task(origin=Origin.RELEASE, turn=Turn(RunPhase.PRUNE))
+    running = await engine.run(
+        replace(plan, changes=[write, replace(delete, state=prune)]), settle=600
+    )
     assert running.outcomes == {"web": Outcome.FAILED, "old": Outcome.SKIPPED}
     assert "old" in memory.things
 
