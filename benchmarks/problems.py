@@ -1,6 +1,7 @@
 """Measures `kconsole problems` beside kubectl, on a cluster of its own that has many pods."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks.bench import KCONSOLE, Bench, Figure, deployment, run_concurrently
 from kconsole.model.body import Body
@@ -14,7 +15,7 @@ _ONE_CRASHES_IN = 20
 def problems(bench: Bench) -> Iterator[Figure]:
     """Time a scan of 10,000 pods against `kubectl get pods`, and against a tenth of them."""
     work = "`kconsole problems` on 10,000 pods of 2,000 Deployments"
-    seconds = Figure(work, "s", 1, "kubectl get pods -A -o json")
+    seconds = Figure(work, "s", 0.4, "kubectl get pods -A -o json")
     memory = Figure(f"{work}: peak memory", "MB", 250)
     scaling = Figure("scaling: problems of 10,000 pods", "s", 12, "itself, on 1,000", seconds.ours)
     command = (KCONSOLE, "problems", "--exit-code")
@@ -32,6 +33,26 @@ def problems(bench: Bench) -> Iterator[Figure]:
             seconds.theirs.append(theirs.seconds)
             memory.ours.append(ours.megabytes)
     yield from (seconds, memory, scaling)
+
+
+def broken_references(bench: Bench) -> Iterator[Figure]:
+    """Time a scan of 3,000 references to missing ConfigMaps, beside as many that exist."""
+    figure = Figure("scaling: problems of 3,000 broken references", "s", 12, "itself, on 300")
+
+    async def create(own: Bench, number: int) -> None:
+        app = deployment(_NAMESPACE, number, "1")
+        (container,) = app["spec"]["template"]["spec"]["containers"]
+        container["envFrom"] = [{"configMapRef": {"name": f"setings-{number}"}}]
+        await own.create("deployments", app)
+        await own.create("configmaps", _named(f"settings-{number}"))
+
+    with bench.another() as own:
+        own.ensure_deployments(_NAMESPACE, 0)
+        for numbers, seconds in ((range(300), figure.theirs), (range(300, 3000), figure.ours)):
+            own.run_async(run_concurrently(partial(create, own), numbers))
+            command = (KCONSOLE, "problems", "--exit-code")
+            seconds += [own.measure(*command, code=3).seconds for _ in own.rounds]
+    yield figure
 
 
 def _named(name: str, **metadata: object) -> Body:

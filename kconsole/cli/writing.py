@@ -16,6 +16,8 @@ class WritingCommand(click.Command):
     """
 
     def invoke(self, ctx: click.Context) -> Any:
+        if ctx.params["settle"] and ctx.params["no_wait"]:
+            raise click.UsageError("--settle needs the wait that --no-wait leaves out.", ctx)
         only_lists = ctx.params.get("changes") == ()  # As `env` does when it is given none.
         if ctx.params["test"] or only_lists:
             return super().invoke(ctx)

@@ -183,7 +183,7 @@ class Workspace:
     ) -> Run:
         """Prepare the run of a plan. Nothing is written until its events are iterated."""
         if settle and not wait:
-            raise InputError("--settle needs the wait that --no-wait leaves out.")
+            raise InputError("A run that does not wait cannot settle.")
         if settle is None:
             settle = UNDO_SETTLE_SECONDS if undo_on_failure and wait else 0
 

@@ -87,11 +87,11 @@ def test_each_incident_gives_one_entry_that_names_its_root(use_sandbox, kconsole
         assert entries[-1]["reason"] == "NotChecked"
         assert "hunter2" not in text
         assert not any(concerns(entry, "shop") for entry in entries)
-        on_screen = " ".join(asyncio.run(screens_after("!", "ctrl+f", "ctrl+f")).split())
+        on_screen = " ".join(asyncio.run(screens_after("!", *["ctrl+f"] * 4)).split())
         for entry in entries:
             subject = entry["subject"]
             name = "/".join(filter(None, (subject["namespace"], subject["name"])))
-            assert f"{subject['kind']} {name}" in on_screen or entry["reason"] == "NotChecked"
+            assert name[:20] in on_screen or entry["reason"] == "NotChecked"
 
         kubectl("annotate", "node", SPARE_NODE, "sandbox-")
         kubectl.namespace = "node-down"

@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 from collections import Counter
 
 import pytest
@@ -108,10 +107,10 @@ def test_a_pod_is_scheduled_where_it_was_said_to_fit_and_nowhere_else(use_sandbo
         kubectl.wait("serviceaccount/default", "create")
         for seed in range(int(os.environ.get("KCONSOLE_TEST_SEEDS", "3"))):
             rng = random.Random(seed)
-            kubectl.create(*(random_node(rng, f"n{seed}-{n}") for n in range(5)))
-            # A new node has a taint until a controller has seen that it is ready.
-            while re.search("not-ready", kubectl("get", "nodes", "-o", "jsonpath={..taints}")):
-                pass
+            made = [random_node(rng, f"n{seed}-{n}") for n in range(5)]
+            kubectl.create(*made)
+            for node in made:  # The server has tainted each as not ready.
+                kubectl.patch(f"node/{node['metadata']['name']}", {"spec": node["spec"]})
             nodes = Nodes(map(Offer.of, kubectl.get("nodes")["items"]))
             for number in range(PODS_IN_A_ROUND):
                 pod = random_pod(rng, f"p{seed}-{number}")

@@ -299,14 +299,21 @@ def test_a_workload_is_not_ready_between_two_kills(kconsole_ns, kubectl):
 async def test_a_stuck_wait_gives_the_root_cause_and_the_log(workspace, kubectl):
     kubectl.create(deployment("db", image="db:bad"), service("db", [{"port": 5432}]))
     client = deployment(image="web:crash", container={"env": [{"name": "DB_HOST", "value": "db"}]})
-    event = await first_event(
-        await start(workspace, client),
-        lambda e: "Log: " in e.health.message or "Root" in e.health.message,
+    run = await start(workspace, client, deployment("alone", image="alone:crash"), timeout=60)
+    said = {}
+    await first_event(
+        run,
+        lambda event: (
+            said.update({event.change.state.name: event.health.message})
+            or (
+                "Root cause: Deployment" in said.get("web", "") and "Log: " in said.get("alone", "")
+            )
+        ),
     )
-    assert isinstance(event, Progress)
+    assert "/db cannot pull its image" in said["web"]
 
 
 def test_settling_needs_a_wait_and_a_duration(kconsole_ns):
     app = file(config_map())
-    assert "--no-wait" in kconsole_ns("apply", app, "-y", "--settle=5", "--no-wait", code=1).err
+    assert "--no-wait" in kconsole_ns("apply", app, "-y", "--settle=5", "--no-wait", code=2).err
     assert "90s, 5m" in kconsole_ns("apply", app, "-y", "--settle=soon", code=2).err
