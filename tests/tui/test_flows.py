@@ -63,7 +63,7 @@ async def test_a_bad_image_names_its_pod_and_is_undone(shop, kubectl):
         await ui.keys("a")
         await ui.until("pod web-", "CrashLoopBackOff")
         await ui.keys("enter")
-        await ui.until("back-off restarting", "fatal: cannot open")
+        await ui.until("Back-off restarting", "fatal: cannot open")
         await ui.keys("escape", "u")
         await ui.apply("- web:crash")
         await ui.until("Deployments", gone=["running"])

@@ -6,7 +6,6 @@ from contextlib import suppress
 from kconsole.model.body import dig
 from kconsole.model.errors import TargetError
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects.gvk import POD_API
@@ -40,7 +39,7 @@ async def missing_verbs(client: Client, pod: Address, subresource: str) -> str:
     return f"kconsole needs the {verbs} on {resource}, where kubectl uses 'create'."
 
 
-async def raise_if_kubelet_is_unreachable(client: Client, pod: Address, error: ApiError) -> None:
+async def raise_if_kubelet_is_unreachable(client: Client, pod: Address, error: TargetError) -> None:
     """Raise a TargetError that names the pod's node, if an error says that it cannot be reached."""
     if not (cause := why_kubelet_is_unreachable(error)):
         return
@@ -51,9 +50,9 @@ async def raise_if_kubelet_is_unreachable(client: Client, pod: Address, error: A
     raise TargetError(f"The kubelet on {where} cannot be reached: {cause}.") from error
 
 
-def why_kubelet_is_unreachable(error: ApiError) -> str:
+def why_kubelet_is_unreachable(error: TargetError) -> str:
     """Return what became of the API server's connection to a kubelet; empty for another error."""
-    found = _DIALLING_THE_KUBELET.search(str(error)) if error.code >= 500 else None
+    found = _DIALLING_THE_KUBELET.search(str(error))
     if found is None:
         return ""
     is_closed = found[1].endswith(("EOF", "connection reset by peer"))

@@ -34,6 +34,11 @@ CLOSED = "the connection was closed"
             "error dialing backend: dial tcp [::1]:1: connect: no route to host",
             "no route to host",
         ),
+        (
+            500,
+            'Internal error occurred: error sending request: Post "https://n1:10250/exec/shop/web/app?command=sh": EOF',
+            CLOSED,
+        ),
         (500, "etcdserver: request timed out", ""),
         (500, 'failed calling webhook "a.example.com": Post "https://a.svc:443/x": EOF', ""),
         (400, 'container "app" in pod "web" is waiting to start: ContainerCreating', ""),
