@@ -106,8 +106,8 @@ def eviction_message(container: Body) -> str:
 
 
 def kubelets_name_for(pod: Body) -> str:
-    metadata = pod["metadata"]
-    return f"{metadata['name']}_{metadata['namespace']}({metadata.get('uid', '')})"
+    """Name a pod as a kubelet's messages do, but for the uid, which differs in each sandbox."""
+    return f"{pod['metadata']['name']}_{pod['metadata']['namespace']}(simulated)"
 
 
 def _probe_kill(container: Body, probe: str, why: str) -> tuple[PodEvent, ...]:

@@ -100,7 +100,7 @@ def test_a_simulated_pod_goes_through_the_real_ones_states(workload):
 def test_a_simulated_pod_has_the_real_ones_events(workload):
     def outline(events):
         """List each kind of event where it first comes, with its words up to the first detail."""
-        words = (re.split(r'["\d]|failed: ', each.message)[0] for each in events)
+        words = (re.split(r'["\d(]|failed: ', each.message)[0] for each in events)
         kinds = (each._replace(message=text) for each, text in zip(events, words, strict=True))
         return list(dict.fromkeys(kinds))
 

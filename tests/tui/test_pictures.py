@@ -23,7 +23,7 @@ pytestmark = pytest.mark.cluster
 SIZES = ((80, 24), (160, 45))
 DIFFERS_EACH_TIME = {
     r"terminal-\d+": "terminal",
-    r"(?<=[4-9b-f]{4}-)[b-z2-9]{5}\b(?!-)": "xxxxx",
+    r"(?<=[4-9b-f]{4}-)[b-z2-9]{5}(?![a-zA-Z0-9-])": "xxxxx",
     r"(?<=[4-9b-f]{4}-)[b-z2-9]{1,4}…": "…",
     r"(?<=127.0.0.1:)\d{5}": "54321",
     r"\d{8}-\d{6}-\w{5}": "20260101-120000-00000",
