@@ -36,7 +36,7 @@ def main():
     options, others = parser.parse_known_args()
     if unknown := set(options.record or ()) - WORKLOADS.keys():
         parser.error(f"there is no workload {min(unknown)}")
-    command = [sys.executable, "-m", "pytest", "tests/node"]
+    command = [sys.executable, "-m", "pytest", "tests/node", "--timeout=600"]
     command += others if options.all else ["-m", "not whole_set", *others]
     if options.record is not None:
         command = [sys.executable, "-m", "tests.support.node.recorder", *options.record]
@@ -88,8 +88,10 @@ def _built_guest(kubelet):
             print(f"Building the node's disk into {folder}, once", flush=True)
             if not os.geteuid():
                 _apt("update")  # Old lists name versions that the archive has dropped.
-            if subprocess.run([_HERE / "build.sh", folder, kubelet]).returncode:
-                sys.exit("The build failed. If a download did, run 'apt-get update' as root.")
+            build = subprocess.run([_HERE / "build.sh", folder, kubelet])
+            if build.returncode == os.EX_TEMPFAIL:
+                raise UnavailableError("apt cannot download the guest's packages; update its lists")
+            build.check_returncode()
             (folder / ".complete").touch()
     return folder
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # build.sh FOLDER KUBELET: makes the guest's kernel, initrd and disk from Debian 12's packages.
+# It exits 75 if they cannot be downloaded.
 set -euo pipefail
 out=$1 kubelet=$2 guest=$(cd "$(dirname "$0")" && pwd)/guest
 PATH=$PATH:/usr/sbin:/sbin
@@ -31,9 +32,11 @@ image() {
 }
 
 # The packages are only unpacked, so no maintainer script runs and no service starts.
-kernel=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ && !n++ {print $2}')
+kernel=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ && !n++ {print $2}') ||
+  exit 75
 (cd debs && apt-get -qq -o APT::Sandbox::User=root download "$kernel" busybox-static containerd runc \
-  containernetworking-plugins libc6 libseccomp2 mount libmount1 libblkid1 libselinux1 libpcre2-8-0)
+  containernetworking-plugins libc6 libseccomp2 mount libmount1 libblkid1 libselinux1 libpcre2-8-0) ||
+  exit 75
 for deb in debs/*.deb; do dpkg-deb -x "$deb" all; done
 cp all/boot/vmlinuz-* "$out/vmlinuz"
 cp all/bin/busybox "$out/busybox"

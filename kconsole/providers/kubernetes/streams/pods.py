@@ -55,7 +55,7 @@ def fails_with_a_log(pod: Body) -> bool:
     """Tell whether a pod is failing now, and has run a container whose log may say why."""
     symptom, now = status_of(pod).symptom, time.time()
     current = symptom.at(now) if symptom and symptom.shows_at(now) else None
-    if not current or dig(pod, "status", "phase") == "Failed":
+    if not current or not current.can_be_root or dig(pod, "status", "phase") == "Failed":
         return False
     statuses = (container_status(pod, each["name"]) for _, each in containers(pod))
     return current.severity is Severity.ERROR and any("containerID" in each for each in statuses)
