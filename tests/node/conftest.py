@@ -1,12 +1,15 @@
 """Puts the usual fixtures, such as `kubectl` and `kconsole_ns`, on a cluster with a real node."""
 
 import os
+import time
 
 import pytest
 
 from tests.support.kubectl import Kubectl
 from tests.support.node.machine import GUEST_VARIABLE, PATIENCE_SECONDS, SKIP_VARIABLE, real_node
-from tests.support.node.workloads import container, pod
+from tests.support.node.workloads import WORKLOADS, container, pod
+
+AT_ONCE = 3
 
 
 @pytest.fixture(scope="session")
@@ -32,13 +35,34 @@ def ns(ns, cluster):
 
 
 @pytest.fixture(scope="session")
+def started():
+    """Return when each workload was created."""
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def head_start(node, tools, started, request):
+    """Create the workloads of this test and the next few, which take a while to go wrong."""
+    tests = request.session.items[request.session.items.index(request.node) :][:AT_ONCE]
+    for name in (test.callspec.params["name"] for test in tests if "workload" in test.fixturenames):
+        if name not in started:
+            started[name] = time.monotonic()
+            in_new_namespace(name, node, tools).create(*WORKLOADS[name].objects)
+
+
+def in_new_namespace(name, node, tools):
+    kubectl = Kubectl(tools, node.sandbox)
+    kubectl.namespace = name
+    kubectl("create", "namespace", name)
+    kubectl("wait", "serviceaccount/default", "--for=create")
+    return kubectl
+
+
+@pytest.fixture(scope="session")
 def server_namespace(node, tools):
     script = "echo ok > /tmp/index.html; httpd -p 8080 -h /tmp; while :; do echo tick $((i+=1)); sleep 1; done"
     ready = {"tcpSocket": {"port": 8080}, "periodSeconds": 3, "timeoutSeconds": 30}
-    kubectl = Kubectl(tools, node.sandbox)
-    kubectl.namespace = "server"
-    kubectl("create", "namespace", "server")
-    kubectl("wait", "serviceaccount/default", "--for=create")
+    kubectl = in_new_namespace("server", node, tools)
     kubectl.create(pod("server", container(script, startupProbe=ready)))
     kubectl("wait", "pod/server", "--for=condition=Ready", f"--timeout={PATIENCE_SECONDS}s")
     return "server"

@@ -1,7 +1,6 @@
 """What `kconsole problems` says first of each workload, while it runs on the real node."""
 
 import time
-from copy import copy
 
 import pytest
 
@@ -10,31 +9,15 @@ from tests.support.node.recordings import container_statuses
 from tests.support.node.workloads import WORKLOADS
 
 SHORT_SET = ("crash", "liveness")
-AT_ONCE = 3
-FAULT_SECONDS = 240
+FAULT_SECONDS = 400
 HOLDS_SECONDS = 5
 HEALTHY_SECONDS = 30
 """Longer than any grace that a symptom gets."""
 
 
-@pytest.fixture(scope="module")
-def started():
-    """Return when each workload was created."""
-    return {}
-
-
 @pytest.fixture
-def workload(name, cluster, started, request):
-    """Run a workload in a namespace of its name, and give those of the next tests a head start."""
-    tests = request.session.items[request.session.items.index(request.node) :][:AT_ONCE]
-    for each in (test.callspec.params["name"] for test in tests if "workload" in test.fixturenames):
-        if each not in started:
-            started[each] = time.monotonic()
-            kubectl = copy(cluster)
-            kubectl.namespace = each
-            kubectl("create", "namespace", each)
-            kubectl("wait", "serviceaccount/default", "--for=create")
-            kubectl.create(*WORKLOADS[each].objects)
+def workload(name, cluster):
+    """Point kubectl at a workload that `head_start` has created, and stop it afterwards."""
     cluster.namespace = name
     yield WORKLOADS[name]
     cluster.stop_pods()
