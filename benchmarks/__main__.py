@@ -20,6 +20,7 @@ PARTS = {
     "scaling": commands.scaling,
     "growth": growth.growth,
     "problems": problems.problems,
+    "references": problems.broken_references,
     "storm": consoles.storm,
     "logs": logs.flood,
 }

@@ -57,7 +57,7 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
     """Reduce a problem to its columns, in a list of one namespace or with an empty one, of all."""
     if problem.reason == NOT_CHECKED:
         glyph = line(("?", TextStyle.BUSY))
-        return ProblemRow("Not checked", glyph, ("", ""), problem.message, "", 0)
+        return ProblemRow("Not checked", glyph, ("", ""), problem.cause, "", 0)
     subject = problem.subject
     group = "Down now" if problem.is_down else "Errors"
     return ProblemRow(
@@ -78,13 +78,15 @@ def evidence_lines(
     fixes = [f"{fix_key}  {problem.fix.description}"] if problem.fix else []
     if change and change.can_be_reversed:
         fixes.append(f"{undo_key}  reverse the change before it")
+    scope = problem.subject.scope
+    is_edit = change and not change.is_creation
     since = f", for {age}" if (age := age_since(problem.since)) else ""
     sections: dict[str, list[tuple[str, Address | None]]] = {
         "Log": [(problem.log, subject)] if problem.log else [],
-        "After": [(change_in_words(change), change.address)] if change else [],
+        "After": [(change_in_words(change), change.address)] if change and is_edit else [],
         "Fix": [(text, subject) for text in fixes],
         "Breaks": [
-            (f"{each.address} {each.symptom}", each.address if each.exists else None)
+            (f"{_named(each.address, scope)} {each.symptom}", each.address if each.exists else None)
             for each in problem.affects
         ],
         "Reason": [(problem.reason + since, subject)],
@@ -178,11 +180,15 @@ def _chain_lines(problem: Problem) -> list[Line]:
 def _link(affected: Sequence[Affected], namespace: str) -> str:
     """Name the resources at one distance from a cause, with a symptom that it does not state."""
     parts = []
-    for kind, alike in groupby(affected, key=lambda each: each.address.kind.lower()):
+    for _, alike in groupby(affected, key=lambda each: each.address.kind):
         first, *others = alike
-        address = first.address
-        name = address.name if address.scope == namespace else address.scoped_name
         more = f" (and {len(others)} more)" if others else ""
         symptom = "" if first.is_origin else f" {first.symptom}"
-        parts.append(f"{kind} {name}{more}{symptom}")
+        parts.append(f"{_named(first.address, namespace)}{more}{symptom}")
     return join_truncated(parts)
+
+
+def _named(address: Address, namespace: str) -> str:
+    """Name a resource, with its namespace only if that is another."""
+    name = address.name if address.scope == namespace else address.scoped_name
+    return f"{address.kind.lower()} {name}"

@@ -92,7 +92,7 @@ class ProblemList(Scrolling):
         room = max(20, self.size.width - _MARGINS - _AGE_WIDTH)
         names = (cell_len(text) for entry in self._entries for text in entry.where)
         where = min(max(len("Not checked"), *names, 0), room * 3 // 10)
-        breaks = min(max(len("BREAKS"), *(len(e.breaks) for e in self._entries), 0), room // 5)
+        breaks = min(max(len("BREAKS"), *(len(e.breaks) for e in self._entries), 0), room // 4)
         return where, room - where - breaks, breaks
 
     def _add_heading(self, group: str, widths: tuple[int, int, int]) -> None:

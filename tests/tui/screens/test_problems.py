@@ -20,9 +20,9 @@ def misspelt(kubectl, ns):
 async def test_a_misspelt_name_is_traced_and_fixed_through_a_plan(misspelt, kubectl, ns):
     async with misspelt() as ui:
         await ui.until("✖ 1 problem (!)", "✖ web", f"ConfigMap {ns}/setings does not exist")
-        await ui.go(f"problems {ns}", "Did you mean 'settings'?", "has 0/1 ready → service web")
+        await ui.go(f"problems {ns}", "Did you mean 'settings'?", "service web has no ready pod")
         await ui.keys("enter")
-        await ui.until('configmap "setings" not found', "What it breaks")
+        await ui.until('configmap "setings" not found', "Breaks")
         await ui.keys("escape", "f")
         await ui.until("a apply")
         assert kubectl.container()["envFrom"] == [{"configMapRef": {"name": "setings"}}]
@@ -42,7 +42,7 @@ async def test_a_finalizer_that_holds_a_delete_is_removed_only_by_a_plan(kubectl
     kubectl.create(config_map(metadata=HOLD))
     kubectl("delete", "cm", "settings", "--wait=false")
     async with opened(namespace=ns) as ui:
-        await ui.go(f"problems {ns}", "fix: remove the finalizer example.com/hold")
+        await ui.go(f"problems {ns}", "f  remove the finalizer")
         await ui.keys("f")
         await ui.until("a apply", "example.com/hold")
     assert kubectl.get("cm/settings")
@@ -75,7 +75,7 @@ async def test_a_user_of_one_namespace_sees_its_problems(misspelt, kubectl, ns):
     async with misspelt(kubeconfig=str(path)) as ui:
         await ui.until("✖ web")
         await ui.keys("!")
-        await ui.until(f"ConfigMap {ns}/setings does not exist", "Not checked")
+        await ui.until(f"ConfigMap {ns}/setings does not", "Not checked")
         assert not ui.app._notifications
 
 

@@ -23,7 +23,7 @@ RICH = {
 CASES = {
     "pod": (
         [claim(), secret(pw="hunter2"), pod(image="a:leak", container=RICH, **DATA)],
-        "was killed for using too much memory",
+        "is killed for using too much memory",
         "Last state OOMKilled, exit code 137",
         "Restarts 3",
         "Args --name 'two words'",

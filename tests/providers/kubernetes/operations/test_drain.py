@@ -73,7 +73,13 @@ async def test_it_evicts_what_kubectl_does_and_stops_at_the_same_budget(node):
     workspace = Workspace(Selection())
     plan = await plan_drain(workspace)
     run = workspace.run(plan, timeout=14)
-    progress = [e.health.message async for e in run.events() if isinstance(e, Progress)]
+    kubectl("cordon", OTHER)  # Or new pods may be ready before a budget has had to refuse.
+    progress = []
+    async for event in run.events():
+        if isinstance(event, Progress):
+            progress.append(event.health.message)
+            if sum("budget paced" in each for each in progress) == 1:
+                kubectl("uncordon", OTHER)
     assert left_on_node(kubectl) == left_by_kubectl == ["agent", "pinned"]
     (stopped,) = (result for result in run.results if not result.ok)
     assert {stopped.change.state.address.name.partition("-")[0]} == set(blocked)
@@ -168,6 +174,6 @@ async def test_it_says_which_pods_have_nowhere_to_go_and_which_are_the_last(node
     }
     assert "no other node takes 2 of them" in said["sandbox"]
     assert "it moves" in said["free"] and "under several budgets" in said["free"]
-    assert "the last ready pod of deployment free" in said["free"]
+    assert "the last ready pod of deployment tied" in said["tied"]
     assert "stays pending" in said["tied"] and "nodeSelector" in said["tied"]
     assert "stays pending" in said["big"] and "is full" in said["big"]

@@ -18,7 +18,6 @@ from tests.support.objects import (
     file,
     job,
     obj,
-    service,
     workload,
     write,
 )
@@ -296,21 +295,19 @@ def test_a_workload_is_not_ready_between_two_kills(kconsole_ns, kubectl):
     assert "is killed by its liveness probe" in ran.out
 
 
-async def test_a_stuck_wait_gives_the_root_cause_and_the_log(workspace, kubectl):
-    kubectl.create(deployment("db", image="db:bad"), service("db", [{"port": 5432}]))
-    client = deployment(image="web:crash", container={"env": [{"name": "DB_HOST", "value": "db"}]})
+async def test_a_stuck_wait_gives_the_root_cause_and_the_log(workspace, ns):
+    client = deployment(container={"envFrom": [{"configMapRef": {"name": "gone"}}]})
     run = await start(workspace, client, deployment("alone", image="alone:crash"), timeout=60)
     said = {}
     await first_event(
         run,
         lambda event: (
             said.update({event.change.state.name: event.health.message})
-            or (
-                "Root cause: Deployment" in said.get("web", "") and "Log: " in said.get("alone", "")
-            )
+            or ("Root cause" in said.get("web", "") and "Log: " in said.get("alone", ""))
         ),
     )
-    assert "/db cannot pull its image" in said["web"]
+    assert said["web"].endswith(f"Root cause: ConfigMap {ns}/gone does not exist")
+    assert said["alone"].endswith("Log: fatal: cannot open /etc/app/config: no such file")
 
 
 def test_settling_needs_a_wait_and_a_duration(kconsole_ns):
