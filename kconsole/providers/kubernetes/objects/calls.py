@@ -30,16 +30,17 @@ _MOST_IN_A_VALUE = 20
 
 
 class Destination(NamedTuple):
-    """An address in a setting."""
+    """An address in a setting. Where host and port have a setting each, it is one half."""
 
     host: str
+    """Empty for a port alone."""
     port: int | None
     setting: str
     """The name of its variable or key; empty for an argument."""
     is_in_a_file: bool = False
     """If so, it may well be an example or a comment."""
-    port_setting: str = ""
-    """The name of the port's variable or key, if that is another."""
+    pair: str | None = None
+    """What the names of both halves start with, as DB_HOST and DB_PORT do with DB_."""
 
     def __str__(self) -> str:
         return f"{self.host}:{self.port}" if self.port else self.host
@@ -52,6 +53,16 @@ class Call(NamedTuple):
     address: Destination
     holder: ObjectRef
     """Where the address is written: the workload itself, a ConfigMap or a Secret."""
+    port_from: tuple[ObjectRef, str] | None = None
+    """The holder and the setting of its port, where that is written apart."""
+
+    def by_its_port(self) -> "Call":
+        """Return it as written where its port is. A host from a Secret stays secret."""
+        if self.port_from is None:
+            return self
+        holder, setting = self.port_from
+        host = self.service.name if self.is_secret else self.address.host
+        return Call(self.service, self.address._replace(host=host, setting=setting), holder)
 
     @property
     def is_secret(self) -> bool:
@@ -96,15 +107,26 @@ def calls_of(
 
     `services` are those that exist, which decides whether `a.b` is a Service or a site.
     """
-    held = [(workload.ref, each) for each in addresses_of(workload.ref)]
+    own = addresses_of(workload.ref)
+    held, overridden = [(workload.ref, each) for each in own], {each.setting for each in own}
     for edge in workload.edges:
         if edge.verb is Verb.READS and isinstance(edge.target, ObjectRef):
             read = (each for each in addresses_of(edge.target) if edge.detail in ("", each.setting))
-            held += [(edge.target, each) for each in read]
+            held += [(edge.target, each) for each in read if each.setting not in overridden]
+    # A plain PORT among a pod's variables is its own, and not that of its HOST.
+    ports = {
+        each.pair or holder: (holder, each)
+        for holder, each in held
+        if not each.host and (each.pair or holder != workload.ref)
+    }
     calls = []
     for holder, address in dict.fromkeys(held):
         if service := _service_at(address.host, workload.ref.namespace, services):
-            calls.append(Call(service, address, holder))
+            call = Call(service, address, holder)
+            if address.pair is not None and (half := ports.get(address.pair or holder)):
+                address = address._replace(port=half[1].port)
+                call = Call(service, address, holder, (half[0], half[1].setting))
+            calls.append(call)
     return calls
 
 
@@ -115,12 +137,9 @@ def _addresses(settings: Mapping[str, object]) -> Iterator[Destination]:
         if _NO_CALL.search(name):
             continue
         if (named := _NAMES_A_HOST.match(name)) and re.fullmatch(_HOST, value):
-            keys = (named[1] + word for word in ("PORT", "port", "Port"))
-            given = [key for key in keys if re.fullmatch(r"\d{2,5}", str(settings.get(key)))]
-            if named[1] and given:  # A plain PORT is the container's own.
-                yield Destination(value, int(str(settings[given[0]])), name, port_setting=given[0])
-            else:
-                yield Destination(value, None, name)
+            yield Destination(value, None, name, pair=named[1])
+        elif name.lower().endswith("port") and re.fullmatch(r"[0-9]{2,5}", value):
+            yield Destination("", int(value), name, pair=name[: -len("port")])
         elif ":" in value or ".svc" in value:
             for found, _ in zip(_ADDRESS.finditer(value), range(_MOST_IN_A_VALUE), strict=False):
                 host = found["host"] or found["bare"] or found["qualified"]
@@ -137,7 +156,7 @@ def _service_at(host: str, namespace: str, services: Container[ObjectRef]) -> Ob
         name, namespace = labels[: labels.index("svc", 2)][-2:]
         return ObjectRef(gvk.SERVICE, namespace, name)
     if len(labels) == 1:
-        return None if host == "localhost" else ObjectRef(gvk.SERVICE, namespace, host)
+        return None if host in ("", "localhost") else ObjectRef(gvk.SERVICE, namespace, host)
     # SERVICE.NAMESPACE, or a StatefulSet's POD.SERVICE and POD.SERVICE.NAMESPACE.
     guesses = (
         ObjectRef(gvk.SERVICE, labels[-1], labels[-2]),

@@ -74,15 +74,24 @@ class Calls:
         # Without a word in the log, a probe that is wrong or an error of its own explains it.
         has_own_error = log and log.errors and log.family not in CONNECTION_FAMILIES
         is_suspect = symptom.can_be_root and not (has_own_error or symptom.is_misconfigured)
-        for call in calls:
-            is_named = bool(log and _names(log, call))
-            if is_named or (is_suspect and not call.address.is_in_a_file):
-                if root := self._fault(caller, call, is_confirmed=True, is_named=is_named):
-                    self._explained.add((caller, call))
-                    yield root, 0
-                else:
-                    for root in self._trace(call.service):
-                        yield root, root.affected.get(call.service, Effect("", 0)).distance
+        named = [call for call in calls if log and _names(log, call)]
+        for call in named or filter(self._may_be_to_blame, calls if is_suspect else ()):
+            if root := self._fault(caller, call, is_confirmed=True, is_named=bool(named)):
+                self._explained.add((caller, call))
+                yield root, 0
+            else:
+                for root in self._trace(call.service):
+                    yield root, root.affected.get(call.service, Effect("", 0)).distance
+
+    def _may_be_to_blame(self, call: Call) -> bool:
+        """Rule out an example in a file, and a dead address with which other pods do well."""
+        if call.address.is_in_a_file:
+            return False
+        if call.service in self._index.summaries:
+            return True
+        callers = (caller for caller, _ in self._traffic.callers[call.service])
+        pods = (pod for caller in callers for pod in self._index.controlled_by(caller))
+        return not any(pod.is_ready_pod and not pod.symptom for pod in pods)
 
     def check_all(self) -> None:
         """Look at the calls of workloads that seem well, and read the log of any in doubt."""
@@ -124,7 +133,7 @@ class Calls:
         if call.service not in self._index.summaries:
             return self._no_service(caller, call, severity, is_named=is_named)
         if self._lacks_port(call):
-            return self._no_port(caller, call, severity)
+            return self._no_port(caller, call.by_its_port(), severity)
         for _, found in self._graph.broken_edges(self._graph.vertices[call.service]):
             if is_named and found.lack is Lack.PORT:  # Until now, its pods might listen there.
                 return self._roots.of_break(found, severity)
@@ -176,11 +185,9 @@ class Calls:
         if has_it_behind and not any(str(each) in offered for each in others):
             message = f"{service} {lack}, and {caller.name} calls port {port} ({call.where})"
             return self._roots.shared((service, port), Root(service, Lack.PORT, message, severity))
-        setting = call.address.port_setting or call.address.setting
-        call = call._replace(address=call.address._replace(setting=setting))
         root = self._wrong_address(caller, call, f"Service {service.name} {lack}", severity)
         if len(offered) == 1 and not call.is_secret:
-            root.misspelt = MisspeltAddress(call.holder, setting, port, offered[0])
+            root.misspelt = MisspeltAddress(call.holder, call.address.setting, port, offered[0])
         return root
 
     def _wrong_address(self, caller: ObjectRef, call: Call, why: str, severity: Severity) -> Root:

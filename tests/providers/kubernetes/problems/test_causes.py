@@ -121,6 +121,7 @@ def operated(group, kind, name, reason="", **spec):
 
 
 WEB, DB = app("web", port=80), {"DB_HOST": "db", "DB_PORT": "5432"}
+TRACING = {"OTLP": "collector.tracing.svc:4317"}
 TLS_ROUTE = route("edge", tls=[{"secretName": "tls"}])
 GRPC, REFUSED = {"grpc": {"port": 9555}}, "dial tcp 10.0.0.1:9555: connect: connection refused"
 NO_DB = "dial tcp 10.96.0.7:5432: connect: connection refused"
@@ -293,6 +294,25 @@ ENTRIES = {
         [*app("db", port=5432), *app("a", "crash", env=DB | {"DB_PORT": "5433"})],
         {},
         "error a WrongAddress",
+    ),
+    "a port that overrides a ConfigMap's": (
+        [
+            *app("db", port=5432),
+            config_map(**DB),
+            *app(
+                "a",
+                "crash",
+                env={"DB_PORT": "54"},
+                container=incidents.reads("configMap", "settings"),
+            ),
+        ],
+        {},
+        "error a WrongAddress",
+    ),
+    "a dead address with which others do well": (
+        [*app("a", "crash", env=TRACING), *app("b", env=TRACING)],
+        {},
+        "error a CrashLoopBackOff, warning a WrongAddress, warning b WrongAddress",
     ),
     "an address in a ConfigMap": (
         [
