@@ -7,8 +7,8 @@ one with `isinstance`.
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
-from kconsole.model.body import FieldPath
 from kconsole.model.change import ExplainedState
+from kconsole.model.field_guide import FieldGuide
 from kconsole.model.logs import LogBatch, LogOptions
 from kconsole.model.problem import Fix, ProblemReport
 from kconsole.model.provider import Provider
@@ -81,8 +81,8 @@ class Editor(Protocol):
     async def template(self, kind: Kind, scope: str) -> State:
         """Return a first draft of a new resource."""
 
-    async def explain(self, kind: Kind, path: FieldPath) -> str:
-        """Describe a field, as `kubectl explain` does; empty if nothing is known of it."""
+    def field_guide(self) -> FieldGuide:
+        """Make what tells one editor which fields and names there are. It keeps what it reads."""
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action, such as `image` or `scale`, lets the user set."""

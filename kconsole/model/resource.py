@@ -238,6 +238,8 @@ class QuickEdit:
     apply: Callable[[Body, str], Body]
     """Returns the body with the typed value in place; raises InputError for an invalid one."""
     choices: tuple[str, ...] = ()
+    hint: str = ""
+    """How to write the value, where that is not plain."""
 
 
 class Fact(NamedTuple):

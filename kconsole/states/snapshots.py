@@ -82,11 +82,11 @@ class Snapshot:
         return free
 
 
-def text_of(state: State, format: Format) -> str:
-    """Render one state for the editor, and so with no record and no guard."""
+def text_of(states: Sequence[State], format: Format) -> str:
+    """Render states for the editor, and so with no record and no guard."""
     if format is Format.SLS:
-        return _NO_JINJA + dump_yaml({_sls_id(state): _sls_block(state)})
-    return dump_yaml(state.body)
+        return _NO_JINJA + "\n".join(dump_yaml({_sls_id(s): _sls_block(s)}) for s in states)
+    return _SEPARATORS[format].join(dump_yaml(state.body) for state in states)
 
 
 def file_name(state: State, format: Format) -> str:

@@ -27,6 +27,7 @@ from kconsole.tui.screens.revisions import RevisionsScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.screens.states import StatesScreen
 from kconsole.tui.screens.viewers import MaskedPage
+from kconsole.tui.widgets.editor import Editor
 from kconsole.tui.widgets.scrolling import Scrolling
 
 _SECTIONS: dict[str, tuple[type, ...]] = {
@@ -35,7 +36,7 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "In a list": (ListPage, Scrolling),
     "Problems": (ProblemsScreen, ProblemPage, EvidenceScreen),
     "Revisions and changes": (RevisionsScreen, ChangesScreen),
-    "In the editor": (EditScreen, ResourceEditScreen),
+    "In the editor": (EditScreen, ResourceEditScreen, Editor),
     "In a plan": (PlanScreen,),
     "In a run": (RunScreen,),
     "States": (StatesScreen,),

@@ -1,13 +1,15 @@
 """Turns what the user does by hand into states: an edit, a new object, a delete, a variable."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 from kconsole.engine.planning import CONCURRENCY
 from kconsole.model import references
-from kconsole.model.body import Body, FieldPath
+from kconsole.model.body import Body, dig, same
 from kconsole.model.errors import InputError, StateError
 from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.resource import Kind, Resource, Variables
@@ -18,43 +20,42 @@ from kconsole.states.snapshots import Format, text_of
 from kconsole.states.sops import CIPHERTEXT
 from kconsole.workspace.exporting import find_kind
 from kconsole.workspace.targets import Targets
-from kconsole.yamlio.positions import path_at
 from kconsole.yamlio.writer import dump_yaml
 
 EDITOR = "edit"
 """What messages call the editor's text, in place of a file's name."""
+MOST_AT_ONCE = 200
+"""How many resources one editor opens."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """The text that the editor opens with, and the resource behind it; None for a new one."""
+    """The text that the editor opens with, and the resources behind it; none for a new one."""
 
     target: Target
     kind: Kind
-    resource: Resource | None
+    resources: tuple[Resource, ...]
     syntax: Syntax
     revealed: bool
     text: str = field(repr=False)
 
     @classmethod
-    async def of(cls, target: Target, resource: Resource, *, reveal: bool = False) -> Self:
-        """Make a draft of a live resource, with secret values withheld unless `reveal` is set."""
+    async def of(cls, target: Target, *resources: Resource, reveal: bool = False) -> Self:
+        """Make a draft of live resources, with secret values withheld unless `reveal` is set."""
         syntax = target.syntaxes[0]
-        state = await target.editable(resource, syntax, reveal=reveal)
-        return cls(
-            target, resource.kind, resource, syntax, revealed=reveal, text=_editor_text(state)
-        )
+        states = [await target.editable(each, syntax, reveal=reveal) for each in resources]
+        return cls(target, resources[0].kind, resources, syntax, reveal, _editor_text(states))
 
     @classmethod
     async def new(cls, target: Target, kind: Kind, scope: str) -> Self:
         """Make a draft of a new resource, from its kind's template."""
         state = await target.template(kind, scope)
-        return cls(target, kind, None, state.syntax, revealed=True, text=_editor_text(state))
+        return cls(target, kind, (), state.syntax, revealed=True, text=_editor_text([state]))
 
     def states(self, text: str) -> list[State]:
-        """Parse an edited text into states: exactly one, unless the draft is of a new resource."""
+        """Parse an edited text into states. A resource that has left the text is left alone."""
         states = loading.load_text(text, EDITOR)
-        if not states or (self.resource and len(states) > 1):
+        if not states or len(self.resources) == 1 < len(states):
             raise InputError(f"{EDITOR}:1: expected one object, and found {len(states)}")
         if not all(
             state.present and state.target_ref.provider == self.kind.provider for state in states
@@ -62,48 +63,73 @@ class Draft:
             raise InputError(f"{EDITOR}:1: an edit can only make or change {self.kind.plural}")
         if not CIPHERTEXT.search(self.text):  # What a live object holds already may stay.
             refuse_ciphertext(states)
-        if self.resource is None:
-            return [
-                replace(state, target_ref=self.target.target_ref, baseline=Baseline(None))
-                for state in states
-            ]
-        baseline = Baseline(self.resource.body, self.resource.uid)
+        states = [replace(state, target_ref=self.target.target_ref) for state in states]
+        if not self.resources:
+            return [replace(state, baseline=Baseline(None)) for state in states]
         return [
-            replace(
-                states[0],
-                target_ref=self.target.target_ref,
-                baseline=baseline,
-                address=self.resource.address,
-            )
+            replace(state, baseline=Baseline(each.body, each.uid), address=each.address)
+            for state, each in zip(states, self._resources_of(states), strict=True)
         ]
+
+    def edited_states(self, text: str) -> list[State]:
+        """Return just the states that the user has changed; the first one, if that is none."""
+        states = self.states(text)
+        if len(self.resources) < 2:
+            return states
+        opened = {identity: state.body for identity, (state, _) in self._as_opened.items()}
+        return [s for s in states if not same(s.body, opened[_identity(s)])] or states[:1]
 
     async def convert(self, text: str, syntax: Syntax, *, reveal: bool) -> tuple[Self, str]:
         """Rewrite this draft and its edited text in another syntax, or with secrets revealed."""
-        (state, *others) = self.states(text)
-        if others:
-            raise InputError(f"{EDITOR}:1: only one object at a time can change its form")
-        resolved = await self.target.planner([state]).resolve(state)
-        resource = self.resource or Resource(self.kind, resolved.address, {}, {}, {})
-        edited = replace(resource, body=resolved.body, address=resolved.address)
-        # What the user typed is theirs to see; the live values stay withheld unless revealed.
-        shown = await self.target.editable(edited, syntax, reveal=reveal, typed=True)
-        original = (
-            _editor_text(await self.target.editable(resource, syntax, reveal=reveal))
-            if self.resource
-            else ""
-        )
-        return replace(self, syntax=syntax, revealed=reveal, text=original), _editor_text(shown)
+        states = self.states(text)
+        planner, opened = self.target.planner(states), {r.address: r for r in self.resources}
+        shown = []
+        for state in states:
+            resolved = await planner.resolve(state)
+            if not opened and resolved.type != self.kind.type:
+                raise InputError(f"{state.source.at()}only {self.kind.plural} can change form here")
+            resource = opened.get(state.address, Resource(self.kind, resolved.address, {}, {}, {}))
+            edited = replace(resource, body=resolved.body, address=resolved.address)
+            # What the user typed is theirs to see; the live values stay withheld unless revealed.
+            shown.append(await self.target.editable(edited, syntax, reveal=reveal, typed=True))
+        original = [await self.target.editable(r, syntax, reveal=reveal) for r in self.resources]
+        draft = replace(self, syntax=syntax, revealed=reveal, text=_editor_text(original))
+        return draft, _editor_text(shown)
 
-    async def explain(self, text: str, line: int) -> tuple[FieldPath, str]:
-        """Return the path of the field on a line, and the schema's description of it."""
-        # The object's fields lie under a document's number, and in SLS also under the state's id,
-        # its function and an argument's index.
-        path = path_at(text, line)[4 if self.syntax is Syntax.IDEM else 1 :]
-        return path, await self.target.explain(self.kind, path)
+    @cached_property
+    def _as_opened(self) -> dict[str, tuple[State, Resource]]:
+        """Map what tells the text's states apart to each as it was opened, and its resource."""
+        pairs = zip(loading.load_text(self.text, EDITOR), self.resources, strict=True)
+        return {_identity(state): (state, resource) for state, resource in pairs}
+
+    def _resources_of(self, states: Sequence[State]) -> Iterator[Resource]:
+        """Yield each state's resource; raise InputError for a stranger, or for a repeated one."""
+        if len(self.resources) == 1:
+            yield from self.resources
+            return
+        left = dict(self._as_opened)
+        for state in states:
+            if (name := _identity(state)) not in left:
+                why = "is here twice" if name in self._as_opened else "is not one of those opened"
+                raise InputError(
+                    f"{state.source.at('metadata', 'name')}'{name}' {why}. "
+                    "An edit neither adds nor renames."
+                )
+            yield left.pop(name)[1]
 
 
-def _editor_text(state: State) -> str:
-    return text_of(state, Format.SLS if state.syntax is Syntax.IDEM else Format.YAML)
+def _identity(state: State) -> str:
+    """Return a state's id in SLS, and the namespace and name of a manifest."""
+    names = (dig(state.body, "metadata", key) for key in ("namespace", "name"))
+    return state.id or "/".join(str(name) for name in names if name)
+
+
+def _editor_text(states: Sequence[State]) -> str:
+    ids = Counter(state.id for state in states)
+    # Without an id of its own, a state in SLS goes by its address.
+    states = [state if ids[state.id] == 1 else replace(state, id="") for state in states]
+    is_sls = any(state.syntax is Syntax.IDEM for state in states)
+    return text_of(states, Format.SLS if is_sls else Format.YAML)
 
 
 def edit_of(target: Target, resource: Resource, body: Body) -> State:

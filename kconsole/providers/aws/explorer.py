@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from kconsole.model.body import Body, FieldPath
+from kconsole.model.body import Body
 from kconsole.model.change import ExplainedState
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError
+from kconsole.model.field_guide import FieldGuide
 from kconsole.model.masking import mask_secrets
 from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import (
@@ -170,15 +171,9 @@ class AwsExplorer:
             body = body | {"cluster_name": scope}
         return self._state(kind, body, resource_type.address(self.label, body))
 
-    async def explain(self, kind: Kind, path: FieldPath) -> str:
-        """Describe the argument that a path starts with; empty if nothing is known of it."""
-        resource_type = self._types[kind.type]
-        arguments = {**resource_type.arguments, **resource_type.write_only}
-        if not path or (argument := arguments.get(str(path[0]))) is None:
-            return ""
-        if argument.immutable:
-            return f"{argument.help} It cannot change later.".lstrip()
-        return argument.help
+    def field_guide(self) -> FieldGuide:
+        """Make what describes each type's arguments to one editor."""
+        return self
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action lets the user set."""

@@ -18,6 +18,10 @@ _KEY_LABELS = {
     "colon": ":",
     "slash": "/",
     "minus": "-",
+    "ctrl+slash": "^/",
+    # What most terminals send for ctrl+/ and ctrl+space.
+    "ctrl+underscore": "^/",
+    "ctrl+@": "^space",
 }
 
 
@@ -45,7 +49,8 @@ def format_keys(keys: str) -> str:
     """Abbreviate a binding's keys for the screen: `ctrl+s,escape` becomes `^s esc`."""
     if keys.startswith(_NO_KEY):
         return ""
-    return " ".join(_KEY_LABELS.get(each, each).replace("ctrl+", "^") for each in keys.split(","))
+    labels = (_KEY_LABELS.get(each, each).replace("ctrl+", "^") for each in keys.split(","))
+    return " ".join(dict.fromkeys(labels))
 
 
 def validate_keymap(keymap: Mapping[str, str], ids: set[str]) -> None:

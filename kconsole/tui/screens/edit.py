@@ -226,13 +226,13 @@ class ResourceEditScreen(EditScreen):
     ]
 
     def __init__(self, draft: Draft) -> None:
-        title = (
-            f"Edit {draft.resource.address}" if draft.resource else f"New {draft.kind.name.lower()}"
-        )
+        addresses = [each.address for each in draft.resources]
+        what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
+        title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
         super().__init__(title, draft.text, EDITOR)
         self._draft = draft
         self.target_labels = [draft.target.label]
-        self.namespace_label = draft.resource.address.scope if draft.resource else ""
+        self.namespace_label = ",".join(dict.fromkeys(each.scope for each in addresses))
 
     @property
     def original_text(self) -> str:
@@ -240,7 +240,7 @@ class ResourceEditScreen(EditScreen):
 
     async def plan(self, text: str) -> Plan:
         title = self._title[0].lower() + self._title[1:]
-        return await self.app.workspace.plan(self._draft.states(text), title)
+        return await self.app.workspace.plan(self._draft.edited_states(text), title)
 
     async def parse(self, text: str) -> None:
         self._draft.states(text)
@@ -253,13 +253,10 @@ class ResourceEditScreen(EditScreen):
     def on_unmount(self) -> None:
         self.app.clear_notifications()  # They speak of lines of this text.
 
-    def on_text_area_selection_changed(self) -> None:
-        self.spawn(self._show_field_help, "field_help")
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         draft = self._draft
         if action == "reveal_secret":
-            return bool(draft.resource and draft.resource.secret_paths and not draft.revealed)
+            return not draft.revealed and any(each.secret_paths for each in draft.resources)
         if action == "switch_form":
             return len(draft.target.syntaxes) > 1
         return super().check_action(action, parameters)
@@ -279,30 +276,18 @@ class ResourceEditScreen(EditScreen):
         if reveal:
             self.warn("")
 
-    async def _show_field_help(self) -> None:
-        """Describe the field under the cursor, as `kubectl explain` does, once the cursor rests."""
-        await asyncio.sleep(0.1)
-        with suppress(KconsoleError):
-            path, description = await self._draft.explain(
-                self.editor.whole_text, self.editor.cursor_line
-            )
-            name = next((step for step in reversed(path) if isinstance(step, str)), "")
-            self.field_bar.show(
-                line((f"{name}  ", TextStyle.ACCENT), (description, TextStyle.MUTED))
-            )
-
     async def _watch_resource(self) -> None:
-        """Warn, and preview again, when someone else changes or deletes the resource."""
-        if not (resource := self._draft.resource):
+        """Warn, and preview again, when someone else changes or deletes a resource."""
+        if not (seen := {each.address: each.body for each in self._draft.resources}):
             return
-        seen = resource.body
         with suppress(TargetError):
-            async with aclosing(self._draft.target.resource_events([resource.address])) as events:
+            async with aclosing(self._draft.target.resource_events(list(seen))) as events:
                 async for event in events:
-                    if event.is_watched and not same(event.body, seen):
-                        seen = event.body or {}
+                    if event.is_watched and not same(event.body, seen[event.address]):
+                        seen[event.address] = event.body or {}
+                        which = f"{event.address.name} " if len(seen) > 1 else ""
                         what = "changed" if event.body else "deleted"
-                        self.warn(f"! {what} meanwhile; your text is kept")
+                        self.warn(f"! {which}{what} meanwhile; your text is kept")
                         self._schedule_preview()
 
 

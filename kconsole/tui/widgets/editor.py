@@ -32,6 +32,7 @@ def _in_pieces(text: str) -> str:
 
 
 class Editor(TextArea):
+    BINDINGS = []
     app = getters.app(Host)
 
     def __init__(self, text: str) -> None:

@@ -116,7 +116,7 @@ async def test_the_list_details_and_editor_mask_it_and_an_edit_keeps_it(workspac
     draft = await draft_of(workspace, "aws.iam.role", role.name, "")
     async with aclosing(draft.target.watch(Query(aws_kinds.ROLE))) as updates:
         (row,) = (each for each in (await anext(updates)).rows if each.address.name == role.name)
-    async with aclosing(draft.target.details(draft.resource)) as details:
+    async with aclosing(draft.target.details(*draft.resources)) as details:
         sections = await anext(details)
     assert row.cells == ("/", "(hidden)")
     assert "(hidden)" in str(sections) and WORD not in str(sections)

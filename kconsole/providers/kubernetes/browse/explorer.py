@@ -9,8 +9,9 @@ from contextlib import aclosing, closing
 from dataclasses import replace
 from functools import partial
 
-from kconsole.model.body import Body, FieldPath, dig
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
+from kconsole.model.field_guide import FieldGuide
 from kconsole.model.problem import Fix, ProblemReport
 from kconsole.model.resource import (
     Activity,
@@ -31,6 +32,7 @@ from kconsole.model.resource import (
 from kconsole.model.state import Address, State, Syntax
 from kconsole.model.timeline import Revision, Timeline
 from kconsole.providers.kubernetes.browse import access, exporter
+from kconsole.providers.kubernetes.browse.scaling import replicas_path
 from kconsole.providers.kubernetes.browse.table import TableWatcher
 from kconsole.providers.kubernetes.browse.templates import template
 from kconsole.providers.kubernetes.browse.usage.columns import UsageColumns
@@ -45,7 +47,7 @@ from kconsole.providers.kubernetes.objects.events import involved_object
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind
 from kconsole.providers.kubernetes.objects.kinds import common_first, idle_actions, kind_of
-from kconsole.providers.kubernetes.objects.quick_edits import QUICK_EDITS
+from kconsole.providers.kubernetes.objects.quick_edits import QUICK_EDITS, scale
 from kconsole.providers.kubernetes.objects.relations import (
     Selector,
     Verb,
@@ -277,12 +279,17 @@ class KubernetesExplorer:
         namespace = scope or self._cluster.client.context.namespace
         return State(kind.type, template(api, namespace, await self._cluster.schema(api)))
 
-    async def explain(self, kind: Kind, path: FieldPath) -> str:
-        """Return a field's description from the OpenAPI schema; empty if it has none."""
-        return (await self._cluster.schema(await self._api(kind))).describe(path)
+    def field_guide(self) -> FieldGuide:
+        """Make what answers one editor's questions, from this server's schemas and objects."""
+        from kconsole.providers.kubernetes.browse.guide.guide import KubernetesGuide
+
+        return KubernetesGuide(self._cluster)
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action sets on this object."""
+        if action == "scale":
+            api = await self._api(resource.kind)
+            return scale(resource.body, await replicas_path(self._cluster, api, resource))
         return QUICK_EDITS[action](resource.body)
 
     def variables(self, resource: Resource, *, reveal: bool) -> Variables:

@@ -49,6 +49,7 @@ def _aggregated_resources(group: str, version: Body) -> Iterator[APIResource]:
                 has_status="status" in subresources or is_built_in(group),
                 verbs=frozenset(resource.get("verbs") or ()),
                 short_names=tuple(resource.get("shortNames") or ()),
+                has_scale="scale" in subresources,
             )
 
 
@@ -79,6 +80,7 @@ async def _discover_one_by_one(client: Client, groups: Body) -> Catalog:
                 has_status=f"{name}/status" in resources or is_built_in(group),
                 verbs=frozenset(resource.get("verbs") or ()),
                 short_names=tuple(resource.get("shortNames") or ()),
+                has_scale=f"{name}/scale" in resources,
             )
             for name, resource in resources.items()
             if "/" not in name

@@ -126,6 +126,7 @@ class APIResource:
     """False for a custom resource with no status subresource: its status is ordinary content."""
     verbs: frozenset[str] = frozenset()
     short_names: tuple[str, ...] = ()
+    has_scale: bool = False
 
     @cached_property
     def group_kind(self) -> GroupKind:

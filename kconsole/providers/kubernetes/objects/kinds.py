@@ -21,20 +21,21 @@ class Listing:
     title: str = ""
 
 
+_ANY_KINDS_ACTIONS = ("label", "annotate", "remove_finalizer")
 _REACHING = ("logs", "forward")
 _POD_ACTIONS = ("image", "env", *_REACHING)
 _ROLLOUT_ACTIONS = (*_POD_ACTIONS, "restart", "revisions")
 
 LISTINGS: dict[GroupKind, Listing] = {
-    gvk.DEPLOYMENT: Listing("Workloads", (*_ROLLOUT_ACTIONS, "scale", "pause", "resume"), ("dp",)),
-    gvk.STATEFUL_SET: Listing("Workloads", (*_ROLLOUT_ACTIONS, "scale")),
+    gvk.DEPLOYMENT: Listing("Workloads", (*_ROLLOUT_ACTIONS, "pause", "resume"), ("dp",)),
+    gvk.STATEFUL_SET: Listing("Workloads", _ROLLOUT_ACTIONS),
     gvk.DAEMON_SET: Listing("Workloads", _ROLLOUT_ACTIONS),
-    gvk.DEPLOYMENT_CONFIG: Listing("Workloads", (*_POD_ACTIONS, "restart", "scale"), ("dc",)),
+    gvk.DEPLOYMENT_CONFIG: Listing("Workloads", (*_POD_ACTIONS, "restart"), ("dc",)),
     gvk.JOB: Listing("Workloads", (*_REACHING, "run_again")),
     gvk.CRON_JOB: Listing("Workloads", ("image", "env", "run_now", "suspend", "resume")),
     gvk.POD: Listing("Workloads", ("image", *_REACHING, "shell", "debug", "force_delete")),
-    gvk.REPLICA_SET: Listing(actions=(*_POD_ACTIONS, "scale")),
-    gvk.REPLICATION_CONTROLLER: Listing(actions=(*_POD_ACTIONS, "scale")),
+    gvk.REPLICA_SET: Listing(actions=_POD_ACTIONS),
+    gvk.REPLICATION_CONTROLLER: Listing(actions=_POD_ACTIONS),
     gvk.SERVICE: Listing("Network", _REACHING),
     gvk.INGRESS: Listing("Network"),
     gvk.CONFIG_MAP: Listing("Config"),
@@ -75,6 +76,7 @@ def kind_of(api: APIResource) -> Kind:
     listing = LISTINGS.get(api.group_kind, Listing())
     names = (api.plural, api.kind.lower(), *api.short_names, *listing.nicknames)
     suffixes = ("", f".{api.group}", f".{api.version}.{api.group}") if api.group else ("",)
+    scaling = ("scale",) if api.has_scale else ()
     return Kind(
         api.state_type,
         api.group,
@@ -83,7 +85,7 @@ def kind_of(api: APIResource) -> Kind:
         aliases=tuple(dict.fromkeys(name + suffix for suffix in suffixes for name in names)),
         scoped=api.namespaced,
         section=listing.section,
-        actions=frozenset((*listing.actions, "remove_finalizer")),
+        actions=frozenset((*listing.actions, *_ANY_KINDS_ACTIONS, *scaling)),
         title=listing.title or _plural_title(api),
         scope_title="NAMESPACE" if api.namespaced else "",
         is_pod=api.group_kind == gvk.POD,

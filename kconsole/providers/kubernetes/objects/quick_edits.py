@@ -1,12 +1,17 @@
 """Defines the values that row actions set without the editor. Each is a row of QUICK_EDITS."""
 
+import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
-from kconsole.model.body import Body, FieldPath, ItemKey, dig, put
+from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
 from kconsole.model.errors import InputError
 from kconsole.model.resource import QuickEdit
 from kconsole.providers.kubernetes.objects.fields import containers, template_path
+from kconsole.providers.kubernetes.objects.labels import key_problem, label_value_problem
+
+REPLICAS = ("spec", "replicas")
 
 
 def _images(body: Body) -> list[QuickEdit]:
@@ -30,15 +35,39 @@ def _images(body: Body) -> list[QuickEdit]:
     ]
 
 
-def _scale(body: Body) -> list[QuickEdit]:
-    """Offer the number of replicas."""
+def scale(body: Body, path: FieldPath = REPLICAS) -> list[QuickEdit]:
+    """Offer the number of replicas, which a custom kind may keep at another path."""
 
     def apply(body: Body, replicas: str) -> Body:
         if not (replicas.isdecimal() and len(replicas) < 10):
             raise InputError("Replicas are a whole number, 0 or more")
-        return dict(put(body, ("spec", "replicas"), int(replicas)))
+        return dict(put(body, path, int(replicas)))
 
-    return [QuickEdit("replicas", str(dig(body, "spec", "replicas", default=1)), apply)]
+    return [QuickEdit(str(path[-1]), str(dig(body, *path, default="")), apply)]
+
+
+def _metadata(field: str, _: Body) -> list[QuickEdit]:
+    """Offer to set and remove labels or annotations, written as for `kubectl label`."""
+
+    def apply(body: Body, typed: str) -> Body:
+        try:
+            words = shlex.split(typed)
+        except ValueError:
+            raise InputError("A quote is not closed") from None
+        for word in words or [""]:
+            key, is_set, value = word.partition("=")
+            if not is_set and not key.endswith("-"):
+                raise InputError("Write key=value to set one, or key- to remove one")
+            key = key if is_set else key[:-1]
+            problem = key_problem(key) or (field == "labels" and label_value_problem(value))
+            if problem:
+                raise InputError(problem)
+            path = ("metadata", field, key)
+            body = put(body, path, value) if is_set else without(body, path, tidy=True)
+        return body
+
+    hint = "key=value sets one, and key- removes one. Put spaces between them."
+    return [QuickEdit(field, "", apply, hint=hint)]
 
 
 def _restart(body: Body) -> list[QuickEdit]:
@@ -56,6 +85,7 @@ def _restart(body: Body) -> list[QuickEdit]:
 
 QUICK_EDITS: dict[str, Callable[[Body], list[QuickEdit]]] = {
     "image": _images,
-    "scale": _scale,
+    "label": partial(_metadata, "labels"),
+    "annotate": partial(_metadata, "annotations"),
     "restart": _restart,
 }

@@ -8,7 +8,7 @@ from kconsole.model.resource import Resource
 from kconsole.model.state import Baseline, Options, Removal, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.gvk import POD_API
+from kconsole.providers.kubernetes.objects.gvk import POD_API, APIResource
 
 
 def edit(resource: Resource, body: Body, *remarks: Remark, **options: Any) -> ExplainedState:
@@ -24,14 +24,26 @@ def edit(resource: Resource, body: Body, *remarks: Remark, **options: Any) -> Ex
     return ExplainedState(state, remarks)
 
 
-def remove_pod(cluster: Cluster, pod: Body, how: Removal, *, after: tuple[int, ...] = ()) -> State:
+def remove(
+    cluster: Cluster,
+    api: APIResource,
+    obj: Body,
+    how: Removal = Removal.DELETE,
+    *,
+    after: tuple[int, ...] = (),
+) -> State:
+    """Remove an object, once the states with the keys in `after` are done."""
     return State(
-        POD_API.state_type,
-        strip_server_fields(pod, POD_API),
+        api.state_type,
+        strip_server_fields(obj, api),
         present=False,
-        name=pod["metadata"]["name"],
+        name=obj["metadata"]["name"],
         options=Options(removal=how),
-        baseline=Baseline(None, uid_of(pod)),
+        baseline=Baseline(None, uid_of(obj)),
         requires=after,
-        address=cluster.address_of(POD_API, pod),
+        address=cluster.address_of(api, obj),
     )
+
+
+def remove_pod(cluster: Cluster, pod: Body, how: Removal, *, after: tuple[int, ...] = ()) -> State:
+    return remove(cluster, POD_API, pod, how, after=after)

@@ -1,41 +1,30 @@
 """Lists the day-two actions. Each is a row of OPERATIONS and a function that builds its states."""
 
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
-from kconsole.model.body import Body, FieldPath, dig, put, without
+from kconsole.model.body import Body, dig, put, without
 from kconsole.model.change import ExplainedState, Note, Remark
 from kconsole.model.consent import Consent, ConsentKind
-from kconsole.model.errors import InputError
 from kconsole.model.resource import Resource
-from kconsole.model.state import Baseline, Removal, State
+from kconsole.model.state import Removal
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.export import for_export
 from kconsole.providers.kubernetes.objects.fields import (
     EPHEMERAL_CONTAINERS,
-    has_finished,
     is_terminating,
     items,
 )
 from kconsole.providers.kubernetes.objects.relations import controller_of
-from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths
-from kconsole.providers.kubernetes.operations import states
+from kconsole.providers.kubernetes.operations import jobs, states
 from kconsole.providers.kubernetes.operations.drain import UNSCHEDULABLE, drain
 
 Operation = Callable[[Cluster, Resource, str], Awaitable[list[ExplainedState]]]
 """Takes the cluster, the object as it is now, and what the user was asked for."""
 
 _PAUSED, _SUSPEND = ("spec", "paused"), ("spec", "suspend")
-_JOB_SPEC = ("spec", "jobTemplate", "spec")
 _FINALIZERS = ("metadata", "finalizers")
-_LONGEST_JOB_NAME = 63
-_JOBS_OWN_LABELS = [
-    f"{prefix}{name}"
-    for prefix in ("", "batch.kubernetes.io/")
-    for name in ("controller-uid", "job-name")
-]
 
 
 async def _pause(_: Cluster, deployment: Resource, __: str) -> list[ExplainedState]:
@@ -62,49 +51,6 @@ async def _resume(_: Cluster, resource: Resource, __: str) -> list[ExplainedStat
             Note(f"the rollout goes on, and replaces {pluralize(behind, 'pod')}", warning=True)
         )
     return [states.edit(resource, without(body, _PAUSED), *notes)]
-
-
-async def _run_now(_: Cluster, cron_job: Resource, __: str) -> list[ExplainedState]:
-    """Make the Job that `kubectl create job --from` would."""
-    template = cron_job.body["spec"]["jobTemplate"]
-    owner = {"apiVersion": "batch/v1", "kind": gvk.CRON_JOB.kind, "controller": True}
-    owner |= {"name": cron_job.address.name, "uid": cron_job.uid}
-    metadata = {
-        k: v for k, v in template.get("metadata", {}).items() if k in ("labels", "annotations")
-    }
-    job = {"metadata": metadata | {"ownerReferences": [owner]}, "spec": template["spec"]}
-    job = put(job, ("metadata", "annotations", "cronjob.kubernetes.io/instantiate"), "manual")
-    active = [each["name"] for each in items(cron_job.live, "status", "active")]
-    notes = [Note(f"it runs beside {join_truncated(active)}", warning=True)] if active else []
-    marked = [("spec", *path[3:]) for path in cron_job.secret_paths if path[:3] == _JOB_SPEC]
-    return [_new_job(cron_job, "manual", job, marked, notes)]
-
-
-async def _run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
-    """Copy a Job under a new name, so that the first keeps its status and its logs."""
-    body = without(for_export(job.body, {}), ("spec", "suspend"))
-    if dig(body, "spec", "manualSelector"):
-        raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
-    body = without(body, ("spec", "selector"))
-    for holder in (("metadata",), ("spec", "template", "metadata")):
-        for label in _JOBS_OWN_LABELS:
-            body = without(body, (*holder, "labels", label), tidy=True)
-    notes = (
-        [] if has_finished(job.live) else [Note(f"{job.address} is still running", warning=True)]
-    )
-    return [_new_job(job, "again", body, job.secret_paths, notes)]
-
-
-def _new_job(
-    origin: Resource, word: str, job: Body, secret_paths: Sequence[FieldPath], notes: list[Note]
-) -> ExplainedState:
-    suffix = f"-{word}-{secrets.token_hex(2)}"
-    name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix
-    metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}
-    body = job | {"apiVersion": gvk.JOB_API.api_version, "kind": gvk.JOB.kind, "metadata": metadata}
-    body = annotate_secret_paths(body, secret_paths)
-    state = State(gvk.JOB_API.state_type, body, name=name, baseline=Baseline(None))
-    return ExplainedState(state, (*notes, Note("undo deletes the Job, and not what it has done")))
 
 
 async def _cordon(_: Cluster, node: Resource, __: str) -> list[ExplainedState]:
@@ -154,8 +100,8 @@ OPERATIONS: dict[str, Operation] = {
     "pause": _pause,
     "suspend": _suspend,
     "resume": _resume,
-    "run_now": _run_now,
-    "run_again": _run_again,
+    "run_now": jobs.run_now,
+    "run_again": jobs.run_again,
     "cordon": _cordon,
     "uncordon": _uncordon,
     "drain": drain,

@@ -10,8 +10,10 @@ from kconsole.workspace import editing
 
 
 async def edit(selection: RowSelection) -> None:
-    app, resource = selection.app, await selection.read_cursor_row()
-    await _open_editor(app, await editing.Draft.of(selection.target, resource, reveal=app.reveal))
+    if len(selection.rows) > editing.MOST_AT_ONCE:
+        raise InputError(f"The editor opens at most {editing.MOST_AT_ONCE} objects at once.")
+    app, resources = selection.app, await selection.read(selection.rows)
+    await _open_editor(app, await editing.Draft.of(selection.target, *resources, reveal=app.reveal))
 
 
 async def new_from_template(selection: RowSelection) -> None:

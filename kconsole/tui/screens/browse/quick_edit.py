@@ -67,7 +67,7 @@ async def _ask_values(
         f"{question} {selection.description}",
         current,
         lambda answers: validate(by_label(answers)),
-        "An empty field leaves each as it is." if len(selection.rows) > 1 else "",
+        first.hint or ("An empty field leaves each as it is." if len(selection.rows) > 1 else ""),
     )
     answers = await selection.app.ask(dialog)
     return None if answers is None else by_label(answers)

@@ -1,0 +1,121 @@
+"""Builds the states that start a Job by hand: from a CronJob, or as a copy of another Job."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kconsole.model.body import Body, FieldPath, dig, put, without
+from kconsole.model.change import ExplainedState, Note, Remark
+from kconsole.model.consent import Consent, ConsentKind
+from kconsole.model.errors import ForbiddenError, InputError
+from kconsole.model.resource import Resource
+from kconsole.model.state import Baseline, State
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.export import for_export
+from kconsole.providers.kubernetes.objects.fields import has_finished, items
+from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths
+from kconsole.providers.kubernetes.operations import states
+
+_JOB_SPEC = ("spec", "jobTemplate", "spec")
+_LONGEST_JOB_NAME = 63
+_JOBS_OWN_LABELS = [
+    f"{prefix}{name}"
+    for prefix in ("", "batch.kubernetes.io/")
+    for name in ("controller-uid", "job-name")
+]
+
+
+async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[ExplainedState]:
+    """Make the Job that `kubectl create job --from` would, and heed `concurrencyPolicy`."""
+    template = cron_job.body["spec"]["jobTemplate"]
+    owner = {"apiVersion": "batch/v1", "kind": gvk.CRON_JOB.kind, "controller": True}
+    owner |= {"name": cron_job.address.name, "uid": cron_job.uid}
+    metadata = {
+        k: v for k, v in template.get("metadata", {}).items() if k in ("labels", "annotations")
+    }
+    job = {"metadata": metadata | {"ownerReferences": [owner]}, "spec": template["spec"]}
+    job = put(job, ("metadata", "annotations", "cronjob.kubernetes.io/instantiate"), "manual")
+    marked = [("spec", *path[3:]) for path in cron_job.secret_paths if path[:3] == _JOB_SPEC]
+    policy = dig(cron_job.body, "spec", "concurrencyPolicy", default="Allow")
+    running = await _unfinished_jobs(cluster, cron_job)
+    new = _new_job(cron_job, "manual", job, marked, _on_running_beside(cron_job, policy, running))
+    if policy != "Replace" or not running:
+        return [new]
+    stops = [states.remove(cluster, gvk.JOB_API, each) for each in running]
+    why = Note("it is still running, and concurrencyPolicy is Replace", warning=True)
+    after_stops = replace(new.state, requires=tuple(each.key for each in stops))
+    return [
+        *(ExplainedState(each, (why,)) for each in stops),
+        ExplainedState(after_stops, new.remarks),
+    ]
+
+
+async def _unfinished_jobs(cluster: Cluster, cron_job: Resource) -> list[Body] | None:
+    """List a CronJob's Jobs that have not ended; None if Jobs may not be listed.
+
+    Its `status.active` would not do: that never has a Job which was started by hand.
+    """
+    try:
+        jobs = await cluster.objects(gvk.JOB_API, cron_job.address.scope)
+    except ForbiddenError:
+        return None
+    return [
+        job
+        for job in jobs
+        if not has_finished(job)
+        and any(o.get("uid") == cron_job.uid for o in items(job, "metadata", "ownerReferences"))
+    ]
+
+
+def _on_running_beside(cron_job: Resource, policy: str, running: list[Body] | None) -> list[Remark]:
+    """Say what a run by hand means for the CronJob's other runs, and ask where it breaks a rule."""
+    if running is None:
+        names = [each["name"] for each in items(cron_job.live, "status", "active")]
+    else:
+        names = [each["metadata"]["name"] for each in running]
+    others = join_truncated(names)
+    if policy == "Allow":
+        return [Note(f"it runs beside {others}", warning=True)] if names else []
+    remarks: list[Remark] = [Note("the schedule does not wait for a Job that was started by hand")]
+    if names and running and policy == "Replace":
+        reason = f"this stops {others}"
+    elif names:
+        reason = f"this would run beside {others}"
+    elif running is None:
+        reason = "you may not list Jobs to see whether one is running"
+    else:
+        return remarks
+    return [Consent(ConsentKind.RERUN, f"concurrencyPolicy is {policy}, and {reason}"), *remarks]
+
+
+async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
+    """Copy a Job under a new name, so that the first keeps its status and its logs."""
+    body = without(for_export(job.body, {}), ("spec", "suspend"))
+    if dig(body, "spec", "manualSelector"):
+        raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
+    body = without(body, ("spec", "selector"))
+    for holder in (("metadata",), ("spec", "template", "metadata")):
+        for label in _JOBS_OWN_LABELS:
+            body = without(body, (*holder, "labels", label), tidy=True)
+    notes = (
+        [] if has_finished(job.live) else [Note(f"{job.address} is still running", warning=True)]
+    )
+    return [_new_job(job, "again", body, job.secret_paths, notes)]
+
+
+def _new_job(
+    origin: Resource,
+    word: str,
+    job: Body,
+    secret_paths: Sequence[FieldPath],
+    notes: Sequence[Remark],
+) -> ExplainedState:
+    suffix = f"-{word}-{secrets.token_hex(2)}"
+    name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix
+    metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}
+    body = job | {"apiVersion": gvk.JOB_API.api_version, "kind": gvk.JOB.kind, "metadata": metadata}
+    body = annotate_secret_paths(body, secret_paths)
+    state = State(gvk.JOB_API.state_type, body, name=name, baseline=Baseline(None))
+    return ExplainedState(state, (*notes, Note("undo deletes the Job, and not what it has done")))
