@@ -16,7 +16,7 @@ from tests.support.running import draft_of
 async def test_marked_rows_are_edited_and_labelled_in_one_plan(kubectl, ns):
     kubectl.create(*(config_map(name, colour=f"{name}-red") for name in ("a", "b", "c")))
     async with opened(namespace=ns) as ui:
-        await ui.go("cm /^.$", "3 of")
+        await ui.go("cm /!root", "3 of")
         await ui.keys("ctrl+a", "e")
         await ui.until("Edit 3 configmaps")
         await ui.keys(
