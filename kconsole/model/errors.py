@@ -51,6 +51,12 @@ class BusyError(KconsoleError):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence, with a leading space, that offers the nearest choice; empty if none."""
+    near = nearest(word, choices)
+    return f" Did you mean '{near}'?" if near else ""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """Return the choice that a word may be a misspelling of; empty if there is none."""
     spellings = {choice.lower(): choice for choice in choices}
     near = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
-    return f" Did you mean '{spellings[near[0]]}'?" if near else ""
+    return spellings[near[0]] if near else ""

@@ -119,6 +119,20 @@ def load_text(text: str, name: str) -> list[State]:
     return loader.states()
 
 
+def is_template(text: str, name: str) -> bool:
+    """Tell whether Jinja would render a text, as it also might one whose shebang is broken."""
+    try:
+        header = shebang.parse(text, name)
+    except InputError:
+        return True
+    return header.jinja if header else _is_sls(text, name)
+
+
+def _is_sls(text: str, name: str) -> bool:
+    has_states = _STATE_KEY.search(text) and not _MANIFEST_KEY.search(text)
+    return name.lower().endswith(".sls") or bool(has_states)
+
+
 @contextmanager
 def _redacting(decrypted: set[str]) -> Iterator[None]:
     """Cut out of an error whatever has been decrypted by the time that it is raised."""
@@ -207,9 +221,7 @@ class _Loader:
         text, secrets = self._decrypt(stored, name)
         records = list(records_in_comments(text, name))  # First: a newer format may not parse.
         header = shebang.parse(text, name)
-        is_sls = name.lower().endswith(".sls") or bool(
-            _STATE_KEY.search(text) and not _MANIFEST_KEY.search(text)
-        )
+        is_sls = _is_sls(text, name)
         if (is_sls or header) and (block := _DELAYED_BLOCK.search(text)):
             number = text.count("\n", 0, block.start()) + 1
             raise InputError(f"{name}:{number}: '#!require:' blocks are not supported")

@@ -96,6 +96,11 @@ class Draft:
         draft = replace(self, syntax=syntax, revealed=reveal, text=_editor_text(original))
         return draft, _editor_text(shown)
 
+    @property
+    def resources_by_identity(self) -> dict[str, Resource]:
+        """Name each resource as its text does: by an id in SLS, or by namespace and name."""
+        return {name: each for name, (_, each) in self._as_opened.items()} if self.resources else {}
+
     @cached_property
     def _as_opened(self) -> dict[str, tuple[State, Resource]]:
         """Map what tells the text's states apart to each as it was opened, and its resource."""

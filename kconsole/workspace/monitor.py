@@ -9,6 +9,7 @@ from pathlib import Path
 from kconsole.model.body import Body, same, without
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import KconsoleError, StateError, TargetError
+from kconsole.model.explorer import Target
 from kconsole.model.health import Health
 from kconsole.model.plan import Plan
 from kconsole.model.resource import ResourceEvent
@@ -95,6 +96,18 @@ class Monitor:
                 "A prune follows all of the app. Take the marks off, and plan it whole."
             )
         return await self._workspace.plan_files(states, title, whole=not keys)
+
+    @property
+    def namespace(self) -> str:
+        """Return the namespace that was selected for objects which name none; empty if none was."""
+        return self._workspace.targets.selection.namespace
+
+    async def target_for(self, path: Path, provider: str) -> Target:
+        """Return the target of a file's states for a provider; without any, the selected one."""
+        states = (each.state for each in self.changes.values())
+        refs = (state.target_ref for state in states if Path(state.source.file) == path)
+        chosen = next((each for each in refs if each.provider == provider), TargetRef(provider))
+        return await self._workspace.targets.open(chosen)
 
     async def load_with(self, path: Path, text: str) -> Sequence[State]:
         """Load every state, as if one of the files held this text."""

@@ -1,4 +1,4 @@
-"""Maps between field paths and line numbers, for error messages and for the editor."""
+"""Finds the line of a field's path, for error messages."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -46,16 +46,6 @@ def line_of(text: str, path: FieldPath) -> int:
             break
         node = child
     return node.line
-
-
-def path_at(text: str, line: int) -> FieldPath:
-    """Find the path of what is written on a line. Its first step is the document's number."""
-    node = _parse_outline(text)
-    path: list[Step] = []
-    while started := [step for step, child in node.children.items() if child.line <= line]:
-        path.append(started[-1])
-        node = node.children[started[-1]]
-    return tuple(path)
 
 
 @lru_cache(maxsize=4)

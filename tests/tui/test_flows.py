@@ -33,7 +33,9 @@ def shop(kubectl, ns):
 async def test_edit_see_the_diff_apply_export_and_delete(shop, kubectl, kconsole_ns):
     async with shop() as ui:
         await ui.keys("/", "'web'", "enter", "e", "ctrl+f", "'image:'", "enter", "backspace", "2")
-        await ui.until("verified by the server", "- web:1", "+ web:2", "restarts 1 pod")
+        await ui.until(
+            "verified by the server", "- web:1", "+ web:2", "restarts 1 pod", "Container image name"
+        )
         assert ui.app.screen.editor.is_syntax_aware
         assert not any(
             word in ui.app.screen.editor.text for word in ("managedFields", "status", "uid")

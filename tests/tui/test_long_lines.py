@@ -26,7 +26,7 @@ async def test_an_edit_in_a_long_line_changes_only_what_was_typed(kubectl, ns):
         editor = ui.app.screen.editor
         assert max(map(len, editor.document.lines)) == 1001
         await ui.keys("ctrl+f", "'b: short'", "enter")
-        assert editor.whole_text.splitlines()[editor.cursor_line - 1] == "  b: short"
+        assert editor.lines[editor.cursor_position[0]] == "  b: short"
         await ui.keys("ctrl+f", "'000002550'", "enter", "left", "'Z'", "ctrl+s")
         await ui.apply()
     written = kubectl.get("cm/settings")["data"]["a"]

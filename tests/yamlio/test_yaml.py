@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kconsole.model.body import ItemKey, same
 from kconsole.model.errors import InputError
-from kconsole.yamlio.positions import line_of, path_at
+from kconsole.yamlio.positions import line_of
 from kconsole.yamlio.reader import decode_text, load_documents
 from kconsole.yamlio.writer import dump_yaml
 from tests.support.strategies import json_values
@@ -153,4 +153,3 @@ def test_paths_and_lines_lead_to_each_other():
     text = "# c\n---\na: 1\n---\nspec:\n  containers:\n  - name: x\n  - name: y\n    image: z\n"
     assert line_of(text, (1, "spec", "containers", ItemKey.named("y"), "image")) == 9
     assert line_of(text, (1, "spec", "missing")) == 5
-    assert path_at(text, 9) == (1, "spec", "containers", 1, "image")

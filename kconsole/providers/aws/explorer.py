@@ -35,6 +35,7 @@ from kconsole.model.state import Address, State, Syntax, TargetRef
 from kconsole.providers.aws import problems, secrets
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.findings import ClusterApis, Lookups
+from kconsole.providers.aws.guide import AwsGuide
 from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
 
@@ -173,7 +174,7 @@ class AwsExplorer:
 
     def field_guide(self) -> FieldGuide:
         """Make what describes each type's arguments to one editor."""
-        return self
+        return AwsGuide(self._account, self._types)
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action lets the user set."""

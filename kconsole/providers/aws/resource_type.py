@@ -109,6 +109,8 @@ class ResourceType(ABC):
 
     kind: ClassVar[Kind]
     arguments: ClassVar[Mapping[str, Argument]]
+    create_operation: ClassVar[str]
+    """The call whose model explains the arguments in the editor, such as eks.CreateAddon."""
     write_only: ClassVar[Mapping[str, Argument]] = {}
     """Arguments that say how to write, and so are never a difference."""
     read_only: ClassVar[tuple[str, ...]] = ()

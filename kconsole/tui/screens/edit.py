@@ -7,23 +7,32 @@ from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from functools import partial
 
-from textual.containers import Container
+from textual.binding import Binding
 from textual.widget import Widget
 
 from kconsole.display import plans
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import same
 from kconsole.model.errors import InputError, KconsoleError, TargetError
+from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
 from kconsole.model.state import Syntax
+from kconsole.states.loading import is_template
 from kconsole.tui.components.dialogs import ChoiceDialog, confirm_discard
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.keys import key
-from kconsole.tui.core.prompting import PromptRequest
-from kconsole.tui.widgets.bars import Bar
+from kconsole.tui.screens.edit_guidance import (
+    DEFAULTS_KEY,
+    EXPLAIN_KEY,
+    FIX_KEY,
+    NEXT_MISTAKE_KEY,
+    Guidance,
+)
+from kconsole.tui.screens.edit_search import Search
 from kconsole.tui.widgets.editor import Editor
-from kconsole.tui.widgets.pane import Pane
+from kconsole.tui.widgets.pane import Group, Pane
 from kconsole.tui.widgets.text import TextView
+from kconsole.workspace.assistance import Assistant
 from kconsole.workspace.editing import EDITOR, Draft
 from kconsole.workspace.files import ChangedOnDiskError, FileText, edit_outside
 from kconsole.workspace.monitor import Monitor
@@ -44,8 +53,21 @@ class EditScreen(Page):
     AUTO_FOCUS = "Editor"
     BINDINGS = [
         key("to_plan", "ctrl+s", "to_plan", "plan", "Go on to the plan; a file is saved first"),
+        key("complete", "ctrl+@,ctrl+space", "complete", "suggest", "List what may go here"),
+        key("fix_mistake", FIX_KEY, "fix", "fix", "Take the suggestion for the nearest mistake"),
         key(
             "find", "ctrl+f", "find", "find", "Go to the next line that holds a text", priority=True
+        ),
+        key("go_to_field", "ctrl+g", "go_to_field", "field", "Go to a field by its path"),
+        *(
+            key(id, keys, id, "", help, show=False)
+            for id, keys, help in (
+                ("explain", EXPLAIN_KEY, "Show all that is known of the field under the cursor"),
+                ("find_next", "f3", "Find the same text again"),
+                ("replace", "f4", "Replace a text"),
+                ("next_mistake", NEXT_MISTAKE_KEY, "Go to the next mistake"),
+                ("defaults", DEFAULTS_KEY, "Show the server's defaults, or fold them again"),
+            )
         ),
         key(
             "outside_editor",
@@ -59,23 +81,29 @@ class EditScreen(Page):
             "escape",
             "leave",
             "leave",
-            "Leave the editor; it asks if there are changes",
+            "Close the list, or leave the editor; it asks if there are changes",
             priority=True,
         ),
     ]
     crumb = "Edit"
     is_draft = True
 
-    def __init__(self, title: str, text: str, file_name: str) -> None:
+    def __init__(self, title: str, text: str, file_name: str, assistant: Assistant) -> None:
         super().__init__()
-        self.editor, self._diff, self.field_bar = Editor(text), TextView(id="diff"), Bar(id="field")
+        self.editor, self._diff = Editor(text, assistant.knowledge), TextView(id="diff")
+        show_status = partial(self.pane.show, line((title, TextStyle.STRONG)))
+        self.guidance = Guidance(self, self.editor, assistant, show_status, self._is_template)
+        self._search = Search(self, self.editor)
+        self._assistant = assistant
+        self._file_name = file_name
         self._diff.can_focus = False
         self._title = title
-        self._error_location = re.compile(rf"^{re.escape(file_name)}:(\d+):", re.MULTILINE)
-        self._search_text = ""
+        self._error_location = re.compile(rf"^{re.escape(file_name)}:(\d+): ?(.*)", re.MULTILINE)
+        self._is_preview_due = False
+        """Whether the text has changed while the list of suggestions was open."""
         self._last_change = 0.0
         self._diff_is_outdated = False
-        self.pane.show(line((title, TextStyle.STRONG)))
+        show_status(())
 
     @property
     def original_text(self) -> str:
@@ -96,27 +124,47 @@ class EditScreen(Page):
 
     def body(self) -> Iterable[Widget]:
         prediction = Pane("What the server predicts", id="prediction").around(self._diff)
-        yield Container(self.pane.around(self.editor), prediction, classes="sides")
-        yield self.field_bar
+        field = Pane("Field", id="field").around(self.guidance.help_view)
+        beside = Group(prediction, field, id="beside-editor")
+        yield Group(self.pane.around(self.editor), beside, classes="sides")
 
     def warn(self, warning: str) -> None:
         """Show a warning under the text; an empty one clears it."""
         self.pane.show_footnote(line((warning, TextStyle.BUSY)))
 
-    def on_mount(self) -> None:
-        self._schedule_preview()
+    def on_unmount(self) -> None:
+        self._assistant.close()
 
     def on_text_area_changed(self) -> None:
         self._schedule_preview()
+
+    def on_text_area_selection_changed(self) -> None:
+        self.guidance.cursor_changed()
+
+    def on_marked_area_folds_changed(self) -> None:
+        self.guidance.update_status()
+
+    def on_editor_list_changed(self) -> None:
+        self.guidance.list_changed()
+        if self._is_preview_due and not self.editor.completions:
+            self._schedule_preview()
 
     def _schedule_preview(self) -> None:
         """Preview a lone change at once, and typing when it pauses."""
         earlier, self._last_change = self._last_change, time.monotonic()
         is_typing = self._last_change - earlier < 4 * _DEBOUNCE_SECONDS
+        self._is_preview_due = False
         self.spawn(partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), "preview")
+        self.guidance.text_changed(_DEBOUNCE_SECONDS)
+
+    def _is_template(self) -> bool:
+        return is_template(self.editor.whole_text, self._file_name)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("leave", "find") or not self.prompt.display
+        is_for_the_text = action != "to_plan" and any(
+            action == each.action for each in vars(EditScreen)["BINDINGS"]
+        )
+        return not (is_for_the_text and self.prompt.display)
 
     async def parse(self, text: str) -> None:
         """Raise InputError if this text cannot be read as states."""
@@ -135,13 +183,34 @@ class EditScreen(Page):
             return self.app.show_toast(_with_line_numbers(str(error)), error=True)
         return await self.app.open_plan(partial(self.plan, text))
 
-    def action_find(self) -> None:
-        def find(text: str) -> None:
-            self._search_text = text
-            if text and not self.editor.find(text):
-                self.app.show_toast(f"'{text}' is not in the text.")
+    def action_complete(self) -> None:
+        self.guidance.complete()
 
-        self.prompt.ask(PromptRequest("find ", find, self._search_text))
+    def action_fix(self) -> None:
+        self.guidance.fix()
+
+    def action_explain(self) -> None:
+        self.guidance.explain_in_full()
+
+    def action_next_mistake(self) -> None:
+        self.guidance.go_to_next_mistake()
+
+    def action_defaults(self) -> None:
+        if not self.editor.has_defaults:
+            self.app.show_toast("No line here is known to hold just a default.")
+        self.editor.fold_defaults(is_folded=not self.editor.folded_defaults)
+
+    def action_find(self) -> None:
+        self._search.find()
+
+    def action_find_next(self) -> None:
+        self._search.find_next()
+
+    def action_replace(self) -> None:
+        self.spawn(self._search.replace, block_keys=True)
+
+    def action_go_to_field(self) -> None:
+        self._search.go_to_field()
 
     def action_outside_editor(self) -> None:
         app = self.app
@@ -162,13 +231,22 @@ class EditScreen(Page):
             if not self.unsaved_text or await confirm_discard(self.app):
                 self.app.pop_screen()
 
-        self.spawn(ask, block_keys=True)
+        if self.editor.completions:
+            self.editor.close_list()
+        else:
+            self.spawn(ask, block_keys=True)
+
+    def action_back(self) -> None:
+        self.action_leave()
 
     async def _preview(self, pause: float) -> None:
         """Plan the text after a pause, then show the diff and mark the lines with errors."""
         self._diff_is_outdated = True
         dimming = self.set_timer(0.1, self._update_dimming)
         await asyncio.sleep(pause)
+        if self.editor.completions:  # A word that is half typed is not worth a request.
+            self._is_preview_due = True
+            return
         is_unanswered = False
         try:
             plan = await self.plan(self.editor.whole_text)
@@ -179,7 +257,8 @@ class EditScreen(Page):
             lines = [line(("✖ error", TextStyle.BAD)), line((errors, TextStyle.BAD))]
         if errors:  # The next key may well mend it.
             await asyncio.sleep(self._last_change + _DEBOUNCE_SECONDS - time.monotonic())
-        self.editor.mark_errors(set(map(int, self._error_location.findall(errors))))
+        located = self._error_location.findall(errors)
+        self.guidance.show_refusals({max(0, int(number) - 1): why for number, why in located})
         self._diff.show(
             tuple((_with_line_numbers(text), style) for text, style in each) for each in lines
         )
@@ -229,7 +308,11 @@ class ResourceEditScreen(EditScreen):
         addresses = [each.address for each in draft.resources]
         what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
         title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
-        super().__init__(title, draft.text, EDITOR)
+
+        async def own_target(_: str) -> Target:
+            return draft.target
+
+        super().__init__(title, draft.text, EDITOR, Assistant(own_target, ""))
         self._draft = draft
         self.target_labels = [draft.target.label]
         self.namespace_label = ",".join(dict.fromkeys(each.scope for each in addresses))
@@ -247,6 +330,12 @@ class ResourceEditScreen(EditScreen):
 
     def on_mount(self) -> None:
         self.spawn(self._watch_resource)
+        self.spawn(partial(self.guidance.take_up, self._draft), block_keys=True)
+        if self._draft.resources:
+            self._diff.show([line(("No change", TextStyle.MUTED))])
+            self._draft.target.planner([])  # Loads the planner now, and not at the first key.
+        else:
+            self._schedule_preview()
         if self.check_action("reveal_secret", ()):
             self.warn("values are withheld; ^r reveals them")
 
@@ -275,6 +364,7 @@ class ResourceEditScreen(EditScreen):
         self.refresh_bindings()
         if reveal:
             self.warn("")
+        await self.guidance.take_up(self._draft)
 
     async def _watch_resource(self) -> None:
         """Warn, and preview again, when someone else changes or deletes a resource."""
@@ -295,7 +385,8 @@ class FileEditScreen(EditScreen):
     """Edits a state file as it is on disk, with its comments and templates."""
 
     def __init__(self, monitor: Monitor, file: FileText, line_number: int) -> None:
-        super().__init__(f"Edit {file.path}", file.text, str(file.path))
+        assistant = Assistant(partial(monitor.target_for, file.path), monitor.namespace)
+        super().__init__(f"Edit {file.path}", file.text, str(file.path), assistant)
         self._monitor = monitor
         self._file = file
         self._line_number = line_number
@@ -310,9 +401,14 @@ class FileEditScreen(EditScreen):
     async def parse(self, text: str) -> None:
         await self._monitor.load_with(self._file.path, text)
 
+    def word_for(self, binding: Binding) -> str:
+        return "save and plan" if binding.id == "to_plan" else super().word_for(binding)
+
     def on_mount(self) -> None:
         self.call_after_refresh(self.editor.go_to_line, self._line_number)
-        self.field_bar.show(line(("ctrl+s saves the file, then shows its plan.", TextStyle.MUTED)))
+        self._assistant.knowledge.ask_about(self.editor.lines)
+        self.guidance.list_changed()
+        self._schedule_preview()
         self.set_interval(1, self._check_file_on_disk)
 
     def action_to_plan(self) -> None:

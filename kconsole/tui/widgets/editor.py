@@ -1,155 +1,188 @@
-"""Provides the text area for YAML, which marks the lines that have errors."""
+"""Provides the editor's text area: it completes what is typed, and knows how YAML is indented."""
 
-import re
-from bisect import bisect_right
+from collections.abc import Sequence
 
-from rich.style import Style
-from rich.text import Text
-from textual import getters
-from textual.events import Key
-from textual.widgets import TextArea
-from textual.widgets.text_area import EditResult, Location, TextAreaTheme
+from rich.cells import cell_len
+from textual.events import Key, MouseDown, Paste
+from textual.geometry import Offset, Region
+from textual.message import Message
+from textual.strip import Strip
 
-from kconsole.tui.core.host import Host
-
-_MAX_HIGHLIGHTED_LINES = 2000
-"""Lines. Beyond this, highlighting would make each key lag."""
-_PIECE = 1000
-_LONG_LINE = re.compile(rf"[^\r\n]{{{2 * _PIECE},}}")
-"""Textual wraps and draws a whole line for each key, so one of these is held as many."""
-_CONTINUED = "⤶"
-"""Ends each piece of such a line but the last."""
-_JOINT = re.compile(rf"{_CONTINUED}(\r?\n)?")
+from kconsole.language import completion, pasting, text_edits
+from kconsole.language.knowledge import Knowledge
+from kconsole.language.text_edits import TextEdit
+from kconsole.tui.core.keys import key
+from kconsole.tui.widgets.editing.completion_list import CompletionList
+from kconsole.tui.widgets.editing.marked_area import MarkedArea, overlaid
 
 
-def _in_pieces(text: str) -> str:
-    def split(found: re.Match[str]) -> str:
-        pieces = (found[0][at : at + _PIECE] for at in range(0, len(found[0]), _PIECE))
-        return (_CONTINUED + newline).join(pieces)
-
-    newline = "\r\n" if "\r\n" in text else "\n"
-    return _LONG_LINE.sub(split, text)
-
-
-class Editor(TextArea):
-    BINDINGS = []
-    app = getters.app(Host)
-
-    def __init__(self, text: str) -> None:
-        shown = text if _CONTINUED in text else _in_pieces(text)
-        self._has_pieces = shown != text
-        is_plain = self._has_pieces or text.count("\n") > _MAX_HIGHLIGHTED_LINES
-        language = None if is_plain else "yaml"
-        super().__init__(
-            shown, language=language, tab_behavior="indent", show_line_numbers=True, compact=True
+class Editor(MarkedArea):
+    BINDINGS = [
+        key(id, keys, action, "", help, show=False)
+        for id, keys, action, help in (
+            ("indent", "tab", "tab", "Accept a suggestion, go to the next blank, or indent"),
+            ("outdent", "shift+tab", "shift(-1)", "Shift the selected lines to the left"),
+            ("comment", "ctrl+underscore,ctrl+slash", "comment", "Comment lines out, or back in"),
+            ("move_up", "alt+up", "move(-1)", "Move the selected lines up"),
+            ("move_down", "alt+down", "move(1)", "Move the selected lines down"),
+            ("duplicate", "alt+shift+down", "duplicate", "Duplicate the selected lines"),
+            ("fold_block", "f5", "fold", "Fold the block at the cursor, or unfold it"),
         )
-        self.indent_width = 2
-        self.cursor_blink = False
-        self._error_lines: set[int] = set()
+    ]
 
-    @property
-    def whole_text(self) -> str:
-        """Return the text, with each long line in one piece again."""
-        return _JOINT.sub("", self.text) if self._has_pieces else self.text
+    class ListChanged(Message):
+        """The list of suggestions has opened or closed, or has another one selected."""
 
-    @property
-    def cursor_line(self) -> int:
-        """Return the line of `whole_text` that the cursor is in, counted from 1."""
-        return bisect_right(self._first_rows(), self.cursor_location[0])
+    def __init__(self, text: str, knowledge: Knowledge) -> None:
+        self.completions: CompletionList | None = None
+        self.is_asking = False
+        """Whether suggestions are wanted at the cursor, though there may be none yet."""
+        self._knowledge = knowledge
+        super().__init__(text)
 
-    def go_to_line(self, number: int) -> None:
-        rows = self._first_rows()
-        self.move_cursor((rows[min(max(number, 1), len(rows)) - 1], 0), center=True)
+    def suggest(self) -> None:
+        """List what may be written at the cursor, from what is known by now."""
+        found: Sequence[completion.Suggestion] = ()
+        if self.selection.is_empty:
+            found = completion.complete(self.lines, self.cursor_position, self._knowledge)
+        self.completions, self.is_asking = CompletionList(found) if found else None, True
+        self._show_list()
 
-    def replace(
-        self, insert: str, start: Location, end: Location, *, maintain_selection_offset: bool = True
-    ) -> EditResult:
-        """Split a long line that is pasted, too."""
-        is_long = _LONG_LINE.search(insert) and _CONTINUED not in insert
-        if is_long and (self._has_pieces or _CONTINUED not in self.text):
-            insert, self._has_pieces, self.language = _in_pieces(insert), True, None
-        return super().replace(
-            insert, start, end, maintain_selection_offset=maintain_selection_offset
-        )
+    def close_list(self) -> None:
+        self.is_asking = False
+        if self.completions:
+            self.completions = None
+            self._show_list()
 
-    def on_mount(self) -> None:
-        self.watch(self.app, "theme", self._apply_palette)
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self.scroll_cursor_visible)
-
-    def mark_errors(self, lines: set[int]) -> None:
-        """Highlight these lines, counted from 1, in place of those highlighted before."""
-        rows = self._first_rows()
-        lines = {rows[number - 1] + 1 for number in lines if 0 < number <= len(rows)}
-        if lines != self._error_lines:
-            self._error_lines = lines
-            self.notify_style_update()
-            self.refresh()
-
-    def set_text(self, text: str) -> None:
-        """Replace the text in one step that can be undone."""
-        row, _ = self.cursor_location
-        self.history.checkpoint()
-        self.replace(text, (0, 0), self.document.end)
-        self.move_cursor((min(row, self.document.line_count - 1), 0), center=True)
-
-    def find(self, search_text: str) -> bool:
-        """Move to the end of the next line that contains the text; return False if none does."""
-        lines, (row, _) = self.document.lines, self.cursor_location
-        order = ((row + n) % len(lines) for n in range(1, len(lines) + 1))
-        found = next((n for n in order if search_text.lower() in lines[n].lower()), None)
-        if found is not None:
-            self.move_cursor((found, len(lines[found])), center=True)
-        return found is not None
-
-    def get_line(self, line_index: int) -> Text:
-        text = super().get_line(line_index)
-        if line_index + 1 in self._error_lines:
-            text.stylize(
-                Style(underline=True, reverse=True), len(text.plain) - len(text.plain.lstrip())
-            )
-        return text
+    def watch_selection(self) -> None:
+        super().watch_selection()
+        self.close_list()
 
     def on_key(self, event: Key) -> None:
-        """Make Enter keep the indentation, counting a list item's dash as part of it."""
-        if event.key == "enter":
+        if event.key == "enter" and self.completions and self.completions.has_moved:
+            self._accept(self.completions)
+        elif event.key == "enter":
+            self.apply(text_edits.new_line(self.lines, self.selected_positions))
+        elif event.is_printable and event.character:
+            self.replace(event.character, *self.selection, maintain_selection_offset=False)
+            row, column = self.cursor_location
+            if self.document[row][:column].strip():
+                self.suggest()
+        else:
+            return
+        event.prevent_default()
+        event.stop()
+
+    def on_paste(self, event: Paste) -> None:
+        event.prevent_default()
+        event.stop()
+        self.apply(pasting.paste(self.lines, self.selected_positions, event.text))
+
+    def on_mouse_down(self, event: MouseDown) -> None:
+        if self.completions and (region := self._list_region(self.completions)).contains(
+            *event.offset
+        ):
             event.prevent_default()
-            event.stop()
-            row, column = min(self.selection)
-            before = self.document.lines[row][:column]
-            self.replace(
-                "\n" + " " * (len(before) - len(before.lstrip(" -"))),
-                *self.selection,
-                maintain_selection_offset=False,
-            )
+            self.completions.index = self.completions.index_at(event.y - region.y)
+            self._accept(self.completions)
 
-    def _first_rows(self) -> list[int]:
-        """List the row in which each line of `whole_text` starts."""
-        above = enumerate(self.document.lines[:-1], 1)
-        return [
-            0,
-            *(row for row, text in above if not (self._has_pieces and text.endswith(_CONTINUED))),
-        ]
+    def action_paste(self) -> None:
+        self.apply(pasting.paste(self.lines, self.selected_positions, self.app.clipboard))
 
-    def _apply_palette(self) -> None:
-        palette = self.app.palette
-        base_style = Style(color=palette.text, bgcolor=palette.background)
-        values = Style(color=palette.busy)
-        self.register_theme(
-            TextAreaTheme(
-                palette.name,
-                base_style=base_style,
-                gutter_style=base_style + Style(color=palette.muted),
-                cursor_style=Style(color=palette.background, bgcolor=palette.text),
-                cursor_line_style=Style(bgcolor=palette.panel),
-                cursor_line_gutter_style=Style(color=palette.text, bgcolor=palette.panel),
-                selection_style=Style(bgcolor=palette.cursor),
-                syntax_styles={
-                    "yaml.field": Style(color=palette.accent),
-                    "comment": Style(color=palette.muted, italic=True),
-                    **dict.fromkeys(("number", "boolean", "constant.builtin"), values),
-                },
-            )
-        )
-        self.theme = palette.name
+    def action_delete_left(self) -> None:
+        was_listing = self.completions is not None
+        super().action_delete_left()
+        row, column = self.cursor_location
+        if was_listing and self.document[row][:column].strip():
+            self.suggest()
+
+    def action_cursor_up(self, select: bool = False) -> None:
+        if select or not self._move_in_list(-1):
+            super().action_cursor_up(select)
+
+    def action_cursor_down(self, select: bool = False) -> None:
+        if select or not self._move_in_list(1):
+            super().action_cursor_down(select)
+
+    def action_tab(self) -> None:
+        (row, column), lines = self.cursor_position, self.lines
+        is_within_text = self.selection.is_empty and bool(lines[row][:column].strip())
+        if self.completions:
+            self._accept(self.completions)
+        elif is_within_text and text_edits.is_in_text_block(
+            lines, row, text_edits.indent_of(lines[row])
+        ):
+            self.apply(TextEdit((row, column), (row, column), " " * text_edits.INDENT))
+        elif not (is_within_text and self._go_to_next_blank()):
+            self.action_shift(1)
+
+    def action_shift(self, levels: int) -> None:
+        self.apply(text_edits.shift(self.lines, self._rows(), self.selected_positions, levels))
+
+    def action_comment(self) -> None:
+        self.apply(text_edits.toggle_comment(self.lines, self._rows(), self.selected_positions))
+
+    def action_duplicate(self) -> None:
+        self.apply(text_edits.duplicate(self.lines, self._rows(), self.selected_positions))
+
+    def action_move(self, step: int) -> None:
+        rows, lines = self._rows(), self.lines
+        neighbour = rows.start - 1 if step < 0 else rows.stop
+        # The empty row after the last line break stays last.
+        if 0 <= neighbour < len(lines) - (not lines[-1]) and rows.start < len(lines) - (
+            not lines[-1]
+        ):
+            past = self.as_shown(range(neighbour, neighbour + 1))
+            self.apply(text_edits.move(lines, rows, self.selected_positions, past))
+
+    def action_fold(self) -> None:
+        self.toggle_fold()
+
+    def render_line(self, y: int) -> Strip:
+        strip = super().render_line(y)
+        if (
+            not (listed := self.completions)
+            or y not in (region := self._list_region(listed)).line_range
+        ):
+            return strip
+        index, palette = listed.index_at(y - region.y), self.app.palette
+        background = palette.cursor if index == listed.index else palette.panel
+        return overlaid(strip, region.x, self.strip_of(listed.row(index, region.width), background))
+
+    def _rows(self) -> range:
+        return self.as_shown(text_edits.rows_of(self.selected_positions))
+
+    def _list_region(self, listed: CompletionList) -> Region:
+        view = self.scrollable_content_region
+        x, y = self.cursor_screen_offset - view.offset
+        row, column = self.cursor_location
+        typed = self.document[row][listed.suggestions[0].word_start : column]
+        return listed.region(Offset(x - cell_len(typed), y), view.size)
+
+    def _move_in_list(self, step: int) -> bool:
+        if self.completions:
+            self.completions.move(step)
+            self._show_list()
+        return self.completions is not None
+
+    def _accept(self, listed: CompletionList) -> None:
+        """Write the selected suggestion, and go on to whatever it leaves to fill in."""
+        edit = listed.selected.edit
+        self.close_list()
+        self.apply(edit)
+        if edit.selection:
+            self.suggest()
+        else:
+            self._go_to_next_blank()
+
+    def _go_to_next_blank(self) -> bool:
+        (row, column), lines = self.cursor_position, self.lines
+        blank = completion.next_blank(lines, row) if column == len(lines[row]) else None
+        if blank:
+            self.move_cursor(self.location_of(blank))
+            self.suggest()
+        return blank is not None
+
+    def _show_list(self) -> None:
+        self.refresh()
+        self.post_message(self.ListChanged())

@@ -53,6 +53,7 @@ class Subnet(ResourceType):
     """A subnet. AWS picks its id, so its address is its VPC and CIDR block."""
 
     kind = aws_kinds.SUBNET
+    create_operation = "ec2.CreateSubnet"
     arguments = {
         "resource_id": Argument(help="The subnet's id, which AWS picks."),
         "vpc_id": Argument(required=True, immutable=True),

@@ -72,6 +72,7 @@ class AccessEntry(ClusterPart):
     kind = aws_kinds.ACCESS_ENTRY
     stage = 3
     identity = ("principal_arn",)
+    create_operation = "eks.CreateAccessEntry"
     arguments = {
         "cluster_name": CLUSTER_NAME,
         "principal_arn": Argument(

@@ -82,6 +82,7 @@ class Addon(ClusterPart, EksResourceType):
 
     kind = aws_kinds.ADDON
     is_checked_for_problems = True
+    create_operation = "eks.CreateAddon"
     arguments = {
         "resource_id": Argument(immutable=True, help="The add-on's name, such as coredns."),
         "cluster_name": CLUSTER_NAME,

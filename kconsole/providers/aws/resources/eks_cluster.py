@@ -85,6 +85,7 @@ class EksCluster(EksResourceType):
     """An EKS control plane."""
 
     kind = aws_kinds.CLUSTER
+    create_operation = "eks.CreateCluster"
     arguments = {
         "resource_id": Argument(immutable=True, help="The cluster's name."),
         "role_arn": Argument(

@@ -92,6 +92,7 @@ class Nodegroup(ClusterPart, EksResourceType):
     kind = aws_kinds.NODEGROUP
     stage = 4
     is_checked_for_problems = True
+    create_operation = "eks.CreateNodegroup"
     arguments = {
         "resource_id": Argument(immutable=True, help="The node group's name."),
         "cluster_name": CLUSTER_NAME,

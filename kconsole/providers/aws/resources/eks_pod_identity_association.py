@@ -25,6 +25,7 @@ class PodIdentityAssociation(ClusterPart):
     kind = aws_kinds.POD_IDENTITY
     stage = 3
     identity = ("namespace", "service_account")
+    create_operation = "eks.CreatePodIdentityAssociation"
     arguments = {
         "cluster_name": CLUSTER_NAME,
         "namespace": Argument(required=True, immutable=True),

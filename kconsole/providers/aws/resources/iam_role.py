@@ -96,6 +96,7 @@ class Role(ResourceType):
     """An IAM role, with its trust policy."""
 
     kind = aws_kinds.ROLE
+    create_operation = "iam.CreateRole"
     arguments = {
         "resource_id": Argument(immutable=True, help="The role's name."),
         "assume_role_policy_document": Argument(

@@ -24,6 +24,7 @@ class Attachment(ResourceType):
     """A managed policy's attachment to a role, which is its scope."""
 
     kind = aws_kinds.ATTACHMENT
+    create_operation = "iam.AttachRolePolicy"
     arguments = {
         "role_name": Argument(required=True, immutable=True, help="The role."),
         "policy_arn": Argument(required=True, immutable=True, help="The managed policy."),

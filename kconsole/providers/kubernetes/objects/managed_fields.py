@@ -96,6 +96,11 @@ class FieldManager:
         return self.is_user_tool or self.name.lower().startswith((*_DEPLOY_TOOLS, *_OTHER_CLIENTS))
 
     @property
+    def tool(self) -> str:
+        """Name the deploy tool that it is, such as Argo CD; empty if it is none."""
+        return next((t for prefix, t in _DEPLOY_TOOLS.items() if self.name.startswith(prefix)), "")
+
+    @property
     def is_kubectl_apply(self) -> bool:
         """Tell whether it is `kubectl apply`, client-side or server-side."""
         by_name = self.name in ("kubectl-client-side-apply", "kubectl-last-applied")
@@ -152,10 +157,8 @@ def managing_tool(obj: Body, own: str = APPLY_MANAGER) -> str:
     """
     managers = field_managers(obj)
     others = [manager for manager in managers if manager.name != own]
-    for manager in others:
-        for prefix, tool in _DEPLOY_TOOLS.items():
-            if manager.name.startswith(prefix):
-                return tool
+    if tool := next((manager.tool for manager in others if manager.tool), ""):
+        return tool
     if any(manager.name in (own, APPLY_MANAGER) and manager.is_apply for manager in managers):
         return ""
     marks = {
@@ -211,7 +214,7 @@ def fields_to_prune(
     # Client-side apply owns the defaults too; its annotation says what the person wrote.
     applied = [manager.fields for manager in ours if manager.name in names or manager.is_apply]
     if from_kubectl and dig(live, "metadata", "annotations", LAST_APPLIED):
-        applied.append(_field_set_of(_last_applied(live)))
+        applied.append(_field_set_of(last_applied(live)))
     elif from_kubectl:
         # An undo cannot put back an annotation that holds secrets. Removed defaults come back.
         applied = [manager.fields for manager in ours]
@@ -372,7 +375,7 @@ def _field_set_of(node: Any) -> FieldSet:
     return {step: _field_set_of(child) for step, child in children(node) if child is not None}
 
 
-def _last_applied(live: Body) -> Body:
+def last_applied(live: Body) -> Body:
     """Parse kubectl's last-applied annotation; empty if it is missing or broken."""
     try:
         applied = dict(json.loads(dig(live, "metadata", "annotations", LAST_APPLIED, default="{}")))

@@ -22,6 +22,11 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 _METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 
 
+def _reference(node: Body) -> str:
+    """Name the component that a node refers to; empty if it refers to none."""
+    return str(node.get("$ref") or dig(node, "allOf", 0, "$ref", default="")).rpartition("/")[2]
+
+
 @dataclass(frozen=True)
 class Schema:
     """One node of an OpenAPI schema. The empty one allows anything, and converts nothing."""
@@ -59,6 +64,20 @@ class Schema:
         return str(self.node.get("description", ""))
 
     @property
+    def type(self) -> str:
+        return str(self.node.get("type", ""))
+
+    @property
+    def type_name(self) -> str:
+        """Return the name of a built-in type, such as Container; empty for any other."""
+        return _reference(self.node).rpartition(".")[2]
+
+    @property
+    def is_int_or_string(self) -> bool:
+        is_marked = self.node.get("x-kubernetes-int-or-string")
+        return bool(is_marked or self.node.get("format") == "int-or-string")
+
+    @property
     def list_keys(self) -> list[str]:
         """Return the fields by which a list's items merge; none if it is replaced whole."""
         # Older servers name only the patch's key for many built-in lists, and apply merges by that.
@@ -90,8 +109,8 @@ class Schema:
             node = self.node.get("items")
         if not isinstance(node, dict):
             return Schema()
-        if reference := node.get("$ref") or dig(node, "allOf", 0, "$ref"):
-            node = {**self.components.get(str(reference).rpartition("/")[2], {}), **node}
+        if reference := _reference(node):
+            node = {**self.components.get(reference, {}), **node}
         return Schema(node, self.components)
 
     def name_of(self, key: str) -> str:
@@ -99,17 +118,6 @@ class Schema:
         if key in self.properties:
             return key
         return next((name for name in self.properties if fold_key(name) == fold_key(key)), key)
-
-    def describe(self, path: FieldPath) -> str:
-        """Return the description of a field, or of the nearest one above it that has any."""
-        schema, description = self, ""
-        for step in path:
-            if schema.properties and schema.name_of(str(step)) not in schema.properties:
-                return ""
-            schema = schema.child(schema.name_of(step) if isinstance(step, str) else step)
-            if isinstance(step, str):
-                description = schema.description or description
-        return description
 
     def from_idem(self, value: Any, errors: list[FieldError], path: FieldPath = ()) -> Any:
         """Convert Idem's snake_case keys to the API's. One given both ways goes in `errors`."""
@@ -134,9 +142,10 @@ class Schema:
             return list(map(self.child(0).to_idem, value))
         if not isinstance(value, dict):
             return value
-        return {self._idem_key(key): self.child(key).to_idem(inner) for key, inner in value.items()}
+        return {self.idem_key(key): self.child(key).to_idem(inner) for key, inner in value.items()}
 
-    def _idem_key(self, key: str) -> str:
+    def idem_key(self, key: str) -> str:
+        """Spell one of its keys as Idem does."""
         if key not in self.properties:
             return key
         name = snake_case(key).lstrip("$")

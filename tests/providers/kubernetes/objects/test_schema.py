@@ -91,11 +91,6 @@ def test_only_nulls_that_the_schema_forbids_are_removed():
     assert THING.without_nulls(body) == {"from": None, "ports": [{}]}
 
 
-def test_a_field_with_no_description_takes_its_parents():
-    assert THING.describe(("ports", 0, "target_port")) == "The ports."
-    assert THING.describe(("ports", 0, "nonsense")) == ""
-
-
 @table("version, paths", {"defined": ("v1", [("spec", "heat")]), "not defined": ("v2", [])})
 def test_a_crd_gives_the_schema_of_each_version(version, paths):
     schema = Schema.of_crd(definition("example.com", spec={"heat": TEXT}), version, {})

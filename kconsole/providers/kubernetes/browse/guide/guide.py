@@ -1,8 +1,81 @@
-"""Reads, for one editor, the schemas and the names that it asks for."""
+"""Reads, for one editor, the schemas, the names and the autoscalers that it asks for."""
 
-from kconsole.providers.kubernetes.client.cluster import Cluster
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from kconsole.model.body import Body, dig, fold_key
+from kconsole.model.errors import TargetError
+from kconsole.model.field_guide import Choices, Field, NameQuery, Ownership, Place, Subject
+from kconsole.providers.kubernetes.browse.guide import fields, ownership
+from kconsole.providers.kubernetes.browse.guide.names import NAMES_WITHIN
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
+
+_MOST_NAMES = 1000
+"""The size of the one page that is read."""
 
 
 class KubernetesGuide:
+    """Implements `FieldGuide`. No half-typed kind ever sets off discovery."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._opened = time.monotonic()
+        self._autoscalers = SingleFlightCache()
+
+    async def root(self, subject: Subject) -> Field:
+        catalog = await self._cluster.catalog()
+        if subject == Subject():
+            return fields.of_any_manifest(catalog.preferred())
+        if subject.type == "k8s.env":
+            return fields.ENV_STATE
+        api = next((each for each in catalog.apis if _is_meant(each, subject)), None)
+        if api is None:
+            return Field()
+        schema = await self._cluster.schema(api)
+        if not (schema.node or gvk.is_built_in(api.group)):  # Its CRD may be newer than our copy.
+            schema = await self._cluster.schema(api, self._opened)
+        return fields.of_kind(api, schema, is_sls=bool(subject.type))
+
+    async def names(self, query: NameQuery) -> Choices:
+        catalog, client = await self._cluster.catalog(), self._cluster.client
+        if not query.kind:
+            return {f"{each.state_type}.present": each.kind for each in catalog.preferred()}
+        kind = GroupKind(query.group, query.kind)
+        if (api := catalog.find(kind)) is None:
+            return {}
+        namespace = query.scope or client.context.namespace
+        if kind == gvk.POD:
+            page = await client.get(
+                api.path(namespace), {"labelSelector": query.within, "limit": 1}
+            )
+            pod = dig(page, "items", 0, default={})
+            return NAMES_WITHIN[kind](pod | {"apiVersion": api.api_version, "kind": api.kind})
+        if query.within:
+            return NAMES_WITHIN[kind](await client.find(api.path(namespace, query.within)) or {})
+        page = await client.get(api.path(namespace), {"limit": _MOST_NAMES}, STRICTLY_METADATA)
+        return {each["metadata"]["name"]: api.kind for each in page.get("items") or ()}
+
+    async def ownership(self, live: Body) -> Callable[[Place], Ownership]:
+        ref, catalog = ObjectRef.of(live), await self._cluster.catalog()
+        api, scalers = catalog.find(ref.kind), catalog.find(gvk.HPA)
+        names = []
+        if api and api.has_scale and scalers:
+            listing = partial(self._cluster.objects, scalers, ref.namespace)
+            with suppress(TargetError):
+                found = await self._autoscalers.get(ref.namespace, listing)
+                names = [
+                    dig(e, "metadata", "name") for e in found if ref in refs_from(e, Verb.SCALES)
+                ]
+        return ownership.Owners(live, names).at
+
+
+def _is_meant(api: APIResource, subject: Subject) -> bool:
+    if subject.type:
+        return fold_key(api.state_type) == fold_key(subject.type)
+    return (api.api_version, api.kind) == (subject.api_version, subject.kind)

@@ -1,0 +1,286 @@
+"""Lists what may be written at the cursor, each with the edit that writes it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from kconsole.language.declarations import Declaration, declaration_at, declarations
+from kconsole.language.field_help import FieldHelp, describe
+from kconsole.language.knowledge import Knowledge
+from kconsole.language.outline import QUOTED, Node, Outline, parse_line, unquoted
+from kconsole.language.text_edits import Position, TextEdit
+from kconsole.model.body import FieldPath, Step, fold_key
+from kconsole.model.field_guide import Choices, Field, NameQuery, Place, Shape, Subject
+from kconsole.yamlio.writer import dump_yaml
+
+_DEEPEST_OUTLINE = 5
+"""How many levels of required fields come with a new one. A schema may have a cycle."""
+_MOST_SUGGESTIONS = 200
+_IN_BRACKETS = re.compile(rf"{QUOTED}|[\[\]{{}},]|:(?: +|$)|(?:[^\s\[\]{{}},:]|:(?! |$))+")
+_ANY_MANIFEST = Subject()
+_ANY_STATE = NameQuery("k8s", "", "")
+"""Stands for the types that a state may have."""
+
+
+class Suggestion(NamedTuple):
+    label: str
+    detail: str
+    """A few words beside it, such as its type."""
+    help: FieldHelp
+    edit: TextEdit
+    word_start: int
+    """The column of the word that it completes."""
+
+
+@dataclass(frozen=True)
+class _Word:
+    """What is being typed, and where in the document."""
+
+    row: int
+    start: int
+    end: int
+    text: str
+    path: FieldPath
+    """Leads to the field whose value it is, or else to the map or the list that it is in."""
+    is_value: bool
+    siblings: Mapping[Step, Node | None]
+    is_bare: bool = False
+    """Whether it stands at the start of its line, with no dash."""
+    has_colon: bool = False
+    is_in_brackets: bool = False
+
+    def replaced_by(self, text: str, cursor: Position | None = None) -> TextEdit:
+        start, end = (self.row, self.start), (self.row, self.end)
+        return TextEdit(start, end, text, cursor and (cursor, cursor))
+
+
+def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> list[Suggestion]:
+    """List the fields or values that match the word before the cursor, the best first."""
+    row, column = cursor
+    probe = parse_line(lines[row][:column] + "x")
+    if probe is None:
+        return []
+    if probe.key is None:  # So that even a blank line has its place in the outline.
+        outline = Outline([*lines[:row], lines[row][:column] + "x", *lines[row + 1 :]])
+    else:
+        outline = Outline(lines)
+    nodes = outline.nodes_at(row)
+    word = _word_at(lines[row], column, nodes) if nodes[-1].row == row else None
+    if word is None:
+        return []
+    declaration = declaration_at(nodes[0], word.path)
+    if declaration is None and len(word.path) == 1 and not word.is_value:
+        return _values(replace(word, is_value=False), knowledge.names_for(_ANY_STATE), Field())
+    if declaration is None or (word.is_value and word.path in (("kind",), ("apiVersion",))):
+        declaration = Declaration(_ANY_MANIFEST, (), nodes[0])
+    root = knowledge.root_of(declaration.subject)
+    field, place = declaration.follow(root, word.path)
+    lacks_dash = declaration.is_sls and word.path == declaration.prefix
+    if field.shape is Shape.LIST and word.is_bare:
+        (field, place), lacks_dash = declaration.follow(root, (*word.path, 0)), True
+        word = replace(word, siblings={})
+    dash = "- " if lacks_dash and word.is_bare else ""
+    if declaration.is_sls and not place.path:
+        word = replace(word, siblings=declaration.fields)
+    if not word.is_value and (field.fields or field.shape is Shape.MAP):
+        return _fields(word, field, place, dash, lines)
+    if word.is_bare and not dash:
+        return []
+    return _values(word, _choices(field, place, outline, knowledge), field, dash)
+
+
+def next_blank(lines: Sequence[str], row: int) -> Position | None:
+    """Find the field just below a row that still lacks its value; None if there is none."""
+    for below in range(row + 1, len(lines)):
+        line = parse_line(lines[below])
+        if not line or line.value or line.ranks[0] < 0:
+            return None
+        if lines[below].endswith(" "):
+            return below, len(lines[below])
+    return None
+
+
+def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
+    """Describe the word that ends at a column; None in the middle of one, or before other text."""
+    node, rest = nodes[-1], text[column:]
+    line, path = node.line, tuple(each.step for each in nodes[1:])
+    is_bare = line.key is None and not line.dashes
+    start = min(line.value_start, column)
+    typed = text[start:column]
+    if typed.startswith(("{", "[")):
+        fits = not is_bare and re.match(r"\s*($|[,\]}])", rest)
+        return _word_in_brackets(node.row, typed, column, path) if fits else None
+    if typed[:1] in ("'", '"'):
+        column, rest = (column + 1, rest[1:]) if rest[:1] == typed[0] else (column, rest)
+        typed = typed[1:]
+    has_colon = line.key is None and rest.startswith(":")
+    if not has_colon and not re.fullmatch(r"\s*|\s+#.*", rest):
+        return None
+    is_value = line.key is not None
+    holder = nodes[-2] if is_bare else node
+    siblings = {step: each for step, each in holder.children.items() if each.row != node.row}
+    path = path[:-1] if is_bare else path
+    return _Word(node.row, start, column, typed, path, is_value, siblings, is_bare, has_colon)
+
+
+def _word_in_brackets(row: int, typed: str, column: int, path: FieldPath) -> _Word | None:
+    """Follow `{limits: {me` to the word at its end; None once the brackets are closed."""
+    steps: list[str | int | None] = []
+    keys: list[dict[Step, Node | None]] = []
+    word = ""
+    for token in _IN_BRACKETS.findall(typed):
+        if token in ("{", "["):
+            steps, keys = [*steps, None if token == "{" else 0], [*keys, {}]
+        elif not steps:
+            return None
+        elif token in ("}", "]"):
+            steps, keys = steps[:-1], keys[:-1]
+        elif token == ",":
+            steps[-1] = steps[-1] + 1 if isinstance(steps[-1], int) else None
+        elif token.rstrip() == ":":
+            steps[-1] = unquoted(word)
+            keys[-1][unquoted(word)] = None
+        word = "" if token.rstrip() in ("{", "[", "}", "]", ",", ":") else token
+    if not steps or not typed.endswith(word) or typed.rstrip()[-1] in "]}" or typed[-1] == ":":
+        return None
+    path = (*path, *(step for step in steps if step is not None))
+    start, is_value = column - len(word), steps[-1] is not None
+    return _Word(row, start, column, word, path, is_value, keys[-1], is_in_brackets=True)
+
+
+def _fields(
+    word: _Word, holder: Field, place: Place, dash: str, lines: Sequence[str]
+) -> list[Suggestion]:
+    present = {fold_key(str(step)): node for step, node in word.siblings.items()}
+    offered = sorted(
+        (each for each in holder.fields.values() if each.is_offered),
+        key=lambda each: (fold_key(each.name) in present, each.is_deprecated, _precedence(each)),
+    )
+    suggestions = []
+    for name in _matching(word.text, [each.name for each in offered]):
+        field = holder.fields[name]
+        help = describe(field, Place((*place.path, field.api_name or name), place.read))
+        if fold_key(name) not in present:
+            is_alone = not present and bool(place.path)
+            others = [f for f in _wanted(holder) if f is not field] if is_alone else []
+            detail = f"{field.type}, required" if field.is_required else field.type
+            suggestions.append(
+                Suggestion(name, detail, help, _written(word, field, others, dash), word.start)
+            )
+        elif (there := present[fold_key(name)]) and word.text and _is_all_of_line(word, lines):
+            edit = _going_to(there, word.row, lines)
+            suggestions.append(
+                Suggestion(name, f"go to line {there.row + 1}", help, edit, word.start)
+            )
+    return suggestions
+
+
+def _is_all_of_line(word: _Word, lines: Sequence[str]) -> bool:
+    return word.row > 0 and lines[word.row].strip() == word.text
+
+
+def _going_to(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
+    """Drop the line that would repeat a field, which may be folded away, and go to that field."""
+    cursor = node.row - (node.row > row), len(lines[node.row])
+    return TextEdit((row - 1, len(lines[row - 1])), (row, len(lines[row])), "", (cursor, cursor))
+
+
+def _precedence(field: Field) -> tuple[bool, bool, bool]:
+    is_wanted = field.is_required or field.is_usual
+    return not is_wanted, not (is_wanted and field.name == "name"), not field.is_required
+
+
+def _wanted(holder: Field) -> list[Field]:
+    """List the fields that a new map comes with."""
+    fields = (each for each in holder.fields.values() if each.is_required or each.is_usual)
+    return sorted(fields, key=_precedence)
+
+
+def _written(word: _Word, field: Field, others: Sequence[Field], dash: str) -> TextEdit:
+    """Write a field and what must come with it, and put the cursor on its first blank."""
+    if word.has_colon:
+        return word.replaced_by(field.name)
+    if word.is_in_brackets:
+        brackets = {Shape.MAP: "{}", Shape.LIST: "[]"}.get(field.shape, "")
+        column = word.start + len(f"{field.name}: {brackets[:1]}")
+        return word.replaced_by(f"{field.name}: {brackets}", (word.row, column))
+    own = list(_outline_of(field, _DEEPEST_OUTLINE))
+    if own == [f"{field.name}: "] and field.shape is Shape.MAP:
+        own = [f"{field.name}:", "  "]
+    block = [*own, *(line for each in others for line in _outline_of(each, _DEEPEST_OUTLINE))]
+    blank = next(number for number, line in enumerate(block) if line.endswith(" "))
+    margin = word.start + len(dash)
+    cursor = word.row + blank, margin + len(block[blank])
+    return word.replaced_by(dash + f"\n{' ' * margin}".join(block), cursor)
+
+
+def _outline_of(field: Field, depth: int) -> Iterator[str]:
+    """Yield the lines of a new field. Each line that awaits a value ends in a space."""
+    holder = field.other(0) if field.shape is Shape.LIST else field
+    inner = [line for each in _wanted(holder) if depth for line in _outline_of(each, depth - 1)]
+    if field.shape is Shape.LIST:
+        first, *rest = inner or [""]
+        yield from (f"{field.name}:", f"- {first}", *(f"  {line}" for line in rest))
+    elif inner:
+        yield from (f"{field.name}:", *(f"  {line}" for line in inner))
+    else:
+        yield f"{field.name}: "
+
+
+def _choices(field: Field, place: Place, outline: Outline, knowledge: Knowledge) -> Choices:
+    if field.shape is Shape.BOOLEAN:
+        return {True: "", False: ""}
+    names = field.names(place)
+    if isinstance(names, NameQuery):
+        names = {**_declared_names(names, outline), **knowledge.names_for(names)}
+    # A port has a name and a number, and some fields take only one of the two.
+    unfit = {Shape.TEXT: int, Shape.INTEGER: str}.get(field.shape)
+    return {v: about for v, about in {**field.choices, **names}.items() if type(v) is not unfit}
+
+
+def _declared_names(query: NameQuery, outline: Outline) -> Choices:
+    """Name the objects of the wanted kind that this text declares, and may be about to make."""
+    found = (each for document in outline.documents for each in declarations(document))
+    names = (
+        each.read(("metadata", "name"))
+        for each in found
+        if fold_key(each.subject.kind or each.subject.type.rpartition(".")[2])
+        == fold_key(query.kind)
+        and each.read(("metadata", "namespace")) in (None, query.scope)
+    )
+    return {} if query.within else {n: "in this text" for n in names if isinstance(n, str)}
+
+
+def _values(word: _Word, choices: Choices, field: Field, dash: str = "") -> list[Suggestion]:
+    by_label = {str(v).lower() if isinstance(v, bool) else str(v): v for v in choices}
+    if word.text in by_label or word.has_colon:
+        return []
+    is_function = word.is_bare and not dash
+    suggestions = []
+    for label in _matching(word.text, list(by_label)):
+        value = by_label[label]
+        written = f"{label}:" if is_function else dump_yaml(value).rstrip("\n")
+        if "\n" not in written:
+            about = choices[value]
+            help = FieldHelp(label, (field.type,), about or field.description)
+            suggestions.append(
+                Suggestion(label, about, help, word.replaced_by(dash + written), word.start)
+            )
+    return suggestions
+
+
+def _matching(typed: str, labels: Sequence[str]) -> list[str]:
+    """Keep what starts with the typed text, then what holds it, then what has its letters."""
+    wanted = typed.lower()
+    if len(wanted) > 253:
+        return []
+    letters = re.compile("".join(f"[^{c}]*{c}" for c in map(re.escape, wanted)))
+    ranked = [
+        (2 - label.lower().startswith(wanted) - (wanted in label.lower()), label)
+        for label in labels
+        if label.lower().startswith(wanted[:1]) or (len(wanted) > 2 and wanted in label.lower())
+        if letters.match(label.lower())
+    ]
+    ranked.sort(key=lambda each: -1 if each[1] == typed else each[0])
+    return [label for _, label in ranked[:_MOST_SUGGESTIONS]]

@@ -1,0 +1,124 @@
+"""Finds the objects that a document declares, as a manifest or as states in SLS."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from kconsole.language.outline import parts_of, value_of
+from kconsole.model.body import FieldPath, Step, fold_key
+from kconsole.model.field_guide import Field, Place, Shape, Subject
+from kconsole.model.state import MERGE_TYPES
+
+_FUNCTION = re.compile(r"((?:k8s|aws)\.[\w.-]+?)(?:\.(present|absent))?")
+_ENGINE_ARGUMENTS = {
+    each.name: each
+    for each in (
+        Field("name", type="string", description="The resource's name; by default, the id."),
+        Field("require", type="[]state", description="The states that must be ready first."),
+        Field("require_in", type="[]state", description="The states that wait for this one."),
+        Field(
+            "timeout",
+            type="object",
+            description="How long to wait until it is ready: for each of create, update and "
+            "delete, a delay in seconds and max_attempts.",
+        ),
+        Field(
+            "ignore_changes",
+            type="[]path",
+            description="The fields that keep their live value once the resource exists.",
+        ),
+        Field("sensitive", type="[]string", description="The arguments whose values are masked."),
+        Field(
+            "merge_type",
+            type="string",
+            description="The patch types to try in turn, in place of server-side apply.",
+            choices=dict.fromkeys(MERGE_TYPES, ""),
+        ),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One object in a document. Its tree is a node of the outline, or else parsed data."""
+
+    subject: Subject
+    prefix: FieldPath
+    """Leads from the document to the object, or in SLS to the list of its arguments."""
+    tree: Any
+    is_absent: bool = False
+
+    @property
+    def is_sls(self) -> bool:
+        return bool(self.subject.type)
+
+    @cached_property
+    def fields(self) -> Mapping[Step, Any]:
+        """Return its top-level fields, which SLS lists as maps of one key each."""
+        parts = parts_of(self.tree)
+        if not self.is_sls:
+            return parts
+        return {key: part for item in parts.values() for key, part in parts_of(item).items()}
+
+    @property
+    def identity(self) -> str:
+        """Return its id in SLS, or else its namespace and name."""
+        names = (self.read(("metadata", key)) for key in ("namespace", "name"))
+        return str(self.prefix[0]) if self.is_sls else "/".join(str(n) for n in names if n)
+
+    def read(self, path: FieldPath) -> Any:
+        """Return the value at a path that is spelt as the API does; None if there is none."""
+        tree, parts = None, self.fields
+        for step in path:
+            if self.is_sls and isinstance(step, str) and step not in parts:
+                step = next((key for key in parts if fold_key(str(key)) == fold_key(step)), step)
+            parts = parts_of(tree := parts.get(step))
+        return value_of(tree)
+
+    def with_engine_arguments(self, root: Field) -> Field:
+        """Add to a kind's fields those that every state in SLS has."""
+        if not (self.is_sls and root.fields):
+            return root
+        return replace(
+            root, shape=Shape.MAP, load_fields=lambda: _ENGINE_ARGUMENTS | {**root.fields}
+        )
+
+    def follow(self, root: Field, written: FieldPath) -> tuple[Field, Place]:
+        """Find the field at a path that starts at the document."""
+        field, path = self.with_engine_arguments(root), list[Step]()
+        for step in written[len(self.prefix) + self.is_sls :]:
+            field = field.child(step, any_spelling=self.is_sls)
+            path.append(field.api_name or step if isinstance(step, str) else step)
+        return field, Place(tuple(path), self.read)
+
+
+def declarations(document: Any) -> Iterator[Declaration]:
+    """Yield the objects of a document: itself, the items of a List, or its states."""
+    parts = parts_of(document)
+    if subject := _manifest_subject(parts):
+        items = parts_of(parts.get("items")) if subject.kind.endswith("List") else {}
+        if not items:
+            yield Declaration(subject, (), document)
+        for index, item in items.items():
+            if inner := _manifest_subject(parts_of(item)):
+                yield Declaration(inner, ("items", index), item)
+        return
+    for state_id, block in parts.items():
+        for key, arguments in parts_of(block).items():
+            if found := _FUNCTION.fullmatch(str(key)):
+                yield Declaration(
+                    Subject(found[1]), (state_id, key), arguments, found[2] == "absent"
+                )
+
+
+def declaration_at(document: Any, path: FieldPath) -> Declaration | None:
+    """Find the object that a path of a document lies in; None if it lies in none."""
+    return next((d for d in declarations(document) if path[: len(d.prefix)] == d.prefix), None)
+
+
+def _manifest_subject(parts: Mapping[Step, Any]) -> Subject | None:
+    api_version, kind = (value_of(parts.get(key)) for key in ("apiVersion", "kind"))
+    is_manifest = isinstance(api_version, str) and isinstance(kind, str)
+    return Subject("", api_version, kind) if is_manifest else None

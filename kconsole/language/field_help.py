@@ -1,0 +1,60 @@
+"""Gathers what there is to say of one field: its meaning, its default, and who owns it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from kconsole.language.declarations import declaration_at
+from kconsole.language.knowledge import Knowledge
+from kconsole.language.outline import Outline
+from kconsole.model.field_guide import Choices, Field, Place
+from kconsole.model.text import join_truncated
+
+
+@dataclass(frozen=True)
+class FieldHelp:
+    name: str
+    facts: tuple[str, ...]
+    """Its type, default and the like, the most pressing first. An empty one is not known."""
+    description: str
+    choices: Choices = field(default_factory=dict)
+
+
+def describe(field: Field, place: Place, owners: Sequence[str] = ()) -> FieldHelp:
+    name = next((step for step in reversed(place.path) if isinstance(step, str)), "")
+    default = field.default(place)
+    shown = default if isinstance(default, str) else json.dumps(default)
+    facts = (
+        field.type,
+        f"owned by {join_truncated(owners)}" if owners else "",
+        "required" if field.is_required else "",
+        "" if default in (None, {}) else f"default {shown}",
+        field.change(place),
+    )
+    return FieldHelp(field.name or name, facts, field.description, field.choices)
+
+
+def help_at(lines: Sequence[str], row: int, knowledge: Knowledge) -> FieldHelp | None:
+    """Describe the field that a row starts or lies in; None if nothing is known of it."""
+    document, *nodes = Outline(lines).nodes_at(row)
+    path = tuple(each.step for each in nodes if each.step != "")
+    declaration = declaration_at(document, path)
+    if declaration is None:
+        return None
+    root = knowledge.root_of(declaration.subject)
+    field, place = declaration.follow(root, path)
+    help = describe(field, place, knowledge.owners_in(declaration)(place).owners)
+    description = field.description
+    # An item, or a key of the user's choosing, is explained by what holds it.
+    while not description and len(path) > len(declaration.prefix):
+        step, path = path[-1], path[:-1]
+        holder, _ = declaration.follow(root, path)
+        if holder.is_closed and isinstance(step, str):
+            break
+        description = holder.description
+    name = help.name or declaration.subject.kind or declaration.subject.type
+    return (
+        replace(help, name=name, description=description)
+        if description or any(help.facts)
+        else None
+    )

@@ -1,0 +1,187 @@
+"""Reads the structure of YAML from its indentation alone, so that half-typed text has one too.
+
+A parser gives up, or guesses wildly, at a key that has no colon yet, and takes too long for each
+key on a large object. This reads each distinct line once, and looks only into what is asked for.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from kconsole.model.body import Step
+from kconsole.model.errors import InputError
+from kconsole.yamlio.reader import MAX_DEPTH, load_document
+
+QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'"""
+_PLAIN_KEY = r"""(?:[^\s"'#\[{]|\{\{)(?:(?! #).){0,1023}?"""
+_LINE = re.compile(rf"( *)((?:-(?: +|$))*)(?:({QUOTED}|{_PLAIN_KEY}):(?: +|$))?(?:&\S+(?: +|$))?")
+_VALUE = re.compile(rf"(?:{QUOTED})(?=\s*$|\s+#)|(?!#)(?:(?!\s#).)*")
+_NO_CONTENT = re.compile(r"\s*($|#|\{[%#])")
+_SEPARATOR = re.compile(r"---(\s|$)")
+_NO_RANK = 10**9
+
+
+class Line(NamedTuple):
+    """The parts of one line, by their columns."""
+
+    dashes: tuple[int, ...]
+    column: int
+    """Where the key starts, or without one, the value."""
+    key: str | None
+    key_end: int
+    value_start: int
+    value: str
+    """As it is written, without a comment."""
+    ranks: tuple[int, ...]
+    """How deep each list item and key is that starts here. A dash is within a key in its column."""
+
+    @property
+    def indent(self) -> int:
+        return self.dashes[0] if self.dashes else self.column
+
+    @property
+    def starts_text_block(self) -> bool:
+        return self.value.startswith(("|", ">"))
+
+
+@lru_cache(maxsize=1 << 15)
+def parse_line(text: str) -> Line | None:
+    """Split a line into its parts; None for a blank one, a comment, or a template's statement."""
+    if _NO_CONTENT.match(text):
+        return None
+    if _SEPARATOR.match(text):
+        return Line((), 0, None, 0, 0, "", (-1,))
+    found = _LINE.match(text)
+    assert found, "every part of the pattern is optional"
+    dashes = tuple(n for n in range(*found.span(2)) if text[n] == "-")
+    column, key = found.end(2), found[3] and unquoted(found[3].rstrip())
+    value = _VALUE.match(text, found.end())
+    ranks = [2 * each + 1 for each in dashes]
+    if key is not None or not dashes:
+        ranks.append(2 * column)
+    written = value[0].rstrip() if value else ""
+    return Line(dashes, column, key, max(column, found.end(3)), found.end(), written, tuple(ranks))
+
+
+def unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(QUOTED, text) else text
+
+
+class Outline:
+    """The documents of a text. Rows and columns count from 0."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.lines = lines
+        self.ranks = [line.ranks[0] if line else _NO_RANK for line in map(parse_line, lines)]
+
+    @cached_property
+    def documents(self) -> list["Node"]:
+        starts = [-1, *(row for row, rank in enumerate(self.ranks) if rank < 0)]
+        return [Node(self, row, -1, number) for number, row in enumerate(starts)]
+
+    def nodes_at(self, row: int) -> list["Node"]:
+        """List the document that a row is in, and each item and key down to the row's own."""
+        nodes = [next(each for each in reversed(self.documents) if each.row <= row)]
+        while inner := next((c for c in nodes[-1].each_child() if row < c.end), None):
+            if inner.row > row:
+                break
+            nodes.append(inner)
+        return nodes
+
+
+@dataclass(frozen=True)
+class Node:
+    """A document, a list's item, or a key with its value."""
+
+    outline: Outline
+    row: int
+    nth: int
+    """Which of those that start in its row it is; -1 for a document, whose row is its `---`."""
+    step: str | int
+
+    @cached_property
+    def line(self) -> Line:
+        line = parse_line("---" if self.nth < 0 else self.outline.lines[self.row])
+        assert line, "no node starts on a blank line"
+        return line
+
+    @property
+    def column(self) -> int:
+        return self.line.ranks[self.nth] // 2
+
+    @property
+    def is_item(self) -> bool:
+        return 0 <= self.nth < len(self.line.dashes)
+
+    @property
+    def value(self) -> str:
+        """Return what is written beside it, if that is its own value and no further key."""
+        return self.line.value if self.nth == len(self.line.ranks) - 1 else ""
+
+    @cached_property
+    def end(self) -> int:
+        """Return the row at which the next node starts that is not within it."""
+        rank, ranks = self.line.ranks[self.nth], self.outline.ranks
+        for row in range(self.row + 1, len(ranks)):
+            if ranks[row] <= rank:
+                return row
+        return len(ranks)
+
+    @property
+    def last_row(self) -> int:
+        """Return its last row, short of the blank lines and comments that belong to the next."""
+        lines, row = self.outline.lines, self.end - 1
+        while row > self.row and self.outline.ranks[row] == _NO_RANK:
+            if lines[row].strip() and not lines[row][: self.column + 1].strip():
+                break
+            row -= 1
+        return row
+
+    def each_child(self) -> Iterator["Node"]:
+        """Yield its keys or items. What is in brackets, or in a block of text, has none."""
+        if self.value:
+            return
+        row, nth = self.row, self.nth + 1
+        if self.nth < 0 or nth == len(self.line.ranks):
+            rows = range(row + 1, self.end)
+            row, nth = next((r for r in rows if self.outline.ranks[r] < _NO_RANK), self.end), 0
+        items = 0
+        while row < self.end:
+            line = parse_line(self.outline.lines[row])
+            assert line, "a node ends where another starts"
+            is_item = nth < len(line.dashes)
+            yield (child := Node(self.outline, row, nth, items if is_item else line.key or ""))
+            row, nth, items = child.end, 0, items + is_item
+
+    @cached_property
+    def children(self) -> dict[Step, "Node"]:
+        return {child.step: child for child in self.each_child()}
+
+    @cached_property
+    def scalar(self) -> Any:
+        """Read the value beside it, brackets included; None if it has none that can be read."""
+        with suppress(InputError):
+            return load_document(self.value, "", last_key_wins=True)
+        return None
+
+
+def parts_of(tree: Any) -> Mapping[Step, Any]:
+    """Return the keys or items of a node, or of a parsed value, with what each holds."""
+    if isinstance(tree, Node):
+        return tree.children or parts_of(tree.scalar)
+    if isinstance(tree, list):
+        return dict(enumerate(tree))
+    return tree if isinstance(tree, dict) else {}
+
+
+def value_of(tree: Any, depth: int = MAX_DEPTH) -> Any:
+    """Read a node as plain data, as far as it can be read. Parsed data stays as it is."""
+    if not isinstance(tree, Node):
+        return tree
+    if not (tree.children and depth):
+        return tree.scalar
+    values = {step: value_of(child, depth - 1) for step, child in tree.children.items()}
+    return [v for step, v in values.items() if isinstance(step, int)] if 0 in values else values

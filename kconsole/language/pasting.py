@@ -1,0 +1,88 @@
+"""Indents a pasted block to where it lands. Nothing but its leading spaces ever changes."""
+
+import re
+from collections.abc import Sequence
+
+from kconsole.language.outline import Line, parse_line
+from kconsole.language.text_edits import (
+    INDENT,
+    Selection,
+    TextEdit,
+    indent_of,
+    is_in_text_block,
+)
+
+
+def paste(lines: Sequence[str], selection: Selection, text: str) -> TextEdit:
+    start, end = sorted(selection)
+    block = re.split(r"\r\n?|\n", text)
+    if len(block) == 1 or not text.strip() or any(each.rstrip() == "---" for each in block):
+        return TextEdit(start, end, "\n".join(block))
+    row, before, after = start[0], lines[start[0]][: start[1]], lines[end[0]][end[1] :]
+    here = parse_line(before)
+    is_text = is_in_text_block(lines, row, indent_of(before + after))
+    if not is_text:
+        block = _with_first_indent(block)
+    if not before:
+        column = _column_between(
+            lines, start[0], [after, *lines[end[0] + 1 :]], _least_indent(block)
+        )
+        return TextEdit(start, end, "\n".join(_at(column, block)))
+    if not before.strip() or (here and here.key is None and not here.value and not is_text):
+        # In the indentation, or after a dash: the first line starts where the cursor is.
+        starts_item = here and (first := parse_line(block[0])) and first.dashes
+        column = here.dashes[-1] if here and here.dashes and starts_item else len(before)
+        block = _at(column, block)
+        if after.strip() and not block[-1]:
+            block[-1] = before[column:].rjust(len(before))
+        return TextEdit((row, column), end, "\n".join([block[0][column:], *block[1:]]))
+    if here and not is_text and not after.strip() and (here.starts_text_block or not here.value):
+        # After `key:` or `key: |`: it is the value, and starts on the next line.
+        first = next(filter(None, map(parse_line, block)), None)
+        is_yaml = first and (_is_entry(first) or first.value.startswith(("{", "[")))
+        header = "" if here.value or is_yaml else "|" if before.endswith(" ") else " |"
+        return TextEdit(start, end, "\n".join([header, *_at(here.ranks[-1] // 2 + INDENT, block)]))
+    column = here.column if here and not is_text else indent_of(before)
+    return TextEdit(start, end, "\n".join([block[0].lstrip(" "), *_at(column, block)[1:]]))
+
+
+def _at(column: int, block: Sequence[str]) -> list[str]:
+    """Shift all lines alike, so that the leftmost starts in this column."""
+    least = _least_indent(block)
+    cut = (each[min(least, indent_of(each)) :] for each in block)
+    return [each and " " * column + each for each in cut]
+
+
+def _least_indent(block: Sequence[str]) -> int:
+    return min(indent_of(each) for each in block if each.strip())
+
+
+def _is_entry(line: Line) -> bool:
+    return bool(line.dashes) or line.key is not None
+
+
+def _with_first_indent(block: list[str]) -> list[str]:
+    """Give back the indent of a first line that was copied from its first letter on."""
+    first, rest = parse_line(block[0]), list(filter(None, map(parse_line, block[1:])))
+    if not (first and rest and _is_entry(first)) or first.indent:
+        return block
+    outermost = min(rest, key=lambda each: each.ranks[0])
+    if not _is_entry(outermost):
+        return block
+    opens = not first.value or first.starts_text_block
+    if opens and outermost.ranks[0] == rest[0].ranks[0]:
+        return block  # All the rest is within it, at whatever indent.
+    lost = outermost.indent - (0 if outermost.dashes else first.column)
+    if outermost.dashes and not first.dashes:
+        lost += INDENT  # It was a key of the item before.
+    return [" " * max(0, lost) + block[0], *block[1:]]
+
+
+def _column_between(lines: Sequence[str], row: int, following: Sequence[str], own: int) -> int:
+    """Choose the indent for whole lines: their own if that fits here, or else the next line's."""
+    above = next(filter(None, map(parse_line, reversed(lines[:row]))), None)
+    below = next(filter(None, map(parse_line, following)), None)
+    least = below.indent if below else 0
+    opens = above and (above.starts_text_block or not above.value)
+    most = above.column + (INDENT if opens else 0) if above else 0
+    return own if least <= own <= most else least

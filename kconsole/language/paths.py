@@ -1,0 +1,114 @@
+"""Finds where a field's path is written in a text, and which fields a typed path may mean."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kconsole.language.outline import QUOTED, Node, Outline, unquoted
+from kconsole.model.body import FieldPath, fold_key
+from kconsole.yamlio.reader import MAX_DEPTH
+
+_VALUE_IN_BRACKETS = rf"{QUOTED}|[^\s,\[\]{{}}]*(?: +[^\s,\[\]{{}}#]+)*"
+
+
+class Span(NamedTuple):
+    row: int
+    start: int
+    end: int
+    is_exact: bool
+    """False if it is only the nearest place that can be told."""
+
+
+class Destination(NamedTuple):
+    """A field that the user can go to."""
+
+    path: str
+    """As people read it: spec.containers[web].image."""
+    row: int
+    words: tuple[frozenset[str], ...]
+    """For each word of the path, the ways to write it. An item has a name and an index."""
+
+
+def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> Span:
+    """Find a field's value, or its key, which also stands in for a value on other lines."""
+    node, rest = _follow(document, path)
+    line, row, lines = node.line, max(0, node.row), document.outline.lines
+    key = (line.column, line.key_end) if line.key is not None else (line.indent, line.column)
+    value, is_exact = (line.value_start, line.value_start + len(node.value)), not rest
+    # The rest lies in brackets, where each key is looked for after the one before.
+    column = line.value_start
+    for step in (step for step in rest if isinstance(step, str)):
+        pattern = re.compile(
+            rf"""(?<![\w./-])["']?({re.escape(step)})["']?: *({_VALUE_IN_BRACKETS})"""
+        )
+        matches = [
+            (each, match)
+            for each in range(row, node.end)
+            for match in pattern.finditer(lines[each], column if each == row else 0)
+        ]
+        is_exact = len(matches) == 1 and step == rest[-1]
+        if not matches:
+            break
+        row, match = matches[0]
+        key, value, column = match.span(1), match.span(2), match.end(1)
+    has_value = value[0] < value[1]
+    start, end = value if has_value and not of_key else key
+    return Span(row, start, end, is_exact and (of_key or has_value))
+
+
+def own_rows(document: Node, path: FieldPath) -> Sequence[int]:
+    """Return the rows of a field; none if it shares one, as with the dash of the item around it."""
+    node, rest = _follow(document, path)
+    return () if rest or node.nth else range(node.row, node.last_row + 1)
+
+
+def foldable_rows(lines: Sequence[str], row: int) -> range:
+    """Return the rows of the innermost block at a row, bar its first; empty if there is none."""
+    nodes = Outline(lines).nodes_at(row)[1:]
+    blocks = [each for each in nodes if each.last_row > each.row]
+    node = next((each for each in blocks if each.row == row), blocks[-1] if blocks else None)
+    return range(node.row + 1, node.last_row + 1) if node else range(0)
+
+
+def destinations(lines: Sequence[str]) -> list[Destination]:
+    """List every field and item of a text, in order."""
+
+    def within(node: Node, path: str, words: tuple[frozenset[str], ...]) -> Iterator[Destination]:
+        for step, child in node.children.items() if len(words) < MAX_DEPTH else ():
+            if isinstance(step, str):
+                shown, own = f"{path}.{step}", [frozenset({each}) for each in _words(step)]
+            else:
+                name = unquoted(child.children["name"].value) if "name" in child.children else ""
+                shown = f"{path}[{name or step}]"
+                own = [frozenset({str(step), each}) for each in _words(name) or [""]]
+            yield Destination(shown.removeprefix("."), child.row, (*words, *own))
+            yield from within(child, shown, (*words, *own))
+
+    return [each for document in Outline(lines).documents for each in within(document, "", ())]
+
+
+def matching(typed: str, known: Sequence[Destination]) -> list[Destination]:
+    """Keep the paths that have the typed words in order and end with the last, the best first.
+
+    The last word may be only begun.
+    """
+    *leading, last = _words(typed) or [""]
+    ranked = []
+    for each in known:
+        if each.words and any(word.startswith(last) for word in each.words[-1]):
+            rest = iter(each.words[:-1])
+            if all(any(word in ways for ways in rest) for word in leading):
+                ranked.append(((each.path != typed, last not in each.words[-1]), each))
+    return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _words(path: str) -> list[str]:
+    return [fold_key(each) for each in re.findall(r"[^\s.\[\]]+", path)]
+
+
+def _follow(document: Node, path: FieldPath) -> tuple[Node, FieldPath]:
+    """Follow a path as far as the outline does, and return the rest of it too."""
+    node = document
+    while path and path[0] in node.children:
+        node, path = node.children[path[0]], path[1:]
+    return node, path

@@ -1,0 +1,245 @@
+"""Reads a whole text for its mistakes, and for the lines that hold only the server's defaults."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kconsole.language.declarations import Declaration, declarations
+from kconsole.language.knowledge import Knowledge
+from kconsole.language.outline import Node, Outline, parse_line
+from kconsole.language.paths import own_rows, span_of
+from kconsole.language.text_edits import INDENT, TextEdit, indent_of
+from kconsole.model.body import FieldPath, same
+from kconsole.model.errors import nearest
+from kconsole.model.field_guide import Doubt, Field, Place, Shape
+from kconsole.model.masking import WITHHELD
+from kconsole.model.text import join_truncated
+from kconsole.yamlio.reader import ParseError, load_documents
+from kconsole.yamlio.scalars import parse_scalar
+from kconsole.yamlio.writer import dump_yaml
+
+_MOST_SYNTAX_ERRORS = 8
+"""In one document. Each takes another parse."""
+_MOST_MISTAKES = 100
+_TYPES: dict[Shape, tuple[tuple[type, ...], str]] = {
+    Shape.TEXT: ((str,), "text"),
+    Shape.INTEGER: ((int,), "a whole number"),
+    Shape.NUMBER: ((int, float), "a number"),
+    Shape.BOOLEAN: ((bool,), "true or false"),
+    Shape.MAP: ((dict,), "a map"),
+    Shape.LIST: ((list,), "a list"),
+}
+_TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}")
+_FILLED_IN = "$"
+"""Stands in for each character of a template's expression, so that no column moves."""
+_NOT_YET_KNOWN = re.compile(rf"\$\$|\$\{{|^ENC\[|^{re.escape(WITHHELD)}$")
+
+
+class Mistake(NamedTuple):
+    row: int
+    start: int
+    end: int
+    message: str
+    is_certain: bool = True
+    fix: TextEdit | None = None
+    """Replaces a part of its row."""
+
+
+@dataclass
+class Review:
+    mistakes: list[Mistake] = field(default_factory=list)
+    default_rows: set[int] = field(default_factory=set)
+    """The rows of live resources that hold just what the server would set anyway."""
+    is_broken: bool = False
+    """Whether some of the mistakes are in its syntax."""
+
+
+def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = False) -> Review:
+    """Review every document. One that is broken is read as far as it can be."""
+    found = Review()
+    for document in Outline(lines).documents:
+        first = document.row + 1
+        own = list(lines[first : document.end])
+        rendered = [_without_template(each) for each in own] if is_template else own
+        data, errors = _parse(rendered, first, is_whole=rendered == own)
+        if errors and rendered == own:  # What a template makes of its lines is not known here.
+            found.mistakes, found.is_broken = found.mistakes + errors, True
+        for declaration in declarations(data):
+            is_whole = rendered == own and not errors
+            _Reviewer(document, declaration, knowledge, found, is_whole=is_whole).run()
+    found.mistakes = sorted(found.mistakes, key=lambda each: each[:2])[:_MOST_MISTAKES]
+    return found
+
+
+def whole_row(lines: Sequence[str], row: int, message: str) -> Mistake:
+    return Mistake(row, indent_of(lines[row]), len(lines[row]), message)
+
+
+def _without_template(line: str) -> str:
+    return _TEMPLATE.sub(lambda found: _FILLED_IN * len(found[0]), line) if parse_line(line) else ""
+
+
+def _parse(lines: Sequence[str], first_row: int, *, is_whole: bool) -> tuple[Any, list[Mistake]]:
+    """Parse a document, mending or leaving out each line that YAML stops at."""
+    left, errors = list(lines), list[Mistake]()
+    for _ in range(_MOST_SYNTAX_ERRORS):
+        try:
+            documents = load_documents("\n".join(left), "", last_key_wins=not is_whole)
+            return next(iter(documents), None), errors
+        except ParseError as error:
+            row, message, mended = _culprit(left, min(error.line, len(left)) - 1, error.cause)
+        if not left[row].strip():
+            break
+        start, end = (first_row + row, 0), (first_row + row, len(lines[row]))
+        fix = TextEdit(start, end, mended) if mended else None
+        mistake = Mistake(start[0], indent_of(lines[row]), end[1], message, fix=fix)
+        # What lay within a line that is left out is no mistake of its own.
+        rows = range(row, row + 1) if mended else range(row, Outline(left).nodes_at(row)[-1].end)
+        left[rows.start : rows.stop] = [mended] * len(rows)
+        errors += [] if any(each.row == mistake.row for each in errors) else [mistake]
+    return None, errors
+
+
+def _culprit(lines: Sequence[str], row: int, cause: str) -> tuple[int, str, str]:
+    """Find the row behind a syntax error, say what is wrong, and mend it if that is plain."""
+    above = next((n for n in reversed(range(row)) if parse_line(lines[n])), row)
+    for near in (row, above) if cause.startswith("broken YAML") else ():
+        text, line = lines[near], parse_line(lines[near])
+        if tabs := re.match(r" *\t\s*", text):
+            spaces = tabs[0].replace("\t", " " * INDENT)
+            return near, "indent with spaces, not tabs", spaces + text[tabs.end() :]
+        if line and line.key is None and Outline(lines).nodes_at(near)[-1].row == near:
+            if joined := re.match(r"[\s-]*[\w./-]+:(?=[^\s/])", text):
+                return near, "a space must follow the colon", f"{joined[0]} {text[joined.end() :]}"
+            if not line.dashes and re.fullmatch(r"[\w./-]+", line.value):
+                return near, "a field needs a colon after its name", ""
+    line = parse_line(lines[row])
+    if line and line.key and re.match(r"[!&*@`%]|[^\"'\[{].*: ", line.value):
+        quoted = json.dumps(line.value, ensure_ascii=False)
+        rest = lines[row][line.value_start + len(line.value) :]
+        return row, "this text needs quotes", lines[row][: line.value_start] + quoted + rest
+    return row, cause, ""
+
+
+class _Reviewer:
+    """Holds one object's values against its kind's fields."""
+
+    def __init__(
+        self,
+        document: Node,
+        declaration: Declaration,
+        knowledge: Knowledge,
+        found: Review,
+        *,
+        is_whole: bool,
+    ) -> None:
+        self._document = document
+        self._lines = document.outline.lines
+        self._declaration = declaration
+        self._root = declaration.with_engine_arguments(knowledge.root_of(declaration.subject))
+        self._owners = knowledge.owners.get(declaration.identity)
+        self._found = found
+        is_patch = declaration.is_absent or "merge_type" in declaration.fields
+        self._is_whole = is_whole and not is_patch
+
+    def run(self) -> None:
+        declaration, place = self._declaration, Place((), self._declaration.read)
+        if not declaration.is_sls:
+            self._visit(declaration.tree, self._root, place, declaration.prefix)
+        elif isinstance(declaration.tree, list):
+            for number, item in enumerate(declaration.tree):
+                if isinstance(item, dict):
+                    self._visit_keys(item, self._root, place, (*declaration.prefix, number))
+
+    def _visit(self, value: Any, field: Field, place: Place, written: FieldPath) -> bool:
+        """Note the mistakes in a value, and tell whether all of it is the server's default."""
+        if isinstance(value, str) and _NOT_YET_KNOWN.search(value) and "\n" not in value:
+            return False
+        types, wanted = _TYPES.get(field.shape, ((), ""))
+        if value is None:
+            if field.is_required and self._is_whole:
+                self._note(written, Doubt(f"{field.name} needs a value", is_certain=False))
+        elif types and type(value) not in types:
+            self._note(written, self._wrong_type(value, field, wanted, written))
+        elif isinstance(value, dict):
+            self._note_missing(value, field, written)
+            if self._visit_keys(value, field, place, written) and value and field.fields:
+                return True
+        elif isinstance(value, list):
+            for number, item in enumerate(value):
+                inner = Place((*place.path, number), place.read)
+                self._visit(item, field.other(number), inner, (*written, number))
+        elif doubt := _not_a_choice(value, field) or field.check(value, place):
+            self._note(written, doubt)
+        if self._owners is None or value is None or not same(value, field.default(place)):
+            return False
+        return not self._owners(place).is_chosen
+
+    def _visit_keys(
+        self, fields: dict[str, Any], holder: Field, place: Place, written: FieldPath
+    ) -> bool:
+        """Visit a map's values, and tell whether all of them are defaults."""
+        are_defaults = True
+        for key, value in fields.items():
+            known = holder.known(key, any_spelling=self._declaration.is_sls)
+            if not known and holder.is_closed and key != "<<" and not _NOT_YET_KNOWN.search(key):
+                better = nearest(key, holder.fields.keys() - fields.keys())
+                self._note((*written, key), Doubt(f"unknown field '{key}'", better), at_key=True)
+                known = holder.fields.get(better, Field())
+            field = known or holder.other(key)
+            inner = Place((*place.path, field.api_name or key), place.read)
+            if not self._visit(value, field, inner, (*written, key)):
+                are_defaults = False
+            else:
+                self._found.default_rows.update(own_rows(self._document, (*written, key)))
+        return are_defaults
+
+    def _note_missing(self, fields: dict[str, Any], holder: Field, written: FieldPath) -> None:
+        required = [each for each in holder.fields.values() if each.is_required]
+        if not (required and self._is_whole):
+            return
+        # One that is misspelt has its own mistake.
+        given = {nearest(key, holder.fields) if key not in holder.fields else key for key in fields}
+        if missing := [each.name for each in required if each.name not in given]:
+            doubt = Doubt(f"this needs {join_truncated(missing)}", is_certain=False)
+            self._note(written, doubt, at_key=True)
+
+    def _wrong_type(self, value: Any, field: Field, wanted: str, written: FieldPath) -> Doubt:
+        message, better = f"{field.name or 'this'} must be {wanted}", ""
+        row, start, end, _ = span_of(self._document, written)
+        as_written = self._lines[row][start:end]
+        if field.shape is Shape.TEXT and not isinstance(value, dict | list):
+            better = f'"{as_written}"'
+        elif field.shape is Shape.LIST and not isinstance(value, dict):
+            is_word = field.other(0).shape is not Shape.MAP and re.fullmatch(r"[^\s,]+", as_written)
+            better = f"[{as_written}]" if is_word else ""
+        elif isinstance(value, str) and value.isalnum():
+            better = value if type(parse_scalar(value)) in _TYPES[field.shape][0] else ""
+        return Doubt(message, better)
+
+    def _note(self, written: FieldPath, doubt: Doubt, *, at_key: bool = False) -> None:
+        row, start, end, is_exact = span_of(self._document, written, of_key=at_key)
+        message, shown = doubt.message, self._lines[row][start:end]
+        if doubt.line and shown.startswith("|") and row + doubt.line < len(self._lines):
+            mistake = whole_row(self._lines, row + doubt.line, message)
+            self._found.mistakes.append(mistake._replace(is_certain=doubt.is_certain))
+            return
+        if doubt.line:
+            message += f", in line {doubt.line} of the value"
+        # The fix is for the very value that was judged, and not for an alias or a block of it.
+        is_plain = is_exact and shown[:1] not in ("", "*", "|", ">")
+        fix = (
+            TextEdit((row, start), (row, end), doubt.better) if doubt.better and is_plain else None
+        )
+        self._found.mistakes.append(Mistake(row, start, end, message, doubt.is_certain, fix))
+
+
+def _not_a_choice(value: Any, field: Field) -> Doubt | None:
+    if not (field.is_closed and field.choices) or value == "" or value in field.choices:
+        return None
+    names = [str(each) for each in field.choices]
+    better = nearest(str(value), names)
+    message = f"{field.name or 'this'} must be one of {join_truncated(names)}"
+    return Doubt(message, better and dump_yaml(list(field.choices)[names.index(better)]).strip())

@@ -1,0 +1,163 @@
+"""Describes each type's arguments to the editor, with what botocore's models say of them."""
+
+import asyncio
+import html
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from botocore.session import Session
+
+from kconsole.model.body import Body, fold_key
+from kconsole.model.errors import nearest
+from kconsole.model.field_guide import (
+    Choices,
+    Doubt,
+    Field,
+    NameQuery,
+    Ownership,
+    Place,
+    Shape,
+    Subject,
+)
+from kconsole.providers.aws.account import Account
+from kconsole.providers.aws.resource_type import Argument, ResourceType
+
+_SHAPES = {
+    str: (Shape.TEXT, "string"),
+    int: (Shape.INTEGER, "integer"),
+    bool: (Shape.BOOLEAN, "boolean"),
+    dict: (Shape.MAP, "object"),
+    list: (Shape.LIST, "list"),
+}
+_TYPES = {
+    "string": str,
+    "integer": int,
+    "boolean": bool,
+    "structure": dict,
+    "map": dict,
+    "list": list,
+}
+"""By botocore's name for each."""
+_LISTS = {
+    "cluster": ("eks.list_clusters", "clusters", ""),
+    "role": ("iam.list_roles", "Roles", "RoleName"),
+    "role ARN": ("iam.list_roles", "Roles", "Arn"),
+    "subnet": ("ec2.describe_subnets", "Subnets", "SubnetId"),
+    "VPC": ("ec2.describe_vpcs", "Vpcs", "VpcId"),
+    "security group": ("ec2.describe_security_groups", "SecurityGroups", "GroupId"),
+}
+"""For each sort of name: the call, the key of its list, and the key of the name in each item."""
+_NAMES = {
+    "clustername": "cluster",
+    "rolename": "role",
+    **dict.fromkeys(("rolearn", "noderole", "principalarn", "serviceaccountrolearn"), "role ARN"),
+    **dict.fromkeys(("subnets", "subnetids"), "subnet"),
+    "vpcid": "VPC",
+    "securitygroupids": "security group",
+}
+"""What the fields with these folded names refer to."""
+
+
+class AwsGuide:
+    """Implements `FieldGuide`. Only the names take a call."""
+
+    def __init__(self, account: Account, types: Mapping[str, ResourceType]) -> None:
+        self._account = account
+        self._types = types
+
+    async def root(self, subject: Subject) -> Field:
+        if (resource_type := self._types.get(subject.type)) is None:
+            return Field()
+        operation = await asyncio.to_thread(_operation_model, resource_type.create_operation)
+        members = {fold_key(name): each for name, each in operation.input_shape.members.items()}
+        arguments = {**resource_type.arguments, **resource_type.write_only}
+        fields = {name: Field(name, is_offered=False) for name in resource_type.read_only} | {
+            name: _of_argument(name, argument, members.get(fold_key(name)))
+            for name, argument in arguments.items()
+        }
+        return Field(shape=Shape.MAP, is_closed=True, load_fields=lambda: fields)
+
+    async def names(self, query: NameQuery) -> Choices:
+        operation, key, name = _LISTS[query.kind]
+        found = await self._account.list_all(operation, key)
+        return {each[name] if name else each: query.kind for each in found}
+
+    async def ownership(self, live: Body) -> Callable[[Place], Ownership]:
+        """Name nobody: AWS keeps no record of who set what."""
+        return lambda _: Ownership()
+
+
+def _operation_model(operation: str) -> Any:
+    """Read the model of a call such as eks.CreateAddon from botocore's files."""
+    service, _, name = operation.partition(".")
+    return Session().get_service_model(service).operation_model(name)
+
+
+def _of_argument(name: str, argument: Argument, model: Any) -> Field:
+    types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
+    change = "can change in place"
+    if argument.immutable:
+        change = (
+            "can be added, and not changed" if argument.can_be_added else "cannot change in place"
+        )
+    is_modelled = model is not None and types == (_TYPES.get(model.type_name),)
+    field = _of_model(name, change, model) if is_modelled else _plain(name, change, *types)
+    from_aws = _as_text(model.documentation) if model else ""
+    return replace(
+        field,
+        description=f"{argument.help}\n{from_aws}".strip(),
+        is_required=argument.required,
+        check=partial(_refusal, argument, field.choices),
+    )
+
+
+def _plain(name: str, change: str, *types: type) -> Field:
+    wanted = _NAMES.get(fold_key(name))
+    return Field(
+        name,
+        shape=_SHAPES[types[0]][0] if len(types) == 1 else Shape.ANY,
+        type=" or ".join(_SHAPES[each][1] for each in types),
+        change=lambda _: change,
+        names=lambda _: NameQuery("aws", "", wanted) if wanted else {},
+    )
+
+
+def _of_model(name: str, change: str, model: Any) -> Field:
+    """Describe a parameter. Nothing in it is closed, since AWS may be newer than botocore."""
+    if model.type_name not in _TYPES:
+        return Field(name, description=_as_text(model.documentation))
+    field = _plain(name, change, _TYPES[model.type_name])
+    field = replace(field, description=_as_text(model.documentation))
+    # Whether the fields within can change is not known of each, unless none can.
+    inner = partial(_of_model, change="" if change.startswith("can change") else change)
+    if model.type_name == "list":
+        return replace(field, other=lambda _: inner(name, model=model.member))
+    if model.type_name != "structure":
+        return replace(field, choices=dict.fromkeys(getattr(model, "enum", ()), ""))
+    return replace(
+        field,
+        load_fields=lambda: {
+            key: replace(inner(key, model=each), is_required=key in model.required_members)
+            for key, each in model.members.items()
+        },
+    )
+
+
+def _refusal(argument: Argument, choices: Choices, value: Any, _: Place) -> Doubt | None:
+    types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
+    if type(value) not in types:
+        return None
+    try:
+        argument.normalize(value)
+    except ValueError as error:
+        return Doubt(str(error), nearest(str(value), choices))
+    return None
+
+
+def _as_text(documentation: str) -> str:
+    lines = re.sub(r"</(p|li)>", "\n", documentation).splitlines()
+    texts = (" ".join(html.unescape(re.sub(r"<[^>]*>", "", each)).split()) for each in lines)
+    return "\n".join(filter(None, texts))

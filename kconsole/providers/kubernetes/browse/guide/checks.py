@@ -1,0 +1,126 @@
+"""Finds the mistakes that a schema cannot: a slip of a unit, a broken file, a dangling name."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+from kconsole.model.errors import nearest
+from kconsole.model.field_guide import Choices, Doubt, Place
+from kconsole.model.quantity import parse_quantity
+from kconsole.providers.kubernetes.browse.guide import names
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.labels import key_problem, label_value_problem
+from kconsole.providers.kubernetes.objects.schema import Schema
+from kconsole.yamlio.reader import ParseError, load_documents
+
+Check: TypeAlias = Callable[[Any, Place], Doubt | None]
+
+_IN_BYTES = re.compile(r"memory$|storage$|^sizeLimit$|hugepages-")
+_AMOUNT = re.compile(r"(\d*\.?\d+) *([a-zA-Z]*)")
+_LEAST_BYTES = 10**5
+"""Nobody means less memory or disk than this."""
+_MOST_CORES = 100
+"""From here on, a container's cores are more likely thousandths."""
+_FILE_HOLDERS = {gvk.CONFIG_MAP: "data", gvk.SECRET: "stringData"}
+
+
+def check_for(kind: GroupKind, keys: tuple[str, ...], schema: Schema) -> Check:
+    """Choose the check for the field that these keys lead to."""
+    holder, key = ("", "", *keys)[-2:]
+    is_request = holder in ("limits", "requests") and (key == "cpu" or _IN_BYTES.search(key))
+    if schema.type_name == "Quantity" or (is_request and "resources" in keys):
+        return partial(_quantity, key)
+    if len(keys) == 2 and holder == _FILE_HOLDERS.get(kind):
+        return partial(_file, key)
+    if holder == "matchLabels" or keys[-3:-1] == ("metadata", "labels"):
+        return partial(_label, key)
+    if key == "defaultMode" or (holder, key) == ("items", "mode"):
+        return _file_mode
+    if gvk.is_built_in(kind.group) and (holder, key) == ("volumeMounts", "name"):
+        return partial(_dangling, "the pod has no such volume", names.volumes)
+    if gvk.is_built_in(kind.group) and holder in ("httpGet", "tcpSocket") and key == "port":
+        return partial(_dangling, "the container has no port of this name", names.container_ports)
+    return lambda *_: None
+
+
+def _quantity(resource: str, value: Any, place: Place) -> Doubt | None:
+    amount, parts = parse_quantity(value), _AMOUNT.fullmatch(str(value))
+    digits, unit = parts.groups() if parts else ("", "")
+    is_cpu, is_bytes = resource.endswith("cpu"), bool(_IN_BYTES.search(resource))
+    if amount is None:
+        better = ""
+        if is_bytes and re.fullmatch("[kmgt]i?b?", unit, re.IGNORECASE):
+            better = f"{digits}{unit[0].upper()}i"
+        elif is_cpu and unit:
+            better = f"{digits}m" if unit[0] in "mM" else digits
+        return Doubt("this is no quantity, such as 500m, 2 or 512Mi", better)
+    if is_bytes and 0 < amount < _LEAST_BYTES and unit in ("m", ""):
+        meant = "Mi" if unit or amount > 32 else "Gi"
+        return Doubt(f"{value} is {amount.normalize():f} bytes", digits + meant, is_certain=False)
+    is_containers = place.path[-3:-2] == ("resources",)
+    if is_cpu and (
+        unit not in ("", "m", "u", "n", "k") or (is_containers and amount >= _MOST_CORES)
+    ):
+        return Doubt(f"{value} is {int(amount):,} cores", digits and f"{digits}m", is_certain=False)
+    if is_containers and place.path[-2] == "requests":
+        limit = parse_quantity(place.near(2, "limits", resource))
+        if limit is not None and amount > limit >= (_LEAST_BYTES if is_bytes else 0):
+            return Doubt("a request cannot be more than its limit")
+    return None
+
+
+def _file(name: str, value: Any, _: Place) -> Doubt | None:
+    """Parse a file by its name's ending. The server takes any text, and so may its reader."""
+    if not isinstance(value, str) or not value.strip() or re.search(r"\{\{|\{%|<%", value):
+        return None
+    ending = name.rpartition(".")[2].lower()
+    doubt = partial(Doubt, is_certain=False)
+    try:
+        if ending == "json" or ("." not in name and re.match(r'\{\s*"', value)):
+            json.loads(value)
+        elif ending == "toml":
+            tomllib.loads(value)
+        elif ending in ("yaml", "yml"):
+            load_documents(value, "", last_key_wins=True)
+    except json.JSONDecodeError as error:
+        line = min(error.lineno, value.rstrip().count("\n") + 1)
+        return doubt(f"broken JSON: {error.msg.removesuffix(' at')}", line=line)
+    except tomllib.TOMLDecodeError as error:
+        cause, _at, where = str(error).partition(" (at ")
+        found = re.match(r"line (\d+)", where)
+        last = value.rstrip().count("\n") + 1
+        return doubt(f"broken TOML: {cause}", line=int(found[1]) if found else last)
+    except ParseError as error:
+        # Tags and the like, which kconsole refuses in its own files, are this file's own affair.
+        is_broken = error.cause.startswith("broken")
+        return doubt(re.sub(r" \(.*?\)", "", error.cause), line=error.line) if is_broken else None
+    except (RecursionError, ValueError):  # Too deep or too long for Python, which proves nothing.
+        return None
+    return None
+
+
+def _label(key: str, value: Any, _: Place) -> Doubt | None:
+    problem = key_problem(key) or label_value_problem(str(value))
+    return Doubt(problem) if problem else None
+
+
+def _file_mode(value: Any, _: Place) -> Doubt | None:
+    if not (isinstance(value, int) and re.fullmatch("[4-7][0457][0457]", str(value))):
+        return None
+    message = f"{value} is decimal, and means the mode {value:04o}"
+    return Doubt(message, f"0{value}", is_certain=value > 0o777)
+
+
+def _dangling(
+    message: str, known: Callable[[Place], Choices], value: Any, place: Place
+) -> Doubt | None:
+    if not isinstance(value, str) or value.isdecimal() or value in (choices := known(place)):
+        return None
+    named = [each for each in choices if isinstance(each, str)]
+    if any("$" in each for each in named):  # A template fills that name in.
+        return None
+    return Doubt(message, nearest(value, named), is_certain=False)

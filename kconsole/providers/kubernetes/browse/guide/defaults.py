@@ -1,0 +1,114 @@
+"""Knows what the API server sets where a field is left out. Its schemas say that only for CRDs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kconsole.model.field_guide import Place
+from kconsole.providers.kubernetes.objects.gvk import APIResource, is_built_in
+from kconsole.providers.kubernetes.objects.schema import Schema
+
+
+def _pull_policy(place: Place) -> str:
+    name, _, digest = str(place.near(1, "image") or "").partition("@")
+    tag = name.rpartition("/")[2].partition(":")[2]
+    return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
+
+
+def _restart_policy(place: Place) -> str | None:
+    is_of_job = place.read(("spec", "backoffLimit")) is not None or "jobTemplate" in place.path
+    return None if is_of_job else "Always"  # A Job's pods must have another.
+
+
+def _traffic_policy(place: Place) -> str | None:
+    return "Cluster" if place.near(1, "type") in ("NodePort", "LoadBalancer") else None
+
+
+_MODE = {"defaultMode": 0o644}
+_ROLLING = {"type": "RollingUpdate"}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "Container": {
+        "imagePullPolicy": _pull_policy,
+        "resources": {},
+        "terminationMessagePath": "/dev/termination-log",
+        "terminationMessagePolicy": "File",
+    },
+    "Probe": {
+        "failureThreshold": 3,
+        "periodSeconds": 10,
+        "successThreshold": 1,
+        "timeoutSeconds": 1,
+    },
+    "HTTPGetAction": {"scheme": "HTTP"},
+    "ObjectFieldSelector": {"apiVersion": "v1"},
+    "PodSpec": {
+        "dnsPolicy": "ClusterFirst",
+        "enableServiceLinks": lambda place: len(place.path) == 2 or None,
+        "restartPolicy": _restart_policy,
+        "schedulerName": "default-scheduler",
+        "securityContext": {},
+        "serviceAccount": lambda place: place.near(1, "serviceAccountName"),
+        "terminationGracePeriodSeconds": 30,
+    },
+    "PodTemplateSpec": {"metadata": {}},
+    "JobTemplateSpec": {"metadata": {}},
+    "ConfigMapVolumeSource": _MODE,
+    "DownwardAPIVolumeSource": _MODE,
+    "ProjectedVolumeSource": _MODE,
+    "SecretVolumeSource": _MODE,
+    "DeploymentSpec": {"progressDeadlineSeconds": 600, "revisionHistoryLimit": 10},
+    "DeploymentStrategy": _ROLLING,
+    "RollingUpdateDeployment": {"maxSurge": "25%", "maxUnavailable": "25%"},
+    "DaemonSetSpec": {"revisionHistoryLimit": 10},
+    "DaemonSetUpdateStrategy": _ROLLING,
+    "RollingUpdateDaemonSet": {"maxSurge": 0, "maxUnavailable": 1},
+    "StatefulSetSpec": {"podManagementPolicy": "OrderedReady", "revisionHistoryLimit": 10},
+    "StatefulSetUpdateStrategy": _ROLLING,
+    "RollingUpdateStatefulSetStrategy": {"partition": 0},
+    "StatefulSetPersistentVolumeClaimRetentionPolicy": {
+        "whenDeleted": "Retain",
+        "whenScaled": "Retain",
+    },
+    "CronJobSpec": {
+        "concurrencyPolicy": "Allow",
+        "failedJobsHistoryLimit": 1,
+        "successfulJobsHistoryLimit": 3,
+        "suspend": False,
+    },
+    "ServiceSpec": {
+        "clusterIPs": lambda place: (ip := place.near(1, "clusterIP")) and [ip],
+        "externalTrafficPolicy": _traffic_policy,
+        "internalTrafficPolicy": "Cluster",
+        "ipFamilyPolicy": "SingleStack",
+        "sessionAffinity": "None",
+    },
+    "PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},
+}
+"""By type and field. What people look for even so, such as `replicas: 1`, is not listed."""
+_OF_A_JOB = {
+    "backoffLimit": 6,
+    "completionMode": "NonIndexed",
+    "manualSelector": False,
+    "parallelism": 1,
+    "podReplacementPolicy": "TerminatingOrFailed",
+    "suspend": False,
+}
+"""A CronJob's template does not get these."""
+
+
+def is_given(schema: Schema) -> bool:
+    """Tell whether a schema names a default, and not just the zero value of a type in Go."""
+    return schema.node.get("default") not in (None, "", 0, {})
+
+
+def default_of(
+    api: APIResource, holder: Schema, key: str, schema: Schema
+) -> Callable[[Place], Any]:
+    """Return what gives the default of a map's field, which may depend on the fields near it."""
+    if not is_built_in(api.group):
+        value = schema.node.get("default")
+    elif holder.type_name == "JobSpec" and api.kind == "Job":
+        value = _OF_A_JOB.get(key)
+    else:
+        from_schema = schema.node["default"] if is_given(schema) else None
+        value = _DEFAULTS.get(holder.type_name, {}).get(key, from_schema)
+    return value if callable(value) else lambda _: value

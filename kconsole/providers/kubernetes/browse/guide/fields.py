@@ -1,0 +1,178 @@
+"""Turns a kind's OpenAPI schema into the fields that the editor offers, explains and checks."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from kconsole.model.body import Step
+from kconsole.model.field_guide import Choices, Field, Place, Shape
+from kconsole.providers.kubernetes.browse.guide import checks, defaults, mutability, names
+from kconsole.providers.kubernetes.objects.gvk import APIResource, is_built_in
+from kconsole.providers.kubernetes.objects.schema import Schema
+
+_SHAPES = {
+    "string": Shape.TEXT,
+    "integer": Shape.INTEGER,
+    "number": Shape.NUMBER,
+    "boolean": Shape.BOOLEAN,
+    "object": Shape.MAP,
+    "array": Shape.LIST,
+}
+_USUAL = {
+    "Container": ("image",),
+    "PodTemplateSpec": ("spec",),
+    "JobTemplateSpec": ("spec",),
+    **dict.fromkeys(
+        (
+            *("SecretKeySelector", "SecretEnvSource", "SecretProjection", "LocalObjectReference"),
+            *("ConfigMapKeySelector", "ConfigMapEnvSource", "ConfigMapProjection"),
+            "ConfigMapVolumeSource",
+        ),
+        ("name",),
+    ),
+    "SecretVolumeSource": ("secretName",),
+    "HTTPGetAction": ("path",),
+}
+"""By type, the fields that the schema leaves optional, and that are of no use left out."""
+_SET_BY_THE_SERVER = (
+    *("creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation"),
+    *("managedFields", "resourceVersion", "selfLink", "uid"),
+)
+_RESOURCES = {
+    "cpu": "Processor time, in cores. 500m is half a core.",
+    "memory": "Memory, in bytes with a unit, such as 512Mi or 2Gi.",
+    "ephemeral-storage": "Local disk for logs, emptyDir volumes and the container's own files.",
+}
+_COMMON_KEYS = {
+    "ResourceRequirements": _RESOURCES,
+    "VolumeResourceRequirements": {"storage": "The volume's size, such as 10Gi."},
+}
+"""By type, the keys that its `limits` and `requests` usually have. The schema names none."""
+_ENUM_HEADING = "\n\nPossible enum values:"
+_ENUM_MEANING = re.compile(r'^ - `"(.*?)"`:? ?(.*)', re.MULTILINE)
+
+ENV_STATE = Field(
+    shape=Shape.MAP,
+    description="Sets or removes variables in a workload's containers, and leaves the rest alone.",
+    is_closed=True,
+    load_fields=lambda: {
+        name: Field(name, description=description, is_required=name in ("kind", "env_vars"))
+        for name, description in {
+            "kind": "The workload's kind, such as deployment.",
+            "env_vars": "The variables by name; for absent, a list of names will do.",
+            "namespace": "The workload's namespace.",
+            "container": "The container's name.",
+        }.items()
+    },
+)
+
+
+def of_kind(api: APIResource, schema: Schema, *, is_sls: bool) -> Field:
+    root = _Source(api, is_sls and is_built_in(api.group), schema, Schema()).field()
+    if not (is_sls and root.fields):
+        return root
+    fields = {name: each for name, each in root.fields.items() if each.api_name != "apiVersion"}
+    fields |= {name: Field(name, is_offered=False) for name in ("api_version", "kind")}
+    fields["resource_id"] = Field("resource_id", type="string", description="The object's name.")
+    return replace(root, load_fields=lambda: fields)
+
+
+def of_any_manifest(apis: Sequence[APIResource]) -> Field:
+    """Describe a document that does not yet say what it is."""
+
+    def versions(place: Place) -> Choices:
+        fitting = [api for api in apis if api.kind == place.read(("kind",))] or apis
+        return {api.api_version: "" for api in fitting}
+
+    def kinds(place: Place) -> Choices:
+        fitting = [api for api in apis if api.api_version == place.read(("apiVersion",))] or apis
+        return {api.kind: api.api_version for api in fitting}
+
+    text = partial(Field, type="string", is_required=True)
+    fields = {
+        "apiVersion": text("apiVersion", description="Its API group and version.", names=versions),
+        "kind": text("kind", description="What sort of object this is.", names=kinds),
+    }
+    return Field(shape=Shape.MAP, load_fields=lambda: fields)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """One node of a kind's schema, and the way to it."""
+
+    api: APIResource
+    in_snake_case: bool
+    schema: Schema
+    holder: Schema
+    keys: tuple[str, ...] = ()
+    """The keys that lead here, without the indexes of lists."""
+    is_item: bool = False
+    is_fixed: bool = False
+    """Whether a rule in the schema keeps it, or something around it, from changing."""
+    words: str = ""
+    """A description to use in place of the schema's."""
+
+    def field(self) -> Field:
+        schema, holder = self.schema, self.holder
+        key = self.keys[-1] if self.keys and not self.is_item else ""
+        is_named = key in holder.properties
+        # A map's values are described by their type, and that says little about any one of them.
+        own = schema.description if is_named or not self.keys else ""
+        description, _, meanings = (self.words or own).partition(_ENUM_HEADING)
+        if "template" in self.keys:  # That is said of a pod, and untrue of a workload.
+            description = description.replace(" Cannot be updated.", "")
+        meaning = dict(_ENUM_MEANING.findall(meanings))
+        values = (v for v in schema.node.get("enum") or () if isinstance(v, str | int))
+        choices = {value: meaning.get(value, "") for value in values}
+        default = defaults.default_of(self.api, holder, key, schema)
+        return Field(
+            holder.idem_key(key) if self.in_snake_case else key,
+            key,
+            Shape.ANY if schema.is_int_or_string else _SHAPES.get(schema.type, Shape.ANY),
+            _type_in_words(schema),
+            description,
+            is_required=key in holder.node.get("required", ()) and not defaults.is_given(schema),
+            is_usual=key in _USUAL.get(holder.type_name, ()),
+            is_offered=self.keys != ("status",)
+            and not (holder.type_name == "ObjectMeta" and key in _SET_BY_THE_SERVER),
+            is_deprecated=bool(re.search(r"\b(Deprecated|DEPRECATED)\b", description)),
+            choices=choices,
+            is_closed=bool(choices) or not schema.allows_other_keys,
+            default=default,
+            change=partial(mutability.change_of, self.api, self.keys, is_fixed=self.is_fixed),
+            names=names.names_for(self.keys),
+            check=checks.check_for(self.api.group_kind, self.keys, schema),
+            load_fields=self._fields,
+            other=partial(_by_key_or_as_item, cache(lambda step: self._child(step).field())),
+        )
+
+    def _fields(self) -> dict[str, Field]:
+        fields = [self._child(key).field() for key in self.schema.properties]
+        if self.keys[-1:] in (("limits",), ("requests",)):
+            common = _COMMON_KEYS.get(self.holder.type_name, {})
+            fields += [replace(self._child(k), words=w).field() for k, w in common.items()]
+        return {each.name: each for each in fields}
+
+    def _child(self, step: Step) -> "_Source":
+        schema = self.schema.child(step)
+        keys = (*self.keys, step) if isinstance(step, str) else self.keys
+        is_fixed = self.is_fixed or mutability.is_fixed(self.api, keys, schema)
+        is_item = not isinstance(step, str)
+        return _Source(self.api, self.in_snake_case, schema, self.schema, keys, is_item, is_fixed)
+
+
+def _by_key_or_as_item(field_at: Callable[[Step], Field], step: Step) -> Field:
+    return field_at(step if isinstance(step, str) else 0)
+
+
+def _type_in_words(schema: Schema) -> str:
+    if schema.type_name == "Quantity":
+        return "quantity"
+    if schema.is_int_or_string:
+        return "integer or string"
+    if schema.type == "array":
+        return f"[]{_type_in_words(schema.child(0)) or 'any'}"
+    if schema.type == "object" and not schema.properties:
+        return "map"
+    return schema.type

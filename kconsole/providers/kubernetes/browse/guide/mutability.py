@@ -1,0 +1,85 @@
+"""Knows which fields the API server lets change on an object that exists."""
+
+import re
+
+from kconsole.model.field_guide import Place
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.schema import Schema
+
+FIXED = "cannot change in place"
+FREE = "can change in place"
+_ROLLS = "a change replaces the pods"
+_GROWS = "can only grow"
+_RESIZES = "changes by a resize"
+_UNMARKED = "not marked immutable"
+_SAYS_IMMUTABLE = re.compile(r"\b(is|are) immutable\b|\. Immutable\.|\bcannot be updated\.", re.I)
+
+
+def _all(verdict: str, *paths: str) -> dict[str, str]:
+    return dict.fromkeys(paths, verdict)
+
+
+_ANY_KIND = _all(FIXED, "apiVersion", "kind", "metadata.name", "metadata.namespace") | _all(
+    FREE, "metadata.labels", "metadata.annotations", "metadata.finalizers"
+)
+_WORKLOAD = {"spec.selector": FIXED, "spec.template": _ROLLS}
+_CHANGES: dict[GroupKind, dict[str, str]] = {
+    gvk.DEPLOYMENT: _WORKLOAD,
+    gvk.DAEMON_SET: _WORKLOAD,
+    gvk.REPLICA_SET: {"spec.selector": FIXED},
+    gvk.STATEFUL_SET: _WORKLOAD
+    | _all(FIXED, "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"),
+    gvk.JOB: {"spec": FIXED}
+    | _all(FREE, "spec.parallelism", "spec.suspend", "spec.activeDeadlineSeconds")
+    | _all(FREE, "spec.backoffLimit", "spec.ttlSecondsAfterFinished", "spec.podReplacementPolicy"),
+    gvk.CRON_JOB: {"spec.jobTemplate": "a change holds from the next Job"},
+    gvk.POD: {"spec": FIXED, "spec.containers.resources": _RESIZES, "spec.tolerations": _GROWS}
+    | _all(FREE, "spec.containers.image", "spec.initContainers.image")
+    | {"spec.activeDeadlineSeconds": "can only shrink"},
+    gvk.SERVICE: _all(FIXED, "spec.clusterIP", "spec.clusterIPs", "spec.loadBalancerClass")
+    | {"spec.healthCheckNodePort": FIXED},
+    gvk.PVC: {"spec": FIXED, "spec.resources": _GROWS, "spec.volumeAttributesClassName": FREE},
+    gvk.CONFIG_MAP: {},
+    gvk.SECRET: {"type": FIXED},
+    gvk.ROLE_BINDING: {"roleRef": FIXED},
+    gvk.CLUSTER_ROLE_BINDING: {"roleRef": FIXED},
+    gvk.STORAGE_CLASS: _all(
+        FIXED, "provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"
+    ),
+    gvk.PRIORITY_CLASS: _all(FIXED, "value", "preemptionPolicy"),
+    **{
+        kind: {}
+        for kind in (
+            *(gvk.CLUSTER_ROLE, gvk.HPA, gvk.INGRESS, gvk.NETWORK_POLICY, gvk.PDB),
+            *(gvk.ROLE, gvk.SERVICE_ACCOUNT),
+        )
+    },
+}
+"""The longest path that leads to a field decides. In a kind with a row, the rest can change."""
+_SEALED_BY_FLAG = ("data", "stringData", "binaryData", "immutable")
+
+
+def is_fixed(api: APIResource, keys: tuple[str, ...], schema: Schema) -> bool:
+    """Tell whether the schema of a kind that has no row here says that a field cannot change."""
+    if api.group_kind in _CHANGES or keys[:1] == ("metadata",):
+        return False
+    rules = (each.get("rule", "") for each in schema.node.get("x-kubernetes-validations", ()))
+    if any(rule.replace(" ", "") in ("self==oldSelf", "oldSelf==self") for rule in rules):
+        return True
+    return "template" not in keys and bool(_SAYS_IMMUTABLE.search(schema.description))
+
+
+def change_of(api: APIResource, keys: tuple[str, ...], place: Place, *, is_fixed: bool) -> str:
+    """Say in a few words whether a field can change; empty where the fields in it differ."""
+    rules = _ANY_KIND | _CHANGES.get(api.group_kind, {})
+    is_data = api.group_kind in (gvk.CONFIG_MAP, gvk.SECRET) and keys and keys[0] in _SEALED_BY_FLAG
+    if is_fixed or (is_data and place.read(("immutable",)) is True):
+        return FIXED
+    if not keys or any(path.startswith(".".join((*keys, ""))) for path in rules):
+        return ""
+    paths = (".".join(keys[:length]) for length in range(len(keys), 0, -1))
+    verdict = next((rules[path] for path in paths if path in rules), "")
+    if verdict == _ROLLS and place.read(("spec", "updateStrategy", "type")) == "OnDelete":
+        return "a change holds for new pods"
+    return verdict or (FREE if api.group_kind in _CHANGES else _UNMARKED)

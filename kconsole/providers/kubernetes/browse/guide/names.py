@@ -1,0 +1,160 @@
+"""Knows which fields name something: another object, a key or port of it, or a part of this one.
+
+A row goes by the last keys of a path, so it holds for a pod template in a custom kind too.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+from kconsole.model.body import Body, dig
+from kconsole.model.field_guide import Choices, NameQuery, Place
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import containers, items
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+
+Names: TypeAlias = Callable[[Place], NameQuery | Choices]
+_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
+
+
+def _query(kind: GroupKind, place: Place, within: str = "") -> NameQuery:
+    namespace = place.near(1, "namespace") or place.read(("metadata", "namespace")) or ""
+    return NameQuery("k8s", *kind, str(namespace), within)
+
+
+def _objects(kind: GroupKind) -> Names:
+    is_namespace = kind == gvk.NAMESPACE  # Its own half-typed name is no scope to look in.
+    return lambda place: NameQuery("k8s", *kind) if is_namespace else _query(kind, place)
+
+
+def _within(kind: GroupKind, levels_up: int, name_field: str = "name") -> Names:
+    """Offer the keys or ports of the object that a field nearby names."""
+
+    def names(place: Place) -> NameQuery | Choices:
+        name = place.near(levels_up, name_field)
+        return _query(kind, place, name) if name and isinstance(name, str) else {}
+
+    return names
+
+
+def _of_the_kind_beside(*kinds: GroupKind) -> Names:
+    def names(place: Place) -> NameQuery | Choices:
+        named = place.near(1, "kind")
+        return next((_query(each, place) for each in kinds if each.kind == named), {})
+
+    return names
+
+
+def _maps(value: Any) -> Iterator[Body]:
+    return (
+        (each for each in value if isinstance(each, dict)) if isinstance(value, list) else iter(())
+    )
+
+
+def _container_depth(place: Place) -> int:
+    """Return how long the path to the list of containers is that a field lies in; 0 if in none."""
+    return next((n for n, step in enumerate(place.path, 1) if step in _CONTAINER_LISTS), 0)
+
+
+def volumes(place: Place) -> Choices:
+    """Name the volumes of the pod that a field lies in, each with its source."""
+    pod = place.path[: max(0, _container_depth(place) - 1)]
+    found: dict[str | int, str] = {
+        each["name"]: next((key for key in each if key != "name"), "")
+        for each in _maps(place.read((*pod, "volumes")))
+        if isinstance(each.get("name"), str)
+    }
+    for claim in _maps(place.read(("spec", "volumeClaimTemplates"))):
+        if isinstance(name := dig(claim, "metadata", "name"), str):
+            found[name] = "claim template"
+    return found
+
+
+def container_ports(place: Place) -> Choices:
+    """List the ports of the container that a field lies in, by name and by number."""
+    ports, found = (*place.path[: _container_depth(place) + 1], "ports"), dict[str | int, str]()
+    for index, _ in enumerate(_maps(place.read(ports))):
+        name, number = (place.read((*ports, index, key)) for key in ("name", "containerPort"))
+        if isinstance(name, str):
+            found[name] = f"port {number}"
+        if isinstance(number, int):
+            found[number] = name if isinstance(name, str) else ""
+    return found
+
+
+def _ports_of_selected_pods(place: Place) -> NameQuery | Choices:
+    selector = place.read(("spec", "selector"))
+    labels = ",".join(f"{k}={v}" for k, v in selector.items()) if isinstance(selector, dict) else ""
+    return _query(gvk.POD, place, labels) if labels else {}
+
+
+def _keys(obj: Body) -> Choices:
+    keys = (key for field in ("data", "binaryData") for key in obj.get(field) or ())
+    return dict.fromkeys(keys, f"in {obj.get('metadata', {}).get('name')}")
+
+
+def _ports(ports: list[Body], number: str) -> Choices:
+    by_name: Choices = {each["name"]: f"port {each[number]}" for each in ports if "name" in each}
+    return {**by_name, **{each[number]: each.get("name", "") for each in ports}}
+
+
+NAMES_WITHIN: dict[GroupKind, Callable[[Body], Choices]] = {
+    gvk.CONFIG_MAP: _keys,
+    gvk.SECRET: _keys,
+    gvk.SERVICE: lambda service: _ports(items(service, "spec", "ports"), "port"),
+    gvk.POD: lambda pod: _ports(
+        [port for _, each in containers(pod) for port in items(each, "ports")], "containerPort"
+    ),
+}
+"""What a query's `within` asks for. For pods that is no name, but a label selector."""
+_REFERENCES = {
+    gvk.CONFIG_MAP: (
+        "configMap.name",
+        "configMapRef.name",
+        "configMapKeyRef.name",
+        "configMapName",
+    ),
+    gvk.SECRET: (
+        *("secret.name", "secretRef.name", "secretKeyRef.name", "secretName"),
+        *("imagePullSecrets.name", "certificateRefs.name"),
+    ),
+    gvk.SERVICE: ("service.name", "serviceName", "backendRefs.name"),
+    gvk.SERVICE_ACCOUNT: ("serviceAccountName", "serviceAccount"),
+    gvk.PVC: ("claimName",),
+    gvk.PV: ("spec.volumeName",),
+    gvk.STORAGE_CLASS: ("storageClassName",),
+    gvk.INGRESS_CLASS: ("ingressClassName",),
+    gvk.PRIORITY_CLASS: ("priorityClassName",),
+    gvk.RUNTIME_CLASS: ("runtimeClassName",),
+    gvk.GATEWAY: ("parentRefs.name",),
+    GroupKind(gvk.GATEWAY.group, "GatewayClass"): ("gatewayClassName",),
+    gvk.NODE: ("nodeName",),
+    gvk.NAMESPACE: ("namespace",),
+}
+_NAMES: dict[str, Names] = {
+    **{path: _objects(kind) for kind, paths in _REFERENCES.items() for path in paths},
+    "configMapKeyRef.key": _within(gvk.CONFIG_MAP, 1),
+    "configMap.items.key": _within(gvk.CONFIG_MAP, 3),
+    "secretKeyRef.key": _within(gvk.SECRET, 1),
+    "secretRef.key": _within(gvk.SECRET, 1),
+    "secret.items.key": lambda place: (
+        _within(gvk.SECRET, 3, "secretName")(place) or _within(gvk.SECRET, 3)(place)
+    ),
+    "service.port.name": _within(gvk.SERVICE, 2),
+    "service.port.number": _within(gvk.SERVICE, 2),
+    "backendRefs.port": _within(gvk.SERVICE, 1),
+    "ports.targetPort": _ports_of_selected_pods,
+    "roleRef.name": _of_the_kind_beside(gvk.ROLE, gvk.CLUSTER_ROLE),
+    "roleRef.kind": lambda _: {"Role": "", "ClusterRole": ""},
+    "subjects.name": _of_the_kind_beside(gvk.SERVICE_ACCOUNT),
+    "subjects.kind": lambda _: {"ServiceAccount": "", "User": "", "Group": ""},
+    "scaleTargetRef.name": _of_the_kind_beside(gvk.DEPLOYMENT, gvk.STATEFUL_SET),
+    "volumeMounts.name": volumes,
+    "volumeDevices.name": volumes,
+    **dict.fromkeys(("httpGet.port", "tcpSocket.port", "grpc.port"), container_ports),
+}
+
+
+def names_for(keys: tuple[str, ...]) -> Names:
+    """Return what lists the names for the field that these keys lead to."""
+    ends = (".".join(keys[-length:]) for length in (3, 2, 1))
+    return next((_NAMES[end] for end in ends if end in _NAMES), lambda _: {})

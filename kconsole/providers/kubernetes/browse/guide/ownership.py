@@ -1,0 +1,80 @@
+"""Says who owns a field of the text, from the managed fields of the live object."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, has_path, index_by_key
+from kconsole.model.field_guide import Ownership, Place
+from kconsole.providers.kubernetes.objects.managed_fields import (
+    FieldManager,
+    FieldSet,
+    field_managers,
+    last_applied,
+)
+from kconsole.providers.kubernetes.objects.quick_edits import REPLICAS
+
+
+class Owners:
+    def __init__(self, live: Body, autoscalers: Sequence[str]) -> None:
+        self._live = live
+        self._managers = field_managers(live)
+        self._last_applied = last_applied(live)
+        self._autoscalers = [f"the autoscaler {name}" for name in autoscalers]
+
+    def at(self, place: Place) -> Ownership:
+        path = self._live_path(place)
+        if not path or not has_path(self._live, path):
+            return Ownership()
+        # A map that one manager owns whole looks just like one that it has left empty.
+        depths = [(_depth_owned(each.fields, self._live, path), each) for each in self._managers]
+        deepest = max((depth for depth, _ in depths), default=0)
+        managers = [each for depth, each in depths if depth == deepest > 0]
+        # An autoscaler owns nothing until it first scales, and is in charge all the same.
+        is_count = path == REPLICAS or any(each.key[2] == "scale" for each in managers)
+        is_scalar = not isinstance(dig(self._live, *path), dict | list)
+        names = [*(self._autoscalers if is_count and is_scalar else ()), *map(self._name, managers)]
+        # Any other writer is credited with the defaults too.
+        is_chosen = any(each.is_apply for each in managers) or has_path(self._last_applied, path)
+        return Ownership(tuple(dict.fromkeys(names)), is_chosen)
+
+    def _name(self, manager: FieldManager) -> str:
+        if manager.is_system and manager.key[2] == "scale":
+            return next(iter(self._autoscalers), "an autoscaler")
+        release = dig(self._live, "metadata", "annotations", "meta.helm.sh/release-name")
+        if manager.tool == "Helm" and release:
+            return f"Helm's release {release}"
+        return manager.tool or manager.name
+
+    def _live_path(self, place: Place) -> FieldPath:
+        """Name each list item by its key, since the text may have moved it; empty for a new one."""
+        node: Any = self._live
+        path: list[Step] = []
+        for depth, step in enumerate(place.path):
+            if depth == 0 and step == "stringData":
+                step = "data"
+            if isinstance(step, int) and isinstance(node, list) and (keyed := index_by_key(node)):
+                item = place.path[: depth + 1]
+                same = (key for key in keyed[0] if _is_item(key, place, item))
+                if (found := next(same, None)) is None:
+                    return ()
+                step = found
+            node = dig(node, step)
+            path.append(step)
+        return tuple(path)
+
+
+def _is_item(key: ItemKey, place: Place, item: FieldPath) -> bool:
+    values = ((name, place.read((*item, name))) for name, _ in key.keys)
+    return key.matches({name: value for name, value in values if value is not None})
+
+
+def _depth_owned(fields: FieldSet, node: Any, path: FieldPath) -> int:
+    """Count the steps to where a set has a field, or all that holds it; 0 if it has neither."""
+    for depth, step in enumerate(path, 1):
+        node = dig(node, step)
+        items = (below for k, below in fields.items() if isinstance(k, ItemKey) and k.matches(node))
+        own = fields.get(step) if isinstance(step, str) else next(items, None)
+        if not own:
+            return 0 if own is None else depth
+        fields = own
+    return len(path)

@@ -1,0 +1,75 @@
+"""Holds the uses of TextArea's private members, which it takes to leave rows out of the view.
+
+They are apart from `textual_internals`, since the text area is slow to import.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Set
+
+from textual.geometry import Offset
+from textual.widgets import TextArea
+from textual.widgets.text_area import DocumentBase, DocumentNavigator, Location, WrappedDocument
+
+
+class _FoldedDocument(WrappedDocument):
+    """Lays a document out without its hidden rows, which it asks for after each change."""
+
+    def __init__(self, document: DocumentBase, hidden_rows: Callable[[], Set[int]]) -> None:
+        self._hidden_rows = hidden_rows
+        self._unfolded: list[tuple[int, int]] = []
+        self._skipped: list[int] = []
+        """Where the hidden rows would be drawn, in order."""
+        super().__init__(document)
+
+    @property
+    def height(self) -> int:
+        return len(self._offset_to_line_info)
+
+    def wrap(self, width: int, tab_width: int | None = None) -> None:
+        super().wrap(width, tab_width)
+        self._unfolded = self._offset_to_line_info
+        self.refold()
+
+    def wrap_range(self, start: Location, old_end: Location, new_end: Location) -> None:
+        self._offset_to_line_info = self._unfolded
+        super().wrap_range(start, old_end, new_end)
+        self.refold()
+
+    def refold(self) -> None:
+        hidden, every = self._hidden_rows(), self._unfolded
+        self._offset_to_line_info = [e for e in every if e[0] not in hidden] if hidden else every
+        self._skipped = [y for y, each in enumerate(every) if each[0] in hidden] if hidden else []
+
+    def location_to_offset(self, location: Location) -> Offset:
+        x, y = super().location_to_offset(location)
+        return Offset(x, y - bisect_left(self._skipped, y))
+
+
+class FoldingTextArea(TextArea):
+    """A text area that keeps all of its text, and draws only the rows that are not hidden."""
+
+    wrapped_document: _FoldedDocument
+
+    def hidden_rows(self) -> Set[int]:
+        """Return the rows to leave out. It is called right after each change of the text."""
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        """Draw every row again, after a change of what is hidden or of what `get_line` returns."""
+        self.wrapped_document.refold()
+        self._line_cache.clear()
+        self._refresh_size()
+        self._cursor_offset = self.wrapped_document.location_to_offset(self.cursor_location)
+        self.refresh()
+
+    def row_drawn_at(self, y: int) -> tuple[int, int] | None:
+        """Return the row at a line of the view, and which part of it; None past the end."""
+        drawn, offset = self.wrapped_document._offset_to_line_info, y + self.scroll_offset.y
+        return drawn[offset] if offset < len(drawn) else None
+
+    def _set_document(self, text: str, language: str | None) -> None:
+        super()._set_document(text, language)
+        self.wrapped_document = _FoldedDocument(self.document, self.hidden_rows)
+        self.navigator = DocumentNavigator(self.wrapped_document)
+        if self.wrap_width:
+            self._rewrap_and_refresh_virtual_size()

@@ -1,0 +1,91 @@
+"""Finds, replaces and goes to places in the editor's text."""
+
+from kconsole.language import paths, text_edits
+from kconsole.model.errors import InputError
+from kconsole.model.text import pluralize
+from kconsole.tui.components.dialogs import ChoiceDialog, InputDialog
+from kconsole.tui.components.page import Page
+from kconsole.tui.core.prompting import PromptRequest
+from kconsole.tui.widgets.editor import Editor
+
+_MOST_COMPLETIONS = 12
+
+
+class Search:
+    def __init__(self, page: Page, editor: Editor) -> None:
+        self._page = page
+        self._editor = editor
+        self._text = ""
+
+    def find(self) -> None:
+        def submit(text: str) -> None:
+            self._text = text
+            if text:
+                self.find_next()
+
+        request = PromptRequest("find ", submit, self._text, on_change=self._editor.mark_matches)
+        self._page.prompt.ask(request)
+
+    def find_next(self) -> None:
+        """Go to the end of the next row that holds the text, in any letter case."""
+        if not self._text:
+            return self.find()
+        editor, wanted = self._editor, self._text.lower()
+        rows, (row, _) = editor.document.lines, editor.cursor_location
+        order = ((row + n) % len(rows) for n in range(1, len(rows) + 1))
+        found = next((n for n in order if wanted in rows[n].lower()), None)
+        if found is None:
+            return self._page.app.show_toast(f"'{self._text}' is not in the text.")
+        editor.mark_matches(self._text)
+        return editor.move_cursor((found, len(rows[found])), center=True)
+
+    async def replace(self) -> None:
+        """Replace a text in the selected lines, or else everywhere or just where it comes next."""
+        editor, app = self._editor, self._page.app
+        selected, lines = text_edits.rows_of(editor.selected_positions), editor.lines
+        is_narrowed = len(selected) > 1
+        rows = selected if is_narrowed else range(len(lines))
+
+        def check(answers: list[str]) -> None:
+            if not answers[0] or not text_edits.occurrences(lines, answers[0], rows):
+                raise InputError("That is not in the text. Letter case counts.")
+
+        question = f"Replace in {len(rows)} selected lines" if is_narrowed else "Replace"
+        start = self._text if is_narrowed else editor.selected_text.strip() or self._text
+        answers = await app.ask(InputDialog(question, {"this": start, "with": ""}, check))
+        if answers is None:
+            return
+        old, new = answers
+        places = text_edits.occurrences(lines, old, rows)
+        if len(places) > 1 and not is_narrowed:
+            following = next((p for p in places if p >= min(editor.selected_positions)), places[0])
+            options = [f"All {len(places)}", f"Only the next, on line {following[0] + 1}"]
+            picked = await app.ask(ChoiceDialog(f"Replace '{old}'", options))
+            if picked is None:
+                return
+            places = [following] if picked else places
+        editor.apply(text_edits.replace_at(lines, places, old, new))
+        app.show_toast(f"Replaced in {pluralize(len(places), 'place')}.")
+
+    def go_to_field(self) -> None:
+        """Go to a line by its number, or to the next field whose path has the typed words."""
+        editor = self._editor
+        known = paths.destinations(editor.lines)
+        row, _ = editor.cursor_position
+        known = [each for each in known if each.row > row] + [e for e in known if e.row <= row]
+
+        def completions(typed: str) -> list[str]:
+            found = paths.matching(typed, known) if typed.strip() else ()
+            return list(dict.fromkeys(each.path for each in found if each.path.strip()))
+
+        def submit(typed: str) -> None:
+            if typed.isdecimal() and len(typed) < 10:
+                editor.go_to_line(int(typed))
+            elif typed and (found := paths.matching(typed, known)):
+                end = found[0].row, len(editor.lines[found[0].row])
+                editor.move_cursor(editor.location_of(end), center=True)
+            elif typed:
+                self._page.app.show_toast(f"The text has no field '{typed}'.")
+
+        hint = "a path such as limits.memory, or a line's number"
+        self._page.prompt.ask(PromptRequest("go to ", submit, hint=hint, completions=completions))

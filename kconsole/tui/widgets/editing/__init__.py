@@ -1,0 +1,1 @@
+"""Holds the parts that the editor is built from."""

@@ -1,0 +1,61 @@
+"""Lays out the list of suggestions, which the editor draws over its text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from textual.geometry import Offset, Region, Size
+
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.language.completion import Suggestion
+from kconsole.tui.widgets.render import fit_to_width
+
+_MOST_ROWS = 8
+_WIDEST_DETAIL = 30
+_MARGINS = 4
+
+
+@dataclass
+class CompletionList:
+    suggestions: Sequence[Suggestion]
+    index: int = 0
+    has_moved: bool = False
+    """Whether the user has picked a row, after which Enter accepts it as Tab does."""
+
+    def __post_init__(self) -> None:
+        self._label_width = max(cell_len(each.label) for each in self.suggestions)
+        details = max(cell_len(each.detail) for each in self.suggestions)
+        self._width = self._label_width + min(details, _WIDEST_DETAIL) + _MARGINS
+        self._top = 0
+
+    @property
+    def selected(self) -> Suggestion:
+        return self.suggestions[self.index]
+
+    def move(self, step: int) -> None:
+        self.index, self.has_moved = (self.index + step) % len(self.suggestions), True
+
+    def region(self, word: Offset, view: Size) -> Region:
+        """Place it under the word that is being typed, or above that if there is more room."""
+        wanted, below = min(len(self.suggestions), _MOST_ROWS), view.height - word.y - 1
+        is_below = below >= min(wanted, word.y)
+        height, width = min(wanted, below if is_below else word.y), min(self._width, view.width)
+        self._top = max(min(self._top, self.index), self.index - height + 1)
+        x = max(0, min(word.x - 1, view.width - width))
+        return Region(x, word.y + 1 if is_below else word.y - height, width, height)
+
+    def index_at(self, y: int) -> int:
+        """Return which suggestion is in a row of its region."""
+        return min(self._top + y, len(self.suggestions) - 1)
+
+    def row(self, index: int, width: int) -> Line:
+        each, is_selected = self.suggestions[index], index == self.index
+        label_width = min(self._label_width, width - 2)
+        (label, _), (detail, _) = line(each.label, each.detail)
+        return (
+            (
+                f" {fit_to_width(label, label_width)} ",
+                TextStyle.STRONG if is_selected else TextStyle.PLAIN,
+            ),
+            (fit_to_width(f" {detail}", width - label_width - 2), TextStyle.MUTED),
+        )

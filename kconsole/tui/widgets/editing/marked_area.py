@@ -1,0 +1,192 @@
+"""Draws over the text what is known of it: mistakes, defaults, folds and what was searched for."""
+
+from collections.abc import Iterable, Sequence, Set
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.message import Message
+from textual.strip import Strip
+from textual.widgets.text_area import Location
+
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.language import paths
+from kconsole.language.folds import Folds, RowChange
+from kconsole.language.outline import parse_line
+from kconsole.language.review import Mistake
+from kconsole.model.text import pluralize
+from kconsole.tui.widgets.editing.yaml_area import YamlArea
+from kconsole.tui.widgets.render import cut_line
+
+_LEAST_ROOM = 12
+"""Cells that must be free after a row's text for a note to be drawn there."""
+
+
+def sign_of(mistake: Mistake) -> tuple[str, TextStyle]:
+    return ("✖", TextStyle.BAD) if mistake.is_certain else ("▲", TextStyle.BUSY)
+
+
+def overlaid(strip: Strip, x: int, over: Strip) -> Strip:
+    return Strip.join([strip.crop(0, x), over, strip.crop(x + over.cell_length, strip.cell_length)])
+
+
+class MarkedArea(YamlArea):
+    class FoldsChanged(Message):
+        """Rows have been folded or unfolded."""
+
+    def __init__(self, text: str) -> None:
+        self._folds = Folds()
+        self._default_rows: set[int] = set()
+        self._mistakes: dict[int, list[Mistake]] = {}
+        """By row, with the columns of that row."""
+        self._marked_lines: Sequence[str] = ()
+        """The rows as they were when the marks were last right."""
+        self._search_text = ""
+        super().__init__(text)
+
+    @property
+    def folded_defaults(self) -> int:
+        return len(self._folds.defaults)
+
+    @property
+    def has_defaults(self) -> bool:
+        return bool(self._default_rows)
+
+    def hidden_rows(self) -> Set[int]:
+        """Move the marks with their rows if the text has changed, and return the folded rows."""
+        lines = self.document.lines
+        if lines != self._marked_lines:
+            if self._default_rows or self._mistakes or self._folds.blocks:
+                change = RowChange.between(self._marked_lines, lines)
+                self._folds.follow(change)
+                self._default_rows = change.all_moved(self._default_rows)
+                moved = ((change.moved(row), each) for row, each in self._mistakes.items())
+                self._mistakes = {row: each for row, each in moved if row is not None}
+            self._marked_lines = list(lines)
+        return self._folds.hidden
+
+    def mark(self, mistakes: Iterable[Mistake], default_lines: Iterable[int]) -> None:
+        """Replace the marks. What is no default any more, or has a mistake, is unfolded."""
+        self._mistakes = {}
+        self._default_rows = {self.location_of((each, 0))[0] for each in default_lines}
+        self._folds.defaults &= self._default_rows
+        for each in mistakes:
+            row, column = self.location_of((each.row, each.start))
+            in_row = each._replace(start=column, end=column + each.end - each.start)
+            self._mistakes.setdefault(row, []).append(in_row)
+            if row in self._folds.defaults:
+                self._folds.reveal(row)
+        self._show_folds()
+
+    def mark_matches(self, search_text: str) -> None:
+        if search_text != self._search_text:
+            self._search_text = search_text
+            self.redraw()
+
+    def fold_defaults(self, *, is_folded: bool) -> None:
+        self._folds.defaults = (
+            self._default_rows - {self.cursor_location[0]} if is_folded else set()
+        )
+        self._show_folds()
+        self.scroll_cursor_visible()
+
+    def toggle_fold(self) -> None:
+        """Unfold what is under the cursor's row, or else fold the block that the row is in."""
+        if under := self._folds.block_under(self.cursor_location[0]):
+            self._folds.blocks.remove(under)
+        elif lines := paths.foldable_rows(self.lines, self.cursor_position[0]):
+            first = self.location_of((lines.start, 0))[0]
+            last = self._end_of(lines[-1])[0]
+            if self.cursor_location[0] >= first:
+                self.move_cursor((first - 1, len(self.document[first - 1])))
+            self._folds.blocks.append(range(first, last + 1))
+        self._show_folds()
+
+    def as_shown(self, lines: range) -> range:
+        """Extend some lines over the blocks that the user has folded, and that they are part of."""
+        first, last = self.location_of((lines.start, 0)), self._end_of(lines[-1])
+        for block in self._folds.blocks:
+            whole = range(block.start - 1, block.stop)
+            first = (whole.start, 0) if first[0] in whole else first
+            last = (whole[-1], 0) if last[0] in whole else last
+        return range(self.position_of(first)[0], self.position_of(last)[0] + 1)
+
+    def watch_selection(self) -> None:
+        """Unfold a row that the cursor has got into, so that nothing is ever typed unseen."""
+        if (row := self.cursor_location[0]) in self._folds.hidden:
+            self._folds.reveal(row)
+            self._show_folds()
+            self.scroll_cursor_visible()
+
+    def get_cursor_up_location(self) -> Location:
+        return self._past_folds(super().get_cursor_up_location(), -1)
+
+    def get_cursor_down_location(self) -> Location:
+        return self._past_folds(super().get_cursor_down_location(), 1)
+
+    def get_line(self, line_index: int) -> Text:
+        text, palette = super().get_line(line_index), self.app.palette
+        if not self.is_syntax_aware and (parts := parse_line(text.plain)):
+            text.stylize(Style(color=palette.accent), parts.column, parts.key_end)
+        if line_index in self._default_rows:
+            text.stylize(Style(dim=True))
+        for each in self._mistakes.get(line_index, ()):
+            style = palette.styles[sign_of(each)[1]] + Style(underline=True, bold=True)
+            text.stylize(style, each.start, each.end)
+        if self._search_text:
+            text.highlight_words([self._search_text], Style(reverse=True), case_sensitive=False)
+        return text
+
+    def render_line(self, y: int) -> Strip:
+        strip = super().render_line(y)
+        if (drawn := self.row_drawn_at(y)) is None:
+            return strip
+        row, part = drawn
+        sign, note = self._annotation(row)
+        is_current = row == self.cursor_location[0]
+        background = self.app.palette.panel if is_current else self.app.palette.background
+        if sign and part == 0:
+            strip = overlaid(strip, self.gutter_width - 2, self.strip_of(sign, background))
+        parts = self.wrapped_document.get_sections(row) if note else ()
+        if note and part == len(parts) - 1:
+            x = self.gutter_width + cell_len(parts[part].expandtabs(self.indent_width)) + 2
+            if (room := strip.cell_length - x) >= _LEAST_ROOM:
+                strip = overlaid(strip, x, self.strip_of(cut_line(note, room), background))
+        return strip
+
+    def strip_of(self, spans: Line, background: str) -> Strip:
+        styles, base = self.app.palette.styles, Style(bgcolor=background)
+        return Strip([Segment(text, base + styles[style]) for text, style in spans])
+
+    def _annotation(self, row: int) -> tuple[Line, Line]:
+        """Return what to draw in a row's gutter, and after its text."""
+        if mistakes := self._mistakes.get(row):
+            worst = max(mistakes, key=lambda each: each.is_certain)
+            sign, style = sign_of(worst)
+            return line((sign, style)), line((worst.message, style))
+        if under := self._folds.block_under(row):
+            within = (each for r, found in self._mistakes.items() if r in under for each in found)
+            sign, style = next(map(sign_of, within), ("▸", TextStyle.MUTED))
+            return line((sign, style)), line(
+                (f"⋯ {pluralize(len(under), 'line')}", TextStyle.MUTED)
+            )
+        return line(("▸", TextStyle.MUTED)) if row + 1 in self._folds.defaults else (), ()
+
+    def _end_of(self, line_index: int) -> Location:
+        return self.location_of((line_index, len(self.lines[line_index])))
+
+    def _past_folds(self, location: Location, step: int) -> Location:
+        row, hidden = location[0], self._folds.hidden
+        if row not in hidden:
+            return location
+        while row in hidden:
+            row += step
+        if not 0 <= row < self.document.line_count:
+            return self.cursor_location
+        x, part = self.navigator.last_x_offset, 0 if step > 0 else -1
+        return row, self.wrapped_document.get_target_document_column(row, x, part)
+
+    def _show_folds(self) -> None:
+        self.redraw()
+        self.post_message(self.FoldsChanged())

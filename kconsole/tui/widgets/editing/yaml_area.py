@@ -1,0 +1,163 @@
+"""Provides a text area in the console's colours, which holds a very long line in pieces."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from rich.style import Style
+from textual import getters
+from textual.widgets.text_area import EditResult, Location, Selection, TextAreaTheme
+
+from kconsole.language import text_edits
+from kconsole.language.text_edits import Position, TextEdit
+from kconsole.tui.core.host import Host
+from kconsole.tui.core.text_area_internals import FoldingTextArea
+
+_UNDO_STEPS = 1000
+_MAX_HIGHLIGHTED_LINES = 2000
+"""Lines. Beyond this, highlighting would make each key lag."""
+_PIECE = 1000
+_LONG_LINE = re.compile(rf"[^\r\n]{{{2 * _PIECE},}}")
+"""Textual wraps and draws a whole line for each key, so one of these is held as many."""
+_CONTINUED = "⤶"
+"""Ends each piece of such a line but the last."""
+_JOINT = re.compile(rf"{_CONTINUED}(\r?\n)?")
+
+
+def _in_pieces(text: str) -> str:
+    def split(found: re.Match[str]) -> str:
+        pieces = (found[0][at : at + _PIECE] for at in range(0, len(found[0]), _PIECE))
+        return (_CONTINUED + newline).join(pieces)
+
+    newline = "\r\n" if "\r\n" in text else "\n"
+    return _LONG_LINE.sub(split, text)
+
+
+class YamlArea(FoldingTextArea):
+    """A `Position` is in the whole lines, and a `Location` in the rows that hold their pieces."""
+
+    app = getters.app(Host)
+
+    def __init__(self, text: str) -> None:
+        shown = text if _CONTINUED in text else _in_pieces(text)
+        self._has_pieces = shown != text
+        is_plain = self._has_pieces or text.count("\n") > _MAX_HIGHLIGHTED_LINES
+        super().__init__(
+            shown,
+            language=None if is_plain else "yaml",
+            show_line_numbers=True,
+            max_checkpoints=_UNDO_STEPS,
+            compact=True,
+        )
+        self.indent_width = text_edits.INDENT
+        self.cursor_blink = False
+
+    @property
+    def whole_text(self) -> str:
+        """Return the text, with each long line in one piece again."""
+        return _JOINT.sub("", self.text) if self._has_pieces else self.text
+
+    @property
+    def lines(self) -> Sequence[str]:
+        """Return the lines of `whole_text`."""
+        return (
+            self.whole_text.split(self.document.newline)
+            if self._has_pieces
+            else self.document.lines
+        )
+
+    @property
+    def cursor_position(self) -> Position:
+        return self.position_of(self.cursor_location)
+
+    @property
+    def selected_positions(self) -> text_edits.Selection:
+        return self.position_of(self.selection.start), self.cursor_position
+
+    def position_of(self, location: Location) -> Position:
+        if not self._has_pieces:
+            return location
+        (row, column), first_rows, rows = location, self._first_rows(), self.document.lines
+        line = bisect_right(first_rows, row) - 1
+        column = min(column, len(rows[row].removesuffix(_CONTINUED)))
+        return line, column + sum(len(each) - 1 for each in rows[first_rows[line] : row])
+
+    def location_of(self, position: Position) -> Location:
+        if not self._has_pieces:
+            return self.clamp_visitable(position)
+        (line, column), first_rows, rows = position, self._first_rows(), self.document.lines
+        if line >= len(first_rows):
+            return self.document.end
+        row = first_rows[line]
+        while rows[row].endswith(_CONTINUED) and column >= len(rows[row]):
+            row, column = row + 1, column - len(rows[row]) + 1
+        return row, column
+
+    def go_to_line(self, number: int) -> None:
+        """Go to the start of a line, counted from 1."""
+        self.move_cursor(self.location_of((max(number, 1) - 1, 0)), center=True)
+
+    def apply(self, edit: TextEdit) -> None:
+        """Make an edit, as one step that can be undone."""
+        start, end = self.location_of(edit.start), self.location_of(edit.end)
+        self.history.checkpoint()
+        if edit.text != self.get_text_range(start, end):
+            self.replace(edit.text, start, end, maintain_selection_offset=False)
+        self.history.checkpoint()
+        if edit.selection:
+            self.selection = Selection(*map(self.location_of, edit.selection))
+            self.record_cursor_width()
+
+    def replace(
+        self, insert: str, start: Location, end: Location, *, maintain_selection_offset: bool = True
+    ) -> EditResult:
+        """Split a long line that is pasted, too."""
+        is_long = _LONG_LINE.search(insert) and _CONTINUED not in insert
+        if is_long and (self._has_pieces or _CONTINUED not in self.text):
+            insert, self._has_pieces, self.language = _in_pieces(insert), True, None
+        return super().replace(
+            insert, start, end, maintain_selection_offset=maintain_selection_offset
+        )
+
+    def on_mount(self) -> None:
+        self.watch(self.app, "theme", self._apply_palette)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.scroll_cursor_visible)
+
+    def set_text(self, text: str) -> None:
+        """Replace the text in one step that can be undone."""
+        row, _ = self.cursor_location
+        self.history.checkpoint()
+        self.replace(text, (0, 0), self.document.end)
+        self.move_cursor((min(row, self.document.line_count - 1), 0), center=True)
+
+    def _first_rows(self) -> list[int]:
+        """List the row in which each line of `whole_text` starts."""
+        above = enumerate(self.document.lines[:-1], 1)
+        return [
+            0,
+            *(row for row, text in above if not (self._has_pieces and text.endswith(_CONTINUED))),
+        ]
+
+    def _apply_palette(self) -> None:
+        palette = self.app.palette
+        base_style = Style(color=palette.text, bgcolor=palette.background)
+        values = Style(color=palette.busy)
+        self.register_theme(
+            TextAreaTheme(
+                palette.name,
+                base_style=base_style,
+                gutter_style=base_style + Style(color=palette.muted),
+                cursor_style=Style(color=palette.background, bgcolor=palette.text),
+                cursor_line_style=Style(bgcolor=palette.panel),
+                cursor_line_gutter_style=Style(color=palette.text, bgcolor=palette.panel),
+                selection_style=Style(bgcolor=palette.cursor),
+                syntax_styles={
+                    "yaml.field": Style(color=palette.accent),
+                    "comment": Style(color=palette.muted, italic=True),
+                    **dict.fromkeys(("number", "boolean", "constant.builtin"), values),
+                },
+            )
+        )
+        self.theme = palette.name

@@ -1,0 +1,70 @@
+"""Fetches what an editor would like to know, each thing once, and does without what is refused."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from kconsole.language.knowledge import Knowledge
+from kconsole.model.errors import KconsoleError
+from kconsole.model.explorer import Target
+from kconsole.model.field_guide import FieldGuide, NameQuery, Subject
+from kconsole.tasks import start_task
+from kconsole.workspace.editing import Draft
+
+
+class Assistant:
+    def __init__(self, open_target: Callable[[str], Awaitable[Target]], scope: str) -> None:
+        """`open_target` takes a provider's name. `scope` is for objects that name no namespace."""
+        self.knowledge = Knowledge()
+        self._open_target = open_target
+        self._scope = scope
+        self._guides: dict[str, FieldGuide] = {}
+        self._fetches: dict[Subject | NameQuery, asyncio.Task[None]] = {}
+
+    @property
+    def has_questions(self) -> bool:
+        """Tell whether something is wanted that has not been asked for."""
+        return bool(self.knowledge.wanted - self._fetches.keys())
+
+    async def learn(self, patience: float | None = None) -> bool:
+        """Fetch what has been wanted, waiting at most so many seconds; tell whether any came."""
+        known = self._count()
+        for each in self.knowledge.wanted - self._fetches.keys():
+            self._fetches[each] = start_task(self._fetch(each), "the editor's lookup")
+        self.knowledge.wanted.clear()
+        if pending := [task for task in self._fetches.values() if not task.done()]:
+            await asyncio.wait(pending, timeout=patience)
+        return self._count() > known
+
+    def ask_again(self) -> None:
+        """Let what has failed be fetched once more, when it is next wanted."""
+        self._fetches = {key: task for key, task in self._fetches.items() if not task.done()}
+
+    async def learn_owners(self, draft: Draft) -> None:
+        """Find out who owns the fields of a draft's live resources."""
+        with suppress(KconsoleError):
+            guide = await self._guide(draft.kind.provider)
+            self.knowledge.owners = {
+                identity: await guide.ownership(resource.live)
+                for identity, resource in draft.resources_by_identity.items()
+            }
+
+    def close(self) -> None:
+        for task in self._fetches.values():
+            task.cancel()
+
+    def _count(self) -> int:
+        return len(self.knowledge.roots) + len(self.knowledge.names)
+
+    async def _guide(self, provider: str) -> FieldGuide:
+        target = await self._open_target(provider)
+        return self._guides.setdefault(provider, target.field_guide())
+
+    async def _fetch(self, wanted: Subject | NameQuery) -> None:
+        with suppress(KconsoleError):
+            guide = await self._guide(wanted.provider)
+            if isinstance(wanted, Subject):
+                self.knowledge.roots[wanted] = await guide.root(wanted)
+            else:
+                scoped = wanted._replace(scope=wanted.scope or self._scope)
+                self.knowledge.names[wanted] = await guide.names(scoped)
