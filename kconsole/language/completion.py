@@ -69,6 +69,8 @@ def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> li
     word = _word_at(lines[row], column, nodes) if nodes[-1].row == row else None
     if word is None:
         return []
+    if word.is_bare and (function := _function_above(nodes)):
+        word = replace(word, path=function)
     declaration = declaration_at(nodes[0], word.path)
     if declaration is None and len(word.path) == 1 and not word.is_value:
         return _values(replace(word, is_value=False), knowledge.names_for(_ANY_STATE), Field())
@@ -99,6 +101,15 @@ def next_blank(lines: Sequence[str], row: int) -> Position | None:
         if lines[below].endswith(" "):
             return below, len(lines[below])
     return None
+
+
+def _function_above(nodes: Sequence[Node]) -> FieldPath:
+    """Find the state in SLS whose arguments' dashes stand in the same column as the last node."""
+    for each in declarations(nodes[0]) if len(nodes) == 3 else ():
+        if each.is_sls and isinstance(each.tree, Node) and each.tree.end == nodes[2].row:
+            first = each.tree.children.get(0, each.tree)
+            return each.prefix if first.column == nodes[2].column else ()
+    return ()
 
 
 def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
@@ -153,9 +164,10 @@ def _fields(
     word: _Word, holder: Field, place: Place, dash: str, lines: Sequence[str]
 ) -> list[Suggestion]:
     present = {fold_key(str(step)): node for step, node in word.siblings.items()}
+    filled = {key for key, node in present.items() if not (node and node.value in ("{}", "[]"))}
     offered = sorted(
         (each for each in holder.fields.values() if each.is_offered),
-        key=lambda each: (fold_key(each.name) in present, each.is_deprecated, _precedence(each)),
+        key=lambda each: (fold_key(each.name) in filled, each.is_deprecated, _precedence(each)),
     )
     suggestions = []
     for name in _matching(word.text, [each.name for each in offered]):
@@ -182,7 +194,8 @@ def _is_all_of_line(word: _Word, lines: Sequence[str]) -> bool:
 
 def _going_to(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
     """Drop the line that would repeat a field, which may be folded away, and go to that field."""
-    cursor = node.row - (node.row > row), len(lines[node.row])
+    column = node.line.value_start + len(node.value) - (node.value in ("{}", "[]"))
+    cursor = node.row - (node.row > row), column
     return TextEdit((row - 1, len(lines[row - 1])), (row, len(lines[row])), "", (cursor, cursor))
 
 
@@ -263,7 +276,8 @@ def _values(word: _Word, choices: Choices, field: Field, dash: str = "") -> list
         written = f"{label}:" if is_function else dump_yaml(value).rstrip("\n")
         if "\n" not in written:
             about = choices[value]
-            help = FieldHelp(label, (field.type,), about or field.description)
+            meaning = field.choices.get(value)
+            help = FieldHelp(label, ("" if meaning else about,), meaning or field.description)
             suggestions.append(
                 Suggestion(label, about, help, word.replaced_by(dash + written), word.start)
             )

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.support.console import opened
+from tests.support.editing import write_a_deployment
 
 
 async def draw(ui, path):
@@ -34,6 +35,13 @@ async def main(folder):
         await draw(ui, folder / "console.svg")
         await ui.keys("u")
         await ui.apply("+ shop/web:1.4")
+    async with opened(namespace="shop", size=(134, 46)) as ui:
+        await ui.until("shop/web:1.4")
+        await write_a_deployment(ui, secret="", key="", config_map="")
+        await ui.until("Would create · verified")
+        await ui.keys("enter", "'opt'")
+        await ui.until_editor_is_current()
+        await draw(ui, folder / "editor.svg")
 
 
 asyncio.run(main(Path(sys.argv[1])))

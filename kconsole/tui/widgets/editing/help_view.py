@@ -43,9 +43,7 @@ class HelpView(ThemedWidget):
         width, height = self.size
         rows = [row for each in self.lines[: height + 1] for row in wrap_line(each, width)]
         if 0 < height < len(rows):
-            last = cut_line(
-                (*rows[height - 1], *line(" " * width)), width - len(text_of(self._more))
-            )
+            last = cut_line((*rows[height - 1], *line("…")), width - len(text_of(self._more)))
             rows[height - 1] = (*last, *self._more)
         self._rows = rows
         self.refresh()

@@ -35,6 +35,15 @@ _USUAL = {
     "HTTPGetAction": ("path",),
 }
 """By type, the fields that the schema leaves optional, and that are of no use left out."""
+_OFTEN_USED = {
+    "Container": ("env", "ports", "resources", "volumeMounts", "readinessProbe", "livenessProbe"),
+    "EnvVarSource": ("secretKeyRef", "configMapKeyRef", "fieldRef"),
+    "PodSpec": ("volumes", "serviceAccountName", "nodeSelector", "tolerations", "initContainers"),
+    "Probe": ("httpGet", "tcpSocket", "exec"),
+    "ResourceRequirements": ("requests", "limits"),
+    "Volume": ("configMap", "secret", "emptyDir", "persistentVolumeClaim"),
+}
+"""By type, the fields to offer ahead of the rest, which the schema has in alphabetical order."""
 _SET_BY_THE_SERVER = (
     *("creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation"),
     *("managedFields", "resourceVersion", "selfLink", "uid"),
@@ -126,6 +135,7 @@ class _Source:
         values = (v for v in schema.node.get("enum") or () if isinstance(v, str | int))
         choices = {value: meaning.get(value, "") for value in values}
         default = defaults.default_of(self.api, holder, key, schema)
+        change = partial(mutability.change_of, self.api, self.keys, is_fixed=self.is_fixed)
         return Field(
             holder.idem_key(key) if self.in_snake_case else key,
             key,
@@ -140,7 +150,7 @@ class _Source:
             choices=choices,
             is_closed=bool(choices) or not schema.allows_other_keys,
             default=default,
-            change=partial(mutability.change_of, self.api, self.keys, is_fixed=self.is_fixed),
+            change=change if schema.node else Field.change,
             names=names.names_for(self.keys),
             check=checks.check_for(self.api.group_kind, self.keys, schema),
             load_fields=self._fields,
@@ -148,7 +158,12 @@ class _Source:
         )
 
     def _fields(self) -> dict[str, Field]:
-        fields = [self._child(key).field() for key in self.schema.properties]
+        first = [
+            k for k in _OFTEN_USED.get(self.schema.type_name, ()) if k in self.schema.properties
+        ]
+        fields = [
+            self._child(key).field() for key in dict.fromkeys([*first, *self.schema.properties])
+        ]
         if self.keys[-1:] in (("limits",), ("requests",)):
             common = _COMMON_KEYS.get(self.holder.type_name, {})
             fields += [replace(self._child(k), words=w).field() for k, w in common.items()]
