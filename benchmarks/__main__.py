@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import charts, commands, consoles, growth, logs, problems
+from benchmarks import charts, commands, consoles, editor, growth, logs, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "apply": commands.apply,
     "chart": charts.upgrade,
     "preview": commands.preview,
+    "editor": editor.editor,
     "large": consoles.large_list,
     "export": commands.export,
     "scaling": commands.scaling,

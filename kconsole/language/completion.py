@@ -12,6 +12,7 @@ from kconsole.language.outline import QUOTED, Node, Outline, parse_line, unquote
 from kconsole.language.text_edits import Position, TextEdit
 from kconsole.model.body import FieldPath, Step, fold_key
 from kconsole.model.field_guide import Choices, Field, NameQuery, Place, Shape, Subject
+from kconsole.states.sls import AWS_TYPES, ENV
 from kconsole.yamlio.writer import dump_yaml
 
 _DEEPEST_OUTLINE = 5
@@ -20,7 +21,7 @@ _MOST_SUGGESTIONS = 200
 _IN_BRACKETS = re.compile(rf"{QUOTED}|[\[\]{{}},]|:(?: +|$)|(?:[^\s\[\]{{}},:]|:(?! |$))+")
 _ANY_MANIFEST = Subject()
 _ANY_STATE = NameQuery("k8s", "", "")
-"""Stands for the types that a state may have."""
+"""Stands for the types of state that the cluster has."""
 
 
 class Suggestion(NamedTuple):
@@ -66,14 +67,18 @@ def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> li
     else:
         outline = Outline(lines)
     nodes = outline.nodes_at(row)
-    word = _word_at(lines[row], column, nodes) if nodes[-1].row == row else None
+    starts_field = len(nodes) > 1 and nodes[-1].row == row
+    word = _word_at(lines[row], column, nodes) if starts_field else None
     if word is None:
         return []
     if word.is_bare and (function := _function_above(nodes)):
         word = replace(word, path=function)
     declaration = declaration_at(nodes[0], word.path)
     if declaration is None and len(word.path) == 1 and not word.is_value:
-        return _values(replace(word, is_value=False), knowledge.names_for(_ANY_STATE), Field())
+        others = {f"{each}.present": "" for each in (*AWS_TYPES, ENV)}
+        return _values(word, {**knowledge.names_for(_ANY_STATE), **others}, Field())
+    if declaration is None and any(declarations(nodes[0])):
+        return []  # A state's id is the user's own to choose.
     if declaration is None or (word.is_value and word.path in (("kind",), ("apiVersion",))):
         declaration = Declaration(_ANY_MANIFEST, (), nodes[0])
     root = knowledge.root_of(declaration.subject)

@@ -5,10 +5,12 @@ key on a large object. This reads each distinct line once, and looks only into w
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kconsole.model.body import Step
@@ -47,13 +49,16 @@ class Line(NamedTuple):
         return self.value.startswith(("|", ">"))
 
 
+_DOCUMENT = Line((), 0, None, 0, 0, "", (-1,))
+
+
 @lru_cache(maxsize=1 << 15)
 def parse_line(text: str) -> Line | None:
     """Split a line into its parts; None for a blank one, a comment, or a template's statement."""
     if _NO_CONTENT.match(text):
         return None
     if _SEPARATOR.match(text):
-        return Line((), 0, None, 0, 0, "", (-1,))
+        return _DOCUMENT
     found = _LINE.match(text)
     assert found, "every part of the pattern is optional"
     dashes = tuple(n for n in range(*found.span(2)) if text[n] == "-")
@@ -75,60 +80,45 @@ class Outline:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self.lines = lines
-        self.ranks = [line.ranks[0] if line else _NO_RANK for line in map(parse_line, lines)]
+        self.parsed = list(map(parse_line, lines))
+        self.ranks = [line.ranks[0] if line else _NO_RANK for line in self.parsed]
 
     @cached_property
     def documents(self) -> list["Node"]:
         starts = [-1, *(row for row, rank in enumerate(self.ranks) if rank < 0)]
-        return [Node(self, row, -1, number) for number, row in enumerate(starts)]
+        spans = enumerate(pairwise([*starts, len(self.lines)]))
+        return [Node(self, _DOCUMENT, row, end, -1, number) for number, (row, end) in spans]
 
     def nodes_at(self, row: int) -> list["Node"]:
         """List the document that a row is in, and each item and key down to the row's own."""
-        nodes = [next(each for each in reversed(self.documents) if each.row <= row)]
-        while inner := next((c for c in nodes[-1].each_child() if row < c.end), None):
-            if inner.row > row:
-                break
-            nodes.append(inner)
+        nodes, within = list[Node](), self.documents
+        while started := bisect_right(within, row, key=lambda each: each.row):
+            nodes.append(within[started - 1])
+            within = nodes[-1].parts
         return nodes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Node:
     """A document, a list's item, or a key with its value."""
 
     outline: Outline
+    line: Line
     row: int
+    end: int
+    """The row at which the next node starts that is not within it."""
     nth: int
     """Which of those that start in its row it is; -1 for a document, whose row is its `---`."""
     step: str | int
-
-    @cached_property
-    def line(self) -> Line:
-        line = parse_line("---" if self.nth < 0 else self.outline.lines[self.row])
-        assert line, "no node starts on a blank line"
-        return line
 
     @property
     def column(self) -> int:
         return self.line.ranks[self.nth] // 2
 
     @property
-    def is_item(self) -> bool:
-        return 0 <= self.nth < len(self.line.dashes)
-
-    @property
     def value(self) -> str:
         """Return what is written beside it, if that is its own value and no further key."""
         return self.line.value if self.nth == len(self.line.ranks) - 1 else ""
-
-    @cached_property
-    def end(self) -> int:
-        """Return the row at which the next node starts that is not within it."""
-        rank, ranks = self.line.ranks[self.nth], self.outline.ranks
-        for row in range(self.row + 1, len(ranks)):
-            if ranks[row] <= rank:
-                return row
-        return len(ranks)
 
     @property
     def last_row(self) -> int:
@@ -140,25 +130,29 @@ class Node:
             row -= 1
         return row
 
-    def each_child(self) -> Iterator["Node"]:
-        """Yield its keys or items. What is in brackets, or in a block of text, has none."""
+    @cached_property
+    def parts(self) -> list["Node"]:
+        """List its keys or items. What is in brackets, or in a block of text, has none."""
         if self.value:
-            return
-        row, nth = self.row, self.nth + 1
-        if self.nth < 0 or nth == len(self.line.ranks):
-            rows = range(row + 1, self.end)
-            row, nth = next((r for r in rows if self.outline.ranks[r] < _NO_RANK), self.end), 0
-        items = 0
-        while row < self.end:
-            line = parse_line(self.outline.lines[row])
-            assert line, "a node ends where another starts"
+            return []
+        outline, starts, least = self.outline, [], _NO_RANK - 1
+        if 0 <= self.nth < len(self.line.ranks) - 1:
+            starts, least = [self.row], self.line.ranks[self.nth + 1]
+        for row, rank in enumerate(outline.ranks[self.row + 1 : self.end], self.row + 1):
+            if rank <= least:
+                starts.append(row)
+                least = rank
+        parts, items = [], 0
+        for row, end in pairwise([*starts, self.end]):
+            line, nth = outline.parsed[row] or _DOCUMENT, self.nth + 1 if row == self.row else 0
             is_item = nth < len(line.dashes)
-            yield (child := Node(self.outline, row, nth, items if is_item else line.key or ""))
-            row, nth, items = child.end, 0, items + is_item
+            parts.append(Node(outline, line, row, end, nth, items if is_item else line.key or ""))
+            items += is_item
+        return parts
 
     @cached_property
     def children(self) -> dict[Step, "Node"]:
-        return {child.step: child for child in self.each_child()}
+        return {each.step: each for each in self.parts}
 
     @cached_property
     def scalar(self) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from kconsole.language.outline import QUOTED, Node, Outline, unquoted
@@ -102,6 +103,7 @@ def matching(typed: str, known: Sequence[Destination]) -> list[Destination]:
     return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
 
 
+@lru_cache(maxsize=1024)
 def _words(path: str) -> list[str]:
     return [fold_key(each) for each in re.findall(r"[^\s.\[\]]+", path)]
 

@@ -165,17 +165,17 @@ class _Reviewer:
             self._note(written, self._wrong_type(value, field, wanted, written))
         elif isinstance(value, dict):
             self._note_missing(value, field, written)
-            if self._visit_keys(value, field, place, written) and value and field.fields:
-                return True
+            if self._visit_keys(value, field, place, written) and field.default(place) == {}:
+                value = {}  # The server makes the map, and then fills it in.
         elif isinstance(value, list):
             for number, item in enumerate(value):
                 inner = Place((*place.path, number), place.read)
                 self._visit(item, field.other(number), inner, (*written, number))
         elif doubt := _not_a_choice(value, field) or field.check(value, place):
             self._note(written, doubt)
-        if self._owners is None or value is None or not same(value, field.default(place)):
-            return False
-        return not self._owners(place).is_chosen
+        # An older server writes `creationTimestamp: null` into a template.
+        is_default = not field.is_offered if value is None else same(value, field.default(place))
+        return is_default and self._owners is not None and not self._owners(place).is_chosen
 
     def _visit_keys(
         self, fields: dict[str, Any], holder: Field, place: Place, written: FieldPath

@@ -36,7 +36,8 @@ KILN = record(
         fuel={**TEXT, **FIXED, "enum": ["Gas", "Wood", "no"], "description": "What it burns."},
         heat={**NUMBER, "description": "In degrees."},
         isLit={"type": "boolean", "default": False},
-        cooling=record(hours={**NUMBER, "default": 12}, fan={**TEXT, "default": "slow"}),
+        cooling=record(hours={**NUMBER, "default": 12}, fan={**TEXT, "default": "slow"})
+        | {"default": {}},
         notes={**map_of(TEXT), "description": "Anything worth noting."},
         glazes=list_of(TEXT),
         resources=record(limits=AMOUNTS, requests=AMOUNTS),

@@ -41,7 +41,7 @@ class _FoldedDocument(WrappedDocument):
         self._skipped = [y for y, each in enumerate(every) if each[0] in hidden] if hidden else []
 
     def location_to_offset(self, location: Location) -> Offset:
-        # In an undo that ends the need for a scrollbar, Textual asks before it has moved the cursor.
+        # Where an undo takes the scrollbar away, Textual asks before it has moved the cursor.
         x, y = super().location_to_offset(min(location, self.document.end))
         return Offset(x, y - bisect_left(self._skipped, y))
 

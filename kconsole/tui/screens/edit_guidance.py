@@ -83,7 +83,7 @@ class Guidance:
         async def learn() -> None:
             self._assistant.knowledge.ask_about(self._editor.lines)
             await asyncio.gather(self._assistant.learn(), self._assistant.learn_owners(draft))
-            self._review_now()
+            await self._review_aside()
             has_come.set()
 
         self._page.spawn(learn, "owners")
@@ -140,18 +140,26 @@ class Guidance:
     async def _review_after(self, pause: float) -> None:
         await asyncio.sleep(pause)
         if not self._editor.completions:  # A word that is half typed is no mistake yet.
-            self._review_now()
+            await self._review_aside()
             if await self._assistant.learn():
-                self._review_now()
+                await self._review_aside()
+
+    async def _review_aside(self) -> None:
+        """Review in a thread, since a large text would hold the keys up."""
+        lines = list(self._editor.lines)
+        found = await asyncio.to_thread(self._review_of, lines, self._is_template())
+        if lines == self._editor.lines:
+            self._reviewed, self._review = lines, found
+            self._mark()
 
     def _catch_up(self) -> None:
-        if self._editor.lines != self._reviewed:
-            self._review_now()
+        """Review at once, if the text has changed since."""
+        if (lines := list(self._editor.lines)) != self._reviewed:
+            self._reviewed, self._review = lines, self._review_of(lines, self._is_template())
+            self._mark()
 
-    def _review_now(self) -> None:
-        self._reviewed, knowledge = list(self._editor.lines), self._assistant.knowledge
-        self._review = review(self._reviewed, knowledge, is_template=self._is_template())
-        self._mark()
+    def _review_of(self, lines: Sequence[str], is_template: bool) -> Review:
+        return review(lines, self._assistant.knowledge, is_template=is_template)
 
     def _mark(self) -> None:
         self._editor.mark(self.mistakes, self._review.default_rows)

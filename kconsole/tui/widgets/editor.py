@@ -58,6 +58,9 @@ class Editor(MarkedArea):
         super().watch_selection()
         self.close_list()
 
+    def on_blur(self) -> None:
+        self.close_list()
+
     def on_key(self, event: Key) -> None:
         if event.key == "enter" and self.completions and self.completions.has_moved:
             self._accept(self.completions)

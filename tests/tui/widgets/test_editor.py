@@ -160,8 +160,9 @@ async def test_completing_indenting_pasting_and_folding_change_nothing_else_and_
             row = data.draw(st.integers(0, editor.document.line_count - 1))
             return row, data.draw(st.sampled_from([0, 2, 4, 9, 10**6]))
 
-        editor.load_text("")
-        editor.load_text(shown)
+        editor.clear()
+        editor.insert(shown)
+        editor.history.clear()
         fold_defaults(editor)
         acts = st.sampled_from([completes, indents, pastes, folds, rearranges])
         for act in data.draw(st.lists(acts, min_size=1, max_size=5)):

@@ -23,8 +23,13 @@ def _traffic_policy(place: Place) -> str | None:
     return "Cluster" if place.near(1, "type") in ("NodePort", "LoadBalancer") else None
 
 
+def _ip_families(place: Place) -> list[str] | None:
+    address = str(place.near(1, "clusterIP"))
+    return ["IPv4"] if "." in address else ["IPv6"] if ":" in address else None
+
+
 _MODE = {"defaultMode": 0o644}
-_ROLLING = {"type": "RollingUpdate"}
+_ROLLING = {"type": "RollingUpdate", "rollingUpdate": {}}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "Container": {
         "imagePullPolicy": _pull_policy,
@@ -55,13 +60,18 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "DownwardAPIVolumeSource": _MODE,
     "ProjectedVolumeSource": _MODE,
     "SecretVolumeSource": _MODE,
-    "DeploymentSpec": {"progressDeadlineSeconds": 600, "revisionHistoryLimit": 10},
+    "DeploymentSpec": {"progressDeadlineSeconds": 600, "revisionHistoryLimit": 10, "strategy": {}},
     "DeploymentStrategy": _ROLLING,
     "RollingUpdateDeployment": {"maxSurge": "25%", "maxUnavailable": "25%"},
-    "DaemonSetSpec": {"revisionHistoryLimit": 10},
+    "DaemonSetSpec": {"revisionHistoryLimit": 10, "updateStrategy": {}},
     "DaemonSetUpdateStrategy": _ROLLING,
     "RollingUpdateDaemonSet": {"maxSurge": 0, "maxUnavailable": 1},
-    "StatefulSetSpec": {"podManagementPolicy": "OrderedReady", "revisionHistoryLimit": 10},
+    "StatefulSetSpec": {
+        "podManagementPolicy": "OrderedReady",
+        "revisionHistoryLimit": 10,
+        "updateStrategy": {},
+        "persistentVolumeClaimRetentionPolicy": {},
+    },
     "StatefulSetUpdateStrategy": _ROLLING,
     "RollingUpdateStatefulSetStrategy": {"partition": 0},
     "StatefulSetPersistentVolumeClaimRetentionPolicy": {
@@ -78,6 +88,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "clusterIPs": lambda place: (ip := place.near(1, "clusterIP")) and [ip],
         "externalTrafficPolicy": _traffic_policy,
         "internalTrafficPolicy": "Cluster",
+        "ipFamilies": _ip_families,
         "ipFamilyPolicy": "SingleStack",
         "sessionAffinity": "None",
     },

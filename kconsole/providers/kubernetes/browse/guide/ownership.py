@@ -1,6 +1,6 @@
 """Says who owns a field of the text, from the managed fields of the live object."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, has_path, index_by_key
@@ -20,6 +20,7 @@ class Owners:
         self._managers = field_managers(live)
         self._last_applied = last_applied(live)
         self._autoscalers = [f"the autoscaler {name}" for name in autoscalers]
+        self._item_keys: dict[FieldPath, Collection[ItemKey]] = {}
 
     def at(self, place: Place) -> Ownership:
         path = self._live_path(place)
@@ -52,20 +53,24 @@ class Owners:
         for depth, step in enumerate(place.path):
             if depth == 0 and step == "stringData":
                 step = "data"
-            if isinstance(step, int) and isinstance(node, list) and (keyed := index_by_key(node)):
-                item = place.path[: depth + 1]
-                same = (key for key in keyed[0] if _is_item(key, place, item))
-                if (found := next(same, None)) is None:
+            if isinstance(step, int) and (keyed := self._keyed(tuple(path), node)):
+                names = [name for name, _ in next(iter(keyed)).keys]
+                values = {name: place.read((*place.path[: depth + 1], name)) for name in names}
+                step = ItemKey.of(
+                    {k: v for k, v in values.items() if isinstance(v, str | int)}, names
+                )
+                if step not in keyed:
                     return ()
-                step = found
             node = dig(node, step)
             path.append(step)
         return tuple(path)
 
-
-def _is_item(key: ItemKey, place: Place, item: FieldPath) -> bool:
-    values = ((name, place.read((*item, name))) for name, _ in key.keys)
-    return key.matches({name: value for name, value in values if value is not None})
+    def _keyed(self, path: FieldPath, node: Any) -> Collection[ItemKey]:
+        """Return the keys of a live list's items; none if they have no keys."""
+        if path not in self._item_keys:
+            keyed = index_by_key(node) if isinstance(node, list) else None
+            self._item_keys[path] = keyed[0] if keyed else ()
+        return self._item_keys[path]
 
 
 def _depth_owned(fields: FieldSet, node: Any, path: FieldPath) -> int:
