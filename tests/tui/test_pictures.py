@@ -47,9 +47,15 @@ SCREENS = {
         "Container image name",
     ),
     "edit_error": (
-        ("j", "e", "ctrl+f", "'replicas:'", "enter", "x"),
+        ("j", "e", "ctrl+f", "'replicas:'", "enter", "x", "enter", "'pasued: true'"),
         "must be a whole number",
-        "Number of desired pods",
+        "writes paused",
+        "Did you mean",
+    ),
+    "edit_suggestions": (
+        ("j", "e", "ctrl+g", "'image'", "enter", "enter", "'rea'", "tab"),
+        "tab accepts",
+        "HTTPGet specifies",
     ),
     "quick_edit": (("z", "j", "i"), "Image of"),
     "plan": ((*IMAGE, "enter"), "a apply"),

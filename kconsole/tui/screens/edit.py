@@ -53,7 +53,7 @@ class EditScreen(Page):
     AUTO_FOCUS = "Editor"
     BINDINGS = [
         key("to_plan", "ctrl+s", "to_plan", "plan", "Go on to the plan; a file is saved first"),
-        key("complete", "ctrl+@,ctrl+space", "complete", "suggest", "List what may go here"),
+        key("suggest", "ctrl+@,ctrl+space", "suggest", "suggest", "List what may go here"),
         key("fix_mistake", FIX_KEY, "fix", "fix", "Take the suggestion for the nearest mistake"),
         key(
             "find", "ctrl+f", "find", "find", "Go to the next line that holds a text", priority=True
@@ -62,11 +62,15 @@ class EditScreen(Page):
         *(
             key(id, keys, id, "", help, show=False)
             for id, keys, help in (
-                ("explain", EXPLAIN_KEY, "Show all that is known of the field under the cursor"),
+                (
+                    "explain_field",
+                    EXPLAIN_KEY,
+                    "Show all that is known of the field under the cursor",
+                ),
                 ("find_next", "f3", "Find the same text again"),
-                ("replace", "f4", "Replace a text"),
+                ("replace_text", "f4", "Replace a text"),
                 ("next_mistake", NEXT_MISTAKE_KEY, "Go to the next mistake"),
-                ("defaults", DEFAULTS_KEY, "Show the server's defaults, or fold them again"),
+                ("fold_defaults", DEFAULTS_KEY, "Show the server's defaults, or fold them again"),
             )
         ),
         key(
@@ -183,19 +187,19 @@ class EditScreen(Page):
             return self.app.show_toast(_with_line_numbers(str(error)), error=True)
         return await self.app.open_plan(partial(self.plan, text))
 
-    def action_complete(self) -> None:
+    def action_suggest(self) -> None:
         self.guidance.complete()
 
     def action_fix(self) -> None:
         self.guidance.fix()
 
-    def action_explain(self) -> None:
+    def action_explain_field(self) -> None:
         self.guidance.explain_in_full()
 
     def action_next_mistake(self) -> None:
         self.guidance.go_to_next_mistake()
 
-    def action_defaults(self) -> None:
+    def action_fold_defaults(self) -> None:
         if not self.editor.has_defaults:
             self.app.show_toast("No line here is known to hold just a default.")
         self.editor.fold_defaults(is_folded=not self.editor.folded_defaults)
@@ -206,7 +210,7 @@ class EditScreen(Page):
     def action_find_next(self) -> None:
         self._search.find_next()
 
-    def action_replace(self) -> None:
+    def action_replace_text(self) -> None:
         self.spawn(self._search.replace, block_keys=True)
 
     def action_go_to_field(self) -> None:

@@ -133,7 +133,9 @@ class Guidance:
         if signs:
             status.append((label("next_mistake", NEXT_MISTAKE_KEY), TextStyle.MUTED))
         if count := editor.folded_defaults:
-            folded = f"{pluralize(count, 'line')} of defaults {label('defaults', DEFAULTS_KEY)}"
+            folded = (
+                f"{pluralize(count, 'line')} of defaults {label('fold_defaults', DEFAULTS_KEY)}"
+            )
             status.append((f"{'  ' if signs else ''}▸ {folded}", TextStyle.MUTED))
         return self._show_status(line(*status))
 
@@ -177,7 +179,7 @@ class Guidance:
     async def _explain_when_resting(self) -> None:
         await asyncio.sleep(_REST_SECONDS)
         self.update_status()
-        more = self._page.app.key_label("explain", EXPLAIN_KEY)
+        more = self._page.app.key_label("explain_field", EXPLAIN_KEY)
         self.help_view.show(self._help_lines(), more)
 
     def _help_lines(self) -> list[Line]:

@@ -22,10 +22,15 @@ class Editor(MarkedArea):
         for id, keys, action, help in (
             ("indent", "tab", "tab", "Accept a suggestion, go to the next blank, or indent"),
             ("outdent", "shift+tab", "shift(-1)", "Shift the selected lines to the left"),
-            ("comment", "ctrl+underscore,ctrl+slash", "comment", "Comment lines out, or back in"),
-            ("move_up", "alt+up", "move(-1)", "Move the selected lines up"),
-            ("move_down", "alt+down", "move(1)", "Move the selected lines down"),
-            ("duplicate", "alt+shift+down", "duplicate", "Duplicate the selected lines"),
+            (
+                "comment_lines",
+                "ctrl+underscore,ctrl+slash",
+                "comment",
+                "Comment lines out, or back in",
+            ),
+            ("move_lines_up", "alt+up", "move(-1)", "Move the selected lines up"),
+            ("move_lines_down", "alt+down", "move(1)", "Move the selected lines down"),
+            ("duplicate_lines", "alt+shift+down", "duplicate", "Duplicate the selected lines"),
             ("fold_block", "f5", "fold", "Fold the block at the cursor, or unfold it"),
         )
     ]

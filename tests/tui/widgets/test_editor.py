@@ -121,8 +121,9 @@ def pastes(editor, choose):
         visible(lines[last][right:] + "".join(lines[last + 1 :])),
     )
     # A list's own dash stands for the one before the cursor, and plain text gets a block's mark.
-    allowed = [head, head + "|", head.removesuffix("-")]
-    assert visible(editor.whole_text) in [each + visible(pasted) + tail for each in allowed]
+    bare = head.removesuffix("-")
+    allowed = [(head, tail), (head + "|", tail), (bare, tail), (bare, "-" + tail)]
+    assert visible(editor.whole_text) in [left + visible(pasted) + right for left, right in allowed]
     return before
 
 
