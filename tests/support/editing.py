@@ -96,7 +96,7 @@ async def write_a_deployment(ui, *, secret, key, config_map):
     out, new = "shift+tab", "enter"
     keys = (
         *("n", "ctrl+g", "'ima'", "enter"),
-        *(new, "'rea'", "tab", "tab", "'/ready'", "tab", "'80'"),
+        *(new, "'rea'", "tab", "tab", "'80'", "tab", "'/ready'"),
         *(new, out, out, "'res'", "tab", "'l'", "tab", "'m'", "tab", "'256Mi'"),
         *(new, out, out, "'e'", "tab", "'PASSWORD'", new, "'vf'", "tab", "tab"),
         *(*secret, "tab", *key, "tab"),

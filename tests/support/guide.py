@@ -35,11 +35,11 @@ async def main(folder):
         await draw(ui, folder / "console.svg")
         await ui.keys("u")
         await ui.apply("+ shop/web:1.4")
-    async with opened(namespace="shop", size=(134, 46)) as ui:
+    async with opened(namespace="shop", size=(134, 47)) as ui:
         await ui.until("shop/web:1.4")
-        await write_a_deployment(ui, secret="", key="", config_map="")
+        await write_a_deployment(ui, secret="d", key="p", config_map="s")
         await ui.until("Would create · verified")
-        await ui.keys("enter", "'opt'")
+        await ui.keys("enter", "ctrl+@")
         await ui.until_editor_is_current()
         await draw(ui, folder / "editor.svg")
 
