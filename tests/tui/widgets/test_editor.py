@@ -4,13 +4,17 @@ from contextlib import asynccontextmanager
 
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
+from textual._xterm_parser import XTermParser
 from textual.events import Key, Paste
 from textual.screen import Screen
 from textual.widgets.text_area import Selection
 
 from kconsole.language.review import review
 from kconsole.model.field_guide import Ownership
+from kconsole.model.plan import Plan
+from kconsole.tui.screens.edit import EditScreen
 from kconsole.tui.widgets.editor import Editor
+from kconsole.workspace.assistance import Assistant
 from tests.support.console import opened
 from tests.support.editing import HEAD, knowledge
 
@@ -212,3 +216,36 @@ async def test_a_folded_block_moves_as_one():
             "- name:",
             "secretK",
         ]
+
+
+async def test_the_bytes_that_a_terminal_sends_reach_the_keys_and_esc_closes_only_the_list():
+    class Offline(EditScreen):
+        original_text = KILN
+
+        async def plan(self, text):
+            return Plan(())
+
+    async def send(*sequences):
+        for each in sequences:
+            for event in XTermParser().feed(each):
+                ui.app.post_message(event)
+        await ui.keys()
+
+    async with opened() as ui:
+        assistant = Assistant(None, "")
+        assistant.knowledge = KNOWN
+        await ui.app.push_screen(screen := Offline("Edit", KILN, "edit", assistant))
+        await ui.keys("ctrl+g", "'low.pots'", "enter", "shift+down", "tab")
+        assert screen.editor.lines[17:19] == ["    - pots: 2", "      name: low"]
+        await ui.keys("shift+tab", "right")
+        await send("\x1b[1;4B", "\x1f", "\x1b[1;3A")  # Alt+Shift+Down, ctrl+/, Alt+Up
+        assert screen.editor.lines[17:20] == ["  - pots: 2", "    # name: low", "    name: low"]
+        await ui.keys("end", "enter")
+        await send("\x00")  # ctrl+space
+        await ui.until("defaultMode", "tab accepts")
+        await ui.keys("escape")
+        await ui.until("pots: 2", gone=["defaultMode", "Discard"])
+        await send("\x1b[200~secretKeyRef:\r  nmae: a\x1b[201~")
+        await ui.until("unknown field 'nmae'")
+        await ui.keys("ctrl+l")
+        assert screen.editor.lines[19:21] == ["    secretKeyRef:", "      name: a"]
