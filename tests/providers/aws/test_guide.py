@@ -27,7 +27,7 @@ async def test_arguments_are_completed_explained_and_checked(aws, workspace):
     assert (await offered("▏"))[:3] == ["cluster_name", "subnets", "node_role"]
     assert await offered("capacity_type: S▏") == ["SPOT"]
     assert await offered("scaling_config:\n      m▏") == ["minSize", "maxSize"]
-    assert await offered("taints:\n    - effect: N_E▏") == ["NO_EXECUTE", "NO_SCHEDULE"]
+    assert await offered("taints:\n    - effect: NO_E▏") == ["NO_EXECUTE", "NO_SCHEDULE"]
     assert all(each.startswith("subnet-") for each in await offered("subnets:\n    - ▏") or [""])
     help = help_at(f"{GROUP}disk_size: 1".split("\n"), 2, known)
     assert "cannot change in place" in help.facts and "root device disk size" in help.description
