@@ -38,6 +38,7 @@ async def main(folder):
     async with opened(namespace="shop", size=(134, 47)) as ui:
         await ui.until("shop/web:1.4")
         await write_a_deployment(ui, secret="d", key="p", config_map="s")
+        await ui.until_editor_is_current()
         await ui.until("Would create · verified")
         await ui.keys("enter", "ctrl+@")
         await ui.until_editor_is_current()

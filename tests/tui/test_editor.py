@@ -30,6 +30,7 @@ async def test_a_deployment_is_written_without_typing_any_fields_name(kubectl, n
     async with opened(namespace=ns, kubeconfig=str(proxy.kubeconfig)) as ui:
         await ui.until("No Deployments")
         typed = await write_a_deployment(ui, secret="l", key="p", config_map="s")
+        await ui.until_editor_is_current()
         await ui.until("Would create · verified", gone=["✖", "▲"])
         await ui.keys("ctrl+s")
         await ui.until("a apply")
@@ -68,7 +69,7 @@ async def test_defaults_are_folded_and_still_sent_and_owners_are_named(kubectl, 
         await ui.until("web:1")
         await ui.keys("e", "ctrl+g", "'replicas'", "enter")
         await ui.until(
-            "lines of defaults",
+            "▸ defaults f9",
             "owned by the autoscaler web",
             "imagePullPolicy",
             gone=["dnsPolicy"],

@@ -10,6 +10,9 @@ from textual.geometry import Offset
 from textual.widgets import TextArea
 from textual.widgets.text_area import DocumentBase, DocumentNavigator, Location, WrappedDocument
 
+SPARE_ROWS = 5
+"""How far the view can scroll past the end, to make room under the last line."""
+
 
 class _FoldedDocument(WrappedDocument):
     """Lays a document out without its hidden rows, which it asks for after each change."""
@@ -23,7 +26,7 @@ class _FoldedDocument(WrappedDocument):
 
     @property
     def height(self) -> int:
-        return len(self._offset_to_line_info)
+        return len(self._offset_to_line_info) + SPARE_ROWS
 
     def wrap(self, width: int, tab_width: int | None = None) -> None:
         super().wrap(width, tab_width)

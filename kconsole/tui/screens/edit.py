@@ -100,6 +100,7 @@ class EditScreen(Page):
         self._search = Search(self, self.editor)
         self._assistant = assistant
         self._file_name = file_name
+        self._prediction = Pane("What the server predicts", id="prediction")
         self._diff.can_focus = False
         self._title = title
         self._error_location = re.compile(rf"^{re.escape(file_name)}:(\d+): ?(.*)", re.MULTILINE)
@@ -127,9 +128,8 @@ class EditScreen(Page):
         )
 
     def body(self) -> Iterable[Widget]:
-        prediction = Pane("What the server predicts", id="prediction").around(self._diff)
         field = Pane("Field", id="field").around(self.guidance.help_view)
-        beside = Group(prediction, field, id="beside-editor")
+        beside = Group(self._prediction.around(self._diff), field, id="beside-editor")
         yield Group(self.pane.around(self.editor), beside, classes="sides")
 
     def warn(self, warning: str) -> None:
@@ -250,6 +250,9 @@ class EditScreen(Page):
         await asyncio.sleep(pause)
         if self.editor.completions:  # A word that is half typed is not worth a request.
             self._is_preview_due = True
+            self._prediction.show_footnote(
+                line(("outdated until the list closes", TextStyle.MUTED))
+            )
             return
         is_unanswered = False
         try:
@@ -267,6 +270,7 @@ class EditScreen(Page):
             tuple((_with_line_numbers(text), style) for text, style in each) for each in lines
         )
         dimming.stop()
+        self._prediction.show_footnote(())
         self._diff_is_outdated = False
         self._update_dimming()
         if is_unanswered:

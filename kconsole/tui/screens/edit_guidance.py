@@ -8,7 +8,6 @@ from functools import partial
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.language.field_help import help_at
 from kconsole.language.review import Mistake, Review, review, whole_row
-from kconsole.model.text import pluralize
 from kconsole.tui.components.page import Page, TextPage
 from kconsole.tui.widgets.editing.help_view import HelpView, help_lines
 from kconsole.tui.widgets.editing.marked_area import sign_of
@@ -132,11 +131,9 @@ class Guidance:
         status = [(f"{sign[0]} {signs.count(sign)} ", sign[1]) for sign in sorted(set(signs))[::-1]]
         if signs:
             status.append((label("next_mistake", NEXT_MISTAKE_KEY), TextStyle.MUTED))
-        if count := editor.folded_defaults:
-            folded = (
-                f"{pluralize(count, 'line')} of defaults {label('fold_defaults', DEFAULTS_KEY)}"
-            )
-            status.append((f"{'  ' if signs else ''}▸ {folded}", TextStyle.MUTED))
+        if editor.folded_defaults:
+            folded = f"▸ defaults {label('fold_defaults', DEFAULTS_KEY)}"
+            status.append((f"  {folded}" if signs else folded, TextStyle.MUTED))
         return self._show_status(line(*status))
 
     async def _review_after(self, pause: float) -> None:

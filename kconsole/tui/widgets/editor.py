@@ -12,6 +12,7 @@ from kconsole.language import completion, pasting, text_edits
 from kconsole.language.knowledge import Knowledge
 from kconsole.language.text_edits import TextEdit
 from kconsole.tui.core.keys import key
+from kconsole.tui.core.text_area_internals import SPARE_ROWS
 from kconsole.tui.widgets.editing.completion_list import CompletionList
 from kconsole.tui.widgets.editing.marked_area import MarkedArea, overlaid
 
@@ -51,6 +52,10 @@ class Editor(MarkedArea):
         if self.selection.is_empty:
             found = completion.complete(self.lines, self.cursor_position, self._knowledge)
         self.completions, self.is_asking = CompletionList(found) if found else None, True
+        if found:  # Above the cursor, the list would hide what the new field belongs to.
+            y = self.wrapped_document.location_to_offset(self.cursor_location).y
+            room = Region(0, y, 1, 1 + min(len(found), SPARE_ROWS, self.size.height // 2))
+            self.scroll_to_region(room, animate=False, immediate=True)
         self._show_list()
 
     def close_list(self) -> None:

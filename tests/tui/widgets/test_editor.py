@@ -64,7 +64,7 @@ async def staged():
 def drawn_rows(editor):
     editor.scroll_home(animate=False, immediate=True)
     drawn = (editor.row_drawn_at(y) for y in range(editor.wrapped_document.height))
-    return [row for row, part in drawn if part == 0]
+    return [row for row, part in filter(None, drawn) if part == 0]
 
 
 def type_in(editor, text):

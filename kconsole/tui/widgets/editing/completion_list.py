@@ -11,6 +11,7 @@ from kconsole.language.completion import Suggestion
 from kconsole.tui.widgets.render import fit_to_width
 
 _MOST_ROWS = 8
+_LEAST_ROWS = 3
 _WIDEST_DETAIL = 30
 _MARGINS = 4
 
@@ -36,9 +37,9 @@ class CompletionList:
         self.index, self.has_moved = (self.index + step) % len(self.suggestions), True
 
     def region(self, word: Offset, view: Size) -> Region:
-        """Place it under the word that is being typed, or above that if there is more room."""
+        """Place it under the word that is being typed, or above that if there is no room."""
         wanted, below = min(len(self.suggestions), _MOST_ROWS), view.height - word.y - 1
-        is_below = below >= min(wanted, word.y)
+        is_below = below >= min(wanted, word.y, _LEAST_ROWS)
         height, width = min(wanted, below if is_below else word.y), min(self._width, view.width)
         self._top = max(min(self._top, self.index), self.index - height + 1)
         x = max(0, min(word.x - 1, view.width - width))

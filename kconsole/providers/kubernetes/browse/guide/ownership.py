@@ -44,7 +44,9 @@ class Owners:
         release = dig(self._live, "metadata", "annotations", "meta.helm.sh/release-name")
         if manager.tool == "Helm" and release:
             return f"Helm's release {release}"
-        return manager.tool or manager.name
+        # Each of their commands writes under a name of its own.
+        command = next((c for c in ("kubectl", "kconsole") if manager.name.startswith(c)), "")
+        return manager.tool or command or manager.name
 
     def _live_path(self, place: Place) -> FieldPath:
         """Name each list item by its key, since the text may have moved it; empty for a new one."""
