@@ -17,13 +17,14 @@ from kconsole.model.body import Step
 from kconsole.model.errors import InputError
 from kconsole.yamlio.reader import MAX_DEPTH, load_document
 
-QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'"""
+QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^']++|'')*+'"""
 _PLAIN_KEY = r"""(?:[^\s"'#\[{]|\{\{)(?:(?! #).){0,1023}?"""
 _LINE = re.compile(rf"( *)((?:-(?: +|$))*)(?:({QUOTED}|{_PLAIN_KEY}):(?: +|$))?(?:&\S+(?: +|$))?")
-_VALUE = re.compile(rf"(?:{QUOTED})(?=\s*$|\s+#)|(?!#)(?:(?!\s#).)*")
+_VALUE = re.compile(rf"(?:{QUOTED})(?=\s*$|\s+#)|(?!#)(?:[^#]++|(?<!\s)#)*+")
 _NO_CONTENT = re.compile(r"\s*($|#|\{[%#])")
 _SEPARATOR = re.compile(r"---(\s|$)")
 _NO_RANK = 10**9
+_LONGEST_REMEMBERED = 1000
 
 
 class Line(NamedTuple):
@@ -52,9 +53,13 @@ class Line(NamedTuple):
 _DOCUMENT = Line((), 0, None, 0, 0, "", (-1,))
 
 
-@lru_cache(maxsize=1 << 15)
 def parse_line(text: str) -> Line | None:
     """Split a line into its parts; None for a blank one, a comment, or a template's statement."""
+    return _remembered(text) if len(text) < _LONGEST_REMEMBERED else _remembered.__wrapped__(text)
+
+
+@lru_cache(maxsize=1 << 15)
+def _remembered(text: str) -> Line | None:
     if _NO_CONTENT.match(text):
         return None
     if _SEPARATOR.match(text):
