@@ -79,6 +79,7 @@ class Field:
     name: str = ""
     """As the text spells it, which in SLS may be in snake case."""
     api_name: str = ""
+    """Its name in the API, of which SLS takes any spelling; empty if only `name` will do."""
     shape: Shape = Shape.ANY
     type: str = ""
     """Its type as the user reads it, such as `[]string`."""
@@ -113,7 +114,8 @@ class Field:
         """Find one of its fields; None if it has none by this name."""
         if key in self.fields or not any_spelling:
             return self.fields.get(key)
-        return next((f for name, f in self.fields.items() if fold_key(name) == fold_key(key)), None)
+        fields = (each for each in self.fields.values() if each.api_name)
+        return next((each for each in fields if fold_key(each.api_name) == fold_key(key)), None)
 
     def child(self, step: Step, *, any_spelling: bool = False) -> "Field":
         """Return the field that a key or an index leads to."""

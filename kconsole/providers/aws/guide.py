@@ -140,7 +140,9 @@ def _of_model(name: str, change: str, model: Any) -> Field:
     return replace(
         field,
         load_fields=lambda: {
-            key: replace(inner(key, model=each), is_required=key in model.required_members)
+            key: replace(
+                inner(key, model=each), api_name=key, is_required=key in model.required_members
+            )
             for key, each in model.members.items()
         },
     )

@@ -82,7 +82,7 @@ def of_kind(api: APIResource, schema: Schema, *, is_sls: bool) -> Field:
     if not (is_sls and root.fields):
         return root
     fields = {name: each for name, each in root.fields.items() if each.api_name != "apiVersion"}
-    fields |= {name: Field(name, is_offered=False) for name in ("api_version", "kind")}
+    fields |= {name: Field(name, name, is_offered=False) for name in ("apiVersion", "kind")}
     fields["resource_id"] = Field("resource_id", type="string", description="The object's name.")
     return replace(root, load_fields=lambda: fields)
 
