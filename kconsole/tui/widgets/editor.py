@@ -52,10 +52,7 @@ class Editor(MarkedArea):
         if self.selection.is_empty:
             found = completion.complete(self.lines, self.cursor_position, self._knowledge)
         self.completions, self.is_asking = CompletionList(found) if found else None, True
-        if found:  # Above the cursor, the list would hide what the new field belongs to.
-            y = self.wrapped_document.location_to_offset(self.cursor_location).y
-            room = Region(0, y, 1, 1 + min(len(found), SPARE_ROWS, self.size.height // 2))
-            self.scroll_to_region(room, animate=False, immediate=True)
+        self._make_room_for_list()
         self._show_list()
 
     def close_list(self) -> None:
@@ -67,6 +64,9 @@ class Editor(MarkedArea):
     def watch_selection(self) -> None:
         super().watch_selection()
         self.close_list()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._make_room_for_list)
 
     def on_blur(self) -> None:
         self.close_list()
@@ -164,6 +164,13 @@ class Editor(MarkedArea):
 
     def _rows(self) -> range:
         return self.as_shown(text_edits.rows_of(self.selected_positions))
+
+    def _make_room_for_list(self) -> None:
+        """Scroll, since above the cursor the list would hide what the new field belongs to."""
+        if self.completions:
+            y = self.wrapped_document.location_to_offset(self.cursor_location).y
+            rows = min(len(self.completions.suggestions), SPARE_ROWS, self.size.height // 2)
+            self.scroll_to_region(Region(0, y, 1, 1 + rows), animate=False, immediate=True)
 
     def _list_region(self, listed: CompletionList) -> Region:
         view = self.scrollable_content_region
