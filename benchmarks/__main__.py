@@ -39,9 +39,9 @@ def row(figure: Figure) -> str:
     measured = ours / other if other else ours
     unit = figure.unit if other is None else "x"
     theirs = f"{rounded(other)} {figure.unit} ({figure.peer})" if other else ""
-    target = f"{figure.target:g}{unit}" if figure.target else ""
+    target = f"{figure.target:g}{unit}" if figure.target is not None else ""
     verdict = ""
-    if figure.target:
+    if figure.target is not None:
         verdict = "met" if measured <= figure.target else "**missed**"
     ratio = f"{measured:.2f}x" if other else ""
     cells = (figure.work, f"{rounded(ours)} {figure.unit}", theirs, ratio, target, verdict)

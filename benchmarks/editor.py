@@ -48,7 +48,7 @@ def _delay(console: Console, key: str, pattern: str) -> float:
 
 
 def _requests(bench: Bench) -> Iterator[Figure]:
-    """Count the requests that follow each sort of key. A target is the count in release 0.2.0."""
+    """Count the requests that follow each sort of key. A target is the count of a bare editor."""
 
     def sent() -> int:
         logs = (bench.folder / "STATE").rglob("*.log")
@@ -56,11 +56,11 @@ def _requests(bench: Bench) -> Iterator[Figure]:
 
     # What the key does, the keys that lead up to it, the key itself, and its target.
     steps = (
-        ("opens the editor", "", "e", 7),
+        ("opens the editor", "", "e", 5),
         ("moves the cursor", f"{_FIND}SETTING_2969\r", _DOWN, 0),
-        ("changes a value", "\x1b[F\x1b[D", "1", 3),
+        ("changes a value", "\x1b[F\x1b[D", "1", 2),
         ("lists fields", "\x1b[F\r", "v", 0),
-        ("lists a Secret's keys", f"{_BACKSPACE}{_FIND}key: user\r{_BACKSPACE * 4}", "p", 3),
+        ("lists a Secret's keys", f"{_BACKSPACE}{_FIND}key: user\r{_BACKSPACE * 4}", "p", 2),
     )
     with Console(KCONSOLE, "--debug", "-n", "editor") as console:
         console.seconds_until_drawn("app-00000")

@@ -248,11 +248,9 @@ class EditScreen(Page):
         self._diff_is_outdated = True
         dimming = self.set_timer(0.1, self._update_dimming)
         await asyncio.sleep(pause)
+        await self.guidance.complete_list()
         if self.editor.completions:  # A word that is half typed is not worth a request.
             self._is_preview_due = True
-            self._prediction.show_footnote(
-                line(("outdated until the list closes", TextStyle.MUTED))
-            )
             return
         is_unanswered = False
         try:
@@ -270,7 +268,6 @@ class EditScreen(Page):
             tuple((_with_line_numbers(text), style) for text, style in each) for each in lines
         )
         dimming.stop()
-        self._prediction.show_footnote(())
         self._diff_is_outdated = False
         self._update_dimming()
         if is_unanswered:
@@ -280,6 +277,9 @@ class EditScreen(Page):
     def _update_dimming(self) -> None:
         # A timer's call may already be queued when the timer is stopped, and so come late.
         self._diff.set_class(self._diff_is_outdated, "outdated")
+        is_held = self._diff_is_outdated and self.editor.completions
+        note = line(("outdated until the list closes", TextStyle.MUTED)) if is_held else ()
+        self._prediction.show_footnote(note)
 
     def _plan_lines(self, plan: Plan) -> list[Line]:
         """Describe a plan for the side pane: a lone change in full, several under a summary."""

@@ -94,6 +94,12 @@ class Guidance:
         self._assistant.ask_again()
         self._editor.suggest()
 
+    async def complete_list(self) -> None:
+        """Wait briefly for names that are on their way, since they may open the list."""
+        is_awaited = self._editor.is_asking and not self._editor.completions
+        if is_awaited and await self._assistant.learn(_PATIENCE_SECONDS) and self._editor.is_asking:
+            self._editor.suggest()
+
     def go_to_next_mistake(self) -> None:
         self._catch_up()
         cursor = self._editor.cursor_position
