@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import charts, commands, consoles, growth, logs, problems
+from benchmarks import charts, commands, consoles, editor, growth, logs, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "apply": commands.apply,
     "chart": charts.upgrade,
     "preview": commands.preview,
+    "editor": editor.editor,
     "large": consoles.large_list,
     "export": commands.export,
     "scaling": commands.scaling,
@@ -38,9 +39,9 @@ def row(figure: Figure) -> str:
     measured = ours / other if other else ours
     unit = figure.unit if other is None else "x"
     theirs = f"{rounded(other)} {figure.unit} ({figure.peer})" if other else ""
-    target = f"{figure.target:g}{unit}" if figure.target else ""
+    target = f"{figure.target:g}{unit}" if figure.target is not None else ""
     verdict = ""
-    if figure.target:
+    if figure.target is not None:
         verdict = "met" if measured <= figure.target else "**missed**"
     ratio = f"{measured:.2f}x" if other else ""
     cells = (figure.work, f"{rounded(ours)} {figure.unit}", theirs, ratio, target, verdict)
