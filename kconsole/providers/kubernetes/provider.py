@@ -16,6 +16,7 @@ from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.resource import Resource
 from kconsole.model.result import Applied
 from kconsole.model.state import State, TargetRef
+from kconsole.providers.kubernetes.answers.access import Answers
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
 from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
@@ -28,7 +29,7 @@ from kconsole.providers.kubernetes.status.wait import Waiter
 from kconsole.providers.kubernetes.streams.access import PodAccess
 
 
-class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
+class Kubernetes(KubernetesExplorer, Answers, PodAccess, ReleaseAccess):
     """One cluster. It implements `Provider`; `model/provider.py` describes each method."""
 
     def __init__(

@@ -4,10 +4,11 @@ A body may come from a file and be ill-formed: what cannot be read lets nothing 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple, Self
 
@@ -35,6 +36,7 @@ class Endpoint:
     """One end of a connection: a pod, or any of the pods that a template makes."""
 
     namespace: str
+    """Empty for an address that is no pod's."""
     labels: Mapping[str, str]
     namespace_labels: Mapping[str, str] | None = None
     """None if the namespace could not be read."""
@@ -91,7 +93,7 @@ class Verdict(NamedTuple):
     direction: Direction
     passage: Passage
     policies: tuple[ObjectRef, ...] = ()
-    """If it is denied, all that isolate the pod; else those that admit it. Empty if none applies."""
+    """If it is denied, all that isolate the pod; else those that admit it, if any apply."""
 
 
 def directions_of(policy: Body) -> list[Direction]:
@@ -124,6 +126,34 @@ class NetworkPolicies:
         """Return the policies that select a pod. With none, all its traffic passes on that side."""
         candidates = self._isolating.get((pod.namespace, direction), ())
         return [policy for selector, policy in candidates if matches(selector, pod.labels)]
+
+    def likeness(self, pod: Endpoint) -> Hashable:
+        """Return a key that is the same for pods which no policy can tell apart."""
+        keys, blocks = self._criteria
+        inside = (any(_is_in_block(each, block) for each in pod.addresses) for block in blocks)
+        labels = frozenset((key, str(value)) for key, value in pod.labels.items() if key in keys)
+        ports = frozenset(pod.named_ports.items())
+        return pod.namespace, labels, ports, pod.on_host_network, bool(pod.addresses), *inside
+
+    @cached_property
+    def _criteria(self) -> tuple[set[str], list[Body]]:
+        """Gather the keys of every label, and every block of addresses, that a policy names."""
+        keys, blocks = set(), []
+        for (_, direction), policies in self._isolating.items():
+            for _, policy in policies:
+                keys |= _keys_in(dig(policy, "spec", "podSelector"))
+                for rule in rules_of(policy, direction):
+                    for peer in items(rule, direction.peers_field):
+                        keys |= _keys_in(peer.get("podSelector"))
+                        blocks += filter(None, [peer.get("ipBlock")])
+        return keys, blocks
+
+    def is_closed(self, destination: Endpoint, port: Port) -> bool:
+        """Tell whether a pod's port is open to nobody at all."""
+        policies = self.isolating(destination, Direction.INGRESS)
+        rules = (rule for policy in policies for rule in rules_of(policy, Direction.INGRESS))
+        is_open = any(_opens(items(rule, "ports"), destination, port) for rule in rules)
+        return bool(policies) and not is_open and not destination.on_host_network
 
     def judge(self, source: Endpoint, destination: Endpoint, port: Port) -> Verdict:
         """Judge both sides, and return the stricter verdict; of two alike, that on egress."""
@@ -180,7 +210,7 @@ def _is_peer(peer: Body, home: str, pod: Endpoint) -> Passage:
             return Passage.UNKNOWN
         is_inside = any(_is_in_block(address, block) for address in pod.addresses)
         return Passage.BY_ADDRESS if is_inside else Passage.DENIED
-    if not matches(label_selector(peer.get("podSelector")), pod.labels):
+    if not (pod.namespace and matches(label_selector(peer.get("podSelector")), pod.labels)):
         return Passage.DENIED
     if (namespaces := peer.get("namespaceSelector")) is None:
         return Passage.ALLOWED if pod.namespace == home else Passage.DENIED

@@ -1,0 +1,165 @@
+"""Defines the questions that span many resources: who may, what can reach, and what is full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+
+from kconsole.model.resource import Kind, Resource
+from kconsole.model.state import Address
+
+EntryT = TypeVar("EntryT")
+
+
+@dataclass(frozen=True)
+class Answer(Generic[EntryT]):
+    """What was found, with its limits."""
+
+    question: str
+    """As it was understood."""
+    entries: Sequence[EntryT]
+    notes: Sequence[str] = ()
+    """What it leaves out by its nature."""
+    unread: Sequence[str] = ()
+    """Why it is incomplete: each tells of something that could not be read."""
+
+
+class SubjectKind(StrEnum):
+    GROUP = "Group"
+    SERVICE_ACCOUNT = "ServiceAccount"
+    USER = "User"
+
+
+class Subject(NamedTuple):
+    """Whom a binding names. Only a ServiceAccount has a namespace."""
+
+    kind: SubjectKind
+    namespace: str
+    name: str
+
+    @property
+    def scoped_name(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    def __str__(self) -> str:
+        return f"{self.kind.lower()} {self.scoped_name}"
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A role that a binding gives to a subject, in the binding's namespace or else everywhere."""
+
+    subject: Subject
+    binding: Address | None = None
+    """None for the group that the server allows everything without one."""
+    role: Address | None = None
+    aggregated_from: tuple[str, ...] = ()
+    """The ClusterRoles from which the role has the rule in question."""
+
+    @property
+    def scope(self) -> str:
+        return self.binding.scope if self.binding else ""
+
+
+@dataclass(frozen=True)
+class Permission:
+    """The verbs that one grant allows on one resource, or on one URL."""
+
+    resource: str
+    """With its group and subresource, as in deployments.apps/scale."""
+    names: tuple[str, ...]
+    """Empty for every object."""
+    verbs: tuple[str, ...]
+    grant: Grant
+
+
+class Outcome(StrEnum):
+    """What one hop does to a connection. The values appear in JSON."""
+
+    PASSES = "passes"
+    CAVEAT = "caveat"
+    """Nothing shows that it stops the connection, but it rests on what objects do not tell."""
+    UNKNOWN = "unknown"
+    STOPS = "stops"
+
+
+class Hop(NamedTuple):
+    """One thing that a connection must get past."""
+
+    name: str
+    outcome: Outcome
+    text: str
+    about: Address | None = None
+
+
+class Load(NamedTuple):
+    """An amount of CPU, in cores, or of memory, in bytes."""
+
+    requested: float = 0
+    used: float | None = None
+    """None if it has not been measured."""
+    unused: float = 0
+    """What the measured pods request and do not use, summed pod by pod."""
+    unrequested: float = 0
+    """What they use beyond their requests, likewise."""
+    limit: float | None = None
+    """What a node can give; None for anything else."""
+
+
+class QuotaRoom(NamedTuple):
+    """How much of one resource a quota still admits."""
+
+    quota: str
+    resource: str
+    used: float
+    hard: float
+
+    @property
+    def left(self) -> float:
+        return max(0, self.hard - self.used)
+
+    @property
+    def share(self) -> float:
+        return self.used / self.hard if self.hard else 1
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What the pods of one workload, namespace or node take."""
+
+    address: Address
+    pods: int
+    cpu: Load
+    memory: Load
+    quotas: Sequence[QuotaRoom] = ()
+    """Of a namespace, the fullest first."""
+    taints: Sequence[str] = ()
+    max_pods: int | None = None
+
+
+class Grouping(StrEnum):
+    WORKLOAD = "workload"
+    NAMESPACE = "namespace"
+    NODE = "node"
+
+
+@runtime_checkable
+class HasAnswers(Protocol):
+    """A target that answers these questions from its objects. An empty scope means everywhere."""
+
+    async def who_can(self, verb: str, resource: str, scope: str) -> Answer[Grant]:
+        """List who may use a verb on RESOURCE[/SUBRESOURCE][/NAME], or on a URL's path."""
+
+    async def rights_of(
+        self, subject: Subject, groups: Sequence[str], scope: str
+    ) -> Answer[Permission]:
+        """List what a subject may do, itself and through its known groups and these."""
+
+    async def reach(self, source: Resource, destination: Resource, port: str) -> Answer[Hop]:
+        """Walk a connection to PORT[/PROTOCOL], hop by hop. No traffic is sent."""
+
+    async def capacity(self, scope: str, by: Grouping) -> Answer[Footprint]:
+        """Add up what pods request and use, the worst mismatch or the fullest first."""
+
+    async def kinds_in_use(self, kinds: Sequence[Kind], scope: str) -> Sequence[Kind]:
+        """Return those of some kinds that have objects which the user may list."""

@@ -1,0 +1,1 @@
+"""Answers the questions that span many objects: who may, what can reach, and what is full."""

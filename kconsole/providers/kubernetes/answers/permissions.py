@@ -1,0 +1,201 @@
+"""Says who may do a thing, and what a subject may do, by RBAC's roles and bindings."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+from kconsole.model.answers import Answer, Grant, Permission, Subject, SubjectKind
+from kconsole.model.body import Body
+from kconsole.model.errors import InputError, did_you_mean
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.answers.reading import Reader
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
+from kconsole.providers.kubernetes.objects.rbac import (
+    MASTERS,
+    Right,
+    identities_of,
+    rights_in,
+    words,
+)
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.objects.roles import BINDINGS, ROLES, Binding, Rbac
+
+_ONLY_RBAC = (
+    "Only RBAC is counted. Other authorizers, such as EKS's access policies, may allow more."
+)
+_VERBS = (
+    *("*", "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"),
+    *("use", "bind", "escalate", "impersonate", "approve", "sign", "attest", "proxy"),
+)
+"""In the order in which people read them. A cluster's own components may ask for others."""
+_URL_VERBS = ("post", "put", "head", "options")
+_UNLISTED = {
+    "users": "",
+    "groups": "",
+    "uids": "authentication.k8s.io",
+    "userextras": "authentication.k8s.io",
+    "signers": "certificates.k8s.io",
+}
+"""The resources that only rules name, and discovery does not, with their groups."""
+
+
+async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Answer[Grant]:
+    """List each subject that has a right, with each binding that gives it."""
+    right, api = await _parse_right(cluster, verb.lower(), resource)
+    notes = []
+    if api and api.group_kind == gvk.NAMESPACE and right.name:
+        scope = right.name  # The server takes a request for a namespace as one within it.
+    elif right.is_url or (api and not api.namespaced):
+        scope = _CLUSTER_ONLY
+    reader = Reader(cluster)
+    rbac = await _read(reader, scope)
+    _check_verb(right, rbac)
+
+    @cache
+    def allows(role: ObjectRef, *, for_some_name: bool = False) -> bool:
+        return any(right.is_allowed_by(r, for_some_name=for_some_name) for r in rbac.rules(role))
+
+    @cache
+    def sources(role: ObjectRef) -> tuple[str, ...]:
+        return _aggregated_from(rbac, role, right.is_allowed_by)
+
+    grants = [
+        Grant(subject, reader.address(each.ref), reader.address(each.role), sources(each.role))
+        for each in rbac.bindings
+        if allows(each.role)
+        for subject in each.subjects
+    ]
+    if not any(each.subject == MASTERS and not each.scope for each in grants):
+        grants.append(Grant(MASTERS))
+    grants.sort(key=lambda each: (each.subject.name.startswith("system:"), each.subject, each.scope))
+    if not right.name:
+        partly = (each for each in rbac.bindings if allows(each.role, for_some_name=True))
+        others = {s for each in partly for s in each.subjects} - {each.subject for each in grants}
+        if others:
+            names = join_truncated([str(each) for each in sorted(others)], 5)
+            notes.append(f"Only on objects of certain names: {names}. Add /NAME to ask about one.")
+    where = "" if scope == _CLUSTER_ONLY else f" in {scope or 'any namespace'}"
+    named = f" named {right.name}" if right.name else ""
+    question = f"Who can {right.verb} {right.qualified_resource}{named}{where}"
+    return Answer(question, grants, [*notes, _ONLY_RBAC], reader.unread)
+
+
+async def rights_of(
+    cluster: Cluster, subject: Subject, groups: Sequence[str], scope: str
+) -> Answer[Permission]:
+    """List a subject's verbs by resource and binding, its own before those of its groups."""
+    reader, identities = Reader(cluster), identities_of(subject, groups)
+    subject = identities[0]
+    rbac = await _read(reader, scope, home=subject.namespace)
+    permissions = [Permission("*.*", (), ("*",), Grant(MASTERS))] if MASTERS in identities else []
+    notes = []
+    for binding in rbac.bindings:
+        named = binding.subjects
+        if holder := next((each for each in identities if each in named), None):
+            permissions += _permissions(reader, rbac, binding, holder)
+            if binding.role not in rbac.roles and not reader.unread:
+                notes.append(f"{binding.ref} gives nothing: {binding.role} does not exist.")
+    permissions.sort(key=lambda p: (identities.index(p.grant.subject), p.grant.scope, p.resource))
+    if subject.kind is SubjectKind.USER and not groups:
+        notes.append("A user's groups come with their login, and count only if you name them.")
+    if subject.kind is SubjectKind.SERVICE_ACCOUNT:
+        account = ObjectRef(gvk.SERVICE_ACCOUNT, subject.namespace, subject.name)
+        if await reader.named(account, needed=False) == []:
+            notes.append(f"{account} does not exist.")
+    question = f"What {subject} may do" + (f" in {scope}" if scope else "")
+    return Answer(question, permissions, [*notes, _ONLY_RBAC], reader.unread)
+
+
+_CLUSTER_ONLY = "(cluster)"
+"""Stands for the scope of a request that is in no namespace, where RoleBindings do not count."""
+
+
+async def _read(reader: Reader, scope: str, home: str = "") -> Rbac:
+    """List the roles and bindings of a scope; those of `home`, if all namespaces are forbidden."""
+    cluster_wide = (gvk.CLUSTER_ROLE, gvk.CLUSTER_ROLE_BINDING)
+    kinds = cluster_wide if scope == _CLUSTER_ONLY else (*ROLES, *BINDINGS)
+
+    async def read(kind: gvk.GroupKind) -> list[Body]:
+        found = await reader.objects(kind, scope)
+        if found is None and not scope:
+            found = await reader.objects(kind, home or reader.cluster.client.context.namespace)
+        return found or []
+
+    return Rbac(obj for found in await asyncio.gather(*map(read, kinds)) for obj in found)
+
+
+def _permissions(
+    reader: Reader, rbac: Rbac, binding: Binding, holder: Subject
+) -> Iterator[Permission]:
+    """Gather the verbs that one binding gives on each resource."""
+    verbs: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
+    sources: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
+    for rule in rbac.rules(binding.role):
+        resources = [right.qualified_resource for right in rights_in([rule])]
+        urls = [] if binding.ref.namespace else words(rule, "nonResourceURLs")
+        parts = _aggregated_from(rbac, binding.role, rule.__eq__)
+        for resource in {*resources, *urls}:
+            key = resource, tuple(words(rule, "resourceNames"))
+            verbs[key].update(words(rule, "verbs"))
+            sources[key].update(parts)
+    addresses = reader.address(binding.ref), reader.address(binding.role)
+    for key, held in verbs.items():
+        ordered = (*(each for each in _VERBS if each in held), *sorted(held.difference(_VERBS)))
+        grant = Grant(holder, *addresses, tuple(sorted(sources[key])))
+        yield Permission(*key, ("*",) if "*" in held else ordered, grant)
+
+
+def _aggregated_from(
+    rbac: Rbac, role: ObjectRef, is_meant: Callable[[Body], object]
+) -> tuple[str, ...]:
+    parts = rbac.parts(role).items()
+    return tuple(ref.name for ref, part in parts if any(map(is_meant, items(part, "rules"))))
+
+
+def _check_verb(right: Right, rbac: Rbac) -> None:
+    """Refuse a verb that nothing knows: its answer would be a short and reassuring list."""
+    if right.verb in (*_VERBS, *(_URL_VERBS if right.is_url else ())):
+        return
+    if not any(right.verb in words(r, "verbs") for role in rbac.roles for r in rbac.rules(role)):
+        hint = did_you_mean(right.verb, _VERBS) or f" The usual ones: {', '.join(_VERBS[1:9])}."
+        if right.verb in ("exec", "attach", "portforward"):
+            hint = f" Ask for: create pods/{right.verb}"
+        raise InputError(f"'{right.verb}' is no verb.{hint}")
+
+
+async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, APIResource | None]:
+    """Read RESOURCE[/SUBRESOURCE][/NAME], and return it with its API, if it has one."""
+    if text.startswith("/"):
+        return Right(verb, "", text), None
+    word, _, rest = text.partition("/")
+    word = word.lower()
+    apis = common_first((await cluster.catalog()).apis)
+    api = next((each for each in apis if word in kind_of(each).aliases), None)
+    if api is None:
+        resource, dot, group = word.partition(".")
+        if resource not in ("*", *_UNLISTED) and not dot:
+            hint = did_you_mean(word, (each.plural for each in apis))
+            hint = hint or " For one that only rules name, add its group: widgets.example.com"
+            raise InputError(f"The server has no resource '{word}'.{hint}")
+        if resource != "*" and (known := [each.plural for each in apis if each.group == group]):
+            if hint := did_you_mean(resource, known):
+                raise InputError(f"The group {group} has no resource '{resource}'.{hint}")
+        return Right(verb, group if dot else _UNLISTED.get(resource, "*"), resource, rest), None
+    first, slash, name = rest.partition("/")
+    if first and (slash or f"{api.plural}/{first}" in await _subresources(cluster, api)):
+        return Right(verb, api.group, f"{api.plural}/{first}", name), api
+    # With an empty subresource, as in pods//log, the name may be that of one.
+    return Right(verb, api.group, api.plural, first or name), api
+
+
+async def _subresources(cluster: Cluster, api: APIResource) -> set[str]:
+    listed = {each["name"] for each in items(await cluster.client.get(api.root), "resources")}
+    # The kubelet and an admission plugin ask for these, which no URL of the server has.
+    unlisted = ("metrics", "stats", "log", "configz", "healthz", "pods")
+    own = ("finalizers", *(unlisted if api.group_kind == gvk.NODE else ()))
+    return listed | {f"{api.plural}/{each}" for each in own}

@@ -1,0 +1,249 @@
+"""Walks a connection through an Ingress or a route, as far as the Services behind it."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kconsole.model.answers import Hop, Outcome
+from kconsole.model.body import Body, dig
+from kconsole.model.errors import did_you_mean
+from kconsole.model.text import format_age, join_truncated
+from kconsole.providers.kubernetes.answers.ends import End, end_behind, end_of, namespace_labels
+from kconsole.providers.kubernetes.answers.reading import Reader
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.certificates import certificate_of
+from kconsole.providers.kubernetes.objects.fields import condition, items
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
+from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
+
+_HTTP, _HTTPS = 80, 443
+_REFERENCE_GRANT = GroupKind(gvk.GATEWAY.group, "ReferenceGrant")
+_INSTALLATION_LABELS = ("app.kubernetes.io/name", "app.kubernetes.io/instance")
+
+
+class Backend(NamedTuple):
+    service: ObjectRef
+    port: str
+
+
+@dataclass
+class Entrance:
+    """What was found of an Ingress or a route."""
+
+    hops: list[Hop]
+    backends: list[Backend] = field(default_factory=list)
+    proxy: End | None = None
+    """The pods from which the backends are dialled; None if they were not found."""
+
+
+async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
+    ref, name = ObjectRef.of(ingress), dig(ingress, "spec", "ingressClassName")
+    classes = await reader.objects(gvk.INGRESS_CLASS, needed=False) or []
+    by_name = {ObjectRef.of(each).name: each for each in classes}
+    addresses, backends = _addresses(ingress), _backends(ingress)
+    outcome, text = Outcome.PASSES, f"it is served at {join_truncated(sorted(addresses))}"
+    if not addresses and name and classes and name not in by_name:
+        outcome, text = Outcome.STOPS, f"there is no IngressClass {name}."
+        text = (text + did_you_mean(name, by_name)).removesuffix(".")
+    elif port not in (None, _HTTP, _HTTPS):
+        outcome = Outcome.UNKNOWN
+        text = f"an Ingress serves {_HTTP} and {_HTTPS}; only its controller can add port {port}"
+    elif not addresses:
+        outcome, text = Outcome.CAVEAT, "it has no address, so no controller may be serving it"
+    hops = [Hop("Ingress", outcome, text, reader.address(ref))]
+    if port != _HTTP:
+        entries = items(ingress, "spec", "tls")
+        for tls in (each for each in entries if each.get("secretName")):
+            secret = ObjectRef(gvk.SECRET, ref.namespace, tls["secretName"])
+            hops.append(await _certificate(reader, secret, tls.get("hosts") or ()))
+        if port == _HTTPS and len(hops) == 1:
+            text = "it names no Secret, so its controller chooses the certificate"
+            hops.append(Hop("certificate", Outcome.CAVEAT, text))
+    return Entrance(hops, backends, await _controller(reader, addresses, by_name.get(name)))
+
+
+async def _controller(reader: Reader, addresses: set[str], of_class: Body | None) -> End | None:
+    """Find an Ingress's proxy by its address, or by the labels that its class was installed with."""
+    quiet = Reader(reader.cluster)  # Few users may look into the controller's namespace.
+    for service in (addresses and await quiet.objects(gvk.SERVICE)) or ():
+        if addresses & _addresses(service) and (found := await end_behind(quiet, service)).pods:
+            return found
+    labels = {key: dig(of_class, "metadata", "labels", key) for key in _INSTALLATION_LABELS}
+    # A controller of a cloud's load balancers carries no traffic itself.
+    if all(labels.values()) and "aws" not in dig(of_class, "spec", "controller", default=""):
+        pods = await quiet.objects(gvk.POD, labelSelector=label_selector(labels))
+        if (found := await end_of(quiet, "the ingress controller", pods)).pods:
+            return found
+    return None
+
+
+async def _route(reader: Reader, route: Body, port: int | None) -> Entrance:
+    """Walk through the first parent that lets a route be served on a port, or else the first."""
+    ref = ObjectRef.of(route)
+    tried = [await _parent(reader, route, p, port) for p in items(route, "spec", "parentRefs")]
+    orphan = Entrance([Hop("route", Outcome.STOPS, "it names no parent", reader.address(ref))])
+    working = (e for e in tried if all(hop.outcome is not Outcome.STOPS for hop in e.hops))
+    entrance = next(working, tried[0] if tried else orphan)
+    rules = [
+        rule | {"backendRefs": [b for b in items(rule, "backendRefs") if b.get("weight") != 0]}
+        for rule in items(route, "spec", "rules")
+    ]
+    entrance.backends = _backends(route | {"spec": {"rules": rules}})
+    for service in dict.fromkeys(each.service for each in entrance.backends):
+        entrance.hops += await _reference_grant(reader, ref, service)
+    return entrance
+
+
+async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -> Entrance:
+    own = ObjectRef.of(route)
+    kind = GroupKind(parent.get("group", gvk.GATEWAY.group), parent.get("kind", gvk.GATEWAY.kind))
+    ref = ObjectRef(kind, parent.get("namespace") or own.namespace, parent.get("name", ""))
+    address = reader.address(ref)
+
+    def only(outcome: Outcome, text: str) -> Entrance:
+        return Entrance([Hop("route", outcome, text, address)])
+
+    if kind != gvk.GATEWAY:
+        return only(Outcome.UNKNOWN, f"its parent is {address}, and only Gateways are followed")
+    if not (found := await reader.named(ref)):
+        if found is None:
+            return only(Outcome.UNKNOWN, f"{address} may not be read")
+        return only(Outcome.STOPS, f"{address} does not exist")
+    listeners = [
+        each
+        for each in items(found[0], "spec", "listeners")
+        if parent.get("sectionName") in (None, each.get("name"))
+        and {parent.get("port"), port} <= {None, each.get("port")}
+    ]
+    if not listeners:
+        return only(Outcome.STOPS, f"{address} has no listener for it on port {port or 'any'}")
+    labels = await namespace_labels(reader, own.namespace)
+    refusals = [next(_refusals(each, ref, route, labels), "") for each in listeners]
+    if all(refusals):
+        return only(Outcome.STOPS, f"{address}: {refusals[0]}")
+    reports = (
+        {"status": each}
+        for each in items(route, "status", "parents")
+        if all(dig(each, "parentRef", key) == parent.get(key) for key in ("name", "sectionName"))
+    )
+    accepted = condition(next(reports, {}), "Accepted")
+    for said in (accepted, condition(found[0], "Programmed")):
+        if said.get("status") == "False":
+            why = said.get("message") or said.get("reason")
+            return only(Outcome.STOPS, f"its controller says that {said['type']} is False: {why}")
+    listener = listeners[refusals.index("")]
+    entrance = only(Outcome.PASSES, f"it is attached to listener {listener['name']} of {address}")
+    if accepted.get("status") != "True":
+        entrance = only(Outcome.CAVEAT, f"it fits {address}, but no controller has accepted it")
+    hosts = dig(route, "spec", "hostnames") or [listener.get("hostname")]
+    served = [each for each in hosts if each and _overlap(listener.get("hostname"), each)]
+    tls = {"spec": {"listeners": [listener]}}
+    secrets = [e.target for e in edges_from(tls, Verb.READS, source=ref)]
+    for secret in (s for s in secrets if isinstance(s, ObjectRef) and s.kind == gvk.SECRET):
+        entrance.hops += await _reference_grant(reader, ref, secret)
+        entrance.hops.append(await _certificate(reader, secret, served if len(secrets) == 1 else ()))
+    quiet, selector = Reader(reader.cluster), f"{gvk.GATEWAY.group}/gateway-name={ref.name}"
+    pods = await quiet.objects(gvk.POD, ref.namespace, labelSelector=selector)
+    entrance.proxy = await end_of(quiet, str(address), pods) if pods else None
+    return entrance
+
+
+def _refusals(listener: Body, gateway: ObjectRef, route: Body, labels: object) -> Iterator[str]:
+    """Yield each reason why a listener does not take a route, given its namespace's labels."""
+    own, name = ObjectRef.of(route), f"listener {listener.get('name')}"
+    allowed = dig(listener, "allowedRoutes", "namespaces", default={})
+    origin = allowed.get("from", "Same")
+    if (origin == "Same" and own.namespace != gateway.namespace) or (
+        origin == "Selector"
+        and isinstance(labels, dict)
+        and not matches(label_selector(allowed.get("selector")), labels)
+    ):
+        yield f"{name} takes no routes from the namespace {own.namespace}"
+    kinds = [each.get("kind") for each in items(listener, "allowedRoutes", "kinds")]
+    if kinds and own.kind.kind not in kinds:
+        yield f"{name} takes no {own.kind.kind}"
+    hosts = dig(route, "spec", "hostnames", default=())
+    if hosts and not any(_overlap(listener.get("hostname"), each) for each in hosts):
+        yield f"{name} serves {listener['hostname']}, and not {join_truncated(hosts)}"
+
+
+def _overlap(listened: str | None, host: str) -> bool:
+    """Tell whether a listener's and a route's names, which may be wildcards, share a host."""
+    if not listened or listened == host:
+        return True
+    pairs = (listened, host), (host, listened)
+    return any(wide.startswith("*.") and narrow.endswith(wide[1:]) for wide, narrow in pairs)
+
+
+async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef) -> list[Hop]:
+    """Check a reference into another namespace; empty if it is none, or is granted."""
+    if source.namespace == target.namespace:
+        return []
+    grants = await reader.objects(_REFERENCE_GRANT, target.namespace)
+    what = f"{reader.address(source)} refer to {reader.address(target)}"
+    if grants is None:
+        return [Hop("route", Outcome.UNKNOWN, f"the ReferenceGrants that let {what} may not be read")]
+
+    def names(entry: Body, ref: ObjectRef) -> bool:
+        return (
+            (entry.get("group", ""), entry.get("kind")) == ref.kind
+            and entry.get("namespace") in (None, ref.namespace)
+            and entry.get("name") in (None, ref.name)
+        )
+
+    for grant in grants:
+        sides = (("from", source), ("to", target))
+        if all(any(names(e, ref) for e in items(grant, "spec", side)) for side, ref in sides):
+            return []
+    return [Hop("route", Outcome.STOPS, f"no ReferenceGrant lets {what}", reader.address(source))]
+
+
+async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> Hop:
+    address, found = reader.address(ref), await reader.named(ref)
+
+    def hop(outcome: Outcome, text: str) -> Hop:
+        return Hop("certificate", outcome, text, address)
+
+    if found is None:
+        return hop(Outcome.UNKNOWN, f"{address} may not be read")
+    if not found:
+        return hop(Outcome.STOPS, f"{address} does not exist")
+    certificate, now = certificate_of(found[0]), time.time()
+    if certificate is None:
+        return hop(Outcome.STOPS, f"{address} holds no certificate that can be read")
+    if certificate.not_after < now:
+        age = format_age(now - certificate.not_after)
+        return hop(Outcome.STOPS, f"the certificate in {address} expired {age} ago")
+    if certificate.not_before > now:
+        return hop(Outcome.STOPS, f"the certificate in {address} is not valid yet")
+    names = join_truncated(certificate.names) or "no name"
+    if missing := [host for host in hosts if not certificate.covers(host)]:
+        text = f"the certificate in {address} is for {names}, and not {join_truncated(missing)}"
+        return hop(Outcome.STOPS, text)
+    left = format_age(certificate.not_after - now)
+    return hop(Outcome.PASSES, f"{address} is for {names}, and is valid for another {left}")
+
+
+def _backends(router: Body) -> list[Backend]:
+    edges = edges_from(router, Verb.ROUTES_TO)
+    return list(
+        dict.fromkeys(
+            Backend(edge.target, edge.detail)
+            for edge in edges
+            if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SERVICE
+        )
+    )
+
+
+def _addresses(obj: Body) -> set[str]:
+    found = items(obj, "status", "loadBalancer", "ingress")
+    return {each[key] for each in found for key in ("hostname", "ip") if each.get(key)}
+
+
+ENTRANCES: dict[GroupKind, Callable[[Reader, Body, int | None], Awaitable[Entrance]]] = {
+    gvk.INGRESS: _ingress,
+    **dict.fromkeys(gvk.GATEWAY_ROUTES, _route),
+}
+"""How each kind is walked, on a port or, with None, on whichever it has."""
