@@ -6,6 +6,7 @@ import sys
 import click
 
 from kconsole import __version__, log
+from kconsole.cli.answers import capacity, reach, rights, who_can
 from kconsole.cli.apply import apply, delete, plan
 from kconsole.cli.apps import apps
 from kconsole.cli.console import console
@@ -60,6 +61,10 @@ for _command in (
     diff,
     env,
     problems,
+    who_can,
+    rights,
+    reach,
+    capacity,
     apps,
     history,
     undo,

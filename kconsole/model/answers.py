@@ -71,6 +71,8 @@ class Permission:
     """Empty for every object."""
     verbs: tuple[str, ...]
     grant: Grant
+    is_by_group: bool = False
+    """Whether the grant names one of the subject's groups, and not the subject."""
 
 
 class Outcome(StrEnum):
@@ -90,6 +92,12 @@ class Hop(NamedTuple):
     outcome: Outcome
     text: str
     about: Address | None = None
+
+
+def deciding_hop(hops: Sequence[Hop]) -> Hop | None:
+    """Return the first hop that stops a connection, else the first in doubt; None if neither."""
+    worst_first = (Outcome.STOPS, Outcome.UNKNOWN)
+    return next((hop for outcome in worst_first for hop in hops if hop.outcome is outcome), None)
 
 
 class Load(NamedTuple):
@@ -123,11 +131,18 @@ class QuotaRoom(NamedTuple):
         return self.used / self.hard if self.hard else 1
 
 
+class Grouping(StrEnum):
+    NODE = "node"
+    NAMESPACE = "namespace"
+    WORKLOAD = "workload"
+
+
 @dataclass(frozen=True)
 class Footprint:
     """What the pods of one workload, namespace or node take."""
 
     address: Address
+    grouping: Grouping
     pods: int
     cpu: Load
     memory: Load
@@ -136,11 +151,11 @@ class Footprint:
     taints: Sequence[str] = ()
     max_pods: int | None = None
 
-
-class Grouping(StrEnum):
-    WORKLOAD = "workload"
-    NAMESPACE = "namespace"
-    NODE = "node"
+    @property
+    def fullness(self) -> float:
+        """Return the largest share of a node's CPU, memory or places for pods that is taken."""
+        shares = [each.requested / each.limit for each in (self.cpu, self.memory) if each.limit]
+        return max([*shares, self.pods / self.max_pods if self.max_pods else 0])
 
 
 @runtime_checkable
@@ -158,7 +173,7 @@ class HasAnswers(Protocol):
     async def reach(self, source: Resource, destination: Resource, port: str) -> Answer[Hop]:
         """Walk a connection to PORT[/PROTOCOL], hop by hop. No traffic is sent."""
 
-    async def capacity(self, scope: str, by: Grouping) -> Answer[Footprint]:
+    async def capacity(self, scope: str) -> Answer[Footprint]:
         """Add up what pods request and use, the worst mismatch or the fullest first."""
 
     async def kinds_in_use(self, kinds: Sequence[Kind], scope: str) -> Sequence[Kind]:

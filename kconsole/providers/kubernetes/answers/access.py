@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kconsole.model.answers import Answer, Footprint, Grant, Grouping, Hop, Permission, Subject
+from kconsole.model.answers import Answer, Footprint, Grant, Hop, Permission, Subject
 from kconsole.model.resource import Kind, Resource
 from kconsole.providers.kubernetes.client.cluster import Cluster
 
@@ -29,10 +29,10 @@ class Answers:
 
         return await reach(self._cluster, source.live, destination.live, port)
 
-    async def capacity(self, scope: str, by: Grouping) -> Answer[Footprint]:
+    async def capacity(self, scope: str) -> Answer[Footprint]:
         from kconsole.providers.kubernetes.answers.capacity import capacity
 
-        return await capacity(self._cluster, scope, by)
+        return await capacity(self._cluster, scope)
 
     async def kinds_in_use(self, kinds: Sequence[Kind], scope: str) -> Sequence[Kind]:
         from kconsole.providers.kubernetes.answers.kinds_in_use import kinds_in_use

@@ -28,6 +28,8 @@ from kconsole.providers.kubernetes.objects.roles import BINDINGS, ROLES, Binding
 _ONLY_RBAC = (
     "Only RBAC is counted. Other authorizers, such as EKS's access policies, may allow more."
 )
+_CLUSTER_ONLY = "(cluster)"
+"""Stands for the scope of a request that is in no namespace, where RoleBindings do not count."""
 _VERBS = (
     *("*", "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"),
     *("use", "bind", "escalate", "impersonate", "approve", "sign", "attest", "proxy"),
@@ -72,7 +74,9 @@ async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Ans
     ]
     if not any(each.subject == MASTERS and not each.scope for each in grants):
         grants.append(Grant(MASTERS))
-    grants.sort(key=lambda each: (each.subject.name.startswith("system:"), each.subject, each.scope))
+    grants.sort(
+        key=lambda each: (each.subject.name.startswith("system:"), each.subject, each.scope)
+    )
     if not right.name:
         partly = (each for each in rbac.bindings if allows(each.role, for_some_name=True))
         others = {s for each in partly for s in each.subjects} - {each.subject for each in grants}
@@ -97,7 +101,9 @@ async def rights_of(
     for binding in rbac.bindings:
         named = binding.subjects
         if holder := next((each for each in identities if each in named), None):
-            permissions += _permissions(reader, rbac, binding, holder)
+            permissions += _permissions(
+                reader, rbac, binding, holder, is_by_group=holder != subject
+            )
             if binding.role not in rbac.roles and not reader.unread:
                 notes.append(f"{binding.ref} gives nothing: {binding.role} does not exist.")
     permissions.sort(key=lambda p: (identities.index(p.grant.subject), p.grant.scope, p.resource))
@@ -109,10 +115,6 @@ async def rights_of(
             notes.append(f"{account} does not exist.")
     question = f"What {subject} may do" + (f" in {scope}" if scope else "")
     return Answer(question, permissions, [*notes, _ONLY_RBAC], reader.unread)
-
-
-_CLUSTER_ONLY = "(cluster)"
-"""Stands for the scope of a request that is in no namespace, where RoleBindings do not count."""
 
 
 async def _read(reader: Reader, scope: str, home: str = "") -> Rbac:
@@ -130,7 +132,7 @@ async def _read(reader: Reader, scope: str, home: str = "") -> Rbac:
 
 
 def _permissions(
-    reader: Reader, rbac: Rbac, binding: Binding, holder: Subject
+    reader: Reader, rbac: Rbac, binding: Binding, holder: Subject, *, is_by_group: bool
 ) -> Iterator[Permission]:
     """Gather the verbs that one binding gives on each resource."""
     verbs: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
@@ -147,7 +149,7 @@ def _permissions(
     for key, held in verbs.items():
         ordered = (*(each for each in _VERBS if each in held), *sorted(held.difference(_VERBS)))
         grant = Grant(holder, *addresses, tuple(sorted(sources[key])))
-        yield Permission(*key, ("*",) if "*" in held else ordered, grant)
+        yield Permission(*key, ("*",) if "*" in held else ordered, grant, is_by_group)
 
 
 def _aggregated_from(
@@ -182,9 +184,9 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
             hint = did_you_mean(word, (each.plural for each in apis))
             hint = hint or " For one that only rules name, add its group: widgets.example.com"
             raise InputError(f"The server has no resource '{word}'.{hint}")
-        if resource != "*" and (known := [each.plural for each in apis if each.group == group]):
-            if hint := did_you_mean(resource, known):
-                raise InputError(f"The group {group} has no resource '{resource}'.{hint}")
+        known = (each.plural for each in apis if dot and each.group == group)
+        if hint := did_you_mean(resource, known):
+            raise InputError(f"The group {group} has no resource '{resource}'.{hint}")
         return Right(verb, group if dot else _UNLISTED.get(resource, "*"), resource, rest), None
     first, slash, name = rest.partition("/")
     if first and (slash or f"{api.plural}/{first}" in await _subresources(cluster, api)):

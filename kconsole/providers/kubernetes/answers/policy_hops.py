@@ -80,7 +80,9 @@ async def side_hop(
     outcome, text = _in_words(verdict, own.name, traffic, start, end)
     if outcome is Outcome.STOPS and is_partial:
         text = f"for some of the pods, {text}"
-    return Hop(name, outcome, text, reader.address(verdict.policies[0]) if verdict.policies else None)
+    return Hop(
+        name, outcome, text, reader.address(verdict.policies[0]) if verdict.policies else None
+    )
 
 
 async def from_unknown_proxy(reader: Reader, destination: End, port_of: PortOf) -> Hop:

@@ -49,7 +49,9 @@ class _Dialled(NamedTuple):
         return named if named and self.protocol in ("", named.protocol) else None
 
     def __str__(self) -> str:
-        return f"{self.port}/{self.protocol}" if self.protocol not in ("", "TCP") else str(self.port)
+        return (
+            f"{self.port}/{self.protocol}" if self.protocol not in ("", "TCP") else str(self.port)
+        )
 
 
 async def reach(cluster: Cluster, source: Body, destination: Body, port: str) -> Answer[Hop]:
@@ -110,7 +112,11 @@ async def _to_entrance(
     outside = End(str(reader.address(ObjectRef.of(router))), (), (), [Endpoint("", {})])
     on_port = _Dialled(port, dialled.protocol).on
     hop = await policy_hops.side_hop(reader, Direction.EGRESS, client, outside, on_port)
-    if hop.outcome is Outcome.STOPS and entrance.proxy and await _may_dial(reader, client, entrance.proxy):
+    if (
+        hop.outcome is Outcome.STOPS
+        and entrance.proxy
+        and await _may_dial(reader, client, entrance.proxy)
+    ):
         text = f"{client.name} may dial the pods of {entrance.proxy.name}, but no outside address"
         hop = hop._replace(outcome=Outcome.UNKNOWN, text=text)
     yield hop
@@ -120,7 +126,9 @@ async def _to_entrance(
 async def _may_dial(reader: Reader, client: End, proxy: End) -> bool:
     """Tell whether a client's egress is open to any port that a proxy declares."""
     for port in _declared(proxy):
-        hop = await policy_hops.side_hop(reader, Direction.EGRESS, client, proxy, _Dialled(*port).on)
+        hop = await policy_hops.side_hop(
+            reader, Direction.EGRESS, client, proxy, _Dialled(*port).on
+        )
         if hop.outcome is not Outcome.STOPS:
             return True
     return False
@@ -162,7 +170,7 @@ async def _to_backend(reader: Reader, proxy: End | None, backend: Backend) -> As
 async def _to_service(
     reader: Reader, client: End | None, service: Body, dialled: _Dialled, *, by_name: bool
 ) -> AsyncIterator[Hop]:
-    """Walk from some pods, or from a proxy that was not found. `by_name` is for one that uses DNS."""
+    """Walk from some pods, or from a proxy that was not found. `by_name` means through DNS."""
     address, spec = reader.address(ObjectRef.of(service)), service["spec"]
     if spec.get("type") == "ExternalName":
         text = f"{address} is another name for {spec.get('externalName')}, which is not followed"
@@ -178,7 +186,9 @@ async def _to_service(
     else:
         text = f"{address} selects {pluralize(len(servers.pods or ()), 'pod')} ({selector})"
     if servers.pods is None:
-        yield Hop("Service", Outcome.UNKNOWN, f"what is behind {address} may not be listed", address)
+        yield Hop(
+            "Service", Outcome.UNKNOWN, f"what is behind {address} may not be listed", address
+        )
     elif selector or port:
         yield Hop("Service", Outcome.PASSES if servers.endpoints else Outcome.STOPS, text, address)
     # The name of a headless Service stands for its pods, so no port is translated.
@@ -222,7 +232,9 @@ async def _policy_hops(
     if client is None:
         if are_pods:
             yield await policy_hops.from_unknown_proxy(reader, servers, target.on)
-    elif len(client.pods or ()) == 1 and client.pods == servers.pods and client.name == servers.name:
+    elif (
+        len(client.pods or ()) == 1 and client.pods == servers.pods and client.name == servers.name
+    ):
         yield Hop("ingress policy", Outcome.PASSES, "no policy keeps a pod from itself")
     else:
         for direction in Direction if are_pods else [Direction.EGRESS]:

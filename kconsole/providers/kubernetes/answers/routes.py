@@ -12,7 +12,7 @@ from kconsole.model.text import format_age, join_truncated
 from kconsole.providers.kubernetes.answers.ends import End, end_behind, end_of, namespace_labels
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.certificates import certificate_of
+from kconsole.providers.kubernetes.objects.certificates import certificate_in
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
@@ -65,7 +65,7 @@ async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
 
 
 async def _controller(reader: Reader, addresses: set[str], of_class: Body | None) -> End | None:
-    """Find an Ingress's proxy by its address, or by the labels that its class was installed with."""
+    """Find an Ingress's proxy by its address, or by the labels that its class came with."""
     quiet = Reader(reader.cluster)  # Few users may look into the controller's namespace.
     for service in (addresses and await quiet.objects(gvk.SERVICE)) or ():
         if addresses & _addresses(service) and (found := await end_behind(quiet, service)).pods:
@@ -143,7 +143,9 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
     secrets = [e.target for e in edges_from(tls, Verb.READS, source=ref)]
     for secret in (s for s in secrets if isinstance(s, ObjectRef) and s.kind == gvk.SECRET):
         entrance.hops += await _reference_grant(reader, ref, secret)
-        entrance.hops.append(await _certificate(reader, secret, served if len(secrets) == 1 else ()))
+        entrance.hops.append(
+            await _certificate(reader, secret, served if len(secrets) == 1 else ())
+        )
     quiet, selector = Reader(reader.cluster), f"{gvk.GATEWAY.group}/gateway-name={ref.name}"
     pods = await quiet.objects(gvk.POD, ref.namespace, labelSelector=selector)
     entrance.proxy = await end_of(quiet, str(address), pods) if pods else None
@@ -184,7 +186,9 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
     grants = await reader.objects(_REFERENCE_GRANT, target.namespace)
     what = f"{reader.address(source)} refer to {reader.address(target)}"
     if grants is None:
-        return [Hop("route", Outcome.UNKNOWN, f"the ReferenceGrants that let {what} may not be read")]
+        return [
+            Hop("route", Outcome.UNKNOWN, f"the ReferenceGrants that let {what} may not be read")
+        ]
 
     def names(entry: Body, ref: ObjectRef) -> bool:
         return (
@@ -210,7 +214,7 @@ async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> 
         return hop(Outcome.UNKNOWN, f"{address} may not be read")
     if not found:
         return hop(Outcome.STOPS, f"{address} does not exist")
-    certificate, now = certificate_of(found[0]), time.time()
+    certificate, now = certificate_in(found[0]), time.time()
     if certificate is None:
         return hop(Outcome.STOPS, f"{address} holds no certificate that can be read")
     if certificate.not_after < now:
@@ -219,11 +223,16 @@ async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> 
     if certificate.not_before > now:
         return hop(Outcome.STOPS, f"the certificate in {address} is not valid yet")
     names = join_truncated(certificate.names) or "no name"
-    if missing := [host for host in hosts if not certificate.covers(host)]:
+    if missing := [host for host in hosts if not any(_names(n, host) for n in certificate.names)]:
         text = f"the certificate in {address} is for {names}, and not {join_truncated(missing)}"
         return hop(Outcome.STOPS, text)
     left = format_age(certificate.not_after - now)
     return hop(Outcome.PASSES, f"{address} is for {names}, and is valid for another {left}")
+
+
+def _names(pattern: str, host: str) -> bool:
+    """Tell whether a name in a certificate covers a host. A wildcard stands for one label."""
+    return pattern.lower() in (host.lower(), f"*.{host.lower().partition('.')[2]}")
 
 
 def _backends(router: Body) -> list[Backend]:

@@ -138,7 +138,7 @@ class NetworkPolicies:
     @cached_property
     def _criteria(self) -> tuple[set[str], list[Body]]:
         """Gather the keys of every label, and every block of addresses, that a policy names."""
-        keys, blocks = set(), []
+        keys, blocks = set[str](), list[Body]()
         for (_, direction), policies in self._isolating.items():
             for _, policy in policies:
                 keys |= _keys_in(dig(policy, "spec", "podSelector"))

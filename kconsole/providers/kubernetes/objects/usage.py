@@ -15,6 +15,8 @@ MEASURED_KINDS = {
     *(gvk.POD, gvk.NODE, gvk.JOB),
     *(gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.REPLICA_SET),
 }
+UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
+"""The field selector of the pods that hold what they have requested."""
 
 
 class Amounts(NamedTuple):
@@ -40,6 +42,10 @@ def total(parts: Iterable[Amounts]) -> Amounts:
 def used(metrics: Body) -> Amounts:
     """Read a PodMetrics or a NodeMetrics."""
     return total(_parse(each.get("usage")) for each in items(metrics, "containers") or [metrics])
+
+
+def requested(pod: Body) -> Amounts:
+    return _parse(requests_of(pod["spec"]))
 
 
 def allowance(obj: Body) -> Allowance:

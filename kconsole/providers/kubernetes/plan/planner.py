@@ -38,6 +38,7 @@ from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
 from kconsole.providers.kubernetes.plan.rejoining import Rejoiner
 from kconsole.providers.kubernetes.plan.resolve import Resolver
+from kconsole.providers.kubernetes.plan.rights_notes import rights_foresight
 from kconsole.providers.kubernetes.plan.sequence import Sequencer
 from kconsole.providers.kubernetes.plan.takeover import Ownership
 from kconsole.providers.kubernetes.release import hooks
@@ -107,8 +108,12 @@ class KubernetesPlanner:
     async def foresight(self, changes: Sequence[Change[Write]]) -> Foresight | None:
         if not any(change.writes for change in changes):
             return None
-        reader = Reader(self._lookups, await self._cluster.catalog(), changes)
-        return partial(foresee, await reader.read())
+        catalog = await self._cluster.catalog()
+        parts = (
+            partial(foresee, await Reader(self._lookups, catalog, changes).read()),
+            await rights_foresight(self._lookups, catalog, changes),
+        )
+        return partial(_foresee_all, list(filter(None, parts)))
 
     async def plan(
         self, state: State, upstream: Sequence[Change], *, again: bool = False
@@ -257,3 +262,11 @@ class KubernetesPlanner:
             at = state.source.at("metadata", "namespace")
             return BlockedError(f"{at}namespace '{state.address.scope}' does not exist", obstacle)
         return BlockedError(str(rejections.explain(state, error, live)), obstacle)
+
+
+def _foresee_all(parts: Sequence[Foresight], changes: Sequence[Change]) -> dict[int, list[Note]]:
+    gathered: dict[int, list[Note]] = defaultdict(list)
+    for part in parts:
+        for key, found in part(changes).items():
+            gathered[key] += found
+    return gathered

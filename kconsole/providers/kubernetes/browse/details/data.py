@@ -1,10 +1,12 @@
 """Describes what holds data: claims, volumes, ConfigMaps and Secrets. And Events."""
 
+import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from kconsole.model.body import dig
 from kconsole.model.resource import Fact, Section
-from kconsole.model.text import pluralize
+from kconsole.model.text import format_age, pluralize
 from kconsole.providers.kubernetes.browse.details.facts import (
     Subject,
     ago,
@@ -14,10 +16,12 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     section,
 )
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.certificates import Certificate
 from kconsole.providers.kubernetes.objects.events import involved_object, last_seen, times_seen
 from kconsole.providers.kubernetes.objects.relations import Verb, refs_from
 
 _MAX_VALUE_LINES = 200
+_WEEK = 7 * 86400
 
 
 def claim_facts(claim: Subject) -> Iterator[Fact]:
@@ -58,6 +62,25 @@ def config_map_data(config_map: Subject) -> Section:
 def secret_facts(secret: Subject) -> Iterator[Fact]:
     yield from fact("Type", secret.body.get("type"))
     yield from fact("Immutable", secret.body.get("immutable"))
+    if certificate := secret.certificate:
+        yield from _certificate_facts(certificate)
+    elif "tls.crt" in (secret.value_sizes or ()):
+        yield from fact("Certificate", "tls.crt holds none that can be read", warning=True)
+
+
+def _certificate_facts(certificate: Certificate) -> Iterator[Fact]:
+    now, is_own = time.time(), certificate.issuer == certificate.subject
+    first, last = (
+        datetime.fromtimestamp(each, UTC).strftime("%Y-%m-%d %H:%M UTC")
+        for each in (certificate.not_before, certificate.not_after)
+    )
+    left, lifetime = certificate.not_after - now, certificate.not_after - certificate.not_before
+    when = f"in {format_age(left)}" if left > 0 else f"expired {format_age(-left)} ago"
+    yield from fact("Names", list(certificate.names) or "none", warning=not certificate.names)
+    yield from fact("Subject", certificate.subject)
+    yield from fact("Issuer", "itself" if is_own else certificate.issuer)
+    yield from fact("Valid from", first, warning=certificate.not_before > now)
+    yield from fact("Valid until", f"{last}, {when}", warning=left < min(_WEEK, lifetime / 5))
 
 
 def secret_keys(secret: Subject) -> Section:

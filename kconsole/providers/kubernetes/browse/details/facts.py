@@ -7,6 +7,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
 from kconsole.model.state import Address
 from kconsole.model.text import age_since
+from kconsole.providers.kubernetes.objects.certificates import Certificate
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.symptom import time_in
@@ -23,6 +24,10 @@ class Subject:
     """Those that it makes, selects, holds or is mounted by; None if they were not read."""
     value_sizes: Mapping[str, int] | None = None
     """For a Secret, the bytes under each key."""
+    certificate: Certificate | None = None
+    """For a Secret, the public facts of its `tls.crt`."""
+    referred: list[Body] | None = None
+    """For a binding, its role: empty if that does not exist, and None if it was not read."""
 
     def address_of(self, ref: ObjectRef) -> Address:
         return Address(self.address.target, *ref.kind, ref.namespace, ref.name)

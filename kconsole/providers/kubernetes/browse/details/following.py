@@ -21,6 +21,7 @@ from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.certificates import certificate_in
 from kconsole.providers.kubernetes.objects.events import involved_uid
 from kconsole.providers.kubernetes.objects.fields import items, template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import (
@@ -30,6 +31,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
     GroupKind,
     is_built_in,
 )
+from kconsole.providers.kubernetes.objects.network_policy import selector_of
 from kconsole.providers.kubernetes.objects.relations import (
     ObjectRef,
     Verb,
@@ -64,7 +66,9 @@ async def watch_details(
             health = await diagnosis.explain(obj, health_of(obj, api, cluster.ready_when))
             pods = await _pods(subscription, obj, brief=brief)
             masked = mask_secrets(obj, resource.secret_paths) or obj
-            subject = Subject(masked, address, pods, _value_sizes(obj))
+            role = await _role(cluster, subscription, obj)
+            certificate = certificate_in(obj) if api.group_kind == gvk.SECRET else None
+            subject = Subject(masked, address, pods, _value_sizes(obj), certificate, role)
             is_gone = found == []
             verdict = [Fact(("deleted",), warning=True)] if is_gone else _verdict(obj, health)
             events = await _events(subscription, obj, pods or [])
@@ -102,12 +106,23 @@ async def _pods(subscription: Subscription, obj: Body, *, brief: bool) -> list[B
     # What a custom kind calls its selector may mean anything.
     if is_built_in(ref.kind.group) and (labels := pod_selector(obj)):
         return await subscription.get(WatchScope(POD_API, ref.namespace, _all, labels=labels), "")
+    if ref.kind == gvk.NETWORK_POLICY and (labels := selector_of(obj)):
+        return await subscription.get(WatchScope(POD_API, ref.namespace, _all, labels=labels), "")
     if ref.kind == gvk.NODE:
         scope = WatchScope(POD_API, "", _all, fields=f"spec.nodeName={ref.name}")
         return await subscription.get(scope, "")
     if ref.kind == gvk.PVC and not brief:
         pods = await subscription.get(WatchScope(POD_API, ref.namespace, _all), "")
         return pods and [pod for pod in pods if ref in refs_from(pod, Verb.MOUNTS)]
+    return None
+
+
+async def _role(cluster: Cluster, subscription: Subscription, obj: Body) -> list[Body] | None:
+    """Return a binding's role, if it exists; None if it cannot be read, or for any other kind."""
+    for ref in refs_from(obj, Verb.GRANTS):
+        if api := await cluster.api(ref.kind):
+            address = cluster.address(api, ref.namespace, ref.name)
+            return await subscription.get(WatchScope.of_one(api, address), ref.name)
     return None
 
 

@@ -9,6 +9,7 @@ from kconsole.model.resource import Fact, Section
 from kconsole.providers.kubernetes.browse.details.facts import Subject, fact, joined, section
 from kconsole.providers.kubernetes.browse.details.pods import taint_text
 from kconsole.providers.kubernetes.objects.fields import has_finished, items
+from kconsole.providers.kubernetes.objects.pod_resources import requests_of
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 _NEARLY_FULL = 0.9
@@ -37,8 +38,10 @@ def allocation(node: Subject) -> Section:
     """Set the requests and limits of a node's pods against what it can give."""
     capacity, allocatable = (amounts(node.status(field)) for field in ("capacity", "allocatable"))
     running = [pod for pod in node.pods or () if not has_finished(pod)]
-    requests, limits = (_total(running, field) for field in ("requests", "limits"))
-    requests["pods"] = len(running)
+    requests, limits = Counter[str](pods=len(running)), Counter[str]()
+    for pod in running:
+        requests.update(requests_of(pod["spec"]))
+        limits.update(_limits_of(pod["spec"]))
     taken = () if node.pods is None else (requests, limits)
     rows = [
         Fact(
@@ -57,23 +60,16 @@ def allocation(node: Subject) -> Section:
     return section("Allocation", [heading, *rows] if rows else [])
 
 
-def _total(pods: list[Body], field: str) -> dict[str, float]:
-    """Add up requests or limits as the scheduler does: init containers run one at a time."""
-    total: Counter[str] = Counter()
-    for pod in pods:
-        sidecars: Counter[str] = Counter()
-        peak: Counter[str] = Counter()
-        for container in items(pod, "spec", "initContainers"):
-            needs = Counter(amounts(dig(container, "resources", field)))
-            peak |= sidecars + needs
-            if container.get("restartPolicy") == "Always":
-                sidecars += needs
-        running = sidecars.copy()
-        for container in items(pod, "spec", "containers"):
-            running.update(amounts(dig(container, "resources", field)))
-        total.update(running | peak)
-        total.update(amounts(dig(pod, "spec", "overhead")))
-    return dict(total)
+def _limits_of(spec: Body) -> dict[str, float]:
+    """Add up a pod's limits by the rule for its requests."""
+
+    def limits_alone(holder: Body) -> Body:
+        limits = dig(holder, "resources", "limits")
+        return holder | {"resources": limits and {"requests": limits}}
+
+    fields = ("containers", "initContainers")
+    each_container = {field: list(map(limits_alone, items(spec, field))) for field in fields}
+    return requests_of(limits_alone(spec) | each_container)
 
 
 def _share(name: str, amount: float, most: float) -> str:

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from kconsole.model.body import Body, dig, format_path, leaves
 from kconsole.model.resource import HEALTH_TITLE, Fact, Section
 from kconsole.model.text import age_since
-from kconsole.providers.kubernetes.browse.details import data, network, nodes, pods, workloads
+from kconsole.providers.kubernetes.browse.details import (
+    data,
+    extensions,
+    network,
+    nodes,
+    pods,
+    policies,
+    rbac,
+    workloads,
+)
 from kconsole.providers.kubernetes.browse.details.facts import (
     Subject,
     ago,
@@ -14,6 +23,7 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     joined,
     section,
 )
+from kconsole.providers.kubernetes.browse.details.spec import spec_section
 from kconsole.providers.kubernetes.objects import gvk, managed_fields
 from kconsole.providers.kubernetes.objects.events import (
     involved_object,
@@ -24,6 +34,7 @@ from kconsole.providers.kubernetes.objects.events import (
 from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.objects.roles import BINDINGS, ROLES
 from kconsole.providers.kubernetes.problems.symptoms import NODE_PRESSURES
 
 _MAX_EVENTS, _MAX_BRIEF_EVENTS = 50, 3
@@ -77,6 +88,16 @@ DESCRIPTIONS: dict[GroupKind, Description] = {
     gvk.PDB: Description(workloads.budget_facts),
     gvk.SERVICE: Description(network.service_facts),
     gvk.INGRESS: Description(network.ingress_facts),
+    gvk.NETWORK_POLICY: Description(policies.policy_facts),
+    gvk.GATEWAY: Description(extensions.gateway_facts, spec_section),
+    **dict.fromkeys(gvk.GATEWAY_ROUTES, Description(extensions.route_facts, spec_section)),
+    **dict.fromkeys(ROLES, Description(rbac.role_facts, rbac.role_rules)),
+    **dict.fromkeys(BINDINGS, Description(rbac.binding_facts, rbac.bound_rules)),
+    gvk.SERVICE_ACCOUNT: Description(rbac.account_facts),
+    gvk.CRD: Description(extensions.definition_facts),
+    gvk.MUTATING_WEBHOOKS: Description(extensions.webhook_facts),
+    gvk.VALIDATING_WEBHOOKS: Description(extensions.webhook_facts),
+    gvk.NAMESPACE: Description(),
     gvk.NODE: Description(nodes.node_facts, nodes.allocation),
     gvk.PVC: Description(data.claim_facts),
     gvk.PV: Description(data.volume_facts),
@@ -98,7 +119,7 @@ def describe(
 ) -> list[Section]:
     """Build an object's sections, what may explain trouble first. None is for unreadable events."""
     kind = GroupKind.at(subject.address)
-    description = DESCRIPTIONS.get(kind, Description())
+    description = DESCRIPTIONS.get(kind, Description(table=spec_section))
     summary = section("Summary", description.facts(subject), _owners(subject))
     if kind == gvk.EVENT:
         return [summary]

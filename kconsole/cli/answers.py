@@ -1,0 +1,154 @@
+"""Defines `who-can`, `rights`, `reach` and `capacity`, which answer questions and write nothing."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kconsole.cli import options
+from kconsole.model.errors import InputError
+
+if TYPE_CHECKING:
+    from kconsole.display.lines import Line
+    from kconsole.model.answers import Answer
+
+_TOP_WORKLOADS = 20
+
+
+@click.command("who-can")
+@click.argument("verb")
+@click.argument("resource", metavar="RESOURCE[/NAME]")
+@options.output
+@options.common
+def who_can(verb: str, resource: str, **given: Any) -> int:
+    """List who may do a thing, and through which binding.
+
+    RESOURCE may have a subresource, as in pods/exec, or be a URL's path, as in /metrics.
+    It looks in all namespaces, unless -n names one. Exit 1 if some bindings could not be read.
+    """
+    from kconsole.cli.session import open_session
+    from kconsole.display.answers import grant_json, grant_sheet
+    from kconsole.workspace import answers
+
+    flags = options.Flags(**given)
+    with open_session(flags) as session:
+        asked = answers.who_can(session.workspace.targets, verb, resource, flags.namespace)
+        answer = session.run_async(asked)
+    return _print(flags, answer, answer.entries, grant_json, grant_sheet(answer.entries).lines)
+
+
+@click.command()
+@click.argument("subject")
+@click.option(
+    "--group", "groups", multiple=True, metavar="NAME", help="One of its groups; repeatable."
+)
+@options.output
+@options.common
+def rights(subject: str, groups: tuple[str, ...], **given: Any) -> int:
+    """List what user/NAME, group/NAME or [NAMESPACE/]sa/NAME may do.
+
+    It looks in all namespaces, unless -n names one. Exit 1 if some bindings could not be read.
+    """
+    from kconsole.cli.session import open_session
+    from kconsole.display.answers import permission_json, permission_sheet
+    from kconsole.workspace import answers
+
+    flags = options.Flags(**given)
+    with open_session(flags) as session:
+        targets = session.workspace.targets
+        who = answers.parse_subject(subject, flags.namespace or targets.context().namespace)
+        answer = session.run_async(answers.rights_of(targets, who, groups, flags.namespace))
+    sheet = permission_sheet(answer.entries)
+    return _print(flags, answer, answer.entries, permission_json, sheet.lines)
+
+
+@click.command()
+@click.argument("source", metavar="FROM")
+@click.argument("destination", metavar="TO:PORT")
+@options.output
+@options.common
+def reach(source: str, destination: str, **given: Any) -> int:
+    """Say whether FROM's pods can reach TO, and what stops them.
+
+    Both are [NAMESPACE/]KIND/NAME, as in: kconsole reach deploy/web data/svc/postgres:5432.
+    No traffic is sent. Exit 3 if something stops it, and 1 if the objects do not tell.
+    """
+    from kconsole.cli.printing import print_json, print_lines
+    from kconsole.cli.session import open_session
+    from kconsole.display.answers import reach_json, reach_lines
+    from kconsole.display.lines import TextStyle, line
+    from kconsole.model.answers import Outcome, deciding_hop
+    from kconsole.workspace import answers
+
+    flags = options.Flags(**given)
+    with open_session(flags) as session:
+        asked = answers.reach(session.workspace.targets, source, destination, flags.namespace)
+        answer = session.run_async(asked)
+    if flags.output == "json":
+        print_json(reach_json(answer))
+    else:
+        title = line((answer.question, TextStyle.STRONG))
+        print_lines([title, *(text for text, _ in reach_lines(answer))])
+    if hop := deciding_hop(answer.entries):
+        return 3 if hop.outcome is Outcome.STOPS else 1
+    return 0
+
+
+@click.command()
+@click.option(
+    "--by", type=click.Choice(["node", "namespace", "workload"]), help="Show one table, in full."
+)
+@options.output
+@options.common
+def capacity(by: str | None, **given: Any) -> int:
+    """Show how full the nodes and quotas are, and who requests more or less than they use.
+
+    It looks in all namespaces, unless -n names one. Exit 1 if something could not be read.
+    """
+    from kconsole.cli.session import open_session
+    from kconsole.display.answers import capacity_sheet, footprint_json
+    from kconsole.display.lines import line
+    from kconsole.model.answers import Grouping
+    from kconsole.workspace import answers
+
+    flags = options.Flags(**given)
+    if by == Grouping.NODE and flags.namespace:
+        raise InputError("A node holds the pods of every namespace, so --by node takes no -n.")
+    with open_session(flags) as session:
+        answer = session.run_async(answers.capacity(session.workspace.targets, flags.namespace))
+    chosen = [each for each in answer.entries if by in (None, each.grouping)]
+
+    def lines() -> list["Line"]:
+        shown: list[Line] = []
+        for grouping in Grouping:
+            sheet = capacity_sheet(chosen, grouping)
+            table, more = sheet.lines(), len(sheet.entries) - _TOP_WORKLOADS
+            if grouping is Grouping.WORKLOAD and not by and more > 0:
+                table[-more:] = [line(f"and {more} more: --by workload lists them all")]
+            shown += [(), *table] if shown and table else table
+        return shown
+
+    return _print(flags, answer, chosen, footprint_json, lines)
+
+
+def _print(
+    flags: options.Flags,
+    answer: "Answer[Any]",
+    entries: Sequence[Any],
+    as_json: Callable[[Any], object],
+    table: Callable[[], list["Line"]],
+) -> int:
+    """Print an answer, its limits beside JSON on standard error, and return the exit code."""
+    from kconsole.cli.printing import print_json, print_lines
+    from kconsole.display.answers import limit_lines
+    from kconsole.display.lines import TextStyle, line
+
+    if flags.output == "json":
+        print_json(list(map(as_json, entries)))
+        print_lines(limit_lines(answer), err=True)
+    else:
+        title = line((answer.question, TextStyle.STRONG))
+        print_lines(
+            [title, (), *(table() or [line("Nothing was found.")]), (), *limit_lines(answer)]
+        )
+    return 1 if answer.unread else 0

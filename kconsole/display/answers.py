@@ -1,0 +1,250 @@
+"""Lays out who may, what can reach and what is full, as tables for people and as JSON."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from kconsole.display.details import LinkedLine
+from kconsole.display.lines import Line, TextStyle, hanging, line, table_lines
+from kconsole.model.answers import (
+    Answer,
+    Footprint,
+    Grant,
+    Grouping,
+    Hop,
+    Load,
+    Outcome,
+    Permission,
+    QuotaRoom,
+    deciding_hop,
+)
+from kconsole.model.body import Body
+from kconsole.model.quantity import format_amount
+from kconsole.model.resource import Column, Importance
+from kconsole.model.state import Address
+from kconsole.model.text import join_truncated
+
+NEARLY_FULL = 0.9
+_GLYPHS = {
+    Outcome.PASSES: ("●", TextStyle.GOOD),
+    Outcome.CAVEAT: ("○", TextStyle.MUTED),
+    Outcome.UNKNOWN: ("?", TextStyle.BUSY),
+    Outcome.STOPS: ("✖", TextStyle.BAD),
+}
+_ESSENTIAL = Importance.ESSENTIAL
+
+
+class Entry(NamedTuple):
+    """One row of an answer."""
+
+    cells: tuple[str, ...]
+    link: Address | None
+    """The resource that it is about, or comes from."""
+    warning: str = ""
+
+
+class Sheet(NamedTuple):
+    """An answer as a table. The first column names each row."""
+
+    columns: Sequence[Column]
+    entries: Sequence[Entry]
+
+    def lines(self) -> list[Line]:
+        """Align the columns in which any row has something."""
+        rows = [[column.title for column in self.columns], *(each.cells for each in self.entries)]
+        filled = [n for n in range(len(self.columns)) if any(row[n] for row in rows[1:])]
+        return table_lines([[row[n] for n in filled] for row in rows]) if filled else []
+
+
+def limit_lines(answer: Answer[Any]) -> list[Line]:
+    """Say why an answer is incomplete, and what it leaves out by its nature."""
+    return [
+        *(line((f"Incomplete: {text}", TextStyle.BAD)) for text in answer.unread),
+        *(line((text, TextStyle.MUTED)) for text in answer.notes),
+    ]
+
+
+def grant_sheet(grants: Sequence[Grant]) -> Sheet:
+    columns = (Column("SUBJECT"), Column("KIND", _ESSENTIAL), Column("IN", _ESSENTIAL))
+    return Sheet(
+        (*columns, Column("BINDING", _ESSENTIAL), Column("ROLE")),
+        [Entry((g.subject.scoped_name, g.subject.kind, *_origin(g)), g.binding) for g in grants],
+    )
+
+
+def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
+    columns = (Column("RESOURCE"), Column("NAMES", _ESSENTIAL), Column("VERBS", _ESSENTIAL))
+    origin = (Column("IN", _ESSENTIAL), Column("BINDING", _ESSENTIAL), Column("ROLE"), Column("AS"))
+    entries = [
+        Entry(
+            (
+                each.resource,
+                ",".join(each.names),
+                ",".join(each.verbs),
+                *_origin(each.grant),
+                str(each.grant.subject) if each.is_by_group else "",
+            ),
+            each.grant.binding,
+        )
+        for each in permissions
+    ]
+    return Sheet((*columns, *origin), entries)
+
+
+def _origin(grant: Grant) -> tuple[str, str, str]:
+    """Write where a grant holds, its binding and its role."""
+    if grant.binding is None or grant.role is None:
+        return "(cluster)", "(built in)", ""
+    parts = f", from {join_truncated(grant.aggregated_from)}" if grant.aggregated_from else ""
+    role = f"{grant.role.kind.lower()}/{grant.role.name}{parts}"
+    return grant.scope or "(cluster)", grant.binding.name, role
+
+
+def grant_json(grant: Grant) -> Body:
+    return {
+        "subject": grant.subject._asdict(),
+        "binding": _address_json(grant.binding),
+        "role": _address_json(grant.role),
+        "aggregated_from": grant.aggregated_from,
+    }
+
+
+def permission_json(permission: Permission) -> Body:
+    held = {"resource": permission.resource, "names": permission.names, "verbs": permission.verbs}
+    return held | grant_json(permission.grant)
+
+
+def _address_json(address: Address | None) -> Body | None:
+    return address and {"kind": address.kind, "namespace": address.scope, "name": address.name}
+
+
+def reach_lines(answer: Answer[Hop]) -> list[LinkedLine]:
+    """Write the verdict, and then each hop."""
+    width = max(len(hop.name) for hop in answer.entries)
+    lines: list[LinkedLine] = [(_verdict(answer.entries), None), ((), None)]
+    for hop in answer.entries:
+        glyph, style = _GLYPHS[hop.outcome]
+        lead = line((f"{glyph} ", style), (f"{hop.name:<{width}}  ", TextStyle.STRONG))
+        lines.append((hanging(lead, line(hop.text)), hop.about))
+    return [*lines, ((), None), *((each, None) for each in limit_lines(answer))]
+
+
+def _verdict(hops: Sequence[Hop]) -> Line:
+    if (hop := deciding_hop(hops)) is None:
+        return line(("Nothing that was checked stops it.", TextStyle.GOOD))
+    lead = "Stopped at the" if hop.outcome is Outcome.STOPS else "Cannot tell, at the"
+    return line((f"{lead} {hop.name}: ", _GLYPHS[hop.outcome][1]), hop.text)
+
+
+def reach_json(answer: Answer[Hop]) -> Body:
+    def as_json(hop: Hop) -> Body:
+        about = _address_json(hop.about)
+        return {"hop": hop.name, "outcome": hop.outcome, "message": hop.text, "object": about}
+
+    deciding = deciding_hop(answer.entries)
+    stop = deciding if deciding and deciding.outcome is Outcome.STOPS else None
+    return {
+        "reachable": False if stop else None if deciding else True,
+        "stopped_at": stop and as_json(stop),
+        "hops": list(map(as_json, answer.entries)),
+        "notes": [*answer.unread, *answer.notes],
+    }
+
+
+def capacity_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
+    own = [each for each in footprints if each.grouping is grouping]
+    return _node_sheet(own) if grouping is Grouping.NODE else _pod_sheet(own, grouping)
+
+
+def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
+    def cells(resource: str, load: Load) -> tuple[str, ...]:
+        free = max(0, (load.limit or 0) - load.requested)
+        shares = (_share(amount, load.limit) for amount in (load.requested, load.used))
+        return (*shares, _amount(resource, free))
+
+    titles = ("PODS", "CPU-REQ", "CPU-USED", "CPU-FREE", "MEM-REQ", "MEM-USED", "MEM-FREE")
+    entries = [
+        Entry(
+            (
+                each.address.name,
+                f"{each.pods}/{each.max_pods}",
+                *cells("cpu", each.cpu),
+                *cells("memory", each.memory),
+                ",".join(each.taints),
+            ),
+            each.address,
+            f"{each.fullness:.0%} full" if each.fullness >= NEARLY_FULL else "",
+        )
+        for each in nodes
+    ]
+    figures = (Column(t, Importance.USEFUL if "FREE" in t else _ESSENTIAL) for t in titles)
+    return Sheet((Column("NODE"), *figures, Column("TAINTS")), entries)
+
+
+def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
+    def cells(resource: str, load: Load) -> tuple[str, ...]:
+        measured = (load.used or 0, load.unused, load.unrequested)
+        figures = ("" if load.used is None else _amount(resource, each) for each in measured)
+        return (_amount(resource, load.requested), *figures)
+
+    has_use = any(each.cpu.used is not None for each in footprints)
+    ranks = {
+        "REQ": Importance.USEFUL if has_use else _ESSENTIAL,
+        "USED": Importance.USEFUL,
+        "IDLE": _ESSENTIAL,
+        "OVER": _ESSENTIAL,
+    }
+    figures = [
+        Column(f"{of}-{what}", rank) for of in ("CPU", "MEM") for what, rank in ranks.items()
+    ]
+    entries = []
+    for each in footprints:
+        address = each.address
+        name = f"{address.scope}/{address.kind.lower()}/{address.name}"
+        full = [room for room in each.quotas if room.hard and room.share >= NEARLY_FULL]
+        row = (
+            name if grouping is Grouping.WORKLOAD else address.name,
+            str(each.pods),
+            *cells("cpu", each.cpu),
+            *cells("memory", each.memory),
+            ", ".join(map(_room, each.quotas)),
+        )
+        entries.append(Entry(row, address, ", ".join(f"quota {r.quota}: {_room(r)}" for r in full)))
+    quota = Column("QUOTA-LEFT", _ESSENTIAL, main=True)
+    return Sheet((Column(grouping.upper()), Column("PODS"), *figures, quota), entries)
+
+
+def _room(room: QuotaRoom) -> str:
+    unit = room.resource.rpartition(".")[2].replace("storage", "memory").rpartition("-")[2]
+    return f"{room.resource} {_amount(unit, room.left)} of {_amount(unit, room.hard)}"
+
+
+def _amount(resource: str, amount: float) -> str:
+    return format_amount(resource, round(amount, 2 if amount >= 1 else 3)) if amount else "0"
+
+
+def _share(amount: float | None, whole: float | None) -> str:
+    return f"{amount / whole:.0%}" if amount is not None and whole else ""
+
+
+def footprint_json(footprint: Footprint) -> Body:
+    def load_json(load: Load) -> Body:
+        figures: Body = {"requested": load.requested, "used": load.used}
+        if footprint.grouping is Grouping.NODE:
+            figures["allocatable"] = load.limit
+        else:
+            gaps = {"idle": load.unused, "over": load.unrequested}
+            figures |= dict.fromkeys(gaps) if load.used is None else gaps
+        return {key: each and round(each, 6) for key, each in figures.items()}
+
+    own: dict[Grouping, Body] = {
+        Grouping.NODE: {"max_pods": footprint.max_pods, "taints": footprint.taints},
+        Grouping.NAMESPACE: {"quotas": [r._asdict() | {"left": r.left} for r in footprint.quotas]},
+    }
+    return {
+        "level": footprint.grouping,
+        **(_address_json(footprint.address) or {}),
+        "pods": footprint.pods,
+        "cpu": load_json(footprint.cpu),
+        "memory": load_json(footprint.memory),
+        **own.get(footprint.grouping, {}),
+    }

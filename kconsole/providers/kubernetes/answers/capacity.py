@@ -1,0 +1,162 @@
+"""Adds up what pods request and use, by workload, by namespace and by node."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from kconsole.model.answers import Answer, Footprint, Grouping, Load, QuotaRoom
+from kconsole.model.body import Body, dig
+from kconsole.model.errors import TargetError
+from kconsole.model.quantity import amounts
+from kconsole.model.text import pluralize
+from kconsole.providers.kubernetes.answers.reading import Reader
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk, usage
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, workload_of
+from kconsole.providers.kubernetes.objects.usage import UNFINISHED_PODS, Amounts
+from kconsole.providers.kubernetes.scheduling.demand import Offer
+
+_Measured = Mapping[tuple[str, str], Amounts]
+"""What is used, by namespace and name."""
+
+
+class _Pod(NamedTuple):
+    namespace: str
+    name: str
+    workload: ObjectRef
+    node: str
+    requests: Amounts
+
+
+async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
+    """List the nodes, unless the scope is one namespace; then the namespaces and the workloads."""
+    reader = Reader(cluster)
+    pods, quotas, nodes, of_pods, of_nodes = await asyncio.gather(
+        _pods(cluster, scope),
+        reader.objects(gvk.RESOURCE_QUOTA, scope),
+        asyncio.sleep(0, []) if scope else reader.objects(gvk.NODE),
+        _measure(cluster, gvk.POD_METRICS_API, scope),
+        asyncio.sleep(0, {}) if scope else _measure(cluster, gvk.NODE_METRICS_API, ""),
+    )
+    by_workload, by_namespace, by_node = (defaultdict[object, list[_Pod]](list) for _ in range(3))
+    for pod in pods:
+        by_workload[pod.workload].append(pod)
+        by_namespace[pod.namespace].append(pod)
+        by_node[pod.node].append(pod)
+    rooms: dict[str, list[QuotaRoom]] = defaultdict(list)
+    for quota in quotas or ():
+        rooms[ObjectRef.of(quota).namespace] += _rooms(quota)
+
+    def footprint(ref: ObjectRef, grouping: Grouping, own: Sequence[_Pod]) -> Footprint:
+        cpu, memory = (_load(own, of_pods or {}, resource) for resource in Amounts._fields)
+        held = rooms.get(ref.name, []) if grouping is Grouping.NAMESPACE else []
+        fullest_first = sorted(held, key=lambda each: -each.share)
+        return Footprint(reader.address(ref), grouping, len(own), cpu, memory, fullest_first)
+
+    namespaces = [
+        footprint(ObjectRef(gvk.NAMESPACE, "", name), Grouping.NAMESPACE, by_namespace[name])
+        for name in {pod.namespace for pod in pods} | rooms.keys()
+    ]
+    workloads = [footprint(own[0].workload, Grouping.WORKLOAD, own) for own in by_workload.values()]
+    machines = [
+        _of_node(reader, node, by_node[ObjectRef.of(node).name], of_nodes or {})
+        for node in nodes or ()
+    ]
+    machines.sort(key=lambda each: (-each.fullness, each.address))
+    notes = []
+    if of_pods is None:
+        notes.append("The metrics API gives no figures, so this ranks by requests alone.")
+    else:
+        notes.append("Use is of this moment. A peak, such as a start, may need what is unused now.")
+        if unmeasured := sum((pod.namespace, pod.name) not in of_pods for pod in pods):
+            notes.append(f"No use has been measured of {pluralize(unmeasured, 'pod')}.")
+    entries = [*machines, *_ranked(namespaces), *_ranked(workloads)]
+    return Answer(f"Capacity in {scope or 'all namespaces'}", entries, notes, reader.unread)
+
+
+async def _pods(cluster: Cluster, scope: str) -> list[_Pod]:
+    """List the pods that hold resources, and keep only a little of each."""
+    pods = []
+    async for page, _ in cluster.pages(gvk.POD_API, scope, {"fieldSelector": UNFINISHED_PODS}):
+        for pod in page:
+            ref, workload = ObjectRef.of(pod), workload_of(pod)
+            workload = ref if workload.kind == gvk.NODE else workload  # A static pod.
+            node = dig(pod, "spec", "nodeName", default="")
+            pods.append(_Pod(ref.namespace, ref.name, workload, node, usage.requested(pod)))
+    return pods
+
+
+async def _measure(cluster: Cluster, api: APIResource, scope: str) -> _Measured | None:
+    """Read the metrics API; None if it is missing, forbidden or down."""
+    if (await cluster.catalog()).find(api.group_kind) is None:
+        return None
+    try:
+        return {
+            ObjectRef.of(metrics)[1:]: usage.used(metrics)
+            async for page, _ in cluster.pages(api, scope)
+            for metrics in page
+        }
+    except TargetError:
+        return None
+
+
+def _load(pods: Sequence[_Pod], measured: _Measured, resource: str) -> Load:
+    """Compare pod by pod, so that one's excess does not hide what another leaves unused."""
+    pairs = [
+        (getattr(pod.requests, resource), getattr(used, resource))
+        for pod in pods
+        if (used := measured.get((pod.namespace, pod.name))) is not None
+    ]
+    return Load(
+        sum(getattr(pod.requests, resource) for pod in pods),
+        sum(used for _, used in pairs) if pairs else None,
+        sum(max(0, requested - used) for requested, used in pairs),
+        sum(max(0, used - requested) for requested, used in pairs),
+    )
+
+
+def _of_node(reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measured) -> Footprint:
+    offer, requested = Offer.of(node), usage.total(pod.requests for pod in pods)
+    used = measured.get(("", offer.name))
+    cpu, memory = (
+        Load(
+            getattr(requested, resource),
+            None if used is None else getattr(used, resource),
+            limit=offer.allocatable.get(resource, 0),
+        )
+        for resource in Amounts._fields
+    )
+    return Footprint(
+        reader.address(ObjectRef.of(node)),
+        Grouping.NODE,
+        len(pods),
+        cpu,
+        memory,
+        taints=sorted(map(str, offer.taints)),
+        max_pods=int(offer.allocatable.get("pods", 0)),
+    )
+
+
+def _rooms(quota: Body) -> Iterator[QuotaRoom]:
+    used = amounts(dig(quota, "status", "used"))
+    hard = amounts(dig(quota, "status", "hard") or dig(quota, "spec", "hard"))
+    for resource, most in hard.items():
+        yield QuotaRoom(ObjectRef.of(quota).name, resource, used.get(resource, 0), most)
+
+
+def _ranked(footprints: Iterable[Footprint]) -> list[Footprint]:
+    """Put the largest mismatch first, then the largest request, each as a share of the whole."""
+    ranked = list(footprints)
+    wholes = [
+        sum(max(load.requested, load.used or 0) for load in loads) or 1
+        for loads in ([each.cpu for each in ranked], [each.memory for each in ranked])
+    ]
+
+    def rank(footprint: Footprint) -> tuple[float, float, object]:
+        pairs = list(zip((footprint.cpu, footprint.memory), wholes, strict=True))
+        mismatch = sum((load.unused + load.unrequested) / whole for load, whole in pairs)
+        return -mismatch, -sum(load.requested / whole for load, whole in pairs), footprint.address
+
+    return sorted(ranked, key=rank)

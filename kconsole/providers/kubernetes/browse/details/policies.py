@@ -1,0 +1,58 @@
+"""Describes a NetworkPolicy: which pods it isolates, and what it lets through."""
+
+from collections.abc import Iterator
+
+from kconsole.model.body import Body
+from kconsole.model.resource import Fact
+from kconsole.providers.kubernetes.browse.details.facts import Subject, fact, joined
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.network_policy import (
+    NAMESPACE_LABEL,
+    Direction,
+    directions_of,
+    rules_of,
+    selector_of,
+)
+from kconsole.providers.kubernetes.objects.selectors import label_selector
+
+
+def policy_facts(policy: Subject) -> Iterator[Fact]:
+    selector = selector_of(policy.body)
+    pods = f"pods with {selector}" if selector else f"every pod in {policy.address.scope}"
+    is_idle = bool(selector) and policy.pods == []
+    yield from fact("Isolates", pods + is_idle * ", and there are none", warning=is_idle)
+    for direction in reversed(Direction):
+        rules = [_rule(each, direction) for each in rules_of(policy.body, direction)]
+        if direction not in directions_of(policy.body):
+            unused = ": its rules do not count, since policyTypes lacks it" if rules else ""
+            yield from fact(direction, f"not limited by this policy{unused}", warning=bool(rules))
+        else:
+            yield from fact(
+                direction, [text for rule in rules for text in rule] or "admits nothing"
+            )
+
+
+def _rule(rule: Body, direction: Direction) -> list[str]:
+    """Write a line for each peer: any one of them is enough, which a list of YAML hides."""
+    ports = joined(*map(_port, items(rule, "ports"))) or "any port"
+    peers = [_peer(each) for each in items(rule, direction.peers_field)] or ["anywhere"]
+    return [f"{direction.peers_field} {peer}, on {ports}" for peer in peers]
+
+
+def _peer(peer: Body) -> str:
+    if block := peer.get("ipBlock"):
+        return joined(block.get("cidr"), joined(*block.get("except") or ()), by=" except ")
+    labels = label_selector(peer.get("podSelector"))
+    pods = f"pods with {labels}" if labels else "every pod"
+    if peer.get("namespaceSelector") is None:
+        return f"{pods} in this namespace"
+    namespaces = label_selector(peer["namespaceSelector"])
+    if namespaces.startswith(f"{NAMESPACE_LABEL}=") and "," not in namespaces:
+        return f"{pods} in {namespaces.partition('=')[2]}"
+    return f"{pods} in namespaces with {namespaces}" if namespaces else f"{pods} in any namespace"
+
+
+def _port(port: Body) -> str:
+    numbers = joined(port.get("port"), port.get("endPort"), by="-")
+    protocol = port.get("protocol", "TCP")
+    return f"{numbers}/{protocol}" if numbers else f"any {protocol} port"

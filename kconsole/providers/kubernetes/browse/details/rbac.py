@@ -1,0 +1,82 @@
+"""Describes roles, bindings and ServiceAccounts."""
+
+from collections.abc import Iterator
+
+from kconsole.model.answers import SubjectKind
+from kconsole.model.body import Body, dig
+from kconsole.model.resource import Fact, Section
+from kconsole.providers.kubernetes.browse.details.facts import Subject, each_fact, fact, section
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.rbac import rights_in, words
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.objects.roles import Binding
+from kconsole.providers.kubernetes.objects.selectors import label_selector
+
+_AGGREGATE_TO = "rbac.authorization.k8s.io/aggregate-to-"
+
+
+def role_facts(role: Subject) -> Iterator[Fact]:
+    selectors = items(role.body, "aggregationRule", "clusterRoleSelectors")
+    yield from fact("Aggregates", [f"ClusterRoles with {label_selector(s)}" for s in selectors])
+    labels = dig(role.body, "metadata", "labels", default={})
+    names = [key.removeprefix(_AGGREGATE_TO) for key in labels if key.startswith(_AGGREGATE_TO)]
+    wholes = (fact("", name, link=role.cluster_wide(gvk.CLUSTER_ROLE, name)) for name in names)
+    yield from each_fact("Part of", wholes)
+
+
+def role_rules(role: Subject) -> Section:
+    return _rules("Rules", role.body)
+
+
+def binding_facts(subject: Subject) -> Iterator[Fact]:
+    binding = Binding.of(subject.body)
+    is_missing = subject.referred == []
+    role = f"{binding.role.kind.kind} {binding.role.name}" + is_missing * ", which does not exist"
+    link = None if is_missing else subject.address_of(binding.role)
+    yield from fact("Role", role, warning=is_missing, link=link)
+    yield from fact("Holds in", binding.ref.namespace or "the whole cluster")
+    subjects = [
+        fact(
+            "",
+            f"{each.kind} {each.scoped_name}",
+            link=subject.address_of(ObjectRef(gvk.SERVICE_ACCOUNT, each.namespace, each.name))
+            if each.kind is SubjectKind.SERVICE_ACCOUNT
+            else None,
+        )
+        for each in binding.subjects
+    ]
+    yield from each_fact("Subjects", subjects or [fact("", "none")])
+
+
+def bound_rules(binding: Subject) -> Section:
+    title = "Rules of the role"
+    if binding.referred is None:
+        return section(title, [Fact(("cannot be read",))])
+    return _rules(title, binding.referred[0]) if binding.referred else section(title)
+
+
+def account_facts(account: Subject) -> Iterator[Fact]:
+    address = account.address
+    yield from fact("User name", f"system:serviceaccount:{address.scope}:{address.name}")
+    annotations = dig(account.body, "metadata", "annotations", default={})
+    yield from fact("IAM role", annotations.get("eks.amazonaws.com/role-arn"))
+    yield from fact("Token mounted", account.body.get("automountServiceAccountToken", True))
+    for label, field in (("Pull secrets", "imagePullSecrets"), ("Secrets", "secrets")):
+        names = (each.get("name") for each in items(account.body, field))
+        yield from each_fact(
+            label, (fact("", n, link=account.beside(gvk.SECRET, n)) for n in names)
+        )
+
+
+def _rules(title: str, role: Body) -> Section:
+    """List each resource, with the names that a rule is limited to, and its verbs."""
+    verbs: dict[str, dict[str, None]] = {}
+    for rule in items(role, "rules"):
+        names = ", ".join(words(rule, "resourceNames"))
+        resources = (right.qualified_resource for right in rights_in([rule]))
+        for resource in dict.fromkeys((*resources, *words(rule, "nonResourceURLs"))):
+            label = f"{resource} named {names}" if names else resource
+            verbs.setdefault(label, {}).update(dict.fromkeys(words(rule, "verbs")))
+    rows = [Fact((label, ", ".join(held))) for label, held in sorted(verbs.items())]
+    return section(title, rows or [Fact(("none",))])

@@ -1,0 +1,95 @@
+"""Reads the words of a question, as the commands and the console both take them, and asks it."""
+
+import asyncio
+from collections.abc import Sequence
+
+from kconsole.model.answers import (
+    Answer,
+    Footprint,
+    Grant,
+    HasAnswers,
+    Hop,
+    Permission,
+    Subject,
+    SubjectKind,
+)
+from kconsole.model.errors import InputError
+from kconsole.model.explorer import HasDiscovery
+from kconsole.model.resource import Resource
+from kconsole.model.state import Address
+from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.targets import Targets
+
+_SUBJECT_KINDS = {
+    **dict.fromkeys(("sa", "serviceaccount", "serviceaccounts"), SubjectKind.SERVICE_ACCOUNT),
+    **dict.fromkeys(("user", "users"), SubjectKind.USER),
+    **dict.fromkeys(("group", "groups"), SubjectKind.GROUP),
+}
+
+
+async def who_can(targets: Targets, verb: str, resource: str, scope: str) -> Answer[Grant]:
+    return await (await _cluster(targets, scope)).who_can(verb, resource, scope)
+
+
+async def rights_of(
+    targets: Targets, subject: Subject, groups: Sequence[str], scope: str
+) -> Answer[Permission]:
+    return await (await _cluster(targets, scope)).rights_of(subject, groups, scope)
+
+
+async def capacity(targets: Targets, scope: str) -> Answer[Footprint]:
+    return await (await _cluster(targets, scope)).capacity(scope)
+
+
+async def reach(targets: Targets, source: str, destination: str, namespace: str) -> Answer[Hop]:
+    """Walk from [NAMESPACE/]KIND/NAME to the same with :PORT. `namespace` is for what has none."""
+    destination, colon, port = destination.rpartition(":")
+    if not colon:
+        raise InputError(f"'{port}' has no port. Write it as in svc/database:5432.")
+    cluster = await _cluster(targets, "")
+    start, end = await asyncio.gather(
+        *(_read(targets, e, namespace) for e in (source, destination))
+    )
+    return await cluster.reach(start, end, port)
+
+
+def parse_subject(text: str, namespace: str) -> Subject:
+    """Read user/NAME, group/NAME or [NAMESPACE/]sa/NAME. An IAM role's name may hold slashes."""
+    if text.startswith("system:serviceaccount:"):
+        return Subject(SubjectKind.USER, "", text)
+    first, _, rest = text.partition("/")
+    second, _, name = rest.partition("/")
+    if _SUBJECT_KINDS.get(second.lower()) is SubjectKind.SERVICE_ACCOUNT and name:
+        return Subject(SubjectKind.SERVICE_ACCOUNT, first, name)
+    kind = _SUBJECT_KINDS.get(first.lower())
+    if kind is None or not rest or (kind is SubjectKind.SERVICE_ACCOUNT and name):
+        raise InputError(f"'{text}' is not user/NAME, group/NAME or [NAMESPACE/]sa/NAME.")
+    return Subject(kind, namespace if kind is SubjectKind.SERVICE_ACCOUNT else "", rest)
+
+
+def path_of(address: Address) -> str:
+    """Write an address as `reach` reads it, with the group where two may share a kind's name."""
+    kind = f"{address.kind}.{address.group}" if "." in address.group else address.kind
+    return f"{address.scope}/{kind.lower()}/{address.name}"
+
+
+async def _read(targets: Targets, text: str, namespace: str) -> Resource:
+    *scopes, kind_name, name = text.split("/") if "/" in text else ("", "")
+    if len(scopes) > 1 or not all((*scopes, kind_name, name)) or {*scopes, name} & {".", ".."}:
+        raise InputError(f"'{text}' is not [NAMESPACE/]KIND/NAME, as in deploy/web.")
+    kind, target = await find_kind(targets, kind_name), await targets.open()
+    scope = "".join(scopes) or namespace or targets.context().namespace
+    address = Address("", kind.group, kind.name, scope if kind.scoped else "", name)
+    if kind.provider != "k8s" or (resource := await target.read(kind, address)) is None:
+        raise InputError(f"{address} does not exist in '{target.label}'.")
+    return resource
+
+
+async def _cluster(targets: Targets, scope: str) -> HasAnswers:
+    """Open the selected cluster. A misspelt namespace would get a short and wrong answer."""
+    target = await targets.open()
+    if scope and isinstance(target, HasDiscovery):
+        await target.check_scope(scope)
+    if not isinstance(target, HasAnswers):
+        raise InputError(f"{target.label} cannot answer that.")
+    return target
