@@ -26,6 +26,8 @@ _LABEL_COLUMN = re.compile(r"label:([\w./-]+)")
 _FIELD_COLUMN = re.compile(r"(\.([\w/-]|\\\.)+(\[(\d+|\*)\])*)+")
 """A path as kubectl's custom-columns write it, where a backslash keeps a dot within a key."""
 _KIND = re.compile(r"[A-Za-z][\w-]*(\.[\w-]+)*")
+_NAMESPACE = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
+_FAVOURITES = "favourite-namespaces"
 _SETTINGS_STEMS = ("config", "configuration", "settings", "kconsole")
 _SETTINGS_SUFFIXES = ("toml", "txt", "yaml", "json", "ini", "conf", "cfg", "rtf")
 _SET_ASIDE = re.compile(r"~$|^#|\b(bak|backup|old|orig|sw[a-p]|example|sample|disabled|off)\b")
@@ -75,6 +77,12 @@ class Settings:
     count_problems: bool = True
     """Whether the console watches for problems without being asked, to count them."""
     commands: tuple[UserCommand, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """What a word, in lower case, stands for at `:`."""
+    hotkeys: Mapping[str, str] = field(default_factory=dict)
+    """What a key enters at `:`."""
+    favourites: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The namespaces for the number keys, by the names of `contexts`."""
     misnamed_file: Path | None = None
     """A file that seems meant as config.toml. It may hold a protection, so it stops all writes."""
 
@@ -82,6 +90,11 @@ class Settings:
         """Return the columns that are added to a kind's list."""
         names = dict.fromkeys((kind.name, f"{kind.name}.{kind.group}".rstrip(".")))
         return tuple(column for name in names for column in self.columns.get(name.lower(), ()))
+
+    def favourites_of(self, context: str) -> tuple[str, ...]:
+        """Return the favourite namespaces of every rule that matches a context, in their order."""
+        lists = (names for rule, names in self.favourites.items() if _is_for(rule, context))
+        return tuple(dict.fromkeys(name for names in lists for name in names))
 
     def rule(self, context: str) -> Rule:
         """Combine the rules that match a context, keeping the strictest of each setting."""
@@ -91,15 +104,15 @@ class Settings:
                 "Move its rules there, in TOML, and remove it"
             )
             return Rule(readonly=True, reason=reason)
-        rules = [
-            rule
-            for name, rule in self.contexts.items()
-            if name.lower() == context.lower() or fnmatchcase(context.lower(), name.lower())
-        ]
+        rules = [rule for name, rule in self.contexts.items() if _is_for(name, context)]
         return Rule(
             readonly=any(rule.readonly for rule in rules),
             protected=any(rule.protected for rule in rules),
         )
+
+
+def _is_for(pattern: str, context: str) -> bool:
+    return pattern.lower() == context.lower() or fnmatchcase(context.lower(), pattern.lower())
 
 
 def settings_file() -> Path:
@@ -112,22 +125,28 @@ def load_settings() -> Settings:
     if not os.path.lexists(path):
         return Settings(misnamed_file=_misnamed_file())
     file = TomlFile(path)
-    tables = dict.fromkeys(("keys", "contexts", "ready-when", "columns", "commands"), dict)
+    tables = dict.fromkeys(
+        ("keys", "contexts", "ready-when", "columns", "commands", "aliases", "hotkeys"), dict
+    )
     top = file.table(file.data, {"theme": str, "count-problems": bool, **tables})
     keys, contexts = top.get("keys", {}), top.get("contexts", {})
     file.table(contexts, dict.fromkeys(contexts, dict), "contexts")
-    flags = {"readonly": bool, "protected": bool}
+    for name, rule in contexts.items():
+        file.table(rule, {"readonly": bool, "protected": bool, _FAVOURITES: list}, "contexts", name)
     return Settings(
         top.get("theme", ""),
         file.table(keys, dict.fromkeys(keys, str), "keys"),
         {
-            name: Rule(**file.table(rule, flags, "contexts", name))
+            name: Rule(**{flag: value for flag, value in rule.items() if flag != _FAVOURITES})
             for name, rule in contexts.items()
         },
         _ready_when(file, top.get("ready-when", {})),
         _columns(file, top.get("columns", {})),
         count_problems=top.get("count-problems", True),
         commands=_commands(file, top.get("commands", {})),
+        aliases=_aliases(file, top.get("aliases", {})),
+        hotkeys=_typed_commands(file, top.get("hotkeys", {}), "hotkeys"),
+        favourites={name: _favourites(file, name, rule) for name, rule in contexts.items()},
         misnamed_file=_misnamed_file(),
     )
 
@@ -212,6 +231,36 @@ def _commands(file: "TomlFile", table: dict[str, Any]) -> tuple[UserCommand, ...
         return UserCommand(name=name, **given | lists)
 
     return tuple(map(command, file.table(table, dict.fromkeys(table, dict), "commands")))
+
+
+def _typed_commands(file: "TomlFile", table: dict[str, Any], heading: str) -> dict[str, str]:
+    """Parse a table whose values are what one would type at `:`."""
+    file.table(table, dict.fromkeys(table, str), heading)
+    commands = {name: " ".join(text.split()).removeprefix(":") for name, text in table.items()}
+    for name in (name for name, text in commands.items() if not text):
+        raise file.error(name, f"""'{name}' needs a command, such as "pods shop\"""", heading)
+    return commands
+
+
+def _aliases(file: "TomlFile", table: dict[str, Any]) -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for name, text in _typed_commands(file, table, "aliases").items():
+        if not _KIND.fullmatch(name) or name.lower() in aliases:
+            cause = f"'{name}' must be one word, and differ from the others by more than its case"
+            raise file.error(name, cause, "aliases")
+        aliases[name.lower()] = text
+    return aliases
+
+
+def _favourites(file: "TomlFile", context: str, rule: dict[str, Any]) -> tuple[str, ...]:
+    names = rule.get(_FAVOURITES, [])
+    wrong = [each for each in names if not (isinstance(each, str) and _NAMESPACE.fullmatch(each))]
+    if wrong or len(names) > 9:
+        cause = (
+            f"{wrong[0]!r} cannot be a namespace" if wrong else "there are only nine number keys"
+        )
+        raise file.error(_FAVOURITES, cause, "contexts", context)
+    return tuple(names)
 
 
 class TomlFile:

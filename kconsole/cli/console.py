@@ -12,13 +12,22 @@ from kconsole.model.errors import InputError, did_you_mean
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
+@click.option(
+    "-c",
+    "--view",
+    default="",
+    metavar="COMMAND",
+    help="Open on this, as typed at ':', as 'po shop'.",
+)
 @options.reader
 @options.common
 @click.pass_context
-def console(ctx: click.Context, /, paths: tuple[str, ...], **given: Any) -> int:
+def console(ctx: click.Context, /, paths: tuple[str, ...], view: str, **given: Any) -> int:
     """Open the console; with paths, on their states. This is the default command."""
     from kconsole.states.chart_sources import ChartSources
 
+    if view and paths:
+        raise InputError("With paths, the console opens on their states, so it takes no --view.")
     flags = Flags(**given)
     charts = ChartSources(flags)
     commands = getattr(ctx.find_root().command, "commands", {})
@@ -30,6 +39,6 @@ def console(ctx: click.Context, /, paths: tuple[str, ...], **given: Any) -> int:
                 f"{path}: no such file, folder or command.{did_you_mean(path, commands)}"
             )
     charts.check_options(paths)
-    if launch.run_console(flags, paths) == "sandbox":
+    if launch.run_console(flags, paths, view) == "sandbox":
         return launch.run_sandbox(flags)
     return 0

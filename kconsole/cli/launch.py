@@ -14,7 +14,7 @@ from kconsole.cli.options import Flags
 from kconsole.model.errors import InputError, TargetError
 
 
-def run_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
+def run_console(flags: Flags, paths: tuple[str, ...] = (), view: str = "") -> str | None:
     """Run the console until the user leaves it; return "sandbox" if they asked for one."""
     _require_terminal()
     # What is made during start-up lives until exit. The console enables the collector again.
@@ -26,6 +26,7 @@ def run_console(flags: Flags, paths: tuple[str, ...] = ()) -> str | None:
         Workspace(flags, chart_options=flags),
         paths,
         flags.params,
+        view=view,
         reveal=flags.show_secrets,
         debug_log=flags.debug,
     )

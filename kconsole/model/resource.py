@@ -43,6 +43,8 @@ class Kind:
     """Whether its resources hold containers themselves, and do not only select pods."""
     action_words: tuple[tuple[str, str], ...] = ()
     """The row actions that go by another word for this kind, each with that word."""
+    is_custom: bool = False
+    """Whether someone has added it to the target."""
 
     @property
     def provider(self) -> str:

@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from textual.app import SystemCommand
@@ -62,12 +63,14 @@ class Console(Host):
         paths: tuple[str, ...] = (),
         params: tuple[str, ...] = (),
         *,
+        view: str = "",
         reveal: bool = False,
         debug_log: bool = False,
     ) -> None:
         super().__init__(workspace, reveal=reveal, debug_log=debug_log)
         self._paths = paths
         self._params = params
+        self._view = view
         self._actions = row_actions(workspace.settings)
         self._typed_commands: list[str] = []
         workspace.targets.lists_follow_context = True
@@ -91,7 +94,9 @@ class Console(Host):
         for reminder in take_reminders():
             self.notify(escape_controls(reminder), severity="warning", timeout=30, markup=False)
             self.exit_messages.append(reminder)
-        self.spawn(self, self._navigator.open_first_page, block_keys=True)
+        if self.places.problem:
+            self.show_toast(self.places.problem, error=True)
+        self.spawn(self, partial(self._navigator.open_first_page, self._view), block_keys=True)
 
     async def on_unmount(self) -> None:
         """Cancel the unfinished runs, and leave word of how far each one got."""
@@ -107,6 +112,9 @@ class Console(Host):
                 for result in run.results
                 if result.change.writes
             ]
+        for clean_up in self.clean_ups:
+            await clean_up()
+        self.save_places()
         await self.forwards.stop(*self.forwards.open)
         await self.problems.close()
         await self.workspace.close()
@@ -149,6 +157,7 @@ class Console(Host):
             page = self.screen
         else:
             page = BrowseScreen(namespace_below=self.kube_context.namespace)
+            page.starts_trail = True
             await self.push_screen(page)
         page.show(Query(kind, address.scope if kind.scoped else ""), cursor_on=address)
 
@@ -166,9 +175,11 @@ class Console(Host):
     def action_row_action(self, action_id: str) -> None:
         page = self.screen
         if isinstance(page, Page) and (address := page.row_address):
+            container = page.row_container
 
             async def run() -> None:
-                await self._actions[action_id].run(await RowSelection.at(self, action_id, address))
+                selection = await RowSelection.at(self, action_id, address)
+                await self._actions[action_id].run(replace(selection, container=container))
 
             page.spawn(run, "action", block_keys=True)
 
@@ -199,8 +210,11 @@ class Console(Host):
     def action_help(self) -> None:
         from kconsole.tui.help import help_lines  # It imports the editor, which is slow.
 
-        lines = help_lines(self.workspace.settings, commands.usages())
+        lines = help_lines(self.workspace.settings, commands.usages(), type(self.screen))
         self.push_screen(TextPage("Keys", "Keys", lines))
+
+    def action_command(self, text: str) -> None:
+        self.run_command(text, is_typed=True)
 
     def action_undo(self) -> None:
         self.spawn(self, partial(self.open_plan, self.workspace.plan_undo), block_keys=True)
@@ -285,6 +299,8 @@ class Console(Host):
         always_bound = (each for owner in (Page, Scrolling) for each in vars(owner)["BINDINGS"])
         reserved = {str(b.id): settings.keys.get(str(b.id), b.key) for b in always_bound}
         keys.validate_commands(settings.commands, reserved)
+        keys.validate_hotkeys(settings.hotkeys, reserved)
+        bind_first(self, keys.hotkey_bindings(settings.hotkeys))
         bind_first(self, [each.binding for each in self._actions.values() if each.command])
         if settings.keys:
             from kconsole.tui.help import key_ids  # It imports the editor, which is slow.

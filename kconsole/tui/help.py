@@ -1,6 +1,7 @@
 """Builds the help page from the keys that the screens declare and the settings have moved."""
 
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 
 from textual.binding import Binding
 
@@ -10,11 +11,13 @@ from kconsole.settings import Settings
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.components.page import Page, TextPage
 from kconsole.tui.core.keys import format_keys
+from kconsole.tui.screens.answers import AnswerScreen, CapacityScreen
 from kconsole.tui.screens.app_revisions import AppRevisionsScreen
 from kconsole.tui.screens.apps import AppsScreen, MembersScreen
 from kconsole.tui.screens.browse.actions import row_actions
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.changes import ChangesScreen
+from kconsole.tui.screens.containers import ContainersScreen
 from kconsole.tui.screens.details import LinkedPage
 from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
 from kconsole.tui.screens.env import EnvScreen
@@ -26,6 +29,7 @@ from kconsole.tui.screens.problems import EvidenceScreen, ProblemPage, ProblemsS
 from kconsole.tui.screens.revisions import RevisionsScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.screens.states import StatesScreen
+from kconsole.tui.screens.values import ValuesScreen
 from kconsole.tui.screens.viewers import MaskedPage
 from kconsole.tui.widgets.editor import Editor
 from kconsole.tui.widgets.scrolling import Scrolling
@@ -42,6 +46,8 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "States": (StatesScreen,),
     "Apps": (AppsScreen, MembersScreen),
     "An app's revisions": (AppRevisionsScreen,),
+    "Who can, rights and capacity": (AnswerScreen, CapacityScreen),
+    "Containers and values": (ContainersScreen, ValuesScreen),
     "Variables": (EnvScreen,),
     "YAML, details and logs": (TextPage, LinkedPage, MaskedPage),
     "Logs": (LogsScreen,),
@@ -55,20 +61,28 @@ def key_ids() -> set[str]:
     return {binding.id for binding in bindings if binding.id}
 
 
-def help_lines(settings: Settings, commands: Mapping[str, str]) -> Iterator[Line]:
-    """Yield the help page, given the user's keys and commands, and what each `:` command does."""
-    for title, owners in _SECTIONS.items():
+def help_lines(
+    settings: Settings, commands: Mapping[str, str], page: type = Page
+) -> Iterator[Line]:
+    """Yield the help, given what each `:` command does, with the keys of one page first."""
+    ancestors = [] if page is BrowseScreen else takewhile(lambda c: c is not Page, page.__mro__)
+    own = [title for each in ancestors for title, owners in _SECTIONS.items() if each in owners]
+    for title in dict.fromkeys((*own, *_SECTIONS)):
+        owners = _SECTIONS[title]
         yield line((title, TextStyle.STRONG))
-        for binding in _declared_bindings(owners):
+        for binding in (each for each in _declared_bindings(owners) if each.tooltip):
             keys = format_keys(settings.keys.get(binding.id or "", binding.key))
             yield (*_entry(keys, binding.tooltip), *line((f"  [{binding.id}]", TextStyle.MUTED)))
         if Page in owners:
             yield from (_entry(usage, description) for usage, description in commands.items())
             yield _entry("^p", "The palette, with every action of the screen")
         yield ()
-    if own := [each for each in row_actions(settings).values() if each.command]:
-        yield line(("Your commands", TextStyle.STRONG))
-        yield from (*(_entry(format_keys(each.keys), each.help) for each in own), ())
+    if users := [
+        *(_entry(format_keys(a.keys), a.help) for a in row_actions(settings).values() if a.command),
+        *(_entry(format_keys(keys), f":{text}") for keys, text in settings.hotkeys.items()),
+        *(_entry(f":{name}", f":{text}") for name, text in settings.aliases.items()),
+    ]:
+        yield from (line(("Your commands", TextStyle.STRONG)), *users, ())
     yield line(("Health", TextStyle.STRONG))
     yield line(
         "  ",

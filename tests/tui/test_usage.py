@@ -44,7 +44,7 @@ async def test_usage_is_polled_summed_sorted_and_gone_with_its_api(use_sandbox, 
             assert mebibytes(shown(ui, "MEM")["big"]) == pytest.approx(theirs, rel=0.1)
             assert shown(ui, "%MEM/L") in [{"a-small": "", "big": f"{n}%"} for n in (14, 15, 16)]
             await ui.keys("M", "d")
-            await ui.until("of its request", "of its limit", "██")
+            await ui.until("of its request", "of its limit", "▁")
             await ui.keys("escape")
             assert list(shown(ui, "MEM")) == ["big", "a-small"]
             await ui.go("po", "%CPU/R")

@@ -27,9 +27,10 @@ from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.release.access import ReleaseAccess
 from kconsole.providers.kubernetes.status.wait import Waiter
 from kconsole.providers.kubernetes.streams.access import PodAccess
+from kconsole.providers.kubernetes.streams.tools import PodTools
 
 
-class Kubernetes(KubernetesExplorer, Answers, PodAccess, ReleaseAccess):
+class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess):
     """One cluster. It implements `Provider`; `model/provider.py` describes each method."""
 
     def __init__(
@@ -70,9 +71,9 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, ReleaseAccess):
     async def operation(
         self, name: str, resource: Resource, answer: str
     ) -> Sequence[ExplainedState]:
-        from kconsole.providers.kubernetes.operations.table import OPERATIONS
+        from kconsole.providers.kubernetes.operations.table import operation_for
 
-        return await OPERATIONS[name](self._cluster, resource, answer)
+        return await operation_for(name, resource)(self._cluster, resource, answer)
 
     async def upgrade_notes(self, version: str) -> Sequence[Remark]:
         from kconsole.providers.kubernetes.operations.upgrade import upgrade_notes

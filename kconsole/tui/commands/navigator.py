@@ -30,8 +30,8 @@ class Navigator:
         self._paths = paths
         self._params = params
 
-    async def open_first_page(self) -> None:
-        """Connect to the selected context, and open the states if there are paths."""
+    async def open_first_page(self, view: str = "") -> None:
+        """Connect to the selected context, and open the states if there are paths, or a view."""
         try:
             context = self._targets.context()
         except KconsoleError as error:
@@ -39,7 +39,7 @@ class Navigator:
             if not self._paths:
                 await self._offer_another_cluster(error)
         else:
-            self._enter_context(context.name, self.app.kube_context.namespace or context.namespace)
+            self._enter_context(context.name, self.app.kube_context.namespace, view=view)
         if self._paths:
             await self.open_states("")
 
@@ -83,7 +83,7 @@ class Navigator:
             await self.app.push_screen(StatesScreen(monitor, self._paths))
 
     async def switch_context(self, part: str) -> bool:
-        """Show the same kind in the context that a name, or a part of one, stands for.
+        """Go to the context that a name, or a part of one, stands for.
 
         Return False if the user has yet to choose. The kubeconfig is not written.
         """
@@ -100,8 +100,7 @@ class Navigator:
             return False
         self._targets.switch(found[0])
         shown = self._browse.current_query
-        namespace = self._targets.context().namespace
-        self._enter_context(found[0], namespace, shown.kind.type if shown else "")
+        self._enter_context(found[0], kind_type=shown.kind.type if shown else "")
         return True
 
     def context_names(self) -> list[str]:
@@ -147,14 +146,28 @@ class Navigator:
             await self.app.pop_screen()
         return True
 
-    def _enter_context(self, name: str, namespace: str, kind_type: str = "") -> None:
-        """Forget the previous context, and start to connect to this one."""
-        self.app.kube_context = KubeContext(name, namespace, other_names=self.context_names())
+    def _enter_context(
+        self, name: str, namespace: str = "", *, kind_type: str = "", view: str = ""
+    ) -> None:
+        """Start to connect to the selected context, by default where the user left it."""
+        selected = self._targets.context()
+        place = self.app.places.of(name, selected.server, selected.namespace)
+        names = [selected.namespace] if place.namespaces is None else place.namespaces
+        names = [namespace] if namespace else names
+        self.app.kube_context = KubeContext(
+            name,
+            names[0] if len(names) == 1 else "",
+            several_scopes=tuple(names) if len(names) > 1 else (),
+            other_names=self.context_names(),
+            place=place,
+            favourites=self.app.workspace.settings.favourites_of(name),
+        )
         self.app.problems.reset()
         self._browse.reset()
-        self.app.spawn(self.app, partial(self._connect, kind_type), "connect", block_keys=True)
+        connect = partial(self._connect, place.kind or kind_type, view)
+        self.app.spawn(self.app, connect, "connect", block_keys=True)
 
-    async def _connect(self, kind_type: str) -> None:
+    async def _connect(self, kind_type: str, view: str) -> None:
         """Discover the context's kinds, and list the one of this type, or else the first."""
         await self._browse.wait_for_refresh()  # The provider's imports would delay the first frame.
         target, context = await self._discover_kinds(), self.app.kube_context
@@ -162,6 +175,8 @@ class Navigator:
             same = (k for k in context.kinds if k.type == kind_type and k.provider == "k8s")
             self._browse.show(context.query_for(next(same, context.kinds[0])))
         self._browse.list_kinds()
+        if view:
+            self.app.run_command(view, is_typed=True)
         if isinstance(target, HasDiscovery):
             for warning in target.discovery_warnings():
                 self.app.show_toast(warning, error=True)

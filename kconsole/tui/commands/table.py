@@ -9,7 +9,10 @@ from textual.app import SystemCommand
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.tui.commands.list_arguments import one_namespace
 from kconsole.tui.commands.navigator import Navigator
+from kconsole.tui.components.page import Page
 from kconsole.tui.core.host import Host
+from kconsole.tui.screens.browse import questions
+from kconsole.workspace.answers import parse_subject
 
 
 @dataclass(frozen=True)
@@ -66,17 +69,48 @@ async def _problems(navigator: Navigator, namespace: str) -> None:
 async def _changes(navigator: Navigator, namespace: str) -> None:
     from kconsole.tui.screens.changes import ChangesScreen  # The first rows do not need it.
 
-    scope = one_namespace(namespace)
-    present = navigator.app.kube_context.namespace
-    await navigator.app.push_screen(ChangesScreen(present if scope is None else scope))
+    await navigator.app.push_screen(ChangesScreen(_namespace_in(navigator, namespace)))
 
 
 async def _apps(navigator: Navigator, namespace: str) -> None:
     from kconsole.tui.screens.apps import AppsScreen  # The first rows do not need it.
 
-    scope = one_namespace(namespace)
-    present = navigator.app.kube_context.namespace
-    await navigator.app.push_screen(AppsScreen(present if scope is None else scope))
+    await navigator.app.push_screen(AppsScreen(_namespace_in(navigator, namespace)))
+
+
+async def _who_can(navigator: Navigator, argument: str) -> None:
+    verb, resource, rest = [*argument.split(maxsplit=2), "", "", ""][:3]
+    if not resource:
+        raise InputError("Give a verb and a resource, as in ':who-can delete secrets'.")
+    await questions.open_who_can(navigator.app, verb, resource, _namespace_in(navigator, rest))
+
+
+async def _rights(navigator: Navigator, argument: str) -> None:
+    name, *groups = argument.split() or [""]
+    subject = parse_subject(name, _home(navigator))
+    await questions.open_rights(navigator.app, subject, [g.removeprefix("group/") for g in groups])
+
+
+async def _reach(navigator: Navigator, argument: str) -> None:
+    if len(ends := argument.split()) != 2:
+        raise InputError("Give both ends, as in ':reach deploy/web svc/database:5432'.")
+    await questions.open_reach(navigator.app, ends[0], ends[1], _home(navigator))
+
+
+async def _capacity(navigator: Navigator, namespace: str) -> None:
+    await questions.open_capacity(navigator.app, one_namespace(namespace) or "")
+
+
+def _namespace_in(navigator: Navigator, argument: str) -> str:
+    """Read a namespace or 'all', for which it is empty; without either, take the present one."""
+    scope = one_namespace(argument)
+    return navigator.app.kube_context.namespace if scope is None else scope
+
+
+def _home(navigator: Navigator) -> str:
+    """Return the namespace of an object that is named without one."""
+    app = navigator.app
+    return app.kube_context.namespace or app.workspace.targets.context().namespace
 
 
 async def _forwards(navigator: Navigator, _: str) -> None:
@@ -133,6 +167,35 @@ COMMANDS = (
         arguments=_namespace_names,
         palette="Go to apps",
         yields_to_kind=True,
+    ),
+    Command(
+        "capacity",
+        _capacity,
+        usage=":capacity",
+        help="Requests beside use, quotas and nodes, in all namespaces or in the one named",
+        aliases=("top",),
+        arguments=_namespace_names,
+        palette="Go to capacity",
+        yields_to_kind=True,
+    ),
+    Command(
+        "who-can",
+        _who_can,
+        usage=":who-can get sec",
+        help="Who may do that, here, in the namespace named next or in 'all'",
+    ),
+    Command(
+        "rights",
+        _rights,
+        usage=":rights sa/ci",
+        help="What an account, user/NAME or group/NAME may do; a user's groups may follow",
+        yields_to_kind=True,
+    ),
+    Command(
+        "reach",
+        _reach,
+        usage=":reach A B:PORT",
+        help="What stops a connection, as in deploy/web svc/database:5432",
     ),
     Command(
         "ns",
@@ -207,11 +270,16 @@ _KIND_EXAMPLE = "deploy shop"
 
 async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
     """Run the command that the first word names, or else list the kind that it names."""
-    name, _, argument = (part.strip() for part in text.partition(" "))
-    command, kinds = _BY_NAME.get(name), navigator.app.kube_context.kinds
+    app, (first, _, rest) = navigator.app, text.strip().removeprefix(":").partition(" ")
+    meant = app.workspace.settings.aliases.get(first.lower(), first) if is_typed else first
+    name, _, argument = (part.strip() for part in f"{meant} {rest}".partition(" "))
+    command, kinds, before = _BY_NAME.get(name), app.kube_context.kinds, app.screen_stack
     is_kind = is_typed and any(name in (kind.plural, *kind.aliases) for kind in kinds)
     if command and not (command.yields_to_kind and is_kind):
         await command.run(navigator, argument)
+        if isinstance(page := app.screen, Page) and page not in before:
+            page.starts_trail = True
+            page.update_header()
     else:
         await navigator.open_kind(name, argument)
 
@@ -224,6 +292,7 @@ def completions(navigator: Navigator, text: str) -> list[str]:
     if not space:
         kinds = navigator.app.kube_context.kinds
         names = [
+            *navigator.app.workspace.settings.aliases,
             *(kind.plural for kind in kinds),
             *(command.name for command in COMMANDS),
             *(alias for kind in kinds for alias in kind.aliases if "." not in alias),

@@ -14,6 +14,7 @@ from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.pane import BORDERS, Pane
 from kconsole.tui.widgets.table import Table
 from kconsole.tui.widgets.text import TextView
+from kconsole.workspace.places import Sort
 
 
 class ListPage(Page):
@@ -24,7 +25,7 @@ class ListPage(Page):
             "slash",
             "filter",
             "filter",
-            "Filter by words or regular expressions (!word excludes), or by label (app=web)",
+            "Filter by words or regexes (!word excludes), column (restarts>2) or label (app=web)",
         ),
         key("mark", "space", "mark", "mark", "Mark the row, or unmark it", show=False),
         key(
@@ -62,13 +63,32 @@ class ListPage(Page):
 
     def __init__(self, subject: str = "") -> None:
         super().__init__()
-        self.table = Table(self.update_title)
+        self.table = Table(self.update_title, self._keep_sort)
         self.subject = subject
         self.empty_notice = line(("Loading…", TextStyle.MUTED))
         """What to say while there are no rows at all."""
 
+    @property
+    def view_name(self) -> str:
+        """Return the name under which its sort is remembered."""
+        return f"{self.crumb}/{self.table.name_title}".lower()
+
     def body(self) -> Iterable[Widget]:
         yield self.pane.around(self.table)
+
+    def on_mount(self) -> None:
+        self.recall_sort()
+
+    def recall_sort(self) -> None:
+        """Sort the rows as the user last had this list sorted."""
+        if sort := self.app.places.sort_of(self.view_name):
+            self.table.rows.order, self.table.rows.descending = sort.by, sort.descending
+            self.table.rows.rebuild()
+
+    def _keep_sort(self) -> None:
+        rows = self.table.rows
+        self.app.places.keep_sort(self.view_name, Sort(rows.order, rows.descending))
+        self.app.save_places_soon()
 
     def set_rows(self, columns: Sequence[Column], rows: Sequence[Row]) -> None:
         """Replace the table's columns and rows."""
@@ -108,7 +128,7 @@ class ListPage(Page):
         if not rows.all:
             self.table.notice = self.empty_notice
         elif problem := rows.text_filter.problem:
-            self.table.notice = line((f"{problem} A \\ makes a sign plain text.", TextStyle.BAD))
+            self.table.notice = line((problem, TextStyle.BAD))
         elif not rows.shown:
             self.table.notice = line((f"{self._why_none_shown()} Esc shows all.", TextStyle.MUTED))
 
@@ -137,7 +157,7 @@ class ListPage(Page):
         """React to a filter that is ended with Enter. Subclasses override it."""
 
     def action_filter(self) -> None:
-        hint = "words, a regex, !word, or app=web"
+        hint = "word, regex, !word, age<5m or app=web"
         self.prompt.ask(
             PromptRequest(
                 "/", self.filter_entered, self.table.rows.text_filter.typed, hint, self.filter_by

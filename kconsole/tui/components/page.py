@@ -55,6 +55,8 @@ class Page(Screen[None]):
     """The row action that opens this page, and so is of no use on it."""
     needs_full_scan = False
     """Whether the full scan for problems must go on while it is open."""
+    starts_trail = False
+    """Whether it is a place of its own, and no part of the page from which the user came."""
     is_draft = False
     """Whether the user prepares a change here, so that it can close once that is written."""
 
@@ -77,6 +79,11 @@ class Page(Screen[None]):
         return None
 
     @property
+    def row_container(self) -> str:
+        """Return the container on which a pod's keys act on this page; empty to let them choose."""
+        return ""
+
+    @property
     def applied_draft(self) -> "Page | None":
         """Return the draft page below this one whose change has been written; None if none."""
         return None
@@ -88,7 +95,7 @@ class Page(Screen[None]):
 
     @property
     def crumbs(self) -> list[str]:
-        """Return its steps in the trail: more than one where Esc stays within the page."""
+        """Return its steps in the trail: more than one for what lies within another thing."""
         return [self.crumb] if self.crumb else []
 
     def body(self) -> Iterable[Widget]:
@@ -141,11 +148,12 @@ class Page(Screen[None]):
         namespace = self.namespace_label or (self.row_address.scope if self.row_address else "")
         room = self.app.size.width - len(text_of(right)) - _HEADER_MARGINS
         note = self.header_note(room - least_width(labels, namespace) - len(f" › {self.crumb}"))
-        pages = takewhile(lambda page: page is not self, open_pages(self.app))
+        pages = [*takewhile(lambda page: page is not self, open_pages(self.app)), self]
+        first = max((n for n, page in enumerate(pages) if page.starts_trail), default=0)
         left = trail(
             labels,
             namespace,
-            [crumb for page in (*pages, self) for crumb in page.crumbs],
+            [crumb for page in pages[first:] for crumb in page.crumbs],
             version=self.app.server_versions.get(labels[0], ""),
             other_targets=self.app.kube_context.other_names,
             room=room - len(text_of(note)),

@@ -1,4 +1,4 @@
-"""Words the header's trail: the target, the namespace, and the pages through which Esc leads."""
+"""Words the header's trail: the target, the namespace, and the place within them."""
 
 from collections.abc import Collection, Sequence
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from kconsole.model.errors import did_you_mean
 from kconsole.model.resource import Kind, Query
+from kconsole.workspace.places import NUMBER_KEYS, Place
 
 
 @dataclass
@@ -21,6 +22,27 @@ class KubeContext:
     """Of the kubeconfig's contexts, from which the header must tell this one."""
     denied_verbs: dict[tuple[str, str], frozenset[str]] = field(default_factory=dict)
     """What the server has said it would refuse, by state type and namespace."""
+    place: Place = field(default_factory=Place)
+    favourites: tuple[str, ...] = ()
+    """The namespaces that the settings put on the first number keys."""
+    kinds_in_use: set[str] | None = None
+    """The state types that have objects; None until that is known."""
+
+    @property
+    def numbered_namespaces(self) -> list[str]:
+        """Return the namespaces of the keys from 1 on: the favourites, then those visited."""
+        return list(dict.fromkeys((*self.favourites, *self.place.numbered)))[:NUMBER_KEYS]
+
+    def remember(self, query: Query) -> None:
+        """Keep a list as the one to open next time."""
+        self.place.visit_kind(query.kind.type)
+        if query.kind.scoped and not self.unknown_namespace_hint(query.scope):
+            self.place.namespaces = list(query.several_scopes or filter(None, [query.scope]))
+
+    def number(self, namespace: str) -> None:
+        """Give a namespace that the user has visited a number key."""
+        if namespace and namespace not in self.favourites:
+            self.place.visit_namespace(namespace, max(0, NUMBER_KEYS - len(self.favourites)))
 
     def query_for(self, kind: Kind) -> Query:
         """Build the query that lists a kind in the current namespaces, if it is namespaced."""

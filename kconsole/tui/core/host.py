@@ -29,6 +29,7 @@ from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.core.textual_internals import QuietCrashApp
 from kconsole.tui.core.typeahead import Typeahead
 from kconsole.workspace.forwards import Forwards
+from kconsole.workspace.places import Places
 from kconsole.workspace.problems import ProblemTracker
 from kconsole.workspace.workspace import Workspace
 
@@ -37,6 +38,7 @@ MakePlan = Callable[[], Awaitable[Plan]]
 
 _log = logging.getLogger(__name__)
 _DETAILS_ON_EXIT = "The details are printed when you quit."
+_SAVE_PAUSE_SECONDS = 2
 _READING = ("logs", "forward")
 """What a read-only context still offers."""
 _REVIEW_PAUSE_SECONDS = 0.3
@@ -63,6 +65,9 @@ class Host(QuietCrashApp[str | None]):
         """The latest run, after any earlier ones that were unfinished when it began."""
         self.exit_messages: list[str] = []
         """What to print once the console has given the terminal back."""
+        self.places = Places()
+        self.clean_ups: list[Callable[[], Awaitable[None]]] = []
+        """What is still to be done if the console quits now."""
         self.terminal = TerminalLender(self)
         self.typeahead = Typeahead(self, self._deliver_key)
         self.palettes = themes.load_palettes()
@@ -74,6 +79,19 @@ class Host(QuietCrashApp[str | None]):
     def palette(self) -> themes.Palette:
         """Return the colours of the current theme."""
         return self.palettes[self.theme]
+
+    def save_places_soon(self) -> None:
+        """Store what the console remembers, once the user has stayed somewhere for a moment."""
+
+        async def save() -> None:
+            await asyncio.sleep(_SAVE_PAUSE_SECONDS)
+            self.save_places()
+
+        self.spawn(self, save, "places")
+
+    def save_places(self) -> None:
+        with suppress(KconsoleError):  # A home folder that is read-only is no reason to complain.
+            self.places.save()
 
     def key_label(self, key_id: str, default: str) -> str:
         """Return the key that a message should name for an action, which the settings may move."""
@@ -215,8 +233,8 @@ class Host(QuietCrashApp[str | None]):
         """
         raise NotImplementedError
 
-    def run_command(self, text: str) -> None:
-        """Run a `:` command, such as `ctx prod`, in the background."""
+    def run_command(self, text: str, *, is_typed: bool = False) -> None:
+        """Run a `:` command, such as `ctx prod`, in the background. Typed, it may be an alias."""
         raise NotImplementedError
 
     def open_last_view(self) -> None:

@@ -79,6 +79,22 @@ def validate_commands(commands: Sequence[UserCommand], reserved: Mapping[str, st
             raise file.error("key", problem, "commands", command.name)
 
 
+def validate_hotkeys(hotkeys: Mapping[str, str], reserved: Mapping[str, str]) -> None:
+    """Raise InputError for a hotkey that is no key, or has one that every page needs."""
+    for keys in hotkeys:
+        own = set(keys.split(","))
+        taken = (f"'{name}' has that key" for name, k in reserved.items() if own & {*k.split(",")})
+        if problem := _key_problem(keys) or next(taken, None):
+            raise settings.TomlFile(settings.settings_file()).error(keys, problem, "hotkeys")
+
+
+def hotkey_bindings(hotkeys: Mapping[str, str]) -> list[Binding]:
+    return [
+        key(f"hotkey:{keys}", keys, f"app.command({text!r})", text, f"Go to {text}", show=False)
+        for keys, text in hotkeys.items()
+    ]
+
+
 def _find_problem(key_id: str, keys: str, ids: set[str]) -> str | None:
     """Say what is wrong with one entry of `[keys]`; None if nothing is."""
     if key_id not in ids:

@@ -20,12 +20,9 @@ class LinkedPage(TextPage):
         key("next_link", "tab", "next_link", "next ›", "Go to the next line that names a resource"),
     ]
 
-    def __init__(self, title: str, target: Target, resource: Resource) -> None:
+    def __init__(self, title: str) -> None:
         self.linked = LinkedView(on_move=self.refresh_bindings)
         super().__init__(self.crumb, title, [line(("Loading…", TextStyle.MUTED))], self.linked)
-        self.target_labels = [target.label]
-        self._target = target
-        self._resource = resource
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "follow_link" or self.linked.link is not None
@@ -43,7 +40,8 @@ class DetailsScreen(LinkedPage):
     row_action_id = "details"
 
     def __init__(self, target: Target, resource: Resource) -> None:
-        super().__init__(str(resource.address), target, resource)
+        super().__init__(str(resource.address))
+        self.target_labels, self._target, self._resource = [target.label], target, resource
 
     @property
     def row_address(self) -> Address:
@@ -58,7 +56,8 @@ class RelativesScreen(LinkedPage):
     crumb = "Related"
 
     def __init__(self, target: Target, resource: Resource) -> None:
-        super().__init__(f"Related to {resource.address}", target, resource)
+        super().__init__(f"Related to {resource.address}")
+        self.target_labels, self._target, self._resource = [target.label], target, resource
 
     @property
     def row_address(self) -> Address | None:

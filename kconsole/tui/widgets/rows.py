@@ -13,7 +13,7 @@ from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import AgeCell, Column, Row
 from kconsole.model.state import Address
 from kconsole.model.text import one_line
-from kconsole.tui.widgets.text_filter import TextFilter
+from kconsole.tui.widgets.row_filter import RowFilter
 
 _RESORT_THRESHOLD = 200
 """From this many changes in a batch, sorting afresh is quicker than inserting each."""
@@ -50,10 +50,10 @@ class Rows:
         self.marked: set[Address] = set()
         self.extents = [Extent(), Extent()]
         """Of the scopes, of the names, and then of each column."""
-        self.text_filter = TextFilter("")
+        self.text_filter = RowFilter()
         self.only_unhealthy = False
         self.order = "name"
-        """name, age, health, or a column's title."""
+        """name, age, health, or a column's title. Any other word sorts by address."""
         self.descending = False
         self.report = ProblemReport()
         self._has_new_columns = False
@@ -66,14 +66,15 @@ class Rows:
     def judge_by(self, report: ProblemReport) -> None:
         """Judge the rows' health by this report, and as of now."""
         self.report, self._judged_at = report, time.time()
-        if self.only_unhealthy or self.order == "health":
+        if self.only_unhealthy or self.order == "health" or self.text_filter.has_terms:
             self.rebuild()
 
     def set_columns(self, columns: tuple[Column, ...]) -> None:
         """Adopt these columns. A list without names, as that of events is, starts newest first."""
         if columns != self.columns:
             self.columns, self._has_new_columns = columns, True
-            if not self.all and any(column.replaces_name for column in columns):
+            self.text_filter = RowFilter(self.text_filter.typed, columns)
+            if self.order == "name" and any(column.replaces_name for column in columns):
                 self.order = "age"
             self.extents = [*self.extents[:2], *(Extent() for _ in columns)]
 
@@ -105,7 +106,7 @@ class Rows:
 
     def filter(self, text: str) -> None:
         """Show the rows that match. As a filter is typed, most keys only take rows away."""
-        earlier, self.text_filter = self.text_filter, TextFilter(text)
+        earlier, self.text_filter = self.text_filter, RowFilter(text, self.columns)
         if self.text_filter.narrows(earlier):
             self.shown = list(filter(self._matches, self.shown))
         else:
@@ -136,11 +137,7 @@ class Rows:
         """Return whether a row passes the filter."""
         if self.only_unhealthy and not self.health_of(row).is_unhealthy:
             return False
-        if self.text_filter.is_empty:
-            return True
-        return self.text_filter.matches(
-            "\n".join((row.address.name, row.address.scoped_name, *row.cells))
-        )
+        return not self.text_filter.typed or self.text_filter.matches(row, self._judged_at)
 
     def _sort_key(self, row: Row) -> Any:
         if self.order == "name":

@@ -1,4 +1,4 @@
-"""Lists the common kinds, for those who would rather pick than type."""
+"""Lists kinds and the numbered namespaces, for those who would rather pick than type."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -12,49 +12,61 @@ from kconsole.tui.widgets.text import TextView
 
 _LINE_WIDTH = 18
 
+Choice = Kind | str
+"""A kind, or a namespace."""
+
 
 class Sidebar(TextView):
     BINDINGS = [Binding("enter", "pick", show=False)]
 
-    def __init__(self, on_pick: Callable[[Kind], None]) -> None:
+    def __init__(self, on_pick: Callable[[Choice], None]) -> None:
         super().__init__(on_move=lambda: None, wraps=False)
         self._on_pick = on_pick
-        self._kinds: list[Kind | None] = []
-        """The kind on each line; None for a section's heading."""
+        self._choices: list[Choice | None] = []
+        """What is on each line; None for a section's heading."""
         self._plain_lines: list[Line] = []
         self._counts: Mapping[tuple[str, str], Line] = {}
 
     def show_counts(self, counts: Mapping[tuple[str, str], Line]) -> None:
         """Put a count at the end of the line of each of these groups and kinds."""
         self._counts = counts
-        self.show(map(self._with_count, self._kinds, self._plain_lines))
+        self.show(map(self._with_count, self._choices, self._plain_lines))
 
-    def _with_count(self, kind: Kind | None, plain: Line) -> Line:
-        count = self._counts.get((kind.group, kind.name)) if kind else None
+    def _with_count(self, kind: Choice | None, plain: Line) -> Line:
+        count = self._counts.get((kind.group, kind.name)) if isinstance(kind, Kind) else None
         if not count:
             return plain
         title, style = plain[0]
         return ((fit_to_width(title, _LINE_WIDTH - len(text_of(count))), style), *count)
 
-    def list_kinds(self, kinds: Sequence[Kind], current: Kind) -> None:
-        """Show the kinds that have a section, with the cursor on the current one."""
-        lines: list[Line] = []
-        self._kinds = []
-        for section in dict.fromkeys(kind.section for kind in kinds if kind.section):
-            members = [kind for kind in kinds if kind.section == section]
-            lines += [line((section, TextStyle.MUTED))]
-            lines += [
-                line((f" {k.title}", TextStyle.ACCENT if k == current else TextStyle.PLAIN))
-                for k in members
-            ]
-            self._kinds += [None, *members]
-        self._plain_lines = lines
+    def list_choices(
+        self, kinds: Sequence[Kind], current: Kind, namespaces: Sequence[str], scope: str
+    ) -> None:
+        """Show the kinds by section, and the namespaces. The cursor goes to the current kind."""
+
+        def style(is_current: bool) -> TextStyle:
+            return TextStyle.ACCENT if is_current else TextStyle.PLAIN
+
+        entries: list[tuple[Choice | None, Line]] = []
+        if namespaces:
+            entries.append((None, line(("Namespaces", TextStyle.MUTED))))
+        for number, name in enumerate(namespaces, 1):
+            entries.append(
+                (name, line((f" {number} ", TextStyle.MUTED), (name, style(name == scope))))
+            )
+        for section in dict.fromkeys(kind.section for kind in kinds):
+            members = (kind for kind in kinds if kind.section == section)
+            entries.append((None, line((section, TextStyle.MUTED))))
+            entries += [(k, line((f" {k.title}", style(k.type == current.type)))) for k in members]
+        self._choices, self._plain_lines = [e[0] for e in entries], [e[1] for e in entries]
         self.show_counts(self._counts)
-        self.go_to_line(self._kinds.index(current) if current in self._kinds else 0)
+        types = [each.type if isinstance(each, Kind) else "" for each in self._choices]
+        if not self.has_focus:
+            self.go_to_line(types.index(current.type) if current.type in types else 0)
 
     def action_pick(self) -> None:
-        if self._kinds and (kind := self._kinds[self.line_number]):
-            self._on_pick(kind)
+        if self._choices and (choice := self._choices[self.line_number]):
+            self._on_pick(choice)
 
     def on_click(self, event: Click) -> None:
         event.prevent_default()

@@ -51,7 +51,9 @@ class _Slot(NamedTuple):
 class Table(Scrolling):
     header_height = 1
 
-    def __init__(self, on_move: Callable[[], None]) -> None:
+    def __init__(
+        self, on_move: Callable[[], None], on_sort: Callable[[], None] = lambda: None
+    ) -> None:
         super().__init__()
         self.rows = Rows()
         self.scope_title = ""
@@ -67,7 +69,7 @@ class Table(Scrolling):
         """What to say in place of rows, while there are none."""
         self.tracked_address: Address | None = None
         """The row that the cursor stays on while others come and go."""
-        self._on_move = on_move
+        self._on_move, self._on_sort = on_move, on_sort
         self._fixed: list[_Slot] = []
         self._sliding: list[_Slot] = []
         """The columns that scroll sideways, while all are shown."""
@@ -132,6 +134,11 @@ class Table(Scrolling):
         self.rows.order = order
         self.rows.rebuild()
         self.show_from_top()
+        self._on_sort()
+
+    def clear(self, cursor_on: Address | None = None) -> None:
+        """Forget the rows, with their columns, order and filters."""
+        self.rows, self.tracked_address, self.cursor = Rows(), cursor_on, 0
 
     def show_from_top(self) -> None:
         self.redraw()

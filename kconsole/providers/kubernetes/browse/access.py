@@ -10,6 +10,8 @@ _RIGHTS_OF_ACTIONS = {
     "logs": Right("get", "", "pods/log"),
     "shell": Right("get", "", "pods/exec"),
     "forward": Right("get", "", "pods/portforward"),
+    "attach": Right("get", "", "pods/attach"),
+    "node_shell": Right("create", "", "pods"),
     "debug": Right("patch", "", "pods/ephemeralcontainers"),
     "run_now": Right("create", "batch", "jobs"),
 }

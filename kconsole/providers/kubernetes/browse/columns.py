@@ -16,7 +16,7 @@ _RANKS = {
     # READY says the same, and the room goes to the images.
     gvk.DEPLOYMENT: {"Available": Importance.WIDE},
     gvk.DAEMON_SET: dict.fromkeys(("Current", "Available", "Node Selector"), Importance.WIDE),
-    gvk.POD: dict.fromkeys(("IP", "Node"), Importance.USEFUL),
+    gvk.POD: dict.fromkeys(("IP", "Node"), Importance.USEFUL) | {"Restarts": Importance.ESSENTIAL},
     gvk.PVC: {"VolumeAttributesClass": Importance.WIDE},
     gvk.PV: {"VolumeAttributesClass": Importance.WIDE},
 }

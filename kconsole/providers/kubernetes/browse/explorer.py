@@ -104,8 +104,8 @@ class KubernetesExplorer:
         api = await self._api(query.kind)
         watcher = TableWatcher(self._cluster, api, query.custom_columns)
         updates = watcher.watch(query)
-        if await self._usage.is_served(api.group_kind):
-            columns = UsageColumns(self._usage, api.group_kind, query.scope)
+        if api.group_kind == gvk.NODE or await self._usage.is_served(api.group_kind):
+            columns = UsageColumns(self._cluster.client, self._usage, api.group_kind, query.scope)
             watcher.on_object, updates = columns.note, columns.added_to(updates)
         async with aclosing(updates):
             async for update in updates:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from kconsole.model.body import Body, dig
 from kconsole.model.resource import Kind
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gitops import APPLICATION, FLUX_KINDS, syncs_by_itself
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 
 
@@ -21,8 +22,10 @@ class Listing:
     title: str = ""
 
 
-_ANY_KINDS_ACTIONS = ("label", "annotate", "remove_finalizer")
-_REACHING = ("logs", "forward")
+_ANY_KINDS_ACTIONS = ("label", "annotate", "who_can", "remove_finalizer")
+_REACHING = ("logs", "forward", "reach")
+_IN_A_CONTAINER = ("containers", "shell", "attach", "copy_from", "copy_to", "debug")
+_SYNCING = ("suspend", "resume", "reconcile")
 _POD_ACTIONS = ("image", "env", *_REACHING)
 _ROLLOUT_ACTIONS = (*_POD_ACTIONS, "restart", "revisions")
 
@@ -33,23 +36,28 @@ LISTINGS: dict[GroupKind, Listing] = {
     gvk.DEPLOYMENT_CONFIG: Listing("Workloads", (*_POD_ACTIONS, "restart"), ("dc",)),
     gvk.JOB: Listing("Workloads", (*_REACHING, "run_again")),
     gvk.CRON_JOB: Listing("Workloads", ("image", "env", "run_now", "suspend", "resume")),
-    gvk.POD: Listing("Workloads", ("image", *_REACHING, "shell", "debug", "force_delete")),
+    gvk.POD: Listing("Workloads", ("image", *_REACHING, *_IN_A_CONTAINER, "force_delete")),
+    gvk.HPA: Listing("Workloads", title="HPAs"),
+    gvk.PDB: Listing("Workloads", title="PDBs"),
     gvk.REPLICA_SET: Listing(actions=_POD_ACTIONS),
     gvk.REPLICATION_CONTROLLER: Listing(actions=_POD_ACTIONS),
     gvk.SERVICE: Listing("Network", _REACHING),
-    gvk.INGRESS: Listing("Network"),
-    gvk.CONFIG_MAP: Listing("Config"),
-    gvk.SECRET: Listing("Config", nicknames=("sec",)),
+    gvk.INGRESS: Listing("Network", ("reach",)),
+    gvk.NETWORK_POLICY: Listing("Network", nicknames=("np",)),
+    gvk.CONFIG_MAP: Listing("Config", ("copy_value",)),
+    gvk.SECRET: Listing("Config", ("decode", "copy_value"), ("sec",)),
     gvk.PVC: Listing("Config", title="PVCs"),
-    gvk.SERVICE_ACCOUNT: Listing("Config"),
+    gvk.SERVICE_ACCOUNT: Listing("Config", ("rights",)),
+    gvk.RESOURCE_QUOTA: Listing("Config", title="Quotas"),
     gvk.NAMESPACE: Listing("Cluster"),
-    gvk.NODE: Listing("Cluster", ("cordon", "uncordon", "drain")),
+    gvk.NODE: Listing("Cluster", ("cordon", "uncordon", "drain", "node_shell")),
     gvk.EVENT: Listing("Cluster"),
     gvk.CRD: Listing("Cluster", title="CRDs"),
     gvk.CLUSTER_ROLE: Listing(nicknames=("cr",)),
     gvk.CLUSTER_ROLE_BINDING: Listing(nicknames=("crb",)),
     gvk.ROLE_BINDING: Listing(nicknames=("rb",)),
-    gvk.NETWORK_POLICY: Listing(nicknames=("np",)),
+    **dict.fromkeys(gvk.GATEWAY_ROUTES, Listing(actions=("reach",))),
+    **dict.fromkeys((APPLICATION, *FLUX_KINDS), Listing(actions=_SYNCING)),
 }
 """The common kinds, in the sidebar's order."""
 
@@ -88,6 +96,7 @@ def kind_of(api: APIResource) -> Kind:
         actions=frozenset((*listing.actions, *_ANY_KINDS_ACTIONS, *scaling)),
         title=listing.title or _plural_title(api),
         scope_title="NAMESPACE" if api.namespaced else "",
+        is_custom=not (gvk.is_built_in(api.group) or api.group_kind in _GENERATED),
         is_pod=api.group_kind == gvk.POD,
         is_event=api.group_kind == gvk.EVENT,
         is_scope=api.group_kind == gvk.NAMESPACE,
@@ -98,6 +107,8 @@ def kind_of(api: APIResource) -> Kind:
 def idle_actions(obj: Body) -> frozenset[str]:
     """Name the row actions that would leave an object as it is."""
     is_stopped = any(dig(obj, "spec", field) for field in ("paused", "suspend", "unschedulable"))
+    if GroupKind.of(obj) == APPLICATION:
+        is_stopped = not syncs_by_itself(obj)
     idle = {"pause", "suspend", "cordon"} if is_stopped else {"resume", "uncordon"}
     return frozenset(idle if dig(obj, "metadata", "finalizers") else {*idle, "remove_finalizer"})
 

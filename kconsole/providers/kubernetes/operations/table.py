@@ -16,9 +16,12 @@ from kconsole.providers.kubernetes.objects.fields import (
     is_terminating,
     items,
 )
+from kconsole.providers.kubernetes.objects.gitops import APPLICATION, FLUX_KINDS
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import controller_of
-from kconsole.providers.kubernetes.operations import jobs, states
+from kconsole.providers.kubernetes.operations import gitops, jobs, states
 from kconsole.providers.kubernetes.operations.drain import UNSCHEDULABLE, drain
+from kconsole.providers.kubernetes.operations.node_shell import node_shell
 
 Operation = Callable[[Cluster, Resource, str], Awaitable[list[ExplainedState]]]
 """Takes the cluster, the object as it is now, and what the user was asked for."""
@@ -108,4 +111,23 @@ OPERATIONS: dict[str, Operation] = {
     "force_delete": _force_delete,
     "remove_finalizer": _remove_finalizer,
     "debug": _debug,
+    "node_shell": node_shell,
 }
+_OF_FLUX: dict[str, Operation] = {
+    "suspend": gitops.suspend_flux,
+    "resume": gitops.resume_flux,
+    "reconcile": gitops.reconcile_flux,
+}
+OPERATIONS_BY_KIND: dict[GroupKind, dict[str, Operation]] = {
+    **dict.fromkeys(FLUX_KINDS, _OF_FLUX),
+    APPLICATION: {
+        "suspend": gitops.suspend_argo,
+        "resume": gitops.resume_argo,
+        "reconcile": gitops.reconcile_argo,
+    },
+}
+"""The kinds for which an action means something of its own."""
+
+
+def operation_for(name: str, resource: Resource) -> Operation:
+    return (OPERATIONS | OPERATIONS_BY_KIND.get(GroupKind.at(resource.address), {}))[name]

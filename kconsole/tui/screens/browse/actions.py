@@ -15,9 +15,12 @@ from kconsole.settings import Settings
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
-from kconsole.tui.screens.browse import opening
+from kconsole.tui.screens.browse import opening, questions
+from kconsole.tui.screens.browse.attaching import attach
+from kconsole.tui.screens.browse.copying import copy_from, copy_to
 from kconsole.tui.screens.browse.export import export_rows
 from kconsole.tui.screens.browse.forwarding import forward_port
+from kconsole.tui.screens.browse.node_shell import open_node_shell
 from kconsole.tui.screens.browse.operations import operate, remove_finalizer
 from kconsole.tui.screens.browse.quick_edit import quick_edit
 from kconsole.tui.screens.browse.selection import RowSelection
@@ -96,7 +99,18 @@ async def _choose_from_menu(selection: RowSelection) -> None:
 
 def _operation(id: str, keys: str, help: str, verb: str = "patch") -> RowAction:
     """Describe an action that the provider turns into states, for the kinds that list its id."""
-    return RowAction(id, keys, id.replace("_", " "), help, operate, kind_specific=True, verb=verb)
+    return _of_some_kinds(id, keys, id.replace("_", " "), help, operate, verb)
+
+
+def _of_some_kinds(
+    id: str,
+    keys: str,
+    hint: str,
+    help: str,
+    run: Callable[[RowSelection], Awaitable[None]],
+    verb: str = "",
+) -> RowAction:
+    return RowAction(id, keys, hint, help, run, kind_specific=True, verb=verb)
 
 
 ROW_ACTIONS = (
@@ -131,6 +145,15 @@ ROW_ACTIONS = (
     ),
     RowAction(
         "shell", "s", "shell", "Open a shell in it", open_shell, verb="shell", kind_specific=True
+    ),
+    _of_some_kinds("node_shell", "s", "shell", "Open a shell on it", open_node_shell, "node_shell"),
+    _of_some_kinds("decode", "x", "decode", "Show its values, decoded", opening.decode),
+    _of_some_kinds(
+        "copy_value",
+        "v",
+        "copy value",
+        "Copy one value, without showing it",
+        opening.copy_one_value,
     ),
     RowAction(
         "details",
@@ -200,11 +223,19 @@ ROW_ACTIONS = (
         verb="forward",
         kind_specific=True,
     ),
+    _of_some_kinds("attach", "a", "attach", "Attach to its own process", attach, "attach"),
+    _of_some_kinds("copy_from", "T", "copy from", "Copy files from it", copy_from, "shell"),
+    _of_some_kinds("copy_to", "U", "copy to", "Copy files to it", copy_to, "shell"),
+    _of_some_kinds("containers", "", "containers", "List its containers", opening.show_containers),
+    _of_some_kinds("reach", "", "reach", "Ask whether it can reach…", questions.reach_from_row),
+    _of_some_kinds("who_can", "", "who can", "Ask who can … it", questions.who_can_on_row),
+    _of_some_kinds("rights", "", "rights", "List what it may do", questions.rights_of_row),
+    _operation("reconcile", "r", "Have it reconciled now"),
     _operation("drain", "r", "Drain it: evict its pods, and admit no more"),
     _operation("upgrade", "U", "Plan its upgrade, with its node groups and add-ons"),
     _operation("pause", "", "Pause its rollout"),
-    _operation("suspend", "", "Suspend its schedule"),
-    _operation("resume", "", "Resume its rollout, or its schedule"),
+    _operation("suspend", "s", "Suspend its schedule, or its sync"),
+    _operation("resume", "", "Resume its rollout, its schedule or its sync"),
     _operation("run_now", "", "Run it now", "run_now"),
     _operation("run_again", "", "Run it again, as a new Job", "create"),
     _operation("cordon", "", "Cordon it, so that it takes no new pods"),
@@ -242,12 +273,12 @@ ROW_ACTIONS = (
     RowAction(
         "export", "ctrl+s", "export", "Export it, the marked rows or the whole view", export_rows
     ),
-    RowAction("menu", "x", "more", "List every action for this row", _choose_from_menu),
+    RowAction("menu", "x,m", "more", "List every action for this row", _choose_from_menu),
     RowAction(
         "drill",
         "enter",
         "open",
-        "Open a workload's pods, a namespace, or an event's object",
+        "Open what it holds: pods, containers, rights, or an event's object",
         opening.drill_down,
         in_footer=False,
     ),

@@ -47,6 +47,9 @@ class DetailPane(Pane):
         await asyncio.sleep(_PAUSE_SECONDS)
 
         def show(lines: Sequence[LinkedLine]) -> None:
+            # Until its cancellation has run, a new report of problems still redraws it.
+            if self._followed is None or self._followed[0] != address:
+                return
             self.show(line((address.name, TextStyle.STRONG)))
             self._view.show_linked(lines[:_MAX_LINES])
 

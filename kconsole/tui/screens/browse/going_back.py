@@ -1,13 +1,12 @@
-"""Finds out what `u` on a row means: the undo of the last run, or the rollback of that row."""
+"""Finds out what `u` on a row means: an undo, that row's rollback, or what it means in k9s."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from kconsole.engine.records import PastRun
-from kconsole.model.change import Note
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.explorer import HasRelations, Target
-from kconsole.model.plan import Plan
 from kconsole.model.resource import Query, kind_at
 from kconsole.model.state import Address
 from kconsole.model.text import age_since
@@ -18,7 +17,13 @@ from kconsole.workspace.rollback import plan_rollback
 
 
 async def undo_or_roll_back(
-    app: Host, target: Target, query: Query, row: Address | None, *, is_unhealthy: bool
+    app: Host,
+    target: Target,
+    query: Query,
+    row: Address | None,
+    *,
+    is_unhealthy: bool,
+    run_row_action: Callable[[str], None],
 ) -> None:
     """Plan the undo of the list's last run, unless that has nothing to do with the row."""
     workspace, provider = app.workspace, query.kind.provider
@@ -26,6 +31,10 @@ async def undo_or_roll_back(
     undo: MakePlan = partial(workspace.plan_undo, provider=provider, namespace=namespace)
     if row is None:
         return await app.open_plan(undo)
+    if "uncordon" in query.kind.actions:
+        node = await target.read(query.kind, row)
+        if node and "uncordon" not in node.idle_actions:
+            return run_row_action("uncordon")
     workload = await _workload_of(app, target, query, row)
     try:
         run = await undo_choice.last_run(
@@ -39,17 +48,17 @@ async def undo_or_roll_back(
         run = None  # The plan screen says why.
     if run is None or {row, workload} & {entry.record.address for entry in run.written}:
         return await app.open_plan(undo)
-    if workload is None:
-        return await app.open_plan(partial(_saying_it_is_unrelated, undo, row))
-    choices: list[tuple[str, MakePlan]] = [
-        (f"Undo the last run: {_in_words(run)}", undo),
-        (f"Roll back {workload}", partial(plan_rollback, workspace, workload)),
-    ]
-    if is_unhealthy:
-        choices.reverse()
+    choices: list[tuple[str, MakePlan | None]] = [(f"Undo the last run: {_in_words(run)}", undo)]
+    if workload:
+        rollback = f"Roll back {workload}", partial(plan_rollback, workspace, workload)
+        choices.insert(0 if is_unhealthy else 1, rollback)
+    elif isinstance(target, HasRelations):
+        choices.insert(0, ("Show what uses it", None))
     dialog = ChoiceDialog(f"The last run did not touch {row}", [text for text, _ in choices])
-    picked = await app.ask(dialog)
-    return None if picked is None else await app.open_plan(choices[picked][1])
+    if (picked := await app.ask(dialog)) is None:
+        return None
+    make_plan = choices[picked][1]
+    return await app.open_plan(make_plan) if make_plan else run_row_action("related")
 
 
 async def _workload_of(app: Host, target: Target, query: Query, row: Address) -> Address | None:
@@ -62,11 +71,6 @@ async def _workload_of(app: Host, target: Target, query: Query, row: Address) ->
             kind = kind_at(owner, app.kube_context.kinds) if owner else None
             return owner if kind and "revisions" in kind.actions else None
     return None
-
-
-async def _saying_it_is_unrelated(undo: MakePlan, row: Address) -> Plan:
-    text = f"this undoes the last run, which did not touch {row}"
-    return (await undo()).with_remarks(Note(text, warning=True))
 
 
 def _in_words(run: PastRun) -> str:

@@ -3,8 +3,11 @@
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
 from kconsole.model.plan import Plan
+from kconsole.model.pod_tools import HasPodTools
 from kconsole.model.resource import PARENT_SELECTOR
+from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
+from kconsole.tui.screens.browse.questions import rights_of_row
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.workspace import editing
 
@@ -37,7 +40,8 @@ async def show_logs(selection: RowSelection) -> None:
     target = selection.target
     if not isinstance(target, HasLogs):
         raise InputError(f"{target.label} has no logs.")
-    await selection.app.push_screen(LogsScreen(target, await selection.read(selection.rows)))
+    resources = await selection.read(selection.rows)
+    await selection.app.push_screen(LogsScreen(target, resources, container=selection.container))
 
 
 async def show_relatives(selection: RowSelection) -> None:
@@ -101,10 +105,39 @@ async def drill_down(selection: RowSelection) -> None:
 
     if selection.query.kind.is_event:
         return await go_to_owner(selection)
+    if "containers" in selection.query.kind.actions:
+        return await show_containers(selection)
+    if "rights" in selection.query.kind.actions:
+        return await rights_of_row(selection)
     resource = await selection.read_cursor_row()
     if children := await selection.target.children(resource):
         return selection.show_list(children)
     return await selection.app.push_screen(DetailsScreen(selection.target, resource))
+
+
+async def show_containers(selection: RowSelection) -> None:
+    from kconsole.tui.screens.containers import ContainersScreen
+
+    if not isinstance(target := selection.target, HasPodTools):
+        raise InputError(f"{target.label} has no containers.")
+    await selection.app.push_screen(ContainersScreen(target, await selection.read_cursor_row()))
+
+
+async def decode(selection: RowSelection) -> None:
+    from kconsole.tui.screens.values import ValuesScreen
+
+    await selection.app.push_screen(ValuesScreen(await selection.read_cursor_row()))
+
+
+async def copy_one_value(selection: RowSelection) -> None:
+    """Copy a value without showing it, and ask which only if there are several."""
+    from kconsole.tui.screens.values import copy_value, values_of
+
+    values = values_of(await selection.read_cursor_row())
+    names, app = list(values), selection.app
+    picked = await app.ask(ChoiceDialog("Copy the value of", names)) if names[1:] else 0
+    if picked is not None:
+        copy_value(app, names[picked], values)
 
 
 async def copy_name(selection: RowSelection) -> None:

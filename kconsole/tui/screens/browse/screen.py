@@ -15,30 +15,33 @@ from kconsole.display.problems import count_by_kind
 from kconsole.model import aws_kinds
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasScopes, Target
-from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, TableUpdate
+from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, Row, TableUpdate
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.list_page import ListPage
-from kconsole.tui.core.keys import key
+from kconsole.tui.core.context import KubeContext
+from kconsole.tui.core.keys import hotkey_bindings, key
 from kconsole.tui.core.textual_internals import bind_first
 from kconsole.tui.screens.browse import side_panes
 from kconsole.tui.screens.browse.actions import ROW_ACTIONS, row_actions
 from kconsole.tui.screens.browse.detail_pane import DetailPane
 from kconsole.tui.screens.browse.going_back import undo_or_roll_back
+from kconsole.tui.screens.browse.kinds_pane import find_kinds_in_use, kinds_to_show
 from kconsole.tui.screens.browse.problem_count import problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.widgets.pane import Group, Pane
-from kconsole.tui.widgets.rows import Rows
-from kconsole.tui.widgets.sidebar import Sidebar
+from kconsole.tui.widgets.sidebar import Choice, Sidebar
 from kconsole.workspace.listing import watch_list
+from kconsole.workspace.places import NUMBER_KEYS
 
-_LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*\(\?)(.*(?:=|\s(?:not)?in\s*\().*)")
+_LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*(?:\(\?|[<>]))(.*(?:=|\s(?:not)?in\s*\().*)")
 _CONNECTION_LABELS = {
     ConnectionState.LOADING: ("◐ loading", TextStyle.BUSY),
     ConnectionState.LIVE: ("● live", TextStyle.GOOD),
     ConnectionState.STALE: ("✖ disconnected", TextStyle.BAD),
     ConnectionState.FORBIDDEN: ("✖ forbidden", TextStyle.BAD),
 }
+_NUMBERED = "Go to the first favourite or recent namespace; 2 to 9 likewise"
 RETRY_SECONDS = 3
 """How long to wait before connecting again."""
 
@@ -47,10 +50,14 @@ class BrowseScreen(ListPage):
     BINDINGS = [
         *(action.binding for action in ROW_ACTIONS if action.in_footer),
         key(
-            "undo", "u", "undo", "undo", "Plan the reverse of the last run, or this row's rollback"
+            "undo", "u", "undo", "undo", "Undo the last run, roll this row back, or uncordon a node"
         ),
         key(
             "all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or go back to one"
+        ),
+        *(
+            key(f"namespace_{n}", str(n), f"namespace({n})", "", _NUMBERED * (n == 1), show=False)
+            for n in range(1, NUMBER_KEYS + 1)
         ),
         *(action.binding for action in ROW_ACTIONS if not action.in_footer),
         key(
@@ -67,11 +74,15 @@ class BrowseScreen(ListPage):
         super().__init__()
         self._namespace_below = namespace_below
         self._actions = row_actions(self.app.workspace.settings)
+        bind_first(self, hotkey_bindings(self.app.workspace.settings.hotkeys))
         bind_first(self, [each.binding for each in self._actions.values() if each.command])
         self.current_query: Query | None = None
         self.target: Target | None = None
         self._back_stack: list[tuple[Query, Address | None]] = []
-        self._sidebar = Sidebar(lambda kind: self.show(self.query_for(kind)))
+        self._holders: dict[Query, tuple[str, str]] = {}
+        """For each list of what one resource holds, the title of its kind and its name."""
+        self._sidebar = Sidebar(self._pick)
+        self._asked_about_kinds: KubeContext | None = None
         self._sidebar_pane = Pane("Kinds", id="kinds").around(self._sidebar)
         self._detail = DetailPane()
         self._list_and_detail = Group(self.pane, self._detail, id="list-and-detail")
@@ -98,8 +109,12 @@ class BrowseScreen(ListPage):
 
     @property
     def crumbs(self) -> list[str]:
-        earlier = [query.kind.title for query, _ in self._back_stack[-1:]]
-        return list(dict.fromkeys([*earlier, self.crumb])) if self.crumb else []
+        query = self.current_query
+        return [*self._holders.get(_plain(query), ()), self.crumb] if query else []
+
+    @property
+    def view_name(self) -> str:
+        return self.current_query.kind.type if self.current_query else ""
 
     def body(self) -> Iterable[Widget]:
         self.pane.around(self.table)
@@ -121,7 +136,9 @@ class BrowseScreen(ListPage):
         if query.kind.scoped and not query.fields:
             context = self.app.kube_context
             context.namespace, context.several_scopes = query.scope, query.several_scopes
-        self.table.rows, self.table.tracked_address, self.table.cursor = Rows(), cursor_on, 0
+        self.table.clear(cursor_on)
+        self._detail.clear()
+        self.recall_sort()
         self.table.scope_title = "" if query.kind.scoped and query.scope else query.kind.scope_title
         self.crumb = query.kind.title
         self.subject = " ".join(filter(None, [query.kind.title, query.labels, query.fields]))
@@ -155,15 +172,18 @@ class BrowseScreen(ListPage):
             self.show(query, cursor_on=address, keep_for_back=False)
 
     def list_kinds(self) -> None:
-        """Fill the sidebar with the context's kinds."""
-        if self.current_query:
-            self._sidebar.list_kinds(self.app.kube_context.kinds, self.current_query.kind)
+        """Fill the sidebar with the context's kinds and numbered namespaces."""
+        if query := self.current_query:
+            context = self.app.kube_context
+            kinds, namespaces = kinds_to_show(context, query.kind), context.numbered_namespaces
+            self._sidebar.list_choices(kinds, query.kind, namespaces, context.namespace)
 
     def reset(self) -> None:
         """Forget what was shown: it belongs to another context."""
         self.workers.cancel_group(self, "rows")
         self.current_query, self.target, self._back_stack, self.target_labels = None, None, [], []
-        self.table.rows, self._last_view, self.crumb, self.namespace_label = Rows(), None, "", ""
+        self._last_view, self.crumb, self.namespace_label, self._holders = None, "", "", {}
+        self.table.clear()
         self.show_connection(ConnectionState.LOADING)
 
     def show_connection(self, connection: ConnectionState, problem: str = "") -> None:
@@ -238,7 +258,8 @@ class BrowseScreen(ListPage):
             return self.app.word_for_row_action(action.id, query.kind, scope) if has_subject else ""
         if binding.id == "undo":
             verbs = ("create", "patch", "delete")
-            return "undo" if any(self.app.may(verb, query.kind, scope) for verb in verbs) else ""
+            word = "uncordon/undo" if "uncordon" in query.kind.actions else "undo"
+            return word if any(self.app.may(verb, query.kind, scope) for verb in verbs) else ""
         return binding.description
 
     def filter_by(self, text: str) -> None:
@@ -278,6 +299,13 @@ class BrowseScreen(ListPage):
             scope = "" if query.scope or query.several_scopes else self._last_namespace
             self.show(replace(query, scope=scope, several_scopes=()), keep_for_back=False)
 
+    def action_namespace(self, number: int) -> None:
+        names = self.app.kube_context.numbered_namespaces
+        if number <= len(names):
+            return self._pick(names[number - 1])
+        known = "".join(f"{n} is {name}. " for n, name in enumerate(names, 1))
+        return self.app.show_toast(f"{known}A namespace gets a number once you visit it, with :ns.")
+
     def action_sort_usage(self, title: str) -> None:
         if title not in (column.title for column in self.table.rows.columns):
             return self.app.show_toast("There are no usage figures for this list.")
@@ -299,6 +327,7 @@ class BrowseScreen(ListPage):
                 self.target,
                 self.current_query,
                 row.address if row else None,
+                run_row_action=self.action_row_action,
                 is_unhealthy=row is not None and self.table.rows.health_of(row).is_unhealthy,
             )
             self.spawn(choose, "action", block_keys=True)
@@ -317,15 +346,58 @@ class BrowseScreen(ListPage):
             rows=table.selected_rows,
             shown_rows=list(table.rows.shown),
             has_marks=bool(table.rows.marked),
-            show_list=self.show,
+            show_list=partial(self._show_within, self.current_query.kind, table.current),
         )
         self.spawn(partial(action.run, selection), "action", block_keys=True)
+
+    def _pick(self, choice: Choice) -> None:
+        if isinstance(choice, Kind):
+            self.show(self.query_for(choice))
+        elif (query := self.current_query) and query.kind.scoped:
+            self.show(Query(query.kind, choice), keep_for_back=False)
+        else:
+            self.app.run_command(f"ns {choice}")
+
+    def _show_within(self, kind: Kind, holder: Row | None, query: Query) -> None:
+        if holder and (query.labels or query.fields):
+            self._holders[_plain(query)] = kind.title, holder.address.name
+        self.show(query)
+
+    def _remember(self, query: Query) -> None:
+        """Keep a list that has loaded as the context's place, and bring the sidebar up to date."""
+        context = self.app.kube_context
+        if query.kind.provider != "k8s":
+            return
+        if self._namespace_below is None and not (query.labels or query.fields):
+            context.remember(query)
+        if self.table.rows.all or query.scope in context.namespaces:
+            context.number(query.scope)
+        self.app.save_places_soon()
+        self.list_kinds()
+
+    def _ask_about_kinds(self) -> None:
+        """Find the kinds that are in use, once for each context, and only for a sidebar to show."""
+        context = self.app.kube_context
+
+        async def ask() -> None:
+            await find_kinds_in_use(self.app, context)
+            self.list_kinds()
+
+        if (
+            context.kinds
+            and context.kinds_in_use is None
+            and self._asked_about_kinds is not context
+        ):
+            self._asked_about_kinds = context
+            self.spawn(ask, "kinds")
 
     def _arrange_panes(self) -> None:
         wanted = False if self.table.shows_all_columns else self._side_panes_wanted
         panes = side_panes.arrange(self.app.size, self.table.full_width, wanted=wanted)
         if not self.table.rows.all:
             panes = side_panes.SidePanes(panes.has_sidebar)
+        if panes.has_sidebar and self._connection is ConnectionState.LIVE:
+            self._ask_about_kinds()
         if panes != self._side_panes:
             self._side_panes = panes
             if self._sidebar.has_focus and not panes.has_sidebar:
@@ -404,7 +476,13 @@ class BrowseScreen(ListPage):
             self.show_connection(update.connection, update.problem)
             if update.connection in (ConnectionState.LIVE, ConnectionState.FORBIDDEN):
                 self.call_after_refresh(self._count_problems, self.current_query)
+            if update.connection is ConnectionState.LIVE and self.current_query:
+                self._remember(self.current_query)
         if update.connection is ConnectionState.LIVE:
             self._look_elsewhere_if_empty()
         if update.connection is ConnectionState.LIVE and self.table.current:
             self.table.tracked_address = self.table.current.address
+
+
+def _plain(query: Query) -> Query:
+    return replace(query, custom_columns=())

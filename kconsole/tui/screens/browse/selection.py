@@ -30,6 +30,8 @@ class RowSelection:
     has_marks: bool
     show_list: Callable[[Query], None]
     """Replaces the list with another, from which Esc comes back."""
+    container: str = ""
+    """The one of a pod that is meant; empty if the page does not say."""
 
     @classmethod
     async def at(cls, app: Host, action_id: str, address: Address) -> Self:

@@ -1,19 +1,21 @@
 """Opens a shell in a pod, or offers a debug container for an image that has none."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasLogs, HasStreams
 from kconsole.model.resource import ContainerRef
-from kconsole.model.streams import NoShellError
+from kconsole.model.streams import NoShellError, Terminal
 from kconsole.model.text import escape_controls
 from kconsole.tui.components.dialogs import ChoiceDialog, InputDialog, may_act_on
+from kconsole.tui.core.host import Host
 from kconsole.tui.core.raw_terminal import raw_terminal
 from kconsole.tui.screens.browse.operations import operate
 from kconsole.tui.screens.browse.selection import RowSelection
 
-_DEBUG_IMAGE = "busybox:1.37"
+DEBUG_IMAGE = "busybox:1.37"
 _KILLED = 137
 
 
@@ -21,29 +23,46 @@ async def open_shell(selection: RowSelection) -> None:
     app, target = selection.app, selection.target
     if not isinstance(target, HasStreams):
         raise InputError(f"{target.label} has no shells.")
-    if not await may_act_on(app, target.label, "a shell"):
-        return
-    running = [each for each in await _containers(selection) if each.is_running]
-    running.sort(key=lambda each: not each.is_debugger)
-    if not running:
-        raise InputError(
-            "None of its containers is running. l shows why, and x can add a debugger."
-        )
-    if (container := await _choose(selection, "Shell in", running)) is None:
+    if (container := await running_container(selection, "Shell in", "a shell")) is None:
         return
     try:
         shell = await target.find_shell(container)
     except NoShellError as error:
         await _plan_debugger(selection, container, f"{error} Add a debug container?")
         return
-    async with app.terminal.lend(drops_keys=True):
-        with raw_terminal() as terminal:
-            banner = f"{target.label} › {container.pod.scoped_name} › {container.container}"
-            await terminal.write(f"{escape_controls(banner)}: exit goes back\r\n".encode())
-            code = await target.run_shell(container, shell, terminal)
+    async with borrowed_terminal(app, target.label, container, "exit goes back") as terminal:
+        code = await target.run_shell(container, shell, terminal)
     if code:
         hint = " It was killed, as it is when its container stops." if code == _KILLED else ""
         app.show_toast(f"The shell ended with exit code {code}.{hint}")
+
+
+async def running_container(
+    selection: RowSelection, question: str, what: str
+) -> ContainerRef | None:
+    """Apply the context's guards to `what`, and choose its container; None if the user cancels."""
+    if not await may_act_on(selection.app, selection.target.label, what):
+        return None
+    running = [each for each in await _containers(selection) if each.is_running]
+    running.sort(key=lambda each: not each.is_debugger)
+    if not running:
+        which = (
+            f"{selection.container} is not" if selection.container else "None of its containers is"
+        )
+        raise InputError(f"{which} running. l shows why, and x can add a debugger.")
+    return await _choose(selection, question, running)
+
+
+@asynccontextmanager
+async def borrowed_terminal(
+    app: Host, target_label: str, container: ContainerRef, hint: str
+) -> AsyncIterator[Terminal]:
+    """Leave the console for a raw terminal, under a line that says where its keys go."""
+    async with app.terminal.lend(drops_keys=True):
+        with raw_terminal() as terminal:
+            banner = f"{target_label} › {container.pod.scoped_name} › {container.container}"
+            await terminal.write(f"{escape_controls(banner)}: {hint}\r\n".encode())
+            yield terminal
 
 
 async def add_debugger(selection: RowSelection) -> None:
@@ -53,7 +72,8 @@ async def add_debugger(selection: RowSelection) -> None:
 
 async def _containers(selection: RowSelection) -> Sequence[ContainerRef]:
     target, pod = selection.target, await selection.read_cursor_row()
-    return await target.containers(pod) if isinstance(target, HasLogs) else ()
+    found = await target.containers(pod) if isinstance(target, HasLogs) else ()
+    return [each for each in found if selection.container in ("", each.container)]
 
 
 async def _choose(
@@ -69,10 +89,10 @@ async def _choose(
 async def _plan_debugger(selection: RowSelection, container: ContainerRef, question: str) -> None:
     def check(answers: list[str]) -> None:
         if len(answers[0].split()) != 1:
-            raise InputError(f"An image is one word, such as {_DEBUG_IMAGE}")
+            raise InputError(f"An image is one word, such as {DEBUG_IMAGE}")
 
     detail = f"Once it runs, {selection.app.key_label('shell', 's')} on the pod opens its shell."
-    answers = await selection.app.ask(InputDialog(question, {"image": _DEBUG_IMAGE}, check, detail))
+    answers = await selection.app.ask(InputDialog(question, {"image": DEBUG_IMAGE}, check, detail))
     if answers and selection.cursor_row:
         one_pod = replace(selection, rows=[selection.cursor_row])
         await operate(one_pod, "debug", f"{container.container} {answers[0].strip()}")

@@ -80,6 +80,12 @@ def random_policy(chance, name, namespaces):
     return policy(name, namespace=chance.choice(namespaces), policyTypes=types, **spec)
 
 
+def without_idle_rules(policy):
+    """Drop the rules of a side that policyTypes lacks: the server takes them, the analyser not."""
+    idle = {"ingress", "egress"} - {each.lower() for each in policy["spec"]["policyTypes"]}
+    return policy | {"spec": {k: v for k, v in policy["spec"].items() if k not in idle}}
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_it_agrees_with_an_analyser_on_random_policies(
     seed, analyser, kubectl, ns, workspace
@@ -112,7 +118,7 @@ async def test_it_agrees_with_an_analyser_on_random_policies(
                 if each["metadata"]["namespace"] == kubectl.namespace
             )
         )
-    may_dial = connections(analyser, [*homes, *pods, *policies])
+    may_dial = connections(analyser, [*homes, *pods, *map(without_idle_rules, policies)])
     for kubectl.namespace in names:
         kubectl("wait", "pods", "--all", "--for=condition=Ready")
     verdicts = []

@@ -1,57 +1,132 @@
-"""Adds usage to a list, once the first figures have come. The rows never wait for them."""
+"""Adds usage to a list, and to nodes what their pods request. The rows never wait for either."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.resource import Column, ConnectionState, Importance, Row, TableUpdate
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.browse.usage.facts import figure, share
-from kconsole.providers.kubernetes.browse.usage.samples import POLL_SECONDS, Sample, UsagePoller
+from kconsole.providers.kubernetes.browse.usage.node_loads import NodeLoads, watch_node_loads
+from kconsole.providers.kubernetes.browse.usage.samples import (
+    POLL_SECONDS,
+    Sample,
+    UsagePoller,
+    Use,
+)
+from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects import gvk, usage
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.scheduling.demand import Offer
 from kconsole.tasks import start_task
 
-_OF_PODS = {
-    Column("CPU"): ("cpu", ""),
-    Column("MEM"): ("memory", ""),
-    Column("%CPU/R"): ("cpu", "requests"),
-    Column("%MEM/L"): ("memory", "limits"),
-    Column("%CPU/L", Importance.WIDE): ("cpu", "limits"),
-    Column("%MEM/R", Importance.WIDE): ("memory", "requests"),
-}
-"""Each column's resource, and what it is a share of. The titles are those of k9s."""
-_OF_NODES = {
-    Column("CPU"): ("cpu", ""),
-    Column("%CPU"): ("cpu", "limits"),
-    Column("MEM"): ("memory", ""),
-    Column("%MEM"): ("memory", "limits"),
-}
-_GO_BEFORE = ("IP", "IMAGES")
+_LOAD_PAUSE_SECONDS = 0.5
+"""Between two renewals of every node's cells, however busy the pods are."""
+
+
+class _Figures(NamedTuple):
+    """What is known of one row's object."""
+
+    allowance: usage.Allowance
+    max_pods: str = ""
+    taints: str = ""
+    used: Use | None = None
+    requested: Use | None = None
+
+
+class _Added(NamedTuple):
+    column: Column
+    needs: str
+    """The field of `_Figures` without which it is not shown."""
+    cell: Callable[[_Figures], str]
+
+
+def _amount(title: str, resource: str, importance: Importance = Importance.USEFUL) -> _Added:
+    return _Added(
+        Column(title, importance),
+        "used",
+        lambda f: figure(f.used.amounts, resource) if f.used else "",
+    )
+
+
+def _share(
+    title: str, resource: str, of: str, importance: Importance = Importance.USEFUL
+) -> _Added:
+    def cell(known: _Figures) -> str:
+        return share(known.used, getattr(known.allowance, of), resource) if known.used else ""
+
+    return _Added(Column(title, importance), "used", cell)
+
+
+def _requested(title: str, resource: str) -> _Added:
+    def cell(known: _Figures) -> str:
+        amounts = known.requested.amounts if known.requested else usage.Amounts()
+        return share(Use(amounts, 1), known.allowance.limits, resource)
+
+    return _Added(Column(title, Importance.ESSENTIAL), "requested", cell)
+
+
+def _pods(known: _Figures) -> str:
+    return f"{known.requested.pods if known.requested else 0}/{known.max_pods}"
+
+
+_OF_PODS = (
+    _amount("CPU", "cpu"),
+    _amount("MEM", "memory"),
+    _share("%CPU/R", "cpu", "requests"),
+    _share("%MEM/L", "memory", "limits"),
+    _share("%CPU/L", "cpu", "limits", Importance.WIDE),
+    _share("%MEM/R", "memory", "requests", Importance.WIDE),
+)
+"""The titles are those of k9s."""
+_OF_NODES = (
+    _Added(Column("PODS", Importance.ESSENTIAL), "requested", _pods),
+    _requested("CPU-REQ", "cpu"),
+    _share("%CPU", "cpu", "limits", Importance.ESSENTIAL),
+    _requested("MEM-REQ", "memory"),
+    _share("%MEM", "memory", "limits", Importance.ESSENTIAL),
+    _Added(Column("TAINTS"), "taints", lambda known: known.taints),
+    _amount("CPU", "cpu"),
+    _amount("MEM", "memory"),
+)
+_GO_BEFORE = ("IP", "IMAGES", "ROLES")
 
 
 class UsageColumns:
-    def __init__(self, poller: UsagePoller, kind: GroupKind, namespace: str) -> None:
+    def __init__(
+        self, client: Client, poller: UsagePoller, kind: GroupKind, namespace: str
+    ) -> None:
+        self._client = client
         self._poller = poller
         self._kind = kind
         self._namespace = namespace
-        self._added = _OF_NODES if kind == gvk.NODE else _OF_PODS
-        self._allowances: dict[Address, usage.Allowance] = {}
+        self._figures: dict[Address, _Figures] = {}
         self._rows: dict[Address, Row] = {}
         self._columns: tuple[Column, ...] = ()
         self._at = 0
         """The position of the first added column."""
         self._sample: Sample | None = None
+        self._loads: NodeLoads | None = None
+        self._added = self._available()
+        self._last: TableUpdate | None = None
 
     def note(self, address: Address, obj: Body) -> None:
         """Keep of an object, whose row is about to come, what its use is held against."""
-        self._allowances[address] = usage.allowance(obj)
+        known = _Figures(usage.allowance(obj))
+        if self._kind == gvk.NODE:
+            taints = (str(t).removeprefix("node.kubernetes.io/") for t in Offer.of(obj).taints)
+            most = dig(obj, "status", "allocatable", "pods", default="0")
+            known = known._replace(max_pods=most, taints=",".join(sorted(taints)))
+        self._figures[address] = known
 
     async def added_to(self, updates: AsyncGenerator[TableUpdate]) -> AsyncGenerator[TableUpdate]:
-        """Yield a list's updates, and with each new sample the rows that it changes."""
-        arrived: asyncio.Queue[TableUpdate | list[Sample] | Exception] = asyncio.Queue(1)
+        """Yield a list's updates, and with new figures all its rows again."""
+        # None stands for new figures.
+        arrived: asyncio.Queue[TableUpdate | Exception | None] = asyncio.Queue(1)
 
         async def feed_rows() -> None:
             try:
@@ -61,33 +136,47 @@ class UsageColumns:
             except Exception as error:  # noqa: BLE001 - raised below, so that the list ends with it
                 await arrived.put(error)
 
-        async def feed_samples() -> None:
-            while True:
-                samples = await self._poller.samples(self._kind, self._namespace)
-                if samples or self._sample:
-                    await arrived.put(samples)
-                await asyncio.sleep(POLL_SECONDS)
-
-        feeds = [start_task(feed_rows(), "a list"), start_task(feed_samples(), "usage figures")]
-        last = nothing_yet = TableUpdate(ConnectionState.LOADING)
+        announce = partial(arrived.put, None)
+        feeds = [
+            start_task(feed_rows(), "a list"),
+            start_task(self._poll(announce), "usage figures"),
+        ]
+        if self._kind == gvk.NODE:
+            feeds.append(start_task(self._follow_loads(announce), "the nodes' pods"))
         try:
             while not isinstance(found := await arrived.get(), Exception):
-                if not isinstance(found, list):
-                    last = found
+                if found:
                     yield self._take_update(found)
-                    continue
-                update = self._take_sample(
-                    found, TableUpdate(last.connection, problem=last.problem)
-                )
-                if last is not nothing_yet:
-                    yield update
+                elif self._last:
+                    yield self._renewed(self._last.connection, self._last.problem)
             raise found
         finally:
             for task in feeds:
                 task.cancel()
             await asyncio.wait(feeds)
 
+    async def _poll(self, announce: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            samples = await self._poller.samples(self._kind, self._namespace)
+            if samples or self._sample:
+                self._sample = samples[-1] if samples else None
+                await announce()
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _follow_loads(self, announce: Callable[[], Awaitable[None]]) -> None:
+        async with aclosing(watch_node_loads(self._client)) as updates:
+            async for self._loads in updates:
+                await announce()
+                await asyncio.sleep(_LOAD_PAUSE_SECONDS)
+
+    def _available(self) -> list[_Added]:
+        """Choose the columns that have figures. They go, rather than show old ones."""
+        lacking = {"used": self._sample is None, "requested": self._loads is None}
+        every = _OF_NODES if self._kind == gvk.NODE else _OF_PODS
+        return [each for each in every if not lacking.get(each.needs)]
+
     def _take_update(self, update: TableUpdate) -> TableUpdate:
+        self._last = update
         if update.columns is not None:
             self._columns = update.columns
             titles = [column.title for column in update.columns]
@@ -96,36 +185,33 @@ class UsageColumns:
             )
         for address in update.gone:
             self._rows.pop(address, None)
-            self._allowances.pop(address, None)
+            self._figures.pop(address, None)
         self._rows.update((row.address, row) for row in update.rows)
-        if self._sample is None:
+        if self._added != self._available():
+            return replace(self._renewed(update.connection, update.problem), gone=update.gone)
+        if not self._added:
             return update
-        rows = [self._with_cells(row, self._sample) for row in update.rows]
-        return replace(
-            update, rows=rows, columns=None if update.columns is None else self._all_columns()
-        )
+        columns = None if update.columns is None else self._all_columns()
+        return replace(update, rows=list(map(self._with_cells, update.rows)), columns=columns)
 
-    def _take_sample(self, samples: list[Sample], unchanged: TableUpdate) -> TableUpdate:
-        """Renew the cells. With no samples the columns go, rather than show old figures."""
-        if not samples:
-            self._sample = None
-            return replace(unchanged, rows=list(self._rows.values()), columns=self._columns)
-        is_first, self._sample = self._sample is None, samples[-1]
-        rows = [self._with_cells(row, samples[-1]) for row in self._rows.values()]
-        return replace(unchanged, rows=rows, columns=self._all_columns() if is_first else None)
+    def _renewed(self, connection: ConnectionState, problem: str) -> TableUpdate:
+        earlier, self._added = self._added, self._available()
+        rows = list(map(self._with_cells, self._rows.values()))
+        columns = None if earlier == self._added else self._all_columns()
+        return TableUpdate(connection, rows, columns=columns, problem=problem)
 
     def _all_columns(self) -> tuple[Column, ...]:
-        return (*self._columns[: self._at], *self._added, *self._columns[self._at :])
+        added = (each.column for each in self._added)
+        return (*self._columns[: self._at], *added, *self._columns[self._at :])
 
-    def _with_cells(self, row: Row, sample: Sample) -> Row:
-        allowance = self._allowances.get(row.address)
-        use = sample.use_of(row.address, allowance.selector) if allowance else None
+    def _with_cells(self, row: Row) -> Row:
         cells = [""] * len(self._added)
-        if allowance and use:
-            cells = [
-                share(use, getattr(allowance, against), name)
-                if against
-                else figure(use.amounts, name)
-                for name, against in self._added.values()
-            ]
+        if known := self._figures.get(row.address):
+            known = known._replace(
+                used=self._sample.use_of(row.address, known.allowance.selector)
+                if self._sample
+                else None,
+                requested=(self._loads or {}).get(row.address.name),
+            )
+            cells = [each.cell(known) for each in self._added]
         return row._replace(cells=(*row.cells[: self._at], *cells, *row.cells[self._at :]))

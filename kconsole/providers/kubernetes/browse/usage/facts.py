@@ -10,7 +10,10 @@ from kconsole.providers.kubernetes.objects import gvk, usage
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.usage import Amounts
 
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = "▁▂▃▄▅▆▇"
+"""A full block would run into the bars on the line above."""
+_LEAST_SPAN = 0.2
+"""Of the highest value, so that a steady figure's noise stays a flat line."""
 _NEAR_THE_LIMIT = 0.9
 
 
@@ -57,7 +60,9 @@ def _part(use: Use, each_pods: Amounts, resource: str) -> float | None:
 
 
 def _trend(values: Sequence[float]) -> str:
-    """Draw values as bars from zero up to the highest; nothing for a single one."""
+    """Draw values as bars that rise from the lowest; nothing for a single one."""
     if len(values) < 2 or not max(values):
         return ""
-    return "".join(_BARS[round(value / max(values) * (len(_BARS) - 1))] for value in values)
+    low = min(values)
+    span = max(max(values) - low, max(values) * _LEAST_SPAN)
+    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)

@@ -1,0 +1,66 @@
+"""Follows what the pods on each node request. It needs no metrics API."""
+
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+
+import msgspec
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.browse.usage.samples import Use
+from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.client.watch import (
+    EventBatch,
+    ListChunk,
+    WatchFailed,
+    list_and_watch,
+)
+from kconsole.providers.kubernetes.objects import usage
+from kconsole.providers.kubernetes.objects.gvk import POD_API
+from kconsole.providers.kubernetes.objects.usage import UNFINISHED_PODS, Amounts
+
+NodeLoads = Mapping[str, Use]
+"""The requests and the number of pods, by node. A node without pods is not in it."""
+
+
+async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
+    """Yield the loads whenever they change; None while the pods cannot all be watched."""
+    on_node: dict[str, dict[str, Amounts]] = defaultdict(dict)
+    loads: dict[str, Use] = {}
+    changed: set[str] = set()
+
+    def store(pod: Body, *, is_gone: bool = False) -> None:
+        node, uid = dig(pod, "spec", "nodeName"), pod["metadata"]["uid"]
+        requests = None if is_gone else usage.requested(pod)
+        if on_node[node].pop(uid, None) != requests:
+            changed.add(node)
+        if requests is not None:
+            on_node[node][uid] = requests
+
+    query = {"fieldSelector": f"{UNFINISHED_PODS},spec.nodeName!="}
+    is_shown = False
+    async with aclosing(list_and_watch(client, POD_API.path(), query)) as updates:
+        async for update in updates:
+            match update:
+                case ListChunk():
+                    if update.first:
+                        changed.update(on_node)
+                        on_node.clear()
+                    for pod in msgspec.json.decode(update.raw).get("items") or ():
+                        store(pod)
+                    if not update.last:
+                        continue
+                case EventBatch(events):
+                    for event in events:
+                        store(msgspec.json.decode(event.object), is_gone=event.type == "DELETED")
+                case WatchFailed():
+                    is_shown = False
+                    yield None
+                    continue
+            if changed or not is_shown:
+                loads |= {
+                    n: Use(usage.total(on_node[n].values()), len(on_node[n])) for n in changed
+                }
+                changed.clear()
+                is_shown = True
+                yield dict(loads)

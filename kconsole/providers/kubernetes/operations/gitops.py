@@ -1,0 +1,103 @@
+"""Builds the states that suspend, resume and reconcile what Argo CD and Flux keep in sync."""
+
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from kconsole.model.body import Body, dig, put, without
+from kconsole.model.change import ExplainedState, Note
+from kconsole.model.errors import InputError
+from kconsole.model.resource import Resource
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects.gitops import APPLICATION, AUTOMATED, syncs_by_itself
+from kconsole.providers.kubernetes.operations import states
+
+_ANNOTATIONS = ("metadata", "annotations")
+_SUSPEND = ("spec", "suspend")
+_REQUESTED_AT = (*_ANNOTATIONS, "reconcile.fluxcd.io/requestedAt")
+_REFRESH = (*_ANNOTATIONS, "argocd.argoproj.io/refresh")
+_SET_ASIDE = (*_ANNOTATIONS, "kconsole/automated-sync")
+"""Holds an Application's `automated` while it is suspended, where that has no `enabled`."""
+_ENABLED = (*AUTOMATED, "enabled")
+_NO_UNDO = Note("undo does not reverse what the controller then does")
+
+
+async def suspend_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    note = Note("Flux neither applies new revisions nor corrects drift, until it is resumed")
+    return [states.edit(resource, put(resource.body, _SUSPEND, value=True), note, wait=False)]
+
+
+async def resume_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    catch_up = _catching_up("Flux", prunes=dig(resource.body, "spec", "prune"))
+    return [states.edit(resource, without(resource.body, _SUSPEND), catch_up, _NO_UNDO)]
+
+
+async def reconcile_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    body = resource.body
+    if dig(body, *_SUSPEND):
+        raise InputError(f"{resource.address} is suspended, so Flux would ignore it. Resume it.")
+    notes = [_catching_up("Flux", prunes=dig(body, "spec", "prune")), _NO_UNDO]
+    paths = (("sourceRef",), ("chartRef",), ("chart", "spec", "sourceRef"))
+    for source in filter(None, (dig(body, "spec", *path) for path in paths)):
+        named = f"{source.get('kind')} {source.get('name')}"
+        notes.append(Note(f"it uses what {named} has fetched: reconcile that first for the latest"))
+    return [states.edit(resource, put(body, _REQUESTED_AT, datetime.now(UTC).isoformat()), *notes)]
+
+
+async def suspend_argo(cluster: Cluster, application: Resource, _: str) -> list[ExplainedState]:
+    body = application.body
+    if not syncs_by_itself(body):
+        raise InputError(f"{application.address} has no automated sync to suspend.")
+    if await _has_switch(cluster):
+        body = put(body, _ENABLED, value=False)
+    else:
+        body = put(without(body, AUTOMATED), _SET_ASIDE, json.dumps(dig(body, *AUTOMATED)))
+    notes = [Note("Argo CD stops syncing it by itself, and a sync that is under way goes on")]
+    if dig(body, *_ANNOTATIONS, "argocd.argoproj.io/tracking-id"):
+        notes.append(Note("another Application manages it, and may undo this", warning=True))
+    return [states.edit(application, body, *notes, wait=False)]
+
+
+async def resume_argo(_: Cluster, application: Resource, __: str) -> list[ExplainedState]:
+    body = application.body
+    if dig(body, *_ENABLED) is False:
+        body = put(body, _ENABLED, value=True)
+    elif not syncs_by_itself(body):
+        body = put(body, AUTOMATED, _set_aside(application))
+    catch_up = _catching_up("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
+    return [states.edit(application, without(body, _SET_ASIDE, tidy=True), catch_up, _NO_UNDO)]
+
+
+async def reconcile_argo(_: Cluster, application: Resource, __: str) -> list[ExplainedState]:
+    body = put(application.body, _REFRESH, "normal")
+    if syncs_by_itself(body):
+        catch_up = _catching_up("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
+        return [states.edit(application, body, catch_up, _NO_UNDO)]
+    note = Note(
+        "Argo CD compares it with its source again, and syncs nothing: that is not automated"
+    )
+    return [states.edit(application, body, note, wait=False)]
+
+
+async def _has_switch(cluster: Cluster) -> bool:
+    """Tell whether Applications have `automated.enabled`, as they do from Argo CD 3.1."""
+    api = await cluster.api(APPLICATION)
+    schema = await cluster.schema(api) if api else None
+    for step in AUTOMATED:
+        schema = schema and schema.child(step)
+    return bool(schema and "enabled" in schema.node.get("properties", ()))
+
+
+def _set_aside(application: Resource) -> Body:
+    with suppress(ValueError, TypeError):
+        if isinstance(automated := json.loads(dig(application.body, *_SET_ASIDE)), dict):
+            return automated
+    raise InputError(
+        f"{application.address} was not suspended here, so its policy is not known. "
+        "Edit spec.syncPolicy.automated."
+    )
+
+
+def _catching_up(controller: str, *, prunes: object) -> Note:
+    text = f"{controller} applies what its source holds now, which this plan cannot show"
+    return Note(text + (", and deletes what has left it" if prunes else ""), warning=True)

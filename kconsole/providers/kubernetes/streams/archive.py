@@ -1,0 +1,83 @@
+"""Packs local files for a container, and unpacks what a container sends, which may be hostile."""
+
+import shutil
+import tarfile
+from itertools import count
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from kconsole.model.errors import TargetError
+from kconsole.model.pod_tools import Copied
+
+_PLAIN_MODES = 0o755
+"""No set-user-id, and no writing by others."""
+
+
+def pack(path: Path, archive: IO[bytes]) -> Copied:
+    """Write a file or a folder as an archive, with no trace of its local owner."""
+    sizes = []
+
+    def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        sizes.extend([member.size] if member.isfile() else [])
+        return member.replace(uid=0, gid=0, uname="", gname="", mtime=int(member.mtime))
+
+    with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
+        tar.add(path.resolve(), path.name, filter=anonymous)
+    return Copied(path.name, len(sizes), sum(sizes))
+
+
+def unpack(archive: IO[bytes], name: str, folder: Path) -> Copied:
+    """Put what an archive holds under a name into a folder, whole or not at all.
+
+    Only files and folders are made. With no link among them, no name can lead anywhere else.
+    """
+    left_out: list[str] = []
+    with TemporaryDirectory(dir=folder, prefix=".kconsole-") as scratch:
+        try:
+            with tarfile.open(fileobj=archive, mode="r:") as tar:
+                for member in tar:
+                    if why := _extract(tar, member, name, Path(scratch)):
+                        left_out.append(f"{member.name}: {why}")
+        except (tarfile.TarError, ValueError) as error:
+            raise TargetError(f"What the container sent is no whole archive: {error}.") from error
+        made = Path(scratch, name)
+        if not made.exists():
+            raise TargetError(f"Nothing was copied. {' '.join(left_out[:3])}".strip())
+        sizes = [each.stat().st_size for each in (made, *made.rglob("*")) if each.is_file()]
+        return Copied(str(made.rename(_free_path(folder, name))), len(sizes), sum(sizes), left_out)
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, name: str, scratch: Path) -> str:
+    """Make one member; return why not, if it is left out."""
+    path = _inside(scratch, name, member.name)
+    if path is None:
+        return "it is outside what was asked for"
+    if member.isdir():
+        path.mkdir(parents=True, exist_ok=True)
+        return ""
+    # tar sends a file that it meets twice only once, and then a reference to it.
+    original = _inside(scratch, name, member.linkname) if member.islnk() else None
+    if original and original != path and original.is_file():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.hardlink_to(original)
+        return ""
+    if not member.isfile() or member.issparse() or (content := tar.extractfile(member)) is None:
+        return "it is no plain file or folder"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    path.chmod(member.mode & _PLAIN_MODES | 0o600)
+    return ""
+
+
+def _inside(scratch: Path, name: str, member: str) -> Path | None:
+    """Return where a member goes; None unless it is the thing of that name, or lies within it."""
+    parts = PurePosixPath(member).parts
+    return scratch.joinpath(*parts) if parts[:1] == (name,) and ".." not in parts else None
+
+
+def _free_path(folder: Path, name: str) -> Path:
+    """Return the name itself, or if that is taken, the first of NAME.1, NAME.2... that is not."""
+    paths = (folder / (f"{name}.{number}" if number else name) for number in count())
+    return next(path for path in paths if not (path.exists() or path.is_symlink()))

@@ -1,0 +1,57 @@
+"""Joins a terminal to a container's own process."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from kconsole.model.body import Body
+from kconsole.model.pod_tools import Attachment
+from kconsole.model.resource import ContainerRef
+from kconsole.model.streams import Terminal, TerminalSize
+from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.streams.process import run_process
+
+_LISTS = ("containers", "initContainers", "ephemeralContainers")
+
+
+def attachment(pod: Body, name: str) -> Attachment:
+    specs = (each for field in _LISTS for each in items(pod, "spec", field))
+    spec = next((each for each in specs if each.get("name") == name), {})
+    return Attachment(*(bool(spec.get(field)) for field in ("stdin", "tty", "stdinOnce")))
+
+
+async def attach(
+    client: Client, container: ContainerRef, how: Attachment, terminal: Terminal
+) -> None:
+    """Pass keys and output on. The process's input is never closed: leaving must not end it."""
+    typed: asyncio.Queue[bytes | TerminalSize] = asyncio.Queue()
+
+    async def read_keys() -> None:
+        async for each in terminal.input():
+            if how.has_terminal:
+                typed.put_nowait(each)
+            elif how.takes_input and isinstance(each, bytes):
+                # With no terminal at the other end, nothing there echoes, or knows the Enter key.
+                typed.put_nowait(line := each.replace(b"\r", b"\n"))
+                await show(line)
+
+    async def keys() -> AsyncIterator[bytes | TerminalSize]:
+        while True:
+            yield await typed.get()
+
+    async def show(data: bytes) -> None:
+        await terminal.write(data if how.has_terminal else data.replace(b"\n", b"\r\n"))
+
+    stdin = keys() if how.takes_input else None
+    talk = run_process(
+        client, container, (), stdin=stdin, stdout=show, stderr=show, tty=how.has_terminal
+    )
+    both = [asyncio.ensure_future(talk), asyncio.ensure_future(read_keys())]
+    try:
+        ended, _ = await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in both:
+            task.cancel()
+        await asyncio.wait(both)
+    for task in ended:
+        task.result()

@@ -1,0 +1,83 @@
+"""Lists a pod's containers as rows, and keeps them current."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import closing
+
+from kconsole.model.body import Body, dig
+from kconsole.model.health import Health
+from kconsole.model.resource import Column, ConnectionState, Importance, Row, TableUpdate
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.objects.fields import (
+    STARTING_REASONS,
+    container_status,
+    items,
+    parse_time,
+)
+from kconsole.providers.kubernetes.streams.pods import pods_behind
+
+_COLUMNS = (
+    Column("STATE", Importance.ESSENTIAL),
+    Column("RESTARTS", Importance.ESSENTIAL),
+    Column("TYPE", Importance.ESSENTIAL),
+    Column("IMAGE", Importance.ESSENTIAL, holds_images=True),
+    Column("LAST-EXIT"),
+    Column("CPU/R:L"),
+    Column("MEM/R:L"),
+    Column("PORTS"),
+    Column("PROBES"),
+)
+_TYPES = {"containers": "", "initContainers": "init", "ephemeralContainers": "debug"}
+
+
+async def watch_containers(
+    cluster: Cluster, informers: InformerPool, pod: Body
+) -> AsyncGenerator[TableUpdate]:
+    with closing(Subscription(informers)) as subscription:
+        while True:
+            await subscription.wait_changed(5)
+            found = await pods_behind(cluster, pod, subscription)
+            rows = [row for each in found for row in _rows(each)]
+            yield TableUpdate(ConnectionState.LIVE, rows, columns=_COLUMNS)
+
+
+def _rows(pod: Body) -> Iterator[Row]:
+    """Yield the containers. The target of each row's address is its place in the pod's spec."""
+    specs = [(kind, each) for field, kind in _TYPES.items() for each in items(pod, "spec", field)]
+    for place, (kind, spec) in enumerate(specs):
+        status = container_status(pod, spec["name"])
+        state, health = _state(status, is_debugger=kind == "debug")
+        last = dig(status, "lastState", "terminated")
+        cells = (
+            state,
+            str(status.get("restartCount", 0)),
+            "sidecar" if kind == "init" and spec.get("restartPolicy") == "Always" else kind,
+            spec.get("image", ""),
+            f"{last.get('reason', 'ended')} ({last.get('exitCode')})" if last else "",
+            *(_bounds(spec, resource) for resource in ("cpu", "memory")),
+            ",".join(str(port["containerPort"]) for port in items(spec, "ports")),
+            ",".join(p for p in ("startup", "liveness", "readiness") if f"{p}Probe" in spec),
+        )
+        started = (dig(each, "startedAt") for each in dig(status, "state", default={}).values())
+        address = Address(f"{place:04}", "", "Container", "", spec["name"])
+        yield Row(address, cells, health, parse_time(next(started, None)))
+
+
+def _state(status: Body, *, is_debugger: bool) -> tuple[str, Health]:
+    if dig(status, "state", "running") is not None:
+        is_ready = status.get("ready") or is_debugger
+        return "Running", Health.ready() if is_ready else Health.progressing("not ready")
+    if ended := dig(status, "state", "terminated"):
+        code = ended.get("exitCode")
+        health = Health.failed(f"exit code {code}") if code else Health.not_waited()
+        return ended.get("reason", "Terminated"), health
+    waiting = dig(status, "state", "waiting", default={})
+    reason = waiting.get("reason", "Pending")
+    judge = Health.progressing if reason in (*STARTING_REASONS, "Pending") else Health.failed
+    return reason, judge(waiting.get("message", reason))
+
+
+def _bounds(spec: Body, resource: str) -> str:
+    request, limit = (dig(spec, "resources", side, resource) for side in ("requests", "limits"))
+    return f"{request or '-'}:{limit or '-'}" if request or limit else ""

@@ -1,0 +1,136 @@
+"""Copies files from and to a container, through the `tar` in it, as `kubectl cp` does."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
+
+from kconsole.model.errors import InputError, TargetError
+from kconsole.model.pod_tools import Copied, Progress
+from kconsole.model.resource import ContainerRef
+from kconsole.model.streams import NoShellError
+from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.streams import archive
+from kconsole.providers.kubernetes.streams.process import Output, drop, run_process
+
+_CHUNK = 2**15
+_MOST_SAID = 2000
+"""Bytes that are kept of what a command says."""
+_SIZING_SECONDS = 10
+_END_OF_ARCHIVE = bytes(1024)
+
+
+class _Said:
+    """The start of a command's output."""
+
+    def __init__(self) -> None:
+        self._data = b""
+
+    async def take(self, data: bytes) -> None:
+        self._data = (self._data + data)[:_MOST_SAID]
+
+    @property
+    def lines(self) -> list[str]:
+        return self._data.decode(errors="replace").splitlines()
+
+
+async def download(
+    client: Client, container: ContainerRef, path: str, folder: Path, progress: Progress
+) -> Copied:
+    """Copy a file or a folder. Links are followed within the container, and arrive as files."""
+    remote = PurePosixPath(path)
+    if remote.name in ("", "..") or "\0" in path:
+        raise InputError(f"'{path}' names no file or folder to copy.")
+    with _local_errors(folder), TemporaryFile(dir=folder) as spool:
+        total, tail = await _size_of(client, container, remote), b""
+
+        async def keep(data: bytes) -> None:
+            nonlocal tail
+            with _local_errors(folder):
+                spool.write(data)
+            tail = (tail + data)[-len(_END_OF_ARCHIVE) :]
+            progress(spool.tell(), total)
+
+        words = ["-chf", "-", "-C", str(remote.parent), f"./{remote.name}"]
+        code, said = await _tar(client, container, words, stdout=keep)
+        has_members = spool.seek(0) == 0 and any(spool.read(512))
+        # An archive that is cut between two files would pass for a whole one.
+        if not has_members or tail != _END_OF_ARCHIVE:
+            raise TargetError(f"Nothing was copied. {_failure(code, said)}")
+        spool.seek(0)
+        copied = await asyncio.to_thread(archive.unpack, spool, remote.name, folder)
+    return copied._replace(left_out=[*copied.left_out, *([_failure(code, said)] if code else [])])
+
+
+async def upload(
+    client: Client, container: ContainerRef, path: Path, folder: str, progress: Progress
+) -> Copied:
+    with _local_errors(path), TemporaryFile() as spool:
+        packed = await asyncio.to_thread(archive.pack, path, spool)
+        total = spool.seek(0, os.SEEK_END)
+
+        async def chunks() -> AsyncIterator[bytes]:
+            spool.seek(0)
+            while chunk := spool.read(_CHUNK):
+                yield chunk
+                progress(spool.tell(), total)
+                await asyncio.sleep(0)
+
+        code, said = await _tar(client, container, ["-xmf", "-", "-C", folder], stdin=chunks())
+    if code:
+        raise TargetError(f"The copy failed, and may be there in part. {_failure(code, said)}")
+    return packed._replace(path=str(PurePosixPath(folder, path.name)))
+
+
+async def may_exist(client: Client, container: ContainerRef, path: str) -> bool:
+    said = _Said()
+    with suppress(NoShellError):
+        code = await run_process(client, container, ["ls", "-d", "--", path], stderr=said.take)
+        return code == 0 or not any("no such file" in each.lower() for each in said.lines)
+    return True
+
+
+async def _size_of(client: Client, container: ContainerRef, path: PurePosixPath) -> int:
+    """Ask about how many bytes a path holds; 0 if the container does not say soon."""
+    said = _Said()
+    with suppress(NoShellError, TimeoutError, ValueError, IndexError):
+        async with asyncio.timeout(_SIZING_SECONDS):
+            await run_process(client, container, ["du", "-skL", "--", str(path)], stdout=said.take)
+        return int(said.lines[0].split()[0]) * 1024
+    return 0
+
+
+async def _tar(
+    client: Client,
+    container: ContainerRef,
+    words: Sequence[str],
+    *,
+    stdin: AsyncIterator[bytes] | None = None,
+    stdout: Output = drop,
+) -> tuple[int, list[str]]:
+    """Run tar, and return its exit code and its complaints."""
+    said = _Said()
+    try:
+        code = await run_process(
+            client, container, ["tar", *words], stdin=stdin, stdout=stdout, stderr=said.take
+        )
+    except NoShellError as error:
+        raise TargetError(
+            f"The container {container.container} has no tar, which a copy needs. "
+            "A debug container has one, and sees its files under /proc/1/root."
+        ) from error
+    return code, said.lines
+
+
+def _failure(code: int, said: Sequence[str]) -> str:
+    return "; ".join(said[:3]) or f"tar ended with exit code {code}."
+
+
+@contextmanager
+def _local_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error

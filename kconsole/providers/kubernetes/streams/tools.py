@@ -1,0 +1,61 @@
+"""Presents a pod's containers to the console: their list, attach, copy, and a node's shell."""
+
+from collections.abc import AsyncGenerator
+from pathlib import Path
+
+from kconsole.model.pod_tools import Attachment, Copied, Progress
+from kconsole.model.resource import ContainerRef, Resource, TableUpdate
+from kconsole.model.streams import Terminal
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.informers import InformerPool
+from kconsole.providers.kubernetes.streams import attaching, container_rows
+from kconsole.providers.kubernetes.streams.process import run_process
+
+_ENTER_THE_NODE = """
+for shell in /bin/bash /bin/sh; do
+  chroot /host $shell -c : 2>/dev/null && exec chroot /host $shell -l
+done
+echo "This node has no shell of its own. Its files are under /host."
+exec sh
+"""
+
+
+class PodTools:
+    """Implements `HasPodTools` in `model/pod_tools.py`, which describes each method."""
+
+    _cluster: Cluster
+    _informers: InformerPool
+
+    def watch_containers(self, pod: Resource) -> AsyncGenerator[TableUpdate]:
+        return container_rows.watch_containers(self._cluster, self._informers, pod.live)
+
+    def attachment(self, pod: Resource, container: str) -> Attachment:
+        return attaching.attachment(pod.live, container)
+
+    async def attach(self, container: ContainerRef, how: Attachment, terminal: Terminal) -> None:
+        await attaching.attach(self._cluster.client, container, how, terminal)
+
+    async def download(
+        self, container: ContainerRef, path: str, folder: Path, progress: Progress
+    ) -> Copied:
+        from kconsole.providers.kubernetes.streams.copying import download
+
+        return await download(self._cluster.client, container, path, folder, progress)
+
+    async def may_exist(self, container: ContainerRef, path: str) -> bool:
+        from kconsole.providers.kubernetes.streams.copying import may_exist
+
+        return await may_exist(self._cluster.client, container, path)
+
+    async def upload(
+        self, container: ContainerRef, path: Path, folder: str, progress: Progress
+    ) -> Copied:
+        from kconsole.providers.kubernetes.streams.copying import upload
+
+        return await upload(self._cluster.client, container, path, folder, progress)
+
+    async def run_node_shell(self, container: ContainerRef, terminal: Terminal) -> int:
+        client, command = self._cluster.client, ["sh", "-c", _ENTER_THE_NODE]
+        return await run_process(
+            client, container, command, stdin=terminal.input(), stdout=terminal.write, tty=True
+        )

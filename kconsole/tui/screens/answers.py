@@ -1,0 +1,151 @@
+"""Shows who may do a thing, what a subject may do, what stops a connection, and what is full."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from kconsole.display.answers import Sheet, capacity_sheet, limit_lines, reach_lines
+from kconsole.display.details import fact_lines
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.model.answers import Answer, Footprint, Grouping, Hop
+from kconsole.model.errors import KconsoleError
+from kconsole.model.health import Health
+from kconsole.model.resource import Fact, Row, Section
+from kconsole.model.state import Address
+from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.core.keys import key
+from kconsole.tui.screens.details import LinkedPage
+
+_ASK_AGAIN = key("ask_again", "ctrl+r", "ask_again", "again", "Read everything afresh")
+
+
+class AnswerScreen(PreviewListPage):
+    """An answer's rows, above the row under the cursor in full, and the answer's limits."""
+
+    BINDINGS = [
+        key("open_entry", "enter", "open_entry", "go there", "Go to the resource behind this row"),
+        _ASK_AGAIN,
+    ]
+
+    def __init__(
+        self,
+        crumb: str,
+        ask: Callable[[], Awaitable[Answer[Any]]],
+        to_sheet: Callable[[Sequence[Any]], Sheet],
+    ) -> None:
+        super().__init__(crumb)
+        self.crumb = crumb
+        self.table.has_age, self.table.rows.order = False, "given"
+        self._ask, self._to_sheet = ask, to_sheet
+        self._answer: Answer[Any] = Answer(crumb, ())
+        self._sheet = Sheet((), ())
+
+    @property
+    def row_address(self) -> Address | None:
+        row = self.table.current
+        return self._sheet.entries[int(row.address.target)].link if row else None
+
+    def on_mount(self) -> None:
+        self.pane.add_class("tall")
+        self.action_ask_again()
+
+    def action_ask_again(self) -> None:
+        self.spawn(self._load, "answer", block_keys=True)
+
+    def action_open_entry(self) -> None:
+        if address := self.row_address:
+            self.go_to(address)
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        cells = zip(self._sheet.columns[1:], row.cells, strict=True)
+        # A short cell is whole in its row, unless its column has no room at all.
+        shown = self.table.orders
+        facts = [
+            Fact((c.title, t)) for c, t in cells if t and (len(t) > 10 or c.title not in shown)
+        ]
+        lines = [text for text, _ in fact_lines(Section("", facts), arrows=False)]
+        return row.address.name, [*lines, *limit_lines(self._answer)]
+
+    def footnote(self) -> Line:
+        if unread := self._answer.unread:
+            return line((f"incomplete: {' '.join(unread)}", TextStyle.BAD))
+        return super().footnote()
+
+    async def _load(self) -> None:
+        try:
+            self._answer = await self._ask()
+        except KconsoleError as error:
+            self.empty_notice = line((str(error), TextStyle.BAD))
+            self.set_rows((), ())
+        else:
+            self.connection_status = _as_of_now()
+            self._show()
+
+    def _show(self) -> None:
+        answer = self._answer
+        self._sheet = sheet = self._to_sheet(answer.entries)
+        self.subject, self.table.name_title = answer.question, sheet.columns[0].title
+        self.empty_notice = line(" ".join(("Nothing was found.", *answer.unread, *answer.notes)))
+        rows = [
+            Row(
+                Address(f"{place:07}", "", "", "", entry.cells[0]),
+                entry.cells[1:],
+                Health.failed(entry.warning) if entry.warning else Health.ready(),
+                tells_health=bool(entry.warning),
+            )
+            for place, entry in enumerate(sheet.entries)
+        ]
+        self.recall_sort()
+        self.set_rows(sheet.columns[1:], rows)
+        self.update_header()
+
+
+class CapacityScreen(AnswerScreen):
+    BINDINGS = [
+        key("next_level", "v", "next_level", "level", "Show workloads, namespaces or nodes")
+    ]
+
+    def __init__(self, ask: Callable[[], Awaitable[Answer[Footprint]]], scope: str) -> None:
+        super().__init__("Capacity", ask, lambda found: capacity_sheet(found, self._levels[0]))
+        self.namespace_label = scope or "all namespaces"
+        self._levels = [Grouping.WORKLOAD, Grouping.NAMESPACE, *([] if scope else [Grouping.NODE])]
+
+    def action_next_level(self) -> None:
+        self._levels.append(self._levels.pop(0))
+        self.table.clear()
+        self.table.rows.order = "given"
+        self._show()
+        self.table.show_from_top()
+
+
+class ReachScreen(LinkedPage):
+    crumb = "Reach"
+    BINDINGS = [_ASK_AGAIN]
+
+    def __init__(self, ask: Callable[[], Awaitable[Answer[Hop]]]) -> None:
+        super().__init__("Reach")
+        self._ask = ask
+
+    @property
+    def row_address(self) -> Address | None:
+        return self.linked.link
+
+    def on_mount(self) -> None:
+        self.action_ask_again()
+
+    def action_ask_again(self) -> None:
+        self.spawn(self._load, "answer", block_keys=True)
+
+    async def _load(self) -> None:
+        try:
+            answer = await self._ask()
+        except KconsoleError as error:
+            return self.linked.show_linked([(line((str(error), TextStyle.BAD)), None)])
+        self.pane.show(line((answer.question, TextStyle.STRONG)))
+        self.connection_status = _as_of_now()
+        self.update_header()
+        return self.linked.show_linked(reach_lines(answer))
+
+
+def _as_of_now() -> Line:
+    return line((time.strftime("as of %H:%M:%S"), TextStyle.MUTED))

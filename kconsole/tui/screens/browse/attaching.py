@@ -1,0 +1,51 @@
+"""Lends the terminal to a container's own process, until the user detaches."""
+
+from collections.abc import AsyncIterator
+
+from kconsole.model.errors import InputError
+from kconsole.model.pod_tools import HasPodTools
+from kconsole.model.streams import Terminal, TerminalSize
+from kconsole.tui.components.dialogs import ConfirmDialog
+from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.tui.screens.browse.shell import borrowed_terminal, running_container
+
+_CTRL_BRACKET, _CTRL_C = b"\x1d", b"\x03"
+
+
+class Detachable:
+    """Implements `Terminal`. Its input ends at a key that is not passed on."""
+
+    def __init__(self, terminal: Terminal, *keys: bytes) -> None:
+        self._terminal, self._keys = terminal, keys
+        self.has_detached = False
+
+    async def input(self) -> AsyncIterator[bytes | TerminalSize]:
+        async for each in self._terminal.input():
+            if isinstance(each, bytes) and any(key in each for key in self._keys):
+                self.has_detached = True
+                return
+            yield each
+
+    async def write(self, data: bytes) -> None:
+        await self._terminal.write(data)
+
+
+async def attach(selection: RowSelection) -> None:
+    app, target = selection.app, selection.target
+    if not isinstance(target, HasPodTools):
+        raise InputError(f"{target.label} has no containers.")
+    if (container := await running_container(selection, "Attach to", "attaching")) is None:
+        return
+    how = target.attachment(await selection.read_cursor_row(), container.container)
+    why = "It has stdinOnce, so its input is closed when you detach, and it may then end."
+    if how.ends_with_input and not await app.ask(ConfirmDialog("Attach all the same?", why)):
+        return
+    keys, hint = [_CTRL_BRACKET, _CTRL_C], "ctrl+c detaches"
+    if how.takes_input and how.has_terminal:
+        keys, hint = [_CTRL_BRACKET], "ctrl+] detaches; ctrl+c and exit may end the container"
+    elif not how.takes_input:
+        hint += "; it takes no input"
+    async with borrowed_terminal(app, target.label, container, hint) as borrowed:
+        await target.attach(container, how, terminal := Detachable(borrowed, *keys))
+    if not terminal.has_detached:
+        app.show_toast(f"The process of {container.container} has ended.")

@@ -1,0 +1,135 @@
+"""Asks what to copy from or to a container, and shows the copy's progress."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from textual.app import ComposeResult
+from textual.widgets import Label
+
+from kconsole.model.errors import InputError, KconsoleError
+from kconsole.model.pod_tools import Copied, HasPodTools, Progress
+from kconsole.model.quantity import format_amount
+from kconsole.model.resource import ContainerRef
+from kconsole.model.text import join_truncated, pluralize
+from kconsole.tui.components.dialogs import ConfirmDialog, Dialog, InputDialog
+from kconsole.tui.core.host import Host
+from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.tui.screens.browse.shell import running_container
+
+_BAR_WIDTH = 30
+_Copy = Callable[[Progress], Awaitable[Copied]]
+
+
+class CopyDialog(Dialog[Copied | KconsoleError]):
+    """Runs a copy for as long as it is open."""
+
+    key_hints = "esc cancel"
+
+    def __init__(self, host: Host, title: str, copy: _Copy) -> None:
+        super().__init__(title)
+        self._host, self._copy = host, copy
+        self._label = Label("Starting…", markup=False)
+        self._progress = 0, 0
+
+    def fields(self) -> ComposeResult:
+        yield self._label
+
+    def on_mount(self) -> None:
+        self._host.spawn(self, self._run)
+        self.set_interval(0.1, self._show_progress)
+
+    async def _run(self) -> None:
+        def note(done: int, total: int) -> None:
+            self._progress = done, total
+
+        try:
+            self.dismiss(await self._copy(note))
+        except KconsoleError as error:
+            self.dismiss(error)
+
+    def _show_progress(self) -> None:
+        done, total = self._progress
+        if done and total:
+            filled = round(_BAR_WIDTH * min(done / total, 1))
+            bar = "━" * filled + "─" * (_BAR_WIDTH - filled)
+            self._label.update(f"{bar}  {_size(done)} of about {_size(max(done, total))}")
+        elif done:
+            self._label.update(_size(done))
+
+
+async def copy_from(selection: RowSelection) -> None:
+    if not (found := await _container(selection, "Copy from")):
+        return
+    target, container = found
+
+    def check(answers: list[str]) -> None:
+        if not answers[0].strip():
+            raise InputError("Name a file or a folder in the container.")
+        if not _local(answers[1]).is_dir():
+            raise InputError(f"{answers[1]} is no folder.")
+
+    fields = {"File or folder in the container": "", "Into the local folder": "."}
+    if answers := await selection.app.ask(
+        InputDialog(f"Copy from {_name(container)}", fields, check)
+    ):
+        copy = partial(target.download, container, answers[0].strip(), _local(answers[1]))
+        await _run(selection.app, f"Copying {answers[0]}", copy, "Nothing was kept.")
+
+
+async def copy_to(selection: RowSelection) -> None:
+    if not (found := await _container(selection, "Copy to")):
+        return
+    app, (target, container) = selection.app, found
+
+    def check(answers: list[str]) -> None:
+        if not (answers[0].strip() and _local(answers[0]).name and _local(answers[0]).exists()):
+            raise InputError(f"'{answers[0]}' is no local file or folder.")
+        if not answers[1].strip():
+            raise InputError("Name a folder in the container.")
+
+    fields = {"Local file or folder": "", "Into the container's folder": "/tmp"}
+    if not (answers := await app.ask(InputDialog(f"Copy to {_name(container)}", fields, check))):
+        return
+    local, folder = await asyncio.to_thread(_local, answers[0]), answers[1].strip()
+    remote = str(PurePosixPath(folder, local.name))
+    question = ConfirmDialog(f"Overwrite {remote} in the container?", "This cannot be undone.")
+    if not await target.may_exist(container, remote) or await app.ask(question):
+        copy = partial(target.upload, container, local, folder)
+        await _run(app, f"Copying {local.name}", copy, f"A part of {remote} may be there.")
+
+
+async def _container(
+    selection: RowSelection, question: str
+) -> tuple[HasPodTools, ContainerRef] | None:
+    target = selection.target
+    if not isinstance(target, HasPodTools):
+        raise InputError(f"{target.label} has no containers.")
+    container = await running_container(selection, question, "a copy's tar")
+    return (target, container) if container else None
+
+
+async def _run(app: Host, title: str, copy: _Copy, if_cancelled: str) -> None:
+    outcome = await app.ask(CopyDialog(app, title, copy))
+    if isinstance(outcome, KconsoleError):
+        raise outcome
+    if outcome is None:
+        return app.show_toast(f"The copy was cancelled. {if_cancelled}")
+    text = f"Copied {pluralize(outcome.files, 'file')}, {_size(outcome.size)}, to {outcome.path}."
+    if outcome.left_out:
+        text += f" Not all of it: {join_truncated(outcome.left_out)}"
+    return app.show_toast(text, error=bool(outcome.left_out))
+
+
+def _local(text: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(text.strip())))
+
+
+def _name(container: ContainerRef) -> str:
+    return f"{container.container} in {container.pod}"
+
+
+def _size(size: int) -> str:
+    return f"{format_amount('memory', size)}B" if size >= 1024 else pluralize(size, "byte")

@@ -1,0 +1,76 @@
+"""Opens a shell on a node, through a pod that is planned first and removed afterwards."""
+
+import asyncio
+from functools import partial
+
+from kconsole.engine.running import Run
+from kconsole.model.errors import InputError, KconsoleError
+from kconsole.model.explorer import Target
+from kconsole.model.plan import Plan
+from kconsole.model.pod_tools import HasPodTools
+from kconsole.model.resource import ContainerRef
+from kconsole.model.text import escape_controls
+from kconsole.tui.components.dialogs import InputDialog
+from kconsole.tui.core.host import Host
+from kconsole.tui.screens.browse.selection import RowSelection
+from kconsole.tui.screens.browse.shell import DEBUG_IMAGE, borrowed_terminal
+from kconsole.tui.screens.run import RunScreen
+from kconsole.workspace.node_shells import remove_what_it_made
+from kconsole.workspace.operations import plan_operation
+
+
+async def open_node_shell(selection: RowSelection) -> None:
+    app, target, node = selection.app, selection.target, await selection.read_cursor_row()
+
+    def check(answers: list[str]) -> None:
+        if any(len(each.split()) != 1 for each in answers):
+            raise InputError("An image and a namespace are one word each.")
+
+    fields = {"image": DEBUG_IMAGE, "namespace": app.kube_context.namespace or "default"}
+    detail = "The shell runs in a privileged pod, which the namespace must admit."
+    answers = await app.ask(InputDialog(f"Shell on {node.address}", fields, check, detail))
+    if not answers:
+        return
+    image, namespace = map(str.strip, answers)
+
+    async def make_plan() -> Plan:
+        title, answer = f"shell on {node.address}", f"{namespace} {image}"
+        return await plan_operation(
+            app.workspace, target, "node_shell", [node], title=title, answer=answer
+        )
+
+    await app.open_plan(make_plan, partial(app.spawn, app, partial(_use_the_pod, app, target)))
+
+
+async def _use_the_pod(app: Host, target: Target) -> None:
+    """Wait for the run that has just begun, open the shell if it succeeds, and then clean up."""
+    started = app.background_runs[-1]
+    (change,) = started.run.plan.changes
+    app.clean_ups.append(clean_up := partial(_remove, app, started.run))
+    await asyncio.wait([started.task])
+    page = app.screen
+    is_watched = isinstance(page, RunScreen) and page.background_run is started
+    try:
+        if started.ok and not is_watched:
+            # Keys that are meant for another page must not land in a root shell.
+            app.show_toast(f"You have left the run, so {change.state} is removed unused.")
+        elif started.ok and isinstance(target, HasPodTools):
+            container = ContainerRef(change.state.address, "shell")
+            hint = "you are root on the node; exit goes back"
+            await app.pop_screen()
+            async with borrowed_terminal(app, target.label, container, hint) as terminal:
+                await target.run_node_shell(container, terminal)
+    finally:
+        if not app.is_exiting:
+            await clean_up()
+            app.clean_ups.remove(clean_up)
+
+
+async def _remove(app: Host, run: Run) -> None:
+    try:
+        await remove_what_it_made(app.workspace, run)
+    except KconsoleError as error:
+        text = f"The privileged {run.plan.changes[0].state} may still be there: delete it. {error}"
+        app.exit_messages.append(escape_controls(text))
+        if not app.is_exiting:
+            app.show_toast(text, error=True)

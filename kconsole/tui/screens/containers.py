@@ -1,0 +1,57 @@
+"""Lists a pod's containers. A pod's keys act here on the container under the cursor."""
+
+from contextlib import aclosing
+
+from kconsole.display.lines import TextStyle, line
+from kconsole.model.pod_tools import HasPodTools
+from kconsole.model.resource import Resource
+from kconsole.model.state import Address
+from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.core.keys import key
+
+
+class ContainersScreen(ListPage):
+    crumb = "Containers"
+    row_action_id = "containers"
+    BINDINGS = [
+        key(
+            "container_logs",
+            "enter",
+            "app.row_action('logs')",
+            "logs",
+            "Follow its log",
+            show=False,
+        )
+    ]
+
+    def __init__(self, target: HasPodTools, pod: Resource) -> None:
+        super().__init__(f"Containers of {pod.address}")
+        self.table.rows.order = "given"
+        self._target, self._pod = target, pod
+
+    @property
+    def crumbs(self) -> list[str]:
+        return [self._pod.address.name]
+
+    @property
+    def row_address(self) -> Address:
+        return self._pod.address
+
+    @property
+    def row_container(self) -> str:
+        return self.table.current.address.name if self.table.current else ""
+
+    def on_mount(self) -> None:
+        shown = self.app.typeahead.block()
+
+        async def follow() -> None:
+            try:
+                async with aclosing(self._target.watch_containers(self._pod)) as updates:
+                    async for update in updates:
+                        self.empty_notice = line(("The pod is gone.", TextStyle.MUTED))
+                        self.set_rows(update.columns or (), update.rows)
+                        shown.set()
+            finally:
+                shown.set()
+
+        self.keep_current(follow, "containers")

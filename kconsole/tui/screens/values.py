@@ -1,0 +1,64 @@
+"""Shows a Secret's values decoded, and copies single ones."""
+
+from collections.abc import Mapping
+
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.model.errors import InputError
+from kconsole.model.health import Health
+from kconsole.model.resource import Column, Importance, Resource, Row
+from kconsole.model.state import Address
+from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.core.host import Host
+from kconsole.tui.core.keys import key
+
+_COLUMNS = (Column("VALUE", Importance.ESSENTIAL, main=True),)
+_GIST = 200
+_IN_BASE64 = " (base64)"
+
+
+class ValuesScreen(PreviewListPage):
+    crumb = "Values"
+    BINDINGS = [
+        key("copy_shown_value", "c", "copy", "copy value", "Copy the value under the cursor"),
+        key("hide_values", "x", "leave", "hide", "Hide the values again"),
+    ]
+
+    def __init__(self, resource: Resource) -> None:
+        super().__init__(f"{resource.address}, decoded")
+        self.namespace_label = resource.address.scope
+        self.table.name_title, self.table.has_age = "KEY", False
+        self._values = values_of(resource)
+
+    def on_mount(self) -> None:
+        rows = [
+            Row(Address("", "", "", "", name), (text[:_GIST],), Health.ready(), tells_health=False)
+            for name, text in self._values.items()
+        ]
+        self.set_rows(_COLUMNS, rows)
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        lines = [line(each) for each in self._values[row.address.name].splitlines()]
+        return row.address.name, lines or [line(("(empty)", TextStyle.MUTED))]
+
+    def action_copy(self) -> None:
+        if row := self.table.current:
+            copy_value(self.app, row.address.name, self._values)
+
+    def action_leave(self) -> None:
+        self.leave()
+
+
+def values_of(resource: Resource) -> dict[str, str]:
+    """Return a resource's values by key: as text, or else still encoded. Raise if it has none."""
+    body = resource.decode(resource.body)
+    fields = ("stringData", "data") if "decode" in resource.kind.actions else ("data", "binaryData")
+    plain, encoded = (body.get(field) or {} for field in fields)
+    values = {**plain, **{name + _IN_BASE64: text for name, text in encoded.items()}}
+    if not values:
+        raise InputError(f"{resource.address} holds no values.")
+    return values
+
+
+def copy_value(app: Host, name: str, values: Mapping[str, str]) -> None:
+    app.copy_to_clipboard(values[name])
+    app.show_toast(f"Copied the value of {name}, if the terminal lets programs set the clipboard.")

@@ -1,0 +1,108 @@
+"""Matches rows against what is typed at `/`: words, and terms on one column, such as restarts>2."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+
+from kconsole.display.cells import sort_value
+from kconsole.model.errors import InputError, did_you_mean
+from kconsole.model.quantity import parse_quantity
+from kconsole.model.resource import AgeCell, Column, Row
+from kconsole.model.text import parse_age
+from kconsole.tui.widgets.text_filter import TextFilter
+
+_TERM = re.compile(r"(!?)([%\w][\w%/-]*)(>=|<=|>|<|:)(.*)")
+_COMPARISONS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
+_RATIO = re.compile(r"(\d+)/\d+")
+_AGE = "AGE"
+_OWN_CELLS: dict[str, Callable[[Row], str]] = {
+    "NAME": lambda row: row.address.name,
+    "NAMESPACE": lambda row: row.address.scope,
+    _AGE: lambda _: "",
+}
+
+_Test = Callable[[Row, float], bool]
+"""Takes a row, and the time from which ages count."""
+
+
+class RowFilter:
+    """A filter for rows that have these columns."""
+
+    def __init__(self, typed: str = "", columns: Sequence[Column] = ()) -> None:
+        self.typed = typed
+        self._cells = _OWN_CELLS | {
+            c.title.replace(" ", "-"): _cell(n) for n, c in enumerate(columns)
+        }
+        self._tests: list[tuple[bool, _Test]] = []
+        words, problem = [], ""
+        for word in typed.split():
+            term = _TERM.fullmatch(word)
+            # An image's tag follows a colon too.
+            if term is None or (term[3] == ":" and term[2].upper() not in self._cells):
+                words.append(word)
+                continue
+            try:
+                self._tests.append((not term[1], self._test(*term.groups()[1:])))
+            except InputError as error:
+                problem = str(error)
+        self._text = TextFilter(" ".join(words))
+        in_words = self._text.problem and f"{self._text.problem} A \\ makes a sign plain text."
+        self.problem = problem or in_words
+        """Why it is invalid, in which case nothing matches."""
+
+    @property
+    def has_terms(self) -> bool:
+        return bool(self._tests or self.problem)
+
+    def matches(self, row: Row, now: float) -> bool:
+        if self.has_terms and (
+            self.problem or any(test(row, now) != wanted for wanted, test in self._tests)
+        ):
+            return False
+        return self._text.is_empty or self._text.matches(
+            "\n".join((row.address.name, row.address.scoped_name, *row.cells))
+        )
+
+    def narrows(self, earlier: "RowFilter") -> bool:
+        """Tell whether it is certain to match nothing that an earlier filter did not."""
+        return not (self.has_terms or earlier.has_terms) and self._text.narrows(earlier._text)
+
+    def _test(self, name: str, sign: str, value: str) -> _Test:
+        title = name.upper()
+        if title not in self._cells:
+            titles = [each.lower() for each in self._cells]
+            hint = did_you_mean(name, titles) or f" There are: {', '.join(titles)}."
+            raise InputError(f"This list has no column '{name}'.{hint}")
+        cell_of = self._cells[title]
+        if not value:
+            return lambda _row, _now: True  # It is still being typed.
+        if sign == ":":
+            if (text := TextFilter(value)).problem:
+                raise InputError(text.problem)
+            return lambda row, _: text.matches(cell_of(row))
+        compare, seconds = _COMPARISONS[sign], parse_age(value)
+        if title == _AGE and seconds is None:
+            raise InputError(f"'{value}' is no age. Ages look like 90s, 5m, 2h or 3d.")
+
+        def test(row: Row, now: float) -> bool:
+            cell = cell_of(row)
+            if title == _AGE or isinstance(cell, AgeCell):
+                since = cell.since if isinstance(cell, AgeCell) else row.created
+                return bool(since and seconds is not None and compare(now - since, seconds))
+            has, wanted = _comparable(cell, value), _comparable(value, value)
+            return has[0] == wanted[0] and bool(compare(has, wanted))
+
+        return test
+
+
+def _cell(position: int) -> Callable[[Row], str]:
+    return lambda row: row.cells[position] if position < len(row.cells) else ""
+
+
+def _comparable(text: str, value: str) -> tuple[int, float, str]:
+    """Read a text as it is sorted. Of 2/3, a number means the 2, and a percentage the share."""
+    ratio = _RATIO.fullmatch(text)
+    if ratio and parse_quantity(value) is not None:
+        text = ratio[1]
+    rank, amount, _, words = sort_value(text)
+    return rank, amount * (100 if ratio and value.endswith("%") else 1), words

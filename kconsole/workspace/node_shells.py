@@ -1,0 +1,27 @@
+"""Removes the pods that were made for shells on nodes, whichever way each shell ends."""
+
+from dataclasses import replace
+
+from kconsole.engine.running import Run
+from kconsole.model.consent import Approval, ConsentKind
+from kconsole.model.errors import TargetError
+from kconsole.model.state import Baseline
+from kconsole.workspace.workspace import Workspace
+
+
+async def remove_what_it_made(workspace: Workspace, run: Run) -> None:
+    """Delete the one pod of a run, as its plan has promised; raise a KconsoleError if that fails.
+
+    The user confirmed a protected context for that plan, and so is not asked again.
+    """
+    (made,) = run.plan.changes
+    state = replace(made.state, present=False, baseline=Baseline(None)).copied()
+    plan = await workspace.plan([state], f"remove {made.state}")
+    if not (plan.pending or plan.errors):
+        return
+    confirmed = frozenset({Approval(ConsentKind.CONTEXT, made.target)})
+    removal = workspace.run(plan, confirmed, wait=False)
+    async for _ in removal.events():
+        pass
+    if not all(result.ok for result in removal.results):
+        raise TargetError("Its delete failed.")

@@ -1,0 +1,115 @@
+"""Remembers where the user was in each context, and how they had each list sorted."""
+
+import msgspec
+
+from kconsole import settings
+from kconsole.model.errors import InputError
+
+FORMAT = 1
+NUMBER_KEYS = 9
+_MAX_CONTEXTS, _MAX_KINDS = 200, 12
+
+
+class Sort(msgspec.Struct):
+    by: str
+    descending: bool = False
+
+
+class Place(msgspec.Struct):
+    """What one context remembers."""
+
+    server: str = ""
+    """Many kubeconfigs call their context `default`."""
+    own_namespace: str = ""
+    """That of the kubeconfig at the time. If the user changes that, they want to go there."""
+    namespaces: list[str] | None = None
+    """Of the last list: empty for all, and None if there was no list yet."""
+    kind: str = ""
+    """The state type of the last list."""
+    kinds: list[str] = []
+    """The state types that were listed, the latest last."""
+    numbered: list[str] = []
+    """The namespaces that have got a number key by being visited. Each keeps its place."""
+    visited: list[str] = []
+    """The same, the latest last."""
+
+    def visit_kind(self, kind: str) -> None:
+        self.kind = kind
+        self.kinds = [*(each for each in self.kinds if each != kind), kind][-_MAX_KINDS:]
+
+    def visit_namespace(self, name: str, keys: int) -> None:
+        """Give a namespace one of so many keys: a free one, or that of the longest unvisited."""
+        self.numbered = self.numbered[:keys]
+        if name not in self.numbered and len(self.numbered) < keys:
+            self.numbered.append(name)
+        elif name not in self.numbered and keys:
+            ages = {each: age for age, each in enumerate(self.visited)}
+            oldest = min(self.numbered, key=lambda each: ages.get(each, -1))
+            self.numbered[self.numbered.index(oldest)] = name
+        others = (each for each in self.visited if each != name)
+        self.visited = [each for each in (*others, name) if each in self.numbered]
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+class _File(_Header):
+    contexts: dict[str, Place] = {}
+    """The latest last."""
+    sorts: dict[str, Sort] = {}
+
+
+class Places:
+    """The file `places.json`. Several consoles may be open, so each writes only its own changes."""
+
+    def __init__(self) -> None:
+        self._path = settings.state_folder() / "places.json"
+        self.problem = ""
+        """Why nothing is remembered; empty if all is well."""
+        self._changed = _File(FORMAT)
+        try:
+            self._known = self._read()
+        except InputError as error:
+            self._known, self.problem = _File(FORMAT), f"{error} Nothing is remembered meanwhile."
+
+    def of(self, context: str, server: str, own_namespace: str) -> Place:
+        """Return a context's place, which `save` will store as it is by then."""
+        place = self._known.contexts.get(context)
+        if place is None or place.server != server:
+            place = Place(server)
+        if place.own_namespace != own_namespace:
+            place.own_namespace, place.namespaces = own_namespace, None
+        self._known.contexts[context] = self._changed.contexts[context] = place
+        return place
+
+    def sort_of(self, view: str) -> Sort | None:
+        return self._known.sorts.get(view)
+
+    def keep_sort(self, view: str, sort: Sort) -> None:
+        self._known.sorts[view] = self._changed.sorts[view] = sort
+
+    def save(self) -> None:
+        """Store this console's changes; raise InputError, and leave a file that cannot be read."""
+        if self.problem or self._changed == _File(FORMAT):
+            return
+        stored, own = self._read(), self._changed
+        others = [each for each in stored.contexts.items() if each[0] not in own.contexts]
+        contexts = dict([*others, *own.contexts.items()][-_MAX_CONTEXTS:])
+        merged = _File(FORMAT, contexts, stored.sorts | own.sorts)
+        if merged != stored:
+            with settings.atomic(self._path) as file:
+                file.write(msgspec.json.format(msgspec.json.encode(merged)).decode() + "\n")
+
+    def _read(self) -> _File:
+        try:
+            text = self._path.read_text(encoding="utf-8-sig")
+            if (number := msgspec.json.decode(text, type=_Header).format) != FORMAT:
+                raise InputError(f"{self._path} has format {number}, which needs a later kconsole.")
+            return msgspec.json.decode(text, type=_File)
+        except FileNotFoundError:
+            return _File(FORMAT)
+        except OSError as error:
+            raise InputError(f"{self._path}: {error.strerror}.") from error
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            raise InputError(f"{self._path} is damaged, so delete it: {error}.") from error
