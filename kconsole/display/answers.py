@@ -1,6 +1,8 @@
 """Lays out who may, what can reach and what is full, as tables for people and as JSON."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kconsole.display.details import LinkedLine
@@ -85,9 +87,22 @@ def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
             ),
             each.grant.binding,
         )
-        for each in permissions
+        for each in _with_urls_folded(permissions)
     ]
     return Sheet((*columns, *origin), entries)
+
+
+def _with_urls_folded(permissions: Sequence[Permission]) -> list[Permission]:
+    """Give one row to the URLs of each of Kubernetes' own bindings, which everybody has."""
+    groups: dict[object, list[Permission]] = defaultdict(list)
+    for each in permissions:
+        binding = each.grant.binding
+        is_stock = each.resource.startswith("/") and binding and binding.name.startswith("system:")
+        groups[(each.grant, each.verbs) if is_stock else each].append(each)
+    return [
+        replace(alike[0], resource=join_truncated([each.resource for each in alike], 1))
+        for alike in groups.values()
+    ]
 
 
 def _origin(grant: Grant) -> tuple[str, str, str]:

@@ -93,9 +93,9 @@ class Driver:
         )
 
 
-def console(*paths, reveal=False, debug_log=False, **selection):
+def console(*paths, view="", reveal=False, debug_log=False, **selection):
     workspace = Workspace(Selection(**selection))
-    return Console(workspace, tuple(map(str, paths)), reveal=reveal, debug_log=debug_log)
+    return Console(workspace, tuple(map(str, paths)), view=view, reveal=reveal, debug_log=debug_log)
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ from kconsole.tui.components.list_page import PreviewListPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.details import LinkedPage
 
-_ASK_AGAIN = key("ask_again", "ctrl+r", "ask_again", "again", "Read everything afresh")
+_ASK_AGAIN = key("ask_again", "ctrl+r", "ask_again", "again", "Read everything afresh", show=False)
 
 
 class AnswerScreen(PreviewListPage):
@@ -61,7 +61,7 @@ class AnswerScreen(PreviewListPage):
         # A short cell is whole in its row, unless its column has no room at all.
         shown = self.table.orders
         facts = [
-            Fact((c.title, t)) for c, t in cells if t and (len(t) > 10 or c.title not in shown)
+            Fact((c.title, t)) for c, t in cells if t and (len(t) > 14 or c.title not in shown)
         ]
         lines = [text for text, _ in fact_lines(Section("", facts), arrows=False)]
         return row.address.name, [*lines, *limit_lines(self._answer)]
@@ -102,7 +102,7 @@ class AnswerScreen(PreviewListPage):
 
 class CapacityScreen(AnswerScreen):
     BINDINGS = [
-        key("next_level", "v", "next_level", "level", "Show workloads, namespaces or nodes")
+        key("next_level", "v", "next_level", "next level", "Show workloads, namespaces or nodes")
     ]
 
     def __init__(self, ask: Callable[[], Awaitable[Answer[Footprint]]], scope: str) -> None:

@@ -26,7 +26,7 @@ async def open_node_shell(selection: RowSelection) -> None:
         if any(len(each.split()) != 1 for each in answers):
             raise InputError("An image and a namespace are one word each.")
 
-    fields = {"image": DEBUG_IMAGE, "namespace": app.kube_context.namespace or "default"}
+    fields = {"image": DEBUG_IMAGE, "namespace": app.workspace.targets.context().namespace}
     detail = "The shell runs in a privileged pod, which the namespace must admit."
     answers = await app.ask(InputDialog(f"Shell on {node.address}", fields, check, detail))
     if not answers:

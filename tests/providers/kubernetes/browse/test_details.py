@@ -10,7 +10,9 @@ from kconsole.display.lines import text_of
 from kconsole.model.state import Address
 from kconsole.workspace.exporting import find_kind
 from tests.support.incidents import DATA, PORT, autoscaler, cron_job, ingress, pod, reads
+from tests.support.network import pods_of, policy, tls_secret
 from tests.support.objects import claim, config_map, deployment, job, obj, secret, service
+from tests.support.rbac import binding, role, rule
 
 RICH = {
     **PORT,
@@ -20,6 +22,11 @@ RICH = {
     "readinessProbe": {"httpGet": {"path": "/ready", "port": "http"}, "initialDelaySeconds": 3},
     "volumeMounts": [{"name": "v", "mountPath": "/data", "readOnly": True}],
 }
+READER = role("reader", rule("get,patch", "pods,deployments/scale", "apps", "web")) | {
+    "kind": "Role"
+}
+AS_ROLE_BINDING = {"kind": "RoleBinding"}
+PEERS = [pods_of("cart"), {"ipBlock": {"cidr": "10.0.0.0/8", "except": ["10.1.0.0/16"]}}]
 CASES = {
     "pod": (
         [claim(), secret(pw="hunter2"), pod(image="a:leak", container=RICH, **DATA)],
@@ -56,6 +63,38 @@ CASES = {
     "hpa": ([autoscaler()], "Scales Deployment web", "from 1 to 3", "cpu: unknown, target 80%"),
     "configmap": ([config_map(conf="one\ntwo")], "conf one two"),
     "secret": ([secret(pw="hunter2")], "Type Opaque", "pw 7 bytes"),
+    "secrets": (
+        [tls_secret("tls", "shop.example.com", "*.example.org", days=3)],
+        "Names shop.example.com *.example.org",
+        "Issuer itself",
+        "UTC, in 3d",
+    ),
+    "role": ([READER], "deployments.apps/scale named web get, patch", "pods.apps named web get"),
+    "rolebinding": (
+        [READER, binding("b", READER, "ServiceAccount/ci", "Group/devs") | AS_ROLE_BINDING],
+        "Role Role reader",
+        "/ci Group devs",
+        "deployments.apps/scale named web get, patch",
+    ),
+    "netpol": (
+        [
+            deployment(),
+            policy(
+                app="web",
+                ingress=[{"from": PEERS, "ports": [{"port": 80, "endPort": 90}]}],
+                egress=[],
+            ),
+        ],
+        "Isolates pods with app=web",
+        "from pods with app=cart in this namespace, on 80-90/TCP",
+        "from 10.0.0.0/8 except 10.1.0.0/16, on 80-90/TCP",
+        "Egress admits nothing",
+        "1/1 Running",
+    ),
+    "lease": (
+        [obj("coordination.k8s.io/v1", "Lease", "l", spec={"holderIdentity": "me"})],
+        "Spec holderIdentity: me",
+    ),
 }
 
 
@@ -83,6 +122,7 @@ async def test_details_say_what_people_read_describe_for(kind, kubectl, ns, work
     kubectl.apply(*objects)  # kubectl's annotation then holds a copy of each, secrets and all.
     text = await details_until(workspace, kind, ns, objects[-1]["metadata"]["name"], wanted)
     assert "hunter2" not in text
+    assert "the-private-key" not in text
     assert "aHVudGVyMg" not in text
 
 

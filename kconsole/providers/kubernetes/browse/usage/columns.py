@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from kconsole.model.body import Body, dig
+from kconsole.model.body import Body
 from kconsole.model.resource import Column, ConnectionState, Importance, Row, TableUpdate
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.browse.usage.facts import figure, share
@@ -32,7 +32,7 @@ class _Figures(NamedTuple):
     """What is known of one row's object."""
 
     allowance: usage.Allowance
-    max_pods: str = ""
+    max_pods: int = 0
     taints: str = ""
     used: Use | None = None
     requested: Use | None = None
@@ -118,8 +118,9 @@ class UsageColumns:
         """Keep of an object, whose row is about to come, what its use is held against."""
         known = _Figures(usage.allowance(obj))
         if self._kind == gvk.NODE:
-            taints = (str(t).removeprefix("node.kubernetes.io/") for t in Offer.of(obj).taints)
-            most = dig(obj, "status", "allocatable", "pods", default="0")
+            offer = Offer.of(obj)
+            taints = (str(each).removeprefix("node.kubernetes.io/") for each in offer.taints)
+            most = int(offer.allocatable.get("pods", 0))
             known = known._replace(max_pods=most, taints=",".join(sorted(taints)))
         self._figures[address] = known
 
