@@ -35,7 +35,7 @@ from kconsole.providers.kubernetes.objects.fields import items, own_annotations,
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects.roles import BINDINGS, ROLES
-from kconsole.providers.kubernetes.problems.symptoms import NODE_PRESSURES
+from kconsole.providers.kubernetes.status.kinds.node import NODE_PRESSURES
 
 _MAX_EVENTS, _MAX_BRIEF_EVENTS = 50, 3
 _MAX_STATUS_FIELDS = 40
