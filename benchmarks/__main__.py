@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import charts, commands, consoles, growth, logs, problems
+from benchmarks import answers, charts, commands, consoles, growth, logs, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "scaling": commands.scaling,
     "growth": growth.growth,
     "problems": problems.problems,
+    "answers": answers.answers,
     "storm": consoles.storm,
     "logs": logs.flood,
 }

@@ -107,12 +107,13 @@ class Conversation:
 
 @pytest.mark.parametrize("tty", [True, False])
 async def test_attaching_talks_to_the_containers_own_process_and_leaves_it_running(tty, kubectl):
-    script = 'while read word; do echo "$$ heard $word"; done'
+    script = 'while read word; do echo "${$} heard $word"; done'
     kubectl.start(pod("talk", container(script, stdin=True, tty=tty)))
     async with opened(kubectl, "pod/talk") as (target, resource, app):
         for word in (b"one", b"two"):
             terminal = Conversation(word + b"\r", b"1 heard " + word + b"\r\n")
-            await target.attach(app, target.attachment(resource, "app"), terminal)
+            async with asyncio.timeout(60):
+                await target.attach(app, target.attachment(resource, "app"), terminal)
             assert terminal.awaited in terminal.shown
     assert kubectl.get("pod/talk")["status"]["containerStatuses"][0]["restartCount"] == 0
 

@@ -13,12 +13,15 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import Catalog, is_built_in
 from kconsole.providers.kubernetes.objects.network_policy import (
+    DNS_PORT,
+    NODE_LOCAL_DNS,
     Direction,
     Endpoint,
     NetworkPolicies,
     Passage,
     Port,
     Verdict,
+    usual_dns,
 )
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
@@ -29,8 +32,6 @@ _DNS_SERVICES = (
     ObjectRef(gvk.SERVICE, "kube-system", "kube-dns"),
     ObjectRef(gvk.SERVICE, "openshift-dns", "dns-default"),
 )
-_NODE_LOCAL_DNS = "169.254.20.10"
-_DNS_PORT = Port(53, "UDP")
 _OTHER_POLICIES = {
     "security.istio.io": ("AuthorizationPolicy", "PeerAuthentication"),
     "networking.istio.io": ("Sidecar",),
@@ -121,7 +122,7 @@ async def dns_hop(reader: Reader, source: End) -> Hop:
     if hop.outcome in (Outcome.STOPS, Outcome.UNKNOWN):
         # A cache on each node answers at an address that is no pod's.
         cache = End("a DNS cache on the node", (), (), [Endpoint("", {}, addresses=addresses)])
-        other = await side_hop(reader, Direction.EGRESS, source, cache, lambda _: _DNS_PORT)
+        other = await side_hop(reader, Direction.EGRESS, source, cache, lambda _: DNS_PORT)
         if other.outcome is Outcome.PASSES:
             text = f"port 53 is open only by address, which suits {cache.name}"
             hop = other._replace(outcome=Outcome.CAVEAT, text=text)
@@ -131,21 +132,19 @@ async def dns_hop(reader: Reader, source: End) -> Hop:
 async def _dns_servers(reader: Reader) -> tuple[End, Port, tuple[str, ...]]:
     """Find the DNS's pods, their port and its addresses; the usual ones, if none can be found."""
     name = "the cluster's DNS"
-    addresses: tuple[str, ...] = (_NODE_LOCAL_DNS,)
+    addresses: tuple[str, ...] = (NODE_LOCAL_DNS,)
     for ref in _DNS_SERVICES:
         for service in await reader.named(ref, needed=False) or ():
             addresses += tuple(dig(service, "spec", "clusterIPs", default=()))
             # Few users may list these pods, and the usual labels then stand for them.
             found = await end_behind(Reader(reader.cluster), service)
             udp = (p for p in items(service, "spec", "ports") if p.get("protocol") == "UDP")
-            target = next(udp, {}).get("targetPort", _DNS_PORT.number)
+            target = next(udp, {}).get("targetPort", DNS_PORT.number)
             if found.endpoints:
                 port = found.endpoints[0].named_ports.get(target) or Port(target, "UDP")
                 return replace(found, name=name), port, addresses
-    home = _DNS_SERVICES[0].namespace
-    labels = await namespace_labels(reader, home)
-    usual = Endpoint(home, {"k8s-app": "kube-dns"}, labels, {"dns": _DNS_PORT})
-    return End(name, None, (), [usual]), _DNS_PORT, addresses
+    usual = usual_dns(await namespace_labels(reader, "kube-system"))
+    return End(name, None, (), [usual]), DNS_PORT, addresses
 
 
 async def _policies(reader: Reader, end: End) -> NetworkPolicies | None:

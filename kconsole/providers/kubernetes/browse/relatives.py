@@ -16,6 +16,7 @@ from kconsole.providers.kubernetes.problems.index import SurveyIndex
 from kconsole.providers.kubernetes.problems.report import report_on
 from kconsole.providers.kubernetes.problems.sources import Source
 from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.problems.traffic import Traffic
 
 _MAX_SIBLINGS = 25
 _MAX_DEPTH = 5
@@ -34,6 +35,7 @@ _WORDS = {
     Verb.ROUTES_TO: ("routes to", "backend of"),
     Verb.ATTACHES_TO: ("attaches to", "parent of"),
     Verb.SCALES: ("scales", "scaled by"),
+    Verb.ADMITS: ("guards", "guarded by"),
     Verb.USES: ("uses", "used by"),
 }
 """How an edge reads from its source, and from its target."""
@@ -66,13 +68,16 @@ class _Trees:
         self, index: SurveyIndex, server: str, has_problem: Callable[[Address], bool]
     ) -> None:
         self._index, self._graph = index, index.graph
+        self._traffic = Traffic(index)
         self._server = server
         self._has_problem = has_problem
-        self._selectors: dict[str, list[tuple[ObjectRef, Selector]]] = defaultdict(list)
+        self._selectors: dict[str, list[tuple[ObjectRef, Verb, Selector]]] = defaultdict(list)
         for vertex in self._graph.vertices.values():
             for edge in vertex.edges if vertex.pod_labels is None else ():
-                if edge.verb is Verb.SELECTS and isinstance(edge.target, Selector):
-                    self._selectors[vertex.ref.namespace].append((vertex.ref, edge.target))
+                if edge.verb in (Verb.SELECTS, Verb.ADMITS) and isinstance(edge.target, Selector):
+                    self._selectors[vertex.ref.namespace].append(
+                        (vertex.ref, edge.verb, edge.target)
+                    )
 
     def grow(
         self,
@@ -113,6 +118,8 @@ class _Trees:
         is_made_pod = ref.kind == gvk.POD and summary.controller is not None and not is_root
         for edge in vertex.edges:
             target = edge.target
+            if edge.verb is Verb.ADMITS:
+                continue  # The pods that a policy guards are its users.
             if edge.verb not in _WORDS or (is_made_pod and edge.verb is not Verb.MOUNTS):
                 continue
             if isinstance(target, ObjectRef):
@@ -126,6 +133,9 @@ class _Trees:
                             _WORDS[edge.verb][0],
                             workload if vertex.pod_labels is None else each.ref,
                         )
+        for call in self._traffic.calls.get(ref, ()) if is_root else ():
+            if call.service in self._graph.vertices:
+                yield "may call", call.service
         yield from ((_OWNS, each.vertex.ref) for each in self._index.controlled_by(ref))
         yield from (("has rights by", each) for each in self._graph.sources(Verb.GRANTS_TO, ref))
 
@@ -138,10 +148,18 @@ class _Trees:
             for source in self._graph.sources(verb, ref):
                 maker = self._index.workload_behind(self._graph.vertices[source])
                 yield words[1], source if verb is Verb.RUNS_ON else maker
+        for edge in vertex.edges if is_root else ():
+            if edge.verb is Verb.ADMITS and isinstance(edge.target, Selector):
+                guarded = map(self._index.workload_behind, self._graph.selected(edge.target))
+                yield from ((_WORDS[Verb.ADMITS][0], each) for each in guarded)
+        if is_root and ref.kind == gvk.SERVICE:
+            yield from (
+                ("may be called by", each) for each, _ in self._traffic.callers.get(ref, ())
+            )
         if vertex.pod_labels is not None and not (owner and self._has_pod_template(owner)):
-            for source, selector in self._selectors[ref.namespace]:
+            for source, verb, selector in self._selectors[ref.namespace]:
                 if matches(selector.labels, vertex.pod_labels):
-                    yield _WORDS[Verb.SELECTS][1], source
+                    yield _WORDS[verb][1], source
 
     def _has_pod_template(self, owner: ObjectRef) -> bool:
         """Tell whether an owner has a pod template, under which the Services will be shown."""

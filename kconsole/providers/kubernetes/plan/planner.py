@@ -41,6 +41,7 @@ from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.plan.rights_notes import rights_foresight
 from kconsole.providers.kubernetes.plan.sequence import Sequencer
 from kconsole.providers.kubernetes.plan.takeover import Ownership
+from kconsole.providers.kubernetes.plan.traffic_notes import traffic_foresight
 from kconsole.providers.kubernetes.release import hooks
 from kconsole.providers.kubernetes.status.effect import proven_health
 from kconsole.providers.kubernetes.status.ready_when import check_annotation
@@ -112,6 +113,7 @@ class KubernetesPlanner:
         parts = (
             partial(foresee, await Reader(self._lookups, catalog, changes).read()),
             await rights_foresight(self._lookups, catalog, changes),
+            await traffic_foresight(self._lookups, catalog, changes),
         )
         return partial(_foresee_all, list(filter(None, parts)))
 

@@ -20,7 +20,7 @@ def pack(path: Path, archive: IO[bytes]) -> Copied:
 
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
         sizes.extend([member.size] if member.isfile() else [])
-        return member.replace(uid=0, gid=0, uname="", gname="", mtime=int(member.mtime))
+        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
         tar.add(path.resolve(), path.name, filter=anonymous)

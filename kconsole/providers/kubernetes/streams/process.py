@@ -14,6 +14,7 @@ from kconsole.model.streams import NoShellError, TerminalSize
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.streams.channels import V4, V5, Channels, open_channels
+from kconsole.providers.kubernetes.streams.refusals import raise_if_kubelet_is_unreachable
 
 _NO_SUCH_PROGRAM = re.compile(r"executable file.* not found|no such file", re.IGNORECASE)
 
@@ -66,6 +67,10 @@ async def run_process(
         return _exit_code(json.loads(status))
     except ValueError:
         raise TargetError(f"The connection to {container.pod} broke.") from None
+    except TargetError as error:
+        # The API server accepts the WebSocket before it dials the kubelet.
+        await raise_if_kubelet_is_unreachable(client, container.pod, error)
+        raise
 
 
 async def _send(

@@ -9,7 +9,7 @@ from kconsole.model.streams import Terminal
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool
 from kconsole.providers.kubernetes.streams import attaching, container_rows
-from kconsole.providers.kubernetes.streams.process import run_process
+from kconsole.providers.kubernetes.streams.shell import execute
 
 _ENTER_THE_NODE = """
 for shell in /bin/bash /bin/sh; do
@@ -55,7 +55,5 @@ class PodTools:
         return await upload(self._cluster.client, container, path, folder, progress)
 
     async def run_node_shell(self, container: ContainerRef, terminal: Terminal) -> int:
-        client, command = self._cluster.client, ["sh", "-c", _ENTER_THE_NODE]
-        return await run_process(
-            client, container, command, stdin=terminal.input(), stdout=terminal.write, tty=True
-        )
+        command = ["sh", "-c", _ENTER_THE_NODE]
+        return await execute(self._cluster.client, container, command, terminal)

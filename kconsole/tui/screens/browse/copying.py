@@ -49,6 +49,9 @@ class CopyDialog(Dialog[Copied | KconsoleError]):
             self.dismiss(await self._copy(note))
         except KconsoleError as error:
             self.dismiss(error)
+        except Exception:
+            self.dismiss(None)  # It would say "Starting…" for ever.
+            raise
 
     def _show_progress(self) -> None:
         done, total = self._progress

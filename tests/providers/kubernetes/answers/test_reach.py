@@ -3,16 +3,18 @@
 import json
 import os
 import random
+from contextlib import aclosing
 from itertools import permutations
 
 import pytest
 
 from kconsole.model.answers import Outcome, deciding_hop
 from kconsole.workspace import answers
+from kconsole.workspace.locating import locate, read_at
 from tests.support.incidents import PORT
 from tests.support.kubectl import limited
 from tests.support.network import connections, install_analyser, pods_of, policy, tls_secret
-from tests.support.objects import definition, deployment, obj, service
+from tests.support.objects import definition, deployment, file, obj, secret, service
 
 SEEDS = range(int(os.environ.get("KCONSOLE_TEST_SEEDS", "3")))
 LABELS = {"app": ("web", "db", "cart"), "tier": ("front", "back")}
@@ -345,3 +347,29 @@ def test_the_commands_exit_code_tells_open_from_stopped_from_unknown(shop, kcons
         (("sa/limited", "svc/db:80"), "has no pods"),
     ):
         assert said in kconsole_ns("reach", *words, code=2).err
+
+
+def test_a_plan_says_whom_a_policy_cuts_off(kubectl, kconsole_ns):
+    url = {"name": "DB_URL", "valueFrom": {"secretKeyRef": {"name": "login", "key": "url"}}}
+    caller = deployment(container={"env": [url]})
+    kubectl.create(caller, secret(url="postgres://app:hunter22@database:80/shop"))
+    kubectl.create(deployment("db", container=PORT), before_db("database", targetPort="http"))
+    planned = kconsole_ns("plan", file(policy(app="db", ingress=[{"from": [pods_of("cart")]}]))).out
+    assert "this policy cuts web off from database, going by url in Secret login" in planned
+    assert "hunter22" not in planned
+    allowed = policy("open", "db", ingress=[{"from": [pods_of("web")]}])
+    assert "cuts" not in kconsole_ns("plan", file(policy(ingress=[]), allowed)).out
+    kubectl.create(policy(ingress=[]), allowed)
+    assert "deleting this policy cuts web off" in kconsole_ns("delete", file(allowed), "--test").out
+
+
+async def test_a_policy_and_what_it_guards_are_each_others_relatives(shop, workspace):
+    shop.create(policy("closed", "db", ingress=[]))
+    for name, relative in (
+        ("netpol/closed", ("guards", "db")),
+        ("deploy/db", ("guarded by", "closed")),
+    ):
+        target, resource = await read_at(workspace.targets, await locate(workspace.targets, name))
+        async with aclosing(target.watch_relatives(resource)) as updates:
+            used_by = (await anext(updates)).used_by
+        assert relative in [(each.relation, each.row.address.name) for each in used_by]

@@ -81,9 +81,9 @@ def test_a_broken_or_empty_archive_leaves_nothing(data, tmp_path):
 
 def test_what_is_packed_names_no_local_owner_and_unpacks_alike(tmp_path):
     write("from/site/a/b.txt", "text")
-    assert pack(tmp_path / "from/site", data := io.BytesIO())[:3] == ("site", 1, 4)
-    assert {(m.uid, m.uname) for m in tarfile.open(fileobj=io.BytesIO(data.getvalue()))} == {
-        (0, "")
-    }
+    data = io.BytesIO()
+    assert pack(tmp_path / "from/site", data)[:3] == ("site", 1, 4)
+    with tarfile.open(fileobj=io.BytesIO(data.getvalue())) as tar:
+        assert {(each.uid, each.uname) for each in tar} == {(0, "")}
     unpack(io.BytesIO(data.getvalue()), "site", tmp_path)
     assert (tmp_path / "site/a/b.txt").read_text() == "text"

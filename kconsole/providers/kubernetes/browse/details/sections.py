@@ -35,13 +35,12 @@ from kconsole.providers.kubernetes.objects.fields import items, own_annotations,
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects.roles import BINDINGS, ROLES
-from kconsole.providers.kubernetes.status.kinds.node import NODE_PRESSURES
+from kconsole.providers.kubernetes.status.kinds import node
 
 _MAX_EVENTS, _MAX_BRIEF_EVENTS = 50, 3
 _MAX_STATUS_FIELDS = 40
 _MAX_ANNOTATION = 300
 _BAD_WHEN_TRUE = (
-    *NODE_PRESSURES,
     "ReplicaFailure",
     "Failed",
     "FailureTarget",
@@ -134,7 +133,7 @@ def describe(
         *([description.table(subject)] if description.table else []),
         pods.pod_table(subject),
         *pods.pod_spec_sections(subject),
-        section("Conditions", (_condition(each, brief=brief) for each in conditions)),
+        section("Conditions", (_condition(kind, each, brief=brief) for each in conditions)),
         section("Metadata", _metadata(subject.body)),
         *([] if is_news else [recent]),
     ]
@@ -158,7 +157,7 @@ def _metadata(obj: Body) -> Iterator[Fact]:
     yield from fact("Annotations", annotations)
 
 
-def _condition(found: Body, *, brief: bool) -> Fact:
+def _condition(kind: GroupKind, found: Body, *, brief: bool) -> Fact:
     """Describe a condition. In brief, only one that is bad says why."""
     type, status = str(found.get("type", "")), str(found.get("status", ""))
     is_bad = (
@@ -169,6 +168,7 @@ def _condition(found: Body, *, brief: bool) -> Fact:
     why = joined(found.get("reason"), found.get("message"), by=": ")
     since = ago(found, "lastTransitionTime").removesuffix(" ago")
     is_bad = is_bad and found.get("reason") != "PodCompleted"
+    is_bad = is_bad or (kind == gvk.NODE and node.is_bad(found))
     if brief:
         return Fact((type, joined(status, is_bad and why, by=": ")), is_bad)
     return Fact((type, status, since, why), is_bad)

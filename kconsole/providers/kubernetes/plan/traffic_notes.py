@@ -1,0 +1,95 @@
+"""Notes whom a change of a NetworkPolicy cuts off from what."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from kconsole.model.body import Body
+from kconsole.model.change import Change, Note
+from kconsole.model.plan import Foresight
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.cut_offs import CutOff, CutOffs
+from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
+from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.plan.foresight.aftermath import name_beside
+from kconsole.providers.kubernetes.plan.lookups import Lookups
+
+_ANYWHERE = (
+    *(gvk.NETWORK_POLICY, gvk.NAMESPACE, gvk.SERVICE),
+    *(gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.CRON_JOB),
+)
+"""A caller may be in any namespace, and so may what a pod calls."""
+_ROUTES = (gvk.INGRESS, *gvk.GATEWAY_ROUTES)
+_CONFIG = (gvk.CONFIG_MAP, gvk.SECRET)
+_MAX_CONFIG_READS = 100
+
+
+async def traffic_foresight(
+    lookups: Lookups, catalog: Catalog, changes: Sequence[Change]
+) -> Foresight | None:
+    """Read the workloads around a plan, and their settings; None if it changes no policy."""
+    homes = {ref.namespace for ref in _policy_writes(changes)}
+    if not homes:
+        return None
+
+    async def listed(kind: GroupKind) -> list[Body]:
+        if (api := catalog.find(kind)) is None:
+            return []
+        if kind in _ANYWHERE and (found := await lookups.objects(api, "")) is not None:
+            return found
+        return [obj for home in homes for obj in await lookups.objects(api, home) or ()]
+
+    async def named(ref: ObjectRef) -> list[Body]:
+        api = catalog.find(ref.kind)
+        return (api and await lookups.named(api, ref.namespace, ref.name)) or []
+
+    lists = await asyncio.gather(*map(listed, (*_ANYWHERE, *_ROUTES)))
+    live = {ObjectRef.of(obj): obj for found in lists for obj in found}
+    planned = (change.after for change in changes if change.after)
+    readers = (obj for obj in (*planned, *live.values()) if GroupKind.of(obj) not in _ROUTES)
+    read = dict.fromkeys(r for obj in readers for r in refs_from(obj, Verb.READS))
+    nearest_first = sorted(read, key=lambda ref: ref.namespace not in homes)[:_MAX_CONFIG_READS]
+    for found in await asyncio.gather(*(named(r) for r in nearest_first if r.kind in _CONFIG)):
+        live |= {ObjectRef.of(obj): obj for obj in found}
+    live |= {ObjectRef.at(c.state.address): c.before for c in changes if c.before}
+    return partial(_notes, live)
+
+
+def _policy_writes(changes: Sequence[Change]) -> dict[ObjectRef, Change]:
+    writes = ((ObjectRef.at(change.state.address), change) for change in changes if change.writes)
+    return {ref: change for ref, change in writes if ref.kind == gvk.NETWORK_POLICY}
+
+
+def _notes(live: Mapping[ObjectRef, Body], changes: Sequence[Change]) -> dict[int, list[Note]]:
+    changed = _policy_writes(changes)
+    written = {ObjectRef.at(each.state.address): each.after for each in changes if each.writes}
+    after = {ref: body for ref, body in {**live, **written}.items() if body}
+    policies = (
+        [b for r, b in side.items() if r.kind == gvk.NETWORK_POLICY] for side in (live, after)
+    )
+    lost: dict[tuple[ObjectRef, ObjectRef | None], list[CutOff]] = defaultdict(list)
+    for cut_off in CutOffs(after, *policies) if changed else ():
+        for policy in cut_off.policies & changed.keys():
+            lost[policy, cut_off.service].append(cut_off)
+    notes: dict[int, list[Note]] = defaultdict(list)
+    for (policy, service), cut_offs in lost.items():
+        subject = "this policy" if changed[policy].after else "deleting this policy"
+        text = _in_words(policy, service, cut_offs)
+        notes[changed[policy].state.key].append(Note(f"{subject} {text}", warning=True))
+    return notes
+
+
+def _in_words(policy: ObjectRef, service: ObjectRef | None, cut_offs: Sequence[CutOff]) -> str:
+    def name(caller: ObjectRef) -> str:
+        kind = f"{caller.kind.kind.lower()} " if caller.kind in _ROUTES else ""
+        return kind + name_beside(caller, policy)
+
+    callers = join_truncated(sorted({name(each.caller) for each in cut_offs}))
+    if service is None:
+        return f"cuts {callers} off from DNS: no rule admits port 53/UDP to the cluster's"
+    # The setting is named, and never its value, which may be a secret.
+    settings = sorted({each.call.where for each in cut_offs if each.call})
+    evidence = f", going by {join_truncated(settings, 2)}" if settings else ""
+    return f"cuts {callers} off from {name_beside(service, policy)}{evidence}"
