@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from kconsole.sandbox.pod_status import Stage, pod_status
-
 from benchmarks.bench import KCONSOLE, Bench, Figure, deployment, run_concurrently
 from kconsole.model.body import Body
+from kconsole.sandbox.pod_life import settled_status
 
 _NAMESPACE = "crowded"
 _BINDINGS, _ROLES, _POLICIES, _REPLICAS = 2000, 200, 500, 20
@@ -64,7 +63,7 @@ async def _create_binding(bench: Bench, number: int) -> None:
 
 
 async def _create_policy(bench: Bench, number: int) -> None:
-    """Create a policy that selects every pod, so that none can be skipped. Only one lets through."""
+    """Create a policy that selects every pod, so that none can be skipped."""
     peers = [{"podSelector": {"matchLabels": {"app": f"app-{n:05}"}}} for n in (number, number + 1)]
     ports = [{"port": 8080}, {"port": 53, "protocol": "UDP"}]
     spec = {
@@ -81,4 +80,4 @@ async def _create_pod(bench: Bench, number: int) -> None:
     spec = template["spec"] | {"nodeName": "node", "restartPolicy": "Always"}
     pod = _named("v1", f"pod-{number}", spec=spec)
     pod["metadata"] |= template["metadata"]
-    await bench.create("pods", pod, pod_status(pod, Stage.STARTED))
+    await bench.create("pods", pod, settled_status(pod))

@@ -69,7 +69,7 @@ class LogsScreen(TextPage):
         *,
         with_details: bool = False,
         of_failed_run: bool = False,
-        container: str = "",
+        start: LogOptions = LogOptions(),
     ) -> None:
         """With `of_failed_run`, a pod opens on the previous run if that is the one that crashed."""
         self._log = LogView(self._show_status)
@@ -80,7 +80,7 @@ class LogsScreen(TextPage):
         self._given = self._resources = resources
         self._details = LinkedView() if with_details else None
         self._of_failed_run = of_failed_run
-        self._options, self._span = LogOptions(container=container), "tail"
+        self._options, self._span = start, "tail"
         self._buffer = LogBuffer(TextFilter(""))
         self._latest = LogBatch((), 0, 0)
         self._received_when_held = 0
@@ -146,12 +146,12 @@ class LogsScreen(TextPage):
 
     async def _open(self) -> None:
         """Start with what is likeliest to matter: a workload's failing pods, a pod's container."""
-        options = LogOptions(failing_first=len(self._given) == 1)
-        if self._options.container:
-            options = self._options
-        elif self._is_one_pod:
+        options = replace(self._options, failing_first=len(self._given) == 1)
+        if self._is_one_pod and not self._options.container:
             source = next(iter(await self._target.containers(self._given[0])), None)
-            previous = bool(self._of_failed_run and source and source.last_run_failed)
+            previous = options.previous or bool(
+                self._of_failed_run and source and source.last_run_failed
+            )
             options = LogOptions(container=source.container if source else "", previous=previous)
         self._read(options)
 

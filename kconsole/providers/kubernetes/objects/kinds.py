@@ -23,7 +23,7 @@ class Listing:
 
 
 _ANY_KINDS_ACTIONS = ("label", "annotate", "who_can", "remove_finalizer")
-_REACHING = ("logs", "forward", "reach")
+_REACHING = ("logs", "previous_log", "forward", "reach")
 _IN_A_CONTAINER = ("containers", "shell", "attach", "copy_from", "copy_to", "debug")
 _SYNCING = ("suspend", "resume", "reconcile")
 _POD_ACTIONS = ("image", "env", *_REACHING)

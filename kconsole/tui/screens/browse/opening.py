@@ -2,6 +2,7 @@
 
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
+from kconsole.model.logs import LogOptions
 from kconsole.model.plan import Plan
 from kconsole.model.pod_tools import HasPodTools
 from kconsole.model.resource import PARENT_SELECTOR
@@ -34,14 +35,15 @@ async def _open_editor(app: Host, draft: editing.Draft) -> None:
     await app.push_screen(ResourceEditScreen(draft))
 
 
-async def show_logs(selection: RowSelection) -> None:
+async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
     from kconsole.tui.screens.logs import LogsScreen
 
     target = selection.target
     if not isinstance(target, HasLogs):
         raise InputError(f"{target.label} has no logs.")
     resources = await selection.read(selection.rows)
-    await selection.app.push_screen(LogsScreen(target, resources, container=selection.container))
+    start = LogOptions(container=selection.container, previous=previous)
+    await selection.app.push_screen(LogsScreen(target, resources, start=start))
 
 
 async def show_relatives(selection: RowSelection) -> None:
