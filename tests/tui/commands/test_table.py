@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from kconsole.model.resource import Kind
+from kconsole.settings import Settings
 from kconsole.tui.commands.table import COMMANDS, completions
 from kconsole.tui.core.context import KubeContext
 
@@ -13,7 +14,7 @@ SERVICES = Kind("k8s.core.v1.service", "", "Service", "services", ("svc", "svc.v
     ("text", "expected"),
     [
         ("", []),
-        ("S", ["services", "states", "svc"]),
+        ("S", ["shop", "services", "states", "svc"]),
         ("svc sh", ["svc shop", "svc workshop"]),
         ("ns al", ["ns all"]),
         ("theme li", ["theme light"]),
@@ -22,7 +23,8 @@ SERVICES = Kind("k8s.core.v1.service", "", "Service", "services", ("svc", "svc.v
 )
 def test_names_and_arguments_are_completed(text, expected):
     context = KubeContext("dev", "", [SERVICES], ["workshop", "shop"])
-    app = SimpleNamespace(kube_context=context, palettes=["dark", "light"])
+    workspace = SimpleNamespace(settings=Settings(aliases={"shop": "po shop"}))
+    app = SimpleNamespace(kube_context=context, palettes=["dark", "light"], workspace=workspace)
     assert completions(SimpleNamespace(app=app), text) == expected
 
 
