@@ -57,7 +57,7 @@ class Driver:
         """Wait until the diff and the field's help describe the last key, not an earlier one."""
         async with asyncio.timeout(TIMEOUT_SECONDS):
             while any(
-                worker.group in ("preview", "field_help") and not worker.is_finished
+                worker.group in ("preview", "field_help", "kinds") and not worker.is_finished
                 for worker in self.app.workers
             ):
                 await self.pilot.pause(0.03)

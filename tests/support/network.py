@@ -31,7 +31,7 @@ def pods_of(app):
 
 def tls_secret(name, *hosts, days=90):
     """Build a Secret with a self-signed certificate that ends in so many days."""
-    key, end = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC) + timedelta(days, 60)
+    key, end = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC) + timedelta(days, -60)
     own = x509.Name.from_rfc4514_string(f"CN={hosts[0]}")
     certificate = (
         x509.CertificateBuilder(own, own, key.public_key(), 1, end - timedelta(100), end)
@@ -82,10 +82,10 @@ def connections(python, objects):
 def _includes(text, port, protocol):
     if text == "All connections":
         return True
-    cubes = re.findall(r"\{protocols:(all but )?([A-Z,]+?)(?:,dst_ports:([\d,-]+))?\}", text)
+    cubes = re.findall(r"\{protocols:(all but )?([A-Z, ]+?)(?:,dst_ports:([\d,-]+))?\}", text)
     assert len(cubes) == text.count("{") > 0, text
     return any(
-        (protocol in protocols.split(",")) != bool(negated)
+        (protocol in re.findall(r"\w+", protocols)) != bool(negated)
         and any(
             int(span.split("-")[0]) <= port <= int(span.split("-")[-1])
             for span in (ports or "1-65535").split(",")

@@ -47,8 +47,10 @@ async def test_one_key_copies_a_value_unseen_and_one_decodes(kubectl, ns):
         await ui.until("Copied the value of pw")
         assert ui.app.clipboard == "hunter22" and "hunter22" not in "".join(ui.seen)
         await ui.keys("x")
-        await ui.until("hunter22", "ann\\x1b[2J", "blob (base64)")
-        await ui.keys("G", "c", "x")
+        await ui.until("hunter22", "blob (base64)")
+        await ui.keys("G")
+        await ui.until("ann\\x1b[2J")
+        await ui.keys("c", "x")
         await ui.until("Opaque", gone=["hunter22"])
         assert ui.app.clipboard == "ann\x1b[2J"
 

@@ -26,6 +26,7 @@ DIFFERS_EACH_TIME = {
     r"(?<=[4-9b-f]{4}-)[b-z2-9]{5}(?![a-zA-Z0-9-])": "xxxxx",
     r"(?<=[4-9b-f]{4}-)[b-z2-9]{1,4}…": "…",
     r"(?<=127.0.0.1:)\d{5}": "54321",
+    r"(?<=as&#160;of&#160;)\d\d:\d\d:\d\d": "12:00:00",
     r"\d{8}-\d{6}-\w{5}": "20260101-120000-00000",
     r"\d{4}-\d\d-\d\d&#160;\d\d:\d\d(?!:)": "2026-01-01&#160;12:00",
 }
@@ -71,6 +72,12 @@ SCREENS = {
     "app_objects": ((":", "'apps'", "enter", "=app 1.0.0", "h", "y"), "kind: Deployment"),
     "addons": (("z", ":", "'addons'", "enter"), "v1.12.4"),
     "nodegroups": (("z", ":", "'nodegroups'", "enter"), "t3.medium"),
+    "containers": ((":", "'po'", "enter", "S", "enter"), "LAST-EXIT"),
+    "values": ((":", "'secret /ledger'", "enter", "x"), "hunter22"),
+    "nodes": ((":", "'nodes'", "enter", "z"), "CPU-REQ"),
+    "who_can": ((":", "'who-can delete secrets'", "enter"), "Only RBAC"),
+    "reach": ((":", "'reach sts/ledger-database svc/checkout-api:81'", "enter"), "Stopped at"),
+    "capacity": ((":", f"'capacity {scene.NAMESPACE}'", "enter"), "by requests alone"),
     "contexts": ((":", "'ctx'", "enter"), "selected"),
     "help": (("?",), "Anywhere"),
 }

@@ -176,6 +176,7 @@ class Navigator:
             self._browse.show(context.query_for(next(same, context.kinds[0])))
         self._browse.list_kinds()
         if view:
+            self._browse.is_stand_in = True
             self.app.run_command(view, is_typed=True)
         if isinstance(target, HasDiscovery):
             for warning in target.discovery_warnings():

@@ -78,6 +78,8 @@ class BrowseScreen(ListPage):
         bind_first(self, [each.binding for each in self._actions.values() if each.command])
         self.current_query: Query | None = None
         self.target: Target | None = None
+        self.is_stand_in = False
+        """Whether the list is shown only until the starting view opens, and so is no way back."""
         self._back_stack: list[tuple[Query, Address | None]] = []
         self._holders: dict[Query, tuple[str, str]] = {}
         """For each list of what one resource holds, the title of its kind and its name."""
@@ -104,6 +106,9 @@ class BrowseScreen(ListPage):
     def on_unmount(self) -> None:
         self.app.problems.listeners.remove(self._show_problems)
 
+    def on_screen_suspend(self) -> None:
+        self.is_stand_in = False
+
     def on_resize(self) -> None:
         self._arrange_panes()
 
@@ -129,9 +134,9 @@ class BrowseScreen(ListPage):
         if self.current_query and (self.current_query != query or cursor_on):
             row = self.table.current
             self._last_view = self.current_query, row.address if row else None
-            if keep_for_back:
+            if keep_for_back and not self.is_stand_in:
                 self._back_stack = [*self._back_stack[-20:], self._last_view]
-        self.current_query, self.target = query, None
+        self.current_query, self.target, self.is_stand_in = query, None, False
         self._last_namespace = query.scope or self._last_namespace
         if query.kind.scoped and not query.fields:
             context = self.app.kube_context

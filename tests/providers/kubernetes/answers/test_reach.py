@@ -214,7 +214,7 @@ async def test_the_first_hop_that_fails_is_named(shop, stop, ns):
         "svc/manual:80": "Service stops: service NS/manual has no selector, and 0 ready endpoints",
         "svc/sick:80": "readiness stops: 0 of 1 pod ready",
         "deploy/idle:80": "readiness stops: deployment NS/idle has no running pod",
-        "ing/expired:443": "certificate stops: the certificate in secret NS/old expired 2d ago",
+        "ing/expired:443": "certificate stops: the certificate in secret NS/old expired 3d ago",
         "ing/bare:443": "certificate stops: secret NS/none does not exist",
         "ing/deep:443": "certificate stops: the certificate in secret NS/tls is for *.example.com, and not a.shop.example.com",
         "ing/lost:443": "Service stops: service NS/gone does not exist",

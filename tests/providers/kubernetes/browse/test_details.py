@@ -67,7 +67,7 @@ CASES = {
         [tls_secret("tls", "shop.example.com", "*.example.org", days=3)],
         "Names shop.example.com *.example.org",
         "Issuer itself",
-        "UTC, in 3d",
+        "UTC, in 2d",
     ),
     "role": ([READER], "deployments.apps/scale named web get, patch", "pods.apps named web get"),
     "rolebinding": (
