@@ -121,6 +121,23 @@ def test_a_mistake_in_the_settings_names_its_line(text, said):
     assert said in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    ("keys", "bound"),
+    [
+        ('menu = "b"', {"x": "decode", "b": "menu"}),
+        ('decode = "X"', {"x": "menu", "m": "menu", "X": "decode"}),
+        ('pause = "p"\nedit = "1"', {"p": "pause", "1": "edit"}),
+    ],
+)
+async def test_a_users_keys_win_over_a_default_and_spare_the_others(keys, bound):
+    write(settings.settings_file(), f"[keys]\n{keys}")
+    async with opened() as ui:
+        await ui.until("kubeconfig")
+        bindings = ui.app.browse._bindings
+        bindings.apply_keymap(ui.app._keymap)
+        assert {k: " ".join({b.id for b in bindings.key_to_bindings[k]}) for k in bound} == bound
+
+
 def test_help_opens_on_the_keys_of_the_page():
     first, *_ = help_lines(settings.Settings(), {}, ResourceEditScreen)
     assert first[0][0] == "In the editor"

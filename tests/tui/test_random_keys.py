@@ -32,6 +32,9 @@ COMMANDS = [
     "history",
     "ctx",
     "apps",
+    "capacity",
+    "who-can get secrets",
+    "reach deploy/cart svc/web:80",
 ]
 # Single keys alone would hardly ever get past a plan.
 TO_A_PLAN = [

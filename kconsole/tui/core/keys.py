@@ -115,6 +115,11 @@ def _key_problem(keys: str) -> str | None:
 
 def sparing_shared_keys(keymap: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
     """Pin each action that shares a key with one that is moved, as Textual would unbind both."""
-    vacated = {keys for key_id, keys in defaults.items() if key_id in keymap}
-    vacated -= {each for keys in keymap.values() for each in keys.split(",")}
-    return {key_id: keys for key_id, keys in defaults.items() if keys in vacated} | dict(keymap)
+    taken = {each for keys in keymap.values() for each in keys.split(",")}
+    vacated = {each for key_id in keymap for each in defaults.get(key_id, "").split(",")} - taken
+    pinned = {
+        key_id: ",".join(each for each in keys.split(",") if each not in taken)
+        for key_id, keys in defaults.items()
+        if not vacated.isdisjoint(keys.split(","))
+    }
+    return pinned | dict(keymap)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from kconsole.model.body import Body, dig
@@ -38,13 +39,15 @@ class CutOffs:
     """Judges the calls among some objects. A workload counts as the pods that it will make."""
 
     def __init__(
-        self, objects: Mapping[ObjectRef, Body], before: Iterable[Body], after: Iterable[Body]
+        self, objects: Iterable[Body], before: Iterable[Body], after: Iterable[Body]
     ) -> None:
-        self._objects = objects
-        self._graph = Graph(objects.values())
+        self._objects = {ObjectRef.of(each): each for each in objects}
+        self._graph = Graph(self._objects.values())
         self._before, self._after = NetworkPolicies(before), NetworkPolicies(after)
         self._addresses: dict[ObjectRef, tuple[Destination, ...]] = defaultdict(tuple)
-        self._addresses.update((ref, addresses_in(body)) for ref, body in objects.items())
+        for ref, body in self._objects.items():
+            with suppress(ValueError, TypeError):  # A file's Secret need not hold base64.
+                self._addresses[ref] = addresses_in(body)
 
     def __iter__(self) -> Iterator[CutOff]:
         for ref, vertex in self._graph.vertices.items():

@@ -50,8 +50,10 @@ async def traffic_foresight(
     planned = (change.after for change in changes if change.after)
     readers = (obj for obj in (*planned, *live.values()) if GroupKind.of(obj) not in _ROUTES)
     read = dict.fromkeys(r for obj in readers for r in refs_from(obj, Verb.READS))
-    nearest_first = sorted(read, key=lambda ref: ref.namespace not in homes)[:_MAX_CONFIG_READS]
-    for found in await asyncio.gather(*(named(r) for r in nearest_first if r.kind in _CONFIG)):
+    # A plan has no business with the Secrets of namespaces that it does not touch.
+    own = [ref for ref in read if ref.namespace in homes and ref.kind in _CONFIG]
+    others = [ref for ref in read if ref.namespace not in homes and ref.kind == gvk.CONFIG_MAP]
+    for found in await asyncio.gather(*map(named, [*own, *others][:_MAX_CONFIG_READS])):
         live |= {ObjectRef.of(obj): obj for obj in found}
     live |= {ObjectRef.at(c.state.address): c.before for c in changes if c.before}
     return partial(_notes, live)
@@ -70,7 +72,7 @@ def _notes(live: Mapping[ObjectRef, Body], changes: Sequence[Change]) -> dict[in
         [b for r, b in side.items() if r.kind == gvk.NETWORK_POLICY] for side in (live, after)
     )
     lost: dict[tuple[ObjectRef, ObjectRef | None], list[CutOff]] = defaultdict(list)
-    for cut_off in CutOffs(after, *policies) if changed else ():
+    for cut_off in CutOffs(after.values(), *policies) if changed else ():
         for policy in cut_off.policies & changed.keys():
             lost[policy, cut_off.service].append(cut_off)
     notes: dict[int, list[Note]] = defaultdict(list)

@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator
 
-from kconsole.model.errors import InputError
+from kconsole.model.errors import ForbiddenError, InputError
+from kconsole.model.explorer import HasAccessReviews
 from kconsole.model.pod_tools import HasPodTools
 from kconsole.model.streams import Terminal, TerminalSize
 from kconsole.tui.components.dialogs import ConfirmDialog
@@ -36,7 +37,12 @@ async def attach(selection: RowSelection) -> None:
         raise InputError(f"{target.label} has no containers.")
     if (container := await running_container(selection, "Attach to", "attaching")) is None:
         return
-    how = target.attachment(await selection.read_cursor_row(), container.container)
+    pod = await selection.read_cursor_row()
+    if isinstance(target, HasAccessReviews) and "attach" in await target.denied_verbs(
+        pod.kind, pod.address.scope
+    ):
+        raise ForbiddenError(f"You may not attach to {pod.address}: that needs pods/attach.")
+    how = target.attachment(pod, container.container)
     why = "It has stdinOnce, so its input is closed when you detach, and it may then end."
     if how.ends_with_input and not await app.ask(ConfirmDialog("Attach all the same?", why)):
         return

@@ -1,10 +1,9 @@
 """Which connections a change of NetworkPolicies loses."""
 
 from kconsole.providers.kubernetes.objects.cut_offs import CutOffs
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from tests.support.incidents import PORT, ingress
 from tests.support.network import pods_of, policy
-from tests.support.objects import deployment, service
+from tests.support.objects import deployment, obj, service
 from tests.support.tables import table
 
 DNS = {"ports": [{"port": 53, "protocol": "UDP"}]}
@@ -25,6 +24,7 @@ OBJECTS = [
         deployment("db", container=PORT),
         service("db", [{"port": 80, "targetPort": "http"}]),
     ),
+    *placed("shop", obj("v1", "Secret", "ill-formed", data={"a": "x", "b": 1})),
     *placed("lab", calling("report", "http://db.shop.svc")),
 ]
 ONLY_WEB = policy("a", "db", ingress=[{"from": [pods_of("web")]}])
@@ -62,7 +62,7 @@ ROUTE = ingress()["metadata"]["name"]
 )
 def test_cut_offs(before, after, lost):
     found = CutOffs(
-        {ObjectRef.of(each): each for each in OBJECTS},
+        OBJECTS,
         placed("shop", *before),
         placed("shop", *after),
     )
