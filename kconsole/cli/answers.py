@@ -1,7 +1,8 @@
 """Defines `who-can`, `rights`, `reach` and `capacity`, which answer questions and write nothing."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -11,7 +12,9 @@ from kconsole.model.errors import InputError
 if TYPE_CHECKING:
     from kconsole.display.lines import Line
     from kconsole.model.answers import Answer
+    from kconsole.workspace.targets import Targets
 
+T = TypeVar("T")
 _TOP_WORKLOADS = 20
 
 
@@ -26,14 +29,11 @@ def who_can(verb: str, resource: str, **given: Any) -> int:
     RESOURCE may have a subresource, as in pods/exec, or be a URL's path, as in /metrics.
     It looks in all namespaces, unless -n names one. Exit 1 if some bindings could not be read.
     """
-    from kconsole.cli.session import open_session
     from kconsole.display.answers import grant_json, grant_sheet
     from kconsole.workspace import answers
 
     flags = options.Flags(**given)
-    with open_session(flags) as session:
-        asked = answers.who_can(session.workspace.targets, verb, resource, flags.namespace)
-        answer = session.run_async(asked)
+    answer = _ask(flags, lambda targets: answers.who_can(targets, verb, resource, flags.namespace))
     return _print(flags, answer, answer.entries, grant_json, grant_sheet(answer.entries).lines)
 
 
@@ -49,15 +49,16 @@ def rights(subject: str, groups: tuple[str, ...], **given: Any) -> int:
 
     It looks in all namespaces, unless -n names one. Exit 1 if some bindings could not be read.
     """
-    from kconsole.cli.session import open_session
     from kconsole.display.answers import permission_json, permission_sheet
     from kconsole.workspace import answers
 
     flags = options.Flags(**given)
-    with open_session(flags) as session:
-        targets = session.workspace.targets
+
+    async def question(targets: "Targets") -> "Answer[Any]":
         who = answers.parse_subject(subject, flags.namespace or targets.context().namespace)
-        answer = session.run_async(answers.rights_of(targets, who, groups, flags.namespace))
+        return await answers.rights_of(targets, who, groups, flags.namespace)
+
+    answer = _ask(flags, question)
     sheet = permission_sheet(answer.entries)
     return _print(flags, answer, answer.entries, permission_json, sheet.lines)
 
@@ -74,16 +75,15 @@ def reach(source: str, destination: str, **given: Any) -> int:
     No traffic is sent. Exit 3 if something stops it, and 1 if the objects do not tell.
     """
     from kconsole.cli.printing import print_json, print_lines
-    from kconsole.cli.session import open_session
     from kconsole.display.answers import reach_json, reach_lines
     from kconsole.display.lines import TextStyle, line
     from kconsole.model.answers import Outcome, deciding_hop
     from kconsole.workspace import answers
 
     flags = options.Flags(**given)
-    with open_session(flags) as session:
-        asked = answers.reach(session.workspace.targets, source, destination, flags.namespace)
-        answer = session.run_async(asked)
+    answer = _ask(
+        flags, lambda targets: answers.reach(targets, source, destination, flags.namespace)
+    )
     if flags.output == "json":
         print_json(reach_json(answer))
     else:
@@ -105,7 +105,6 @@ def capacity(by: str | None, **given: Any) -> int:
 
     It looks in all namespaces, unless -n names one. Exit 1 if something could not be read.
     """
-    from kconsole.cli.session import open_session
     from kconsole.display.answers import capacity_sheet, footprint_json
     from kconsole.display.lines import line
     from kconsole.model.answers import Grouping
@@ -114,8 +113,7 @@ def capacity(by: str | None, **given: Any) -> int:
     flags = options.Flags(**given)
     if by == Grouping.NODE and flags.namespace:
         raise InputError("A node holds the pods of every namespace, so --by node takes no -n.")
-    with open_session(flags) as session:
-        answer = session.run_async(answers.capacity(session.workspace.targets, flags.namespace))
+    answer = _ask(flags, lambda targets: answers.capacity(targets, flags.namespace))
     chosen = [each for each in answer.entries if by in (None, each.grouping)]
 
     def lines() -> list["Line"]:
@@ -129,6 +127,27 @@ def capacity(by: str | None, **given: Any) -> int:
         return shown
 
     return _print(flags, answer, chosen, footprint_json, lines)
+
+
+def _ask(flags: options.Flags, question: Callable[["Targets"], Awaitable[T]]) -> T:
+    """Put a question to the selected cluster. A whole session would take longer to import."""
+    import asyncio
+
+    from kconsole.cli.printing import print_message
+    from kconsole.cli.terminal import Terminal
+    from kconsole.model.provider import LoginPrompt
+    from kconsole.settings import load_settings
+    from kconsole.workspace.targets import Targets
+
+    async def ask() -> T:
+        login = LoginPrompt(print_message, Terminal().lend if sys.stdin.isatty() else None)
+        targets = Targets(flags, login, load_settings().ready_when)
+        try:
+            return await question(targets)
+        finally:
+            await targets.close()
+
+    return asyncio.run(ask())
 
 
 def _print(

@@ -17,7 +17,7 @@ from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasDiscovery
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.targets import Targets
 
 _SUBJECT_KINDS = {

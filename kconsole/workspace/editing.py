@@ -18,7 +18,7 @@ from kconsole.states import loading
 from kconsole.states.ciphertext import refuse_ciphertext
 from kconsole.states.snapshots import Format, text_of
 from kconsole.states.sops import CIPHERTEXT
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.targets import Targets
 from kconsole.yamlio.writer import dump_yaml
 

@@ -1,19 +1,16 @@
 """Exports live resources: resolves type names to kinds, lists them, and writes the snapshot."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kconsole.model import aws_kinds
-from kconsole.model.body import fold_key
-from kconsole.model.errors import InputError, KconsoleError, TargetError, did_you_mean
+from kconsole.model.errors import InputError, KconsoleError, TargetError
 from kconsole.model.explorer import HasDiscovery, Target
 from kconsole.model.resource import (
     Caveat,
     Exported,
-    Kind,
     Query,
     Resource,
     TargetWarning,
@@ -24,34 +21,12 @@ from kconsole.model.text import join_truncated
 from kconsole.settings import atomic
 from kconsole.states.snapshot_record import Lack, Part
 from kconsole.states.snapshots import Format, Snapshot
+from kconsole.workspace.kind_names import discovery_warnings, find_kind, is_aws_type
 from kconsole.workspace.snapshot_folder import SnapshotFolder
 from kconsole.workspace.targets import Targets
 
 _MOST_NAMED = 20
 _BROKEN_OFF = "\n@ The export broke off here. This line keeps the part above from being applied.\n"
-
-
-def is_aws_type(name: str) -> bool:
-    """Tell whether a name means an AWS type. No other name may load that provider."""
-    return name.startswith("aws.") or any(name.lower() in kind.aliases for kind in aws_kinds.KINDS)
-
-
-async def find_kind(targets: Targets, name: str) -> Kind:
-    """Resolve a kubectl name or a state type to its kind, refreshing discovery once on a miss."""
-    target = await targets.open(targets.browsed("aws" if is_aws_type(name) else "k8s"))
-    for refresh in (False, True):
-        kinds = await target.kinds(refresh=refresh)
-        for kind in kinds:
-            if name.lower() in kind.aliases or fold_key(name) == fold_key(kind.type):
-                return kind
-    known = [word for kind in (*kinds, *aws_kinds.KINDS) for word in (kind.plural, kind.type)]
-    if problems := _discovery_warnings(target):
-        raise TargetError(f"No kind '{name}' was found. {' '.join(problems)}")
-    raise InputError(f"'{target.label}' has no kind '{name}'.{did_you_mean(name, known)}")
-
-
-def _discovery_warnings(target: Target) -> Mapping[str, str]:
-    return target.discovery_warnings() if isinstance(target, HasDiscovery) else {}
 
 
 def _part_of(query: Query) -> Part:
@@ -133,7 +108,7 @@ class Export:
                 raise InputError(
                     f"No type matches '{name}'. Types look like k8s.apps.v1.deployment."
                 )
-            hidden = _discovery_warnings(target).items()
+            hidden = discovery_warnings(target).items()
             self.lacks += (Lack(pattern, reason=reason) for reason, pattern in hidden)
             # The pattern also takes in a kind whose CRD has been deleted.
             self.sought.append(Part(name, "" if is_aws_type(name) else scope))

@@ -6,7 +6,7 @@ from kconsole.model.explorer import Target
 from kconsole.model.resource import Resource, kind_at
 from kconsole.model.state import Address, TargetRef
 from kconsole.workspace.editing import read_all
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.targets import Targets
 
 

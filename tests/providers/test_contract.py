@@ -12,7 +12,8 @@ from kconsole.model.resource import ConnectionState, Query
 from kconsole.model.result import Outcome, Progress, Result
 from kconsole.model.state import TargetRef
 from kconsole.states.snapshots import Format
-from kconsole.workspace.exporting import Export, find_kind
+from kconsole.workspace.exporting import Export
+from kconsole.workspace.kind_names import find_kind
 from tests.support.aws import NEW, OLD
 from tests.support.objects import deployment, file
 from tests.support.running import draft_of, edit, results_of

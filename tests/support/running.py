@@ -7,7 +7,7 @@ from contextlib import aclosing
 from kconsole.model.result import Result
 from kconsole.model.state import Address, TargetRef
 from kconsole.workspace import editing
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from tests.support.objects import write
 
 

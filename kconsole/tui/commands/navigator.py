@@ -15,7 +15,7 @@ from kconsole.tui.components.page import Page, unsaved_texts
 from kconsole.tui.core.context import KubeContext
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.screen import RETRY_SECONDS, BrowseScreen
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 
 
 class Navigator:

@@ -1,6 +1,5 @@
 """Puts into words what NetworkPolicies do to a connection, and to the look-up of its name."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -149,9 +148,7 @@ async def _dns_servers(reader: Reader) -> tuple[End, Port, tuple[str, ...]]:
 
 async def _policies(reader: Reader, end: End) -> NetworkPolicies | None:
     """Read the policies of some pods' namespaces; None if that is forbidden."""
-    namespaces = {each.namespace for each in end.endpoints} - {""}
-    lists = await asyncio.gather(*(reader.objects(gvk.NETWORK_POLICY, ns) for ns in namespaces))
-    return None if None in lists else NetworkPolicies(p for found in lists for p in found or ())
+    return await reader.policies(frozenset(each.namespace for each in end.endpoints) - {""})
 
 
 def _distinct(policies: NetworkPolicies, end: End) -> Sequence[Endpoint]:

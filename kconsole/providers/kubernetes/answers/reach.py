@@ -1,5 +1,6 @@
 """Walks a connection hop by hop, from objects alone. It sends no traffic."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.errors import InputError
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.answers import policy_hops
-from kconsole.providers.kubernetes.answers.ends import End, end_behind
+from kconsole.providers.kubernetes.answers.ends import End, end_behind, namespace_labels
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.answers.routes import ENTRANCES, Backend
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -63,6 +64,13 @@ async def reach(cluster: Cluster, source: Body, destination: Body, port: str) ->
             raise InputError(
                 f"{address} has no pods. Name a pod, a workload, a Service, an Ingress or a route."
             )
+    # Nearly every walk needs these, so they are fetched side by side.
+    homes = {start.scope, end.scope}
+    await asyncio.gather(
+        *(reader.objects(gvk.NETWORK_POLICY, home, needed=False) for home in homes),
+        *(namespace_labels(reader, home) for home in homes),
+        *(end_behind(reader, each) for each in (source, destination)),
+    )
     hops = list(dict.fromkeys([hop async for hop in _walk(reader, source, destination, dialled)]))
     notes = [_FROM_OBJECTS, *policy_hops.unchecked_policies(await cluster.catalog())]
     if any(hop.about and GroupKind.at(hop.about) == gvk.NETWORK_POLICY for hop in hops):

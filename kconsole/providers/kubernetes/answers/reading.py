@@ -1,5 +1,6 @@
 """Reads the objects behind one answer, and keeps count of those that the user may not read."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from typing import TypeVar
 
@@ -8,7 +9,8 @@ from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.gvk import NETWORK_POLICY, APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.network_policy import NetworkPolicies
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
 T = TypeVar("T")
@@ -57,6 +59,17 @@ class Reader:
         if found is None and needed:
             self._unread.add(f"You may not read {self.address(ref)}.")
         return found
+
+    async def policies(self, namespaces: frozenset[str]) -> NetworkPolicies | None:
+        """Index the NetworkPolicies of some namespaces; None if any may not be listed."""
+
+        async def index() -> NetworkPolicies | None:
+            lists = await asyncio.gather(*(self.objects(NETWORK_POLICY, ns) for ns in namespaces))
+            return (
+                None if None in lists else NetworkPolicies(p for each in lists for p in each or ())
+            )
+
+        return await self._cache.get(namespaces, index)
 
     async def _api(self, kind: GroupKind) -> APIResource | None:
         return (await self.cluster.catalog()).find(kind)

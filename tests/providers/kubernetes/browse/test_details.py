@@ -8,7 +8,7 @@ import pytest
 from kconsole.display.details import details_lines
 from kconsole.display.lines import text_of
 from kconsole.model.state import Address
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from tests.support.incidents import DATA, PORT, autoscaler, cron_job, ingress, pod, reads
 from tests.support.network import pods_of, policy, tls_secret
 from tests.support.objects import claim, config_map, deployment, job, obj, secret, service

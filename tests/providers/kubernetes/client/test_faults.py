@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.sandbox.sandbox import Sandbox
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.workspace import Workspace
 from tests.support.kubectl import limited
 from tests.support.objects import (

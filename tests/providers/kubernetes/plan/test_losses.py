@@ -5,7 +5,7 @@ import pytest
 from kconsole.model.consent import ConsentKind
 from kconsole.model.state import Address
 from kconsole.workspace import editing
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from tests.support.kubectl import kubeconfig
 from tests.support.objects import (
     claim,

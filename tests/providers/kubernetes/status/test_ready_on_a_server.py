@@ -14,7 +14,7 @@ from kconsole.model.result import Outcome, Progress
 from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.status.judge import JUDGES
-from kconsole.workspace.exporting import find_kind
+from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.workspace import Workspace
 from tests.support.objects import claim, definition, file, job, obj, service, workload, write
 

@@ -1,0 +1,33 @@
+"""Resolves the name that someone has typed to a kind."""
+
+from collections.abc import Mapping
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import fold_key
+from kconsole.model.errors import InputError, TargetError, did_you_mean
+from kconsole.model.explorer import HasDiscovery, Target
+from kconsole.model.resource import Kind
+from kconsole.workspace.targets import Targets
+
+
+def is_aws_type(name: str) -> bool:
+    """Tell whether a name means an AWS type. No other name may load that provider."""
+    return name.startswith("aws.") or any(name.lower() in kind.aliases for kind in aws_kinds.KINDS)
+
+
+async def find_kind(targets: Targets, name: str) -> Kind:
+    """Resolve a kubectl name or a state type to its kind, refreshing discovery once on a miss."""
+    target = await targets.open(targets.browsed("aws" if is_aws_type(name) else "k8s"))
+    for refresh in (False, True):
+        kinds = await target.kinds(refresh=refresh)
+        for kind in kinds:
+            if name.lower() in kind.aliases or fold_key(name) == fold_key(kind.type):
+                return kind
+    known = [word for kind in (*kinds, *aws_kinds.KINDS) for word in (kind.plural, kind.type)]
+    if problems := discovery_warnings(target):
+        raise TargetError(f"No kind '{name}' was found. {' '.join(problems)}")
+    raise InputError(f"'{target.label}' has no kind '{name}'.{did_you_mean(name, known)}")
+
+
+def discovery_warnings(target: Target) -> Mapping[str, str]:
+    return target.discovery_warnings() if isinstance(target, HasDiscovery) else {}
