@@ -1,14 +1,17 @@
-"""Chooses the side pane's kinds: those that the cluster has objects of, or the user has listed."""
+"""Keeps the side pane of kinds: those that the cluster has objects of, or the user has listed."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from kconsole.model.answers import HasAnswers
 from kconsole.model.errors import KconsoleError
 from kconsole.model.resource import Kind
 from kconsole.tui.core.context import KubeContext
-from kconsole.tui.core.host import Host
+from kconsole.tui.widgets.pane import Pane
+from kconsole.tui.widgets.sidebar import Choice, Sidebar
 
 _PAUSE_SECONDS = 1
 """Lets the first rows, and the count of problems, come first."""
@@ -16,7 +19,40 @@ _MAX_ASKED, _MAX_CUSTOM = 80, 10
 _RECENT, _CUSTOM = "Recent", "Custom"
 
 
-def kinds_to_show(context: KubeContext, current: Kind) -> list[Kind]:
+class KindsPane(Pane):
+    def __init__(self, on_pick: Callable[[Choice], None]) -> None:
+        super().__init__("Kinds", id="kinds")
+        self.sidebar = Sidebar(on_pick)
+        self._current: Kind | None = None
+        self._asked: KubeContext | None = None
+        self.around(self.sidebar)
+
+    def show_kinds(self, current: Kind) -> None:
+        """List the context's kinds and numbered namespaces."""
+        context, self._current = self.app.kube_context, current
+        kinds, namespaces = _kinds_to_show(context, current), context.numbered_namespaces
+        self.sidebar.list_choices(kinds, current, namespaces, context.namespace)
+
+    def find_kinds_in_use(self) -> None:
+        """Ask about the common and the custom kinds, once. If that fails, all stay listed."""
+        context = self.app.kube_context
+        if context.kinds and context.kinds_in_use is None and self._asked is not context:
+            self._asked = context
+            self.app.spawn(self, partial(self._ask, context), "kinds")
+
+    async def _ask(self, context: KubeContext) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        asked = [k for k in context.kinds if k.provider == "k8s" and (k.section or k.is_custom)]
+        with suppress(KconsoleError):
+            target = await self.app.workspace.targets.open()
+            if context is self.app.kube_context and isinstance(target, HasAnswers):
+                found = await target.kinds_in_use(asked[:_MAX_ASKED], context.namespace)
+                context.kinds_in_use = {kind.type for kind in found}
+        if self._current:
+            self.show_kinds(self._current)
+
+
+def _kinds_to_show(context: KubeContext, current: Kind) -> list[Kind]:
     """Return the kinds in order, each with its heading as its section."""
     visited, in_use = {*context.place.kinds, current.type}, context.kinds_in_use
     common = [
@@ -33,14 +69,3 @@ def kinds_to_show(context: KubeContext, current: Kind) -> list[Kind]:
     custom = [replace(kind, section=_CUSTOM) for kind in found][:_MAX_CUSTOM]
     on_cluster = [kind for kind in common if kind.provider == "k8s"]
     return [*on_cluster, *recent, *custom, *(kind for kind in common if kind not in on_cluster)]
-
-
-async def find_kinds_in_use(app: Host, context: KubeContext) -> None:
-    """Ask about the common kinds and the custom ones. If that fails, all stay listed."""
-    await asyncio.sleep(_PAUSE_SECONDS)
-    asked = [k for k in context.kinds if k.provider == "k8s" and (k.section or k.is_custom)]
-    with suppress(KconsoleError):
-        target = await app.workspace.targets.open()
-        if context is app.kube_context and isinstance(target, HasAnswers):
-            found = await target.kinds_in_use(asked[:_MAX_ASKED], context.namespace)
-            context.kinds_in_use = {kind.type for kind in found}

@@ -19,18 +19,17 @@ from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Quer
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.list_page import ListPage
-from kconsole.tui.core.context import KubeContext
 from kconsole.tui.core.keys import hotkey_bindings, key
 from kconsole.tui.core.textual_internals import bind_first
 from kconsole.tui.screens.browse import side_panes
 from kconsole.tui.screens.browse.actions import ROW_ACTIONS, row_actions
 from kconsole.tui.screens.browse.detail_pane import DetailPane
 from kconsole.tui.screens.browse.going_back import undo_or_roll_back
-from kconsole.tui.screens.browse.kinds_pane import find_kinds_in_use, kinds_to_show
+from kconsole.tui.screens.browse.kinds_pane import KindsPane
 from kconsole.tui.screens.browse.problem_count import problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.tui.widgets.pane import Group, Pane
-from kconsole.tui.widgets.sidebar import Choice, Sidebar
+from kconsole.tui.widgets.pane import Group
+from kconsole.tui.widgets.sidebar import Choice
 from kconsole.workspace.listing import watch_list
 from kconsole.workspace.places import NUMBER_KEYS
 
@@ -83,9 +82,7 @@ class BrowseScreen(ListPage):
         self._back_stack: list[tuple[Query, Address | None]] = []
         self._holders: dict[Query, tuple[str, str]] = {}
         """For each list of what one resource holds, the title of its kind and its name."""
-        self._sidebar = Sidebar(self._pick)
-        self._asked_about_kinds: KubeContext | None = None
-        self._sidebar_pane = Pane("Kinds", id="kinds").around(self._sidebar)
+        self._kinds = KindsPane(self._pick)
         self._detail = DetailPane()
         self._list_and_detail = Group(self.pane, self._detail, id="list-and-detail")
         self._side_panes: side_panes.SidePanes | None = None
@@ -124,7 +121,7 @@ class BrowseScreen(ListPage):
     def body(self) -> Iterable[Widget]:
         self.pane.around(self.table)
         self._arrange_panes()
-        yield Group(self._sidebar_pane, self._list_and_detail, id="beside-kinds")
+        yield Group(self._kinds, self._list_and_detail, id="beside-kinds")
 
     def show(
         self, query: Query, *, cursor_on: Address | None = None, keep_for_back: bool = True
@@ -178,10 +175,8 @@ class BrowseScreen(ListPage):
 
     def list_kinds(self) -> None:
         """Fill the sidebar with the context's kinds and numbered namespaces."""
-        if query := self.current_query:
-            context = self.app.kube_context
-            kinds, namespaces = kinds_to_show(context, query.kind), context.numbered_namespaces
-            self._sidebar.list_choices(kinds, query.kind, namespaces, context.namespace)
+        if self.current_query:
+            self._kinds.show_kinds(self.current_query.kind)
 
     def reset(self) -> None:
         """Forget what was shown: it belongs to another context."""
@@ -380,34 +375,18 @@ class BrowseScreen(ListPage):
         self.app.save_places_soon()
         self.list_kinds()
 
-    def _ask_about_kinds(self) -> None:
-        """Find the kinds that are in use, once for each context, and only for a sidebar to show."""
-        context = self.app.kube_context
-
-        async def ask() -> None:
-            await find_kinds_in_use(self.app, context)
-            self.list_kinds()
-
-        if (
-            context.kinds
-            and context.kinds_in_use is None
-            and self._asked_about_kinds is not context
-        ):
-            self._asked_about_kinds = context
-            self.spawn(ask, "kinds")
-
     def _arrange_panes(self) -> None:
         wanted = False if self.table.shows_all_columns else self._side_panes_wanted
         panes = side_panes.arrange(self.app.size, self.table.full_width, wanted=wanted)
         if not self.table.rows.all:
             panes = side_panes.SidePanes(panes.has_sidebar)
         if panes.has_sidebar and self._connection is ConnectionState.LIVE:
-            self._ask_about_kinds()
+            self._kinds.find_kinds_in_use()
         if panes != self._side_panes:
             self._side_panes = panes
-            if self._sidebar.has_focus and not panes.has_sidebar:
+            if self._kinds.sidebar.has_focus and not panes.has_sidebar:
                 self.set_focus(self.table)
-            self._sidebar_pane.display, self._detail.display = panes.has_sidebar, panes.has_detail
+            self._kinds.display, self._detail.display = panes.has_sidebar, panes.has_detail
             self._detail.styles.width = panes.detail_width or None
             self._list_and_detail.set_class(panes.detail_is_below, "stacked")
 
@@ -416,7 +395,7 @@ class BrowseScreen(ListPage):
         several = self.current_query.several_scopes if self.current_query else ()
         scopes = several or (self._problem_scope,)
         report = self.app.problems.report("").within(*scopes)
-        self._sidebar.show_counts(count_by_kind(report, *scopes))
+        self._kinds.sidebar.show_counts(count_by_kind(report, *scopes))
         self.table.judge_by(report)
         self.update_header()
 
