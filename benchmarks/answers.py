@@ -1,4 +1,4 @@
-"""Measures `who-can`, `rights` and `reach` beside kubectl's list of the objects that they judge."""
+"""Measures `who-can`, `rights` and `reach` beside the listing of the objects that they judge."""
 
 from collections.abc import Iterator
 
@@ -31,11 +31,15 @@ def answers(bench: Bench) -> Iterator[Figure]:
         ):
             peer = f"kubectl get {listed} -o json"
             figure = Figure(f"`kconsole {arguments[0]}` on {work}", "s", 2, peer)
+            # This one pays for Python's start on both sides.
+            export = ("describe", listed, "-o", "json")
+            alike = Figure(figure.work, "s", 2, f"kconsole {' '.join(export)}", figure.ours)
             for _ in own.rounds:
                 ours = own.measure(KCONSOLE, *arguments, "-n", _NAMESPACE)
                 theirs = own.measure(own.tools / "kubectl", *peer.split()[1:], "-n", _NAMESPACE)
                 figure.add(ours.seconds, theirs.seconds)
-            yield figure
+                alike.theirs.append(own.measure(KCONSOLE, *export, "-n", _NAMESPACE).seconds)
+            yield from (figure, alike)
 
 
 def _named(api_version: str, name: str, **fields: object) -> Body:
