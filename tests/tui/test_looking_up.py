@@ -62,7 +62,7 @@ async def test_a_pods_keys_act_on_the_container_under_the_cursor(kubectl, ns):
     async with opened(namespace=ns, view="po") as ui:
         await ui.until("2/2")
         await ui.keys("enter")
-        await ui.until("Pods › web", "proxy:distroless", "Completed")
+        await ui.until("Pods › Containers", "proxy:distroless", "Completed")
         await ui.keys("j", "enter")
         await ui.until("› Logs")
         assert ui.app.screen._options.container == "proxy"

@@ -30,10 +30,6 @@ class ContainersScreen(ListPage):
         self._target, self._pod = target, pod
 
     @property
-    def crumbs(self) -> list[str]:
-        return [self._pod.address.name]
-
-    @property
     def row_address(self) -> Address:
         return self._pod.address
 

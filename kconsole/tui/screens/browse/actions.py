@@ -118,7 +118,7 @@ ROW_ACTIONS = (
         "edit",
         "e",
         "edit",
-        "Edit it, or the marked rows, with the server's diff beside the text",
+        "Edit it, or the marked rows, beside the server's diff",
         opening.edit,
         verb="patch",
     ),
@@ -235,8 +235,16 @@ ROW_ACTIONS = (
     _of_some_kinds("copy_from", "T", "copy from", "Copy files from it", copy_from, "shell"),
     _of_some_kinds("copy_to", "U", "copy to", "Copy files to it", copy_to, "shell"),
     _of_some_kinds("containers", "", "containers", "List its containers", opening.show_containers),
-    _of_some_kinds("reach", "", "reach", "Ask whether it can reach…", questions.reach_from_row),
-    _of_some_kinds("who_can", "", "who can", "Ask who can … it", questions.who_can_on_row),
+    _of_some_kinds(
+        "reach",
+        "",
+        "reach",
+        "Ask whether it can reach a Service or a pod",
+        questions.reach_from_row,
+    ),
+    _of_some_kinds(
+        "who_can", "", "who can", "Ask who may read or change it", questions.who_can_on_row
+    ),
     _of_some_kinds("rights", "", "rights", "List what it may do", questions.rights_of_row),
     _operation("reconcile", "r", "Have it reconciled now"),
     _operation("drain", "r", "Drain it: evict its pods, and admit no more"),

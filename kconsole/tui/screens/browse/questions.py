@@ -49,7 +49,7 @@ async def who_can_on_row(selection: RowSelection) -> None:
     resource = await selection.read_cursor_row()
     kind, address = resource.kind, resource.address
     if typed := await selection.app.ask(
-        InputDialog(f"Who can … {address}", {"verb": "get"}, check)
+        InputDialog(f"Who may do this to {address}?", {"verb": "get"}, check)
     ):
         named = f"{kind.plural}.{kind.group}".rstrip(".") + f"//{address.name}"
         await open_who_can(selection.app, typed[0].strip(), named, address.scope)
