@@ -22,6 +22,7 @@ PARTS = {
     "growth": growth.growth,
     "problems": problems.problems,
     "answers": answers.answers,
+    "references": problems.broken_references,
     "storm": consoles.storm,
     "logs": logs.flood,
 }

@@ -30,7 +30,7 @@ PEERS = [pods_of("cart"), {"ipBlock": {"cidr": "10.0.0.0/8", "except": ["10.1.0.
 CASES = {
     "pod": (
         [claim(), secret(pw="hunter2"), pod(image="a:leak", container=RICH, **DATA)],
-        "was killed for using too much memory",
+        "is killed for using too much memory",
         "Last state OOMKilled, exit code 137",
         "Restarts 3",
         "Args --name 'two words'",
