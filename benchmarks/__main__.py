@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import charts, commands, consoles, editor, growth, logs, problems
+from benchmarks import answers, charts, commands, consoles, editor, growth, logs, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -21,6 +21,7 @@ PARTS = {
     "scaling": commands.scaling,
     "growth": growth.growth,
     "problems": problems.problems,
+    "answers": answers.answers,
     "references": problems.broken_references,
     "storm": consoles.storm,
     "logs": logs.flood,

@@ -57,7 +57,8 @@ class Driver:
         """Wait until the diff and the field's help describe the last key, not an earlier one."""
         async with asyncio.timeout(TIMEOUT_SECONDS):
             while any(
-                worker.group in ("preview", "review", "field_help") and not worker.is_finished
+                worker.group in ("preview", "review", "field_help", "kinds")
+                and not worker.is_finished
                 for worker in self.app.workers
             ):
                 await self.pilot.pause(0.03)
@@ -93,9 +94,9 @@ class Driver:
         )
 
 
-def console(*paths, reveal=False, debug_log=False, **selection):
+def console(*paths, view="", reveal=False, debug_log=False, **selection):
     workspace = Workspace(Selection(**selection))
-    return Console(workspace, tuple(map(str, paths)), reveal=reveal, debug_log=debug_log)
+    return Console(workspace, tuple(map(str, paths)), view=view, reveal=reveal, debug_log=debug_log)
 
 
 @asynccontextmanager

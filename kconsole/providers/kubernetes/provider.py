@@ -20,6 +20,7 @@ from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.resource import Resource
 from kconsole.model.result import Applied
 from kconsole.model.state import State, TargetRef
+from kconsole.providers.kubernetes.answers.access import Answers
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
 from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
@@ -31,12 +32,13 @@ from kconsole.providers.kubernetes.release.access import ReleaseAccess
 from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS
 from kconsole.providers.kubernetes.status.wait import Waiter
 from kconsole.providers.kubernetes.streams.access import PodAccess
+from kconsole.providers.kubernetes.streams.tools import PodTools
 
 if TYPE_CHECKING:
     from kconsole.providers.kubernetes.problems.during_a_wait import RootCauses
 
 
-class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
+class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess):
     """One cluster. It implements `Provider`; `model/provider.py` describes each method."""
 
     def __init__(
@@ -79,9 +81,9 @@ class Kubernetes(KubernetesExplorer, PodAccess, ReleaseAccess):
     async def operation(
         self, name: str, resource: Resource, answer: str
     ) -> Sequence[ExplainedState]:
-        from kconsole.providers.kubernetes.operations.table import OPERATIONS
+        from kconsole.providers.kubernetes.operations.table import operation_for
 
-        return await OPERATIONS[name](self._cluster, resource, answer)
+        return await operation_for(name, resource)(self._cluster, resource, answer)
 
     async def upgrade_notes(self, version: str) -> Sequence[Remark]:
         from kconsole.providers.kubernetes.operations.upgrade import upgrade_notes
