@@ -39,8 +39,9 @@ async def read_tail(
         "container": run.name,
         "tailLines": str(lines),
         "previous": str(run.is_previous).lower(),
-        "sinceSeconds": str(seconds or ""),
     }
+    if seconds:
+        query["sinceSeconds"] = str(seconds)
     async with aclosing(cluster.client.lines(path, query, "*/*", longest=_READ_BYTES)) as read:
         texts = [line.decode(errors="replace") async for batch in read for line in batch]
     return [_TERMINAL_CODE.sub("", text) for text in texts if not text.startswith(_LOST_LOG)]
