@@ -26,7 +26,7 @@ _LABEL_COLUMN = re.compile(r"label:([\w./-]+)")
 _FIELD_COLUMN = re.compile(r"(\.([\w/-]|\\\.)+(\[(\d+|\*)\])*)+")
 """A path as kubectl's custom-columns write it, where a backslash keeps a dot within a key."""
 _KIND = re.compile(r"[A-Za-z][\w-]*(\.[\w-]+)*")
-_NAMESPACE = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
+NAMESPACE_NAME = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 _FAVOURITES = "favourite-namespaces"
 _SETTINGS_STEMS = ("config", "configuration", "settings", "kconsole")
 _SETTINGS_SUFFIXES = ("toml", "txt", "yaml", "json", "ini", "conf", "cfg", "rtf")
@@ -254,7 +254,9 @@ def _aliases(file: "TomlFile", table: dict[str, Any]) -> dict[str, str]:
 
 def _favourites(file: "TomlFile", context: str, rule: dict[str, Any]) -> tuple[str, ...]:
     names = rule.get(_FAVOURITES, [])
-    wrong = [each for each in names if not (isinstance(each, str) and _NAMESPACE.fullmatch(each))]
+    wrong = [
+        each for each in names if not (isinstance(each, str) and NAMESPACE_NAME.fullmatch(each))
+    ]
     if wrong or len(names) > 9:
         cause = (
             f"{wrong[0]!r} cannot be a namespace" if wrong else "there are only nine number keys"
@@ -268,6 +270,7 @@ class TomlFile:
 
     _TYPES: Mapping[type, str] = {
         str: "text in quotes",
+        int: "a whole number",
         bool: "true or false",
         dict: "a table",
         list: "a list in [ ]",
@@ -284,13 +287,15 @@ class TomlFile:
             raise InputError(f"{path}: not UTF-8 text, which TOML must be") from error
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path}: {error}") from error
+        except RecursionError:
+            raise InputError(f"{path}: its values are nested too deeply") from None
 
     def table(self, table: dict[str, Any], types: Mapping[str, type], *under: str) -> Any:
         """Return the table at the path `under`, having checked its keys and their types."""
         for key, value in table.items():
             if key not in types:
                 hint = did_you_mean(key, types) or f" Known here: {', '.join(types)}."
-                if isinstance(value, dict) and len(under) > 1:
+                if isinstance(value, dict) and len(under) > 1 and not did_you_mean(key, types):
                     hint = f' A name with dots needs quotes: [{under[0]}."{under[1]}.{key}"].'
                 raise self.error(key, f"unknown setting '{key}'.{hint}", *under)
             if not isinstance(value, types[key]):

@@ -13,6 +13,7 @@ from kconsole.model.errors import InputError
 
 @click.command()
 @options.paths
+@options.environment
 @options.plan_output
 @options.exit_code
 @options.merge_type
@@ -23,11 +24,12 @@ from kconsole.model.errors import InputError
 @options.common
 def plan(paths: tuple[str, ...], **given: Any) -> int:
     """Show what the files would change, and write nothing."""
-    return _run_on_files("plan", paths, Flags(**given, test=True))
+    return _run("plan", paths, Flags(**given, test=True))
 
 
 @click.command(cls=WritingCommand)
 @options.paths
+@options.environment
 @options.writer
 @options.merge_type
 @options.expect
@@ -38,11 +40,11 @@ def plan(paths: tuple[str, ...], **given: Any) -> int:
 @options.common
 def apply(paths: tuple[str, ...], **given: Any) -> int:
     """Plan, ask, write, and wait until all is ready."""
-    return _run_on_files("apply", paths, Flags(**given))
+    return _run("apply", paths, Flags(**given))
 
 
 @click.command(cls=WritingCommand)
-@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))
+@options.paths
 @options.writer
 @options.expect
 @options.reader
@@ -52,6 +54,28 @@ def delete(paths: tuple[str, ...], **given: Any) -> int:
     if not paths and given["app"] is None:
         raise click.UsageError("Missing argument 'PATHS...', or else --app NAME.")
     return _run_on_files("delete", paths, Flags(**given))
+
+
+def _run(command: str, paths: tuple[str, ...], flags: Flags) -> int:
+    if flags.environment is None and not paths:
+        raise click.UsageError("Missing argument 'PATHS...', or else --environment NAME.")
+    if flags.environment is None:
+        return _run_on_files(command, paths, flags)
+    if paths or flags.merge_type:
+        given = "PATH" if paths else "--merge-type"
+        raise click.UsageError(f"--environment releases whole apps, so it takes no {given}.")
+    return _run_on_project(command, flags.environment, flags)
+
+
+def _run_on_project(command: str, environments: str, flags: Flags) -> int:
+    """Plan the apps of the project file, then preview or run the plan. Return the exit code."""
+    from kconsole.cli.flow import preview_or_run
+    from kconsole.cli.session import open_session
+    from kconsole.workspace.projects import ChosenApps
+
+    with open_session(flags) as session:
+        apps = ChosenApps(session.workspace, environments, flags.params, flags.context)
+        return preview_or_run(session, session.run_async(apps.plan(command)))
 
 
 def _run_on_files(command: str, paths: tuple[str, ...], flags: Flags) -> int:

@@ -18,19 +18,32 @@ def apps(**given: Any) -> int:
     from kconsole.cli.printing import print_json, print_lines, print_message
     from kconsole.cli.session import open_session
     from kconsole.display.apps import app_lines, apps_json
+    from kconsole.model.release import AppListing
     from kconsole.model.text import join_truncated
+    from kconsole.workspace.fleet import ask_each
     from kconsole.workspace.releases import list_apps, with_charts
+    from kconsole.workspace.targets import Targets
 
     flags = options.Flags(**given)
     with open_session(flags) as session:
         targets = session.workspace.targets
-        listing = session.run_async(list_apps(targets, flags.namespace, all_kinds=False))
-        found = session.run_async(with_charts(targets, listing.apps))
+        targets.expand_selection()
+
+        async def listed(view: Targets, context: str) -> AppListing:
+            listing = await list_apps(view, flags.namespace, all_kinds=False, context=context)
+            return listing._replace(apps=await with_charts(view, listing.apps))
+
+        listings, failures = session.run_async(ask_each(targets, listed))
+    found = [app for listing in listings.values() for app in listing.apps]
     found.sort(key=lambda app: (app.namespace, app.name))
     if flags.output == "json":
         print_json(apps_json(found))
-    else:
+    elif found or not failures:
         print_lines(app_lines(found))
-    if unreadable := [kind for kind in listing.unreadable if kind in ("ConfigMap", "Secret")]:
-        print_message(f"Apps may be missing. Could not list: {join_truncated(unreadable)}.")
-    return 1 if unreadable else 0
+    gaps = {context: str(error) for context, error in failures.items()}
+    for context, listing in listings.items():
+        if kinds := [kind for kind in listing.unreadable if kind in ("ConfigMap", "Secret")]:
+            gaps[context] = f"Could not list: {join_truncated(kinds)}."
+    for context, why in gaps.items():
+        print_message(f"Apps {f'of {context} ' if context else ''}may be missing. {why}")
+    return 1 if gaps else 0

@@ -19,6 +19,8 @@ from kconsole.model.errors import InputError, did_you_mean
     metavar="COMMAND",
     help="Open on this, as typed at ':', as 'po shop'.",
 )
+@options.environment
+@options.flag("--create-namespace", help="Create the namespace of an app if it is missing.")
 @options.reader
 @options.common
 @click.pass_context
@@ -29,6 +31,8 @@ def console(ctx: click.Context, /, paths: tuple[str, ...], view: str, **given: A
     if view and paths:
         raise InputError("With paths, the console opens on their states, so it takes no --view.")
     flags = Flags(**given)
+    if flags.environment is not None and (view or paths):
+        raise InputError("With --environment, the console opens on its apps: give no path or view.")
     charts = ChartSources(flags)
     commands = getattr(ctx.find_root().command, "commands", {})
     for path in paths:
@@ -38,7 +42,8 @@ def console(ctx: click.Context, /, paths: tuple[str, ...], view: str, **given: A
             raise InputError(
                 f"{path}: no such file, folder or command.{did_you_mean(path, commands)}"
             )
-    charts.check_options(paths)
+    if flags.environment is None:
+        charts.check_options(paths)
     if launch.run_console(flags, paths, view) == "sandbox":
         return launch.run_sandbox(flags)
     return 0

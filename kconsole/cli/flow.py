@@ -12,7 +12,7 @@ from kconsole.display.lines import TextStyle, line
 from kconsole.display.results import as_json
 from kconsole.engine.digest import check_expected
 from kconsole.engine.guard import with_approvals
-from kconsole.engine.running import Run
+from kconsole.engine.rollout import AnyRun
 from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan, Review
@@ -86,27 +86,29 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
             )
         return 130
     if plan.errors or not all(result.ok for result in run.results):
+        if plan.parts and not flags.undo_on_failure and any(each.written for each in run.results):
+            print_message(f"To take back all that was written: kconsole undo {run.id}")
         return 1
-    if notes := plan.release and plan.release.chart_notes.rstrip():
-        lines = [
-            line(),
-            line(("Notes from the chart:", TextStyle.STRONG)),
-            *map(line, notes.split("\n")),
-        ]
-        print_lines(lines, err=flags.output == "json")
+    releases = {f" of {part}": part.plan.release for part in plan.parts} or {"": plan.release}
+    for whose, release in releases.items():
+        if notes := release and release.chart_notes.rstrip():
+            title = line((f"Notes from the chart{whose}:", TextStyle.STRONG))
+            print_lines([line(), title, *map(line, notes.split("\n"))], err=flags.output == "json")
     return 0
 
 
-def _report(plan: Plan, run: Run | None, review: Review, flags: Flags, why_not_run: str) -> None:
+def _report(plan: Plan, run: AnyRun | None, review: Review, flags: Flags, why_not_run: str) -> None:
     """Print what became of each change. A script gets its entries even if the run was refused."""
     ended = run.results if run else []
     results = _result_for_each_change(plan, ended, why_not_run)
     if flags.output == "json":
         print_json(as_json(results, review, reveal=flags.show_secrets))
         failures = (result for result in ended if not result.ok)
-        print_lines([each for result in failures for each in runs.result_lines(result)], err=True)
+        with_target = plans.spans_targets(plan)
+        lines = (each for r in failures for each in runs.result_lines(r, with_target=with_target))
+        print_lines(lines, err=True)
     elif ended or why_not_run == "left out":
-        _print_results(results, run.undoing.results if run and run.undoing else [])
+        _print_results(plan, results, run.undone if run else [])
 
 
 def _result_for_each_change(plan: Plan, results: list[Result], why_not_run: str) -> list[Result]:
@@ -139,7 +141,7 @@ def _print_errors(plan: Plan) -> None:
     repeated = plan.repeated_errors
     for change in plan.errors:
         if not change.skipped and change.state.key not in repeated:
-            print_message(_with_resource(change))
+            print_message(f"{change.target}: " * bool(plan.parts) + _with_resource(change))
 
 
 def _with_resource(change: Change) -> str:
@@ -152,15 +154,21 @@ def _with_resource(change: Change) -> str:
     return f"{source.at()}{name}: {change.error}"
 
 
-def _print_results(results: list[Result], undone: list[Result]) -> None:
+def _print_results(plan: Plan, results: list[Result], undone: list[Result]) -> None:
     """Print a line for each change that was written or needs attention, then the totals."""
     notable = [
         result
         for result in results
         if result.written or not result.ok or result.comments or runs.why_not_waited(result)
     ]
-    width = max((len(str(result.change.state)) for result in notable), default=0)
-    lines = [each for r in notable for each in runs.result_lines(r, width=width, bar=False)]
+    notable = [result for result in notable if not (plan.parts and runs.is_idle(result))]
+    with_target = plans.spans_targets(plan)
+    width = runs.name_width((result.change for result in notable), with_target=with_target)
+    lines = [
+        each
+        for r in notable
+        for each in runs.result_lines(r, width=width, bar=False, with_target=with_target)
+    ]
     style = TextStyle.GOOD if all(result.ok for result in results) else TextStyle.BAD
     totals = f"{runs.summary(results).capitalize()}."
     totals += f" Then the undo: {runs.summary(undone)}." if undone else ""

@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,11 +22,17 @@ def run_console(flags: Flags, paths: tuple[str, ...] = (), view: str = "") -> st
     from kconsole.tui.app import Console
     from kconsole.workspace.workspace import Workspace
 
+    workspace, project = Workspace(flags, chart_options=flags), None
+    if flags.environment is not None:
+        from kconsole.workspace.projects import ChosenApps
+
+        project = ChosenApps(workspace, flags.environment, flags.params, flags.context)
     app = Console(
-        Workspace(flags, chart_options=flags),
+        workspace,
         paths,
         flags.params,
         view=view,
+        project=project,
         reveal=flags.show_secrets,
         debug_log=flags.debug,
     )
@@ -49,6 +55,7 @@ def run_sandbox(
     *,
     empty: bool = False,
     binaries: Path | None = None,
+    clusters: int = 1,
 ) -> int:
     """Start a sandbox, run a command or else the console on it, and return the exit code."""
     if missing := [name for name in ("cryptography", "moto", "rattler") if not find_spec(name)]:
@@ -62,7 +69,14 @@ def run_sandbox(
     from kconsole.sandbox import samples
     from kconsole.sandbox.sandbox import Sandbox
 
-    with Sandbox(binaries, print_message, samples=not empty, usage=not empty, nodes=2) as sandbox:
+    def another() -> Sandbox:
+        return Sandbox(binaries, print_message, samples=not empty, usage=not empty, nodes=2)
+
+    with ExitStack() as stack:
+        sandbox = stack.enter_context(another())
+        staging = stack.enter_context(another()) if clusters > 1 else None
+        if staging:
+            sandbox.join({"staging": staging, "prod": sandbox})
         # Nothing of the user's own clusters or accounts may be within reach from here on.
         environment = sandbox.environment(os.environ)
         os.environ.clear()
@@ -71,11 +85,20 @@ def run_sandbox(
             print_message("Applying the samples")
             samples.install(sandbox)
             samples.install_incidents(sandbox)
+            if staging:
+                samples.install_next_release(staging)
         if command:
             return sandbox.run(command)
         namespace = flags.namespace or ("" if empty else samples.NAMESPACE)
         run_console(
-            replace(flags, kubeconfig="", context="", profile="", region="", namespace=namespace)
+            replace(
+                flags,
+                kubeconfig="",
+                context="staging,prod" if staging else "",
+                profile="",
+                region="",
+                namespace=namespace,
+            )
         )
     return 0
 

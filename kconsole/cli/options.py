@@ -43,6 +43,7 @@ class Flags(Selection, ChartOptions):
     timeout: float | None = None
     settle: float | None = None
     skip_errors: bool = False
+    environment: str | None = None
 
     @property
     def approvals(self) -> Approvals:
@@ -110,7 +111,11 @@ def _enable_debug_if_given(_context: click.Context, _option: click.Parameter, gi
 
 common = _combine(
     _text_option("--kubeconfig", metavar="PATH", help="The kubeconfig, in place of $KUBECONFIG."),
-    _text_option("--context", metavar="NAME", help="The kubeconfig's context."),
+    _text_option(
+        "--context",
+        metavar="NAME",
+        help="The kubeconfig's context. To look at several: A,B or 'prod-*'.",
+    ),
     _text_option(
         "-n",
         "--namespace",
@@ -177,6 +182,12 @@ release = _combine(
         help="Take a chart's new random values for this object.",
     ),
 )
+environment = click.option(
+    "-e",
+    "--environment",
+    metavar="NAME[,NAME]",
+    help="In place of PATH, the apps of this environment in kconsole.toml.",
+)
 expect = click.option("--expect", metavar="DIGEST", help="Run only the plan with this digest.")
 undo_on_failure = flag("--undo-on-failure", help="Reverse the run if a state fails or times out.")
 strict = flag("--strict", help="Remove what people added to an object and its file lacks.")
@@ -241,4 +252,4 @@ writer = _combine(
     output,
     _full,
 )
-paths = click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True))
+paths = click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))

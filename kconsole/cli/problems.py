@@ -25,6 +25,7 @@ def problems(**given: Any) -> int:
 
     flags = options.Flags(**given)
     with open_session(flags) as session:
+        session.workspace.targets.expand_selection()
         report = session.run_async(find_problems(session.workspace.targets, flags.namespace))
     if flags.output == "json":
         print_json(problems_json(report.problems))

@@ -9,12 +9,13 @@ from contextlib import aclosing, contextmanager
 from kconsole.cli.printing import print_lines, to_ansi
 from kconsole.cli.terminal import Terminal
 from kconsole.display.lines import TextStyle, line
-from kconsole.display.runs import event_line
-from kconsole.engine.running import Run
+from kconsole.display.plans import spans_targets
+from kconsole.display.runs import event_line, name_width
+from kconsole.engine.rollout import AnyRun
 from kconsole.model.result import Progress, RunEvent
 
 
-async def run_with_progress(run: Run, terminal: Terminal, *, plain: bool) -> None:
+async def run_with_progress(run: AnyRun, terminal: Terminal, *, plain: bool) -> None:
     """Drive a run to its end, and cancel it on SIGINT, SIGTERM or SIGHUP.
 
     `plain` prints lines even on a terminal, where log lines would break up the live bars.
@@ -38,32 +39,34 @@ async def run_with_progress(run: Run, terminal: Terminal, *, plain: bool) -> Non
                 show(event)
 
 
-def _tally(run: Run) -> str:
+def _tally(run: AnyRun) -> str:
     current = run.undoing or run
     prefix = "The run has failed. Undoing it: " if run.undoing else ""
     return f"{prefix}{len(current.results)} of {len(current.plan.changes)} done"
 
 
 @contextmanager
-def _plain_lines(run: Run) -> Iterator[Callable[[RunEvent], None]]:
+def _plain_lines(run: AnyRun) -> Iterator[Callable[[RunEvent], None]]:
     """Yield a function that prints a line for each progress event."""
+    with_target = spans_targets(run.plan)
 
     def show(event: RunEvent) -> None:
         if isinstance(event, Progress):
             prefix = line(("undo: " if run.undoing else "", TextStyle.BUSY))
-            print_lines([(*prefix, *event_line(event.change, event, bar=False))], err=True)
+            text = event_line(event.change, event, bar=False, with_target=with_target)
+            print_lines([(*prefix, *text)], err=True)
 
     yield show
 
 
 @contextmanager
-def _live_bars(run: Run, terminal: Terminal) -> Iterator[Callable[[RunEvent], None]]:
+def _live_bars(run: AnyRun, terminal: Terminal) -> Iterator[Callable[[RunEvent], None]]:
     """Yield a function that takes a run's events, and keeps a bar for each change that waits."""
     from rich.console import Console, Group
     from rich.live import Live
     from rich.text import Text
 
-    console = Console(stderr=True)
+    console, with_target = Console(stderr=True), spans_targets(run.plan)
     waiting: dict[int, Progress] = {}
 
     def render() -> Group:
@@ -71,8 +74,8 @@ def _live_bars(run: Run, terminal: Terminal) -> Iterator[Callable[[RunEvent], No
         # a long run may not fit on the screen.
         shown = sorted(waiting.copy().values(), key=lambda event: event.health.cause is None)
         shown = shown[: max(1, console.height - 3)]
-        width = max((len(str(event.change.state)) for event in shown), default=0)
-        lines = [event_line(event.change, event, width=width) for event in shown]
+        width = name_width((event.change for event in shown), with_target=with_target)
+        lines = [event_line(e.change, e, width=width, with_target=with_target) for e in shown]
         texts = [Text.from_ansi(to_ansi(each, colour=True)) for each in lines]
         return Group(*texts, Text(_tally(run), style="dim"))
 

@@ -18,10 +18,20 @@ from kconsole.cli.options import Flags
     envvar="KCONSOLE_SANDBOX_BINARIES",
     help="A folder with etcd, kube-apiserver, kube-controller-manager and kube-scheduler.",
 )
+@click.option(
+    "--clusters",
+    type=click.IntRange(1, 2),
+    default=1,
+    help="With 2, start the contexts staging and prod, which differ.",
+)
 @options.common
-def sandbox(*, command: tuple[str, ...], empty: bool, binaries: Path | None, **given: Any) -> int:
+def sandbox(
+    *, command: tuple[str, ...], empty: bool, binaries: Path | None, clusters: int, **given: Any
+) -> int:
     """Start a local Kubernetes, and open the console or run COMMAND on it.
 
     The control plane is real; the node and AWS are simulated. All of it goes when you leave.
     """
-    return launch.run_sandbox(Flags(**given), command, empty=empty, binaries=binaries)
+    return launch.run_sandbox(
+        Flags(**given), command, empty=empty, binaries=binaries, clusters=clusters
+    )

@@ -44,7 +44,8 @@ def _recorded(ctx: click.Context, given: dict[str, Any]) -> Iterator[None]:
     selection = Selection(**{key: given[key] for key in keys if key in given})
     subjects = (*given.get("paths", ()), given.get("workload"), given.get("run"))
     app = ("--app", given["app"]) if given.get("app") else ()
-    title = " ".join(filter(None, (ctx.command.name, *subjects, *app)))
+    environment = ("-e", given["environment"]) if given.get("environment") else ()
+    title = " ".join(filter(None, (ctx.command.name, *subjects, *environment, *app)))
     title = title if isinstance(ctx.command, WritingCommand) else "a mistyped command"
     ctx.obj = open_history(selection.namespace)
     with attempt(ctx.obj, title, selection, is_bare_undo=title == "undo"):

@@ -126,7 +126,10 @@ def app_type(app: InstalledApp) -> str:
 
 def app_lines(apps: Sequence[InstalledApp]) -> list[Line]:
     rows = [tuple(map(one_line, (app.namespace, app.name, *app_cells(app)))) for app in apps]
-    titles = ("NAMESPACE", "NAME", *APP_COLUMNS)
+    titles: tuple[str, ...] = ("NAMESPACE", "NAME", *APP_COLUMNS)
+    if any(app.context for app in apps):
+        rows = [(one_line(app.context), *row) for app, row in zip(apps, rows, strict=True)]
+        titles = ("CONTEXT", *titles)
     return table_lines([titles, *rows]) if apps else [line("No app or Helm release was found.")]
 
 
@@ -143,6 +146,7 @@ def apps_json(apps: Sequence[InstalledApp]) -> list[Body]:
             "chart_version": chart.version or None,
             "app_version": chart.app_version or None,
             "problem": chart.problem or None,
+            **({"context": app.context} if app.context else {}),
         }
         for app in apps
         for chart in [app.chart or InstalledChart()]

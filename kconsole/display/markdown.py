@@ -30,16 +30,16 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
     target = _code(", ".join(plan.targets) or "nothing")
     app = f"{_code(plan.release.request.name)} on " if plan.release else ""
     without_errors = replace(plan, changes=tuple(c for c in plan.changes if not c.error))
+    with_target = plans.spans_targets(plan)
+    errors = (f"{plans.name_of(c, with_target=with_target)}: {c.error}" for c in plan.errors)
     lead = [
         f"<h3>Plan for {app}{target}: {plans.summary(plan)}</h3>",
-        *_section(
-            "Errors", [line(f"{c.state}: {c.error}".removeprefix(": ")) for c in plan.errors]
-        ),
+        *_section("Apps", [line(f"{p}: {plans.summary(p.plan)}") for p in plan.split()]),
+        *_section("Errors", [line(text.removeprefix(": ")) for text in errors]),
         *_section("Warnings", plan_outline.caution_lines(without_errors)),
         *_section("Consents needed", [line(option) for option in review.options]),
         f"**Digest:** `{review.digest}`",
     ]
-    with_target = plans.spans_targets(plan)
     groups = plans.equal_changes(c for c in without_errors.changes if c.writes or c.notes)
     headings = [plans.group_headings(group, with_target=with_target) for group in groups]
     bodies = [plans.body(plans.in_common(group), reveal=reveal, fold=fold) for group in groups]

@@ -37,7 +37,8 @@ def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
     change, indent = item.changes[0], "  " if item.is_member else ""
     name = str(change.state) or change.state.source.at().removesuffix(": ")
     if len(item.changes) > 1:
-        name = f"the same change to {len(item.changes)}:"
+        where = f" on {change.target}" if with_target else ""
+        name = f"the same change to {len(item.changes)}{where}:"
     elif with_target:
         name += f" on {change.target}"
     if left_out:
@@ -50,11 +51,13 @@ def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
 def caution_lines(plan: Plan) -> list[Line]:
     """Render every error, consent and warning once, each with the resources that it is about."""
     subjects: dict[Line, list[str]] = {}
-    repeated = plan.repeated_errors
+    repeated, with_target = plan.repeated_errors, bool(plan.parts) and plans.spans_targets(plan)
     for change in sorted(plan.changes, key=_urgency):
         if change.state.key not in repeated:
             for caution in plans.cautions(change):
-                subjects.setdefault(caution, []).append(str(change.state))
+                subjects.setdefault(caution, []).append(
+                    plans.name_of(change, with_target=with_target)
+                )
     return [*filter(None, plans.lead(plan)), *_with_subjects(subjects)]
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from kconsole.display.diffs import diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
@@ -46,6 +47,11 @@ def _verb(change: Change) -> str:
     if change.state.task.is_clean_up:
         return "clean up"
     return "evict" if change.is_eviction else change.action
+
+
+def name_of(change: Change, *, with_target: bool) -> str:
+    """Name a change's resource, and if asked, the cluster or account that it is on."""
+    return f"{change.state} on {change.target}" if with_target else str(change.state)
 
 
 def heading(change: Change, *, with_target: bool = False) -> Line:
@@ -127,9 +133,19 @@ def spans_targets(plan: Plan) -> bool:
     return len({change.target for change in plan.changes}) > 1
 
 
+def order_of(plan: Plan) -> str:
+    """Say in which order a plan's clusters are written to; empty unless one follows another."""
+    contexts = (part.context for part in plan.split() if part.plan.pending)
+    order = [name for name, _ in groupby(contexts)]
+    if len(order) < 2:
+        return ""
+    return f"one cluster at a time, and stops at the first that fails: {' → '.join(order)}"
+
+
 def lead(plan: Plan) -> list[Line]:
     """Render the notes and consents that concern the whole plan, with an empty line after them."""
     lines = [
+        *([_note_line(None, Note(f"goes {order}"))] if (order := order_of(plan)) else []),
         *(_note_line(None, note) for note in plan.notes),
         *(_consent_line(each, str(each)) for each in plan.consents),
     ]
@@ -139,6 +155,16 @@ def lead(plan: Plan) -> list[Line]:
 def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:
     """Render a plan. On a single target, leave out what has no write, error or note."""
     lines = lead(plan)
+    for part in plan.split():
+        own = replace(part.plan, notes=(), consents=())
+        shown = indented(plan_lines(own, reveal=reveal, fold=fold), 2)
+        lines += [
+            line((f"{part}: ", TextStyle.ACCENT), summary(own)),
+            *shown,
+            *[line()][: len(shown)],
+        ]
+    if plan.parts:
+        return lines if lines[-1] else lines[:-1]
     with_target = spans_targets(plan)
     repeated = plan.repeated_errors
     for group in equal_changes(plan.changes):

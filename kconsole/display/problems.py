@@ -46,8 +46,8 @@ class ProblemRow(NamedTuple):
 
     group: str
     glyph: Line
-    where: tuple[str, str]
-    """Its subject's name and kind."""
+    where: tuple[str, ...]
+    """Its subject's name and kind, and in a fleet its context."""
     cause: str
     breaks: str
     since: float
@@ -57,13 +57,17 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
     """Reduce a problem to its columns, in a list of one namespace or with an empty one, of all."""
     if problem.reason == NOT_CHECKED:
         glyph = line(("?", TextStyle.BUSY))
-        return ProblemRow("Not checked", glyph, ("", ""), problem.cause, "", 0)
+        return ProblemRow("Not checked", glyph, ("", ""), _context(problem) + problem.cause, "", 0)
     subject = problem.subject
     group = "Down now" if problem.is_down else "Errors"
     return ProblemRow(
         group if problem.severity is Severity.ERROR else "Warnings",
         line(SEVERITY[problem.severity]),
-        (subject.name if subject.scope == scope else subject.scoped_name, subject.kind),
+        (
+            subject.name if subject.scope == scope else subject.scoped_name,
+            subject.kind,
+            *([f"on {problem.context}"] if problem.context else []),
+        ),
         ". ".join(filter(None, (problem.cause, problem.suggestion))),
         _extent(problem),
         problem.since,
@@ -104,7 +108,9 @@ def evidence_lines(
 def searchable_text(problem: Problem) -> str:
     """Return what a filter looks through: the cause, and every resource that it breaks."""
     affected = (f"{each.address} {each.symptom}" for each in problem.affects)
-    return "\n".join((problem.message, problem.log, problem.reason, problem.severity, *affected))
+    return "\n".join(
+        (problem.context, problem.message, problem.log, problem.reason, problem.severity, *affected)
+    )
 
 
 def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], Line]:
@@ -140,6 +146,7 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
             "log": problem.log,
             "subject": _address_json(problem.subject),
             "affects": [_address_json(each.address) for each in problem.affects],
+            **({"context": problem.context} if problem.context else {}),
         }
         for problem in problems
     ]
@@ -148,10 +155,15 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
 def _cause(problem: Problem) -> Line:
     """Write a problem's glyph and message, and what may have been meant."""
     if problem.reason == NOT_CHECKED:
-        return line((f"? {problem.message}", TextStyle.BUSY))
+        return line((f"? {_context(problem)}{problem.message}", TextStyle.BUSY))
     glyph, style = SEVERITY[problem.severity]
     text = ". ".join(filter(None, (problem.message, problem.suggestion)))
-    return line((f"{glyph} ", style), text)
+    context = [(_context(problem), TextStyle.ACCENT)] if problem.context else []
+    return line((f"{glyph} ", style), *context, text)
+
+
+def _context(problem: Problem) -> str:
+    return f"{problem.context}: " if problem.context else ""
 
 
 def _extent(problem: Problem) -> str:

@@ -29,6 +29,8 @@ def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
             consents = list(review.consents.get(result.change.state.key, ()))
             approval = {"plan_digest": review.digest, "consents": consents}
             entries[tag] = identity | _entry(result, state, reveal=reveal) | approval
+            if app := review.apps.get(result.change.state.key):
+                entries[tag] |= {"app": app, "context": result.change.target}
             entries[tag]["notes"] += review.remarks
     return entries
 

@@ -1,9 +1,10 @@
 """Renders a run for people to read."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kconsole.display.lines import HEALTH, Line, TextStyle, line
+from kconsole.display.plans import name_of
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health, Phase
 from kconsole.model.result import Outcome, Result, RunEvent
@@ -25,12 +26,19 @@ _OUTCOMES = {
 _BAR_WIDTH = 16
 
 
-def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: bool = True) -> Line:
+def event_line(
+    change: Change,
+    event: RunEvent | None,
+    *,
+    width: int = 0,
+    bar: bool = True,
+    with_target: bool = False,
+) -> Line:
     """Render a change's latest event: a glyph, its name padded to `width`, and its status.
 
     No event means that the change has not started.
     """
-    name = (f" {change.state!s:<{width}}  ", TextStyle.STRONG)
+    name = (f" {name_of(change, with_target=with_target):<{width}}  ", TextStyle.STRONG)
     if event is None:
         return line(("·", TextStyle.MUTED), name, ("waiting for its turn", TextStyle.MUTED))
     if isinstance(event, Result):
@@ -52,10 +60,22 @@ def event_line(change: Change, event: RunEvent | None, *, width: int = 0, bar: b
     return line(HEALTH[health.phase], name, *_ready_count(health, bar=bar), (health.message, style))
 
 
-def result_lines(result: Result, *, width: int = 0, bar: bool = True) -> list[Line]:
+def result_lines(
+    result: Result, *, width: int = 0, bar: bool = True, with_target: bool = False
+) -> list[Line]:
     """Render a result, and under it a failed hook's log."""
     log = (line((f"    {text}", TextStyle.MUTED)) for text in result.log)
-    return [event_line(result.change, result, width=width, bar=bar), *log]
+    return [event_line(result.change, result, width=width, bar=bar, with_target=with_target), *log]
+
+
+def name_width(changes: Iterable[Change], *, with_target: bool) -> int:
+    """Return the width that the longest of some changes' names takes."""
+    return max((len(name_of(each, with_target=with_target)) for each in changes), default=0)
+
+
+def is_idle(result: Result) -> bool:
+    """Tell whether a change that had nothing to write was skipped along with its whole part."""
+    return result.outcome is Outcome.SKIPPED and not (result.change.writes or result.change.error)
 
 
 def summary(results: Sequence[Result]) -> str:

@@ -21,6 +21,9 @@ def digest_of(plan: Plan, identities: dict[TargetRef, str]) -> str:
 
     A digest is shown in public, so masked values count only by their keys.
     """
+    if plan.parts:
+        parts = [[p.stage, p.name, _digest_of_part(p.plan, identities)] for p in plan.split()]
+        return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:_LENGTH]
     app = plan.release.request.name if plan.release else ""
     changes = (
         [identities.get(change.state.target_ref, ""), *_facts(change)]
@@ -28,6 +31,18 @@ def digest_of(plan: Plan, identities: dict[TargetRef, str]) -> str:
     )
     text = _canonical([app, sorted(set(identities.values())), sorted(map(_canonical, changes))])
     return hashlib.sha256(text.encode()).hexdigest()[:_LENGTH]
+
+
+def targets_of(plan: Plan) -> set[TargetRef]:
+    """Return the targets whose identities a digest needs: not of a part that was never planned."""
+    if plan.parts:
+        return {ref for part in plan.parts if part.plan.declared for ref in targets_of(part.plan)}
+    refs = {change.state.target_ref for change in plan.changes}
+    return refs | {plan.release.target_ref} if plan.release else refs
+
+
+def _digest_of_part(plan: Plan, identities: dict[TargetRef, str]) -> str:
+    return digest_of(plan, {ref: identities.get(ref, "") for ref in targets_of(plan)})
 
 
 def check_expected(digest: str, expected: str | None) -> None:

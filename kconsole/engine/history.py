@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from kconsole.engine.journal import FORMAT, Fields, Journal, Verdict, refusing_on_disk_errors
@@ -14,6 +14,13 @@ from kconsole.model.plan import Plan
 
 MAX_RUNS = 200
 MAX_BYTES = 100 * 2**20
+ROLLOUT_PREFIX = "all-"
+"""Starts the id that stands for all the runs of one plan."""
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def new_id(now: datetime) -> str:
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(1)}"
 
 
 class History:
@@ -27,6 +34,7 @@ class History:
         self._namespace = namespace
         # Secrets never reach the disk, so they can be put back only while this object lives.
         self._unmasked: dict[str, dict[int, Fields]] = {}
+        self._last_begun = datetime.fromtimestamp(0, UTC)
         self._attempt = Journal()
         self._aim, self._attempt_verdict = Aim(), Verdict.REFUSED
 
@@ -65,6 +73,7 @@ class History:
             "revision": plan.release and plan.release.mark,
             "is_automatic": plan.is_automatic,
             "is_bare_undo": self._aim.is_bare_undo,
+            "rollout": plan.rollout,
         }
         journal = self._new_record(self._folder, plan.title, **{k: v for k, v in more.items() if v})
         self._unmasked[journal.id] = journal.unmasked
@@ -95,10 +104,18 @@ class History:
             raise InputError(f"No single run '{run_id}' in the history. See 'kconsole history'.")
         return read_run(paths[0], self._unmasked.get(paths[0].stem, {}))
 
+    def runs_of(self, rollout: str) -> list[PastRun]:
+        """Read those runs of a rollout that wrote, the latest first. Raise InputError if none."""
+        runs = (read_run(p, self._unmasked.get(p.stem, {})) for p in self._files(self._folder))
+        if found := [run for run in runs if run.rollout == rollout and (run.written or run.damage)]:
+            return found
+        raise InputError(f"No run of '{rollout}' has written anything. See 'kconsole history'.")
+
     def _new_record(self, folder: Path, title: str, **more: object) -> Journal:
         """Start a file with its header. Raise NotRecordedError, and leave none, if that fails."""
-        now = datetime.now(UTC)
-        run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(1)}"
+        # Runs that overlap may begin in one millisecond, and are undone in the order of their ids.
+        now = self._last_begun = max(datetime.now(UTC), self._last_begun + _MILLISECOND)
+        run_id = new_id(now)
         journal = Journal(run_id, folder / f"{run_id}.jsonl")
         with refusing_on_disk_errors():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -33,15 +33,20 @@ CONCURRENCY = 24
 
 
 async def plan(
-    states: Sequence[State], providers: Providers, title: str = "", release: Release | None = None
+    states: Sequence[State],
+    providers: Providers,
+    title: str = "",
+    release: Release | None = None,
+    earlier: Sequence[Change] = (),
 ) -> Plan:
     """Preview what the states would do. A mistake in one state becomes its change's error.
 
+    `earlier` are the writes of other plans, which will have been made before this one runs.
     Raise InputError for a duplicate or a cycle, and TargetError if a target cannot be reached.
     """
     # What an earlier plan of these states has added to them is worked out afresh.
     states = [state for state in states if state.task.is_given]
-    planning = Planning(states, providers)
+    planning = Planning(states, providers, earlier=earlier)
     try:
         resolved = await planning.resolve_all()
         arrangers = [*([release] if release else []), *planning.arrangers]
@@ -147,8 +152,13 @@ class Planning:
     """Plans a set of states on their targets, with one planner for each target."""
 
     def __init__(
-        self, states: Sequence[State], providers: Providers, outputs: Outputs | None = None
+        self,
+        states: Sequence[State],
+        providers: Providers,
+        outputs: Outputs | None = None,
+        earlier: Sequence[Change] = (),
     ) -> None:
+        self._earlier = earlier
         self.outputs = outputs or Outputs(states)
         self.states = list(states)
         self._providers = providers
@@ -239,7 +249,9 @@ class Planning:
             async with self._slots:
                 if self.outputs.referents(declared) and (state.present or state.is_patch):
                     state, secrets = await self._resolve_again(declared, state)
-                change = await self._planner(state).plan(state, list(upstream.values()))
+                change = await self._planner(state).plan(
+                    state, [*self._earlier_on(state), *upstream.values()]
+                )
         except (StateError, ForbiddenError) as error:
             for each in (state, *state.patches):
                 secrets |= values_at(each.options.marked_paths, each.body)
@@ -279,17 +291,18 @@ class Planning:
 
     async def foresight(self, changes: Sequence[Change]) -> Foresight | None:
         """Join the planners' foresights, each of which sees only its own target's changes."""
-        foresights: list[tuple[Foresight, set[int]]] = []
+        foresights: list[tuple[Foresight, list[Change], set[int]]] = []
         for planner in self._planners.values():
             resolved = (change for change in changes if _counts(change.state))
             own = [change for change in resolved if self._planner(change.state) is planner]
-            if found := await planner.foresight(own):
-                foresights.append((found, {change.state.key for change in own}))
+            first = self._earlier_on(own[0].state) if any(c.writes for c in own) else []
+            if found := await planner.foresight([*first, *own]):
+                foresights.append((found, first, {change.state.key for change in own}))
 
         def foresee(running: Sequence[Change]) -> dict[int, Sequence[Note]]:
             notes: dict[int, Sequence[Note]] = {}
-            for foresight, keys in foresights:
-                notes.update(foresight([change for change in running if change.state.key in keys]))
+            for foresight, first, keys in foresights:
+                notes.update(foresight([*first, *(c for c in running if c.state.key in keys)]))
             return notes
 
         return foresee if foresights else None
@@ -299,8 +312,14 @@ class Planning:
         provider = self._providers(state.target_ref)
         if provider not in self._planners:
             own = [each for each in self.states if self._providers(each.target_ref) is provider]
-            self._planners[provider] = provider.planner(own)
+            first = [change.state for change in self._earlier_on(state)]
+            self._planners[provider] = provider.planner([*first, *own])
         return self._planners[provider]
+
+    def _earlier_on(self, state: State) -> list[Change]:
+        """Return the writes that other plans make first, on a state's target."""
+        label = self._providers(state.target_ref).label
+        return [change for change in self._earlier if change.target == label]
 
     async def _resolve(self, declared: State) -> tuple[State, set[str]]:
         """Expand a state's references and resolve it. Also return the secrets that it took."""

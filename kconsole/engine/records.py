@@ -83,6 +83,8 @@ class PastRun:
     is_automatic: bool = False
     """Whether it was the undo that a failed run starts by itself."""
     is_bare_undo: bool = False
+    rollout: str = ""
+    """The id that it shares with the other runs of one plan; empty if it was the only one."""
 
     @property
     def written(self) -> list[Entry]:
@@ -160,6 +162,7 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         mark=_mark(header, entries),
         is_automatic=bool(header.get("is_automatic")),
         is_bare_undo=aim.is_bare_undo if aim else bool(header.get("is_bare_undo")),
+        rollout=str(header.get("rollout", "")),
         lost_changes=lost,
         damage=f"{join_truncated(unreadable)} cannot be read" if unreadable else "",
         only_end_is_cut=list(lines.cut) == [len(texts)] and bool(entries) and not finished,
@@ -245,9 +248,13 @@ def _entry(stored: Fields, unmasked: Fields) -> Entry:
         # Until the target has answered, `after` is the preview, with its placeholders.
         after = mark_unknowns(after)
     state_type, target, identity = texts(fields, "type", "target", "identity")
+    target_ref = TargetRef(*texts(fields["route"], "provider", "context", "kubeconfig"))
+    address = Address(*texts(fields["address"], "target", "group", "kind", "scope", "name"))
+    if "://" in address.target:  # Up to 0.2.0, an address named its cluster by the server's URL.
+        address = address._replace(target=target_ref.name)
     record = RecordedChange(
         state_type,
-        Address(*texts(fields["address"], "target", "group", "kind", "scope", "name")),
+        address,
         _checked(fields["before"], dict | None),
         after,
         _checked(fields["memo"], dict),
@@ -255,7 +262,7 @@ def _entry(stored: Fields, unmasked: Fields) -> Entry:
     )
     return Entry(
         record,
-        TargetRef(*texts(fields["route"], "provider", "context", "kubeconfig")),
+        target_ref,
         target,
         identity,
         stage,

@@ -68,7 +68,7 @@ class Run:
                 async for event in events:
                     yield event
             if self._on_failure and self._needs_undo:
-                async with aclosing(self._undo(self._on_failure)) as events:
+                async with aclosing(self.undo(self._on_failure)) as events:
                     async for event in events:
                         yield event
 
@@ -76,6 +76,16 @@ class Run:
     def results(self) -> list[Result]:
         """Return the results of the changes that have ended, in the plan's order."""
         return [step.result for step in self._executor.steps.values() if step.result]
+
+    @property
+    def undone(self) -> list[Result]:
+        """Return the results of the undo that it has started by itself."""
+        return self.undoing.results if self.undoing else []
+
+    @property
+    def has_written(self) -> bool:
+        """Tell whether any write was made, or may have been."""
+        return any(step.written or step.unconfirmed for step in self._executor.steps.values())
 
     @property
     def cancelled(self) -> bool:
@@ -169,10 +179,9 @@ class Run:
 
     @property
     def _needs_undo(self) -> bool:
-        has_written = any(s.written or s.unconfirmed for s in self._executor.steps.values())
-        return has_written and not self.cancelled and not all(each.ok for each in self.results)
+        return self.has_written and not self.cancelled and not all(each.ok for each in self.results)
 
-    async def _undo(self, prepare: PrepareUndo) -> AsyncGenerator[RunEvent]:
+    async def undo(self, prepare: PrepareUndo) -> AsyncGenerator[RunEvent]:
         """Reverse this run, and add to the result of each write what became of it."""
         fate: Callable[[Change], str]
         try:

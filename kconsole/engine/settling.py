@@ -14,8 +14,8 @@ from kconsole.model.health import Health, Phase
 from kconsole.model.result import Applied, Outcome
 from kconsole.model.state import Address, State
 
-UNDO_SETTLE_SECONDS = 15
-"""How long a run that would undo itself settles, unless it is told otherwise."""
+SETTLE_SECONDS = 15
+"""How long a run settles by default, if it would undo itself or another cluster follows it."""
 _FRESH_SECONDS = 1
 """What was seen ready so lately needs no second look."""
 

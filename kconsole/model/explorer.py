@@ -7,6 +7,7 @@ one with `isinstance`.
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
+from kconsole.model.body import Body
 from kconsole.model.change import ExplainedState
 from kconsole.model.field_guide import FieldGuide
 from kconsole.model.logs import LogBatch, LogOptions
@@ -153,6 +154,14 @@ class HasRelations(Protocol):
 
     def watch_relatives(self, resource: Resource) -> AsyncGenerator[Relatives]:
         """Yield what a resource uses and what uses it, again whenever that changes."""
+
+
+@runtime_checkable
+class HasComparisons(Protocol):
+    """A target whose resources can be held against their namesakes elsewhere."""
+
+    def comparable(self, resource: Resource) -> Body:
+        """Return a resource's body, less its place and whatever was allocated to it there."""
 
 
 @runtime_checkable

@@ -46,11 +46,30 @@ class Review(NamedTuple):
     """The options that each change still needs, by the key of its state."""
     remarks: Sequence[str] = ()
     """The notes and consents that concern the whole plan."""
+    apps: Mapping[int, str] = {}
+    """In a project's plan, the app of each change, by the key of its state."""
 
     @property
     def options(self) -> list[str]:
         """Return every option that is missing, each once."""
         return list(dict.fromkeys(each for own in self.consents.values() for each in own))
+
+
+@dataclass(frozen=True)
+class Part:
+    """An ordinary plan for one cluster, as one of several that are shown and run together."""
+
+    plan: "Plan"
+    context: str
+    stage: int = 0
+    """Stages run one after the other, and the parts of one stage side by side."""
+    name: str = ""
+    """What tells it from the others of its stage, such as its app's name."""
+    needs: tuple[str, ...] = ()
+    """The names of the parts of its stage that must succeed first. They stand before it."""
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.context}" if self.name else self.context
 
 
 @dataclass(frozen=True)
@@ -72,6 +91,36 @@ class Plan:
     errors_left_out: int = 0
     is_automatic: bool = False
     """Whether it is the undo that a failed run starts by itself."""
+    parts: tuple[Part, ...] = field(default=(), repr=False, compare=False)
+    """The plans that it is joined from, as they were then. `split` gives them as they are now."""
+    rollout: str = ""
+    """For a part that runs, the id that its record shares with those of the other parts."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Part], title: str) -> Self:
+        """Make one plan of several, which says of each one's remarks where they hold."""
+        plans = [part.plan for part in parts]
+        return cls(
+            tuple(change for plan in plans for change in plan.changes),
+            {key: edges for plan in plans for key, edges in plan.prerequisites.items()},
+            {key: state for plan in plans for key, state in plan.declared.items()},
+            title,
+            notes=tuple(replace(n, text=f"{p}: {n.text}") for p in parts for n in p.plan.notes),
+            consents=tuple(
+                replace(c, reason=f"{p}: {c.reason}") for p in parts for c in p.plan.consents
+            ),
+            parts=tuple(parts),
+        )
+
+    def split(self) -> list[Part]:
+        """Return its parts, each with its changes just as the whole has them."""
+        shown = {change.state.key: change for change in self.changes}
+
+        def as_shown(plan: Plan) -> Plan:
+            keys = (change.state.key for change in plan.changes)
+            return replace(plan, changes=tuple(shown[key] for key in keys if key in shown))
+
+        return [replace(part, plan=as_shown(part.plan)) for part in self.parts]
 
     @property
     def targets(self) -> list[str]:
@@ -88,7 +137,7 @@ class Plan:
     def repeated_errors(self) -> set[int]:
         """Return the keys of the changes whose error an earlier one has, to the very line."""
         located = [c for c in self.errors if c.state.source.file and not c.skipped]
-        firsts = {change.error: change.state.key for change in reversed(located)}
+        firsts = {(c.error, c.target if self.parts else ""): c.state.key for c in reversed(located)}
         return {change.state.key for change in located} - set(firsts.values())
 
     @property
@@ -178,6 +227,8 @@ class Plan:
         would create, replace or delete. So does one that such a change implies, and any in a phase
         after an error. What is not whole prunes nothing.
         """
+        if self.parts:
+            return self._parts_without(set(keys))
         by_key = {change.state.key: change for change in self.changes}
         left_out = set(keys)
         gaps = [by_key[key] for key in left_out & by_key.keys()]
@@ -205,3 +256,22 @@ class Plan:
             errors_left_out=self.errors_left_out + sum(bool(change.error) for change in gaps),
         )
         return rest.with_foreseen_notes(rest.changes) if left_out else rest
+
+    def _parts_without(self, keys: set[int]) -> Self:
+        """Leave changes out of each part, and with an error or a create, the parts that need it."""
+        kept: list[Part] = []
+        lacking: set[tuple[int, str]] = set()
+        for part in self.split():
+            own = {change.state.key: change for change in part.plan.changes}
+            if any((part.stage, name) in lacking for name in part.needs):
+                lacking.add((part.stage, part.name))
+                continue
+            rest = part.plan.without(keys & own.keys())
+            gaps = own.keys() - {change.state.key for change in rest.changes}
+            if any(own[key].error or own[key].action is Action.CREATE for key in gaps):
+                lacking.add((part.stage, part.name))
+            if not gaps or rest.pending or rest.errors:
+                kept.append(replace(part, plan=rest))
+        whole = self.joined(kept, self.title)
+        left_out = self.errors_left_out + len(self.errors) - len(whole.errors)
+        return replace(whole, notes=self.notes, consents=self.consents, errors_left_out=left_out)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -59,6 +59,8 @@ class Fix:
 
     description: str
     """What it does, as an order: "delete pod pg-0"."""
+    target: str = field(default="", kw_only=True, compare=False)
+    """That of its problem, which is the only one on which it can be planned."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Problem:
     """The change that came just before it, which need not be its cause."""
     may_hide_errors: bool = False
     """For what was not checked, whether an error could lie there, so that no gate may pass."""
+    context: str = ""
+    """The context that it is on, where several are checked side by side; else empty."""
 
     @property
     def cause(self) -> str:
@@ -116,7 +120,7 @@ def not_checked(target: str, what: str) -> Problem:
 def find_again(earlier: Problem, problems: Iterable[Problem]) -> Problem | None:
     """Find a problem in a later report, where its wording may differ; None if it is gone."""
     return max(
-        (each for each in problems if each.subject == earlier.subject),
+        (p for p in problems if (p.subject, p.context) == (earlier.subject, earlier.context)),
         key=lambda each: (each.message == earlier.message, each.reason == earlier.reason),
         default=None,
     )
@@ -129,6 +133,15 @@ class ProblemReport:
     problems: Sequence[Problem] = ()
     checked: frozenset[tuple[str, str, str]] = frozenset()
     """The group, kind and namespace (empty for all) of each list that was looked through."""
+    checked_on: Mapping[str, frozenset[tuple[str, str, str]]] = field(default_factory=dict)
+    """The same by context, where several are checked: one's lists say nothing of another's."""
+
+    def on(self, context: str) -> "ProblemReport":
+        """Mark it as the report of one context among several; with an empty one, do nothing."""
+        if not context:
+            return self
+        problems = [replace(problem, context=context) for problem in self.problems]
+        return ProblemReport(problems, self.checked, {context: self.checked})
 
     @classmethod
     def joined(cls, reports: Iterable["ProblemReport"]) -> "ProblemReport":
@@ -138,7 +151,8 @@ class ProblemReport:
             (problem for part in parts for problem in part.problems),
             key=lambda each: (each.reason == NOT_CHECKED, each.severity is not Severity.ERROR),
         )
-        return cls(problems, frozenset().union(*(part.checked for part in parts)))
+        checked_on = {name: own for part in parts for name, own in part.checked_on.items()}
+        return cls(problems, frozenset().union(*(part.checked for part in parts)), checked_on)
 
     def within(self, *scopes: str) -> "ProblemReport":
         """Keep what touches some namespaces, and cover nothing else. An empty name keeps all."""
@@ -151,13 +165,17 @@ class ProblemReport:
             or any(each.scope in scopes for each in (problem.subject, *problem.resources))
             or (problem.subject.kind == "Namespace" and problem.subject.name in scopes)
         ]
-        checked = (
-            (group, kind, scope)
-            for group, kind, listed_in in self.checked
-            for scope in scopes
-            if listed_in in ("", scope)
-        )
-        return ProblemReport(problems, frozenset(checked))
+
+        def narrowed(checked: Iterable[tuple[str, str, str]]) -> frozenset[tuple[str, str, str]]:
+            return frozenset(
+                (group, kind, scope)
+                for group, kind, listed_in in checked
+                for scope in scopes
+                if listed_in in ("", scope)
+            )
+
+        checked_on = {name: narrowed(own) for name, own in self.checked_on.items()}
+        return ProblemReport(problems, narrowed(self.checked), checked_on)
 
     @property
     def is_whole(self) -> bool:
@@ -176,7 +194,9 @@ class ProblemReport:
 
     def covers(self, address: Address) -> bool:
         """Tell whether a resource was among those checked, so that silence about it is news."""
-        return any((address.group, address.kind, s) in self.checked for s in ("", address.scope))
+        is_by_context = self.checked_on and address.target
+        checked = self.checked_on.get(address.target, ()) if is_by_context else self.checked
+        return any((address.group, address.kind, s) in checked for s in ("", address.scope))
 
     def about(self, address: Address) -> Sequence[Problem]:
         """Return the problems that a resource causes or suffers from, errors first."""

@@ -1,6 +1,7 @@
 """Declares a release: the plan and run of a whole app, and the revisions that it leaves."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -11,6 +12,10 @@ from kconsole.model.chart import Helm, ReleasedObject, Rendering
 from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.state import Address, AppRef, State, TargetRef
+
+APP_NAME = re.compile(
+    r"(?=.{1,63}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
+)
 
 
 class ReleaseKind(StrEnum):
@@ -42,6 +47,10 @@ class ReleaseRequest:
     """For a rollback or an undo, the revision that it returns to; 0 if there is none."""
     commit: str = ""
     """That of the git repository which holds the files."""
+    environment: str = ""
+    """Names the project and environment that release it; empty for a command on its own."""
+    earlier: tuple[Change, ...] = field(default=(), repr=False, compare=False)
+    """What the apps that it needs will have written by the time that it runs."""
 
     @property
     def delete(self) -> bool:
@@ -245,6 +254,8 @@ class InstalledApp:
     """The latest; 0 if there is none, or it cannot be listed."""
     chart: InstalledChart | None = None
     """None for plain files, and until a Helm release's record has been opened."""
+    context: str = ""
+    """The context that it is on, where several are listed side by side; else empty."""
 
 
 class AppListing(NamedTuple):
@@ -262,6 +273,12 @@ class HasApps(Protocol):
 
         Helm's record is never opened, so its members are found by their labels: among workloads
         and claims, or with `all_kinds`, among every kind.
+        """
+
+    async def apps_of(self, environment: str, namespaces: Collection[str]) -> Sequence[AppRef]:
+        """List the apps that a project's environment has released.
+
+        If not all namespaces may be listed, look in these.
         """
 
     async def chart_of(self, app: InstalledApp) -> InstalledChart:

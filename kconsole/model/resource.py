@@ -80,6 +80,8 @@ class Query:
     """In a list, the namespaces that it shows side by side. `scope` is then empty."""
     custom_columns: tuple["CustomColumn", ...] = ()
     """In a list, the columns that the settings add."""
+    context: str = ""
+    """In a fleet's list, the one context that it is narrowed to, as a node's pods are."""
 
 
 class CustomColumn(NamedTuple):
@@ -119,6 +121,10 @@ class AgeCell(str):
     since: float
 
 
+class LitCell(str):
+    """A cell that stands out from its row, as one that differs from its neighbours does."""
+
+
 class Row(NamedTuple):
     """One resource in a list. There may be 100,000, so it holds no body: that is read afresh."""
 
@@ -155,6 +161,8 @@ class TableUpdate:
     """None where they stay as they were."""
     problem: str = ""
     """Why the list is stale or incomplete."""
+    contexts: Mapping[str, ConnectionState] = field(default_factory=dict)
+    """In a fleet's list, how each cluster's own rows stand."""
 
 
 @dataclass(frozen=True)

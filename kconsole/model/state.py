@@ -18,7 +18,10 @@ class Address(NamedTuple):
     """The identity of one resource, on any provider."""
 
     target: str
-    """The API server's URL, or the AWS profile and region."""
+    """The `TargetRef.name` of its context, or the AWS profile and region; empty if not known.
+
+    Two contexts on one server are two targets: they may differ in user, and in rules.
+    """
     group: str
     kind: str
     scope: str
@@ -74,6 +77,13 @@ class TargetRef:
     kubeconfig: str = ""
     literal_context: str = ""
     """A shebang's context with its `+` not read as a space; it wins if the kubeconfig has it."""
+    namespace: str = ""
+    """Where objects that name no namespace go, if that is not where `-n` says."""
+
+    @property
+    def name(self) -> str:
+        """Return what addresses call its cluster. Many kubeconfigs have a context `default`."""
+        return f"{self.context} of {self.kubeconfig}" if self.kubeconfig else self.context
 
 
 @dataclass(frozen=True)

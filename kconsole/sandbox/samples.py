@@ -1,6 +1,7 @@
 """Installs the samples that the sandbox opens with: a healthy shop, and a few incidents."""
 
 import asyncio
+import shutil
 from pathlib import Path
 
 from kconsole.engine.history import History
@@ -17,6 +18,16 @@ NAMESPACE = "shop"
 def install(sandbox: Sandbox) -> None:
     """Apply the sample shop to a sandbox, and wait until it is ready."""
     asyncio.run(_apply(sandbox, bundled("sample_states") / "shop", wait=True))
+
+
+def install_next_release(sandbox: Sandbox) -> None:
+    """Apply the shop as a staging cluster would have it: `web` is newer, and has one replica."""
+    shop = shutil.copytree(bundled("sample_states") / "shop", sandbox.folder / "shop")
+    web = (shop / "web.yaml").read_text()
+    (shop / "web.yaml").write_text(
+        web.replace("web:1.4", "web:1.5").replace("replicas: 3", "replicas: 1")
+    )
+    asyncio.run(_apply(sandbox, shop, wait=True))
 
 
 def install_incidents(sandbox: Sandbox) -> None:

@@ -90,6 +90,21 @@ class Sandbox:
         )
         return {**kept, **self._variables, "NO_PROXY": no_proxy, "no_proxy": no_proxy}
 
+    def join(self, sandboxes: Mapping[str, "Sandbox"]) -> None:
+        """Give `environment` a kubeconfig with a context for each; the first is current."""
+        configs = {name: json.loads(box.kubeconfig.read_text()) for name, box in sandboxes.items()}
+        joined = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": next(iter(configs)),
+            "clusters": [own["clusters"][0] | {"name": name} for name, own in configs.items()],
+            "users": [own["users"][0] | {"name": name} for name, own in configs.items()],
+            "contexts": [{"name": n, "context": {"cluster": n, "user": n}} for n in configs],
+        }
+        path = self.folder / "joined-kubeconfig"
+        path.write_text(json.dumps(joined, indent=2))
+        self._variables["KUBECONFIG"] = str(path)
+
     def restart_api_server(self) -> None:
         """Kill the API server and start it again; return once it is ready."""
         assert self._supervisor.stdin

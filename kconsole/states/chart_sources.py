@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class ChartSources:
 
     def __init__(self, options: ChartOptions = ChartOptions()) -> None:
         self._options = options
+        self._fetching = threading.Lock()
+        """A project loads one app for several contexts at once."""
         self._pulled: dict[str, bytes] = {}
         self._built: dict[Path, tuple[object, bytes]] = {}
         """Each folder's archive, after the stamps of the files that it was built from."""
@@ -77,8 +80,9 @@ class ChartSources:
 
     def from_archive(self, path: str) -> State:
         """Return the state that stands for a packed chart, until its cluster is known."""
-        if self.is_remote(path) and path not in self._pulled:
-            self._pulled[path] = self._pull(path)
+        with self._fetching:
+            if self.is_remote(path) and path not in self._pulled:
+                self._pulled[path] = self._pull(path)
         archive = self._pulled.get(path) or read_bytes(Path(path))
         if not archive or ChartFiles(path, archive).document(CHART) is None:
             raise InputError(f"{path}: not a packed chart. 'helm package' makes one.")
@@ -91,9 +95,10 @@ class ChartSources:
             return _state_for(str(chart_yaml), b"")
         files = (file for each in folders_of(folder) for file in all_files_in(each))
         stamps = {file: file.stat().st_mtime_ns for file in files if file.is_file()}
-        if folder not in self._built or self._built[folder][0] != stamps:
-            archive = packed_with_dependencies(folder, plain_http=self._options.plain_http)
-            self._built[folder] = stamps, archive
+        with self._fetching:
+            if folder not in self._built or self._built[folder][0] != stamps:
+                archive = packed_with_dependencies(folder, plain_http=self._options.plain_http)
+                self._built[folder] = stamps, archive
         return _state_for(str(chart_yaml), self._built[folder][1])
 
     def _pull(self, reference: str) -> bytes:

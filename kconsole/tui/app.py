@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from textual.app import SystemCommand
 from textual.binding import Binding
@@ -15,9 +16,9 @@ from textual.screen import Screen
 
 from kconsole.display.lines import text_of
 from kconsole.display.runs import event_line
-from kconsole.engine.running import Run
+from kconsole.engine.rollout import AnyRun
 from kconsole.model import aws_kinds
-from kconsole.model.errors import KconsoleError
+from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.resource import Kind, Query, kind_at
 from kconsole.model.state import Address
@@ -39,6 +40,9 @@ from kconsole.tui.widgets.scrolling import Scrolling
 from kconsole.workspace.locating import read_at
 from kconsole.workspace.rescue import rescue, take_reminders
 from kconsole.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kconsole.workspace.projects import ChosenApps
 
 _STARTUP_SECONDS = 3
 """How long the garbage collector stays off, so that it does not slow the start."""
@@ -64,6 +68,7 @@ class Console(Host):
         params: tuple[str, ...] = (),
         *,
         view: str = "",
+        project: "ChosenApps | None" = None,
         reveal: bool = False,
         debug_log: bool = False,
     ) -> None:
@@ -71,6 +76,7 @@ class Console(Host):
         self._paths = paths
         self._params = params
         self._view = view
+        self._project = project
         self._actions = row_actions(workspace.settings)
         self._typed_commands: list[str] = []
         workspace.targets.lists_follow_context = True
@@ -79,7 +85,7 @@ class Console(Host):
 
     def get_default_screen(self) -> BrowseScreen:
         self.browse = BrowseScreen()
-        self._navigator = Navigator(self, self.browse, self._paths, self._params)
+        self._navigator = Navigator(self, self.browse, self._paths, self._params, self._project)
         return self.browse
 
     def on_mount(self) -> None:
@@ -108,7 +114,9 @@ class Console(Host):
             title = escape_controls(run.plan.title)
             self.exit_messages.append(f"{title}: {background_run.summary}")
             self.exit_messages += [
-                text_of(event_line(result.change, result, bar=False))
+                text_of(
+                    event_line(result.change, result, bar=False, with_target=bool(run.plan.parts))
+                )
                 for result in run.results
                 if result.change.writes
             ]
@@ -146,13 +154,15 @@ class Console(Host):
 
         await self.push_screen(PlanScreen(make_plan, on_apply))
 
-    def start_run(self, run: Run) -> None:
+    def start_run(self, run: AnyRun) -> None:
         started = BackgroundRun(run, self._announce_end)
         self.background_runs = [*(each for each in self.background_runs if each.running), started]
         self.spawn(self, partial(self._replace_plan_with_run, started), block_keys=True)
 
     async def go_to(self, address: Address) -> None:
         kind = (await read_at(self.workspace.targets, address))[1].kind
+        if kind.provider == "k8s" and address.target not in self.kube_context.names:
+            raise InputError(f"{address} is on {address.target}. Switch to that with :ctx.")
         if isinstance(self.screen, BrowseScreen):
             page = self.screen
         else:
@@ -183,8 +193,10 @@ class Console(Host):
 
             page.spawn(run, "action", block_keys=True)
 
-    def word_for_row_action(self, action_id: str, kind: Kind | None, scope: str) -> str:
-        return self._actions[action_id].word(self, kind, scope)
+    def word_for_row_action(
+        self, action_id: str, kind: Kind | None, scope: str, target: str
+    ) -> str:
+        return self._actions[action_id].word(self, kind, scope, target)
 
     def run_command(self, text: str, *, is_typed: bool = False) -> None:
         execute = partial(commands.execute, self._navigator, text, is_typed=is_typed)

@@ -12,6 +12,7 @@ from kconsole.model import references
 from kconsole.model.body import Body, dig, same
 from kconsole.model.errors import InputError, StateError
 from kconsole.model.explorer import HasVariables, Target
+from kconsole.model.rebase import rebase
 from kconsole.model.resource import Kind, Resource, Variables
 from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
 from kconsole.states import loading
@@ -38,6 +39,8 @@ class Draft:
     syntax: Syntax
     revealed: bool
     text: str = field(repr=False)
+    twins: tuple["Draft", ...] = ()
+    """Namesakes of its resources in other clusters. They get the same changes, and no text."""
 
     @classmethod
     async def of(cls, target: Target, *resources: Resource, reveal: bool = False) -> Self:
@@ -45,6 +48,18 @@ class Draft:
         syntax = target.syntaxes[0]
         states = [await target.editable(each, syntax, reveal=reveal) for each in resources]
         return cls(target, resources[0].kind, resources, syntax, reveal, _editor_text(states))
+
+    @classmethod
+    async def across(cls, located: Sequence[tuple[Target, Resource]], *, reveal: bool) -> Self:
+        """Make a draft of resources from any clusters. Of namesakes, the text has the first."""
+        shown: dict[str, Resource] = {}
+        twins = [
+            await cls.of(target, each, reveal=reveal)
+            for target, each in located
+            if shown.setdefault(each.address.scoped_name, each) is not each
+        ]
+        draft = await cls.of(located[0][0], *shown.values(), reveal=reveal)
+        return replace(draft, twins=tuple(twins))
 
     @classmethod
     async def new(cls, target: Target, kind: Kind, scope: str) -> Self:
@@ -67,17 +82,29 @@ class Draft:
         if not self.resources:
             return [replace(state, baseline=Baseline(None)) for state in states]
         return [
-            replace(state, baseline=Baseline(each.body, each.uid), address=each.address)
+            replace(
+                state,
+                baseline=Baseline(each.body, each.uid),
+                address=each.address,
+                target_ref=self._target_ref_of(each.address),
+            )
             for state, each in zip(states, self._resources_of(states), strict=True)
         ]
 
     def edited_states(self, text: str) -> list[State]:
         """Return just the states that the user has changed; the first one, if that is none."""
         states = self.states(text)
-        if len(self.resources) < 2:
+        if len(self.resources) < 2 and not self.twins:
             return states
-        opened = {identity: state.body for identity, (state, _) in self._as_opened.items()}
-        return [s for s in states if not same(s.body, opened[_identity(s)])] or states[:1]
+        opened = {each.address: state.body for state, each in self._as_opened.values()}
+        edited = [s for s in states if not same(s.body, opened[s.address])] or states[:1]
+        carried = [
+            twin._with_changes(opened[state.address], state)
+            for twin in self.twins
+            for state in edited
+            if twin.resources[0].address[1:] == state.address[1:]
+        ]
+        return [*edited, *carried]
 
     async def convert(self, text: str, syntax: Syntax, *, reveal: bool) -> tuple[Self, str]:
         """Rewrite this draft and its edited text in another syntax, or with secrets revealed."""
@@ -85,7 +112,9 @@ class Draft:
         planner, opened = self.target.planner(states), {r.address: r for r in self.resources}
         shown = []
         for state in states:
-            resolved = await planner.resolve(state)
+            # This only respells the text, which any one of its clusters can do.
+            here = state.address._replace(target=self.resources[0].address.target if opened else "")
+            resolved = await planner.resolve(replace(state, address=here))
             if not opened and resolved.type != self.kind.type:
                 raise InputError(f"{state.source.at()}only {self.kind.plural} can change form here")
             resource = opened.get(state.address, Resource(self.kind, resolved.address, {}, {}, {}))
@@ -93,7 +122,10 @@ class Draft:
             # What the user typed is theirs to see; the live values stay withheld unless revealed.
             shown.append(await self.target.editable(edited, syntax, reveal=reveal, typed=True))
         original = [await self.target.editable(r, syntax, reveal=reveal) for r in self.resources]
-        draft = replace(self, syntax=syntax, revealed=reveal, text=_editor_text(original))
+        twins = [(await each.convert(each.text, syntax, reveal=reveal))[0] for each in self.twins]
+        draft = replace(
+            self, syntax=syntax, revealed=reveal, text=_editor_text(original), twins=tuple(twins)
+        )
         return draft, _editor_text(shown)
 
     @property
@@ -106,6 +138,16 @@ class Draft:
         """Map what tells the text's states apart to each as it was opened, and its resource."""
         pairs = zip(loading.load_text(self.text, EDITOR), self.resources, strict=True)
         return {_identity(state): (state, resource) for state, resource in pairs}
+
+    def _target_ref_of(self, address: Address) -> TargetRef:
+        own = self.target.target_ref
+        is_elsewhere = own.provider == "k8s" and address.target != own.name
+        return TargetRef("k8s", address.target) if is_elsewhere else own
+
+    def _with_changes(self, opened: Body, edited: State) -> State:
+        """Make the state that changes its one resource as an edit has changed a namesake."""
+        (own,) = self.states(self.text)
+        return replace(own, body=rebase(opened, edited.body, own.body)[0], source=edited.source)
 
     def _resources_of(self, states: Sequence[State]) -> Iterator[Resource]:
         """Yield each state's resource; raise InputError for a stranger, or for a repeated one."""
@@ -175,6 +217,7 @@ def env_of(
             id=str(address),
             name=address.name,
             target_ref=target.target_ref,
+            address=address,
         )
         for present, part in by_presence.items()
         if part

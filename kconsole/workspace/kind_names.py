@@ -1,12 +1,14 @@
 """Resolves the name that someone has typed to a kind."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import fold_key
 from kconsole.model.errors import InputError, TargetError, did_you_mean
 from kconsole.model.explorer import HasDiscovery, Target
 from kconsole.model.resource import Kind
+from kconsole.workspace.fleet import first_answer
 from kconsole.workspace.targets import Targets
 
 
@@ -16,7 +18,12 @@ def is_aws_type(name: str) -> bool:
 
 
 async def find_kind(targets: Targets, name: str) -> Kind:
-    """Resolve a kubectl name or a state type to its kind, refreshing discovery once on a miss."""
+    """Resolve a kubectl name or a state type to its kind, refreshing discovery once on a miss.
+
+    In a fleet, any cluster that has the kind will do.
+    """
+    if targets.fleet and not is_aws_type(name):
+        return await first_answer(targets, partial(find_kind, name=name))
     target = await targets.open(targets.browsed("aws" if is_aws_type(name) else "k8s"))
     for refresh in (False, True):
         kinds = await target.kinds(refresh=refresh)
@@ -27,6 +34,13 @@ async def find_kind(targets: Targets, name: str) -> Kind:
     if problems := discovery_warnings(target):
         raise TargetError(f"No kind '{name}' was found. {' '.join(problems)}")
     raise InputError(f"'{target.label}' has no kind '{name}'.{did_you_mean(name, known)}")
+
+
+async def kinds_of(targets: Targets) -> Sequence[Kind]:
+    """Return the selected cluster's kinds; in a fleet, those of the first to answer."""
+    if targets.fleet:
+        return await first_answer(targets, kinds_of)
+    return await (await targets.open()).kinds()
 
 
 def discovery_warnings(target: Target) -> Mapping[str, str]:

@@ -1,15 +1,27 @@
-"""Watches a list, in one namespace or in several at once."""
+"""Watches a list: in one namespace or in several, on one cluster or on a fleet."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Hashable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
+from typing import TypeVar
 
+from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
-from kconsole.model.resource import ConnectionState, Query, TableUpdate
+from kconsole.model.resource import Column, ConnectionState, Importance, Kind, Query, TableUpdate
+from kconsole.model.state import Address
 from kconsole.tasks import start_task
+from kconsole.workspace.targets import Targets
 
+K = TypeVar("K", bound=Hashable)
+
+RETRY_SECONDS = 3
+"""How long to wait before connecting again."""
+CONTEXT_COLUMN = Column("CONTEXT", Importance.ESSENTIAL, keeps_end=True)
+_ABSENT_SECONDS = 30
+"""How long to wait before asking again for a kind that a cluster lacks."""
 _WORST_FIRST = (ConnectionState.STALE, ConnectionState.LOADING, ConnectionState.LIVE)
+_BEST_FIRST = (ConnectionState.LIVE, ConnectionState.LOADING, ConnectionState.STALE)
 
 
 def watch_list(target: Target, query: Query) -> AsyncGenerator[TableUpdate]:
@@ -17,31 +29,130 @@ def watch_list(target: Target, query: Query) -> AsyncGenerator[TableUpdate]:
     return _watch_several(target, query) if query.several_scopes else target.watch(query)
 
 
-async def _watch_several(target: Target, query: Query) -> AsyncGenerator[TableUpdate]:
-    """Merge the watches. One that is forbidden makes the list incomplete, and hides no other."""
-    arrived: asyncio.Queue[tuple[str, TableUpdate | Exception]] = asyncio.Queue(1)
+async def watch_fleet(targets: Targets, query: Query) -> AsyncGenerator[TableUpdate]:
+    """Yield the rows of every selected cluster as one list, each with its context as a cell.
 
-    async def feed(scope: str) -> None:
+    The list is live once any cluster's part is. `contexts` and `problem` tell of the others.
+    """
+    names = [query.context] if query.context else targets.fleet
+    states, problems = dict.fromkeys(names, ConnectionState.LOADING), dict.fromkeys(names, "")
+    columns = _SharedColumns()
+    yield TableUpdate(ConnectionState.LOADING, contexts=dict(states))
+    sources = {name: _watch_for_ever(targets.on(name), query) for name in names}
+    async with aclosing(merged(sources)) as updates:
+        async for name, update in updates:
+            states[name], problems[name] = update.connection, update.problem
+            best = (state for state in _BEST_FIRST if state in states.values())
+            yield replace(
+                columns.aligned(name, update),
+                connection=next(best, ConnectionState.FORBIDDEN),
+                problem=" ".join(f"{each}: {why}" for each, why in problems.items() if why),
+                contexts=dict(states),
+            )
+
+
+async def kind_on(target: Target, kind: Kind, *, refresh: bool = False) -> Kind | None:
+    """Return a kind in the version that one cluster prefers; None if it has no such kind."""
+    kinds = await target.kinds(refresh=refresh)
+    return next((k for k in kinds if (k.group, k.name) == (kind.group, kind.name)), None)
+
+
+async def merged(
+    sources: Mapping[K, AsyncGenerator[TableUpdate]],
+) -> AsyncGenerator[tuple[K, TableUpdate]]:
+    """Yield the updates of several watches as they come, each with its key. A failure ends all."""
+    arrived: asyncio.Queue[tuple[K, TableUpdate | Exception]] = asyncio.Queue(1)
+
+    async def feed(key: K) -> None:
         try:
-            async with aclosing(target.watch(replace(query, scope=scope))) as updates:
+            async with aclosing(sources[key]) as updates:
                 async for update in updates:
-                    await arrived.put((scope, update))
+                    await arrived.put((key, update))
         except Exception as error:  # noqa: BLE001 - raised below, so that the list ends with it
-            await arrived.put((scope, error))
+            await arrived.put((key, error))
 
-    latest = dict.fromkeys(query.several_scopes, (ConnectionState.LOADING, ""))
-    feeds = [start_task(feed(scope), f"the list of {scope}") for scope in latest]
+    feeds = [start_task(feed(key), f"the list of {key}") for key in sources]
     try:
         while True:
-            scope, update = await arrived.get()
+            key, update = await arrived.get()
             if isinstance(update, Exception):
                 raise update
+            yield key, update
+    finally:
+        for task in feeds:
+            task.cancel()
+        await asyncio.wait(feeds)
+
+
+async def _watch_several(target: Target, query: Query) -> AsyncGenerator[TableUpdate]:
+    """Merge the watches. One that is forbidden makes the list incomplete, and hides no other."""
+    latest = dict.fromkeys(query.several_scopes, (ConnectionState.LOADING, ""))
+    sources = {scope: target.watch(replace(query, scope=scope)) for scope in latest}
+    async with aclosing(merged(sources)) as updates:
+        async for scope, update in updates:
             latest[scope] = update.connection, update.problem
             states = {state for state, _ in latest.values()}
             worst = next((s for s in _WORST_FIRST if s in states), ConnectionState.FORBIDDEN)
             problems = dict.fromkeys(problem for _, problem in latest.values() if problem)
             yield replace(update, connection=worst, problem=" ".join(problems))
-    finally:
-        for task in feeds:
-            task.cancel()
-        await asyncio.wait(feeds)
+
+
+async def _watch_for_ever(targets: Targets, query: Query) -> AsyncGenerator[TableUpdate]:
+    """Watch one cluster's part of a list. A failure is an update, and it tries again."""
+    known: set[Address] = set()
+    was_absent = False
+    while True:
+        unconfirmed, pause = set(known), RETRY_SECONDS
+        try:
+            target = await targets.open()
+            kind = await kind_on(target, query.kind, refresh=was_absent)
+            if was_absent := kind is None:
+                known, pause = set(), _ABSENT_SECONDS
+                problem = f"it has no {query.kind.plural}."
+                yield TableUpdate(ConnectionState.LIVE, gone=list(unconfirmed), problem=problem)
+            else:
+                assert kind
+                async with aclosing(watch_list(target, replace(query, kind=kind))) as updates:
+                    async for update in updates:
+                        listed = {row.address for row in update.rows}
+                        unconfirmed -= listed
+                        gone = update.gone
+                        if unconfirmed and update.connection is ConnectionState.LIVE:
+                            # A new watch cannot know what went while there was none.
+                            gone, unconfirmed = [*gone, *unconfirmed], set()
+                        known |= listed
+                        known.difference_update(gone)
+                        yield replace(update, gone=gone)
+        except KconsoleError as error:
+            yield TableUpdate(ConnectionState.STALE, problem=str(error))
+        await asyncio.sleep(pause)
+
+
+class _SharedColumns:
+    """Lines up the cells of clusters whose columns differ, as by version or by metrics."""
+
+    def __init__(self) -> None:
+        self._all = {CONTEXT_COLUMN.title: CONTEXT_COLUMN}
+        self._titles: dict[str, list[str]] = {}
+
+    def aligned(self, context: str, update: TableUpdate) -> TableUpdate:
+        """Put each cell under its title. New columns come last, so that earlier rows still fit."""
+        columns = None
+        if update.columns is not None:
+            own = [
+                c._replace(title=f"{c.title} ") if c.title == CONTEXT_COLUMN.title else c
+                for c in update.columns
+            ]
+            self._titles[context] = [column.title for column in own]
+            self._all |= {c.title: c for c in own if c.title not in self._all}
+            columns = tuple(self._all.values())
+        titles, shared = self._titles.get(context, []), list(self._all)[1:]
+        if titles == shared:
+            rows = [row._replace(cells=(context, *row.cells)) for row in update.rows]
+        else:
+            cells = (dict(zip(titles, row.cells, strict=False)) for row in update.rows)
+            rows = [
+                row._replace(cells=(context, *(own.get(title, "") for title in shared)))
+                for row, own in zip(update.rows, cells, strict=True)
+            ]
+        return replace(update, rows=rows, columns=columns)

@@ -31,15 +31,21 @@ async def read_at(targets: Targets, address: Address) -> tuple[Target, Resource]
             if resource is None:
                 raise InputError(f"{address} is gone, or never existed.")
             if resource.address.target != address.target:
-                raise InputError(f"{address} is on {address.target}. Switch to that with :ctx.")
+                raise InputError(f"{address} is on {address.target}, which is not selected.")
             return target, resource
     raise InputError(f"{address} cannot be shown: the server does not list that kind.")
 
 
+async def target_of(targets: Targets, address: Address, usual: Target) -> Target:
+    """Return the cluster of a row's address. Only a list of a fleet has others than `usual`."""
+    is_elsewhere = usual.target_ref.provider == "k8s" and address.target != usual.target_ref.name
+    return await targets.of(address) if is_elsewhere else usual
+
+
 async def _target_for(targets: Targets, address: Address) -> Target:
-    """Return the AWS account that an address names, or else the selected cluster."""
+    """Return the cluster or the AWS account that an address names."""
     if not kind_at(address, aws_kinds.KINDS):
-        return await targets.open()
+        return await targets.of(address)
     accounts = [await targets.open(each) for each in targets.aws_in_use()]
     found = next((each for each in accounts if each.label == address.target), None)
     return found or await targets.open(targets.browsed("aws"))

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from kconsole.engine.running import Run
+from kconsole.engine.rollout import AnyRun
 from kconsole.model.consent import Approval, ConsentKind
 from kconsole.model.errors import TargetError
 from kconsole.model.state import Baseline
 from kconsole.workspace.workspace import Workspace
 
 
-async def remove_what_it_made(workspace: Workspace, run: Run) -> None:
+async def remove_what_it_made(workspace: Workspace, run: AnyRun) -> None:
     """Delete the one pod of a run, as its plan has promised; raise a KconsoleError if that fails.
 
     The user confirmed a protected context for that plan, and so is not asked again.

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kconsole.model.change import ExplainedState
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasOperations, Target
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Resource
+from kconsole.workspace.locating import target_of
 from kconsole.workspace.workspace import Workspace
 
 
@@ -19,12 +21,20 @@ async def plan_operation(
     title: str,
     answer: str = "",
 ) -> Plan:
-    """Plan an action's states, and add its notes to those that would change something."""
-    if not isinstance(target, HasOperations):
-        raise InputError(f"{target.label} has no such action.")
-    steps = [step for each in resources for step in await target.operation(name, each, answer)]
-    states = [replace(step.state, target_ref=target.target_ref) for step in steps]
-    plan = await workspace.plan(states, title)
+    """Plan an action's states, and add its notes to those that would change something.
+
+    A resource of another cluster than `target` is acted on in its own.
+    """
+    steps: list[ExplainedState] = []
+    for resource in resources:
+        own = await target_of(workspace.targets, resource.address, target)
+        if not isinstance(own, HasOperations):
+            raise InputError(f"{own.label} has no such action.")
+        steps += (
+            step._replace(state=replace(step.state, target_ref=own.target_ref))
+            for step in await own.operation(name, resource, answer)
+        )
+    plan = await workspace.plan([step.state for step in steps], title)
     notes = {step.state.key: step.remarks for step in steps} if plan.pending else {}
     changes = (change.with_remarks(*notes.get(change.state.key, ())) for change in plan.changes)
     return replace(plan, changes=tuple(changes))

@@ -19,14 +19,23 @@ _LINGER_SECONDS = 120
 
 
 async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
-    """Check the cluster once, in one namespace or with an empty one in all, and AWS if in use."""
-    reports = [await (await _open(targets, _CLUSTER)).find_problems(namespace)]
-    for account in targets.aws_in_use():
+    """Check each selected cluster once, in one namespace or in all, and AWS if it is in use.
+
+    Raise a KconsoleError if the one cluster cannot be read. In a fleet, the report says so.
+    """
+
+    async def check(target_ref: TargetRef) -> ProblemReport:
+        scope = namespace if target_ref.provider == "k8s" else ""
         try:
-            reports.append(await (await _open(targets, account)).find_problems(""))
+            report = await (await _open(targets, target_ref)).find_problems(scope)
         except KconsoleError as error:
-            reports.append(_failure(account, error))
-    return ProblemReport.joined(reports)
+            if target_ref == _CLUSTER:
+                raise
+            report = _failure(target_ref, error)
+        return report.on(_context_of(target_ref))
+
+    refs = (*_clusters(targets), *targets.aws_in_use())
+    return ProblemReport.joined(await asyncio.gather(*map(check, refs)))
 
 
 class _Scan(NamedTuple):
@@ -34,7 +43,7 @@ class _Scan(NamedTuple):
 
     scope: str
     light: bool
-    accounts: tuple[TargetRef, ...] = ()
+    targets: tuple[TargetRef, ...]
 
 
 class ProblemTracker:
@@ -62,7 +71,13 @@ class ProblemTracker:
     @property
     def is_too_large(self) -> bool:
         """Tell whether the light scan has given up, so that only `check` will find problems."""
-        return bool(self._scan and not self.is_checking and _CLUSTER not in self._reports)
+        scanned = self._scan.targets if self._scan else ()
+        return not self.is_checking and any(each not in self._reports for each in scanned)
+
+    @property
+    def awaited_contexts(self) -> list[str]:
+        """Return the contexts of a fleet that have yet to answer."""
+        return sorted(filter(None, map(_context_of, self._awaited)))
 
     def report(self, scope: str) -> ProblemReport:
         """Return what is known of a namespace, or with an empty one, of everything."""
@@ -81,12 +96,13 @@ class ProblemTracker:
         """Start the light scan of a list's scope, unless a scan that serves it is running."""
         self._list_scope = scope
         if self._counts and not self._is_asked_for and not self._serves(scope):
-            self._start(_Scan(scope, light=True))
+            self._start(_Scan(scope, light=True, targets=_clusters(self._targets)))
 
     def check(self, scope: str) -> None:
         """Run the full scan of a scope in place of any other, until `release`."""
         self._cancel_linger()
-        scan = _Scan(scope, light=False, accounts=tuple(self._targets.aws_in_use()))
+        targets = (*_clusters(self._targets), *self._targets.aws_in_use())
+        scan = _Scan(scope, light=False, targets=targets)
         if scan != self._scan:
             self._start(scan)
 
@@ -130,7 +146,7 @@ class ProblemTracker:
 
     def _start(self, scan: _Scan) -> None:
         self._stop()
-        self._scan, self._awaited = scan, {_CLUSTER, *scan.accounts}
+        self._scan, self._awaited = scan, set(scan.targets)
         self._reports = {ref: each for ref, each in self._reports.items() if ref in self._awaited}
         self._task = start_task(self._run(scan), "the scan for problems")
         self._notify()
@@ -148,7 +164,7 @@ class ProblemTracker:
 
     async def _run(self, scan: _Scan) -> None:
         async with asyncio.TaskGroup() as group:
-            for target_ref in (_CLUSTER, *scan.accounts):
+            for target_ref in scan.targets:
                 group.create_task(self._follow(target_ref, scan))
 
     async def _follow(self, target_ref: TargetRef, scan: _Scan) -> None:
@@ -164,7 +180,7 @@ class ProblemTracker:
                 self._store(target_ref, _failure(target_ref, error))
             except Exception:
                 # This ends the other targets' watches too.
-                for each in (_CLUSTER, *scan.accounts):
+                for each in scan.targets:
                     self._store(each, _failure(each, "the scan has stopped"))
                 raise
             await asyncio.sleep(_RETRY_SECONDS)
@@ -174,12 +190,21 @@ class ProblemTracker:
         if report is None:
             self._reports.pop(target_ref, None)
         else:
-            self._reports[target_ref] = report
+            self._reports[target_ref] = report.on(_context_of(target_ref))
         self._notify()
 
     def _notify(self) -> None:
         for listener in self.listeners:
             listener()
+
+
+def _clusters(targets: Targets) -> tuple[TargetRef, ...]:
+    return tuple(TargetRef("k8s", context) for context in targets.each())
+
+
+def _context_of(target_ref: TargetRef) -> str:
+    """Return the context of a cluster in a fleet; empty for the only cluster, and for AWS."""
+    return target_ref.context if target_ref.provider == "k8s" else ""
 
 
 async def _open(targets: Targets, target_ref: TargetRef) -> HasProblems:
@@ -190,5 +215,5 @@ async def _open(targets: Targets, target_ref: TargetRef) -> HasProblems:
 
 
 def _failure(target_ref: TargetRef, cause: KconsoleError | str) -> ProblemReport:
-    what = "the cluster" if target_ref == _CLUSTER else "AWS"
+    what = "the cluster" if target_ref.provider == "k8s" else "AWS"
     return ProblemReport([not_checked("", f"{what}: {cause}")])

@@ -1,14 +1,15 @@
 """Decides what release some states are, and renders a chart for the cluster that it goes to."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kconsole.model.change import Change
 from kconsole.model.chart import ChartOptions
 from kconsole.model.errors import InputError
 from kconsole.model.release import (
+    APP_NAME,
     AppListing,
     HasApps,
     HasReleases,
@@ -25,9 +26,6 @@ from kconsole.workspace.namespaces import declares_namespace
 from kconsole.workspace.targets import Targets
 
 CHARTS_AT_ONCE = 8
-_APP_NAME = re.compile(
-    r"(?=.{1,63}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
-)
 
 
 def request_for(states: Sequence[State], selection: Selection) -> ReleaseRequest | None:
@@ -45,7 +43,7 @@ def request_for(states: Sequence[State], selection: Selection) -> ReleaseRequest
 
 
 def app_request(name: str, namespace: str = "") -> ReleaseRequest:
-    if not _APP_NAME.fullmatch(name):
+    if not APP_NAME.fullmatch(name):
         raise InputError(
             f"'{name}' cannot be an app's name: use up to 63 lower-case letters, digits and dashes."
         )
@@ -77,24 +75,31 @@ async def open_release(
     return await cluster.release(request)
 
 
-async def with_namespace_created(states: Sequence[State], targets: Targets) -> list[State]:
+async def with_namespace_created(
+    states: Sequence[State], targets: Targets, earlier: Sequence[Change] = ()
+) -> list[State]:
     """Add the selected namespace if `--create-namespace` says so, and nothing else makes it."""
     selection = targets.selection
     if not selection.create_namespace:
         return list(states)
     missing = await (await cluster_of(targets)).missing_namespace(selection.into_namespace)
-    is_needed = missing and not declares_namespace(states, missing.body["metadata"]["name"])
+    known = [*states, *(change.state for change in earlier)]
+    is_needed = missing and not declares_namespace(known, missing.body["metadata"]["name"])
     return [missing, *states] if missing and is_needed else list(states)
 
 
 async def with_chart_rendered(
-    states: Sequence[State], targets: Targets, options: ChartOptions
+    states: Sequence[State], targets: Targets, options: ChartOptions, earlier: Sequence[Change] = ()
 ) -> list[State]:
     """Put in place of a chart the states that it makes for the selected cluster."""
     selection = targets.selection
     if (chart := _chart_among(states, selection.app, options)) is None:
         return list(states)
-    request = replace(app_request(chart.release_name, selection.into_namespace), is_helm=True)
+    request = replace(
+        app_request(chart.release_name, selection.into_namespace),
+        is_helm=True,
+        earlier=tuple(earlier),
+    )
     rendering, objects = await (await cluster_of(targets)).render(request, chart)
     rendering = replace(rendering, notes=(*chart.notes, *rendering.notes))
     return _in_place_of_chart(states, chart.states(rendering, objects))
@@ -113,19 +118,23 @@ def with_chart_rendered_offline(
     )
 
 
-async def list_apps(targets: Targets, scope: str, *, all_kinds: bool) -> AppListing:
-    """List the selected cluster's apps and Helm releases."""
-    target = await targets.open()
+async def list_apps(
+    targets: Targets, scope: str, *, all_kinds: bool, context: str = ""
+) -> AppListing:
+    """List the apps and Helm releases of one context among several, or of the selected one."""
+    target = await targets.on(context).open()
     assert isinstance(target, HasApps)
-    return await target.apps(scope, all_kinds=all_kinds)
+    listing = await target.apps(scope, all_kinds=all_kinds)
+    return listing._replace(apps=[replace(app, context=context) for app in listing.apps])
 
 
 async def with_charts(targets: Targets, apps: Sequence[InstalledApp]) -> list[InstalledApp]:
     """Add each Helm release's chart. That reads a whole record for each, so it takes a while."""
-    target, slots = await targets.open(), asyncio.Semaphore(CHARTS_AT_ONCE)
-    assert isinstance(target, HasApps)
+    slots = asyncio.Semaphore(CHARTS_AT_ONCE)
 
     async def completed(app: InstalledApp) -> InstalledApp:
+        target = await targets.on(app.context).open()
+        assert isinstance(target, HasApps)
         async with slots:
             return replace(app, chart=await target.chart_of(app)) if app.is_helm else app
 

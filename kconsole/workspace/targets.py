@@ -3,19 +3,24 @@
 import asyncio
 import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Self
 
 from kconsole.model.eks import EksCluster, HasUpgradeChecks
-from kconsole.model.errors import InputError, KconsoleError, RefusedError
+from kconsole.model.errors import InputError, KconsoleError, RefusedError, did_you_mean
 from kconsole.model.explorer import Target
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.selection import Selection
-from kconsole.model.state import TargetRef
+from kconsole.model.state import Address, TargetRef
+from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.eks_context import eks_cluster_of
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
+from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 
 _SLOW_IMPORTS = {"k8s": "kconsole.providers.kubernetes.status.judge", "aws": "aioboto3"}
 """For each provider, as much as can be imported while another thread imports aiohttp."""
@@ -40,7 +45,16 @@ class Targets:
         self.login = login
         self.lists_follow_context = False
         """Whether AWS is browsed in the region of an EKS context. Files never go by that."""
+        self.fleet: tuple[str, ...] = ()
+        """The contexts that are selected side by side, in order; empty if one is selected.
+
+        With a fleet there is no default cluster, so whatever names none is refused.
+        """
         self._ready_when = ready_when
+        self._namespace = selection.namespace
+        self._turns = LoginTurns()
+        self._is_view = False
+        """Whether it can reach no other cluster than that of its selection."""
         self._switched_context = ""
         self._kubeconfigs: dict[str, Kubeconfig] = {}
         """By path, as read at the last switch: another terminal's `use-context` is not followed."""
@@ -67,8 +81,67 @@ class Targets:
         kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
         return {name: kubeconfig.named_by(name) for name in kubeconfig.contexts}
 
+    def matching(self, text: str, *, by_part: bool = False) -> list[str]:
+        """Return the contexts that `A,B` or a pattern names, in that order. An exact name wins.
+
+        With `by_part`, a part of a name will do, if no other has it.
+        """
+        names, found = self.contexts(), []
+        for part in [text] if text in names else filter(None, map(str.strip, text.split(","))):
+            fitting = [part] if part in names else [n for n in names if fnmatchcase(n, part)]
+            if by_part and not fitting:
+                fitting = [name for name in names if part.lower() in name.lower()]
+                if len(fitting) > 1:
+                    raise InputError(f"'{part}' could be {join_truncated(fitting, 12)}.")
+            if not fitting:
+                verb = "matches" if _is_pattern(part) else "is named"
+                advice = did_you_mean(part, names) or f" There are: {join_truncated(names, 12)}."
+                raise InputError(f"No context {verb} '{part}'.{advice}")
+            found += fitting
+        if not found:
+            raise InputError(f"'{text}' names no context.")
+        return list(dict.fromkeys(found))
+
+    def names_several(self, text: str) -> bool:
+        """Tell whether a text is a list or a pattern, and is not one context's name."""
+        return ("," in text or _is_pattern(text)) and text not in self.contexts()
+
+    def expand_selection(self) -> None:
+        """Select as a fleet the contexts of a --context that is a list or a pattern."""
+        if self.names_several(self.selection.context):
+            self.select_fleet(self.matching(self.selection.context))
+            self.selection = replace(self.selection, context="")
+
+    def on(self, context: str, namespace: str | None = None) -> Self:
+        """Return a view in which this context is selected, and no other cluster can be reached.
+
+        It shares the connections. `namespace` takes the place of `-n`. With no context, it is self.
+        """
+        if not context:
+            return self
+        view = copy(self)
+        namespace = self.selection.namespace if namespace is None else namespace
+        view.selection = replace(self.selection, context=context, namespace=namespace)
+        view.fleet, view._switched_context, view._is_view = (), "", True
+        return view
+
+    def each(self) -> dict[str, Self]:
+        """Map each context of the fleet to its view; without a fleet, an empty name to self."""
+        return {name: self.on(name) for name in self.fleet or [""]}
+
+    async def of(self, address: Address) -> Target:
+        """Return the cluster that an address is on; the selected one, if it names none."""
+        known = (ref for ref in self._open if ref.provider == "k8s" and not ref.namespace)
+        named = next((ref for ref in known if ref.name == address.target), None)
+        return await self.open(named or TargetRef("k8s", address.target))
+
     def context(self) -> Context:
         """Return the selected context. This reads files, and makes no request."""
+        if self.fleet:
+            raise InputError(
+                f"This needs one cluster, and {join_truncated(self.fleet)} are selected. "
+                "Choose one with :ctx."
+            )
         name = self._switched_context or self.selection.context
         return self._kubeconfig(self.selection.kubeconfig).context(name)
 
@@ -96,12 +169,22 @@ class Targets:
 
         If its settings have changed, it gets a new connection, so discard plans that have not run.
         """
+        self._kubeconfig(self.selection.kubeconfig).latest().context(context)
+        self.select_fleet([context])
+        self.fleet, self._switched_context, self._turns.asks_once = (), context, False
+
+    def select_fleet(self, contexts: Sequence[str]) -> None:
+        """Select several contexts, as `switch` does one. An unusable one fails when it is used."""
         kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
-        latest, target_ref = kubeconfig.context(context), TargetRef("k8s", context)
         self._kubeconfigs[self.selection.kubeconfig] = kubeconfig
-        self._switched_context = context
-        if target_ref in self._open and self._connected_contexts.get(target_ref) != latest:
-            self._replaced.append(self._open.pop(target_ref))
+        self.fleet, self._turns.asks_once = tuple(contexts), True
+        self._turns.failed.clear()
+        for ref in [each for each in self._open if each.provider == "k8s"]:
+            if ref.context in contexts and not ref.kubeconfig:
+                with suppress(KconsoleError):
+                    if self._connected_contexts[ref] == kubeconfig.context(ref.context):
+                        continue
+                self._replaced.append(self._open.pop(ref))
 
     async def open(
         self, target_ref: TargetRef = TargetRef(), at: Callable[[], str] = str
@@ -113,9 +196,7 @@ class Targets:
         target_ref = self._resolve(target_ref, at)
         if target_ref not in self._open:
             await _preload("aiohttp", _SLOW_IMPORTS[target_ref.provider])
-            target = self._open.get(target_ref) or self._connect(target_ref)
-            self._open[target_ref] = self._open.setdefault(target.target_ref, target)
-        return self._open[target_ref]
+        return self._opened(target_ref)
 
     def get(self, target_ref: TargetRef) -> Target:
         """Return a target that `open` has already returned."""
@@ -138,6 +219,12 @@ class Targets:
         target = await self.open() if selected and selected.may_be(cluster) else None
         return target if isinstance(target, HasUpgradeChecks) else None
 
+    def _opened(self, target_ref: TargetRef) -> Target:
+        if target_ref not in self._open:
+            target = self._connect(target_ref)
+            self._open[target_ref] = self._open.setdefault(target.target_ref, target)
+        return self._open[target_ref]
+
     def _kubeconfig(self, path: str) -> Kubeconfig:
         if path not in self._kubeconfigs:
             self._kubeconfigs[path] = Kubeconfig(path)
@@ -145,6 +232,8 @@ class Targets:
 
     def _resolve(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
         """Fill in the context; refuse an untrusted kubeconfig, or a clash with --context."""
+        if target_ref.provider == "k8s" and self._is_view:
+            return self._own_cluster(target_ref, at)
         if target_ref.provider != "k8s" or target_ref in self._open:
             return target_ref
         trusted = {os.path.realpath(os.path.expanduser(path)) for path in self.selection.trusted}
@@ -156,7 +245,8 @@ class Targets:
             target_ref = replace(target_ref, context=name, literal_context="")
         if not target_ref.context and not target_ref.kubeconfig:
             return replace(target_ref, context=self.context().name)
-        if target_ref.context and self.selection.context not in ("", target_ref.context):
+        is_other = self.selection.context not in ("", target_ref.context)
+        if target_ref.context and is_other and target_ref.context not in self.fleet:
             raise InputError(
                 f"{at()}this is for the context '{target_ref.context}', and --context is "
                 f"'{self.selection.context}'"
@@ -169,6 +259,15 @@ class Targets:
             )
         except InputError as error:
             raise InputError(f"{at()}{error}") from error
+
+    def _own_cluster(self, wanted: TargetRef, at: Callable[[], str]) -> TargetRef:
+        """Return the reference of a view's one cluster; raise InputError if another is wanted."""
+        context, namespace = self.selection.context, self.selection.namespace
+        if wanted.kubeconfig or (
+            wanted.context and context not in (wanted.context, wanted.literal_context)
+        ):
+            raise InputError(f"{at()}this is for '{wanted.name}', and not for '{context}'")
+        return TargetRef("k8s", context, namespace=namespace * (namespace != self._namespace))
 
     def _connect(self, target_ref: TargetRef) -> Target:
         """Import a reference's provider, and build its target."""
@@ -186,19 +285,25 @@ class Targets:
             )
         from kconsole.providers.kubernetes.provider import Kubernetes
 
-        context = self._kubeconfig(target_ref.kubeconfig or selection.kubeconfig).context(
-            target_ref.context
-        )
-        target = Kubernetes(
+        kubeconfig = self._kubeconfig(target_ref.kubeconfig or selection.kubeconfig)
+        context = self._connected_contexts[target_ref] = kubeconfig.context(target_ref.context)
+        if target_ref.namespace:
+            shared = self._opened(replace(target_ref, namespace=""))
+            assert isinstance(shared, Kubernetes)
+            return shared.in_namespace(target_ref.namespace)
+        return Kubernetes(
             context.impersonating(selection.as_user, selection.as_groups),
             target_ref,
-            selection.namespace,
+            self._namespace,
             self.login,
             selection.request_timeout,
             self._ready_when,
+            self._turns,
         )
-        self._connected_contexts[target_ref] = context
-        return target
+
+
+def _is_pattern(text: str) -> bool:
+    return any(sign in text for sign in "*?[")
 
 
 async def _preload(*libraries: str) -> None:

@@ -37,9 +37,12 @@ async def last_run(
         if namespace and not _touches(run, entries, namespace):
             written_to = set()
         for provider, label, identity in sorted(written_to, reverse=True):
-            for target_ref in dict.fromkeys((targets.browsed(provider), TargetRef(provider))):
+            if targets.fleet and provider == "k8s" and label not in targets.fleet:
+                continue
+            own = targets.on(label) if label in targets.fleet else targets
+            for target_ref in dict.fromkeys((own.browsed(provider), TargetRef(provider))):
                 with suppress(NoTargetError):
-                    target = await targets.open(target_ref)
+                    target = await own.open(target_ref)
                     if target.label == label:
                         if await target.identity() == identity:
                             return run
@@ -73,6 +76,8 @@ def on_passed_over(
         return [Consent(ConsentKind.EARLIER_RUN, text)]
     notes: list[Remark] = []
     for run in takewhile(lambda run: run.id != chosen.id, runs):
+        if run.rollout and run.rollout == chosen.rollout:
+            continue
         if not _may_share_target(run, chosen, context) or (run.is_bare_undo and not run.written):
             continue
         later = f"the later run {run.id} ({run.title})"

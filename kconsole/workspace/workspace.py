@@ -2,25 +2,29 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
+from typing import Self
 
 from kconsole import settings
 from kconsole.engine import guard, planning, undo
-from kconsole.engine.digest import digest_of
+from kconsole.engine.digest import digest_of, targets_of
 from kconsole.engine.guard import Confirmation
-from kconsole.engine.history import History
+from kconsole.engine.history import ROLLOUT_PREFIX, History
 from kconsole.engine.ordering import as_absent
 from kconsole.engine.records import PastRun
-from kconsole.engine.running import Run
-from kconsole.engine.settling import UNDO_SETTLE_SECONDS
+from kconsole.engine.rollout import AnyRun, Rollout
+from kconsole.engine.running import PrepareUndo, Run
+from kconsole.engine.settling import SETTLE_SECONDS
 from kconsole.model.change import Change, Note, WriteOption
 from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approval, Approvals, ConsentKind
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasFixes
-from kconsole.model.plan import Plan, Review
+from kconsole.model.plan import Part, Plan, Review
 from kconsole.model.problem import Fix
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.release import ReleaseKind, ReleaseRequest
@@ -33,6 +37,7 @@ from kconsole.states.chart_sources import ChartSources
 from kconsole.workspace import app_revisions, releases, undo_choice
 from kconsole.workspace.attempts import open_history
 from kconsole.workspace.namespaces import check_namespace, into_namespace
+from kconsole.workspace.parts import UNPLANNED, Planner, plan_parts
 from kconsole.workspace.targets import Targets
 
 
@@ -52,6 +57,16 @@ class Workspace:
         self.settings: Settings = settings.load_settings()
         self.targets = Targets(selection, login, self.settings.ready_when)
         self.history = history or open_history(selection.namespace)
+        self.environment = ""
+        """For the view of a project's app: the name of its project and environment."""
+        self.earlier: Callable[[], Sequence[Change]] = tuple
+        """For the same: returns what the apps that it needs are about to write."""
+
+    def on(self, context: str, namespace: str | None = None) -> Self:
+        """Return a view that can reach one cluster only. See `Targets.on`."""
+        view = copy(self)
+        view.targets = self.targets.on(context, namespace)
+        return view
 
     async def close(self) -> None:
         await self.targets.close()
@@ -77,7 +92,9 @@ class Workspace:
     async def as_selected(self, states: Sequence[State]) -> list[State]:
         """Render a chart among states from files, and apply the options that concern them all."""
         selection = self.targets.selection
-        rendered = await releases.with_chart_rendered(states, self.targets, self.chart_options)
+        rendered = await releases.with_chart_rendered(
+            states, self.targets, self.chart_options, self.earlier()
+        )
         return [
             replace(s, options=replace(s.options, strict=selection.strict, adopt=selection.adopt))
             for s in into_namespace(rendered, selection)
@@ -88,12 +105,14 @@ class Workspace:
 
         Unless they are the `whole` of the files, nothing is pruned and no hook runs.
         """
+        earlier = tuple(self.earlier())
         if request := releases.request_for(states, self.targets.selection):
+            request = replace(request, environment=self.environment, earlier=earlier)
             request = await releases.with_commit(replace(request, is_whole=whole), states)
             # A part of an app's files may lack its chart.
             request = request if whole or request.is_helm else replace(request, is_helm=None)
         plan = await self.plan(
-            await releases.with_namespace_created(states, self.targets), title, request
+            await releases.with_namespace_created(states, self.targets, earlier), title, request
         )
         check_namespace(plan, self.targets.selection)
         return plan
@@ -145,7 +164,10 @@ class Workspace:
     async def plan(
         self, states: Sequence[State], title: str = "", request: ReleaseRequest | None = None
     ) -> Plan:
-        """Plan states, writing nothing. The plan keeps its targets, whatever is selected later."""
+        """Plan states, writing nothing. The plan keeps its targets, whatever is selected later.
+
+        States for several clusters of a fleet give a plan with a part for each, in its order.
+        """
         target_refs: dict[TargetRef, TargetRef] = {}
         for state in states:
             if state.target_ref not in target_refs:
@@ -153,18 +175,34 @@ class Workspace:
                     await self.targets.open(state.target_ref, state.source.at)
                 ).target_ref
         pinned = [replace(state, target_ref=target_refs[state.target_ref]) for state in states]
+        contexts = [c for c in self.targets.fleet if TargetRef("k8s", c) in target_refs.values()]
+        if 1 < len(contexts) == len(set(target_refs.values())) and not request:
+            return await self._plan_in_turn(pinned, contexts, title)
         release = await releases.open_release(request, pinned, self.targets) if request else None
-        return await planning.plan(pinned, self.targets.get, title, release)
+        earlier = request.earlier if request else ()
+        return await planning.plan(pinned, self.targets.get, title, release, earlier)
+
+    async def _plan_in_turn(
+        self, states: Sequence[State], contexts: Sequence[str], title: str
+    ) -> Plan:
+        def planner(stage: int, context: str) -> Planner:
+            own = [state for state in states if state.target_ref.context == context]
+            return Planner(
+                Part(UNPLANNED, context, stage), lambda _: self.on(context).plan(own, title)
+            )
+
+        return Plan.joined(await plan_parts(list(starmap(planner, enumerate(contexts)))), title)
 
     async def review(self, plan: Plan, approvals: Approvals = frozenset()) -> Review:
         """Work out a plan's digest, and the options that it needs beyond these approvals."""
-        target_refs = {change.state.target_ref for change in plan.changes}
-        target_refs.update([plan.release.target_ref] if plan.release else [])
-        identities = {ref: await self.targets.get(ref).identity() for ref in target_refs}
+        refs = list(targets_of(plan))
+        identities = await asyncio.gather(*(self.targets.get(ref).identity() for ref in refs))
+        released = [part for part in plan.parts if part.name]
         return Review(
-            digest_of(plan, identities),
+            digest_of(plan, dict(zip(refs, identities, strict=True))),
             guard.missing_options(plan, approvals, self.rule),
             guard.with_approvals(plan, approvals).remarks,
+            {change.state.key: part.name for part in released for change in part.plan.changes},
         )
 
     def confirmations(self, plan: Plan, approvals: Approvals = frozenset()) -> list[Confirmation]:
@@ -180,12 +218,27 @@ class Workspace:
         timeout: float | None = None,
         settle: float | None = None,
         undo_on_failure: bool = False,
-    ) -> Run:
+    ) -> AnyRun:
         """Prepare the run of a plan. Nothing is written until its events are iterated."""
         if settle and not wait:
             raise InputError("A run that does not wait cannot settle.")
-        if settle is None:
-            settle = UNDO_SETTLE_SECONDS if undo_on_failure and wait else 0
+        providers = self.targets.pinned()
+
+        def make_run(own: Plan, has_next: bool, on_failure: PrepareUndo | None = None) -> Run:
+            # Going back is urgent, so it does not linger between clusters.
+            leads_on = has_next and not any(change.state.is_undo for change in own.changes)
+            by_default = SETTLE_SECONDS if wait and (undo_on_failure or leads_on) else 0
+            return Run(
+                own,
+                providers,
+                self.history,
+                approvals=approvals,
+                rules=self.rule,
+                wait=wait,
+                timeout=timeout,
+                settle=by_default if settle is None else settle,
+                on_failure=on_failure,
+            )
 
         async def prepare_undo(failed: Run) -> tuple[Plan, Run]:
             whole = await self._plan_reverse(self.history.run(failed.id), unattended=True)
@@ -195,39 +248,60 @@ class Workspace:
                 | {each for each in approvals if each.kind is ConsentKind.CONTEXT}
             )
             part = replace(undo.without_what_needs_asking(whole), is_automatic=True)
-            return whole, self.run(part, granted, timeout=timeout)
+            undoing = self.run(part, granted, timeout=timeout)
+            assert isinstance(undoing, Run)
+            return whole, undoing
 
-        return Run(
-            plan,
-            self.targets.pinned(),
-            self.history,
-            approvals=approvals,
-            rules=self.rule,
-            wait=wait,
-            timeout=timeout,
-            settle=settle,
-            on_failure=prepare_undo if undo_on_failure else None,
-        )
+        on_failure = prepare_undo if undo_on_failure else None
+        if not plan.parts:
+            return make_run(plan, has_next=False, on_failure=on_failure)
+        guard.check(plan, approvals, self.rule)
+        return Rollout(guard.with_approvals(plan, approvals), make_run, on_failure)
 
-    async def plan_undo(self, run_id: str = "", provider: str = "", namespace: str = "") -> Plan:
-        """Plan the reverse of a past run; by default, of the last one on the selected target.
+    async def plan_undo(
+        self, run_id: str = "", provider: str = "", namespace: str = "", context: str = ""
+    ) -> Plan:
+        """Plan the reverse of a past run; by default, of the last one on the selected targets.
 
-        `provider` and `namespace` narrow that default to the runs that touched them.
+        `provider`, `namespace` and `context` narrow that default to the runs that touched them.
+        With a fleet, that run brings along the others of its rollout.
         """
         doubts = []
         if not run_id:
             last = await undo_choice.last_run(
-                self.history.runs(), self.targets, provider, namespace
+                self.history.runs(), self.targets.on(context), provider, namespace
             )
             doubts = undo_choice.on_passed_over(
                 last, self.history.runs(), namespace, self.targets.selection.context
             )
-            run_id = last.id
+            run_id = last.rollout if last.rollout and self.targets.fleet else last.id
+        if run_id.startswith(ROLLOUT_PREFIX):
+            return (await self._plan_undo_of_all(run_id, namespace)).with_remarks(*doubts)
         run = self.history.run(run_id)
+        if run.rollout and len(self.history.runs_of(run.rollout)) > 1:
+            text = f"it was one of several runs. To undo them all: kconsole undo {run.rollout}"
+            doubts.append(Note(text, warning=True))
+        return (await self._plan_undo_of(run, namespace)).with_remarks(*doubts)
+
+    async def _plan_undo_of_all(self, rollout: str, namespace: str) -> Plan:
+        """Plan the reverse of each run of a rollout, to be run one by one from the latest."""
+
+        def planner(stage: int, run: PastRun) -> Planner:
+            part = Part(
+                UNPLANNED, ", ".join(run.targets), stage, run.mark.app.name if run.mark else ""
+            )
+            return Planner(part, lambda _: self._plan_undo_of(run, namespace))
+
+        runs = self.history.runs_of(rollout)
+        parts = await plan_parts(list(starmap(planner, enumerate(runs))))
+        is_of_apps = any(run.mark for run in runs)
+        return Plan.joined(parts, f"undo {rollout if is_of_apps else runs[0].title}")
+
+    async def _plan_undo_of(self, run: PastRun, namespace: str) -> Plan:
         for target_ref in {entry.target_ref for entry in run.entries}:
             await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
         plan = await self._plan_reverse(run, unattended=False)
-        return plan.with_remarks(*undo_choice.remarks_on(run, namespace), *doubts)
+        return plan.with_remarks(*undo_choice.remarks_on(run, namespace))
 
     async def _plan_reverse(self, run: PastRun, *, unattended: bool) -> Plan:
         await undo.check_targets(run, self.targets.get)
@@ -259,20 +333,29 @@ class Workspace:
             for restart in (each for note in change.notes for each in note.restarts):
                 restarts[restart.key] = restart
                 causes[restart.key].append(change.state.key)
-        given = (plan.declared[change.state.key] for change in plan.changes)
+        given = filter(None, (plan.declared.get(change.state.key) for change in plan.changes))
         states = [replace(each, patches=()) for state in given for each in (state, *state.patches)]
         states += [replace(state, requires=tuple(causes[key])) for key, state in restarts.items()]
         return await self._plan_like(plan, states)
 
     async def _plan_like(self, earlier: Plan, states: Sequence[State]) -> Plan:
         """Plan other states as a plan's own were, and keep what was said of it as a whole."""
-        request = earlier.release.request if earlier.release else None
-        plan = await self.plan(states, earlier.title, request)
+        if earlier.parts:
+            parts = [
+                replace(part, plan=await self._plan_like(part.plan, own))
+                if (own := [s for s in states if part.plan.declared.keys() & {s.key, *s.requires}])
+                else part
+                for part in earlier.parts
+            ]
+            plan = Plan.joined(parts, earlier.title)
+        else:
+            request = earlier.release.request if earlier.release else None
+            plan = await self.plan(states, earlier.title, request)
         return plan.with_remarks(*earlier.notes, *earlier.consents)
 
     async def plan_fix(self, fix: Fix) -> Plan:
-        """Plan a problem's fix on the selected cluster, from its resources as they are now."""
-        target = await self.targets.open()
+        """Plan a problem's fix on the problem's cluster, from its resources as they are now."""
+        target = await self.targets.on(fix.target).open()
         if not isinstance(target, HasFixes):
             raise InputError(f"{target.label} has no fixes.")
         states = await target.fix_states(fix)

@@ -8,9 +8,11 @@ import hashlib
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from kconsole.model.body import Body
 from kconsole.model.change import Change, ExplainedState, Remark
@@ -26,6 +28,7 @@ from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
 from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.kubeconfig import Context
+from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.release.access import ReleaseAccess
@@ -49,13 +52,22 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         login: LoginPrompt,
         timeout: float,
         ready_when: ReadyWhenByKind,
+        turns: LoginTurns | None = None,
     ) -> None:
         """`namespace` is for objects that name none; if empty, the context's is used."""
-        super().__init__(Cluster(Client(context, login, timeout), ready_when))
+        client = Client(context, login, timeout, turns)
+        super().__init__(Cluster(client, ready_when, target_ref.name))
         self.label = context.name
         self.target_ref = target_ref
         self._namespace = namespace
         self._waiter = Waiter(self._cluster, self._informers)
+
+    def in_namespace(self, namespace: str) -> Self:
+        """Return the same connection, with another namespace for objects that name none."""
+        other = copy(self)
+        other._namespace = namespace
+        other.target_ref = replace(self.target_ref, namespace=namespace)
+        return other
 
     async def close(self) -> None:
         self._usage.close()

@@ -1,29 +1,46 @@
 """Moves the console between contexts, kinds, namespaces and state files."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
-from kconsole.model.explorer import HasDiscovery, Target
+from kconsole.model.explorer import HasDiscovery
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query
 from kconsole.tui.commands.list_arguments import parse_list_arguments
-from kconsole.tui.components.dialogs import confirm_discard
+from kconsole.tui.components.dialogs import choose_context, confirm_discard
 from kconsole.tui.components.page import Page, unsaved_texts
 from kconsole.tui.core.context import KubeContext
 from kconsole.tui.core.host import Host
-from kconsole.tui.screens.browse.screen import RETRY_SECONDS, BrowseScreen
-from kconsole.workspace.kind_names import find_kind
+from kconsole.tui.screens.browse.screen import BrowseScreen
+from kconsole.workspace.fleet import ask_each
+from kconsole.workspace.kind_names import find_kind, kinds_of
+from kconsole.workspace.listing import RETRY_SECONDS
+from kconsole.workspace.targets import Targets
+
+if TYPE_CHECKING:
+    from kconsole.workspace.projects import ChosenApps
+
+_OTHER_KINDS_PAUSE_SECONDS = 1
+"""Lets the first rows come first."""
 
 
 class Navigator:
     """What the `:` commands act through."""
 
     def __init__(
-        self, app: Host, browse: BrowseScreen, paths: tuple[str, ...], params: tuple[str, ...]
+        self,
+        app: Host,
+        browse: BrowseScreen,
+        paths: tuple[str, ...],
+        params: tuple[str, ...],
+        project: "ChosenApps | None" = None,
     ) -> None:
+        self._project = project
         self.app = app
         self._browse = browse
         self._targets = app.workspace.targets
@@ -33,15 +50,21 @@ class Navigator:
     async def open_first_page(self, view: str = "") -> None:
         """Connect to the selected context, and open the states if there are paths, or a view."""
         try:
-            context = self._targets.context()
+            self._targets.expand_selection()
+            names = self._targets.fleet
+            if self._project:
+                names = tuple(dict.fromkeys(stage.context for stage in self._project.stages))
+            if names:
+                self._select(names)
+            self._enter_context(self.app.kube_context.namespace, view=view)
         except KconsoleError as error:
             self._browse.show_connection(ConnectionState.STALE, str(error))
             if not self._paths:
                 await self._offer_another_cluster(error)
-        else:
-            self._enter_context(context.name, self.app.kube_context.namespace, view=view)
         if self._paths:
             await self.open_states("")
+        elif self._project:
+            await self.open_environment("")
 
     async def open_kind(self, name: str, argument: str) -> None:
         """List a kind, by any of its names. Given a namespace, that kind switches to it instead."""
@@ -78,12 +101,22 @@ class Navigator:
         self._paths = (path,) if path else self._paths
         if not self._paths:
             raise InputError("Say which files: ':states PATH', or start with 'kconsole PATH'.")
-        if await self._close_pages():
-            monitor = Monitor(self.app.workspace, self._paths, self._params)
+        context = await choose_context(self.app, "The states on which cluster?")
+        if context is not None and await self._close_pages():
+            monitor = Monitor(self.app.workspace.on(context), self._paths, self._params)
             await self.app.push_screen(StatesScreen(monitor, self._paths))
 
+    async def open_environment(self, _: str) -> None:
+        """Show the apps of the environment that the console was started on."""
+        from kconsole.tui.screens.environment import EnvironmentScreen
+
+        if self._project is None:
+            raise InputError("Start with 'kconsole -e NAME', in a folder that has a kconsole.toml.")
+        if await self._close_pages():
+            await self.app.push_screen(EnvironmentScreen(self._project))
+
     async def switch_context(self, part: str) -> bool:
-        """Go to the context that a name, or a part of one, stands for.
+        """Go to the context that a name, or a part of one, stands for; or to a fleet of several.
 
         Return False if the user has yet to choose. The kubeconfig is not written.
         """
@@ -91,16 +124,18 @@ class Navigator:
 
         names = self._targets.contexts()
         found = [part] if part in names else [n for n in names if part.lower() in n.lower()]
-        if not found:
+        if self._targets.names_several(part):
+            found = self._targets.matching(part, by_part=True)
+        elif not found:
             raise InputError(f"No context is named '{part}'.{did_you_mean(part, names)}")
-        if len(found) > 1:
+        elif len(found) > 1:
             await self.app.push_screen(ContextsScreen(part))
             return False
         if not await self._close_pages():
             return False
-        self._targets.switch(found[0])
+        self._select(found)
         shown = self._browse.current_query
-        self._enter_context(found[0], kind_type=shown.kind.type if shown else "")
+        self._enter_context(kind_type=shown.kind.type if shown else "")
         return True
 
     def context_names(self) -> list[str]:
@@ -111,21 +146,31 @@ class Navigator:
 
     async def refresh_namespaces(self) -> None:
         """List the namespaces, for completion. Someone who may not list them can type one."""
-        context = self.app.kube_context
-        with suppress(KconsoleError):
-            target, names = await self._targets.open(), []
+        context, names = self.app.kube_context, set[str]()
+
+        async def add_those_of(targets: Targets, _: str) -> None:
+            target = await targets.open()
             for kind in (each for each in context.kinds if each.is_scope):
                 async with aclosing(target.watch(Query(kind))) as updates:
                     async for update in updates:
-                        names += [row.address.name for row in update.rows]
+                        names.update(row.address.name for row in update.rows)
                         if update.connection is not ConnectionState.LOADING:
                             break
-            context.namespaces = names
+            context.namespaces = sorted(names)
             if isinstance(self.app.screen, Page):
                 self.app.screen.prompt.show_completions()
 
+        with suppress(KconsoleError):
+            await ask_each(self._targets, add_those_of)
+
     async def _first_kind(self) -> Kind:
-        return (await (await self._targets.open()).kinds())[0]
+        return (await kinds_of(self._targets))[0]
+
+    def _select(self, contexts: Sequence[str]) -> None:
+        if len(contexts) > 1:
+            self._targets.select_fleet(contexts)
+        else:
+            self._targets.switch(contexts[0])
 
     async def _offer_another_cluster(self, error: KconsoleError) -> None:
         """Offer the other contexts when the selected one is unusable, or else the sandbox."""
@@ -146,13 +191,18 @@ class Navigator:
             await self.app.pop_screen()
         return True
 
-    def _enter_context(
-        self, name: str, namespace: str = "", *, kind_type: str = "", view: str = ""
-    ) -> None:
-        """Start to connect to the selected context, by default where the user left it."""
-        selected = self._targets.context()
-        place = self.app.places.of(name, selected.server, selected.namespace)
-        names = [selected.namespace] if place.namespaces is None else place.namespaces
+    def _enter_context(self, namespace: str = "", *, kind_type: str = "", view: str = "") -> None:
+        """Start to connect to the selected contexts, by default where the user left them."""
+        if fleet := self._targets.fleet:
+            name, server = ",".join(fleet), ""
+            # Lists start in the namespace that the contexts share, or else in all.
+            homes = {self._targets.context_cells()[each][0] or "default" for each in fleet}
+            home = homes.pop() if len(homes) == 1 else ""
+        else:
+            selected = self._targets.context()
+            name, server, home = selected.name, selected.server, selected.namespace
+        place = self.app.places.of(name, server, home)
+        names = [home] if place.namespaces is None else place.namespaces
         names = [namespace] if namespace else names
         self.app.kube_context = KubeContext(
             name,
@@ -160,7 +210,8 @@ class Navigator:
             several_scopes=tuple(names) if len(names) > 1 else (),
             other_names=self.context_names(),
             place=place,
-            favourites=self.app.workspace.settings.favourites_of(name),
+            favourites=self.app.workspace.settings.favourites_of(fleet[0] if fleet else name),
+            fleet=fleet,
         )
         self.app.problems.reset()
         self._browse.reset()
@@ -170,7 +221,8 @@ class Navigator:
     async def _connect(self, kind_type: str, view: str) -> None:
         """Discover the context's kinds, and list the one of this type, or else the first."""
         await self._browse.wait_for_refresh()  # The provider's imports would delay the first frame.
-        target, context = await self._discover_kinds(), self.app.kube_context
+        context = self.app.kube_context
+        await self._discover_kinds()
         if self._browse.current_query is None:
             same = (k for k in context.kinds if k.type == kind_type and k.provider == "k8s")
             self._browse.show(context.query_for(next(same, context.kinds[0])))
@@ -178,21 +230,35 @@ class Navigator:
         if view:
             self._browse.is_stand_in = True
             self.app.run_command(view, is_typed=True)
-        if isinstance(target, HasDiscovery):
+        if context.fleet:
+            self.app.spawn(self.app, self._add_other_kinds, "kinds of the fleet")
+        elif isinstance(target := await self._targets.open(), HasDiscovery):
             for warning in target.discovery_warnings():
                 self.app.show_toast(warning, error=True)
             with suppress(KconsoleError):
                 self.app.server_versions[target.label] = await target.version()
                 self.app.update_headers()
 
-    async def _discover_kinds(self) -> Target:
-        """Store the context's kinds, retrying until the cluster answers, and return its target."""
+    async def _add_other_kinds(self) -> None:
+        """Offer the kinds that only some clusters of the fleet have, as each of them answers."""
+        context = self.app.kube_context
+
+        async def add_those_of(targets: Targets, _: str) -> None:
+            theirs = await kinds_of(targets)
+            known = {(kind.group, kind.name) for kind in context.kinds}
+            context.kinds += (kind for kind in theirs if (kind.group, kind.name) not in known)
+
+        await asyncio.sleep(_OTHER_KINDS_PAUSE_SECONDS)
+        if context is self.app.kube_context:
+            await ask_each(self._targets, add_those_of)
+
+    async def _discover_kinds(self) -> None:
+        """Store the kinds of the first cluster to answer, retrying until one does."""
         context = self.app.kube_context
         while True:
             try:
-                target = await self._targets.open()
-                context.kinds = [*await target.kinds(), *aws_kinds.KINDS]
-                return target
+                context.kinds = [*await kinds_of(self._targets), *aws_kinds.KINDS]
+                return
             except KconsoleError as error:
                 if self._browse.current_query is None:
                     self._browse.show_connection(ConnectionState.STALE, str(error))

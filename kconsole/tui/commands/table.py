@@ -7,8 +7,9 @@ from functools import partial
 from textual.app import SystemCommand
 
 from kconsole.model.errors import InputError, did_you_mean
-from kconsole.tui.commands.list_arguments import one_namespace
+from kconsole.tui.commands.list_arguments import one_namespace, parse_list_arguments
 from kconsole.tui.commands.navigator import Navigator
+from kconsole.tui.components.dialogs import choose_context
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse import questions
@@ -33,8 +34,13 @@ class Command:
     """Its title in the palette; empty to leave it out."""
     yields_to_kind: bool = False
     """Whether a kind of the same name wins at the prompt. The palette still reaches it."""
+    takes_contexts: bool = False
+    """Whether `@CONTEXT` among its arguments switches to those contexts first."""
     from_palette: Callable[[Host], object] | None = None
     """What the palette does, where that is not to run it without an argument."""
+
+
+_ASK_WHICH = "Ask which cluster?"
 
 
 def _namespace_names(navigator: Navigator) -> list[str]:
@@ -75,30 +81,51 @@ async def _changes(navigator: Navigator, namespace: str) -> None:
 async def _apps(navigator: Navigator, namespace: str) -> None:
     from kconsole.tui.screens.apps import AppsScreen  # The first rows do not need it.
 
-    await navigator.app.push_screen(AppsScreen(_namespace_in(navigator, namespace)))
+    await navigator.app.push_screen(
+        AppsScreen(_namespace_in(navigator, namespace), navigator.app.kube_context.fleet)
+    )
 
 
 async def _who_can(navigator: Navigator, argument: str) -> None:
     verb, resource, rest = [*argument.split(maxsplit=2), "", "", ""][:3]
     if not resource:
         raise InputError("Give a verb and a resource, as in ':who-can delete secrets'.")
-    await questions.open_who_can(navigator.app, verb, resource, _namespace_in(navigator, rest))
+    scope = _namespace_in(navigator, rest)
+    if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
+        await questions.open_who_can(navigator.app, context, verb, resource, scope)
 
 
 async def _rights(navigator: Navigator, argument: str) -> None:
     name, *groups = argument.split() or [""]
-    subject = parse_subject(name, _home(navigator))
-    await questions.open_rights(navigator.app, subject, [g.removeprefix("group/") for g in groups])
+    groups = [each.removeprefix("group/") for each in groups]
+    if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
+        subject = parse_subject(name, _home(navigator, context))
+        await questions.open_rights(navigator.app, context, subject, groups)
 
 
 async def _reach(navigator: Navigator, argument: str) -> None:
     if len(ends := argument.split()) != 2:
         raise InputError("Give both ends, as in ':reach deploy/web svc/database:5432'.")
-    await questions.open_reach(navigator.app, ends[0], ends[1], _home(navigator))
+    if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
+        await questions.open_reach(
+            navigator.app, context, ends[0], ends[1], _home(navigator, context)
+        )
 
 
 async def _capacity(navigator: Navigator, namespace: str) -> None:
-    await questions.open_capacity(navigator.app, one_namespace(namespace) or "")
+    scope = one_namespace(namespace) or ""
+    if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
+        await questions.open_capacity(navigator.app, context, scope)
+
+
+async def _compare(navigator: Navigator, argument: str) -> None:
+    from kconsole.tui.screens.grid import AppGridScreen, GridScreen
+
+    if not navigator.app.kube_context.fleet:
+        raise InputError("Say which clusters to compare, as in ':compare @staging,prod'.")
+    first, _, rest = argument.partition(" ")
+    screen, namespace = (AppGridScreen, rest) if first == "apps" else (GridScreen, argument)
+    await navigator.app.push_screen(screen(_namespace_in(navigator, namespace)))
 
 
 def _namespace_in(navigator: Navigator, argument: str) -> str:
@@ -107,10 +134,10 @@ def _namespace_in(navigator: Navigator, argument: str) -> str:
     return navigator.app.kube_context.namespace if scope is None else scope
 
 
-def _home(navigator: Navigator) -> str:
+def _home(navigator: Navigator, context: str) -> str:
     """Return the namespace of an object that is named without one."""
     app = navigator.app
-    return app.kube_context.namespace or app.workspace.targets.context().namespace
+    return app.kube_context.namespace or app.workspace.targets.on(context).context().namespace
 
 
 async def _forwards(navigator: Navigator, _: str) -> None:
@@ -146,6 +173,7 @@ COMMANDS = (
         help="What is wrong now, in all namespaces or in the one named",
         arguments=_namespace_names,
         palette="Go to problems",
+        takes_contexts=True,
         yields_to_kind=True,
     ),
     Command(
@@ -156,6 +184,7 @@ COMMANDS = (
         arguments=_namespace_names,
         hint="changes",
         palette="Go to changes",
+        takes_contexts=True,
         yields_to_kind=True,
     ),
     Command(
@@ -167,6 +196,16 @@ COMMANDS = (
         arguments=_namespace_names,
         palette="Go to apps",
         yields_to_kind=True,
+        takes_contexts=True,
+    ),
+    Command(
+        "compare",
+        _compare,
+        usage=":compare [apps]",
+        help="The workloads, or the apps, of the selected clusters side by side",
+        arguments=lambda navigator: ["apps", *_namespace_names(navigator)],
+        palette="Compare clusters",
+        takes_contexts=True,
     ),
     Command(
         "capacity",
@@ -210,7 +249,7 @@ COMMANDS = (
         "ctx",
         _contexts,
         usage=":ctx  :ctx prod",
-        help="The contexts; or switch to one, by any part of its name",
+        help="The contexts; or switch to one by a part of its name, or to several: eu,us or prod-*",
         aliases=("context", "contexts"),
         arguments=Navigator.context_names,
         hint="ctx",
@@ -223,6 +262,14 @@ COMMANDS = (
         help="The states in your files",
         hint="states",
         palette="Go to states",
+    ),
+    Command(
+        "environment",
+        Navigator.open_environment,
+        usage=":environment",
+        help="The apps of the environment that -e has named",
+        aliases=("env",),
+        yields_to_kind=True,
     ),
     Command(
         "history",
@@ -276,6 +323,10 @@ async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
     command, kinds, before = _BY_NAME.get(name), app.kube_context.kinds, app.screen_stack
     is_kind = is_typed and any(name in (kind.plural, *kind.aliases) for kind in kinds)
     if command and not (command.yields_to_kind and is_kind):
+        if command.takes_contexts and (contexts := parse_list_arguments(argument).context):
+            if not await navigator.switch_context(contexts):
+                return
+            argument = " ".join(word for word in argument.split() if not word.startswith("@"))
         await command.run(navigator, argument)
         if isinstance(page := app.screen, Page) and page not in before:
             page.starts_trail = True
@@ -315,7 +366,7 @@ def usages() -> dict[str, str]:
     return {
         f":{_KIND_EXAMPLE}": "A kind by any of its names, in a namespace or in 'all'",
         ":po a,b /web": "In several namespaces, and filtered",
-        ":po app=web @ctx": "By label, and in another context",
+        ":po app=web @ctx": "By label, and in another context, or in several: @eu,us or @prod-*",
         **{command.usage: command.help for command in COMMANDS if command.usage},
     }
 

@@ -144,6 +144,15 @@ async def confirm_discard(app: Host) -> bool:
     return bool(await app.ask(ConfirmDialog("Discard your changes?")))
 
 
+async def choose_context(app: Host, question: str, likeliest: str = "") -> str | None:
+    """Ask which cluster of a fleet is meant. Return empty without a fleet, None if cancelled."""
+    names = sorted(app.kube_context.fleet, key=lambda name: name != likeliest)
+    if not names:
+        return ""
+    picked = await app.ask(ChoiceDialog(question, names))
+    return None if picked is None else names[picked]
+
+
 async def ask_to_trust(app: Host, error: UntrustedError) -> bool:
     """Ask whether to load a kubeconfig that a state names, and trust it if the user agrees."""
     agreed = bool(await app.ask(ConfirmDialog("Load this kubeconfig?", error.question)))

@@ -26,6 +26,8 @@ WIDE = 110
 """From this many columns, panes stand side by side."""
 _BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]
 _HEADER_MARGINS = 3
+_MOST_LABELS = 3
+"""More targets than these are only counted in the header."""
 _STOPPED = line(("✖ stopped", TextStyle.BAD))
 
 
@@ -64,7 +66,7 @@ class Page(Screen[None]):
         super().__init__()
         self.top_bar, self.pane, self.prompt = Bar(id="target"), Pane(id="main"), Prompt()
         self.target_labels: list[str] = []
-        """The targets that this page is about; by default, the selected context."""
+        """The targets that this page is about; by default, the selected contexts."""
         self.namespace_label = ""
         """What the header shows after the target; empty for a page with no one namespace."""
         self.connection_status: Line = ()
@@ -106,7 +108,9 @@ class Page(Screen[None]):
         """Return a key's word in the footer; empty for a key that is not to be offered."""
         if binding.action.startswith("row_action") and (address := self.row_address):
             kind = kind_at(address, self.app.kube_context.kinds)
-            return self.app.word_for_row_action(str(binding.id), kind, address.scope)
+            return self.app.word_for_row_action(
+                str(binding.id), kind, address.scope, address.target
+            )
         return binding.description
 
     def compose(self) -> ComposeResult:
@@ -126,14 +130,16 @@ class Page(Screen[None]):
 
     def update_header(self) -> None:
         """Show the trail, the targets' guard rules, the unfinished runs and the connection."""
-        labels = self.target_labels or [self.app.kube_context.name]
+        labels = self.target_labels or list(self.app.kube_context.names)
         rules = [self.app.workspace.rule(label) for label in labels]
+        if len(labels) > _MOST_LABELS:
+            labels = [f"{len(labels)} clusters"]
         protected = any(rule.protected for rule in rules)
         flags = []
         if protected:
             flags.append("PROTECTED")
         if any(rule.readonly for rule in rules):
-            flags.append("read-only")
+            flags.append("read-only" if all(rule.readonly for rule in rules) else "some read-only")
         if user := self.app.workspace.targets.selection.as_user:
             flags.append(f"as {user}")
         if running := sum(each.running for each in self.app.background_runs):
@@ -154,7 +160,7 @@ class Page(Screen[None]):
             labels,
             namespace,
             [crumb for page in pages[first:] for crumb in page.crumbs],
-            version=self.app.server_versions.get(labels[0], ""),
+            version=self.app.server_versions.get(", ".join(labels), ""),
             other_targets=self.app.kube_context.other_names,
             room=room - len(text_of(note)),
         )

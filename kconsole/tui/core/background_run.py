@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import aclosing
 
 from kconsole.display import runs
-from kconsole.engine.running import Run
+from kconsole.engine.rollout import AnyRun
 from kconsole.model.errors import KconsoleError
 from kconsole.model.result import Result, RunEvent
 from kconsole.tasks import start_task
 
 
 class BackgroundRun:
-    def __init__(self, run: Run, on_end: Callable[["BackgroundRun"], None]) -> None:
+    def __init__(self, run: AnyRun, on_end: Callable[["BackgroundRun"], None]) -> None:
         self.run = run
         self.latest_events: dict[int, RunEvent] = {}
         """By the key of each change's state."""

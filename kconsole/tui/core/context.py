@@ -1,15 +1,17 @@
-"""Holds what the console knows of the kubeconfig context that is selected."""
+"""Holds what the console knows of the kubeconfig context, or the fleet, that is selected."""
 
 from dataclasses import dataclass, field
 
 from kconsole.model.errors import did_you_mean
 from kconsole.model.resource import Kind, Query
+from kconsole.model.state import Address
 from kconsole.workspace.places import NUMBER_KEYS, Place
 
 
 @dataclass
 class KubeContext:
     name: str
+    """For a fleet, the names of all its contexts, joined."""
     namespace: str
     """The namespace in which lists open; empty for all."""
     kinds: list[Kind] = field(default_factory=list)
@@ -20,13 +22,24 @@ class KubeContext:
     """The namespaces that lists show side by side. `namespace` is then empty."""
     other_names: list[str] = field(default_factory=list)
     """Of the kubeconfig's contexts, from which the header must tell this one."""
-    denied_verbs: dict[tuple[str, str], frozenset[str]] = field(default_factory=dict)
-    """What the server has said it would refuse, by state type and namespace."""
+    denied_verbs: dict[tuple[str, str, str], frozenset[str]] = field(default_factory=dict)
+    """What the server has said it would refuse, by context, state type and namespace."""
     place: Place = field(default_factory=Place)
     favourites: tuple[str, ...] = ()
     """The namespaces that the settings put on the first number keys."""
     kinds_in_use: set[str] | None = None
     """The state types that have objects; None until that is known."""
+    fleet: tuple[str, ...] = ()
+    """The contexts that are selected side by side; empty if one is selected."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Return every selected context."""
+        return self.fleet or (self.name,)
+
+    def within(self, address: Address) -> str:
+        """Return the context of an address in a fleet; else empty, for the selected one."""
+        return address.target if address.target in self.fleet else ""
 
     @property
     def numbered_namespaces(self) -> list[str]:

@@ -12,7 +12,7 @@ from textual.events import Event, Key, Paste
 from textual.screen import ModalScreen
 
 from kconsole import log, settings
-from kconsole.engine.running import Run
+from kconsole.engine.rollout import AnyRun
 from kconsole.model.crash import crash_report
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasAccessReviews
@@ -72,7 +72,7 @@ class Host(QuietCrashApp[str | None]):
         self.typeahead = Typeahead(self, self._deliver_key)
         self.palettes = themes.load_palettes()
         self._debug_log = debug_log
-        self._under_review: tuple[KubeContext, Kind, str] | None = None
+        self._under_review: tuple[KubeContext, str, Kind, str] | None = None
         self._log_routing = ExitStack()
 
     @property
@@ -97,34 +97,33 @@ class Host(QuietCrashApp[str | None]):
         """Return the key that a message should name for an action, which the settings may move."""
         return format_keys(self.workspace.settings.keys.get(key_id, default).split(",")[0])
 
-    def may(self, verb: str, kind: Kind, scope: str) -> bool:
+    def may(self, verb: str, kind: Kind, scope: str, target: str = "") -> bool:
         """Tell whether to offer a key that needs a verb: yes, until the server has said no.
 
-        The server is asked once for each kind and namespace, and the footer is then redrawn.
+        `target` is that of the row. Its server is asked once for each kind and namespace, and the
+        footer is then redrawn.
         """
         context = self.kube_context
-        if (
-            kind.provider == "k8s"
-            and verb not in _READING
-            and self.workspace.rule(context.name).readonly
-        ):
+        name = target if kind.provider == "k8s" else ""
+        rules = map(self.workspace.rule, [name] if name else context.names)
+        if kind.provider == "k8s" and verb not in _READING and all(r.readonly for r in rules):
             return False
-        denied = context.denied_verbs.get((kind.type, scope))
-        if denied is None and self._under_review != (context, kind, scope):
-            self._under_review = context, kind, scope
-            self.spawn(self, partial(self._review_access, context, kind, scope), "access")
+        name = "" if name == context.name else name
+        denied = context.denied_verbs.get((name, kind.type, scope))
+        if denied is None and self._under_review != (context, name, kind, scope):
+            self._under_review = context, name, kind, scope
+            self.spawn(self, partial(self._review_access, *self._under_review), "access")
         return verb not in (denied or ())
 
-    async def _review_access(self, context: KubeContext, kind: Kind, scope: str) -> None:
+    async def _review_access(self, context: KubeContext, name: str, kind: Kind, scope: str) -> None:
         await asyncio.sleep(_REVIEW_PAUSE_SECONDS)
         denied = frozenset[str]()
         with suppress(KconsoleError):
-            target = await self.workspace.targets.open(
-                self.workspace.targets.browsed(kind.provider)
-            )
+            targets = self.workspace.targets.on(name)
+            target = await targets.open(targets.browsed(kind.provider))
             if isinstance(target, HasAccessReviews):
                 denied = await target.denied_verbs(kind, scope)
-        context.denied_verbs[kind.type, scope] = denied
+        context.denied_verbs[name, kind.type, scope] = denied
         if denied:
             self.screen.refresh_bindings()
 
@@ -222,7 +221,7 @@ class Host(QuietCrashApp[str | None]):
         """Open the plan screen, which calls `on_apply` just before the plan's run starts."""
         raise NotImplementedError
 
-    def start_run(self, run: Run) -> None:
+    def start_run(self, run: AnyRun) -> None:
         """Start a run in the background, and show it in place of the plan screen."""
         raise NotImplementedError
 
@@ -241,7 +240,9 @@ class Host(QuietCrashApp[str | None]):
         """Go back to the list that was shown before this page or list."""
         raise NotImplementedError
 
-    def word_for_row_action(self, action_id: str, kind: Kind | None, scope: str) -> str:
+    def word_for_row_action(
+        self, action_id: str, kind: Kind | None, scope: str, target: str
+    ) -> str:
         """Return a row action's word in the footer; empty if the user has no right to use it."""
         raise NotImplementedError
 

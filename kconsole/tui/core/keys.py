@@ -18,6 +18,7 @@ _KEY_LABELS = {
     "colon": ":",
     "slash": "/",
     "minus": "-",
+    "equals_sign": "=",
     "ctrl+slash": "^/",
     # What most terminals send for ctrl+/ and ctrl+space.
     "ctrl+underscore": "^/",

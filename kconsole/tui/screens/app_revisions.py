@@ -54,7 +54,8 @@ class AppRevisionsScreen(PreviewListPage):
 
     def __init__(self, app: InstalledApp) -> None:
         super().__init__(f"Revisions of {app.name}")
-        self.namespace_label = app.namespace
+        self.namespace_label, self.target_labels = app.namespace, [app.context] * bool(app.context)
+        self._workspace = self.app.workspace.on(app.context)
         self._installed = app
         self._revisions: dict[Address, AppRevision] = {}
         self._mask = RevisionMask(())
@@ -82,7 +83,7 @@ class AppRevisionsScreen(PreviewListPage):
 
     def action_roll_back(self) -> None:
         if revision := self._current:
-            app, plan = self._installed, self.app.workspace.plan_app_rollback
+            app, plan = self._installed, self._workspace.plan_app_rollback
             self.open_plan(
                 partial(plan, app.name, app.namespace, revision.number, is_helm=app.is_helm)
             )
@@ -92,7 +93,7 @@ class AppRevisionsScreen(PreviewListPage):
             title = f"{self._installed.name}, revision {revision.number}"
             lines = partial(self._lines, revision, RevisionPart(part), fold=False)
             page = MaskedPage(part.title(), title, lines)
-            page.namespace_label = self.namespace_label
+            page.namespace_label, page.target_labels = self.namespace_label, self.target_labels
             self.app.push_screen(page)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
@@ -117,7 +118,7 @@ class AppRevisionsScreen(PreviewListPage):
     async def _load(self) -> None:
         app = self._installed
         try:
-            targets = self.app.workspace.targets
+            targets = self._workspace.targets
             revisions = await revisions_of(targets, app.name, app.namespace, is_helm=app.is_helm)
             nothing = "The app has no revisions yet. Its next release makes one."
             self.empty_notice = line((nothing, TextStyle.MUTED))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from kconsole.display.apps import app_cells, app_type
+from kconsole.display.fleet import fleet_caveat, fleet_status
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.row_health import RowHealth, row_health
 from kconsole.model.errors import KconsoleError
@@ -18,13 +19,14 @@ from kconsole.model.release import (
     InstalledChart,
     ReleaseRequest,
 )
-from kconsole.model.resource import Column, Importance, Row
+from kconsole.model.resource import Column, ConnectionState, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.app_revisions import AppRevisionsScreen
 from kconsole.tui.screens.problems import release_scan
+from kconsole.workspace.listing import CONTEXT_COLUMN
 from kconsole.workspace.releases import CHARTS_AT_ONCE, list_apps, with_charts
 
 _REFRESH_SECONDS = 5
@@ -38,7 +40,7 @@ _APP_COLUMNS = (
 )
 _MEMBER_COLUMNS = (Column("KIND", Importance.ESSENTIAL), Column("HEALTH", main=True))
 
-_RecordKey = tuple[str, str, int, float]
+_RecordKey = tuple[str, str, str, int, float]
 
 
 class _Listing(ListPage):
@@ -47,12 +49,18 @@ class _Listing(ListPage):
     needs_full_scan = True
     all_kinds = False
 
-    def __init__(self, subject: str, scope: str) -> None:
+    def __init__(self, subject: str, scope: str, contexts: Sequence[str]) -> None:
+        """Each of `contexts` is read by itself. Without a fleet there is one, which is empty."""
         super().__init__(subject)
         self._scope = scope
-        self._listing: AppListing | None = None
-        self._problem = ""
-        self._is_reading = False
+        self._listings: dict[str, AppListing] = {}
+        self._states = dict.fromkeys(contexts, ConnectionState.LOADING)
+        self._problems: dict[str, str] = {}
+        self._reading: set[str] = set()
+
+    @property
+    def installed(self) -> list[InstalledApp]:
+        return [app for listing in self._listings.values() for app in listing.apps]
 
     def on_mount(self) -> None:
         self.app.problems.listeners.append(self.redraw)
@@ -65,18 +73,25 @@ class _Listing(ListPage):
     def on_screen_resume(self) -> None:
         self.action_read_again()
 
-    def action_read_again(self) -> None:
+    def action_read_again(self, *, only_idle: bool = False) -> None:
         self.namespace_label = self._scope or "all namespaces"
         self.app.problems.check(self._scope)
-        self.spawn(self._load, "apps", block_keys=self._listing is None)
+        for context in self._states.keys() - (self._reading if only_idle else ()):
+            is_first = not (context or self._listings)
+            self.spawn(partial(self._load, context), f"apps {context}", block_keys=is_first)
 
     def footnote(self) -> Line:
-        if self._problem and self._listing:
-            return line((f"Stale: {self._problem}", TextStyle.BAD))
-        if self._listing and self._listing.unreadable:
-            return line(
-                (f"could not read: {join_truncated(self._listing.unreadable)}", TextStyle.BUSY)
-            )
+        if caveat := self._fleet_caveat():
+            return caveat
+        if self._problems and self._listings:
+            return line((f"Stale: {self._problems['']}", TextStyle.BAD))
+        unread = [
+            f"{kind} on {context}" if context else kind
+            for context, listing in self._listings.items()
+            for kind in listing.unreadable
+        ]
+        if unread:
+            return line((f"could not read: {join_truncated(unread)}", TextStyle.BUSY))
         return super().footnote()
 
     def nothing_found(self) -> str:
@@ -88,20 +103,33 @@ class _Listing(ListPage):
         return row_health(row, self.app.problems.report(self._scope), time.time())
 
     def _refresh(self) -> None:
-        if self.is_current and not self._is_reading:
-            self.action_read_again()
+        if self.is_current:
+            self.action_read_again(only_idle=True)
 
-    async def _load(self) -> None:
-        self._is_reading = True
+    def _fleet_caveat(self) -> Line:
+        reasons = " ".join(f"{context}: {why}" for context, why in self._problems.items())
+        return () if "" in self._states else fleet_caveat(self._states, reasons)
+
+    async def _load(self, context: str) -> None:
+        self._reading.add(context)
         try:
-            targets = self.app.workspace.targets
-            self._listing = await list_apps(targets, self._scope, all_kinds=self.all_kinds)
-            self._problem, self.empty_notice = "", line((self.nothing_found(), TextStyle.MUTED))
+            self._listings[context] = await list_apps(
+                self.app.workspace.targets, self._scope, all_kinds=self.all_kinds, context=context
+            )
+            self._states[context], notice = (
+                ConnectionState.LIVE,
+                (self.nothing_found(), TextStyle.MUTED),
+            )
+            self._problems.pop(context, None)
         except KconsoleError as error:
-            self._problem, self.empty_notice = str(error), line((str(error), TextStyle.BAD))
+            self._states[context], notice = ConnectionState.STALE, (str(error), TextStyle.BAD)
+            self._problems[context] = str(error)
         finally:
-            self._is_reading = False
-        self.table.stale = bool(self._problem)
+            self._reading.discard(context)
+        self.empty_notice = self._fleet_caveat() or line(notice)
+        self.table.stale = self._problems.keys() == self._states.keys()
+        self.table.stale_targets = frozenset(filter(None, self._problems))
+        self.connection_status = fleet_status(self._states) if context else ()
         self.redraw()
 
 
@@ -115,8 +143,8 @@ class AppsScreen(_Listing):
         key("read_again", "ctrl+r", "read_again", "refresh", "Read the apps again"),
     ]
 
-    def __init__(self, scope: str) -> None:
-        super().__init__("Apps", scope)
+    def __init__(self, scope: str, fleet: Sequence[str] = ()) -> None:
+        super().__init__("Apps", scope, fleet or [""])
         self._narrow_scope = scope
         self._apps: dict[Address, InstalledApp] = {}
         self._charts: dict[_RecordKey, InstalledChart | None] = {}
@@ -142,10 +170,13 @@ class AppsScreen(_Listing):
         if app := self._current:
             request = ReleaseRequest(app.name, app.namespace, is_helm=app.is_helm)
             title = f"delete --app {app.name}"
-            self.open_plan(partial(self.app.workspace.plan_uninstall, request, title))
+            self.open_plan(
+                partial(self.app.workspace.on(app.context).plan_uninstall, request, title)
+            )
 
     def action_all_namespaces(self) -> None:
-        self._scope, self._listing = "" if self._scope else self._narrow_scope, None
+        self._scope, self._listings = "" if self._scope else self._narrow_scope, {}
+        self._states = dict.fromkeys(self._states, ConnectionState.LOADING)
         self.empty_notice = line(("Loading…", TextStyle.MUTED))
         self.action_read_again()
         self.redraw()
@@ -155,10 +186,12 @@ class AppsScreen(_Listing):
         return f"No app or Helm release is in {where}. 'kconsole apply PATH --app NAME' makes one."
 
     def redraw(self) -> None:
-        apps = self._listing.apps if self._listing else ()
-        self._apps = {Address("", "", app_type(a), a.namespace, a.name): a for a in apps}
+        self._apps = {
+            Address(a.context, "", app_type(a), a.namespace, a.name): a for a in self.installed
+        }
+        columns = _APP_COLUMNS if "" in self._states else (CONTEXT_COLUMN, *_APP_COLUMNS)
         self.table.scope_title = "" if self._scope else "NAMESPACE"
-        self.set_rows(_APP_COLUMNS, [self._row(*each) for each in self._apps.items()])
+        self.set_rows(columns, [self._row(*each) for each in self._apps.items()])
         self.update_header()
 
     @property
@@ -179,17 +212,18 @@ class AppsScreen(_Listing):
             is_known = all(member.health.phase is Phase.READY for _, member in judged)
             row = Row(address, (), app.verdict, tells_health=is_checked and is_known)
         cells = app_cells(replace(app, chart=self._charts.get(_record_key(app))))
-        return row._replace(cells=(*cells, text), created=app.created)
+        context = [app.context] if app.context else []
+        return row._replace(cells=(*context, *cells, text), created=app.created)
 
-    async def _load(self) -> None:
-        await super()._load()
-        if self._apps:
-            self.spawn(self._load_charts, "charts")
+    async def _load(self, context: str) -> None:
+        await super()._load(context)
+        if self._apps and context not in self._problems:
+            self.spawn(partial(self._load_charts, context), f"charts {context}")
 
-    async def _load_charts(self) -> None:
+    async def _load_charts(self, context: str) -> None:
         """Fill in the charts from the top row down, once the list is on screen."""
         in_order = dict.fromkeys([*(row.address for row in self.table.rows.shown), *self._apps])
-        apps = [self._apps[address] for address in in_order]
+        apps = [self._apps[address] for address in in_order if address.target == context]
         unknown = [app for app in apps if app.is_helm and _record_key(app) not in self._charts]
         # A read that failed is tried again, and last, so that it keeps no other waiting.
         unknown += [a for a in apps if (c := self._charts.get(_record_key(a))) and c.may_pass]
@@ -207,7 +241,8 @@ class MembersScreen(_Listing):
     ]
 
     def __init__(self, app: InstalledApp) -> None:
-        super().__init__(f"Members of {app.name}", app.namespace)
+        super().__init__(f"Members of {app.name}", app.namespace, [app.context])
+        self.target_labels = [app.context] if app.context else []
         self.crumb, self.all_kinds = app.name, app.is_helm
         self._identity = app.name, app.is_helm
 
@@ -219,9 +254,11 @@ class MembersScreen(_Listing):
         return "No object carries its marks."
 
     def redraw(self) -> None:
-        apps = self._listing.apps if self._listing else ()
         members = [
-            m for app in apps if (app.name, app.is_helm) == self._identity for m in app.members
+            m
+            for app in self.installed
+            if (app.name, app.is_helm) == self._identity
+            for m in app.members
         ]
         is_spread = any(each.address.scope not in ("", self._scope) for each in members)
         self.table.scope_title = "NAMESPACE" if is_spread else ""
@@ -254,4 +291,4 @@ def _all_well(members: Sequence[AppMember]) -> str:
 
 def _record_key(app: InstalledApp) -> _RecordKey:
     """Identify an app's latest record, whose chart never changes."""
-    return app.namespace, app.name, app.revision, app.created
+    return app.context, app.namespace, app.name, app.revision, app.created

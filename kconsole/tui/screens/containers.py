@@ -27,7 +27,7 @@ class ContainersScreen(ListPage):
     def __init__(self, target: HasPodTools, pod: Resource) -> None:
         super().__init__(f"Containers of {pod.address}")
         self.table.rows.order = "given"
-        self._target, self._pod = target, pod
+        self._target, self._pod, self.target_labels = target, pod, [pod.address.target]
 
     @property
     def row_address(self) -> Address:

@@ -17,6 +17,7 @@ from kconsole.model.errors import InputError, KconsoleError, TargetError
 from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
 from kconsole.model.state import Syntax
+from kconsole.model.text import join_truncated
 from kconsole.states.loading import is_template
 from kconsole.tui.components.dialogs import ChoiceDialog, confirm_discard
 from kconsole.tui.components.page import Page
@@ -316,13 +317,16 @@ class ResourceEditScreen(EditScreen):
         addresses = [each.address for each in draft.resources]
         what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
         title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
+        if twins := list(dict.fromkeys(twin.target.label for twin in draft.twins)):
+            title += f" on {draft.target.label}, and alike on {join_truncated(twins)}"
 
         async def own_target(_: str) -> Target:
             return draft.target
 
         super().__init__(title, draft.text, EDITOR, Assistant(own_target, ""))
         self._draft = draft
-        self.target_labels = [draft.target.label]
+        others = (each.address.target for d in (draft, *draft.twins) for each in d.resources)
+        self.target_labels = list(dict.fromkeys((draft.target.label, *others)))
         self.namespace_label = ",".join(dict.fromkeys(each.scope for each in addresses))
 
     @property
@@ -376,7 +380,9 @@ class ResourceEditScreen(EditScreen):
 
     async def _watch_resource(self) -> None:
         """Warn, and preview again, when someone else changes or deletes a resource."""
-        if not (seen := {each.address: each.body for each in self._draft.resources}):
+        resources = self._draft.resources
+        own = (each for each in resources if each.address.target == resources[0].address.target)
+        if not (seen := {each.address: each.body for each in own}):
             return
         with suppress(TargetError):
             async with aclosing(self._draft.target.resource_events(list(seen))) as events:

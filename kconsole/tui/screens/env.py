@@ -46,16 +46,16 @@ class EnvScreen(ListPage):
     is_draft = True
 
     def __init__(
-        self, target: TargetWithVariables, resources: Sequence[Resource], *, reveal: bool
+        self, located: Sequence[tuple[TargetWithVariables, Resource]], *, reveal: bool
     ) -> None:
+        resources = [resource for _, resource in located]
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
         super().__init__(f"Variables of {resources[0].address if len(resources) == 1 else several}")
-        self.target_labels = [target.label]
+        self.target_labels = list(dict.fromkeys(target.label for target, _ in located))
         self.namespace_label = join_truncated(sorted({each.address.scope for each in resources}))
-        self._target = target
-        self._resources = {resource.address: resource for resource in resources}
+        self._located = {each.address: (target, each) for target, each in located}
         self._live = {
-            resource.address: target.variables(resource, reveal=reveal) for resource in resources
+            each.address: target.variables(each, reveal=reveal) for target, each in located
         }
         self._changes: dict[tuple[Address, str], dict[str, str | None]] = {}
         """The new values, by workload and container; None removes a variable."""
@@ -124,7 +124,7 @@ class EnvScreen(ListPage):
         return [
             state
             for (address, container), changes in self._changes.items()
-            for state in editing.env_of(self._target, self._resources[address], container, changes)
+            for state in editing.env_of(*self._located[address], container, changes)
         ]
 
     @property
@@ -155,6 +155,7 @@ class EnvScreen(ListPage):
             for container, live in containers.items():
                 changes = self._changes.get((owner, container), {})
                 scope = f"{owner.name}/{container}" if len(self._live) > 1 else container
+                scope = f"{owner.target}: {scope}" if len(self.target_labels) > 1 else scope
                 for name, value in {**live, **changes}.items() or [("", "")]:
                     if name not in changes:
                         change = ""

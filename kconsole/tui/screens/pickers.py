@@ -35,7 +35,7 @@ class ContextsScreen(ListPage):
             "enter",
             "switch",
             "switch",
-            "Switch to this context; the kubeconfig stays as it is",
+            "Switch to this context, or to the marked ones; the kubeconfig stays as it is",
         )
     ]
 
@@ -48,7 +48,7 @@ class ContextsScreen(ListPage):
         names, rows = self.app.workspace.targets.context_cells(), []
         self.table.cut_name = partial(cut_apart, others=names)
         for name in names:
-            rule, selected = self.app.workspace.rule(name), name == self.app.kube_context.name
+            rule, selected = self.app.workspace.rule(name), name in self.app.kube_context.names
             notes = {"selected": selected, "protected": rule.protected, "read-only": rule.readonly}
             cell = ", ".join(note for note, applies in notes.items() if applies)
             health = Health.ready() if selected else Health.not_waited()
@@ -56,8 +56,8 @@ class ContextsScreen(ListPage):
         self.set_rows(_CONTEXT_COLUMNS, rows)
 
     def action_switch(self) -> None:
-        if row := self.table.current:
-            self.app.run_command(f"ctx {row.address.name}")
+        if rows := self.table.selected_rows:
+            self.app.run_command(f"ctx {','.join(row.address.name for row in rows)}")
 
 
 class HistoryScreen(PreviewListPage):

@@ -11,6 +11,7 @@ from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.explorer import HasLogs
 from kconsole.model.problem import NOT_CHECKED, Problem, ProblemReport, find_again
 from kconsole.model.state import Address
+from kconsole.model.text import join_truncated
 from kconsole.model.timeline import RecentChange
 from kconsole.tui.components.page import Page, open_pages
 from kconsole.tui.core.keys import key
@@ -67,7 +68,8 @@ class ProblemPage(Page):
         self.namespace_label = self.scope or "all namespaces"
         self.connection_status = line(("● live", TextStyle.GOOD))
         if self.app.problems.is_checking:
-            self.connection_status = line(("◐ checking", TextStyle.BUSY))
+            awaited = join_truncated(self.app.problems.awaited_contexts, 2)
+            self.connection_status = line((f"◐ checking {awaited}".strip(), TextStyle.BUSY))
         elif not self.app.problems.report(self.scope).is_whole:
             self.connection_status = line(("? partly checked", TextStyle.BUSY))
         self.update_header()
@@ -248,6 +250,7 @@ class ProblemsScreen(ProblemPage):
         self._beside.display = problem is not None
         if problem:
             title = str(problem.subject) if problem.subject.name else "Cause"
+            title += f" on {problem.context}" if problem.context else ""
             self._beside.show(line((title, TextStyle.STRONG)))
             show = self._evidence.show_from_top if is_another else self._evidence.show
             show(text for text, _ in self._evidence_lines(problem))

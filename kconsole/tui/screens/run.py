@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from kconsole.display import plans
 from kconsole.display.lines import TextStyle, line
-from kconsole.display.runs import event_line, why_not_waited
+from kconsole.display.runs import event_line, is_idle, name_width, why_not_waited
 from kconsole.model.change import Change
 from kconsole.model.errors import StateError
 from kconsole.model.explorer import HasLogs
@@ -174,20 +174,19 @@ class RunScreen(Page):
 
     def redraw(self) -> None:
         """List each change that writes, or that has not ended well, with its latest event."""
-        latest = self.background_run.latest_events
+        latest, plan = self.background_run.latest_events, self.background_run.run.plan
 
         def is_worth_listing(change: Change) -> bool:
             event = latest.get(change.state.key)
             ended_well = isinstance(event, Result) and event.ok and not why_not_waited(event)
+            ended_well |= bool(plan.parts) and isinstance(event, Result) and is_idle(event)
             return change.writes or (event is not None and not ended_well)
 
-        self._changes = list(filter(is_worth_listing, self.background_run.run.plan.changes))
-        width = min(
-            max((len(str(change.state)) for change in self._changes), default=0),
-            self.app.size.width // 2,
-        )
+        self._changes = list(filter(is_worth_listing, plan.changes))
+        with_target = plans.spans_targets(plan)
+        width = min(name_width(self._changes, with_target=with_target), self.app.size.width // 2)
         self._view.show(
-            event_line(change, latest.get(change.state.key), width=width)
+            event_line(change, latest.get(change.state.key), width=width, with_target=with_target)
             for change in self._changes
         )
         if self._led_to == self._view.line_number:

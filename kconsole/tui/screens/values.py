@@ -25,7 +25,7 @@ class ValuesScreen(PreviewListPage):
 
     def __init__(self, resource: Resource) -> None:
         super().__init__(f"{resource.address}, decoded")
-        self.namespace_label = resource.address.scope
+        self.target_labels, self.namespace_label = [resource.address.target], resource.address.scope
         self.table.name_title, self.table.has_age = "KEY", False
         self._values = values_of(resource)
 

@@ -72,11 +72,13 @@ class Rows:
     def set_columns(self, columns: tuple[Column, ...]) -> None:
         """Adopt these columns. A list without names, as that of events is, starts newest first."""
         if columns != self.columns:
+            # In a fleet, one cluster may add columns to those that the others' rows have.
+            kept = len(self.columns) if columns[: len(self.columns)] == self.columns else 0
             self.columns, self._has_new_columns = columns, True
             self.text_filter = RowFilter(self.text_filter.typed, columns)
             if self.order == "name" and any(column.replaces_name for column in columns):
                 self.order = "age"
-            self.extents = [*self.extents[:2], *(Extent() for _ in columns)]
+            self.extents = [*self.extents[: 2 + kept], *(Extent() for _ in columns[kept:])]
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
         """Add or replace rows and drop those that are gone, keeping the filter and the order."""
@@ -147,7 +149,7 @@ class Rows:
         if self.order == "health":
             return self.health_of(row).rank, row.address
         titles = [column.title for column in self.columns]
-        cell = row.cells[titles.index(self.order)] if self.order in titles else ""
+        cell = row.cells[titles.index(self.order)] if self.order in titles[: len(row.cells)] else ""
         value = (0, -cell.since, 0, "") if isinstance(cell, AgeCell) else cells.sort_value(cell)
         # What is empty comes last, whichever way the rest go.
         return bool(cell) if self.descending else not cell, value, row.address

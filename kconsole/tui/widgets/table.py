@@ -12,7 +12,7 @@ from textual.strip import Strip
 from kconsole.display import cells
 from kconsole.display.lines import Line, TextStyle, hanging, line
 from kconsole.model.problem import ProblemReport
-from kconsole.model.resource import AgeCell, Column, Importance, Row
+from kconsole.model.resource import AgeCell, Column, Importance, LitCell, Row
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, one_line
 from kconsole.tui.widgets import column_layout
@@ -65,6 +65,8 @@ class Table(Scrolling):
         self.leads_with_age = False
         self.shows_all_columns = False
         self.stale = False
+        self.stale_targets: frozenset[str] = frozenset()
+        """In a fleet, the clusters whose rows are stale while the others' are not."""
         self.notice: Line = ()
         """What to say in place of rows, while there are none."""
         self.tracked_address: Address | None = None
@@ -212,7 +214,8 @@ class Table(Scrolling):
     def _row_line(self, row: Row, *, under_cursor: bool) -> Line:
         health = self.rows.health_of(row)
         marked = row.address in self.rows.marked
-        if self.stale:
+        is_stale = self.stale or row.address.target in self.stale_targets
+        if is_stale:
             text_style = TextStyle.MUTED
         elif marked:
             text_style = TextStyle.ACCENT
@@ -220,11 +223,21 @@ class Table(Scrolling):
             text_style = TextStyle.BAD
         else:
             text_style = TextStyle.PLAIN
-        text = self._joined(lambda slot: slot.fitted(_cell_text(row, slot.position)) + " " * GAP)
+
+        def text_in(slot: _Slot) -> str:
+            return slot.fitted(_cell_text(row, slot.position)) + " " * GAP
+
+        lit = {at for at, cell in enumerate(row.cells, 2) if isinstance(cell, LitCell)}
+        spans = [(self._joined(text_in), text_style)]
+        if lit and not self._sliding:
+            spans = [
+                (text_in(s), TextStyle.BUSY if s.position in lit else text_style)
+                for s in self._fixed
+            ]
         return (
             (("▸" if under_cursor else " ") + ("*" if marked else " "), TextStyle.ACCENT),
-            ("? ", TextStyle.MUTED) if self.stale else (f"{health.glyph} ", health.style),
-            (text, text_style),
+            ("? ", TextStyle.MUTED) if is_stale else (f"{health.glyph} ", health.style),
+            *spans,
         )
 
     def _joined(self, text_in: Callable[[_Slot], str]) -> str:

@@ -30,7 +30,7 @@ class Reader:
         return sorted(self._unread)
 
     def address(self, ref: ObjectRef) -> Address:
-        return Address(self.cluster.client.context.server, *ref.kind, ref.namespace, ref.name)
+        return Address(self.cluster.name, *ref.kind, ref.namespace, ref.name)
 
     async def objects(
         self, kind: GroupKind, namespace: str = "", *, needed: bool = True, **query: str

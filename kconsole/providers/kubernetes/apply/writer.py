@@ -38,6 +38,7 @@ class Writer:
     """Sends the requests of one change."""
 
     def __init__(self, cluster: Cluster, change: Change[Write]) -> None:
+        cluster.check_is_here(change.state.address)
         self._cluster = cluster
         self._client = cluster.client
         self._change = change

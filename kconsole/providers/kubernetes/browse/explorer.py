@@ -260,6 +260,9 @@ class KubernetesExplorer:
         body = await exporter.snapshot_body(self._cluster, resource, syntax, reveal=reveal)
         return exporter.with_caveats(await self._to_state(resource, body, syntax), body, resource)
 
+    def comparable(self, resource: Resource) -> Body:
+        return export.for_comparison(resource.body, resource.live)
+
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
     ) -> State:

@@ -52,24 +52,24 @@ def lists_needed(resource: Resource) -> Callable[[Source], bool]:
     return lambda source: source.api.group_kind in kinds or source.api.group in groups
 
 
-def relatives_of(resource: Resource, survey: Survey, server: str, now: float) -> Relatives:
+def relatives_of(resource: Resource, survey: Survey, target: str, now: float) -> Relatives:
     """Find an object's relatives in a survey of its namespace, and the problems there."""
-    ref, report = ObjectRef.at(resource.address), report_on(survey, server, now)
+    ref, report = ObjectRef.at(resource.address), report_on(survey, target, now)
     if not any(ref in objects for objects in survey.lists.values()):
         # A survey leaves some objects out, such as a Deployment's ReplicaSets.
         survey.lists[ref.kind, "(one)"] = {ref: Summary.of(resource.live)}
-    trees = _Trees(SurveyIndex(survey, now), server, lambda each: bool(report.about(each)))
+    trees = _Trees(SurveyIndex(survey, now), target, lambda each: bool(report.about(each)))
     uses, used_by = (trees.grow(ref, links) for links in (trees.uses, trees.users))
     return Relatives(trees.node("", ref), uses, used_by, report)
 
 
 class _Trees:
     def __init__(
-        self, index: SurveyIndex, server: str, has_problem: Callable[[Address], bool]
+        self, index: SurveyIndex, target: str, has_problem: Callable[[Address], bool]
     ) -> None:
         self._index, self._graph = index, index.graph
         self._traffic = Traffic(index)
-        self._server = server
+        self._target = target
         self._has_problem = has_problem
         self._selectors: dict[str, list[tuple[ObjectRef, Verb, Selector]]] = defaultdict(list)
         for vertex in self._graph.vertices.values():
@@ -166,4 +166,4 @@ class _Trees:
         return owner in self._graph.vertices and self._graph.vertices[owner].pod_labels is not None
 
     def _address(self, ref: ObjectRef) -> Address:
-        return Address(self._server, *ref.kind, ref.namespace, ref.name)
+        return Address(self._target, *ref.kind, ref.namespace, ref.name)

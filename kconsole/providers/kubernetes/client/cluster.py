@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TypeVar
 
 from kconsole.model.body import Body, dig
+from kconsole.model.errors import StateError
 from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.answers import ApiError
@@ -35,8 +36,12 @@ def _key(obj: Body) -> str:
 class Cluster:
     """A client, with discovery and OpenAPI cached. `since` asks for an answer newer than that."""
 
-    def __init__(self, client: Client, ready_when: ReadyWhenByKind | None = None) -> None:
+    def __init__(
+        self, client: Client, ready_when: ReadyWhenByKind | None = None, name: str = ""
+    ) -> None:
         self.client = client
+        self.name = name or client.context.name
+        """The `target` of every address on it."""
         self.ready_when = ready_when or {}
         """The settings' rules for when this cluster's objects are ready."""
         self._cache = SingleFlightCache()
@@ -48,7 +53,12 @@ class Cluster:
     def address(self, api: APIResource, namespace: str, name: str) -> Address:
         """Build an address on this cluster. A cluster-scoped kind ignores the namespace."""
         scope = namespace if api.namespaced else ""
-        return Address(self.client.context.server, api.group, api.kind, scope, name)
+        return Address(self.name, api.group, api.kind, scope, name)
+
+    def check_is_here(self, address: Address) -> None:
+        """Raise StateError for another target's address, which must never reach a namesake here."""
+        if address.target not in ("", self.name):
+            raise StateError(f"{address} is on '{address.target}', and not on '{self.name}'")
 
     def address_of(self, api: APIResource, obj: Body) -> Address:
         """Return the address of an object that was read from this cluster."""
@@ -80,6 +90,7 @@ class Cluster:
         self, api: APIResource, address: Address, warn: Warn = ignore_warnings
     ) -> Body | None:
         """Get one object; None if it does not exist."""
+        self.check_is_here(address)
         return await self.client.find(api.path(address.scope, address.name), warn)
 
     async def pages(

@@ -15,6 +15,7 @@ from kconsole.model.provider import LoginPrompt
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.exec_plugin import ExecPlugin
 from kconsole.providers.kubernetes.client.kubeconfig import Context
+from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 from kconsole.providers.kubernetes.client.transport import impersonation
 
 _FILE_SECONDS = 60
@@ -45,7 +46,8 @@ class Credential:
 class Credentials:
     """The current credential of one kubeconfig user, shared by all requests."""
 
-    def __init__(self, context: Context, login: LoginPrompt) -> None:
+    def __init__(self, context: Context, login: LoginPrompt, turns: LoginTurns) -> None:
+        self._turns = turns
         self._context = context
         self._login = login
         self._cached: Credential | None = None
@@ -94,7 +96,7 @@ class Credentials:
             return Credential()  # As in kubectl, no secret is sent in the clear.
         if "exec" not in user or any(key in user for key in _STATIC_CREDENTIALS):
             return await asyncio.to_thread(_stored_credential, self._context)
-        answer = await ExecPlugin(self._context, self._login).credential()
+        answer = await ExecPlugin(self._context, self._login, self._turns).credential()
         renew_at = math.inf
         if answer.expires_at is not None:
             # A short-lived token must not set the plugin off on every request.

@@ -17,6 +17,7 @@ from kconsole.model.errors import TargetError
 from kconsole.model.masking import encode_base64
 from kconsole.model.provider import LoginPrompt
 from kconsole.providers.kubernetes.client.kubeconfig import Context
+from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 
 PLUGIN_TIMEOUT = 180
 """Seconds; long enough to log in with a browser."""
@@ -67,44 +68,65 @@ class _Pipe:
 class ExecPlugin:
     """A kubeconfig's exec plugin. It gets the terminal only when it must ask something."""
 
-    def __init__(self, context: Context, login: LoginPrompt) -> None:
+    def __init__(self, context: Context, login: LoginPrompt, turns: LoginTurns) -> None:
         self._spec: Body = context.user["exec"]
         self._context = context
         self._login = login
+        self._turns = turns
         self._command = [self._spec.get("command", ""), *map(str, self._spec.get("args", ()))]
         self._name = f"The credential plugin '{Path(self._command[0]).name}'"
         self._stderr = ""
         """The end of what it printed in the background."""
+        self._unsaid: asyncio.Queue[str] = asyncio.Queue()
 
     async def credential(self) -> ExecCredential:
         """Run the plugin in the background, and if that fails, again on the terminal."""
-        mode = self._spec.get("interactiveMode", "IfAvailable")
         try:
-            if mode == "Always":
-                code, output = await self._run_on_terminal()
-            else:
-                code, output = await self._run_in_background()
-                if code and mode != "Never" and self._login.terminal:
-                    code, output = await self._run_on_terminal()
+            async with self._turns.commands[repr((self._command, self._spec.get("env")))]:
+                code, output = await self._log_in()
         except TimeoutError:
+            self._turns.failed.add(self._context.name)
             raise TargetError(f"{self._name} gave no answer in {PLUGIN_TIMEOUT} s.") from None
         except OSError as error:
             hint = " ".join(self._spec.get("installHint", "").split())
             raise TargetError(f"{self._name} cannot start: {error.strerror}. {hint}") from error
+        (self._turns.failed.add if code else self._turns.failed.discard)(self._context.name)
         if code:
             cause = " ".join(self._stderr.split())[-300:] or f"exit {code}"
             raise TargetError(f"{self._name} failed: {cause}")
         return self._parse(output)
 
-    async def _run_in_background(self) -> tuple[int, bytes]:
-        with _Pipe(self._relay_stderr) as stderr:
-            return await self._run(stderr.write_end)
-
-    async def _run_on_terminal(self) -> tuple[int, bytes]:
+    async def _log_in(self) -> tuple[int, bytes]:
+        mode = self._spec.get("interactiveMode", "IfAvailable")
+        may_ask = self._turns.may_ask(self._context.name)
+        if mode != "Always":
+            code, output = await self._run_in_background()
+            if not (code and mode != "Never" and self._login.terminal and may_ask):
+                return code, output
         if self._login.terminal is None:
             raise TargetError(f"{self._name} needs a terminal to ask for a login.")
-        async with self._login.terminal():
+        if not may_ask:
+            raise TargetError(f"{self._name} has failed. To log in, choose the contexts again.")
+        async with self._turns.user, self._login.terminal():
             return await self._run(stderr=None)
+
+    async def _run_in_background(self) -> tuple[int, bytes]:
+        speaking = asyncio.create_task(self._speak_in_turn())
+        try:
+            with _Pipe(self._relay_stderr) as stderr:
+                return await self._run(stderr.write_end)
+        finally:
+            await asyncio.sleep(0)  # Lets it say its last words, if it is its turn.
+            speaking.cancel()
+            await asyncio.wait([speaking])
+
+    async def _speak_in_turn(self) -> None:
+        """Pass on what the plugin says, once no other is waiting for the user."""
+        text = await self._unsaid.get()
+        async with self._turns.user:
+            while True:
+                self._login.say(text)
+                text = await self._unsaid.get()
 
     async def _run(self, stderr: int | None) -> tuple[int, bytes]:
         """Return the plugin's exit code and output. With no pipe for stderr it has the terminal."""
@@ -132,8 +154,8 @@ class ExecPlugin:
     def _relay_stderr(self, chunk: bytes) -> None:
         """Show the user what the plugin says, such as a link to log in, and keep its end."""
         text = chunk.decode(errors="replace")
-        if len(self._stderr) < 2000:
-            self._login.say(text[:2000].strip())
+        if len(self._stderr) < 2000 and self._turns.may_ask(self._context.name):
+            self._unsaid.put_nowait(text[:2000].strip())
         self._stderr = (self._stderr + text)[-2000:]
 
     def _environment(self, *, interactive: bool) -> dict[str, str]:

@@ -28,6 +28,7 @@ from kconsole.providers.kubernetes.client.answers import (
 )
 from kconsole.providers.kubernetes.client.credentials import Credential, Credentials
 from kconsole.providers.kubernetes.client.kubeconfig import Context
+from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 
 _log = logging.getLogger(__name__)
 
@@ -50,10 +51,16 @@ def ignore_warnings(_: Sequence[str]) -> None:
 class Client:
     """The connections to the API server of one kubeconfig context."""
 
-    def __init__(self, context: Context, login: LoginPrompt, timeout: float = 30) -> None:
+    def __init__(
+        self,
+        context: Context,
+        login: LoginPrompt,
+        timeout: float = 30,
+        turns: LoginTurns | None = None,
+    ) -> None:
         self.context = context
         self._timeout = timeout
-        self._credentials = Credentials(context, login)
+        self._credentials = Credentials(context, login, turns or LoginTurns())
         self._proxy = transport.proxy_for(context)
         self._headers = [("User-Agent", "kconsole"), *transport.impersonation(context.user)]
         if context.cluster.get("disable-compression"):

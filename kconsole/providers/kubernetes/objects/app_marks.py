@@ -16,6 +16,8 @@ PART_OF = "applyset.kubernetes.io/part-of"
 ID = "applyset.kubernetes.io/id"
 """The label of an app's inventory."""
 TOOLING = "applyset.kubernetes.io/tooling"
+ENVIRONMENT = "kconsole/environment"
+"""The annotation of an inventory that says which project and environment release its app."""
 MEMBER_LABEL = ("metadata", "labels", PART_OF)
 RECORD_PREFIX = "kconsole-app-"
 """How the names of an app's inventory, Lease and revisions begin."""

@@ -7,7 +7,8 @@ from typing import Any
 from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.allocated import allocated_paths, job_label_paths
-from kconsole.providers.kubernetes.objects.fields import has_finished, items
+from kconsole.providers.kubernetes.objects.app_marks import MEMBER_LABEL
+from kconsole.providers.kubernetes.objects.fields import has_finished, items, template_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.managed_fields import FieldManager, field_managers
 from kconsole.providers.kubernetes.objects.origin import PROVISIONED_BY, TOKEN_TYPE
@@ -44,6 +45,15 @@ _SYSTEM_FINALIZERS = (
     "kubernetes.io/pv-protection",
     "foregroundDeletion",
 )
+_OF_ITS_PLACE = (
+    ("metadata", "name"),
+    ("metadata", "namespace"),
+    MEMBER_LABEL,
+    ("metadata", "annotations", "meta.helm.sh/release-name"),
+    ("metadata", "annotations", "meta.helm.sh/release-namespace"),
+    ("metadata", "annotations", "kubernetes.io/change-cause"),
+    ("metadata", "annotations", "argocd.argoproj.io/tracking-id"),
+)
 _CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle")
 
 
@@ -72,6 +82,15 @@ def for_export(content: Body, live: Body) -> Body:
     ):
         content = without(content, path, tidy=True)
     return content
+
+
+def for_comparison(content: Body, live: Body) -> Body:
+    """Remove also what only says where an object is, whose it is, and when it was restarted."""
+    body, template = for_export(content, live), template_path(content) or ()
+    restart_stamp = (*template, "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+    for path in (*_OF_ITS_PLACE, restart_stamp):
+        body = without(body, path, tidy=True)
+    return body
 
 
 def for_restore(content: Body, live: Body, *, volume_lasts: bool) -> Body:

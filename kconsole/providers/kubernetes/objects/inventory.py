@@ -16,7 +16,13 @@ from enum import StrEnum
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import RefusedError
-from kconsole.providers.kubernetes.objects.app_marks import ID, RECORD_PREFIX, TOOLING, app_id
+from kconsole.providers.kubernetes.objects.app_marks import (
+    ENVIRONMENT,
+    ID,
+    RECORD_PREFIX,
+    TOOLING,
+    app_id,
+)
 from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
@@ -65,6 +71,8 @@ class Inventory:
     """For a Helm release, the name and uid of the record that owns it, and so takes it along."""
     secret_values: frozenset[FieldPath] = frozenset()
     """Where, among a chart's values, those are that have ever come from an encrypted file."""
+    environment: str = ""
+    """The project and environment that last released it; empty if none has."""
     version: str = field(default="", compare=False)
     """The ConfigMap's resourceVersion; empty if it does not exist."""
 
@@ -99,6 +107,7 @@ def to_config_map(inventory: Inventory) -> Body:
                 TOOLING: f"kconsole/v{FORMAT}",
                 "applyset.kubernetes.io/contains-group-kinds": ",".join(sorted(kinds)),
                 "applyset.kubernetes.io/additional-namespaces": ",".join(sorted(namespaces)),
+                **({ENVIRONMENT: inventory.environment} if inventory.environment else {}),
             },
             **({"resourceVersion": inventory.version} if inventory.version else {}),
         },
@@ -161,6 +170,7 @@ def from_config_map(config_map: Body) -> Inventory:
             data.get("installing") == "true",
             next(((o["name"], o["uid"]) for o in owners if o["kind"] == "Secret"), None),
             frozenset(map(tuple, json.loads(data.get("secretValues", "[]")))),
+            dig(metadata, "annotations", ENVIRONMENT, default=""),
             metadata.get("resourceVersion", ""),
         )
     except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error) as error:

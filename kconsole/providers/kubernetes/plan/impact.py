@@ -74,10 +74,8 @@ class Impact:
         self, changes: Sequence[Change[Write]], plan: Sequence[Change]
     ) -> list[Change[Write]]:
         """Add to each change what it means for objects that the plan does not hold."""
-        server = self._cluster.client.context.server
-        planned = {
-            ObjectRef.at(c.state.address): c for c in plan if c.state.address.target == server
-        }
+        here = self._cluster.name
+        planned = {ObjectRef.at(c.state.address): c for c in plan if c.state.address.target == here}
         writes = {ref: change for ref, change in planned.items() if change.writes}
         own_access = OwnAccess(self._cluster, self._reviews, writes)
         losses = Losses(self._cluster, self._lookups, planned)

@@ -48,6 +48,7 @@ class Resolver:
 
     async def resolve(self, state: State) -> State:
         """Return the state with its address, type and id filled in, and its body as a manifest."""
+        self._cluster.check_is_here(state.address)
         api = await self._find(state)
         if state.syntax is Syntax.ENV:
             name, namespace = state.body["name"], state.body.get("namespace", "")

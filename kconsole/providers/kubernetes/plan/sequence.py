@@ -131,7 +131,7 @@ class Sequencer:
             return replace(write, id=delete.id, error=str(error))
 
     def _is_here(self, state: State) -> bool:
-        return state.address.target == self._cluster.client.context.server
+        return state.address.target == self._cluster.name
 
     async def _find(
         self, state: State, ref: ObjectRef, declared: dict[ObjectRef, State]

@@ -27,19 +27,19 @@ _JUDGED_BY = {gvk.SERVICE: gvk.POD, gvk.INGRESS: gvk.SERVICE, gvk.CRON_JOB: gvk.
 """For each of these kinds, the one without whose list nothing can be said of it."""
 
 
-def report_on(survey: Survey, server: str, now: float) -> ProblemReport:
+def report_on(survey: Survey, target: str, now: float) -> ProblemReport:
     """List a survey's problems, the most pressing first, and what it could not check."""
     index = SurveyIndex(survey, now + survey.clock_offset)
     roots = [root for root in find_root_causes(index) if _concerns(root, survey.namespace)]
     roots.sort(key=lambda root: _rank(root, index))
     fixes = FixFinder(index)
-    problems = [_as_problem(root, server, survey.clock_offset, index, fixes) for root in roots]
+    problems = [_as_problem(root, target, survey.clock_offset, index, fixes) for root in roots]
     checked = frozenset(
         (*kind, namespace)
         for kind, namespace in survey.lists
         if kind not in _JUDGED_BY or (_JUDGED_BY[kind], namespace) in survey.lists
     )
-    return ProblemReport([*problems, *_not_checked(survey, server)], checked)
+    return ProblemReport([*problems, *_not_checked(survey, target)], checked)
 
 
 def _rank(root: Root, index: SurveyIndex) -> tuple[bool, int, bool, int, ObjectRef]:
@@ -67,10 +67,10 @@ def _concerns(root: Root, namespace: str) -> bool:
 
 
 def _as_problem(
-    root: Root, server: str, clock_offset: float, index: SurveyIndex, fixes: FixFinder
+    root: Root, target: str, clock_offset: float, index: SurveyIndex, fixes: FixFinder
 ) -> Problem:
     def address(ref: ObjectRef) -> Address:
-        return Address(server, *ref.kind, ref.namespace, ref.name)
+        return Address(target, *ref.kind, ref.namespace, ref.name)
 
     affected = [
         Affected(address(ref), _presentable(text), distance, is_origin, ref in index.summaries)
@@ -81,6 +81,7 @@ def _as_problem(
         for source, edge in root.broken
     )
     evidence = list(dict.fromkeys((*root.evidence, *references)))[:_MAX_EVIDENCE]
+    fix = fixes.fix(root)
     return Problem(
         root.severity,
         _presentable(root.reason),
@@ -96,7 +97,7 @@ def _as_problem(
         or root.reason in (Lack.KEY, Lack.PORT),
         named_by=root.named_by and address(root.named_by),
         suggestion=fixes.suggestion(root),
-        fix=fixes.fix(root),
+        fix=fix and replace(fix, target=target),
     )
 
 
@@ -105,7 +106,7 @@ def _presentable(text: str, limit: int = _MAX_MESSAGE) -> str:
     return shortened(_PASSWORD_IN_URL.sub(r"\1(hidden)@", one_line(text)), limit)
 
 
-def _not_checked(survey: Survey, server: str) -> Iterator[Problem]:
+def _not_checked(survey: Survey, target: str) -> Iterator[Problem]:
     """Yield one warning for each reason why something could not be read."""
     unreadable = dict(survey.unreadable)
     if doubt := _doubt_about_namespace(survey):
@@ -121,7 +122,7 @@ def _not_checked(survey: Survey, server: str) -> Iterator[Problem]:
             Severity.WARNING,
             NOT_CHECKED,
             _presentable(f"Not checked, since {why}: {named}"),
-            Address(server, "", "", "", ""),
+            Address(target, "", "", "", ""),
             evidence=tuple(sorted(resources)),
             subject_exists=False,
             may_hide_errors=unreadable[resources[0]].may_hide_errors,

@@ -156,10 +156,10 @@ class Scanner:
         """Make a view, and make it again if a log that it has asked for has something to say."""
         self._changed.clear()
         await self._whole.read(self.survey, self._served, light=light)
-        server = self._cluster.client.context.server
-        made = await asyncio.to_thread(view, self.survey.copy(), server, time.time())
+        target = self._cluster.name
+        made = await asyncio.to_thread(view, self.survey.copy(), target, time.time())
         if not light and await self.survey.logs.read_asked(self._cluster):
-            return await asyncio.to_thread(view, self.survey.copy(), server, time.time())
+            return await asyncio.to_thread(view, self.survey.copy(), target, time.time())
         return made
 
     async def _list(self, source: Source) -> None:

@@ -4,7 +4,7 @@ Most commands use none, so the rest of this package is imported where it is used
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -70,7 +70,8 @@ class ReleaseAccess:
         past, version, _ = await asyncio.gather(
             self._past(request), self._cluster.client.get("/version"), self._cluster.catalog()
         )
-        return await render(self._cluster, past, helm, version)
+        first = [change.after for change in request.earlier if change.after]
+        return await render(self._cluster, past, helm, version, first)
 
     async def app_revisions(self, request: ReleaseRequest) -> Sequence[AppRevision] | None:
         from kconsole.providers.kubernetes.release.revision import described
@@ -98,6 +99,11 @@ class ReleaseAccess:
         from kconsole.providers.kubernetes.release.listing import AppLister
 
         return await AppLister(self._cluster, scope).listing(all_kinds=all_kinds)
+
+    async def apps_of(self, environment: str, namespaces: Collection[str]) -> Sequence[AppRef]:
+        from kconsole.providers.kubernetes.release.listing import apps_of
+
+        return await apps_of(self._cluster, environment, namespaces)
 
     async def chart_of(self, app: InstalledApp) -> InstalledChart:
         from kconsole.providers.kubernetes.release.listing import chart_of

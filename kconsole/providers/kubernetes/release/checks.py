@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from kconsole.model.change import Change
 from kconsole.model.chart import Rendering
 from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.release import ReleaseRequest
@@ -59,9 +60,12 @@ def are_not_outdated(rendering: Rendering | None, past: Past) -> None:
         raise RefusedError(f"Another run has changed the app '{past.app.name}'. Plan again.")
 
 
-async def must_make_home(cluster: Cluster, states: Sequence[State], inventory: Inventory) -> bool:
+async def must_make_home(
+    cluster: Cluster, states: Sequence[State], inventory: Inventory, earlier: Sequence[Change]
+) -> bool:
     """Tell whether the run must make the inventory's namespace. Raise if nothing would."""
-    if inventory.version:
+    made = (ObjectRef.at(change.state.address) for change in earlier if change.after)
+    if inventory.version or any(map(inventory.is_kept_in, made)):
         return False
     if any(s.present and inventory.is_kept_in(ObjectRef.at(s.address)) for s in states):
         return True

@@ -138,6 +138,7 @@ class ReleaseLedger:
             installed=stored.installed and not self._release.is_install,
             installing=stored.installing or self._release.is_install,
             helm_record=self._helm_record,
+            environment=self._release.request.environment or stored.environment,
             secret_values=stored.secret_values | self._release.secret_values,
         )
 
@@ -170,6 +171,7 @@ class ReleaseLedger:
             helm_record=stored.helm_record or self._helm_record,
             secret_values=stored.secret_values | self._release.secret_values,
             last_run=LastRun.OK,
+            environment=self._release.request.environment or stored.environment,
             hooks=self._release.hooks_hash,
             has_delete_hooks=any(has_delete_hook(result.change.state.body) for result in results),
         )

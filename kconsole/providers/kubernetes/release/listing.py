@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
@@ -11,9 +11,10 @@ from kconsole.model.health import Health
 from kconsole.model.release import AppListing, AppMember, InstalledApp, InstalledChart
 from kconsole.model.state import Address, AppRef
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.app_marks import (
+    ENVIRONMENT,
     ID,
     PART_OF,
     RECORD_PREFIX,
@@ -97,8 +98,8 @@ class AppLister:
             if ref in found and app_id_of(found[ref][1]) == inventory.id:
                 yield self._member(*found[ref])._replace(is_hook=member.hook)
             elif health := self._health_of_absent(ref, member):
-                server = self._cluster.client.context.server
-                yield AppMember(Address(server, *ref.kind, ref.namespace, ref.name), health)
+                address = Address(self._cluster.name, *ref.kind, ref.namespace, ref.name)
+                yield AppMember(address, health)
 
     def _health_of_absent(self, ref: ObjectRef, member: Member) -> Health | None:
         """Judge a member that was not found; None for one that may well be gone."""
@@ -179,6 +180,24 @@ class AppLister:
                 raise
             self._unreadable.add(api.group_kind)
             return []
+
+
+async def apps_of(cluster: Cluster, environment: str, namespaces: Collection[str]) -> list[AppRef]:
+    """List the inventories that an environment has marked, by their metadata alone."""
+
+    async def listed(namespace: str) -> list[Body]:
+        query: QueryParams = {"labelSelector": ID}
+        return await cluster.objects(gvk.CONFIG_MAP_API, namespace, query, STRICTLY_METADATA)
+
+    try:
+        found = await listed("")
+    except ForbiddenError:
+        found = [each for own in await asyncio.gather(*map(listed, namespaces)) for each in own]
+    return [
+        AppRef(each["metadata"]["name"].removeprefix(RECORD_PREFIX), each["metadata"]["namespace"])
+        for each in found
+        if dig(each, "metadata", "annotations", ENVIRONMENT) == environment
+    ]
 
 
 async def chart_of(cluster: Cluster, app: InstalledApp) -> InstalledChart:

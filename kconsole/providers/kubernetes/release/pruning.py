@@ -120,7 +120,7 @@ class Pruning:
         )
         if leaver.is_pruned:
             return state
-        address = Address(self._cluster.client.context.server, *ref.kind, ref.namespace, ref.name)
+        address = Address(self._cluster.name, *ref.kind, ref.namespace, ref.name)
         state = replace(
             state,
             type=gvk.state_type(ref.kind.group, api_version.rpartition("/")[2], ref.kind.kind),

@@ -66,7 +66,9 @@ class KubernetesRelease:
         if kind is ReleaseKind.APPLY:
             checks.belong_here(own, self._request, self._past)
             checks.are_not_outdated(self._rendering, self._past)
-            homeless = await checks.must_make_home(self._cluster, own, self._inventory)
+            homeless = await checks.must_make_home(
+                self._cluster, own, self._inventory, self._request.earlier
+            )
             self._is_install = await self._is_first_install(own, has_hooks=bool(hook_states))
         placed = {state.key: state for state in hooks.arranged(hook_states, self._events)}
         states = [*(placed.pop(state.key, state) for state in states), *placed.values()]

@@ -13,9 +13,11 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import helm_manifest
 from kconsole.providers.kubernetes.objects.generated import checksums_in
 from kconsole.providers.kubernetes.objects.gvk import (
+    CRD,
     SECRET_API,
     APIResource,
     Catalog,
+    GroupKind,
     apis_defined_by,
 )
 from kconsole.providers.kubernetes.objects.release_record import Record, Status
@@ -37,15 +39,19 @@ _MOST_TRIES = 4
 
 
 async def render(
-    cluster: Cluster, past: Past, helm: Helm, version: Body
+    cluster: Cluster, past: Past, helm: Helm, version: Body, written_first: Sequence[Body] = ()
 ) -> tuple[Rendering, list[ReleasedObject]]:
-    """Raise InputError if Helm is missing or fails. `version` is the server's."""
+    """Raise InputError if Helm is missing or fails. `version` is the server's.
+
+    The chart is told of the kinds that CRDs among `written_first` define.
+    """
     served = await cluster.catalog()
     earlier = past.current[0].document if past.current else {}
     crds = await asyncio.to_thread(helm.crds, version["gitVersion"], earlier.get("config") or {})
     coming = [
         api for crd in crds if not helm.options.skip_crds for api in apis_defined_by(crd.body)
     ]
+    coming += (a for b in written_first if GroupKind.of(b) == CRD for a in apis_defined_by(b))
     catalog = Catalog([*served.apis, *coming], served.unreadable)
     view = HelmView(cluster.client, past.app, version, allows_lookup=_may_look_up(helm))
     view.offer(catalog.apis)

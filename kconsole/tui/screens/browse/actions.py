@@ -17,6 +17,7 @@ from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.browse import opening, questions
 from kconsole.tui.screens.browse.attaching import attach
+from kconsole.tui.screens.browse.comparing import compare
 from kconsole.tui.screens.browse.copying import copy_from, copy_to
 from kconsole.tui.screens.browse.export import export_rows
 from kconsole.tui.screens.browse.forwarding import forward_port
@@ -55,11 +56,11 @@ class RowAction:
             return self.command.applies_to(kind)
         return not self.kind_specific or self.id in kind.actions
 
-    def word(self, app: Host, kind: Kind | None, scope: str) -> str:
+    def word(self, app: Host, kind: Kind | None, scope: str, target: str = "") -> str:
         """Return its word for a kind in a namespace; empty if the user has no right to use it."""
         if kind is None:
             return self.hint
-        if self.verb and not app.may(self.verb, kind, scope if kind.scoped else ""):
+        if self.verb and not app.may(self.verb, kind, scope if kind.scoped else "", target):
             return ""
         return dict(kind.action_words).get(self.id, self.hint)
 
@@ -80,14 +81,14 @@ class RowAction:
 async def _choose_from_menu(selection: RowSelection) -> None:
     """List every action that the user may take on the selection, and run the one they pick."""
     app, kind = selection.app, selection.query.kind
-    scope = selection.rows[0].address.scope
+    target, _, _, scope, _ = selection.rows[0].address
     idle = () if selection.has_marks else (await selection.read_cursor_row()).idle_actions
     actions = [
         each
         for each in row_actions(app.workspace.settings).values()
         if each.id not in ("menu", "drill", *idle)
         and each.applies_to(kind)
-        and each.word(app, kind, scope)
+        and each.word(app, kind, scope, target)
     ]
     actions.sort(key=lambda each: bool(each.keys))  # Those with no key need the menu most.
     options = [f"{app.key_label(each.id, each.keys):<4}{each.help}" for each in actions]
@@ -175,6 +176,14 @@ ROW_ACTIONS = (
     ),
     RowAction(
         "delete", "ctrl+d", "delete", "Delete it, or the marked rows", opening.delete, verb="delete"
+    ),
+    RowAction(
+        "compare",
+        "equals_sign",
+        "compare",
+        "Compare it with its namesake in another cluster or namespace, or the marked rows",
+        compare,
+        in_footer=False,
     ),
     RowAction("yaml", "y", "yaml", "Show its YAML", opening.show_yaml),
     RowAction(

@@ -50,7 +50,12 @@ class DetailPane(Pane):
             # Until its cancellation has run, a new report of problems still redraws it.
             if self._followed is None or self._followed[0] != address:
                 return
-            self.show(line((address.name, TextStyle.STRONG)))
+            where = f"  on {name}" if (name := self.app.kube_context.within(address)) else ""
+            self.show(
+                line(
+                    (address.name, TextStyle.STRONG), *([(where, TextStyle.MUTED)] if where else [])
+                )
+            )
             self._view.show_linked(lines[:_MAX_LINES])
 
         try:

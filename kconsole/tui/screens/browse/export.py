@@ -1,6 +1,7 @@
 """Asks which rows to export and where, and saves them as a snapshot."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
 from kconsole.model.resource import Row
 from kconsole.model.state import State
@@ -19,8 +20,13 @@ async def export_rows(selection: RowSelection) -> None:
     """Export the marked rows; with none marked, offer the cursor's row or the whole view."""
     app, plural = selection.app, selection.query.kind.plural
     rows, question = selection.rows, f"Export {selection.description}"
-    if not selection.has_marks and len(selection.shown_rows) > 1:
-        whole_view = f"All {len(selection.shown_rows)} {plural} in this view"
+    # From here on, the view is that of the one cluster which the snapshot is of.
+    target, first = await selection.one_target(rows, "A snapshot"), rows[0].address
+    shown = [row for row in selection.shown_rows if row.address.target == first.target]
+    selection = replace(selection, target=target, shown_rows=shown)
+    if not selection.has_marks and len(shown) > 1:
+        where = f" on {context}" if (context := app.kube_context.within(first)) else ""
+        whole_view = f"All {len(shown)} {plural}{where} in this view"
         options = [f"Only {selection.description}", whole_view]
         picked = await app.ask(ChoiceDialog("Export", options))
         if picked is None:
@@ -43,7 +49,8 @@ async def _save(
 ) -> None:
     """Read the rows afresh, write them in the format that the path implies, and say so."""
     app = selection.app
-    export = Export(app.workspace.targets, format_of(path) or Format.SLS, reveal=app.reveal)
+    targets = app.workspace.targets.on(app.kube_context.within(rows[0].address))
+    export = Export(targets, format_of(path) or Format.SLS, reveal=app.reveal)
     query = selection.query
     if len(rows) == len(selection.shown_rows) and not query.fields:
         export.sought += (

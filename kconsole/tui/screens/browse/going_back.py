@@ -18,7 +18,7 @@ from kconsole.workspace.rollback import plan_rollback
 
 async def undo_or_roll_back(
     app: Host,
-    target: Target,
+    target: Target | None,
     query: Query,
     row: Address | None,
     *,
@@ -28,8 +28,9 @@ async def undo_or_roll_back(
     """Plan the undo of the list's last run, unless that has nothing to do with the row."""
     workspace, provider = app.workspace, query.kind.provider
     namespace = query.scope if query.kind.scoped else ""
-    undo: MakePlan = partial(workspace.plan_undo, provider=provider, namespace=namespace)
-    if row is None:
+    context = app.kube_context.within(row) if row else ""
+    undo: MakePlan = partial(workspace.plan_undo, "", provider, namespace, context)
+    if row is None or target is None:
         return await app.open_plan(undo)
     if "uncordon" in query.kind.actions:
         node = await target.read(query.kind, row)
@@ -38,7 +39,7 @@ async def undo_or_roll_back(
     workload = await _workload_of(app, target, query, row)
     try:
         run = await undo_choice.last_run(
-            workspace.history.runs(), workspace.targets, provider, namespace
+            workspace.history.runs(), workspace.targets.on(context), provider, namespace
         )
     except InputError:
         return await app.open_plan(

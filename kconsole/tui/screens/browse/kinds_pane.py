@@ -36,7 +36,12 @@ class KindsPane(Pane):
     def find_kinds_in_use(self) -> None:
         """Ask about the common and the custom kinds, once. If that fails, all stay listed."""
         context = self.app.kube_context
-        if context.kinds and context.kinds_in_use is None and self._asked is not context:
+        if (
+            context.kinds
+            and not context.fleet
+            and context.kinds_in_use is None
+            and self._asked is not context
+        ):
             self._asked = context
             self.app.spawn(self, partial(self._ask, context), "kinds")
 

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from kconsole.engine.running import Run
+from kconsole.engine.rollout import AnyRun
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
@@ -26,7 +26,8 @@ async def open_node_shell(selection: RowSelection) -> None:
         if any(len(each.split()) != 1 for each in answers):
             raise InputError("An image and a namespace are one word each.")
 
-    fields = {"image": DEBUG_IMAGE, "namespace": app.workspace.targets.context().namespace}
+    home = app.workspace.targets.on(target.label).context().namespace
+    fields = {"image": DEBUG_IMAGE, "namespace": home}
     detail = "The shell runs in a privileged pod, which the namespace must admit."
     answers = await app.ask(InputDialog(f"Shell on {node.address}", fields, check, detail))
     if not answers:
@@ -66,7 +67,7 @@ async def _use_the_pod(app: Host, target: Target) -> None:
             app.clean_ups.remove(clean_up)
 
 
-async def _remove(app: Host, run: Run) -> None:
+async def _remove(app: Host, run: AnyRun) -> None:
     try:
         await remove_what_it_made(app.workspace, run)
     except KconsoleError as error:

@@ -5,7 +5,7 @@ from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
 from kconsole.model.logs import LogOptions
 from kconsole.model.plan import Plan
 from kconsole.model.pod_tools import HasPodTools
-from kconsole.model.resource import PARENT_SELECTOR
+from kconsole.model.resource import PARENT_SELECTOR, Resource
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.questions import rights_of_row
@@ -17,7 +17,10 @@ async def edit(selection: RowSelection) -> None:
     if len(selection.rows) > editing.MOST_AT_ONCE:
         raise InputError(f"The editor opens at most {editing.MOST_AT_ONCE} objects at once.")
     app, resources = selection.app, await selection.read(selection.rows)
-    await _open_editor(app, await editing.Draft.of(selection.target, *resources, reveal=app.reveal))
+    # Of namesakes in several clusters, the editor shows the one nearest to the cursor.
+    resources.sort(key=lambda each: each.address.target != selection.target.target_ref.name)
+    located = [(await selection.target_of(each.address), each) for each in resources]
+    await _open_editor(app, await editing.Draft.across(located, reveal=app.reveal))
 
 
 async def new_from_template(selection: RowSelection) -> None:
@@ -38,7 +41,7 @@ async def _open_editor(app: Host, draft: editing.Draft) -> None:
 async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
     from kconsole.tui.screens.logs import LogsScreen
 
-    target = selection.target
+    target = await selection.one_target(selection.rows, "A log")
     if not isinstance(target, HasLogs):
         raise InputError(f"{target.label} has no logs.")
     resources = await selection.read(selection.rows)
@@ -78,13 +81,14 @@ async def show_yaml(selection: RowSelection) -> None:
 
 
 async def edit_env(selection: RowSelection) -> None:
-    from kconsole.tui.screens.env import EnvScreen
+    from kconsole.tui.screens.env import EnvScreen, TargetWithVariables
 
-    app, target = selection.app, selection.target
-    if not isinstance(target, HasVariables):
-        raise InputError(f"{target.label} has no containers.")
-    resources = await selection.read(selection.rows)
-    await app.push_screen(EnvScreen(target, resources, reveal=app.reveal))
+    located: list[tuple[TargetWithVariables, Resource]] = []
+    for resource in await selection.read(selection.rows):
+        if not isinstance(target := await selection.target_of(resource.address), HasVariables):
+            raise InputError(f"{target.label} has no containers.")
+        located.append((target, resource))
+    await selection.app.push_screen(EnvScreen(located, reveal=selection.app.reveal))
 
 
 async def delete(selection: RowSelection) -> None:
@@ -93,7 +97,7 @@ async def delete(selection: RowSelection) -> None:
     async def make_plan() -> Plan:
         resources = await selection.read(selection.rows)
         states = [
-            editing.delete_of(selection.target, resource, row.uid)
+            editing.delete_of(await selection.target_of(row.address), resource, row.uid)
             for resource, row in zip(resources, selection.rows, strict=True)
         ]
         return await selection.app.workspace.plan(states, f"delete {selection.description}")

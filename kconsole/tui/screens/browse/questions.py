@@ -1,4 +1,7 @@
-"""Opens the answer to a question, be it typed at `:` or asked of a row."""
+"""Opens the answer to a question, be it typed at `:` or asked of a row.
+
+Each is asked of one context. An empty one is the selected one.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,39 +9,49 @@ from functools import partial
 from kconsole.model.answers import Subject, SubjectKind
 from kconsole.model.errors import InputError
 from kconsole.tui.components.dialogs import InputDialog
+from kconsole.tui.components.page import Page
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.workspace import answers
 
 
-async def open_who_can(app: Host, verb: str, resource: str, scope: str) -> None:
+async def open_who_can(app: Host, context: str, verb: str, resource: str, scope: str) -> None:
     from kconsole.display.answers import grant_sheet  # The first rows do not need these.
     from kconsole.tui.screens.answers import AnswerScreen
 
-    ask = partial(answers.who_can, app.workspace.targets, verb, resource, scope)
-    await app.push_screen(AnswerScreen("Who can", ask, grant_sheet))
+    ask = partial(answers.who_can, app.workspace.targets.on(context), verb, resource, scope)
+    await _show(app, context, AnswerScreen("Who can", ask, grant_sheet))
 
 
-async def open_rights(app: Host, subject: Subject, groups: Sequence[str] = ()) -> None:
+async def open_rights(
+    app: Host, context: str, subject: Subject, groups: Sequence[str] = ()
+) -> None:
     from kconsole.display.answers import permission_sheet
     from kconsole.tui.screens.answers import AnswerScreen
 
-    ask = partial(answers.rights_of, app.workspace.targets, subject, groups, "")
-    await app.push_screen(AnswerScreen("Rights", ask, permission_sheet))
+    ask = partial(answers.rights_of, app.workspace.targets.on(context), subject, groups, "")
+    await _show(app, context, AnswerScreen("Rights", ask, permission_sheet))
 
 
-async def open_reach(app: Host, source: str, destination: str, namespace: str) -> None:
+async def open_reach(
+    app: Host, context: str, source: str, destination: str, namespace: str
+) -> None:
     from kconsole.tui.screens.answers import ReachScreen
 
-    ask = partial(answers.reach, app.workspace.targets, source, destination, namespace)
-    await app.push_screen(ReachScreen(ask))
+    ask = partial(answers.reach, app.workspace.targets.on(context), source, destination, namespace)
+    await _show(app, context, ReachScreen(ask))
 
 
-async def open_capacity(app: Host, scope: str) -> None:
+async def open_capacity(app: Host, context: str, scope: str) -> None:
     from kconsole.tui.screens.answers import CapacityScreen
 
-    ask = partial(answers.capacity, app.workspace.targets, scope)
-    await app.push_screen(CapacityScreen(ask, scope))
+    ask = partial(answers.capacity, app.workspace.targets.on(context), scope)
+    await _show(app, context, CapacityScreen(ask, scope))
+
+
+async def _show(app: Host, context: str, page: Page) -> None:
+    page.target_labels = [context] if context else []
+    await app.push_screen(page)
 
 
 async def who_can_on_row(selection: RowSelection) -> None:
@@ -52,13 +65,13 @@ async def who_can_on_row(selection: RowSelection) -> None:
         InputDialog(f"Who may do this to {address}?", {"verb": "get"}, check)
     ):
         named = f"{kind.plural}.{kind.group}".rstrip(".") + f"//{address.name}"
-        await open_who_can(selection.app, typed[0].strip(), named, address.scope)
+        await open_who_can(selection.app, address.target, typed[0].strip(), named, address.scope)
 
 
 async def rights_of_row(selection: RowSelection) -> None:
     if row := selection.cursor_row:
         account = Subject(SubjectKind.SERVICE_ACCOUNT, row.address.scope, row.address.name)
-        await open_rights(selection.app, account)
+        await open_rights(selection.app, row.address.target, account)
 
 
 async def reach_from_row(selection: RowSelection) -> None:
@@ -69,4 +82,6 @@ async def reach_from_row(selection: RowSelection) -> None:
     source = (await selection.read_cursor_row()).address
     dialog = InputDialog(f"Can {source} reach", {"[NAMESPACE/]KIND/NAME:PORT": ""}, check)
     if typed := await selection.app.ask(dialog):
-        await open_reach(selection.app, answers.path_of(source), typed[0].strip(), source.scope)
+        await open_reach(
+            selection.app, source.target, answers.path_of(source), typed[0].strip(), source.scope
+        )

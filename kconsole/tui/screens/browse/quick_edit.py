@@ -19,9 +19,11 @@ def quick_edit(question: str) -> Callable[[RowSelection], Awaitable[None]]:
 
 
 async def _ask_and_plan(question: str, selection: RowSelection) -> None:
-    target, app = selection.target, selection.app
-    resources = await selection.read(selection.rows)
-    edits_by_resource = [await target.quick_edits(each, selection.action_id) for each in resources]
+    app, resources = selection.app, await selection.read(selection.rows)
+    targets = {each.address: await selection.target_of(each.address) for each in resources}
+    edits_by_resource = [
+        await targets[each.address].quick_edits(each, selection.action_id) for each in resources
+    ]
     all_edits = [edit for edits in edits_by_resource for edit in edits]
 
     def states_with(values: Mapping[str, str]) -> list[State]:
@@ -33,7 +35,7 @@ async def _ask_and_plan(question: str, selection: RowSelection) -> None:
                 value = values.get(edit.label, edit.value).strip()
                 if value or len(resources) == 1:
                     body = edit.apply(body, value)
-            states.append(editing.edit_of(target, resource, body))
+            states.append(editing.edit_of(targets[resource.address], resource, body))
         return states
 
     values = await _ask_values(selection, question, all_edits, states_with)

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,14 +10,16 @@ from functools import partial
 from textual.binding import Binding
 from textual.widget import Widget
 
+from kconsole.display.fleet import fleet_caveat, fleet_status, silent
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.problems import count_by_kind
 from kconsole.model import aws_kinds
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasScopes, Target
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, Row, TableUpdate
-from kconsole.model.state import Address
+from kconsole.model.state import Address, TargetRef
 from kconsole.model.text import join_truncated
+from kconsole.tui.components.dialogs import choose_context
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import hotkey_bindings, key
 from kconsole.tui.core.textual_internals import bind_first
@@ -30,7 +32,7 @@ from kconsole.tui.screens.browse.problem_count import problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.widgets.pane import Group
 from kconsole.tui.widgets.sidebar import Choice
-from kconsole.workspace.listing import watch_list
+from kconsole.workspace.listing import RETRY_SECONDS, watch_fleet, watch_list
 from kconsole.workspace.places import NUMBER_KEYS
 
 _LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*(?:\(\?|[<>]))(.*(?:=|\s(?:not)?in\s*\().*)")
@@ -41,8 +43,6 @@ _CONNECTION_LABELS = {
     ConnectionState.FORBIDDEN: ("✖ forbidden", TextStyle.BAD),
 }
 _NUMBERED = "Go to the first favourite or recent namespace; 2 to 9 likewise"
-RETRY_SECONDS = 3
-"""How long to wait before connecting again."""
 
 
 class BrowseScreen(ListPage):
@@ -77,6 +77,9 @@ class BrowseScreen(ListPage):
         bind_first(self, [each.binding for each in self._actions.values() if each.command])
         self.current_query: Query | None = None
         self.target: Target | None = None
+        """That of all the rows; None while it connects, and in a fleet's list."""
+        self._contexts: Mapping[str, ConnectionState] = {}
+        """In a fleet's list, how each cluster stands; else empty."""
         self.is_stand_in = False
         """Whether the list is shown only until the starting view opens, and so is no way back."""
         self._back_stack: list[tuple[Query, Address | None]] = []
@@ -88,8 +91,8 @@ class BrowseScreen(ListPage):
         self._side_panes: side_panes.SidePanes | None = None
         self._side_panes_wanted: bool | None = None
         self._last_view: tuple[Query, Address | None] | None = None
-        self._hints_are_for: str | None = None
-        """The namespace of the row for which the footer was drawn; None for no row."""
+        self._hints_are_for: tuple[str, str] | None = None
+        """The target and namespace of the row for which the footer was drawn; None for no row."""
         self._connection, self._problem = ConnectionState.LOADING, ""
         self._last_namespace = ""
         self._problem_scope = ""
@@ -147,7 +150,7 @@ class BrowseScreen(ListPage):
         self.namespace_label = ""
         if query.kind.scoped:
             self.namespace_label = ",".join(query.several_scopes) or query.scope or "all namespaces"
-        self.target_labels = []
+        self.target_labels, self._contexts = [], {}
         self.list_kinds()
         self._other_scopes = None
         self.workers.cancel_group(self, "other_scopes")
@@ -183,6 +186,7 @@ class BrowseScreen(ListPage):
         self.workers.cancel_group(self, "rows")
         self.current_query, self.target, self._back_stack, self.target_labels = None, None, [], []
         self._last_view, self.crumb, self.namespace_label, self._holders = None, "", "", {}
+        self._contexts = {}
         self.table.clear()
         self.show_connection(ConnectionState.LOADING)
 
@@ -191,6 +195,7 @@ class BrowseScreen(ListPage):
         self._connection, self._problem = connection, problem
         self.connection_status = line(_CONNECTION_LABELS[connection])
         self.table.stale = connection in (ConnectionState.STALE, ConnectionState.FORBIDDEN)
+        self.table.stale_targets = silent(self._contexts)
         what = f"{self.subject} in {self.namespace_label}" if self.namespace_label else self.subject
         namespace = self.current_query.scope if self.current_query else ""
         advice = self.app.kube_context.unknown_namespace_hint(namespace) or self._advice()
@@ -205,6 +210,12 @@ class BrowseScreen(ListPage):
                 ConnectionState.FORBIDDEN: (f"Forbidden: {problem}", TextStyle.BAD),
             }[connection]
         )
+        if self._contexts:
+            self.connection_status = fleet_status(self._contexts)
+        if caveat := self._contexts and fleet_caveat(self._contexts, problem):
+            live = [name for name, state in self._contexts.items() if state is ConnectionState.LIVE]
+            none = f"No {what} on {join_truncated(live)}. " if live else ""
+            self.empty_notice = (*line((none, TextStyle.MUTED)), *caveat)
         self.table.redraw()
         self.update_header()
         self.refresh_bindings()
@@ -222,13 +233,15 @@ class BrowseScreen(ListPage):
         """Call the rows healthy only if a scan has covered every one, and they are current."""
         rows = self.table.rows
         is_covered = all(map(rows.report.covers, rows.all))
-        if is_covered and self._connection is ConnectionState.LIVE:
+        if is_covered and {self._connection, *self._contexts.values()} == {ConnectionState.LIVE}:
             return super().all_healthy_notice()
         key_label = self.app.key_label("problems", "!")
         return f"No row shows a fault by itself, but not all were checked: {key_label} does that."
 
     def footnote(self) -> Line:
         """Say first of all why the list is stale or incomplete."""
+        if self._contexts:
+            return fleet_caveat(self._contexts, self._problem) or super().footnote()
         if self._problem and (self.table.rows.all or not self.table.stale):
             caveat = "stale" if self.table.stale else "incomplete"
             return line((f"{caveat}: {self._problem}", TextStyle.BAD))
@@ -240,12 +253,14 @@ class BrowseScreen(ListPage):
         row = self.table.current
         if self.table.rows.all or self._connection is not ConnectionState.LOADING:
             self._arrange_panes()
-        if row and self.target and self.current_query and self._detail.display:
-            self._detail.follow(self.target, self.current_query.kind, row)
+        if row and self.current_query and self._detail.display and (target := self._row_target):
+            self._detail.follow(target, self.current_query.kind, row)
         else:
             self._detail.clear()
-        if (scope := row.address.scope if row else None) != self._hints_are_for:
-            self._hints_are_for = scope
+        if (
+            place := (row.address.target, row.address.scope) if row else None
+        ) != self._hints_are_for:
+            self._hints_are_for = place
             self.refresh_bindings()
 
     def word_for(self, binding: Binding) -> str:
@@ -253,13 +268,20 @@ class BrowseScreen(ListPage):
         if query is None:
             return binding.description
         scope = (row.address.scope if row else query.scope) if query.kind.scoped else ""
+        target = row.address.target if row else ""
         if action := self._actions.get(str(binding.id)):
             has_subject = row is not None or not action.needs_row
-            return self.app.word_for_row_action(action.id, query.kind, scope) if has_subject else ""
+            return (
+                self.app.word_for_row_action(action.id, query.kind, scope, target)
+                if has_subject
+                else ""
+            )
         if binding.id == "undo":
             verbs = ("create", "patch", "delete")
             word = "uncordon/undo" if "uncordon" in query.kind.actions else "undo"
-            return word if any(self.app.may(verb, query.kind, scope) for verb in verbs) else ""
+            return (
+                word if any(self.app.may(verb, query.kind, scope, target) for verb in verbs) else ""
+            )
         return binding.description
 
     def filter_by(self, text: str) -> None:
@@ -283,7 +305,11 @@ class BrowseScreen(ListPage):
             self.app.show_toast("To quit, type :q or press ctrl+c.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        kind = self.current_query.kind if self.current_query and self.target else None
+        kind = (
+            self.current_query.kind
+            if self.current_query and (self.target or self._contexts)
+            else None
+        )
         if action == "row_action":
             return kind is not None and self._actions[str(parameters[0])].applies_to(kind)
         if action == "all_namespaces":
@@ -319,12 +345,12 @@ class BrowseScreen(ListPage):
         self.update_title()
 
     def action_undo(self) -> None:
-        if self.target and self.current_query:
+        if self.current_query and (self.target or self._contexts):
             row = self.table.current
             choose = partial(
                 undo_or_roll_back,
                 self.app,
-                self.target,
+                self._row_target,
                 self.current_query,
                 row.address if row else None,
                 run_row_action=self.action_row_action,
@@ -334,21 +360,37 @@ class BrowseScreen(ListPage):
 
     def action_row_action(self, action_id: str) -> None:
         """Run one of `ROW_ACTIONS` on the rows that are selected now."""
-        action, table = self._actions[action_id], self.table
-        if not self.target or not self.current_query or (action.needs_row and not table.current):
+        action, table, target = self._actions[action_id], self.table, self._row_target
+        if not self.current_query or (action.needs_row and not table.current):
             return
-        selection = RowSelection(
+        select = partial(
+            RowSelection,
             self.app,
             action_id,
-            self.target,
-            self.current_query,
+            query=self.current_query,
             cursor_row=table.current,
             rows=table.selected_rows,
             shown_rows=list(table.rows.shown),
             has_marks=bool(table.rows.marked),
             show_list=partial(self._show_within, self.current_query.kind, table.current),
         )
-        self.spawn(partial(action.run, selection), "action", block_keys=True)
+
+        async def run_where_chosen() -> None:
+            question = f"{action.hint.capitalize()}: on which cluster?"
+            if name := await choose_context(self.app, question, target.label if target else ""):
+                await action.run(select(await self.app.workspace.targets.on(name).open()))
+
+        if self._contexts and not action.needs_row:
+            self.spawn(run_where_chosen, "action", block_keys=True)
+        elif target:
+            self.spawn(partial(action.run, select(target)), "action", block_keys=True)
+
+    @property
+    def _row_target(self) -> Target | None:
+        """Return the target of the cursor's row, or of the whole list; None if there is neither."""
+        if self._contexts and (row := self.table.current):
+            return self.app.workspace.targets.get(TargetRef("k8s", row.address.target))
+        return self.target
 
     def _pick(self, choice: Choice) -> None:
         if isinstance(choice, Kind):
@@ -360,6 +402,7 @@ class BrowseScreen(ListPage):
 
     def _show_within(self, kind: Kind, holder: Row | None, query: Query) -> None:
         if holder and (query.labels or query.fields):
+            query = replace(query, context=self.app.kube_context.within(holder.address))
             self._holders[_plain(query)] = kind.title, holder.address.name
         self.show(query)
 
@@ -435,12 +478,18 @@ class BrowseScreen(ListPage):
             while True:
                 try:
                     targets = self.app.workspace.targets
-                    target = await targets.open(targets.browsed(query.kind.provider))
-                    self.target, self.target_labels = target, [target.label]
-                    async with aclosing(watch_list(target, query)) as updates:
+                    if targets.fleet and query.kind.provider == "k8s":
+                        self.target_labels = [query.context] if query.context else []
+                        watch = watch_fleet(targets, query)
+                    else:
+                        target = await targets.open(targets.browsed(query.kind.provider))
+                        self.target, self.target_labels = target, [target.label]
+                        watch = watch_list(target, query)
+                    async with aclosing(watch) as updates:
                         async for update in updates:
                             self._apply_update(update)
-                            rows_shown.set()
+                            if update.rows or update.connection is not ConnectionState.LOADING:
+                                rows_shown.set()
                 except KconsoleError as error:
                     self.show_connection(ConnectionState.STALE, str(error))
                     rows_shown.set()
@@ -451,12 +500,12 @@ class BrowseScreen(ListPage):
     def _apply_update(self, update: TableUpdate) -> None:
         if update.columns is not None:
             self.table.rows.set_columns(update.columns)
+        before, self._contexts = (self._connection, self._problem, self._contexts), update.contexts
         self.table.update(update.rows, update.gone)
-        connection_changed = (update.connection, update.problem) != (
-            self._connection,
-            self._problem,
-        )
-        if connection_changed or update.columns is not None:
+        if (
+            before != (update.connection, update.problem, update.contexts)
+            or update.columns is not None
+        ):
             self.show_connection(update.connection, update.problem)
             if update.connection in (ConnectionState.LIVE, ConnectionState.FORBIDDEN):
                 self.call_after_refresh(self._count_problems, self.current_query)

@@ -1,16 +1,20 @@
 """Captures what a row action acts on."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from kconsole.model.errors import InputError
 from kconsole.model.explorer import Target
 from kconsole.model.health import Health
 from kconsole.model.resource import Query, Resource, Row
 from kconsole.model.state import Address
+from kconsole.model.text import join_truncated
 from kconsole.tui.core.host import Host
 from kconsole.workspace import editing
-from kconsole.workspace.locating import read_at
+from kconsole.workspace.listing import kind_on
+from kconsole.workspace.locating import read_at, target_of
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class RowSelection:
     app: Host
     action_id: str
     target: Target
+    """That of the cursor's row. In a fleet, marked rows may have others: see `target_of`."""
     query: Query
     cursor_row: Row | None
     """None only in an empty list, where just the actions that need no row are run."""
@@ -54,13 +59,36 @@ class RowSelection:
     @property
     def description(self) -> str:
         """Name the selected row, or count the rows, for a question or a plan's title."""
+        within = self.app.kube_context.within
+        contexts = list(dict.fromkeys(filter(None, (within(row.address) for row in self.rows))))
+        where = f" on {join_truncated(contexts)}" if contexts else ""
         if len(self.rows) == 1:
-            return str(self.rows[0].address)
-        return f"{len(self.rows)} {self.query.kind.plural}"
+            return f"{self.rows[0].address}{where}"
+        return f"{len(self.rows)} {self.query.kind.plural}{where}"
+
+    async def target_of(self, address: Address) -> Target:
+        """Return the cluster of a row, or of its resource."""
+        return await target_of(self.app.workspace.targets, address, self.target)
+
+    async def one_target(self, rows: Sequence[Row], what: str) -> Target:
+        """Return the cluster that these rows share; raise InputError if they share none."""
+        if len({row.address.target for row in rows}) > 1:
+            raise InputError(f"{what} is of one cluster at a time. Mark the rows of one.")
+        return await self.target_of(rows[0].address)
 
     async def read(self, rows: Sequence[Row]) -> list[Resource]:
         """Read these rows' resources afresh; raise a KconsoleError if one is gone."""
-        return await editing.read_all(self.target, self.query.kind, [row.address for row in rows])
+        found: dict[Address, Resource] = {}
+
+        async def read_on(name: str) -> None:
+            own = [row.address for row in rows if row.address.target == name]
+            target, kind = await self.target_of(own[0]), self.query.kind
+            if self.app.kube_context.within(own[0]):
+                kind = await kind_on(target, kind) or kind
+            found.update(zip(own, await editing.read_all(target, kind, own), strict=True))
+
+        await asyncio.gather(*map(read_on, {row.address.target for row in rows}))
+        return [found[row.address] for row in rows]
 
     async def read_cursor_row(self) -> Resource:
         """Read the resource under the cursor afresh, whatever is marked."""

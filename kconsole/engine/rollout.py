@@ -1,0 +1,151 @@
+"""Carries out a plan of several parts, cluster by cluster, each part as an ordinary run."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import TypeAlias
+
+from kconsole.engine.history import ROLLOUT_PREFIX, new_id
+from kconsole.engine.running import PrepareUndo, Run
+from kconsole.model.errors import KconsoleError
+from kconsole.model.plan import Part, Plan
+from kconsole.model.result import Outcome, Result, RunEvent
+
+
+class Rollout:
+    """The runs of a plan's parts. It offers what a `Run` does, and writes nothing itself."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        make_run: Callable[[Plan, bool], Run],
+        on_failure: PrepareUndo | None = None,
+    ) -> None:
+        """`make_run` is given a part's plan, and whether a later stage has something to write."""
+        self.plan = plan
+        self.id = ROLLOUT_PREFIX + new_id(datetime.now(UTC))
+        """What `undo` takes for all of its runs."""
+        self.cancelled = False
+        parts = plan.split()
+        last = max((part.stage for part in parts if part.plan.pending), default=0)
+        self._runs = [
+            (part, make_run(replace(part.plan, rollout=self.id), part.stage < last))
+            for part in parts
+        ]
+        self._on_failure = on_failure
+        self._started: list[Run] = []
+        self._given_results: dict[int, Result] = {}
+        """By state key, the results that no run has given, since it broke off or never began."""
+        self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
+
+    async def events(self) -> AsyncGenerator[RunEvent]:
+        """Carry out the parts, yielding progress as it happens and a result for every change."""
+        work = asyncio.create_task(self._run_stages(), name="the rollout")
+        work.add_done_callback(lambda _: self._events.put_nowait(None))
+        try:
+            while event := await self._events.get():
+                yield event
+        finally:
+            if not work.done():
+                self.cancel()
+            await work
+
+    @property
+    def results(self) -> list[Result]:
+        """Return the results of the changes that have ended, in the plan's order."""
+        ended = {each.change.state.key: each for run in self._started for each in run.results}
+        ended |= self._given_results
+        return [ended[c.state.key] for c in self.plan.changes if c.state.key in ended]
+
+    @property
+    def undoing(self) -> Run | None:
+        """Return the latest undo that it has started by itself."""
+        return next((run.undoing for run in self._started if run.undoing), None)
+
+    @property
+    def undone(self) -> list[Result]:
+        return [result for run in reversed(self._started) for result in run.undone]
+
+    @property
+    def unsent(self) -> int:
+        """Count the changes that a cancel would now keep from being written."""
+        waiting = (part.plan for part, run in self._runs if run not in self._started)
+        unstarted = sum(c.state.key not in self._given_results for p in waiting for c in p.pending)
+        return unstarted + sum(run.unsent for run in self._started)
+
+    def cancel(self) -> None:
+        """Start no new write, and stop waiting. A write in flight is seen through."""
+        self.cancelled = True
+        for run in self._started:
+            run.cancel()
+
+    async def _run_stages(self) -> None:
+        failed: Part | None = None
+        for _, stage in groupby(self._runs, key=lambda each: each[0].stage):
+            tasks: dict[str, asyncio.Task[Part | None]] = {}
+            for part, run in stage:
+                needed = [tasks[name] for name in part.needs if name in tasks]
+                tasks[part.name] = asyncio.create_task(self._run_part(part, run, needed, failed))
+            try:
+                failed = next(filter(None, await asyncio.gather(*tasks.values())), None)
+            except BaseException:
+                self.cancel()
+                await asyncio.wait(tasks.values())
+                raise
+        if failed and self._on_failure:
+            await self._undo(self._on_failure)
+
+    async def _run_part(
+        self, part: Part, run: Run, needed: list[asyncio.Task[Part | None]], failed: Part | None
+    ) -> Part | None:
+        """Run a part after those that it needs. Return the part that has failed, if any has."""
+        for task in needed:
+            failed = await task or failed
+        if self.cancelled:
+            self._end_the_rest(run, Outcome.CANCELLED, "not written")
+            return failed or part
+        if failed:
+            self._end_the_rest(run, Outcome.SKIPPED, f"follows {failed}, which failed")
+            return failed
+        self._started.append(run)
+        try:
+            await self._pass_on(run.events())
+        except KconsoleError as error:
+            self._end_the_rest(run, Outcome.FAILED, str(error))
+            if run.results and all(result.ok for result in run.results):
+                # Its changes went well, and it must still not pass for a success.
+                last = max(run.results, key=lambda result: result.written)
+                self._give(replace(last, outcome=Outcome.FAILED, reason=str(error)))
+            return part
+        return None if all(result.ok for result in run.results) else part
+
+    async def _undo(self, prepare: PrepareUndo) -> None:
+        """Reverse each run that wrote, the latest first, even if the undo of another fails."""
+        for run in reversed(self._started):
+            if run.has_written and not self.cancelled:
+                await self._pass_on(run.undo(prepare))
+                for result in run.results:
+                    if given := self._given_results.get(key := result.change.state.key):
+                        self._given_results[key] = replace(given, comments=result.comments)
+
+    async def _pass_on(self, events: AsyncGenerator[RunEvent]) -> None:
+        async with aclosing(events):
+            async for event in events:
+                self._events.put_nowait(event)
+
+    def _end_the_rest(self, run: Run, outcome: Outcome, reason: str) -> None:
+        """Give a result to each change of a run that has none."""
+        ended = {result.change.state.key for result in run.results}
+        for change in (each for each in run.plan.changes if each.state.key not in ended):
+            is_idle = run.plan.pending and not change.writes
+            self._give(Result(change, Outcome.SKIPPED if is_idle else outcome, reason))
+
+    def _give(self, result: Result) -> None:
+        self._given_results[result.change.state.key] = result
+        self._events.put_nowait(result)
+
+
+AnyRun: TypeAlias = Run | Rollout

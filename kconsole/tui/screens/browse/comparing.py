@@ -1,0 +1,54 @@
+"""Asks what to compare a row with, and opens the differences."""
+
+from collections.abc import Sequence
+
+from kconsole.model.errors import InputError
+from kconsole.model.state import Address
+from kconsole.model.text import join_truncated
+from kconsole.settings import NAMESPACE_NAME
+from kconsole.tui.components.dialogs import ChoiceDialog, InputDialog
+from kconsole.tui.screens.browse.selection import RowSelection
+
+_MOST_SIDES = 20
+
+
+async def compare(selection: RowSelection) -> None:
+    """Compare the marked rows, that of the cursor first; or else the row with its namesakes."""
+    from kconsole.tui.screens.differences import DifferencesScreen
+
+    if selection.query.kind.provider != "k8s":
+        raise InputError("Only Kubernetes objects can be compared.")
+    if len(selection.rows) > _MOST_SIDES:
+        raise InputError(f"At most {_MOST_SIDES} objects can be compared at once.")
+    rows = sorted(selection.rows, key=lambda row: row != selection.cursor_row)
+    first, *others = (row.address for row in rows)
+    if rest := others or await _ask_for_namesakes(selection, first):
+        await selection.app.push_screen(DifferencesScreen(selection.query.kind, [first, *rest]))
+
+
+async def _ask_for_namesakes(selection: RowSelection, address: Address) -> Sequence[Address]:
+    """Offer the other selected clusters, each other context, and another namespace."""
+    app = selection.app
+    fleet = [name for name in app.kube_context.fleet if name != address.target]
+    rest = [
+        name for name in app.workspace.targets.contexts() if name not in (address.target, *fleet)
+    ]
+    choices = [*([fleet] if len(fleet) > 1 else []), *([name] for name in (*fleet, *rest))]
+    options = [*map(join_truncated, choices), *(["another namespace"] if address.scope else [])]
+    if not options:
+        raise InputError("The kubeconfig has no other context. To compare two rows, mark both.")
+    question = f"Compare {selection.description} with"
+    picked = await app.ask(ChoiceDialog(question, options)) if choices else 0
+    if picked is None:
+        return ()
+    if picked < len(choices):
+        return [address._replace(target=name) for name in choices[picked]]
+
+    def check(answers: list[str]) -> None:
+        if not NAMESPACE_NAME.fullmatch(answers[0].strip()):
+            raise InputError("A namespace has lower-case letters, digits and dashes.")
+        if answers[0].strip() == address.scope:
+            raise InputError("That is its own namespace.")
+
+    typed = await app.ask(InputDialog(question, {"its namesake in the namespace": ""}, check))
+    return [address._replace(scope=typed[0].strip())] if typed else ()

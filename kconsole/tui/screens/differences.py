@@ -1,0 +1,147 @@
+"""Shows the fields in which namesakes differ, and plans to bring chosen ones over."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+
+from kconsole.display.cells import cut_start
+from kconsole.display.diffs import body_diff_lines
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.model.body import MISSING, Body, FieldPath, children, dig, format_path, format_paths
+from kconsole.model.diff import ORDER
+from kconsole.model.health import Health
+from kconsole.model.masking import mask_secrets
+from kconsole.model.resource import Column, Importance, Kind, LitCell, Row
+from kconsole.model.state import Address
+from kconsole.model.text import join_truncated
+from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.core.keys import key
+from kconsole.workspace import namesakes
+from kconsole.workspace.namesakes import Namesake
+
+_CELL_LENGTH = 200
+
+
+class DifferencesScreen(PreviewListPage):
+    """The first namesake is the source, from which fields are brought to the others."""
+
+    crumb = "Differences"
+    BINDINGS = [
+        key(
+            "bring_over",
+            "p",
+            "bring_over",
+            "bring over",
+            "Plan to give the others this field, or the marked ones, as the first has them",
+        ),
+        key("mark", "space", "mark", "mark", "Mark the row, or unmark it"),
+        key("next_source", "s", "next_source", "swap", "Make the next one the first"),
+        key("read_again", "ctrl+r", "read_again", "refresh", "Read them again", show=False),
+    ]
+
+    def __init__(self, kind: Kind, addresses: Sequence[Address]) -> None:
+        super().__init__(str(addresses[0]))
+        self.target_labels = list(dict.fromkeys(each.target for each in addresses))
+        self.table.name_title, self.table.has_age = "FIELD", False
+        self.table.cut_name = cut_start
+        self._kind = kind
+        self._addresses = list(addresses)
+        self._sides: list[Namesake] = []
+        self._left_out: list[str] = []
+        self._paths: dict[Address, FieldPath] = {}
+
+    def on_screen_resume(self) -> None:
+        self.action_read_again()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("bring_over", "next_source") or self.table.current is not None
+
+    def action_read_again(self) -> None:
+        self.spawn(self._load, "namesakes", block_keys=True)
+
+    def action_next_source(self) -> None:
+        self._sides = [*self._sides[1:], self._sides[0]]
+        first = self._addresses.index(self._sides[0].resource.address)
+        self._addresses = [*self._addresses[first:], *self._addresses[:first]]
+        self.redraw()
+
+    def action_bring_over(self) -> None:
+        source, *others = self._sides
+        paths = [self._paths[row.address] for row in self.table.selected_rows]
+        title = f"bring {format_paths(paths)} of {self.subject} from {self._label(source)}"
+        states = namesakes.promotions(source, others, paths)
+        self.open_plan(partial(self.app.workspace.plan, states, title))
+
+    def footnote(self) -> Line:
+        return line((" ".join(self._left_out), TextStyle.BAD))
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        path, (source, *others) = self._paths[row.address], self._sides
+        lines: list[Line] = []
+        for other in (each for each in others if self._differs(each, path)):
+            sides = f"- on {self._label(other)}   + on {self._label(source)}"
+            was, now = self._shown(other), self._shown(source, beside=other)
+            diff = body_diff_lines(was, namesakes.brought_over(now, was, [path]), fold=False)
+            lines += [line((sides, TextStyle.MUTED)), *diff]
+        return format_path(path), lines
+
+    def redraw(self) -> None:
+        labels = list(map(self._label, self._sides))
+        if len(self._sides) < 2:
+            self.empty_notice = line((" ".join(self._left_out), TextStyle.BAD))
+            return self.set_rows((), ())
+        same = f"It is the same on {join_truncated(labels)}, but for what each allocates."
+        self.empty_notice = line((same, TextStyle.MUTED))
+        source, *others = self._sides
+        paths = namesakes.differing_fields(source.body, [each.body for each in others])
+        self._paths = {_row_key(path): path for path in paths}
+        titles = [f"from {labels[0]}", *(f"to {label}" for label in labels[1:])]
+        columns = [Column(title, Importance.ESSENTIAL, keeps_end=True) for title in titles]
+        shown = [self._shown(side) for side in self._sides]
+
+        def cells(path: FieldPath) -> tuple[str, ...]:
+            texts = zip(self._sides, (_cell(body, path) for body in shown), strict=True)
+            return tuple(LitCell(t) if self._differs(side, path) else t for side, t in texts)
+
+        rows = [Row(key, cells(path), Health.not_waited()) for key, path in self._paths.items()]
+        return self.set_rows(columns, rows)
+
+    def _differs(self, other: Namesake, path: FieldPath) -> bool:
+        return namesakes.brought_over(self._sides[0].body, other.body, [path]) is not other.body
+
+    def _label(self, side: Namesake) -> str:
+        """Name a side by what tells it from the others."""
+        address = side.resource.address
+        fields = [
+            f
+            for f in ("target", "scope", "name")
+            if len({getattr(a, f) for a in self._addresses}) > 1
+        ]
+        return "/".join(getattr(address, field) for field in fields)
+
+    def _shown(self, side: Namesake, beside: Namesake | None = None) -> Body:
+        """Return a side's body, with all masked that any side holds to be secret."""
+        if self.app.reveal:
+            return side.body
+        paths = tuple(path for each in self._sides for path in each.resource.secret_paths)
+        return mask_secrets(side.body, paths, beside.body if beside else None) or {}
+
+    async def _load(self) -> None:
+        targets = self.app.workspace.targets
+        self._sides, self._left_out = await namesakes.read_namesakes(
+            targets, self._kind, self._addresses
+        )
+        self.redraw()
+
+
+def _row_key(path: FieldPath) -> Address:
+    return Address("", "", repr(path), "", format_path(path).removeprefix("spec.template.spec."))
+
+
+def _cell(body: Body, path: FieldPath) -> str:
+    if path[-1] == ORDER:
+        return ", ".join(str(step) for step, _ in children(dig(body, *path[:-1])))
+    value = dig(body, *path, default=MISSING)
+    if value is MISSING:
+        return "(none)"
+    return (value if isinstance(value, str) and value else json.dumps(value))[:_CELL_LENGTH]

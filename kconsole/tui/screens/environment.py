@@ -1,0 +1,189 @@
+"""Shows whether each app of a project's environment is in sync, on each of its clusters."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from kconsole.display import plans
+from kconsole.display.grid import worst_health
+from kconsole.display.lines import Line, TextStyle, indented, line
+from kconsole.model.change import Change
+from kconsole.model.errors import KconsoleError
+from kconsole.model.health import Health
+from kconsole.model.plan import Plan
+from kconsole.model.resource import Column, Importance, LitCell, Row
+from kconsole.model.state import Address
+from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.core.keys import key
+from kconsole.tui.screens.states import StatesScreen, sync_status
+from kconsole.workspace.file_watch import FileWatch
+from kconsole.workspace.monitor import Monitor
+from kconsole.workspace.parts import lasting_writes
+from kconsole.workspace.projects import ChosenApps, Placed
+
+_POLL_SECONDS = 1
+_IN_SYNC = "in sync"
+
+
+class EnvironmentScreen(PreviewListPage):
+    crumb = "Environment"
+    BINDINGS = [
+        key("plan", "p", "plan", "plan", "Plan the marked apps, or all"),
+        key("open_states", "enter", "open", "states", "Show the app's states on one cluster"),
+        key("undo", "u", "app.undo", "undo", "Plan the reverse of the last run"),
+        key("read_again", "ctrl+r", "read_again", "refresh", "Read everything again", show=False),
+    ]
+
+    def __init__(self, project: ChosenApps) -> None:
+        super().__init__(f"Apps in {project.environments}")
+        self.table.name_title, self.table.has_age, self.table.rows.order = "APP", False, "given"
+        self._project = project
+        self._placed: list[Placed] = []
+        self._monitors: dict[tuple[int, str], Monitor] = {}
+        """By stage and app."""
+        self._file_problem = ""
+        self._strays: Sequence[str] = ()
+
+    def on_mount(self) -> None:
+        self.action_read_again()
+        self.spawn(self._watch_the_file)
+
+    def on_screen_resume(self) -> None:
+        # A run may have made what one of them lacked.
+        if any(monitor.problem for monitor in self._monitors.values()):
+            self.action_read_again()
+
+    def action_read_again(self) -> None:
+        try:
+            self._project, self._file_problem = self._project.read_again(), ""
+        except KconsoleError as error:
+            self._file_problem = str(error)
+        self._placed = self._project.placed()
+        self._monitors = {(p.part.stage, p.app.name): self._monitor_of(p) for p in self._placed}
+        self.target_labels = list(dict.fromkeys(stage.context for stage in self._project.stages))
+        self.keep_current(self._follow, "monitors")
+        self.redraw()
+
+    def action_plan(self) -> None:
+        marked = self.table.selected_rows if self.table.rows.marked else ()
+        names = [row.address.name for row in marked]
+
+        async def make_plan() -> Plan:
+            return await self._project.read_again().plan("apply", names)
+
+        self.open_plan(make_plan)
+
+    def action_open(self) -> None:
+        async def open_states(own: list[Placed]) -> None:
+            dialog = ChoiceDialog("On which cluster?", [each.part.context for each in own])
+            if (picked := await self.app.ask(dialog) if own[1:] else 0) is not None:
+                paths = (own[picked].app.path,)
+                await self.app.push_screen(StatesScreen(self._monitor_of(own[picked]), paths))
+
+        if row := self.table.current:
+            self.spawn(partial(open_states, self._places_of(row.address.name)), block_keys=True)
+
+    def footnote(self) -> Line:
+        if self._file_problem:
+            return line((f"Stale: {self._file_problem}", TextStyle.BAD))
+        return line((" ".join(self._strays), TextStyle.BUSY))
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Show for each cluster how the app differs from its files, and what is unwell."""
+        lines: list[Line] = []
+        for placed in self._places_of(row.address.name):
+            monitor = self._monitors[placed.part.stage, placed.app.name]
+            heading = line((f"{placed.part.context}: ", TextStyle.ACCENT), _status(monitor)[0])
+            lines += [heading, *indented(list(self._details(monitor)), 2)]
+        strays = [line((f"! {text}", TextStyle.BUSY)) for text in self._strays]
+        return row.address.name, [*lines, *([(), *strays] if strays else [])]
+
+    def redraw(self) -> None:
+        columns = [Column(stage.context, Importance.ESSENTIAL) for stage in self._project.stages]
+        rows = []
+        for number, name in enumerate(self._project.app_names):
+            own = (self._monitors[each.part.stage, name] for each in self._places_of(name))
+            texts, healths = zip(*map(_status, own), strict=True)
+            cells = tuple(text if text == _IN_SYNC else LitCell(text) for text in texts)
+            rows.append(
+                Row(Address(f"{number:05}", "", "", "", name), cells, worst_health(healths))
+            )
+        self.table.stale = bool(self._file_problem)
+        self.connection_status = self._connection()
+        self.set_rows(columns, rows)
+        self.update_header()
+
+    def _connection(self) -> Line:
+        monitors = self._monitors.values()
+        if self._file_problem or any(each.problem or each.unwatched for each in monitors):
+            return line(("? partly known", TextStyle.BUSY))
+        if all(each.loaded for each in monitors):
+            return line(("● live", TextStyle.GOOD))
+        return line(("◐ loading", TextStyle.BUSY))
+
+    def _details(self, monitor: Monitor) -> Iterator[Line]:
+        if monitor.problem:
+            yield line((str(monitor.problem), TextStyle.BAD))
+            return
+        changes = tuple(c for c in monitor.changes.values() if c.writes or c.error)
+        yield from plans.plan_lines(Plan(changes), reveal=self.app.reveal)
+        for change in monitor.changes.values():
+            if change.health and not (change.health.ok or change.writes):
+                yield line((f"! {change.state}: {change.health.message}", TextStyle.BAD))
+
+    def _places_of(self, name: str) -> list[Placed]:
+        return [each for each in self._placed if each.app.name == name]
+
+    def _needed_by(self, placed: Placed) -> list[Monitor]:
+        keys = ((placed.part.stage, name) for name in placed.part.needs)
+        return [self._monitors[each] for each in keys if each in self._monitors]
+
+    def _monitor_of(self, placed: Placed) -> Monitor:
+        def earlier() -> list[Change]:
+            return lasting_writes(c for m in self._needed_by(placed) for c in m.changes.values())
+
+        return Monitor(placed.after(earlier), [placed.app.path], self._project.params)
+
+    async def _follow(self) -> None:
+        has_answered = {monitor: asyncio.Event() for monitor in self._monitors.values()}
+
+        async def follow(placed: Placed) -> None:
+            def on_change() -> None:
+                has_answered[monitor].set()
+                self.redraw_soon()
+
+            monitor = self._monitors[placed.part.stage, placed.app.name]
+            for needed in self._needed_by(placed):
+                await has_answered[needed].wait()
+            await monitor.follow(on_change)
+
+        async with asyncio.TaskGroup() as group:
+            for each in self._placed:
+                group.create_task(follow(each))
+            self._strays = [note.text for note in await self._project.notes_on_strays()]
+            self.redraw_soon()
+
+    async def _watch_the_file(self) -> None:
+        watch = FileWatch([str(self._project.path)], lambda: [self._project.path])
+        await asyncio.to_thread(watch.has_changed)
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            if await asyncio.to_thread(watch.has_changed):
+                self.action_read_again()
+
+
+def _status(monitor: Monitor) -> tuple[str, Health]:
+    """Sum up an app on one cluster, as in "2 drifted". Only what is watched can be in sync."""
+    if monitor.problem:
+        return "cannot be planned", Health.failed(str(monitor.problem))
+    if not monitor.loaded:
+        return "loading", Health.not_waited()
+    judged = [sync_status(c) for c in monitor.changes.values() if not c.state.task.left_alone]
+    counts = Counter(word for word, _ in judged if word != _IN_SYNC)
+    words = [f"{number} {word}" for word, number in counts.items()]
+    healths = [Health.ready(), *(health for _, health in judged)]
+    if monitor.unwatched:
+        words, healths = [*words, "not watched"], [*healths, Health.not_waited()]
+    return ", ".join(words) or _IN_SYNC, worst_health(healths)

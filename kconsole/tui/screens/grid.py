@@ -1,0 +1,245 @@
+"""Shows the workloads, or the apps, of a fleet in a grid, with a column for each cluster."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+
+from kconsole.display.fleet import fleet_caveat, fleet_status
+from kconsole.display.grid import Found, grid_cells, worst_health
+from kconsole.display.lines import Line, TextStyle, line
+from kconsole.model.errors import InputError, KconsoleError
+from kconsole.model.health import Health
+from kconsole.model.problem import OwnSymptom, Severity
+from kconsole.model.release import InstalledApp, InstalledChart
+from kconsole.model.resource import (
+    Column,
+    ConnectionState,
+    Importance,
+    Kind,
+    Query,
+    Row,
+    TableUpdate,
+    kind_at,
+)
+from kconsole.model.state import Address
+from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.core.keys import key
+from kconsole.tui.screens.differences import DifferencesScreen
+from kconsole.workspace.kind_names import kinds_of
+from kconsole.workspace.listing import RETRY_SECONDS, merged, watch_fleet
+from kconsole.workspace.releases import list_apps, with_charts
+
+_APPS_SECONDS = 10
+_WORST_FIRST = (ConnectionState.STALE, ConnectionState.FORBIDDEN, ConnectionState.LOADING)
+
+
+class GridScreen(ListPage):
+    """Its rows have addresses that name no target."""
+
+    crumb = "Compare"
+    subject_words = "Workloads, by image"
+    BINDINGS = [
+        key(
+            "open_differences",
+            "enter,equals_sign",
+            "open",
+            "differences",
+            "Show how it differs between the clusters",
+        ),
+        key("all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"),
+    ]
+
+    def __init__(self, scope: str, only: Collection[Address] | None = None) -> None:
+        """With `only`, show just these workloads."""
+        super().__init__(self.subject_words)
+        self._scope = self._narrow_scope = scope
+        self._only = only
+        self._fleet = self.app.kube_context.fleet
+        self.table.has_age = False
+        self._kinds: list[Kind] = []
+        self._workloads: dict[Address, dict[str, Found]] = defaultdict(dict)
+        self._states: dict[object, dict[str, ConnectionState]] = {}
+        """How each cluster stands, for each list that the grid is made of."""
+        self._problems: dict[object, str] = {}
+
+    def on_mount(self) -> None:
+        self.start()
+
+    def start(self) -> None:
+        """Forget what was shown, and read the scope anew."""
+        self.namespace_label = self._scope or "all namespaces"
+        self.table.scope_title = "" if self._scope else "NAMESPACE"
+        self._workloads.clear()
+        self._states, self._problems = (
+            {None: dict.fromkeys(self._fleet, ConnectionState.LOADING)},
+            {},
+        )
+        self.keep_current(self._watch, "workloads")
+        self.redraw()
+
+    @property
+    def contexts(self) -> dict[str, ConnectionState]:
+        """Return how each cluster stands: it is live once all of its lists are."""
+        own = {name: [states[name] for states in self._states.values()] for name in self._fleet}
+        return {
+            name: next((s for s in _WORST_FIRST if s in states), ConnectionState.LIVE)
+            for name, states in own.items()
+        }
+
+    def found(self) -> dict[Address, dict[str, Found]]:
+        """Return what each row stands for, by context."""
+        wanted = self._workloads if self._only is None else self._only
+        return {address: own for address in wanted if (own := self._workloads.get(address))}
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "all_namespaces" or bool(self._narrow_scope)
+
+    def action_all_namespaces(self) -> None:
+        self._scope = "" if self._scope else self._narrow_scope
+        self.start()
+
+    def action_open(self) -> None:
+        async def open_differences(address: Address) -> None:
+            own, kind = self._workloads[address], kind_at(address, self._kinds)
+            if len(own) < 2 or kind is None:
+                raise InputError(f"No other cluster is known to have {address}.")
+            addresses = [address._replace(target=name) for name in self._fleet if name in own]
+            await self.app.push_screen(DifferencesScreen(kind, addresses))
+
+        if row := self.table.current:
+            self.spawn(partial(open_differences, row.address), block_keys=True)
+
+    def footnote(self) -> Line:
+        problem = " ".join(dict.fromkeys(filter(None, self._problems.values())))
+        return fleet_caveat(self.contexts, problem) or super().footnote()
+
+    def redraw(self) -> None:
+        contexts = self.contexts
+        clusters = (Column(name, Importance.ESSENTIAL) for name in self._fleet)
+        columns = (*clusters, Column("VERDICT", Importance.ESSENTIAL), Column("KIND"))
+        rows = [_row(address, own, contexts) for address, own in self.found().items()]
+        nothing = line((f"There is nothing to compare in {self.namespace_label}.", TextStyle.MUTED))
+        self.empty_notice = fleet_caveat(contexts) or nothing
+        self.connection_status = fleet_status(contexts)
+        self.set_rows(columns, rows)
+        self.update_header()
+
+    async def _watch(self) -> None:
+        targets = self.app.workspace.targets
+        while not self._kinds:
+            try:
+                kinds = await kinds_of(targets)
+                self._kinds = [k for k in kinds if k.section and "env" in k.actions]
+            except KconsoleError as error:
+                self._states[None] = dict.fromkeys(self._fleet, ConnectionState.STALE)
+                self._problems[None] = str(error)
+                self.redraw()
+                await asyncio.sleep(RETRY_SECONDS)
+        self._problems.pop(None, None)
+        del self._states[None]
+        self._states |= {
+            k: dict.fromkeys(self._fleet, ConnectionState.LOADING) for k in self._kinds
+        }
+        image_cells: dict[Kind, list[int]] = {}
+        watches = {kind: watch_fleet(targets, Query(kind, self._scope)) for kind in self._kinds}
+        async with aclosing(merged(watches)) as updates:
+            async for kind, update in updates:
+                if update.columns is not None:
+                    image_cells[kind] = [n for n, c in enumerate(update.columns) if c.holds_images]
+                self._take(update, image_cells.get(kind, []))
+                self._states[kind], self._problems[kind] = dict(update.contexts), update.problem
+                self.redraw_soon()
+
+    def _take(self, update: TableUpdate, image_cells: Iterable[int]) -> None:
+        for address in update.gone:
+            self._workloads[address._replace(target="")].pop(address.target, None)
+        for row in update.rows:
+            images = ",".join(row.cells[n] for n in image_cells)
+            self._workloads[row.address._replace(target="")][row.address.target] = Found(
+                images, row.health
+            )
+
+
+class AppGridScreen(GridScreen):
+    subject_words = "Apps, by chart and image"
+
+    def __init__(self, scope: str) -> None:
+        super().__init__(scope)
+        self._apps: dict[str, list[InstalledApp]] = {}
+
+    def start(self) -> None:
+        self._apps = {}
+        super().start()
+        self._states["apps"] = dict.fromkeys(self._fleet, ConnectionState.LOADING)
+        for context in self._fleet:
+            self.keep_current(partial(self._poll, context), f"apps {context}")
+
+    def found(self) -> dict[Address, dict[str, Found]]:
+        found: dict[Address, dict[str, Found]] = defaultdict(dict)
+        for app in (each for apps in self._apps.values() for each in apps):
+            workloads = (self._workloads.get(each, {}).get(app.context) for each in _members(app))
+            images = sorted({each.images for each in workloads if each})
+            healths = [
+                app.verdict,
+                *(m.health for m in app.members if not m.is_hook and not m.health.ok),
+            ]
+            chart = app.chart or InstalledChart()
+            version = f"({chart.problem})" if chart.problem else chart.version
+            found[_address(app)][app.context] = Found(
+                ",".join(images), worst_health(healths), version
+            )
+        return found
+
+    def action_open(self) -> None:
+        if row := self.table.current:
+            apps = (a for own in self._apps.values() for a in own if _address(a) == row.address)
+            self.app.push_screen(GridScreen(self._scope, {m for a in apps for m in _members(a)}))
+
+    async def _poll(self, context: str) -> None:
+        targets = self.app.workspace.targets
+        while True:
+            try:
+                listing = await list_apps(targets, self._scope, all_kinds=False, context=context)
+                known = {
+                    (a.namespace, a.name, a.revision): a.chart for a in self._apps.get(context, ())
+                }
+                apps = [
+                    replace(a, chart=known.get((a.namespace, a.name, a.revision)))
+                    for a in listing.apps
+                ]
+                unknown = [a for a in apps if a.chart is None or a.chart.may_pass]
+                self._apps[context] = [
+                    *(a for a in apps if a not in unknown),
+                    *await with_charts(targets, unknown),
+                ]
+                is_whole = {"ConfigMap", "Secret"}.isdisjoint(listing.unreadable)
+                state = ConnectionState.LIVE if is_whole else ConnectionState.FORBIDDEN
+                self._states["apps"][context], self._problems[context] = state, ""
+            except KconsoleError as error:
+                self._states["apps"][context] = ConnectionState.STALE
+                self._problems[context] = f"{context}: {error}"
+            self.redraw_soon()
+            await asyncio.sleep(_APPS_SECONDS)
+
+
+def _address(app: InstalledApp) -> Address:
+    return Address("", "", "App", app.namespace, app.name)
+
+
+def _members(app: InstalledApp) -> list[Address]:
+    return [each.address._replace(target="") for each in app.members if not each.is_hook]
+
+
+def _row(address: Address, found: dict[str, Found], contexts: dict[str, ConnectionState]) -> Row:
+    """Give a row the health of its worst cluster, or else a warning if the clusters differ."""
+    cells = grid_cells(found, contexts)
+    health = worst_health([each.health for each in found.values()])
+    worst = next(name for name, each in found.items() if each.health is health)
+    health = health if health.ok else replace(health, message=f"{worst}: {health.message}")
+    if health.ok and any(state is not ConnectionState.LIVE for state in contexts.values()):
+        health = Health.not_waited()
+    symptom = OwnSymptom(Severity.WARNING, health.message) if cells[-1] else None
+    return Row(address, (*cells, address.kind), health, symptom=symptom)

@@ -1,0 +1,60 @@
+"""Asks the clusters of a fleet side by side, so that none holds up or hides another."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from kconsole.model.errors import KconsoleError, TargetError
+from kconsole.workspace.targets import Targets
+
+T = TypeVar("T")
+
+_STRAGGLER_SECONDS = 2
+"""How long the rest are waited for, once one cluster has answered that it has no such thing."""
+
+
+async def ask_each(
+    targets: Targets, ask: Callable[[Targets, str], Awaitable[T]]
+) -> tuple[dict[str, T], dict[str, KconsoleError]]:
+    """Return each context's answer, and each one's failure. Without a fleet, a failure is raised.
+
+    `ask` is given a context's view and its name, which is empty without a fleet.
+    """
+    failures: dict[str, KconsoleError] = {}
+
+    async def one(context: str, view: Targets) -> list[tuple[str, T]]:
+        try:
+            return [(context, await ask(view, context))]
+        except KconsoleError as error:
+            if not context:
+                raise
+            failures[context] = error
+            return []
+
+    answers = await asyncio.gather(*(one(*each) for each in targets.each().items()))
+    return dict(pair for found in answers for pair in found), failures
+
+
+async def first_answer(targets: Targets, ask: Callable[[Targets], Awaitable[T]]) -> T:
+    """Return the answer of whichever cluster gives one first; raise if none does."""
+    if not targets.fleet:
+        return await ask(targets)
+    tasks = [asyncio.ensure_future(ask(view)) for view in targets.each().values()]
+    errors: list[KconsoleError] = []
+    try:
+        async with asyncio.timeout(None) as limit:
+            for task in asyncio.as_completed(tasks):
+                try:
+                    return await task
+                except TargetError as error:
+                    errors.append(error)
+                except KconsoleError as error:
+                    errors.insert(0, error)
+                    limit.reschedule(asyncio.get_running_loop().time() + _STRAGGLER_SECONDS)
+    except TimeoutError:
+        pass
+    finally:
+        for each in tasks:
+            each.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    raise errors[0]

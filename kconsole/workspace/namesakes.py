@@ -1,0 +1,88 @@
+"""Compares a live resource with its namesakes elsewhere, and brings chosen fields over to them."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from kconsole.model.body import MISSING, Body, FieldPath, children, dig, put, without
+from kconsole.model.diff import ORDER, Difference, differences
+from kconsole.model.errors import InputError, KconsoleError
+from kconsole.model.explorer import HasComparisons, Target
+from kconsole.model.rebase import rebase
+from kconsole.model.resource import Kind, Resource
+from kconsole.model.state import Address, State
+from kconsole.workspace.editing import edit_of
+from kconsole.workspace.listing import kind_on
+from kconsole.workspace.targets import Targets
+
+_PATIENCE_SECONDS = 5
+"""How long one cluster is waited for, if there are enough others to compare."""
+
+
+class Namesake(NamedTuple):
+    target: Target
+    resource: Resource
+    body: Body
+    """Without its place, and without what was allocated to it there."""
+
+
+async def read_namesakes(
+    targets: Targets, kind: Kind, addresses: Sequence[Address]
+) -> tuple[list[Namesake], list[str]]:
+    """Read each address on its own cluster. Also say of each that is left out why it is."""
+
+    async def read(address: Address) -> Namesake | str:
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS if len(addresses) > 2 else None):
+                target = await targets.on(address.target).open()
+                own = await kind_on(target, kind)
+                resource = await target.read(own, address) if own else None
+        except (KconsoleError, TimeoutError) as error:
+            return f"{address.target} could not be read: {str(error) or 'it does not answer.'}"
+        if resource is None or not isinstance(target, HasComparisons):
+            return f"{address.target} has no {address}."
+        return Namesake(target, resource, target.comparable(resource))
+
+    if kind.provider != "k8s":
+        raise InputError("Only Kubernetes objects can be compared.")
+    found = await asyncio.gather(*map(read, addresses))
+    return [f for f in found if isinstance(f, Namesake)], [f for f in found if isinstance(f, str)]
+
+
+def differing_fields(source: Body, others: Sequence[Body]) -> list[FieldPath]:
+    """Return each field in which any of the others differs from the source."""
+    return list(dict.fromkeys(d.path for other in others for d in differences(other, source)))
+
+
+def brought_over(source: Body, onto: Body, paths: Collection[FieldPath]) -> Body:
+    """Give a body the source's values at these fields, and change nothing else."""
+    chosen = [d for d in differences(onto, source) if any(d.path[: len(p)] == p for p in paths)]
+    for each in sorted(chosen, key=lambda each: each.path[-1] == ORDER):
+        onto = _with(onto, each)
+    return onto
+
+
+def promotions(
+    source: Namesake, others: Sequence[Namesake], paths: Collection[FieldPath]
+) -> list[State]:
+    """Make an edit for each of the others that differs from the source in one of these fields."""
+    states = []
+    for target, resource, body in others:
+        if (wanted := brought_over(source.body, body, paths)) is not body:
+            edit = edit_of(target, resource, rebase(body, wanted, resource.body)[0])
+            options = replace(edit.options, secret_paths=source.resource.secret_paths)
+            states.append(replace(edit, options=options))
+    return states
+
+
+def _with(body: Body, difference: Difference) -> Body:
+    path, new = difference.path, difference.new
+    if path[-1] == ORDER:
+        places = {key: number for number, key in enumerate(new)}
+        items = sorted(
+            children(dig(body, *path[:-1])), key=lambda i: places.get(str(i[0]), len(new))
+        )
+        path, new = path[:-1], [item for _, item in items]
+    changed: Body = without(body, path) if new is MISSING else put(body, path, new)
+    return changed

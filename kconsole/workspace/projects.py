@@ -1,0 +1,222 @@
+"""Plans the apps of a project's environments, each just as a command for that app alone would."""
+
+import asyncio
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from kconsole.model.change import Change, Note
+from kconsole.model.errors import InputError, KconsoleError
+from kconsole.model.plan import Part, Plan
+from kconsole.model.release import HasApps
+from kconsole.model.state import Address, AppRef
+from kconsole.model.task import RunPhase
+from kconsole.states import loading
+from kconsole.states.chart_sources import ChartSources
+from kconsole.states.project import App, Environment, find_project, read_project, split_names
+from kconsole.workspace.parts import UNPLANNED, MakePart, Planner, plan_parts
+from kconsole.workspace.workspace import Workspace
+
+
+class Stage(NamedTuple):
+    """One context of one environment."""
+
+    environment: Environment
+    context: str
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One app in one stage."""
+
+    app: App
+    part: Part
+    """It has no plan yet."""
+    workspace: Workspace
+    """Has the app's options, and can reach no other cluster."""
+
+    def after(self, earlier: Callable[[], Sequence[Change]]) -> Workspace:
+        """Return its workspace, for plans that may use what the apps that it needs will write."""
+        view = self.workspace.on(self.part.context)
+        view.earlier = earlier
+        return view
+
+
+class ChosenApps:
+    """The apps and contexts that `-e`, `--app` and `--context` choose from the project file.
+
+    Making one reads and checks that file, and contacts nothing.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        environments: str,
+        params: Sequence[str] = (),
+        contexts: str = "",
+    ) -> None:
+        self._contexts = contexts
+        self._workspace = workspace
+        self.environments = environments
+        self.params = params
+        _refuse_what_the_file_says(workspace)
+        project = read_project(find_project())
+        self.path = project.path
+        targets = workspace.targets
+        chosen = project.chosen(environments, targets.contexts())
+        self.stages = [Stage(each, context) for each in chosen for context in each.contexts]
+        if contexts:
+            wanted = targets.matching(contexts)
+            self.stages = [stage for stage in self.stages if stage.context in wanted]
+            for stranger in set(wanted) - {stage.context for stage in self.stages}:
+                raise InputError(f"{self.path} has no context '{stranger}' in '{environments}'.")
+        self.app_names = [app.name for app in chosen[0].apps]
+        if (names := targets.selection.app) is not None:
+            named = split_names(names, self.app_names, "app", self.path)
+            self.app_names = [name for name in self.app_names if name in named]
+        options = workspace.chart_options
+        if (options.gives_values or options.regenerate) and len(self.app_names) > 1:
+            raise InputError("--values, --set and --regenerate are for one chart: add --app NAME.")
+        self._charts: dict[tuple[str, str], ChartSources] = {}
+        """By path and version, so that every context gets the very same chart."""
+
+    def read_again(self) -> "ChosenApps":
+        """Make the same choice from the file as it is now."""
+        return ChosenApps(self._workspace, self.environments, self.params, self._contexts)
+
+    def placed(self, only: Collection[str] = ()) -> list[Placed]:
+        """List each app in each stage, in order; with `only`, just the apps of these names."""
+        return [
+            each
+            for number, stage in enumerate(self.stages)
+            for each in self._placed_in(number, stage, only or self.app_names)
+        ]
+
+    async def plan(self, command: str, only: Collection[str] = ()) -> Plan:
+        """Plan every chosen app in every chosen context, as one plan with a part for each."""
+        title = f"{command} -e {self.environments}"
+        placed = self.placed(only)
+        planners = [Planner(each.part, self._planning(each, title)) for each in placed]
+        parts, strays = await asyncio.gather(plan_parts(planners), self.notes_on_strays())
+        parts = _with_clashes_refused(_with_used_needs(parts, placed))
+        return Plan.joined(parts, title).with_remarks(*strays)
+
+    async def notes_on_strays(self) -> list[Note]:
+        """Name each app that an environment has released, and that its file no longer has there."""
+        found = await asyncio.gather(*map(self._strays_in, self.stages))
+        return [Note(text, warning=True) for texts in found for text in texts]
+
+    def _placed_in(self, number: int, stage: Stage, names: Collection[str]) -> list[Placed]:
+        placed: list[Placed] = []
+        makers: dict[str, str] = {}
+        for app in (each for each in stage.environment.apps if each.name in names):
+            needs = [name for name in app.needs if name in names]
+            if self._workspace.targets.selection.create_namespace:
+                # Of the apps that share a namespace, only the first may have to make it.
+                needs += {makers.setdefault(app.namespace, app.name)} - {app.name, *needs}
+            part = Part(UNPLANNED, stage.context, number, app.name, tuple(needs))
+            placed.append(Placed(app, part, self._workspace_of(app, stage)))
+        return placed
+
+    def _workspace_of(self, app: App, stage: Stage) -> Workspace:
+        view = self._workspace.on(stage.context, app.namespace)
+        view.targets.selection = replace(view.targets.selection, app=app.name)
+        given = view.chart_options
+        view.chart_options = replace(
+            given, values=(*app.values, *given.values), chart_version=app.version
+        )
+        view.charts = self._charts.setdefault(
+            (app.path, app.version), ChartSources(view.chart_options)
+        )
+        view.environment = stage.environment.mark
+        return view
+
+    def _planning(self, placed: Placed, title: str) -> MakePart:
+        async def make_plan(earlier: Sequence[Change]) -> Plan:
+            workspace, paths = placed.after(lambda: earlier), [placed.app.path]
+            states = loading.nonempty(await workspace.load(paths, self.params), paths)
+            return await workspace.plan_files(states, f"{title} --app {placed.app.name}")
+
+        return make_plan
+
+    async def _strays_in(self, stage: Stage) -> list[str]:
+        environment, targets = stage.environment, self._workspace.targets.on(stage.context)
+        try:
+            target, home = await targets.open(), targets.context().namespace
+            assert isinstance(target, HasApps)
+            wanted = {AppRef(app.name, app.namespace or home) for app in environment.apps}
+            found = await target.apps_of(environment.mark, {app.namespace for app in wanted})
+        except KconsoleError as error:
+            return [f"{stage.context} was not searched for apps that have left the file: {error}"]
+        return [
+            f"the app {app.name} in the namespace {app.namespace} has left {self.path.name}, and "
+            f"stays on {stage.context}. To remove it: "
+            + shlex.join(
+                [
+                    "kconsole",
+                    "delete",
+                    "--app",
+                    app.name,
+                    "-n",
+                    app.namespace,
+                    "--context",
+                    stage.context,
+                ]
+            )
+            for app in sorted(set(found) - wanted)
+        ]
+
+
+def _refuse_what_the_file_says(workspace: Workspace) -> None:
+    selection, options = workspace.targets.selection, workspace.chart_options
+    given = {
+        "-n": selection.namespace,
+        "--into-namespace": selection.into_namespace,
+        "--chart-version": options.chart_version,
+        "--repo": options.repo,
+    }
+    if option := next((name for name, value in given.items() if value), ""):
+        raise InputError(f"With --environment, the project file takes the place of {option}.")
+
+
+def _with_used_needs(parts: Sequence[Part], placed: Sequence[Placed]) -> list[Part]:
+    """Let an app wait for the first one of its namespace only if that does create it."""
+    makers = {
+        (part.stage, part.name)
+        for part in parts
+        if any(c.state.task.turn.phase is RunPhase.HOME for c in part.plan.pending)
+    }
+    return [
+        replace(
+            part,
+            needs=tuple(n for n in part.needs if n in each.app.needs or (part.stage, n) in makers),
+        )
+        for part, each in zip(parts, placed, strict=True)
+    ]
+
+
+def _with_clashes_refused(parts: Sequence[Part]) -> list[Part]:
+    """Give an error to each write of an object that an earlier app writes too.
+
+    The later one's preview would not hold. Charts may well share a CRD from `crds/`.
+    """
+    writers: dict[Address, Part] = {}
+
+    def checked(part: Part, change: Change) -> Change:
+        state = change.state
+        if not change.writes or (state.chart and state.chart.is_crd):
+            return change
+        first = writers.setdefault(state.address, part)
+        if first is part or state.target_ref.provider != "k8s":
+            return change
+        error = (
+            f"{state.source.at()}the app '{first.name}' writes {state} too, and an object belongs "
+            "to one app. To move it, release the two one at a time, with --app."
+        )
+        return replace(change, error=error)
+
+    return [
+        replace(p, plan=replace(p.plan, changes=tuple(checked(p, c) for c in p.plan.changes)))
+        for p in parts
+    ]
