@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import answers, charts, commands, consoles, editor, growth, logs, problems
+from benchmarks import answers, charts, commands, consoles, editor, fleet, growth, logs, problems
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -17,6 +17,8 @@ PARTS = {
     "preview": commands.preview,
     "editor": editor.editor,
     "large": consoles.large_list,
+    "fleet": fleet.lists,
+    "project": fleet.project,
     "export": commands.export,
     "scaling": commands.scaling,
     "growth": growth.growth,

@@ -21,15 +21,20 @@ DIFFERS_EACH_TIME = r"\b[0-9a-f]{32}\b|(?<=web-)\w+-\w{5}"
 
 
 @pytest.mark.cluster
-def test_the_guides_keys_and_commands_give_what_it_shows():
-    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/guide.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize(
+    ("page", "keys", "clusters"),
+    [("guide.md", "guide .", "1"), ("releases.md", "promotion", "2")],
+    ids=["one cluster", "two clusters"],
+)
+def test_the_guides_keys_and_commands_give_what_they_show(page, keys, clusters, tools):
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)
     shutil.copytree(ROOT / "sample_states", "sample_states")
     script = "".join(f"echo @@@; {command}\n" for command, _ in steps)
-    script = f"python -m tests.support.guide . || exit\n{script}"
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    script = f"python -m tests.support.{keys} || exit\n{script}"
+    path = f"{Path(sys.executable).parent}:{tools}:{os.environ['PATH']}"
     done = subprocess.run(
-        ["kconsole", "sandbox", "--", "bash", "-c", script],
+        ["kconsole", "sandbox", "--clusters", clusters, "--", "bash", "-c", script],
         env={**os.environ, "PYTHONPATH": str(ROOT), "PATH": path},
         capture_output=True,
         text=True,

@@ -8,6 +8,7 @@ from textual.keys import _character_to_key
 
 from kconsole.model.selection import Selection
 from kconsole.tui.app import Console
+from kconsole.workspace.projects import ChosenApps
 from kconsole.workspace.workspace import Workspace
 
 TIMEOUT_SECONDS = 45
@@ -94,9 +95,17 @@ class Driver:
         )
 
 
-def console(*paths, view="", reveal=False, debug_log=False, **selection):
+def console(*paths, view="", reveal=False, debug_log=False, environment="", **selection):
     workspace = Workspace(Selection(**selection))
-    return Console(workspace, tuple(map(str, paths)), view=view, reveal=reveal, debug_log=debug_log)
+    project = ChosenApps(workspace, environment) if environment else None
+    return Console(
+        workspace,
+        tuple(map(str, paths)),
+        view=view,
+        project=project,
+        reveal=reveal,
+        debug_log=debug_log,
+    )
 
 
 @asynccontextmanager

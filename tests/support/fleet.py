@@ -22,6 +22,11 @@ class Fleet:
     def revive(self, name):
         self.proxies[name].forget_faults()
 
+    def use_token_of(self, kubeconfig):
+        """Have every context reach the server as the user of this kubeconfig."""
+        for proxy in self.proxies.values():
+            proxy.token = json.loads(Path(kubeconfig).read_text())["users"][0]["user"]["token"]
+
     def writes(self, name):
         """Return the real writes that came through a context, each as 'METHOD path'."""
         lines = (each for each in self.proxies[name].seen if not each.startswith("GET "))

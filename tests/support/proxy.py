@@ -97,7 +97,7 @@ class FaultyProxy:
         """Return the server's own answer, to make a faulty one from."""
 
         async def get():
-            headers = {"Accept": accept, "Authorization": f"Bearer {self._token}"}
+            headers = {"Accept": accept, "Authorization": f"Bearer {self.token}"}
             async with self._session.get(self._server + path, headers=headers) as response:
                 return await response.read()
 
@@ -114,7 +114,7 @@ class FaultyProxy:
     async def _start(self):
         config = json.loads(self._kubectl.box.kubeconfig.read_text())
         self._server = config["clusters"][0]["cluster"]["server"]
-        self._token = config["users"][0]["user"]["token"]
+        self.token = config["users"][0]["user"]["token"]
         tls = ssl.create_default_context(cafile=self._kubectl.box.folder / "ca.crt")
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls, limit=0))
@@ -168,7 +168,7 @@ class FaultyProxy:
         transport, response = request.transport, web.StreamResponse()
         if effect != "cut":
             headers = {k: v for k, v in request.headers.items() if k in ("Accept", "Content-Type")}
-            headers["Authorization"] = f"Bearer {self._token}"
+            headers["Authorization"] = f"Bearer {self.token}"
             with suppress(aiohttp.ClientError, ConnectionError):
                 async with self._session.request(
                     request.method,

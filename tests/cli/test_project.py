@@ -1,0 +1,140 @@
+"""`plan -e` and `apply -e`, on two contexts that each have a namespace of their own."""
+
+import json
+import re
+
+import pytest
+
+from kconsole.settings import settings_file
+from tests.support.fleet import fleet_of
+from tests.support.objects import config_map, definition, deployment, file, obj, write
+
+QUICKLY = ("--yes", "--settle", "0")
+
+
+@pytest.fixture
+def fleet(kubectl, ns, monkeypatch):
+    with fleet_of(kubectl, monkeypatch, {"eu": f"{ns}-eu", "us": f"{ns}-us"}) as made:
+        yield made
+
+
+def project(ns, contexts=("eu", "us"), **needs):
+    tables = (f'[apps.{a}]\npath = "{a}.yaml"\nneeds = {list(own)}\n' for a, own in needs.items())
+    environment = f"[environments.prod]\ncontexts = {list(contexts)}\n"
+    write("kconsole.toml", f'format = 1\nname = "{ns}"\n{environment}{"".join(tables)}')
+
+
+def outcomes(ran):
+    """Map each context and app to the outcome of its last change."""
+    return {(e["context"], e["app"]): e["outcome"] for e in json.loads(ran.out).values()}
+
+
+def test_a_new_environment_is_planned_whole_released_in_order_and_checked_for_drift(
+    fleet, kconsole, kubectl, ns
+):
+    reads = {"envFrom": [{"configMapRef": {"name": "settings"}}]}
+    file(config_map(a="1"), name="base.yaml")
+    file(deployment(container=reads), name="web.yaml")
+    file(config_map("other"), name="extra.yaml")
+    project(ns, web=["base"], base=[], extra=[])
+    comment = kconsole("plan", "-e", "prod", "--create-namespace", "-o", "markdown").out
+    (digest,) = re.findall(r"\*\*Digest:\*\* `(\w+)`", comment)
+    assert "eu, us</code>: 8 to create" in comment and "web on us: 1 to create" in comment
+    assert "configmap settings" not in comment.lower().partition("**digest")[0]
+    assert fleet.written_to == []
+
+    kconsole("apply", "-e", "prod", "--create-namespace", "--expect", "0", *QUICKLY, code=1)
+    assert fleet.written_to == []
+    ran = kconsole("apply", "-e", "prod", "--create-namespace", "--expect", digest, *QUICKLY)
+    assert f"deployment {ns}-us/web on us" in ran.out
+    for context, other in (("eu", "us"), ("us", "eu")):
+        assert not [each for each in fleet.writes(context) if f"{ns}-{other}" in each]
+    kconsole("plan", "-e", "prod", "--exit-code")
+    kconsole("plan", "web.yaml", "--app", "web", "--context", "us", "--exit-code")
+    listed = json.loads(kconsole("apps", "--context", "eu,us", "-n", f"{ns}-us", "-o", "json").out)
+    assert {(app["context"], app["name"]) for app in listed} >= {("eu", "web"), ("us", "web")}
+
+    kubectl.namespace = f"{ns}-us"
+    kubectl.patch("cm/settings", {"data": {"a": "2"}})
+    drift = kconsole("plan", "-e", "prod", "--exit-code", code=3).out
+    assert "base on eu: no changes" in drift and "base on us: 1 to update" in drift
+    kconsole("plan", "-e", "prod", "--exit-code", "--context", "eu")
+
+    project(ns, web=[])
+    ran = kconsole("apply", "-e", "prod", *QUICKLY)
+    assert f"kconsole delete --app extra -n {ns}-us --context us" in ran.out
+    assert kubectl.get("cm/other")
+
+
+def test_a_later_app_may_use_the_kind_that_an_earlier_one_defines(fleet, kconsole, kubectl, ns):
+    kubectl("create", "namespace", f"{ns}-eu")
+    file(definition(f"{ns}.example.com", spec={"heat": {"type": "integer"}}), name="crds.yaml")
+    project(ns, ["eu"], crds=[], kiln=["crds"])
+    file(obj(f"{ns}.example.com/v1", "Kiln", "k", spec={"haet": 1}), name="kiln.yaml")
+    assert "haet" in kconsole("plan", "-e", "prod", code=1).err
+    file(obj(f"{ns}.example.com/v1", "Kiln", "k", spec={"heat": 1}), name="kiln.yaml")
+    assert "has no kind" in kconsole("plan", "-e", "prod", "--app", "kiln", code=1).err
+    kconsole("apply", "-e", "prod", "--no-wait", "--yes")
+    assert kubectl.get(f"kilns.{ns}.example.com/k", "-n", f"{ns}-eu")["spec"] == {"heat": 1}
+    kubectl("delete", "crd", f"kilns.{ns}.example.com", "--wait=false")
+
+
+def test_a_failure_stops_what_follows_and_either_undo_takes_back_all(fleet, kconsole, kubectl, ns):
+    def release(value, *options, code=0):
+        for app in ("db", "web", "docs"):
+            file(config_map(app, v=value), name=f"{app}.yaml")
+        return kconsole("apply", "-e", "prod", *QUICKLY, "-o", "json", *options, code=code)
+
+    def values():
+        found = (kubectl.get("cm", "db", "web", "docs", "-n", f"{ns}-{c}") for c in ("eu", "us"))
+        return ["".join(each["data"]["v"] for each in own["items"]) for own in found]
+
+    project(ns, db=[], web=["db"], docs=[])
+    release("1", "--create-namespace")
+    write_of_db = r"PATCH .*/configmaps/db\?(?!.* dry$)"
+    fleet.proxies["eu"].fail(write_of_db, 422)
+    ran = release("2", code=1)
+    assert [outcomes(ran)["eu", app] for app in ("db", "web", "docs")] == [
+        "failed",
+        "skipped",
+        "ok",
+    ]
+    assert values() == ["112", "111"]
+
+    fleet.proxies["us"].fail(write_of_db, 422)
+    release("3", "--undo-on-failure", code=1)
+    assert values() == ["112", "111"]
+
+    fleet.proxies["us"].fail(write_of_db, 422)
+    (rollout,) = re.findall(r"kconsole undo (all-\S+)", release("4", code=1).err)
+    assert values() == ["444", "114"]
+    assert rollout in kconsole("undo", "--test", "--context", "us").out
+    kconsole("undo", rollout, "--yes")
+    assert values() == ["112", "111"]
+
+
+def test_nothing_is_written_anywhere_unless_all_of_it_may_be(fleet, kconsole, kubectl, ns):
+    options = ("apply", "-e", "prod", "--create-namespace", *QUICKLY)
+    file(config_map("one"), name="a.yaml")
+    project(ns, a=[], b=[])
+    file(config_map("one"), name="b.yaml")
+    assert "the app 'a' writes configmap" in kconsole(*options, code=1).err
+    write("b.yaml", "#!metalk8s_kubernetes context=us\n" + file(config_map("two")).read_text())
+    assert "is for 'us', and not for 'eu'" in kconsole(*options, code=1).err
+    project(ns, a=[])
+    write(settings_file(), "[contexts.us]\nreadonly = true")
+    assert "'us' is read-only" in kconsole(*options, code=1).err
+    write(settings_file(), "[contexts.us]\nprotected = true")
+    assert "--confirm-context us" in kconsole(*options, code=1).err
+
+    fleet.kill("us", 401)
+    ran = kconsole(*options, "--confirm-context", "us", code=1)
+    assert "a on eu: 2 to create" in ran.out and "a on us: 1 error" in ran.out
+    assert fleet.written_to == []
+    ran = kconsole("problems", "--context", "*", "-n", ns, "-o", "json", "--exit-code", code=1)
+    assert [(each["context"], each["reason"]) for each in json.loads(ran.out)] == [
+        ("us", "NotChecked")
+    ]
+    assert (
+        "No context is named '*'" in kconsole("apply", "a.yaml", "--context", "*", "-y", code=2).err
+    )
