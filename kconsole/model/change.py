@@ -163,7 +163,7 @@ class Change(Generic[WriteT]):
         """Return what stays the same when the change is planned again, from files read anew."""
         state = self.state
         if not state.address.name:
-            return state.source.at(), state.id
+            return state.source.at(), state.id, self.target
         # Only a hook can be in a plan twice, and another state's phase depends on its neighbours.
         return state.address, state.task.is_hook and state.task.turn.phase
 

@@ -71,8 +71,8 @@ class ProblemTracker:
     @property
     def is_too_large(self) -> bool:
         """Tell whether the light scan has given up, so that only `check` will find problems."""
-        scanned = self._scan.targets if self._scan else ()
-        return not self.is_checking and any(each not in self._reports for each in scanned)
+        clusters = _clusters(self._targets) if self._scan else ()
+        return not self.is_checking and any(each not in self._reports for each in clusters)
 
     @property
     def awaited_contexts(self) -> list[str]:

@@ -196,7 +196,8 @@ class Navigator:
         if fleet := self._targets.fleet:
             name, server = ",".join(fleet), ""
             # Lists start in the namespace that the contexts share, or else in all.
-            homes = {self._targets.context_cells()[each][0] or "default" for each in fleet}
+            cells = self._targets.context_cells()
+            homes = {cells[each][0] or "default" for each in fleet if each in cells}
             home = homes.pop() if len(homes) == 1 else ""
         else:
             selected = self._targets.context()
