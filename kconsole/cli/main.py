@@ -9,6 +9,7 @@ from kconsole import __version__, log
 from kconsole.cli.answers import capacity, reach, rights, who_can
 from kconsole.cli.apply import apply, delete, plan
 from kconsole.cli.apps import apps
+from kconsole.cli.changes import changes, record
 from kconsole.cli.console import console
 from kconsole.cli.describe import describe
 from kconsole.cli.diff import diff
@@ -61,6 +62,8 @@ for _command in (
     diff,
     env,
     problems,
+    changes,
+    record,
     who_can,
     rights,
     reach,

@@ -1,6 +1,7 @@
 """Defines the options that several commands share, and `Flags`, which holds their values."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -75,6 +76,11 @@ class _Duration(click.ParamType[float]):
 
 
 DURATION = _Duration()
+
+
+def time_ago(seconds: float | None) -> float:
+    """Return the Unix time that --since names; 0 if it is not given."""
+    return 0 if seconds is None else max(1, time.time() - seconds)
 
 
 def _combine(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -182,10 +188,11 @@ undo_on_failure = flag("--undo-on-failure", help="Reverse the run if a state fai
 strict = flag("--strict", help="Remove what people added to an object and its file lacks.")
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 _full = flag("--full", help="Do not fold long diffs.")
-plan_output = _combine(
-    click.option("-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text"),
-    _full,
+output_with_markdown = click.option(
+    "-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text"
 )
+plan_output = _combine(output_with_markdown, _full)
+since = click.option("--since", type=DURATION, help="Leave out what happened longer ago, as in 2h.")
 exit_code = flag("--exit-code", help="Exit 3 if anything would change.")
 merge_type = _repeatable_option(
     "--merge-type",

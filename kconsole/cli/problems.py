@@ -8,27 +8,37 @@ from kconsole.cli import options
 
 
 @click.command()
-@options.output
+@options.output_with_markdown
+@options.since
 @options.flag("--exit-code", help="Exit 3 if there is an error, else 1 if the check is incomplete.")
 @options.common
-def problems(**given: Any) -> int:
+def problems(since: float | None, **given: Any) -> int:
     """List what is wrong now, one entry for each root cause.
 
-    It looks in all namespaces, unless -n names one.
+    It looks in all namespaces, unless -n names one. With -o markdown, it writes the incident
+    for a colleague, with the changes that led to it.
     """
     from kconsole.cli.printing import print_json, print_lines
     from kconsole.cli.session import open_session
+    from kconsole.display.handover import incident_markdown
     from kconsole.display.lines import TextStyle, line
     from kconsole.display.problems import problem_lines, problems_json, summary
     from kconsole.model.problem import Severity
+    from kconsole.workspace.handover import read_incident
     from kconsole.workspace.problems import find_problems
 
     flags = options.Flags(**given)
+    if since is not None and flags.output != "markdown":
+        raise click.UsageError("--since is for the timeline of -o markdown.")
     with open_session(flags) as session:
         report = session.run_async(find_problems(session.workspace.targets, flags.namespace))
+        if flags.output == "markdown":
+            start = options.time_ago(since)
+            incident = read_incident(session.workspace, report, flags.namespace, since=start)
+            click.echo(incident_markdown(session.run_async(incident)), nl=False)
     if flags.output == "json":
         print_json(problems_json(report.problems))
-    else:
+    elif flags.output == "text":
         lines = [each for problem in report.problems for each in problem_lines(problem)]
         where = flags.namespace or "all namespaces"
         total = line((f"{where}: {summary(report)}.", TextStyle.STRONG))

@@ -91,7 +91,7 @@ def _details(headings: Sequence[Line], body: Sequence[Line]) -> str:
     summary = text_of(headings[0])
     if len(headings) > 1:
         summary, body = f"{summary} (and more, all the same)", [*headings, (), *body]
-    text = _fenced(
+    text = fenced(
         [_shortened(text_of(each)) for each in body] or ["(nothing more to show)"], "diff"
     )
     return f"<details><summary>{_code(summary)}</summary>\n\n{text}\n\n</details>"
@@ -108,10 +108,10 @@ def _section(title: str, lines: Sequence[Line]) -> Iterator[str]:
             break
         texts.append(text)
     if texts:
-        yield f"**{title}**\n\n{_fenced(texts, 'text')}"
+        yield f"**{title}**\n\n{fenced(texts, 'text')}"
 
 
-def _fenced(texts: Sequence[str], language: str) -> str:
+def fenced(texts: Sequence[str], language: str) -> str:
     """Put lines into a code block, whose fence is longer than any that they hold."""
     text = "\n".join(texts)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

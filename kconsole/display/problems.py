@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kconsole.display.lines import Line, TextStyle, hanging, indented, line
 from kconsole.display.timeline import change_in_words
 from kconsole.model.body import Body
+from kconsole.model.change import Action
 from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, join_truncated, pluralize
@@ -79,7 +80,7 @@ def evidence_lines(
     if change and change.can_be_reversed:
         fixes.append(f"{undo_key}  reverse the change before it")
     scope = problem.subject.scope
-    is_edit = change and not change.is_creation
+    is_edit = change and change.action is not Action.CREATE
     since = f", for {age}" if (age := age_since(problem.since)) else ""
     sections: dict[str, list[tuple[str, Address | None]]] = {
         "Log": [(problem.log, subject)] if problem.log else [],
@@ -172,7 +173,7 @@ def _chain_lines(problem: Problem) -> list[Line]:
     lines = [line(f"log: {problem.log}")] if problem.log else []
     lines += [line(text)] if (text := chain(problem)) else []
     # That something new has never worked is plain from its age.
-    if problem.change and not problem.change.is_creation:
+    if problem.change and problem.change.action is not Action.CREATE:
         lines.append(line((f"after: {change_in_words(problem.change)}", TextStyle.BUSY)))
     return lines
 

@@ -1,47 +1,248 @@
-"""Renders revisions, and the changes that anyone has made."""
+"""Renders revisions, and the timeline of what anyone has changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from kconsole.display.diffs import body_diff_lines
-from kconsole.display.lines import Line, TextStyle, line
-from kconsole.model.masking import mask_secrets
-from kconsole.model.text import age_since
-from kconsole.model.timeline import RecentChange, Revision
+from kconsole.display.lines import Line, TextStyle, indented, line
+from kconsole.model.body import MISSING, Body, dig, format_path, put
+from kconsole.model.coverage import OPEN, Coverage, Gap
+from kconsole.model.diff import differences
+from kconsole.model.likely_secrets import without_likely_secrets
+from kconsole.model.masking import HIDDEN_CHANGED, mask_secrets
+from kconsole.model.text import age_since, format_age, join_truncated, pluralize
+from kconsole.model.timeline import (
+    Diff,
+    Entry,
+    Observation,
+    RecentChange,
+    Revision,
+    Sign,
+    Timeline,
+)
+
+_SIGNS = {
+    Sign.PROBLEM_BEGAN: ("problem began", TextStyle.BAD),
+    Sign.PROBLEM_SEEN: ("problem first seen", TextStyle.BAD),
+    Sign.PROBLEM_ENDED: ("problem ended", TextStyle.GOOD),
+    Sign.CONTAINER_DIED: ("died", TextStyle.BAD),
+}
+_UNRECORDED = (
+    "only what the cluster keeps is shown: rollouts, scalings of Deployments for about an hour, "
+    "apps' revisions and each writer's last write, but no deletes"
+)
+
+
+def clock(time: float, *, zone: bool = True) -> str:
+    """Write a Unix time as this machine's date and time of day."""
+    return f"{datetime.fromtimestamp(time, UTC).astimezone():%Y-%m-%d %H:%M:%S{' %Z' * zone}}"
+
+
+def short_clock(time: float) -> str:
+    """Write the time of day, with the date unless that is today's."""
+    moment, today = datetime.fromtimestamp(time, UTC).astimezone(), datetime.now().astimezone()
+    return f"{moment:%H:%M:%S}" if moment.date() == today.date() else f"{moment:%b %d %H:%M:%S}"
 
 
 def change_in_words(change: RecentChange) -> str:
     """Write "deployment shop/web, 4m ago by helm: image web:1.4 → 1.5"."""
-    return f"{change.subject}, {_when_and_who(change.time, change.writer)}: {change.summary}"
+    when = f"{age_since(change.time)} ago"
+    if change.earliest and age_since(change.earliest) != age_since(change.time):
+        when = f"{age_since(change.earliest)} to {when}"
+    by = f" by {change.writer}" if change.writer else ""
+    return f"{change.subject}, {when}{by}: {what_happened(change)}"
 
 
-def change_lines(change: RecentChange, undo_key: str) -> list[Line]:
-    """Render a change's diff and the way back, or say that either is not known."""
-    lines = [
-        line((f"{_when_and_who(change.time, change.writer)}: ", TextStyle.MUTED), change.summary)
-    ]
-    if change.run_id:
-        way_back = f"{undo_key} plans the undo of its whole run."
-    elif change.earlier_revision is not None:
-        way_back = f"{undo_key} plans the rollback to revision {change.earlier_revision}."
+def subject_of(entry: Entry) -> str:
+    if isinstance(entry, Gap):
+        return f"gap in {entry.scope}" if entry.scope else "gap"
+    return entry.subject if isinstance(entry, RecentChange) else str(entry.address)
+
+
+def what_happened(entry: Entry) -> str:
+    """Say in a few words what an entry is, without its time, its subject or its writer."""
+    if isinstance(entry, Gap):
+        what = f"{join_truncated(entry.kinds)} were" if entry.kinds else "nothing was"
+        verb = f"{what} not recorded" if entry.kinds else f"{what} recorded"
+        if entry.end == OPEN:
+            return f"{verb} from here on"
+        return f"{verb} for {format_age(max(1, entry.end - entry.start))}"
+    if isinstance(entry, Observation):
+        address = entry.address
+        summary = entry.summary.removeprefix(f"{address} ")
+        return (
+            summary if entry.sign is Sign.CONTAINER_DIED else f"{_SIGNS[entry.sign][0]}: {summary}"
+        )
+    net = "across a gap: " if entry.is_net else ""
+    return f"{net}{entry.summary}" + (f" ({entry.title})" if entry.title else "")
+
+
+def writer_of(change: RecentChange) -> str:
+    return change.writer.replace("-client-side", "") or "unknown"
+
+
+def entry_line(entry: Entry) -> Line:
+    """Write an entry on one line, with its clock time."""
+    start = (f"{clock(entry.time)}  ", TextStyle.MUTED)
+    if isinstance(entry, Gap):
+        return line(start, (f"{subject_of(entry)}: {what_happened(entry)}", TextStyle.BUSY))
+    subject = (f"{subject_of(entry)}  ", TextStyle.STRONG)
+    if isinstance(entry, Observation):
+        return line(start, subject, (what_happened(entry), _SIGNS[entry.sign][1]))
+    remarks = [f"by {writer_of(entry)}"]
+    remarks += [f"at some time after {clock(entry.earliest)}"] if entry.earliest else []
+    remarks += [] if entry.is_recorded or entry.run_id else ["as the cluster keeps it"]
+    return line(
+        start, subject, what_happened(entry), (f"  [{', '.join(remarks)}]", TextStyle.MUTED)
+    )
+
+
+def timeline_lines(timeline: Timeline) -> list[Line]:
+    """Render a timeline as a log, the oldest first, and then what it covers."""
+    entries = [entry_line(each) for each in reversed(timeline.entries)]
+    since = f" since {clock(timeline.since)}" if timeline.since else ""
+    nothing = f"No change is known in {timeline.scope or 'any namespace'}{since}."
+    coverage = (line((text, TextStyle.MUTED)) for text in coverage_sentences(timeline))
+    return [*(entries or [line(nothing)]), (), *coverage]
+
+
+def coverage_sentences(timeline: Timeline) -> list[str]:
+    """Say since when what was recorded, and what stands in for the rest."""
+    sentences = [text for each in timeline.coverage for text in _coverage_sentences(each)]
+    if sentences:
+        sentences.append(f"Of any other time or kind, {_UNRECORDED}.")
     else:
-        way_back = "No diff is known, and it cannot be reversed here: "
-        way_back += change.advice or "Kubernetes keeps no earlier values of it."
-    diff = body_diff_lines(*change.diff) if change.diff else []
-    return [*lines, *diff, line((way_back, TextStyle.MUTED))]
+        sentences.append(f"Nothing was recorded, so {_UNRECORDED}.")
+    return [*sentences, *timeline.caveats]
+
+
+def coverage_in_brief(timeline: Timeline) -> Line:
+    """Say in a few words whether a timeline's own scope is being recorded, and since when."""
+    own = next((each for each in timeline.coverage if each.scope == timeline.scope), None)
+    if own is None:
+        return line(("not recorded", TextStyle.BUSY))
+    if own.until != OPEN:
+        return line((f"not recorded since {short_clock(own.until)}", TextStyle.BUSY))
+    gaps = f", {pluralize(len(own.gaps), 'gap')}" if own.gaps else ""
+    text = f"recorded since {short_clock(own.since)}{gaps}"
+    return line((text, TextStyle.BUSY if gaps or timeline.caveats else TextStyle.MUTED))
+
+
+def recording_status(coverage: Sequence[Coverage]) -> str:
+    """Say what is being recorded at this moment."""
+    parts = []
+    for each in coverage:
+        if each.until == OPEN:
+            lost = [kind for gap in each.gaps if gap.end == OPEN for kind in gap.kinds]
+            kinds = pluralize(len(each.kinds) - len(lost), "kind")
+            but = f", but not {join_truncated(lost)}" if lost else ""
+            parts.append(f"{kinds} in {each.scope or 'all namespaces'}{but}")
+    return f"recording {'; '.join(parts)}" if parts else "not recording: no watch is open"
+
+
+def detail_lines(entry: Entry, undo_key: str) -> list[Line]:
+    """Render all that is known of an entry; for a change, its diff and the way back."""
+    lines = [entry_line(entry)]
+    if isinstance(entry, Gap):
+        kinds = ", ".join(entry.kinds) or "every kind"
+        until = "now" if entry.end == OPEN else clock(entry.end)
+        text = f"Until {until}, changes of {kinds} may be missing, or be shown as one."
+        return [*lines, line((text, TextStyle.MUTED))]
+    if isinstance(entry, Observation):
+        return [*lines, *observation_lines(entry)]
+    diff = entry.diff
+    return [
+        *lines,
+        line((_way_back(entry, undo_key), TextStyle.MUTED)),
+        *(body_diff_lines(*diff) if diff else []),
+    ]
+
+
+def observation_lines(observation: Observation) -> list[Line]:
+    """Render what a problem broke and its evidence, or a container's last lines."""
+    is_death = observation.sign is Sign.CONTAINER_DIED
+    if is_death and not observation.quoted:
+        return [line(("Its last lines could not be read, or were not stored.", TextStyle.MUTED))]
+    sections = {
+        "Breaks": observation.details,
+        "Last lines" if is_death else "Evidence": observation.quoted,
+    }
+    return [
+        each
+        for title, texts in sections.items()
+        if texts
+        for each in (line((title, TextStyle.ACCENT)), *indented(list(map(line, texts)), 2))
+    ]
+
+
+def shareable(diff: Diff) -> Diff:
+    """Mask in a diff whatever looks like a secret, and still show that it changed."""
+    before, after = (without_likely_secrets(each) for each in diff)
+    for each in differences(diff.before, diff.after) if diff.before and diff.after else ():
+        masked = dig(after, *each.path)
+        if masked is not None and masked == dig(before, *each.path):
+            after = put(after, each.path, HIDDEN_CHANGED)
+    return Diff(before, after)
+
+
+def timeline_json(timeline: Timeline) -> list[Body]:
+    """List what is covered, and then the entries, the latest first."""
+    covered = [
+        {
+            "type": "coverage",
+            "namespace": each.scope,
+            "since": _stamp(each.since),
+            "until": _stamp(each.until),
+            "kinds": list(each.kinds),
+            "not_watched": list(each.unwatched),
+        }
+        for each in timeline.coverage
+    ]
+    caveats = [{"type": "caveat", "message": each} for each in timeline.caveats]
+    return [*covered, *caveats, *map(entry_json, timeline.entries)]
+
+
+def entry_json(entry: Entry) -> Body:
+    if isinstance(entry, Gap):
+        times = {"time": _stamp(entry.start), "until": _stamp(entry.end)}
+        return {"type": "gap", **times, "namespace": entry.scope, "kinds": list(entry.kinds)}
+    address = entry.address
+    about = {
+        "time": _stamp(entry.time),
+        "subject": {"kind": address.kind, "namespace": address.scope, "name": address.name},
+        "summary": entry.summary,
+    }
+    if isinstance(entry, Observation):
+        details = {"breaks": list(entry.details), "lines": list(entry.quoted)}
+        return {"type": entry.sign.value, **about, **details}
+    if entry.app:
+        about["subject"] = {"kind": "Release", "namespace": address.scope, "name": entry.app}
+    source = "recording" if entry.is_recorded else "history" if entry.run_id else "cluster"
+    return {
+        "type": "change",
+        **about,
+        "earliest": _stamp(entry.earliest),
+        "action": entry.action.value,
+        "writer": entry.writer,
+        "source": source,
+        "across_gap": entry.is_net,
+        "run": entry.run_id,
+        "fields": list(_fields_json(shareable(diff))) if (diff := entry.diff) else None,
+    }
 
 
 def revision_lines(
     revision: Revision, revisions: Sequence[Revision], *, reveal: bool
 ) -> list[Line]:
     """Render what a rollback to a revision would change, and what the revision itself changed."""
-    earlier = next((each for each in revisions if each.number < revision.number), None)
+    earlier = next((each for each in revisions if each.number == revision.previous), None)
     current = next((each for each in revisions if each.is_current), None)
     lines = [line(("Cause  ", TextStyle.MUTED), revision.cause)] if revision.cause else []
     if current and current is not revision:
         lines.append(line(("Going back to it changes", TextStyle.ACCENT)))
         lines += [*_diff(current, revision, reveal=reveal), ()]
     if earlier is None:
-        return [*lines, line(("No earlier revision is kept.", TextStyle.MUTED))]
+        return [*lines, line(("The revision before it is not kept.", TextStyle.MUTED))]
     lines.append(line((f"What it changed from revision {earlier.number}", TextStyle.ACCENT)))
     return [*lines, *_diff(earlier, revision, reveal=reveal)]
 
@@ -51,5 +252,43 @@ def _diff(old: Revision, new: Revision, *, reveal: bool) -> list[Line]:
     return body_diff_lines(mask_secrets(old.body, paths), mask_secrets(new.body, paths, old.body))
 
 
-def _when_and_who(time: float, writer: str) -> str:
-    return f"{age_since(time)} ago" + (f" by {writer}" if writer else "")
+def _coverage_sentences(coverage: Coverage) -> Iterator[str]:
+    until = "" if coverage.until == OPEN else f" until {clock(coverage.until)}"
+    gaps = pluralize(len(coverage.gaps), "gap") if coverage.gaps else "no gap"
+    yield (
+        f"Recorded in {coverage.scope or 'all namespaces'} since {clock(coverage.since)}{until}, "
+        f"with {gaps}: {', '.join(coverage.kinds)}."
+    )
+    if coverage.unwatched:
+        yield f"Not watched there: {join_truncated(coverage.unwatched, 20)}."
+
+
+def _way_back(change: RecentChange, key: str) -> str:
+    if change.has_own_reverse:
+        return f"{key} plans its reverse, which keeps later changes to other fields."
+    if change.run_id:
+        return f"{key} plans the undo of its whole run."
+    if change.earlier_revision is not None:
+        return f"{key} plans the rollback to revision {change.earlier_revision}."
+    return f"It cannot be reversed here: {why_irreversible(change)}."
+
+
+def why_irreversible(change: RecentChange) -> str:
+    if change.app:
+        return "no earlier revision is kept"
+    return change.why_irreversible or "it was not recorded, and the cluster keeps no earlier values"
+
+
+def _fields_json(diff: Diff) -> Iterator[Body]:
+    """Yield each field with its old and new value, less the one that it lacks."""
+    for each in differences(diff.before or {}, diff.after or {}):
+        values = {"old": each.old, "new": each.new}
+        present = {side: value for side, value in values.items() if value is not MISSING}
+        yield {"path": format_path(each.path), **present}
+
+
+def _stamp(time: float) -> str | None:
+    """Write a Unix time as RFC 3339; None for one that is not known, or has not come."""
+    if time in (0, OPEN):
+        return None
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")

@@ -43,6 +43,8 @@ class NoteKind(Enum):
     """How many pods a new template replaces."""
     CONTROLLED = auto()
     """The resource has a controller, which may undo the change."""
+    MANAGED = auto()
+    """A tool such as Helm or Argo CD keeps the resource, and may undo the change."""
     INEFFECTIVE = auto()
     """The state asks for something which the target will not keep."""
     NOT_RECORDED = auto()

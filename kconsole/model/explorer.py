@@ -31,7 +31,7 @@ from kconsole.model.resource import (
 )
 from kconsole.model.state import Address, State, Syntax
 from kconsole.model.streams import Connection, Port, Terminal
-from kconsole.model.timeline import Revision, Timeline
+from kconsole.model.timeline import Keeper, RecentChange, Recordable, Records, Revision
 
 
 class Browser(Protocol):
@@ -162,8 +162,23 @@ class HasPast(Protocol):
     async def revisions(self, resource: Resource) -> Sequence[Revision]:
         """Return a workload's revisions, the newest first; InputError for a kind that has none."""
 
-    async def timeline(self, scope: str) -> Timeline:
-        """Gather the latest changes in a namespace, or with an empty one, everywhere."""
+    async def kept_changes(self, scope: str) -> Records:
+        """Gather what the target itself keeps of changes in a namespace, or if empty, in all."""
+
+    async def recorded(self) -> Records:
+        """Return what `watch_problems` has seen in this process, and what `record` has stored."""
+
+    def record(self, scope: str) -> AsyncGenerator[Sequence[Recordable]]:
+        """Record to the disk for ever, and yield the entries once they are safe there.
+
+        The first batch, which may be empty, comes when the recording has begun.
+        """
+
+    async def reverse_states(self, change: RecentChange) -> Sequence[ExplainedState]:
+        """Build the states that take one change back, its own first; InputError if none can."""
+
+    async def keepers_of(self, change: RecentChange) -> Sequence[Keeper]:
+        """Find the tools that would undo the reverse of a change."""
 
 
 @runtime_checkable

@@ -1,9 +1,10 @@
 """Recognises credentials that nothing marks as such, as in a chart's values."""
 
 import re
+from typing import Any
 
 from kconsole.model.body import FieldPath
-from kconsole.model.masking import HIDDEN
+from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
 
 _WORDS = (
     r"pass(?:word|wd|phrase)|secret|token|credential|"
@@ -37,3 +38,28 @@ def is_named_as_secret(path: FieldPath, *, by_parents: bool) -> bool:
 def without_credentials(text: str) -> str:
     """Cut out a URL's login, a private key, a bearer token, and what follows `password=`."""
     return _IN_TEXT.sub(lambda found: (found["name"] or "") + HIDDEN, text)
+
+
+def without_likely_secrets(node: Any, path: FieldPath = ()) -> Any:
+    """Return a copy of a value, which lies at a path, with all masked that looks like a secret."""
+    if isinstance(node, dict):
+        # A variable's list may have no unique names, and then its path does not name it.
+        named = (*path, node["name"]) if isinstance(node.get("name"), str) else path
+        return {
+            key: without_likely_secrets(each, (*(named if key == "value" else path), key))
+            for key, each in node.items()
+        }
+    if isinstance(node, list):
+        return [
+            HIDDEN if _is_secret_option(before) else without_likely_secrets(each, (*path, number))
+            for number, (before, each) in enumerate(zip([None, *node], node, strict=False))
+        ]
+    if not isinstance(node, str) or node == HIDDEN_CHANGED:
+        return node
+    return HIDDEN if is_named_as_secret(path, by_parents=False) else without_credentials(node)
+
+
+def _is_secret_option(argument: object) -> bool:
+    """Tell whether an argument is an option such as --password, whose value is the next one."""
+    is_bare = isinstance(argument, str) and argument.startswith("-") and "=" not in argument
+    return is_bare and is_named_as_secret((str(argument),), by_parents=False)

@@ -89,6 +89,8 @@ class Problem:
     fix: Fix | None = None
     change: RecentChange | None = None
     """The change that came just before it, which need not be its cause."""
+    fields: tuple[str, ...] = ()
+    """The names of the fields in which its fault is likely to lie, such as `image`."""
     may_hide_errors: bool = False
     """For what was not checked, whether an error could lie there, so that no gate may pass."""
 

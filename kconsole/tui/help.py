@@ -16,7 +16,7 @@ from kconsole.tui.screens.app_revisions import AppRevisionsScreen
 from kconsole.tui.screens.apps import AppsScreen, MembersScreen
 from kconsole.tui.screens.browse.actions import row_actions
 from kconsole.tui.screens.browse.screen import BrowseScreen
-from kconsole.tui.screens.changes import ChangesScreen
+from kconsole.tui.screens.changes import ChangesScreen, TimelinePage
 from kconsole.tui.screens.containers import ContainersScreen
 from kconsole.tui.screens.details import LinkedPage
 from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
@@ -30,6 +30,7 @@ from kconsole.tui.screens.revisions import RevisionsScreen
 from kconsole.tui.screens.run import RunScreen
 from kconsole.tui.screens.states import StatesScreen
 from kconsole.tui.screens.values import ValuesScreen
+from kconsole.tui.screens.versions import VersionsScreen
 from kconsole.tui.screens.viewers import MaskedPage
 from kconsole.tui.widgets.editor import Editor
 from kconsole.tui.widgets.scrolling import Scrolling
@@ -39,7 +40,7 @@ _SECTIONS: dict[str, tuple[type, ...]] = {
     "On a row": (BrowseScreen,),
     "In a list": (ListPage, Scrolling),
     "Problems": (ProblemsScreen, ProblemPage, EvidenceScreen),
-    "Revisions and changes": (RevisionsScreen, ChangesScreen),
+    "Revisions and changes": (RevisionsScreen, TimelinePage, ChangesScreen, VersionsScreen),
     "In the editor": (EditScreen, ResourceEditScreen, Editor),
     "In a plan": (PlanScreen,),
     "In a run": (RunScreen,),

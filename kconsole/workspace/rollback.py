@@ -8,7 +8,7 @@ from kconsole.model.errors import InputError, StateError
 from kconsole.model.explorer import HasPast, Target
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Resource
-from kconsole.model.state import Address, Baseline
+from kconsole.model.state import Address, Baseline, State
 from kconsole.model.text import pluralize
 from kconsole.model.timeline import Revision
 from kconsole.workspace.editing import edit_of
@@ -29,8 +29,13 @@ def default_revision(revisions: Sequence[Revision]) -> Revision | None:
     return next((each for each in earlier if each.ready_pods), next(iter(earlier), None))
 
 
-async def plan_rollback(workspace: Workspace, address: Address, number: int | None = None) -> Plan:
-    """Plan the return to a revision, from the workload as it is now; by default, the likeliest."""
+async def plan_rollback(
+    workspace: Workspace, address: Address, number: int | None = None, first: Sequence[State] = ()
+) -> Plan:
+    """Plan the return to a revision, from the workload as it is now; by default, the likeliest.
+
+    The states in `first` are carried out before it.
+    """
     target, resource = await read_at(workspace.targets, address)
     revisions = await revisions_of(target, resource)
     revision = _choose(address, revisions, number)
@@ -41,14 +46,17 @@ async def plan_rollback(workspace: Workspace, address: Address, number: int | No
         edit,
         options=replace(edit.options, secret_paths=revision.secret_paths),
         baseline=Baseline(resource.body, resource.uid, is_rollback=True),
+        requires=tuple(each.key for each in first),
     )
     unblocking = () if revision.is_current else revision.unblocking
     deletes = [replace(state, target_ref=target.target_ref) for state in unblocking]
     plan = await workspace.plan(
-        [edit, *deletes], f"roll back {address} to revision {revision.number}"
+        [*first, edit, *deletes], f"roll back {address} to revision {revision.number}"
     )
 
     def explained(change: Change) -> Change:
+        if change.state.key in edit.requires:
+            return change
         if change.state.key != edit.key:
             # That its controller makes the pod again is the very aim.
             others = tuple(note for note in change.notes if note.kind is not NoteKind.CONTROLLED)

@@ -1,59 +1,185 @@
-"""Joins the cluster's own records of changes with kconsole's, which know the earlier values."""
+"""Joins a target's recording with what it keeps by itself, and with kconsole's own runs."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from time import time
 
 from kconsole.engine.journal import Stage
 from kconsole.engine.records import PastRun
 from kconsole.model.body import format_path, format_paths
 from kconsole.model.change import Action
+from kconsole.model.coverage import Span, coverage_of
 from kconsole.model.diff import Difference, differences
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasPast
-from kconsole.model.plan import Plan
-from kconsole.model.timeline import Diff, RecentChange, Timeline
-from kconsole.workspace.rollback import plan_rollback
+from kconsole.model.explorer import HasPast, Target
+from kconsole.model.likely_secrets import without_likely_secrets
+from kconsole.model.state import Address, TargetRef
+from kconsole.model.timeline import Diff, Observation, RecentChange, Records, Timeline
+from kconsole.model.timeline_merge import Watched, merged, observed_once
 from kconsole.workspace.workspace import Workspace
 
 _OWN_WRITER = "kconsole"
+_CHARTS_WRITER = "helm"
+"""kconsole writes a chart's objects under Helm's name."""
 _CLOCK_SKEW_SECONDS = 60
+_SAME_MOMENT_SECONDS = 3
 _LONGEST_RUN_SECONDS = 3600
 _SHORT_VALUE = 100
 _DONE = {Action.CREATE: "created", Action.DELETE: "deleted", Action.REPLACE: "replaced"}
 
 
-async def read_timeline(workspace: Workspace, scope: str) -> Timeline:
-    """Gather the changes on the selected cluster, in a namespace or with an empty one in all."""
-    target = await workspace.targets.open()
+def past_of(target: Target) -> HasPast:
     if not isinstance(target, HasPast):
         raise InputError(f"{target.label} keeps no record of changes.")
-    theirs, identity = await asyncio.gather(target.timeline(scope), target.identity())
-    own_changes = _own_changes(workspace.history.runs(), identity, scope)
-    ours = await asyncio.to_thread(list[RecentChange], own_changes)
-    return theirs._replace(changes=merged(theirs.changes, ours))
+    return target
 
 
-async def plan_reverse(workspace: Workspace, change: RecentChange) -> Plan:
-    """Plan the undo of a change's run, or the rollback to the revision before it."""
-    if change.run_id:
-        return await workspace.plan_undo(change.run_id)
-    return await plan_rollback(workspace, change.address, change.earlier_revision)
+async def read_timeline(
+    workspace: Workspace, scope: str, target_ref: TargetRef = TargetRef(), since: float = 0
+) -> Timeline:
+    """Gather what happened on a cluster after a Unix time, in a namespace or if empty, in all."""
+    return await TimelineReader(workspace, scope, target_ref).read(since=since)
 
 
-def merged(theirs: Sequence[RecentChange], ours: Sequence[RecentChange]) -> list[RecentChange]:
-    """Order both, the latest first. Where the cluster tells of a run of ours, the run stands."""
-    began: dict[object, list[float]] = {}
-    for change in ours:
-        began.setdefault(change.address[1:], []).append(change.time)
+class TimelineReader:
+    """Reads one scope's timeline again and again. Only a refresh asks the cluster."""
 
-    def is_recorded(change: RecentChange) -> bool:
-        delays = [change.time - start for start in began.get(change.address[1:], ())]
-        if change.writer.startswith(_OWN_WRITER):
-            return any(-_CLOCK_SKEW_SECONDS <= each <= _LONGEST_RUN_SECONDS for each in delays)
-        return not change.writer and any(abs(each) <= 3 for each in delays)
+    def __init__(
+        self, workspace: Workspace, scope: str, target_ref: TargetRef = TargetRef()
+    ) -> None:
+        self._workspace, self._scope, self._target_ref = workspace, scope, target_ref
+        self._kept: Records | None = None
+        self._ours: Sequence[RecentChange] = ()
 
-    others = (change for change in theirs if not is_recorded(change))
-    return sorted((*ours, *others), key=lambda each: -each.time)
+    async def read(self, *, refresh: bool = False, since: float = 0) -> Timeline:
+        target, scope = await self._workspace.targets.open(self._target_ref), self._scope
+        past = past_of(target)
+        if refresh or self._kept is None:
+            kept, identity = await asyncio.gather(past.kept_changes(scope), target.identity())
+            own_changes = _own_changes(self._workspace.history.runs(), identity, scope)
+            self._ours = await asyncio.to_thread(lambda: list(own_changes))
+            self._kept = kept
+        kept, ours, recorded = self._kept, self._ours, await past.recorded()
+
+        def joined() -> Timeline:
+            changes = merged(_changes(recorded, scope), _changes(kept, scope), recorded.spans)
+            observations = observed_once(
+                each
+                for each in recorded.entries
+                if isinstance(each, Observation) and (not scope or scope in each.scopes)
+            )
+            return Timeline(
+                target.label,
+                scope,
+                time(),
+                [
+                    each
+                    for each in with_own_runs(changes, ours, recorded.spans)
+                    if each.time >= since
+                ],
+                [each for each in observations if each.time >= since],
+                coverage_of(recorded.spans, scope, kept.kinds),
+                [*recorded.caveats, *kept.caveats],
+                since,
+            )
+
+        return await asyncio.to_thread(joined)
+
+
+async def read_versions(target: Target, address: Address) -> Timeline:
+    """Gather the recorded changes of one resource, and what is covered of its kind."""
+    recorded = await past_of(target).recorded()
+    own = (each for each in _changes(recorded, "") if each.address == address)
+    spans = [
+        each if address.scope else each._replace(scope="")
+        for each in recorded.spans
+        if (each.group, each.kind) == (address.group, address.kind)
+    ]
+    coverage = coverage_of(spans, address.scope, ())
+    changes = merged(own, (), spans)
+    return Timeline(target.label, address.scope, time(), changes, (), coverage, recorded.caveats)
+
+
+def with_own_runs(
+    theirs: Sequence[RecentChange], ours: Sequence[RecentChange], spans: Iterable[Span]
+) -> list[RecentChange]:
+    """Order both, the latest first, with each write of a run only once.
+
+    Where it was recorded, that entry stands, and names the run. Else the run's own stands.
+    """
+    written: dict[object, list[RecentChange]] = defaultdict(list)
+    for change in sorted(ours, key=lambda each: each.time):
+        written[change.address[1:]].append(change)
+    was_recorded: set[tuple[str, Address]] = set()
+    used: set[tuple[str, Address, Action]] = set()
+    changes, watched = [], Watched(spans)
+    for change in reversed(theirs):
+        runs = written.get(change.address[1:], ())
+        if not change.is_recorded:
+            changes += [] if any(_tells_of(each, change) for each in runs) else [change]
+            continue
+        free = (each for each in runs if (each.run_id, each.address, change.action) not in used)
+        # The latest run that had begun: an earlier one may have made the same write unrecorded.
+        if run := next(
+            (each for each in reversed(list(free)) if _made(each, change, watched)), None
+        ):
+            was_recorded.add((run.run_id, run.address))
+            used.add((run.run_id, run.address, change.action))
+            change = replace(change, writer=_OWN_WRITER, run_id=run.run_id, title=run.title)
+        changes.append(change)
+    unrecorded = (each for each in ours if (each.run_id, each.address) not in was_recorded)
+    return sorted((*reversed(changes), *unrecorded), key=lambda each: -each.time)
+
+
+def _changes(records: Records, scope: str) -> Iterator[RecentChange]:
+    """Yield the changes in a namespace, and to the Namespace itself; with an empty one, all."""
+    for each in records.entries:
+        if isinstance(each, RecentChange):
+            is_itself = (each.address.kind, each.address.name) == ("Namespace", scope)
+            if is_itself or scope in ("", each.address.scope):
+                yield each
+
+
+def _tells_of(run: RecentChange, kept: RecentChange) -> bool:
+    delay = kept.time - run.time
+    if kept.writer.startswith(_OWN_WRITER):
+        return -_CLOCK_SKEW_SECONDS <= delay <= _LONGEST_RUN_SECONDS
+    return kept.writer in ("", _CHARTS_WRITER) and abs(delay) <= _SAME_MOMENT_SECONDS
+
+
+def _made(run: RecentChange, recorded: RecentChange, watched: Watched) -> bool:
+    """Tell whether a recorded change is a run's write, given that no earlier one was."""
+    if run.action not in (recorded.action, Action.REPLACE):
+        return False
+    if recorded.is_net:
+        is_within = recorded.earliest <= run.time <= recorded.time
+        return is_within and recorded.action is not Action.UPDATE
+    if not -_SAME_MOMENT_SECONDS <= recorded.time - run.time <= _LONGEST_RUN_SECONDS:
+        return False
+    if recorded.writer.startswith(_OWN_WRITER):
+        return _agree(run, recorded)
+    # Its writer is no proof, so it must be the first such write since the run began.
+    return (
+        recorded.writer in ("", _CHARTS_WRITER)
+        and watched.throughout(recorded.address, run.time, recorded.time)
+        and _agree(run, recorded)
+    )
+
+
+def _agree(run: RecentChange, recorded: RecentChange) -> bool:
+    """Tell whether two changes set a field to the same value, or else neither shows any."""
+    if recorded.action is not Action.UPDATE:
+        return True
+    ours, theirs = (_differences(each.diff) for each in (run, recorded))
+    if not theirs:  # Its values were not read, so only its time can tell.
+        return recorded.time - run.time <= _CLOCK_SKEW_SECONDS
+    return any(one.path == other.path and one.new == other.new for one in ours for other in theirs)
+
+
+def _differences(diff: Diff | None) -> list[Difference]:
+    return differences(diff.before or {}, diff.after or {}) if diff else []
 
 
 def _own_changes(runs: Iterable[PastRun], identity: str, scope: str) -> Iterator[RecentChange]:
@@ -63,16 +189,17 @@ def _own_changes(runs: Iterable[PastRun], identity: str, scope: str) -> Iterator
             record = entry.record
             if entry.identity != identity or scope not in ("", record.address.scope):
                 continue
-            changed = differences(record.before or {}, record.after or {})
-            what = _DONE.get(record.action) or _in_words(changed)
+            diff = Diff(record.before, record.after)
             doubt = "" if entry.stage is Stage.WRITTEN else ", perhaps"
             yield RecentChange(
                 run.time.timestamp(),
                 record.address,
                 _OWN_WRITER,
-                f"{what}{doubt} ({run.title})",
-                Diff(record.before, record.after),
+                (_DONE.get(record.action) or _in_words(_differences(diff))) + doubt,
+                action=record.action,
+                values=diff,
                 run_id=run.id,
+                title=run.title,
             )
 
 
@@ -80,7 +207,8 @@ def _in_words(changed: Sequence[Difference]) -> str:
     """Write a lone short value before and after, as in "replicas 2 → 3"; else name the fields."""
     if len(changed) == 1:
         only = changed[0]
-        values = [str(v) for v in (only.old, only.new) if isinstance(v, str | int) and v != ""]
-        if len(values) == 2 and all(len(each) <= _SHORT_VALUE for each in values):
+        shown = (without_likely_secrets(each, only.path) for each in (only.old, only.new))
+        values = [str(v) for v in shown if isinstance(v, str | int) and v != ""]
+        if len(set(values)) == 2 and all(len(each) <= _SHORT_VALUE for each in values):
             return f"{format_path(only.path[-1:])} {' → '.join(values)}"
     return f"changed {format_paths(each.path for each in changed)}"

@@ -3,13 +3,10 @@
 What the first rows do not need is imported where it is used.
 """
 
-import asyncio
-import hashlib
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kconsole.model.body import Body
@@ -23,11 +20,9 @@ from kconsole.model.state import State, TargetRef
 from kconsole.providers.kubernetes.answers.access import Answers
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.browse.explorer import KubernetesExplorer
-from kconsole.providers.kubernetes.client.answers import ApiForbiddenError
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 from kconsole.providers.kubernetes.client.rest import Client
-from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.release.access import ReleaseAccess
 from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS
 from kconsole.providers.kubernetes.status.wait import Waiter
@@ -59,24 +54,15 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
 
     async def close(self) -> None:
         self._usage.close()
+        if "_recorder" in vars(self):
+            self._recorder.observer.close()
         if "_root_causes" in vars(self):
             await self._root_causes.close()
         await self._informers.close()
         await self._cluster.close()
 
     async def identity(self) -> str:
-        """Return the uid of kube-system; if that is forbidden, a hash of the server and its CA."""
-        try:
-            return uid_of(await self._cluster.client.find("/api/v1/namespaces/kube-system"))
-        except ApiForbiddenError:
-            context = self._cluster.client.context
-            file = context.cluster.get("certificate-authority")
-            authority = (
-                await asyncio.to_thread(Path(file).read_text)
-                if file
-                else context.cluster.get("certificate-authority-data")
-            )
-            return hashlib.sha256(f"{context.server} {authority}".encode()).hexdigest()
+        return await self._cluster.identity()
 
     async def operation(
         self, name: str, resource: Resource, answer: str

@@ -1,33 +1,145 @@
-"""Shows what anyone has changed lately, and the problems that began soon after."""
+"""Shows the timeline: what anyone changed, the problems that began and ended, and the gaps."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
+from time import monotonic
 
+from kconsole.display import timeline as display
 from kconsole.display.lines import Line, TextStyle, line
-from kconsole.display.problems import entry_lines
-from kconsole.display.timeline import change_lines
+from kconsole.model.coverage import Gap
 from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health
-from kconsole.model.problem import OwnSymptom, Problem
+from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
-from kconsole.model.text import join_truncated
-from kconsole.model.timeline import RecentChange, Timeline
+from kconsole.model.timeline import Entry, Observation, RecentChange, Sign, Timeline
 from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
+from kconsole.tui.screens.handover import HAND_OVER, hand_over
 from kconsole.tui.screens.problems import release_scan
-from kconsole.workspace.timeline import plan_reverse, read_timeline
+from kconsole.tui.screens.reversing import reverse_change
+from kconsole.workspace.timeline import TimelineReader
 
-_COLUMNS = (Column("BY", Importance.ESSENTIAL), Column("WHAT", Importance.ESSENTIAL, main=True))
+MAX_ROWS = 1000
+_COLUMNS = (
+    Column("TIME"),
+    Column("BY", Importance.ESSENTIAL),
+    Column("WHAT", Importance.ESSENTIAL, main=True),
+)
+_FOLLOW_SECONDS = 1
 _REFRESH_SECONDS = 30
+"""Between reads of what the cluster keeps."""
 
 
-class ChangesScreen(PreviewListPage):
+class TimelinePage(PreviewListPage):
+    """A timeline's entries, which it reads again every second, above one of them in full."""
+
+    BINDINGS = [
+        key("reverse_change", "u", "reverse", "reverse", "Plan the reverse of this change"),
+        key("coverage", "i", "coverage", "covered", "Say what was recorded, and what was not"),
+    ]
+
+    def __init__(self, subject: str) -> None:
+        super().__init__(subject)
+        self.timeline: Timeline | None = None
+        self.entries: dict[Address, Entry] = {}
+        """By the key of each row."""
+        self.table.name_title, self.table.leads_with_age = "RESOURCE", True
+        self.table.rows.order = "age"
+        self._total = 0
+        self._next_read = 0.0
+
+    async def read(self) -> Timeline:
+        raise NotImplementedError
+
+    def nothing_found(self) -> str:
+        """Say what it means that there is no entry."""
+        raise NotImplementedError
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.entries.get(row.address) if (row := self.table.current) else None
+
+    def on_mount(self) -> None:
+        self.set_interval(_FOLLOW_SECONDS, self._follow)
+
+    def on_screen_resume(self) -> None:
+        self.load()
+
+    def load(self) -> None:
+        self.spawn(self._load, "timeline", block_keys=self.timeline is None)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "reverse":
+            return isinstance(self.entry, RecentChange)
+        return action != "coverage" or self.timeline is not None
+
+    def action_reverse(self) -> None:
+        if isinstance(change := self.entry, RecentChange):
+            self.spawn(partial(reverse_change, self.app, change), "action", block_keys=True)
+
+    def action_coverage(self) -> None:
+        if self.timeline:
+            sentences = display.coverage_sentences(self.timeline)
+            lines = [each for text in sentences for each in (line(text), ())]
+            self.app.push_screen(TextPage("Covered", "What the timeline covers", lines))
+
+    def preview(self, row: Row) -> tuple[str, list[Line]]:
+        entry, undo_key = self.entries[row.address], self.app.key_label("reverse_change", "u")
+        return display.subject_of(entry), display.detail_lines(entry, undo_key)
+
+    def footnote(self) -> Line:
+        if self.timeline is None:
+            return ()
+        some = f"the latest {MAX_ROWS} of {self._total}; " if self._total > MAX_ROWS else ""
+        unread = "; partly unreadable" if self.timeline.caveats else ""
+        hint = f"{unread} ({self.app.key_label('coverage', 'i')})"
+        brief = display.coverage_in_brief(self.timeline)
+        return (*line((some, TextStyle.BUSY)), *brief, *line((hint, TextStyle.MUTED)))
+
+    def show(self, entries: Sequence[Entry]) -> None:
+        """Make these the rows, unless they are already. The cursor stays on its entry."""
+        self._total = len(entries)
+        keyed = {self._row_key(each): each for each in entries[:MAX_ROWS]}
+        if keyed != self.entries or not keyed:
+            self.entries = keyed
+            self.set_rows(_COLUMNS, [_row(*each) for each in keyed.items()])
+        self.update_title()
+
+    def _row_key(self, entry: Entry) -> Address:
+        """Make the address under which the table shows one of a resource's several entries."""
+        scope = self.timeline.scope if self.timeline else ""
+        name = display.subject_of(entry).replace(f" {scope}/", " ").removesuffix(f" in {scope}")
+        distinction = f"{entry.time}{display.what_happened(entry)}"
+        if isinstance(entry, RecentChange) and entry.is_recorded:
+            # Rows of the same time are in the order of their keys, and the latest must lead.
+            distinction = f"{2**63 - entry.sequence}{entry.time if entry.is_net else ''}"
+        return Address(distinction, "", "", "", name)
+
+    def _follow(self) -> None:
+        is_idle = all(each.is_finished for each in self.workers if each.node is self)
+        if self.is_current and is_idle and monotonic() >= self._next_read:
+            self.spawn(self._load, "timeline")
+
+    async def _load(self) -> None:
+        began = monotonic()
+        try:
+            self.timeline = await self.read()
+            self.empty_notice = line((self.nothing_found(), TextStyle.MUTED))
+        except KconsoleError as error:
+            self.timeline, self.empty_notice = None, line((str(error), TextStyle.BAD))
+        self.show(self.timeline.entries if self.timeline else [])
+        # A long timeline may use a tenth of the time.
+        self._next_read = began + min(10 * (monotonic() - began), 5)
+
+
+class ChangesScreen(TimelinePage):
     crumb = "Changes"
     needs_full_scan = True
     BINDINGS = [
-        key("reverse_change", "u", "reverse", "reverse", "Plan the reverse of this change"),
         key("open_change", "enter", "open", "go there", "Go to the resource in its list"),
+        HAND_OVER,
         key("all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"),
         key("read_again", "ctrl+r", "read_again", "refresh", "Read the changes again"),
     ]
@@ -35,114 +147,63 @@ class ChangesScreen(PreviewListPage):
     def __init__(self, scope: str) -> None:
         super().__init__("Changes")
         self._scope = self._narrow_scope = scope
-        self._timeline: Timeline | None = None
-        self._entries: dict[Address, RecentChange | Problem] = {}
-        self.table.name_title, self.table.leads_with_age = "RESOURCE", True
-        self.table.rows.order = "age"
-
-    def on_mount(self) -> None:
-        self.app.problems.listeners.append(self.redraw)
-        self.set_interval(_REFRESH_SECONDS, self._refresh)
+        self._reader: TimelineReader | None = None
+        self._refresh_at = 0.0
 
     def on_unmount(self) -> None:
-        self.app.problems.listeners.remove(self.redraw)
         release_scan(self)
 
-    def on_screen_resume(self) -> None:
-        self.action_read_again()
+    def load(self) -> None:
+        self.namespace_label, self._refresh_at = self._scope or "all namespaces", 0
+        self.app.problems.check(self._scope)
+        self.update_header()
+        super().load()
+
+    async def read(self) -> Timeline:
+        self._reader = self._reader or TimelineReader(self.app.workspace, self._scope)
+        is_due = monotonic() >= self._refresh_at
+        timeline = await self._reader.read(refresh=is_due)
+        if is_due:
+            self._refresh_at = monotonic() + _REFRESH_SECONDS
+        return timeline
+
+    def nothing_found(self) -> str:
+        where, covered = self._scope or "any namespace", self.app.key_label("coverage", "i")
+        return f"No change is known in {where}. {covered} says what is covered."
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("reverse", "open"):
-            return self.table.current is not None
-        return action != "all_namespaces" or bool(self._narrow_scope)
+        if action == "open":
+            return isinstance(self.entry, RecentChange | Observation)
+        if action == "all_namespaces":
+            return bool(self._narrow_scope)
+        return super().check_action(action, parameters)
 
     def action_read_again(self) -> None:
-        self.namespace_label = self._scope or "all namespaces"
-        self.app.problems.check(self._scope)
-        self.spawn(self._load, "timeline", block_keys=self._timeline is None)
+        self.load()
 
     def action_all_namespaces(self) -> None:
-        self._scope, self._timeline = "" if self._scope else self._narrow_scope, None
+        self._scope = "" if self._scope else self._narrow_scope
+        self.timeline, self._reader = None, None
         self.empty_notice = line(("Loading…", TextStyle.MUTED))
-        self.action_read_again()
-        self.redraw()
-
-    def action_reverse(self) -> None:
-        if row := self.table.current:
-            change = self._change_of(self._entries[row.address])
-            if change.can_be_reversed:
-                self.open_plan(partial(plan_reverse, self.app.workspace, change))
-            else:
-                self.app.show_toast(f"The change of {change.subject} cannot be reversed here.")
+        self.show([])
+        self.load()
 
     def action_open(self) -> None:
-        if row := self.table.current:
-            self.go_to(self._change_of(self._entries[row.address]).address)
+        if isinstance(entry := self.entry, RecentChange | Observation):
+            self.go_to(entry.address)
 
-    def preview(self, row: Row) -> tuple[str, list[Line]]:
-        change = self._change_of(self._entries[row.address])
-        problems = [
-            text
-            for each in self._entries.values()
-            if isinstance(each, Problem) and self._change_of(each) == change
-            for text in entry_lines(each)[:1]
-        ]
-        lines = change_lines(change, self.app.key_label("reverse_change", "u"))
-        if problems:
-            lines += [(), line(("Began soon after", TextStyle.ACCENT)), *problems]
-        return change.subject, lines
+    def action_hand_over(self) -> None:
+        self.spawn(partial(hand_over, self.app, self._scope), "hand_over")
 
-    def footnote(self) -> Line:
-        unreadable = self._timeline.unreadable if self._timeline else ()
-        missing = f"could not read: {join_truncated(unreadable, 6)}" if unreadable else ""
-        return line((missing, TextStyle.BUSY))
 
-    def redraw(self) -> None:
-        rows = list(self._rows())
-        self._entries = {row.address: entry for row, entry in rows}
-        self.set_rows(_COLUMNS, [row for row, _ in rows])
-        self.update_header()
-
-    def _rows(self) -> Iterator[tuple[Row, RecentChange | Problem]]:
-        if self._timeline is None:
-            return
-        for change in self._timeline.changes:
-            address = self._row_key(change.address, change.name, f"{change.time}{change.summary}")
-            cells = (change.writer.replace("-client-side", "") or "unknown", change.summary)
-            yield Row(address, cells, Health.ready(), change.time, tells_health=False), change
-        for problem in self.app.problems.report(self._scope).found:
-            if problem.change:
-                began = max(problem.since, problem.change.time + 1)
-                symptom = OwnSymptom(problem.severity, problem.message)
-                address = self._row_key(problem.subject, "", problem.reason)
-                what = problem.message.partition(f"{problem.subject.name}: ")[2] or problem.message
-                cells = ("", f"problem began: {what}")
-                yield Row(address, cells, Health.not_waited(), began, symptom=symptom), problem
-
-    def _row_key(self, about: Address, name: str, distinction: str) -> Address:
-        """Make the address under which the table shows one of a resource's several entries."""
-        shown = (name or str(about)).replace(f" {self._scope}/", " ")
-        return Address(distinction, about.group, "", "", shown)
-
-    def _change_of(self, entry: RecentChange | Problem) -> RecentChange:
-        """Return the change itself, or the timeline's account of the one before a problem."""
-        if isinstance(entry, RecentChange):
-            return entry
-        before = entry.change
-        assert before is not None and self._timeline is not None
-        same = (each for each in self._timeline.changes if each.address == before.address)
-        return min(same, key=lambda each: abs(each.time - before.time), default=before)
-
-    def _refresh(self) -> None:
-        if self.is_current:
-            self.action_read_again()
-
-    async def _load(self) -> None:
-        try:
-            self._timeline = await read_timeline(self.app.workspace, self._scope)
-            where = self._scope or "any namespace"
-            nothing = f"No change is on record in {where}. Deletes by others leave none."
-            self.empty_notice = line((nothing, TextStyle.MUTED))
-        except KconsoleError as error:
-            self._timeline, self.empty_notice = None, line((str(error), TextStyle.BAD))
-        self.redraw()
+def _row(address: Address, entry: Entry) -> Row:
+    what = display.what_happened(entry)
+    by = display.writer_of(entry) if isinstance(entry, RecentChange) else ""
+    is_vague = isinstance(entry, RecentChange) and entry.earliest
+    cells = (f"{'≤' if is_vague else ''}{display.short_clock(entry.time)}", by, what)
+    if isinstance(entry, RecentChange):
+        return Row(address, cells, Health.ready(), entry.time, tells_health=False)
+    if isinstance(entry, Observation) and entry.sign is Sign.PROBLEM_ENDED:
+        return Row(address, cells, Health.ready(), entry.time)
+    symptom = OwnSymptom(Severity.WARNING if isinstance(entry, Gap) else Severity.ERROR, what)
+    return Row(address, cells, Health.not_waited(), entry.time, symptom=symptom)

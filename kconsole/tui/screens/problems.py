@@ -15,13 +15,14 @@ from kconsole.model.timeline import RecentChange
 from kconsole.tui.components.page import Page, open_pages
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
+from kconsole.tui.screens.handover import HAND_OVER, hand_over
 from kconsole.tui.screens.logs import LogsScreen
+from kconsole.tui.screens.reversing import reverse_change
 from kconsole.tui.widgets.pane import Group, Pane
 from kconsole.tui.widgets.problem_list import ProblemList
 from kconsole.tui.widgets.text import LinkedView, TextView
 from kconsole.tui.widgets.text_filter import TextFilter
 from kconsole.workspace.locating import read_at
-from kconsole.workspace.timeline import plan_reverse
 
 
 def release_scan(closing: Page) -> None:
@@ -40,6 +41,7 @@ class ProblemPage(Page):
         ),
         key("logs", "l", "logs", "logs", "Show the log of the pod that fails"),
         key("open_list", "o", "open_list", "list", "Go to the resource in its list"),
+        HAND_OVER,
     ]
 
     def __init__(self, scope: str) -> None:
@@ -99,7 +101,7 @@ class ProblemPage(Page):
 
     def action_reverse(self) -> None:
         if change := self._reversible_change:
-            self.open_plan(partial(plan_reverse, self.app.workspace, change))
+            self.spawn(partial(reverse_change, self.app, change), "action", block_keys=True)
         else:
             self.app.show_toast("No change before it can be reversed from here. See :changes.")
 
@@ -107,6 +109,9 @@ class ProblemPage(Page):
     def _reversible_change(self) -> RecentChange | None:
         change = self.problem.change if self.problem else None
         return change if change and change.can_be_reversed else None
+
+    def action_hand_over(self) -> None:
+        self.spawn(partial(hand_over, self.app, self.scope), "hand_over")
 
     def action_logs(self) -> None:
         if address := self._with_logs():

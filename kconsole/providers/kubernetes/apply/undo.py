@@ -14,7 +14,7 @@ from kconsole.model.state import Baseline, State
 from kconsole.model.task import LeftAlone
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.objects import api_versions, managed_fields
-from kconsole.providers.kubernetes.objects.export import for_export, for_restore
+from kconsole.providers.kubernetes.objects.export import for_export, for_restore, outcome_of
 from kconsole.providers.kubernetes.objects.fields import (
     LAST_APPLIED,
     items,
@@ -38,7 +38,7 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
         "action": change.action,
         "version": _resource_version(written),
         "last_applied": copy,
-        "status": _outcome(change.live) if change.action is Action.DELETE else None,
+        "status": outcome_of(change.live) if change.action is Action.DELETE else None,
         **({"evicted": True} if change.is_eviction else {}),
         **({"lost": True} if any(consent.lost for consent in change.consents) else {}),
         **({"hook": True} if change.state.task.is_hook else {}),
@@ -182,17 +182,6 @@ def _owned_fields(
 ) -> dict[tuple[str, str, str], managed_fields.FieldSet]:
     """Map each manager, bar those of Kubernetes itself, to the fields that it owns."""
     return {manager.key: manager.fields for manager in managers if not manager.is_system}
-
-
-def _outcome(obj: Body | None) -> Body:
-    """Keep of a status only what says how an object ended: its phase, and its true conditions."""
-    conditions = (
-        each for each in items(obj, "status", "conditions") if each.get("status") == "True"
-    )
-    return {
-        "phase": dig(obj, "status", "phase"),
-        "conditions": [{"type": each.get("type"), "status": "True"} for each in conditions],
-    }
 
 
 def _resource_version(obj: Body | None) -> str:

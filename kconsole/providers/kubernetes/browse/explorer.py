@@ -7,9 +7,11 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from kconsole.model.body import Body, dig
+from kconsole.model.change import ExplainedState
 from kconsole.model.errors import TargetError
 from kconsole.model.field_guide import FieldGuide
 from kconsole.model.problem import Fix, ProblemReport
@@ -30,7 +32,7 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, State, Syntax
-from kconsole.model.timeline import Revision, Timeline
+from kconsole.model.timeline import Keeper, RecentChange, Recordable, Records, Revision
 from kconsole.providers.kubernetes.browse import access, exporter
 from kconsole.providers.kubernetes.browse.scaling import replicas_path
 from kconsole.providers.kubernetes.browse.table import TableWatcher
@@ -63,6 +65,9 @@ from kconsole.providers.kubernetes.objects.secrets import (
 )
 from kconsole.providers.kubernetes.status import revisions
 from kconsole.providers.kubernetes.status.judge import health_of
+
+if TYPE_CHECKING:
+    from kconsole.providers.kubernetes.recording.recorder import Recorder
 
 
 class KubernetesExplorer:
@@ -191,11 +196,43 @@ class KubernetesExplorer:
         found = revisions.describe_revisions(await self._api(resource.kind), workload, kept, pods)
         return await revisions.with_changed_config(self._cluster, found)
 
-    async def timeline(self, scope: str) -> Timeline:
-        """Gather changes from revisions, managed fields and the labels of Helm's records."""
-        from kconsole.providers.kubernetes.browse.timeline import read_timeline
+    async def kept_changes(self, scope: str) -> Records:
+        """Gather changes from revisions, scaling events, managed fields and apps' records."""
+        from kconsole.providers.kubernetes.problems.sources import sources_in
+        from kconsole.providers.kubernetes.recording.kept import read_kept_changes
 
-        return await read_timeline(self._cluster, scope)
+        sources = [
+            each for each in sources_in(await self._cluster.catalog(), scope) if each.is_recorded
+        ]
+        kept = await read_kept_changes(self._cluster, scope, (each.api for each in sources))
+        return kept._replace(kinds=[s.name for s in sources if s.api.namespaced or not scope])
+
+    async def recorded(self) -> Records:
+        """Return what this target's scans have seen, and what `record` has stored of it."""
+        return await self._recorder.records()
+
+    def record(self, scope: str) -> AsyncGenerator[Sequence[Recordable]]:
+        """Watch every kind, and store what is seen."""
+        from kconsole.providers.kubernetes.problems.scan import Scanner
+
+        scanner = Scanner(self._cluster, scope, self._recorder)
+        return self._recorder.stored(scanner.watch(light=False, all_kinds=True))
+
+    async def reverse_states(self, change: RecentChange) -> Sequence[ExplainedState]:
+        from kconsole.providers.kubernetes.operations.reversal import reverse_states
+
+        return await reverse_states(self._cluster, change)
+
+    async def keepers_of(self, change: RecentChange) -> Sequence[Keeper]:
+        from kconsole.providers.kubernetes.operations.reversal import keepers_of
+
+        return await keepers_of(self._cluster, change)
+
+    @cached_property
+    def _recorder(self) -> "Recorder":
+        from kconsole.providers.kubernetes.recording.recorder import Recorder
+
+        return Recorder(self._cluster)
 
     async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
         """Send access reviews, once for each kind and namespace."""
@@ -226,13 +263,13 @@ class KubernetesExplorer:
         """List every kind once, and trace each symptom to its root cause."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
-        return await Scanner(self._cluster, scope).scan()
+        return await Scanner(self._cluster, scope, self._recorder).scan()
 
     def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
         """Do as `find_problems` whenever something changes, watching only built-in kinds."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
-        return Scanner(self._cluster, scope).watch(light=light)
+        return Scanner(self._cluster, scope, self._recorder).watch(light=light)
 
     async def fix_states(self, fix: Fix) -> Sequence[State]:
         """Read a fix's objects afresh, and build the states that carry it out."""

@@ -1,12 +1,18 @@
 """Reads one cluster's kinds, schemas and objects."""
 
+import asyncio
+import hashlib
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import TypeVar
 
 from kconsole.model.body import Body, dig
 from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.answers import ApiError, ApiForbiddenError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.discovery import discover
 from kconsole.providers.kubernetes.client.rest import (
@@ -16,6 +22,7 @@ from kconsole.providers.kubernetes.client.rest import (
     Warn,
     ignore_warnings,
 )
+from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.objects.gvk import CRD_API, APIResource, Catalog, GroupKind
 from kconsole.providers.kubernetes.objects.schema import Schema
 
@@ -24,6 +31,7 @@ METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 """The same, with no fallback on whole objects."""
 _RESTARTS = 10
+_CLOCK_TOLERANCE_SECONDS = 3
 
 T = TypeVar("T")
 
@@ -40,10 +48,34 @@ class Cluster:
         self.ready_when = ready_when or {}
         """The settings' rules for when this cluster's objects are ready."""
         self._cache = SingleFlightCache()
+        self._clock_offset = 0.0
 
     async def close(self) -> None:
         self._cache.clear()
         await self.client.close()
+
+    async def identity(self) -> str:
+        """Return the uid of kube-system; if that is forbidden, a hash of the server and its CA."""
+        try:
+            return uid_of(await self.client.find("/api/v1/namespaces/kube-system"))
+        except ApiForbiddenError:
+            context = self.client.context
+            file = context.cluster.get("certificate-authority")
+            authority = (
+                await asyncio.to_thread(Path(file).read_text)
+                if file
+                else context.cluster.get("certificate-authority-data")
+            )
+            return hashlib.sha256(f"{context.server} {authority}".encode()).hexdigest()
+
+    async def clock_offset(self) -> float:
+        """Return the seconds by which the server's clock is ahead of ours, if that is much."""
+        with suppress(ApiError, ValueError):
+            date = (await self.client.request("GET", "/version")).date
+            offset = parsedate_to_datetime(date).timestamp() - time.time()
+            if abs(offset - self._clock_offset) > _CLOCK_TOLERANCE_SECONDS:
+                self._clock_offset = offset
+        return self._clock_offset
 
     def address(self, api: APIResource, namespace: str, name: str) -> Address:
         """Build an address on this cluster. A cluster-scoped kind ignores the namespace."""

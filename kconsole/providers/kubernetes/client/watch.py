@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
@@ -57,6 +57,8 @@ class EventBatch:
     """The events of a watch that arrived together. It is empty when the watch has just opened."""
 
     events: list[WatchEvent]
+    resource_version: str = ""
+    """How far the watch has come, by these events or by a bookmark; empty if there was neither."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,18 @@ class _Position:
 
 
 async def list_and_watch(
-    client: Client, path: str, query: QueryParams, accept: str = JSON, *, watchable: bool = True
+    client: Client,
+    path: str,
+    query: QueryParams,
+    accept: str = JSON,
+    *,
+    watchable: bool = True,
+    resume_from: Callable[[], str] = str,
 ) -> AsyncGenerator[WatchUpdate]:
-    """Yield a list's chunks and then its changes, for ever, resuming or listing after a failure."""
+    """Yield a list's chunks and then its changes, for ever, resuming or listing after a failure.
+
+    After each list, `resume_from` may give an older resourceVersion, whose events then come too.
+    """
     position = _Position()
     while True:
         try:
@@ -117,7 +128,7 @@ async def list_and_watch(
                     position.failures = 0
                     await asyncio.sleep(_POLL_SECONDS)
                     continue
-                position.version = chunk.resource_version
+                position.version = resume_from() or chunk.resource_version
             # A watch sends single objects, and refuses to send them as a list of metadata.
             single = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
             async with aclosing(_watch(client, path, query, single, position)) as updates:
@@ -233,7 +244,8 @@ async def _watch(
                     latest = _decode_envelope(events[-1].object).metadata
                     position.version = latest.resource_version or position.version
                     position.failures = 0
-                yield EventBatch([event for event in events if event.type != "BOOKMARK"])
+                changes = [event for event in events if event.type != "BOOKMARK"]
+                yield EventBatch(changes, position.version if events else "")
         position.failures = 0
         _log.debug("watch of %s ended; resuming from %s", path, position.version)
         await asyncio.sleep(max(0, began + 1 - time.monotonic()))

@@ -1,6 +1,6 @@
 """Works out who changed what, and when, from a workload's revisions and from managed fields."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from kconsole.model.body import (
@@ -8,15 +8,13 @@ from kconsole.model.body import (
     Body,
     FieldPath,
     dig,
-    format_path,
     format_paths,
     put,
     same,
 )
 from kconsole.model.diff import Difference, differences
 from kconsole.model.masking import mask_secrets
-from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, parse_time
+from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, created, parse_time
 from kconsole.providers.kubernetes.objects.managed_fields import (
     FieldManager,
     FieldSet,
@@ -26,7 +24,6 @@ from kconsole.providers.kubernetes.objects.revisions import TEMPLATE, KeptTempla
 
 SAME_MOMENT_SECONDS = 3
 """How long a controller may take to make the revision that a write asks for."""
-_RESTART_STAMP = "kubectl.kubernetes.io/restartedAt"
 
 
 class Write(NamedTuple):
@@ -41,38 +38,72 @@ def last_write(obj: Body) -> Write | None:
     return max(map(_write_of, _writers(obj)), default=None)
 
 
-def writes(obj: Body) -> Iterator[tuple[Write, str]]:
-    """Yield each manager's last write, with what can be told of it without the earlier values."""
-    created = parse_time(obj["metadata"].get("creationTimestamp"))
+def creators(obj: Body) -> list[str]:
+    """Name the managers whose last write came in the second of an object's creation."""
+    writes = map(_write_of, _writers(obj))
+    return list(dict.fromkeys(each.manager for each in writes if each.time <= created(obj)))
+
+
+def later_writes(obj: Body) -> Iterator[tuple[Write, str]]:
+    """Yield each manager's last write after that, with what can be told of it without values."""
     for manager in _writers(obj):
-        write = _write_of(manager)
-        held = [path for path in _leaves(manager.fields, ()) if path[-1] != LAST_APPLIED]
-        if write.time <= created:
-            yield write, "created"
-        elif 0 < len(held) <= 3:
-            yield write, f"changed {format_paths(held).replace(', ', ' or ')}"
-        else:
-            yield write, "changed"
+        if (write := _write_of(manager)).time > created(obj):
+            held = [path for path in _leaves(manager.fields, ()) if path[-1] != LAST_APPLIED]
+            fields = format_paths(held).replace(", ", " or ") if len(held) <= 3 else ""
+            yield write, f"changed {fields}".strip()
 
 
-def origin(workload: Body, kept: Sequence[KeptTemplate], index: int) -> Write:
+class Use(NamedTuple):
+    """One time that a workload took on a template. A rollback uses an earlier one again."""
+
+    number: int
+    revision: KeptTemplate
+    replaced: KeptTemplate | None
+    """None for the first, and where the one before it is no longer kept."""
+    write: Write
+    earliest: float = 0
+    """Where its time is not known, it lies between this and that of `write`; else 0."""
+
+
+def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[Use]:
+    """Retrace the templates that a workload has had, the oldest first, as far as they are kept."""
+    by_number = {number: each for each in kept for number in each.numbers}
+    found = []
+    for number, revision in sorted(by_number.items()):
+        replaced = by_number.get(number - 1)
+        found.append(Use(number, revision, replaced, _origin(workload, by_number, number)))
+    for index, use in enumerate(found):
+        if not use.write.time:
+            timed = [each.write.time for each in found[:index] if not each.earliest]
+            start = max(use.revision.created, *timed, 0)
+            later = (each.write.time for each in found[index:] if each.write.time)
+            last = last_write(workload)
+            end = next(later, last.time if last else start)
+            found[index] = use._replace(write=Write(max(start, end), ""), earliest=start)
+    return found
+
+
+def _origin(workload: Body, by_number: Mapping[int, KeptTemplate], number: int) -> Write:
     """Say when a workload took on one of its revisions, and who wrote that; 0 or empty if unknown.
 
     The writer is the manager that still owns a field which this revision was the last to change,
     or else the only one whose last write came with the revision.
     """
-    revision, writers = kept[index], _writers(workload)
-    changed = _changes(kept[index - 1].template, revision.template) if index else []
+    revision, replaced, writers = by_number[number], by_number.get(number - 1), _writers(workload)
+    changed = template_changes(replaced.template, revision.template) if replaced else []
+    since_then = [each for later, each in by_number.items() if later >= number]
     lasting = [
         each.path
         for each in changed
         if each.new is not MISSING
-        and all(same(dig(later.template, *each.path[2:]), each.new) for later in kept[index:])
+        and all(same(dig(later.template, *each.path[2:]), each.new) for later in since_then)
     ]
     owners = [_write_of(each) for each in writers if any(map(each.owns, lasting))]
-    if any(earlier.created > revision.created for earlier in kept[:index]):
+    if number != revision.numbers[0] or any(
+        each.created > revision.created for earlier, each in by_number.items() if earlier < number
+    ):
         # A rollback has used it again, and left no time but that of its own write.
-        return max(owners) if owners and index == len(kept) - 1 else Write(0, "")
+        return max(owners) if owners and number == max(by_number) else Write(0, "")
     since = [each for each in owners if each.time >= revision.created - SAME_MOMENT_SECONDS]
     if since:
         return Write(revision.created, min(since).manager)
@@ -85,29 +116,14 @@ def origin(workload: Body, kept: Sequence[KeptTemplate], index: int) -> Write:
     return Write(revision.created, nearest[0] if len(nearest) == 1 else "")
 
 
-def summarize(earlier: Body, later: Body, secret_paths: Sequence[FieldPath]) -> str:
-    """Say in a few words how one pod template differs from another; images come first."""
-    old = mask_secrets(put({}, TEMPLATE, earlier), secret_paths) or {}
-    new = mask_secrets(put({}, TEMPLATE, later), secret_paths, put({}, TEMPLATE, earlier)) or {}
-    found = sorted(differences(old, new), key=lambda each: each.path[-1] != "image")
-    return join_truncated(list(dict.fromkeys(map(_in_words, found))))
-
-
-def _in_words(difference: Difference) -> str:
-    path, old, new = difference.path, difference.old, difference.new
-    if path[-1] == "image" and isinstance(old, str) and isinstance(new, str):
-        repository, _, tag = new.rpartition(":")
-        if old.rpartition(":")[0] == repository:
-            return f"image {old.rpartition('/')[2]} → {tag}"
-        return f"image {old} → {new}"
-    if _RESTART_STAMP in (path[-1], *(new if isinstance(new, dict) and len(new) == 1 else ())):
-        return "restart"
-    is_in_container = len(path) > 5 and path[3] in ("containers", "initContainers")
-    return format_path(path[5:] if is_in_container else path[3:] or path[2:])
-
-
-def _changes(earlier: Body, later: Body) -> list[Difference]:
-    return differences(put({}, TEMPLATE, earlier), put({}, TEMPLATE, later))
+def template_changes(
+    earlier: Body, later: Body, secret_paths: Sequence[FieldPath] = ()
+) -> list[Difference]:
+    """Compare two pod templates, with the paths that their fields have in a workload."""
+    old, new = put({}, TEMPLATE, earlier), put({}, TEMPLATE, later)
+    return differences(
+        mask_secrets(old, secret_paths) or {}, mask_secrets(new, secret_paths, old) or {}
+    )
 
 
 def _writers(obj: Body) -> list[FieldManager]:

@@ -62,7 +62,7 @@ def for_export(content: Body, live: Body) -> Body:
         *(edge.path for edge in references if edge.verb not in (Verb.BINDS, Verb.RESERVED_FOR)),
         *(_CLUSTER_SPECIFIC[kind](content) if kind in _CLUSTER_SPECIFIC else ()),
     ]
-    from_controllers = [*_controllers_records(content), *_injected_ca_bundles(content)]
+    from_controllers = [*controllers_records(content), *_injected_ca_bundles(content)]
     for path in (
         *(path for path in cluster_specific if not any(each.owns(path) for each in others)),
         *(path for path in from_controllers if not any(each.owns(path) for each in people)),
@@ -104,7 +104,19 @@ def idem_arguments(content: Body, api: APIResource, schema: Schema) -> Body:
     return {"resource_id": dig(content, "metadata", "name"), **arguments}
 
 
-def _controllers_records(obj: Body) -> Iterator[FieldPath]:
+def outcome_of(obj: Body | None) -> Body:
+    """Keep of a status only what says how an object ended: its phase, and its true conditions."""
+    conditions = (
+        each for each in items(obj, "status", "conditions") if each.get("status") == "True"
+    )
+    return {
+        "phase": dig(obj, "status", "phase"),
+        "conditions": [{"type": each.get("type"), "status": "True"} for each in conditions],
+    }
+
+
+def controllers_records(obj: Body) -> Iterator[FieldPath]:
+    """Yield the annotations and labels in which controllers record what they have done."""
     for field in ("annotations", "labels"):
         for name in dig(obj, "metadata", field, default=()):
             if name.startswith(_CONTROLLERS_RECORDS) and not name.startswith(_DESCRIBES_THE_DISK):

@@ -22,7 +22,7 @@ class Listing:
     title: str = ""
 
 
-_ANY_KINDS_ACTIONS = ("label", "annotate", "who_can", "remove_finalizer")
+_ANY_KINDS_ACTIONS = ("label", "annotate", "who_can", "remove_finalizer", "versions")
 _REACHING = ("logs", "previous_log", "forward", "reach")
 _IN_A_CONTAINER = ("containers", "shell", "attach", "copy_from", "copy_to", "debug")
 _SYNCING = ("suspend", "resume", "reconcile")

@@ -24,6 +24,7 @@ KEPT_IN = {
 TEMPLATE = ("spec", "template")
 _CHANGE_CAUSE = ("metadata", "annotations", "kubernetes.io/change-cause")
 _NUMBER = ("metadata", "annotations", "deployment.kubernetes.io/revision")
+_EARLIER_NUMBERS = ("metadata", "annotations", "deployment.kubernetes.io/revision-history")
 _OLD_ACCOUNT_FIELD = ("spec", "serviceAccount")
 _TEMPLATE_HASH, _REVISION_HASH = "pod-template-hash", "controller-revision-hash"
 
@@ -52,6 +53,12 @@ class KeptTemplate:
     def created(self) -> float:
         """Return when it was first used. A rollback gives it a new number, and keeps this time."""
         return parse_time(self.holder["metadata"].get("creationTimestamp"))
+
+    @property
+    def numbers(self) -> list[int]:
+        """Return each number that it is known to have had, in order. Only a ReplicaSet says."""
+        earlier = str(dig(self.holder, *_EARLIER_NUMBERS, default="")).split(",")
+        return sorted({*(int(each) for each in earlier if each.isdecimal()), self.number})
 
     @property
     def cause(self) -> str:

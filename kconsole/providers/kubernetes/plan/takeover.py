@@ -129,7 +129,8 @@ def managed_by(live: Body, state: State) -> Iterator[Note]:
         text += ", and may put it back: the change belongs in the add-on's configuration_values"
         yield Note(text, warning=True)
     elif tool := managed_fields.managing_tool(live, _standing_in_for(state)):
-        yield Note(f"managed by {tool}, whose next run may undo this or conflict", warning=True)
+        text = f"managed by {tool}, whose next run may undo this or conflict"
+        yield Note(text, NoteKind.MANAGED, warning=True)
     elif owner := controller_of(live):
         text = f"controlled by {owner.kind.kind} {owner.name}, which may undo this"
         yield Note(text, NoteKind.CONTROLLED, warning=True)

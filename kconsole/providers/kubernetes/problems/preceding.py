@@ -1,95 +1,138 @@
-"""Finds the change that came just before each problem."""
+"""Finds the change that came just before each problem, and prefers one to the field at fault."""
 
 import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from kconsole.model.change import Action
+from kconsole.model.diff import Difference, differences
 from kconsole.model.errors import TargetError
 from kconsole.model.problem import Problem, ProblemReport
 from kconsole.model.state import Address
-from kconsole.model.timeline import RecentChange
+from kconsole.model.timeline import RecentChange, Records
+from kconsole.model.timeline_merge import merged
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import authorship
-from kconsole.providers.kubernetes.objects.authorship import SAME_MOMENT_SECONDS, Write
+from kconsole.providers.kubernetes.objects.authorship import SAME_MOMENT_SECONDS
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects.revisions import KEPT_IN
+from kconsole.providers.kubernetes.objects.wording import summarize, touches
 from kconsole.providers.kubernetes.problems.survey import Summary, Survey
-from kconsole.providers.kubernetes.status.revisions import as_changes, describe_revisions, read_kept
+from kconsole.providers.kubernetes.recording.kept import by_our_clock, changes_of
+from kconsole.providers.kubernetes.recording.recorder import Recorder
+from kconsole.providers.kubernetes.status.revisions import read_kept
 
 _JUST_BEFORE_SECONDS = 15 * 60
 _LATELY_SECONDS = 24 * 3600
 """For a problem whose start is not known, such as a selector that matches nothing."""
 _MAX_READ = 20
 """Revisions are read for so many problems; the others name only a writer and a time."""
+_MAX_COMPARED = 50
+"""So many of the latest changes before a problem are searched for the field at fault."""
+_WHAT_RUNS = ("template", "data")
+"""Fields that can break a pod in any way, as a label or the number of replicas cannot."""
 
 
 class PrecedingChanges:
     """Adds its change to each problem, reading a workload's revisions once for each write."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, recorder: Recorder) -> None:
+        self._cluster, self._recorder = cluster, recorder
         self._described = SingleFlightCache()
 
     async def add_to(self, report: ProblemReport, survey: Survey, now: float) -> ProblemReport:
         """Return the report with the changes named, by a survey that it was made from."""
+        records = await self._recorder.records() if report.found else Records()
+        recorded: dict[Address, list[RecentChange]] = defaultdict(list)
+        for entry in records.entries:
+            if isinstance(entry, RecentChange):
+                recorded[entry.address].append(entry)
 
         async def with_change(number: int, problem: Problem) -> Problem:
-            found = _latest_write(problem, survey, now)
-            if found is None:
-                return problem
-            summary, write = found
-            ref = summary.vertex.ref
-            address = Address(problem.subject.target, *ref.kind, ref.namespace, ref.name)
-            is_new = write.time <= summary.created
-            change = RecentChange(
-                write.time,
-                address,
-                write.manager,
-                "created" if is_new else "changed",
-                is_creation=is_new,
-            )
-            if not is_new and number < _MAX_READ and ref.kind in KEPT_IN:
-                with suppress(TargetError):
-                    describe = partial(self._as_rollout, change)
-                    change = await self._described.get((summary.uid, write), describe)
-            return replace(problem, change=replace(change, time=change.time - survey.clock_offset))
+            began = problem.since or self._recorder.observer.first_seen(problem) or now
+            since = began - (_JUST_BEFORE_SECONDS if problem.since else _LATELY_SECONDS)
+            suspects = _suspects(problem, survey)
+            kept = []
+            for address in suspects:
+                summary = survey.find(ObjectRef.at(address))
+                write = summary.last_write if summary else None
+                if summary and write and write.time - survey.clock_offset >= since:
+                    found = await self._kept(address, summary, may_read=number < _MAX_READ)
+                    kept += [by_our_clock(each, survey.clock_offset) for each in found]
+            own = [each for address in suspects for each in recorded.get(address, ())]
+            before = [
+                each
+                for each in merged(own, kept, records.spans if own or kept else ())
+                if since <= each.time
+                and (each.earliest or each.time) <= began + SAME_MOMENT_SECONDS
+            ]
+            return replace(problem, change=_likeliest(before[:_MAX_COMPARED], problem))
 
         problems = await asyncio.gather(*(with_change(*e) for e in enumerate(report.problems)))
         return replace(report, problems=problems)
 
-    async def _as_rollout(self, change: RecentChange) -> RecentChange:
-        """Describe a write to a workload by the revision that it made, if it made one."""
-        api = await self._cluster.api(GroupKind.at(change.address))
-        workload = await self._cluster.read(api, change.address) if api else None
+    async def _kept(
+        self, address: Address, summary: Summary, *, may_read: bool
+    ) -> list[RecentChange]:
+        """Return what the cluster keeps of an object's changes: its rollouts, or its last write."""
+        write = summary.last_write
+        assert write is not None
+        if write.time <= summary.created:
+            return [
+                RecentChange(write.time, address, write.manager, "created", action=Action.CREATE)
+            ]
+        if may_read and summary.ref.kind in KEPT_IN:
+            with suppress(TargetError):
+                return await self._described.get((summary.uid, write), partial(self._read, address))
+        return [RecentChange(write.time, address, write.manager, "changed")]
+
+    async def _read(self, address: Address) -> list[RecentChange]:
+        api = await self._cluster.api(GroupKind.at(address))
+        workload = await self._cluster.read(api, address) if api else None
         if api is None or workload is None:
-            return change
-        revisions = describe_revisions(
-            api, workload, await read_kept(self._cluster, workload), None
-        )
-        for rollout in as_changes(change.address, revisions[:2]):
-            if abs(rollout.time - change.time) <= SAME_MOMENT_SECONDS:
-                return replace(rollout, writer=rollout.writer or change.writer)
-        write = Write(change.time, change.writer)
-        return replace(change, summary=dict(authorship.writes(workload)).get(write, "changed"))
+            return []
+        holders = [each.holder for each in await read_kept(self._cluster, workload)]
+        return changes_of(self._cluster, api, workload, holders)
 
 
-def _latest_write(problem: Problem, survey: Survey, now: float) -> tuple[Summary, Write] | None:
-    """Pick the last write before a problem began, to its cause or to the configuration of that."""
-
+def _suspects(problem: Problem, survey: Survey) -> list[Address]:
+    """Return a problem's cause, what names that, and the configuration that it reads."""
     near = [problem.subject, *([problem.named_by] if problem.named_by else [])]
-    suspects = list(filter(None, (survey.find(ObjectRef.at(each)) for each in near)))
-    # A missing object's delete leaves no record, and what else is read is beside the point.
-    if not problem.named_by:
-        read = [e.target for each in suspects for e in each.vertex.edges if e.verb is Verb.READS]
-        suspects += filter(None, (survey.find(ref) for ref in read if isinstance(ref, ObjectRef)))
-    began = (problem.since or now) + survey.clock_offset
-    window = _JUST_BEFORE_SECONDS if problem.since else _LATELY_SECONDS
-    candidates = (
-        (each, each.last_write)
-        for each in suspects
-        if each.last_write and -SAME_MOMENT_SECONDS <= began - each.last_write.time <= window
+    # Where a reference is broken, what else is read is beside the point.
+    summary = None if problem.named_by else survey.find(ObjectRef.at(problem.subject))
+    read = (
+        (edge.target for edge in summary.vertex.edges if edge.verb is Verb.READS) if summary else ()
     )
-    return max(candidates, key=lambda each: each[1].time, default=None)
+    target = problem.subject.target
+    near += (
+        Address(target, *r.kind, r.namespace, r.name) for r in read if isinstance(r, ObjectRef)
+    )
+    return list(dict.fromkeys(near))
+
+
+def _likeliest(latest_first: Sequence[RecentChange], problem: Problem) -> RecentChange | None:
+    """Pick the last change to a field at fault; else to what pods run with; else to anything."""
+    changed = [(each, _differences(each)) for each in latest_first]
+    for change, found in changed:
+        if change.action is Action.DELETE and not problem.subject_exists:
+            return change
+        if _touch(found, problem.fields):
+            is_whole = change.is_recorded and len(found) > 1
+            return replace(change, summary=summarize(found, problem.fields)) if is_whole else change
+    # Of a change without values, nothing says that it is harmless.
+    vital = (each for each, found in changed if not found or _touch(found, _WHAT_RUNS))
+    edits = (each for each in vital if each.action is Action.UPDATE)
+    return next(edits, next(iter(latest_first), None))
+
+
+def _differences(change: RecentChange) -> list[Difference]:
+    before, after = change.diff or (None, None)
+    return differences(before, after) if before and after else []
+
+
+def _touch(found: Iterable[Difference], fields: Sequence[str]) -> bool:
+    return any(touches(each, fields) for each in found)

@@ -11,6 +11,7 @@ from kconsole.model.text import join_truncated, one_line, shortened
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.graph import Lack
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.problems.fields_at_fault import fields_at_fault
 from kconsole.providers.kubernetes.problems.fixes import FixFinder
 from kconsole.providers.kubernetes.problems.index import SurveyIndex
 from kconsole.providers.kubernetes.problems.root_cause import find_root_causes
@@ -97,6 +98,7 @@ def _as_problem(
         named_by=root.named_by and address(root.named_by),
         suggestion=fixes.suggestion(root),
         fix=fixes.fix(root),
+        fields=fields_at_fault(root),
     )
 
 

@@ -3,8 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable
-from contextlib import aclosing, suppress
-from email.utils import parsedate_to_datetime
+from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,9 +17,11 @@ from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,
     WatchFailed,
+    WatchUpdate,
     list_and_watch,
 )
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.declared import sequence_of, version_number
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.preceding import PrecedingChanges
@@ -28,6 +29,8 @@ from kconsole.providers.kubernetes.problems.report import report_on
 from kconsole.providers.kubernetes.problems.sources import Source, sources_in
 from kconsole.providers.kubernetes.problems.survey import Summary, Survey, Unread
 from kconsole.providers.kubernetes.problems.whole_objects import WholeObjects
+from kconsole.providers.kubernetes.recording.feed import Feed, FeedSource
+from kconsole.providers.kubernetes.recording.recorder import Recorder
 from kconsole.providers.kubernetes.status.causes.events import Event
 from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
 
@@ -37,7 +40,6 @@ _RELIST_SECONDS = 30
 _REPORT_SECONDS = 2
 _IDLE_REPORT_SECONDS = 4
 """Between reports while nothing changes: a symptom may still come of age."""
-_CLOCK_TOLERANCE_SECONDS = 3
 _FORBIDDEN = "you may not list them"
 LIGHT_SCAN_LIMIT = 2000
 """The most objects that are watched without the user asking for problems."""
@@ -51,13 +53,18 @@ _Reduced = Summary | tuple[ObjectRef, Event]
 class Scanner:
     """Surveys one namespace, or with an empty one, all."""
 
-    def __init__(self, cluster: Cluster, namespace: str) -> None:
+    def __init__(self, cluster: Cluster, namespace: str, recorder: Recorder | None = None) -> None:
+        """With a recorder, each problem names the change before it, and `watch` records."""
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._whole = WholeObjects(cluster)
         self._served: set[str] = set()
         self._changed = asyncio.Event()
-        self._preceding = PrecedingChanges(cluster)
+        self._recorder = recorder
+        self._preceding = PrecedingChanges(cluster, recorder) if recorder else None
+        self._is_recording = self._watches_all = False
+        self._broken: set[Source] = set()
+        """The lists whose watches are down."""
         self.survey = Survey(namespace)
 
     async def scan(self) -> ProblemReport:
@@ -81,13 +88,19 @@ class Scanner:
         await asyncio.gather(*(self._list(s) for s in sources if s not in referring))
         self._check_something_was_read(sources)
 
-    async def watch(self, *, light: bool) -> AsyncGenerator[ProblemReport]:
+    async def watch(self, *, light: bool, all_kinds: bool = False) -> AsyncGenerator[ProblemReport]:
         """Yield a report whenever it changes: the core kinds are watched, the others listed.
 
         A `light` scan reads only the core kinds, and yields nothing if there are too many objects.
+        With `all_kinds`, the others are watched too.
         """
+        assert self._recorder is not None
+        self._is_recording, self._watches_all = True, all_kinds
         async with aclosing(self.follow(report_on, lambda _: not light, light=light)) as reports:
             async for report in reports:
+                self._recorder.observer.note_report(
+                    report, self.survey.namespace, light=light, is_current=not self._broken
+                )
                 yield await self._with_changes(report)
 
     async def follow(
@@ -138,18 +151,12 @@ class Scanner:
             holds_objects = not version.partition("/")[0].endswith(gvk.METRICS_GROUP)
             survey.unreadable[version] = Unread("the API does not answer", holds_objects)
         self._served = {f"{api.plural}.{api.group}" for api in catalog.preferred()}
-        await self._compare_clocks()
+        survey.clock_offset = await self._cluster.clock_offset()
         return sources
 
-    async def _compare_clocks(self) -> None:
-        """Learn the server's time, against which the age of a symptom has to be measured."""
-        with suppress(ApiError, ValueError):
-            date = (await self._cluster.client.request("GET", "/version")).date
-            offset = parsedate_to_datetime(date).timestamp() - time.time()
-            if abs(offset - self.survey.clock_offset) > _CLOCK_TOLERANCE_SECONDS:
-                self.survey.clock_offset = offset
-
     async def _with_changes(self, report: ProblemReport) -> ProblemReport:
+        if self._preceding is None:
+            return report
         return await self._preceding.add_to(report, self.survey, time.time())
 
     async def _view(self, view: View[T], *, light: bool = False) -> T:
@@ -165,12 +172,13 @@ class Scanner:
     async def _list(self, source: Source) -> None:
         """Read one list into the survey, or record why that cannot be done."""
         found: list[_Reduced] = []
+        feed, accept = self._feed(source, is_watched=False)
         try:
             async with self._slots:
-                pages = self._cluster.pages(
-                    source.api, source.namespace, source.query, source.accept
-                )
+                pages = self._cluster.pages(source.api, source.namespace, source.query, accept)
                 async for page, _ in pages:
+                    if feed:
+                        feed.add_to_list(page, first=not found)
                     found += (self._reduce(source, obj) for obj in page)
         except UnreachableError:
             raise
@@ -179,40 +187,65 @@ class Scanner:
                 await self._list(narrower)
         else:
             self._replace(source, found)
+            if feed:
+                feed.end_list("")
 
     async def _relist(
         self, sources: list[Source], is_wanted: Callable[[Source], bool], first_list: asyncio.Event
     ) -> None:
-        """List the wanted kinds that are not watched, again and again."""
-        while True:
-            wanted = [source for source in sources if not source.is_core and is_wanted(source)]
-            with suppress(UnreachableError):  # The watches report that.
-                await asyncio.gather(*map(self._list, wanted))
-            first_list.set()
-            await asyncio.sleep(_RELIST_SECONDS)
-            with suppress(TargetError):
-                sources = await self._sources()
+        """List the wanted kinds that are not watched, again and again, or begin to watch them."""
+        watches: dict[Source, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                wanted = [source for source in sources if not source.is_core and is_wanted(source)]
+                watched = {s for s in wanted if self._watches_all and "watch" in s.api.verbs}
+                for source in watches.keys() - watched:
+                    watches.pop(source).cancel()
+                started = {source: asyncio.Event() for source in watched - watches.keys()}
+                watches |= {s: group.create_task(self._follow(s, e)) for s, e in started.items()}
+                with suppress(UnreachableError):  # The watches report that.
+                    await asyncio.gather(*(self._list(s) for s in wanted if s not in watched))
+                await asyncio.gather(*(each.wait() for each in started.values()))
+                first_list.set()
+                await asyncio.sleep(_RELIST_SECONDS)
+                with suppress(TargetError):
+                    sources = await self._sources()
 
     async def _follow(self, source: Source, first_list: asyncio.Event) -> None:
         """Keep one list current by a watch, until cancelled. A forbidden one is given up."""
         found: list[_Reduced] = []
-        path = source.api.path(source.namespace)
-        updates = list_and_watch(self._cluster.client, path, source.query, source.accept)
-        async with aclosing(updates):
+        listed_version = 0
+        feed, accept = self._feed(source, is_watched=True)
+        updates = list_and_watch(
+            self._cluster.client,
+            source.api.path(source.namespace),
+            source.query,
+            accept,
+            resume_from=feed.resume_from if feed else str,
+        )
+        async with aclosing(updates), AsyncExitStack() as stack:
+            stack.callback(self._broken.discard, source)
+            if feed:
+                stack.callback(feed.stop)
             async for update in updates:
+                objects = _objects_in(update, source)
+                if feed:
+                    feed.tell(update, objects)
                 match update:
                     case ListChunk():
-                        objects = msgspec.json.decode(update.raw).get("items") or ()
                         found = [] if update.first else found
                         found += [self._reduce(source, obj) for obj in objects]
                         if update.last:
+                            listed_version = version_number(update.resource_version)
                             self._replace(source, found)
                             first_list.set()
                     case EventBatch(events):
                         self._clear_failure(source)
-                        for event in events:
-                            reduced = self._reduce(source, msgspec.json.decode(event.object))
-                            self._store(source, reduced, deleted=event.type == "DELETED")
+                        for event, obj in zip(events, objects, strict=True):
+                            # For the recording's sake, a watch may start before its list.
+                            if not 0 < sequence_of(obj) <= listed_version:
+                                reduced = self._reduce(source, obj)
+                                self._store(source, reduced, deleted=event.type == "DELETED")
                     case WatchFailed(ForbiddenError() as error) if not first_list.is_set():
                         if narrower := self._record_failure(source, error):
                             await self._follow(narrower, first_list)
@@ -222,7 +255,18 @@ class Scanner:
                         pass  # It may be listed but not watched, and so is listed again and again.
                     case WatchFailed():
                         self.survey.unreadable[source.name] = Unread("the connection to it is lost")
+                        self._broken.add(source)
                         first_list.set()
+
+    def _feed(self, source: Source, *, is_watched: bool) -> tuple[Feed | None, str]:
+        """Return what records a list, if anything does, and the Accept header that it needs."""
+        if not (self._recorder and self._is_recording and source.is_recorded):
+            return None, source.accept
+        server, scope = self._cluster.client.context.server, self.survey.namespace
+        about = FeedSource(
+            server, source.api, source.name, source.namespace, source.namespace or scope, is_watched
+        )
+        return self._recorder.feed(about, lambda: self.survey.clock_offset), source.accept_to_record
 
     def _record_failure(self, source: Source, error: TargetError) -> Source | None:
         """Note an unreadable list. If all namespaces are forbidden, return the context's own."""
@@ -246,6 +290,7 @@ class Scanner:
 
     def _clear_failure(self, source: Source) -> None:
         """Forget an earlier failure, unless this list only stands in for one of all namespaces."""
+        self._broken.discard(source)
         if not source.namespace or source.namespace == self.survey.namespace:
             self.survey.unreadable.pop(source.name, None)
 
@@ -303,7 +348,22 @@ class Scanner:
 
     def _reduce(self, source: Source, obj: Body) -> _Reduced:
         """Keep what a survey needs of an object, so that its body can be freed."""
-        obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
         if source.api.group_kind == gvk.EVENT:
             return ObjectRef.of(obj), Event.of(obj)
+        if source.api.group_kind == gvk.POD and self._recorder and self._is_recording:
+            self._recorder.observer.note_pod(obj, self.survey.clock_offset)
+        if source.metadata_only:  # It may have been read whole for the recording.
+            obj = {key: obj[key] for key in ("apiVersion", "kind", "metadata")}
         return Summary.of(obj, self._cluster.ready_when, metadata_only=source.metadata_only)
+
+
+def _objects_in(update: WatchUpdate, source: Source) -> list[Body]:
+    """Parse the objects of a list's chunk or of a batch of events, each saying what it is."""
+    objects: list[Body] = []
+    if isinstance(update, ListChunk):
+        objects = msgspec.json.decode(update.raw).get("items") or []
+    elif isinstance(update, EventBatch):
+        objects = [msgspec.json.decode(event.object) for event in update.events]
+    for obj in objects:
+        obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
+    return objects

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.declared import NEVER_READ
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.kinds import kind_of
 from kconsole.providers.kubernetes.problems.survey import KEPT_WHOLE
@@ -63,6 +64,17 @@ class Source:
     @property
     def accept(self) -> str:
         return STRICTLY_METADATA if self.metadata_only else JSON
+
+    @property
+    def is_recorded(self) -> bool:
+        """Tell whether people declare objects of this kind, or as for a node, cordon them."""
+        kind = self.api.group_kind
+        return kind == gvk.NODE or not kind_of(self.api).generated
+
+    @property
+    def accept_to_record(self) -> str:
+        """Ask for whole objects, if their values are recorded."""
+        return JSON if self.is_recorded and self.api.group_kind not in NEVER_READ else self.accept
 
     @property
     def query(self) -> QueryParams:

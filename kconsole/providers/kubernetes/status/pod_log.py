@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from typing import NamedTuple
 
 from kconsole.model.body import Body
@@ -47,8 +47,11 @@ async def read_tail(
     return [_TERMINAL_CODE.sub("", text) for text in texts if not text.startswith(_LOST_LOG)]
 
 
-async def secrets_of(cluster: Cluster, pod: Body) -> set[str]:
-    """Collect a pod's secret variables, and the values of its Secrets that the user may read."""
+async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) -> set[str]:
+    """Collect a pod's secret variables, and the values of its Secrets that the user may read.
+
+    With `needs_all`, raise ForbiddenError if there is one that the user may not.
+    """
     pod = {**pod, "apiVersion": "v1", "kind": "Pod"}
     values = {
         variable["value"]
@@ -58,7 +61,7 @@ async def secrets_of(cluster: Cluster, pod: Body) -> set[str]:
     }
     for ref in set(refs_from(pod, Verb.READS)):
         if ref.kind == gvk.SECRET:
-            with suppress(ForbiddenError):
+            with nullcontext() if needs_all else suppress(ForbiddenError):
                 found = await cluster.client.find(SECRET_API.path(ref.namespace, ref.name))
                 values |= own_values(gvk.SECRET, found)
     return values

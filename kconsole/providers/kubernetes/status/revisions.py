@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body, dig
+from kconsole.model.body import Body, FieldPath, dig, put
 from kconsole.model.errors import ForbiddenError, InputError
 from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.state import Address, Baseline, State
@@ -28,12 +28,14 @@ from kconsole.providers.kubernetes.objects.relations import (
 )
 from kconsole.providers.kubernetes.objects.revisions import (
     KEPT_IN,
+    TEMPLATE,
     KeptTemplate,
     is_serving,
     kept_templates,
 )
 from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
 from kconsole.providers.kubernetes.objects.selectors import name_selector
+from kconsole.providers.kubernetes.objects.wording import summarize
 
 
 async def read_kept(cluster: Cluster, workload: Body) -> list[KeptTemplate]:
@@ -64,14 +66,15 @@ def describe_revisions(
     secret_paths = find_secret_paths(api.group_kind, workload, *(each.holder for each in kept))
     current = next((each for each in reversed(kept) if each.is_template_of(workload)), None)
     described = []
-    for index, each in enumerate(kept):
+    latest_use = {use.revision.number: use for use in authorship.uses(workload, kept)}
+    for each in kept:
         own_marks = find_secret_paths(api.group_kind, each.holder)
         body = annotate_secret_paths(each.restored_in(content), own_marks)
         own_pods = [pod for pod in pods or () if each.made(pod)]
-        write = authorship.origin(workload, kept, index)
-        summary = "created" if each.number == 1 else "the oldest that is kept"
-        if index:
-            summary = authorship.summarize(kept[index - 1].template, each.template, secret_paths)
+        use = latest_use.get(each.number)
+        write = use.write if use and not use.earliest else authorship.Write(0, "")
+        replaced = use.replaced if use else None
+        summary = _summary(replaced, each, secret_paths) if replaced else _alone(each, kept)
         masked = mask_secrets(body, secret_paths) or {}
         described.append(
             Revision(
@@ -86,7 +89,8 @@ def describe_revisions(
                 ready_pods=sum(map(is_serving, own_pods)),
                 body=body,
                 secret_paths=secret_paths,
-                unblocking=tuple(_deletes_of_stuck_pods(workload, each, pods or [])),
+                unblocking=tuple(deletes_of_stuck_pods(workload, each, pods or [])),
+                previous=replaced.number if replaced else None,
             )
         )
     return described[::-1]
@@ -117,21 +121,52 @@ async def with_changed_config(cluster: Cluster, revisions: Sequence[Revision]) -
     return list(map(extended, revisions, read_by))
 
 
-def as_changes(address: Address, revisions: Sequence[Revision]) -> Iterator[RecentChange]:
-    """Turn each revision whose time is known into the change from the one before it."""
-    for revision, earlier in zip(revisions, [*revisions[1:], None], strict=False):
-        if revision.time and earlier:
-            paths = revision.secret_paths
-            before = mask_secrets(earlier.body, paths)
-            diff = Diff(before, mask_secrets(revision.body, paths, earlier.body))
-            summary, number = revision.summary, earlier.number
-            yield RecentChange(revision.time, address, revision.writer, summary, diff, number)
+def rollouts(
+    address: Address, api: APIResource, workload: Body, kept: Sequence[KeptTemplate]
+) -> list[RecentChange]:
+    """List each time that a workload took on another template, as far as its revisions tell."""
+    content = strip_server_fields(workload, api)
+    paths = find_secret_paths(api.group_kind, workload, *(each.holder for each in kept))
+    changes = []
+    for use in authorship.uses(workload, kept):
+        old, new = (
+            put(content, TEMPLATE, k.template) if k else None for k in (use.replaced, use.revision)
+        )
+        after = mask_secrets(new, paths, old)
+        if use.replaced:
+            summary = _summary(use.replaced, use.revision, paths)
+        else:
+            images = ", ".join(str(each.get("image")) for _, each in containers(after or {}))
+            summary = f"rolled out {images}; the revision before it is not kept"
+        if use.number > 1:
+            change = RecentChange(
+                use.write.time,
+                address,
+                use.write.manager,
+                summary,
+                values=Diff(mask_secrets(old, paths), after) if use.replaced else None,
+                earliest=use.earliest,
+                earlier_revision=use.replaced.number if use.replaced else None,
+            )
+            changes.append(change)
+    return changes
 
 
-def _deletes_of_stuck_pods(
+def _summary(old: KeptTemplate, new: KeptTemplate, secret_paths: Sequence[FieldPath]) -> str:
+    return summarize(authorship.template_changes(old.template, new.template, secret_paths))
+
+
+def _alone(revision: KeptTemplate, kept: Sequence[KeptTemplate]) -> str:
+    """Describe a revision whose predecessor is not kept."""
+    if revision is kept[0]:
+        return "created" if revision.number == 1 else "the oldest that is kept"
+    return "the one before it is not kept"
+
+
+def deletes_of_stuck_pods(
     workload: Body, wanted: KeptTemplate, pods: list[Body]
 ) -> Iterator[State]:
-    """A StatefulSet that rolls out in order never replaces a pod that is not ready."""
+    """Yield the deletes of the unready pods that a StatefulSet, going in order, never replaces."""
     strategy = dig(workload, "spec", "updateStrategy", default={})
     if (
         dig(workload, "spec", "podManagementPolicy") != "OrderedReady"

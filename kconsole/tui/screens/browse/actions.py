@@ -171,6 +171,15 @@ ROW_ACTIONS = (
         kind_specific=True,
     ),
     RowAction(
+        "versions",
+        "H",
+        "versions",
+        "List its recorded versions, to compare two or take a change back",
+        opening.show_versions,
+        kind_specific=True,
+        in_footer=False,
+    ),
+    RowAction(
         "related", "t", "related", "Show what it uses, and what uses it", opening.show_relatives
     ),
     RowAction(

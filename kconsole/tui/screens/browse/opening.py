@@ -148,6 +148,13 @@ async def copy_name(selection: RowSelection) -> None:
         selection.app.show_toast(f"Copied {row.address.name}.")
 
 
+async def show_versions(selection: RowSelection) -> None:
+    from kconsole.tui.screens.versions import VersionsScreen
+
+    if row := selection.cursor_row:
+        await selection.app.push_screen(VersionsScreen(selection.target, row.address))
+
+
 async def show_revisions(selection: RowSelection) -> None:
     from kconsole.tui.screens.revisions import RevisionsScreen
 

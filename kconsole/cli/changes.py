@@ -1,0 +1,97 @@
+"""Defines `kconsole changes`, which prints what anyone changed, and `record`, which keeps that."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kconsole.cli import options
+
+if TYPE_CHECKING:
+    from kconsole.cli.session import Session
+
+
+@click.command()
+@options.since
+@options.output_with_markdown
+@options.common
+def changes(since: float | None, **given: Any) -> int:
+    """Print what anyone changed, and say what that covers.
+
+    It looks in all namespaces, unless -n names one.
+    """
+    from kconsole.cli.printing import print_json, print_lines
+    from kconsole.cli.session import open_session
+    from kconsole.display.handover import timeline_markdown
+    from kconsole.display.timeline import timeline_json, timeline_lines
+    from kconsole.workspace.timeline import read_timeline
+
+    flags = options.Flags(**given)
+    with open_session(flags) as session:
+        timeline = session.run_async(
+            read_timeline(session.workspace, flags.namespace, since=options.time_ago(since))
+        )
+    if flags.output == "json":
+        print_json(timeline_json(timeline))
+    elif flags.output == "markdown":
+        click.echo(timeline_markdown(timeline), nl=False)
+    else:
+        print_lines(timeline_lines(timeline))
+    return 0
+
+
+@click.command()
+@options.output
+@options.common
+def record(**given: Any) -> int:
+    """Record what anyone changes to the disk, until it is stopped.
+
+    The console and 'kconsole changes' read that. It looks in all namespaces, unless -n names one.
+    """
+    from kconsole.cli.printing import print_message
+    from kconsole.cli.session import open_session
+
+    with open_session(options.Flags(**given)) as session:
+        session.run_async(_record_until_stopped(session))
+    print_message("The recording has stopped.")
+    return 0
+
+
+async def _record_until_stopped(session: "Session") -> None:
+    import asyncio
+    import signal
+    from contextlib import suppress
+
+    recording = asyncio.create_task(_record(session))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            asyncio.get_running_loop().add_signal_handler(number, recording.cancel)
+    with suppress(asyncio.CancelledError):
+        await recording
+
+
+async def _record(session: "Session") -> None:
+    """Print each entry once it is on the disk, and say whenever what is covered changes."""
+    import json
+    from contextlib import aclosing
+
+    from kconsole.cli.printing import print_lines, print_message
+    from kconsole.display.timeline import clock, entry_json, entry_line, recording_status
+    from kconsole.model.coverage import coverage_of
+    from kconsole.model.explorer import HasDiscovery
+    from kconsole.workspace.timeline import past_of
+
+    target, scope = await session.workspace.targets.open(), session.flags.namespace
+    if scope and isinstance(target, HasDiscovery):
+        await target.check_scope(scope)
+    past, said = past_of(target), ""
+    async with aclosing(past.record(scope)) as batches:
+        async for entries in batches:
+            status = recording_status(coverage_of((await past.recorded()).spans, scope, ()))
+            if status != said:
+                print_message(f"{clock(time.time())}  {target.label}: {(said := status)}")
+            if session.flags.output == "json":
+                for entry in entries:
+                    click.echo(json.dumps(entry_json(entry)))
+            else:
+                print_lines(list(map(entry_line, entries)))

@@ -1,0 +1,180 @@
+"""Renders an incident, or just its timeline, as Markdown for a colleague or a post-mortem.
+
+Whatever comes from a cluster stands in a code block, where it can be no markup, link or mention.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from kconsole.display.diffs import body_diff_lines
+from kconsole.display.lines import Line, indented, line, text_of
+from kconsole.display.markdown import fenced
+from kconsole.display.problems import summary
+from kconsole.display.timeline import (
+    clock,
+    coverage_sentences,
+    entry_line,
+    observation_lines,
+    shareable,
+)
+from kconsole.model.change import Action
+from kconsole.model.incident import Incident
+from kconsole.model.likely_secrets import without_credentials
+from kconsole.model.problem import NOT_CHECKED, Problem
+from kconsole.model.state import Address
+from kconsole.model.text import format_age, pluralize, shortened
+from kconsole.model.timeline import Observation, RecentChange, Sign, Timeline
+
+_MAX_ENTRIES = 500
+_MAX_DIFFS = 50
+_MAX_LINE_LENGTH = 600
+_MAX_AFFECTED = 20
+
+
+def incident_markdown(incident: Incident) -> str:
+    """Render what is still wrong, what was, what was done, and then the timeline."""
+    report, whole = incident.report, incident.timeline
+    timeline = replace(
+        whole,
+        changes=[each for each in whole.changes if each.time >= incident.since],
+        observations=[each for each in whole.observations if each.time >= incident.since],
+        since=incident.since,
+    )
+    parts = ["# Incident hand-over", _lead(timeline), f"## Still wrong: {summary(report)}"]
+    for number, problem in enumerate(report.found, 1):
+        began = _start_of(problem.subject, whole.observations, whole.time)
+        when = f"since {clock(problem.since)}" if problem.since else "since an unknown time"
+        when = f"first seen {clock(began.time)}" if began and not problem.since else when
+        parts += [f"### {number}. {problem.severity.capitalize()}, {when}"]
+        parts += [_block(_problem_lines(problem, timeline.observations))]
+    if unchecked := [line(each.message) for each in report.problems if each.reason == NOT_CHECKED]:
+        parts.append(_block(unchecked))
+    parts += _ended(timeline, whole.observations)
+    parts += _what_was_done(incident, timeline)
+    return _document([*parts, *_timeline_sections(timeline)])
+
+
+def timeline_markdown(timeline: Timeline) -> str:
+    return _document(["# Changes", _lead(timeline), *_timeline_sections(timeline)])
+
+
+def _lead(timeline: Timeline) -> str:
+    offset = f"{datetime.fromtimestamp(timeline.time, UTC).astimezone():%z}"
+    rows = [
+        f"Cluster    {timeline.target}",
+        f"Namespace  {timeline.scope or 'all'}",
+        f"Written    {clock(timeline.time)} (UTC{offset[:3]}:{offset[3:]})",
+    ]
+    rows += [f"From       {clock(timeline.since)}"] if timeline.since else []
+    return _block(map(line, rows))
+
+
+def _problem_lines(problem: Problem, observations: Sequence[Observation]) -> Iterator[Line]:
+    yield line(". ".join(filter(None, (problem.message, problem.suggestion))))
+    change = problem.change
+    affected = [f"{each.address} {each.symptom}" for each in problem.affects]
+    more = len(affected) - _MAX_AFFECTED
+    sections = {
+        "Log": [line(problem.log)] if problem.log else [],
+        "The change before it, which need not be its cause": (
+            [entry_line(change)] if change and change.action is not Action.CREATE else []
+        ),
+        "Breaks": list(map(line, affected[:_MAX_AFFECTED] + [f"and {more} more"] * (more > 0))),
+        "Evidence": list(map(line, problem.evidence)),
+        "Known fix": [line(problem.fix.description)] if problem.fix else [],
+    }
+    for title, lines in sections.items():
+        yield from ((), line(title), *indented(lines, 2)) if lines else ()
+    yield from _last_lines({problem.subject, *problem.resources}, observations)
+
+
+def _last_lines(about: set[Address], observations: Iterable[Observation]) -> Iterator[Line]:
+    """Render the latest death among some resources, if its lines were kept."""
+    deaths = (each for each in observations if each.sign is Sign.CONTAINER_DIED and each.quoted)
+    if death := next((each for each in deaths if each.address in about), None):
+        yield from ((), entry_line(death), *observation_lines(death))
+
+
+def _ended(timeline: Timeline, every: Sequence[Observation]) -> Iterator[str]:
+    """Yield the problems that were seen to end, the earliest first."""
+    ends = [each for each in reversed(timeline.observations) if each.sign is Sign.PROBLEM_ENDED]
+    if ends:
+        yield f"## No longer wrong: {pluralize(len(ends), 'problem')}"
+    for end in ends[-_MAX_DIFFS:]:
+        start = _start_of(end.address, every, end.time)
+        lines = [line(end.summary)]
+        if start is None:
+            yield f"### Until {clock(end.time)}"
+        else:
+            lasted = format_age(end.time - start.time)
+            yield f"### From {clock(start.time)} to {clock(end.time)} ({lasted})"
+            lines += observation_lines(start)
+            during = (each for each in every if start.time - 60 <= each.time <= end.time)
+            lines += _last_lines({end.address}, during)
+        yield _block(lines)
+
+
+def _start_of(
+    subject: Address, latest_first: Sequence[Observation], before: float
+) -> Observation | None:
+    """Find the start of the problem that a subject had at some time."""
+    own = (each for each in latest_first if each.address == subject and each.time < before)
+    last = next((each for each in own if each.sign is not Sign.CONTAINER_DIED), None)
+    return last if last and last.sign is not Sign.PROBLEM_ENDED else None
+
+
+def _what_was_done(incident: Incident, timeline: Timeline) -> Iterator[str]:
+    yield "## What was done"
+    if incident.began:
+        # A problem's time has whole seconds, so its cause may seem to come just after it.
+        causes = [each.change for each in incident.report.found if each.change]
+        later = [
+            each
+            for each in reversed(timeline.changes)
+            if each.time > incident.began + 1
+            if not any((each.address, each.time) == (c.address, c.time) for c in causes)
+        ]
+        start = f"the first problem began, at {clock(incident.began)}"
+        yield f"Anyone's changes since {start}:" if later else f"No change is known since {start}."
+        yield from [_entries_block(list(map(entry_line, later)))] if later else []
+    if runs := sorted(incident.runs):
+        yield "kconsole's runs on this machine, and how each ended:"
+        yield _block(line(f"{clock(run.time)}  {run.title}: {run.outcome}") for run in runs)
+    else:
+        yield "kconsole has written nothing from this machine in that time."
+
+
+def _timeline_sections(timeline: Timeline) -> Iterator[str]:
+    yield "## Timeline"
+    entries = [entry_line(each) for each in reversed(timeline.entries)]
+    yield _entries_block(entries) if entries else "No change is known."
+    edits = [each for each in timeline.changes if each.values and each.action is not Action.CREATE]
+    if diffs := [text for each in reversed(edits[:_MAX_DIFFS]) for text in _diff_of(each)]:
+        some = f"The latest {_MAX_DIFFS} changes" if len(edits) > _MAX_DIFFS else "The changes"
+        yield f"<details><summary>{some}, with their values</summary>"
+        yield _block(diffs[1:], "diff")
+        yield "</details>"
+    yield "## What this covers"
+    yield _block(map(line, coverage_sentences(timeline)), longest=10_000)
+
+
+def _diff_of(change: RecentChange) -> list[Line]:
+    diff = change.diff
+    lines = body_diff_lines(*shareable(diff)) if diff else []
+    return [(), entry_line(change), *lines] if lines else []
+
+
+def _entries_block(lines: Sequence[Line]) -> str:
+    more = len(lines) - _MAX_ENTRIES
+    left_out = [line(f"⋯ {more} earlier entries, which 'kconsole changes' prints")] * (more > 0)
+    return _block([*left_out, *lines[-_MAX_ENTRIES:]])
+
+
+def _block(lines: Iterable[Line], language: str = "text", longest: int = _MAX_LINE_LENGTH) -> str:
+    texts = (without_credentials(text_of(each)) for each in lines)
+    return fenced([shortened(text, longest).rstrip() for text in texts], language)
+
+
+def _document(parts: Iterable[str]) -> str:
+    return "\n\n".join(parts) + "\n"

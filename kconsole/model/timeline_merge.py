@@ -1,0 +1,166 @@
+"""Joins what several recorders saw with what a cluster keeps, so that each change appears once."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import same
+from kconsole.model.change import Action
+from kconsole.model.coverage import Span, joined
+from kconsole.model.diff import Difference, differences
+from kconsole.model.state import Address
+from kconsole.model.timeline import Observation, RecentChange, Sign
+
+_CLOCK_SECONDS = 4
+"""A cluster keeps whole seconds, by a clock that may differ a little from ours."""
+_LATE_SECONDS = 60
+"""How long a watch can stall without that being noticed."""
+
+
+class Watched:
+    """Tells whether a resource was being recorded at some time."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self._spans: dict[tuple[str, str], list[Span]] = defaultdict(list)
+        self._times: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
+        for span in spans:
+            self._spans[span.group, span.kind].append(span)
+
+    def throughout(self, address: Address, start: float, end: float) -> bool:
+        key = address.group, address.kind, address.scope
+        if key not in self._times:
+            spans = self._spans[address.group, address.kind]
+            self._times[key] = joined(
+                each for each in spans if each.scope in ("", address.scope) or not address.scope
+            )
+        return any(first <= start and end <= last for first, last in self._times[key])
+
+
+def merged(
+    recorded: Iterable[RecentChange], kept: Iterable[RecentChange], spans: Iterable[Span]
+) -> list[RecentChange]:
+    """Order the changes, the latest first. What a cluster keeps stands in only where it adds."""
+    watched = Watched(spans)
+    by_address: dict[Address, list[RecentChange]] = defaultdict(list)
+    exact, net = _each_once(recorded)
+    for change in _in_the_targets_order(exact):
+        by_address[change.address].append(change)
+    for change in net:
+        others = by_address[change.address]
+        was_seen = watched.throughout(change.address, change.earliest, change.time)
+        if not was_seen and not any(_is_the_same_net(change, each) for each in others):
+            others.append(_before_later_ones(change, others))
+    added = []
+    for change in kept:
+        start, end = _window(change)
+        if change.app or not watched.throughout(change.address, start, end):
+            added += _unless_recorded(change, by_address.get(change.address, []))
+    every = (*(change for own in by_address.values() for change in own), *added)
+    return sorted(every, key=lambda each: (-each.time, -each.sequence))
+
+
+def observed_once(observations: Iterable[Observation]) -> list[Observation]:
+    """Order observations, the latest first, less those that a second recorder has made as well."""
+    kept: dict[tuple[Address, bool], list[Observation]] = defaultdict(list)
+    for each in sorted(observations, key=lambda each: (each.time, -len(each.quoted))):
+        earlier = kept[each.address, each.sign is Sign.CONTAINER_DIED]
+        if not (earlier and _is_news_again(each, earlier[-1])):
+            earlier.append(each)
+    return sorted((each for own in kept.values() for each in own), key=lambda each: -each.time)
+
+
+def _is_news_again(later: Observation, last: Observation) -> bool:
+    if later.sign is Sign.CONTAINER_DIED:
+        return later.summary == last.summary and later.time - last.time <= _CLOCK_SECONDS
+    if Sign.PROBLEM_ENDED in (later.sign, last.sign):
+        return later.sign is last.sign
+    # It may have ended and begun again while nothing recorded, which only its own time can show.
+    return later.sign is Sign.PROBLEM_SEEN or later.time - last.time <= _LATE_SECONDS
+
+
+def _each_once(changes: Iterable[RecentChange]) -> tuple[list[RecentChange], list[RecentChange]]:
+    """Return the exact changes, each as it was first seen, and the net ones."""
+    exact: dict[tuple[Address, int], RecentChange] = {}
+    net = []
+    for change in sorted(changes, key=lambda each: each.time):
+        if change.is_net:
+            net.append(change)
+        else:
+            exact.setdefault((change.address, change.sequence), change)
+    return list(exact.values()), net
+
+
+def _in_the_targets_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
+    """Move a change that arrived late, as after a cut watch, before those that followed it."""
+    followed_at = math.inf
+    for change in sorted(changes, key=lambda each: -each.sequence):
+        # Further apart, the numbers are of two stores, or of one that was restored from a backup.
+        if (change.earliest or change.time) - _LATE_SECONDS <= followed_at < change.time:
+            earliest = change.earliest if change.earliest < followed_at else 0
+            yield replace(change, time=followed_at, earliest=earliest)
+        else:
+            yield change
+            followed_at = change.time
+
+
+def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[RecentChange]:
+    """Return a kept change, unless a recorded one tells of it. A net one then takes its time."""
+    for number, change in enumerate(recorded):
+        if not (_overlap(kept, change) and _tells_of(change, kept)):
+            continue
+        if change.is_net and change.action is Action.UPDATE and not kept.earliest:
+            if _are_equal(kept, change):
+                time = min(max(kept.time, change.earliest), change.time)
+                recorded[number] = replace(change, time=time, earliest=0, is_net=False)
+            elif kept.diff:
+                continue  # It is one step of several.
+        return []
+    return [kept]
+
+
+def _tells_of(recorded: RecentChange, kept: RecentChange) -> bool:
+    if recorded.action is Action.CREATE or kept.action is Action.CREATE:
+        return recorded.action is kept.action
+    if kept.values is None:
+        return recorded.is_net or recorded.writer == kept.writer
+    return any(_is_among(each, _differences(recorded)) for each in _differences(kept))
+
+
+def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
+    """Tell whether another recorder has the same change, from within the same gap."""
+    is_within = net.earliest < other.time and (other.earliest or other.time) < net.time
+    return is_within and net.action is other.action and _are_equal(net, other)
+
+
+def _before_later_ones(net: RecentChange, others: Iterable[RecentChange]) -> RecentChange:
+    """Keep a net change before the events that followed its list, which may have been slow."""
+    later = (each.time for each in others if not each.is_net and each.sequence > net.sequence)
+    return replace(net, time=min([net.time, *(each for each in later if each > net.earliest)]))
+
+
+def _are_equal(left: RecentChange, right: RecentChange) -> bool:
+    ours, theirs = _differences(left), _differences(right)
+    is_known = left.values is not None and right.values is not None
+    return is_known and len(ours) == len(theirs) and all(_is_among(each, theirs) for each in ours)
+
+
+def _differences(change: RecentChange) -> list[Difference]:
+    before, after = change.diff or (None, None)
+    return differences(before or {}, after or {})
+
+
+def _is_among(one: Difference, others: Sequence[Difference]) -> bool:
+    return any(
+        one.path == each.path and same(one.old, each.old) and same(one.new, each.new)
+        for each in others
+    )
+
+
+def _window(change: RecentChange) -> tuple[float, float]:
+    return (change.earliest or change.time) - _CLOCK_SECONDS, change.time + _CLOCK_SECONDS
+
+
+def _overlap(left: RecentChange, right: RecentChange) -> bool:
+    start, end = _window(left)
+    return start <= right.time and (right.earliest or right.time) <= end

@@ -1,0 +1,172 @@
+"""Builds the states that take a recorded change back, and finds the tools that would redo it."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action, ExplainedState, Note
+from kconsole.model.errors import InputError, TargetError
+from kconsole.model.provider import RecordedChange
+from kconsole.model.resource import Resource
+from kconsole.model.state import State
+from kconsole.model.timeline import Keeper, RecentChange, Versions
+from kconsole.providers.kubernetes.apply import undo
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.app_marks import helm_release_of
+from kconsole.providers.kubernetes.objects.fields import items, strip_server_fields, uid_of
+from kconsole.providers.kubernetes.objects.gitops import APPLICATION, AUTOMATED, syncs_by_itself
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.objects.managed_fields import managing_tool
+from kconsole.providers.kubernetes.operations.gitops import suspend_argo, suspend_flux
+from kconsole.providers.kubernetes.status import revisions
+
+_FLUX_APPLIERS = (
+    GroupKind("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    GroupKind("helm.toolkit.fluxcd.io", "HelmRelease"),
+)
+"""Each labels what it applies with its name and namespace, under its own group."""
+_TRACKING_ID = ("metadata", "annotations", "argocd.argoproj.io/tracking-id")
+
+
+async def reverse_states(cluster: Cluster, change: RecentChange) -> list[ExplainedState]:
+    """Build the undo of a change, as if a run had made it; then the deletes that unblock that."""
+    if not isinstance(change.values, Versions) or change.why_irreversible:
+        why = change.why_irreversible or "its earlier values are not known"
+        raise InputError(f"The change of {change.subject} cannot be reversed: {why}.")
+    before, after = change.values.diff
+    was: Body
+    became: Body
+    was, became = (json.loads(each.undo_data) if each else {} for each in change.values)
+    undo_data = {
+        "action": change.action,
+        "uid": became.get("uid", ""),
+        "version": became.get("version", ""),
+        "last_applied": was.get("last_applied"),
+        "status": was.get("status"),
+        # A scaling event does not tell who owned what.
+        "owners_before": was.get("owners", []) if change.is_recorded else [],
+        "owners_after": became.get("owners", []),
+    }
+    state_type = (was or became)["type"]
+    state = undo.reverse(
+        RecordedChange(state_type, change.address, before, after, undo_data, change.action)
+    )
+    stuck = Note("it is not ready, and so would never be replaced")
+    return [
+        ExplainedState(state),
+        *(ExplainedState(each, (stuck,)) for each in await _unblocking(cluster, change)),
+    ]
+
+
+async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
+    """Find the tools that keep a changed object as they want it, by its marks now or then."""
+    api = await cluster.api(GroupKind.at(change.address))
+    if api is None or change.app:
+        return []
+    obj = None
+    with suppress(TargetError):  # The plan says so.
+        obj = await cluster.read(api, change.address)
+    obj = obj or (change.diff and change.diff.before) or {}
+    keepers = [each async for each in _flux(cluster, obj)]
+    keepers += [each async for each in _argo(cluster, obj, change)]
+    if (release := helm_release_of(obj)) and not keepers:
+        text = (
+            f"Helm keeps it in the release {release.name}, whose next upgrade sets it as the chart "
+            "and its values say. Helm does not run by itself, so there is nothing to suspend"
+        )
+        keepers.append(Keeper("Helm", Note(text, warning=True)))
+    return keepers
+
+
+async def _unblocking(cluster: Cluster, change: RecentChange) -> tuple[State, ...]:
+    """Return the deletes of the pods that would keep a StatefulSet from its earlier template."""
+    if GroupKind.at(change.address) != gvk.STATEFUL_SET or change.action is not Action.UPDATE:
+        return ()
+    before, after = change.diff or (None, None)
+    with suppress(TargetError):
+        api = await cluster.api(gvk.STATEFUL_SET)
+        live = await cluster.read(api, change.address) if api else None
+        kept = await revisions.read_kept(cluster, live) if live else []
+        # After a later rollout, the template that results is one that no revision has.
+        if live and any(k.is_template_of(live) and k.is_template_of(after or {}) for k in kept):
+            for wanted in kept:
+                if wanted.is_template_of(before or {}) and not wanted.is_template_of(live):
+                    pods = await revisions.read_pods(cluster, live) or []
+                    return tuple(revisions.deletes_of_stuck_pods(live, wanted, pods))
+    return ()
+
+
+async def _flux(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
+    labels = dig(obj, "metadata", "labels", default={})
+    for kind in _FLUX_APPLIERS:
+        name, namespace = (labels.get(f"{kind.group}/{each}") for each in ("name", "namespace"))
+        api = await cluster.api(kind) if name and namespace else None
+        if api is None:
+            continue
+        address = cluster.address(api, namespace, name)
+        try:
+            applier = await cluster.read(api, address)
+        except TargetError:
+            yield _unreadable("Flux", str(address))
+            continue
+        if applier and not dig(applier, "spec", "suspend"):
+            corrects = dig(applier, "spec", "driftDetection", "mode") == "enabled"
+            is_release = kind.kind == "HelmRelease"
+            when = "its next upgrade" if is_release and not corrects else "its next reconciliation"
+            (suspension,) = await suspend_flux(cluster, _resource(cluster, api, applier), "")
+            yield _suspendable("Flux", suspension, when)
+
+
+async def _argo(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncIterator[Keeper]:
+    api = await cluster.api(APPLICATION)
+    if api is None:
+        if dig(obj, *_TRACKING_ID):
+            yield _unreadable("Argo CD", "its Application, which is on another cluster,")
+        return
+    try:
+        applications = await cluster.objects(api, "")
+    except TargetError:
+        if managing_tool(obj) == "Argo CD":
+            yield _unreadable("Argo CD", "its Application")
+        return
+    for application in applications:
+        if syncs_by_itself(application) and _holds(application, obj, change):
+            resource = _resource(cluster, api, application)
+            when = "once" if dig(application, *AUTOMATED, "selfHeal") else "its next sync"
+            (suspension,) = await suspend_argo(cluster, resource, "")
+            yield _suspendable("Argo CD", suspension, when)
+
+
+def _holds(application: Body, obj: Body, change: RecentChange) -> bool:
+    """Tell whether an Application has an object: by its tracking id, or else by label and list."""
+    name, namespace = (application["metadata"].get(each) for each in ("name", "namespace"))
+    names = name, f"{namespace}_{name}"
+    if tracking_id := dig(obj, *_TRACKING_ID):
+        return str(tracking_id).partition(":")[0] in names
+    # The list alone does not tell, since an Application may deploy to another cluster.
+    is_labelled = any(v in names for v in dig(obj, "metadata", "labels", default={}).values())
+    return is_labelled and any(
+        tuple(each.get(key, "") for key in ("group", "kind", "namespace", "name"))
+        == change.address[1:]
+        for each in items(application, "status", "resources")
+    )
+
+
+def _suspendable(tool: str, suspension: ExplainedState, when: str) -> Keeper:
+    text = f"{tool} keeps it, by {suspension.state}, and sets it as its source says at {when}"
+    return Keeper(tool, Note(text, warning=True), suspension)
+
+
+def _unreadable(tool: str, keeper: str) -> Keeper:
+    text = f"{tool} keeps it, and may put it back; {keeper} cannot be read or suspended from here"
+    return Keeper(tool, Note(text, warning=True))
+
+
+def _resource(cluster: Cluster, api: APIResource, obj: Body) -> Resource:
+    content = strip_server_fields(obj, api)
+    return Resource(
+        kind_of(api), cluster.address_of(api, obj), content, obj, with_status=obj, uid=uid_of(obj)
+    )

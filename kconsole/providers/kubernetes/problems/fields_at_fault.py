@@ -1,0 +1,45 @@
+"""Names the fields in which the fault behind a root cause is likely to lie."""
+
+from kconsole.providers.kubernetes.objects.graph import Lack
+from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.problems.roots import Root
+from kconsole.providers.kubernetes.status.symptom import Trouble
+
+_BY_TROUBLE = {
+    Trouble.PULL: ("image", "imagePullPolicy", "imagePullSecrets"),
+    Trouble.MEMORY: ("memory",),
+    Trouble.KILLED: ("livenessProbe", "startupProbe", "lifecycle", "ports"),
+    Trouble.UNREADY: ("readinessProbe", "startupProbe", "ports"),
+    Trouble.START: ("command", "securityContext", "volumes", "volumeMounts"),
+    Trouble.UNSCHEDULED: ("schedulerName",),
+    Trouble.UNSCHEDULABLE: (
+        *("requests", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"),
+    ),
+    Trouble.EVICTED: ("ephemeral-storage", "sizeLimit"),
+}
+_BY_VERB = {
+    Verb.READS: (
+        *("configMap", "configMapRef", "configMapKeyRef"),
+        *("secret", "secretRef", "secretKeyRef", "secretName"),
+    ),
+    Verb.PULLS_WITH: ("imagePullSecrets",),
+    Verb.MOUNTS: ("claimName",),
+    Verb.RUNS_AS: ("serviceAccountName",),
+    Verb.SELECTS: ("selector",),
+    Verb.TARGETS_PORT: ("targetPort", "ports"),
+    Verb.ROUTES_TO: ("backend", "backendRefs", "defaultBackend", "ports"),
+    Verb.HAS_CLASS: ("storageClassName", "ingressClassName", "priorityClassName"),
+    Verb.GRANTS_TO: ("subjects",),
+    Verb.SCALES: ("scaleTargetRef",),
+}
+
+
+def fields_at_fault(root: Root) -> tuple[str, ...]:
+    """Return names of fields, or of keys; none where any could be to blame, as for a crash."""
+    names = list(_BY_TROUBLE.get(root.symptom.trouble, ())) if root.symptom else []
+    for _, edge in root.broken:
+        names += _BY_VERB.get(edge.verb, ())
+        names += [edge.detail] if root.reason == Lack.KEY else []
+    if root.misspelt:
+        names.append(root.misspelt.setting)
+    return tuple(dict.fromkeys(names))

@@ -1,0 +1,144 @@
+"""Gathers the changes that a cluster keeps some record of, for the times that nothing recorded."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action
+from kconsole.model.errors import TargetError
+from kconsole.model.text import join_truncated
+from kconsole.model.timeline import RecentChange, Records
+from kconsole.providers.kubernetes.client.answers import UnreachableError
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
+from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
+from kconsole.providers.kubernetes.objects import authorship, gvk, scalings
+from kconsole.providers.kubernetes.objects.app_marks import app_recorded_by, is_app_record
+from kconsole.providers.kubernetes.objects.authorship import SAME_MOMENT_SECONDS
+from kconsole.providers.kubernetes.objects.declared import is_recorded
+from kconsole.providers.kubernetes.objects.events import involved_uid
+from kconsole.providers.kubernetes.objects.fields import created, uid_of
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.objects.revisions import KEPT_IN, controller_uid, kept_templates
+from kconsole.providers.kubernetes.status.revisions import rollouts
+
+MAX_OBJECTS = 500
+_LISTS_AT_ONCE = 4
+_MADE_BY_CONTROLLERS = (gvk.EVENT, gvk.POD, gvk.REPLICA_SET, gvk.NODE)
+
+
+async def read_kept_changes(
+    cluster: Cluster, namespace: str, apis: Iterable[APIResource]
+) -> Records:
+    """List workloads and their revisions whole, and of every other kind only the metadata."""
+    slots, unreadable = asyncio.Semaphore(_LISTS_AT_ONCE), set()
+
+    async def objects(api: APIResource, query: QueryParams | None = None) -> list[Body]:
+        is_whole = api.group_kind in (*KEPT_IN, gvk.EVENT) or api in KEPT_IN.values()
+        try:
+            async with slots:
+                accept = JSON if is_whole else STRICTLY_METADATA
+                return await cluster.objects(api, namespace, query, accept)
+        except UnreachableError:
+            raise
+        except TargetError:
+            unreadable.add(api.plural)
+            return []
+
+    apis = [
+        api
+        for api in apis
+        if api.group_kind not in _MADE_BY_CONTROLLERS and (api.namespaced or not namespace)
+    ]
+    holders: dict[str, list[Body]] = defaultdict(list)
+    for listed in await asyncio.gather(*map(objects, set(KEPT_IN.values()))):
+        for holder in listed:
+            holders[controller_uid(holder)].append(holder)
+    scaled, rescaled, *lists = await asyncio.gather(
+        *(objects(gvk.EVENT_API, {"fieldSelector": f"reason={each}"}) for each in scalings.REASONS),
+        *map(objects, apis),
+    )
+    events: dict[str, list[Body]] = defaultdict(list)
+    for event in scaled:
+        events[involved_uid(event)].append(event)
+    offset = await cluster.clock_offset()
+
+    def latest_changes() -> Records:
+        found = [(api, obj) for api, listed in zip(apis, lists, strict=True) for obj in listed]
+        written = [
+            (max(write.time, *map(scalings.last_time, events[uid_of(obj)]), 0), api, obj)
+            for api, obj in found
+            if is_recorded(obj) and not controller_uid(obj)
+            if (write := authorship.last_write(obj))
+        ]
+        # Describing revisions is the costly part, so only the latest written objects get that far.
+        written.sort(key=lambda each: -each[0])
+        changes = list(_releases(cluster, [obj for _, obj in found if app_recorded_by(obj)]))
+        for _, api, obj in written[:MAX_OBJECTS]:
+            uid = uid_of(obj)
+            changes += changes_of(cluster, api, obj, holders[uid], events[uid], rescaled)
+        caveats = [f"Could not read {join_truncated(sorted(unreadable), 6)}."] if unreadable else []
+        if len(written) > MAX_OBJECTS:
+            caveats.append(f"Of what was not recorded, only {MAX_OBJECTS} objects were looked at.")
+        return Records([by_our_clock(each, offset) for each in changes], caveats=caveats)
+
+    return await asyncio.to_thread(latest_changes)
+
+
+def changes_of(
+    cluster: Cluster,
+    api: APIResource,
+    obj: Body,
+    holders: Sequence[Body],
+    scaling_events: Sequence[Body] = (),
+    autoscaler_events: Sequence[Body] = (),
+) -> list[RecentChange]:
+    """List an object's creation, rollouts and scalings, and the writes that none accounts for."""
+    address = cluster.address_of(api, obj)
+    known = []
+    if api.group_kind in KEPT_IN:
+        kept = kept_templates(obj, holders)
+        known = rollouts(address, api, obj, kept)
+        known += scalings.scalings(address, api, obj, kept, scaling_events, autoscaler_events)
+    creator = " or ".join(authorship.creators(obj))
+    changes = [
+        *known,
+        RecentChange(created(obj), address, creator, "created", action=Action.CREATE),
+    ]
+    for write, summary in authorship.later_writes(obj):
+        if not any(
+            0 <= each.time - write.time <= SAME_MOMENT_SECONDS
+            and each.writer in ("", write.manager)
+            and not each.earliest
+            for each in known
+        ):
+            changes.append(RecentChange(write.time, address, write.manager, summary))
+    return changes[::-1]
+
+
+def by_our_clock(change: RecentChange, offset: float) -> RecentChange:
+    """Convert a change's times, given the seconds by which the server's clock is ahead."""
+    earliest = change.earliest and change.earliest - offset
+    return replace(change, time=change.time - offset, earliest=earliest)
+
+
+def _releases(cluster: Cluster, records: Sequence[Body]) -> Iterator[RecentChange]:
+    """Yield each revision of an app, from its record's labels. The contents hold secrets."""
+    labelled = [(obj, dig(obj, "metadata", "labels", default={})) for obj in records]
+    numbered = [
+        (obj, app_recorded_by(obj), int(labels["version"]), str(labels.get("status")))
+        for obj, labels in labelled
+        if str(labels.get("version")).isdecimal()
+    ]
+    kept = {(obj["metadata"]["namespace"], app, number) for obj, app, number, _ in numbered}
+    for obj, app, number, status in numbered:
+        address = cluster.address_of(gvk.SECRET_API, obj)
+        yield RecentChange(
+            created(obj),
+            address,
+            "kconsole" if is_app_record(obj) else "helm",
+            f"revision {number}: {status}",
+            earlier_revision=number - 1 if (address.scope, app, number - 1) in kept else None,
+            app=app,
+        )

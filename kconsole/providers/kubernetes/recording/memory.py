@@ -1,0 +1,75 @@
+"""Keeps one cluster's recording in memory, within bounds of size and age."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from kconsole.model.coverage import OPEN, Span
+from kconsole.model.timeline import Observation, Recordable, Records, Versions
+
+MAX_ENTRIES = 5000
+MAX_BYTES = 24 * 2**20
+MAX_AGE_SECONDS = 7 * 24 * 3600
+_MAX_SPANS = 20_000
+
+
+class Recording:
+    """The latest entries, and the spans of time in which none is missing."""
+
+    def __init__(self) -> None:
+        self.on_entry: Callable[[Recordable], None] = lambda _: None
+        self.on_span: Callable[[int, Span], None] = lambda *_: None
+        """Is told of each new or changed span, and of the number that tells it from the others."""
+        self._entries: deque[Recordable] = deque()
+        self._bytes = 0
+        self._spans: dict[int, Span] = {}
+        self._numbers = 0
+        self._whole_since = 0.0
+        """The time of the latest entry that was dropped."""
+
+    def add(self, entry: Recordable) -> None:
+        self._entries.append(entry)
+        self._bytes += _size(entry)
+        self.on_entry(entry)
+        self._drop_oldest()
+
+    def open_span(self, span: Span) -> int:
+        """Add a span, and return the number by which its end can be set."""
+        self._numbers += 1
+        self._spans[self._numbers] = span
+        self.on_span(self._numbers, span)
+        if len(self._spans) > _MAX_SPANS:
+            del self._spans[next(n for n, each in self._spans.items() if each.end != OPEN)]
+        return self._numbers
+
+    def end_span(self, number: int, end: float) -> None:
+        """Set a span's end. One that ends before its start covers nothing."""
+        if span := self._spans.get(number):
+            self._spans[number] = span._replace(end=max(end, span.start))
+            self.on_span(number, self._spans[number])
+            if end <= span.start:
+                del self._spans[number]
+
+    def records(self) -> Records:
+        self._drop_oldest()
+        since = max(self._whole_since, time.time() - MAX_AGE_SECONDS)
+        spans = (each for each in self._spans.values() if each.end > since)
+        return Records(
+            list(self._entries), [each._replace(start=max(each.start, since)) for each in spans]
+        )
+
+    def _drop_oldest(self) -> None:
+        entries, too_old = self._entries, time.time() - MAX_AGE_SECONDS
+        while entries and (
+            len(entries) > MAX_ENTRIES or self._bytes > MAX_BYTES or entries[0].time < too_old
+        ):
+            dropped = entries.popleft()
+            self._bytes -= _size(dropped)
+            self._whole_since = max(self._whole_since, dropped.time)
+
+
+def _size(entry: Recordable) -> int:
+    if isinstance(entry, Observation):
+        return sum(map(len, (*entry.details, *entry.quoted)))
+    versions = entry.values if isinstance(entry.values, Versions) else ()
+    return sum(len(each.content) + len(each.undo_data) for each in versions if each)

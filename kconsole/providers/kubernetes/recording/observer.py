@@ -1,0 +1,152 @@
+"""Records when each problem begins and ends, and what a container logged before it died."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from kconsole.model.body import Body
+from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.problem import Problem, ProblemReport
+from kconsole.model.state import Address
+from kconsole.model.timeline import Observation, Sign
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects.fields import is_terminating, time_in
+from kconsole.providers.kubernetes.objects.relations import workload_of
+from kconsole.providers.kubernetes.recording.memory import Recording
+from kconsole.providers.kubernetes.status.container import Container, containers_with_status
+from kconsole.providers.kubernetes.status.pod_log import (
+    ContainerRun,
+    as_shown,
+    read_tail,
+    secrets_of,
+)
+from kconsole.tasks import start_task
+
+_LAST_LINES = 20
+_LOG_SECONDS = 10
+_LATELY_SECONDS = 15 * 60
+"""A container that died longer ago than this is no news."""
+_QUIET_SECONDS = 10 * 60
+"""After one death of a workload's container, the next ones go unrecorded for so long."""
+_MAX_DEATHS = 50
+"""In each such time."""
+_MAX_AFFECTED = 10
+
+
+class _Open(NamedTuple):
+    problem: Problem
+    first_seen: float
+    by_light_scan: bool
+
+
+class Observer:
+    def __init__(self, cluster: Cluster, recording: Recording) -> None:
+        self._cluster, self._recording = cluster, recording
+        self._open: dict[Address, _Open] = {}
+        """The problems that have not been seen to end, by their subjects."""
+        self._ended_at: dict[Address, float] = {}
+        self._deaths: dict[object, float] = {}
+        """The time of the last recorded death, by workload, container and image."""
+        self._reading: set[asyncio.Task[None]] = set()
+        self._one_at_a_time = asyncio.Semaphore()
+
+    def close(self) -> None:
+        for task in self._reading:
+            task.cancel()
+
+    def first_seen(self, problem: Problem) -> float:
+        """Return when a problem was first reported; 0 if it has not been yet."""
+        return self._open[problem.subject].first_seen if problem.subject in self._open else 0
+
+    def note_report(
+        self, report: ProblemReport, scope: str, *, light: bool, is_current: bool
+    ) -> None:
+        """Record the problems that are new. One ends only in a report that would have shown it."""
+        now, found = time.time(), {each.subject: each for each in reversed(report.found)}
+        self._ended_at = {a: t for a, t in self._ended_at.items() if now - t < _LATELY_SECONDS}
+        for subject, problem in found.items():
+            known = self._open.get(subject)
+            self._open[subject] = _Open(
+                problem,
+                known.first_seen if known else now,
+                light or bool(known and known.by_light_scan),
+            )
+            if not known:
+                self._recording.add(as_observation(problem, now, self._ended_at.get(subject, 0)))
+        for subject in [each for each in self._open if each not in found] if is_current else ():
+            problem, _, by_light_scan = self._open[subject]
+            scopes = _scopes_of(problem)
+            is_covered = all(map(report.covers, problem.resources)) and scope in ("", *scopes)
+            if is_covered and (by_light_scan or not light):
+                del self._open[subject]
+                self._ended_at[subject] = now
+                # A node, say, may be as broken as before, and only touch this namespace no more.
+                where = f"as far as {scope} goes, " if scope not in ("", subject.scope) else ""
+                summary = where + problem.message
+                self._recording.add(Observation(now, subject, Sign.PROBLEM_ENDED, summary, scopes))
+
+    def note_pod(self, pod: Body, clock_offset: float) -> None:
+        """Start to read the last lines of each container that has just died."""
+        if is_terminating(pod):
+            return
+        for container in containers_with_status(pod):
+            if not container.last_end.get("exitCode"):
+                continue
+            now, died = time.time(), time_in(container.last_end, "finishedAt") - clock_offset
+            if now - died > _LATELY_SECONDS:
+                continue
+            key = workload_of(pod), container.name, container.spec.get("image")
+            self._deaths = {k: t for k, t in self._deaths.items() if now - t <= _LATELY_SECONDS}
+            is_news = died - self._deaths.get(key, 0) >= _QUIET_SECONDS
+            if is_news and len(self._deaths) < _MAX_DEATHS:
+                self._deaths[key] = died
+                task = start_task(self._record_death(pod, container, died), "reading a last log")
+                self._reading.add(task)
+                task.add_done_callback(self._reading.discard)
+
+    async def _record_death(self, pod: Body, container: Container, died: float) -> None:
+        lines: list[str] = []
+        is_checked = True
+        run = ContainerRun(container.name, is_previous=not container.has_ended)
+        with suppress(TargetError, TimeoutError):
+            async with self._one_at_a_time, asyncio.timeout(_LOG_SECONDS):
+                if tail := await read_tail(self._cluster, pod, run, _LAST_LINES):
+                    try:
+                        secrets = await secrets_of(self._cluster, pod, needs_all=True)
+                    except ForbiddenError:
+                        secrets, is_checked = await secrets_of(self._cluster, pod), False
+                    lines = as_shown(tail, secrets)
+        ref, end = workload_of(pod), container.last_end
+        why = f" ({end['reason']})" if end.get("reason") not in (None, "Error") else ""
+        who = f"container {container.name} of pod {pod['metadata']['name']}"
+        death = Observation(
+            died + 0.999,  # The server keeps whole seconds, and its cause came first.
+            Address(self._cluster.client.context.server, *ref.kind, ref.namespace, ref.name),
+            Sign.CONTAINER_DIED,
+            f"{who} exited with {end['exitCode']}{why}",
+            (ref.namespace,),
+            quoted=tuple(lines),
+            may_be_stored=is_checked,
+        )
+        self._recording.add(death)
+
+
+def as_observation(problem: Problem, now: float, last_ended: float) -> Observation:
+    """Note a problem's start. A time from before it last ended is not that of this round."""
+    is_timed = last_ended < problem.since
+    affected = [f"{each.address} {each.symptom}" for each in problem.affects[:_MAX_AFFECTED]]
+    return Observation(
+        min(problem.since + 0.999, now) if is_timed else now,
+        problem.subject,
+        Sign.PROBLEM_BEGAN if is_timed else Sign.PROBLEM_SEEN,
+        problem.message,
+        _scopes_of(problem),
+        tuple(affected),
+        problem.evidence,
+        may_be_stored=False,  # Evidence quotes logs, which are masked only as far as rights allow.
+    )
+
+
+def _scopes_of(problem: Problem) -> tuple[str, ...]:
+    return tuple(sorted({each.scope for each in (problem.subject, *problem.resources)} - {""}))

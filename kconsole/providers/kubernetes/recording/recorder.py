@@ -1,0 +1,126 @@
+"""Gives one cluster's scans their feeds, and joins what they record with what is on the disk."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from kconsole import settings
+from kconsole.model.coverage import Span
+from kconsole.model.errors import TargetError
+from kconsole.model.timeline import Recordable, Records
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.recording.feed import Feed, FeedSource, KindState
+from kconsole.providers.kubernetes.recording.files import (
+    ALIVE_SECONDS,
+    RecordingReader,
+    RecordingWriter,
+    delete_expired,
+)
+from kconsole.providers.kubernetes.recording.memory import Recording
+from kconsole.providers.kubernetes.recording.observer import Observer
+
+_BATCH_SECONDS = 0.1
+"""How long a write waits for more entries, so that one fsync covers them all."""
+
+
+class Recorder:
+    """Lasts as long as its target, while scans come and go."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._recording = Recording()
+        self.observer = Observer(cluster, self._recording)
+        self._kinds: dict[tuple[GroupKind, str], KindState] = defaultdict(KindState)
+        self._reader: RecordingReader | None = None
+        self._reading = asyncio.Lock()
+        self._is_storing = False
+
+    def feed(self, source: FeedSource, clock_offset: Callable[[], float]) -> Feed:
+        # An object looks different in another API version, though nobody has changed it.
+        state = self._kinds[source.api.group_kind, source.api.version]
+        return Feed(self._recording, state, source, clock_offset)
+
+    async def records(self) -> Records:
+        """Return what this process has recorded, and what any `record` has stored."""
+        stored = Records() if self._is_storing else await self._read_stored()
+        own = self._recording.records()
+        return Records(
+            [*own.entries, *stored.entries], [*own.spans, *stored.spans], caveats=stored.caveats
+        )
+
+    async def stored(self, scan: AsyncGenerator[object]) -> AsyncGenerator[Sequence[Recordable]]:
+        """Run a scan, store what it records, and yield each batch once it is safe on the disk.
+
+        The first comes when the scan has listed everything, and may be empty.
+        """
+        writer = RecordingWriter(_root() / await self._cluster.identity())
+        entries: list[Recordable] = []
+        spans: list[tuple[int, Span]] = []
+        news, has_listed = asyncio.Event(), asyncio.Event()
+
+        def note_entry(entry: Recordable) -> None:
+            entries.append(entry)
+            news.set()
+
+        def note_span(number: int, span: Span) -> None:
+            spans.append((number, span))
+            news.set()
+
+        def take() -> tuple[list[Recordable], list[tuple[int, Span]], float]:
+            taken = list(entries), list(spans), time.time()
+            entries.clear()
+            spans.clear()
+            news.clear()
+            return taken
+
+        async def run_scan() -> None:
+            try:
+                async for _ in scan:
+                    has_listed.set()
+                    news.set()
+            finally:
+                news.set()
+
+        self._recording.on_entry, self._recording.on_span = note_entry, note_span
+        self._is_storing = True
+        scanning = asyncio.create_task(run_scan())
+        writing: asyncio.Future[None] | None = None
+        try:
+            while not scanning.done():
+                batch, is_whole = take(), has_listed.is_set()
+                writing = asyncio.ensure_future(asyncio.to_thread(writer.append, *batch))
+                await asyncio.shield(writing)
+                if batch[0] or is_whole:
+                    yield batch[0]
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), ALIVE_SECONDS)
+                await asyncio.sleep(_BATCH_SECONDS)
+            scanning.result()
+        finally:
+            scanning.cancel()
+            await asyncio.gather(scanning, *filter(None, [writing]), return_exceptions=True)
+            try:
+                writer.append(*take())
+            finally:
+                writer.close()
+
+    async def _read_stored(self) -> Records:
+        async with self._reading:
+            if self._reader is None:
+                if not await asyncio.to_thread(_root().is_dir):
+                    return Records()
+                try:
+                    folder = _root() / await self._cluster.identity()
+                except TargetError as error:
+                    return Records(caveats=[f"The recording on the disk was not read: {error}"])
+                await asyncio.to_thread(delete_expired, _root())
+                self._reader = RecordingReader(folder, self._cluster.client.context.server)
+            return await asyncio.to_thread(self._reader.read)
+
+
+def _root() -> Path:
+    return settings.state_folder() / "recordings"

@@ -1,0 +1,26 @@
+"""Opens the plan that reverses a change, after asking about the tools that would put it back."""
+
+from functools import partial
+
+from kconsole.display.timeline import why_irreversible
+from kconsole.model.timeline import RecentChange
+from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.core.host import Host
+from kconsole.workspace.reversing import keepers_of, plan_reverse
+
+
+async def reverse_change(app: Host, change: RecentChange) -> None:
+    """Plan a change's reverse, or say why there is none. Call it within `spawn`."""
+    if not change.can_be_reversed:
+        why = why_irreversible(change)
+        return app.show_toast(f"The change of {change.subject} cannot be reversed here: {why}.")
+    suspend = False
+    if keepers := [each for each in await keepers_of(app.workspace, change) if each.suspension]:
+        names = " and ".join(str(each.suspension.state) for each in keepers if each.suspension)
+        tools = " and ".join(dict.fromkeys(each.tool for each in keepers))
+        options = [f"Suspend {names}, then reverse it", "Only reverse it"]
+        picked = await app.ask(ChoiceDialog(f"{tools} can put this change back", options))
+        if picked is None:
+            return None
+        suspend = picked == 0
+    return await app.open_plan(partial(plan_reverse, app.workspace, change, suspend=suspend))

@@ -1,0 +1,63 @@
+"""Gathers an incident for whoever takes it over, and saves its text."""
+
+import asyncio
+from datetime import datetime
+from itertools import count, takewhile
+from pathlib import Path
+from time import time
+
+from kconsole.model.incident import Incident, OwnRun
+from kconsole.model.problem import ProblemReport
+from kconsole.model.state import TargetRef
+from kconsole.model.timeline import Sign
+from kconsole.settings import atomic
+from kconsole.workspace.timeline import read_timeline
+from kconsole.workspace.workspace import Workspace
+
+_LEAD_SECONDS = 3600
+"""How far before the first problem an incident's timeline starts."""
+_LONGEST_SECONDS = 24 * 3600
+
+
+async def read_incident(
+    workspace: Workspace,
+    report: ProblemReport,
+    scope: str,
+    target_ref: TargetRef = TargetRef(),
+    since: float = 0,
+) -> Incident:
+    """Join the problems of now with what led to them, by default from an hour before the first."""
+    timeline, now = await read_timeline(workspace, scope, target_ref), time()
+    starts = [each.since for each in report.found]
+    starts += (each.time for each in timeline.observations if each.sign is not Sign.PROBLEM_ENDED)
+    began = min((each for each in starts if each >= (since or now - _LONGEST_SECONDS)), default=0)
+    causes = (each.change.time for each in report.found if each.change)
+    recent = [each for each in causes if each >= now - _LONGEST_SECONDS]
+    since = since or min([(began or now) - _LEAD_SECONDS, *recent])
+    target = await workspace.targets.open(target_ref)
+    identity = await target.identity()
+
+    def own_runs() -> list[OwnRun]:
+        return [
+            OwnRun(run.time.timestamp(), run.title, run.outcome)
+            for run in takewhile(
+                lambda run: run.time.timestamp() >= since, workspace.history.runs()
+            )
+            if any(
+                each.identity == identity
+                and (not scope or each.record.address.scope in ("", scope))
+                for each in run.written
+            )
+        ]
+
+    return Incident(report, timeline, since, began, await asyncio.to_thread(own_runs))
+
+
+def save_handover(text: str) -> Path:
+    """Write a new private file in the working folder, and return its path."""
+    stem = f"incident-{datetime.now().astimezone():%Y%m%d-%H%M%S}"
+    paths = (Path(f"{stem}{f'-{number}' if number > 1 else ''}.md") for number in count(1))
+    path = next(each for each in paths if not each.exists())
+    with atomic(path, overwrite=False) as file:
+        file.write(text)
+    return path.resolve()

@@ -1,0 +1,66 @@
+"""Plans the reverse of one change of the timeline, whoever made it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kconsole.model.change import ExplainedState, Note, NoteKind
+from kconsole.model.plan import Plan
+from kconsole.model.state import TargetRef
+from kconsole.model.timeline import Keeper, RecentChange
+from kconsole.workspace.rollback import plan_rollback
+from kconsole.workspace.timeline import past_of
+from kconsole.workspace.workspace import Workspace
+
+_NET = Note(
+    "it reverses the whole difference across a gap in the recording, whoever made it", warning=True
+)
+
+
+async def keepers_of(
+    workspace: Workspace, change: RecentChange, target_ref: TargetRef = TargetRef()
+) -> Sequence[Keeper]:
+    """Find the tools that would undo a change's reverse. A run's undo answers for itself."""
+    if change.run_id and not change.has_own_reverse:
+        return []
+    return await past_of(await workspace.targets.open(target_ref)).keepers_of(change)
+
+
+async def plan_reverse(
+    workspace: Workspace,
+    change: RecentChange,
+    target_ref: TargetRef = TargetRef(),
+    *,
+    suspend: bool = False,
+) -> Plan:
+    """Plan the change's own reverse; else the undo of its run, or the rollback to before it.
+
+    With `suspend`, the plan first suspends the tools that would put the change back.
+    """
+    if change.run_id and not change.has_own_reverse:
+        return await workspace.plan_undo(change.run_id)
+    if change.app and change.earlier_revision:
+        scope = change.address.scope
+        return await workspace.plan_app_rollback(change.app, scope, change.earlier_revision)
+    target = await workspace.targets.open(target_ref)
+    keepers = await keepers_of(workspace, change, target_ref)
+    suspensions = [each.suspension for each in keepers if suspend and each.suspension]
+    first = [replace(each.state, target_ref=target.target_ref) for each in suspensions]
+    steps: Sequence[ExplainedState] = ()
+    if change.earlier_revision is not None and not change.has_own_reverse:
+        plan = await plan_rollback(workspace, change.address, change.earlier_revision, first)
+    else:
+        steps = await past_of(target).reverse_states(change)
+        requires = tuple(each.key for each in first)
+        states = (replace(s.state, target_ref=target.target_ref, requires=requires) for s in steps)
+        plan = await workspace.plan([*first, *states], f"reverse the change of {change.subject}")
+    remarks = {step.state.key: step.remarks for step in (*suspensions, *steps)}
+    warnings = [each.note for each in keepers if not (suspend and each.suspension)]
+    changes = []
+    for each in plan.changes:
+        if each.state.address[1:] == change.address[1:] and each.writes:
+            # What is known of the keeper says more than that there is one.
+            notes = (n for n in each.notes if not (keepers and n.kind is NoteKind.MANAGED))
+            each = replace(each, notes=tuple(notes))
+            each = each.with_remarks(*warnings, *([_NET] if change.is_net else []))
+        changes.append(each.with_remarks(*remarks.get(each.state.key, ())))
+    return replace(plan, changes=tuple(changes))
