@@ -6,7 +6,17 @@ import platform
 from pathlib import Path
 from statistics import median
 
-from benchmarks import answers, charts, commands, consoles, editor, growth, logs, problems
+from benchmarks import (
+    answers,
+    charts,
+    commands,
+    consoles,
+    editor,
+    growth,
+    logs,
+    problems,
+    recording,
+)
 from benchmarks.bench import Bench, Figure
 
 PARTS = {
@@ -24,6 +34,7 @@ PARTS = {
     "answers": answers.answers,
     "references": problems.broken_references,
     "storm": consoles.storm,
+    "recording": recording.busy_namespace,
     "logs": logs.flood,
 }
 

@@ -153,6 +153,19 @@ class Bench:
         status = {"status": {"replicas": replicas, "updatedReplicas": replicas}}
         await self._client.request("PATCH", f"{path}/status", body=status, content_type=MERGE)
 
+    async def set_image(self, namespace: str, number: int, tag: str) -> None:
+        """Change a Deployment's first image, as `kubectl set image` would."""
+        path = f"/apis/apps/v1/namespaces/{namespace}/deployments/app-{number:05}"
+        field = "/spec/template/spec/containers/0/image"
+        patch = [{"op": "replace", "path": field, "value": f"registry.invalid/main:{tag}"}]
+        await self._client.request(
+            "PATCH",
+            path,
+            {"fieldManager": "kubectl-set"},
+            patch,
+            content_type="application/json-patch+json",
+        )
+
     def measure(self, *command: object, code: int = 0, env: dict[str, str] | None = None) -> Usage:
         """Run a command, check its exit code, and return what it used."""
         # Started by a small process, since a child's peak memory counts that of its parent.

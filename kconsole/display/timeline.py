@@ -33,9 +33,9 @@ _UNRECORDED = (
 )
 
 
-def clock(time: float, *, zone: bool = True) -> str:
+def clock(time: float) -> str:
     """Write a Unix time as this machine's date and time of day."""
-    return f"{datetime.fromtimestamp(time, UTC).astimezone():%Y-%m-%d %H:%M:%S{' %Z' * zone}}"
+    return f"{datetime.fromtimestamp(time, UTC).astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def short_clock(time: float) -> str:

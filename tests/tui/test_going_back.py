@@ -1,6 +1,7 @@
 """Seeing who changed what, and getting back: revisions, `:changes`, `u`, and the run's screen."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -48,14 +49,36 @@ async def test_the_timeline_joins_every_record_and_reverses_what_it_can(
         await ui.until("CrashLoopBackOff")
         await ui.keys("c")
         await ui.go("changes", "release app", "revision 2: deployed", "problem began")
-        await ui.until("replicas 2 → 3", "kubectl-patch")
+        await ui.until("replicas 2 → 3", "kubectl-patch", "recorded since")
         await ui.keys("/", "'kubectl-patch'", "enter", "u")
-        await ui.until("No diff is known", "cannot be reversed here.")
+        await ui.until("cannot be reversed here: it was not recorded")
         await ui.keys("escape", "/", "'helm crash'", "enter")
         await ui.until("- web:1", "+ web:crash", "rollback to revision 1")
         await ui.keys("u")
         await ui.until("a apply", "+ web:1")
     assert "hunter22" not in "".join(ui.seen)
+
+
+async def test_what_the_console_saw_can_be_compared_taken_back_and_handed_over(kubectl, ns):
+    kubectl.create(config_map(mode="one"), service())
+    async with opened(namespace=ns, size=(160, 45)) as ui:
+        await ui.go("cm /settings", "1 of", "(!)")
+        await ui.until(gone=["checking"])
+        for mode in ("two", "three"):
+            kubectl.patch("cm/settings", {"data": {"mode": mode}})
+        kubectl("delete", "svc/web")
+        await ui.keys("H")
+        await ui.until("two → three", "as it was before")
+        await ui.keys("g", "space", "G")
+        await ui.until("- one", "+ three")
+        await ui.go("changes", "service web", "deleted")
+        await ui.keys("/", "'deleted'", "enter", "u")
+        await ui.apply("1 to create")
+        await ui.keys("W")
+        await ui.until("The hand-over is in incident-")
+    assert kubectl.get("svc/web")["spec"]["selector"] == {"app": "web"}
+    (written,) = Path().glob("incident-*.md")
+    assert f"reverse the change of service {ns}/web: ok" in written.read_text()
 
 
 async def test_u_asks_what_is_meant_where_the_last_run_was_about_another_row(kubectl, ns):

@@ -8,7 +8,9 @@ from pytest_textual_snapshot import SVGImageExtension
 from textual.widgets import Input
 
 from kconsole import settings
+from kconsole.display import timeline
 from kconsole.model import text
+from kconsole.model.timeline import Sign
 from kconsole.providers.kubernetes.objects import events
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.tui.screens import changes, run, viewers
@@ -72,7 +74,7 @@ SCREENS = {
     "no_problems": ((":", "'problems default'", "enter"), "No problems in default"),
     "revisions": (("h",), "Going back to it changes"),
     "rollback": (("h", "enter"), "a apply"),
-    "changes": ((":", "'changes'", "enter", "=problem began", "g"), "Began soon after"),
+    "changes": ((":", "'changes'", "enter", "=problem began", "/", "'image'", "enter"), "u plans"),
     "apps": ((":", "'apps'", "enter"), "app 1.0.0", "deployment checkout-api"),
     "app_revisions": ((":", "'apps'", "enter", "=app 1.0.0", "h"), "Changes from revision 1"),
     "app_objects": ((":", "'apps'", "enter", "=app 1.0.0", "h", "y"), "kind: Deployment"),
@@ -111,14 +113,19 @@ def team(staged, use_sandbox, monkeypatch):
     monkeypatch.setattr(
         viewers, "dump_yaml", lambda body: dump_yaml(body | {"metadata": body["metadata"] | fixed})
     )
-    read_timeline, at = changes.read_timeline, staged.upgraded_at
+    read, at = changes.TimelineReader.read, staged.upgraded_at
 
-    async def in_two_moments(*arguments):
-        found = await read_timeline(*arguments)
+    async def in_two_moments(*arguments, **options):
+        found = await read(*arguments, **options)
         moved = [replace(each, time=at + (each.time >= at)) for each in found.changes]
-        return found._replace(changes=moved)
+        problems = [each for each in found.observations if each.sign is not Sign.CONTAINER_DIED]
+        problems = [replace(each, time=at + 2) for each in problems]
+        coverage = [replace(each, gaps=()) for each in found.coverage]
+        return replace(found, changes=moved, observations=problems, coverage=coverage)
 
-    monkeypatch.setattr(changes, "read_timeline", in_two_moments)
+    monkeypatch.setattr(changes.TimelineReader, "read", in_two_moments)
+    monkeypatch.setattr(timeline, "clock", lambda _: "2026-01-01 14:02:11 UTC")
+    monkeypatch.setattr(timeline, "short_clock", lambda _: "14:02:11")
     return kubectl
 
 

@@ -10,7 +10,7 @@ from kconsole.model.errors import InputError, TargetError
 from kconsole.model.provider import RecordedChange
 from kconsole.model.resource import Resource
 from kconsole.model.state import State
-from kconsole.model.timeline import Keeper, RecentChange, Versions
+from kconsole.model.timeline import Keeper, RecentChange, Version, Versions
 from kconsole.providers.kubernetes.apply import undo
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk
@@ -37,9 +37,7 @@ async def reverse_states(cluster: Cluster, change: RecentChange) -> list[Explain
         why = change.why_irreversible or "its earlier values are not known"
         raise InputError(f"The change of {change.subject} cannot be reversed: {why}.")
     before, after = change.values.diff
-    was: Body
-    became: Body
-    was, became = (json.loads(each.undo_data) if each else {} for each in change.values)
+    was, became = map(_undo_data, change.values)
     undo_data = {
         "action": change.action,
         "uid": became.get("uid", ""),
@@ -79,6 +77,10 @@ async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
         )
         keepers.append(Keeper("Helm", Note(text, warning=True)))
     return keepers
+
+
+def _undo_data(version: Version | None) -> Body:
+    return dict(json.loads(version.undo_data)) if version else {}
 
 
 async def _unblocking(cluster: Cluster, change: RecentChange) -> tuple[State, ...]:

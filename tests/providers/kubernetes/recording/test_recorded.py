@@ -1,0 +1,180 @@
+"""What the scan's watches record, what the cluster keeps besides, and the way back from each."""
+
+import asyncio
+import json
+import time
+
+import pytest
+
+from kconsole.model.change import Action
+from kconsole.model.consent import ConsentKind
+from kconsole.model.errors import InputError
+from kconsole.model.timeline import Sign
+from kconsole.providers.kubernetes.recording.feed import CATCH_UP_SECONDS
+from kconsole.workspace.reversing import plan_reverse
+from kconsole.workspace.timeline import read_timeline
+from tests.support.objects import claim, config_map, definition, deployment, obj, pod, secret
+from tests.support.recording import recorded, scanning, take_back, timeline_when
+from tests.support.running import edit, results_of
+
+
+async def changes_until(workspace, ns, summary):
+    """Return the recorded changes, the oldest first, once one of them has this summary."""
+    found = await timeline_when(
+        workspace, ns, lambda each: summary in [change.summary for change in recorded(each)]
+    )
+    return recorded(found)
+
+
+async def test_only_what_people_declare_is_recorded_also_across_a_change_of_scope(
+    workspace, kubectl, ns
+):
+    kubectl.create(config_map(mode="old"))
+    async with scanning(workspace, ns):
+        kubectl.create(deployment(replicas=2), claim(), pod("bare"))
+        await asyncio.to_thread(kubectl, "rollout", "status", "deploy/web")
+        kubectl.patch(
+            "deploy/web", {"spec": {"replicas": 3}}, "--field-manager=kube-controller-manager"
+        )
+        kubectl.patch("cm/settings", {"metadata": {"finalizers": ["example.com/keep"]}})
+        kubectl("delete", "pod", "-l", "app=web", "--wait=false")
+        kubectl("create", "role", "reader", "--verb=get", "--resource=pods")
+        kubectl.patch("role/reader", {"rules": []})
+    kubectl.patch("cm/settings", {"data": {"mode": "new"}})
+    kubectl.patch("cm/settings", {"data": {"mode": "old"}})
+    async with scanning(workspace, "", light=False):
+        kubectl("delete", "cm/settings", "--wait=false")
+        kubectl.patch("cm/settings", {"metadata": {"finalizers": None}})
+        await results_of(
+            workspace.run(await edit(workspace, "deploy", "web", "web:1", "web:2"), wait=False)
+        )
+        found = await changes_until(workspace, ns, "image web:1 → 2")
+        await asyncio.sleep(CATCH_UP_SECONDS)
+        timeline = await read_timeline(workspace, ns)
+    assert [(each.address.name, each.writer, each.summary) for each in found[:4]] == [
+        ("web", "kubectl-create", "created"),
+        ("data", "kubectl-create", "created"),
+        ("bare", "kubectl-create", "created"),
+        ("reader", "kubectl-create", "created"),
+    ]
+    assert [(each.writer, each.summary) for each in found[4:]] == [
+        ("kubectl-patch", "rules changed"),
+        ("kubectl-patch", "data.mode old → new"),
+        ("kubectl-patch", "data.mode new → old"),
+        ("", "deleted"),
+        ("kconsole", "image web:1 → 2"),
+    ]
+    assert [each for each in timeline.changes if each.run_id] == found[-1:]
+    assert [gap for gap in timeline.coverage[0].gaps if "configmaps" in gap.kinds] == []
+
+
+async def test_a_reverse_keeps_later_changes_and_asks_as_an_undo_does(workspace, kubectl, ns):
+    marked = {"annotations": {"kconsole/secret-fields": '[["data", "url"]]'}}
+    kubectl.create(config_map("marked", marked, url="hunter11", mode="a"), secret(key="hunter11"))
+    kubectl.create(config_map(a="1", b="1"))
+    async with scanning(workspace, ns):
+        for data in ({"a": "2"}, {"b": "2"}, {"b": "3"}):
+            kubectl.patch("cm/settings", {"data": data})
+        kubectl.patch("cm/marked", {"data": {"mode": "b"}})
+        kubectl.patch("cm/marked", {"data": {"url": "hunter22"}})
+        kubectl("delete", "secret/login")
+        kubectl.create(claim())
+        await changes_until(workspace, ns, "deleted")
+        a, b, _, mode, url, deleted, created = await changes_until(workspace, ns, "created")
+    assert not (await take_back(workspace, a)).changes[0].consents
+    assert kubectl.get("cm/settings")["data"] == {"a": "1", "b": "3"}
+    (overwriting,) = (await plan_reverse(workspace, b)).changes[0].consents
+    assert overwriting.reason == "overwrites a later change to data.b"
+    await take_back(workspace, mode)
+    assert kubectl.get("cm/marked")["data"] == {"url": "hunter22", "mode": "a"}
+    for change in (url, deleted):
+        assert "hunter" not in repr((change, change.values))
+        with pytest.raises(InputError, match="never recorded"):
+            await plan_reverse(workspace, change)
+    (delete,) = (await plan_reverse(workspace, created)).changes
+    assert delete.action is Action.DELETE
+    assert ConsentKind.DELETE_BY_NAME in [each.kind for each in delete.consents]
+
+
+@pytest.mark.parametrize(
+    ("group", "kind", "spec", "marks", "suspended"),
+    [
+        (
+            *("argoproj.io", "Application", {"syncPolicy": {"automated": {"selfHeal": True}}}),
+            lambda ns: {"annotations": {"argocd.argoproj.io/tracking-id": f"{ns}_shop:/x:y/z"}},
+            {"syncPolicy": {}},
+        ),
+        (
+            *("kustomize.toolkit.fluxcd.io", "Kustomization", {"prune": True}),
+            lambda ns: {
+                "labels": {
+                    "kustomize.toolkit.fluxcd.io/name": "shop",
+                    "kustomize.toolkit.fluxcd.io/namespace": ns,
+                }
+            },
+            {"prune": True, "suspend": True},
+        ),
+    ],
+    ids=["argo", "flux"],
+)
+async def test_what_would_put_a_change_back_is_named_or_suspended_first(
+    group, kind, spec, marks, suspended, workspace, kubectl, ns, request
+):
+    name = f"{kind.lower()}s.{group}"
+    kubectl.create(definition(group, kind), config_map("settings", marks(ns), mode="old"))
+    request.addfinalizer(lambda: kubectl("delete", f"crd/{name}"))
+    kubectl.wait(f"crd/{name}", "condition=Established")
+    kubectl.create(obj(f"{group}/v1", kind, "shop", spec=spec))
+    async with scanning(workspace, ns):
+        kubectl.patch("cm/settings", {"data": {"mode": "new"}})
+        (change,) = await changes_until(workspace, ns, "data.mode old → new")
+    (alone,) = (await plan_reverse(workspace, change)).changes
+    assert [f"by {kind.lower()} {ns}/shop" in each.text for each in alone.notes] == [True]
+    plan = await take_back(workspace, change, suspend=True)
+    assert [each.state.address.kind for each in plan.changes] == [kind, "ConfigMap"]
+    assert kubectl.get(f"{name}/shop")["spec"] == suspended
+    assert kubectl.get("cm/settings")["data"] == {"mode": "old"}
+
+
+async def test_a_problem_names_the_change_to_its_field_and_outlives_its_pods(
+    workspace, kubectl, ns
+):
+    limits = {"resources": {"limits": {"memory": "1Gi"}}}
+    kubectl.create(deployment(container=limits, strategy={"type": "Recreate"}, paused=True))
+    async with scanning(workspace, ns) as reports:
+        kubectl("set", "resources", "deploy/web", "--limits=memory=256Mi")
+        kubectl("set", "image", "deploy/web", "app=web:oom")  # The sandbox goes by the tag.
+        kubectl("rollout", "resume", "deploy/web")
+
+        def has(sign):
+            return lambda found: sign in [each.sign for each in found.observations]
+
+        await timeline_when(workspace, ns, lambda _: reports[-1].found)
+        assert reports[-1].found[0].change.summary == "resources.limits.memory 1Gi → 256Mi"
+        await timeline_when(workspace, ns, has(Sign.CONTAINER_DIED))
+        kubectl("delete", "deploy/web")
+        timeline = await timeline_when(workspace, ns, has(Sign.PROBLEM_ENDED))
+    by_sign = {each.sign: each for each in timeline.observations}
+    assert by_sign[Sign.PROBLEM_BEGAN].time < by_sign[Sign.PROBLEM_ENDED].time
+    assert "exited with 137 (OOMKilled)" in by_sign[Sign.CONTAINER_DIED].summary
+    assert by_sign[Sign.CONTAINER_DIED].quoted
+
+
+def test_without_a_recording_a_rollback_and_a_scale_are_told_as_they_were(kconsole_ns, kubectl):
+    kubectl.create(deployment(replicas=2))
+    steps = [("set", "image", "deploy/web", f"app=web:{tag}") for tag in (2, 3)]
+    for step in (*steps, ("rollout", "undo", "deploy/web")):
+        kubectl("rollout", "status", "deploy/web")
+        time.sleep(1)  # The cluster's records have whole seconds.
+        kubectl(*step)
+    kubectl("rollout", "status", "deploy/web")
+    kubectl("scale", "deploy/web", "--replicas=0")
+    kubectl.wait("deploy/web", "jsonpath={.status.observedGeneration}=5")
+    for _ in range(50):
+        entries = json.loads(kconsole_ns("changes", "-o", "json").out)
+        if "replicas" in entries[0]["summary"]:
+            break
+    assert [each["summary"] for each in reversed(entries)] == [
+        *("created", "image web:1 → 2", "image web:2 → 3", "image web:3 → 2", "replicas 2 → 0")
+    ]
+    assert "Nothing was recorded" in kconsole_ns("changes").out
