@@ -66,7 +66,7 @@ async def test_defaults_are_folded_and_still_sent_and_owners_are_named(kubectl, 
     )
     kubectl("autoscale", "deploy/web", "--max=3")
     async with opened(namespace=ns) as ui:
-        await ui.until("web:1")
+        await ui.until("web:1", "no problems seen")
         await ui.keys("e", "ctrl+g", "'replicas'", "enter")
         await ui.until(
             "▸ defaults f9",

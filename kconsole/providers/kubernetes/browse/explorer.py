@@ -8,6 +8,8 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
@@ -49,6 +51,7 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, Grou
 from kconsole.providers.kubernetes.objects.kinds import common_first, idle_actions, kind_of
 from kconsole.providers.kubernetes.objects.quick_edits import QUICK_EDITS, scale
 from kconsole.providers.kubernetes.objects.relations import (
+    ObjectRef,
     Selector,
     Verb,
     controller_of,
@@ -64,6 +67,9 @@ from kconsole.providers.kubernetes.objects.secrets import (
 from kconsole.providers.kubernetes.status import revisions
 from kconsole.providers.kubernetes.status.judge import health_of
 
+if TYPE_CHECKING:
+    from kconsole.providers.kubernetes.problems.scan import Scanner
+
 
 class KubernetesExplorer:
     """Implements the capabilities that only read. `model/explorer.py` describes each method."""
@@ -76,6 +82,7 @@ class KubernetesExplorer:
         self._catalog = Catalog(())
         self._reviews = SelfReviews(cluster.client)
         self._usage = UsagePoller(cluster)
+        self._problem_watches: WeakSet[Scanner] = WeakSet()
 
     async def version(self) -> str:
         """Return the server's major and minor version, such as v1.34."""
@@ -232,7 +239,8 @@ class KubernetesExplorer:
         """Do as `find_problems` whenever something changes, watching only built-in kinds."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
-        return Scanner(self._cluster, scope).watch(light=light)
+        self._problem_watches.add(scanner := Scanner(self._cluster, scope))
+        return scanner.watch(light=light)
 
     async def fix_states(self, fix: Fix) -> Sequence[State]:
         """Read a fix's objects afresh, and build the states that carry it out."""
@@ -283,7 +291,12 @@ class KubernetesExplorer:
         """Make what answers one editor's questions, from this server's schemas and objects."""
         from kconsole.providers.kubernetes.browse.guide.guide import KubernetesGuide
 
-        return KubernetesGuide(self._cluster)
+        return KubernetesGuide(self._cluster, self._watched_autoscalers)
+
+    def _watched_autoscalers(self, workload: ObjectRef) -> list[str]:
+        """Name a workload's autoscalers among those that are watched anyway; this asks nothing."""
+        surveys = [scanner.survey for scanner in self._problem_watches]
+        return sorted({name for each in surveys for name in each.autoscalers_of(workload)})
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action sets on this object."""

@@ -165,6 +165,12 @@ class Survey:
     def find(self, ref: ObjectRef) -> Summary | None:
         return self.list_of(ref).get(ref)
 
+    def autoscalers_of(self, workload: ObjectRef) -> Iterator[str]:
+        for scope in ("", workload.namespace):
+            for ref, summary in self.lists.get((gvk.HPA, scope), {}).copy().items():
+                if any(edge.target == workload for edge in summary.vertex.edges):
+                    yield ref.name
+
     def graph(self) -> Graph:
         """Index the objects. The graph knows which lists it has, and so what is missing."""
         graph = Graph()

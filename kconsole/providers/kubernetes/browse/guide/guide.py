@@ -1,20 +1,17 @@
-"""Reads, for one editor, the schemas, the names and the autoscalers that it asks for."""
+"""Reads, for one editor, the schemas and the names that it asks for."""
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 from kconsole.model.body import Body, dig, fold_key
-from kconsole.model.errors import TargetError
 from kconsole.model.field_guide import Choices, Field, NameQuery, Ownership, Place, Subject
 from kconsole.providers.kubernetes.browse.guide import fields, ownership
 from kconsole.providers.kubernetes.browse.guide.names import NAMES_WITHIN
-from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
 _MOST_NAMES = 1000
 """The size of the one page that is read."""
@@ -23,10 +20,10 @@ _MOST_NAMES = 1000
 class KubernetesGuide:
     """Implements `FieldGuide`. No half-typed kind ever sets off discovery."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, autoscalers_of: Callable[[ObjectRef], list[str]]) -> None:
         self._cluster = cluster
         self._opened = time.monotonic()
-        self._autoscalers = SingleFlightCache()
+        self._autoscalers_of = autoscalers_of
 
     async def root(self, subject: Subject) -> Field:
         catalog = await self._cluster.catalog()
@@ -62,17 +59,7 @@ class KubernetesGuide:
         return {each["metadata"]["name"]: api.kind for each in page.get("items") or ()}
 
     async def ownership(self, live: Body) -> Callable[[Place], Ownership]:
-        ref, catalog = ObjectRef.of(live), await self._cluster.catalog()
-        api, scalers = catalog.find(ref.kind), catalog.find(gvk.HPA)
-        names = []
-        if api and api.has_scale and scalers:
-            listing = partial(self._cluster.objects, scalers, ref.namespace)
-            with suppress(TargetError):
-                found = await self._autoscalers.get(ref.namespace, listing)
-                names = [
-                    dig(e, "metadata", "name") for e in found if ref in refs_from(e, Verb.SCALES)
-                ]
-        return ownership.Owners(live, names).at
+        return ownership.Owners(live, partial(self._autoscalers_of, ObjectRef.of(live))).at
 
 
 def _is_meant(api: APIResource, subject: Subject) -> bool:

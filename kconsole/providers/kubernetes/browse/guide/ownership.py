@@ -1,6 +1,6 @@
 """Says who owns a field of the text, from the managed fields of the live object."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, has_path, index_by_key
@@ -15,11 +15,12 @@ from kconsole.providers.kubernetes.objects.quick_edits import REPLICAS
 
 
 class Owners:
-    def __init__(self, live: Body, autoscalers: Sequence[str]) -> None:
+    def __init__(self, live: Body, autoscalers: Callable[[], Sequence[str]]) -> None:
+        """`autoscalers` names those that are known, by now, to scale the object."""
         self._live = live
         self._managers = field_managers(live)
         self._last_applied = last_applied(live)
-        self._autoscalers = [f"the autoscaler {name}" for name in autoscalers]
+        self._autoscalers = autoscalers
         self._item_keys: dict[FieldPath, Collection[ItemKey]] = {}
 
     def at(self, place: Place) -> Ownership:
@@ -33,14 +34,18 @@ class Owners:
         # An autoscaler owns nothing until it first scales, and is in charge all the same.
         is_count = path == REPLICAS or any(each.key[2] == "scale" for each in managers)
         is_scalar = not isinstance(dig(self._live, *path), dict | list)
-        names = [*(self._autoscalers if is_count and is_scalar else ()), *map(self._name, managers)]
+        autoscalers = self._autoscaler_names() if is_count and is_scalar else ()
+        names = [*autoscalers, *map(self._name, managers)]
         # Any other writer is credited with the defaults too.
         is_chosen = any(each.is_apply for each in managers) or has_path(self._last_applied, path)
         return Ownership(tuple(dict.fromkeys(names)), is_chosen)
 
+    def _autoscaler_names(self) -> list[str]:
+        return [f"the autoscaler {name}" for name in self._autoscalers()]
+
     def _name(self, manager: FieldManager) -> str:
         if manager.is_system and manager.key[2] == "scale":
-            return next(iter(self._autoscalers), "an autoscaler")
+            return next(iter(self._autoscaler_names()), "an autoscaler")
         release = dig(self._live, "metadata", "annotations", "meta.helm.sh/release-name")
         if manager.tool == "Helm" and release:
             return f"Helm's release {release}"
