@@ -9,6 +9,7 @@ from contextlib import aclosing, closing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import ExplainedState
@@ -51,6 +52,7 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, Grou
 from kconsole.providers.kubernetes.objects.kinds import common_first, idle_actions, kind_of
 from kconsole.providers.kubernetes.objects.quick_edits import QUICK_EDITS, scale
 from kconsole.providers.kubernetes.objects.relations import (
+    ObjectRef,
     Selector,
     Verb,
     controller_of,
@@ -67,6 +69,7 @@ from kconsole.providers.kubernetes.status import revisions
 from kconsole.providers.kubernetes.status.judge import health_of
 
 if TYPE_CHECKING:
+    from kconsole.providers.kubernetes.problems.scan import Scanner
     from kconsole.providers.kubernetes.recording.recorder import Recorder
 
 
@@ -81,6 +84,7 @@ class KubernetesExplorer:
         self._catalog = Catalog(())
         self._reviews = SelfReviews(cluster.client)
         self._usage = UsagePoller(cluster)
+        self._problem_watches: WeakSet[Scanner] = WeakSet()
 
     async def version(self) -> str:
         """Return the server's major and minor version, such as v1.34."""
@@ -270,6 +274,8 @@ class KubernetesExplorer:
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
         return Scanner(self._cluster, scope, self._recorder).watch(light=light)
+        self._problem_watches.add(scanner := Scanner(self._cluster, scope))
+        return scanner.watch(light=light)
 
     async def fix_states(self, fix: Fix) -> Sequence[State]:
         """Read a fix's objects afresh, and build the states that carry it out."""
@@ -320,7 +326,12 @@ class KubernetesExplorer:
         """Make what answers one editor's questions, from this server's schemas and objects."""
         from kconsole.providers.kubernetes.browse.guide.guide import KubernetesGuide
 
-        return KubernetesGuide(self._cluster)
+        return KubernetesGuide(self._cluster, self._watched_autoscalers)
+
+    def _watched_autoscalers(self, workload: ObjectRef) -> list[str]:
+        """Name a workload's autoscalers among those that are watched anyway; this asks nothing."""
+        surveys = [scanner.survey for scanner in self._problem_watches]
+        return sorted({name for each in surveys for name in each.autoscalers_of(workload)})
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action sets on this object."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -43,10 +43,14 @@ class PrecedingChanges:
     def __init__(self, cluster: Cluster, recorder: Recorder) -> None:
         self._cluster, self._recorder = cluster, recorder
         self._described = SingleFlightCache()
+        self._keys: set[Hashable] = set()
+        """Those of `_described`, which is emptied now and then: a scan may run for weeks."""
 
     async def add_to(self, report: ProblemReport, survey: Survey, now: float) -> ProblemReport:
         """Return the report with the changes named, by a survey that it was made from."""
         records = await self._recorder.records() if report.found else Records()
+        if len(self._keys) > 10 * _MAX_READ:
+            self._described, self._keys = SingleFlightCache(), set()
         recorded: dict[Address, list[RecentChange]] = defaultdict(list)
         for entry in records.entries:
             if isinstance(entry, RecentChange):
@@ -86,6 +90,7 @@ class PrecedingChanges:
                 RecentChange(write.time, address, write.manager, "created", action=Action.CREATE)
             ]
         if may_read and summary.ref.kind in KEPT_IN:
+            self._keys.add((summary.uid, write))
             with suppress(TargetError):
                 return await self._described.get((summary.uid, write), partial(self._read, address))
         return [RecentChange(write.time, address, write.manager, "changed")]
