@@ -273,8 +273,7 @@ class KubernetesExplorer:
         """Do as `find_problems` whenever something changes, watching only built-in kinds."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
-        return Scanner(self._cluster, scope, self._recorder).watch(light=light)
-        self._problem_watches.add(scanner := Scanner(self._cluster, scope))
+        self._problem_watches.add(scanner := Scanner(self._cluster, scope, self._recorder))
         return scanner.watch(light=light)
 
     async def fix_states(self, fix: Fix) -> Sequence[State]:

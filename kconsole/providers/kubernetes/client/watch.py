@@ -19,6 +19,7 @@ from kconsole.providers.kubernetes.client.answers import (
     api_error,
     is_throttled,
 )
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON, Client, QueryParams
 
 _log = logging.getLogger(__name__)
@@ -28,6 +29,8 @@ _FIRST_CHUNK = 100
 _CHUNK = 1000
 _WATCH_SECONDS = 45
 """The server ends each watch after this long, so a longer silence is a dead connection."""
+_STANDSTILL_SECONDS = 120
+"""A server without a watch cache sends no bookmarks, and forgets a position after five minutes."""
 _REPLAY_SECONDS = 3
 _POLL_SECONDS = 5
 """Between lists of a resource that cannot be watched."""
@@ -54,11 +57,11 @@ class ListChunk:
 
 @dataclass(frozen=True)
 class EventBatch:
-    """The events of a watch that arrived together. It is empty when the watch has just opened."""
+    """The events of a watch that arrived together. It is empty as a watch opens or ends."""
 
     events: list[WatchEvent]
     resource_version: str = ""
-    """How far the watch has come, by these events or by a bookmark; empty if there was neither."""
+    """How far the watch has come; empty when it has just opened, and may yet get a 410."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,12 @@ class WatchResumed:
     """A failed watch is open again where it broke off. The events that it missed come next."""
 
 
-WatchUpdate = ListChunk | EventBatch | WatchFailed | WatchResumed
+@dataclass(frozen=True)
+class WatchExpired:
+    """The server has forgotten where the watch was. That is routine, and a list comes next."""
+
+
+WatchUpdate = ListChunk | EventBatch | WatchFailed | WatchResumed | WatchExpired
 
 
 class _Metadata(msgspec.Struct, gc=False):
@@ -144,7 +152,9 @@ async def list_and_watch(
             _log.debug("watch of %s broke (%s); %s in %.1f s", path, _why(error), step, pause)
             if not isinstance(error, KconsoleError):
                 yield WatchFailed(TargetError("The stream was cut short."))
-            elif not (isinstance(error, ApiError) and error.code == 410):  # 410 is routine.
+            elif isinstance(error, ApiError) and error.code == 410:
+                yield WatchExpired()
+            else:
                 yield WatchFailed(error)
             await asyncio.sleep(pause)
 
@@ -228,8 +238,11 @@ async def _watch(
 ) -> AsyncGenerator[EventBatch | WatchResumed]:
     """Yield the events after a position, which it advances, resuming as each watch times out."""
     watch = {**query, "watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
+    moved_at = time.monotonic()
     while True:
-        began = time.monotonic()
+        began, reached = time.monotonic(), ""
+        if began - moved_at > _STANDSTILL_SECONDS:
+            reached, moved_at = await _present_version(client, path, query), began
         params = {**watch, "resourceVersion": position.version}
         stream = client.lines(path, params, accept, _WATCH_SECONDS + 10, retry=False)
         async with aclosing(stream):
@@ -243,12 +256,23 @@ async def _watch(
                 if events:
                     latest = _decode_envelope(events[-1].object).metadata
                     position.version = latest.resource_version or position.version
-                    position.failures = 0
+                    position.failures, reached, moved_at = 0, "", time.monotonic()
                 changes = [event for event in events if event.type != "BOOKMARK"]
                 yield EventBatch(changes, position.version if events else "")
         position.failures = 0
+        if time.monotonic() - began >= _WATCH_SECONDS - 1:  # So it had nothing more to send.
+            position.version = reached or position.version
+            yield EventBatch([], position.version)
         _log.debug("watch of %s ended; resuming from %s", path, position.version)
         await asyncio.sleep(max(0, began + 1 - time.monotonic()))
+
+
+async def _present_version(client: Client, path: str, query: QueryParams) -> str:
+    """Ask for the resourceVersion of now, as a bookmark would give it; empty if that fails."""
+    with suppress(TargetError):
+        page = await client.get(path, {**query, "limit": 1}, STRICTLY_METADATA)
+        return str(dig(page, "metadata", "resourceVersion", default=""))
+    return ""
 
 
 def _event_error(event: WatchEvent) -> ApiError:

@@ -16,6 +16,7 @@ from kconsole.model.timeline import RecentChange
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,
+    WatchExpired,
     WatchFailed,
     WatchResumed,
     WatchUpdate,
@@ -103,9 +104,9 @@ class Feed:
         """Where the last scan's watch stopped, if this one goes on from there."""
         self._certain_at = 0.0
         """The last moment at which nothing had been missed."""
-        self._certain_before_opening = 0.0
-        """The same before the watch last opened, for as long as a 410 may be its first event."""
-        self._heard_at = self._catching_up_until = 0.0
+        self._heard_at = 0.0
+        self._catching_up_until = 0.0
+        """OPEN while a watch has yet to open."""
         self._span: int | None = None
         self._bridge: int | None = None
         """The span from the last scan's watch to this one's list, while a 410 may undo it."""
@@ -124,13 +125,16 @@ class Feed:
             case EventBatch(events, version):
                 self._add_events(zip((each.type for each in events), objects, strict=True), version)
             case WatchFailed():
+                if time.time() >= self._catching_up_until:
+                    self._bridge = None  # A 410 would have come first.
+                self._break_off()
+            case WatchExpired():
                 self._break_off()
             case WatchResumed():
                 self._resume()
 
     def add_to_list(self, objects: Iterable[Body], *, first: bool) -> None:
         if first:
-            self._certain_at = self._certain_before_opening or self._certain_at
             self._break_off()
             self._listed, self._continued = {}, None
         self._listed.update((_name_of(obj), self._sighting(obj)) for obj in objects)
@@ -148,10 +152,10 @@ class Feed:
             if not self._continues(name[0]):
                 self._compare(name, now)
         self._listed, self._certain_at, self._heard_at = {}, now, now
+        self._catching_up_until = OPEN
         if self._continued:
             narrower = self._continued.scope or source.scope
             self._bridge = self._open_span(narrower, self._continued.time, now)
-            self._catching_up_until = now + CATCH_UP_SECONDS
         else:
             state.known_at[source.namespace] = now
         self._span = self._open_span(source.scope, now) if source.is_watched else None
@@ -159,6 +163,8 @@ class Feed:
     def _add_events(self, events: Iterable[tuple[str, Body]], version: str) -> None:
         """Record a batch of events, each a type and an object. A watch opens with no version."""
         now = time.time()
+        if self._catching_up_until == OPEN:
+            self._catching_up_until = now + CATCH_UP_SECONDS if self._continued else now
         if now - self._heard_at > _SILENCE_SECONDS:
             self._break_off()
             self._resume()
@@ -168,14 +174,11 @@ class Feed:
             if self._continues(name[0]) or not 0 < sequence_of(obj) <= self._list_version:
                 self._see(name, event_type, self._sighting(obj), now)
         self._version = max(self._version, version_number(version))
-        self._certain_before_opening = 0 if version else self._certain_at
-        if now >= self._catching_up_until:
-            self._certain_at = now
-            self._bridge = None if version else self._bridge
+        if version and now >= self._catching_up_until:
+            self._certain_at, self._bridge = now, None
 
     def _break_off(self) -> None:
         """End what is covered at the last moment that is certain, as when the watch breaks."""
-        self._certain_before_opening = 0
         if self._span is not None:
             self._recording.end_span(self._span, self._certain_at)
             if self._bridge is None:
