@@ -12,6 +12,7 @@ from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,
+    WatchExpired,
     WatchFailed,
     list_and_watch,
 )
@@ -53,6 +54,8 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
                 case EventBatch(events):
                     for event in events:
                         store(msgspec.json.decode(event.object), is_gone=event.type == "DELETED")
+                case WatchExpired():
+                    continue
                 case WatchFailed():
                     is_shown = False
                     yield None
