@@ -91,6 +91,8 @@ class Problem:
     fix: Fix | None = None
     change: RecentChange | None = None
     """The change that came just before it, which need not be its cause."""
+    fields: tuple[str, ...] = ()
+    """The names of the fields in which its fault is likely to lie, such as `image`."""
     may_hide_errors: bool = False
     """For what was not checked, whether an error could lie there, so that no gate may pass."""
     context: str = ""
@@ -153,6 +155,13 @@ class ProblemReport:
         )
         checked_on = {name: own for part in parts for name, own in part.checked_on.items()}
         return cls(problems, frozenset().union(*(part.checked for part in parts)), checked_on)
+
+    def of(self, context: str) -> "ProblemReport":
+        """Return one context's part of a fleet's report; with an empty one, all of it."""
+        if not context:
+            return self
+        problems = [problem for problem in self.problems if problem.context == context]
+        return ProblemReport(problems, self.checked_on.get(context, frozenset()))
 
     def within(self, *scopes: str) -> "ProblemReport":
         """Keep what touches some namespaces, and cover nothing else. An empty name keeps all."""

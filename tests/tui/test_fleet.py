@@ -62,6 +62,7 @@ async def test_a_silent_cluster_is_marked_holds_up_no_other_and_returns(fleet, k
         await ui.until("✖ 1 of 3 live", "us disconnected", "? first")
         await ui.go("secrets", "No Secrets", "on ro.", "us disconnected")
         await ui.go("apps", "1 of 3 live", "us disconnected")
+        await ui.go("changes", "CONTEXT", "configmap first", "1 of 3 live", "us disconnected")
         await ui.go("problems", "us: Not checked", "checking eu")
         await ui.go("cm @ro,us", "first", "1 of 2 live")
         fleet.revive("us")

@@ -73,9 +73,11 @@ async def _problems(navigator: Navigator, namespace: str) -> None:
 
 
 async def _changes(navigator: Navigator, namespace: str) -> None:
-    from kconsole.tui.screens.changes import ChangesScreen  # The first rows do not need it.
+    from kconsole.tui.screens.changes import ChangesScreen  # The first rows do not need these.
+    from kconsole.tui.screens.fleet_changes import FleetChangesScreen
 
-    await navigator.app.push_screen(ChangesScreen(_namespace_in(navigator, namespace)))
+    screen = FleetChangesScreen if navigator.app.kube_context.fleet else ChangesScreen
+    await navigator.app.push_screen(screen(_namespace_in(navigator, namespace)))
 
 
 async def _apps(navigator: Navigator, namespace: str) -> None:

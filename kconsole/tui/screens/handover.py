@@ -1,0 +1,28 @@
+"""Saves the incident that the console has seen, for a colleague or a post-mortem."""
+
+import asyncio
+
+from kconsole.tui.core.host import Host
+from kconsole.tui.core.keys import key
+
+HAND_OVER = key("hand_over", "W", "hand_over", "hand over", "Write the incident to a Markdown file")
+
+
+async def hand_over(app: Host, scope: str) -> None:
+    """Write a scope's incident to a new file, once the scan that the page runs has answered."""
+    from kconsole.display.handover import incident_markdown, joined_markdown
+    from kconsole.workspace.handover import read_incidents, save_handover
+
+    changed = asyncio.Event()
+    app.problems.listeners.append(changed.set)
+    try:
+        while app.problems.is_checking:
+            await changed.wait()
+            changed.clear()
+    finally:
+        app.problems.listeners.remove(changed.set)
+    incidents, failures = await read_incidents(app.workspace, app.problems.report(scope), scope)
+    documents = map(incident_markdown, incidents.values())
+    path = await asyncio.to_thread(lambda: save_handover(joined_markdown(documents, failures)))
+    app.show_toast(f"The hand-over is in {path.name}, in {path.parent}.")
+    app.exit_messages.append(f"The hand-over is in {path}")
