@@ -135,6 +135,14 @@ def test_nothing_is_written_anywhere_unless_all_of_it_may_be(fleet, kconsole, ku
     assert [(each["context"], each["reason"]) for each in json.loads(ran.out)] == [
         ("us", "NotChecked")
     ]
+    kubectl.create(config_map(a="1"))
+    entries = json.loads(kconsole("changes", "--context", "*", "-n", ns, "-o", "json", code=1).out)
+    assert {(each["context"], each["type"]) for each in entries} == {
+        ("eu", "change"),
+        ("us", "caveat"),
+    }
+    incident = kconsole("problems", "--context", "*", "-n", ns, "-o", "markdown").out
+    assert "us could not be read" in incident and "Cluster    eu" in incident
     assert (
         "No context is named '*'" in kconsole("apply", "a.yaml", "--context", "*", "-y", code=2).err
     )

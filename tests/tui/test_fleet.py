@@ -54,7 +54,7 @@ async def test_an_address_cannot_be_read_planned_or_written_through_another_cont
 
 
 async def test_a_silent_cluster_is_marked_holds_up_no_other_and_returns(fleet, kubectl):
-    kubectl.create(config_map("first"))
+    kubectl.create(config_map("first", a="1"))
     fleet.kill("eu", "stall")
     async with opened(context="*", view="cm") as ui:
         await ui.until("first", "CONTEXT", "◐ 2 of 3 live", "eu still loading")
@@ -82,7 +82,7 @@ async def test_a_rows_keys_and_a_problems_fix_act_on_its_own_cluster(fleet, kube
         await ui.until("'ro' is read-only")
         await ui.go(f"problems {kubectl.namespace}", "on us", "on eu", "setings", "● live")
         await ui.keys("'/^us$'", "enter", "f")
-        await ui.apply("+ settings")
+        await ui.apply("name: settings")
     assert fleet.written_to == ["us"]
 
 
