@@ -154,17 +154,9 @@ def lead(plan: Plan) -> list[Line]:
 
 def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:
     """Render a plan. On a single target, leave out what has no write, error or note."""
-    lines = lead(plan)
-    for part in plan.split():
-        own = replace(part.plan, notes=(), consents=())
-        shown = indented(plan_lines(own, reveal=reveal, fold=fold), 2)
-        lines += [
-            line((f"{part}: ", TextStyle.ACCENT), summary(own)),
-            *shown,
-            *[line()][: len(shown)],
-        ]
     if plan.parts:
-        return lines if lines[-1] else lines[:-1]
+        return _lines_by_part(plan, reveal=reveal, fold=fold)
+    lines = lead(plan)
     with_target = spans_targets(plan)
     repeated = plan.repeated_errors
     for group in equal_changes(plan.changes):
@@ -176,6 +168,18 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
             if change.state.key not in repeated:
                 lines += indented(body(change, reveal=reveal, fold=fold))
     return lines
+
+
+def _lines_by_part(plan: Plan, *, reveal: bool, fold: bool) -> list[Line]:
+    """Render each part under its own heading, after the notes that are about none of them."""
+    theirs = Plan.joined(plan.parts, "").notes
+    lines = lead(replace(plan, notes=tuple(note for note in plan.notes if note not in theirs)))
+    for part in plan.split():
+        own = replace(part.plan, consents=())
+        shown = list(filter(None, plan_lines(own, reveal=reveal, fold=fold)))
+        lines += [line((f"{part}: ", TextStyle.ACCENT), summary(own)), *indented(shown, 2)]
+        lines += [line()] if shown else []
+    return lines if lines[-1] else lines[:-1]
 
 
 def summary(plan: Plan) -> str:

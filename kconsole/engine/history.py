@@ -105,11 +105,12 @@ class History:
         return read_run(paths[0], self._unmasked.get(paths[0].stem, {}))
 
     def runs_of(self, rollout: str) -> list[PastRun]:
-        """Read those runs of a rollout that wrote, the latest first. Raise InputError if none."""
+        """Read those runs of a rollout that wrote, the latest first; if none did, its last run."""
         runs = (read_run(p, self._unmasked.get(p.stem, {})) for p in self._files(self._folder))
-        if found := [run for run in runs if run.rollout == rollout and (run.written or run.damage)]:
-            return found
-        raise InputError(f"No run of '{rollout}' has written anything. See 'kconsole history'.")
+        own = [run for run in runs if run.rollout == rollout]
+        if not own:
+            raise InputError(f"No run of '{rollout}' is in the history. See 'kconsole history'.")
+        return [run for run in own if run.written or run.damage] or own[:1]
 
     def _new_record(self, folder: Path, title: str, **more: object) -> Journal:
         """Start a file with its header. Raise NotRecordedError, and leave none, if that fails."""

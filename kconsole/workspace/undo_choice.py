@@ -61,6 +61,16 @@ async def last_run(
     raise InputError(f"There is no run on this target{where} to undo.")
 
 
+def within(runs: Iterable[PastRun], targets: set[str], namespace: str) -> list[PastRun]:
+    """Keep the runs that wrote only to these targets, and to the namespace if one is given."""
+    return [
+        run
+        for run in runs
+        if targets.issuperset(run.targets)
+        and (not namespace or _touches(run, run.entries, namespace))
+    ]
+
+
 def on_passed_over(
     chosen: PastRun, runs: Iterable[PastRun], namespace: str, context: str
 ) -> list[Remark]:

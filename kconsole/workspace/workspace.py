@@ -19,7 +19,7 @@ from kconsole.engine.records import PastRun
 from kconsole.engine.rollout import AnyRun, Rollout
 from kconsole.engine.running import PrepareUndo, Run
 from kconsole.engine.settling import SETTLE_SECONDS
-from kconsole.model.change import Change, Note, WriteOption
+from kconsole.model.change import Change, Note, Remark, WriteOption
 from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approval, Approvals, ConsentKind
 from kconsole.model.errors import InputError
@@ -263,39 +263,39 @@ class Workspace:
     ) -> Plan:
         """Plan the reverse of a past run; by default, of the last one on the selected targets.
 
-        `provider`, `namespace` and `context` narrow that default to the runs that touched them.
-        With a fleet, that run brings along the others of its rollout.
+        `provider`, `namespace` and `context` narrow that default to the runs that touched them. It
+        brings along the other runs of its rollout that are on the selected targets.
         """
-        doubts = []
-        if not run_id:
+        doubts: list[Remark] = []
+        if run_id.startswith(ROLLOUT_PREFIX):
+            runs = self.history.runs_of(run_id)
+        elif run_id:
+            runs = [self.history.run(run_id)]
+        else:
             last = await undo_choice.last_run(
                 self.history.runs(), self.targets.on(context), provider, namespace
             )
             doubts = undo_choice.on_passed_over(
                 last, self.history.runs(), namespace, self.targets.selection.context
             )
-            run_id = last.rollout if last.rollout and self.targets.fleet else last.id
-        if run_id.startswith(ROLLOUT_PREFIX):
-            return (await self._plan_undo_of_all(run_id, namespace)).with_remarks(*doubts)
-        run = self.history.run(run_id)
-        if run.rollout and len(self.history.runs_of(run.rollout)) > 1:
-            text = f"it was one of several runs. To undo them all: kconsole undo {run.rollout}"
+            runs = [self.history.run(last.id)]
+            if last.rollout:
+                together = self.history.runs_of(last.rollout)
+                runs = undo_choice.within(together, {*self.targets.fleet, *last.targets}, namespace)
+        if (rollout := runs[0].rollout) and len(self.history.runs_of(rollout)) > len(runs):
+            text = f"other runs of the same plan stay. To undo them all: kconsole undo {rollout}"
             doubts.append(Note(text, warning=True))
-        return (await self._plan_undo_of(run, namespace)).with_remarks(*doubts)
-
-    async def _plan_undo_of_all(self, rollout: str, namespace: str) -> Plan:
-        """Plan the reverse of each run of a rollout, to be run one by one from the latest."""
+        if len(runs) == 1:
+            return (await self._plan_undo_of(runs[0], namespace)).with_remarks(*doubts)
 
         def planner(stage: int, run: PastRun) -> Planner:
-            part = Part(
-                UNPLANNED, ", ".join(run.targets), stage, run.mark.app.name if run.mark else ""
-            )
+            app = run.mark.app.name if run.mark else ""
+            part = Part(UNPLANNED, ", ".join(run.targets), stage, app)
             return Planner(part, lambda _: self._plan_undo_of(run, namespace))
 
-        runs = self.history.runs_of(rollout)
-        parts = await plan_parts(list(starmap(planner, enumerate(runs))))
-        is_of_apps = any(run.mark for run in runs)
-        return Plan.joined(parts, f"undo {rollout if is_of_apps else runs[0].title}")
+        planners = list(starmap(planner, enumerate(runs)))
+        title = f"undo {rollout if runs[0].mark else runs[0].title}"
+        return Plan.joined(await plan_parts(planners), title).with_remarks(*doubts)
 
     async def _plan_undo_of(self, run: PastRun, namespace: str) -> Plan:
         for target_ref in {entry.target_ref for entry in run.entries}:

@@ -108,7 +108,8 @@ def test_a_failure_stops_what_follows_and_either_undo_takes_back_all(fleet, kcon
     fleet.proxies["us"].fail(write_of_db, 422)
     (rollout,) = re.findall(r"kconsole undo (all-\S+)", release("4", code=1).err)
     assert values() == ["444", "114"]
-    assert rollout in kconsole("undo", "--test", "--context", "us").out
+    on_one = kconsole("undo", "--test", "--context", "eu").out
+    assert rollout in on_one and "Plan for eu: 3 to update" in on_one
     kconsole("undo", rollout, "--yes")
     assert values() == ["112", "111"]
 

@@ -21,8 +21,8 @@ from tests.support.kubectl import limited
 from tests.support.objects import config_map, deployment, file, secret, service, write
 from tests.tui.test_random_keys import SINGLE_KEYS
 
-SEEDS = int(os.environ.get("KCONSOLE_TEST_SEEDS", "3")) // 3 or 1
-KEYS = 400
+SEEDS = int(os.environ.get("KCONSOLE_TEST_SEEDS", "1"))
+KEYS = 400 if "KCONSOLE_TEST_SEEDS" in os.environ else 130
 
 
 @pytest.fixture

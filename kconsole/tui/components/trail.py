@@ -41,7 +41,8 @@ def trail(
         places = [cut_middle(namespace, max(left_by_target, _LEAST_NAMESPACE // 2))]
         room -= len(_STEP) + cell_len(places[0])
     each_room = (room - 2 * (len(targets) - 1)) // len(targets)
-    target = ", ".join(cut_apart(each, each_room, other_targets) for each in targets)
+    if cell_len(target := ", ".join(targets)) > room:
+        target = ", ".join(cut_apart(each, each_room, other_targets) for each in targets)
     room -= cell_len(target)
     is_whole = target == ", ".join(targets) and not skipped
     version = f" {version}" if version and is_whole and len(version) < room else ""

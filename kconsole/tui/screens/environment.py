@@ -29,6 +29,7 @@ _IN_SYNC = "in sync"
 
 class EnvironmentScreen(PreviewListPage):
     crumb = "Environment"
+    starts_trail = True
     BINDINGS = [
         key("plan", "p", "plan", "plan", "Plan the marked apps, or all"),
         key("open_states", "enter", "open", "states", "Show the app's states on one cluster"),
