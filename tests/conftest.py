@@ -1,5 +1,6 @@
 """Keeps the tests away from the user's own clusters, accounts and files, and starts the sandbox."""
 
+import gc
 import io
 import json
 import os
@@ -46,6 +47,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(100_000, 20, 100)  # As the command does, which the tests run in their own process.
 
 POD_DELAY = 0.1
 collect_ignore = ["node"]  # scripts/test-node names that folder.

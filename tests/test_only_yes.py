@@ -1,6 +1,5 @@
 """Whatever a pipeline does with only `--yes`, it loses no claim, kept object, stranger's or access."""
 
-import json
 import os
 import random
 
@@ -64,7 +63,7 @@ class Pipeline:
         return self.random.choice(
             [
                 *[["apply", *paths], ["apply", *paths, *app]] * 2,
-                ["apply", *paths, "--undo-on-failure", "--timeout=0"],
+                ["apply", *paths, "--undo-on-failure", "--timeout=0", "--settle=0"],
                 ["delete", *paths],
                 ["delete", *paths, "-n", self.other],
                 ["delete", *app],
@@ -99,18 +98,21 @@ class Pipeline:
         )
 
     def check(self, last_step):
-        found = self.kubectl.get("cm,pvc", "-A")["items"]
-        found += [self.kubectl.get("clusterrolebinding", self.ns) or {}]
-        if self.kubectl.get("crd", f"kilns.{self.group}"):
-            kilns = self.kubectl("get", "--raw", f"/apis/{self.group}/v1/kilns", check=False)
-            found += json.loads(kilns)["items"] if kilns else []
+        paths = [
+            f"/api/v1/namespaces/{name}/{plural}"
+            for name in (self.ns, self.other)
+            for plural in ("configmaps", "persistentvolumeclaims")
+        ]
+        paths += [f"/apis/{self.group}/v1/kilns", f"/apis/{RBAC}/v1/clusterrolebindings"]
+        found = [each for path in paths for each in self.kubectl.listed(path)]
+        found = [o for o in found if "roleRef" not in o or o["metadata"]["name"] == self.ns]
         now = {
             (o["kind"], meta.get("namespace"), meta["name"]): (
                 meta["uid"],
                 o.get("subjects"),
                 o["spec"] if o["kind"] == "Kiln" else None,
             )
-            for o in filter(None, found)
+            for o in found
             if (meta := o["metadata"]).get("namespace", self.ns) in (self.ns, self.other)
             and "deletionTimestamp" not in meta
             and (o["kind"] != "ConfigMap" or meta["name"] in ("kept", "frozen", "theirs"))

@@ -47,7 +47,7 @@ class ProblemRow(NamedTuple):
     group: str
     glyph: Line
     where: tuple[str, str]
-    """Its subject's name and kind."""
+    """Its subject's name; and its kind, with its namespace in a list of all."""
     cause: str
     breaks: str
     since: float
@@ -59,11 +59,12 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
         glyph = line(("?", TextStyle.BUSY))
         return ProblemRow("Not checked", glyph, ("", ""), problem.cause, "", 0)
     subject = problem.subject
+    is_elsewhere = subject.scope not in ("", scope)
     group = "Down now" if problem.is_down else "Errors"
     return ProblemRow(
         group if problem.severity is Severity.ERROR else "Warnings",
         line(SEVERITY[problem.severity]),
-        (subject.name if subject.scope == scope else subject.scoped_name, subject.kind),
+        (subject.name, subject.kind + (f" in {subject.scope}" if is_elsewhere else "")),
         ". ".join(filter(None, (problem.cause, problem.suggestion))),
         _extent(problem),
         problem.since,

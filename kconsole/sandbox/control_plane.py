@@ -44,6 +44,7 @@ class ControlPlane:
             "HTTP_PROXY": proxy,
             "HTTPS_PROXY": proxy,
             "ETCD_UNSUPPORTED_ARCH": "arm64",
+            "GOGC": "300",  # Collect less often: a sandbox is short of processors before memory.
         }
         self.kubeconfig = folder / "kubeconfig"
         for name in ("ca", "server", "accounts"):

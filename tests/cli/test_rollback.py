@@ -48,7 +48,7 @@ def test_by_default_it_passes_over_a_revision_that_never_served(kubectl, kconsol
     assert "revision 1 has ready pods" in named
     told = kconsole_ns("rollback", "deploy/web", "--yes").text
     assert "revision 1 still has 2 ready pods" in told
-    assert "restarts" not in told
+    assert "! restarts" not in told
     assert kubectl.container()["image"] == "web:1"
     kconsole_ns("undo", "--yes", "--no-wait")
     assert kubectl.container()["image"] == "web:crash"

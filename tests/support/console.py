@@ -35,7 +35,7 @@ class Driver:
         for key in keys:
             for each in key[1:-1] if key.startswith("'") and len(key) > 1 else [key]:
                 self._post(each)
-        await self.pilot.pause()
+        await self.pilot.pause(0)
         await self.app.typeahead.drained()
         await self.pilot.pause()
 

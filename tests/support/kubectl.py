@@ -1,9 +1,13 @@
 """Runs kubectl and Helm: the other writers, and a witness that shares no code with kconsole."""
 
+import base64
 import json
 import os
+import ssl
 import subprocess
 import time
+from contextlib import closing
+from http.client import HTTPSConnection
 from pathlib import Path
 
 import pytest
@@ -29,6 +33,7 @@ class Kubectl:
                 "KUBECONFIG": str(self.box.kubeconfig),
                 "HOME": str(self.box.folder),
                 "PATH": os.defpath,
+                "GOGC": "off",  # They end at once, and start sooner so.
             },
             capture_output=True,
             encoding="utf-8",
@@ -48,6 +53,23 @@ class Kubectl:
         """Return an object with its managed fields; None if it does not exist."""
         found = self("get", *resource, "-o", "json", "--ignore-not-found", "--show-managed-fields")
         return json.loads(found) if found else None
+
+    def listed(self, path):
+        """Return the objects at a list's path, none if it is not served. This starts no process."""
+        config = json.loads(self.box.kubeconfig.read_text())
+        cluster, token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
+        authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
+        connection = HTTPSConnection(
+            cluster["server"].removeprefix("https://"),
+            context=ssl.create_default_context(cadata=authority),
+        )
+        with closing(connection):
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+            answer = connection.getresponse()
+            if answer.status == 404:
+                return []
+            found = json.load(answer)
+        return [{"kind": found["kind"].removesuffix("List"), **each} for each in found["items"]]
 
     def create(self, *objects):
         self("create", "-f", "-", stdin=_as_list_object(objects))

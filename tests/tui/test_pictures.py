@@ -67,8 +67,11 @@ SCREENS = {
     "logs": ((":", "'po'", "enter", "S", "l"), "waiting: CrashLoopBackOff"),
     "forward": (("z", "F"), "LOCAL:REMOTE"),
     "forwards": (("F", "=LOCAL:", "':80'", "enter", "=⇄", ":", "'pf'", "enter"), "CONNECTIONS"),
-    "problems": (("!",), "after: deployment", "● live"),
-    "evidence": (("!", "=● live", "=after: deployment", "enter"), "The change before it"),
+    "problems": (("!",), "After    deployment", "Log      fatal", "● live"),
+    "evidence": (
+        ("!", "=● live", "=After    deployment", "=Log      fatal", "enter"),
+        "› Evidence",
+    ),
     "no_problems": ((":", "'problems default'", "enter"), "No problems in default"),
     "revisions": (("h",), "Going back to it changes"),
     "rollback": (("h", "enter"), "a apply"),
@@ -133,14 +136,14 @@ def pictures(snapshot):
         for width, height in reversed(SIZES):
             await ui.pilot.resize_terminal(width, height)
             await ui.until_editor_is_current()
-            await ui.until_still()
+            await ui.until_still(1 if width == SIZES[-1][0] else 0.25)  # First, for data to come.
             for theme in ("dark", "light"):
                 ui.app.theme = theme
                 await ui.pilot.pause()
                 ui.app.stylesheet.update(
                     ui.app.screen
                 )  # An open palette does not follow by itself.
-                await ui.pilot.pause(0.2)
+                await ui.pilot.pause(0.1)
                 picture = ui.app.export_screenshot(simplify=True)
                 for pattern, same in DIFFERS_EACH_TIME.items():
                     picture = re.sub(pattern, same, picture)
@@ -206,7 +209,7 @@ async def test_a_failed_rollout(name, team, pictures):
         team("delete", "events", "--all")
         path = file(scene.settings(timeout="30s"), scene.checkout("crash"), name="release.yaml")
         async with on_team(path, namespace=namespace) as ui:
-            await follow(ui, ("=drifted", "p", "=a apply", "a"), "fatal: cannot open", "×3")
+            await follow(ui, ("=drifted", "p", "=a apply", "a"), "Log: fatal: cannot open", "×3")
             if name != "run":
                 await follow(ui, ("c",), "Not done")
             if name == "history":

@@ -91,7 +91,7 @@ class ProblemList(Scrolling):
         """Share the width out between WHERE, CAUSE and BREAKS."""
         room = max(20, self.size.width - _MARGINS - _AGE_WIDTH)
         names = (cell_len(text) for entry in self._entries for text in entry.where)
-        where = min(max(len("Not checked"), *names, 0), room * 3 // 10)
+        where = min(max(len("Not checked"), *names, 0), room * 2 // 5)
         breaks = min(max(len("BREAKS"), *(len(e.breaks) for e in self._entries), 0), room // 4)
         return where, room - where - breaks, breaks
 

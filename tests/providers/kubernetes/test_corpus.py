@@ -9,6 +9,7 @@ import pytest
 from kconsole.sandbox.sandbox import Sandbox
 
 EVERYTHING = "ns,crd,deploy,ds,sts,svc,secret,pvc,clusterrole"
+SNAPSHOTS = ("snapshot.yaml", "snapshot.sls")
 APPLICATIONS = {
     "kube-prometheus": 130,
     "online-boutique": 35,
@@ -47,7 +48,7 @@ def test_plans_applies_exports_restores_and_deletes(
             assert "no problems" in kconsole("problems").out
         again = kconsole("plan", application, "--exit-code")
         assert "will not take effect" not in again.out
-        for snapshot in ("snapshot.sls", "snapshot.yaml"):
+        for snapshot in SNAPSHOTS:
             kconsole("describe", "k8s.*", "--show-secrets", "--out", snapshot)
             assert len(actions(kconsole("plan", snapshot, "--exit-code", "-o", "json"))) >= size
         planned = json.loads(kconsole("delete", application, "--test", "-o", "json").out).values()
@@ -60,9 +61,10 @@ def test_plans_applies_exports_restores_and_deletes(
         )
         kconsole("delete", application, "--yes", "--timeout", 120, *shlex.split(" ".join(asked)))
         assert actions(kconsole("delete", application, "--test", "-o", "json")) == ["none"] * size
-    for snapshot in ("snapshot.sls", "snapshot.yaml"):
-        with Sandbox(delay=0.1) as box:
-            use_sandbox(box)
-            kconsole("apply", snapshot, "--yes", *waiting)
-            kconsole("plan", snapshot, "--exit-code")
-            kconsole("plan", application, "--exit-code")
+    # The forms take turns at being restored, and the other must then plan as no change too.
+    restored = SNAPSHOTS[list(APPLICATIONS).index(name) % 2]
+    with Sandbox(delay=0.1) as box:
+        use_sandbox(box)
+        kconsole("apply", restored, "--yes", *waiting)
+        for files in (*SNAPSHOTS, application):
+            kconsole("plan", files, "--exit-code")

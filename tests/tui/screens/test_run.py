@@ -29,6 +29,6 @@ async def test_undo_in_a_namespaces_list_takes_the_last_run_there(workspace, kub
         await results_of(workspace.run(await workspace.plan(states)))
     async with opened() as ui:
         await ui.go(f"cm {ns}", "mine")
-        await ui.keys("u")
+        await ui.keys("G", "u")
         await ui.until(f"configmap {ns}/mine", "would delete", "the later run")
     kubectl("delete", f"cm/{ns}", "-n", "default")

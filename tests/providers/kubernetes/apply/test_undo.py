@@ -266,7 +266,7 @@ async def test_any_sequence_previews_truly_converges_and_is_undone(seed, workspa
         return await draft_of(workspace, *(("svc", kind) if kind == "headless" else (kind, "it")))
 
     async def content(kind):
-        return (await open_draft(kind)).resource.body
+        return (await open_draft(kind)).resources[0].body
 
     async def run(plan):
         (result,) = await results_of(workspace.run(plan, approvals_from(), wait=False))
