@@ -48,7 +48,7 @@ class ProblemRow(NamedTuple):
     group: str
     glyph: Line
     where: tuple[str, ...]
-    """Its subject's name and kind, and in a fleet its context."""
+    """Its subject's name; its kind, with its namespace in a list of all; in a fleet its context."""
     cause: str
     breaks: str
     since: float
@@ -60,13 +60,14 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
         glyph = line(("?", TextStyle.BUSY))
         return ProblemRow("Not checked", glyph, ("", ""), _context(problem) + problem.cause, "", 0)
     subject = problem.subject
+    is_elsewhere = subject.scope not in ("", scope)
     group = "Down now" if problem.is_down else "Errors"
     return ProblemRow(
         group if problem.severity is Severity.ERROR else "Warnings",
         line(SEVERITY[problem.severity]),
         (
-            subject.name if subject.scope == scope else subject.scoped_name,
-            subject.kind,
+            subject.name,
+            subject.kind + (f" in {subject.scope}" if is_elsewhere else ""),
             *([f"on {problem.context}"] if problem.context else []),
         ),
         ". ".join(filter(None, (problem.cause, problem.suggestion))),

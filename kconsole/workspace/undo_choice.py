@@ -67,7 +67,7 @@ def within(runs: Iterable[PastRun], targets: set[str], namespace: str) -> list[P
         run
         for run in runs
         if targets.issuperset(run.targets)
-        and (not namespace or _touches(run, run.entries, namespace))
+        and (not namespace or _touches(run, run.entries if run.damage else run.written, namespace))
     ]
 
 
