@@ -37,6 +37,7 @@ def lists(bench: Bench) -> Iterator[Figure]:
     first = Figure("10 contexts 30 ms away, one dead: first row", "s", 1.3, "one context")
     whole = Figure(f"the same: all {live * _ROWS:,} rows", "s", 2, "one context")
     memory = Figure(f"the same: memory for each further context of {_ROWS} rows", "MB", 5)
+    checked = Figure("the same, while the list of problems is open", "MB", None)
     with socket.create_server(("127.0.0.1", 0)) as dead:
         kubeconfig = _kubeconfig(bench, dead.getsockname()[1])
 
@@ -44,15 +45,21 @@ def lists(bench: Bench) -> Iterator[Figure]:
             options = ("--kubeconfig", kubeconfig, "--context", context, "-n", "small")
             with Console(KCONSOLE, *options) as console:
                 times = console.seconds_until_drawn(r"app-\d{5}", rf"Deployments +{rows}\b")
-                console.discard_output(6)  # By then, it has counted the problems too.
-                return [times[0], max(times), console.megabytes("VmRSS")]
+                console.discard_output(4)
+                listed = console.megabytes("VmRSS")
+                console.type(":problems small\r")
+                console.discard_output(8)
+                return [times[0], max(times), listed, console.megabytes("VmRSS")]
 
         for _ in bench.rounds:
             many, one = measure("c*", live * _ROWS), measure("c1", _ROWS)
             first.add(many[0], one[0])
             whole.add(many[1], one[1])
-            memory.ours.append((many[2] - one[2]) / (live - 1))
-    yield from (first, whole, memory)
+            # One context counts its problems unasked and two do not, so they are the measure.
+            two = measure("c1,c2", 2 * _ROWS)
+            memory.ours.append((many[2] - two[2]) / (live - 2))
+            checked.ours.append((many[3] - two[3]) / (live - 2))
+    yield from (first, whole, memory, checked)
 
 
 def project(bench: Bench) -> Iterator[Figure]:

@@ -54,7 +54,7 @@ class ProblemTracker:
         self.listeners: list[Callable[[], None]] = []
         """Each is called when the report or the state of the scan changes."""
         self._targets = targets
-        self._counts = counts
+        self._may_count = counts
         self._scan: _Scan | None = None
         self._task: asyncio.Task[None] | None = None
         self._linger: asyncio.TimerHandle | None = None
@@ -71,8 +71,8 @@ class ProblemTracker:
     @property
     def is_too_large(self) -> bool:
         """Tell whether the light scan has given up, so that only `check` will find problems."""
-        clusters = _clusters(self._targets) if self._scan else ()
-        return not self.is_checking and any(each not in self._reports for each in clusters)
+        has_given_up = not (self.is_checking or self._targets.fleet or _CLUSTER in self._reports)
+        return bool(self._scan) and has_given_up
 
     @property
     def awaited_contexts(self) -> list[str]:
@@ -122,10 +122,15 @@ class ProblemTracker:
 
     async def close(self) -> None:
         """Stop scanning, and wait until the watches have ended."""
-        task, self._counts = self._task, False
+        task, self._may_count = self._task, False
         self._stop()
         if task:
             await asyncio.wait([task])
+
+    @property
+    def _counts(self) -> bool:
+        """Tell whether it scans unasked. In a fleet, that would take hundreds of watches."""
+        return self._may_count and not self._targets.fleet
 
     @property
     def _is_asked_for(self) -> bool:

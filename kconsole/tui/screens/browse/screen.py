@@ -225,9 +225,11 @@ class BrowseScreen(ListPage):
         if self.current_query is None or self.current_query.kind.provider != "k8s":
             return ()
         key_label = self.app.key_label("problems", "!")
-        return problem_count(
-            self.app.problems, self.table.rows.report, self._problem_scope, key_label, room
-        )
+        report, scope = self.table.rows.report, self._problem_scope
+        count = problem_count(self.app.problems, report, scope, key_label, room)
+        hint = f"{key_label} checks for problems  "
+        needs_hint = self._contexts and not count and len(hint) <= room
+        return line((hint, TextStyle.MUTED)) if needs_hint else count
 
     def all_healthy_notice(self) -> str:
         """Call the rows healthy only if a scan has covered every one, and they are current."""
