@@ -250,7 +250,7 @@ def _entry(stored: Fields, unmasked: Fields) -> Entry:
     state_type, target, identity = texts(fields, "type", "target", "identity")
     target_ref = TargetRef(*texts(fields["route"], "provider", "context", "kubeconfig"))
     address = Address(*texts(fields["address"], "target", "group", "kind", "scope", "name"))
-    if "://" in address.target:  # Up to 0.2.0, an address named its cluster by the server's URL.
+    if "://" in address.target:  # The format names a cluster by its server's URL here.
         address = address._replace(target=target_ref.name)
     record = RecordedChange(
         state_type,

@@ -106,6 +106,13 @@ class ReadsHookLogs(Protocol):
         """Return its last lines, without the plan's secrets; or a line on why they are unknown."""
 
 
+@runtime_checkable
+class HasServer(Protocol):
+    """Is a provider that is reached at one URL."""
+
+    server: str
+
+
 class Provider(Protocol[WriteT]):
     """One target, that is a cluster or an AWS account and region, as the engine sees it."""
 

@@ -53,6 +53,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         client = Client(context, login, timeout, turns)
         super().__init__(Cluster(client, ready_when, target_ref.name))
         self.label = context.name
+        self.server = context.server
         self.target_ref = target_ref
         self._namespace = namespace
         self._waiter = Waiter(self._cluster, self._informers)
