@@ -40,6 +40,9 @@ from kconsole.workspace.namespaces import check_namespace, into_namespace
 from kconsole.workspace.parts import UNPLANNED, Planner, plan_parts
 from kconsole.workspace.targets import Targets
 
+_CHARTS_AT_ONCE = 2
+"""Each render blocks up to two of the event loop's few threads, and may need one more to go on."""
+
 
 class Workspace:
     """The settings, targets and history of one process, and the operations on them."""
@@ -57,6 +60,7 @@ class Workspace:
         self.settings: Settings = settings.load_settings()
         self.targets = Targets(selection, login, self.settings.ready_when)
         self.history = history or open_history(selection.namespace)
+        self._rendering = asyncio.Semaphore(_CHARTS_AT_ONCE)
         self.environment = ""
         """For the view of a project's app: the name of its project and environment."""
         self.earlier: Callable[[], Sequence[Change]] = tuple
@@ -92,9 +96,12 @@ class Workspace:
     async def as_selected(self, states: Sequence[State]) -> list[State]:
         """Render a chart among states from files, and apply the options that concern them all."""
         selection = self.targets.selection
-        rendered = await releases.with_chart_rendered(
-            states, self.targets, self.chart_options, self.earlier()
-        )
+        if self.environment:  # Its apps load at once, and a dead cluster must take no turn.
+            await (await self.targets.open()).kinds()
+        async with self._rendering:
+            rendered = await releases.with_chart_rendered(
+                states, self.targets, self.chart_options, self.earlier()
+            )
         return [
             replace(s, options=replace(s.options, strict=selection.strict, adopt=selection.adopt))
             for s in into_namespace(rendered, selection)

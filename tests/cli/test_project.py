@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +78,29 @@ def test_a_later_app_may_use_the_kind_that_an_earlier_one_defines(fleet, kconsol
     kconsole("apply", "-e", "prod", "--no-wait", "--yes")
     assert kubectl.get(f"kilns.{ns}.example.com/k", "-n", f"{ns}-eu")["spec"] == {"heat": 1}
     kubectl("delete", "crd", f"kilns.{ns}.example.com", "--wait=false")
+
+
+def test_many_charts_render_at_once_and_know_the_kinds_that_an_earlier_app_defines(
+    fleet, kconsole, ns, on_path
+):
+    group = f"{ns}.example.org"
+    file(definition(group), name="crds.yaml")
+    write("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0")
+    write(
+        "chart/templates/settings.yaml",
+        f"""
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {{name: "{{{{ .Release.Name }}}}"}}
+        data: {{kilns: "has {{{{ .Capabilities.APIVersions.Has "{group}/v1" }}}}"}}
+        """,
+    )
+    project(ns, ["eu"], crds=[])
+    charts = (f"[apps.a{n}]\nchart = 'chart'\nneeds = {['crds'] * bool(n)}\n" for n in range(8))
+    write("kconsole.toml", Path("kconsole.toml").read_text() + "".join(charts))
+    plan = kconsole("plan", "-e", "prod", "--create-namespace", "--app", "a0").out
+    assert "has false" in plan
+    assert kconsole("plan", "-e", "prod", "--create-namespace").out.count("has true") == 8
 
 
 def test_a_failure_stops_what_follows_and_either_undo_takes_back_all(fleet, kconsole, kubectl, ns):
