@@ -85,6 +85,10 @@ class Pipeline:
         ran = self.kconsole(*command, "--yes", *wait, "--kubeconfig", config, code=None)
         self.proxy.forget_faults()
         self.codes.append(ran.code)
+        for name in (self.ns, self.other):  # Until it is gone, every later write would be refused.
+            found = self.kubectl.listed(f"/api/v1/namespaces?fieldSelector=metadata.name={name}")
+            if found and "deletionTimestamp" in found[0]["metadata"]:
+                self.kubectl.wait(f"namespace/{name}", "delete")
         return f"{command}\n{ran.text}"
 
     def others_work(self):
