@@ -60,7 +60,7 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
         return ProblemRow("Not checked", glyph, ("", ""), problem.cause, "", 0)
     subject = problem.subject
     is_elsewhere = subject.scope not in ("", scope)
-    group = "Down now" if problem.is_down else "Errors"
+    group = "Failing now" if problem.is_down else "Errors"
     return ProblemRow(
         group if problem.severity is Severity.ERROR else "Warnings",
         line(SEVERITY[problem.severity]),
