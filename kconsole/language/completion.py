@@ -198,10 +198,13 @@ def _is_all_of_line(word: _Word, lines: Sequence[str]) -> bool:
 
 
 def _going_to(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
-    """Drop the line that would repeat a field, which may be folded away, and go to that field."""
-    column = node.line.value_start + len(node.value) - (node.value in ("{}", "[]"))
-    cursor = node.row - (node.row > row), column
-    return TextEdit((row - 1, len(lines[row - 1])), (row, len(lines[row])), "", (cursor, cursor))
+    """Drop the line that would repeat a field, which may be folded away, and select its value."""
+    start, is_empty = node.line.value_start, node.value in ("{}", "[]")
+    end = start + len(node.value) - is_empty
+    is_replaceable = node.value[:1] not in ("", "{", "[", "|", ">", "&")
+    there = node.row - (node.row > row)
+    selection = (there, start if is_replaceable else end), (there, end)
+    return TextEdit((row - 1, len(lines[row - 1])), (row, len(lines[row])), "", selection)
 
 
 def _precedence(field: Field) -> tuple[bool, bool, bool]:

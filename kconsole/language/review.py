@@ -186,7 +186,11 @@ class _Reviewer:
             known = holder.known(key, any_spelling=self._declaration.is_sls)
             if not known and holder.is_closed and key != "<<" and not _NOT_YET_KNOWN.search(key):
                 better = nearest(key, holder.fields.keys() - fields.keys())
-                self._note((*written, key), Doubt(f"unknown field '{key}'", better), at_key=True)
+                message = f"unknown field '{key}'"
+                if not better and (there := nearest(key, holder.fields)):  # It may be folded away.
+                    row = span_of(self._document, (*written, there), of_key=True)[0]
+                    message += f", and line {row + 1} has {there} already"
+                self._note((*written, key), Doubt(message, better), at_key=True)
                 known = holder.fields.get(better, Field())
             field = known or holder.other(key)
             inner = Place((*place.path, field.api_name or key), place.read)

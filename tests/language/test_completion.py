@@ -111,3 +111,10 @@ def test_the_field_under_the_cursor_is_explained(text, told):
 
 def test_nothing_is_said_of_a_field_that_the_kind_lacks():
     assert help_at(f"{HEAD}spec:\n  haet: 1".split("\n"), 4, knowledge()) is None
+
+
+def test_a_field_that_is_there_already_has_its_value_selected():
+    lines = (HEAD + "spec:\n  fuel: Gas # cheap\n  fu").split("\n")
+    (suggestion,) = complete(lines, (len(lines) - 1, 4), knowledge())
+    (row, start), (_, end) = suggestion.edit.selection
+    assert suggestion.edit.applied_to(lines)[row][start:end] == "Gas"

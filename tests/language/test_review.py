@@ -118,3 +118,9 @@ def test_defaults_are_told_only_in_a_live_object_and_not_where_someone_chose_the
     assert review(lines, known).default_rows == {5, 6, 7, 8}
     known.owners = {"shop/first": lambda place: Ownership(is_chosen=place.path[-1:] == ("fan",))}
     assert review(lines, known).default_rows == {5, 7}
+
+
+def test_a_slip_for_a_field_that_is_there_already_names_its_line():
+    (found,) = mistakes(SPEC + "  haet: 2")
+    assert found.fix is None
+    assert found.message.endswith(f"line {found.row} has heat already")

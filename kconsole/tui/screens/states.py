@@ -1,5 +1,6 @@
 """Shows the states in the user's files, and whether each is in sync with its target."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 
@@ -66,6 +67,8 @@ class StatesScreen(PreviewListPage):
         self._monitor = monitor
         self._state_keys: dict[Address, int] = {}
         self._last_problem = ""
+        self._rows_have_come = asyncio.Event()
+        """Keys that are typed ahead wait for this."""
         self.table.name_title, self.table.has_age = "STATE", False
 
     def on_mount(self) -> None:
@@ -143,6 +146,7 @@ class StatesScreen(PreviewListPage):
         return self._monitor.changes.get(self._state_keys[row.address]) if row else None
 
     def _start_monitor(self) -> None:
+        self._rows_have_come = self.app.typeahead.block()
         self.keep_current(partial(self._monitor.follow, self.redraw_soon), "monitor")
 
     def redraw(self) -> None:
@@ -169,6 +173,8 @@ class StatesScreen(PreviewListPage):
             )
         self.set_rows(_COLUMNS, rows)
         self.update_header()
+        if rows or problem:
+            self._rows_have_come.set()
         if problem and changes and str(problem) != self._last_problem:
             self.app.show_toast(str(problem), error=True)
         self._last_problem = str(problem)

@@ -16,6 +16,7 @@ from kconsole.providers.kubernetes.answers.routes import ENTRANCES, Backend
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items, pod_spec_path
+from kconsole.providers.kubernetes.objects.graph import not_all_declared
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.network_policy import Direction, Endpoint, Port
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector
@@ -267,10 +268,11 @@ def _port_hop(servers: End, target: _Dialled, how: str, *, must_declare: bool = 
     if not servers.endpoints or ports & declared:
         return Hop("port", Outcome.PASSES, how)
     listed = [str(_Dialled(*each)) for each in sorted(declared)]
-    if not ports:
-        listed = sorted({name for each in servers.endpoints for name in each.named_ports})
+    names = sorted({name for each in servers.endpoints for name in each.named_ports})
+    listed = listed if ports else names
     only = f"only {join_truncated(listed, 6)}" if listed else "nor any other"
-    outcome = Outcome.STOPS if not ports or (declared and must_declare) else Outcome.CAVEAT
+    is_wrong = not ports or (must_declare and not not_all_declared(declared, names))
+    outcome = Outcome.STOPS if is_wrong else Outcome.CAVEAT
     return Hop("port", outcome, f"{how}, but the pods declare no port {target}, {only}")
 
 

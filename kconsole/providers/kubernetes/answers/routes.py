@@ -223,16 +223,11 @@ async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> 
     if certificate.not_before > now:
         return hop(Outcome.STOPS, f"the certificate in {address} is not valid yet")
     names = join_truncated(certificate.names) or "no name"
-    if missing := [host for host in hosts if not any(_names(n, host) for n in certificate.names)]:
+    if missing := [host for host in hosts if not certificate.covers(host)]:
         text = f"the certificate in {address} is for {names}, and not {join_truncated(missing)}"
         return hop(Outcome.STOPS, text)
     left = format_age(certificate.not_after - now)
     return hop(Outcome.PASSES, f"{address} is for {names}, and is valid for another {left}")
-
-
-def _names(pattern: str, host: str) -> bool:
-    """Tell whether a name in a certificate covers a host. A wildcard stands for one label."""
-    return pattern.lower() in (host.lower(), f"*.{host.lower().partition('.')[2]}")
 
 
 def _backends(router: Body) -> list[Backend]:

@@ -16,6 +16,11 @@ class Certificate(NamedTuple):
     not_before: float
     not_after: float
 
+    def covers(self, host: str) -> bool:
+        """Tell whether one of its names is a host's. A wildcard stands for one label."""
+        fitting = (host.lower(), f"*.{host.lower().partition('.')[2]}")
+        return any(name.lower() in fitting for name in self.names)
+
 
 def read_certificate(pem: str) -> Certificate | None:
     """Read the first certificate in a text; None if there is none that can be read."""

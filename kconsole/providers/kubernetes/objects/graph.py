@@ -1,7 +1,8 @@
 """Indexes the edges of a set of objects, and judges whether each edge holds."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -43,6 +44,7 @@ MUST_EXIST = frozenset(
     }
 )
 """The verbs whose source does not work without its target."""
+_SIDE_PORT = re.compile("metric|prom|monitor|telemetry|admin|health|probe|debug|pprof|jmx")
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,10 +176,12 @@ class Graph:
             message = f"{source.ref} selects no pods ({selector.labels})"
             return None if selected else Break(Lack.PODS, source.ref, message)
         ports = {port for each in selected for port in each.parts or ()}
-        # A container may listen on a number that it does not declare, but a name must be declared.
-        if not selected or edge.detail in ports or (edge.detail.isdecimal() and not ports):
+        numbers = {port for port in ports if port.isdecimal()}
+        names, is_number = ports - numbers, edge.detail.isdecimal()
+        if not selected or edge.detail in ports or (is_number and not_all_declared(numbers, names)):
             return None
-        declared = f", only {', '.join(sorted(ports))}" if ports else ""
+        alike = sorted(numbers if is_number else names or numbers)
+        declared = f", only {', '.join(alike)}" if alike else ""
         message = (
             f"{source.ref} targets port {edge.detail}, which its pods do not declare{declared}"
         )
@@ -188,6 +192,11 @@ class Graph:
         is_reserved = (Verb.RESERVED_FOR, claim) in self._sources
         is_class = needed.kind == gvk.STORAGE_CLASS
         return is_class and (is_reserved or needed in self._classes_of_free_volumes)
+
+
+def not_all_declared(numbers: Sized, names: Iterable[str]) -> bool:
+    """Tell whether pods declare no port, or just such as metrics', and so listen on another too."""
+    return sum(bool(_SIDE_PORT.search(name)) for name in names) >= len(numbers)
 
 
 def _is_active(obj: Body) -> bool:

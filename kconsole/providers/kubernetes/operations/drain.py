@@ -43,7 +43,8 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
     moving = [pod for pod in leaving if _is_made_again(pod)]
     moves = await where_they_go(cluster, node.address.name, moving) if moving else {}
     if stranded := sum(note.warning for note in moves.values()):
-        notes.append(Note(f"no other node takes {stranded} of them", warning=True))
+        text = f"no other node takes {pluralize(stranded, 'pod')} of those to be evicted"
+        notes.append(Note(text, warning=True))
     if leaving and await _is_down(cluster, node):
         text = "its kubelet does not answer: its pods stay Terminating until it does"
         notes.append(Note(text, warning=True))

@@ -86,7 +86,7 @@ def _in_words(shifts: Sequence[Shift], is_whole: bool) -> Iterator[Note]:
         who = join_truncated([str(each) for each in subjects])
         text = f"{who} {verb} in {join_truncated(places)}: {what}"
         text += "" if is_whole else " (as far as you may read roles and bindings)"
-        is_sweeping = any(map(_is_everyone, subjects)) or any(map(_is_sweeping, rights or ()))
+        is_sweeping = any(map(_is_everyone, subjects)) or any(map(_leads_to_more, rights or ()))
         yield Note(text, warning=not is_gain or is_sweeping)
     if len(groups) > _MAX_NOTES:
         yield Note("others gain or lose rights too: 'kconsole who-can' lists them")
@@ -108,10 +108,6 @@ def _summary(rights: Sequence[Right]) -> str:
 
 def _leads_to_more(right: Right) -> bool:
     return right.resource in _LEAD_TO_MORE or right.verb in _ESCALATING_VERBS
-
-
-def _is_sweeping(right: Right) -> bool:
-    return right.resource == right.group == "*" or right.verb in _ESCALATING_VERBS
 
 
 def _is_everyone(subject: Subject) -> bool:

@@ -231,11 +231,15 @@ class Calls:
         called = [each for each in ports if call.address.port in (None, each["port"])]
         target = called[0].get("targetPort") if len(called) == 1 else None
         behind = self._index.workloads_behind(call.service)
-        if not (isinstance(target, int) and behind and behind[0] in self._index.summaries):
+        if not (target and behind and behind[0] in self._index.summaries):
             return None
-        ends = (self._endpoint(each) for each in (caller, behind[0]))
-        port = Port(target, called[0].get("protocol", "TCP"))
-        verdict = self._policies.judge(next(ends), next(ends), port)
+        server = self._endpoint(behind[0])
+        port = server.named_ports.get(target)
+        if isinstance(target, int):
+            port = Port(target, called[0].get("protocol", "TCP"))
+        if port is None:
+            return None
+        verdict = self._policies.judge(self._endpoint(caller), server, port)
         return verdict.policies[0] if verdict.passage is Passage.DENIED else None
 
     def _database_behind(self, calls: list[Call], log: Finding) -> Iterator[tuple[Root, int]]:
@@ -260,7 +264,8 @@ class Calls:
     def _endpoint(self, ref: ObjectRef) -> Endpoint:
         namespace = self._index.body_of(ObjectRef(gvk.NAMESPACE, "", ref.namespace))
         labels = dig(namespace, "metadata", "labels")
-        return Endpoint(ref.namespace, self._graph.vertices[ref].pod_labels or {}, labels)
+        end = self._index.summaries[ref]
+        return Endpoint(ref.namespace, end.vertex.pod_labels or {}, labels, dict(end.named_ports))
 
     @cached_property
     def _policies(self) -> NetworkPolicies:

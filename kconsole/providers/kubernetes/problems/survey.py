@@ -9,7 +9,7 @@ from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.authorship import Write, last_write
 from kconsole.providers.kubernetes.objects.calls import Destination, addresses_in
-from kconsole.providers.kubernetes.objects.certificates import certificate_in
+from kconsole.providers.kubernetes.objects.certificates import Certificate, certificate_in
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
     containers,
@@ -19,6 +19,7 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.graph import Graph, Vertex
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.network_policy import Endpoint, Port
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, controller_of, workload_of
 from kconsole.providers.kubernetes.problems.expiry import expiry
 from kconsole.providers.kubernetes.problems.logs import Logs
@@ -61,6 +62,9 @@ class Summary:
     """Empty for a controller's pod, since its workload has them."""
     probed_ports: frozenset[int] = frozenset()
     """The ports on which a workload's probes open TCP connections."""
+    named_ports: tuple[tuple[str, Port], ...] = ()
+    """Those of a workload's template or of a bare pod."""
+    certificate: Certificate | None = None
     offer: Offer | None = None
     placed: Demand | None = None
     """What an unfinished pod takes of its node."""
@@ -80,9 +84,10 @@ class Summary:
         if controller == vertex.ref or (controller and controller.kind == gvk.NODE):
             controller = None  # A bare pod, or a static one.
         health, symptom = status_of(obj, None, by_kind)
+        certificate = certificate_in(obj) if kind == gvk.SECRET else None
         if metadata_only and not is_terminating(obj):
             symptom = None
-        elif kind == gvk.SECRET and not symptom and (certificate := certificate_in(obj)):
+        elif certificate and not symptom:
             symptom = expiry(certificate)
         is_template = vertex.pod_labels is not None and not (is_pod and controller)
         has_addresses = is_template or kind in (gvk.CONFIG_MAP, gvk.SECRET)
@@ -102,6 +107,8 @@ class Summary:
             body=_trimmed(obj) if kind in KEPT_WHOLE else None,
             addresses=addresses_in(obj) if has_addresses else (),
             probed_ports=_probed_ports(obj) if is_template else frozenset(),
+            named_ports=tuple(Endpoint.of(obj).named_ports.items()) if is_template else (),
+            certificate=certificate,
             offer=Offer.of(obj) if kind == gvk.NODE else None,
             placed=Demand.of_placed(obj) if is_placed else None,
         )

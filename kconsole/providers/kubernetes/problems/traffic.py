@@ -109,7 +109,24 @@ class Traffic:
             if (first := self._first_with_route[route]) != ingress.ref:
                 text = f"has the same host and path as the older {first}"
                 return Symptom("RouteConflict", text, facts=route[1] + route[2]).as_warning()
-        return replace(symptom, explained_by=(*symptom.explained_by, Verb.READS))
+        return self._wrong_certificate(ingress) or replace(
+            symptom, explained_by=(*symptom.explained_by, Verb.READS)
+        )
+
+    def _wrong_certificate(self, ingress: Summary) -> Symptom | None:
+        """Find a TLS host that its certificate is not for. A proxy in front may not mind."""
+        for tls in items(ingress.body or {}, "spec", "tls"):
+            ref = ObjectRef(gvk.SECRET, ingress.ref.namespace, tls.get("secretName", ""))
+            secret = self._index.summaries.get(ref)
+            certificate = secret.certificate if secret else None
+            if certificate and certificate.not_after > self._index.now:
+                hosts = [host for host in tls.get("hosts") or () if not certificate.covers(host)]
+                if hosts:
+                    names = join_truncated(certificate.names) or "no host"
+                    text = f"has no certificate for {join_truncated(hosts)}"
+                    cause = f"that in Secret {ref.name} is for {names}"
+                    return Symptom("WrongCertificate", text, cause=cause).as_warning()
+        return None
 
     def webhooks(self, configuration: Summary, symptom: Symptom) -> Symptom:
         for service in self._graph.targets(configuration.ref, Verb.ROUTES_TO):

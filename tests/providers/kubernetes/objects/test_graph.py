@@ -49,7 +49,7 @@ def breaks(graph, source):
         "a misspelt port": (
             to_port("htp"),
             [HTTP],
-            "Service web targets port htp, which its pods do not declare, only 8080, http",
+            "Service web targets port htp, which its pods do not declare, only http",
         ),
         "a number, where none is declared": (to_port(81), [deployment()], ""),
         "a Service's port": (ingress(port=81), [service()], "Service web has no port 81"),

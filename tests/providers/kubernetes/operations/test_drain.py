@@ -172,8 +172,8 @@ async def test_it_says_which_pods_have_nowhere_to_go_and_which_are_the_last(node
         change.state.address.name.partition("-")[0]: " ".join(note.text for note in change.notes)
         for change in plan.changes
     }
-    assert "no other node takes 2 of them" in said["sandbox"]
+    assert "no other node takes 2 pods of those to be evicted" in said["sandbox"]
     assert "it moves" in said["free"] and "under several budgets" in said["free"]
-    assert "the last ready pod of deployment tied" in said["tied"]
+    assert "the last ready pod of deployment default/tied" in said["tied"]
     assert "stays pending" in said["tied"] and "nodeSelector" in said["tied"]
     assert "stays pending" in said["big"] and "is full" in said["big"]

@@ -81,6 +81,16 @@ def app(name, state="ready", *, env=None, container=None, port=None, **spec):
     return things
 
 
+def behind_a_named_port(opened):
+    """Build a workload whose Service leads from 80 to its port `http`, and a policy on it."""
+    rule = {"podSelector": {}, "ingress": [{"ports": [{"port": opened}]}]}
+    return [
+        *app("web", container={"ports": [{"name": "http", "containerPort": 8080}]}),
+        service("web", [{"port": 80, "targetPort": "http"}]),
+        obj("networking.k8s.io/v1", "NetworkPolicy", "only", spec=rule),
+    ]
+
+
 def volume(name="pv", **spec):
     offered = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
     return with_status(obj("v1", "PersistentVolume", name, spec=offered | spec), phase="Available")
@@ -99,7 +109,9 @@ def quota(resource, used, hard):
 def certificate(days_left):
     key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=site.test")
     begins, ends = (datetime.fromtimestamp(NOW + d * DAY, UTC) for d in (days_left - 90, days_left))
-    made = x509.CertificateBuilder(name, name, key.public_key(), 1, begins, ends).sign(key, None)
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, begins, ends)
+    hosts = x509.SubjectAlternativeName([x509.DNSName("*.test")])
+    made = draft.add_extension(hosts, critical=False).sign(key, None)
     pem = base64.b64encode(made.public_bytes(serialization.Encoding.PEM)).decode()
     return obj("v1", "Secret", "tls", data={"tls.crt": pem})
 
@@ -336,6 +348,31 @@ ENTRIES = {
         [*app("db", port=5432), *app("a", "crash", env=DB), DENY_ALL],
         {"a": "dial tcp 10.96.0.7:5432: i/o timeout"},
         "error deny Denied: a",
+    ),
+    "one that opens the Service's port, and not the pod's named one": (
+        [*behind_a_named_port(80), *app("a", "crash", env={"URL": "http://web"})],
+        {},
+        "error only Denied: a",
+    ),
+    "one that opens it by its name": (
+        [*behind_a_named_port("http"), *app("a", "crash", env={"URL": "http://web"})],
+        {},
+        "error a CrashLoopBackOff",
+    ),
+    "pods that declare only their metrics' port": (
+        app("web", port=80, container={"ports": [{"name": "metrics", "containerPort": 9090}]}),
+        {},
+        "",
+    ),
+    "a certificate for another host": (
+        [*WEB, route("edge", tls=[{"secretName": "tls", "hosts": ["a.eu.test"]}]), certificate(20)],
+        {},
+        "warning edge WrongCertificate",
+    ),
+    "one for any host of that domain": (
+        [*WEB, route("edge", tls=[{"secretName": "tls", "hosts": ["Shop.test"]}]), certificate(20)],
+        {},
+        "",
     ),
     "a policy that troubles nobody": ([*app("db", port=5432), *app("a", env=DB), DENY_ALL], {}, ""),
     "UDP for a probed port": (

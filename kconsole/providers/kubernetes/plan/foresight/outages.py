@@ -8,7 +8,7 @@ from kconsole.model.change import Action, Change, Note
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.relations import ObjectRef, workload_of
 from kconsole.providers.kubernetes.objects.revisions import TEMPLATE, is_serving
-from kconsole.providers.kubernetes.plan.foresight.aftermath import Aftermath, label
+from kconsole.providers.kubernetes.plan.foresight.aftermath import Aftermath
 
 _REPLICATED = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.REPLICA_SET, gvk.DEPLOYMENT_CONFIG)
 
@@ -34,7 +34,8 @@ def outage_notes(aftermath: Aftermath) -> Iterator[tuple[ObjectRef, Note]]:
         if live and not aftermath.deleted_by(workload) and len(pods) >= _ready(live):
             what = "the last ready pod" if len(pods) == 1 else "among the last ready pods"
             for pod in pods:
-                text = f"{what} of {label(workload, pod)}: it is down until a new one is ready"
+                name = f"{workload.kind.kind.lower()} {workload.namespace}/{workload.name}"
+                text = f"{what} of {name}: it is down until a new one is ready"
                 yield pod, Note(text, warning=True)
 
 
