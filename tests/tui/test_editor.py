@@ -145,8 +145,7 @@ async def test_a_state_file_gets_the_same_help_for_a_custom_kind_and_in_sls(kube
         """,
     )
     async with opened(path, namespace=ns) as ui:
-        await ui.until("missing")
-        await ui.keys("e")
+        await ui.keys("e")  # Typed ahead of the rows.
         await ui.until("Edit site.sls")
         await ui.keys("ctrl+g", "'spec'", "enter", "left", "'f'")
         await ui.until("What it burns.")
