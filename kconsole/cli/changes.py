@@ -9,6 +9,7 @@ from kconsole.cli import options
 
 if TYPE_CHECKING:
     from kconsole.cli.session import Session
+    from kconsole.model.timeline import Timeline
 
 
 @click.command()
@@ -24,13 +25,10 @@ def changes(since: float | None, **given: Any) -> int:
     from kconsole.cli.session import open_session
     from kconsole.display.handover import timeline_markdown
     from kconsole.display.timeline import timeline_json, timeline_lines
-    from kconsole.workspace.timeline import read_timeline
 
     flags = options.Flags(**given)
     with open_session(flags) as session:
-        timeline = session.run_async(
-            read_timeline(session.workspace, flags.namespace, since=options.time_ago(since))
-        )
+        timeline = session.run_async(_read(session, options.time_ago(since)))
     if flags.output == "json":
         print_json(timeline_json(timeline))
     elif flags.output == "markdown":
@@ -57,6 +55,24 @@ def record(**given: Any) -> int:
     return 0
 
 
+async def _read(session: "Session", since: float) -> "Timeline":
+    """Read the timeline. A namespace that is gone may have one, but a misspelt one is an error."""
+    from kconsole.workspace.timeline import read_timeline
+
+    timeline = await read_timeline(session.workspace, session.flags.namespace, since=since)
+    if not (timeline.changes or timeline.observations):
+        await _check_namespace(session)
+    return timeline
+
+
+async def _check_namespace(session: "Session") -> None:
+    from kconsole.model.explorer import HasDiscovery
+
+    target = await session.workspace.targets.open()
+    if session.flags.namespace and isinstance(target, HasDiscovery):
+        await target.check_scope(session.flags.namespace)
+
+
 async def _record_until_stopped(session: "Session") -> None:
     import asyncio
     import signal
@@ -78,17 +94,19 @@ async def _record(session: "Session") -> None:
     from kconsole.cli.printing import print_lines, print_message
     from kconsole.display.timeline import clock, entry_json, entry_line, recording_status
     from kconsole.model.coverage import coverage_of
-    from kconsole.model.explorer import HasDiscovery
+    from kconsole.model.errors import TargetError
     from kconsole.workspace.timeline import past_of
 
     target, scope = await session.workspace.targets.open(), session.flags.namespace
-    if scope and isinstance(target, HasDiscovery):
-        await target.check_scope(scope)
+    await _check_namespace(session)
     past, said = past_of(target), ""
     async with aclosing(past.record(scope)) as batches:
         async for entries in batches:
-            status = recording_status(coverage_of((await past.recorded()).spans, scope, ()))
-            if status != said:
+            coverage = coverage_of((await past.recorded()).spans, scope, ())
+            if not (coverage or said):
+                where = scope or "any namespace"
+                raise TargetError(f"Nothing can be recorded: no kind can be watched in {where}.")
+            if (status := recording_status(coverage)) != said:
                 print_message(f"{clock(time.time())}  {target.label}: {(said := status)}")
             if session.flags.output == "json":
                 for entry in entries:

@@ -62,8 +62,6 @@ class Sighting(NamedTuple):
     uid: str
     sequence: int
     """Its resourceVersion."""
-    is_generated: bool
-    """Whether the cluster or a controller made it, so that only a person's tool can change it."""
     is_terminating: bool
     created: float
 
@@ -83,13 +81,8 @@ class Sighting(NamedTuple):
             "last_applied": None if has_secrets else dig(obj, *_ANNOTATIONS, LAST_APPLIED),
             "status": outcome_of(obj),
         }
-        is_generated = kind == gvk.NODE or is_generated_or_terminating(
-            without(obj, ("metadata", "deletionTimestamp"))
-        )
         version = Version(_encoded(content), _encoded(undo_data))
-        return cls(
-            version, uid_of(obj), sequence_of(obj), is_generated, is_terminating(obj), created(obj)
-        )
+        return cls(version, uid_of(obj), sequence_of(obj), is_terminating(obj), created(obj))
 
 
 def sequence_of(obj: Body) -> int:
@@ -161,12 +154,18 @@ class _Parsed:
     def managers(self) -> list[FieldManager]:
         return list(map(FieldManager, self.undo_data["owners"]))
 
+    @cached_property
+    def is_generated(self) -> bool:
+        """Tell whether the cluster or a controller made it."""
+        obj = put(self.content, ("metadata", "managedFields"), self.undo_data["owners"])
+        return GroupKind.of(obj) == gvk.NODE or is_generated_or_terminating(obj)
+
     def owners_of(self, path: FieldPath) -> list[FieldManager]:
         return [each for each in self.managers if each.owns(path)]
 
     def is_persons(self, writers: Sequence[FieldManager]) -> bool:
         """Tell whether a write by these managers, which may be none, can have been a person's."""
-        if self.sighting.is_generated:
+        if self.is_generated:
             return any(each.acts_for_people for each in writers)
         return not writers or not all(each.is_system for each in writers)
 
@@ -175,9 +174,9 @@ _Found = tuple[Action, list[FieldManager], list[Difference]]
 
 
 def _arrival_or_departure(old: _Parsed | None, new: _Parsed | None) -> _Found | None:
-    if new and not new.sighting.is_generated:
+    if new and not new.is_generated and new.is_persons(new.managers):
         return Action.CREATE, [each for each in new.managers if not each.is_system], []
-    return (Action.DELETE, [], []) if old and not old.sighting.is_generated else None
+    return (Action.DELETE, [], []) if old and not old.is_generated else None
 
 
 def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _Found | None:

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from kconsole.model.body import MISSING, FieldPath, ItemKey, format_path, leaves
-from kconsole.model.diff import Difference
+from kconsole.model.diff import Difference, differences
 from kconsole.model.likely_secrets import without_likely_secrets
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
 from kconsole.model.text import join_truncated, one_line
@@ -32,20 +33,29 @@ def summarize(changed: Iterable[Difference], first: Collection[str] = ("image",)
 
 def touches(difference: Difference, fields: Collection[str]) -> bool:
     """Tell whether a difference lies in, or adds or removes, a field of one of these names."""
-    if any(str(step) in fields for step in difference.path):
-        return True
-    whole = [difference.old, difference.new] if MISSING in (difference.old, difference.new) else []
-    return any(str(step) in fields for path, _ in leaves(whole) for step in path)
+    for part in _small_parts(difference):
+        whole = [part.old, part.new] if MISSING in (part.old, part.new) else []
+        steps = (*part.path, *(step for path, _ in leaves(whole) for step in path))
+        if any(str(step) in fields for step in steps):
+            return True
+    return False
 
 
 def _small_parts(difference: Difference) -> Iterator[Difference]:
-    """Split a map of a few values, which is added or removed whole, into those values."""
+    """Split lists of nameless maps item by item, and a small map that comes or goes by value."""
     path, old, new = difference.path, difference.old, difference.new
+    are_lists = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
+    if are_lists and all(isinstance(each, dict) and "name" not in each for each in (*old, *new)):
+        for number, pair in enumerate(zip(old, new, strict=True)):
+            for each in differences(*pair):
+                yield from _small_parts(replace(each, path=(*path, number, *each.path)))
+        return
     whole = new if old is MISSING else old if new is MISSING else None
     found = list(leaves(whole, path)) if isinstance(whole, dict | list) else []
     # An item's name is in its path already.
     found = [(at, value) for at, value in found if not _is_own_name(at)] or found
-    if not 0 < len(found) <= _MOST_LEAVES or any(isinstance(at[-1], int) for at, _ in found):
+    has_index = any(isinstance(step, int) for at, _ in found for step in at[len(path) :])
+    if not 0 < len(found) <= _MOST_LEAVES or has_index:
         yield difference
         return
     for at, value in found:

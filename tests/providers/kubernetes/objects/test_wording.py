@@ -32,6 +32,7 @@ def limit(memory):
         ),
         (app(), app(resources=limit("1Mi")), "resources.limits.memory set to 1Mi"),
         (app(args=["a"]), app(args=["b"], image="web:2"), 'image web:1 → 2, args ["a"] → ["b"]'),
+        ({"rules": [{"host": "a"}]}, {"rules": [{"host": "b"}]}, "rules[0].host a → b"),
         (env(A="1"), env(A="2"), "env[A] 1 → 2"),
         (env(A="1", B="2"), env(A="1"), "env[B] removed (was 2)"),
         (config_map(f="a\nt=5\nz"), config_map(f="a\nt=1\nz"), "data.f t=5 → t=1"),
@@ -52,6 +53,7 @@ def test_the_field_at_fault_comes_first():
     "make",
     [
         lambda value: env(DB_PASSWORD=value),
+        lambda value: app(env=[{"name": "TOKEN", "value": value}, {"name": "TOKEN"}]),
         lambda value: app(args=["--token", value]),
         lambda value: app(args=[f"--password={value}"]),
         lambda value: config_map(url=f"postgres://app:{value}@db/shop"),
