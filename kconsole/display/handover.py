@@ -12,6 +12,7 @@ from kconsole.display.lines import Line, indented, line, text_of
 from kconsole.display.markdown import fenced
 from kconsole.display.problems import summary
 from kconsole.display.timeline import (
+    BEFORE_IT,
     clock,
     coverage_sentences,
     entry_line,
@@ -77,9 +78,7 @@ def _problem_lines(problem: Problem, observations: Sequence[Observation]) -> Ite
     more = len(affected) - _MAX_AFFECTED
     sections = {
         "Log": [line(problem.log)] if problem.log else [],
-        "The change before it, which need not be its cause": (
-            [entry_line(change)] if change and change.action is not Action.CREATE else []
-        ),
+        BEFORE_IT: ([entry_line(change)] if change and change.action is not Action.CREATE else []),
         "Breaks": list(map(line, affected[:_MAX_AFFECTED] + [f"and {more} more"] * (more > 0))),
         "Evidence": list(map(line, problem.evidence)),
         "Known fix": [line(problem.fix.description)] if problem.fix else [],
@@ -103,13 +102,14 @@ def _ended(timeline: Timeline, every: Sequence[Observation]) -> Iterator[str]:
         yield f"## No longer wrong: {pluralize(len(ends), 'problem')}"
     for end in ends[-_MAX_DIFFS:]:
         start = _start_of(end.address, every, end.time)
-        lines = [line(end.summary)]
+        # Its end has the latest evidence, and its start the change that came first.
+        known = replace(end, preceded_by=(start and start.preceded_by) or end.preceded_by)
+        lines = [line(end.summary), *observation_lines(known)]
         if start is None:
             yield f"### Until {clock(end.time)}"
         else:
             lasted = format_age(end.time - start.time)
             yield f"### From {clock(start.time)} to {clock(end.time)} ({lasted})"
-            lines += observation_lines(start)
             during = (each for each in every if start.time - 60 <= each.time <= end.time)
             lines += _last_lines({end.address}, during)
         yield _block(lines)

@@ -21,6 +21,7 @@ from kconsole.model.timeline import (
     Timeline,
 )
 
+BEFORE_IT = "The change before it, which need not be its cause"
 _SIGNS = {
     Sign.PROBLEM_BEGAN: ("problem began", TextStyle.BAD),
     Sign.PROBLEM_SEEN: ("problem first seen", TextStyle.BAD),
@@ -69,7 +70,7 @@ def what_happened(entry: Entry) -> str:
         return f"{verb} for {format_age(max(1, entry.end - entry.start))}"
     if isinstance(entry, Observation):
         address = entry.address
-        summary = entry.summary.removeprefix(f"{address} ")
+        summary = entry.summary.removeprefix(f"{address.kind} {address.scoped_name} ")
         return (
             summary if entry.sign is Sign.CONTAINER_DIED else f"{_SIGNS[entry.sign][0]}: {summary}"
         )
@@ -111,6 +112,9 @@ def coverage_sentences(timeline: Timeline) -> list[str]:
     sentences = [text for each in timeline.coverage for text in _coverage_sentences(each)]
     if sentences:
         sentences.append(f"Of any other time or kind, {_UNRECORDED}.")
+        sentences.append(
+            "What controllers make or write, such as a Deployment's pods, is left out."
+        )
     else:
         sentences.append(f"Nothing was recorded, so {_UNRECORDED}.")
     return [*sentences, *timeline.caveats]
@@ -163,7 +167,9 @@ def observation_lines(observation: Observation) -> list[Line]:
     is_death = observation.sign is Sign.CONTAINER_DIED
     if is_death and not observation.quoted:
         return [line(("Its last lines could not be read, or were not stored.", TextStyle.MUTED))]
+    before = observation.preceded_by
     sections = {
+        BEFORE_IT: (f"{clock(before[0])}  {before[1]}",) if before else (),
         "Breaks": observation.details,
         "Last lines" if is_death else "Evidence": observation.quoted,
     }

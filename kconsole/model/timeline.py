@@ -149,6 +149,8 @@ class Observation:
     """What a problem breaks."""
     quoted: tuple[str, ...] = ()
     """A problem's evidence, or a container's last lines."""
+    preceded_by: tuple[float, str] | None = None
+    """The time of the change that came before a problem, and that change in words."""
     may_be_stored: bool = True
     """False where `quoted` was not checked against every Secret that it could hold."""
 

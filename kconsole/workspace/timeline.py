@@ -143,7 +143,12 @@ def _changes(records: Records, scope: str) -> Iterator[RecentChange]:
 
 
 def _tells_of(run: RecentChange, kept: RecentChange) -> bool:
+    """Tell whether what the cluster keeps of a write is that of a run's."""
     delay = kept.time - run.time
+    if kept.app or run.action not in (kept.action, Action.REPLACE):
+        return False
+    if kept.values and not _agree(run, kept):
+        return False
     if kept.writer.startswith(_OWN_WRITER):
         return -_CLOCK_SKEW_SECONDS <= delay <= _LONGEST_RUN_SECONDS
     return kept.writer in ("", _CHARTS_WRITER) and abs(delay) <= _SAME_MOMENT_SECONDS

@@ -83,7 +83,9 @@ class TimelinePage(PreviewListPage):
         if self.timeline:
             sentences = display.coverage_sentences(self.timeline)
             lines = [each for text in sentences for each in (line(text), ())]
-            self.app.push_screen(TextPage("Covered", "What the timeline covers", lines))
+            page = TextPage("Covered", "What the timeline covers", lines)
+            page.namespace_label = self.namespace_label
+            self.app.push_screen(page)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         entry, undo_key = self.entries[row.address], self.app.key_label("reverse_change", "u")

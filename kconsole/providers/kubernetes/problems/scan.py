@@ -97,11 +97,12 @@ class Scanner:
         assert self._recorder is not None
         self._is_recording, self._watches_all = True, all_kinds
         async with aclosing(self.follow(report_on, lambda _: not light, light=light)) as reports:
-            async for report in reports:
+            async for found in reports:
+                report = await self._with_changes(found)
                 self._recorder.observer.note_report(
                     report, self.survey.namespace, light=light, is_current=not self._broken
                 )
-                yield await self._with_changes(report)
+                yield report
 
     async def follow(
         self, view: View[T], also_list: Callable[[Source], bool], *, light: bool = False

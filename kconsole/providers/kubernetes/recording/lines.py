@@ -56,6 +56,7 @@ class _Observation(_Line, tag="observation"):
     scopes: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
     quoted: tuple[str, ...] = ()
+    preceded_by: tuple[float, str] | None = None
 
 
 class SpanLine(_Line, tag="span"):
@@ -108,6 +109,7 @@ def entry_line(entry: Recordable) -> msgspec.Struct:
             scopes=entry.scopes,
             details=entry.details,
             quoted=entry.quoted if entry.may_be_stored else (),
+            preceded_by=entry.preceded_by,
         )
     assert isinstance(entry.values, Versions), "only a recorded change is stored"
     before, after = (
@@ -138,7 +140,11 @@ def parsed(text: bytes, server: str) -> Recordable | SpanLine | Alive | None:
     address = Address(server, line.group, line.kind, line.namespace, line.name)
     if isinstance(line, _Observation):
         return Observation(
-            line.time, address, line.sign, line.summary, line.scopes, line.details, line.quoted
+            *(line.time, address, line.sign, line.summary),
+            scopes=line.scopes,
+            details=line.details,
+            quoted=line.quoted,
+            preceded_by=line.preceded_by,
         )
     before, after = (
         Version(bytes(each.content), bytes(each.undo_data)) if each else None

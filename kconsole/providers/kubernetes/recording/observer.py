@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kconsole.model.body import Body
+from kconsole.model.change import Action
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.problem import Problem, ProblemReport
 from kconsole.model.state import Address
@@ -73,7 +74,7 @@ class Observer:
                 light or bool(known and known.by_light_scan),
             )
             if not known:
-                self._recording.add(as_observation(problem, now, self._ended_at.get(subject, 0)))
+                self._recording.add(_start_of(problem, now, self._ended_at.get(subject, 0)))
         for subject in [each for each in self._open if each not in found] if is_current else ():
             problem, _, by_light_scan = self._open[subject]
             scopes = _scopes_of(problem)
@@ -83,8 +84,7 @@ class Observer:
                 self._ended_at[subject] = now
                 # A node, say, may be as broken as before, and only touch this namespace no more.
                 where = f"as far as {scope} goes, " if scope not in ("", subject.scope) else ""
-                summary = where + problem.message
-                self._recording.add(Observation(now, subject, Sign.PROBLEM_ENDED, summary, scopes))
+                self._recording.add(_about(problem, now, Sign.PROBLEM_ENDED, where))
 
     def note_pod(self, pod: Body, clock_offset: float) -> None:
         """Start to read the last lines of each container that has just died."""
@@ -132,18 +132,27 @@ class Observer:
         self._recording.add(death)
 
 
-def as_observation(problem: Problem, now: float, last_ended: float) -> Observation:
+def _start_of(problem: Problem, now: float, last_ended: float) -> Observation:
     """Note a problem's start. A time from before it last ended is not that of this round."""
-    is_timed = last_ended < problem.since
-    affected = [f"{each.address} {each.symptom}" for each in problem.affects[:_MAX_AFFECTED]]
+    if last_ended < problem.since:
+        return _about(problem, min(problem.since + 0.999, now), Sign.PROBLEM_BEGAN)
+    return _about(problem, now, Sign.PROBLEM_SEEN)
+
+
+def _about(problem: Problem, time: float, sign: Sign, prefix: str = "") -> Observation:
+    change, preceded_by = problem.change, None
+    if change and change.action is not Action.CREATE:
+        by = f", by {change.writer}" if change.writer else ""
+        preceded_by = change.time, f"{change.subject}{by}: {change.summary}"
     return Observation(
-        min(problem.since + 0.999, now) if is_timed else now,
+        time,
         problem.subject,
-        Sign.PROBLEM_BEGAN if is_timed else Sign.PROBLEM_SEEN,
-        problem.message,
+        sign,
+        prefix + problem.message,
         _scopes_of(problem),
-        tuple(affected),
+        tuple(f"{each.address} {each.symptom}" for each in problem.affects[:_MAX_AFFECTED]),
         problem.evidence,
+        preceded_by,
         may_be_stored=False,  # Evidence quotes logs, which are masked only as far as rights allow.
     )
 

@@ -156,6 +156,7 @@ async def test_a_problem_names_the_change_to_its_field_and_outlives_its_pods(
         timeline = await timeline_when(workspace, ns, has(Sign.PROBLEM_ENDED))
     by_sign = {each.sign: each for each in timeline.observations}
     assert by_sign[Sign.PROBLEM_BEGAN].time < by_sign[Sign.PROBLEM_ENDED].time
+    assert by_sign[Sign.PROBLEM_BEGAN].preceded_by[1].endswith("memory 1Gi → 256Mi")
     assert "exited with 137 (OOMKilled)" in by_sign[Sign.CONTAINER_DIED].summary
     assert by_sign[Sign.CONTAINER_DIED].quoted
 

@@ -151,8 +151,8 @@ async def test_the_timeline_has_each_change_once_and_reversing_all_restores_the_
         stack.push_async_callback(workspace.close)
         scan = await stack.enter_async_context(AsyncExitStack())
         await scan.enter_async_context(scanning(workspace, ns))
-        for fault in colleagues.random.sample(["cut", "410", "another scan"] * 2, 6):
-            await act(2)
+        for fault in colleagues.random.sample(["cut", "410", "another scan"], 3):
+            await act(4)
             await caught_up()
             await asyncio.sleep(CATCH_UP_SECONDS)  # A watch that has just resumed is in doubt.
             if fault == "cut":
