@@ -56,20 +56,22 @@ def scalings(
     steps = sorted((s for event in ordered for s in _steps(event)), key=lambda each: each.time)
     uses = authorship.uses(workload, kept)
     for step in steps:
-        if not _is_scaling(step, steps, uses, kept):
+        use = _use_of(step, uses)
+        if use is None or any(_is_by(event, step, address.scope) for event in autoscaler_events):
             continue
-        if any(_is_by(event, step, address.scope) for event in autoscaler_events):
+        if step.new == 0 and _makes_room(step, steps, workload):
             continue
-        old, new = (Sighting.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
-        # None where Kubernetes itself has the last word on `replicas`, as an autoscaler does.
-        if found := declared_change(api.group_kind, old, new):
-            yield RecentChange(
-                step.time,
-                address,
-                _writer(workload, step, is_last=step is steps[-1]),
-                found.summary,
-                values=found.versions,
-            )
+        writer = _writer(workload, step, is_last=step is steps[-1])
+        others = [each for each in kept if each is not use.revision]
+        if any(_had_pods(each, step.time, steps) for each in others):
+            # The replicas were shared out, so this ReplicaSet's numbers are not the Deployment's.
+            if step.new == 0:
+                yield RecentChange(step.time, address, writer, "replicas scaled to 0")
+        elif step.new < step.old or not _may_end_a_rollout(step, use, steps):
+            old, new = (Sighting.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
+            # None where Kubernetes itself has the last word on `replicas`, as an autoscaler does.
+            if found := declared_change(api.group_kind, old, new):
+                yield RecentChange(step.time, address, writer, found.summary, values=found.versions)
 
 
 def _steps(event: Body) -> Iterator[_Step]:
@@ -85,36 +87,47 @@ def _steps(event: Body) -> Iterator[_Step]:
             yield _Step(time, name[1], int(old[1]) if old else 0, int(new[1]))
 
 
-def _is_scaling(
-    step: _Step, steps: Sequence[_Step], uses: Sequence[Use], kept: Sequence[KeptTemplate]
-) -> bool:
-    """Tell whether a step was the latest ReplicaSet's, and no other had pods or was shrinking."""
+def _use_of(step: _Step, uses: Sequence[Use]) -> Use | None:
+    """Return the revision that was the latest at a step, if the step was certainly that one's."""
     begun = [use for use in uses if (use.earliest or use.write.time) <= step.time]
     if not begun or begun[-1].revision.holder["metadata"]["name"] != step.replica_set:
-        return False
+        return None
     use, later = begun[-1], uses[len(begun) :]
-    is_first_step = step.new > step.old and step.time - use.write.time <= SAME_MOMENT_SECONDS
-    if step.time < use.write.time or is_first_step:
-        return False
     if later and later[0].number != use.number + 1:
-        return False  # A revision that is no longer kept may have been rolling out.
-    until = (later[0].earliest or later[0].write.time) if later else float("inf")
-    others = [s for s in steps if s.replica_set != step.replica_set and s.time < until]
-    if any(each.time > step.time for each in others):
+        return None  # A revision that is no longer kept may have been rolling out.
+    # A rollout's first step may come a moment before the write that is taken for its start.
+    is_next_rollout = later and later[0].write.time - step.time <= SAME_MOMENT_SECONDS
+    return use if use.write.time <= step.time and not is_next_rollout else None
+
+
+def _makes_room(step: _Step, steps: Sequence[_Step], workload: Body) -> bool:
+    """Tell whether a step to 0 may be that of a Recreate, which comes before the new ReplicaSet."""
+    if dig(workload, "spec", "strategy", "type") != "Recreate":
         return False
-    if not later and any(dig(k.holder, *_REPLICAS) for k in kept if k is not use.revision):
-        return False
-    if step.new < step.old:
+    following = steps[steps.index(step) + 1 :]
+    if following:
+        return following[0].replica_set != step.replica_set
+    return bool(dig(workload, *_REPLICAS))
+
+
+def _had_pods(revision: KeptTemplate, time: float, steps: Sequence[_Step]) -> bool:
+    """Tell whether a ReplicaSet wanted any pod at a time, or within a second of it."""
+    own = [each for each in steps if each.replica_set == revision.holder["metadata"]["name"]]
+    if following := next((each for each in own if each.time >= time - 1), None):
+        return following.old > 0 or following.time <= time + 1
+    return bool(dig(revision.holder, *_REPLICAS)) and revision.created <= time
+
+
+def _may_end_a_rollout(step: _Step, use: Use, steps: Sequence[_Step]) -> bool:
+    """Tell whether a step up could be a rollout's, which may come well after the old pods stop."""
+    if step.time - use.write.time <= SAME_MOMENT_SECONDS:
         return True
-    # The last step of a rollout may come well after the old pods were told to stop.
-    previous = next((each for each in reversed(steps[: steps.index(step)])), None)
-    if previous is None or previous.replica_set == step.replica_set:
-        return (
-            step.time - use.write.time > _ROLLOUT_TAIL_SECONDS
-            or not others
-            or (previous is not None and previous.new < previous.old)
-        )
-    return step.time - previous.time > _ROLLOUT_TAIL_SECONDS
+    earlier = [each for each in steps[: steps.index(step)] if each.time >= use.write.time - 1]
+    own = [each for each in earlier if each.replica_set == step.replica_set]
+    if any(each.new < each.old for each in own):
+        return False
+    stops = [each.time for each in earlier if each not in own]
+    return bool(stops) and step.time - stops[-1] <= _ROLLOUT_TAIL_SECONDS
 
 
 def _is_by(autoscaler_event: Body, step: _Step, namespace: str) -> bool:

@@ -169,6 +169,7 @@ def test_without_a_recording_a_rollback_and_a_scale_are_told_as_they_were(kconso
         time.sleep(1)  # The cluster's records have whole seconds.
         kubectl(*step)
     kubectl("rollout", "status", "deploy/web")
+    time.sleep(2)  # Any sooner, the last pods of the rollout leave its numbers in doubt.
     kubectl("scale", "deploy/web", "--replicas=0")
     kubectl.wait("deploy/web", "jsonpath={.status.observedGeneration}=5")
     for _ in range(50):
