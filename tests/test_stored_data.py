@@ -12,15 +12,20 @@ from kconsole.model.change import Action
 from kconsole.model.ready_when import ReadyWhen
 from kconsole.model.state import TargetRef
 from kconsole.providers.kubernetes.apply import undo
+from kconsole.providers.kubernetes.recording import files
 from kconsole.settings import Rule, config_folder, load_settings, state_folder
+from kconsole.workspace.timeline import read_timeline
 from tests.support.console import opened
 from tests.support.objects import config_map, deployment, file, job, secret, service, write
+from tests.support.recording import recorded, take_back
 from tests.support.releases import App, annotated
 
 RELEASED = Path(__file__).parent / "released/04f051f"
 """Files that this release wrote, or read, on the sandbox."""
 WITH_APPS = Path(__file__).parent / "released/68d4af0"
 """The same of the first release that had apps. Each app's `live.json` is its namespace."""
+WITH_RECORDING = Path(__file__).parent / "released/8493226"
+"""What the first `kconsole record` wrote of the namespace shop, on the sandbox."""
 
 HISTORY_FORMAT_1 = """
 {"format":1,"time":"2026-12-25T17:00:00.123456+00:00","title":"apply app.yaml"}
@@ -243,3 +248,31 @@ def test_a_released_aws_snapshot_plans_as_no_change_and_its_mark_still_masks(kco
     planned = kconsole("plan", WITH_APPS / "snapshot-aws.sls", "--exit-code", "-o", "json")
     assert planned.only["new_state"]["description"] == "(hidden)"
     aws.iam.delete_role(RoleName="released")
+
+
+async def test_a_recording_in_format_1_is_listed_and_its_changes_can_be_reversed(
+    workspace, kubectl, ns, monkeypatch
+):
+    monkeypatch.setattr(files, "MAX_AGE_SECONDS", 10**10)
+    folder = state_folder() / "recordings" / await (await workspace.targets.open()).identity()
+    for path in (WITH_RECORDING / "recording").iterdir():
+        write(folder / path.name, path.read_text().replace("shop", ns))
+    kubectl.create(config_map(mode="new", later="kept"))
+    timeline = await read_timeline(workspace, ns)
+    changes = recorded(timeline)
+    assert [(each.writer, each.summary, each.can_be_reversed) for each in changes] == [
+        ("kubectl-patch", "data.mode old → new", True),
+        ("kubectl-patch", "written; its values are not read", False),
+        ("kubectl-set", "image web:1 → crash", True),
+        ("kubectl", "image web:crash → 1", True),
+        ("", "deleted", True),
+    ]
+    ended, died, began = timeline.observations
+    assert (ended.sign, began.sign) == ("problem-ended", "problem-began")
+    assert died.quoted[-1].startswith("fatal: ") and "web:1 → crash" in began.preceded_by[1]
+    (coverage,) = timeline.coverage
+    assert (len(coverage.kinds), coverage.gaps, timeline.caveats) == (24, (), [])
+    await take_back(workspace, changes[0])
+    await take_back(workspace, changes[-1])
+    assert kubectl.get("cm/settings")["data"] == {"mode": "old", "later": "kept"}
+    assert kubectl.get("svc/web")["spec"]["selector"] == {"app": "web"}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import aclosing, asynccontextmanager, contextmanager
 
+from kconsole.model.change import Action
 from kconsole.model.consent import Approval, ConsentKind
 from kconsole.workspace.reversing import plan_reverse
 from kconsole.workspace.timeline import TimelineReader
@@ -55,7 +56,8 @@ async def take_back(workspace, change, **options):
     """Reverse a change, agreeing to overwrite others, and return the plan."""
     plan = await plan_reverse(workspace, change, **options)
     assert not plan.errors, (change, [each.error for each in plan.errors])
-    run = workspace.run(plan, frozenset({Approval(ConsentKind.FORCE)}), wait=False)
+    must_be_gone = change.action is Action.CREATE
+    run = workspace.run(plan, frozenset({Approval(ConsentKind.FORCE)}), wait=must_be_gone)
     assert all(result.ok for result in await results_of(run))
     return plan
 

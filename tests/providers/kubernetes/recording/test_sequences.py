@@ -20,8 +20,8 @@ from tests.support.running import install_chart
 
 SEEDS = range(int(os.environ.get("KCONSOLE_TEST_SEEDS", "1")))
 PLURALS = ("deployments", "configmaps", "services", "secrets")
-LISTS = rf"GET \S+/({'|'.join(PLURALS)})\?limit=100$"
-WATCHES = rf"GET \S+/({'|'.join(PLURALS)})\?\S*watch=1"
+LIST = r"GET \S+/{}\?limit=100$"
+WATCH = r"GET \S+/{}\?\S*watch=1"
 MADE = {
     "deploy/web": deployment(replicas=0),
     "cm/settings": config_map(mode="0"),
@@ -142,7 +142,8 @@ async def test_the_timeline_has_each_change_once_and_reversing_all_restores_the_
     async def hold(match):
         """Cut every watch, and keep back the next such requests until the event is set."""
         released = threading.Event()
-        proxy.fail(match, released.wait, times=len(PLURALS))
+        for plural in PLURALS:
+            proxy.fail(match.format(plural), released.wait)
         proxy.cut_streams()
         await proxy.wait_until_fired()
         return released
@@ -156,13 +157,14 @@ async def test_the_timeline_has_each_change_once_and_reversing_all_restores_the_
             await caught_up()
             await asyncio.sleep(CATCH_UP_SECONDS)  # A watch that has just resumed is in doubt.
             if fault == "cut":
-                released = await hold(WATCHES)
+                released = await hold(WATCH)
                 stack.callback(released.set)
                 await act(3)
                 released.set()
             elif fault == "410":
-                proxy.fail(WATCHES, 410, times=len(PLURALS))
-                released, began = await hold(LISTS), time.time()
+                for plural in PLURALS:
+                    proxy.fail(WATCH.format(plural), 410)
+                released, began = await hold(LIST), time.time()
                 stack.callback(released.set)
                 before = colleagues.state
                 for _ in range(3):
