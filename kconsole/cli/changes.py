@@ -9,6 +9,8 @@ from kconsole.cli import options
 
 if TYPE_CHECKING:
     from kconsole.cli.session import Session
+    from kconsole.model.timeline import Timeline
+    from kconsole.workspace.workspace import Workspace
 
 
 @click.command()
@@ -26,7 +28,6 @@ def changes(since: float | None, **given: Any) -> int:
     from kconsole.display.handover import joined_markdown, timeline_markdown
     from kconsole.display.timeline import timeline_json, timeline_lines
     from kconsole.workspace.fleet import ask_each
-    from kconsole.workspace.timeline import read_timeline
 
     flags = options.Flags(**given)
     with open_session(flags) as session:
@@ -34,7 +35,7 @@ def changes(since: float | None, **given: Any) -> int:
         workspace.targets.expand_selection()
         reading = ask_each(
             workspace.targets,
-            lambda _, context: read_timeline(workspace.on(context), flags.namespace, since=start),
+            lambda _, context: _read(workspace.on(context), flags.namespace, start),
         )
         timelines, failures = session.run_async(reading)
     if flags.output == "markdown":
@@ -67,6 +68,24 @@ def record(**given: Any) -> int:
     return 0
 
 
+async def _read(workspace: "Workspace", scope: str, since: float) -> "Timeline":
+    """Read the timeline. A namespace that is gone may have one, but a misspelt one is an error."""
+    from kconsole.workspace.timeline import read_timeline
+
+    timeline = await read_timeline(workspace, scope, since=since)
+    if not (timeline.changes or timeline.observations):
+        await _check_namespace(workspace, scope)
+    return timeline
+
+
+async def _check_namespace(workspace: "Workspace", scope: str) -> None:
+    from kconsole.model.explorer import HasDiscovery
+
+    target = await workspace.targets.open()
+    if scope and isinstance(target, HasDiscovery):
+        await target.check_scope(scope)
+
+
 async def _record_until_stopped(session: "Session") -> None:
     import asyncio
     import signal
@@ -88,17 +107,19 @@ async def _record(session: "Session") -> None:
     from kconsole.cli.printing import print_lines, print_message
     from kconsole.display.timeline import clock, entry_json, entry_line, recording_status
     from kconsole.model.coverage import coverage_of
-    from kconsole.model.explorer import HasDiscovery
+    from kconsole.model.errors import TargetError
     from kconsole.workspace.timeline import past_of
 
     target, scope = await session.workspace.targets.open(), session.flags.namespace
-    if scope and isinstance(target, HasDiscovery):
-        await target.check_scope(scope)
+    await _check_namespace(session.workspace, session.flags.namespace)
     past, said = past_of(target), ""
     async with aclosing(past.record(scope)) as batches:
         async for entries in batches:
-            status = recording_status(coverage_of((await past.recorded()).spans, scope, ()))
-            if status != said:
+            coverage = coverage_of((await past.recorded()).spans, scope, ())
+            if not (coverage or said):
+                where = scope or "any namespace"
+                raise TargetError(f"Nothing can be recorded: no kind can be watched in {where}.")
+            if (status := recording_status(coverage)) != said:
                 print_message(f"{clock(time.time())}  {target.label}: {(said := status)}")
             if session.flags.output == "json":
                 for entry in entries:

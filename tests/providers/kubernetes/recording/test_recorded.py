@@ -156,6 +156,7 @@ async def test_a_problem_names_the_change_to_its_field_and_outlives_its_pods(
         timeline = await timeline_when(workspace, ns, has(Sign.PROBLEM_ENDED))
     by_sign = {each.sign: each for each in timeline.observations}
     assert by_sign[Sign.PROBLEM_BEGAN].time < by_sign[Sign.PROBLEM_ENDED].time
+    assert by_sign[Sign.PROBLEM_BEGAN].preceded_by[1].endswith("memory 1Gi → 256Mi")
     assert "exited with 137 (OOMKilled)" in by_sign[Sign.CONTAINER_DIED].summary
     assert by_sign[Sign.CONTAINER_DIED].quoted
 
@@ -168,6 +169,7 @@ def test_without_a_recording_a_rollback_and_a_scale_are_told_as_they_were(kconso
         time.sleep(1)  # The cluster's records have whole seconds.
         kubectl(*step)
     kubectl("rollout", "status", "deploy/web")
+    time.sleep(2)  # Any sooner, the last pods of the rollout leave its numbers in doubt.
     kubectl("scale", "deploy/web", "--replicas=0")
     kubectl.wait("deploy/web", "jsonpath={.status.observedGeneration}=5")
     for _ in range(50):
