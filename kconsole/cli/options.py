@@ -252,7 +252,7 @@ writer = _combine(
     click.option(
         "--settle",
         type=DURATION,
-        help="How long all must stay well once it is ready (0, or 15s with --undo-on-failure).",
+        help="How long all must stay well (0; 15s with --undo-on-failure, and between clusters).",
     ),
     flag("--skip-errors", help="Leave out what has an error or cannot be undone; run the rest."),
     consents,

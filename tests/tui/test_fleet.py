@@ -22,7 +22,8 @@ from tests.support.objects import config_map, deployment, file, secret, service,
 from tests.tui.test_random_keys import SINGLE_KEYS
 
 SEEDS = int(os.environ.get("KCONSOLE_TEST_SEEDS", "1"))
-KEYS = 400 if "KCONSOLE_TEST_SEEDS" in os.environ else 130
+STEPS = ["change"] * 5 + ["command", "death", "return"] * 2 + ["key"] * 30
+ROUNDS = 4 if "KCONSOLE_TEST_SEEDS" in os.environ else 1
 
 
 @pytest.fixture
@@ -230,22 +231,22 @@ async def test_random_keys_never_write_off_the_plan_nor_to_a_read_only_cluster(
     monkeypatch.setattr(PlanScreen, "action_apply", note_plan)
     objects = [deployment(name) for name in ("cart", "db", "web")]
     kubectl.apply(*objects, config_map(a="1"), service())
-    dice, pressed, deaths = random.Random(seed), 0, 0
+    dice = random.Random(seed)
     # Nothing here may leave the test's namespace, in which it may do anything.
     user = limited(kubectl, "*", "deployments,replicasets,pods,events,configmaps,services")
     fleet.use_token_of(user)
     async with opened(context="*") as ui:
-        while pressed < KEYS:
-            roll, pressed = dice.random(), pressed + 1
-            if roll < 0.10:
+        await ui.until("Deployments  9", "● live")
+        await ui.keys("G", "r")
+        await ui.apply()
+        for step in dice.sample(STEPS * ROUNDS, len(STEPS) * ROUNDS):
+            if step == "change":
                 await change_some_rows()
-                pressed += 8
-            elif roll < 0.14:
+            elif step == "command":
                 await ui.keys("escape", "y", ":", *dice.choice(COMMANDS), "enter")
-            elif roll < 0.17:
+            elif step == "death":
                 fleet.kill(dice.choice(list(fleet.proxies)), dice.choice([401, 500]))
-                deaths += 1
-            elif roll < 0.23:
+            elif step == "return":
                 for name in fleet.proxies:
                     fleet.revive(name)
                 kubectl.apply(*objects)
@@ -254,4 +255,4 @@ async def test_random_keys_never_write_off_the_plan_nor_to_a_read_only_cluster(
             assert ui.app.is_running, ui.app.exit_messages
             check_writes()
     check_writes()
-    assert deaths and fleet.written_to
+    assert "us" in fleet.written_to
