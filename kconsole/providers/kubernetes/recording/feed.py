@@ -37,6 +37,7 @@ _HAND_OVER_SECONDS = 60
 """For how long after one scan's watch has stopped, the next scan's goes on from there."""
 _SILENCE_SECONDS = 60
 """The server ends each watch sooner, so after a longer silence this machine has been asleep."""
+_MOMENT = 0.001
 _LATE_SECONDS = 5
 """An event that arrives within so long of its write is given the time of its arrival."""
 
@@ -104,7 +105,7 @@ class Feed:
         """Where the last scan's watch stopped, if this one goes on from there."""
         self._certain_at = 0.0
         """The last moment at which nothing had been missed."""
-        self._heard_at = 0.0
+        self._listed_at = self._heard_at = 0.0
         self._catching_up_until = 0.0
         """OPEN while a watch has yet to open."""
         self._span: int | None = None
@@ -151,7 +152,8 @@ class Feed:
         for name in dict.fromkeys((*within, *self._listed)):
             if not self._continues(name[0]):
                 self._compare(name, now)
-        self._listed, self._certain_at, self._heard_at = {}, now, now
+        self._listed = {}
+        self._listed_at = self._certain_at = self._heard_at = now
         self._catching_up_until = OPEN
         if self._continued:
             narrower = self._continued.scope or source.scope
@@ -180,7 +182,10 @@ class Feed:
     def _break_off(self) -> None:
         """End what is covered at the last moment that is certain, as when the watch breaks."""
         if self._span is not None:
-            self._recording.end_span(self._span, self._certain_at)
+            # A kind that was idle from its list to the break still counts as watched until then.
+            has_opened = self._bridge is None and self._catching_up_until != OPEN
+            end = max(self._certain_at, self._listed_at + _MOMENT if has_opened else 0)
+            self._recording.end_span(self._span, end)
             if self._bridge is None:
                 self._state.known_at[self._source.namespace] = self._certain_at
         if self._bridge is not None:

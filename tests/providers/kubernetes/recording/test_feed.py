@@ -78,7 +78,7 @@ def script(monkeypatch):
 
 def test_a_resumed_watch_leaves_no_gap_but_the_time_of_what_it_missed_is_a_range(script):
     script.tell(110, watch.WatchFailed(TargetError("cut")))
-    assert script.covered() == []
+    assert script.covered() == [(100, 100.001)]
     script.tell(130, watch.WatchResumed())
     script.event(130, "DELETED", settings(6, "a"))
     assert (script.changes, script.covered()) == ([("deleted", 100, 130, False)], [(100, OPEN)])
