@@ -113,15 +113,20 @@ class Table(Scrolling):
         self._on_move()
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
-        """Add, replace and drop rows, and redraw only if that can be seen."""
-        extents, length = list(self.rows.extents), len(self.rows.shown)
+        """Add, replace and drop rows, and redraw only the lines on which that can be seen."""
+        extents, length, current = list(self.rows.extents), len(self.rows.shown), self.current
         self.rows.update(rows, gone)
-        if (
-            extents != self.rows.extents
-            or length != len(self.rows.shown)
-            or self._visible_rows() != self._drawn
-        ):
+        visible = self._visible_rows()
+        keeps_layout = (extents, length) == (self.rows.extents, len(self.rows.shown))
+        is_on_tracked = self.rows.line_of(self.tracked_address) in (None, self.cursor)
+        keeps_cursor = is_on_tracked and current == self.current
+        if not (keeps_layout and keeps_cursor and len(visible) == len(self._drawn)):
             self.redraw()
+            return
+        for number, (row, drawn) in enumerate(zip(visible, self._drawn, strict=True)):
+            if row != drawn:
+                self.refresh_line(self.scroll_offset.y + self.header_height + number)
+        self._drawn = visible
 
     def judge_by(self, report: ProblemReport) -> None:
         """Mark the rows by the problems in this report."""

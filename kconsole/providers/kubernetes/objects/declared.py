@@ -121,9 +121,12 @@ def declared_change(
         return None
     action, writers, changed = found
     versions = _masked(kind, old, new)
+    is_masked = versions != _plain(old, new)
     summary = {Action.CREATE: "created", Action.DELETE: "deleted"}.get(action, "")
     if not summary:
-        shown = [each for each in _differences(kind, *versions.diff) if _is_in(each, changed)]
+        shown = changed
+        if is_masked:
+            shown = [each for each in _differences(kind, *versions.diff) if _is_in(each, changed)]
         summary = summarize(shown) or ("changed" if changed else "written")
         summary += "; its values are not read" if kind in NEVER_READ else ""
     earlier = [each.entry for each in old.managers] if old else []
@@ -133,7 +136,7 @@ def declared_change(
         sorted({each.name for each in writers}),
         summary,
         versions,
-        _why_irreversible(kind, action, versions, is_masked=versions != _plain(old, new)),
+        _why_irreversible(kind, action, versions, is_masked=is_masked),
         max(map(parse_time, times), default=0),
     )
 
