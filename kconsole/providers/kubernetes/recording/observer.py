@@ -8,12 +8,15 @@ from typing import NamedTuple
 from kconsole.model.body import Body
 from kconsole.model.change import Action
 from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.masking import values_at
 from kconsole.model.problem import Problem, ProblemReport
 from kconsole.model.state import Address
 from kconsole.model.timeline import Observation, Sign
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.objects.fields import is_terminating, time_in
 from kconsole.providers.kubernetes.objects.relations import workload_of
+from kconsole.providers.kubernetes.objects.secrets import marked_values
 from kconsole.providers.kubernetes.recording.memory import Recording
 from kconsole.providers.kubernetes.status.container import Container, containers_with_status
 from kconsole.providers.kubernetes.status.pod_log import (
@@ -116,6 +119,8 @@ class Observer:
                         secrets = await secrets_of(self._cluster, pod, needs_all=True)
                     except ForbiddenError:
                         secrets, is_checked = await secrets_of(self._cluster, pod), False
+                    marked = await inherited_secret_paths(self._cluster, pod)
+                    secrets |= values_at(marked, pod) | marked_values([pod])
                     lines = as_shown(tail, secrets)
         ref, end = workload_of(pod), container.last_end
         why = f" ({end['reason']})" if end.get("reason") not in (None, "Error") else ""

@@ -1,6 +1,7 @@
 """Gives one cluster's scans their feeds, and joins what they record with what is on the disk."""
 
 import asyncio
+import os
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -111,7 +112,7 @@ class Recorder:
     async def _read_stored(self) -> Records:
         async with self._reading:
             if self._reader is None:
-                if not await asyncio.to_thread(_root().is_dir):
+                if not await asyncio.to_thread(os.path.isdir, _root()):
                     return Records()
                 try:
                     folder = _root() / await self._cluster.identity()

@@ -9,13 +9,21 @@ import pytest
 from kconsole.model.change import Action
 from kconsole.model.consent import ConsentKind
 from kconsole.model.errors import InputError
+from kconsole.model.selection import Selection
 from kconsole.model.timeline import Sign
 from kconsole.providers.kubernetes.recording.feed import CATCH_UP_SECONDS
 from kconsole.workspace.reversing import plan_reverse
 from kconsole.workspace.timeline import read_timeline
+from kconsole.workspace.workspace import Workspace
+from tests.support.console import opened
+from tests.support.kubectl import limited
 from tests.support.objects import claim, config_map, definition, deployment, obj, pod, secret
 from tests.support.recording import recorded, scanning, take_back, timeline_when
 from tests.support.running import edit, results_of
+
+
+def has(sign):
+    return lambda timeline: sign in [each.sign for each in timeline.observations]
 
 
 async def changes_until(workspace, ns, summary):
@@ -118,22 +126,43 @@ async def test_a_reverse_keeps_later_changes_and_asks_as_an_undo_does(workspace,
     ids=["argo", "flux"],
 )
 async def test_what_would_put_a_change_back_is_named_or_suspended_first(
-    group, kind, spec, marks, suspended, workspace, kubectl, ns, request
+    group, kind, spec, marks, suspended, kubectl, ns, request
 ):
     name = f"{kind.lower()}s.{group}"
     kubectl.create(definition(group, kind), config_map("settings", marks(ns), mode="old"))
     request.addfinalizer(lambda: kubectl("delete", f"crd/{name}"))
     kubectl.wait(f"crd/{name}", "condition=Established")
     kubectl.create(obj(f"{group}/v1", kind, "shop", spec=spec))
-    async with scanning(workspace, ns):
+    async with opened(namespace=ns, size=(200, 45)) as ui:
+        await ui.go("changes", "recorded since")
         kubectl.patch("cm/settings", {"data": {"mode": "new"}})
-        (change,) = await changes_until(workspace, ns, "data.mode old → new")
-    (alone,) = (await plan_reverse(workspace, change)).changes
-    assert [f"by {kind.lower()} {ns}/shop" in each.text for each in alone.notes] == [True]
-    plan = await take_back(workspace, change, suspend=True)
-    assert [each.state.address.kind for each in plan.changes] == [kind, "ConfigMap"]
+        await ui.keys("/", "'old new'", "enter")
+        await ui.until("data.mode old → new")
+        await ui.keys("u")
+        await ui.until("can put this change back")
+        await ui.keys("down", "enter")
+        await ui.until("1 to update", f"keeps it, by {kind.lower()} {ns}/shop")
+        await ui.keys("escape", "u")
+        await ui.until(f"Suspend {kind.lower()} {ns}/shop")
+        await ui.keys("enter")
+        await ui.apply("2 to update")
     assert kubectl.get(f"{name}/shop")["spec"] == suspended
     assert kubectl.get("cm/settings")["data"] == {"mode": "old"}
+
+
+async def test_last_lines_are_masked_or_else_kept_from_the_disk(kubectl, ns):
+    variable = {"name": "FILE", "valueFrom": {"secretKeyRef": {"name": "login", "key": "file"}}}
+    kubectl.create(secret(file="/etc/app/config"))  # The sandbox's crash names that file.
+    kubectl.create(deployment(image="web:crash", container={"env": [variable]}))
+    found = []
+    for kubeconfig in ("", limited(kubectl, "get,list,watch", "pods,pods/log")):
+        workspace = Workspace(Selection(namespace=ns, kubeconfig=str(kubeconfig)))
+        async with scanning(workspace, ns):
+            timeline = await timeline_when(workspace, ns, has(Sign.CONTAINER_DIED))
+        await workspace.close()
+        (death,) = (each for each in timeline.observations if each.sign is Sign.CONTAINER_DIED)
+        found.append(("/etc/app/config" in death.quoted[-1], death.may_be_stored))
+    assert found == [(False, True), (True, False)]
 
 
 async def test_a_problem_names_the_change_to_its_field_and_outlives_its_pods(
@@ -145,9 +174,6 @@ async def test_a_problem_names_the_change_to_its_field_and_outlives_its_pods(
         kubectl("set", "resources", "deploy/web", "--limits=memory=256Mi")
         kubectl("set", "image", "deploy/web", "app=web:oom")  # The sandbox goes by the tag.
         kubectl("rollout", "resume", "deploy/web")
-
-        def has(sign):
-            return lambda found: sign in [each.sign for each in found.observations]
 
         await timeline_when(workspace, ns, lambda _: reports[-1].found)
         assert reports[-1].found[0].change.summary == "resources.limits.memory 1Gi → 256Mi"
