@@ -20,7 +20,7 @@ from kconsole.sandbox import binaries
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.workspace.workspace import Workspace
 from tests.support import programs
-from tests.support.aws import Aws
+from tests.support.aws import Aws, running_emulator
 from tests.support.kubectl import Kubectl, kubeconfig
 from tests.support.proxy import FaultyProxy
 
@@ -53,10 +53,12 @@ collect_ignore = ["node"]  # scripts/test-node names that folder.
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark each test whose fixtures need a sandbox, so `-m "not cluster"` is the quick tier."""
+    """Mark each test whose fixtures need a sandbox or an emulator. The rest are the quick tier."""
     for item in items:
         if {"tools", "shared_sandbox", "node"} & set(item.fixturenames):
             item.add_marker("cluster")
+        if {"aws_emulator", "ministack"} & set(item.fixturenames):
+            item.add_marker("emulator")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -67,7 +69,7 @@ def pytest_runtest_protocol(item):
     also reaches the processes that the test starts, and a hook reaches fixtures of every scope.
     """
     with pytest.MonkeyPatch.context() as patch:
-        if not item.get_closest_marker("cluster"):
+        if not (item.get_closest_marker("cluster") or "ministack" in item.fixturenames):
             patch.setenv("XDG_CACHE_HOME", f"{os.devnull}/only-for-tests-marked-cluster")
             patch.delenv("KCONSOLE_SANDBOX_BINARIES", raising=False)
         return (yield)
@@ -235,9 +237,20 @@ def proxy(cluster):
         yield running
 
 
+@pytest.fixture(scope="session")
+def aws_emulator():
+    """Start the sandbox's AWS emulator by itself, and return the variables that lead to it."""
+    with running_emulator() as variables:
+        yield variables
+
+
 @pytest.fixture
-def aws(cluster):
-    """Return the sandbox's simulated AWS account, and clean it up afterwards."""
+def aws(aws_emulator, request, monkeypatch):
+    """Return a simulated AWS account, and clean it up afterwards. It starts no Kubernetes."""
+    if "cluster" in request.fixturenames:  # First, since it sets the variables of its own emulator.
+        request.getfixturevalue("cluster")
+    for key, value in aws_emulator.items():
+        monkeypatch.setenv(key, value)
     account = Aws()
     yield account
     account.clean_up()

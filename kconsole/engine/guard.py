@@ -21,7 +21,7 @@ QUESTIONS = {
     ConsentKind.PARTIAL_UNDO: "Not all of it can be undone. Undo the rest?",
     ConsentKind.REPLACE_BY_NAME: "Replace {name}? What it holds cannot come back.",
     ConsentKind.DELETE_BY_NAME: "Delete {name}?",
-    ConsentKind.UPGRADE: "Force the upgrade of {name}?",
+    ConsentKind.UPGRADE: "Force {name} past EKS's insights?",
     ConsentKind.ROLLBACK: "Roll back {name}?",
     ConsentKind.OWN_ACCESS: "Remove your own access?",
     ConsentKind.CRD_FIELDS: "Drop fields from stored objects?",

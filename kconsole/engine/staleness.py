@@ -40,7 +40,8 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
         if previewed.verified and (moved := moved_references(previewed, fresh)):
             return f"{format_paths(moved)} changed"
         # A controller may make an object along with its namespace, as it does the default account.
-        if fresh.action is Action.CREATE or (fresh.action is Action.UPDATE and in_new_parent):
+        may_exist = in_new_parent or previewed.may_find_it_made
+        if fresh.action is Action.CREATE or (fresh.action is Action.UPDATE and may_exist):
             return ""
         return "someone else has created it"
     if fresh.action is Action.CREATE:

@@ -53,6 +53,15 @@ POD_IDENTITY = Kind(
     title="Pod identities",
     scope_title="CLUSTER",
 )
+FARGATE_PROFILE = Kind(
+    "aws.eks.fargate_profile",
+    "eks",
+    "FargateProfile",
+    "eksfargateprofiles",
+    ("eksfargateprofiles", "fargateprofiles", "fargateprofile", "fargate"),
+    title="Fargate profiles",
+    scope_title="CLUSTER",
+)
 ROLE = Kind("aws.iam.role", "iam", "Role", "iamroles", ("iamroles", "iamrole"), title="IAM roles")
 ATTACHMENT = Kind(
     "aws.iam.role_policy_attachment",
@@ -62,6 +71,39 @@ ATTACHMENT = Kind(
     ("iamattachments",),
     title="Policy attachments",
     scope_title="ROLE",
+)
+POLICY = Kind(
+    "aws.iam.policy",
+    "iam",
+    "Policy",
+    "iampolicies",
+    ("iampolicies", "iampolicy"),
+    title="IAM policies",
+)
+ROLE_POLICY = Kind(
+    "aws.iam.role_policy",
+    "iam",
+    "RolePolicy",
+    "iamrolepolicies",
+    ("iamrolepolicies", "iamrolepolicy"),
+    title="Inline policies",
+    scope_title="ROLE",
+)
+OIDC_PROVIDER = Kind(
+    "aws.iam.open_id_connect_provider",
+    "iam",
+    "OidcProvider",
+    "iamoidcproviders",
+    ("iamoidcproviders", "oidcproviders", "oidcprovider"),
+    title="OIDC providers",
+)
+LAUNCH_TEMPLATE = Kind(
+    "aws.ec2.launch_template",
+    "ec2",
+    "LaunchTemplate",
+    "ec2launchtemplates",
+    ("ec2launchtemplates", "launchtemplates", "launchtemplate"),
+    title="Launch templates",
 )
 SUBNET = Kind(
     "aws.ec2.subnet",
@@ -73,5 +115,15 @@ SUBNET = Kind(
     scope_title="VPC",
 )
 
-CLUSTER_PARTS = (ADDON, NODEGROUP, ACCESS_ENTRY, POD_IDENTITY)
-KINDS = (*CLUSTER_PARTS, CLUSTER, ROLE, ATTACHMENT, SUBNET)
+CLUSTER_PARTS = (ADDON, NODEGROUP, ACCESS_ENTRY, POD_IDENTITY, FARGATE_PROFILE)
+KINDS = (
+    *CLUSTER_PARTS,
+    CLUSTER,
+    ROLE,
+    ATTACHMENT,
+    POLICY,
+    ROLE_POLICY,
+    OIDC_PROVIDER,
+    SUBNET,
+    LAUNCH_TEMPLATE,
+)

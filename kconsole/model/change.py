@@ -122,6 +122,8 @@ class Change(Generic[WriteT]):
     write_options: tuple[WriteOption, ...] = ()
     destructive: bool = False
     """Whether it can destroy other resources, which a run then looks at again before it writes."""
+    may_find_it_made: bool = False
+    """For a create, whether the target may make the resource first, after an earlier change."""
     takes_over: bool = False
     """Whether it moves the resource from another tool or app, which no diff need show."""
     health: Health | None = None

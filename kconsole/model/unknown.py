@@ -29,6 +29,11 @@ def has_unknown(node: Any) -> bool:
     return isinstance(node, Unknown)
 
 
+def known_text(value: object) -> str:
+    """Return a text; empty if there is none, or if it is known only after the apply."""
+    return value if isinstance(value, str) and not isinstance(value, Unknown) else ""
+
+
 def unknown_paths(node: Any) -> list[list[str | int]]:
     """Find the placeholders in a value, each by keys and list positions, which JSON can hold."""
     if isinstance(node, dict | list) and has_unknown(node):

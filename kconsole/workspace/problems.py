@@ -10,9 +10,13 @@ from kconsole.model.explorer import HasProblems
 from kconsole.model.problem import ProblemReport, not_checked
 from kconsole.model.state import TargetRef
 from kconsole.tasks import start_task
+from kconsole.workspace import identity
 from kconsole.workspace.targets import Targets
 
 _CLUSTER = TargetRef()
+_IDENTITY = TargetRef("identity")
+"""Stands, among the targets, for what only the cluster and AWS together show."""
+_IDENTITY_SECONDS = 60
 _RETRY_SECONDS = 10
 _LINGER_SECONDS = 120
 """How long a full check outlives its screen: people go back and forth between it and the lists."""
@@ -26,7 +30,16 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
             reports.append(await (await _open(targets, account)).find_problems(""))
         except KconsoleError as error:
             reports.append(_failure(account, error))
+    if targets.aws_in_use():
+        reports.append(await _of_identity(targets, namespace))
     return ProblemReport.joined(reports)
+
+
+async def _of_identity(targets: Targets, scope: str) -> ProblemReport:
+    try:
+        return await identity.find_problems(targets, scope)
+    except KconsoleError as error:
+        return ProblemReport([not_checked("", f"roles of pods: {error}")])
 
 
 class _Scan(NamedTuple):
@@ -131,6 +144,8 @@ class ProblemTracker:
     def _start(self, scan: _Scan) -> None:
         self._stop()
         self._scan, self._awaited = scan, {_CLUSTER, *scan.accounts}
+        if scan.accounts:
+            self._awaited.add(_IDENTITY)
         self._reports = {ref: each for ref, each in self._reports.items() if ref in self._awaited}
         self._task = start_task(self._run(scan), "the scan for problems")
         self._notify()
@@ -150,6 +165,9 @@ class ProblemTracker:
         async with asyncio.TaskGroup() as group:
             for target_ref in (_CLUSTER, *scan.accounts):
                 group.create_task(self._follow(target_ref, scan))
+            while scan.accounts:
+                self._store(_IDENTITY, await _of_identity(self._targets, scan.scope))
+                await asyncio.sleep(_IDENTITY_SECONDS)
 
     async def _follow(self, target_ref: TargetRef, scan: _Scan) -> None:
         """Store one target's reports, trying again after a failure, until its watch gives up."""
@@ -164,6 +182,7 @@ class ProblemTracker:
                 self._store(target_ref, _failure(target_ref, error))
             except Exception:
                 # This ends the other targets' watches too.
+                self._store(_IDENTITY, None)
                 for each in (_CLUSTER, *scan.accounts):
                     self._store(each, _failure(each, "the scan has stopped"))
                 raise

@@ -30,7 +30,7 @@ from kconsole.model.task import LeftAlone
 from kconsole.settings import Rule, Settings
 from kconsole.states import loading
 from kconsole.states.chart_sources import ChartSources
-from kconsole.workspace import app_revisions, releases, undo_choice
+from kconsole.workspace import app_revisions, identity, releases, undo_choice
 from kconsole.workspace.attempts import open_history
 from kconsole.workspace.namespaces import check_namespace, into_namespace
 from kconsole.workspace.targets import Targets
@@ -154,7 +154,8 @@ class Workspace:
                 ).target_ref
         pinned = [replace(state, target_ref=target_refs[state.target_ref]) for state in states]
         release = await releases.open_release(request, pinned, self.targets) if request else None
-        return await planning.plan(pinned, self.targets.get, title, release)
+        plan = await planning.plan(pinned, self.targets.get, title, release)
+        return await identity.with_identity_remarks(plan, self.targets)
 
     async def review(self, plan: Plan, approvals: Approvals = frozenset()) -> Review:
         """Work out a plan's digest, and the options that it needs beyond these approvals."""

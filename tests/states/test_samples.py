@@ -10,7 +10,7 @@ from kconsole.settings import bundled
 SAMPLES = sorted(
     path.name
     for path in bundled("sample_states").iterdir()
-    if path.name not in ("README.md", "eks")
+    if path.name not in ("README.md", "eks", "eks-storage")
 )
 
 

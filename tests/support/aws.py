@@ -1,13 +1,21 @@
-"""Reaches the sandbox's AWS emulator with boto3, to set up resources and to check on them."""
+"""Runs the sandbox's AWS emulator, and reaches it with boto3 to set up resources and to check on them."""
 
 import json
 import os
 import secrets
+import subprocess
+import sys
 import urllib.request
+from contextlib import contextmanager
+from functools import cache
+from unittest.mock import patch
 
 import boto3
+import botocore.loaders
 
+from kconsole.providers.aws.newer_fields import EXTRAS
 from kconsole.yamlio.writer import dump_yaml
+from tests.support.kubectl import kubeconfig
 from tests.support.objects import write
 
 OLD, NEW = "v1.11.4-eksbuild.2", "v1.12.4-eksbuild.1"
@@ -24,17 +32,67 @@ TRUST = {
 }
 DENIED = {"status": 403, "code": "AccessDeniedException"}
 _OFTEN = {"Delay": 0.05, "MaxAttempts": 2000}
+_SERVE = """
+import asyncio, json, os, sys
+from kconsole.sandbox.aws.emulator import serve
+
+async def main():
+    print(json.dumps(await serve(0.07, samples=False)), flush=True)
+    await asyncio.to_thread(sys.stdin.read)
+    os._exit(0)
+
+asyncio.run(main())
+"""
+
+
+def trust_of(*services):
+    """Build a trust policy for AWS services, such as `ec2`."""
+    principal = {"Service": [f"{each}.amazonaws.com" for each in services]}
+    return policy_of(
+        {"Effect": "Allow", "Principal": principal, "Action": ["sts:AssumeRole", "sts:TagSession"]}
+    )
+
+
+def policy_of(*statements):
+    return {"Version": "2012-10-17", "Statement": list(statements)}
+
+
+def allowing(*actions):
+    return policy_of(*({"Effect": "Allow", "Action": each, "Resource": "*"} for each in actions))
+
+
+@contextmanager
+def running_emulator():
+    """Yield the variables that lead to an emulator, which ends when its input does.
+
+    Meanwhile all sessions share one loader, since parsing botocore's models is most of a command.
+    """
+    loader = botocore.loaders.Loader([str(EXTRAS)])
+    with (
+        subprocess.Popen(
+            [sys.executable, "-c", _SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as server,
+        patch("botocore.session.create_loader", lambda _: loader),
+    ):
+        yield json.loads(server.stdout.readline()) | {"NO_PROXY": "127.0.0.1"}
+
+
+@cache
+def _prepared(endpoint):
+    """Make the clients and `ROLE`, and find two subnets, once for each emulator."""
+    eks, iam, ec2 = map(boto3.Session().client, ("eks", "iam", "ec2"))
+    trust = trust_of("eks", "ec2", "pods.eks", "eks-fargate-pods")
+    iam.create_role(RoleName=ROLE.rpartition("/")[2], AssumeRolePolicyDocument=json.dumps(trust))
+    default = ec2.describe_subnets(Filters=[{"Name": "default-for-az", "Values": ["true"]}])
+    return eks, iam, ec2, tuple(each["SubnetId"] for each in default["Subnets"][:2])
 
 
 class Aws:
     """boto3 clients, and an EKS cluster of the test's own."""
 
     def __init__(self):
-        self.eks, self.iam, self.ec2 = map(boto3.Session().client, ("eks", "iam", "ec2"))
-        default = [{"Name": "default-for-az", "Values": ["true"]}]
-        self.subnets = [
-            each["SubnetId"] for each in self.ec2.describe_subnets(Filters=default)["Subnets"][:2]
-        ]
+        self.eks, self.iam, self.ec2, subnets = _prepared(os.environ["AWS_ENDPOINT_URL"])
+        self.subnets = list(subnets)
         self.cluster = self.new_cluster()
 
     def new_cluster(self, name="", **parameters):
@@ -45,11 +103,11 @@ class Aws:
         )
         return name
 
-    def new_role(self):
+    def new_role(self, trust=TRUST):
         """Create an IAM role, and return its name and its ARN."""
         name = f"r{secrets.token_hex(4)}"
         return name, self.iam.create_role(
-            RoleName=name, AssumeRolePolicyDocument=json.dumps(TRUST)
+            RoleName=name, AssumeRolePolicyDocument=json.dumps(trust)
         )["Role"]["Arn"]
 
     def new_subnets(self, *zones, size=24):
@@ -118,43 +176,23 @@ class Aws:
 
     def fail(self, *faults):
         """Replace the emulator's faults. Fail the test if one of the earlier ones never fired."""
-        signed = {"Authorization": f"Credential={os.environ['AWS_ACCESS_KEY_ID']}/"}
-        request = urllib.request.Request(
-            f"{os.environ['AWS_ENDPOINT_URL']}/sandbox/faults", json.dumps(faults).encode(), signed
-        )
-        with urllib.request.urlopen(request) as response:
-            unfired = json.load(response)["unfired"]
+        unfired = _tell_emulator("faults", faults)["unfired"]
         assert not unfired, f"these faults never fired: {unfired}"
 
     def clean_up(self):
-        """Check and clear the faults, and delete every cluster."""
+        """Check and clear the faults, and forget every cluster."""
         try:
             self.fail()
         finally:
-            for name in self._all("list_clusters", "clusters"):
-                self.cluster = name
-                self._delete_cluster()
+            _tell_emulator("forget-clusters")
 
-    def _delete_cluster(self):
-        cluster = {"clusterName": self.cluster}
-        if self.described().get("deletionProtection"):
-            self.finish(self.eks.update_cluster_config(name=self.cluster, deletionProtection=False))
-        for name in self._all("list_fargate_profiles", "fargateProfileNames", **cluster):
-            self.eks.delete_fargate_profile(**cluster, fargateProfileName=name)
-        for name in self._all("list_nodegroups", "nodegroups", **cluster):
-            self.eks.delete_nodegroup(**cluster, nodegroupName=name)
-            self.eks.get_waiter("nodegroup_deleted").wait(
-                **cluster, nodegroupName=name, WaiterConfig=_OFTEN
-            )
-        self.eks.delete_cluster(name=self.cluster)
 
-    def _all(self, operation, key, **parameters):
-        return (
-            self.eks.get_paginator(operation)
-            .paginate(**parameters)
-            .build_full_result()
-            .get(key, [])
-        )
+def _tell_emulator(path, body=None):
+    signed = {"Authorization": f"Credential={os.environ['AWS_ACCESS_KEY_ID']}/"}
+    url = f"{os.environ['AWS_ENDPOINT_URL']}/sandbox/{path}"
+    request = urllib.request.Request(url, json.dumps(body).encode(), signed)
+    with urllib.request.urlopen(request) as response:
+        return json.load(response)
 
 
 def states(**by_id):
@@ -164,3 +202,11 @@ def states(**by_id):
         for state_id, (function, arguments) in by_id.items()
     }
     return write("aws.sls", "#!yaml\n" + dump_yaml(declared))
+
+
+def eks_context(cluster, aws, region="us-east-1"):
+    """Write a kubeconfig that names the sandbox's API server as EKS names a cluster."""
+    path = kubeconfig(cluster, "eks")
+    name = f"arn:aws:eks:{region}:123456789012:cluster/{aws.cluster}"
+    path.write_text(path.read_text().replace('"eks"', f'"{name}"'))
+    return str(path)

@@ -1,16 +1,14 @@
 """Builds NetworkPolicies and certificates for tests, and runs an analyser that nobody here wrote."""
 
-import fcntl
 import re
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from kconsole.settings import cache_folder
+from tests.support import programs
 from tests.support.objects import file, obj
 
 ANALYSER = "network-config-analyzer==2.1.0"
@@ -45,17 +43,7 @@ def tls_secret(name, *hosts, days=90):
 
 def install_analyser():
     """Give the analyser an environment of its own, once, since it pins its dependencies."""
-    folder = cache_folder() / f"{ANALYSER.replace('==', '-')}-{sys.implementation.cache_tag}"
-    folder.mkdir(parents=True, exist_ok=True)
-    python = folder / "bin/python"
-    with (folder / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (python.exists() and (folder / ".complete").exists()):
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            pip = [python, "-m", "pip", "install", "-q", "--disable-pip-version-check"]
-            subprocess.run([*pip, ANALYSER], check=True)
-            (folder / ".complete").touch()
-    return python
+    return programs.python_with(ANALYSER)
 
 
 def connections(python, objects):

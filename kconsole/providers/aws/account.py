@@ -15,10 +15,17 @@ from kconsole.model.provider import LoginPrompt
 from kconsole.model.unknown import Unknown
 from kconsole.providers.aws.call_log import log_calls
 from kconsole.providers.aws.credentials import Credentials
+from kconsole.providers.aws.newer_fields import notice_dropped_fields
 from kconsole.providers.aws.write_gate import gate_writes
 
 _NOT_FOUND_CODES = ("ResourceNotFoundException", "NoSuchEntity", "InvalidSubnetID.NotFound")
-_ALREADY_EXISTS_CODES = ("EntityAlreadyExists", "InvalidSubnet.Conflict")
+_ALREADY_EXISTS_CODES = (
+    "EntityAlreadyExists",
+    "InvalidSubnet.Conflict",
+    "InvalidLaunchTemplateName.AlreadyExistsException",
+)
+THROTTLING_CODES = ("Throttling", "ThrottlingException", "RequestLimitExceeded")
+"""IAM and EC2 send these with the status of a mistake or of an outage, and not with 429."""
 _DENIED_CODES = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
 _BAD_CREDENTIALS_CODES = (
     "ExpiredToken",
@@ -43,7 +50,9 @@ class AwsError(TargetError):
 
     @property
     def is_not_found(self) -> bool:
-        return self.code in _NOT_FOUND_CODES
+        # EKS sometimes says so under its code for any mistake, where only the words tell.
+        is_in_words = self.code == "ClientException" and "No cluster found" in str(self)
+        return is_in_words or self.code in _NOT_FOUND_CODES
 
 
 class AccessDeniedError(AwsError, ForbiddenError):
@@ -114,6 +123,14 @@ class Account:
         self._caller = self._caller or await self.call("sts.get_caller_identity")
         return str(self._caller["Arn"])
 
+    async def number(self) -> str:
+        """Return the account's twelve digits."""
+        return (await self.caller()).split(":")[4]
+
+    async def iam_arn(self, resource: str) -> str:
+        """Build the ARN of something in this account's IAM, such as `role/NAME`."""
+        return f"arn:{(await self.caller()).split(':')[1]}:iam::{await self.number()}:{resource}"
+
     async def find_invalid_parameter(self, operation: str, **parameters: Any) -> str | None:
         """Check parameters against botocore's model, without a call; None if they fit it."""
         service, _, method = operation.partition(".")
@@ -134,6 +151,7 @@ class Account:
                     self._clients[service] = await self._open_clients.enter_async_context(client)
                     log_calls(self._clients[service])
                     gate_writes(self._clients[service])
+                    notice_dropped_fields(self._clients[service])
                 except ValueError as error:
                     raise TargetError(f"AWS: {error}") from error
         return self._clients[service]

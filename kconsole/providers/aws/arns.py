@@ -16,6 +16,17 @@ def account_and_role(arn: object) -> tuple[str, str]:
     return (found[1] or found[3], found[2] or found[4]) if found else ("", "")
 
 
+def customer_policy_name(arn: object) -> str:
+    """Return the name in the ARN of an account's own policy; empty for any other."""
+    found = re.fullmatch(r"arn:[\w-]+:iam::\d+:policy/(?:.*/)?([^/]+)", str(arn))
+    return found[1] if found else ""
+
+
+def oidc_issuer(text: object) -> str:
+    """Return the host and path in an OIDC provider's ARN or URL, which is how IAM names it."""
+    return str(text).rpartition(":oidc-provider/")[2].removeprefix("https://")
+
+
 def is_same_principal(left: str, right: str) -> bool:
     """Compare two ARNs, of which a session's stands for its role, whose path it lacks."""
     return left == right or account_and_role(left) == account_and_role(right) != ("", "")

@@ -24,6 +24,7 @@ from kconsole.model.unknown import Unknown, has_unknown
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.findings import Findings
 from kconsole.providers.aws.resource_type import (
+    Argument,
     AwsWrite,
     ResourceType,
     same_when_unset,
@@ -122,7 +123,7 @@ def _plan_update(
 
 async def settle_update(findings: Findings, resource_type: ResourceType) -> None:
     """Let the type amend an update, and make it no change if nothing is left of it."""
-    resource_type.adjust(findings)
+    await resource_type.adjust(findings)
     before, after = findings.before, findings.after
     # A live value may have the same words as a placeholder.
     if same(after, before) and not has_unknown(after):
@@ -143,6 +144,8 @@ def _merge_arguments(
         argument = resource_type.arguments[name]
         merges = argument.merges and isinstance(value, dict)
         after[name] = {**before.get(name, {}), **value} if merges else value
+        if name in before and _mean_the_same(argument, before[name], after[name]):
+            after[name] = before[name]
         immutable = argument.immutable and (name in before or not argument.can_be_added)
         differs = not same(without_empty(**after).get(name), before.get(name))
         if immutable and differs and not has_unknown(value):
@@ -151,6 +154,10 @@ def _merge_arguments(
                 "Delete it and make it again."
             )
     return without_empty(**after)
+
+
+def _mean_the_same(argument: Argument, live: object, desired: object) -> bool:
+    return not has_unknown(desired) and same(argument.meaning(live), argument.meaning(desired))
 
 
 async def _find_invalid_parameter(resource_type: ResourceType, body: Body) -> str | None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from kconsole.model.body import Body
-from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.account import THROTTLING_CODES, AwsError
 
 LAG_SECONDS = 120
 """How long a write may be rejected because of a change that has not yet spread."""
@@ -22,8 +22,10 @@ _PASSING = {
     "InvalidParameterException": (_UNSEEN, LAG_SECONDS),
     "InvalidRequestException": (_UNSEEN, LAG_SECONDS),
     "MalformedPolicyDocument": ("invalid principal", LAG_SECONDS),
-    # No state makes a policy, so one that is not found is a mistake.
-    "NoSuchEntity": (r"^(?!.*\bpolicy arn:)", LAG_SECONDS),
+    # One of AWS's own policies is never new, so that is a mistake.
+    "NoSuchEntity": (r"^(?!.*:aws:policy/)", LAG_SECONDS),
+    **dict.fromkeys(THROTTLING_CODES, ("", LAG_SECONDS)),
+    "InvalidLaunchTemplateId.NotFound": ("", LAG_SECONDS),
     "ResourceNotFoundException": ("", LAG_SECONDS),
     "NotFoundException": ("", LAG_SECONDS),
     "InvalidSubnetID.NotFound": ("", LAG_SECONDS),
@@ -31,7 +33,11 @@ _PASSING = {
     "ConcurrentModification": ("", LAG_SECONDS),
     # EKS frees its network interfaces some minutes after a cluster or node group is gone.
     "DependencyViolation": ("", math.inf),
-    "ResourceInUseException": (r"^(?!.*\bhas (nodegroups|fargate))", math.inf),
+    # A cluster makes or deletes one Fargate profile at a time.
+    "ResourceInUseException": (
+        r"status (creat|delet)ing|^(?!.*\bhas (nodegroups|fargate))",
+        math.inf,
+    ),
 }
 """For each error code that may pass by itself, the messages that do, and within how long."""
 

@@ -15,6 +15,7 @@ from kconsole.model.body import Body
 from kconsole.model.errors import InputError, TargetError
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.text import escape_controls, one_line
+from kconsole.providers.aws.newer_fields import extend_models
 
 _MOST_CODES_REFUSED = 3
 
@@ -58,6 +59,7 @@ class Credentials:
                 "assume-role"
             )
             roles._prompter = self._give_code
+            extend_models(session._session)
             try:
                 if found := await session.get_credentials():
                     await found.get_frozen_credentials()

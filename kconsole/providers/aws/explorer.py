@@ -32,7 +32,7 @@ from kconsole.model.resource import (
     Unreadable,
 )
 from kconsole.model.state import Address, State, Syntax, TargetRef
-from kconsole.providers.aws import problems, secrets
+from kconsole.providers.aws import problems, secrets, uncarried
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.findings import ClusterApis, Lookups
 from kconsole.providers.aws.guide import AwsGuide
@@ -118,6 +118,7 @@ class AwsExplorer:
     ) -> AsyncGenerator[Sequence[Section]]:
         """Poll a resource until it is gone, and yield its scalar fields and health issues."""
         resource_type = self._types[resource.kind.type]
+        more = () if brief else await resource_type.sections(resource.live, self._lookups())
         while live := await resource_type.read(resource.address):
             masked = mask_secrets(live, secrets.find_secret_paths(live)) or {}
             scalars = [
@@ -126,7 +127,13 @@ class AwsExplorer:
                 if value and isinstance(value, str | int)
             ]
             issues = [Fact((each,), warning=True) for each in resource_type.health_issues(live)]
-            yield [Section("Health issues", issues), Section("Summary", scalars)]
+            lost = [Fact((each,)) for each in live.get("not_carried", ())]
+            yield [
+                Section("Health issues", issues),
+                Section("Summary", scalars),
+                *more,
+                Section("Settings that kconsole cannot carry", lost),
+            ]
             await self._sleep_until_poll(_FAST_POLL_SECONDS * 2)
         yield [Section("Summary", [Fact(("deleted",), warning=True)])]
 
@@ -193,10 +200,14 @@ class AwsExplorer:
             if isinstance(found, Unreadable):
                 yield found
             elif not await resource_type.is_generated(found, lookups):
-                yield self._resource(resource_type, found)
+                resource = self._resource(resource_type, found)
+                why = self._why_not_exported(resource)
+                yield Unreadable(why) if why else resource
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
-        """Build the state that creates the resource again."""
+        """Build the state that creates the resource again, unless that may widen access."""
+        if why := self._why_not_exported(resource):
+            raise InputError(why)
         resource_type = self._types[resource.kind.type]
         state = self._state(resource.kind, resource.body, resource.address)
         body = self._for_people(state, reveal=reveal)
@@ -206,7 +217,13 @@ class AwsExplorer:
         caveats = [
             Caveat(f"The export cannot carry {each}", str(resource.address)) for each in lost
         ]
-        return Exported(replace(state, body=body), caveats=caveats)
+        parts = await resource_type.parts(resource.live)
+        needs = [Caveat("The export lacks these parts of what it holds", each) for each in parts]
+        return Exported(replace(state, body=body), str(resource.address), needs, caveats)
+
+    def _why_not_exported(self, resource: Resource) -> str:
+        limits = uncarried.access_limits(self._types[resource.kind.type], resource.live)
+        return f"{resource.address}: an export {uncarried.would_lose(limits)}" if limits else ""
 
     def _for_people(self, state: State, *, reveal: bool) -> Body:
         """Return a state's arguments without the mark, and unless revealed, without its secrets."""

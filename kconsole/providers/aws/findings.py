@@ -82,15 +82,47 @@ class Lookups:
         return [each for each in found if not isinstance(each, Unreadable)]
 
 
-class Findings:
-    """One change, as its checks add to it. `others` are the changes that they may count on."""
+class Outlook:
+    """The account as it will be once some changes have run; with none, as it is."""
 
-    def __init__(self, change: Change, lookups: Lookups, others: Iterable[Change]) -> None:
-        self.change = change
+    def __init__(self, lookups: Lookups, others: Iterable[Change] = ()) -> None:
         self.lookups = lookups
         self.others = {
             c.state.address: c for c in others if not (c.error or c.state.task.left_alone)
         }
+
+    def change_of(self, kind: Kind, name: str, scope: str = "") -> Change | None:
+        return self.others.get(Address(self.lookups.label, kind.group, kind.name, scope, name))
+
+    async def one(self, kind: Kind, name: str, scope: str = "") -> Body | None:
+        """Return a resource as the other changes leave it; None if it will not exist."""
+        if change := self.change_of(kind, name, scope):
+            return change.after and (change.live or {}) | change.after
+        address = Address(self.lookups.label, kind.group, kind.name, scope, name)
+        return await self.lookups.types[kind.type].read_consistently(address)
+
+    async def all_of(self, kind: Kind, scope: str = "") -> list[Expected]:
+        """List a kind's resources, in one scope or in all, as the other changes leave them."""
+        found = {}
+        readable = self.lookups.types[kind.type]
+        for live in await self.lookups.listed(kind, scope):
+            if not readable.was_just_deleted(address := readable.address(self.lookups.label, live)):
+                found[address] = Expected(address, live, live, None)
+        for address, change in self.others.items():
+            if change.state.type == kind.type and scope in ("", address.scope):
+                found.pop(address, None)
+                if change.after:
+                    body = (change.live or {}) | change.after
+                    found[address] = Expected(address, body, change.live, change)
+        return list(found.values())
+
+
+class Findings(Outlook):
+    """One change, as its checks add to it. `others` are the changes that they may count on."""
+
+    def __init__(self, change: Change, lookups: Lookups, others: Iterable[Change]) -> None:
+        super().__init__(lookups, others)
+        self.change = change
 
     @property
     def before(self) -> Body:
@@ -125,6 +157,12 @@ class Findings:
         at = self.change.state.source.at(*path)
         raise OneWayError(at, why, str(path[0])) if one_way else StateError(at + why)
 
+    def remember(self, **choices: object) -> None:
+        """Keep choices in the state for its run, which plans it again without the other changes."""
+        state = self.change.state
+        options = replace(state.options, write_options={**state.options.write_options, **choices})
+        self.change = replace(self.change, state=replace(state, options=options))
+
     def skip(self, why: str) -> None:
         """Leave the change out because of another's error."""
         self.change = replace(self.change, error=why, skipped=True)
@@ -137,38 +175,16 @@ class Findings:
         except AwsError as error:
             self.warn(f"not checked: {what}: {error}")
 
-    def change_of(self, kind: Kind, name: str, scope: str = "") -> Change | None:
-        return self.others.get(Address(self.lookups.label, kind.group, kind.name, scope, name))
-
-    async def one(self, kind: Kind, name: str, scope: str = "") -> Body | None:
-        """Return a resource as the other changes leave it; None if it will not exist."""
-        if change := self.change_of(kind, name, scope):
-            return change.after and (change.live or {}) | change.after
-        address = Address(self.lookups.label, kind.group, kind.name, scope, name)
-        return await self.lookups.types[kind.type].read_consistently(address)
-
-    async def all_of(self, kind: Kind, scope: str = "") -> list[Expected]:
-        """List a kind's resources, in one scope or in all, as the other changes leave them."""
-        found = {}
-        readable = self.lookups.types[kind.type]
-        for live in await self.lookups.listed(kind, scope):
-            if not readable.was_just_deleted(address := readable.address(self.lookups.label, live)):
-                found[address] = Expected(address, live, live, None)
-        for address, change in self.others.items():
-            if change.state.type == kind.type and scope in ("", address.scope):
-                found.pop(address, None)
-                if change.after:
-                    body = (change.live or {}) | change.after
-                    found[address] = Expected(address, body, change.live, change)
-        return list(found.values())
-
     async def users_of(self, name: Name, kinds: Iterable[Kind]) -> list[str]:
-        """Name the resources of some kinds that will still name a role or a subnet."""
-        return [
-            str(each.address)
-            for kind in kinds
-            for each in await self.all_of(kind)
-            # A node's access entry comes and goes with its node group.
-            if name in self.lookups.types[kind.type].names(each.body)
-            and each.body.get("type", "STANDARD") == "STANDARD"
-        ]
+        """Name the resources of some kinds that will still name another, where readable."""
+        users = []
+        for kind in kinds:
+            with self.checking(f"which {kind.plural} use {name.name}"):
+                users += [
+                    str(each.address)
+                    for each in await self.all_of(kind)
+                    # A node's access entry comes and goes with its node group.
+                    if name in self.lookups.types[kind.type].names(each.body)
+                    and each.body.get("type", "STANDARD") == "STANDARD"
+                ]
+        return users

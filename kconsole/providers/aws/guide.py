@@ -23,6 +23,7 @@ from kconsole.model.field_guide import (
     Subject,
 )
 from kconsole.providers.aws.account import Account
+from kconsole.providers.aws.newer_fields import extend_models
 from kconsole.providers.aws.resource_type import Argument, ResourceType
 
 _SHAPES = {
@@ -53,7 +54,10 @@ _LISTS = {
 _NAMES = {
     "clustername": "cluster",
     "rolename": "role",
-    **dict.fromkeys(("rolearn", "noderole", "principalarn", "serviceaccountrolearn"), "role ARN"),
+    **dict.fromkeys(
+        ("rolearn", "noderole", "principalarn", "serviceaccountrolearn", "podexecutionrolearn"),
+        "role ARN",
+    ),
     **dict.fromkeys(("subnets", "subnetids"), "subnet"),
     "vpcid": "VPC",
     "securitygroupids": "security group",
@@ -93,7 +97,7 @@ class AwsGuide:
 def _operation_model(operation: str) -> Any:
     """Read the model of a call such as eks.CreateAddon from botocore's files."""
     service, _, name = operation.partition(".")
-    return Session().get_service_model(service).operation_model(name)
+    return extend_models(Session()).get_service_model(service).operation_model(name)
 
 
 def _of_argument(name: str, argument: Argument, model: Any) -> Field:

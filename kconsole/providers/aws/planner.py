@@ -15,9 +15,9 @@ from kconsole.model.body import (
 from kconsole.model.change import Action, Change, Note, not_undone
 from kconsole.model.errors import StateError
 from kconsole.model.provider import Dependencies
-from kconsole.model.state import State
+from kconsole.model.state import Address, State
 from kconsole.model.unknown import UNKNOWN, has_unknown
-from kconsole.providers.aws import order, secrets
+from kconsole.providers.aws import order, secrets, uncarried
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arguments import normalize_arguments
 from kconsole.providers.aws.comparison import compare, settle_update
@@ -36,8 +36,8 @@ class AwsPlanner:
         self._types = types
         self._lookups = lookups
         self._foreseen: dict[int, Body] = {}
-        self._lives: dict[int, Body | AwsError | None] = {}
-        """By state key, each resource as it was first read, or why it could not be."""
+        self._lives: dict[Address, Body | AwsError | None] = {}
+        """Each resource as it was first read, or why it could not be."""
 
     async def resolve(self, state: State) -> State:
         """Check and normalize a state's arguments, and find out which resource it means."""
@@ -47,7 +47,7 @@ class AwsPlanner:
             body |= await resource_type.identify(replace(state, body=body))
         if lacking := [name for name, value in body.items() if value is None]:
             raise StateError(f"{state.source.at()}{state.type} needs {' and '.join(lacking)}")
-        address = resource_type.address(self._label, body)
+        address = self._address(state, body)
         if state.is_edit and state.address.name and address != state.address:
             raise StateError(
                 f"{state.source.at()}an edit cannot change which resource {state.address} is"
@@ -90,11 +90,15 @@ class AwsPlanner:
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its live resource, and check the write that would make it so."""
+        if self._types[state.type].may_be_named_late:
+            state = replace(state, address=self._address(state, state.body))
         with _rejections_as_state_errors():
             followed = await self._with_present_ids(state)
         change = await self._plan(followed, upstream)
         # The change keeps the former ids, for its run to follow once their successors exist.
-        return change if followed is state else replace(change, state=state)
+        if followed is state:
+            return change
+        return replace(change, state=replace(state, options=change.state.options))
 
     async def _plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         resource_type = self._types[state.type]
@@ -105,6 +109,7 @@ class AwsPlanner:
                     findings = await self._compare(state, live, upstream)
                     if findings.change.writes:
                         findings.change = replace(findings.change, verified=False)
+                        uncarried.check(findings, resource_type)
                         await resource_type.check(findings)
                         return _with_write_options(findings.change, resource_type)
         except OneWayError as error:
@@ -157,6 +162,14 @@ class AwsPlanner:
     async def foresight(self, changes: Sequence[Change]) -> None:
         return None
 
+    def _address(self, state: State, body: Body) -> Address:
+        """Return a body's address. While its name is not known, the state's id may stand in."""
+        resource_type = self._types[state.type]
+        address = resource_type.address(self._label, body)
+        if resource_type.may_be_named_late and has_unknown(address.name):
+            return address._replace(name=f"({state.id})")
+        return address
+
     async def _with_present_ids(self, state: State) -> State:
         """Follow each id in a state to the resource that is, or will be, in its place."""
         named = {name.name for name in self._types[state.type].names(state.body)}
@@ -188,14 +201,12 @@ class AwsPlanner:
         return live
 
     async def _live(self, state: State) -> Body | AwsError | None:
-        if state.key not in self._lives:
+        if (address := state.address) not in self._lives:
             try:
-                self._lives[state.key] = await self._types[state.type].read_consistently(
-                    state.address
-                )
+                self._lives[address] = await self._types[state.type].read_consistently(address)
             except AwsError as error:
-                self._lives[state.key] = error
-        return self._lives[state.key]
+                self._lives[address] = error
+        return self._lives[address]
 
 
 @contextmanager
@@ -227,6 +238,6 @@ def _with_write_options(change: Change[AwsWrite], resource_type: ResourceType) -
         change = replace(change, write_options=(*change.write_options, option)).with_remarks(note)
     return replace(
         change,
-        timeout=resource_type.timeouts.get(change.action, change.timeout),
+        timeout=resource_type.timeout(change),
         write=AwsWrite(resource_type, options),
     )

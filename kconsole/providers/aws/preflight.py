@@ -1,8 +1,9 @@
-"""Checks a run's destructive deletes once more before its first write."""
+"""Checks a run's destructive deletes and its rollbacks once more before its first write."""
 
 from collections.abc import Sequence
 
 from kconsole.model.change import Change
+from kconsole.model.consent import ConsentKind
 from kconsole.model.errors import RefusedError, StateError
 from kconsole.model.provider import Planner
 from kconsole.model.result import Result
@@ -12,6 +13,7 @@ class Preflight:
     """Implements `Ledger` from `model/release.py`, and records nothing.
 
     A cluster's add-ons go before it does, so a node group made since the plan must stop them too.
+    Its nodes go back before it does, so the time for a rollback must not have run out.
     """
 
     home: int | None = None
@@ -21,7 +23,7 @@ class Preflight:
         self._changes = changes
 
     async def open(self) -> None:
-        for change in (each for each in self._changes if each.destructive and each.writes):
+        for change in (each for each in self._changes if each.writes and _is_grave(each)):
             try:
                 await self._planner.plan(change.state, self._changes)
             except StateError as error:
@@ -38,3 +40,7 @@ class Preflight:
 
     async def close(self) -> None:
         pass
+
+
+def _is_grave(change: Change) -> bool:
+    return change.destructive or any(c.kind is ConsentKind.ROLLBACK for c in change.consents)

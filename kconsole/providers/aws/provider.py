@@ -5,8 +5,10 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 
-from kconsole.model.body import Body, dig, same
+from kconsole.model.answers import Answer
+from kconsole.model.body import Body, dig, format_path, same
 from kconsole.model.change import Action, Change
+from kconsole.model.eks import EksCluster
 from kconsole.model.errors import (
     BusyError,
     ForbiddenError,
@@ -17,16 +19,18 @@ from kconsole.model.errors import (
     WriteUnconfirmedError,
 )
 from kconsole.model.health import Health, Phase
+from kconsole.model.identity import RoleUse, ServiceAccount
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.release import Ledger, Release
 from kconsole.model.result import Applied
 from kconsole.model.state import Baseline, State, Syntax, TargetRef
 from kconsole.model.unknown import Unknown, has_unknown
-from kconsole.providers.aws import secrets
-from kconsole.providers.aws.account import Account, AwsError, NoResponseError
+from kconsole.providers.aws import secrets, uncarried
+from kconsole.providers.aws.account import THROTTLING_CODES, Account, AwsError, NoResponseError
 from kconsole.providers.aws.consistency import patience_for
 from kconsole.providers.aws.explorer import AwsExplorer
-from kconsole.providers.aws.findings import ClusterApis
+from kconsole.providers.aws.findings import ClusterApis, Outlook
+from kconsole.providers.aws.iam.identities import Identities
 from kconsole.providers.aws.planner import AwsPlanner
 from kconsole.providers.aws.preflight import Preflight
 from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter, same_when_unset
@@ -50,6 +54,19 @@ class Aws(AwsExplorer):
         """Return the account's number, from STS, with the region."""
         caller = await self._account.call("sts.get_caller_identity")
         return f"{caller['Account']}/{self._account.region}"
+
+    async def role_uses(
+        self,
+        accounts: Sequence[ServiceAccount],
+        cluster: EksCluster | None,
+        changes: Sequence[Change] = (),
+        *,
+        with_policies: bool = False,
+        with_others: bool = False,
+    ) -> Answer[RoleUse]:
+        """Implement `HasRoles` from `model/identity.py`."""
+        identities = Identities(Outlook(self._lookups(), changes), with_policies=with_policies)
+        return await identities.uses(accounts, cluster, with_others=with_others)
 
     def planner(self, states: Sequence[State]) -> Planner[AwsWrite]:
         return AwsPlanner(self._types, self._lookups())
@@ -114,8 +131,10 @@ class Aws(AwsExplorer):
 
     def undo_data(self, change: Change[AwsWrite], applied: Applied | None) -> Body:
         """Record which instance was written, so that an undo can tell it from a namesake."""
-        uid = self._types[change.state.type].uid(applied.live) if applied else change.uid
-        return {"uid": uid, "has_all_settings": True}
+        resource_type = self._types[change.state.type]
+        uid = resource_type.uid(applied.live) if applied else change.uid
+        limits = uncarried.access_limits(resource_type, change.live)
+        return {"uid": uid, "has_all_settings": True, uncarried.LOST_LIMITS: limits}
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
         """Build the state that restores a change's `before`, or deletes what it created."""
@@ -156,11 +175,19 @@ def _changed_arguments(change: Change[AwsWrite]) -> list[str]:
 
 async def _read_health(change: Change[AwsWrite], applied: Applied) -> Health:
     """Read a written resource once, and judge how far the change has got."""
-    live = await change.previewed_write.resource_type.read_consistently(change.state.address)
-    return replace(await _judge(change, applied, live), live=live)
+    resource_type, update = change.previewed_write.resource_type, None
+    live = await resource_type.read_consistently(change.state.address)
+    if live and applied.operation_id and resource_type.uid(live) == resource_type.uid(applied.live):
+        update = await resource_type.update_health(live, applied.operation_id)
+        if update and update.ok:  # It may have ended just after that read.
+            live = await resource_type.read_consistently(change.state.address)
+    return replace(_judge(change, applied, live, update), live=live)
 
 
-async def _judge(change: Change[AwsWrite], applied: Applied, live: Body | None) -> Health:
+def _judge(
+    change: Change[AwsWrite], applied: Applied, live: Body | None, update: Health | None
+) -> Health:
+    """Judge a resource, given what AWS says of its update, if it has one that can be read."""
     resource_type = change.previewed_write.resource_type
     written_uid = resource_type.uid(applied.live)
     if live is None or (written_uid and resource_type.uid(live) != written_uid):
@@ -172,17 +199,25 @@ async def _judge(change: Change[AwsWrite], applied: Applied, live: Body | None) 
         return Health.failed("someone else has deleted it")
     if not change.state.present:
         return resource_type.deletion_health(live)
-    if applied.operation_id and (
-        unfinished := await resource_type.update_health(live, applied.operation_id)
-    ):
-        return unfinished
+    if update and not update.ok:
+        return update
     health = resource_type.health(live)
-    if health.ok and change.action is Action.UPDATE:
-        current = resource_type.arguments_of(live)
-        for path in (each.path for each in change.differences):
-            written = dig(applied.after, *path)
-            if not (has_unknown(written) or same_when_unset(dig(current, *path), written)):
-                return Health.progressing(f"waiting for AWS to show the new {path[0]}")
+    if change.action is not Action.UPDATE:
+        return health
+    if not health.ok and resource_type.has_only_older_faults(live, change.live or {}):
+        health = Health.not_waited(f"as before this change, it is {health.message}")
+    if not health.ok:
+        return health
+    current = resource_type.arguments_of(live)
+    for path in (each.path for each in change.differences):
+        was, written, now = (dig(each, *path) for each in (change.before, applied.after, current))
+        if has_unknown(written) or same_when_unset(now, written):
+            continue
+        if not update and same_when_unset(now, was):
+            return Health.progressing(f"waiting for AWS to show the new {path[0]}")
+        # Someone else, such as an autoscaler, may have moved it on.
+        moved = f"AWS now shows another {format_path(path)}"
+        health = replace(health, message="; ".join(filter(None, (health.message, moved))))
     return health
 
 
@@ -190,7 +225,9 @@ def _is_permanent(error: TargetError) -> bool:
     """Tell whether a failed read would fail again, unlike throttling or an outage."""
     if isinstance(error, ForbiddenError):
         return True
-    return isinstance(error, AwsError) and error.status < HTTPStatus.TOO_MANY_REQUESTS
+    if not isinstance(error, AwsError) or error.code in THROTTLING_CODES:
+        return False
+    return error.status < HTTPStatus.TOO_MANY_REQUESTS
 
 
 def _classify_write_error(error: KconsoleError, writer: AwsWriter) -> KconsoleError:
@@ -198,7 +235,8 @@ def _classify_write_error(error: KconsoleError, writer: AwsWriter) -> KconsoleEr
     if writer.has_written:
         return WriteUnconfirmedError(f"part of it was written; plan again to see. {error}")
     server_failed = isinstance(error, AwsError) and error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
-    if server_failed or isinstance(error, NoResponseError):
+    was_turned_away = isinstance(error, AwsError) and error.code in THROTTLING_CODES
+    if (server_failed and not was_turned_away) or isinstance(error, NoResponseError):
         return WriteUnconfirmedError(
             f"it may or may not have been written; plan again to see. {error}"
         )

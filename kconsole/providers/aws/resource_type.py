@@ -1,7 +1,8 @@
 """Declares what each AWS type provides to the planner, provider and explorer, which name none.
 
 A type's bodies are the arguments of its Idem state. A live body also holds read-only attributes,
-among them `created_at`, in ISO format, where AWS tells it.
+among them `created_at`, in ISO format, where AWS tells it, and `not_carried`, which names the
+settings that it has and no argument holds.
 """
 
 import asyncio
@@ -19,7 +20,7 @@ from kconsole.model.body import Body, dig, same
 from kconsole.model.change import Change, ExplainedState, Note, WriteOption
 from kconsole.model.health import Health, Phase
 from kconsole.model.problem import OwnSymptom
-from kconsole.model.resource import Kind, QuickEdit, Resource, Unreadable
+from kconsole.model.resource import Kind, QuickEdit, Resource, Section, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.consistency import READ_LAG_SECONDS, until_accepted, until_found
@@ -51,6 +52,8 @@ class Argument:
 
     It must pass nested text on as it is, so that an `Unknown` keeps its type: see `as_text`.
     """
+    meaning: Callable[[Any], object] = lambda value: value
+    """Reduces a normalized value to what matters. One that means the same is no change."""
     merges: bool = False
     """Whether it is a map of which a state may give just some keys."""
     help: str = ""
@@ -117,6 +120,8 @@ class ResourceType(ABC):
     """Attributes that Idem's describe prints too. A state may hold them, and they are ignored."""
     uid_attribute: ClassVar[str] = "resource_id"
     """The live attribute that tells a resource from an earlier one of the same name."""
+    may_be_named_late: ClassVar[bool] = False
+    """Whether a state may leave its name to a reference that is known only during the run."""
     has_name: ClassVar[bool] = True
     """Whether AWS knows it by a name. If not, a reference to `name` gets the state's own."""
     stage: ClassVar[int] = 0
@@ -134,6 +139,10 @@ class ResourceType(ABC):
     """Write-only arguments that the editor starts with."""
     list_interval: ClassVar[float] = 30
     """Seconds between polls of a list in which nothing is changing."""
+    grants_access: ClassVar[bool] = False
+    """Whether its job is to say who may do what, so that any setting of it may be a limit."""
+    update_resets_the_rest: ClassVar[bool] = False
+    """Whether an update may reset the settings that it leaves out."""
     is_checked_for_problems: ClassVar[bool] = False
     """Whether its symptoms are in the list of problems. Its live bodies then need a `status`."""
 
@@ -222,13 +231,17 @@ class ResourceType(ABC):
         """Tell whether a resource only records a failed create, which a new one replaces."""
         return False
 
-    def adjust(self, findings: Findings) -> None:
+    async def adjust(self, findings: Findings) -> None:
         """Amend the arguments after an update, where AWS makes more of it than a merge."""
         return
 
     async def check(self, findings: Findings) -> None:
         """Refuse a write that AWS would reject, given the changes before it, and add notes."""
         return
+
+    def timeout(self, change: Change[AwsWrite]) -> float:
+        """Return the seconds to wait for a write's readiness."""
+        return self.timeouts.get(change.action, change.timeout)
 
     def write_options(self, change: Change[AwsWrite]) -> Iterable[tuple[WriteOption, Note]]:
         """Yield each setting that the plan screen can switch, with a note on its effect."""
@@ -275,8 +288,12 @@ class ResourceType(ABC):
         """Return the problems that AWS reports with a resource."""
         return ()
 
+    def has_only_older_faults(self, live: Body, earlier: Body) -> bool:
+        """Tell whether a resource is at rest, and unwell only in the ways that it was earlier."""
+        return False
+
     async def update_health(self, live: Body, update_id: str) -> Health | None:
-        """Judge an asynchronous update; None once it has succeeded, or if it cannot be read."""
+        """Judge an asynchronous update, as ready once it has succeeded; None if unreadable."""
         return None
 
     def deletion_health(self, live: Body) -> Health:
@@ -288,6 +305,10 @@ class ResourceType(ABC):
     async def cells(self, live: Body) -> tuple[str, ...]:
         """Return a resource's text for each of `columns`."""
         return tuple(str(live.get(column, "")) for column in self.columns)
+
+    async def sections(self, live: Body, lookups: Lookups) -> Sequence[Section]:
+        """Read what else a resource's details show."""
+        return ()
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that one of the kind's row actions lets the user set."""
@@ -304,6 +325,10 @@ class ResourceType(ABC):
     async def not_carried(self, live: Body) -> Sequence[str]:
         """Name the settings of a resource that no state can hold."""
         return list(live.get("not_carried", ()))
+
+    async def parts(self, live: Body) -> Sequence[str]:
+        """Name the other resources without which an export of this one is not whole."""
+        return ()
 
 
 def without_empty(**values: Any) -> Body:

@@ -93,15 +93,14 @@ def mark(findings: Findings, resource_type: ResourceType, live: Body | None) -> 
         elif name in called_secret:
             findings.warn(f"{name} says which resource this is, so it cannot be kept secret")
     findings.change = replace(findings.change, secret_paths=tuple((n,) for n in sorted(names)))
-    if names and names != {*marked_names(after)}:
+    if names and "tags" not in resource_type.arguments:
+        findings.warn("it has no tags to mark, so lists and exports show what is sensitive here")
+    elif names and names != {*marked_names(after)}:
         findings.amend(_with_tag(after, " ".join(sorted(names))))
 
 
 def _is_identity(resource_type: ResourceType, body: Body, name: str) -> bool:
-    """Tell whether an argument is part of its resource's address.
-
-    A type that has no tags has no other arguments, and so never needs a mark.
-    """
+    """Tell whether an argument is part of its resource's address."""
     address_of = resource_type.scope_and_name
     return name == "resource_id" or address_of(body | {name: WITHHELD}) != address_of(body)
 

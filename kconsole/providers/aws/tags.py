@@ -49,4 +49,23 @@ async def update_eks(writer: AwsWriter, arn: str, live: Body, changed: Body) -> 
         await writer.call("eks.tag_resource", resourceArn=arn, tags=added)
 
 
+async def update_iam(writer: AwsWriter, noun: str, which: Body, live: Body, changed: Body) -> None:
+    """Do the same in IAM, whose calls are named after a noun such as `role`."""
+    added, removed = diff(live, changed)
+    if removed:
+        await writer.call(f"iam.untag_{noun}", **which, TagKeys=removed)
+    if added:
+        await writer.call(f"iam.tag_{noun}", **which, Tags=as_list(added))
+
+
+async def update_ec2(writer: AwsWriter, live: Body, changed: Body) -> None:
+    """Do the same in EC2."""
+    added, removed = diff(live, changed)
+    which = [live["resource_id"]]
+    if removed:
+        await writer.call("ec2.delete_tags", Resources=which, Tags=[{"Key": k} for k in removed])
+    if added:
+        await writer.call("ec2.create_tags", Resources=which, Tags=as_list(added))
+
+
 TAGS = Argument((dict, list), empty={}, normalize=as_map, help="The whole set of tags.")

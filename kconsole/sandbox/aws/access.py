@@ -67,6 +67,7 @@ class AccessCalls(Region):
     def create_pod_identity_association(self, given: Body) -> Body:
         if self.list_pod_identity_associations(given)["associations"]:
             raise in_use("Association already exists")
+        _check_policy(given)
         key = f"a-{uuid.uuid4().hex[:17]}"
         association = self.cluster(given).associations[key] = {
             "tags": {},
@@ -96,6 +97,7 @@ class AccessCalls(Region):
 
     def update_pod_identity_association(self, given: Body) -> Body:
         answer = self.describe_pod_identity_association(given)
+        _check_policy(answer["association"] | given)
         answer["association"].update(settings(given))
         return answer
 
@@ -118,3 +120,8 @@ class AccessCalls(Region):
 
     def _policies(self, given: Body) -> dict[str, Body]:
         return self.cluster(given).policies[self._entry(given)["principalArn"]]
+
+
+def _check_policy(association: Body) -> None:
+    if association.get("policy") and not association.get("disableSessionTags"):
+        raise invalid("When a policy is specified, disableSessionTags must be true.")

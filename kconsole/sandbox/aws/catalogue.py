@@ -20,7 +20,9 @@ VERSIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "v1.33.3-eksbuild.4": ("1.33", "1.34"),
         "v1.32.6-eksbuild.8": ("1.32", "1.33"),
     },
-    "vpc-cni": {"v1.20.4-eksbuild.1": _EVERY_KUBERNETES, "v1.19.5-eksbuild.3": _EVERY_KUBERNETES},
+    "vpc-cni": dict.fromkeys(
+        ("v1.20.4-eksbuild.1", "v1.19.5-eksbuild.3", "v1.18.6-eksbuild.1"), _EVERY_KUBERNETES
+    ),
     "aws-ebs-csi-driver": {
         "v1.51.0-eksbuild.1": _EVERY_KUBERNETES,
         "v1.48.0-eksbuild.2": _EVERY_KUBERNETES,

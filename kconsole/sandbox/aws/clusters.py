@@ -1,15 +1,19 @@
 """Emulates EKS's calls on clusters. A cluster is made and deleted at once; updates take time.
 
-A cluster's tag `sandbox` brings on a fault: unhealthy, insight-error or insight-warning.
+A cluster's tag `sandbox` brings on a fault: unhealthy, insight-error, insight-warning or
+rollback-error.
 """
 
 import time
+import uuid
 
 from kconsole.model.body import Body, dig
 from kconsole.model.text import version_numbers
 from kconsole.sandbox.aws import catalogue
+from kconsole.sandbox.aws.access import AccessCalls
+from kconsole.sandbox.aws.moto_backend import CALLER
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
-from kconsole.sandbox.aws.region import Cluster, Region, pick, settings
+from kconsole.sandbox.aws.region import Cluster, settings
 
 _AUTO_MODE = (
     ("computeConfig", "enabled"),
@@ -22,10 +26,14 @@ _ENDPOINTS = {
     "endpointPrivateAccess": False,
     "publicAccessCidrs": ["0.0.0.0/0"],
 }
+_CLUSTER_ADMIN = {
+    "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
+    "accessScope": {"type": "cluster"},
+}
 _UNHEALTHY = {"code": "Ec2SubnetNotFound", "message": "The sandbox was told to say so."}
 
 
-class ClusterCalls(Region):
+class ClusterCalls(AccessCalls):
     def create_cluster(self, given: Body) -> Body:
         name = given["name"]
         if name in self.clusters:
@@ -46,6 +54,9 @@ class ClusterCalls(Region):
             "status": "ACTIVE",
             "createdAt": time.time(),
             "endpoint": "https://cluster.eks.invalid",
+            "identity": {
+                "oidc": {"issuer": f"https://oidc.eks.invalid/id/{uuid.uuid4().hex.upper()}"}
+            },
             "platformVersion": "eks.1",
             "accessConfig": {"authenticationMode": mode},
             "resourcesVpcConfig": _ENDPOINTS | given["resourcesVpcConfig"],
@@ -86,9 +97,21 @@ class ClusterCalls(Region):
             raise invalid("Unsupported authentication mode update")
         for key in changes.keys() & {"resourcesVpcConfig", "kubernetesNetworkConfig"}:
             changes[key] = described[key] | changes[key]
-        return self.start_update(
-            cluster, described, "ConfigUpdate", lambda: described.update(changes)
+        had, has = (
+            self.moto.zones_of(self.name, each["resourcesVpcConfig"]["subnetIds"])
+            for each in (described, described | changes)
         )
+        if had != has:
+            raise invalid("The subnets should belong to the exact set of AZs of its creation.")
+
+        def finish() -> None:
+            described.update(changes)
+            if new and old == "CONFIG_MAP":  # Its creator keeps the rights that it had.
+                entry = {"clusterName": given["name"], "principalArn": CALLER}
+                self.create_access_entry(entry)
+                self.associate_access_policy(entry | _CLUSTER_ADMIN)
+
+        return self.start_update(cluster, described, "ConfigUpdate", finish)
 
     def associate_encryption_config(self, given: Body) -> Body:
         cluster, changes = self.cluster(given), settings(given, "clusterName")
@@ -108,10 +131,13 @@ class ClusterCalls(Region):
             for g in cluster.node_groups.values()
         ):
             raise invalid("Node groups must be rolled back first.")
-        if described["tags"].get("sandbox") == "insight-error" and not given.get("force"):
-            raise ServiceError(400, "InvalidStateException", "An upgrade insight is an ERROR.")
+        if step < 0:
+            _check_rollback(cluster, version)
+        fault, kind = ("insight", "VersionUpdate") if step > 0 else ("rollback", "VersionRollback")
+        if described["tags"].get("sandbox") == f"{fault}-error" and not given.get("force"):
+            raise ServiceError(400, "InvalidStateException", "A readiness insight is an ERROR.")
         return self.start_update(
-            cluster, described, "VersionUpdate", lambda: described.update(version=version)
+            cluster, described, kind, lambda: described.update(version=version)
         )
 
     def describe_cluster_versions(self, given: Body) -> Body:
@@ -125,11 +151,13 @@ class ClusterCalls(Region):
         fault, _, status = described["tags"].get("sandbox", "").partition("-")
         following = f"1.{version_numbers(described['version'])[1] + 1}"
         statuses = {"Kubelet version skew": "PASSING", "Cluster health issues": "PASSING"}
-        statuses["Deprecated APIs"] = status.upper() if fault == "insight" else "PASSING"
+        is_rollback = dig(given, "filter", "categories") == ["ROLLBACK_READINESS"]
+        is_faulty = fault == ("rollback" if is_rollback else "insight")
+        statuses["Deprecated APIs"] = status.upper() if is_faulty else "PASSING"
         insights = [
             {
                 "name": name,
-                "category": "UPGRADE_READINESS",
+                "category": "ROLLBACK_READINESS" if is_rollback else "UPGRADE_READINESS",
                 "kubernetesVersion": following,
                 "lastRefreshTime": time.time() - 7200,
                 "insightStatus": {"status": verdict, "reason": "The sandbox has made this up."},
@@ -139,25 +167,25 @@ class ClusterCalls(Region):
         ]
         return page(given, "insights", insights)
 
-    def create_fargate_profile(self, given: Body) -> Body:
-        profile = settings(given) | {"status": "ACTIVE"}
-        self.cluster(given).fargate_profiles[given["fargateProfileName"]] = profile
-        return {"fargateProfile": profile}
-
-    def list_fargate_profiles(self, given: Body) -> Body:
-        return page(given, "fargateProfileNames", sorted(self.cluster(given).fargate_profiles))
-
-    def delete_fargate_profile(self, given: Body) -> Body:
-        profiles, name = self.cluster(given).fargate_profiles, given["fargateProfileName"]
-        pick(profiles, name, "Fargate profile")
-        return {"fargateProfile": profiles.pop(name)}
-
     def list_identity_provider_configs(self, given: Body) -> Body:
         self.cluster(given)
         return page(given, "identityProviderConfigs", [])
+
+
+def _check_rollback(cluster: Cluster, version: str) -> None:
+    kinds = [update["type"] for owner, update in cluster.updates.values() if not owner]
+    if [each for each in kinds if each.startswith("Version")][-1:] != ["VersionUpdate"]:
+        raise ServiceError(400, "InvalidRequestException", "Only an upgrade can be rolled back.")
+    is_extended = catalogue.KUBERNETES[version] == "EXTENDED_SUPPORT"
+    if is_extended and cluster.described["upgradePolicy"]["supportType"] == "STANDARD":
+        raise ServiceError(400, "InvalidRequestException", "Set the upgrade policy to EXTENDED.")
 
 
 def _check_auto_mode(given: Body, *, whole: bool = False) -> None:
     switches = {dig(given, *path, default=None if whole else False) for path in _AUTO_MODE}
     if switches not in ({True}, {False}):
         raise invalid("For EKS Auto Mode, all required configs must be fully enabled or disabled.")
+    if bool(dig(given, "computeConfig", "nodePools")) != bool(
+        dig(given, "computeConfig", "nodeRoleArn")
+    ):
+        raise invalid("Compute Config takes nodeRoleArn and nodePools only together.")

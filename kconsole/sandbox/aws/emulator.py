@@ -12,13 +12,14 @@ from aiohttp import web
 
 from kconsole.sandbox.aws.addons import AddonCalls
 from kconsole.sandbox.aws.clusters import ClusterCalls
-from kconsole.sandbox.aws.moto_backend import ACCOUNT, REGION, Moto
+from kconsole.sandbox.aws.fargate import FargateCalls
+from kconsole.sandbox.aws.moto_backend import REGION, Moto
 from kconsole.sandbox.aws.node_groups import NodeGroupCalls
 from kconsole.sandbox.aws.protocol import Router, ServiceError
 from kconsole.sandbox.loopback import listen
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-_FAULTS_PATH = "/sandbox/faults"
+_FOR_TESTS = "/sandbox/"
 _SAMPLE_ADDONS = {
     "coredns": "v1.11.4-eksbuild.2",
     "kube-proxy": "v1.33.3-eksbuild.4",
@@ -30,7 +31,8 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     """Start the emulator, and return the environment variables that lead AWS clients to it."""
     emulator = _Emulator(delay, samples=samples)
     app = web.Application(middlewares=[emulator.middleware])
-    app.router.add_post(_FAULTS_PATH, emulator.replace_faults)
+    app.router.add_post(f"{_FOR_TESTS}faults", emulator.replace_faults)
+    app.router.add_post(f"{_FOR_TESTS}forget-clusters", emulator.forget_clusters)
     app.router.add_post("/", emulator.handle_others)
     app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
     return {
@@ -61,7 +63,7 @@ class _Fault:
     fired: int = 0
 
 
-class _Eks(ClusterCalls, NodeGroupCalls, AddonCalls):
+class _Eks(ClusterCalls, NodeGroupCalls, FargateCalls, AddonCalls):
     """One region of EKS. Each call is the method of its name in snake case."""
 
 
@@ -85,6 +87,10 @@ class _Emulator:
         self._faults = [_Fault(**fields) for fields in await request.json()]
         return web.json_response({"unfired": unfired})
 
+    async def forget_clusters(self, _: web.Request) -> web.Response:
+        self._regions.clear()
+        return web.json_response({})
+
     async def handle_others(self, request: web.Request) -> web.Response:
         """Pass a call to moto, and from then on accept any key that its STS gives out."""
         response = await self.moto.handle(request)
@@ -105,7 +111,7 @@ class _Emulator:
                     403, "UnrecognizedClientException", "The security token is invalid."
                 )
             await self._load_once()
-            if request.path != _FAULTS_PATH:
+            if not request.path.startswith(_FOR_TESTS):
                 form = parse_qs(await request.text()) if request.path == "/" else {}
                 self._raise_matching_fault(
                     " ".join((request.method, request.path, *form.get("Action", ())))
@@ -129,11 +135,12 @@ class _Emulator:
                     raise ServiceError(fault.status, fault.code, fault.message)
 
     def _eks(self, region: str) -> _Eks:
-        return self._regions.setdefault(region, _Eks(region, self._delay))
+        return self._regions.setdefault(region, _Eks(region, self._delay, self.moto))
 
     def _add_samples(self) -> None:
         eks, subnets = self._eks(REGION), self.moto.default_subnets()
-        role = f"arn:aws:iam::{ACCOUNT}:role/demo"
+        role = self.moto.add_role("demo", "eks.amazonaws.com")
+        node_role = self.moto.add_role("demo-nodes", "ec2.amazonaws.com")
         eks.create_cluster(
             {
                 "name": "demo",
@@ -142,7 +149,7 @@ class _Emulator:
                 "accessConfig": {"authenticationMode": "API"},
             }
         )
-        group = {"nodegroupName": "workers", "subnets": subnets, "nodeRole": f"{role}-nodes"}
+        group = {"nodegroupName": "workers", "subnets": subnets, "nodeRole": node_role}
         eks.create_nodegroup({"clusterName": "demo", **group})["nodegroup"]["status"] = "ACTIVE"
         for name, version in _SAMPLE_ADDONS.items():
             eks.install("demo", name, version)

@@ -1,13 +1,18 @@
 """Calls moto within this process, so that it needs no port of its own."""
 
 import asyncio
+import json
 import os
+from functools import partialmethod
 from typing import Any
 
 from aiohttp import web
 
+from kconsole.model.body import Body
+
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
+CALLER = f"arn:aws:sts::{ACCOUNT}:user/moto"
 
 
 class Moto:
@@ -24,14 +29,39 @@ class Moto:
         from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
         from werkzeug.test import Client
 
+        _mend_moto()
         self._client = Client(DomainDispatcherApplication(create_backend_app))
 
     def default_subnets(self) -> list[str]:
         """Return the ids of two subnets of the default VPC, in two zones."""
-        from moto.ec2.models import ec2_backends
+        return [subnet.id for subnet in _ec2(REGION).describe_subnets()[:2]]
 
-        subnets = ec2_backends[ACCOUNT][REGION].describe_subnets()
-        return [subnet.id for subnet in subnets[:2]]
+    def zones_of(self, region: str, ids: list[str]) -> set[str]:
+        subnets = _ec2(region).describe_subnets()
+        return {each.availability_zone for each in subnets if each.id in ids}
+
+    def launch_template(self, region: str, wanted: Body) -> tuple[Body, Body] | None:
+        """Find a template's version by id or name. Return its id, name and number, and its data."""
+        for each in _ec2(region).launch_templates.values():
+            number = wanted.get("version", str(each.default_version_number))
+            for version in each.versions:
+                is_named = wanted.get("id") == each.id or wanted.get("name") == each.name
+                if is_named and str(version.number) == number:
+                    return {"id": each.id, "name": each.name, "version": number}, version.data
+        return None
+
+    def add_role(self, name: str, service: str) -> str:
+        """Make a role that an AWS service may assume, and return its ARN."""
+        from moto.iam.models import iam_backends
+
+        statement = {
+            "Effect": "Allow",
+            "Principal": {"Service": service},
+            "Action": "sts:AssumeRole",
+        }
+        trust = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+        role = iam_backends[ACCOUNT]["aws"].create_role(name, trust, "/", None, "", [], "3600")
+        return str(role.arn)
 
     async def handle(self, request: web.Request) -> web.Response:
         """Pass a request to moto, one at a time, and return its response."""
@@ -48,3 +78,45 @@ class Moto:
             k: v for k, v in response.headers if k.lower() in ("content-type", "x-amzn-errortype")
         }
         return web.Response(status=response.status_code, body=response.get_data(), headers=headers)
+
+
+def _ec2(region: str) -> Any:
+    from moto.ec2.models import ec2_backends
+
+    return ec2_backends[ACCOUNT][region]
+
+
+def _mend_moto() -> None:
+    """Add the two calls on a provider's audiences, and keep a template's tags out of its data."""
+    from moto.core.responses import EmptyResult
+    from moto.ec2.models.launch_templates import LaunchTemplateBackend
+    from moto.iam.responses import IamResponse
+
+    def set_audience(self: Any, *, is_kept: bool) -> Any:
+        arn, audience = self._get_param("OpenIDConnectProviderArn"), self._get_param("ClientID")
+        provider = self.backend.get_open_id_connect_provider(arn)
+        others = [each for each in provider.client_id_list if each != audience]
+        provider.client_id_list = [*others, audience] if is_kept else others
+        return EmptyResult()
+
+    create = LaunchTemplateBackend.create_launch_template
+
+    def create_launch_template(self: Any, name: str, text: str, data: Body, tags: Any) -> Any:
+        given = data.get("TagSpecifications", ())
+        data["TagSpecifications"] = [e for e in given if e["ResourceType"] != "launch-template"]
+        return create(self, name, text, data, tags)
+
+    for owner, name, method in (
+        (
+            IamResponse,
+            "add_client_id_to_open_id_connect_provider",
+            partialmethod(set_audience, is_kept=True),
+        ),
+        (
+            IamResponse,
+            "remove_client_id_from_open_id_connect_provider",
+            partialmethod(set_audience, is_kept=False),
+        ),
+        (LaunchTemplateBackend, "create_launch_template", create_launch_template),
+    ):
+        setattr(owner, name, method)

@@ -1,7 +1,8 @@
 """Emulates EKS's calls on managed node groups.
 
-A group's tag `sandbox` brings on a fault: create-fails or update-fails. In a cluster that was made
-without the default add-ons, a group fails unless vpc-cni is there before it.
+A group's tag `sandbox` brings on a fault: create-fails, update-fails, degraded, or autoscaler,
+which adds a node as each update ends. In a cluster that was made without the default add-ons, a
+group fails unless vpc-cni is there before it.
 """
 
 import time
@@ -18,6 +19,7 @@ _NOT_JOINED = {
     "code": "NodeCreationFailure",
     "message": "Unhealthy nodes in the kubernetes cluster",
 }
+_DRIFTED = {"code": "Ec2LaunchTemplateVersionMismatch", "message": "Its ASG has another version"}
 _NOT_DRAINED = {"code": "PodEvictionFailure", "message": "Reached max retries while evicting pods"}
 
 
@@ -30,7 +32,6 @@ class NodeGroupCalls(AccessCalls):
             raise invalid("Nodegroup Kubernetes version should be equal to the cluster's")
         group = {
             "version": cluster.described["version"],
-            "releaseVersion": _release(cluster.described["version"]),
             "capacityType": "ON_DEMAND",
             "amiType": "AL2023_x86_64_STANDARD",
             "scalingConfig": {"minSize": 1, "maxSize": 2, "desiredSize": 2},
@@ -48,14 +49,7 @@ class NodeGroupCalls(AccessCalls):
             "health": {"issues": []},
             "createdAt": time.time(),
         }
-        if template := given.get("launchTemplate"):
-            _check_template(template)
-            called = template.get("name") or template["id"].removeprefix("lt-")
-            group["launchTemplate"] = {
-                "id": f"lt-{called}",
-                "name": called,
-                "version": "1",
-            } | template
+        group |= self._image(group, given, group["version"])
         _check_sizes(group["scalingConfig"])
         cluster.node_groups[name] = group
         has_network = not cluster.is_bare or dig(cluster.addons, "vpc-cni", "status") == "ACTIVE"
@@ -69,6 +63,8 @@ class NodeGroupCalls(AccessCalls):
                 return
             if has_network and group["tags"].get("sandbox") != "create-fails":
                 group["status"] = "ACTIVE"
+                if group["tags"].get("sandbox") == "degraded":
+                    group.update(status="DEGRADED", health={"issues": [_DRIFTED]})
             else:
                 group.update(status="CREATE_FAILED", health={"issues": [_NOT_JOINED]})
             settle_addons(cluster)
@@ -113,7 +109,12 @@ class NodeGroupCalls(AccessCalls):
             },
             "taints": [*kept, *set_taints],
         }
+        changes |= {
+            key: given[key] for key in ("nodeRepairConfig", "warmPoolConfig") if key in given
+        }
         _check_sizes(changes["scalingConfig"])
+        if group["tags"].get("sandbox") == "autoscaler":
+            changes["scalingConfig"]["desiredSize"] += 1
         if {"maxUnavailable", "maxUnavailablePercentage"} <= changes["updateConfig"].keys():
             raise invalid("Only one of maxUnavailable and maxUnavailablePercentage may be given")
         return self.start_update(
@@ -122,34 +123,41 @@ class NodeGroupCalls(AccessCalls):
 
     def update_nodegroup_version(self, given: Body) -> Body:
         cluster, group = self.cluster(given), self._group(given)
-        version = given.get("version") or group["version"]
+        version = given.get("version") or cluster.described["version"]
         if version_numbers(version) > version_numbers(cluster.described["version"]):
             raise invalid("Nodegroup Kubernetes version should not be above the cluster's")
-        changes = {
-            "version": version,
-            "releaseVersion": given.get("releaseVersion", _release(version)),
-        }
-        if not changes["releaseVersion"].startswith(f"{version}."):
-            raise invalid("Requested release version is not valid for the Kubernetes version")
-        if template := given.get("launchTemplate"):
-            _check_template(template)
-            changes["launchTemplate"] = group["launchTemplate"] | template
+        changes = self._image(group, given, version)
         issue = _NOT_DRAINED if group["tags"].get("sandbox") == "update-fails" else None
         return self.start_update(
             cluster, group, "VersionUpdate", lambda: issue or group.update(changes), issue
         )
 
+    def _image(self, group: Body, given: Body, version: str) -> Body:
+        """Work out the AMI and launch template that a create or an update asks for."""
+        changes: Body = {"version": version}
+        data: Body = {}
+        if wanted := given.get("launchTemplate"):
+            if ("id" in wanted) == ("name" in wanted):
+                raise invalid("Either provide launch template ID or launch template name.")
+            if (found := self.moto.launch_template(self.name, wanted)) is None:
+                raise invalid("The launch template or its version could not be found.")
+            changes["launchTemplate"], data = found
+        if "ImageId" in data or group["amiType"] == "CUSTOM":
+            if "ImageId" not in data or given.keys() & {"version", "releaseVersion"}:
+                raise invalid("With a custom AMI, give only a launch template that has its id.")
+            return changes | {"amiType": "CUSTOM", "releaseVersion": data["ImageId"]}
+        if group["amiType"].startswith("AL2_") and version_numbers(version) > [1, 32]:
+            raise invalid(f"AMI Type {group['amiType']} is only supported for 1.32 or earlier")
+        is_dated = group["amiType"].startswith("AL2")
+        release = given.get(
+            "releaseVersion", f"{version}.0-20260101" if is_dated else "1.50.0-80378023"
+        )
+        if is_dated and not release.startswith(f"{version}."):
+            raise invalid("Requested release version is not valid for the Kubernetes version")
+        return changes | {"releaseVersion": release}
+
     def _group(self, given: Body) -> Body:
         return pick(self.cluster(given).node_groups, given["nodegroupName"], "node group")
-
-
-def _release(version: str) -> str:
-    return f"{version}.0-20260101"
-
-
-def _check_template(template: Body) -> None:
-    if ("id" in template) == ("name" in template):
-        raise invalid("Either provide launch template ID or launch template name in the request.")
 
 
 def _check_sizes(sizes: Body) -> None:

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from aiohttp import web
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig, put
+from kconsole.providers.aws.newer_fields import extend_models
 
 _PAGE_SIZE = 2
 """Small, so that a client which forgets to page is found out."""
@@ -58,7 +59,7 @@ def misfits(value: Any, shape: Any, path: str = "") -> Iterator[str]:
     has_its_type: bool = isinstance(value, _TYPES[shape.type_name])
     if not has_its_type:
         yield f"{path} is not of the type {shape.type_name}"
-    elif shape.type_name == "structure":
+    elif shape.type_name == "structure" and not shape.is_document_type:
         yield from (
             f"{path}.{key} is missing" for key in shape.required_members if key not in value
         )
@@ -81,7 +82,7 @@ class Router:
     def __init__(self) -> None:
         import botocore.session
 
-        model = botocore.session.get_session().get_service_model("eks")
+        model = extend_models(botocore.session.get_session()).get_service_model("eks")
         self._routes = [
             (re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", each.http["requestUri"])), each)
             for each in map(model.operation_model, model.operation_names)
@@ -101,8 +102,17 @@ class Router:
                 answer = operation(given)
                 if problem := next(misfits(answer, model.output_shape), ""):
                     raise ServiceError(418, "SandboxFault", f"{model.name}'s answer{problem}")
-                return web.json_response(answer)
+                return web.json_response(_with_newer_field(answer))
         raise ServiceError(404, "UnknownOperationException", "The sandbox does not have this call.")
+
+
+def _with_newer_field(answer: Body) -> Body:
+    """Give a resource whose tag `sandbox` is newer:FIELD that field, as a later AWS might."""
+    for key, described in answer.items():
+        fault, _, path = dig(described, "tags", "sandbox", default="").partition(":")
+        if fault == "newer":
+            return dict(put(answer, (key, *path.split(".")), "set"))
+    return answer
 
 
 async def _parameters(request: web.Request, in_path: dict[str, str], shape: Any) -> Body:

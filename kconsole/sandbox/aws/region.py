@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from kconsole.model.body import Body
-from kconsole.sandbox.aws.moto_backend import ACCOUNT
+from kconsole.sandbox.aws.moto_backend import ACCOUNT, Moto
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, not_found, page
 
 _TRANSITIONAL = ("CREATING", "UPDATING", "DELETING")
@@ -49,7 +49,8 @@ def settings(given: Body, *but: str) -> Body:
 class Region:
     """What every group of calls shares. `delay` is the seconds of one step."""
 
-    def __init__(self, name: str, delay: float) -> None:
+    def __init__(self, name: str, delay: float, moto: Moto) -> None:
+        self.moto = moto
         self.name = name
         self.clusters: dict[str, Cluster] = {}
         self._delay = delay
@@ -86,10 +87,11 @@ class Region:
         owner = described.get("addonName") or described.get("nodegroupName", "")
         cluster.updates[update["id"]] = owner, update
         cluster.updating.add(id(described))
+        was_degraded = described["status"] == "DEGRADED"
 
         def end() -> None:
             cluster.updating.remove(id(described))
-            described["status"] = "ACTIVE"
+            described["status"] = "DEGRADED" if was_degraded else "ACTIVE"
             finish()
             update["status"] = "Failed" if issue else "Successful"
             if issue:
@@ -120,7 +122,14 @@ class Region:
 
     def list_tags_for_resource(self, given: Body) -> Body:
         for described in self._descriptions():
-            keys = ("arn", "addonArn", "nodegroupArn", "accessEntryArn", "associationArn")
+            keys = (
+                "arn",
+                "addonArn",
+                "nodegroupArn",
+                "accessEntryArn",
+                "associationArn",
+                "fargateProfileArn",
+            )
             if given["resourceArn"] in map(described.get, keys):
                 return {"tags": described["tags"]}
         raise ServiceError(404, "NotFoundException", "No such resource.")
@@ -133,5 +142,11 @@ class Region:
     def _descriptions(self) -> Iterator[Body]:
         for each in self.clusters.values():
             yield each.described
-            for parts in (each.addons, each.node_groups, each.entries, each.associations):
+            for parts in (
+                each.addons,
+                each.node_groups,
+                each.entries,
+                each.associations,
+                each.fargate_profiles,
+            ):
                 yield from parts.values()

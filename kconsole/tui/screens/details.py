@@ -8,10 +8,12 @@ from kconsole.display.lines import TextStyle, line
 from kconsole.model.explorer import HasRelations, Target
 from kconsole.model.resource import Resource, Section
 from kconsole.model.state import Address
+from kconsole.tasks import start_task
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.text import LinkedView
+from kconsole.workspace.identity import identity_section
 
 
 class LinkedPage(TextPage):
@@ -84,11 +86,19 @@ async def follow_details(
     """Show a resource's details under the causes that the scan has found, as either changes."""
     address = resource.address
     sections: Sequence[Section] = ()
+    identity: list[Section] = []
 
     def redraw() -> None:
-        show(details_lines(address, app.problems.report("").about(address), sections))
+        shown = [*sections[:2], *identity, *sections[2:]]  # After its health and its summary.
+        show(details_lines(address, app.problems.report("").about(address), shown))
+
+    async def add_identity() -> None:
+        identity.append(await identity_section(app.workspace.targets, target, resource))
+        if sections and identity[0].facts:
+            redraw()
 
     app.problems.listeners.append(redraw)
+    reading = None if brief else start_task(add_identity(), "reading an AWS identity")
     try:
         async with aclosing(target.details(resource, brief=brief)) as updates:
             async for update in updates:
@@ -96,3 +106,5 @@ async def follow_details(
                 redraw()
     finally:
         app.problems.listeners.remove(redraw)
+        if reading:
+            reading.cancel()

@@ -126,4 +126,4 @@ def test_the_manual_lists_the_iam_action_of_every_call():
     calls = set(re.findall(r'"(?:eks|iam|ec2|sts)\.([a-z]+_\w+)"', source))
     listed = set(re.findall(r"[`:]([A-Z]\w+)`", (root / "docs/aws.md").read_text()))
     assert len(calls) > 60
-    assert {call.title().replace("_", "") for call in calls} - listed == set()
+    assert {call.replace("_", "") for call in calls} - {each.lower() for each in listed} == set()

@@ -22,7 +22,7 @@ from tests.support.running import edit, results_of
 PLACEHOLDER_WORDS = "(known after apply)"
 
 
-def test_idems_own_export_plans_as_no_change(kconsole_ns, aws, public_inputs):
+def test_idems_own_export_plans_as_no_change(kconsole, aws, public_inputs):
     aws.new_cluster("demo")
     aws.install(
         cluster="demo",
@@ -30,13 +30,13 @@ def test_idems_own_export_plans_as_no_change(kconsole_ns, aws, public_inputs):
         tags={"Name": "dns"},
     )
     for name in ("describe-eks_addon.sls", "addon-present.sls"):
-        kconsole_ns("plan", public_inputs / "idem" / name, "--exit-code")
+        kconsole("plan", public_inputs / "idem" / name, "--exit-code")
 
 
 @pytest.mark.parametrize("tags", [{"a": 1}, [{"a": "1"}], [{"Key": "a", "Value": "1"}], None])
-def test_other_spellings_and_read_only_fields_are_no_change(tags, kconsole_ns, aws):
+def test_other_spellings_and_read_only_fields_are_no_change(tags, kconsole, aws):
     aws.install(configurationValues='{"replicaCount": 3}', tags={"a": "1"})
-    kconsole_ns(
+    kconsole(
         "plan",
         aws.file(
             tags=tags,
@@ -49,7 +49,7 @@ def test_other_spellings_and_read_only_fields_are_no_change(tags, kconsole_ns, a
     )
 
 
-def test_an_update_keeps_the_role_and_takes_tags_as_the_whole_set(kconsole_ns, aws):
+def test_an_update_keeps_the_role_and_takes_tags_as_the_whole_set(kconsole, aws):
     aws.install(
         serviceAccountRoleArn=ROLE, tags={"a": "1", "b": "2"}, configurationValues="replicaCount: 3"
     )
@@ -63,7 +63,7 @@ def test_an_update_keeps_the_role_and_takes_tags_as_the_whole_set(kconsole_ns, a
     )
     assert (
         "OVERWRITE, which discards changes that were made in the cluster"
-        in kconsole_ns("apply", path, "--yes").out
+        in kconsole("apply", path, "--yes").out
     )
     live = aws.addon()
     assert (
@@ -72,8 +72,8 @@ def test_an_update_keeps_the_role_and_takes_tags_as_the_whole_set(kconsole_ns, a
         live["tags"],
         live["configurationValues"],
     ) == (NEW, ROLE, {"b": "3"}, "{}")
-    kconsole_ns("plan", path, "--exit-code")
-    kconsole_ns("undo", "--yes")
+    kconsole("plan", path, "--exit-code")
+    kconsole("undo", "--yes")
     live = aws.addon()
     assert (live["addonVersion"], live["tags"], live["podIdentityAssociations"]) == (
         OLD,
@@ -104,8 +104,8 @@ def test_an_update_keeps_the_role_and_takes_tags_as_the_whole_set(kconsole_ns, a
     ],
     ids=range(7),
 )
-def test_the_plan_checks_what_it_can(arguments, message, kconsole_ns, aws):
-    assert message in kconsole_ns("plan", aws.file(**arguments), code=1).err
+def test_the_plan_checks_what_it_can(arguments, message, kconsole, aws):
+    assert message in kconsole("plan", aws.file(**arguments), code=1).err
 
 
 @pytest.mark.parametrize(
@@ -115,11 +115,10 @@ def test_the_plan_checks_what_it_can(arguments, message, kconsole_ns, aws):
         ("schemas", "values were not checked"),
     ],
 )
-def test_a_denied_look_up_is_noted_and_the_run_goes_on(match, note, kconsole_ns, aws):
+def test_a_denied_look_up_is_noted_and_the_run_goes_on(match, note, kconsole, aws):
     aws.fail({"match": match, **DENIED})
     assert (
-        note
-        in kconsole_ns("apply", aws.file(configuration_values={"replicaCount": 2}), "--yes").out
+        note in kconsole("apply", aws.file(configuration_values={"replicaCount": 2}), "--yes").out
     )
 
 
@@ -135,7 +134,7 @@ def test_a_denied_look_up_is_noted_and_the_run_goes_on(match, note, kconsole_ns,
         ("delete-fails", "delete", "failed", "DELETE_FAILED"),
     ],
 )
-def test_each_way_to_fail_gives_awss_reason(fault, action, outcome, reason, kconsole_ns, aws):
+def test_each_way_to_fail_gives_awss_reason(fault, action, outcome, reason, kconsole, aws):
     if action != "create":
         aws.install(tags={"sandbox": fault} if action == "delete" else {"a": "b"})
     path = aws.file(
@@ -144,7 +143,7 @@ def test_each_way_to_fail_gives_awss_reason(fault, action, outcome, reason, kcon
         resolve_conflicts="NONE",
         timeout={action: {"delay": 0.1, "max_attempts": 30}},
     )
-    entry = kconsole_ns(
+    entry = kconsole(
         "delete" if action == "delete" else "apply", path, "--yes", "-o", "json", code=1
     ).only
     assert (entry["outcome"], reason in entry["comment"][0]) == (outcome, True)
@@ -158,20 +157,20 @@ async def test_a_delete_by_someone_else_fails_the_wait(workspace, aws):
     assert (event.outcome, event.reason) == (Outcome.FAILED, "someone else has deleted it")
 
 
-def test_throttling_and_a_busy_add_on_are_waited_out(kconsole_ns, aws):
+def test_throttling_and_a_busy_add_on_are_waited_out(kconsole, aws):
     aws.install()
     aws.fail(
         {"match": "GET", "status": 429, "code": "ThrottlingException", "times": 2},
         {"match": "/update$", "status": 409, "code": "ResourceInUseException", "times": 2},
     )
-    kconsole_ns("apply", aws.file(addon_version=NEW), "--yes")
+    kconsole("apply", aws.file(addon_version=NEW), "--yes")
     assert (aws.addon()["addonVersion"], aws.addon()["status"]) == (NEW, "ACTIVE")
 
 
-def test_an_update_is_awaited_without_the_right_to_describe_it(kconsole_ns, aws):
+def test_an_update_is_awaited_without_the_right_to_describe_it(kconsole, aws):
     aws.install()
     aws.fail({"match": "/updates/", **DENIED})
-    kconsole_ns("apply", aws.file(addon_version=NEW), "--yes")
+    kconsole("apply", aws.file(addon_version=NEW), "--yes")
     assert aws.addon()["addonVersion"] == NEW
 
 
@@ -184,11 +183,11 @@ async def test_an_edit_preserves_unless_it_is_switched(workspace, aws):
     assert [result.ok for result in await results_of(workspace.run(switched))] == [True]
 
 
-def test_describe_covers_all_pages_and_reports_an_unreadable_cluster(kconsole_ns, aws):
+def test_describe_covers_all_pages_and_reports_an_unreadable_cluster(kconsole, aws):
     for name in ("coredns", "kube-proxy", "vpc-cni"):
         aws.install(name)
     aws.fail({"match": f"/clusters/{(denied_cluster := aws.new_cluster())}/", **DENIED})
-    ran = kconsole_ns("describe", "aws.eks.addon", code=1)
+    ran = kconsole("describe", "aws.eks.addon", code=1)
     assert [line for line in ran.out.splitlines() if line.startswith("c")] == [
         f"{aws.cluster}-{n}:" for n in ("coredns", "kube-proxy", "vpc-cni")
     ]
@@ -204,7 +203,7 @@ def test_describe_covers_all_pages_and_reports_an_unreadable_cluster(kconsole_ns
     ],
 )
 def test_a_credentials_problem_is_one_line_and_never_absent_or_empty(
-    problem, message, kconsole_ns, aws, monkeypatch
+    problem, message, kconsole, aws, monkeypatch
 ):
     with monkeypatch.context() as scoped:
         if problem == "missing":
@@ -217,7 +216,7 @@ def test_a_credentials_problem_is_one_line_and_never_absent_or_empty(
                 | ({"code": "ExpiredTokenException"} if problem == "expired" else {})
             )
         for command in (("plan", aws.file("absent")), ("describe", "addons")):
-            ran = kconsole_ns(*command, code=1)
+            ran = kconsole(*command, code=1)
             assert (message in ran.err, ran.err.count("\n"), "already absent" in ran.out) == (
                 True,
                 1,
@@ -225,7 +224,7 @@ def test_a_credentials_problem_is_one_line_and_never_absent_or_empty(
             )
 
 
-def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole_ns, aws):
+def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole, aws):
     name = f"r{secrets.token_hex(4)}"
     aws.iam.create_role(
         RoleName=name, AssumeRolePolicyDocument=json.dumps(TRUST), Tags=[{"Key": "a", "Value": "1"}]
@@ -241,11 +240,9 @@ def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole_ns, aws)
             }
         )
 
-    kconsole_ns("plan", role(), "--exit-code")
-    assert "AWS cannot change the path" in kconsole_ns("plan", role(path="/other/"), code=1).err
-    kconsole_ns(
-        "apply", role(description="mine", max_session_duration=7200, tags={"b": "2"}), "--yes"
-    )
+    kconsole("plan", role(), "--exit-code")
+    assert "AWS cannot change the path" in kconsole("plan", role(path="/other/"), code=1).err
+    kconsole("apply", role(description="mine", max_session_duration=7200, tags={"b": "2"}), "--yes")
     live = aws.iam.get_role(RoleName=name)["Role"]
     assert (live["Description"], live["MaxSessionDuration"], live["Tags"]) == (
         "mine",
@@ -253,23 +250,23 @@ def test_a_role_is_compared_parsed_updated_in_place_or_refused(kconsole_ns, aws)
         [{"Key": "b", "Value": "2"}],
     )
     aws.iam.attach_role_policy(RoleName=name, PolicyArn="arn:aws:iam::aws:policy/ReadOnlyAccess")
-    assert "AWS will refuse" in kconsole_ns("delete", "aws.sls", "--yes", code=1).err
+    assert "AWS will refuse" in kconsole("delete", "aws.sls", "--yes", code=1).err
     absent = states(**{name: ("aws.iam.role.absent", {"detach_role_policies": True})})
     inline = {
         "Version": "2012-10-17",
         "Statement": [{"Effect": "Deny", "Action": "*", "Resource": "*"}],
     }
     aws.iam.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=json.dumps(inline))
-    assert "inline policies" in kconsole_ns("apply", absent, "--yes", code=1).err
+    assert "inline policies" in kconsole("apply", absent, "--yes", code=1).err
     aws.iam.delete_role_policy(RoleName=name, PolicyName="own")
-    kconsole_ns("apply", absent, "--yes")
+    kconsole("apply", absent, "--yes")
 
 
-def test_a_subnet_is_found_by_vpc_and_block(kconsole_ns, aws):
+def test_a_subnet_is_found_by_vpc_and_block(kconsole, aws):
     vpc = aws.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
     desired = {"vpc_id": vpc, "cidr_block": "10.0.1.0/24", "availability_zone": "us-east-1a"}
     for public in (True, False):
-        entry = kconsole_ns(
+        entry = kconsole(
             "apply",
             states(
                 a=(
@@ -292,43 +289,40 @@ def test_a_subnet_is_found_by_vpc_and_block(kconsole_ns, aws):
     ):
         assert (
             "AWS cannot change"
-            in kconsole_ns(
-                "plan", states(a=("aws.ec2.subnet.present", desired | change)), code=1
-            ).err
+            in kconsole("plan", states(a=("aws.ec2.subnet.present", desired | change)), code=1).err
         )
     assert (
         "1 deleted"
-        in kconsole_ns(
+        in kconsole(
             "apply", states(a=("aws.ec2.subnet.absent", {"resource_id": live["SubnetId"]})), "--yes"
         ).out
     )
-    assert "already absent" in kconsole_ns("plan", "aws.sls").out
+    assert "already absent" in kconsole("plan", "aws.sls").out
 
 
-def test_a_cluster_takes_its_updates_one_at_a_time(kconsole_ns, aws):
+def test_a_cluster_takes_its_updates_one_at_a_time(kconsole, aws):
     def cluster(**arguments):
         return states(**{aws.cluster: ("aws.eks.cluster.present", arguments)})
 
-    assert "in quotes" in kconsole_ns("plan", cluster(version=1.3), code=1).err
-    assert "one minor version at a time" in kconsole_ns("plan", cluster(version="1.35"), code=1).err
+    assert "in quotes" in kconsole("plan", cluster(version=1.3), code=1).err
+    assert "one minor version at a time" in kconsole("plan", cluster(version="1.35"), code=1).err
     assert (
-        "cannot change the role_arn"
-        in kconsole_ns("plan", cluster(role_arn=f"{ROLE}2"), code=1).err
+        "cannot change the role_arn" in kconsole("plan", cluster(role_arn=f"{ROLE}2"), code=1).err
     )
     assert (
         "Unknown parameter"
-        in kconsole_ns(
+        in kconsole(
             "plan", cluster(resources_vpc_config={"endpoint_public_access": False}), code=1
         ).err
     )
     assert (
         "cannot change"
-        in kconsole_ns(
+        in kconsole(
             "plan", cluster(kubernetes_network_config={"serviceIpv4Cidr": "10.9.0.0/16"}), code=1
         ).err
     )
     logging = {"clusterLogging": [{"types": ["audit"], "enabled": True}]}
-    kconsole_ns(
+    kconsole(
         "apply",
         cluster(
             version="1.34",
@@ -338,7 +332,7 @@ def test_a_cluster_takes_its_updates_one_at_a_time(kconsole_ns, aws):
         ),
         "--yes",
     )
-    kconsole_ns("plan", "aws.sls", "--exit-code")
+    kconsole("plan", "aws.sls", "--exit-code")
     assert aws.eks.describe_cluster(name=aws.cluster)["cluster"]["version"] == "1.34"
 
 
@@ -407,16 +401,16 @@ def test_a_fault_that_never_fired_fails_the_test(aws):
         aws.fail()
 
 
-def test_a_users_own_words_for_a_placeholder_are_written_and_checked(kconsole_ns, aws):
+def test_a_users_own_words_for_a_placeholder_are_written_and_checked(kconsole, aws):
     name = f"r{secrets.token_hex(4)}"
     role = {"assume_role_policy_document": TRUST, "description": PLACEHOLDER_WORDS}
-    kconsole_ns("apply", states(**{name: ("aws.iam.role.present", role)}), "--yes")
+    kconsole("apply", states(**{name: ("aws.iam.role.present", role)}), "--yes")
     assert aws.iam.get_role(RoleName=name)["Role"]["Description"] == PLACEHOLDER_WORDS
-    ran = kconsole_ns("plan", aws.file(addon_version=PLACEHOLDER_WORDS), code=1)
+    ran = kconsole("plan", aws.file(addon_version=PLACEHOLDER_WORDS), code=1)
     assert f"has no version {PLACEHOLDER_WORDS}" in ran.err
 
 
-def test_values_that_embed_an_unknown_reference_are_checked_once_it_is_known(kconsole_ns, aws):
+def test_values_that_embed_an_unknown_reference_are_checked_once_it_is_known(kconsole, aws):
     name = f"r{secrets.token_hex(4)}"
     # As an integer, replicaCount would reject the placeholder.
     values = f'{{"replicaCount": ${{aws.iam.role:{name}:max_session_duration}}}}'
@@ -427,18 +421,18 @@ def test_values_that_embed_an_unknown_reference_are_checked_once_it_is_known(kco
             {"cluster_name": aws.cluster, "configuration_values": values},
         ),
     )
-    assert f"replicaCount: {PLACEHOLDER_WORDS}" in kconsole_ns("apply", path, "--yes").out
+    assert f"replicaCount: {PLACEHOLDER_WORDS}" in kconsole("apply", path, "--yes").out
     assert json.loads(aws.addon()["configurationValues"]) == {"replicaCount": 3600}
 
 
-def test_a_crashed_runs_placeholder_for_an_id_does_not_hide_the_subnet_from_undo(kconsole_ns, aws):
+def test_a_crashed_runs_placeholder_for_an_id_does_not_hide_the_subnet_from_undo(kconsole, aws):
     vpc = aws.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
     subnet = ("aws.ec2.subnet.present", {"vpc_id": vpc, "cidr_block": "10.0.1.0/24"})
-    kconsole_ns("apply", states(a=subnet), "--yes")
+    kconsole("apply", states(a=subnet), "--yes")
     (record,) = Path(os.environ["XDG_STATE_HOME"]).rglob("*.jsonl")
     lines = record.read_text().splitlines(keepends=True)
     until_crash = "".join(takewhile(lambda line: json.loads(line).get("stage") != "written", lines))
     assert f'"resource_id":"{PLACEHOLDER_WORDS}"' in until_crash
     record.write_text(until_crash)
-    kconsole_ns("undo", "--yes")
+    kconsole("undo", "--yes")
     assert aws.ec2.describe_subnets(Filters=[{"Name": "vpc-id", "Values": [vpc]}])["Subnets"] == []

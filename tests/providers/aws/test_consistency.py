@@ -22,6 +22,9 @@ POLICY = "arn:aws:iam::aws:policy/AmazonEKSClusterPolicy"
         ("InvalidParameterException", "The version is not supported", 0),
         ("NoSuchEntity", "The role with name a cannot be found.", 120),
         ("NoSuchEntity", "Policy arn:aws:iam::aws:policy/Typo does not exist", 0),
+        ("NoSuchEntity", "Policy arn:aws:iam::123456789012:policy/new does not exist", 120),
+        ("ResourceInUseException", "It currently has Fargate profile a in status DELETING", inf),
+        ("Throttling", "Rate exceeded", 120),
         ("LimitExceeded", "Cannot exceed quota", 0),
     ],
 )

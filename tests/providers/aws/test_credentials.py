@@ -75,7 +75,7 @@ def test_c5_a_login_that_is_missing_is_one_line_with_the_way_on(config, advice, 
     assert advice in done.stderr
 
 
-def test_c5_the_console_lends_its_terminal_for_an_mfa_code(configure, aws):
+def test_c5_the_console_lends_its_terminal_for_an_mfa_code(configure, aws, cluster):
     configure(MFA)
     aws.install()
     with on_terminal("--profile", "work") as terminal:

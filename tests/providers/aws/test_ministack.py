@@ -1,24 +1,25 @@
 """A cluster's parts on ministack: an emulator that nobody here wrote, and so a second opinion."""
 
 import json
-import os
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import boto3
 import pytest
 
-from tests.support.aws import states
+from tests.support import programs
+from tests.support.aws import allowing, states, trust_of
 
-ROLE = "arn:aws:iam::111122223333:role/"
+MINISTACK = "ministack==1.5.33"
 VIEW = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy"
 
 
 @pytest.fixture
-def eks(monkeypatch, tmp_path):
-    if "KCONSOLE_TEST_MINISTACK" not in os.environ:
-        pytest.skip("KCONSOLE_TEST_MINISTACK does not name ministack's program")
+def ministack(monkeypatch, tmp_path):
+    """Run it without its extras, which drive Docker. It pins another botocore than ours."""
+    program = programs.python_with(MINISTACK).with_name("ministack")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -39,53 +40,86 @@ def eks(monkeypatch, tmp_path):
         *((key, "us-east-1") for key in ("REGION", "DEFAULT_REGION")),
     ):
         monkeypatch.setenv(f"AWS_{name}", value)
-    with subprocess.Popen([os.environ["KCONSOLE_TEST_MINISTACK"]], env=confined) as server:
+    with subprocess.Popen([program], env=confined) as server:
         try:
             while server.poll() is None:
                 with socket.socket() as probe:
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
-            yield boto3.Session().client("eks")
+                time.sleep(0.05)
+            yield boto3.Session()
         finally:
             server.terminate()
 
 
-def test_each_part_is_created_exported_and_deleted(eks, kconsole):
-    subnets, here = ["subnet-1", "subnet-2"], {"cluster_name": "demo"}
-    network = {"subnetIds": subnets}
-    policies = [{"policyArn": VIEW, "accessScope": {"type": "namespace", "namespaces": ["shop"]}}]
-    parts = {
-        "nodegroup": {"subnets": subnets, "node_role": f"{ROLE}nodes", "labels": {"a": "b"}},
-        "access_entry": {"principal_arn": f"{ROLE}team/dev", "access_policies": policies},
-        "pod_identity_association": {
-            "namespace": "a",
-            "service_account": "b",
-            "role_arn": f"{ROLE}c",
-        },
-    }
+def test_each_part_is_created_changed_exported_and_deleted(ministack, kconsole):
+    vpc = ministack.client("ec2").create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    subnets = [f"${{aws.ec2.subnet:{zone}:resource_id}}" for zone in "ab"]
+    role, here = "${aws.iam.role:all:arn}", {"cluster_name": "demo", "tags": {"a": "1"}}
+    viewing = [{"policyArn": VIEW, "accessScope": {"type": "namespace", "namespaces": ["shop"]}}]
     cluster = {
-        "role_arn": f"{ROLE}eks",
-        "resources_vpc_config": network,
+        "role_arn": role,
+        "resources_vpc_config": {"subnetIds": subnets},
         "access_config": {"authenticationMode": "API"},
     }
-    path = states(
-        demo=("aws.eks.cluster.present", cluster),
-        **{
-            kind: (f"aws.eks.{kind}.present", here | given | {"tags": {"a": "1"}})
-            for kind, given in parts.items()
-        },
-    )
-    assert "4 created" in kconsole("apply", path, "--yes").out
-    kconsole("plan", path, "--exit-code")
-    kconsole("describe", "aws.eks.*", "--out", "all.sls")
+    issuer = "${aws.eks.cluster:demo:identity:oidc:issuer}"
+
+    def declared(action):
+        document = {"policy_document": allowing(action)}
+        return {
+            "a": (
+                "ec2.subnet",
+                {"vpc_id": vpc, "cidr_block": "10.0.0.0/24", "availability_zone": "us-east-1a"},
+            ),
+            "b": (
+                "ec2.subnet",
+                {"vpc_id": vpc, "cidr_block": "10.0.1.0/24", "availability_zone": "us-east-1b"},
+            ),
+            "all": (
+                "iam.role",
+                {"assume_role_policy_document": trust_of("eks", "ec2", "pods.eks")},
+            ),
+            "managed": ("iam.policy", document),
+            "attached": (
+                "iam.role_policy_attachment",
+                {"role_name": "all", "policy_arn": "${aws.iam.policy:managed:arn}"},
+            ),
+            "inline": ("iam.role_policy", {"role_name": "all", **document}),
+            "demo": ("eks.cluster", cluster),
+            "oidc": (
+                "iam.open_id_connect_provider",
+                {"url": issuer, "client_id_list": ["sts.amazonaws.com"]},
+            ),
+            "template": ("ec2.launch_template", {"launch_template_data": {"KeyName": action}}),
+            "nodes": (
+                "eks.nodegroup",
+                here | {"subnets": subnets, "node_role": role, "labels": {"a": "b"}},
+            ),
+            "dev": (
+                "eks.access_entry",
+                here
+                | {
+                    "principal_arn": "arn:aws:iam::111122223333:role/team/dev",
+                    "access_policies": viewing,
+                },
+            ),
+            "pods": (
+                "eks.pod_identity_association",
+                here | {"namespace": "a", "service_account": "b", "role_arn": role},
+            ),
+        }
+
+    for action, outcome in (("s3:First", "12 created"), ("s3:Second", "3 updated")):
+        path = states(
+            **{k: (f"aws.{kind}.present", given) for k, (kind, given) in declared(action).items()}
+        )
+        assert outcome in kconsole("apply", path, "--yes").out
+        kconsole("plan", path, "--exit-code")
+    types = {f"aws.{kind}" for kind, _ in declared("").values()}
+    kconsole("describe", ",".join(types), "--out", "all.sls")
     exported = json.loads(kconsole("plan", "all.sls", "--exit-code", "-o", "json").out)
-    assert {key.partition("_|-")[0] for key in exported} == {
-        f"aws.eks.{k}" for k in (*parts, "cluster")
-    }
+    assert {key.partition("_|-")[0] for key in exported} == types
     assert VIEW in Path("all.sls").read_text()
-    deleted = kconsole("delete", path, "--yes").out
-    assert ("4 deleted" in deleted, "not checked: whether it has Fargate" in deleted) == (
-        True,
-        True,
-    )
-    assert eks.list_clusters()["clusters"] == []
+    deleted = kconsole("delete", path, "--yes", "--confirm-delete=cluster/demo").out
+    assert "12 deleted" in deleted and "not checked: whether it has Fargate" in deleted
+    assert ministack.client("eks").list_clusters()["clusters"] == []

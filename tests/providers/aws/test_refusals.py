@@ -110,19 +110,27 @@ def test_c7_an_export_has_every_setting_or_names_it(kconsole, aws):
         "computeConfig": {"enabled": True, "nodePools": ["system"], "nodeRoleArn": ROLE},
         "storageConfig": AUTO_MODE["storage_config"],
         "kubernetesNetworkConfig": AUTO_MODE["kubernetes_network_config"],
+        "controlPlaneScalingConfig": {"tier": "tier-xl"},
+        "kubeApiServerConfig": {"eventTtl": "30m"},
         "zonalShiftConfig": {"enabled": True},
         "remoteNetworkConfig": {"remoteNodeNetworks": [{"cidrs": ["10.9.0.0/16"]}]},
     }
     aws.cluster = aws.new_cluster(bootstrapSelfManagedAddons=False, **settings)
     aws.install("vpc-cni")
-    aws.add_nodes(nodeRepairConfig={"enabled": True})
+    aws.add_nodes(
+        nodeRepairConfig={"enabled": True}, warmPoolConfig={"enabled": True, "minSize": 1}
+    )
     before = aws.described()
     told = kconsole("describe", "aws.eks.*", "--out", "all.sls").err
     assert "cannot carry bootstrap_self_managed_addons" in told
-    assert f"cannot carry node_repair_config: nodegroup {aws.cluster}/workers" in told
+    assert "nodegroup" not in told
     own, _ = aws.cluster, aws.clean_up()
     kconsole("apply", "all.sls", "--yes")
     aws.cluster = own
+    assert (aws.nodes()["nodeRepairConfig"], aws.nodes()["warmPoolConfig"]["minSize"]) == (
+        {"enabled": True},
+        1,
+    )
     assert {key: aws.described().get(key) for key in settings} == {
         key: before[key] for key in settings
     }

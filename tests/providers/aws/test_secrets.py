@@ -9,9 +9,8 @@ import pytest
 from kconsole.model import aws_kinds
 from kconsole.model.masking import WITHHELD
 from kconsole.model.resource import Query
-from kconsole.providers.aws.registry import load_resource_types
 from kconsole.settings import state_folder
-from tests.support.aws import DENIED, ROLE, TRUST, states
+from tests.support.aws import DENIED, ROLE, TRUST, allowing, states
 from tests.support.objects import write
 from tests.support.running import draft_of, edit, results_of
 
@@ -145,11 +144,12 @@ def test_what_names_a_resource_is_said_not_to_be_secret(kconsole, aws):
     assert "policy_arn says which resource this is, so it cannot be kept secret" in planned.out
 
 
-def test_a_type_without_tags_has_no_argument_that_could_be_secret():
-    untagged = [each for each in load_resource_types(None).values() if "tags" not in each.arguments]
-    assert untagged
-    for each in untagged:
-        assert {*each.scope_and_name({name: name for name in each.arguments})} == {*each.arguments}
+def test_a_type_without_tags_says_that_it_cannot_keep_a_secret(kconsole, aws):
+    given = {"role_name": aws.new_role()[0], "policy_document": allowing(f"s3:{WORD}")}
+    path = states(a=("aws.iam.role_policy.present", given | {"sensitive": ["policy_document"]}))
+    told = kconsole("apply", path, "--yes").text
+    assert "it has no tags to mark" in told and WORD not in told + history()
+    kconsole("plan", path, "--exit-code")
 
 
 @pytest.mark.parametrize(

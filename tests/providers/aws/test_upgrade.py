@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from tests.support.aws import DENIED, NEW, OLD, states
+from tests.support.aws import DENIED, NEW, OLD, eks_context, states
 from tests.support.console import opened
-from tests.support.kubectl import kubeconfig
 from tests.support.objects import deployment, file, obj
 
 PROXY_OLD, PROXY_NEW = "v1.33.3-eksbuild.4", "v1.34.0-eksbuild.2"
@@ -23,14 +22,6 @@ def whole(aws, version, proxy):
 
 def ended(ran):
     return re.findall(r"^\S (cluster|nodegroup|addon) .* updated", ran.out, re.MULTILINE)
-
-
-def eks_context(cluster, aws, region="us-east-1"):
-    """Write a kubeconfig that names the sandbox's API server as EKS names a cluster."""
-    path = kubeconfig(cluster, "eks")
-    name = f"arn:aws:eks:{region}:123456789012:cluster/{aws.cluster}"
-    path.write_text(path.read_text().replace('"eks"', f'"{name}"'))
-    return str(path)
 
 
 def test_the_order_is_control_plane_nodes_add_ons_and_a_rollback_goes_the_other_way(kconsole, aws):

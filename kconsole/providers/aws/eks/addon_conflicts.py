@@ -1,11 +1,10 @@
 """Decides what a write of an add-on does to changes that people have made in the cluster."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.change import Action, Change, Note, WriteOption
-from kconsole.model.health import Health
 from kconsole.providers.aws.findings import Findings
 
 _ARGUMENT = "resolve_conflicts"
@@ -32,9 +31,7 @@ def overwrite_in_new_cluster(findings: Findings) -> None:
     state = findings.change.state
     cluster = findings.change_of(aws_kinds.CLUSTER, state.address.scope)
     if cluster and cluster.action is Action.CREATE and not _chosen_mode(findings.change):
-        chosen = {**state.options.write_options, _ARGUMENT: "OVERWRITE"}
-        state = replace(state, options=replace(state.options, write_options=chosen))
-        findings.change = replace(findings.change, state=state)
+        findings.remember(**{_ARGUMENT: "OVERWRITE"})
 
 
 def write_option(change: Change) -> tuple[WriteOption, Note]:
@@ -50,17 +47,17 @@ def write_option(change: Change) -> tuple[WriteOption, Note]:
 
 def stopped_create(live: Body) -> bool:
     """Tell whether a conflict has stopped an add-on's create. Its software is then not EKS's."""
-    return live.get("status") == "CREATE_FAILED" and _CONFLICT in " ".join(live["issues"])
+    return live.get("status") == "CREATE_FAILED" and _CONFLICT in live["issue_codes"]
 
 
-def with_advice(health: Health, *, is_create: bool) -> Health:
+def with_advice(message: str, codes: Sequence[str], *, is_create: bool) -> str:
     """Add to a failure from a conflict how to get past it."""
-    if _CONFLICT not in health.message:
-        return health
+    if _CONFLICT not in codes:
+        return message
     keep = "copy them to configuration_values first" if is_create else "use PRESERVE"
     advice = f"To discard those changes, set {_ARGUMENT}: OVERWRITE. To keep them, {keep}."
     # EKS gives each field a line.
-    return replace(health, message=f"{' '.join(health.message.split())}. {advice}")
+    return f"{' '.join(message.split())}. {advice}"
 
 
 def _chosen_mode(change: Change) -> str:

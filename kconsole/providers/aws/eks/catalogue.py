@@ -23,7 +23,11 @@ def next_minor(version: str) -> str:
 async def kubernetes_versions(account: Account) -> dict[str, Body]:
     """Describe each version that EKS supports, by its number."""
     listed = await account.list_all("eks.describe_cluster_versions", "clusterVersions")
-    return {each["clusterVersion"]: each for each in listed}
+    return {
+        each["clusterVersion"]: each
+        for each in listed
+        if each.get("versionStatus") != "UNSUPPORTED"
+    }
 
 
 async def addon_versions(account: Account, name: str, kubernetes_version: str) -> dict[str, bool]:
@@ -45,11 +49,27 @@ async def addon_versions(account: Account, name: str, kubernetes_version: str) -
     return {version: is_default[version] for version in newest_first}
 
 
-def version_to_move_to(installed: str, fitting: Mapping[str, bool]) -> str:
+def step_between(name: str, installed: str, wanted: str, fitting: Mapping[str, bool]) -> str | None:
+    """Name the version that vpc-cni must pass on its way, since it moves one minor at a time.
+
+    Return None if there is no need of one, and empty if none fits the cluster.
+    """
+    numbers = version_numbers(installed)[:2], version_numbers(wanted)[:2]
+    if (
+        name != "vpc-cni"
+        or min(map(len, numbers)) < 2
+        or abs(minors_between(installed, wanted)) < 2
+    ):
+        return None
+    step = 1 if numbers[0] < numbers[1] else -1
+    return next((each for each in fitting if minors_between(installed, each) == step), "")
+
+
+def version_to_move_to(name: str, installed: str, fitting: Mapping[str, bool]) -> str:
     """Choose AWS's default, unless the installed version fits and is newer; empty if none fits."""
     default = next((version for version in fitting if fitting[version]), next(iter(fitting), ""))
     is_ahead = installed in fitting and version_numbers(installed) > version_numbers(default)
-    return installed if is_ahead else default
+    return installed if is_ahead else step_between(name, installed, default, fitting) or default
 
 
 async def schema_violation(

@@ -3,47 +3,47 @@
 import ipaddress
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, dig, format_path
+from kconsole.model.body import dig, format_path, has_path, without
 from kconsole.model.consent import ConsentKind
 from kconsole.model.errors import did_you_mean
 from kconsole.model.text import join_truncated
-from kconsole.model.unknown import has_unknown
+from kconsole.model.unknown import has_unknown, known_text
 from kconsole.providers.aws.arns import is_same_principal
-from kconsole.providers.aws.eks import catalogue
+from kconsole.providers.aws.eks import catalogue, subnets
 from kconsole.providers.aws.eks.cluster_updates import (
     AUTHENTICATION_MODE,
     AUTO_MODE,
     LOG_TYPES,
     authentication_mode,
 )
-from kconsole.providers.aws.eks.descriptions import known_text
 from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.iam import trust
+from kconsole.providers.aws.iam.roles import check_role
 
-SUBNETS = ("resources_vpc_config", "subnetIds")
+_POOLS, _NODE_ROLE = ("compute_config", "nodePools"), ("compute_config", "nodeRoleArn")
+_EGRESS = ("resources_vpc_config", "controlPlaneEgressMode")
 MODES = ("CONFIG_MAP", "API_AND_CONFIG_MAP", "API")
 
 
 async def check_delete(findings: Findings) -> None:
     """Refuse while anything keeps the cluster, before its add-ons are deleted in vain."""
-    name, account = findings.before["resource_id"], findings.lookups.account
+    name = findings.before["resource_id"]
     if findings.before.get("deletion_protection"):
         findings.refuse("it has deletion protection. Set deletion_protection to false first.")
-    with findings.checking("whether it has node groups, which stop its delete"):
-        if groups := [
-            each.address.name for each in await findings.all_of(aws_kinds.NODEGROUP, name)
-        ]:
-            findings.refuse(
-                f"AWS does not delete a cluster that has node groups: {join_truncated(groups)}. "
-                "Delete them first, or in the same plan."
-            )
-    with findings.checking("whether it has Fargate profiles, which stop its delete"):
-        if profiles := await account.list_all(
-            "eks.list_fargate_profiles", "fargateProfileNames", clusterName=name
-        ):
-            findings.refuse(
-                "AWS does not delete a cluster that has Fargate profiles: "
-                + join_truncated(profiles)
-            )
+    for kind, noun in (
+        (aws_kinds.NODEGROUP, "node groups"),
+        (aws_kinds.FARGATE_PROFILE, "Fargate profiles"),
+    ):
+        with findings.checking(f"whether it has {noun}, which stop its delete"):
+            if names := [each.address.name for each in await findings.all_of(kind, name)]:
+                findings.refuse(
+                    f"AWS does not delete a cluster that has {noun}: {join_truncated(names)}. "
+                    "Delete them first, or in the same plan."
+                )
+    findings.warn(
+        "the load balancers of its Services and Ingresses may stay, cost money and hold its "
+        "subnets: delete those objects first"
+    )
     findings.ask_to_delete("its add-ons, and every Kubernetes object in it, go with it")
 
 
@@ -51,10 +51,11 @@ async def check_settings(findings: Findings) -> None:
     """Check a create or an update, bar its version."""
     if not has_unknown([dig(findings.after, *path) for path in (*AUTO_MODE, AUTHENTICATION_MODE)]):
         _check_auto_mode(findings)
+    await _check_pools(findings)
     _check_spelling(findings)
     _check_endpoints(findings)
-    if findings.changes(*SUBNETS) and not findings.after.get("outpost_config"):
-        await _check_subnets(findings)
+    if findings.changes(*subnets.SUBNETS) and not findings.after.get("outpost_config"):
+        await subnets.check_of_cluster(findings)
     if findings.before:
         _check_network(findings)
         await _check_authentication(findings)
@@ -82,7 +83,7 @@ def _check_auto_mode(findings: Findings) -> None:
         findings.changes(*path[:2]) or findings.changes("compute_config") for path in AUTO_MODE
     ):
         return
-    before, after, role = findings.before, findings.after, ("compute_config", "nodeRoleArn")
+    before, after, role = findings.before, findings.after, _NODE_ROLE
     switches = {bool(dig(after, *path)) for path in AUTO_MODE}
     if len(switches) > 1:
         findings.refuse(
@@ -95,7 +96,7 @@ def _check_auto_mode(findings: Findings) -> None:
             reason = "EKS terminates Auto Mode's nodes, and deletes its load balancers"
             findings.ask(ConsentKind.AUTO_MODE, reason)
         return
-    had, has = (dig(each, "compute_config", "nodePools", default=[]) for each in (before, after))
+    had, has = (dig(each, *_POOLS, default=[]) for each in (before, after))
     if isinstance(has, list) and (ended := [pool for pool in had if pool not in has]):
         reason = f"EKS drains and terminates the nodes of the pool {join_truncated(ended)}"
         findings.ask(ConsentKind.AUTO_MODE, reason)
@@ -108,6 +109,28 @@ def _check_auto_mode(findings: Findings) -> None:
     has_role = dig(before, *AUTO_MODE[0]) and dig(before, *role)
     if has_role and findings.changes(*role) and known_text(dig(after, *role)):
         findings.refuse("AWS cannot change the node role while Auto Mode is on", *role)
+
+
+def settle_pools(findings: Findings) -> None:
+    """Let the node role go with the last pool, since EKS takes neither without the other."""
+    before, after, state = findings.before, findings.after, findings.change.state
+    if dig(after, *_POOLS) == [] and not dig(before, *_POOLS):
+        after = after if has_path(before, _POOLS) else without(after, _POOLS)
+    is_asked_for = has_path(state.body, _NODE_ROLE) and not state.is_edit
+    findings.amend(after)
+    if findings.changes("compute_config") and not dig(after, *_POOLS) and not is_asked_for:
+        findings.amend(without(after, _NODE_ROLE))
+
+
+async def _check_pools(findings: Findings) -> None:
+    pools, role = dig(findings.after, *_POOLS), dig(findings.after, *_NODE_ROLE)
+    if findings.changes("compute_config") and bool(pools) != bool(role):
+        findings.refuse(
+            "EKS takes a nodeRoleArn with nodePools, and neither without the other",
+            "compute_config",
+        )
+    if findings.changes(*_NODE_ROLE):
+        await check_role(findings, role, trust.service("ec2.amazonaws.com"), *_NODE_ROLE)
 
 
 def _check_endpoints(findings: Findings) -> None:
@@ -141,38 +164,9 @@ def _is_within(block: str, allowed: object) -> bool:
     return False
 
 
-async def _check_subnets(findings: Findings) -> None:
-    ids = dig(findings.after, *SUBNETS, default=[])
-    if not isinstance(ids, list):
-        return
-    needs_two = "EKS needs subnets in at least two availability zones"
-    if len(ids) < 2:
-        findings.refuse(needs_two, *SUBNETS)
-    subnets = await find_subnets(findings, ids)
-    own_vpc = dig(findings.change.live, "resources_vpc_config", "vpcId")
-    if len({own_vpc, *(each["vpc_id"] for each in subnets)} - {None, ""}) > 1:
-        findings.refuse("a cluster's subnets are all in one VPC, which cannot change", *SUBNETS)
-    requires = findings.change.state.requires
-    referred = (each for each in findings.others.values() if each.state.key in requires)
-    new = [c.after for c in referred if c.state.type == aws_kinds.SUBNET.type and not c.before]
-    zones = [known_text(dig(each, "availability_zone")) for each in (*subnets, *new)]
-    if len(zones) == len(ids) and len(set(zones)) == 1 and zones[0]:
-        findings.refuse(f"{needs_two}, and these are in {zones[0]}", *SUBNETS)
-
-
-async def find_subnets(findings: Findings, ids: object) -> list[Body]:
-    """Read the subnets whose ids are known, and warn of any that AWS does not show."""
-    with findings.checking("its subnets"):
-        known = filter(known_text, ids if isinstance(ids, list) else ())
-        found = {each: await findings.one(aws_kinds.SUBNET, each) for each in known}
-        if missing := [name for name, subnet in found.items() if subnet is None]:
-            names = join_truncated(missing)
-            findings.warn(f"AWS shows no subnet {names}, and will refuse if there is none")
-        return [subnet for subnet in found.values() if subnet]
-    return []
-
-
 def _check_network(findings: Findings) -> None:
+    if dig(findings.before, *_EGRESS) == "CUSTOMER_ROUTED" and findings.changes(*_EGRESS):
+        findings.refuse("the controlPlaneEgressMode cannot go back", *_EGRESS, one_way=True)
     for each in findings.change.differences:
         is_network = each.path[0] == "kubernetes_network_config"
         if is_network and each.path[1:2] not in ((), ("elasticLoadBalancing",)):

@@ -69,6 +69,11 @@ class ClusterPart(ResourceType):
                 f"it stays as it is, since the change to the cluster {cluster} is refused"
             )
 
+    def ask_unless_cluster_goes(self, findings: Findings, loss: str) -> None:
+        """Ask for consent to a delete, or just warn where the cluster's own delete has asked."""
+        cluster = findings.change_of(aws_kinds.CLUSTER, findings.change.state.address.scope)
+        (findings.warn if cluster and not cluster.after else findings.ask_to_delete)(loss)
+
     def goes_back(self, findings: Findings) -> bool:
         """Tell whether a change lowers a version, as it does ahead of its cluster's rollback."""
         return any(each.kind is ConsentKind.ROLLBACK for each in findings.change.consents)

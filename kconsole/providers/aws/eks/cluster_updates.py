@@ -20,7 +20,15 @@ LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
 _VPC_CONFIG_GROUPS = (
     ("endpointPublicAccess", "endpointPrivateAccess", "publicAccessCidrs"),
     ("subnetIds", "securityGroupIds"),
+    ("controlPlaneEgressMode",),
 )
+CONTROL_PLANE = (
+    "control_plane_scaling_config",
+    "kube_api_server_config",
+    "kube_controller_manager_config",
+    "kube_scheduler_config",
+)
+"""The settings of the control plane's size and components, which are passed on as they are."""
 
 
 def authentication_mode(cluster: Body) -> str:
@@ -48,7 +56,7 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
     if "access_config" in changed:  # Before Auto Mode, which needs access entries.
         mode = {"authenticationMode": authentication_mode(after)}
         yield config(only("access_config"), accessConfig=mode)
-    for each in ("deletion_protection", "upgrade_policy", "zonal_shift_config"):
+    for each in ("deletion_protection", "upgrade_policy", "zonal_shift_config", *CONTROL_PLANE):
         if each in changed:
             yield config(only(each), **parameters_of(changed, [each]))
     if "remote_network_config" in changed:

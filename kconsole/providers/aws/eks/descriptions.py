@@ -6,19 +6,25 @@ from typing import Any
 
 from kconsole.model.body import Body, dig, fold_key
 from kconsole.model.unknown import Unknown
+from kconsole.providers.aws.newer_fields import dropped_from, snake_case
 
-_NEVER_SETTINGS = ("created_at", "modified_at", "health", "client_request_token")
+_NEVER_SETTINGS = ("created_at", "modified_at", "health", "client_request_token", "dropped_fields")
+_ATTRIBUTES = ("health", "certificate_authority", "identity", "resources")
+"""Whatever AWS adds within these is no setting either."""
 
 
 def live_body(described: Body, known: Collection[str], made_by_aws: Collection[str] = ()) -> Body:
     """Keep the known fields, under names in snake case, and list the others as `not_carried`."""
-    fields = {re.sub("(?=[A-Z])", "_", key).lower(): value for key, value in described.items()}
+    fields = {snake_case(key): value for key, value in described.items()}
     issues = dig(described, "health", "issues", default=())
     others = fields.keys() - {*known, *made_by_aws, *_NEVER_SETTINGS}
+    not_settings = (*made_by_aws, *_ATTRIBUTES)
+    newer = [each for each in dropped_from(described) if each.split(".")[0] not in not_settings]
     return {name: fields.get(name) for name in known} | {
+        "issue_codes": [issue.get("code") for issue in issues],
         "issues": [f"{issue.get('code')} ({issue.get('message')})" for issue in issues],
         "created_at": str(fields.get("created_at") or ""),
-        "not_carried": sorted(name for name in others if fields[name]),
+        "not_carried": sorted({*newer, *(name for name in others if fields[name])}),
     }
 
 
@@ -44,8 +50,3 @@ def with_one_of(given: Body, key: str, choices: Sequence[str]) -> Body:
     if key in given and not isinstance(given[key], Unknown) and given[key] not in choices:
         raise ValueError(f"{key} is one of {', '.join(choices)}, not {given[key]}")
     return given
-
-
-def known_text(value: object) -> str:
-    """Return a text; empty if there is none, or if it is known only after the apply."""
-    return value if isinstance(value, str) and not isinstance(value, Unknown) else ""

@@ -1,17 +1,23 @@
 """Refuses the changes to a node group that EKS would, and warns of what becomes of its nodes."""
 
+import math
 import re
 
 from kconsole.model.body import Body, dig
 from kconsole.model.consent import ConsentKind
 from kconsole.model.text import pluralize, version_numbers
-from kconsole.providers.aws.eks.descriptions import known_text
-from kconsole.providers.aws.eks.version_checks import version_step
+from kconsole.model.unknown import known_text
+from kconsole.providers.aws.eks.version_checks import NO_AL2, lacks_image, version_step
 from kconsole.providers.aws.findings import Findings
 
 DESIRED = ("scaling_config", "desiredSize")
-OF_THE_IMAGE = ("version", "release_version", "launch_template")
-_AMAZON_LINUX_RELEASE = re.compile(r"(\d+\.\d+)\.\d+-\d{8}")
+PACES = ("maxUnavailable", "maxUnavailablePercentage")
+VERSIONS = ("version", "release_version")
+OF_THE_IMAGE = (*VERSIONS, "launch_template")
+_DATED_RELEASE = re.compile(r"(\d+\.\d+)(\.\d+-\d{8}|-\d{4}\.\d\d\.\d\d)")
+"""One of Amazon Linux or of Windows, which starts with the Kubernetes version that it is for."""
+_BATCH_SECONDS = 20 * 60
+"""EKS gives a drain 15 minutes, and a new node needs a few."""
 
 
 def sizes_of(body: Body) -> list[int | None]:
@@ -44,37 +50,46 @@ def check_sizes(findings: Findings) -> None:
         )
 
 
-def check_template(findings: Findings) -> None:
-    before, after = findings.before, findings.after
-    if "launch_template" not in after:
-        return
-    if not before:
-        for name in ("disk_size", "remote_access"):
-            if name in after:
-                findings.refuse(f"with a launch template, AWS takes {name} only from that", name)
-    elif any(
-        findings.changes("launch_template", key) and known_text(dig(after, "launch_template", key))
-        for key in ("id", "name")
-    ):
-        findings.refuse(
-            "AWS can change only the version of a node group's launch template", "launch_template"
-        )
-    if before.get("ami_type") == "CUSTOM" and any(map(findings.changes, OF_THE_IMAGE[:2])):
+def leave_to_own_image(findings: Findings) -> None:
+    """Take the versions out of a change to a group whose launch template has its AMI."""
+    after, live = findings.after, findings.change.live or {}
+    if version_step(live, after) > 0 and not findings.changes("launch_template"):
         findings.refuse(
             "its version comes from its own AMI: raise the launch template's", "version"
         )
+    for name in VERSIONS:
+        if after.get(name, live[name]) != live[name]:
+            findings.note(f"{name} is left to its own AMI, by which it is {live[name]}")
+    findings.amend({name: value for name, value in after.items() if name not in VERSIONS})
+
+
+def check_pace(findings: Findings) -> None:
+    for key in PACES:
+        pace = dig(findings.after, "update_config", key)
+        if isinstance(pace, int) and not 1 <= pace <= 100:
+            findings.refuse(f"AWS takes a {key} from 1 to 100", "update_config")
+
+
+def seconds_to_replace(group: Body) -> int:
+    """Estimate the longest that EKS may take over a group's nodes, a batch at a time."""
+    _, _, size = sizes_of(group)
+    count, percentage = (dig(group, "update_config", key) for key in PACES)
+    if isinstance(percentage, int):
+        count = (size or 0) * percentage // 100
+    batches = math.ceil((size or 0) / (count if isinstance(count, int) and count else 1))
+    return (batches + 1) * _BATCH_SECONDS
 
 
 def check_version(findings: Findings, cluster: Body) -> None:
     before, after = findings.before, findings.after
     version, behind = known_text(after.get("version")), version_step(after, cluster)
     on = version or known_text(cluster.get("version"))
-    if known_text(after.get("ami_type")).startswith("AL2_") and version_numbers(on) > [1, 32]:
-        findings.warn("AWS has announced no Amazon Linux 2 image for versions after 1.32")
-    release = _AMAZON_LINUX_RELEASE.fullmatch(known_text(after.get("release_version")))
-    if release and version and release[1] != version:
+    if lacks_image(after, on):
+        findings.refuse(NO_AL2, "version" if before else "ami_type")
+    release = _DATED_RELEASE.fullmatch(known_text(after.get("release_version")))
+    if release and on and release[1] != on and after.get("ami_type") != "CUSTOM":
         findings.refuse(
-            f"the release {release[0]} is not for {version}. Leave it out to get the latest.",
+            f"the release {release[0]} is not for {on}. Leave it out to get the latest.",
             "release_version",
         )
     is_sent = findings.changes("version") and after.get("ami_type") != "CUSTOM"
@@ -83,7 +98,7 @@ def check_version(findings: Findings, cluster: Body) -> None:
         findings.refuse(
             f"a node group {rule} its cluster, which is on {cluster['version']}", "version"
         )
-    for name in ("version", "release_version"):
+    for name in VERSIONS:
         old, new = (_release_order(body.get(name)) for body in (before, after))
         if new and new < old:
             what = f"this takes nodes back from {before[name]} to {after[name]}"
@@ -94,7 +109,7 @@ def check_version(findings: Findings, cluster: Body) -> None:
 
 def _release_order(release: object) -> list[int]:
     """Return a version's numbers and date, without the hash that ends one of Bottlerocket's."""
-    found = re.match(r"[\d.]+(-20\d{6}$)?", known_text(release))
+    found = re.match(r"[\d.]+(-20\d\d\.?\d\d\.?\d\d$)?", known_text(release))
     return version_numbers(found[0]) if found else []
 
 

@@ -27,3 +27,9 @@ def of_addon(state: State, live: Body | None, named: Order) -> Order:
     if state.address.name not in _NEEDED_BY_NODES:
         return named.plus(needs=[("nodes", cluster)])
     return named.plus([("network", cluster)], [("upgraded nodes", cluster)] if live else [])
+
+
+def of_fargate_profile(state: State, named: Order) -> Order:
+    """Stand in for nodes, on which the add-ons that run a Deployment wait."""
+    nodes = "nodes", state.address.scope
+    return named.plus([nodes])._replace(after_writes=(nodes,))

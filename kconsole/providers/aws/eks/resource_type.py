@@ -30,14 +30,14 @@ class EksResourceType(ResourceType):
     arn_attribute: ClassVar[str]
 
     @abstractmethod
-    def updates(self, before: Body, changed: Body, options: Body) -> Iterable[Update]:
-        """Split a change, bar its tags, into the updates that it takes, in their order."""
+    def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
+        """Split a change, bar its tags, into its updates. `after` lacks what AWS is to pick."""
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """Set the tags, and start the first update: a resource takes only one at a time."""
         await tags.update_eks(writer, live[self.arn_attribute], live, changed)
         before = self.arguments_of(live)
-        if updates := list(self.updates(before, changed, options)):
+        if updates := list(self.updates(before, writer.after, changed, options)):
             first = updates[0]
             await writer.call(first.call.operation, **first.call.parameters)
             if len(updates) > 1:
@@ -58,7 +58,8 @@ class EksResourceType(ResourceType):
         if status == "ACTIVE":
             return Health.ready(message)
         if status.endswith("FAILED"):
-            return Health.failed(message)
+            codes, is_create = live["issue_codes"], status == "CREATE_FAILED"
+            return Health.failed(self.explain_failure(message, codes, is_create=is_create))
         # DEGRADED often mends itself, as when the first nodes join, so it is no reason to give up.
         return Health(Phase.TERMINATING if status == "DELETING" else Phase.PROGRESSING, message)
 
@@ -73,6 +74,14 @@ class EksResourceType(ResourceType):
     def health_issues(self, live: Body) -> Sequence[str]:
         return [secrets.redacted(issue, live) for issue in live["issues"]]
 
+    def has_only_older_faults(self, live: Body, earlier: Body) -> bool:
+        is_as_it_was = live["status"] == earlier["status"] and not self.busy_status(live)
+        return is_as_it_was and {*live["issue_codes"]} <= {*earlier["issue_codes"]}
+
+    def explain_failure(self, message: str, codes: Sequence[str], *, is_create: bool) -> str:
+        """Add to a failure's message what to do about these error codes."""
+        return message
+
     async def update_health(self, live: Body, update_id: str) -> Health | None:
         """Ask DescribeUpdate, since the status may still be ACTIVE just after an update begins."""
         try:
@@ -83,16 +92,14 @@ class EksResourceType(ResourceType):
             return None
         update = response["update"]
         if update["status"] == "Successful":
-            return None
+            return Health.ready()
         if update["status"] == "InProgress":
             return Health.progressing(self.health({**live, "status": "UPDATING"}).message)
-        errors = [
-            f"{error.get('errorCode')} ({error.get('errorMessage')})"
-            for error in update.get("errors") or ()
-        ]
-        return Health.failed(
-            f"the update ended as {update['status']}: {'; '.join(errors or live['issues'])}"
-        )
+        errors = update.get("errors") or ()
+        texts = [f"{each.get('errorCode')} ({each.get('errorMessage')})" for each in errors]
+        message = f"the update ended as {update['status']}: {'; '.join(texts or live['issues'])}"
+        codes = [each.get("errorCode") for each in errors] or live["issue_codes"]
+        return Health.failed(self.explain_failure(message, codes, is_create=False))
 
     def deletion_health(self, live: Body) -> Health:
         if live["status"] == "DELETE_FAILED":

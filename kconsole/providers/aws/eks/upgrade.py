@@ -37,6 +37,8 @@ async def upgrade_states(cluster: Resource, lookups: Lookups) -> list[ExplainedS
     states += [edit(aws_kinds.NODEGROUP, each, version=target) for each in groups]
     for addon in await lookups.listed(aws_kinds.ADDON, name):
         fitting = await catalogue.addon_versions(lookups.account, addon["resource_id"], target)
-        if version := catalogue.version_to_move_to(addon["addon_version"], fitting):
+        if version := catalogue.version_to_move_to(
+            addon["resource_id"], addon["addon_version"], fitting
+        ):
             states.append(edit(aws_kinds.ADDON, addon, addon_version=version))
     return states

@@ -7,12 +7,12 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
 from kconsole.model.consent import ConsentKind
 from kconsole.model.eks import EksCluster
-from kconsole.model.text import age_since, join_truncated, pluralize, version_numbers
+from kconsole.model.text import age_since, format_age, join_truncated, pluralize, version_numbers
+from kconsole.model.unknown import known_text
 from kconsole.providers.aws.account import UnavailableError
 from kconsole.providers.aws.eks import catalogue
 from kconsole.providers.aws.eks.catalogue import minors_between
-from kconsole.providers.aws.eks.cluster_checks import SUBNETS
-from kconsole.providers.aws.eks.descriptions import known_text
+from kconsole.providers.aws.eks.subnets import SUBNETS
 from kconsole.providers.aws.findings import Findings
 
 _MOST_SKEW = 3
@@ -20,6 +20,15 @@ _MOST_SKEW = 3
 _FREE_ADDRESSES = 5
 _ROLLBACK_DAYS = 7
 _MOST_NAMED = 10
+NO_AL2 = "Amazon Linux 2 ends with 1.32. Make a group with AL2023 or Bottlerocket in its place."
+
+
+def lacks_image(group: Body, version: str) -> bool:
+    """Tell whether AWS has no AMI of a group's type for a version."""
+    return known_text(group.get("ami_type")).startswith("AL2_") and version_numbers(version) > [
+        1,
+        32,
+    ]
 
 
 def version_step(before: Body | None, after: Body | None) -> int:
@@ -42,8 +51,11 @@ async def check_version(findings: Findings) -> None:
         )
     await _check_is_offered(findings, target)
     if step:
-        _check_health(findings)
-        await (_check_insights(findings, target) if step > 0 else _check_rollback(findings, target))
+        _check_health(findings, is_rollback=step < 0)
+    if step > 0:
+        await _check_insights(findings, "upgrade", ("ERROR",), kubernetesVersions=[target])
+    elif step:
+        await _check_rollback(findings, target)
 
 
 async def review_upgrade(findings: Findings) -> None:
@@ -67,33 +79,42 @@ async def _check_is_offered(findings: Findings, target: str) -> None:
         if target not in offered:
             names = ", ".join(sorted(offered, key=version_numbers))
             findings.refuse(f"EKS does not offer {target}. It has {names}.", "version")
+        is_extended = offered[target].get("versionStatus") == "EXTENDED_SUPPORT"
+        if is_extended and dig(findings.after, "upgrade_policy", "supportType") == "STANDARD":
+            findings.refuse(
+                f"{target} is in extended support: set upgrade_policy to {{supportType: EXTENDED}}",
+                "version",
+            )
         findings.note(f"checked: EKS offers {target}")
 
 
-def _check_health(findings: Findings) -> None:
+def _check_health(findings: Findings, *, is_rollback: bool) -> None:
     live = findings.change.live or {}
-    if live["issues"]:
-        issues = "; ".join(live["issues"])
-        findings.refuse(
-            f"its version cannot change while it has a health issue: {issues}", "version"
-        )
-    if live["status"] == "ACTIVE":
-        findings.note("checked: it is ACTIVE, with no health issue")
-    else:
+    issues = "; ".join(live["issues"])
+    if issues and not is_rollback:
+        findings.refuse(f"it cannot be upgraded while it has a health issue: {issues}", "version")
+    if live["status"] != "ACTIVE":
         findings.warn(f"it is {live['status']}: the run waits until it is ACTIVE")
+    if issues:  # It may be the very reason to go back.
+        findings.warn(f"it has a health issue: {issues}")
+    elif live["status"] == "ACTIVE":
+        findings.note("checked: it is ACTIVE, with no health issue")
 
 
-async def _check_insights(findings: Findings, target: str) -> None:
+async def _check_insights(
+    findings: Findings, what: str, blocking: tuple[str, ...], **wanted: list[str]
+) -> None:
+    """Check the insights on an `upgrade` or a `rollback`. EKS refuses one at these statuses."""
     name = findings.before["resource_id"]
-    with findings.checking("EKS's upgrade insights"):
+    with findings.checking(f"EKS's {what} insights"):
         insights = await findings.lookups.account.list_all(
             "eks.list_insights",
             "insights",
             clusterName=name,
-            filter={"categories": ["UPGRADE_READINESS"], "kubernetesVersions": [target]},
+            filter={"categories": [f"{what.upper()}_READINESS"], **wanted},
         )
         if not insights:
-            raise UnavailableError(f"there are none for {target} yet")
+            raise UnavailableError(f"there are none for {findings.after['version']} yet")
         statuses = [dig(each, "insightStatus", "status", default="UNKNOWN") for each in insights]
         for insight, status in zip(insights, statuses, strict=True):
             if status != "PASSING":
@@ -101,10 +122,10 @@ async def _check_insights(findings: Findings, target: str) -> None:
                 findings.warn(
                     f"insight {status}: {insight.get('name')}: {reason} ({_age([insight])})"
                 )
-            if status == "ERROR":
-                text = f"the insight '{insight.get('name')}' is an ERROR, so the upgrade is forced"
+            if status in blocking:
+                text = f"the insight '{insight.get('name')}' is {status}, so the {what} is forced"
                 findings.ask(ConsentKind.UPGRADE, text, name)
-        passing = f"{statuses.count('PASSING')} of {pluralize(len(insights), 'upgrade insight')}"
+        passing = f"{statuses.count('PASSING')} of {pluralize(len(insights), f'{what} insight')}"
         findings.note(f"checked: {passing} passing ({_age(insights)})")
 
 
@@ -131,6 +152,8 @@ async def _check_node_groups(findings: Findings, target: str) -> None:
             )
         if version != current:
             findings.warn(f"{subject}, and AWS wants it on {current} before an upgrade")
+        elif lacks_image(group.body, target):
+            findings.warn(f"{subject}, and cannot follow: {NO_AL2}")
         elif group.body["version"] != target:
             findings.note(f"{subject}, and stays there")
     if all(version == current for _, version in running):
@@ -148,7 +171,7 @@ async def _check_addons(findings: Findings, target: str) -> None:
             if version in offered or not version:
                 fitting.append(f"{name} {version}".strip())
                 continue
-            better = catalogue.version_to_move_to(version, offered)
+            better = catalogue.version_to_move_to(name, version, offered)
             advice = f"move it to {better}" if better else "no version of it does"
             text = f"the add-on {name} {version} does not fit {target}: {advice}"
             if addon.change and "addon_version" in addon.change.state.body:
@@ -198,7 +221,19 @@ async def _check_rollback(findings: Findings, target: str) -> None:
         ConsentKind.ROLLBACK, f"this rolls the cluster back from {current} to {target}", name
     )
     with findings.checking(f"whether its upgrade was within {_ROLLBACK_DAYS} days"):
-        if time.time() - await _last_upgrade(findings) > _ROLLBACK_DAYS * 86_400:
+        last = await _last_version_change(findings)
+        if last.get("type") == "VersionRollback":
+            findings.refuse(
+                f"it came to {current} by a rollback, and AWS goes back only from an upgrade",
+                "version",
+            )
+        began = last["createdAt"].timestamp() if last else 0
+        if 0 < (left := began + _ROLLBACK_DAYS * 86_400 - time.time()) < 86_400:
+            findings.warn(
+                f"AWS takes the rollback for only about {format_age(left)} more, and any nodes "
+                "and add-ons go back first"
+            )
+        if left <= 0:
             findings.refuse(
                 f"it is on {current}, and AWS rolls a cluster back only within {_ROLLBACK_DAYS} "
                 "days of its upgrade. Is the file out of date?",
@@ -212,15 +247,22 @@ async def _check_rollback(findings: Findings, target: str) -> None:
                 "version",
             )
     await _check_addons(findings, target)
+    await _check_insights(findings, "rollback", ("ERROR", "UNKNOWN"))
+    if dig(findings.before, "compute_config", "enabled"):
+        findings.warn("EKS first replaces Auto Mode's nodes, and gives up after 12 hours")
 
 
-async def _last_upgrade(findings: Findings) -> float:
-    """Return when the cluster's version last changed; 0 if it never has."""
+async def _last_version_change(findings: Findings) -> Body:
+    """Return the update that last changed the cluster's version; empty if none has."""
     account, name = findings.lookups.account, findings.before["resource_id"]
     ids = await account.list_all("eks.list_updates", "updateIds", name=name)
     found = await asyncio.gather(
         *(account.call("eks.describe_update", name=name, updateId=i) for i in ids)
     )
-    updates = (each["update"] for each in found)
-    done = (u for u in updates if (u["type"], u["status"]) == ("VersionUpdate", "Successful"))
-    return float(max((update["createdAt"].timestamp() for update in done), default=0))
+    done = [
+        update
+        for update in (each["update"] for each in found)
+        if update["type"] in ("VersionUpdate", "VersionRollback")
+        and update["status"] == "Successful"
+    ]
+    return max(done, key=lambda update: update["createdAt"], default={})

@@ -13,6 +13,7 @@ from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, Unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -134,9 +135,9 @@ class Subnet(ResourceType):
         if findings.after:
             return
         name = Name(self.kind, findings.before["resource_id"])
-        with findings.checking("whether a cluster or node group is in it"):
-            if users := await findings.users_of(name, (aws_kinds.CLUSTER, aws_kinds.NODEGROUP)):
-                findings.refuse(f"it is in use by {join_truncated(users)}")
+        kinds = (aws_kinds.CLUSTER, aws_kinds.NODEGROUP, aws_kinds.FARGATE_PROFILE)
+        if users := await findings.users_of(name, kinds):
+            findings.refuse(f"it is in use by {join_truncated(users)}")
         with findings.checking("whether it has network interfaces, which stop its delete"):
             in_subnet = [{"Name": "subnet-id", "Values": [name.name]}]
             interfaces = await self.account.list_all(
@@ -191,13 +192,7 @@ class Subnet(ResourceType):
             )
         for attribute in _attribute_changes(live, changed):
             await writer.call("ec2.modify_subnet_attribute", SubnetId=subnet_id, **attribute)
-        added, removed = tags.diff(live, changed)
-        if removed:
-            await writer.call(
-                "ec2.delete_tags", Resources=[subnet_id], Tags=[{"Key": key} for key in removed]
-            )
-        if added:
-            await writer.call("ec2.create_tags", Resources=[subnet_id], Tags=tags.as_list(added))
+        await tags.update_ec2(writer, live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("ec2.delete_subnet", SubnetId=live["resource_id"])
@@ -238,7 +233,8 @@ def _live_body(subnet: Body) -> Body:
         if dig(block, "Ipv6CidrBlockState", "State") in ("associated", "associating")
     )
     return {name: subnet.get(key) for name, key in _FIELDS.items()} | {
-        "ipv6_cidr_block": next(ipv6, None)
+        "ipv6_cidr_block": next(ipv6, None),
+        "not_carried": dropped_from(subnet),
     }
 
 

@@ -1,20 +1,28 @@
 """Defines aws.eks.access_entry."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
+from kconsole.model.change import Change
 from kconsole.model.consent import ConsentKind
 from kconsole.model.state import Address
-from kconsole.model.unknown import has_unknown
+from kconsole.model.unknown import has_unknown, known_text
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import is_same_principal
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.cluster_updates import CREATOR_IS_ADMIN, authentication_mode
-from kconsole.providers.aws.eks.descriptions import known_text, live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.cluster_updates import (
+    AUTO_MODE,
+    CREATOR_IS_ADMIN,
+    authentication_mode,
+)
+from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
 from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.iam.roles import check_role, roles_named
+from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -23,7 +31,6 @@ from kconsole.providers.aws.resource_type import (
     sorted_texts,
     without_empty,
 )
-from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
 _STANDARD = "STANDARD"
 _FOR_PEOPLE = ("kubernetes_groups", "username")
@@ -101,6 +108,8 @@ class AccessEntry(ClusterPart):
     read_only = ("access_entry_arn", "resource_id")
     uid_attribute = "access_entry_arn"
     has_name = False
+    grants_access = True
+    update_resets_the_rest = True
     columns = ("type", "policies", "groups")
     template = {
         "cluster_name": "demo",
@@ -141,6 +150,9 @@ class AccessEntry(ClusterPart):
         live = live_body(found["accessEntry"], (*self.arguments, *self.read_only))
         scoped = [{key: each[key] for key in ("policyArn", "accessScope")} for each in policies]
         chosen = dict.fromkeys(_FOR_PEOPLE) if live["type"] != _STANDARD else {}
+        live["not_carried"] += [
+            f"access_policies.{n}" for each in policies for n in dropped_from(each)
+        ]
         return live | chosen | {"access_policies": scoped}
 
     def names(self, body: Body) -> Iterable[Name]:
@@ -156,7 +168,8 @@ class AccessEntry(ClusterPart):
         if findings.after:
             _check_arguments(findings)
         if not findings.before:
-            await check_role_exists(findings, principal)
+            await check_role(findings, principal, None, "principal_arn")
+            _expect_one_of_eks(findings)
             with findings.checking("whether its cluster takes access entries"):
                 if authentication_mode(await self.cluster_of(findings)) == "CONFIG_MAP":
                     findings.refuse(
@@ -170,7 +183,7 @@ class AccessEntry(ClusterPart):
         await super().review(findings, refused)
         address, before = findings.change.state.address, findings.before
         cluster = findings.change_of(aws_kinds.CLUSTER, address.scope)
-        is_new = cluster and not cluster.before and "access_policies" in findings.after
+        is_new = not before and _gains_entries(cluster) and "access_policies" in findings.after
         if cluster and is_new and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
             before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}  # As EKS makes ours.
         if (
@@ -230,6 +243,27 @@ class AccessEntry(ClusterPart):
         clusters = await lookups.listed(aws_kinds.CLUSTER, "")
         roles += (dig(c, "compute_config", "nodeRoleArn") for c in clusters if c["name"] == cluster)
         return principal in roles
+
+
+def _gains_entries(cluster: Change | None) -> bool:
+    """Tell whether a change starts a cluster's access entries, with one for its creator."""
+    return bool(
+        cluster and cluster.after and authentication_mode(cluster.before or {}) == "CONFIG_MAP"
+    )
+
+
+def _expect_one_of_eks(findings: Findings) -> None:
+    """Allow for the entries that EKS makes when they are turned on, and when Auto Mode is."""
+    cluster = findings.change_of(aws_kinds.CLUSTER, findings.change.state.address.scope)
+    if not (cluster and cluster.before):
+        return
+    was_auto, is_auto = (dig(each, *AUTO_MODE[0]) for each in (cluster.before, cluster.after))
+    if _gains_entries(cluster) or (is_auto and not was_auto):
+        findings.change = replace(findings.change, may_find_it_made=True)
+        findings.note(
+            "EKS may make this entry first, as it does an admin's for the cluster's creator. It is "
+            "then updated, and keeps what this leaves out."
+        )
 
 
 def _has_no_entries(error: AwsError) -> bool:

@@ -11,18 +11,19 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig, fold_key, format_path
 from kconsole.model.change import Action, Change, Note, WriteOption
 from kconsole.model.errors import InputError
-from kconsole.model.health import Health, Phase
 from kconsole.model.resource import QuickEdit, Resource
-from kconsole.model.state import State
+from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated, version_numbers
-from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown
+from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown, known_text
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.eks import addon_conflicts, catalogue, order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.descriptions import known_text, live_body
+from kconsole.providers.aws.eks.descriptions import live_body
 from kconsole.providers.aws.eks.resource_type import EksResourceType, Update
 from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.iam import identities
+from kconsole.providers.aws.iam.roles import roles_named
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWrite,
@@ -32,7 +33,6 @@ from kconsole.providers.aws.resource_type import (
     as_text,
     without_empty,
 )
-from kconsole.providers.aws.resources.iam_role import roles_named
 from kconsole.yamlio.reader import load_document, load_documents
 
 _CATALOGUE_SECONDS = 300
@@ -169,10 +169,12 @@ class Addon(ClusterPart, EksResourceType):
         )
         return Call("eks.create_addon", parameters)
 
-    def updates(self, before: Body, changed: Body, options: Body) -> Iterator[Update]:
+    def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
         if not changed.keys().isdisjoint(_UPDATE_ADDON_ARGUMENTS):
-            # Left out of an update, the role would be dropped.
-            kept = without_empty(service_account_role_arn=before.get("service_account_role_arn"))
+            # Left out, the role would be dropped. Identities that are sent are made anew.
+            kept = {name: after[name] for name in _UPDATE_ADDON_ARGUMENTS[:3] if name in after}
+            if not isinstance(kept.get("configuration_values", {}), dict):
+                del kept["configuration_values"]  # AWS holds text that is no map.
             parameters = _write_parameters(before, kept | changed, options)
             yield Update(Call("eks.update_addon", parameters), changed)
 
@@ -204,15 +206,13 @@ class Addon(ClusterPart, EksResourceType):
     def must_be_created_again(self, live: Body) -> bool:
         return addon_conflicts.stopped_create(live)
 
-    def health(self, live: Body) -> Health:
-        is_create = live["status"] == "CREATE_FAILED"
-        return addon_conflicts.with_advice(super().health(live), is_create=is_create)
+    def explain_failure(self, message: str, codes: Sequence[str], *, is_create: bool) -> str:
+        return addon_conflicts.with_advice(message, codes, is_create=is_create)
 
-    async def update_health(self, live: Body, update_id: str) -> Health | None:
-        health = await super().update_health(live, update_id)
-        if health and health.phase is Phase.FAILED:
-            return addon_conflicts.with_advice(health, is_create=False)
-        return health
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        await super().review(findings, refused)
+        if findings.after and findings.changes("service_account_role_arn"):
+            await identities.warn_of_addon(findings)
 
     async def check(self, findings: Findings) -> None:
         """Check the version and values against AWS's catalogue, or note that it is unreadable."""
@@ -220,6 +220,7 @@ class Addon(ClusterPart, EksResourceType):
         after, name = findings.after, findings.change.state.address.name
         if not (after and any(map(findings.changes, (*_UPDATE_ADDON_ARGUMENTS, "resource_id")))):
             return None
+        await identities.check_of_addon(findings)
         try:
             kubernetes = known_text((await self.cluster_of(findings)).get("version"))
             version = _choose_version(
@@ -327,6 +328,12 @@ def _choose_version(findings: Findings, fitting: dict[str, bool]) -> str:
             f"{join_truncated(list(fitting), 5)}.",
             "addon_version",
         )
+    installed = findings.before.get("addon_version", "")
+    if (step := catalogue.step_between(name, installed, desired, fitting)) is not None:
+        rule = f"AWS moves {name} by one minor version at a time"
+        if step:
+            findings.refuse(f"{rule}: go to {step} first", "addon_version")
+        findings.warn(f"{rule}, and may refuse this: no version in between fits the cluster")
     return desired
 
 

@@ -1,11 +1,11 @@
 """Defines aws.eks.cluster."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig, has_path, put, without
-from kconsole.model.change import Action, ExplainedState
+from kconsole.model.change import Action, Change, ExplainedState
 from kconsole.model.consent import ConsentKind
 from kconsole.model.resource import Resource, Unreadable
 from kconsole.model.state import Address, State
@@ -15,19 +15,27 @@ from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import cluster_checks, version_checks
 from kconsole.providers.aws.eks.cluster_part import parts_of
-from kconsole.providers.aws.eks.cluster_updates import AUTO_MODE, CREATOR_IS_ADMIN, cluster_updates
+from kconsole.providers.aws.eks.cluster_updates import (
+    AUTO_MODE,
+    CONTROL_PLANE,
+    CREATOR_IS_ADMIN,
+    cluster_updates,
+)
 from kconsole.providers.aws.eks.descriptions import (
-    known_text,
     live_body,
     parameters_of,
     respelt,
     with_one_of,
 )
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
+from kconsole.providers.aws.eks.subnets import SUBNETS, subnets_named
 from kconsole.providers.aws.eks.upgrade import upgrade_states
 from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.iam import trust
+from kconsole.providers.aws.iam.roles import check_role, roles_named
 from kconsole.providers.aws.resource_type import (
     Argument,
+    AwsWrite,
     AwsWriter,
     Call,
     Order,
@@ -37,10 +45,11 @@ from kconsole.providers.aws.resource_type import (
     sorted_texts,
     without_empty,
 )
-from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
 _SWITCHES = (*AUTO_MODE, ("deletion_protection",), ("zonal_shift_config", "enabled"))
 """AWS leaves these out of a cluster on which they have never been on."""
+_AUTO_MODE_ROLLBACK_SECONDS = 13 * 3600
+"""EKS gives its nodes 12 hours to go back, and then takes the control plane."""
 
 
 def _normalize_vpc_config(config: Body) -> Body:
@@ -153,6 +162,7 @@ class EksCluster(EksResourceType):
             ),
             help="The networks of hybrid nodes.",
         ),
+        **dict.fromkeys(CONTROL_PLANE, Argument(dict, merges=True)),
         "tags": tags.TAGS,
     }
     write_only = {
@@ -192,11 +202,13 @@ class EksCluster(EksResourceType):
             self._read_named,
         )
 
+    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
+        """Read its issuer, which is what names an OIDC provider."""
+        return without_empty(identity=dig(await read(), "identity"))
+
     def names(self, body: Body) -> Iterable[Name]:
-        subnets = dig(body, *cluster_checks.SUBNETS)
         yield from roles_named(body.get("role_arn"), dig(body, "compute_config", "nodeRoleArn"))
-        for subnet in filter(known_text, subnets if isinstance(subnets, list) else ()):
-            yield Name(aws_kinds.SUBNET, subnet)
+        yield from subnets_named(dig(body, *SUBNETS))
 
     def order(self, state: State, live: Body | None) -> Order:
         """Come before what is in the cluster, or in a rollback, after it."""
@@ -205,7 +217,7 @@ class EksCluster(EksResourceType):
             return named.plus(needs=[parts_of(name)])
         return named.plus(provides=[Name(self.kind, name)])
 
-    def adjust(self, findings: Findings) -> None:
+    async def adjust(self, findings: Findings) -> None:
         """See no change in what counts only at creation, or in a switch that stays off."""
         before, after = findings.before, findings.after
         if not has_path(before, CREATOR_IS_ADMIN):
@@ -220,6 +232,7 @@ class EksCluster(EksResourceType):
         if dig(before, *AUTO_MODE[0]) and not dig(after, *AUTO_MODE[0]):
             after = after | {"compute_config": {"enabled": False}}  # Its pools and role go too.
         findings.amend(after)
+        cluster_checks.settle_pools(findings)
 
     async def check(self, findings: Findings) -> None:
         if not findings.after:
@@ -227,7 +240,9 @@ class EksCluster(EksResourceType):
         if dig(findings.change.live, "status") == "FAILED":
             findings.refuse("it is FAILED, and EKS cannot update it. Delete it and make it again.")
         if not findings.before:
-            await check_role_exists(findings, findings.after["role_arn"])
+            is_local = "outpost_config" in findings.after  # Its control plane runs on EC2.
+            caller = trust.service(f"{'ec2' if is_local else 'eks'}.amazonaws.com")
+            await check_role(findings, findings.after["role_arn"], caller, "role_arn")
         elif findings.changes(*CREATOR_IS_ADMIN):
             findings.refuse("it counts only when the cluster is made", *CREATOR_IS_ADMIN)
         await cluster_checks.check_settings(findings)
@@ -242,6 +257,12 @@ class EksCluster(EksResourceType):
             names = join_truncated(sorted(contexts))
             findings.warn(f"the Kubernetes states go to {names}, not to this new cluster")
 
+    def timeout(self, change: Change[AwsWrite]) -> float:
+        is_rollback = version_checks.version_step(change.before, change.after) < 0
+        if is_rollback and dig(change.before, *AUTO_MODE[0]):
+            return _AUTO_MODE_ROLLBACK_SECONDS
+        return super().timeout(change)
+
     def create_call(self, after: Body, options: Body) -> Call:
         if dig(after, *AUTO_MODE[0]):
             options = options | {"bootstrap_self_managed_addons": False}
@@ -249,7 +270,7 @@ class EksCluster(EksResourceType):
         parameters = parameters_of(after | options, names)
         return Call("eks.create_cluster", {"name": after["resource_id"], **parameters})
 
-    def updates(self, before: Body, changed: Body, options: Body) -> Iterable[Update]:
+    def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
         return cluster_updates(before, changed, force=ConsentKind.UPGRADE in options["consents"])
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
@@ -262,15 +283,15 @@ class EksCluster(EksResourceType):
         names = [*await super().not_carried(live), "bootstrap_self_managed_addons"]
         if not has_path(live, CREATOR_IS_ADMIN):
             names.append(".".join(CREATOR_IS_ADMIN))
-        for operation, key, what in (
-            ("eks.list_fargate_profiles", "fargateProfileNames", "Fargate profiles"),
-            ("eks.list_identity_provider_configs", "identityProviderConfigs", "OIDC providers"),
-        ):
-            try:
-                if await self.account.list_all(operation, key, clusterName=live["name"]):
-                    names.append(what)
-            except AwsError:
-                names.append(f"{what}, if there are any")
+        try:
+            if await self.account.list_all(
+                "eks.list_identity_provider_configs",
+                "identityProviderConfigs",
+                clusterName=live["name"],
+            ):
+                names.append("identity providers for its users")
+        except AwsError:
+            names.append("identity providers for its users, if there are any")
         return names
 
     async def _read_named(self, name: str) -> list[Body]:

@@ -5,36 +5,44 @@ from typing import Any
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig, put, without
+from kconsole.model.change import Action, Change
 from kconsole.model.errors import InputError
 from kconsole.model.resource import QuickEdit, Resource
 from kconsole.model.state import Address, State
 from kconsole.model.text import pluralize
-from kconsole.model.unknown import UNKNOWN
+from kconsole.model.unknown import UNKNOWN, known_text
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.arns import ROLE_ARN
-from kconsole.providers.aws.eks import order
-from kconsole.providers.aws.eks.cluster_checks import find_subnets
+from kconsole.providers.aws.eks import launch_templates, order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.descriptions import known_text, live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
 from kconsole.providers.aws.eks.nodegroup_checks import (
     DESIRED,
     OF_THE_IMAGE,
+    PACES,
+    VERSIONS,
     changes_only_tags,
+    check_pace,
     check_sizes,
-    check_template,
     check_version,
+    leave_to_own_image,
     note_new_image,
+    seconds_to_replace,
     sizes_of,
     warn_of_taints,
 )
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
+from kconsole.providers.aws.eks.subnets import check_in_vpc, subnets_named
 from kconsole.providers.aws.eks.version_checks import (
     check_through_api,
     version_step,
 )
 from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.iam import trust
+from kconsole.providers.aws.iam.roles import check_role, roles_named
 from kconsole.providers.aws.resource_type import (
     Argument,
+    AwsWrite,
     AwsWriter,
     Call,
     Order,
@@ -43,9 +51,8 @@ from kconsole.providers.aws.resource_type import (
     sorted_texts,
     without_empty,
 )
-from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
-_PACES = ("maxUnavailable", "maxUnavailablePercentage")
+_SWITCHED = ("node_repair_config", "warm_pool_config")
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
 
 
@@ -66,9 +73,9 @@ def _normalize_labels(labels: Body) -> Body:
 
 
 def _normalize_update_config(config: Body) -> Body:
-    found = respelt(config, *_PACES, "updateStrategy")
-    if found.keys() >= set(_PACES):
-        raise ValueError(f"AWS takes {' or '.join(_PACES)}, not both")
+    found = respelt(config, *PACES, "updateStrategy")
+    if found.keys() >= set(PACES):
+        raise ValueError(f"AWS takes {' or '.join(PACES)}, not both")
     return found
 
 
@@ -136,6 +143,7 @@ class Nodegroup(ClusterPart, EksResourceType):
             help="How many nodes an update replaces at once.",
         ),
         "remote_access": Argument(dict, immutable=True, normalize=_normalize_remote_access),
+        **dict.fromkeys(_SWITCHED, Argument(dict, merges=True, empty={"enabled": False})),
         "tags": tags.TAGS,
     }
     write_only = {"client_request_token": Argument()}
@@ -167,16 +175,29 @@ class Nodegroup(ClusterPart, EksResourceType):
         return live | {"name": name, "resource_id": name}
 
     def names(self, body: Body) -> Iterable[Name]:
-        subnets = body.get("subnets") if isinstance(body.get("subnets"), list) else None
         yield from super().names(body)
         yield from roles_named(body.get("node_role"))
-        yield from (Name(aws_kinds.SUBNET, each) for each in subnets or () if known_text(each))
+        yield from subnets_named(body.get("subnets"))
+        called = (known_text(dig(body, "launch_template", key)) for key in ("id", "name"))
+        yield from (Name(aws_kinds.LAUNCH_TEMPLATE, each) for each in called if each)
+
+    def arguments_of(self, live: Body) -> Body:
+        """Leave out the versions that come with a group's own AMI, which no state can set."""
+        is_custom = live["ami_type"] == "CUSTOM"
+        return super().arguments_of(live | dict.fromkeys(VERSIONS) if is_custom else live)
 
     def order(self, state: State, live: Body | None) -> Order:
         return order.of_node_group(state, live, super().order(state, live))
 
-    def adjust(self, findings: Findings) -> None:
+    async def adjust(self, findings: Findings) -> None:
         """Leave to an autoscaler, and to AWS, what is theirs to choose."""
+        had = findings.before.get("launch_template")
+        if had and had.get("name") == dig(findings.change.state.body, "launch_template", "name"):
+            # An export has the id too, which is another once the template has been made again.
+            findings.amend(put(findings.after, ("launch_template", "id"), had["id"]))
+        await launch_templates.take_up(findings)
+        if findings.before.get("ami_type") == "CUSTOM":
+            leave_to_own_image(findings)
         before, after, state = findings.before, findings.after, findings.change.state
         if (size := dig(before, *DESIRED)) is not None:
             if not state.is_edit and findings.changes(*DESIRED):
@@ -186,11 +207,11 @@ class Nodegroup(ClusterPart, EksResourceType):
             if desired == size and low is not None and high is not None and not low <= size <= high:
                 after = put(after, DESIRED, min(max(size, low), high))
                 findings.warn("desiredSize has to move too, since AWS wants it within the range")
-        paces = [("update_config", key) for key in _PACES]
+        paces = [("update_config", key) for key in PACES]
         replaced = [path for path in paces if not findings.changes(*path)]
         if len(replaced) == 1:  # AWS holds only one of the two.
             after = without(after, replaced[0])
-        is_pinned = "release_version" in state.body and not state.is_edit
+        is_pinned = "release_version" in state.body and (state.is_undo or not state.is_edit)
         picks_release = findings.changes("version") and not findings.changes("release_version")
         if picks_release and not is_pinned and "release_version" in before:
             after = after | {"release_version": UNKNOWN}
@@ -205,10 +226,15 @@ class Nodegroup(ClusterPart, EksResourceType):
                 f"it is {status}, and EKS cannot update it. Delete it and make it again."
             )
         check_sizes(findings)
-        check_template(findings)
+        check_pace(findings)
         if not findings.before:
-            await check_role_exists(findings, findings.after["node_role"])
-            await find_subnets(findings, findings.after["subnets"])
+            findings.amend(_with_one_template_name(findings.after))
+            await launch_templates.take_up(findings)
+            role, caller = findings.after["node_role"], trust.service("ec2.amazonaws.com")
+            await check_role(findings, role, caller, "node_role")
+            with findings.checking("its subnets"):
+                await check_in_vpc(findings, await self.cluster_of(findings))
+        await launch_templates.check(findings)
         warn_of_taints(findings)
         if not findings.before or any(map(findings.changes, OF_THE_IMAGE)):
             with findings.checking("its version against the cluster's"):
@@ -224,9 +250,8 @@ class Nodegroup(ClusterPart, EksResourceType):
         await super().review(findings, refused)
         if not findings.after:
             nodes = pluralize(dig(findings.before, *DESIRED, default=0), "node")
-            cluster = findings.change_of(aws_kinds.CLUSTER, findings.change.state.address.scope)
-            say = findings.warn if cluster and not cluster.after else findings.ask_to_delete
-            say(f"EKS drains and terminates its {nodes}")
+            self.ask_unless_cluster_goes(findings, f"EKS drains and terminates its {nodes}")
+            _refuse_if_others_are_degraded(findings)
         elif findings.before and any(map(findings.changes, OF_THE_IMAGE)):
             with findings.checking("disruption budgets"):
                 name = findings.after["cluster_name"]
@@ -237,6 +262,10 @@ class Nodegroup(ClusterPart, EksResourceType):
                 if live and not (own and version_step(own.before, own.after) > 0):
                     await check_through_api(findings, live, "")
 
+    def timeout(self, change: Change[AwsWrite]) -> float:
+        needed = seconds_to_replace(change.after or {}) if change.action is Action.UPDATE else 0
+        return max(super().timeout(change), needed)
+
     def create_call(self, after: Body, options: Body) -> Call:
         names = [name for name in self.arguments if name != "resource_id"]
         if after.get("ami_type") == "CUSTOM":  # The launch template has these.
@@ -245,15 +274,14 @@ class Nodegroup(ClusterPart, EksResourceType):
         parameters |= parameters_of(options, ["client_request_token"])
         return Call("eks.create_nodegroup", {"nodegroupName": after["resource_id"], **parameters})
 
-    def updates(self, before: Body, changed: Body, options: Body) -> Iterator[Update]:
+    def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
         which = {"clusterName": before["cluster_name"], "nodegroupName": before["resource_id"]}
         if config := {k: v for k, v in changed.items() if k not in (*OF_THE_IMAGE, "tags")}:
             parameters = _config_parameters(before, config)
             yield Update(Call("eks.update_nodegroup_config", which | parameters), config)
         if image := {name: changed[name] for name in OF_THE_IMAGE if name in changed}:
-            # Left out, the release would become the latest, which no preview has shown.
-            keeps_release = "version" not in image and before.get("ami_type") != "CUSTOM"
-            kept = {"release_version": before.get("release_version")} if keeps_release else {}
+            # Left out, the version would become the cluster's, and the release the latest.
+            kept = {name: after[name] for name in VERSIONS if name in after}
             parameters = parameters_of(_with_one_template_name(kept | image), OF_THE_IMAGE)
             yield Update(Call("eks.update_nodegroup_version", which | parameters), image)
 
@@ -284,9 +312,20 @@ class Nodegroup(ClusterPart, EksResourceType):
 
 
 def _with_one_template_name(body: Body) -> Body:
-    """Drop a launch template's name beside its id: AWS tells both, and takes only one."""
-    has_id = dig(body, "launch_template", "id")
-    return dict(without(body, ("launch_template", "name"))) if has_id else body
+    """Drop a launch template's id beside its name: AWS tells both, and takes only one."""
+    has_name = dig(body, "launch_template", "name")
+    return dict(without(body, ("launch_template", "id"))) if has_name else body
+
+
+def _refuse_if_others_are_degraded(findings: Findings) -> None:
+    """Keep a group whose pods would go to one that the run updates, and does not wait to heal."""
+    cluster = findings.change.state.address.scope
+    for address, other in findings.others.items():
+        is_sibling = (address.kind, address.scope) == (aws_kinds.NODEGROUP.name, cluster)
+        if is_sibling and other.action is Action.UPDATE and dig(other.live, "status") == "DEGRADED":
+            findings.refuse(
+                f"its pods would go to {address.name}, which is DEGRADED: mend that first"
+            )
 
 
 def _config_parameters(before: Body, changed: Body) -> Body:
@@ -298,7 +337,7 @@ def _config_parameters(before: Body, changed: Body) -> Body:
     kept = {(each["key"], each["effect"]) for each in taints}
     return without_empty(
         scalingConfig={key: size for key, size in sizes.items() if size != old_sizes.get(key)},
-        updateConfig=changed.get("update_config"),
+        **parameters_of(changed, ("update_config", *_SWITCHED)),
         labels=without_empty(
             addOrUpdateLabels={k: v for k, v in labels.items() if v != old_labels.get(k)},
             removeLabels=[key for key in old_labels if key not in labels],

@@ -12,11 +12,13 @@ from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.descriptions import live_body, parameters_of
 from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.iam import identities
+from kconsole.providers.aws.iam.documents import as_json, check_document, document_argument
+from kconsole.providers.aws.iam.roles import roles_named
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, matching
-from kconsole.providers.aws.resources.iam_role import check_role_exists, roles_named
 
 _AGENT = "eks-pod-identity-agent"
-_UPDATED = ("role_arn", "target_role_arn", "disable_session_tags")
+_UPDATED = ("role_arn", "target_role_arn", "disable_session_tags", "policy")
 
 
 class PodIdentityAssociation(ClusterPart):
@@ -35,11 +37,14 @@ class PodIdentityAssociation(ClusterPart):
         ),
         "target_role_arn": Argument(empty="", help="A role that the first then assumes."),
         "disable_session_tags": Argument(bool),
+        "policy": document_argument("A session policy, which narrows the role.", required=False),
         "tags": tags.TAGS,
     }
     read_only = ("association_arn", "association_id", "owner_arn", "external_id", "resource_id")
     uid_attribute = "association_id"
     has_name = False
+    grants_access = True
+    update_resets_the_rest = True
     columns = ("role", "owner")
     template = {
         "cluster_name": "demo",
@@ -85,8 +90,13 @@ class PodIdentityAssociation(ClusterPart):
             )
         if not findings.after:
             return findings.warn("its pods lose their AWS credentials")
-        if findings.changes("role_arn"):
-            await check_role_exists(findings, findings.after["role_arn"])
+        check_document(findings, "policy", about="Resource")
+        if "policy" in findings.after and not findings.after.get("disable_session_tags"):
+            findings.refuse("EKS takes a policy only with disable_session_tags: true", "policy")
+        if "policy" in findings.before and "policy" not in findings.after:
+            findings.warn("without its policy, its pods get all that the role allows")
+        if any(map(findings.changes, _UPDATED)):
+            await identities.check_of_association(findings, findings.after, "role_arn")
         if not findings.before:
             findings.note("pods that run already get the role only once they are restarted")
             with findings.checking("its cluster"):
@@ -105,13 +115,11 @@ class PodIdentityAssociation(ClusterPart):
                     findings.warn(f"pods get no credentials without the add-on {_AGENT}")
 
     def create_call(self, after: Body, options: Body) -> Call:
-        return Call("eks.create_pod_identity_association", parameters_of(after, self.arguments))
+        return Call("eks.create_pod_identity_association", _parameters(after, self.arguments))
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         if not changed.keys().isdisjoint(_UPDATED):
-            parameters = parameters_of(
-                live | changed, ("cluster_name", "association_id", *_UPDATED)
-            )
+            parameters = _parameters(live | changed, ("cluster_name", "association_id", *_UPDATED))
             await writer.call("eks.update_pod_identity_association", **parameters)
         await tags.update_eks(writer, live["association_arn"], live, changed)
 
@@ -129,6 +137,13 @@ class PodIdentityAssociation(ClusterPart):
         return await self.account.list_all(
             "eks.list_pod_identity_associations", "associations", clusterName=cluster, **filters
         )
+
+
+def _parameters(body: Body, names: Iterable[str]) -> Body:
+    """Build a call's parameters, in which the policy is text, and empty to remove it."""
+    if isinstance(policy := body.get("policy"), dict):
+        body = body | {"policy": as_json(policy) if policy else ""}
+    return parameters_of(body, names)
 
 
 def _owner(live: Body) -> str:

@@ -1,21 +1,29 @@
 """Defines aws.iam.role."""
 
-import json
-import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
 from kconsole.model.consent import ConsentKind
-from kconsole.model.resource import Unreadable
+from kconsole.model.resource import Section, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.aws import tags
-from kconsole.providers.aws.account import Account, AwsError
-from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, account_and_role
+from kconsole.providers.aws.account import AwsError
+from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, oidc_issuer
 from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.iam import identities, trust
+from kconsole.providers.aws.iam.documents import as_json, check_document, document_argument
+from kconsole.providers.aws.iam.roles import (
+    ANY_POLICY,
+    TRUST_POLICY,
+    ask_if_in_use,
+    attached_policies,
+    policies_named,
+    policy_facts,
+)
+from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -27,71 +35,6 @@ from kconsole.providers.aws.resource_type import (
 )
 
 
-def roles_named(*arns: object) -> Iterator[Name]:
-    """Yield the roles among some ARNs, bar those that are not known yet."""
-    roles = (account_and_role(arn)[1] for arn in arns)
-    return (Name(aws_kinds.ROLE, role) for role in roles if role)
-
-
-async def check_role_exists(findings: Findings, arn: object) -> None:
-    """Warn of a role that this account lacks. Another tool may only just have made it."""
-    account, role = account_and_role(arn)
-    with findings.checking(f"whether the role {role} exists"):
-        is_ours = role and account == (await findings.lookups.account.caller()).split(":")[4]
-        if is_ours and await findings.one(aws_kinds.ROLE, role) is None:
-            findings.warn(f"AWS shows no role {role}, and will refuse if there is none")
-
-
-async def ask_if_in_use(findings: Findings, role: str, effect: str) -> None:
-    """Ask if anything still has a role, the caller included: IAM itself does not mind."""
-    with findings.checking(f"what uses the role {role}"):
-        if account_and_role(await findings.lookups.account.caller())[1] == role:
-            findings.ask(ConsentKind.OWN_ACCESS, f"this is your own role, which {effect}")
-        kinds = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
-        if users := await findings.users_of(Name(aws_kinds.ROLE, role), kinds):
-            findings.ask(
-                ConsentKind.ROLE_IN_USE, f"{join_truncated(users)} uses the role, which {effect}"
-            )
-
-
-async def attached_policies(account: Account, role: str) -> list[str]:
-    """List the ARNs of the managed policies that are attached to a role."""
-    found = await account.list_all(
-        "iam.list_attached_role_policies", "AttachedPolicies", RoleName=role
-    )
-    return sorted(policy["PolicyArn"] for policy in found)
-
-
-def _normalize_policy(document: Any) -> Body:
-    """Parse a policy into one spelling, since IAM does not return it as it was written."""
-    try:
-        parsed = json.loads(document) if isinstance(document, str) else document
-        statements = parsed["Statement"]
-    except (ValueError, KeyError, TypeError):
-        raise ValueError("a policy is a map, or JSON text of one, with a Statement") from None
-    return {
-        **parsed,
-        "Statement": [
-            _normalize_policy_element(each)
-            for each in (statements if isinstance(statements, list) else [statements])
-        ],
-    }
-
-
-def _normalize_policy_element(node: Any, key: str = "") -> Any:
-    """Sort lists, unwrap those of one item, and write scalars as text, at every depth."""
-    if isinstance(node, dict):
-        return {name: _normalize_policy_element(value, name) for name, value in node.items()}
-    if isinstance(node, list):
-        items = sorted((_normalize_policy_element(item, key) for item in node), key=str)
-        return items[0] if len(items) == 1 else items
-    if node is None:
-        raise ValueError(f"{key or 'Statement'} has no value")
-    if key == "AWS" and (root := re.fullmatch(r"arn:[\w-]+:iam::(\d{12}):root", str(node))):
-        return root[1]  # IAM spells a bare account id as this ARN.
-    return node if isinstance(node, str) else json.dumps(node)
-
-
 class Role(ResourceType):
     """An IAM role, with its trust policy."""
 
@@ -99,9 +42,7 @@ class Role(ResourceType):
     create_operation = "iam.CreateRole"
     arguments = {
         "resource_id": Argument(immutable=True, help="The role's name."),
-        "assume_role_policy_document": Argument(
-            (dict, str), required=True, normalize=_normalize_policy, help="Who may assume it."
-        ),
+        TRUST_POLICY: document_argument("Who may assume it."),
         "description": Argument(empty=""),
         "max_session_duration": Argument(int, help="In seconds."),
         "path": Argument(immutable=True),
@@ -111,6 +52,7 @@ class Role(ResourceType):
     write_only = {"detach_role_policies": Argument(bool)}
     read_only = ("arn", "id")
     uid_attribute = "id"
+    grants_access = True
     child_kind = aws_kinds.ATTACHMENT
     columns = ("path", "description")
     template = {
@@ -143,31 +85,40 @@ class Role(ResourceType):
         """Work out the ARN, which is what names an access entry."""
         if live := await read():
             return {"arn": live["arn"]}
-        _, partition, _, _, account, *_ = (await self.account.caller()).split(":")
         path = state.body.get("path", "/")
-        arn = f"arn:{partition}:iam::{account}:role{path}{state.address.name}"
+        arn = await self.account.iam_arn(f"role{path}{state.address.name}")
         return {} if has_unknown(path) else {"arn": arn}
+
+    def names(self, body: Body) -> Iterable[Name]:
+        yield from policies_named(body.get("permissions_boundary"))
+        for arn in trust.federated_principals(body.get(TRUST_POLICY)):
+            yield Name(aws_kinds.OIDC_PROVIDER, oidc_issuer(arn))
 
     def order(self, state: State, live: Body | None) -> Order:
         name = Name(self.kind, state.address.name)
-        return Order((name, ("bare", name)), referred_to_as=(name,))
+        order = Order((name, ("bare", name)), super().order(state, live).needs, (name,))
+        detaches = not state.present and state.body.get("detach_role_policies")
+        return order.plus(needs=[ANY_POLICY] if detaches else [])
+
+    async def sections(self, live: Body, lookups: Lookups) -> Sequence[Section]:
+        return [Section("Policies", await policy_facts(live, lookups))]
 
     async def is_generated(self, live: Body, lookups: Lookups) -> bool:
         return str(live["path"]).startswith(AWS_MANAGED_PATHS)
 
-    async def not_carried(self, live: Body) -> Sequence[str]:
+    async def parts(self, live: Body) -> Sequence[str]:
         try:
             inline = await self.account.list_all(
                 "iam.list_role_policies", "PolicyNames", RoleName=live["name"]
             )
         except AwsError:
-            return ["inline policies, if there are any"]
-        return ["inline policies"] if inline else []
+            return [f"any inline policies of {live['name']}"]
+        return [f"{aws_kinds.ROLE_POLICY.name.lower()} {live['name']}/{each}" for each in inline]
 
     def create_call(self, after: Body, options: Body) -> Call:
         parameters = without_empty(
             RoleName=after["resource_id"],
-            AssumeRolePolicyDocument=json.dumps(after["assume_role_policy_document"]),
+            AssumeRolePolicyDocument=as_json(after[TRUST_POLICY]),
             Description=after.get("description"),
             MaxSessionDuration=after.get("max_session_duration"),
             Path=after.get("path"),
@@ -179,9 +130,9 @@ class Role(ResourceType):
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """Set what changed of the trust policy, description, session, boundary and tags."""
         role, after = {"RoleName": live["name"]}, live | changed
-        if policy := changed.get("assume_role_policy_document"):
+        if policy := changed.get(TRUST_POLICY):
             await writer.call(
-                "iam.update_assume_role_policy", **role, PolicyDocument=json.dumps(policy)
+                "iam.update_assume_role_policy", **role, PolicyDocument=as_json(policy)
             )
         if changed.keys() & {"description", "max_session_duration"}:
             duration = without_empty(MaxSessionDuration=after["max_session_duration"])
@@ -194,11 +145,7 @@ class Role(ResourceType):
             )
         elif "permissions_boundary" in changed:
             await writer.call("iam.delete_role_permissions_boundary", **role)
-        added, removed = tags.diff(live, changed)
-        if removed:
-            await writer.call("iam.untag_role", **role, TagKeys=removed)
-        if added:
-            await writer.call("iam.tag_role", **role, Tags=tags.as_list(added))
+        await tags.update_iam(writer, "role", role, live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         if options.get("detach_role_policies"):
@@ -217,15 +164,18 @@ class Role(ResourceType):
         if isinstance(seconds, int) and not 3600 <= seconds <= 43_200:
             findings.refuse("IAM takes from 3600 to 43200 seconds", "max_session_duration")
         if findings.after:
+            check_document(findings, TRUST_POLICY, about="Principal")
             return
-        for operation, key, blockers in (
-            ("iam.list_role_policies", "PolicyNames", "inline policies"),
-            ("iam.list_instance_profiles_for_role", "InstanceProfiles", "instance profiles"),
-        ):
-            with findings.checking(f"whether it has {blockers}, which stop its delete"):
-                found = await self.account.list_all(operation, key, RoleName=name)
-                if [each for each in found if not await _goes_with_nodes(findings, each)]:
-                    findings.refuse(f"AWS does not delete a role that has {blockers}")
+        with findings.checking("whether it has inline policies, which stop its delete"):
+            if inline := await findings.all_of(aws_kinds.ROLE_POLICY, name):
+                names = join_truncated([each.address.name for each in inline])
+                findings.refuse(f"AWS does not delete a role that has inline policies: {names}")
+        with findings.checking("whether it has instance profiles, which stop its delete"):
+            profiles = await self.account.list_all(
+                "iam.list_instance_profiles_for_role", "InstanceProfiles", RoleName=name
+            )
+            if [each for each in profiles if not await _goes_with_nodes(findings, each)]:
+                findings.refuse("AWS does not delete a role that has instance profiles")
         with findings.checking("whether it has policies, which stop its delete"):
             if attached := [
                 e.address.name for e in await findings.all_of(aws_kinds.ATTACHMENT, name)
@@ -241,6 +191,9 @@ class Role(ResourceType):
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         if not findings.after:
             await ask_if_in_use(findings, findings.before["resource_id"], "is deleted")
+        elif findings.before and findings.changes(TRUST_POLICY):
+            for user in await identities.locked_out_by(findings):
+                findings.ask(ConsentKind.ROLE_IN_USE, f"{user} uses the role, and no longer could")
 
     async def _read_named(self, name: str) -> list[Body]:
         """Return the role with this name as a list of one; empty if it does not exist."""
@@ -263,6 +216,7 @@ class Role(ResourceType):
                 "arn": role["Arn"],
                 "id": role["RoleId"],
                 "created_at": str(role["CreateDate"]),
+                "not_carried": dropped_from(role),
             }
         ]
 

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from kconsole.model.answers import Answer, Footprint, Grant, Hop, Permission, Subject
+from kconsole.model.change import Change
+from kconsole.model.identity import ServiceAccount
 from kconsole.model.resource import Kind, Resource
 from kconsole.providers.kubernetes.client.cluster import Cluster
 
 
 class Answers:
-    """Implements `HasAnswers` in `model/answers.py`, which describes each method."""
+    """Implements `HasAnswers` and `HasServiceAccounts`, which describe each method."""
 
     _cluster: Cluster
 
@@ -38,3 +40,18 @@ class Answers:
         from kconsole.providers.kubernetes.answers.kinds_in_use import kinds_in_use
 
         return await kinds_in_use(self._cluster, kinds, scope)
+
+    async def service_accounts(self, scope: str) -> Answer[ServiceAccount]:
+        from kconsole.providers.kubernetes.answers.service_accounts import service_accounts
+
+        return await service_accounts(self._cluster, scope)
+
+    async def service_account_of(self, resource: Resource) -> Answer[ServiceAccount]:
+        from kconsole.providers.kubernetes.answers.service_accounts import service_account_of
+
+        return await service_account_of(self._cluster, resource)
+
+    def planned_service_account(self, change: Change) -> ServiceAccount | None:
+        from kconsole.providers.kubernetes.answers.service_accounts import as_service_account
+
+        return as_service_account(change.state.address, change.after)

@@ -1,0 +1,76 @@
+"""Declares what joins a Kubernetes ServiceAccount to the IAM role that its pods get."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from kconsole.model.answers import Answer
+from kconsole.model.change import Change
+from kconsole.model.eks import EksCluster
+from kconsole.model.resource import Fact, Resource
+from kconsole.model.state import Address
+
+DEFAULT_AUDIENCE = "sts.amazonaws.com"
+
+
+class ServiceAccount(NamedTuple):
+    """A ServiceAccount, with what its annotations ask of EKS."""
+
+    address: Address
+    role_arn: str = ""
+    audience: str = DEFAULT_AUDIENCE
+    pods: tuple[Address, ...] = ()
+    """Those that run as it, where they have been listed."""
+
+
+class RoleUse(NamedTuple):
+    """One way in which a ServiceAccount's pods get a role, and whether it works."""
+
+    subject: str
+    """The ServiceAccount, as NAMESPACE/NAME."""
+    role_arn: str
+    role: Address
+    account: ServiceAccount | None = None
+    """None if it is not among those that were asked about."""
+    association: Address | None = None
+    """The pod identity association that gives the role; None where the annotation does."""
+    fault: str = ""
+    """What stops it, in words that follow the role's name: "does not exist"."""
+    role_exists: bool = True
+    unchecked: str = ""
+    """Why it was not judged, or not in full."""
+    is_in_other_account: bool = False
+    facts: Sequence[Fact] = ()
+    """The role's policies, where they were asked for."""
+
+
+@runtime_checkable
+class HasServiceAccounts(Protocol):
+    """A cluster, as far as its ServiceAccounts' roles go."""
+
+    async def service_accounts(self, scope: str) -> Answer[ServiceAccount]:
+        """List those of a namespace, or with an empty one all, with their pods."""
+
+    async def service_account_of(self, resource: Resource) -> Answer[ServiceAccount]:
+        """Read the one that a resource is, or that its pods run as; none for any other kind."""
+
+    def planned_service_account(self, change: Change) -> ServiceAccount | None:
+        """Return the ServiceAccount that a change leaves; None if it leaves none."""
+
+
+@runtime_checkable
+class HasRoles(Protocol):
+    """An AWS account, as far as it gives roles to pods."""
+
+    async def role_uses(
+        self,
+        accounts: Sequence[ServiceAccount],
+        cluster: EksCluster | None,
+        changes: Sequence[Change] = (),
+        *,
+        with_policies: bool = False,
+        with_others: bool = False,
+    ) -> Answer[RoleUse]:
+        """Judge the roles of a cluster's ServiceAccounts, as some changes will leave them.
+
+        `with_others` adds every other pod identity association, in any cluster.
+        """

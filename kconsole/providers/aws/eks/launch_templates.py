@@ -1,0 +1,162 @@
+"""Joins a node group to its launch template: takes up a new version, and checks what EKS would."""
+
+import json
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body, dig, put, same
+from kconsole.model.change import Action, Change
+from kconsole.model.unknown import UNKNOWN, has_unknown, known_text
+from kconsole.providers.aws.account import Account, AwsError, UnavailableError
+from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.resource_type import without_empty
+
+DATA = "launch_template_data"
+_VERSION = ("launch_template", "version")
+_FOLLOWS = "follows_launch_template"
+_LEFT_TO_EKS = ("IamInstanceProfile", "InstanceInitiatedShutdownBehavior", "HibernationOptions")
+
+
+async def find_templates(account: Account, **wanted: str) -> list[Body]:
+    """Describe the template with an `id` or a `name`, as a list of one; with neither, all."""
+    parameters = {f"LaunchTemplate{key.title()}s": [value] for key, value in wanted.items()}
+    try:
+        return await account.list_all(
+            "ec2.describe_launch_templates", "LaunchTemplates", **parameters
+        )
+    except AwsError as error:
+        if error.code.startswith("InvalidLaunchTemplate"):  # Not found, or it cannot be one.
+            return []
+        raise
+
+
+async def read_version(account: Account, template_id: str, number: str) -> Body:
+    """Read the arguments that one version of a template holds; empty if there is no such one."""
+    try:
+        found = await account.call(
+            "ec2.describe_launch_template_versions", LaunchTemplateId=template_id, Versions=[number]
+        )
+    except AwsError as error:
+        if error.code == "InvalidLaunchTemplateId.VersionNotFound":
+            return {}
+        raise
+    for version in found["LaunchTemplateVersions"]:
+        data = json.loads(json.dumps(version.get("LaunchTemplateData", {}), default=str))
+        return {
+            DATA: without_empty(**data),
+            "version_description": version.get("VersionDescription"),
+            "not_carried": dropped_from(version),
+        }
+    return {}
+
+
+async def take_up(findings: Findings) -> None:
+    """Give a group that pins no version the latest one of a template that is in the same plan."""
+    state, account = findings.change.state, findings.lookups.account
+    given, planned = state.body.get("launch_template"), _planned_template(findings)
+    if not isinstance(given, dict):
+        return
+    if planned and planned.action is Action.CREATE and state.is_undo:
+        findings.warn("its launch template comes back as its latest version, numbered 1")
+        findings.remember(**{_FOLLOWS: True})
+    elif planned and "version" not in given:
+        findings.remember(**{_FOLLOWS: True})
+    if not findings.change.state.options.write_options.get(_FOLLOWS):
+        return
+    if planned and planned.action is Action.CREATE:
+        number = "1"
+    elif planned and not same(dig(planned.before, DATA), dig(planned.after, DATA)):
+        number = UNKNOWN  # AWS never gives a deleted version's number again.
+    else:
+        template = await _live_template(findings)
+        if template is None:
+            return
+        number, template_id = str(template["LatestVersionNumber"]), template["LaunchTemplateId"]
+        if (own := dig(findings.before, *_VERSION, default=number)) != number:
+            old, new = [await read_version(account, template_id, each) for each in (own, number)]
+            number = own if same(old.get(DATA), new.get(DATA)) else number  # Spare the nodes.
+    findings.amend(put(findings.after, _VERSION, number))
+
+
+async def check(findings: Findings) -> None:
+    """Refuse a template, or a version of it, that EKS would not take for this group."""
+    before, after = findings.before, findings.after
+    if "launch_template" not in after or not findings.changes("launch_template"):
+        return
+    for name in () if before else ("disk_size", "remote_access"):
+        if name in after:
+            findings.refuse(f"with a launch template, AWS takes {name} only from that", name)
+    if before and any(
+        findings.changes("launch_template", key) and known_text(dig(after, "launch_template", key))
+        for key in ("id", "name")
+    ):
+        findings.refuse(
+            "AWS can change only the version of a node group's launch template", "launch_template"
+        )
+    with findings.checking("its launch template"):
+        if isinstance(data := await _data_to_be(findings), dict):
+            _check_data(findings, data)
+
+
+def _planned_template(findings: Findings) -> Change | None:
+    """Find the change of the template that a group names, or takes a value from."""
+    state, given = findings.change.state, findings.after.get("launch_template")
+    called = {known_text(dig(given, key)) for key in ("id", "name")} - {""}
+    for change in findings.others.values():
+        if change.state.type == aws_kinds.LAUNCH_TEMPLATE.type and change.after:
+            is_named = called & {change.after["name"], change.after.get("resource_id")}
+            if is_named or (not called and change.state.key in state.requires):
+                return change
+    return None
+
+
+async def _live_template(findings: Findings) -> Body | None:
+    given = findings.after["launch_template"]
+    key = "name" if known_text(dig(given, "name")) else "id"
+    wanted = known_text(dig(given, key))
+    found = await find_templates(findings.lookups.account, **{key: wanted}) if wanted else []
+    return found[0] if found else None
+
+
+async def _data_to_be(findings: Findings) -> object:
+    """Return the data of the version that the group will have; None if that is not known yet."""
+    planned, number = _planned_template(findings), dig(findings.after, *_VERSION)
+    if planned and (has_unknown(number) or (planned.action is Action.CREATE and number == "1")):
+        return dig(planned.after, DATA)
+    if planned and planned.action is Action.CREATE:
+        findings.refuse(f"a new launch template has no version {number}: leave it out", *_VERSION)
+    template = await _live_template(findings)
+    if template is None and findings.before:
+        raise UnavailableError("AWS does not show it")
+    if has_unknown(findings.after["launch_template"]):
+        return None
+    if template is None:
+        findings.refuse("there is no such launch template", "launch_template")
+    if not number:
+        number = str(template["DefaultVersionNumber"])
+        findings.amend(put(findings.after, _VERSION, number))
+    if planned and planned.writes and number == str(template["LatestVersionNumber"] + 1):
+        return dig(planned.after, DATA)
+    version = await read_version(findings.lookups.account, template["LaunchTemplateId"], number)
+    if not version:
+        findings.refuse(f"its launch template has no version {number}", *_VERSION)
+    return version[DATA]
+
+
+def _check_data(findings: Findings, data: Body) -> None:
+    after, has_image = findings.after, "ImageId" in data
+    interfaces = data.get("NetworkInterfaces")
+    in_subnet = isinstance(interfaces, list) and any(dig(each, "SubnetId") for each in interfaces)
+    for name in (*(each for each in _LEFT_TO_EKS if each in data), *["a SubnetId"] * in_subnet):
+        findings.refuse(f"EKS takes no launch template that sets {name}", "launch_template")
+    if "InstanceType" in data and after.get("instance_types"):
+        findings.refuse("its launch template has an InstanceType too", "instance_types")
+    is_custom = after.get("ami_type") == "CUSTOM"
+    if has_image != is_custom and (findings.before or "ami_type" in after):
+        findings.refuse(
+            "a launch template has an ImageId if the group's ami_type is CUSTOM, and only then",
+            "launch_template",
+        )
+    for name in ("version", "release_version") if has_image and not is_custom else ():
+        if name in after:
+            findings.refuse(f"with an ImageId in its launch template, it takes no {name}", name)

@@ -1,0 +1,106 @@
+"""Looks up a role for what uses it: whether it exists, whom it admits, and what it may do."""
+
+from collections.abc import Iterator
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body
+from kconsole.model.consent import ConsentKind
+from kconsole.model.resource import Fact
+from kconsole.model.state import Address
+from kconsole.model.text import join_truncated
+from kconsole.model.unknown import has_unknown
+from kconsole.providers.aws import secrets
+from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.arns import account_and_role, customer_policy_name
+from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.iam import trust
+from kconsole.providers.aws.iam.documents import listed, statements_of
+
+TRUST_POLICY = "assume_role_policy_document"
+ANY_POLICY = "any policy"
+"""What every policy provides, for a role that detaches whichever it has to be deleted first."""
+_MOST_ACTIONS = 6
+
+
+def roles_named(*arns: object) -> Iterator[Name]:
+    """Yield the roles among some ARNs, bar those that are not known yet."""
+    roles = (account_and_role(arn)[1] for arn in arns)
+    return (Name(aws_kinds.ROLE, role) for role in roles if role)
+
+
+def policies_named(*arns: object) -> Iterator[Name]:
+    """Yield an account's own policies among some ARNs."""
+    return (Name(aws_kinds.POLICY, name) for name in map(customer_policy_name, arns) if name)
+
+
+async def check_role(
+    findings: Findings, arn: object, caller: trust.Caller | None, *path: str
+) -> None:
+    """Refuse a role of this account that will not exist, or will not admit a caller."""
+    account, name = account_and_role(arn)
+    with findings.checking(f"the role {name}"):
+        if not name or has_unknown(arn) or account != await findings.lookups.account.number():
+            return
+        if (role := await findings.one(aws_kinds.ROLE, name)) is None:
+            findings.refuse(f"there is no IAM role '{name}'", *path)
+        if caller and (why := trust.why_not_admitted(role[TRUST_POLICY], caller)):
+            findings.refuse(f"EKS cannot use the role {name}: its trust policy {why}", *path)
+
+
+async def ask_if_in_use(findings: Findings, role: str, effect: str) -> None:
+    """Ask if anything still has a role, the caller included: IAM itself does not mind."""
+    with findings.checking(f"whether {role} is your own role"):
+        if account_and_role(await findings.lookups.account.caller())[1] == role:
+            findings.ask(ConsentKind.OWN_ACCESS, f"this is your own role, which {effect}")
+    kinds = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
+    if users := await findings.users_of(Name(aws_kinds.ROLE, role), kinds):
+        reason = f"{join_truncated(users)} uses the role, which {effect}"
+        findings.ask(ConsentKind.ROLE_IN_USE, reason)
+
+
+async def attached_policies(account: Account, role: str) -> list[str]:
+    """List the ARNs of the managed policies that are attached to a role."""
+    found = await account.list_all(
+        "iam.list_attached_role_policies", "AttachedPolicies", RoleName=role
+    )
+    return sorted(policy["PolicyArn"] for policy in found)
+
+
+async def policy_facts(role: Body, lookups: Lookups) -> list[Fact]:
+    """Name a role's policies, each with a link and, unless it is AWS's own, its actions."""
+
+    def fact(label: str, name: str, live: Body | None, address: Address) -> Fact:
+        is_shown = live and not secrets.marked_names(live)
+        actions = f": {summary_of(live['policy_document'])}" if live and is_shown else ""
+        return Fact((label, name + actions), link=address if live else None)
+
+    async def managed(label: str, arn: str) -> Fact:
+        policies, name = lookups.types[aws_kinds.POLICY.type], arn.rpartition("/")[2]
+        address = policies.address(lookups.label, {"resource_id": arn})
+        live = await policies.read_consistently(address) if customer_policy_name(arn) else None
+        return fact(label, name, live, address)
+
+    facts, inline = [], lookups.types[aws_kinds.ROLE_POLICY.type]
+    try:
+        for arn in await attached_policies(lookups.account, role["name"]):
+            facts.append(await managed("Policy", arn))
+        for live in await lookups.listed(aws_kinds.ROLE_POLICY, role["name"]):
+            address = inline.address(lookups.label, live)
+            facts.append(fact("Inline policy", address.name, live, address))
+        facts = facts or [Fact(("Policy", "none"))]
+        if role["permissions_boundary"]:
+            facts.append(await managed("Boundary", role["permissions_boundary"]))
+    except AwsError as error:
+        facts.append(Fact(("Not read", str(error)), warning=True))
+    return facts
+
+
+def summary_of(document: object) -> str:
+    """Say which actions a policy allows and denies, on whatever resources."""
+    groups: dict[str, dict[str, None]] = {}
+    for each in statements_of(document):
+        verb = "allows" if each.get("Effect") == "Allow" else "denies"
+        verb += "" if "Action" in each else " all but"
+        actions = listed(each.get("Action", each.get("NotAction")))
+        groups.setdefault(verb, {}).update(dict.fromkeys(map(str, actions)))
+    return "; ".join(f"{v} {join_truncated(list(a), _MOST_ACTIONS)}" for v, a in groups.items())

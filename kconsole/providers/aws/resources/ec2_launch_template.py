@@ -1,0 +1,159 @@
+"""Defines aws.ec2.launch_template."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body
+from kconsole.model.resource import Unreadable
+from kconsole.model.state import Address, State
+from kconsole.model.text import join_truncated
+from kconsole.model.unknown import UNKNOWN, has_unknown
+from kconsole.providers.aws import tags
+from kconsole.providers.aws.eks.launch_templates import DATA, find_templates, read_version
+from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWriter,
+    Call,
+    Order,
+    ResourceType,
+    read_each,
+    without_empty,
+)
+
+_OF_A_VERSION = (DATA, "version_description")
+_NUMBERS = ("latest_version", "default_version")
+_OWNERS_TAGS = ("eks:nodegroup-name", "karpenter.k8s.aws/cluster")
+
+
+def _normalize_data(data: Body) -> Body:
+    if isinstance(text := data.get("UserData"), str) and not has_unknown(text):
+        try:
+            base64.b64decode("".join(text.split()), validate=True)
+        except ValueError:
+            raise ValueError("UserData is written in base64") from None
+    return without_empty(**{str(key): value for key, value in data.items()})
+
+
+class LaunchTemplate(ResourceType):
+    """A launch template, as its latest version. Each change of that adds a version."""
+
+    kind = aws_kinds.LAUNCH_TEMPLATE
+    create_operation = "ec2.CreateLaunchTemplate"
+    arguments = {
+        "name": Argument(immutable=True, help="The template's name."),
+        "resource_id": Argument(help="The template's id, which AWS picks."),
+        DATA: Argument(
+            dict,
+            required=True,
+            normalize=_normalize_data,
+            help="The whole of it, in EC2's spelling.",
+        ),
+        "version_description": Argument(empty=""),
+        "tags": tags.TAGS,
+    }
+    read_only = _NUMBERS
+    columns = ("resource_id", *_NUMBERS)
+    template = {"name": "example", DATA: {"MetadataOptions": {"HttpTokens": "required"}}}
+
+    def scope_and_name(self, body: Body) -> tuple[str, str]:
+        return "", body["name"]
+
+    async def identify(self, state: State) -> Body:
+        """Look up the name of a template's id; without a live one, take the state's name."""
+        given = state.body.get("resource_id")
+        if given and not has_unknown(given):
+            for found in await find_templates(self.account, id=given):
+                return {"name": found["LaunchTemplateName"], "resource_id": given}
+            if not state.present:  # A namesake with another id is not the one that is meant.
+                return {"name": given, "resource_id": given}
+        return {"name": state.body.get("name") or state.name, "resource_id": UNKNOWN}
+
+    async def read(self, address: Address) -> Body | None:
+        found = await find_templates(self.account, name=address.name)
+        return await self._live_body(found[0]) if found else None
+
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        found = {each["LaunchTemplateName"]: each for each in await find_templates(self.account)}
+
+        async def read(name: str) -> list[Body]:
+            return [await self._live_body(found[name])]
+
+        return await read_each(list(found), "launch template", read)
+
+    def order(self, state: State, live: Body | None) -> Order:
+        names = (state.address.name, *([live["resource_id"]] if live else []))
+        return Order(provides=tuple(Name(self.kind, each) for each in names))
+
+    async def check(self, findings: Findings) -> None:
+        live = findings.change.live
+        if live and not findings.after:
+            name = Name(self.kind, live["resource_id"])
+            if users := await findings.users_of(name, [aws_kinds.NODEGROUP]):
+                findings.refuse(f"{join_truncated(users)} could start no node without it")
+            findings.warn("all its versions go, and an undo brings back the latest, as version 1")
+        elif live and any(map(findings.changes, _OF_A_VERSION)):
+            if _default_follows(live):
+                findings.note("this adds a version, which becomes the default")
+            else:
+                findings.note(f"this adds a version; the default stays {live['default_version']}")
+            # A reference to the numbers is to get the new ones.
+            rest = {key: value for key, value in live.items() if key not in _NUMBERS}
+            findings.change = replace(findings.change, live=rest)
+
+    def create_call(self, after: Body, options: Body) -> Call:
+        tag_list = tags.as_list(after.get("tags", {}))
+        own = [{"ResourceType": "launch-template", "Tags": tag_list}] if tag_list else None
+        parameters = without_empty(
+            LaunchTemplateName=after["name"], **_version_parameters(after), TagSpecifications=own
+        )
+        return Call("ec2.create_launch_template", parameters)
+
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        which = {"LaunchTemplateId": live["resource_id"]}
+        if not changed.keys().isdisjoint(_OF_A_VERSION):
+            made = await writer.call(
+                "ec2.create_launch_template_version", **which, **_version_parameters(live | changed)
+            )
+            if _default_follows(live):
+                number = str(made["LaunchTemplateVersion"]["VersionNumber"])
+                await writer.call("ec2.modify_launch_template", **which, DefaultVersion=number)
+        await tags.update_ec2(writer, live, changed)
+
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        await writer.call("ec2.delete_launch_template", LaunchTemplateId=live["resource_id"])
+
+    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
+        """Recognise the templates that EKS and Karpenter make for their own nodes."""
+        return not tags.as_map(live["tags"] or {}).keys().isdisjoint(_OWNERS_TAGS)
+
+    async def not_carried(self, live: Body) -> Sequence[str]:
+        earlier = ["earlier versions"] if live["latest_version"] > 1 else []
+        return [*await super().not_carried(live), *earlier]
+
+    async def _live_body(self, template: Body) -> Body:
+        template_id, latest = template["LaunchTemplateId"], template["LatestVersionNumber"]
+        return await read_version(self.account, template_id, str(latest)) | {
+            "name": template["LaunchTemplateName"],
+            "resource_id": template_id,
+            "tags": template.get("Tags"),
+            "latest_version": latest,
+            "default_version": template["DefaultVersionNumber"],
+            "created_at": str(template.get("CreateTime") or ""),
+        }
+
+
+def _default_follows(live: Body) -> bool:
+    """Tell whether the default is the latest version, and so nobody holds it back on purpose."""
+    return bool(live["default_version"] == live["latest_version"])
+
+
+def _version_parameters(body: Body) -> Body:
+    return without_empty(
+        LaunchTemplateData=body[DATA], VersionDescription=body.get("version_description")
+    )
+
+
+RESOURCE_TYPE = LaunchTemplate

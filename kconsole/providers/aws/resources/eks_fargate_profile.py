@@ -1,0 +1,150 @@
+"""Defines aws.eks.fargate_profile."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body, dig
+from kconsole.model.state import Address, State
+from kconsole.model.text import join_truncated
+from kconsole.providers.aws import tags
+from kconsole.providers.aws.arns import ROLE_ARN
+from kconsole.providers.aws.eks import order
+from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
+from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.resource_type import EksResourceType, Update
+from kconsole.providers.aws.eks.subnets import check_in_vpc, check_private, subnets_named
+from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.iam import trust
+from kconsole.providers.aws.iam.roles import check_role, roles_named
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWriter,
+    Call,
+    Order,
+    matching,
+    sorted_texts,
+    without_empty,
+)
+
+_ROLE = "pod_execution_role_arn"
+
+
+def _normalize_selectors(selectors: list[Any]) -> list[Body]:
+    found = [without_empty(**respelt(each, "namespace", "labels")) for each in selectors]
+    if len(found) > 5 or not all("namespace" in each for each in found):
+        raise ValueError("give up to five, each with a namespace, and labels if you like")
+    return sorted(found, key=_words)
+
+
+def _words(selector: Body) -> list[str]:
+    labels = selector.get("labels")
+    pairs = sorted(labels.items()) if isinstance(labels, dict) else []
+    return [str(selector["namespace"]), *(f"{key}={value}" for key, value in pairs)]
+
+
+class FargateProfile(ClusterPart, EksResourceType):
+    """A choice of pods that run on Fargate. Only its tags can change."""
+
+    kind = aws_kinds.FARGATE_PROFILE
+    stage = 4
+    is_checked_for_problems = True
+    create_operation = "eks.CreateFargateProfile"
+    arguments = {
+        "resource_id": Argument(immutable=True, help="The profile's name."),
+        "cluster_name": CLUSTER_NAME,
+        _ROLE: Argument(
+            required=True,
+            immutable=True,
+            normalize=matching(*ROLE_ARN),
+            help="The role with which Fargate joins the cluster and pulls images.",
+        ),
+        "selectors": Argument(
+            list,
+            required=True,
+            immutable=True,
+            normalize=_normalize_selectors,
+            help="A namespace each, with labels or without.",
+        ),
+        "subnets": Argument(list, immutable=True, normalize=sorted_texts, help="Private ones."),
+        "tags": tags.TAGS,
+    }
+    write_only = {"client_request_token": Argument()}
+    read_only = ("fargate_profile_arn", "status")
+    uid_attribute = arn_attribute = "fargate_profile_arn"
+    columns = ("status", "selectors", "health")
+    timeouts = dict.fromkeys(("create", "delete"), 2400)
+    destructive = True
+    template = {
+        "resource_id": "example",
+        "cluster_name": "demo",
+        _ROLE: "arn:aws:iam::123456789012:role/fargate",
+        "selectors": [{"namespace": "default"}],
+    }
+
+    async def list_names(self, cluster: str) -> Iterable[str]:
+        return await self.account.list_all(
+            "eks.list_fargate_profiles", "fargateProfileNames", clusterName=cluster
+        )
+
+    async def read_named(self, cluster: str, name: str) -> Body | None:
+        found = await self.account.find(
+            "eks.describe_fargate_profile", clusterName=cluster, fargateProfileName=name
+        )
+        if found is None:
+            return None
+        known = (*self.arguments, *self.read_only)
+        live = live_body(found["fargateProfile"], known, ("fargate_profile_name",))
+        return live | {"name": name, "resource_id": name}
+
+    def names(self, body: Body) -> Iterable[Name]:
+        yield from super().names(body)
+        yield from roles_named(body.get(_ROLE))
+        yield from subnets_named(body.get("subnets"))
+
+    def order(self, state: State, live: Body | None) -> Order:
+        return order.of_fargate_profile(state, super().order(state, live))
+
+    async def check(self, findings: Findings) -> None:
+        if findings.before:
+            return
+        caller = trust.service("eks-fargate-pods.amazonaws.com")
+        await check_role(findings, findings.after[_ROLE], caller, _ROLE)
+        with findings.checking("its cluster"):
+            cluster = await self.cluster_of(findings)
+            await check_private(findings, await check_in_vpc(findings, cluster))
+        findings.note("pods that run already move to Fargate only once they are restarted")
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        await super().review(findings, refused)
+        if not findings.after:
+            spaces = sorted(
+                {each["namespace"] for each in dig(findings.before, "selectors", default=())}
+            )
+            self.ask_unless_cluster_goes(
+                findings, f"EKS stops its pods in {join_truncated(spaces)}"
+            )
+
+    def create_call(self, after: Body, options: Body) -> Call:
+        names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
+        parameters = {"fargateProfileName": after["resource_id"]}
+        return Call(
+            "eks.create_fargate_profile", parameters | parameters_of(after | options, names)
+        )
+
+    def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
+        return ()
+
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        await writer.call(
+            "eks.delete_fargate_profile",
+            clusterName=live["cluster_name"],
+            fargateProfileName=live["resource_id"],
+        )
+
+    async def cells(self, live: Body) -> tuple[str, ...]:
+        selectors = "; ".join(" ".join(_words(each)) for each in live["selectors"] or ())
+        return live["status"], selectors, "; ".join(live["issues"]) or "ok"
+
+
+RESOURCE_TYPE = FargateProfile

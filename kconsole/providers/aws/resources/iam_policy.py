@@ -1,0 +1,216 @@
+"""Defines aws.iam.policy."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body
+from kconsole.model.errors import StateError
+from kconsole.model.resource import Unreadable
+from kconsole.model.state import Address, State
+from kconsole.model.text import join_truncated, version_numbers
+from kconsole.model.unknown import UNKNOWN, has_unknown
+from kconsole.providers.aws import tags
+from kconsole.providers.aws.account import Account, AwsError
+from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.iam.documents import EXAMPLE, as_json, check_document, document_argument
+from kconsole.providers.aws.iam.roles import ANY_POLICY
+from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWriter,
+    Call,
+    Order,
+    ResourceType,
+    matching,
+    read_each,
+    without_empty,
+)
+
+_MOST_VERSIONS = 5
+_MOST_CHARACTERS = 6144
+
+
+class Policy(ResourceType):
+    """One of the account's own managed policies. Its document is that of its default version."""
+
+    kind = aws_kinds.POLICY
+    create_operation = "iam.CreatePolicy"
+    arguments = {
+        "resource_id": Argument(help="The policy's ARN, or its name."),
+        "policy_document": document_argument("What it allows and denies."),
+        "description": Argument(immutable=True),
+        "path": Argument(immutable=True, normalize=matching(r"/(\S+/)?", "/ or /team/")),
+        "tags": tags.TAGS,
+    }
+    read_only = ("arn", "id", "default_version_id")
+    uid_attribute = "id"
+    grants_access = True
+    columns = ("default_version_id", "attachments", "description")
+    template = {"resource_id": "example", "policy_document": EXAMPLE}
+    list_interval = 120
+
+    def __init__(self, account: Account) -> None:
+        super().__init__(account)
+        self._arns: dict[str, str] = {}
+        """By name, where each policy was last seen: IAM finds one only by its path."""
+
+    def scope_and_name(self, body: Body) -> tuple[str, str]:
+        given = body["resource_id"]
+        return "", given if has_unknown(given) else given.rpartition("/")[2]
+
+    def state_id(self, body: Body) -> str:
+        return f"iam-policy-{self.scope_and_name(body)[1]}"
+
+    async def identify(self, state: State) -> Body:
+        """Work out the ARN. One of another account, as in its export, is made in this one."""
+        given = state.body.get("resource_id") or state.name
+        if has_unknown([given, state.body.get("path")]):
+            return {"resource_id": UNKNOWN}
+        start, _, name = given.rpartition("/")
+        owner, _, path = start.partition(":policy")
+        is_foreign = owner and not owner.endswith(await self.account.number())
+        if is_foreign and (owner.endswith(":aws") or not state.present):
+            raise StateError(f"{state.source.at('resource_id')}{given} is not of this account")
+        if live := await self._read_named(name):
+            return {"resource_id": live[0]["arn"]}
+        path = state.body.get("path", f"{path}/")
+        self._arns[name] = await self.account.iam_arn(f"policy{path}{name}")
+        return {"resource_id": self._arns[name]} | ({} if path == "/" else {"path": path})
+
+    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
+        return {"arn": state.body["resource_id"]}
+
+    async def read(self, address: Address) -> Body | None:
+        return next(iter(await self._read_named(address.name)), None)
+
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        return await read_each(await self._list_names(), "policy", self._read_named)
+
+    def order(self, state: State, live: Body | None) -> Order:
+        return Order(provides=(Name(self.kind, state.address.name), ANY_POLICY))
+
+    async def check(self, findings: Findings) -> None:
+        check_document(findings, "policy_document", about="Resource", most=_MOST_CHARACTERS)
+        live = findings.change.live
+        if not live or not findings.changes("policy_document"):
+            return
+        if not findings.after:
+            await self._check_delete(findings, live)
+            return
+        with findings.checking(f"whether it has IAM's limit of {_MOST_VERSIONS} versions"):
+            if len(spare := await self._spare_versions(live)) + 1 >= _MOST_VERSIONS:
+                findings.warn(f"IAM keeps {_MOST_VERSIONS} versions, so {spare[0]} is deleted")
+        with findings.checking("who has it"):
+            if holders := [f"{kind} {name}" for kind, name in await self._holders(live)]:
+                findings.note(f"it takes effect at once for {join_truncated(holders)}")
+
+    def create_call(self, after: Body, options: Body) -> Call:
+        parameters = without_empty(
+            PolicyName=self.scope_and_name(after)[1],
+            PolicyDocument=as_json(after["policy_document"]),
+            Description=after.get("description"),
+            Path=after.get("path"),
+            Tags=tags.as_list(after.get("tags", {})),
+        )
+        return Call("iam.create_policy", parameters)
+
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        which = {"PolicyArn": live["arn"]}
+        if document := changed.get("policy_document"):
+            add_version = partial(
+                writer.call,
+                "iam.create_policy_version",
+                **which,
+                PolicyDocument=as_json(document),
+                SetAsDefault=True,
+            )
+            try:  # Room is made only when asked for, so that a refused document costs no version.
+                await add_version()
+            except AwsError as error:
+                spare = await self._spare_versions(live) if error.code == "LimitExceeded" else []
+                if len(spare) + 1 < _MOST_VERSIONS:
+                    raise
+                await writer.call("iam.delete_policy_version", **which, VersionId=spare[0])
+                await add_version()
+        await tags.update_iam(writer, "policy", which, live, changed)
+
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        for version in await self._spare_versions(live):
+            await writer.call("iam.delete_policy_version", PolicyArn=live["arn"], VersionId=version)
+        await writer.call("iam.delete_policy", PolicyArn=live["arn"])
+
+    async def _check_delete(self, findings: Findings, live: Body) -> None:
+        with findings.checking("whether it is attached, which stops its delete"):
+            if holders := [
+                f"{kind} {name}"
+                for kind, name in await self._holders(live)
+                if kind != "role" or await _keeps(findings, name, live["arn"])
+            ]:
+                findings.refuse(f"AWS does not delete it while {join_truncated(holders)} has it")
+        with findings.checking("its earlier versions"):
+            if spare := await self._spare_versions(live):
+                findings.warn(f"an undo does not bring back its versions {', '.join(spare)}")
+
+    async def _holders(self, live: Body) -> list[tuple[str, str]]:
+        """List the roles, users and groups that have a policy attached, or as their boundary."""
+        return [
+            (kind.lower(), each[f"{kind}Name"])
+            for kind in ("Role", "User", "Group")
+            for each in await self.account.list_all(
+                "iam.list_entities_for_policy", f"Policy{kind}s", PolicyArn=live["arn"]
+            )
+        ]
+
+    async def _spare_versions(self, live: Body) -> list[str]:
+        """List the versions that are not the default, the oldest first."""
+        found = await self.account.list_all(
+            "iam.list_policy_versions", "Versions", PolicyArn=live["arn"]
+        )
+        spare = (each["VersionId"] for each in found if not each["IsDefaultVersion"])
+        return sorted(spare, key=version_numbers)
+
+    async def _list_names(self) -> list[str]:
+        found = await self.account.list_all("iam.list_policies", "Policies", Scope="Local")
+        self._arns |= {each["PolicyName"]: each["Arn"] for each in found}
+        return [each["PolicyName"] for each in found]
+
+    async def _read_named(self, name: str) -> list[Body]:
+        """Return the policy with this name, under any path, as a list of one; else empty."""
+        likely = self._arns.get(name) or await self.account.iam_arn(f"policy/{name}")
+        found = await self.account.find("iam.get_policy", PolicyArn=likely)
+        if found is None and name in await self._list_names():
+            found = await self.account.find("iam.get_policy", PolicyArn=self._arns[name])
+        if found is None:
+            return []
+        policy = found["Policy"]
+        version = await self.account.call(
+            "iam.get_policy_version", PolicyArn=policy["Arn"], VersionId=policy["DefaultVersionId"]
+        )
+        return [
+            {
+                "name": name,
+                "resource_id": policy["Arn"],
+                "policy_document": version["PolicyVersion"]["Document"],
+                "description": policy.get("Description") or "",
+                "path": policy["Path"],
+                "tags": policy.get("Tags"),
+                "arn": policy["Arn"],
+                "id": policy["PolicyId"],
+                "default_version_id": policy["DefaultVersionId"],
+                "attachments": policy.get("AttachmentCount", 0),
+                "created_at": str(policy["CreateDate"]),
+                "not_carried": dropped_from(policy) + dropped_from(version["PolicyVersion"]),
+            }
+        ]
+
+
+async def _keeps(findings: Findings, role_name: str, arn: str) -> bool:
+    """Tell whether a role will still have a policy, once the changes before this one have run."""
+    role = await findings.one(aws_kinds.ROLE, role_name)
+    attached = role and await findings.all_of(aws_kinds.ATTACHMENT, role_name)
+    is_boundary = role and role.get("permissions_boundary") == arn
+    return bool(is_boundary) or any(each.address.name == arn for each in attached or ())
+
+
+RESOURCE_TYPE = Policy

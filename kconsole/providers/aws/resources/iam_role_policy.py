@@ -1,0 +1,83 @@
+"""Defines aws.iam.role_policy."""
+
+from kconsole.model import aws_kinds
+from kconsole.model.body import Body
+from kconsole.model.state import Address, State
+from kconsole.model.unknown import UNKNOWN, has_unknown
+from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.iam.documents import EXAMPLE, as_json, check_document, document_argument
+from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
+from kconsole.providers.aws.iam.roles import summary_of
+from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call
+
+_MOST_CHARACTERS = 10_240
+
+
+class RolePolicy(RolePart):
+    """A policy that is written into one role."""
+
+    kind = aws_kinds.ROLE_POLICY
+    create_operation = "iam.PutRolePolicy"
+    arguments = {
+        "resource_id": Argument(immutable=True, help="The role's name, a dash, and the policy's."),
+        "role_name": ROLE_NAME,
+        "policy_document": document_argument("What the role may do."),
+    }
+    update_resets_the_rest = True
+    columns = ("actions",)
+    template = {"resource_id": "example-own", "role_name": "example", "policy_document": EXAMPLE}
+
+    def scope_and_name(self, body: Body) -> tuple[str, str]:
+        role, given = body["role_name"], body["resource_id"]
+        return role, given if has_unknown(given) else given.removeprefix(f"{role}-")
+
+    def state_id(self, body: Body) -> str:
+        return f"iam-role-policy-{body['resource_id']}"
+
+    async def identify(self, state: State) -> Body:
+        """Spell `resource_id` as Idem does, from that or from just the policy's name."""
+        role, given = state.body.get("role_name"), state.body.get("resource_id")
+        name = given.removeprefix(f"{role}-") if given else state.name
+        is_unknown = has_unknown([role, given])
+        return {"role_name": role, "resource_id": UNKNOWN if is_unknown else f"{role}-{name}"}
+
+    async def read(self, address: Address) -> Body | None:
+        return await self._read_named(address.scope, address.name)
+
+    async def read_of_role(self, role: str) -> list[Body]:
+        names = await self.account.list_all("iam.list_role_policies", "PolicyNames", RoleName=role)
+        return [live for name in sorted(names) if (live := await self._read_named(role, name))]
+
+    async def check(self, findings: Findings) -> None:
+        await super().check(findings)
+        check_document(findings, "policy_document", about="Resource", most=_MOST_CHARACTERS)
+
+    def create_call(self, after: Body, options: Body) -> Call:
+        document = as_json(after["policy_document"])
+        return Call("iam.put_role_policy", self._which(after) | {"PolicyDocument": document})
+
+    async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        await self.create(writer, live | changed, options)
+
+    async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        await writer.call("iam.delete_role_policy", **self._which(live))
+
+    async def cells(self, live: Body) -> tuple[str, ...]:
+        return (summary_of(live["policy_document"]),)
+
+    def _which(self, body: Body) -> Body:
+        return dict(zip(("RoleName", "PolicyName"), self.scope_and_name(body), strict=True))
+
+    async def _read_named(self, role: str, name: str) -> Body | None:
+        found = await self.account.find("iam.get_role_policy", RoleName=role, PolicyName=name)
+        return found and {
+            "name": name,
+            "resource_id": f"{role}-{name}",
+            "role_name": role,
+            "policy_document": found["PolicyDocument"],
+            "not_carried": dropped_from(found),
+        }
+
+
+RESOURCE_TYPE = RolePolicy

@@ -1,0 +1,61 @@
+"""Keeps a setting that no state can hold from being lost, where that may widen someone's access.
+
+Nobody can know what a field that is newer than this code does, so its place and its name decide.
+"""
+
+import re
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action
+from kconsole.model.text import join_truncated
+from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.resource_type import ResourceType
+
+LOST_LIMITS = "lost_limits"
+"""The key in a delete's undo data for what `access_limits` found."""
+_OF_ACCESS = re.compile(
+    r"access|allow|auth|cidr|deny|encrypt|firewall|identity|metadata_?options|permission"
+    r"|(?<!upgrade_)polic|restrict|security|vpc_config",
+    re.IGNORECASE,
+)
+_ONLY_INFORMS = re.compile(r"source_role_template|.*_(at|date|time)")
+
+
+def access_limits(resource_type: ResourceType, live: Body | None) -> list[str]:
+    """Name the settings of a resource that no state can hold, and that may limit access."""
+    return [
+        name
+        for name in dig(live, "not_carried", default=())
+        if (resource_type.grants_access or _OF_ACCESS.search(name))
+        and not _ONLY_INFORMS.fullmatch(name)
+    ]
+
+
+def would_lose(names: list[str]) -> str:
+    return f"would lose {join_truncated(names)}, which kconsole cannot carry and may limit access"
+
+
+def check(findings: Findings, resource_type: ResourceType) -> None:
+    """Refuse an update or an undo that would lose such a setting, and say what else is lost."""
+    change = findings.change
+    if change.action is Action.CREATE:
+        if lost := dig(change.state.baseline and change.state.baseline.undo_data, LOST_LIMITS):
+            findings.refuse(f"making it again {would_lose(lost)}")
+        return
+    names, limits = (
+        dig(change.live, "not_carried", default=[]),
+        access_limits(resource_type, change.live),
+    )
+    if change.action is Action.DELETE:
+        if names:
+            effect = "will be refused, since it would lack" if limits else "does not bring back"
+            findings.warn(f"an undo {effect} {join_truncated(limits or names)}")
+        return
+    changed = {str(each.path[0]) for each in change.differences} - {"tags"}
+    if not (changed and resource_type.update_resets_the_rest):
+        rewritten = {name for name in changed if not resource_type.arguments[name].merges}
+        names = [name for name in names if name.partition(".")[0] in rewritten]
+    if lost := [name for name in names if name in limits]:
+        findings.refuse(f"this update {would_lose(lost)}. Make it with AWS's own tools.")
+    if names:
+        findings.warn(f"this loses {join_truncated(names)}, which kconsole cannot carry")

@@ -1,0 +1,64 @@
+"""Reads which IAM role each ServiceAccount asks EKS for, and which pods run as it."""
+
+import asyncio
+from collections import defaultdict
+
+from kconsole.model.answers import Answer
+from kconsole.model.body import Body, dig
+from kconsole.model.identity import DEFAULT_AUDIENCE, ServiceAccount
+from kconsole.model.resource import Resource
+from kconsole.model.state import Address
+from kconsole.providers.kubernetes.answers.reading import Reader
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.relations import ObjectRef
+
+_QUESTION = "service accounts"
+_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+def as_service_account(address: Address, body: Body | None) -> ServiceAccount | None:
+    """Read an object's annotations; None if it is no ServiceAccount."""
+    if body is None or (address.group, address.kind) != gvk.SERVICE_ACCOUNT:
+        return None
+    annotations = dig(body, "metadata", "annotations", default={})
+    return ServiceAccount(
+        address,
+        dig(annotations, "eks.amazonaws.com/role-arn", default=""),
+        dig(annotations, "eks.amazonaws.com/audience", default=DEFAULT_AUDIENCE),
+    )
+
+
+async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccount]:
+    reader = Reader(cluster)
+    accounts, pods = await asyncio.gather(
+        reader.objects(gvk.SERVICE_ACCOUNT, scope),
+        reader.objects(gvk.POD, scope, fieldSelector=_NOT_ENDED),
+    )
+    running = defaultdict(list)
+    for pod in pods or ():
+        address = _address(reader, gvk.POD, pod)
+        running[address.scope, dig(pod, "spec", "serviceAccountName")].append(address)
+    found = (
+        as_service_account(_address(reader, gvk.SERVICE_ACCOUNT, a), a) for a in accounts or ()
+    )
+    entries = [a._replace(pods=tuple(running[a.address.scope, a.address.name])) for a in found if a]
+    return Answer(_QUESTION, entries, unread=reader.unread)
+
+
+async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[ServiceAccount]:
+    if own := as_service_account(resource.address, resource.live):
+        return Answer(_QUESTION, [own])
+    if (path := pod_spec_path(resource.live)) is None:
+        return Answer(_QUESTION, [])
+    name = dig(resource.live, *path, "serviceAccountName") or "default"
+    reader, ref = Reader(cluster), ObjectRef(gvk.SERVICE_ACCOUNT, resource.address.scope, name)
+    found = (
+        as_service_account(reader.address(ref), each) for each in await reader.named(ref) or ()
+    )
+    return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
+
+
+def _address(reader: Reader, kind: gvk.GroupKind, obj: Body) -> Address:
+    return reader.address(ObjectRef(kind, obj["metadata"]["namespace"], obj["metadata"]["name"]))

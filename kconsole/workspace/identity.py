@@ -1,0 +1,206 @@
+"""Follows identity from the selected cluster's ServiceAccounts to their roles in AWS.
+
+Nothing here loads or calls AWS unless that is in use already.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.model import aws_kinds
+from kconsole.model.answers import Answer
+from kconsole.model.change import Action, Change, Note, Remark
+from kconsole.model.consent import Consent, ConsentKind
+from kconsole.model.errors import KconsoleError
+from kconsole.model.explorer import Target
+from kconsole.model.identity import HasRoles, HasServiceAccounts, RoleUse, ServiceAccount
+from kconsole.model.plan import Plan
+from kconsole.model.problem import Affected, Problem, ProblemReport, Severity, not_checked
+from kconsole.model.resource import Fact, Resource, Section
+from kconsole.model.text import join_truncated
+from kconsole.workspace.targets import Targets
+
+_ROLE_PARTS = (aws_kinds.ATTACHMENT.type, aws_kinds.ROLE_POLICY.type)
+_TITLE = "AWS identity"
+
+
+async def identity_section(targets: Targets, target: Target, resource: Resource) -> Section:
+    """Show the role and policies of a ServiceAccount, a pod or a workload; else no facts."""
+    if not isinstance(target, HasServiceAccounts):
+        return Section(_TITLE, [])
+    try:
+        accounts = await target.service_account_of(resource)
+        if not (accounts.entries and targets.aws_in_use()):
+            return Section(_TITLE, list(_facts_without_aws(accounts.entries)))
+        aws = await _aws(targets)
+        uses = await aws.role_uses(accounts.entries, targets.eks_cluster(), with_policies=True)
+    except KconsoleError as error:
+        return Section(_TITLE, [Fact(("Not read", str(error)), warning=True)])
+    return Section(_TITLE, list(_facts(uses)))
+
+
+def _facts_without_aws(accounts: Sequence[ServiceAccount]) -> Iterator[Fact]:
+    for account in (each for each in accounts if each.role_arn):
+        yield Fact(("Role", account.role_arn))
+        yield Fact(("Policies", "shown once AWS is in use: open :iamroles, or pass --profile"))
+
+
+def _facts(uses: Answer[RoleUse]) -> Iterator[Fact]:
+    for use in uses.entries:
+        is_readable = use.role_exists and not use.unchecked
+        yield Fact(("Role", use.role_arn), link=use.role if is_readable else None)
+        if not use.association:
+            yield Fact(("Given by", f"the annotation of the ServiceAccount {use.subject}"))
+        elif use.account and use.account.role_arn:
+            unused = "a pod identity association, which AWS's SDKs try after the annotation"
+            yield Fact(("Given by", unused), link=use.association)
+        else:
+            yield Fact(("Given by", "a pod identity association"), link=use.association)
+        if use.fault:
+            yield Fact(("Fault", f"the role {use.fault}"), warning=True)
+        if use.unchecked:
+            yield Fact(("Not checked", use.unchecked))
+        yield from use.facts
+    if not (uses.entries or uses.notes or uses.unread):
+        yield Fact(("Role", "none of its own"))
+    yield from (Fact(("Not read", each), warning=True) for each in uses.unread)
+    yield from (Fact(("Note", each)) for each in uses.notes if uses.entries)
+
+
+async def find_problems(targets: Targets, scope: str) -> ProblemReport:
+    """Report each role that pods are meant to get, and cannot. AWS must be in use."""
+    cluster = await targets.open()
+    assert isinstance(cluster, HasServiceAccounts)
+    accounts = await cluster.service_accounts(scope)
+    aws = await _aws(targets)
+    uses = await aws.role_uses(accounts.entries, targets.eks_cluster(), with_others=not scope)
+    by_fault = defaultdict(list)
+    for use in (each for each in uses.entries if each.fault):
+        by_fault[use.role, use.fault].append(use)
+    problems = [_problem(group) for group in by_fault.values()]
+    problems += (not_checked("", f"roles of pods: {e}") for e in (*accounts.unread, *uses.unread))
+    for use in (each for each in uses.entries if each.unchecked):
+        unchecked = not_checked("", f"the role {use.role_arn} of {use.subject}: {use.unchecked}")
+        problems.append(replace(unchecked, may_hide_errors=not use.is_in_other_account))
+    return ProblemReport(list(dict.fromkeys(problems)))
+
+
+def _problem(uses: Sequence[RoleUse]) -> Problem:
+    """Word one fault of one role. It is only a warning while no pod is known to need the role."""
+    first, affects, is_needed = uses[0], [], False
+    for use in uses:
+        if use.association:
+            affects.append(Affected(use.association, "gives a role that cannot be assumed", 1))
+        account = use.account
+        is_outranked = account and use.association and account.role_arn
+        if account and not is_outranked:
+            affects.append(Affected(account.address, "cannot assume its role", 1))
+            affects += (Affected(pod, "gets no AWS credentials", 2) for pod in account.pods)
+        is_needed |= not account or bool(account.pods and not is_outranked)
+    return Problem(
+        Severity.ERROR if is_needed else Severity.WARNING,
+        "RoleNotAssumable" if first.role_exists else "RoleNotFound",
+        f"IAM role {first.role.name} {first.fault}",
+        first.role,
+        tuple(sorted(affects, key=lambda each: each.distance)),
+        subject_exists=first.role_exists,
+        named_by=first.association or (first.account.address if first.account else None),
+    )
+
+
+async def with_identity_remarks(plan: Plan, targets: Targets) -> Plan:
+    """Warn of a ServiceAccount whose role will not work, and ask before one loses its role."""
+    if not targets.aws_in_use():
+        return plan
+    remarks: dict[int, list[Remark]] = defaultdict(list)
+    try:
+        await _check_planned_accounts(plan, targets, remarks)
+        await _check_live_accounts(plan, targets, remarks)
+    except KconsoleError as error:
+        plan = plan.with_remarks(
+            Note(f"not checked: roles of ServiceAccounts: {error}", warning=True)
+        )
+    changes = (each.with_remarks(*remarks[each.state.key]) for each in plan.changes)
+    return replace(plan, changes=tuple(changes))
+
+
+async def _check_planned_accounts(
+    plan: Plan, targets: Targets, remarks: dict[int, list[Remark]]
+) -> None:
+    for target_ref in {each.state.target_ref for each in plan.changes}:
+        if not isinstance(cluster := targets.get(target_ref), HasServiceAccounts):
+            continue
+        own = (c for c in plan.changes if c.state.target_ref == target_ref and not c.error)
+        keys = {
+            a: c.state.key for c in own if (a := cluster.planned_service_account(c)) and a.role_arn
+        }
+        if not keys:
+            continue
+        is_selected = not target_ref.kubeconfig and target_ref.context == targets.context().name
+        eks = targets.eks_cluster() if is_selected else None
+        uses = await (await _aws(targets)).role_uses(list(keys), eks, plan.changes)
+        for use in (each for each in uses.entries if not each.association):
+            assert use.account
+            if use.fault:
+                text = f"its pods get no AWS credentials: the role {use.role.name} {use.fault}"
+                remarks[keys[use.account]].append(Note(text, warning=True))
+            elif use.unchecked:
+                text = f"not checked: the role {use.role.name}: {use.unchecked}"
+                remarks[keys[use.account]].append(Note(text))
+
+
+async def _check_live_accounts(
+    plan: Plan, targets: Targets, remarks: dict[int, list[Remark]]
+) -> None:
+    """Look at the selected cluster only if it is one of EKS, or the plan writes to it anyway."""
+    risky = [each for each in plan.changes if each.writes and _may_take_from_a_role(each)]
+    has_cluster = any(each.state.target_ref.provider == "k8s" for each in plan.changes)
+    if not (risky and (has_cluster or targets.eks_cluster())):
+        return
+    cluster, eks = await targets.open(), targets.eks_cluster()
+    assert isinstance(cluster, HasServiceAccounts)
+    listed = await cluster.service_accounts("")
+    planned = {each.state.address: each for each in plan.changes if not each.error}
+    accounts = []
+    for live in listed.entries:
+        change = planned.get(live.address)
+        then = cluster.planned_service_account(change) if change else live
+        if live.role_arn and then and then.role_arn == live.role_arn:
+            accounts.append(live)
+    aws = await _aws(targets)
+    before, after = [await aws.role_uses(accounts, eks, each) for each in ((), plan.changes)]
+    working = {
+        use.subject for use in before.entries if not (use.association or use.fault or use.unchecked)
+    }
+    for change in risky:
+        is_part, address = change.state.type in _ROLE_PARTS, change.state.address
+        role = address.scope if is_part else address.name
+        if users := [
+            use.subject
+            for use in after.entries
+            if not use.association and use.subject in working and use.role.name == role
+            if is_part or use.fault
+        ]:
+            effect = "loses this policy" if is_part else "will no longer admit it"
+            effect = effect if change.after or is_part else "is deleted"
+            reason = f"the ServiceAccount {join_truncated(users)} uses the role, which {effect}"
+            remarks[change.state.key].append(Consent(ConsentKind.ROLE_IN_USE, reason))
+        for each in listed.unread:
+            remarks[change.state.key].append(
+                Note(f"not checked: who uses the role: {each}", warning=True)
+            )
+
+
+def _may_take_from_a_role(change: Change) -> bool:
+    if change.state.type == aws_kinds.ROLE.type and change.before:
+        return any(each.path[0] == "assume_role_policy_document" for each in change.differences)
+    return change.state.type in _ROLE_PARTS and change.action is Action.DELETE
+
+
+async def _aws(targets: Targets) -> HasRoles:
+    """Open the account in use; of several, one in the region of the selected cluster."""
+    cluster, accounts = targets.eks_cluster(), [await targets.open(e) for e in targets.aws_in_use()]
+    near = (e for e in accounts if cluster and e.target_ref.context.endswith(f"/{cluster.region}"))
+    aws = next(near, accounts[0])
+    assert isinstance(aws, HasRoles)
+    return aws

@@ -1,0 +1,135 @@
+"""From a pod to its role: in its details, among the problems, and in a plan."""
+
+import json
+
+import pytest
+
+from tests.support.aws import DENIED, allowing, eks_context, policy_of, states, trust_of
+from tests.support.console import opened
+from tests.support.objects import deployment, file, obj
+
+REGION = "--region", "us-east-1"
+
+
+def account(name, role_arn=None):
+    annotations = {"eks.amazonaws.com/role-arn": role_arn} if role_arn else {}
+    return obj("v1", "ServiceAccount", name, {"annotations": annotations})
+
+
+def running_as(name):
+    workload = deployment(name)
+    workload["spec"]["template"]["spec"]["serviceAccountName"] = name
+    return workload
+
+
+class Scene:
+    """The sandbox's cluster, taken for the test's EKS cluster, which has an OIDC provider."""
+
+    def __init__(self, aws, kubectl, ns):
+        self._aws, self._ns = aws, ns
+        self.kubeconfig = eks_context(kubectl, aws)
+        self.options = "--kubeconfig", self.kubeconfig, "-n", ns
+        url = aws.described()["identity"]["oidc"]["issuer"]
+        self.issuer = url.removeprefix("https://")
+        made = aws.iam.create_open_id_connect_provider(Url=url, ClientIDList=["sts.amazonaws.com"])
+        self.provider = made["OpenIDConnectProviderArn"]
+
+    def trust_for(self, name):
+        subject = {f"{self.issuer}:sub": f"system:serviceaccount:{self._ns}:{name}"}
+        return policy_of(
+            {
+                "Effect": "Allow",
+                "Principal": {"Federated": self.provider},
+                "Action": "sts:AssumeRoleWithWebIdentity",
+                "Condition": {"StringEquals": subject},
+            }
+        )
+
+    def associate(self, name, arn, **more):
+        self._aws.eks.create_pod_identity_association(
+            clusterName=self._aws.cluster,
+            namespace=self._ns,
+            serviceAccount=name,
+            roleArn=arn,
+            **more,
+        )
+
+
+@pytest.fixture
+def scene(aws, kubectl, ns):
+    return Scene(aws, kubectl, ns)
+
+
+def test_problems_finds_each_role_that_pods_cannot_get(scene, kconsole, aws, kubectl, ns):
+    role, arn = aws.new_role(scene.trust_for("api"))
+    for_nodes, nodes_arn = aws.new_role(trust_of("ec2"))
+    kubectl.create(
+        account("api", arn),
+        account("jobs", arn),
+        account("lost", f"{arn}-gone"),
+        account("far", "arn:aws:iam::111122223333:role/far"),
+        account("paired"),
+        running_as("jobs"),
+    )
+    scene.associate("paired", nodes_arn)
+    kubectl("rollout", "status", "deploy/jobs")
+
+    def found(*options, code=3):
+        ran = kconsole("problems", *scene.options, *options, "-o", "json", "--exit-code", code=code)
+        return {each["message"]: each for each in json.loads(ran.out)}
+
+    assert found(code=0) == {}  # AWS is not in use.
+    problems = found(*REGION)
+    assert {message: each["severity"] for message, each in problems.items()} == {
+        f"IAM role {role} does not admit {ns}/jobs: its trust policy wants sub StringEquals system:serviceaccount:{ns}:api": "error",
+        f"IAM role {role}-gone does not exist": "warning",
+        f"IAM role {for_nodes} does not admit {ns}/paired: its trust policy does not name pods.eks.amazonaws.com": "warning",
+        f"Not checked: the role arn:aws:iam::111122223333:role/far of {ns}/far: it is in the account 111122223333": "warning",
+    }
+    assert "jobs-" in json.dumps(next(iter(problems.values())))
+    aws.iam.delete_open_id_connect_provider(OpenIDConnectProviderArn=scene.provider)
+    assert any("IAM has no OIDC provider" in each for each in found(*REGION))
+    aws.fail({"match": "GetRole", **DENIED})
+    assert all(each.startswith("Not checked") for each in found(*REGION, code=1))
+
+
+def test_a_plan_warns_of_an_account_without_its_role_and_asks_before_one_loses_it(
+    scene, kconsole, aws, kubectl, ns
+):
+    name = aws.cluster
+    wanted = file(account("api", f"arn:aws:iam::123456789012:role/{name}"))
+
+    def role(subject, function="present"):
+        given = {"assume_role_policy_document": scene.trust_for(subject)}
+        return states(**{name: (f"aws.iam.role.{function}", given)})
+
+    assert (
+        f"the role {name} does not exist" in kconsole("plan", wanted, *scene.options, *REGION).out
+    )
+    assert f"does not admit {ns}/api" in kconsole("plan", wanted, role("web"), *scene.options).out
+    assert "credentials" not in kconsole("apply", wanted, role("api"), *scene.options, "--yes").out
+    for command, subject in (("apply", "web"), ("delete", "api")):
+        refused = kconsole(command, role(subject), *scene.options, "--yes", code=1)
+        assert f"the ServiceAccount {ns}/api uses the role" in refused.text
+    assert "2 deleted" in kconsole("delete", wanted, role("api"), *scene.options, "--yes").out
+
+
+async def test_details_show_the_role_and_its_policies_and_the_console_its_problem(
+    scene, aws, kubectl, ns
+):
+    role, arn = aws.new_role(trust_of("pods.eks"))
+    aws.iam.put_role_policy(
+        RoleName=role, PolicyName="reads", PolicyDocument=json.dumps(allowing("s3:Get*"))
+    )
+    aws.iam.attach_role_policy(RoleName=role, PolicyArn="arn:aws:iam::aws:policy/ReadOnlyAccess")
+    scene.associate(
+        "api", arn, policy=json.dumps(allowing("s3:GetObject")), disableSessionTags=True
+    )
+    kubectl.create(account("api"), running_as("api"), account("lost", f"{arn}-gone"))
+    async with opened(
+        kubeconfig=scene.kubeconfig, namespace=ns, region="us-east-1", size=(140, 60)
+    ) as ui:
+        await ui.go("pods", "api-")
+        await ui.keys("d")
+        await ui.until(arn, "ReadOnlyAccess", "reads: allows s3:Get*", "allows s3:GetObject")
+        await ui.go("problems", f"{role}-gone")

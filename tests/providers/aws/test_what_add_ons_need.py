@@ -1,0 +1,290 @@
+"""Policies, OIDC providers, Fargate profiles and launch templates."""
+
+import base64
+import json
+from contextlib import aclosing
+from pathlib import Path
+
+from kconsole.model import aws_kinds
+from kconsole.model.resource import Query
+from kconsole.model.state import TargetRef
+from kconsole.settings import bundled
+from tests.support.aws import ROLE, TRUST, allowing, policy_of, states
+from tests.support.objects import write
+from tests.support.running import consenting, edit, results_of
+
+POLICY, INLINE, PROVIDER, TEMPLATE = (
+    f"{kind.type}.present"
+    for kind in (
+        aws_kinds.POLICY,
+        aws_kinds.ROLE_POLICY,
+        aws_kinds.OIDC_PROVIDER,
+        aws_kinds.LAUNCH_TEMPLATE,
+    )
+)
+
+
+def test_the_sample_gives_the_ebs_add_on_a_role_converges_and_deletes_cleanly(kconsole, aws):
+    vpc = aws.ec2.create_vpc(CidrBlock="172.31.0.0/16")["Vpc"]["VpcId"]
+    folder = bundled("sample_states") / "eks-storage"
+    sample = folder / "cluster.sls", "--params", folder / "params.yaml", "--params", "own.yaml"
+    write("own.yaml", f"vpc_id: {vpc}")
+    made = kconsole("apply", *sample, "--yes", "--timeout=30").out
+    assert "17 created" in made and "no credentials" not in made and "not checked" not in made
+    aws.cluster = "storage"
+    issuer = aws.described()["identity"]["oidc"]["issuer"].removeprefix("https://")
+    role = aws.iam.get_role(RoleName="storage-ebs")["Role"]
+    (statement,) = role["AssumeRolePolicyDocument"]["Statement"]
+    assert statement["Principal"]["Federated"].endswith(f":oidc-provider/{issuer}")
+    assert statement["Condition"]["StringEquals"].keys() == {f"{issuer}:aud", f"{issuer}:sub"}
+    assert aws.addon("aws-ebs-csi-driver")["serviceAccountRoleArn"] == role["Arn"]
+    kconsole("plan", *sample, "--exit-code")
+
+    wrong = write(
+        "wrong.sls", (folder / "cluster.sls").read_text().replace("controller-sa", "node-sa")
+    )
+    assert (
+        "aws-ebs-csi-driver uses the role, and no longer could"
+        in kconsole("plan", wrong, *sample[1:]).out
+    )
+
+    deleted = kconsole("delete", *sample, "--yes", "--confirm-delete=cluster/storage")
+    assert "17 deleted" in deleted.out
+    left = kconsole("describe", "iampolicies,oidcproviders,launchtemplates,eks").out
+    assert "storage" not in left and issuer not in left
+
+
+def test_a_policy_gets_versions_within_iams_limit_and_comes_back_by_an_undo(kconsole, aws):
+    name, (role, _) = aws.cluster, aws.new_role()
+    arn = f"arn:aws:iam::123456789012:policy/team/{name}"
+    attached = "aws.iam.role_policy_attachment.present", {"role_name": role, "policy_arn": arn}
+
+    def policy(*actions, **more):
+        return states(**{name: (POLICY, {"policy_document": allowing(*actions), **more})})
+
+    assert "there is no IAM policy" in kconsole("plan", states(a=attached), code=1).err
+    whole = {
+        "a": attached,
+        name: (POLICY, {"policy_document": allowing("a:A", "b:B"), "path": "/team/"}),
+    }
+    kconsole("apply", states(**whole), "--yes")
+    kconsole("plan", policy("B:b", "a:A"), "--exit-code")
+    for number in range(4):
+        aws.iam.create_policy_version(
+            PolicyArn=arn, PolicyDocument=json.dumps(allowing(f"a:V{number}"))
+        )
+    aws.fail(
+        {
+            "match": "CreatePolicyVersion",
+            "status": 400,
+            "code": "MalformedPolicyDocument",
+            "times": 1,
+        }
+    )
+    kconsole("apply", policy("c:C"), "--yes", code=1)
+    assert len(aws.iam.list_policy_versions(PolicyArn=arn)["Versions"]) == 5
+    told = kconsole("apply", policy("c:C", tags={"a": "1"}), "--yes").out
+    assert "so v2 is deleted" in told and f"at once for role {role}" in told
+    versions = aws.iam.list_policy_versions(PolicyArn=arn)["Versions"]
+    assert [each["VersionId"] for each in versions] == ["v1", "v3", "v4", "v5", "v6"]
+    kconsole("undo", "--yes")
+    assert f"while role {role} has it" in kconsole("delete", policy("c:C"), "--yes", code=1).err
+    assert "2 deleted" in kconsole("delete", states(**whole), "--yes").out
+    kconsole("undo", "--yes")
+    kconsole("plan", states(**whole), "--exit-code")
+    too_long = policy(*(f"s3:Action{number}" for number in range(200)))
+    assert "IAM takes 6144" in kconsole("plan", too_long, code=1).err
+
+
+def test_an_inline_policy_goes_before_its_role_and_an_export_says_if_it_lacks_it(kconsole, aws):
+    role = aws.cluster
+
+    def file(action):
+        inline = {"role_name": role, "policy_document": json.dumps(allowing(action))}
+        own = {role: ("aws.iam.role.present", {"assume_role_policy_document": TRUST})}
+        return states(reads=(INLINE, inline), **own)
+
+    for action in ("a:A", "b:B"):
+        kconsole("apply", file(action), "--yes")
+    kconsole("undo", "--yes")
+    assert aws.iam.get_role_policy(RoleName=role, PolicyName="reads")["PolicyDocument"] == allowing(
+        "a:A"
+    )
+    assert f"rolepolicy {role}/reads" in kconsole("describe", "iamroles").err
+    assert role not in kconsole("describe", "iamroles,iamrolepolicies", "--out", "all.sls").err
+    assert f"resource_id: {role}-reads" in Path("all.sls").read_text()
+    kconsole("plan", "all.sls", "--exit-code")
+    assert "2 deleted" in kconsole("delete", file("a:A"), "--yes").out
+
+
+def test_a_provider_changes_in_place_and_asks_before_a_role_loses_it(kconsole, aws):
+    def provider(*audiences, **more):
+        given = {"url": f"https://{aws.cluster}.invalid/id/1", "client_id_list": list(audiences)}
+        return states(a=(PROVIDER, given | more))
+
+    arn = kconsole("apply", provider("a"), "--yes", "-o", "json").only["new_state"]["resource_id"]
+    kconsole("apply", provider("b", "c", thumbprint_list=["A" * 40], tags={"a": "1"}), "--yes")
+    live = aws.iam.get_open_id_connect_provider(OpenIDConnectProviderArn=arn)
+    assert (live["ClientIDList"], live["ThumbprintList"]) == (["b", "c"], ["a" * 40])
+    role, _ = aws.new_role(
+        policy_of({"Effect": "Allow", "Principal": {"Federated": arn}, "Action": "sts:*"})
+    )
+    assert (
+        f"{role} can no longer be assumed with tokens for c" in kconsole("plan", provider("b")).out
+    )
+    consenting(kconsole, "delete", "aws.sls", "--yes")
+    kconsole("undo", "--yes")
+    kconsole("plan", provider("b", "c", tags={"a": "1"}), "--exit-code")
+
+
+def test_the_undo_of_a_run_finds_a_provider_whose_url_the_plan_did_not_know(kconsole, aws):
+    aws.cluster += "-new"
+    cluster = aws.own(role_arn=ROLE, resources_vpc_config={"subnetIds": aws.subnets})
+    url = f"${{aws.eks.cluster:{aws.cluster}:identity:oidc:issuer}}"
+    kconsole("apply", states(**cluster, oidc=(PROVIDER, {"url": url})), "--yes")
+    issuer = aws.described()["identity"]["oidc"]["issuer"].removeprefix("https://")
+    assert issuer in str(aws.iam.list_open_id_connect_providers())
+    assert "2 deleted" in consenting(kconsole, "undo", "--yes").out
+    assert issuer not in str(aws.iam.list_open_id_connect_providers())
+
+
+def test_fargate_profiles_come_and_go_one_at_a_time_and_before_their_cluster(kconsole, aws):
+    private = aws.new_subnets("a", "b")
+
+    def profile(namespace, **more):
+        given = {
+            "pod_execution_role_arn": ROLE,
+            "subnets": private,
+            "selectors": [{"namespace": namespace}],
+        }
+        return aws.part("fargate_profile", **given | more)
+
+    path = states(a=profile("a"), b=profile("b", tags={"a": "1"}))
+    kconsole("apply", path, "--yes")
+    kconsole("plan", path, "--exit-code")
+    assert "cannot change the selectors" in kconsole("plan", states(a=profile("c")), code=1).err
+    assert (
+        "EKS stops its pods in a"
+        in consenting(kconsole, "delete", states(a=profile("a")), "-y").out
+    )
+    kconsole("undo", "--yes")
+
+    vpc = aws.ec2.describe_subnets(SubnetIds=private)["Subnets"][0]["VpcId"]
+    table = aws.ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"]
+    gateway = aws.ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+    aws.ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", GatewayId=gateway)
+    aws.ec2.associate_route_table(RouteTableId=table, SubnetId=private[1])
+    assert "only private subnets" in kconsole("plan", states(c=profile("c")), code=1).err
+    everything = states(**aws.own(), a=profile("a"), b=profile("b"))
+    assert (
+        "3 deleted" in kconsole("delete", everything, "--yes", "--confirm-delete", aws.cluster).out
+    )
+
+
+def with_template(aws, data, template=None, **group):
+    name = aws.cluster
+    given = {
+        "subnets": aws.subnets,
+        "node_role": ROLE,
+        "launch_template": template or {"name": name},
+    }
+    own = {"name": name, "launch_template_data": data, "tags": {"a": "1"}}
+    return states(workers=aws.part("nodegroup", **given | group), template=(TEMPLATE, own))
+
+
+def test_a_group_takes_up_its_templates_new_version_unless_it_pins_one(kconsole, aws):
+    def data(text):
+        return {"UserData": base64.b64encode(text.encode()).decode(), "EbsOptimized": True}
+
+    def version():
+        return aws.nodes()["launchTemplate"]["version"]
+
+    kconsole("apply", with_template(aws, data("a"), release_version="1.33.0-20250101"), "--yes")
+    kconsole("plan", "aws.sls", "--exit-code")
+    aws.raise_to("1.34")
+    assert "EKS replaces its 2 nodes" in kconsole("apply", with_template(aws, data("b")), "-y").out
+    assert (version(), aws.nodes()["releaseVersion"]) == ("2", "1.33.0-20250101")
+    kconsole("plan", "aws.sls", "--exit-code")
+    kconsole("undo", "--yes")
+    assert version() == "1"
+    kconsole("plan", with_template(aws, data("a")), "--exit-code")  # Version 3 says the same.
+
+    by_reference = {
+        "id": "${aws.ec2.launch_template:template:resource_id}",
+        "version": "${aws.ec2.launch_template:template:latest_version}",
+    }
+    kconsole("apply", with_template(aws, data("c"), by_reference), "--yes")
+    assert version() == "4"
+    kconsole("apply", with_template(aws, data("d"), {"name": aws.cluster, "version": 4}), "--yes")
+    assert version() == "4"
+    consenting(kconsole, "delete", "aws.sls", "--yes")
+    kconsole("undo", "--yes")
+    assert version() == "1"
+
+
+def test_a_template_that_eks_would_not_take_is_refused_before_it_is_made(kconsole, aws):
+    plain = {"EbsOptimized": True}
+    for path, message in (
+        (
+            lambda: with_template(aws, {"IamInstanceProfile": {"Name": "a"}}),
+            "sets IamInstanceProfile",
+        ),
+        (
+            lambda: with_template(aws, {"InstanceType": "m5.large"}, instance_types=["a"]),
+            "InstanceType too",
+        ),
+        (lambda: with_template(aws, {"ImageId": "ami-1"}, version="1.33"), "takes no version"),
+        (lambda: with_template(aws, plain, {"name": "nothing"}), "no such launch template"),
+        (
+            lambda: with_template(aws, plain, {"name": aws.cluster, "version": 2}),
+            "has no version 2",
+        ),
+        (lambda: with_template(aws, {"UserData": "#!/bin/sh"}), "base64"),
+        (lambda: with_template(aws, {"ImageID": "ami-1"}), "Unknown parameter"),
+    ):
+        assert message in kconsole("plan", path(), code=1).err
+
+
+def test_a_group_with_its_own_ami_is_exported_without_versions_and_holds_its_template(
+    kconsole, aws
+):
+    kconsole("apply", with_template(aws, {"ImageId": "ami-1"}), "--yes")
+    exported = kconsole("describe", "nodegroups").out
+    assert "ami-1" not in exported and "1.33" not in exported
+    older_export = {"version": "1.33", "release_version": "ami-1"}
+    kconsole("apply", with_template(aws, {"ImageId": "ami-2"}, **older_export), "--yes")
+    assert aws.nodes()["releaseVersion"] == "ami-2"
+    kconsole("plan", "aws.sls", "--exit-code")
+    assert "has an ImageId if" in kconsole("plan", with_template(aws, {"KeyName": "a"}), code=1).err
+    other = states(workers=aws.part("nodegroup", launch_template={"name": "other"}))
+    assert "only the version" in kconsole("plan", other, code=1).err
+    alone = states(**{aws.cluster: ("aws.ec2.launch_template.absent", {})})
+    assert "could start no node without it" in kconsole("plan", alone, code=1).err
+
+
+async def test_each_is_listed_and_edited_in_the_console(workspace, aws):
+    name, (role, _) = aws.cluster, aws.new_role()
+    document = {"policy_document": allowing("s3:Before")}
+    profile = {
+        "pod_execution_role_arn": ROLE,
+        "selectors": [{"namespace": "a"}],
+        "tags": {"a": "Before"},
+    }
+    path = states(
+        policy=(POLICY, {"name": name, **document}),
+        inline=(INLINE, {"name": name, "role_name": role, **document}),
+        provider=(PROVIDER, {"url": name, "client_id_list": ["Before"]}),
+        template=(TEMPLATE, {"name": name, "launch_template_data": {"KeyName": "Before"}}),
+        profile=aws.part("fargate_profile", name=name, **profile),
+    )
+    made = await workspace.plan(await workspace.load([str(path)]))
+    assert [each.ok for each in await results_of(workspace.run(made))] == [True] * 5
+    target = await workspace.targets.open(TargetRef("aws"))
+    for state in (each.state for each in made.changes):
+        kind = next(each for each in aws_kinds.KINDS if each.type == state.type)
+        async with aclosing(target.watch(Query(kind))) as updates:
+            assert state.address in [row.address for row in (await anext(updates)).rows]
+        plan = await edit(
+            workspace, kind.plural, name, "Before", "After", scope=state.address.scope
+        )
+        assert [each.ok for each in await results_of(workspace.run(plan))] == [True], kind
