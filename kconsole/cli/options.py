@@ -208,7 +208,7 @@ consents = _combine(
     _repeatable_option(
         "--confirm-upgrade",
         metavar="CLUSTER",
-        help="Consent to upgrade this EKS cluster despite an insight that is an error.",
+        help="Consent to force this EKS cluster's version past a blocking insight.",
     ),
     _repeatable_option(
         "--confirm-rollback",

@@ -11,9 +11,9 @@ from functools import cache
 from unittest.mock import patch
 
 import boto3
-import botocore.loaders
+import botocore.session
 
-from kconsole.providers.aws.newer_fields import EXTRAS
+from kconsole.providers.aws.newer_fields import extend_models
 from kconsole.yamlio.writer import dump_yaml
 from tests.support.kubectl import kubeconfig
 from tests.support.objects import write
@@ -67,7 +67,7 @@ def running_emulator():
 
     Meanwhile all sessions share one loader, since parsing botocore's models is most of a command.
     """
-    loader = botocore.loaders.Loader([str(EXTRAS)])
+    loader = extend_models(botocore.session.Session()).get_component("data_loader")
     with (
         subprocess.Popen(
             [sys.executable, "-c", _SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE

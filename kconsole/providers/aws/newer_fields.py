@@ -13,16 +13,18 @@ from xml.etree import ElementTree
 
 from kconsole.model.body import Body, FieldPath, dig
 
-EXTRAS = Path(__file__).with_name("models")
+_MODELS = Path(__file__).with_name("models")
+_EXTRAS_TYPE = "kconsole"
 _DROPPED = "DroppedFields"
 """Our key in a reply, and then in each resource of it."""
 
 
 def extend_models(session: Any) -> Any:
     """Have a botocore session merge our additions into its models, and return it."""
-    paths = session.get_component("data_loader").search_paths
-    if str(EXTRAS) not in paths:
-        paths.append(str(EXTRAS))
+    loader = session.get_component("data_loader")
+    if _EXTRAS_TYPE not in loader.extras_types:
+        loader.search_paths.append(str(_MODELS))
+        loader.extras_types.append(_EXTRAS_TYPE)
     return session
 
 

@@ -211,13 +211,12 @@ def _judge(
     current = resource_type.arguments_of(live)
     for path in (each.path for each in change.differences):
         was, written, now = (dig(each, *path) for each in (change.before, applied.after, current))
-        if has_unknown(written) or same_when_unset(now, written):
-            continue
-        if not update and same_when_unset(now, was):
+        is_written = has_unknown(written) or same_when_unset(now, written)
+        # Any third value is someone else's since, such as an autoscaler's.
+        if not is_written and same_when_unset(now, was):
+            if update:
+                return Health.not_waited(f"AWS has ended it, yet shows the old {format_path(path)}")
             return Health.progressing(f"waiting for AWS to show the new {path[0]}")
-        # Someone else, such as an autoscaler, may have moved it on.
-        moved = f"AWS now shows another {format_path(path)}"
-        health = replace(health, message="; ".join(filter(None, (health.message, moved))))
     return health
 
 

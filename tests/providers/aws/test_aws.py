@@ -141,7 +141,7 @@ def test_each_way_to_fail_gives_awss_reason(fault, action, outcome, reason, kcon
         addon_version=NEW,
         tags={"sandbox": fault},
         resolve_conflicts="NONE",
-        timeout={action: {"delay": 0.1, "max_attempts": 30}},
+        timeout={action: {"delay": 0.1, "max_attempts": 15 if outcome == "timeout" else 300}},
     )
     entry = kconsole(
         "delete" if action == "delete" else "apply", path, "--yes", "-o", "json", code=1
@@ -149,7 +149,8 @@ def test_each_way_to_fail_gives_awss_reason(fault, action, outcome, reason, kcon
     assert (entry["outcome"], reason in entry["comment"][0]) == (outcome, True)
 
 
-async def test_a_delete_by_someone_else_fails_the_wait(workspace, aws):
+async def test_a_delete_by_someone_else_fails_the_wait(workspace, aws, monkeypatch):
+    monkeypatch.setattr("kconsole.providers.aws.consistency.READ_LAG_SECONDS", 0)
     plan = await workspace.plan(await workspace.load([str(aws.file(tags={"sandbox": "degraded"}))]))
     async for event in workspace.run(plan).events():
         if "DEGRADED" in event.health.message:

@@ -62,7 +62,7 @@ def test_each_part_is_created_changed_exported_and_deleted(ministack, kconsole):
         "resources_vpc_config": {"subnetIds": subnets},
         "access_config": {"authenticationMode": "API"},
     }
-    issuer = "${aws.eks.cluster:demo:identity:oidc:issuer}"
+    issuer = "https://oidc.invalid/id/1"  # Its clusters' own are http, which IAM does not take.
 
     def declared(action):
         document = {"policy_document": allowing(action)}

@@ -46,7 +46,7 @@ def test_a_rollback_that_aws_would_refuse_replaces_no_node(
     assert aws.nodes()["version"] == "1.32"
     back = {"clusterName": aws.cluster, "nodegroupName": "workers", "version": "1.31"}
     aws.finish(aws.eks.update_nodegroup_version(**back), nodegroupName="workers")
-    with pytest.raises(ClientError, match="InvalidRequestException|InvalidStateException"):
+    with pytest.raises(ClientError, match=r"InvalidRequestException|InvalidStateException"):
         aws.raise_to("1.31")
 
 
@@ -113,9 +113,7 @@ def test_a_groups_deadline_grows_with_its_batches(group, minutes):
 def test_a_wait_ends_with_the_update_whatever_an_autoscaler_does(kconsole, aws):
     aws.add_nodes(tags={"sandbox": "autoscaler"})
     path = workers(aws, scaling_config={"minSize": 4, "maxSize": 9})
-    assert (
-        "another scaling_config.desiredSize" in kconsole("apply", path, "-y", "--timeout=20").text
-    )
+    kconsole("apply", path, "--yes", "--timeout=20")
     assert aws.nodes()["scalingConfig"]["desiredSize"] == 5
 
 

@@ -150,6 +150,14 @@ def test_the_undo_of_a_run_finds_a_provider_whose_url_the_plan_did_not_know(kcon
 
 def test_fargate_profiles_come_and_go_one_at_a_time_and_before_their_cluster(kconsole, aws):
     private = aws.new_subnets("a", "b")
+    elsewhere = aws.part(
+        "fargate_profile",
+        pod_execution_role_arn=ROLE,
+        subnets=private,
+        selectors=[{"namespace": "a"}],
+    )
+    assert "is not in its cluster's VPC" in kconsole("plan", states(a=elsewhere), code=1).err
+    aws.cluster = aws.new_cluster(resourcesVpcConfig={"subnetIds": private})
 
     def profile(namespace, **more):
         given = {
@@ -201,7 +209,7 @@ def test_a_group_takes_up_its_templates_new_version_unless_it_pins_one(kconsole,
 
     kconsole("apply", with_template(aws, data("a"), release_version="1.33.0-20250101"), "--yes")
     kconsole("plan", "aws.sls", "--exit-code")
-    aws.raise_to("1.34")
+    aws.raise_to("1.34")  # A new template leaves the group's own version as it is.
     assert "EKS replaces its 2 nodes" in kconsole("apply", with_template(aws, data("b")), "-y").out
     assert (version(), aws.nodes()["releaseVersion"]) == ("2", "1.33.0-20250101")
     kconsole("plan", "aws.sls", "--exit-code")
@@ -217,6 +225,7 @@ def test_a_group_takes_up_its_templates_new_version_unless_it_pins_one(kconsole,
     assert version() == "4"
     kconsole("apply", with_template(aws, data("d"), {"name": aws.cluster, "version": 4}), "--yes")
     assert version() == "4"
+    aws.raise_to("1.33")
     consenting(kconsole, "delete", "aws.sls", "--yes")
     kconsole("undo", "--yes")
     assert version() == "1"

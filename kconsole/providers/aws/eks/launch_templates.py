@@ -112,7 +112,8 @@ def _planned_template(findings: Findings) -> Change | None:
 
 async def _live_template(findings: Findings) -> Body | None:
     given = findings.after["launch_template"]
-    key = "name" if known_text(dig(given, "name")) else "id"
+    # A new group's id may be an export's, of a template that has been made again since.
+    key = "name" if known_text(dig(given, "name")) and not findings.before else "id"
     wanted = known_text(dig(given, key))
     found = await find_templates(findings.lookups.account, **{key: wanted}) if wanted else []
     return found[0] if found else None
@@ -121,6 +122,8 @@ async def _live_template(findings: Findings) -> Body | None:
 async def _data_to_be(findings: Findings) -> object:
     """Return the data of the version that the group will have; None if that is not known yet."""
     planned, number = _planned_template(findings), dig(findings.after, *_VERSION)
+    if planned and planned.action is Action.CREATE and findings.before:
+        findings.refuse("AWS cannot move a node group to a new launch template", "launch_template")
     if planned and (has_unknown(number) or (planned.action is Action.CREATE and number == "1")):
         return dig(planned.after, DATA)
     if planned and planned.action is Action.CREATE:

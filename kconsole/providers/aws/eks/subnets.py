@@ -46,7 +46,8 @@ async def check_of_cluster(findings: Findings) -> None:
 async def check_in_vpc(findings: Findings, cluster: Body) -> list[Body]:
     """Refuse `subnets` that are not in a cluster's VPC, and return those that can be told."""
     subnets = await _subnets_to_be(findings, "subnets")
-    vpc = dig(cluster, "resources_vpc_config", "vpcId")
+    own = next(subnets_named(dig(cluster, *SUBNETS)), None)
+    vpc = known_text(dig(own and await findings.one(*own), "vpc_id"))
     for each in subnets:
         if vpc and known_text(each["vpc_id"]) not in ("", vpc):
             findings.refuse(f"{each['cidr_block']} is not in its cluster's VPC, {vpc}", "subnets")

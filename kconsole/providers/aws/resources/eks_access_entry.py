@@ -183,7 +183,8 @@ class AccessEntry(ClusterPart):
         await super().review(findings, refused)
         address, before = findings.change.state.address, findings.before
         cluster = findings.change_of(aws_kinds.CLUSTER, address.scope)
-        is_new = not before and _gains_entries(cluster) and "access_policies" in findings.after
+        sets_policies = "access_policies" in findings.change.state.body
+        is_new = findings.after and not before and _gains_entries(cluster) and sets_policies
         if cluster and is_new and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
             before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}  # As EKS makes ours.
         if (

@@ -228,7 +228,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         check_sizes(findings)
         check_pace(findings)
         if not findings.before:
-            findings.amend(_with_one_template_name(findings.after))
+            findings.amend(_with_template_by("name", findings.after))
             await launch_templates.take_up(findings)
             role, caller = findings.after["node_role"], trust.service("ec2.amazonaws.com")
             await check_role(findings, role, caller, "node_role")
@@ -270,7 +270,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         names = [name for name in self.arguments if name != "resource_id"]
         if after.get("ami_type") == "CUSTOM":  # The launch template has these.
             names = [n for n in names if n not in ("ami_type", "version", "release_version")]
-        parameters = parameters_of(_with_one_template_name(after), names)
+        parameters = parameters_of(after, names)
         parameters |= parameters_of(options, ["client_request_token"])
         return Call("eks.create_nodegroup", {"nodegroupName": after["resource_id"], **parameters})
 
@@ -282,7 +282,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         if image := {name: changed[name] for name in OF_THE_IMAGE if name in changed}:
             # Left out, the version would become the cluster's, and the release the latest.
             kept = {name: after[name] for name in VERSIONS if name in after}
-            parameters = parameters_of(_with_one_template_name(kept | image), OF_THE_IMAGE)
+            parameters = parameters_of(_with_template_by("id", kept | image), OF_THE_IMAGE)
             yield Update(Call("eks.update_nodegroup_version", which | parameters), image)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
@@ -311,10 +311,14 @@ class Nodegroup(ClusterPart, EksResourceType):
         return [QuickEdit("nodes", str(dig(resource.body, *DESIRED, default="")), scaled)]
 
 
-def _with_one_template_name(body: Body) -> Body:
-    """Drop a launch template's id beside its name: AWS tells both, and takes only one."""
-    has_name = dig(body, "launch_template", "name")
-    return dict(without(body, ("launch_template", "id"))) if has_name else body
+def _with_template_by(key: str, body: Body) -> Body:
+    """Name a launch template by just its `id` or its `name`: AWS tells both, and takes only one."""
+    other = "name" if key == "id" else "id"
+    return (
+        dict(without(body, ("launch_template", other)))
+        if dig(body, "launch_template", key)
+        else body
+    )
 
 
 def _refuse_if_others_are_degraded(findings: Findings) -> None:
