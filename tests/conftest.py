@@ -238,9 +238,9 @@ def proxy(cluster):
 
 
 @pytest.fixture(scope="session")
-def aws_emulator():
+def aws_emulator(tmp_path_factory):
     """Start the sandbox's AWS emulator by itself, and return the variables that lead to it."""
-    with running_emulator() as variables:
+    with running_emulator(tmp_path_factory.mktemp("aws")) as variables:
         yield variables
 
 

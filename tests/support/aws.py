@@ -8,10 +8,12 @@ import sys
 import urllib.request
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from unittest.mock import patch
 
 import boto3
 import botocore.session
+from botocore.httpsession import DEFAULT_CA_BUNDLE
 
 from kconsole.providers.aws.newer_fields import extend_models
 from kconsole.yamlio.writer import dump_yaml
@@ -62,19 +64,25 @@ def allowing(*actions):
 
 
 @contextmanager
-def running_emulator():
+def running_emulator(folder):
     """Yield the variables that lead to an emulator, which ends when its input does.
 
-    Meanwhile all sessions share one loader, since parsing botocore's models is most of a command.
+    Meanwhile all sessions share one loader, and trust one certificate: to parse botocore's models
+    and its bundle is most of what a command costs.
     """
     loader = extend_models(botocore.session.Session()).get_component("data_loader")
+    end, bundle = "-----END CERTIFICATE-----\n", folder / "one.pem"
+    bundle.write_text(Path(DEFAULT_CA_BUNDLE).read_text().partition(end)[0] + end)
     with (
         subprocess.Popen(
             [sys.executable, "-c", _SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         ) as server,
         patch("botocore.session.create_loader", lambda _: loader),
     ):
-        yield json.loads(server.stdout.readline()) | {"NO_PROXY": "127.0.0.1"}
+        yield json.loads(server.stdout.readline()) | {
+            "NO_PROXY": "127.0.0.1",
+            "AWS_CA_BUNDLE": str(bundle),
+        }
 
 
 @cache
