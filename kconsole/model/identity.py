@@ -18,8 +18,6 @@ class ServiceAccount(NamedTuple):
     address: Address
     role_arn: str = ""
     audience: str = DEFAULT_AUDIENCE
-    pods: tuple[Address, ...] = ()
-    """Those that run as it, where they have been listed."""
 
 
 class RoleUse(NamedTuple):
@@ -48,7 +46,10 @@ class HasServiceAccounts(Protocol):
     """A cluster, as far as its ServiceAccounts' roles go."""
 
     async def service_accounts(self, scope: str) -> Answer[ServiceAccount]:
-        """List those of a namespace, or with an empty one all, with their pods."""
+        """List those of a namespace, or with an empty one all."""
+
+    async def pods_running_as(self, account: Address) -> Sequence[Address] | None:
+        """List the pods of a ServiceAccount that have not ended; None if that is forbidden."""
 
     async def service_account_of(self, resource: Resource) -> Answer[ServiceAccount]:
         """Read the one that a resource is, or that its pods run as; none for any other kind."""

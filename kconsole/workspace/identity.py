@@ -77,7 +77,7 @@ async def find_problems(targets: Targets, scope: str) -> ProblemReport:
     by_fault = defaultdict(list)
     for use in (each for each in uses.entries if each.fault):
         by_fault[use.role, use.fault].append(use)
-    problems = [_problem(group) for group in by_fault.values()]
+    problems = [await _problem(cluster, group) for group in by_fault.values()]
     problems += (not_checked("", f"roles of pods: {e}") for e in (*accounts.unread, *uses.unread))
     for use in (each for each in uses.entries if each.unchecked):
         unchecked = not_checked("", f"the role {use.role_arn} of {use.subject}: {use.unchecked}")
@@ -85,18 +85,19 @@ async def find_problems(targets: Targets, scope: str) -> ProblemReport:
     return ProblemReport(list(dict.fromkeys(problems)))
 
 
-def _problem(uses: Sequence[RoleUse]) -> Problem:
-    """Word one fault of one role. It is only a warning while no pod is known to need the role."""
+async def _problem(cluster: HasServiceAccounts, uses: Sequence[RoleUse]) -> Problem:
+    """Word one fault of one role. It is only a warning if no pod needs the role."""
     first, affects, is_needed = uses[0], [], False
     for use in uses:
         if use.association:
             affects.append(Affected(use.association, "gives a role that cannot be assumed", 1))
-        account = use.account
-        is_outranked = account and use.association and account.role_arn
-        if account and not is_outranked:
-            affects.append(Affected(account.address, "cannot assume its role", 1))
-            affects += (Affected(pod, "gets no AWS credentials", 2) for pod in account.pods)
-        is_needed |= not account or bool(account.pods and not is_outranked)
+        if use.account is None:
+            is_needed = True
+        elif not (use.association and use.account.role_arn):  # The annotation would outrank it.
+            pods = await cluster.pods_running_as(use.account.address)
+            affects.append(Affected(use.account.address, "cannot assume its role", 1))
+            affects += (Affected(pod, "gets no AWS credentials", 2) for pod in pods or ())
+            is_needed |= pods is None or bool(pods)
     return Problem(
         Severity.ERROR if is_needed else Severity.WARNING,
         "RoleNotAssumable" if first.role_exists else "RoleNotFound",

@@ -102,6 +102,7 @@ def test_the_desired_size_belongs_to_an_autoscaler(kconsole, aws):
 
 
 REJECTED = [
+    ("nodegroup", {"launch_template": {"version": 2}}, "a group that has none"),
     ("nodegroup", {"instance_types": ["m7g.large"]}, "cannot change the instance_types"),
     ("nodegroup", {"version": "1.34"}, "cannot be newer than its cluster"),
     ("nodegroup", {"release_version": "1.32.1-20250101"}, "is not for 1.33"),

@@ -48,6 +48,7 @@ def test_documents_are_compared_by_meaning(left, right, is_same):
         (policy_of(READ | {"Actions": "a:B"}), "Did you mean 'Action'?"),
         (policy_of(READ | {"Principal": "*"}), "has a Principal"),
         (allowing("GetObject"), "not SERVICE:ACTION"),
+        (policy_of(READ | {"Condition": {"aws:SourceIp": "::/0"}}), "has a Condition"),
         (policy_of("text"), "is not a map"),
     ],
 )

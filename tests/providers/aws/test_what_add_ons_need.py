@@ -52,6 +52,7 @@ def test_the_sample_gives_the_ebs_add_on_a_role_converges_and_deletes_cleanly(kc
     assert "17 deleted" in deleted.out
     left = kconsole("describe", "iampolicies,oidcproviders,launchtemplates,eks").out
     assert "storage" not in left and issuer not in left
+    assert "a cluster that is not made yet" in kconsole("undo", "--test", code=None).out
 
 
 def test_a_policy_gets_versions_within_iams_limit_and_comes_back_by_an_undo(kconsole, aws):
@@ -92,6 +93,8 @@ def test_a_policy_gets_versions_within_iams_limit_and_comes_back_by_an_undo(kcon
     assert "2 deleted" in kconsole("delete", states(**whole), "--yes").out
     kconsole("undo", "--yes")
     kconsole("plan", states(**whole), "--exit-code")
+    unnamed = states(**{"a b": (POLICY, {"policy_document": allowing("a:A")})})
+    assert "IAM takes a name" in kconsole("plan", unnamed, code=1).err
     too_long = policy(*(f"s3:Action{number}" for number in range(200)))
     assert "IAM takes 6144" in kconsole("plan", too_long, code=1).err
 

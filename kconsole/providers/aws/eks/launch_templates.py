@@ -1,6 +1,7 @@
 """Joins a node group to its launch template: takes up a new version, and checks what EKS would."""
 
 import json
+import re
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig, put, same
@@ -12,6 +13,7 @@ from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import without_empty
 
 DATA = "launch_template_data"
+NAME = r"[a-zA-Z0-9()./_-]{3,128}"
 _VERSION = ("launch_template", "version")
 _FOLLOWS = "follows_launch_template"
 _LEFT_TO_EKS = ("IamInstanceProfile", "InstanceInitiatedShutdownBehavior", "HibernationOptions")
@@ -19,6 +21,8 @@ _LEFT_TO_EKS = ("IamInstanceProfile", "InstanceInitiatedShutdownBehavior", "Hibe
 
 async def find_templates(account: Account, **wanted: str) -> list[Body]:
     """Describe the template with an `id` or a `name`, as a list of one; with neither, all."""
+    if "name" in wanted and not re.fullmatch(NAME, wanted["name"]):
+        return []
     parameters = {f"LaunchTemplate{key.title()}s": [value] for key, value in wanted.items()}
     try:
         return await account.list_all(
@@ -86,6 +90,10 @@ async def check(findings: Findings) -> None:
     for name in () if before else ("disk_size", "remote_access"):
         if name in after:
             findings.refuse(f"with a launch template, AWS takes {name} only from that", name)
+    if before and "launch_template" not in before:
+        findings.refuse(
+            "AWS cannot give a launch template to a group that has none", "launch_template"
+        )
     if before and any(
         findings.changes("launch_template", key) and known_text(dig(after, "launch_template", key))
         for key in ("id", "name")

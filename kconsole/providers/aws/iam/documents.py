@@ -108,6 +108,13 @@ def check_document(findings: Findings, name: str, *, about: str, most: int = 0) 
         findings.refuse(f"{name} has {size} characters, and IAM takes {most}", name)
 
 
+def check_new_name(findings: Findings, most: int) -> None:
+    """Refuse a name that IAM gives to no role or policy."""
+    name = findings.change.state.address.name
+    if not (findings.before or re.fullmatch(rf"[\w+=,.@-]{{1,{most}}}", name, re.ASCII)):
+        findings.refuse(f"IAM takes a name of up to {most} letters, digits and any of _+=,.@-")
+
+
 def _mistakes(document: Body, about: str) -> Iterator[str]:
     for key in document.keys() - {"Version", "Id", "Statement"}:
         yield f"a policy has no element '{key}'"
@@ -132,6 +139,10 @@ def _mistakes(document: Body, about: str) -> Iterator[str]:
                 yield f"{subject} needs either {needed} or Not{needed}"
         if statement.keys() & {other, f"Not{other}"}:
             yield f"{subject} has a {other}, which this sort of policy cannot have"
+        tests = statement.get("Condition", {})
+        operands = tests.values() if isinstance(tests, dict) else [tests]
+        if not all(isinstance(each, dict | Unknown) for each in operands):
+            yield f"{subject} has a Condition that is not {{OPERATOR: {{KEY: VALUE}}}}"
         for action in listed(statement.get("Action")) + listed(statement.get("NotAction")):
             if not (isinstance(action, Unknown) or re.fullmatch(r"\*|[\w-]+:\S+", str(action))):
                 yield f"{subject} has the action '{action}', which is not SERVICE:ACTION"

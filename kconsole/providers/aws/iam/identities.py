@@ -114,6 +114,10 @@ class Identities:
             use, role = await self._with_role(use, arn)
             if role is None:
                 return use
+            if cluster and "arn" not in cluster and not has_unknown(role[TRUST_POLICY]):
+                return _kept_out(
+                    use, "cannot name the issuer of a cluster that is not made yet", role
+                )
             issuer = oidc_issuer(dig(cluster, "identity", "oidc", "issuer", default=""))
             provider_arn = issuer and await self._account.iam_arn(f"oidc-provider/{issuer}")
             if why := why_no_web_identity(role, provider_arn, subject, audience):

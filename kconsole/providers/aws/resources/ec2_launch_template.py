@@ -1,6 +1,7 @@
 """Defines aws.ec2.launch_template."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws import tags
-from kconsole.providers.aws.eks.launch_templates import DATA, find_templates, read_version
+from kconsole.providers.aws.eks.launch_templates import DATA, NAME, find_templates, read_version
 from kconsole.providers.aws.findings import Findings, Lookups, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
@@ -89,6 +90,8 @@ class LaunchTemplate(ResourceType):
 
     async def check(self, findings: Findings) -> None:
         live = findings.change.live
+        if not (live or re.fullmatch(NAME, findings.after["name"])):
+            findings.refuse("EC2 takes a name of 3 to 128 letters, digits and any of ()./_-")
         if live and not findings.after:
             name = Name(self.kind, live["resource_id"])
             if users := await findings.users_of(name, [aws_kinds.NODEGROUP]):

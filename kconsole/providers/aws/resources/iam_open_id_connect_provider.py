@@ -23,6 +23,7 @@ from kconsole.providers.aws.resource_type import (
     Call,
     Order,
     ResourceType,
+    matching,
     read_each,
     sorted_texts,
     without_empty,
@@ -50,7 +51,13 @@ class OidcProvider(ResourceType):
     kind = aws_kinds.OIDC_PROVIDER
     create_operation = "iam.CreateOpenIDConnectProvider"
     arguments = {
-        "resource_id": Argument(help="The provider's ARN, which follows from its URL."),
+        "resource_id": Argument(
+            normalize=matching(
+                r"arn:[\w-]+:iam::\d+:oidc-provider/\S+",
+                "arn:aws:iam::ACCOUNT:oidc-provider/HOST/PATH",
+            ),
+            help="The provider's ARN, which follows from its URL.",
+        ),
         "url": Argument(
             required=True,
             immutable=True,

@@ -13,7 +13,13 @@ from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.findings import Findings, Name
-from kconsole.providers.aws.iam.documents import EXAMPLE, as_json, check_document, document_argument
+from kconsole.providers.aws.iam.documents import (
+    EXAMPLE,
+    as_json,
+    check_document,
+    check_new_name,
+    document_argument,
+)
 from kconsole.providers.aws.iam.roles import ANY_POLICY
 from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
@@ -91,6 +97,7 @@ class Policy(ResourceType):
         return Order(provides=(Name(self.kind, state.address.name), ANY_POLICY))
 
     async def check(self, findings: Findings) -> None:
+        check_new_name(findings, 128)
         check_document(findings, "policy_document", about="Resource", most=_MOST_CHARACTERS)
         live = findings.change.live
         if not live or not findings.changes("policy_document"):

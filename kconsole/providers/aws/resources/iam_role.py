@@ -14,7 +14,12 @@ from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, oidc_issuer
 from kconsole.providers.aws.findings import Findings, Lookups, Name
 from kconsole.providers.aws.iam import identities, trust
-from kconsole.providers.aws.iam.documents import as_json, check_document, document_argument
+from kconsole.providers.aws.iam.documents import (
+    as_json,
+    check_document,
+    check_new_name,
+    document_argument,
+)
 from kconsole.providers.aws.iam.roles import (
     ANY_POLICY,
     TRUST_POLICY,
@@ -164,6 +169,7 @@ class Role(ResourceType):
         if isinstance(seconds, int) and not 3600 <= seconds <= 43_200:
             findings.refuse("IAM takes from 3600 to 43200 seconds", "max_session_duration")
         if findings.after:
+            check_new_name(findings, 64)
             check_document(findings, TRUST_POLICY, about="Principal")
             return
         with findings.checking("whether it has inline policies, which stop its delete"):

@@ -5,7 +5,13 @@ from kconsole.model.body import Body
 from kconsole.model.state import Address, State
 from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws.findings import Findings
-from kconsole.providers.aws.iam.documents import EXAMPLE, as_json, check_document, document_argument
+from kconsole.providers.aws.iam.documents import (
+    EXAMPLE,
+    as_json,
+    check_document,
+    check_new_name,
+    document_argument,
+)
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
 from kconsole.providers.aws.iam.roles import summary_of
 from kconsole.providers.aws.newer_fields import dropped_from
@@ -51,6 +57,7 @@ class RolePolicy(RolePart):
 
     async def check(self, findings: Findings) -> None:
         await super().check(findings)
+        check_new_name(findings, 128)
         check_document(findings, "policy_document", about="Resource", most=_MOST_CHARACTERS)
 
     def create_call(self, after: Body, options: Body) -> Call:

@@ -6,6 +6,7 @@ from kconsole.model.answers import Answer, Footprint, Grant, Hop, Permission, Su
 from kconsole.model.change import Change
 from kconsole.model.identity import ServiceAccount
 from kconsole.model.resource import Kind, Resource
+from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cluster import Cluster
 
 
@@ -50,6 +51,11 @@ class Answers:
         from kconsole.providers.kubernetes.answers.service_accounts import service_account_of
 
         return await service_account_of(self._cluster, resource)
+
+    async def pods_running_as(self, account: Address) -> Sequence[Address] | None:
+        from kconsole.providers.kubernetes.answers.service_accounts import pods_running_as
+
+        return await pods_running_as(self._cluster, account)
 
     def planned_service_account(self, change: Change) -> ServiceAccount | None:
         from kconsole.providers.kubernetes.answers.service_accounts import as_service_account

@@ -1,8 +1,5 @@
 """Reads which IAM role each ServiceAccount asks EKS for, and which pods run as it."""
 
-import asyncio
-from collections import defaultdict
-
 from kconsole.model.answers import Answer
 from kconsole.model.body import Body, dig
 from kconsole.model.identity import DEFAULT_AUDIENCE, ServiceAccount
@@ -32,19 +29,17 @@ def as_service_account(address: Address, body: Body | None) -> ServiceAccount | 
 
 async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccount]:
     reader = Reader(cluster)
-    accounts, pods = await asyncio.gather(
-        reader.objects(gvk.SERVICE_ACCOUNT, scope),
-        reader.objects(gvk.POD, scope, fieldSelector=_NOT_ENDED),
-    )
-    running = defaultdict(list)
-    for pod in pods or ():
-        address = _address(reader, gvk.POD, pod)
-        running[address.scope, dig(pod, "spec", "serviceAccountName")].append(address)
-    found = (
-        as_service_account(_address(reader, gvk.SERVICE_ACCOUNT, a), a) for a in accounts or ()
-    )
-    entries = [a._replace(pods=tuple(running[a.address.scope, a.address.name])) for a in found if a]
-    return Answer(_QUESTION, entries, unread=reader.unread)
+    found = [
+        as_service_account(_address(reader, gvk.SERVICE_ACCOUNT, each), each)
+        for each in await reader.objects(gvk.SERVICE_ACCOUNT, scope) or ()
+    ]
+    return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
+
+
+async def pods_running_as(cluster: Cluster, account: Address) -> list[Address] | None:
+    reader, selector = Reader(cluster), f"spec.serviceAccountName={account.name},{_NOT_ENDED}"
+    pods = await reader.objects(gvk.POD, account.scope, fieldSelector=selector)
+    return None if pods is None else [_address(reader, gvk.POD, each) for each in pods]
 
 
 async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[ServiceAccount]:
