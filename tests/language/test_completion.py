@@ -39,7 +39,10 @@ def suggestions(text, known=None):
         ("apiVersion: v1\nkind: List\nitems:\n- apiVersion: v1\n  kind: ConfigMap\n  d▏", "data"),
         ("kind: Ki▏", "Kiln"),
         ("kind: Kiln\napiVersion: ▏", "pottery.test/v1"),
-        ("a:\n  aws.iam.role_▏", "aws.iam.role_policy_attachment.present"),
+        (
+            "a:\n  aws.iam.role_▏",
+            "aws.iam.role_policy_attachment.present aws.iam.role_policy.present",
+        ),
         (SLS + "  - b▏", "binary_data"),
         (SLS + "{% if x %}\n  - req▏\n{% endif %}", "require require_in"),
         (SLS + "  - merge_type: s▏", "strategic-merge"),
