@@ -153,7 +153,9 @@ class ProblemReport:
             (problem for part in parts for problem in part.problems),
             key=lambda each: (each.reason == NOT_CHECKED, each.severity is not Severity.ERROR),
         )
-        checked_on = {name: own for part in parts for name, own in part.checked_on.items()}
+        checked_on: dict[str, frozenset[tuple[str, str, str]]] = {}
+        for name, own in (each for part in parts for each in part.checked_on.items()):
+            checked_on[name] = own.union(checked_on.get(name, ()))
         return cls(problems, frozenset().union(*(part.checked for part in parts)), checked_on)
 
     def of(self, context: str) -> "ProblemReport":

@@ -10,9 +10,13 @@ from kconsole.model.explorer import HasProblems
 from kconsole.model.problem import ProblemReport, not_checked
 from kconsole.model.state import TargetRef
 from kconsole.tasks import start_task
+from kconsole.workspace import identity
 from kconsole.workspace.targets import Targets
 
 _CLUSTER = TargetRef()
+_IDENTITY = "identity"
+"""Stands, among the providers, for what only a cluster and AWS together show."""
+_IDENTITY_SECONDS = 60
 _RETRY_SECONDS = 10
 _LINGER_SECONDS = 120
 """How long a full check outlives its screen: people go back and forth between it and the lists."""
@@ -25,6 +29,8 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
     """
 
     async def check(target_ref: TargetRef) -> ProblemReport:
+        if target_ref.provider == _IDENTITY:
+            return (await _of_identity(targets, target_ref, namespace)).on(target_ref.context)
         scope = namespace if target_ref.provider == "k8s" else ""
         try:
             report = await (await _open(targets, target_ref)).find_problems(scope)
@@ -34,8 +40,14 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
             report = _failure(target_ref, error)
         return report.on(_context_of(target_ref))
 
-    refs = (*_clusters(targets), *targets.aws_in_use())
-    return ProblemReport.joined(await asyncio.gather(*map(check, refs)))
+    return ProblemReport.joined(await asyncio.gather(*map(check, _all_in_use(targets))))
+
+
+async def _of_identity(targets: Targets, target_ref: TargetRef, scope: str) -> ProblemReport:
+    try:
+        return await identity.find_problems(targets.on(target_ref.context), scope)
+    except KconsoleError as error:
+        return ProblemReport([not_checked("", f"roles of pods: {error}")])
 
 
 class _Scan(NamedTuple):
@@ -77,7 +89,7 @@ class ProblemTracker:
     @property
     def awaited_contexts(self) -> list[str]:
         """Return the contexts of a fleet that have yet to answer."""
-        return sorted(filter(None, map(_context_of, self._awaited)))
+        return sorted(set(map(_context_of, self._awaited)) - {""})
 
     def report(self, scope: str) -> ProblemReport:
         """Return what is known of a namespace, or with an empty one, of everything."""
@@ -101,8 +113,7 @@ class ProblemTracker:
     def check(self, scope: str) -> None:
         """Run the full scan of a scope in place of any other, until `release`."""
         self._cancel_linger()
-        targets = (*_clusters(self._targets), *self._targets.aws_in_use())
-        scan = _Scan(scope, light=False, targets=targets)
+        scan = _Scan(scope, light=False, targets=_all_in_use(self._targets))
         if scan != self._scan:
             self._start(scan)
 
@@ -174,6 +185,9 @@ class ProblemTracker:
 
     async def _follow(self, target_ref: TargetRef, scan: _Scan) -> None:
         """Store one target's reports, trying again after a failure, until its watch gives up."""
+        while target_ref.provider == _IDENTITY:
+            self._store(target_ref, await _of_identity(self._targets, target_ref, scan.scope))
+            await asyncio.sleep(_IDENTITY_SECONDS)
         while True:
             try:
                 target = await _open(self._targets, target_ref)
@@ -186,7 +200,8 @@ class ProblemTracker:
             except Exception:
                 # This ends the other targets' watches too.
                 for each in scan.targets:
-                    self._store(each, _failure(each, "the scan has stopped"))
+                    stopped = _failure(each, "the scan has stopped")
+                    self._store(each, None if each.provider == _IDENTITY else stopped)
                 raise
             await asyncio.sleep(_RETRY_SECONDS)
 
@@ -207,9 +222,15 @@ def _clusters(targets: Targets) -> tuple[TargetRef, ...]:
     return tuple(TargetRef("k8s", context) for context in targets.each())
 
 
+def _all_in_use(targets: Targets) -> tuple[TargetRef, ...]:
+    accounts = targets.aws_in_use()
+    identities = (TargetRef(_IDENTITY, context) for context in targets.each() if accounts)
+    return (*_clusters(targets), *accounts, *identities)
+
+
 def _context_of(target_ref: TargetRef) -> str:
     """Return the context of a cluster in a fleet; empty for the only cluster, and for AWS."""
-    return target_ref.context if target_ref.provider == "k8s" else ""
+    return "" if target_ref.provider == "aws" else target_ref.context
 
 
 async def _open(targets: Targets, target_ref: TargetRef) -> HasProblems:

@@ -34,7 +34,7 @@ from kconsole.model.task import LeftAlone
 from kconsole.settings import Rule, Settings
 from kconsole.states import loading
 from kconsole.states.chart_sources import ChartSources
-from kconsole.workspace import app_revisions, releases, undo_choice
+from kconsole.workspace import app_revisions, identity, releases, undo_choice
 from kconsole.workspace.attempts import open_history
 from kconsole.workspace.namespaces import check_namespace, into_namespace
 from kconsole.workspace.parts import UNPLANNED, Planner, plan_parts
@@ -187,7 +187,8 @@ class Workspace:
             return await self._plan_in_turn(pinned, contexts, title)
         release = await releases.open_release(request, pinned, self.targets) if request else None
         earlier = request.earlier if request else ()
-        return await planning.plan(pinned, self.targets.get, title, release, earlier)
+        plan = await planning.plan(pinned, self.targets.get, title, release, earlier)
+        return await identity.with_identity_remarks(plan, self.targets)
 
     async def _plan_in_turn(
         self, states: Sequence[State], contexts: Sequence[str], title: str
