@@ -1,9 +1,13 @@
 """From a pod to its role: in its details, among the problems, and in a plan."""
 
+import asyncio
 import json
 
 import pytest
 
+from kconsole.model.consent import ConsentKind
+from kconsole.model.selection import Selection
+from kconsole.workspace.workspace import Workspace
 from tests.support.aws import DENIED, allowing, eks_context, policy_of, states, trust_of
 from tests.support.console import opened
 from tests.support.objects import deployment, file, obj
@@ -60,6 +64,15 @@ def scene(aws, kubectl, ns):
     return Scene(aws, kubectl, ns)
 
 
+async def planned_in_a_fleet(scene, path):
+    workspace = Workspace(Selection(str(scene.kubeconfig), "*"))
+    workspace.targets.expand_selection()
+    try:
+        return await workspace.plan(await workspace.load([str(path)]))
+    finally:
+        await workspace.close()
+
+
 def test_problems_finds_each_role_that_pods_cannot_get(scene, kconsole, aws, kubectl, ns):
     role, arn = aws.new_role(scene.trust_for("api"))
     for_nodes, nodes_arn = aws.new_role(trust_of("ec2"))
@@ -86,6 +99,8 @@ def test_problems_finds_each_role_that_pods_cannot_get(scene, kconsole, aws, kub
         f"IAM role {for_nodes} does not admit {ns}/paired: its trust policy does not name pods.eks.amazonaws.com": "warning",
         f"Not checked: the role arn:aws:iam::111122223333:role/far of {ns}/far: it is in the account 111122223333": "warning",
     }
+    in_a_fleet = found(*REGION, "--context", "*")
+    assert in_a_fleet.keys() == problems.keys() and all(p["context"] for p in in_a_fleet.values())
     assert "jobs-" in json.dumps(next(iter(problems.values())))
     aws.iam.delete_open_id_connect_provider(OpenIDConnectProviderArn=scene.provider)
     assert any("IAM has no OIDC provider" in each for each in found(*REGION))
@@ -111,6 +126,8 @@ def test_a_plan_warns_of_an_account_without_its_role_and_asks_before_one_loses_i
     for command, subject in (("apply", "web"), ("delete", "api")):
         refused = kconsole(command, role(subject), *scene.options, "--yes", code=1)
         assert f"the ServiceAccount {ns}/api uses the role" in refused.text
+    (removal,) = asyncio.run(planned_in_a_fleet(scene, role("api", "absent"))).changes
+    assert [each.kind for each in removal.consents] == [ConsentKind.ROLE_IN_USE]
     assert "2 deleted" in kconsole("delete", wanted, role("api"), *scene.options, "--yes").out
 
 
