@@ -92,6 +92,9 @@ class Colleagues:
         ]
         writer, *command = pick([*edits, *edits, *common])
         self.kubectl(*command, check=command[0] != "rollout")  # There may be nothing to undo.
+        if writer == "kubectl":  # Once `replicas` has no owner, the server gives a scale none.
+            owners = self.kubectl.get(target)["metadata"]["managedFields"]
+            return writer if any(each.get("subresource") == "scale" for each in owners) else ""
         return writer
 
     def changes(self):
