@@ -40,7 +40,7 @@ from kconsole.providers.kubernetes.browse.templates import template
 from kconsole.providers.kubernetes.browse.usage.columns import UsageColumns
 from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.objects import env, export, gvk
@@ -122,13 +122,17 @@ class KubernetesExplorer:
         """Yield each of these objects now, and again when it changes or its watch goes down."""
         versions: dict[Address, object] = {}
         with closing(Subscription(self._informers)) as subscription:
+            # One object is not worth a watch that others could share, nor the count to decide that.
+            read = subscription.get if len(addresses) == 1 else subscription.select
             all_are_watched = False  # A kind that is not served yet can only be polled for.
             while True:
                 await subscription.wait_changed(60 if all_are_watched else 2)
                 catalog, all_are_watched = await self._cluster.catalog(), True
                 for address in addresses:
                     api = catalog.find(GroupKind.at(address))
-                    found = await subscription.select_one(api, address) if api else None
+                    found = (
+                        await read(WatchScope.of_one(api, address), address.name) if api else None
+                    )
                     all_are_watched &= found is not None
                     version = found is not None and dig(found, 0, "metadata", "resourceVersion")
                     if api is None or versions.get(address, "") == version:
