@@ -154,7 +154,7 @@ def test_ages_are_measured_on_the_servers_clock(kubectl, kconsole_ns, monkeypatc
     assert "no problems" in kconsole_ns("problems").out
 
 
-def test_a_degraded_add_on_is_listed_once_a_region_is_chosen(aws, kconsole):
+def test_a_degraded_add_on_is_listed_once_a_region_is_chosen(cluster, aws, kconsole):
     addon = {"clusterName": aws.cluster, "addonName": "coredns"}
     aws.eks.create_addon(**addon, tags={"sandbox": "degraded"})
     while aws.addon()["status"] != "DEGRADED":  # Until the test's own time limit.

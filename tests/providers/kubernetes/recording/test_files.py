@@ -20,6 +20,11 @@ def seen(second, **more):
     return Observation(NOW + second, address, Sign.CONTAINER_DIED, "x" * 100, **more)
 
 
+@pytest.fixture(autouse=True)
+def stopped_clock(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: NOW + 10)
+
+
 @pytest.fixture
 def folder(tmp_path):
     return tmp_path / "recordings/cluster"
