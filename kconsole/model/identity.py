@@ -11,6 +11,9 @@ from kconsole.model.state import Address
 
 DEFAULT_AUDIENCE = "sts.amazonaws.com"
 
+NARROWED_ROLES = "narrowed_roles"
+"""The write option that names the roles which a policy's change may take access from."""
+
 
 class ServiceAccount(NamedTuple):
     """A ServiceAccount, with what its annotations ask of EKS."""

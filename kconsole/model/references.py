@@ -10,9 +10,10 @@ from typing import Any
 from kconsole.model.body import MISSING, Body, FieldPath, fold_key, leaves, map_text
 from kconsole.model.unknown import Unknown, has_unknown
 
-# Only a state type opens a reference, so shell text such as ${A:0:3} passes. $${ escapes one.
+# Only a state type opens a reference, so shell text such as ${A:0:3} passes. $${ is a literal ${.
 _REFERENCE = re.compile(
-    r"(?<!\$)(?P<dollars>\$+)\{(?P<type>(?:k8s|aws)\.[\w.-]+|metalk8s_kubernetes):(?P<rest>[^{}]*)\}"
+    r"(?<!\$)(?P<dollars>\$+)\{"
+    r"(?:(?P<type>(?:k8s|aws)\.[\w.-]+|metalk8s_kubernetes):(?P<rest>[^{}]*)\})?"
 )
 _STEP = re.compile(r"\[(\d{1,9}|\*)\]|([^:\[\]]+)")
 
@@ -40,7 +41,7 @@ def find(body: Body) -> Iterator[tuple[FieldPath, Reference]]:
     for path, value in leaves(body):
         if isinstance(value, str) and "${" in value:
             for found in _REFERENCE.finditer(value):
-                if found["dollars"] == "$":
+                if _is_reference(found):
                     yield path, Reference(found["type"], found["rest"])
 
 
@@ -50,12 +51,14 @@ def expand(body: Body, value_of: Callable[[Reference], Any]) -> Body:
     def embedded(values: list[Any], found: re.Match[str]) -> str:
         if found["dollars"] != "$":
             return found[0][1:]
+        if not _is_reference(found):
+            return found[0]
         values.append(value := value_of(Reference(found["type"], found["rest"])))
         return value if isinstance(value, str) else json.dumps(value)
 
     def expanded(text: str) -> Any:
         whole = _REFERENCE.fullmatch(text)
-        if whole and whole["dollars"] == "$":
+        if whole and _is_reference(whole):
             return value_of(Reference(whole["type"], whole["rest"]))
         values: list[Any] = []
         filled = _REFERENCE.sub(partial(embedded, values), text)
@@ -65,8 +68,16 @@ def expand(body: Body, value_of: Callable[[Reference], Any]) -> Body:
 
 
 def escape(body: Body) -> Body:
-    """Double the `$` of whatever looks like a reference, so that `expand` leaves it as text."""
-    return dict(map_text(body, lambda text: _REFERENCE.sub(r"$\g<0>", text)))
+    """Add a `$` to whatever looks like a reference or an escape, so that `expand` restores it."""
+
+    def escaped(found: re.Match[str]) -> str:
+        return found[0] if found[0] == "${" else f"${found[0]}"
+
+    return dict(map_text(body, lambda text: _REFERENCE.sub(escaped, text)))
+
+
+def _is_reference(found: re.Match[str]) -> bool:
+    return found["dollars"] == "$" and bool(found["type"])
 
 
 def parse_path(path: str) -> tuple[str | int, ...]:

@@ -56,7 +56,18 @@ _TYPES = ", ".join(("k8s.<group>.<version>.<kind>", ENV, *AWS_TYPES))
 _KUBERNETES = re.compile(r"k8s\.[\w-]+\.\w+\.\w+")
 _ENV_ARGUMENTS = ("kind", "namespace", "env_vars", "container")
 _TEXT_ARGUMENTS = ("name", "require", "require_in")
-_TEXT_ARGUMENTS_BY_TYPE = {ENV: ("env_vars",), RENDERER: ("context",)}
+_AWS_TEXT_ARGUMENTS = (
+    *("policy", "policy_document", "assume_role_policy_document"),
+    *("tags", "labels", "taints", "selectors", "launch_template", "remote_access"),
+    *("access_policies", "kubernetes_groups", "pod_identity_associations"),
+    *("client_id_list", "thumbprint_list"),
+)
+"""The maps and lists in which AWS takes every value as text."""
+_TEXT_ARGUMENTS_BY_TYPE = {
+    ENV: ("env_vars",),
+    RENDERER: ("context",),
+    **dict.fromkeys(AWS_TYPES, _AWS_TEXT_ARGUMENTS),
+}
 _ACTIONS = ("create", "update", "delete")
 
 

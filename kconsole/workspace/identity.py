@@ -13,7 +13,13 @@ from kconsole.model.change import Action, Change, Note, Remark
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
-from kconsole.model.identity import HasRoles, HasServiceAccounts, RoleUse, ServiceAccount
+from kconsole.model.identity import (
+    NARROWED_ROLES,
+    HasRoles,
+    HasServiceAccounts,
+    RoleUse,
+    ServiceAccount,
+)
 from kconsole.model.plan import Plan
 from kconsole.model.problem import Affected, Problem, ProblemReport, Severity, not_checked
 from kconsole.model.resource import Fact, Resource, Section
@@ -83,6 +89,16 @@ async def find_problems(targets: Targets, scope: str) -> ProblemReport:
         unchecked = not_checked("", f"the role {use.role_arn} of {use.subject}: {use.unchecked}")
         problems.append(replace(unchecked, may_hide_errors=not use.is_in_other_account))
     return ProblemReport(list(dict.fromkeys(problems)))
+
+
+async def unchecked_roles(targets: Targets, scope: str) -> ProblemReport:
+    """Say so if ServiceAccounts name roles, which go unchecked while AWS is not in use."""
+    cluster = await targets.open()
+    assert isinstance(cluster, HasServiceAccounts)
+    if not any(each.role_arn for each in (await cluster.service_accounts(scope)).entries):
+        return ProblemReport()
+    unchecked = not_checked("", "the IAM roles of ServiceAccounts: pass --profile or --region")
+    return ProblemReport([replace(unchecked, may_hide_errors=False)])
 
 
 async def _problem(cluster: HasServiceAccounts, uses: Sequence[RoleUse]) -> Problem:
@@ -176,12 +192,19 @@ async def _check_live_accounts(
     for change in risky:
         is_part, address = change.state.type in _ROLE_PARTS, change.state.address
         role = address.scope if is_part else address.name
-        if users := [
-            use.subject
-            for use in after.entries
-            if not use.association and use.subject in working and use.role.name == role
-            if is_part or use.fault
-        ]:
+        for narrowed in _narrowed_roles(change):
+            uses = (e for e in after.entries if not e.association and e.role.name == narrowed)
+            if names := join_truncated([e.subject for e in uses if e.subject in working]):
+                text = f"the ServiceAccount {names} uses the role {narrowed}, which may lose access"
+                remarks[change.state.key].append(Note(text, warning=True))
+        if not _narrowed_roles(change) and (
+            users := [
+                use.subject
+                for use in after.entries
+                if not use.association and use.subject in working and use.role.name == role
+                if is_part or use.fault
+            ]
+        ):
             effect = "loses this policy" if is_part else "will no longer admit it"
             effect = effect if change.after or is_part else "is deleted"
             reason = f"the ServiceAccount {join_truncated(users)} uses the role, which {effect}"
@@ -192,7 +215,14 @@ async def _check_live_accounts(
             )
 
 
+def _narrowed_roles(change: Change) -> list[str]:
+    roles = change.state.options.write_options.get(NARROWED_ROLES)
+    return roles if isinstance(roles, list) else []
+
+
 def _may_take_from_a_role(change: Change) -> bool:
+    if _narrowed_roles(change):
+        return True
     if change.state.type == aws_kinds.ROLE.type and change.before:
         return any(each.path[0] == "assume_role_policy_document" for each in change.differences)
     return change.state.type in _ROLE_PARTS and change.action is Action.DELETE

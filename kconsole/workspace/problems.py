@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from kconsole.model.errors import InputError, KconsoleError
@@ -32,6 +32,9 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
             reports.append(_failure(account, error))
     if targets.aws_in_use():
         reports.append(await _of_identity(targets, namespace))
+    elif targets.eks_cluster():
+        with suppress(KconsoleError):  # Nobody asked for this check, so it fails nothing.
+            reports.append(await identity.unchecked_roles(targets, namespace))
     return ProblemReport.joined(reports)
 
 

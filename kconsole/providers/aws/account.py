@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
+from difflib import get_close_matches
 from typing import Any
 
 from aiobotocore.config import AioConfig
@@ -138,8 +139,10 @@ class Account:
             meta = (await self._client(service)).meta
         shape = meta.service_model.operation_model(meta.method_to_api_mapping[method]).input_shape
         report: str = ParamValidator().validate(parameters, shape).generate_report()
+        report = report.replace("valid types: <class 'str'>", "where text belongs: quote it")
         # A placeholder stands for a value of any type.
-        return next((each for each in report.splitlines() if repr(Unknown) not in each), None)
+        invalid = (each for each in report.splitlines() if repr(Unknown) not in each)
+        return next(invalid, None) or next(misspelt_choices(parameters, shape), None)
 
     async def _client(self, service: str) -> Any:
         """Return the client for a service, such as `eks`."""
@@ -193,3 +196,22 @@ def _translate_error_response(error: exceptions.ClientError, profile: str) -> Ta
         # The first attempt may be what made it.
         return NoResponseError(f"{operation} was sent again after no answer")
     return AwsError(code, f"{operation}: {message} ({code})", status)
+
+
+def misspelt_choices(value: Any, shape: Any, name: str = "") -> Iterator[str]:
+    """Describe each value that is nearly one of those that botocore's model lists.
+
+    AWS adds values, so any other passes, as does one that differs by a digit or by a whole part.
+    """
+    if isinstance(value, dict) and shape.type_name == "structure":
+        for key in (key for key in value if key in shape.members):
+            yield from misspelt_choices(value[key], shape.members[key], key)
+    elif isinstance(value, list) and shape.type_name == "list":
+        for item in value:
+            yield from misspelt_choices(item, shape.member, name)
+    elif type(value) is str and shape.type_name == "string" and value not in shape.enum:
+        if any(map(str.isdigit, value)):
+            return
+        choices = {each.lower(): each for each in shape.enum if abs(len(each) - len(value)) < 2}
+        for near in get_close_matches(value.lower(), choices, n=1, cutoff=0.8):
+            yield f"{name} cannot be '{value}'. Did you mean '{choices[near]}'?"

@@ -9,6 +9,7 @@ from kconsole.model.state import State
 from kconsole.model.unknown import UNKNOWN, Unknown, mark_unknowns
 from kconsole.providers.aws.resource_type import (
     Argument,
+    CertainValueError,
     ResourceType,
 )
 
@@ -50,7 +51,7 @@ def _normalize_value(state: State, name: str, argument: Argument, value: object)
     try:
         normalized = argument.normalize(value)
     except ValueError as error:
-        if is_unknown_text:
+        if is_unknown_text and not isinstance(error, CertainValueError):
             return UNKNOWN
         raise StateError(f"{state.source.at(name)}{name}: {error}") from None
     # Parsing JSON or YAML text turns the placeholders in it into plain strings.

@@ -74,9 +74,8 @@ async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) ->
     if problem := await _find_invalid_parameter(resource_type, after):
         raise StateError(f"{state.source.at()}{problem}")
     if state.baseline and state.baseline.undo_data:
-        change = change.with_remarks(
-            Note("only these settings come back, and nothing that it held", warning=True)
-        )
+        text = "only the settings shown come back, and nothing that a deleted AWS resource held"
+        change = change.with_remarks(Note(text, NoteKind.GENERAL, warning=True))
     return replace(change, action=Action.CREATE, after=after)
 
 

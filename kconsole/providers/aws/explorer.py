@@ -38,6 +38,7 @@ from kconsole.providers.aws.findings import ClusterApis, Lookups
 from kconsole.providers.aws.guide import AwsGuide
 from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
+from kconsole.yamlio.writer import dump_yaml
 
 _FAST_POLL_SECONDS = 2
 """For a resource that is changing, or that is open in a view of its own."""
@@ -131,6 +132,7 @@ class AwsExplorer:
             yield [
                 Section("Health issues", issues),
                 Section("Summary", scalars),
+                *_whole_arguments(resource_type, live),
                 *more,
                 Section("Settings that kconsole cannot carry", lost),
             ]
@@ -211,6 +213,7 @@ class AwsExplorer:
         resource_type = self._types[resource.kind.type]
         state = self._state(resource.kind, resource.body, resource.address)
         body = self._for_people(state, reveal=reveal)
+        body = body | {name: resource.live[name] for name in resource_type.exported_attributes}
         if sensitive := secrets.hidden_names(resource_type, resource.body):
             body = body | {"sensitive": sensitive}  # So that it is marked wherever it is applied.
         lost = await resource_type.not_carried(resource.live)
@@ -292,6 +295,17 @@ class AwsExplorer:
             target_ref=TargetRef("aws"),
             address=address,
         )
+
+
+def _whole_arguments(resource_type: ResourceType, live: Body) -> list[Section]:
+    """Show as YAML the arguments that say what a resource is for, bar their secrets."""
+    arguments = resource_type.arguments_of(live)
+    masked = mask_secrets(arguments, secrets.find_secret_paths(live)) or {}
+    return [
+        Section(title, [Fact((line,)) for line in dump_yaml(masked[name]).splitlines()])
+        for name, title in resource_type.shown_in_details.items()
+        if name in masked
+    ]
 
 
 def _column(field: str) -> Column:

@@ -13,6 +13,7 @@ from kconsole.model.eks import EksCluster, HasUpgradeChecks
 from kconsole.model.errors import StateError
 from kconsole.model.resource import Kind, Unreadable
 from kconsole.model.state import Address
+from kconsole.model.unknown import known_text
 from kconsole.providers.aws.account import Account, AwsError, UnavailableError
 
 ClusterApis = Callable[[EksCluster], Awaitable[HasUpgradeChecks | None]]
@@ -152,6 +153,12 @@ class Findings(Outlook):
 
     def ask_to_delete(self, reason: str) -> None:
         self.change = self.change.with_remarks(consent_to_delete(self.change.state.address, reason))
+
+    def ask_if_it_is_a_successor(self) -> None:
+        """Ask before deleting a resource that was found by other means than the state's own id."""
+        given, found = self.change.state.body.get("resource_id"), self.before["resource_id"]
+        if known_text(given) and given != found:
+            self.ask_to_delete(f"the file says {given}, which is gone; {found} is in its place")
 
     def refuse(self, why: str, *path: Step, one_way: bool = False) -> NoReturn:
         at = self.change.state.source.at(*path)

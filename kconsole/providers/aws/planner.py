@@ -81,8 +81,10 @@ class AwsPlanner:
 
     def outputs(self, state: State) -> Body:
         """Return a state's arguments and its `name`, for references to take."""
-        name = state.address.name if self._types[state.type].has_name else state.name
-        return {"name": name, **self._foreseen.get(state.key, {}), **state.body}
+        resource_type = self._types[state.type]
+        name = state.address.name if resource_type.has_name else state.name
+        given = {k: v for k, v in state.body.items() if k not in resource_type.exported_attributes}
+        return {"name": name, **self._foreseen.get(state.key, {}), **given}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
         """Return the arguments that a state's own tags mark: none is a secret by nature."""
@@ -110,6 +112,7 @@ class AwsPlanner:
                     if findings.change.writes:
                         findings.change = replace(findings.change, verified=False)
                         uncarried.check(findings, resource_type)
+                        secrets.warn_if_not_undoable(findings)
                         await resource_type.check(findings)
                         return _with_write_options(findings.change, resource_type)
         except OneWayError as error:

@@ -6,6 +6,7 @@ settings that it has and no argument holds.
 """
 
 import asyncio
+import json
 import math
 import re
 import time
@@ -33,6 +34,10 @@ class Call(NamedTuple):
     operation: str
     """The service and its boto method, such as eks.tag_resource."""
     parameters: Body
+
+
+class CertainValueError(ValueError):
+    """A value is wrong, whatever the placeholders in it turn out to be."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +136,10 @@ class ResourceType(ABC):
     destructive: ClassVar[bool] = False
     """Whether deleting one deletes other resources too."""
     columns: ClassVar[tuple[str, ...]] = ()
+    shown_in_details: ClassVar[Mapping[str, str]] = {}
+    """The title of each map or list among its arguments that its details show whole."""
+    exported_attributes: ClassVar[tuple[str, ...]] = ()
+    """The live attributes that an export holds besides the arguments."""
     child_kind: ClassVar[Kind | None] = None
     """The kind that Enter lists, of those whose scope is this resource's name."""
     template: ClassVar[Body] = {}
@@ -364,7 +373,7 @@ def as_text(value: object) -> str:
         raise ValueError("an item has no value")
     if isinstance(value, dict | list):
         raise ValueError("an item is a map or a list, where text belongs")
-    return value if isinstance(value, str) else str(value)
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def sorted_texts(values: Iterable[object]) -> list[str]:

@@ -7,7 +7,8 @@ and exports leave it out of `tags`.
 from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body, FieldPath, dig
+from kconsole.model.body import Body, FieldPath, dig, same
+from kconsole.model.change import Change, Note, NoteKind
 from kconsole.model.errors import StateError
 from kconsole.model.masking import WITHHELD, is_damaged_placeholder, redact, values_at
 from kconsole.model.sensitive import sensitive_paths
@@ -97,6 +98,24 @@ def mark(findings: Findings, resource_type: ResourceType, live: Body | None) -> 
         findings.warn("it has no tags to mark, so lists and exports show what is sensitive here")
     elif names and names != {*marked_names(after)}:
         findings.amend(_with_tag(after, " ".join(sorted(names))))
+
+
+def undo_needs_secrets(change: Change) -> bool:
+    """Tell whether reversing a change takes a value that the history does not hold."""
+    state, before = change.state, change.before
+    if not before:
+        return False
+    paths = (*change.secret_paths, *sensitive_paths(state, state.body, before))
+    if change.after is None:
+        return any(dig(before, *path) is not None for path in paths)
+    return not all(same(dig(before, *path), dig(change.after, *path)) for path in paths)
+
+
+def warn_if_not_undoable(findings: Findings) -> None:
+    if undo_needs_secrets(findings.change):
+        text = "secret values are not recorded: this cannot be undone once kconsole exits"
+        note = Note(text, NoteKind.NOT_RECORDED, warning=True)
+        findings.change = findings.change.with_remarks(note)
 
 
 def _is_identity(resource_type: ResourceType, body: Body, name: str) -> bool:

@@ -127,3 +127,19 @@ def test_the_manual_lists_the_iam_action_of_every_call():
     listed = set(re.findall(r"[`:]([A-Z]\w+)`", (root / "docs/aws.md").read_text()))
     assert len(calls) > 60
     assert {call.replace("_", "") for call in calls} - {each.lower() for each in listed} == set()
+
+
+@pytest.mark.parametrize(
+    ("state_type", "name"),
+    [("aws.iam.role", "assume_role_policy_document"), ("aws.eks.addon", "configuration_values")],
+)
+@pytest.mark.parametrize("value", ["x", REFERENCE])
+async def test_a_repeated_key_in_json_text_is_refused(state_type, name, value):
+    text = f'{{"Statement": {{"Condition": {{"Twice": {{"a": "{value}"}}, "Twice": {{}}}}}}}}'
+    with pytest.raises(StateError, match="Twice"):
+        await resolve(state_type, **{name: text})
+
+
+async def test_bad_json_is_refused_with_its_position():
+    with pytest.raises(StateError, match="line 2, column 15"):
+        await resolve("aws.iam.role", assume_role_policy_document='{\n "Statement": }')

@@ -78,7 +78,8 @@ def test_problems_finds_each_role_that_pods_cannot_get(scene, kconsole, aws, kub
         ran = kconsole("problems", *scene.options, *options, "-o", "json", "--exit-code", code=code)
         return {each["message"]: each for each in json.loads(ran.out)}
 
-    assert found(code=0) == {}  # AWS is not in use.
+    (only,) = found(code=0)  # AWS is not in use.
+    assert only.startswith("Not checked: the IAM roles of ServiceAccounts")
     problems = found(*REGION)
     assert {message: each["severity"] for message, each in problems.items()} == {
         f"IAM role {role} does not admit {ns}/jobs: its trust policy wants sub StringEquals system:serviceaccount:{ns}:api": "error",
@@ -108,6 +109,12 @@ def test_a_plan_warns_of_an_account_without_its_role_and_asks_before_one_loses_i
     )
     assert f"does not admit {ns}/api" in kconsole("plan", wanted, role("web"), *scene.options).out
     assert "credentials" not in kconsole("apply", wanted, role("api"), *scene.options, "--yes").out
+    denial = {"Statement": {"Effect": "Deny", "Action": "s3:*", "Resource": "*"}}
+    inline = states(
+        own=("aws.iam.role_policy.present", {"role_name": name, "policy_document": denial})
+    )
+    warning = f"the ServiceAccount {ns}/api uses the role {name}, which may lose access"
+    assert warning in kconsole("plan", inline, *scene.options).out
     for command, subject in (("apply", "web"), ("delete", "api")):
         refused = kconsole(command, role(subject), *scene.options, "--yes", code=1)
         assert f"the ServiceAccount {ns}/api uses the role" in refused.text

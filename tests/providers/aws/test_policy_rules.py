@@ -42,19 +42,38 @@ def test_documents_are_compared_by_meaning(left, right, is_same):
     [
         (policy_of(READ), None),
         (policy_of(), "it has no statement"),
-        (policy_of(READ) | {"Version": "2026-01-01"}, "its Version is"),
+        (policy_of(READ) | {"Version": "2026-01-01"}, 'its Version is "2026-01-01"'),
         (policy_of(READ, READ | {"Effect": "allow"}), "statement 2 needs the Effect"),
         (policy_of({"Effect": "Allow", "Action": "a:B"}), "needs either Resource or NotResource"),
         (policy_of(READ | {"Actions": "a:B"}), "Did you mean 'Action'?"),
         (policy_of(READ | {"Principal": "*"}), "has a Principal"),
         (allowing("GetObject"), "not SERVICE:ACTION"),
         (policy_of(READ | {"Condition": {"aws:SourceIp": "::/0"}}), "has a Condition"),
+        (policy_of(READ | {"Resource": ["*", "my-bucket"]}), "'my-bucket', which is neither"),
+        (policy_of(READ | {"Condition": {"StringEqual": {"a": "b"}}}), "mean 'StringEquals'?"),
+        (policy_of(READ | {"Condition": {"ForAnyValue:ArnLikeIfExists": {"a": "b"}}}), None),
+        (policy_of(READ | {"Condition": {"Bool": {"a": "no"}}}), "write true or false"),
+        (policy_of(READ | {"Condition": {"Bool": {"a": False}}}), None),
         (policy_of("text"), "is not a map"),
     ],
 )
 def test_what_iam_would_call_malformed_is_found(document, mistake):
     found = next(documents._mistakes(documents.normalize(document), "Resource"), None)
     assert found is None if mistake is None else mistake in found
+
+
+@pytest.mark.parametrize(
+    ("after", "takes_away"),
+    [
+        ([READ | {"Action": ["s3:GetObject", "s3:PutObject"], "Sid": "a"}], False),
+        ([READ | {"Action": "s3:*", "Resource": "*"}], False),
+        ([READ | {"Action": "s3:PutObject"}], True),
+        ([READ | {"Condition": {"StringEquals": {"a": "b"}}}], True),
+        ([READ, READ | {"Effect": "Deny"}], True),
+    ],
+)
+def test_a_lost_allow_or_a_new_deny_takes_access_away(after, takes_away):
+    assert documents.may_take_access_away(policy_of(READ), policy_of(*after)) is takes_away
 
 
 def web(effect="Allow", **conditions):

@@ -246,10 +246,17 @@ def test_a_template_that_eks_would_not_take_is_refused_before_it_is_made(kconsol
             "InstanceType too",
         ),
         (lambda: with_template(aws, {"ImageId": "ami-1"}, version="1.33"), "takes no version"),
-        (lambda: with_template(aws, plain, {"name": "nothing"}), "no such launch template"),
+        (
+            lambda: with_template(aws, plain, {"name": "nothing"}),
+            "no such launch template as 'nothing'",
+        ),
         (
             lambda: with_template(aws, plain, {"name": aws.cluster, "version": 2}),
             "has no version 2",
+        ),
+        (
+            lambda: with_template(aws, {"MetadataOptions": {"HttpTokens": "requierd"}}),
+            "Did you mean 'required'?",
         ),
         (lambda: with_template(aws, {"UserData": "#!/bin/sh"}), "base64"),
         (lambda: with_template(aws, {"ImageID": "ami-1"}), "Unknown parameter"),
@@ -296,7 +303,93 @@ async def test_each_is_listed_and_edited_in_the_console(workspace, aws):
         kind = next(each for each in aws_kinds.KINDS if each.type == state.type)
         async with aclosing(target.watch(Query(kind))) as updates:
             assert state.address in [row.address for row in (await anext(updates)).rows]
+        async with aclosing(target.details(await target.read(kind, state.address))) as details:
+            shown = str([each.facts for each in await anext(details)])
+        assert ("namespace: a" if kind is aws_kinds.FARGATE_PROFILE else "Before") in shown
         plan = await edit(
             workspace, kind.plural, name, "Before", "After", scope=state.address.scope
         )
         assert [each.ok for each in await results_of(workspace.run(plan))] == [True], kind
+
+
+def test_a_policy_and_tags_reach_aws_as_they_were_written(kconsole, aws):
+    text = f"""#!yaml
+{aws.cluster}:
+  aws.iam.policy.present:
+    - tags: {{cost: 0123, v: 1.10, x: no, 010: true}}
+    - policy_document:
+        Version: "2012-10-17"
+        Statement:
+          Effect: Allow
+          Action: s3:GetObject
+          Resource: ["arn:aws:s3:::a/$${{aws:userid}}", "arn:aws:s3:::b/${{aws:userid}}", "arn:aws:s3:::c/$$${{x}}"]
+          Condition: {{StringEquals: {{a: 012345670123, b: no, c: 1.10, d: true, e: 7}}}}
+"""
+    kconsole("apply", write("own.sls", text), "--yes")
+    which = {"PolicyArn": f"arn:aws:iam::123456789012:policy/{aws.cluster}"}
+    version = aws.iam.get_policy_version(**which, VersionId="v1")["PolicyVersion"]
+    (statement,) = version["Document"]["Statement"]
+    assert statement["Resource"] == [
+        "arn:aws:s3:::a/${aws:userid}",
+        "arn:aws:s3:::b/${aws:userid}",
+        "arn:aws:s3:::c/$${x}",
+    ]
+    values = statement["Condition"]["StringEquals"].values()
+    assert list(values) == ["012345670123", "no", "1.10", "true", "7"]
+    tags = {each["Key"]: each["Value"] for each in aws.iam.get_policy(**which)["Policy"]["Tags"]}
+    assert tags == {"cost": "0123", "v": "1.10", "x": "no", "010": "true"}
+    kconsole("plan", write("export.sls", kconsole("describe", "iampolicies").out), "--exit-code")
+
+
+def test_an_export_restores_a_group_only_with_the_data_that_it_had(kconsole, aws):
+    def export(name):
+        return write(name, kconsole("describe", "launchtemplates,nodegroups").out)
+
+    kconsole("apply", with_template(aws, {"KeyName": "a"}), "--yes")
+    pin = {"name": aws.cluster, "version": 1}
+    kconsole("apply", with_template(aws, {"KeyName": "b"}, pin), "--yes")
+    held = export("held.sls")
+    back = kconsole("plan", with_template(aws, {"KeyName": "a"})).out
+    assert "1 to update" in back and "replace" not in back
+    kconsole("apply", with_template(aws, {"KeyName": "b"}), "--yes")
+    latest = export("latest.sls")
+    consenting(kconsole, "delete", "aws.sls", "--yes")
+
+    assert "do not hold that version" in kconsole("plan", held, code=1).err
+    kconsole("apply", latest, "--yes")
+    assert aws.nodes()["launchTemplate"]["version"] == "1"
+    kconsole("plan", latest, "--exit-code")
+    stale = {"name": aws.cluster, "resource_id": "lt-0123456789abcdef0"}
+    consenting(kconsole, "delete", states(workers=aws.part("nodegroup")), "--yes")
+    asked = kconsole("plan", states(old=("aws.ec2.launch_template.absent", stale))).out
+    assert "1 to delete" in asked and "is in its place" in asked
+
+
+def test_a_delete_promises_no_undo_that_needs_a_secret(kconsole, aws):
+    own = {"launch_template_data": {"KeyName": "hunter2"}, "sensitive": ["launch_template_data"]}
+    kconsole("apply", states(**{aws.cluster: (TEMPLATE, own)}), "--yes")
+    shown = kconsole("delete", "aws.sls", "--yes").out
+    assert "cannot be undone" in shown and "brings back" not in shown
+
+
+def test_a_policy_that_turns_to_deny_names_who_uses_its_role(kconsole, aws):
+    role, arn = aws.new_role()
+
+    def inline(effect):
+        document = policy_of({"Effect": effect, "Action": "sqs:*", "Resource": "*"})
+        return states(
+            own=(INLINE, {"role_name": role, "policy_document": document}),
+            addon=aws.part("addon", resource_id="kube-proxy", service_account_role_arn=arn),
+        )
+
+    assert "lose access" not in kconsole("apply", inline("Allow"), "--yes").out
+    shown = kconsole("apply", inline("Deny"), "--yes").out
+    assert f"kube-proxy uses the role {role}, which may lose access" in shown
+
+
+def test_a_delete_asks_before_it_takes_a_subnet_in_place_of_one_that_is_gone(kconsole, aws):
+    where = {"vpc_id": aws.ec2.create_vpc(CidrBlock="10.9.0.0/16")["Vpc"]["VpcId"]}
+    where["cidr_block"] = "10.9.1.0/24"
+    aws.ec2.create_subnet(VpcId=where["vpc_id"], CidrBlock=where["cidr_block"])
+    path = states(old=("aws.ec2.subnet.present", where | {"resource_id": "subnet-0123abcd"}))
+    assert "is in its place" in kconsole("delete", path, "--yes", code=1).text

@@ -13,6 +13,7 @@ from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import without_empty
 
 DATA = "launch_template_data"
+OF_A_VERSION = (DATA, "version_description")
 NAME = r"[a-zA-Z0-9()./_-]{3,128}"
 _VERSION = ("launch_template", "version")
 _FOLLOWS = "follows_launch_template"
@@ -63,14 +64,17 @@ async def take_up(findings: Findings) -> None:
     if planned and planned.action is Action.CREATE and state.is_undo:
         findings.warn("its launch template comes back as its latest version, numbered 1")
         findings.remember(**{_FOLLOWS: True})
-    elif planned and "version" not in given:
+    elif (planned and "version" not in given) or await _is_exported_pin(findings, given):
         findings.remember(**{_FOLLOWS: True})
     if not findings.change.state.options.write_options.get(_FOLLOWS):
         return
     if planned and planned.action is Action.CREATE:
         number = "1"
-    elif planned and not same(dig(planned.before, DATA), dig(planned.after, DATA)):
+    elif planned and any(each.path[0] in OF_A_VERSION for each in planned.differences):
         number = UNKNOWN  # AWS never gives a deleted version's number again.
+        if planned.live and (own := dig(findings.before, *_VERSION)):
+            has = await read_version(account, planned.live["resource_id"], own)
+            number = own if same(has.get(DATA), dig(planned.after, DATA)) else number
     else:
         template = await _live_template(findings)
         if template is None:
@@ -80,6 +84,42 @@ async def take_up(findings: Findings) -> None:
             old, new = [await read_version(account, template_id, each) for each in (own, number)]
             number = own if same(old.get(DATA), new.get(DATA)) else number  # Spare the nodes.
     findings.amend(put(findings.after, _VERSION, number))
+
+
+def may_keep_its_version(findings: Findings) -> bool:
+    """Tell whether only the run will show if a followed template's data is new to a group."""
+    planned = _planned_template(findings)
+    follows = findings.change.state.options.write_options.get(_FOLLOWS)
+    return bool(follows and planned and has_unknown(dig(planned.after, DATA)))
+
+
+async def _is_exported_pin(findings: Findings, given: Body) -> bool:
+    """Tell whether a group pins the version that an export holds of a template since made again.
+
+    Such a template numbers its versions afresh, so refuse a new group that pins any other.
+    """
+    state, planned = findings.change.state, _planned_template(findings)
+    number, former_id = (known_text(given.get(key)) for key in ("version", "id"))
+    if state.baseline or state.options.write_options.get(_FOLLOWS):
+        return False
+    if not (number and known_text(given.get("name"))):
+        return False
+    exported = planned.state.body.get("latest_version") if planned else None
+    present_id = dig(planned.live, "resource_id") if planned else former_id
+    if former_id and not (planned or findings.before):
+        with findings.checking("its launch template"):
+            present_id = dig(await _live_template(findings), "LaunchTemplateId", default=former_id)
+    is_made_again = former_id != present_id if former_id else exported and not present_id
+    if not is_made_again:
+        return False
+    if number != str(exported) and not findings.before:
+        findings.refuse(
+            f"it was on version {number} of an earlier launch template {given['name']}, and these "
+            "files do not hold that version. Declare its data as a template of its own, or take "
+            "id and version out to accept the data that the template will have.",
+            *_VERSION,
+        )
+    return number == str(exported)
 
 
 async def check(findings: Findings) -> None:
@@ -142,7 +182,9 @@ async def _data_to_be(findings: Findings) -> object:
     if has_unknown(findings.after["launch_template"]):
         return None
     if template is None:
-        findings.refuse("there is no such launch template", "launch_template")
+        given = findings.after["launch_template"]
+        called = given.get("name") or given.get("id", "")
+        findings.refuse(f"there is no such launch template as '{called}'", "launch_template")
     if not number:
         number = str(template["DefaultVersionNumber"])
         findings.amend(put(findings.after, _VERSION, number))

@@ -7,6 +7,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.consent import ConsentKind
 from kconsole.model.text import pluralize, version_numbers
 from kconsole.model.unknown import known_text
+from kconsole.providers.aws.eks.launch_templates import may_keep_its_version
 from kconsole.providers.aws.eks.version_checks import NO_AL2, lacks_image, version_step
 from kconsole.providers.aws.findings import Findings
 
@@ -123,4 +124,6 @@ def warn_of_taints(findings: Findings) -> None:
 def note_new_image(findings: Findings) -> None:
     if findings.before:
         nodes = pluralize(dig(findings.after, *DESIRED, default=0), "node")
-        findings.warn(f"EKS replaces its {nodes}, and fails if a disruption budget blocks a drain")
+        is_certain = any(map(findings.changes, VERSIONS)) or not may_keep_its_version(findings)
+        verb = "replaces" if is_certain else "may replace"
+        findings.warn(f"EKS {verb} its {nodes}, and fails if a disruption budget blocks a drain")

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from kconsole.model.body import Body
 from kconsole.model.errors import did_you_mean
-from kconsole.model.unknown import Unknown
+from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown
 from kconsole.providers.aws.findings import Findings
-from kconsole.providers.aws.resource_type import Argument
+from kconsole.providers.aws.resource_type import Argument, CertainValueError
 
 EXAMPLE = {
     "Version": "2012-10-17",
@@ -19,6 +20,14 @@ _VERSIONS = ("2012-10-17", "2008-10-17")
 _ELEMENTS = (
     *("Sid", "Effect", "Condition"),
     *(f"{prefix}{name}" for name in ("Action", "Resource", "Principal") for prefix in ("", "Not")),
+)
+_ORDERS = ("Equals", "NotEquals", "LessThan", "LessThanEquals", "GreaterThan", "GreaterThanEquals")
+_MATCHES = ("Equals", "NotEquals", "Like", "NotLike")
+_OPERATORS = (
+    *(f"{sort}{test}" for sort in ("Numeric", "Date") for test in _ORDERS),
+    *(f"{sort}{test}" for sort in ("String", "Arn") for test in _MATCHES),
+    *("StringEqualsIgnoreCase", "StringNotEqualsIgnoreCase", "BinaryEquals", "BinaryNotEquals"),
+    *("Bool", "Null", "IpAddress", "NotIpAddress"),
 )
 
 
@@ -52,10 +61,10 @@ def statements_of(document: Any) -> list[Body]:
 
 def normalize(document: Any) -> Body:
     """Parse a policy into one spelling, since IAM does not return it as it was written."""
+    parsed = _parse_json(document) if isinstance(document, str) else document
     try:
-        parsed = json.loads(document) if isinstance(document, str) else document
         statements = parsed["Statement"]
-    except (ValueError, KeyError, TypeError):
+    except (KeyError, TypeError):
         raise ValueError("a policy is a map, or JSON text of one, with a Statement") from None
     return {
         **parsed,
@@ -64,6 +73,30 @@ def normalize(document: Any) -> Body:
             for each in (statements if isinstance(statements, list) else [statements])
         ],
     }
+
+
+def _parse_json(text: str) -> Any:
+    """Parse JSON text, keeping the spelling of decimals. Raise ValueError for a repeated key."""
+
+    def as_map(pairs: list[tuple[str, Any]]) -> Body:
+        found: Body = {}
+        for key, value in pairs:
+            if key in found and UNKNOWN in key:  # The two may yet turn out to differ.
+                ambiguous.append(key)
+            elif key in found:
+                raise CertainValueError(f"the key '{key}' is given twice: join the two into one")
+            found[key] = value
+        return found
+
+    ambiguous: list[str] = []
+    try:
+        parsed = json.loads(text, object_pairs_hook=as_map, parse_float=str)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno} of the text"
+        raise ValueError(f"a policy is a map, or JSON text of one: {error.msg} ({where})") from None
+    if ambiguous:
+        raise ValueError(f"the key '{ambiguous[0]}' is given twice")
+    return parsed
 
 
 def _normalize_element(node: Any, key: str = "") -> Any:
@@ -94,6 +127,36 @@ def meaning(node: Any, key: str = "") -> object:
     return str(node).lower() if key in ("Action", "NotAction") else node
 
 
+def may_take_access_away(before: Any, after: Any) -> bool:
+    """Tell whether a new document lacks an Allow of the old one, or has a Deny that it lacked."""
+    if after is None or isinstance(after, Unknown):
+        return False
+    return not (_covers(after, before, "Allow") and _covers(before, after, "Deny"))
+
+
+def _covers(wide: Any, narrow: Any, effect: str) -> bool:
+    """Tell whether each rule with some effect in one document plainly is within another's."""
+
+    def rules(document: Any) -> set[tuple[str, str, object]]:
+        return {
+            (
+                str(action).lower(),
+                str(resource),
+                meaning({k: v for k, v in each.items() if k not in ("Sid", "Action", "Resource")}),
+            )
+            for each in statements_of(document)
+            if each.get("Effect") == effect
+            for action in listed(each.get("Action", ""))
+            for resource in listed(each.get("Resource", ""))
+        }
+
+    have = rules(wide)
+    return all(
+        any(fnmatchcase(action, a) and fnmatchcase(resource, r) and rest == o for a, r, o in have)
+        for action, resource, rest in rules(narrow) - have
+    )
+
+
 def check_document(findings: Findings, name: str, *, about: str, most: int = 0) -> None:
     """Refuse a changed document that is malformed, or longer than `most` characters.
 
@@ -119,7 +182,7 @@ def _mistakes(document: Body, about: str) -> Iterator[str]:
     for key in document.keys() - {"Version", "Id", "Statement"}:
         yield f"a policy has no element '{key}'"
     if document.get("Version", _VERSIONS[0]) not in _VERSIONS:
-        yield f'its Version is "{_VERSIONS[0]}"'
+        yield f'its Version is "{document["Version"]}", and IAM takes "{_VERSIONS[0]}"'
     if not document["Statement"]:
         yield "it has no statement"
     other = "Resource" if about == "Principal" else "Principal"
@@ -143,6 +206,22 @@ def _mistakes(document: Body, about: str) -> Iterator[str]:
         operands = tests.values() if isinstance(tests, dict) else [tests]
         if not all(isinstance(each, dict | Unknown) for each in operands):
             yield f"{subject} has a Condition that is not {{OPERATOR: {{KEY: VALUE}}}}"
+        else:
+            yield from (f"{subject} {each}" for each in _mistakes_in_condition(tests))
+        for arn in listed(statement.get("Resource")) + listed(statement.get("NotResource")):
+            if not (has_unknown(arn) or arn == "*" or str(arn).startswith("arn:")):
+                yield f"{subject} has the resource '{arn}', which is neither an ARN nor *"
         for action in listed(statement.get("Action")) + listed(statement.get("NotAction")):
             if not (isinstance(action, Unknown) or re.fullmatch(r"\*|[\w-]+:\S+", str(action))):
                 yield f"{subject} has the action '{action}', which is not SERVICE:ACTION"
+
+
+def _mistakes_in_condition(tests: Any) -> Iterator[str]:
+    for written, operands in tests.items() if isinstance(tests, dict) else ():
+        operator = re.sub(r"^(ForAllValues|ForAnyValue):|IfExists$", "", written, flags=re.I)
+        if operator.lower() not in map(str.lower, _OPERATORS):
+            yield f"has the unknown operator '{written}'.{did_you_mean(operator, _OPERATORS)}"
+        elif operator in ("Bool", "Null") and isinstance(operands, dict):
+            for value in (each for values in operands.values() for each in listed(values)):
+                if not (has_unknown(value) or re.fullmatch(r"(?i)true|false|\$\{.*", str(value))):
+                    yield f"gives {written} the value '{value}': write true or false"

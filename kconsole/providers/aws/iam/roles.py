@@ -1,10 +1,11 @@
 """Looks up a role for what uses it: whether it exists, whom it admits, and what it may do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.consent import ConsentKind
+from kconsole.model.identity import NARROWED_ROLES
 from kconsole.model.resource import Fact
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
@@ -56,6 +57,17 @@ async def ask_if_in_use(findings: Findings, role: str, effect: str) -> None:
     if users := await findings.users_of(Name(aws_kinds.ROLE, role), kinds):
         reason = f"{join_truncated(users)} uses the role, which {effect}"
         findings.ask(ConsentKind.ROLE_IN_USE, reason)
+
+
+async def warn_of_lost_access(findings: Findings, roles: Iterable[str]) -> None:
+    """Name what uses some roles, whose policy loses an Allow or gains a Deny."""
+    old = [r for r in roles if not (own := findings.change_of(aws_kinds.ROLE, r)) or own.before]
+    kinds = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
+    for role in old:
+        if users := await findings.users_of(Name(aws_kinds.ROLE, role), kinds):
+            findings.warn(f"{join_truncated(users)} uses the role {role}, which may lose access")
+    if old:
+        findings.remember(**{NARROWED_ROLES: old})
 
 
 async def attached_policies(account: Account, role: str) -> list[str]:

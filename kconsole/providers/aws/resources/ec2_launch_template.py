@@ -11,8 +11,14 @@ from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, has_unknown
-from kconsole.providers.aws import tags
-from kconsole.providers.aws.eks.launch_templates import DATA, NAME, find_templates, read_version
+from kconsole.providers.aws import secrets, tags, uncarried
+from kconsole.providers.aws.eks.launch_templates import (
+    DATA,
+    NAME,
+    OF_A_VERSION,
+    find_templates,
+    read_version,
+)
 from kconsole.providers.aws.findings import Findings, Lookups, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
@@ -24,7 +30,6 @@ from kconsole.providers.aws.resource_type import (
     without_empty,
 )
 
-_OF_A_VERSION = (DATA, "version_description")
 _NUMBERS = ("latest_version", "default_version")
 _OWNERS_TAGS = ("eks:nodegroup-name", "karpenter.k8s.aws/cluster")
 
@@ -55,7 +60,12 @@ class LaunchTemplate(ResourceType):
         "version_description": Argument(empty=""),
         "tags": tags.TAGS,
     }
+    write_only = {
+        "latest_version": Argument(int, help="In an export: which version its data was."),
+    }
     read_only = _NUMBERS
+    exported_attributes = ("latest_version",)
+    shown_in_details = {DATA: "Data of the latest version"}
     columns = ("resource_id", *_NUMBERS)
     template = {"name": "example", DATA: {"MetadataOptions": {"HttpTokens": "required"}}}
 
@@ -68,8 +78,10 @@ class LaunchTemplate(ResourceType):
         if given and not has_unknown(given):
             for found in await find_templates(self.account, id=given):
                 return {"name": found["LaunchTemplateName"], "resource_id": given}
-            if not state.present:  # A namesake with another id is not the one that is meant.
-                return {"name": given, "resource_id": given}
+            if not state.present:
+                # A file may mean a namesake, as its apply does. An undo means only what it made.
+                name = given if state.baseline else state.body.get("name") or state.name
+                return {"name": name, "resource_id": given}
         return {"name": state.body.get("name") or state.name, "resource_id": UNKNOWN}
 
     async def read(self, address: Address) -> Body | None:
@@ -96,8 +108,14 @@ class LaunchTemplate(ResourceType):
             name = Name(self.kind, live["resource_id"])
             if users := await findings.users_of(name, [aws_kinds.NODEGROUP]):
                 findings.refuse(f"{join_truncated(users)} could start no node without it")
-            findings.warn("all its versions go, and an undo brings back the latest, as version 1")
-        elif live and any(map(findings.changes, _OF_A_VERSION)):
+            findings.ask_if_it_is_a_successor()
+            if secrets.undo_needs_secrets(findings.change) or uncarried.access_limits(self, live):
+                findings.warn("all its versions go")
+            else:
+                findings.warn(
+                    "all its versions go, and an undo brings back the latest, as version 1"
+                )
+        elif live and any(map(findings.changes, OF_A_VERSION)):
             if _default_follows(live):
                 findings.note("this adds a version, which becomes the default")
             else:
@@ -116,7 +134,7 @@ class LaunchTemplate(ResourceType):
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         which = {"LaunchTemplateId": live["resource_id"]}
-        if not changed.keys().isdisjoint(_OF_A_VERSION):
+        if not changed.keys().isdisjoint(OF_A_VERSION):
             made = await writer.call(
                 "ec2.create_launch_template_version", **which, **_version_parameters(live | changed)
             )

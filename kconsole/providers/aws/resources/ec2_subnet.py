@@ -103,7 +103,12 @@ class Subnet(ResourceType):
                     **{name: live[name] for name in ("resource_id", "vpc_id", "cidr_block")}
                 )
             if not state.present:
-                return {"resource_id": subnet_id, "vpc_id": "", "cidr_block": ""}
+                # A file may mean a successor, as its apply does. An undo means only what it made.
+                place = {name: body.get(name) for name in ("vpc_id", "cidr_block")}
+                is_placed = not state.baseline and all(map(_is_known, place.values()))
+                return {"resource_id": subnet_id} | (
+                    place if is_placed else dict.fromkeys(place, "")
+                )
             if _is_known(body.get("vpc_id")) and _is_known(body.get("cidr_block")):
                 self.former_ids[str(subnet_id)] = self.address("", body)
         return {
@@ -134,6 +139,7 @@ class Subnet(ResourceType):
         """Refuse the delete of a subnet that something will still be in."""
         if findings.after:
             return
+        findings.ask_if_it_is_a_successor()
         name = Name(self.kind, findings.before["resource_id"])
         kinds = (aws_kinds.CLUSTER, aws_kinds.NODEGROUP, aws_kinds.FARGATE_PROFILE)
         if users := await findings.users_of(name, kinds):

@@ -29,6 +29,7 @@ from kconsole.providers.aws.resource_type import (
     AwsWrite,
     AwsWriter,
     Call,
+    CertainValueError,
     Order,
     as_text,
     without_empty,
@@ -59,7 +60,9 @@ def _parse_values(values: Any) -> Any:
     try:
         parsed = (load_document(values, "the text") or {}) if isinstance(values, str) else values
     except InputError as error:
-        raise ValueError(str(error)) from None
+        # Two keys with placeholders may yet turn out to differ.
+        is_certain = UNKNOWN not in str(error) and isinstance(_live_values(values), dict)
+        raise (CertainValueError if is_certain else ValueError)(str(error)) from None
     if not isinstance(parsed, dict):
         raise ValueError("the values are a map, or JSON or YAML text of one")
     return parsed

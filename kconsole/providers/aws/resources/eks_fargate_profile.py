@@ -72,6 +72,7 @@ class FargateProfile(ClusterPart, EksResourceType):
     write_only = {"client_request_token": Argument()}
     read_only = ("fargate_profile_arn", "status")
     uid_attribute = arn_attribute = "fargate_profile_arn"
+    shown_in_details = {"selectors": "Selectors"}
     columns = ("status", "selectors", "health")
     timeouts = dict.fromkeys(("create", "delete"), 2400)
     destructive = True

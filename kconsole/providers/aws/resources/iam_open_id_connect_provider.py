@@ -78,6 +78,7 @@ class OidcProvider(ResourceType):
     has_name = False
     grants_access = True
     stage = 3
+    shown_in_details = {"client_id_list": "Audiences"}
     columns = ("audiences",)
     template = {"url": "https://oidc.example.com/id/1", "client_id_list": ["sts.amazonaws.com"]}
     list_interval = 120

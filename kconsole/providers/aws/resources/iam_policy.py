@@ -19,8 +19,9 @@ from kconsole.providers.aws.iam.documents import (
     check_document,
     check_new_name,
     document_argument,
+    may_take_access_away,
 )
-from kconsole.providers.aws.iam.roles import ANY_POLICY
+from kconsole.providers.aws.iam.roles import ANY_POLICY, warn_of_lost_access
 from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
@@ -52,6 +53,7 @@ class Policy(ResourceType):
     read_only = ("arn", "id", "default_version_id")
     uid_attribute = "id"
     grants_access = True
+    shown_in_details = {"policy_document": "Document"}
     columns = ("default_version_id", "attachments", "description")
     template = {"resource_id": "example", "policy_document": EXAMPLE}
     list_interval = 120
@@ -111,6 +113,13 @@ class Policy(ResourceType):
         with findings.checking("who has it"):
             if holders := [f"{kind} {name}" for kind, name in await self._holders(live)]:
                 findings.note(f"it takes effect at once for {join_truncated(holders)}")
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        old, new = (each.get("policy_document") for each in (findings.before, findings.after))
+        if (live := findings.change.live) and may_take_access_away(old, new):
+            with findings.checking("who has it"):
+                roles = [name for kind, name in await self._holders(live) if kind == "role"]
+                await warn_of_lost_access(findings, roles)
 
     def create_call(self, after: Body, options: Body) -> Call:
         parameters = without_empty(

@@ -1,5 +1,7 @@
 """Defines aws.iam.role_policy."""
 
+from collections.abc import Sequence
+
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.state import Address, State
@@ -11,9 +13,10 @@ from kconsole.providers.aws.iam.documents import (
     check_document,
     check_new_name,
     document_argument,
+    may_take_access_away,
 )
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
-from kconsole.providers.aws.iam.roles import summary_of
+from kconsole.providers.aws.iam.roles import summary_of, warn_of_lost_access
 from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call
 
@@ -31,6 +34,7 @@ class RolePolicy(RolePart):
         "policy_document": document_argument("What the role may do."),
     }
     update_resets_the_rest = True
+    shown_in_details = {"policy_document": "Document"}
     columns = ("actions",)
     template = {"resource_id": "example-own", "role_name": "example", "policy_document": EXAMPLE}
 
@@ -59,6 +63,12 @@ class RolePolicy(RolePart):
         await super().check(findings)
         check_new_name(findings, 128)
         check_document(findings, "policy_document", about="Resource", most=_MOST_CHARACTERS)
+
+    async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        await super().review(findings, refused)
+        old, new = (each.get("policy_document") for each in (findings.before, findings.after))
+        if may_take_access_away(old, new) and not has_unknown(role := findings.after["role_name"]):
+            await warn_of_lost_access(findings, [role])
 
     def create_call(self, after: Body, options: Body) -> Call:
         document = as_json(after["policy_document"])

@@ -9,6 +9,7 @@ from functools import partial
 
 from textual.binding import Binding
 
+from kconsole.model import aws_kinds
 from kconsole.model.resource import Kind
 from kconsole.model.user_command import UserCommand
 from kconsole.settings import Settings
@@ -43,6 +44,7 @@ class RowAction:
     _: KW_ONLY
     kind_specific: bool = False
     """Whether it applies only to the kinds that have its id in `Kind.actions`."""
+    kubernetes_only: bool = False
     verb: str = ""
     """What the user must be allowed to do for it to be offered: a verb, or its own id."""
     needs_row: bool = True
@@ -53,6 +55,8 @@ class RowAction:
     def applies_to(self, kind: Kind) -> bool:
         if self.command:
             return self.command.applies_to(kind)
+        if self.kubernetes_only and kind in aws_kinds.KINDS:
+            return False
         return not self.kind_specific or self.id in kind.actions
 
     def word(self, app: Host, kind: Kind | None, scope: str) -> str:
@@ -171,7 +175,12 @@ ROW_ACTIONS = (
         kind_specific=True,
     ),
     RowAction(
-        "related", "t", "related", "Show what it uses, and what uses it", opening.show_relatives
+        "related",
+        "t",
+        "related",
+        "Show what it uses, and what uses it",
+        opening.show_relatives,
+        kubernetes_only=True,
     ),
     RowAction(
         "delete", "ctrl+d", "delete", "Delete it, or the marked rows", opening.delete, verb="delete"
