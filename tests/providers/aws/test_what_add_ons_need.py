@@ -6,9 +6,10 @@ from contextlib import aclosing
 from pathlib import Path
 
 from kconsole.model import aws_kinds
-from kconsole.model.resource import Query
+from kconsole.model.resource import Kind, Query
 from kconsole.model.state import TargetRef
-from kconsole.settings import bundled
+from kconsole.settings import Settings, bundled
+from kconsole.tui.screens.browse.actions import row_actions
 from tests.support.aws import ROLE, TRUST, allowing, policy_of, states
 from tests.support.objects import write
 from tests.support.running import consenting, edit, results_of
@@ -393,3 +394,9 @@ def test_a_delete_asks_before_it_takes_a_subnet_in_place_of_one_that_is_gone(kco
     aws.ec2.create_subnet(VpcId=where["vpc_id"], CidrBlock=where["cidr_block"])
     path = states(old=("aws.ec2.subnet.present", where | {"resource_id": "subnet-0123abcd"}))
     assert "is in its place" in kconsole("delete", path, "--yes", code=1).text
+
+
+def test_related_resources_are_not_offered_for_aws():
+    related = row_actions(Settings())["related"]
+    assert not any(map(related.applies_to, aws_kinds.KINDS))
+    assert related.applies_to(Kind("k8s.core.v1.pod", "", "Pod", "pods"))
