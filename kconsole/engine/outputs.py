@@ -83,7 +83,8 @@ class Outputs:
             taken.update(known.secrets & {str(leaf) for _, leaf in leaves(value)})
             return UNKNOWN if value is MISSING else value
 
-        return replace(state, body=references.expand(state.body, value_of)), taken
+        body = references.expand(state.body, state.target_ref.provider, value_of)
+        return replace(state, body=body), taken
 
     def _learn(self, change: Change, bodies: tuple[Body, ...], *, final: bool) -> None:
         """Store what is known of a change's resource, under each of its referenced states."""

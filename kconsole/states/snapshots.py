@@ -120,7 +120,7 @@ def _sls_id(state: State) -> str:
 
 def _sls_block(state: State) -> Body:
     """Build what goes under a state's id in SLS: its function and arguments."""
-    body = references.escape(state.body)
+    body = references.escape(state.body, state.target_ref.provider)
     if state.target_ref.provider == "k8s" and not body.keys().isdisjoint(
         (*ENGINE_ARGUMENTS, *UNSUPPORTED)
     ):

@@ -229,7 +229,8 @@ def env_text(states: Sequence[State]) -> str:
     blocks = {}
     for number, state in enumerate(states, 1):
         function = "present" if state.present else "absent"
-        arguments = [{key: value} for key, value in references.escape(state.body).items()]
+        body = references.escape(state.body, state.target_ref.provider)
+        arguments = [{key: value} for key, value in body.items()]
         blocks[f"{state.id}-{number}"] = {f"{state.type}.{function}": arguments}
     # The first line keeps Jinja away from values that hold braces.
     return f"#!yaml\n{dump_yaml(blocks)}" if blocks else ""

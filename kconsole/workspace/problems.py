@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from kconsole.model.errors import InputError, KconsoleError
@@ -40,7 +40,12 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
             report = _failure(target_ref, error)
         return report.on(_context_of(target_ref))
 
-    return ProblemReport.joined(await asyncio.gather(*map(check, _all_in_use(targets))))
+    reports = await asyncio.gather(*map(check, _all_in_use(targets)))
+    for context in () if targets.aws_in_use() else targets.each():
+        if (one := targets.on(context)).eks_cluster():
+            with suppress(KconsoleError):  # Nobody asked for this check, so it fails nothing.
+                reports.append((await identity.unchecked_roles(one, namespace)).on(context))
+    return ProblemReport.joined(reports)
 
 
 async def _of_identity(targets: Targets, target_ref: TargetRef, scope: str) -> ProblemReport:

@@ -9,6 +9,8 @@ from textual.app import App
 from textual.events import Event, Key
 from textual.message_pump import MessagePump
 
+from kconsole.tasks import note_key
+
 _WAYS_OUT = ("escape", "colon", "ctrl+c")
 _PATIENCE_SECONDS = 3
 """How long keys wait on a slow answer once a way out is among them. Others wait longer."""
@@ -27,6 +29,7 @@ class Typeahead:
         self._queued_ways_out = 0
 
     def add(self, event: Event) -> None:
+        note_key()
         self._queued_ways_out += _is_way_out(event)
         self._keys.put_nowait(event)
 

@@ -21,6 +21,7 @@ from kconsole.providers.kubernetes.client.answers import (
 )
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON, Client, QueryParams
+from kconsole.tasks import give_way
 
 _log = logging.getLogger(__name__)
 
@@ -247,6 +248,7 @@ async def _watch(
         stream = client.lines(path, params, accept, _WATCH_SECONDS + 10, retry=False)
         async with aclosing(stream):
             async for lines in stream:
+                await give_way()
                 events = [_decode_event(line) for line in lines if line.strip()]
                 if events and events[-1].type == "ERROR":
                     raise _event_error(events[-1])
