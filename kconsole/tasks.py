@@ -14,8 +14,8 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _running: set[asyncio.Task[Any]] = set()
 """The event loop holds tasks only weakly."""
-_KEY_SECONDS = 0.03
-_key_is_drawn_at = 0.0
+_KEY_SECONDS, _TURN_SECONDS, _TYPING_SECONDS = 0.02, 0.1, 1
+_last_key = 0.0
 
 
 def start_task(work: Coroutine[Any, Any, T], name: str) -> asyncio.Task[T]:
@@ -37,15 +37,16 @@ def _report_end(task: asyncio.Task[Any]) -> None:
 
 
 def note_key() -> None:
-    """Have `give_way` hold work back for as long as a key takes to be handled and drawn."""
-    global _key_is_drawn_at
-    _key_is_drawn_at = time.monotonic() + _KEY_SECONDS
+    """Have `give_way` hold work back, since someone is at the keyboard."""
+    global _last_key
+    _last_key = time.monotonic()
 
 
 async def give_way() -> None:
-    """Wait briefly if a key has just been pressed.
+    """While someone types, wait for the next of ten turns a second, and for their key to be drawn.
 
-    A key passes through many queues, and a busy watch would get a turn at each of them.
+    A key passes through many queues, and a busy watch would otherwise get in at each of them.
     """
-    if (left := _key_is_drawn_at - time.monotonic()) > 0:
-        await asyncio.sleep(left)
+    if time.monotonic() - _last_key < _TYPING_SECONDS:
+        await asyncio.sleep(-time.monotonic() % _TURN_SECONDS)
+        await asyncio.sleep(_last_key + _KEY_SECONDS - time.monotonic())

@@ -19,6 +19,8 @@ def run_console(flags: Flags, paths: tuple[str, ...] = (), view: str = "") -> st
     _require_terminal()
     # What is made during start-up lives until exit. The console enables the collector again.
     gc.disable()
+    # Keys are read, and the screen is written, by threads that must not wait 5 ms for their turn.
+    sys.setswitchinterval(0.0005)
     from kconsole.tui.app import Console
     from kconsole.workspace.workspace import Workspace
 

@@ -18,13 +18,14 @@ def cells(run: PastRun) -> tuple[str, ...]:
     """Return a run's row in the history table, in the order of COLUMNS."""
     written = Counter(PAST_TENSE[entry.record.action] for entry in run.written)
     counts = ", ".join(f"{number} {word}" for word, number in written.items())
+    aside = run.damage or (run.rollout and f"part of {run.rollout}")
     return (
         run.id,
         f"{run.time.astimezone():%Y-%m-%d %H:%M}",
         ", ".join(run.targets),
         run.outcome,
         counts or ("not known" if run.damage else "none"),
-        f"{run.title} ({run.damage})".lstrip() if run.damage else run.title,
+        f"{run.title} ({aside})".lstrip() if aside else run.title,
     )
 
 
@@ -40,6 +41,7 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
             "id": run.id,
             "time": run.time.isoformat(),
             "title": run.title,
+            "rollout": run.rollout or None,
             "targets": run.targets,
             "outcome": run.outcome,
             "damage": run.damage or None,

@@ -36,7 +36,7 @@ def test_a_users_text_is_never_unknown(value):
     ],
 )
 def test_text_is_unknown_only_if_a_reference_in_it_is(text, value, expected, unknown):
-    expanded = expand({"field": text}, lambda _: value)
+    expanded = expand({"field": text}, "k8s", lambda _: value)
     assert (expanded, has_unknown(expanded)) == ({"field": expected}, unknown)
 
 

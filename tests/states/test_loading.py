@@ -259,7 +259,9 @@ def test_a_snapshot_loads_back_whatever_its_text(data, format):
     first, second = load_text(
         snapshot.add(state) + snapshot.add(state) + snapshot.end(), f"a.{format}"
     )
-    loaded = references.expand(first.body, None) if first.syntax is Syntax.IDEM else first.body
+    loaded = (
+        references.expand(first.body, "k8s", None) if first.syntax is Syntax.IDEM else first.body
+    )
     assert same(loaded, body)
     assert first.id != second.id or format is not Format.SLS
 
@@ -350,7 +352,15 @@ def test_any_reference_gives_a_value(text, node):
     body = {"a": f"${{{CM}:{text}}}{text}"}
     expanded = references.expand(
         body,
+        "k8s",
         lambda reference: repr(references.look_up(node, references.parse_path(reference.rest))),
     )
     assert isinstance(expanded["a"], str)
-    assert references.expand(references.escape(body), None) == body
+    for provider in ("k8s", "aws"):
+        assert references.expand(references.escape(body, provider), provider, None) == body
+
+
+def test_another_tools_escape_stays_in_a_kubernetes_state_and_is_terraforms_in_one_for_aws():
+    body = {"a": "$${VAR}"}
+    assert references.expand(body, "k8s", None) == references.escape(body, "k8s") == body
+    assert references.expand(body, "aws", None) == {"a": "${VAR}"}

@@ -26,7 +26,7 @@ IDENTITY = {
 
 async def resolve(state_type, **arguments):
     """Resolve a state whose references are all unknown, and return its body."""
-    body = expand(IDENTITY.get(state_type, {}) | arguments, lambda _: UNKNOWN)
+    body = expand(IDENTITY.get(state_type, {}) | arguments, "aws", lambda _: UNKNOWN)
     state = State(state_type, body, Syntax.IDEM, name="example")
     return (await AwsPlanner(TYPES, Lookups("aws", None, TYPES, None)).resolve(state)).body
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 
 from kconsole.model.body import Body, dig, same
@@ -256,14 +257,18 @@ class Writer:
         return self._metadata_patch({"managedFields": entries or [{}]})
 
     def _restore_request(self, metadata: Body, live: Body) -> Request:
-        """Build the patch that puts recorded metadata back, keeping the owners of the status."""
+        """Build the patch that puts recorded metadata back, keeping the owners of the status.
+
+        An entry that changes gets the time of this write: timelines go by those times.
+        """
         if "managedFields" in metadata:
-            status = [
-                e
-                for e in items(live, "metadata", "managedFields")
-                if e.get("subresource") == "status"
-            ]
-            metadata = {"managedFields": [*metadata["managedFields"], *status]}
+            present = items(live, "metadata", "managedFields")
+            status = [e for e in present if e.get("subresource") == "status"]
+            before = items(self._change.live, "metadata", "managedFields")
+            written = (e["time"] for e in present if "time" in e and e not in (*before, *status))
+            now = {"time": max(written, default=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")}
+            restored = (e if e in present else e | now for e in metadata["managedFields"])
+            metadata = {"managedFields": [*restored, *status]}
         return self._metadata_patch(metadata)
 
     def _metadata_patch(self, metadata: Body) -> Request:

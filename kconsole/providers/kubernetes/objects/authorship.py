@@ -14,7 +14,7 @@ from kconsole.model.body import (
 )
 from kconsole.model.diff import Difference, differences
 from kconsole.model.masking import mask_secrets
-from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, created, parse_time
+from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, created, items, parse_time
 from kconsole.providers.kubernetes.objects.managed_fields import (
     FieldManager,
     FieldSet,
@@ -78,7 +78,7 @@ def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[Use]:
             start = max(use.revision.created, *timed, 0)
             later = (each.write.time for each in found[index:] if each.write.time)
             last = last_write(workload)
-            end = next(later, last.time if last else start)
+            end = next(later, last.time if last and last.time > start else _last_stamp(workload))
             found[index] = use._replace(write=Write(max(start, end), ""), earliest=start)
     return found
 
@@ -103,7 +103,9 @@ def _origin(workload: Body, by_number: Mapping[int, KeptTemplate], number: int) 
         each.created > revision.created for earlier, each in by_number.items() if earlier < number
     ):
         # A rollback has used it again, and left no time but that of its own write.
-        return max(owners) if owners and number == max(by_number) else Write(0, "")
+        made = max(each.created for each in by_number.values())
+        is_known = owners and number == max(by_number) and max(owners).time >= made
+        return max(owners) if is_known else Write(0, "")
     since = [each for each in owners if each.time >= revision.created - SAME_MOMENT_SECONDS]
     if since:
         return Write(revision.created, min(since).manager)
@@ -111,6 +113,7 @@ def _origin(workload: Body, by_number: Mapping[int, KeptTemplate], number: int) 
         write.manager: revision.created - write.time
         for write in map(_write_of, writers)
         if 0 <= revision.created - write.time <= SAME_MOMENT_SECONDS
+        if not replaced or write.time > replaced.created  # Else it may have made that one.
     }
     nearest = [name for name, each in distances.items() if each == min(distances.values())]
     return Write(revision.created, nearest[0] if len(nearest) == 1 else "")
@@ -129,6 +132,12 @@ def template_changes(
 def _writers(obj: Body) -> list[FieldManager]:
     """Return the managers that are not part of Kubernetes. A write through `scale` has no time."""
     return [each for each in field_managers(obj) if not each.is_system and each.entry.get("time")]
+
+
+def _last_stamp(obj: Body) -> float:
+    """Return the time of anyone's last write, be it a controller's to the status."""
+    entries = items(obj, "metadata", "managedFields")
+    return max((parse_time(each.get("time")) for each in entries), default=0)
 
 
 def _write_of(manager: FieldManager) -> Write:

@@ -25,7 +25,11 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.gitops import APPLICATION
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
-from kconsole.providers.kubernetes.objects.managed_fields import FieldManager, field_managers
+from kconsole.providers.kubernetes.objects.managed_fields import (
+    EDIT_MANAGER,
+    FieldManager,
+    field_managers,
+)
 from kconsole.providers.kubernetes.objects.origin import is_generated_or_terminating
 from kconsole.providers.kubernetes.objects.revisions import controller_uid
 from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
@@ -131,13 +135,15 @@ def declared_change(
         summary += "; its values are not read" if kind in NEVER_READ else ""
     earlier = [each.entry for each in old.managers] if old else []
     times = [each.entry.get("time") for each in writers if each.entry not in earlier]
+    stamp = max(map(parse_time, times), default=0)
     return Declared(
         action,
         sorted({each.name for each in writers}),
         summary,
         versions,
         _why_irreversible(kind, action, versions, is_masked=is_masked),
-        max(map(parse_time, times), default=0),
+        # A copy or a restore may bring the times of long ago along.
+        stamp if new and stamp >= max(new.sighting.created, old.last_stamp if old else 0) else 0,
     )
 
 
@@ -162,6 +168,10 @@ class _Parsed:
         """Tell whether the cluster or a controller made it."""
         obj = put(self.content, ("metadata", "managedFields"), self.undo_data["owners"])
         return GroupKind.of(obj) == gvk.NODE or is_generated_or_terminating(obj)
+
+    @cached_property
+    def last_stamp(self) -> float:
+        return max((parse_time(each.entry.get("time")) for each in self.managers), default=0)
 
     def owners_of(self, path: FieldPath) -> list[FieldManager]:
         return [each for each in self.managers if each.owns(path)]
@@ -206,7 +216,10 @@ def _has_unseen_write(old: _Parsed, new: _Parsed) -> bool:
     """Tell whether what is not read of an object was written, as far as its metadata shows."""
     if new.undo_data["generation"]:
         return bool(old.undo_data["generation"] != new.undo_data["generation"])
-    return old.content == new.content
+    # An undo ends with a request that only hands its fields back to their earlier owners.
+    had_edit, has_edit = (any(m.name == EDIT_MANAGER for m in e.managers) for e in (old, new))
+    is_handed_back = had_edit and not has_edit and new.last_stamp <= old.last_stamp
+    return old.content == new.content and not is_handed_back
 
 
 def _differences(kind: GroupKind, old: Body | None, new: Body | None) -> list[Difference]:

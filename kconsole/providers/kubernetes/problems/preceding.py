@@ -74,6 +74,8 @@ class PrecedingChanges:
                 if since <= each.time
                 and (each.earliest or each.time) <= began + SAME_MOMENT_SECONDS
             ]
+            # Clocks differ, so one from a moment later counts too, but only after all others.
+            before.sort(key=lambda each: (each.earliest or each.time) >= began + 1)
             return replace(problem, change=_likeliest(before[:_MAX_COMPARED], problem))
 
         problems = await asyncio.gather(*(with_change(*e) for e in enumerate(report.problems)))

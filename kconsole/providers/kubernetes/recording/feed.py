@@ -272,7 +272,7 @@ class Feed:
         if found is None:
             return False
         written = found.stamp - self._clock_offset() if found.stamp and not is_net else 0
-        if written and earliest - _LATE_SECONDS <= written < now - _LATE_SECONDS:
+        if (earliest or now - _SILENCE_SECONDS) - _LATE_SECONDS <= written < now - _LATE_SECONDS:
             now, earliest = max(written + 0.999, earliest), 0  # The server keeps whole seconds.
         elif not is_net and (written >= now - _LATE_SECONDS or earliest >= now - _LATE_SECONDS):
             earliest = 0

@@ -155,3 +155,10 @@ def test_a_delete_that_a_finalizer_holds_is_recorded_once_when_it_is_asked_for(s
     script.event(105, "MODIFIED", held)
     script.event(150, "DELETED", held)
     assert script.changes == [("deleted", 0, 105, False)]
+
+
+def test_a_time_of_long_ago_that_an_object_brings_along_does_not_date_its_change(script):
+    restored = settings(6, "b", by="velero")
+    restored["metadata"]["managedFields"][0]["time"] = "1970-01-01T00:00:50Z"
+    script.event(110, "MODIFIED", restored)
+    assert script.changes == [("data.mode a → b", 0, 110, False)]

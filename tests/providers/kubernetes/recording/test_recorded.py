@@ -17,7 +17,7 @@ from kconsole.workspace.timeline import read_timeline
 from kconsole.workspace.workspace import Workspace
 from tests.support.console import opened
 from tests.support.kubectl import limited
-from tests.support.objects import claim, config_map, definition, deployment, obj, pod, secret
+from tests.support.objects import claim, config_map, definition, deployment, file, obj, pod, secret
 from tests.support.recording import recorded, scanning, take_back, timeline_when
 from tests.support.running import edit, results_of
 
@@ -206,3 +206,29 @@ def test_without_a_recording_a_rollback_and_a_scale_are_told_as_they_were(kconso
         *("created", "image web:1 → 2", "image web:2 → 3", "image web:3 → 2", "replicas 2 → 0")
     ]
     assert "Nothing was recorded" in kconsole_ns("changes").out
+
+
+async def test_an_undo_is_one_change_at_its_own_time_also_for_whoever_did_not_record(
+    workspace, kubectl, ns, monkeypatch, tmp_path
+):
+    async def release(version):
+        path = file(deployment(image=f"web:{version}"), secret(password=f"word-{version}"))
+        await results_of(workspace.run(await workspace.plan(await workspace.load([str(path)]))))
+        await asyncio.sleep(1.1)  # The cluster keeps whole seconds.
+
+    await release(1)
+    await release(2)
+    began = int(time.time())
+    async with scanning(workspace, ns):
+        await results_of(workspace.run(await workspace.plan_undo()))
+        kubectl.create(config_map())
+        found = await changes_until(workspace, ns, "created")
+    assert sorted(each.address.kind for each in found) == ["ConfigMap", "Deployment", "Secret"]
+    assert all(each.time >= began for each in found)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "a colleague's"))
+    colleague = Workspace(Selection(namespace=ns))
+    kept = (await read_timeline(colleague, ns)).changes
+    await colleague.close()
+    of_web = [each for each in kept if each.address.name == "web"]
+    assert [each.summary for each in of_web] == ["image web:2 → 1", "image web:1 → 2", "created"]
+    assert of_web[0].time >= began - 1
