@@ -14,7 +14,7 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _running: set[asyncio.Task[Any]] = set()
 """The event loop holds tasks only weakly."""
-_KEY_SECONDS, _TURN_SECONDS, _TYPING_SECONDS = 0.02, 0.1, 1
+_DRAW_SECONDS, _NEXT_KEY_SECONDS = 0.02, 0.25
 _last_key = 0.0
 
 
@@ -43,10 +43,12 @@ def note_key() -> None:
 
 
 async def give_way() -> None:
-    """While someone types, wait for the next of ten turns a second, and for their key to be drawn.
+    """While keys follow each other, wait for the moment just after one has been drawn.
 
     A key passes through many queues, and a busy watch would otherwise get in at each of them.
     """
-    if time.monotonic() - _last_key < _TYPING_SECONDS:
-        await asyncio.sleep(-time.monotonic() % _TURN_SECONDS)
-        await asyncio.sleep(_last_key + _KEY_SECONDS - time.monotonic())
+    asked = time.monotonic()
+    while (now := time.monotonic()) < _last_key + _NEXT_KEY_SECONDS:
+        if asked <= _last_key + _DRAW_SECONDS <= now:
+            return
+        await asyncio.sleep(_DRAW_SECONDS / 2)
