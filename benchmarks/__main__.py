@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import sys
 from pathlib import Path
 from statistics import median
 
@@ -68,6 +69,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
     parser.add_argument("--rounds", type=int, default=5, help="how many runs give each median")
     arguments = parser.parse_args()
+    sys.setswitchinterval(0.0002)  # The thread that makes load must not hold up the stopwatch.
     processor = next(
         line for line in Path("/proc/cpuinfo").read_text().splitlines() if "name" in line
     )

@@ -277,4 +277,5 @@ def _why_irreversible(
 
 
 def _encoded(body: Body | None) -> bytes:
-    return msgspec.json.encode(body)
+    # Copied to its exact size: the encoder's own buffers, if they are kept, riddle the heap.
+    return bytes(memoryview(msgspec.json.encode(body)))
