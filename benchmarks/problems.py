@@ -41,7 +41,7 @@ def broken_references(bench: Bench) -> Iterator[Figure]:
 
     async def create(own: Bench, number: int) -> None:
         app = deployment(_NAMESPACE, number, "1")
-        (container,) = app["spec"]["template"]["spec"]["containers"]
+        container = app["spec"]["template"]["spec"]["containers"][0]
         container["envFrom"] = [{"configMapRef": {"name": f"setings-{number}"}}]
         await own.create("deployments", app)
         await own.create("configmaps", _named(f"settings-{number}"))
