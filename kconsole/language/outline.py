@@ -85,7 +85,8 @@ class Outline:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self.lines = lines
-        self.parsed = list(map(parse_line, lines))
+        are_short = max(map(len, lines), default=0) < _LONGEST_REMEMBERED
+        self.parsed = list(map(_remembered if are_short else parse_line, lines))
         self.ranks = [line.ranks[0] if line else _NO_RANK for line in self.parsed]
 
     @cached_property
@@ -96,10 +97,10 @@ class Outline:
 
     def nodes_at(self, row: int) -> list["Node"]:
         """List the document that a row is in, and each item and key down to the row's own."""
-        nodes, within = list[Node](), self.documents
-        while started := bisect_right(within, row, key=lambda each: each.row):
-            nodes.append(within[started - 1])
-            within = nodes[-1].parts
+        started = bisect_right(self.documents, row, key=lambda each: each.row)
+        nodes = self.documents[started - 1 : started]
+        while nodes and (part := nodes[-1].part_at(row)):
+            nodes.append(part)
         return nodes
 
 
@@ -138,22 +139,39 @@ class Node:
     @cached_property
     def parts(self) -> list["Node"]:
         """List its keys or items. What is in brackets, or in a block of text, has none."""
+        parts, items = [], 0
+        for row, end in pairwise([*self._starts, self.end]):
+            parts.append(part := self._part(row, end, items))
+            items += isinstance(part.step, int)
+        return parts
+
+    def part_at(self, row: int) -> "Node | None":
+        """Return the last of its parts to start by a row, without making the thousands before."""
+        starts, parsed = self._starts, self.outline.parsed
+        if not (count := bisect_right(starts, row)):
+            return None
+        # Only the first can share its row, and so have a dash there that is not its own.
+        items = sum([bool((parsed[each] or _DOCUMENT).dashes) for each in starts[1 : count - 1]])
+        items += count > 1 and isinstance(self._part(starts[0], starts[1], 0).step, int)
+        return self._part(starts[count - 1], [*starts, self.end][count], items)
+
+    @cached_property
+    def _starts(self) -> list[int]:
         if self.value:
             return []
-        outline, starts, least = self.outline, [], _NO_RANK - 1
+        starts, least = [], _NO_RANK - 1
         if 0 <= self.nth < len(self.line.ranks) - 1:
             starts, least = [self.row], self.line.ranks[self.nth + 1]
-        for row, rank in enumerate(outline.ranks[self.row + 1 : self.end], self.row + 1):
+        for row, rank in enumerate(self.outline.ranks[self.row + 1 : self.end], self.row + 1):
             if rank <= least:
                 starts.append(row)
                 least = rank
-        parts, items = [], 0
-        for row, end in pairwise([*starts, self.end]):
-            line, nth = outline.parsed[row] or _DOCUMENT, self.nth + 1 if row == self.row else 0
-            is_item = nth < len(line.dashes)
-            parts.append(Node(outline, line, row, end, nth, items if is_item else line.key or ""))
-            items += is_item
-        return parts
+        return starts
+
+    def _part(self, row: int, end: int, items_before: int) -> "Node":
+        line, nth = self.outline.parsed[row] or _DOCUMENT, self.nth + 1 if row == self.row else 0
+        step = items_before if nth < len(line.dashes) else line.key or ""
+        return Node(self.outline, line, row, end, nth, step)
 
     @cached_property
     def children(self) -> dict[Step, "Node"]:

@@ -5,6 +5,7 @@ They are apart from `textual_internals`, since the text area is slow to import.
 
 from bisect import bisect_left
 from collections.abc import Callable, Set
+from itertools import chain, pairwise
 
 from textual.geometry import Offset
 from textual.widgets import TextArea
@@ -39,9 +40,12 @@ class _FoldedDocument(WrappedDocument):
         self.refold()
 
     def refold(self) -> None:
-        hidden, every = self._hidden_rows(), self._unfolded
-        self._offset_to_line_info = [e for e in every if e[0] not in hidden] if hidden else every
-        self._skipped = [y for y, each in enumerate(every) if each[0] in hidden] if hidden else []
+        hidden, every, offsets = self._hidden_rows(), self._unfolded, self._line_index_to_offsets
+        self._skipped = sorted(y for row in hidden if row < len(offsets) for y in offsets[row])
+        self._offset_to_line_info = every
+        if self._skipped:
+            between = pairwise([-1, *self._skipped, len(every)])
+            self._offset_to_line_info = list(chain(*(every[a + 1 : b] for a, b in between)))
 
     def location_to_offset(self, location: Location) -> Offset:
         # Where an undo takes the scrollbar away, Textual asks before it has moved the cursor.

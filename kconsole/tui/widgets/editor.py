@@ -44,6 +44,7 @@ class Editor(MarkedArea):
         self.is_asking = False
         """Whether suggestions are wanted at the cursor, though there may be none yet."""
         self._knowledge = knowledge
+        self._list_drawn_in = Region()
         super().__init__(text)
 
     def suggest(self) -> None:
@@ -151,12 +152,13 @@ class Editor(MarkedArea):
     def action_fold(self) -> None:
         self.toggle_fold()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._list_drawn_in = self._list_region(self.completions) if self.completions else Region()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        strip = super().render_line(y)
-        if (
-            not (listed := self.completions)
-            or y not in (region := self._list_region(listed)).line_range
-        ):
+        strip, listed, region = super().render_line(y), self.completions, self._list_drawn_in
+        if not listed or y not in region.line_range:
             return strip
         index, palette = listed.index_at(y - region.y), self.app.palette
         background = palette.cursor if index == listed.index else palette.panel

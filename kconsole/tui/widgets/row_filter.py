@@ -49,17 +49,15 @@ class RowFilter:
         in_words = self._text.problem and f"{self._text.problem} A \\ makes a sign plain text."
         self.problem = problem or in_words
         """Why it is invalid, in which case nothing matches."""
-
-    @property
-    def has_terms(self) -> bool:
-        return bool(self._tests or self.problem)
+        self.has_terms = bool(self._tests or self.problem)
+        self._has_words = not self._text.is_empty
 
     def matches(self, row: Row, now: float) -> bool:
         if self.has_terms and (
             self.problem or any(test(row, now) != wanted for wanted, test in self._tests)
         ):
             return False
-        return self._text.is_empty or self._text.matches(
+        return not self._has_words or self._text.matches(
             "\n".join((row.address.name, row.address.scoped_name, *row.cells))
         )
 
