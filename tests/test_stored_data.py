@@ -14,6 +14,8 @@ from kconsole.model.state import TargetRef
 from kconsole.providers.kubernetes.apply import undo
 from kconsole.providers.kubernetes.recording import files
 from kconsole.settings import Rule, config_folder, load_settings, state_folder
+from kconsole.states.project import read_project
+from kconsole.workspace.places import Places, Sort
 from kconsole.workspace.timeline import read_timeline
 from tests.support.console import opened
 from tests.support.objects import config_map, deployment, file, job, secret, service, write
@@ -25,7 +27,7 @@ RELEASED = Path(__file__).parent / "released/04f051f"
 WITH_APPS = Path(__file__).parent / "released/68d4af0"
 """The same of the first release that had apps. Each app's `live.json` is its namespace."""
 WITH_RECORDING = Path(__file__).parent / "released/8493226"
-"""What the first `kconsole record` wrote of the namespace shop, on the sandbox."""
+"""What the first `kconsole record` wrote of the namespace shop; a project file; places."""
 
 HISTORY_FORMAT_1 = """
 {"format":1,"time":"2026-12-25T17:00:00.123456+00:00","title":"apply app.yaml"}
@@ -276,3 +278,22 @@ async def test_a_recording_in_format_1_is_listed_and_its_changes_can_be_reversed
     await take_back(workspace, changes[-1])
     assert kubectl.get("cm/settings")["data"] == {"mode": "old", "later": "kept"}
     assert kubectl.get("svc/web")["spec"]["selector"] == {"app": "web"}
+
+
+def test_places_in_format_1_are_remembered():
+    write(state_folder() / "places.json", (WITH_RECORDING / "places.json").read_text())
+    place = Places().of("prod", "https://prod.test", "default")
+    assert (place.namespaces, place.kind) == (["shop"], "pods")
+    assert Places().sort_of("pods") == Sort("RESTARTS", descending=True)
+
+
+def test_a_project_file_in_format_1_is_read():
+    for name in ("platform/a.yaml", "db/a.yaml", "web/Chart.yaml", "values/prod.yaml"):
+        write(name, "")
+    path = Path(shutil.copy(WITH_RECORDING / "kconsole.toml", "."))
+    prod = read_project(path).environments["prod"]
+    assert (prod.contexts, [app.name for app in prod.apps]) == (
+        ("prod",),
+        ["platform", "db", "web"],
+    )
+    assert (prod.apps[-1].namespace, prod.apps[-1].values) == ("store", ("values/prod.yaml",))

@@ -19,7 +19,8 @@ from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.tui.screens.changes import ChangesScreen, TimelinePage
 from kconsole.tui.screens.containers import ContainersScreen
 from kconsole.tui.screens.details import LinkedPage
-from kconsole.tui.screens.edit import EditScreen, ResourceEditScreen
+from kconsole.tui.screens.edit import EditScreen
+from kconsole.tui.screens.edit_resource import ResourceEditScreen
 from kconsole.tui.screens.env import EnvScreen
 from kconsole.tui.screens.forwards import ForwardsScreen
 from kconsole.tui.screens.logs import LogsScreen

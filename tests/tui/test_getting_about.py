@@ -6,7 +6,7 @@ from kconsole import settings
 from kconsole.model.errors import InputError
 from kconsole.providers.kubernetes.browse.usage.facts import _trend
 from kconsole.tui.help import help_lines
-from kconsole.tui.screens.edit import ResourceEditScreen
+from kconsole.tui.screens.edit_resource import ResourceEditScreen
 from tests.support.console import console, opened
 from tests.support.kubectl import limited
 from tests.support.objects import config_map, definition, deployment, obj, pod, write

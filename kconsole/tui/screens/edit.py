@@ -4,22 +4,16 @@ import asyncio
 import re
 import time
 from collections.abc import Iterable
-from contextlib import aclosing, suppress
 from functools import partial
 
-from textual.binding import Binding
 from textual.widget import Widget
 
 from kconsole.display import plans
 from kconsole.display.lines import Line, TextStyle, indented, line
-from kconsole.model.body import same
 from kconsole.model.errors import InputError, KconsoleError, TargetError
-from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
-from kconsole.model.state import Syntax
-from kconsole.model.text import join_truncated
 from kconsole.states.loading import is_template
-from kconsole.tui.components.dialogs import ChoiceDialog, confirm_discard
+from kconsole.tui.components.dialogs import confirm_discard
 from kconsole.tui.components.page import Page
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.edit_guidance import (
@@ -34,9 +28,8 @@ from kconsole.tui.widgets.editor import Editor
 from kconsole.tui.widgets.pane import Group, Pane
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.assistance import Assistant
-from kconsole.workspace.editing import EDITOR, Draft
-from kconsole.workspace.files import ChangedOnDiskError, FileText, edit_outside
-from kconsole.workspace.monitor import Monitor
+from kconsole.workspace.editing import EDITOR
+from kconsole.workspace.files import edit_outside
 from kconsole.workspace.targets import UntrustedError
 
 _DEBOUNCE_SECONDS = 0.25
@@ -295,157 +288,3 @@ class EditScreen(Page):
             line((verdict.capitalize(), style)),
             *indented(plans.body(change, reveal=self.app.reveal), 0),
         ]
-
-
-class ResourceEditScreen(EditScreen):
-    """Edits a live resource, or a new one from a template."""
-
-    BINDINGS = [
-        key(
-            "switch_form",
-            "ctrl+t",
-            "switch_form",
-            "SLS/manifest",
-            "Switch between the manifest and the SLS form",
-        ),
-        key(
-            "reveal_secret", "ctrl+r", "reveal_secret", "reveal", "Show a Secret's values, decoded"
-        ),
-    ]
-
-    def __init__(self, draft: Draft) -> None:
-        addresses = [each.address for each in draft.resources]
-        what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
-        title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
-        if twins := list(dict.fromkeys(twin.target.label for twin in draft.twins)):
-            title += f" on {draft.target.label}, and alike on {join_truncated(twins)}"
-
-        async def own_target(_: str) -> Target:
-            return draft.target
-
-        super().__init__(title, draft.text, EDITOR, Assistant(own_target, ""))
-        self._draft = draft
-        others = (each.address.target for d in (draft, *draft.twins) for each in d.resources)
-        self.target_labels = list(dict.fromkeys((draft.target.label, *others)))
-        self.namespace_label = ",".join(dict.fromkeys(each.scope for each in addresses))
-
-    @property
-    def original_text(self) -> str:
-        return self._draft.text
-
-    async def plan(self, text: str) -> Plan:
-        title = self._title[0].lower() + self._title[1:]
-        return await self.app.workspace.plan(self._draft.edited_states(text), title)
-
-    async def parse(self, text: str) -> None:
-        self._draft.states(text)
-
-    def on_mount(self) -> None:
-        self.spawn(self._watch_resource)
-        self.spawn(partial(self.guidance.take_up, self._draft), block_keys=True)
-        if self._draft.resources:
-            self._diff.show([line(("No change", TextStyle.MUTED))])
-            self._draft.target.planner([])  # Loads the planner now, and not at the first key.
-        else:
-            self._schedule_preview()
-        if self.check_action("reveal_secret", ()):
-            self.warn("values are withheld; ^r reveals them")
-
-    def on_unmount(self) -> None:
-        self.app.clear_notifications()  # They speak of lines of this text.
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        draft = self._draft
-        if action == "reveal_secret":
-            return not draft.revealed and any(each.secret_paths for each in draft.resources)
-        if action == "switch_form":
-            return len(draft.target.syntaxes) > 1
-        return super().check_action(action, parameters)
-
-    def action_switch_form(self) -> None:
-        other = next(form for form in self._draft.target.syntaxes if form is not self._draft.syntax)
-        self.spawn(partial(self._convert_text, other, reveal=self._draft.revealed), block_keys=True)
-
-    def action_reveal_secret(self) -> None:
-        self.spawn(partial(self._convert_text, self._draft.syntax, reveal=True), block_keys=True)
-
-    async def _convert_text(self, form: Syntax, *, reveal: bool) -> None:
-        """Rewrite the text, edits included, in another syntax or with its secrets revealed."""
-        self._draft, text = await self._draft.convert(self.editor.whole_text, form, reveal=reveal)
-        self.editor.set_text(text)
-        self.refresh_bindings()
-        if reveal:
-            self.warn("")
-        await self.guidance.take_up(self._draft)
-
-    async def _watch_resource(self) -> None:
-        """Warn, and preview again, when someone else changes or deletes a resource."""
-        resources = self._draft.resources
-        own = (each for each in resources if each.address.target == resources[0].address.target)
-        if not (seen := {each.address: each.body for each in own}):
-            return
-        with suppress(TargetError):
-            async with aclosing(self._draft.target.resource_events(list(seen))) as events:
-                async for event in events:
-                    if event.is_watched and not same(event.body, seen[event.address]):
-                        seen[event.address] = event.body or {}
-                        which = f"{event.address.name} " if len(seen) > 1 else ""
-                        what = "changed" if event.body else "deleted"
-                        self.warn(f"! {which}{what} meanwhile; your text is kept")
-                        self._schedule_preview()
-
-
-class FileEditScreen(EditScreen):
-    """Edits a state file as it is on disk, with its comments and templates."""
-
-    def __init__(self, monitor: Monitor, file: FileText, line_number: int) -> None:
-        assistant = Assistant(partial(monitor.target_for, file.path), monitor.namespace)
-        super().__init__(f"Edit {file.path}", file.text, str(file.path), assistant)
-        self._monitor = monitor
-        self._file = file
-        self._line_number = line_number
-
-    @property
-    def original_text(self) -> str:
-        return self._file.text
-
-    async def plan(self, text: str) -> Plan:
-        return await self._monitor.plan_file(self._file.path, text)
-
-    async def parse(self, text: str) -> None:
-        await self._monitor.load_with(self._file.path, text)
-
-    def word_for(self, binding: Binding) -> str:
-        return "save and plan" if binding.id == "to_plan" else super().word_for(binding)
-
-    def on_mount(self) -> None:
-        self.call_after_refresh(self.editor.go_to_line, self._line_number)
-        self._assistant.knowledge.ask_about(self.editor.lines)
-        self.guidance.list_changed()
-        self._schedule_preview()
-        self.set_interval(1, self._check_file_on_disk)
-
-    def action_to_plan(self) -> None:
-        """Save the file, asking first if it has changed on disk, and open its plan."""
-
-        async def save() -> None:
-            text = self.editor.whole_text
-            try:
-                if self.unsaved_text:
-                    self._file.save(text)
-            except ChangedOnDiskError as error:
-                options = [
-                    "Keep editing; nothing is saved",
-                    "Replace the file on disk with my text",
-                ]
-                if not await self.app.ask(ChoiceDialog(str(error), options)):
-                    return
-                self._file.save(text, over_changes=True)
-            await self._open_plan_of(text)
-
-        self.spawn(save, block_keys=True)
-
-    def _check_file_on_disk(self) -> None:
-        with suppress(KconsoleError):
-            changed = self._file.changed_on_disk()
-            self.warn("! changed on disk; your text is kept" if changed else "")

@@ -118,7 +118,7 @@ class StatesScreen(PreviewListPage):
         """Edit the file that cannot be parsed, if there is one, or else the cursor's state."""
 
         async def edit(file: str, line_number: int) -> None:
-            from kconsole.tui.screens.edit import FileEditScreen  # The text area is slow to import.
+            from kconsole.tui.screens.edit_file import FileEditScreen  # It is slow to import.
 
             await self.app.push_screen(
                 FileEditScreen(self._monitor, FileText(Path(file)), line_number)

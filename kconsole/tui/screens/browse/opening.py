@@ -33,7 +33,7 @@ async def new_from_template(selection: RowSelection) -> None:
 
 
 async def _open_editor(app: Host, draft: editing.Draft) -> None:
-    from kconsole.tui.screens.edit import ResourceEditScreen  # The text area is slow to import.
+    from kconsole.tui.screens.edit_resource import ResourceEditScreen  # It is slow to import.
 
     await app.push_screen(ResourceEditScreen(draft))
 

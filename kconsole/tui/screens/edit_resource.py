@@ -1,0 +1,114 @@
+"""Opens the editor on live resources, or on a new one."""
+
+from contextlib import aclosing, suppress
+from functools import partial
+
+from kconsole.display.lines import TextStyle, line
+from kconsole.model.body import same
+from kconsole.model.errors import TargetError
+from kconsole.model.explorer import Target
+from kconsole.model.plan import Plan
+from kconsole.model.state import Syntax
+from kconsole.model.text import join_truncated
+from kconsole.tui.core.keys import key
+from kconsole.tui.screens.edit import EditScreen
+from kconsole.workspace.assistance import Assistant
+from kconsole.workspace.editing import EDITOR, Draft
+
+
+class ResourceEditScreen(EditScreen):
+    """Edits a live resource, or a new one from a template."""
+
+    BINDINGS = [
+        key(
+            "switch_form",
+            "ctrl+t",
+            "switch_form",
+            "SLS/manifest",
+            "Switch between the manifest and the SLS form",
+        ),
+        key(
+            "reveal_secret", "ctrl+r", "reveal_secret", "reveal", "Show a Secret's values, decoded"
+        ),
+    ]
+
+    def __init__(self, draft: Draft) -> None:
+        addresses = [each.address for each in draft.resources]
+        what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
+        title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
+        if twins := list(dict.fromkeys(twin.target.label for twin in draft.twins)):
+            title += f" on {draft.target.label}, and alike on {join_truncated(twins)}"
+
+        async def own_target(_: str) -> Target:
+            return draft.target
+
+        super().__init__(title, draft.text, EDITOR, Assistant(own_target, ""))
+        self._draft = draft
+        others = (each.address.target for d in (draft, *draft.twins) for each in d.resources)
+        self.target_labels = list(dict.fromkeys((draft.target.label, *others)))
+        self.namespace_label = ",".join(dict.fromkeys(each.scope for each in addresses))
+
+    @property
+    def original_text(self) -> str:
+        return self._draft.text
+
+    async def plan(self, text: str) -> Plan:
+        title = self._title[0].lower() + self._title[1:]
+        return await self.app.workspace.plan(self._draft.edited_states(text), title)
+
+    async def parse(self, text: str) -> None:
+        self._draft.states(text)
+
+    def on_mount(self) -> None:
+        self.spawn(self._watch_resource)
+        self.spawn(partial(self.guidance.take_up, self._draft), block_keys=True)
+        if self._draft.resources:
+            self._diff.show([line(("No change", TextStyle.MUTED))])
+            self._draft.target.planner([])  # Loads the planner now, and not at the first key.
+        else:
+            self._schedule_preview()
+        if self.check_action("reveal_secret", ()):
+            self.warn("values are withheld; ^r reveals them")
+
+    def on_unmount(self) -> None:
+        self.app.clear_notifications()  # They speak of lines of this text.
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        draft = self._draft
+        if action == "reveal_secret":
+            return not draft.revealed and any(each.secret_paths for each in draft.resources)
+        if action == "switch_form":
+            return len(draft.target.syntaxes) > 1
+        return super().check_action(action, parameters)
+
+    def action_switch_form(self) -> None:
+        other = next(form for form in self._draft.target.syntaxes if form is not self._draft.syntax)
+        self.spawn(partial(self._convert_text, other, reveal=self._draft.revealed), block_keys=True)
+
+    def action_reveal_secret(self) -> None:
+        self.spawn(partial(self._convert_text, self._draft.syntax, reveal=True), block_keys=True)
+
+    async def _convert_text(self, form: Syntax, *, reveal: bool) -> None:
+        """Rewrite the text, edits included, in another syntax or with its secrets revealed."""
+        self._draft, text = await self._draft.convert(self.editor.whole_text, form, reveal=reveal)
+        self.editor.set_text(text)
+        self.refresh_bindings()
+        if reveal:
+            self.warn("")
+        await self.guidance.take_up(self._draft)
+
+    async def _watch_resource(self) -> None:
+        """Warn, and preview again, when someone else changes or deletes a resource."""
+        resources = self._draft.resources
+        own = (each for each in resources if each.address.target == resources[0].address.target)
+        if not (seen := {each.address: each.body for each in own}):
+            return
+        with suppress(TargetError):
+            async with aclosing(self._draft.target.resource_events(list(seen))) as events:
+                async for event in events:
+                    if event.is_watched and not same(event.body, seen[event.address]):
+                        seen[event.address] = event.body or {}
+                        which = f"{event.address.name} " if len(seen) > 1 else ""
+                        what = "changed" if event.body else "deleted"
+                        self.warn(f"! {which}{what} meanwhile; your text is kept")
+                        self._schedule_preview()
