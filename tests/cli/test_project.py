@@ -74,7 +74,9 @@ def test_a_later_app_may_use_the_kind_that_an_earlier_one_defines(fleet, kconsol
     file(obj(f"{ns}.example.com/v1", "Kiln", "k", spec={"haet": 1}), name="kiln.yaml")
     assert "haet" in kconsole("plan", "-e", "prod", code=1).err
     file(obj(f"{ns}.example.com/v1", "Kiln", "k", spec={"heat": 1}), name="kiln.yaml")
-    assert "has no kind" in kconsole("plan", "-e", "prod", "--app", "kiln", code=1).err
+    refused = kconsole("plan", "-e", "prod", "--app", "kiln", code=1).err
+    # Which it says depends on whether another test has left a Kiln of its own group.
+    assert "has no kind" in refused or f"not served as {ns}.example.com" in refused
     kconsole("apply", "-e", "prod", "--no-wait", "--yes")
     assert kubectl.get(f"kilns.{ns}.example.com/k", "-n", f"{ns}-eu")["spec"] == {"heat": 1}
     kubectl("delete", "crd", f"kilns.{ns}.example.com", "--wait=false")

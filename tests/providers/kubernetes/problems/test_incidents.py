@@ -90,8 +90,9 @@ def test_each_incident_gives_one_entry_that_names_its_root(use_sandbox, kconsole
         on_screen = " ".join(asyncio.run(screens_after("!", *["ctrl+f"] * 4)).split())
         for entry in entries:
             subject = entry["subject"]
-            name = "/".join(filter(None, (subject["namespace"], subject["name"])))
-            assert name[:20] in on_screen or entry["reason"] == "NotChecked"
+            kind = " in ".join(filter(None, (subject["kind"], subject["namespace"])))
+            is_shown = subject["name"][:20] in on_screen and kind[:20] in on_screen
+            assert is_shown or entry["reason"] == "NotChecked"
 
         kubectl("annotate", "node", SPARE_NODE, "sandbox-")
         kubectl.namespace = "node-down"

@@ -11,6 +11,7 @@ from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.objects.app_marks import PART_OF, app_id
 from kconsole.states import loading
 from kconsole.workspace.workspace import Workspace
+from tests.support.aws import trust_of
 from tests.support.kubectl import limited
 from tests.support.objects import (
     claim,
@@ -423,7 +424,7 @@ def test_11_an_apply_without_app_leaves_the_label_alone(app, kubectl, kconsole_n
 
 
 def test_12_aws_resources_are_never_pruned(app, aws, kconsole_ns, ns):
-    policy = json.dumps(json.dumps({"Version": "2012-10-17", "Statement": []}))
+    policy = json.dumps(json.dumps(trust_of("ec2")))
     write(
         "app/role.sls",
         f"{ns}:\n  aws.iam.role.present:\n  - assume_role_policy_document: {policy}\n",
