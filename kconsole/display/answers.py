@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from kconsole.display.addresses import address_json
 from kconsole.display.details import LinkedLine
 from kconsole.display.lines import Line, TextStyle, hanging, line, table_lines
 from kconsole.model.answers import (
@@ -117,8 +118,8 @@ def _origin(grant: Grant) -> tuple[str, str, str]:
 def grant_json(grant: Grant) -> Body:
     return {
         "subject": grant.subject._asdict(),
-        "binding": _address_json(grant.binding),
-        "role": _address_json(grant.role),
+        "binding": grant.binding and address_json(grant.binding),
+        "role": grant.role and address_json(grant.role),
         "aggregated_from": grant.aggregated_from,
     }
 
@@ -126,10 +127,6 @@ def grant_json(grant: Grant) -> Body:
 def permission_json(permission: Permission) -> Body:
     held = {"resource": permission.resource, "names": permission.names, "verbs": permission.verbs}
     return held | grant_json(permission.grant)
-
-
-def _address_json(address: Address | None) -> Body | None:
-    return address and {"kind": address.kind, "namespace": address.scope, "name": address.name}
 
 
 def reach_lines(answer: Answer[Hop]) -> list[LinkedLine]:
@@ -152,7 +149,7 @@ def _verdict(hops: Sequence[Hop]) -> Line:
 
 def reach_json(answer: Answer[Hop]) -> Body:
     def as_json(hop: Hop) -> Body:
-        about = _address_json(hop.about)
+        about = hop.about and address_json(hop.about)
         return {"hop": hop.name, "outcome": hop.outcome, "message": hop.text, "object": about}
 
     deciding = deciding_hop(answer.entries)
@@ -257,7 +254,7 @@ def footprint_json(footprint: Footprint) -> Body:
     }
     return {
         "level": footprint.grouping,
-        **(_address_json(footprint.address) or {}),
+        **address_json(footprint.address),
         "pods": footprint.pods,
         "cpu": load_json(footprint.cpu),
         "memory": load_json(footprint.memory),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from kconsole.display.addresses import address_json
 from kconsole.display.lines import Line, TextStyle, hanging, indented, line
 from kconsole.display.timeline import change_in_words
 from kconsole.model.body import Body
@@ -146,8 +147,8 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
             "reason": problem.reason,
             "message": problem.message,
             "log": problem.log,
-            "subject": _address_json(problem.subject),
-            "affects": [_address_json(each.address) for each in problem.affects],
+            "subject": address_json(problem.subject),
+            "affects": [address_json(each.address) for each in problem.affects],
             **({"context": problem.context} if problem.context else {}),
         }
         for problem in problems
@@ -175,10 +176,6 @@ def _extent(problem: Problem) -> str:
     kind = problem.affects[-1].address.kind
     number, noun = sum(each.address.kind == kind for each in problem.affects), kind.lower()
     return pluralize(number, noun)
-
-
-def _address_json(address: Address) -> Body:
-    return {"kind": address.kind, "namespace": address.scope, "name": address.name}
 
 
 def _chain_lines(problem: Problem) -> list[Line]:

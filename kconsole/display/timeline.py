@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+from kconsole.display.addresses import address_json
 from kconsole.display.diffs import body_diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import MISSING, Body, dig, format_path, put
@@ -215,7 +216,7 @@ def entry_json(entry: Entry) -> Body:
     address = entry.address
     about = {
         "time": _stamp(entry.time),
-        "subject": {"kind": address.kind, "namespace": address.scope, "name": address.name},
+        "subject": address_json(address),
         "summary": entry.summary,
     }
     if isinstance(entry, Observation):

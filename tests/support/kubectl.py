@@ -1,6 +1,5 @@
 """Runs kubectl and Helm: the other writers, and a witness that shares no code with kconsole."""
 
-import base64
 import json
 import os
 import ssl
@@ -54,15 +53,17 @@ class Kubectl:
         found = self("get", *resource, "-o", "json", "--ignore-not-found", "--show-managed-fields")
         return json.loads(found) if found else None
 
+    def tls(self):
+        """Make a context that trusts the sandbox's API server."""
+        context = ssl.create_default_context(cafile=self.box.folder / "ca.crt")
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
     def listed(self, path):
         """Return the objects at a list's path, none if it is not served. This starts no process."""
         config = json.loads(self.box.kubeconfig.read_text())
         cluster, token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
-        authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
-        connection = HTTPSConnection(
-            cluster["server"].removeprefix("https://"),
-            context=ssl.create_default_context(cadata=authority),
-        )
+        connection = HTTPSConnection(cluster["server"].removeprefix("https://"), context=self.tls())
         with closing(connection):
             connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
             answer = connection.getresponse()

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -115,8 +114,7 @@ class FaultyProxy:
         config = json.loads(self._kubectl.box.kubeconfig.read_text())
         self._server = config["clusters"][0]["cluster"]["server"]
         self.token = config["users"][0]["user"]["token"]
-        tls = ssl.create_default_context(cafile=self._kubectl.box.folder / "ca.crt")
-        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        tls = self._kubectl.tls()
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls, limit=0))
         app = web.Application(client_max_size=2**25)
         app.router.add_route("*", "/{path:.*}", self._count_and_handle)

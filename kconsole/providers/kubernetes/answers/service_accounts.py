@@ -10,9 +10,9 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.objects.usage import UNFINISHED_PODS
 
 _QUESTION = "service accounts"
-_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def as_service_account(address: Address, body: Body | None) -> ServiceAccount | None:
@@ -37,7 +37,7 @@ async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccoun
 
 
 async def pods_running_as(cluster: Cluster, account: Address) -> list[Address] | None:
-    reader, selector = Reader(cluster), f"spec.serviceAccountName={account.name},{_NOT_ENDED}"
+    reader, selector = Reader(cluster), f"spec.serviceAccountName={account.name},{UNFINISHED_PODS}"
     pods = await reader.objects(gvk.POD, account.scope, fieldSelector=selector)
     return None if pods is None else [_address(reader, gvk.POD, each) for each in pods]
 

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import partial
 
 from kconsole.model.body import Body, dig, same
@@ -23,6 +22,7 @@ from kconsole.providers.kubernetes.client.answers import ApiError, Response, may
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import managed_fields
 from kconsole.providers.kubernetes.objects.fields import (
+    format_time,
     is_terminating,
     items,
     strip_server_fields,
@@ -266,7 +266,7 @@ class Writer:
             status = [e for e in present if e.get("subresource") == "status"]
             before = items(self._change.live, "metadata", "managedFields")
             written = (e["time"] for e in present if "time" in e and e not in (*before, *status))
-            now = {"time": max(written, default=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")}
+            now = {"time": max(written, default=format_time(time.time()))}
             restored = (e if e in present else e | now for e in metadata["managedFields"])
             metadata = {"managedFields": [*restored, *status]}
         return self._metadata_patch(metadata)

@@ -14,7 +14,13 @@ from kconsole.model.body import (
 )
 from kconsole.model.diff import Difference, differences
 from kconsole.model.masking import mask_secrets
-from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, created, items, parse_time
+from kconsole.providers.kubernetes.objects.fields import (
+    LAST_APPLIED,
+    created,
+    items,
+    latest_time,
+    parse_time,
+)
 from kconsole.providers.kubernetes.objects.managed_fields import (
     FieldManager,
     FieldSet,
@@ -78,7 +84,8 @@ def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[Use]:
             start = max(use.revision.created, *timed, 0)
             later = (each.write.time for each in found[index:] if each.write.time)
             last = last_write(workload)
-            end = next(later, last.time if last and last.time > start else _last_stamp(workload))
+            anyones = latest_time(items(workload, "metadata", "managedFields"))  # A status too.
+            end = next(later, last.time if last and last.time > start else anyones)
             found[index] = use._replace(write=Write(max(start, end), ""), earliest=start)
     return found
 
@@ -132,12 +139,6 @@ def template_changes(
 def _writers(obj: Body) -> list[FieldManager]:
     """Return the managers that are not part of Kubernetes. A write through `scale` has no time."""
     return [each for each in field_managers(obj) if not each.is_system and each.entry.get("time")]
-
-
-def _last_stamp(obj: Body) -> float:
-    """Return the time of anyone's last write, be it a controller's to the status."""
-    entries = items(obj, "metadata", "managedFields")
-    return max((parse_time(each.get("time")) for each in entries), default=0)
 
 
 def _write_of(manager: FieldManager) -> Write:

@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     LAST_APPLIED,
     created,
     is_terminating,
-    parse_time,
+    latest_time,
     strip_server_fields,
     uid_of,
 )
@@ -134,8 +134,7 @@ def declared_change(
         summary = summarize(shown) or ("changed" if changed else "written")
         summary += "; its values are not read" if kind in NEVER_READ else ""
     earlier = [each.entry for each in old.managers] if old else []
-    times = [each.entry.get("time") for each in writers if each.entry not in earlier]
-    stamp = max(map(parse_time, times), default=0)
+    stamp = latest_time(each.entry for each in writers if each.entry not in earlier)
     return Declared(
         action,
         sorted({each.name for each in writers}),
@@ -171,7 +170,7 @@ class _Parsed:
 
     @cached_property
     def last_stamp(self) -> float:
-        return max((parse_time(each.entry.get("time")) for each in self.managers), default=0)
+        return latest_time(self.undo_data["owners"])
 
     def owners_of(self, path: FieldPath) -> list[FieldManager]:
         return [each for each in self.managers if each.owns(path)]

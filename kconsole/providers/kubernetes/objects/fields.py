@@ -1,7 +1,7 @@
 """Finds the fields that most objects share: metadata, conditions and pod templates."""
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, dig, has_path, put, without
@@ -132,6 +132,16 @@ def has_finished(obj: Body) -> bool:
 def parse_time(text: str | None) -> float:
     """Convert an RFC 3339 time to a Unix timestamp; 0 for none."""
     return datetime.fromisoformat(text).timestamp() if text else 0
+
+
+def format_time(time: float) -> str:
+    """Write a Unix time as Kubernetes does, in whole seconds."""
+    return f"{datetime.fromtimestamp(int(time), UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def latest_time(entries: Iterable[Body]) -> float:
+    """Return the latest time among some entries of managedFields; 0 if none has one."""
+    return max((parse_time(each.get("time")) for each in entries), default=0)
 
 
 def time_in(fields: Body, key: str) -> float:

@@ -10,11 +10,12 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.objects.relations import Verb, refs_from, workload_of
+from kconsole.providers.kubernetes.objects.usage import UNFINISHED_PODS
 from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
 from kconsole.providers.kubernetes.scheduling.explanation import explain
 from kconsole.providers.kubernetes.scheduling.fit import Nodes
 
-_UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+_UNFINISHED = {"fieldSelector": UNFINISHED_PODS}
 
 
 async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> dict[str, Note]:

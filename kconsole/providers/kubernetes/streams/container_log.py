@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
@@ -13,7 +13,11 @@ from kconsole.model.logs import TAIL_LINES, LogLine, LogOptions
 from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client, QueryParams
-from kconsole.providers.kubernetes.objects.fields import container_status, is_terminating
+from kconsole.providers.kubernetes.objects.fields import (
+    container_status,
+    format_time,
+    is_terminating,
+)
 from kconsole.providers.kubernetes.objects.gvk import POD_API
 from kconsole.providers.kubernetes.streams.refusals import raise_if_kubelet_is_unreachable
 
@@ -50,7 +54,7 @@ class Position:
         """Return the query that goes on from here, and expect the repeats that it brings."""
         self._to_skip = self._in_last_second.copy()
         self._skip_before = max(int(self.time), self._first)
-        return {"sinceTime": f"{datetime.fromtimestamp(int(self.time), UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        return {"sinceTime": format_time(self.time)}
 
     def is_new(self, when: float, line: bytes) -> bool:
         """Tell whether a line, with its timestamp, has not been read; and count it as read."""
