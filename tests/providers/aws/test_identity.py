@@ -156,4 +156,6 @@ async def test_details_show_the_role_and_its_policies_and_the_console_its_proble
         await ui.go("pods", "api-")
         await ui.keys("d")
         await ui.until(arn, "ReadOnlyAccess", "reads: allows s3:Get*", "allows s3:GetObject")
-        await ui.go("problems", f"{role}-gone")
+        await ui.go("problems")
+        await ui.keys("/", f"'{role}'", "enter")  # Other tests' problems may fill the screen.
+        await ui.until(f"{role}-gone")

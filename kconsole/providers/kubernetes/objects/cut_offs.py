@@ -109,10 +109,7 @@ class CutOffs:
         found = []
         for end in (self._endpoint(each.ref) for each in selected if each.active):
             for each in items(service, "spec", "ports"):
-                target = each.get("targetPort") or each.get("port")
-                on = end.named_ports.get(str(target))
-                if isinstance(target, int):
-                    on = Port(target, each.get("protocol", "TCP"))
+                on = end.port_behind(each)
                 if on and port in ("", str(each.get("port")), each.get("name")):
                     found.append((end, on))
         return found

@@ -64,6 +64,13 @@ class Endpoint:
             bool(dig(obj, *spec, "hostNetwork")),
         )
 
+    def port_behind(self, service_port: Body) -> Port | None:
+        """Return its port to which a Service's leads; None if it lacks one of that name."""
+        target = service_port.get("targetPort") or service_port.get("port")
+        if isinstance(target, int):
+            return Port(target, service_port.get("protocol", "TCP"))
+        return self.named_ports.get(str(target))
+
 
 DNS_PORT = Port(53, "UDP")
 NODE_LOCAL_DNS = "169.254.20.10"

@@ -18,7 +18,6 @@ from kconsole.providers.kubernetes.objects.network_policy import (
     Endpoint,
     NetworkPolicies,
     Passage,
-    Port,
 )
 from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.index import SurveyIndex
@@ -234,9 +233,7 @@ class Calls:
         if not (target and behind and behind[0] in self._index.summaries):
             return None
         server = self._endpoint(behind[0])
-        port = server.named_ports.get(target)
-        if isinstance(target, int):
-            port = Port(target, called[0].get("protocol", "TCP"))
+        port = server.port_behind(called[0])
         if port is None:
             return None
         verdict = self._policies.judge(self._endpoint(caller), server, port)
