@@ -213,7 +213,7 @@ async def run(
                         progress(text_of(runs.event_line(event.change, event, bar=False)))
         finally:
             await workspace.close()
-    review = Review(plan.digest, {}, running.plan.remarks)
+    review = Review(plan.digest, {}, running.plan.note_texts)
     return as_json(running.results, review, reveal=plan._reveal)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from kconsole.model.crash import crash_report
@@ -34,6 +35,14 @@ def _report_end(task: asyncio.Task[Any]) -> None:
     else:
         told = str(error) if isinstance(error, KconsoleError) else crash_report(error)
         _log.error("The background task '%s' failed. %s", task.get_name(), told)
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float) -> bool:
+    """Wait until an event is set, or for so long, and tell whether it is set."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
 
 
 def note_key() -> None:

@@ -28,7 +28,7 @@ QUEUE = {
             "waiting for shards",
         ),
         (
-            "providers.kubernetes.objects.relations",
+            "providers.kubernetes.graph.relations",
             KIND + RELATIONS,
             f"refs_from({QUEUE}, Verb.READS)[0].name",
             "login",

@@ -6,7 +6,7 @@ import weakref
 import pytest
 
 from kconsole.model.errors import TargetError
-from kconsole.tasks import start_task
+from kconsole.tasks import start_task, wait_at_most
 
 
 @pytest.fixture
@@ -67,3 +67,21 @@ async def test_a_task_is_kept_alive_until_it_ends_and_no_longer():
     await asyncio.wait([task()])
     gc.collect()
     assert task() is None
+
+
+async def test_a_wait_tells_whether_its_event_came():
+    event = asyncio.Event()
+    assert not await wait_at_most(event, 0)
+    asyncio.get_running_loop().call_soon(event.set)
+    assert await wait_at_most(event, 60)
+
+
+async def test_a_cancel_that_comes_with_the_event_still_ends_the_wait():
+    event = asyncio.Event()
+    waiting = asyncio.create_task(wait_at_most(event, 60))
+    await asyncio.sleep(0)
+    event.set()
+    await asyncio.sleep(0)
+    was_waiting = waiting.cancel()
+    await asyncio.wait([waiting])
+    assert waiting.cancelled() is was_waiting

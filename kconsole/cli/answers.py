@@ -77,7 +77,7 @@ def reach(source: str, destination: str, **given: Any) -> int:
     from kconsole.cli.printing import print_json, print_lines
     from kconsole.display.answers import reach_json, reach_lines
     from kconsole.display.lines import TextStyle, line
-    from kconsole.model.answers import Outcome, deciding_hop
+    from kconsole.model.answers import HopOutcome, deciding_hop
     from kconsole.workspace import answers
 
     flags = options.Flags(**given)
@@ -90,7 +90,7 @@ def reach(source: str, destination: str, **given: Any) -> int:
         title = line((answer.question, TextStyle.STRONG))
         print_lines([title, *(text for text, _ in reach_lines(answer))])
     if hop := deciding_hop(answer.entries):
-        return 3 if hop.outcome is Outcome.STOPS else 1
+        return 3 if hop.outcome is HopOutcome.STOPS else 1
     return 0
 
 

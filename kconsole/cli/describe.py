@@ -66,8 +66,8 @@ def describe(
         )
     for warning in dict.fromkeys(export.server_warnings):
         print_message(f"The server warns: {warning}")
-    for remark in export.remarks():
-        print_message(remark)
+    for note in export.notes():
+        print_message(note)
     for problem in export.problems:
         print_message(f"Not exported: {problem}")
     if not count and not export.problems:

@@ -71,17 +71,17 @@ def diff(old: str, new: str, **given: Any) -> int:
 
 def _read_side(path: str, flags: options.Flags, charts: "ChartSources") -> "Side":
     from kconsole.states import loading
-    from kconsole.states.snapshot_record import Lack
+    from kconsole.states.snapshot_record import UnreadPart
     from kconsole.workspace.comparing import Side
     from kconsole.workspace.namespaces import into_namespace
     from kconsole.workspace.releases import with_chart_rendered_offline
 
-    lacks: list[Lack] = []
+    lacks: list[UnreadPart] = []
     states = loading.load(
         [path], flags.params, values=flags.values, charts=charts, note_lacks=lacks.extend
     )
     if flags.into_namespace:  # The states have left the namespace that a lack names.
-        lacks = [Lack(lack.type, name=lack.name) for lack in lacks]
+        lacks = [UnreadPart(lack.type, name=lack.name) for lack in lacks]
     return Side(
         into_namespace(with_chart_rendered_offline(states, flags, flags), flags),
         lacks,

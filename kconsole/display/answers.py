@@ -14,8 +14,8 @@ from kconsole.model.answers import (
     Grant,
     Grouping,
     Hop,
+    HopOutcome,
     Load,
-    Outcome,
     Permission,
     QuotaRoom,
     deciding_hop,
@@ -28,15 +28,15 @@ from kconsole.model.text import join_truncated
 
 NEARLY_FULL = 0.9
 _GLYPHS = {
-    Outcome.PASSES: ("●", TextStyle.GOOD),
-    Outcome.CAVEAT: ("○", TextStyle.MUTED),
-    Outcome.UNKNOWN: ("?", TextStyle.BUSY),
-    Outcome.STOPS: ("✖", TextStyle.BAD),
+    HopOutcome.PASSES: ("●", TextStyle.GOOD),
+    HopOutcome.CAVEAT: ("○", TextStyle.MUTED),
+    HopOutcome.UNKNOWN: ("?", TextStyle.BUSY),
+    HopOutcome.STOPS: ("✖", TextStyle.BAD),
 }
 _ESSENTIAL = Importance.ESSENTIAL
 
 
-class Entry(NamedTuple):
+class AnswerRow(NamedTuple):
     """One row of an answer."""
 
     cells: tuple[str, ...]
@@ -49,7 +49,7 @@ class Sheet(NamedTuple):
     """An answer as a table. The first column names each row."""
 
     columns: Sequence[Column]
-    entries: Sequence[Entry]
+    entries: Sequence[AnswerRow]
 
     def lines(self) -> list[Line]:
         """Align the columns in which any row has something."""
@@ -70,7 +70,10 @@ def grant_sheet(grants: Sequence[Grant]) -> Sheet:
     columns = (Column("SUBJECT"), Column("KIND", _ESSENTIAL), Column("IN", _ESSENTIAL))
     return Sheet(
         (*columns, Column("BINDING", _ESSENTIAL), Column("ROLE")),
-        [Entry((g.subject.scoped_name, g.subject.kind, *_origin(g)), g.binding) for g in grants],
+        [
+            AnswerRow((g.subject.scoped_name, g.subject.kind, *_origin(g)), g.binding)
+            for g in grants
+        ],
     )
 
 
@@ -78,7 +81,7 @@ def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
     columns = (Column("RESOURCE"), Column("NAMES", _ESSENTIAL), Column("VERBS", _ESSENTIAL))
     origin = (Column("IN", _ESSENTIAL), Column("BINDING", _ESSENTIAL), Column("ROLE"), Column("AS"))
     entries = [
-        Entry(
+        AnswerRow(
             (
                 each.resource,
                 ",".join(each.names),
@@ -143,7 +146,7 @@ def reach_lines(answer: Answer[Hop]) -> list[LinkedLine]:
 def _verdict(hops: Sequence[Hop]) -> Line:
     if (hop := deciding_hop(hops)) is None:
         return line(("Nothing that was checked stops it.", TextStyle.GOOD))
-    lead = "Stopped at the" if hop.outcome is Outcome.STOPS else "Cannot tell, at the"
+    lead = "Stopped at the" if hop.outcome is HopOutcome.STOPS else "Cannot tell, at the"
     return line((f"{lead} {hop.name}: ", _GLYPHS[hop.outcome][1]), hop.text)
 
 
@@ -153,7 +156,7 @@ def reach_json(answer: Answer[Hop]) -> Body:
         return {"hop": hop.name, "outcome": hop.outcome, "message": hop.text, "object": about}
 
     deciding = deciding_hop(answer.entries)
-    stop = deciding if deciding and deciding.outcome is Outcome.STOPS else None
+    stop = deciding if deciding and deciding.outcome is HopOutcome.STOPS else None
     return {
         "reachable": False if stop else None if deciding else True,
         "stopped_at": stop and as_json(stop),
@@ -175,7 +178,7 @@ def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
 
     titles = ("PODS", "CPU-REQ", "CPU-USED", "CPU-FREE", "MEM-REQ", "MEM-USED", "MEM-FREE")
     entries = [
-        Entry(
+        AnswerRow(
             (
                 each.address.name,
                 f"{each.pods}/{each.max_pods}",
@@ -220,7 +223,9 @@ def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
             *cells("memory", each.memory),
             ", ".join(map(_room, each.quotas)),
         )
-        entries.append(Entry(row, address, ", ".join(f"quota {r.quota}: {_room(r)}" for r in full)))
+        entries.append(
+            AnswerRow(row, address, ", ".join(f"quota {r.quota}: {_room(r)}" for r in full))
+        )
     quota = Column("QUOTA-LEFT", _ESSENTIAL, main=True)
     return Sheet((Column(grouping.upper()), Column("PODS"), *figures, quota), entries)
 

@@ -34,12 +34,12 @@ def details_lines(
 
 def relatives_lines(relatives: Relatives) -> list[LinkedLine]:
     """Draw a resource, the tree of what it uses, and the tree of what uses it."""
-    home, report = relatives.itself.row.address, relatives.report
-    lines = [_node("", relatives.itself, home, report)]
+    root, report = relatives.itself.row.address, relatives.report
+    lines = [_node("", relatives.itself, root, report)]
     for title, nodes in (("Uses", relatives.uses), ("Used by", relatives.used_by)):
         nothing = "  nothing" if report.is_whole else "  nothing that could be read"
         lines += [_BLANK, (line((title, TextStyle.ACCENT)), None)]
-        lines += list(_tree("", nodes, home, report)) or [(line((nothing, TextStyle.MUTED)), None)]
+        lines += list(_tree("", nodes, root, report)) or [(line((nothing, TextStyle.MUTED)), None)]
     for unchecked in (each for each in report.problems if each not in report.found):
         lines += [_BLANK, (line((unchecked.message, TextStyle.MUTED)), None)]
     return lines
@@ -59,18 +59,18 @@ def fact_lines(section: Section, *, arrows: bool = True) -> Iterator[LinkedLine]
 
 
 def _tree(
-    stem: str, nodes: Sequence[Related], home: Address, report: ProblemReport
+    stem: str, nodes: Sequence[Related], root: Address, report: ProblemReport
 ) -> Iterator[LinkedLine]:
     for node in nodes:
         is_last = node is nodes[-1]
-        yield _node(stem + ("└─ " if is_last else "├─ "), node, home, report)
+        yield _node(stem + ("└─ " if is_last else "├─ "), node, root, report)
         below = stem + ("   " if is_last else "│  ")
-        yield from _tree(below, node.children, home, report)
+        yield from _tree(below, node.children, root, report)
         if node.left_out:
             yield line((f"{below}and {node.left_out} more", TextStyle.MUTED)), None
 
 
-def _node(stem: str, node: Related, home: Address, report: ProblemReport) -> LinkedLine:
+def _node(stem: str, node: Related, root: Address, report: ProblemReport) -> LinkedLine:
     address, health = node.row.address, row_health(node.row, report, time.time())
     glyph, style, message = health.glyph, health.style, health.message
     if not node.exists:
@@ -78,7 +78,7 @@ def _node(stem: str, node: Related, home: Address, report: ProblemReport) -> Lin
     for problem in report.about(address)[:1] if node.exists else ():
         # The tree itself shows the chain, so each object tells only its own part.
         message = next((e.symptom for e in problem.affects if e.address == address), message)
-    name = address.name if address.scope in ("", home.scope) else address.scoped_name
+    name = address.name if address.scope in ("", root.scope) else address.scoped_name
     lead = line((stem, TextStyle.MUTED), (f"{glyph} ", style))
     text = line(
         (f"{node.relation} " if node.relation else "", TextStyle.MUTED),

@@ -5,10 +5,16 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from kconsole.display.cells import bare_images, without_registry
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.resource import ConnectionState, LitCell
 
-_WORST_FIRST = (Phase.FAILED, Phase.PROGRESSING, Phase.TERMINATING, Phase.NOT_WAITED, Phase.READY)
+_WORST_FIRST = (
+    Readiness.FAILED,
+    Readiness.PROGRESSING,
+    Readiness.TERMINATING,
+    Readiness.NOT_WAITED,
+    Readiness.READY,
+)
 
 
 class Found(NamedTuple):
@@ -48,7 +54,7 @@ def grid_cells(
 
 
 def worst_health(healths: Sequence[Health]) -> Health:
-    return min(healths, key=lambda each: _WORST_FIRST.index(each.phase))
+    return min(healths, key=lambda each: _WORST_FIRST.index(each.readiness))
 
 
 def _described(found: Found, *, is_by_tag: bool) -> str:

@@ -7,7 +7,7 @@ from kconsole.display.diffs import body_diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line, table_lines
 from kconsole.display.plans import SIGNS
 from kconsole.display.runs import PAST_TENSE
-from kconsole.engine.journal import Stage
+from kconsole.engine.journal import WriteStage
 from kconsole.engine.records import PastRun
 from kconsole.model.body import Body
 
@@ -72,7 +72,7 @@ def run_lines(run: PastRun) -> list[Line]:
     for entry in run.entries:
         record = entry.record
         sign, style = SIGNS[record.action]
-        fate = {Stage.PLANNED: "not written", Stage.SENT: "may have been written"}.get(
+        fate = {WriteStage.PLANNED: "not written", WriteStage.SENT: "may have been written"}.get(
             entry.stage, PAST_TENSE[record.action]
         )
         lines.append(

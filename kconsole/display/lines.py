@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import TypeAlias
 
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.text import escape_controls
 
 _YAML_KEY = re.compile(r"(\s*(?:- )*)([\w./\"'-]+:)(\s.*|)")
@@ -40,11 +40,11 @@ class HangingLine(tuple[tuple[str, TextStyle], ...]):
 
 
 HEALTH = {
-    Phase.READY: ("●", TextStyle.GOOD),
-    Phase.PROGRESSING: ("◐", TextStyle.BUSY),
-    Phase.TERMINATING: ("◌", TextStyle.BUSY),
-    Phase.FAILED: ("✖", TextStyle.BAD),
-    Phase.NOT_WAITED: ("○", TextStyle.MUTED),
+    Readiness.READY: ("●", TextStyle.GOOD),
+    Readiness.PROGRESSING: ("◐", TextStyle.BUSY),
+    Readiness.TERMINATING: ("◌", TextStyle.BUSY),
+    Readiness.FAILED: ("✖", TextStyle.BAD),
+    Readiness.NOT_WAITED: ("○", TextStyle.MUTED),
 }
 """The glyph and style of each phase."""
 

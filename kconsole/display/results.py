@@ -31,7 +31,7 @@ def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
             entries[tag] = identity | _entry(result, state, reveal=reveal) | approval
             if app := review.apps.get(result.change.state.key):
                 entries[tag] |= {"app": app, "context": result.change.target}
-            entries[tag]["notes"] += review.remarks
+            entries[tag]["notes"] += review.notes
     return entries
 
 
@@ -51,7 +51,7 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         *map(str, change.consents),
         *(n.text for n in change.notes),
     ]
-    health = result.health.phase.value if result.health else None
+    health = result.health.readiness.value if result.health else None
     comments = [*_comment(result, state), *result.comments]
     if result.outcome is Outcome.OK and (why := why_not_waited(result)):
         comments.append(why)

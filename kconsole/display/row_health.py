@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kconsole.display.lines import HEALTH, TextStyle
 from kconsole.display.problems import SEVERITY
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.problem import Problem, ProblemReport, Severity
 from kconsole.model.resource import Row
 
@@ -22,25 +22,25 @@ class RowHealth(NamedTuple):
 
     @property
     def is_unhealthy(self) -> bool:
-        return self.rank < _BY_PHASE[Phase.NOT_WAITED].rank
+        return self.rank < _BY_READINESS[Readiness.NOT_WAITED].rank
 
 
 _BY_SEVERITY = {
     Severity.ERROR: RowHealth(*SEVERITY[Severity.ERROR], "failed", 0),
     Severity.WARNING: RowHealth(*SEVERITY[Severity.WARNING], "warning", 1),
 }
-_BY_PHASE = {
+_BY_READINESS = {
     phase: RowHealth(*HEALTH[phase], phase.value, rank)
     for phase, rank in (
-        (Phase.FAILED, 0),
-        (Phase.PROGRESSING, 2),
-        (Phase.TERMINATING, 3),
-        (Phase.NOT_WAITED, 4),
-        (Phase.READY, 6),
+        (Readiness.FAILED, 0),
+        (Readiness.PROGRESSING, 2),
+        (Readiness.TERMINATING, 3),
+        (Readiness.NOT_WAITED, 4),
+        (Readiness.READY, 6),
     )
 }
 UNCHECKED = RowHealth("·", TextStyle.MUTED, "not checked", 5)
-LEGEND = (*_BY_PHASE.values(), _BY_SEVERITY[Severity.WARNING], UNCHECKED)
+LEGEND = (*_BY_READINESS.values(), _BY_SEVERITY[Severity.WARNING], UNCHECKED)
 
 
 def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
@@ -48,16 +48,18 @@ def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
     faults = [(each.severity, _about(row, each)) for each in report.about(row.address)[:1]]
     if symptom := row.symptom and row.symptom.at(now):
         faults.append((symptom.severity, symptom.text))
-    if row.health.phase is Phase.FAILED:
+    if row.health.readiness is Readiness.FAILED:
         faults.append((Severity.ERROR, row.health.message))
     if faults:
         severity, message = min(faults, key=lambda fault: fault[0] is not Severity.ERROR)
         return _BY_SEVERITY[severity]._replace(message=message)
     if not row.health.ok:
-        return _BY_PHASE[row.health.phase]._replace(message=row.health.message)
-    if row.health.phase is Phase.READY and not (row.tells_health or report.covers(row.address)):
+        return _BY_READINESS[row.health.readiness]._replace(message=row.health.message)
+    if row.health.readiness is Readiness.READY and not (
+        row.tells_health or report.covers(row.address)
+    ):
         return UNCHECKED
-    return _BY_PHASE[row.health.phase]
+    return _BY_READINESS[row.health.readiness]
 
 
 def _about(row: Row, problem: Problem) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from kconsole.display.lines import HEALTH, Line, TextStyle, line
 from kconsole.display.plans import name_of
 from kconsole.model.change import Action, Change
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.result import Outcome, Result, RunEvent
 
 PAST_TENSE = {
@@ -44,7 +44,7 @@ def event_line(
     if isinstance(event, Result):
         glyph, style = _OUTCOMES[event.outcome]
         if event.ok and why_not_waited(event):
-            glyph, style = HEALTH[Phase.NOT_WAITED][0], TextStyle.BUSY
+            glyph, style = HEALTH[Readiness.NOT_WAITED][0], TextStyle.BUSY
         counts = _ready_count(event.health, bar=bar) if event.ok else ()
         outcome = _outcome_text(event)
         comments = " ".join(map(_as_sentence, event.comments))
@@ -57,7 +57,9 @@ def event_line(
         )
     health = event.health
     style = TextStyle.BAD if health.cause else TextStyle.MUTED
-    return line(HEALTH[health.phase], name, *_ready_count(health, bar=bar), (health.message, style))
+    return line(
+        HEALTH[health.readiness], name, *_ready_count(health, bar=bar), (health.message, style)
+    )
 
 
 def result_lines(
@@ -136,6 +138,6 @@ def _outcome_text(result: Result) -> str:
 def why_not_waited(result: Result) -> str:
     """Say why a change ended without being seen ready; empty if it was, or if the user chose so."""
     health = result.health
-    if health and health.phase is Phase.NOT_WAITED and health.message:
+    if health and health.readiness is Readiness.NOT_WAITED and health.message:
         return f"not waited for: {result.change.redact(health.message)}"
     return ""

@@ -91,12 +91,10 @@ def entry_line(entry: Entry) -> Line:
     subject = (f"{subject_of(entry)}  ", TextStyle.STRONG)
     if isinstance(entry, Observation):
         return line(start, subject, (what_happened(entry), _SIGNS[entry.sign][1]))
-    remarks = [f"by {writer_of(entry)}"]
-    remarks += [f"at some time after {clock(entry.earliest)}"] if entry.earliest else []
-    remarks += [] if entry.is_recorded or entry.run_id else ["as the cluster keeps it"]
-    return line(
-        start, subject, what_happened(entry), (f"  [{', '.join(remarks)}]", TextStyle.MUTED)
-    )
+    notes = [f"by {writer_of(entry)}"]
+    notes += [f"at some time after {clock(entry.earliest)}"] if entry.earliest else []
+    notes += [] if entry.is_recorded or entry.run_id else ["as the cluster keeps it"]
+    return line(start, subject, what_happened(entry), (f"  [{', '.join(notes)}]", TextStyle.MUTED))
 
 
 def timeline_lines(timeline: Timeline) -> list[Line]:
@@ -198,8 +196,8 @@ def timeline_json(timeline: Timeline) -> list[Body]:
         {
             "type": "coverage",
             "namespace": each.scope,
-            "since": _stamp(each.since),
-            "until": _stamp(each.until),
+            "since": _timestamp(each.since),
+            "until": _timestamp(each.until),
             "kinds": list(each.kinds),
             "not_watched": list(each.unwatched),
         }
@@ -211,11 +209,11 @@ def timeline_json(timeline: Timeline) -> list[Body]:
 
 def entry_json(entry: Entry) -> Body:
     if isinstance(entry, Gap):
-        times = {"time": _stamp(entry.start), "until": _stamp(entry.end)}
+        times = {"time": _timestamp(entry.start), "until": _timestamp(entry.end)}
         return {"type": "gap", **times, "namespace": entry.scope, "kinds": list(entry.kinds)}
     address = entry.address
     about = {
-        "time": _stamp(entry.time),
+        "time": _timestamp(entry.time),
         "subject": address_json(address),
         "summary": entry.summary,
     }
@@ -228,7 +226,7 @@ def entry_json(entry: Entry) -> Body:
     return {
         "type": "change",
         **about,
-        "earliest": _stamp(entry.earliest),
+        "earliest": _timestamp(entry.earliest),
         "action": entry.action.value,
         "writer": entry.writer,
         "source": source,
@@ -294,7 +292,7 @@ def _fields_json(diff: Diff) -> Iterator[Body]:
         yield {"path": format_path(each.path), **present}
 
 
-def _stamp(time: float) -> str | None:
+def _timestamp(time: float) -> str | None:
     """Write a Unix time as RFC 3339; None for one that is not known, or has not come."""
     if time in (0, OPEN):
         return None

@@ -35,6 +35,7 @@ from kconsole.model.release import Ledger
 from kconsole.model.result import Applied, Outcome, RunEvent
 from kconsole.model.task import LeftAlone, Rerun, RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
+from kconsole.tasks import wait_at_most
 
 _log = logging.getLogger(__name__)
 
@@ -89,8 +90,7 @@ class Executor:
     async def gate(self, seconds: float) -> None:
         """Stop a write once the run is cancelled, or has lost a lock. It is a `Gate`."""
         if seconds:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.stop.wait(), seconds)
+            await wait_at_most(self.stop, seconds)
         for ledger in self.ledgers if not self.cancelled else ():
             await ledger.check_locked()
         if self.cancelled:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from kconsole.engine.journal import FORMAT, Fields, Journal, Verdict, refusing_on_disk_errors
+from kconsole.engine.journal import FORMAT, AttemptOutcome, Fields, Journal, refusing_on_disk_errors
 from kconsole.engine.planning import Providers
 from kconsole.engine.records import Aim, PastRun, read_run
 from kconsole.model.errors import InputError, RefusedError
@@ -36,7 +36,7 @@ class History:
         self._unmasked: dict[str, dict[int, Fields]] = {}
         self._last_begun = datetime.fromtimestamp(0, UTC)
         self._attempt = Journal()
-        self._aim, self._attempt_verdict = Aim(), Verdict.REFUSED
+        self._aim, self._attempt_verdict = Aim(), AttemptOutcome.REFUSED
 
     @contextmanager
     def attempt(self, title: str, aim: Aim) -> Iterator[None]:
@@ -44,7 +44,7 @@ class History:
 
         It is recorded first, since the command may be killed. A disk that fails stops nothing here.
         """
-        self._aim, self._attempt_verdict = aim, Verdict.REFUSED
+        self._aim, self._attempt_verdict = aim, AttemptOutcome.REFUSED
         with suppress(RefusedError):
             self._attempt = self._new_record(self._attempts, title, aim=aim._asdict())
         try:
@@ -65,7 +65,9 @@ class History:
     async def begin(self, plan: Plan, providers: Providers) -> Journal:
         """Start the record of a run, with everything that its plan is about to write."""
         if not plan.pending:
-            self._attempt_verdict = Verdict.PARTIAL if plan.falls_short else Verdict.UNCHANGED
+            self._attempt_verdict = (
+                AttemptOutcome.PARTIAL if plan.falls_short else AttemptOutcome.UNCHANGED
+            )
             return Journal()
         target_refs = {change.state.target_ref for change in plan.pending}
         identities = {ref: await providers(ref).identity() for ref in target_refs}

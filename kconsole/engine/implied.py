@@ -30,5 +30,5 @@ def with_implied(plan: Plan, previews: Mapping[int, Change]) -> Plan:
                 declared[state.key] = implied
                 prerequisites[state.key] = plan.prerequisites[key]
                 prerequisites[key] += (Prerequisite(state.key, Until.WRITTEN),)
-        changes.append(change.with_remarks(*warnings))
+        changes.append(change.with_notes(*warnings))
     return replace(plan, changes=tuple(changes), prerequisites=prerequisites, declared=declared)

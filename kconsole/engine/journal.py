@@ -40,7 +40,7 @@ class NotRecordedError(RefusedError):
         super().__init__(f"Not written, since {self.why}")
 
 
-class Stage(StrEnum):
+class WriteStage(StrEnum):
     """How far a recorded change got."""
 
     PLANNED = "planned"
@@ -50,7 +50,7 @@ class Stage(StrEnum):
     WRITTEN = "written"
 
 
-class Verdict(StrEnum):
+class AttemptOutcome(StrEnum):
     """How an attempt to write ended as a whole. The values appear in the history."""
 
     OK = "ok"
@@ -112,14 +112,14 @@ class Journal:
                 "intervals": dict(options.intervals),
             },
         }
-        self._update(change, fields | self._fields_at(Stage.PLANNED, change, provider, None))
+        self._update(change, fields | self._fields_at(WriteStage.PLANNED, change, provider, None))
 
     async def record_sending(self, change: Change, provider: Provider) -> None:
         """Record that a write is about to go out, so that the record outlasts a power cut.
 
         Raise NotRecordedError if the disk fails.
         """
-        self._update(change, self._fields_at(Stage.SENT, change, provider, None))
+        self._update(change, self._fields_at(WriteStage.SENT, change, provider, None))
         needed = self._size
         async with self._syncing:
             if self.path and self._synced_size < needed:
@@ -134,13 +134,13 @@ class Journal:
     def record_rejected(self, change: Change) -> None:
         """Record that the target turned a write down, so that there is nothing to undo."""
         with suppress(RefusedError):
-            self._update(change, {"stage": Stage.PLANNED})
+            self._update(change, {"stage": WriteStage.PLANNED})
 
     def record_written(self, change: Change, applied: Applied, provider: Provider) -> None:
         """Record the target's answer to a write."""
         # The write has been made whatever the disk says, and "sent" is enough to undo it.
         with suppress(RefusedError):
-            self._update(change, self._fields_at(Stage.WRITTEN, change, provider, applied))
+            self._update(change, self._fields_at(WriteStage.WRITTEN, change, provider, applied))
 
     def record_result(self, result: Result) -> None:
         """Record how a change ended, if it is one that writes."""
@@ -148,10 +148,10 @@ class Journal:
             with suppress(RefusedError):
                 self._update(result.change, {"outcome": result.outcome})
 
-    def record_end(self, verdict: Verdict) -> None:
+    def record_end(self, verdict: AttemptOutcome) -> None:
         """Record that the run came to its end, and did not crash."""
         with suppress(RefusedError):
-            if verdict is not Verdict.OK:
+            if verdict is not AttemptOutcome.OK:
                 self.append({"verdict": verdict})
             self.append({"finished": True})
 
@@ -173,7 +173,7 @@ class Journal:
             self._size += len(data)
 
     def _fields_at(
-        self, stage: Stage, change: Change, provider: Provider, applied: Applied | None
+        self, stage: WriteStage, change: Change, provider: Provider, applied: Applied | None
     ) -> Fields:
         """Build a change's fields at a stage, masked; keep the real bodies in `unmasked`."""
         after = applied.after if applied else change.after

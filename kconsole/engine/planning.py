@@ -16,10 +16,10 @@ from kconsole.model.change import Change, Note
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
 from kconsole.model.masking import paths_containing, redact, values_at
-from kconsole.model.plan import Foresight, Plan, Prerequisite, Until
+from kconsole.model.plan import ImpactCheck, Plan, Prerequisite, Until
 from kconsole.model.provider import BlockedError, Dependencies, Planner, Provider
 from kconsole.model.release import Arranger, Release, RunsHooks
-from kconsole.model.sensitive import sensitive_paths, unknown_name_remarks
+from kconsole.model.sensitive import sensitive_paths, unknown_name_notes
 from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.unknown import has_unknown
 
@@ -66,17 +66,17 @@ async def plan(
     whole = Plan(await planning.review(planned, planned), edges, declared, title)
     whole = _concluded(whole, release) if release else whole
     whole = _with_added(whole, planning.clean_ups(whole.changes))
-    whole = replace(whole, foresight=await planning.foresight(whole.changes))
+    whole = replace(whole, impact_check=await planning.impact_check(whole.changes))
     whole = whole.with_foreseen_notes(whole.changes).with_general_notes_on_top()
     whole = with_implied(whole, await _plan_implied(whole, providers))
     unread = (Consent(ConsentKind.PARTIAL_INPUT, text) for s in states for text in s.warnings)
-    return replace(whole, changes=with_copies_masked(whole.changes)).with_remarks(*unread)
+    return replace(whole, changes=with_copies_masked(whole.changes)).with_notes(*unread)
 
 
 def _concluded(plan: Plan, release: Release) -> Plan:
     """Let a release have the last word on its plan."""
-    changes, remarks, planned = release.conclude(plan.changes)
-    return _with_added(replace(plan.with_remarks(*remarks), changes=(), release=planned), changes)
+    changes, notes, planned = release.conclude(plan.changes)
+    return _with_added(replace(plan.with_notes(*notes), changes=(), release=planned), changes)
 
 
 def _with_added(plan: Plan, changes: Sequence[Change]) -> Plan:
@@ -263,7 +263,7 @@ class Planning:
         ):
             bodies = (written.body, each.body, change.before, change.after)
             sensitive += sensitive_paths(each, *bodies)
-            change = change.with_remarks(*unknown_name_remarks(each, *bodies))
+            change = change.with_notes(*unknown_name_notes(each, *bodies))
         secret_paths = (
             *change.secret_paths,
             *state.options.marked_paths,
@@ -289,23 +289,23 @@ class Planning:
             )
         return tuple(reviewed.values())
 
-    async def foresight(self, changes: Sequence[Change]) -> Foresight | None:
-        """Join the planners' foresights, each of which sees only its own target's changes."""
-        foresights: list[tuple[Foresight, list[Change], set[int]]] = []
+    async def impact_check(self, changes: Sequence[Change]) -> ImpactCheck | None:
+        """Join the planners' impact checks, each of which sees only its own target's changes."""
+        impact_checks: list[tuple[ImpactCheck, list[Change], set[int]]] = []
         for planner in self._planners.values():
             resolved = (change for change in changes if _counts(change.state))
             own = [change for change in resolved if self._planner(change.state) is planner]
             first = self._earlier_on(own[0].state) if any(c.writes for c in own) else []
-            if found := await planner.foresight([*first, *own]):
-                foresights.append((found, first, {change.state.key for change in own}))
+            if found := await planner.impact_check([*first, *own]):
+                impact_checks.append((found, first, {change.state.key for change in own}))
 
         def foresee(running: Sequence[Change]) -> dict[int, Sequence[Note]]:
             notes: dict[int, Sequence[Note]] = {}
-            for foresight, first, keys in foresights:
-                notes.update(foresight([*first, *(c for c in running if c.state.key in keys)]))
+            for impact_check, first, keys in impact_checks:
+                notes.update(impact_check([*first, *(c for c in running if c.state.key in keys)]))
             return notes
 
-        return foresee if foresights else None
+        return foresee if impact_checks else None
 
     def _planner(self, state: State) -> Planner:
         """Return the planner for a state's target, starting it on first use."""

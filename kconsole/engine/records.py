@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kconsole.engine.journal import FORMAT, Fields, Stage, Verdict
+from kconsole.engine.journal import FORMAT, AttemptOutcome, Fields, WriteStage
 from kconsole.model.body import FieldPath, format_path, leaves
 from kconsole.model.change import Action
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
@@ -27,7 +27,7 @@ _CHANGE_NUMBER = re.compile(rb'\{"n":(\d{1,9}),')
 
 
 @dataclass(frozen=True)
-class Entry:
+class PastChange:
     """One change of a past run."""
 
     record: RecordedChange
@@ -35,7 +35,7 @@ class Entry:
     target: str
     identity: str
     """The id of the cluster or account, which its label alone does not prove."""
-    stage: Stage
+    stage: WriteStage
     outcome: str
     """Empty if the run ended before the change did."""
     secret_paths: tuple[FieldPath, ...]
@@ -64,7 +64,7 @@ class PastRun:
     id: str
     time: datetime
     title: str
-    entries: tuple[Entry, ...]
+    entries: tuple[PastChange, ...]
     finished: bool
     namespace: str = ""
     """What `-n` said when it was made."""
@@ -87,9 +87,9 @@ class PastRun:
     """The id that it shares with the other runs of one plan; empty if it was the only one."""
 
     @property
-    def written(self) -> list[Entry]:
+    def written(self) -> list[PastChange]:
         """Return the changes that were written, or may have been."""
-        return [entry for entry in self.entries if entry.stage is not Stage.PLANNED]
+        return [entry for entry in self.entries if entry.stage is not WriteStage.PLANNED]
 
     @property
     def targets(self) -> list[str]:
@@ -103,7 +103,7 @@ class PastRun:
             return "damaged"
         if not self.finished:
             return "unfinished"
-        if self.verdict in (Verdict.REFUSED, Verdict.PARTIAL):
+        if self.verdict in (AttemptOutcome.REFUSED, AttemptOutcome.PARTIAL):
             return self.verdict
         outcomes = (entry.outcome or "unfinished" for entry in self.entries)
         return next((outcome for outcome in outcomes if outcome != "ok"), self.verdict or "ok")
@@ -169,7 +169,7 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
     )
 
 
-def _mark(header: Fields, entries: tuple[Entry, ...]) -> RevisionMark | None:
+def _mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionMark | None:
     """Read where a run left its app. Before there were revisions, only its changes named that."""
     apps = ([entry.record.undo_data.get("app"), 0, False] for entry in entries)
     for stored in (header.get("revision"), *apps):
@@ -206,7 +206,7 @@ def _time_in_name(path: Path) -> datetime:
 
 def _entries(
     lines: _Lines, unmasked: dict[int, Fields]
-) -> tuple[tuple[Entry, ...], tuple[int, ...]]:
+) -> tuple[tuple[PastChange, ...], tuple[int, ...]]:
     """Merge the lines of each change. Also return the numbers of those that cannot be read."""
     cut = set(lines.cut.values())
     changes: dict[int, Fields] = {n: {} for n in cut if n is not None and n != _HEADER}
@@ -221,8 +221,8 @@ def _entries(
             lost.append(number)
             continue
         lacks_a_line = number in cut or None in cut
-        if lacks_a_line and entry.stage is Stage.PLANNED and entry.outcome != Outcome.SKIPPED:
-            entry = replace(entry, stage=Stage.SENT)  # That line may have said so.
+        if lacks_a_line and entry.stage is WriteStage.PLANNED and entry.outcome != Outcome.SKIPPED:
+            entry = replace(entry, stage=WriteStage.SENT)  # That line may have said so.
         entries.append(entry)
     return tuple(entries), tuple(lost)
 
@@ -234,17 +234,17 @@ def _checked(value: Any, expected: Any) -> Any:
     return value
 
 
-def _entry(stored: Fields, unmasked: Fields) -> Entry:
+def _entry(stored: Fields, unmasked: Fields) -> PastChange:
     """Build an entry from a change's stored fields, and any secret bodies kept in memory."""
     fields = stored | unmasked
 
     def texts(source: Fields, *keys: str) -> list[str]:
         return [_checked(source[key], str) for key in keys]
 
-    stage, after = Stage(fields["stage"]), _checked(fields["after"], dict | None)
+    stage, after = WriteStage(fields["stage"]), _checked(fields["after"], dict | None)
     if "unknown" in fields:
         after = mark_unknowns_at(after, fields["unknown"])
-    elif stage is not Stage.WRITTEN:
+    elif stage is not WriteStage.WRITTEN:
         # Until the target has answered, `after` is the preview, with its placeholders.
         after = mark_unknowns(after)
     state_type, target, identity = texts(fields, "type", "target", "identity")
@@ -260,7 +260,7 @@ def _entry(stored: Fields, unmasked: Fields) -> Entry:
         _checked(fields["memo"], dict),
         Action(fields["action"]),
     )
-    return Entry(
+    return PastChange(
         record,
         target_ref,
         target,

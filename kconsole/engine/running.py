@@ -8,7 +8,7 @@ from dataclasses import replace
 from kconsole.engine.executor import Executor
 from kconsole.engine.guard import Rules, check, may_write_to, with_approvals
 from kconsole.engine.history import History
-from kconsole.engine.journal import Verdict
+from kconsole.engine.journal import AttemptOutcome
 from kconsole.engine.planning import Providers
 from kconsole.engine.undo import what_became_of
 from kconsole.model.change import Change
@@ -109,14 +109,18 @@ class Run:
 
     async def _write_and_record(self) -> AsyncGenerator[RunEvent]:
         """Carry out the changes, between the records that come before and after them."""
-        homes = {ledger.home for ledger in self._ledgers if ledger.home is not None}
+        namespace_changes = {
+            ledger.namespace_change
+            for ledger in self._ledgers
+            if ledger.namespace_change is not None
+        }
         journal = self._executor.journal = await self._history.begin(self.plan, self._providers)
-        self.id, verdict, last_look = journal.id, Verdict.REFUSED, None
+        self.id, verdict, last_look = journal.id, AttemptOutcome.REFUSED, None
         try:
-            if homes:
-                await self._make_homes(homes)
+            if namespace_changes:
+                await self._create_app_namespaces(namespace_changes)
             await self._open_ledgers()
-            verdict = Verdict.FAILED
+            verdict = AttemptOutcome.FAILED
             self._start(key for key in self._executor.steps if key not in self._tasks)
             last_look = asyncio.create_task(self._look_again(), name="the last look")
             last_look.add_done_callback(lambda _: self._events.put_nowait(None))
@@ -131,10 +135,10 @@ class Run:
                 for ledger in self._executor.ledgers:
                     with gating_writes(self._closing_gate):
                         await ledger.settle(self.results)
-                if verdict is Verdict.FAILED and all(
+                if verdict is AttemptOutcome.FAILED and all(
                     s.succeeded for s in self._executor.steps.values()
                 ):
-                    verdict = Verdict.PARTIAL if self.plan.falls_short else Verdict.OK
+                    verdict = AttemptOutcome.PARTIAL if self.plan.falls_short else AttemptOutcome.OK
             finally:
                 journal.record_end(verdict)
 
@@ -149,7 +153,7 @@ class Run:
         for ledger in self._executor.ledgers:
             await ledger.check_locked()
 
-    async def _make_homes(self, keys: set[int]) -> None:
+    async def _create_app_namespaces(self, keys: set[int]) -> None:
         """Create where the ledgers are kept. Of two runs, its maker goes on."""
         steps = self._executor.steps
         turn = max(steps[key].change.state.task.turn for key in keys)

@@ -10,7 +10,7 @@ from typing import Any
 from kconsole.engine.step import Step, StepEndedError
 from kconsole.engine.waits import Waits
 from kconsole.model.errors import KconsoleError
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.result import Applied, Outcome
 from kconsole.model.state import Address, State
 
@@ -141,7 +141,9 @@ class Settling:
         message = f"ready, and has to stay well for {self._seconds:g} s"
         step.deadline = time.monotonic() + self._seconds
         if step.written:
-            self._waits.report(step, replace(ready, phase=Phase.PROGRESSING, message=message))
+            self._waits.report(
+                step, replace(ready, readiness=Readiness.PROGRESSING, message=message)
+            )
         with suppress(TimeoutError):
             async with (
                 aclosing(self._waits.healths(step.change, applied)) as healths,
@@ -157,6 +159,6 @@ class Settling:
 
 
 def _raise_if_failing(step: Step, health: Health) -> None:
-    if health.phase is Phase.FAILED or (health.cause and not health.ok):
+    if health.readiness is Readiness.FAILED or (health.cause and not health.ok):
         step.health = health
         raise StepEndedError(Outcome.FAILED, health.message)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kconsole.engine.planning import Providers
-from kconsole.engine.records import Entry, PastRun
+from kconsole.engine.records import PastChange, PastRun
 from kconsole.model.body import FieldPath, dig, leaves
 from kconsole.model.change import Action, Change, NoteKind
 from kconsole.model.consent import ConsentKind
@@ -97,14 +97,14 @@ def _needs_asking(change: Change) -> str:
     return change.error or change.redact(next(others, ""))
 
 
-def _lost_state(number: int, neighbour: Entry) -> State:
+def _lost_state(number: int, neighbour: PastChange) -> State:
     """Stand in for a change that cannot be read, so that the undo does not pass for whole."""
     error = "its record is damaged, so what it wrote is not known and cannot be reversed"
     name = f"change {number + 1} of the run"
     return State("", {}, id=name, target_ref=neighbour.target_ref, error=error)
 
 
-def _requirements(entries: Sequence[Entry]) -> dict[int, list[int]]:
+def _requirements(entries: Sequence[PastChange]) -> dict[int, list[int]]:
     """Map each change's number to those whose undo must be ready before its own.
 
     Where a resource came or went, the run is retraced from its end. Between two that were only
@@ -140,7 +140,7 @@ def _left_alone(state: State) -> State:
     return state.with_task(left_alone=why)
 
 
-def _reverse(entry: Entry, providers: Providers, unattended: bool) -> State:
+def _reverse(entry: PastChange, providers: Providers, unattended: bool) -> State:
     """Build the state that undoes one change; it has an error if that needs a lost secret."""
     record = entry.record
     state = replace(
@@ -157,7 +157,7 @@ def _reverse(entry: Entry, providers: Providers, unattended: bool) -> State:
     return replace(state, name=record.address.name, address=record.address, error=error)
 
 
-def _needs_secrets(entry: Entry) -> bool:
+def _needs_secrets(entry: PastChange) -> bool:
     """Tell whether undoing a change would have to write a value that its record masks."""
     record = entry.record
     if record.action is not Action.UPDATE:

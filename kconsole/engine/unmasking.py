@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kconsole.engine.records import Entry, PastRun
+from kconsole.engine.records import PastChange, PastRun
 from kconsole.model.body import MISSING, Body, dig, paths_where, put
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, WITHHELD
@@ -15,14 +15,14 @@ def with_secrets_from(
     """Take the values before the run from an `earlier` revision, and those after from its `own`."""
     was, will = ({_key(each.body): each.body for each in objects} for objects in (earlier, own))
 
-    def filled(entry: Entry) -> Entry:
+    def filled(entry: PastChange) -> PastChange:
         key = entry.record.address[2:]
         return _filled(entry, was.get(key), will.get(key)) if entry.masked else entry
 
     return replace(run, entries=tuple(map(filled, run.entries)))
 
 
-def _filled(entry: Entry, was: Body | None, will: Body | None) -> Entry:
+def _filled(entry: PastChange, was: Body | None, will: Body | None) -> PastChange:
     """Replace each mask that the revisions account for. The others stay, and stop the undo."""
     before, after = entry.record.before, entry.record.after
     masked = [path for body in (before, after) for path in paths_where(body, HIDDEN)]

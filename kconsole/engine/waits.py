@@ -12,7 +12,7 @@ from kconsole.engine.stall import Stall
 from kconsole.engine.step import Step, StepEndedError
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import StateError
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.plan import Plan
 from kconsole.model.provider import ReadsHookLogs
 from kconsole.model.result import Applied, Outcome, Progress, RunEvent
@@ -115,7 +115,7 @@ class Waits:
     def accept(self, step: Step, health: Health) -> None:
         """Keep the health that ends a wait, and fail the step if that is a failure."""
         step.health = health
-        if health.phase is Phase.FAILED:
+        if health.readiness is Readiness.FAILED:
             raise StepEndedError(Outcome.FAILED, health.message)
 
     def report(self, step: Step, health: Health) -> None:

@@ -11,7 +11,7 @@ from kconsole.language.knowledge import Knowledge
 from kconsole.language.outline import QUOTED, Node, Outline, parse_line, unquoted
 from kconsole.language.text_edits import Position, TextEdit
 from kconsole.model.body import FieldPath, Step, fold_key
-from kconsole.model.field_guide import Choices, Field, NameQuery, Place, Shape, Subject
+from kconsole.model.field_guide import Choices, DocumentType, Field, FieldPlace, NameQuery, Shape
 from kconsole.states.sls import AWS_TYPES, ENV
 from kconsole.yamlio.writer import dump_yaml
 
@@ -19,7 +19,7 @@ _DEEPEST_OUTLINE = 5
 """How many levels of required fields come with a new one. A schema may have a cycle."""
 _MOST_SUGGESTIONS = 200
 _IN_BRACKETS = re.compile(rf"{QUOTED}|[\[\]{{}},]|:(?: +|$)|(?:[^\s\[\]{{}},:]|:(?! |$))+")
-_ANY_MANIFEST = Subject()
+_ANY_MANIFEST = DocumentType()
 _ANY_STATE = NameQuery("k8s", "", "")
 """Stands for the types of state that the cluster has."""
 
@@ -166,7 +166,7 @@ def _word_in_brackets(row: int, typed: str, column: int, path: FieldPath) -> _Wo
 
 
 def _fields(
-    word: _Word, holder: Field, place: Place, dash: str, lines: Sequence[str]
+    word: _Word, holder: Field, place: FieldPlace, dash: str, lines: Sequence[str]
 ) -> list[Suggestion]:
     present = {fold_key(str(step)): node for step, node in word.siblings.items()}
     filled = {key for key, node in present.items() if not (node and node.value in ("{}", "[]"))}
@@ -177,7 +177,7 @@ def _fields(
     suggestions = []
     for name in _matching(word.text, [each.name for each in offered]):
         field = holder.fields[name]
-        help = describe(field, Place((*place.path, field.api_name or name), place.read))
+        help = describe(field, FieldPlace((*place.path, field.api_name or name), place.read))
         if fold_key(name) not in present:
             is_alone = not present and bool(place.path)
             others = [f for f in _wanted(holder) if f is not field] if is_alone else []
@@ -249,7 +249,7 @@ def _outline_of(field: Field, depth: int) -> Iterator[str]:
         yield f"{field.name}: "
 
 
-def _choices(field: Field, place: Place, outline: Outline, knowledge: Knowledge) -> Choices:
+def _choices(field: Field, place: FieldPlace, outline: Outline, knowledge: Knowledge) -> Choices:
     if field.shape is Shape.BOOLEAN:
         return {True: "", False: ""}
     names = field.names(place)

@@ -8,7 +8,7 @@ from typing import Any
 
 from kconsole.language.outline import parts_of, value_of
 from kconsole.model.body import FieldPath, Step, fold_key
-from kconsole.model.field_guide import Field, Place, Shape, Subject
+from kconsole.model.field_guide import DocumentType, Field, FieldPlace, Shape
 from kconsole.model.state import MERGE_TYPES
 
 _FUNCTION = re.compile(r"((?:k8s|aws)\.[\w.-]+?)(?:\.(present|absent))?")
@@ -44,7 +44,7 @@ _ENGINE_ARGUMENTS = {
 class Declaration:
     """One object in a document. Its tree is a node of the outline, or else parsed data."""
 
-    subject: Subject
+    subject: DocumentType
     prefix: FieldPath
     """Leads from the document to the object, or in SLS to the list of its arguments."""
     tree: Any
@@ -85,13 +85,13 @@ class Declaration:
             root, shape=Shape.MAP, load_fields=lambda: _ENGINE_ARGUMENTS | {**root.fields}
         )
 
-    def follow(self, root: Field, written: FieldPath) -> tuple[Field, Place]:
+    def follow(self, root: Field, written: FieldPath) -> tuple[Field, FieldPlace]:
         """Find the field at a path that starts at the document."""
         field, path = self.with_engine_arguments(root), list[Step]()
         for step in written[len(self.prefix) + self.is_sls :]:
             field = field.child(step, any_spelling=self.is_sls)
             path.append(field.api_name or step if isinstance(step, str) else step)
-        return field, Place(tuple(path), self.read)
+        return field, FieldPlace(tuple(path), self.read)
 
 
 def declarations(document: Any) -> Iterator[Declaration]:
@@ -109,7 +109,7 @@ def declarations(document: Any) -> Iterator[Declaration]:
         for key, arguments in parts_of(block).items():
             if found := _FUNCTION.fullmatch(str(key)):
                 yield Declaration(
-                    Subject(found[1]), (state_id, key), arguments, found[2] == "absent"
+                    DocumentType(found[1]), (state_id, key), arguments, found[2] == "absent"
                 )
 
 
@@ -118,7 +118,7 @@ def declaration_at(document: Any, path: FieldPath) -> Declaration | None:
     return next((d for d in declarations(document) if path[: len(d.prefix)] == d.prefix), None)
 
 
-def _manifest_subject(parts: Mapping[Step, Any]) -> Subject | None:
+def _manifest_subject(parts: Mapping[Step, Any]) -> DocumentType | None:
     api_version, kind = (value_of(parts.get(key)) for key in ("apiVersion", "kind"))
     is_manifest = isinstance(api_version, str) and isinstance(kind, str)
-    return Subject("", api_version, kind) if is_manifest else None
+    return DocumentType("", api_version, kind) if is_manifest else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from kconsole.language.declarations import declaration_at
 from kconsole.language.knowledge import Knowledge
 from kconsole.language.outline import Outline
-from kconsole.model.field_guide import Choices, Field, Place
+from kconsole.model.field_guide import Choices, Field, FieldPlace
 from kconsole.model.text import join_truncated
 
 
@@ -20,7 +20,7 @@ class FieldHelp:
     choices: Choices = field(default_factory=dict)
 
 
-def describe(field: Field, place: Place, owners: Sequence[str] = ()) -> FieldHelp:
+def describe(field: Field, place: FieldPlace, owners: Sequence[str] = ()) -> FieldHelp:
     name = next((step for step in reversed(place.path) if isinstance(step, str)), "")
     default = field.default(place)
     shown = default if isinstance(default, str) else json.dumps(default)

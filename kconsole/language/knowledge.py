@@ -5,18 +5,25 @@ from dataclasses import dataclass, field
 
 from kconsole.language.declarations import Declaration, declarations
 from kconsole.language.outline import Outline
-from kconsole.model.field_guide import Choices, Field, NameQuery, Ownership, Place, Subject
+from kconsole.model.field_guide import (
+    Choices,
+    DocumentType,
+    Field,
+    FieldOwner,
+    FieldPlace,
+    NameQuery,
+)
 
 
 @dataclass
 class Knowledge:
     """Answers at once, so that no key waits for a server. What it lacks, it notes in `wanted`."""
 
-    roots: dict[Subject, Field] = field(default_factory=dict)
+    roots: dict[DocumentType, Field] = field(default_factory=dict)
     names: dict[NameQuery, Choices] = field(default_factory=dict)
-    owners: Mapping[str, Callable[[Place], Ownership]] = field(default_factory=dict)
+    owners: Mapping[str, Callable[[FieldPlace], FieldOwner]] = field(default_factory=dict)
     """For each live resource in the text, by `Declaration.identity`."""
-    wanted: set[Subject | NameQuery] = field(default_factory=set)
+    wanted: set[DocumentType | NameQuery] = field(default_factory=set)
 
     def ask_about(self, lines: Sequence[str]) -> None:
         """Want the fields of every kind that a text declares."""
@@ -24,7 +31,7 @@ class Knowledge:
             for each in declarations(document):
                 self.root_of(each.subject)
 
-    def root_of(self, subject: Subject) -> Field:
+    def root_of(self, subject: DocumentType) -> Field:
         if subject not in self.roots:
             self.wanted.add(subject)
         return self.roots.get(subject, Field())
@@ -34,5 +41,5 @@ class Knowledge:
             self.wanted.add(query)
         return self.names.get(query, {})
 
-    def owners_in(self, declaration: Declaration) -> Callable[[Place], Ownership]:
-        return self.owners.get(declaration.identity, lambda _: Ownership())
+    def owners_in(self, declaration: Declaration) -> Callable[[FieldPlace], FieldOwner]:
+        return self.owners.get(declaration.identity, lambda _: FieldOwner())

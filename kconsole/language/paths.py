@@ -12,7 +12,7 @@ from kconsole.yamlio.reader import MAX_DEPTH
 _VALUE_IN_BRACKETS = rf"{QUOTED}|[^\s,\[\]{{}}]*(?: +[^\s,\[\]{{}}#]+)*"
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     row: int
     start: int
     end: int
@@ -30,7 +30,7 @@ class Destination(NamedTuple):
     """For each word of the path, the ways to write it. An item has a name and an index."""
 
 
-def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> Span:
+def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpan:
     """Find a field's value, or its key, which also stands in for a value on other lines."""
     node, rest = _follow(document, path)
     line, row, lines = node.line, max(0, node.row), document.outline.lines
@@ -54,7 +54,7 @@ def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> Span:
         key, value, column = match.span(1), match.span(2), match.end(1)
     has_value = value[0] < value[1]
     start, end = value if has_value and not of_key else key
-    return Span(row, start, end, is_exact and (of_key or has_value))
+    return TextSpan(row, start, end, is_exact and (of_key or has_value))
 
 
 def own_rows(document: Node, path: FieldPath) -> Sequence[int]:

@@ -13,7 +13,7 @@ from kconsole.language.paths import own_rows, span_of
 from kconsole.language.text_edits import INDENT, TextEdit, indent_of
 from kconsole.model.body import FieldPath, same
 from kconsole.model.errors import nearest
-from kconsole.model.field_guide import Doubt, Field, Place, Shape
+from kconsole.model.field_guide import Doubt, Field, FieldPlace, Shape
 from kconsole.model.masking import WITHHELD
 from kconsole.model.text import join_truncated
 from kconsole.yamlio.reader import ParseError, load_documents
@@ -48,7 +48,7 @@ class Mistake(NamedTuple):
 
 
 @dataclass
-class Review:
+class TextReview:
     mistakes: list[Mistake] = field(default_factory=list)
     default_rows: set[int] = field(default_factory=set)
     """The rows of live resources that hold just what the server would set anyway."""
@@ -56,9 +56,9 @@ class Review:
     """Whether some of the mistakes are in its syntax."""
 
 
-def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = False) -> Review:
+def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = False) -> TextReview:
     """Review every document. One that is broken is read as far as it can be."""
-    found = Review()
+    found = TextReview()
     for document in Outline(lines).documents:
         first = document.row + 1
         own = list(lines[first : document.end])
@@ -131,7 +131,7 @@ class _Reviewer:
         document: Node,
         declaration: Declaration,
         knowledge: Knowledge,
-        found: Review,
+        found: TextReview,
         *,
         is_whole: bool,
     ) -> None:
@@ -145,7 +145,7 @@ class _Reviewer:
         self._is_whole = is_whole and not is_patch
 
     def run(self) -> None:
-        declaration, place = self._declaration, Place((), self._declaration.read)
+        declaration, place = self._declaration, FieldPlace((), self._declaration.read)
         if not declaration.is_sls:
             self._visit(declaration.tree, self._root, place, declaration.prefix)
         elif isinstance(declaration.tree, list):
@@ -153,7 +153,7 @@ class _Reviewer:
                 if isinstance(item, dict):
                     self._visit_keys(item, self._root, place, (*declaration.prefix, number))
 
-    def _visit(self, value: Any, field: Field, place: Place, written: FieldPath) -> bool:
+    def _visit(self, value: Any, field: Field, place: FieldPlace, written: FieldPath) -> bool:
         """Note the mistakes in a value, and tell whether all of it is the server's default."""
         if isinstance(value, str) and _NOT_YET_KNOWN.search(value) and "\n" not in value:
             return False
@@ -169,7 +169,7 @@ class _Reviewer:
                 value = {}  # The server makes the map, and then fills it in.
         elif isinstance(value, list):
             for number, item in enumerate(value):
-                inner = Place((*place.path, number), place.read)
+                inner = FieldPlace((*place.path, number), place.read)
                 self._visit(item, field.other(number), inner, (*written, number))
         elif doubt := _not_a_choice(value, field) or field.check(value, place):
             self._note(written, doubt)
@@ -178,7 +178,7 @@ class _Reviewer:
         return is_default and self._owners is not None and not self._owners(place).is_chosen
 
     def _visit_keys(
-        self, fields: dict[str, Any], holder: Field, place: Place, written: FieldPath
+        self, fields: dict[str, Any], holder: Field, place: FieldPlace, written: FieldPath
     ) -> bool:
         """Visit a map's values, and tell whether all of them are defaults."""
         are_defaults = True
@@ -193,7 +193,7 @@ class _Reviewer:
                 self._note((*written, key), Doubt(message, better), at_key=True)
                 known = holder.fields.get(better, Field())
             field = known or holder.other(key)
-            inner = Place((*place.path, field.api_name or key), place.read)
+            inner = FieldPlace((*place.path, field.api_name or key), place.read)
             if not self._visit(value, field, inner, (*written, key)):
                 are_defaults = False
             else:

@@ -75,7 +75,7 @@ class Permission:
     """Whether the grant names one of the subject's groups, and not the subject."""
 
 
-class Outcome(StrEnum):
+class HopOutcome(StrEnum):
     """What one hop does to a connection. The values appear in JSON."""
 
     PASSES = "passes"
@@ -89,14 +89,14 @@ class Hop(NamedTuple):
     """One thing that a connection must get past."""
 
     name: str
-    outcome: Outcome
+    outcome: HopOutcome
     text: str
     about: Address | None = None
 
 
 def deciding_hop(hops: Sequence[Hop]) -> Hop | None:
     """Return the first hop that stops a connection, else the first in doubt; None if neither."""
-    worst_first = (Outcome.STOPS, Outcome.UNKNOWN)
+    worst_first = (HopOutcome.STOPS, HopOutcome.UNKNOWN)
     return next((hop for outcome in worst_first for hop in hops if hop.outcome is outcome), None)
 
 

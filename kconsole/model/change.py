@@ -36,7 +36,7 @@ class NoteKind(Enum):
 
     EFFECT = auto()
     FORESEEN = auto()
-    """It comes from the plan's foresight, and so depends on which other changes run."""
+    """It comes from the plan's impact check, and so depends on which other changes run."""
     GENERAL = auto()
     """It holds for many changes alike, so the plan says it once, at its top."""
     RESTARTS = auto()
@@ -66,8 +66,7 @@ class Note:
     """The edits that would restart what it says goes on with old values."""
 
 
-Remark: TypeAlias = Note | Consent
-"""There are two things to say about a change, and no third."""
+NoteOrConsent: TypeAlias = Note | Consent
 
 
 def not_undone(why: str) -> Note:
@@ -79,7 +78,7 @@ class ExplainedState(NamedTuple):
     """A state that an action has built, with what only that action knows of its effects."""
 
     state: State
-    remarks: tuple[Remark, ...] = ()
+    notes: tuple[NoteOrConsent, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -209,12 +208,14 @@ class Change(Generic[WriteT]):
             after = put(after, path, will) if has_path(after, path) else after
         return before, after
 
-    def with_remarks(self, *remarks: Remark) -> Self:
+    def with_notes(self, *added: NoteOrConsent) -> Self:
         """Return a copy with these notes and consents added, each only once."""
-        if not remarks:
+        if not added:
             return self
-        notes = dict.fromkeys((*self.notes, *(r for r in remarks if isinstance(r, Note))))
-        consents = dict.fromkeys((*self.consents, *(r for r in remarks if isinstance(r, Consent))))
+        notes = dict.fromkeys((*self.notes, *(each for each in added if isinstance(each, Note))))
+        consents = dict.fromkeys(
+            (*self.consents, *(each for each in added if isinstance(each, Consent)))
+        )
         return replace(self, notes=tuple(notes), consents=tuple(consents))
 
     def left_alone(self, why: LeftAlone) -> Self:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 from urllib.parse import urlsplit
 
-from kconsole.model.change import Remark
+from kconsole.model.change import NoteOrConsent
 
 
-class EksCluster(NamedTuple):
+class EksClusterRef(NamedTuple):
     """Which EKS cluster a context or a resource is. An empty field is not known."""
 
     name: str
@@ -17,7 +17,7 @@ class EksCluster(NamedTuple):
     """Only ever compared: the one that AWS tells is never dialled."""
     profile: str = ""
 
-    def may_be(self, other: "EksCluster") -> bool:
+    def may_be(self, other: "EksClusterRef") -> bool:
         """Tell whether the two agree in their name, and in all else that both know."""
         pairs = (
             (self.region, other.region),
@@ -37,5 +37,5 @@ class EksCluster(NamedTuple):
 class HasUpgradeChecks(Protocol):
     """A cluster whose own API shows what would go wrong in an upgrade."""
 
-    async def upgrade_notes(self, version: str) -> Sequence[Remark]:
+    async def upgrade_notes(self, version: str) -> Sequence[NoteOrConsent]:
         """Report on budgets that allow no disruption, and on the APIs that any version removes."""

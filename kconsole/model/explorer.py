@@ -65,7 +65,7 @@ class Browser(Protocol):
         """Yield what is happening to a resource, which may not exist, whenever that changes."""
 
 
-class Editor(Protocol):
+class EditPreparer(Protocol):
     """Prepares resources for people to change."""
 
     syntaxes: tuple[Syntax, ...]
@@ -101,7 +101,7 @@ class Exporter(Protocol):
         """Build a state that creates the resource again, on this target or on another."""
 
 
-class Target(Provider, Browser, Editor, Exporter, Protocol):
+class Target(Provider, Browser, EditPreparer, Exporter, Protocol):
     """One cluster or AWS account and region, with all that every provider offers."""
 
     async def close(self) -> None:

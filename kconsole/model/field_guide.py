@@ -12,7 +12,7 @@ Choices: TypeAlias = Mapping[Any, str]
 """Values to pick from, each with a few words about it, which may be empty."""
 
 
-class Subject(NamedTuple):
+class DocumentType(NamedTuple):
     """What a document says that it is: a state's type in SLS, or else an apiVersion and a kind."""
 
     type: str = ""
@@ -24,7 +24,7 @@ class Subject(NamedTuple):
         return self.type.partition(".")[0] or "k8s"
 
 
-class Place(NamedTuple):
+class FieldPlace(NamedTuple):
     """A field of one object in the editor's text. Paths here are spelt as the API spells them."""
 
     path: FieldPath
@@ -93,13 +93,13 @@ class Field:
     choices: Choices = field(default_factory=dict)
     is_closed: bool = False
     """Whether it allows nothing but its `choices`, or for a map, its `fields`."""
-    default: Callable[[Place], Any] = lambda _: None
+    default: Callable[[FieldPlace], Any] = lambda _: None
     """Returns what the server sets if the field is left out; None if it sets nothing."""
-    change: Callable[[Place], str] = lambda _: ""
+    change: Callable[[FieldPlace], str] = lambda _: ""
     """Says whether it can change in place; empty if that is not known."""
-    names: Callable[[Place], NameQuery | Choices] = lambda _: {}
+    names: Callable[[FieldPlace], NameQuery | Choices] = lambda _: {}
     """Returns the names that it may refer to, or else what to ask the target for."""
-    check: Callable[[Any, Place], Doubt | None] = lambda *_: None
+    check: Callable[[Any, FieldPlace], Doubt | None] = lambda *_: None
     """Judges a scalar by rules beyond its type and its choices."""
     load_fields: Callable[[], Mapping[str, "Field"]] = dict
     other: Callable[[Step], "Field"] = lambda _: Field()
@@ -123,7 +123,7 @@ class Field:
         return known or self.other(step)
 
 
-class Ownership(NamedTuple):
+class FieldOwner(NamedTuple):
     """Who has set a field of a live resource."""
 
     owners: tuple[str, ...] = ()
@@ -134,11 +134,11 @@ class Ownership(NamedTuple):
 class FieldGuide(Protocol):
     """Answers one editor's questions about a target. Each may raise a KconsoleError."""
 
-    async def root(self, subject: Subject) -> Field:
+    async def root(self, subject: DocumentType) -> Field:
         """Describe a kind, as the field that holds all its others; a bare one if it is unknown."""
 
     async def names(self, query: NameQuery) -> Choices:
         """List names that exist. This never keeps a secret value."""
 
-    async def ownership(self, live: Body) -> Callable[[Place], Ownership]:
+    async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
         """Return what tells who owns each field of a live resource."""

@@ -8,7 +8,7 @@ from kconsole.model.body import Body
 from kconsole.model.state import Address, State
 
 
-class Phase(StrEnum):
+class Readiness(StrEnum):
     """How far a resource is from ready. The values appear in JSON results."""
 
     READY = "ready"
@@ -21,9 +21,9 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Health:
-    """A resource's phase, with a reason for people and a count for a progress bar."""
+    """A resource's readiness, with a reason for people and a count for a progress bar."""
 
-    phase: Phase
+    readiness: Readiness
     message: str = ""
     done: int = 0
     total: int = 0
@@ -50,26 +50,26 @@ class Health:
 
     @classmethod
     def ready(cls, message: str = "", done: int = 0, total: int = 0) -> Self:
-        return cls(Phase.READY, message, done, total)
+        return cls(Readiness.READY, message, done, total)
 
     @classmethod
     def progressing(cls, message: str, done: int = 0, total: int = 0) -> Self:
-        return cls(Phase.PROGRESSING, message, done, total)
+        return cls(Readiness.PROGRESSING, message, done, total)
 
     @classmethod
     def failed(cls, message: str, done: int = 0, total: int = 0) -> Self:
-        return cls(Phase.FAILED, message, done, total)
+        return cls(Readiness.FAILED, message, done, total)
 
     @classmethod
     def not_waited(cls, message: str = "", *, pending: bool = False) -> Self:
-        return cls(Phase.NOT_WAITED, message, pending=pending)
+        return cls(Readiness.NOT_WAITED, message, pending=pending)
 
     @property
     def terminal(self) -> bool:
         """Tell whether a wait ends on this health, be it in success or in failure."""
-        return self.phase not in (Phase.PROGRESSING, Phase.TERMINATING)
+        return self.readiness not in (Readiness.PROGRESSING, Readiness.TERMINATING)
 
     @property
     def ok(self) -> bool:
         """Tell whether a wait ends on this health in success."""
-        return self.phase in (Phase.READY, Phase.NOT_WAITED)
+        return self.readiness in (Readiness.READY, Readiness.NOT_WAITED)

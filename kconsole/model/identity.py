@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from kconsole.model.answers import Answer
 from kconsole.model.change import Change
-from kconsole.model.eks import EksCluster
+from kconsole.model.eks import EksClusterRef
 from kconsole.model.resource import Fact, Resource
 from kconsole.model.state import Address
 
@@ -68,7 +68,7 @@ class HasRoles(Protocol):
     async def role_uses(
         self,
         accounts: Sequence[ServiceAccount],
-        cluster: EksCluster | None,
+        cluster: EksClusterRef | None,
         changes: Sequence[Change] = (),
         *,
         with_policies: bool = False,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from kconsole.model.change import Action, Change, Note, NoteKind, Remark
+from kconsole.model.change import Action, Change, Note, NoteKind, NoteOrConsent
 from kconsole.model.consent import Consent
 from kconsole.model.release import PlannedRelease
 from kconsole.model.state import State
@@ -14,7 +14,7 @@ from kconsole.model.state import State
 # Leaving out an object's delete must also spare its namespace, or it would go all the same.
 _CREATES_OR_DELETES = (Action.CREATE, Action.REPLACE, Action.DELETE)
 
-Foresight = Callable[[Sequence[Change]], Mapping[int, Sequence[Note]]]
+ImpactCheck = Callable[[Sequence[Change]], Mapping[int, Sequence[Note]]]
 """Says what some changes break if they run and no others do, by state key. It reads nothing."""
 
 
@@ -44,7 +44,7 @@ class Review(NamedTuple):
     digest: str
     consents: Mapping[int, Sequence[str]]
     """The options that each change still needs, by the key of its state."""
-    remarks: Sequence[str] = ()
+    notes: Sequence[str] = ()
     """The notes and consents that concern the whole plan."""
     apps: Mapping[int, str] = {}
     """In a project's plan, the app of each change, by the key of its state."""
@@ -82,7 +82,7 @@ class Plan:
     declared: Mapping[int, State] = field(default_factory=dict, repr=False)
     """The states as they were loaded, with their references unexpanded, by key."""
     title: str = ""
-    foresight: Foresight | None = field(default=None, repr=False, compare=False)
+    impact_check: ImpactCheck | None = field(default=None, repr=False, compare=False)
     release: PlannedRelease | None = field(default=None, repr=False, compare=False)
     """None unless the states are an app's or a chart's."""
     notes: tuple[Note, ...] = ()
@@ -98,7 +98,7 @@ class Plan:
 
     @classmethod
     def joined(cls, parts: Sequence[Part], title: str) -> Self:
-        """Make one plan of several, which says of each one's remarks where they hold."""
+        """Make one plan of several, which says of each one's notes where they hold."""
         plans = [part.plan for part in parts]
         return cls(
             tuple(change for plan in plans for change in plan.changes),
@@ -151,7 +151,7 @@ class Plan:
         return Counter(c.action for c in self.changes if not (c.error or c.state.task.left_alone))
 
     @property
-    def remarks(self) -> list[str]:
+    def note_texts(self) -> list[str]:
         """Return in words the notes and consents that concern it as a whole."""
         return [*(note.text for note in self.notes), *map(str, self.consents)]
 
@@ -160,10 +160,12 @@ class Plan:
         """Tell whether even a run in which every write succeeds will not do all that was asked."""
         return bool(self.errors_left_out) or any(c.error or c.shortfall for c in self.changes)
 
-    def with_remarks(self, *remarks: Remark) -> Self:
+    def with_notes(self, *added: NoteOrConsent) -> Self:
         """Add notes and consents that concern the whole plan, each only once."""
-        notes = dict.fromkeys((*self.notes, *(r for r in remarks if isinstance(r, Note))))
-        consents = dict.fromkeys((*self.consents, *(r for r in remarks if isinstance(r, Consent))))
+        notes = dict.fromkeys((*self.notes, *(each for each in added if isinstance(each, Note))))
+        consents = dict.fromkeys(
+            (*self.consents, *(each for each in added if isinstance(each, Consent)))
+        )
         return replace(self, notes=tuple(notes), consents=tuple(consents))
 
     def with_general_notes_on_top(self) -> Self:
@@ -175,20 +177,20 @@ class Plan:
             replace(change, notes=tuple(n for n in change.notes if n.kind is not NoteKind.GENERAL))
             for change in self.changes
         )
-        return replace(self, changes=tuple(changes)).with_remarks(*general)
+        return replace(self, changes=tuple(changes)).with_notes(*general)
 
     def with_foreseen_notes(self, running: Sequence[Change]) -> Self:
         """Replace the foreseen notes with those that are true if just these changes run."""
-        if self.foresight is None:
+        if self.impact_check is None:
             return self
-        foreseen = self.foresight(running)
+        foreseen = self.impact_check(running)
 
         def renewed(change: Change) -> Change:
             kept = tuple(note for note in change.notes if note.kind is not NoteKind.FORESEEN)
             fresh = [replace(n, kind=NoteKind.FORESEEN) for n in foreseen.get(change.state.key, ())]
             if not fresh and kept == change.notes:
                 return change
-            return replace(change, notes=kept).with_remarks(*fresh)
+            return replace(change, notes=kept).with_notes(*fresh)
 
         return replace(self, changes=tuple(map(renewed, self.changes)))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from kconsole.model.resource import ContainerRef, Resource, TableUpdate
 from kconsole.model.streams import Terminal
 
-Progress = Callable[[int, int], None]
+CopyProgress = Callable[[int, int], None]
 """Takes the bytes that have been copied, and about how many there are in all; 0 if unknown."""
 
 
@@ -44,7 +44,7 @@ class HasPodTools(Protocol):
         """Join a terminal to a container's own process, until that or the terminal's input ends."""
 
     async def download(
-        self, container: ContainerRef, path: str, folder: Path, progress: Progress
+        self, container: ContainerRef, path: str, folder: Path, progress: CopyProgress
     ) -> Copied:
         """Copy a file or a folder into a local folder, and overwrite nothing there."""
 
@@ -52,7 +52,7 @@ class HasPodTools(Protocol):
         """Tell whether a container has a path; True if that cannot be found out."""
 
     async def upload(
-        self, container: ContainerRef, path: Path, folder: str, progress: Progress
+        self, container: ContainerRef, path: Path, folder: str, progress: CopyProgress
     ) -> Copied:
         """Copy a local file or folder into a container's folder, over what has its name."""
 

@@ -9,7 +9,7 @@ from kconsole.model.body import Body, FieldPath
 from kconsole.model.change import Action, Change, Obstacle, WriteT
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
-from kconsole.model.plan import Foresight, Until
+from kconsole.model.plan import ImpactCheck, Until
 from kconsole.model.result import Applied
 from kconsole.model.state import Address, State, TargetRef
 
@@ -94,7 +94,7 @@ class Planner(Protocol[WriteT]):
     ) -> Sequence[Change[WriteT]]:
         """Add to this planner's changes the notes that only the whole plan can give."""
 
-    async def foresight(self, changes: Sequence[Change[WriteT]]) -> Foresight | None:
+    async def impact_check(self, changes: Sequence[Change[WriteT]]) -> ImpactCheck | None:
         """Read what it takes to say what any of its changes break; None if there is nothing."""
 
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from kconsole.model.body import Body, dig
-from kconsole.model.change import Change, Remark
+from kconsole.model.change import Change, NoteOrConsent
 from kconsole.model.chart import Helm, ReleasedObject, Rendering
 from kconsole.model.health import Health
 from kconsole.model.result import Result
@@ -154,7 +154,7 @@ class PlannedRelease(Protocol):
 class Conclusion(NamedTuple):
     changes: Sequence[Change]
     """With the app's notes and consents."""
-    remarks: Sequence[Remark]
+    notes: Sequence[NoteOrConsent]
     release: PlannedRelease
 
 
@@ -167,7 +167,7 @@ class Release(Arranger, Protocol):
 class Ledger(Protocol):
     """Keeps a target's own record of an app true while a run writes, and keeps other runs out."""
 
-    home: int | None
+    namespace_change: int | None
     """The key of the change that makes the place for the record, and so must be written first."""
 
     async def open(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from kconsole.model.body import Body, FieldPath, fold_key, leaves
-from kconsole.model.change import Note, Remark
+from kconsole.model.change import Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.state import State
 
@@ -19,7 +19,7 @@ def sensitive_paths(state: State, *bodies: Body | None) -> list[FieldPath]:
     ]
 
 
-def unknown_name_remarks(state: State, *bodies: Body | None) -> Iterator[Remark]:
+def unknown_name_notes(state: State, *bodies: Body | None) -> Iterator[NoteOrConsent]:
     """Point out each `sensitive` name that is no top-level field of any of these bodies."""
     for name in state.options.sensitive:
         if _named_fields(name, bodies):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 class RunPhase(IntEnum):
     """The stages of a run. Each starts once all before it have succeeded."""
 
-    HOME = auto()
+    APP_NAMESPACE = auto()
     """The namespace that holds an app's records, where the run has to make it."""
     CRDS = auto()
     """Those from a chart's `crds/`, which even a hook may use."""
@@ -19,7 +19,7 @@ class RunPhase(IntEnum):
     POST_DELETE_HOOKS = auto()
     CLEAN_UP = auto()
     """The deletes of hooks that have served. It starts even after a failure."""
-    HOME_DELETE = auto()
+    APP_NAMESPACE_DELETE = auto()
 
 
 class Turn(NamedTuple):

@@ -28,7 +28,7 @@ _TAINTS = {
 }
 
 
-class Node:
+class SimulatedNode:
     """Plays one kubelet, and the node lifecycle controller. A pod's stage takes `delay` seconds."""
 
     def __init__(

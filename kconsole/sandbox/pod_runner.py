@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from kconsole.model.body import Body, dig, put
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
 from kconsole.sandbox.container_life import timestamp
 from kconsole.sandbox.controller import STRATEGIC_MERGE, with_retries
 from kconsole.sandbox.failures import PodEvent

@@ -104,7 +104,7 @@ async def _serve(
         stop_times: dict[str, float] = {}
         kubelet_port = await kubelet.serve(Path(config.folder), client, stop_times)
         for name in node.NAMES[: config.nodes]:
-            await node.Node(client, name, config.delay, stop_times).start(kubelet_port)
+            await node.SimulatedNode(client, name, config.delay, stop_times).start(kubelet_port)
         await storage.start_provisioner(client)
         if config.usage:
             await metrics.start(client)

@@ -37,7 +37,7 @@ class ChartSources:
         """A project loads one app for several contexts at once."""
         self._pulled: dict[str, bytes] = {}
         self._built: dict[Path, tuple[object, bytes]] = {}
-        """Each folder's archive, after the stamps of the files that it was built from."""
+        """Each folder's archive, after the times at which its files were last modified."""
 
     def is_remote(self, path: str) -> bool:
         """Tell whether a path names a chart to pull. One that exists here never does."""
@@ -94,11 +94,11 @@ class ChartSources:
         if not lacks_dependencies(folder):
             return _state_for(str(chart_yaml), b"")
         files = (file for each in folders_of(folder) for file in all_files_in(each))
-        stamps = {file: file.stat().st_mtime_ns for file in files if file.is_file()}
+        modified = {file: file.stat().st_mtime_ns for file in files if file.is_file()}
         with self._fetching:
-            if folder not in self._built or self._built[folder][0] != stamps:
+            if folder not in self._built or self._built[folder][0] != modified:
                 archive = packed_with_dependencies(folder, plain_http=self._options.plain_http)
-                self._built[folder] = stamps, archive
+                self._built[folder] = modified, archive
         return _state_for(str(chart_yaml), self._built[folder][1])
 
     def _pull(self, reference: str) -> bytes:

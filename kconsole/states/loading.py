@@ -28,7 +28,7 @@ from kconsole.states.folders import (
 from kconsole.states.params import Params, read_params
 from kconsole.states.secret_marks import with_secrets_marked
 from kconsole.states.snapshot_record import (
-    Lack,
+    UnreadPart,
     lack_warning,
     records_in_comments,
     records_in_lists,
@@ -63,7 +63,7 @@ def load(
     values: Sequence[str] = (),
     texts: Mapping[str, str] | None = None,
     charts: ChartSources | None = None,
-    note_lacks: Callable[[Sequence[Lack]], None] = lambda _: None,
+    note_lacks: Callable[[Sequence[UnreadPart]], None] = lambda _: None,
 ) -> list[State]:
     """Load the states in files, folders, charts and standard input, and in `texts` by their names.
 
@@ -79,7 +79,7 @@ def load(
     decrypted = set(parameters.secrets)
     with closing(Renderer()) as renderer, _redacting(decrypted):
         loader = _Loader(renderer, parameters, roots, drafts or {}, charts, decrypted)
-        loader.declared += (sls.Declaration(charts.from_archive(path)) for path in packed)
+        loader.declared += (sls.SlsDeclaration(charts.from_archive(path)) for path in packed)
         files = files_in(paths, loader.warnings.append)
         loader.add_files([each for each in files if os.path.realpath(each[0]) not in skipped])
         if "-" in paths:
@@ -160,12 +160,12 @@ class _Loader:
         charts: ChartSources,
         decrypted: set[str],
     ) -> None:
-        self.declared: list[sls.Declaration] = []
+        self.declared: list[sls.SlsDeclaration] = []
         self.modules: dict[str, list[int]] = {}
         """The keys of each file's states, under the names that `require: [sls: ...]` may use."""
         self.warnings: list[str] = []
         """What was given, and is not read."""
-        self.lacks: list[Lack] = []
+        self.lacks: list[UnreadPart] = []
         self._blank: list[str] = []
         """The names of the files and texts that held nothing at all."""
         self._renderer = renderer
@@ -247,7 +247,7 @@ class _Loader:
                 found = [
                     replace(s, present=not header.absent, target_ref=target_ref) for s in found
                 ]
-            declared = list(map(sls.Declaration, found))
+            declared = list(map(sls.SlsDeclaration, found))
         secrets |= self._params.secrets if jinja else set()
         self.declared += (
             replace(each, state=with_secrets_marked(each.state, secrets)) for each in declared
@@ -259,7 +259,7 @@ class _Loader:
         self._decrypted.update(secrets)
         return text, secrets
 
-    def _add_lacks(self, lacks: Sequence[Lack], name: str) -> None:
+    def _add_lacks(self, lacks: Sequence[UnreadPart], name: str) -> None:
         self.lacks += lacks
         if major := [lack for lack in lacks if not lack.minor]:
             self.warnings.append(lack_warning(major, name))
@@ -270,7 +270,7 @@ class _Loader:
             states = [self._charts.from_folder(path)]
         else:
             states = overlays.build(path, self.warnings.append)
-        self.declared += map(sls.Declaration, states)
+        self.declared += map(sls.SlsDeclaration, states)
         return [state.key for state in states]
 
     def _parse(
@@ -303,7 +303,7 @@ class _Loader:
 
     def _declare_sls(
         self, document: Any, source: Source, path: Path | None
-    ) -> list[sls.Declaration]:
+    ) -> list[sls.SlsDeclaration]:
         """Load what an SLS document includes, then return its own states. Refuse a reused id."""
         if document is None:
             return []

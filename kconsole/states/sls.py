@@ -72,7 +72,7 @@ _ACTIONS = ("create", "update", "delete")
 
 
 @dataclass
-class Declaration:
+class SlsDeclaration:
     """A state whose requisites are still names, not yet resolved to other states."""
 
     state: State
@@ -86,7 +86,7 @@ Expander = Callable[[State, str], Sequence[State]]
 
 def declarations(
     document: Body, source: Source, expanders: Mapping[str, Expander]
-) -> Iterator[Declaration]:
+) -> Iterator[SlsDeclaration]:
     """Yield the states of an SLS document, read with its spelling kept.
 
     `expanders` handle other tools' types, by type.
@@ -113,7 +113,7 @@ def declarations(
 
 def _declare(
     state_id: str, key: str, argument_list: Any, source: Source, expanders: Mapping[str, Expander]
-) -> Iterator[Declaration]:
+) -> Iterator[SlsDeclaration]:
     """Yield the states of one `type.function` key; an expander may make several of it."""
     arguments, functions = _parse_arguments(argument_list, source)
     if functions:
@@ -151,7 +151,7 @@ def _declare(
         raise InputError(f"{source.at()}'{key}' is not supported. The types are {_TYPES}.")
     else:
         states = [_env_state(state) if state_type == ENV else state]
-    yield from (Declaration(each, requisites) for each in states)
+    yield from (SlsDeclaration(each, requisites) for each in states)
 
 
 def _typed(state_type: str, name: str, value: Any) -> Any:
@@ -275,7 +275,7 @@ def _env_state(state: State) -> State:
 
 
 def resolve_requisites(
-    declared: Sequence[Declaration], modules: Mapping[str, Sequence[int]]
+    declared: Sequence[SlsDeclaration], modules: Mapping[str, Sequence[int]]
 ) -> list[State]:
     """Return the states, with `requires` filled from their requisites and `${...}` references."""
     by_id: dict[str, list[State]] = defaultdict(list)

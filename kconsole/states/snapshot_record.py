@@ -24,7 +24,7 @@ _UNNUMBERED_LACK = re.compile(r"# Not exported: (((?:k8s|aws)\.[\w.-]+(?=: ))?.*
 _VERSION = re.compile(r"(?<=\.)v\d\w*(?=\.[^.]+$)")
 
 
-class Part(msgspec.Struct, frozen=True, omit_defaults=True):
+class SnapshotPart(msgspec.Struct, frozen=True, omit_defaults=True):
     """Some of a target's resources. An empty namespace or name stands for any."""
 
     type: str
@@ -32,7 +32,7 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     namespace: str = ""
     name: str = ""
 
-    def covers(self, other: "Part") -> bool:
+    def covers(self, other: "SnapshotPart") -> bool:
         """Tell whether all of another part lies in this one. A kind is the same in any version."""
         pattern = self.type if "*" in self.type else _VERSION.sub("*", self.type)
         return (
@@ -42,7 +42,7 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
         )
 
 
-class Lack(Part, frozen=True):
+class UnreadPart(SnapshotPart, frozen=True):
     """A part that was asked for and could not be read."""
 
     reason: str = ""
@@ -50,15 +50,15 @@ class Lack(Part, frozen=True):
     """Whether controllers make nearly all of this kind, so that it is rarely exported anyway."""
 
 
-class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+class SnapshotRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a snapshot, or one file of a folder, says about itself."""
 
     format: int
     file: str = ""
     """Its path within a folder. Only a file that is still there is kconsole's to remove."""
-    holds: Part | None = None
+    holds: SnapshotPart | None = None
     """For a file of a folder, its one resource."""
-    lacks: tuple[Lack, ...] = ()
+    lacks: tuple[UnreadPart, ...] = ()
 
     def as_json(self) -> Body:
         """Return the `metadata` of a List that has this record."""
@@ -68,7 +68,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
         return f"# {KEY}: {json.dumps(msgspec.to_builtins(self))}\n"
 
 
-def records_in_comments(text: str, name: str) -> Iterator[Record]:
+def records_in_comments(text: str, name: str) -> Iterator[SnapshotRecord]:
     """Yield the records of YAML or SLS. Raise InputError for one that is newer, or damaged."""
     text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
     for found in _COMMENT.finditer(text):
@@ -82,25 +82,25 @@ def records_in_comments(text: str, name: str) -> Iterator[Record]:
     for line in reversed(text.rstrip().rsplit("\n", 500)):
         if not (unread := _UNNUMBERED_LACK.fullmatch(line.rstrip())):
             break
-        lacks.append(Lack(unread[2] or "*", reason=unread[1]))
+        lacks.append(UnreadPart(unread[2] or "*", reason=unread[1]))
     if lacks:
-        yield Record(0, lacks=tuple(reversed(lacks)))
+        yield SnapshotRecord(0, lacks=tuple(reversed(lacks)))
 
 
-def records_in_lists(documents: Sequence[Any], name: str) -> Iterator[Record]:
+def records_in_lists(documents: Sequence[Any], name: str) -> Iterator[SnapshotRecord]:
     """Do the same for parsed JSON."""
     for document in documents:
         if (fields := dig(document, "metadata", KEY)) is not None:
             yield _parse(fields, name)
 
 
-def lack_warning(lacks: Sequence[Lack], name: str) -> str:
+def lack_warning(lacks: Sequence[UnreadPart], name: str) -> str:
     """Say that a snapshot is incomplete: with the reason, or for several lacks, their types."""
     what = lacks[0].reason if len(lacks) == 1 else join_truncated([each.type for each in lacks], 8)
     return f"{name} lacks what could not be read when it was exported: {what.removesuffix('.')}"
 
 
-def _parse(fields: Any, at: str) -> Record:
+def _parse(fields: Any, at: str) -> SnapshotRecord:
     number = dig(fields, "format")
     if isinstance(number, int) and number > FORMAT:
         raise InputError(
@@ -108,7 +108,7 @@ def _parse(fields: Any, at: str) -> Record:
             "Upgrade kconsole."
         )
     try:
-        return msgspec.convert(fields, Record)
+        return msgspec.convert(fields, SnapshotRecord)
     except msgspec.ValidationError as error:
         raise InputError(
             f"{at}: '{KEY}' is damaged, so the snapshot may be incomplete: {error}"

@@ -16,7 +16,7 @@ from kconsole.model.state import State, Syntax
 from kconsole.states import withheld
 from kconsole.states.shebang import RENDERER
 from kconsole.states.sls import ENGINE_ARGUMENTS, UNSUPPORTED
-from kconsole.states.snapshot_record import FORMAT, Lack, Part, Record
+from kconsole.states.snapshot_record import FORMAT, SnapshotPart, SnapshotRecord, UnreadPart
 from kconsole.yamlio.writer import dump_yaml
 
 
@@ -38,10 +38,10 @@ _NO_JINJA = "#!yaml\n"
 class Snapshot:
     """Writes states one at a time, so that a large export needs little memory."""
 
-    def __init__(self, format: Format, file: str = "", holds: Part | None = None) -> None:
+    def __init__(self, format: Format, file: str = "", holds: SnapshotPart | None = None) -> None:
         """`file` and `holds` are for the record of a file in a folder."""
         self._format = format
-        self._record = Record(FORMAT, file, holds)
+        self._record = SnapshotRecord(FORMAT, file, holds)
         self._ids: set[str] = set()
         self.count = 0
 
@@ -60,7 +60,7 @@ class Snapshot:
             "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda c: f"\\u{ord(c[0]):04x}", item
         )
 
-    def end(self, lacks: Sequence[Lack] = ()) -> str:
+    def end(self, lacks: Sequence[UnreadPart] = ()) -> str:
         """Return the snapshot's last piece, which says what it lacks: only now is that known."""
         before = "" if self.count else self._header()
         record = msgspec.structs.replace(self._record, lacks=tuple(lacks))

@@ -23,7 +23,7 @@ _LINE_MARK = re.compile("\ue000(\\d+)\ue001")
 
 
 @dataclass(frozen=True)
-class Rendering:
+class RenderedFile:
     """One file's rendered text."""
 
     text: str
@@ -50,7 +50,9 @@ class Renderer:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
 
-    def render(self, text: str, name: str, variables: Body, folders: Sequence[Path]) -> Rendering:
+    def render(
+        self, text: str, name: str, variables: Body, folders: Sequence[Path]
+    ) -> RenderedFile:
         """Render a template that may include files from these folders; raise InputError if not."""
         template = {
             "text": text,
@@ -63,7 +65,7 @@ class Renderer:
         # Marks could change what a filter makes of a block, so they get a rendering of their own.
         with suppress(InputError):
             marked = self._ask({**template, "mark_lines": True})
-        return Rendering(rendered, marked)
+        return RenderedFile(rendered, marked)
 
     def close(self) -> None:
         """End the child, if there is one."""

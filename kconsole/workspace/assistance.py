@@ -7,7 +7,7 @@ from contextlib import suppress
 from kconsole.language.knowledge import Knowledge
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
-from kconsole.model.field_guide import FieldGuide, NameQuery, Subject
+from kconsole.model.field_guide import DocumentType, FieldGuide, NameQuery
 from kconsole.tasks import start_task
 from kconsole.workspace.editing import Draft
 
@@ -19,7 +19,7 @@ class Assistant:
         self._open_target = open_target
         self._scope = scope
         self._guides: dict[str, FieldGuide] = {}
-        self._fetches: dict[Subject | NameQuery, asyncio.Task[None]] = {}
+        self._fetches: dict[DocumentType | NameQuery, asyncio.Task[None]] = {}
 
     @property
     def has_questions(self) -> bool:
@@ -60,10 +60,10 @@ class Assistant:
         target = await self._open_target(provider)
         return self._guides.setdefault(provider, target.field_guide())
 
-    async def _fetch(self, wanted: Subject | NameQuery) -> None:
+    async def _fetch(self, wanted: DocumentType | NameQuery) -> None:
         with suppress(KconsoleError):
             guide = await self._guide(wanted.provider)
-            if isinstance(wanted, Subject):
+            if isinstance(wanted, DocumentType):
                 self.knowledge.roots[wanted] = await guide.root(wanted)
             else:
                 scoped = wanted._replace(scope=wanted.scope or self._scope)

@@ -10,17 +10,17 @@ from kconsole.model.errors import InputError
 from kconsole.model.plan import Plan
 from kconsole.model.sensitive import sensitive_paths
 from kconsole.model.state import Address, State, Syntax
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, state_type
-from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
-from kconsole.states.snapshot_record import Lack, Part
+from kconsole.states.snapshot_record import SnapshotPart, UnreadPart
 
 
 class Side(NamedTuple):
     """One of two snapshots: what it holds, and what it could not read."""
 
     states: Sequence[State]
-    lacks: Sequence[Lack] = ()
+    lacks: Sequence[UnreadPart] = ()
 
 
 class Comparison(NamedTuple):
@@ -65,13 +65,13 @@ def compare(old: Side, new: Side) -> Comparison:
     return Comparison(Plan(tuple(changes)), not_compared)
 
 
-def _part_of(state: State) -> Part:
+def _part_of(state: State) -> SnapshotPart:
     """Name a state's resource in the terms of a snapshot's record."""
     address, type_name = state.address, state.type
     if state.syntax is Syntax.MANIFEST:
         group, _, version = state.body["apiVersion"].rpartition("/")
         type_name = state_type(group, version, state.body["kind"])
-    return Part(type_name, address.scope, address.name)
+    return SnapshotPart(type_name, address.scope, address.name)
 
 
 def _by_identity(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]:

@@ -19,7 +19,7 @@ from kconsole.model.resource import (
 from kconsole.model.state import State, TargetRef
 from kconsole.model.text import join_truncated
 from kconsole.settings import atomic
-from kconsole.states.snapshot_record import Lack, Part
+from kconsole.states.snapshot_record import SnapshotPart, UnreadPart
 from kconsole.states.snapshots import Format, Snapshot
 from kconsole.workspace.kind_names import discovery_warnings, find_kind, is_aws_type
 from kconsole.workspace.snapshot_folder import SnapshotFolder
@@ -29,10 +29,10 @@ _MOST_NAMED = 20
 _BROKEN_OFF = "\n@ The export broke off here. This line keeps the part above from being applied.\n"
 
 
-def _part_of(query: Query) -> Part:
+def _part_of(query: Query) -> SnapshotPart:
     """Name what a query looks through. Only a namespaced kind is narrowed by its scope."""
     kind = query.kind
-    return Part(kind.type, query.scope if kind.scoped else "", query.name)
+    return SnapshotPart(kind.type, query.scope if kind.scoped else "", query.name)
 
 
 class Caveats:
@@ -70,9 +70,9 @@ class Export:
     targets: Targets
     format: Format
     reveal: bool = field(default=False, kw_only=True)
-    sought: list[Part] = field(default_factory=list)
+    sought: list[SnapshotPart] = field(default_factory=list)
     """What it looks for. A folder's earlier file is stale only if it is among these."""
-    lacks: list[Lack] = field(default_factory=list)
+    lacks: list[UnreadPart] = field(default_factory=list)
     """What could not be read. The rest is exported all the same."""
     removed: list[Path] = field(default_factory=list)
     """The files of resources that are gone, which saving a folder has removed."""
@@ -109,9 +109,9 @@ class Export:
                     f"No type matches '{name}'. Types look like k8s.apps.v1.deployment."
                 )
             hidden = discovery_warnings(target).items()
-            self.lacks += (Lack(pattern, reason=reason) for reason, pattern in hidden)
+            self.lacks += (UnreadPart(pattern, reason=reason) for reason, pattern in hidden)
             # The pattern also takes in a kind whose CRD has been deleted.
-            self.sought.append(Part(name, "" if is_aws_type(name) else scope))
+            self.sought.append(SnapshotPart(name, "" if is_aws_type(name) else scope))
             for kind in kinds:
                 # With a namespace, a pattern means that namespace and what is in it.
                 if kind.scoped or not scope or kind.provider != "k8s":
@@ -156,7 +156,7 @@ class Export:
     def _add_lack(self, query: Query, unreadable: Unreadable) -> None:
         part = _part_of(query)
         self.lacks.append(
-            Lack(part.type, part.namespace, part.name, unreadable.reason, unreadable.minor)
+            UnreadPart(part.type, part.namespace, part.name, unreadable.reason, unreadable.minor)
         )
 
     async def state(self, target: Target, resource: Resource) -> State:
@@ -222,7 +222,7 @@ class Export:
     def _not_written(self, destination: Path) -> TargetError:
         return TargetError(f"{destination} was not written: {' '.join(self.problems)}")
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[str]:
         """Say what the snapshot cannot bring back, and which files were removed for it."""
         removed = join_truncated(list(map(str, self.removed)), _MOST_NAMED)
         return [

@@ -103,4 +103,5 @@ async def _run_editor(command: list[str]) -> None:
         if process.returncode is None:
             with suppress(ProcessLookupError, TimeoutError):
                 process.terminate()
-                await asyncio.wait_for(process.wait(), _EDITOR_EXIT_SECONDS)
+                async with asyncio.timeout(_EDITOR_EXIT_SECONDS):
+                    await process.wait()

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from kconsole.model import aws_kinds
 from kconsole.model.answers import Answer
-from kconsole.model.change import Action, Change, Note, Remark
+from kconsole.model.change import Action, Change, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
@@ -126,29 +126,29 @@ async def _problem(cluster: HasServiceAccounts, uses: Sequence[RoleUse]) -> Prob
     )
 
 
-async def with_identity_remarks(plan: Plan, targets: Targets) -> Plan:
+async def with_identity_notes(plan: Plan, targets: Targets) -> Plan:
     """Warn of a ServiceAccount whose role will not work, and ask before one loses its role."""
     if not targets.aws_in_use():
         return plan
     if targets.fleet:
         # A change in AWS alone may take a role from any of the clusters.
         for context in [name for name in targets.fleet if name in plan.targets] or targets.fleet:
-            plan = await with_identity_remarks(plan, targets.on(context))
+            plan = await with_identity_notes(plan, targets.on(context))
         return plan
-    remarks: dict[int, list[Remark]] = defaultdict(list)
+    notes: dict[int, list[NoteOrConsent]] = defaultdict(list)
     try:
-        await _check_planned_accounts(plan, targets, remarks)
-        await _check_live_accounts(plan, targets, remarks)
+        await _check_planned_accounts(plan, targets, notes)
+        await _check_live_accounts(plan, targets, notes)
     except KconsoleError as error:
-        plan = plan.with_remarks(
+        plan = plan.with_notes(
             Note(f"not checked: roles of ServiceAccounts: {error}", warning=True)
         )
-    changes = (each.with_remarks(*remarks[each.state.key]) for each in plan.changes)
+    changes = (each.with_notes(*notes[each.state.key]) for each in plan.changes)
     return replace(plan, changes=tuple(changes))
 
 
 async def _check_planned_accounts(
-    plan: Plan, targets: Targets, remarks: dict[int, list[Remark]]
+    plan: Plan, targets: Targets, notes: dict[int, list[NoteOrConsent]]
 ) -> None:
     for target_ref in {each.state.target_ref for each in plan.changes}:
         if not isinstance(cluster := targets.get(target_ref), HasServiceAccounts):
@@ -166,14 +166,14 @@ async def _check_planned_accounts(
             assert use.account
             if use.fault:
                 text = f"its pods get no AWS credentials: the role {use.role.name} {use.fault}"
-                remarks[keys[use.account]].append(Note(text, warning=True))
+                notes[keys[use.account]].append(Note(text, warning=True))
             elif use.unchecked:
                 text = f"not checked: the role {use.role.name}: {use.unchecked}"
-                remarks[keys[use.account]].append(Note(text))
+                notes[keys[use.account]].append(Note(text))
 
 
 async def _check_live_accounts(
-    plan: Plan, targets: Targets, remarks: dict[int, list[Remark]]
+    plan: Plan, targets: Targets, notes: dict[int, list[NoteOrConsent]]
 ) -> None:
     """Look at the selected cluster only if it is one of EKS, or the plan writes to it anyway."""
     risky = [each for each in plan.changes if each.writes and _may_take_from_a_role(each)]
@@ -202,7 +202,7 @@ async def _check_live_accounts(
             uses = (e for e in after.entries if not e.association and e.role.name == narrowed)
             if names := join_truncated([e.subject for e in uses if e.subject in working]):
                 text = f"the ServiceAccount {names} uses the role {narrowed}, which may lose access"
-                remarks[change.state.key].append(Note(text, warning=True))
+                notes[change.state.key].append(Note(text, warning=True))
         if not _narrowed_roles(change) and (
             users := [
                 use.subject
@@ -214,9 +214,9 @@ async def _check_live_accounts(
             effect = "loses this policy" if is_part else "will no longer admit it"
             effect = effect if change.after or is_part else "is deleted"
             reason = f"the ServiceAccount {join_truncated(users)} uses the role, which {effect}"
-            remarks[change.state.key].append(Consent(ConsentKind.ROLE_IN_USE, reason))
+            notes[change.state.key].append(Consent(ConsentKind.ROLE_IN_USE, reason))
         for each in listed.unread:
-            remarks[change.state.key].append(
+            notes[change.state.key].append(
                 Note(f"not checked: who uses the role: {each}", warning=True)
             )
 

@@ -200,7 +200,9 @@ class Monitor:
         """Give a change its watched health, unless the plan's has the same phase and a cause."""
         shown = self.changes[key].health
         watched = self._watched_health.get(key, shown)
-        diagnosis_still_holds = shown and watched and shown.phase is watched.phase and shown.cause
+        diagnosis_still_holds = (
+            shown and watched and shown.readiness is watched.readiness and shown.cause
+        )
         if not diagnosis_still_holds:
             self.changes[key] = replace(self.changes[key], health=watched)
 

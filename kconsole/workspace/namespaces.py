@@ -10,8 +10,8 @@ from kconsole.model.plan import Plan
 from kconsole.model.selection import Selection
 from kconsole.model.state import NamespaceMove, State, Syntax
 from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.export.namespace_move import with_references_moved
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.namespace_move import with_references_moved
 
 _NAMESPACE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 

@@ -35,6 +35,6 @@ async def plan_operation(
             for step in await own.operation(name, resource, answer)
         )
     plan = await workspace.plan([step.state for step in steps], title)
-    notes = {step.state.key: step.remarks for step in steps} if plan.pending else {}
-    changes = (change.with_remarks(*notes.get(change.state.key, ())) for change in plan.changes)
+    notes = {step.state.key: step.notes for step in steps} if plan.pending else {}
+    changes = (change.with_notes(*notes.get(change.state.key, ())) for change in plan.changes)
     return replace(plan, changes=tuple(changes))

@@ -15,21 +15,21 @@ MakePart = Callable[[Sequence[Change]], Awaitable[Plan]]
 """Plans a part, given the writes of the parts that it needs, directly or not."""
 
 
-class Planner(NamedTuple):
+class UnplannedPart(NamedTuple):
     """A part that has yet to be planned."""
 
     part: Part
     make_plan: MakePart
 
 
-async def plan_parts(planners: Sequence[Planner]) -> list[Part]:
+async def plan_parts(planners: Sequence[UnplannedPart]) -> list[Part]:
     """Plan the parts side by side, each after those that it needs.
 
     One that cannot be planned gets an error in place of its changes, and hides no other.
     """
     tasks: dict[tuple[int, str], asyncio.Task[tuple[Part, list[Change]]]] = {}
 
-    async def planned(planner: Planner) -> tuple[Part, list[Change]]:
+    async def planned(planner: UnplannedPart) -> tuple[Part, list[Change]]:
         part = planner.part
         needed = [await tasks[part.stage, name] for name in part.needs]
         earlier = list({c.state.key: c for _, writes in needed for c in writes}.values())

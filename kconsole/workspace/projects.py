@@ -15,11 +15,11 @@ from kconsole.model.task import RunPhase
 from kconsole.states import loading
 from kconsole.states.chart_sources import ChartSources
 from kconsole.states.project import App, Environment, find_project, read_project, split_names
-from kconsole.workspace.parts import UNPLANNED, MakePart, Planner, plan_parts
+from kconsole.workspace.parts import UNPLANNED, MakePart, UnplannedPart, plan_parts
 from kconsole.workspace.workspace import Workspace
 
 
-class Stage(NamedTuple):
+class EnvironmentContext(NamedTuple):
     """One context of one environment."""
 
     environment: Environment
@@ -65,7 +65,9 @@ class ChosenApps:
         self.path = project.path
         targets = workspace.targets
         chosen = project.chosen(environments, targets.contexts())
-        self.stages = [Stage(each, context) for each in chosen for context in each.contexts]
+        self.stages = [
+            EnvironmentContext(each, context) for each in chosen for context in each.contexts
+        ]
         if contexts:
             wanted = targets.matching(contexts)
             self.stages = [stage for stage in self.stages if stage.context in wanted]
@@ -97,17 +99,19 @@ class ChosenApps:
         """Plan every chosen app in every chosen context, as one plan with a part for each."""
         title = f"{command} -e {self.environments}"
         placed = self.placed(only)
-        planners = [Planner(each.part, self._planning(each, title)) for each in placed]
+        planners = [UnplannedPart(each.part, self._planning(each, title)) for each in placed]
         parts, strays = await asyncio.gather(plan_parts(planners), self.notes_on_strays())
         parts = _with_clashes_refused(_with_used_needs(parts, placed))
-        return Plan.joined(parts, title).with_remarks(*strays)
+        return Plan.joined(parts, title).with_notes(*strays)
 
     async def notes_on_strays(self) -> list[Note]:
         """Name each app that an environment has released, and that its file no longer has there."""
         found = await asyncio.gather(*map(self._strays_in, self.stages))
         return [Note(text, warning=True) for texts in found for text in texts]
 
-    def _placed_in(self, number: int, stage: Stage, names: Collection[str]) -> list[Placed]:
+    def _placed_in(
+        self, number: int, stage: EnvironmentContext, names: Collection[str]
+    ) -> list[Placed]:
         placed: list[Placed] = []
         makers: dict[str, str] = {}
         for app in (each for each in stage.environment.apps if each.name in names):
@@ -119,7 +123,7 @@ class ChosenApps:
             placed.append(Placed(app, part, self._workspace_of(app, stage)))
         return placed
 
-    def _workspace_of(self, app: App, stage: Stage) -> Workspace:
+    def _workspace_of(self, app: App, stage: EnvironmentContext) -> Workspace:
         view = self._workspace.on(stage.context, app.namespace)
         view.targets.selection = replace(view.targets.selection, app=app.name)
         given = view.chart_options
@@ -140,12 +144,14 @@ class ChosenApps:
 
         return make_plan
 
-    async def _strays_in(self, stage: Stage) -> list[str]:
+    async def _strays_in(self, stage: EnvironmentContext) -> list[str]:
         environment, targets = stage.environment, self._workspace.targets.on(stage.context)
         try:
-            target, home = await targets.open(), targets.context().namespace
+            target, default_namespace = await targets.open(), targets.context().namespace
             assert isinstance(target, HasApps)
-            wanted = {AppRef(app.name, app.namespace or home) for app in environment.apps}
+            wanted = {
+                AppRef(app.name, app.namespace or default_namespace) for app in environment.apps
+            }
             found = await target.apps_of(environment.mark, {app.namespace for app in wanted})
         except KconsoleError as error:
             return [f"{stage.context} was not searched for apps that have left the file: {error}"]
@@ -185,7 +191,7 @@ def _with_used_needs(parts: Sequence[Part], placed: Sequence[Placed]) -> list[Pa
     makers = {
         (part.stage, part.name)
         for part in parts
-        if any(c.state.task.turn.phase is RunPhase.HOME for c in part.plan.pending)
+        if any(c.state.task.turn.phase is RunPhase.APP_NAMESPACE for c in part.plan.pending)
     }
     return [
         replace(

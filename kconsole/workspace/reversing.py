@@ -47,7 +47,7 @@ async def plan_reverse(
         requires = tuple(each.key for each in first)
         states = (replace(s.state, target_ref=target.target_ref, requires=requires) for s in steps)
         plan = await workspace.plan([*first, *states], f"reverse the change of {change.subject}")
-    remarks = {step.state.key: step.remarks for step in (*suspensions, *steps)}
+    explained = {step.state.key: step.notes for step in (*suspensions, *steps)}
     warnings = [each.note for each in keepers if not (suspend and each.suspension)]
     changes = []
     for each in plan.changes:
@@ -55,6 +55,6 @@ async def plan_reverse(
             # What is known of the keeper says more than that there is one.
             notes = (n for n in each.notes if not (keepers and n.kind is NoteKind.MANAGED))
             each = replace(each, notes=tuple(notes))
-            each = each.with_remarks(*warnings, *([_NET] if change.is_net else []))
-        changes.append(each.with_remarks(*remarks.get(each.state.key, ())))
+            each = each.with_notes(*warnings, *([_NET] if change.is_net else []))
+        changes.append(each.with_notes(*explained.get(each.state.key, ())))
     return replace(plan, changes=tuple(changes))

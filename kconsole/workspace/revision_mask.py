@@ -19,13 +19,13 @@ from kconsole.model.masking import (
 )
 from kconsole.model.release import AppRevision
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.secrets import (
+from kconsole.providers.kubernetes.kinds.secrets import (
     find_secret_paths,
     marked_values,
     own_values,
     with_string_data,
 )
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
 _IsSecret = Callable[[FieldPath, Any], bool]
 

@@ -63,7 +63,7 @@ async def plan_rollback(
             return replace(
                 change, notes=(*others, Note("it is not ready, and so would never be replaced"))
             )
-        return change.with_remarks(*_notes(revisions, revision, is_default=number is None))
+        return change.with_notes(*_notes(revisions, revision, is_default=number is None))
 
     return replace(plan, changes=tuple(map(explained, plan.changes)))
 

@@ -13,9 +13,9 @@ from kconsole.settings import atomic
 from kconsole.states.folders import read_text
 from kconsole.states.loading import load_text
 from kconsole.states.snapshot_record import (
-    Lack,
-    Part,
-    Record,
+    SnapshotPart,
+    SnapshotRecord,
+    UnreadPart,
     records_in_comments,
     records_in_lists,
 )
@@ -37,11 +37,11 @@ class SnapshotFolder:
 
     def add(self, state: State) -> None:
         name = file_name(state, self.format)
-        holds = Part(state.type, state.address.scope, state.address.name)
+        holds = SnapshotPart(state.type, state.address.scope, state.address.name)
         snapshot = Snapshot(self.format, name, holds)
         self._texts[self.path / name] = snapshot.add(state) + snapshot.end()
 
-    def add_lacks(self, lacks: Sequence[Lack]) -> None:
+    def add_lacks(self, lacks: Sequence[UnreadPart]) -> None:
         """Add the file that says what is missing. It is written first, in case the rest fails."""
         name = f"{_LACKS}.{self.format}"
         text = Snapshot(self.format, name).end(lacks)
@@ -51,13 +51,16 @@ class SnapshotFolder:
     def files(self) -> list[Path]:
         return list(self._texts)
 
-    def earlier_files(self) -> dict[Path, Record]:
+    def earlier_files(self) -> dict[Path, SnapshotRecord]:
         """Find the files that an earlier export wrote here, and that this one has no text for."""
         found = ((file, self._own_record(file)) for file in self._on_disk() - self._texts.keys())
         return {file: record for file, record in sorted(found) if record}
 
     def check_replaceable(
-        self, earlier: dict[Path, Record], sought: Sequence[Part], lacks: Sequence[Lack]
+        self,
+        earlier: dict[Path, SnapshotRecord],
+        sought: Sequence[SnapshotPart],
+        lacks: Sequence[UnreadPart],
     ) -> None:
         """Raise unless every earlier resource is known to be gone, since its file will go too."""
         held = {str(file): record.holds for file, record in earlier.items() if record.holds}
@@ -98,7 +101,7 @@ class SnapshotFolder:
         patterns = (f"{stem}.{suffix}" for stem in ("[!.]*/*/*", _LACKS) for suffix in Format)
         return {file for each in patterns for file in self.path.glob(each) if file.is_file()}
 
-    def _own_record(self, file: Path) -> Record | None:
+    def _own_record(self, file: Path) -> SnapshotRecord | None:
         """Return a file's record; None unless an export wrote the file, and under this name."""
         with suppress(ParseError):
             text, name = read_text(file), str(file)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Self
 
-from kconsole.model.eks import EksCluster, HasUpgradeChecks
+from kconsole.model.eks import EksClusterRef, HasUpgradeChecks
 from kconsole.model.errors import InputError, KconsoleError, RefusedError, did_you_mean
 from kconsole.model.explorer import Target
 from kconsole.model.provider import LoginPrompt
@@ -145,13 +145,13 @@ class Targets:
         name = self._switched_context or self.selection.context
         return self._kubeconfig(self.selection.kubeconfig).context(name)
 
-    def eks_cluster(self) -> EksCluster | None:
+    def eks_cluster(self) -> EksClusterRef | None:
         """Tell which EKS cluster the selected context is; None if it is none, or unreadable."""
         with suppress(KconsoleError):
             return eks_cluster_of(self.context())
         return None
 
-    def browsed_eks_cluster(self) -> EksCluster | None:
+    def browsed_eks_cluster(self) -> EksClusterRef | None:
         """Return the cluster that AWS's lists open on, unless the options lead elsewhere."""
         cluster, chosen = self.lists_follow_context and self.eks_cluster(), self.selection
         if not cluster:
@@ -213,7 +213,7 @@ class Targets:
         """Return a `get` that keeps the present targets, whatever a later switch connects to."""
         return dict(self._open).__getitem__
 
-    async def _api_of(self, cluster: EksCluster) -> HasUpgradeChecks | None:
+    async def _api_of(self, cluster: EksClusterRef) -> HasUpgradeChecks | None:
         """Open the selected context if it is this EKS cluster. No other is ever tried."""
         selected = self.eks_cluster()
         target = await self.open() if selected and selected.may_be(cluster) else None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from time import time
 
-from kconsole.engine.journal import Stage
+from kconsole.engine.journal import WriteStage
 from kconsole.engine.records import PastRun
 from kconsole.model.body import format_path, format_paths
 from kconsole.model.change import Action
@@ -197,7 +197,7 @@ def _own_changes(
             if entry.identity != identity or scope not in ("", record.address.scope):
                 continue
             diff = Diff(record.before, record.after)
-            doubt = "" if entry.stage is Stage.WRITTEN else ", perhaps"
+            doubt = "" if entry.stage is WriteStage.WRITTEN else ", perhaps"
             yield RecentChange(
                 run.time.timestamp(),
                 # It may have been written through another context of the same cluster.

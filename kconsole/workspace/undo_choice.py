@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 
-from kconsole.engine.records import Entry, PastRun
-from kconsole.model.change import Note, Remark
+from kconsole.engine.records import PastChange, PastRun
+from kconsole.model.change import Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import InputError, NoTargetError, RefusedError
 from kconsole.model.state import TargetRef
@@ -73,7 +73,7 @@ def within(runs: Iterable[PastRun], targets: set[str], namespace: str) -> list[P
 
 def on_passed_over(
     chosen: PastRun, runs: Iterable[PastRun], namespace: str, context: str
-) -> list[Remark]:
+) -> list[NoteOrConsent]:
     """Ask for consent if `last_run` has passed over a later run or attempt that may be meant.
 
     One that was plainly meant for another namespace is only mentioned.
@@ -84,7 +84,7 @@ def on_passed_over(
             f"it again, name its undo: kconsole undo {chosen.id}"
         )
         return [Consent(ConsentKind.EARLIER_RUN, text)]
-    notes: list[Remark] = []
+    notes: list[NoteOrConsent] = []
     for run in takewhile(lambda run: run.id != chosen.id, runs):
         if run.rollout and run.rollout == chosen.rollout:
             continue
@@ -108,7 +108,7 @@ def on_passed_over(
     return notes
 
 
-def remarks_on(run: PastRun, namespace: str) -> Iterator[Remark]:
+def notes_on(run: PastRun, namespace: str) -> Iterator[NoteOrConsent]:
     """Name a run and its age, and ask if its record is not whole or it reaches beyond `-n`."""
     yield Note(
         f"this undoes the run {run.id} ({run.title}), of {age_since(run.time.timestamp())} ago"
@@ -134,12 +134,12 @@ def _may_share_target(run: PastRun, chosen: PastRun, context: str) -> bool:
     return not identities.isdisjoint(entry.identity for entry in run.entries)
 
 
-def _touches(run: PastRun, entries: Iterable[Entry], namespace: str) -> bool:
+def _touches(run: PastRun, entries: Iterable[PastChange], namespace: str) -> bool:
     """Tell whether changes concern a namespace; if they concern none, whether `-n` named it."""
     return namespace in (_namespaces(entries) or {run.namespace})
 
 
-def _namespaces(entries: Iterable[Entry]) -> set[str]:
+def _namespaces(entries: Iterable[PastChange]) -> set[str]:
     """Return the Kubernetes namespaces that these changes are in, or are made to."""
     addresses = (entry.record.address for entry in entries if entry.target_ref.provider == "k8s")
     return {

@@ -19,7 +19,7 @@ from kconsole.engine.records import PastRun
 from kconsole.engine.rollout import AnyRun, Rollout
 from kconsole.engine.running import PrepareUndo, Run
 from kconsole.engine.settling import SETTLE_SECONDS
-from kconsole.model.change import Change, Note, Remark, WriteOption
+from kconsole.model.change import Change, Note, NoteOrConsent, WriteOption
 from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approval, Approvals, ConsentKind
 from kconsole.model.errors import InputError
@@ -37,7 +37,7 @@ from kconsole.states.chart_sources import ChartSources
 from kconsole.workspace import app_revisions, identity, releases, undo_choice
 from kconsole.workspace.attempts import open_history
 from kconsole.workspace.namespaces import check_namespace, into_namespace
-from kconsole.workspace.parts import UNPLANNED, Planner, plan_parts
+from kconsole.workspace.parts import UNPLANNED, UnplannedPart, plan_parts
 from kconsole.workspace.targets import Targets
 
 _CHARTS_AT_ONCE = 2
@@ -166,7 +166,7 @@ class Workspace:
         title = f"roll back app {name} to revision {revision.number}"
         plan = await self.plan(app_revisions.states_of(revision), title, request)
         warning = Note(f"revision {revision.number} did not end well", warning=True)
-        return plan if revision.outcome == "ok" else plan.with_remarks(warning)
+        return plan if revision.outcome == "ok" else plan.with_notes(warning)
 
     async def plan(
         self, states: Sequence[State], title: str = "", request: ReleaseRequest | None = None
@@ -188,14 +188,14 @@ class Workspace:
         release = await releases.open_release(request, pinned, self.targets) if request else None
         earlier = request.earlier if request else ()
         plan = await planning.plan(pinned, self.targets.get, title, release, earlier)
-        return await identity.with_identity_remarks(plan, self.targets)
+        return await identity.with_identity_notes(plan, self.targets)
 
     async def _plan_in_turn(
         self, states: Sequence[State], contexts: Sequence[str], title: str
     ) -> Plan:
-        def planner(stage: int, context: str) -> Planner:
+        def planner(stage: int, context: str) -> UnplannedPart:
             own = [state for state in states if state.target_ref.context == context]
-            return Planner(
+            return UnplannedPart(
                 Part(UNPLANNED, context, stage), lambda _: self.on(context).plan(own, title)
             )
 
@@ -209,7 +209,7 @@ class Workspace:
         return Review(
             digest_of(plan, dict(zip(refs, identities, strict=True))),
             guard.missing_options(plan, approvals, self.rule),
-            guard.with_approvals(plan, approvals).remarks,
+            guard.with_approvals(plan, approvals).note_texts,
             {change.state.key: part.name for part in released for change in part.plan.changes},
         )
 
@@ -274,7 +274,7 @@ class Workspace:
         `provider`, `namespace` and `context` narrow that default to the runs that touched them. It
         brings along the other runs of its rollout that are on the selected targets.
         """
-        doubts: list[Remark] = []
+        doubts: list[NoteOrConsent] = []
         if run_id.startswith(ROLLOUT_PREFIX):
             runs = self.history.runs_of(run_id)
         elif run_id:
@@ -294,22 +294,22 @@ class Workspace:
             text = f"other runs of the same plan stay. To undo them all: kconsole undo {rollout}"
             doubts.append(Note(text, warning=True))
         if len(runs) == 1:
-            return (await self._plan_undo_of(runs[0], namespace)).with_remarks(*doubts)
+            return (await self._plan_undo_of(runs[0], namespace)).with_notes(*doubts)
 
-        def planner(stage: int, run: PastRun) -> Planner:
+        def planner(stage: int, run: PastRun) -> UnplannedPart:
             app = run.mark.app.name if run.mark else ""
             part = Part(UNPLANNED, ", ".join(run.targets), stage, app)
-            return Planner(part, lambda _: self._plan_undo_of(run, namespace))
+            return UnplannedPart(part, lambda _: self._plan_undo_of(run, namespace))
 
         planners = list(starmap(planner, enumerate(runs)))
         title = f"undo {rollout if runs[0].mark else runs[0].title}"
-        return Plan.joined(await plan_parts(planners), title).with_remarks(*doubts)
+        return Plan.joined(await plan_parts(planners), title).with_notes(*doubts)
 
     async def _plan_undo_of(self, run: PastRun, namespace: str) -> Plan:
         for target_ref in {entry.target_ref for entry in run.entries}:
             await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
         plan = await self._plan_reverse(run, unattended=False)
-        return plan.with_remarks(*undo_choice.remarks_on(run, namespace))
+        return plan.with_notes(*undo_choice.notes_on(run, namespace))
 
     async def _plan_reverse(self, run: PastRun, *, unattended: bool) -> Plan:
         await undo.check_targets(run, self.targets.get)
@@ -359,7 +359,7 @@ class Workspace:
         else:
             request = earlier.release.request if earlier.release else None
             plan = await self.plan(states, earlier.title, request)
-        return plan.with_remarks(*earlier.notes, *earlier.consents)
+        return plan.with_notes(*earlier.notes, *earlier.consents)
 
     async def plan_fix(self, fix: Fix) -> Plan:
         """Plan a problem's fix on the problem's cluster, from its resources as they are now."""

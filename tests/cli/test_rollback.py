@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from kconsole.providers.kubernetes.objects.authorship import SAME_MOMENT_SECONDS
+from kconsole.providers.kubernetes.ownership.authorship import SAME_MOMENT_SECONDS
 from tests.support.incidents import reads
 from tests.support.objects import config_map, deployment, workload
 from tests.support.running import install_chart

@@ -34,7 +34,11 @@ class Running:
         return self
 
     def __await__(self):
-        return asyncio.wait_for(self._task, HANG_SECONDS).__await__()
+        return self._finish().__await__()
+
+    async def _finish(self):
+        async with asyncio.timeout(HANG_SECONDS):
+            return await self._task
 
     async def until(self, condition):
         async with asyncio.timeout(HANG_SECONDS), self._arrived:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from kconsole.engine.journal import Stage
+from kconsole.engine.journal import WriteStage
 from kconsole.model.errors import RefusedError, WriteUnconfirmedError
 from kconsole.model.unknown import has_unknown
 from tests.support.memory_provider import reference, thing
@@ -55,7 +55,7 @@ async def test_a_write_whose_only_trace_is_cut_counts_as_possibly_made(engine, m
     memory.write_script["web"] = [WriteUnconfirmedError("no answer")]
     await engine.apply(thing("web"))
     cut(engine, '"sent"')
-    assert [entry.stage for entry in engine.last_run.entries] == [Stage.SENT]
+    assert [entry.stage for entry in engine.last_run.entries] == [WriteStage.SENT]
 
 
 async def test_a_change_that_cannot_be_read_is_an_error_of_the_undo(engine):
@@ -111,7 +111,7 @@ async def test_a_disk_that_is_full_for_a_moment_leaves_only_whole_lines(engine, 
     ready.open()
     await running
     assert all(json.loads(line) for line in record_of(engine).read_text().splitlines())
-    assert (engine.last_run.outcome, engine.last_run.entries[0].stage) == ("ok", Stage.SENT)
+    assert (engine.last_run.outcome, engine.last_run.entries[0].stage) == ("ok", WriteStage.SENT)
 
 
 async def test_a_record_that_could_not_be_started_is_not_left_behind(engine):

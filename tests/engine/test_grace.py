@@ -3,10 +3,10 @@
 import pytest
 
 from kconsole.engine.grace import Grace
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from tests.support.memory_provider import Gate, thing
 
-SILENT = Health(Phase.NOT_WAITED, "silent", provisional=True)
+SILENT = Health(Readiness.NOT_WAITED, "silent", provisional=True)
 
 
 def end_of_silence(grace, began):
@@ -28,12 +28,16 @@ def test_silences_that_overlap_count_once_and_leave_time_for_a_later_one():
 
 @pytest.mark.parametrize(
     ("phase", "outcome"),
-    [(Phase.NOT_WAITED, "ok"), (Phase.FAILED, "failed"), (Phase.PROGRESSING, "timeout")],
+    [
+        (Readiness.NOT_WAITED, "ok"),
+        (Readiness.FAILED, "failed"),
+        (Readiness.PROGRESSING, "timeout"),
+    ],
 )
 async def test_a_provisional_health_stands_when_the_time_runs_out(engine, memory, phase, outcome):
     memory.wait_script["db"] = [[Health(phase, "so far", provisional=True), Gate()]]
     result = (await engine.apply(thing("db"), timeout=0)).only
-    assert (result.outcome, result.health.phase) == (outcome, phase)
+    assert (result.outcome, result.health.readiness) == (outcome, phase)
 
 
 async def test_require_waits_for_the_first_word(engine, memory):

@@ -56,7 +56,7 @@ APPROVALS = {
 
 def deleting(scope="shop", name="data"):
     deleted = change(name=name, scope=scope, action=Action.DELETE)
-    return deleted.with_remarks(consent_to_delete(deleted.state.address, "it takes 3 things along"))
+    return deleted.with_notes(consent_to_delete(deleted.state.address, "it takes 3 things along"))
 
 
 @pytest.mark.parametrize(
@@ -192,12 +192,12 @@ def test_whatever_a_terminal_asks_stops_a_script_and_nothing_else_does(kind):
 
 def test_a_consent_to_the_whole_plan_is_asked_once_and_outlasts_leaving_changes_out():
     changes = tuple(change(name=name) for name in "ab")
-    plan = Plan(changes).with_remarks(Consent(ConsentKind.PARTIAL_INPUT, "x.yaml is not read"))
+    plan = Plan(changes).with_notes(Consent(ConsentKind.PARTIAL_INPUT, "x.yaml is not read"))
     rest = plan.without([changes[0].state.key])
     assert [each.detail for each in confirmations(rest, NOTHING, RULES)] == ["x.yaml is not read"]
     assert list(missing_options(plan, NOTHING, RULES).values()) == [["--confirm partial-input"]] * 2
     given = with_approvals(plan, approvals_from(confirm=["partial-input"]))
-    assert given.remarks == ["consent given (partial-input): x.yaml is not read"]
+    assert given.note_texts == ["consent given (partial-input): x.yaml is not read"]
 
 
 @pytest.mark.parametrize("action", [Action.UPDATE, Action.NONE])

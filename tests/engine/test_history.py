@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from kconsole.engine import history
-from kconsole.engine.journal import Stage
+from kconsole.engine.journal import WriteStage
 from kconsole.model.errors import InputError, RefusedError, StateError, WriteUnconfirmedError
 from kconsole.model.health import Health
 from kconsole.model.state import Address, TargetRef
@@ -73,12 +73,12 @@ async def test_the_record_is_on_disk_ahead_of_each_write(engine, memory):
     web = thing("web", {"db": reference("db", "uid")}, requires=[db])
     running = engine.run(await engine.plan(db, web))
     await gate.reached.wait()
-    assert stages(engine.last_run) == {"db": Stage.SENT, "web": Stage.PLANNED}
+    assert stages(engine.last_run) == {"db": WriteStage.SENT, "web": WriteStage.PLANNED}
     assert engine.last_run.outcome == "unfinished"
     assert has_unknown(engine.last_run.entries[1].record.after)
     gate.open()
     await running
-    assert stages(engine.last_run) == {"db": Stage.WRITTEN, "web": Stage.WRITTEN}
+    assert stages(engine.last_run) == {"db": WriteStage.WRITTEN, "web": WriteStage.WRITTEN}
 
 
 async def test_written_text_is_not_read_back_as_unknown(engine):
@@ -88,7 +88,10 @@ async def test_written_text_is_not_read_back_as_unknown(engine):
 
 @pytest.mark.parametrize(
     ("error", "stage"),
-    [(StateError("denied"), Stage.PLANNED), (WriteUnconfirmedError("no answer"), Stage.SENT)],
+    [
+        (StateError("denied"), WriteStage.PLANNED),
+        (WriteUnconfirmedError("no answer"), WriteStage.SENT),
+    ],
 )
 async def test_a_failed_write_counts_as_not_made_only_if_it_was_rejected(
     engine, memory, error, stage
@@ -145,7 +148,7 @@ async def test_a_failing_disk_stops_new_writes_and_fails_none_that_was_made(engi
 async def test_a_last_line_that_a_crash_cut_short_is_ignored(engine):
     path = record_of(engine, await engine.apply(thing("web")))
     path.write_bytes(path.read_bytes()[:-5])
-    assert stages(engine.last_run) == {"web": Stage.WRITTEN}
+    assert stages(engine.last_run) == {"web": WriteStage.WRITTEN}
     assert engine.last_run.outcome == "unfinished"
 
 

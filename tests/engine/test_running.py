@@ -7,7 +7,7 @@ from kconsole.engine.planning import CONCURRENCY
 from kconsole.model.change import Note
 from kconsole.model.consent import approvals_from
 from kconsole.model.errors import BusyError, RefusedError, StalePlanError, StateError
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.plan import Until
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import TargetRef
@@ -173,7 +173,9 @@ async def test_the_users_timeout_outranks_the_states_and_that_the_providers(
 async def test_no_wait_writes_in_order_and_claims_no_readiness(engine, memory):
     ran = await engine.apply(*web_requires_db(), wait=False)
     assert (memory.writes, memory.waits) == (["create db", "create web"], [])
-    assert {(r.outcome, r.health.phase) for r in ran.results.values()} == {("ok", Phase.NOT_WAITED)}
+    assert {(r.outcome, r.health.readiness) for r in ran.results.values()} == {
+        ("ok", Readiness.NOT_WAITED)
+    }
 
 
 async def test_a_state_can_opt_out_of_its_wait(engine, memory):
@@ -189,11 +191,11 @@ async def test_no_wait_still_waits_for_what_another_write_must_use(engine, memor
 @pytest.mark.parametrize(
     ("size", "health", "expected"),
     [
-        (1, Health.failed("crashes"), ("failed", Phase.FAILED)),
-        (1, Health.ready(), ("ok", Phase.READY)),
-        (1, Health.progressing("starting"), ("ok", Phase.NOT_WAITED)),
-        (2, Health.ready(), ("ok", Phase.NOT_WAITED)),
-        (2, Health.failed("crashes"), ("ok", Phase.NOT_WAITED)),
+        (1, Health.failed("crashes"), ("failed", Readiness.FAILED)),
+        (1, Health.ready(), ("ok", Readiness.READY)),
+        (1, Health.progressing("starting"), ("ok", Readiness.NOT_WAITED)),
+        (2, Health.ready(), ("ok", Readiness.NOT_WAITED)),
+        (2, Health.failed("crashes"), ("ok", Readiness.NOT_WAITED)),
     ],
 )
 async def test_no_wait_goes_by_the_previewed_health_only_if_nothing_is_written(
@@ -202,7 +204,7 @@ async def test_no_wait_goes_by_the_previewed_health_only_if_nothing_is_written(
     memory.put("web", {"size": 1})
     memory.preview_fields["web"] = {"health": health}
     result = (await engine.apply(thing("web", {"size": size}), wait=False)).only
-    assert (result.outcome, result.health.phase) == expected
+    assert (result.outcome, result.health.readiness) == expected
 
 
 async def test_a_replace_creates_only_once_the_old_resource_is_gone(engine, memory):

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from kconsole.engine import settling
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.result import Outcome
 from kconsole.model.state import Address
 from kconsole.model.task import Origin, RunPhase, Turn
 from tests.support.memory_provider import Gate, thing
 
-RUNNING = Health(Phase.READY, may_relapse=True)
+RUNNING = Health(Readiness.READY, may_relapse=True)
 CRASHES = replace(
     Health.progressing("pod web-1 crashes"), cause=Address("", "", "Pod", "", "web-1")
 )

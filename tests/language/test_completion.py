@@ -3,7 +3,7 @@ import pytest
 from kconsole.language.completion import complete
 from kconsole.language.field_help import help_at
 from kconsole.language.knowledge import Knowledge
-from kconsole.model.field_guide import NameQuery, Subject
+from kconsole.model.field_guide import DocumentType, NameQuery
 from tests.support.editing import HEAD, after, knowledge, split
 
 SHELF = HEAD + "spec:\n  shelves:\n  - name: top\n    "
@@ -88,7 +88,7 @@ def test_an_argument_in_sls_gets_its_dash():
 def test_what_is_not_known_yet_is_asked_for_and_not_waited_for():
     known = Knowledge()
     assert suggestions(SHELF + "secretKeyRef:\n      name: ▏", known)[1] == []
-    assert known.wanted == {Subject("", "pottery.test/v1", "Kiln")}
+    assert known.wanted == {DocumentType("", "pottery.test/v1", "Kiln")}
     known = Knowledge(knowledge().roots)
     assert suggestions(SHELF + "secretKeyRef:\n      name: ▏", known)[1] == []
     assert known.wanted == {NameQuery("k8s", "", "Secret", "shop")}

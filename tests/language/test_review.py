@@ -1,7 +1,7 @@
 import pytest
 
 from kconsole.language.review import review
-from kconsole.model.field_guide import Ownership
+from kconsole.model.field_guide import FieldOwner
 from tests.support.editing import HEAD, knowledge
 
 SPEC = HEAD + "spec:\n  heat: 1\n"
@@ -114,9 +114,9 @@ def test_defaults_are_told_only_in_a_live_object_and_not_where_someone_chose_the
     lines = (SPEC + "  isLit: false\n  cooling:\n    hours: 12\n    fan: slow").split("\n")
     known = knowledge()
     assert review(lines, known).default_rows == set()
-    known.owners = {"shop/first": lambda place: Ownership()}
+    known.owners = {"shop/first": lambda place: FieldOwner()}
     assert review(lines, known).default_rows == {5, 6, 7, 8}
-    known.owners = {"shop/first": lambda place: Ownership(is_chosen=place.path[-1:] == ("fan",))}
+    known.owners = {"shop/first": lambda place: FieldOwner(is_chosen=place.path[-1:] == ("fan",))}
     assert review(lines, known).default_rows == {5, 7}
 
 

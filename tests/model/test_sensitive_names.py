@@ -5,7 +5,7 @@ import pytest
 from kconsole.model.change import Note
 from kconsole.model.consent import Consent
 from kconsole.model.masking import WITHHELD, is_damaged_placeholder
-from kconsole.model.sensitive import sensitive_paths, unknown_name_remarks
+from kconsole.model.sensitive import sensitive_paths, unknown_name_notes
 from kconsole.model.state import Options, State
 
 
@@ -42,4 +42,4 @@ def test_a_wrong_name_masks_the_field_that_it_means_or_else_needs_consent(name, 
     body = {"kind": "deploy", "env_vars": {"KEY": "x"}}
     state = State("k8s.env", body, options=Options(sensitive=(name,)))
     assert sensitive_paths(state, body) == masked
-    assert list(map(type, unknown_name_remarks(state, body))) == said
+    assert list(map(type, unknown_name_notes(state, body))) == said

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import random
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from kconsole import settings
 from kconsole.model.errors import TargetError
 from kconsole.model.streams import TerminalSize
+from kconsole.tasks import wait_at_most
 from tests.node.test_streams import opened
 from tests.support.console import opened as console
 from tests.support.node.machine import PATIENCE_SECONDS
@@ -96,8 +96,7 @@ class Conversation:
         yield TerminalSize(90, 30)
         while not self._seen.is_set():
             yield self.typed
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._seen.wait(), 2)
+            await wait_at_most(self._seen, 2)
 
     async def write(self, data):
         self.shown += data

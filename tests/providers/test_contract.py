@@ -86,7 +86,7 @@ async def test_a_resource_is_created_updated_and_deleted(provider_case):
             ).events()
         ]
         assert [type(event) for event in events] == [Progress] * (len(events) - 1) + [Result]
-        assert (events[-1].outcome, events[-1].health.phase) == (Outcome.OK, "ready")
+        assert (events[-1].outcome, events[-1].health.readiness) == (Outcome.OK, "ready")
         assert (await provider_case.plan(index, absent=absent)).changes[0].action is Action.NONE
 
 

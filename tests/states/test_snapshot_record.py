@@ -10,14 +10,14 @@ from kconsole.model.errors import InputError
 from kconsole.model.masking import WITHHELD
 from kconsole.model.state import Address, State, Syntax, TargetRef
 from kconsole.states.loading import load, load_text
-from kconsole.states.snapshot_record import Lack, Part
+from kconsole.states.snapshot_record import SnapshotPart, UnreadPart
 from kconsole.states.snapshots import Format, Snapshot
 from kconsole.yamlio.reader import load_document
 from tests.support.objects import obj, write
 
 RELEASED = Path(__file__).parents[1] / "released/04f051f"
 TYPES = {"ConfigMap": "k8s.core.v1.config_map", "Secret": "k8s.core.v1.secret"}
-NO_SECRETS = Lack(TYPES["Secret"], "shop", reason="you may not list secrets")
+NO_SECRETS = UnreadPart(TYPES["Secret"], "shop", reason="you may not list secrets")
 each_format = pytest.mark.parametrize("format", Format)
 
 
@@ -38,16 +38,19 @@ def snapshot(name, format, *objects, lacks=()):
 @pytest.mark.parametrize(
     ("part", "covers"),
     [
-        (Part("k8s.autoscaling.v1.horizontal_pod_autoscaler"), True),
-        (Part("k8s.*", "shop"), True),
-        (Part("k8s.*.v1.*"), False),
-        (Part("k8s.*", "other"), False),
-        (Part("k8s.*", name="other"), False),
-        (Part("k8s.other.v2.horizontal_pod_autoscaler"), False),
+        (SnapshotPart("k8s.autoscaling.v1.horizontal_pod_autoscaler"), True),
+        (SnapshotPart("k8s.*", "shop"), True),
+        (SnapshotPart("k8s.*.v1.*"), False),
+        (SnapshotPart("k8s.*", "other"), False),
+        (SnapshotPart("k8s.*", name="other"), False),
+        (SnapshotPart("k8s.other.v2.horizontal_pod_autoscaler"), False),
     ],
 )
 def test_a_part_covers_its_kind_in_any_version(part, covers):
-    assert part.covers(Part("k8s.autoscaling.v2.horizontal_pod_autoscaler", "shop", "a")) is covers
+    assert (
+        part.covers(SnapshotPart("k8s.autoscaling.v2.horizontal_pod_autoscaler", "shop", "a"))
+        is covers
+    )
 
 
 @each_format
@@ -98,7 +101,7 @@ def test_diff_calls_nothing_added_or_removed_that_one_side_could_not_read(format
 
 
 def test_a_minor_lack_counts_only_where_it_hides_something(kconsole):
-    lacks = [Lack(TYPES["Secret"], minor=True)]
+    lacks = [UnreadPart(TYPES["Secret"], minor=True)]
     partial = snapshot("partial", Format.YAML, "ConfigMap/a", lacks=lacks)
     assert kconsole("diff", partial, partial).text == "No differences.\n"
     kconsole("diff", snapshot("whole", Format.YAML, "ConfigMap/a", "Secret/b"), partial, code=1)

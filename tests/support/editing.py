@@ -3,7 +3,7 @@
 from textwrap import dedent
 
 from kconsole.language.knowledge import Knowledge
-from kconsole.model.field_guide import NameQuery, Subject
+from kconsole.model.field_guide import DocumentType, NameQuery
 from kconsole.providers.kubernetes.browse.guide import fields
 from kconsole.providers.kubernetes.objects.gvk import CONFIG_MAP_API, APIResource
 from kconsole.providers.kubernetes.objects.schema import Schema
@@ -60,9 +60,9 @@ CONFIG_MAP = record(**COMMON, data=map_of(TEXT), binaryData=map_of(TEXT))
 def knowledge():
     known = Knowledge()
     for api, node in ((KILN_API, KILN), (CONFIG_MAP_API, CONFIG_MAP)):
-        for subject in (Subject("", api.api_version, api.kind), Subject(api.state_type)):
+        for subject in (DocumentType("", api.api_version, api.kind), DocumentType(api.state_type)):
             known.roots[subject] = fields.of_kind(api, Schema(node), is_sls=bool(subject.type))
-    known.roots[Subject()] = fields.of_any_manifest([KILN_API, CONFIG_MAP_API])
+    known.roots[DocumentType()] = fields.of_any_manifest([KILN_API, CONFIG_MAP_API])
     known.names[NameQuery("k8s", "", "Secret", "shop")] = {"login": "", "tls": ""}
     known.names[NameQuery("k8s", "", "Secret", "shop", "login")] = {"password": "", "007": ""}
     return known

@@ -231,7 +231,7 @@ class MemoryPlanner:
         )
         return replace(change, **provider.preview_fields[name])
 
-    async def foresight(self, changes):
+    async def impact_check(self, changes):
         return None
 
     async def review(self, changes, plan):

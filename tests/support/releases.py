@@ -3,8 +3,8 @@
 import json
 import re
 
-from kconsole.providers.kubernetes.objects.app_marks import PART_OF
-from kconsole.providers.kubernetes.objects.inventory import from_config_map
+from kconsole.providers.kubernetes.marks.app_marks import PART_OF
+from kconsole.providers.kubernetes.release.inventory import from_config_map
 from tests.support.objects import config_map, file, secret, write
 
 

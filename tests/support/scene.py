@@ -4,7 +4,7 @@ import json
 import time
 from pathlib import Path
 
-from kconsole.providers.kubernetes.objects.revisions import kept_templates
+from kconsole.providers.kubernetes.kinds.revisions import kept_templates
 from tests.support.incidents import reads
 from tests.support.objects import config_map, deployment, secret, service, workload
 from tests.support.running import install_chart

@@ -11,7 +11,7 @@ from kconsole import settings
 from kconsole.display import timeline
 from kconsole.model import text
 from kconsole.model.timeline import Sign
-from kconsole.providers.kubernetes.objects import events
+from kconsole.providers.kubernetes.kinds import events
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.tui.screens import changes, run, viewers
 from kconsole.yamlio.writer import dump_yaml

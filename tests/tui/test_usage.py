@@ -5,7 +5,7 @@ import re
 import pytest
 
 from kconsole.providers.kubernetes.browse.usage import columns, samples
-from kconsole.providers.kubernetes.objects import usage
+from kconsole.providers.kubernetes.scheduling import usage
 from kconsole.sandbox.sandbox import Sandbox
 from tests.support.console import opened
 from tests.support.objects import deployment, obj, pod

@@ -6,7 +6,7 @@ import kconsole as library
 from kconsole.model.errors import InputError
 from kconsole.model.masking import encode_base64
 from kconsole.model.selection import Selection
-from kconsole.providers.kubernetes.objects.namespace_move import mentions, with_references_moved
+from kconsole.providers.kubernetes.export.namespace_move import mentions, with_references_moved
 from kconsole.states import loading
 from kconsole.workspace.namespaces import into_namespace
 from tests.support.objects import claim, config_map, file, namespace, obj, write

@@ -15,7 +15,7 @@ from kconsole.model.errors import ForbiddenError, StateError, TargetError
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.unknown import Unknown
 from kconsole.providers.aws.call_log import log_calls
-from kconsole.providers.aws.credentials import Credentials
+from kconsole.providers.aws.credentials import AwsCredentials
 from kconsole.providers.aws.newer_fields import notice_dropped_fields
 from kconsole.providers.aws.write_gate import gate_writes
 
@@ -75,7 +75,7 @@ class Account:
     """The botocore clients for one profile and region, each opened on first use."""
 
     def __init__(self, profile: str, region: str, timeout: float, login: LoginPrompt) -> None:
-        self._credentials = Credentials(profile, region, login)
+        self._credentials = AwsCredentials(profile, region, login)
         self.profile, self.region = self._credentials.profile, self._credentials.region
         if not self.region:
             raise TargetError("No AWS region is set. Pass --region, or set one in the profile.")

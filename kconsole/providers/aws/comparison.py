@@ -16,7 +16,7 @@ from kconsole.model.change import Action, Change, Note, NoteKind
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.masking import HIDDEN
 from kconsole.model.rebase import rebase_edit
 from kconsole.model.state import State
@@ -52,7 +52,7 @@ async def compare(state: State, resource_type: ResourceType, live: Body | None) 
     if state.present:
         return await _plan_create(change, resource_type)
     if not before:
-        return change.with_remarks(Note(f"looked for {state.address}"))
+        return change.with_notes(Note(f"looked for {state.address}"))
     return replace(
         change,
         action=Action.DELETE,
@@ -75,7 +75,7 @@ async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) ->
         raise StateError(f"{state.source.at()}{problem}")
     if state.baseline and state.baseline.undo_data:
         text = "only the settings shown come back, and nothing that a deleted AWS resource held"
-        change = change.with_remarks(Note(text, NoteKind.GENERAL, warning=True))
+        change = change.with_notes(Note(text, NoteKind.GENERAL, warning=True))
     return replace(change, action=Action.CREATE, after=after)
 
 
@@ -84,7 +84,7 @@ def _plan_update(
 ) -> Change[AwsWrite]:
     """Plan a resource that exists. An edit or an undo is first rebased on the live arguments."""
     state, baseline = change.state, change.state.baseline
-    if change.health and change.health.phase is Phase.TERMINATING:
+    if change.health and change.health.readiness is Readiness.TERMINATING:
         raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
     desired = {
         name: value
@@ -107,7 +107,7 @@ def _plan_update(
             if (empty := resource_type.arguments[name].empty) is None:
                 text = f"will not take effect: {name} is never removed"
                 kind = NoteKind.SHORTFALL if state.is_undo else NoteKind.INEFFECTIVE
-                change = change.with_remarks(Note(text, kind, warning=True))
+                change = change.with_notes(Note(text, kind, warning=True))
             else:
                 desired[name] = empty
     for path in state.options.ignore_changes:

@@ -28,7 +28,7 @@ class _CodeNeededError(Exception):
     """botocore wants an MFA code, and would block the event loop to ask. Holds its question."""
 
 
-class Credentials:
+class AwsCredentials:
     """One profile and region. It opens sessions whose credentials have been fetched."""
 
     def __init__(self, profile: str, region: str, login: LoginPrompt) -> None:

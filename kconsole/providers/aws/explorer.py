@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -34,10 +33,11 @@ from kconsole.model.resource import (
 from kconsole.model.state import Address, State, Syntax, TargetRef
 from kconsole.providers.aws import problems, secrets, uncarried
 from kconsole.providers.aws.account import Account
-from kconsole.providers.aws.findings import ClusterApis, Lookups
+from kconsole.providers.aws.findings import AccountReads, ClusterApis
 from kconsole.providers.aws.guide import AwsGuide
 from kconsole.providers.aws.registry import load_resource_types
 from kconsole.providers.aws.resource_type import ResourceType
+from kconsole.tasks import wait_at_most
 from kconsole.yamlio.writer import dump_yaml
 
 _FAST_POLL_SECONDS = 2
@@ -236,8 +236,7 @@ class AwsExplorer:
 
     async def _sleep_until_poll(self, seconds: float) -> None:
         """Sleep for so long, or until one of our own writes ends."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._written.wait(), seconds)
+        await wait_at_most(self._written, seconds)
 
     def _wake_pollers(self) -> None:
         """Make every open list and view poll now."""
@@ -251,8 +250,8 @@ class AwsExplorer:
         parent = query.fields.removeprefix(PARENT_SELECTOR)
         return list(await self._types[query.kind.type].read_all(parent))
 
-    def _lookups(self) -> Lookups:
-        return Lookups(self.label, self._account, self._types, self._cluster_apis)
+    def _lookups(self) -> AccountReads:
+        return AccountReads(self.label, self._account, self._types, self._cluster_apis)
 
     async def _row(self, resource_type: ResourceType, live: Body) -> Row:
         """Build a live resource's row in a list."""

@@ -9,14 +9,14 @@ from typing import NamedTuple, NoReturn, Protocol
 from kconsole.model.body import Body, Step, dig, same
 from kconsole.model.change import Change, Note
 from kconsole.model.consent import Consent, ConsentKind, consent_to_delete
-from kconsole.model.eks import EksCluster, HasUpgradeChecks
+from kconsole.model.eks import EksClusterRef, HasUpgradeChecks
 from kconsole.model.errors import StateError
 from kconsole.model.resource import Kind, Unreadable
 from kconsole.model.state import Address
 from kconsole.model.unknown import known_text
 from kconsole.providers.aws.account import Account, AwsError, UnavailableError
 
-ClusterApis = Callable[[EksCluster], Awaitable[HasUpgradeChecks | None]]
+ClusterApis = Callable[[EksClusterRef], Awaitable[HasUpgradeChecks | None]]
 """Returns the selected Kubernetes context if it is this cluster, and otherwise None."""
 
 
@@ -39,7 +39,7 @@ class Readable(Protocol):
     def names(self, body: Body) -> Iterable[Name]: ...
 
 
-class Expected(NamedTuple):
+class ExpectedResource(NamedTuple):
     """A resource that exists once some changes have run."""
 
     address: Address
@@ -59,7 +59,7 @@ class OneWayError(StateError):
         self.argument = argument
 
 
-class Lookups:
+class AccountReads:
     """What the checks of one plan read of an account. Each list is read once."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Lookups:
 class Outlook:
     """The account as it will be once some changes have run; with none, as it is."""
 
-    def __init__(self, lookups: Lookups, others: Iterable[Change] = ()) -> None:
+    def __init__(self, lookups: AccountReads, others: Iterable[Change] = ()) -> None:
         self.lookups = lookups
         self.others = {
             c.state.address: c for c in others if not (c.error or c.state.task.left_alone)
@@ -102,26 +102,26 @@ class Outlook:
         address = Address(self.lookups.label, kind.group, kind.name, scope, name)
         return await self.lookups.types[kind.type].read_consistently(address)
 
-    async def all_of(self, kind: Kind, scope: str = "") -> list[Expected]:
+    async def all_of(self, kind: Kind, scope: str = "") -> list[ExpectedResource]:
         """List a kind's resources, in one scope or in all, as the other changes leave them."""
         found = {}
         readable = self.lookups.types[kind.type]
         for live in await self.lookups.listed(kind, scope):
             if not readable.was_just_deleted(address := readable.address(self.lookups.label, live)):
-                found[address] = Expected(address, live, live, None)
+                found[address] = ExpectedResource(address, live, live, None)
         for address, change in self.others.items():
             if change.state.type == kind.type and scope in ("", address.scope):
                 found.pop(address, None)
                 if change.after:
                     body = (change.live or {}) | change.after
-                    found[address] = Expected(address, body, change.live, change)
+                    found[address] = ExpectedResource(address, body, change.live, change)
         return list(found.values())
 
 
 class Findings(Outlook):
     """One change, as its checks add to it. `others` are the changes that they may count on."""
 
-    def __init__(self, change: Change, lookups: Lookups, others: Iterable[Change]) -> None:
+    def __init__(self, change: Change, lookups: AccountReads, others: Iterable[Change]) -> None:
         super().__init__(lookups, others)
         self.change = change
 
@@ -143,16 +143,16 @@ class Findings(Outlook):
         self.change = replace(self.change, after=after)
 
     def note(self, text: str) -> None:
-        self.change = self.change.with_remarks(Note(text))
+        self.change = self.change.with_notes(Note(text))
 
     def warn(self, text: str) -> None:
-        self.change = self.change.with_remarks(Note(text, warning=True))
+        self.change = self.change.with_notes(Note(text, warning=True))
 
     def ask(self, kind: ConsentKind, reason: str, *names: str) -> None:
-        self.change = self.change.with_remarks(Consent(kind, reason, names))
+        self.change = self.change.with_notes(Consent(kind, reason, names))
 
     def ask_to_delete(self, reason: str) -> None:
-        self.change = self.change.with_remarks(consent_to_delete(self.change.state.address, reason))
+        self.change = self.change.with_notes(consent_to_delete(self.change.state.address, reason))
 
     def ask_if_it_is_a_successor(self) -> None:
         """Ask before deleting a resource that was found by other means than the state's own id."""

@@ -14,13 +14,13 @@ from kconsole.model.body import Body, fold_key
 from kconsole.model.errors import nearest
 from kconsole.model.field_guide import (
     Choices,
+    DocumentType,
     Doubt,
     Field,
+    FieldOwner,
+    FieldPlace,
     NameQuery,
-    Ownership,
-    Place,
     Shape,
-    Subject,
 )
 from kconsole.providers.aws.account import Account
 from kconsole.providers.aws.newer_fields import extend_models
@@ -72,7 +72,7 @@ class AwsGuide:
         self._account = account
         self._types = types
 
-    async def root(self, subject: Subject) -> Field:
+    async def root(self, subject: DocumentType) -> Field:
         if (resource_type := self._types.get(subject.type)) is None:
             return Field()
         operation = await asyncio.to_thread(_operation_model, resource_type.create_operation)
@@ -89,9 +89,9 @@ class AwsGuide:
         found = await self._account.list_all(operation, key)
         return {each[name] if name else each: query.kind for each in found}
 
-    async def ownership(self, live: Body) -> Callable[[Place], Ownership]:
+    async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
         """Name nobody: AWS keeps no record of who set what."""
-        return lambda _: Ownership()
+        return lambda _: FieldOwner()
 
 
 def _operation_model(operation: str) -> Any:
@@ -152,7 +152,7 @@ def _of_model(name: str, change: str, model: Any) -> Field:
     )
 
 
-def _refusal(argument: Argument, choices: Choices, value: Any, _: Place) -> Doubt | None:
+def _refusal(argument: Argument, choices: Choices, value: Any, _: FieldPlace) -> Doubt | None:
     types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
     if type(value) not in types:
         return None

@@ -21,7 +21,7 @@ from kconsole.providers.aws import order, secrets, uncarried
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arguments import normalize_arguments
 from kconsole.providers.aws.comparison import compare, settle_update
-from kconsole.providers.aws.findings import Findings, Lookups, OneWayError
+from kconsole.providers.aws.findings import AccountReads, Findings, OneWayError
 from kconsole.providers.aws.resource_type import (
     AwsWrite,
     ResourceType,
@@ -31,7 +31,7 @@ from kconsole.providers.aws.resource_type import (
 class AwsPlanner:
     """The `Planner` for one account and region."""
 
-    def __init__(self, types: Mapping[str, ResourceType], lookups: Lookups) -> None:
+    def __init__(self, types: Mapping[str, ResourceType], lookups: AccountReads) -> None:
         self._label = lookups.label
         self._types = types
         self._lookups = lookups
@@ -121,11 +121,11 @@ class AwsPlanner:
             as_it_is = {error.argument: dig(state.baseline.body, error.argument)}
             rest = await self.plan(replace(state, body=state.body | as_it_is), upstream)
             note = not_undone(error.why)
-            return replace(rest, state=state).with_remarks(note)
+            return replace(rest, state=state).with_notes(note)
         change = findings.change
         if change.health and not change.health.ok:
             text = f"no change, but not ready: {change.health.message}"
-            return change.with_remarks(Note(text, warning=True))
+            return change.with_notes(Note(text, warning=True))
         return change
 
     async def _compare(
@@ -162,7 +162,7 @@ class AwsPlanner:
 
         return await asyncio.gather(*(reviewed(change) for change in changes if change.writes))
 
-    async def foresight(self, changes: Sequence[Change]) -> None:
+    async def impact_check(self, changes: Sequence[Change]) -> None:
         return None
 
     def _address(self, state: State, body: Body) -> Address:
@@ -238,7 +238,7 @@ def _with_write_options(change: Change[AwsWrite], resource_type: ResourceType) -
     options["consents"] = [consent.kind for consent in change.consents]
     for option, note in resource_type.write_options(change):
         options[option.name] = option.value
-        change = replace(change, write_options=(*change.write_options, option)).with_remarks(note)
+        change = replace(change, write_options=(*change.write_options, option)).with_notes(note)
     return replace(
         change,
         timeout=resource_type.timeout(change),

@@ -16,7 +16,7 @@ class Preflight:
     Its nodes go back before it does, so the time for a rollback must not have run out.
     """
 
-    home: int | None = None
+    namespace_change: int | None = None
 
     def __init__(self, planner: Planner, changes: Sequence[Change]) -> None:
         self._planner = planner

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from kconsole.model.answers import Answer
 from kconsole.model.body import Body, dig, format_path, same
 from kconsole.model.change import Action, Change
-from kconsole.model.eks import EksCluster
+from kconsole.model.eks import EksClusterRef
 from kconsole.model.errors import (
     BusyError,
     ForbiddenError,
@@ -18,7 +18,7 @@ from kconsole.model.errors import (
     TargetError,
     WriteUnconfirmedError,
 )
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.identity import RoleUse, ServiceAccount
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.release import Ledger, Release
@@ -58,7 +58,7 @@ class Aws(AwsExplorer):
     async def role_uses(
         self,
         accounts: Sequence[ServiceAccount],
-        cluster: EksCluster | None,
+        cluster: EksClusterRef | None,
         changes: Sequence[Change] = (),
         *,
         with_policies: bool = False,
@@ -150,7 +150,7 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
     if change.action is Action.CREATE:
         await resource_type.create(writer, writer.after, options)
     elif change.action is Action.DELETE:
-        if resource_type.health(live).phase is not Phase.TERMINATING:
+        if resource_type.health(live).readiness is not Readiness.TERMINATING:
             await resource_type.delete(writer, live, options)
     else:
         changed = {

@@ -19,16 +19,16 @@ from typing import Any, ClassVar, NamedTuple
 
 from kconsole.model.body import Body, dig, same
 from kconsole.model.change import Change, ExplainedState, Note, WriteOption
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import OwnSymptom
 from kconsole.model.resource import Kind, QuickEdit, Resource, Section, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.consistency import READ_LAG_SECONDS, until_accepted, until_found
-from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, Name
 
 
-class Call(NamedTuple):
+class PendingCall(NamedTuple):
     """An AWS call that has yet to be made."""
 
     operation: str
@@ -201,7 +201,7 @@ class ResourceType(ABC):
     async def read_consistently(self, address: Address) -> Body | None:
         """Read a resource; if we have only just made it, do not take its absence on trust."""
         live = await until_found(partial(self.read, address), self._made_at.get(address, -math.inf))
-        if live and self.health(live).phase is Phase.TERMINATING:
+        if live and self.health(live).readiness is Readiness.TERMINATING:
             self._made_at.pop(address, None)
         return live
 
@@ -263,7 +263,7 @@ class ResourceType(ABC):
     # Writing
 
     @abstractmethod
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         """Build the call that creates a resource. A plan validates it without sending it."""
 
     async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
@@ -307,7 +307,7 @@ class ResourceType(ABC):
 
     def deletion_health(self, live: Body) -> Health:
         """Judge a resource that still exists after it was deleted."""
-        return Health(Phase.TERMINATING, "deleting")
+        return Health(Readiness.TERMINATING, "deleting")
 
     # The console and exports
 
@@ -315,7 +315,7 @@ class ResourceType(ABC):
         """Return a resource's text for each of `columns`."""
         return tuple(str(live.get(column, "")) for column in self.columns)
 
-    async def sections(self, live: Body, lookups: Lookups) -> Sequence[Section]:
+    async def sections(self, live: Body, lookups: AccountReads) -> Sequence[Section]:
         """Read what else a resource's details show."""
         return ()
 
@@ -323,11 +323,13 @@ class ResourceType(ABC):
         """Return the values that one of the kind's row actions lets the user set."""
         return ()
 
-    async def operation(self, resource: Resource, lookups: Lookups) -> Sequence[ExplainedState]:
+    async def operation(
+        self, resource: Resource, lookups: AccountReads
+    ) -> Sequence[ExplainedState]:
         """Build the states of the kind's day-two action."""
         return ()
 
-    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
+    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
         """Tell whether AWS made the resource for itself, so that an export leaves it out."""
         return False
 

@@ -115,7 +115,7 @@ def warn_if_not_undoable(findings: Findings) -> None:
     if undo_needs_secrets(findings.change):
         text = "secret values are not recorded: this cannot be undone once kconsole exits"
         note = Note(text, NoteKind.NOT_RECORDED, warning=True)
-        findings.change = findings.change.with_remarks(note)
+        findings.change = findings.change.with_notes(note)
 
 
 def _is_identity(resource_type: ResourceType, body: Body, name: str) -> bool:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from kconsole.model.body import Body
-from kconsole.model.change import Change, ExplainedState, Remark
+from kconsole.model.change import Change, ExplainedState, NoteOrConsent
 from kconsole.model.health import Health
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.ready_when import ReadyWhenByKind
@@ -84,7 +84,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
 
         return await operation_for(name, resource)(self._cluster, resource, answer)
 
-    async def upgrade_notes(self, version: str) -> Sequence[Remark]:
+    async def upgrade_notes(self, version: str) -> Sequence[NoteOrConsent]:
         from kconsole.providers.kubernetes.operations.upgrade import upgrade_notes
 
         return await upgrade_notes(self._cluster, version)

@@ -5,7 +5,7 @@ import uuid
 
 from kconsole.model.body import Body
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
-from kconsole.sandbox.aws.region import Cluster, Region, pick, settings
+from kconsole.sandbox.aws.region import EmulatedCluster, Region, pick, settings
 
 _SUMMARY = (
     "clusterName",
@@ -106,7 +106,7 @@ class AccessCalls(Region):
         del self.cluster(given).associations[given["associationId"]]
         return answer
 
-    def _with_entries(self, given: Body) -> Cluster:
+    def _with_entries(self, given: Body) -> EmulatedCluster:
         cluster = self.cluster(given)
         if cluster.described["accessConfig"]["authenticationMode"] == "CONFIG_MAP":
             text = (

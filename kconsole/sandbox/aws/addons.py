@@ -17,7 +17,7 @@ from kconsole.model.errors import InputError
 from kconsole.sandbox.aws import catalogue
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.protocol import in_use, invalid, not_found, page
-from kconsole.sandbox.aws.region import Cluster, pick
+from kconsole.sandbox.aws.region import EmulatedCluster, pick
 from kconsole.yamlio.reader import load_documents
 
 _NEED_NODES = ("coredns", "aws-ebs-csi-driver")
@@ -145,7 +145,7 @@ class AddonCalls(AccessCalls):
             ]
 
 
-def settle_addons(cluster: Cluster) -> None:
+def settle_addons(cluster: EmulatedCluster) -> None:
     """Judge the add-ons that are at rest anew, now that nodes have come or gone."""
     for addon in cluster.addons.values():
         if addon["status"] in ("ACTIVE", "DEGRADED"):
@@ -169,7 +169,7 @@ def _validate_request(payload: Body, name: str, kubernetes_version: str) -> str:
     return str(version)
 
 
-def _resolve_conflicts(cluster: Cluster, addon: Body, mode: str) -> Body | None:
+def _resolve_conflicts(cluster: EmulatedCluster, addon: Body, mode: str) -> Body | None:
     """Deal with an add-on's changes in the cluster; return the issue if they stop the write."""
     name = addon["addonName"]
     if addon["tags"].get("sandbox") != "conflict" or name in cluster.overwritten:
@@ -185,7 +185,7 @@ def _tagged_failure(addon: Body, action: str) -> Body | None:
 
 
 def _set_final_status(
-    cluster: Cluster, addon: Body, failed_status: str, issue: Body | None
+    cluster: EmulatedCluster, addon: Body, failed_status: str, issue: Body | None
 ) -> None:
     """End an operation: as failed if it met an issue, or else as DEGRADED or ACTIVE."""
     has_nodes = any(

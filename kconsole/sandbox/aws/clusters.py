@@ -13,7 +13,7 @@ from kconsole.sandbox.aws import catalogue
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.moto_backend import CALLER
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
-from kconsole.sandbox.aws.region import Cluster, settings
+from kconsole.sandbox.aws.region import EmulatedCluster, settings
 
 _AUTO_MODE = (
     ("computeConfig", "enabled"),
@@ -63,7 +63,7 @@ class ClusterCalls(AccessCalls):
             "kubernetesNetworkConfig": network | given.get("kubernetesNetworkConfig", {}),
         }
         has_network = given.get("bootstrapSelfManagedAddons", True)
-        self.clusters[name] = Cluster(described, is_bare=not has_network)
+        self.clusters[name] = EmulatedCluster(described, is_bare=not has_network)
         return {"cluster": described}
 
     def describe_cluster(self, given: Body) -> Body:
@@ -172,7 +172,7 @@ class ClusterCalls(AccessCalls):
         return page(given, "identityProviderConfigs", [])
 
 
-def _check_rollback(cluster: Cluster, version: str) -> None:
+def _check_rollback(cluster: EmulatedCluster, version: str) -> None:
     kinds = [update["type"] for owner, update in cluster.updates.values() if not owner]
     if [each for each in kinds if each.startswith("Version")][-1:] != ["VersionUpdate"]:
         raise ServiceError(400, "InvalidRequestException", "Only an upgrade can be rolled back.")

@@ -18,7 +18,7 @@ from kconsole.sandbox.aws.node_groups import NodeGroupCalls
 from kconsole.sandbox.aws.protocol import Router, ServiceError
 from kconsole.sandbox.loopback import listen
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+RequestHandler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _FOR_TESTS = "/sandbox/"
 _SAMPLE_ADDONS = {
     "coredns": "v1.11.4-eksbuild.2",
@@ -102,7 +102,7 @@ class _Emulator:
         return await self._router.serve(request, lambda name: getattr(region, name, None))
 
     @web.middleware
-    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def middleware(self, request: web.Request, handler: RequestHandler) -> web.StreamResponse:
         """Let through a request that has our access key and meets no fault."""
         try:
             signature = request.headers.get("Authorization", "")

@@ -23,7 +23,7 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
     "timestamp": (int, float),
 }
 
-Operation = Callable[[Body], Body]
+EksOperation = Callable[[Body], Body]
 """Takes a call's parameters, wherever in the request they were, and returns its answer."""
 
 
@@ -89,7 +89,7 @@ class Router:
         ]
 
     async def serve(
-        self, request: web.Request, find: Callable[[str], Operation | None]
+        self, request: web.Request, find: Callable[[str], EksOperation | None]
     ) -> web.Response:
         """Answer by the function that `find` gives for the operation's name in snake case."""
         for pattern, model in self._routes:

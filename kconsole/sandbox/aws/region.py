@@ -14,7 +14,7 @@ _TRANSITIONAL = ("CREATING", "UPDATING", "DELETING")
 
 
 @dataclass
-class Cluster:
+class EmulatedCluster:
     """A cluster's description, and those of what is in it, each by its name or id."""
 
     described: Body
@@ -52,13 +52,13 @@ class Region:
     def __init__(self, name: str, delay: float, moto: Moto) -> None:
         self.moto = moto
         self.name = name
-        self.clusters: dict[str, Cluster] = {}
+        self.clusters: dict[str, EmulatedCluster] = {}
         self._delay = delay
 
     def arn(self, *parts: str) -> str:
         return f"arn:aws:eks:{self.name}:{ACCOUNT}:{'/'.join(parts)}"
 
-    def cluster(self, given: Body) -> Cluster:
+    def cluster(self, given: Body) -> EmulatedCluster:
         """Return the cluster that a call names, or respond that there is none."""
         name = given.get("clusterName") or given["name"]
         if name not in self.clusters:
@@ -68,13 +68,13 @@ class Region:
     def after_steps(self, steps: float, callback: Callable[[], object]) -> None:
         asyncio.get_running_loop().call_later(steps * self._delay, callback)
 
-    def check_idle(self, cluster: Cluster, described: Body) -> None:
+    def check_idle(self, cluster: EmulatedCluster, described: Body) -> None:
         if id(described) in cluster.updating or described["status"] in _TRANSITIONAL:
             raise in_use(f"It is {described['status']}, or has an update in progress.")
 
     def start_update(
         self,
-        cluster: Cluster,
+        cluster: EmulatedCluster,
         described: Body,
         kind: str,
         finish: Callable[[], object],

@@ -17,7 +17,7 @@ _CHECK_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Container:
+class SimulatedContainer:
     """One container of a pod, as it was when the request came."""
 
     pod: Body
@@ -59,18 +59,18 @@ class Pods:
             raise web.HTTPNotFound(text=f'pod "{name}" does not exist')
         return pod
 
-    async def container_in(self, request: web.Request) -> Container:
-        return Container(await self.named_in(request), request.match_info["container"])
+    async def container_in(self, request: web.Request) -> SimulatedContainer:
+        return SimulatedContainer(await self.named_in(request), request.match_info["container"])
 
     def stop_time(self, pod: Body) -> float:
         """Return the Unix time at which a pod's containers stop; infinite if it is not deleted."""
         return self._stop_times.get(uid_of(pod), float("inf"))
 
-    async def until_ended(self, container: Container) -> None:
+    async def until_ended(self, container: SimulatedContainer) -> None:
         """Return once this run of a container is over: it has ended, or its pod has."""
         path = POD_API.path(container.pod["metadata"]["namespace"], container.pod_name)
         while time.time() < self.stop_time(container.pod):
             await asyncio.sleep(_CHECK_SECONDS)
-            now = Container(await self._client.find(path) or {}, container.name)
+            now = SimulatedContainer(await self._client.find(path) or {}, container.name)
             if not now.is_running or now.status["containerID"] != container.status["containerID"]:
                 return

@@ -13,7 +13,7 @@ from aiohttp import web
 from kconsole.model.body import dig
 from kconsole.providers.kubernetes.objects.fields import parse_time, uid_of
 from kconsole.sandbox.failures import Failure, lifetime, simulated_failure
-from kconsole.sandbox.kubelet.containers import Container, Pods
+from kconsole.sandbox.kubelet.containers import Pods, SimulatedContainer
 from kconsole.tasks import start_task
 
 _BACKLOG = 6
@@ -34,7 +34,7 @@ _REQUEST_PATHS = ("/", "/cart", "/healthz", "/products/42")
 class Log:
     """The lines of one run of a container, numbered from 0."""
 
-    def __init__(self, container: Container, *, previous: bool) -> None:
+    def __init__(self, container: SimulatedContainer, *, previous: bool) -> None:
         self._container = container
         self._failure = simulated_failure(container.image)
         state = container.status["state"]

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from kconsole.model.body import Body
 from kconsole.sandbox.kubelet import channels, spdy
-from kconsole.sandbox.kubelet.containers import Container, Pods
+from kconsole.sandbox.kubelet.containers import Pods, SimulatedContainer
 from kconsole.tasks import start_task
 
 _SHELLS = ("sh", "bash")
@@ -28,7 +28,7 @@ class _ExitError(Exception):
 
 
 class ToyShell:
-    def __init__(self, container: Container, streams: _Streams) -> None:
+    def __init__(self, container: SimulatedContainer, streams: _Streams) -> None:
         self._container = container
         self._streams = streams
         self._has_terminal = "resize" in streams
@@ -123,7 +123,9 @@ async def _streams(request: web.Request, wanted: set[str]) -> AsyncIterator[_Str
             await stream.close()
 
 
-async def _execute(pods: Pods, container: Container, command: list[str], streams: _Streams) -> Body:
+async def _execute(
+    pods: Pods, container: SimulatedContainer, command: list[str], streams: _Streams
+) -> Body:
     """Run a command, and return the Status that tells how it ended."""
     program = command[0].rpartition("/")[2]
     if container.tag == "distroless" or program not in (*_SHELLS, *_WORDS):

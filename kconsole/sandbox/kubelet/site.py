@@ -12,7 +12,7 @@ from aiohttp import web
 from kconsole.model.body import Body
 from kconsole.providers.kubernetes.objects.fields import items, uid_of
 from kconsole.sandbox.kubelet import spdy
-from kconsole.sandbox.kubelet.containers import Container, Pods
+from kconsole.sandbox.kubelet.containers import Pods, SimulatedContainer
 from kconsole.tasks import start_task
 
 _USUAL_PORTS = (80, 8080)
@@ -80,7 +80,9 @@ def _refusal(pods: Pods, pod: Body, port: int) -> bytes:
     """Word the error of a port on which nothing listens; empty if something does."""
     for spec in items(pod, "spec", "containers"):
         ports = [each["containerPort"] for each in items(spec, "ports")] or _USUAL_PORTS
-        is_up = Container(pod, spec["name"]).is_running and time.time() < pods.stop_time(pod)
+        is_up = SimulatedContainer(pod, spec["name"]).is_running and time.time() < pods.stop_time(
+            pod
+        )
         if is_up and port in ports:
             return b""
     inside = f'namespace "/var/run/netns/cni-{uid_of(pod)}"'

@@ -37,7 +37,7 @@ DICTIONARY = b"".join(len(word).to_bytes(4) + word for word in _KNOWN_WORDS.spli
 class Stream:
     """One stream that the client has opened."""
 
-    def __init__(self, session: "Session", number: int, headers: dict[str, str]) -> None:
+    def __init__(self, session: "SpdySession", number: int, headers: dict[str, str]) -> None:
         self.headers = headers
         self.incoming = asyncio.StreamReader()
         self._session = session
@@ -50,7 +50,7 @@ class Stream:
         await self._session.send(self._number, _FIN, b"")
 
 
-class Session:
+class SpdySession:
     """One connection, from its upgrade on."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -110,7 +110,7 @@ class Session:
 
 
 @asynccontextmanager
-async def upgraded(request: web.Request, protocol: str) -> AsyncIterator[Session]:
+async def upgraded(request: web.Request, protocol: str) -> AsyncIterator[SpdySession]:
     """Take a request's connection from the HTTP server, and close it after the block."""
     transport, reader = request.transport, asyncio.StreamReader()
     if transport is None:
@@ -123,7 +123,7 @@ async def upgraded(request: web.Request, protocol: str) -> AsyncIterator[Session
         b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n"
         + f"X-Stream-Protocol-Version: {protocol}\r\n\r\n".encode()
     )
-    session = Session(reader, writer)
+    session = SpdySession(reader, writer)
     reading = start_task(session.read_frames(), "sandbox SPDY session")
     try:
         yield session

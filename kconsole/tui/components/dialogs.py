@@ -15,7 +15,7 @@ from kconsole.engine import guard
 from kconsole.model.errors import InputError
 from kconsole.model.text import escape_controls
 from kconsole.tui.core.host import Host
-from kconsole.tui.widgets.prompt import Field
+from kconsole.tui.widgets.prompt import LineInput
 from kconsole.workspace.targets import UntrustedError
 
 T = TypeVar("T")
@@ -76,12 +76,12 @@ class InputDialog(Dialog[list[str]]):
         for label, value in self._values.items():
             if label:
                 yield Label(escape_controls(label), classes="field", markup=False)
-            yield Field(escape_controls(value))
+            yield LineInput(escape_controls(value))
         yield Label(classes="problem", markup=False)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
-        typed = [field.value for field in self.query(Field)]
+        typed = [field.value for field in self.query(LineInput)]
         # A field shows control characters escaped, so an untouched one keeps its original value.
         answers = [
             original if text == escape_controls(original) else text

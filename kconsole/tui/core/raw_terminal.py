@@ -27,7 +27,9 @@ class RawTerminal:
             if (size := TerminalSize(*os.get_terminal_size(_INPUT))) != told:
                 yield (told := size)
             with suppress(TimeoutError):
-                yield await asyncio.wait_for(self.typed.get(), _SIZE_CHECK_SECONDS)
+                async with asyncio.timeout(_SIZE_CHECK_SECONDS):
+                    typed = await self.typed.get()
+                yield typed
 
     async def write(self, data: bytes) -> None:
         await asyncio.to_thread(_write_all, data)

@@ -9,7 +9,7 @@ from textual.app import App
 from textual.events import Event, Key
 from textual.message_pump import MessagePump
 
-from kconsole.tasks import note_key
+from kconsole.tasks import note_key, wait_at_most
 
 _WAYS_OUT = ("escape", "colon", "ctrl+c")
 _PATIENCE_SECONDS = 3
@@ -103,5 +103,4 @@ async def _wait_for_queued_messages(node: MessagePump) -> None:
     if node.call_later(reached.set):
         # A screen that is being closed never gets to it.
         while node.is_running and not reached.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(reached.wait(), 0.02)
+            await wait_at_most(reached, 0.02)

@@ -10,7 +10,7 @@ from kconsole.display.fleet import fleet_caveat, fleet_status
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.row_health import RowHealth, row_health
 from kconsole.model.errors import KconsoleError
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.model.release import (
     AppListing,
@@ -209,7 +209,7 @@ class AppsScreen(_Listing):
         else:
             text = app.verdict.message or _all_well([member for _, member in judged])
             is_checked = any(member.tells_health for _, member in judged)
-            is_known = all(member.health.phase is Phase.READY for _, member in judged)
+            is_known = all(member.health.readiness is Readiness.READY for _, member in judged)
             row = Row(address, (), app.verdict, tells_health=is_checked and is_known)
         cells = app_cells(replace(app, chart=self._charts.get(_record_key(app))))
         context = [app.context] if app.context else []
@@ -283,8 +283,8 @@ def _judged_row(address: Address, judged: RowHealth, text: str) -> Row:
 
 def _all_well(members: Sequence[AppMember]) -> str:
     """Say how much was seen to be ready, and how much cannot be told."""
-    ready = sum(each.tells_health and each.health.phase is Phase.READY for each in members)
-    unknown = sum(each.health.phase is not Phase.READY for each in members)
+    ready = sum(each.tells_health and each.health.readiness is Readiness.READY for each in members)
+    unknown = sum(each.health.readiness is not Readiness.READY for each in members)
     counts = ((ready, "ready"), (unknown, "not known to be ready"))
     return ", ".join(f"{number} {words}" for number, words in counts if number)
 

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.language.field_help import help_at
-from kconsole.language.review import Mistake, Review, review, whole_row
+from kconsole.language.review import Mistake, TextReview, review, whole_row
+from kconsole.tasks import wait_at_most
 from kconsole.tui.components.page import Page, TextPage
 from kconsole.tui.widgets.editing.help_view import HelpView, help_lines
 from kconsole.tui.widgets.editing.marked_area import sign_of
@@ -37,7 +37,7 @@ class Guidance:
         self._assistant = assistant
         self._show_status = show_status
         self._is_template = is_template
-        self._review = Review()
+        self._review = TextReview()
         self._reviewed: Sequence[str] = ()
         """The lines that the review is of."""
         self._refusals: dict[int, str] = {}
@@ -86,8 +86,7 @@ class Guidance:
             has_come.set()
 
         self._page.spawn(learn, "owners")
-        with suppress(TimeoutError):
-            await asyncio.wait_for(has_come.wait(), 2 * _PATIENCE_SECONDS)
+        if await wait_at_most(has_come, 2 * _PATIENCE_SECONDS):
             self._editor.fold_defaults(is_folded=True)
 
     def complete(self) -> None:
@@ -163,7 +162,7 @@ class Guidance:
             self._reviewed, self._review = lines, self._review_of(lines, self._is_template())
             self._mark()
 
-    def _review_of(self, lines: Sequence[str], is_template: bool) -> Review:
+    def _review_of(self, lines: Sequence[str], is_template: bool) -> TextReview:
         return review(lines, self._assistant.knowledge, is_template=is_template)
 
     def _mark(self) -> None:

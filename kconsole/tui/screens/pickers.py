@@ -7,7 +7,7 @@ from kconsole.display import history
 from kconsole.display.cells import cut_apart
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.engine.records import PastRun
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.tui.components.list_page import ListPage, PreviewListPage
@@ -91,7 +91,9 @@ class HistoryScreen(PreviewListPage):
         return f"Run {run.id}: {run.title}", history.run_lines(run)
 
     def _reload_if_running(self) -> None:
-        if any(row.health.phase is Phase.PROGRESSING for row in self.table.rows.all.values()):
+        if any(
+            row.health.readiness is Readiness.PROGRESSING for row in self.table.rows.all.values()
+        ):
             self.spawn(self._load, "history")
 
     async def _load(self) -> None:

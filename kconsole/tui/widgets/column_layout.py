@@ -13,7 +13,7 @@ _SHORT_TEXT = 26
 _LONGEST_NAME = 63
 
 
-class Demand(NamedTuple):
+class ColumnDemand(NamedTuple):
     """The room that one column could use."""
 
     importance: Importance
@@ -23,21 +23,21 @@ class Demand(NamedTuple):
     """To show what matters most in every cell: all of a name, and of an image its tag."""
 
 
-def name_demand(whole: int) -> Demand:
-    return Demand(Importance.ESSENTIAL, whole, min(whole, _LONGEST_NAME))
+def name_demand(whole: int) -> ColumnDemand:
+    return ColumnDemand(Importance.ESSENTIAL, whole, min(whole, _LONGEST_NAME))
 
 
-def text_demand(importance: Importance, whole: int) -> Demand:
-    return Demand(importance, whole, min(whole, _SHORT_TEXT))
+def text_demand(importance: Importance, whole: int) -> ColumnDemand:
+    return ColumnDemand(importance, whole, min(whole, _SHORT_TEXT))
 
 
-def full_width(demands: Sequence[Demand]) -> int:
+def full_width(demands: Sequence[ColumnDemand]) -> int:
     """Return the width from which on more would show nothing more."""
     shown = [each.whole for each in demands if each.importance is not Importance.WIDE]
     return sum(shown) + GAP * (len(shown) - 1)
 
 
-def share_width(demands: Sequence[Demand], room: int) -> list[int]:
+def share_width(demands: Sequence[ColumnDemand], room: int) -> list[int]:
     """Return each column's width, which is 0 for one that is left out.
 
     The steps come in one fixed order, and the first that does not fit is the last to be tried.
@@ -54,7 +54,7 @@ def share_width(demands: Sequence[Demand], room: int) -> list[int]:
     return widths
 
 
-def _steps(demands: Sequence[Demand]) -> Iterator[tuple[int, int]]:
+def _steps(demands: Sequence[ColumnDemand]) -> Iterator[tuple[int, int]]:
     """Yield each column with a width that it should reach, the most needed first."""
     essential, useful = (
         [(n, each) for n, each in enumerate(demands) if each.importance is importance]

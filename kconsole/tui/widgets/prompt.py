@@ -13,7 +13,7 @@ from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.bars import Bar, Hints
 
 
-class Field(Input):
+class LineInput(Input):
     """A one-line input."""
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
@@ -37,17 +37,17 @@ class Prompt(Horizontal):
 
     def compose(self) -> ComposeResult:
         yield Label(markup=False)
-        yield Field()
+        yield LineInput()
         yield Bar()
 
     def on_mount(self) -> None:
-        self.query_one(Field).can_focus = False
+        self.query_one(LineInput).can_focus = False
 
     def ask(self, request: PromptRequest) -> None:
         """Show the prompt in place of the footer, and give it the focus."""
         self._request, self._previous_focus, self._recalled = request, self.screen.focused, 0
         self.query_one(Label).update(request.prefix)
-        field = self.query_one(Field)
+        field = self.query_one(LineInput)
         field.value, field.can_focus = request.value, True
         self._set_open(is_open=True)
         self.screen.set_focus(field, scroll_visible=False)
@@ -56,7 +56,7 @@ class Prompt(Horizontal):
     def show_completions(self) -> None:
         """Show the completions of the typed text, or else the hint; do nothing if closed."""
         if self._request:
-            options = self._request.completions(self.query_one(Field).value)[:12]
+            options = self._request.completions(self.query_one(LineInput).value)[:12]
             text = "  ".join(option.split()[-1] for option in options)
             self.query_one(Bar).show(
                 line((f"tab: {text}" if text else self._request.hint, TextStyle.MUTED))
@@ -78,7 +78,7 @@ class Prompt(Horizontal):
             request.on_change("")
 
     def action_complete(self) -> None:
-        field = self.query_one(Field)
+        field = self.query_one(LineInput)
         if self._request and (options := self._request.completions(field.value)):
             field.value = options[0]
             field.action_end()
@@ -86,14 +86,14 @@ class Prompt(Horizontal):
     def action_recall(self, step: int) -> None:
         if self._request and (history := self._request.history):
             self._recalled = max(0, min(self._recalled + step, len(history)))
-            field = self.query_one(Field)
+            field = self.query_one(LineInput)
             field.value = history[-self._recalled] if self._recalled else ""
             field.action_end()
 
     async def _report_change(self) -> None:
         await self.app.typeahead.drained()  # Once for a burst of keys.
         if self._request:
-            self._request.on_change(self.query_one(Field).value)
+            self._request.on_change(self.query_one(LineInput).value)
 
     def _set_open(self, *, is_open: bool) -> None:
         # A class on the screen would have Textual match every widget against every style again.
@@ -105,5 +105,5 @@ class Prompt(Horizontal):
         request, self._request = self._request, None
         self.screen.set_focus(self._previous_focus, scroll_visible=False)
         self._set_open(is_open=False)
-        self.query_one(Field).can_focus = False
+        self.query_one(LineInput).can_focus = False
         return request

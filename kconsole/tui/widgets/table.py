@@ -16,7 +16,7 @@ from kconsole.model.resource import AgeCell, Column, Importance, LitCell, Row
 from kconsole.model.state import Address
 from kconsole.model.text import age_since, one_line
 from kconsole.tui.widgets import column_layout
-from kconsole.tui.widgets.column_layout import GAP, Demand, name_demand, text_demand
+from kconsole.tui.widgets.column_layout import GAP, ColumnDemand, name_demand, text_demand
 from kconsole.tui.widgets.render import render_strip, wrap_line
 from kconsole.tui.widgets.rows import Extent, Rows
 from kconsole.tui.widgets.scrolling import Scrolling
@@ -37,7 +37,7 @@ class _Slot(NamedTuple):
     title: str
     order: str
     """What `Rows.order` is while the rows are sorted by it."""
-    demand: Demand
+    demand: ColumnDemand
     cut: Callable[[str, int], str] = cells.cut_end
     aligns_right: bool = False
     width: int = 0

@@ -11,7 +11,7 @@ from kconsole.model.errors import StateError
 from kconsole.model.references import expand
 from kconsole.model.state import State, Syntax
 from kconsole.model.unknown import UNKNOWN, Unknown
-from kconsole.providers.aws.findings import Lookups
+from kconsole.providers.aws.findings import AccountReads
 from kconsole.providers.aws.planner import AwsPlanner
 from kconsole.providers.aws.registry import load_resource_types
 
@@ -28,7 +28,7 @@ async def resolve(state_type, **arguments):
     """Resolve a state whose references are all unknown, and return its body."""
     body = expand(IDENTITY.get(state_type, {}) | arguments, "aws", lambda _: UNKNOWN)
     state = State(state_type, body, Syntax.IDEM, name="example")
-    return (await AwsPlanner(TYPES, Lookups("aws", None, TYPES, None)).resolve(state)).body
+    return (await AwsPlanner(TYPES, AccountReads("aws", None, TYPES, None)).resolve(state)).body
 
 
 def test_each_listed_kind_has_its_class():

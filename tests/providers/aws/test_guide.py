@@ -4,7 +4,7 @@ from kconsole.language.completion import complete
 from kconsole.language.field_help import help_at
 from kconsole.language.review import review
 from kconsole.model import aws_kinds
-from kconsole.model.field_guide import Subject
+from kconsole.model.field_guide import DocumentType
 from kconsole.model.state import TargetRef
 from kconsole.workspace.assistance import Assistant
 from kconsole.workspace.editing import Draft
@@ -37,4 +37,6 @@ async def test_arguments_are_completed_explained_and_checked(aws, workspace):
         lines = (await Draft.new(target, kind, "")).text.split("\n")
         known.ask_about(lines)
         await assistant.learn()
-        assert known.roots[Subject(kind.type)].fields and not review(lines, known).mistakes, kind
+        assert known.roots[DocumentType(kind.type)].fields and not review(lines, known).mistakes, (
+            kind
+        )

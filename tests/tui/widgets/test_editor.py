@@ -10,7 +10,7 @@ from textual.screen import Screen
 from textual.widgets.text_area import Selection
 
 from kconsole.language.review import review
-from kconsole.model.field_guide import Ownership
+from kconsole.model.field_guide import FieldOwner
 from kconsole.model.plan import Plan
 from kconsole.tui.screens.edit import EditScreen
 from kconsole.tui.widgets.editor import Editor
@@ -36,7 +36,7 @@ KILN = f"""{HEAD}spec:
     name: low
 """
 KNOWN = knowledge()
-KNOWN.owners = {"shop/first": lambda _: Ownership()}
+KNOWN.owners = {"shop/first": lambda _: FieldOwner()}
 LONG_LINE = KILN.replace("name: top", "name: " + "long" * 600)
 
 

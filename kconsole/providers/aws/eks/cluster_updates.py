@@ -6,7 +6,7 @@ from typing import Any
 from kconsole.model.body import Body, dig
 from kconsole.providers.aws.eks.descriptions import parameters_of
 from kconsole.providers.aws.eks.resource_type import Update
-from kconsole.providers.aws.resource_type import Call, without_empty
+from kconsole.providers.aws.resource_type import PendingCall, without_empty
 
 AUTO_MODE = (
     ("compute_config", "enabled"),
@@ -41,7 +41,9 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
     name, after = before["resource_id"], before | changed
 
     def config(arguments: Body, **parameters: Any) -> Update:
-        return Update(Call("eks.update_cluster_config", {"name": name, **parameters}), arguments)
+        return Update(
+            PendingCall("eks.update_cluster_config", {"name": name, **parameters}), arguments
+        )
 
     def only(*names: str) -> Body:
         return {each: changed[each] for each in names if each in changed}
@@ -73,10 +75,12 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
         )
     if encryption := changed.get("encryption_config"):
         parameters = {"clusterName": name, "encryptionConfig": encryption}
-        yield Update(Call("eks.associate_encryption_config", parameters), only("encryption_config"))
+        yield Update(
+            PendingCall("eks.associate_encryption_config", parameters), only("encryption_config")
+        )
     if version := changed.get("version"):
         parameters = without_empty(name=name, version=version, force=force or None)
-        yield Update(Call("eks.update_cluster_version", parameters), only("version"))
+        yield Update(PendingCall("eks.update_cluster_version", parameters), only("version"))
 
 
 def _with_disabled_logs(logging: Body) -> Body:

@@ -5,11 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from kconsole.model.body import Body
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.providers.aws import secrets, tags
 from kconsole.providers.aws.account import AccessDeniedError
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, ResourceType, matching
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    AwsWriter,
+    PendingCall,
+    ResourceType,
+    matching,
+)
 
 VERSION = Argument(
     normalize=matching(r"\d+\.\d+", '"1.33"'), help="Kubernetes's version, such as '1.33'."
@@ -19,7 +25,7 @@ VERSION = Argument(
 class Update(NamedTuple):
     """One call that starts an update."""
 
-    call: Call
+    call: PendingCall
     arguments: Body
     """The arguments that it changes, as they are afterwards."""
 
@@ -61,7 +67,9 @@ class EksResourceType(ResourceType):
             codes, is_create = live["issue_codes"], status == "CREATE_FAILED"
             return Health.failed(self.explain_failure(message, codes, is_create=is_create))
         # DEGRADED often mends itself, as when the first nodes join, so it is no reason to give up.
-        return Health(Phase.TERMINATING if status == "DELETING" else Phase.PROGRESSING, message)
+        return Health(
+            Readiness.TERMINATING if status == "DELETING" else Readiness.PROGRESSING, message
+        )
 
     def symptom(self, live: Body) -> OwnSymptom | None:
         is_down = live["status"] == "DEGRADED" or live["status"].endswith("FAILED")
@@ -104,4 +112,4 @@ class EksResourceType(ResourceType):
     def deletion_health(self, live: Body) -> Health:
         if live["status"] == "DELETE_FAILED":
             return self.health(live)
-        return Health(Phase.TERMINATING, live["status"])
+        return Health(Readiness.TERMINATING, live["status"])

@@ -6,10 +6,10 @@ from kconsole.model.change import ExplainedState, Note
 from kconsole.model.resource import Kind, Resource
 from kconsole.model.state import Baseline, State, Syntax
 from kconsole.providers.aws.eks import catalogue
-from kconsole.providers.aws.findings import Lookups
+from kconsole.providers.aws.findings import AccountReads
 
 
-async def upgrade_states(cluster: Resource, lookups: Lookups) -> list[ExplainedState]:
+async def upgrade_states(cluster: Resource, lookups: AccountReads) -> list[ExplainedState]:
     """Build an edit of each. Raise AwsError if a part cannot be read: the plan would not be whole.
 
     While a node group is behind the control plane, propose only what brings the rest up to that.
@@ -33,7 +33,7 @@ async def upgrade_states(cluster: Resource, lookups: Lookups) -> list[ExplainedS
         baseline = Baseline(before, resource_type.uid(live))
         return ExplainedState(State(kind.type, before | changed, Syntax.IDEM, baseline=baseline))
 
-    states = [edit(aws_kinds.CLUSTER, cluster.live, version=target)._replace(remarks=tuple(notes))]
+    states = [edit(aws_kinds.CLUSTER, cluster.live, version=target)._replace(notes=tuple(notes))]
     states += [edit(aws_kinds.NODEGROUP, each, version=target) for each in groups]
     for addon in await lookups.listed(aws_kinds.ADDON, name):
         fitting = await catalogue.addon_versions(lookups.account, addon["resource_id"], target)

@@ -6,7 +6,7 @@ import time
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
 from kconsole.model.consent import ConsentKind
-from kconsole.model.eks import EksCluster
+from kconsole.model.eks import EksClusterRef
 from kconsole.model.text import age_since, format_age, join_truncated, pluralize, version_numbers
 from kconsole.model.unknown import known_text
 from kconsole.providers.aws.account import UnavailableError
@@ -207,9 +207,9 @@ async def _check_addresses(findings: Findings) -> None:
 async def check_through_api(findings: Findings, live: Body, target: str) -> None:
     """Ask a cluster's own API about its budgets, and if there is a target, about removed APIs."""
     lookups, account = findings.lookups, str(live["arn"]).split(":")[4]
-    cluster = EksCluster(live["name"], lookups.account.region, account, live["endpoint"] or "")
+    cluster = EksClusterRef(live["name"], lookups.account.region, account, live["endpoint"] or "")
     if api := await lookups.cluster_api(cluster):
-        findings.change = findings.change.with_remarks(*await api.upgrade_notes(target))
+        findings.change = findings.change.with_notes(*await api.upgrade_notes(target))
     else:
         what = "removed APIs and disruption budgets" if target else "disruption budgets"
         findings.warn(f"not checked: {what}: the selected context is not this cluster")

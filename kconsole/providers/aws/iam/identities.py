@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kconsole.model import aws_kinds
 from kconsole.model.answers import Answer
 from kconsole.model.body import Body, dig
-from kconsole.model.eks import EksCluster
+from kconsole.model.eks import EksClusterRef
 from kconsole.model.identity import DEFAULT_AUDIENCE, RoleUse, ServiceAccount
 from kconsole.model.resource import Fact
 from kconsole.model.state import Address
@@ -14,7 +14,7 @@ from kconsole.model.unknown import UNKNOWN, has_unknown, known_text
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import account_and_role, oidc_issuer
-from kconsole.providers.aws.findings import Expected, Findings, Name, Outlook
+from kconsole.providers.aws.findings import ExpectedResource, Findings, Name, Outlook
 from kconsole.providers.aws.iam import documents, trust
 from kconsole.providers.aws.iam.roles import TRUST_POLICY, check_role, policy_facts, summary_of
 
@@ -75,7 +75,7 @@ class Identities:
         self._with_policies = with_policies
 
     async def uses(
-        self, accounts: Sequence[ServiceAccount], wanted: EksCluster | None, *, with_others: bool
+        self, accounts: Sequence[ServiceAccount], wanted: EksClusterRef | None, *, with_others: bool
     ) -> Answer[RoleUse]:
         """Do as `HasRoles.role_uses` says."""
         notes, unread, cluster, associations = [], [], None, []
@@ -132,7 +132,9 @@ class Identities:
             return use._replace(fault=f"cannot be assumed: {lacks}")
         return use
 
-    async def _by_association(self, found: Expected, account: ServiceAccount | None) -> RoleUse:
+    async def _by_association(
+        self, found: ExpectedResource, account: ServiceAccount | None
+    ) -> RoleUse:
         body, arn = found.body, found.body["role_arn"]
         use = RoleUse(found.address.name, arn, self._address(arn), account, found.address)
         try:
@@ -177,12 +179,12 @@ class Identities:
             use = use._replace(facts=await policy_facts(role, self._outlook.lookups))
         return use, role
 
-    async def _find_cluster(self, wanted: EksCluster | None) -> Body | None:
+    async def _find_cluster(self, wanted: EksClusterRef | None) -> Body | None:
         found = wanted and await self._outlook.one(aws_kinds.CLUSTER, wanted.name)
         if not (wanted and found):
             return None
         number, endpoint = await self._account.number(), found.get("endpoint") or ""
-        own = EksCluster(wanted.name, self._account.region, number, endpoint)
+        own = EksClusterRef(wanted.name, self._account.region, number, endpoint)
         return found if wanted.may_be(own) else None
 
     def _address(self, arn: str) -> Address:

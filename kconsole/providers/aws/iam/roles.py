@@ -13,7 +13,7 @@ from kconsole.model.unknown import has_unknown
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.arns import account_and_role, customer_policy_name
-from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, Name
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.documents import listed, statements_of
 
@@ -78,7 +78,7 @@ async def attached_policies(account: Account, role: str) -> list[str]:
     return sorted(policy["PolicyArn"] for policy in found)
 
 
-async def policy_facts(role: Body, lookups: Lookups) -> list[Fact]:
+async def policy_facts(role: Body, lookups: AccountReads) -> list[Fact]:
     """Name a role's policies, each with a link and, unless it is AWS's own, its actions."""
 
     def fact(label: str, name: str, live: Body | None, address: Address) -> Fact:

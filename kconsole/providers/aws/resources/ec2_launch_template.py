@@ -19,12 +19,12 @@ from kconsole.providers.aws.eks.launch_templates import (
     find_templates,
     read_version,
 )
-from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, Name
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     ResourceType,
     read_each,
     without_empty,
@@ -124,13 +124,13 @@ class LaunchTemplate(ResourceType):
             rest = {key: value for key, value in live.items() if key not in _NUMBERS}
             findings.change = replace(findings.change, live=rest)
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         tag_list = tags.as_list(after.get("tags", {}))
         own = [{"ResourceType": "launch-template", "Tags": tag_list}] if tag_list else None
         parameters = without_empty(
             LaunchTemplateName=after["name"], **_version_parameters(after), TagSpecifications=own
         )
-        return Call("ec2.create_launch_template", parameters)
+        return PendingCall("ec2.create_launch_template", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         which = {"LaunchTemplateId": live["resource_id"]}
@@ -146,7 +146,7 @@ class LaunchTemplate(ResourceType):
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("ec2.delete_launch_template", LaunchTemplateId=live["resource_id"])
 
-    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
+    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
         """Recognise the templates that EKS and Karpenter make for their own nodes."""
         return not tags.as_map(live["tags"] or {}).keys().isdisjoint(_OWNERS_TAGS)
 

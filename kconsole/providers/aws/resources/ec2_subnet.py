@@ -17,8 +17,8 @@ from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     ResourceType,
     without_empty,
 )
@@ -163,7 +163,7 @@ class Subnet(ResourceType):
             return Health.ready()
         return Health.progressing(state) if state == "pending" else Health.failed(state)
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         zone = after.get("availability_zone")
         tag_list = tags.as_list(after.get("tags", {}))
         parameters = without_empty(
@@ -175,7 +175,7 @@ class Subnet(ResourceType):
             OutpostArn=after.get("outpost_arn"),
             TagSpecifications=[{"ResourceType": "subnet", "Tags": tag_list}] if tag_list else None,
         )
-        return Call("ec2.create_subnet", parameters)
+        return PendingCall("ec2.create_subnet", parameters)
 
     async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
         """Create a subnet, then set the attributes that CreateSubnet does not take."""

@@ -20,13 +20,13 @@ from kconsole.providers.aws.eks.cluster_updates import (
     authentication_mode,
 )
 from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
-from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, Name
 from kconsole.providers.aws.iam.roles import check_role, roles_named
 from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
-    Call,
+    PendingCall,
     matching,
     sorted_texts,
     without_empty,
@@ -201,9 +201,9 @@ class AccessEntry(ClusterPart):
                 reason = f"this {how} your own access to the cluster {address.scope}"
                 findings.ask(ConsentKind.OWN_ACCESS, reason)
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         names = (name for name in self.arguments if name != "access_policies")
-        return Call("eks.create_access_entry", parameters_of(after, names))
+        return PendingCall("eks.create_access_entry", parameters_of(after, names))
 
     async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
         await super().create(writer, after, options)
@@ -233,7 +233,7 @@ class AccessEntry(ClusterPart):
         )
         return live["type"] or "", "; ".join(policies), ",".join(live["kubernetes_groups"] or ())
 
-    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
+    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
         """Recognise the entries for EKS's own role, and for the nodes that it manages."""
         principal, cluster = live["principal_arn"], live["cluster_name"]
         if _SERVICE_LINKED in principal or live["type"] == "FARGATE_LINUX":

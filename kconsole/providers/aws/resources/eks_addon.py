@@ -28,9 +28,9 @@ from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWrite,
     AwsWriter,
-    Call,
     CertainValueError,
     Order,
+    PendingCall,
     as_text,
     without_empty,
 )
@@ -164,13 +164,13 @@ class Addon(ClusterPart, EksResourceType):
     def order(self, state: State, live: Body | None) -> Order:
         return order.of_addon(state, live, super().order(state, live))
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = without_empty(
             **_write_parameters(after, after, options),
             tags=after.get("tags"),
             clientRequestToken=options.get("client_request_token"),
         )
-        return Call("eks.create_addon", parameters)
+        return PendingCall("eks.create_addon", parameters)
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
         if not changed.keys().isdisjoint(_UPDATE_ADDON_ARGUMENTS):
@@ -179,7 +179,7 @@ class Addon(ClusterPart, EksResourceType):
             if not isinstance(kept.get("configuration_values", {}), dict):
                 del kept["configuration_values"]  # AWS holds text that is no map.
             parameters = _write_parameters(before, kept | changed, options)
-            yield Update(Call("eks.update_addon", parameters), changed)
+            yield Update(PendingCall("eks.update_addon", parameters), changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call(

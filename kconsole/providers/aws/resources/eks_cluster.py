@@ -30,15 +30,15 @@ from kconsole.providers.aws.eks.descriptions import (
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
 from kconsole.providers.aws.eks.subnets import SUBNETS, subnets_named
 from kconsole.providers.aws.eks.upgrade import upgrade_states
-from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, Name
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import check_role, roles_named
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWrite,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     as_text,
     matching,
     read_each,
@@ -263,12 +263,12 @@ class EksCluster(EksResourceType):
             return _AUTO_MODE_ROLLBACK_SECONDS
         return super().timeout(change)
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         if dig(after, *AUTO_MODE[0]):
             options = options | {"bootstrap_self_managed_addons": False}
         names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
         parameters = parameters_of(after | options, names)
-        return Call("eks.create_cluster", {"name": after["resource_id"], **parameters})
+        return PendingCall("eks.create_cluster", {"name": after["resource_id"], **parameters})
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
         return cluster_updates(before, changed, force=ConsentKind.UPGRADE in options["consents"])
@@ -276,7 +276,9 @@ class EksCluster(EksResourceType):
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("eks.delete_cluster", name=live["name"])
 
-    async def operation(self, resource: Resource, lookups: Lookups) -> Sequence[ExplainedState]:
+    async def operation(
+        self, resource: Resource, lookups: AccountReads
+    ) -> Sequence[ExplainedState]:
         return await upgrade_states(resource, lookups)
 
     async def not_carried(self, live: Body) -> Sequence[str]:

@@ -20,8 +20,8 @@ from kconsole.providers.aws.iam.roles import check_role, roles_named
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     matching,
     sorted_texts,
     without_empty,
@@ -126,10 +126,10 @@ class FargateProfile(ClusterPart, EksResourceType):
                 findings, f"EKS stops its pods in {join_truncated(spaces)}"
             )
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
         parameters = {"fargateProfileName": after["resource_id"]}
-        return Call(
+        return PendingCall(
             "eks.create_fargate_profile", parameters | parameters_of(after | options, names)
         )
 

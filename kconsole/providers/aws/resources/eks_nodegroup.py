@@ -44,8 +44,8 @@ from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWrite,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     as_text,
     matching,
     sorted_texts,
@@ -266,24 +266,26 @@ class Nodegroup(ClusterPart, EksResourceType):
         needed = seconds_to_replace(change.after or {}) if change.action is Action.UPDATE else 0
         return max(super().timeout(change), needed)
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         names = [name for name in self.arguments if name != "resource_id"]
         if after.get("ami_type") == "CUSTOM":  # The launch template has these.
             names = [n for n in names if n not in ("ami_type", "version", "release_version")]
         parameters = parameters_of(after, names)
         parameters |= parameters_of(options, ["client_request_token"])
-        return Call("eks.create_nodegroup", {"nodegroupName": after["resource_id"], **parameters})
+        return PendingCall(
+            "eks.create_nodegroup", {"nodegroupName": after["resource_id"], **parameters}
+        )
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
         which = {"clusterName": before["cluster_name"], "nodegroupName": before["resource_id"]}
         if config := {k: v for k, v in changed.items() if k not in (*OF_THE_IMAGE, "tags")}:
             parameters = _config_parameters(before, config)
-            yield Update(Call("eks.update_nodegroup_config", which | parameters), config)
+            yield Update(PendingCall("eks.update_nodegroup_config", which | parameters), config)
         if image := {name: changed[name] for name in OF_THE_IMAGE if name in changed}:
             # Left out, the version would become the cluster's, and the release the latest.
             kept = {name: after[name] for name in VERSIONS if name in after}
             parameters = parameters_of(_with_template_by("id", kept | image), OF_THE_IMAGE)
-            yield Update(Call("eks.update_nodegroup_version", which | parameters), image)
+            yield Update(PendingCall("eks.update_nodegroup_version", which | parameters), image)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call(

@@ -11,11 +11,11 @@ from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.descriptions import live_body, parameters_of
-from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, Name
 from kconsole.providers.aws.iam import identities
 from kconsole.providers.aws.iam.documents import as_json, check_document, document_argument
 from kconsole.providers.aws.iam.roles import roles_named
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call, matching
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall, matching
 
 _AGENT = "eks-pod-identity-agent"
 _UPDATED = ("role_arn", "target_role_arn", "disable_session_tags", "policy")
@@ -114,8 +114,10 @@ class PodIdentityAssociation(ClusterPart):
                 if not (is_auto or await findings.one(aws_kinds.ADDON, _AGENT, name)):
                     findings.warn(f"pods get no credentials without the add-on {_AGENT}")
 
-    def create_call(self, after: Body, options: Body) -> Call:
-        return Call("eks.create_pod_identity_association", _parameters(after, self.arguments))
+    def create_call(self, after: Body, options: Body) -> PendingCall:
+        return PendingCall(
+            "eks.create_pod_identity_association", _parameters(after, self.arguments)
+        )
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         if not changed.keys().isdisjoint(_UPDATED):
@@ -130,7 +132,7 @@ class PodIdentityAssociation(ClusterPart):
     async def cells(self, live: Body) -> tuple[str, ...]:
         return live["role_arn"].rpartition("/")[2], _owner(live)
 
-    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
+    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
         return bool(live["owner_arn"])
 
     async def _list(self, cluster: str, **filters: str) -> list[Body]:

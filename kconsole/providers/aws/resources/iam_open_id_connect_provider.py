@@ -20,8 +20,8 @@ from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     ResourceType,
     matching,
     read_each,
@@ -136,14 +136,14 @@ class OidcProvider(ResourceType):
                 reason = f"the role {join_truncated(roles)} can no longer be assumed with {tokens}"
                 findings.ask(ConsentKind.ROLE_IN_USE, reason)
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = without_empty(
             Url=after["url"],
             ClientIDList=after.get("client_id_list"),
             ThumbprintList=after.get("thumbprint_list"),
             Tags=tags.as_list(after.get("tags", {})),
         )
-        return Call("iam.create_open_id_connect_provider", parameters)
+        return PendingCall("iam.create_open_id_connect_provider", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         which = {"OpenIDConnectProviderArn": live["arn"]}

@@ -26,8 +26,8 @@ from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     ResourceType,
     matching,
     read_each,
@@ -121,7 +121,7 @@ class Policy(ResourceType):
                 roles = [name for kind, name in await self._holders(live) if kind == "role"]
                 await warn_of_lost_access(findings, roles)
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = without_empty(
             PolicyName=self.scope_and_name(after)[1],
             PolicyDocument=as_json(after["policy_document"]),
@@ -129,7 +129,7 @@ class Policy(ResourceType):
             Path=after.get("path"),
             Tags=tags.as_list(after.get("tags", {})),
         )
-        return Call("iam.create_policy", parameters)
+        return PendingCall("iam.create_policy", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         which = {"PolicyArn": live["arn"]}

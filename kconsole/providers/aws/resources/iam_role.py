@@ -12,7 +12,7 @@ from kconsole.model.unknown import has_unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, oidc_issuer
-from kconsole.providers.aws.findings import Findings, Lookups, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, Name
 from kconsole.providers.aws.iam import identities, trust
 from kconsole.providers.aws.iam.documents import (
     as_json,
@@ -32,8 +32,8 @@ from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
-    Call,
     Order,
+    PendingCall,
     ResourceType,
     read_each,
     without_empty,
@@ -105,10 +105,10 @@ class Role(ResourceType):
         detaches = not state.present and state.body.get("detach_role_policies")
         return order.plus(needs=[ANY_POLICY] if detaches else [])
 
-    async def sections(self, live: Body, lookups: Lookups) -> Sequence[Section]:
+    async def sections(self, live: Body, lookups: AccountReads) -> Sequence[Section]:
         return [Section("Policies", await policy_facts(live, lookups))]
 
-    async def is_generated(self, live: Body, lookups: Lookups) -> bool:
+    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
         return str(live["path"]).startswith(AWS_MANAGED_PATHS)
 
     async def parts(self, live: Body) -> Sequence[str]:
@@ -120,7 +120,7 @@ class Role(ResourceType):
             return [f"any inline policies of {live['name']}"]
         return [f"{aws_kinds.ROLE_POLICY.name.lower()} {live['name']}/{each}" for each in inline]
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = without_empty(
             RoleName=after["resource_id"],
             AssumeRolePolicyDocument=as_json(after[TRUST_POLICY]),
@@ -130,7 +130,7 @@ class Role(ResourceType):
             PermissionsBoundary=after.get("permissions_boundary"),
             Tags=tags.as_list(after.get("tags", {})),
         )
-        return Call("iam.create_role", parameters)
+        return PendingCall("iam.create_role", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """Set what changed of the trust policy, description, session, boundary and tags."""

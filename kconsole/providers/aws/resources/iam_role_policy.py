@@ -18,7 +18,7 @@ from kconsole.providers.aws.iam.documents import (
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
 from kconsole.providers.aws.iam.roles import summary_of, warn_of_lost_access
 from kconsole.providers.aws.newer_fields import dropped_from
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
 
 _MOST_CHARACTERS = 10_240
 
@@ -70,9 +70,9 @@ class RolePolicy(RolePart):
         if may_take_access_away(old, new) and not has_unknown(role := findings.after["role_name"]):
             await warn_of_lost_access(findings, [role])
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         document = as_json(after["policy_document"])
-        return Call("iam.put_role_policy", self._which(after) | {"PolicyDocument": document})
+        return PendingCall("iam.put_role_policy", self._which(after) | {"PolicyDocument": document})
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         await self.create(writer, live | changed, options)

@@ -10,10 +10,10 @@ from kconsole.providers.aws.arns import customer_policy_name
 from kconsole.providers.aws.findings import Findings, Name
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
 from kconsole.providers.aws.iam.roles import attached_policies, policies_named
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, Call
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
 
 
-class Attachment(RolePart):
+class PolicyAttachment(RolePart):
     """A managed policy's attachment to a role."""
 
     kind = aws_kinds.ATTACHMENT
@@ -59,12 +59,12 @@ class Attachment(RolePart):
             if not exists:
                 findings.refuse(f"there is no IAM policy {arn}", "policy_arn")
 
-    def create_call(self, after: Body, options: Body) -> Call:
+    def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = {
             "RoleName": after["role_name"],
             "PolicyArn": after["policy_arn"],
         }
-        return Call("iam.attach_role_policy", parameters)
+        return PendingCall("iam.attach_role_policy", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         raise AssertionError("its arguments are its identity, so none can differ")
@@ -79,4 +79,4 @@ class Attachment(RolePart):
         return [{"role_name": role, "policy_arn": arn} for arn in policies]
 
 
-RESOURCE_TYPE = Attachment
+RESOURCE_TYPE = PolicyAttachment

@@ -12,11 +12,12 @@ from kconsole.model.quantity import amounts
 from kconsole.model.text import pluralize
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import gvk, usage
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, workload_of
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, workload_of
-from kconsole.providers.kubernetes.objects.usage import UNFINISHED_PODS, Amounts
+from kconsole.providers.kubernetes.scheduling import usage
 from kconsole.providers.kubernetes.scheduling.demand import Offer
+from kconsole.providers.kubernetes.scheduling.usage import UNFINISHED_PODS, Amounts
 
 _Measured = Mapping[tuple[str, str], Amounts]
 """What is used, by namespace and name."""

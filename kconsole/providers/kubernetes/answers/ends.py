@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.answers.reading import Reader
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
+from kconsole.providers.kubernetes.kinds.network_policy import Endpoint
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_terminating, pod_spec_path
-from kconsole.providers.kubernetes.objects.network_policy import Endpoint
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector
 
 
 @dataclass(frozen=True)

@@ -11,19 +11,13 @@ from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.listings import common_first, kind_of
+from kconsole.providers.kubernetes.kinds.rbac import MASTERS, Right, identities_of, rights_in, words
+from kconsole.providers.kubernetes.kinds.roles import BINDINGS, ROLES, Binding, Rbac
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
-from kconsole.providers.kubernetes.objects.rbac import (
-    MASTERS,
-    Right,
-    identities_of,
-    rights_in,
-    words,
-)
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.roles import BINDINGS, ROLES, Binding, Rbac
 
 _ONLY_RBAC = (
     "Only RBAC is counted. Other authorizers, such as EKS's access policies, may allow more."
@@ -95,7 +89,7 @@ async def rights_of(
     """List a subject's verbs by resource and binding, its own before those of its groups."""
     reader, identities = Reader(cluster), identities_of(subject, groups)
     subject = identities[0]
-    rbac = await _read(reader, scope, home=subject.namespace)
+    rbac = await _read(reader, scope, own_namespace=subject.namespace)
     permissions = [Permission("*.*", (), ("*",), Grant(MASTERS))] if MASTERS in identities else []
     notes = []
     for binding in rbac.bindings:
@@ -117,15 +111,17 @@ async def rights_of(
     return Answer(question, permissions, [*notes, _ONLY_RBAC], reader.unread)
 
 
-async def _read(reader: Reader, scope: str, home: str = "") -> Rbac:
-    """List the roles and bindings of a scope; those of `home`, if all namespaces are forbidden."""
+async def _read(reader: Reader, scope: str, own_namespace: str = "") -> Rbac:
+    """List a scope's roles and bindings, or just `own_namespace`'s where all are forbidden."""
     cluster_wide = (gvk.CLUSTER_ROLE, gvk.CLUSTER_ROLE_BINDING)
     kinds = cluster_wide if scope == _CLUSTER_ONLY else (*ROLES, *BINDINGS)
 
     async def read(kind: gvk.GroupKind) -> list[Body]:
         found = await reader.objects(kind, scope)
         if found is None and not scope:
-            found = await reader.objects(kind, home or reader.cluster.client.context.namespace)
+            found = await reader.objects(
+                kind, own_namespace or reader.cluster.client.context.namespace
+            )
         return found or []
 
     return Rbac(obj for found in await asyncio.gather(*map(read, kinds)) for obj in found)

@@ -3,28 +3,28 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from kconsole.model.answers import Hop, Outcome
+from kconsole.model.answers import Hop, HopOutcome
 from kconsole.model.body import dig
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.answers.ends import End, end_behind, namespace_labels
 from kconsole.providers.kubernetes.answers.reading import Reader
-from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
-from kconsole.providers.kubernetes.objects.gvk import Catalog, is_built_in
-from kconsole.providers.kubernetes.objects.network_policy import (
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.network_policy import (
     DNS_PORT,
     NODE_LOCAL_DNS,
     Direction,
     Endpoint,
     NetworkPolicies,
     Passage,
-    Port,
-    Verdict,
+    PodPort,
+    PolicyVerdict,
     usual_dns,
 )
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import Catalog, is_built_in
 
-PortOf = Callable[[Endpoint], Port | None]
+PortOf = Callable[[Endpoint], PodPort | None]
 """Gives the port that is dialled on one pod; None if it lacks a port of that name."""
 
 _DNS_SERVICES = (
@@ -63,9 +63,9 @@ async def side_hop(
     own, peer = (source, destination) if direction is Direction.EGRESS else (destination, source)
     policies = await _policies(reader, own)
     if policies is None:
-        return Hop(name, Outcome.UNKNOWN, f"the policies of {own.name} may not be read")
+        return Hop(name, HopOutcome.UNKNOWN, f"the policies of {own.name} may not be read")
     if own.endpoints and not any(policies.isolating(each, direction) for each in own.endpoints):
-        return Hop(name, Outcome.PASSES, f"none isolates {own.name}")
+        return Hop(name, HopOutcome.PASSES, f"none isolates {own.name}")
     judged = [
         (policies.judge_side(direction, start, end, port), start, end, port)
         for start in _distinct(policies, source)
@@ -73,12 +73,12 @@ async def side_hop(
         if (port := port_of(end))
     ]
     if not judged:
-        return Hop(name, Outcome.UNKNOWN, "there are no pods to judge")
+        return Hop(name, HopOutcome.UNKNOWN, "there are no pods to judge")
     verdict, start, end, port = min(judged, key=lambda each: each[0].passage)
     is_partial = any(each[0].passage > Passage.DENIED for each in judged)
     traffic = f"{direction.peers_field} {peer.name} on {port}"
     outcome, text = _in_words(verdict, own.name, traffic, start, end)
-    if outcome is Outcome.STOPS and is_partial:
+    if outcome is HopOutcome.STOPS and is_partial:
         text = f"for some of the pods, {text}"
     return Hop(
         name, outcome, text, reader.address(verdict.policies[0]) if verdict.policies else None
@@ -89,7 +89,7 @@ async def from_unknown_proxy(reader: Reader, destination: End, port_of: PortOf) 
     """Judge a backend's ingress, where the pods of the proxy before it were not found."""
     name, policies = "ingress policy", await _policies(reader, destination)
     if policies is None:
-        return Hop(name, Outcome.UNKNOWN, f"the policies of {destination.name} may not be read")
+        return Hop(name, HopOutcome.UNKNOWN, f"the policies of {destination.name} may not be read")
     anyone = Endpoint("", {})
     judged = [
         (policies.judge_side(Direction.INGRESS, anyone, end, port), end, port)
@@ -98,37 +98,37 @@ async def from_unknown_proxy(reader: Reader, destination: End, port_of: PortOf) 
     ]
     limited = [each for each in judged if each[0].passage is not Passage.ALLOWED]
     if not limited:
-        return Hop(name, Outcome.PASSES, f"{destination.name} admits anyone on that port")
+        return Hop(name, HopOutcome.PASSES, f"{destination.name} admits anyone on that port")
     verdict, end, port = max(limited, key=lambda each: policies.is_closed(*each[1:]))
     which, about = _names(verdict), reader.address(verdict.policies[0])
     if policies.is_closed(end, port):
         text = f"{destination.name} is isolated by {which}, and no rule opens {port} to anyone"
-        return Hop(name, Outcome.STOPS, text, about)
+        return Hop(name, HopOutcome.STOPS, text, about)
     text = f"{which} opens {port} only to some, and the proxy's pods were not found"
-    return Hop(name, Outcome.UNKNOWN, f"{text}: ask again from them, to the Service", about)
+    return Hop(name, HopOutcome.UNKNOWN, f"{text}: ask again from them, to the Service", about)
 
 
 async def dns_hop(reader: Reader, source: End) -> Hop:
     """Judge whether some pods may ask the cluster's DNS for a name."""
     specs = [dig(each, *(pod_spec_path(each) or ())) for each in source.specs]
     if specs and all(spec.get("dnsPolicy") in ("None", "Default") for spec in specs):
-        return Hop("DNS", Outcome.CAVEAT, f"{source.name} does not use the cluster's DNS")
+        return Hop("DNS", HopOutcome.CAVEAT, f"{source.name} does not use the cluster's DNS")
     policies = await _policies(reader, source)
     if policies and not any(policies.isolating(e, Direction.EGRESS) for e in source.endpoints):
-        return Hop("DNS", Outcome.PASSES, f"no policy limits the egress of {source.name}")
+        return Hop("DNS", HopOutcome.PASSES, f"no policy limits the egress of {source.name}")
     servers, port, addresses = await _dns_servers(reader)
     hop = await side_hop(reader, Direction.EGRESS, source, servers, lambda _: port)
-    if hop.outcome in (Outcome.STOPS, Outcome.UNKNOWN):
+    if hop.outcome in (HopOutcome.STOPS, HopOutcome.UNKNOWN):
         # A cache on each node answers at an address that is no pod's.
         cache = End("a DNS cache on the node", (), (), [Endpoint("", {}, addresses=addresses)])
         other = await side_hop(reader, Direction.EGRESS, source, cache, lambda _: DNS_PORT)
-        if other.outcome is Outcome.PASSES:
+        if other.outcome is HopOutcome.PASSES:
             text = f"port 53 is open only by address, which suits {cache.name}"
-            hop = other._replace(outcome=Outcome.CAVEAT, text=text)
+            hop = other._replace(outcome=HopOutcome.CAVEAT, text=text)
     return hop._replace(name="DNS")
 
 
-async def _dns_servers(reader: Reader) -> tuple[End, Port, tuple[str, ...]]:
+async def _dns_servers(reader: Reader) -> tuple[End, PodPort, tuple[str, ...]]:
     """Find the DNS's pods, their port and its addresses; the usual ones, if none can be found."""
     name = "the cluster's DNS"
     addresses: tuple[str, ...] = (NODE_LOCAL_DNS,)
@@ -140,7 +140,7 @@ async def _dns_servers(reader: Reader) -> tuple[End, Port, tuple[str, ...]]:
             udp = (p for p in items(service, "spec", "ports") if p.get("protocol") == "UDP")
             target = next(udp, {}).get("targetPort", DNS_PORT.number)
             if found.endpoints:
-                port = found.endpoints[0].named_ports.get(target) or Port(target, "UDP")
+                port = found.endpoints[0].named_ports.get(target) or PodPort(target, "UDP")
                 return replace(found, name=name), port, addresses
     usual = usual_dns(await namespace_labels(reader, "kube-system"))
     return End(name, None, (), [usual]), DNS_PORT, addresses
@@ -158,29 +158,32 @@ def _distinct(policies: NetworkPolicies, end: End) -> Sequence[Endpoint]:
 
 
 def _in_words(
-    verdict: Verdict, own: str, traffic: str, start: Endpoint, end: Endpoint
-) -> tuple[Outcome, str]:
+    verdict: PolicyVerdict, own: str, traffic: str, start: Endpoint, end: Endpoint
+) -> tuple[HopOutcome, str]:
     which = _names(verdict)
     if verdict.passage is Passage.DENIED:
-        return Outcome.STOPS, f"{own} is isolated by {which}, and no rule admits traffic {traffic}"
+        return (
+            HopOutcome.STOPS,
+            f"{own} is isolated by {which}, and no rule admits traffic {traffic}",
+        )
     if not verdict.policies:
-        return Outcome.PASSES, f"none isolates {own}"
+        return HopOutcome.PASSES, f"none isolates {own}"
     if verdict.passage is Passage.ALLOWED or (
         verdict.passage is Passage.BY_ADDRESS and not end.namespace
     ):
-        return Outcome.PASSES, f"traffic {traffic} is admitted by {which}"
+        return HopOutcome.PASSES, f"traffic {traffic} is admitted by {which}"
     if verdict.passage is Passage.BY_ADDRESS:
         why = "an ipBlock, which some network plugins, such as Cilium, never match with pods"
-        return Outcome.CAVEAT, f"traffic {traffic} is admitted by {which} only through {why}"
+        return HopOutcome.CAVEAT, f"traffic {traffic} is admitted by {which} only through {why}"
     peer = end if verdict.direction is Direction.EGRESS else start
     why = "an ipBlock, and no address is known"
     if start.on_host_network or end.on_host_network:
         why = "the network plugin, since a pod is on its host's network"
     elif peer.namespace and peer.namespace_labels is None:
         why = f"the labels of the namespace {peer.namespace}, which may not be read"
-    return Outcome.UNKNOWN, f"whether {which} admits traffic {traffic} depends on {why}"
+    return HopOutcome.UNKNOWN, f"whether {which} admits traffic {traffic} depends on {why}"
 
 
-def _names(verdict: Verdict) -> str:
+def _names(verdict: PolicyVerdict) -> str:
     noun = "policy" if len(verdict.policies) == 1 else "policies"
     return f"{noun} {join_truncated([ref.name for ref in verdict.policies])}"

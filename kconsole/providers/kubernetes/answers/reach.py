@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from kconsole.model.answers import Answer, Hop, Outcome
+from kconsole.model.answers import Answer, Hop, HopOutcome
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import InputError
 from kconsole.model.text import join_truncated, pluralize
@@ -14,13 +14,13 @@ from kconsole.providers.kubernetes.answers.ends import End, end_behind, namespac
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.answers.routes import ENTRANCES, Backend
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.graph import not_all_declared
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
+from kconsole.providers.kubernetes.kinds.network_policy import Direction, Endpoint, PodPort
+from kconsole.providers.kubernetes.kinds.revisions import is_serving
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items, pod_spec_path
-from kconsole.providers.kubernetes.objects.graph import not_all_declared
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.network_policy import Direction, Endpoint, Port
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector
-from kconsole.providers.kubernetes.objects.revisions import is_serving
 
 _ENDPOINT_SLICE = GroupKind("discovery.k8s.io", "EndpointSlice")
 _PORT = re.compile(r"(\d{1,5}|(?=.*[a-z])[a-z\d-]{1,63})(?:/(tcp|udp|sctp))?", re.IGNORECASE)
@@ -43,10 +43,10 @@ class _Dialled(NamedTuple):
             raise InputError(f"'{text}' is no port. Ports look like 5432, http or 53/UDP.")
         return cls(int(found[1]) if found[1].isdecimal() else found[1], (found[2] or "").upper())
 
-    def on(self, pod: Endpoint) -> Port | None:
+    def on(self, pod: Endpoint) -> PodPort | None:
         """Return the port that it means on a pod; None if that lacks its name."""
         if isinstance(self.port, int):
-            return Port(self.port, self.protocol or "TCP")
+            return PodPort(self.port, self.protocol or "TCP")
         named = pod.named_ports.get(self.port)
         return named if named and self.protocol in ("", named.protocol) else None
 
@@ -66,10 +66,13 @@ async def reach(cluster: Cluster, source: Body, destination: Body, port: str) ->
                 f"{address} has no pods. Name a pod, a workload, a Service, an Ingress or a route."
             )
     # Nearly every walk needs these, so they are fetched side by side.
-    homes = {start.scope, end.scope}
+    own_namespaces = {start.scope, end.scope}
     await asyncio.gather(
-        *(reader.objects(gvk.NETWORK_POLICY, home, needed=False) for home in homes),
-        *(namespace_labels(reader, home) for home in homes),
+        *(
+            reader.objects(gvk.NETWORK_POLICY, each_namespace, needed=False)
+            for each_namespace in own_namespaces
+        ),
+        *(namespace_labels(reader, each_namespace) for each_namespace in own_namespaces),
         *(end_behind(reader, each) for each in (source, destination)),
     )
     hops = list(dict.fromkeys([hop async for hop in _walk(reader, source, destination, dialled)]))
@@ -88,11 +91,11 @@ async def _walk(
         client = await end_behind(reader, source)
         if not client.endpoints:
             why = "selects no pods" if client.pods == [] else "has pods that may not be listed"
-            yield Hop("source", Outcome.UNKNOWN, f"{client.name} {why}")
+            yield Hop("source", HopOutcome.UNKNOWN, f"{client.name} {why}")
             return
         if not client.pods:
             text = f"no running pod of {client.name} was found, so its template stands for them"
-            yield Hop("source", Outcome.CAVEAT, text)
+            yield Hop("source", HopOutcome.CAVEAT, text)
         if GroupKind.of(destination) in ENTRANCES:
             hops = _to_entrance(reader, client, destination, dialled)
         elif GroupKind.of(destination) == gvk.SERVICE:
@@ -113,7 +116,7 @@ async def _to_entrance(
     for hop in entrance.hops:
         yield hop
     if not entrance.backends:
-        yield Hop("Service", Outcome.UNKNOWN, "it leads to no Service")
+        yield Hop("Service", HopOutcome.UNKNOWN, "it leads to no Service")
     for backend in entrance.backends:
         async for hop in _to_backend(reader, entrance.proxy, backend):
             yield hop
@@ -122,12 +125,12 @@ async def _to_entrance(
     on_port = _Dialled(port, dialled.protocol).on
     hop = await policy_hops.side_hop(reader, Direction.EGRESS, client, outside, on_port)
     if (
-        hop.outcome is Outcome.STOPS
+        hop.outcome is HopOutcome.STOPS
         and entrance.proxy
         and await _may_dial(reader, client, entrance.proxy)
     ):
         text = f"{client.name} may dial the pods of {entrance.proxy.name}, but no outside address"
-        hop = hop._replace(outcome=Outcome.UNKNOWN, text=text)
+        hop = hop._replace(outcome=HopOutcome.UNKNOWN, text=text)
     yield hop
     yield await policy_hops.dns_hop(reader, client)
 
@@ -138,7 +141,7 @@ async def _may_dial(reader: Reader, client: End, proxy: End) -> bool:
         hop = await policy_hops.side_hop(
             reader, Direction.EGRESS, client, proxy, _Dialled(*port).on
         )
-        if hop.outcome is not Outcome.STOPS:
+        if hop.outcome is not HopOutcome.STOPS:
             return True
     return False
 
@@ -157,7 +160,7 @@ async def _from_entrance(
     if wanted.isdisjoint(entrance.backends):
         others = join_truncated([f"{b.service.name}:{b.port}" for b in entrance.backends])
         text = f"it leads to {others or 'no Service'}, and not to {ref.name}:{dialled}"
-        yield Hop("route", Outcome.STOPS, text, address)
+        yield Hop("route", HopOutcome.STOPS, text, address)
     async for hop in _to_service(reader, entrance.proxy, service, dialled, by_name=False):
         yield hop
 
@@ -165,11 +168,11 @@ async def _from_entrance(
 async def _to_backend(reader: Reader, proxy: End | None, backend: Backend) -> AsyncIterator[Hop]:
     address, found = reader.address(backend.service), await reader.named(backend.service)
     if found is None:
-        yield Hop("Service", Outcome.UNKNOWN, f"{address} may not be read")
+        yield Hop("Service", HopOutcome.UNKNOWN, f"{address} may not be read")
     elif not found:
-        yield Hop("Service", Outcome.STOPS, f"{address} does not exist")
+        yield Hop("Service", HopOutcome.STOPS, f"{address} does not exist")
     elif not backend.port:
-        yield Hop("port", Outcome.STOPS, f"no port of {address} is named", address)
+        yield Hop("port", HopOutcome.STOPS, f"no port of {address} is named", address)
     else:
         dialled = _Dialled.parse(backend.port)
         async for hop in _to_service(reader, proxy, found[0], dialled, by_name=False):
@@ -183,7 +186,7 @@ async def _to_service(
     address, spec = reader.address(ObjectRef.of(service)), service["spec"]
     if spec.get("type") == "ExternalName":
         text = f"{address} is another name for {spec.get('externalName')}, which is not followed"
-        yield Hop("Service", Outcome.UNKNOWN, text, address)
+        yield Hop("Service", HopOutcome.UNKNOWN, text, address)
         return
     port, selector = _service_port(service, dialled), pod_selector(service)
     target = _Dialled(port.get("targetPort") or port["port"], port["protocol"]) if port else None
@@ -196,10 +199,12 @@ async def _to_service(
         text = f"{address} selects {pluralize(len(servers.pods or ()), 'pod')} ({selector})"
     if servers.pods is None:
         yield Hop(
-            "Service", Outcome.UNKNOWN, f"what is behind {address} may not be listed", address
+            "Service", HopOutcome.UNKNOWN, f"what is behind {address} may not be listed", address
         )
     elif selector or port:
-        yield Hop("Service", Outcome.PASSES if servers.endpoints else Outcome.STOPS, text, address)
+        yield Hop(
+            "Service", HopOutcome.PASSES if servers.endpoints else HopOutcome.STOPS, text, address
+        )
     # The name of a headless Service stands for its pods, so no port is translated.
     if by_name and spec.get("clusterIP") == "None" and isinstance(dialled.port, int) and selector:
         target = dialled._replace(protocol=port["protocol"] if port else dialled.protocol)
@@ -207,7 +212,7 @@ async def _to_service(
     elif port is None:
         ports = [str(_Dialled(each["port"], each["protocol"])) for each in items(spec, "ports")]
         text = f"{address} has no port {dialled}, only {join_truncated(ports, 6) or 'none'}"
-        yield Hop("port", Outcome.STOPS, text, address)
+        yield Hop("port", HopOutcome.STOPS, text, address)
     elif target and selector:
         must_declare = len(spec["ports"]) == 1
         hop = _port_hop(servers, target, f"{dialled} leads to {target}", must_declare=must_declare)
@@ -218,7 +223,9 @@ async def _to_service(
     if by_name and client:
         yield await policy_hops.dns_hop(reader, client)
     if spec.get("internalTrafficPolicy") == "Local" and by_name:
-        yield Hop("Service", Outcome.CAVEAT, "it leads only to pods on the client's node", address)
+        yield Hop(
+            "Service", HopOutcome.CAVEAT, "it leads only to pods on the client's node", address
+        )
     if servers.pods:
         yield _readiness(reader, servers, counts=not spec.get("publishNotReadyAddresses"))
 
@@ -244,7 +251,7 @@ async def _policy_hops(
     elif (
         len(client.pods or ()) == 1 and client.pods == servers.pods and client.name == servers.name
     ):
-        yield Hop("ingress policy", Outcome.PASSES, "no policy keeps a pod from itself")
+        yield Hop("ingress policy", HopOutcome.PASSES, "no policy keeps a pod from itself")
     else:
         for direction in Direction if are_pods else [Direction.EGRESS]:
             yield await policy_hops.side_hop(reader, direction, client, servers, target.on)
@@ -266,19 +273,19 @@ def _port_hop(servers: End, target: _Dialled, how: str, *, must_declare: bool = 
     declared = _declared(servers)
     ports = {target.on(each) for each in servers.endpoints} - {None}
     if not servers.endpoints or ports & declared:
-        return Hop("port", Outcome.PASSES, how)
+        return Hop("port", HopOutcome.PASSES, how)
     listed = [str(_Dialled(*each)) for each in sorted(declared)]
     names = sorted({name for each in servers.endpoints for name in each.named_ports})
     listed = listed if ports else names
     only = f"only {join_truncated(listed, 6)}" if listed else "nor any other"
     is_wrong = not ports or (must_declare and not not_all_declared(declared, names))
-    outcome = Outcome.STOPS if is_wrong else Outcome.CAVEAT
+    outcome = HopOutcome.STOPS if is_wrong else HopOutcome.CAVEAT
     return Hop("port", outcome, f"{how}, but the pods declare no port {target}, {only}")
 
 
-def _declared(end: End) -> set[Port]:
+def _declared(end: End) -> set[PodPort]:
     return {
-        Port(port["containerPort"], port.get("protocol", "TCP"))
+        PodPort(port["containerPort"], port.get("protocol", "TCP"))
         for spec in end.specs
         for _, container in containers(spec)
         for port in items(container, "ports")
@@ -288,12 +295,12 @@ def _declared(end: End) -> set[Port]:
 def _readiness(reader: Reader, servers: End, *, counts: bool) -> Hop:
     """Say how many pods are ready. Unless that `counts`, the others get traffic too."""
     if servers.pods is None:
-        return Hop("readiness", Outcome.UNKNOWN, f"the pods of {servers.name} may not be listed")
+        return Hop("readiness", HopOutcome.UNKNOWN, f"the pods of {servers.name} may not be listed")
     if not servers.pods:
-        return Hop("readiness", Outcome.STOPS, f"{servers.name} has no running pod")
+        return Hop("readiness", HopOutcome.STOPS, f"{servers.name} has no running pod")
     unready = [ObjectRef.of(pod) for pod in servers.pods if not is_serving(pod)]
     ready = len(servers.pods) - len(unready)
-    outcome = Outcome.PASSES if ready else Outcome.STOPS if counts else Outcome.CAVEAT
+    outcome = HopOutcome.PASSES if ready else HopOutcome.STOPS if counts else HopOutcome.CAVEAT
     text = f"{ready} of {pluralize(len(servers.pods), 'pod')} ready behind {servers.name}"
     return Hop("readiness", outcome, text, reader.address(unready[0]) if unready else None)
 

@@ -5,17 +5,17 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kconsole.model.answers import Hop, Outcome
+from kconsole.model.answers import Hop, HopOutcome
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import did_you_mean
 from kconsole.model.text import format_age, join_truncated
 from kconsole.providers.kubernetes.answers.ends import End, end_behind, end_of, namespace_labels
 from kconsole.providers.kubernetes.answers.reading import Reader
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from
+from kconsole.providers.kubernetes.kinds.certificates import certificate_in
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.certificates import certificate_in
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
 
 _HTTP, _HTTPS = 80, 443
@@ -43,15 +43,15 @@ async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
     classes = await reader.objects(gvk.INGRESS_CLASS, needed=False) or []
     by_name = {ObjectRef.of(each).name: each for each in classes}
     addresses, backends = _addresses(ingress), _backends(ingress)
-    outcome, text = Outcome.PASSES, f"it is served at {join_truncated(sorted(addresses))}"
+    outcome, text = HopOutcome.PASSES, f"it is served at {join_truncated(sorted(addresses))}"
     if not addresses and name and classes and name not in by_name:
-        outcome, text = Outcome.STOPS, f"there is no IngressClass {name}."
+        outcome, text = HopOutcome.STOPS, f"there is no IngressClass {name}."
         text = (text + did_you_mean(name, by_name)).removesuffix(".")
     elif port not in (None, _HTTP, _HTTPS):
-        outcome = Outcome.UNKNOWN
+        outcome = HopOutcome.UNKNOWN
         text = f"an Ingress serves {_HTTP} and {_HTTPS}; only its controller can add port {port}"
     elif not addresses:
-        outcome, text = Outcome.CAVEAT, "it has no address, so no controller may be serving it"
+        outcome, text = HopOutcome.CAVEAT, "it has no address, so no controller may be serving it"
     hops = [Hop("Ingress", outcome, text, reader.address(ref))]
     if port != _HTTP:
         entries = items(ingress, "spec", "tls")
@@ -60,7 +60,7 @@ async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
             hops.append(await _certificate(reader, secret, tls.get("hosts") or ()))
         if port == _HTTPS and len(hops) == 1:
             text = "it names no Secret, so its controller chooses the certificate"
-            hops.append(Hop("certificate", Outcome.CAVEAT, text))
+            hops.append(Hop("certificate", HopOutcome.CAVEAT, text))
     return Entrance(hops, backends, await _controller(reader, addresses, by_name.get(name)))
 
 
@@ -83,8 +83,8 @@ async def _route(reader: Reader, route: Body, port: int | None) -> Entrance:
     """Walk through the first parent that lets a route be served on a port, or else the first."""
     ref = ObjectRef.of(route)
     tried = [await _parent(reader, route, p, port) for p in items(route, "spec", "parentRefs")]
-    orphan = Entrance([Hop("route", Outcome.STOPS, "it names no parent", reader.address(ref))])
-    working = (e for e in tried if all(hop.outcome is not Outcome.STOPS for hop in e.hops))
+    orphan = Entrance([Hop("route", HopOutcome.STOPS, "it names no parent", reader.address(ref))])
+    working = (e for e in tried if all(hop.outcome is not HopOutcome.STOPS for hop in e.hops))
     entrance = next(working, tried[0] if tried else orphan)
     rules = [
         rule | {"backendRefs": [b for b in items(rule, "backendRefs") if b.get("weight") != 0]}
@@ -102,15 +102,15 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
     ref = ObjectRef(kind, parent.get("namespace") or own.namespace, parent.get("name", ""))
     address = reader.address(ref)
 
-    def only(outcome: Outcome, text: str) -> Entrance:
+    def only(outcome: HopOutcome, text: str) -> Entrance:
         return Entrance([Hop("route", outcome, text, address)])
 
     if kind != gvk.GATEWAY:
-        return only(Outcome.UNKNOWN, f"its parent is {address}, and only Gateways are followed")
+        return only(HopOutcome.UNKNOWN, f"its parent is {address}, and only Gateways are followed")
     if not (found := await reader.named(ref)):
         if found is None:
-            return only(Outcome.UNKNOWN, f"{address} may not be read")
-        return only(Outcome.STOPS, f"{address} does not exist")
+            return only(HopOutcome.UNKNOWN, f"{address} may not be read")
+        return only(HopOutcome.STOPS, f"{address} does not exist")
     listeners = [
         each
         for each in items(found[0], "spec", "listeners")
@@ -118,11 +118,11 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
         and {parent.get("port"), port} <= {None, each.get("port")}
     ]
     if not listeners:
-        return only(Outcome.STOPS, f"{address} has no listener for it on port {port or 'any'}")
+        return only(HopOutcome.STOPS, f"{address} has no listener for it on port {port or 'any'}")
     labels = await namespace_labels(reader, own.namespace)
     refusals = [next(_refusals(each, ref, route, labels), "") for each in listeners]
     if all(refusals):
-        return only(Outcome.STOPS, f"{address}: {refusals[0]}")
+        return only(HopOutcome.STOPS, f"{address}: {refusals[0]}")
     reports = (
         {"status": each}
         for each in items(route, "status", "parents")
@@ -132,11 +132,15 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
     for said in (accepted, condition(found[0], "Programmed")):
         if said.get("status") == "False":
             why = said.get("message") or said.get("reason")
-            return only(Outcome.STOPS, f"its controller says that {said['type']} is False: {why}")
+            return only(
+                HopOutcome.STOPS, f"its controller says that {said['type']} is False: {why}"
+            )
     listener = listeners[refusals.index("")]
-    entrance = only(Outcome.PASSES, f"it is attached to listener {listener['name']} of {address}")
+    entrance = only(
+        HopOutcome.PASSES, f"it is attached to listener {listener['name']} of {address}"
+    )
     if accepted.get("status") != "True":
-        entrance = only(Outcome.CAVEAT, f"it fits {address}, but no controller has accepted it")
+        entrance = only(HopOutcome.CAVEAT, f"it fits {address}, but no controller has accepted it")
     hosts = dig(route, "spec", "hostnames") or [listener.get("hostname")]
     served = [each for each in hosts if each and _overlap(listener.get("hostname"), each)]
     tls = {"spec": {"listeners": [listener]}}
@@ -187,7 +191,7 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
     what = f"{reader.address(source)} refer to {reader.address(target)}"
     if grants is None:
         return [
-            Hop("route", Outcome.UNKNOWN, f"the ReferenceGrants that let {what} may not be read")
+            Hop("route", HopOutcome.UNKNOWN, f"the ReferenceGrants that let {what} may not be read")
         ]
 
     def names(entry: Body, ref: ObjectRef) -> bool:
@@ -201,33 +205,35 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
         sides = (("from", source), ("to", target))
         if all(any(names(e, ref) for e in items(grant, "spec", side)) for side, ref in sides):
             return []
-    return [Hop("route", Outcome.STOPS, f"no ReferenceGrant lets {what}", reader.address(source))]
+    return [
+        Hop("route", HopOutcome.STOPS, f"no ReferenceGrant lets {what}", reader.address(source))
+    ]
 
 
 async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> Hop:
     address, found = reader.address(ref), await reader.named(ref)
 
-    def hop(outcome: Outcome, text: str) -> Hop:
+    def hop(outcome: HopOutcome, text: str) -> Hop:
         return Hop("certificate", outcome, text, address)
 
     if found is None:
-        return hop(Outcome.UNKNOWN, f"{address} may not be read")
+        return hop(HopOutcome.UNKNOWN, f"{address} may not be read")
     if not found:
-        return hop(Outcome.STOPS, f"{address} does not exist")
+        return hop(HopOutcome.STOPS, f"{address} does not exist")
     certificate, now = certificate_in(found[0]), time.time()
     if certificate is None:
-        return hop(Outcome.STOPS, f"{address} holds no certificate that can be read")
+        return hop(HopOutcome.STOPS, f"{address} holds no certificate that can be read")
     if certificate.not_after < now:
         age = format_age(now - certificate.not_after)
-        return hop(Outcome.STOPS, f"the certificate in {address} expired {age} ago")
+        return hop(HopOutcome.STOPS, f"the certificate in {address} expired {age} ago")
     if certificate.not_before > now:
-        return hop(Outcome.STOPS, f"the certificate in {address} is not valid yet")
+        return hop(HopOutcome.STOPS, f"the certificate in {address} is not valid yet")
     names = join_truncated(certificate.names) or "no name"
     if missing := [host for host in hosts if not certificate.covers(host)]:
         text = f"the certificate in {address} is for {names}, and not {join_truncated(missing)}"
-        return hop(Outcome.STOPS, text)
+        return hop(HopOutcome.STOPS, text)
     left = format_age(certificate.not_after - now)
-    return hop(Outcome.PASSES, f"{address} is for {names}, and is valid for another {left}")
+    return hop(HopOutcome.PASSES, f"{address} is for {names}, and is valid for another {left}")
 
 
 def _backends(router: Body) -> list[Backend]:

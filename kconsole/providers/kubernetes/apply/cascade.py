@@ -11,8 +11,9 @@ from kconsole.model.errors import TargetError
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
-from kconsole.providers.kubernetes.objects import gvk, origin
-from kconsole.providers.kubernetes.objects.app_marks import is_app_record
+from kconsole.providers.kubernetes.kinds.listings import kind_of
+from kconsole.providers.kubernetes.marks.app_marks import is_app_record
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_owned_by, items, uid_of
 from kconsole.providers.kubernetes.objects.gvk import (
     APIResource,
@@ -20,7 +21,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
     apis_defined_by,
     is_built_in,
 )
-from kconsole.providers.kubernetes.objects.kinds import kind_of
+from kconsole.providers.kubernetes.ownership import origin
 
 HOLD_OBJECTS = (gvk.NAMESPACE, gvk.PROJECT, gvk.CRD)
 

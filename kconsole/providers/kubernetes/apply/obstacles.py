@@ -11,17 +11,17 @@ from typing import NamedTuple
 from kconsole.model.body import Body, Step, dig, leaves
 from kconsole.model.change import Action, Change, Obstacle
 from kconsole.model.errors import TargetError
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
-from kconsole.providers.kubernetes.objects.quota import quota_usage
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, edges_from
+from kconsole.providers.kubernetes.scheduling.quota import quota_usage
 
 _WEBHOOK_KINDS = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS)
 _POLICY = GroupKind(gvk.VALIDATING_WEBHOOKS.group, "ValidatingAdmissionPolicy")
@@ -197,7 +197,7 @@ def _changes_backend(refusal: Refusal, change: Change) -> bool:
     if any(dig(labels, key) != value for key, value in selector.items()):
         return False
     if rejections.is_webhook_down(refusal.error):
-        is_starting = change.health is not None and change.health.phase is Phase.PROGRESSING
+        is_starting = change.health is not None and change.health.readiness is Readiness.PROGRESSING
         return change.writes or is_starting
     return _changes(change, *template, "spec")
 

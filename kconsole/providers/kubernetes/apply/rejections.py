@@ -7,9 +7,9 @@ from kconsole.model.errors import StateError
 from kconsole.model.masking import redact, values_at
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 
 _IMMUTABLE = re.compile(
     r"immutable|may not change once set|may not be changed|cannot change roleRef"

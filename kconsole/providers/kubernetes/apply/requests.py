@@ -10,7 +10,7 @@ from kconsole.providers.kubernetes.client.answers import ApiError, Response, Une
 from kconsole.providers.kubernetes.client.rest import Client, QueryParams
 from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
+from kconsole.providers.kubernetes.ownership.managed_fields import APPLY_MANAGER
 
 APPLY = "application/apply-patch+yaml"
 MERGE = "application/merge-patch+json"

@@ -13,8 +13,8 @@ from kconsole.model.result import Applied
 from kconsole.model.state import Baseline, State
 from kconsole.model.task import LeftAlone
 from kconsole.model.unknown import has_unknown
-from kconsole.providers.kubernetes.objects import api_versions, managed_fields
-from kconsole.providers.kubernetes.objects.export import for_export, for_restore, outcome_of
+from kconsole.providers.kubernetes.export.export import for_export, for_restore, outcome_of
+from kconsole.providers.kubernetes.objects import api_versions
 from kconsole.providers.kubernetes.objects.fields import (
     LAST_APPLIED,
     items,
@@ -22,7 +22,8 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import JOB, APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.prune_rules import loses_data
+from kconsole.providers.kubernetes.ownership import managed_fields
+from kconsole.providers.kubernetes.ownership.data_loss import loses_data
 
 _OURS = (managed_fields.APPLY_MANAGER, managed_fields.HELM_MANAGER)
 

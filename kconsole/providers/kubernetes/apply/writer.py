@@ -10,7 +10,7 @@ from kconsole.model.body import Body, dig, same
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
 from kconsole.model.errors import KconsoleError, StalePlanError, TargetError, WriteUnconfirmedError
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.provider import BlockedError
 from kconsole.model.result import Applied
 from kconsole.model.unknown import has_unknown
@@ -20,7 +20,6 @@ from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import MERGE, Request, Write
 from kconsole.providers.kubernetes.client.answers import ApiError, Response, may_have_been_applied
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import managed_fields
 from kconsole.providers.kubernetes.objects.fields import (
     format_time,
     is_terminating,
@@ -29,7 +28,8 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import CRD, apis_defined_by
-from kconsole.providers.kubernetes.objects.takeover import manager_for
+from kconsole.providers.kubernetes.ownership import managed_fields
+from kconsole.providers.kubernetes.ownership.takeover import manager_for
 from kconsole.providers.kubernetes.status.kinds.cluster import definition
 
 _ATTEMPTS = 8
@@ -280,7 +280,7 @@ class Writer:
         """Poll until discovery lists a CRD's versions, so that its objects can be written."""
         pause = 0.1
         with suppress(TargetError):
-            while definition(crd).health.phase is not Phase.FAILED:
+            while definition(crd).health.readiness is not Readiness.FAILED:
                 if definition(crd).health.ok:
                     catalog = await self._cluster.catalog(since=time.monotonic() - 0.1)
                     if all(catalog.find(a.group_kind, a.version) for a in apis_defined_by(crd)):

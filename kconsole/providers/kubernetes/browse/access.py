@@ -3,8 +3,8 @@
 import asyncio
 
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.rbac import Right
 
 _RIGHTS_OF_ACTIONS = {
     "logs": Right("get", "", "pods/log"),

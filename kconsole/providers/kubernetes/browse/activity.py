@@ -12,14 +12,16 @@ from kconsole.providers.kubernetes.browse.details.facts import joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, pod_state, worst_first
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
-from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.events import (
+from kconsole.providers.kubernetes.kinds.events import (
     involved_object,
     involved_uid,
     last_seen,
     latest_first,
     times_seen,
 )
+from kconsole.providers.kubernetes.kinds.revisions import controller_uid
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     is_terminating,
     items,
@@ -28,8 +30,6 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.revisions import controller_uid
-from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.status import rollout
 from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.streams.pods import containers_of

@@ -44,14 +44,8 @@ from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Clus
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
-from kconsole.providers.kubernetes.objects import env, export, gvk
-from kconsole.providers.kubernetes.objects.desired import with_live_secrets
-from kconsole.providers.kubernetes.objects.events import involved_object
-from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind
-from kconsole.providers.kubernetes.objects.kinds import common_first, idle_actions, kind_of
-from kconsole.providers.kubernetes.objects.quick_edits import QUICK_EDITS, scale
-from kconsole.providers.kubernetes.objects.relations import (
+from kconsole.providers.kubernetes.export import export
+from kconsole.providers.kubernetes.graph.relations import (
     ObjectRef,
     Selector,
     Verb,
@@ -60,11 +54,19 @@ from kconsole.providers.kubernetes.objects.relations import (
     refs_from,
     workload_of,
 )
-from kconsole.providers.kubernetes.objects.secrets import (
+from kconsole.providers.kubernetes.kinds import env
+from kconsole.providers.kubernetes.kinds.events import involved_object
+from kconsole.providers.kubernetes.kinds.listings import common_first, idle_actions, kind_of
+from kconsole.providers.kubernetes.kinds.secrets import (
     find_secret_paths,
     with_secrets_withheld,
     with_string_data,
 )
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
+from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind
+from kconsole.providers.kubernetes.operations.quick_edits import QUICK_EDITS, scale
+from kconsole.providers.kubernetes.ownership.desired import with_live_secrets
 from kconsole.providers.kubernetes.status import revisions
 from kconsole.providers.kubernetes.status.judge import health_of
 
@@ -206,7 +208,7 @@ class KubernetesExplorer:
 
     async def kept_changes(self, scope: str) -> Records:
         """Gather changes from revisions, scaling events, managed fields and apps' records."""
-        from kconsole.providers.kubernetes.problems.sources import sources_in
+        from kconsole.providers.kubernetes.problems.scanned_lists import sources_in
         from kconsole.providers.kubernetes.recording.kept import read_kept_changes
 
         sources = [
@@ -260,7 +262,7 @@ class KubernetesExplorer:
         return None
 
     def watch_relatives(self, resource: Resource) -> AsyncGenerator[Relatives]:
-        """Survey an object's namespace, or all if it has none, and follow its edges both ways."""
+        """Scan an object's namespace, or all if it has none, and follow its edges both ways."""
         from kconsole.providers.kubernetes.browse.relatives import lists_needed, relatives_of
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
@@ -336,8 +338,8 @@ class KubernetesExplorer:
 
     def _watched_autoscalers(self, workload: ObjectRef) -> list[str]:
         """Name a workload's autoscalers among those that are watched anyway; this asks nothing."""
-        surveys = [scanner.survey for scanner in self._problem_watches]
-        return sorted({name for each in surveys for name in each.autoscalers_of(workload)})
+        scans = [scanner.scanned for scanner in self._problem_watches]
+        return sorted({name for each in scans for name in each.autoscalers_of(workload)})
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
         """Return the values that a row action sets on this object."""

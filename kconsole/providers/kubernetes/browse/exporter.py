@@ -9,24 +9,17 @@ from kconsole.model.masking import WITHHELD, values_at
 from kconsole.model.resource import Caveat, Exported, Query, Resource, TargetWarning, Unreadable
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import gvk, origin
-from kconsole.providers.kubernetes.objects.app_marks import MEMBER_LABEL
-from kconsole.providers.kubernetes.objects.desired import IDEM_DEFAULTS
-from kconsole.providers.kubernetes.objects.export import VOLUME_NAME, for_restore
+from kconsole.providers.kubernetes.export.export import VOLUME_NAME, for_restore
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, controller_of, refs_from
+from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, with_secrets_withheld
+from kconsole.providers.kubernetes.marks.app_marks import MEMBER_LABEL
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
-from kconsole.providers.kubernetes.objects.managed_fields import managing_tool
-from kconsole.providers.kubernetes.objects.relations import (
-    ObjectRef,
-    Verb,
-    controller_of,
-    refs_from,
-)
-from kconsole.providers.kubernetes.objects.secrets import (
-    annotate_secret_paths,
-    with_secrets_withheld,
-)
 from kconsole.providers.kubernetes.objects.selectors import name_selector
+from kconsole.providers.kubernetes.ownership import origin
+from kconsole.providers.kubernetes.ownership.desired import IDEM_DEFAULTS
+from kconsole.providers.kubernetes.ownership.managed_fields import managing_tool
 
 _NEEDS_CRDS = "Needs CRDs that are not in the snapshot"
 _VALUES_WITHHELD = "Cannot be made again from this, as only --show-secrets exports secret values"

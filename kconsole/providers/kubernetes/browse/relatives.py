@@ -1,4 +1,4 @@
-"""Grows, from a survey's graph, the trees of what one object uses and of what uses it."""
+"""Grows, from a scan's graph, the trees of what one object uses and of what uses it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -8,14 +8,14 @@ from itertools import groupby
 from kconsole.model.health import Health
 from kconsole.model.resource import Related, Relatives, Resource, Row
 from kconsole.model.state import Address
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects.selectors import matches
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.report import report_on
-from kconsole.providers.kubernetes.problems.sources import Source
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary
+from kconsole.providers.kubernetes.problems.scanned_lists import ScannedList
 from kconsole.providers.kubernetes.problems.traffic import Traffic
 
 _MAX_SIBLINGS = 25
@@ -43,7 +43,7 @@ _WORDS = {
 _Link = tuple[str, ObjectRef]
 
 
-def lists_needed(resource: Resource) -> Callable[[Source], bool]:
+def lists_needed(resource: Resource) -> Callable[[ScannedList], bool]:
     """Choose the kinds to read beside the core ones: those most likely to be joined to it."""
     ref = ObjectRef.at(resource.address)
     edges = Summary.of(resource.live).vertex.edges
@@ -52,20 +52,20 @@ def lists_needed(resource: Resource) -> Callable[[Source], bool]:
     return lambda source: source.api.group_kind in kinds or source.api.group in groups
 
 
-def relatives_of(resource: Resource, survey: Survey, target: str, now: float) -> Relatives:
-    """Find an object's relatives in a survey of its namespace, and the problems there."""
-    ref, report = ObjectRef.at(resource.address), report_on(survey, target, now)
-    if not any(ref in objects for objects in survey.lists.values()):
-        # A survey leaves some objects out, such as a Deployment's ReplicaSets.
-        survey.lists[ref.kind, "(one)"] = {ref: Summary.of(resource.live)}
-    trees = _Trees(SurveyIndex(survey, now), target, lambda each: bool(report.about(each)))
+def relatives_of(resource: Resource, scanned: ScannedObjects, target: str, now: float) -> Relatives:
+    """Find an object's relatives in a scan of its namespace, and the problems there."""
+    ref, report = ObjectRef.at(resource.address), report_on(scanned, target, now)
+    if not any(ref in objects for objects in scanned.lists.values()):
+        # A scan leaves some objects out, such as a Deployment's ReplicaSets.
+        scanned.lists[ref.kind, "(one)"] = {ref: Summary.of(resource.live)}
+    trees = _Trees(ScanIndex(scanned, now), target, lambda each: bool(report.about(each)))
     uses, used_by = (trees.grow(ref, links) for links in (trees.uses, trees.users))
     return Relatives(trees.node("", ref), uses, used_by, report)
 
 
 class _Trees:
     def __init__(
-        self, index: SurveyIndex, target: str, has_problem: Callable[[Address], bool]
+        self, index: ScanIndex, target: str, has_problem: Callable[[Address], bool]
     ) -> None:
         self._index, self._graph = index, index.graph
         self._traffic = Traffic(index)

@@ -8,7 +8,7 @@ from kconsole.model.resource import Resource
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.quick_edits import REPLICAS
+from kconsole.providers.kubernetes.operations.quick_edits import REPLICAS
 
 
 async def replicas_path(cluster: Cluster, api: APIResource, resource: Resource) -> FieldPath:

@@ -34,10 +34,10 @@ from kconsole.providers.kubernetes.client.watch import (
     WatchResumed,
     list_and_watch,
 )
-from kconsole.providers.kubernetes.objects.events import last_seen
+from kconsole.providers.kubernetes.kinds.events import last_seen
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects.fields import own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import EVENT, SECRET, APIResource
-from kconsole.providers.kubernetes.objects.secrets import find_secret_paths
 from kconsole.providers.kubernetes.status.judge import status_of
 
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"

@@ -20,7 +20,7 @@ from kconsole.providers.kubernetes.client.rest import (
     JSON,
     Client,
     QueryParams,
-    Warn,
+    WarningHandler,
     ignore_warnings,
 )
 from kconsole.providers.kubernetes.objects.fields import uid_of
@@ -119,7 +119,7 @@ class Cluster:
         return Schema.of_crd(crd, version, await self._openapi_schemas(CRD_API, 0))
 
     async def read(
-        self, api: APIResource, address: Address, warn: Warn = ignore_warnings
+        self, api: APIResource, address: Address, warn: WarningHandler = ignore_warnings
     ) -> Body | None:
         """Get one object; None if it does not exist."""
         self.check_is_here(address)
@@ -131,7 +131,7 @@ class Cluster:
         namespace: str,
         query: QueryParams | None = None,
         accept: str = JSON,
-        warn: Warn = ignore_warnings,
+        warn: WarningHandler = ignore_warnings,
     ) -> AsyncGenerator[tuple[list[Body], bool]]:
         """List objects a page at a time, yielding each page with whether more follow.
 

@@ -5,14 +5,14 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from kconsole.model.body import dig
-from kconsole.model.eks import EksCluster
+from kconsole.model.eks import EksClusterRef
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 
 _ARN = re.compile(r"arn:[\w-]+:eks:(?P<region>[\w-]+):(?P<account>\d+):cluster/(?P<name>[\w-]+)")
 _EKSCTL = re.compile(r"(?P<name>[\w-]+)\.(?P<region>[\w-]+)\.eksctl\.io")
 
 
-def eks_cluster_of(context: Context) -> EksCluster | None:
+def eks_cluster_of(context: Context) -> EksClusterRef | None:
     """Go by the arguments of the command that gets a token, and by the cluster's ARN."""
     names = (context.cluster_name, context.name)
     matches = (pattern.fullmatch(name) for name in names for pattern in (_ARN, _EKSCTL))
@@ -29,7 +29,7 @@ def eks_cluster_of(context: Context) -> EksCluster | None:
     if not named:
         return None
     region = options.get("--region") or environment.get("AWS_REGION")
-    return EksCluster(
+    return EksClusterRef(
         named["name"],
         named.get("region") or region or environment.get("AWS_DEFAULT_REGION") or "",
         named.get("account", ""),

@@ -142,7 +142,8 @@ class ExecPlugin:
                 start_new_session=not interactive,
             )
             try:
-                code = await asyncio.wait_for(process.wait(), PLUGIN_TIMEOUT)
+                async with asyncio.timeout(PLUGIN_TIMEOUT):
+                    code = await process.wait()
             finally:
                 if process.returncode is None:
                     kill = os.kill if interactive else os.killpg

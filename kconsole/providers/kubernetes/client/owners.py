@@ -7,8 +7,8 @@ from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import ForbiddenError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects.relations import controller_of
-from kconsole.providers.kubernetes.objects.secrets import copied_template_path, inherited_paths
+from kconsole.providers.kubernetes.graph.relations import controller_of
+from kconsole.providers.kubernetes.kinds.secrets import copied_template_path, inherited_paths
 
 _MAX_OWNERS = 3
 """A pod has a ReplicaSet and a Deployment above it. References could also form a circle."""

@@ -40,7 +40,7 @@ _WARNING = re.compile(r'299 - "((?:[^"\\]|\\.)*)"')
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 QueryParams = Mapping[str, str | int]
-Warn = Callable[[Sequence[str]], None]
+WarningHandler = Callable[[Sequence[str]], None]
 """Takes the texts of an answer's Warning headers."""
 
 
@@ -75,7 +75,7 @@ class Client:
     async def get(self, path: str, query: QueryParams | None = None, accept: str = JSON) -> Body:
         return (await self.request("GET", path, query, accept=accept)).body()
 
-    async def find(self, path: str, warn: Warn = ignore_warnings) -> Body | None:
+    async def find(self, path: str, warn: WarningHandler = ignore_warnings) -> Body | None:
         """Get an object; None only if the server itself says NotFound."""
         try:
             response = await self.request("GET", path)

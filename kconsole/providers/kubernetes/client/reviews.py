@@ -6,8 +6,8 @@ from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.kinds.rbac import Right, User, rights_in
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.rbac import Right, User, rights_in
 
 # A rules review must name a namespace. None can have this name, so only cluster-wide rules apply.
 _NO_NAMESPACE = "no.namespace"

@@ -1,1 +1,1 @@
-"""Holds the pure rules about Kubernetes objects. Nothing here does I/O."""
+"""Holds the pure rules that are true of every object: its kind, metadata, selectors and schema."""

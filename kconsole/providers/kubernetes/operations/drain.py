@@ -3,20 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from kconsole.model.body import Body, dig, put
-from kconsole.model.change import ExplainedState, Note, Remark
+from kconsole.model.change import ExplainedState, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.resource import Resource
 from kconsole.model.state import Removal
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import controller_of, workload_of
+from kconsole.providers.kubernetes.kinds.revisions import is_serving
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.eviction import (
-    budget_covers,
-    can_never_allow,
-    lets_unready_go,
-    stays_in_a_drain,
-)
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
     has_finished,
@@ -24,10 +20,14 @@ from kconsole.providers.kubernetes.objects.fields import (
     items,
     uid_of,
 )
-from kconsole.providers.kubernetes.objects.relations import controller_of, workload_of
-from kconsole.providers.kubernetes.objects.revisions import is_serving
 from kconsole.providers.kubernetes.operations import states
 from kconsole.providers.kubernetes.operations.moves import where_they_go
+from kconsole.providers.kubernetes.scheduling.eviction import (
+    budget_covers,
+    can_never_allow,
+    lets_unready_go,
+    stays_in_a_drain,
+)
 from kconsole.providers.kubernetes.status.draining import pods_on
 
 UNSCHEDULABLE = ("spec", "unschedulable")
@@ -77,7 +77,7 @@ def _is_made_again(pod: Body) -> bool:
     return bool(owner and owner.kind != gvk.JOB and not (has_finished(pod) or is_terminating(pod)))
 
 
-def _what_is_lost(pod: Body, move: Note | None) -> Iterator[Remark]:
+def _what_is_lost(pod: Body, move: Note | None) -> Iterator[NoteOrConsent]:
     """Say what becomes of a pod. Where kubectl would want a flag, that is a consent."""
     if has_finished(pod):
         yield Note("it has finished, and its log goes with it")

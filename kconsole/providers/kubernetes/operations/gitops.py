@@ -9,7 +9,7 @@ from kconsole.model.change import ExplainedState, Note
 from kconsole.model.errors import InputError
 from kconsole.model.resource import Resource
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects.gitops import APPLICATION, AUTOMATED, syncs_by_itself
+from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, AUTOMATED, syncs_by_itself
 from kconsole.providers.kubernetes.operations import states
 
 _ANNOTATIONS = ("metadata", "annotations")

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kconsole.model.body import Body, FieldPath, dig, put, without
-from kconsole.model.change import ExplainedState, Note, Remark
+from kconsole.model.change import ExplainedState, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import ForbiddenError, InputError
 from kconsole.model.resource import Resource
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.export.export import for_export
+from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.export import for_export
 from kconsole.providers.kubernetes.objects.fields import has_finished, items
-from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths
 from kconsole.providers.kubernetes.operations import states
 
 _JOB_SPEC = ("spec", "jobTemplate", "spec")
@@ -48,7 +48,7 @@ async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[Explaine
     after_stops = replace(new.state, requires=tuple(each.key for each in stops))
     return [
         *(ExplainedState(each, (why,)) for each in stops),
-        ExplainedState(after_stops, new.remarks),
+        ExplainedState(after_stops, new.notes),
     ]
 
 
@@ -69,7 +69,9 @@ async def _unfinished_jobs(cluster: Cluster, cron_job: Resource) -> list[Body] |
     ]
 
 
-def _on_running_beside(cron_job: Resource, policy: str, running: list[Body] | None) -> list[Remark]:
+def _on_running_beside(
+    cron_job: Resource, policy: str, running: list[Body] | None
+) -> list[NoteOrConsent]:
     """Say what a run by hand means for the CronJob's other runs, and ask where it breaks a rule."""
     if running is None:
         names = [each["name"] for each in items(cron_job.live, "status", "active")]
@@ -78,7 +80,9 @@ def _on_running_beside(cron_job: Resource, policy: str, running: list[Body] | No
     others = join_truncated(names)
     if policy == "Allow":
         return [Note(f"it runs beside {others}", warning=True)] if names else []
-    remarks: list[Remark] = [Note("the schedule does not wait for a Job that was started by hand")]
+    notes: list[NoteOrConsent] = [
+        Note("the schedule does not wait for a Job that was started by hand")
+    ]
     if names and running and policy == "Replace":
         reason = f"this stops {others}"
     elif names:
@@ -86,8 +90,8 @@ def _on_running_beside(cron_job: Resource, policy: str, running: list[Body] | No
     elif running is None:
         reason = "you may not list Jobs to see whether one is running"
     else:
-        return remarks
-    return [Consent(ConsentKind.RERUN, f"concurrencyPolicy is {policy}, and {reason}"), *remarks]
+        return notes
+    return [Consent(ConsentKind.RERUN, f"concurrencyPolicy is {policy}, and {reason}"), *notes]
 
 
 async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
@@ -110,7 +114,7 @@ def _new_job(
     word: str,
     job: Body,
     secret_paths: Sequence[FieldPath],
-    notes: Sequence[Remark],
+    notes: Sequence[NoteOrConsent],
 ) -> ExplainedState:
     suffix = f"-{word}-{secrets.token_hex(2)}"
     name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix

@@ -7,13 +7,13 @@ from kconsole.model.body import Body
 from kconsole.model.change import Note
 from kconsole.model.errors import ForbiddenError
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import Verb, refs_from, workload_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import uid_of
-from kconsole.providers.kubernetes.objects.relations import Verb, refs_from, workload_of
-from kconsole.providers.kubernetes.objects.usage import UNFINISHED_PODS
 from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
 from kconsole.providers.kubernetes.scheduling.explanation import explain
 from kconsole.providers.kubernetes.scheduling.fit import Nodes
+from kconsole.providers.kubernetes.scheduling.usage import UNFINISHED_PODS
 
 _UNFINISHED = {"fieldSelector": UNFINISHED_PODS}
 

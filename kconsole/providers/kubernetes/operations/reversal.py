@@ -13,14 +13,14 @@ from kconsole.model.state import State
 from kconsole.model.timeline import Keeper, RecentChange, Version, Versions
 from kconsole.providers.kubernetes.apply import undo
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, AUTOMATED, syncs_by_itself
+from kconsole.providers.kubernetes.kinds.listings import kind_of
+from kconsole.providers.kubernetes.marks.app_marks import helm_release_of
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.app_marks import helm_release_of
 from kconsole.providers.kubernetes.objects.fields import items, strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.gitops import APPLICATION, AUTOMATED, syncs_by_itself
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.objects.managed_fields import managing_tool
 from kconsole.providers.kubernetes.operations.gitops import suspend_argo, suspend_flux
+from kconsole.providers.kubernetes.ownership.managed_fields import managing_tool
 from kconsole.providers.kubernetes.status import revisions
 
 _FLUX_APPLIERS = (

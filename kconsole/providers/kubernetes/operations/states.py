@@ -3,7 +3,7 @@
 from typing import Any
 
 from kconsole.model.body import Body
-from kconsole.model.change import ExplainedState, Remark
+from kconsole.model.change import ExplainedState, NoteOrConsent
 from kconsole.model.resource import Resource
 from kconsole.model.state import Baseline, Options, Removal, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -11,7 +11,7 @@ from kconsole.providers.kubernetes.objects.fields import strip_server_fields, ui
 from kconsole.providers.kubernetes.objects.gvk import POD_API, APIResource
 
 
-def edit(resource: Resource, body: Body, *remarks: Remark, **options: Any) -> ExplainedState:
+def edit(resource: Resource, body: Body, *notes: NoteOrConsent, **options: Any) -> ExplainedState:
     """Change an object to this body. The keywords are fields of `Options`."""
     state = State(
         resource.kind.type,
@@ -21,7 +21,7 @@ def edit(resource: Resource, body: Body, *remarks: Remark, **options: Any) -> Ex
         baseline=Baseline(resource.body, resource.uid),
         address=resource.address,
     )
-    return ExplainedState(state, remarks)
+    return ExplainedState(state, notes)
 
 
 def remove(

@@ -4,21 +4,21 @@ import secrets
 from collections.abc import Awaitable, Callable
 
 from kconsole.model.body import Body, dig, put, without
-from kconsole.model.change import ExplainedState, Note, Remark
+from kconsole.model.change import ExplainedState, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.resource import Resource
 from kconsole.model.state import Removal
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import controller_of
+from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, FLUX_KINDS
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     EPHEMERAL_CONTAINERS,
     is_terminating,
     items,
 )
-from kconsole.providers.kubernetes.objects.gitops import APPLICATION, FLUX_KINDS
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import controller_of
 from kconsole.providers.kubernetes.operations import gitops, jobs, states
 from kconsole.providers.kubernetes.operations.drain import UNSCHEDULABLE, drain
 from kconsole.providers.kubernetes.operations.node_shell import node_shell
@@ -69,7 +69,7 @@ async def _force_delete(cluster: Cluster, pod: Resource, _: str) -> list[Explain
     text = f"{pod.address} is forgotten at once, and may go on running on its node"
     if (owner := controller_of(pod.live)) and owner.kind == gvk.STATEFUL_SET:
         text += ", beside its successor and on the same data"
-    notes: list[Remark] = [Consent(ConsentKind.FORCE_DELETE, text, (pod.address.name,))]
+    notes: list[NoteOrConsent] = [Consent(ConsentKind.FORCE_DELETE, text, (pod.address.name,))]
     if finalizers := dig(pod.body, *_FINALIZERS):
         notes.append(Note(f"it stays until {join_truncated(finalizers)} is removed", warning=True))
     return [ExplainedState(states.remove_pod(cluster, pod.live, Removal.FORCE), tuple(notes))]
@@ -81,7 +81,9 @@ async def _remove_finalizer(_: Cluster, resource: Resource, name: str) -> list[E
         put(resource.body, _FINALIZERS, others) if others else without(resource.body, _FINALIZERS)
     )
     text = f"the clean-up of {name} is skipped: what {resource.address} stands for may be left"
-    notes: list[Remark] = [Consent(ConsentKind.SKIP_FINALIZER, text, (resource.address.name,))]
+    notes: list[NoteOrConsent] = [
+        Consent(ConsentKind.SKIP_FINALIZER, text, (resource.address.name,))
+    ]
     if is_terminating(resource.live):
         why = "it is being deleted" if others else "it then goes at once"
         notes.append(Note(f"this cannot be undone: {why}", warning=True))

@@ -3,7 +3,7 @@
 import re
 
 from kconsole.model.body import dig
-from kconsole.model.change import Note, Remark
+from kconsole.model.change import Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated, version_numbers
@@ -14,9 +14,9 @@ _DEPRECATED = re.compile(rb"^apiserver_requested_deprecated_apis\{(.*)\} 1", re.
 _MOST_NAMED = 10
 
 
-async def upgrade_notes(cluster: Cluster, version: str) -> list[Remark]:
+async def upgrade_notes(cluster: Cluster, version: str) -> list[NoteOrConsent]:
     """Make each check, or say why it was not made."""
-    notes: list[Remark] = []
+    notes: list[NoteOrConsent] = []
     checks = [("removed APIs", _removed_apis)] if version else []
     for what, check in (*checks, ("disruption budgets", _budgets)):
         try:
@@ -26,7 +26,7 @@ async def upgrade_notes(cluster: Cluster, version: str) -> list[Remark]:
     return notes
 
 
-async def _removed_apis(cluster: Cluster, version: str) -> Remark:
+async def _removed_apis(cluster: Cluster, version: str) -> NoteOrConsent:
     metrics = (await cluster.client.request("GET", "/metrics", accept="text/plain")).raw
     if b"apiserver_" not in metrics:
         raise TargetError("the answer to /metrics is not the API server's")
@@ -45,7 +45,7 @@ async def _removed_apis(cluster: Cluster, version: str) -> Remark:
     return Note(f"checked: since it started, one API server got no call that {version} removes")
 
 
-async def _budgets(cluster: Cluster, _: str) -> Remark:
+async def _budgets(cluster: Cluster, _: str) -> NoteOrConsent:
     blocking = [
         f"{budget['metadata']['namespace']}/{budget['metadata']['name']}"
         for budget in await cluster.objects(gvk.PDB_API, "")

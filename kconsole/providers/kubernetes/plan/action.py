@@ -8,7 +8,7 @@ from kconsole.model.body import Body, format_paths, put, same
 from kconsole.model.change import Action, Change, Note, not_undone
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import StateError
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.rebase import rebase, rebase_edit
 from kconsole.model.state import Removal, Syntax
 from kconsole.model.task import Rerun
@@ -17,19 +17,21 @@ from kconsole.providers.kubernetes.apply import rejections, undo
 from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.answers import ApiError
-from kconsole.providers.kubernetes.objects import env, gvk, managed_fields
-from kconsole.providers.kubernetes.objects.allocated import with_unknowns
-from kconsole.providers.kubernetes.objects.desired import (
+from kconsole.providers.kubernetes.export.allocated import with_unknowns
+from kconsole.providers.kubernetes.export.export import for_export
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds import env
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.ownership import managed_fields
+from kconsole.providers.kubernetes.ownership.desired import (
     desired_body,
     with_live_secrets,
     without_idle_suspend,
 )
-from kconsole.providers.kubernetes.objects.export import for_export
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.takeover import claim_on, manager_for
+from kconsole.providers.kubernetes.ownership.takeover import claim_on, manager_for
 from kconsole.providers.kubernetes.plan import irreversible, notes, takeover
-from kconsole.providers.kubernetes.plan.dry_run import Preview, Previewer
-from kconsole.providers.kubernetes.plan.impact import Impact
+from kconsole.providers.kubernetes.plan.dry_run.previewer import Preview, Previewer
+from kconsole.providers.kubernetes.plan.impact.single_change import Impact
 from kconsole.providers.kubernetes.plan.replace import as_replace
 
 _API_SERVERS_OWN = ObjectRef(gvk.SERVICE, "default", "kubernetes")
@@ -60,14 +62,14 @@ class ChangeBuilder:
         if not self._live and not any(each.present for each in (state, *state.patches)):
             if state.syntax is Syntax.MANIFEST:
                 return self._unchanged
-            return self._unchanged.with_remarks(Note(f"looked for {state.address}"))
+            return self._unchanged.with_notes(Note(f"looked for {state.address}"))
         if state.is_patch:
             return await self._edit()
         if not state.present:
             return await self._delete()
         if ObjectRef.at(state.address) == _API_SERVERS_OWN:
             note = Note("skipped: the API server keeps this Service itself")
-            return self._unchanged.with_remarks(note)
+            return self._unchanged.with_notes(note)
         desired = self._with_env_patches(desired_body(state, self._unchanged.before))
         desired = without_idle_suspend(desired, self._live)
         if not (self._live and state.options.merge_types):
@@ -85,7 +87,7 @@ class ChangeBuilder:
             write=replace(preview.write, restore=undo.ownership_patches(self._state, None)),
         )
         ineffective = notes.ineffective_fields(desired, preview.after)
-        return _with_server_warnings(change, preview).with_remarks(*ineffective)
+        return _with_server_warnings(change, preview).with_notes(*ineffective)
 
     async def _delete(self) -> Change[Write]:
         change = replace(
@@ -96,15 +98,13 @@ class ChangeBuilder:
             consents=tuple(undo.consents_to_delete(self._state, self._live, self._api)),
         )
         preview = await self._previewer.delete(self._live)
-        change = _with_server_warnings(change, preview).with_remarks(
+        change = _with_server_warnings(change, preview).with_notes(
             *notes.given_up(self._live, None)
         )
         # That its controller makes another is the very aim of an eviction or a forced delete.
         is_plain = self._state.options.removal is Removal.DELETE
         return (
-            change.with_remarks(*takeover.managed_by(self._live, self._state))
-            if is_plain
-            else change
+            change.with_notes(*takeover.managed_by(self._live, self._state)) if is_plain else change
         )
 
     async def _update_or_replace(self, desired: Body) -> Change[Write]:
@@ -137,7 +137,7 @@ class ChangeBuilder:
         rerun, health = self._state.task.rerun, self._unchanged.health
         if rerun in (Rerun.NOW, Rerun.AGAIN):
             return "it is due"
-        has_failed = health is not None and health.phase is Phase.FAILED
+        has_failed = health is not None and health.readiness is Readiness.FAILED
         return "it has failed" if rerun is Rerun.ON_CHANGE and has_failed else ""
 
     async def _replace(
@@ -146,7 +146,7 @@ class ChangeBuilder:
         """Build a replace from the preview of its create, and dry-run its delete as well."""
         deleted = await self._previewer.delete(self._live)
         change = as_replace(self._unchanged, fresh, why, consents)
-        return _with_server_warnings(change, fresh).with_remarks(
+        return _with_server_warnings(change, fresh).with_notes(
             *notes.server_warnings(deleted.warnings)
         )
 
@@ -167,7 +167,7 @@ class ChangeBuilder:
         ):
             change = replace(change, unmanaged_paths=tuple(unmanaged))
             extra_notes.append(Note(f"not in the file, kept: {format_paths(unmanaged)}"))
-        change = change.with_remarks(*extra_notes)
+        change = change.with_notes(*extra_notes)
         if self._state.options.adopt or self._state.options.merge_types or self._state.patches:
             return change
         return await takeover.with_fields_left_behind(change, self._previewer, desired)
@@ -230,14 +230,14 @@ class ChangeBuilder:
             return await self._replace(fresh, _cannot_change(fields), consents)
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
         change = self._as_update(replace(preview, write=write), final, consents)
-        change = change.with_remarks(*left)
+        change = change.with_notes(*left)
         if left and not change.writes:
             # Its resize, say, may take long or never end, and is not this run's doing.
             return replace(change, state=replace(state, options=replace(state.options, wait=False)))
         if scaler := await self._impact.autoscaler(change, preview.after, ()):
             note = Note(f"{scaler} controls replicas, and will set them again", warning=True)
-            change = change.with_remarks(note)
-        return change.with_remarks(*notes.defaulted_again(self._before, final, preview.after))
+            change = change.with_notes(note)
+        return change.with_notes(*notes.defaulted_again(self._before, final, preview.after))
 
     def _edited_body(self) -> tuple[Body, list[Consent]]:
         """Apply a patch state to the live object, with consents for what it takes from others."""
@@ -267,7 +267,7 @@ class ChangeBuilder:
     ) -> Change[Write]:
         """Turn a preview into an update, or into no change if the object would stay the same."""
         change = _with_server_warnings(self._unchanged, preview)
-        change = change.with_remarks(*notes.ineffective_fields(desired, preview.after))
+        change = change.with_notes(*notes.ineffective_fields(desired, preview.after))
         if same(self._before, preview.after) and not preview.write.predecessors:
             return change
         return replace(
@@ -276,7 +276,7 @@ class ChangeBuilder:
             after=with_unknowns(preview.after, self._before, desired),
             write=preview.write,
             consents=tuple(consents),
-        ).with_remarks(
+        ).with_notes(
             *notes.effect_on_pods(self._live, self._before, preview.after),
             *(() if preview.write.predecessors else takeover.managed_by(self._live, self._state)),
             *takeover.taken_fields(self._live, preview.predicted, self._state),
@@ -321,8 +321,8 @@ def _cannot_change(immutable_fields: Sequence[str]) -> str:
 
 def _with_server_warnings(change: Change[Write], preview: Preview) -> Change[Write]:
     """Add a dry run's Warning headers to a change, or else why there was no dry run."""
-    change = change.with_remarks(*notes.server_warnings(preview.warnings))
+    change = change.with_notes(*notes.server_warnings(preview.warnings))
     if preview.why_unverified:
         note = Note(f"not verified: {preview.why_unverified}")
-        return replace(change, verified=False).with_remarks(note)
+        return replace(change, verified=False).with_notes(note)
     return change

@@ -8,10 +8,10 @@ from kconsole.model.change import Note, not_undone
 from kconsole.model.quantity import parse_quantity
 from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.kinds.stateful_sets import CLAIM_SIZE
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import EPHEMERAL_CONTAINERS
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.stateful_sets import CLAIM_SIZE
 
 _SET_ONCE: dict[GroupKind, tuple[FieldPath, ...]] = {
     gvk.CONFIG_MAP: (("immutable",),),

@@ -19,10 +19,12 @@ from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import State, Syntax
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.model.unknown import Unknown
-from kconsole.providers.kubernetes.objects import api_versions, env, gvk, managed_fields
+from kconsole.providers.kubernetes.kinds import env
+from kconsole.providers.kubernetes.objects import api_versions, gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.managed_fields import FieldSet
+from kconsole.providers.kubernetes.ownership import managed_fields
+from kconsole.providers.kubernetes.ownership.managed_fields import FieldSet
 
 _DELETE_POLICIES = {
     ("spec", "persistentVolumeReclaimPolicy"): "its data is deleted with its claim",

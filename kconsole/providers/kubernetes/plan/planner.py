@@ -10,7 +10,7 @@ from functools import partial
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import StateError
-from kconsole.model.plan import Foresight
+from kconsole.model.plan import ImpactCheck
 from kconsole.model.provider import BlockedError, Dependencies
 from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.apply import rejections, undo
@@ -20,28 +20,31 @@ from kconsole.providers.kubernetes.client.answers import ApiError, ApiForbiddenE
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
+from kconsole.providers.kubernetes.export.export import idem_arguments
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths, own_values
 from kconsole.providers.kubernetes.objects import api_versions
-from kconsole.providers.kubernetes.objects.export import idem_arguments
 from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.secrets import find_secret_paths, own_values
 from kconsole.providers.kubernetes.plan import notes
 from kconsole.providers.kubernetes.plan.action import ChangeBuilder
-from kconsole.providers.kubernetes.plan.copies import with_copy_warnings
-from kconsole.providers.kubernetes.plan.dependencies import dependencies
-from kconsole.providers.kubernetes.plan.dry_run import Previewer
-from kconsole.providers.kubernetes.plan.foresight.notes import foresee
-from kconsole.providers.kubernetes.plan.foresight.reading import Reader
-from kconsole.providers.kubernetes.plan.impact import Impact
+from kconsole.providers.kubernetes.plan.dry_run.previewer import Previewer
+from kconsole.providers.kubernetes.plan.impact.copies import with_copy_warnings
+from kconsole.providers.kubernetes.plan.impact.notes import foresee
+from kconsole.providers.kubernetes.plan.impact.reading import RelatedObjectsReader
+from kconsole.providers.kubernetes.plan.impact.rights_notes import rights_impact_check
+from kconsole.providers.kubernetes.plan.impact.single_change import Impact
+from kconsole.providers.kubernetes.plan.impact.traffic_notes import traffic_impact_check
 from kconsole.providers.kubernetes.plan.lookups import Lookups
-from kconsole.providers.kubernetes.plan.operator_order import operators_among, read_operator_parts
-from kconsole.providers.kubernetes.plan.rejoining import Rejoiner
+from kconsole.providers.kubernetes.plan.order.dependencies import dependencies
+from kconsole.providers.kubernetes.plan.order.operator_order import (
+    operators_among,
+    read_operator_parts,
+)
+from kconsole.providers.kubernetes.plan.order.sequence import Sequencer
 from kconsole.providers.kubernetes.plan.resolve import Resolver
-from kconsole.providers.kubernetes.plan.rights_notes import rights_foresight
-from kconsole.providers.kubernetes.plan.sequence import Sequencer
-from kconsole.providers.kubernetes.plan.takeover import Ownership
-from kconsole.providers.kubernetes.plan.traffic_notes import traffic_foresight
+from kconsole.providers.kubernetes.plan.restoring import RestorePlanner
+from kconsole.providers.kubernetes.plan.takeover import AppOwnership
 from kconsole.providers.kubernetes.release import hooks
 from kconsole.providers.kubernetes.status.effect import proven_health
 from kconsole.providers.kubernetes.status.ready_when import check_annotation
@@ -59,14 +62,14 @@ class KubernetesPlanner:
     ) -> None:
         self._cluster = cluster
         self._resolver = Resolver(cluster, namespace, states)
-        self._rejoiner = Rejoiner(cluster)
+        self._restore_planner = RestorePlanner(cluster)
         self._cache = SingleFlightCache()
         self._began = time.monotonic()
         self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
         self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
         self._deleted: set[Address] = set()
         self._lookups = Lookups(cluster)
-        self._ownership = Ownership(cluster)
+        self._ownership = AppOwnership(cluster)
         self._sequencer = Sequencer(cluster, self._lookups, self._resolver)
         self._impact = Impact(cluster, self._lookups, waiter, self._deleted)
 
@@ -106,14 +109,14 @@ class KubernetesPlanner:
     ) -> Sequence[Change[Write]]:
         return self._sequencer.review(await self._impact.review(changes, plan))
 
-    async def foresight(self, changes: Sequence[Change[Write]]) -> Foresight | None:
+    async def impact_check(self, changes: Sequence[Change[Write]]) -> ImpactCheck | None:
         if not any(change.writes for change in changes):
             return None
         catalog = await self._cluster.catalog()
         parts = (
-            partial(foresee, await Reader(self._lookups, catalog, changes).read()),
-            await rights_foresight(self._lookups, catalog, changes),
-            await traffic_foresight(self._lookups, catalog, changes),
+            partial(foresee, await RelatedObjectsReader(self._lookups, catalog, changes).read()),
+            await rights_impact_check(self._lookups, catalog, changes),
+            await traffic_impact_check(self._lookups, catalog, changes),
         )
         return partial(_foresee_all, list(filter(None, parts)))
 
@@ -141,11 +144,11 @@ class KubernetesPlanner:
                 if not await previewer.is_absent():  # Creating needs no right to read.
                     raise
             if note := undo.why_not_recreated(state):
-                return (await self._unchanged(state, api, live)).with_remarks(note)
+                return (await self._unchanged(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
             check_annotation(state, live)
             unchanged = await self._ownership.claim(await self._unchanged(state, api, live))
-            change = await self._rejoiner.plan(
+            change = await self._restore_planner.plan(
                 unchanged,
                 upstream,
                 lambda start: ChangeBuilder(start, previewer, self._impact, upstream).build(),
@@ -157,7 +160,7 @@ class KubernetesPlanner:
             change = replace(change, secret_paths=(*change.secret_paths, *marked))
             warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))
             obstacle = None if change.verified else previewer.obstacle
-            return with_copy_warnings(replace(change, obstacle=obstacle).with_remarks(*warned))
+            return with_copy_warnings(replace(change, obstacle=obstacle).with_notes(*warned))
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
             if rejections.is_conflict(error) and not again:
@@ -266,7 +269,7 @@ class KubernetesPlanner:
         return BlockedError(str(rejections.explain(state, error, live)), obstacle)
 
 
-def _foresee_all(parts: Sequence[Foresight], changes: Sequence[Change]) -> dict[int, list[Note]]:
+def _foresee_all(parts: Sequence[ImpactCheck], changes: Sequence[Change]) -> dict[int, list[Note]]:
     gathered: dict[int, list[Note]] = defaultdict(list)
     for part in parts:
         for key, found in part(changes).items():

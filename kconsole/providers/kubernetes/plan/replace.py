@@ -9,12 +9,13 @@ from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.task import Rerun
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.apply.requests import Write
-from kconsole.providers.kubernetes.objects import gvk, stateful_sets
-from kconsole.providers.kubernetes.objects.export import for_export
+from kconsole.providers.kubernetes.export.export import for_export
+from kconsole.providers.kubernetes.kinds import stateful_sets
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
 from kconsole.providers.kubernetes.plan import notes
-from kconsole.providers.kubernetes.plan.dry_run import Preview
+from kconsole.providers.kubernetes.plan.dry_run.previewer import Preview
 
 
 def as_replace(
@@ -50,7 +51,7 @@ def as_replace(
         verified=False,
         consents=tuple(consents),
         write=replace(fresh.write, orphan=keeps_pods),
-    ).with_remarks(*effects)
+    ).with_notes(*effects)
 
 
 def costs(live: Body, new: Body) -> Iterator[str]:

@@ -14,6 +14,8 @@ from kconsole.model.masking import WITHHELD, encode_base64, is_damaged_placehold
 from kconsole.model.state import Address, State, Syntax
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.export.owners import OWNERS, with_owners_restored
+from kconsole.providers.kubernetes.kinds.listings import common_first, kind_of
 from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields
 from kconsole.providers.kubernetes.objects.gvk import (
@@ -28,10 +30,8 @@ from kconsole.providers.kubernetes.objects.gvk import (
     apis_defined_by,
     is_built_in,
 )
-from kconsole.providers.kubernetes.objects.ignored import IGNORE_CHANGES, ignored_paths
-from kconsole.providers.kubernetes.objects.kinds import common_first, kind_of
-from kconsole.providers.kubernetes.objects.owners import OWNERS, with_owners_restored
 from kconsole.providers.kubernetes.objects.schema import Schema
+from kconsole.providers.kubernetes.plan.ignored import IGNORE_CHANGES, ignored_paths
 
 _LEGACY_OPENSHIFT_GROUPS = {fold_key(kind): group for group, kind in (DEPLOYMENT_CONFIG, PROJECT)}
 _CRD_TYPE = CRD_API.state_type

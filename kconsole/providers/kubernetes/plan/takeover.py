@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from kconsole.model.body import MISSING, Body, dig, format_paths
-from kconsole.model.change import Action, Change, Note, NoteKind, Remark
+from kconsole.model.change import Action, Change, Note, NoteKind, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.diff import differences
 from kconsole.model.errors import StateError, TargetError
@@ -15,23 +15,23 @@ from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import managed_fields
-from kconsole.providers.kubernetes.objects.app_marks import (
+from kconsole.providers.kubernetes.graph.relations import controller_of
+from kconsole.providers.kubernetes.marks.app_marks import (
     RECORD_PREFIX,
     app_id,
     app_id_of,
     helm_release_of,
     owner_id,
 )
-from kconsole.providers.kubernetes.objects.relations import controller_of
-from kconsole.providers.kubernetes.objects.takeover import (
+from kconsole.providers.kubernetes.ownership import managed_fields
+from kconsole.providers.kubernetes.ownership.takeover import (
     Claim,
     is_only_marks,
     is_tool_mark,
     manager_for,
     predecessors,
 )
-from kconsole.providers.kubernetes.plan.dry_run import Previewer
+from kconsole.providers.kubernetes.plan.dry_run.previewer import Previewer
 from kconsole.providers.kubernetes.release.store import find_parent
 
 _ADDON_OF = {
@@ -45,7 +45,7 @@ _ADDON_OF = {
 """The add-on behind each well-known name of an object that EKS's field manager has written."""
 
 
-class Ownership:
+class AppOwnership:
     """Checks the objects of one plan against the apps that they belong to."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -68,13 +68,13 @@ class Ownership:
             return unchanged
         owner = await self._cache.get(other, lambda: self._name_of(other, state, live))
         if is_shared:
-            return unchanged.with_remarks(Note(f"shared: it stays in {owner}"))
+            return unchanged.with_notes(Note(f"shared: it stays in {owner}"))
         if not state.options.adopt:
             raise StateError(
                 f"{state.source.at()}{state} belongs to {owner}. --adopt takes it over."
             )
         text = f"taken from {owner}, whose next plan fails if its files still have it"
-        return replace(unchanged, takes_over=True).with_remarks(Note(text, warning=True))
+        return replace(unchanged, takes_over=True).with_notes(Note(text, warning=True))
 
     async def _name_of(self, other: str, state: State, live: Body | None) -> str:
         if not app_id_of(live) and (release := helm_release_of(live)):
@@ -93,19 +93,19 @@ def with_consents(change: Change[Write]) -> Change[Write]:
         return change
     if state.chart and state.chart.is_crd and app_id_of(live) and not state.options.app:
         reason = "it changes a CRD that another app has; --skip-crds leaves it as it is"
-        return change.with_remarks(Consent(ConsentKind.FORCE, reason))
+        return change.with_notes(Consent(ConsentKind.FORCE, reason))
     own = manager_for(state)
     tool = managed_fields.managing_tool(live, own)
     tools = sorted({*predecessors(live, state.body, own).values(), tool} - {""})
     # A hook's last run may well have been another tool's.
     if tool and change.action is Action.REPLACE and not state.task.is_hook:
-        change = change.with_remarks(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
+        change = change.with_notes(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
     if state.options.adopt and (tools or change.takes_over):
         return _adopted(change, tools)
     is_marked = owner_id(live) if state.chart else app_id_of(live)
     if tools and state.options.app and not (is_marked or state.task.is_hook):
         reason = f"{tools[0]} manages it, and as a member it could be pruned; --adopt takes it over"
-        return change.with_remarks(Consent(ConsentKind.FORCE, reason))
+        return change.with_notes(Consent(ConsentKind.FORCE, reason))
     return change
 
 
@@ -116,7 +116,7 @@ def _adopted(change: Change[Write], tools: Sequence[str]) -> Change[Write]:
         text = f"taken over from {tool}, whose own record stays: its uninstall would still delete"
         notes.append(Note(f"{text} what it installed", NoteKind.GENERAL, warning=True))
     consents = tuple(each for each in change.consents if each not in forced)
-    return replace(change, consents=consents, takes_over=True).with_remarks(*notes)
+    return replace(change, consents=consents, takes_over=True).with_notes(*notes)
 
 
 def managed_by(live: Body, state: State) -> Iterator[Note]:
@@ -136,7 +136,7 @@ def managed_by(live: Body, state: State) -> Iterator[Note]:
         yield Note(text, NoteKind.CONTROLLED, warning=True)
 
 
-def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[Remark]:
+def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[NoteOrConsent]:
     """Say whose fields a write takes. A file needs consent for a tool's; an edit only warns."""
     ours = (managed_fields.APPLY_MANAGER, _standing_in_for(state))
     for manager, paths in managed_fields.fields_taken(live, predicted) if predicted else ():
@@ -187,6 +187,4 @@ async def with_fields_left_behind(
         return change
     text = f"not in the file, kept: {format_paths(paths)}"
     text += f" ({min(earlier.values())} set it; --adopt removes it)"
-    return replace(change, unmanaged_paths=(*change.unmanaged_paths, *paths)).with_remarks(
-        Note(text)
-    )
+    return replace(change, unmanaged_paths=(*change.unmanaged_paths, *paths)).with_notes(Note(text))

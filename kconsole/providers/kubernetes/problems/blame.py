@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.graph import Break, Lack
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Selector
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.quotas import refusing_quota
 from kconsole.providers.kubernetes.scheduling.demand import CORDON
 from kconsole.providers.kubernetes.scheduling.fit import Misfit
@@ -25,7 +25,7 @@ _KINDS = {
 }
 
 
-def suspects_named(symptom: Symptom, index: SurveyIndex) -> Iterator[ObjectRef]:
+def suspects_named(symptom: Symptom, index: ScanIndex) -> Iterator[ObjectRef]:
     """Yield the webhooks, APIs and schedulers whose own trouble would explain a symptom."""
     message = symptom.detail
     if webhook := _WEBHOOK.search(message):
@@ -39,9 +39,7 @@ def suspects_named(symptom: Symptom, index: SurveyIndex) -> Iterator[ObjectRef]:
         yield from (each.ref for each in schedulers)
 
 
-def cordon(
-    nodes: dict[Misfit, list[ObjectRef]], index: SurveyIndex
-) -> tuple[ObjectRef, str] | None:
+def cordon(nodes: dict[Misfit, list[ObjectRef]], index: ScanIndex) -> tuple[ObjectRef, str] | None:
     """Return the latest cordoned node that would take a pod, and what to say of it; or None.
 
     A node that has long been cordoned, as a control plane's may be, is to blame only if most are.
@@ -65,23 +63,23 @@ def cordon(
     return latest, f"{cordoned} of {len(offers)} nodes are cordoned, and no other takes these pods"
 
 
-def breaks_named(symptom: Symptom, namespace: str, index: SurveyIndex) -> Iterator[Break]:
+def breaks_named(symptom: Symptom, namespace: str, index: ScanIndex) -> Iterator[Break]:
     """Yield what a message says is missing, if its kind could not be read to check that."""
     if missing := _NOT_FOUND.search(symptom.detail):
         kind = _KINDS[missing[1]]
         ref = ObjectRef(kind, "" if kind == gvk.STORAGE_CLASS else namespace, missing[2])
         if not index.graph.has_listed(kind, ref.namespace):
-            yield Break(Lack.OBJECT, ref, f"{ref} does not exist")
+            yield Break(EdgeFault.OBJECT, ref, f"{ref} does not exist")
     if keyless := _NO_KEY.search(symptom.detail):
         ref = ObjectRef(_KINDS[keyless[2].lower()], namespace, keyless[3])
         vertex = index.graph.vertices.get(ref)
         keys_are_unknown = vertex is not None and vertex.parts is None
         if keys_are_unknown or not index.graph.has_listed(ref.kind, namespace):
-            yield Break(Lack.KEY, ref, f"{ref} has no key {keyless[1]}")
+            yield Break(EdgeFault.KEY, ref, f"{ref} has no key {keyless[1]}")
 
 
 def shared_cause_named(
-    symptom: Symptom, namespace: str, index: SurveyIndex
+    symptom: Symptom, namespace: str, index: ScanIndex
 ) -> tuple[ObjectRef, str] | None:
     """Return a cause with no symptom of its own, such as a full quota, and a message; or None."""
     if quota := refusing_quota(symptom.detail, namespace, index):

@@ -10,17 +10,13 @@ from functools import cached_property
 
 from kconsole.model.body import dig
 from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.graph.calls import ServiceCall
+from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, NetworkPolicies, Passage
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.calls import Call
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.graph import Break, Lack
-from kconsole.providers.kubernetes.objects.network_policy import (
-    Endpoint,
-    NetworkPolicies,
-    Passage,
-)
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.misspelling import Speller
 from kconsole.providers.kubernetes.problems.roots import (
     Effect,
@@ -29,7 +25,7 @@ from kconsole.providers.kubernetes.problems.roots import (
     Roots,
     Urgency,
 )
-from kconsole.providers.kubernetes.problems.survey import Summary
+from kconsole.providers.kubernetes.problems.scanned import Summary
 from kconsole.providers.kubernetes.problems.traffic import Traffic
 from kconsole.providers.kubernetes.status.causes.log import (
     CONNECTION_FAMILIES,
@@ -49,18 +45,18 @@ _ALIKE = 0.65
 
 
 class Calls:
-    """Follows the calls of one survey. `trace` gives the roots that keep an object from work."""
+    """Follows the calls of one scan. `trace` gives the roots that keep an object from work."""
 
     def __init__(
         self,
-        index: SurveyIndex,
+        index: ScanIndex,
         traffic: Traffic,
         roots: Roots,
         trace: Callable[[ObjectRef], list[Root]],
     ) -> None:
         self._index, self._graph = index, index.graph
         self._traffic, self._roots, self._trace = traffic, roots, trace
-        self._explained: set[tuple[ObjectRef, Call]] = set()
+        self._explained: set[tuple[ObjectRef, ServiceCall]] = set()
 
     def causes(self, pod: Summary, symptom: Symptom) -> Iterator[tuple[Root, int]]:
         """Yield each root that explains an unwell pod by what it calls, with its distance."""
@@ -82,7 +78,7 @@ class Calls:
                 for root in self._trace(call.service):
                     yield root, root.affected.get(call.service, Effect("", 0)).distance
 
-    def _may_be_to_blame(self, call: Call) -> bool:
+    def _may_be_to_blame(self, call: ServiceCall) -> bool:
         """Rule out an example in a file, and a dead address with which other pods do well."""
         if call.address.is_in_a_file:
             return False
@@ -111,7 +107,7 @@ class Calls:
                         text = "logs errors about it" if is_named else f"calls it ({call.where})"
                         each.affected.setdefault(caller, Effect(text, behind + 1))
 
-    def _is_in_doubt(self, caller: ObjectRef, call: Call) -> bool:
+    def _is_in_doubt(self, caller: ObjectRef, call: ServiceCall) -> bool:
         if call.service not in self._index.summaries:
             return self._graph.has_listed(gvk.SERVICE, call.service.namespace)
         return bool(
@@ -123,7 +119,7 @@ class Calls:
         )
 
     def _fault(
-        self, caller: ObjectRef, call: Call, *, is_confirmed: bool, is_named: bool
+        self, caller: ObjectRef, call: ServiceCall, *, is_confirmed: bool, is_named: bool
     ) -> Root | None:
         """Return the root for what is wrong with a call itself; None if nothing is, for sure."""
         severity = Severity.ERROR if is_confirmed else Severity.WARNING
@@ -134,7 +130,7 @@ class Calls:
         if self._lacks_port(call):
             return self._no_port(caller, call.by_its_port(), severity)
         for _, found in self._graph.broken_edges(self._graph.vertices[call.service]):
-            if is_named and found.lack is Lack.PORT:  # Until now, its pods might listen there.
+            if is_named and found.lack is EdgeFault.PORT:  # Until now, its pods might listen there.
                 return self._roots.of_break(found, severity)
         for workload in self._traffic.stopped_behind(call.service) if is_confirmed else ():
             stopped = Symptom("ScaledToZero", "is scaled to zero", cause="it is still called")
@@ -145,7 +141,7 @@ class Calls:
         return None
 
     def _no_service(
-        self, caller: ObjectRef, call: Call, severity: Severity, *, is_named: bool
+        self, caller: ObjectRef, call: ServiceCall, severity: Severity, *, is_named: bool
     ) -> Root | None:
         service = call.service
         if not self._graph.has_listed(gvk.SERVICE, service.namespace):
@@ -156,7 +152,7 @@ class Calls:
         )
         is_own_name = service.name == caller.name and not call.is_qualified
         if has_namesake and not is_own_name:
-            missing = Break(Lack.OBJECT, service, f"{service} does not exist")
+            missing = Break(EdgeFault.OBJECT, service, f"{service} does not exist")
             root = self._roots.of_break(missing, severity)
             root.evidence.append(f"{caller} has its address in {call.where}")
             root.named_by = root.named_by or caller
@@ -172,7 +168,7 @@ class Calls:
             root.misspelt = MisspeltAddress(call.holder, call.address.setting, wrong, right)
         return root
 
-    def _no_port(self, caller: ObjectRef, call: Call, severity: Severity) -> Root:
+    def _no_port(self, caller: ObjectRef, call: ServiceCall, severity: Severity) -> Root:
         """Blame the Service if all its callers ask for a port that its pods have; else the call."""
         service, port = call.service, str(call.address.port)
         offered = [
@@ -183,13 +179,17 @@ class Calls:
         lack = f"has only port {', '.join(offered)}"
         if has_it_behind and not any(str(each) in offered for each in others):
             message = f"{service} {lack}, and {caller.name} calls port {port} ({call.where})"
-            return self._roots.shared((service, port), Root(service, Lack.PORT, message, severity))
+            return self._roots.shared(
+                (service, port), Root(service, EdgeFault.PORT, message, severity)
+            )
         root = self._wrong_address(caller, call, f"Service {service.name} {lack}", severity)
         if len(offered) == 1 and not call.is_secret:
             root.misspelt = MisspeltAddress(call.holder, call.address.setting, port, offered[0])
         return root
 
-    def _wrong_address(self, caller: ObjectRef, call: Call, why: str, severity: Severity) -> Root:
+    def _wrong_address(
+        self, caller: ObjectRef, call: ServiceCall, why: str, severity: Severity
+    ) -> Root:
         """Make a root of an address. All who read it from one ConfigMap or Secret share that."""
         subject = self._index.maker_of(call.holder)
         setting = call.address.setting or "an argument"
@@ -200,7 +200,7 @@ class Calls:
         new = Root(subject, "WrongAddress", f"{subject} {what}, but {why}", severity)
         return self._roots.shared((subject, call.address), new)
 
-    def _service_meant(self, call: Call) -> ObjectRef | None:
+    def _service_meant(self, call: ServiceCall) -> ObjectRef | None:
         """Find the one Service that is a slip away, or is named much alike and has the port."""
         service, port = call.service, str(call.address.port)
         if near := self._speller.near_names(service):
@@ -214,7 +214,7 @@ class Calls:
         ]
         return alike[0] if len(alike) == 1 else None
 
-    def _lacks_port(self, call: Call) -> bool:
+    def _lacks_port(self, call: ServiceCall) -> bool:
         """Tell whether a Service does not pass a port on. A headless one passes all."""
         spec = self._index.body_of(call.service).get("spec") or {}
         if spec.get("type") == "ExternalName" or spec.get("clusterIP") == "None":
@@ -222,7 +222,7 @@ class Calls:
         ports = [each["port"] for each in items(spec, "ports")]
         return bool(ports and call.address.port and call.address.port not in ports)
 
-    def _denying_policy(self, caller: ObjectRef, call: Call) -> ObjectRef | None:
+    def _denying_policy(self, caller: ObjectRef, call: ServiceCall) -> ObjectRef | None:
         """Return a NetworkPolicy that keeps a caller from all that is behind a Service."""
         if not self._index.of_kind(gvk.NETWORK_POLICY):
             return None
@@ -239,7 +239,9 @@ class Calls:
         verdict = self._policies.judge(self._endpoint(caller), server, port)
         return verdict.policies[0] if verdict.passage is Passage.DENIED else None
 
-    def _database_behind(self, calls: list[Call], log: Finding) -> Iterator[tuple[Root, int]]:
+    def _database_behind(
+        self, calls: list[ServiceCall], log: Finding
+    ) -> Iterator[tuple[Root, int]]:
         """Blame the database itself for an error that only it can cause, if it is clear which."""
         existing = [call for call in calls if call.service in self._index.summaries]
         named = {call.service for call in existing if _names(log, call)} or {
@@ -281,7 +283,7 @@ class Calls:
         return services
 
 
-def _names(log: Finding, call: Call) -> bool:
+def _names(log: Finding, call: ServiceCall) -> bool:
     """Tell whether a log's errors are about a call. Many name only the port, after an IP."""
     port = call.address.port
     is_telling = port not in (None, 80, 443, 8080) and log.family in CONNECTION_FAMILIES

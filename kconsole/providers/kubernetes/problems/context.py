@@ -7,12 +7,12 @@ from functools import cached_property
 
 from kconsole.model.body import dig
 from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.problems.claims import why_unbound
-from kconsole.providers.kubernetes.problems.index import WEBHOOK_KINDS, SurveyIndex
-from kconsole.providers.kubernetes.problems.survey import Summary
+from kconsole.providers.kubernetes.problems.index import WEBHOOK_KINDS, ScanIndex
+from kconsole.providers.kubernetes.problems.scanned import Summary
 from kconsole.providers.kubernetes.problems.traffic import Traffic
 from kconsole.providers.kubernetes.scheduling.pending import WhyPending, why_pending
 from kconsole.providers.kubernetes.status.causes.events import with_events
@@ -22,10 +22,10 @@ _TOLD_BY_THE_LOG = (Trouble.CRASH, Trouble.ENDED)
 _MAY_SHOW_IN_THE_LOG = (Trouble.KILLED, Trouble.UNREADY, Trouble.START)
 
 
-class Context:
-    """Completes the symptoms of one survey."""
+class SymptomContext:
+    """Completes the symptoms of one scan."""
 
-    def __init__(self, index: SurveyIndex, traffic: Traffic) -> None:
+    def __init__(self, index: ScanIndex, traffic: Traffic) -> None:
         self._index, self._graph = index, index.graph
         self._pending: dict[tuple[ObjectRef, str], WhyPending] = {}
         self._rules: dict[GroupKind, Callable[[Summary, Symptom], Symptom]] = {

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from kconsole.model.errors import TargetError
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import ProblemReport, Severity
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -34,7 +34,7 @@ class RootCauses:
         message = health.message
         if problem.subject != address:
             message = f"{message.rstrip('.')}. Root cause: {problem.message}"
-        elif health.cause and health.phase is Phase.PROGRESSING:
+        elif health.cause and health.readiness is Readiness.PROGRESSING:
             whose = "" if health.cause == address else f"pod {health.cause.name}: "
             message = f"{whose}{problem.reason}: {problem.cause}"
         return replace(health, message=f"{message}. Log: {problem.log}" if problem.log else message)

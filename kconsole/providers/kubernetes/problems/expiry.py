@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.objects.certificates import Certificate
+from kconsole.providers.kubernetes.kinds.certificates import Certificate
 from kconsole.providers.kubernetes.status.symptom import Symptom
 
 _LONGEST_NOTICE_SECONDS = 30 * 86400

@@ -1,7 +1,7 @@
 """Names the fields in which the fault behind a root cause is likely to lie."""
 
-from kconsole.providers.kubernetes.objects.graph import Lack
-from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.graph.graph import EdgeFault
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.problems.roots import Root
 from kconsole.providers.kubernetes.status.symptom import Trouble
 
@@ -39,7 +39,7 @@ def fields_at_fault(root: Root) -> tuple[str, ...]:
     names = list(_BY_TROUBLE.get(root.symptom.trouble, ())) if root.symptom else []
     for _, edge in root.broken:
         names += _BY_VERB.get(edge.verb, ())
-        names += [edge.detail] if root.reason == Lack.KEY else []
+        names += [edge.detail] if root.reason == EdgeFault.KEY else []
     if root.misspelt:
         names.append(root.misspelt.setting)
     return tuple(dict.fromkeys(names))

@@ -9,12 +9,12 @@ from kconsole.model.errors import StateError
 from kconsole.model.problem import Fix
 from kconsole.model.state import Baseline, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.graph import EdgeFault
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.graph import Lack
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.misspelling import Misspelling, Speller
 from kconsole.providers.kubernetes.problems.roots import MisspeltAddress, Root
 from kconsole.providers.kubernetes.status.diagnosis import SELF_CLEARING_FINALIZERS
@@ -108,9 +108,9 @@ class Uncordon(ObjectFix):
 
 
 class FixFinder:
-    """Looks for the fixes of one survey's root causes."""
+    """Looks for the fixes of one scan's root causes."""
 
-    def __init__(self, index: SurveyIndex) -> None:
+    def __init__(self, index: ScanIndex) -> None:
         self._summary = index.summaries.get
         self._speller = Speller(index.graph)
 
@@ -180,6 +180,6 @@ class FixFinder:
         return CorrectReference(f"change '{found.wrong}' to '{found.right}'", objects, found)
 
     def _misspelling(self, root: Root) -> Misspelling | None:
-        if not root.broken or root.reason not in tuple(Lack):
+        if not root.broken or root.reason not in tuple(EdgeFault):
             return None
         return self._speller.check(root.broken[0][1], root.reason)

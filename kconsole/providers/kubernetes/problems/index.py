@@ -1,16 +1,16 @@
-"""Indexes a survey for the questions that tracing asks, so that no answer scans the cluster."""
+"""Indexes a scan for the questions that tracing asks, so that no answer scans the cluster."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
 from kconsole.model.body import Body
+from kconsole.providers.kubernetes.graph.graph import Vertex
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.graph import Vertex
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.problems.logs import LogRequest
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary
 from kconsole.providers.kubernetes.scheduling.fit import Nodes
 from kconsole.providers.kubernetes.status.causes.events import Event
 from kconsole.providers.kubernetes.status.causes.log import Finding
@@ -20,15 +20,15 @@ from kconsole.providers.kubernetes.status.symptom import RESTARTS, Symptom, Trou
 WEBHOOK_KINDS = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS)
 
 
-class SurveyIndex:
-    """A survey's objects by their relations, at one Unix time."""
+class ScanIndex:
+    """A scan's objects by their relations, at one Unix time."""
 
-    def __init__(self, survey: Survey, now: float) -> None:
+    def __init__(self, scanned: ScannedObjects, now: float) -> None:
         self.now = now
-        self.graph = survey.graph()
-        self.summaries = {summary.ref: summary for summary in survey.summaries()}
-        self.has_all_pods = (gvk.POD, "") in survey.lists
-        self._survey = survey
+        self.graph = scanned.graph()
+        self.summaries = {summary.ref: summary for summary in scanned.summaries()}
+        self.has_all_pods = (gvk.POD, "") in scanned.lists
+        self._scanned = scanned
         self._controller: dict[ObjectRef, ObjectRef] = {}
         self._controlled: dict[ObjectRef, list[Summary]] = defaultdict(list)
         self._of_kind: dict[GroupKind, list[Summary]] = defaultdict(list)
@@ -39,7 +39,7 @@ class SurveyIndex:
         self._behind: dict[ObjectRef, list[Vertex] | None] = {}
         for summary in self.summaries.values():
             self._add(summary)
-        for event in survey.events.values():
+        for event in scanned.events.values():
             self._events[event.about].append(event)
 
     def _add(self, summary: Summary) -> None:
@@ -65,11 +65,11 @@ class SurveyIndex:
         return self._of_kind.get(kind, [])
 
     def bodies(self, kind: GroupKind) -> list[Body]:
-        """Return the objects of a kind that the survey keeps whole."""
+        """Return the objects of a kind that the scan keeps whole."""
         return [each.body for each in self.of_kind(kind) if each.body]
 
     def body_of(self, ref: ObjectRef) -> Body:
-        """Return an object that the survey keeps whole; empty if it has none such."""
+        """Return an object that the scan keeps whole; empty if it has none such."""
         return (self.summaries[ref].body or {}) if ref in self.summaries else {}
 
     @cached_property
@@ -86,7 +86,7 @@ class SurveyIndex:
         if symptom and (container := symptom.container):
             is_past = symptom.trouble in RESTARTS and not container.has_ended
             run = ContainerRun(container.name, is_previous=is_past)
-        return self._survey.logs.of(self.maker_of(pod.ref), LogRequest(pod.ref, run))
+        return self._scanned.logs.of(self.maker_of(pod.ref), LogRequest(pod.ref, run))
 
     def controlled_by(self, owner: ObjectRef) -> list[Summary]:
         return self._controlled.get(owner, [])

@@ -7,16 +7,16 @@ from functools import cached_property
 from itertools import takewhile
 
 from kconsole.model.body import Body, fold_key, leaves, put
-from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.graph import Graph, Lack
-from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import (
+from kconsole.providers.kubernetes.graph.graph import EdgeFault, Graph
+from kconsole.providers.kubernetes.graph.relations import (
     Edge,
     ObjectRef,
     Selector,
     Verb,
     edges_from,
 )
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.selectors import required_labels
 
 _SHORTEST_MISSPELT = 4
@@ -78,7 +78,7 @@ class Speller:
 
     def _candidates(self, edge: Edge, lack: str) -> Iterator[Misspelling]:
         target = edge.target
-        if lack in (Lack.KEY, Lack.PORT):
+        if lack in (EdgeFault.KEY, EdgeFault.PORT):
             for part in _near_parts(edge.detail, self._parts_of(target), lack):
                 yield Misspelling(edge.detail, part, target, target)
         elif isinstance(target, Selector):
@@ -136,7 +136,7 @@ def _near_in(wrong: str, by_stem: dict[str, list[str]]) -> list[str]:
 
 def _near_parts(wrong: str, parts: set[str], lack: str) -> list[str]:
     """Return the keys or ports that may be meant. For a port's number, that is any number."""
-    if lack == Lack.PORT and wrong.isdecimal():
+    if lack == EdgeFault.PORT and wrong.isdecimal():
         return [part for part in parts if part.isdecimal()]
     return _near(wrong, parts)
 

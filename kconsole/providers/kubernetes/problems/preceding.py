@@ -16,12 +16,12 @@ from kconsole.model.timeline import RecentChange, Records
 from kconsole.model.timeline_merge import merged
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects.authorship import SAME_MOMENT_SECONDS
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.kinds.revisions import KEPT_IN
+from kconsole.providers.kubernetes.objects.change_summary import summarize, touches
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
-from kconsole.providers.kubernetes.objects.revisions import KEPT_IN
-from kconsole.providers.kubernetes.objects.wording import summarize, touches
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.ownership.authorship import SAME_MOMENT_SECONDS
+from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary
 from kconsole.providers.kubernetes.recording.kept import by_our_clock, changes_of
 from kconsole.providers.kubernetes.recording.recorder import Recorder
 from kconsole.providers.kubernetes.status.revisions import read_kept
@@ -30,7 +30,7 @@ _JUST_BEFORE_SECONDS = 15 * 60
 _LATELY_SECONDS = 24 * 3600
 """For a problem whose start is not known, such as a selector that matches nothing."""
 _MAX_READ = 20
-"""Revisions are read for so many problems; the others name only a writer and a time."""
+"""Revisions are read for so many problems. The others name only a writer and a time."""
 _MAX_COMPARED = 50
 """So many of the latest changes before a problem are searched for the field at fault."""
 _WHAT_RUNS = ("template", "data")
@@ -46,8 +46,10 @@ class PrecedingChanges:
         self._keys: set[Hashable] = set()
         """Those of `_described`, which is emptied now and then: a scan may run for weeks."""
 
-    async def add_to(self, report: ProblemReport, survey: Survey, now: float) -> ProblemReport:
-        """Return the report with the changes named, by a survey that it was made from."""
+    async def add_to(
+        self, report: ProblemReport, scanned: ScannedObjects, now: float
+    ) -> ProblemReport:
+        """Return the report with the changes named, by a scan that it was made from."""
         records = await self._recorder.records() if report.found else Records()
         if len(self._keys) > 10 * _MAX_READ:
             self._described, self._keys = SingleFlightCache(), set()
@@ -56,17 +58,19 @@ class PrecedingChanges:
             if isinstance(entry, RecentChange):
                 recorded[entry.address].append(entry)
 
+        may_read = _worth_reading(report.problems)
+
         async def with_change(number: int, problem: Problem) -> Problem:
             began = problem.since or self._recorder.observer.first_seen(problem) or now
             since = began - (_JUST_BEFORE_SECONDS if problem.since else _LATELY_SECONDS)
-            suspects = _suspects(problem, survey)
+            suspects = _suspects(problem, scanned)
             kept = []
             for address in suspects:
-                summary = survey.find(ObjectRef.at(address))
+                summary = scanned.find(ObjectRef.at(address))
                 write = summary.last_write if summary else None
-                if summary and write and write.time - survey.clock_offset >= since:
-                    found = await self._kept(address, summary, may_read=number < _MAX_READ)
-                    kept += [by_our_clock(each, survey.clock_offset) for each in found]
+                if summary and write and write.time - scanned.clock_offset >= since:
+                    found = await self._kept(address, summary, may_read=number in may_read)
+                    kept += [by_our_clock(each, scanned.clock_offset) for each in found]
             own = [each for address in suspects for each in recorded.get(address, ())]
             before = [
                 each
@@ -106,11 +110,21 @@ class PrecedingChanges:
         return changes_of(self._cluster, api, workload, holders)
 
 
-def _suspects(problem: Problem, survey: Survey) -> list[Address]:
+def _worth_reading(problems: Sequence[Problem]) -> set[int]:
+    """Pick, by their places, the most pressing problems and those that began last.
+
+    On a cluster with many old faults, a new one is still the one that a change explains.
+    """
+    first, rest = range(_MAX_READ // 2), range(_MAX_READ // 2, len(problems))
+    newest = sorted(rest, key=lambda number: -(problems[number].since or 0))
+    return {*first, *newest[: _MAX_READ // 2]}
+
+
+def _suspects(problem: Problem, scanned: ScannedObjects) -> list[Address]:
     """Return a problem's cause, what names that, and the configuration that it reads."""
     near = [problem.subject, *([problem.named_by] if problem.named_by else [])]
     # Where a reference is broken, what else is read is beside the point.
-    summary = None if problem.named_by else survey.find(ObjectRef.at(problem.subject))
+    summary = None if problem.named_by else scanned.find(ObjectRef.at(problem.subject))
     read = (
         (edge.target for edge in summary.vertex.edges if edge.verb is Verb.READS) if summary else ()
     )

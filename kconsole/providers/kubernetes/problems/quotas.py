@@ -6,9 +6,9 @@ from collections import Counter
 from kconsole.model.body import Body, dig
 from kconsole.model.quantity import amounts, format_amount
 from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 
 _REFUSAL = re.compile(r"(?:exceeded|failed) quota: ([a-z0-9.-]+)[,:] *(.*)")
 _FIGURES = re.compile(r"requested: ([^=]+)=([^,]+).* used: \1=([^,]+).* limited: \1=([^,]+)")
@@ -20,9 +20,7 @@ _COUNTED_AS = {
 }
 
 
-def refusing_quota(
-    message: str, namespace: str, index: SurveyIndex
-) -> tuple[ObjectRef, str] | None:
+def refusing_quota(message: str, namespace: str, index: ScanIndex) -> tuple[ObjectRef, str] | None:
     """Return the quota that a controller's message blames, and what it lacks; else None."""
     refusal = _REFUSAL.search(message)
     if refusal is None:
@@ -36,7 +34,7 @@ def refusing_quota(
     return quota, full + _holders(resource, namespace, index)
 
 
-def full_quota_behind(missing: ObjectRef, index: SurveyIndex) -> tuple[ObjectRef, str] | None:
+def full_quota_behind(missing: ObjectRef, index: ScanIndex) -> tuple[ObjectRef, str] | None:
     """Return a quota that has no room for an object which does not exist, and say so; or None."""
     for quota, resource in _limits_on(missing, index):
         used, limit = (amounts(dig(quota, "status", f)).get(resource, 0) for f in ("used", "hard"))
@@ -49,7 +47,7 @@ def full_quota_behind(missing: ObjectRef, index: SurveyIndex) -> tuple[ObjectRef
     return None
 
 
-def hint_at_quota(missing: ObjectRef, index: SurveyIndex) -> str:
+def hint_at_quota(missing: ObjectRef, index: ScanIndex) -> str:
     """Say that a claim, whose size is not known, may have been too large; else nothing."""
     for quota, resource in _limits_on(missing, index):
         if resource == "requests.storage":
@@ -57,7 +55,7 @@ def hint_at_quota(missing: ObjectRef, index: SurveyIndex) -> str:
     return ""
 
 
-def _limits_on(ref: ObjectRef, index: SurveyIndex) -> list[tuple[Body, str]]:
+def _limits_on(ref: ObjectRef, index: ScanIndex) -> list[tuple[Body, str]]:
     return [
         (quota, resource)
         for quota in index.bodies(gvk.RESOURCE_QUOTA)
@@ -72,7 +70,7 @@ def _use(quota: Body, resource: str) -> str:
     return f"{used} of {limit} {resource} are used"
 
 
-def _holders(quota_resource: str, namespace: str, index: SurveyIndex) -> str:
+def _holders(quota_resource: str, namespace: str, index: ScanIndex) -> str:
     """Name the workloads that request most of a resource; empty where pods do not request it."""
     resource = quota_resource.removeprefix("requests.").removeprefix("count/")
     held: Counter[str] = Counter()

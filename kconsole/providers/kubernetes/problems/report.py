@@ -1,4 +1,4 @@
-"""Turns a survey's root causes into the problems that people and scripts read."""
+"""Turns a scan's root causes into the problems that people and scripts read."""
 
 import re
 from collections import defaultdict
@@ -8,15 +8,15 @@ from dataclasses import replace
 from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated, one_line, shortened
+from kconsole.providers.kubernetes.graph.graph import EdgeFault
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.graph import Lack
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.fields_at_fault import fields_at_fault
 from kconsole.providers.kubernetes.problems.fixes import FixFinder
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.root_cause import find_root_causes
 from kconsole.providers.kubernetes.problems.roots import Root, Urgency
-from kconsole.providers.kubernetes.problems.survey import Survey, Unread
+from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Unread
 
 _OLD_SECONDS = 24 * 3600
 _MAX_EVIDENCE = 12
@@ -28,29 +28,29 @@ _JUDGED_BY = {gvk.SERVICE: gvk.POD, gvk.INGRESS: gvk.SERVICE, gvk.CRON_JOB: gvk.
 """For each of these kinds, the one without whose list nothing can be said of it."""
 
 
-def report_on(survey: Survey, target: str, now: float) -> ProblemReport:
-    """List a survey's problems, the most pressing first, and what it could not check."""
-    index = SurveyIndex(survey, now + survey.clock_offset)
-    roots = [root for root in find_root_causes(index) if _concerns(root, survey.namespace)]
+def report_on(scanned: ScannedObjects, target: str, now: float) -> ProblemReport:
+    """List a scan's problems, the most pressing first, and what it could not check."""
+    index = ScanIndex(scanned, now + scanned.clock_offset)
+    roots = [root for root in find_root_causes(index) if _concerns(root, scanned.namespace)]
     roots.sort(key=lambda root: _rank(root, index))
     fixes = FixFinder(index)
-    problems = [_as_problem(root, target, survey.clock_offset, index, fixes) for root in roots]
+    problems = [_as_problem(root, target, scanned.clock_offset, index, fixes) for root in roots]
     checked = frozenset(
         (*kind, namespace)
-        for kind, namespace in survey.lists
-        if kind not in _JUDGED_BY or (_JUDGED_BY[kind], namespace) in survey.lists
+        for kind, namespace in scanned.lists
+        if kind not in _JUDGED_BY or (_JUDGED_BY[kind], namespace) in scanned.lists
     )
-    return ProblemReport([*problems, *_not_checked(survey, target)], checked)
+    return ProblemReport([*problems, *_not_checked(scanned, target)], checked)
 
 
-def _rank(root: Root, index: SurveyIndex) -> tuple[bool, int, bool, int, ObjectRef]:
+def _rank(root: Root, index: ScanIndex) -> tuple[bool, int, bool, int, ObjectRef]:
     """Put errors first; then what is down now; then what is new; then what breaks the most."""
     is_old = 0 < root.since < index.now - _OLD_SECONDS
     width = len({index.maker_of(ref) for ref in root.affected})
     return root.severity is not Severity.ERROR, -root.urgency, is_old, -width, root.subject
 
 
-def _message(root: Root, index: SurveyIndex) -> str:
+def _message(root: Root, index: ScanIndex) -> str:
     """Return a root's message. That of a workload says if only some of its pods are meant."""
     pods = [each for each in index.controlled_by(root.subject) if each.vertex.active]
     unwell = sum(each.ref in root.affected for each in pods if each.ref.kind == gvk.POD)
@@ -68,7 +68,7 @@ def _concerns(root: Root, namespace: str) -> bool:
 
 
 def _as_problem(
-    root: Root, target: str, clock_offset: float, index: SurveyIndex, fixes: FixFinder
+    root: Root, target: str, clock_offset: float, index: ScanIndex, fixes: FixFinder
 ) -> Problem:
     def address(ref: ObjectRef) -> Address:
         return Address(target, *ref.kind, ref.namespace, ref.name)
@@ -95,7 +95,7 @@ def _as_problem(
         log=_presentable(root.log),
         subject_exists=root.subject in index.summaries
         or bool(root.symptom)
-        or root.reason in (Lack.KEY, Lack.PORT),
+        or root.reason in (EdgeFault.KEY, EdgeFault.PORT),
         named_by=root.named_by and address(root.named_by),
         suggestion=fixes.suggestion(root),
         fix=fix and replace(fix, target=target),
@@ -108,11 +108,11 @@ def _presentable(text: str, limit: int = _MAX_MESSAGE) -> str:
     return shortened(_PASSWORD_IN_URL.sub(r"\1(hidden)@", one_line(text)), limit)
 
 
-def _not_checked(survey: Survey, target: str) -> Iterator[Problem]:
+def _not_checked(scanned: ScannedObjects, target: str) -> Iterator[Problem]:
     """Yield one warning for each reason why something could not be read."""
-    unreadable = dict(survey.unreadable)
-    if doubt := _doubt_about_namespace(survey):
-        unreadable[str(ObjectRef(gvk.NAMESPACE, "", survey.namespace))] = Unread(doubt)
+    unreadable = dict(scanned.unreadable)
+    if doubt := _doubt_about_namespace(scanned):
+        unreadable[str(ObjectRef(gvk.NAMESPACE, "", scanned.namespace))] = Unread(doubt)
     by_reason: dict[str, list[str]] = defaultdict(list)
     for resource, unread in sorted(unreadable.items()):
         by_reason[unread.why].append(resource)
@@ -131,13 +131,13 @@ def _not_checked(survey: Survey, target: str) -> Iterator[Problem]:
         )
 
 
-def _doubt_about_namespace(survey: Survey) -> str:
+def _doubt_about_namespace(scanned: ScannedObjects) -> str:
     """Say why the namespace asked about may be a typo; empty if it is known to exist."""
-    if not survey.namespace:
+    if not scanned.namespace:
         return ""
-    if (namespaces := survey.lists.get((gvk.NAMESPACE, ""))) is not None:
-        exists = ObjectRef(gvk.NAMESPACE, "", survey.namespace) in namespaces
+    if (namespaces := scanned.lists.get((gvk.NAMESPACE, ""))) is not None:
+        exists = ObjectRef(gvk.NAMESPACE, "", scanned.namespace) in namespaces
         return "" if exists else "it does not exist"
     # The lists of a missing namespace succeed, empty. A real one has at least a ServiceAccount.
-    has_objects = any(found for (_, scope), found in survey.lists.items() if scope)
+    has_objects = any(found for (_, scope), found in scanned.lists.items() if scope)
     return "" if has_objects else "it shows no object, and so may not exist"

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
+from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.graph import Break, Lack
-from kconsole.providers.kubernetes.objects.relations import Edge, ObjectRef, Verb
 from kconsole.providers.kubernetes.problems import blame
 from kconsole.providers.kubernetes.problems.calls import Calls
-from kconsole.providers.kubernetes.problems.context import Context
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.context import SymptomContext
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.roots import Effect, Root, Roots, is_undeclared_number
-from kconsole.providers.kubernetes.problems.survey import Summary
+from kconsole.providers.kubernetes.problems.scanned import Summary
 from kconsole.providers.kubernetes.problems.traffic import Traffic
 from kconsole.providers.kubernetes.scheduling.fit import Misfit
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
@@ -20,17 +20,17 @@ _Cause = tuple[Root, int]
 """A root, and the distance from it of the link by which a symptom has come to it."""
 
 
-def find_root_causes(index: SurveyIndex) -> list[Root]:
-    """Trace every symptom, every broken edge and every doubtful call of a survey."""
+def find_root_causes(index: ScanIndex) -> list[Root]:
+    """Trace every symptom, every broken edge and every doubtful call of a scan."""
     return _Tracer(index).roots()
 
 
 class _Tracer:
-    def __init__(self, index: SurveyIndex) -> None:
+    def __init__(self, index: ScanIndex) -> None:
         traffic = Traffic(index)
         self._index, self._graph = index, index.graph
         self._roots = Roots(index)
-        self._context = Context(index, traffic)
+        self._context = SymptomContext(index, traffic)
         self._calls = Calls(index, traffic, self._roots, self._trace)
         self._traced: dict[ObjectRef, list[Root]] = {}
 
@@ -109,7 +109,9 @@ class _Tracer:
         """Return the root of a broken edge: what should have made its target, or else itself."""
         producers = self._graph.sources(Verb.PRODUCES, found.subject)
         if causes := [cause for producer in producers for cause in self._roots_of(producer)]:
-            lack = "does not exist" if found.lack is Lack.OBJECT else f"has no key {edge.detail}"
+            lack = (
+                "does not exist" if found.lack is EdgeFault.OBJECT else f"has no key {edge.detail}"
+            )
             for root, distance in causes:
                 root.affected.setdefault(found.subject, Effect(lack, distance + 1))
             return [(root, distance + 1) for root, distance in causes]

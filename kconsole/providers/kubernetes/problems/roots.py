@@ -1,4 +1,4 @@
-"""Collects the root causes of one survey, so that each fault has one."""
+"""Collects the root causes of one scan, so that each fault has one."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -7,11 +7,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
+from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.graph import Break, Lack
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import Edge, ObjectRef, Verb
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
+from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.quotas import full_quota_behind, hint_at_quota
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 
@@ -84,7 +84,7 @@ class MisspeltAddress(NamedTuple):
 
 
 class Roots:
-    def __init__(self, index: SurveyIndex) -> None:
+    def __init__(self, index: ScanIndex) -> None:
         self._index = index
         self._roots: dict[Hashable, Root] = {}
         self._broken: set[tuple[ObjectRef, Edge]] = set()
@@ -111,7 +111,7 @@ class Roots:
 
     def of_break(self, found: Break, severity: Severity) -> Root:
         """Make a root of what an edge lacks, or of the full quota that must have refused that."""
-        if found.lack is not Lack.OBJECT:
+        if found.lack is not EdgeFault.OBJECT:
             return self.shared(found, Root(found.subject, found.lack, found.message, severity))
         if full := full_quota_behind(found.subject, self._index):
             return self.shared(full[0], Root(full[0], "QuotaFull", full[1], severity))
@@ -164,7 +164,9 @@ class Roots:
 
 def is_undeclared_number(edge: Edge, found: Break) -> bool:
     """Tell whether a Service targets a port by a number, on which its pods may listen anyway."""
-    return found.lack is Lack.PORT and edge.verb is Verb.TARGETS_PORT and edge.detail.isdecimal()
+    return (
+        found.lack is EdgeFault.PORT and edge.verb is Verb.TARGETS_PORT and edge.detail.isdecimal()
+    )
 
 
 def _outside_cause(symptom: Symptom) -> tuple[ObjectRef, str] | None:

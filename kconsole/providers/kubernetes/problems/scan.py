@@ -1,4 +1,4 @@
-"""Reads a cluster into a survey: once, or again as it changes. It never lists Secrets' contents."""
+"""Scans a cluster: once, or again as it changes. It never lists Secrets' contents."""
 
 import asyncio
 import time
@@ -20,19 +20,20 @@ from kconsole.providers.kubernetes.client.watch import (
     WatchUpdate,
     list_and_watch,
 )
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.declared import sequence_of, version_number
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.preceding import PrecedingChanges
 from kconsole.providers.kubernetes.problems.report import report_on
-from kconsole.providers.kubernetes.problems.sources import Source, sources_in
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey, Unread
+from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary, Unread
+from kconsole.providers.kubernetes.problems.scanned_lists import ScannedList, sources_in
 from kconsole.providers.kubernetes.problems.whole_objects import WholeObjects
+from kconsole.providers.kubernetes.recording.declared import sequence_of, version_number
 from kconsole.providers.kubernetes.recording.feed import Feed, FeedSource
 from kconsole.providers.kubernetes.recording.recorder import Recorder
 from kconsole.providers.kubernetes.status.causes.events import Event
 from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
+from kconsole.tasks import wait_at_most
 
 _LISTS_AT_ONCE = 4
 _RELIST_SECONDS = 30
@@ -45,13 +46,13 @@ LIGHT_SCAN_LIMIT = 2000
 """The most objects that are watched without the user asking for problems."""
 
 T = TypeVar("T")
-View = Callable[[Survey, str, float], T]
-"""Makes something of a survey, given the server's URL and the Unix time."""
+View = Callable[[ScannedObjects, str, float], T]
+"""Makes something of a scan, given the server's URL and the Unix time."""
 _Reduced = Summary | tuple[ObjectRef, Event]
 
 
 class Scanner:
-    """Surveys one namespace, or with an empty one, all."""
+    """Scans one namespace, or with an empty one, all."""
 
     def __init__(self, cluster: Cluster, namespace: str, recorder: Recorder | None = None) -> None:
         """With a recorder, each problem names the change before it, and `watch` records."""
@@ -63,9 +64,9 @@ class Scanner:
         self._recorder = recorder
         self._preceding = PrecedingChanges(cluster, recorder) if recorder else None
         self._is_recording = self._watches_all = False
-        self._broken: set[Source] = set()
+        self._broken: set[ScannedList] = set()
         """The lists whose watches are down."""
-        self.survey = Survey(namespace)
+        self.scanned = ScannedObjects(namespace)
 
     async def scan(self) -> ProblemReport:
         """List every kind once, and report. Raise TargetError if nothing at all can be read."""
@@ -80,7 +81,7 @@ class Scanner:
         await self._read(core)
         return await self._view(report_on)
 
-    async def _read(self, sources: list[Source]) -> None:
+    async def _read(self, sources: list[ScannedList]) -> None:
         """List some kinds once, a few at a time."""
         # What refers comes first, so that an object made in between is not called missing.
         referring = [s for s in sources if s.api.group_kind in CAN_BE_BROKEN]
@@ -100,14 +101,14 @@ class Scanner:
             async for found in reports:
                 report = await self._with_changes(found)
                 self._recorder.observer.note_report(
-                    report, self.survey.namespace, light=light, is_current=not self._broken
+                    report, self.scanned.namespace, light=light, is_current=not self._broken
                 )
                 yield report
 
     async def follow(
-        self, view: View[T], also_list: Callable[[Source], bool], *, light: bool = False
+        self, view: View[T], also_list: Callable[[ScannedList], bool], *, light: bool = False
     ) -> AsyncGenerator[T]:
-        """Yield a view of the survey whenever it changes. `also_list` picks the other kinds."""
+        """Yield a view of the objects whenever they change. `also_list` picks the other kinds."""
         sources = await self._sources()
         core = [source for source in sources if source.is_core]
         if light and await self._count(core) > LIGHT_SCAN_LIMIT:
@@ -125,15 +126,14 @@ class Scanner:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             last = None
             while not feeding.done():
-                if light and sum(map(len, self.survey.lists.values())) > 2 * LIGHT_SCAN_LIMIT:
+                if light and sum(map(len, self.scanned.lists.values())) > 2 * LIGHT_SCAN_LIMIT:
                     return
                 began = time.monotonic()
                 if (current := await self._view(view, light=light)) != last:
                     yield (last := current)
                 # On a large cluster, a report may use a tenth of the time.
                 await asyncio.sleep(max(_REPORT_SECONDS, 10 * (time.monotonic() - began)))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), _IDLE_REPORT_SECONDS)
+                await wait_at_most(self._changed, _IDLE_REPORT_SECONDS)
             feeding.result()
         finally:
             listed.cancel()
@@ -141,37 +141,39 @@ class Scanner:
                 task.cancel()
             await asyncio.gather(feeding, listed, *tasks, return_exceptions=True)
 
-    async def _sources(self) -> list[Source]:
+    async def _sources(self) -> list[ScannedList]:
         """Discover what to list, and forget the lists and failures of kinds that have gone."""
         catalog = await self._cluster.catalog(time.monotonic() - _RELIST_SECONDS)
-        sources, survey = sources_in(catalog, self.survey.namespace), self.survey
+        sources, scanned = sources_in(catalog, self.scanned.namespace), self.scanned
         kinds, names = {s.api.group_kind for s in sources}, {s.name for s in sources}
-        survey.lists = {key: found for key, found in survey.lists.items() if key[0] in kinds}
-        survey.unreadable = {name: why for name, why in survey.unreadable.items() if name in names}
+        scanned.lists = {key: found for key, found in scanned.lists.items() if key[0] in kinds}
+        scanned.unreadable = {
+            name: why for name, why in scanned.unreadable.items() if name in names
+        }
         for version in catalog.unreadable:
             holds_objects = not version.partition("/")[0].endswith(gvk.METRICS_GROUP)
-            survey.unreadable[version] = Unread("the API does not answer", holds_objects)
+            scanned.unreadable[version] = Unread("the API does not answer", holds_objects)
         self._served = {f"{api.plural}.{api.group}" for api in catalog.preferred()}
-        survey.clock_offset = await self._cluster.clock_offset()
+        scanned.clock_offset = await self._cluster.clock_offset()
         return sources
 
     async def _with_changes(self, report: ProblemReport) -> ProblemReport:
         if self._preceding is None:
             return report
-        return await self._preceding.add_to(report, self.survey, time.time())
+        return await self._preceding.add_to(report, self.scanned, time.time())
 
     async def _view(self, view: View[T], *, light: bool = False) -> T:
         """Make a view, and make it again if a log that it has asked for has something to say."""
         self._changed.clear()
-        await self._whole.read(self.survey, self._served, light=light)
+        await self._whole.read(self.scanned, self._served, light=light)
         target = self._cluster.name
-        made = await asyncio.to_thread(view, self.survey.copy(), target, time.time())
-        if not light and await self.survey.logs.read_asked(self._cluster):
-            return await asyncio.to_thread(view, self.survey.copy(), target, time.time())
+        made = await asyncio.to_thread(view, self.scanned.copy(), target, time.time())
+        if not light and await self.scanned.logs.read_asked(self._cluster):
+            return await asyncio.to_thread(view, self.scanned.copy(), target, time.time())
         return made
 
-    async def _list(self, source: Source) -> None:
-        """Read one list into the survey, or record why that cannot be done."""
+    async def _list(self, source: ScannedList) -> None:
+        """Read one list into the scanned objects, or record why that cannot be done."""
         found: list[_Reduced] = []
         feed, accept = self._feed(source, is_watched=False)
         try:
@@ -192,10 +194,13 @@ class Scanner:
                 feed.end_list("")
 
     async def _relist(
-        self, sources: list[Source], is_wanted: Callable[[Source], bool], first_list: asyncio.Event
+        self,
+        sources: list[ScannedList],
+        is_wanted: Callable[[ScannedList], bool],
+        first_list: asyncio.Event,
     ) -> None:
         """List the wanted kinds that are not watched, again and again, or begin to watch them."""
-        watches: dict[Source, asyncio.Task[None]] = {}
+        watches: dict[ScannedList, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
                 wanted = [source for source in sources if not source.is_core and is_wanted(source)]
@@ -212,7 +217,7 @@ class Scanner:
                 with suppress(TargetError):
                     sources = await self._sources()
 
-    async def _follow(self, source: Source, first_list: asyncio.Event) -> None:
+    async def _follow(self, source: ScannedList, first_list: asyncio.Event) -> None:
         """Keep one list current by a watch, until cancelled. A forbidden one is given up."""
         found: list[_Reduced] = []
         listed_version = 0
@@ -255,24 +260,28 @@ class Scanner:
                     case WatchFailed(ForbiddenError()):
                         pass  # It may be listed but not watched, and so is listed again and again.
                     case WatchFailed():
-                        self.survey.unreadable[source.name] = Unread("the connection to it is lost")
+                        self.scanned.unreadable[source.name] = Unread(
+                            "the connection to it is lost"
+                        )
                         self._broken.add(source)
                         first_list.set()
 
-    def _feed(self, source: Source, *, is_watched: bool) -> tuple[Feed | None, str]:
+    def _feed(self, source: ScannedList, *, is_watched: bool) -> tuple[Feed | None, str]:
         """Return what records a list, if anything does, and the Accept header that it needs."""
         if not (self._recorder and self._is_recording and source.is_recorded):
             return None, source.accept
-        target, scope = self._cluster.name, self.survey.namespace
+        target, scope = self._cluster.name, self.scanned.namespace
         about = FeedSource(
             target, source.api, source.name, source.namespace, source.namespace or scope, is_watched
         )
-        return self._recorder.feed(about, lambda: self.survey.clock_offset), source.accept_to_record
+        return self._recorder.feed(
+            about, lambda: self.scanned.clock_offset
+        ), source.accept_to_record
 
-    def _record_failure(self, source: Source, error: TargetError) -> Source | None:
+    def _record_failure(self, source: ScannedList, error: TargetError) -> ScannedList | None:
         """Note an unreadable list. If all namespaces are forbidden, return the context's own."""
-        self.survey.lists.pop(source.key, None)
-        unreadable = self.survey.unreadable
+        self.scanned.lists.pop(source.key, None)
+        unreadable = self.scanned.unreadable
         if not isinstance(error, ForbiddenError):
             kind_is_gone = (
                 isinstance(error, ApiError) and error.code == 404 and not source.shows_errors
@@ -282,47 +291,47 @@ class Scanner:
             own = self._cluster.client.context.namespace
             why = f"you may list them only in '{own}'"
             unreadable[source.name] = Unread(why, source.shows_errors)
-            return Source(source.api, own)
+            return ScannedList(source.api, own)
         else:
             # Who asks about one namespace need have no right to nodes or volumes.
-            is_asked_about = source.api.namespaced or not self.survey.namespace
+            is_asked_about = source.api.namespaced or not self.scanned.namespace
             unreadable[source.name] = Unread(_FORBIDDEN, is_asked_about and source.shows_errors)
         return None
 
-    def _clear_failure(self, source: Source) -> None:
+    def _clear_failure(self, source: ScannedList) -> None:
         """Forget an earlier failure, unless this list only stands in for one of all namespaces."""
         self._broken.discard(source)
-        if not source.namespace or source.namespace == self.survey.namespace:
-            self.survey.unreadable.pop(source.name, None)
+        if not source.namespace or source.namespace == self.scanned.namespace:
+            self.scanned.unreadable.pop(source.name, None)
 
-    def _replace(self, source: Source, found: Iterable[_Reduced]) -> None:
+    def _replace(self, source: ScannedList, found: Iterable[_Reduced]) -> None:
         """Make these the only objects of a list."""
         self._clear_failure(source)
         if source.api.group_kind == gvk.EVENT:
-            self.survey.events.clear()
+            self.scanned.events.clear()
         else:
-            self.survey.lists[source.key] = {}
+            self.scanned.lists[source.key] = {}
         for each in found:
             self._store(source, each, deleted=False)
 
-    def _store(self, source: Source, reduced: _Reduced, *, deleted: bool) -> None:
-        """Put an object or an event into the survey, or take a deleted one out."""
+    def _store(self, source: ScannedList, reduced: _Reduced, *, deleted: bool) -> None:
+        """Put an object or an event into the scanned objects, or take a deleted one out."""
         self._changed.set()
         if isinstance(reduced, Summary):
-            objects = self.survey.lists.setdefault(source.key, {})
+            objects = self.scanned.lists.setdefault(source.key, {})
             objects[reduced.vertex.ref] = reduced
             if deleted:
                 del objects[reduced.vertex.ref]
         else:
             ref, event = reduced
-            self.survey.events[ref] = event
+            self.scanned.events[ref] = event
             if deleted:
-                del self.survey.events[ref]
+                del self.scanned.events[ref]
 
-    async def _count(self, sources: Iterable[Source]) -> int:
+    async def _count(self, sources: Iterable[ScannedList]) -> int:
         """Count the objects of these lists with one small request each, as far as they are read."""
 
-        async def count(source: Source) -> int:
+        async def count(source: ScannedList) -> int:
             with suppress(ForbiddenError):
                 async with self._slots:
                     path = source.api.path(source.namespace)
@@ -335,30 +344,30 @@ class Scanner:
         counted = (source for source in sources if not source.query)
         return sum(await asyncio.gather(*map(count, counted)))
 
-    def _check_something_was_read(self, sources: list[Source]) -> None:
+    def _check_something_was_read(self, sources: list[ScannedList]) -> None:
         """Raise TargetError unless a list in which problems can lie was read."""
         core = {source.api.group_kind for source in sources if source.is_core}
-        if not any(kind in core or not is_built_in(kind.group) for kind, _ in self.survey.lists):
-            why = self.survey.unreadable.get("pods", Unread("")).why
-            where = self.survey.namespace or self._cluster.client.context.namespace
+        if not any(kind in core or not is_built_in(kind.group) for kind, _ in self.scanned.lists):
+            why = self.scanned.unreadable.get("pods", Unread("")).why
+            where = self.scanned.namespace or self._cluster.client.context.namespace
             if why == _FORBIDDEN:
                 raise ForbiddenError(
                     f"Nothing could be checked: you may list nothing in '{where}'."
                 )
             raise TargetError(f"Nothing could be checked: {why}.")
 
-    def _reduce(self, source: Source, obj: Body) -> _Reduced:
-        """Keep what a survey needs of an object, so that its body can be freed."""
+    def _reduce(self, source: ScannedList, obj: Body) -> _Reduced:
+        """Keep what a scan needs of an object, so that its body can be freed."""
         if source.api.group_kind == gvk.EVENT:
             return ObjectRef.of(obj), Event.of(obj)
         if source.api.group_kind == gvk.POD and self._recorder and self._is_recording:
-            self._recorder.observer.note_pod(obj, self.survey.clock_offset)
+            self._recorder.observer.note_pod(obj, self.scanned.clock_offset)
         if source.metadata_only:  # It may have been read whole for the recording.
             obj = {key: obj[key] for key in ("apiVersion", "kind", "metadata")}
         return Summary.of(obj, self._cluster.ready_when, metadata_only=source.metadata_only)
 
 
-def _objects_in(update: WatchUpdate, source: Source) -> list[Body]:
+def _objects_in(update: WatchUpdate, source: ScannedList) -> list[Body]:
     """Parse the objects of a list's chunk or of a batch of events, each saying what it is."""
     objects: list[Body] = []
     if isinstance(update, ListChunk):

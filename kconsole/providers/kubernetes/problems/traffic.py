@@ -8,12 +8,12 @@ from functools import cached_property
 
 from kconsole.model.body import Body, dig
 from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.calls import CalledAddress, ServiceCall, calls_of
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.calls import Call, Destination, calls_of
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
-from kconsole.providers.kubernetes.problems.index import SurveyIndex
-from kconsole.providers.kubernetes.problems.survey import Summary
+from kconsole.providers.kubernetes.problems.index import ScanIndex
+from kconsole.providers.kubernetes.problems.scanned import Summary
 from kconsole.providers.kubernetes.status.symptom import Symptom
 
 _NO_READY_POD = Symptom(
@@ -26,17 +26,17 @@ _JUST_STOPPED_SECONDS = 15 * 60
 
 
 class Traffic:
-    """Who sends traffic to whom, in one survey."""
+    """Who sends traffic to whom, in one scan."""
 
-    def __init__(self, index: SurveyIndex) -> None:
+    def __init__(self, index: ScanIndex) -> None:
         self._index, self._graph = index, index.graph
 
     @cached_property
-    def calls(self) -> dict[ObjectRef, list[Call]]:
+    def calls(self) -> dict[ObjectRef, list[ServiceCall]]:
         """Return what each workload that should have pods, and each bare pod, may call."""
         summaries = self._index.summaries
 
-        def addresses_of(ref: ObjectRef) -> tuple[Destination, ...]:
+        def addresses_of(ref: ObjectRef) -> tuple[CalledAddress, ...]:
             return summaries[ref].addresses if ref in summaries else ()
 
         callers = (
@@ -49,7 +49,7 @@ class Traffic:
         return {caller: calls for caller, calls in found.items() if calls}
 
     @cached_property
-    def callers(self) -> dict[ObjectRef, list[tuple[ObjectRef, Call]]]:
+    def callers(self) -> dict[ObjectRef, list[tuple[ObjectRef, ServiceCall]]]:
         """Return who may call each Service."""
         callers = defaultdict(list)
         for caller, calls in self.calls.items():

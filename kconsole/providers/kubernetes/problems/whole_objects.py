@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from kconsole.model.errors import TargetError
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary
 
 _AT_ONCE = 8
 
@@ -23,15 +23,15 @@ class WholeObjects:
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._asked_for: dict[ObjectRef, Summary] = {}
 
-    async def read(self, survey: Survey, served: Collection[str], *, light: bool) -> None:
-        """Complete a survey. `served` names the CRDs that work. A `light` one reads the least."""
-        now = time.time() + survey.clock_offset
-        needed = {ref for each in survey.summaries() for ref in _needs(each, served, now, light)}
-        await asyncio.gather(*(self._read(survey, ref) for ref in needed))
+    async def read(self, scanned: ScannedObjects, served: Collection[str], *, light: bool) -> None:
+        """Complete a scan. `served` names the CRDs that work. A `light` one reads the least."""
+        now = time.time() + scanned.clock_offset
+        needed = {ref for each in scanned.summaries() for ref in _needs(each, served, now, light)}
+        await asyncio.gather(*(self._read(scanned, ref) for ref in needed))
 
-    async def _read(self, survey: Survey, ref: ObjectRef) -> None:
+    async def _read(self, scanned: ScannedObjects, ref: ObjectRef) -> None:
         """Get an object that was listed by its metadata, once for each time that it was."""
-        objects = survey.list_of(ref)
+        objects = scanned.list_of(ref)
         listed = objects.get(ref)
         if listed is None or self._asked_for.get(ref) is listed:
             return

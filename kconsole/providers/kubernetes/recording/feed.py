@@ -21,14 +21,14 @@ from kconsole.providers.kubernetes.client.watch import (
     WatchResumed,
     WatchUpdate,
 )
-from kconsole.providers.kubernetes.objects.declared import (
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.recording.declared import (
     Sighting,
     declared_change,
     is_recorded,
     sequence_of,
     version_number,
 )
-from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.recording.memory import Recording
 
 CATCH_UP_SECONDS = 1
@@ -271,7 +271,7 @@ class Feed:
         found = declared_change(api.group_kind, before, after)
         if found is None:
             return False
-        written = found.stamp - self._clock_offset() if found.stamp and not is_net else 0
+        written = found.written_at - self._clock_offset() if found.written_at and not is_net else 0
         if (earliest or now - _SILENCE_SECONDS) - _LATE_SECONDS <= written < now - _LATE_SECONDS:
             now, earliest = max(written + 0.999, earliest), 0  # The server keeps whole seconds.
         elif not is_net and (written >= now - _LATE_SECONDS or earliest >= now - _LATE_SECONDS):

@@ -13,14 +13,16 @@ from kconsole.model.timeline import RecentChange, Records
 from kconsole.providers.kubernetes.client.answers import UnreachableError
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
-from kconsole.providers.kubernetes.objects import authorship, gvk, scalings
-from kconsole.providers.kubernetes.objects.app_marks import app_recorded_by, is_app_record
-from kconsole.providers.kubernetes.objects.authorship import SAME_MOMENT_SECONDS
-from kconsole.providers.kubernetes.objects.declared import is_recorded
-from kconsole.providers.kubernetes.objects.events import involved_uid
+from kconsole.providers.kubernetes.kinds.events import involved_uid
+from kconsole.providers.kubernetes.kinds.revisions import KEPT_IN, controller_uid, kept_templates
+from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by, is_app_record
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import created, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.revisions import KEPT_IN, controller_uid, kept_templates
+from kconsole.providers.kubernetes.ownership import authorship
+from kconsole.providers.kubernetes.ownership.authorship import SAME_MOMENT_SECONDS
+from kconsole.providers.kubernetes.recording import scalings
+from kconsole.providers.kubernetes.recording.declared import is_recorded
 from kconsole.providers.kubernetes.status.revisions import rollouts
 
 MAX_OBJECTS = 500

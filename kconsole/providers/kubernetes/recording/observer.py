@@ -14,9 +14,9 @@ from kconsole.model.state import Address
 from kconsole.model.timeline import Observation, Sign
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
+from kconsole.providers.kubernetes.graph.relations import workload_of
+from kconsole.providers.kubernetes.kinds.secrets import marked_values
 from kconsole.providers.kubernetes.objects.fields import is_terminating, time_in
-from kconsole.providers.kubernetes.objects.relations import workload_of
-from kconsole.providers.kubernetes.objects.secrets import marked_values
 from kconsole.providers.kubernetes.recording.memory import Recording
 from kconsole.providers.kubernetes.status.container import Container, containers_with_status
 from kconsole.providers.kubernetes.status.pod_log import (

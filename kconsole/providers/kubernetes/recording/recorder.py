@@ -5,7 +5,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from kconsole import settings
@@ -23,6 +22,7 @@ from kconsole.providers.kubernetes.recording.files import (
 )
 from kconsole.providers.kubernetes.recording.memory import Recording
 from kconsole.providers.kubernetes.recording.observer import Observer
+from kconsole.tasks import wait_at_most
 
 _BATCH_SECONDS = 0.1
 """How long a write waits for more entries, so that one fsync covers them all."""
@@ -97,8 +97,7 @@ class Recorder:
                 await asyncio.shield(writing)
                 if batch[0] or is_whole:
                     yield batch[0]
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), ALIVE_SECONDS)
+                await wait_at_most(news, ALIVE_SECONDS)
                 await asyncio.sleep(_BATCH_SECONDS)
             scanning.result()
         finally:

@@ -28,8 +28,8 @@ from kconsole.model.state import AppRef, State, TargetRef
 from kconsole.model.task import RunPhase, Task, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.rbac import Right
 
 if TYPE_CHECKING:
     from kconsole.providers.kubernetes.release.past import Past
@@ -92,7 +92,9 @@ class ReleaseAccess:
             if not await self._cluster.client.find(gvk.NAMESPACE_API.path(name=name)):
                 metadata = {"name": name, "labels": {"name": name}}  # Helm gives it that label.
                 body = {"apiVersion": "v1", "kind": gvk.NAMESPACE.kind, "metadata": metadata}
-                return State("", body, target_ref=self.target_ref, task=Task(Turn(RunPhase.HOME)))
+                return State(
+                    "", body, target_ref=self.target_ref, task=Task(Turn(RunPhase.APP_NAMESPACE))
+                )
         return None
 
     async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:

@@ -9,11 +9,11 @@ from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.release import ReleaseRequest
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.inventory import Inventory
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.release_record import MAX_BYTES, Record
+from kconsole.providers.kubernetes.release.inventory import Inventory
 from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.release_record import MAX_BYTES, ReleaseRecord
 
 _ROOM_FOR_SIGNATURE = 1024
 
@@ -60,7 +60,7 @@ def are_not_outdated(rendering: Rendering | None, past: Past) -> None:
         raise RefusedError(f"Another run has changed the app '{past.app.name}'. Plan again.")
 
 
-async def must_make_home(
+async def must_create_namespace(
     cluster: Cluster, states: Sequence[State], inventory: Inventory, earlier: Sequence[Change]
 ) -> bool:
     """Tell whether the run must make the inventory's namespace. Raise if nothing would."""
@@ -78,6 +78,6 @@ async def must_make_home(
     return False
 
 
-def why_too_large(record: Record) -> str:
+def why_too_large(record: ReleaseRecord) -> str:
     size = len(record.packed) + _ROOM_FOR_SIGNATURE
     return f"it takes {size / 2**20:.1f} MiB, and a Secret holds 1" if size > MAX_BYTES else ""

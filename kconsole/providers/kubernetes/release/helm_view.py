@@ -20,15 +20,15 @@ from kconsole.model.errors import TargetError
 from kconsole.model.state import AppRef
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client
-from kconsole.providers.kubernetes.objects.app_marks import as_helm_member
+from kconsole.providers.kubernetes.kinds.secrets import own_values
+from kconsole.providers.kubernetes.marks.app_marks import as_helm_member
 from kconsole.providers.kubernetes.objects.gvk import SECRET, SECRET_API, APIResource
-from kconsole.providers.kubernetes.objects.release_record import Record
-from kconsole.providers.kubernetes.objects.secrets import own_values
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 
 class HelmView:
     def __init__(self, client: Client, app: AppRef, version: Body, *, allows_lookup: bool) -> None:
-        self.release: Record | None = None
+        self.release: ReleaseRecord | None = None
         """The revision that Helm upgrades; with None, it installs."""
         self.claims_objects = False
         """Whether every object is shown with the marks of this release."""

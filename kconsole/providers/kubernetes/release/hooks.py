@@ -7,11 +7,12 @@ from kconsole.model.change import Action, Change, Note
 from kconsole.model.state import Options, Removal, State
 from kconsole.model.task import LeftAlone, Origin, Rerun, RunPhase, Task, Turn
 from kconsole.providers.kubernetes.apply.requests import Write
-from kconsole.providers.kubernetes.objects import argo_cd, hooks, prune_rules
+from kconsole.providers.kubernetes.marks import argo_cd, hooks
+from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.keep_marks import keep_mark
-from kconsole.providers.kubernetes.objects.takeover import is_only_marks
+from kconsole.providers.kubernetes.ownership import data_loss
+from kconsole.providers.kubernetes.ownership.takeover import is_only_marks
 
 NOT_DUE = LeftAlone("not run")
 
@@ -133,7 +134,7 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
     """Yield the delete of each hook whose policy has one: never of what may hold older data."""
     for hook in {c.state.address: c for c in changes if c.state.task.is_hook and c.writes}.values():
         state, body = hook.state, hook.state.body
-        is_new = hook.action is Action.CREATE and GroupKind.of(body) not in prune_rules.HOLDS_DATA
+        is_new = hook.action is Action.CREATE and GroupKind.of(body) not in data_loss.HOLDS_DATA
         words = {True: "succeeds", False: "fails"}
         after = [each for each in words if each in hook_of(state).deleted_after]
         if not (after and (is_new or hooks.runs_to_an_end(body))) or keep_mark(body):

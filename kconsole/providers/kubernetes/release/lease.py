@@ -14,10 +14,10 @@ from kconsole.model.errors import RefusedError, TargetError
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
 from kconsole.providers.kubernetes.client.answers import ApiError, may_have_been_applied
 from kconsole.providers.kubernetes.client.rest import Client
-from kconsole.providers.kubernetes.objects.app_marks import RECORD_PREFIX
+from kconsole.providers.kubernetes.marks.app_marks import RECORD_PREFIX
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import LEASE_API
-from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
+from kconsole.providers.kubernetes.ownership.managed_fields import APPLY_MANAGER
 from kconsole.tasks import start_task
 
 DURATION_SECONDS = 30

@@ -13,20 +13,21 @@ from kconsole.model.errors import (
     StateError,
     TargetError,
 )
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.result import Outcome, Result
 from kconsole.model.task import RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
-from kconsole.providers.kubernetes.objects import gvk, prune_rules
-from kconsole.providers.kubernetes.objects.app_marks import owner_id
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.marks.app_marks import owner_id
+from kconsole.providers.kubernetes.marks.hooks import fingerprint, has_delete_hook
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.hooks import fingerprint, has_delete_hook
-from kconsole.providers.kubernetes.objects.inventory import Inventory, LastRun, Member
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.release import prune_rules
+from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
 from kconsole.providers.kubernetes.release.lease import Lease
-from kconsole.providers.kubernetes.release.leavers import Judge
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
+from kconsole.providers.kubernetes.release.prune_candidates import Judge
 from kconsole.providers.kubernetes.release.record_store import RecordStore
 from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger, has_ended_well
 from kconsole.providers.kubernetes.release.store import read_inventory, update_inventory
@@ -41,8 +42,10 @@ class ReleaseLedger:
         self, store: RecordStore, release: PlannedKubernetesRelease, changes: Sequence[Change]
     ) -> None:
         """`changes` are those that run, on any target."""
-        homes = (c for c in changes if c.state.task.turn.phase is RunPhase.HOME)
-        self.home = next((c.state.key for c in homes if c.action is Action.CREATE), None)
+        namespaces = (c for c in changes if c.state.task.turn.phase is RunPhase.APP_NAMESPACE)
+        self.namespace_change = next(
+            (c.state.key for c in namespaces if c.action is Action.CREATE), None
+        )
         self._cluster = cluster = store.cluster
         self._release = release
         self._changes = changes
@@ -77,7 +80,7 @@ class ReleaseLedger:
 
     async def confirm(self, change: Change) -> None:
         if change.state.is_prune and change.live:
-            member = self._release.leavers[_ref(change)].member
+            member = self._release.candidates[_ref(change)].member
             why = prune_rules.why_no_longer_a_member(change.live, member, self._stored.id)
             if why := why or await self._judge.why_held(change.live, self._going):
                 raise StateError(f"not deleted, because the plan is stale: {why}. Plan again.")
@@ -150,11 +153,11 @@ class ReleaseLedger:
             return None
         members = {**self._release.inventory.members, **stored.members}
         spared = {_ref(each.change) for each in results if each.change.state.task.left_alone}
-        for leaver in self._release.leavers.values():
-            if leaver.is_gone or leaver.released:
-                members.pop(leaver.ref, None)
-            elif leaver.ref in spared and ended_well and leaver.ref in members:
-                members[leaver.ref] = replace(members[leaver.ref], deferred=True)
+        for candidate in self._release.candidates.values():
+            if candidate.is_gone or candidate.released:
+                members.pop(candidate.ref, None)
+            elif candidate.ref in spared and ended_well and candidate.ref in members:
+                members[candidate.ref] = replace(members[candidate.ref], deferred=True)
         for result in results:
             ref = _ref(result.change)
             if is_seen_gone(result) and result.change.state.target_ref == self._release.target_ref:
@@ -183,8 +186,8 @@ class ReleaseLedger:
 
     def _has_deleted_all(self, results: Sequence[Result]) -> bool:
         """Tell whether the run has left out none of the deletes that its plan had."""
-        leavers = self._release.leavers.values()
-        wanted = {each.ref for each in leavers if each.is_pruned or each.unreadable}
+        candidates = self._release.candidates.values()
+        wanted = {each.ref for each in candidates if each.is_pruned or each.unreadable}
         return wanted <= {_ref(result.change) for result in results if result.change.writes}
 
     def _is_member(self, change: Change) -> bool:
@@ -204,7 +207,9 @@ def is_seen_gone(result: Result) -> bool:
         or not result.ok
     ):
         return False
-    return change.live is None or (result.health is not None and result.health.phase is Phase.READY)
+    return change.live is None or (
+        result.health is not None and result.health.readiness is Readiness.READY
+    )
 
 
 def uid_after(result: Result) -> str:
@@ -216,7 +221,7 @@ def uid_after(result: Result) -> str:
 def _member_after(result: Result, known: Member) -> Member:
     change, health = result.change, result.health
     has_ttl = has_path(change.after, ("spec", "ttlSecondsAfterFinished"))
-    is_complete = result.ok and health and health.phase is Phase.READY and health.done
+    is_complete = result.ok and health and health.readiness is Readiness.READY and health.done
     is_remembered = GroupKind.at(change.state.address) == gvk.JOB and has_ttl and is_complete
     finished = fingerprint([change.state.body]) if is_remembered else known.finished
     return _in_its_role(Member(uid_after(result), finished=finished), change)

@@ -12,8 +12,9 @@ from kconsole.model.release import AppListing, AppMember, InstalledApp, Installe
 from kconsole.model.state import Address, AppRef
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
-from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.app_marks import (
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_of
+from kconsole.providers.kubernetes.kinds.listings import kind_of
+from kconsole.providers.kubernetes.marks.app_marks import (
     ENVIRONMENT,
     ID,
     PART_OF,
@@ -21,17 +22,16 @@ from kconsole.providers.kubernetes.objects.app_marks import (
     app_id_of,
     is_app_record,
 )
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.inventory import (
+from kconsole.providers.kubernetes.release.inventory import (
     Inventory,
     LastRun,
     Member,
     from_config_map,
 )
-from kconsole.providers.kubernetes.objects.kinds import kind_of
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, controller_of
-from kconsole.providers.kubernetes.objects.release_record import Record
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 from kconsole.providers.kubernetes.status.judge import health_of
 
 _TELL_HEALTH = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.JOB, gvk.POD, gvk.PVC)
@@ -63,10 +63,12 @@ class AppLister:
         helms = await self._helm_releases(latest, all_kinds=all_kinds)
         return AppListing([*ours, *helms], sorted(kind.kind for kind in self._unreadable))
 
-    async def _latest_records(self) -> list[Record]:
+    async def _latest_records(self) -> list[ReleaseRecord]:
         """List each app's latest revision, by the labels of its Secret alone."""
         found = await self._list(gvk.SECRET_API, self._scope, _RECORDS, STRICTLY_METADATA)
-        records = sorted(filter(None, map(Record.of, found)), key=lambda record: record.number)
+        records = sorted(
+            filter(None, map(ReleaseRecord.of, found)), key=lambda record: record.number
+        )
         return list({(record.app, record.is_helm): record for record in records}.values())
 
     async def _plain_apps(self) -> list[InstalledApp]:
@@ -110,7 +112,7 @@ class AppLister:
         return Health.failed("it is missing, or no longer the app's")
 
     async def _helm_releases(
-        self, latest: dict[AppRef, Record], *, all_kinds: bool
+        self, latest: dict[AppRef, ReleaseRecord], *, all_kinds: bool
     ) -> list[InstalledApp]:
         if not latest and gvk.SECRET not in self._unreadable:
             return []
@@ -203,14 +205,16 @@ async def apps_of(cluster: Cluster, environment: str, namespaces: Collection[str
 async def chart_of(cluster: Cluster, app: InstalledApp) -> InstalledChart:
     if not app.revision:
         return InstalledChart(problem="cannot list Secrets")
-    name = Record(AppRef(app.name, app.namespace), app.is_helm, app.revision, app.status).name
+    name = ReleaseRecord(
+        AppRef(app.name, app.namespace), app.is_helm, app.revision, app.status
+    ).name
     try:
         secret = await cluster.client.get(gvk.SECRET_API.path(app.namespace, name))
     except ForbiddenError:
         return InstalledChart(problem="may not read Secrets")
     except TargetError:
         return InstalledChart(problem="could not be read", may_pass=True)
-    record = await asyncio.to_thread(Record.of, secret)
+    record = await asyncio.to_thread(ReleaseRecord.of, secret)
     chart = dig(record and record.document, "chart", "metadata")
     if not isinstance(chart, dict):
         return InstalledChart(problem="damaged record")
@@ -218,7 +222,9 @@ async def chart_of(cluster: Cluster, app: InstalledApp) -> InstalledChart:
     return InstalledChart(name, version, app_version)
 
 
-def _helm_release(app: AppRef, record: Record | None, members: Sequence[AppMember]) -> InstalledApp:
+def _helm_release(
+    app: AppRef, record: ReleaseRecord | None, members: Sequence[AppMember]
+) -> InstalledApp:
     status, verdict = (record.status if record else "") or "unknown", Health.ready()
     if status == "failed":
         verdict = Health.failed("its last run failed")
@@ -234,7 +240,7 @@ def _created(obj: Body) -> float:
     return parse_time(dig(obj, "metadata", "creationTimestamp"))
 
 
-def _at_revision(app: InstalledApp, latest: Record | None) -> InstalledApp:
+def _at_revision(app: InstalledApp, latest: ReleaseRecord | None) -> InstalledApp:
     if latest and latest.is_good and app.status == _LAST_RUNS[LastRun.FAILED][0]:
         # An undo has mended what the last release left.
         status, verdict = _LAST_RUNS[LastRun.OK]

@@ -13,10 +13,10 @@ from kconsole.model.result import Result
 from kconsole.model.state import AppRef
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects.app_marks import RECORD_PREFIX, app_id, owner_id
-from kconsole.providers.kubernetes.objects.hooks import hook_events
-from kconsole.providers.kubernetes.objects.inventory import Inventory, LastRun, Member
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.marks.app_marks import RECORD_PREFIX, app_id, owner_id
+from kconsole.providers.kubernetes.marks.hooks import hook_events
+from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
 from kconsole.providers.kubernetes.release.lease import Lease
 from kconsole.providers.kubernetes.release.ledger import is_seen_gone, uid_after
 from kconsole.providers.kubernetes.release.store import (
@@ -41,7 +41,7 @@ def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["Mem
 class MembershipLedger:
     """Implements `Ledger` from `model/release.py`, which describes each public method."""
 
-    home: int | None = None
+    namespace_change: int | None = None
 
     def __init__(self, cluster: Cluster, app_id: str, changes: Sequence[Change]) -> None:
         self._cluster = cluster

@@ -10,13 +10,13 @@ from kconsole.model.body import Body, dig
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.state import AppRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.secrets import marked_values
+from kconsole.providers.kubernetes.marks.hooks import is_helm_hook
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
-from kconsole.providers.kubernetes.objects.hooks import is_helm_hook
-from kconsole.providers.kubernetes.objects.inventory import Inventory, Member
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.release_record import Record, Status
-from kconsole.providers.kubernetes.objects.secrets import marked_values
+from kconsole.providers.kubernetes.release.inventory import Inventory, Member
 from kconsole.providers.kubernetes.release.record_store import RecordStore
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 from kconsole.providers.kubernetes.release.store import read_inventory
 
 
@@ -24,9 +24,9 @@ from kconsole.providers.kubernetes.release.store import read_inventory
 class Past:
     inventory: Inventory
     is_helm: bool
-    records: Sequence[Record] = ()
+    records: Sequence[ReleaseRecord] = ()
     """Its own, the oldest first. Those from the last good one on have their documents."""
-    helm_predecessor: Record | None = None
+    helm_predecessor: ReleaseRecord | None = None
     """For plain files, the latest revision of a Helm release of the same name."""
     why_no_records: str = ""
 
@@ -35,7 +35,7 @@ class Past:
         return AppRef(self.inventory.name, self.inventory.namespace)
 
     @property
-    def latest(self) -> Record | None:
+    def latest(self) -> ReleaseRecord | None:
         return self.records[-1] if self.records else None
 
     @property
@@ -43,7 +43,7 @@ class Past:
         return self.latest.number if self.latest else 0
 
     @property
-    def current(self) -> list[Record]:
+    def current(self) -> list[ReleaseRecord]:
         """Return the last good revision and those after it; none that an uninstall has ended."""
         return _current(self.records)
 
@@ -67,7 +67,7 @@ class Past:
                 members |= {ObjectRef.of(b): Member() for b in bodies if not is_helm_hook(b)}
         return members
 
-    def secrets_in(self, *records: Record) -> frozenset[str]:
+    def secrets_in(self, *records: ReleaseRecord) -> frozenset[str]:
         """Collect what came from encrypted files in these revisions, and in the current ones."""
         found: set[str] = set()
         for record in (*records, *self.current):
@@ -116,16 +116,19 @@ async def read_past(store: RecordStore, app: AppRef, is_helm: bool | None) -> Pa
     return Past(inventory, is_helm, [loaded.get(each.name, each) for each in own], predecessor)
 
 
-async def _list_if_allowed(store: RecordStore, app: AppRef) -> list[Record] | None:
+async def _list_if_allowed(store: RecordStore, app: AppRef) -> list[ReleaseRecord] | None:
     try:
         return await store.of_app(app)
     except ForbiddenError:
         return None
 
 
-def _current(records: Sequence[Record]) -> list[Record]:
-    alive = list(takewhile(lambda record: record.status != Status.UNINSTALLED, reversed(records)))
+def _current(records: Sequence[ReleaseRecord]) -> list[ReleaseRecord]:
+    alive = list(
+        takewhile(lambda record: record.status != RevisionStatus.UNINSTALLED, reversed(records))
+    )
     since = next(
-        (n for n, record in enumerate(alive) if record.status == Status.DEPLOYED), len(alive)
+        (n for n, record in enumerate(alive) if record.status == RevisionStatus.DEPLOYED),
+        len(alive),
     )
     return alive[: since + 1][::-1]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.release import ReleaseRequest, RevisionMark
 from kconsole.model.state import Address, TargetRef
-from kconsole.providers.kubernetes.objects.inventory import Inventory
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.release_record import Record
-from kconsole.providers.kubernetes.release.leavers import Leaver
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.release.inventory import Inventory
 from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.prune_candidates import PruneCandidate
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,13 @@ class PlannedKubernetesRelease:
     past: Past
     inventory: Inventory
     """As it was read, with the members that only Helm's record has."""
-    leavers: Mapping[ObjectRef, Leaver]
+    candidates: Mapping[ObjectRef, PruneCandidate]
     declared: Sequence[Body] = field(repr=False)
     keys: frozenset[int]
     """Those of the whole plan's states, bar the prunes. A run that lacks one is partial."""
     hooks_hash: str
     is_install: bool
-    record: Record | None
+    record: ReleaseRecord | None
     """The revision that it makes; None if it makes none."""
     chart_notes: str = field(default="", repr=False)
     secret_values: frozenset[FieldPath] = frozenset()

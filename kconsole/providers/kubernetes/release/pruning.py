@@ -4,29 +4,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
-from kconsole.model.change import Change, Note, Remark
+from kconsole.model.change import Change, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.release import ReleaseRequest
 from kconsole.model.state import Address, AppRef, Options, State, TargetRef
 from kconsole.model.task import LeftAlone, Origin, RunPhase, Task, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import gvk, prune_rules
-from kconsole.providers.kubernetes.objects.app_marks import app_id_of
-from kconsole.providers.kubernetes.objects.inventory import Inventory
-from kconsole.providers.kubernetes.objects.order_marks import with_order_of
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.release.leavers import Judge, Leaver
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.marks.app_marks import app_id_of
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.release import prune_rules
+from kconsole.providers.kubernetes.release.inventory import Inventory
+from kconsole.providers.kubernetes.release.order_marks import with_order_of
+from kconsole.providers.kubernetes.release.prune_candidates import Judge, PruneCandidate
 
 
 class Pruning:
-    """The leavers of one plan."""
+    """The prune candidates of one plan."""
 
     def __init__(
         self, cluster: Cluster, target_ref: TargetRef, request: ReleaseRequest, inventory: Inventory
     ) -> None:
-        self.leavers: dict[ObjectRef, Leaver] = {}
+        self.candidates: dict[ObjectRef, PruneCandidate] = {}
         self.shortfall = ""
-        """Why no one has looked for leavers, where the user would expect that."""
+        """Why no one has looked for prune candidates, where the user would expect that."""
         self._cluster = cluster
         self._target_ref = target_ref
         self._request = request
@@ -46,12 +47,18 @@ class Pruning:
         left = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
         judge = Judge(self._cluster, self._inventory, self.declared, deleting=self._request.delete)
         is_chart_rollback = self._request.back_to and self._inventory.helm_record
-        for leaver in await judge.judge_all(left):
+        for candidate in await judge.judge_all(left):
             # Helm's revisions lack the members that have our label: CRDs, and files beside a chart.
-            if not (is_chart_rollback and app_id_of(leaver.live)):
-                held = self._request.why_no_prune if leaver.is_pruned or leaver.unreadable else ""
-                self.leavers[leaver.ref] = replace(leaver, held=held) if held else leaver
-        return [self._state_of(each) for each in self.leavers.values() if not each.is_gone]
+            if not (is_chart_rollback and app_id_of(candidate.live)):
+                held = (
+                    self._request.why_no_prune
+                    if candidate.is_pruned or candidate.unreadable
+                    else ""
+                )
+                self.candidates[candidate.ref] = (
+                    replace(candidate, held=held) if held else candidate
+                )
+        return [self._state_of(each) for each in self.candidates.values() if not each.is_gone]
 
     def withheld(self, changes: Sequence[Change]) -> list[State]:
         """Apply the rules that need the other changes; return the prunes that those stop."""
@@ -63,8 +70,10 @@ class Pruning:
             released = prune_rules.is_applied_under_another_name(change.live or {}, applied)
             if released or held:
                 ref = ObjectRef.at(change.state.address)
-                self.leavers[ref] = replace(self.leavers[ref], released=released, held=held)
-                stopped.append(change.state.with_task(left_alone=self._why_kept(self.leavers[ref])))
+                self.candidates[ref] = replace(self.candidates[ref], released=released, held=held)
+                stopped.append(
+                    change.state.with_task(left_alone=self._why_kept(self.candidates[ref]))
+                )
         return stopped
 
     def brought_forward(self, changes: Sequence[Change]) -> list[State]:
@@ -86,10 +95,10 @@ class Pruning:
             return list(changes)
         pruned = sum(each.state.is_prune and each.writes for each in changes)
         members = sum(not each.hook for each in self._inventory.members.values())
-        members -= sum(each.is_gone and not each.member.hook for each in self.leavers.values())
+        members -= sum(each.is_gone and not each.member.hook for each in self.candidates.values())
         most = prune_rules.is_most_of_the_app(pruned, members)
 
-        def remarks(change: Change) -> Iterator[Remark]:
+        def notes(change: Change) -> Iterator[NoteOrConsent]:
             yield Note("pruned: it has left the files")
             if most:
                 yield Consent(ConsentKind.DELETE_BY_NAME, most, (f"app/{self._request.name}",))
@@ -97,28 +106,28 @@ class Pruning:
                 reason = "it holds what its successor needs, such as a port, so it must go first"
                 yield Consent(ConsentKind.REPLACE, reason)
 
-        return [
-            c.with_remarks(*remarks(c)) if c.state.is_prune and c.writes else c for c in changes
-        ]
+        return [c.with_notes(*notes(c)) if c.state.is_prune and c.writes else c for c in changes]
 
-    def _state_of(self, leaver: Leaver) -> State:
-        ref, inventory = leaver.ref, self._inventory
-        api_version = dig(leaver.live, "apiVersion", default=f"{ref.kind.group}/v1".lstrip("/"))
+    def _state_of(self, candidate: PruneCandidate) -> State:
+        ref, inventory = candidate.ref, self._inventory
+        api_version = dig(candidate.live, "apiVersion", default=f"{ref.kind.group}/v1".lstrip("/"))
         metadata = {"name": ref.name, "namespace": ref.namespace}
-        is_put_off = leaver.member.deferred and not self._request.delete
+        is_put_off = candidate.member.deferred and not self._request.delete
         body = {"apiVersion": api_version, "kind": ref.kind.kind, "metadata": metadata}
         state = State(
             "",
-            with_order_of(leaver.live or {}, body),
+            with_order_of(candidate.live or {}, body),
             present=False,
             target_ref=self._target_ref,
             options=Options(app=AppRef(inventory.name, inventory.namespace)),
             task=Task(
-                Turn(RunPhase.HOME_DELETE if inventory.is_kept_in(ref) else RunPhase.PRUNE),
+                Turn(
+                    RunPhase.APP_NAMESPACE_DELETE if inventory.is_kept_in(ref) else RunPhase.PRUNE
+                ),
                 Origin.EARLIER_RELEASE if is_put_off else Origin.RELEASE,
             ),
         )
-        if leaver.is_pruned:
+        if candidate.is_pruned:
             return state
         address = Address(self._cluster.name, *ref.kind, ref.namespace, ref.name)
         state = replace(
@@ -128,26 +137,26 @@ class Pruning:
             name=ref.name,
             address=address,
         )
-        if leaver.released or leaver.held:
-            return state.with_task(left_alone=self._why_kept(leaver))
+        if candidate.released or candidate.held:
+            return state.with_task(left_alone=self._why_kept(candidate))
         way_on = "" if self._request.delete else " --no-prune applies the files without it."
-        error = f"it has left the app, and cannot be read: {leaver.unreadable}.{way_on}"
+        error = f"it has left the app, and cannot be read: {candidate.unreadable}.{way_on}"
         return replace(state, error=error)
 
-    def _why_kept(self, leaver: Leaver) -> LeftAlone:
+    def _why_kept(self, candidate: PruneCandidate) -> LeftAlone:
         if self._request.delete:
             # The app is not gone until that can be checked, so its inventory stays.
-            fails = leaver.is_unchecked
-            text = f"not deleted: {leaver.released or leaver.held}"
+            fails = candidate.is_unchecked
+            text = f"not deleted: {candidate.released or candidate.held}"
             return LeftAlone("kept", text, warning=fails, fails=fails)
-        if leaver.member.hook:
+        if candidate.member.hook:
             return LeftAlone("not run")
-        if leaver.released:
+        if candidate.released:
             return LeftAlone(
-                "kept", f"has left the files, and is no longer a member: {leaver.released}"
+                "kept", f"has left the files, and is no longer a member: {candidate.released}"
             )
-        text = f"has left the files, and is kept for now: {leaver.held}"
-        return LeftAlone("kept", text, warning=leaver.is_unchecked)
+        text = f"has left the files, and is kept for now: {candidate.held}"
+        return LeftAlone("kept", text, warning=candidate.is_unchecked)
 
 
 def _why_all_are_held(changes: Sequence[Change], prunes: Sequence[Change]) -> str:

@@ -8,8 +8,8 @@ from kconsole.model.state import AppRef
 from kconsole.providers.kubernetes.client.answers import ApiError, may_have_been_applied
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.objects.gvk import SECRET_API
-from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
-from kconsole.providers.kubernetes.objects.release_record import Record
+from kconsole.providers.kubernetes.ownership.managed_fields import APPLY_MANAGER
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 _KEPT_IN_MEMORY = 24
 
@@ -17,25 +17,25 @@ _KEPT_IN_MEMORY = 24
 class RecordStore:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self._loaded: dict[tuple[str, str], Record] = {}
+        self._loaded: dict[tuple[str, str], ReleaseRecord] = {}
         """By uid and resourceVersion. A chart's render and its plan read the same ones."""
 
-    async def of_app(self, app: AppRef) -> list[Record]:
+    async def of_app(self, app: AppRef) -> list[ReleaseRecord]:
         """List an app's revisions, Helm's and ours, the oldest first, without documents."""
         query = {"labelSelector": f"name={app.name},owner in (helm,kconsole)"}
         found = await self.cluster.objects(SECRET_API, app.namespace, query, STRICTLY_METADATA)
-        return sorted(filter(None, map(Record.of, found)), key=lambda record: record.number)
+        return sorted(filter(None, map(ReleaseRecord.of, found)), key=lambda record: record.number)
 
-    async def load(self, listed: Record) -> Record:
+    async def load(self, listed: ReleaseRecord) -> ReleaseRecord:
         """Read a revision whole. One that has gone since comes back as it was listed."""
         key = listed.metadata["uid"], listed.metadata["resourceVersion"]
         if key not in self._loaded:
             secret = await self.cluster.client.find(_path(listed))
             self._loaded = dict(list(self._loaded.items())[-_KEPT_IN_MEMORY:])
-            self._loaded[key] = (Record.of(secret) if secret else None) or listed
+            self._loaded[key] = (ReleaseRecord.of(secret) if secret else None) or listed
         return self._loaded[key]
 
-    async def create(self, record: Record) -> Record:
+    async def create(self, record: ReleaseRecord) -> ReleaseRecord:
         """Store a new revision. Raise RefusedError if another run has taken its number."""
         try:
             return await self._write("POST", SECRET_API.path(record.app.namespace), record)
@@ -46,11 +46,11 @@ class RecordStore:
                 f"Nothing was written: another run has released '{record.app.name}'. Plan again."
             ) from error
 
-    async def update(self, record: Record) -> Record:
+    async def update(self, record: ReleaseRecord) -> ReleaseRecord:
         """Store a revision again, unless someone else has since it was read."""
         return await self._write("PUT", _path(record), record)
 
-    async def delete(self, record: Record) -> None:
+    async def delete(self, record: ReleaseRecord) -> None:
         options = {"preconditions": {"uid": record.metadata["uid"]}}
         try:
             await self.cluster.client.request("DELETE", _path(record), body=options)
@@ -58,7 +58,7 @@ class RecordStore:
             if error.code not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 raise
 
-    async def _write(self, method: str, path: str, record: Record) -> Record:
+    async def _write(self, method: str, path: str, record: ReleaseRecord) -> ReleaseRecord:
         """Send a revision, and if the answer is lost, see whether it has arrived."""
         client, secret = self.cluster.client, record.secret()
         try:
@@ -72,5 +72,5 @@ class RecordStore:
         return replace(record, metadata=stored["metadata"])
 
 
-def _path(record: Record) -> str:
+def _path(record: ReleaseRecord) -> str:
     return SECRET_API.path(record.app.namespace, record.name)

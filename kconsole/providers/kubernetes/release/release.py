@@ -12,16 +12,16 @@ from kconsole.model.release import Conclusion, ReleaseKind, ReleaseRequest
 from kconsole.model.state import State, TargetRef
 from kconsole.model.task import LeftAlone, RunPhase, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import gvk, release_record
-from kconsole.providers.kubernetes.objects.hooks import fingerprint
-from kconsole.providers.kubernetes.objects.inventory import Inventory, LastRun
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.release_record import Record, Status
-from kconsole.providers.kubernetes.objects.reruns import runs_with_each_release
-from kconsole.providers.kubernetes.release import checks, hooks, remarks, revision
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.marks.hooks import fingerprint
+from kconsole.providers.kubernetes.marks.reruns import runs_with_each_release
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.release import checks, hooks, notes, release_record, revision
+from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun
 from kconsole.providers.kubernetes.release.past import Past
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
 from kconsole.providers.kubernetes.release.pruning import Pruning
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 from kconsole.providers.kubernetes.release.running_objects import is_running
 
 _HAS_RUN = LeftAlone("not run", "it has run to its end, and its TTL has removed it")
@@ -37,7 +37,7 @@ class KubernetesRelease:
         request: ReleaseRequest,
         past: Past,
         inventory: Inventory,
-        back_to: Record | None,
+        back_to: ReleaseRecord | None,
     ) -> None:
         """`inventory` has the members that only Helm knows too. `back_to` is the request's."""
         self._cluster = cluster
@@ -62,17 +62,17 @@ class KubernetesRelease:
             return [*running, *await self._pruning.states_for(running)]
         self._rendering = next((state.chart.rendering for state in own if state.chart), None)
         self._hooks_hash = hooks.hash_of(own)
-        homeless = False
+        lacks_namespace = False
         if kind is ReleaseKind.APPLY:
             checks.belong_here(own, self._request, self._past)
             checks.are_not_outdated(self._rendering, self._past)
-            homeless = await checks.must_make_home(
+            lacks_namespace = await checks.must_create_namespace(
                 self._cluster, own, self._inventory, self._request.earlier
             )
             self._is_install = await self._is_first_install(own, has_hooks=bool(hook_states))
         placed = {state.key: state for state in hooks.arranged(hook_states, self._events)}
         states = [*(placed.pop(state.key, state) for state in states), *placed.values()]
-        states = [self._as_member(state, homeless=homeless) for state in states]
+        states = [self._as_member(state, lacks_namespace=lacks_namespace) for state in states]
         return [
             *states,
             *(() if kind is ReleaseKind.UNDO else await self._pruning.states_for(states)),
@@ -106,7 +106,7 @@ class KubernetesRelease:
         record, why_none = self._next_revision(changes)
         is_restorable = record is not None and any(each.is_good for each in self._past.records)
         changes = [
-            remarks.on_change(change, is_restorable=is_restorable)
+            notes.on_change(change, is_restorable=is_restorable)
             for change in self._pruning.with_consents(changes)
         ]
         where = self._inventory.namespace, self._inventory.object_name
@@ -117,7 +117,7 @@ class KubernetesRelease:
             self._cluster.address(gvk.CONFIG_MAP_API, *where),
             self._past,
             self._inventory,
-            dict(self._pruning.leavers),
+            dict(self._pruning.candidates),
             self._pruning.declared,
             keys,
             self._hooks_hash,
@@ -126,7 +126,7 @@ class KubernetesRelease:
             self._chart_notes(changes) if record else "",
             self._rendering.secret_values if self._rendering else frozenset(),
         )
-        said = remarks.on_release(
+        said = notes.on_release(
             planned, changes, self._rendering, self._pruning.shortfall, why_none
         )
         return Conclusion(changes, list(said), planned)
@@ -148,13 +148,15 @@ class KubernetesRelease:
         bodies = [s.body for s in states if s.present and not (s.is_patch or s.error)]
         return not (has_hooks and await is_running(self._cluster, self._past, bodies))
 
-    def _as_member(self, state: State, *, homeless: bool) -> State:
+    def _as_member(self, state: State, *, lacks_namespace: bool) -> State:
         is_whole_object = state.present and not (state.error or state.is_patch or state.baseline)
-        is_only_home = state.task.turn.phase is RunPhase.HOME  # As `--create-namespace` makes it.
-        if not is_whole_object or is_only_home or state.target_ref != self._target_ref:
+        is_only_namespace = (
+            state.task.turn.phase is RunPhase.APP_NAMESPACE
+        )  # As `--create-namespace` makes it.
+        if not is_whole_object or is_only_namespace or state.target_ref != self._target_ref:
             return state
-        if homeless and self._inventory.is_kept_in(ObjectRef.at(state.address)):
-            state = state.with_task(turn=Turn(RunPhase.HOME))
+        if lacks_namespace and self._inventory.is_kept_in(ObjectRef.at(state.address)):
+            state = state.with_task(turn=Turn(RunPhase.APP_NAMESPACE))
         elif state.chart and state.chart.is_crd:
             state = state.with_task(turn=Turn(RunPhase.CRDS))
         return replace(state, options=replace(state.options, app=self._past.app))
@@ -174,10 +176,10 @@ class KubernetesRelease:
         if self._rendering and (latest := self._past.latest):
             new = replace(latest, document=self._rendering.record)
             is_same = new.has_the_inputs_of(latest) and not revision.has_other_hooks(new, latest)
-            return latest.status != Status.DEPLOYED or not is_same
+            return latest.status != RevisionStatus.DEPLOYED or not is_same
         return (self._inventory.last_run, self._inventory.hooks) != (LastRun.OK, self._hooks_hash)
 
-    def _next_revision(self, changes: Sequence[Change]) -> tuple[Record | None, str]:
+    def _next_revision(self, changes: Sequence[Change]) -> tuple[ReleaseRecord | None, str]:
         """Build the revision that the plan makes, if it makes one; else say why none is kept."""
         request, past = self._request, self._past
         if self._back_to:
@@ -202,13 +204,13 @@ class KubernetesRelease:
         if self._rendering is None or self._back_to:
             return ""
         secrets = self._rendering.secrets.union(*(change.secrets for change in changes))
-        notes = str(dig(self._rendering.record, "info", "notes", default=""))
-        return redact(notes, [each for each in secrets if len(each) >= MIN_SECRET_LENGTH])
+        text = str(dig(self._rendering.record, "info", "notes", default=""))
+        return redact(text, [each for each in secrets if len(each) >= MIN_SECRET_LENGTH])
 
 
-def _differs(record: Record, latest: Record | None) -> bool:
+def _differs(record: ReleaseRecord, latest: ReleaseRecord | None) -> bool:
     """Tell whether a revision is worth making, although its plan changes no object."""
-    if latest is None or latest.status != Status.DEPLOYED:
+    if latest is None or latest.status != RevisionStatus.DEPLOYED:
         return True
     is_same = record.has_the_inputs_of(latest) and record.has_the_objects_of(latest)
     return not is_same or revision.has_other_hooks(record, latest)

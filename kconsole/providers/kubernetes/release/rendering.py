@@ -10,8 +10,7 @@ from kconsole.model.body import Body, dig, leaves, put
 from kconsole.model.chart import Helm, NotHelmsError, ReleasedObject, Rendering, UnknownKindsError
 from kconsole.model.errors import InputError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import helm_manifest
-from kconsole.providers.kubernetes.objects.generated import checksums_in
+from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, paths_of_copies
 from kconsole.providers.kubernetes.objects.gvk import (
     CRD,
     SECRET_API,
@@ -20,14 +19,12 @@ from kconsole.providers.kubernetes.objects.gvk import (
     GroupKind,
     apis_defined_by,
 )
-from kconsole.providers.kubernetes.objects.release_record import Record, Status
-from kconsole.providers.kubernetes.objects.secrets import (
-    annotate_secret_paths,
-    paths_of_copies,
-)
+from kconsole.providers.kubernetes.release import helm_manifest
+from kconsole.providers.kubernetes.release.generated_values.choice import checksums_in
+from kconsole.providers.kubernetes.release.generated_values.kept_values import KeptValues, by_place
 from kconsole.providers.kubernetes.release.helm_view import HelmView
-from kconsole.providers.kubernetes.release.kept_values import KeptValues, by_place
 from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 from kconsole.providers.kubernetes.release.running_objects import is_running
 
 _RANDOM = (
@@ -99,7 +96,7 @@ class _Renders:
         self._view = view
         self._server = server
 
-    async def make(self) -> tuple[Record, Record]:
+    async def make(self) -> tuple[ReleaseRecord, ReleaseRecord]:
         past = self._past
         if past.is_installed:
             self._view.release = self._as_deployed()
@@ -114,14 +111,14 @@ class _Renders:
                 second = await self._with_install_checksums(second)
         return first, second
 
-    def _has_new_checksums(self, record: Record) -> bool:
-        def among(records: Sequence[Record]) -> set[str]:
+    def _has_new_checksums(self, record: ReleaseRecord) -> bool:
+        def among(records: Sequence[ReleaseRecord]) -> set[str]:
             bodies = (each.body for own in records for each in own.objects)
             return {digest for body in bodies for digest in checksums_in(body).values()}
 
         return self._view.release is not None and not among([record]) <= among(self._past.current)
 
-    async def _with_install_checksums(self, record: Record) -> Record:
+    async def _with_install_checksums(self, record: ReleaseRecord) -> ReleaseRecord:
         """Make those checksums of a render differ that are random at an install.
 
         A chart that keeps a password by lookup has, at its install, hashed another random one than
@@ -141,7 +138,7 @@ class _Renders:
             objects.append(each._replace(body=body))
         return replace(record, document=helm_manifest.with_objects(record.document, objects))
 
-    async def _twice(self) -> tuple[Record, Record]:
+    async def _twice(self) -> tuple[ReleaseRecord, ReleaseRecord]:
         if self._helm.calls.keys().isdisjoint(_RANDOM):
             return (only := await self._once()), only
         if "now" not in self._helm.calls:
@@ -150,14 +147,16 @@ class _Renders:
         await asyncio.sleep(1 - time.time() % 1)  # A time may be written in whole seconds.
         return first, await self._once()
 
-    async def _once(self) -> Record:
+    async def _once(self) -> ReleaseRecord:
         """Run Helm, and again if it stops at what is the plan's to judge."""
         for tries_left in reversed(range(_MOST_TRIES)):
             try:
                 document = await asyncio.to_thread(
                     self._helm.dry_run, self._server, self._past.app.namespace
                 )
-                return Record(self._past.app, is_helm=True, number=0, status="", document=document)
+                return ReleaseRecord(
+                    self._past.app, is_helm=True, number=0, status="", document=document
+                )
             except UnknownKindsError as error:
                 if not tries_left:
                     raise
@@ -168,7 +167,7 @@ class _Renders:
                 self._view.claims_objects = True
         raise AssertionError
 
-    def _as_deployed(self) -> Record:
+    def _as_deployed(self) -> ReleaseRecord:
         """Build the one revision that Helm is shown: the last good one, under the latest number."""
         past = self._past
         source = past.current[0].document if past.current else {}
@@ -181,9 +180,9 @@ class _Renders:
         document = {key: value for key, value in document.items() if value}
         document |= {"name": past.app.name, "namespace": past.app.namespace, "chart": chart}
         document |= {"version": past.number, "manifest": self._servable_manifest(source)}
-        return Record(
+        return ReleaseRecord(
             past.app, is_helm=True, number=past.number, status="", document=document
-        ).with_status(Status.DEPLOYED)
+        ).with_status(RevisionStatus.DEPLOYED)
 
     def _servable_manifest(self, source: Body) -> str:
         """Return the manifest of a revision, unless the server has lost one of its API versions.

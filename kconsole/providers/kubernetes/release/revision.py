@@ -9,18 +9,15 @@ from kconsole.model.chart import ReleasedObject, Rendering
 from kconsole.model.errors import InputError, StateError
 from kconsole.model.release import AppRevision
 from kconsole.model.state import Syntax
-from kconsole.providers.kubernetes.objects import env
-from kconsole.providers.kubernetes.objects.desired import with_live_secrets
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds import env
+from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, with_data_only
+from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import Catalog
-from kconsole.providers.kubernetes.objects.hooks import hook_events
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.release_record import Record, Status
-from kconsole.providers.kubernetes.objects.secrets import (
-    annotate_secret_paths,
-    with_data_only,
-)
+from kconsole.providers.kubernetes.ownership.desired import with_live_secrets
 from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 
 
 def objects_of(changes: Sequence[Change]) -> list[ReleasedObject]:
@@ -41,7 +38,7 @@ def _as_released(change: Change) -> Iterator[ReleasedObject]:
         yield ReleasedObject(body, ignored=state.options.ignore_changes)
 
 
-def has_other_hooks(new: Record, old: Record) -> bool:
+def has_other_hooks(new: ReleaseRecord, old: ReleaseRecord) -> bool:
     """Tell whether a hook has changed. One that comes or goes may only be an install's."""
     was, will = (
         {ObjectRef.of(each.body): each.body for each in record.objects if hook_events(each.body)}
@@ -50,7 +47,7 @@ def has_other_hooks(new: Record, old: Record) -> bool:
     return any(was[ref] != will[ref] for ref in was.keys() & will.keys())
 
 
-def described(record: Record, past: Past, catalog: Catalog) -> AppRevision:
+def described(record: ReleaseRecord, past: Past, catalog: Catalog) -> AppRevision:
     document, (author, commit) = record.document, record.signature or ("", "")
     objects: list[ReleasedObject] | None = None
     with suppress(InputError):
@@ -78,7 +75,7 @@ def described(record: Record, past: Past, catalog: Catalog) -> AppRevision:
     )
 
 
-def _outcome(record: Record) -> str:
-    if record.is_pending or record.status == Status.UNINSTALLING:
+def _outcome(record: ReleaseRecord) -> str:
+    if record.is_pending or record.status == RevisionStatus.UNINSTALLING:
         return "unfinished"
     return "ok" if record.is_good else record.status

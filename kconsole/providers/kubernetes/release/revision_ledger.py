@@ -12,9 +12,13 @@ from kconsole.model.result import Result
 from kconsole.model.unknown import has_unknown
 from kconsole.model.write_gate import WriteStoppedError
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
-from kconsole.providers.kubernetes.objects.release_record import Record, Status, plain_document
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
 from kconsole.providers.kubernetes.release.record_store import RecordStore
+from kconsole.providers.kubernetes.release.release_record import (
+    ReleaseRecord,
+    RevisionStatus,
+    plain_document,
+)
 from kconsole.providers.kubernetes.release.revision import objects_of
 
 _KEPT = 10
@@ -23,7 +27,7 @@ _KEPT = 10
 class RevisionLedger:
     """Implements `Ledger` from `model/release.py`. The app's Lease is held around it."""
 
-    home: int | None = None
+    namespace_change: int | None = None
 
     def __init__(self, store: RecordStore, release: PlannedKubernetesRelease) -> None:
         self.latest = release.past.latest
@@ -32,7 +36,7 @@ class RevisionLedger:
         self._release = release
         self._request = release.request
         self._earlier = list(release.past.records)
-        self._own: Record | None = None
+        self._own: ReleaseRecord | None = None
         self._author = ""
 
     async def open(self) -> None:
@@ -51,9 +55,9 @@ class RevisionLedger:
         self._author = user.name if user else os.environ.get("USER", "unknown")
         try:
             if self.latest and self._request.delete:
-                await self._set_latest(Status.UNINSTALLING)
+                await self._set_latest(RevisionStatus.UNINSTALLING)
             elif self.latest and self.latest.is_pending and record:
-                await self._set_latest(Status.FAILED, "Its run was killed")
+                await self._set_latest(RevisionStatus.FAILED, "Its run was killed")
             if record:
                 pending = self._signed(record, self._pending_status, "under way")
                 self.latest = self._own = await self._store.create(pending)
@@ -86,20 +90,26 @@ class RevisionLedger:
         """Delete every revision, as the app is gone."""
         await asyncio.gather(*map(self._store.delete, self._earlier))
 
-    async def _end(self, own: Record, results: Sequence[Result]) -> None:
+    async def _end(self, own: ReleaseRecord, results: Sequence[Result]) -> None:
         if not own.is_helm and has_unknown(own.document):
             known = plain_document(objects_of([result.change for result in results]))
             own = replace(own, document=own.document | known)
         if has_ended_well(self._release, results):
-            self.latest = await self._store.update(self._signed(own, Status.DEPLOYED, "complete"))
-            for record in (each for each in self._earlier if each.status == Status.DEPLOYED):
+            self.latest = await self._store.update(
+                self._signed(own, RevisionStatus.DEPLOYED, "complete")
+            )
+            for record in (
+                each for each in self._earlier if each.status == RevisionStatus.DEPLOYED
+            ):
                 if (loaded := await self._store.load(record)).document:
-                    await self._store.update(loaded.with_status(Status.SUPERSEDED))
+                    await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
         else:
-            self.latest = await self._store.update(self._signed(own, Status.FAILED, "failed"))
+            self.latest = await self._store.update(
+                self._signed(own, RevisionStatus.FAILED, "failed")
+            )
         await asyncio.gather(*map(self._store.delete, self._too_old()))
 
-    def _too_old(self) -> list[Record]:
+    def _too_old(self) -> list[ReleaseRecord]:
         """Pick the revisions beyond the limit, but never the last good one."""
         limit = os.environ.get("HELM_MAX_HISTORY", "")
         most = int(limit) if limit.isdecimal() and self._release.past.is_helm else _KEPT
@@ -107,7 +117,7 @@ class RevisionLedger:
         others = [each for each in self._earlier if each not in good[-1:]]
         return others[: max(0, len(self._earlier) + 1 - most)] if most else []
 
-    async def _set_latest(self, status: Status, description: str = "") -> None:
+    async def _set_latest(self, status: RevisionStatus, description: str = "") -> None:
         if self.latest and self.latest.document:
             latest = self.latest.with_status(status)
             if description and latest.signature:
@@ -121,12 +131,12 @@ class RevisionLedger:
         return is_first and is_good and all(result.ok for result in results)
 
     @property
-    def _pending_status(self) -> Status:
+    def _pending_status(self) -> RevisionStatus:
         if self._request.back_to:
-            return Status.ROLLING_BACK
-        return Status.INSTALLING if self._release.is_install else Status.UPGRADING
+            return RevisionStatus.ROLLING_BACK
+        return RevisionStatus.INSTALLING if self._release.is_install else RevisionStatus.UPGRADING
 
-    def _signed(self, record: Record, status: Status, how: str) -> Record:
+    def _signed(self, record: ReleaseRecord, status: RevisionStatus, how: str) -> ReleaseRecord:
         what = "Install" if self._release.is_install else "Upgrade"
         what = f"Rollback to {self._request.back_to}" if self._request.back_to else what
         return record.signed(status, f"{what} {how}", self._author, self._request.commit)

@@ -8,14 +8,14 @@ from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.providers.kubernetes.client.answers import ApiError, may_have_been_applied
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
-from kconsole.providers.kubernetes.objects.app_marks import ID, RECORD_PREFIX, is_app_record
+from kconsole.providers.kubernetes.marks.app_marks import ID, RECORD_PREFIX, is_app_record
 from kconsole.providers.kubernetes.objects.gvk import CONFIG_MAP_API
-from kconsole.providers.kubernetes.objects.inventory import (
+from kconsole.providers.kubernetes.ownership.managed_fields import APPLY_MANAGER
+from kconsole.providers.kubernetes.release.inventory import (
     Inventory,
     from_config_map,
     to_config_map,
 )
-from kconsole.providers.kubernetes.objects.managed_fields import APPLY_MANAGER
 
 _ATTEMPTS = 5
 

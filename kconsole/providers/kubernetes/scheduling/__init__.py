@@ -1,1 +1,1 @@
-"""Judges where pods fit, as the scheduler does, for drains, plans and problems alike."""
+"""Judges what pods ask for, and where they fit, as the scheduler and quotas do. No I/O."""

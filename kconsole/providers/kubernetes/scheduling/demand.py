@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 from kconsole.model.body import Body, dig
 from kconsole.model.quantity import amounts
 from kconsole.providers.kubernetes.objects.fields import condition, items, pod_spec_path
-from kconsole.providers.kubernetes.objects.pod_resources import requests_of
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
+from kconsole.providers.kubernetes.scheduling.pod_resources import requests_of
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NAME_FIELD = "metadata.name"

@@ -8,13 +8,16 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig, put
 from kconsole.model.errors import TargetError
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import Severity
 from kconsole.model.state import Baseline, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.graph.graph import Graph
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.kinds.events import involved_uid, last_seen
+from kconsole.providers.kubernetes.kinds.revisions import is_serving
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
     created,
@@ -24,7 +27,6 @@ from kconsole.providers.kubernetes.objects.fields import (
     template_path,
     uid_of,
 )
-from kconsole.providers.kubernetes.objects.graph import Graph
 from kconsole.providers.kubernetes.objects.gvk import (
     EVENT_API,
     POD_API,
@@ -32,12 +34,6 @@ from kconsole.providers.kubernetes.objects.gvk import (
     GroupKind,
     apis_defined_by,
 )
-from kconsole.providers.kubernetes.objects.relations import (
-    ObjectRef,
-    Verb,
-    refs_from,
-)
-from kconsole.providers.kubernetes.objects.revisions import is_serving
 from kconsole.providers.kubernetes.status import rollout
 from kconsole.providers.kubernetes.status.causes.events import TELLING_SELECTOR, Event, with_events
 from kconsole.providers.kubernetes.status.fields import is_stale
@@ -75,7 +71,7 @@ class Diagnosis:
         with suppress(TargetError):
             if health.ok:
                 return await self._unless_restarting(obj, health)
-            if health.phase is Phase.TERMINATING:
+            if health.readiness is Readiness.TERMINATING:
                 why_not_gone = _WHY_NOT_GONE.get(kind, Diagnosis._why_pods_remain)
                 found = self._held_by_finalizer(self._api, obj) or await why_not_gone(self, obj)
                 return found or replace(health, message="terminating")
@@ -154,7 +150,7 @@ class Diagnosis:
             )
             cause = self._cluster.address_of(POD_API, pod)
             return replace(health, message=message, cause=cause, suggested_fix=delete)
-        verdict = f"; {health.message}" if health.phase is Phase.FAILED else ""
+        verdict = f"; {health.message}" if health.readiness is Readiness.FAILED else ""
         return replace(health, message=f"pod {name}: {with_reason(symptom)}{verdict}")
 
     def _caused_by(self, pod: Body, symptom: Symptom, health: Health) -> Health:
@@ -215,14 +211,14 @@ class Diagnosis:
         if not pods:
             return None
         held = (self._held_by_finalizer(POD_API, pod) for pod in pods)
-        stopping = Health(Phase.TERMINATING, f"waiting for {len(pods)} of its pods to stop")
+        stopping = Health(Readiness.TERMINATING, f"waiting for {len(pods)} of its pods to stop")
         return next(filter(None, held), stopping)
 
     async def _why_pvc_remains(self, claim: Body) -> Health | None:
         """Name a pod that still mounts a deleted claim."""
         for pod in await self._pods_that_mount(claim):
             address = self._cluster.address(POD_API, pod.namespace, pod.name)
-            return Health(Phase.TERMINATING, f"pod {pod.name} still uses it", cause=address)
+            return Health(Readiness.TERMINATING, f"pod {pod.name} still uses it", cause=address)
         return None
 
     async def _pods_that_mount(self, claim: Body) -> list[ObjectRef]:
@@ -243,7 +239,7 @@ class Diagnosis:
             return held
         for each in items(namespace, "status", "conditions"):
             if each.get("status") == "True":
-                return Health(Phase.TERMINATING, each.get("message", ""))
+                return Health(Readiness.TERMINATING, each.get("message", ""))
         return None
 
     async def _first_held_by_finalizer(
@@ -267,7 +263,7 @@ class Diagnosis:
         released = put(content, ("metadata", "finalizers"), [f for f in finalizers if f != holding])
         baseline = Baseline(content, uid_of(obj))
         return Health(
-            Phase.TERMINATING,
+            Readiness.TERMINATING,
             f"{api.kind} {address.name} is held by the finalizer {holding}",
             cause=address,
             suggested_fix=State(api.state_type, released, baseline=baseline, key=_FIX_KEY),

@@ -4,9 +4,9 @@ from kconsole.model.body import Body
 from kconsole.model.health import Health
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects.eviction import stays_in_a_drain
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API
+from kconsole.providers.kubernetes.scheduling.eviction import stays_in_a_drain
 
 
 async def pods_on(cluster: Cluster, node: str) -> list[Body]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kconsole.model.body import Body, dig, format_path, same, without
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.model.result import Applied
 from kconsole.providers.kubernetes.objects import gvk
@@ -22,7 +22,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import POD, APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.managed_fields import field_managers
+from kconsole.providers.kubernetes.ownership.managed_fields import field_managers
 from kconsole.providers.kubernetes.status.fields import (
     count,
     generation_of,
@@ -49,7 +49,7 @@ def health_of_change(
     """
     gone = obj is None or uid_of(obj) != (uid_of(applied.live) or change.uid)
     if change.action is Action.DELETE:
-        return GONE if gone else Health(Phase.TERMINATING, "terminating")
+        return GONE if gone else Health(Readiness.TERMINATING, "terminating")
     if is_terminating(change.live) and change.action is Action.UPDATE:
         # Editing an object that is on its way out, as by removing a finalizer, ends with the edit.
         return Health.not_waited("it is being deleted")
@@ -71,18 +71,22 @@ def health_of_change(
         and not _has_succeeded(obj)
     ):
         return Health.progressing("running")
-    if health.phase is not Phase.NOT_WAITED and _awaits_restart_for_image(change, obj):
+    if health.readiness is not Readiness.NOT_WAITED and _awaits_restart_for_image(change, obj):
         rule = rule_for(obj, by_kind)
         if rule is None or rule.reads_status:
             return Health.progressing("waiting for the container to restart")
-    if health.phase is Phase.FAILED and _is_earlier_failure(change, obj):
+    if health.readiness is Readiness.FAILED and _is_earlier_failure(change, obj):
         return Health.progressing("waiting for the controller", health.done, health.total)
-    if health.phase is Phase.READY:
+    if health.readiness is Readiness.READY:
         return _check_it_is_about_the_write(change, applied, obj, health, by_kind)
     asks_something_new = _changes_spec(change) or change.action is Action.CREATE
     if health.ok and not asks_something_new and _age(obj) > _NEW_SECONDS:
         return replace(health, provisional=False)
-    if health.phase is Phase.FAILED and GroupKind.of(obj) == gvk.CRD and _changes_spec(change):
+    if (
+        health.readiness is Readiness.FAILED
+        and GroupKind.of(obj) == gvk.CRD
+        and _changes_spec(change)
+    ):
         # The refusal may be of the names that this very change has replaced.
         return replace(health, provisional=obj["status"] == dig(change.live, "status"))
     return health
@@ -92,7 +96,11 @@ def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Heal
     """Judge an object that gets no new spec, so that a retry claims no more than the first run."""
     health = health_of(obj, api, by_kind)
     is_by_convention = not has_own_rule(api.group_kind) and not rule_for(obj, by_kind)
-    if health.phase is Phase.READY and is_by_convention and _has_status_of_earlier_spec(obj):
+    if (
+        health.readiness is Readiness.READY
+        and is_by_convention
+        and _has_status_of_earlier_spec(obj)
+    ):
         return Health.not_waited("its status is from before its last change")
     return health
 
@@ -121,12 +129,12 @@ def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> 
     """Judge an object that has been deleted by its last status, as a Job with a TTL needs."""
     api = change.previewed_write.api
     health = health_of(without(last, ("metadata", "deletionTimestamp")), api, by_kind)
-    if health.phase is Phase.FAILED:
+    if health.readiness is Readiness.FAILED:
         return Health.failed(f"{health.message}; it has since been deleted")
-    if health.phase is Phase.READY and says_it_has_ended(last):
+    if health.readiness is Readiness.READY and says_it_has_ended(last):
         return replace(health, message="finished, and since deleted")
     is_custom = not has_own_rule(api.group_kind)
-    if health.phase is Phase.READY and is_custom and change.writes and last.get("status"):
+    if health.readiness is Readiness.READY and is_custom and change.writes and last.get("status"):
         return Health.not_waited("it was ready, and has since been deleted")
     return Health.failed("someone else has deleted it")
 

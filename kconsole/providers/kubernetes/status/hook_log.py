@@ -8,12 +8,12 @@ from kconsole.model.change import Change
 from kconsole.model.errors import TargetError
 from kconsole.model.masking import values_at
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import pod_selector
+from kconsole.providers.kubernetes.kinds.secrets import own_values, with_data_only
+from kconsole.providers.kubernetes.marks.hooks import runs_to_an_end
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_owned_by, items, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
-from kconsole.providers.kubernetes.objects.hooks import runs_to_an_end
-from kconsole.providers.kubernetes.objects.relations import pod_selector
-from kconsole.providers.kubernetes.objects.secrets import own_values, with_data_only
 from kconsole.providers.kubernetes.status.pod_log import (
     ContainerRun,
     as_shown,

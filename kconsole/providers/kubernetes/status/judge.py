@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 
 from kconsole.model.body import Body, dig
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.ready_when import ANNOTATION, ReadyWhenByKind
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_terminating, items, time_in
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
-from kconsole.providers.kubernetes.objects.relations import Verb
 from kconsole.providers.kubernetes.status.kinds import cluster, jobs, network, storage, workloads
 from kconsole.providers.kubernetes.status.kinds.custom import by_conventions
 from kconsole.providers.kubernetes.status.kinds.node import node
@@ -78,7 +78,7 @@ def status_of(
         return Status(health)
     # The rule says what success is. A Job that has failed will still never meet it.
     usual = _by_kind(obj, api)
-    has_failed = usual.health.phase is Phase.FAILED and has_own_rule(GroupKind.of(obj))
+    has_failed = usual.health.readiness is Readiness.FAILED and has_own_rule(GroupKind.of(obj))
     return usual if has_failed else Status(health, usual.symptom)
 
 
@@ -116,5 +116,5 @@ def _being_deleted(obj: Body) -> Status:
         since=time_in(obj["metadata"], "deletionTimestamp"),
         explained_by=(Verb.RUNS_ON,),
     )
-    health = Health(Phase.TERMINATING, f"held by {finalizers}" if finalizers else "terminating")
+    health = Health(Readiness.TERMINATING, f"held by {finalizers}" if finalizers else "terminating")
     return Status(health, stuck.after_grace())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.ready_when import ANNOTATION
 
 RECOVERY_SECONDS = 60
@@ -23,13 +23,13 @@ class Patience:
         """Return the health as it is, or else the final one that it has become by `now`."""
         if (lasting := _without_times(status)) != self._status:
             self._status, self._unchanged_since = lasting, now
-        if health.phase is not Phase.FAILED:
+        if health.readiness is not Readiness.FAILED:
             self._failing_since = None
         elif self._failing_since is None:
             self._failing_since = now
         elif now - self._failing_since >= RECOVERY_SECONDS:
             return replace(health, provisional=False)
-        is_guess = health.provisional and health.phase is Phase.PROGRESSING
+        is_guess = health.provisional and health.readiness is Readiness.PROGRESSING
         if is_guess and now - self._unchanged_since >= GUESS_SECONDS:
             return Health.not_waited(
                 f"warning: it may not be ready ({health.message}), but nothing has changed for "

@@ -11,11 +11,11 @@ from kconsole.model.likely_secrets import is_named_as_secret, without_credential
 from kconsole.model.masking import MIN_SECRET_LENGTH, decode_base64, redact
 from kconsole.model.text import escape_controls, shortened
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import Verb, refs_from
+from kconsole.providers.kubernetes.kinds.secrets import own_values
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items
 from kconsole.providers.kubernetes.objects.gvk import POD_API, SECRET_API
-from kconsole.providers.kubernetes.objects.relations import Verb, refs_from
-from kconsole.providers.kubernetes.objects.secrets import own_values
 
 _SHOWN_CHARACTERS = 500
 _READ_BYTES = 2**20

@@ -11,7 +11,23 @@ from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.state import Address, Baseline, State
 from kconsole.model.timeline import Diff, RecentChange, Revision
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.objects import authorship, gvk
+from kconsole.providers.kubernetes.graph.relations import (
+    ObjectRef,
+    Verb,
+    pod_selector,
+    refs_from,
+    workload_of,
+)
+from kconsole.providers.kubernetes.kinds.revisions import (
+    KEPT_IN,
+    TEMPLATE,
+    KeptTemplate,
+    is_serving,
+    kept_templates,
+)
+from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, find_secret_paths
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.change_summary import summarize
 from kconsole.providers.kubernetes.objects.fields import (
     containers,
     is_terminating,
@@ -19,23 +35,8 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource
-from kconsole.providers.kubernetes.objects.relations import (
-    ObjectRef,
-    Verb,
-    pod_selector,
-    refs_from,
-    workload_of,
-)
-from kconsole.providers.kubernetes.objects.revisions import (
-    KEPT_IN,
-    TEMPLATE,
-    KeptTemplate,
-    is_serving,
-    kept_templates,
-)
-from kconsole.providers.kubernetes.objects.secrets import annotate_secret_paths, find_secret_paths
 from kconsole.providers.kubernetes.objects.selectors import name_selector
-from kconsole.providers.kubernetes.objects.wording import summarize
+from kconsole.providers.kubernetes.ownership import authorship
 
 
 async def read_kept(cluster: Cluster, workload: Body) -> list[KeptTemplate]:
@@ -72,7 +73,7 @@ def describe_revisions(
         body = annotate_secret_paths(each.restored_in(content), own_marks)
         own_pods = [pod for pod in pods or () if each.made(pod)]
         use = latest_use.get(each.number)
-        write = use.write if use and not use.earliest else authorship.Write(0, "")
+        write = use.write if use and not use.earliest else authorship.ManagerWrite(0, "")
         replaced = use.replaced if use else None
         summary = _summary(replaced, each, secret_paths) if replaced else _alone(each, kept)
         masked = mask_secrets(body, secret_paths) or {}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.providers.kubernetes.status.symptom import Symptom
 
 
@@ -22,14 +22,14 @@ class Status(NamedTuple):
     def health_at(self, now: float) -> Health:
         """Return the health at a Unix time. Between two crashes, a pod is not ready."""
         symptom, health = self.symptom, self.health
-        if symptom and now < symptom.unsteady_until and health.phase is Phase.READY:
+        if symptom and now < symptom.unsteady_until and health.readiness is Readiness.READY:
             return Health.progressing(with_reason(symptom), 0, health.total)
         return health
 
 
 READY = Status(Health.ready())
 """For what is in force once it is written, or has run to its end."""
-RUNNING = Status(Health(Phase.READY, may_relapse=True))
+RUNNING = Status(Health(Readiness.READY, may_relapse=True))
 """For what is ready now, and may not be a moment later."""
 
 
@@ -48,12 +48,12 @@ def not_waited(message: str, *, pending: bool = False) -> Status:
 
 def unanswered(message: str) -> Status:
     """Say that there is nothing to judge by, though a controller may speak within seconds."""
-    return Status(Health(Phase.NOT_WAITED, message, provisional=True))
+    return Status(Health(Readiness.NOT_WAITED, message, provisional=True))
 
 
 def guessed(message: str) -> Status:
     """Say that work seems to be under way. A wait gives up on that if nothing changes."""
-    return Status(Health(Phase.PROGRESSING, message, provisional=True))
+    return Status(Health(Readiness.PROGRESSING, message, provisional=True))
 
 
 def failed(symptom: Symptom, message: str = "") -> Status:

@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.gvk import POD_API
 from kconsole.providers.kubernetes.streams.refusals import raise_if_kubelet_is_unreachable
+from kconsole.tasks import wait_at_most
 
 _LONGEST_LINE = 16 * 1024
 _SILENCE_SECONDS = 300
@@ -131,8 +132,7 @@ class ContainerLog:
             has_lasted = time.monotonic() - began > _LONGEST_PAUSE_SECONDS
             is_in_vain = self._position.time == read_to and not has_lasted
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if is_in_vain else _LEAST_PAUSE_SECONDS
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._pod_changed.wait(), pause)
+            await wait_at_most(self._pod_changed, pause)
         self.problem = ""
         await self._say("its pod is gone")
 

@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 
 from kconsole.model.errors import InputError, TargetError
-from kconsole.model.pod_tools import Copied, Progress
+from kconsole.model.pod_tools import Copied, CopyProgress
 from kconsole.model.resource import ContainerRef
 from kconsole.model.streams import NoShellError
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.streams import archive
-from kconsole.providers.kubernetes.streams.process import Output, drop, run_process
+from kconsole.providers.kubernetes.streams.process import OutputHandler, drop, run_process
 
 _CHUNK = 2**15
 _MOST_SAID = 2000
@@ -37,7 +37,7 @@ class _Said:
 
 
 async def download(
-    client: Client, container: ContainerRef, path: str, folder: Path, progress: Progress
+    client: Client, container: ContainerRef, path: str, folder: Path, progress: CopyProgress
 ) -> Copied:
     """Copy a file or a folder. Links are followed within the container, and arrive as files."""
     remote = PurePosixPath(path)
@@ -65,7 +65,7 @@ async def download(
 
 
 async def upload(
-    client: Client, container: ContainerRef, path: Path, folder: str, progress: Progress
+    client: Client, container: ContainerRef, path: Path, folder: str, progress: CopyProgress
 ) -> Copied:
     with _local_errors(path), TemporaryFile() as spool:
         packed = await asyncio.to_thread(archive.pack, path, spool)
@@ -108,7 +108,7 @@ async def _tar(
     words: Sequence[str],
     *,
     stdin: AsyncIterator[bytes] | None = None,
-    stdout: Output = drop,
+    stdout: OutputHandler = drop,
 ) -> tuple[int, list[str]]:
     """Run tar, and return its exit code and its complaints."""
     said = _Said()

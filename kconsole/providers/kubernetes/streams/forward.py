@@ -8,10 +8,10 @@ from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.streams import Connection, Port
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, workload_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, workload_of
 from kconsole.providers.kubernetes.streams.channels import V4, Channels, open_channels
 from kconsole.providers.kubernetes.streams.pods import is_unwell, pods_behind
 from kconsole.providers.kubernetes.streams.refusals import forward_failure, missing_verbs

@@ -8,6 +8,7 @@ from kconsole.model.problem import Severity
 from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
     container_status,
@@ -15,7 +16,6 @@ from kconsole.providers.kubernetes.objects.fields import (
     items,
 )
 from kconsole.providers.kubernetes.objects.gvk import POD, POD_API
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, pod_selector
 from kconsole.providers.kubernetes.status.judge import status_of
 from kconsole.providers.kubernetes.status.symptom import RESTARTS
 

@@ -18,7 +18,7 @@ from kconsole.providers.kubernetes.streams.refusals import raise_if_kubelet_is_u
 
 _NO_SUCH_PROGRAM = re.compile(r"executable file.* not found|no such file", re.IGNORECASE)
 
-Output = Callable[[bytes], Awaitable[None]]
+OutputHandler = Callable[[bytes], Awaitable[None]]
 
 
 class _Channel(IntEnum):
@@ -37,8 +37,8 @@ async def run_process(
     command: Sequence[str],
     *,
     stdin: AsyncIterator[bytes | TerminalSize] | None = None,
-    stdout: Output = drop,
-    stderr: Output = drop,
+    stdout: OutputHandler = drop,
+    stderr: OutputHandler = drop,
     tty: bool = False,
 ) -> int:
     """Run a command, or with none attach to the container's own, and return its exit code.

@@ -8,8 +8,8 @@ from kconsole.model.errors import TargetError
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.objects.gvk import POD_API
-from kconsole.providers.kubernetes.objects.rbac import Right
 
 _CREATE_IS_NEEDED_FROM = (1, 35)
 # The API server passes on Go's own error, and has no reason or field for it.

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from pathlib import Path
 
-from kconsole.model.pod_tools import Attachment, Copied, Progress
+from kconsole.model.pod_tools import Attachment, Copied, CopyProgress
 from kconsole.model.resource import ContainerRef, Resource, TableUpdate
 from kconsole.model.streams import Terminal
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -36,7 +36,7 @@ class PodTools:
         await attaching.attach(self._cluster.client, container, how, terminal)
 
     async def download(
-        self, container: ContainerRef, path: str, folder: Path, progress: Progress
+        self, container: ContainerRef, path: str, folder: Path, progress: CopyProgress
     ) -> Copied:
         from kconsole.providers.kubernetes.streams.copying import download
 
@@ -48,7 +48,7 @@ class PodTools:
         return await may_exist(self._cluster.client, container, path)
 
     async def upload(
-        self, container: ContainerRef, path: Path, folder: str, progress: Progress
+        self, container: ContainerRef, path: Path, folder: str, progress: CopyProgress
     ) -> Copied:
         from kconsole.providers.kubernetes.streams.copying import upload
 

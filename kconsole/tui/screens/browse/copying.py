@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.widgets import Label
 
 from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.pod_tools import Copied, HasPodTools, Progress
+from kconsole.model.pod_tools import Copied, CopyProgress, HasPodTools
 from kconsole.model.quantity import format_amount
 from kconsole.model.resource import ContainerRef
 from kconsole.model.text import join_truncated, pluralize
@@ -20,7 +20,7 @@ from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.screens.browse.shell import running_container
 
 _BAR_WIDTH = 30
-_Copy = Callable[[Progress], Awaitable[Copied]]
+_Copy = Callable[[CopyProgress], Awaitable[Copied]]
 
 
 class CopyDialog(Dialog[Copied | KconsoleError]):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kconsole.model.resource import Row
 from kconsole.model.state import State
 from kconsole.model.text import pluralize
-from kconsole.states.snapshot_record import Part
+from kconsole.states.snapshot_record import SnapshotPart
 from kconsole.states.snapshots import Format
 from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
 from kconsole.tui.screens.browse.selection import RowSelection
@@ -54,7 +54,7 @@ async def _save(
     query = selection.query
     if len(rows) == len(selection.shown_rows) and not query.fields:
         export.sought += (
-            Part(query.kind.type, scope) for scope in query.several_scopes or [query.scope]
+            SnapshotPart(query.kind.type, scope) for scope in query.several_scopes or [query.scope]
         )
     has_secrets = False
 
@@ -69,4 +69,4 @@ async def _save(
     message = f"Exported {pluralize(saved, 'resource')} to {path}."
     if has_secrets and not app.reveal:
         message += " Secret values are withheld."
-    app.show_toast("\n".join([message, *export.remarks()]))
+    app.show_toast("\n".join([message, *export.notes()]))

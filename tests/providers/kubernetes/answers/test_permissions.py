@@ -8,7 +8,7 @@ import random
 import pytest
 
 from kconsole.model.answers import Subject, SubjectKind
-from kconsole.providers.kubernetes.objects.rbac import Right
+from kconsole.providers.kubernetes.kinds.rbac import Right
 from tests.support.kubectl import limited
 from tests.support.objects import file, namespace
 from tests.support.rbac import aggregating, binding, role, rule

@@ -8,7 +8,7 @@ from itertools import permutations
 
 import pytest
 
-from kconsole.model.answers import Outcome, deciding_hop
+from kconsole.model.answers import HopOutcome, deciding_hop
 from kconsole.workspace import answers
 from kconsole.workspace.locating import locate, read_at
 from tests.support.incidents import PORT
@@ -136,7 +136,7 @@ async def test_it_agrees_with_an_analyser_on_random_policies(
                     *("{namespace}/{name}".format(**each) for each in (start, end)), port, protocol
                 )
             )
-            assert (hop and hop.outcome) is (None if verdicts[-1] else Outcome.STOPS), answer
+            assert (hop and hop.outcome) is (None if verdicts[-1] else HopOutcome.STOPS), answer
     assert len(set(verdicts)) == 2
     kubectl("delete", "namespace", *names, "--wait=false")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kconsole.model.eks import EksCluster
+from kconsole.model.eks import EksClusterRef
 from kconsole.providers.kubernetes.client.eks_context import eks_cluster_of
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 
@@ -43,11 +43,11 @@ def test_a_context_is_known_by_its_arn_or_its_token_command(name, cluster_name, 
 
 
 def test_a_namesake_elsewhere_is_another_cluster_and_a_tunnel_says_nothing():
-    cluster = EksCluster("prod", "eu-west-1", "1", SERVER)
-    assert cluster.may_be(EksCluster("prod", endpoint="https://127.0.0.1:6443"))
+    cluster = EksClusterRef("prod", "eu-west-1", "1", SERVER)
+    assert cluster.may_be(EksClusterRef("prod", endpoint="https://127.0.0.1:6443"))
     for other in (
         {"region": "us-east-1"},
         {"account": "2"},
         {"endpoint": SERVER.replace("abc", "x")},
     ):
-        assert not cluster.may_be(EksCluster("prod", **other))
+        assert not cluster.may_be(EksClusterRef("prod", **other))

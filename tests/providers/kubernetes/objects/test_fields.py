@@ -1,6 +1,6 @@
 """The fields that the server sets."""
 
-from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
+from kconsole.providers.kubernetes.kinds.events import involved_uid, last_seen
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, strip_server_fields
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from tests.support.objects import deployment, obj

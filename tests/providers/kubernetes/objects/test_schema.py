@@ -1,7 +1,7 @@
 """Validating and converting a body by its OpenAPI schema."""
 
 from kconsole.model.unknown import UNKNOWN
-from kconsole.providers.kubernetes.objects.export import idem_arguments
+from kconsole.providers.kubernetes.export.export import idem_arguments
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.schema import Schema
 from tests.support.objects import definition

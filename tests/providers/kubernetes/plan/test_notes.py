@@ -105,9 +105,9 @@ def test_whoever_may_undo_a_change_is_named(metadata, expected):
 def test_only_a_file_needs_consent_to_take_a_tools_field(manager, is_edit, said, consents):
     entry = {"manager": manager, "fieldsV1": {"f:data": {"f:a": {}}}}
     live = config_map(metadata={"managedFields": [entry]}, a="1")
-    remarks = list(takeover.taken_fields(live, config_map(a="2"), EDIT if is_edit else FILE))
-    noted = [each for each in remarks if isinstance(each, Note)]
-    assert (texts(noted), len(remarks) - len(noted)) == (said, consents)
+    notes = list(takeover.taken_fields(live, config_map(a="2"), EDIT if is_edit else FILE))
+    noted = [each for each in notes if isinstance(each, Note)]
+    assert (texts(noted), len(notes) - len(noted)) == (said, consents)
 
 
 @table(

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from kconsole.providers.kubernetes.objects import gvk
 from tests.support import incidents
 from tests.support.objects import claim, config_map, deployment, job, obj, service, workload
-from tests.support.surveys import (
+from tests.support.scans import (
     HOUR,
     MINUTE,
     NOW,

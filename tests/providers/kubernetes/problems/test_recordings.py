@@ -4,10 +4,10 @@ import pytest
 
 from kconsole.display.lines import text_of
 from kconsole.display.problems import problem_lines
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.problems.report import report_on
-from kconsole.providers.kubernetes.problems.survey import Summary, Survey
+from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary
 from kconsole.providers.kubernetes.status.causes.events import Event
 from tests.support.node.recordings import container_statuses, moments, recorded_node
 from tests.support.node.workloads import WORKLOADS
@@ -18,14 +18,14 @@ QUIET_SECONDS = 30
 
 
 def first_line(moment, later=0):
-    survey = Survey(lists={(kind, ""): {} for kind in LISTED})
+    scanned = ScannedObjects(lists={(kind, ""): {} for kind in LISTED})
     for each in (recorded_node(), *moment.objects.values()):
         ref = ObjectRef.of(each)
         if ref.kind == gvk.EVENT:
-            survey.events[ref] = Event.of(each)
+            scanned.events[ref] = Event.of(each)
         elif ref.kind != gvk.REPLICA_SET:  # A scan leaves those of Deployments out.
-            survey.lists.setdefault((ref.kind, ""), {})[ref] = Summary.of(each)
-    found = report_on(survey, "server", moment.time + later).found
+            scanned.lists.setdefault((ref.kind, ""), {})[ref] = Summary.of(each)
+    found = report_on(scanned, "server", moment.time + later).found
     return text_of(problem_lines(found[0])[0]) if found else ""
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from kconsole.providers.kubernetes.objects import gvk
 from tests.support import incidents
 from tests.support.objects import definition, deployment, job, obj, service, workload
-from tests.support.surveys import (
+from tests.support.scans import (
     HOUR,
     MINUTE,
     ago,

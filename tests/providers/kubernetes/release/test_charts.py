@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from kconsole.model.body import without
-from kconsole.providers.kubernetes.objects.app_marks import PART_OF
+from kconsole.providers.kubernetes.marks.app_marks import PART_OF
 from tests.support.kubectl import Kubectl, kubeconfig, limited
 from tests.support.objects import config_map, definition, deployment, file, job, secret, write
 from tests.support.releases import annotated, chart, uid

@@ -117,7 +117,8 @@ async def test_a_write_is_not_sent_again_after_an_interrupt(answer, kubectl, pro
     running = asyncio.create_task(results_of(run))
     await proxy.wait_until_fired()
     run.cancel()
-    (result,) = await asyncio.wait_for(running, 20)
+    async with asyncio.timeout(20):
+        (result,) = await running
     await workspace.close()
     assert not result.ok and not result.written
     assert proxy.count(sending) == 1

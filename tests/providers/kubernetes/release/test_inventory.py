@@ -7,16 +7,16 @@ import uuid
 import pytest
 
 from kconsole.model.errors import RefusedError
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.marks.hooks import fingerprint, in_turns, read_hook
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.hooks import fingerprint, in_turns, read_hook
-from kconsole.providers.kubernetes.objects.inventory import (
+from kconsole.providers.kubernetes.release.inventory import (
     Inventory,
     LastRun,
     Member,
     from_config_map,
     to_config_map,
 )
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from tests.support.objects import config_map, job, secret
 from tests.support.releases import annotated
 

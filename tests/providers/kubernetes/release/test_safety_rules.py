@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from kconsole.model.selection import Selection
-from kconsole.providers.kubernetes.objects.app_marks import PART_OF, app_id
+from kconsole.providers.kubernetes.marks.app_marks import PART_OF, app_id
 from kconsole.states import loading
 from kconsole.workspace.workspace import Workspace
 from tests.support.aws import trust_of
@@ -227,7 +227,7 @@ def test_4_nothing_is_pruned_if_a_file_was_not_read(app, kubectl, kconsole_ns, t
     assert kubectl.get("cm/old")
 
 
-def test_4_nothing_is_pruned_if_a_leaver_cannot_be_read(app, kubectl, proxy):
+def test_4_nothing_is_pruned_if_a_candidate_cannot_be_read(app, kubectl, proxy):
     app.apply(STAYS, OLD, secret())
     proxy.fail("GET .*/secrets/login", 403, times=9)
     options = ["--kubeconfig", proxy.kubeconfig]
@@ -237,7 +237,7 @@ def test_4_nothing_is_pruned_if_a_leaver_cannot_be_read(app, kubectl, proxy):
     assert kubectl.get("cm/old")
 
 
-def test_4_a_leaver_whose_api_does_not_answer_is_not_taken_for_gone(app, kubectl, proxy):
+def test_4_a_candidate_whose_api_does_not_answer_is_not_taken_for_gone(app, kubectl, proxy):
     kubectl.skip_before(30, "the discovery document that this test alters")
     app.apply(STAYS, OLD, deployment())
     kubectl("wait", "deploy/web", "--for=condition=Available")

@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from kconsole.providers.kubernetes.objects.app_marks import PART_OF, app_id
+from kconsole.providers.kubernetes.marks.app_marks import PART_OF, app_id
 from tests.support.objects import config_map, file, job, obj, secret
 from tests.support.releases import annotated
 

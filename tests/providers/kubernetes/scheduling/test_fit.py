@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from kconsole.providers.kubernetes.objects.pod_resources import requests_of
 from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
 from kconsole.providers.kubernetes.scheduling.fit import Misfit, Nodes
+from kconsole.providers.kubernetes.scheduling.pod_resources import requests_of
 from kconsole.sandbox.sandbox import Sandbox
 from tests.support.objects import obj
 from tests.support.tables import table

@@ -3,13 +3,13 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.ready_when import ReadyWhen
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN, JUDGES, status_of
 from tests.support.node.recordings import container_statuses, moments
 from tests.support.objects import obj
-from tests.support.surveys import problems
+from tests.support.scans import problems
 
 KINDS = [*JUDGES, GroupKind("example.com", "Kiln")]
 TYPES = """Ready Available Progressing ReplicaFailure Failed FailureTarget Denied Established
@@ -61,7 +61,7 @@ def test_what_has_failed_has_a_symptom_and_is_a_problem(status):
     for kind in KINDS:
         health, symptom = status_of(having(kind, status))
         assert kind in CAN_BE_BROKEN or kind not in JUDGES or symptom is None
-        if health.phase is Phase.FAILED:
+        if health.readiness is Readiness.FAILED:
             assert symptom and symptom.can_be_root, kind
             assert problems(having(kind, status)), kind
 
@@ -73,8 +73,8 @@ def test_what_is_ready_by_the_users_rule_has_no_error(status, rule):
             having(kind, status), None, {kind.kind.lower(): ReadyWhen.parse(rule)}
         )
         annotated = having(kind, status, annotations={"kconsole/ready-when": rule})
-        assert by_settings.health.phase is status_of(annotated).health.phase
-        if by_settings.health.phase is Phase.READY:
+        assert by_settings.health.readiness is status_of(annotated).health.readiness
+        if by_settings.health.readiness is Readiness.READY:
             assert by_settings.symptom is None and not problems(annotated), kind
 
 

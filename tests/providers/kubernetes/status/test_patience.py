@@ -1,15 +1,15 @@
 """How long a wait bears with a failure that may pass, or with a guess."""
 
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.providers.kubernetes.status.patience import Patience
 
 
 def guessed(message):
-    return Health(Phase.PROGRESSING, message, provisional=True)
+    return Health(Readiness.PROGRESSING, message, provisional=True)
 
 
 def test_a_failure_is_final_once_it_has_lasted_a_minute_without_a_break():
-    patience, broken = Patience(), Health(Phase.FAILED, "no disk", provisional=True)
+    patience, broken = Patience(), Health(Readiness.FAILED, "no disk", provisional=True)
     moments = [(broken, 0), (guessed("retrying"), 50), (broken, 55), (broken, 114), (broken, 115)]
     provisional = [patience.settle(health, {"try": at}, at).provisional for health, at in moments]
     assert provisional == [True, True, True, True, False]
@@ -18,10 +18,12 @@ def test_a_failure_is_final_once_it_has_lasted_a_minute_without_a_break():
 def test_a_guess_is_given_up_two_minutes_after_the_last_change_that_is_no_heartbeat():
     patience = Patience()
     phases = [
-        patience.settle(guessed("copying"), [{"percent": percent, "lastProbeTime": at}], at).phase
+        patience.settle(
+            guessed("copying"), [{"percent": percent, "lastProbeTime": at}], at
+        ).readiness
         for percent, at in [(1, 0), (2, 100), (2, 219), (2, 220)]
     ]
-    assert phases == [Phase.PROGRESSING] * 3 + [Phase.NOT_WAITED]
+    assert phases == [Readiness.PROGRESSING] * 3 + [Readiness.NOT_WAITED]
 
 
 def test_what_is_no_guess_is_never_given_up():

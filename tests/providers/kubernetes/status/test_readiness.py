@@ -1,12 +1,17 @@
 """Whether an object is ready, judged from its status alone."""
 
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.status.judge import health_of
 from tests.support.objects import claim, config_map, definition, job, obj, workload
 from tests.support.tables import table
 
-READY, WAITING, FAILED, NOT_WAITED = Phase.READY, Phase.PROGRESSING, Phase.FAILED, Phase.NOT_WAITED
+READY, WAITING, FAILED, NOT_WAITED = (
+    Readiness.READY,
+    Readiness.PROGRESSING,
+    Readiness.FAILED,
+    Readiness.NOT_WAITED,
+)
 ON_DELETE = {"updateStrategy": {"type": "OnDelete"}}
 PARTITION = {"updateStrategy": {"rollingUpdate": {"partition": 2}}}
 COUNTS = {
@@ -68,7 +73,7 @@ KILN = obj("example.com/v1", "Kiln", "big", {"generation": 2})
 )
 def test_a_rollout_counts_only_new_available_pods(kind, counts, observed, phase, done):
     health = health_of(rollout(kind, counts, observedGeneration=observed))
-    assert (health.phase, health.done, health.total) == (phase, done, 3)
+    assert (health.readiness, health.done, health.total) == (phase, done, 3)
 
 
 @table(
@@ -208,7 +213,7 @@ def test_a_rollout_counts_only_new_available_pods(kind, counts, observed, phase,
             config_map(
                 metadata={"deletionTimestamp": "2020-01-01T00:00:00Z", "finalizers": ["a/b"]}
             ),
-            Phase.TERMINATING,
+            Readiness.TERMINATING,
             "a/b",
         ),
         "custom ready": (having(KILN, when("Ready"), observedGeneration=2), READY, ""),
@@ -223,7 +228,7 @@ def test_a_rollout_counts_only_new_available_pods(kind, counts, observed, phase,
 )
 def test_each_kind_is_judged_by_its_own_status(body, phase, message):
     health = health_of(body)
-    assert health.phase is phase
+    assert health.readiness is phase
     assert message in health.message
 
 
@@ -313,5 +318,5 @@ SCALING = when("ScalingActive")
 )
 def test_what_is_asked_for_and_not_yet_true_is_not_ready(body, phase):
     health = health_of(body)
-    assert health.phase is phase
+    assert health.readiness is phase
     assert health.message or phase is READY

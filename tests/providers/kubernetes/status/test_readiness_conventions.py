@@ -7,14 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.ready_when import ReadyWhen
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.status.judge import health_of
 from tests.support.objects import job, obj
 from tests.support.tables import table
 
-READY, WAITING, FAILED, NOT_WAITED = Phase.READY, Phase.PROGRESSING, Phase.FAILED, Phase.NOT_WAITED
+READY, WAITING, FAILED, NOT_WAITED = (
+    Readiness.READY,
+    Readiness.PROGRESSING,
+    Readiness.FAILED,
+    Readiness.NOT_WAITED,
+)
 
 
 def custom(status, kind="Kiln", ready_when=None, **spec):
@@ -98,7 +103,7 @@ def log(*types):
     },
 )
 def test_a_status_is_read_by_conventions(status, phase):
-    assert health_of(custom(status)).phase is phase
+    assert health_of(custom(status)).readiness is phase
 
 
 @table(
@@ -112,12 +117,12 @@ def test_a_status_is_read_by_conventions(status, phase):
     },
 )
 def test_the_kind_and_the_spec_count_too(body, phase):
-    assert health_of(body).phase is phase
+    assert health_of(body).readiness is phase
 
 
 def test_a_kind_with_no_status_at_all_is_ready_once_written():
     api = APIResource("example.com", "v1", "Kiln", "kilns", namespaced=True, has_status=False)
-    assert health_of(custom(None), api).phase is READY
+    assert health_of(custom(None), api).readiness is READY
 
 
 def test_ready_false_is_the_controllers_word_and_a_phase_is_a_guess():
@@ -136,7 +141,7 @@ ANY_JSON = st.recursive(
 
 @given(ANY_JSON, st.sampled_from(["Kiln", "KilnRun"]), st.sampled_from([None, "condition=Ready"]))
 def test_a_status_of_any_shape_gets_a_verdict(status, kind, rule):
-    assert health_of(custom(status, kind, rule)).phase in (READY, WAITING, FAILED, NOT_WAITED)
+    assert health_of(custom(status, kind, rule)).readiness in (READY, WAITING, FAILED, NOT_WAITED)
 
 
 @table(
@@ -158,12 +163,14 @@ def test_a_status_of_any_shape_gets_a_verdict(status, kind, rule):
 )
 def test_the_annotation_overrules_conventions_and_the_settings(rule, status, phase):
     by_kind = {"kiln": ReadyWhen.parse("condition=Other")}
-    assert health_of(custom(status, ready_when=rule), None, by_kind).phase is phase
+    assert health_of(custom(status, ready_when=rule), None, by_kind).readiness is phase
 
 
 def test_a_rule_does_not_hide_the_failure_of_a_built_in_kind():
     failed = job() | {"status": says("Failed")}
-    assert health_of(failed, None, {"job.batch": ReadyWhen.parse("condition=X")}).phase is FAILED
+    assert (
+        health_of(failed, None, {"job.batch": ReadyWhen.parse("condition=X")}).readiness is FAILED
+    )
 
 
 @pytest.mark.parametrize("text", ["", "Ready", "condition=", "status.phase=A", "a:b", "a:b==c", 1])
@@ -178,7 +185,7 @@ def test_a_reconcile_that_was_asked_for_is_awaited():
         status = says("Ready") | {"lastHandledReconcileAt": handled}
         return obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a", asked, status=status)
 
-    assert [health_of(flux(each)).phase for each in "12"] == [WAITING, READY]
+    assert [health_of(flux(each)).readiness for each in "12"] == [WAITING, READY]
 
 
 @pytest.mark.parametrize(("name", "healthy_found"), [("samples", 0.80), ("more", 0.65)])
@@ -187,7 +194,7 @@ def test_real_operators_statuses_are_mostly_judged_right(name, healthy_found, pu
     for line in (public_inputs / f"statuses/{name}.jsonl").read_text().splitlines():
         sample = json.loads(line)
         tally = healthy if sample["expect"] == "Healthy" else unwell
-        tally[health_of(sample["object"]).phase] += 1
+        tally[health_of(sample["object"]).readiness] += 1
     assert unwell[READY] / unwell.total() <= 0.07
     assert healthy[READY] / healthy.total() >= healthy_found
     assert (healthy[WAITING] + healthy[FAILED]) / healthy.total() <= 0.05

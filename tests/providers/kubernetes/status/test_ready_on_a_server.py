@@ -8,7 +8,7 @@ from contextlib import aclosing
 import pytest
 
 from kconsole import settings
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.resource import Query
 from kconsole.model.result import Outcome, Progress
 from kconsole.model.selection import Selection
@@ -79,7 +79,7 @@ async def test_a_first_word_is_awaited_and_a_failure_may_pass(workspace, kilns):
         lambda: kilns("a", phase="Failed"),
         lambda: kilns("a", phase="Running"),
     )
-    assert (result.outcome, result.health.phase) == (Outcome.OK, Phase.READY)
+    assert (result.outcome, result.health.readiness) == (Outcome.OK, Readiness.READY)
 
 
 def test_silence_is_not_waited_for_and_says_so(kconsole_ns, kilns, short_grace):
@@ -136,15 +136,15 @@ async def test_the_wait_the_plan_and_the_list_all_follow_the_users_rules(ns, kub
     kilns("by-kind", phase="Glowing")
     kilns("cold", phase="Ready")
     kilns("own", phase="Failed", conditions=when("Lit"))
-    expected = {"by-kind": Phase.READY, "cold": Phase.PROGRESSING, "own": Phase.READY}
+    expected = {"by-kind": Readiness.READY, "cold": Readiness.PROGRESSING, "own": Readiness.READY}
     workspace = Workspace(Selection(namespace=ns))
     run = await start(workspace, *objects, timeout=1)
-    assert {change.state.name: change.health.phase for change in run.plan.changes} == expected
-    assert {e.change.state.name: e.health.phase async for e in run.events()} == expected
+    assert {change.state.name: change.health.readiness for change in run.plan.changes} == expected
+    assert {e.change.state.name: e.health.readiness async for e in run.events()} == expected
     query = Query(await find_kind(workspace.targets, f"kilns.{GROUP}"), ns)
     async with aclosing((await workspace.targets.open()).watch(query)) as updates:
         rows = await anext(update.rows async for update in updates if update.rows)
-    assert {row.address.name: row.health.phase for row in rows} == expected
+    assert {row.address.name: row.health.readiness for row in rows} == expected
     await workspace.close()
 
 
@@ -197,7 +197,7 @@ async def test_a_claim_is_ready_once_it_has_grown(workspace, kubectl, ns):
         report(conditions=when("Resizing")),
         report(conditions=None, capacity={"storage": "2Gi"}),
     )
-    assert result.health.phase is Phase.READY
+    assert result.health.readiness is Readiness.READY
 
 
 def test_what_a_controller_must_confirm_is_waited_for_or_reported(kconsole_ns, kubectl):

@@ -5,7 +5,7 @@ from contextlib import aclosing
 import pytest
 
 from kconsole.model.consent import Approval, ConsentKind
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
 from kconsole.model.result import Outcome, Progress, Result
 from kconsole.model.selection import Selection
 from kconsole.model.state import Address
@@ -228,7 +228,7 @@ async def test_someone_elses_rollout_is_not_our_success(workspace, kubectl):
     async for event in (await start(workspace, deployment(image="web:bad"))).events():
         if isinstance(event, Progress) and event.health.cause:
             kubectl("set", "image", "deploy/web", "app=web:2")
-    assert (event.health.phase, "superseded" in event.reason) == (Phase.FAILED, True)
+    assert (event.health.readiness, "superseded" in event.reason) == (Readiness.FAILED, True)
 
 
 async def test_cancelling_starts_no_new_write_and_reports_every_state(workspace, kubectl):

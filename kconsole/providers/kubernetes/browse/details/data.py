@@ -8,23 +8,23 @@ from kconsole.model.body import dig
 from kconsole.model.resource import Fact, Section
 from kconsole.model.text import format_age, pluralize
 from kconsole.providers.kubernetes.browse.details.facts import (
-    Subject,
+    DescribedObject,
     ago,
     fact,
     joined,
     pairs,
     section,
 )
+from kconsole.providers.kubernetes.graph.relations import Verb, refs_from
+from kconsole.providers.kubernetes.kinds.certificates import Certificate
+from kconsole.providers.kubernetes.kinds.events import involved_object, last_seen, times_seen
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.certificates import Certificate
-from kconsole.providers.kubernetes.objects.events import involved_object, last_seen, times_seen
-from kconsole.providers.kubernetes.objects.relations import Verb, refs_from
 
 _MAX_VALUE_LINES = 200
 _WEEK = 7 * 86400
 
 
-def claim_facts(claim: Subject) -> Iterator[Fact]:
+def claim_facts(claim: DescribedObject) -> Iterator[Fact]:
     volume, phase = claim.spec("volumeName"), claim.status("phase")
     asked = claim.spec("resources", "requests", "storage")
     yield from fact("Phase", phase, warning=phase != "Bound")
@@ -35,7 +35,7 @@ def claim_facts(claim: Subject) -> Iterator[Fact]:
     yield from fact("Data source", joined(dig(source, "kind"), dig(source, "name"), by=" "))
 
 
-def volume_facts(volume: Subject) -> Iterator[Fact]:
+def volume_facts(volume: DescribedObject) -> Iterator[Fact]:
     yield from fact("Phase", volume.status("phase"))
     for ref in refs_from(volume.body, Verb.RESERVED_FOR):
         yield from fact("Claim", f"{ref.namespace}/{ref.name}", link=volume.address_of(ref))
@@ -47,7 +47,7 @@ def volume_facts(volume: Subject) -> Iterator[Fact]:
     )
 
 
-def config_map_data(config_map: Subject) -> Section:
+def config_map_data(config_map: DescribedObject) -> Section:
     """List each key with its value, line by line."""
     rows = []
     for key, value in (config_map.body.get("data") or {}).items():
@@ -59,7 +59,7 @@ def config_map_data(config_map: Subject) -> Section:
     return section("Data", rows or [Fact(("none",))])
 
 
-def secret_facts(secret: Subject) -> Iterator[Fact]:
+def secret_facts(secret: DescribedObject) -> Iterator[Fact]:
     yield from fact("Type", secret.body.get("type"))
     yield from fact("Immutable", secret.body.get("immutable"))
     if certificate := secret.certificate:
@@ -83,7 +83,7 @@ def _certificate_facts(certificate: Certificate) -> Iterator[Fact]:
     yield from fact("Valid until", f"{last}, {when}", warning=left < min(_WEEK, lifetime / 5))
 
 
-def secret_keys(secret: Subject) -> Section:
+def secret_keys(secret: DescribedObject) -> Section:
     """List each key with its size, and never its value."""
     rows = [
         Fact((key, pluralize(size, "byte"))) for key, size in (secret.value_sizes or {}).items()
@@ -91,19 +91,19 @@ def secret_keys(secret: Subject) -> Section:
     return section("Keys", rows or [Fact(("none",))])
 
 
-def quota_facts(quota: Subject) -> Iterator[Fact]:
+def quota_facts(quota: DescribedObject) -> Iterator[Fact]:
     for name, hard in dig(quota.body, "status", "hard", default={}).items():
         used = quota.status("used", name)
         yield from fact(name, f"{used} of {hard}", warning=used == hard)
 
 
-def limit_range_facts(limit_range: Subject) -> Iterator[Fact]:
+def limit_range_facts(limit_range: DescribedObject) -> Iterator[Fact]:
     for limit in dig(limit_range.body, "spec", "limits", default=()):
         rules = [f"{name}: {pairs(amounts)}" for name, amounts in limit.items() if name != "type"]
         yield from fact(limit["type"], rules)
 
 
-def event_facts(event: Subject) -> Iterator[Fact]:
+def event_facts(event: DescribedObject) -> Iterator[Fact]:
     body, about = event.body, involved_object(event.body)
     is_warning = body.get("type") == "Warning"
     yield from fact("Object", str(about), link=event.address_of(about))
@@ -116,7 +116,7 @@ def event_facts(event: Subject) -> Iterator[Fact]:
     yield from fact("From", body.get("reportingComponent") or pairs(body.get("source")))
 
 
-def _storage_facts(subject: Subject) -> Iterator[Fact]:
+def _storage_facts(subject: DescribedObject) -> Iterator[Fact]:
     name = subject.spec("storageClassName")
     yield from fact("Class", name, link=subject.cluster_wide(gvk.STORAGE_CLASS, name))
     yield from fact("Access", joined(*dig(subject.body, "spec", "accessModes", default=())))

@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact
-from kconsole.providers.kubernetes.browse.details.facts import Subject, each_fact, fact, joined
+from kconsole.providers.kubernetes.browse.details.facts import (
+    DescribedObject,
+    each_fact,
+    fact,
+    joined,
+)
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import condition, items
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
 from kconsole.providers.kubernetes.objects.selectors import label_selector
 
 
-def definition_facts(crd: Subject) -> Iterator[Fact]:
+def definition_facts(crd: DescribedObject) -> Iterator[Fact]:
     yield from fact("Kind", f"{crd.spec('names', 'kind')}.{crd.spec('group')}")
     yield from fact(
         "Short names", joined(*dig(crd.body, "spec", "names", "shortNames", default=()))
@@ -34,7 +39,7 @@ def definition_facts(crd: Subject) -> Iterator[Fact]:
     yield from fact("Conversion", crd.spec("conversion", "strategy"))
 
 
-def webhook_facts(configuration: Subject) -> Iterator[Fact]:
+def webhook_facts(configuration: DescribedObject) -> Iterator[Fact]:
     for webhook in items(configuration.body, "webhooks"):
         yield from fact("Webhook", webhook.get("name"))
         if service := dig(webhook, "clientConfig", "service"):
@@ -54,7 +59,7 @@ def webhook_facts(configuration: Subject) -> Iterator[Fact]:
         )
 
 
-def gateway_facts(gateway: Subject) -> Iterator[Fact]:
+def gateway_facts(gateway: DescribedObject) -> Iterator[Fact]:
     addresses = [each.get("value") for each in items(gateway.body, "status", "addresses")]
     yield from fact("Address", addresses or "none yet")
     yield from fact("Class", gateway.spec("gatewayClassName"))
@@ -74,7 +79,7 @@ def gateway_facts(gateway: Subject) -> Iterator[Fact]:
     yield from _links(gateway, "Certificates", Verb.READS)
 
 
-def route_facts(route: Subject) -> Iterator[Fact]:
+def route_facts(route: DescribedObject) -> Iterator[Fact]:
     yield from fact("Hosts", route.spec("hostnames") or "any")
     yield from _links(route, "Parents", Verb.ATTACHES_TO)
     for parent in items(route.body, "status", "parents"):
@@ -86,7 +91,7 @@ def route_facts(route: Subject) -> Iterator[Fact]:
     yield from _links(route, "Backends", Verb.ROUTES_TO)
 
 
-def _links(subject: Subject, label: str, verb: Verb) -> Iterator[Fact]:
+def _links(subject: DescribedObject, label: str, verb: Verb) -> Iterator[Fact]:
     refs = dict.fromkeys(refs_from(subject.body, verb))
     return each_fact(label, (fact("", str(ref), link=subject.address_of(ref)) for ref in refs))
 

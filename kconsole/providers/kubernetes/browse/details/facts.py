@@ -7,14 +7,14 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
 from kconsole.model.state import Address
 from kconsole.model.text import age_since
-from kconsole.providers.kubernetes.objects.certificates import Certificate
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.certificates import Certificate
 from kconsole.providers.kubernetes.objects.fields import time_in
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
 
 @dataclass(frozen=True)
-class Subject:
+class DescribedObject:
     """The object whose details are built."""
 
     body: Body

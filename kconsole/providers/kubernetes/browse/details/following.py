@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from kconsole.model.body import Body
 from kconsole.model.errors import TargetError
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.resource import Fact, Resource, Section
-from kconsole.providers.kubernetes.browse.details.facts import Subject, joined
+from kconsole.providers.kubernetes.browse.details.facts import DescribedObject, joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, worst_first
 from kconsole.providers.kubernetes.browse.details.sections import describe
 from kconsole.providers.kubernetes.browse.row_symptom import tells_its_health
@@ -20,9 +20,11 @@ from kconsole.providers.kubernetes.browse.usage.facts import usage_section
 from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, pod_selector, refs_from
+from kconsole.providers.kubernetes.kinds.certificates import certificate_in
+from kconsole.providers.kubernetes.kinds.events import involved_uid
+from kconsole.providers.kubernetes.kinds.network_policy import selector_of
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.certificates import certificate_in
-from kconsole.providers.kubernetes.objects.events import involved_uid
 from kconsole.providers.kubernetes.objects.fields import items, template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import (
     EVENT_API,
@@ -30,13 +32,6 @@ from kconsole.providers.kubernetes.objects.gvk import (
     APIResource,
     GroupKind,
     is_built_in,
-)
-from kconsole.providers.kubernetes.objects.network_policy import selector_of
-from kconsole.providers.kubernetes.objects.relations import (
-    ObjectRef,
-    Verb,
-    pod_selector,
-    refs_from,
 )
 from kconsole.providers.kubernetes.status.diagnosis import Diagnosis
 from kconsole.providers.kubernetes.status.judge import status_of
@@ -70,7 +65,7 @@ async def watch_details(
             masked = mask_secrets(obj, resource.secret_paths) or obj
             role = await _role(cluster, subscription, obj)
             certificate = certificate_in(obj) if api.group_kind == gvk.SECRET else None
-            subject = Subject(masked, address, pods, _value_sizes(obj), certificate, role)
+            subject = DescribedObject(masked, address, pods, _value_sizes(obj), certificate, role)
             is_gone = found == []
             verdict = (
                 [Fact(("deleted",), warning=True)]
@@ -83,7 +78,7 @@ async def watch_details(
             yield [_redacted(each, values_at(resource.secret_paths, obj)) for each in sections]
 
 
-async def _usage(poller: UsagePoller, subject: Subject) -> Section:
+async def _usage(poller: UsagePoller, subject: DescribedObject) -> Section:
     """Describe an object's usage, if the figures come soon. The poll goes on for the next time."""
     address = subject.address
     with suppress(TimeoutError, TargetError):
@@ -99,9 +94,9 @@ def _verdict(obj: Body, health: Health, symptom: Symptom | None) -> list[Fact]:
     symptom = symptom and symptom.at(time.time())
     if symptom and symptom.can_be_root and symptom.shows_at(time.time()) and not health.cause:
         return [Fact((symptom.sentence,), warning=True)]
-    if health.phase is Phase.READY and not tells_its_health(kind, obj):
+    if health.readiness is Readiness.READY and not tells_its_health(kind, obj):
         return []
-    text = health.message if health.cause else joined(health.phase, health.message, by=": ")
+    text = health.message if health.cause else joined(health.readiness, health.message, by=": ")
     is_itself = health.cause and ObjectRef.at(health.cause) == ObjectRef.of(obj)
     return [Fact((text,), not health.ok, None if is_itself else health.cause)]
 

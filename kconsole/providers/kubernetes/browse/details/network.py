@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact
-from kconsole.providers.kubernetes.browse.details.facts import Subject, each_fact, fact, joined
+from kconsole.providers.kubernetes.browse.details.facts import (
+    DescribedObject,
+    each_fact,
+    fact,
+    joined,
+)
+from kconsole.providers.kubernetes.graph.relations import pod_selector
+from kconsole.providers.kubernetes.kinds.revisions import is_serving
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.relations import pod_selector
-from kconsole.providers.kubernetes.objects.revisions import is_serving
 
 
-def service_facts(service: Subject) -> Iterator[Fact]:
+def service_facts(service: DescribedObject) -> Iterator[Fact]:
     if service.pods is not None:
         serving = [pod for pod in service.pods if is_serving(pod)]
         text = f"{len(serving)} ready, of {len(service.pods)} selected pods"
@@ -30,7 +35,7 @@ def service_facts(service: Subject) -> Iterator[Fact]:
         yield from fact("Session affinity", "ClientIP")
 
 
-def ingress_facts(ingress: Subject) -> Iterator[Fact]:
+def ingress_facts(ingress: DescribedObject) -> Iterator[Fact]:
     name = ingress.spec("ingressClassName")
     yield from fact("Address", _addresses(ingress) or "none yet")
     yield from fact("Class", name, link=ingress.cluster_wide(gvk.INGRESS_CLASS, name))
@@ -53,12 +58,12 @@ def _service_port(port: Body) -> str:
     return joined(joined(port.get("name"), route, by=" "), node_port)
 
 
-def _addresses(subject: Subject) -> list[object]:
+def _addresses(subject: DescribedObject) -> list[object]:
     found = items(subject.body, "status", "loadBalancer", "ingress")
     return [each.get("hostname") or each.get("ip") for each in found]
 
 
-def _route(ingress: Subject, request: str, backend: object) -> list[Fact]:
+def _route(ingress: DescribedObject, request: str, backend: object) -> list[Fact]:
     if name := dig(backend, "service", "name"):
         port = dig(backend, "service", "port", "number") or dig(backend, "service", "port", "name")
         return fact("", f"{request} → {name}:{port}", link=ingress.beside(gvk.SERVICE, name))
@@ -66,7 +71,7 @@ def _route(ingress: Subject, request: str, backend: object) -> list[Fact]:
     return fact("", f"{request} → {resource}")
 
 
-def _tls(ingress: Subject, tls: Body) -> list[Fact]:
+def _tls(ingress: DescribedObject, tls: Body) -> list[Fact]:
     hosts, name = joined(*tls.get("hosts", ())) or "*", tls.get("secretName")
     if not name:
         return fact("", f"{hosts}, with the controller's certificate")

@@ -6,16 +6,21 @@ from collections.abc import Iterator
 from kconsole.model.body import Body, dig
 from kconsole.model.quantity import amounts, format_amount
 from kconsole.model.resource import Fact, Section
-from kconsole.providers.kubernetes.browse.details.facts import Subject, fact, joined, section
+from kconsole.providers.kubernetes.browse.details.facts import (
+    DescribedObject,
+    fact,
+    joined,
+    section,
+)
 from kconsole.providers.kubernetes.browse.details.pods import taint_text
 from kconsole.providers.kubernetes.objects.fields import has_finished, items
-from kconsole.providers.kubernetes.objects.pod_resources import requests_of
+from kconsole.providers.kubernetes.scheduling.pod_resources import requests_of
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 _NEARLY_FULL = 0.9
 
 
-def node_facts(node: Subject) -> Iterator[Fact]:
+def node_facts(node: DescribedObject) -> Iterator[Fact]:
     labels, info = dig(node.body, "metadata", "labels", default={}), node.status("nodeInfo")
     roles = (key.removeprefix(_ROLE_PREFIX) for key in labels if key.startswith(_ROLE_PREFIX))
     yield from fact("Cordoned", node.spec("unschedulable"), warning=True)
@@ -34,7 +39,7 @@ def node_facts(node: Subject) -> Iterator[Fact]:
     yield from fact("System", joined(*system))
 
 
-def allocation(node: Subject) -> Section:
+def allocation(node: DescribedObject) -> Section:
     """Set the requests and limits of a node's pods against what it can give."""
     capacity, allocatable = (amounts(node.status(field)) for field in ("capacity", "allocatable"))
     running = [pod for pod in node.pods or () if not has_finished(pod)]

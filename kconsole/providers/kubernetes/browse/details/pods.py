@@ -8,7 +8,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
 from kconsole.model.text import age_since, pluralize
 from kconsole.providers.kubernetes.browse.details.facts import (
-    Subject,
+    DescribedObject,
     ago,
     each_fact,
     fact,
@@ -16,6 +16,7 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     pairs,
     section,
 )
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     STARTING_REASONS,
@@ -27,7 +28,6 @@ from kconsole.providers.kubernetes.objects.fields import (
     items,
     pod_spec_path,
 )
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 from kconsole.providers.kubernetes.objects.selectors import label_selector
 from kconsole.providers.kubernetes.scheduling.explanation import written_terms
 from kconsole.providers.kubernetes.status.container import containers_with_status
@@ -45,7 +45,7 @@ _VARIABLE_OBJECTS = {
 }
 
 
-def pod_facts(pod: Subject) -> Iterator[Fact]:
+def pod_facts(pod: DescribedObject) -> Iterator[Fact]:
     node = pod.spec("nodeName")
     yield from fact("Status", joined(pod_state(pod.body), pod.status("message"), by=": "))
     yield from fact("Node", node, link=pod.cluster_wide(gvk.NODE, node))
@@ -55,7 +55,7 @@ def pod_facts(pod: Subject) -> Iterator[Fact]:
     yield from fact("QoS class", pod.status("qosClass"))
 
 
-def pod_spec_sections(subject: Subject) -> Iterator[Section]:
+def pod_spec_sections(subject: DescribedObject) -> Iterator[Section]:
     """Yield each container, the volumes and the placement of a pod or of a workload's template."""
     spec = dig(subject.body, *(pod_spec_path(subject.body) or ("none",)))
     if not isinstance(spec, dict):
@@ -67,7 +67,7 @@ def pod_spec_sections(subject: Subject) -> Iterator[Section]:
     yield section("Placement and identity", _placement(subject, spec))
 
 
-def pod_table(subject: Subject) -> Section:
+def pod_table(subject: DescribedObject) -> Section:
     """List the subject's pods, the unready ones first."""
     if subject.pods is None:
         return section("Pods")
@@ -103,7 +103,7 @@ def pod_state(pod: Body) -> str:
     return str(dig(pod, "status", "phase", default="Pending"))
 
 
-def _pod_row(subject: Subject, pod: Body) -> Fact:
+def _pod_row(subject: DescribedObject, pod: Body) -> Fact:
     ref, statuses = ObjectRef.of(pod), items(pod, "status", "containerStatuses")
     ready = sum(bool(status.get("ready")) for status in statuses)
     restarts = sum(status.get("restartCount", 0) for status in statuses)
@@ -114,7 +114,7 @@ def _pod_row(subject: Subject, pod: Body) -> Fact:
     return Fact(cells, not is_well(pod), subject.address_of(ref))
 
 
-def _container(subject: Subject, container: Body) -> Iterator[Fact]:
+def _container(subject: DescribedObject, container: Body) -> Iterator[Fact]:
     status = container_status(subject.body, container.get("name", ""))
     yield from _container_state("State", status.get("state"), ready=bool(status.get("ready")))
     yield from _container_state("Last state", status.get("lastState"), ready=False)
@@ -176,7 +176,7 @@ def _probe(probe: object) -> str:
     )
 
 
-def _variable(subject: Subject, variable: Body) -> list[Fact]:
+def _variable(subject: DescribedObject, variable: Body) -> list[Fact]:
     """Describe an item of `env` or of `envFrom`. What another object holds is only named."""
     name, source = variable.get("name"), variable.get("valueFrom") or variable
     for field, kind in _VARIABLE_OBJECTS.items():
@@ -195,7 +195,7 @@ def _mount(mount: Body) -> str:
     return joined(f"{mount.get('mountPath')} from {source}", mount.get("readOnly") and "read-only")
 
 
-def _volume(subject: Subject, volume: Body) -> list[Fact]:
+def _volume(subject: DescribedObject, volume: Body) -> list[Fact]:
     label = str(volume.get("name"))
     type, source = next(((key, each) for key, each in volume.items() if key != "name"), ("", {}))
     if type in _VOLUME_OBJECTS:
@@ -213,7 +213,7 @@ def _volume(subject: Subject, volume: Body) -> list[Fact]:
     return fact(label, joined(type, joined(*projected) or plain, by=": "))
 
 
-def _placement(subject: Subject, spec: Body) -> Iterator[Fact]:
+def _placement(subject: DescribedObject, spec: Body) -> Iterator[Fact]:
     account = spec.get("serviceAccountName")
     yield from fact("Account", account, link=subject.beside(gvk.SERVICE_ACCOUNT, account))
     names = (each.get("name") for each in items(spec, "imagePullSecrets"))

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body
 from kconsole.model.resource import Fact
-from kconsole.providers.kubernetes.browse.details.facts import Subject, fact, joined
-from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.network_policy import (
+from kconsole.providers.kubernetes.browse.details.facts import DescribedObject, fact, joined
+from kconsole.providers.kubernetes.kinds.network_policy import (
     NAMESPACE_LABEL,
     Direction,
     directions_of,
     rules_of,
     selector_of,
 )
+from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.selectors import label_selector
 
 
-def policy_facts(policy: Subject) -> Iterator[Fact]:
+def policy_facts(policy: DescribedObject) -> Iterator[Fact]:
     selector = selector_of(policy.body)
     pods = f"pods with {selector}" if selector else f"every pod in {policy.address.scope}"
     is_idle = bool(selector) and policy.pods == []

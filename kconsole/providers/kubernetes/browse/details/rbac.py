@@ -5,18 +5,23 @@ from collections.abc import Iterator
 from kconsole.model.answers import SubjectKind
 from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
-from kconsole.providers.kubernetes.browse.details.facts import Subject, each_fact, fact, section
+from kconsole.providers.kubernetes.browse.details.facts import (
+    DescribedObject,
+    each_fact,
+    fact,
+    section,
+)
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.rbac import rights_in, words
+from kconsole.providers.kubernetes.kinds.roles import Binding
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.rbac import rights_in, words
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
-from kconsole.providers.kubernetes.objects.roles import Binding
 from kconsole.providers.kubernetes.objects.selectors import label_selector
 
 _AGGREGATE_TO = "rbac.authorization.k8s.io/aggregate-to-"
 
 
-def role_facts(role: Subject) -> Iterator[Fact]:
+def role_facts(role: DescribedObject) -> Iterator[Fact]:
     selectors = items(role.body, "aggregationRule", "clusterRoleSelectors")
     yield from fact("Aggregates", [f"ClusterRoles with {label_selector(s)}" for s in selectors])
     labels = dig(role.body, "metadata", "labels", default={})
@@ -25,11 +30,11 @@ def role_facts(role: Subject) -> Iterator[Fact]:
     yield from each_fact("Part of", wholes)
 
 
-def role_rules(role: Subject) -> Section:
+def role_rules(role: DescribedObject) -> Section:
     return _rules("Rules", role.body)
 
 
-def binding_facts(subject: Subject) -> Iterator[Fact]:
+def binding_facts(subject: DescribedObject) -> Iterator[Fact]:
     binding = Binding.of(subject.body)
     is_missing = subject.referred == []
     role = f"{binding.role.kind.kind} {binding.role.name}" + is_missing * ", which does not exist"
@@ -49,14 +54,14 @@ def binding_facts(subject: Subject) -> Iterator[Fact]:
     yield from each_fact("Subjects", subjects or [fact("", "none")])
 
 
-def bound_rules(binding: Subject) -> Section:
+def bound_rules(binding: DescribedObject) -> Section:
     title = "Rules of the role"
     if binding.referred is None:
         return section(title, [Fact(("cannot be read",))])
     return _rules(title, binding.referred[0]) if binding.referred else section(title)
 
 
-def account_facts(account: Subject) -> Iterator[Fact]:
+def account_facts(account: DescribedObject) -> Iterator[Fact]:
     address = account.address
     yield from fact("User name", f"system:serviceaccount:{address.scope}:{address.name}")
     annotations = dig(account.body, "metadata", "annotations", default={})

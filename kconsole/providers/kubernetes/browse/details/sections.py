@@ -17,24 +17,25 @@ from kconsole.providers.kubernetes.browse.details import (
     workloads,
 )
 from kconsole.providers.kubernetes.browse.details.facts import (
-    Subject,
+    DescribedObject,
     ago,
     fact,
     joined,
     section,
 )
 from kconsole.providers.kubernetes.browse.details.spec import spec_section
-from kconsole.providers.kubernetes.objects import gvk, managed_fields
-from kconsole.providers.kubernetes.objects.events import (
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.kinds.events import (
     involved_object,
     last_seen,
     latest_first,
     times_seen,
 )
+from kconsole.providers.kubernetes.kinds.roles import BINDINGS, ROLES
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef, Verb, refs_from
-from kconsole.providers.kubernetes.objects.roles import BINDINGS, ROLES
+from kconsole.providers.kubernetes.ownership import managed_fields
 from kconsole.providers.kubernetes.status.kinds import node
 
 _MAX_EVENTS, _MAX_BRIEF_EVENTS = 50, 3
@@ -57,7 +58,7 @@ _BAD_WHEN_FALSE = (
 )
 
 
-def _status_facts(subject: Subject) -> Iterator[Fact]:
+def _status_facts(subject: DescribedObject) -> Iterator[Fact]:
     """List the fields of a status that we know nothing about, such as a custom resource's."""
     status = subject.body.get("status")
     found = leaves(status) if isinstance(status, dict) else ()
@@ -70,8 +71,8 @@ def _status_facts(subject: Subject) -> Iterator[Fact]:
 class Description:
     """What the details of one kind have, beside what those of every kind do."""
 
-    facts: Callable[[Subject], Iterator[Fact]] = _status_facts
-    table: Callable[[Subject], Section] | None = None
+    facts: Callable[[DescribedObject], Iterator[Fact]] = _status_facts
+    table: Callable[[DescribedObject], Section] | None = None
 
 
 DESCRIPTIONS: dict[GroupKind, Description] = {
@@ -109,7 +110,7 @@ DESCRIPTIONS: dict[GroupKind, Description] = {
 
 
 def describe(
-    subject: Subject,
+    subject: DescribedObject,
     health: list[Fact],
     events: Sequence[Body] | None,
     usage: Section,
@@ -140,7 +141,7 @@ def describe(
     return [each for each in sections if each.facts]
 
 
-def _owners(subject: Subject) -> Iterator[Fact]:
+def _owners(subject: DescribedObject) -> Iterator[Fact]:
     for ref in refs_from(subject.body, Verb.CONTROLLED_BY, Verb.OWNED_BY):
         yield from fact("Owner", f"{ref.kind.kind} {ref.name}", link=subject.address_of(ref))
 
@@ -174,7 +175,7 @@ def _condition(kind: GroupKind, found: Body, *, brief: bool) -> Fact:
     return Fact((type, status, since, why), is_bad)
 
 
-def _events(subject: Subject, events: Sequence[Body] | None, *, brief: bool) -> Section:
+def _events(subject: DescribedObject, events: Sequence[Body] | None, *, brief: bool) -> Section:
     """List the events that were last seen most recently, each with its count and whole message."""
     if not events:
         return section("Events", [Fact(("cannot be read" if events is None else "none",))])
@@ -186,7 +187,7 @@ def _events(subject: Subject, events: Sequence[Body] | None, *, brief: bool) -> 
     return section("Events", (_event(subject, each) for each in chosen[:_MAX_BRIEF_EVENTS]))
 
 
-def _event(subject: Subject, event: Body) -> Fact:
+def _event(subject: DescribedObject, event: Body) -> Fact:
     about, count = involved_object(event), times_seen(event)
     is_own = (about.kind.kind, about.name) == (subject.address.kind, subject.address.name)
     cells = (

@@ -3,7 +3,7 @@
 from kconsole.model.body import without
 from kconsole.model.resource import Fact, Section
 from kconsole.model.text import pluralize
-from kconsole.providers.kubernetes.browse.details.facts import Subject, section
+from kconsole.providers.kubernetes.browse.details.facts import DescribedObject, section
 from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.yamlio.writer import dump_yaml
 
@@ -12,7 +12,7 @@ _MAX_WIDTH = 300
 _SHOWN_ELSEWHERE = ("apiVersion", "kind", "metadata", "status")
 
 
-def spec_section(subject: Subject) -> Section:
+def spec_section(subject: DescribedObject) -> Section:
     """Write the spec as YAML; for a kind that has none, such as a StorageClass, its own fields."""
     body = subject.body
     if template := template_path(body):

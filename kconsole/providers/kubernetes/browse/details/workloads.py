@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact
 from kconsole.providers.kubernetes.browse.details.facts import (
-    Subject,
+    DescribedObject,
     ago,
     each_fact,
     fact,
     joined,
     pairs,
 )
+from kconsole.providers.kubernetes.graph.relations import Verb, pod_selector, refs_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.relations import Verb, pod_selector, refs_from
 
 _REPLICA_COUNTS = {
     "ready": ("readyReplicas", "numberReady"),
@@ -25,7 +25,7 @@ _REPLICA_COUNTS = {
 """Each count's field in a status, and then its name in a DaemonSet's."""
 
 
-def workload_facts(workload: Subject) -> Iterator[Fact]:
+def workload_facts(workload: DescribedObject) -> Iterator[Fact]:
     wanted = workload.spec("replicas") or workload.status("desiredNumberScheduled") or 0
     counts = (
         f"{workload.status(field) or workload.status(daemon_field) or 0} {word}"
@@ -45,7 +45,7 @@ def workload_facts(workload: Subject) -> Iterator[Fact]:
     yield from fact("Claim templates", [_claim_template(each) for each in claims])
 
 
-def job_facts(job: Subject) -> Iterator[Fact]:
+def job_facts(job: DescribedObject) -> Iterator[Fact]:
     counts = (f"{job.status(field) or 0} {field}" for field in ("active", "succeeded", "failed"))
     yield from fact("Pods", joined(*counts), warning=bool(job.status("failed")))
     yield from fact("Suspended", job.spec("suspend") or None)
@@ -57,7 +57,7 @@ def job_facts(job: Subject) -> Iterator[Fact]:
     yield from fact("Completed", ago(job.body.get("status"), "completionTime"))
 
 
-def cron_job_facts(cron_job: Subject) -> Iterator[Fact]:
+def cron_job_facts(cron_job: DescribedObject) -> Iterator[Fact]:
     status = cron_job.body.get("status")
     yield from fact("Schedule", joined(cron_job.spec("schedule"), cron_job.spec("timeZone")))
     yield from fact("Suspended", cron_job.spec("suspend") or None, warning=True)
@@ -69,7 +69,7 @@ def cron_job_facts(cron_job: Subject) -> Iterator[Fact]:
     yield from each_fact("Running", jobs)
 
 
-def autoscaler_facts(autoscaler: Subject) -> Iterator[Fact]:
+def autoscaler_facts(autoscaler: DescribedObject) -> Iterator[Fact]:
     for ref in refs_from(autoscaler.body, Verb.SCALES):
         yield from fact("Scales", f"{ref.kind.kind} {ref.name}", link=autoscaler.address_of(ref))
     now, wanted = (autoscaler.status(key) or 0 for key in ("currentReplicas", "desiredReplicas"))
@@ -82,7 +82,7 @@ def autoscaler_facts(autoscaler: Subject) -> Iterator[Fact]:
     yield from fact("Last scaled", ago(autoscaler.body.get("status"), "lastScaleTime"))
 
 
-def budget_facts(budget: Subject) -> Iterator[Fact]:
+def budget_facts(budget: DescribedObject) -> Iterator[Fact]:
     allowed = budget.status("disruptionsAllowed")
     yield from fact("Disruptions", f"{allowed or 0} allowed", warning=not allowed)
     yield from fact("Min available", budget.spec("minAvailable"))

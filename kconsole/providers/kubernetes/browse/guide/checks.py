@@ -8,16 +8,16 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from kconsole.model.errors import nearest
-from kconsole.model.field_guide import Choices, Doubt, Place
+from kconsole.model.field_guide import Choices, Doubt, FieldPlace
 from kconsole.model.quantity import parse_quantity
 from kconsole.providers.kubernetes.browse.guide import names
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.labels import key_problem, label_value_problem
 from kconsole.providers.kubernetes.objects.schema import Schema
+from kconsole.providers.kubernetes.operations.labels import key_problem, label_value_problem
 from kconsole.yamlio.reader import ParseError, load_documents
 
-Check: TypeAlias = Callable[[Any, Place], Doubt | None]
+Check: TypeAlias = Callable[[Any, FieldPlace], Doubt | None]
 
 _IN_BYTES = re.compile(r"memory$|storage$|^sizeLimit$|hugepages-")
 _AMOUNT = re.compile(r"(\d*\.?\d+) *([a-zA-Z]*)")
@@ -47,7 +47,7 @@ def check_for(kind: GroupKind, keys: tuple[str, ...], schema: Schema) -> Check:
     return lambda *_: None
 
 
-def _quantity(resource: str, value: Any, place: Place) -> Doubt | None:
+def _quantity(resource: str, value: Any, place: FieldPlace) -> Doubt | None:
     amount, parts = parse_quantity(value), _AMOUNT.fullmatch(str(value))
     digits, unit = parts.groups() if parts else ("", "")
     is_cpu, is_bytes = resource.endswith("cpu"), bool(_IN_BYTES.search(resource))
@@ -73,7 +73,7 @@ def _quantity(resource: str, value: Any, place: Place) -> Doubt | None:
     return None
 
 
-def _file(name: str, value: Any, _: Place) -> Doubt | None:
+def _file(name: str, value: Any, _: FieldPlace) -> Doubt | None:
     """Parse a file by its name's ending. The server takes any text, and so may its reader."""
     if not isinstance(value, str) or not value.strip() or re.search(r"\{\{|\{%|<%", value):
         return None
@@ -103,12 +103,12 @@ def _file(name: str, value: Any, _: Place) -> Doubt | None:
     return None
 
 
-def _label(key: str, value: Any, _: Place) -> Doubt | None:
+def _label(key: str, value: Any, _: FieldPlace) -> Doubt | None:
     problem = key_problem(key) or label_value_problem(str(value))
     return Doubt(problem) if problem else None
 
 
-def _file_mode(value: Any, _: Place) -> Doubt | None:
+def _file_mode(value: Any, _: FieldPlace) -> Doubt | None:
     if not (isinstance(value, int) and re.fullmatch("[4-7][0457][0457]", str(value))):
         return None
     message = f"{value} is decimal, and means the mode {value:04o}"
@@ -116,7 +116,7 @@ def _file_mode(value: Any, _: Place) -> Doubt | None:
 
 
 def _dangling(
-    message: str, known: Callable[[Place], Choices], value: Any, place: Place
+    message: str, known: Callable[[FieldPlace], Choices], value: Any, place: FieldPlace
 ) -> Doubt | None:
     if not isinstance(value, str) or value.isdecimal() or value in (choices := known(place)):
         return None

@@ -3,27 +3,27 @@
 from collections.abc import Callable
 from typing import Any
 
-from kconsole.model.field_guide import Place
+from kconsole.model.field_guide import FieldPlace
 from kconsole.providers.kubernetes.objects.gvk import APIResource, is_built_in
 from kconsole.providers.kubernetes.objects.schema import Schema
 
 
-def _pull_policy(place: Place) -> str:
+def _pull_policy(place: FieldPlace) -> str:
     name, _, digest = str(place.near(1, "image") or "").partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
 
 
-def _restart_policy(place: Place) -> str | None:
+def _restart_policy(place: FieldPlace) -> str | None:
     is_of_job = place.read(("spec", "backoffLimit")) is not None or "jobTemplate" in place.path
     return None if is_of_job else "Always"  # A Job's pods must have another.
 
 
-def _traffic_policy(place: Place) -> str | None:
+def _traffic_policy(place: FieldPlace) -> str | None:
     return "Cluster" if place.near(1, "type") in ("NodePort", "LoadBalancer") else None
 
 
-def _ip_families(place: Place) -> list[str] | None:
+def _ip_families(place: FieldPlace) -> list[str] | None:
     address = str(place.near(1, "clusterIP"))
     return ["IPv4"] if "." in address else ["IPv6"] if ":" in address else None
 
@@ -113,7 +113,7 @@ def is_given(schema: Schema) -> bool:
 
 def default_of(
     api: APIResource, holder: Schema, key: str, schema: Schema
-) -> Callable[[Place], Any]:
+) -> Callable[[FieldPlace], Any]:
     """Return what gives the default of a map's field, which may depend on the fields near it."""
     if not is_built_in(api.group):
         value = schema.node.get("default")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from kconsole.model.body import Step
-from kconsole.model.field_guide import Choices, Field, Place, Shape
+from kconsole.model.field_guide import Choices, Field, FieldPlace, Shape
 from kconsole.providers.kubernetes.browse.guide import checks, defaults, mutability, names
 from kconsole.providers.kubernetes.objects.gvk import APIResource, is_built_in
 from kconsole.providers.kubernetes.objects.schema import Schema
@@ -90,11 +90,11 @@ def of_kind(api: APIResource, schema: Schema, *, is_sls: bool) -> Field:
 def of_any_manifest(apis: Sequence[APIResource]) -> Field:
     """Describe a document that does not yet say what it is."""
 
-    def versions(place: Place) -> Choices:
+    def versions(place: FieldPlace) -> Choices:
         fitting = [api for api in apis if api.kind == place.read(("kind",))] or apis
         return {api.api_version: "" for api in fitting}
 
-    def kinds(place: Place) -> Choices:
+    def kinds(place: FieldPlace) -> Choices:
         fitting = [api for api in apis if api.api_version == place.read(("apiVersion",))] or apis
         return {api.kind: api.api_version for api in fitting}
 

@@ -5,13 +5,20 @@ from collections.abc import Callable
 from functools import partial
 
 from kconsole.model.body import Body, dig, fold_key
-from kconsole.model.field_guide import Choices, Field, NameQuery, Ownership, Place, Subject
+from kconsole.model.field_guide import (
+    Choices,
+    DocumentType,
+    Field,
+    FieldOwner,
+    FieldPlace,
+    NameQuery,
+)
 from kconsole.providers.kubernetes.browse.guide import fields, ownership
 from kconsole.providers.kubernetes.browse.guide.names import NAMES_WITHIN
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.relations import ObjectRef
 
 _MOST_NAMES = 1000
 """The size of the one page that is read."""
@@ -25,9 +32,9 @@ class KubernetesGuide:
         self._opened = time.monotonic()
         self._autoscalers_of = autoscalers_of
 
-    async def root(self, subject: Subject) -> Field:
+    async def root(self, subject: DocumentType) -> Field:
         catalog = await self._cluster.catalog()
-        if subject == Subject():
+        if subject == DocumentType():
             return fields.of_any_manifest(catalog.preferred())
         if subject.type == "k8s.env":
             return fields.ENV_STATE
@@ -58,11 +65,11 @@ class KubernetesGuide:
         page = await client.get(api.path(namespace), {"limit": _MOST_NAMES}, STRICTLY_METADATA)
         return {each["metadata"]["name"]: api.kind for each in page.get("items") or ()}
 
-    async def ownership(self, live: Body) -> Callable[[Place], Ownership]:
+    async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
         return ownership.Owners(live, partial(self._autoscalers_of, ObjectRef.of(live))).at
 
 
-def _is_meant(api: APIResource, subject: Subject) -> bool:
+def _is_meant(api: APIResource, subject: DocumentType) -> bool:
     if subject.type:
         return fold_key(api.state_type) == fold_key(subject.type)
     return (api.api_version, api.kind) == (subject.api_version, subject.kind)

@@ -2,7 +2,7 @@
 
 import re
 
-from kconsole.model.field_guide import Place
+from kconsole.model.field_guide import FieldPlace
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.objects.schema import Schema
@@ -70,7 +70,7 @@ def is_fixed(api: APIResource, keys: tuple[str, ...], schema: Schema) -> bool:
     return "template" not in keys and bool(_SAYS_IMMUTABLE.search(schema.description))
 
 
-def change_of(api: APIResource, keys: tuple[str, ...], place: Place, *, is_fixed: bool) -> str:
+def change_of(api: APIResource, keys: tuple[str, ...], place: FieldPlace, *, is_fixed: bool) -> str:
     """Say in a few words whether a field can change; empty where the fields in it differ."""
     rules = _ANY_KIND | _CHANGES.get(api.group_kind, {})
     is_data = api.group_kind in (gvk.CONFIG_MAP, gvk.SECRET) and keys and keys[0] in _SEALED_BY_FLAG

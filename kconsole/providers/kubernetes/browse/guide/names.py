@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from kconsole.model.body import Body, dig
-from kconsole.model.field_guide import Choices, NameQuery, Place
+from kconsole.model.field_guide import Choices, FieldPlace, NameQuery
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
-Names: TypeAlias = Callable[[Place], NameQuery | Choices]
+Names: TypeAlias = Callable[[FieldPlace], NameQuery | Choices]
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 
-def _query(kind: GroupKind, place: Place, within: str = "") -> NameQuery:
+def _query(kind: GroupKind, place: FieldPlace, within: str = "") -> NameQuery:
     namespace = place.near(1, "namespace") or place.read(("metadata", "namespace")) or ""
     return NameQuery("k8s", *kind, str(namespace), within)
 
@@ -29,7 +29,7 @@ def _objects(kind: GroupKind) -> Names:
 def _within(kind: GroupKind, levels_up: int, name_field: str = "name") -> Names:
     """Offer the keys or ports of the object that a field nearby names."""
 
-    def names(place: Place) -> NameQuery | Choices:
+    def names(place: FieldPlace) -> NameQuery | Choices:
         name = place.near(levels_up, name_field)
         return _query(kind, place, name) if name and isinstance(name, str) else {}
 
@@ -37,7 +37,7 @@ def _within(kind: GroupKind, levels_up: int, name_field: str = "name") -> Names:
 
 
 def _of_the_kind_beside(*kinds: GroupKind) -> Names:
-    def names(place: Place) -> NameQuery | Choices:
+    def names(place: FieldPlace) -> NameQuery | Choices:
         named = place.near(1, "kind")
         return next((_query(each, place) for each in kinds if each.kind == named), {})
 
@@ -50,12 +50,12 @@ def _maps(value: Any) -> Iterator[Body]:
     )
 
 
-def _container_depth(place: Place) -> int:
+def _container_depth(place: FieldPlace) -> int:
     """Return how long the path to the list of containers is that a field lies in; 0 if in none."""
     return next((n for n, step in enumerate(place.path, 1) if step in _CONTAINER_LISTS), 0)
 
 
-def volumes(place: Place) -> Choices:
+def volumes(place: FieldPlace) -> Choices:
     """Name the volumes of the pod that a field lies in, each with its source."""
     pod = place.path[: max(0, _container_depth(place) - 1)]
     found: dict[str | int, str] = {
@@ -69,7 +69,7 @@ def volumes(place: Place) -> Choices:
     return found
 
 
-def container_ports(place: Place) -> Choices:
+def container_ports(place: FieldPlace) -> Choices:
     """List the ports of the container that a field lies in, by name and by number."""
     ports, found = (*place.path[: _container_depth(place) + 1], "ports"), dict[str | int, str]()
     for index, _ in enumerate(_maps(place.read(ports))):
@@ -81,7 +81,7 @@ def container_ports(place: Place) -> Choices:
     return found
 
 
-def _ports_of_selected_pods(place: Place) -> NameQuery | Choices:
+def _ports_of_selected_pods(place: FieldPlace) -> NameQuery | Choices:
     selector = place.read(("spec", "selector"))
     labels = ",".join(f"{k}={v}" for k, v in selector.items()) if isinstance(selector, dict) else ""
     return _query(gvk.POD, place, labels) if labels else {}

@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, has_path, index_by_key
-from kconsole.model.field_guide import Ownership, Place
-from kconsole.providers.kubernetes.objects.managed_fields import (
+from kconsole.model.field_guide import FieldOwner, FieldPlace
+from kconsole.providers.kubernetes.operations.quick_edits import REPLICAS
+from kconsole.providers.kubernetes.ownership.managed_fields import (
     FieldManager,
     FieldSet,
     field_managers,
     last_applied,
 )
-from kconsole.providers.kubernetes.objects.quick_edits import REPLICAS
 
 
 class Owners:
@@ -23,10 +23,10 @@ class Owners:
         self._autoscalers = autoscalers
         self._item_keys: dict[FieldPath, Collection[ItemKey]] = {}
 
-    def at(self, place: Place) -> Ownership:
+    def at(self, place: FieldPlace) -> FieldOwner:
         path = self._live_path(place)
         if not path or not has_path(self._live, path):
-            return Ownership()
+            return FieldOwner()
         # A map that one manager owns whole looks just like one that it has left empty.
         depths = [(_depth_owned(each.fields, self._live, path), each) for each in self._managers]
         deepest = max((depth for depth, _ in depths), default=0)
@@ -38,7 +38,7 @@ class Owners:
         names = [*autoscalers, *map(self._name, managers)]
         # Any other writer is credited with the defaults too.
         is_chosen = any(each.is_apply for each in managers) or has_path(self._last_applied, path)
-        return Ownership(tuple(dict.fromkeys(names)), is_chosen)
+        return FieldOwner(tuple(dict.fromkeys(names)), is_chosen)
 
     def _autoscaler_names(self) -> list[str]:
         return [f"the autoscaler {name}" for name in self._autoscalers()]
@@ -53,7 +53,7 @@ class Owners:
         command = next((c for c in ("kubectl", "kconsole") if manager.name.startswith(c)), "")
         return manager.tool or command or manager.name
 
-    def _live_path(self, place: Place) -> FieldPath:
+    def _live_path(self, place: FieldPlace) -> FieldPath:
         """Name each list item by its key, since the text may have moved it; empty for a new one."""
         node: Any = self._live
         path: list[Step] = []

@@ -14,13 +14,14 @@ from kconsole.providers.kubernetes.browse.usage.facts import figure, share
 from kconsole.providers.kubernetes.browse.usage.node_loads import NodeLoads, watch_node_loads
 from kconsole.providers.kubernetes.browse.usage.samples import (
     POLL_SECONDS,
+    ResourceUse,
     Sample,
     UsagePoller,
-    Use,
 )
 from kconsole.providers.kubernetes.client.rest import Client
-from kconsole.providers.kubernetes.objects import gvk, usage
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.scheduling import usage
 from kconsole.providers.kubernetes.scheduling.demand import Offer
 from kconsole.tasks import start_task
 
@@ -34,8 +35,8 @@ class _Figures(NamedTuple):
     allowance: usage.Allowance
     max_pods: int = 0
     taints: str = ""
-    used: Use | None = None
-    requested: Use | None = None
+    used: ResourceUse | None = None
+    requested: ResourceUse | None = None
 
 
 class _Added(NamedTuple):
@@ -65,7 +66,7 @@ def _share(
 def _requested(title: str, resource: str) -> _Added:
     def cell(known: _Figures) -> str:
         amounts = known.requested.amounts if known.requested else usage.Amounts()
-        return share(Use(amounts, 1), known.allowance.limits, resource)
+        return share(ResourceUse(amounts, 1), known.allowance.limits, resource)
 
     return _Added(Column(title, Importance.ESSENTIAL), "requested", cell)
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from kconsole.model.body import Body
 from kconsole.model.resource import Fact, Section
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.browse.usage.samples import Sample, Use
-from kconsole.providers.kubernetes.objects import gvk, usage
+from kconsole.providers.kubernetes.browse.usage.samples import ResourceUse, Sample
+from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.objects.usage import Amounts
+from kconsole.providers.kubernetes.scheduling import usage
+from kconsole.providers.kubernetes.scheduling.usage import Amounts
 
 _BARS = "▁▂▃▄▅▆▇"
 """A full block would run into the bars on the line above."""
@@ -24,7 +25,7 @@ def figure(amounts: Amounts, resource: str) -> str:
     return f"{int(amounts.memory / 2**20)}Mi"
 
 
-def share(use: Use, each_pods: Amounts, resource: str) -> str:
+def share(use: ResourceUse, each_pods: Amounts, resource: str) -> str:
     """Write use as a percentage of a request or a limit; empty if there is none."""
     return f"{part:.0%}" if (part := _part(use, each_pods, resource)) is not None else ""
 
@@ -54,7 +55,7 @@ def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Sec
     return Section("Usage", facts)
 
 
-def _part(use: Use, each_pods: Amounts, resource: str) -> float | None:
+def _part(use: ResourceUse, each_pods: Amounts, resource: str) -> float | None:
     whole = getattr(each_pods, resource) * use.pods
     return float(getattr(use.amounts, resource) / whole) if whole else None
 

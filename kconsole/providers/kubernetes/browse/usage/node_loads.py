@@ -7,7 +7,7 @@ from contextlib import aclosing
 import msgspec
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.browse.usage.samples import Use
+from kconsole.providers.kubernetes.browse.usage.samples import ResourceUse
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
@@ -16,18 +16,18 @@ from kconsole.providers.kubernetes.client.watch import (
     WatchFailed,
     list_and_watch,
 )
-from kconsole.providers.kubernetes.objects import usage
 from kconsole.providers.kubernetes.objects.gvk import POD_API
-from kconsole.providers.kubernetes.objects.usage import UNFINISHED_PODS, Amounts
+from kconsole.providers.kubernetes.scheduling import usage
+from kconsole.providers.kubernetes.scheduling.usage import UNFINISHED_PODS, Amounts
 
-NodeLoads = Mapping[str, Use]
+NodeLoads = Mapping[str, ResourceUse]
 """The requests and the number of pods, by node. A node without pods is not in it."""
 
 
 async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
     """Yield the loads whenever they change; None while the pods cannot all be watched."""
     on_node: dict[str, dict[str, Amounts]] = defaultdict(dict)
-    loads: dict[str, Use] = {}
+    loads: dict[str, ResourceUse] = {}
     changed: set[str] = set()
 
     def store(pod: Body, *, is_gone: bool = False) -> None:
@@ -62,7 +62,8 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
                     continue
             if changed or not is_shown:
                 loads |= {
-                    n: Use(usage.total(on_node[n].values()), len(on_node[n])) for n in changed
+                    n: ResourceUse(usage.total(on_node[n].values()), len(on_node[n]))
+                    for n in changed
                 }
                 changed.clear()
                 is_shown = True

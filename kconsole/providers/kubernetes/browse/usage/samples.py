@@ -10,9 +10,10 @@ from kconsole.model.errors import TargetError
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.objects import gvk, selectors, usage
+from kconsole.providers.kubernetes.objects import gvk, selectors
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
-from kconsole.providers.kubernetes.objects.usage import Amounts
+from kconsole.providers.kubernetes.scheduling import usage
+from kconsole.providers.kubernetes.scheduling.usage import Amounts
 
 POLL_SECONDS = 15
 """As often as metrics-server measures."""
@@ -25,7 +26,7 @@ _Name = tuple[str, str]
 """A namespace and a name."""
 
 
-class Use(NamedTuple):
+class ResourceUse(NamedTuple):
     amounts: Amounts
     pods: int
     """How many pods it is the sum of."""
@@ -45,7 +46,7 @@ class Sample:
         for key in ((name[0],), *((name[0], *label) for label in labels.items())):
             self._by_label[key].append(name)
 
-    def use_of(self, address: Address, selector: str) -> Use | None:
+    def use_of(self, address: Address, selector: str) -> ResourceUse | None:
         """Return the use of a pod or a node, or of the pods that a selector takes; None if none."""
         names = [(address.scope, address.name)]
         if selector:
@@ -55,7 +56,7 @@ class Sample:
             fewest = min((self._by_label.get(k, []) for k in keys or [(address.scope,)]), key=len)
             names = [name for name in fewest if selectors.matches(selector, self._labels[name])]
         found = [self.used[name] for name in names if name in self.used]
-        return Use(usage.total(found), len(found)) if found else None
+        return ResourceUse(usage.total(found), len(found)) if found else None
 
 
 class UsagePoller:

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
 from kconsole.model.problem import Severity
-from kconsole.providers.kubernetes.objects.events import involved_uid, last_seen
+from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.kinds.events import involved_uid, last_seen
 from kconsole.providers.kubernetes.objects.fields import parse_time
-from kconsole.providers.kubernetes.objects.relations import Verb
 from kconsole.providers.kubernetes.status.causes import probes, runtime
 from kconsole.providers.kubernetes.status.container import Container
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble

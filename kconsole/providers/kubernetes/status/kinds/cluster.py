@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.objects.eviction import can_never_allow
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import condition, items
-from kconsole.providers.kubernetes.objects.relations import Verb
+from kconsole.providers.kubernetes.scheduling.eviction import can_never_allow
 from kconsole.providers.kubernetes.status.fields import condition_if, count, is_stale, reason_of
 from kconsole.providers.kubernetes.status.symptom import OVERDUE_SECONDS, Symptom
 from kconsole.providers.kubernetes.status.verdicts import (

@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import Any
 
 from kconsole.model.body import Body, dig
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import created, items
-from kconsole.providers.kubernetes.objects.relations import Verb
 from kconsole.providers.kubernetes.status.fields import is_behind, reason_of
 from kconsole.providers.kubernetes.status.kinds.custom_words import (
     Meaning,
@@ -37,7 +37,7 @@ from kconsole.providers.kubernetes.status.verdicts import (
 _SILENT = unanswered("no controller has reported on it")
 _UNREADABLE = unanswered("its status does not say whether it is ready")
 _WHAT_IT_NEEDS = (Verb.CONTROLLED_BY, Verb.ROUTES_TO, Verb.ATTACHES_TO, Verb.READS, Verb.DRAWS_ON)
-_GRAVEST_FIRST = (Phase.FAILED, Phase.NOT_WAITED, Phase.PROGRESSING, Phase.READY)
+_GRAVEST_FIRST = (Readiness.FAILED, Readiness.NOT_WAITED, Readiness.PROGRESSING, Readiness.READY)
 
 _SUMMARY_TYPES = ("ready", "available", "healthy", "succeeded")
 """Conditions that sum up the others. The first of these that an object has speaks for it."""
@@ -80,15 +80,17 @@ def by_conventions(obj: Body) -> Status:
     signs = list(_signs(obj, parts))
     if _RUNS_TO_AN_END.search(str(obj.get("kind"))):
         signs = _signs_of_a_task(obj, parts, signs)
-    verdict = min(signs, key=lambda s: _GRAVEST_FIRST.index(s.health.phase), default=_UNREADABLE)
-    if verdict.health.phase is Phase.PROGRESSING and _has_only_defaults(obj):
+    verdict = min(
+        signs, key=lambda s: _GRAVEST_FIRST.index(s.health.readiness), default=_UNREADABLE
+    )
+    if verdict.health.readiness is Readiness.PROGRESSING and _has_only_defaults(obj):
         return _SILENT
     if verdict is RUNNING and says_it_has_ended(obj):
         return READY
     symptom = verdict.symptom
     if symptom and not symptom.since:
         symptom = replace(symptom, since=created(obj))
-    is_unready = symptom and verdict.health.phase is not Phase.FAILED
+    is_unready = symptom and verdict.health.readiness is not Readiness.FAILED
     return verdict.showing(symptom.after_grace() if symptom and is_unready else symptom)
 
 
@@ -206,7 +208,7 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
     if summary:
         is_summed_up = bool(_truth(summary))
     else:
-        is_summed_up = any(sign.health.phase is Phase.READY for sign in own)
+        is_summed_up = any(sign.health.readiness is Readiness.READY for sign in own)
     yield from _condition_signs(conditions, is_summed_up=is_summed_up)
     yield from own
     yield from _count_signs(obj, status)
@@ -246,7 +248,7 @@ def _doubts(parts: list[Body]) -> Iterator[Status]:
 def _signs_of_a_task(obj: Body, parts: list[Body], signs: list[Status]) -> list[Status]:
     """Correct the signs of a kind like Job, for which running is not the goal and finishing is."""
     if says_it_has_ended(obj):
-        return [sign for sign in signs if sign.health.phase is not Phase.PROGRESSING]
+        return [sign for sign in signs if sign.health.readiness is not Readiness.PROGRESSING]
     running = [found for found in conditions_named(obj, "Running") if _truth(found)]
     phases = [phase.lower() for part in parts for _, phase in _phases(part)]
     return [*signs, guessed("running")] if running or "running" in phases else signs
@@ -275,7 +277,7 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
                 yield _unmet(name, found, text)
             elif _counts_when_unmet(name, found, is_summed_up=is_summed_up):
                 unmet = _unmet(name, found, text)
-                symptom = unmet.symptom if unmet.health.phase is Phase.FAILED else None
+                symptom = unmet.symptom if unmet.health.readiness is Readiness.FAILED else None
                 yield Status(replace(unmet.health, provisional=True), symptom)
         elif truth and meaning is Meaning.FAILED:
             yield _failure(found, text)

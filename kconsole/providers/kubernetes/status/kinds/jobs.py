@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Health
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import time_in
-from kconsole.providers.kubernetes.objects.relations import Verb
 from kconsole.providers.kubernetes.status.fields import condition_if, count, reason_of
 from kconsole.providers.kubernetes.status.kinds.workloads import short_of_pods
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import condition, created, items
-from kconsole.providers.kubernetes.objects.relations import Verb
 from kconsole.providers.kubernetes.status.fields import condition_if, reason_of
 from kconsole.providers.kubernetes.status.kinds.custom import by_conventions
 from kconsole.providers.kubernetes.status.symptom import Symptom

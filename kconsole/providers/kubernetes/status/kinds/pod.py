@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
-from kconsole.model.health import Health, Phase
+from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.graph.relations import Verb, controller_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import condition, created, items, time_in
-from kconsole.providers.kubernetes.objects.relations import Verb, controller_of
 from kconsole.providers.kubernetes.scheduling.demand import Demand
 from kconsole.providers.kubernetes.status.causes import probes
 from kconsole.providers.kubernetes.status.container import Container, containers_with_status
@@ -65,7 +65,7 @@ def failure_of(obj: Body, now: float | None = None) -> Symptom | None:
     if symptom is None or now < symptom.unsteady_until:
         return symptom
     is_plain = symptom.can_be_root and symptom.trouble in _PLAIN_FAILURES
-    has_failed = is_plain or status.health.phase is Phase.FAILED
+    has_failed = is_plain or status.health.readiness is Readiness.FAILED
     return symptom if has_failed and symptom.severity is Severity.ERROR else None
 
 

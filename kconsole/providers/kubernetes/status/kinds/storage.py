@@ -2,8 +2,8 @@
 
 from kconsole.model.body import Body, dig
 from kconsole.model.quantity import parse_quantity
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import created
-from kconsole.providers.kubernetes.objects.relations import Verb
 from kconsole.providers.kubernetes.status.fields import condition_if
 from kconsole.providers.kubernetes.status.symptom import Symptom
 from kconsole.providers.kubernetes.status.verdicts import (

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
-from kconsole.model.health import Phase
+from kconsole.model.health import Readiness
+from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import condition
-from kconsole.providers.kubernetes.objects.relations import Verb
 from kconsole.providers.kubernetes.status.fields import condition_if, count, is_stale, reason_of
 from kconsole.providers.kubernetes.status.symptom import Symptom
 from kconsole.providers.kubernetes.status.verdicts import (
@@ -49,7 +49,7 @@ def stateful_set(obj: Body) -> Status:
     updated = min(total, count(obj, "updatedReplicas") + held_back)
     status = _rollout(obj, wanted, total, updated)
     current, update = (dig(obj, "status", f"{which}Revision") for which in ("current", "update"))
-    is_ready = status.health.phase is Phase.READY
+    is_ready = status.health.readiness is Readiness.READY
     if is_ready and current != update and not held_back and not _updates_on_delete(obj):
         return _same_counts(_FINISHING.showing(status.symptom), status)
     return status

@@ -1,0 +1,205 @@
+"""Turns a live object into one that can be applied again, here or to an empty cluster."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
+from kconsole.providers.kubernetes.export.allocated import allocated_paths, job_label_paths
+from kconsole.providers.kubernetes.export.owners import with_owners_noted
+from kconsole.providers.kubernetes.graph.relations import Verb, edges_from
+from kconsole.providers.kubernetes.marks.app_marks import MEMBER_LABEL
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import has_finished, items, template_path
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.schema import Schema
+from kconsole.providers.kubernetes.ownership.managed_fields import FieldManager, field_managers
+from kconsole.providers.kubernetes.ownership.origin import PROVISIONED_BY, TOKEN_TYPE
+
+_PathRule = Callable[[Body], Iterable[FieldPath]]
+
+VOLUME_NAME = ("spec", "volumeName")
+_PROVISIONED_NAME = re.compile(r"pvc-[0-9a-f-]{36}")
+_CONTROLLERS_RECORDS = (
+    "pv.kubernetes.io/",
+    "volume.kubernetes.io/",
+    "volume.beta.kubernetes.io/storage-prov",
+    "kubernetes.io/service-account.uid",
+    "kubernetes.io/legacy-token-",
+    "kubernetes.io/limit-ranger",
+    "batch.kubernetes.io/job-tracking",
+    "deployment.kubernetes.io/",
+    "endpoints.kubernetes.io/",
+    "control-plane.alpha.kubernetes.io/leader",
+    "cloud.google.com/neg-status",
+    "cni.projectcalico.org/podIP",
+    "cni.projectcalico.org/containerID",
+    "k8s.v1.cni.cncf.io/network-status",
+    "field.cattle.io/publicEndpoints",
+    "kopf.zalando.org/last-handled-configuration",
+)
+"""Prefixes of the annotations and labels in which controllers record what they have done."""
+_DESCRIBES_THE_DISK = (PROVISIONED_BY, "volume.kubernetes.io/provisioner-deletion-secret")
+_SYSTEM_FINALIZERS = (
+    "kubernetes.io/pvc-protection",
+    "kubernetes.io/pv-protection",
+    "foregroundDeletion",
+)
+_OF_ITS_PLACE = (
+    ("metadata", "name"),
+    ("metadata", "namespace"),
+    MEMBER_LABEL,
+    ("metadata", "annotations", "meta.helm.sh/release-name"),
+    ("metadata", "annotations", "meta.helm.sh/release-namespace"),
+    ("metadata", "annotations", "kubernetes.io/change-cause"),
+    ("metadata", "annotations", "argocd.argoproj.io/tracking-id"),
+)
+_CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle")
+
+
+def for_export(content: Body, live: Body) -> Body:
+    """Remove from an object what this cluster chose for it, and what means nothing elsewhere.
+
+    The managedFields of `live` say who set what: a value that a file or a person set stays. So
+    does the bond between a claim and a hand-made volume, whoever made that.
+    """
+    kind, managers = GroupKind.of(content), field_managers(live)
+    others = [manager for manager in managers if not manager.is_system]
+    people = [manager for manager in managers if manager.acts_for_people]
+    references = (edge for edge in edges_from(content) if edge.path)
+    cluster_specific = [
+        *allocated_paths(content),
+        *(edge.path for edge in references if edge.verb not in (Verb.BINDS, Verb.RESERVED_FOR)),
+        *(_CLUSTER_SPECIFIC[kind](content) if kind in _CLUSTER_SPECIFIC else ()),
+    ]
+    from_controllers = [*controllers_records(content), *_injected_ca_bundles(content)]
+    for path in (
+        *(path for path in cluster_specific if not any(each.owns(path) for each in others)),
+        *(path for path in from_controllers if not any(each.owns(path) for each in people)),
+        ("metadata", "ownerReferences"),
+        *_controllers_finalizers(content, managers),
+        *(_NEVER_EXPORTED[kind](content) if kind in _NEVER_EXPORTED else ()),
+    ):
+        content = without(content, path, tidy=True)
+    return content
+
+
+def for_comparison(content: Body, live: Body) -> Body:
+    """Remove also what only says where an object is, whose it is, and when it was restarted."""
+    body, template = for_export(content, live), template_path(content) or ()
+    restarted_at = (*template, "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+    for path in (*_OF_ITS_PLACE, restarted_at):
+        body = without(body, path, tidy=True)
+    return body
+
+
+def for_restore(content: Body, live: Body, *, volume_lasts: bool) -> Body:
+    """Build what brings an object back as it is, given the status of `live`.
+
+    It keeps its owners, a finished Job stays stopped, and a released volume stays released.
+    `volume_lasts` says that a claim's volume will still be there, even if it was provisioned.
+    """
+    kind, body = GroupKind.of(content), with_owners_noted(for_export(content, live), content)
+    if kind == gvk.JOB and has_finished(live):
+        body = put(body, ("spec", "suspend"), value=True)
+    elif kind == gvk.PVC and volume_lasts and (volume := dig(content, *VOLUME_NAME)):
+        body = put(body, VOLUME_NAME, volume)
+    elif kind == gvk.PV and dig(live, "status", "phase") == "Released":
+        # Without the uid, a new claim of the same name would be handed the old one's data.
+        path = ("spec", "claimRef", "uid")
+        body = put(body, path, dig(content, *path, default=""))
+    return body
+
+
+def is_provisioned_name(volume: object) -> bool:
+    """Tell whether a volume has the name that a provisioner gives: pvc-UID."""
+    return bool(_PROVISIONED_NAME.fullmatch(str(volume)))
+
+
+def idem_arguments(content: Body, api: APIResource, schema: Schema) -> Body:
+    """Convert an object to the arguments of an Idem state. A custom resource keeps its keys."""
+    fields: Any = {k: v for k, v in content.items() if k not in ("apiVersion", "kind")}
+    arguments = schema.to_idem(fields) if is_built_in(api.group) else fields
+    return {"resource_id": dig(content, "metadata", "name"), **arguments}
+
+
+def outcome_of(obj: Body | None) -> Body:
+    """Keep of a status only what says how an object ended: its phase, and its true conditions."""
+    conditions = (
+        each for each in items(obj, "status", "conditions") if each.get("status") == "True"
+    )
+    return {
+        "phase": dig(obj, "status", "phase"),
+        "conditions": [{"type": each.get("type"), "status": "True"} for each in conditions],
+    }
+
+
+def controllers_records(obj: Body) -> Iterator[FieldPath]:
+    """Yield the annotations and labels in which controllers record what they have done."""
+    for field in ("annotations", "labels"):
+        for name in dig(obj, "metadata", field, default=()):
+            if name.startswith(_CONTROLLERS_RECORDS) and not name.startswith(_DESCRIBES_THE_DISK):
+                yield "metadata", field, name
+
+
+def _controllers_finalizers(obj: Body, managers: list[FieldManager]) -> Iterator[FieldPath]:
+    """Yield the finalizers that the object's authors did not set.
+
+    Their controller adds them again; where it is absent, they would block a delete for ever.
+    """
+    for name in dig(obj, "metadata", "finalizers", default=()):
+        path = ("metadata", "finalizers", ItemKey((("", name),)))
+        is_authors = any(
+            each.owns(path) and (each.acts_for_people or set(each.fields) != {"metadata"})
+            for each in managers
+            if not each.is_system
+        )
+        if name in _SYSTEM_FINALIZERS or (managers and not is_authors):
+            yield path
+
+
+def _injected_ca_bundles(obj: Body) -> Iterator[FieldPath]:
+    """Yield the CA bundles that an injector keeps up to date, and would fill in again."""
+    annotations = dig(obj, "metadata", "annotations", default=())
+    if any(name.startswith(_CA_INJECTORS) for name in annotations):
+        yield "spec", "caBundle"
+        yield "spec", "conversion", "webhook", "clientConfig", "caBundle"
+        for webhook in items(obj, "webhooks"):
+            yield "webhooks", ItemKey.of(webhook, ["name"]), "clientConfig", "caBundle"
+
+
+def _claim_template_statuses(stateful_set: Body) -> Iterator[FieldPath]:
+    for number in range(len(items(stateful_set, "spec", "volumeClaimTemplates"))):
+        yield "spec", "volumeClaimTemplates", number, "status"
+
+
+def _issued_token(secret: Body) -> Iterator[FieldPath]:
+    """Yield what the token controller fills in. A token is void once its account is made anew."""
+    if secret.get("type") == TOKEN_TYPE:
+        yield from (("data", key) for key in ("token", "ca.crt", "namespace"))
+
+
+_CLUSTER_SPECIFIC: dict[GroupKind, _PathRule] = {
+    gvk.SERVICE: lambda _: [("spec", "ipFamilies")],
+    gvk.JOB: lambda job: job_label_paths(job, "job-name"),
+    gvk.POD: lambda _: [
+        *(("spec", field) for field in ("priority", "preemptionPolicy", "overhead")),
+        *(("metadata", "labels", f"topology.kubernetes.io/{key}") for key in ("zone", "region")),
+    ],
+    gvk.PVC: lambda claim: [VOLUME_NAME] if is_provisioned_name(dig(claim, *VOLUME_NAME)) else [],
+    gvk.SECRET: _issued_token,
+}
+"""Fields, other than references, that this cluster fills in. They stay if a person set them."""
+
+_NEVER_EXPORTED: dict[GroupKind, _PathRule] = {
+    gvk.NAMESPACE: lambda _: [
+        ("metadata", "labels", "kubernetes.io/metadata.name"),
+        ("spec", "finalizers"),
+    ],
+    gvk.POD: lambda _: [("spec", "ephemeralContainers")],
+    gvk.PV: lambda _: [("spec", "claimRef", "uid"), ("spec", "claimRef", "resourceVersion")],
+    gvk.STATEFUL_SET: _claim_template_statuses,
+    gvk.CLUSTER_ROLE: lambda role: [("rules",)] if role.get("aggregationRule") else [],
+    gvk.CSR: lambda _: [("spec", field) for field in ("username", "uid", "groups", "extra")],
+}
+"""Fields that go whoever set them."""

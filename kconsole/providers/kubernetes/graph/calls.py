@@ -1,0 +1,165 @@
+"""Finds the addresses that a workload is given, and guesses which Services they are of."""
+
+import base64
+import re
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import NamedTuple
+
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.graph.graph import Vertex
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import containers, items
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+
+_HOST = r"[a-z][a-z0-9_-]{0,62}(?:\.[a-z0-9][a-z0-9-]{0,62}){0,6}"
+_ADDRESS = re.compile(
+    rf"\b(?P<scheme>[a-z][a-z0-9+]{{1,15}}):///?(?:[^\s/@]{{0,200}}@)?(?P<host>{_HOST})"
+    r"(?::(?P<port>\d{2,5}))?(?![\w.$:{@-])"
+    rf"|(?<![\w./:$-])(?P<bare>{_HOST}):(?P<its_port>\d{{2,5}})(?![\w.:@-])"
+    rf"|(?<![\w./:@$-])(?P<qualified>{_HOST}\.svc)(?![\w-])"
+)
+_NAMES_A_HOST = re.compile(r"(.*?)(HOST(NAME)?|ADDR(ESS)?|SERVER|ENDPOINT)$", re.IGNORECASE)
+_NO_CALL = re.compile(r"IMAGE|NO_?PROXY|ALLOWED|ORIGIN|LISTEN|BIND|ADVERTISE", re.IGNORECASE)
+"""Finds the settings whose addresses nobody dials."""
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_NO_HOSTS = ("file", "unix", "s3", "gs", "sqlite", "classpath", "spiffe")
+"""Schemes after which a path or a bucket follows."""
+_LONGEST_VALUE = 16_384
+_MOST_IN_A_VALUE = 20
+
+
+class CalledAddress(NamedTuple):
+    """An address in a setting. Where host and port have a setting each, it is one half."""
+
+    host: str
+    """Empty for a port alone."""
+    port: int | None
+    setting: str
+    """The name of its variable or key; empty for an argument."""
+    is_in_a_file: bool = False
+    """If so, it may well be an example or a comment."""
+    pair: str | None = None
+    """What the names of both halves start with, as DB_HOST and DB_PORT do with DB_."""
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}" if self.port else self.host
+
+
+class ServiceCall(NamedTuple):
+    """A guess that a workload's pods connect to a Service, which need not exist."""
+
+    service: ObjectRef
+    address: CalledAddress
+    holder: ObjectRef
+    """Where the address is written: the workload itself, a ConfigMap or a Secret."""
+    port_from: tuple[ObjectRef, str] | None = None
+    """The holder and the setting of its port, where that is written apart."""
+
+    def by_its_port(self) -> "ServiceCall":
+        """Return it as written where its port is. A host from a Secret stays secret."""
+        if self.port_from is None:
+            return self
+        holder, setting = self.port_from
+        host = self.service.name if self.is_secret else self.address.host
+        return ServiceCall(self.service, self.address._replace(host=host, setting=setting), holder)
+
+    @property
+    def is_secret(self) -> bool:
+        return self.holder.kind == gvk.SECRET
+
+    @property
+    def is_qualified(self) -> bool:
+        """Tell whether its host can only be a Service's."""
+        return "svc" in self.address.host.split(".")
+
+    @property
+    def where(self) -> str:
+        """Say where the address is written."""
+        if self.holder.kind in (gvk.CONFIG_MAP, gvk.SECRET):
+            return f"{self.address.setting} in {self.holder.kind.kind} {self.holder.name}"
+        return self.address.setting or "an argument"
+
+
+def addresses_in(obj: Body) -> tuple[CalledAddress, ...]:
+    """Find the addresses in a ConfigMap, a Secret, or a pod's variables and arguments."""
+    kind, data = GroupKind.of(obj), obj.get("data") or {}
+    if kind == gvk.SECRET:
+        short = {key: text for key, text in data.items() if len(text) < _LONGEST_VALUE}
+        data = {key: base64.b64decode(text).decode(errors="replace") for key, text in short.items()}
+    if kind in (gvk.CONFIG_MAP, gvk.SECRET):
+        return tuple(_addresses(data))
+    found: list[CalledAddress] = []
+    for _, container in containers(obj):
+        variables = {str(each.get("name")): each.get("value") for each in items(container, "env")}
+        words = (container.get(field) for field in ("command", "args"))
+        arguments = " ".join(str(w) for each in words if isinstance(each, list) for w in each)
+        found += _addresses({**variables, "": arguments})
+    return tuple(found)
+
+
+def calls_of(
+    workload: Vertex,
+    addresses_of: Callable[[ObjectRef], tuple[CalledAddress, ...]],
+    services: Container[ObjectRef],
+) -> list[ServiceCall]:
+    """List what a workload may call in its cluster, by its own addresses and those that it reads.
+
+    `services` are those that exist, which decides whether `a.b` is a Service or a site.
+    """
+    own = addresses_of(workload.ref)
+    held, overridden = [(workload.ref, each) for each in own], {each.setting for each in own}
+    for edge in workload.edges:
+        if edge.verb is Verb.READS and isinstance(edge.target, ObjectRef):
+            read = (each for each in addresses_of(edge.target) if edge.detail in ("", each.setting))
+            held += [(edge.target, each) for each in read if each.setting not in overridden]
+    # A plain PORT among a pod's variables is its own, and not that of its HOST.
+    ports = {
+        each.pair or holder: (holder, each)
+        for holder, each in held
+        if not each.host and (each.pair or holder != workload.ref)
+    }
+    calls = []
+    for holder, address in dict.fromkeys(held):
+        if service := _service_at(address.host, workload.ref.namespace, services):
+            call = ServiceCall(service, address, holder)
+            if address.pair is not None and (half := ports.get(address.pair or holder)):
+                address = address._replace(port=half[1].port)
+                call = ServiceCall(service, address, holder, (half[0], half[1].setting))
+            calls.append(call)
+    return calls
+
+
+def _addresses(settings: Mapping[str, object]) -> Iterator[CalledAddress]:
+    for name, value in settings.items():
+        if not (value and isinstance(value, str)) or len(value) > _LONGEST_VALUE:
+            continue
+        if _NO_CALL.search(name):
+            continue
+        if (named := _NAMES_A_HOST.match(name)) and re.fullmatch(_HOST, value):
+            yield CalledAddress(value, None, name, pair=named[1])
+        elif name.lower().endswith("port") and re.fullmatch(r"[0-9]{2,5}", value):
+            yield CalledAddress("", int(value), name, pair=name[: -len("port")])
+        elif ":" in value or ".svc" in value:
+            for found, _ in zip(_ADDRESS.finditer(value), range(_MOST_IN_A_VALUE), strict=False):
+                host = found["host"] or found["bare"] or found["qualified"]
+                port = int(found["port"] or found["its_port"] or 0)
+                port = port or _DEFAULT_PORTS.get(found["scheme"], 0)
+                if found["scheme"] not in _NO_HOSTS:
+                    yield CalledAddress(host, port or None, name, "\n" in value.strip())
+
+
+def _service_at(host: str, namespace: str, services: Container[ObjectRef]) -> ObjectRef | None:
+    """Resolve a host as the cluster's DNS would; None if it is plainly no Service's."""
+    labels = host.split(".")
+    if "svc" in labels[2:]:
+        name, namespace = labels[: labels.index("svc", 2)][-2:]
+        return ObjectRef(gvk.SERVICE, namespace, name)
+    if len(labels) == 1:
+        return None if host in ("", "localhost") else ObjectRef(gvk.SERVICE, namespace, host)
+    # SERVICE.NAMESPACE, or a StatefulSet's POD.SERVICE and POD.SERVICE.NAMESPACE.
+    guesses = (
+        ObjectRef(gvk.SERVICE, labels[-1], labels[-2]),
+        ObjectRef(gvk.SERVICE, namespace, labels[-1]),
+    )
+    return next((each for each in guesses if len(labels) <= 3 and each in services), None)

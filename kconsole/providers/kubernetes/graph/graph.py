@@ -1,0 +1,245 @@
+"""Indexes the edges of a set of objects, and judges whether each edge holds."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from kconsole.model.body import Body, dig
+from kconsole.providers.kubernetes.graph.relations import (
+    Edge,
+    ObjectRef,
+    Selector,
+    Verb,
+    edges_from,
+)
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import (
+    containers,
+    has_finished,
+    is_terminating,
+    items,
+    pod_spec_path,
+)
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.objects.selectors import matches, required_labels
+
+MUST_EXIST = frozenset(
+    {
+        Verb.READS,
+        Verb.PULLS_WITH,
+        Verb.MOUNTS,
+        Verb.BINDS,
+        Verb.HAS_CLASS,
+        Verb.RUNS_AS,
+        Verb.RUNS_ON,
+        Verb.GRANTS,
+        Verb.GRANTS_TO,
+        Verb.ROUTES_TO,
+        Verb.ATTACHES_TO,
+        Verb.SCALES,
+        Verb.DRAWS_ON,
+    }
+)
+"""The verbs whose source does not work without its target."""
+_SIDE_PORT = re.compile("metric|prom|monitor|telemetry|admin|health|probe|debug|pprof|jmx")
+
+
+@dataclass(frozen=True, slots=True)
+class Vertex:
+    """As much of one object as the graph needs: a small part of its body."""
+
+    ref: ObjectRef
+    edges: tuple[Edge, ...] = ()
+    pod_labels: Mapping[str, str] | None = None
+    """The labels of a pod, or of those that a template will make; None for any other object."""
+    parts: frozenset[str] | None = None
+    """What an edge's detail may name in it, such as keys or ports; None if that is not known."""
+    active: bool = True
+    """False for what needs nothing now: scaled to zero, suspended, finished or being deleted."""
+
+    @classmethod
+    def of(cls, obj: Body, *, metadata_only: bool = False) -> Self:
+        """Reduce an object. One that was listed by its metadata alone has no known parts."""
+        ref, pod = ObjectRef.of(obj), pod_spec_path(obj)
+        if metadata_only:
+            owners = edges_from(obj, Verb.OWNED_BY, Verb.CONTROLLED_BY, source=ref)
+            return cls(ref, tuple(owners), active=not is_terminating(obj))
+        labels = dig(obj, *pod[:-1], "metadata", "labels", default={}) if pod else None
+        read_parts = _container_ports if pod else _PARTS.get(ref.kind)
+        return cls(
+            ref,
+            tuple(edges_from(obj, source=ref)),
+            labels if isinstance(labels, dict) else None,
+            read_parts(obj) if read_parts else None,
+            active=_is_active(obj),
+        )
+
+
+class EdgeFault(StrEnum):
+    """How an edge fails. The values appear as reasons in `problems -o json`."""
+
+    OBJECT = "Missing"
+    KEY = "MissingKey"
+    PORT = "MissingPort"
+    PODS = "NoPodsSelected"
+
+
+@dataclass(frozen=True)
+class Break:
+    """Why an edge does not hold. Edges that fail for one cause have equal breaks."""
+
+    lack: EdgeFault
+    subject: ObjectRef
+    """The object that is missing or lacks a part; for a selector, the object that has it."""
+    message: str
+
+
+class Graph:
+    """Objects and their edges, indexed by target and by label so that a look-up does not scan."""
+
+    def __init__(self, objects: Iterable[Body] = ()) -> None:
+        self.vertices: dict[ObjectRef, Vertex] = {}
+        self.listed: set[tuple[GroupKind, str]] = set()
+        """Each kind and namespace (empty for all) of which the graph has every object."""
+        self._sources: dict[tuple[Verb, object], dict[ObjectRef, None]] = defaultdict(dict)
+        self._by_label: dict[tuple[str, ...], list[Vertex]] = defaultdict(list)
+        """Pods and templates by namespace alone, and by namespace, label and value."""
+        self._classes_of_free_volumes: set[object] = set()
+        for obj in objects:
+            self.add(Vertex.of(obj))
+
+    def add(self, vertex: Vertex) -> None:
+        """Add an object. Of two with the same name, both count as sources of their edges."""
+        self.vertices[vertex.ref] = vertex
+        for edge in vertex.edges:
+            self._sources[edge.verb, edge.target][vertex.ref] = None
+        if vertex.ref.kind == gvk.PV and not self.targets(vertex.ref, Verb.RESERVED_FOR):
+            self._classes_of_free_volumes.update(self.targets(vertex.ref, Verb.HAS_CLASS))
+        if vertex.pod_labels is not None:
+            namespace = vertex.ref.namespace
+            self._by_label[namespace,].append(vertex)
+            for key, value in vertex.pod_labels.items():
+                self._by_label[namespace, key, str(value)].append(vertex)
+
+    def sources(self, verb: Verb, target: ObjectRef) -> list[ObjectRef]:
+        """Return the objects that have such an edge to a target, in the order they were added."""
+        return list(self._sources.get((verb, target), ()))
+
+    def targets(self, source: ObjectRef, verb: Verb) -> list[ObjectRef]:
+        """Return the single objects that one of the graph's objects has such an edge to."""
+        edges = self.vertices[source].edges if source in self.vertices else ()
+        return [e.target for e in edges if e.verb is verb and isinstance(e.target, ObjectRef)]
+
+    def selected(self, selector: Selector) -> list[Vertex]:
+        """Return the pods that a selector matches, and the workloads that make such pods."""
+        namespace = selector.namespace
+        keys = [(namespace,), *((namespace, *pair) for pair in required_labels(selector.labels))]
+        candidates = min((self._by_label.get(key, []) for key in keys), key=len)
+        return [each for each in candidates if matches(selector.labels, each.pod_labels or {})]
+
+    def has_listed(self, kind: GroupKind, namespace: str) -> bool:
+        """Tell whether an object of this kind and namespace that the graph lacks does not exist."""
+        return (kind, "") in self.listed or (kind, namespace) in self.listed
+
+    def broken_edges(self, vertex: Vertex) -> Iterator[tuple[Edge, Break]]:
+        """Yield each required edge of an object that is known not to hold."""
+        for edge in vertex.edges:
+            if not edge.optional and (found := self.judge(vertex, edge)):
+                yield edge, found
+
+    def judge(self, source: Vertex, edge: Edge) -> Break | None:
+        """Say why an edge does not hold; None if it does, or if its target's kind was not read."""
+        if isinstance(edge.target, Selector):
+            return self._judge_selector(source, edge, edge.target)
+        ref, target = edge.target, self.vertices.get(edge.target)
+        if edge.verb not in MUST_EXIST:
+            return None
+        if target is None:
+            if not self.has_listed(ref.kind, ref.namespace) or self._has_a_volume(source.ref, ref):
+                return None
+            return Break(EdgeFault.OBJECT, ref, f"{ref} does not exist")
+        if edge.detail and target.parts is not None and edge.detail not in target.parts:
+            lack, part = (
+                (EdgeFault.KEY, "key") if edge.verb is Verb.READS else (EdgeFault.PORT, "port")
+            )
+            return Break(lack, ref, f"{ref} has no {part} {edge.detail}")
+        return None
+
+    def _judge_selector(self, source: Vertex, edge: Edge, selector: Selector) -> Break | None:
+        """Judge a Service's or a budget's selector. A workload's own always finds its template."""
+        is_judged = edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT) and source.pod_labels is None
+        if not (is_judged and self.has_listed(gvk.POD, selector.namespace)):
+            return None
+        selected = [v for v in self.selected(selector) if v.active or v.ref.kind != gvk.POD]
+        if edge.verb is Verb.SELECTS:
+            message = f"{source.ref} selects no pods ({selector.labels})"
+            return None if selected else Break(EdgeFault.PODS, source.ref, message)
+        ports = {port for each in selected for port in each.parts or ()}
+        numbers = {port for port in ports if port.isdecimal()}
+        names, is_number = ports - numbers, edge.detail.isdecimal()
+        if not selected or edge.detail in ports or (is_number and not_all_declared(numbers, names)):
+            return None
+        alike = sorted(numbers if is_number else names or numbers)
+        declared = f", only {', '.join(alike)}" if alike else ""
+        message = (
+            f"{source.ref} targets port {edge.detail}, which its pods do not declare{declared}"
+        )
+        return Break(EdgeFault.PORT, source.ref, message)
+
+    def _has_a_volume(self, claim: ObjectRef, needed: ObjectRef) -> bool:
+        """Tell whether a hand-made volume awaits a claim, which then needs no StorageClass."""
+        is_reserved = (Verb.RESERVED_FOR, claim) in self._sources
+        is_class = needed.kind == gvk.STORAGE_CLASS
+        return is_class and (is_reserved or needed in self._classes_of_free_volumes)
+
+
+def not_all_declared(numbers: Sized, names: Iterable[str]) -> bool:
+    """Tell whether pods declare no port, or just such as metrics', and so listen on another too."""
+    return sum(bool(_SIDE_PORT.search(name)) for name in names) >= len(numbers)
+
+
+def _is_active(obj: Body) -> bool:
+    """Tell whether an object is in use, so that what it refers to has to be there."""
+    if is_terminating(obj) or dig(obj, "status", "phase") in ("Succeeded", "Failed"):
+        return False
+    if pod_spec_path(obj) is None:
+        return True
+    return not (
+        has_finished(obj) or dig(obj, "spec", "replicas") == 0 or dig(obj, "spec", "suspend")
+    )
+
+
+def _ports(ports: Iterable[Body], number: str) -> frozenset[str]:
+    """Collect the numbers and the names of ports, as text."""
+    return frozenset(str(port[key]) for port in ports for key in (number, "name") if port.get(key))
+
+
+def _container_ports(obj: Body) -> frozenset[str]:
+    return _ports((p for _, each in containers(obj) for p in items(each, "ports")), "containerPort")
+
+
+def _service_ports(service: Body) -> frozenset[str] | None:
+    if dig(service, "spec", "type") == "ExternalName":
+        return None  # Any port passes through.
+    return _ports(items(service, "spec", "ports"), "port")
+
+
+def _keys(obj: Body) -> frozenset[str]:
+    maps = (obj.get(field) for field in ("data", "binaryData", "stringData"))
+    return frozenset(key for each in maps if isinstance(each, dict) for key in each)
+
+
+def _webhook_names(configuration: Body) -> frozenset[str]:
+    return frozenset(str(each.get("name")) for each in items(configuration, "webhooks"))
+
+
+_PARTS: dict[GroupKind, Callable[[Body], frozenset[str] | None]] = {
+    gvk.CONFIG_MAP: _keys,
+    gvk.SECRET: _keys,
+    gvk.SERVICE: _service_ports,
+    gvk.MUTATING_WEBHOOKS: _webhook_names,
+    gvk.VALIDATING_WEBHOOKS: _webhook_names,
+}

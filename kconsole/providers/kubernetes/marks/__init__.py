@@ -1,0 +1,1 @@
+"""Reads the labels and annotations by which kconsole, Helm, Argo CD and kapp mark objects."""

@@ -1,0 +1,114 @@
+"""Reads a hook from Helm's or Argo CD's annotations, and orders the hooks of one event."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from kconsole.model.body import Body, dig, without
+from kconsole.providers.kubernetes.marks import argo_cd
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+
+HOOK = "helm.sh/hook"
+_RUN_TO_AN_END = (gvk.JOB, gvk.POD)
+_HELM_NEVER_ON_APPLY = re.compile(r"test(-success|-failure)?|(pre|post)-(delete|rollback)")
+_ARGO_ON_APPLY = {argo_cd.PRE_SYNC, argo_cd.SYNC, argo_cd.POST_SYNC}
+_ON_DELETE = {"pre-delete", "post-delete", argo_cd.PRE_DELETE, argo_cd.POST_DELETE}
+_HELM_POLICIES = {"hook-succeeded": True, "hook-failed": False}
+_ARGO_POLICIES = {argo_cd.HOOK_SUCCEEDED: True, argo_cd.HOOK_FAILED: False}
+
+
+class Hook(NamedTuple):
+    """What one tool's annotations make of an object."""
+
+    events: tuple[str, ...]
+    """In that tool's words, such as pre-install or PreSync; empty for no hook."""
+    is_argo: bool
+    weight: int
+    """Helm's weight, or Argo CD's sync wave."""
+    deleted_after: frozenset[bool]
+    """Whether its policy deletes it after its success, its failure, or both."""
+    runs_to_an_end: bool
+    name: str
+
+    @property
+    def is_never_applied(self) -> bool:
+        """Tell whether an apply leaves it out, even one that runs none of Helm's hooks."""
+        if self.is_argo:
+            return _ARGO_ON_APPLY.isdisjoint(self.events)
+        is_for_later = all(map(_HELM_NEVER_ON_APPLY.fullmatch, self.events))
+        return self.runs_to_an_end and bool(self.events) and is_for_later
+
+    @property
+    def runs_on_delete(self) -> bool:
+        return not _ON_DELETE.isdisjoint(self.events)
+
+
+def read_hook(body: Body, *, from_chart: bool) -> Hook:
+    """Read an object as a hook. Of both tools' marks, a chart goes by Helm's, a file by Argo's."""
+    helm, argo = _words(body, HOOK), argo_cd.words(body, argo_cd.HOOK)
+    is_argo = bool(argo) and not (helm and from_chart)
+    if is_argo:
+        events, weight, policies = argo, argo_cd.wave(body), _ARGO_POLICIES
+        given = argo_cd.words(body, argo_cd.DELETE_POLICY)
+    else:
+        events, weight, policies = helm, _weight(body), _HELM_POLICIES
+        given = _words(body, "helm.sh/hook-delete-policy")
+    deleted_after = frozenset(policies[each] for each in given if each in policies)
+    name = str(dig(body, "metadata", "name", default=""))
+    return Hook(tuple(events), is_argo, weight, deleted_after, runs_to_an_end(body), name)
+
+
+def hook_events(body: Body) -> list[str]:
+    """Return the events at which an object is either tool's hook; empty for no hook."""
+    return [*_words(body, HOOK), *argo_cd.words(body, argo_cd.HOOK)]
+
+
+def is_helm_hook(body: Body) -> bool:
+    return bool(_words(body, HOOK))
+
+
+def runs_to_an_end(body: Body) -> bool:
+    return GroupKind.of(body) in _RUN_TO_AN_END
+
+
+def has_delete_hook(body: Body) -> bool:
+    return not _ON_DELETE.isdisjoint(hook_events(body))
+
+
+def in_turns(hooks: Sequence[Hook]) -> list[int]:
+    """Number each hook's turn from 0, by weight. In one weight, Helm's Jobs and Pods go singly.
+
+    The others share the first turn of their weight.
+    """
+    keys = [
+        (hook.weight, hook.name if hook.runs_to_an_end and not hook.is_argo else "")
+        for hook in hooks
+    ]
+    turns = {key: number for number, key in enumerate(sorted(set(keys)))}
+    return [turns[key] for key in keys]
+
+
+def fingerprint(bodies: Iterable[Body]) -> str:
+    """Hash manifests for the inventory, which anyone may read: so without a Secret's values."""
+
+    def public(body: Body) -> Body:
+        if GroupKind.of(body) != gvk.SECRET:
+            return body
+        return dict(without(without(body, ("data",)), ("stringData",)))
+
+    texts = sorted(json.dumps(public(body), sort_keys=True) for body in bodies)
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:32]
+
+
+def _weight(hook: Body) -> int:
+    """Read a hook's weight. For Helm, one that is not a whole number is 0."""
+    text = str(dig(hook, "metadata", "annotations", "helm.sh/hook-weight"))
+    return int(text) if re.fullmatch(r"[+-]?[0-9]{1,18}", text) else 0
+
+
+def _words(body: Body, annotation: str) -> list[str]:
+    text = str(dig(body, "metadata", "annotations", annotation, default=""))
+    return [word for each in text.lower().split(",") if (word := each.strip())]

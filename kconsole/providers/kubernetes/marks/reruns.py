@@ -1,0 +1,26 @@
+"""Reads `kconsole/rerun`, by which a Job may be replaced without asking."""
+
+from kconsole.model.body import dig
+from kconsole.model.errors import did_you_mean
+from kconsole.model.state import State
+from kconsole.providers.kubernetes.marks.hooks import runs_to_an_end
+
+RERUN = ("metadata", "annotations", "kconsole/rerun")
+_VALUES = ("on-change", "always")
+
+
+def rerun_value(state: State) -> str | None:
+    """Return the annotation's value in a state from a file; None if there is none."""
+    value = dig(state.body, *RERUN) if state.present and state.baseline is None else None
+    return None if value is None else str(value).strip().lower()
+
+
+def runs_with_each_release(state: State) -> bool:
+    return rerun_value(state) == "always"
+
+
+def why_invalid(state: State, value: str) -> str:
+    """Say what is wrong with the annotation; empty if nothing is."""
+    if value not in _VALUES:
+        return f"it is {' or '.join(_VALUES)}, not '{value}'.{did_you_mean(value, _VALUES)}"
+    return "" if runs_to_an_end(state.body) else "only a Job or a Pod can be run again"

@@ -1,0 +1,91 @@
+"""Defines the values that row actions set without the editor. Each is a row of QUICK_EDITS."""
+
+import shlex
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
+from kconsole.model.errors import InputError
+from kconsole.model.resource import QuickEdit
+from kconsole.providers.kubernetes.objects.fields import containers, template_path
+from kconsole.providers.kubernetes.operations.labels import key_problem, label_value_problem
+
+REPLICAS = ("spec", "replicas")
+
+
+def _images(body: Body) -> list[QuickEdit]:
+    """Offer the image of each container."""
+
+    def setter_of(path: FieldPath) -> Callable[[Body, str], Body]:
+        def apply(body: Body, image: str) -> Body:
+            if not image or image != "".join(image.split()):
+                raise InputError("An image is one word, such as shop/web:1.5")
+            return dict(put(body, path, image))
+
+        return apply
+
+    return [
+        QuickEdit(
+            each["name"],
+            each.get("image", ""),
+            setter_of((*path, ItemKey.named(each["name"]), "image")),
+        )
+        for path, each in containers(body)
+    ]
+
+
+def scale(body: Body, path: FieldPath = REPLICAS) -> list[QuickEdit]:
+    """Offer the number of replicas, which a custom kind may keep at another path."""
+
+    def apply(body: Body, replicas: str) -> Body:
+        if not (replicas.isdecimal() and len(replicas) < 10):
+            raise InputError("Replicas are a whole number, 0 or more")
+        return dict(put(body, path, int(replicas)))
+
+    return [QuickEdit(str(path[-1]), str(dig(body, *path, default="")), apply)]
+
+
+def _metadata(field: str, _: Body) -> list[QuickEdit]:
+    """Offer to set and remove labels or annotations, written as for `kubectl label`."""
+
+    def apply(body: Body, typed: str) -> Body:
+        try:
+            words = shlex.split(typed)
+        except ValueError:
+            raise InputError("A quote is not closed") from None
+        for word in words or [""]:
+            key, is_set, value = word.partition("=")
+            if not is_set and not key.endswith("-"):
+                raise InputError("Write key=value to set one, or key- to remove one")
+            key = key if is_set else key[:-1]
+            problem = key_problem(key) or (field == "labels" and label_value_problem(value))
+            if problem:
+                raise InputError(problem)
+            path = ("metadata", field, key)
+            body = put(body, path, value) if is_set else without(body, path, tidy=True)
+        return body
+
+    hint = "key=value sets one, and key- removes one. Put spaces between them."
+    return [QuickEdit(field, "", apply, hint=hint)]
+
+
+def _restart(body: Body) -> list[QuickEdit]:
+    """Stamp the pod template with the time, which starts a rollout. Nothing is asked."""
+    # The annotation that `kubectl rollout restart` sets.
+    path = (
+        *(template_path(body) or ()),
+        "metadata",
+        "annotations",
+        "kubectl.kubernetes.io/restartedAt",
+    )
+    now = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    return [QuickEdit("", now, lambda body, when: dict(put(body, path, when)))]
+
+
+QUICK_EDITS: dict[str, Callable[[Body], list[QuickEdit]]] = {
+    "image": _images,
+    "label": partial(_metadata, "labels"),
+    "annotate": partial(_metadata, "annotations"),
+    "restart": _restart,
+}

@@ -1,0 +1,150 @@
+"""Works out who changed what, and when, from a workload's revisions and from managed fields."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from kconsole.model.body import (
+    MISSING,
+    Body,
+    FieldPath,
+    dig,
+    format_paths,
+    put,
+    same,
+)
+from kconsole.model.diff import Difference, differences
+from kconsole.model.masking import mask_secrets
+from kconsole.providers.kubernetes.kinds.revisions import TEMPLATE, KeptTemplate
+from kconsole.providers.kubernetes.objects.fields import (
+    LAST_APPLIED,
+    created,
+    items,
+    latest_time,
+    parse_time,
+)
+from kconsole.providers.kubernetes.ownership.managed_fields import (
+    FieldManager,
+    FieldSet,
+    field_managers,
+)
+
+SAME_MOMENT_SECONDS = 3
+"""How long a controller may take to make the revision that a write asks for."""
+
+
+class ManagerWrite(NamedTuple):
+    """The last write of one field manager. Kubernetes keeps no earlier ones."""
+
+    time: float
+    manager: str
+
+
+def last_write(obj: Body) -> ManagerWrite | None:
+    """Return the latest write that was not Kubernetes' own, nor to a status; None if none was."""
+    return max(map(_write_of, _writers(obj)), default=None)
+
+
+def creators(obj: Body) -> list[str]:
+    """Name the managers whose last write came in the second of an object's creation."""
+    writes = map(_write_of, _writers(obj))
+    return list(dict.fromkeys(each.manager for each in writes if each.time <= created(obj)))
+
+
+def later_writes(obj: Body) -> Iterator[tuple[ManagerWrite, str]]:
+    """Yield each manager's last write after that, with what can be told of it without values."""
+    for manager in _writers(obj):
+        if (write := _write_of(manager)).time > created(obj):
+            held = [path for path in _leaves(manager.fields, ()) if path[-1] != LAST_APPLIED]
+            fields = format_paths(held).replace(", ", " or ") if len(held) <= 3 else ""
+            yield write, f"changed {fields}".strip()
+
+
+class TemplateUse(NamedTuple):
+    """One time that a workload took on a template. A rollback uses an earlier one again."""
+
+    number: int
+    revision: KeptTemplate
+    replaced: KeptTemplate | None
+    """None for the first, and where the one before it is no longer kept."""
+    write: ManagerWrite
+    earliest: float = 0
+    """Where its time is not known, it lies between this and that of `write`; else 0."""
+
+
+def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
+    """Retrace the templates that a workload has had, the oldest first, as far as they are kept."""
+    by_number = {number: each for each in kept for number in each.numbers}
+    found = []
+    for number, revision in sorted(by_number.items()):
+        replaced = by_number.get(number - 1)
+        found.append(TemplateUse(number, revision, replaced, _origin(workload, by_number, number)))
+    for index, use in enumerate(found):
+        if not use.write.time:
+            timed = [each.write.time for each in found[:index] if not each.earliest]
+            start = max(use.revision.created, *timed, 0)
+            later = (each.write.time for each in found[index:] if each.write.time)
+            last = last_write(workload)
+            anyones = latest_time(items(workload, "metadata", "managedFields"))  # A status too.
+            end = next(later, last.time if last and last.time > start else anyones)
+            found[index] = use._replace(write=ManagerWrite(max(start, end), ""), earliest=start)
+    return found
+
+
+def _origin(workload: Body, by_number: Mapping[int, KeptTemplate], number: int) -> ManagerWrite:
+    """Say when a workload took on one of its revisions, and who wrote that; 0 or empty if unknown.
+
+    The writer is the manager that still owns a field which this revision was the last to change,
+    or else the only one whose last write came with the revision.
+    """
+    revision, replaced, writers = by_number[number], by_number.get(number - 1), _writers(workload)
+    changed = template_changes(replaced.template, revision.template) if replaced else []
+    since_then = [each for later, each in by_number.items() if later >= number]
+    lasting = [
+        each.path
+        for each in changed
+        if each.new is not MISSING
+        and all(same(dig(later.template, *each.path[2:]), each.new) for later in since_then)
+    ]
+    owners = [_write_of(each) for each in writers if any(map(each.owns, lasting))]
+    if number != revision.numbers[0] or any(
+        each.created > revision.created for earlier, each in by_number.items() if earlier < number
+    ):
+        # A rollback has used it again, and left no time but that of its own write.
+        made = max(each.created for each in by_number.values())
+        is_known = owners and number == max(by_number) and max(owners).time >= made
+        return max(owners) if is_known else ManagerWrite(0, "")
+    since = [each for each in owners if each.time >= revision.created - SAME_MOMENT_SECONDS]
+    if since:
+        return ManagerWrite(revision.created, min(since).manager)
+    distances = {
+        write.manager: revision.created - write.time
+        for write in map(_write_of, writers)
+        if 0 <= revision.created - write.time <= SAME_MOMENT_SECONDS
+        if not replaced or write.time > replaced.created  # Else it may have made that one.
+    }
+    nearest = [name for name, each in distances.items() if each == min(distances.values())]
+    return ManagerWrite(revision.created, nearest[0] if len(nearest) == 1 else "")
+
+
+def template_changes(
+    earlier: Body, later: Body, secret_paths: Sequence[FieldPath] = ()
+) -> list[Difference]:
+    """Compare two pod templates, with the paths that their fields have in a workload."""
+    old, new = put({}, TEMPLATE, earlier), put({}, TEMPLATE, later)
+    return differences(
+        mask_secrets(old, secret_paths) or {}, mask_secrets(new, secret_paths, old) or {}
+    )
+
+
+def _writers(obj: Body) -> list[FieldManager]:
+    """Return the managers that are not part of Kubernetes. A write through `scale` has no time."""
+    return [each for each in field_managers(obj) if not each.is_system and each.entry.get("time")]
+
+
+def _write_of(manager: FieldManager) -> ManagerWrite:
+    return ManagerWrite(parse_time(manager.entry["time"]), manager.name)
+
+
+def _leaves(fields: FieldSet, path: FieldPath) -> Iterator[FieldPath]:
+    for step, below in fields.items():
+        yield from _leaves(below, (*path, step)) if below else [(*path, step)]

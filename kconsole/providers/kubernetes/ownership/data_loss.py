@@ -1,0 +1,43 @@
+"""Tells what a delete destroys that no file can bring back."""
+
+from collections.abc import Collection, Iterable
+
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_of
+from kconsole.providers.kubernetes.kinds.stateful_sets import deletes_its_claims
+from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import (
+    is_terminating,
+)
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.ownership.origin import is_generated_or_terminating
+
+HOLDS_DATA = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT, gvk.PVC, gvk.PV)
+
+
+def loses_data(live: Body) -> str:
+    """Say what a delete destroys that applying the files again cannot bring back."""
+    if deletes_its_claims(live):
+        return "its claims go with it"
+    return "what it holds cannot come back" if GroupKind.of(live) in HOLDS_DATA else ""
+
+
+def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> list[ObjectRef]:
+    """Pick the objects that someone would miss, of those that are not `going` anyway."""
+    return [
+        ObjectRef.of(obj)
+        for obj in contents
+        if ObjectRef.of(obj) not in going
+        and not is_terminating(obj)
+        and (
+            app_recorded_by(obj)
+            or not (is_generated_or_terminating(obj) and _goes_quietly(obj, going))
+        )
+    ]
+
+
+def _goes_quietly(generated: Body, going: Collection[ObjectRef]) -> bool:
+    """Tell whether nobody would miss a generated object: a claim may hold data all the same."""
+    owner = controller_of(generated)
+    return GroupKind.of(generated) != gvk.PVC or (owner is not None and owner in going)

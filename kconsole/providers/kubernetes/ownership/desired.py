@@ -1,0 +1,134 @@
+"""Works out the body to send for a state from a file, given the live object."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kconsole.model.body import (
+    Body,
+    FieldPath,
+    ItemKey,
+    dig,
+    fold_key,
+    format_path,
+    has_path,
+    index_by_key,
+    leaves,
+    paths_where,
+    put,
+    without,
+)
+from kconsole.model.masking import WITHHELD, is_damaged_placeholder
+from kconsole.model.state import State, Syntax
+from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, find_secret_paths
+from kconsole.providers.kubernetes.marks.app_marks import (
+    app_id,
+    app_id_of,
+    as_helm_member,
+    as_member,
+)
+from kconsole.providers.kubernetes.marks.hooks import is_helm_hook
+from kconsole.providers.kubernetes.objects.field_errors import FieldError, state_error
+from kconsole.providers.kubernetes.objects.fields import has_finished
+from kconsole.providers.kubernetes.objects.gvk import (
+    JOB,
+    SECRET,
+    SERVICE_ACCOUNT,
+    STORAGE_CLASS,
+    GroupKind,
+)
+from kconsole.providers.kubernetes.ownership.takeover import with_kapp_selector
+
+IDEM_DEFAULTS: dict[GroupKind, Body] = {
+    SERVICE_ACCOUNT: {"automountServiceAccountToken": True},
+    STORAGE_CLASS: {"allowVolumeExpansion": True},
+}
+"""What Idem sets on a new object where Kubernetes would leave the field unset."""
+
+
+def desired_body(state: State, live: Body | None) -> Body:
+    """Complete a state's body: withheld secrets, Idem's defaults, `ignore_changes`, its app."""
+    body = annotate_secret_paths(with_live_secrets(state, live), state.options.marked_paths, live)
+    if state.syntax is Syntax.IDEM:
+        for key, value in IDEM_DEFAULTS.get(GroupKind.of(body), {}).items():
+            if live is None or live.get(key) == value:
+                body = {key: value, **body}
+    if body.get("immutable") is False and "immutable" not in (live or {}):
+        body = without(body, ("immutable",))
+    if body.get("aggregationRule"):
+        body = without(body, ("rules",))  # A controller fills them in.
+    if live is not None:
+        for ignored in state.options.ignore_changes:
+            body = _keep_live_value(body, live, ignored)
+        body = with_kapp_selector(body, live)
+    app = state.options.app
+    # Helm leaves hooks and crds/ unmarked. On the rest, its next upgrade would drop our label.
+    if app and state.chart and not (state.chart.is_crd or is_helm_hook(state.body)):
+        return as_helm_member(body, app)
+    return as_member(body, app_id(*app) if app else app_id_of(live))
+
+
+def without_idle_suspend(body: Body, live: Body) -> Body:
+    """Leave a Job that has finished as it is, where its file suspends it, as a snapshot does."""
+    suspend = ("spec", "suspend")
+    if GroupKind.of(body) == JOB and dig(body, *suspend) is True and has_finished(live):
+        return dict(put(body, suspend, dig(live, *suspend, default=False)))
+    return body
+
+
+def with_live_secrets(state: State, live: Body | None) -> Body:
+    """Put the live value in place of each withheld one; raise StateError if there is none."""
+    body = state.body
+    secret_paths = (*find_secret_paths(GroupKind.of(body), body, live), *state.options.marked_paths)
+    # An object with an owner may have its secrets from there. In any other, it is just text.
+    if not secret_paths and not has_path(live, ("metadata", "ownerReferences")):
+        return body
+    if damaged := [
+        FieldError(path, f"{format_path(path)} looks like a damaged {WITHHELD}. Replace all of it.")
+        for root in secret_paths
+        for path, value in leaves(dig(body, *root), root)
+        if is_damaged_placeholder(value) and value != dig(live, *path)
+    ]:
+        raise state_error(state, damaged)
+    withheld = paths_where(body, WITHHELD)
+    if missing := [path for path in withheld if not has_path(live, path)]:
+        advice = "Fill it in, or export again with --show-secrets."
+        errors = (
+            FieldError(p, f"the value of '{p[-1]}' was withheld, and {state} has none. {advice}")
+            for p in missing
+        )
+        raise state_error(state, errors)
+    for path in withheld:
+        body = put(body, path, dig(live, *path))
+    return body
+
+
+def _keep_live_value(body: Body, live: Body, ignored: FieldPath) -> Body:
+    """Make the fields that one `ignore_changes` path stands for the same as they are live."""
+    if GroupKind.of(body) == SECRET and fold_key(str(ignored[0])) == "stringdata":
+        ignored = ("data", *ignored[1:])
+    for path in [*_expand_idem_path(body, ignored), *_expand_idem_path(live, ignored)]:
+        last_item = max((n for n, step in enumerate(path) if not isinstance(step, str)), default=-1)
+        # A field of a list item can be held still only where both sides have that item.
+        if all(has_path(side, path[: last_item + 1]) for side in (body, live)):
+            body = (
+                put(body, path, dig(live, *path)) if has_path(live, path) else without(body, path)
+            )
+    return body
+
+
+def _expand_idem_path(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Yield the paths in a body that match a path in Idem's syntax, with `*` for any item."""
+    if not steps:
+        yield path
+    elif isinstance(node, dict):
+        similar = [key for key in node if fold_key(key) == fold_key(str(steps[0]))]
+        free_form = bool(path) and path[-1] in ("data", "labels", "annotations")
+        for key in [k for k in similar if k == steps[0]] or ([] if free_form else similar):
+            yield from _expand_idem_path(node[key], steps[1:], (*path, key))
+    elif isinstance(node, list):
+        keys: list[ItemKey] = list((index_by_key(node) or [{}])[0])
+        for number, item in enumerate(node):
+            if steps[0] in ("*", number):
+                yield from _expand_idem_path(
+                    item, steps[1:], (*path, keys[number] if keys else number)
+                )

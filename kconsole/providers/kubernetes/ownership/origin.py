@@ -1,0 +1,117 @@
+"""Tells who made an object, and so whether a snapshot should hold it."""
+
+from collections.abc import Callable
+
+from kconsole.model.body import Body, dig, has_path
+from kconsole.providers.kubernetes.graph.relations import Verb, controller_of, refs_from
+from kconsole.providers.kubernetes.marks.app_marks import is_app_record
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import has_finished, is_terminating
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.ownership.managed_fields import field_managers
+
+TOKEN_TYPE = "kubernetes.io/service-account-token"
+PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+_ACCOUNT_SETTINGS = (
+    ("imagePullSecrets",),
+    ("automountServiceAccountToken",),
+    ("metadata", "annotations"),
+    ("metadata", "labels"),
+)
+
+
+def is_generated_or_terminating(obj: Body) -> bool:
+    """Tell whether a controller makes this object, or it is on its way out."""
+    if is_terminating(obj) or is_app_record(obj):
+        return True
+    if GroupKind.of(obj) == gvk.PVC:
+        # A StatefulSet would make its claims again, but not with their sizes or their volumes.
+        return any(owner.kind != gvk.STATEFUL_SET for owner in refs_from(obj, Verb.CONTROLLED_BY))
+    if controller_of(obj) or (refs_from(obj, Verb.OWNED_BY) and not was_written_by_people(obj)):
+        return True
+    return _GENERATED.get(GroupKind.of(obj), _is_kubernetes_own)(obj)
+
+
+def was_written_by_people(obj: Body) -> bool:
+    """Tell whether kubectl, Helm or the like has set any of an object's fields."""
+    return any(manager.acts_for_people for manager in field_managers(obj))
+
+
+def outlives_its_claim(volume: Body) -> bool:
+    """Tell whether a volume can serve its claim again: it is hand-made, or is retained."""
+    retained = dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Retain"
+    return retained or not has_path(volume, ("metadata", "annotations", PROVISIONED_BY))
+
+
+def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
+    """Say why a snapshot leaves an object out; empty if it holds it.
+
+    With `rarely_hand_made`, for a kind such as Lease, it holds only what people alone wrote.
+    """
+    if is_terminating(obj):
+        return "being deleted"
+    if is_app_record(obj):
+        return "an app's own record"
+    if controller_of(obj) and is_generated_or_terminating(obj):
+        return "kept by a controller"
+    if is_generated_or_terminating(obj):
+        has_owner = bool(refs_from(obj, Verb.OWNED_BY))
+        return "made for an owner" if has_owner else "made by the cluster"
+    if GroupKind.of(obj) == gvk.POD and has_finished(obj):
+        return "finished, and must not run again"
+    return "made by the cluster" if rarely_hand_made and not _is_hand_made(obj) else ""
+
+
+def may_be_missed(obj: Body) -> bool:
+    """Tell whether a person may have had a hand in an object, so that leaving it out is news."""
+    if was_written_by_people(obj):
+        return not is_app_record(obj)
+    if GroupKind.of(obj) == gvk.PVC:
+        return all(owner.kind != gvk.POD for owner in refs_from(obj, Verb.CONTROLLED_BY))
+    is_unusual = refs_from(obj, Verb.OWNED_BY) or is_terminating(obj) or has_finished(obj)
+    return bool(is_unusual) and not controller_of(obj) and not _is_kubernetes_own(obj)
+
+
+def _is_hand_made(obj: Body) -> bool:
+    """Tell whether people alone wrote an object. A Node stands for a machine, whoever wrote it."""
+    if GroupKind.of(obj) == gvk.CSR:  # No manager owns its spec, which names who asked instead.
+        return not dig(obj, "spec", "username", default="").startswith("system:")
+    writers = [manager for manager in field_managers(obj) if not manager.is_system]
+    by_people = bool(writers) and all(manager.acts_for_people for manager in writers)
+    return by_people and GroupKind.of(obj) != gvk.NODE
+
+
+def _is_kubernetes_own(obj: Body) -> bool:
+    managers = field_managers(obj)
+    return bool(managers) and all(manager.is_system for manager in managers)
+
+
+def _is_generated_account(account: Body) -> bool:
+    """Go by the name and the content, since the managers may not tell.
+
+    An account that was created with no fields has no manager, and an update gives it none.
+    """
+    metadata, managers = account["metadata"], field_managers(account)
+    if metadata["name"] != "default" and metadata.get("namespace") != "kube-system":
+        return False
+    if managers:
+        return all(manager.is_system for manager in managers)
+    return not any(has_path(account, path) for path in _ACCOUNT_SETTINGS)
+
+
+def _is_generated_secret(secret: Body) -> bool:
+    if secret.get("type") != TOKEN_TYPE:
+        return _is_kubernetes_own(secret)
+    by_openshift = has_path(secret, ("metadata", "annotations", "kubernetes.io/created-by"))
+    return by_openshift or all(manager.is_system for manager in field_managers(secret))
+
+
+_GENERATED: dict[GroupKind, Callable[[Body], bool]] = {
+    gvk.SERVICE_ACCOUNT: _is_generated_account,
+    gvk.SECRET: _is_generated_secret,
+    gvk.PV: lambda volume: not outlives_its_claim(volume),
+    gvk.API_SERVICE: lambda obj: has_path(
+        obj, ("metadata", "labels", "kube-aggregator.kubernetes.io/automanaged")
+    ),
+}
+"""How to tell a generated object that has no owner, where its managers do not say."""

@@ -1,0 +1,106 @@
+"""Decides whose fields a file may treat as its own, and recognises the tools that came before.
+
+`plan/takeover.py` says and asks what follows from that.
+"""
+
+from typing import NamedTuple
+
+from kconsole.model.body import MISSING, Body, FieldPath, dig, has_path, leaves, put
+from kconsole.model.state import State
+from kconsole.providers.kubernetes.ownership.managed_fields import (
+    APPLY_MANAGER,
+    HELM_MANAGER,
+    FieldManager,
+    field_managers,
+    managing_tool,
+)
+
+_KAPP_LABEL = "kapp.k14s.io/app"
+_TOOLS = {
+    "helm-controller": "Flux",
+    "kustomize-controller": "Flux",
+    "helm": "Helm",
+    "argocd": "Argo CD",
+    "kapp": "kapp",
+    "kluctl": "kluctl",
+    "terraform": "Terraform",
+    "hashicorp": "Terraform",
+    "pulumi": "Pulumi",
+}
+"""What people call the tool behind a field manager, by how the manager's name begins."""
+_MARKS = (
+    "meta.helm.sh/",
+    "applyset.kubernetes.io/",
+    "app.kubernetes.io/managed-by",
+    "kapp.k14s.io/",
+    "kluctl.io/",
+    "argocd.argoproj.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "helm.toolkit.fluxcd.io/",
+)
+
+
+class Claim(NamedTuple):
+    """How a file's write stands with those who have written its object before."""
+
+    manager: str
+    """The field manager under which it writes."""
+    tool: str = ""
+    """Another tool that keeps the object, and goes on doing so."""
+    inherited: frozenset[str] = frozenset()
+    """The other managers whose fields become the file's own."""
+
+
+def manager_for(state: State) -> str:
+    return HELM_MANAGER if state.chart else APPLY_MANAGER
+
+
+def claim_on(live: Body, desired: Body, state: State) -> Claim:
+    """Work out a file's claim. A chart always inherits what kconsole set under its own name."""
+    own = manager_for(state)
+    inherited = {each.name for each in field_managers(live)} & ({APPLY_MANAGER} - {own})
+    if state.options.adopt:
+        return Claim(own, "", frozenset({*inherited, *predecessors(live, desired, own)}))
+    return Claim(own, managing_tool(live, own), frozenset(inherited))
+
+
+def predecessors(live: Body, desired: Body, own: str) -> dict[str, str]:
+    """Map the other field managers that have deployed an object to the names of their tools.
+
+    One that is not known by name counts if it owns most of what the file sets. A controller, which
+    sets a field or two, does not.
+    """
+    found = {}
+    for manager in field_managers(live):
+        if manager.is_user_tool or manager.is_system or manager.key[2] or manager.name == own:
+            continue
+        known = (tool for prefix, tool in _TOOLS.items() if manager.name.lower().startswith(prefix))
+        if tool := next(known, manager.name if _owns_most_of(desired, manager) else ""):
+            found[manager.name] = tool
+    return found
+
+
+def is_tool_mark(path: FieldPath) -> bool:
+    """Tell whether a field is a label or annotation by which a tool knows its own objects."""
+    return "metadata" in path and str(path[-1]).startswith(_MARKS)
+
+
+def is_only_marks(path: FieldPath, value: object) -> bool:
+    """Tell whether a field holds nothing but such marks."""
+    return value is MISSING or all(is_tool_mark(each) for each, _ in leaves(value, path))
+
+
+def with_kapp_selector(desired: Body, live: Body) -> Body:
+    """Keep the label that kapp adds to a workload's selector, which can never change."""
+    selected = ("spec", "selector", "matchLabels", _KAPP_LABEL)
+    label = dig(live, *selected)
+    if label is None or not has_path(desired, selected[:-1]):
+        return desired
+    desired = put(desired, ("spec", "template", "metadata", "labels", _KAPP_LABEL), label)
+    return dict(put(desired, selected, label))
+
+
+def _owns_most_of(desired: Body, manager: FieldManager) -> bool:
+    content = {k: v for k, v in desired.items() if k not in ("apiVersion", "kind", "metadata")}
+    owned = [manager.owns(path) for path, _ in leaves(content)]
+    return 2 * sum(owned) > len(owned)

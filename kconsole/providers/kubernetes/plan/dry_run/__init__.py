@@ -1,0 +1,1 @@
+"""Chooses the request that carries out a state, and reads what the server says it would do."""

@@ -1,0 +1,67 @@
+"""Finds the fields that an object keeps from earlier writers, and that make its file invalid.
+
+Apply keeps what it does not own: the default rollingUpdate beside type Recreate, another manager's
+value beside valueFrom. The fields that the server rejects say where to look.
+"""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TypeVar
+
+from kconsole.model.body import Body, FieldPath, children, dig, format_path, has_path, without
+from kconsole.model.state import State
+from kconsole.providers.kubernetes.apply import rejections
+from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.ownership import managed_fields
+
+_log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_MAX_REPAIRS = 40
+"""How many dry runs may go into finding what makes a merged object invalid."""
+
+
+async def without_leftovers(
+    state: State, final: Body, desired: Body, dry_run: Callable[[Body], Awaitable[T]]
+) -> T:
+    """Dry-run a merged object, less any leftover that is invalid beside the file."""
+    try:
+        return await dry_run(final)
+    except ApiError as error:
+        first = latest = error
+    leftovers = _leftovers_behind(latest, final, desired)
+    for _ in range(_MAX_REPAIRS):
+        if not leftovers:
+            break
+        leftover = leftovers.pop(0)
+        _log.debug("%s is tried without %s", state, format_path(leftover))
+        try:
+            return await dry_run(without(final, leftover))
+        except ApiError as error:
+            if 0 < len(error.causes) < len(latest.causes):
+                final, latest = without(final, leftover), error
+                leftovers = _leftovers_behind(latest, final, desired)
+    raise first
+
+
+def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[FieldPath]:
+    """List the fields that the file lacks and may have caused an error, the likeliest first.
+
+    Raise the error itself if it is not one that removing a field could cure.
+    """
+    if error.code != 422 or rejections.immutable_fields(error):
+        raise error
+
+    def around(path: FieldPath) -> Iterator[FieldPath]:
+        while path and not has_path(merged, path):
+            path = path[:-1]
+        path = managed_fields.with_item_keys(merged, path)
+        yield from (path[:n] for n in range(1, len(path) + 1))
+        for parent in (path, path[:-1], path[:-2]):
+            if parent:
+                yield from ((*parent, step) for step, _ in children(dig(merged, *parent)))
+
+    nearby = (each for path in rejections.invalid_paths(error) for each in around(path))
+    outermost = (p for p in nearby if not has_path(desired, p) and has_path(desired, p[:-1]))
+    return list(dict.fromkeys(outermost))

@@ -1,0 +1,1 @@
+"""Finds what a plan does beyond its diff: what it breaks, loses, restarts or cuts off."""

@@ -1,0 +1,98 @@
+"""Carries a StatefulSet's new claim templates over to its claims, which Kubernetes never does."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+from kconsole.model.body import Body, dig, format_paths, put
+from kconsole.model.change import Change, Note
+from kconsole.model.diff import differences
+from kconsole.model.quantity import parse_quantity
+from kconsole.model.state import Baseline, State
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.kinds.stateful_sets import (
+    CLAIM_SIZE,
+    claim_templates,
+    claims_from,
+)
+from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
+from kconsole.providers.kubernetes.objects.gvk import PVC_API
+
+
+def changed_templates(change: Change) -> dict[str, tuple[Body, Body | None]]:
+    """Return each claim template that changes, as it was and will be; None if it is removed."""
+    old, new = (claim_templates(body or {}) for body in (change.before, change.after))
+    return {name: (was, new.get(name)) for name, was in old.items() if was != new.get(name)}
+
+
+def with_claim_growth(
+    change: Change, claims: list[Body] | None, declared: Collection[str], *, may_patch: bool
+) -> Change:
+    """Add to a StatefulSet's replace an edit for each claim that can grow, and notes on the rest.
+
+    `claims` are those of its namespace, or None if they cannot be listed. `declared` names the
+    claims that have states of their own in the plan.
+    """
+    if claims is None:
+        text = "its existing claims cannot be listed, and keep their old size and settings"
+        return change.with_notes(Note(text, warning=True))
+    growths: list[State] = []
+    texts: list[str] = []
+    for name, (old, new) in changed_templates(change).items():
+        made = claims_from(name, change.state.address.name, claims)
+        if not made:
+            continue
+        if new is None:
+            texts.append(f"the claims of the removed template stay: {_names(made)}")
+            continue
+        if others := [d.path for d in differences(old, new) if d.path != CLAIM_SIZE]:
+            texts.append(
+                f"the change to {format_paths(others)} does not reach existing claims: "
+                f"{_names(made)}"
+            )
+        if _size(old) == _size(new):
+            continue
+        left: dict[str, list[Body]] = {}
+        for claim in (claim for claim in made if _size(claim) != _size(new)):
+            if why := next(_obstacles(claim, new, declared, may_patch=may_patch), ""):
+                left.setdefault(why, []).append(claim)
+            else:
+                growths.append(_growth(change.state, claim, dig(new, *CLAIM_SIZE)))
+        texts += [
+            f"the size of {_names(each)} is left as it is: {why}" for why, each in left.items()
+        ]
+    notes = (Note(text, warning=True) for text in texts)
+    return replace(change, implied=tuple(growths)).with_notes(*notes)
+
+
+def _obstacles(
+    claim: Body, template: Body, declared: Collection[str], *, may_patch: bool
+) -> Iterator[str]:
+    """Say why a claim is not given its template's size. Its class is for a dry run to judge."""
+    if claim["metadata"]["name"] in declared:
+        yield "a claim that the plan declares follows its own state"
+    if _size(claim) > _size(template):
+        yield "a claim cannot shrink"
+    if is_terminating(claim) or dig(claim, "status", "phase") != "Bound":
+        yield "only a bound claim can grow"
+    if not may_patch:
+        yield "you may not patch claims"
+
+
+def _growth(stateful_set: State, claim: Body, size: str) -> State:
+    """Build the edit that gives a claim a new size."""
+    content = strip_server_fields(claim, PVC_API)
+    return State(
+        "",
+        put(content, CLAIM_SIZE, size),
+        target_ref=stateful_set.target_ref,
+        baseline=Baseline(content, uid_of(claim)),
+    )
+
+
+def _size(claim: Body) -> Decimal:
+    return parse_quantity(dig(claim, *CLAIM_SIZE)) or Decimal(0)
+
+
+def _names(claims: list[Body]) -> str:
+    return join_truncated([claim["metadata"]["name"] for claim in claims])

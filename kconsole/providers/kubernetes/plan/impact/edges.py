@@ -1,0 +1,185 @@
+"""Notes each edge that a plan breaks, on the change that breaks it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from kconsole.model.change import Note
+from kconsole.model.errors import did_you_mean
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault, Graph, Vertex
+from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.plan.impact.expected import ExpectedObjects
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import (
+    PredictedGraph,
+    label,
+    name_beside,
+)
+
+_PODS_FAIL = "new pods may fail to start"
+_WORDS = {
+    Verb.READS: ("read by", "its certificate will be missing"),
+    Verb.MOUNTS: ("mounted by", _PODS_FAIL),
+    Verb.BINDS: ("bound to", "the claim will have no volume"),
+    Verb.HAS_CLASS: ("the class of", "no volume will be provisioned"),
+    Verb.RUNS_AS: ("the account of", _PODS_FAIL),
+    Verb.GRANTS: ("granted by", "its subjects lose these rights"),
+    Verb.GRANTS_TO: ("a subject of", "the binding will name a missing account"),
+    Verb.ROUTES_TO: ("the backend of", "requests to it will fail"),
+    Verb.ATTACHES_TO: ("the parent of", "its traffic will stop"),
+    Verb.SCALES: ("scaled by", "there will be nothing to scale"),
+}
+"""What a target is to its sources, and what its loss does to one that has no pods."""
+_MAX_HINTS = 20
+"""Each search for a near name reads every name, so a plan gets only so many."""
+
+
+class BrokenEdges:
+    """Compares every edge of the graph after a plan with the same edge now."""
+
+    def __init__(self, prediction: PredictedGraph) -> None:
+        self._prediction = prediction
+        self._now, self._after = prediction.now, prediction.after
+        self._hints: dict[ObjectRef, str] = {}
+
+    def notes(self) -> Iterator[tuple[ObjectRef, Note]]:
+        """Yield each warning with the object whose change it belongs on."""
+        for ref, text in (*self._of_selectors(), *self._of_new_edges(), *self._of_lost_targets()):
+            yield ref, Note(text, warning=True)
+
+    def _of_new_edges(self) -> Iterator[tuple[ObjectRef, str]]:
+        """Find the references that a change adds, to what will not be there."""
+        prediction = self._prediction
+        for source in filter(None, map(self._after.vertices.get, prediction.written)):
+            for edge in prediction.new_edges(source):
+                if isinstance(edge.target, Selector):
+                    continue
+                found = prediction.judge(self._after, source, edge)
+                if found and (edge.target in self._now.vertices or not self._expected.covers(edge)):
+                    yield source.ref, self._why_broken(source.ref, edge, found)
+
+    def _why_broken(self, source: ObjectRef, edge: Edge, found: Break) -> str:
+        target = found.subject
+        named = f"{target.kind.kind} {name_beside(target, source)}"
+        if found.lack is not EdgeFault.OBJECT:
+            hint = ""
+            if not edge.detail.isdecimal():
+                hint = did_you_mean(edge.detail, self._after.vertices[target].parts or ())
+            return _with_hint(f"{named} has no {_part(found)} {edge.detail}", hint)
+        if target in self._now.vertices:
+            return f"{named} is deleted by this plan"
+        if target not in self._hints and len(self._hints) < _MAX_HINTS:
+            names = self._names[target.kind, target.namespace]
+            self._hints[target] = did_you_mean(target.name, names)
+        return _with_hint(f"{named} does not exist", self._hints.get(target, ""))
+
+    def _of_lost_targets(self) -> Iterator[tuple[ObjectRef, str]]:
+        """Find the references that hold now, to an object, key or port that a change removes."""
+        prediction = self._prediction
+        users: dict[tuple[ObjectRef, str, str], dict[str, None]] = defaultdict(dict)
+        for source in self._after.vertices.values():
+            workload = prediction.related.workload(source.ref)
+            if not source.active or (workload != source.ref and workload in self._now.vertices):
+                continue  # A workload answers for its pods.
+            for edge in source.edges:
+                target = edge.target
+                if edge.verb not in _WORDS or isinstance(target, Selector):
+                    continue
+                found = prediction.judge(self._after, source, edge)
+                if not found or prediction.judge(self._now, source, edge):
+                    continue
+                if cause := prediction.changed_by(target):
+                    role, effect = _WORDS[edge.verb]
+                    subject = ""
+                    if found.lack is not EdgeFault.OBJECT:
+                        subject = f"{_part(found)} {edge.detail} is "
+                    elif cause != target:
+                        subject = f"{label(target, target)} goes with it, and is "
+                    effect = effect if source.pod_labels is None else _PODS_FAIL
+                    users[cause, subject + role, effect][label(workload, cause)] = None
+        for (cause, role, effect), names in users.items():
+            yield cause, f"{role} {join_truncated(list(names))}: {effect}"
+
+    def _of_selectors(self) -> Iterator[tuple[ObjectRef, str]]:
+        """Find the Services and budgets that are left with no pods, or without a port on them."""
+        prediction = self._prediction
+        for source in self._after.vertices.values():
+            if source.pod_labels is not None or not source.active:
+                continue
+            new_edges = prediction.new_edges(source)
+            for edge in source.edges:
+                if not isinstance(edge.target, Selector):
+                    continue
+                is_new = edge in new_edges
+                if not (text := self._why_unserved(source, edge, edge.target, is_new=is_new)):
+                    continue
+                if is_new:
+                    yield source.ref, text
+                    continue
+                for cause in self._takers_of_pods(edge.target):
+                    yield cause, f"afterwards, {label(source.ref, cause)} {text}"
+
+    def _why_unserved(self, source: Vertex, edge: Edge, pods: Selector, *, is_new: bool) -> str:
+        """Say what a selector newly lacks; empty if nothing, or if it lacks that already."""
+        prediction = self._prediction
+        if not prediction.related.knows(pods):
+            return ""
+        if not is_new and prediction.judge(self._now, source, edge):
+            return ""
+        found = prediction.judge(self._after, source, edge)
+        if edge.verb is not Verb.SELECTS:
+            is_known = found and not (is_new and self._expected.covers(edge))
+            return found.message.removeprefix(f"{source.ref} ") if found and is_known else ""
+        running = self._running_now(source.ref)
+        # A workload at zero is no fault in itself, but getting there stops a Service.
+        stops = source.ref.kind == gvk.SERVICE and running and not _active(self._after, pods)
+        if not (found or stops) or (is_new and not running and self._expected.covers(edge)):
+            return ""
+        text = f"selects no pods ({running} now)" if running else f"selects no pods ({pods.labels})"
+        routers = self._after.sources(Verb.ROUTES_TO, source.ref)
+        if names := [label(router, source.ref) for router in routers]:
+            return f"{text}, and is the backend of {join_truncated(names)}"
+        return text
+
+    def _running_now(self, source: ObjectRef) -> int:
+        """Count the pods that an object selects before the plan."""
+        edges = self._now.vertices[source].edges if source in self._now.vertices else ()
+        return sum(
+            each.ref.kind == gvk.POD
+            for edge in edges
+            if edge.verb is Verb.SELECTS and isinstance(edge.target, Selector)
+            for each in _active(self._now, edge.target)
+        )
+
+    def _takers_of_pods(self, selector: Selector) -> list[ObjectRef]:
+        """Return the objects whose changes alter or remove what a selector matches now."""
+        causes = (self._prediction.changed_by(each.ref) for each in self._now.selected(selector))
+        return list(dict.fromkeys(filter(None, causes)))
+
+    @cached_property
+    def _expected(self) -> ExpectedObjects:
+        changes = self._prediction.changes.values()
+        unchanged = (change.after for change in changes if change.after and not change.writes)
+        return ExpectedObjects([*self._prediction.bodies.values(), *unchanged])
+
+    @cached_property
+    def _names(self) -> dict[tuple[GroupKind, str], list[str]]:
+        """Index the names that there will be by kind and namespace."""
+        names = defaultdict(list)
+        for ref in self._after.vertices:
+            names[ref.kind, ref.namespace].append(ref.name)
+        return names
+
+
+def _active(graph: Graph, selector: Selector) -> list[Vertex]:
+    return [each for each in graph.selected(selector) if each.active]
+
+
+def _part(found: Break) -> str:
+    return "key" if found.lack is EdgeFault.KEY else "port"
+
+
+def _with_hint(text: str, hint: str) -> str:
+    return f"{text}.{hint}" if hint else text

@@ -1,0 +1,89 @@
+"""Tells by convention what a controller will make for a plan's objects, though no state does."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from kconsole.model.body import Body, dig
+from kconsole.model.unknown import UNKNOWN
+from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
+from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb, refs_from
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import is_built_in
+from kconsole.providers.kubernetes.objects.selectors import required_labels
+
+CONTROLLER_LABELS = re.compile(
+    r"(statefulset|apps|batch)\.kubernetes\.io/|job-name|(pod-template|controller-revision)-hash"
+)
+"""Finds in a selector the labels that pods get from their controller, and no template has."""
+_ASKS_FOR_CERTIFICATE = re.compile(r"cert-manager\.io/(cluster-)?issuer|kubernetes\.io/tls-acme")
+_NAMES_A_SECRET = re.compile(r"secret-?name$", re.IGNORECASE)
+
+
+class ExpectedObjects:
+    """The Secrets, claims and pods that are evidently on their way."""
+
+    def __init__(self, objects: Iterable[Body]) -> None:
+        self._refs: set[ObjectRef] = set()
+        self._claim_prefixes: set[tuple[str, str]] = set()
+        self._custom_names: dict[str, set[str]] = defaultdict(set)
+        self._custom_labels = Graph()
+        for obj in objects:
+            ref = ObjectRef.of(obj)
+            self._refs.update(
+                ObjectRef(gvk.SECRET, ref.namespace, name) for name in _secrets_asked_for(obj)
+            )
+            for template in items(obj, "spec", "volumeClaimTemplates"):
+                prefix = f"{dig(template, 'metadata', 'name')}-{ref.name}"
+                self._claim_prefixes.add((ref.namespace, prefix))
+            if _is_for_an_operator(obj):
+                self._custom_names[ref.namespace].add(ref.name)
+                if isinstance(labels := dig(obj, "metadata", "labels"), dict):
+                    self._custom_labels.add(Vertex(ref, pod_labels=labels))
+
+    def covers(self, edge: Edge) -> bool:
+        """Tell whether the target of an edge will be made, or is not known before the run."""
+        target = edge.target
+        if UNKNOWN in f"{target} {edge.detail}":
+            return True
+        if isinstance(target, Selector):
+            return self._covers_pods(target)
+        if target.kind == gvk.PVC:
+            return (target.namespace, target.name.rpartition("-")[0]) in self._claim_prefixes
+        return target in self._refs or (target.kind, target.name) == (
+            gvk.SERVICE_ACCOUNT,
+            "default",
+        )
+
+    def _covers_pods(self, selector: Selector) -> bool:
+        """An operator labels its pods as their custom object is labelled, or with its name."""
+        names = self._custom_names[selector.namespace]
+        return bool(
+            CONTROLLER_LABELS.search(selector.labels)
+            or self._custom_labels.selected(selector)
+            or any("/" in key and value in names for key, value in required_labels(selector.labels))
+        )
+
+
+def _is_for_an_operator(obj: Body) -> bool:
+    """Tell whether an object is custom, and neither a workload nor part of the Gateway API."""
+    group = ObjectRef.of(obj).kind.group
+    return not (is_built_in(group) or group == gvk.GATEWAY.group or pod_spec_path(obj))
+
+
+def _secrets_asked_for(obj: Body) -> Iterator[str]:
+    """Yield the Secrets that a Certificate, an ExternalSecret, an annotation or the like orders."""
+    annotations = dig(obj, "metadata", "annotations")
+    for key, value in annotations.items() if isinstance(annotations, dict) else ():
+        if _ASKS_FOR_CERTIFICATE.fullmatch(str(key)):
+            yield from (ref.name for ref in refs_from(obj, Verb.READS))
+        elif _NAMES_A_SECRET.search(str(key)):
+            yield str(value)
+    if _is_for_an_operator(obj):
+        spec = obj.get("spec")
+        named = dig(spec, "secretName") or dig(spec, "target", "name")
+        if named or "Secret" in str(obj.get("kind")):
+            yield str(named or dig(obj, "metadata", "name"))
+        for secret in items(spec, "secretObjects"):
+            yield str(secret.get("secretName"))

@@ -1,0 +1,95 @@
+"""Warns of the delete of an operator whose objects stay behind with their finalizers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Note
+from kconsole.model.text import join_truncated, pluralize
+from kconsole.providers.kubernetes.graph.graph import Graph
+from kconsole.providers.kubernetes.graph.operators import GroupResource, find_operators
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, label
+
+BINDINGS = (gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
+_CLEARING_VERBS = ("update", "patch", "*")
+_GARBAGE_COLLECTORS_OWN = {"foregroundDeletion", "orphan"}
+
+
+class Reach(NamedTuple):
+    """The custom objects whose finalizers an operator may clear."""
+
+    resource: GroupResource
+    namespace: str
+    """Empty for all."""
+
+
+def has_finalizers(obj: Body) -> bool:
+    """Tell whether an object's delete would wait for an operator."""
+    return bool(set(dig(obj, "metadata", "finalizers", default=())) - _GARBAGE_COLLECTORS_OWN)
+
+
+def lost_operators(prediction: PredictedGraph) -> Iterator[tuple[Reach, list[ObjectRef]]]:
+    """Yield each operator that loses a part: its reach, and its workload, account and RBAC."""
+    for reach, parts in _operators(prediction.now, prediction.related.bodies):
+        if any(map(prediction.deleted_by, parts)):
+            yield reach, parts
+
+
+def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
+    """Yield a warning for each delete that leaves objects with finalizers and no operator."""
+    finalized = prediction.related.finalized
+    if not any(finalized.values()):
+        return
+    bodies = prediction.related.bodies | prediction.bodies
+    remaining = {reach for reach, _ in _operators(prediction.after, bodies)}
+    stranded: dict[ObjectRef, dict[ObjectRef, None]] = defaultdict(dict)
+    for reach, parts in lost_operators(prediction):
+        cause = next(filter(None, map(prediction.deleted_by, parts)))
+        for (group, plural), objects in finalized.items():
+            names = (GroupResource(group, plural), GroupResource(group, "*"))
+            definition = ObjectRef(gvk.CRD, "", f"{plural}.{group}")
+            if reach.resource not in names or definition in prediction.deleted:
+                continue
+            for obj in objects:
+                scopes = ("", obj.namespace)
+                is_kept = any(Reach(name, scope) in remaining for name in names for scope in scopes)
+                # The operator outlasts every deleted namespace but its own.
+                goes_first = obj in prediction.deleted or (
+                    prediction.deleted_by(obj) and obj.namespace != parts[0].namespace
+                )
+                if reach.namespace in scopes and not (is_kept or goes_first):
+                    stranded[cause][obj] = None
+    for cause, left in stranded.items():
+        named = join_truncated([label(obj, cause) for obj in left])
+        text = (
+            f"this stops an operator of {pluralize(len(left), 'object')} with finalizers, "
+            f"whose delete may then hang: {named}"
+        )
+        yield cause, Note(text, warning=True)
+
+
+def _operators(
+    graph: Graph, bodies: Mapping[ObjectRef, Body]
+) -> Iterator[tuple[Reach, list[ObjectRef]]]:
+    """Follow each binding from a role that may write custom objects to the workloads that run."""
+    for binding in (ref for ref in graph.vertices if ref.kind in BINDINGS):
+        for role in graph.targets(binding, Verb.GRANTS):
+            if role not in graph.vertices or role not in bodies:
+                continue
+            rules = [rule for rule in items(bodies[role], "rules") if _may_clear(rule)]
+            for resource in find_operators([bodies[role] | {"rules": rules}]).get(role, ()):
+                for account in graph.targets(binding, Verb.GRANTS_TO):
+                    workloads = graph.sources(Verb.RUNS_AS, account)
+                    for workload in workloads if account in graph.vertices else ():
+                        if graph.vertices[workload].active and workload.kind != gvk.POD:
+                            parts = [workload, account, binding, role]
+                            yield Reach(resource, binding.namespace), parts
+
+
+def _may_clear(rule: Body) -> bool:
+    verbs = rule.get("verbs")
+    return isinstance(verbs, list) and any(verb in _CLEARING_VERBS for verb in verbs)

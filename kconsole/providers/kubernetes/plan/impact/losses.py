@@ -1,0 +1,208 @@
+"""Finds what a change destroys for good, and asks for consent or lets a keep mark stop it.
+
+A loss belongs to the change, so a delete, a prune, an undo and the console all come through here.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action, Change, Note
+from kconsole.model.consent import Consent, ConsentKind, consent_to_delete
+from kconsole.model.state import Removal
+from kconsole.model.task import LeftAlone, Rerun
+from kconsole.model.text import join_truncated, pluralize
+from kconsole.providers.kubernetes.apply.cascade import Cascade, Cascades
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds import stateful_sets
+from kconsole.providers.kubernetes.kinds.listings import kind_of
+from kconsole.providers.kubernetes.marks.app_marks import app_id, app_recorded_by, owner_id
+from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import is_terminating, items
+from kconsole.providers.kubernetes.objects.gvk import GroupKind, apis_defined_by
+from kconsole.providers.kubernetes.ownership.data_loss import made_by_people
+from kconsole.providers.kubernetes.plan.impact import crd_fields
+from kconsole.providers.kubernetes.plan.lookups import Lookups
+
+_ALWAYS_LOST = {
+    gvk.PVC: "its data may be lost with it",
+    gvk.PV: "its data may be lost with it",
+    gvk.CRD: "every object of its kind goes with it, in any namespace",
+}
+_MAX_NAMED = 8
+
+
+class Losses:
+    """Judges the changes of one plan."""
+
+    def __init__(
+        self, cluster: Cluster, lookups: Lookups, planned: Mapping[ObjectRef, Change]
+    ) -> None:
+        """`planned` holds all of the plan's changes on this cluster."""
+        self._cascades = Cascades(cluster)
+        self._lookups = lookups
+        self._planned = planned
+        self._apps = {owner_id(change.before) for change in planned.values()}
+        self._owned: dict[str, list[Body]] = defaultdict(list)
+        """The plan's own objects, by the uids of their owners."""
+        for live in filter(None, (change.live for change in planned.values())):
+            for owner in items(live, "metadata", "ownerReferences"):
+                self._owned[str(owner.get("uid"))].append(live)
+        # A claim is safe only from a delete of its own, which asks for it.
+        self._named = {
+            ref for ref, c in planned.items() if ref.kind != gvk.PVC or c.action is Action.DELETE
+        }
+
+    async def review(self, change: Change) -> Change:
+        if not (change.live and change.writes):
+            return change
+        if change.action is not Action.UPDATE:
+            return await self._review_delete(change, change.live)
+        before, after = change.before or {}, change.after or {}
+        if GroupKind.of(after) == gvk.CRD:
+            return await self._review_schema(change, before, after)
+        if _reclaims_released_volume(change.live, after):
+            reason = "it is released, so this reclaim policy deletes it at once, with its data"
+            return _asking_by_name(change, reason)
+        if names := stateful_sets.claims_dropped_by_scaling(before, after):
+            return await self._review_scaling(change, names)
+        return change
+
+    async def _review_delete(self, change: Change, live: Body) -> Change:
+        if change.state.options.removal is not Removal.DELETE:
+            return change
+        is_orphaning = change.previewed_write.orphan
+        cascade = Cascade() if is_orphaning else await self._cascades.of(live)
+        owned = self._owned.get(change.uid, ())
+        if why := _why_kept(change, live, [*cascade.objects, *owned]):
+            change = _heeding_keep_mark(change, why)
+            if not change.writes:
+                return change
+        kind = GroupKind.of(live)
+        others = self._missed(kind, cascade.objects)
+        reasons = [_ALWAYS_LOST[kind]] if kind in _ALWAYS_LOST else []
+        if others:
+            reasons.append(
+                f"{pluralize(len(others), 'object')} will go with it: {_list(others, live)}"
+            )
+        elif stateful_sets.deletes_its_claims(live) and not is_orphaning:
+            reasons.append("its claims go with it, and their data cannot come back")
+        if cascade.unreadable:
+            kinds = join_truncated(cascade.unreadable)
+            reasons.append(f"whatever it holds goes too; not readable: {kinds}")
+        lost = [*map(str, others), *cascade.unreadable]
+        return _asking_by_name(change, "; ".join(reasons), lost) if reasons else change
+
+    def _missed(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
+        """Pick from what goes with an object of this kind what the plan does not name."""
+        if kind in (gvk.NAMESPACE, gvk.PROJECT):
+            return made_by_people((o for o in objects if not self._is_own_record(o)), self._named)
+        refs = (ObjectRef.of(obj) for obj in objects if not is_terminating(obj))
+        return [ref for ref in refs if ref not in self._named]
+
+    def _is_own_record(self, obj: Body) -> bool:
+        """Recognise a record of an app whose members the plan has."""
+        return app_id(app_recorded_by(obj), ObjectRef.of(obj).namespace) in self._apps
+
+    async def _review_scaling(self, change: Change, names: Sequence[str]) -> Change:
+        claims = await self._cascades.claims(change.state.address.scope)
+        going = [claim for claim in claims if claim["metadata"]["name"] in names]
+        if marked := _marked(going):
+            change = _heeding_keep_mark(change, f"its retention policy would delete {marked}")
+        reason = f"its retention policy deletes the claims {join_truncated(names)}, with their data"
+        return _asking_by_name(change, reason, names) if change.writes else change
+
+    async def _review_schema(self, change: Change, before: Body, after: Body) -> Change:
+        """Ask before a CRD hides fields that its objects hold; the next write removes them."""
+        apis = {api.version: api for api in apis_defined_by(before)}
+        kind = dig(after, "spec", "names", "kind")
+        for version, schema, fields in crd_fields.narrowings(before, after):
+            objects = await self._lookups.objects(apis[version], "") if version in apis else None
+            dropped = join_truncated(fields)
+            if objects is None:
+                reason = f"every {kind} loses {dropped}; whether any has that cannot be read"
+                change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason))
+            elif losing := self._losing(objects, schema):
+                lost = list(dict.fromkeys(name for names in losing.values() for name in names))
+                reason = f"{join_truncated(lost)} is dropped from {_list(list(losing), after)}"
+                stake = frozenset(map(str, losing))
+                change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason, lost=stake))
+            else:
+                change = change.with_notes(Note(f"it drops {dropped}, which no {kind} would lose"))
+            change = replace(change, destructive=True)
+        return change
+
+    def _losing(self, objects: Sequence[Body], schema: Body) -> dict[ObjectRef, list[str]]:
+        """Map objects to the fields that a schema prunes, bar those that the plan writes anew."""
+        found = {}
+        for obj in objects:
+            own = self._planned.get(ref := ObjectRef.of(obj))
+            wanted = own.after if own and own.writes else obj
+            if fields := list(crd_fields.pruned_fields(wanted, schema)):
+                found[ref] = fields
+        return found
+
+
+def _why_kept(change: Change, live: Body, going_along: Sequence[Body]) -> str:
+    """Name the keep mark that stands against a delete; empty if there is none."""
+    if change.state.task.rerun is not Rerun.NEVER:
+        return ""  # A Job that its own file runs again.
+    if mark := keep_mark(live):
+        return f"it is marked to be kept ({mark})"
+    marked = _marked(going_along)
+    return marked and f"it holds {marked}"
+
+
+def _marked(objects: Sequence[Body]) -> str:
+    names = [
+        str(ObjectRef.of(obj)) for obj in objects if keep_mark(obj) and not is_terminating(obj)
+    ]
+    return f"{join_truncated(list(dict.fromkeys(names)))}, marked to be kept" if names else ""
+
+
+def _heeding_keep_mark(change: Change, why: str) -> Change:
+    """Stop what a file, an app or an undo implies. Whoever has picked the object is asked."""
+    state = change.state
+    if state.baseline and not state.is_undo:
+        return change.with_notes(Consent(ConsentKind.KEEP_MARK, why))
+    if change.action is Action.DELETE:
+        return change.left_alone(LeftAlone("kept", f"not deleted: {why}", warning=True))
+    what = "replaced" if change.action is Action.REPLACE else "scaled down"
+    error = f"{state.source.at()}{state} would have to be {what}, but {why}. Remove the mark first."
+    return Change(state, verified=False, target=change.target, error=error)
+
+
+def _asking_by_name(change: Change, reason: str, lost: Sequence[str] = ()) -> Change:
+    """Ask for the object's name. For a replace, that takes the place of a plain `--replace`."""
+    address = change.state.address
+    if change.action is not Action.REPLACE:
+        aliases = kind_of(change.previewed_write.api).aliases
+        consent = consent_to_delete(address, reason, aliases=aliases, lost=lost)
+        return replace(change, destructive=True).with_notes(consent)
+    plain = [each for each in change.consents if each.kind is ConsentKind.REPLACE]
+    why = "; ".join([*(each.reason for each in plain), reason])
+    names = address.scoped_name, address.name
+    by_name = Consent(ConsentKind.REPLACE_BY_NAME, why, names, frozenset(lost))
+    consents = (by_name, *(each for each in change.consents if each not in plain))
+    return replace(change, consents=consents, destructive=True)
+
+
+def _reclaims_released_volume(live: Body, after: Body) -> bool:
+    policy = "spec", "persistentVolumeReclaimPolicy"
+    is_released = GroupKind.of(live) == gvk.PV and dig(live, "status", "phase") == "Released"
+    return is_released and dig(live, *policy) == "Retain" != dig(after, *policy)
+
+
+def _list(refs: Sequence[ObjectRef], holder: Body) -> str:
+    """Name a few objects, or count many by kind."""
+    if len(refs) > _MAX_NAMED:
+        counts = Counter(ref.kind.kind for ref in refs).most_common()
+        return ", ".join(f"{number} {kind}" for kind, number in counts)
+    plain = ("", holder["metadata"]["name"], holder["metadata"].get("namespace"))
+    return ", ".join(
+        f"{kind.kind} {name if namespace in plain else f'{namespace}/{name}'}"
+        for kind, namespace, name in refs
+    )

@@ -1,0 +1,309 @@
+"""Finds what a plan does to the access of the user who runs it.
+
+A replace that they could not finish is an error. Any other loss of access needs consent.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action, Change
+from kconsole.model.consent import Consent, ConsentKind
+from kconsole.model.errors import TargetError
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.rbac import Right, User, not_covered, rights_in
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+
+_BINDINGS = (gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
+_ROLES = (gvk.ROLE, gvk.CLUSTER_ROLE)
+_RBAC = gvk.ROLE.group
+_AWS_AUTH = ObjectRef(gvk.CONFIG_MAP, "kube-system", "aws-auth")
+_EVERYTHING = Right("*", "*", "*")
+_VERBS_OF_A_REPLACE = ("delete", "create", "patch")
+"""The new object is made by server-side apply, which takes both create and patch."""
+
+
+@dataclass(frozen=True)
+class _Grant:
+    """A binding that names the user, and the role that it gives them."""
+
+    binding: ObjectRef
+    role: ObjectRef
+
+    @classmethod
+    def of(cls, binding: Body) -> "_Grant":
+        ref = ObjectRef.of(binding)
+        kind = GroupKind(_RBAC, str(dig(binding, "roleRef", "kind")))
+        namespace = ref.namespace if kind == gvk.ROLE else ""
+        return cls(ref, ObjectRef(kind, namespace, str(dig(binding, "roleRef", "name"))))
+
+    def holds_in(self, namespace: str) -> bool:
+        return self.binding.namespace in ("", namespace)
+
+    def is_named_in(self, reason: str) -> bool:
+        """Tell whether an access review gives this binding as its reason."""
+        kind, namespace, name = self.binding
+        where = f"/{namespace}" if namespace else ""
+        return f' {kind.kind} "{name}{where}"' in reason
+
+
+class OwnAccess:
+    """Judges the changes of one plan. It asks the server only about those that could lock out."""
+
+    def __init__(
+        self, cluster: Cluster, reviews: SelfReviews, planned: Mapping[ObjectRef, Change]
+    ) -> None:
+        """`planned` holds the changes that write to this cluster."""
+        self._cluster = cluster
+        self._reviews = reviews
+        self._planned = planned
+        self._cache = SingleFlightCache()
+
+    async def review(self, change: Change) -> Change:
+        """Return the change with an error or a consent, if it takes the user's own access."""
+        if change.action is Action.REPLACE and (verb := await self._verb_denied(change)):
+            return _refuse(change, f"you may not {verb} it")
+        if not _may_take_access(change) or not (user := await self._reviews.user()):
+            return change
+        ref = ObjectRef.at(change.state.address)
+        if ref.kind in (*_BINDINGS, *_ROLES):
+            return await self._review_rbac(change, user)
+        if ref == _AWS_AUTH:
+            if _maps(change.before, user) and not _maps(change.after, user):
+                text = f"it lets {user.arn} in: without an access entry, you lose all access"
+                return _ask(change, text)
+        elif user.service_account:
+            namespace, name = user.service_account
+            if ref == ObjectRef(gvk.SERVICE_ACCOUNT, namespace, name):
+                return _ask(change, f"you are signed in as {change.state}, and lose all access")
+            if ref.kind != gvk.SERVICE_ACCOUNT and ref.name == namespace:
+                text = f"{change.state} holds your own account, {name}: you lose all access"
+                return _ask(change, text)
+        return change
+
+    async def _verb_denied(self, change: Change) -> str:
+        """Name a verb that a replace takes and the user lacks; empty if there is none."""
+        for verb in _VERBS_OF_A_REPLACE:
+            if await self._reviews.is_denied(_right_on(change, verb), change.state.address.scope):
+                return verb
+        return ""
+
+    async def _review_rbac(self, change: Change, user: User) -> Change:
+        """Judge a change to a binding or role by the rights that the user has without it."""
+        ref = ObjectRef.at(change.state.address)
+        if ref.kind in _BINDINGS and not _unbinds(change, user):
+            return change
+        if await self._is_cluster_admin(user):
+            return change
+        for grant in await self._grants_at_stake(user):
+            if ref not in (grant.binding, grant.role):
+                continue
+            namespace = grant.binding.namespace
+            if await self._allowed_another_way(_EVERYTHING, namespace, user):
+                continue
+            if change.action is Action.REPLACE and not await self._can_finish(change, grant, user):
+                return _refuse(
+                    change,
+                    "your own rights come from it, so once it is deleted you could not create it "
+                    "again. Add the new binding under another name first, then delete this one",
+                )
+            if lost := await self._rights_lost(grant, user):
+                where = f"in {namespace}" if namespace else "in the cluster"
+                text = f"{change.state} gives you your own access {where}: you lose {lost}"
+                return _ask(change, text)
+        return change
+
+    async def _is_cluster_admin(self, user: User) -> bool:
+        """Tell whether the user may do anything, through nothing that the plan changes."""
+        decision = await self._reviews.access(_EVERYTHING, "")
+        if decision is None or not decision.allowed:
+            return False
+        names = (ref.name for ref in self._planned if ref.kind in (*_BINDINGS, *_ROLES))
+        if not any(f' "{name}"' in decision.reason for name in names):
+            return True
+        return await self._allowed_another_way(_EVERYTHING, "", user)
+
+    async def _can_finish(self, change: Change, grant: _Grant, user: User) -> bool:
+        """Tell whether the user could create a binding again while it is gone.
+
+        RBAC lets them bind only a role whose rights they hold, unless they may `bind` it.
+        Where their rights cannot be listed, the answer is yes.
+        """
+        namespace = grant.binding.namespace
+        kept = await self._rights_kept(namespace, user)
+
+        async def keeps(right: Right) -> bool:
+            if not not_covered([right], kept or ()):
+                return True
+            return await self._allowed_another_way(right, namespace, user)
+
+        for verb in ("create", "patch"):
+            if not await keeps(_right_on(change, verb)):
+                return False
+        role = _Grant.of(change.after or {}).role
+        if await keeps(Right("bind", _RBAC, f"{role.kind.kind.lower()}s", role.name)):
+            return True
+        # The dry run showed that they may grant the new role with the rights that they have now.
+        needed = await self._rights_of(role, after=True)
+        if needed is None:
+            needed = await self._rights_of(grant.role)
+        return kept is None or not not_covered(needed or (), kept)
+
+    async def _rights_lost(self, grant: _Grant, user: User) -> str:
+        """Describe what a grant gives now and nothing will after the plan; empty if nothing."""
+        namespace = grant.binding.namespace
+        successors = [g for g in await self._grants_written(user) if g.holds_in(namespace)]
+        had, kept = await self._rights_of(grant.role), await self._rights_kept(namespace, user)
+        gained = [await self._rights_of(each.role, after=True) for each in successors]
+        if had is not None and kept is not None:
+            lost = not_covered(had, [*kept, *(right for each in gained for right in each or ())])
+            return f"the right to {join_truncated([str(r) for r in lost])}" if lost else ""
+        # The user may not read the role. What matters most is whether they could bind it again.
+        to_bind = Right("create", _RBAC, f"{grant.binding.kind.kind.lower()}s")
+        if await self._allowed_another_way(to_bind, namespace, user):
+            return ""
+        if any(each.role == grant.role for each in successors):
+            return ""
+        return f"the {grant.role.kind.kind} {grant.role.name}"
+
+    async def _allowed_another_way(self, right: Right, namespace: str, user: User) -> bool:
+        """Tell whether the server allows something for a reason that the plan leaves alone."""
+        decision = await self._reviews.access(right, namespace)
+        if decision is None or not decision.allowed:
+            return False
+        at_stake = await self._grants_at_stake(user)
+        if not any(grant.is_named_in(decision.reason) for grant in at_stake):
+            return True
+        # The reason names only the first binding that allows it.
+        others = [
+            g for g in await self._grants(user) if g not in at_stake and g.holds_in(namespace)
+        ]
+        held = [each for grant in others for each in await self._rights_of(grant.role) or ()]
+        return not not_covered([right], held)
+
+    async def _rights_kept(self, namespace: str, user: User) -> list[Right] | None:
+        """List the user's rights without the grants at stake; None if a role cannot be read."""
+        if (held := await self._reviews.rights(namespace)) is None:
+            return None
+        kept = Counter(held)
+        for grant in await self._grants_at_stake(user):
+            if grant.holds_in(namespace):
+                if (given := await self._rights_of(grant.role)) is None:
+                    return None
+                kept -= Counter(given)
+        return list(kept)
+
+    async def _grants_at_stake(self, user: User) -> list[_Grant]:
+        """List the user's grants whose role the plan cuts, or whose only binding it takes."""
+        grants = await self._grants(user)
+        staying = [g for g in grants if not _unbinds(self._planned.get(g.binding), user)]
+
+        def is_at_stake(grant: _Grant) -> bool:
+            if (role := self._planned.get(grant.role)) and _may_take_access(role):
+                return True
+            namespace = grant.binding.namespace
+            return not any(g.role == grant.role and g.holds_in(namespace) for g in staying)
+
+        return list(filter(is_at_stake, grants))
+
+    async def _grants_written(self, user: User) -> list[_Grant]:
+        """List the grants that the user has after the plan, of those that it touches."""
+        written = [
+            _Grant.of(change.after)
+            for ref, change in self._planned.items()
+            if ref.kind in _BINDINGS and change.after and user.is_subject_of(change.after)
+        ]
+        grants = await self._grants(user)
+        return written + [
+            g for g in grants if g.role in self._planned and g.binding not in self._planned
+        ]
+
+    async def _grants(self, user: User) -> list[_Grant]:
+        """List the user's grants now, among the bindings that are planned or can be listed."""
+
+        async def find() -> list[_Grant]:
+            rbac = [ref for ref in self._planned if ref.kind in (*_BINDINGS, *_ROLES)]
+            bindings = [self._planned[ref].before for ref in rbac if ref.kind in _BINDINGS]
+            bindings += await self._list(gvk.CLUSTER_ROLE_BINDING, "")
+            for namespace in {ref.namespace for ref in rbac}:
+                bindings += await self._list(gvk.ROLE_BINDING, namespace)
+            own = (_Grant.of(each) for each in bindings if each and user.is_subject_of(each))
+            return list(dict.fromkeys(own))
+
+        return await self._cache.get("grants", find)
+
+    async def _rights_of(self, role: ObjectRef, *, after: bool = False) -> list[Right] | None:
+        """List a role's rights now, or after the plan; None if it may not be read."""
+        if change := self._planned.get(role):
+            return list(rights_in(items(change.after if after else change.before, "rules")))
+        api = await self._cluster.api(role.kind)
+        if api is None:
+            return None
+        path = api.path(role.namespace, role.name)
+        try:
+            body = await self._cache.get(path, lambda: self._cluster.client.find(path))
+        except TargetError:
+            return None
+        return list(rights_in(items(body, "rules")))
+
+    async def _list(self, kind: GroupKind, namespace: str) -> list[Body]:
+        """List a kind's objects; empty if that fails or is forbidden."""
+        try:
+            api = await self._cluster.api(kind)
+            return await self._cluster.objects(api, namespace) if api else []
+        except TargetError:
+            return []
+
+
+def _may_take_access(change: Change) -> bool:
+    """Tell, without a request, whether a change takes access away from anyone at all."""
+    kind = GroupKind.at(change.state.address)
+    if not change.writes or change.before is None:
+        return False
+    if ObjectRef.at(change.state.address) == _AWS_AUTH:
+        return True
+    if kind in _ROLES:
+        had, has = (rights_in(items(body, "rules")) for body in (change.before, change.after))
+        return bool(not_covered(had, has))
+    if kind in _BINDINGS and change.action is Action.UPDATE:
+        had_subjects, subjects = (items(b, "subjects") for b in (change.before, change.after))
+        return any(subject not in subjects for subject in had_subjects)
+    removable = (*_BINDINGS, gvk.SERVICE_ACCOUNT, gvk.NAMESPACE, gvk.PROJECT)
+    return kind in removable and change.action is not Action.UPDATE
+
+
+def _maps(aws_auth: Body | None, user: User) -> bool:
+    """Tell whether EKS's aws-auth ConfigMap names the user's IAM role or user."""
+    words = (
+        re.findall(r"[\w+=.@:/-]+", text) for text in dig(aws_auth, "data", default={}).values()
+    )
+    return any(user.arn in each for each in words)
+
+
+def _unbinds(binding: Change | None, user: User) -> bool:
+    """Tell whether a change takes a binding from the user, be it only for a moment."""
+    if binding is None or not user.is_subject_of(binding.before):
+        return False
+    return binding.action is not Action.UPDATE or not user.is_subject_of(binding.after)
+
+
+def _right_on(change: Change, verb: str) -> Right:
+    api = change.previewed_write.api
+    return Right(verb, api.group, api.plural, change.state.address.name)
+
+
+def _refuse(change: Change, why: str) -> Change:
+    error = f"{change.state.source.at()}{change.state} would have to be replaced, but {why}."
+    return Change(change.state, verified=False, target=change.target, error=error)
+
+
+def _ask(change: Change, text: str) -> Change:
+    return change.with_notes(Consent(ConsentKind.OWN_ACCESS, text))

@@ -1,0 +1,67 @@
+"""Warns of pods that a plan asks for, and that no node would take even if it were empty."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Action, Change, Note
+from kconsole.model.unknown import has_unknown
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph
+from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
+from kconsole.providers.kubernetes.scheduling.explanation import by_misfit, explain
+from kconsole.providers.kubernetes.scheduling.fit import Misfit, Nodes
+
+_MOST_PLACED = 200
+"""Of the replicas that must each have a node or a zone of their own."""
+
+
+def asks_anew(change: Change) -> bool:
+    """Tell whether a change asks for more pods, or for pods that need something else of a node."""
+    after, before = change.after, change.before
+    path = pod_spec_path(after) if after and change.writes and not change.error else None
+    if after is None or path is None or dig(after, *path, "nodeName") or not _wanted(after):
+        return False
+    if before is None or change.action is not Action.UPDATE:
+        return True
+    return _wanted(after) > _wanted(before) or Demand.of(after) != Demand.of(before)
+
+
+def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
+    """Yield a warning for each workload whose pods will stay pending on the nodes as they are."""
+    offers = {offer.name: offer for offer in prediction.related.nodes}
+    for ref, body in prediction.bodies.items():
+        if ref.kind == gvk.NODE and ref.name in offers:
+            offers[ref.name] = replace(Offer.of(body), allocatable=offers[ref.name].allocatable)
+    empty = Nodes(offers.values())
+    for ref, change in prediction.changes.items() if offers else ():
+        is_judged = change.after and asks_anew(change) and not has_unknown(change.after)
+        if is_judged and change.after and (why := _why_pending(ref, change.after, empty)):
+            yield ref, Note(why, warning=True)
+
+
+def _why_pending(ref: ObjectRef, workload: Body, empty: Nodes) -> str:
+    # Whom it must be beside, and how others are spread, depends on pods that were not read.
+    demand = replace(Demand.of(workload), beside=(), spread=())
+    if ref.kind == gvk.DAEMON_SET:
+        misfits = empty.misfits(demand)
+        small = dict.fromkeys(by_misfit(misfits).get(Misfit.TOO_SMALL, ()), Misfit.TOO_SMALL)
+        return f"some pods will not fit: {explain(demand, empty, small)}" if small else ""
+    keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.away_from)
+    nodes, wanted = Nodes(empty.offers.values()) if keeps_apart else empty, _wanted(workload)
+    for placed in range(min(wanted, _MOST_PLACED) if keeps_apart else 1):
+        misfits = nodes.misfits(demand)
+        node = next((name for name, misfit in misfits.items() if misfit is None), None)
+        if node is None:
+            how_many = f"only {placed} of its {wanted} pods fit" if placed else "it fits nowhere"
+            return f"{how_many}, unless a node is added: {explain(demand, nodes, misfits)}"
+        if keeps_apart:
+            nodes.place(demand, node)
+    return ""
+
+
+def _wanted(workload: Body) -> int:
+    replicas = dig(workload, "spec", "replicas")
+    return replicas if isinstance(replicas, int) else 1

@@ -1,0 +1,176 @@
+"""Lays a plan's changes over the live objects, to give the graph as the plan will leave it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import Body
+from kconsole.model.change import Action, Change
+from kconsole.providers.kubernetes.graph.graph import Break, Graph, Vertex
+from kconsole.providers.kubernetes.graph.relations import (
+    Edge,
+    ObjectRef,
+    Selector,
+    Verb,
+    controller_of,
+    workload_of,
+)
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.scheduling.demand import Offer
+
+NAMESPACES = (gvk.NAMESPACE, gvk.PROJECT)
+_TOKEN_TYPE = "kubernetes.io/service-account-token"
+
+
+class RelatedObjects:
+    """The live objects that have been read for a plan, and which questions they can answer."""
+
+    def __init__(self, changes: Iterable[Change]) -> None:
+        """Start with what planning has read: the plan's own objects."""
+        self.graph = Graph()
+        self.bodies: dict[ObjectRef, Body] = {}
+        """The objects that were read whole, and not just by their metadata."""
+        self.looked_up: set[ObjectRef | Selector] = set()
+        """The objects and pod selectors that the server has answered for, if only with "none"."""
+        self.listed: set[tuple[GroupKind, str]] = set()
+        self.new_namespaces: set[str] = set()
+        self.nodes: Sequence[Offer] = ()
+        """Empty unless the plan asks for pods, and they may be listed."""
+        self.finalized: dict[tuple[str, str], list[ObjectRef]] = {}
+        """The custom objects that have finalizers, by their group and plural."""
+        for change in changes:
+            ref = ObjectRef.at(change.state.address)
+            if not change.error:
+                self.looked_up.add(ref)
+                self.add([change.live] if change.live else [])
+            if change.action is Action.CREATE and ref.kind in NAMESPACES:
+                self.new_namespaces.add(ref.name)
+
+    def add(self, objects: Iterable[Body], *, metadata_only: bool = False) -> None:
+        """Add live objects, bar those that have been read whole already."""
+        for obj in objects:
+            if (ref := ObjectRef.of(obj)) not in self.bodies:
+                self.graph.add(Vertex.of(obj, metadata_only=metadata_only))
+                if not metadata_only:
+                    self.bodies[ref] = obj
+
+    def knows(self, target: ObjectRef | Selector) -> bool:
+        """Tell whether all that an edge's target matches now is in the graph."""
+        if target in self.looked_up or target.namespace in self.new_namespaces:
+            return True
+        return isinstance(target, ObjectRef) and (
+            target in self.graph.vertices or (target.kind, target.namespace) in self.listed
+        )
+
+    def workload(self, ref: ObjectRef) -> ObjectRef:
+        """Return the workload that made a live pod; for any other object, the object itself."""
+        is_live_pod = ref.kind == gvk.POD and ref in self.bodies
+        return workload_of(self.bodies[ref]) if is_live_pod else ref
+
+
+class PredictedGraph:
+    """The graph before and after some changes.
+
+    A change with an error counts as what its state asks for: the plan runs only once that is
+    mended, or once the change is left out, and then it is judged again.
+    """
+
+    def __init__(self, related: RelatedObjects, changes: Iterable[Change]) -> None:
+        self.related = related
+        self.now = related.graph
+        self.changes = {ObjectRef.at(change.state.address): change for change in changes}
+        self.deleted = {ref for ref, change in self.changes.items() if _deletes_for_good(change)}
+        self.deleted_namespaces = {ref.name: ref for ref in self.deleted if ref.kind in NAMESPACES}
+        self.bodies: dict[ObjectRef, Body] = {
+            ref: body for ref, change in self.changes.items() if (body := _written_body(change))
+        }
+        """What the changes write."""
+        self.written = {ref: self._written_vertex(ref) for ref in self.bodies}
+        self.after = Graph()
+        for ref, vertex in (self.now.vertices | self.written).items():
+            if self.deleted_by(ref) is None:
+                self.after.add(self._following_its_template(vertex))
+
+    def deleted_by(self, ref: ObjectRef) -> ObjectRef | None:
+        """Return the object whose delete takes this one: itself, an owner or its namespace."""
+        workload = self.related.workload(ref)
+        owners = self.now.targets(workload, Verb.CONTROLLED_BY)
+        taken_by = (each for each in (ref, workload, *owners) if each in self.deleted)
+        return next(taken_by, self.deleted_namespaces.get(ref.namespace))
+
+    def changed_by(self, ref: ObjectRef) -> ObjectRef | None:
+        """Return the object whose change deletes or alters this one; None if it stays as it is."""
+        workload = self.related.workload(ref)
+        altered = (
+            each
+            for each in (ref, workload)
+            if each in self.written and self.written[each] != self.now.vertices.get(each)
+        )
+        return self.deleted_by(ref) or next(altered, None)
+
+    def new_edges(self, source: Vertex) -> list[Edge]:
+        """Return the required edges that an object gains, or starts to need as it scales up."""
+        if source.ref not in self.written or not source.active:
+            return []
+        old = self.now.vertices.get(source.ref)
+        known = set(old.edges) if old and old.active else set()
+        return [edge for edge in source.edges if not edge.optional and edge not in known]
+
+    def judge(self, graph: Graph, source: Vertex, edge: Edge) -> Break | None:
+        """Say why an edge fails in `now` or `after`; None if it holds, or if that is not known."""
+        if edge.optional or edge.target.kind is None or not self.related.knows(edge.target):
+            return None
+        # What is known is decided here target by target, since most kinds are never listed.
+        graph.listed.add((edge.target.kind, edge.target.namespace))
+        return graph.judge(source, edge)
+
+    def _written_vertex(self, ref: ObjectRef) -> Vertex:
+        change, body = self.changes[ref], self.bodies[ref]
+        if change.action is Action.UPDATE and change.live:
+            # An update neither revives a finished Job nor calls off a delete.
+            metadata = change.live["metadata"] | body["metadata"]
+            body = body | {"metadata": metadata, "status": change.live.get("status")}
+        vertex = replace(Vertex.of(body), ref=ref)
+        if ref.kind == gvk.SECRET and body.get("type") == _TOKEN_TYPE:
+            return replace(vertex, parts=None)  # A controller fills in its keys.
+        return vertex
+
+    def _following_its_template(self, pod: Vertex) -> Vertex:
+        """Give a pod its workload's new labels and ports, and keep the labels that are its own."""
+        workload = self.related.workload(pod.ref)
+        old, new = self.now.vertices.get(workload), self.written.get(workload)
+        if workload == pod.ref or old is None or new is None:
+            return pod
+        own = {k: v for k, v in (pod.pod_labels or {}).items() if k not in (old.pod_labels or {})}
+        return replace(
+            pod,
+            pod_labels={**own, **(new.pod_labels or {})},
+            parts=pod.parts if new.parts == old.parts else new.parts,
+            active=pod.active and new.active,
+        )
+
+
+def label(ref: ObjectRef, beside: ObjectRef) -> str:
+    """Name an object in a note on another, with its namespace only where that differs."""
+    return f"{ref.kind.kind.lower()} {name_beside(ref, beside)}"
+
+
+def name_beside(ref: ObjectRef, beside: ObjectRef) -> str:
+    """Return an object's name, after its namespace if that is not the other object's."""
+    return ref.name if ref.namespace in ("", beside.namespace) else f"{ref.namespace}/{ref.name}"
+
+
+def _deletes_for_good(change: Change) -> bool:
+    """Tell whether a change removes its object for good: a controller makes its pods again."""
+    if change.error:
+        return not change.state.present and not change.state.is_patch
+    live = change.live or {}
+    return change.action is Action.DELETE and not (pod_spec_path(live) and controller_of(live))
+
+
+def _written_body(change: Change) -> Body | None:
+    """Return the object that a change writes; None for a delete, or for no change."""
+    if change.error:
+        return change.state.body if change.state.present and not change.state.is_patch else None
+    return change.after if change.writes else None

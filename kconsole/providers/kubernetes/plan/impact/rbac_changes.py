@@ -1,0 +1,98 @@
+"""Works out who gains or loses which rights, when roles and bindings change."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from kconsole.model.answers import Subject
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.rbac import Right, identities_of, rights_in, words
+from kconsole.providers.kubernetes.kinds.roles import BINDINGS, Binding, Rbac
+
+
+class Shift(NamedTuple):
+    """Rights that one subject has on only one side of a change."""
+
+    is_gain: bool
+    subject: Subject
+    namespace: str
+    """Empty for the whole cluster."""
+    role: ObjectRef
+    rights: tuple[Right, ...] | None
+    """None if the role is not known."""
+
+
+class _Side:
+    """The roles and bindings before, or after, some changes."""
+
+    def __init__(self, objects: Iterable[Body]) -> None:
+        self.rbac = Rbac(objects)
+        self._bindings = {each.ref: each for each in self.rbac.bindings}
+        self._roles_of: dict[tuple[Subject, str], set[ObjectRef]] = defaultdict(set)
+        self._bindings_of: dict[ObjectRef, list[Binding]] = defaultdict(list)
+        for binding in self.rbac.bindings:
+            for role in (binding.role, *self.rbac.parts(binding.role)):
+                self._bindings_of[role].append(binding)
+            for subject in binding.subjects:
+                self._roles_of[subject, binding.ref.namespace].add(binding.role)
+
+    def grants(self, changed: ObjectRef) -> dict[tuple[Subject, ObjectRef, ObjectRef], None]:
+        """Return the subject, binding and role of each grant that an object is a part of."""
+        bindings = self._bindings_of.get(changed, [])
+        if changed.kind in BINDINGS:
+            bindings = [self._bindings[changed]] if changed in self._bindings else []
+        return {(s, each.ref, each.role): None for each in bindings for s in each.subjects}
+
+    def roles_held(self, subject: Subject, namespace: str) -> frozenset[ObjectRef]:
+        keys = ((each, scope) for each in identities_of(subject) for scope in ("", namespace))
+        return frozenset(role for key in keys for role in self._roles_of.get(key, ()))
+
+
+class RbacChanges:
+    """Compares what each subject may do, so that a right which it keeps another way is no loss."""
+
+    def __init__(self, live: Mapping[ObjectRef, Body], written: Mapping[ObjectRef, Body | None]):
+        """`written` holds None for an object that is deleted."""
+        self._before = _Side(live.values())
+        self._after = _Side(filter(None, {**live, **written}.values()))
+        self._lacked: dict[object, tuple[Right, ...]] = {}
+
+    def shifts(self, changed: ObjectRef) -> Iterator[Shift]:
+        """Yield what follows from one object's change. A new or lost grant is its binding's."""
+        sides = (self._before, self._after)
+        for is_gain, (lacking, having) in ((False, sides[::-1]), (True, sides)):
+            on_other_side = cache(lacking.grants)
+            for subject, binding, role in having.grants(changed):
+                if ((subject, binding, role) in on_other_side(binding)) == (changed == binding):
+                    continue
+                held = lacking.roles_held(subject, binding.namespace)
+                source = role if changed == binding else changed
+                if role not in having.rbac.roles:
+                    if role not in held:
+                        yield Shift(is_gain, subject, binding.namespace, role, None)
+                    continue
+                key = is_gain, source, held, bool(binding.namespace)
+                if key not in self._lacked:
+                    given = _rights(having, source, with_urls=not binding.namespace)
+                    self._lacked[key] = _not_held(given, lacking, held)
+                if rights := self._lacked[key]:
+                    yield Shift(is_gain, subject, binding.namespace, role, rights)
+
+
+def _rights(side: _Side, role: ObjectRef, *, with_urls: bool) -> Iterator[Right]:
+    rules = side.rbac.rules_once_aggregated(role)
+    yield from rights_in(rules)
+    for rule in rules if with_urls else ():
+        urls = words(rule, "nonResourceURLs")
+        yield from (
+            Right(verb, "", url) for verb in words(rule, "verbs") for url in urls if url != "*"
+        )
+
+
+def _not_held(
+    rights: Iterable[Right], side: _Side, roles: Iterable[ObjectRef]
+) -> tuple[Right, ...]:
+    rules = [rule for role in roles for rule in side.rbac.rules_once_aggregated(role)]
+    return tuple(r for r in dict.fromkeys(rights) if not any(map(r.is_allowed_by, rules)))

@@ -1,0 +1,315 @@
+"""Reads the live objects at the other end of the edges that a plan touches, and no others."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from kconsole.model.change import Change
+from kconsole.model.unknown import has_unknown
+from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, STRICTLY_METADATA
+from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.graph.graph import MUST_EXIST, Vertex
+from kconsole.providers.kubernetes.graph.operators import GroupResource
+from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.selectors import required_labels
+from kconsole.providers.kubernetes.plan.impact.expected import CONTROLLER_LABELS
+from kconsole.providers.kubernetes.plan.impact.finalizers import (
+    BINDINGS,
+    has_finalizers,
+    lost_operators,
+)
+from kconsole.providers.kubernetes.plan.impact.nodes import concerns_its_pods
+from kconsole.providers.kubernetes.plan.impact.outages import workload_that_loses
+from kconsole.providers.kubernetes.plan.impact.placement import asks_anew
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import (
+    NAMESPACES,
+    PredictedGraph,
+    RelatedObjects,
+)
+from kconsole.providers.kubernetes.plan.impact.restarts import (
+    LONG_RUNNING_WORKLOADS,
+    changes_values,
+)
+from kconsole.providers.kubernetes.plan.lookups import Lookups
+
+_FEW = 5
+"""Up to this many objects or selectors of a kind in a namespace are asked for one by one."""
+
+_WORKLOADS = (*LONG_RUNNING_WORKLOADS, gvk.CRON_JOB, gvk.JOB)
+_SELECTING = (gvk.SERVICE, gvk.PDB)
+_ROUTERS = (gvk.INGRESS, *gvk.GATEWAY_ROUTES, *gvk.CALLED_BY_THE_SERVER)
+_ROLES = (gvk.ROLE, gvk.CLUSTER_ROLE)
+_REFERRERS: dict[GroupKind, tuple[GroupKind, ...]] = {
+    gvk.CONFIG_MAP: (*_WORKLOADS, gvk.POD),
+    gvk.SECRET: (*_WORKLOADS, gvk.POD, gvk.INGRESS, gvk.GATEWAY),
+    gvk.PVC: (*_WORKLOADS, gvk.POD),
+    gvk.SERVICE_ACCOUNT: (*_WORKLOADS, gvk.POD, *BINDINGS),
+    gvk.SERVICE: _ROUTERS,
+    gvk.GATEWAY: gvk.GATEWAY_ROUTES,
+    gvk.PV: (gvk.PVC,),
+    gvk.STORAGE_CLASS: (gvk.PVC, gvk.PV),
+    gvk.PRIORITY_CLASS: _WORKLOADS,
+    gvk.RUNTIME_CLASS: _WORKLOADS,
+    gvk.ROLE: (gvk.ROLE_BINDING,),
+    gvk.CLUSTER_ROLE: BINDINGS,
+    **dict.fromkeys(NAMESPACES, (*gvk.CALLED_BY_THE_SERVER, gvk.CLUSTER_ROLE_BINDING)),
+}
+"""The kinds that may refer to an object: in its namespace, or in any if it has none."""
+
+_Lists = Iterable[tuple[GroupKind, str]]
+"""Kinds, each with the namespace to list it in; an empty one stands for all."""
+
+
+class RelatedObjectsReader:
+    """Reads the objects related to a plan, far enough to judge any part of that plan as well."""
+
+    def __init__(self, lookups: Lookups, catalog: Catalog, changes: Sequence[Change]) -> None:
+        self._lookups = lookups
+        self._catalog = catalog
+        self._found = RelatedObjects(changes)
+        self._plan = PredictedGraph(self._found, changes)
+        """Its `after` holds the plan's own objects alone, while its `now` grows with each read."""
+        self._writes = {ref: c for ref, c in self._plan.changes.items() if c.writes}
+        self._new_edges = [
+            (vertex, edge)
+            for ref, vertex in self._plan.written.items()
+            if ref in self._writes
+            for edge in self._plan.new_edges(vertex)
+        ]
+
+    async def read(self) -> RelatedObjects:
+        """Read in two rounds, since what the first finds tells which pods and roles matter."""
+        await asyncio.gather(
+            self._list(self._referrers()),
+            self._read_targets(edge for _, edge in self._new_edges if edge.verb in MUST_EXIST),
+            self._read_pods_on_nodes(),
+            self._read_nodes(),
+            self._read_targets(self._edges_to_workloads_that_lose_pods(), whole=True),
+        )
+        await asyncio.gather(
+            self._read_selected(),
+            self._read_targets(self._edges_into_deleted_namespaces()),
+            self._read_operators(),
+        )
+        return self._found
+
+    def _referrers(self) -> Iterator[tuple[GroupKind, str]]:
+        """Yield the lists that hold whatever may depend on something that the plan takes away."""
+        for ref, change in self._writes.items():
+            old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
+            kinds: list[GroupKind] = []
+            if ref in self._plan.deleted:
+                kinds += _REFERRERS.get(ref.kind, ())
+                if old and old.pod_labels is not None and ref.kind != gvk.POD:
+                    kinds.append(gvk.HPA)
+            elif old and new and (old.parts or set()) - (new.parts or set()):
+                # The editor plans on every key, and a namespace's pods are its longest list.
+                kinds += [kind for kind in _REFERRERS.get(ref.kind, ()) if kind != gvk.POD]
+            if changes_values(change):
+                kinds += LONG_RUNNING_WORKLOADS
+            if self._alters_pods(ref):
+                kinds += _SELECTING
+            yield from ((kind, ref.namespace) for kind in kinds)
+
+    def _alters_pods(self, ref: ObjectRef) -> bool:
+        """Tell whether a change stops pods, relabels them or takes a port from them."""
+        old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
+        if old is None or old.pod_labels is None:
+            return False
+        if new is None:
+            return ref in self._plan.deleted
+        loses_ports = bool((old.parts or set()) - (new.parts or set()))
+        return loses_ports or old.pod_labels != new.pod_labels or (old.active and not new.active)
+
+    def _edges_into_deleted_namespaces(self) -> list[Edge]:
+        return [
+            edge
+            for vertex in self._found.graph.vertices.values()
+            if not self._plan.deleted_by(vertex.ref)
+            for edge in vertex.edges
+            if edge.verb in MUST_EXIST and edge.target.namespace in self._plan.deleted_namespaces
+        ]
+
+    async def _read_targets(self, edges: Iterable[Edge], *, whole: bool = False) -> None:
+        """Find out whether the targets of these edges exist, and their keys and ports if named."""
+        wanted: dict[tuple[GroupKind, str], dict[str, bool]] = defaultdict(dict)
+        for edge in edges:
+            ref = edge.target
+            if isinstance(ref, Selector) or not _can_exist(ref) or ref in self._found.bodies:
+                continue
+            is_read_in_part = ref in self._found.graph.vertices
+            if is_read_in_part or not self._found.knows(ref):
+                names = wanted[ref.kind, ref.namespace]
+                names[ref.name] = names.get(ref.name) or whole or bool(edge.detail)
+        await asyncio.gather(*(self._read_named(*where, names) for where, names in wanted.items()))
+
+    async def _read_named(self, kind: GroupKind, namespace: str, names: dict[str, bool]) -> None:
+        """Read objects by name. `names` says of each whether its contents matter."""
+        api = self._catalog.find(kind)
+        if api is None or api.namespaced != bool(namespace):
+            return
+        if len(names) > _FEW and any(names.values()) and kind != gvk.SECRET:
+            await self._list([(kind, namespace)])
+        elif len(names) > _FEW:
+            await self._list([(kind, namespace)], metadata_only=True)
+
+        async def read_one(ref: ObjectRef) -> None:
+            lacks_contents = ref in self._found.graph.vertices and ref not in self._found.bodies
+            if not self._found.knows(ref) or (names[ref.name] and lacks_contents):
+                objects = await self._lookups.named(api, namespace, ref.name)
+                if objects is not None:
+                    self._found.looked_up.add(ref)
+                    self._found.add(objects)
+
+        refs = [ObjectRef(kind, namespace, name) for name in names]
+        await asyncio.gather(*map(read_one, refs))
+        if any(self._found.knows(ref) and ref not in self._found.graph.vertices for ref in refs):
+            await self._list([(kind, namespace)], metadata_only=True)  # To offer a near name.
+            if kind == gvk.STORAGE_CLASS:
+                await self._list([(gvk.PV, "")])  # A hand-made volume's class need not exist.
+
+    async def _read_selected(self) -> None:
+        """Read the pods and workloads behind each selector in doubt, and what routes to it."""
+        doubted = [*self._new_selectors(), *self._selectors_of_altered_pods()]
+        selectors: dict[str, set[Selector]] = defaultdict(set)
+        lists: list[tuple[GroupKind, str]] = []
+        for source in doubted:
+            namespace, live = source.ref.namespace, self._found.graph.vertices.get(source.ref)
+            for version in filter(None, (source, live, self._plan.written.get(source.ref))):
+                selectors[namespace].update(_selectors(version))
+            lists += [(kind, namespace) for kind in _WORKLOADS]
+            if live and source.ref.kind == gvk.SERVICE:
+                lists += [(kind, namespace) for kind in _ROUTERS]
+        await asyncio.gather(
+            self._list(lists), *(self._read_pods(*each) for each in selectors.items())
+        )
+
+    def _new_selectors(self) -> Iterator[Vertex]:
+        """Yield what gains a selector or port, bar a new object whose pods are in the plan too."""
+        planned = self._plan.after
+        for source, edge in self._new_edges:
+            if source.pod_labels is None and edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT):
+                planned.listed.add((gvk.POD, source.ref.namespace))
+                if source.ref in self._found.bodies or planned.judge(source, edge):
+                    yield source
+
+    def _selectors_of_altered_pods(self) -> Iterator[Vertex]:
+        """Yield the Services and budgets that may select pods which the plan alters."""
+        graph = self._found.graph
+        altered = [graph.vertices[ref] for ref in self._writes if self._alters_pods(ref)]
+        namespaces = {each.ref.namespace for each in altered}
+        labels = {
+            (v.ref.namespace, *pair) for v in altered for pair in (v.pod_labels or {}).items()
+        }
+        for source in graph.vertices.values():
+            if source.ref.kind in _SELECTING and source.ref.namespace in namespaces:
+                for selector in _selectors(source):
+                    required = required_labels(selector.labels)
+                    shares_one = any((selector.namespace, *pair) in labels for pair in required)
+                    if shares_one or not required or CONTROLLER_LABELS.search(selector.labels):
+                        yield source
+
+    async def _read_pods(self, namespace: str, selectors: set[Selector]) -> None:
+        """List the pods of each selector, or all of the namespace's if there are many selectors."""
+
+        async def read(answered: set[Selector], **query: str) -> None:
+            pods = await self._lookups.objects(gvk.POD_API, namespace, JSON, **query)
+            if pods is not None:
+                self._found.add(pods)
+                self._found.looked_up.update(answered)
+
+        if namespace in self._found.new_namespaces:
+            return
+        if len(selectors) > _FEW or (gvk.POD, namespace) in self._found.listed:
+            await read(selectors)
+        else:
+            await asyncio.gather(*(read({each}, labelSelector=each.labels) for each in selectors))
+
+    async def _read_pods_on_nodes(self) -> None:
+        nodes = [ref.name for ref, change in self._writes.items() if concerns_its_pods(change)]
+        queries = [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
+        for query in queries if len(nodes) <= _FEW else [{}]:
+            self._found.add(await self._lookups.objects(gvk.POD_API, "", JSON, **query) or ())
+
+    async def _read_nodes(self) -> None:
+        if any(map(asks_anew, self._writes.values())):
+            self._found.nodes = await self._lookups.nodes()
+
+    def _edges_to_workloads_that_lose_pods(self) -> Iterator[Edge]:
+        workloads = filter(None, map(workload_that_loses, self._writes.values()))
+        return (Edge(Verb.CONTROLLED_BY, workload) for workload in workloads)
+
+    async def _read_operators(self) -> None:
+        """Read the rest of each operator that loses a part, and then its objects' finalizers."""
+        plan, graph = self._plan, self._found.graph
+        custom = [api for api in self._catalog.preferred() if not is_built_in(api.group)]
+        kinds = (*LONG_RUNNING_WORKLOADS, gvk.SERVICE_ACCOUNT, *BINDINGS, *_ROLES, *NAMESPACES)
+        deleted = [ref for ref in plan.deleted if ref.kind in kinds]
+        if not (custom and deleted):
+            return
+        namespaces = {ref.namespace for ref in deleted if ref.namespace} | {
+            *plan.deleted_namespaces
+        }
+        await self._list((kind, namespace) for kind in BINDINGS for namespace in namespaces)
+        accounts = {account for ref in deleted for account in graph.targets(ref, Verb.RUNS_AS)}
+        edges = [
+            edge
+            for binding in graph.vertices.values()
+            if binding.ref.kind in BINDINGS and self._is_touched(binding, accounts)
+            for edge in binding.edges
+            if edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
+        ]
+        own_namespaces = {
+            edge.target.namespace for edge in edges if edge.verb is Verb.GRANTS_TO
+        } - {""}
+        await asyncio.gather(
+            self._read_targets(edges, whole=True),
+            self._list(
+                (kind, each_namespace)
+                for kind in LONG_RUNNING_WORKLOADS
+                for each_namespace in own_namespaces
+            ),
+        )
+        reaches = {reach for reach, _ in lost_operators(plan)}
+        for api in custom:
+            names = (GroupResource(api.group, api.plural), GroupResource(api.group, "*"))
+            scopes = {reach.namespace for reach in reaches if reach.resource in names}
+            for scope in {""} if "" in scopes else scopes:
+                objects = await self._lookups.objects(api, scope, METADATA_ONLY) or ()
+                held = self._found.finalized.setdefault((api.group, api.plural), [])
+                held += [ObjectRef.of(obj) for obj in objects if has_finalizers(obj)]
+
+    def _is_touched(self, binding: Vertex, accounts: set[ObjectRef]) -> bool:
+        """Tell whether a binding, its role or its account goes, or it serves one of `accounts`."""
+        ends = (edge.target for edge in binding.edges if isinstance(edge.target, ObjectRef))
+        return any(ref in accounts or self._plan.deleted_by(ref) for ref in (binding.ref, *ends))
+
+    async def _list(self, lists: _Lists, *, metadata_only: bool = False) -> None:
+        """Add the objects of each kind that is served and may be listed."""
+        apis = ((self._catalog.find(kind), namespace) for kind, namespace in dict.fromkeys(lists))
+        scoped = ((api, namespace if api.namespaced else "") for api, namespace in apis if api)
+        wanted = [
+            (api, namespace)
+            for api, namespace in dict.fromkeys(scoped)
+            if namespace not in self._found.new_namespaces
+            and not (metadata_only and (api.group_kind, namespace) in self._found.listed)
+        ]
+        accept = STRICTLY_METADATA if metadata_only else JSON
+        answers = await asyncio.gather(*(self._lookups.objects(*each, accept) for each in wanted))
+        for (api, namespace), objects in zip(wanted, answers, strict=True):
+            if objects is not None:
+                self._found.add(objects, metadata_only=metadata_only)
+                self._found.listed.add((api.group_kind, namespace))
+
+
+def _selectors(source: Vertex) -> list[Selector]:
+    targets = (edge.target for edge in source.edges if edge.verb is Verb.SELECTS)
+    return [target for target in targets if isinstance(target, Selector)]
+
+
+def _can_exist(ref: ObjectRef) -> bool:
+    """Tell whether a reference is known before the run, and can be the end of a URL."""
+    parts = [ref.namespace, ref.name]
+    return not has_unknown(parts) and not any(p in (".", "..") or "/" in p for p in parts)

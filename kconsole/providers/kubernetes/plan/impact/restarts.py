@@ -1,0 +1,72 @@
+"""Names the workloads that keep a ConfigMap's or Secret's old values, and offers a restart."""
+
+from collections.abc import Iterator
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Change, Note
+from kconsole.model.state import Baseline, State
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import strip_server_fields, template_path, uid_of
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.operations.quick_edits import QUICK_EDITS
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, label
+
+LONG_RUNNING_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.DEPLOYMENT_CONFIG)
+
+
+def changes_values(change: Change) -> bool:
+    """Tell whether a change alters what an existing ConfigMap or Secret holds."""
+    is_config = ObjectRef.at(change.state.address).kind in (gvk.CONFIG_MAP, gvk.SECRET)
+    if not (is_config and change.writes and change.before and change.after):
+        return False
+    return any(change.before.get(key) != change.after.get(key) for key in ("data", "binaryData"))
+
+
+def restart_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
+    """Yield a warning for each changed ConfigMap or Secret whose readers keep their pods."""
+    live = prediction.related.bodies
+    restarts: dict[ObjectRef, State] = {}
+    for ref, change in prediction.changes.items():
+        if not changes_values(change):
+            continue
+        readers = [
+            r for r in prediction.after.sources(Verb.READS, ref) if _keeps_pods(prediction, r)
+        ]
+        # A paused workload would roll nothing out, so kubectl refuses to restart one too.
+        restartable = [reader for reader in readers if not dig(live[reader], "spec", "paused")]
+        for reader in restartable:
+            if reader not in restarts:
+                restarts[reader] = _restart(reader, live[reader], change.state)
+        if readers:
+            text = f"read by {join_truncated([label(r, ref) for r in readers])}: will not restart"
+            offered = tuple(restarts[reader] for reader in restartable)
+            yield ref, Note(text, warning=True, restarts=offered)
+
+
+def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
+    """Tell whether a workload has pods now, and the plan neither stops nor renews them."""
+    live = prediction.related.bodies.get(workload)
+    if workload.kind not in LONG_RUNNING_WORKLOADS or live is None:
+        return False
+    if not all(graph.vertices[workload].active for graph in (prediction.now, prediction.after)):
+        return False
+    if workload not in prediction.written:
+        return True
+    change, template = prediction.changes[workload], template_path(live) or ()
+    return not change.error and dig(change.before, *template) == dig(change.after, *template)
+
+
+def _restart(workload: ObjectRef, live: Body, beside: State) -> State:
+    """Build the edit that restarts a workload, on the cluster of another state."""
+    group, kind = workload.kind
+    api = APIResource(group, live["apiVersion"].rpartition("/")[2], kind, "", namespaced=True)
+    content = strip_server_fields(live, api)
+    (stamp,) = QUICK_EDITS["restart"](content)
+    return State(
+        "",
+        stamp.apply(content, stamp.value),
+        target_ref=beside.target_ref,
+        baseline=Baseline(content, uid_of(live)),
+    )

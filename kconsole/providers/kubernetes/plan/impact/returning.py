@@ -1,0 +1,43 @@
+"""Corrects the count of restarts where a workload goes back to pods that are still up."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig
+from kconsole.model.change import Change, Note, NoteKind
+from kconsole.model.errors import TargetError
+from kconsole.model.text import pluralize
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.kinds.revisions import KEPT_IN, split_pods
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.status.revisions import read_kept, read_pods
+
+
+async def with_pods_that_stay(cluster: Cluster, change: Change) -> Change:
+    """Say which pods stay, if a rollout is under way and some have the template that is written."""
+    live, after = change.live or {}, change.after or {}
+    restarts = next((note for note in change.notes if note.kind is NoteKind.RESTARTS), None)
+    if restarts is None or GroupKind.of(live) not in KEPT_IN or not _has_old_pods(live):
+        return change
+    with suppress(TargetError):
+        pods = await read_pods(cluster, live) or []
+        staying, going = split_pods(after, await read_kept(cluster, live), pods)
+        if staying:
+            text = (
+                f"keeps the {pluralize(len(staying), 'pod')} that {_have(staying)} this template "
+                f"already, and stops {pluralize(len(going), 'other')}"
+            )
+            note = Note(text, warning=bool(going))
+            return replace(change, notes=tuple(note if n is restarts else n for n in change.notes))
+    return change
+
+
+def _has_old_pods(workload: Body) -> bool:
+    status = workload.get("status")
+    total = dig(status, "replicas") or dig(status, "currentNumberScheduled", default=0)
+    updated = dig(status, "updatedReplicas") or dig(status, "updatedNumberScheduled", default=0)
+    return bool(total > updated)
+
+
+def _have(pods: list[Body]) -> str:
+    return "has" if len(pods) == 1 else "have"

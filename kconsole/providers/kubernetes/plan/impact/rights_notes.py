@@ -1,0 +1,114 @@
+"""Notes who gains or loses what, on each change of a role or a binding."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from kconsole.model.answers import Subject, SubjectKind
+from kconsole.model.body import Body
+from kconsole.model.change import Change, Note
+from kconsole.model.plan import ImpactCheck
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.rbac import (
+    ALL_ACCOUNTS,
+    AUTHENTICATED,
+    UNAUTHENTICATED,
+    Right,
+)
+from kconsole.providers.kubernetes.kinds.roles import BINDINGS, ROLES
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import Catalog
+from kconsole.providers.kubernetes.plan.impact.rbac_changes import RbacChanges, Shift
+from kconsole.providers.kubernetes.plan.lookups import Lookups
+
+_MAX_NOTES, _MAX_RESOURCES = 6, 6
+_EVERYONE = (AUTHENTICATED, UNAUTHENTICATED, ALL_ACCOUNTS, "system:anonymous")
+_LEAD_TO_MORE = ("*", "secrets", "pods/exec", "serviceaccounts/token", "nodes/proxy")
+_ESCALATING_VERBS = ("bind", "escalate", "impersonate")
+
+
+async def rights_impact_check(
+    lookups: Lookups, catalog: Catalog, changes: Sequence[Change]
+) -> ImpactCheck | None:
+    """Read the roles and bindings around a plan; None if it changes none."""
+    changed = _rbac_writes(changes)
+    if not changed:
+        return None
+    # Any namespace may bind a ClusterRole.
+    is_everywhere = any(ref.kind == gvk.CLUSTER_ROLE for ref in changed)
+    namespaces = {""} if is_everywhere else {ref.namespace for ref in changed} - {""}
+    apis = filter(None, map(catalog.find, (*ROLES, *BINDINGS)))
+    wanted = [(api, ns) for api in apis for ns in (namespaces if api.namespaced else [""])]
+    lists = await asyncio.gather(*(lookups.objects(*each) for each in wanted))
+    live = {ObjectRef.of(obj): obj for found in lists for obj in found or ()}
+    planned = ((ObjectRef.at(change.state.address), change.before) for change in changes)
+    live |= {ref: body for ref, body in planned if body and ref.kind in (*ROLES, *BINDINGS)}
+    return partial(_notes, live, None not in lists)
+
+
+def _rbac_writes(changes: Sequence[Change]) -> dict[ObjectRef, Change]:
+    writes = ((ObjectRef.at(change.state.address), change) for change in changes if change.writes)
+    return {ref: change for ref, change in writes if ref.kind in (*ROLES, *BINDINGS)}
+
+
+def _notes(
+    live: Mapping[ObjectRef, Body], is_whole: bool, changes: Sequence[Change]
+) -> dict[int, list[Note]]:
+    changed = _rbac_writes(changes)
+    compared = RbacChanges(live, {ref: change.after for ref, change in changed.items()})
+    deleted = {ObjectRef.at(c.state.address) for c in changes if c.writes and c.after is None}
+
+    def is_news(shift: Shift) -> bool:
+        """Leave out a role that does not exist, and an account that goes with its rights."""
+        account = ObjectRef(gvk.SERVICE_ACCOUNT, *shift.subject[1:])
+        is_gone = account in deleted or ObjectRef(gvk.NAMESPACE, "", account.namespace) in deleted
+        return not is_gone and (shift.rights is not None or not is_whole)
+
+    return {
+        change.state.key: list(_in_words(list(filter(is_news, compared.shifts(ref))), is_whole))
+        for ref, change in changed.items()
+    }
+
+
+def _in_words(shifts: Sequence[Shift], is_whole: bool) -> Iterator[Note]:
+    """Name together the subjects to whom the same happens."""
+    groups: dict[tuple[bool, tuple[Right, ...] | ObjectRef], list[Shift]] = defaultdict(list)
+    for shift in shifts:
+        groups[shift.is_gain, shift.rights or shift.role].append(shift)
+    for alike in list(groups.values())[:_MAX_NOTES]:
+        is_gain, _, _, role, rights = alike[0]
+        subjects = list(dict.fromkeys(each.subject for each in alike))
+        places = sorted({each.namespace or "the whole cluster" for each in alike})
+        verb = ("gain" if is_gain else "lose") + ("s" if len(subjects) == 1 else "")
+        what = _summary(rights) if rights else f"the {role.kind.kind} {role.name}"
+        who = join_truncated([str(each) for each in subjects])
+        text = f"{who} {verb} in {join_truncated(places)}: {what}"
+        text += "" if is_whole else " (as far as you may read roles and bindings)"
+        is_sweeping = any(map(_is_everyone, subjects)) or any(map(_leads_to_more, rights or ()))
+        yield Note(text, warning=not is_gain or is_sweeping)
+    if len(groups) > _MAX_NOTES:
+        yield Note("others gain or lose rights too: 'kconsole who-can' lists them")
+
+
+def _summary(rights: Sequence[Right]) -> str:
+    """Write verbs with their resources, first those by which one can get at more."""
+    verbs: dict[str, list[str]] = defaultdict(list)
+    for right in sorted(rights, key=lambda each: not _leads_to_more(each)):
+        resource = "everything" if right.qualified_resource == "*.*" else right.qualified_resource
+        name = f"{resource} named {right.name}" if right.name else resource
+        verbs[name].append("do anything to" if right.verb == "*" else right.verb)
+    resources: dict[str, list[str]] = defaultdict(list)
+    for name, held in list(verbs.items())[:_MAX_RESOURCES]:
+        resources[", ".join(held)].append(name)
+    more = [f"and {len(verbs) - _MAX_RESOURCES} more"] if len(verbs) > _MAX_RESOURCES else []
+    return "; ".join([*(f"{held} {', '.join(names)}" for held, names in resources.items()), *more])
+
+
+def _leads_to_more(right: Right) -> bool:
+    return right.resource in _LEAD_TO_MORE or right.verb in _ESCALATING_VERBS
+
+
+def _is_everyone(subject: Subject) -> bool:
+    return subject.kind is not SubjectKind.SERVICE_ACCOUNT and subject.name in _EVERYONE

@@ -1,0 +1,103 @@
+"""Notes whom a change of a NetworkPolicy cuts off from what."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from kconsole.model.body import Body
+from kconsole.model.change import Change, Note
+from kconsole.model.plan import ImpactCheck
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
+from kconsole.providers.kubernetes.plan.impact.cut_offs import CutOff, CutOffs
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import name_beside
+from kconsole.providers.kubernetes.plan.lookups import Lookups
+
+_ANYWHERE = (
+    *(gvk.NETWORK_POLICY, gvk.NAMESPACE, gvk.SERVICE),
+    *(gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.CRON_JOB),
+)
+"""A caller may be in any namespace, and so may what a pod calls."""
+_ROUTES = (gvk.INGRESS, *gvk.GATEWAY_ROUTES)
+_CONFIG = (gvk.CONFIG_MAP, gvk.SECRET)
+_MAX_CONFIG_READS = 100
+
+
+async def traffic_impact_check(
+    lookups: Lookups, catalog: Catalog, changes: Sequence[Change]
+) -> ImpactCheck | None:
+    """Read the workloads around a plan, and their settings; None if it changes no policy."""
+    own_namespaces = {ref.namespace for ref in _policy_writes(changes)}
+    if not own_namespaces:
+        return None
+
+    async def listed(kind: GroupKind) -> list[Body]:
+        if (api := catalog.find(kind)) is None:
+            return []
+        if kind in _ANYWHERE and (found := await lookups.objects(api, "")) is not None:
+            return found
+        return [
+            obj
+            for each_namespace in own_namespaces
+            for obj in await lookups.objects(api, each_namespace) or ()
+        ]
+
+    async def named(ref: ObjectRef) -> list[Body]:
+        api = catalog.find(ref.kind)
+        return (api and await lookups.named(api, ref.namespace, ref.name)) or []
+
+    lists = await asyncio.gather(*map(listed, (*_ANYWHERE, *_ROUTES)))
+    live = {ObjectRef.of(obj): obj for found in lists for obj in found}
+    planned = (change.after for change in changes if change.after)
+    readers = (obj for obj in (*planned, *live.values()) if GroupKind.of(obj) not in _ROUTES)
+    read = dict.fromkeys(r for obj in readers for r in refs_from(obj, Verb.READS))
+    # A plan has no business with the Secrets of namespaces that it does not touch.
+    own = [ref for ref in read if ref.namespace in own_namespaces and ref.kind in _CONFIG]
+    others = [
+        ref for ref in read if ref.namespace not in own_namespaces and ref.kind == gvk.CONFIG_MAP
+    ]
+    for found in await asyncio.gather(*map(named, [*own, *others][:_MAX_CONFIG_READS])):
+        live |= {ObjectRef.of(obj): obj for obj in found}
+    live |= {ObjectRef.at(c.state.address): c.before for c in changes if c.before}
+    return partial(_notes, live)
+
+
+def _policy_writes(changes: Sequence[Change]) -> dict[ObjectRef, Change]:
+    writes = ((ObjectRef.at(change.state.address), change) for change in changes if change.writes)
+    return {ref: change for ref, change in writes if ref.kind == gvk.NETWORK_POLICY}
+
+
+def _notes(live: Mapping[ObjectRef, Body], changes: Sequence[Change]) -> dict[int, list[Note]]:
+    changed = _policy_writes(changes)
+    written = {ObjectRef.at(each.state.address): each.after for each in changes if each.writes}
+    after = {ref: body for ref, body in {**live, **written}.items() if body}
+    policies = (
+        [b for r, b in side.items() if r.kind == gvk.NETWORK_POLICY] for side in (live, after)
+    )
+    lost: dict[tuple[ObjectRef, ObjectRef | None], list[CutOff]] = defaultdict(list)
+    for cut_off in CutOffs(after.values(), *policies) if changed else ():
+        for policy in cut_off.policies & changed.keys():
+            lost[policy, cut_off.service].append(cut_off)
+    notes: dict[int, list[Note]] = defaultdict(list)
+    for (policy, service), cut_offs in lost.items():
+        subject = "this policy" if changed[policy].after else "deleting this policy"
+        text = _in_words(policy, service, cut_offs)
+        notes[changed[policy].state.key].append(Note(f"{subject} {text}", warning=True))
+    return notes
+
+
+def _in_words(policy: ObjectRef, service: ObjectRef | None, cut_offs: Sequence[CutOff]) -> str:
+    def name(caller: ObjectRef) -> str:
+        kind = f"{caller.kind.kind.lower()} " if caller.kind in _ROUTES else ""
+        return kind + name_beside(caller, policy)
+
+    callers = join_truncated(sorted({name(each.caller) for each in cut_offs}))
+    if service is None:
+        return f"cuts {callers} off from DNS: no rule admits port 53/UDP to the cluster's"
+    # The setting is named, and never its value, which may be a secret.
+    settings = sorted({each.call.where for each in cut_offs if each.call})
+    evidence = f", going by {join_truncated(settings, 2)}" if settings else ""
+    return f"cuts {callers} off from {name_beside(service, policy)}{evidence}"

@@ -1,0 +1,1 @@
+"""Works out what must be written before what."""

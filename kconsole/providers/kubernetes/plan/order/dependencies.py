@@ -1,0 +1,91 @@
+"""Reads from the graph of relations what must be written before an object."""
+
+from collections.abc import Hashable
+
+from kconsole.model.body import dig
+from kconsole.model.provider import Dependencies
+from kconsole.model.state import State
+from kconsole.providers.kubernetes.export.owners import named_owners
+from kconsole.providers.kubernetes.graph.relations import (
+    ObjectRef,
+    Selector,
+    Verb,
+    edges_from,
+    refs_from,
+    targets_matching,
+)
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.plan.order.operator_order import Operators
+
+_NO_OPERATORS = Operators({})
+_TARGET_FIRST = frozenset(
+    {
+        Verb.READS,
+        Verb.PULLS_WITH,
+        Verb.MOUNTS,
+        Verb.BINDS,
+        Verb.HAS_CLASS,
+        Verb.RUNS_AS,
+        Verb.GRANTS,
+        Verb.TOKEN_FOR,  # A token whose account is missing is deleted at once.
+        Verb.ROUTES_TO,
+    }
+)
+_SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES, Verb.OPERATES})
+
+_AS_OWNER, _AS_ORDINAL_CLAIM = "as an owner", "as a StatefulSet's claim"
+
+_WORKLOAD_STAGE, _DEFAULT_STAGE = 4, 5
+_STAGES = {
+    **dict.fromkeys((gvk.NAMESPACE, gvk.PROJECT, gvk.CRD), 0),
+    **dict.fromkeys((gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS, gvk.STORAGE_CLASS), 1),
+    **dict.fromkeys((gvk.INGRESS_CLASS, gvk.RESOURCE_QUOTA, gvk.LIMIT_RANGE), 1),
+    **dict.fromkeys((gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE), 1),
+    **dict.fromkeys((gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING, gvk.CONFIG_MAP, gvk.SECRET), 2),
+    **dict.fromkeys((gvk.PV, gvk.PVC, gvk.SERVICE), 3),
+    **dict.fromkeys((gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS, gvk.API_SERVICE), 6),
+}
+"""The order in which a plan lists and starts objects that no edge orders."""
+
+
+def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependencies:
+    """Say what an object provides and needs: either a target, or a verb with its target.
+
+    An object provides the targets that it matches, and needs whatever defines, contains, limits,
+    scales or operates them.
+    """
+    ref = ObjectRef.at(state.address)
+    itself = targets_matching(state.body, ref)
+    provides: set[Hashable] = {*itself, *operators.provides(ref)}
+    needs: set[Hashable] = {(verb, target) for verb in _SOURCE_FIRST for target in itself}
+    for edge in edges_from(state.body, source=ref):
+        provides.add((edge.verb, edge.target))
+        if edge.verb in _TARGET_FIRST:
+            needs.add(edge.target)
+        if edge.verb is Verb.RUNS_AS:
+            needs.add((Verb.GRANTS_TO, edge.target))
+        if edge.verb is Verb.ROUTES_TO and ref.kind in gvk.CALLED_BY_THE_SERVER:
+            # A webhook or an aggregated API with no pods behind it makes other requests fail.
+            needs.add(Selector(gvk.POD, edge.target.namespace))
+    provides.add((_AS_OWNER, ref.kind, ref.name))
+    if named := named_owners(state.body):
+        # Its owner's uid must be known first, even if that owner mounts or reads it.
+        provides.discard(ref)
+        needs.update((_AS_OWNER, GroupKind.of(owner), owner["name"]) for owner in named)
+    # A StatefulSet that came first would make its own claims, on other volumes.
+    if ref.kind == gvk.PVC:
+        provides.add((_AS_ORDINAL_CLAIM, ref.namespace, ref.name.rpartition("-")[0]))
+    for claim in items(state.body, "spec", "volumeClaimTemplates"):
+        prefix = f"{dig(claim, 'metadata', 'name')}-{ref.name}"
+        needs.add((_AS_ORDINAL_CLAIM, ref.namespace, prefix))
+    stage = _WORKLOAD_STAGE if pod_spec_path(state.body) else _DEFAULT_STAGE
+    return Dependencies(
+        frozenset(provides),
+        frozenset(needs),
+        _STAGES.get(ref.kind, stage),
+        outlasts=frozenset(operators.outlasts(ref)),
+        # Its controller makes it again, and should do so from what the plan writes.
+        after_writes=frozenset(refs_from(state.body, Verb.CONTROLLED_BY)),
+    )

@@ -1,0 +1,111 @@
+"""Orders a plan around its operators: written before their objects, and deleted after them.
+
+An object's finalizer is cleared only while its operator runs and has its rights.
+"""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kconsole.model.body import Body
+from kconsole.model.errors import ForbiddenError
+from kconsole.model.state import State, Syntax
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.operators import GroupResource, find_operators
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+
+_RBAC = (gvk.ROLE, gvk.CLUSTER_ROLE, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
+_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.POD)
+_NAMESPACES = (gvk.NAMESPACE, gvk.PROJECT)
+
+
+@dataclass(frozen=True)
+class Operators:
+    """The operators among a plan's objects."""
+
+    kinds: Mapping[ObjectRef, frozenset[GroupKind]]
+    """The custom kinds that each workload, account, binding and role of an operator is for."""
+    deleted_namespaces: frozenset[ObjectRef] = frozenset()
+    """The namespaces that the plan deletes, bar those with a part of an operator in them."""
+
+    def provides(self, ref: ObjectRef) -> set[object]:
+        """Return what an object offers as part of an operator; each custom object needs it."""
+        return {(Verb.OPERATES, Selector(kind)) for kind in self.kinds.get(ref, ())}
+
+    def outlasts(self, ref: ObjectRef) -> set[object]:
+        """Return what must be gone before a part of an operator may go.
+
+        That is its objects, and also the CRDs and namespaces whose delete takes more of them.
+        """
+        objects = [Selector(kind) for kind in self.kinds.get(ref, ())]
+        if not objects:
+            return set()
+        return {*objects, *((Verb.DEFINES, each) for each in objects), *self.deleted_namespaces}
+
+
+def operators_among(
+    states: Sequence[State], apis: Iterable[APIResource], live: Iterable[Body] = ()
+) -> Operators:
+    """Find the operators of any of these APIs, from the states' bodies and from live objects."""
+    custom = [api for api in apis if not is_built_in(api.group)]
+    bodies = [state.body for state in states if state.syntax is not Syntax.ENV]
+    kinds = {
+        part: frozenset(
+            api.group_kind
+            for api in custom
+            if resources & {GroupResource(api.group, api.plural), GroupResource(api.group, "*")}
+        )
+        for part, resources in find_operators([*bodies, *live]).items()
+        # A custom object that runs pods, such as a Workflow, is no operator of its own like.
+        if is_built_in(part.kind.group) or part.kind == gvk.DEPLOYMENT_CONFIG
+    }
+    deleted = {ObjectRef.at(state.address) for state in states if _is_delete(state)}
+    occupied = {part.namespace for part in deleted if kinds.get(part)}
+    namespaces = (ref for ref in deleted if ref.kind in _NAMESPACES and ref.name not in occupied)
+    return Operators(kinds, frozenset(namespaces))
+
+
+async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list[Body]:
+    """Read the live RBAC and workloads that could make a deleted object part of an operator.
+
+    A delete may name its object and no more, and an operator's role may be in another file.
+    Nothing is read for a plan that cannot delete both an operator and its objects.
+    """
+    deleted = {ObjectRef.at(s.address): s.body for s in states if _is_delete(s)}
+    takes_custom_objects = any(
+        ref.kind in (gvk.CRD, *_NAMESPACES) or not is_built_in(ref.kind.group) for ref in deleted
+    )
+    parts = [
+        ref
+        for ref, body in deleted.items()
+        if ref.kind in (*_RBAC, *_WORKLOADS, gvk.SERVICE_ACCOUNT) or pod_spec_path(body)
+    ]
+    if not (takes_custom_objects and parts):
+        return []
+    catalog = await cluster.catalog()
+    namespaces = {ref.namespace for ref in deleted if ref.namespace}
+    lists = {
+        (api, namespace if api.namespaced else "")
+        for api in filter(None, map(catalog.find, _RBAC))
+        for namespace in namespaces or {""}
+    }
+    lists |= {
+        (api, ref.namespace)
+        for ref in parts
+        if ref.kind in _WORKLOADS and (api := catalog.find(ref.kind))
+    }
+
+    async def read(api: APIResource, namespace: str) -> list[Body]:
+        with suppress(ForbiddenError):
+            return await cluster.objects(api, namespace)
+        return []
+
+    return [obj for objects in await asyncio.gather(*(read(*e) for e in lists)) for obj in objects]
+
+
+def _is_delete(state: State) -> bool:
+    return not state.present and not state.is_patch

@@ -1,0 +1,34 @@
+"""Gives the objects that are no hooks their turns, by Argo CD's sync waves."""
+
+from collections.abc import Iterator, Sequence
+
+from kconsole.model.state import State
+from kconsole.model.task import RunPhase, Turn
+from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS
+from kconsole.providers.kubernetes.marks import argo_cd
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+
+_PHASES_WITH_WAVES = (RunPhase.MAIN, RunPhase.PRUNE)
+
+
+def in_waves(states: Sequence[State]) -> Iterator[State]:
+    """Yield the states whose turn the waves decide: writes from the lowest, deletes in reverse."""
+    own = [s for s in states if not s.task.is_hook and s.task.turn.phase in _PHASES_WITH_WAVES]
+    waves = {s.key: argo_cd.wave(s.body) * (1 if s.present else -1) for s in own}
+    has_waves = any(waves.values())
+    last_delete = max((waves[state.key] for state in own if not state.present), default=0)
+    hosts = {s.address.scope for s in states if s.task.turn.phase is RunPhase.POST_DELETE_HOOKS}
+    for state in own:
+        kind, phase = GroupKind.at(state.address), state.task.turn.phase
+        if state.present:
+            if has_waves:
+                is_workload = pod_spec_path(state.body) is not None
+                yield state.with_task(turn=Turn(phase, waves[state.key]), keeps_turn=is_workload)
+        elif kind in (gvk.NAMESPACE, gvk.PROJECT) and state.address.name in hosts:
+            yield state.with_task(turn=Turn(RunPhase.APP_NAMESPACE_DELETE))
+        elif has_waves:
+            # A namespace or a CRD would take the objects of later waves with it.
+            wave = last_delete if kind in HOLD_OBJECTS else waves[state.key]
+            yield state.with_task(turn=Turn(phase, wave))

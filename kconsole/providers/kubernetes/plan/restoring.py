@@ -1,0 +1,183 @@
+"""Joins an object that comes back to what it was joined to: its owners, and a claim's volume."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from kconsole.model.body import Body, dig, put, without
+from kconsole.model.change import Action, Change, Note, NoteOrConsent, not_undone
+from kconsole.model.consent import Consent, ConsentKind
+from kconsole.model.errors import ForbiddenError
+from kconsole.model.state import State
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.apply.requests import JSON_PATCH, Request, Write
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
+from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.export import owners
+from kconsole.providers.kubernetes.export.export import VOLUME_NAME, is_provisioned_name
+from kconsole.providers.kubernetes.kinds.rbac import Right
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import has_finished, items, uid_of
+from kconsole.providers.kubernetes.objects.gvk import PV_API, GroupKind
+from kconsole.providers.kubernetes.ownership.managed_fields import EDIT_MANAGER
+from kconsole.providers.kubernetes.ownership.origin import outlives_its_claim
+
+_MAKES_IT = (Action.CREATE, Action.REPLACE)
+
+
+class RestorePlanner:
+    """Completes states with what only the cluster knows, for one plan."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._reviews = SelfReviews(cluster.client)
+        self._cache = SingleFlightCache()
+
+    async def plan(
+        self,
+        unchanged: Change[Write],
+        upstream: Sequence[Change],
+        build: Callable[[Change[Write]], Awaitable[Change[Write]]],
+    ) -> Change[Write]:
+        """Build a change from its completed state, and say what it will be joined to."""
+        state = unchanged.state
+        if not state.present or state.is_patch:
+            return await build(unchanged)
+        is_claim = GroupKind.at(state.address) == gvk.PVC
+        change = await self._with_owners(unchanged, upstream)
+        if is_claim and state.is_undo and not change.live:
+            change = await self._without_lost_volume(change, upstream)
+        change = await build(change)
+        if is_claim and change.action in _MAKES_IT:
+            with suppress(ForbiddenError):  # Few users of a namespace may read volumes.
+                change = await self._with_volume(change, upstream)
+        # A second plan, just before the write, must start from the state as it was given.
+        return replace(change, state=state).with_notes(*_notes_on_finished(change))
+
+    async def _with_owners(
+        self, change: Change[Write], upstream: Sequence[Change]
+    ) -> Change[Write]:
+        """Give each owner that the state only names its uid; drop those that have none yet."""
+        state = change.state
+        if not (named := owners.named_owners(state.body)):
+            return change
+        references = [each for each in items(state.body, *owners.REFERENCES) if each not in named]
+        addresses = (each.state.address for each in upstream if each.action in _MAKES_IT)
+        made_first = {(GroupKind.at(address), address.name) for address in addresses}
+        for owner in named:
+            label, uid = f"{owner['kind'].lower()} {owner['name']}", ""
+            if (GroupKind.of(owner), owner["name"]) in made_first:
+                note = Note(f"not verified: its owner, {label}, is made by this plan")
+                change = replace(change, verified=False).with_notes(note)
+                continue
+            if api := await self._cluster.api(GroupKind.of(owner)):
+                address = self._cluster.address(api, state.address.scope, owner["name"])
+                uid = uid_of(await self._cluster.read(api, address))
+            if uid:
+                references.append({**owner, "uid": uid})
+            else:
+                text = f"its owner, {label}, does not exist, so it is not owned by that"
+                change = change.with_notes(Note(text, warning=True))
+        body = without(state.body, owners.REFERENCES)
+        return _with_body(change, put(body, owners.REFERENCES, references) if references else body)
+
+    async def _without_lost_volume(
+        self, change: Change[Write], upstream: Sequence[Change]
+    ) -> Change[Write]:
+        """Drop a provisioned volume from a claim that an undo restores, unless seen to stay."""
+        name = dig(change.state.body, *VOLUME_NAME)
+        if not is_provisioned_name(name):
+            return change
+        with suppress(ForbiddenError):
+            if (volume := await self._volume(name, upstream)) and outlives_its_claim(volume):
+                return change
+        note = not_undone(f"it comes back empty, without its volume {name}")
+        return _with_body(change, without(change.state.body, VOLUME_NAME)).with_notes(note)
+
+    async def _with_volume(
+        self, change: Change[Write], upstream: Sequence[Change]
+    ) -> Change[Write]:
+        """Hand a new claim the volume that its predecessor held, or say why it will not bind."""
+        name = dig(change.state.body, *VOLUME_NAME)
+        if not name or not isinstance(name, str):
+            volumes = await self._cache.get("volumes", lambda: self._cluster.objects(PV_API, ""))
+            return change.with_notes(*_notes_on_other_volumes(change, volumes))
+        volume = await self._volume(name, upstream)
+        if volume is None:
+            return _warn(change, f"its volume {name} does not exist, so it will not bind")
+        holder = dig(volume, "spec", "claimRef")
+        if holder and not _is_reserved_for(volume, change.state):
+            other = f"{holder.get('namespace')}/{holder.get('name')}"
+            return _warn(change, f"its volume {name} is held for {other}, so it will not bind")
+        if not dig(holder, "uid"):
+            return change
+        if dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Retain":
+            return _warn(change, f"its volume {name} is not retained, so it will not bind")
+        return await self._with_volume_freed(change, name, holder["uid"])
+
+    async def _with_volume_freed(self, change: Change[Write], name: str, uid: str) -> Change[Write]:
+        """Add the request that makes a released volume forget the uid of its former claim."""
+        path = "/spec/claimRef/uid"
+        patch = [{"op": "test", "path": path, "value": uid}, {"op": "remove", "path": path}]
+        address = self._cluster.address(PV_API, "", name)
+        request = Request(PV_API, address, patch, JSON_PATCH, EDIT_MANAGER)
+        right = Right(verb="patch", group="", resource=PV_API.plural, name=name)
+        if await self._reviews.is_denied(right, ""):
+            advice = "it will not bind until someone who may removes its spec.claimRef.uid"
+            return _warn(change, f"its volume {name} is released: {advice}")
+        text = f"gets its volume {name} back, with its data: that volume's claimRef.uid is removed"
+        write = replace(change.previewed_write, free_volume=request)
+        return replace(change, write=write).with_notes(Note(text))
+
+    async def _volume(self, name: str, upstream: Sequence[Change]) -> Body | None:
+        """Return a volume as it will be when the claim is written; None if there will be none."""
+        address = self._cluster.address(PV_API, "", name)
+        planned = next((each.after for each in upstream if each.state.address == address), None)
+        return planned or await self._cluster.read(PV_API, address)
+
+
+def _notes_on_other_volumes(change: Change, volumes: list[Body]) -> list[Note]:
+    """Warn a claim that names no volume of the one that it had, and of those that it may take."""
+    own = [volume for volume in volumes if _is_reserved_for(volume, change.state)]
+    if any(not dig(volume, "spec", "claimRef", "uid") for volume in own):
+        return []
+    wanted_class = dig(change.after, "spec", "storageClassName", default="")
+    free = [
+        volume["metadata"]["name"]
+        for volume in volumes
+        if not dig(volume, "spec", "claimRef")
+        and dig(volume, "spec", "storageClassName", default="") == wanted_class
+    ]
+    texts = []
+    if former := [volume["metadata"]["name"] for volume in own if outlives_its_claim(volume)]:
+        texts.append(f"does not get its earlier volume back: {join_truncated(former)}")
+    if free:
+        texts.append(f"names no volume, so may take one with its contents: {join_truncated(free)}")
+    return [Note(text, warning=True) for text in texts]
+
+
+def _notes_on_finished(change: Change) -> list[NoteOrConsent]:
+    """Say what becomes of a finished Job or Pod whose delete is undone."""
+    baseline = change.state.baseline
+    recorded = baseline.undo_data if baseline else None
+    if change.action is not Action.CREATE or not recorded or not has_finished(recorded):
+        return []
+    if GroupKind.at(change.state.address) == gvk.JOB:
+        return [Note("it had finished, so it comes back suspended and does not run again")]
+    if GroupKind.at(change.state.address) == gvk.POD:
+        return [Consent(ConsentKind.RERUN, "it had finished, and will run again")]
+    return []
+
+
+def _is_reserved_for(volume: Body, claim: State) -> bool:
+    holder = (dig(volume, "spec", "claimRef", key) for key in ("namespace", "name"))
+    return tuple(holder) == (claim.address.scope, claim.address.name)
+
+
+def _with_body(change: Change[Write], body: Body) -> Change[Write]:
+    return replace(change, state=replace(change.state, body=body))
+
+
+def _warn(change: Change[Write], text: str) -> Change[Write]:
+    return change.with_notes(Note(text, warning=True))

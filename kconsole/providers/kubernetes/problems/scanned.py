@@ -1,0 +1,194 @@
+"""Holds what was read of a cluster, each object reduced to the little that finding causes needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from kconsole.model.body import Body, dig
+from kconsole.model.ready_when import ReadyWhenByKind
+from kconsole.providers.kubernetes.graph.calls import CalledAddress, addresses_in
+from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_of, workload_of
+from kconsole.providers.kubernetes.kinds.certificates import Certificate, certificate_in
+from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, PodPort
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import (
+    condition,
+    containers,
+    created,
+    is_terminating,
+    uid_of,
+)
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.ownership.authorship import ManagerWrite, last_write
+from kconsole.providers.kubernetes.problems.expiry import expiry
+from kconsole.providers.kubernetes.problems.logs import Logs
+from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
+from kconsole.providers.kubernetes.status.causes.events import Event
+from kconsole.providers.kubernetes.status.causes.probes import port_of
+from kconsole.providers.kubernetes.status.judge import status_of
+from kconsole.providers.kubernetes.status.symptom import Symptom
+
+KEPT_WHOLE = (
+    *(gvk.SERVICE, gvk.INGRESS, gvk.NETWORK_POLICY, gvk.NAMESPACE),
+    *(gvk.PVC, gvk.PV, gvk.RESOURCE_QUOTA),
+)
+"""Small kinds without secrets, whose specs are held against each other."""
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """One object: its place in the graph, and its own symptom."""
+
+    vertex: Vertex
+    uid: str
+    created: float
+    symptom: Symptom | None
+    controller: ObjectRef | None
+    """What manages it; for a Deployment's pod that is the Deployment, and not the ReplicaSet."""
+    is_ready_pod: bool
+    is_bootstrap: bool
+    """Whether the API server made it. Its default bindings name accounts that need not exist."""
+    is_under_way: bool = False
+    """Whether it has fewer ready pods than it wants, as in any rollout."""
+    finalizers: tuple[str, ...] = ()
+    update_revision: str = ""
+    """The revision that a StatefulSet gives every pod that it makes; else empty."""
+    last_write: ManagerWrite | None = None
+    """None for what a controller makes."""
+    body: Body | None = None
+    """None unless its kind is among KEPT_WHOLE."""
+    addresses: tuple[CalledAddress, ...] = ()
+    """Empty for a controller's pod, since its workload has them."""
+    probed_ports: frozenset[int] = frozenset()
+    """The ports on which a workload's probes open TCP connections."""
+    named_ports: tuple[tuple[str, PodPort], ...] = ()
+    """Those of a workload's template or of a bare pod."""
+    certificate: Certificate | None = None
+    offer: Offer | None = None
+    placed: Demand | None = None
+    """What an unfinished pod takes of its node."""
+
+    @property
+    def ref(self) -> ObjectRef:
+        return self.vertex.ref
+
+    @classmethod
+    def of(
+        cls, obj: Body, by_kind: ReadyWhenByKind | None = None, *, metadata_only: bool = False
+    ) -> Self:
+        vertex = Vertex.of(obj, metadata_only=metadata_only)
+        kind = vertex.ref.kind
+        is_pod = kind == gvk.POD
+        controller = workload_of(obj) if is_pod else controller_of(obj)
+        if controller == vertex.ref or (controller and controller.kind == gvk.NODE):
+            controller = None  # A bare pod, or a static one.
+        health, symptom = status_of(obj, None, by_kind)
+        certificate = certificate_in(obj) if kind == gvk.SECRET else None
+        if metadata_only and not is_terminating(obj):
+            symptom = None
+        elif certificate and not symptom:
+            symptom = expiry(certificate)
+        is_template = vertex.pod_labels is not None and not (is_pod and controller)
+        has_addresses = is_template or kind in (gvk.CONFIG_MAP, gvk.SECRET)
+        is_placed = is_pod and dig(obj, "spec", "nodeName") and not _has_ended(obj)
+        return cls(
+            vertex,
+            uid_of(obj),
+            created(obj),
+            symptom,
+            controller,
+            is_pod and vertex.active and condition(obj, "Ready").get("status") == "True",
+            bool(dig(obj, "metadata", "labels", "kubernetes.io/bootstrapping")),
+            is_under_way=not health.ok and health.done < health.total,
+            finalizers=tuple(obj["metadata"].get("finalizers") or ()),
+            update_revision=_update_revision(obj) if kind == gvk.STATEFUL_SET else "",
+            last_write=None if controller else last_write(obj),
+            body=_trimmed(obj) if kind in KEPT_WHOLE else None,
+            addresses=addresses_in(obj) if has_addresses else (),
+            probed_ports=_probed_ports(obj) if is_template else frozenset(),
+            named_ports=tuple(Endpoint.of(obj).named_ports.items()) if is_template else (),
+            certificate=certificate,
+            offer=Offer.of(obj) if kind == gvk.NODE else None,
+            placed=Demand.of_placed(obj) if is_placed else None,
+        )
+
+
+def _has_ended(pod: Body) -> bool:
+    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def _trimmed(obj: Body) -> Body:
+    metadata = {key: each for key, each in obj["metadata"].items() if key != "managedFields"}
+    return obj | {"metadata": metadata}
+
+
+def _probed_ports(workload: Body) -> frozenset[int]:
+    probes = ("startupProbe", "livenessProbe", "readinessProbe")
+    ports = (
+        port_of(each[p], each) for _, each in containers(workload) for p in probes if p in each
+    )
+    return frozenset(filter(None, ports))
+
+
+def _update_revision(stateful_set: Body) -> str:
+    if dig(stateful_set, "spec", "updateStrategy", "rollingUpdate", "partition"):
+        return ""
+    return str(dig(stateful_set, "status", "updateRevision", default=""))
+
+
+class Unread(NamedTuple):
+    """Why a list is missing from a scan, and whether that leaves the verdict open."""
+
+    why: str
+    may_hide_errors: bool = True
+
+
+@dataclass
+class ScannedObjects:
+    """The objects, events and logs of one scope, and what could not be read."""
+
+    namespace: str = ""
+    """Empty for all."""
+    lists: dict[tuple[GroupKind, str], dict[ObjectRef, Summary]] = field(default_factory=dict)
+    """The objects of each list that was read whole, by its kind and namespace."""
+    events: dict[ObjectRef, Event] = field(default_factory=dict)
+    logs: Logs = field(default_factory=Logs)
+    """Shared with its copies, which ask for the logs that they lack."""
+    unreadable: dict[str, Unread] = field(default_factory=dict)
+    """Why each resource, by its plural, could not be read."""
+    clock_offset: float = 0
+    """The seconds by which the server's clock is ahead of ours."""
+
+    def summaries(self) -> Iterator[Summary]:
+        for objects in self.lists.values():
+            yield from objects.values()
+
+    def list_of(self, ref: ObjectRef) -> dict[ObjectRef, Summary]:
+        """Return the list that holds an object; an empty one if none does."""
+        lists = (self.lists.get((ref.kind, scope), {}) for scope in ("", ref.namespace))
+        return next((objects for objects in lists if ref in objects), {})
+
+    def find(self, ref: ObjectRef) -> Summary | None:
+        return self.list_of(ref).get(ref)
+
+    def autoscalers_of(self, workload: ObjectRef) -> Iterator[str]:
+        for scope in ("", workload.namespace):
+            for ref, summary in self.lists.get((gvk.HPA, scope), {}).copy().items():
+                if any(edge.target == workload for edge in summary.vertex.edges):
+                    yield ref.name
+
+    def graph(self) -> Graph:
+        """Index the objects. The graph knows which lists it has, and so what is missing."""
+        graph = Graph()
+        graph.listed.update(self.lists)
+        for summary in self.summaries():
+            graph.add(summary.vertex)
+        return graph
+
+    def copy(self) -> "ScannedObjects":
+        """Return a copy that later changes to this one leave alone."""
+        lists = {key: dict(objects) for key, objects in self.lists.items()}
+        return replace(
+            self, lists=lists, events=dict(self.events), unreadable=dict(self.unreadable)
+        )

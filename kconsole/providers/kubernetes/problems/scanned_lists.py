@@ -1,0 +1,95 @@
+"""Says which lists feed a scan, and how little of each is asked for."""
+
+from dataclasses import dataclass
+
+from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA
+from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
+from kconsole.providers.kubernetes.kinds.listings import kind_of
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind, is_built_in
+from kconsole.providers.kubernetes.problems.scanned import KEPT_WHOLE
+from kconsole.providers.kubernetes.recording.declared import NEVER_READ
+from kconsole.providers.kubernetes.status.causes.events import TELLING_SELECTOR
+from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
+
+_SELDOM_BROKEN = {gvk.CRD, gvk.CSR, gvk.VOLUME_ATTACHMENT}
+"""Not worth a watch."""
+_READ_WHOLE = {
+    *CAN_BE_BROKEN - {gvk.CRD},
+    *KEPT_WHOLE,
+    *(gvk.CONFIG_MAP, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING, gvk.EVENT),
+}
+_ONLY_TARGETS = {
+    *(gvk.SECRET, gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE),
+    *(gvk.STORAGE_CLASS, gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS, gvk.INGRESS_CLASS),
+}
+"""Kinds of which it is enough to know which objects exist."""
+_FILTERS: dict[GroupKind, QueryParams] = {
+    gvk.EVENT: {"fieldSelector": TELLING_SELECTOR},
+    # A Deployment answers for its ReplicaSets, of which it keeps ten.
+    gvk.REPLICA_SET: {"labelSelector": "!pod-template-hash"},
+}
+_NEVER_READ = {GroupKind("", "Endpoints"), GroupKind("discovery.k8s.io", "EndpointSlice")}
+"""A Service is judged by its selector and the pods."""
+
+
+@dataclass(frozen=True)
+class ScannedList:
+    """One list that feeds a scan."""
+
+    api: APIResource
+    namespace: str
+
+    @property
+    def key(self) -> tuple[GroupKind, str]:
+        return self.api.group_kind, self.namespace
+
+    @property
+    def is_core(self) -> bool:
+        """Tell whether problems mostly lie in this kind, so that it is worth a watch."""
+        kind = self.api.group_kind
+        is_needed = kind in _READ_WHOLE or kind in _ONLY_TARGETS
+        return is_built_in(kind.group) and is_needed and kind not in _SELDOM_BROKEN
+
+    @property
+    def shows_errors(self) -> bool:
+        """Tell whether it is a built-in kind whose objects can be broken. A Secret cannot."""
+        return self.is_core and self.api.group_kind in CAN_BE_BROKEN
+
+    @property
+    def metadata_only(self) -> bool:
+        """Tell whether names and finalizers are all that is needed of it."""
+        return is_built_in(self.api.group) and self.api.group_kind not in _READ_WHOLE
+
+    @property
+    def accept(self) -> str:
+        return STRICTLY_METADATA if self.metadata_only else JSON
+
+    @property
+    def is_recorded(self) -> bool:
+        """Tell whether people declare objects of this kind, or as for a node, cordon them."""
+        kind = self.api.group_kind
+        return kind == gvk.NODE or not kind_of(self.api).generated
+
+    @property
+    def accept_to_record(self) -> str:
+        """Ask for whole objects, if their values are recorded."""
+        return JSON if self.is_recorded and self.api.group_kind not in NEVER_READ else self.accept
+
+    @property
+    def query(self) -> QueryParams:
+        return _FILTERS.get(self.api.group_kind, {})
+
+    @property
+    def name(self) -> str:
+        return self.api.plural + ("" if is_built_in(self.api.group) else f".{self.api.group}")
+
+
+def sources_in(catalog: Catalog, namespace: str) -> list[ScannedList]:
+    """Return a list for each served kind that can have or cause a problem."""
+    return [
+        ScannedList(api, namespace if api.namespaced else "")
+        for api in catalog.preferred()
+        if "list" in api.verbs and api.group_kind not in _NEVER_READ
+        if api.group_kind in _READ_WHOLE or not kind_of(api).generated
+    ]

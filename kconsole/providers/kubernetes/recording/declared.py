@@ -1,0 +1,286 @@
+"""Tells what people declare of an object from what controllers write, and who has changed it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import msgspec
+
+from kconsole.model.body import MISSING, Body, FieldPath, dig, leaves, put, without
+from kconsole.model.change import Action
+from kconsole.model.diff import ORDER, Difference, differences
+from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets
+from kconsole.model.timeline import Version, Versions
+from kconsole.providers.kubernetes.export.export import controllers_records, outcome_of
+from kconsole.providers.kubernetes.kinds.gitops import APPLICATION
+from kconsole.providers.kubernetes.kinds.revisions import controller_uid
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
+from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.change_summary import summarize
+from kconsole.providers.kubernetes.objects.fields import (
+    LAST_APPLIED,
+    created,
+    is_terminating,
+    latest_time,
+    strip_server_fields,
+    uid_of,
+)
+from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.ownership.managed_fields import (
+    EDIT_MANAGER,
+    FieldManager,
+    field_managers,
+)
+from kconsole.providers.kubernetes.ownership.origin import is_generated_or_terminating
+from kconsole.providers.kubernetes.ownership.takeover import is_tool_mark
+
+NEVER_READ = (gvk.SECRET, gvk.CRD)
+"""Kinds of which only the metadata is recorded: one is secret, and the other large."""
+_ANNOTATIONS = ("metadata", "annotations")
+_COME_AND_GO = (gvk.POD, gvk.REPLICA_SET, gvk.JOB)
+_STATUS_IN_A_CONFIG_MAP = (*_ANNOTATIONS, "cluster-autoscaler.kubernetes.io/last-updated")
+_BOOKKEEPING: tuple[FieldPath, ...] = (("metadata", "finalizers"), ("metadata", "ownerReferences"))
+_BOOKKEEPING_BY_KIND: dict[GroupKind, tuple[FieldPath, ...]] = {
+    gvk.POD: (("spec", "nodeName"),),
+    gvk.NAMESPACE: (("spec", "finalizers"),),
+    APPLICATION: (("operation",), (*_ANNOTATIONS, "argocd.argoproj.io/refresh")),
+}
+
+
+def is_recorded(obj: Body) -> bool:
+    """Tell whether an object is one that people may change, and not a record or a product."""
+    kind = GroupKind.of(obj)
+    if app_recorded_by(obj) or dig(obj, *_STATUS_IN_A_CONFIG_MAP):
+        return False
+    # People do scale or edit an operator's Deployment, when all else has failed.
+    return not controller_uid(obj) or (is_built_in(kind.group) and kind not in _COME_AND_GO)
+
+
+class Sighting(NamedTuple):
+    """An object as a watch or a list showed it, less its status."""
+
+    version: Version
+    """Unmasked, unless it is a Secret's, whose values are dropped."""
+    uid: str
+    sequence: int
+    """Its resourceVersion."""
+    is_terminating: bool
+    created: float
+
+    @classmethod
+    def of(cls, obj: Body, api: APIResource) -> Self:
+        metadata, kind = obj["metadata"], api.group_kind
+        content = strip_server_fields({"metadata": metadata} if kind in NEVER_READ else obj, api)
+        content.pop("status", None)
+        has_secrets = bool(find_secret_paths(kind, obj))
+        undo_data = {  # These keys are part of the format of recordings.
+            "type": api.state_type,
+            "uid": uid_of(obj),
+            "version": metadata.get("resourceVersion", ""),
+            "generation": metadata.get("generation", 0),
+            "owners": [manager.entry for manager in field_managers(obj)],
+            # kubectl's copy of the object holds whatever secrets the object does.
+            "last_applied": None if has_secrets else dig(obj, *_ANNOTATIONS, LAST_APPLIED),
+            "status": outcome_of(obj),
+        }
+        version = Version(_encoded(content), _encoded(undo_data))
+        return cls(version, uid_of(obj), sequence_of(obj), is_terminating(obj), created(obj))
+
+
+def sequence_of(obj: Body) -> int:
+    return version_number(str(dig(obj, "metadata", "resourceVersion", default="")))
+
+
+def version_number(version: str) -> int:
+    """Read a resourceVersion as the number that it is in etcd; 0 if it is none."""
+    return int(version) if version.isdecimal() else 0
+
+
+class Declared(NamedTuple):
+    """A change that someone has declared."""
+
+    action: Action
+    writers: Sequence[str]
+    """Empty if nothing shows who it was, as for a delete."""
+    summary: str
+    versions: Versions
+    why_irreversible: str
+    written_at: float = 0
+    """When it was written, by the server's clock; 0 if the object does not say."""
+
+
+def declared_change(
+    kind: GroupKind, before: Sighting | None, after: Sighting | None
+) -> Declared | None:
+    """Describe what lies between two sightings of one object; None if nobody declared anything."""
+    if before and after:
+        is_unread = kind in NEVER_READ and before.sequence != after.sequence
+        if before.version.content == after.version.content and not is_unread:
+            return None
+    old, new = (_Parsed(each) if each else None for each in (before, after))
+    found = _update(kind, old, new) if old and new else _arrival_or_departure(old, new)
+    if found is None:
+        return None
+    action, writers, changed = found
+    versions = _masked(kind, old, new)
+    is_masked = versions != _plain(old, new)
+    summary = {Action.CREATE: "created", Action.DELETE: "deleted"}.get(action, "")
+    if not summary:
+        shown = changed
+        if is_masked:
+            shown = [each for each in _differences(kind, *versions.diff) if _is_in(each, changed)]
+        summary = summarize(shown) or ("changed" if changed else "written")
+        summary += "; its values are not read" if kind in NEVER_READ else ""
+    earlier = [each.entry for each in old.managers] if old else []
+    written_at = latest_time(each.entry for each in writers if each.entry not in earlier)
+    return Declared(
+        action,
+        sorted({each.name for each in writers}),
+        summary,
+        versions,
+        _why_irreversible(kind, action, versions, is_masked=is_masked),
+        # A copy or a restore may bring the times of long ago along.
+        written_at
+        if new and written_at >= max(new.sighting.created, old.last_written_at if old else 0)
+        else 0,
+    )
+
+
+@dataclass
+class _Parsed:
+    sighting: Sighting
+
+    @cached_property
+    def content(self) -> Body:
+        return msgspec.json.decode(self.sighting.version.content, type=dict)
+
+    @cached_property
+    def undo_data(self) -> Body:
+        return msgspec.json.decode(self.sighting.version.undo_data, type=dict)
+
+    @cached_property
+    def managers(self) -> list[FieldManager]:
+        return list(map(FieldManager, self.undo_data["owners"]))
+
+    @cached_property
+    def is_generated(self) -> bool:
+        """Tell whether the cluster or a controller made it."""
+        obj = put(self.content, ("metadata", "managedFields"), self.undo_data["owners"])
+        return GroupKind.of(obj) == gvk.NODE or is_generated_or_terminating(obj)
+
+    @cached_property
+    def last_written_at(self) -> float:
+        return latest_time(self.undo_data["owners"])
+
+    def owners_of(self, path: FieldPath) -> list[FieldManager]:
+        return [each for each in self.managers if each.owns(path)]
+
+    def is_persons(self, writers: Sequence[FieldManager]) -> bool:
+        """Tell whether a write by these managers, which may be none, can have been a person's."""
+        if self.is_generated:
+            return any(each.acts_for_people for each in writers)
+        return not writers or not all(each.is_system for each in writers)
+
+
+_Found = tuple[Action, list[FieldManager], list[Difference]]
+
+
+def _arrival_or_departure(old: _Parsed | None, new: _Parsed | None) -> _Found | None:
+    if new and not new.is_generated and new.is_persons(new.managers):
+        return Action.CREATE, [each for each in new.managers if not each.is_system], []
+    return (Action.DELETE, [], []) if old and not old.is_generated else None
+
+
+def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _Found | None:
+    """Find the fields that people changed. Whoever changes a value becomes its only owner."""
+    earlier = {each.key: each.entry.get("time") for each in old.managers}
+    fresh_writers = [
+        each for each in new.managers if earlier.get(each.key, "") != each.entry.get("time")
+    ]
+    writers: list[FieldManager] = []
+    changed = []
+    for each in _differences(kind, old.content, new.content):
+        # A removal leaves no owner, and a part of an atomic value has none of its own.
+        owners = new.owners_of(each.path) if each.new is not MISSING else []
+        owners = owners or (
+            fresh_writers if len(fresh_writers) == 1 and not fresh_writers[0].is_system else []
+        )
+        if new.is_persons(owners or (old.owners_of(each.path) if each.new is MISSING else [])):
+            writers += (owner for owner in owners if not owner.is_system)
+            changed.append(each)
+    if changed:
+        return Action.UPDATE, writers, changed
+    if kind in NEVER_READ and _has_unseen_write(old, new) and new.is_persons(fresh_writers):
+        return Action.UPDATE, fresh_writers, []
+    return None
+
+
+def _has_unseen_write(old: _Parsed, new: _Parsed) -> bool:
+    """Tell whether what is not read of an object was written, as far as its metadata shows."""
+    if new.undo_data["generation"]:
+        return bool(old.undo_data["generation"] != new.undo_data["generation"])
+    # An undo ends with a request that only hands its fields back to their earlier owners.
+    had_edit, has_edit = (any(m.name == EDIT_MANAGER for m in e.managers) for e in (old, new))
+    is_handed_back = had_edit and not has_edit and new.last_written_at <= old.last_written_at
+    return old.content == new.content and not is_handed_back
+
+
+def _differences(kind: GroupKind, old: Body | None, new: Body | None) -> list[Difference]:
+    """Compare two contents, less the fields in which controllers keep their books."""
+
+    def declared(content: Body) -> Body:
+        own = _BOOKKEEPING_BY_KIND.get(kind, ())
+        for path in (*_BOOKKEEPING, *own, *controllers_records(content)):
+            content = without(content, path, tidy=True)
+        return content
+
+    found = differences(declared(old or {}), declared(new or {}))
+    return [replace(d, path=d.path[:-1]) if d.path[-1] == ORDER else d for d in found]
+
+
+def _is_in(masked: Difference, changed: Sequence[Difference]) -> bool:
+    """Tell whether a difference between masked bodies is, or holds, one of the real ones."""
+    return any(each.path[: len(masked.path)] == masked.path for each in changed)
+
+
+def _plain(old: _Parsed | None, new: _Parsed | None) -> Versions:
+    return Versions(*(each.sighting.version if each else None for each in (old, new)))
+
+
+def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versions:
+    """Mask in both versions whatever either marks as secret."""
+    contents = [each.content if each else None for each in (old, new)]
+    paths = list(find_secret_paths(kind, *contents))
+    if kind == gvk.SECRET:  # Many tools keep a copy of an object in an annotation of their own.
+        names = (name for each in contents for name in dig(each, *_ANNOTATIONS, default=()))
+        paths += (path for name in names if not is_tool_mark(path := (*_ANNOTATIONS, name)))
+    if not paths:
+        return _plain(old, new)
+
+    def masked(parsed: _Parsed | None, earlier: Body | None) -> Version | None:
+        if parsed is None:
+            return None
+        content = mask_secrets(parsed.content, paths, earlier)
+        return Version(_encoded(content), _encoded(put(parsed.undo_data, ("last_applied",), None)))
+
+    return Versions(masked(old, None), masked(new, contents[0]))
+
+
+def _why_irreversible(
+    kind: GroupKind, action: Action, versions: Versions, *, is_masked: bool
+) -> str:
+    if kind in NEVER_READ and action is not Action.CREATE:
+        return f"a {kind.kind}'s values are never recorded"
+    if not is_masked or action is Action.CREATE:
+        return ""
+    before, after = versions.diff
+    needed = [[each.old, each.new] for each in differences(before or {}, after or {})]
+    has_mask = any(value in (HIDDEN, HIDDEN_CHANGED) for _, value in leaves(needed))
+    return "its secret values are never recorded" if has_mask else ""
+
+
+def _encoded(body: Body | None) -> bytes:
+    # Copied to its exact size: the encoder's own buffers, if they are kept, riddle the heap.
+    return bytes(memoryview(msgspec.json.encode(body)))

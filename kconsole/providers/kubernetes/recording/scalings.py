@@ -1,0 +1,149 @@
+"""Finds in a Deployment's events the times that it was scaled, which nothing else keeps.
+
+A rollout leaves the same events. So one counts only where no rollout can have caused it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kconsole.model.body import Body, dig, put
+from kconsole.model.state import Address
+from kconsole.model.timeline import RecentChange
+from kconsole.providers.kubernetes.kinds.events import last_seen, times_seen
+from kconsole.providers.kubernetes.kinds.revisions import KeptTemplate
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import parse_time, time_in
+from kconsole.providers.kubernetes.objects.gvk import APIResource
+from kconsole.providers.kubernetes.ownership import authorship
+from kconsole.providers.kubernetes.ownership.authorship import SAME_MOMENT_SECONDS, TemplateUse
+from kconsole.providers.kubernetes.ownership.managed_fields import field_managers
+from kconsole.providers.kubernetes.recording.declared import Sighting, declared_change
+
+REASONS = ("ScalingReplicaSet", "SuccessfulRescale")
+"""Those of a Deployment's events, and of an autoscaler's."""
+_REPLICAS = ("spec", "replicas")
+_SCALED = re.compile(r"Scaled (?:up|down) replica set (\S+) ")
+_FROM, _TO = re.compile(r" from (\d{1,9})\b"), re.compile(r" to (\d{1,9})\b")
+_NEW_SIZE = re.compile(r"New size: (\d{1,9})\b")
+_ROLLOUT_TAIL_SECONDS = 600
+"""How long after the old pods are told to stop a rollout may still add new ones."""
+
+
+class _Step(NamedTuple):
+    time: float
+    replica_set: str
+    old: int
+    new: int
+
+
+def last_time(event: Body) -> float:
+    return parse_time(last_seen(event))
+
+
+def scalings(
+    address: Address,
+    api: APIResource,
+    workload: Body,
+    kept: Sequence[KeptTemplate],
+    events: Sequence[Body],
+    autoscaler_events: Sequence[Body],
+) -> Iterator[RecentChange]:
+    """Yield each change of `replicas` that is certain, and that no autoscaler made."""
+    if api.group_kind != gvk.DEPLOYMENT or not events:
+        return
+    # An event's name ends in the nanosecond of its first time.
+    ordered = sorted(events, key=lambda each: each["metadata"]["name"])
+    steps = sorted((s for event in ordered for s in _steps(event)), key=lambda each: each.time)
+    uses = authorship.uses(workload, kept)
+    for step in steps:
+        use = _use_of(step, uses)
+        if use is None or any(_is_by(event, step, address.scope) for event in autoscaler_events):
+            continue
+        if step.new == 0 and _makes_room(step, steps, workload):
+            continue
+        writer = _writer(workload, step, is_last=step is steps[-1])
+        others = [each for each in kept if each is not use.revision]
+        if any(_had_pods(each, step.time, steps) for each in others):
+            # The replicas were shared out, so this ReplicaSet's numbers are not the Deployment's.
+            if step.new == 0:
+                yield RecentChange(step.time, address, writer, "replicas scaled to 0")
+        elif step.new < step.old or not _may_end_a_rollout(step, use, steps):
+            old, new = (Sighting.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
+            # None where Kubernetes itself has the last word on `replicas`, as an autoscaler does.
+            if found := declared_change(api.group_kind, old, new):
+                yield RecentChange(step.time, address, writer, found.summary, values=found.versions)
+
+
+def _steps(event: Body) -> Iterator[_Step]:
+    """Yield an event's first and last time. Kubernetes counts the others, and keeps no time."""
+    message = str(event.get("message"))
+    name, old, new = (pattern.search(message) for pattern in (_SCALED, _FROM, _TO))
+    if name and new:
+        # Where different messages were combined, only the last is kept.
+        first = (
+            time_in(event, "firstTimestamp") if times_seen(event) > 1 and not name.start() else 0
+        )
+        for time in sorted({first, last_time(event)} - {0}):
+            yield _Step(time, name[1], int(old[1]) if old else 0, int(new[1]))
+
+
+def _use_of(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
+    """Return the revision that was the latest at a step, if the step was certainly that one's."""
+    begun = [use for use in uses if (use.earliest or use.write.time) <= step.time]
+    if not begun or begun[-1].revision.holder["metadata"]["name"] != step.replica_set:
+        return None
+    use, later = begun[-1], uses[len(begun) :]
+    if later and later[0].number != use.number + 1:
+        return None  # A revision that is no longer kept may have been rolling out.
+    # A rollout's first step may come a moment before the write that is taken for its start.
+    is_next_rollout = later and later[0].write.time - step.time <= SAME_MOMENT_SECONDS
+    return use if use.write.time <= step.time and not is_next_rollout else None
+
+
+def _makes_room(step: _Step, steps: Sequence[_Step], workload: Body) -> bool:
+    """Tell whether a step to 0 may be that of a Recreate, which comes before the new ReplicaSet."""
+    if dig(workload, "spec", "strategy", "type") != "Recreate":
+        return False
+    following = steps[steps.index(step) + 1 :]
+    if following:
+        return following[0].replica_set != step.replica_set
+    return bool(dig(workload, *_REPLICAS))
+
+
+def _had_pods(revision: KeptTemplate, time: float, steps: Sequence[_Step]) -> bool:
+    """Tell whether a ReplicaSet wanted any pod at a time, or within a second of it."""
+    own = [each for each in steps if each.replica_set == revision.holder["metadata"]["name"]]
+    if following := next((each for each in own if each.time >= time - 1), None):
+        return following.old > 0 or following.time <= time + 1
+    return bool(dig(revision.holder, *_REPLICAS)) and revision.created <= time
+
+
+def _may_end_a_rollout(step: _Step, use: TemplateUse, steps: Sequence[_Step]) -> bool:
+    """Tell whether a step up could be a rollout's, which may come well after the old pods stop."""
+    if step.time - use.write.time <= SAME_MOMENT_SECONDS:
+        return True
+    earlier = [each for each in steps[: steps.index(step)] if each.time >= use.write.time - 1]
+    own = [each for each in earlier if each.replica_set == step.replica_set]
+    if any(each.new < each.old for each in own):
+        return False
+    stops = [each.time for each in earlier if each not in own]
+    return bool(stops) and step.time - stops[-1] <= _ROLLOUT_TAIL_SECONDS
+
+
+def _is_by(autoscaler_event: Body, step: _Step, namespace: str) -> bool:
+    size = _NEW_SIZE.search(str(autoscaler_event.get("message")))
+    first = time_in(autoscaler_event, "firstTimestamp") or last_time(autoscaler_event)
+    return (
+        autoscaler_event["metadata"].get("namespace") == namespace
+        and bool(size and int(size[1]) == step.new)
+        and first - SAME_MOMENT_SECONDS <= step.time
+        and step.time <= last_time(autoscaler_event) + SAME_MOMENT_SECONDS
+    )
+
+
+def _writer(workload: Body, step: _Step, *, is_last: bool) -> str:
+    """Name the owner of `replicas`, if the value that it owns is this step's; else nobody."""
+    owners = [each for each in field_managers(workload) if each.owns(_REPLICAS)]
+    is_present = is_last and dig(workload, *_REPLICAS) == step.new
+    return owners[0].name if is_present and len(owners) == 1 else ""

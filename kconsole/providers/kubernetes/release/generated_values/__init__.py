@@ -1,0 +1,1 @@
+"""Keeps the values that a chart makes up at random, such as passwords, across upgrades."""

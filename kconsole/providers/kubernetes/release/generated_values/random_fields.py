@@ -1,0 +1,102 @@
+"""Finds the fields of an object that differ between two renders, and reads and writes them."""
+
+import base64
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from kconsole.model.body import Body, FieldPath, dig, put
+from kconsole.model.masking import decode_base64
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.ownership.managed_fields import with_item_keys
+from kconsole.providers.kubernetes.release.generated_values import random_text
+from kconsole.providers.kubernetes.release.generated_values.random_text import PEM, RandomText
+
+NAME = ("metadata", "name")
+
+
+class _Form(Enum):
+    """How a field holds its text."""
+
+    PLAIN = auto()
+    BASE64 = auto()
+    JSON = auto()
+    """It is no text, and is kept or renewed whole."""
+
+
+@dataclass(frozen=True)
+class RandomField:
+    path: FieldPath
+    """With list indexes."""
+    keyed_path: FieldPath
+    """With the keys of list items, by which to find it in another form of the object."""
+    form: _Form
+    text: RandomText
+
+    def parts_in(self, old: Body) -> list[str | None] | None:
+        """Find its random parts in an earlier form of its object; None if that lacks the field."""
+        is_secret = GroupKind.of(old) == gvk.SECRET and self.path[0] in ("data", "stringData")
+        if is_secret and self.form is not _Form.JSON:
+            plain, encoded = (dig(old, name, *self.path[1:]) for name in ("stringData", "data"))
+            text = _decoded(encoded) if plain is None else str(plain)
+        else:
+            text = _as_text(dig(old, *self.keyed_path), self.form)
+        return None if text is None else self.text.parts_in(text)
+
+    def written_to(self, body: Body, parts: Sequence[str]) -> Body:
+        text = self.text.filled(parts)
+        if self.form is _Form.BASE64:
+            text = base64.b64encode(text.encode(errors="surrogateescape")).decode()
+        return dict(put(body, self.path, json.loads(text) if self.form is _Form.JSON else text))
+
+
+def random_fields(first: Body, second: Body) -> Iterator[RandomField]:
+    for path, values in _differences(first, second, ()):
+        form = _form_of(first, path, values)
+        one, other = (_as_text(value, form) or "" for value in values)
+        text = (
+            RandomText(["", ""], [one]) if form is _Form.JSON else random_text.compare(one, other)
+        )
+        yield RandomField(path, with_item_keys(first, path), form, text)
+
+
+def _differences(first: Any, second: Any, path: FieldPath) -> Iterator[tuple[FieldPath, list[Any]]]:
+    """Compare by position, since a list item's own name may be random."""
+    if first == second:
+        return
+    if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
+        for key, value in first.items():
+            yield from _differences(value, second[key], (*path, key))
+    elif isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        for number, item in enumerate(first):
+            yield from _differences(item, second[number], (*path, number))
+    else:
+        yield path, [first, second]
+
+
+def _form_of(body: Body, path: FieldPath, values: list[Any]) -> _Form:
+    if not all(isinstance(value, str) for value in values):
+        return _Form.JSON
+    decoded = [decode_base64(value) for value in values]
+    if GroupKind.of(body) == gvk.SECRET and path[0] == "data":
+        return _Form.JSON if None in decoded else _Form.BASE64
+    return _Form.BASE64 if all(PEM.search(text or "") for text in decoded) else _Form.PLAIN
+
+
+def _as_text(value: Any, form: _Form) -> str | None:
+    if value is None:
+        return None
+    if form is _Form.JSON:
+        return json.dumps(value)
+    return _decoded(value) if form is _Form.BASE64 else str(value)
+
+
+def _decoded(encoded: Any) -> str | None:
+    """Decode base64 so that it can be encoded again, even if it is no text."""
+    with suppress(ValueError, TypeError):
+        return base64.b64decode(encoded).decode(errors="surrogateescape")
+    return None

@@ -1,0 +1,203 @@
+"""Reads and writes the ConfigMap in which an app lists its members.
+
+Format 1 has the keys `format`, `installed`, `installing`, `lastRun`, `hooks`, `deleteHooks`,
+`secretValues` and `members`. The last has a JSON array on each line: group, kind, namespace, name,
+uid, and perhaps a map of the member's other fields. Where it is long, it is compressed into
+`members.gz`. This is stored data: a key that is added must be one that earlier releases can ignore.
+"""
+
+import base64
+import gzip
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from kconsole.model.body import Body, FieldPath, dig
+from kconsole.model.errors import RefusedError
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.marks.app_marks import (
+    ENVIRONMENT,
+    ID,
+    RECORD_PREFIX,
+    TOOLING,
+    app_id,
+)
+from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, GroupKind
+
+FORMAT = "1"
+_MAX_BYTES = 1_000_000
+"""What a ConfigMap holds, less room for the other keys."""
+_MAX_PLAIN_BYTES = 200_000
+_MEMBER_FIELDS = ("hook", "finished", "deferred", "shared")
+
+
+class LastRun(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    """Or stopped, or left a part of the files out."""
+    UNFINISHED = "unfinished"
+    """It is under way, or was killed."""
+
+
+@dataclass(frozen=True)
+class Member:
+    uid: str = ""
+    """Empty from just before the object is made until the run that makes it has ended."""
+    hook: bool = False
+    finished: str = ""
+    """For a Job that its TTL may remove, a hash of the manifest that has run to its end."""
+    deferred: bool = False
+    """Whether it has left the files in an earlier release, which could not prune it yet."""
+    shared: bool = False
+    """Whether it is a CRD from a chart's `crds/`, which is never deleted."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    name: str
+    namespace: str
+    members: Mapping[ObjectRef, Member] = field(default_factory=dict)
+    installed: bool = False
+    """Whether any run has ended well."""
+    last_run: LastRun = LastRun.UNFINISHED
+    hooks: str = ""
+    """A hash of the hooks of the last run that ended well."""
+    has_delete_hooks: bool = False
+    installing: bool = False
+    """Whether an install has begun, and no run has ended well since."""
+    helm_record: tuple[str, str] | None = None
+    """For a Helm release, the name and uid of the record that owns it, and so takes it along."""
+    secret_values: frozenset[FieldPath] = frozenset()
+    """Where, among a chart's values, those are that have ever come from an encrypted file."""
+    environment: str = ""
+    """The project and environment that last released it; empty if none has."""
+    version: str = field(default="", compare=False)
+    """The ConfigMap's resourceVersion; empty if it does not exist."""
+
+    @property
+    def id(self) -> str:
+        return app_id(self.name, self.namespace)
+
+    @property
+    def object_name(self) -> str:
+        """Return the name of its ConfigMap, which its Lease has too."""
+        return RECORD_PREFIX + self.name
+
+    def is_kept_in(self, ref: ObjectRef) -> bool:
+        """Tell whether an object is the namespace that holds this inventory."""
+        return ref.kind in (NAMESPACE, PROJECT) and ref.name == self.namespace
+
+
+def to_config_map(inventory: Inventory) -> Body:
+    """Build an inventory's ConfigMap; raise RefusedError if its members do not fit."""
+    refs = sorted(inventory.members)
+    lines = "".join(f"{_line(ref, inventory.members[ref])}\n" for ref in refs)
+    kinds = {f"{ref.kind.kind}.{ref.kind.group}".rstrip(".") for ref in refs}
+    namespaces = {ref.namespace for ref in refs} - {"", inventory.namespace}
+    config_map: Body = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {
+            "name": inventory.object_name,
+            "namespace": inventory.namespace,
+            "labels": {ID: inventory.id},
+            "annotations": {
+                TOOLING: f"kconsole/v{FORMAT}",
+                "applyset.kubernetes.io/contains-group-kinds": ",".join(sorted(kinds)),
+                "applyset.kubernetes.io/additional-namespaces": ",".join(sorted(namespaces)),
+                **({ENVIRONMENT: inventory.environment} if inventory.environment else {}),
+            },
+            **({"resourceVersion": inventory.version} if inventory.version else {}),
+        },
+        "data": {
+            "format": FORMAT,
+            "installed": json.dumps(inventory.installed),
+            **({"installing": "true"} if inventory.installing else {}),
+            "lastRun": inventory.last_run.value,
+            "hooks": inventory.hooks,
+            "deleteHooks": json.dumps(inventory.has_delete_hooks),
+        },
+    }
+    if inventory.secret_values:
+        config_map["data"]["secretValues"] = json.dumps(sorted(inventory.secret_values, key=str))
+    if inventory.helm_record:
+        owner = dict(zip(("name", "uid"), inventory.helm_record, strict=True))
+        config_map["metadata"]["ownerReferences"] = [
+            {"apiVersion": "v1", "kind": "Secret", **owner}
+        ]
+    if len(lines) <= _MAX_PLAIN_BYTES:
+        config_map["data"]["members"] = lines
+        return config_map
+    packed = gzip.compress(lines.encode(), compresslevel=6, mtime=0)
+    if len(packed) > _MAX_BYTES:
+        raise RefusedError(
+            f"The app '{inventory.name}' would have {len(refs):,} members, which is more than its "
+            "inventory can hold. Split it into several apps."
+        )
+    return config_map | {"binaryData": {"members.gz": base64.b64encode(packed).decode()}}
+
+
+def from_config_map(config_map: Body) -> Inventory:
+    """Parse an inventory. Raise RefusedError rather than guess at what an app holds."""
+    metadata, data = config_map["metadata"], config_map.get("data") or {}
+    name, namespace = metadata["name"].removeprefix(RECORD_PREFIX), metadata["namespace"]
+    subject = f"The ConfigMap {namespace}/{metadata['name']}"
+    tooling = dig(metadata, "annotations", TOOLING, default="")
+    if dig(metadata, "labels", ID) != app_id(name, namespace) or not tooling.startswith(
+        "kconsole/"
+    ):
+        whose = f"belongs to {tooling}" if tooling.partition("/")[0] not in ("", "kconsole") else ""
+        raise RefusedError(
+            f"{subject} {whose or 'is not an inventory'}. Choose another name for the app."
+        )
+    owners = metadata.get("ownerReferences", ())
+    written_as = data.get("format", "")
+    if written_as != FORMAT and written_as.isdecimal():
+        raise RefusedError(f"{subject} was written by a newer kconsole, in format {written_as}.")
+    try:
+        packed = dig(config_map, "binaryData", "members.gz")
+        text = gzip.decompress(base64.b64decode(packed)).decode() if packed else data["members"]
+        return Inventory(
+            name,
+            namespace,
+            dict(map(_member, text.splitlines())),
+            {"true": True, "false": False}[data["installed"]],
+            LastRun(data["lastRun"]),
+            data["hooks"],
+            data.get("deleteHooks") == "true",
+            data.get("installing") == "true",
+            next(((o["name"], o["uid"]) for o in owners if o["kind"] == "Secret"), None),
+            frozenset(map(tuple, json.loads(data.get("secretValues", "[]")))),
+            dig(metadata, "annotations", ENVIRONMENT, default=""),
+            metadata.get("resourceVersion", ""),
+        )
+    except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error) as error:
+        raise RefusedError(
+            f"{subject}, the inventory of the app '{name}', is damaged. If you delete it, the next "
+            "apply starts a new one from the files, and what had left them is not pruned."
+        ) from error
+
+
+def _line(ref: ObjectRef, member: Member) -> str:
+    rest = {name: value for name in _MEMBER_FIELDS if (value := getattr(member, name))}
+    fields = [*ref.kind, ref.namespace, ref.name, member.uid, *([rest] if rest else [])]
+    return json.dumps(fields, separators=(",", ":"))
+
+
+def _member(line: str) -> tuple[ObjectRef, Member]:
+    group, kind, namespace, name, uid, *more = json.loads(line)
+    if not (
+        kind and name and all(isinstance(each, str) for each in (group, kind, namespace, name, uid))
+    ):
+        raise ValueError(line)
+    rest = dict(*more[:1])
+    member = Member(
+        uid,
+        bool(rest.get("hook")),
+        str(rest.get("finished", "")),
+        bool(rest.get("deferred")),
+        bool(rest.get("shared")),
+    )
+    return ObjectRef(GroupKind(group, kind), namespace, name), member

@@ -1,0 +1,90 @@
+"""Words what a plan must say or ask about an app, beyond the changes themselves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kconsole.model.body import dig
+from kconsole.model.change import Action, Change, Note, NoteKind, NoteOrConsent
+from kconsole.model.chart import Rendering
+from kconsole.model.consent import Consent, ConsentKind
+from kconsole.model.text import age_since, join_truncated
+from kconsole.providers.kubernetes.marks.hooks import hook_events
+from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
+
+_FLUX_MANAGER = "helm-controller"
+
+
+def on_change(change: Change, *, is_restorable: bool) -> Change:
+    """`is_restorable` says whether an undo will find the app's Secrets in a revision."""
+    state = change.state
+    if not change.writes:
+        return change
+    if is_restorable:
+        notes = tuple(each for each in change.notes if each.kind is not NoteKind.NOT_RECORDED)
+        change = replace(change, notes=notes)
+    if state.chart and state.chart.is_crd and change.action is not Action.CREATE:
+        note = Note("it is from the chart's crds/, which Helm never upgrades, and kconsole does")
+        return change.with_notes(note)
+    return change
+
+
+def on_release(
+    release: PlannedKubernetesRelease,
+    changes: Sequence[Change],
+    rendering: Rendering | None,
+    why_no_prune: str,
+    why_no_revision: str,
+) -> Iterator[NoteOrConsent]:
+    past, request = release.past, release.request
+    if record := release.record:
+        whose = "the Helm release" if record.is_helm else "the app"
+        back = f", which goes back to revision {request.back_to}" if request.back_to else ""
+        yield Note(f"this is revision {record.number} of {whose} {past.app.name}{back}")
+    if why_no_revision:
+        yield Note(f"it keeps no revision to roll back to: {why_no_revision}", warning=True)
+    yield from map(Note, rendering.notes if rendering else ())
+    if why_no_prune:
+        yield Note(f"nothing is pruned: {why_no_prune}", warning=True)
+    yield from _on_others_in_charge(release, changes)
+    has_hooks = any(change.state.task.is_hook for change in changes)
+    if request.delete and past.inventory.has_delete_hooks and not has_hooks:
+        yield Note(
+            "the app has delete hooks, which run only if its files are given too", warning=True
+        )
+    if any(change.state.target_ref.provider == "aws" for change in changes):
+        yield Note("AWS resources are no members of an app: they are never pruned or rolled back")
+    beside = [
+        str(c.state)
+        for c in changes
+        if c.state.options.app and c.state.present and not c.state.chart
+    ]
+    if record and rendering and beside:
+        yield Note(f"the revision lacks what is not from the chart: {join_truncated(beside)}")
+
+
+def _on_others_in_charge(
+    release: PlannedKubernetesRelease, changes: Sequence[Change]
+) -> Iterator[NoteOrConsent]:
+    past, latest = release.past, release.past.latest
+    if latest and not latest.is_ours:
+        if latest.is_pending:
+            age = age_since(parse_time(latest.metadata.get("creationTimestamp")))
+            reason = f"a run of Helm has been under way for {age} ({latest.status}), or has died"
+            yield Consent(ConsentKind.HELM_LOCK, reason)
+        writers = [each.get("manager") for each in latest.metadata.get("managedFields", ())]
+        if _FLUX_MANAGER in writers and not any(change.state.options.adopt for change in changes):
+            reason = (
+                "Flux makes this release, and will put it back; suspend or remove its HelmRelease"
+            )
+            yield Consent(ConsentKind.FORCE, reason)
+    if past.helm_predecessor and release.request.is_whole:
+        declared = {(c.state.address.kind, c.state.address.name) for c in changes}
+        bodies = (each.body for each in past.helm_predecessor.objects if not hook_events(each.body))
+        had = ((str(body.get("kind")), dig(body, "metadata", "name")) for body in bodies)
+        if left := [f"{kind.lower()} {name}" for kind, name in had if (kind, name) not in declared]:
+            text = f"Helm's release also has {join_truncated(left, 20)}. The files lack these, "
+            yield Note(
+                text + "so they join no app and are never pruned: delete them yourself",
+                warning=True,
+            )

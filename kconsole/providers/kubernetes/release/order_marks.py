@@ -1,0 +1,18 @@
+"""Carries the annotations that order a delete from a live object to the state that prunes it."""
+
+from kconsole.model.body import Body, dig, put
+from kconsole.providers.kubernetes.marks import argo_cd, kapp
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+
+_CRD_PLACEHOLDERS = (("spec", "group"), ("spec", "names", "kind"))
+
+
+def with_order_of(live: Body, body: Body) -> Body:
+    """Add to a body an object's sync wave, its change groups and rules, and what those may name."""
+    for name in (argo_cd.WAVE, kapp.GROUP, kapp.RULE):
+        for key, text in kapp.written_annotations(live, name).items():
+            body = put(body, ("metadata", "annotations", key), text)
+    for path in _CRD_PLACEHOLDERS if live and GroupKind.of(live) == gvk.CRD else ():
+        body = put(body, path, dig(live, *path))
+    return body

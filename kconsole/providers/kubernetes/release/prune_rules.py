@@ -1,0 +1,129 @@
+"""Says why an object that has left its app must not be deleted. Each rule is one function.
+
+A rule returns its reason, or an empty text if it has nothing against the delete.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from kconsole.model.body import Body, dig
+from kconsole.model.state import State
+from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.relations import (
+    ObjectRef,
+    Verb,
+    controller_of,
+    refs_from,
+    workload_of,
+)
+from kconsole.providers.kubernetes.marks.app_marks import owner_id
+from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
+from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.objects.fields import (
+    has_finished,
+    is_owned_by,
+    uid_of,
+)
+from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.ownership.data_loss import made_by_people
+from kconsole.providers.kubernetes.ownership.managed_fields import is_deployed_by_us
+from kconsole.providers.kubernetes.release.inventory import Member
+
+CONFIGURATION = (gvk.CONFIG_MAP, gvk.SECRET)
+_FEW = 3
+
+
+def is_partial(states: Sequence[State]) -> str:
+    """Find that the states may not be all of the files', so that none can be said to have left."""
+    if any(state.error for state in states):
+        return "a state has an error"  # It may have no address, and would seem to have left.
+    if any(state.warnings for state in states):
+        return "not all of the files were read"
+    return "" if states else "the files hold no states"
+
+
+def is_another_instance(live: Body, member: Member) -> str:
+    """Go by the uid; for an entry of Helm's, or of a killed run's, by the field manager."""
+    is_recorded = uid_of(live) == member.uid if member.uid else is_deployed_by_us(live)
+    return "" if is_recorded else "this is another object, made under the same name"
+
+
+def has_lost_the_label(live: Body, app_id: str) -> str:
+    if owner_id(live) == app_id:
+        return ""
+    return "another app has taken it" if owner_id(live) else "it no longer has the app's label"
+
+
+def has_a_controller(live: Body) -> str:
+    owner = controller_of(live)
+    return f"{owner.kind.kind} {owner.name} controls it now" if owner else ""
+
+
+def is_marked_to_keep(live: Body) -> str:
+    mark = keep_mark(live)
+    return f"it is marked to be kept ({mark})" if mark else ""
+
+
+def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
+    """Apply the rules after which the inventory forgets an object."""
+    return (
+        is_another_instance(live, member)
+        or has_lost_the_label(live, app_id)
+        or has_a_controller(live)
+        or is_marked_to_keep(live)
+        or ("other releases may use a CRD from crds/" if member.shared else "")
+    )
+
+
+def is_applied_under_another_name(live: Body, applied_uids: Collection[str]) -> str:
+    """Recognise an object that the files still have, through another API group."""
+    return "the files have it in another API group" if uid_of(live) in applied_uids else ""
+
+
+def is_still_read(ref: ObjectRef, readers: Iterable[Body], going: Collection[ObjectRef]) -> str:
+    """Keep a ConfigMap or Secret for a pod, or for a rollback, unless its reader goes as well."""
+    names = [
+        f"{reader['kind'].lower()} {reader['metadata']['name']}"
+        for reader in readers
+        if ref in refs_from(reader, Verb.READS, Verb.PULLS_WITH)
+        and not has_finished(reader)
+        and all(each not in going for each in (ObjectRef.of(reader), workload_of(reader)))
+    ]
+    return f"it is still read by {join_truncated(list(dict.fromkeys(names)))}" if names else ""
+
+
+def owns_any(live: Body, kept: Iterable[Body]) -> str:
+    """Keep the owner of what is to be kept, since the garbage collector would take that along."""
+    owned = [ObjectRef.of(each) for each in kept if is_owned_by(each, uid_of(live))]
+    return f"it owns {_names(owned)}, marked to be kept" if owned else ""
+
+
+def holds_a_member(container: Body, remaining: Iterable[ObjectRef]) -> str:
+    """Keep a namespace or CRD that a remaining member, or the inventory, is in or of."""
+    if GroupKind.of(container) == gvk.CRD:
+        defined = dig(container, "spec", "group"), dig(container, "spec", "names", "kind")
+        held = [ref for ref in remaining if ref.kind == defined]
+    else:
+        held = [ref for ref in remaining if ref.namespace == container["metadata"]["name"]]
+    return f"it holds {_names(held)}" if held else ""
+
+
+def holds_what_people_made(contents: Iterable[Body], going: Collection[ObjectRef]) -> str:
+    """Keep a namespace or CRD with more in it than what goes anyway, or what controllers make."""
+    held = made_by_people(contents, going)
+    return f"it holds {_names(held)}" if held else ""
+
+
+def serves_in_place_of(live: Body, successor: ObjectRef) -> bool:
+    """Tell whether an object may be doing the work that another, not yet in service, is to do."""
+    has_address = dig(live, "status", "loadBalancer", "ingress")
+    return bool(has_address) or GroupKind.of(live) == successor.kind
+
+
+def is_most_of_the_app(pruned: int, members: int) -> str:
+    """Suspect a wrong path or a broken render where more than a few, and over half, have left."""
+    is_most = pruned > _FEW and 2 * pruned > members
+    return f"this prunes {pruned} of the app's {members} objects" if is_most else ""
+
+
+def _names(refs: Sequence[ObjectRef]) -> str:
+    return join_truncated([f"{ref.kind.kind.lower()} {ref.name}" for ref in sorted(refs)])
