@@ -54,7 +54,7 @@ class PruneCandidate:
 
 
 class Judge:
-    """Applies the rules to an app's candidates. It lists each kind once, so each run has its own."""
+    """Applies the rules to an app's candidates. It lists each kind once, so a run has its own."""
 
     def __init__(
         self, cluster: Cluster, inventory: Inventory, declared: Sequence[Body], *, deleting: bool
