@@ -14,6 +14,7 @@ from kconsole.model.text import one_line
 from kconsole.yamlio.writer import dump_yaml
 
 REVISION_COLUMNS = ("REVISION", "WHEN", "OUTCOME", "BY", "COMMIT", "CHART", "WHAT")
+NO_REVISIONS = "The app has no revisions yet. Its next release makes one."
 APP_COLUMNS = ("TYPE", "REV", "STATUS", "CHART", "APP VERSION")
 
 
@@ -39,7 +40,7 @@ def revision_cells(revision: AppRevision) -> tuple[str, ...]:
 
 def revision_lines(revisions: Sequence[AppRevision]) -> list[Line]:
     if not revisions:
-        return [line("The app has no revisions yet. Its next release makes one.")]
+        return [line(NO_REVISIONS)]
     rows = [REVISION_COLUMNS, *(tuple(map(one_line, revision_cells(each))) for each in revisions)]
     return table_lines(rows)
 

@@ -55,6 +55,9 @@ def line(*parts: str | tuple[str, TextStyle]) -> Line:
     return tuple((escape_controls(text).replace("\n", " "), style) for text, style in spans)
 
 
+LOADING = line(("Loading…", TextStyle.MUTED))
+
+
 def yaml_lines(text: str) -> list[Line]:
     """Split YAML into lines with their keys highlighted."""
     found = ((each, _YAML_KEY.fullmatch(each)) for each in text.removesuffix("\n").split("\n"))

@@ -19,6 +19,8 @@ class RowHealth(NamedTuple):
     """Its place in the order by health, the worst first."""
     message: str = ""
     """Why it is unhealthy; empty if it is not."""
+    severity: Severity | None = None
+    """That of the fault behind it; None if it has no fault, though it may not be ready."""
 
     @property
     def is_unhealthy(self) -> bool:
@@ -52,7 +54,7 @@ def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
         faults.append((Severity.ERROR, row.health.message))
     if faults:
         severity, message = min(faults, key=lambda fault: fault[0] is not Severity.ERROR)
-        return _BY_SEVERITY[severity]._replace(message=message)
+        return _BY_SEVERITY[severity]._replace(message=message, severity=severity)
     if not row.health.ok:
         return _BY_READINESS[row.health.readiness]._replace(message=row.health.message)
     if row.health.readiness is Readiness.READY and not (

@@ -144,13 +144,20 @@ async def confirm_discard(app: Host) -> bool:
     return bool(await app.ask(ConfirmDialog("Discard your changes?")))
 
 
+async def choose_one(
+    app: Host, question: str, items: Sequence[T], label: Callable[[T], str] = str
+) -> T | None:
+    """Ask which item is meant, if there are several. None if there is none, or on Esc."""
+    if len(items) < 2:
+        return next(iter(items), None)
+    picked = await app.ask(ChoiceDialog(question, list(map(label, items))))
+    return None if picked is None else items[picked]
+
+
 async def choose_context(app: Host, question: str, likeliest: str = "") -> str | None:
     """Ask which cluster of a fleet is meant. Return empty without a fleet, None if cancelled."""
     names = sorted(app.kube_context.fleet, key=lambda name: name != likeliest)
-    if not names:
-        return ""
-    picked = await app.ask(ChoiceDialog(question, names))
-    return None if picked is None else names[picked]
+    return await choose_one(app, question, names) if names else ""
 
 
 async def ask_to_trust(app: Host, error: UntrustedError) -> bool:

@@ -1,10 +1,11 @@
 """Wraps a table in a page, with keys to filter, sort and mark its rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import LOADING, Line, TextStyle, line
 from kconsole.display.row_health import UNCHECKED
 from kconsole.model.resource import Column, Row
 from kconsole.model.state import Address
@@ -16,9 +17,27 @@ from kconsole.tui.widgets.table import Table
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.places import Sort
 
+T = TypeVar("T")
+
+ALL_NAMESPACES = key(
+    "all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"
+)
+
+
+def row_key(name: str, distinction: str = "") -> Address:
+    """Make the address under which a table keeps a row that stands for no resource.
+
+    `distinction` is never shown. It tells rows of one name apart, and sets their "given" order.
+    """
+    return Address(distinction, "", "", "", name)
+
 
 class ListPage(Page):
+    """A page around a table whose rows can be filtered, sorted and marked."""
+
     AUTO_FOCUS = "Table"
+    marks_one_row = False
+    """Whether marking a row unmarks all the others."""
     BINDINGS = [
         key(
             "filter",
@@ -65,13 +84,17 @@ class ListPage(Page):
         super().__init__()
         self.table = Table(self.update_title, self._keep_sort)
         self.subject = subject
-        self.empty_notice = line(("Loading…", TextStyle.MUTED))
+        self.empty_notice = LOADING
         """What to say while there are no rows at all."""
 
     @property
     def view_name(self) -> str:
         """Return the name under which its sort is remembered."""
         return f"{self.crumb}/{self.table.name_title}".lower()
+
+    def under_cursor(self, by_address: Mapping[Address, T]) -> T | None:
+        """Look up what the cursor's row stands for; None if no row is shown."""
+        return by_address.get(row.address) if (row := self.table.current) else None
 
     def body(self) -> Iterable[Widget]:
         yield self.pane.around(self.table)
@@ -185,6 +208,8 @@ class ListPage(Page):
 
     def action_mark(self) -> None:
         if row := self.table.current:
+            if self.marks_one_row:
+                self.table.rows.marked &= {row.address}
             self.table.rows.marked ^= {row.address}
             self.table.redraw()
 

@@ -1,6 +1,6 @@
 """Lays out what every full screen has: a header, a pane, a prompt and a footer of keys."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
@@ -13,6 +13,7 @@ from textual.widget import Widget
 from kconsole.display.lines import Line, TextStyle, line, text_of
 from kconsole.model.resource import kind_at
 from kconsole.model.state import Address
+from kconsole.settings import Rule
 from kconsole.tui.components.trail import least_width, trail
 from kconsole.tui.core.host import Host, MakePlan
 from kconsole.tui.core.keys import key
@@ -74,6 +75,7 @@ class Page(Screen[None]):
         self._has_stopped = False
         """Whether the work that kept the page current has ended, whatever it reported last."""
         self._redraw_scheduled = False
+        self._problem_listener: Callable[[], None] | None = None
 
     @property
     def row_address(self) -> Address | None:
@@ -128,43 +130,66 @@ class Page(Screen[None]):
     def on_resize(self) -> None:
         self.update_header()
 
+    def on_unmount(self) -> None:
+        """Stop following the scan for problems, and let it end unless another page needs it."""
+        if self._problem_listener:
+            self.app.problems.listeners.remove(self._problem_listener)
+        others = (page for page in open_pages(self.app) if page is not self)
+        if self.needs_full_scan and not any(page.needs_full_scan for page in others):
+            self.app.problems.release()
+
+    def follow_problems(self, listener: Callable[[], None]) -> None:
+        """Call a function whenever the scan for problems has news, until this page closes."""
+        self._problem_listener = listener
+        self.app.problems.listeners.append(listener)
+
+    @property
+    def is_idle(self) -> bool:
+        """Tell whether this page is on top, and none of its background work is still running."""
+        return self.is_current and all(w.is_finished for w in self.workers if w.node is self)
+
     def update_header(self) -> None:
-        """Show the trail, the targets' guard rules, the unfinished runs and the connection."""
+        """Redraw the header: where the user is on the left, and the status on the right."""
         labels = self.target_labels or list(self.app.kube_context.names)
         rules = [self.app.workspace.rule(label) for label in labels]
         if len(labels) > _MOST_LABELS:
             labels = [f"{len(labels)} clusters"]
-        protected = any(rule.protected for rule in rules)
-        flags = []
-        if protected:
-            flags.append("PROTECTED")
-        if any(rule.readonly for rule in rules):
-            flags.append("read-only" if all(rule.readonly for rule in rules) else "some read-only")
-        if user := self.app.workspace.targets.selection.as_user:
-            flags.append(f"as {user}")
-        if running := sum(each.running for each in self.app.background_runs):
-            flags.append(f"◐ {running} running")
-        if forwards := len(self.app.forwards.open):
-            flags.append(f"⇄ {forwards}")
-        self.top_bar.set_class(protected, "protected")
+        self.top_bar.set_class(any(rule.protected for rule in rules), "protected")
         right = (
-            *line(("".join(f"{flag}  " for flag in flags), TextStyle.BUSY)),
+            *line(("".join(f"{flag}  " for flag in self._header_flags(rules)), TextStyle.BUSY)),
             *(_STOPPED if self._has_stopped else self.connection_status),
         )
         namespace = self.namespace_label or (self.row_address.scope if self.row_address else "")
         room = self.app.size.width - len(text_of(right)) - _HEADER_MARGINS
         note = self.header_note(room - least_width(labels, namespace) - len(f" › {self.crumb}"))
-        pages = [*takewhile(lambda page: page is not self, open_pages(self.app)), self]
-        first = max((n for n, page in enumerate(pages) if page.starts_trail), default=0)
         left = trail(
             labels,
             namespace,
-            [crumb for page in pages[first:] for crumb in page.crumbs],
+            self._breadcrumbs(),
             version=self.app.server_versions.get(", ".join(labels), ""),
             other_targets=self.app.kube_context.other_names,
             room=room - len(text_of(note)),
         )
         self.top_bar.show(left, (*note, *right))
+
+    def _header_flags(self, rules: Sequence[Rule]) -> Iterator[str]:
+        """Yield the header's warnings: guard rules, impersonation, runs and port forwards."""
+        if any(rule.protected for rule in rules):
+            yield "PROTECTED"
+        if any(rule.readonly for rule in rules):
+            yield "read-only" if all(rule.readonly for rule in rules) else "some read-only"
+        if user := self.app.workspace.targets.selection.as_user:
+            yield f"as {user}"
+        if running := sum(each.running for each in self.app.background_runs):
+            yield f"◐ {running} running"
+        if forwards := len(self.app.forwards.open):
+            yield f"⇄ {forwards}"
+
+    def _breadcrumbs(self) -> list[str]:
+        """Name the open pages, from the last one that starts a trail up to this one."""
+        pages = [*takewhile(lambda page: page is not self, open_pages(self.app)), self]
+        first = max((n for n, page in enumerate(pages) if page.starts_trail), default=0)
+        return [crumb for page in pages[first:] for crumb in page.crumbs]
 
     def header_note(self, room: int) -> Line:
         """Return what else the header says, given the cells to spare. Subclasses override it."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from kconsole.display.answers import Sheet, capacity_sheet, limit_lines, reach_lines
+from kconsole.display.answers import AnswerRow, Sheet, capacity_sheet, limit_lines, reach_lines
 from kconsole.display.details import fact_lines
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.answers import Answer, Footprint, Grouping, Hop
@@ -12,7 +12,7 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health
 from kconsole.model.resource import Fact, Row, Section
 from kconsole.model.state import Address
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.details import LinkedPage
 
@@ -39,11 +39,12 @@ class AnswerScreen(PreviewListPage):
         self._ask, self._to_sheet = ask, to_sheet
         self._answer: Answer[Any] = Answer(crumb, ())
         self._sheet = Sheet((), ())
+        self._entries: dict[Address, AnswerRow] = {}
 
     @property
     def row_address(self) -> Address | None:
-        row = self.table.current
-        return self._sheet.entries[int(row.address.target)].link if row else None
+        entry = self.under_cursor(self._entries)
+        return entry.link if entry else None
 
     def on_mount(self) -> None:
         self.pane.add_class("tall")
@@ -86,14 +87,15 @@ class AnswerScreen(PreviewListPage):
         self._sheet = sheet = self._to_sheet(answer.entries)
         self.subject, self.table.name_title = answer.question, sheet.columns[0].title
         self.empty_notice = line(" ".join(("Nothing was found.", *answer.unread, *answer.notes)))
+        self._entries = {row_key(e.cells[0], f"{n:07}"): e for n, e in enumerate(sheet.entries)}
         rows = [
             Row(
-                Address(f"{place:07}", "", "", "", entry.cells[0]),
+                address,
                 entry.cells[1:],
                 Health.failed(entry.warning) if entry.warning else Health.ready(),
                 tells_health=bool(entry.warning),
             )
-            for place, entry in enumerate(sheet.entries)
+            for address, entry in self._entries.items()
         ]
         self.recall_sort()
         self.set_rows(sheet.columns[1:], rows)

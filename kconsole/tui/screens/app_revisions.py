@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from kconsole.display.apps import (
+    NO_REVISIONS,
     REVISION_COLUMNS,
     RevisionPart,
     content_lines,
@@ -16,7 +17,7 @@ from kconsole.model.health import Health
 from kconsole.model.release import AppRevision, InstalledApp
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.viewers import MaskedPage
 from kconsole.workspace.app_revisions import one_before, revisions_of
@@ -42,6 +43,7 @@ _HEALTH = {
 
 class AppRevisionsScreen(PreviewListPage):
     crumb = "Revisions"
+    marks_one_row = True
     BINDINGS = [
         key("roll_back_app", "enter", "roll_back", "roll back", "Plan the return to this revision"),
         key("revision_values", "v", "show('values')", "values", "Show the revision's values"),
@@ -67,45 +69,39 @@ class AppRevisionsScreen(PreviewListPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "show" and parameters[0] in (RevisionPart.VALUES, RevisionPart.NOTES):
-            return self._installed.is_helm and self._current is not None
+            return self._installed.is_helm and self._current_revision is not None
         if action in ("show", "roll_back", "mark"):
-            return self._current is not None
+            return self._current_revision is not None
         return action != "mark_all"
 
     def action_read_again(self) -> None:
         self.spawn(self._load, "revisions", block_keys=not self._revisions)
 
-    def action_mark(self) -> None:
-        """Mark one revision at most."""
-        if row := self.table.current:
-            self.table.rows.marked &= {row.address}
-        super().action_mark()
-
     def action_roll_back(self) -> None:
-        if revision := self._current:
+        if revision := self._current_revision:
             app, plan = self._installed, self._workspace.plan_app_rollback
             self.open_plan(
                 partial(plan, app.name, app.namespace, revision.number, is_helm=app.is_helm)
             )
 
     def action_show(self, part: str) -> None:
-        if revision := self._current:
+        if revision := self._current_revision:
             title = f"{self._installed.name}, revision {revision.number}"
-            lines = partial(self._lines, revision, RevisionPart(part), fold=False)
+            lines = partial(self._part_lines, revision, RevisionPart(part), fold=False)
             page = MaskedPage(part.title(), title, lines)
             page.namespace_label, page.target_labels = self.namespace_label, self.target_labels
             self.app.push_screen(page)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         revision = self._revisions[row.address]
-        lines = self._lines(revision, RevisionPart.DIFF, self.app.reveal, fold=True)
+        lines = self._part_lines(revision, RevisionPart.DIFF, self.app.reveal, fold=True)
         return f"Revision {revision.number}", lines
 
     @property
-    def _current(self) -> AppRevision | None:
-        return self._revisions.get(self.table.current.address) if self.table.current else None
+    def _current_revision(self) -> AppRevision | None:
+        return self.under_cursor(self._revisions)
 
-    def _lines(
+    def _part_lines(
         self, revision: AppRevision, part: RevisionPart, reveal: bool, *, fold: bool
     ) -> list[Line]:
         if part is not RevisionPart.DIFF:
@@ -120,12 +116,11 @@ class AppRevisionsScreen(PreviewListPage):
         try:
             targets = self._workspace.targets
             revisions = await revisions_of(targets, app.name, app.namespace, is_helm=app.is_helm)
-            nothing = "The app has no revisions yet. Its next release makes one."
-            self.empty_notice = line((nothing, TextStyle.MUTED))
+            self.empty_notice = line((NO_REVISIONS, TextStyle.MUTED))
         except KconsoleError as error:
             revisions, self.empty_notice = (), line((str(error), TextStyle.BAD))
         self._mask = await asyncio.to_thread(RevisionMask, revisions)
-        self._revisions = {Address("", "", "", "", str(each.number)): each for each in revisions}
+        self._revisions = {row_key(str(each.number)): each for each in revisions}
         rows = [self._row(*each) for each in self._revisions.items()]
         self.set_rows(list(_COLUMNS.values()), rows)
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from kconsole.display.apps import app_cells, app_type
-from kconsole.display.fleet import fleet_caveat, fleet_status
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.fleet import FleetConnections, fleet_status
+from kconsole.display.lines import LOADING, Line, TextStyle, line
 from kconsole.display.row_health import RowHealth, row_health
 from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health, Readiness
@@ -19,13 +19,12 @@ from kconsole.model.release import (
     InstalledChart,
     ReleaseRequest,
 )
-from kconsole.model.resource import Column, ConnectionState, Importance, Row
+from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
-from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.list_page import ALL_NAMESPACES, ListPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.app_revisions import AppRevisionsScreen
-from kconsole.tui.screens.problems import release_scan
 from kconsole.workspace.listing import CONTEXT_COLUMN
 from kconsole.workspace.releases import CHARTS_AT_ONCE, list_apps, with_charts
 
@@ -43,7 +42,7 @@ _MEMBER_COLUMNS = (Column("KIND", Importance.ESSENTIAL), Column("HEALTH", main=T
 _RecordKey = tuple[str, str, str, int, float]
 
 
-class _Listing(ListPage):
+class _AppListPage(ListPage):
     """A page that reads the apps of a namespace again every few seconds."""
 
     needs_full_scan = True
@@ -54,8 +53,8 @@ class _Listing(ListPage):
         super().__init__(subject)
         self._scope = scope
         self._listings: dict[str, AppListing] = {}
-        self._states = dict.fromkeys(contexts, ConnectionState.LOADING)
-        self._problems: dict[str, str] = {}
+        self._connections = FleetConnections(contexts)
+        self._is_fleet = "" not in contexts
         self._reading: set[str] = set()
 
     @property
@@ -63,28 +62,25 @@ class _Listing(ListPage):
         return [app for listing in self._listings.values() for app in listing.apps]
 
     def on_mount(self) -> None:
-        self.app.problems.listeners.append(self.redraw)
-        self.set_interval(_REFRESH_SECONDS * (3 if self.all_kinds else 1), self._refresh)
-
-    def on_unmount(self) -> None:
-        self.app.problems.listeners.remove(self.redraw)
-        release_scan(self)
+        self.follow_problems(self.redraw)
+        self.set_interval(_REFRESH_SECONDS * (3 if self.all_kinds else 1), self._poll)
 
     def on_screen_resume(self) -> None:
         self.action_read_again()
 
     def action_read_again(self, *, only_idle: bool = False) -> None:
+        """Read each context's apps; with `only_idle`, skip those that are still being read."""
         self.namespace_label = self._scope or "all namespaces"
         self.app.problems.check(self._scope)
-        for context in self._states.keys() - (self._reading if only_idle else ()):
-            is_first = not (context or self._listings)
+        for context in self._connections.states.keys() - (self._reading if only_idle else ()):
+            is_first = not (self._is_fleet or self._listings)
             self.spawn(partial(self._load, context), f"apps {context}", block_keys=is_first)
 
     def footnote(self) -> Line:
-        if caveat := self._fleet_caveat():
+        if self._is_fleet and (caveat := self._connections.caveat()):
             return caveat
-        if self._problems and self._listings:
-            return line((f"Stale: {self._problems['']}", TextStyle.BAD))
+        if self._listings and (error := self._connections.errors.get("")):
+            return line((f"Stale: {error}", TextStyle.BAD))
         unread = [
             f"{kind} on {context}" if context else kind
             for context, listing in self._listings.items()
@@ -102,72 +98,68 @@ class _Listing(ListPage):
         row = Row(member.address, (), member.health, tells_health=member.tells_health)
         return row_health(row, self.app.problems.report(self._scope), time.time())
 
-    def _refresh(self) -> None:
+    def _poll(self) -> None:
         if self.is_current:
             self.action_read_again(only_idle=True)
 
-    def _fleet_caveat(self) -> Line:
-        reasons = " ".join(f"{context}: {why}" for context, why in self._problems.items())
-        return () if "" in self._states else fleet_caveat(self._states, reasons)
-
     async def _load(self, context: str) -> None:
+        """List one context's apps and redraw. If that fails, keep its old rows, marked as stale."""
+        connections = self._connections
         self._reading.add(context)
         try:
             self._listings[context] = await list_apps(
                 self.app.workspace.targets, self._scope, all_kinds=self.all_kinds, context=context
             )
-            self._states[context], notice = (
-                ConnectionState.LIVE,
-                (self.nothing_found(), TextStyle.MUTED),
-            )
-            self._problems.pop(context, None)
+            connections.mark_live(context)
+            self.empty_notice = line((self.nothing_found(), TextStyle.MUTED))
         except KconsoleError as error:
-            self._states[context], notice = ConnectionState.STALE, (str(error), TextStyle.BAD)
-            self._problems[context] = str(error)
+            connections.mark_stale(context, error)
+            self.empty_notice = line((str(error), TextStyle.BAD))
         finally:
             self._reading.discard(context)
-        self.empty_notice = self._fleet_caveat() or line(notice)
-        self.table.stale = self._problems.keys() == self._states.keys()
-        self.table.stale_targets = frozenset(filter(None, self._problems))
-        self.connection_status = fleet_status(self._states) if context else ()
+        self.table.stale = connections.errors.keys() == connections.states.keys()
+        if self._is_fleet:
+            self.empty_notice = connections.caveat() or self.empty_notice
+            self.table.stale_targets = frozenset(connections.errors)
+            self.connection_status = fleet_status(connections.states)
         self.redraw()
 
 
-class AppsScreen(_Listing):
+class AppsScreen(_AppListPage):
     crumb = "Apps"
     BINDINGS = [
         key("open_app", "enter", "open", "members", "List the members of the app"),
         key("app_revisions", "h", "revisions", "revisions", "List the app's revisions"),
         key("delete_app", "ctrl+d", "delete", "delete", "Plan the removal of the app"),
-        key("all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"),
+        ALL_NAMESPACES,
         key("read_again", "ctrl+r", "read_again", "refresh", "Read the apps again"),
     ]
 
     def __init__(self, scope: str, fleet: Sequence[str] = ()) -> None:
         super().__init__("Apps", scope, fleet or [""])
-        self._narrow_scope = scope
+        self._opening_scope = scope
         self._apps: dict[Address, InstalledApp] = {}
         self._charts: dict[_RecordKey, InstalledChart | None] = {}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("open", "revisions", "delete"):
-            return self._current is not None
-        return action != "all_namespaces" or bool(self._narrow_scope)
+            return self._current_app is not None
+        return action != "all_namespaces" or bool(self._opening_scope)
 
     def update_title(self) -> None:
         super().update_title()
         self.refresh_bindings()
 
     def action_open(self) -> None:
-        if self._current:
-            self.app.push_screen(MembersScreen(self._current))
+        if self._current_app:
+            self.app.push_screen(MembersScreen(self._current_app))
 
     def action_revisions(self) -> None:
-        if self._current:
-            self.app.push_screen(AppRevisionsScreen(self._current))
+        if self._current_app:
+            self.app.push_screen(AppRevisionsScreen(self._current_app))
 
     def action_delete(self) -> None:
-        if app := self._current:
+        if app := self._current_app:
             request = ReleaseRequest(app.name, app.namespace, is_helm=app.is_helm)
             title = f"delete --app {app.name}"
             self.open_plan(
@@ -175,9 +167,9 @@ class AppsScreen(_Listing):
             )
 
     def action_all_namespaces(self) -> None:
-        self._scope, self._listings = "" if self._scope else self._narrow_scope, {}
-        self._states = dict.fromkeys(self._states, ConnectionState.LOADING)
-        self.empty_notice = line(("Loading…", TextStyle.MUTED))
+        self._scope, self._listings = "" if self._scope else self._opening_scope, {}
+        self._connections = FleetConnections(self._connections.states)
+        self.empty_notice = LOADING
         self.action_read_again()
         self.redraw()
 
@@ -189,14 +181,14 @@ class AppsScreen(_Listing):
         self._apps = {
             Address(a.context, "", app_type(a), a.namespace, a.name): a for a in self.installed
         }
-        columns = _APP_COLUMNS if "" in self._states else (CONTEXT_COLUMN, *_APP_COLUMNS)
+        columns = (CONTEXT_COLUMN, *_APP_COLUMNS) if self._is_fleet else _APP_COLUMNS
         self.table.scope_title = "" if self._scope else "NAMESPACE"
         self.set_rows(columns, [self._row(*each) for each in self._apps.items()])
         self.update_header()
 
     @property
-    def _current(self) -> InstalledApp | None:
-        return self._apps.get(self.table.current.address) if self.table.current else None
+    def _current_app(self) -> InstalledApp | None:
+        return self.under_cursor(self._apps)
 
     def _row(self, address: Address, app: InstalledApp) -> Row:
         """Give an app the health of its worst member, or else that of its last run."""
@@ -204,10 +196,12 @@ class AppsScreen(_Listing):
         worst, member = min(judged, key=lambda each: each[0].rank, default=(None, None))
         if worst and member and worst.is_unhealthy:
             text = f"{member.address.kind.lower()} {member.address.name}: {worst.message}"
-            row = _judged_row(address, worst, text)
-            row = row if app.verdict.ok or worst.rank == 0 else row._replace(health=app.verdict)
+            symptom = OwnSymptom(worst.severity, text) if worst.severity else None
+            member_decides = app.verdict.ok or worst.severity is Severity.ERROR
+            health = Health.progressing(text) if member_decides else app.verdict
+            row = Row(address, (), health, symptom=symptom)
         else:
-            text = app.verdict.message or _all_well([member for _, member in judged])
+            text = app.verdict.message or _readiness_summary([member for _, member in judged])
             is_checked = any(member.tells_health for _, member in judged)
             is_known = all(member.health.readiness is Readiness.READY for _, member in judged)
             row = Row(address, (), app.verdict, tells_health=is_checked and is_known)
@@ -217,7 +211,7 @@ class AppsScreen(_Listing):
 
     async def _load(self, context: str) -> None:
         await super()._load(context)
-        if self._apps and context not in self._problems:
+        if self._apps and context not in self._connections.errors:
             self.spawn(partial(self._load_charts, context), f"charts {context}")
 
     async def _load_charts(self, context: str) -> None:
@@ -234,7 +228,7 @@ class AppsScreen(_Listing):
             self.redraw_soon()
 
 
-class MembersScreen(_Listing):
+class MembersScreen(_AppListPage):
     BINDINGS = [
         key("open_member", "enter", "open", "go there", "Go to the member in its list"),
         key("read_again", "ctrl+r", "read_again", "refresh", "Read the members again", show=False),
@@ -274,14 +268,7 @@ class MembersScreen(_Listing):
         return Row(member.address, cells, health, member.created, tells_health=member.tells_health)
 
 
-def _judged_row(address: Address, judged: RowHealth, text: str) -> Row:
-    """Build a row that shows an unhealthy verdict, with this text as its reason."""
-    severity = {"failed": Severity.ERROR, "warning": Severity.WARNING}.get(judged.word)
-    symptom = OwnSymptom(severity, text) if severity else None
-    return Row(address, (), Health.progressing(text), symptom=symptom)
-
-
-def _all_well(members: Sequence[AppMember]) -> str:
+def _readiness_summary(members: Sequence[AppMember]) -> str:
     """Say how much was seen to be ready, and how much cannot be told."""
     ready = sum(each.tells_health and each.health.readiness is Readiness.READY for each in members)
     unknown = sum(each.health.readiness is not Readiness.READY for each in members)

@@ -5,7 +5,7 @@ from functools import partial
 from time import monotonic
 
 from kconsole.display import timeline as display
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import LOADING, Line, TextStyle, line
 from kconsole.model.coverage import Gap
 from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health
@@ -13,13 +13,13 @@ from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.timeline import Entry, Observation, RecentChange, Sign, Timeline
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import ALL_NAMESPACES, PreviewListPage, row_key
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.handover import HAND_OVER, hand_over
-from kconsole.tui.screens.problems import release_scan
 from kconsole.tui.screens.reversing import reverse_change
 from kconsole.workspace.timeline import TimelineReader
+from kconsole.workspace.workspace import Workspace
 
 MAX_ROWS = 1000
 COLUMNS = (
@@ -30,6 +30,22 @@ COLUMNS = (
 _FOLLOW_SECONDS = 1
 _REFRESH_SECONDS = 30
 """Between reads of what the cluster keeps."""
+
+
+class PacedReader:
+    """Reads a namespace's timeline: the recording each time, and the cluster now and then."""
+
+    def __init__(self, workspace: Workspace, namespace: str) -> None:
+        self._reader = TimelineReader(workspace, namespace)
+        self.refresh_at = 0.0
+        """The monotonic time from which a read asks the cluster again."""
+
+    async def read(self) -> Timeline:
+        is_due = monotonic() >= self.refresh_at
+        timeline = await self._reader.read(refresh=is_due)
+        if is_due:
+            self.refresh_at = monotonic() + _REFRESH_SECONDS
+        return timeline
 
 
 class TimelinePage(PreviewListPage):
@@ -59,10 +75,15 @@ class TimelinePage(PreviewListPage):
 
     @property
     def entry(self) -> Entry | None:
-        return self.entries.get(row.address) if (row := self.table.current) else None
+        return self.under_cursor(self.entries)
+
+    @property
+    def _truncation_note(self) -> str:
+        """Say that only the latest entries are listed; empty if all are."""
+        return f"the latest {MAX_ROWS} of {self._total}; " if self._total > MAX_ROWS else ""
 
     def on_mount(self) -> None:
-        self.set_interval(_FOLLOW_SECONDS, self._follow)
+        self.set_interval(_FOLLOW_SECONDS, self._poll)
 
     def on_screen_resume(self) -> None:
         self.load()
@@ -81,9 +102,9 @@ class TimelinePage(PreviewListPage):
 
     def action_coverage(self) -> None:
         if self.timeline:
-            sentences = display.coverage_sentences(self.timeline)
-            lines = [each for text in sentences for each in (line(text), ())]
-            page = TextPage("Covered", "What the timeline covers", lines)
+            page = coverage_page(
+                "What the timeline covers", display.coverage_sentences(self.timeline)
+            )
             page.namespace_label = self.namespace_label
             self.app.push_screen(page)
 
@@ -94,11 +115,14 @@ class TimelinePage(PreviewListPage):
     def footnote(self) -> Line:
         if self.timeline is None:
             return ()
-        some = f"the latest {MAX_ROWS} of {self._total}; " if self._total > MAX_ROWS else ""
         unread = "; partly unreadable" if self.timeline.caveats else ""
         hint = f"{unread} ({self.app.key_label('coverage', 'i')})"
         brief = display.coverage_in_brief(self.timeline)
-        return (*line((some, TextStyle.BUSY)), *brief, *line((hint, TextStyle.MUTED)))
+        return (
+            *line((self._truncation_note, TextStyle.BUSY)),
+            *brief,
+            *line((hint, TextStyle.MUTED)),
+        )
 
     def show(self, entries: Sequence[Entry]) -> None:
         """Make these the rows, unless they are already. The cursor stays on its entry."""
@@ -117,11 +141,10 @@ class TimelinePage(PreviewListPage):
         if isinstance(entry, RecentChange) and entry.is_recorded:
             # Rows of the same time are in the order of their keys, and the latest must lead.
             distinction = f"{2**63 - entry.sequence}{entry.time if entry.is_net else ''}"
-        return Address(distinction, "", "", "", name)
+        return row_key(name, distinction)
 
-    def _follow(self) -> None:
-        is_idle = all(each.is_finished for each in self.workers if each.node is self)
-        if self.is_current and is_idle and monotonic() >= self._next_read:
+    def _poll(self) -> None:
+        if self.is_idle and monotonic() >= self._next_read:
             self.spawn(self._load, "timeline")
 
     async def _load(self) -> None:
@@ -142,32 +165,26 @@ class ChangesScreen(TimelinePage):
     BINDINGS = [
         key("open_change", "enter", "open", "go there", "Go to the resource in its list"),
         HAND_OVER,
-        key("all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"),
+        ALL_NAMESPACES,
         key("read_again", "ctrl+r", "read_again", "refresh", "Read the changes again"),
     ]
 
     def __init__(self, scope: str) -> None:
         super().__init__("Changes")
-        self._scope = self._narrow_scope = scope
-        self._reader: TimelineReader | None = None
-        self._refresh_at = 0.0
-
-    def on_unmount(self) -> None:
-        release_scan(self)
+        self._scope = self._opening_scope = scope
+        self._reader: PacedReader | None = None
 
     def load(self) -> None:
-        self.namespace_label, self._refresh_at = self._scope or "all namespaces", 0
+        self.namespace_label = self._scope or "all namespaces"
+        if self._reader:
+            self._reader.refresh_at = 0
         self.app.problems.check(self._scope)
         self.update_header()
         super().load()
 
     async def read(self) -> Timeline:
-        self._reader = self._reader or TimelineReader(self.app.workspace, self._scope)
-        is_due = monotonic() >= self._refresh_at
-        timeline = await self._reader.read(refresh=is_due)
-        if is_due:
-            self._refresh_at = monotonic() + _REFRESH_SECONDS
-        return timeline
+        self._reader = self._reader or PacedReader(self.app.workspace, self._scope)
+        return await self._reader.read()
 
     def nothing_found(self) -> str:
         where, covered = self._scope or "any namespace", self.app.key_label("coverage", "i")
@@ -177,16 +194,16 @@ class ChangesScreen(TimelinePage):
         if action == "open":
             return isinstance(self.entry, RecentChange | Observation)
         if action == "all_namespaces":
-            return bool(self._narrow_scope)
+            return bool(self._opening_scope)
         return super().check_action(action, parameters)
 
     def action_read_again(self) -> None:
         self.load()
 
     def action_all_namespaces(self) -> None:
-        self._scope = "" if self._scope else self._narrow_scope
+        self._scope = "" if self._scope else self._opening_scope
         self.timeline, self._reader = None, None
-        self.empty_notice = line(("Loading…", TextStyle.MUTED))
+        self.empty_notice = LOADING
         self.show([])
         self.load()
 
@@ -209,3 +226,8 @@ def row_of(address: Address, entry: Entry) -> Row:
         return Row(address, cells, Health.ready(), entry.time)
     symptom = OwnSymptom(Severity.WARNING if isinstance(entry, Gap) else Severity.ERROR, what)
     return Row(address, cells, Health.not_waited(), entry.time, symptom=symptom)
+
+
+def coverage_page(title: str, sentences: Sequence[str]) -> TextPage:
+    """Build the page that says what was recorded, with a paragraph for each sentence."""
+    return TextPage("Covered", title, [each for text in sentences for each in (line(text), ())])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
 from kconsole.display.details import LinkedLine, details_lines, relatives_lines
-from kconsole.display.lines import TextStyle, line
+from kconsole.display.lines import LOADING
 from kconsole.model.explorer import HasRelations, Target
 from kconsole.model.resource import Resource, Section
 from kconsole.model.state import Address
@@ -24,7 +24,7 @@ class LinkedPage(TextPage):
 
     def __init__(self, title: str) -> None:
         self.linked = LinkedView(on_move=self.refresh_bindings)
-        super().__init__(self.crumb, title, [line(("Loading…", TextStyle.MUTED))], self.linked)
+        super().__init__(self.crumb, title, [LOADING], self.linked)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "follow_link" or self.linked.link is not None

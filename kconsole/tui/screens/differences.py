@@ -14,7 +14,7 @@ from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import Column, Importance, Kind, LitCell, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.workspace import namesakes
 from kconsole.workspace.namesakes import Namesake
@@ -47,7 +47,7 @@ class DifferencesScreen(PreviewListPage):
         self._kind = kind
         self._addresses = list(addresses)
         self._sides: list[Namesake] = []
-        self._left_out: list[str] = []
+        self._unread_notes: list[str] = []
         self._paths: dict[Address, FieldPath] = {}
 
     def on_screen_resume(self) -> None:
@@ -73,14 +73,14 @@ class DifferencesScreen(PreviewListPage):
         self.open_plan(partial(self.app.workspace.plan, states, title))
 
     def footnote(self) -> Line:
-        return line((" ".join(self._left_out), TextStyle.BAD))
+        return line((" ".join(self._unread_notes), TextStyle.BAD))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         path, (source, *others) = self._paths[row.address], self._sides
         lines: list[Line] = []
         for other in (each for each in others if self._differs(each, path)):
             sides = f"- on {self._label(other)}   + on {self._label(source)}"
-            was, now = self._shown(other), self._shown(source, beside=other)
+            was, now = self._masked_body(other), self._masked_body(source, beside=other)
             diff = body_diff_lines(was, namesakes.brought_over(now, was, [path]), fold=False)
             lines += [line((sides, TextStyle.MUTED)), *diff]
         return format_path(path), lines
@@ -88,16 +88,16 @@ class DifferencesScreen(PreviewListPage):
     def redraw(self) -> None:
         labels = list(map(self._label, self._sides))
         if len(self._sides) < 2:
-            self.empty_notice = line((" ".join(self._left_out), TextStyle.BAD))
+            self.empty_notice = line((" ".join(self._unread_notes), TextStyle.BAD))
             return self.set_rows((), ())
         same = f"It is the same on {join_truncated(labels)}, but for what each allocates."
         self.empty_notice = line((same, TextStyle.MUTED))
         source, *others = self._sides
         paths = namesakes.differing_fields(source.body, [each.body for each in others])
-        self._paths = {_row_key(path): path for path in paths}
+        self._paths = {_field_row_key(path): path for path in paths}
         titles = [f"from {labels[0]}", *(f"to {label}" for label in labels[1:])]
         columns = [Column(title, Importance.ESSENTIAL, keeps_end=True) for title in titles]
-        shown = [self._shown(side) for side in self._sides]
+        shown = [self._masked_body(side) for side in self._sides]
 
         def cells(path: FieldPath) -> tuple[str, ...]:
             texts = zip(self._sides, (_cell(body, path) for body in shown), strict=True)
@@ -110,16 +110,12 @@ class DifferencesScreen(PreviewListPage):
         return namesakes.brought_over(self._sides[0].body, other.body, [path]) is not other.body
 
     def _label(self, side: Namesake) -> str:
-        """Name a side by what tells it from the others."""
-        address = side.resource.address
-        fields = [
-            f
-            for f in ("target", "scope", "name")
-            if len({getattr(a, f) for a in self._addresses}) > 1
-        ]
-        return "/".join(getattr(address, field) for field in fields)
+        """Name one of the compared objects by whichever of context, namespace and name differ."""
+        fields = ("target", "scope", "name")
+        differing = (f for f in fields if len({getattr(a, f) for a in self._addresses}) > 1)
+        return "/".join(getattr(side.resource.address, field) for field in differing)
 
-    def _shown(self, side: Namesake, beside: Namesake | None = None) -> Body:
+    def _masked_body(self, side: Namesake, beside: Namesake | None = None) -> Body:
         """Return a side's body, with all masked that any side holds to be secret."""
         if self.app.reveal:
             return side.body
@@ -128,14 +124,14 @@ class DifferencesScreen(PreviewListPage):
 
     async def _load(self) -> None:
         targets = self.app.workspace.targets
-        self._sides, self._left_out = await namesakes.read_namesakes(
+        self._sides, self._unread_notes = await namesakes.read_namesakes(
             targets, self._kind, self._addresses
         )
         self.redraw()
 
 
-def _row_key(path: FieldPath) -> Address:
-    return Address("", "", repr(path), "", format_path(path).removeprefix("spec.template.spec."))
+def _field_row_key(path: FieldPath) -> Address:
+    return row_key(format_path(path).removeprefix("spec.template.spec."), repr(path))
 
 
 def _cell(body: Body, path: FieldPath) -> str:

@@ -68,7 +68,8 @@ class ResourceEditScreen(EditScreen):
         else:
             self._schedule_preview()
         if self.check_action("reveal_secret", ()):
-            self.warn("values are withheld; ^r reveals them")
+            reveal = self.app.key_label("reveal_secret", "ctrl+r")
+            self.warn(f"values are withheld; {reveal} reveals them")
 
     def on_unmount(self) -> None:
         self.app.clear_notifications()  # They speak of lines of this text.

@@ -8,8 +8,6 @@ from kconsole.tui.components.page import Page
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.widgets.editor import Editor
 
-_MOST_COMPLETIONS = 12
-
 
 class Search:
     def __init__(self, page: Page, editor: Editor) -> None:

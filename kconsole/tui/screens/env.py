@@ -50,7 +50,9 @@ class EnvScreen(ListPage):
     ) -> None:
         resources = [resource for _, resource in located]
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
-        super().__init__(f"Variables of {resources[0].address if len(resources) == 1 else several}")
+        workloads = resources[0].address if len(resources) == 1 else several
+        super().__init__(f"Variables of {workloads}")
+        self._plan_title = f"env {workloads}"
         self.target_labels = list(dict.fromkeys(target.label for target, _ in located))
         self.namespace_label = join_truncated(sorted({each.address.scope for each in resources}))
         self._located = {each.address: (target, each) for target, each in located}
@@ -114,8 +116,7 @@ class EnvScreen(ListPage):
 
     def action_to_plan(self) -> None:
         if states := self._states():
-            title = self.subject.replace("Variables of", "env")
-            self.open_plan(partial(self.app.workspace.plan, states, title))
+            self.open_plan(partial(self.app.workspace.plan, states, self._plan_title))
         else:
             self.app.show_toast("Nothing is changed yet.")
 

@@ -6,25 +6,24 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from kconsole.display import plans
+from kconsole.display.fleet import CONNECTION_LABELS
 from kconsole.display.grid import worst_health
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health
 from kconsole.model.plan import Plan
-from kconsole.model.resource import Column, Importance, LitCell, Row
-from kconsole.model.state import Address
-from kconsole.tui.components.dialogs import ChoiceDialog
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.model.resource import Column, ConnectionState, Importance, LitCell, Row
+from kconsole.tui.components.dialogs import choose_one
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
-from kconsole.tui.screens.states import StatesScreen, sync_status
+from kconsole.tui.screens.states import IN_SYNC, StatesScreen, sync_status
 from kconsole.workspace.file_watch import FileWatch
 from kconsole.workspace.monitor import Monitor
 from kconsole.workspace.parts import lasting_writes
 from kconsole.workspace.projects import ChosenApps, Placed
 
 _POLL_SECONDS = 1
-_IN_SYNC = "in sync"
 
 
 class EnvironmentScreen(PreviewListPage):
@@ -77,14 +76,16 @@ class EnvironmentScreen(PreviewListPage):
         self.open_plan(make_plan)
 
     def action_open(self) -> None:
-        async def open_states(own: list[Placed]) -> None:
-            dialog = ChoiceDialog("On which cluster?", [each.part.context for each in own])
-            if (picked := await self.app.ask(dialog) if own[1:] else 0) is not None:
-                paths = (own[picked].app.path,)
-                await self.app.push_screen(StatesScreen(self._monitor_of(own[picked]), paths))
+        """Show the states of the cursor's app, after asking on which cluster if it has several."""
+
+        async def open_states(name: str) -> None:
+            question, places = "On which cluster?", self._places_of(name)
+            if placed := await choose_one(self.app, question, places, lambda p: p.part.context):
+                paths = (placed.app.path,)
+                await self.app.push_screen(StatesScreen(self._monitor_of(placed), paths))
 
         if row := self.table.current:
-            self.spawn(partial(open_states, self._places_of(row.address.name)), block_keys=True)
+            self.spawn(partial(open_states, row.address.name), block_keys=True)
 
     def footnote(self) -> Line:
         if self._file_problem:
@@ -107,10 +108,8 @@ class EnvironmentScreen(PreviewListPage):
         for number, name in enumerate(self._project.app_names):
             own = (self._monitors[each.part.stage, name] for each in self._places_of(name))
             texts, healths = zip(*map(_status, own), strict=True)
-            cells = tuple(text if text == _IN_SYNC else LitCell(text) for text in texts)
-            rows.append(
-                Row(Address(f"{number:05}", "", "", "", name), cells, worst_health(healths))
-            )
+            cells = tuple(text if text == IN_SYNC else LitCell(text) for text in texts)
+            rows.append(Row(row_key(name, f"{number:05}"), cells, worst_health(healths)))
         self.table.stale = bool(self._file_problem)
         self.connection_status = self._connection()
         self.set_rows(columns, rows)
@@ -121,8 +120,8 @@ class EnvironmentScreen(PreviewListPage):
         if self._file_problem or any(each.problem or each.unwatched for each in monitors):
             return line(("? partly known", TextStyle.BUSY))
         if all(each.loaded for each in monitors):
-            return line(("● live", TextStyle.GOOD))
-        return line(("◐ loading", TextStyle.BUSY))
+            return CONNECTION_LABELS[ConnectionState.LIVE]
+        return CONNECTION_LABELS[ConnectionState.LOADING]
 
     def _details(self, monitor: Monitor) -> Iterator[Line]:
         if monitor.problem:
@@ -182,9 +181,9 @@ def _status(monitor: Monitor) -> tuple[str, Health]:
     if not monitor.loaded:
         return "loading", Health.not_waited()
     judged = [sync_status(c) for c in monitor.changes.values() if not c.state.task.left_alone]
-    counts = Counter(word for word, _ in judged if word != _IN_SYNC)
+    counts = Counter(word for word, _ in judged if word != IN_SYNC)
     words = [f"{number} {word}" for word, number in counts.items()]
     healths = [Health.ready(), *(health for _, health in judged)]
     if monitor.unwatched:
         words, healths = [*words, "not watched"], [*healths, Health.not_waited()]
-    return ", ".join(words) or _IN_SYNC, worst_health(healths)
+    return ", ".join(words) or IN_SYNC, worst_health(healths)

@@ -3,8 +3,7 @@
 from kconsole.display.lines import TextStyle, line
 from kconsole.model.health import Health
 from kconsole.model.resource import Column, Importance, Row
-from kconsole.model.state import Address
-from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.list_page import ListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.workspace.forwards import HOST, Forward
 
@@ -57,7 +56,7 @@ class ForwardsScreen(ListPage):
 def _row(forward: Forward) -> Row:
     cells = (forward.address, forward.remote, forward.pod, forward.accepted, forward.target_label)
     health = Health.failed(forward.problem) if forward.problem else Health.ready()
-    address = Address("", "", "", "", f"{HOST}:{forward.local}")
+    address = row_key(f"{HOST}:{forward.local}")
     # Whether anything listens in the pod shows only with the first connection.
     is_tried = bool(forward.accepted or forward.problem)
     return Row(address, tuple(map(str, cells)), health, tells_health=is_tried)

@@ -25,7 +25,7 @@ from kconsole.model.resource import (
     kind_at,
 )
 from kconsole.model.state import Address
-from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.list_page import ALL_NAMESPACES, ListPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.differences import DifferencesScreen
 from kconsole.workspace.kind_names import kinds_of
@@ -49,7 +49,7 @@ class GridScreen(ListPage):
             "differences",
             "Show how it differs between the clusters",
         ),
-        key("all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"),
+        ALL_NAMESPACES,
     ]
 
     def __init__(self, scope: str, only: Collection[Address] | None = None) -> None:
@@ -62,7 +62,7 @@ class GridScreen(ListPage):
         self._kinds: list[Kind] = []
         self._workloads: dict[Address, dict[str, Found]] = defaultdict(dict)
         self._states: dict[object, dict[str, ConnectionState]] = {}
-        """How each cluster stands, for each list that the grid is made of."""
+        """How each cluster stands, for each list that the grid is made of; None is discovery."""
         self._problems: dict[object, str] = {}
 
     def on_mount(self) -> None:
@@ -73,10 +73,8 @@ class GridScreen(ListPage):
         self.namespace_label = self._scope or "all namespaces"
         self.table.scope_title = "" if self._scope else "NAMESPACE"
         self._workloads.clear()
-        self._states, self._problems = (
-            {None: dict.fromkeys(self._fleet, ConnectionState.LOADING)},
-            {},
-        )
+        self._states = {None: dict.fromkeys(self._fleet, ConnectionState.LOADING)}
+        self._problems = {}
         self.keep_current(self._watch, "workloads")
         self.redraw()
 

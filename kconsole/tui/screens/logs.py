@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from textual.widget import Widget
 
-from kconsole.display.lines import TextStyle, line, text_of
+from kconsole.display.lines import LOADING, TextStyle, line, text_of
 from kconsole.display.logs import log_line
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasLogs, Target
@@ -15,8 +15,9 @@ from kconsole.model.logs import MAX_FOLLOWED, TAIL_LINES, LogBatch, LogOptions
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.model.text import pluralize
-from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
+from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.components.page import TextPage
+from kconsole.tui.components.saving import ask_and_save
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.details import follow_details
@@ -25,7 +26,7 @@ from kconsole.tui.widgets.log_view import LogView
 from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.text import LinkedView
 from kconsole.tui.widgets.text_filter import TextFilter
-from kconsole.workspace.exporting import ExistsError, save_text
+from kconsole.workspace.exporting import save_text
 from kconsole.workspace.locating import read_at
 
 _SPANS = {
@@ -178,7 +179,7 @@ class LogsScreen(TextPage):
             common_prefix=f"{self.row_address.name}-" if self.row_address else "",
             prefix_width=0,
         )
-        self._log.notice = line(("Loading…", TextStyle.MUTED))
+        self._log.notice = LOADING
         self._log.follow(self._buffer.shown)
         self._show_status()
         self.spawn(self._stream, "logs")
@@ -240,10 +241,14 @@ class LogsScreen(TextPage):
         if self._log.is_following:
             self._received_when_held = buffer.received
         waiting = pluralize(buffer.received - self._received_when_held, "new line")
+        bottom, choose = (
+            self.app.key_label("bottom", "G"),
+            self.app.key_label("other_container", "o"),
+        )
         notes = (
             latest.problem and f"interrupted: {latest.problem}",
-            not self._log.is_following and f"held, with {waiting}: G follows",
-            latest.other_pods and f"failing pods only: o shows {latest.other_pods} more",
+            not self._log.is_following and f"held, with {waiting}: {bottom} follows",
+            latest.other_pods and f"failing pods only: {choose} shows {latest.other_pods} more",
             latest.left_out and f"{latest.left_out} containers beyond {MAX_FOLLOWED} left out",
             buffer.dropped and f"{pluralize(buffer.dropped, 'older line')} dropped",
         )
@@ -251,23 +256,16 @@ class LogsScreen(TextPage):
         self.pane.show_footnote(line((" · ".join(str(note) for note in notes if note), style)))
 
     async def _save(self) -> None:
-        """Write the lines that pass the filter, each with its source, and JSON as it came."""
-        how = self._log.format._replace(
+        """Ask for a path, and save the lines that pass the filter, with JSON left as it came."""
+        log_format = self._log.format._replace(
             whole_times=True, parses_json=False, common_prefix="", prefix_width=0
         )
         entries = list(self._log.entries)
-        stem = "".join(
-            c if c.isalnum() or c in "-_" else "_" for c in self._resources[0].address.name
-        )
-        question = f"Save {pluralize(len(entries), 'line')}"
-        answers = await self.app.ask(InputDialog(question, {"To": f"{stem}.log"}))
-        if not answers or not answers[0].strip():
-            return
-        path, text = answers[0].strip(), "".join(f"{text_of(log_line(e, how))}\n" for e in entries)
-        try:
-            save_text(path, text, overwrite=False)
-        except ExistsError:
-            if not await self.app.ask(ConfirmDialog(f"{path} exists already. Replace it?")):
-                return
-            save_text(path, text, overwrite=True)
-        self.app.show_toast(f"Saved to {path}.")
+
+        async def save(path: str, *, overwrite: bool) -> None:
+            text = "".join(f"{text_of(log_line(entry, log_format))}\n" for entry in entries)
+            save_text(path, text, overwrite=overwrite)
+            self.app.show_toast(f"Saved to {path}.")
+
+        question, name = f"Save {pluralize(len(entries), 'line')}", self._resources[0].address.name
+        await ask_and_save(self.app, question, name, ".log", save)

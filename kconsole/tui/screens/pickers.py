@@ -10,7 +10,7 @@ from kconsole.engine.records import PastRun
 from kconsole.model.health import Health, Readiness
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
-from kconsole.tui.components.list_page import ListPage, PreviewListPage
+from kconsole.tui.components.list_page import ListPage, PreviewListPage, row_key
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 
@@ -52,7 +52,7 @@ class ContextsScreen(ListPage):
             notes = {"selected": selected, "protected": rule.protected, "read-only": rule.readonly}
             cell = ", ".join(note for note, applies in notes.items() if applies)
             health = Health.ready() if selected else Health.not_waited()
-            rows.append(Row(Address("", "", "", "", name), (cell, *names[name]), health))
+            rows.append(Row(row_key(name), (cell, *names[name]), health))
         self.set_rows(_CONTEXT_COLUMNS, rows)
 
     def action_switch(self) -> None:
@@ -99,7 +99,7 @@ class HistoryScreen(PreviewListPage):
     async def _load(self) -> None:
         running = {each.run.id for each in self.app.background_runs if each.running}
         runs = await asyncio.to_thread(list[PastRun], self.app.workspace.history.runs())
-        self._runs = {Address("", "", run.id, "", run.title): run for run in runs}
+        self._runs = {row_key(run.title, run.id): run for run in runs}
         self.empty_notice = line(
             ("No runs yet. Every run is recorded here, so that it can be undone.", TextStyle.MUTED)
         )
@@ -108,7 +108,7 @@ class HistoryScreen(PreviewListPage):
 
 
 def _run_row(address: Address, run: PastRun, *, is_running: bool) -> Row:
-    target, outcome, changes = history.cells(run)[2:5]
+    _id, _time, target, outcome, changes, _title = history.cells(run)
     health = Health.ready() if outcome == "ok" else Health.failed("")
     if is_running:
         outcome, health = "running", Health.progressing("")

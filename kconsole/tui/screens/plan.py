@@ -16,7 +16,7 @@ from kconsole.model.plan import Plan
 from kconsole.tui.components.dialogs import ConfirmDialog, ask_to_trust, type_name_dialog
 from kconsole.tui.components.page import WIDE, Page
 from kconsole.tui.core.host import MakePlan
-from kconsole.tui.core.keys import format_keys, key
+from kconsole.tui.core.keys import key
 from kconsole.tui.widgets.pane import BORDERS, Pane
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.targets import UntrustedError
@@ -234,11 +234,8 @@ class PlanScreen(Page):
         keys = (change.state.key for change in item.changes)
         changes = [self._included[key] for key in keys if key in self._included]
         if not changes:
-            why = (
-                ""
-                if item.keys <= self._keys_left_out(full_plan)
-                else ", along with what it depends on"
-            )
+            is_by_user = item.keys <= self._keys_left_out(full_plan)
+            why = "" if is_by_user else ", along with what it depends on"
             return [line((f"○ {item.changes[0].state}  left out{why}", TextStyle.MUTED))]
         headings = plans.group_headings(changes, with_target=plans.spans_targets(full_plan))
         shared = plans.in_common(changes)
@@ -252,7 +249,7 @@ class PlanScreen(Page):
         """Name the key in each note that offers restarts, unless it would now take them out."""
         if self._with_restarts or not any(note.restarts for note in change.notes):
             return change
-        keys = format_keys(self.app.workspace.settings.keys.get(str(_RESTART.id), _RESTART.key))
+        keys = self.app.key_label(str(_RESTART.id), _RESTART.key)
         notes = (
             replace(note, text=f"{note.text} ({keys} adds a restart)") if note.restarts else note
             for note in change.notes
@@ -263,10 +260,8 @@ class PlanScreen(Page):
         """Start the run, if the plan has no errors and the user gives every confirmation."""
         plan, workspace = self._plan, self.app.workspace
         if plan.errors:
-            return self.app.show_toast(
-                "A plan with an error does not run. Mend it, or leave it out with space.",
-                error=True,
-            )
+            advice = f"Mend it, or leave it out with {self.app.key_label('leave_out', 'space')}."
+            return self.app.show_toast(f"A plan with an error does not run. {advice}", error=True)
         if (approvals := await self._ask_confirmations(plan)) is not None:
             run = workspace.run(plan, approvals)
             self._on_apply()

@@ -7,13 +7,15 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from kconsole.display import problems as display
+from kconsole.display.fleet import CONNECTION_LABELS
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.explorer import HasLogs
 from kconsole.model.problem import NOT_CHECKED, Problem, ProblemReport, find_again
+from kconsole.model.resource import ConnectionState
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.model.timeline import RecentChange
-from kconsole.tui.components.page import Page, open_pages
+from kconsole.tui.components.page import Page
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.handover import HAND_OVER, hand_over
@@ -24,12 +26,6 @@ from kconsole.tui.widgets.problem_list import ProblemList
 from kconsole.tui.widgets.text import LinkedView, TextView
 from kconsole.tui.widgets.text_filter import TextFilter
 from kconsole.workspace.locating import read_at
-
-
-def release_scan(closing: Page) -> None:
-    """Let the full scan end, unless another open page still shows it."""
-    if not any(page.needs_full_scan for page in open_pages(closing.app) if page is not closing):
-        closing.app.problems.release()
 
 
 class ProblemPage(Page):
@@ -59,16 +55,13 @@ class ProblemPage(Page):
         return self.problem.named_by or next(iter(self.problem.resources), None)
 
     def on_mount(self) -> None:
-        self.app.problems.listeners.append(self.redraw)
+        self.follow_problems(self.redraw)
         self.redraw()
-
-    def on_unmount(self) -> None:
-        self.app.problems.listeners.remove(self.redraw)
 
     def redraw(self) -> None:
         """Say in the header where problems are looked for, and whether all have been found."""
         self.namespace_label = self.scope or "all namespaces"
-        self.connection_status = line(("● live", TextStyle.GOOD))
+        self.connection_status = CONNECTION_LABELS[ConnectionState.LIVE]
         if self.app.problems.is_checking:
             awaited = join_truncated(self.app.problems.awaited_contexts, 2)
             self.connection_status = line((f"◐ checking {awaited}".strip(), TextStyle.BUSY))
@@ -175,9 +168,6 @@ class ProblemsScreen(ProblemPage):
         self.app.problems.check(self.scope)
         self.redraw()
 
-    def on_unmount(self) -> None:
-        release_scan(self)
-
     def on_mount(self) -> None:
         self.app.problems.check(self.scope)
 
@@ -233,14 +223,14 @@ class ProblemsScreen(ProblemPage):
         )
 
     def _misses_own_namespace(self, report: ProblemReport) -> bool:
-        """Tell whether a look at all namespaces was forbidden, and left out the lists' own."""
+        """Tell whether a scan of all namespaces failed to read any kind in the user's own."""
         context = self.app.kube_context
-        in_it = (
-            Address("", k.group, k.name, context.namespace, "") for k in context.kinds if k.scoped
-        )
         if self.scope or not context.namespace or report.is_whole:
             return False
-        return not any(map(report.covers, in_it))
+        kinds = (kind for kind in context.kinds if kind.scoped)
+        return not any(
+            report.covers(Address("", k.group, k.name, context.namespace, "")) for k in kinds
+        )
 
     def _filter(self, text: str) -> None:
         self._filter_text = text

@@ -1,6 +1,5 @@
 """Lists a workload's revisions, whoever made them. Enter plans the return to one."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from kconsole.display.lines import Line, TextStyle, line
@@ -11,7 +10,7 @@ from kconsole.model.health import Health
 from kconsole.model.resource import Column, Importance, Resource, Row
 from kconsole.model.state import Address
 from kconsole.model.timeline import Revision
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.workspace.editing import read_all
 from kconsole.workspace.rollback import default_revision, plan_rollback, revisions_of
@@ -44,7 +43,7 @@ class RevisionsScreen(PreviewListPage):
 
     def on_mount(self) -> None:
         self.spawn(self._load, "revisions", block_keys=True)
-        self.set_interval(_REFRESH_SECONDS, self._refresh)
+        self.set_interval(_REFRESH_SECONDS, self._poll)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "roll_back" or self.table.current is not None
@@ -57,13 +56,12 @@ class RevisionsScreen(PreviewListPage):
             )
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
-        revision, every = self._revisions[row.address], list(self._revisions.values())
-        return f"Revision {revision.number}", revision_lines(
-            revision, every, reveal=self.app.reveal
-        )
+        revision, revisions = self._revisions[row.address], list(self._revisions.values())
+        lines = revision_lines(revision, revisions, reveal=self.app.reveal)
+        return f"Revision {revision.number}", lines
 
-    def _refresh(self) -> None:
-        if self.is_current and all(each.is_finished for each in self.workers if each.node is self):
+    def _poll(self) -> None:
+        if self.is_idle:
             self.spawn(self._load, "revisions")
 
     async def _load(self) -> None:
@@ -72,24 +70,15 @@ class RevisionsScreen(PreviewListPage):
             (resource,) = await read_all(
                 self._target, self._resource.kind, [self._resource.address]
             )
-            revisions, problem = await revisions_of(self._target, resource), ""
+            revisions = await revisions_of(self._target, resource)
+            nothing = "It has no revisions yet: its controller has not seen it."
+            self.empty_notice = line((nothing, TextStyle.MUTED))
         except KconsoleError as error:
-            revisions, problem = (), str(error)
+            revisions, self.empty_notice = (), line((str(error), TextStyle.BAD))
         if not self._revisions and (likeliest := default_revision(revisions)):
-            self.table.tracked_address = _address(likeliest)
-        self._show(revisions, problem)
-
-    def _show(self, revisions: Sequence[Revision], problem: str) -> None:
-        self._revisions = {_address(each): each for each in revisions}
-        nothing = "It has no revisions yet: its controller has not seen it."
-        self.empty_notice = line(
-            (problem, TextStyle.BAD) if problem else (nothing, TextStyle.MUTED)
-        )
+            self.table.tracked_address = row_key(str(likeliest.number))
+        self._revisions = {row_key(str(each.number)): each for each in revisions}
         self.set_rows(_COLUMNS, list(map(_row, revisions)))
-
-
-def _address(revision: Revision) -> Address:
-    return Address("", "", "", "", str(revision.number))
 
 
 def _row(revision: Revision) -> Row:
@@ -105,4 +94,4 @@ def _row(revision: Revision) -> Row:
         ",".join(revision.images),
         revision.cause or revision.summary,
     )
-    return Row(_address(revision), cells, health, revision.time)
+    return Row(row_key(str(revision.number)), cells, health, revision.time)

@@ -93,7 +93,8 @@ class RunScreen(Page):
 
     def action_back(self) -> None:
         if self.background_run.running:
-            self.app.show_toast("The run goes on in the background. Press R to see it.")
+            last_run = self.app.key_label("last_run", "R")
+            self.app.show_toast(f"The run goes on in the background. Press {last_run} to see it.")
         self.app.pop_screen()
         # If the write did not land, the user is back in their text.
         if self.app.screen is self.applied_draft:

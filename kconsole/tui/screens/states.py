@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from kconsole.display import plans
+from kconsole.display.fleet import CONNECTION_LABELS
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
-from kconsole.model.resource import Column, Importance, Row
+from kconsole.model.resource import Column, ConnectionState, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.dialogs import ask_to_trust
@@ -21,6 +22,7 @@ from kconsole.workspace.monitor import Monitor
 from kconsole.workspace.targets import UntrustedError
 from kconsole.yamlio.reader import ParseError
 
+IN_SYNC, _UNHEALTHY = "in sync", "unhealthy"
 _COLUMNS = (Column("STATUS", Importance.ESSENTIAL), Column("FILE"), Column("WHY", main=True))
 
 
@@ -41,9 +43,9 @@ def sync_status(change: Change) -> tuple[str, Health]:
     if change.writes:
         return "drifted", Health.progressing(format_paths(d.path for d in change.differences))
     if change.health and not change.health.ok:
-        return "unhealthy", Health.failed(change.health.message)
+        return _UNHEALTHY, Health.failed(change.health.message)
     unmanaged = format_paths(path[-2:] for path in change.unmanaged_paths)
-    return "in sync", Health.ready(f"not in the file, kept: {unmanaged}" if unmanaged else "")
+    return IN_SYNC, Health.ready(f"not in the file, kept: {unmanaged}" if unmanaged else "")
 
 
 class StatesScreen(PreviewListPage):
@@ -96,19 +98,18 @@ class StatesScreen(PreviewListPage):
             return "", []
         body = plans.body(change, reveal=self.app.reveal, fold=False)
         status, health = sync_status(change)
-        extra = [line((f"! {health.message}", TextStyle.BAD))] if status == "unhealthy" else []
+        extra = [line((f"! {health.message}", TextStyle.BAD))] if status == _UNHEALTHY else []
         lines = [plans.heading(change), *indented([*body, *extra])]
         if change.writes and change.after:
             lines += [(), line(("- as it is now   + as the file has it", TextStyle.MUTED))]
         return f"{change.state.source.at()}{status}", lines
 
     def action_plan(self) -> None:
-        keys = (
-            [self._state_keys[row.address] for row in self.table.selected_rows]
-            if self.table.rows.marked
-            else []
+        """Plan the marked states, or all if none is marked."""
+        marked = self.table.selected_rows if self.table.rows.marked else ()
+        self.open_plan(
+            partial(self._monitor.plan, [self._state_keys[row.address] for row in marked])
         )
-        self.open_plan(partial(self._monitor.plan, keys))
 
     def action_drift(self) -> None:
         if row := self.table.current:
@@ -186,9 +187,9 @@ class StatesScreen(PreviewListPage):
         if self._monitor.problem:
             return line(("✖ stale", TextStyle.BAD))
         if not self._monitor.unwatched:
-            return line(("● live", TextStyle.GOOD))
+            return CONNECTION_LABELS[ConnectionState.LIVE]
         if self._monitor.is_disconnected:
-            return line(("✖ disconnected", TextStyle.BAD))
+            return CONNECTION_LABELS[ConnectionState.STALE]
         return line(("? partly watched", TextStyle.BUSY))
 
     async def _trust(self, error: UntrustedError) -> None:

@@ -6,8 +6,7 @@ from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.errors import InputError
 from kconsole.model.health import Health
 from kconsole.model.resource import Column, Importance, Resource, Row
-from kconsole.model.state import Address
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
 
@@ -31,7 +30,7 @@ class ValuesScreen(PreviewListPage):
 
     def on_mount(self) -> None:
         rows = [
-            Row(Address("", "", "", "", name), (text[:_GIST],), Health.ready(), tells_health=False)
+            Row(row_key(name), (text[:_GIST],), Health.ready(), tells_health=False)
             for name, text in self._values.items()
         ]
         self.set_rows(_COLUMNS, rows)

@@ -19,6 +19,7 @@ from kconsole.yamlio.writer import dump_yaml
 
 class VersionsScreen(TimelinePage):
     crumb = "Versions"
+    marks_one_row = True
     BINDINGS = [
         key("mark", "space", "mark", "compare", "Compare the other versions with this one"),
         key("version_yaml", "y", "yaml", "yaml", "Show this version's YAML"),
@@ -28,7 +29,7 @@ class VersionsScreen(TimelinePage):
         super().__init__(f"Versions of {address}")
         self.target_labels, self.namespace_label = [target.label], address.scope
         self._target, self._address = target, address
-        self._first: RecentChange | None = None
+        self._original: RecentChange | None = None
         """The row for how it was before its first recorded change."""
 
     async def read(self) -> Timeline:
@@ -42,26 +43,21 @@ class VersionsScreen(TimelinePage):
 
     def show(self, entries: Sequence[Entry]) -> None:
         changes = self.timeline.changes if self.timeline else ()
-        self._first = None
+        self._original = None
         if changes and (diff := changes[-1].diff) and diff.before:
             time = (changes[-1].earliest or changes[-1].time) - 0.001
             was = Diff(None, diff.before)
-            self._first = RecentChange(
+            self._original = RecentChange(
                 time, self._address, "-", "as it was before", action=Action.NONE, values=was
             )
-        super().show([*entries, *filter(None, [self._first])])
+        super().show([*entries, *filter(None, [self._original])])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "reverse" and self.entry == self._first:
+        if action == "reverse" and self.entry == self._original:
             return False
         if action in ("mark", "yaml"):
             return isinstance(self.entry, RecentChange)
         return action != "mark_all" and super().check_action(action, parameters)
-
-    def action_mark(self) -> None:
-        if row := self.table.current:
-            self.table.rows.marked = {row.address} - self.table.rows.marked
-            self.table.redraw()
 
     def action_yaml(self) -> None:
         if isinstance(change := self.entry, RecentChange) and (diff := change.diff):
@@ -79,6 +75,8 @@ class VersionsScreen(TimelinePage):
             lines = body_diff_lines(before, after) if before or after else []
             same = line(("What is recorded of the two is the same.", TextStyle.MUTED))
             return f"From {short_clock(old.time)} to {short_clock(new.time)}", lines or [same]
-        if self._first and self.entries[row.address] == self._first and self._first.diff:
-            return "Before its first recorded change", yaml_lines(dump_yaml(self._first.diff.after))
+        if self._original and self.entries[row.address] == self._original and self._original.diff:
+            return "Before its first recorded change", yaml_lines(
+                dump_yaml(self._original.diff.after)
+            )
         return super().preview(row)

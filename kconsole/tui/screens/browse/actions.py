@@ -102,20 +102,13 @@ async def _choose_from_menu(selection: RowSelection) -> None:
         await actions[picked].run(replace(selection, action_id=actions[picked].id))
 
 
+_kind_action = partial(RowAction, kind_specific=True)
+"""Describes an action that applies only to the kinds that list its id."""
+
+
 def _operation(id: str, keys: str, help: str, verb: str = "patch") -> RowAction:
-    """Describe an action that the provider turns into states, for the kinds that list its id."""
-    return _of_some_kinds(id, keys, id.replace("_", " "), help, operate, verb)
-
-
-def _of_some_kinds(
-    id: str,
-    keys: str,
-    hint: str,
-    help: str,
-    run: Callable[[RowSelection], Awaitable[None]],
-    verb: str = "",
-) -> RowAction:
-    return RowAction(id, keys, hint, help, run, kind_specific=True, verb=verb)
+    """Describe a row action that plans the provider's operation of the same id, such as a drain."""
+    return _kind_action(id, keys, id.replace("_", " "), help, operate, verb=verb)
 
 
 ROW_ACTIONS = (
@@ -127,33 +120,29 @@ ROW_ACTIONS = (
         opening.edit,
         verb="patch",
     ),
-    RowAction(
+    _kind_action(
         "image",
         "i",
         "image",
         "Change the image, or an add-on's version",
         quick_edit("Image of"),
         verb="patch",
-        kind_specific=True,
     ),
-    RowAction(
+    _kind_action(
         "scale",
         "s",
         "scale",
         "Change the number of replicas or nodes",
         quick_edit("Scale"),
         verb="patch",
-        kind_specific=True,
     ),
-    RowAction(
-        "logs", "l", "logs", "Follow its logs", opening.show_logs, verb="logs", kind_specific=True
+    _kind_action("logs", "l", "logs", "Follow its logs", opening.show_logs, verb="logs"),
+    _kind_action("shell", "s", "shell", "Open a shell in it", open_shell, verb="shell"),
+    _kind_action(
+        "node_shell", "s", "shell", "Open a shell on it", open_node_shell, verb="node_shell"
     ),
-    RowAction(
-        "shell", "s", "shell", "Open a shell in it", open_shell, verb="shell", kind_specific=True
-    ),
-    _of_some_kinds("node_shell", "s", "shell", "Open a shell on it", open_node_shell, "node_shell"),
-    _of_some_kinds("decode", "x", "decode", "Show its values, decoded", opening.decode),
-    _of_some_kinds(
+    _kind_action("decode", "x", "decode", "Show its values, decoded", opening.decode),
+    _kind_action(
         "copy_value",
         "v",
         "copy value",
@@ -167,21 +156,19 @@ ROW_ACTIONS = (
         "Show what is wrong, its facts and its events",
         opening.show_details,
     ),
-    RowAction(
+    _kind_action(
         "revisions",
         "h",
         "revisions",
         "List its revisions, to roll back to one",
         opening.show_revisions,
-        kind_specific=True,
     ),
-    RowAction(
+    _kind_action(
         "versions",
         "H",
         "versions",
         "List its recorded versions, to compare two or take a change back",
         opening.show_versions,
-        kind_specific=True,
         in_footer=False,
     ),
     RowAction(
@@ -204,25 +191,13 @@ ROW_ACTIONS = (
         in_footer=False,
     ),
     RowAction("yaml", "y", "yaml", "Show its YAML", opening.show_yaml),
-    RowAction(
-        "env",
-        "v",
-        "env",
-        "Change its containers' variables",
-        opening.edit_env,
-        verb="patch",
-        kind_specific=True,
+    _kind_action(
+        "env", "v", "env", "Change its containers' variables", opening.edit_env, verb="patch"
     ),
-    RowAction(
-        "restart",
-        "r",
-        "restart",
-        "Restart its pods",
-        quick_edit("Restart"),
-        verb="patch",
-        kind_specific=True,
+    _kind_action(
+        "restart", "r", "restart", "Restart its pods", quick_edit("Restart"), verb="patch"
     ),
-    RowAction(
+    _kind_action(
         "label",
         "L",
         "label",
@@ -230,49 +205,41 @@ ROW_ACTIONS = (
         quick_edit("Label"),
         verb="patch",
         in_footer=False,
-        kind_specific=True,
     ),
-    RowAction(
+    _kind_action(
         "annotate",
         "",
         "annotate",
         "Set or remove annotations",
         quick_edit("Annotate"),
         verb="patch",
-        kind_specific=True,
     ),
-    RowAction(
-        "forward",
-        "F",
-        "forward",
-        "Forward a local port to it",
-        forward_port,
-        verb="forward",
-        kind_specific=True,
+    _kind_action(
+        "forward", "F", "forward", "Forward a local port to it", forward_port, verb="forward"
     ),
-    _of_some_kinds(
+    _kind_action(
         "previous_log",
         "p",
         "previous",
         "Show the log of its run before this one",
         partial(opening.show_logs, previous=True),
-        "logs",
+        verb="logs",
     ),
-    _of_some_kinds("attach", "a", "attach", "Attach to its own process", attach, "attach"),
-    _of_some_kinds("copy_from", "T", "copy from", "Copy files from it", copy_from, "shell"),
-    _of_some_kinds("copy_to", "U", "copy to", "Copy files to it", copy_to, "shell"),
-    _of_some_kinds("containers", "", "containers", "List its containers", opening.show_containers),
-    _of_some_kinds(
+    _kind_action("attach", "a", "attach", "Attach to its own process", attach, verb="attach"),
+    _kind_action("copy_from", "T", "copy from", "Copy files from it", copy_from, verb="shell"),
+    _kind_action("copy_to", "U", "copy to", "Copy files to it", copy_to, verb="shell"),
+    _kind_action("containers", "", "containers", "List its containers", opening.show_containers),
+    _kind_action(
         "reach",
         "",
         "reach",
         "Ask whether it can reach a Service or a pod",
         questions.reach_from_row,
     ),
-    _of_some_kinds(
+    _kind_action(
         "who_can", "", "who can", "Ask who may read or change it", questions.who_can_on_row
     ),
-    _of_some_kinds("rights", "", "rights", "List what it may do", questions.rights_of_row),
+    _kind_action("rights", "", "rights", "List what it may do", questions.rights_of_row),
     _operation("reconcile", "r", "Have it reconciled now"),
     _operation("drain", "r", "Drain it: evict its pods, and admit no more"),
     _operation("upgrade", "U", "Plan its upgrade, with its node groups and add-ons"),
@@ -283,26 +250,12 @@ ROW_ACTIONS = (
     _operation("run_again", "", "Run it again, as a new Job", "create"),
     _operation("cordon", "", "Cordon it, so that it takes no new pods"),
     _operation("uncordon", "", "Uncordon it"),
-    RowAction(
-        "debug",
-        "",
-        "debug",
-        "Add a debug container",
-        add_debugger,
-        verb="debug",
-        kind_specific=True,
-    ),
+    _kind_action("debug", "", "debug", "Add a debug container", add_debugger, verb="debug"),
     _operation(
         "force_delete", "ctrl+k", "Force its delete, without waiting for its node", "delete"
     ),
-    RowAction(
-        "remove_finalizer",
-        "",
-        "finalizer",
-        "Remove a finalizer",
-        remove_finalizer,
-        verb="patch",
-        kind_specific=True,
+    _kind_action(
+        "remove_finalizer", "", "finalizer", "Remove a finalizer", remove_finalizer, verb="patch"
     ),
     RowAction(
         "new",

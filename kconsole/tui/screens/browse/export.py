@@ -2,15 +2,17 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from kconsole.model.resource import Row
 from kconsole.model.state import State
 from kconsole.model.text import pluralize
 from kconsole.states.snapshot_record import SnapshotPart
 from kconsole.states.snapshots import Format
-from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
+from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.saving import ask_and_save
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.workspace.exporting import ExistsError, Export, format_of
+from kconsole.workspace.exporting import Export, format_of
 
 _READ_BATCH_SIZE = 100
 _FORMATS = "End in .sls for Idem's form, in .yaml or .json for manifests, or in / for a folder."
@@ -34,14 +36,7 @@ async def export_rows(selection: RowSelection) -> None:
         if options[picked] == whole_view:
             rows, question = selection.shown_rows, f"Export {whole_view.lower()}"
     name = rows[0].address.name if len(rows) == 1 else plural
-    stem = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
-    answers = await app.ask(InputDialog(question, {"To": f"{stem}.sls"}, detail=_FORMATS))
-    if answers and (path := answers[0].strip()):
-        try:
-            await _save(selection, rows, path, overwrite=False)
-        except ExistsError:
-            if await app.ask(ConfirmDialog(f"{path} exists already. Replace it?")):
-                await _save(selection, rows, path, overwrite=True)
+    await ask_and_save(app, question, name, ".sls", partial(_save, selection, rows), _FORMATS)
 
 
 async def _save(

@@ -6,7 +6,7 @@ from kconsole.model.logs import LogOptions
 from kconsole.model.plan import Plan
 from kconsole.model.pod_tools import HasPodTools
 from kconsole.model.resource import PARENT_SELECTOR, Resource
-from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.dialogs import choose_one
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.questions import rights_of_row
 from kconsole.tui.screens.browse.selection import RowSelection
@@ -140,10 +140,8 @@ async def copy_one_value(selection: RowSelection) -> None:
     from kconsole.tui.screens.values import copy_value, values_of
 
     values = values_of(await selection.read_cursor_row())
-    names, app = list(values), selection.app
-    picked = await app.ask(ChoiceDialog("Copy the value of", names)) if names[1:] else 0
-    if picked is not None:
-        copy_value(app, names[picked], values)
+    if name := await choose_one(selection.app, "Copy the value of", list(values)):
+        copy_value(selection.app, name, values)
 
 
 async def copy_name(selection: RowSelection) -> None:

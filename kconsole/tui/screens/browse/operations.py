@@ -3,7 +3,7 @@
 from kconsole.model.body import dig
 from kconsole.model.errors import InputError
 from kconsole.model.plan import Plan
-from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.dialogs import choose_one
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.workspace.operations import plan_operation
 
@@ -31,6 +31,5 @@ async def remove_finalizer(selection: RowSelection) -> None:
     names = list(dict.fromkeys(name for found in lists for name in found))
     if not names:
         raise InputError(f"There is no finalizer on {selection.description}.")
-    picked = 0 if len(names) == 1 else await selection.app.ask(ChoiceDialog("Remove", names))
-    if picked is not None:
-        await operate(selection, answer=names[picked])
+    if finalizer := await choose_one(selection.app, "Remove", names):
+        await operate(selection, answer=finalizer)

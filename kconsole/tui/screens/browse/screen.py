@@ -10,7 +10,7 @@ from functools import partial
 from textual.binding import Binding
 from textual.widget import Widget
 
-from kconsole.display.fleet import fleet_caveat, fleet_status, silent
+from kconsole.display.fleet import CONNECTION_LABELS, failing_contexts, fleet_caveat, fleet_status
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.problems import count_by_kind
 from kconsole.model import aws_kinds
@@ -18,30 +18,21 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import HasScopes, Target
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, Row, TableUpdate
 from kconsole.model.state import Address, TargetRef
-from kconsole.model.text import join_truncated
 from kconsole.tui.components.dialogs import choose_context
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import hotkey_bindings, key
 from kconsole.tui.core.textual_internals import bind_first
-from kconsole.tui.screens.browse import side_panes
 from kconsole.tui.screens.browse.actions import ROW_ACTIONS, row_actions
-from kconsole.tui.screens.browse.detail_pane import DetailPane
 from kconsole.tui.screens.browse.going_back import undo_or_roll_back
-from kconsole.tui.screens.browse.kinds_pane import KindsPane
-from kconsole.tui.screens.browse.problem_count import problem_count
+from kconsole.tui.screens.browse.history import ListHistory, Visit
+from kconsole.tui.screens.browse.notices import empty_list_advice, empty_list_notice, problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
-from kconsole.tui.widgets.pane import Group
+from kconsole.tui.screens.browse.side_panes import ListLayout
 from kconsole.tui.widgets.sidebar import Choice
 from kconsole.workspace.listing import RETRY_SECONDS, watch_fleet, watch_list
 from kconsole.workspace.places import NUMBER_KEYS
 
 _LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*(?:\(\?|[<>]))(.*(?:=|\s(?:not)?in\s*\().*)")
-_CONNECTION_LABELS = {
-    ConnectionState.LOADING: ("◐ loading", TextStyle.BUSY),
-    ConnectionState.LIVE: ("● live", TextStyle.GOOD),
-    ConnectionState.STALE: ("✖ disconnected", TextStyle.BAD),
-    ConnectionState.FORBIDDEN: ("✖ forbidden", TextStyle.BAD),
-}
 _NUMBERED = "Go to the first favourite or recent namespace; 2 to 9 likewise"
 
 
@@ -82,15 +73,8 @@ class BrowseScreen(ListPage):
         """In a fleet's list, how each cluster stands; else empty."""
         self.is_stand_in = False
         """Whether the list is shown only until the starting view opens, and so is no way back."""
-        self._back_stack: list[tuple[Query, Address | None]] = []
-        self._holders: dict[Query, tuple[str, str]] = {}
-        """For each list of what one resource holds, the title of its kind and its name."""
-        self._kinds = KindsPane(self._pick)
-        self._detail = DetailPane()
-        self._list_and_detail = Group(self.pane, self._detail, id="list-and-detail")
-        self._side_panes: side_panes.SidePanes | None = None
-        self._side_panes_wanted: bool | None = None
-        self._last_view: tuple[Query, Address | None] | None = None
+        self._history = ListHistory()
+        self._panes = ListLayout(self.pane, self.table, self._pick)
         self._hints_are_for: tuple[str, str] | None = None
         """The target and namespace of the row for which the footer was drawn; None for no row."""
         self._connection, self._problem = ConnectionState.LOADING, ""
@@ -101,10 +85,7 @@ class BrowseScreen(ListPage):
         """The namespaces that have what an empty list lacks; None until that has been asked."""
 
     def on_mount(self) -> None:
-        self.app.problems.listeners.append(self._show_problems)
-
-    def on_unmount(self) -> None:
-        self.app.problems.listeners.remove(self._show_problems)
+        self.follow_problems(self._show_problems)
 
     def on_screen_suspend(self) -> None:
         self.is_stand_in = False
@@ -115,16 +96,15 @@ class BrowseScreen(ListPage):
     @property
     def crumbs(self) -> list[str]:
         query = self.current_query
-        return [*self._holders.get(_plain(query), ()), self.crumb] if query else []
+        return [*self._history.parent_of(query), self.crumb] if query else []
 
     @property
     def view_name(self) -> str:
         return self.current_query.kind.type if self.current_query else ""
 
     def body(self) -> Iterable[Widget]:
-        self.pane.around(self.table)
         self._arrange_panes()
-        yield Group(self._kinds, self._list_and_detail, id="beside-kinds")
+        yield self._panes.root
 
     def show(
         self, query: Query, *, cursor_on: Address | None = None, keep_for_back: bool = True
@@ -133,16 +113,15 @@ class BrowseScreen(ListPage):
         query = replace(query, custom_columns=self.app.workspace.settings.columns_of(query.kind))
         if self.current_query and (self.current_query != query or cursor_on):
             row = self.table.current
-            self._last_view = self.current_query, row.address if row else None
-            if keep_for_back and not self.is_stand_in:
-                self._back_stack = [*self._back_stack[-20:], self._last_view]
+            visit = Visit(self.current_query, row.address if row else None)
+            self._history.record(visit, keep_for_back=keep_for_back and not self.is_stand_in)
         self.current_query, self.target, self.is_stand_in = query, None, False
         self._last_namespace = query.scope or self._last_namespace
         if query.kind.scoped and not query.fields:
             context = self.app.kube_context
             context.namespace, context.several_scopes = query.scope, query.several_scopes
         self.table.clear(cursor_on)
-        self._detail.clear()
+        self._panes.detail.clear()
         self.recall_sort()
         self.table.scope_title = "" if query.kind.scoped and query.scope else query.kind.scope_title
         self.crumb = query.kind.title
@@ -172,50 +151,33 @@ class BrowseScreen(ListPage):
 
     def show_last_view(self) -> None:
         """Swap this list with the one that was shown before it."""
-        if self._last_view:
-            query, address = self._last_view
-            self.show(query, cursor_on=address, keep_for_back=False)
+        if visit := self._history.last:
+            self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
 
     def list_kinds(self) -> None:
         """Fill the sidebar with the context's kinds and numbered namespaces."""
         if self.current_query:
-            self._kinds.show_kinds(self.current_query.kind)
+            self._panes.kinds.show_kinds(self.current_query.kind)
 
     def reset(self) -> None:
         """Forget what was shown: it belongs to another context."""
         self.workers.cancel_group(self, "rows")
-        self.current_query, self.target, self._back_stack, self.target_labels = None, None, [], []
-        self._last_view, self.crumb, self.namespace_label, self._holders = None, "", "", {}
-        self._contexts = {}
+        self.current_query, self.target, self._history = None, None, ListHistory()
+        self.crumb, self.namespace_label, self.target_labels, self._contexts = "", "", [], {}
         self.table.clear()
         self.show_connection(ConnectionState.LOADING)
 
     def show_connection(self, connection: ConnectionState, problem: str = "") -> None:
         """Show whether the rows are current, in the header and in place of an empty list."""
-        self._connection, self._problem = connection, problem
-        self.connection_status = line(_CONNECTION_LABELS[connection])
+        self._connection, self._problem, fleet = connection, problem, self._contexts
+        self.connection_status = fleet_status(fleet) if fleet else CONNECTION_LABELS[connection]
         self.table.stale = connection in (ConnectionState.STALE, ConnectionState.FORBIDDEN)
-        self.table.stale_targets = silent(self._contexts)
+        self.table.stale_targets = failing_contexts(fleet)
         what = f"{self.subject} in {self.namespace_label}" if self.namespace_label else self.subject
         namespace = self.current_query.scope if self.current_query else ""
-        advice = self.app.kube_context.unknown_namespace_hint(namespace) or self._advice()
-        self.empty_notice = line(
-            {
-                ConnectionState.LOADING: ("Loading…", TextStyle.MUTED),
-                ConnectionState.LIVE: (f"No {what}. {advice}", TextStyle.MUTED),
-                ConnectionState.STALE: (
-                    f"Disconnected, and trying again. {problem}",
-                    TextStyle.BAD,
-                ),
-                ConnectionState.FORBIDDEN: (f"Forbidden: {problem}", TextStyle.BAD),
-            }[connection]
-        )
-        if self._contexts:
-            self.connection_status = fleet_status(self._contexts)
-        if caveat := self._contexts and fleet_caveat(self._contexts, problem):
-            live = [name for name, state in self._contexts.items() if state is ConnectionState.LIVE]
-            none = f"No {what} on {join_truncated(live)}. " if live else ""
-            self.empty_notice = (*line((none, TextStyle.MUTED)), *caveat)
+        advice = self.app.kube_context.unknown_namespace_hint(namespace)
+        advice = advice or empty_list_advice(self.app, self._other_scopes or ())
+        self.empty_notice = empty_list_notice(what, advice, connection, problem, fleet)
         self.table.redraw()
         self.update_header()
         self.refresh_bindings()
@@ -255,35 +217,35 @@ class BrowseScreen(ListPage):
         row = self.table.current
         if self.table.rows.all or self._connection is not ConnectionState.LOADING:
             self._arrange_panes()
-        if row and self.current_query and self._detail.display and (target := self._row_target):
-            self._detail.follow(target, self.current_query.kind, row)
-        else:
-            self._detail.clear()
         if (
-            place := (row.address.target, row.address.scope) if row else None
-        ) != self._hints_are_for:
+            row
+            and self.current_query
+            and self._panes.detail.display
+            and (target := self._row_target)
+        ):
+            self._panes.detail.follow(target, self.current_query.kind, row)
+        else:
+            self._panes.detail.clear()
+        place = (row.address.target, row.address.scope) if row else None
+        if place != self._hints_are_for:
             self._hints_are_for = place
             self.refresh_bindings()
 
     def word_for(self, binding: Binding) -> str:
+        """Return a key's word in the footer; empty if it lacks a row, or the user the right."""
         query, row = self.current_query, self.table.current
         if query is None:
             return binding.description
         scope = (row.address.scope if row else query.scope) if query.kind.scoped else ""
         target = row.address.target if row else ""
         if action := self._actions.get(str(binding.id)):
-            has_subject = row is not None or not action.needs_row
-            return (
-                self.app.word_for_row_action(action.id, query.kind, scope, target)
-                if has_subject
-                else ""
-            )
+            lacks_row = action.needs_row and row is None
+            return "" if lacks_row else action.word(self.app, query.kind, scope, target)
         if binding.id == "undo":
             verbs = ("create", "patch", "delete")
-            word = "uncordon/undo" if "uncordon" in query.kind.actions else "undo"
-            return (
-                word if any(self.app.may(verb, query.kind, scope, target) for verb in verbs) else ""
-            )
+            if not any(self.app.may(verb, query.kind, scope, target) for verb in verbs):
+                return ""
+            return "uncordon/undo" if "uncordon" in query.kind.actions else "undo"
         return binding.description
 
     def filter_by(self, text: str) -> None:
@@ -297,9 +259,9 @@ class BrowseScreen(ListPage):
             self.show(replace(query, labels=labels))
 
     def leave(self) -> None:
-        if self._back_stack:
-            query, address = self._back_stack.pop()
-            self.show(query, cursor_on=address, keep_for_back=False)
+        if self._history.back_stack:
+            visit = self._history.back_stack.pop()
+            self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
         elif self._namespace_below is not None:
             self.app.kube_context.namespace = self._namespace_below
             super().leave()
@@ -307,11 +269,8 @@ class BrowseScreen(ListPage):
             self.app.show_toast("To quit, type :q or press ctrl+c.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        kind = (
-            self.current_query.kind
-            if self.current_query and (self.target or self._contexts)
-            else None
-        )
+        is_connected = self.target or self._contexts
+        kind = self.current_query.kind if self.current_query and is_connected else None
         if action == "row_action":
             return kind is not None and self._actions[str(parameters[0])].applies_to(kind)
         if action == "all_namespaces":
@@ -342,7 +301,7 @@ class BrowseScreen(ListPage):
         return self.table.sort_by(title)
 
     def action_side_panes(self) -> None:
-        self._side_panes_wanted = self._side_panes == side_panes.SidePanes()
+        self._panes.toggle()
         self._arrange_panes()
         self.update_title()
 
@@ -374,7 +333,7 @@ class BrowseScreen(ListPage):
             rows=table.selected_rows,
             shown_rows=list(table.rows.shown),
             has_marks=bool(table.rows.marked),
-            show_list=partial(self._show_within, self.current_query.kind, table.current),
+            show_list=partial(self._show_children, self.current_query.kind, table.current),
         )
 
         async def run_where_chosen() -> None:
@@ -402,10 +361,10 @@ class BrowseScreen(ListPage):
         else:
             self.app.run_command(f"ns {choice}")
 
-    def _show_within(self, kind: Kind, holder: Row | None, query: Query) -> None:
-        if holder and (query.labels or query.fields):
-            query = replace(query, context=self.app.kube_context.within(holder.address))
-            self._holders[_plain(query)] = kind.title, holder.address.name
+    def _show_children(self, kind: Kind, parent: Row | None, query: Query) -> None:
+        if parent and (query.labels or query.fields):
+            query = replace(query, context=self.app.kube_context.within(parent.address))
+            self._history.set_parent(query, kind.title, parent.address.name)
         self.show(query)
 
     def _remember(self, query: Query) -> None:
@@ -421,43 +380,20 @@ class BrowseScreen(ListPage):
         self.list_kinds()
 
     def _arrange_panes(self) -> None:
-        wanted = False if self.table.shows_all_columns else self._side_panes_wanted
-        panes = side_panes.arrange(self.app.size, self.table.full_width, wanted=wanted)
-        if not self.table.rows.all:
-            panes = side_panes.SidePanes(panes.has_sidebar)
-        if panes.has_sidebar and self._connection is ConnectionState.LIVE:
-            self._kinds.find_kinds_in_use()
-        if panes != self._side_panes:
-            self._side_panes = panes
-            if self._kinds.sidebar.has_focus and not panes.has_sidebar:
-                self.set_focus(self.table)
-            self._kinds.display, self._detail.display = panes.has_sidebar, panes.has_detail
-            self._detail.styles.width = panes.detail_width or None
-            self._list_and_detail.set_class(panes.detail_is_below, "stacked")
+        self._panes.update(is_live=self._connection is ConnectionState.LIVE)
 
     def _show_problems(self) -> None:
         """Mark the rows, the sidebar and the header by the latest report."""
         several = self.current_query.several_scopes if self.current_query else ()
         scopes = several or (self._problem_scope,)
         report = self.app.problems.report("").within(*scopes)
-        self._kinds.sidebar.show_counts(count_by_kind(report, *scopes))
+        self._panes.kinds.sidebar.show_counts(count_by_kind(report, *scopes))
         self.table.judge_by(report)
         self.update_header()
 
     def _count_problems(self, query: Query | None) -> None:
         if query is self.current_query:
             self.app.problems.count(self._problem_scope)
-
-    def _advice(self) -> str:
-        """Say where to go from an empty list."""
-        label = self.app.key_label
-        problems = f"{label('problems', '!')} for problems in any namespace"
-        if not self._other_scopes:
-            return f"Press {label('new', 'n')} to make one, : to go elsewhere, or {problems}."
-        return (
-            f"There are some in {join_truncated(self._other_scopes)}. "
-            f"Press {label('all_namespaces', '0')} for all namespaces, or {problems}."
-        )
 
     async def _find_other_scopes(self, target: HasScopes, query: Query) -> None:
         with suppress(KconsoleError):  # Not everyone may look beyond their namespace.
@@ -517,7 +453,3 @@ class BrowseScreen(ListPage):
             self._look_elsewhere_if_empty()
         if update.connection is ConnectionState.LIVE and self.table.current:
             self.table.tracked_address = self.table.current.address
-
-
-def _plain(query: Query) -> Query:
-    return replace(query, custom_columns=())

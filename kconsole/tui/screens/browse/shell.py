@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from operator import attrgetter
 
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasLogs, HasStreams
 from kconsole.model.resource import ContainerRef
 from kconsole.model.streams import NoShellError, Terminal
 from kconsole.model.text import escape_controls
-from kconsole.tui.components.dialogs import ChoiceDialog, InputDialog, may_act_on
+from kconsole.tui.components.dialogs import InputDialog, choose_one, may_act_on
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.raw_terminal import raw_terminal
 from kconsole.tui.screens.browse.operations import operate
@@ -49,8 +50,9 @@ async def running_container(
         which = (
             f"{selection.container} is not" if selection.container else "None of its containers is"
         )
-        raise InputError(f"{which} running. l shows why, and x can add a debugger.")
-    return await _choose(selection, question, running)
+        logs, menu = selection.app.key_label("logs", "l"), selection.app.key_label("menu", "x")
+        raise InputError(f"{which} running. {logs} shows why, and {menu} can add a debugger.")
+    return await choose_one(selection.app, question, running, attrgetter("container"))
 
 
 @asynccontextmanager
@@ -66,7 +68,8 @@ async def borrowed_terminal(
 
 
 async def add_debugger(selection: RowSelection) -> None:
-    if container := await _choose(selection, "Debug", await _containers(selection)):
+    containers = await _containers(selection)
+    if container := await choose_one(selection.app, "Debug", containers, attrgetter("container")):
         await _plan_debugger(selection, container, f"Add a debug container to {container.pod}")
 
 
@@ -74,16 +77,6 @@ async def _containers(selection: RowSelection) -> Sequence[ContainerRef]:
     target, pod = selection.target, await selection.read_cursor_row()
     found = await target.containers(pod) if isinstance(target, HasLogs) else ()
     return [each for each in found if selection.container in ("", each.container)]
-
-
-async def _choose(
-    selection: RowSelection, question: str, containers: Sequence[ContainerRef]
-) -> ContainerRef | None:
-    """Ask which container is meant, if there are several; None if the user cancels."""
-    if len(containers) < 2:
-        return next(iter(containers), None)
-    picked = await selection.app.ask(ChoiceDialog(question, [c.container for c in containers]))
-    return None if picked is None else containers[picked]
 
 
 async def _plan_debugger(selection: RowSelection, container: ContainerRef, question: str) -> None:

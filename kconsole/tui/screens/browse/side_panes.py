@@ -1,10 +1,15 @@
 """Places the sidebar and the details around a list, in the room that the list has no use for."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from textual.geometry import Size
 
-from kconsole.tui.widgets.pane import BORDERS
+from kconsole.tui.screens.browse.detail_pane import DetailPane
+from kconsole.tui.screens.browse.kinds_pane import KindsPane
+from kconsole.tui.widgets.pane import BORDERS, Group, Pane
+from kconsole.tui.widgets.sidebar import Choice
+from kconsole.tui.widgets.table import Table
 
 _SIDEBAR_WIDTH = 22
 _LEAST_WIDTH = 110
@@ -40,3 +45,37 @@ def arrange(terminal: Size, table_width: int, *, wanted: bool | None) -> SidePan
         return SidePanes(has_sidebar=True, detail_width=min(beside, most))
     is_below = bool(wanted) or terminal.height >= _LEAST_HEIGHT_TO_STACK
     return SidePanes(has_sidebar=bool(wanted) or spare >= 0, detail_is_below=is_below)
+
+
+class ListLayout:
+    """A list's pane, with the sidebar of kinds on its left and the details beside or below it."""
+
+    def __init__(self, list_pane: Pane, table: Table, on_pick: Callable[[Choice], None]) -> None:
+        self.kinds, self.detail = KindsPane(on_pick), DetailPane()
+        self._table = table
+        self._list_and_detail = Group(list_pane.around(table), self.detail, id="list-and-detail")
+        self.root = Group(self.kinds, self._list_and_detail, id="beside-kinds")
+        self._shown: SidePanes | None = None
+        self._wanted: bool | None = None
+        """Whether the user has asked for side panes or for none; None if for neither."""
+
+    def toggle(self) -> None:
+        """Ask for the side panes if none is shown, or else for none. `update` carries that out."""
+        self._wanted = self._shown == SidePanes()
+
+    def update(self, *, is_live: bool) -> None:
+        """Show the side panes that fit. Once the list is live, the sidebar may ask the cluster."""
+        table = self._table
+        wanted = False if table.shows_all_columns else self._wanted
+        panes = arrange(table.app.size, table.full_width, wanted=wanted)
+        if not table.rows.all:
+            panes = SidePanes(panes.has_sidebar)
+        if panes.has_sidebar and is_live:
+            self.kinds.find_kinds_in_use()
+        if panes != self._shown:
+            self._shown = panes
+            if self.kinds.sidebar.has_focus and not panes.has_sidebar:
+                table.screen.set_focus(table)
+            self.kinds.display, self.detail.display = panes.has_sidebar, panes.has_detail
+            self.detail.styles.width = panes.detail_width or None
+            self._list_and_detail.set_class(panes.detail_is_below, "stacked")
