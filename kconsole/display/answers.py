@@ -1,4 +1,4 @@
-"""Lays out who may, what can reach and what is full, as tables for people and as JSON."""
+"""Lays out the answers of who-can, rights, reach and capacity, as tables and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -52,14 +52,14 @@ class Sheet(NamedTuple):
     entries: Sequence[AnswerRow]
 
     def lines(self) -> list[Line]:
-        """Align the columns in which any row has something."""
+        """Render the table as aligned text, without the columns that are empty in every row."""
         rows = [[column.title for column in self.columns], *(each.cells for each in self.entries)]
         filled = [n for n in range(len(self.columns)) if any(row[n] for row in rows[1:])]
         return table_lines([[row[n] for n in filled] for row in rows]) if filled else []
 
 
 def limit_lines(answer: Answer[Any]) -> list[Line]:
-    """Say why an answer is incomplete, and what it leaves out by its nature."""
+    """Say what could not be read for an answer, and what such an answer never covers."""
     return [
         *(line((f"Incomplete: {text}", TextStyle.BAD)) for text in answer.unread),
         *(line((text, TextStyle.MUTED)) for text in answer.notes),
@@ -67,17 +67,19 @@ def limit_lines(answer: Answer[Any]) -> list[Line]:
 
 
 def grant_sheet(grants: Sequence[Grant]) -> Sheet:
+    """Tabulate who holds an RBAC permission, and through which binding and role."""
     columns = (Column("SUBJECT"), Column("KIND", _ESSENTIAL), Column("IN", _ESSENTIAL))
     return Sheet(
         (*columns, Column("BINDING", _ESSENTIAL), Column("ROLE")),
         [
-            AnswerRow((g.subject.scoped_name, g.subject.kind, *_origin(g)), g.binding)
+            AnswerRow((g.subject.scoped_name, g.subject.kind, *_grant_cells(g)), g.binding)
             for g in grants
         ],
     )
 
 
 def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
+    """Tabulate what an RBAC subject may do, and the binding and role behind each rule."""
     columns = (Column("RESOURCE"), Column("NAMES", _ESSENTIAL), Column("VERBS", _ESSENTIAL))
     origin = (Column("IN", _ESSENTIAL), Column("BINDING", _ESSENTIAL), Column("ROLE"), Column("AS"))
     entries = [
@@ -86,7 +88,7 @@ def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
                 each.resource,
                 ",".join(each.names),
                 ",".join(each.verbs),
-                *_origin(each.grant),
+                *_grant_cells(each.grant),
                 str(each.grant.subject) if each.is_by_group else "",
             ),
             each.grant.binding,
@@ -97,7 +99,7 @@ def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
 
 
 def _with_urls_folded(permissions: Sequence[Permission]) -> list[Permission]:
-    """Give one row to the URLs of each of Kubernetes' own bindings, which everybody has."""
+    """Merge the non-resource URLs that one `system:` binding grants into a single row."""
     groups: dict[object, list[Permission]] = defaultdict(list)
     for each in permissions:
         binding = each.grant.binding
@@ -109,8 +111,8 @@ def _with_urls_folded(permissions: Sequence[Permission]) -> list[Permission]:
     ]
 
 
-def _origin(grant: Grant) -> tuple[str, str, str]:
-    """Write where a grant holds, its binding and its role."""
+def _grant_cells(grant: Grant) -> tuple[str, str, str]:
+    """Return the cells for an RBAC grant's namespace, binding and role."""
     if grant.binding is None or grant.role is None:
         return "(cluster)", "(built in)", ""
     parts = f", from {join_truncated(grant.aggregated_from)}" if grant.aggregated_from else ""
@@ -133,7 +135,7 @@ def permission_json(permission: Permission) -> Body:
 
 
 def reach_lines(answer: Answer[Hop]) -> list[LinkedLine]:
-    """Write the verdict, and then each hop."""
+    """Say whether a connection gets through, and then how each hop on its way fares."""
     width = max(len(hop.name) for hop in answer.entries)
     lines: list[LinkedLine] = [(_verdict(answer.entries), None), ((), None)]
     for hop in answer.entries:
@@ -144,6 +146,7 @@ def reach_lines(answer: Answer[Hop]) -> list[LinkedLine]:
 
 
 def _verdict(hops: Sequence[Hop]) -> Line:
+    """Say which hop stops a connection or leaves it in doubt, or else that none does."""
     if (hop := deciding_hop(hops)) is None:
         return line(("Nothing that was checked stops it.", TextStyle.GOOD))
     lead = "Stopped at the" if hop.outcome is HopOutcome.STOPS else "Cannot tell, at the"
@@ -151,6 +154,8 @@ def _verdict(hops: Sequence[Hop]) -> Line:
 
 
 def reach_json(answer: Answer[Hop]) -> Body:
+    """Build the JSON of `kconsole reach`. Its `reachable` is null where that cannot be told."""
+
     def as_json(hop: Hop) -> Body:
         about = hop.about and address_json(hop.about)
         return {"hop": hop.name, "outcome": hop.outcome, "message": hop.text, "object": about}
@@ -166,14 +171,18 @@ def reach_json(answer: Answer[Hop]) -> Body:
 
 
 def capacity_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
-    own = [each for each in footprints if each.grouping is grouping]
-    return _node_sheet(own) if grouping is Grouping.NODE else _pod_sheet(own, grouping)
+    """Tabulate CPU and memory by node, by namespace or by workload."""
+    chosen = [each for each in footprints if each.grouping is grouping]
+    return _node_sheet(chosen) if grouping is Grouping.NODE else _pod_sheet(chosen, grouping)
 
 
 def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
+    """Tabulate each node's pods, and how much of its CPU and memory is requested and used."""
+
     def cells(resource: str, load: Load) -> tuple[str, ...]:
+        """Return the requested and the used share of a node's CPU or memory, and what is free."""
         free = max(0, (load.limit or 0) - load.requested)
-        shares = (_share(amount, load.limit) for amount in (load.requested, load.used))
+        shares = (_percentage(amount, load.limit) for amount in (load.requested, load.used))
         return (*shares, _amount(resource, free))
 
     titles = ("PODS", "CPU-REQ", "CPU-USED", "CPU-FREE", "MEM-REQ", "MEM-USED", "MEM-FREE")
@@ -196,7 +205,10 @@ def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
 
 
 def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
+    """Tabulate requests beside measured use, for each workload or each namespace."""
+
     def cells(resource: str, load: Load) -> tuple[str, ...]:
+        """Return what is requested, used, requested but idle, and used over the request."""
         measured = (load.used or 0, load.unused, load.unrequested)
         figures = ("" if load.used is None else _amount(resource, each) for each in measured)
         return (_amount(resource, load.requested), *figures)
@@ -221,30 +233,35 @@ def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
             str(each.pods),
             *cells("cpu", each.cpu),
             *cells("memory", each.memory),
-            ", ".join(map(_room, each.quotas)),
+            ", ".join(map(_quota_left, each.quotas)),
         )
         entries.append(
-            AnswerRow(row, address, ", ".join(f"quota {r.quota}: {_room(r)}" for r in full))
+            AnswerRow(row, address, ", ".join(f"quota {r.quota}: {_quota_left(r)}" for r in full))
         )
     quota = Column("QUOTA-LEFT", _ESSENTIAL, main=True)
     return Sheet((Column(grouping.upper()), Column("PODS"), *figures, quota), entries)
 
 
-def _room(room: QuotaRoom) -> str:
+def _quota_left(room: QuotaRoom) -> str:
+    """Write what is left of one limit of a ResourceQuota, as in "pods 2 of 10"."""
     unit = room.resource.rpartition(".")[2].replace("storage", "memory").rpartition("-")[2]
     return f"{room.resource} {_amount(unit, room.left)} of {_amount(unit, room.hard)}"
 
 
 def _amount(resource: str, amount: float) -> str:
+    """Write an amount of CPU or memory as a rounded Kubernetes quantity."""
     return format_amount(resource, round(amount, 2 if amount >= 1 else 3)) if amount else "0"
 
 
-def _share(amount: float | None, whole: float | None) -> str:
+def _percentage(amount: float | None, whole: float | None) -> str:
     return f"{amount / whole:.0%}" if amount is not None and whole else ""
 
 
 def footprint_json(footprint: Footprint) -> Body:
+    """Build the JSON of the CPU and memory of one node, namespace or workload."""
+
     def load_json(load: Load) -> Body:
+        """Give requests and use, with a node's allocatable or else what is idle and over."""
         figures: Body = {"requested": load.requested, "used": load.used}
         if footprint.grouping is Grouping.NODE:
             figures["allocatable"] = load.limit
@@ -253,7 +270,7 @@ def footprint_json(footprint: Footprint) -> Body:
             figures |= dict.fromkeys(gaps) if load.used is None else gaps
         return {key: each and round(each, 6) for key, each in figures.items()}
 
-    own: dict[Grouping, Body] = {
+    extra_fields: dict[Grouping, Body] = {
         Grouping.NODE: {"max_pods": footprint.max_pods, "taints": footprint.taints},
         Grouping.NAMESPACE: {"quotas": [r._asdict() | {"left": r.left} for r in footprint.quotas]},
     }
@@ -263,5 +280,5 @@ def footprint_json(footprint: Footprint) -> Body:
         "pods": footprint.pods,
         "cpu": load_json(footprint.cpu),
         "memory": load_json(footprint.memory),
-        **own.get(footprint.grouping, {}),
+        **extra_fields.get(footprint.grouping, {}),
     }

@@ -39,6 +39,7 @@ def revision_cells(revision: AppRevision) -> tuple[str, ...]:
 
 
 def revision_lines(revisions: Sequence[AppRevision]) -> list[Line]:
+    """Render an app's revisions as a table."""
     if not revisions:
         return [line(NO_REVISIONS)]
     rows = [REVISION_COLUMNS, *(tuple(map(one_line, revision_cells(each))) for each in revisions)]
@@ -69,9 +70,9 @@ def revision_json(revision: AppRevision) -> Body:
 
 
 def content_lines(revision: AppRevision, part: RevisionPart) -> list[Line]:
-    """Render a revision's values or objects as YAML, or its notes. It masks nothing."""
+    """Render a revision's values or objects as YAML, or its notes. The caller masks secrets."""
     if revision.outcome == "damaged":
-        return [_damaged(revision)]
+        return [_damage_line(revision)]
     if part is RevisionPart.NOTES:
         return list(map(line, revision.notes.splitlines())) or [_muted("It has no notes.")]
     if part is RevisionPart.VALUES:
@@ -81,8 +82,11 @@ def content_lines(revision: AppRevision, part: RevisionPart) -> list[Line]:
 
 
 def revision_diff_lines(old: AppRevision, new: AppRevision, *, fold: bool) -> list[Line]:
-    """Render how a revision's chart, values and objects differ from another's. It masks nothing."""
-    if damaged := [_damaged(each) for each in (old, new) if each.outcome == "damaged"]:
+    """Render how two revisions' chart, values and objects differ. The caller masks secrets.
+
+    An `old` with the number 0 stands for no earlier revision.
+    """
+    if damaged := [_damage_line(each) for each in (old, new) if each.outcome == "damaged"]:
         return damaged
     was, now = old.bodies, new.bodies
     charts = [
@@ -106,7 +110,7 @@ def revision_diff_lines(old: AppRevision, new: AppRevision, *, fold: bool) -> li
     return [line((heading, TextStyle.ACCENT)), *(lines or [same])]
 
 
-def _damaged(revision: AppRevision) -> Line:
+def _damage_line(revision: AppRevision) -> Line:
     return line((f"The record of revision {revision.number} is damaged.", TextStyle.BAD))
 
 
@@ -126,6 +130,7 @@ def app_type(app: InstalledApp) -> str:
 
 
 def app_lines(apps: Sequence[InstalledApp]) -> list[Line]:
+    """Render the table of `kconsole apps`, with a column for the context if there are several."""
     rows = [tuple(map(one_line, (app.namespace, app.name, *app_cells(app)))) for app in apps]
     titles: tuple[str, ...] = ("NAMESPACE", "NAME", *APP_COLUMNS)
     if any(app.context for app in apps):

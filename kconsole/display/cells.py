@@ -22,7 +22,10 @@ SortValue = tuple[int, float, float, str]
 
 @lru_cache(maxsize=4096)
 def sort_value(cell: str) -> SortValue:
-    """Order amounts by size, then texts with their numbers read as numbers, then empty cells."""
+    """Make a cell's sort key: amounts by size, then texts in natural order, then empty cells.
+
+    The key is the group (0, 1 or 2, in that order), the amount, a ratio's total, and the text.
+    """
     first = cell.partition(" ")[0].removesuffix("%")  # As in "4 (2m ago)".
     if ratio := _RATIO.fullmatch(first):
         part, whole = map(int, ratio.groups())
@@ -48,11 +51,12 @@ def cut_end(text: str, width: int) -> str:
 
 
 def cut_start(text: str, width: int) -> str:
+    """Cut a text to so many cells, with an ellipsis at its start."""
     return cut_end(text[::-1], width)[::-1]
 
 
 def cut_middle(text: str, width: int) -> str:
-    """Cut a name, whose start tells its family and whose end tells it from its siblings."""
+    """Cut a name in the middle, since its end often tells it from others, as a pod's does."""
     if cell_len(text) <= width or width < 8:
         return cut_end(text, width)
     end = cut_start(text, width // 2 + 1)[1:]
@@ -65,7 +69,7 @@ def without_registry(images: str) -> str:
 
 
 def bare_images(images: str) -> str:
-    """Leave of each image only its last name and its tag."""
+    """Reduce each image of a comma-separated list to its last path segment and its tag."""
     return _REPOSITORY_PATH.sub("", without_registry(images))
 
 
@@ -79,17 +83,23 @@ def cut_images(images: str, width: int) -> str:
 
 
 def cut_apart(name: str, width: int, others: Collection[str]) -> str:
-    """Cut a name from its start on, but keep the parts that tell it from some others."""
+    """Shorten a name to a width, but keep the words that tell it from some other names.
+
+    Words are replaced by an ellipsis from the left, unless those that remain would all be in
+    another name too.
+    """
     shown = name
     for separator in _SEPARATORS:
         if cell_len(shown) <= width:
             break
         pieces = separator.split(name)
-        rivals = [set(separator.split(other)[::2]) for other in others if other != name]
-        rivals = [words for words in rivals if not words.issuperset(pieces[::2])]
+        other_names = [set(separator.split(other)[::2]) for other in others if other != name]
+        other_names = [words for words in other_names if not words.issuperset(pieces[::2])]
         for position in range(0, len(pieces) - 1, 2):
-            kept = {word for n, word in enumerate(pieces) if n % 2 == 0 and n != position} - {"…"}
-            if cell_len(shown) > width and not any(kept <= words for words in rivals):
+            remaining = {word for n, word in enumerate(pieces) if n % 2 == 0 and n != position} - {
+                "…"
+            }
+            if cell_len(shown) > width and not any(remaining <= words for words in other_names):
                 pieces[position] = "…"
                 shown = re.sub(r"\W?(?:…[\W_]?)+", "…", "".join(pieces))
     return cut_middle(shown, width)

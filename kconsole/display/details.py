@@ -35,18 +35,23 @@ def details_lines(
 def relatives_lines(relatives: Relatives) -> list[LinkedLine]:
     """Draw a resource, the tree of what it uses, and the tree of what uses it."""
     root, report = relatives.itself.row.address, relatives.report
-    lines = [_node("", relatives.itself, root, report)]
+    lines = [_relative_line("", relatives.itself, root, report)]
     for title, nodes in (("Uses", relatives.uses), ("Used by", relatives.used_by)):
         nothing = "  nothing" if report.is_whole else "  nothing that could be read"
         lines += [_BLANK, (line((title, TextStyle.ACCENT)), None)]
-        lines += list(_tree("", nodes, root, report)) or [(line((nothing, TextStyle.MUTED)), None)]
+        lines += list(_tree_lines("", nodes, root, report)) or [
+            (line((nothing, TextStyle.MUTED)), None)
+        ]
     for unchecked in (each for each in report.problems if each not in report.found):
         lines += [_BLANK, (line((unchecked.message, TextStyle.MUTED)), None)]
     return lines
 
 
 def fact_lines(section: Section, *, arrows: bool = True) -> Iterator[LinkedLine]:
-    """Align every column but each row's last, which wraps. The label of a pair is muted."""
+    """Align a section's facts in columns, of which the last wraps.
+
+    With `arrows`, a fact that links to a resource starts with an arrow.
+    """
     columns = zip_longest(*(fact.cells[:-1] for fact in section.facts), fillvalue="")
     widths = [min(max(map(len, column)), _MAX_COLUMN) for column in columns]
     for fact in section.facts:
@@ -58,19 +63,23 @@ def fact_lines(section: Section, *, arrows: bool = True) -> Iterator[LinkedLine]
         yield hanging((*arrow, *labels), line((last, style))), fact.link
 
 
-def _tree(
-    stem: str, nodes: Sequence[Related], root: Address, report: ProblemReport
+def _tree_lines(
+    branches: str, nodes: Sequence[Related], root: Address, report: ProblemReport
 ) -> Iterator[LinkedLine]:
+    """Draw related resources and their children as a tree, each line after `branches`."""
     for node in nodes:
         is_last = node is nodes[-1]
-        yield _node(stem + ("└─ " if is_last else "├─ "), node, root, report)
-        below = stem + ("   " if is_last else "│  ")
-        yield from _tree(below, node.children, root, report)
+        yield _relative_line(branches + ("└─ " if is_last else "├─ "), node, root, report)
+        below = branches + ("   " if is_last else "│  ")
+        yield from _tree_lines(below, node.children, root, report)
         if node.left_out:
             yield line((f"{below}and {node.left_out} more", TextStyle.MUTED)), None
 
 
-def _node(stem: str, node: Related, root: Address, report: ProblemReport) -> LinkedLine:
+def _relative_line(
+    branches: str, node: Related, root: Address, report: ProblemReport
+) -> LinkedLine:
+    """Draw one resource of the tree: its health, its relation, its name and what is wrong."""
     address, health = node.row.address, row_health(node.row, report, time.time())
     glyph, style, message = health.glyph, health.style, health.message
     if not node.exists:
@@ -79,10 +88,10 @@ def _node(stem: str, node: Related, root: Address, report: ProblemReport) -> Lin
         # The tree itself shows the chain, so each object tells only its own part.
         message = next((e.symptom for e in problem.affects if e.address == address), message)
     name = address.name if address.scope in ("", root.scope) else address.scoped_name
-    lead = line((stem, TextStyle.MUTED), (f"{glyph} ", style))
+    lead = line((branches, TextStyle.MUTED), (f"{glyph} ", style))
     text = line(
         (f"{node.relation} " if node.relation else "", TextStyle.MUTED),
-        (f"{address.kind} {name}", TextStyle.PLAIN if stem else TextStyle.STRONG),
+        (f"{address.kind} {name}", TextStyle.PLAIN if branches else TextStyle.STRONG),
         (f"  {message}" if message else "", style),
     )
     return hanging(lead, text), address if node.exists else None

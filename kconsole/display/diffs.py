@@ -54,11 +54,12 @@ def body_diff_lines(before: Body | None, after: Body | None, *, fold: bool = Tru
 
 
 def _item_diff(old: list[Any], new: list[Any]) -> Iterator[_Signed]:
-    """Yield each changed item of a list whole, so that it can be told which one it is."""
+    """Diff two lists item by item. A changed item is shown whole, unchanged ones are counted."""
     pairs = match_items(old, new)
     changed = {number for number, pair in enumerate(pairs) if not same(*pair)}
 
     def is_shown(number: int) -> bool:
+        """Tell whether a list item has changed, or is a scalar next to one that has."""
         # An argument means little without its neighbours, as a value without its option.
         is_scalar = not isinstance(pairs[number][0], dict | list)
         return number in changed or (is_scalar and not changed.isdisjoint((number - 1, number + 1)))
@@ -89,6 +90,7 @@ def _unified_diff(old: Any, new: Any) -> Iterator[_Signed]:
 
 
 def _signed_lines(left: list[str], right: list[str], opcodes: list[Any]) -> Iterator[_Signed]:
+    """Turn difflib's opcodes into lines with a sign: removed, added or unchanged."""
     for operation, left_from, left_to, right_from, right_to in opcodes:
         sign = " " if operation == "equal" else "-"
         yield from ((sign, text) for text in left[left_from:left_to])
@@ -127,19 +129,18 @@ def _styled_lines(signed: list[_Signed], *, fold: bool) -> list[Line]:
 
 
 def _without_common_ends(old: str, new: str) -> tuple[str, str]:
-    """Cut a long line's two forms down to where they differ."""
+    """Shorten a long line's old and new text by folding the start and end that they share."""
     if max(len(old), len(new)) <= _LONG_LINE:
         return old, new
-    start = _common_start(old, new)
-    end = _common_start(old[start:][::-1], new[start:][::-1])
+    start = _common_prefix_length(old, new)
+    end = _common_prefix_length(old[start:][::-1], new[start:][::-1])
     before = _elided(old[:start], _CONTEXT_CHARACTERS, _CONTEXT_CHARACTERS)
     after = _elided(old[len(old) - end :], _CONTEXT_CHARACTERS, 0)
-    return before + old[start : len(old) - end] + after, before + new[
-        start : len(new) - end
-    ] + after
+    old_middle, new_middle = (text[start : len(text) - end] for text in (old, new))
+    return before + old_middle + after, before + new_middle + after
 
 
-def _common_start(left: str, right: str) -> int:
+def _common_prefix_length(left: str, right: str) -> int:
     differing = (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
     return next(differing, min(len(left), len(right)))
 
@@ -158,19 +159,19 @@ def _with_words_marked(old: str, new: str) -> tuple[Line, Line] | None:
     if max(len(left), len(right)) > _MAX_WORDS:
         return None
     opcodes = difflib.SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
-    kept = "".join("".join(left[a:b]) for operation, a, b, _, _ in opcodes if operation == "equal")
-    if not any(map(str.isalnum, kept)):
+    unchanged = "".join(
+        "".join(left[a:b]) for operation, a, b, _, _ in opcodes if operation == "equal"
+    )
+    if not any(map(str.isalnum, unchanged)):
         return None
 
-    def side(sign: str, words: list[str], at: int) -> Line:
-        plain, marked = _STYLE_BY_SIGN[sign], _WORD_STYLE_BY_SIGN[sign]
-        spans = (
-            (
-                "".join(words[int(each[at]) : int(each[at + 1])]),
-                plain if each[0] == "equal" else marked,
-            )
-            for each in opcodes
-        )
-        return line((f"{sign} ", plain), *(span for span in spans if span[0]))
+    removed = [(left[start:end], tag != "equal") for tag, start, end, _, _ in opcodes]
+    added = [(right[start:end], tag != "equal") for tag, _, _, start, end in opcodes]
+    return _marked_line("-", removed), _marked_line("+", added)
 
-    return side("-", left, 1), side("+", right, 3)
+
+def _marked_line(sign: str, runs: list[tuple[list[str], bool]]) -> Line:
+    """Render a removed or added line from its runs of words, highlighting those that differ."""
+    plain, marked = _STYLE_BY_SIGN[sign], _WORD_STYLE_BY_SIGN[sign]
+    spans = (("".join(words), marked if differs else plain) for words, differs in runs if words)
+    return line((f"{sign} ", plain), *spans)

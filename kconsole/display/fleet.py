@@ -56,6 +56,7 @@ class FleetConnections:
         """Why the latest read failed, by context."""
 
     def mark_live(self, context: str) -> None:
+        """Note that a context has answered, and forget its earlier error."""
         self.states[context] = ConnectionState.LIVE
         self.errors.pop(context, None)
 

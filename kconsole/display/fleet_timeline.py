@@ -15,8 +15,11 @@ def interleaved(timelines: Mapping[str, Timeline]) -> list[tuple[str, Entry]]:
 
 
 def fleet_coverage(timelines: Mapping[str, Timeline]) -> list[str]:
+    """Say for each context since when, and for which kinds, changes were recorded."""
     return [
-        f"{name}: {text}" for name, own in timelines.items() for text in coverage_sentences(own)
+        f"{name}: {text}"
+        for name, timeline in timelines.items()
+        for text in coverage_sentences(timeline)
     ]
 
 
@@ -34,12 +37,12 @@ def fleet_lines(timelines: Mapping[str, Timeline]) -> list[Line]:
 
 def fleet_json(timelines: Mapping[str, Timeline], failures: Mapping[str, object]) -> list[Body]:
     """List what is covered and what could not be read, and then the entries, the latest first."""
-    found = [
-        (name, each)
-        for name, own in timelines.items()
-        for each in timeline_json(own)
-        if each["type"] in ("coverage", "caveat")
+    items = [
+        (name, item)
+        for name, timeline in timelines.items()
+        for item in timeline_json(timeline)
+        if item["type"] in ("coverage", "caveat")
     ]
-    found += ((name, {"type": "caveat", "message": str(why)}) for name, why in failures.items())
-    found += ((name, entry_json(entry)) for name, entry in interleaved(timelines))
-    return [each | {"context": name} for name, each in found]
+    items += ((name, {"type": "caveat", "message": str(why)}) for name, why in failures.items())
+    items += ((name, entry_json(entry)) for name, entry in interleaved(timelines))
+    return [item | {"context": name} for name, item in items]

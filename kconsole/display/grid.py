@@ -1,4 +1,4 @@
-"""Lays one thing out across clusters: a cell for each, with those lit that differ."""
+"""Lays one workload or app out across clusters: a cell for each, highlighted where it differs."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -17,7 +17,7 @@ _WORST_FIRST = (
 )
 
 
-class Found(NamedTuple):
+class Deployed(NamedTuple):
     """What one cluster has of a workload or an app."""
 
     images: str
@@ -28,22 +28,27 @@ class Found(NamedTuple):
 
     @property
     def compared(self) -> Hashable:
-        """Return what should be the same everywhere. Each region may have its own registry."""
+        """Return what should match on every cluster: version and images, less their registries."""
         return self.version, tuple(sorted(without_registry(self.images).split(",")))
 
 
 def grid_cells(
-    found: Mapping[str, Found], contexts: Mapping[str, ConnectionState]
+    deployed: Mapping[str, Deployed], contexts: Mapping[str, ConnectionState]
 ) -> tuple[str, ...]:
-    """Return a cell for each context, and then the verdict. One that is not live has no say."""
+    """Return a cell for each context, and a last one that says whether they differ.
+
+    A cell is highlighted if it differs from the most common one. A context that is not live is left
+    out of the comparison, and gets a question mark.
+    """
     live = [name for name, state in contexts.items() if state is ConnectionState.LIVE]
-    compared = {name: found[name].compared if name in found else None for name in live}
+    compared = {name: deployed[name].compared if name in deployed else None for name in live}
     tally = Counter(each for each in compared.values() if each)
     usual = max(tally, key=tally.__getitem__, default=None)
-    is_by_tag = len({_without_tags(each.images) for each in found.values()}) == 1
+    tags_only = len({_without_tags(each.images) for each in deployed.values()}) == 1
 
     def cell(name: str) -> str:
-        text = _described(found[name], is_by_tag=is_by_tag) if name in found else ""
+        """Describe what one context runs: highlighted if unusual, with "?" if it is not live."""
+        text = _cell_text(deployed[name], tags_only=tags_only) if name in deployed else ""
         if name not in live:
             return f"? {text}".strip()
         return text if compared[name] == usual and text else LitCell(text or "absent")
@@ -57,20 +62,22 @@ def worst_health(healths: Sequence[Health]) -> Health:
     return min(healths, key=lambda each: _WORST_FIRST.index(each.readiness))
 
 
-def _described(found: Found, *, is_by_tag: bool) -> str:
-    """Write a version and the ready count. Where all run the same images, their tags will do."""
-    images = bare_images(found.images).split(",") if found.images else []
-    names = [_tag(image) if is_by_tag else image for image in images]
-    count = f"{found.health.done}/{found.health.total}" if found.health.total else ""
-    versions = " ".join(filter(None, (found.version, ",".join(dict.fromkeys(names)))))
+def _cell_text(deployed: Deployed, *, tags_only: bool) -> str:
+    """Write the chart's version, the images or only their tags, and the ready count."""
+    images = bare_images(deployed.images).split(",") if deployed.images else []
+    names = [_tag(image) if tags_only else image for image in images]
+    count = f"{deployed.health.done}/{deployed.health.total}" if deployed.health.total else ""
+    versions = " ".join(filter(None, (deployed.version, ",".join(dict.fromkeys(names)))))
     return "  ".join(filter(None, (versions, count))) or "present"
 
 
 def _without_tags(images: str) -> tuple[str, ...]:
+    """Return the bare names of a comma-separated list of images."""
     return tuple(
         each.partition("@")[0].partition(":")[0] for each in bare_images(images).split(",")
     )
 
 
 def _tag(image: str) -> str:
+    """Return an image's tag or digest; "latest" if it has neither."""
     return image.replace("@", ":@").partition(":")[2] or "latest"

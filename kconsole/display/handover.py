@@ -42,31 +42,32 @@ def incident_markdown(incident: Incident) -> str:
         observations=[each for each in whole.observations if each.time >= incident.since],
         since=incident.since,
     )
-    parts = ["# Incident hand-over", _lead(timeline), f"## Still wrong: {summary(report)}"]
+    parts = ["# Incident hand-over", _header_block(timeline), f"## Still wrong: {summary(report)}"]
     for number, problem in enumerate(report.found, 1):
-        began = _start_of(problem.subject, whole.observations, whole.time)
+        began = _problem_start(problem.subject, whole.observations, whole.time)
         when = f"since {clock(problem.since)}" if problem.since else "since an unknown time"
         when = f"first seen {clock(began.time)}" if began and not problem.since else when
         parts += [f"### {number}. {problem.severity.capitalize()}, {when}"]
-        parts += [_block(_problem_lines(problem, timeline.observations))]
+        parts += [_code_block(_problem_lines(problem, timeline.observations))]
     if unchecked := [line(each.message) for each in report.problems if each.reason == NOT_CHECKED]:
-        parts.append(_block(unchecked))
-    parts += _ended(timeline, whole.observations)
+        parts.append(_code_block(unchecked))
+    parts += _ended_problems(timeline, whole.observations)
     parts += _what_was_done(incident, timeline)
     return _document([*parts, *_timeline_sections(timeline)])
 
 
 def timeline_markdown(timeline: Timeline) -> str:
-    return _document(["# Changes", _lead(timeline), *_timeline_sections(timeline)])
+    return _document(["# Changes", _header_block(timeline), *_timeline_sections(timeline)])
 
 
 def joined_markdown(documents: Iterable[str], failures: Mapping[str, object]) -> str:
     """Put one document for each cluster together, after the clusters that could not be read."""
     unread = [line(f"{context} could not be read: {why}") for context, why in failures.items()]
-    return "\n".join([*([f"{_block(unread)}\n"] if unread else []), *documents])
+    return "\n".join([*([f"{_code_block(unread)}\n"] if unread else []), *documents])
 
 
-def _lead(timeline: Timeline) -> str:
+def _header_block(timeline: Timeline) -> str:
+    """Render the cluster, the namespace and the times that a document is about."""
     offset = f"{datetime.fromtimestamp(timeline.time, UTC).astimezone():%z}"
     rows = [
         f"Cluster    {timeline.target}",
@@ -74,10 +75,11 @@ def _lead(timeline: Timeline) -> str:
         f"Written    {clock(timeline.time)} (UTC{offset[:3]}:{offset[3:]})",
     ]
     rows += [f"From       {clock(timeline.since)}"] if timeline.since else []
-    return _block(map(line, rows))
+    return _code_block(map(line, rows))
 
 
 def _problem_lines(problem: Problem, observations: Sequence[Observation]) -> Iterator[Line]:
+    """Render a problem with its log, the change before it, what it breaks, and its evidence."""
     yield line(". ".join(filter(None, (problem.message, problem.suggestion))))
     change = problem.change
     affected = [f"{each.address} {each.symptom}" for each in problem.affects]
@@ -91,23 +93,23 @@ def _problem_lines(problem: Problem, observations: Sequence[Observation]) -> Ite
     }
     for title, lines in sections.items():
         yield from ((), line(title), *indented(lines, 2)) if lines else ()
-    yield from _last_lines({problem.subject, *problem.resources}, observations)
+    yield from _last_log_lines({problem.subject, *problem.resources}, observations)
 
 
-def _last_lines(about: set[Address], observations: Iterable[Observation]) -> Iterator[Line]:
-    """Render the latest death among some resources, if its lines were kept."""
+def _last_log_lines(about: set[Address], observations: Iterable[Observation]) -> Iterator[Line]:
+    """Render the latest container exit among some resources, of those whose log was kept."""
     deaths = (each for each in observations if each.sign is Sign.CONTAINER_DIED and each.quoted)
     if death := next((each for each in deaths if each.address in about), None):
         yield from ((), entry_line(death), *observation_lines(death))
 
 
-def _ended(timeline: Timeline, every: Sequence[Observation]) -> Iterator[str]:
-    """Yield the problems that were seen to end, the earliest first."""
+def _ended_problems(timeline: Timeline, all_observations: Sequence[Observation]) -> Iterator[str]:
+    """Yield the Markdown section on the problems that were seen to end, the earliest first."""
     ends = [each for each in reversed(timeline.observations) if each.sign is Sign.PROBLEM_ENDED]
     if ends:
         yield f"## No longer wrong: {pluralize(len(ends), 'problem')}"
     for end in ends[-_MAX_DIFFS:]:
-        start = _start_of(end.address, every, end.time)
+        start = _problem_start(end.address, all_observations, end.time)
         # Its end has the latest evidence, and its start the change that came first.
         known = replace(end, preceded_by=(start and start.preceded_by) or end.preceded_by)
         lines = [line(end.summary), *observation_lines(known)]
@@ -116,21 +118,22 @@ def _ended(timeline: Timeline, every: Sequence[Observation]) -> Iterator[str]:
         else:
             lasted = format_age(end.time - start.time)
             yield f"### From {clock(start.time)} to {clock(end.time)} ({lasted})"
-            during = (each for each in every if start.time - 60 <= each.time <= end.time)
-            lines += _last_lines({end.address}, during)
-        yield _block(lines)
+            during = (each for each in all_observations if start.time - 60 <= each.time <= end.time)
+            lines += _last_log_lines({end.address}, during)
+        yield _code_block(lines)
 
 
-def _start_of(
+def _problem_start(
     subject: Address, latest_first: Sequence[Observation], before: float
 ) -> Observation | None:
-    """Find the start of the problem that a subject had at some time."""
-    own = (each for each in latest_first if each.address == subject and each.time < before)
-    last = next((each for each in own if each.sign is not Sign.CONTAINER_DIED), None)
+    """Find when a resource's problem was first observed; None if it had none at `before`."""
+    earlier = (each for each in latest_first if each.address == subject and each.time < before)
+    last = next((each for each in earlier if each.sign is not Sign.CONTAINER_DIED), None)
     return last if last and last.sign is not Sign.PROBLEM_ENDED else None
 
 
 def _what_was_done(incident: Incident, timeline: Timeline) -> Iterator[str]:
+    """Yield the Markdown section on changes since the incident began, and kconsole's runs."""
     yield "## What was done"
     if incident.began:
         # A problem's time has whole seconds, so its cause may seem to come just after it.
@@ -146,12 +149,13 @@ def _what_was_done(incident: Incident, timeline: Timeline) -> Iterator[str]:
         yield from [_entries_block(list(map(entry_line, later)))] if later else []
     if runs := sorted(incident.runs):
         yield "kconsole's runs on this machine, and how each ended:"
-        yield _block(line(f"{clock(run.time)}  {run.title}: {run.outcome}") for run in runs)
+        yield _code_block(line(f"{clock(run.time)}  {run.title}: {run.outcome}") for run in runs)
     else:
         yield "kconsole has written nothing from this machine in that time."
 
 
 def _timeline_sections(timeline: Timeline) -> Iterator[str]:
+    """Yield the Markdown for a timeline's entries, their diffs, and what was recorded."""
     yield "## Timeline"
     entries = [entry_line(each) for each in reversed(timeline.entries)]
     yield _entries_block(entries) if entries else "No change is known."
@@ -159,25 +163,30 @@ def _timeline_sections(timeline: Timeline) -> Iterator[str]:
     if diffs := [text for each in reversed(edits[:_MAX_DIFFS]) for text in _diff_of(each)]:
         some = f"The latest {_MAX_DIFFS} changes" if len(edits) > _MAX_DIFFS else "The changes"
         yield f"<details><summary>{some}, with their values</summary>"
-        yield _block(diffs[1:], "diff")
+        yield _code_block(diffs[1:], "diff")
         yield "</details>"
     yield "## What this covers"
-    yield _block(map(line, coverage_sentences(timeline)), longest=10_000)
+    yield _code_block(map(line, coverage_sentences(timeline)), longest=10_000)
 
 
 def _diff_of(change: RecentChange) -> list[Line]:
+    """Render a change's heading and its diff, with likely secrets masked; empty without a diff."""
     diff = change.diff
     lines = body_diff_lines(*shareable(diff)) if diff else []
     return [(), entry_line(change), *lines] if lines else []
 
 
 def _entries_block(lines: Sequence[Line]) -> str:
+    """Put the latest timeline entries into a code block, and count those that are left out."""
     more = len(lines) - _MAX_ENTRIES
     left_out = [line(f"⋯ {more} earlier entries, which 'kconsole changes' prints")] * (more > 0)
-    return _block([*left_out, *lines[-_MAX_ENTRIES:]])
+    return _code_block([*left_out, *lines[-_MAX_ENTRIES:]])
 
 
-def _block(lines: Iterable[Line], language: str = "text", longest: int = _MAX_LINE_LENGTH) -> str:
+def _code_block(
+    lines: Iterable[Line], language: str = "text", longest: int = _MAX_LINE_LENGTH
+) -> str:
+    """Put lines into a Markdown code block, with credentials removed and long lines cut."""
     texts = (without_credentials(text_of(each)) for each in lines)
     return fenced([shortened(text, longest).rstrip() for text in texts], language)
 

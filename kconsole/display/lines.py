@@ -60,10 +60,10 @@ LOADING = line(("Loading…", TextStyle.MUTED))
 
 def yaml_lines(text: str) -> list[Line]:
     """Split YAML into lines with their keys highlighted."""
-    found = ((each, _YAML_KEY.fullmatch(each)) for each in text.removesuffix("\n").split("\n"))
+    matches = ((row, _YAML_KEY.fullmatch(row)) for row in text.removesuffix("\n").split("\n"))
     return [
-        line(key[1], (key[2], TextStyle.ACCENT), key[3]) if key else line(each)
-        for each, key in found
+        line(key[1], (key[2], TextStyle.ACCENT), key[3]) if key else line(row)
+        for row, key in matches
     ]
 
 
@@ -78,14 +78,14 @@ def table_lines(rows: Sequence[Sequence[str]]) -> list[Line]:
 
 
 def hanging(columns: Line, rest: Line) -> Line:
-    """Join a line's first columns to a last one, under which it wraps."""
+    """Join two parts into one line, whose wrapped rows are indented to where `rest` starts."""
     joined = HangingLine((*columns, *rest))
     joined.indent = len(text_of(columns))
     return joined
 
 
 def indented(lines: list[Line], by: int = 4) -> list[Line]:
-    """Move lines to the right. One that hangs still wraps under its last column."""
+    """Move lines to the right, along with the column at which their wrapped rows go on."""
     moved = [HangingLine(((" " * by, TextStyle.PLAIN), *each)) for each in lines]
     for new, old in zip(moved, lines, strict=True):
         new.indent = old.indent + by if isinstance(old, HangingLine) and old.indent else 0

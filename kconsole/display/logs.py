@@ -41,6 +41,8 @@ _LEVEL_STYLES = {
 
 
 class LogFormat(NamedTuple):
+    """How a log's lines are shown: their time, the prefix that names their source, and JSON."""
+
     times: bool = False
     whole_times: bool = False
     """Whether they have their year and their zone."""
@@ -52,33 +54,37 @@ class LogFormat(NamedTuple):
     prefix_width: int = 0
 
     def prefix(self, source: ContainerRef) -> str:
+        """Write a line's source as pod/container, with only the parts that are switched on."""
         names = [source.pod.name.removeprefix(self.common_prefix)] * self.names_pod
         return "/".join(names + [source.container] * self.names_container)
 
 
-def log_line(entry: LogLine, how: LogFormat) -> Line:
-    pod, prefix = entry.source.pod.name, how.prefix(entry.source)
+def log_line(entry: LogLine, log_format: LogFormat) -> Line:
+    """Render a log line after its time and its source, which has a colour for each container."""
+    pod, prefix = entry.source.pod.name, log_format.prefix(entry.source)
     clock = datetime.fromtimestamp(entry.time).astimezone().isoformat(timespec="milliseconds")
-    clock = clock if how.whole_times else clock[5:23].replace("T", " ")
+    clock = clock if log_format.whole_times else clock[5:23].replace("T", " ")
     style = _PREFIX_STYLES[zlib.crc32(f"{pod}{entry.source.container}".encode()) % 5]
     lead = line(
-        (f"{clock} " if how.times else "", TextStyle.MUTED),
-        (f"{prefix:<{how.prefix_width}} ", style) if prefix else "",
+        (f"{clock} " if log_format.times else "", TextStyle.MUTED),
+        (f"{prefix:<{log_format.prefix_width}} ", style) if prefix else "",
     )
     if entry.is_notice:
         return hanging(lead, line((f"── {entry.text}", TextStyle.MUTED)))
-    return hanging(lead, (how.parses_json and _structured(entry.text)) or _coloured(entry.text))
+    return hanging(
+        lead, (log_format.parses_json and _json_log_line(entry.text)) or _coloured(entry.text)
+    )
 
 
 def searchable(text: str) -> str:
-    """Return a line without its colour codes; for JSON, also with its fields as name=value."""
+    """Return the text that a search matches: no colour codes, and JSON also as name=value."""
     if text.startswith("{"):
         return f"{text}\n{_JSON_COLON.sub('=', text)}"
     return _COLOUR_CODE.sub("", text) if "\x1b" in text else text
 
 
 def _coloured(text: str) -> Line:
-    """Follow the codes for colour and weight. Every other control code is shown as text."""
+    """Turn ANSI codes for colour and weight into styles. Other control codes show as text."""
     first, *rest = _COLOUR_CODE.split(text)
     spans, style = [(first, TextStyle.PLAIN)], TextStyle.PLAIN
     for codes, part in zip(rest[::2], rest[1::2], strict=True):
@@ -88,8 +94,9 @@ def _coloured(text: str) -> Line:
 
 
 def _style_after(style: TextStyle, codes: Iterator[int]) -> TextStyle:
+    """Return the style that results from some ANSI SGR codes, with colours mapped to our eight."""
     for code in codes:
-        if code in (38, 48):
+        if code in (38, 48):  # A foreground or background colour, of 256 or in RGB.
             is_indexed = next(codes, 5) == 5
             values = [min(next(codes, 0), 255) for _ in range(1 if is_indexed else 3)]
             colour = Color.from_ansi(*values) if is_indexed else Color.from_rgb(*values)
@@ -97,23 +104,23 @@ def _style_after(style: TextStyle, codes: Iterator[int]) -> TextStyle:
             style = _COLOURS[nearest % 8] if code == 38 else style
         elif code in _WEIGHTS and style is TextStyle.PLAIN:
             style = _WEIGHTS[code]
-        elif code == 22 and style in _WEIGHTS.values():
+        elif code == 22 and style in _WEIGHTS.values():  # Normal weight.
             style = TextStyle.PLAIN
         else:
             style = _STYLES_BY_CODE.get(code, style)
     return style
 
 
-def _structured(text: str) -> Line:
+def _json_log_line(text: str) -> Line:
     """Render a JSON object that has a level or a message; empty for any other line."""
     try:
         fields = json.loads(text) if text.startswith("{") else {}
     except (ValueError, RecursionError):
         return ()
-    level, message = _take(fields, _LEVEL_KEYS), _take(fields, _MESSAGE_KEYS)
+    level, message = _pop_first(fields, _LEVEL_KEYS), _pop_first(fields, _MESSAGE_KEYS)
     if level is None and message is None:
         return ()
-    _take(fields, _TIME_KEYS)
+    _pop_first(fields, _TIME_KEYS)
     word = _NUMBERED_LEVELS.get(level, str(level)) if isinstance(level, int) else str(level or "")
     spans = [
         (
@@ -129,5 +136,6 @@ def _structured(text: str) -> Line:
     return line(*spans)
 
 
-def _take(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
+def _pop_first(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
+    """Remove and return the first of these fields that is there; None if none is."""
     return next((fields.pop(name) for name in names if name in fields), None)

@@ -42,13 +42,19 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
     ]
     groups = plans.equal_changes(c for c in without_errors.changes if c.writes or c.notes)
     headings = [plans.group_headings(group, with_target=with_target) for group in groups]
-    bodies = [plans.body(plans.in_common(group), reveal=reveal, fold=fold) for group in groups]
+    bodies = [
+        plans.body(plans.with_shared_notes(group), reveal=reveal, fold=fold) for group in groups
+    ]
     # A reviewer cannot unfold a comment, so a new object is shown whole while there is room.
-    room = MAX_LENGTH - _size(lead) - _size(list(map(_details, headings, bodies))) - 1
+    room = (
+        MAX_LENGTH - _byte_size(lead) - _byte_size(list(map(_details_block, headings, bodies))) - 1
+    )
     for number, group in enumerate(groups):
         if fold and room > 0 and group[0].action in (Action.CREATE, Action.REPLACE):
-            whole = plans.body(plans.in_common(group), reveal=reveal, fold=False)
-            was, now = (_size([_details(headings[number], b)]) for b in (bodies[number], whole))
+            whole = plans.body(plans.with_shared_notes(group), reveal=reveal, fold=False)
+            was, now = (
+                _byte_size([_details_block(headings[number], b)]) for b in (bodies[number], whole)
+            )
             if len(whole) <= _MAX_UNFOLDED_LINES and now - was <= room:
                 bodies[number], room = whole, room - (now - was)
     return _document(lead, list(zip(headings, bodies, (g[0] for g in groups), strict=True)))
@@ -57,7 +63,7 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
 def comparison_markdown(
     plan: Plan, review: Review, *, reveal: bool, fold: bool, is_whole: bool = True
 ) -> str:
-    """Render the plan between two snapshots in the same way."""
+    """Render the differences between two snapshots: a summary, the digest and folded diffs."""
     summary = plans.comparison_summary(plan, is_whole=is_whole)
     lead = [f"<h3>{summary}</h3>", f"**Digest:** `{review.digest}`"]
     entries = [
@@ -68,16 +74,19 @@ def comparison_markdown(
 
 
 def _document(lead: Sequence[str], entries: Sequence[tuple[list[Line], list[Line], Change]]) -> str:
-    """Add to the lead as many diffs as fit. Of the others, list as many headings as fit."""
-    blocks = [_details(headings, body) for headings, body, _ in entries]
-    room = MAX_LENGTH - _size(lead) - 1
-    if _size(blocks) > room:
+    """Join the lead and as many diffs as fit into a comment; list the headings of the rest.
+
+    Each entry is its headings, its diff and its change. Deletes get room first.
+    """
+    blocks = [_details_block(headings, body) for headings, body, _ in entries]
+    room = MAX_LENGTH - _byte_size(lead) - 1
+    if _byte_size(blocks) > room:
         room -= _SECTION_LENGTH + 200
     urgency = sorted(range(len(entries)), key=lambda n: _ORDER.index(entries[n][2].action))
     fitting = set()
     for number in urgency:
-        if _size([blocks[number]]) <= room:
-            room -= _size([blocks[number]])
+        if _byte_size([blocks[number]]) <= room:
+            room -= _byte_size([blocks[number]])
             fitting.add(number)
     rest = [
         heading for number in urgency if number not in fitting for heading in entries[number][0]
@@ -87,7 +96,8 @@ def _document(lead: Sequence[str], entries: Sequence[tuple[list[Line], list[Line
     return "\n\n".join(parts) + "\n"
 
 
-def _details(headings: Sequence[Line], body: Sequence[Line]) -> str:
+def _details_block(headings: Sequence[Line], body: Sequence[Line]) -> str:
+    """Fold a diff into an HTML `<details>` element, with its first heading as the summary."""
     summary = text_of(headings[0])
     if len(headings) > 1:
         summary, body = f"{summary} (and more, all the same)", [*headings, (), *body]
@@ -127,5 +137,6 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _MAX_LINE_LENGTH else f"{text[: _MAX_LINE_LENGTH - 1]}…"
 
 
-def _size(parts: Sequence[str]) -> int:
+def _byte_size(parts: Sequence[str]) -> int:
+    """Count the bytes that some parts take, with an empty line after each."""
     return sum(len(part.encode()) + 2 for part in parts)

@@ -1,6 +1,7 @@
 """Outlines a plan for the console: a list of its changes, and all that must not be overlooked."""
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from kconsole.display import plans
@@ -8,6 +9,13 @@ from kconsole.display.lines import Line, TextStyle, hanging, line, text_of
 from kconsole.model.change import Change
 from kconsole.model.plan import Plan
 from kconsole.model.text import join_truncated
+
+
+class _Urgency(IntEnum):
+    ERROR = 0
+    CAUTION = 1
+    NORMAL = 2
+    SKIPPED = 3
 
 
 class Item(NamedTuple):
@@ -23,10 +31,13 @@ class Item(NamedTuple):
 
 
 def items(plan: Plan) -> list[Item]:
-    """List what has something to say: errors first, then consents and warnings, then the rest."""
-    telling = [c for c in plan.changes if c.writes or c.error or c.notes or len(plan.changes) == 1]
+    """List the changes with a write, an error or a note, the most urgent first.
+
+    Equal changes stand together under a heading.
+    """
+    notable = [c for c in plan.changes if c.writes or c.error or c.notes or len(plan.changes) == 1]
     listed: list[Item] = []
-    for group in sorted(plans.equal_changes(telling), key=lambda each: min(map(_urgency, each))):
+    for group in sorted(plans.equal_changes(notable), key=lambda each: min(map(_urgency, each))):
         listed.append(Item(group))
         if len(group) > 1:
             listed += (Item([change], is_member=True) for change in group)
@@ -34,6 +45,7 @@ def items(plan: Plan) -> list[Item]:
 
 
 def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
+    """Render one line of the plan's list: a sign, "!" if it has a warning, and a name."""
     change, indent = item.changes[0], "  " if item.is_member else ""
     name = str(change.state) or change.state.source.at().removesuffix(": ")
     if len(item.changes) > 1:
@@ -44,7 +56,7 @@ def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
     if left_out:
         return line((f"{indent}○ {name}  left out", TextStyle.MUTED))
     sign, style = ("✖", TextStyle.BAD) if change.error else plans.SIGNS[change.action]
-    flag = "! " if any(_urgency(each) == 1 for each in item.changes) else ""
+    flag = "! " if any(_urgency(each) is _Urgency.CAUTION for each in item.changes) else ""
     return line((f"{indent}{sign} ", style), (flag, TextStyle.BAD), name)
 
 
@@ -62,14 +74,16 @@ def caution_lines(plan: Plan) -> list[Line]:
 
 
 def _with_subjects(subjects: dict[Line, list[str]]) -> Iterator[Line]:
+    """Render each warning with the names of its resources between its sign and its text."""
     for caution, names in subjects.items():
         sign, _, text = text_of(caution).partition(" ")
         about, style = join_truncated(list(filter(None, names))), caution[0][1]
-        said = line((f"{about}: " if about else "", TextStyle.STRONG), (text, style))
-        yield hanging(line((f"{sign} ", style)), said)
+        message = line((f"{about}: " if about else "", TextStyle.STRONG), (text, style))
+        yield hanging(line((f"{sign} ", style)), message)
 
 
-def _urgency(change: Change) -> int:
+def _urgency(change: Change) -> _Urgency:
+    """Rank a change for the list: errors, then consents and warnings, with the skipped last."""
     if change.error:
-        return 3 if change.skipped else 0
-    return 1 if plans.cautions(change) else 2
+        return _Urgency.SKIPPED if change.skipped else _Urgency.ERROR
+    return _Urgency.CAUTION if plans.cautions(change) else _Urgency.NORMAL

@@ -29,7 +29,7 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
     if change.state.task.left_alone:
         return change.state.task.left_alone.verdict, TextStyle.MUTED
     if change.action is Action.NONE:
-        if _lacks_effect(change):
+        if _will_not_take_full_effect(change):
             return "differs, and cannot be changed", TextStyle.BUSY
         gone = not change.state.present and change.before is None
         return "already absent" if gone else "no change", TextStyle.MUTED
@@ -39,11 +39,12 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
     return f"would {_verb(change)}{suffix}", SIGNS[change.action][1]
 
 
-def _lacks_effect(change: Change) -> bool:
+def _will_not_take_full_effect(change: Change) -> bool:
     return any(note.kind in (NoteKind.INEFFECTIVE, NoteKind.SHORTFALL) for note in change.notes)
 
 
 def _verb(change: Change) -> str:
+    """Return the verb for a change: its action, or "evict" or "clean up" for such a delete."""
     if change.state.task.is_clean_up:
         return "clean up"
     return "evict" if change.is_eviction else change.action
@@ -86,6 +87,7 @@ def cautions(change: Change) -> list[Line]:
 
 
 def _consent_lines(change: Change) -> list[Line]:
+    """Render the risks of a change that need the user's consent, with secrets redacted."""
     return [_consent_line(each, change.redact(str(each))) for each in change.consents]
 
 
@@ -94,6 +96,7 @@ def _consent_line(consent: Consent, text: str) -> Line:
 
 
 def _note_line(change: Change | None, note: Note) -> Line:
+    """Render a plan's note or warning, with the secrets of its change, if any, redacted."""
     sign, style = ("!", TextStyle.BUSY) if note.warning else ("·", TextStyle.MUTED)
     if note.warning and note.kind is NoteKind.FORESEEN:
         style = TextStyle.BAD  # It tells of an outage.
@@ -101,7 +104,7 @@ def _note_line(change: Change | None, note: Note) -> Line:
 
 
 def equal_changes(changes: Iterable[Change]) -> list[list[Change]]:
-    """Group the updates that do the very same to resources of one kind, where the first stands."""
+    """Group the updates that have the same diff, kind and target. Any other change is alone."""
     groups: dict[Hashable, list[Change]] = {}
     for change in changes:
         key: Hashable = change.state.key
@@ -113,15 +116,15 @@ def equal_changes(changes: Iterable[Change]) -> list[list[Change]]:
     return list(groups.values())
 
 
-def in_common(group: Sequence[Change]) -> Change:
+def with_shared_notes(group: Sequence[Change]) -> Change:
     """Return the first of some equal changes, with only the notes that all of them have."""
     notes = (note for note in group[0].notes if all(note in each.notes for each in group))
     return replace(group[0], notes=tuple(notes))
 
 
 def group_headings(group: Sequence[Change], *, with_target: bool) -> list[Line]:
-    """Render the heading of each of some equal changes, over the notes that not all share."""
-    shared, lines = in_common(group).notes, []
+    """Render a heading for each of some equal changes, with the notes that only some have."""
+    shared, lines = with_shared_notes(group).notes, []
     for change in group:
         lines.append(heading(change, with_target=with_target))
         lines += indented([_note_line(change, n) for n in change.notes if n not in shared])
@@ -133,7 +136,7 @@ def spans_targets(plan: Plan) -> bool:
     return len({change.target for change in plan.changes}) > 1
 
 
-def order_of(plan: Plan) -> str:
+def _cluster_order(plan: Plan) -> str:
     """Say in which order a plan's clusters are written to; empty unless one follows another."""
     contexts = (part.context for part in plan.split() if part.plan.pending)
     order = [name for name, _ in groupby(contexts)]
@@ -145,7 +148,7 @@ def order_of(plan: Plan) -> str:
 def lead(plan: Plan) -> list[Line]:
     """Render the notes and consents that concern the whole plan, with an empty line after them."""
     lines = [
-        *([_note_line(None, Note(f"goes {order}"))] if (order := order_of(plan)) else []),
+        *([_note_line(None, Note(f"goes {order}"))] if (order := _cluster_order(plan)) else []),
         *(_note_line(None, note) for note in plan.notes),
         *(_consent_line(each, str(each)) for each in plan.consents),
     ]
@@ -160,7 +163,7 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
     with_target = spans_targets(plan)
     repeated = plan.repeated_errors
     for group in equal_changes(plan.changes):
-        change = in_common(group)
+        change = with_shared_notes(group)
         if change.writes or change.error or change.notes or with_target:
             lines += group_headings(group, with_target=with_target)
             if len(group) > 1:
@@ -171,13 +174,15 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
 
 
 def _lines_by_part(plan: Plan, *, reveal: bool, fold: bool) -> list[Line]:
-    """Render each part under its own heading, after the notes that are about none of them."""
-    theirs = Plan.joined(plan.parts, "").notes
-    lines = lead(replace(plan, notes=tuple(note for note in plan.notes if note not in theirs)))
+    """Render a plan of several apps or clusters: the general notes, then each part by itself."""
+    notes_of_parts = Plan.joined(plan.parts, "").notes
+    lines = lead(
+        replace(plan, notes=tuple(note for note in plan.notes if note not in notes_of_parts))
+    )
     for part in plan.split():
-        own = replace(part.plan, consents=())
-        shown = list(filter(None, plan_lines(own, reveal=reveal, fold=fold)))
-        lines += [line((f"{part}: ", TextStyle.ACCENT), summary(own)), *indented(shown, 2)]
+        part_plan = replace(part.plan, consents=())
+        shown = list(filter(None, plan_lines(part_plan, reveal=reveal, fold=fold)))
+        lines += [line((f"{part}: ", TextStyle.ACCENT), summary(part_plan)), *indented(shown, 2)]
         lines += [line()] if shown else []
     return lines if lines[-1] else lines[:-1]
 
@@ -192,7 +197,9 @@ def summary(plan: Plan) -> str:
         parts.append(pluralize(failed, "error"))
     if skipped:
         parts.append(f"{skipped} skipped")
-    if ineffective := sum(_lacks_effect(c) for c in plan.changes if not c.state.task.left_alone):
+    if ineffective := sum(
+        _will_not_take_full_effect(c) for c in plan.changes if not c.state.task.left_alone
+    ):
         parts.append(f"{ineffective} that will not take full effect")
     parts = parts or ["no changes"]
     if tally[Action.NONE]:
@@ -225,12 +232,14 @@ def comparison_lines(
 
 
 def comparison_heading(change: Change) -> Line:
+    """Render a resource's name, and whether it was added, changed or removed."""
     sign, style = SIGNS[change.action]
     name = (f"{change.state}  ", TextStyle.STRONG)
     return line((f"{sign} ", style), name, (_COMPARED[change.action], style))
 
 
 def comparison_summary(plan: Plan, *, is_whole: bool) -> str:
+    """Count what differs between two snapshots, and say if some could not be compared."""
     tally = plan.tally
     totals = ", ".join(f"{tally[action]} {w}" for action, w in _COMPARED.items() if tally[action])
     return (totals or "No differences") + ("." if is_whole else " in what could be compared.")

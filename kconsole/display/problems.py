@@ -23,7 +23,7 @@ def chain(problem: Problem) -> str:
     links, namespace = [], problem.subject.scope
     for _, group in groupby(problem.affects, key=lambda each: each.distance):
         affected = list(group)
-        links.append(_link(affected, namespace))
+        links.append(_chain_link(affected, namespace))
         namespace = affected[-1].address.scope or namespace
     return " → ".join(links)
 
@@ -31,7 +31,7 @@ def chain(problem: Problem) -> str:
 def problem_lines(problem: Problem) -> list[Line]:
     """Return a problem's cause with its age, and under that the chain of what it breaks."""
     age = age_since(problem.since)
-    cause = (*_cause(problem), *line((f"  {age}" if age else "", TextStyle.MUTED)))
+    cause = (*_cause_line(problem), *line((f"  {age}" if age else "", TextStyle.MUTED)))
     return [cause, *indented(_chain_lines(problem))]
 
 
@@ -40,7 +40,7 @@ def entry_lines(problem: Problem) -> list[Line]:
     below = _chain_lines(problem)
     if problem.fix:
         below.append(line((f"fix: {problem.fix.description}", TextStyle.MUTED)))
-    return [_cause(problem), *indented(below)]
+    return [_cause_line(problem), *indented(below)]
 
 
 class ProblemRow(NamedTuple):
@@ -56,10 +56,12 @@ class ProblemRow(NamedTuple):
 
 
 def problem_row(problem: Problem, scope: str) -> ProblemRow:
-    """Reduce a problem to its columns, in a list of one namespace or with an empty one, of all."""
+    """Reduce a problem to the list's columns. `scope` is the list's namespace; empty for all."""
     if problem.reason == NOT_CHECKED:
         glyph = line(("?", TextStyle.BUSY))
-        return ProblemRow("Not checked", glyph, ("", ""), _context(problem) + problem.cause, "", 0)
+        return ProblemRow(
+            "Not checked", glyph, ("", ""), _context_prefix(problem) + problem.cause, "", 0
+        )
     subject = problem.subject
     is_elsewhere = subject.scope not in ("", scope)
     group = "Failing now" if problem.is_down else "Errors"
@@ -72,7 +74,7 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
             *([f"on {problem.context}"] if problem.context else []),
         ),
         ". ".join(filter(None, (problem.cause, problem.suggestion))),
-        _extent(problem),
+        _affected_count(problem),
         problem.since,
     )
 
@@ -93,13 +95,16 @@ def evidence_lines(
         "After": [(change_in_words(change), change.address)] if change and is_edit else [],
         "Fix": [(text, subject) for text in fixes],
         "Breaks": [
-            (f"{_named(each.address, scope)} {each.symptom}", each.address if each.exists else None)
+            (
+                f"{_kind_and_name(each.address, scope)} {each.symptom}",
+                each.address if each.exists else None,
+            )
             for each in problem.affects
         ],
         "Reason": [(problem.reason + since, subject)],
         "Evidence": [(part, subject) for each in problem.evidence for part in each.splitlines()],
     }
-    lines = [(_cause(problem), subject), ((), subject)]
+    lines = [(_cause_line(problem), subject), ((), subject)]
     for title, rows in sections.items():
         style = TextStyle.MUTED if title == "Evidence" else TextStyle.PLAIN
         for number, (text, address) in enumerate(rows):
@@ -117,7 +122,10 @@ def searchable_text(problem: Problem) -> str:
 
 
 def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], Line]:
-    """Count the troubled resources that each group and kind's list has, as in "✖2"."""
+    """Count the resources with problems by API group and kind, each count as in "✖2".
+
+    Only these namespaces are counted, or all if one of them is empty.
+    """
     troubled: dict[tuple[str, str], dict[Address, Severity]] = defaultdict(dict)
     for problem in report.found:
         for address in problem.resources:
@@ -155,22 +163,22 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
     ]
 
 
-def _cause(problem: Problem) -> Line:
+def _cause_line(problem: Problem) -> Line:
     """Write a problem's glyph and message, and what may have been meant."""
     if problem.reason == NOT_CHECKED:
-        return line((f"? {_context(problem)}{problem.message}", TextStyle.BUSY))
+        return line((f"? {_context_prefix(problem)}{problem.message}", TextStyle.BUSY))
     glyph, style = SEVERITY[problem.severity]
     text = ". ".join(filter(None, (problem.message, problem.suggestion)))
-    context = [(_context(problem), TextStyle.ACCENT)] if problem.context else []
+    context = [(_context_prefix(problem), TextStyle.ACCENT)] if problem.context else []
     return line((f"{glyph} ", style), *context, text)
 
 
-def _context(problem: Problem) -> str:
+def _context_prefix(problem: Problem) -> str:
     return f"{problem.context}: " if problem.context else ""
 
 
-def _extent(problem: Problem) -> str:
-    """Count what a problem breaks, by the kind that lies furthest from it: "3 services"."""
+def _affected_count(problem: Problem) -> str:
+    """Count what a problem breaks at the far end of its chain, as in "3 services"."""
     if not problem.affects:
         return ""
     kind = problem.affects[-1].address.kind
@@ -188,18 +196,18 @@ def _chain_lines(problem: Problem) -> list[Line]:
     return lines
 
 
-def _link(affected: Sequence[Affected], namespace: str) -> str:
-    """Name the resources at one distance from a cause, with a symptom that it does not state."""
+def _chain_link(affected: Sequence[Affected], namespace: str) -> str:
+    """Name the resources at one step of a problem's chain, each kind with its symptom."""
     parts = []
     for _, alike in groupby(affected, key=lambda each: each.address.kind):
         first, *others = alike
         more = f" (and {len(others)} more)" if others else ""
         symptom = "" if first.is_origin else f" {first.symptom}"
-        parts.append(f"{_named(first.address, namespace)}{more}{symptom}")
+        parts.append(f"{_kind_and_name(first.address, namespace)}{more}{symptom}")
     return join_truncated(parts)
 
 
-def _named(address: Address, namespace: str) -> str:
-    """Name a resource, with its namespace only if that is another."""
+def _kind_and_name(address: Address, namespace: str) -> str:
+    """Write a resource's kind and name, with its namespace unless that is `namespace`."""
     name = address.name if address.scope == namespace else address.scoped_name
     return f"{address.kind.lower()} {name}"

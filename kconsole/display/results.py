@@ -1,4 +1,4 @@
-"""Renders results as JSON, in Idem's shape with kconsole's fields after it."""
+"""Renders results as JSON, in the shape of Idem, the IaC tool, with kconsole's fields after it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,10 @@ from kconsole.model.state import State
 
 
 def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
-    """Map Idem's tag to an entry for each state, patches included; number ids that repeat."""
+    """Build a run's JSON: an entry for each state and patch, under Idem's tag for it.
+
+    An id that repeats gets a number, so that no entry replaces another.
+    """
     entries: Body = {}
     ids: set[tuple[str, str, str]] = set()
     for result in results:
@@ -41,7 +44,7 @@ def _location_as_id(state: State) -> str:
 
 
 def _entry(result: Result, state: State, *, reveal: bool) -> Body:
-    """Build the fields of an entry that say what happened."""
+    """Build the JSON fields that say what happened to one state: its outcome, diff and notes."""
     change = result.change
     old, new = (
         body and map_text(change.to_source_syntax(body), str)
@@ -75,9 +78,9 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
 
 
 def _with_attributes(body: Body | None, change: Change, live: Body | None) -> Body | None:
-    """Add what the target has set by itself, such as an ARN."""
-    found = {name: live[name] for name in change.attributes if live and live.get(name)}
-    return body and body | found
+    """Add to a body the attributes that the server has assigned, such as an ARN."""
+    assigned = {name: live[name] for name in change.attributes if live and live.get(name)}
+    return body and body | assigned
 
 
 def _changes(old: Body | None, new: Body | None) -> dict[str, Any]:

@@ -76,21 +76,23 @@ def name_width(changes: Iterable[Change], *, with_target: bool) -> int:
 
 
 def is_idle(result: Result) -> bool:
-    """Tell whether a change that had nothing to write was skipped along with its whole part."""
+    """Tell whether a change had nothing to write, and was skipped only along with its app."""
     return result.outcome is Outcome.SKIPPED and not (result.change.writes or result.change.error)
 
 
 def summary(results: Sequence[Result]) -> str:
     """Count results by outcome, as in "2 created, 1 timed out"."""
     words = Counter(
-        _done(r.change) if r.ok else r.outcome.replace("timeout", "timed out") for r in results
+        _past_tense(r.change) if r.ok else r.outcome.replace("timeout", "timed out")
+        for r in results
     )
     counts = ", ".join(f"{number} {word}" for word, number in words.items()) or "nothing to do"
     unseen = sum(1 for result in results if result.ok and why_not_waited(result))
     return f"{counts} ({unseen} not waited for)" if unseen else counts
 
 
-def _done(change: Change) -> str:
+def _past_tense(change: Change) -> str:
+    """Say what was done to a resource, as in "created", "evicted" or "cleaned up"."""
     if change.state.task.left_alone:
         return change.state.task.left_alone.verdict
     if change.state.task.is_clean_up:
@@ -118,7 +120,7 @@ def _as_sentence(text: str) -> str:
 
 def _outcome_text(result: Result) -> str:
     """Say how a change ended, and why if it failed or was not waited for."""
-    done = _done(result.change)
+    done = _past_tense(result.change)
     if (
         result.change.before is None
         and result.change.action is Action.NONE

@@ -56,6 +56,7 @@ def change_in_words(change: RecentChange) -> str:
 
 
 def subject_of(entry: Entry) -> str:
+    """Name what a timeline entry is about: a resource, an app, or a gap in the recording."""
     if isinstance(entry, Gap):
         return f"gap in {entry.scope}" if entry.scope else "gap"
     return entry.subject if isinstance(entry, RecentChange) else str(entry.address)
@@ -80,6 +81,7 @@ def what_happened(entry: Entry) -> str:
 
 
 def writer_of(change: RecentChange) -> str:
+    """Name the field manager behind a change, as in "kubectl-apply"; "unknown" if none."""
     return change.writer.replace("-client-side", "") or "unknown"
 
 
@@ -107,7 +109,7 @@ def timeline_lines(timeline: Timeline) -> list[Line]:
 
 
 def coverage_sentences(timeline: Timeline) -> list[str]:
-    """Say since when what was recorded, and what stands in for the rest."""
+    """Say which kinds were recorded since when, and how little is known of all else."""
     sentences = [text for each in timeline.coverage for text in _coverage_sentences(each)]
     if sentences:
         sentences.append(f"Of any other time or kind, {_UNRECORDED}.")
@@ -120,19 +122,19 @@ def coverage_sentences(timeline: Timeline) -> list[str]:
 
 
 def coverage_in_brief(timeline: Timeline) -> Line:
-    """Say in a few words whether a timeline's own scope is being recorded, and since when."""
-    own = next((each for each in timeline.coverage if each.scope == timeline.scope), None)
-    if own is None:
+    """Say in a few words whether a timeline's namespace is being recorded, and since when."""
+    coverage = next((each for each in timeline.coverage if each.scope == timeline.scope), None)
+    if coverage is None:
         return line(("not recorded", TextStyle.BUSY))
-    if own.until != OPEN:
-        return line((f"not recorded since {short_clock(own.until)}", TextStyle.BUSY))
-    gaps = f", {pluralize(len(own.gaps), 'gap')}" if own.gaps else ""
-    text = f"recorded since {short_clock(own.since)}{gaps}"
+    if coverage.until != OPEN:
+        return line((f"not recorded since {short_clock(coverage.until)}", TextStyle.BUSY))
+    gaps = f", {pluralize(len(coverage.gaps), 'gap')}" if coverage.gaps else ""
+    text = f"recorded since {short_clock(coverage.since)}{gaps}"
     return line((text, TextStyle.BUSY if gaps or timeline.caveats else TextStyle.MUTED))
 
 
 def recording_status(coverage: Sequence[Coverage]) -> str:
-    """Say what is being recorded at this moment."""
+    """Say how many kinds are being recorded in each namespace, and which watches are down."""
     parts = []
     for each in coverage:
         if each.until == OPEN:
@@ -144,7 +146,7 @@ def recording_status(coverage: Sequence[Coverage]) -> str:
 
 
 def detail_lines(entry: Entry, undo_key: str) -> list[Line]:
-    """Render all that is known of an entry; for a change, its diff and the way back."""
+    """Render all that is known of an entry; for a change, its diff and how to reverse it."""
     lines = [entry_line(entry)]
     if isinstance(entry, Gap):
         kinds = ", ".join(entry.kinds) or "every kind"
@@ -156,7 +158,7 @@ def detail_lines(entry: Entry, undo_key: str) -> list[Line]:
     diff = entry.diff
     return [
         *lines,
-        line((_way_back(entry, undo_key), TextStyle.MUTED)),
+        line((_how_to_reverse(entry, undo_key), TextStyle.MUTED)),
         *(body_diff_lines(*diff) if diff else []),
     ]
 
@@ -208,6 +210,7 @@ def timeline_json(timeline: Timeline) -> list[Body]:
 
 
 def entry_json(entry: Entry) -> Body:
+    """Build the JSON of a timeline entry: a gap in the recording, an observation or a change."""
     if isinstance(entry, Gap):
         times = {"time": _timestamp(entry.start), "until": _timestamp(entry.end)}
         return {"type": "gap", **times, "namespace": entry.scope, "kinds": list(entry.kinds)}
@@ -245,19 +248,21 @@ def revision_lines(
     lines = [line(("Cause  ", TextStyle.MUTED), revision.cause)] if revision.cause else []
     if current and current is not revision:
         lines.append(line(("Going back to it changes", TextStyle.ACCENT)))
-        lines += [*_diff(current, revision, reveal=reveal), ()]
+        lines += [*_revision_diff(current, revision, reveal=reveal), ()]
     if earlier is None:
         return [*lines, line(("The revision before it is not kept.", TextStyle.MUTED))]
     lines.append(line((f"What it changed from revision {earlier.number}", TextStyle.ACCENT)))
-    return [*lines, *_diff(earlier, revision, reveal=reveal)]
+    return [*lines, *_revision_diff(earlier, revision, reveal=reveal)]
 
 
-def _diff(old: Revision, new: Revision, *, reveal: bool) -> list[Line]:
+def _revision_diff(old: Revision, new: Revision, *, reveal: bool) -> list[Line]:
+    """Render the diff between two revisions, with secrets masked unless `reveal`."""
     paths = () if reveal else new.secret_paths
     return body_diff_lines(mask_secrets(old.body, paths), mask_secrets(new.body, paths, old.body))
 
 
 def _coverage_sentences(coverage: Coverage) -> Iterator[str]:
+    """Say when which kinds were recorded in one namespace, and which were not watched."""
     until = "" if coverage.until == OPEN else f" until {clock(coverage.until)}"
     gaps = pluralize(len(coverage.gaps), "gap") if coverage.gaps else "no gap"
     yield (
@@ -268,7 +273,8 @@ def _coverage_sentences(coverage: Coverage) -> Iterator[str]:
         yield f"Not watched there: {join_truncated(coverage.unwatched, 20)}."
 
 
-def _way_back(change: RecentChange, key: str) -> str:
+def _how_to_reverse(change: RecentChange, key: str) -> str:
+    """Say what pressing `key` would plan for a change, or why it cannot be reversed."""
     if change.has_own_reverse:
         return f"{key} plans its reverse, which keeps later changes to other fields."
     if change.run_id:
@@ -285,7 +291,7 @@ def why_irreversible(change: RecentChange) -> str:
 
 
 def _fields_json(diff: Diff) -> Iterator[Body]:
-    """Yield each field with its old and new value, less the one that it lacks."""
+    """Yield each changed field's path with its old and new value, omitting an absent one."""
     for each in differences(diff.before or {}, diff.after or {}):
         values = {"old": each.old, "new": each.new}
         present = {side: value for side, value in values.items() if value is not MISSING}

@@ -52,12 +52,17 @@ class _Word:
     is_in_brackets: bool = False
 
     def replaced_by(self, text: str, cursor: Position | None = None) -> TextEdit:
+        """Make the edit that replaces this word, and if given a place, moves the cursor there."""
         start, end = (self.row, self.start), (self.row, self.end)
         return TextEdit(start, end, text, cursor and (cursor, cursor))
 
 
 def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> list[Suggestion]:
-    """List the fields or values that match the word before the cursor, the best first."""
+    """List the fields or values that match the word before the cursor, the best first.
+
+    It finds the word's path in the YAML, then the object that it belongs to, then the field in that
+    kind's schema.
+    """
     row, column = cursor
     probe = parse_line(lines[row][:column] + "x")
     if probe is None:
@@ -71,12 +76,12 @@ def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> li
     word = _word_at(lines[row], column, nodes) if starts_field else None
     if word is None:
         return []
-    if word.is_bare and (function := _function_above(nodes)):
+    if word.is_bare and (function := _enclosing_state_path(nodes)):
         word = replace(word, path=function)
     declaration = declaration_at(nodes[0], word.path)
     if declaration is None and len(word.path) == 1 and not word.is_value:
         others = {f"{each}.present": "" for each in (*AWS_TYPES, ENV)}
-        return _values(word, {**knowledge.names_for(_ANY_STATE), **others}, Field())
+        return _value_suggestions(word, {**knowledge.names_for(_ANY_STATE), **others}, Field())
     if declaration is None and any(declarations(nodes[0])):
         return []  # A state's id is the user's own to choose.
     if declaration is None or (word.is_value and word.path in (("kind",), ("apiVersion",))):
@@ -91,14 +96,14 @@ def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> li
     if declaration.is_sls and not place.path:
         word = replace(word, siblings=declaration.fields)
     if not word.is_value and (field.fields or field.shape is Shape.MAP):
-        return _fields(word, field, place, dash, lines)
+        return _field_suggestions(word, field, place, dash, lines)
     if word.is_bare and not dash:
         return []
-    return _values(word, _choices(field, place, outline, knowledge), field, dash)
+    return _value_suggestions(word, _choices(field, place, outline, knowledge), field, dash)
 
 
 def next_blank(lines: Sequence[str], row: int) -> Position | None:
-    """Find the field just below a row that still lacks its value; None if there is none."""
+    """Find where the next empty field below a row awaits its value; None if a filled one comes."""
     for below in range(row + 1, len(lines)):
         line = parse_line(lines[below])
         if not line or line.value or line.ranks[0] < 0:
@@ -108,8 +113,12 @@ def next_blank(lines: Sequence[str], row: int) -> Position | None:
     return None
 
 
-def _function_above(nodes: Sequence[Node]) -> FieldPath:
-    """Find the state in SLS whose arguments' dashes stand in the same column as the last node."""
+def _enclosing_state_path(nodes: Sequence[Node]) -> FieldPath:
+    """Find the SLS state whose next argument is being typed, though it has no dash yet.
+
+    That is the state just above, if its arguments' dashes are in the cursor's column. Return its
+    path; empty if there is none.
+    """
     for each in declarations(nodes[0]) if len(nodes) == 3 else ():
         if each.is_sls and isinstance(each.tree, Node) and each.tree.end == nodes[2].row:
             first = each.tree.children.get(0, each.tree)
@@ -118,7 +127,10 @@ def _function_above(nodes: Sequence[Node]) -> FieldPath:
 
 
 def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
-    """Describe the word that ends at a column; None in the middle of one, or before other text."""
+    """Describe the word being typed at a column; None if other text follows the cursor.
+
+    `nodes` leads from the document down to the cursor's line.
+    """
     node, rest = nodes[-1], text[column:]
     line, path = node.line, tuple(each.step for each in nodes[1:])
     is_bare = line.key is None and not line.dashes
@@ -134,14 +146,18 @@ def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
     if not has_colon and not re.fullmatch(r"\s*|\s+#.*", rest):
         return None
     is_value = line.key is not None
-    holder = nodes[-2] if is_bare else node
-    siblings = {step: each for step, each in holder.children.items() if each.row != node.row}
+    parent = nodes[-2] if is_bare else node
+    siblings = {step: each for step, each in parent.children.items() if each.row != node.row}
     path = path[:-1] if is_bare else path
     return _Word(node.row, start, column, typed, path, is_value, siblings, is_bare, has_colon)
 
 
 def _word_in_brackets(row: int, typed: str, column: int, path: FieldPath) -> _Word | None:
-    """Follow `{limits: {me` to the word at its end; None once the brackets are closed."""
+    """Find the word being typed in YAML's flow style, and its path, as in `{limits: {me`.
+
+    Return None once the brackets are closed. For each open bracket, `steps` has the current key or
+    index, or None while a key is being typed.
+    """
     steps: list[str | int | None] = []
     keys: list[dict[Step, Node | None]] = []
     word = ""
@@ -165,81 +181,92 @@ def _word_in_brackets(row: int, typed: str, column: int, path: FieldPath) -> _Wo
     return _Word(row, start, column, word, path, is_value, keys[-1], is_in_brackets=True)
 
 
-def _fields(
-    word: _Word, holder: Field, place: FieldPlace, dash: str, lines: Sequence[str]
+def _field_suggestions(
+    word: _Word, parent: Field, place: FieldPlace, dash: str, lines: Sequence[str]
 ) -> list[Suggestion]:
+    """Suggest the fields of a map that match a word. One that is there already offers a jump."""
     present = {fold_key(str(step)): node for step, node in word.siblings.items()}
     filled = {key for key, node in present.items() if not (node and node.value in ("{}", "[]"))}
     offered = sorted(
-        (each for each in holder.fields.values() if each.is_offered),
-        key=lambda each: (fold_key(each.name) in filled, each.is_deprecated, _precedence(each)),
+        (each for each in parent.fields.values() if each.is_offered),
+        key=lambda each: (fold_key(each.name) in filled, each.is_deprecated, _starter_order(each)),
     )
     suggestions = []
     for name in _matching(word.text, [each.name for each in offered]):
-        field = holder.fields[name]
+        field = parent.fields[name]
         help = describe(field, FieldPlace((*place.path, field.api_name or name), place.read))
         if fold_key(name) not in present:
             is_alone = not present and bool(place.path)
-            others = [f for f in _wanted(holder) if f is not field] if is_alone else []
+            others = [f for f in _starter_fields(parent) if f is not field] if is_alone else []
             detail = f"{field.type}, required" if field.is_required else field.type
             suggestions.append(
-                Suggestion(name, detail, help, _written(word, field, others, dash), word.start)
+                Suggestion(name, detail, help, _insert_field(word, field, others, dash), word.start)
             )
-        elif (there := present[fold_key(name)]) and word.text and _is_all_of_line(word, lines):
-            edit = _going_to(there, word.row, lines)
+        elif (existing := present[fold_key(name)]) and word.text and _is_all_of_line(word, lines):
+            edit = _jump_to_existing(existing, word.row, lines)
             suggestions.append(
-                Suggestion(name, f"go to line {there.row + 1}", help, edit, word.start)
+                Suggestion(name, f"go to line {existing.row + 1}", help, edit, word.start)
             )
     return suggestions
 
 
 def _is_all_of_line(word: _Word, lines: Sequence[str]) -> bool:
+    """Tell whether a word stands alone on its line, and that is not the text's first."""
     return word.row > 0 and lines[word.row].strip() == word.text
 
 
-def _going_to(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
-    """Drop the line that would repeat a field, which may be folded away, and select its value."""
+def _jump_to_existing(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
+    """Make the edit that deletes `row`, which repeats a field, and selects that field's value."""
     start, is_empty = node.line.value_start, node.value in ("{}", "[]")
     end = start + len(node.value) - is_empty
     is_replaceable = node.value[:1] not in ("", "{", "[", "|", ">", "&")
-    there = node.row - (node.row > row)
-    selection = (there, start if is_replaceable else end), (there, end)
+    field_row = node.row - (node.row > row)
+    selection = (field_row, start if is_replaceable else end), (field_row, end)
     return TextEdit((row - 1, len(lines[row - 1])), (row, len(lines[row])), "", selection)
 
 
-def _precedence(field: Field) -> tuple[bool, bool, bool]:
+def _starter_order(field: Field) -> tuple[bool, bool, bool]:
+    """Sort required and usual fields first: `name`, then the required ones, then the rest."""
     is_wanted = field.is_required or field.is_usual
     return not is_wanted, not (is_wanted and field.name == "name"), not field.is_required
 
 
-def _wanted(holder: Field) -> list[Field]:
-    """List the fields that a new map comes with."""
-    fields = (each for each in holder.fields.values() if each.is_required or each.is_usual)
-    return sorted(fields, key=_precedence)
+def _starter_fields(parent: Field) -> list[Field]:
+    """List the fields that a new map is written with: the required and the usual ones."""
+    fields = (each for each in parent.fields.values() if each.is_required or each.is_usual)
+    return sorted(fields, key=_starter_order)
 
 
-def _written(word: _Word, field: Field, others: Sequence[Field], dash: str) -> TextEdit:
-    """Write a field and what must come with it, and put the cursor on its first blank."""
+def _insert_field(word: _Word, field: Field, others: Sequence[Field], dash: str) -> TextEdit:
+    """Make the edit that writes a field and its `others`, with the cursor on the first blank."""
     if word.has_colon:
         return word.replaced_by(field.name)
     if word.is_in_brackets:
         brackets = {Shape.MAP: "{}", Shape.LIST: "[]"}.get(field.shape, "")
         column = word.start + len(f"{field.name}: {brackets[:1]}")
         return word.replaced_by(f"{field.name}: {brackets}", (word.row, column))
-    own = list(_outline_of(field, _DEEPEST_OUTLINE))
-    if own == [f"{field.name}: "] and field.shape is Shape.MAP:
-        own = [f"{field.name}:", "  "]
-    block = [*own, *(line for each in others for line in _outline_of(each, _DEEPEST_OUTLINE))]
+    field_lines = list(_skeleton_lines(field, _DEEPEST_OUTLINE))
+    if field_lines == [f"{field.name}: "] and field.shape is Shape.MAP:
+        field_lines = [f"{field.name}:", "  "]
+    block = [
+        *field_lines,
+        *(line for each in others for line in _skeleton_lines(each, _DEEPEST_OUTLINE)),
+    ]
     blank = next(number for number, line in enumerate(block) if line.endswith(" "))
     margin = word.start + len(dash)
     cursor = word.row + blank, margin + len(block[blank])
     return word.replaced_by(dash + f"\n{' ' * margin}".join(block), cursor)
 
 
-def _outline_of(field: Field, depth: int) -> Iterator[str]:
-    """Yield the lines of a new field. Each line that awaits a value ends in a space."""
-    holder = field.other(0) if field.shape is Shape.LIST else field
-    inner = [line for each in _wanted(holder) if depth for line in _outline_of(each, depth - 1)]
+def _skeleton_lines(field: Field, depth: int) -> Iterator[str]:
+    """Yield a new field's YAML with its usual subfields. A line to fill in ends in a space."""
+    parent = field.other(0) if field.shape is Shape.LIST else field
+    inner = [
+        line
+        for each in _starter_fields(parent)
+        if depth
+        for line in _skeleton_lines(each, depth - 1)
+    ]
     if field.shape is Shape.LIST:
         first, *rest = inner or [""]
         yield from (f"{field.name}:", f"- {first}", *(f"  {line}" for line in rest))
@@ -250,6 +277,7 @@ def _outline_of(field: Field, depth: int) -> Iterator[str]:
 
 
 def _choices(field: Field, place: FieldPlace, outline: Outline, knowledge: Knowledge) -> Choices:
+    """List the values that a field may take: its enum, and names that it may refer to."""
     if field.shape is Shape.BOOLEAN:
         return {True: "", False: ""}
     names = field.names(place)
@@ -261,11 +289,11 @@ def _choices(field: Field, place: FieldPlace, outline: Outline, knowledge: Knowl
 
 
 def _declared_names(query: NameQuery, outline: Outline) -> Choices:
-    """Name the objects of the wanted kind that this text declares, and may be about to make."""
-    found = (each for document in outline.documents for each in declarations(document))
+    """Name the objects of the wanted kind that this text itself declares, live or not yet."""
+    declared = (each for document in outline.documents for each in declarations(document))
     names = (
         each.read(("metadata", "name"))
-        for each in found
+        for each in declared
         if fold_key(each.subject.kind or each.subject.type.rpartition(".")[2])
         == fold_key(query.kind)
         and each.read(("metadata", "namespace")) in (None, query.scope)
@@ -273,7 +301,10 @@ def _declared_names(query: NameQuery, outline: Outline) -> Choices:
     return {} if query.within else {n: "in this text" for n in names if isinstance(n, str)}
 
 
-def _values(word: _Word, choices: Choices, field: Field, dash: str = "") -> list[Suggestion]:
+def _value_suggestions(
+    word: _Word, choices: Choices, field: Field, dash: str = ""
+) -> list[Suggestion]:
+    """Suggest the choices that match a word, written as YAML; none once it equals one."""
     by_label = {str(v).lower() if isinstance(v, bool) else str(v): v for v in choices}
     if word.text in by_label or word.has_colon:
         return []
@@ -293,7 +324,7 @@ def _values(word: _Word, choices: Choices, field: Field, dash: str = "") -> list
 
 
 def _matching(typed: str, labels: Sequence[str]) -> list[str]:
-    """Keep what starts with the typed text, then what holds it, then what has its letters."""
+    """Keep the labels that start with the typed text, then that hold it, then its letters."""
     wanted = typed.lower()
     if len(wanted) > 253:
         return []

@@ -1,4 +1,4 @@
-"""Finds the objects that a document declares, as a manifest or as states in SLS."""
+"""Finds the objects that a document declares, as a manifest or as states in Idem's SLS format."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -56,7 +56,7 @@ class Declaration:
 
     @cached_property
     def fields(self) -> Mapping[Step, Any]:
-        """Return its top-level fields, which SLS lists as maps of one key each."""
+        """Return the object's top-level fields, which SLS lists as maps of one key each."""
         parts = parts_of(self.tree)
         if not self.is_sls:
             return parts
@@ -64,12 +64,12 @@ class Declaration:
 
     @property
     def identity(self) -> str:
-        """Return its id in SLS, or else its namespace and name."""
+        """Return what tells this object from the text's others: its SLS id, or namespace/name."""
         names = (self.read(("metadata", key)) for key in ("namespace", "name"))
         return str(self.prefix[0]) if self.is_sls else "/".join(str(n) for n in names if n)
 
     def read(self, path: FieldPath) -> Any:
-        """Return the value at a path that is spelt as the API does; None if there is none."""
+        """Return the value at a path, given in the API's spelling; None if the text has none."""
         tree, parts = None, self.fields
         for step in path:
             if self.is_sls and isinstance(step, str) and step not in parts:
@@ -78,7 +78,7 @@ class Declaration:
         return value_of(tree)
 
     def with_engine_arguments(self, root: Field) -> Field:
-        """Add to a kind's fields those that every state in SLS has."""
+        """Add to a kind's schema the arguments that any SLS state takes, such as `require`."""
         if not (self.is_sls and root.fields):
             return root
         return replace(
@@ -86,7 +86,7 @@ class Declaration:
         )
 
     def follow(self, root: Field, written: FieldPath) -> tuple[Field, FieldPlace]:
-        """Find the field at a path that starts at the document."""
+        """Find the schema of the field at a path of the document, and its place in the object."""
         field, path = self.with_engine_arguments(root), list[Step]()
         for step in written[len(self.prefix) + self.is_sls :]:
             field = field.child(step, any_spelling=self.is_sls)
@@ -97,12 +97,12 @@ class Declaration:
 def declarations(document: Any) -> Iterator[Declaration]:
     """Yield the objects of a document: itself, the items of a List, or its states."""
     parts = parts_of(document)
-    if subject := _manifest_subject(parts):
+    if subject := _manifest_type(parts):
         items = parts_of(parts.get("items")) if subject.kind.endswith("List") else {}
         if not items:
             yield Declaration(subject, (), document)
         for index, item in items.items():
-            if inner := _manifest_subject(parts_of(item)):
+            if inner := _manifest_type(parts_of(item)):
                 yield Declaration(inner, ("items", index), item)
         return
     for state_id, block in parts.items():
@@ -118,7 +118,8 @@ def declaration_at(document: Any, path: FieldPath) -> Declaration | None:
     return next((d for d in declarations(document) if path[: len(d.prefix)] == d.prefix), None)
 
 
-def _manifest_subject(parts: Mapping[Step, Any]) -> DocumentType | None:
+def _manifest_type(parts: Mapping[Step, Any]) -> DocumentType | None:
+    """Read a manifest's apiVersion and kind; None if these keys are not a manifest's."""
     api_version, kind = (value_of(parts.get(key)) for key in ("apiVersion", "kind"))
     is_manifest = isinstance(api_version, str) and isinstance(kind, str)
     return DocumentType("", api_version, kind) if is_manifest else None

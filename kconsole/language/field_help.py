@@ -21,6 +21,7 @@ class FieldHelp:
 
 
 def describe(field: Field, place: FieldPlace, owners: Sequence[str] = ()) -> FieldHelp:
+    """Gather a field's help: its type, field managers, default and whether it may change."""
     name = next((step for step in reversed(place.path) if isinstance(step, str)), "")
     default = field.default(place)
     shown = default if isinstance(default, str) else json.dumps(default)
@@ -48,10 +49,10 @@ def help_at(lines: Sequence[str], row: int, knowledge: Knowledge) -> FieldHelp |
     # An item, or a key of the user's choosing, is explained by what holds it.
     while not description and len(path) > len(declaration.prefix):
         step, path = path[-1], path[:-1]
-        holder, _ = declaration.follow(root, path)
-        if holder.is_closed and isinstance(step, str):
+        parent, _ = declaration.follow(root, path)
+        if parent.is_closed and isinstance(step, str):
             break
-        description = holder.description
+        description = parent.description
     name = help.name or declaration.subject.kind or declaration.subject.type
     return (
         replace(help, name=name, description=description)

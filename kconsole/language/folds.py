@@ -14,7 +14,10 @@ class RowChange(NamedTuple):
 
     @classmethod
     def between(cls, old: Sequence[str], new: Sequence[str]) -> Self:
+        """Find the rows that an edit has replaced, by what the two texts share at each end."""
+
         def common(left: Iterable[str], right: Iterable[str]) -> int:
+            """Count the leading lines that are equal."""
             return len(list(takewhile(bool, map(str.__eq__, left, right))))
 
         before = common(old, new)
@@ -28,11 +31,14 @@ class RowChange(NamedTuple):
         return row if row < self.old.start else row + self.growth
 
     def all_moved(self, rows: Iterable[int]) -> set[int]:
+        """Return where some rows are after the edit, without those that it changed or removed."""
         return {moved for moved in map(self.moved, rows) if moved is not None}
 
 
 @dataclass
 class Folds:
+    """The rows of the editor that are hidden: blocks that the user folded, and server defaults."""
+
     blocks: list[range] = field(default_factory=list)
     """What the user has folded, each under the row before it."""
     defaults: set[int] = field(default_factory=set)

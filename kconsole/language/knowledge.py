@@ -1,4 +1,4 @@
-"""Holds what the editor has learnt of its targets so far, and what it would like to know."""
+"""Caches the schemas and names that the editor has fetched, and notes those that it lacks."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from kconsole.model.field_guide import (
 
 @dataclass
 class Knowledge:
-    """Answers at once, so that no key waits for a server. What it lacks, it notes in `wanted`."""
+    """A cache that answers at once, so that no key waits. It notes each miss in `wanted`."""
 
     roots: dict[DocumentType, Field] = field(default_factory=dict)
     names: dict[NameQuery, Choices] = field(default_factory=dict)
@@ -26,20 +26,23 @@ class Knowledge:
     wanted: set[DocumentType | NameQuery] = field(default_factory=set)
 
     def ask_about(self, lines: Sequence[str]) -> None:
-        """Want the fields of every kind that a text declares."""
+        """Note that the schema of every kind in a text should be fetched."""
         for document in Outline(lines).documents:
             for each in declarations(document):
                 self.root_of(each.subject)
 
     def root_of(self, subject: DocumentType) -> Field:
+        """Return a kind's schema; if it is not cached, an empty one, and note it for fetching."""
         if subject not in self.roots:
             self.wanted.add(subject)
         return self.roots.get(subject, Field())
 
     def names_for(self, query: NameQuery) -> Choices:
+        """Return the live names for a query; if not cached, none, and note it for fetching."""
         if query not in self.names:
             self.wanted.add(query)
         return self.names.get(query, {})
 
     def owners_in(self, declaration: Declaration) -> Callable[[FieldPlace], FieldOwner]:
+        """Return the function that tells the field managers of a live object's fields."""
         return self.owners.get(declaration.identity, lambda _: FieldOwner())

@@ -24,7 +24,7 @@ _VALUE = re.compile(rf"(?:{QUOTED})(?=\s*$|\s+#)|(?!#)(?:[^#]++|(?<!\s)#)*+")
 _NO_CONTENT = re.compile(r"\s*($|#|\{[%#])")
 _SEPARATOR = re.compile(r"---(\s|$)")
 _NO_RANK = 10**9
-_LONGEST_REMEMBERED = 1000
+_LONGEST_CACHED = 1000
 
 
 class Line(NamedTuple):
@@ -55,25 +55,29 @@ _DOCUMENT = Line((), 0, None, 0, 0, "", (-1,))
 
 def parse_line(text: str) -> Line | None:
     """Split a line into its parts; None for a blank one, a comment, or a template's statement."""
-    return _remembered(text) if len(text) < _LONGEST_REMEMBERED else _remembered.__wrapped__(text)
+    return _parse_cached(text) if len(text) < _LONGEST_CACHED else _parse_cached.__wrapped__(text)
 
 
 @lru_cache(maxsize=1 << 15)
-def _remembered(text: str) -> Line | None:
+def _parse_cached(text: str) -> Line | None:
+    """Split a YAML line into dashes, key and value; None if it has no content.
+
+    Its ranks give the depth of each item and key: twice the column, plus one for a dash.
+    """
     if _NO_CONTENT.match(text):
         return None
     if _SEPARATOR.match(text):
         return _DOCUMENT
-    found = _LINE.match(text)
-    assert found, "every part of the pattern is optional"
-    dashes = tuple(n for n in range(*found.span(2)) if text[n] == "-")
-    column, key = found.end(2), found[3] and unquoted(found[3].rstrip())
-    value = _VALUE.match(text, found.end())
+    match = _LINE.match(text)
+    assert match, "every part of the pattern is optional"
+    dashes = tuple(n for n in range(*match.span(2)) if text[n] == "-")
+    column, key = match.end(2), match[3] and unquoted(match[3].rstrip())
+    value = _VALUE.match(text, match.end())
     ranks = [2 * each + 1 for each in dashes]
     if key is not None or not dashes:
         ranks.append(2 * column)
     written = value[0].rstrip() if value else ""
-    return Line(dashes, column, key, max(column, found.end(3)), found.end(), written, tuple(ranks))
+    return Line(dashes, column, key, max(column, match.end(3)), match.end(), written, tuple(ranks))
 
 
 def unquoted(text: str) -> str:
@@ -85,12 +89,13 @@ class Outline:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self.lines = lines
-        are_short = max(map(len, lines), default=0) < _LONGEST_REMEMBERED
-        self.parsed = list(map(_remembered if are_short else parse_line, lines))
+        are_short = max(map(len, lines), default=0) < _LONGEST_CACHED
+        self.parsed = list(map(_parse_cached if are_short else parse_line, lines))
         self.ranks = [line.ranks[0] if line else _NO_RANK for line in self.parsed]
 
     @cached_property
     def documents(self) -> list["Node"]:
+        """Split the text at each `---`, and return a node for each YAML document."""
         starts = [-1, *(row for row, rank in enumerate(self.ranks) if rank < 0)]
         spans = enumerate(pairwise([*starts, len(self.lines)]))
         return [Node(self, _DOCUMENT, row, end, -1, number) for number, (row, end) in spans]
@@ -119,16 +124,17 @@ class Node:
 
     @property
     def column(self) -> int:
+        """Return the column of this node's key or dash."""
         return self.line.ranks[self.nth] // 2
 
     @property
     def value(self) -> str:
-        """Return what is written beside it, if that is its own value and no further key."""
+        """Return the value that is written on this node's line; empty if a nested key is there."""
         return self.line.value if self.nth == len(self.line.ranks) - 1 else ""
 
     @property
     def last_row(self) -> int:
-        """Return its last row, short of the blank lines and comments that belong to the next."""
+        """Return this node's last row, without the blank lines and comments before the next."""
         lines, row = self.outline.lines, self.end - 1
         while row > self.row and self.outline.ranks[row] == _NO_RANK:
             if lines[row].strip() and not lines[row][: self.column + 1].strip():
@@ -138,16 +144,16 @@ class Node:
 
     @cached_property
     def parts(self) -> list["Node"]:
-        """List its keys or items. What is in brackets, or in a block of text, has none."""
+        """List this node's keys or items. A value in brackets or a block of text has none."""
         parts, items = [], 0
-        for row, end in pairwise([*self._starts, self.end]):
+        for row, end in pairwise([*self._child_rows, self.end]):
             parts.append(part := self._part(row, end, items))
             items += isinstance(part.step, int)
         return parts
 
     def part_at(self, row: int) -> "Node | None":
-        """Return the last of its parts to start by a row, without making the thousands before."""
-        starts, parsed = self._starts, self.outline.parsed
+        """Return the key or item that a row lies in, without building the thousands before it."""
+        starts, parsed = self._child_rows, self.outline.parsed
         if not (count := bisect_right(starts, row)):
             return None
         # Only the first can share its row, and so have a dash there that is not its own.
@@ -156,7 +162,8 @@ class Node:
         return self._part(starts[count - 1], [*starts, self.end][count], items)
 
     @cached_property
-    def _starts(self) -> list[int]:
+    def _child_rows(self) -> list[int]:
+        """List the rows in which this node's own keys or items start, by their indentation."""
         if self.value:
             return []
         starts, least = [], _NO_RANK - 1
@@ -169,17 +176,19 @@ class Node:
         return starts
 
     def _part(self, row: int, end: int, items_before: int) -> "Node":
+        """Build the child that spans these rows. A list item's index is `items_before`."""
         line, nth = self.outline.parsed[row] or _DOCUMENT, self.nth + 1 if row == self.row else 0
         step = items_before if nth < len(line.dashes) else line.key or ""
         return Node(self.outline, line, row, end, nth, step)
 
     @cached_property
     def children(self) -> dict[Step, "Node"]:
+        """Return this node's keys or items, by key or index."""
         return {each.step: each for each in self.parts}
 
     @cached_property
     def scalar(self) -> Any:
-        """Read the value beside it, brackets included; None if it has none that can be read."""
+        """Parse the value on this node's line as YAML; None if it has none, or a broken one."""
         with suppress(InputError):
             return load_document(self.value, "", last_key_wins=True)
         return None

@@ -14,6 +14,7 @@ from kconsole.language.text_edits import (
 
 
 def paste(lines: Sequence[str], selection: Selection, text: str) -> TextEdit:
+    """Make the edit that pastes text over a selection, indented to fit the YAML around it."""
     start, end = sorted(selection)
     block = re.split(r"\r\n?|\n", text)
     if len(block) == 1 or not text.strip() or any(each.rstrip() == "---" for each in block):
@@ -27,26 +28,28 @@ def paste(lines: Sequence[str], selection: Selection, text: str) -> TextEdit:
         column = _column_between(
             lines, start[0], [after, *lines[end[0] + 1 :]], _least_indent(block)
         )
-        return TextEdit(start, end, "\n".join(_at(column, block)))
+        return TextEdit(start, end, "\n".join(_shifted_to(column, block)))
     if not before.strip() or (here and here.key is None and not here.value and not is_text):
         # In the indentation, or after a dash: the first line starts where the cursor is.
         starts_item = here and (first := parse_line(block[0])) and first.dashes
         column = here.dashes[-1] if here and here.dashes and starts_item else len(before)
-        block = _at(column, block)
+        block = _shifted_to(column, block)
         if after.strip() and not block[-1]:
             block[-1] = before[column:].rjust(len(before))
         return TextEdit((row, column), end, "\n".join([block[0][column:], *block[1:]]))
     if here and not is_text and not after.strip() and (here.starts_text_block or not here.value):
         # After `key:` or `key: |`: it is the value, and starts on the next line.
         first = next(filter(None, map(parse_line, block)), None)
-        is_yaml = first and (_is_entry(first) or first.value.startswith(("{", "[")))
+        is_yaml = first and (_is_key_or_item(first) or first.value.startswith(("{", "[")))
         header = "" if here.value or is_yaml else "|" if before.endswith(" ") else " |"
-        return TextEdit(start, end, "\n".join([header, *_at(here.ranks[-1] // 2 + INDENT, block)]))
+        return TextEdit(
+            start, end, "\n".join([header, *_shifted_to(here.ranks[-1] // 2 + INDENT, block)])
+        )
     column = here.column if here and not is_text else indent_of(before)
-    return TextEdit(start, end, "\n".join([block[0].lstrip(" "), *_at(column, block)[1:]]))
+    return TextEdit(start, end, "\n".join([block[0].lstrip(" "), *_shifted_to(column, block)[1:]]))
 
 
-def _at(column: int, block: Sequence[str]) -> list[str]:
+def _shifted_to(column: int, block: Sequence[str]) -> list[str]:
     """Shift all lines alike, so that the leftmost starts in this column."""
     least = _least_indent(block)
     cut = (each[min(least, indent_of(each)) :] for each in block)
@@ -57,17 +60,20 @@ def _least_indent(block: Sequence[str]) -> int:
     return min(indent_of(each) for each in block if each.strip())
 
 
-def _is_entry(line: Line) -> bool:
+def _is_key_or_item(line: Line) -> bool:
     return bool(line.dashes) or line.key is not None
 
 
 def _with_first_indent(block: list[str]) -> list[str]:
-    """Give back the indent of a first line that was copied from its first letter on."""
+    """Restore the indent of a block's first line, where the copy began at its first letter.
+
+    The lost indent is worked out from the outermost of the other lines.
+    """
     first, rest = parse_line(block[0]), list(filter(None, map(parse_line, block[1:])))
-    if not (first and rest and _is_entry(first)) or first.indent:
+    if not (first and rest and _is_key_or_item(first)) or first.indent:
         return block
     outermost = min(rest, key=lambda each: each.ranks[0])
-    if not _is_entry(outermost):
+    if not _is_key_or_item(outermost):
         return block
     opens = not first.value or first.starts_text_block
     if opens and outermost.ranks[0] == rest[0].ranks[0]:
@@ -78,11 +84,13 @@ def _with_first_indent(block: list[str]) -> list[str]:
     return [" " * max(0, lost) + block[0], *block[1:]]
 
 
-def _column_between(lines: Sequence[str], row: int, following: Sequence[str], own: int) -> int:
-    """Choose the indent for whole lines: their own if that fits here, or else the next line's."""
+def _column_between(
+    lines: Sequence[str], row: int, following: Sequence[str], pasted_indent: int
+) -> int:
+    """Choose the indent for pasted lines: their own if valid at `row`, else the next line's."""
     above = next(filter(None, map(parse_line, reversed(lines[:row]))), None)
     below = next(filter(None, map(parse_line, following)), None)
     least = below.indent if below else 0
     opens = above and (above.starts_text_block or not above.value)
     most = above.column + (INDENT if opens else 0) if above else 0
-    return own if least <= own <= most else least
+    return pasted_indent if least <= pasted_indent <= most else least

@@ -31,7 +31,7 @@ class Destination(NamedTuple):
 
 
 def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpan:
-    """Find a field's value, or its key, which also stands in for a value on other lines."""
+    """Find where a field's value is written; with `of_key`, or if that is no scalar, its key."""
     node, rest = _follow(document, path)
     line, row, lines = node.line, max(0, node.row), document.outline.lines
     key = (line.column, line.key_end) if line.key is not None else (line.indent, line.column)
@@ -58,7 +58,7 @@ def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpa
 
 
 def own_rows(document: Node, path: FieldPath) -> Sequence[int]:
-    """Return the rows of a field; none if it shares one, as with the dash of the item around it."""
+    """Return the rows that a field has to itself; none if it shares its row, as with a dash."""
     node, rest = _follow(document, path)
     return () if rest or node.nth else range(node.row, node.last_row + 1)
 
@@ -75,15 +75,16 @@ def destinations(lines: Sequence[str]) -> list[Destination]:
     """List every field and item of a text, in order."""
 
     def within(node: Node, path: str, words: tuple[frozenset[str], ...]) -> Iterator[Destination]:
+        """Yield every field and item under a node, with its path and the words that find it."""
         for step, child in node.children.items() if len(words) < MAX_DEPTH else ():
             if isinstance(step, str):
-                shown, own = f"{path}.{step}", [frozenset({each}) for each in _words(step)]
+                shown, step_words = f"{path}.{step}", [frozenset({each}) for each in _words(step)]
             else:
                 name = unquoted(child.children["name"].value) if "name" in child.children else ""
                 shown = f"{path}[{name or step}]"
-                own = [frozenset({str(step), each}) for each in _words(name) or [""]]
-            yield Destination(shown.removeprefix("."), child.row, (*words, *own))
-            yield from within(child, shown, (*words, *own))
+                step_words = [frozenset({str(step), each}) for each in _words(name) or [""]]
+            yield Destination(shown.removeprefix("."), child.row, (*words, *step_words))
+            yield from within(child, shown, (*words, *step_words))
 
     return [each for document in Outline(lines).documents for each in within(document, "", ())]
 
@@ -105,6 +106,7 @@ def matching(typed: str, known: Sequence[Destination]) -> list[Destination]:
 
 @lru_cache(maxsize=1024)
 def _words(path: str) -> list[str]:
+    """Split a path at dots, brackets and spaces, into words that compare in any spelling."""
     return [fold_key(each) for each in re.findall(r"[^\s.\[\]]+", path)]
 
 

@@ -58,52 +58,59 @@ class TextReview:
 
 def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = False) -> TextReview:
     """Review every document. One that is broken is read as far as it can be."""
-    found = TextReview()
+    result = TextReview()
     for document in Outline(lines).documents:
         first = document.row + 1
-        own = list(lines[first : document.end])
-        rendered = [_without_template(each) for each in own] if is_template else own
-        data, errors = _parse(rendered, first, is_whole=rendered == own)
-        if errors and rendered == own:  # What a template makes of its lines is not known here.
-            found.mistakes, found.is_broken = found.mistakes + errors, True
+        written = list(lines[first : document.end])
+        rendered = [_without_template(each) for each in written] if is_template else written
+        data, errors = _parse(rendered, first, is_whole=rendered == written)
+        if errors and rendered == written:  # What a template makes of its lines is not known here.
+            result.mistakes, result.is_broken = result.mistakes + errors, True
         for declaration in declarations(data):
-            is_whole = rendered == own and not errors
-            _Reviewer(document, declaration, knowledge, found, is_whole=is_whole).run()
-    found.mistakes = sorted(found.mistakes, key=lambda each: each[:2])[:_MOST_MISTAKES]
-    return found
+            is_whole = rendered == written and not errors
+            _Reviewer(document, declaration, knowledge, result, is_whole=is_whole).run()
+    result.mistakes = sorted(result.mistakes, key=lambda each: each[:2])[:_MOST_MISTAKES]
+    return result
 
 
 def whole_row(lines: Sequence[str], row: int, message: str) -> Mistake:
+    """Make a mistake that underlines all of a row's text."""
     return Mistake(row, indent_of(lines[row]), len(lines[row]), message)
 
 
 def _without_template(line: str) -> str:
+    """Replace a line's Jinja expressions by filler of the same length, so that it parses."""
     return _TEMPLATE.sub(lambda found: _FILLED_IN * len(found[0]), line) if parse_line(line) else ""
 
 
 def _parse(lines: Sequence[str], first_row: int, *, is_whole: bool) -> tuple[Any, list[Mistake]]:
-    """Parse a document, mending or leaving out each line that YAML stops at."""
-    left, errors = list(lines), list[Mistake]()
+    """Parse a document, mending or leaving out each line that YAML stops at.
+
+    Return the data, or None if it stays broken, and the syntax errors that were met.
+    """
+    working, errors = list(lines), list[Mistake]()
     for _ in range(_MOST_SYNTAX_ERRORS):
         try:
-            documents = load_documents("\n".join(left), "", last_key_wins=not is_whole)
+            documents = load_documents("\n".join(working), "", last_key_wins=not is_whole)
             return next(iter(documents), None), errors
         except ParseError as error:
-            row, message, mended = _culprit(left, min(error.line, len(left)) - 1, error.cause)
-        if not left[row].strip():
+            row, message, mended = _diagnose_syntax_error(
+                working, min(error.line, len(working)) - 1, error.cause
+            )
+        if not working[row].strip():
             break
         start, end = (first_row + row, 0), (first_row + row, len(lines[row]))
         fix = TextEdit(start, end, mended) if mended else None
         mistake = Mistake(start[0], indent_of(lines[row]), end[1], message, fix=fix)
         # What lay within a line that is left out is no mistake of its own.
-        rows = range(row, row + 1) if mended else range(row, Outline(left).nodes_at(row)[-1].end)
-        left[rows.start : rows.stop] = [mended] * len(rows)
+        rows = range(row, row + 1) if mended else range(row, Outline(working).nodes_at(row)[-1].end)
+        working[rows.start : rows.stop] = [mended] * len(rows)
         errors += [] if any(each.row == mistake.row for each in errors) else [mistake]
     return None, errors
 
 
-def _culprit(lines: Sequence[str], row: int, cause: str) -> tuple[int, str, str]:
-    """Find the row behind a syntax error, say what is wrong, and mend it if that is plain."""
+def _diagnose_syntax_error(lines: Sequence[str], row: int, cause: str) -> tuple[int, str, str]:
+    """Return the row behind a YAML error, a message, and the mended row or an empty text."""
     above = next((n for n in reversed(range(row)) if parse_line(lines[n])), row)
     for near in (row, above) if cause.startswith("broken YAML") else ():
         text, line = lines[near], parse_line(lines[near])
@@ -124,14 +131,14 @@ def _culprit(lines: Sequence[str], row: int, cause: str) -> tuple[int, str, str]
 
 
 class _Reviewer:
-    """Holds one object's values against its kind's fields."""
+    """Checks one object's values against its kind's schema, and finds those that are defaults."""
 
     def __init__(
         self,
         document: Node,
         declaration: Declaration,
         knowledge: Knowledge,
-        found: TextReview,
+        result: TextReview,
         *,
         is_whole: bool,
     ) -> None:
@@ -140,11 +147,12 @@ class _Reviewer:
         self._declaration = declaration
         self._root = declaration.with_engine_arguments(knowledge.root_of(declaration.subject))
         self._owners = knowledge.owners.get(declaration.identity)
-        self._found = found
+        self._result = result
         is_patch = declaration.is_absent or "merge_type" in declaration.fields
         self._is_whole = is_whole and not is_patch
 
     def run(self) -> None:
+        """Check the whole object: a manifest's tree, or each argument of an SLS state."""
         declaration, place = self._declaration, FieldPlace((), self._declaration.read)
         if not declaration.is_sls:
             self._visit(declaration.tree, self._root, place, declaration.prefix)
@@ -154,63 +162,68 @@ class _Reviewer:
                     self._visit_keys(item, self._root, place, (*declaration.prefix, number))
 
     def _visit(self, value: Any, field: Field, place: FieldPlace, written: FieldPath) -> bool:
-        """Note the mistakes in a value, and tell whether all of it is the server's default."""
+        """Check a value against its schema, and tell whether all of it is the server's default.
+
+        `written` is its path in the text, and `place` its path in the API object.
+        """
         if isinstance(value, str) and _NOT_YET_KNOWN.search(value) and "\n" not in value:
             return False
         types, wanted = _TYPES.get(field.shape, ((), ""))
         if value is None:
             if field.is_required and self._is_whole:
-                self._note(written, Doubt(f"{field.name} needs a value", is_certain=False))
+                self._add_mistake(written, Doubt(f"{field.name} needs a value", is_certain=False))
         elif types and type(value) not in types:
-            self._note(written, self._wrong_type(value, field, wanted, written))
+            self._add_mistake(written, self._wrong_type(value, field, wanted, written))
         elif isinstance(value, dict):
-            self._note_missing(value, field, written)
+            self._check_required(value, field, written)
             if self._visit_keys(value, field, place, written) and field.default(place) == {}:
                 value = {}  # The server makes the map, and then fills it in.
         elif isinstance(value, list):
             for number, item in enumerate(value):
                 inner = FieldPlace((*place.path, number), place.read)
                 self._visit(item, field.other(number), inner, (*written, number))
-        elif doubt := _not_a_choice(value, field) or field.check(value, place):
-            self._note(written, doubt)
+        elif doubt := _check_enum(value, field) or field.check(value, place):
+            self._add_mistake(written, doubt)
         # An older server writes `creationTimestamp: null` into a template.
         is_default = not field.is_offered if value is None else same(value, field.default(place))
         return is_default and self._owners is not None and not self._owners(place).is_chosen
 
     def _visit_keys(
-        self, fields: dict[str, Any], holder: Field, place: FieldPlace, written: FieldPath
+        self, fields: dict[str, Any], parent: Field, place: FieldPlace, written: FieldPath
     ) -> bool:
-        """Visit a map's values, and tell whether all of them are defaults."""
+        """Check a map's keys and values, and tell whether all of them are the server's defaults."""
         are_defaults = True
         for key, value in fields.items():
-            known = holder.known(key, any_spelling=self._declaration.is_sls)
-            if not known and holder.is_closed and key != "<<" and not _NOT_YET_KNOWN.search(key):
-                better = nearest(key, holder.fields.keys() - fields.keys())
+            known = parent.known(key, any_spelling=self._declaration.is_sls)
+            if not known and parent.is_closed and key != "<<" and not _NOT_YET_KNOWN.search(key):
+                better = nearest(key, parent.fields.keys() - fields.keys())
                 message = f"unknown field '{key}'"
-                if not better and (there := nearest(key, holder.fields)):  # It may be folded away.
+                if not better and (there := nearest(key, parent.fields)):  # It may be folded away.
                     row = span_of(self._document, (*written, there), of_key=True)[0]
                     message += f", and line {row + 1} has {there} already"
-                self._note((*written, key), Doubt(message, better), at_key=True)
-                known = holder.fields.get(better, Field())
-            field = known or holder.other(key)
+                self._add_mistake((*written, key), Doubt(message, better), at_key=True)
+                known = parent.fields.get(better, Field())
+            field = known or parent.other(key)
             inner = FieldPlace((*place.path, field.api_name or key), place.read)
             if not self._visit(value, field, inner, (*written, key)):
                 are_defaults = False
             else:
-                self._found.default_rows.update(own_rows(self._document, (*written, key)))
+                self._result.default_rows.update(own_rows(self._document, (*written, key)))
         return are_defaults
 
-    def _note_missing(self, fields: dict[str, Any], holder: Field, written: FieldPath) -> None:
-        required = [each for each in holder.fields.values() if each.is_required]
+    def _check_required(self, fields: dict[str, Any], parent: Field, written: FieldPath) -> None:
+        """Add a mistake for the required fields that a map lacks."""
+        required = [each for each in parent.fields.values() if each.is_required]
         if not (required and self._is_whole):
             return
         # One that is misspelt has its own mistake.
-        given = {nearest(key, holder.fields) if key not in holder.fields else key for key in fields}
+        given = {nearest(key, parent.fields) if key not in parent.fields else key for key in fields}
         if missing := [each.name for each in required if each.name not in given]:
             doubt = Doubt(f"this needs {join_truncated(missing)}", is_certain=False)
-            self._note(written, doubt, at_key=True)
+            self._add_mistake(written, doubt, at_key=True)
 
     def _wrong_type(self, value: Any, field: Field, wanted: str, written: FieldPath) -> Doubt:
+        """Say that a value has the wrong type, and suggest quotes, brackets or no quotes."""
         message, better = f"{field.name or 'this'} must be {wanted}", ""
         row, start, end, _ = span_of(self._document, written)
         as_written = self._lines[row][start:end]
@@ -223,12 +236,13 @@ class _Reviewer:
             better = value if type(parse_scalar(value)) in _TYPES[field.shape][0] else ""
         return Doubt(message, better)
 
-    def _note(self, written: FieldPath, doubt: Doubt, *, at_key: bool = False) -> None:
+    def _add_mistake(self, written: FieldPath, doubt: Doubt, *, at_key: bool = False) -> None:
+        """Record a mistake at a path's value, or at its key, with its fix where that is safe."""
         row, start, end, is_exact = span_of(self._document, written, of_key=at_key)
         message, shown = doubt.message, self._lines[row][start:end]
         if doubt.line and shown.startswith("|") and row + doubt.line < len(self._lines):
             mistake = whole_row(self._lines, row + doubt.line, message)
-            self._found.mistakes.append(mistake._replace(is_certain=doubt.is_certain))
+            self._result.mistakes.append(mistake._replace(is_certain=doubt.is_certain))
             return
         if doubt.line:
             message += f", in line {doubt.line} of the value"
@@ -237,10 +251,11 @@ class _Reviewer:
         fix = (
             TextEdit((row, start), (row, end), doubt.better) if doubt.better and is_plain else None
         )
-        self._found.mistakes.append(Mistake(row, start, end, message, doubt.is_certain, fix))
+        self._result.mistakes.append(Mistake(row, start, end, message, doubt.is_certain, fix))
 
 
-def _not_a_choice(value: Any, field: Field) -> Doubt | None:
+def _check_enum(value: Any, field: Field) -> Doubt | None:
+    """Complain of a value that is not in its field's enum, and suggest the nearest that is."""
     if not (field.is_closed and field.choices) or value == "" or value in field.choices:
         return None
     names = [str(each) for each in field.choices]

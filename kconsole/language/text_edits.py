@@ -24,6 +24,7 @@ class TextEdit(NamedTuple):
     """What is selected afterwards; by default, the cursor is at the end of the new text."""
 
     def applied_to(self, lines: Sequence[str]) -> list[str]:
+        """Return the lines as they are after this edit."""
         (first, left), (last, right) = self.start, self.end
         middle = lines[first][:left] + self.text + lines[last][right:]
         return [*lines[:first], *middle.split("\n"), *lines[last + 1 :]]
@@ -87,7 +88,7 @@ def toggle_comment(lines: Sequence[str], rows: range, selection: Selection) -> T
 
 
 def move(lines: Sequence[str], rows: range, selection: Selection, past: range) -> TextEdit:
-    """Swap rows with those that are just above or below them."""
+    """Swap the selected rows with `past`, the rows just above or below them."""
     ours, theirs = lines[rows.start : rows.stop], lines[past.start : past.stop]
     is_up = past.start < rows.start
     first, last = min(rows.start, past.start), max(rows.stop, past.stop) - 1
@@ -110,7 +111,7 @@ def occurrences(lines: Sequence[str], text: str, rows: range) -> list[Position]:
 
 
 def replace_at(lines: Sequence[str], places: Sequence[Position], old: str, new: str) -> TextEdit:
-    """Replace a text at some of its `occurrences`."""
+    """Make one edit that replaces `old` by `new` at each of these places."""
     first, last = places[0][0], places[-1][0]
     changed = list(lines[first : last + 1])
     for row, column in reversed(places):
@@ -125,16 +126,20 @@ def _rewritten(
 ) -> TextEdit:
     """Replace rows whose starts have changed, and keep the selection on the same characters."""
 
-    def kept(position: Position) -> Position:
+    def shifted(position: Position) -> Position:
+        """Move a position by as much as its row has grown or shrunk at its start."""
         row, column = position
         if row not in rows or (column == 0 and selection[0] != selection[1]):
             return position
         return row, max(0, column + len(new[row - rows.start]) - len(lines[row]))
 
     end = rows[-1], len(lines[rows[-1]])
-    return TextEdit((rows.start, 0), end, "\n".join(new), (kept(selection[0]), kept(selection[1])))
+    return TextEdit(
+        (rows.start, 0), end, "\n".join(new), (shifted(selection[0]), shifted(selection[1]))
+    )
 
 
 def _moved_by(selection: Selection, rows: int) -> Selection:
+    """Move a selection down by so many rows."""
     (first, left), (last, right) = selection
     return (first + rows, left), (last + rows, right)

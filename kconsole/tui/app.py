@@ -84,11 +84,13 @@ class Console(Host):
         self._apply_settings()
 
     def get_default_screen(self) -> BrowseScreen:
+        """Create the list of resources that lies under all other pages."""
         self.browse = BrowseScreen()
         self._navigator = Navigator(self, self.browse, self._paths, self._params, self._project)
         return self.browse
 
     def on_mount(self) -> None:
+        """Start the key queue and the signal handlers, show reminders, and open the first page."""
         self.run_worker(self.typeahead.run())
         self.theme_changed_signal.subscribe(self, lambda _: self._save_theme())
         self._saved_theme = self.theme
@@ -105,7 +107,7 @@ class Console(Host):
         self.spawn(self, partial(self._navigator.open_first_page, self._view), block_keys=True)
 
     async def on_unmount(self) -> None:
-        """Cancel the unfinished runs, and leave word of how far each one got."""
+        """Cancel the unfinished runs, report how far each got, and close every connection."""
         await self.terminal.recall()
         for background_run in (each for each in self.background_runs if each.running):
             run = background_run.run
@@ -150,16 +152,19 @@ class Console(Host):
     async def open_plan(
         self, make_plan: MakePlan, on_apply: Callable[[], None] = lambda: None
     ) -> None:
+        """Open the plan screen, which calls `on_apply` just before the plan's run starts."""
         from kconsole.tui.screens.plan import PlanScreen
 
         await self.push_screen(PlanScreen(make_plan, on_apply))
 
     def start_run(self, run: AnyRun) -> None:
+        """Start a run in the background, and show it in place of the plan screen."""
         started = BackgroundRun(run, self._announce_end)
         self.background_runs = [*(each for each in self.background_runs if each.running), started]
         self.spawn(self, partial(self._replace_plan_with_run, started), block_keys=True)
 
     async def go_to(self, address: Address) -> None:
+        """Show a resource's row in its list; raise InputError if it is on another context."""
         kind = (await read_at(self.workspace.targets, address))[1].kind
         if kind.provider == "k8s" and address.target not in self.kube_context.names:
             raise InputError(f"{address} is on {address.target}. Switch to that with :ctx.")
@@ -172,7 +177,7 @@ class Console(Host):
         page.show(Query(kind, address.scope if kind.scoped else ""), cursor_on=address)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer a row's keys on any page that is about one resource."""
+        """Offer a row action's key on any page that is about one resource, if its kind has it."""
         if action != "row_action":
             return True
         page, action_id = self.screen, str(parameters[0])
@@ -183,6 +188,7 @@ class Console(Host):
         return row_action.applies_to(kind) if kind else not row_action.kind_specific
 
     def action_row_action(self, action_id: str) -> None:
+        """Run a row action, such as edit or logs, on the resource that the page is about."""
         page = self.screen
         if isinstance(page, Page) and (address := page.row_address):
             container = page.row_container
@@ -196,9 +202,11 @@ class Console(Host):
     def word_for_row_action(
         self, action_id: str, kind: Kind | None, scope: str, target: str
     ) -> str:
+        """Return a row action's word in the footer; empty if the user has no right to use it."""
         return self._actions[action_id].word(self, kind, scope, target)
 
     def run_command(self, text: str, *, is_typed: bool = False) -> None:
+        """Run a `:` command in the background. Only one that the user typed may be an alias."""
         execute = partial(commands.execute, self._navigator, text, is_typed=is_typed)
         self.spawn(self, execute, "command", block_keys=True)
 
@@ -206,6 +214,7 @@ class Console(Host):
         self.spawn(self, self._navigator.open_last_view, "command", block_keys=True)
 
     def command_prompt(self) -> PromptRequest:
+        """Describe the `:` prompt, and start to refresh the namespaces that it completes."""
         self.spawn(self.screen, self._navigator.refresh_namespaces, "namespaces")
         return PromptRequest(
             ":",
@@ -226,6 +235,7 @@ class Console(Host):
         self.push_screen(TextPage("Keys", "Keys", lines))
 
     def action_command(self, text: str) -> None:
+        """Run the `:` command of one of the user's hotkeys."""
         self.run_command(text, is_typed=True)
 
     def action_undo(self) -> None:
@@ -240,6 +250,8 @@ class Console(Host):
             self.push_screen(RunScreen(next(running, self.background_runs[-1])))
 
     async def action_quit(self) -> None:
+        """Quit, after asking if that would lose an edit or cut a run short."""
+
         async def confirm_and_exit() -> None:
             unsent = sum(each.run.unsent for each in self.background_runs if each.running)
             questions = (
@@ -254,6 +266,7 @@ class Console(Host):
         self.spawn(self, confirm_and_exit, "quit", block_keys=True)
 
     def _run_typed_command(self, text: str) -> None:
+        """Run what was entered at `:`, and make it the latest in the prompt's history."""
         if text:
             self._typed_commands = [*(each for each in self._typed_commands if each != text), text]
             self.run_command(text, is_typed=True)
@@ -275,6 +288,7 @@ class Console(Host):
             self.exit()
 
     def _rescue_edits(self) -> None:
+        """Save each unsaved edit to a file, and name those files on exit."""
         self.exit_messages += [
             rescue(text.encode(errors="replace")) for text in unsaved_texts(self)
         ]
@@ -321,9 +335,11 @@ class Console(Host):
             self.set_keymap(keys.sparing_shared_keys(settings.keys, self._default_keys()))
 
     def _default_keys(self) -> dict[str, str]:
+        """Return the keys that each row action has unless the settings move it, by its id."""
         return {each.id: each.keys for each in self._actions.values() if each.keys}
 
     def _save_theme(self) -> None:
+        """Remember the current theme for the next start, if it has changed."""
         if self.theme != self._saved_theme:
             self._saved_theme = self.theme
             with suppress(KconsoleError):

@@ -68,8 +68,10 @@ def help_lines(
 ) -> Iterator[Line]:
     """Yield the help, given what each `:` command does, with the keys of one page first."""
     ancestors = [] if page is BrowseScreen else takewhile(lambda c: c is not Page, page.__mro__)
-    own = [title for each in ancestors for title, owners in _SECTIONS.items() if each in owners]
-    for title in dict.fromkeys((*own, *_SECTIONS)):
+    first_titles = [
+        title for each in ancestors for title, owners in _SECTIONS.items() if each in owners
+    ]
+    for title in dict.fromkeys((*first_titles, *_SECTIONS)):
         owners = _SECTIONS[title]
         yield line((title, TextStyle.STRONG))
         for binding in (each for each in _declared_bindings(owners) if each.tooltip):
@@ -79,12 +81,12 @@ def help_lines(
             yield from (_entry(usage, description) for usage, description in commands.items())
             yield _entry("^p", "The palette, with every action of the screen")
         yield ()
-    if users := [
+    if user_entries := [
         *(_entry(format_keys(a.keys), a.help) for a in row_actions(settings).values() if a.command),
         *(_entry(format_keys(keys), f":{text}") for keys, text in settings.hotkeys.items()),
         *(_entry(f":{name}", f":{text}") for name, text in settings.aliases.items()),
     ]:
-        yield from (line(("Your commands", TextStyle.STRONG)), *users, ())
+        yield from (line(("Your commands", TextStyle.STRONG)), *user_entries, ())
     yield line(("Health", TextStyle.STRONG))
     yield line(
         "  ",

@@ -34,7 +34,7 @@ def parse_list_arguments(text: str) -> ListArguments:
         elif word in _ALL:
             is_all = True
         else:
-            namespaces += (_checked(name) for name in word.split(",") if name)
+            namespaces += (_valid_namespace(name) for name in word.split(",") if name)
     chosen = () if is_all else tuple(dict.fromkeys(namespaces)) or None
     return ListArguments(chosen, " ".join(filters), ",".join(labels), context)
 
@@ -50,7 +50,7 @@ def one_namespace(text: str) -> str | None:
     return None if arguments.namespaces is None else "".join(arguments.namespaces)
 
 
-def _checked(name: str) -> str:
+def _valid_namespace(name: str) -> str:
     if not _NAMESPACE.fullmatch(name):
         raise InputError(
             f"'{name}' cannot be a namespace. After a kind come NAMESPACE, /FILTER, "

@@ -30,7 +30,7 @@ _OTHER_KINDS_PAUSE_SECONDS = 1
 
 
 class Navigator:
-    """What the `:` commands act through."""
+    """Opens lists and pages, and switches contexts, on behalf of the `:` commands."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Navigator:
             if self._project:
                 names = tuple(dict.fromkeys(stage.context for stage in self._project.stages))
             if names:
-                self._select(names)
+                self._select_contexts(names)
             self._enter_context(self.app.kube_context.namespace, view=view)
         except KconsoleError as error:
             self._browse.show_connection(ConnectionState.STALE, str(error))
@@ -67,7 +67,10 @@ class Navigator:
             await self.open_environment("")
 
     async def open_kind(self, name: str, argument: str) -> None:
-        """List a kind, by any of its names. Given a namespace, that kind switches to it instead."""
+        """List a kind by any of its names, with the namespaces, filter and context that follow.
+
+        `:ns NAME` lists no namespaces, but shows the current kind in that one.
+        """
         wanted = parse_list_arguments(argument)
         shown = self._browse.current_query
         if wanted.context and not await self.switch_context(wanted.context):
@@ -123,17 +126,17 @@ class Navigator:
         from kconsole.tui.screens.pickers import ContextsScreen
 
         names = self._targets.contexts()
-        found = [part] if part in names else [n for n in names if part.lower() in n.lower()]
+        matches = [part] if part in names else [n for n in names if part.lower() in n.lower()]
         if self._targets.names_several(part):
-            found = self._targets.matching(part, by_part=True)
-        elif not found:
+            matches = self._targets.matching(part, by_part=True)
+        elif not matches:
             raise InputError(f"No context is named '{part}'.{did_you_mean(part, names)}")
-        elif len(found) > 1:
+        elif len(matches) > 1:
             await self.app.push_screen(ContextsScreen(part))
             return False
         if not await self._close_pages():
             return False
-        self._select(found)
+        self._select_contexts(matches)
         shown = self._browse.current_query
         self._enter_context(kind_type=shown.kind.type if shown else "")
         return True
@@ -148,7 +151,8 @@ class Navigator:
         """List the namespaces, for completion. Someone who may not list them can type one."""
         context, names = self.app.kube_context, set[str]()
 
-        async def add_those_of(targets: Targets, _: str) -> None:
+        async def add_from_cluster(targets: Targets, _: str) -> None:
+            """Add one cluster's namespaces to those that the prompt completes."""
             target = await targets.open()
             for kind in (each for each in context.kinds if each.is_scope):
                 async with aclosing(target.watch(Query(kind))) as updates:
@@ -161,12 +165,13 @@ class Navigator:
                 self.app.screen.prompt.show_completions()
 
         with suppress(KconsoleError):
-            await ask_each(self._targets, add_those_of)
+            await ask_each(self._targets, add_from_cluster)
 
     async def _first_kind(self) -> Kind:
         return (await kinds_of(self._targets))[0]
 
-    def _select(self, contexts: Sequence[str]) -> None:
+    def _select_contexts(self, contexts: Sequence[str]) -> None:
+        """Make these the selected contexts: one alone, or several as a fleet."""
         if len(contexts) > 1:
             self._targets.select_fleet(contexts)
         else:
@@ -192,18 +197,22 @@ class Navigator:
         return True
 
     def _enter_context(self, namespace: str = "", *, kind_type: str = "", view: str = "") -> None:
-        """Start to connect to the selected contexts, by default where the user left them."""
+        """Reset the console for the selected contexts, and start to connect to them.
+
+        Unless told otherwise, it opens the namespace and kind that the user last had there. `view`
+        is a `:` command to run first.
+        """
         if fleet := self._targets.fleet:
             name, server = ",".join(fleet), ""
             # Lists start in the namespace that the contexts share, or else in all.
             cells = self._targets.context_cells()
-            homes = {cells[each][0] or "default" for each in fleet if each in cells}
-            home = homes.pop() if len(homes) == 1 else ""
+            defaults = {cells[each][0] or "default" for each in fleet if each in cells}
+            default_namespace = defaults.pop() if len(defaults) == 1 else ""
         else:
             selected = self._targets.context()
-            name, server, home = selected.name, selected.server, selected.namespace
-        place = self.app.places.of(name, server, home)
-        names = [home] if place.namespaces is None else place.namespaces
+            name, server, default_namespace = selected.name, selected.server, selected.namespace
+        place = self.app.places.of(name, server, default_namespace)
+        names = [default_namespace] if place.namespaces is None else place.namespaces
         names = [namespace] if namespace else names
         self.app.kube_context = KubeContext(
             name,
@@ -220,7 +229,7 @@ class Navigator:
         self.app.spawn(self.app, connect, "connect", block_keys=True)
 
     async def _connect(self, kind_type: str, view: str) -> None:
-        """Discover the context's kinds, and list the one of this type, or else the first."""
+        """Discover the context's kinds, list one, run the `view` command and read the version."""
         await self._browse.wait_for_refresh()  # The provider's imports would delay the first frame.
         context = self.app.kube_context
         await self._discover_kinds()
@@ -244,14 +253,15 @@ class Navigator:
         """Offer the kinds that only some clusters of the fleet have, as each of them answers."""
         context = self.app.kube_context
 
-        async def add_those_of(targets: Targets, _: str) -> None:
+        async def add_from_cluster(targets: Targets, _: str) -> None:
+            """Add the kinds of one cluster that are not known yet."""
             theirs = await kinds_of(targets)
             known = {(kind.group, kind.name) for kind in context.kinds}
             context.kinds += (kind for kind in theirs if (kind.group, kind.name) not in known)
 
         await asyncio.sleep(_OTHER_KINDS_PAUSE_SECONDS)
         if context is self.app.kube_context:
-            await ask_each(self._targets, add_those_of)
+            await ask_each(self._targets, add_from_cluster)
 
     async def _discover_kinds(self) -> None:
         """Store the kinds of the first cluster to answer, retrying until one does."""

@@ -48,10 +48,12 @@ def _namespace_names(navigator: Navigator) -> list[str]:
 
 
 async def _namespaces(navigator: Navigator, namespace: str) -> None:
+    """List the namespaces, or switch to the one that is named."""
     await navigator.open_kind("ns", namespace)
 
 
 async def _contexts(navigator: Navigator, name: str) -> None:
+    """List the kubeconfig's contexts, or switch to the one that is named."""
     from kconsole.tui.screens.pickers import ContextsScreen
 
     if name:
@@ -77,40 +79,43 @@ async def _changes(navigator: Navigator, namespace: str) -> None:
     from kconsole.tui.screens.fleet_changes import FleetChangesScreen
 
     screen = FleetChangesScreen if navigator.app.kube_context.fleet else ChangesScreen
-    await navigator.app.push_screen(screen(_namespace_in(navigator, namespace)))
+    await navigator.app.push_screen(screen(_namespace_argument(navigator, namespace)))
 
 
 async def _apps(navigator: Navigator, namespace: str) -> None:
     from kconsole.tui.screens.apps import AppsScreen  # The first rows do not need it.
 
     await navigator.app.push_screen(
-        AppsScreen(_namespace_in(navigator, namespace), navigator.app.kube_context.fleet)
+        AppsScreen(_namespace_argument(navigator, namespace), navigator.app.kube_context.fleet)
     )
 
 
 async def _who_can(navigator: Navigator, argument: str) -> None:
+    """Run `:who-can VERB RESOURCE [NAMESPACE]`, asking for the cluster if there are several."""
     verb, resource, rest = [*argument.split(maxsplit=2), "", "", ""][:3]
     if not resource:
         raise InputError("Give a verb and a resource, as in ':who-can delete secrets'.")
-    scope = _namespace_in(navigator, rest)
+    scope = _namespace_argument(navigator, rest)
     if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
         await questions.open_who_can(navigator.app, context, verb, resource, scope)
 
 
 async def _rights(navigator: Navigator, argument: str) -> None:
+    """Run `:rights SUBJECT [GROUP...]`, which lists what RBAC lets that subject do."""
     name, *groups = argument.split() or [""]
     groups = [each.removeprefix("group/") for each in groups]
     if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
-        subject = parse_subject(name, _home(navigator, context))
+        subject = parse_subject(name, _default_namespace(navigator, context))
         await questions.open_rights(navigator.app, context, subject, groups)
 
 
 async def _reach(navigator: Navigator, argument: str) -> None:
+    """Run `:reach SOURCE DESTINATION:PORT`, which checks what would stop that connection."""
     if len(ends := argument.split()) != 2:
         raise InputError("Give both ends, as in ':reach deploy/web svc/database:5432'.")
     if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
         await questions.open_reach(
-            navigator.app, context, ends[0], ends[1], _home(navigator, context)
+            navigator.app, context, ends[0], ends[1], _default_namespace(navigator, context)
         )
 
 
@@ -121,22 +126,23 @@ async def _capacity(navigator: Navigator, namespace: str) -> None:
 
 
 async def _compare(navigator: Navigator, argument: str) -> None:
+    """Run `:compare [apps] [NAMESPACE]`, which shows the selected clusters side by side."""
     from kconsole.tui.screens.grid import AppGridScreen, GridScreen
 
     if not navigator.app.kube_context.fleet:
         raise InputError("Say which clusters to compare, as in ':compare @staging,prod'.")
     first, _, rest = argument.partition(" ")
     screen, namespace = (AppGridScreen, rest) if first == "apps" else (GridScreen, argument)
-    await navigator.app.push_screen(screen(_namespace_in(navigator, namespace)))
+    await navigator.app.push_screen(screen(_namespace_argument(navigator, namespace)))
 
 
-def _namespace_in(navigator: Navigator, argument: str) -> str:
-    """Read a namespace or 'all', for which it is empty; without either, take the present one."""
+def _namespace_argument(navigator: Navigator, argument: str) -> str:
+    """Read a command's namespace: empty for 'all', and the current one if none is given."""
     scope = one_namespace(argument)
     return navigator.app.kube_context.namespace if scope is None else scope
 
 
-def _home(navigator: Navigator, context: str) -> str:
+def _default_namespace(navigator: Navigator, context: str) -> str:
     """Return the namespace of an object that is named without one."""
     app = navigator.app
     return app.kube_context.namespace or app.workspace.targets.on(context).context().namespace
@@ -320,9 +326,9 @@ _KIND_EXAMPLE = "deploy shop"
 async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
     """Run the command that the first word names, or else list the kind that it names."""
     app, (first, _, rest) = navigator.app, text.strip().removeprefix(":").partition(" ")
-    meant = app.workspace.settings.aliases.get(first.lower(), first) if is_typed else first
-    name, _, argument = (part.strip() for part in f"{meant} {rest}".partition(" "))
-    command, kinds, before = _BY_NAME.get(name), app.kube_context.kinds, app.screen_stack
+    expanded = app.workspace.settings.aliases.get(first.lower(), first) if is_typed else first
+    name, _, argument = (part.strip() for part in f"{expanded} {rest}".partition(" "))
+    command, kinds, earlier_pages = _BY_NAME.get(name), app.kube_context.kinds, app.screen_stack
     is_kind = is_typed and any(name in (kind.plural, *kind.aliases) for kind in kinds)
     if command and not (command.yields_to_kind and is_kind):
         if command.takes_contexts and (contexts := parse_list_arguments(argument).context):
@@ -330,7 +336,7 @@ async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
                 return
             argument = " ".join(word for word in argument.split() if not word.startswith("@"))
         await command.run(navigator, argument)
-        if isinstance(page := app.screen, Page) and page not in before:
+        if isinstance(page := app.screen, Page) and page not in earlier_pages:
             page.starts_trail = True
             page.update_header()
     else:

@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T | None]):
+    """A question in a box over the page. Cancelled, it answers None."""
+
     BINDINGS = [
         Binding("escape", "dismiss", show=False),
         Binding("ctrl+c", "dismiss", priority=True, show=False),
@@ -80,6 +82,7 @@ class InputDialog(Dialog[list[str]]):
         yield Label(classes="problem", markup=False)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
+        """Close with the fields' values, or stay open and show why `check` refuses them."""
         event.stop()
         typed = [field.value for field in self.query(LineInput)]
         # A field shows control characters escaped, so an untouched one keeps its original value.
@@ -125,6 +128,7 @@ class ChoiceDialog(Dialog[int]):
         yield self._options
 
     def on_key(self, event: Key) -> None:
+        """Choose an option at once, if the key is one of its shortcuts."""
         for index, keys in enumerate(self._keys):
             if event.key in keys.split(","):
                 event.stop()
@@ -169,6 +173,9 @@ async def ask_to_trust(app: Host, error: UntrustedError) -> bool:
 
 
 async def may_act_on(app: Host, target_label: str, what: str) -> bool:
-    """Apply a target's guards to what writes with no plan; raise if it is read-only."""
+    """Guard what writes with no plan, such as a shell: a protected target's name must be typed.
+
+    Return whether to go on. Raise if the target is read-only.
+    """
     asked = guard.confirmation_to_act(target_label, what, app.workspace.rule)
     return asked is None or bool(await app.ask(type_name_dialog(asked.question, asked.name)))

@@ -82,14 +82,14 @@ class ListPage(Page):
 
     def __init__(self, subject: str = "") -> None:
         super().__init__()
-        self.table = Table(self.update_title, self._keep_sort)
+        self.table = Table(self.update_title, self._save_sort)
         self.subject = subject
         self.empty_notice = LOADING
         """What to say while there are no rows at all."""
 
     @property
     def view_name(self) -> str:
-        """Return the name under which its sort is remembered."""
+        """Return the name under which this list's sort order is remembered."""
         return f"{self.crumb}/{self.table.name_title}".lower()
 
     def under_cursor(self, by_address: Mapping[Address, T]) -> T | None:
@@ -108,7 +108,8 @@ class ListPage(Page):
             self.table.rows.order, self.table.rows.descending = sort.by, sort.descending
             self.table.rows.rebuild()
 
-    def _keep_sort(self) -> None:
+    def _save_sort(self) -> None:
+        """Remember this list's sort order for the next time that it opens."""
         rows = self.table.rows
         self.app.places.keep_sort(self.view_name, Sort(rows.order, rows.descending))
         self.app.save_places_soon()
@@ -188,6 +189,7 @@ class ListPage(Page):
         )
 
     def action_back(self) -> None:
+        """Clear the filters and marks or, if there are none, leave the page."""
         if not self.clear_filters():
             self.leave()
 
@@ -207,6 +209,7 @@ class ListPage(Page):
         return True
 
     def action_mark(self) -> None:
+        """Mark the cursor's row, or unmark it."""
         if row := self.table.current:
             if self.marks_one_row:
                 self.table.rows.marked &= {row.address}
@@ -214,11 +217,13 @@ class ListPage(Page):
             self.table.redraw()
 
     def action_mark_all(self) -> None:
+        """Mark every row that is shown or, if all are marked, none."""
         shown = {row.address for row in self.table.rows.shown}
         self.table.rows.marked = set() if shown <= self.table.rows.marked else shown
         self.table.redraw()
 
     def action_unhealthy(self) -> None:
+        """Switch between all rows and only the unhealthy ones."""
         self.table.rows.only_unhealthy = not self.table.rows.only_unhealthy
         self.table.rows.rebuild()
         self.table.show_from_top()
@@ -227,9 +232,11 @@ class ListPage(Page):
         self.table.sort_by(order)
 
     def action_reverse_sort(self) -> None:
+        """Reverse the order, by sorting on the same column again."""
         self.table.sort_by(self.table.rows.order)
 
     def action_sort_column(self) -> None:
+        """Sort by the next column to the right, and after the last by the first."""
         orders, current = self.table.orders, self.table.rows.order
         following = orders.index(current) + 1 if current in orders else 0
         if orders:
@@ -240,6 +247,7 @@ class ListPage(Page):
         self.table.redraw()
 
     def action_slide(self, direction: int) -> None:
+        """Scroll the columns sideways: 1 to the right, -1 to the left."""
         self.table.slide(direction)
 
 
@@ -265,7 +273,7 @@ class PreviewListPage(ListPage):
         self._show_preview(self._preview.show)
 
     def update_title(self) -> None:
-        """Also fit the list's pane to its rows, and preview the row that the cursor has come to."""
+        """Update the title, fit the list's pane to its rows, and preview the cursor's row."""
         super().update_title()
         row, count = self.table.current, len(self.table.rows.shown)
         self._preview_pane.display = row is not None
@@ -278,6 +286,7 @@ class PreviewListPage(ListPage):
             self.refresh_bindings()
 
     def _show_preview(self, show: Callable[[list[Line]], None]) -> None:
+        """Title the preview pane for the cursor's row, and pass that row's text to `show`."""
         if row := self.table.current:
             title, lines = self.preview(row)
             self._preview_pane.show(line((title, TextStyle.STRONG)))

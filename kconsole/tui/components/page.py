@@ -33,6 +33,8 @@ _STOPPED = line(("✖ stopped", TextStyle.BAD))
 
 
 class Page(Screen[None]):
+    """A full screen of the console, with a header, panes, a prompt and a footer of keys."""
+
     app = getters.app(Host)
     BLANK = True
     HORIZONTAL_BREAKPOINTS = _BREAKPOINTS
@@ -99,7 +101,7 @@ class Page(Screen[None]):
 
     @property
     def crumbs(self) -> list[str]:
-        """Return its steps in the trail: more than one for what lies within another thing."""
+        """Return this page's names in the header's breadcrumbs."""
         return [self.crumb] if self.crumb else []
 
     def body(self) -> Iterable[Widget]:
@@ -216,9 +218,10 @@ class Page(Screen[None]):
         self.app.spawn(self, work, group, block_keys=block_keys)
 
     def keep_current(self, follow: Callable[[], Awaitable[object]], group: str) -> None:
-        """Spawn the endless work behind `connection_status`. If it fails, the header says so."""
+        """Run the endless work that keeps this page live. If it fails, the header says so."""
 
         async def follow_until_failure() -> None:
+            """Run the work, and have the header say "stopped" if it raises."""
             try:
                 await follow()
             except Exception:
@@ -244,9 +247,11 @@ class Page(Screen[None]):
         self.app.run_command("problems")
 
     def action_last_view(self) -> None:
+        """Go back to the list that was shown before."""
         self.app.open_last_view()
 
     def action_go_to(self) -> None:
+        """Open the `:` prompt."""
         self.prompt.ask(self.app.command_prompt())
 
 
@@ -289,6 +294,7 @@ class TextPage(Page):
         )
 
     def action_next_match(self, step: int = 1) -> None:
+        """Go to the next match of the search, or with step -1 to the previous one."""
         self.view.refresh()
         if self.view.search_text and not self.view.find(step):
             self.app.show_toast(f"'{self.view.search_text}' is not in the text.")

@@ -1,4 +1,4 @@
-"""Words the header's trail: the target, the namespace, and the place within them."""
+"""Lays out the header's trail of breadcrumbs: the cluster, the namespace and the open pages."""
 
 from collections.abc import Collection, Sequence
 
@@ -14,7 +14,7 @@ _LEAST_TARGET, _LEAST_NAMESPACE = 24, 20
 
 
 def least_width(targets: Sequence[str], namespace: str) -> int:
-    """Return the room without which the trail could not say where a write would go."""
+    """Return the fewest cells in which the header can name the cluster and the namespace."""
     target = min(cell_len(", ".join(targets)), _LEAST_TARGET)
     return target + (len(_STEP) + min(cell_len(namespace), _LEAST_NAMESPACE) if namespace else 0)
 
@@ -28,7 +28,11 @@ def trail(
     other_targets: Collection[str],
     room: int,
 ) -> Line:
-    """Fit the trail into so many cells. What says least about where you are is dropped first."""
+    """Fit the product, the cluster with its version, the namespace and the pages into `room`.
+
+    Short of room, the product's name and the version go first, then the earlier pages; the
+    namespace and the cluster are cut, but never dropped.
+    """
     least = least_width(targets, namespace)
     for skipped in range(len(pages) + 1):
         shown = [*(["…"] if 0 < skipped < len(pages) else []), *pages[skipped:]]

@@ -12,6 +12,8 @@ from kconsole.tasks import start_task
 
 
 class BackgroundRun:
+    """A plan that is being carried out, or has been, with the latest event of each change."""
+
     def __init__(self, run: AnyRun, on_end: Callable[["BackgroundRun"], None]) -> None:
         self.run = run
         self.latest_events: dict[int, RunEvent] = {}
@@ -49,6 +51,7 @@ class BackgroundRun:
         return self.error or runs.summary(self.run.results)
 
     async def _consume_events(self, on_end: Callable[["BackgroundRun"], None]) -> None:
+        """Drive the run to its end, telling the listeners of each event, and note any error."""
         # A crash leaves this in place, so results that all look good cannot pass for a whole run.
         failure = "stopped by an unexpected error"
         try:
@@ -70,4 +73,5 @@ class BackgroundRun:
 
 
 def _is_written(event: RunEvent) -> bool:
+    """Tell whether an event shows that its change was written, or ended well without a write."""
     return event.written or (isinstance(event, Result) and event.ok)

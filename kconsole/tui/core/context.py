@@ -10,6 +10,8 @@ from kconsole.workspace.places import NUMBER_KEYS, Place
 
 @dataclass
 class KubeContext:
+    """The selected kubeconfig context, or several as a fleet, and what was learnt of it."""
+
     name: str
     """For a fleet, the names of all its contexts, joined."""
     namespace: str
@@ -38,7 +40,7 @@ class KubeContext:
         return self.fleet or (self.name,)
 
     def within(self, address: Address) -> str:
-        """Return the context of an address in a fleet; else empty, for the selected one."""
+        """Return the context of a resource if several are selected; empty if only one is."""
         return address.target if address.target in self.fleet else ""
 
     @property
@@ -47,7 +49,7 @@ class KubeContext:
         return list(dict.fromkeys((*self.favourites, *self.place.numbered)))[:NUMBER_KEYS]
 
     def remember(self, query: Query) -> None:
-        """Keep a list as the one to open next time."""
+        """Note a list's kind and namespaces, to open them when this context is next entered."""
         self.place.visit_kind(query.kind.type)
         if query.kind.scoped and not self.unknown_namespace_hint(query.scope):
             self.place.namespaces = list(query.several_scopes or filter(None, [query.scope]))

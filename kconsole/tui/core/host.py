@@ -81,7 +81,7 @@ class Host(QuietCrashApp[str | None]):
         return self.palettes[self.theme]
 
     def save_places_soon(self) -> None:
-        """Store what the console remembers, once the user has stayed somewhere for a moment."""
+        """Save the last lists and sort orders, once the user has stayed put for a moment."""
 
         async def save() -> None:
             await asyncio.sleep(_SAVE_PAUSE_SECONDS)
@@ -90,6 +90,7 @@ class Host(QuietCrashApp[str | None]):
         self.spawn(self, save, "places")
 
     def save_places(self) -> None:
+        """Save the last lists, namespaces and sort orders for the next start."""
         with suppress(KconsoleError):  # A home folder that is read-only is no reason to complain.
             self.places.save()
 
@@ -115,15 +116,18 @@ class Host(QuietCrashApp[str | None]):
             self.spawn(self, partial(self._review_access, *self._under_review), "access")
         return verb not in (denied or ())
 
-    async def _review_access(self, context: KubeContext, name: str, kind: Kind, scope: str) -> None:
+    async def _review_access(
+        self, context: KubeContext, target_name: str, kind: Kind, scope: str
+    ) -> None:
+        """Ask a server which verbs it denies on a kind, cache that, and redraw the footer."""
         await asyncio.sleep(_REVIEW_PAUSE_SECONDS)
         denied = frozenset[str]()
         with suppress(KconsoleError):
-            targets = self.workspace.targets.on(name)
+            targets = self.workspace.targets.on(target_name)
             target = await targets.open(targets.browsed(kind.provider))
             if isinstance(target, HasAccessReviews):
                 denied = await target.denied_verbs(kind, scope)
-        context.denied_verbs[name, kind.type, scope] = denied
+        context.denied_verbs[target_name, kind.type, scope] = denied
         if denied:
             self.screen.refresh_bindings()
 
@@ -168,6 +172,7 @@ class Host(QuietCrashApp[str | None]):
         unblock = self.typeahead.block() if block_keys else None
 
         async def guarded() -> None:
+            """Run the work, show any failure as a toast, and then let waiting keys through."""
             try:
                 await work()
             except KconsoleError as error:
@@ -204,6 +209,7 @@ class Host(QuietCrashApp[str | None]):
         asking_task = asyncio.current_task()
 
         def on_dismiss(value: T | None) -> None:
+            """Hand the dialog's answer over, and hold further keys until the asker has finished."""
             # What follows from the answer comes before the next key.
             unblock = self.typeahead.block()
             if asking_task:
@@ -255,12 +261,14 @@ class Host(QuietCrashApp[str | None]):
         raise NotImplementedError
 
     async def _deliver_key(self, event: Event) -> None:
+        """Pass a key on to Textual, unless it was typed for a program that had the terminal."""
         # A key that was typed ahead must not close the page whose $EDITOR is open.
         await self.terminal.wait_until_returned()
         if event.time >= self.terminal.drops_keys_before:
             await super().on_event(event)
 
     def _show_logged_error(self, text: str) -> None:
+        """Show a logged error's first line as a toast, and keep all of it to print on exit."""
         self.exit_messages.append(text)
         summary, _, frames = text.partition("\n")
         if frames:

@@ -62,7 +62,10 @@ def validate_keymap(keymap: Mapping[str, str], ids: set[str]) -> None:
 
 
 def validate_commands(commands: Sequence[UserCommand], reserved: Mapping[str, str]) -> None:
-    """Raise InputError for a command whose key is none, or is taken: by another, or by an id."""
+    """Raise InputError for a user's command whose key is invalid, reserved or another's.
+
+    Two commands may share a key if they apply to different kinds.
+    """
     keyed = [each for each in commands if each.key]
     for number, command in enumerate(keyed):
         rivals = dict(reserved) | {
@@ -81,15 +84,18 @@ def validate_commands(commands: Sequence[UserCommand], reserved: Mapping[str, st
 
 
 def validate_hotkeys(hotkeys: Mapping[str, str], reserved: Mapping[str, str]) -> None:
-    """Raise InputError for a hotkey that is no key, or has one that every page needs."""
+    """Raise InputError for a hotkey that is invalid, or takes a key that every page needs."""
     for keys in hotkeys:
-        own = set(keys.split(","))
-        taken = (f"'{name}' has that key" for name, k in reserved.items() if own & {*k.split(",")})
+        wanted = set(keys.split(","))
+        taken = (
+            f"'{name}' has that key" for name, k in reserved.items() if wanted & {*k.split(",")}
+        )
         if problem := _key_problem(keys) or next(taken, None):
             raise settings.TomlFile(settings.settings_file()).error(keys, problem, "hotkeys")
 
 
 def hotkey_bindings(hotkeys: Mapping[str, str]) -> list[Binding]:
+    """Bind each of the user's hotkeys to its `:` command."""
     return [
         key(f"hotkey:{keys}", keys, f"app.command({text!r})", text, f"Go to {text}", show=False)
         for keys, text in hotkeys.items()
@@ -115,7 +121,10 @@ def _key_problem(keys: str) -> str | None:
 
 
 def sparing_shared_keys(keymap: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
-    """Pin each action that shares a key with one that is moved, as Textual would unbind both."""
+    """Extend the user's keymap, so that moving one action leaves others on the same key bound.
+
+    Textual would unbind every action on a key that one of them vacates.
+    """
     taken = {each for keys in keymap.values() for each in keys.split(",")}
     vacated = {each for key_id in keymap for each in defaults.get(key_id, "").split(",")} - taken
     pinned = {

@@ -16,16 +16,17 @@ _RESET = b"\x1b[?1047l\x1b[?25h\x1b[0m"
 
 
 class RawTerminal:
-    """Implements `Terminal`."""
+    """The user's terminal in raw mode, as a remote shell reads and writes it."""
 
     def __init__(self) -> None:
         self.typed: asyncio.Queue[bytes] = asyncio.Queue()
 
     async def input(self) -> AsyncIterator[bytes | TerminalSize]:
-        told = None
+        """Yield the typed bytes, and the terminal's size at first and whenever it changes."""
+        last_size = None
         while True:
-            if (size := TerminalSize(*os.get_terminal_size(_INPUT))) != told:
-                yield (told := size)
+            if (size := TerminalSize(*os.get_terminal_size(_INPUT))) != last_size:
+                yield (last_size := size)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SIZE_CHECK_SECONDS):
                     typed = await self.typed.get()
@@ -41,6 +42,7 @@ def raw_terminal() -> Iterator[RawTerminal]:
     loop, terminal, before = asyncio.get_running_loop(), RawTerminal(), termios.tcgetattr(_INPUT)
 
     def read() -> None:
+        """Queue what was typed, or stop listening if the terminal has gone."""
         try:
             terminal.typed.put_nowait(os.read(_INPUT, 4096))
         except OSError:
@@ -58,6 +60,7 @@ def raw_terminal() -> Iterator[RawTerminal]:
 
 
 def _write_all(data: bytes) -> None:
+    """Write all of the bytes to the terminal, unless it has gone."""
     with suppress(OSError):
         while data:
             data = data[os.write(_OUTPUT, data) :]

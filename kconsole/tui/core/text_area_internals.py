@@ -30,24 +30,32 @@ class _FoldedDocument(WrappedDocument):
         return len(self._offset_to_line_info) + SPARE_ROWS
 
     def wrap(self, width: int, tab_width: int | None = None) -> None:
+        """Wrap the whole document as Textual does, and then take the hidden rows out."""
         super().wrap(width, tab_width)
         self._unfolded = self._offset_to_line_info
         self.refold()
 
     def wrap_range(self, start: Location, old_end: Location, new_end: Location) -> None:
+        """Wrap an edited range against the unfolded layout, and then hide rows again."""
         self._offset_to_line_info = self._unfolded
         super().wrap_range(start, old_end, new_end)
         self.refold()
 
     def refold(self) -> None:
-        hidden, every, offsets = self._hidden_rows(), self._unfolded, self._line_index_to_offsets
+        """Rebuild Textual's table of screen lines without those of the hidden rows."""
+        hidden, all_lines, offsets = (
+            self._hidden_rows(),
+            self._unfolded,
+            self._line_index_to_offsets,
+        )
         self._skipped = sorted(y for row in hidden if row < len(offsets) for y in offsets[row])
-        self._offset_to_line_info = every
+        self._offset_to_line_info = all_lines
         if self._skipped:
-            between = pairwise([-1, *self._skipped, len(every)])
-            self._offset_to_line_info = list(chain(*(every[a + 1 : b] for a, b in between)))
+            between = pairwise([-1, *self._skipped, len(all_lines)])
+            self._offset_to_line_info = list(chain(*(all_lines[a + 1 : b] for a, b in between)))
 
     def location_to_offset(self, location: Location) -> Offset:
+        """Return where a location is drawn, allowing for the hidden rows above it."""
         # Where an undo takes the scrollbar away, Textual asks before it has moved the cursor.
         x, y = super().location_to_offset(min(location, self.document.end))
         return Offset(x, y - bisect_left(self._skipped, y))
@@ -71,11 +79,12 @@ class FoldingTextArea(TextArea):
         self.refresh()
 
     def row_drawn_at(self, y: int) -> tuple[int, int] | None:
-        """Return the row at a line of the view, and which part of it; None past the end."""
+        """Return the row on a screen line, and which of its wrapped parts; None past the end."""
         drawn, offset = self.wrapped_document._offset_to_line_info, y + self.scroll_offset.y
         return drawn[offset] if offset < len(drawn) else None
 
     def _set_document(self, text: str, language: str | None) -> None:
+        """Load a text as Textual does, but with a layout that can hide rows."""
         super()._set_document(text, language)
         self.wrapped_document = _FoldedDocument(self.document, self.hidden_rows)
         self.navigator = DocumentNavigator(self.wrapped_document)

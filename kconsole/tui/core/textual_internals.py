@@ -46,6 +46,7 @@ class _TolerantDriver(LinuxDriver):
         self._file = cast(Any, _TerminalOutput(cast(IO[str], self._file)))
 
     def write(self, data: str) -> None:
+        """Write only while the writer thread lives, and let that thread run at once."""
         if self._writer_thread and self._writer_thread.is_alive():
             super().write(data)
             time.sleep(_HANDOVER_SECONDS)
@@ -78,6 +79,7 @@ class QuietCrashApp(App[ResultT]):
         raise NotImplementedError
 
     def _handle_exception(self, error: Exception) -> None:
+        """Report the first unhandled exception ourselves, and exit without Textual's traceback."""
         if self._exception is None:
             self._exception = error
             self._exception_event.set()

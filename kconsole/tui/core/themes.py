@@ -44,8 +44,8 @@ class Palette:
             TextStyle.GOOD: Style(color=self.good),
             TextStyle.BUSY: Style(color=self.busy),
             TextStyle.BAD: Style(color=self.bad),
-            TextStyle.MAGENTA: Style(color=_between(self.accent, self.bad)),
-            TextStyle.CYAN: Style(color=_between(self.accent, self.good)),
+            TextStyle.MAGENTA: Style(color=_blend(self.accent, self.bad)),
+            TextStyle.CYAN: Style(color=_blend(self.accent, self.good)),
             TextStyle.ADDED: Style(color=self.background, bgcolor=self.good, bold=True),
             TextStyle.REMOVED: Style(color=self.background, bgcolor=self.bad, bold=True),
         }
@@ -79,7 +79,7 @@ class Palette:
         )
 
 
-def _between(one: str, other: str) -> str:
+def _blend(one: str, other: str) -> str:
     return Color.parse(one).blend(Color.parse(other), 0.5).hex
 
 

@@ -19,7 +19,10 @@ _MOST_UNDRAWN = 16
 
 
 class Typeahead:
-    """Left alone, Textual would send all of `/web` to the list, whose `e` opens the editor."""
+    """Queues keys, and delivers each only once the one before has had its effect.
+
+    Left alone, Textual would send all of `/web` to the list, whose `e` opens the editor.
+    """
 
     def __init__(self, app: App[Any], deliver: Callable[[Event], Awaitable[None]]) -> None:
         self._app = app
@@ -29,6 +32,7 @@ class Typeahead:
         self._queued_ways_out = 0
 
     def add(self, event: Event) -> None:
+        """Queue a key or a paste."""
         note_key()
         self._queued_ways_out += _is_way_out(event)
         self._keys.put_nowait(event)
@@ -67,12 +71,14 @@ class Typeahead:
             self._app.screen.check_idle()
 
     async def _handle(self, event: Event) -> None:
+        """Deliver one queued key, and wait for its effects."""
         self._queued_ways_out -= _is_way_out(event)
         await self._deliver(event)
         await self._wait_until_handled()
         self._keys.task_done()
 
     async def _wait_for_blocks(self) -> None:
+        """Wait a bounded time for the work that holds keys back; less if Esc or such is queued."""
         for _ in range(_MAX_WAITS):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -94,6 +100,7 @@ class Typeahead:
 
 
 def _is_way_out(event: Event) -> bool:
+    """Tell whether an event is a key that leaves a page: Esc, `:` or ctrl+c."""
     return isinstance(event, Key) and event.key in _WAYS_OUT
 
 

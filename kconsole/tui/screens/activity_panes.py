@@ -28,6 +28,8 @@ _MAX_LOG_LINE_LENGTH = 1000
 
 
 class ActivityPanes(Vertical):
+    """The panes under a run, with the pods, events and log of the change under the cursor."""
+
     app = getters.app(Host)
 
     def __init__(self, redact: Callable[[str], str]) -> None:
@@ -46,6 +48,7 @@ class ActivityPanes(Vertical):
         yield self._log_pane
 
     def follow(self, change: Change) -> None:
+        """Switch the panes to a change, and start to watch its pods and events."""
         if change is not self._change:
             self._change = change
             self._show(change, Activity(Section("", []), Section("Events", [])))
@@ -68,7 +71,7 @@ class ActivityPanes(Vertical):
             await asyncio.sleep(_RETRY_SECONDS)
 
     def _show(self, change: Change, activity: Activity) -> None:
-        """Show the parts that the change waits for or, if it has none, the change itself."""
+        """Show the change's events and the pods that it waits for; without pods, its diff."""
         if activity.parts.facts:
             title, parts = activity.parts.title, self._lines(activity.parts)
         else:
@@ -80,10 +83,12 @@ class ActivityPanes(Vertical):
         self._events.show(self._lines(activity.events) or [line(("None", TextStyle.MUTED))])
 
     def _lines(self, section: Section) -> list[Line]:
+        """Render a section's facts in columns, with the run's secrets redacted."""
         facts = [f._replace(cells=tuple(map(self._redact, f.cells))) for f in section.facts]
         return [text for text, _ in fact_lines(Section(section.title, facts), arrows=False)]
 
     def _follow_log(self, target: Target | None, source: ContainerRef | None) -> None:
+        """Show the log pane for a container, or hide it for None. A new one restarts the stream."""
         self._log_pane.display = source is not None
         earlier, self._log_source = self._log_source, source
         if source is None or not isinstance(target, HasLogs):
@@ -115,6 +120,7 @@ class ActivityPanes(Vertical):
             await asyncio.sleep(2 * _RETRY_SECONDS)
 
     def _log_lines(self, batch: list[str]) -> list[Line]:
+        """Render the latest log lines of a batch, redacted and cut to length."""
         return [line(self._redact(text)[:_MAX_LOG_LINE_LENGTH]) for text in batch[-_MAX_LOG_LINES:]]
 
 

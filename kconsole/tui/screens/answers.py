@@ -20,7 +20,7 @@ _ASK_AGAIN = key("ask_again", "ctrl+r", "ask_again", "again", "Read everything a
 
 
 class AnswerScreen(PreviewListPage):
-    """An answer's rows, above the row under the cursor in full, and the answer's limits."""
+    """A table that answers who-can, rights or capacity, above its current row in full."""
 
     BINDINGS = [
         key("open_entry", "enter", "open_entry", "go there", "Go to the resource behind this row"),
@@ -33,6 +33,7 @@ class AnswerScreen(PreviewListPage):
         ask: Callable[[], Awaitable[Answer[Any]]],
         to_sheet: Callable[[Sequence[Any]], Sheet],
     ) -> None:
+        """Create a page that gets its answer from `ask`, and lays it out with `to_sheet`."""
         super().__init__(crumb)
         self.crumb = crumb
         self.table.has_age, self.table.rows.order = False, "given"
@@ -58,6 +59,7 @@ class AnswerScreen(PreviewListPage):
             self.go_to(address)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Show in full the cells that the row may have cut, and what the answer leaves out."""
         cells = zip(self._sheet.columns[1:], row.cells, strict=True)
         # A short cell is whole in its row, unless its column has no room at all.
         shown = self.table.orders
@@ -68,11 +70,13 @@ class AnswerScreen(PreviewListPage):
         return row.address.name, [*lines, *limit_lines(self._answer)]
 
     def footnote(self) -> Line:
+        """Say what could not be read for the answer, or else why the cursor's row is flagged."""
         if unread := self._answer.unread:
             return line((f"incomplete: {' '.join(unread)}", TextStyle.BAD))
         return super().footnote()
 
     async def _load(self) -> None:
+        """Ask the question and show the answer, or the error in place of the rows."""
         try:
             self._answer = await self._ask()
         except KconsoleError as error:
@@ -83,6 +87,7 @@ class AnswerScreen(PreviewListPage):
             self._show()
 
     def _show(self) -> None:
+        """Fill the table from the latest answer. A row with a warning shows as failed."""
         answer = self._answer
         self._sheet = sheet = self._to_sheet(answer.entries)
         self.subject, self.table.name_title = answer.question, sheet.columns[0].title
@@ -103,6 +108,8 @@ class AnswerScreen(PreviewListPage):
 
 
 class CapacityScreen(AnswerScreen):
+    """Requests beside use, grouped by workload, namespace or node."""
+
     BINDINGS = [
         key("next_level", "v", "next_level", "next level", "Show workloads, namespaces or nodes")
     ]
@@ -113,6 +120,7 @@ class CapacityScreen(AnswerScreen):
         self._levels = [Grouping.WORKLOAD, Grouping.NAMESPACE, *([] if scope else [Grouping.NODE])]
 
     def action_next_level(self) -> None:
+        """Regroup the same answer by the next of workload, namespace and node."""
         self._levels.append(self._levels.pop(0))
         self.table.clear()
         self.table.rows.order = "given"
@@ -121,6 +129,8 @@ class CapacityScreen(AnswerScreen):
 
 
 class ReachScreen(LinkedPage):
+    """Whether one workload can reach another, hop by hop."""
+
     crumb = "Reach"
     BINDINGS = [_ASK_AGAIN]
 
@@ -139,6 +149,7 @@ class ReachScreen(LinkedPage):
         self.spawn(self._load, "answer", block_keys=True)
 
     async def _load(self) -> None:
+        """Check the connection, and show its hops or the error."""
         try:
             answer = await self._ask()
         except KconsoleError as error:
@@ -150,4 +161,5 @@ class ReachScreen(LinkedPage):
 
 
 def _as_of_now() -> Line:
+    """Say in the header when an answer was read, since it is not kept current."""
     return line((time.strftime("as of %H:%M:%S"), TextStyle.MUTED))

@@ -42,6 +42,8 @@ _HEALTH = {
 
 
 class AppRevisionsScreen(PreviewListPage):
+    """The revisions of an app or Helm release, above the diff of the one under the cursor."""
+
     crumb = "Revisions"
     marks_one_row = True
     BINDINGS = [
@@ -68,6 +70,7 @@ class AppRevisionsScreen(PreviewListPage):
         self.action_read_again()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer a revision's keys only on a row, and values and notes only for Helm."""
         if action == "show" and parameters[0] in (RevisionPart.VALUES, RevisionPart.NOTES):
             return self._installed.is_helm and self._current_revision is not None
         if action in ("show", "roll_back", "mark"):
@@ -78,6 +81,7 @@ class AppRevisionsScreen(PreviewListPage):
         self.spawn(self._load, "revisions", block_keys=not self._revisions)
 
     def action_roll_back(self) -> None:
+        """Open the plan that returns the app to the revision under the cursor."""
         if revision := self._current_revision:
             app, plan = self._installed, self._workspace.plan_app_rollback
             self.open_plan(
@@ -85,6 +89,7 @@ class AppRevisionsScreen(PreviewListPage):
             )
 
     def action_show(self, part: str) -> None:
+        """Open a page with the current revision's values, notes, objects or diff."""
         if revision := self._current_revision:
             title = f"{self._installed.name}, revision {revision.number}"
             lines = partial(self._part_lines, revision, RevisionPart(part), fold=False)
@@ -104,6 +109,7 @@ class AppRevisionsScreen(PreviewListPage):
     def _part_lines(
         self, revision: AppRevision, part: RevisionPart, reveal: bool, *, fold: bool
     ) -> list[Line]:
+        """Render a part of a revision. Its diff is against the marked one, or the one before."""
         if part is not RevisionPart.DIFF:
             return content_lines(self._mask.shown(revision, reveal=reveal), part)
         marked = (self._revisions.get(address) for address in self.table.rows.marked)
@@ -112,6 +118,7 @@ class AppRevisionsScreen(PreviewListPage):
         return revision_diff_lines(*self._mask.compared(other, revision, reveal=reveal), fold=fold)
 
     async def _load(self) -> None:
+        """Read the app's revisions, work out which of their values to mask, and list them."""
         app = self._installed
         try:
             targets = self._workspace.targets
@@ -125,6 +132,7 @@ class AppRevisionsScreen(PreviewListPage):
         self.set_rows(list(_COLUMNS.values()), rows)
 
     def _row(self, address: Address, revision: AppRevision) -> Row:
+        """Build a revision's row, with secrets masked and its outcome as its health."""
         summary = self._mask.summary(revision, reveal=self.app.reveal)
         cells = dict(zip(REVISION_COLUMNS, revision_cells(summary), strict=True))
         health = _HEALTH.get(revision.outcome, Health.not_waited())

@@ -59,6 +59,7 @@ class _AppListPage(ListPage):
 
     @property
     def installed(self) -> list[InstalledApp]:
+        """Return the apps of every context, as last read."""
         return [app for listing in self._listings.values() for app in listing.apps]
 
     def on_mount(self) -> None:
@@ -77,6 +78,7 @@ class _AppListPage(ListPage):
             self.spawn(partial(self._load, context), f"apps {context}", block_keys=is_first)
 
     def footnote(self) -> Line:
+        """Say which clusters or kinds could not be read, or else why the row is unhealthy."""
         if self._is_fleet and (caveat := self._connections.caveat()):
             return caveat
         if self._listings and (error := self._connections.errors.get("")):
@@ -91,14 +93,16 @@ class _AppListPage(ListPage):
         return super().footnote()
 
     def nothing_found(self) -> str:
+        """Say what it means that the list is empty."""
         raise NotImplementedError
 
     def health_of(self, member: AppMember) -> RowHealth:
-        """Judge a member as its own list does: by its status, and by the problems that it has."""
+        """Judge one of an app's objects by its status, and by the problems that were found."""
         row = Row(member.address, (), member.health, tells_health=member.tells_health)
         return row_health(row, self.app.problems.report(self._scope), time.time())
 
     def _poll(self) -> None:
+        """Read the apps again, if this page is on top."""
         if self.is_current:
             self.action_read_again(only_idle=True)
 
@@ -126,6 +130,8 @@ class _AppListPage(ListPage):
 
 
 class AppsScreen(_AppListPage):
+    """The apps and Helm releases of a namespace, each with the health of its worst object."""
+
     crumb = "Apps"
     BINDINGS = [
         key("open_app", "enter", "open", "members", "List the members of the app"),
@@ -142,6 +148,7 @@ class AppsScreen(_AppListPage):
         self._charts: dict[_RecordKey, InstalledChart | None] = {}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer an app's keys only on a row, and `0` only if there is a namespace to return to."""
         if action in ("open", "revisions", "delete"):
             return self._current_app is not None
         return action != "all_namespaces" or bool(self._opening_scope)
@@ -159,6 +166,7 @@ class AppsScreen(_AppListPage):
             self.app.push_screen(AppRevisionsScreen(self._current_app))
 
     def action_delete(self) -> None:
+        """Open the plan that uninstalls the app under the cursor."""
         if app := self._current_app:
             request = ReleaseRequest(app.name, app.namespace, is_helm=app.is_helm)
             title = f"delete --app {app.name}"
@@ -167,6 +175,7 @@ class AppsScreen(_AppListPage):
             )
 
     def action_all_namespaces(self) -> None:
+        """Switch between all namespaces and the one that the page opened on."""
         self._scope, self._listings = "" if self._scope else self._opening_scope, {}
         self._connections = FleetConnections(self._connections.states)
         self.empty_notice = LOADING
@@ -178,6 +187,7 @@ class AppsScreen(_AppListPage):
         return f"No app or Helm release is in {where}. 'kconsole apply PATH --app NAME' makes one."
 
     def redraw(self) -> None:
+        """List the apps as last read, with a column for the context in a fleet."""
         self._apps = {
             Address(a.context, "", app_type(a), a.namespace, a.name): a for a in self.installed
         }
@@ -191,7 +201,7 @@ class AppsScreen(_AppListPage):
         return self.under_cursor(self._apps)
 
     def _row(self, address: Address, app: InstalledApp) -> Row:
-        """Give an app the health of its worst member, or else that of its last run."""
+        """Build an app's row, with the health of its worst object, or else of its last run."""
         judged = [(self.health_of(each), each) for each in app.members if not each.is_hook]
         worst, member = min(judged, key=lambda each: each[0].rank, default=(None, None))
         if worst and member and worst.is_unhealthy:
@@ -210,6 +220,7 @@ class AppsScreen(_AppListPage):
         return row._replace(cells=(*context, *cells, text), created=app.created)
 
     async def _load(self, context: str) -> None:
+        """List one context's apps, and then read their charts in the background."""
         await super()._load(context)
         if self._apps and context not in self._connections.errors:
             self.spawn(partial(self._load_charts, context), f"charts {context}")
@@ -229,6 +240,8 @@ class AppsScreen(_AppListPage):
 
 
 class MembersScreen(_AppListPage):
+    """The objects that belong to one app or Helm release, with their health."""
+
     BINDINGS = [
         key("open_member", "enter", "open", "go there", "Go to the member in its list"),
         key("read_again", "ctrl+r", "read_again", "refresh", "Read the members again", show=False),
@@ -248,6 +261,7 @@ class MembersScreen(_AppListPage):
         return "No object carries its marks."
 
     def redraw(self) -> None:
+        """List this app's objects, with their namespaces if some are in another."""
         members = [
             m
             for app in self.installed
@@ -261,6 +275,7 @@ class MembersScreen(_AppListPage):
         self.update_header()
 
     def _row(self, member: AppMember) -> Row:
+        """Build the row of one of the app's objects: its kind, and its fault or ready count."""
         health = member.health
         count = f"{health.done}/{health.total} ready" if health.total else ""
         kind = member.address.kind + (" (hook)" if member.is_hook else "")
@@ -269,7 +284,7 @@ class MembersScreen(_AppListPage):
 
 
 def _readiness_summary(members: Sequence[AppMember]) -> str:
-    """Say how much was seen to be ready, and how much cannot be told."""
+    """Count an app's objects that were seen ready, and those not known to be."""
     ready = sum(each.tells_health and each.health.readiness is Readiness.READY for each in members)
     unknown = sum(each.health.readiness is not Readiness.READY for each in members)
     counts = ((ready, "ready"), (unknown, "not known to be ready"))
@@ -277,5 +292,5 @@ def _readiness_summary(members: Sequence[AppMember]) -> str:
 
 
 def _record_key(app: InstalledApp) -> _RecordKey:
-    """Identify an app's latest record, whose chart never changes."""
+    """Identify an app's latest revision, under which its chart is cached."""
     return app.context, app.namespace, app.name, app.revision, app.created

@@ -41,6 +41,7 @@ class PacedReader:
         """The monotonic time from which a read asks the cluster again."""
 
     async def read(self) -> Timeline:
+        """Read the timeline, and ask the cluster too if that is due."""
         is_due = monotonic() >= self.refresh_at
         timeline = await self._reader.read(refresh=is_due)
         if is_due:
@@ -67,6 +68,7 @@ class TimelinePage(PreviewListPage):
         self._next_read = 0.0
 
     async def read(self) -> Timeline:
+        """Read the timeline that this page shows. Subclasses implement it."""
         raise NotImplementedError
 
     def nothing_found(self) -> str:
@@ -89,9 +91,11 @@ class TimelinePage(PreviewListPage):
         self.load()
 
     def load(self) -> None:
+        """Read the timeline in the background. Keys wait only for the first read."""
         self.spawn(self._load, "timeline", block_keys=self.timeline is None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer the reverse only on a change, and the coverage only once it is known."""
         if action == "reverse":
             return isinstance(self.entry, RecentChange)
         return action != "coverage" or self.timeline is not None
@@ -101,6 +105,7 @@ class TimelinePage(PreviewListPage):
             self.spawn(partial(reverse_change, self.app, change), "action", block_keys=True)
 
     def action_coverage(self) -> None:
+        """Open a page that says which kinds were recorded, and since when."""
         if self.timeline:
             page = coverage_page(
                 "What the timeline covers", display.coverage_sentences(self.timeline)
@@ -113,6 +118,7 @@ class TimelinePage(PreviewListPage):
         return display.subject_of(entry), display.detail_lines(entry, undo_key)
 
     def footnote(self) -> Line:
+        """Say whether changes are being recorded, and whether some entries are not shown."""
         if self.timeline is None:
             return ()
         unread = "; partly unreadable" if self.timeline.caveats else ""
@@ -125,7 +131,7 @@ class TimelinePage(PreviewListPage):
         )
 
     def show(self, entries: Sequence[Entry]) -> None:
-        """Make these the rows, unless they are already. The cursor stays on its entry."""
+        """List the latest of these entries, unless they are listed already."""
         self._total = len(entries)
         keyed = {self._row_key(each): each for each in entries[:MAX_ROWS]}
         if keyed != self.entries or not keyed:
@@ -134,7 +140,7 @@ class TimelinePage(PreviewListPage):
         self.update_title()
 
     def _row_key(self, entry: Entry) -> Address:
-        """Make the address under which the table shows one of a resource's several entries."""
+        """Make a unique key for an entry's row, since one resource may have many entries."""
         scope = self.timeline.scope if self.timeline else ""
         name = display.subject_of(entry).replace(f" {scope}/", " ").removesuffix(f" in {scope}")
         distinction = f"{entry.time}{display.what_happened(entry)}"
@@ -144,10 +150,12 @@ class TimelinePage(PreviewListPage):
         return row_key(name, distinction)
 
     def _poll(self) -> None:
+        """Read the timeline again, if the page is idle and the last read's pause is over."""
         if self.is_idle and monotonic() >= self._next_read:
             self.spawn(self._load, "timeline")
 
     async def _load(self) -> None:
+        """Read the timeline and list it, or show why it cannot be read."""
         began = monotonic()
         try:
             self.timeline = await self.read()
@@ -160,6 +168,8 @@ class TimelinePage(PreviewListPage):
 
 
 class ChangesScreen(TimelinePage):
+    """The timeline of a namespace, or of all: changes, problems and gaps in the recording."""
+
     crumb = "Changes"
     needs_full_scan = True
     BINDINGS = [
@@ -175,6 +185,7 @@ class ChangesScreen(TimelinePage):
         self._reader: PacedReader | None = None
 
     def load(self) -> None:
+        """Read the timeline, asking the cluster afresh, and run the full scan for problems."""
         self.namespace_label = self._scope or "all namespaces"
         if self._reader:
             self._reader.refresh_at = 0
@@ -191,6 +202,7 @@ class ChangesScreen(TimelinePage):
         return f"No change is known in {where}. {covered} says what is covered."
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer Enter only on a resource, and `0` only if there is a namespace to return to."""
         if action == "open":
             return isinstance(self.entry, RecentChange | Observation)
         if action == "all_namespaces":
@@ -201,6 +213,7 @@ class ChangesScreen(TimelinePage):
         self.load()
 
     def action_all_namespaces(self) -> None:
+        """Switch between all namespaces and the one that the page opened on."""
         self._scope = "" if self._scope else self._opening_scope
         self.timeline, self._reader = None, None
         self.empty_notice = LOADING
@@ -212,10 +225,12 @@ class ChangesScreen(TimelinePage):
             self.go_to(entry.address)
 
     def action_hand_over(self) -> None:
+        """Write the incident to a Markdown file for a colleague."""
         self.spawn(partial(hand_over, self.app, self._scope), "hand_over")
 
 
 def row_of(address: Address, entry: Entry) -> Row:
+    """Build a timeline entry's row. A problem shows as an error, and a gap as a warning."""
     what = display.what_happened(entry)
     by = display.writer_of(entry) if isinstance(entry, RecentChange) else ""
     is_vague = isinstance(entry, RecentChange) and entry.earliest

@@ -11,6 +11,8 @@ from kconsole.tui.core.keys import key
 
 
 class ContainersScreen(ListPage):
+    """The containers of one pod, kept current by a watch."""
+
     crumb = "Containers"
     row_action_id = "containers"
     BINDINGS = [
@@ -38,9 +40,11 @@ class ContainersScreen(ListPage):
         return self.table.current.address.name if self.table.current else ""
 
     def on_mount(self) -> None:
+        """Watch the pod's containers, and hold typed keys back until the first rows show."""
         shown = self.app.typeahead.block()
 
         async def follow() -> None:
+            """List each update of the containers, and let waiting keys through after the first."""
             try:
                 async with aclosing(self._target.watch_containers(self._pod)) as updates:
                     async for update in updates:

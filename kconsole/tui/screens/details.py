@@ -17,6 +17,8 @@ from kconsole.workspace.identity import identity_section
 
 
 class LinkedPage(TextPage):
+    """A page of text in which a line may name a resource, to which Enter goes."""
+
     BINDINGS = [
         key("follow_link", "enter", "follow_link", "go there", "Go to what this line names"),
         key("next_link", "tab", "next_link", "next ›", "Go to the next line that names a resource"),
@@ -38,6 +40,8 @@ class LinkedPage(TextPage):
 
 
 class DetailsScreen(LinkedPage):
+    """One resource's problems, facts and events, kept current."""
+
     crumb = "Details"
     row_action_id = "details"
 
@@ -55,6 +59,8 @@ class DetailsScreen(LinkedPage):
 
 
 class RelativesScreen(LinkedPage):
+    """The trees of what a resource uses and of what uses it, kept current."""
+
     crumb = "Related"
 
     def __init__(self, target: Target, resource: Resource) -> None:
@@ -83,7 +89,10 @@ async def follow_details(
     *,
     brief: bool = False,
 ) -> None:
-    """Show a resource's details under the causes that the scan has found, as either changes."""
+    """Call `show` with a resource's details and problems whenever they change, until cancelled.
+
+    Unless `brief`, they include its AWS identity.
+    """
     address = resource.address
     sections: Sequence[Section] = ()
     identity: list[Section] = []
@@ -93,6 +102,7 @@ async def follow_details(
         show(details_lines(address, app.problems.report("").about(address), shown))
 
     async def add_identity() -> None:
+        """Read the AWS role that the resource's pods get, and redraw if there is one."""
         identity.append(await identity_section(app.workspace.targets, target, resource))
         if sections and identity[0].facts:
             redraw()

@@ -1,4 +1,4 @@
-"""Shows the fields in which namesakes differ, and plans to bring chosen ones over."""
+"""Shows the fields in which objects of one name differ across clusters, and plans to copy some."""
 
 import json
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _CELL_LENGTH = 200
 
 
 class DifferencesScreen(PreviewListPage):
-    """The first namesake is the source, from which fields are brought to the others."""
+    """The fields in which some objects differ. The first is the source to copy fields from."""
 
     crumb = "Differences"
     BINDINGS = [
@@ -60,12 +60,14 @@ class DifferencesScreen(PreviewListPage):
         self.spawn(self._load, "namesakes", block_keys=True)
 
     def action_next_source(self) -> None:
+        """Make the next of the compared objects the source."""
         self._sides = [*self._sides[1:], self._sides[0]]
         first = self._addresses.index(self._sides[0].resource.address)
         self._addresses = [*self._addresses[first:], *self._addresses[:first]]
         self.redraw()
 
     def action_bring_over(self) -> None:
+        """Plan to copy the selected fields from the source to the other objects."""
         source, *others = self._sides
         paths = [self._paths[row.address] for row in self.table.selected_rows]
         title = f"bring {format_paths(paths)} of {self.subject} from {self._label(source)}"
@@ -76,6 +78,7 @@ class DifferencesScreen(PreviewListPage):
         return line((" ".join(self._unread_notes), TextStyle.BAD))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Show for each other object the diff that copying this row's field would make."""
         path, (source, *others) = self._paths[row.address], self._sides
         lines: list[Line] = []
         for other in (each for each in others if self._differs(each, path)):
@@ -86,6 +89,7 @@ class DifferencesScreen(PreviewListPage):
         return format_path(path), lines
 
     def redraw(self) -> None:
+        """List the differing fields, with a column of values for each object."""
         labels = list(map(self._label, self._sides))
         if len(self._sides) < 2:
             self.empty_notice = line((" ".join(self._unread_notes), TextStyle.BAD))
@@ -100,6 +104,7 @@ class DifferencesScreen(PreviewListPage):
         shown = [self._masked_body(side) for side in self._sides]
 
         def cells(path: FieldPath) -> tuple[str, ...]:
+            """Return each object's value of a field, highlighted if unlike the source's."""
             texts = zip(self._sides, (_cell(body, path) for body in shown), strict=True)
             return tuple(LitCell(t) if self._differs(side, path) else t for side, t in texts)
 
@@ -107,6 +112,7 @@ class DifferencesScreen(PreviewListPage):
         return self.set_rows(columns, rows)
 
     def _differs(self, other: Namesake, path: FieldPath) -> bool:
+        """Tell whether an object differs from the source at a path."""
         return namesakes.brought_over(self._sides[0].body, other.body, [path]) is not other.body
 
     def _label(self, side: Namesake) -> str:
@@ -116,7 +122,10 @@ class DifferencesScreen(PreviewListPage):
         return "/".join(getattr(side.resource.address, field) for field in differing)
 
     def _masked_body(self, side: Namesake, beside: Namesake | None = None) -> Body:
-        """Return a side's body, with all masked that any side holds to be secret."""
+        """Return an object's body, masked wherever any of the compared objects has a secret.
+
+        A masked value is marked as changed if it differs from that of `beside`.
+        """
         if self.app.reveal:
             return side.body
         paths = tuple(path for each in self._sides for path in each.resource.secret_paths)
@@ -135,6 +144,7 @@ def _field_row_key(path: FieldPath) -> Address:
 
 
 def _cell(body: Body, path: FieldPath) -> str:
+    """Write a field's value for a cell; for a list that differs in order, its items' names."""
     if path[-1] == ORDER:
         return ", ".join(str(step) for step, _ in children(dig(body, *path[:-1])))
     value = dig(body, *path, default=MISSING)

@@ -44,6 +44,8 @@ def _with_line_numbers(message: str) -> str:
 
 
 class EditScreen(Page):
+    """The YAML editor beside a server-side dry run of its text. Subclasses supply the text."""
+
     AUTO_FOCUS = "Editor"
     BINDINGS = [
         key("to_plan", "ctrl+s", "to_plan", "plan", "Go on to the plan; a file is saved first"),
@@ -115,6 +117,7 @@ class EditScreen(Page):
 
     @property
     def unsaved_text(self) -> str:
+        """Return the editor's text if it has been changed; else an empty text."""
         return (
             self.editor.whole_text
             if self.editor.whole_text.splitlines() != self.original_text.splitlines()
@@ -143,6 +146,7 @@ class EditScreen(Page):
         self.guidance.update_status()
 
     def on_editor_list_changed(self) -> None:
+        """Follow the list of suggestions, and once it closes, run the preview that waited."""
         self.guidance.list_changed()
         if self._is_preview_due and not self.editor.completions:
             self._schedule_preview()
@@ -159,6 +163,7 @@ class EditScreen(Page):
         return is_template(self.editor.whole_text, self._file_name)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Switch off the editor's keys, all but the one to the plan, while the prompt is open."""
         is_for_the_text = action != "to_plan" and any(
             action == each.action for each in vars(EditScreen)["BINDINGS"]
         )
@@ -194,6 +199,7 @@ class EditScreen(Page):
         self.guidance.go_to_next_mistake()
 
     def action_fold_defaults(self) -> None:
+        """Fold away the lines that hold only server defaults, or show them again."""
         if not self.editor.has_defaults:
             self.app.show_toast("No line here is known to hold just a default.")
         self.editor.fold_defaults(is_folded=not self.editor.folded_defaults)
@@ -211,6 +217,7 @@ class EditScreen(Page):
         self._search.go_to_field()
 
     def action_outside_editor(self) -> None:
+        """Edit the text in $EDITOR, and take the result back into this editor."""
         app = self.app
 
         def report_rescue(message: str) -> None:
@@ -225,6 +232,8 @@ class EditScreen(Page):
         self.spawn(edit, block_keys=True)
 
     def action_leave(self) -> None:
+        """Close the list of suggestions, or else the editor, asking first if it has changes."""
+
         async def ask() -> None:
             if not self.unsaved_text or await confirm_discard(self.app):
                 self.app.pop_screen()
@@ -242,7 +251,7 @@ class EditScreen(Page):
         self._diff_is_outdated = True
         dimming = self.set_timer(0.1, self._update_dimming)
         await asyncio.sleep(pause)
-        await self.guidance.complete_list()
+        await self.guidance.wait_for_suggestions()
         if self.editor.completions:  # A word that is half typed is not worth a request.
             self._is_preview_due = True
             return
@@ -257,7 +266,7 @@ class EditScreen(Page):
         if errors:  # The next key may well mend it.
             await asyncio.sleep(self._last_change + _DEBOUNCE_SECONDS - time.monotonic())
         located = self._error_location.findall(errors)
-        self.guidance.show_refusals({max(0, int(number) - 1): why for number, why in located})
+        self.guidance.show_plan_errors({max(0, int(number) - 1): why for number, why in located})
         self._diff.show(
             tuple((_with_line_numbers(text), style) for text, style in each) for each in lines
         )
@@ -269,6 +278,7 @@ class EditScreen(Page):
             self.spawn(partial(self._preview, 0), "preview")
 
     def _update_dimming(self) -> None:
+        """Dim the diff while it is older than the text, and say if the suggestions hold it up."""
         # A timer's call may already be queued when the timer is stopped, and so come late.
         self._diff.set_class(self._diff_is_outdated, "outdated")
         is_held = self._diff_is_outdated and self.editor.completions

@@ -38,6 +38,7 @@ class FileEditScreen(EditScreen):
         return "save and plan" if binding.id == "to_plan" else super().word_for(binding)
 
     def on_mount(self) -> None:
+        """Go to the state's line, fetch the schemas, preview, and watch the file on disk."""
         self.call_after_refresh(self.editor.go_to_line, self._line_number)
         self._assistant.knowledge.ask_about(self.editor.lines)
         self.guidance.list_changed()
@@ -48,6 +49,7 @@ class FileEditScreen(EditScreen):
         """Save the file, asking first if it has changed on disk, and open its plan."""
 
         async def save() -> None:
+            """Save the text, asking before it replaces another's changes, and open its plan."""
             text = self.editor.whole_text
             try:
                 if self.unsaved_text:

@@ -23,6 +23,8 @@ FIX_KEY, EXPLAIN_KEY, NEXT_MISTAKE_KEY, DEFAULTS_KEY = "ctrl+l", "f2", "f8", "f9
 
 
 class Guidance:
+    """The editor's assistance: it reviews the text, marks mistakes and explains fields."""
+
     def __init__(
         self,
         page: Page,
@@ -40,49 +42,54 @@ class Guidance:
         self._review = TextReview()
         self._reviewed: Sequence[str] = ()
         """The lines that the review is of."""
-        self._refusals: dict[int, str] = {}
+        self._plan_errors: dict[int, str] = {}
         """What the plan of these same lines has said, by row."""
 
     @property
     def mistakes(self) -> list[Mistake]:
-        """List the review's mistakes, and those of the plan that it has not foreseen."""
-        own, lines = self._review.mistakes, self._reviewed
-        rows = {each.row for each in own}
+        """List the mistakes that the review found, and the dry run's errors on other rows."""
+        reviewed, lines = self._review.mistakes, self._reviewed
+        rows = {each.row for each in reviewed}
         is_broken = self._review.is_broken  # The plan may then blame a broken line's neighbour.
         refused = [
             whole_row(lines, row, message)
-            for row, message in self._refusals.items()
+            for row, message in self._plan_errors.items()
             if row not in rows and row < len(lines) and not is_broken
         ]
-        return sorted([*own, *refused], key=lambda each: each[:2])
+        return sorted([*reviewed, *refused], key=lambda each: each[:2])
 
     def text_changed(self, pause: float) -> None:
-        self._refusals = {}
+        """Drop the dry run's errors and the search's marks, and review again after a pause."""
+        self._plan_errors = {}
         self._editor.mark_matches("")
         self._page.spawn(partial(self._review_after, pause), "review")
 
     def cursor_changed(self) -> None:
+        """Explain the field under the cursor, once the cursor rests."""
         self._page.spawn(self._explain_when_resting, "field_help")
 
     def list_changed(self) -> None:
+        """Fetch any names or schemas that the suggestions lack, and explain the selected one."""
         if self._assistant.has_questions:
-            self._page.spawn(partial(self._suggest_anew, _PATIENCE_SECONDS), block_keys=True)
+            self._page.spawn(partial(self._fetch_and_suggest, _PATIENCE_SECONDS), block_keys=True)
         self.cursor_changed()
 
-    def show_refusals(self, by_row: dict[int, str]) -> None:
-        if by_row or self._refusals:
-            self._refusals = by_row
-            self._catch_up()
-            self._mark()
+    def show_plan_errors(self, by_row: dict[int, str]) -> None:
+        """Mark the errors of the server's dry run, given by row."""
+        if by_row or self._plan_errors:
+            self._plan_errors = by_row
+            self._review_now()
+            self._draw_marks()
 
-    async def take_up(self, draft: Draft) -> None:
-        """Fold a draft's defaults, if they are known before the user's keys must go on."""
+    async def fold_server_defaults(self, draft: Draft) -> None:
+        """Fold away the lines that hold only server defaults, if known within a second."""
         has_come = asyncio.Event()
 
         async def learn() -> None:
+            """Fetch the schemas and the field managers, and review the text with them."""
             self._assistant.knowledge.ask_about(self._editor.lines)
             await asyncio.gather(self._assistant.learn(), self._assistant.learn_owners(draft))
-            await self._review_aside()
+            await self._review_in_thread()
             has_come.set()
 
         self._page.spawn(learn, "owners")
@@ -90,17 +97,19 @@ class Guidance:
             self._editor.fold_defaults(is_folded=True)
 
     def complete(self) -> None:
+        """Open the list of suggestions, with names fetched afresh."""
         self._assistant.ask_again()
         self._editor.suggest()
 
-    async def complete_list(self) -> None:
-        """Wait briefly for names that are on their way, since they may open the list."""
+    async def wait_for_suggestions(self) -> None:
+        """Wait briefly for names that are being fetched, since they may open the list."""
         is_awaited = self._editor.is_asking and not self._editor.completions
         if is_awaited and await self._assistant.learn(_PATIENCE_SECONDS) and self._editor.is_asking:
             self._editor.suggest()
 
     def go_to_next_mistake(self) -> None:
-        self._catch_up()
+        """Move the cursor to the next marked mistake, or after the last to the first."""
+        self._review_now()
         cursor = self._editor.cursor_position
         if mistakes := self.mistakes:
             following = next((m for m in mistakes if (m.row, m.start) > cursor), mistakes[0])
@@ -109,8 +118,8 @@ class Guidance:
             self._page.app.show_toast("No mistake is marked.")
 
     def fix(self) -> None:
-        """Take the suggestion on the cursor's line, or else the nearest one."""
-        self._catch_up()
+        """Apply the suggested fix that is nearest to the cursor's line."""
+        self._review_now()
         row, _ = self._editor.cursor_position
         fixes = [each.fix for each in self.mistakes if each.fix]
         if fixes:
@@ -119,13 +128,14 @@ class Guidance:
             self._page.app.show_toast("No mistake has a suggestion.")
 
     def explain_in_full(self) -> None:
+        """Open a page with all that is known of the field under the cursor."""
         if lines := self._help_lines():
             self._page.app.push_screen(TextPage("Field", "About this field", lines))
         else:
             self._page.app.show_toast("Nothing is known of this field.")
 
     def update_status(self) -> None:
-        """Sum up, in the pane's border, the open list or else the marks."""
+        """Show in the pane's border the place among the suggestions, or the count of mistakes."""
         editor, label = self._editor, self._page.app.key_label
         if listed := editor.completions:
             place = f"{listed.index + 1}/{len(listed.suggestions)}"
@@ -142,49 +152,56 @@ class Guidance:
         return self._show_status(line(*status))
 
     async def _review_after(self, pause: float) -> None:
+        """Review the text after a pause, and again if more schemas or names arrive."""
         await asyncio.sleep(pause)
         if not self._editor.completions:  # A word that is half typed is no mistake yet.
-            await self._review_aside()
+            await self._review_in_thread()
             if await self._assistant.learn():
-                await self._review_aside()
+                await self._review_in_thread()
 
-    async def _review_aside(self) -> None:
+    async def _review_in_thread(self) -> None:
         """Review in a thread, since a large text would hold the keys up."""
         lines = list(self._editor.lines)
-        found = await asyncio.to_thread(self._review_of, lines, self._is_template())
+        result = await asyncio.to_thread(self._review_of, lines, self._is_template())
         if lines == self._editor.lines:
-            self._reviewed, self._review = lines, found
-            self._mark()
+            self._reviewed, self._review = lines, result
+            self._draw_marks()
 
-    def _catch_up(self) -> None:
-        """Review at once, if the text has changed since."""
+    def _review_now(self) -> None:
+        """Review at once, if the text has changed since the last review."""
         if (lines := list(self._editor.lines)) != self._reviewed:
             self._reviewed, self._review = lines, self._review_of(lines, self._is_template())
-            self._mark()
+            self._draw_marks()
 
     def _review_of(self, lines: Sequence[str], is_template: bool) -> TextReview:
         return review(lines, self._assistant.knowledge, is_template=is_template)
 
-    def _mark(self) -> None:
+    def _draw_marks(self) -> None:
+        """Mark the mistakes and the defaults in the editor, and update the field's help."""
         self._editor.mark(self.mistakes, self._review.default_rows)
         self.cursor_changed()
 
-    async def _suggest_anew(self, patience: float | None) -> None:
-        """Fetch what the list lacks, and show it if the cursor is still there."""
+    async def _fetch_and_suggest(self, patience: float | None) -> None:
+        """Fetch what the suggestions lack, and list them again if they are still wanted.
+
+        If `patience` seconds pass first, go on fetching in the background.
+        """
         has_learnt = await self._assistant.learn(patience)
         listed = self._editor.completions
         if has_learnt and self._editor.is_asking and not (listed and listed.has_moved):
             self._editor.suggest()
         elif patience and not has_learnt:
-            self._page.spawn(partial(self._suggest_anew, None), "names")
+            self._page.spawn(partial(self._fetch_and_suggest, None), "names")
 
     async def _explain_when_resting(self) -> None:
+        """Update the status and the field's help, once the cursor has rested for a moment."""
         await asyncio.sleep(_REST_SECONDS)
         self.update_status()
         more = self._page.app.key_label("explain_field", EXPLAIN_KEY)
         self.help_view.show(self._help_lines(), more)
 
     def _help_lines(self) -> list[Line]:
+        """Render the help of the selected suggestion, or of the cursor's field and mistakes."""
         editor, fix_key = self._editor, self._page.app.key_label("fix_mistake", FIX_KEY)
         if editor.completions:
             return list(help_lines(editor.completions.selected.help, (), fix_key))

@@ -33,6 +33,7 @@ class ResourceEditScreen(EditScreen):
     ]
 
     def __init__(self, draft: Draft) -> None:
+        """Open a draft. Its twins are objects of the same name on other clusters, edited alike."""
         addresses = [each.address for each in draft.resources]
         what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
         title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
@@ -60,8 +61,9 @@ class ResourceEditScreen(EditScreen):
         self._draft.states(text)
 
     def on_mount(self) -> None:
+        """Watch the live objects, fold their defaults, and preview at once if the object is new."""
         self.spawn(self._watch_resource)
-        self.spawn(partial(self.guidance.take_up, self._draft), block_keys=True)
+        self.spawn(partial(self.guidance.fold_server_defaults, self._draft), block_keys=True)
         if self._draft.resources:
             self._diff.show([line(("No change", TextStyle.MUTED))])
             self._draft.target.planner([])  # Loads the planner now, and not at the first key.
@@ -75,6 +77,7 @@ class ResourceEditScreen(EditScreen):
         self.app.clear_notifications()  # They speak of lines of this text.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer to reveal only while secrets are withheld, and to switch only among two forms."""
         draft = self._draft
         if action == "reveal_secret":
             return not draft.revealed and any(each.secret_paths for each in draft.resources)
@@ -83,6 +86,7 @@ class ResourceEditScreen(EditScreen):
         return super().check_action(action, parameters)
 
     def action_switch_form(self) -> None:
+        """Rewrite the text from a manifest into Idem's SLS form, or back."""
         other = next(form for form in self._draft.target.syntaxes if form is not self._draft.syntax)
         self.spawn(partial(self._convert_text, other, reveal=self._draft.revealed), block_keys=True)
 
@@ -96,13 +100,15 @@ class ResourceEditScreen(EditScreen):
         self.refresh_bindings()
         if reveal:
             self.warn("")
-        await self.guidance.take_up(self._draft)
+        await self.guidance.fold_server_defaults(self._draft)
 
     async def _watch_resource(self) -> None:
         """Warn, and preview again, when someone else changes or deletes a resource."""
         resources = self._draft.resources
-        own = (each for each in resources if each.address.target == resources[0].address.target)
-        if not (seen := {each.address: each.body for each in own}):
+        on_first_cluster = (
+            each for each in resources if each.address.target == resources[0].address.target
+        )
+        if not (seen := {each.address: each.body for each in on_first_cluster}):
             return
         with suppress(TargetError):
             async with aclosing(self._draft.target.resource_events(list(seen))) as events:

@@ -10,12 +10,16 @@ from kconsole.tui.widgets.editor import Editor
 
 
 class Search:
+    """The editor's find, replace and go-to-field prompts."""
+
     def __init__(self, page: Page, editor: Editor) -> None:
         self._page = page
         self._editor = editor
         self._text = ""
 
     def find(self) -> None:
+        """Ask for a text, marking its matches as it is typed, and go to the next."""
+
         def submit(text: str) -> None:
             self._text = text
             if text:
@@ -77,6 +81,7 @@ class Search:
             return list(dict.fromkeys(each.path for each in found if each.path.strip()))
 
         def submit(typed: str) -> None:
+            """Go to the typed line number, or to the end of the field that best matches."""
             if typed.isdecimal() and len(typed) < 10:
                 editor.go_to_line(int(typed))
             elif typed and (found := paths.matching(typed, known)):

@@ -28,7 +28,10 @@ class _Variable(NamedTuple):
 
 
 class EnvScreen(ListPage):
-    """A change goes to each workload: to its container of that name, or else its first."""
+    """The environment variables of some workloads, with changes that wait to be planned.
+
+    A change goes to each workload: to its container of that name, or else its first.
+    """
 
     BINDINGS = [
         key("to_plan", "ctrl+s,p", "to_plan", "plan", "Go on to the plan"),
@@ -66,12 +69,15 @@ class EnvScreen(ListPage):
 
     @property
     def unsaved_text(self) -> str:
+        """Return the pending changes as text; empty if there are none."""
         return editing.env_text(self._states())
 
     def on_mount(self) -> None:
         self._show()
 
     def leave(self) -> None:
+        """Close the page, asking first if it has pending changes."""
+
         async def ask() -> None:
             if not any(self._changes.values()) or await confirm_discard(self.app):
                 self.app.pop_screen()
@@ -79,6 +85,7 @@ class EnvScreen(ListPage):
         self.spawn(ask, block_keys=True)
 
     def action_change_variable(self) -> None:
+        """Ask for the new value of the cursor's variable; on an empty container, add one."""
         container, name, value = self._current_variable
         if not name:
             return self.action_add_variable()
@@ -91,6 +98,7 @@ class EnvScreen(ListPage):
         return self.spawn(ask, block_keys=True)
 
     def action_add_variable(self) -> None:
+        """Ask for NAME=value, and add that to the container under the cursor."""
         container = self._current_variable.container
 
         def check(answers: list[str]) -> None:
@@ -145,6 +153,7 @@ class EnvScreen(ListPage):
         ]
 
     def _set(self, container: str, name: str, value: str) -> None:
+        """Note a variable's new value for every workload, and redraw."""
         for changes in self._changes_for(container):
             changes[name] = value
         self._show()

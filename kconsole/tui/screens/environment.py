@@ -27,6 +27,8 @@ _POLL_SECONDS = 1
 
 
 class EnvironmentScreen(PreviewListPage):
+    """A grid of a project's apps and clusters. A monitor keeps each cell's plan current."""
+
     crumb = "Environment"
     starts_trail = True
     BINDINGS = [
@@ -56,17 +58,19 @@ class EnvironmentScreen(PreviewListPage):
             self.action_read_again()
 
     def action_read_again(self) -> None:
+        """Read kconsole.toml again, and start a new monitor for each app on each cluster."""
         try:
             self._project, self._file_problem = self._project.read_again(), ""
         except KconsoleError as error:
             self._file_problem = str(error)
         self._placed = self._project.placed()
-        self._monitors = {(p.part.stage, p.app.name): self._monitor_of(p) for p in self._placed}
+        self._monitors = {(p.part.stage, p.app.name): self._new_monitor(p) for p in self._placed}
         self.target_labels = list(dict.fromkeys(stage.context for stage in self._project.stages))
-        self.keep_current(self._follow, "monitors")
+        self.keep_current(self._run_monitors, "monitors")
         self.redraw()
 
     def action_plan(self) -> None:
+        """Plan the marked apps, or all, from the project's file as it is now."""
         marked = self.table.selected_rows if self.table.rows.marked else ()
         names = [row.address.name for row in marked]
 
@@ -82,12 +86,13 @@ class EnvironmentScreen(PreviewListPage):
             question, places = "On which cluster?", self._places_of(name)
             if placed := await choose_one(self.app, question, places, lambda p: p.part.context):
                 paths = (placed.app.path,)
-                await self.app.push_screen(StatesScreen(self._monitor_of(placed), paths))
+                await self.app.push_screen(StatesScreen(self._new_monitor(placed), paths))
 
         if row := self.table.current:
             self.spawn(partial(open_states, row.address.name), block_keys=True)
 
     def footnote(self) -> Line:
+        """Say why the project's file cannot be read, or name the installed apps that it lacks."""
         if self._file_problem:
             return line((f"Stale: {self._file_problem}", TextStyle.BAD))
         return line((" ".join(self._strays), TextStyle.BUSY))
@@ -97,25 +102,29 @@ class EnvironmentScreen(PreviewListPage):
         lines: list[Line] = []
         for placed in self._places_of(row.address.name):
             monitor = self._monitors[placed.part.stage, placed.app.name]
-            heading = line((f"{placed.part.context}: ", TextStyle.ACCENT), _status(monitor)[0])
-            lines += [heading, *indented(list(self._details(monitor)), 2)]
+            heading = line(
+                (f"{placed.part.context}: ", TextStyle.ACCENT), _sync_summary(monitor)[0]
+            )
+            lines += [heading, *indented(list(self._drift_lines(monitor)), 2)]
         strays = [line((f"! {text}", TextStyle.BUSY)) for text in self._strays]
         return row.address.name, [*lines, *([(), *strays] if strays else [])]
 
     def redraw(self) -> None:
+        """List each app with its sync status on each cluster, highlighting what is not in sync."""
         columns = [Column(stage.context, Importance.ESSENTIAL) for stage in self._project.stages]
         rows = []
         for number, name in enumerate(self._project.app_names):
-            own = (self._monitors[each.part.stage, name] for each in self._places_of(name))
-            texts, healths = zip(*map(_status, own), strict=True)
+            monitors = (self._monitors[each.part.stage, name] for each in self._places_of(name))
+            texts, healths = zip(*map(_sync_summary, monitors), strict=True)
             cells = tuple(text if text == IN_SYNC else LitCell(text) for text in texts)
             rows.append(Row(row_key(name, f"{number:05}"), cells, worst_health(healths)))
         self.table.stale = bool(self._file_problem)
-        self.connection_status = self._connection()
+        self.connection_status = self._connection_status()
         self.set_rows(columns, rows)
         self.update_header()
 
-    def _connection(self) -> Line:
+    def _connection_status(self) -> Line:
+        """Say for the header whether every app is loaded and watched."""
         monitors = self._monitors.values()
         if self._file_problem or any(each.problem or each.unwatched for each in monitors):
             return line(("? partly known", TextStyle.BUSY))
@@ -123,7 +132,8 @@ class EnvironmentScreen(PreviewListPage):
             return CONNECTION_LABELS[ConnectionState.LIVE]
         return CONNECTION_LABELS[ConnectionState.LOADING]
 
-    def _details(self, monitor: Monitor) -> Iterator[Line]:
+    def _drift_lines(self, monitor: Monitor) -> Iterator[Line]:
+        """Render how one app differs from its files on a cluster, and its unhealthy objects."""
         if monitor.problem:
             yield line((str(monitor.problem), TextStyle.BAD))
             return
@@ -134,28 +144,39 @@ class EnvironmentScreen(PreviewListPage):
                 yield line((f"! {change.state}: {change.health.message}", TextStyle.BAD))
 
     def _places_of(self, name: str) -> list[Placed]:
+        """Return an app once for each cluster that the environment puts it on."""
         return [each for each in self._placed if each.app.name == name]
 
-    def _needed_by(self, placed: Placed) -> list[Monitor]:
+    def _monitors_of_dependencies(self, placed: Placed) -> list[Monitor]:
+        """Return the monitors of the apps that this one needs on the same cluster."""
         keys = ((placed.part.stage, name) for name in placed.part.needs)
         return [self._monitors[each] for each in keys if each in self._monitors]
 
-    def _monitor_of(self, placed: Placed) -> Monitor:
-        def earlier() -> list[Change]:
-            return lasting_writes(c for m in self._needed_by(placed) for c in m.changes.values())
+    def _new_monitor(self, placed: Placed) -> Monitor:
+        """Make a monitor that plans an app as if the apps that it needs had been applied."""
 
-        return Monitor(placed.after(earlier), [placed.app.path], self._project.params)
+        def writes_of_dependencies() -> list[Change]:
+            return lasting_writes(
+                c for m in self._monitors_of_dependencies(placed) for c in m.changes.values()
+            )
 
-    async def _follow(self) -> None:
+        return Monitor(
+            placed.after(writes_of_dependencies), [placed.app.path], self._project.params
+        )
+
+    async def _run_monitors(self) -> None:
+        """Run every monitor, and look for installed apps that the project's file lacks."""
         has_answered = {monitor: asyncio.Event() for monitor in self._monitors.values()}
 
         async def follow(placed: Placed) -> None:
+            """Run one app's monitor, once those of the apps that it needs have first answered."""
+
             def on_change() -> None:
                 has_answered[monitor].set()
                 self.redraw_soon()
 
             monitor = self._monitors[placed.part.stage, placed.app.name]
-            for needed in self._needed_by(placed):
+            for needed in self._monitors_of_dependencies(placed):
                 await has_answered[needed].wait()
             await monitor.follow(on_change)
 
@@ -166,6 +187,7 @@ class EnvironmentScreen(PreviewListPage):
             self.redraw_soon()
 
     async def _watch_the_file(self) -> None:
+        """Start over whenever kconsole.toml changes on disk."""
         watch = FileWatch([str(self._project.path)], lambda: [self._project.path])
         await asyncio.to_thread(watch.has_changed)
         while True:
@@ -174,7 +196,7 @@ class EnvironmentScreen(PreviewListPage):
                 self.action_read_again()
 
 
-def _status(monitor: Monitor) -> tuple[str, Health]:
+def _sync_summary(monitor: Monitor) -> tuple[str, Health]:
     """Sum up an app on one cluster, as in "2 drifted". Only what is watched can be in sync."""
     if monitor.problem:
         return "cannot be planned", Health.failed(str(monitor.problem))

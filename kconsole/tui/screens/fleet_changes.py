@@ -22,12 +22,15 @@ _POLL_SECONDS = 2
 
 
 class FleetChangesScreen(ChangesScreen):
+    """The timelines of several contexts in one list, with a column for the context."""
+
     def __init__(self, scope: str) -> None:
         super().__init__(scope)
         self._timelines: dict[str, Timeline] = {}
         self._connections = FleetConnections(())
 
     def load(self) -> None:
+        """Start a loop for each context that reads its timeline, and run the scan for problems."""
         self.namespace_label = self._scope or "all namespaces"
         self.app.problems.check(self._scope)
         if self.timeline is None:
@@ -47,6 +50,7 @@ class FleetChangesScreen(ChangesScreen):
         return self._connections.caveat() or line((hint, TextStyle.MUTED))
 
     def redraw(self) -> None:
+        """List the latest entries of all contexts together, and say which are not live."""
         entries = interleaved(self._timelines)
         self._total, self.entries = len(entries), {}
         for context, entry in entries[:MAX_ROWS]:

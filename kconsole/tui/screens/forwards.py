@@ -17,6 +17,8 @@ _COLUMNS = (
 
 
 class ForwardsScreen(ListPage):
+    """The open port forwards."""
+
     crumb = "Forwards"
     BINDINGS = [
         key("stop_forward", "ctrl+d", "stop", "stop", "Stop this forward, or the marked ones"),
@@ -42,6 +44,7 @@ class ForwardsScreen(ListPage):
             self.app.show_toast(f"Copied {row.address.name}.")
 
     def action_stop(self) -> None:
+        """Stop the marked forwards, or the one under the cursor."""
         chosen = {row.address for row in self.table.selected_rows}
 
         async def stop() -> None:
@@ -54,6 +57,7 @@ class ForwardsScreen(ListPage):
 
 
 def _row(forward: Forward) -> Row:
+    """Build a port forward's row. Its health is unknown until a connection has been tried."""
     cells = (forward.address, forward.remote, forward.pod, forward.accepted, forward.target_label)
     health = Health.failed(forward.problem) if forward.problem else Health.ready()
     address = row_key(f"{HOST}:{forward.local}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from kconsole.display.fleet import fleet_caveat, fleet_status
-from kconsole.display.grid import Found, grid_cells, worst_health
+from kconsole.display.grid import Deployed, grid_cells, worst_health
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.health import Health
@@ -37,7 +37,7 @@ _WORST_FIRST = (ConnectionState.STALE, ConnectionState.FORBIDDEN, ConnectionStat
 
 
 class GridScreen(ListPage):
-    """Its rows have addresses that name no target."""
+    """A row for each workload, and a column for each cluster with what it runs there."""
 
     crumb = "Compare"
     subject_words = "Workloads, by image"
@@ -55,12 +55,12 @@ class GridScreen(ListPage):
     def __init__(self, scope: str, only: Collection[Address] | None = None) -> None:
         """With `only`, show just these workloads."""
         super().__init__(self.subject_words)
-        self._scope = self._narrow_scope = scope
+        self._scope = self._opening_scope = scope
         self._only = only
         self._fleet = self.app.kube_context.fleet
         self.table.has_age = False
         self._kinds: list[Kind] = []
-        self._workloads: dict[Address, dict[str, Found]] = defaultdict(dict)
+        self._workloads: dict[Address, dict[str, Deployed]] = defaultdict(dict)
         self._states: dict[object, dict[str, ConnectionState]] = {}
         """How each cluster stands, for each list that the grid is made of; None is discovery."""
         self._problems: dict[object, str] = {}
@@ -80,45 +80,59 @@ class GridScreen(ListPage):
 
     @property
     def contexts(self) -> dict[str, ConnectionState]:
-        """Return how each cluster stands: it is live once all of its lists are."""
-        own = {name: [states[name] for states in self._states.values()] for name in self._fleet}
+        """Return each cluster's connection state: the worst among its watches."""
+        by_context = {
+            name: [states[name] for states in self._states.values()] for name in self._fleet
+        }
         return {
             name: next((s for s in _WORST_FIRST if s in states), ConnectionState.LIVE)
-            for name, states in own.items()
+            for name, states in by_context.items()
         }
 
-    def found(self) -> dict[Address, dict[str, Found]]:
-        """Return what each row stands for, by context."""
+    def deployed(self) -> dict[Address, dict[str, Deployed]]:
+        """Return for each row's workload what each context runs of it."""
         wanted = self._workloads if self._only is None else self._only
-        return {address: own for address in wanted if (own := self._workloads.get(address))}
+        return {
+            address: by_context
+            for address in wanted
+            if (by_context := self._workloads.get(address))
+        }
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "all_namespaces" or bool(self._narrow_scope)
+        return action != "all_namespaces" or bool(self._opening_scope)
 
     def action_all_namespaces(self) -> None:
-        self._scope = "" if self._scope else self._narrow_scope
+        """Switch between all namespaces and the one that the page opened on."""
+        self._scope = "" if self._scope else self._opening_scope
         self.start()
 
     def action_open(self) -> None:
+        """Show the fields in which the cursor's workload differs between the clusters."""
+
         async def open_differences(address: Address) -> None:
-            own, kind = self._workloads[address], kind_at(address, self._kinds)
-            if len(own) < 2 or kind is None:
+            """Compare a workload across its clusters; raise InputError if it has only one."""
+            by_context, kind = self._workloads[address], kind_at(address, self._kinds)
+            if len(by_context) < 2 or kind is None:
                 raise InputError(f"No other cluster is known to have {address}.")
-            addresses = [address._replace(target=name) for name in self._fleet if name in own]
+            addresses = [
+                address._replace(target=name) for name in self._fleet if name in by_context
+            ]
             await self.app.push_screen(DifferencesScreen(kind, addresses))
 
         if row := self.table.current:
             self.spawn(partial(open_differences, row.address), block_keys=True)
 
     def footnote(self) -> Line:
+        """Name the clusters that are not live and why, or else why the row is unhealthy."""
         problem = " ".join(dict.fromkeys(filter(None, self._problems.values())))
         return fleet_caveat(self.contexts, problem) or super().footnote()
 
     def redraw(self) -> None:
+        """List each workload with a cell for each cluster, and whether they differ."""
         contexts = self.contexts
         clusters = (Column(name, Importance.ESSENTIAL) for name in self._fleet)
         columns = (*clusters, Column("VERDICT", Importance.ESSENTIAL), Column("KIND"))
-        rows = [_row(address, own, contexts) for address, own in self.found().items()]
+        rows = [_row(address, own, contexts) for address, own in self.deployed().items()]
         nothing = line((f"There is nothing to compare in {self.namespace_label}.", TextStyle.MUTED))
         self.empty_notice = fleet_caveat(contexts) or nothing
         self.connection_status = fleet_status(contexts)
@@ -126,6 +140,7 @@ class GridScreen(ListPage):
         self.update_header()
 
     async def _watch(self) -> None:
+        """Discover the kinds of workload, retrying, and then watch each on every cluster."""
         targets = self.app.workspace.targets
         while not self._kinds:
             try:
@@ -147,21 +162,24 @@ class GridScreen(ListPage):
             async for kind, update in updates:
                 if update.columns is not None:
                     image_cells[kind] = [n for n, c in enumerate(update.columns) if c.holds_images]
-                self._take(update, image_cells.get(kind, []))
+                self._apply_update(update, image_cells.get(kind, []))
                 self._states[kind], self._problems[kind] = dict(update.contexts), update.problem
                 self.redraw_soon()
 
-    def _take(self, update: TableUpdate, image_cells: Iterable[int]) -> None:
+    def _apply_update(self, update: TableUpdate, image_cells: Iterable[int]) -> None:
+        """Record the images and health of a watch's rows, by workload and by cluster."""
         for address in update.gone:
             self._workloads[address._replace(target="")].pop(address.target, None)
         for row in update.rows:
             images = ",".join(row.cells[n] for n in image_cells)
-            self._workloads[row.address._replace(target="")][row.address.target] = Found(
+            self._workloads[row.address._replace(target="")][row.address.target] = Deployed(
                 images, row.health
             )
 
 
 class AppGridScreen(GridScreen):
+    """A row for each app, and a column for each cluster with its chart and images there."""
+
     subject_words = "Apps, by chart and image"
 
     def __init__(self, scope: str) -> None:
@@ -169,16 +187,20 @@ class AppGridScreen(GridScreen):
         self._apps: dict[str, list[InstalledApp]] = {}
 
     def start(self) -> None:
+        """Watch the workloads anew, and poll each cluster for its apps."""
         self._apps = {}
         super().start()
         self._states["apps"] = dict.fromkeys(self._fleet, ConnectionState.LOADING)
         for context in self._fleet:
-            self.keep_current(partial(self._poll, context), f"apps {context}")
+            self.keep_current(partial(self._poll_apps, context), f"apps {context}")
 
-    def found(self) -> dict[Address, dict[str, Found]]:
-        found: dict[Address, dict[str, Found]] = defaultdict(dict)
+    def deployed(self) -> dict[Address, dict[str, Deployed]]:
+        """Return each app's images, health and chart version, by context."""
+        deployed: dict[Address, dict[str, Deployed]] = defaultdict(dict)
         for app in (each for apps in self._apps.values() for each in apps):
-            workloads = (self._workloads.get(each, {}).get(app.context) for each in _members(app))
+            workloads = (
+                self._workloads.get(each, {}).get(app.context) for each in _member_keys(app)
+            )
             images = sorted({each.images for each in workloads if each})
             healths = [
                 app.verdict,
@@ -186,17 +208,26 @@ class AppGridScreen(GridScreen):
             ]
             chart = app.chart or InstalledChart()
             version = f"({chart.problem})" if chart.problem else chart.version
-            found[_address(app)][app.context] = Found(
+            deployed[_app_row_key(app)][app.context] = Deployed(
                 ",".join(images), worst_health(healths), version
             )
-        return found
+        return deployed
 
     def action_open(self) -> None:
+        """Open the grid of the workloads that belong to the cursor's app."""
         if row := self.table.current:
-            apps = (a for own in self._apps.values() for a in own if _address(a) == row.address)
-            self.app.push_screen(GridScreen(self._scope, {m for a in apps for m in _members(a)}))
+            apps = (
+                a
+                for on_context in self._apps.values()
+                for a in on_context
+                if _app_row_key(a) == row.address
+            )
+            self.app.push_screen(
+                GridScreen(self._scope, {m for a in apps for m in _member_keys(a)})
+            )
 
-    async def _poll(self, context: str) -> None:
+    async def _poll_apps(self, context: str) -> None:
+        """List one cluster's apps for ever, reading only the charts that are not known yet."""
         targets = self.app.workspace.targets
         while True:
             try:
@@ -223,19 +254,23 @@ class AppGridScreen(GridScreen):
             await asyncio.sleep(_APPS_SECONDS)
 
 
-def _address(app: InstalledApp) -> Address:
+def _app_row_key(app: InstalledApp) -> Address:
+    """Return the key that an app's row has, whichever cluster the app is on."""
     return Address("", "", "App", app.namespace, app.name)
 
 
-def _members(app: InstalledApp) -> list[Address]:
+def _member_keys(app: InstalledApp) -> list[Address]:
+    """Return the addresses of an app's objects without their cluster, hooks left out."""
     return [each.address._replace(target="") for each in app.members if not each.is_hook]
 
 
-def _row(address: Address, found: dict[str, Found], contexts: dict[str, ConnectionState]) -> Row:
+def _row(
+    address: Address, deployed: dict[str, Deployed], contexts: dict[str, ConnectionState]
+) -> Row:
     """Give a row the health of its worst cluster, or else a warning if the clusters differ."""
-    cells = grid_cells(found, contexts)
-    health = worst_health([each.health for each in found.values()])
-    worst = next(name for name, each in found.items() if each.health is health)
+    cells = grid_cells(deployed, contexts)
+    health = worst_health([each.health for each in deployed.values()])
+    worst = next(name for name, each in deployed.items() if each.health is health)
     health = health if health.ok else replace(health, message=f"{worst}: {health.message}")
     if health.ok and any(state is not ConnectionState.LIVE for state in contexts.values()):
         health = Health.not_waited()

@@ -9,7 +9,7 @@ HAND_OVER = key("hand_over", "W", "hand_over", "hand over", "Write the incident 
 
 
 async def hand_over(app: Host, scope: str) -> None:
-    """Write a scope's incident to a new file, once the scan that the page runs has answered."""
+    """Write a namespace's incident to a new Markdown file, once the scan for problems answers."""
     from kconsole.display.handover import incident_markdown, joined_markdown
     from kconsole.workspace.handover import read_incidents, save_handover
 

@@ -46,6 +46,8 @@ class TargetWithLogs(Target, HasLogs, Protocol):
 
 
 class LogsScreen(TextPage):
+    """The merged, live logs of one pod, or of the pods behind some resources."""
+
     row_action_id = "logs"
     BINDINGS = [
         key("filter_log", "f", "filter", "filter", "Show only lines that match (!word excludes)"),
@@ -78,17 +80,18 @@ class LogsScreen(TextPage):
         self.target_labels = [target.label]
         self.namespace_label = ",".join(dict.fromkeys(each.address.scope for each in resources))
         self._target = target
-        self._given = self._resources = resources
+        self._opened_on = self._resources = resources
         self._details = LinkedView() if with_details else None
         self._of_failed_run = of_failed_run
         self._options, self._span = start, "tail"
         self._buffer = LogBuffer(TextFilter(""))
-        self._latest = LogBatch((), 0, 0)
+        self._last_batch = LogBatch((), 0, 0)
         self._received_when_held = 0
         self._containers: set[str] = set()
 
     @property
     def row_address(self) -> Address | None:
+        """Return the resource whose logs are shown; None if there are several."""
         return self._resources[0].address if len(self._resources) == 1 else None
 
     @property
@@ -97,19 +100,21 @@ class LogsScreen(TextPage):
 
     def body(self) -> Iterable[Widget]:
         if self._details:
-            yield Pane(str(self._given[0].address)).around(self._details)
+            yield Pane(str(self._opened_on[0].address)).around(self._details)
         yield from super().body()
 
     def on_mount(self) -> None:
+        """Start the log's stream and, if the page has that pane, the resource's details."""
         self.set_focus(self.view)
-        self.spawn(self._open, "logs")
+        self.spawn(self._start_first_stream, "logs")
         if details := self._details:
             show = details.show_linked
             self.spawn(
-                lambda: follow_details(self.app, self._target, self._given[0], show, brief=True)
+                lambda: follow_details(self.app, self._target, self._opened_on[0], show, brief=True)
             )
 
     def action_back(self) -> None:
+        """Clear the filter or, if there is none, leave the page."""
         if self._buffer.text_filter.typed:
             self._filter("")
         else:
@@ -120,11 +125,15 @@ class LogsScreen(TextPage):
         self.prompt.ask(PromptRequest("filter ", self._filter, typed, hint, self._filter))
 
     def action_previous_run(self) -> None:
-        self._read(replace(self._options, previous=not self._options.previous))
+        """Switch between the container's current log and that of its previous run."""
+        self._restart(replace(self._options, previous=not self._options.previous))
 
     def action_span(self, name: str) -> None:
+        """Read the log again over another span, such as "tail", "head" or "5m"."""
         self._span = name
-        self._read(replace(self._options, since_seconds=_SPANS[name][0], from_start=name == "head"))
+        self._restart(
+            replace(self._options, since_seconds=_SPANS[name][0], from_start=name == "head")
+        )
 
     def action_times(self) -> None:
         self._reformat(times=not self._log.format.times)
@@ -137,6 +146,7 @@ class LogsScreen(TextPage):
         self._log.on_resize()
 
     def action_slide(self, direction: int) -> None:
+        """Scroll unwrapped lines sideways: 1 to the right, -1 to the left."""
         self._log.slide(direction)
 
     def action_other_container(self) -> None:
@@ -145,35 +155,38 @@ class LogsScreen(TextPage):
     def action_save(self) -> None:
         self.spawn(self._save, block_keys=True)
 
-    async def _open(self) -> None:
+    async def _start_first_stream(self) -> None:
         """Start with what is likeliest to matter: a workload's failing pods, a pod's container."""
-        options = replace(self._options, failing_first=len(self._given) == 1)
+        options = replace(self._options, failing_first=len(self._opened_on) == 1)
         if self._is_one_pod and not self._options.container:
-            source = next(iter(await self._target.containers(self._given[0])), None)
+            source = next(iter(await self._target.containers(self._opened_on[0])), None)
             previous = options.previous or bool(
                 self._of_failed_run and source and source.last_run_failed
             )
             options = LogOptions(container=source.container if source else "", previous=previous)
-        self._read(options)
+        self._restart(options)
 
     async def _choose_source(self) -> None:
-        found = [each for given in self._given for each in await self._target.containers(given)]
-        pods = list(dict.fromkeys(each.pod for each in found))
-        names = list(dict.fromkeys(each.container for each in found))
+        """Ask which container or pod to show, or everything, and read the log again."""
+        sources = [
+            each for given in self._opened_on for each in await self._target.containers(given)
+        ]
+        pods = list(dict.fromkeys(each.pod for each in sources))
+        names = list(dict.fromkeys(each.container for each in sources))
         choices: dict[str, tuple[Address | None, str]] = {"Everything": (None, "")}
         choices |= {f"container {name}": (None, name) for name in names if len(names) > 1}
         choices |= {f"pod {pod.name}": (pod, "") for pod in pods if len(pods) > 1}
         if (picked := await self.app.ask(ChoiceDialog("Logs of", list(choices)))) is not None:
             pod, container = list(choices.values())[picked]
             self._resources = (
-                [(await read_at(self.app.workspace.targets, pod))[1]] if pod else self._given
+                [(await read_at(self.app.workspace.targets, pod))[1]] if pod else self._opened_on
             )
-            self._read(replace(self._options, container=container, failing_first=False))
+            self._restart(replace(self._options, container=container, failing_first=False))
 
-    def _read(self, options: LogOptions) -> None:
-        """Start afresh, with the same filter."""
+    def _restart(self, options: LogOptions) -> None:
+        """Empty the log and stream it again with these options. The filter stays."""
         self._options, self._buffer = options, LogBuffer(self._buffer.text_filter)
-        self._latest, self._containers = LogBatch((), 0, 0), set()
+        self._last_batch, self._containers = LogBatch((), 0, 0), set()
         self._log.format = self._log.format._replace(
             names_pod=not self._is_one_pod,
             common_prefix=f"{self.row_address.name}-" if self.row_address else "",
@@ -185,32 +198,36 @@ class LogsScreen(TextPage):
         self.spawn(self._stream, "logs")
 
     async def _stream(self) -> None:
+        """Add the merged log's batches as they come. A failure shows in the footnote."""
         try:
             async with aclosing(
                 self._target.merged_logs(self._resources, self._options)
             ) as batches:
                 async for batch in batches:
-                    self._take(batch)
+                    self._add_batch(batch)
         except KconsoleError as error:
-            self._take(LogBatch((), 0, 0, str(error)))
+            self._add_batch(LogBatch((), 0, 0, str(error)))
 
-    def _take(self, batch: LogBatch) -> None:
-        self._latest = batch._replace(lines=())
+    def _add_batch(self, batch: LogBatch) -> None:
+        """Add a batch of log lines, widening the pod/container prefix as new sources appear."""
+        self._last_batch = batch._replace(lines=())
         self._buffer.add(batch.lines)
         sources = {each.source for each in batch.lines}
         self._containers.update(each.container for each in sources)
-        how = self._log.format._replace(names_container=len(self._containers) > 1)
-        widest = max((len(how.prefix(each)) for each in sources), default=0)
-        width = min(max(how.prefix_width, widest), self.size.width // 3)
-        self._reformat(names_container=how.names_container, prefix_width=width)
+        log_format = self._log.format._replace(names_container=len(self._containers) > 1)
+        widest = max((len(log_format.prefix(each)) for each in sources), default=0)
+        width = min(max(log_format.prefix_width, widest), self.size.width // 3)
+        self._reformat(names_container=log_format.names_container, prefix_width=width)
         self._show_status()
 
     def _reformat(self, **changes: Any) -> None:
+        """Change some fields of the log's format, and redraw."""
         self._log.format = self._log.format._replace(**changes)
         self._log.notice = line((self._why_no_lines(), TextStyle.MUTED))
         self._log.redraw()
 
     def _filter(self, text: str) -> None:
+        """Show only the lines that match a text, from their end."""
         if text != self._buffer.text_filter.typed:
             self._buffer.filter(text)
             self._log.notice = line((self._why_no_lines(), TextStyle.MUTED))
@@ -218,17 +235,19 @@ class LogsScreen(TextPage):
             self._show_status()
 
     def _why_no_lines(self) -> str:
+        """Say why nothing is shown: the filter, an error, an empty log, or no pods."""
         if self._buffer.all:
             return self._buffer.text_filter.problem or "No line matches yet. Esc shows all."
-        if self._latest.sources or self._latest.problem:
+        if self._last_batch.sources or self._last_batch.problem:
             return (
-                self._latest.problem or f"Nothing in {_SPANS[self._span][1]}. New lines will show."
+                self._last_batch.problem
+                or f"Nothing in {_SPANS[self._span][1]}. New lines will show."
             )
         return "It has no pods. Their lines will show once it has."
 
     def _show_status(self) -> None:
         """Say in the title what is shown, and in the footnote what is not."""
-        options, latest, buffer = self._options, self._latest, self._buffer
+        options, latest, buffer = self._options, self._last_batch, self._buffer
         subject = self.row_address or f"{len(self._resources)} {self._resources[0].kind.plural}"
         chosen = (
             options.container or pluralize(latest.sources, "container"),

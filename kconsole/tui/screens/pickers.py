@@ -28,6 +28,8 @@ _HISTORY_COLUMNS = (
 
 
 class ContextsScreen(ListPage):
+    """The kubeconfig's contexts, to switch to one or to several."""
+
     crumb = "Contexts"
     BINDINGS = [
         key(
@@ -45,6 +47,7 @@ class ContextsScreen(ListPage):
         self.table.rows.filter(filter_text)
 
     def on_mount(self) -> None:
+        """List the contexts, noting which are selected, protected or read-only."""
         names, rows = self.app.workspace.targets.context_cells(), []
         self.table.cut_name = partial(cut_apart, others=names)
         for name in names:
@@ -61,6 +64,8 @@ class ContextsScreen(ListPage):
 
 
 class HistoryScreen(PreviewListPage):
+    """The past runs, above the changes of the one under the cursor."""
+
     crumb = "History"
     BINDINGS = [
         key("undo_run", "u", "undo_run", "undo", "Plan the reverse of this run"),
@@ -91,12 +96,14 @@ class HistoryScreen(PreviewListPage):
         return f"Run {run.id}: {run.title}", history.run_lines(run)
 
     def _reload_if_running(self) -> None:
+        """Read the history again while any run in it is still going on."""
         if any(
             row.health.readiness is Readiness.PROGRESSING for row in self.table.rows.all.values()
         ):
             self.spawn(self._load, "history")
 
     async def _load(self) -> None:
+        """Read the past runs from disk, and list them."""
         running = {each.run.id for each in self.app.background_runs if each.running}
         runs = await asyncio.to_thread(list[PastRun], self.app.workspace.history.runs())
         self._runs = {row_key(run.title, run.id): run for run in runs}
@@ -108,6 +115,7 @@ class HistoryScreen(PreviewListPage):
 
 
 def _run_row(address: Address, run: PastRun, *, is_running: bool) -> Row:
+    """Build a past run's row, with its outcome as its health."""
     _id, _time, target, outcome, changes, _title = history.cells(run)
     health = Health.ready() if outcome == "ok" else Health.failed("")
     if is_running:

@@ -32,6 +32,8 @@ _RESTART = key(
 
 
 class PlanScreen(Page):
+    """A plan's changes with their diffs and warnings, which the user may trim and apply."""
+
     AUTO_FOCUS = "#diff"
     crumb = "Plan"
     BINDINGS = [
@@ -65,7 +67,7 @@ class PlanScreen(Page):
         self._list = TextView(on_move=self._show_selected, wraps=False)
         self._cautions_pane = Pane(id="cautions").around(self._cautions)
         self._list_pane = Pane("Changes", id="changes").around(self._list)
-        self._given_plan: Plan | None = None
+        self._requested_plan: Plan | None = None
         """The plan as it was asked for, with no restarts added."""
         self._full_plan: Plan | None = None
         self._plan = Plan(())
@@ -90,6 +92,7 @@ class PlanScreen(Page):
         self._fit_list()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer each key only while the plan has something for it to act on."""
         # An `a` that is typed ahead does nothing: what has not been shown is not applied.
         if action == "apply":
             return bool(self._full_plan and self._plan.pending)
@@ -97,21 +100,23 @@ class PlanScreen(Page):
             return any(change.write_options for change in self._plan.changes)
         if action == "restart_readers":
             notes = (note for change in self._plan.changes for note in change.notes)
-            can_take_out = self._with_restarts and self._given_plan is not None
+            can_take_out = self._with_restarts and self._requested_plan is not None
             return can_take_out or any(note.restarts for note in notes)
         if action in ("leave_out", "next_change", "other_pane"):
             return len(self._items) > 1
         return True
 
     def action_plan_again(self) -> None:
-        self._given_plan = None
+        self._requested_plan = None
         self._start_loading()
 
     def action_restart_readers(self) -> None:
+        """Add restarts of the workloads that read changed configuration, or take them out."""
         self._with_restarts = not self._with_restarts
         self._start_loading()
 
     def _start_loading(self) -> None:
+        """Empty the page, and make the plan in the background."""
         self._full_plan, self._plan, self._items = None, Plan(()), []
         self._cautions_pane.display = self._list_pane.display = False
         self.pane.show(line(("Plan", TextStyle.STRONG)))
@@ -122,9 +127,12 @@ class PlanScreen(Page):
         self.spawn(self._load, "plan")
 
     def action_switch_option(self) -> None:
-        """Plan again with a write option switched, preferring that of the cursor's change."""
-        if plan := self._given_plan:
-            selected = self._selected.keys if self._selected else set()
+        """Plan again with the next value of an option such as an add-on's resolve_conflicts.
+
+        The option is that of the cursor's change if it has one, or else the plan's first.
+        """
+        if plan := self._requested_plan:
+            selected = self._selected_item.keys if self._selected_item else set()
             changes = sorted(
                 self._plan.changes, key=lambda change: change.state.key not in selected
             )
@@ -137,7 +145,8 @@ class PlanScreen(Page):
         self._show()
 
     def action_leave_out(self) -> None:
-        if item := self._selected:
+        """Leave the cursor's changes out of the plan, or take them back in."""
+        if item := self._selected_item:
             chosen = {change.identity for change in item.changes}
             is_out = chosen <= self._left_out
             self._left_out = self._left_out - chosen if is_out else self._left_out | chosen
@@ -153,8 +162,11 @@ class PlanScreen(Page):
         self.spawn(self._apply, "apply", block_keys=True)
 
     async def _load(self) -> None:
+        """Make the plan, add restarts if they are wanted, and show it or the error."""
         try:
-            plan = self._given_plan = self._given_plan or await self._plan_asking_for_trust()
+            plan = self._requested_plan = (
+                self._requested_plan or await self._plan_asking_for_trust()
+            )
             if self._with_restarts:
                 plan = await self.app.workspace.plan_with_restarts(plan, self._keys_left_out(plan))
             self._full_plan = plan
@@ -181,19 +193,20 @@ class PlanScreen(Page):
                     raise
 
     def _keys_left_out(self, plan: Plan) -> set[int]:
+        """Return the state keys of the changes that the user has left out of a plan."""
         return {change.state.key for change in plan.changes if change.identity in self._left_out}
 
     @property
-    def _selected(self) -> plan_outline.Item | None:
+    def _selected_item(self) -> plan_outline.Item | None:
         items = self._items
         return items[min(self._list.line_number, len(items) - 1)] if items else None
 
     def _show(self) -> None:
-        """Draw the cautions and the list of changes. A lone change needs neither."""
+        """Drop what the user has left out, and draw the warnings, the changes and the diff."""
         if self._full_plan is None:
             return
         plan = self._plan = self._full_plan.without(self._keys_left_out(self._full_plan))
-        self._included = {each.state.key: self._pointing_to_restart(each) for each in plan.changes}
+        self._included = {each.state.key: self._with_restart_hint(each) for each in plan.changes}
         has_list = len(self._items) > 1
         shown = replace(plan, changes=tuple(self._included.values()))
         cautions = plan_outline.caution_lines(shown) if has_list else []
@@ -229,7 +242,7 @@ class PlanScreen(Page):
     def _selected_lines(self, full_plan: Plan) -> list[Line]:
         """Render the change under the cursor, after the plan's warnings if no pane has those."""
         lines = [] if len(self._items) > 1 else plans.lead(self._plan)
-        if (item := self._selected) is None:
+        if (item := self._selected_item) is None:
             return [*lines, line(("Nothing would change.", TextStyle.MUTED))]
         keys = (change.state.key for change in item.changes)
         changes = [self._included[key] for key in keys if key in self._included]
@@ -238,15 +251,15 @@ class PlanScreen(Page):
             why = "" if is_by_user else ", along with what it depends on"
             return [line((f"○ {item.changes[0].state}  left out{why}", TextStyle.MUTED))]
         headings = plans.group_headings(changes, with_target=plans.spans_targets(full_plan))
-        shared = plans.in_common(changes)
+        shared = plans.with_shared_notes(changes)
         body = plans.body(shared, reveal=self.app.reveal, fold=self._fold, warnings_first=True)
         if len(changes) == 1:
             return [*lines, *headings, *indented(body, 2)]
         title = line((f"The same in all {len(changes)}:", TextStyle.STRONG))
         return [*lines, title, *indented(body, 2), (), *headings]
 
-    def _pointing_to_restart(self, change: Change) -> Change:
-        """Name the key in each note that offers restarts, unless it would now take them out."""
+    def _with_restart_hint(self, change: Change) -> Change:
+        """Add to each note that suggests a restart the key that adds one, unless it was pressed."""
         if self._with_restarts or not any(note.restarts for note in change.notes):
             return change
         keys = self.app.key_label(str(_RESTART.id), _RESTART.key)

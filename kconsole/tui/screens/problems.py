@@ -49,7 +49,7 @@ class ProblemPage(Page):
 
     @property
     def row_address(self) -> Address | None:
-        """Return the cause or, where that does not exist, the nearest resource that names it."""
+        """Return the resource at fault or, if that does not exist, one that refers to it."""
         if self.problem is None or self.problem.subject_exists:
             return self.problem.subject if self.problem else None
         return self.problem.named_by or next(iter(self.problem.resources), None)
@@ -70,15 +70,17 @@ class ProblemPage(Page):
         self.update_header()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer a problem's keys only where there is a problem, a log or a resource for them."""
         if action in ("plan_fix", "reverse"):
             return self.problem is not None
         if action == "logs":
-            return self._with_logs() is not None
+            return self._resource_with_logs() is not None
         if action == "open_list":
             return self.row_address is not None
         return action != "problems"
 
     def word_for(self, binding: Binding) -> str:
+        """Return a key's word in the footer; empty for a fix or a reverse that is not known."""
         problem = self.problem
         if binding.id == "plan_fix" and not (problem and problem.fix):
             return ""
@@ -87,6 +89,7 @@ class ProblemPage(Page):
         return super().word_for(binding)
 
     def action_plan_fix(self) -> None:
+        """Open the plan of the problem's known fix, or say that it has none."""
         if self.problem and self.problem.fix:
             self.open_plan(partial(self.app.workspace.plan_fix, self.problem.fix))
         else:
@@ -95,6 +98,7 @@ class ProblemPage(Page):
             self.app.show_toast(f"No fix is known for this.{advice}")
 
     def action_reverse(self) -> None:
+        """Open the plan that reverses the change before the problem, or say that none can be."""
         if change := self._reversible_change:
             self.spawn(partial(reverse_change, self.app, change), "action", block_keys=True)
         else:
@@ -102,14 +106,16 @@ class ProblemPage(Page):
 
     @property
     def _reversible_change(self) -> RecentChange | None:
+        """Return the change that came just before the problem; None unless it can be reversed."""
         change = self.problem.change if self.problem else None
         return change if change and change.can_be_reversed else None
 
     def action_hand_over(self) -> None:
+        """Write the incident to a Markdown file for a colleague."""
         self.spawn(partial(hand_over, self.app, self.scope), "hand_over")
 
     def action_logs(self) -> None:
-        if address := self._with_logs():
+        if address := self._resource_with_logs():
             self.spawn(partial(self._show_logs, address), "action", block_keys=True)
 
     def action_open_list(self) -> None:
@@ -120,12 +126,14 @@ class ProblemPage(Page):
         keys = self.app.key_label("plan_fix", "f"), self.app.key_label("reverse_change", "u")
         return display.evidence_lines(problem, *keys)
 
-    def _with_logs(self) -> Address | None:
-        """Return the first of the suspects whose kind has logs; None if none has."""
+    def _resource_with_logs(self) -> Address | None:
+        """Return the first of the problem's resources whose kind has logs; None if none has."""
         kinds = {(k.group, k.name) for k in self.app.kube_context.kinds if "logs" in k.actions}
-        return next((each for each in self._suspects() if (each.group, each.kind) in kinds), None)
+        return next(
+            (each for each in self._log_candidates() if (each.group, each.kind) in kinds), None
+        )
 
-    def _suspects(self) -> list[Address]:
+    def _log_candidates(self) -> list[Address]:
         """Return the resources whose log may tell the cause, the failing pod first."""
         affected = (
             [each.address for each in self.problem.affects if each.exists] if self.problem else []
@@ -140,6 +148,8 @@ class ProblemPage(Page):
 
 
 class ProblemsScreen(ProblemPage):
+    """The problems that the scan has found, beside the evidence for the one under the cursor."""
+
     AUTO_FOCUS = "ProblemList"
     crumb = "Problems"
     needs_full_scan = True
@@ -152,7 +162,7 @@ class ProblemsScreen(ProblemPage):
     def __init__(self, scope: str) -> None:
         super().__init__(scope)
         self._list = ProblemList(self._cursor_moved)
-        self._beside = Pane(id="cause")
+        self._evidence_pane = Pane(id="cause")
         self._evidence = TextView()
         self._shown: Sequence[Problem] = ()
         self._filter_text = ""
@@ -162,7 +172,7 @@ class ProblemsScreen(ProblemPage):
     def body(self) -> Iterable[Widget]:
         with Group(classes="sides"):
             yield self.pane.around(self._list)
-            yield self._beside.around(self._evidence)
+            yield self._evidence_pane.around(self._evidence)
 
     def on_screen_resume(self) -> None:
         self.app.problems.check(self.scope)
@@ -186,7 +196,7 @@ class ProblemsScreen(ProblemPage):
             same = find_again(self.problem, self._shown)
             index = self._shown.index(same) if same else index
         self._was_checking = is_checking
-        self._list.notice = line((wanted.problem or self._notice(report), TextStyle.MUTED))
+        self._list.notice = line((wanted.problem or self._empty_notice(report), TextStyle.MUTED))
         self._list.show([display.problem_row(p, self.scope) for p in self._shown], index)
         self.pane.show(self._title(report))
 
@@ -206,11 +216,13 @@ class ProblemsScreen(ProblemPage):
         self.prompt.ask(PromptRequest("/", self._filter, self._filter_text, hint, self._filter))
 
     def action_narrow(self) -> None:
+        """Switch between the problems of all namespaces and those of one."""
         self.scope, self._scope_is_chosen = "" if self.scope else self._narrower_scope(), True
         self.app.problems.check(self.scope)
         self.redraw()
 
     def action_back(self) -> None:
+        """Clear the filter or, if there is none, leave the page."""
         if self._filter_text:
             self._filter("")
         else:
@@ -219,7 +231,7 @@ class ProblemsScreen(ProblemPage):
     def _narrower_scope(self) -> str:
         """Return the namespace of the lists, or if they show all, that of the cursor's problem."""
         return self.app.kube_context.namespace or next(
-            (each.scope for each in self._suspects() if each.scope), ""
+            (each.scope for each in self._log_candidates() if each.scope), ""
         )
 
     def _misses_own_namespace(self, report: ProblemReport) -> bool:
@@ -237,20 +249,22 @@ class ProblemsScreen(ProblemPage):
         self.redraw()
 
     def _cursor_moved(self) -> None:
+        """Make the cursor's problem the one that keys act on, and show its evidence."""
         problem = self._shown[self._list.index] if self._shown else None
         is_another = not (problem and self.problem and problem.subject == self.problem.subject)
         if problem != self.problem:
             self.problem = problem
             self.refresh_bindings()
-        self._beside.display = problem is not None
+        self._evidence_pane.display = problem is not None
         if problem:
             title = str(problem.subject) if problem.subject.name else "Cause"
             title += f" on {problem.context}" if problem.context else ""
-            self._beside.show(line((title, TextStyle.STRONG)))
+            self._evidence_pane.show(line((title, TextStyle.STRONG)))
             show = self._evidence.show_from_top if is_another else self._evidence.show
             show(text for text, _ in self._evidence_lines(problem))
 
     def _title(self, report: ProblemReport) -> Line:
+        """Build the pane's title: the count of problems, and how many pass the filter."""
         count = display.summary(report)
         if self.app.problems.is_checking:
             count = f"{count} so far, still checking…" if report.found else "checking…"
@@ -261,7 +275,8 @@ class ProblemsScreen(ProblemPage):
             (f"  /{self._filter_text}: {shown}" if self._filter_text else "", TextStyle.ACCENT),
         )
 
-    def _notice(self, report: ProblemReport) -> str:
+    def _empty_notice(self, report: ProblemReport) -> str:
+        """Say why no problem is listed: the filter, a scan under way, or that there are none."""
         where = self.scope or "any namespace"
         if report.problems:
             return "Nothing matches. Esc shows all."
@@ -307,6 +322,7 @@ class EvidenceScreen(ProblemPage):
         self.pane.show(line(("Evidence", TextStyle.STRONG), (gone, TextStyle.ACCENT)))
         self._view.show_linked(self._evidence_lines(self._last_seen))
 
-    def _suspects(self) -> list[Address]:
+    def _log_candidates(self) -> list[Address]:
+        """Return the resource under the cursor, or else those whose log may tell the cause."""
         link = self._view.link
-        return [link] if link and link != self._last_seen.subject else super()._suspects()
+        return [link] if link and link != self._last_seen.subject else super()._log_candidates()

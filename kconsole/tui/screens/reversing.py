@@ -10,7 +10,10 @@ from kconsole.workspace.reversing import keepers_of, plan_reverse
 
 
 async def reverse_change(app: Host, change: RecentChange) -> None:
-    """Plan a change's reverse, or say why there is none. Call it within `spawn`."""
+    """Plan a change's reverse, offering to suspend a GitOps tool that would put it back.
+
+    If it cannot be reversed, say why. Call it within `spawn`.
+    """
     if not change.can_be_reversed:
         why = why_irreversible(change)
         return app.show_toast(f"The change of {change.subject} cannot be reversed here: {why}.")

@@ -27,6 +27,8 @@ _REFRESH_SECONDS = 5
 
 
 class RevisionsScreen(PreviewListPage):
+    """A workload's rollout history, above what a rollback to the cursor's revision changes."""
+
     crumb = "Revisions"
     BINDINGS = [
         key("roll_back", "enter", "roll_back", "roll back", "Plan the return to this revision")
@@ -61,6 +63,7 @@ class RevisionsScreen(PreviewListPage):
         return f"Revision {revision.number}", lines
 
     def _poll(self) -> None:
+        """Read the revisions again, if the page is on top and no read is under way."""
         if self.is_idle:
             self.spawn(self._load, "revisions")
 
@@ -82,6 +85,7 @@ class RevisionsScreen(PreviewListPage):
 
 
 def _row(revision: Revision) -> Row:
+    """Build a revision's row. It has a health only while it has pods."""
     pods, ready = revision.pods, revision.ready_pods
     health = Health.not_waited()
     if pods:

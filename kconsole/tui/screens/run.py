@@ -27,6 +27,8 @@ from kconsole.workspace.editing import read_all
 
 
 class RunScreen(Page):
+    """A run's changes with their progress, above the pods, events and log of one of them."""
+
     AUTO_FOCUS = "#main TextView"
     crumb = "Run"
     BINDINGS = [
@@ -67,7 +69,7 @@ class RunScreen(Page):
         self._activity = ActivityPanes(
             lambda text: text if self.app.reveal else redact(text, secrets)
         )
-        self._led_to = 0
+        self._auto_cursor_line = 0
         """The line to which the screen itself last moved the cursor. Once the user moves it, -1."""
 
     def body(self) -> Iterable[Widget]:
@@ -83,6 +85,7 @@ class RunScreen(Page):
         self.background_run.listeners.discard(self.redraw_soon)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer to cancel while it runs, to undo once it has written, and a fix if one is known."""
         if action == "cancel":
             return self.background_run.running
         if action == "undo_run":
@@ -92,6 +95,7 @@ class RunScreen(Page):
         return True
 
     def action_back(self) -> None:
+        """Leave the run, and the editor below it too if all its changes were written."""
         if self.background_run.running:
             last_run = self.app.key_label("last_run", "R")
             self.app.show_toast(f"The run goes on in the background. Press {last_run} to see it.")
@@ -102,6 +106,7 @@ class RunScreen(Page):
 
     @property
     def applied_draft(self) -> Page | None:
+        """Return the editor that this run came from, once all its changes have been written."""
         return self._draft if self.background_run.all_written else None
 
     def action_cancel(self) -> None:
@@ -136,13 +141,13 @@ class RunScreen(Page):
                 break
 
     @property
-    def _selected(self) -> Change | None:
+    def _selected_change(self) -> Change | None:
         changes = self._changes
         return changes[min(self._view.line_number, len(changes) - 1)] if changes else None
 
     def _diagnosed_changes(self) -> list[tuple[Change, Health]]:
         """Return the changes whose health names a cause, the one under the cursor first."""
-        changes = [self._selected, *self._changes] if self._selected else []
+        changes = [self._selected_change, *self._changes] if self._selected_change else []
         events = (
             (change, self.background_run.latest_events.get(change.state.key)) for change in changes
         )
@@ -157,9 +162,9 @@ class RunScreen(Page):
         from kconsole.tui.screens.details import DetailsScreen
         from kconsole.tui.screens.logs import LogsScreen
 
-        if self._selected is None:
+        if self._selected_change is None:
             return
-        change, health = next(iter(self._diagnosed_changes()), (self._selected, None))
+        change, health = next(iter(self._diagnosed_changes()), (self._selected_change, None))
         address = health.cause if health and health.cause else change.state.address
         target = await self.app.workspace.targets.open(change.state.target_ref)
         kinds = [
@@ -174,10 +179,14 @@ class RunScreen(Page):
             await self.app.push_screen(DetailsScreen(target, resource))
 
     def redraw(self) -> None:
-        """List each change that writes, or that has not ended well, with its latest event."""
+        """List each change that writes or did not end well, and move the cursor to the trouble.
+
+        Once the user has moved the cursor, it stays where they put it.
+        """
         latest, plan = self.background_run.latest_events, self.background_run.run.plan
 
         def is_worth_listing(change: Change) -> bool:
+            """Tell whether a change writes, or has started and not ended well."""
             event = latest.get(change.state.key)
             ended_well = isinstance(event, Result) and event.ok and not why_not_waited(event)
             ended_well |= bool(plan.parts) and isinstance(event, Result) and is_idle(event)
@@ -190,29 +199,31 @@ class RunScreen(Page):
             event_line(change, latest.get(change.state.key), width=width, with_target=with_target)
             for change in self._changes
         )
-        if self._led_to == self._view.line_number:
-            self._led_to = self._line_to_watch()
-            self._view.go_to_line(self._led_to)
+        if self._auto_cursor_line == self._view.line_number:
+            self._auto_cursor_line = self._line_to_watch()
+            self._view.go_to_line(self._auto_cursor_line)
         else:
             self._cursor_moved()
 
     def _line_to_watch(self) -> int:
-        """Choose the first change in trouble, else the first that is waited for, else stay."""
+        """Choose the cursor's line: the first change in trouble, else the first being awaited."""
         latest = self.background_run.latest_events
         events = list(enumerate(latest.get(change.state.key) for change in self._changes))
         troubled = (n for n, event in events if event and _is_in_trouble(event))
         awaited = (n for n, event in events if isinstance(event, Progress) and event.written)
-        return next(chain(troubled, awaited), self._led_to)
+        return next(chain(troubled, awaited), self._auto_cursor_line)
 
     def _cursor_moved(self) -> None:
-        if self._view.line_number != self._led_to:
-            self._led_to = -1
-        if change := self._selected:
+        """Show the activity of the cursor's change. If the user moved it, stop steering it."""
+        if self._view.line_number != self._auto_cursor_line:
+            self._auto_cursor_line = -1
+        if change := self._selected_change:
             self._activity.follow(change)
         self._show_title()
         self.refresh_bindings()
 
     def _show_title(self) -> None:
+        """Show the run's progress or outcome, its clock, and what to press next."""
         background_run = self.background_run
         if background_run.running:
             done, total = len(background_run.run.results), len(background_run.run.plan.changes)
@@ -231,7 +242,7 @@ class RunScreen(Page):
 
     def _time_left(self) -> str:
         """Say how long the selected change will still be waited for."""
-        change = self._selected
+        change = self._selected_change
         event = self.background_run.latest_events.get(change.state.key) if change else None
         if not (self.background_run.running and isinstance(event, Progress) and event.deadline):
             return ""
@@ -257,6 +268,7 @@ class RunScreen(Page):
 
 
 def _is_in_trouble(event: RunEvent) -> bool:
+    """Tell whether a change has failed or timed out, or its rollout has a known fault."""
     if isinstance(event, Result):
         return event.outcome in (Outcome.FAILED, Outcome.TIMEOUT)
     return event.health.cause is not None

@@ -49,6 +49,8 @@ def sync_status(change: Change) -> tuple[str, Health]:
 
 
 class StatesScreen(PreviewListPage):
+    """The objects that the user's files declare, each with its drift from the cluster."""
+
     crumb = "States"
     BINDINGS = [
         key("plan", "p", "plan", "plan", "Plan the marked states, or all"),
@@ -77,6 +79,7 @@ class StatesScreen(PreviewListPage):
         self._start_monitor()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer `remove_kept` only on an object that has live fields which its file lacks."""
         return action != "remove_kept" or bool(
             self._current_change and self._current_change.unmanaged_paths
         )
@@ -86,6 +89,7 @@ class StatesScreen(PreviewListPage):
         self.refresh_bindings()
 
     def footnote(self) -> Line:
+        """Say why the rows are stale, or which objects are not being watched."""
         if self._state_keys and (problem := self._monitor.problem):
             return line((f"Stale: {problem}", TextStyle.BAD))
         unwatched = join_truncated([str(each) for each in self._monitor.unwatched])
@@ -147,10 +151,12 @@ class StatesScreen(PreviewListPage):
         return self._monitor.changes.get(self._state_keys[row.address]) if row else None
 
     def _start_monitor(self) -> None:
+        """Start to watch the files and the cluster. Typed keys wait for the first rows."""
         self._rows_have_come = self.app.typeahead.block()
         self.keep_current(partial(self._monitor.follow, self.redraw_soon), "monitor")
 
     def redraw(self) -> None:
+        """List each state with its sync status, and report what keeps the files from loading."""
         changes, problem = self._monitor.changes, self._monitor.problem
         self.target_labels = list(dict.fromkeys(change.target for change in changes.values()))
         self.table.scope_title = "TARGET" if len(self.target_labels) > 1 else ""
@@ -160,7 +166,7 @@ class StatesScreen(PreviewListPage):
             if problem
             else ("These files hold no states.", TextStyle.MUTED)
         )
-        self.connection_status = self._connection()
+        self.connection_status = self._connection_status()
         rows, self._state_keys = [], {}
         for state_key, change in changes.items():
             status, health = sync_status(change)
@@ -182,7 +188,7 @@ class StatesScreen(PreviewListPage):
         if isinstance(problem, UntrustedError):
             self.spawn(partial(self._trust, problem), "trust")
 
-    def _connection(self) -> Line:
+    def _connection_status(self) -> Line:
         """Say how far the rows can be trusted to be current."""
         if self._monitor.problem:
             return line(("✖ stale", TextStyle.BAD))

@@ -16,6 +16,8 @@ _IN_BASE64 = " (base64)"
 
 
 class ValuesScreen(PreviewListPage):
+    """A Secret's keys with their decoded values."""
+
     crumb = "Values"
     BINDINGS = [
         key("copy_shown_value", "c", "copy", "copy value", "Copy the value under the cursor"),
@@ -48,7 +50,7 @@ class ValuesScreen(PreviewListPage):
 
 
 def values_of(resource: Resource) -> dict[str, str]:
-    """Return a resource's values by key: as text, or else still encoded. Raise if it has none."""
+    """Return a Secret's or ConfigMap's values by key, binary ones in base64; raise if none."""
     body = resource.decode(resource.body)
     fields = ("stringData", "data") if "decode" in resource.kind.actions else ("data", "binaryData")
     plain, encoded = (body.get(field) or {} for field in fields)

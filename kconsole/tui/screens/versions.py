@@ -18,6 +18,8 @@ from kconsole.yamlio.writer import dump_yaml
 
 
 class VersionsScreen(TimelinePage):
+    """The recorded changes of one resource. Any two versions can be compared."""
+
     crumb = "Versions"
     marks_one_row = True
     BINDINGS = [
@@ -42,6 +44,7 @@ class VersionsScreen(TimelinePage):
         )
 
     def show(self, entries: Sequence[Entry]) -> None:
+        """List the changes, and after them a row for the resource as it was before the first."""
         changes = self.timeline.changes if self.timeline else ()
         self._original = None
         if changes and (diff := changes[-1].diff) and diff.before:
@@ -53,6 +56,7 @@ class VersionsScreen(TimelinePage):
         super().show([*entries, *filter(None, [self._original])])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer the keys only on a version, and no reverse for the one before all changes."""
         if action == "reverse" and self.entry == self._original:
             return False
         if action in ("mark", "yaml"):
@@ -60,6 +64,7 @@ class VersionsScreen(TimelinePage):
         return action != "mark_all" and super().check_action(action, parameters)
 
     def action_yaml(self) -> None:
+        """Show the YAML of the cursor's version; for a delete, as it was just before."""
         if isinstance(change := self.entry, RecentChange) and (diff := change.diff):
             when = "before its delete" if diff.after is None else "as of"
             title = f"{self._address} {when} {short_clock(change.time)}"
@@ -67,6 +72,7 @@ class VersionsScreen(TimelinePage):
             self.app.push_screen(TextPage("YAML", title, lines))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Show the diff between the marked version and this one, or else this one's change."""
         chosen = (self.entries.get(each) for each in {row.address, *self.table.rows.marked})
         changes = [each for each in chosen if isinstance(each, RecentChange)]
         if len(changes) == 2:

@@ -12,6 +12,8 @@ from kconsole.yamlio.writer import dump_yaml
 
 
 class MaskedPage(TextPage):
+    """A page of text whose secret values are masked until a key reveals them."""
+
     BINDINGS = [key("reveal", "x", "reveal", "reveal", "Show secret values, or hide them")]
 
     def __init__(self, crumb: str, title: str, make_lines: Callable[[bool], list[Line]]) -> None:
@@ -33,6 +35,8 @@ class MaskedPage(TextPage):
 
 
 class YamlScreen(MaskedPage):
+    """One resource's YAML, with its status."""
+
     row_action_id = "yaml"
 
     def __init__(self, target: Target, resource: Resource) -> None:

@@ -25,6 +25,7 @@ class Bar(ThemedWidget):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
+        """Draw both ends with padding between. A protected context's bar is all in one style."""
         gap = 1 if self._right else 0
         room = self.size.width - cell_len(text_of(self._right)) - gap
         left = cut_line(self._left, room)
@@ -55,6 +56,7 @@ class Hints(Bar):
         self._update()
 
     def _update(self) -> None:
+        """Fill the footer with the active keys that fit, and the fixed ones at its right end."""
         hints: dict[str, Line] = {}
         for _, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and enabled and binding.id and (word := self._word_for(binding)):

@@ -32,15 +32,15 @@ def text_demand(importance: Importance, whole: int) -> ColumnDemand:
 
 
 def full_width(demands: Sequence[ColumnDemand]) -> int:
-    """Return the width from which on more would show nothing more."""
+    """Return the width at which no column is cut, without those shown only on request."""
     shown = [each.whole for each in demands if each.importance is not Importance.WIDE]
     return sum(shown) + GAP * (len(shown) - 1)
 
 
 def share_width(demands: Sequence[ColumnDemand], room: int) -> list[int]:
-    """Return each column's width, which is 0 for one that is left out.
+    """Return each column's width within `room`, which is 0 for one that is left out.
 
-    The steps come in one fixed order, and the first that does not fit is the last to be tried.
+    Columns open and grow in one fixed order, until the first step that does not fit.
     """
     widths = [0] * len(demands)
     room += GAP

@@ -18,6 +18,8 @@ from kconsole.tui.widgets.editing.marked_area import MarkedArea, overlaid
 
 
 class Editor(MarkedArea):
+    """The YAML editor, with a list of suggestions and keys that respect indentation."""
+
     BINDINGS = [
         key(id, keys, action, "", help, show=False)
         for id, keys, action, help in (
@@ -49,18 +51,22 @@ class Editor(MarkedArea):
 
     def suggest(self) -> None:
         """List what may be written at the cursor, from what is known by now."""
-        found: Sequence[completion.Suggestion] = ()
+        suggestions: Sequence[completion.Suggestion] = ()
         if self.selection.is_empty:
-            found = completion.complete(self.lines, self.cursor_position, self._knowledge)
-        self.completions, self.is_asking = CompletionList(found) if found else None, True
+            suggestions = completion.complete(self.lines, self.cursor_position, self._knowledge)
+        self.completions, self.is_asking = (
+            CompletionList(suggestions) if suggestions else None,
+            True,
+        )
         self._make_room_for_list()
-        self._show_list()
+        self._redraw_suggestions()
 
     def close_list(self) -> None:
+        """Close the list of suggestions, and stop wanting any."""
         self.is_asking = False
         if self.completions:
             self.completions = None
-            self._show_list()
+            self._redraw_suggestions()
 
     def watch_selection(self) -> None:
         super().watch_selection()
@@ -73,6 +79,7 @@ class Editor(MarkedArea):
         self.close_list()
 
     def on_key(self, event: Key) -> None:
+        """Accept a picked suggestion or indent on Enter, and suggest as the user types."""
         if event.key == "enter" and self.completions and self.completions.has_moved:
             self._accept(self.completions)
         elif event.key == "enter":
@@ -93,6 +100,7 @@ class Editor(MarkedArea):
         self.apply(pasting.paste(self.lines, self.selected_positions, event.text))
 
     def on_mouse_down(self, event: MouseDown) -> None:
+        """Accept the suggestion that is clicked."""
         if self.completions and (region := self._list_region(self.completions)).contains(
             *event.offset
         ):
@@ -104,6 +112,7 @@ class Editor(MarkedArea):
         self.apply(pasting.paste(self.lines, self.selected_positions, self.app.clipboard))
 
     def action_delete_left(self) -> None:
+        """Delete a character, and update the suggestions if they were open."""
         was_listing = self.completions is not None
         super().action_delete_left()
         row, column = self.cursor_location
@@ -111,14 +120,15 @@ class Editor(MarkedArea):
             self.suggest()
 
     def action_cursor_up(self, select: bool = False) -> None:
-        if select or not self._move_in_list(-1):
+        if select or not self._move_in_suggestions(-1):
             super().action_cursor_up(select)
 
     def action_cursor_down(self, select: bool = False) -> None:
-        if select or not self._move_in_list(1):
+        if select or not self._move_in_suggestions(1):
             super().action_cursor_down(select)
 
     def action_tab(self) -> None:
+        """Accept a suggestion; or else insert spaces in a text, go to a blank, or indent."""
         (row, column), lines = self.cursor_position, self.lines
         is_within_text = self.selection.is_empty and bool(lines[row][:column].strip())
         if self.completions:
@@ -131,65 +141,76 @@ class Editor(MarkedArea):
             self.action_shift(1)
 
     def action_shift(self, levels: int) -> None:
-        self.apply(text_edits.shift(self.lines, self._rows(), self.selected_positions, levels))
+        self.apply(
+            text_edits.shift(self.lines, self._selected_rows(), self.selected_positions, levels)
+        )
 
     def action_comment(self) -> None:
-        self.apply(text_edits.toggle_comment(self.lines, self._rows(), self.selected_positions))
+        self.apply(
+            text_edits.toggle_comment(self.lines, self._selected_rows(), self.selected_positions)
+        )
 
     def action_duplicate(self) -> None:
-        self.apply(text_edits.duplicate(self.lines, self._rows(), self.selected_positions))
+        self.apply(text_edits.duplicate(self.lines, self._selected_rows(), self.selected_positions))
 
     def action_move(self, step: int) -> None:
-        rows, lines = self._rows(), self.lines
+        """Move the selected lines up for -1 or down for 1, past one line or folded block."""
+        rows, lines = self._selected_rows(), self.lines
         neighbour = rows.start - 1 if step < 0 else rows.stop
         # The empty row after the last line break stays last.
-        if 0 <= neighbour < len(lines) - (not lines[-1]) and rows.start < len(lines) - (
-            not lines[-1]
-        ):
-            past = self.as_shown(range(neighbour, neighbour + 1))
+        movable = range(len(lines) if lines[-1] else len(lines) - 1)
+        if neighbour in movable and rows.start in movable:
+            past = self.with_folded_blocks(range(neighbour, neighbour + 1))
             self.apply(text_edits.move(lines, rows, self.selected_positions, past))
 
     def action_fold(self) -> None:
         self.toggle_fold()
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        """Work out where the suggestions go, once for all the lines that are then drawn."""
         self._list_drawn_in = self._list_region(self.completions) if self.completions else Region()
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        strip, listed, region = super().render_line(y), self.completions, self._list_drawn_in
-        if not listed or y not in region.line_range:
+        """Draw a screen line, with a suggestion over it where the list covers it."""
+        strip, completions, region = super().render_line(y), self.completions, self._list_drawn_in
+        if not completions or y not in region.line_range:
             return strip
-        index, palette = listed.index_at(y - region.y), self.app.palette
-        background = palette.cursor if index == listed.index else palette.panel
-        return overlaid(strip, region.x, self.strip_of(listed.row(index, region.width), background))
+        index, palette = completions.index_at(y - region.y), self.app.palette
+        background = palette.cursor if index == completions.index else palette.panel
+        return overlaid(
+            strip, region.x, self.strip_of(completions.row(index, region.width), background)
+        )
 
-    def _rows(self) -> range:
-        return self.as_shown(text_edits.rows_of(self.selected_positions))
+    def _selected_rows(self) -> range:
+        """Return the selected lines, with any folded blocks that they touch."""
+        return self.with_folded_blocks(text_edits.rows_of(self.selected_positions))
 
     def _make_room_for_list(self) -> None:
-        """Scroll, since above the cursor the list would hide what the new field belongs to."""
+        """Scroll until the suggestions fit below the cursor, where they hide no parent field."""
         if self.completions:
             y = self.wrapped_document.location_to_offset(self.cursor_location).y
             rows = min(len(self.completions.suggestions), SPARE_ROWS, self.size.height // 2)
             self.scroll_to_region(Region(0, y, 1, 1 + rows), animate=False, immediate=True)
 
-    def _list_region(self, listed: CompletionList) -> Region:
+    def _list_region(self, completions: CompletionList) -> Region:
+        """Return where the suggestions are drawn: at the start of the word being typed."""
         view = self.scrollable_content_region
         x, y = self.cursor_screen_offset - view.offset
         row, column = self.cursor_location
-        typed = self.document[row][listed.suggestions[0].word_start : column]
-        return listed.region(Offset(x - cell_len(typed), y), view.size)
+        typed = self.document[row][completions.suggestions[0].word_start : column]
+        return completions.region(Offset(x - cell_len(typed), y), view.size)
 
-    def _move_in_list(self, step: int) -> bool:
+    def _move_in_suggestions(self, step: int) -> bool:
+        """Select another suggestion; return False if no list is open."""
         if self.completions:
             self.completions.move(step)
-            self._show_list()
+            self._redraw_suggestions()
         return self.completions is not None
 
-    def _accept(self, listed: CompletionList) -> None:
+    def _accept(self, completions: CompletionList) -> None:
         """Write the selected suggestion, and go on to whatever it leaves to fill in."""
-        edit = listed.selected.edit
+        edit = completions.selected.edit
         self.close_list()
         self.apply(edit)
         if edit.selection:
@@ -198,6 +219,7 @@ class Editor(MarkedArea):
             self._go_to_next_blank()
 
     def _go_to_next_blank(self) -> bool:
+        """From a line's end, go to the empty field below and suggest; False if there is none."""
         (row, column), lines = self.cursor_position, self.lines
         blank = completion.next_blank(lines, row) if column == len(lines[row]) else None
         if blank:
@@ -205,6 +227,6 @@ class Editor(MarkedArea):
             self.suggest()
         return blank is not None
 
-    def _show_list(self) -> None:
+    def _redraw_suggestions(self) -> None:
         self.refresh()
         self.post_message(self.ListChanged())

@@ -14,6 +14,8 @@ _TIME = attrgetter("time")
 
 
 class LogBuffer:
+    """The latest log lines in time order, and those of them that pass the filter."""
+
     def __init__(self, text_filter: TextFilter) -> None:
         self.all: list[LogLine] = []
         self.shown: list[LogLine] = []

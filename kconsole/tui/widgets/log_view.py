@@ -23,7 +23,7 @@ class _Place(NamedTuple):
 
 
 class LogView(TextView):
-    """It follows the end. Scrolled back, it holds the lines that it had."""
+    """A log that follows its end. Scrolled back, it freezes on the lines that it had."""
 
     def __init__(self, on_scroll: Callable[[], None]) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class LogView(TextView):
         """What to say while there are no lines."""
         self._on_scroll = on_scroll
         self._live: Sequence[LogLine] = ()
-        self._held: Sequence[LogLine] = ()
+        self._frozen: Sequence[LogLine] = ()
         self._top: _Place | None = None
         """None while it follows."""
         self._slid_by = 0
@@ -44,7 +44,8 @@ class LogView(TextView):
 
     @property
     def entries(self) -> Sequence[LogLine]:
-        return self._live if self._top is None else self._held
+        """Return the lines in view: the live ones, or those frozen on scrolling back."""
+        return self._live if self._top is None else self._frozen
 
     @property
     def text(self) -> str:
@@ -52,10 +53,11 @@ class LogView(TextView):
 
     def follow(self, entries: Sequence[LogLine]) -> None:
         """Show the end of these lines."""
-        self._live, self._held, self._top, self._match_line = entries, (), None, -1
+        self._live, self._frozen, self._top, self._match_line = entries, (), None, -1
         self.redraw()
 
     def redraw(self) -> None:
+        """Render just the rows that fit on screen, or the notice if there are none."""
         number, row = self._top or self._last_top()
         rows: list[Line] = []
         while number < len(self.entries) and len(rows) < self.size.height:
@@ -77,12 +79,13 @@ class LogView(TextView):
         start, step = (len(entries), -1) if self._match_line < 0 else (self._match_line, step)
         for number in ((start + step * n) % len(entries) for n in range(1, len(entries) + 1)):
             if wanted in searchable(entries[number].text).lower():
-                self._hold_at(min(_Place(max(0, number - 2)), self._last_top()))
+                self._freeze_at(min(_Place(max(0, number - 2)), self._last_top()))
                 self._match_line = number
                 return True
         return False
 
     def on_resize(self) -> None:
+        """Wrap to the new width, keeping the same line at the top."""
         self._width = self._wrap_width
         self._top = self._top and _Place(self._top.line)
         self.redraw()
@@ -94,32 +97,35 @@ class LogView(TextView):
         self._move_by(_WHEEL_ROWS)
 
     def action_top(self) -> None:
-        self._hold_at(_Place(0))
+        self._freeze_at(_Place(0))
 
     def action_bottom(self) -> None:
         self.follow(self._live)
         self._on_scroll()
 
     def _move_by(self, lines: int) -> None:
+        """Scroll by so many rows. On reaching the end, follow the log again."""
         last = self._last_top()
-        top = self._step(self._top or last, lines)
+        top = self._moved(self._top or last, lines)
         if top >= last:
             self.action_bottom()
         else:
-            self._hold_at(top)
+            self._freeze_at(top)
 
-    def _hold_at(self, top: _Place) -> None:
+    def _freeze_at(self, top: _Place) -> None:
+        """Stop following the log, and show it from this place on."""
         if self._top is None:
-            self._held = list(self._live)
+            self._frozen = list(self._live)
         self._top = top
         self.redraw()
         self._on_scroll()
 
     def _last_top(self) -> _Place:
         """Return the top row of a screen that ends with the last line."""
-        return self._step(_Place(len(self.entries)), -self.size.height)
+        return self._moved(_Place(len(self.entries)), -self.size.height)
 
-    def _step(self, place: _Place, rows: int) -> _Place:
+    def _moved(self, place: _Place, rows: int) -> _Place:
+        """Return the place that is so many wrapped rows below another, or above if negative."""
         number, row = place.line, place.row + rows
         while row < 0 < number:
             number -= 1
@@ -129,14 +135,15 @@ class LogView(TextView):
         return _Place(number, max(0, row))
 
     def _rows_at(self, number: int) -> list[Line]:
+        """Render the log line with this index as its rows on screen."""
         slid_by = None if self.wraps else self._slid_by
         return _rows_of(self.entries[number], self.format, self._wrap_width, slid_by)
 
 
 @lru_cache(maxsize=256)
-def _rows_of(entry: LogLine, how: LogFormat, width: int, slid_by: int | None) -> list[Line]:
+def _rows_of(entry: LogLine, log_format: LogFormat, width: int, slid_by: int | None) -> list[Line]:
     """Render a line: wrapped or, given how far it is scrolled sideways, cut."""
-    text = log_line(entry, how)
+    text = log_line(entry, log_format)
     if slid_by is None:
         return wrap_line(text, width)
     text = tuple((part.replace("\t", "    "), style) for part, style in text)

@@ -26,6 +26,8 @@ class Group(Container):
 
 
 class Pane(ThemedWidget):
+    """A frame around widgets, with texts in its top and bottom border."""
+
     ALLOW_SELECT = False
     _frame: tuple[object, list[Strip]] = (None, [])
     """The lines as they were last drawn, after all that they depend on."""
@@ -73,6 +75,7 @@ class Pane(ThemedWidget):
         return self._frame[1]
 
     def _draw_labels(self) -> None:
+        """Cut the title, its right-hand text and the footnote to the width, and set them."""
         if not self.is_attached:
             return
         room = (self.outer_size.width or self.app.size.width) - _TITLE_MARGINS

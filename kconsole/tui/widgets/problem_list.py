@@ -23,6 +23,8 @@ _MAX_ROWS = 3
 
 
 class ProblemList(Scrolling):
+    """The list of problems, each on several rows, under a heading for each group."""
+
     def __init__(self, on_move: Callable[[], None]) -> None:
         super().__init__()
         self.index = 0
@@ -72,10 +74,12 @@ class ProblemList(Scrolling):
         self._turn_to(self._entry_at(max(0, self.scroll_offset.y - self.size.height)))
 
     def _turn_to(self, index: int) -> None:
+        """Put the cursor on a problem, and scroll that to the top."""
         self._select(index)
         self.scroll_to(y=self.cursor, animate=False, immediate=True, force=True)
 
     def render_line(self, y: int) -> Strip:
+        """Draw a screen line, highlighting all rows of the cursor's problem; or the notice."""
         if not self._entries:
             notice = wrap_line((("   ", TextStyle.PLAIN), *self.notice), self.size.width - 2)
             return render_strip(self, notice[y - 1] if 0 < y <= len(notice) else ())
@@ -104,6 +108,7 @@ class ProblemList(Scrolling):
         self._rows += rows
 
     def _entry_at(self, row: int) -> int:
+        """Return the index of the problem that a row belongs to."""
         return bisect_right(self._starts, row) - 1
 
     def _select(self, index: int, *, scroll: bool = True) -> None:

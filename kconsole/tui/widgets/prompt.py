@@ -22,6 +22,8 @@ class LineInput(Input):
 
 
 class Prompt(Horizontal):
+    """The input line that replaces the footer while a command, filter or search is typed."""
+
     app = getters.app(Host)
     BINDINGS = [
         Binding("escape", "cancel", show=False),
@@ -78,12 +80,14 @@ class Prompt(Horizontal):
             request.on_change("")
 
     def action_complete(self) -> None:
+        """Replace the typed text by its best completion."""
         field = self.query_one(LineInput)
         if self._request and (options := self._request.completions(field.value)):
             field.value = options[0]
             field.action_end()
 
     def action_recall(self, step: int) -> None:
+        """Show an earlier entry of the history for 1, or a later one for -1."""
         if self._request and (history := self._request.history):
             self._recalled = max(0, min(self._recalled + step, len(history)))
             field = self.query_one(LineInput)
@@ -91,6 +95,7 @@ class Prompt(Horizontal):
             field.action_end()
 
     async def _report_change(self) -> None:
+        """Tell whoever asked that the text has changed, once for a burst of keys."""
         await self.app.typeahead.drained()  # Once for a burst of keys.
         if self._request:
             self._request.on_change(self.query_one(LineInput).value)

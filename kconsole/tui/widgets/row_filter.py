@@ -66,6 +66,7 @@ class RowFilter:
         return not (self.has_terms or earlier.has_terms) and self._text.narrows(earlier._text)
 
     def _test(self, name: str, sign: str, value: str) -> _Test:
+        """Build the test for a term such as `restarts>2`; raise InputError if it is invalid."""
         title = name.upper()
         if title not in self._cells:
             titles = [each.lower() for each in self._cells]
@@ -83,6 +84,7 @@ class RowFilter:
             raise InputError(f"'{value}' is no age. Ages look like 90s, 5m, 2h or 3d.")
 
         def test(row: Row, now: float) -> bool:
+            """Compare a row's cell, or its age, with the term's value."""
             cell = cell_of(row)
             if title == _AGE or isinstance(cell, AgeCell):
                 since = cell.since if isinstance(cell, AgeCell) else row.created
@@ -94,11 +96,15 @@ class RowFilter:
 
 
 def _cell(position: int) -> Callable[[Row], str]:
+    """Make a function that reads one cell of a row; empty if the row lacks it."""
     return lambda row: row.cells[position] if position < len(row.cells) else ""
 
 
 def _comparable(text: str, value: str) -> tuple[int, float, str]:
-    """Read a text as it is sorted. Of 2/3, a number means the 2, and a percentage the share."""
+    """Make a cell comparable with a filter's value, by the key that sorts it.
+
+    Of a ratio such as 2/3, a number is compared with the 2, and a percentage with the share.
+    """
     ratio = _RATIO.fullmatch(text)
     if ratio and parse_quantity(value) is not None:
         text = ratio[1]

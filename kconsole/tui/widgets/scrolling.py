@@ -9,6 +9,8 @@ from kconsole.tui.widgets.render import ThemedWidget
 
 
 class Scrolling(ScrollView, ThemedWidget, can_focus=True, inherit_bindings=False):
+    """A scrollable view of lines with the keys to move in it, and optionally a cursor."""
+
     ALLOW_SELECT = False
     BINDINGS = [
         key("down", "j,down", "down", "down", "Move down", show=False),

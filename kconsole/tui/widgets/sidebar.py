@@ -17,6 +17,8 @@ Choice = Kind | str
 
 
 class Sidebar(TextView):
+    """The namespaces and kinds left of a list, picked with Enter or a click."""
+
     BINDINGS = [Binding("enter", "pick", show=False)]
 
     def __init__(self, on_pick: Callable[[Choice], None]) -> None:
@@ -28,11 +30,12 @@ class Sidebar(TextView):
         self._counts: Mapping[tuple[str, str], Line] = {}
 
     def show_counts(self, counts: Mapping[tuple[str, str], Line]) -> None:
-        """Put a count at the end of the line of each of these groups and kinds."""
+        """Show each kind's count of problems, given by API group and kind, at its line's end."""
         self._counts = counts
         self.show(map(self._with_count, self._choices, self._plain_lines))
 
     def _with_count(self, kind: Choice | None, plain: Line) -> Line:
+        """Add its count of problems to a kind's line, if it has any."""
         count = self._counts.get((kind.group, kind.name)) if isinstance(kind, Kind) else None
         if not count:
             return plain

@@ -17,6 +17,8 @@ _MATCH_STYLE = Style(reverse=True)
 
 
 class TextView(Scrolling):
+    """Lines of styled text, wrapped into rows, with search and optionally a cursor."""
+
     def __init__(
         self,
         *,
@@ -71,6 +73,7 @@ class TextView(Scrolling):
             self.scroll_end(animate=False)
 
     def go_to_line(self, number: int) -> None:
+        """Move the cursor, or without one the view, to the first row of an unwrapped line."""
         self.move_to(
             next((n for n, (each, _) in enumerate(self._rows) if each >= number), self.length)
         )
@@ -90,6 +93,7 @@ class TextView(Scrolling):
         return found is not None
 
     def end_of(self, line: int) -> int:
+        """Return the last row of the wrapped line that this row is part of."""
         while line + 1 < len(self._rows) and self._rows[line + 1][0] == self._rows[line][0]:
             line += 1
         return line
@@ -99,6 +103,7 @@ class TextView(Scrolling):
             self._on_move()
 
     def on_resize(self) -> None:
+        """Wrap again if the width has changed, and stay at the end if the view was there."""
         if self._width != self._wrap_width:
             following = 0 < self.max_scroll_y <= self.scroll_offset.y
             self.show(self.lines)
@@ -106,26 +111,21 @@ class TextView(Scrolling):
                 self.scroll_end(animate=False)
 
     def render_line(self, y: int) -> Strip:
+        """Draw a row, with the cursor's pointer and the search's matches highlighted."""
         index = self.scroll_offset.y + y
         if index >= len(self._rows):
             return render_strip(self, ())
         row, under_cursor = self._rows[index][1], self.has_cursor and index == self.cursor
         if self.has_cursor:
             row = (("▸" if under_cursor else " ", TextStyle.ACCENT), *row)
-        strip, text = render_strip(self, row, cursor=under_cursor), text_of(row)
-        for found in (
-            re.finditer(re.escape(self.search_text), text, re.IGNORECASE)
-            if self.search_text
-            else ()
-        ):
-            start, end = (cell_len(text[:edge]) for edge in found.span())
-            strip = Strip.join(
-                [
-                    strip.crop(0, start),
-                    strip.crop(start, end).apply_style(_MATCH_STYLE),
-                    strip.crop(end),
-                ]
-            )
+        strip = render_strip(self, row, cursor=under_cursor)
+        if not self.search_text:
+            return strip
+        text = text_of(row)
+        for match in re.finditer(re.escape(self.search_text), text, re.IGNORECASE):
+            start, end = (cell_len(text[:edge]) for edge in match.span())
+            marked = strip.crop(start, end).apply_style(_MATCH_STYLE)
+            strip = Strip.join([strip.crop(0, start), marked, strip.crop(end)])
         return strip
 
     @property

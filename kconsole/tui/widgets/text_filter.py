@@ -39,6 +39,7 @@ class TextFilter:
 
 
 def _matcher(word: str) -> Callable[[str], bool]:
+    """Make the test for one word: a substring, or a regular expression if it has an operator."""
     if not _OPERATOR.search(word):
         plain = word.lower()
         return lambda text: plain in text

@@ -100,7 +100,7 @@ def completes(editor, choose):
 def indents(editor, choose):
     before, lines = editor.whole_text, list(editor.lines)
     (first, _), (last, _) = sorted(editor.selected_positions)
-    asked = editor.as_shown(range(first, last + 1))
+    asked = editor.with_folded_blocks(range(first, last + 1))
     editor.action_shift(choose(st.sampled_from([1, -1])))
     assert [each.lstrip(" ") for each in editor.lines] == [each.lstrip(" ") for each in lines]
     assert all(editor.lines[row] == old for row, old in enumerate(lines) if row not in asked)

@@ -32,6 +32,8 @@ from kconsole.tui.screens.browse.user_commands import run_user_command
 
 @dataclass(frozen=True)
 class RowAction:
+    """Something that a key does to the selected rows of a list, such as edit, scale or logs."""
+
     id: str
     """Its name in users' `[keys]` tables and in `Kind.actions`. A released id never changes."""
     keys: str
@@ -54,6 +56,7 @@ class RowAction:
     """For one from the settings, what they say of it."""
 
     def applies_to(self, kind: Kind) -> bool:
+        """Tell whether this action is offered on the rows of a kind."""
         if self.command:
             return self.command.applies_to(kind)
         if self.kubernetes_only and kind in aws_kinds.KINDS:
@@ -61,7 +64,7 @@ class RowAction:
         return not self.kind_specific or self.id in kind.actions
 
     def word(self, app: Host, kind: Kind | None, scope: str, target: str = "") -> str:
-        """Return its word for a kind in a namespace; empty if the user has no right to use it."""
+        """Return this action's word in the footer; empty if the user has no right to use it."""
         if kind is None:
             return self.hint
         if self.verb and not app.may(self.verb, kind, scope if kind.scoped else "", target):
@@ -70,7 +73,7 @@ class RowAction:
 
     @property
     def binding(self) -> Binding:
-        """Bind its keys to the `action_row_action` of a list, or of the app for any other page."""
+        """Build this action's key binding, which calls `action_row_action` with its id."""
         action = f"row_action({self.id!r})"
         return key(
             self.id,
@@ -86,11 +89,11 @@ async def _choose_from_menu(selection: RowSelection) -> None:
     """List every action that the user may take on the selection, and run the one they pick."""
     app, kind = selection.app, selection.query.kind
     target, _, _, scope, _ = selection.rows[0].address
-    idle = () if selection.has_marks else (await selection.read_cursor_row()).idle_actions
+    useless_now = () if selection.has_marks else (await selection.read_cursor_row()).idle_actions
     actions = [
         each
         for each in row_actions(app.workspace.settings).values()
-        if each.id not in ("menu", "drill", *idle)
+        if each.id not in ("menu", "drill", *useless_now)
         and each.applies_to(kind)
         and each.word(app, kind, scope, target)
     ]
@@ -288,7 +291,7 @@ ONLY_IN_LISTS = ("drill", "new")
 
 def row_actions(settings: Settings) -> dict[str, RowAction]:
     """Return every action by its id. The user's own commands come first, and so win a key."""
-    own = (
+    user_commands = (
         RowAction(
             f"command:{each.name}",
             each.key,
@@ -300,4 +303,4 @@ def row_actions(settings: Settings) -> dict[str, RowAction]:
         )
         for each in settings.commands
     )
-    return {action.id: action for action in (*own, *ROW_ACTIONS)}
+    return {action.id: action for action in (*user_commands, *ROW_ACTIONS)}

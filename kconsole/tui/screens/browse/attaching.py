@@ -14,7 +14,7 @@ _CTRL_BRACKET, _CTRL_C = b"\x1d", b"\x03"
 
 
 class Detachable:
-    """Implements `Terminal`. Its input ends at a key that is not passed on."""
+    """A terminal whose input ends at one of the detach keys, which is not passed on."""
 
     def __init__(self, terminal: Terminal, *keys: bytes) -> None:
         self._terminal, self._keys = terminal, keys
@@ -32,6 +32,7 @@ class Detachable:
 
 
 async def attach(selection: RowSelection) -> None:
+    """Attach the terminal to a container's main process, as `kubectl attach` does."""
     app, target = selection.app, selection.target
     if not isinstance(target, HasPodTools):
         raise InputError(f"{target.label} has no containers.")
@@ -42,16 +43,16 @@ async def attach(selection: RowSelection) -> None:
         pod.kind, pod.address.scope
     ):
         raise ForbiddenError(f"You may not attach to {pod.address}: that needs pods/attach.")
-    how = target.attachment(pod, container.container)
+    attachment = target.attachment(pod, container.container)
     why = "It has stdinOnce, so its input is closed when you detach, and it may then end."
-    if how.ends_with_input and not await app.ask(ConfirmDialog("Attach all the same?", why)):
+    if attachment.ends_with_input and not await app.ask(ConfirmDialog("Attach all the same?", why)):
         return
     keys, hint = [_CTRL_BRACKET, _CTRL_C], "ctrl+c detaches"
-    if how.takes_input and how.has_terminal:
+    if attachment.takes_input and attachment.has_terminal:
         keys, hint = [_CTRL_BRACKET], "ctrl+] detaches; ctrl+c and exit may end the container"
-    elif not how.takes_input:
+    elif not attachment.takes_input:
         hint += "; it takes no input"
     async with borrowed_terminal(app, target.label, container, hint) as borrowed:
-        await target.attach(container, how, terminal := Detachable(borrowed, *keys))
+        await target.attach(container, attachment, terminal := Detachable(borrowed, *keys))
     if not terminal.has_detached:
         app.show_toast(f"The process of {container.container} has ended.")

@@ -13,7 +13,7 @@ _MOST_SIDES = 20
 
 
 async def compare(selection: RowSelection) -> None:
-    """Compare the marked rows, that of the cursor first; or else the row with its namesakes."""
+    """Compare the marked rows; or one row with the same name in another cluster or namespace."""
     from kconsole.tui.screens.differences import DifferencesScreen
 
     if selection.query.kind.provider != "k8s":
@@ -27,7 +27,7 @@ async def compare(selection: RowSelection) -> None:
 
 
 async def _ask_for_namesakes(selection: RowSelection, address: Address) -> Sequence[Address]:
-    """Offer the other selected clusters, each other context, and another namespace."""
+    """Ask in which clusters or namespace to find the object to compare with; empty on Esc."""
     app = selection.app
     fleet = [name for name in app.kube_context.fleet if name != address.target]
     rest = [

@@ -42,11 +42,13 @@ class CopyDialog(Dialog[Copied | KconsoleError]):
         self.set_interval(0.1, self._show_progress)
 
     async def _run(self) -> None:
-        def note(done: int, total: int) -> None:
+        """Copy, and close with the result or the error."""
+
+        def record_progress(done: int, total: int) -> None:
             self._progress = done, total
 
         try:
-            self.dismiss(await self._copy(note))
+            self.dismiss(await self._copy(record_progress))
         except KconsoleError as error:
             self.dismiss(error)
         except Exception:
@@ -54,6 +56,7 @@ class CopyDialog(Dialog[Copied | KconsoleError]):
             raise
 
     def _show_progress(self) -> None:
+        """Draw a bar of the bytes copied, or only their count if the total is not known."""
         done, total = self._progress
         if done and total:
             filled = round(_BAR_WIDTH * min(done / total, 1))
@@ -64,31 +67,35 @@ class CopyDialog(Dialog[Copied | KconsoleError]):
 
 
 async def copy_from(selection: RowSelection) -> None:
-    if not (found := await _container(selection, "Copy from")):
+    """Ask for a path in a container and a local folder, and download the one into the other."""
+    if not (chosen := await _choose_container(selection, "Copy from")):
         return
-    target, container = found
+    target, container = chosen
 
     def check(answers: list[str]) -> None:
         if not answers[0].strip():
             raise InputError("Name a file or a folder in the container.")
-        if not _local(answers[1]).is_dir():
+        if not _local_path(answers[1]).is_dir():
             raise InputError(f"{answers[1]} is no folder.")
 
     fields = {"File or folder in the container": "", "Into the local folder": "."}
     if answers := await selection.app.ask(
         InputDialog(f"Copy from {_name(container)}", fields, check)
     ):
-        copy = partial(target.download, container, answers[0].strip(), _local(answers[1]))
-        await _run(selection.app, f"Copying {answers[0]}", copy, "Nothing was kept.")
+        copy = partial(target.download, container, answers[0].strip(), _local_path(answers[1]))
+        await _copy_with_dialog(selection.app, f"Copying {answers[0]}", copy, "Nothing was kept.")
 
 
 async def copy_to(selection: RowSelection) -> None:
-    if not (found := await _container(selection, "Copy to")):
+    """Ask for a local path and a container's folder, and upload; ask before overwriting."""
+    if not (chosen := await _choose_container(selection, "Copy to")):
         return
-    app, (target, container) = selection.app, found
+    app, (target, container) = selection.app, chosen
 
     def check(answers: list[str]) -> None:
-        if not (answers[0].strip() and _local(answers[0]).name and _local(answers[0]).exists()):
+        if not (
+            answers[0].strip() and _local_path(answers[0]).name and _local_path(answers[0]).exists()
+        ):
             raise InputError(f"'{answers[0]}' is no local file or folder.")
         if not answers[1].strip():
             raise InputError("Name a folder in the container.")
@@ -96,17 +103,20 @@ async def copy_to(selection: RowSelection) -> None:
     fields = {"Local file or folder": "", "Into the container's folder": "/tmp"}
     if not (answers := await app.ask(InputDialog(f"Copy to {_name(container)}", fields, check))):
         return
-    local, folder = await asyncio.to_thread(_local, answers[0]), answers[1].strip()
+    local, folder = await asyncio.to_thread(_local_path, answers[0]), answers[1].strip()
     remote = str(PurePosixPath(folder, local.name))
     question = ConfirmDialog(f"Overwrite {remote} in the container?", "This cannot be undone.")
     if not await target.may_exist(container, remote) or await app.ask(question):
         copy = partial(target.upload, container, local, folder)
-        await _run(app, f"Copying {local.name}", copy, f"A part of {remote} may be there.")
+        await _copy_with_dialog(
+            app, f"Copying {local.name}", copy, f"A part of {remote} may be there."
+        )
 
 
-async def _container(
+async def _choose_container(
     selection: RowSelection, question: str
 ) -> tuple[HasPodTools, ContainerRef] | None:
+    """Choose a running container of the pod, and return it with its cluster; None on Esc."""
     target = selection.target
     if not isinstance(target, HasPodTools):
         raise InputError(f"{target.label} has no containers.")
@@ -114,7 +124,8 @@ async def _container(
     return (target, container) if container else None
 
 
-async def _run(app: Host, title: str, copy: _Copy, if_cancelled: str) -> None:
+async def _copy_with_dialog(app: Host, title: str, copy: _Copy, if_cancelled: str) -> None:
+    """Run a copy under a dialog of its progress, and say how it ended."""
     outcome = await app.ask(CopyDialog(app, title, copy))
     if isinstance(outcome, KconsoleError):
         raise outcome
@@ -126,7 +137,7 @@ async def _run(app: Host, title: str, copy: _Copy, if_cancelled: str) -> None:
     return app.show_toast(text, error=bool(outcome.left_out))
 
 
-def _local(text: str) -> Path:
+def _local_path(text: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(text.strip())))
 
 

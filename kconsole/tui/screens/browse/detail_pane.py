@@ -19,6 +19,8 @@ _PAUSE_SECONDS = 0.15
 
 
 class DetailPane(Pane):
+    """The pane beside or below a list, with the live details of the cursor's row."""
+
     def __init__(self) -> None:
         super().__init__("Details", id="detail")
         self._view = LinkedView()
@@ -28,12 +30,14 @@ class DetailPane(Pane):
         self.around(self._view)
 
     def follow(self, target: Target, kind: Kind, row: Row) -> None:
+        """Start to show a row's details, unless they are shown already."""
         if (row.address, row.uid) != self._followed:
             self.clear()
             self._followed = row.address, row.uid
             self.app.spawn(self, partial(self._show_details, target, kind, row.address), "detail")
 
     def clear(self) -> None:
+        """Stop watching the resource, and empty the pane."""
         if self._followed:
             self._followed = None
             self.workers.cancel_group(self, "detail")
@@ -42,11 +46,13 @@ class DetailPane(Pane):
                 self._view.show_from_top([])
 
     async def _show_details(self, target: Target, kind: Kind, address: Address) -> None:
+        """Read a resource once the cursor rests on it, and keep its details current."""
         from kconsole.tui.screens.details import follow_details
 
         await asyncio.sleep(_PAUSE_SECONDS)
 
         def show(lines: Sequence[LinkedLine]) -> None:
+            """Draw the details under the resource's name, unless the cursor has left it."""
             # Until its cancellation has run, a new report of problems still redraws it.
             if self._followed is None or self._followed[0] != address:
                 return

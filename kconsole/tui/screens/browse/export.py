@@ -54,6 +54,7 @@ async def _save(
     has_secrets = False
 
     async def states() -> AsyncIterator[State]:
+        """Read the rows in batches and yield each as a state, noting if any holds secrets."""
         nonlocal has_secrets
         for start in range(0, len(rows), _READ_BATCH_SIZE):
             for resource in await selection.read(rows[start : start + _READ_BATCH_SIZE]):

@@ -10,7 +10,7 @@ _FIRST_UNPRIVILEGED = 1024
 
 
 async def forward_port(selection: RowSelection) -> None:
-    """Ask until a forward is open, or the user gives up."""
+    """Ask for LOCAL:REMOTE and forward that port. If that fails, say why and ask again."""
     app, target, resource = selection.app, selection.target, await selection.read_cursor_row()
     if not isinstance(target, HasStreams):
         raise InputError(f"{target.label} has no ports to forward.")

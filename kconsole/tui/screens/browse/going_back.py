@@ -1,4 +1,4 @@
-"""Finds out what `u` on a row means: an undo, that row's rollback, or what it means in k9s."""
+"""Decides what `u` on a row does: undo, roll back, or as in k9s uncordon or show its users."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,7 +25,11 @@ async def undo_or_roll_back(
     is_unhealthy: bool,
     run_row_action: Callable[[str], None],
 ) -> None:
-    """Plan the undo of the list's last run, unless that has nothing to do with the row."""
+    """Handle `u` in a list: uncordon a cordoned node, or else plan the undo of the last run.
+
+    With no last run, plan the rollback of the row's workload. If that run did not touch the row,
+    ask which is meant.
+    """
     workspace, provider = app.workspace, query.kind.provider
     namespace = query.scope if query.kind.scoped else ""
     context = app.kube_context.within(row) if row else ""
@@ -49,7 +53,9 @@ async def undo_or_roll_back(
         run = None  # The plan screen says why.
     if run is None or {row, workload} & {entry.record.address for entry in run.written}:
         return await app.open_plan(undo)
-    choices: list[tuple[str, MakePlan | None]] = [(f"Undo the last run: {_in_words(run)}", undo)]
+    choices: list[tuple[str, MakePlan | None]] = [
+        (f"Undo the last run: {_title_and_age(run)}", undo)
+    ]
     if workload:
         rollback = f"Roll back {workload}", partial(plan_rollback, workspace, workload)
         choices.insert(0 if is_unhealthy else 1, rollback)
@@ -63,7 +69,7 @@ async def undo_or_roll_back(
 
 
 async def _workload_of(app: Host, target: Target, query: Query, row: Address) -> Address | None:
-    """Return the row, or its owner, if that has revisions."""
+    """Return the workload that a rollback of a row means: itself or its owner; else None."""
     if "revisions" in query.kind.actions:
         return row
     with suppress(KconsoleError):
@@ -74,5 +80,5 @@ async def _workload_of(app: Host, target: Target, query: Query, row: Address) ->
     return None
 
 
-def _in_words(run: PastRun) -> str:
+def _title_and_age(run: PastRun) -> str:
     return f"{run.title} ({age_since(run.time.timestamp())} ago)"

@@ -20,6 +20,8 @@ _RECENT, _CUSTOM = "Recent", "Custom"
 
 
 class KindsPane(Pane):
+    """The sidebar left of a list, from which a kind or a namespace is picked."""
+
     def __init__(self, on_pick: Callable[[Choice], None]) -> None:
         super().__init__("Kinds", id="kinds")
         self.sidebar = Sidebar(on_pick)
@@ -34,7 +36,7 @@ class KindsPane(Pane):
         self.sidebar.list_choices(kinds, current, namespaces, context.namespace)
 
     def find_kinds_in_use(self) -> None:
-        """Ask about the common and the custom kinds, once. If that fails, all stay listed."""
+        """Start to find out which kinds have objects, once for each context but not for a fleet."""
         context = self.app.kube_context
         if (
             context.kinds
@@ -43,9 +45,10 @@ class KindsPane(Pane):
             and self._asked is not context
         ):
             self._asked = context
-            self.app.spawn(self, partial(self._ask, context), "kinds")
+            self.app.spawn(self, partial(self._hide_unused_kinds, context), "kinds")
 
-    async def _ask(self, context: KubeContext) -> None:
+    async def _hide_unused_kinds(self, context: KubeContext) -> None:
+        """Ask the cluster which kinds have objects, and list those. If that fails, all stay."""
         await asyncio.sleep(_PAUSE_SECONDS)
         asked = [k for k in context.kinds if k.provider == "k8s" and (k.section or k.is_custom)]
         with suppress(KconsoleError):
@@ -58,7 +61,10 @@ class KindsPane(Pane):
 
 
 def _kinds_to_show(context: KubeContext, current: Kind) -> list[Kind]:
-    """Return the kinds in order, each with its heading as its section."""
+    """List the sidebar's kinds under their headings: common, recent, custom, then AWS's.
+
+    A cluster's kind is left out if it is known to have no objects, and was not visited.
+    """
     visited, in_use = {*context.place.kinds, current.type}, context.kinds_in_use
     common = [
         kind
@@ -70,7 +76,9 @@ def _kinds_to_show(context: KubeContext, current: Kind) -> list[Kind]:
     ]
     others = [kind for kind in context.kinds if not kind.section]
     recent = [replace(kind, section=_RECENT) for kind in others if kind.type in visited]
-    found = (kind for kind in others if kind.type in (in_use or ()) and kind.type not in visited)
-    custom = [replace(kind, section=_CUSTOM) for kind in found][:_MAX_CUSTOM]
+    unvisited = (
+        kind for kind in others if kind.type in (in_use or ()) and kind.type not in visited
+    )
+    custom = [replace(kind, section=_CUSTOM) for kind in unvisited][:_MAX_CUSTOM]
     on_cluster = [kind for kind in common if kind.provider == "k8s"]
     return [*on_cluster, *recent, *custom, *(kind for kind in common if kind not in on_cluster)]

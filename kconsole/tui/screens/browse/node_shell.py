@@ -20,6 +20,7 @@ from kconsole.workspace.operations import plan_operation
 
 
 async def open_node_shell(selection: RowSelection) -> None:
+    """Ask for an image and a namespace, and plan the privileged pod that gives the shell."""
     app, target, node = selection.app, selection.target, await selection.read_cursor_row()
 
     def check(answers: list[str]) -> None:
@@ -40,14 +41,16 @@ async def open_node_shell(selection: RowSelection) -> None:
             app.workspace, target, "node_shell", [node], title=title, answer=answer
         )
 
-    await app.open_plan(make_plan, partial(app.spawn, app, partial(_use_the_pod, app, target)))
+    await app.open_plan(
+        make_plan, partial(app.spawn, app, partial(_open_shell_when_ready, app, target))
+    )
 
 
-async def _use_the_pod(app: Host, target: Target) -> None:
+async def _open_shell_when_ready(app: Host, target: Target) -> None:
     """Wait for the run that has just begun, open the shell if it succeeds, and then clean up."""
     started = app.background_runs[-1]
     (change,) = started.run.plan.changes
-    app.clean_ups.append(clean_up := partial(_remove, app, started.run))
+    app.clean_ups.append(clean_up := partial(_delete_shell_pod, app, started.run))
     await asyncio.wait([started.task])
     page = app.screen
     is_watched = isinstance(page, RunScreen) and page.background_run is started
@@ -67,7 +70,8 @@ async def _use_the_pod(app: Host, target: Target) -> None:
             app.clean_ups.remove(clean_up)
 
 
-async def _remove(app: Host, run: AnyRun) -> None:
+async def _delete_shell_pod(app: Host, run: AnyRun) -> None:
+    """Delete the privileged pod that a run made; if that fails, warn now and on exit."""
     try:
         await remove_what_it_made(app.workspace, run)
     except KconsoleError as error:

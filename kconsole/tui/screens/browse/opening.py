@@ -14,6 +14,7 @@ from kconsole.workspace import editing
 
 
 async def edit(selection: RowSelection) -> None:
+    """Open the editor on the selected rows, which may be on several clusters."""
     if len(selection.rows) > editing.MOST_AT_ONCE:
         raise InputError(f"The editor opens at most {editing.MOST_AT_ONCE} objects at once.")
     app, resources = selection.app, await selection.read(selection.rows)
@@ -24,6 +25,7 @@ async def edit(selection: RowSelection) -> None:
 
 
 async def new_from_template(selection: RowSelection) -> None:
+    """Open the editor on a template of the list's kind, in its namespace or EKS cluster."""
     query = selection.query
     scope = (
         query.scope if query.kind.provider == "k8s" else query.fields.removeprefix(PARENT_SELECTOR)
@@ -81,6 +83,7 @@ async def show_yaml(selection: RowSelection) -> None:
 
 
 async def edit_env(selection: RowSelection) -> None:
+    """Open the table of environment variables for the selected workloads."""
     from kconsole.tui.screens.env import EnvScreen, TargetWithVariables
 
     located: list[tuple[TargetWithVariables, Resource]] = []
@@ -130,6 +133,7 @@ async def show_containers(selection: RowSelection) -> None:
 
 
 async def decode(selection: RowSelection) -> None:
+    """Show the decoded values of the Secret under the cursor."""
     from kconsole.tui.screens.values import ValuesScreen
 
     await selection.app.push_screen(ValuesScreen(await selection.read_cursor_row()))

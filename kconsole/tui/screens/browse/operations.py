@@ -9,10 +9,14 @@ from kconsole.workspace.operations import plan_operation
 
 
 async def operate(selection: RowSelection, name: str = "", answer: str = "") -> None:
-    """Plan an operation on the selected rows; by default, the one that has the action's id."""
+    """Plan an operation such as a drain on the selected rows; by default, the action's own.
+
+    `answer` is what the user chose for it, such as the finalizer to remove.
+    """
     app, name = selection.app, name or selection.action_id
 
     async def make_plan() -> Plan:
+        """Read the rows afresh and plan, unless one was replaced by an object of the same name."""
         resources = await selection.read(selection.rows)
         for resource, row in zip(resources, selection.rows, strict=True):
             if row.uid not in ("", resource.uid):
@@ -26,9 +30,10 @@ async def operate(selection: RowSelection, name: str = "", answer: str = "") -> 
 
 
 async def remove_finalizer(selection: RowSelection) -> None:
+    """Plan to remove a finalizer from the selected rows, asking which if they have several."""
     resources = await selection.read(selection.rows)
     lists = (dig(each.body, "metadata", "finalizers", default=()) for each in resources)
-    names = list(dict.fromkeys(name for found in lists for name in found))
+    names = list(dict.fromkeys(name for finalizers in lists for name in finalizers))
     if not names:
         raise InputError(f"There is no finalizer on {selection.description}.")
     if finalizer := await choose_one(selection.app, "Remove", names):

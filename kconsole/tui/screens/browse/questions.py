@@ -1,6 +1,6 @@
-"""Opens the answer to a question, be it typed at `:` or asked of a row.
+"""Opens the pages of who-can, rights, reach and capacity, from `:` or from a row.
 
-Each is asked of one context. An empty one is the selected one.
+Each asks one kubeconfig context. An empty name stands for the selected one.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ async def open_who_can(app: Host, context: str, verb: str, resource: str, scope:
     from kconsole.tui.screens.answers import AnswerScreen
 
     ask = partial(answers.who_can, app.workspace.targets.on(context), verb, resource, scope)
-    await _show(app, context, AnswerScreen("Who can", ask, grant_sheet))
+    await _open_on_context(app, context, AnswerScreen("Who can", ask, grant_sheet))
 
 
 async def open_rights(
@@ -30,7 +30,7 @@ async def open_rights(
     from kconsole.tui.screens.answers import AnswerScreen
 
     ask = partial(answers.rights_of, app.workspace.targets.on(context), subject, groups, "")
-    await _show(app, context, AnswerScreen("Rights", ask, permission_sheet))
+    await _open_on_context(app, context, AnswerScreen("Rights", ask, permission_sheet))
 
 
 async def open_reach(
@@ -39,22 +39,25 @@ async def open_reach(
     from kconsole.tui.screens.answers import ReachScreen
 
     ask = partial(answers.reach, app.workspace.targets.on(context), source, destination, namespace)
-    await _show(app, context, ReachScreen(ask))
+    await _open_on_context(app, context, ReachScreen(ask))
 
 
 async def open_capacity(app: Host, context: str, scope: str) -> None:
     from kconsole.tui.screens.answers import CapacityScreen
 
     ask = partial(answers.capacity, app.workspace.targets.on(context), scope)
-    await _show(app, context, CapacityScreen(ask, scope))
+    await _open_on_context(app, context, CapacityScreen(ask, scope))
 
 
-async def _show(app: Host, context: str, page: Page) -> None:
+async def _open_on_context(app: Host, context: str, page: Page) -> None:
+    """Open a page whose header names this context, or if it is empty the selected one."""
     page.target_labels = [context] if context else []
     await app.push_screen(page)
 
 
 async def who_can_on_row(selection: RowSelection) -> None:
+    """Ask for a verb, and show who may do that to the resource under the cursor."""
+
     def check(typed: list[str]) -> None:
         if len(typed[0].split()) != 1:
             raise InputError("Give one verb, such as get, patch or delete.")
@@ -69,12 +72,15 @@ async def who_can_on_row(selection: RowSelection) -> None:
 
 
 async def rights_of_row(selection: RowSelection) -> None:
+    """Show what the ServiceAccount under the cursor may do."""
     if row := selection.cursor_row:
         account = Subject(SubjectKind.SERVICE_ACCOUNT, row.address.scope, row.address.name)
         await open_rights(selection.app, row.address.target, account)
 
 
 async def reach_from_row(selection: RowSelection) -> None:
+    """Ask for a destination, and show whether the cursor's resource can connect to it."""
+
     def check(typed: list[str]) -> None:
         if ":" not in typed[0] or "/" not in typed[0]:
             raise InputError("Write it as in svc/database:5432.")

@@ -19,6 +19,7 @@ def quick_edit(question: str) -> Callable[[RowSelection], Awaitable[None]]:
 
 
 async def _ask_and_plan(question: str, selection: RowSelection) -> None:
+    """Ask for the new values, such as images or replicas, and plan them for each selected row."""
     app, resources = selection.app, await selection.read(selection.rows)
     targets = {each.address: await selection.target_of(each.address) for each in resources}
     edits_by_resource = [

@@ -37,6 +37,8 @@ _NUMBERED = "Go to the first favourite or recent namespace; 2 to 9 likewise"
 
 
 class BrowseScreen(ListPage):
+    """The console's main page: a live list of one kind, with side panes and row actions."""
+
     BINDINGS = [
         *(action.binding for action in ROW_ACTIONS if action.in_footer),
         key(
@@ -95,6 +97,7 @@ class BrowseScreen(ListPage):
 
     @property
     def crumbs(self) -> list[str]:
+        """Return the list's kind for the header, after the resource whose children it lists."""
         query = self.current_query
         return [*self._history.parent_of(query), self.crumb] if query else []
 
@@ -194,7 +197,7 @@ class BrowseScreen(ListPage):
         return line((hint, TextStyle.MUTED)) if needs_hint else count
 
     def all_healthy_notice(self) -> str:
-        """Call the rows healthy only if a scan has covered every one, and they are current."""
+        """Say that nothing is unhealthy only if the rows are live, and a scan covered them all."""
         rows = self.table.rows
         is_covered = all(map(rows.report.covers, rows.all))
         if is_covered and {self._connection, *self._contexts.values()} == {ConnectionState.LIVE}:
@@ -203,7 +206,7 @@ class BrowseScreen(ListPage):
         return f"No row shows a fault by itself, but not all were checked: {key_label} does that."
 
     def footnote(self) -> Line:
-        """Say first of all why the list is stale or incomplete."""
+        """Say why the list is stale or incomplete, or else why the cursor's row is unhealthy."""
         if self._contexts:
             return fleet_caveat(self._contexts, self._problem) or super().footnote()
         if self._problem and (self.table.rows.all or not self.table.stale):
@@ -212,7 +215,7 @@ class BrowseScreen(ListPage):
         return super().footnote()
 
     def update_title(self) -> None:
-        """Also bring the side panes and the footer into line with the rows."""
+        """Update the title, the side panes and the footer for the rows and the cursor."""
         super().update_title()
         row = self.table.current
         if self.table.rows.all or self._connection is not ConnectionState.LOADING:
@@ -259,6 +262,7 @@ class BrowseScreen(ListPage):
             self.show(replace(query, labels=labels))
 
     def leave(self) -> None:
+        """Go back to the list before, or to the page below; on the first list, say how to quit."""
         if self._history.back_stack:
             visit = self._history.back_stack.pop()
             self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
@@ -269,6 +273,7 @@ class BrowseScreen(ListPage):
             self.app.show_toast("To quit, type :q or press ctrl+c.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer only the keys that apply to the listed kind, and none of them until connected."""
         is_connected = self.target or self._contexts
         kind = self.current_query.kind if self.current_query and is_connected else None
         if action == "row_action":
@@ -278,6 +283,7 @@ class BrowseScreen(ListPage):
         return True
 
     def action_all_namespaces(self) -> None:
+        """Switch between all namespaces and the last one; for AWS, all EKS clusters and ours."""
         query = self.current_query
         if query and query.kind in aws_kinds.CLUSTER_PARTS:
             narrow = "" if query.fields else self.query_for(query.kind).fields
@@ -287,6 +293,7 @@ class BrowseScreen(ListPage):
             self.show(replace(query, scope=scope, several_scopes=()), keep_for_back=False)
 
     def action_namespace(self, number: int) -> None:
+        """Go to the namespace on a number key, or say which keys have one."""
         names = self.app.kube_context.numbered_namespaces
         if number <= len(names):
             return self._pick(names[number - 1])
@@ -294,6 +301,7 @@ class BrowseScreen(ListPage):
         return self.app.show_toast(f"{known}A namespace gets a number once you visit it, with :ns.")
 
     def action_sort_usage(self, title: str) -> None:
+        """Sort by the CPU or MEM column, the highest first; if sorted so already, reverse."""
         if title not in (column.title for column in self.table.rows.columns):
             return self.app.show_toast("There are no usage figures for this list.")
         if self.table.rows.order != title:
@@ -306,6 +314,7 @@ class BrowseScreen(ListPage):
         self.update_title()
 
     def action_undo(self) -> None:
+        """Undo the last run, roll the cursor's row back or uncordon it, whichever applies."""
         if self.current_query and (self.target or self._contexts):
             row = self.table.current
             choose = partial(
@@ -337,6 +346,7 @@ class BrowseScreen(ListPage):
         )
 
         async def run_where_chosen() -> None:
+            """Ask on which cluster of the fleet to run an action that has no row to tell."""
             question = f"{action.hint.capitalize()}: on which cluster?"
             if name := await choose_context(self.app, question, target.label if target else ""):
                 await action.run(select(await self.app.workspace.targets.on(name).open()))
@@ -354,6 +364,7 @@ class BrowseScreen(ListPage):
         return self.target
 
     def _pick(self, choice: Choice) -> None:
+        """List the kind, or switch to the namespace, that was picked in the sidebar."""
         if isinstance(choice, Kind):
             self.show(self.query_for(choice))
         elif (query := self.current_query) and query.kind.scoped:
@@ -362,13 +373,14 @@ class BrowseScreen(ListPage):
             self.app.run_command(f"ns {choice}")
 
     def _show_children(self, kind: Kind, parent: Row | None, query: Query) -> None:
+        """List a resource's children on its own cluster, with its name in the header."""
         if parent and (query.labels or query.fields):
             query = replace(query, context=self.app.kube_context.within(parent.address))
             self._history.set_parent(query, kind.title, parent.address.name)
         self.show(query)
 
     def _remember(self, query: Query) -> None:
-        """Keep a list that has loaded as the context's place, and bring the sidebar up to date."""
+        """Note a loaded list as the one to reopen, and give its namespace a number key."""
         context = self.app.kube_context
         if query.kind.provider != "k8s":
             return
@@ -392,10 +404,12 @@ class BrowseScreen(ListPage):
         self.update_header()
 
     def _count_problems(self, query: Query | None) -> None:
+        """Start the scan behind the header's count, unless another list is shown by now."""
         if query is self.current_query:
             self.app.problems.count(self._problem_scope)
 
     async def _find_other_scopes(self, target: HasScopes, query: Query) -> None:
+        """Find the other namespaces that have this kind, and name them in the empty list."""
         with suppress(KconsoleError):  # Not everyone may look beyond their namespace.
             scopes = await target.scopes_with(query.kind)
             self._other_scopes = [scope for scope in scopes if scope != query.scope]

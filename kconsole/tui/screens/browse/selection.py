@@ -19,7 +19,7 @@ from kconsole.workspace.locating import read_at, target_of
 
 @dataclass(frozen=True)
 class RowSelection:
-    """The list as it was at the key press, since it may move while a dialog is open."""
+    """The rows that an action was started on. The list itself may move while it asks."""
 
     app: Host
     action_id: str
@@ -71,24 +71,27 @@ class RowSelection:
         return await target_of(self.app.workspace.targets, address, self.target)
 
     async def one_target(self, rows: Sequence[Row], what: str) -> Target:
-        """Return the cluster that these rows share; raise InputError if they share none."""
+        """Return the one cluster of these rows; raise InputError about `what` if there are more."""
         if len({row.address.target for row in rows}) > 1:
             raise InputError(f"{what} is of one cluster at a time. Mark the rows of one.")
         return await self.target_of(rows[0].address)
 
     async def read(self, rows: Sequence[Row]) -> list[Resource]:
         """Read these rows' resources afresh; raise a KconsoleError if one is gone."""
-        found: dict[Address, Resource] = {}
+        resources: dict[Address, Resource] = {}
 
-        async def read_on(name: str) -> None:
-            own = [row.address for row in rows if row.address.target == name]
-            target, kind = await self.target_of(own[0]), self.query.kind
-            if self.app.kube_context.within(own[0]):
+        async def read_on(target_name: str) -> None:
+            """Read the rows that are on one cluster, in that cluster's version of the kind."""
+            addresses = [row.address for row in rows if row.address.target == target_name]
+            target, kind = await self.target_of(addresses[0]), self.query.kind
+            if self.app.kube_context.within(addresses[0]):
                 kind = await kind_on(target, kind) or kind
-            found.update(zip(own, await editing.read_all(target, kind, own), strict=True))
+            resources.update(
+                zip(addresses, await editing.read_all(target, kind, addresses), strict=True)
+            )
 
         await asyncio.gather(*map(read_on, {row.address.target for row in rows}))
-        return [found[row.address] for row in rows]
+        return [resources[row.address] for row in rows]
 
     async def read_cursor_row(self) -> Resource:
         """Read the resource under the cursor afresh, whatever is marked."""

@@ -21,6 +21,7 @@ _KILLED = 137
 
 
 async def open_shell(selection: RowSelection) -> None:
+    """Give the terminal to a shell in a container; if it has none, offer a debug container."""
     app, target = selection.app, selection.target
     if not isinstance(target, HasStreams):
         raise InputError(f"{target.label} has no shells.")
@@ -41,7 +42,10 @@ async def open_shell(selection: RowSelection) -> None:
 async def running_container(
     selection: RowSelection, question: str, what: str
 ) -> ContainerRef | None:
-    """Apply the context's guards to `what`, and choose its container; None if the user cancels."""
+    """Choose a running container of the pod, after the protected context's confirmation.
+
+    `what` names the action in that confirmation. Return None if the user cancels.
+    """
     if not await may_act_on(selection.app, selection.target.label, what):
         return None
     running = [each for each in await _containers(selection) if each.is_running]
@@ -68,18 +72,22 @@ async def borrowed_terminal(
 
 
 async def add_debugger(selection: RowSelection) -> None:
+    """Ask which container to debug, and plan an ephemeral container for it."""
     containers = await _containers(selection)
     if container := await choose_one(selection.app, "Debug", containers, attrgetter("container")):
         await _plan_debugger(selection, container, f"Add a debug container to {container.pod}")
 
 
 async def _containers(selection: RowSelection) -> Sequence[ContainerRef]:
+    """List the containers of the cursor's pod, or only the one that the page has selected."""
     target, pod = selection.target, await selection.read_cursor_row()
-    found = await target.containers(pod) if isinstance(target, HasLogs) else ()
-    return [each for each in found if selection.container in ("", each.container)]
+    containers = await target.containers(pod) if isinstance(target, HasLogs) else ()
+    return [each for each in containers if selection.container in ("", each.container)]
 
 
 async def _plan_debugger(selection: RowSelection, container: ContainerRef, question: str) -> None:
+    """Ask for an image, and plan an ephemeral debug container that targets `container`."""
+
     def check(answers: list[str]) -> None:
         if len(answers[0].split()) != 1:
             raise InputError(f"An image is one word, such as {DEBUG_IMAGE}")

@@ -14,6 +14,7 @@ from kconsole.tui.screens.browse.selection import RowSelection
 
 
 async def run_user_command(command: UserCommand, selection: RowSelection) -> None:
+    """Run a user's program on the cursor's row, after any confirmations, and await a key."""
     app, label, row = selection.app, selection.target.label, selection.cursor_row
     if row is None or (command.writes and not await may_act_on(app, label, f"'{command.name}'")):
         return
@@ -41,6 +42,7 @@ def _environment(kubeconfig: str) -> dict[str, str]:
 
 
 async def _run(arguments: list[str], environment: dict[str, str]) -> int:
+    """Run a program and return its exit code. If cancelled, terminate it."""
     try:
         process = await asyncio.create_subprocess_exec(*arguments, env=environment)
     except OSError as error:

@@ -18,12 +18,15 @@ _MARGINS = 4
 
 @dataclass
 class CompletionList:
+    """The open list of suggestions, and which of them is selected."""
+
     suggestions: Sequence[Suggestion]
     index: int = 0
     has_moved: bool = False
     """Whether the user has picked a row, after which Enter accepts it as Tab does."""
 
     def __post_init__(self) -> None:
+        """Measure the widths that the labels and the whole list need."""
         self._label_width = max(cell_len(each.label) for each in self.suggestions)
         details = max(cell_len(each.detail) for each in self.suggestions)
         self._width = self._label_width + min(details, _WIDEST_DETAIL) + _MARGINS
@@ -34,10 +37,11 @@ class CompletionList:
         return self.suggestions[self.index]
 
     def move(self, step: int) -> None:
+        """Select the next suggestion, or with -1 the previous one, going round at the ends."""
         self.index, self.has_moved = (self.index + step) % len(self.suggestions), True
 
     def region(self, word: Offset, view: Size) -> Region:
-        """Place it under the word that is being typed, or above that if there is no room."""
+        """Place the list under the word being typed, or above it, with the selection in view."""
         wanted, below = min(len(self.suggestions), _MOST_ROWS), view.height - word.y - 1
         is_below = below >= min(wanted, word.y, _LEAST_ROWS)
         height, width = min(wanted, below if is_below else word.y), min(self._width, view.width)
@@ -46,10 +50,11 @@ class CompletionList:
         return Region(x, word.y + 1 if is_below else word.y - height, width, height)
 
     def index_at(self, y: int) -> int:
-        """Return which suggestion is in a row of its region."""
+        """Return the index of the suggestion that is drawn on a row of the list."""
         return min(self._top + y, len(self.suggestions) - 1)
 
     def row(self, index: int, width: int) -> Line:
+        """Render one suggestion in this width: its label, and its detail beside that."""
         each, is_selected = self.suggestions[index], index == self.index
         label_width = min(self._label_width, width - 2)
         (label, _), (detail, _) = line(each.label, each.detail)

@@ -12,6 +12,7 @@ from kconsole.tui.widgets.render import ThemedWidget, cut_line, render_strip, wr
 
 
 def help_lines(help: FieldHelp | None, mistakes: Sequence[Mistake], fix_key: str) -> Iterator[Line]:
+    """Render a line's mistakes with their fixes, then its field's facts, meaning and choices."""
     for each in mistakes:
         sign, style = sign_of(each)
         fix = f"  {fix_key} writes {each.fix.text.strip()}" if each.fix else ""
@@ -25,6 +26,8 @@ def help_lines(help: FieldHelp | None, mistakes: Sequence[Mistake], fix_key: str
 
 
 class HelpView(ThemedWidget):
+    """The pane beside the editor that explains the field under the cursor."""
+
     ALLOW_SELECT = False
 
     def __init__(self) -> None:
@@ -40,6 +43,7 @@ class HelpView(ThemedWidget):
             self.on_resize()
 
     def on_resize(self) -> None:
+        """Wrap the help to the pane. If it is too long, end on the key that shows the rest."""
         width, height = self.size
         rows = [row for each in self.lines[: height + 1] for row in wrap_line(each, width)]
         if 0 < height < len(rows):

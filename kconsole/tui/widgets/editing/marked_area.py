@@ -24,14 +24,18 @@ _LEAST_ROOM = 12
 
 
 def sign_of(mistake: Mistake) -> tuple[str, TextStyle]:
+    """Return a mistake's glyph and style: an error's if it is certain, or else a warning's."""
     return ("✖", TextStyle.BAD) if mistake.is_certain else ("▲", TextStyle.BUSY)
 
 
 def overlaid(strip: Strip, x: int, over: Strip) -> Strip:
+    """Draw one strip of cells over another, from column `x` on."""
     return Strip.join([strip.crop(0, x), over, strip.crop(x + over.cell_length, strip.cell_length)])
 
 
 class MarkedArea(YamlArea):
+    """A YAML text area that underlines mistakes, dims server defaults and folds rows away."""
+
     class FoldsChanged(Message):
         """Rows have been folded or unfolded."""
 
@@ -47,6 +51,7 @@ class MarkedArea(YamlArea):
 
     @property
     def folded_defaults(self) -> int:
+        """Count the rows that are hidden because they hold only server defaults."""
         return len(self._folds.defaults)
 
     @property
@@ -67,7 +72,10 @@ class MarkedArea(YamlArea):
         return self._folds.hidden
 
     def mark(self, mistakes: Iterable[Mistake], default_lines: Iterable[int]) -> None:
-        """Replace the marks. What is no default any more, or has a mistake, is unfolded."""
+        """Set which lines have mistakes and which hold server defaults, and redraw.
+
+        A row that has a mistake, or is no default any more, is unfolded.
+        """
         self._mistakes = {}
         self._default_rows = {self.location_of((each, 0))[0] for each in default_lines}
         self._folds.defaults &= self._default_rows
@@ -80,11 +88,13 @@ class MarkedArea(YamlArea):
         self._show_folds()
 
     def mark_matches(self, search_text: str) -> None:
+        """Highlight every occurrence of a text; none if it is empty."""
         if search_text != self._search_text:
             self._search_text = search_text
             self.redraw()
 
     def fold_defaults(self, *, is_folded: bool) -> None:
+        """Hide the rows that hold only server defaults, except the cursor's; or show them."""
         self._folds.defaults = (
             self._default_rows - {self.cursor_location[0]} if is_folded else set()
         )
@@ -103,8 +113,8 @@ class MarkedArea(YamlArea):
             self._folds.blocks.append(range(first, last + 1))
         self._show_folds()
 
-    def as_shown(self, lines: range) -> range:
-        """Extend some lines over the blocks that the user has folded, and that they are part of."""
+    def with_folded_blocks(self, lines: range) -> range:
+        """Extend a range of lines, so that it holds whole each folded block that it touches."""
         first, last = self.location_of((lines.start, 0)), self._end_of(lines[-1])
         for block in self._folds.blocks:
             whole = range(block.start - 1, block.stop)
@@ -126,6 +136,7 @@ class MarkedArea(YamlArea):
         return self._past_folds(super().get_cursor_down_location(), 1)
 
     def get_line(self, line_index: int) -> Text:
+        """Style a row: its key, a server default dimmed, mistakes underlined, matches marked."""
         text, palette = super().get_line(line_index), self.app.palette
         if not self.is_syntax_aware and (parts := parse_line(text.plain)):
             text.stylize(Style(color=palette.accent), parts.column, parts.key_end)
@@ -139,6 +150,7 @@ class MarkedArea(YamlArea):
         return text
 
     def render_line(self, y: int) -> Strip:
+        """Draw a screen line, with a sign in the gutter and a note after a mistake or a fold."""
         strip = super().render_line(y)
         if (drawn := self.row_drawn_at(y)) is None:
             return strip
@@ -156,6 +168,7 @@ class MarkedArea(YamlArea):
         return strip
 
     def strip_of(self, spans: Line, background: str) -> Strip:
+        """Turn styled text into cells on a background colour."""
         styles, base = self.app.palette.styles, Style(bgcolor=background)
         return Strip([Segment(text, base + styles[style]) for text, style in spans])
 
@@ -177,6 +190,7 @@ class MarkedArea(YamlArea):
         return self.location_of((line_index, len(self.lines[line_index])))
 
     def _past_folds(self, location: Location, step: int) -> Location:
+        """Move a location out of hidden rows, up for -1 or down for 1; at an end, stay put."""
         row, hidden = location[0], self._folds.hidden
         if row not in hidden:
             return location

@@ -25,7 +25,10 @@ _JOINT = re.compile(rf"{_CONTINUED}(\r?\n)?")
 
 
 def _in_pieces(text: str) -> str:
+    """Break each very long line into rows that end in a continuation mark."""
+
     def split(found: re.Match[str]) -> str:
+        """Cut one long line into pieces, joined by the continuation mark and a line break."""
         pieces = (found[0][at : at + _PIECE] for at in range(0, len(found[0]), _PIECE))
         return (_CONTINUED + newline).join(pieces)
 
@@ -34,7 +37,10 @@ def _in_pieces(text: str) -> str:
 
 
 class YamlArea(FoldingTextArea):
-    """A `Position` is in the whole lines, and a `Location` in the rows that hold their pieces."""
+    """A text area that holds each very long line as several rows, to stay quick.
+
+    A `Position` is a place in the text's real lines, and Textual's `Location` one in the rows.
+    """
 
     app = getters.app(Host)
 
@@ -75,6 +81,7 @@ class YamlArea(FoldingTextArea):
         return self.position_of(self.selection.start), self.cursor_position
 
     def position_of(self, location: Location) -> Position:
+        """Convert a place in the rows to one in the real lines."""
         if not self._has_pieces:
             return location
         (row, column), first_rows, rows = location, self._first_rows(), self.document.lines
@@ -83,6 +90,7 @@ class YamlArea(FoldingTextArea):
         return line, column + sum(len(each) - 1 for each in rows[first_rows[line] : row])
 
     def location_of(self, position: Position) -> Location:
+        """Convert a place in the real lines to one in the rows."""
         if not self._has_pieces:
             return self.clamp_visitable(position)
         (line, column), first_rows, rows = position, self._first_rows(), self.document.lines
@@ -111,7 +119,7 @@ class YamlArea(FoldingTextArea):
     def replace(
         self, insert: str, start: Location, end: Location, *, maintain_selection_offset: bool = True
     ) -> EditResult:
-        """Split a long line that is pasted, too."""
+        """Replace a range, breaking any very long line of the new text into rows."""
         is_long = _LONG_LINE.search(insert) and _CONTINUED not in insert
         if is_long and (self._has_pieces or _CONTINUED not in self.text):
             insert, self._has_pieces, self.language = _in_pieces(insert), True, None
@@ -141,6 +149,7 @@ class YamlArea(FoldingTextArea):
         ]
 
     def _apply_palette(self) -> None:
+        """Give the text area and its syntax highlighting the colours of the console's theme."""
         palette = self.app.palette
         base_style = Style(color=palette.text, bgcolor=palette.background)
         values = Style(color=palette.busy)
