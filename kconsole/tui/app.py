@@ -347,6 +347,7 @@ class Console(Host):
 
 
 def _enable_garbage_collection() -> None:
+    """Switch the collector back on after the start, and spare it all that exists by now."""
     # Often, and over little, so that no key waits for a collection.
     gc.freeze()
     gc.set_threshold(10_000, 10, 10)

@@ -124,3 +124,12 @@ def test_no_command_screen_or_file_shows_it(kconsole_ns, kubectl, ns, caplog):
     assert any(
         form in kconsole_ns("describe", "secret", "--show-secrets").out for form in encodings()
     )
+
+
+async def test_a_hint_names_the_key_to_which_the_settings_have_moved_it(kubectl, ns):
+    write(settings.settings_file(), '[keys]\nreveal_secret = "f9"\nfold_defaults = "f10"')
+    kubectl.apply(secret("login", key=MARKER))
+    async with opened(namespace=ns, view="secrets") as ui:
+        await ui.until(" bytes")
+        await ui.keys("e")
+        await ui.until("f9 reveals them")

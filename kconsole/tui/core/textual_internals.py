@@ -52,6 +52,7 @@ class _TolerantDriver(LinuxDriver):
             time.sleep(_HANDOVER_SECONDS)
 
     def resume_application_mode(self) -> None:
+        """Take the terminal back after a suspend, unless the app has it already or has quit."""
         # SIGCONT comes with every hang-up. Beside a running input thread, or once the app has
         # quit, it would start one that nothing stops, and that keeps the process alive.
         has_quit = self._app._exit or self._app._closing

@@ -132,6 +132,7 @@ class DifferencesScreen(PreviewListPage):
         return mask_secrets(side.body, paths, beside.body if beside else None) or {}
 
     async def _load(self) -> None:
+        """Read the compared objects afresh, noting those that cannot be read, and redraw."""
         targets = self.app.workspace.targets
         self._sides, self._unread_notes = await namesakes.read_namesakes(
             targets, self._kind, self._addresses

@@ -201,6 +201,7 @@ class ProblemsScreen(ProblemPage):
         self.pane.show(self._title(report))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer the evidence only on a problem, and `0` only if there is a namespace for it."""
         if action == "evidence":
             return self.problem is not None
         if action == "narrow":

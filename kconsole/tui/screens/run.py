@@ -117,6 +117,7 @@ class RunScreen(Page):
         background_run = self.background_run
 
         async def undo() -> None:
+            """Stop the run if it has writes left, and open the plan that undoes it."""
             if not background_run.all_written:
                 # What it would go on to write could not be part of the reverse.
                 background_run.run.cancel()

@@ -53,6 +53,7 @@ class RowFilter:
         self._has_words = not self._text.is_empty
 
     def matches(self, row: Row, now: float) -> bool:
+        """Tell whether a row passes every term on a column, and matches the other words."""
         if self.has_terms and (
             self.problem or any(test(row, now) != wanted for wanted, test in self._tests)
         ):

@@ -26,6 +26,7 @@ class TextFilter:
             self._terms, self.problem = [(True, lambda _: False)], str(error)
 
     def matches(self, text: str) -> bool:
+        """Tell whether a text matches every word of the filter, and none of those with `!`."""
         text = text.lower()
         for must_match, matcher in self._terms:  # noqa: SIM110 - all() would double the time of a filter
             if matcher(text) != must_match:

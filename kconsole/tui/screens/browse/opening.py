@@ -98,6 +98,7 @@ async def delete(selection: RowSelection) -> None:
     """Plan to delete the very objects that were listed, by UID, and no successors of theirs."""
 
     async def make_plan() -> Plan:
+        """Read the rows afresh, and plan each delete on its own cluster, by the listed UID."""
         resources = await selection.read(selection.rows)
         states = [
             editing.delete_of(await selection.target_of(row.address), resource, row.uid)

@@ -450,6 +450,10 @@ class BrowseScreen(ListPage):
             rows_shown.set()
 
     def _apply_update(self, update: TableUpdate) -> None:
+        """Apply a watch's changed rows to the table, and follow any change of its connection.
+
+        Once the list is live, count its problems and remember it as the one to reopen.
+        """
         if update.columns is not None:
             self.table.rows.set_columns(update.columns)
         before, self._contexts = (self._connection, self._problem, self._contexts), update.contexts
