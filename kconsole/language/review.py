@@ -39,6 +39,7 @@ _NOT_YET_KNOWN = re.compile(rf"\$\$|\$\{{|^ENC\[|^{re.escape(WITHHELD)}$")
 
 class Mistake(NamedTuple):
     """Something wrong in the editor's text, with the columns to underline."""
+
     row: int
     start: int
     end: int

@@ -19,6 +19,7 @@ from kconsole.workspace.answers import parse_subject
 @dataclass(frozen=True)
 class Command:
     """One `:` command, with how the prompt, the help and the palette present it."""
+
     name: str
     run: Callable[[Navigator, str], Awaitable[None]]
     """Takes the text after the name, which may be empty. A KconsoleError becomes a toast."""

@@ -22,6 +22,7 @@ _WIDTH_STEP = 8
 
 class SidePanes(NamedTuple):
     """Which panes stand around a list, and where."""
+
     has_sidebar: bool = False
     detail_width: int = 0
     """0 unless the details stand beside the list."""
