@@ -1,10 +1,10 @@
-"""Starts background tasks so that no failure goes unseen, and lets keys go ahead of them."""
+"""Runs background work: no failure goes unseen, a lost connection is retried, and keys go first."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import aclosing, suppress
 from typing import Any, TypeVar
 
 from kconsole.model.crash import crash_report
@@ -12,6 +12,8 @@ from kconsole.model.errors import KconsoleError
 
 T = TypeVar("T")
 
+RETRY_SECONDS = 3
+"""How long to wait before connecting again."""
 _log = logging.getLogger(__name__)
 _running: set[asyncio.Task[Any]] = set()
 """The event loop holds tasks only weakly."""
@@ -43,6 +45,38 @@ async def wait_at_most(event: asyncio.Event, seconds: float) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+async def reconnecting(
+    connect: Callable[[], AsyncGenerator[T]], seconds: float = RETRY_SECONDS
+) -> AsyncGenerator[T | KconsoleError]:
+    """Yield a stream's items to its end. If it fails, yield the error, pause and connect again."""
+    while True:
+        try:
+            async with aclosing(connect()) as stream:
+                async for item in stream:
+                    yield item
+            return
+        except KconsoleError as error:
+            yield error
+        await asyncio.sleep(seconds)
+
+
+async def keep_trying(
+    work: Callable[[], Awaitable[None]],
+    on_error: Callable[[KconsoleError], None],
+    seconds: float = RETRY_SECONDS,
+) -> None:
+    """Run work until it ends without an error. After each error, report it, pause and run again."""
+
+    async def as_stream() -> AsyncGenerator[None]:
+        await work()
+        yield None
+
+    async with aclosing(reconnecting(as_stream, seconds)) as outcomes:
+        async for error in outcomes:
+            if error is not None:
+                on_error(error)
 
 
 def note_key() -> None:

@@ -6,7 +6,7 @@ import weakref
 import pytest
 
 from kconsole.model.errors import TargetError
-from kconsole.tasks import start_task, wait_at_most
+from kconsole.tasks import keep_trying, reconnecting, start_task, wait_at_most
 
 
 @pytest.fixture
@@ -85,3 +85,28 @@ async def test_a_cancel_that_comes_with_the_event_still_ends_the_wait():
     was_waiting = waiting.cancel()
     await asyncio.wait([waiting])
     assert waiting.cancelled() is was_waiting
+
+
+async def test_a_stream_that_fails_is_opened_again_until_it_ends():
+    lost = TargetError("lost")
+    attempts = iter([[1, lost], [lost], [2, 3]])
+
+    async def connect():
+        for item in next(attempts):
+            if item is lost:
+                raise lost
+            yield item
+
+    assert [each async for each in reconnecting(connect, 0)] == [1, lost, lost, 2, 3]
+
+
+async def test_work_is_tried_again_after_our_errors_and_not_after_a_bug():
+    lost, reported = TargetError("lost"), []
+    errors = iter([lost, lost, KeyError("bug")])
+
+    async def work():
+        raise next(errors)
+
+    with pytest.raises(KeyError):
+        await keep_trying(work, reported.append, 0)
+    assert reported == [lost, lost]

@@ -221,9 +221,6 @@ class HasLogs(Protocol):
     async def containers(self, resource: Resource) -> Sequence[ContainerRef]:
         """Return the containers of a pod, or of the pods behind a resource, the likeliest first."""
 
-    def logs(self, source: ContainerRef, *, previous: bool) -> AsyncGenerator[list[str]]:
-        """Yield a container's log in batches of lines; with `previous`, that of its last run."""
-
     def merged_logs(
         self, resources: Sequence[Resource], options: LogOptions
     ) -> AsyncGenerator[LogBatch]:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.change import Action, ExplainedState, Note
 from kconsole.model.coverage import Coverage, Gap, Span
+from kconsole.model.diff import Difference, differences
 from kconsole.model.state import Address, State
 
 
@@ -46,6 +47,10 @@ class Diff(NamedTuple):
 
     before: Body | None
     after: Body | None
+
+    def differences(self) -> list[Difference]:
+        """List the fields that differ. A resource that does not exist counts as empty."""
+        return differences(self.before or {}, self.after or {})
 
 
 class Version(NamedTuple):
@@ -110,6 +115,11 @@ class RecentChange:
     @property
     def diff(self) -> Diff | None:
         return self.values.diff if isinstance(self.values, Versions) else self.values
+
+    def differences(self) -> list[Difference]:
+        """List the fields that were changed; empty where the values are not known."""
+        diff = self.diff
+        return diff.differences() if diff else []
 
     @property
     def is_recorded(self) -> bool:

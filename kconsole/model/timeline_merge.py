@@ -8,7 +8,7 @@ from dataclasses import replace
 from kconsole.model.body import same
 from kconsole.model.change import Action
 from kconsole.model.coverage import Span, joined
-from kconsole.model.diff import Difference, differences
+from kconsole.model.diff import Difference
 from kconsole.model.state import Address
 from kconsole.model.timeline import Observation, RecentChange, Sign
 
@@ -124,7 +124,7 @@ def _tells_of(recorded: RecentChange, kept: RecentChange) -> bool:
         return recorded.action is kept.action
     if kept.values is None:
         return recorded.is_net or recorded.writer == kept.writer
-    return any(_is_among(each, _differences(recorded)) for each in _differences(kept))
+    return any(_is_among(each, recorded.differences()) for each in kept.differences())
 
 
 def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
@@ -140,14 +140,9 @@ def _before_later_ones(net: RecentChange, others: Iterable[RecentChange]) -> Rec
 
 
 def _are_equal(left: RecentChange, right: RecentChange) -> bool:
-    ours, theirs = _differences(left), _differences(right)
+    ours, theirs = left.differences(), right.differences()
     is_known = left.values is not None and right.values is not None
     return is_known and len(ours) == len(theirs) and all(_is_among(each, theirs) for each in ours)
-
-
-def _differences(change: RecentChange) -> list[Difference]:
-    before, after = change.diff or (None, None)
-    return differences(before or {}, after or {})
 
 
 def _is_among(one: Difference, others: Sequence[Difference]) -> bool:

@@ -4,19 +4,18 @@ import asyncio
 from collections.abc import AsyncGenerator, Hashable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
 from kconsole.model.resource import Column, ConnectionState, Importance, Kind, Query, TableUpdate
 from kconsole.model.state import Address
-from kconsole.tasks import start_task
+from kconsole.tasks import RETRY_SECONDS, reconnecting, start_task
 from kconsole.workspace.targets import Targets
 
 K = TypeVar("K", bound=Hashable)
 
-RETRY_SECONDS = 3
-"""How long to wait before connecting again."""
 CONTEXT_COLUMN = Column("CONTEXT", Importance.ESSENTIAL, keeps_end=True)
 _ABSENT_SECONDS = 30
 """How long to wait before asking again for a kind that a cluster lacks."""
@@ -98,34 +97,42 @@ async def _watch_several(target: Target, query: Query) -> AsyncGenerator[TableUp
 
 
 async def _watch_for_ever(targets: Targets, query: Query) -> AsyncGenerator[TableUpdate]:
-    """Watch one cluster's part of a list. A failure is an update, and it tries again."""
-    known: set[Address] = set()
-    was_absent = False
-    while True:
-        unconfirmed, pause = set(known), RETRY_SECONDS
-        try:
-            target = await targets.open()
-            kind = await kind_on(target, query.kind, refresh=was_absent)
-            if was_absent := kind is None:
-                known, pause = set(), _ABSENT_SECONDS
-                problem = f"it has no {query.kind.plural}."
-                yield TableUpdate(ConnectionState.LIVE, gone=list(unconfirmed), problem=problem)
+    """Watch one cluster's part of a list. A failure is yielded as a stale update, and retried."""
+    connect = partial(_watch_until_failure, targets, query, set())
+    async with aclosing(reconnecting(connect, RETRY_SECONDS)) as updates:
+        async for update in updates:
+            if isinstance(update, KconsoleError):
+                yield TableUpdate(ConnectionState.STALE, problem=str(update))
             else:
-                assert kind
-                async with aclosing(watch_list(target, replace(query, kind=kind))) as updates:
-                    async for update in updates:
-                        listed = {row.address for row in update.rows}
-                        unconfirmed -= listed
-                        gone = update.gone
-                        if unconfirmed and update.connection is ConnectionState.LIVE:
-                            # A new watch cannot know what went while there was none.
-                            gone, unconfirmed = [*gone, *unconfirmed], set()
-                        known |= listed
-                        known.difference_update(gone)
-                        yield replace(update, gone=gone)
-        except KconsoleError as error:
-            yield TableUpdate(ConnectionState.STALE, problem=str(error))
-        await asyncio.sleep(pause)
+                yield update
+
+
+async def _watch_until_failure(
+    targets: Targets, query: Query, shown: set[Address]
+) -> AsyncGenerator[TableUpdate]:
+    """Wait until a cluster has the query's kind, and then watch its list.
+
+    `shown` is kept current across connections, so that rows deleted in between are reported gone.
+    """
+    target = await targets.open()
+    kind = await kind_on(target, query.kind)
+    while kind is None:
+        problem = f"it has no {query.kind.plural}."
+        yield TableUpdate(ConnectionState.LIVE, gone=list(shown), problem=problem)
+        shown.clear()
+        await asyncio.sleep(_ABSENT_SECONDS)
+        target = await targets.open()
+        kind = await kind_on(target, query.kind, refresh=True)
+    unconfirmed = set(shown)
+    async with aclosing(watch_list(target, replace(query, kind=kind))) as updates:
+        async for update in updates:
+            listed, gone = {row.address for row in update.rows}, update.gone
+            unconfirmed -= listed
+            if unconfirmed and update.connection is ConnectionState.LIVE:
+                gone, unconfirmed = [*gone, *unconfirmed], set()
+            shown.update(listed)
+            shown.difference_update(gone)
+            yield replace(update, gone=gone)
 
 
 class _SharedColumns:

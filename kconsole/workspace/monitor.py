@@ -16,7 +16,7 @@ from kconsole.model.resource import ResourceEvent
 from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
 from kconsole.states import loading
 from kconsole.states.chart_values import set_files
-from kconsole.tasks import start_task
+from kconsole.tasks import keep_trying, start_task
 from kconsole.workspace.file_watch import FileWatch
 from kconsole.workspace.workspace import Workspace
 
@@ -219,19 +219,24 @@ class Monitor:
         # A replace shows less than the whole object.
         planned = (self.changes[key] for key in keys.values() if key != _INVENTORY)
         bodies = {c.state.key: c.before for c in planned if c.action is not Action.REPLACE}
-        while True:
+
+        async def follow_events() -> None:
             try:
                 target = self._workspace.targets.get(target_ref)
                 async with aclosing(target.resource_events(list(keys))) as events:
                     async for event in events:
                         if self._take_event(event, keys[event.address], bodies):
                             on_change()
-            except Exception as error:
+            except Exception:
                 self._is_watched |= dict.fromkeys(keys, False)
                 on_change()
-                if not isinstance(error, TargetError):
-                    raise
-            await asyncio.sleep(_RETRY_SECONDS)
+                raise
+
+        def raise_if_lasting(error: KconsoleError) -> None:
+            if not isinstance(error, TargetError):
+                raise error
+
+        await keep_trying(follow_events, raise_if_lasting, _RETRY_SECONDS)
 
     def _take_event(self, event: ResourceEvent, key: int, bodies: dict[int, Body | None]) -> bool:
         """Compare an event with the body that was last seen; tell whether there is news to show."""

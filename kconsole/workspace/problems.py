@@ -9,7 +9,7 @@ from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.explorer import HasProblems
 from kconsole.model.problem import ProblemReport, not_checked
 from kconsole.model.state import TargetRef
-from kconsole.tasks import start_task
+from kconsole.tasks import keep_trying, start_task
 from kconsole.workspace import identity
 from kconsole.workspace.targets import Targets
 
@@ -193,22 +193,25 @@ class ProblemTracker:
         while target_ref.provider == _IDENTITY:
             self._store(target_ref, await _of_identity(self._targets, target_ref, scan.scope))
             await asyncio.sleep(_IDENTITY_SECONDS)
-        while True:
-            try:
-                target = await _open(self._targets, target_ref)
-                async with aclosing(target.watch_problems(scan.scope, light=scan.light)) as reports:
-                    async for report in reports:
-                        self._store(target_ref, report.within(scan.scope))
-                return self._store(target_ref, None)
-            except KconsoleError as error:
-                self._store(target_ref, _failure(target_ref, error))
-            except Exception:
-                # This ends the other targets' watches too.
-                for each in scan.targets:
-                    stopped = _failure(each, "the scan has stopped")
-                    self._store(each, None if each.provider == _IDENTITY else stopped)
-                raise
-            await asyncio.sleep(_RETRY_SECONDS)
+
+        async def store_reports() -> None:
+            target = await _open(self._targets, target_ref)
+            async with aclosing(target.watch_problems(scan.scope, light=scan.light)) as reports:
+                async for report in reports:
+                    self._store(target_ref, report.within(scan.scope))
+            self._store(target_ref, None)
+
+        def store_error(error: KconsoleError) -> None:
+            self._store(target_ref, _failure(target_ref, error))
+
+        try:
+            await keep_trying(store_reports, store_error, _RETRY_SECONDS)
+        except Exception:
+            # This ends the other targets' watches too.
+            for each in scan.targets:
+                stopped = _failure(each, "the scan has stopped")
+                self._store(each, None if each.provider == _IDENTITY else stopped)
+            raise
 
     def _store(self, target_ref: TargetRef, report: ProblemReport | None) -> None:
         self._awaited.discard(target_ref)

@@ -11,7 +11,7 @@ from kconsole.engine.records import PastRun
 from kconsole.model.body import format_path, format_paths
 from kconsole.model.change import Action
 from kconsole.model.coverage import Span, coverage_of
-from kconsole.model.diff import Difference, differences
+from kconsole.model.diff import Difference
 from kconsole.model.errors import InputError
 from kconsole.model.explorer import HasPast, Target
 from kconsole.model.likely_secrets import without_likely_secrets
@@ -177,14 +177,10 @@ def _agree(run: RecentChange, recorded: RecentChange) -> bool:
     """Tell whether two changes set a field to the same value, or else neither shows any."""
     if recorded.action is not Action.UPDATE:
         return True
-    ours, theirs = (_differences(each.diff) for each in (run, recorded))
+    ours, theirs = (each.differences() for each in (run, recorded))
     if not theirs:  # Its values were not read, so only its time can tell.
         return recorded.time - run.time <= _CLOCK_SKEW_SECONDS
     return any(one.path == other.path and one.new == other.new for one in ours for other in theirs)
-
-
-def _differences(diff: Diff | None) -> list[Difference]:
-    return differences(diff.before or {}, diff.after or {}) if diff else []
 
 
 def _own_changes(
@@ -203,7 +199,7 @@ def _own_changes(
                 # It may have been written through another context of the same cluster.
                 record.address._replace(target=target.target_ref.name),
                 _OWN_WRITER,
-                (_DONE.get(record.action) or _in_words(_differences(diff))) + doubt,
+                (_DONE.get(record.action) or _in_words(diff.differences())) + doubt,
                 action=record.action,
                 values=diff,
                 run_id=run.id,

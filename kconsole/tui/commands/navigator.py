@@ -11,6 +11,7 @@ from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
 from kconsole.model.explorer import HasDiscovery
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query
+from kconsole.tasks import keep_trying
 from kconsole.tui.commands.list_arguments import parse_list_arguments
 from kconsole.tui.components.dialogs import choose_context, confirm_discard
 from kconsole.tui.components.page import Page, unsaved_texts
@@ -19,7 +20,6 @@ from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.screen import BrowseScreen
 from kconsole.workspace.fleet import ask_each
 from kconsole.workspace.kind_names import find_kind, kinds_of
-from kconsole.workspace.listing import RETRY_SECONDS
 from kconsole.workspace.targets import Targets
 
 if TYPE_CHECKING:
@@ -256,12 +256,13 @@ class Navigator:
     async def _discover_kinds(self) -> None:
         """Store the kinds of the first cluster to answer, retrying until one does."""
         context = self.app.kube_context
-        while True:
-            try:
-                context.kinds = [*await kinds_of(self._targets), *aws_kinds.KINDS]
-                return
-            except KconsoleError as error:
-                if self._browse.current_query is None:
-                    self._browse.show_connection(ConnectionState.STALE, str(error))
-                self.app.typeahead.unblock_all()
-                await asyncio.sleep(RETRY_SECONDS)
+
+        async def discover() -> None:
+            context.kinds = [*await kinds_of(self._targets), *aws_kinds.KINDS]
+
+        def show_error(error: KconsoleError) -> None:
+            if self._browse.current_query is None:
+                self._browse.show_connection(ConnectionState.STALE, str(error))
+            self.app.typeahead.unblock_all()
+
+        await keep_trying(discover, show_error)

@@ -1,9 +1,10 @@
 """Shows what is happening to one change of a run: its pods, its events and a pod's log."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
+from itertools import groupby
 
 from textual import getters
 from textual.app import ComposeResult
@@ -13,16 +14,18 @@ from kconsole.display import plans
 from kconsole.display.details import fact_lines
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.change import Change
-from kconsole.model.errors import KconsoleError
+from kconsole.model.errors import KconsoleError, TargetError
 from kconsole.model.explorer import HasLogs, Target
+from kconsole.model.logs import LogBatch, LogOptions
 from kconsole.model.resource import Activity, ContainerRef, Kind, Section, kind_at
+from kconsole.model.state import Address
+from kconsole.tasks import RETRY_SECONDS, keep_trying
 from kconsole.tui.core.host import Host
 from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.text import TextView
 
 _PAUSE_SECONDS = 0.15
 """So that nothing is watched for a change that the cursor only passes."""
-_RETRY_SECONDS = 3
 _MAX_LOG_LINES = 300
 _MAX_LOG_LINE_LENGTH = 1000
 
@@ -40,6 +43,7 @@ class ActivityPanes(Vertical):
         self._log_pane = Pane("Log", id="log").around(self._log)
         self._change: Change | None = None
         self._log_source: ContainerRef | None = None
+        self._has_log_lines = False
 
     def compose(self) -> ComposeResult:
         yield Container(self._parts_pane, self._events_pane, classes="sides")
@@ -54,18 +58,21 @@ class ActivityPanes(Vertical):
 
     async def _watch(self, change: Change) -> None:
         """Keep the panes current. A failure to read is no failure of the run, and is retried."""
+        address = change.state.address
+
+        async def show_activity() -> None:
+            target = await self.app.workspace.targets.open(change.state.target_ref)
+            kind = await _kind_at(target, address)
+            async with aclosing(target.activity(kind, address)) as updates:
+                async for activity in updates:
+                    self._show(change, activity)
+                    self._follow_log(target, activity.log)
+
+        def show_error(error: KconsoleError) -> None:
+            self._events.show([line((self._redact(str(error)), TextStyle.BAD))])
+
         await asyncio.sleep(_PAUSE_SECONDS)
-        while True:
-            try:
-                target = await self.app.workspace.targets.open(change.state.target_ref)
-                if kind := await _kind_of(target, change):
-                    async with aclosing(target.activity(kind, change.state.address)) as updates:
-                        async for activity in updates:
-                            self._show(change, activity)
-                            self._follow_log(target, activity.log)
-            except KconsoleError as error:
-                self._events.show([line((self._redact(str(error)), TextStyle.BAD))])
-            await asyncio.sleep(_RETRY_SECONDS)
+        await keep_trying(show_activity, show_error)
 
     def _show(self, change: Change, activity: Activity) -> None:
         """Show the parts that the change waits for or, if it has none, the change itself."""
@@ -86,41 +93,61 @@ class ActivityPanes(Vertical):
     def _follow_log(self, target: Target | None, source: ContainerRef | None) -> None:
         self._log_pane.display = source is not None
         earlier, self._log_source = self._log_source, source
-        if source is None or not isinstance(target, HasLogs):
+        if source is None or target is None:
             self.workers.cancel_group(self, "log")
         elif source != earlier or source.last_run_failed != earlier.last_run_failed:
             self.app.spawn(self, partial(self._stream_log, target, source), "log")
 
-    async def _stream_log(self, target: HasLogs, source: ContainerRef) -> None:
-        """Follow a log, and read it afresh after its end, since the container may start again."""
+    async def _stream_log(self, target: Target, source: ContainerRef) -> None:
+        """Follow a container's log or, if it has just crashed, show that of the run that did."""
+        if not isinstance(target, HasLogs):
+            return
         which = " · last run" if source.last_run_failed else ""
         about = f"  {source.pod.name}/{source.container}{which}"
         self._log_pane.show(line(("Log", TextStyle.STRONG), (about, TextStyle.MUTED)))
-        self._log.show([line(("Nothing yet", TextStyle.MUTED))])
-        while True:
-            is_first = True
-            try:
-                async with aclosing(
-                    target.logs(source, previous=source.last_run_failed)
-                ) as batches:
-                    async for batch in batches:
-                        if is_first:
+        self._has_log_lines = False
+        self._show_instead_of_log("Nothing yet")
+        options = LogOptions(container=source.container, previous=source.last_run_failed)
+
+        async def show_log() -> None:
+            pod = await target.read(await _kind_at(target, source.pod), source.pod)
+            if pod is None:
+                raise TargetError("its pod is gone")
+            await self._show_latest_run(target.merged_logs([pod], options))
+
+        await keep_trying(show_log, lambda error: self._show_instead_of_log(f"No log: {error}"))
+
+    async def _show_latest_run(self, batches: AsyncGenerator[LogBatch]) -> None:
+        """Show a log, starting afresh after each restart. Notices show only until a line comes."""
+        starts_afresh = True
+        async with aclosing(batches):
+            async for batch in batches:
+                if batch.problem:
+                    self._show_instead_of_log(f"No log: {batch.problem}")
+                for is_notice, group in groupby(batch.lines, lambda each: each.is_notice):
+                    texts = [each.text for each in group][-_MAX_LOG_LINES:]
+                    if is_notice:  # Such as that the container has ended, or started again.
+                        self._show_instead_of_log(texts[-1][:1].upper() + texts[-1][1:])
+                    else:
+                        if starts_afresh:
                             self._log.show([])
-                        is_first = False
-                        self._log.append(self._log_lines(batch), _MAX_LOG_LINES)
-                        await asyncio.sleep(0.05)  # A flood must leave time for keys.
-            except KconsoleError as error:
-                if is_first:
-                    self._log.show([line((self._redact(f"No log: {error}"), TextStyle.MUTED))])
-            await asyncio.sleep(2 * _RETRY_SECONDS)
+                        self._has_log_lines = True
+                        self._log.append(self._log_lines(texts), _MAX_LOG_LINES)
+                    starts_afresh = is_notice
 
-    def _log_lines(self, batch: list[str]) -> list[Line]:
-        return [line(self._redact(text)[:_MAX_LOG_LINE_LENGTH]) for text in batch[-_MAX_LOG_LINES:]]
+    def _show_instead_of_log(self, text: str) -> None:
+        """Say why the log pane is empty. Lines that it already shows are worth more, and stay."""
+        if not self._has_log_lines:
+            self._log.show([line((self._redact(text), TextStyle.MUTED))])
+
+    def _log_lines(self, texts: list[str]) -> list[Line]:
+        return [line(self._redact(text)[:_MAX_LOG_LINE_LENGTH]) for text in texts]
 
 
-async def _kind_of(target: Target, change: Change) -> Kind | None:
-    """Find a change's kind, which the same run may have just defined; None until it has."""
-    address = change.state.address
-    return kind_at(address, await target.kinds()) or kind_at(
-        address, await target.kinds(refresh=True)
-    )
+async def _kind_at(target: Target, address: Address) -> Kind:
+    """Find an address's kind, waiting for it if the same run has yet to define it."""
+    kind = kind_at(address, await target.kinds())
+    while kind is None:
+        if (kind := kind_at(address, await target.kinds(refresh=True))) is None:
+            await asyncio.sleep(RETRY_SECONDS)
+    return kind

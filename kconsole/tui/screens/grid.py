@@ -25,11 +25,12 @@ from kconsole.model.resource import (
     kind_at,
 )
 from kconsole.model.state import Address
+from kconsole.tasks import keep_trying
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.differences import DifferencesScreen
 from kconsole.workspace.kind_names import kinds_of
-from kconsole.workspace.listing import RETRY_SECONDS, merged, watch_fleet
+from kconsole.workspace.listing import merged, watch_fleet
 from kconsole.workspace.releases import list_apps, with_charts
 
 _APPS_SECONDS = 10
@@ -129,15 +130,17 @@ class GridScreen(ListPage):
 
     async def _watch(self) -> None:
         targets = self.app.workspace.targets
-        while not self._kinds:
-            try:
-                kinds = await kinds_of(targets)
-                self._kinds = [k for k in kinds if k.section and "env" in k.actions]
-            except KconsoleError as error:
-                self._states[None] = dict.fromkeys(self._fleet, ConnectionState.STALE)
-                self._problems[None] = str(error)
-                self.redraw()
-                await asyncio.sleep(RETRY_SECONDS)
+
+        async def find_workload_kinds() -> None:
+            self._kinds = [k for k in await kinds_of(targets) if k.section and "env" in k.actions]
+
+        def show_error(error: KconsoleError) -> None:
+            self._states[None] = dict.fromkeys(self._fleet, ConnectionState.STALE)
+            self._problems[None] = str(error)
+            self.redraw()
+
+        if not self._kinds:
+            await keep_trying(find_workload_kinds, show_error)
         self._problems.pop(None, None)
         del self._states[None]
         self._states |= {

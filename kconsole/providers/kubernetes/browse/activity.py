@@ -11,15 +11,14 @@ from kconsole.model.text import age_since, pluralize
 from kconsole.providers.kubernetes.browse.details.facts import joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, pod_state, worst_first
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
+from kconsole.providers.kubernetes.client.events import events_about
+from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
 from kconsole.providers.kubernetes.kinds.events import (
     involved_object,
-    involved_uid,
     last_seen,
     latest_first,
     times_seen,
 )
-from kconsole.providers.kubernetes.kinds.revisions import controller_uid
 from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
@@ -27,7 +26,6 @@ from kconsole.providers.kubernetes.objects.fields import (
     items,
     parse_time,
     template_path,
-    uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.status import rollout
@@ -68,8 +66,8 @@ async def _activity(cluster: Cluster, subscription: Subscription, obj: Body) -> 
         parts = Section(f"Pods {len(pods)}", rows)
     staying = [pod for _, pod in ranked if not is_terminating(pod)]
     new = [pod for age, pod in ranked if age != "old" and not is_terminating(pod)]
-    events = await _events(subscription, obj, new[:_PODS_WITH_EVENTS])
-    return Activity(parts, events, _log(cluster, staying))
+    events = await events_about(subscription, obj, new[:_PODS_WITH_EVENTS])
+    return Activity(parts, _events_section(obj, events), _log(cluster, staying))
 
 
 def _pod_row(cluster: Cluster, age: str, pod: Body) -> Fact:
@@ -101,19 +99,13 @@ def _log(cluster: Cluster, pods: list[Body]) -> ContainerRef | None:
     return next(iter(containers_of(cluster, pod)), None) if pod else None
 
 
-async def _events(subscription: Subscription, obj: Body, pods: list[Body]) -> Section:
-    """List the events of an object, of some of its pods and of their ReplicaSets, latest first."""
-    namespace = obj["metadata"].get("namespace", "")
-    uids = [uid_of(obj), *map(uid_of, pods), *filter(None, map(controller_uid, pods))]
-    events = []
-    for uid in dict.fromkeys(uids):
-        scope = WatchScope(gvk.EVENT_API, namespace, involved_uid, f"involvedObject.uid={uid}")
-        if (found := await subscription.select(scope, uid)) is None:
-            return Section("Events", [Fact(("cannot be read",))])
-        events += found
-    latest = latest_first(events)[:_MAX_EVENTS]
+def _events_section(obj: Body, events: list[Body] | None) -> Section:
+    """List the latest events first, with the object's secrets masked. None means unreadable."""
+    if events is None:
+        return Section("Events", [Fact(("cannot be read",))])
     secrets = values_at(find_secret_paths(GroupKind.of(obj), obj), obj)
-    return Section("Events", [_event(obj, each, secrets) for each in latest])
+    latest = latest_first(events)[:_MAX_EVENTS]
+    return Section("Events", [_event(obj, event, secrets) for event in latest])
 
 
 def _event(obj: Body, event: Body, secrets: set[str]) -> Fact:

@@ -42,6 +42,11 @@ def by_name(obj: Body) -> Hashable:
     return str(obj["metadata"]["name"])
 
 
+def _under_one_key(_: Body) -> Hashable:
+    """Index all objects under the empty key, for a reader that wants them all."""
+    return ""
+
+
 @dataclass(frozen=True)
 class WatchScope:
     """What one informer watches, and how it indexes what it finds."""
@@ -230,6 +235,12 @@ class Subscription:
         informer = self._pool.add_listener(scope, key, self._changed)
         await informer.started.wait()
         return informer.objects(key) if informer.synced else None
+
+    async def matching(
+        self, api: APIResource, namespace: str, *, fields: str = "", labels: str = ""
+    ) -> list[Body] | None:
+        """Return all the objects that match some selectors; None while they cannot be watched."""
+        return await self.get(WatchScope(api, namespace, _under_one_key, fields, labels), "")
 
     async def select(self, wanted: WatchScope, key: Hashable) -> list[Body] | None:
         """Do as `get`, but let the pool drop the scope's selectors where a watch can be shared."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from kconsole.model.change import Action
-from kconsole.model.diff import Difference, differences
+from kconsole.model.diff import Difference
 from kconsole.model.errors import TargetError
 from kconsole.model.problem import Problem, ProblemReport
 from kconsole.model.state import Address
@@ -137,7 +137,10 @@ def _suspects(problem: Problem, scanned: ScannedObjects) -> list[Address]:
 
 def _likeliest(latest_first: Sequence[RecentChange], problem: Problem) -> RecentChange | None:
     """Pick the last change to a field at fault; else to what pods run with; else to anything."""
-    changed = [(each, _differences(each)) for each in latest_first]
+    changed = [
+        (change, change.differences() if change.action is Action.UPDATE else [])
+        for change in latest_first
+    ]
     for change, found in changed:
         if change.action is Action.DELETE and not problem.subject_exists:
             return change
@@ -148,11 +151,6 @@ def _likeliest(latest_first: Sequence[RecentChange], problem: Problem) -> Recent
     vital = (each for each, found in changed if not found or _touch(found, _WHAT_RUNS))
     edits = (each for each in vital if each.action is Action.UPDATE)
     return next(edits, next(iter(latest_first), None))
-
-
-def _differences(change: RecentChange) -> list[Difference]:
-    before, after = change.diff or (None, None)
-    return differences(before, after) if before and after else []
 
 
 def _touch(found: Iterable[Difference], fields: Sequence[str]) -> bool:

@@ -12,10 +12,11 @@ from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import Severity
 from kconsole.model.state import Baseline, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.client.events import events_about
+from kconsole.providers.kubernetes.client.informers import Subscription
 from kconsole.providers.kubernetes.graph.graph import Graph
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
-from kconsole.providers.kubernetes.kinds.events import involved_uid, last_seen
+from kconsole.providers.kubernetes.kinds.events import last_seen
 from kconsole.providers.kubernetes.kinds.revisions import is_serving
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
@@ -28,7 +29,6 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import (
-    EVENT_API,
     POD_API,
     APIResource,
     GroupKind,
@@ -174,7 +174,7 @@ class Diagnosis:
         )
 
     async def _with_events(self, obj: Body, symptom: Symptom) -> Symptom:
-        events = await self._events(obj, TELLING_SELECTOR)
+        events = await events_about(self._subscription, obj, field_selector=TELLING_SELECTOR) or []
         return with_events(symptom, list(map(Event.of, events)), time.time())
 
     async def _explain_pvc(self, claim: Body, health: Health) -> Health:
@@ -185,7 +185,8 @@ class Diagnosis:
             return health
         if self._binds_on_first_use is None:
             self._binds_on_first_use = await self._class_waits_for_consumer(claim)
-        events = await self._events(claim, f"involvedObject.kind={gvk.PVC.kind}")
+        of_claims = f"involvedObject.kind={gvk.PVC.kind}"
+        events = await events_about(self._subscription, claim, field_selector=of_claims) or []
         latest: Body = max(events, key=last_seen, default={})
         waits_for_pod = self._binds_on_first_use or latest.get("reason") == "WaitForFirstConsumer"
         has_pod = dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
@@ -268,12 +269,6 @@ class Diagnosis:
             cause=address,
             suggested_fix=State(api.state_type, released, baseline=baseline, key=_FIX_KEY),
         )
-
-    async def _events(self, obj: Body, field_selector: str) -> list[Body]:
-        """Return an object's events that match a selector; empty while they cannot be watched."""
-        namespace = obj["metadata"].get("namespace", "")
-        scope = WatchScope(EVENT_API, namespace, involved_uid, field_selector)
-        return await self._subscription.get(scope, uid_of(obj)) or []
 
 
 _WHY_NOT_READY: dict[GroupKind, Callable[[Diagnosis, Body, Health], Awaitable[Health]]] = {

@@ -11,18 +11,17 @@ from kconsole.model.likely_secrets import is_named_as_secret, without_credential
 from kconsole.model.masking import MIN_SECRET_LENGTH, decode_base64, redact
 from kconsole.model.text import escape_controls, shortened
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.logs import LOST_LOG, request_log
 from kconsole.providers.kubernetes.graph.relations import Verb, refs_from
 from kconsole.providers.kubernetes.kinds.secrets import own_values
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items
-from kconsole.providers.kubernetes.objects.gvk import POD_API, SECRET_API
+from kconsole.providers.kubernetes.objects.gvk import SECRET_API
 
 _SHOWN_CHARACTERS = 500
 _READ_BYTES = 2**20
 """Of one line. It is far more than is shown, so that a secret is masked before it is cut."""
 _TERMINAL_CODE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[ -/]*[0-~])")
-_LOST_LOG = "unable to retrieve container logs for"
-"""The kubelet sends this as the log of a run whose container it has removed."""
 
 
 class ContainerRun(NamedTuple):
@@ -33,8 +32,7 @@ class ContainerRun(NamedTuple):
 async def read_tail(
     cluster: Cluster, pod: Body, run: ContainerRun, lines: int, seconds: int = 0
 ) -> list[str]:
-    """Return a run's last lines without colours; with `seconds`, none that is older."""
-    path = f"{POD_API.path(pod['metadata']['namespace'], pod['metadata']['name'])}/log"
+    """Return a container's last log lines, without colours; with `seconds`, none older."""
     query = {
         "container": run.name,
         "tailLines": str(lines),
@@ -42,9 +40,11 @@ async def read_tail(
     }
     if seconds:
         query["sinceSeconds"] = str(seconds)
-    async with aclosing(cluster.client.lines(path, query, "*/*", longest=_READ_BYTES)) as read:
-        texts = [line.decode(errors="replace") async for batch in read for line in batch]
-    return [_TERMINAL_CODE.sub("", text) for text in texts if not text.startswith(_LOST_LOG)]
+    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+    batches = request_log(cluster.client, namespace, name, query, longest_line=_READ_BYTES)
+    async with aclosing(batches):
+        tail = [line async for batch in batches for line in batch if not line.startswith(LOST_LOG)]
+    return [_TERMINAL_CODE.sub("", line.decode(errors="replace")) for line in tail]
 
 
 async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) -> set[str]:

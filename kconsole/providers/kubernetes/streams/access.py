@@ -8,7 +8,6 @@ from kconsole.model.streams import Port, Terminal
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool
 from kconsole.providers.kubernetes.streams import shell as shells
-from kconsole.providers.kubernetes.streams.container_log import plain_lines
 from kconsole.providers.kubernetes.streams.forward import Forwarder, declared_ports
 from kconsole.providers.kubernetes.streams.merged_logs import MergedLogs
 from kconsole.providers.kubernetes.streams.pods import containers_of, is_unwell, pods_behind
@@ -24,9 +23,6 @@ class PodAccess:
         pods = await pods_behind(self._cluster, resource.live)
         pods.sort(key=lambda pod: not is_unwell(pod))
         return [each for pod in pods for each in containers_of(self._cluster, pod)]
-
-    def logs(self, source: ContainerRef, *, previous: bool) -> AsyncGenerator[list[str]]:
-        return plain_lines(self._cluster.client, source, previous=previous)
 
     def merged_logs(
         self, resources: Sequence[Resource], options: LogOptions

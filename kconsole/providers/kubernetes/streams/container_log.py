@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from datetime import datetime
 
@@ -12,32 +12,20 @@ from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.logs import TAIL_LINES, LogLine, LogOptions
 from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.logs import LOST_LOG, request_log
 from kconsole.providers.kubernetes.client.rest import Client, QueryParams
 from kconsole.providers.kubernetes.objects.fields import (
     container_status,
     format_time,
     is_terminating,
 )
-from kconsole.providers.kubernetes.objects.gvk import POD_API
 from kconsole.providers.kubernetes.streams.refusals import raise_if_kubelet_is_unreachable
 from kconsole.tasks import wait_at_most
 
 _LONGEST_LINE = 16 * 1024
-_SILENCE_SECONDS = 300
-"""After which a connection is opened again, in case it has died without a word."""
 _LEAST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 8
 
 Emit = Callable[[Sequence[LogLine]], Awaitable[None]]
-
-
-async def plain_lines(
-    client: Client, source: ContainerRef, *, previous: bool
-) -> AsyncGenerator[list[str]]:
-    """Yield the end of a container's log and follow it; with `previous`, that of its last run."""
-    query: QueryParams = {"tailLines": TAIL_LINES, "previous" if previous else "follow": "true"}
-    async with aclosing(_batches(client, source, query, None)) as batches:
-        async for lines in batches:
-            yield [_decode(line) for line in lines]
 
 
 class Position:
@@ -165,20 +153,24 @@ class ContainerLog:
         return self._position.resume() if self._position.time else self._first_query()
 
     async def _read_once(self, query: QueryParams) -> None:
-        """Emit the new lines of one request."""
-        room, self._has_opened = TAIL_LINES if self._options.from_start else None, False
-        batches = _batches(
-            self._client, self.source, {**query, "timestamps": "true"}, _SILENCE_SECONDS
-        )
-        async with aclosing(batches):
-            async for batch in batches:
-                self.problem, self._has_opened = "", True
-                if lines := list(filter(None, map(self._parse, batch[:room]))):
-                    self._notice = ""
-                    await self._emit(lines)
-                if room is not None and (room := room - len(batch)) <= 0:
-                    return await self._say(f"only its first {TAIL_LINES} lines are shown")
-        return None
+        """Request the log once, and emit the lines that have not been read before."""
+        lines_left = TAIL_LINES if self._options.from_start else None
+        pod, self._has_opened = self.source.pod, False
+        query = {"container": self.source.container, **query, "timestamps": "true"}
+        batches = request_log(self._client, pod.scope, pod.name, query, longest_line=_LONGEST_LINE)
+        try:
+            async with aclosing(batches):
+                async for batch in batches:
+                    self.problem, self._has_opened = "", True
+                    if lines := list(filter(None, map(self._parse, batch[:lines_left]))):
+                        self._notice = ""
+                        await self._emit(lines)
+                    if lines_left is not None and (lines_left := lines_left - len(batch)) <= 0:
+                        await self._say(f"only its first {TAIL_LINES} lines are shown")
+                        return
+        except ApiError as error:
+            await raise_if_kubelet_is_unreachable(self._client, pod, error)
+            raise
 
     def _parse(self, line: bytes) -> LogLine | None:
         """Split a line from its timestamp; None if it has been read before."""
@@ -187,7 +179,7 @@ class ContainerLog:
             when = datetime.fromisoformat(stamp.decode()).timestamp()
         except ValueError:
             # The kubelet itself says so where it has lost a log.
-            is_lost = line.startswith(b"unable to retrieve container logs")
+            is_lost = line.startswith(LOST_LOG)
             self.problem = "The node no longer has that run's log." if is_lost else _decode(line)
             return None
         is_new = self._position.is_new(when, line)
@@ -198,21 +190,6 @@ class ContainerLog:
         if notice and notice != self._notice:
             self._notice = notice
             await self._emit([self.notice(notice)])
-
-
-async def _batches(
-    client: Client, source: ContainerRef, query: QueryParams, silence: float | None
-) -> AsyncGenerator[list[bytes]]:
-    path = POD_API.path(source.pod.scope, source.pod.name) + "/log"
-    query = {"container": source.container, **query}
-    batches = client.lines(path, query, "*/*", silence, longest=_LONGEST_LINE)
-    try:
-        async with aclosing(batches):
-            async for batch in batches:
-                yield batch
-    except ApiError as error:
-        await raise_if_kubelet_is_unreachable(client, source.pod, error)
-        raise
 
 
 def _decode(line: bytes) -> str:

@@ -1,13 +1,12 @@
 """Finds the pods behind an object, and the containers in a pod."""
 
 import time
-from collections.abc import Hashable
 
 from kconsole.model.body import Body, dig
 from kconsole.model.problem import Severity
 from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.client.informers import Subscription
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
@@ -38,8 +37,9 @@ async def pods_behind(
         return watched
     if not (labels := pod_selector(obj)):
         return []
-    scope = WatchScope(POD_API, ref.namespace, _all, labels=labels)
-    watched = await subscription.get(scope, "") if subscription else None
+    watched = (
+        await subscription.matching(POD_API, ref.namespace, labels=labels) if subscription else None
+    )
     if watched is None:
         return await cluster.objects(POD_API, ref.namespace, {"labelSelector": labels})
     return watched
@@ -93,8 +93,3 @@ def _last_run_failed(pod: Body, name: str) -> bool:
     symptom = status_of(pod).symptom
     current = symptom and symptom.at(time.time())
     return bool(current and current.trouble in RESTARTS and current.can_be_root)
-
-
-def _all(_: Body) -> Hashable:
-    """Index every object under one key."""
-    return ""

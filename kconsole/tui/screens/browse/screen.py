@@ -19,6 +19,7 @@ from kconsole.model.explorer import HasScopes, Target
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, Row, TableUpdate
 from kconsole.model.state import Address, TargetRef
 from kconsole.model.text import join_truncated
+from kconsole.tasks import keep_trying
 from kconsole.tui.components.dialogs import choose_context
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import hotkey_bindings, key
@@ -32,7 +33,7 @@ from kconsole.tui.screens.browse.problem_count import problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.widgets.pane import Group
 from kconsole.tui.widgets.sidebar import Choice
-from kconsole.workspace.listing import RETRY_SECONDS, watch_fleet, watch_list
+from kconsole.workspace.listing import watch_fleet, watch_list
 from kconsole.workspace.places import NUMBER_KEYS
 
 _LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*(?:\(\?|[<>]))(.*(?:=|\s(?:not)?in\s*\().*)")
@@ -476,26 +477,28 @@ class BrowseScreen(ListPage):
 
     async def _watch_rows(self, query: Query, rows_shown: asyncio.Event) -> None:
         """Feed the table from a watch, reconnecting for ever. Set the event at the first answer."""
+
+        async def feed_table() -> None:
+            targets = self.app.workspace.targets
+            if targets.fleet and query.kind.provider == "k8s":
+                self.target_labels = [query.context] if query.context else []
+                watch = watch_fleet(targets, query)
+            else:
+                target = await targets.open(targets.browsed(query.kind.provider))
+                self.target, self.target_labels = target, [target.label]
+                watch = watch_list(target, query)
+            async with aclosing(watch) as updates:
+                async for update in updates:
+                    self._apply_update(update)
+                    if update.rows or update.connection is not ConnectionState.LOADING:
+                        rows_shown.set()
+
+        def show_error(error: KconsoleError) -> None:
+            self.show_connection(ConnectionState.STALE, str(error))
+            rows_shown.set()
+
         try:
-            while True:
-                try:
-                    targets = self.app.workspace.targets
-                    if targets.fleet and query.kind.provider == "k8s":
-                        self.target_labels = [query.context] if query.context else []
-                        watch = watch_fleet(targets, query)
-                    else:
-                        target = await targets.open(targets.browsed(query.kind.provider))
-                        self.target, self.target_labels = target, [target.label]
-                        watch = watch_list(target, query)
-                    async with aclosing(watch) as updates:
-                        async for update in updates:
-                            self._apply_update(update)
-                            if update.rows or update.connection is not ConnectionState.LOADING:
-                                rows_shown.set()
-                except KconsoleError as error:
-                    self.show_connection(ConnectionState.STALE, str(error))
-                    rows_shown.set()
-                await asyncio.sleep(RETRY_SECONDS)
+            await keep_trying(feed_table, show_error)
         finally:
             rows_shown.set()
 

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import time
-from collections.abc import AsyncGenerator, Hashable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -19,15 +19,14 @@ from kconsole.providers.kubernetes.browse.row_symptom import tells_its_health
 from kconsole.providers.kubernetes.browse.usage.facts import usage_section
 from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.events import events_about
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, pod_selector, refs_from
 from kconsole.providers.kubernetes.kinds.certificates import certificate_in
-from kconsole.providers.kubernetes.kinds.events import involved_uid
 from kconsole.providers.kubernetes.kinds.network_policy import selector_of
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import items, template_path, uid_of
+from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.objects.gvk import (
-    EVENT_API,
     POD_API,
     APIResource,
     GroupKind,
@@ -72,7 +71,7 @@ async def watch_details(
                 if is_gone
                 else _verdict(obj, health, status.symptom)
             )
-            events = await _events(subscription, obj, pods or [])
+            events = await events_about(subscription, obj, _pods_with_events(obj, pods or []))
             sections = describe(subject, verdict, events, await _usage(usage, subject), brief=brief)
             # Conditions and events quote what they complain of.
             yield [_redacted(each, values_at(resource.secret_paths, obj)) for each in sections]
@@ -106,16 +105,21 @@ async def _pods(subscription: Subscription, obj: Body, *, brief: bool) -> list[B
     ref = ObjectRef.of(obj)
     # What a custom kind calls its selector may mean anything.
     if is_built_in(ref.kind.group) and (labels := pod_selector(obj)):
-        return await subscription.get(WatchScope(POD_API, ref.namespace, _all, labels=labels), "")
+        return await subscription.matching(POD_API, ref.namespace, labels=labels)
     if ref.kind == gvk.NETWORK_POLICY and (labels := selector_of(obj)):
-        return await subscription.get(WatchScope(POD_API, ref.namespace, _all, labels=labels), "")
+        return await subscription.matching(POD_API, ref.namespace, labels=labels)
     if ref.kind == gvk.NODE:
-        scope = WatchScope(POD_API, "", _all, fields=f"spec.nodeName={ref.name}")
-        return await subscription.get(scope, "")
+        return await subscription.matching(POD_API, "", fields=f"spec.nodeName={ref.name}")
     if ref.kind == gvk.PVC and not brief:
-        pods = await subscription.get(WatchScope(POD_API, ref.namespace, _all), "")
+        pods = await subscription.matching(POD_API, ref.namespace)
         return pods and [pod for pod in pods if ref in refs_from(pod, Verb.MOUNTS)]
     return None
+
+
+def _pods_with_events(obj: Body, pods: list[Body]) -> list[Body]:
+    """Choose the pods whose events are shown with a workload's own: its newest unready ones."""
+    unready = [pod for pod in worst_first(pods) if not is_well(pod)] if template_path(obj) else []
+    return unready[:_PODS_WITH_EVENTS]
 
 
 async def _role(cluster: Cluster, subscription: Subscription, obj: Body) -> list[Body] | None:
@@ -125,36 +129,6 @@ async def _role(cluster: Cluster, subscription: Subscription, obj: Body) -> list
             address = cluster.address(api, ref.namespace, ref.name)
             return await subscription.get(WatchScope.of_one(api, address), ref.name)
     return None
-
-
-async def _events(subscription: Subscription, obj: Body, pods: list[Body]) -> list[Body] | None:
-    """Return an object's events, with those of a workload's unready pods; None if unreadable."""
-    ref = ObjectRef.of(obj)
-    if ref.kind == gvk.EVENT:
-        return []
-    if ref.kind == gvk.NODE:
-        # The kubelet gives the node's name in place of its uid.
-        fields = f"involvedObject.kind=Node,involvedObject.name={ref.name}"
-        return await subscription.get(WatchScope(EVENT_API, "", _all, fields), "")
-    unready = [pod for pod in worst_first(pods) if not is_well(pod)] if template_path(obj) else []
-    uids = [uid_of(obj)]
-    for pod in unready[:_PODS_WITH_EVENTS]:
-        uids += [
-            uid_of(pod),
-            *(owner["uid"] for owner in items(pod, "metadata", "ownerReferences")),
-        ]
-    events = []
-    for uid in dict.fromkeys(uids):
-        scope = WatchScope(EVENT_API, ref.namespace, involved_uid, f"involvedObject.uid={uid}")
-        if (found := await subscription.select(scope, uid)) is None:
-            return None
-        events += found
-    return events
-
-
-def _all(_: Body) -> Hashable:
-    """Index every object under one key."""
-    return ""
 
 
 def _value_sizes(obj: Body) -> dict[str, int] | None:

@@ -1,0 +1,40 @@
+"""Finds the Events about an object, from informers. Waits, details and a run's panes ask here."""
+
+from collections.abc import Iterable
+
+from kconsole.model.body import Body
+from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
+from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.kinds.events import involved_uid
+from kconsole.providers.kubernetes.objects.fields import items, uid_of
+from kconsole.providers.kubernetes.objects.gvk import EVENT, EVENT_API, NODE
+
+
+async def events_about(
+    subscription: Subscription, obj: Body, pods: Iterable[Body] = (), *, field_selector: str = ""
+) -> list[Body] | None:
+    """Return the Events of an object, of some pods and of their owners; None if unwatchable.
+
+    With a field selector, only matching Events count, and a whole namespace shares one watch.
+    """
+    ref = ObjectRef.of(obj)
+    if ref.kind == EVENT:
+        return []
+    if ref.kind == NODE:  # The kubelet gives the node's name in place of its uid.
+        terms = ("involvedObject.kind=Node", f"involvedObject.name={ref.name}", field_selector)
+        return await subscription.matching(EVENT_API, "", fields=",".join(filter(None, terms)))
+    uids = [uid_of(obj)]
+    for pod in pods:
+        uids += [
+            uid_of(pod),
+            *(owner["uid"] for owner in items(pod, "metadata", "ownerReferences")),
+        ]
+    read = subscription.get if field_selector else subscription.select
+    events = []
+    for uid in dict.fromkeys(uids):
+        fields = field_selector or f"involvedObject.uid={uid}"
+        about_uid = await read(WatchScope(EVENT_API, ref.namespace, involved_uid, fields), uid)
+        if about_uid is None:
+            return None
+        events += about_uid
+    return events
