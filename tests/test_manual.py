@@ -13,7 +13,7 @@ import pytest
 from kconsole import __version__
 from kconsole.cli.main import kconsole
 from kconsole.cli.writing import WritingCommand
-from kconsole.model.consent import Approval, ConsentKind
+from kconsole.model.consent import Consent, ConsentKind
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -79,7 +79,7 @@ def test_each_message_in_troubleshooting_is_in_the_source():
 def test_the_table_of_consents_has_each_of_the_codes_once():
     table = (ROOT / "docs/consents.md").read_text().partition("## Every consent")[2]
     listed = re.findall(r"^\| `(--.*?)(?: NAME| CLUSTER)?` \|", table, re.MULTILINE)
-    options = [Approval(kind).option.removesuffix(" ''") for kind in ConsentKind]
+    options = [str(Consent(kind, "").approvals[0]) for kind in ConsentKind]
     assert sorted(listed) == sorted(options)
 
 
@@ -88,7 +88,7 @@ def test_the_table_of_consents_has_each_of_the_codes_once():
 )
 def test_every_writer_takes_every_consent(command):
     taken = {name for parameter in command.params for name in parameter.opts}
-    assert {Approval(kind).option.split()[0] for kind in ConsentKind} <= taken
+    assert {Consent(kind, "").approvals[0].option for kind in ConsentKind} <= taken
 
 
 def test_the_changelog_starts_with_this_version():

@@ -79,11 +79,9 @@ async def _read(workspace: "Workspace", scope: str, since: float) -> "Timeline":
 
 
 async def _check_namespace(workspace: "Workspace", scope: str) -> None:
-    from kconsole.model.explorer import HasDiscovery
-
-    target = await workspace.targets.open()
-    if scope and isinstance(target, HasDiscovery):
-        await target.check_scope(scope)
+    cluster = await workspace.targets.cluster()
+    if scope:
+        await cluster.check_scope(scope)
 
 
 async def _record_until_stopped(session: "Session") -> None:

@@ -83,7 +83,7 @@ def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
         return
     first, *others = reasons
     lines = ["Nothing was written:", *(f"  {r}." for r in reasons)] if others else []
-    options = " ".join(dict.fromkeys(need.approval.option for need in needs))
+    options = " ".join(dict.fromkeys(str(need.approval) for need in needs))
     advice = [f"To consent, add: {options}"] if options else []
     raise RefusedError("\n".join([*(lines or [f"Nothing was written: {first}."]), *advice]))
 
@@ -131,7 +131,7 @@ def missing_options(plan: Plan, approvals: Approvals, rules: Rules) -> dict[int,
     options: dict[int, list[str]] = defaultdict(list)
     for need in missing(plan, approvals, rules):
         for change in [need.change] if need.change else plan.pending or plan.changes:
-            options[change.state.key].append(need.approval.option)
+            options[change.state.key].append(str(need.approval))
     return {key: list(dict.fromkeys(each)) for key, each in options.items()}
 
 
@@ -197,11 +197,11 @@ def _reasons_for(needs: list[Need]) -> Iterator[str]:
     for need in needs:
         subjects[need.approval, need.reason].append(str(need.change.state) if need.change else "")
     for (approval, reason), names in subjects.items():
-        if approval.kind is ConsentKind.CONTEXT:
-            yield f"{reason} ({approval.option})"
+        if approval.option == ConsentKind.CONTEXT:
+            yield f"{reason} ({approval})"
         else:
             who, verb = join_truncated(names) or "the plan", "need" if names[1:] else "needs"
-            yield f"{who} {verb} consent ({approval.option}): {reason}"
+            yield f"{who} {verb} consent ({approval}): {reason}"
 
 
 def _question(needs: list[Need]) -> Confirmation:

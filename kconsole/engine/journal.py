@@ -19,7 +19,7 @@ from kconsole.model.body import MISSING, Body, FieldPath, format_path, overlap, 
 from kconsole.model.change import Change
 from kconsole.model.errors import RefusedError
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets
-from kconsole.model.provider import HasServer, Provider
+from kconsole.model.provider import Provider
 from kconsole.model.result import Applied, Result
 from kconsole.model.unknown import unknown_paths
 
@@ -92,7 +92,7 @@ class Journal:
         fields = {
             "type": change.state.type,
             "address": {
-                "target": provider.server if isinstance(provider, HasServer) else address.target,
+                "target": provider.server or address.target,
                 "group": address.group,
                 "kind": address.kind,
                 "scope": address.scope,

@@ -15,7 +15,7 @@ from kconsole.model.change import Change
 from kconsole.model.consent import Approvals
 from kconsole.model.errors import KconsoleError, RefusedError
 from kconsole.model.plan import Plan
-from kconsole.model.release import HasLedgers, Ledger
+from kconsole.model.release import Ledger
 from kconsole.model.result import Result, RunEvent
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
 
@@ -215,6 +215,6 @@ def _ledgers(plan: Plan, providers: Providers, may_write: Callable[[str], bool])
     ledgers: list[Ledger] = []
     for target_ref in target_refs:
         provider = providers(target_ref)
-        if isinstance(provider, HasLedgers) and may_write(provider.label):
+        if may_write(provider.label):
             ledgers += provider.ledgers(plan.changes, plan.release)
     return ledgers

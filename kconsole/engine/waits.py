@@ -14,7 +14,6 @@ from kconsole.model.change import Action, Change
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health, Readiness
 from kconsole.model.plan import Plan
-from kconsole.model.provider import ReadsHookLogs
 from kconsole.model.result import Applied, Outcome, Progress, RunEvent
 
 _FIRST_ANSWER_SECONDS = 2
@@ -128,7 +127,7 @@ class Waits:
     async def read_hook_log(self, step: Step) -> None:
         """Keep the log of a hook that fails. Its clean-up starts only once this step has ended."""
         provider = self._providers(step.change.state.target_ref)
-        if step.change.state.task.is_hook and step.live and isinstance(provider, ReadsHookLogs):
+        if step.change.state.task.is_hook and step.live:
             step.log = await provider.hook_log(step.live, self._plan.changes) or step.log
 
     def _stop_if_cancelled(self) -> None:

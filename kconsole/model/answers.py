@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Generic, NamedTuple, TypeVar
 
-from kconsole.model.resource import Kind, Resource
 from kconsole.model.state import Address
 
 EntryT = TypeVar("EntryT")
@@ -156,25 +155,3 @@ class Footprint:
         """Return the largest share of a node's CPU, memory or places for pods that is taken."""
         shares = [each.requested / each.limit for each in (self.cpu, self.memory) if each.limit]
         return max([*shares, self.pods / self.max_pods if self.max_pods else 0])
-
-
-@runtime_checkable
-class HasAnswers(Protocol):
-    """A target that answers these questions from its objects. An empty scope means everywhere."""
-
-    async def who_can(self, verb: str, resource: str, scope: str) -> Answer[Grant]:
-        """List who may use a verb on RESOURCE[/SUBRESOURCE][/NAME], or on a URL's path."""
-
-    async def rights_of(
-        self, subject: Subject, groups: Sequence[str], scope: str
-    ) -> Answer[Permission]:
-        """List what a subject may do, itself and through its known groups and these."""
-
-    async def reach(self, source: Resource, destination: Resource, port: str) -> Answer[Hop]:
-        """Walk a connection to PORT[/PROTOCOL], hop by hop. No traffic is sent."""
-
-    async def capacity(self, scope: str) -> Answer[Footprint]:
-        """Add up what pods request and use, the worst mismatch or the fullest first."""
-
-    async def kinds_in_use(self, kinds: Sequence[Kind], scope: str) -> Sequence[Kind]:
-        """Return those of some kinds that have objects which the user may list."""

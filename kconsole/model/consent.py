@@ -9,6 +9,8 @@ from typing import NamedTuple
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.state import Address
 
+_CONFIRM = "--confirm"
+
 
 class ConsentKind(StrEnum):
     """The risks that a user accepts one by one. `docs/consents.md` says when each arises.
@@ -46,27 +48,22 @@ class ConsentKind(StrEnum):
 
     @property
     def is_risk(self) -> bool:
-        """Tell whether `--confirm` gives it."""
+        """Tell whether it has no option of its own, and is given as `--confirm RISK`."""
         return not self.startswith("--")
-
-    @property
-    def takes_name(self) -> bool:
-        """Tell whether its option gives it for one named thing only."""
-        return self.startswith("--confirm-")
 
 
 class Approval(NamedTuple):
-    """One consent that the user has given, by an option or by answering a question."""
+    """One consent that the user has given, in the words of the command line.
 
-    kind: ConsentKind
+    An answer in a terminal, and an argument in Python, stand for the same words.
+    """
+
+    option: str
     name: str = ""
+    """The risk, resource, cluster or context that the option names; empty for a flag."""
 
-    @property
-    def option(self) -> str:
-        """Return the option that gives it, ready to paste into a shell."""
-        if self.kind.is_risk:
-            return f"--confirm {self.kind}"
-        return f"{self.kind} {shlex.quote(self.name)}" if self.kind.takes_name else str(self.kind)
+    def __str__(self) -> str:
+        return f"{self.option} {shlex.quote(self.name)}" if self.name else str(self.option)
 
 
 Approvals = frozenset[Approval]
@@ -87,10 +84,10 @@ class Consent:
 
     @property
     def approvals(self) -> list[Approval]:
-        """List each approval that gives it, the one to suggest first."""
-        if self.kind.takes_name:
-            return [Approval(self.kind, name) for name in self.names]
-        return [Approval(self.kind)]
+        """List the approvals of which any one gives this consent, the one to suggest first."""
+        if self.kind.is_risk:
+            return [Approval(_CONFIRM, self.kind)]
+        return [Approval(self.kind, name) for name in self.names or [""]]
 
     def includes(self, other: "Consent") -> bool:
         """Tell whether whoever has agreed to this one has agreed to the other too."""
@@ -132,6 +129,7 @@ def approvals_from(
         ConsentKind.PARTIAL_UNDO: skip_errors,
     }
     named = {
+        _CONFIRM: map(_risk_named, confirm),
         ConsentKind.REPLACE_BY_NAME: confirm_replace,
         ConsentKind.DELETE_BY_NAME: map(_with_kind_in_lower_case, confirm_delete),
         ConsentKind.UPGRADE: confirm_upgrade,
@@ -140,9 +138,8 @@ def approvals_from(
     }
     return frozenset(
         (
-            *(Approval(kind) for kind, is_given in flags.items() if is_given),
-            *(Approval(kind, name) for kind, names in named.items() for name in names),
-            *(Approval(_risk_named(name)) for name in confirm),
+            *(Approval(option) for option, is_given in flags.items() if is_given),
+            *(Approval(option, name) for option, names in named.items() for name in names),
         )
     )
 

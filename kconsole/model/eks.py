@@ -1,10 +1,7 @@
-"""Declares what joins the two halves of an EKS cluster: its AWS resource and its Kubernetes API."""
+"""Identifies an EKS cluster, so that its AWS resource can be matched to a kubeconfig's context."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 from urllib.parse import urlsplit
-
-from kconsole.model.change import NoteOrConsent
 
 
 class EksClusterRef(NamedTuple):
@@ -31,11 +28,3 @@ class EksClusterRef(NamedTuple):
         """Return the endpoint's host; empty for a tunnel's or a proxy's, which says nothing."""
         host = urlsplit(self.endpoint).hostname or ""
         return host if host.endswith(".eks.amazonaws.com") else ""
-
-
-@runtime_checkable
-class HasUpgradeChecks(Protocol):
-    """A cluster whose own API shows what would go wrong in an upgrade."""
-
-    async def upgrade_notes(self, version: str) -> Sequence[NoteOrConsent]:
-        """Report on budgets that allow no disruption, and on the APIs that any version removes."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from kconsole.model.answers import Answer
 from kconsole.model.change import Change
 from kconsole.model.eks import EksClusterRef
-from kconsole.model.resource import Fact, Resource
+from kconsole.model.resource import Fact
 from kconsole.model.state import Address
 
 DEFAULT_AUDIENCE = "sts.amazonaws.com"
@@ -45,24 +45,7 @@ class RoleUse(NamedTuple):
 
 
 @runtime_checkable
-class HasServiceAccounts(Protocol):
-    """A cluster, as far as its ServiceAccounts' roles go."""
-
-    async def service_accounts(self, scope: str) -> Answer[ServiceAccount]:
-        """List those of a namespace, or with an empty one all."""
-
-    async def pods_running_as(self, account: Address) -> Sequence[Address] | None:
-        """List the pods of a ServiceAccount that have not ended; None if that is forbidden."""
-
-    async def service_account_of(self, resource: Resource) -> Answer[ServiceAccount]:
-        """Read the one that a resource is, or that its pods run as; none for any other kind."""
-
-    def planned_service_account(self, change: Change) -> ServiceAccount | None:
-        """Return the ServiceAccount that a change leaves; None if it leaves none."""
-
-
-@runtime_checkable
-class HasRoles(Protocol):
+class AwsTarget(Protocol):
     """An AWS account, as far as it gives roles to pods."""
 
     async def role_uses(

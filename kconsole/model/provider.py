@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.change import Action, Change, Obstacle, WriteT
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.plan import ImpactCheck, Until
+from kconsole.model.release import Ledger, PlannedRelease
 from kconsole.model.result import Applied
 from kconsole.model.state import Address, State, TargetRef
 
@@ -98,23 +99,11 @@ class Planner(Protocol[WriteT]):
         """Read what it takes to say what any of its changes break; None if there is nothing."""
 
 
-@runtime_checkable
-class ReadsHookLogs(Protocol):
-    """Is a provider that can say what a hook wrote before it failed."""
-
-    async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
-        """Return its last lines, without the plan's secrets; or a line on why they are unknown."""
-
-
-@runtime_checkable
-class HasServer(Protocol):
-    """Is a provider that is reached at one URL."""
-
-    server: str
-
-
 class Provider(Protocol[WriteT]):
     """One target, that is a cluster or an AWS account and region, as the engine sees it."""
+
+    server: str
+    """The URL of a cluster's API server; empty for AWS."""
 
     @property
     def label(self) -> str:
@@ -130,6 +119,11 @@ class Provider(Protocol[WriteT]):
     def planner(self, states: Sequence[State]) -> Planner[WriteT]:
         """Start planning these states."""
 
+    def ledgers(
+        self, changes: Sequence[Change], release: PlannedRelease | None
+    ) -> Sequence[Ledger]:
+        """Return a ledger for each of its apps whose record a run concerns."""
+
     async def apply(self, change: Change[WriteT]) -> Applied:
         """Send a change's write. A replace comes as two calls: a delete, then a create.
 
@@ -143,6 +137,9 @@ class Provider(Protocol[WriteT]):
 
         After a delete, ready means gone. A change that wrote nothing is waited for too.
         """
+
+    async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
+        """Return the end of a failed hook's log, secrets masked; or why it cannot be read."""
 
     async def current(self, change: Change[WriteT]) -> Body | None:
         """Read a change's resource afresh, for the states that refer to it; None if it is gone."""

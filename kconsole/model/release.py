@@ -1,14 +1,14 @@
 """Declares a release: the plan and run of a whole app, and the revisions that it leaves."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, NoteOrConsent
-from kconsole.model.chart import Helm, ReleasedObject, Rendering
+from kconsole.model.chart import ReleasedObject, Rendering
 from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.state import Address, AppRef, State, TargetRef
@@ -186,38 +186,6 @@ class Ledger(Protocol):
         """Let other runs in, whether or not it was opened. It never raises."""
 
 
-@runtime_checkable
-class HasLedgers(Protocol):
-    """A target that keeps records of apps."""
-
-    def ledgers(
-        self, changes: Sequence[Change], release: PlannedRelease | None
-    ) -> Sequence[Ledger]:
-        """Return a ledger for each of its apps whose record a run concerns."""
-
-
-@runtime_checkable
-class HasReleases(Protocol):
-    """A target on which apps and charts can be installed."""
-
-    async def release(self, request: ReleaseRequest) -> Release:
-        """Read an app's inventory and revisions, to plan a release of it."""
-
-    async def render(
-        self, request: ReleaseRequest, helm: Helm
-    ) -> tuple[Rendering, Sequence[ReleasedObject]]:
-        """Render a chart as Helm would for this release, but keep the values it has generated."""
-
-    async def app_revisions(self, request: ReleaseRequest) -> Sequence[AppRevision] | None:
-        """Read an app's revisions, the newest first; None if there is no such app.
-
-        Raise ForbiddenError if they may not be read.
-        """
-
-    async def missing_namespace(self, name: str) -> State | None:
-        """Return the state that creates a namespace, or the selected one, if it is missing."""
-
-
 class AppMember(NamedTuple):
     address: Address
     health: Health
@@ -262,24 +230,3 @@ class AppListing(NamedTuple):
     apps: Sequence[InstalledApp]
     unreadable: Sequence[str] = ()
     """The kinds that could not be listed."""
-
-
-@runtime_checkable
-class HasApps(Protocol):
-    """A target that can say which apps it has."""
-
-    async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
-        """List the apps in a namespace, or with an empty one, everywhere.
-
-        Helm's record is never opened, so its members are found by their labels: among workloads
-        and claims, or with `all_kinds`, among every kind.
-        """
-
-    async def apps_of(self, environment: str, namespaces: Collection[str]) -> Sequence[AppRef]:
-        """List the apps that a project's environment has released.
-
-        If not all namespaces may be listed, look in these.
-        """
-
-    async def chart_of(self, app: InstalledApp) -> InstalledChart:
-        """Open a Helm release's latest record for its chart. It never raises."""

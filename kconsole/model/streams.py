@@ -40,3 +40,19 @@ class Port(NamedTuple):
 
     number: int
     name: str = ""
+
+
+class PortForwarder(Protocol):
+    """Carries connections to whichever pod is behind a resource at the time."""
+
+    async def check_rights(self) -> None:
+        """Raise ForbiddenError if connections are certain to be refused."""
+
+    async def choose_pod(self) -> str:
+        """Name the pod that would get the next connection; raise TargetError if there is none."""
+
+    async def carry(self, connection: Connection) -> None:
+        """Join one connection to the pod until either side ends; raise TargetError if it fails."""
+
+    def close(self) -> None:
+        """Stop following the pods."""

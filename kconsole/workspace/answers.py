@@ -7,14 +7,13 @@ from kconsole.model.answers import (
     Answer,
     Footprint,
     Grant,
-    HasAnswers,
     Hop,
     Permission,
     Subject,
     SubjectKind,
 )
+from kconsole.model.cluster import ClusterTarget
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasDiscovery
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.workspace.kind_names import find_kind
@@ -85,11 +84,9 @@ async def _read(targets: Targets, text: str, namespace: str) -> Resource:
     return resource
 
 
-async def _cluster(targets: Targets, scope: str) -> HasAnswers:
-    """Open the selected cluster. A misspelt namespace would get a short and wrong answer."""
-    target = await targets.open()
-    if scope and isinstance(target, HasDiscovery):
-        await target.check_scope(scope)
-    if not isinstance(target, HasAnswers):
-        raise InputError(f"{target.label} cannot answer that.")
-    return target
+async def _cluster(targets: Targets, scope: str) -> ClusterTarget:
+    """Open the selected cluster. Refuse a misspelt namespace, which would get a wrong answer."""
+    cluster = await targets.cluster()
+    if scope:
+        await cluster.check_scope(scope)
+    return cluster

@@ -14,7 +14,7 @@ from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.release import AppRevision, ReleaseKind, ReleaseRequest
 from kconsole.model.state import State, TargetRef
 from kconsole.states.charts import released_states
-from kconsole.workspace.releases import app_request, cluster_of
+from kconsole.workspace.releases import app_request
 from kconsole.workspace.targets import Targets
 
 
@@ -32,7 +32,7 @@ async def revisions_of(
 ) -> Sequence[AppRevision]:
     """Read an app's revisions, the newest first. Raise InputError if there is no such app."""
     request = replace(app_request(name, namespace), is_helm=is_helm)
-    revisions = await (await cluster_of(targets)).app_revisions(request)
+    revisions = await (await targets.cluster()).app_revisions(request)
     if revisions is None:
         where = namespace or targets.selection.namespace
         raise InputError(
@@ -79,7 +79,7 @@ def states_of(
 async def last_states(targets: Targets, request: ReleaseRequest) -> list[State] | None:
     """Return the states of an app's latest revision, for its hooks; None if it has no records."""
     with suppress(ForbiddenError):
-        revisions = await (await cluster_of(targets)).app_revisions(request)
+        revisions = await (await targets.cluster()).app_revisions(request)
         return None if revisions is None else states_of(revisions[0]) if revisions else []
     return []
 
@@ -92,7 +92,7 @@ async def return_from(run: PastRun, targets: Targets, *, with_hooks: bool) -> Re
     request = ReleaseRequest(*run.mark.app, ReleaseKind.UNDO)
     revisions: Sequence[AppRevision] = ()
     with suppress(ForbiddenError):
-        revisions = await (await cluster_of(targets, refs[0])).app_revisions(request) or ()
+        revisions = await (await targets.cluster(refs[0])).app_revisions(request) or ()
     if not revisions:
         return Return(run)
     own, latest = next((r for r in revisions if r.number == run.mark.number), None), revisions[0]

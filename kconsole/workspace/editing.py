@@ -11,7 +11,7 @@ from kconsole.engine.planning import CONCURRENCY
 from kconsole.model import references
 from kconsole.model.body import Body, dig, same
 from kconsole.model.errors import InputError, StateError
-from kconsole.model.explorer import HasVariables, Target
+from kconsole.model.explorer import Target
 from kconsole.model.rebase import rebase
 from kconsole.model.resource import Kind, Resource, Variables
 from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
@@ -263,11 +263,9 @@ async def read_all(target: Target, kind: Kind, addresses: Sequence[Address]) -> 
 
 async def variables_of(targets: Targets, kind_name: str, name: str, *, reveal: bool) -> Variables:
     """Fetch the environment variables of a workload in the selected namespace, by container."""
-    kind, target = await find_kind(targets, kind_name), await targets.open(TargetRef())
+    kind, target = await find_kind(targets, kind_name), await targets.cluster()
     scope = targets.selection.namespace or targets.context().namespace
     (resource,) = await read_all(target, kind, [Address("", kind.group, kind.name, scope, name)])
-    if isinstance(target, HasVariables) and (
-        variables := target.variables(resource, reveal=reveal)
-    ):
+    if variables := target.variables(resource, reveal=reveal):
         return variables
     raise StateError(f"{resource.address} has no pod template")

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kconsole.model.errors import InputError, KconsoleError, TargetError
-from kconsole.model.explorer import HasDiscovery, Target
+from kconsole.model.explorer import Target
 from kconsole.model.resource import (
     Caveat,
     Exported,
@@ -122,8 +122,7 @@ class Export:
                     )
         self.sought += map(_part_of, found.values())
         if scope and any(query.kind.scoped for query in found.values()):
-            cluster = await self.targets.open(TargetRef())
-            assert isinstance(cluster, HasDiscovery)
+            cluster = await self.targets.cluster()
             await cluster.check_scope(scope)
         return sorted(found.values(), key=lambda query: (not query.kind.is_scope, query.kind.type))
 

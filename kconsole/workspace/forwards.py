@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Coroutine
 
 from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.explorer import PortForwarder
 from kconsole.model.state import Address
+from kconsole.model.streams import PortForwarder
 from kconsole.tasks import start_task
 
 HOST = "127.0.0.1"

@@ -10,13 +10,13 @@ from dataclasses import replace
 from kconsole.model import aws_kinds
 from kconsole.model.answers import Answer
 from kconsole.model.change import Action, Change, Note, NoteOrConsent
+from kconsole.model.cluster import ClusterTarget, is_cluster
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import KconsoleError
 from kconsole.model.explorer import Target
 from kconsole.model.identity import (
     NARROWED_ROLES,
-    HasRoles,
-    HasServiceAccounts,
+    AwsTarget,
     RoleUse,
     ServiceAccount,
 )
@@ -32,7 +32,7 @@ _TITLE = "AWS identity"
 
 async def identity_section(targets: Targets, target: Target, resource: Resource) -> Section:
     """Show the role and policies of a ServiceAccount, a pod or a workload; else no facts."""
-    if not isinstance(target, HasServiceAccounts):
+    if not is_cluster(target):
         return Section(_TITLE, [])
     targets = targets.on(target.label) if target.label in targets.fleet else targets
     try:
@@ -76,8 +76,7 @@ def _facts(uses: Answer[RoleUse]) -> Iterator[Fact]:
 
 async def find_problems(targets: Targets, scope: str) -> ProblemReport:
     """Report each role that pods are meant to get, and cannot. AWS must be in use."""
-    cluster = await targets.open()
-    assert isinstance(cluster, HasServiceAccounts)
+    cluster = await targets.cluster()
     accounts = await cluster.service_accounts(scope)
     aws = await _aws(targets)
     uses = await aws.role_uses(accounts.entries, targets.eks_cluster(), with_others=not scope)
@@ -94,15 +93,14 @@ async def find_problems(targets: Targets, scope: str) -> ProblemReport:
 
 async def unchecked_roles(targets: Targets, scope: str) -> ProblemReport:
     """Say so if ServiceAccounts name roles, which go unchecked while AWS is not in use."""
-    cluster = await targets.open()
-    assert isinstance(cluster, HasServiceAccounts)
+    cluster = await targets.cluster()
     if not any(each.role_arn for each in (await cluster.service_accounts(scope)).entries):
         return ProblemReport()
     unchecked = not_checked("", "the IAM roles of ServiceAccounts: pass --profile or --region")
     return ProblemReport([replace(unchecked, may_hide_errors=False)])
 
 
-async def _problem(cluster: HasServiceAccounts, uses: Sequence[RoleUse]) -> Problem:
+async def _problem(cluster: ClusterTarget, uses: Sequence[RoleUse]) -> Problem:
     """Word one fault of one role. It is only a warning if no pod needs the role."""
     first, affects, is_needed = uses[0], [], False
     for use in uses:
@@ -151,7 +149,8 @@ async def _check_planned_accounts(
     plan: Plan, targets: Targets, notes: dict[int, list[NoteOrConsent]]
 ) -> None:
     for target_ref in {each.state.target_ref for each in plan.changes}:
-        if not isinstance(cluster := targets.get(target_ref), HasServiceAccounts):
+        cluster = targets.get(target_ref)
+        if not is_cluster(cluster):
             continue
         own = (c for c in plan.changes if c.state.target_ref == target_ref and not c.error)
         keys = {
@@ -180,8 +179,7 @@ async def _check_live_accounts(
     has_cluster = any(each.state.target_ref.provider == "k8s" for each in plan.changes)
     if not (risky and (has_cluster or targets.eks_cluster())):
         return
-    cluster, eks = await targets.open(), targets.eks_cluster()
-    assert isinstance(cluster, HasServiceAccounts)
+    cluster, eks = await targets.cluster(), targets.eks_cluster()
     listed = await cluster.service_accounts("")
     planned = {each.state.address: each for each in plan.changes if not each.error}
     accounts = []
@@ -234,10 +232,10 @@ def _may_take_from_a_role(change: Change) -> bool:
     return change.state.type in _ROLE_PARTS and change.action is Action.DELETE
 
 
-async def _aws(targets: Targets) -> HasRoles:
+async def _aws(targets: Targets) -> AwsTarget:
     """Open the account in use; of several, one in the region of the selected cluster."""
     cluster, accounts = targets.eks_cluster(), [await targets.open(e) for e in targets.aws_in_use()]
     near = (e for e in accounts if cluster and e.target_ref.context.endswith(f"/{cluster.region}"))
     aws = next(near, accounts[0])
-    assert isinstance(aws, HasRoles)
+    assert isinstance(aws, AwsTarget)
     return aws

@@ -5,8 +5,9 @@ from functools import partial
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import fold_key
+from kconsole.model.cluster import is_cluster
 from kconsole.model.errors import InputError, TargetError, did_you_mean
-from kconsole.model.explorer import HasDiscovery, Target
+from kconsole.model.explorer import Target
 from kconsole.model.resource import Kind
 from kconsole.workspace.fleet import first_answer
 from kconsole.workspace.targets import Targets
@@ -44,4 +45,4 @@ async def kinds_of(targets: Targets) -> Sequence[Kind]:
 
 
 def discovery_warnings(target: Target) -> Mapping[str, str]:
-    return target.discovery_warnings() if isinstance(target, HasDiscovery) else {}
+    return target.discovery_warnings() if is_cluster(target) else {}

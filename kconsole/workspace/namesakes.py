@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kconsole.model.body import MISSING, Body, FieldPath, children, dig, put, without
 from kconsole.model.diff import ORDER, Difference, differences
 from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.explorer import HasComparisons, Target
+from kconsole.model.explorer import Target
 from kconsole.model.rebase import rebase
 from kconsole.model.resource import Kind, Resource
 from kconsole.model.state import Address, State
@@ -35,12 +35,12 @@ async def read_namesakes(
     async def read(address: Address) -> Namesake | str:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS if len(addresses) > 2 else None):
-                target = await targets.on(address.target).open()
+                target = await targets.on(address.target).cluster()
                 own = await kind_on(target, kind)
                 resource = await target.read(own, address) if own else None
         except (KconsoleError, TimeoutError) as error:
             return f"{address.target} could not be read: {str(error) or 'it does not answer.'}"
-        if resource is None or not isinstance(target, HasComparisons):
+        if resource is None:
             return f"{address.target} has no {address}."
         return Namesake(target, resource, target.comparable(resource))
 

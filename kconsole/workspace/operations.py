@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kconsole.model.change import ExplainedState
-from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasOperations, Target
+from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Resource
 from kconsole.workspace.locating import target_of
@@ -28,8 +27,6 @@ async def plan_operation(
     steps: list[ExplainedState] = []
     for resource in resources:
         own = await target_of(workspace.targets, resource.address, target)
-        if not isinstance(own, HasOperations):
-            raise InputError(f"{own.label} has no such action.")
         steps += (
             step._replace(state=replace(step.state, target_ref=own.target_ref))
             for step in await own.operation(name, resource, answer)

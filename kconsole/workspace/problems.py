@@ -5,8 +5,7 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import NamedTuple
 
-from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.explorer import HasProblems
+from kconsole.model.errors import KconsoleError
 from kconsole.model.problem import ProblemReport, not_checked
 from kconsole.model.state import TargetRef
 from kconsole.tasks import start_task
@@ -33,7 +32,7 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
             return (await _of_identity(targets, target_ref, namespace)).on(target_ref.context)
         scope = namespace if target_ref.provider == "k8s" else ""
         try:
-            report = await (await _open(targets, target_ref)).find_problems(scope)
+            report = await (await targets.open(target_ref)).find_problems(scope)
         except KconsoleError as error:
             if target_ref == _CLUSTER:
                 raise
@@ -195,7 +194,7 @@ class ProblemTracker:
             await asyncio.sleep(_IDENTITY_SECONDS)
         while True:
             try:
-                target = await _open(self._targets, target_ref)
+                target = await self._targets.open(target_ref)
                 async with aclosing(target.watch_problems(scan.scope, light=scan.light)) as reports:
                     async for report in reports:
                         self._store(target_ref, report.within(scan.scope))
@@ -236,13 +235,6 @@ def _all_in_use(targets: Targets) -> tuple[TargetRef, ...]:
 def _context_of(target_ref: TargetRef) -> str:
     """Return the context of a cluster in a fleet; empty for the only cluster, and for AWS."""
     return "" if target_ref.provider == "aws" else target_ref.context
-
-
-async def _open(targets: Targets, target_ref: TargetRef) -> HasProblems:
-    target = await targets.open(target_ref)
-    if not isinstance(target, HasProblems):
-        raise InputError(f"{target.label} cannot be checked for problems.")
-    return target
 
 
 def _failure(target_ref: TargetRef, cause: KconsoleError | str) -> ProblemReport:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from kconsole.model.change import Change, Note
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.plan import Part, Plan
-from kconsole.model.release import HasApps
 from kconsole.model.state import Address, AppRef
 from kconsole.model.task import RunPhase
 from kconsole.states import loading
@@ -147,8 +146,7 @@ class ChosenApps:
     async def _strays_in(self, stage: EnvironmentContext) -> list[str]:
         environment, targets = stage.environment, self._workspace.targets.on(stage.context)
         try:
-            target, default_namespace = await targets.open(), targets.context().namespace
-            assert isinstance(target, HasApps)
+            target, default_namespace = await targets.cluster(), targets.context().namespace
             wanted = {
                 AppRef(app.name, app.namespace or default_namespace) for app in environment.apps
             }

@@ -11,8 +11,6 @@ from kconsole.model.errors import InputError
 from kconsole.model.release import (
     APP_NAME,
     AppListing,
-    HasApps,
-    HasReleases,
     InstalledApp,
     Release,
     ReleaseRequest,
@@ -55,12 +53,6 @@ async def with_commit(request: ReleaseRequest, states: Sequence[State]) -> Relea
     return replace(request, commit=await asyncio.to_thread(commit_of, Path(file)))
 
 
-async def cluster_of(targets: Targets, target_ref: TargetRef = TargetRef()) -> HasReleases:
-    target = await targets.open(target_ref)
-    assert isinstance(target, HasReleases)
-    return target
-
-
 async def open_release(
     request: ReleaseRequest, states: Sequence[State], targets: Targets
 ) -> Release:
@@ -71,7 +63,7 @@ async def open_release(
         raise InputError(
             f"{one_for_each[1].source.at()}an app lives in one cluster, and these are for several."
         )
-    cluster = await cluster_of(targets, in_clusters[0].target_ref if in_clusters else TargetRef())
+    cluster = await targets.cluster(in_clusters[0].target_ref if in_clusters else TargetRef())
     return await cluster.release(request)
 
 
@@ -82,7 +74,7 @@ async def with_namespace_created(
     selection = targets.selection
     if not selection.create_namespace:
         return list(states)
-    missing = await (await cluster_of(targets)).missing_namespace(selection.into_namespace)
+    missing = await (await targets.cluster()).missing_namespace(selection.into_namespace)
     known = [*states, *(change.state for change in earlier)]
     is_needed = missing and not declares_namespace(known, missing.body["metadata"]["name"])
     return [missing, *states] if missing and is_needed else list(states)
@@ -100,7 +92,7 @@ async def with_chart_rendered(
         is_helm=True,
         earlier=tuple(earlier),
     )
-    rendering, objects = await (await cluster_of(targets)).render(request, chart)
+    rendering, objects = await (await targets.cluster()).render(request, chart)
     rendering = replace(rendering, notes=(*chart.notes, *rendering.notes))
     return _in_place_of_chart(states, chart.states(rendering, objects))
 
@@ -122,8 +114,7 @@ async def list_apps(
     targets: Targets, scope: str, *, all_kinds: bool, context: str = ""
 ) -> AppListing:
     """List the apps and Helm releases of one context among several, or of the selected one."""
-    target = await targets.on(context).open()
-    assert isinstance(target, HasApps)
+    target = await targets.on(context).cluster()
     listing = await target.apps(scope, all_kinds=all_kinds)
     return listing._replace(apps=[replace(app, context=context) for app in listing.apps])
 
@@ -133,8 +124,7 @@ async def with_charts(targets: Targets, apps: Sequence[InstalledApp]) -> list[In
     slots = asyncio.Semaphore(CHARTS_AT_ONCE)
 
     async def completed(app: InstalledApp) -> InstalledApp:
-        target = await targets.on(app.context).open()
-        assert isinstance(target, HasApps)
+        target = await targets.on(app.context).cluster()
         async with slots:
             return replace(app, chart=await target.chart_of(app)) if app.is_helm else app
 

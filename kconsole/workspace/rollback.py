@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kconsole.model.change import Change, Note, NoteKind
-from kconsole.model.errors import InputError, StateError
-from kconsole.model.explorer import HasPast, Target
+from kconsole.model.cluster import as_cluster
+from kconsole.model.errors import StateError
+from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address, Baseline, State
@@ -18,9 +19,7 @@ from kconsole.workspace.workspace import Workspace
 
 async def revisions_of(target: Target, resource: Resource) -> Sequence[Revision]:
     """Return a workload's revisions, the newest first; raise InputError if its kind has none."""
-    if not isinstance(target, HasPast):
-        raise InputError(f"{target.label} keeps no revisions.")
-    return await target.revisions(resource)
+    return await as_cluster(target, "keeps no revisions").revisions(resource)
 
 
 def default_revision(revisions: Sequence[Revision]) -> Revision | None:

@@ -10,7 +10,8 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Self
 
-from kconsole.model.eks import EksClusterRef, HasUpgradeChecks
+from kconsole.model.cluster import ClusterTarget, as_cluster
+from kconsole.model.eks import EksClusterRef
 from kconsole.model.errors import InputError, KconsoleError, RefusedError, did_you_mean
 from kconsole.model.explorer import Target
 from kconsole.model.provider import LoginPrompt
@@ -198,6 +199,10 @@ class Targets:
             await _preload("aiohttp", _SLOW_IMPORTS[target_ref.provider])
         return self._opened(target_ref)
 
+    async def cluster(self, target_ref: TargetRef = TargetRef()) -> ClusterTarget:
+        """Open a Kubernetes cluster; by default, the selected one."""
+        return as_cluster(await self.open(target_ref))
+
     def get(self, target_ref: TargetRef) -> Target:
         """Return a target that `open` has already returned."""
         return self._open[target_ref]
@@ -213,11 +218,10 @@ class Targets:
         """Return a `get` that keeps the present targets, whatever a later switch connects to."""
         return dict(self._open).__getitem__
 
-    async def _api_of(self, cluster: EksClusterRef) -> HasUpgradeChecks | None:
+    async def _api_of(self, cluster: EksClusterRef) -> ClusterTarget | None:
         """Open the selected context if it is this EKS cluster. No other is ever tried."""
         selected = self.eks_cluster()
-        target = await self.open() if selected and selected.may_be(cluster) else None
-        return target if isinstance(target, HasUpgradeChecks) else None
+        return await self.cluster() if selected and selected.may_be(cluster) else None
 
     def _opened(self, target_ref: TargetRef) -> Target:
         if target_ref not in self._open:
@@ -283,8 +287,13 @@ class Targets:
                 self.login,
                 self._api_of,
             )
+        return self._connect_cluster(target_ref)
+
+    def _connect_cluster(self, target_ref: TargetRef) -> ClusterTarget:
+        """Build a cluster's target. References that differ only in namespace share a connection."""
         from kconsole.providers.kubernetes.provider import Kubernetes
 
+        selection = self.selection
         kubeconfig = self._kubeconfig(target_ref.kubeconfig or selection.kubeconfig)
         context = self._connected_contexts[target_ref] = kubeconfig.context(target_ref.context)
         if target_ref.namespace:

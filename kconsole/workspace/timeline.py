@@ -10,10 +10,10 @@ from kconsole.engine.journal import WriteStage
 from kconsole.engine.records import PastRun
 from kconsole.model.body import format_path, format_paths
 from kconsole.model.change import Action
+from kconsole.model.cluster import ClusterTarget, as_cluster
 from kconsole.model.coverage import Span, coverage_of
 from kconsole.model.diff import Difference, differences
-from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasPast, Target
+from kconsole.model.explorer import Target
 from kconsole.model.likely_secrets import without_likely_secrets
 from kconsole.model.state import Address, TargetRef
 from kconsole.model.timeline import Diff, Observation, RecentChange, Records, Timeline
@@ -30,10 +30,9 @@ _SHORT_VALUE = 100
 _DONE = {Action.CREATE: "created", Action.DELETE: "deleted", Action.REPLACE: "replaced"}
 
 
-def past_of(target: Target) -> HasPast:
-    if not isinstance(target, HasPast):
-        raise InputError(f"{target.label} keeps no record of changes.")
-    return target
+def past_of(target: Target) -> ClusterTarget:
+    """Return a target whose past changes can be read; raise InputError for AWS."""
+    return as_cluster(target, "keeps no record of changes")
 
 
 async def read_timeline(

@@ -23,7 +23,6 @@ from kconsole.model.change import Change, Note, NoteOrConsent, WriteOption
 from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approval, Approvals, ConsentKind
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasFixes
 from kconsole.model.plan import Part, Plan, Review
 from kconsole.model.problem import Fix
 from kconsole.model.provider import LoginPrompt
@@ -253,7 +252,7 @@ class Workspace:
             # It replaces only what the failed run has replaced.
             granted = frozenset(
                 {Approval(ConsentKind.REPLACE), Approval(ConsentKind.PARTIAL_UNDO)}
-                | {each for each in approvals if each.kind is ConsentKind.CONTEXT}
+                | {each for each in approvals if each.option == ConsentKind.CONTEXT}
             )
             part = replace(undo.without_what_needs_asking(whole), is_automatic=True)
             undoing = self.run(part, granted, timeout=timeout)
@@ -363,9 +362,7 @@ class Workspace:
 
     async def plan_fix(self, fix: Fix) -> Plan:
         """Plan a problem's fix on the problem's cluster, from its resources as they are now."""
-        target = await self.targets.on(fix.target).open()
-        if not isinstance(target, HasFixes):
-            raise InputError(f"{target.label} has no fixes.")
+        target = await self.targets.on(fix.target).cluster()
         states = await target.fix_states(fix)
         return await self.plan(
             [replace(each, target_ref=target.target_ref) for each in states], fix.description

@@ -72,6 +72,8 @@ class Stored:
 
 
 class MemoryProvider:
+    server = ""
+
     def __init__(self, label):
         self.label = label
         self.target_ref = TargetRef("memory", label)
@@ -130,6 +132,12 @@ class MemoryProvider:
 
     async def identity(self):
         return self.id
+
+    def ledgers(self, changes, release):
+        return []
+
+    async def hook_log(self, hook, plan):
+        return ()
 
     def planner(self, states):
         return MemoryPlanner(self)

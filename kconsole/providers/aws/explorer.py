@@ -47,7 +47,7 @@ _PROBLEM_POLL_SECONDS = 30
 
 
 class AwsExplorer:
-    """The `Browser`, `Editor` and `Exporter` for one account and region."""
+    """The reading half of the `Target` for one account and region."""
 
     syntaxes: tuple[Syntax, ...] = (Syntax.IDEM,)
 

@@ -8,15 +8,16 @@ from typing import NamedTuple, NoReturn, Protocol
 
 from kconsole.model.body import Body, Step, dig, same
 from kconsole.model.change import Change, Note
+from kconsole.model.cluster import ClusterTarget
 from kconsole.model.consent import Consent, ConsentKind, consent_to_delete
-from kconsole.model.eks import EksClusterRef, HasUpgradeChecks
+from kconsole.model.eks import EksClusterRef
 from kconsole.model.errors import StateError
 from kconsole.model.resource import Kind, Unreadable
 from kconsole.model.state import Address
 from kconsole.model.unknown import known_text
 from kconsole.providers.aws.account import Account, AwsError, UnavailableError
 
-ClusterApis = Callable[[EksClusterRef], Awaitable[HasUpgradeChecks | None]]
+ClusterApis = Callable[[EksClusterRef], Awaitable[ClusterTarget | None]]
 """Returns the selected Kubernetes context if it is this cluster, and otherwise None."""
 
 

@@ -21,7 +21,7 @@ from kconsole.model.errors import (
 from kconsole.model.health import Health, Readiness
 from kconsole.model.identity import RoleUse, ServiceAccount
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
-from kconsole.model.release import Ledger, Release
+from kconsole.model.release import Ledger, PlannedRelease
 from kconsole.model.result import Applied
 from kconsole.model.state import Baseline, State, Syntax, TargetRef
 from kconsole.model.unknown import Unknown, has_unknown
@@ -40,6 +40,8 @@ _MAX_POLL_SECONDS = 10
 
 class Aws(AwsExplorer):
     """The `Target` for one account and region."""
+
+    server = ""
 
     def __init__(
         self, profile: str, region: str, timeout: float, login: LoginPrompt, apis: ClusterApis
@@ -64,14 +66,16 @@ class Aws(AwsExplorer):
         with_policies: bool = False,
         with_others: bool = False,
     ) -> Answer[RoleUse]:
-        """Implement `HasRoles` from `model/identity.py`."""
+        """Implement `AwsTarget` from `model/identity.py`."""
         identities = Identities(Outlook(self._lookups(), changes), with_policies=with_policies)
         return await identities.uses(accounts, cluster, with_others=with_others)
 
     def planner(self, states: Sequence[State]) -> Planner[AwsWrite]:
         return AwsPlanner(self._types, self._lookups())
 
-    def ledgers(self, changes: Sequence[Change], release: Release | None) -> Sequence[Ledger]:
+    def ledgers(
+        self, changes: Sequence[Change], release: PlannedRelease | None
+    ) -> Sequence[Ledger]:
         own = [each for each in changes if each.state.target_ref == self.target_ref]
         return [Preflight(self.planner(()), own)]
 
@@ -124,6 +128,10 @@ class Aws(AwsExplorer):
                 yield Health.progressing(str(error))
             await asyncio.sleep(backoff if interval is None else max(interval, 0.1))
             backoff = min(backoff * 1.3, _MAX_POLL_SECONDS)
+
+    async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
+        """Return no lines: only Kubernetes objects can be hooks."""
+        return ()
 
     async def current(self, change: Change[AwsWrite]) -> Body | None:
         """Read a change's resource afresh; None if it is gone."""

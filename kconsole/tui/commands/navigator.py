@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from kconsole.model import aws_kinds
 from kconsole.model.errors import InputError, KconsoleError, NoTargetError, did_you_mean
-from kconsole.model.explorer import HasDiscovery
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query
 from kconsole.tui.commands.list_arguments import parse_list_arguments
 from kconsole.tui.components.dialogs import choose_context, confirm_discard
@@ -233,7 +232,8 @@ class Navigator:
             self.app.run_command(view, is_typed=True)
         if context.fleet:
             self.app.spawn(self.app, self._add_other_kinds, "kinds of the fleet")
-        elif isinstance(target := await self._targets.open(), HasDiscovery):
+        else:
+            target = await self._targets.cluster()
             for warning in target.discovery_warnings():
                 self.app.show_toast(warning, error=True)
             with suppress(KconsoleError):

@@ -13,9 +13,9 @@ from textual.screen import ModalScreen
 
 from kconsole import log, settings
 from kconsole.engine.rollout import AnyRun
+from kconsole.model.cluster import is_cluster
 from kconsole.model.crash import crash_report
 from kconsole.model.errors import KconsoleError
-from kconsole.model.explorer import HasAccessReviews
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Kind
 from kconsole.model.state import Address
@@ -121,7 +121,7 @@ class Host(QuietCrashApp[str | None]):
         with suppress(KconsoleError):
             targets = self.workspace.targets.on(name)
             target = await targets.open(targets.browsed(kind.provider))
-            if isinstance(target, HasAccessReviews):
+            if is_cluster(target):
                 denied = await target.denied_verbs(kind, scope)
         context.denied_verbs[name, kind.type, scope] = denied
         if denied:

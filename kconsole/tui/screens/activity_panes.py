@@ -13,8 +13,9 @@ from kconsole.display import plans
 from kconsole.display.details import fact_lines
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.change import Change
+from kconsole.model.cluster import ClusterTarget, is_cluster
 from kconsole.model.errors import KconsoleError
-from kconsole.model.explorer import HasLogs, Target
+from kconsole.model.explorer import Target
 from kconsole.model.resource import Activity, ContainerRef, Kind, Section, kind_at
 from kconsole.tui.core.host import Host
 from kconsole.tui.widgets.pane import Pane
@@ -86,12 +87,12 @@ class ActivityPanes(Vertical):
     def _follow_log(self, target: Target | None, source: ContainerRef | None) -> None:
         self._log_pane.display = source is not None
         earlier, self._log_source = self._log_source, source
-        if source is None or not isinstance(target, HasLogs):
+        if source is None or target is None or not is_cluster(target):
             self.workers.cancel_group(self, "log")
         elif source != earlier or source.last_run_failed != earlier.last_run_failed:
             self.app.spawn(self, partial(self._stream_log, target, source), "log")
 
-    async def _stream_log(self, target: HasLogs, source: ContainerRef) -> None:
+    async def _stream_log(self, target: ClusterTarget, source: ContainerRef) -> None:
         """Follow a log, and read it afresh after its end, since the container may start again."""
         which = " · last run" if source.last_run_failed else ""
         about = f"  {source.pod.name}/{source.container}{which}"

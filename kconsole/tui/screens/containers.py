@@ -3,7 +3,7 @@
 from contextlib import aclosing
 
 from kconsole.display.lines import TextStyle, line
-from kconsole.model.pod_tools import HasPodTools
+from kconsole.model.cluster import ClusterTarget
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.tui.components.list_page import ListPage
@@ -24,7 +24,7 @@ class ContainersScreen(ListPage):
         )
     ]
 
-    def __init__(self, target: HasPodTools, pod: Resource) -> None:
+    def __init__(self, target: ClusterTarget, pod: Resource) -> None:
         super().__init__(f"Containers of {pod.address}")
         self.table.rows.order = "given"
         self._target, self._pod, self.target_labels = target, pod, [pod.address.target]

@@ -5,7 +5,8 @@ from contextlib import aclosing
 
 from kconsole.display.details import LinkedLine, details_lines, relatives_lines
 from kconsole.display.lines import TextStyle, line
-from kconsole.model.explorer import HasRelations, Target
+from kconsole.model.cluster import ClusterTarget
+from kconsole.model.explorer import Target
 from kconsole.model.resource import Resource, Section
 from kconsole.model.state import Address
 from kconsole.tasks import start_task
@@ -57,7 +58,7 @@ class DetailsScreen(LinkedPage):
 class RelativesScreen(LinkedPage):
     crumb = "Related"
 
-    def __init__(self, target: Target, resource: Resource) -> None:
+    def __init__(self, target: ClusterTarget, resource: Resource) -> None:
         super().__init__(f"Related to {resource.address}")
         self.target_labels, self._target, self._resource = [target.label], target, resource
 
@@ -69,7 +70,6 @@ class RelativesScreen(LinkedPage):
         self.spawn(self._follow)
 
     async def _follow(self) -> None:
-        assert isinstance(self._target, HasRelations)
         async with aclosing(self._target.watch_relatives(self._resource)) as updates:
             async for relatives in updates:
                 self.linked.show_linked(relatives_lines(relatives))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from kconsole.model.cluster import ClusterTarget
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasVariables, Target
 from kconsole.model.health import Health
 from kconsole.model.resource import Column, Importance, Resource, Row
 from kconsole.model.state import Address, State
@@ -14,10 +14,6 @@ from kconsole.tui.components.dialogs import InputDialog, confirm_discard
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
 from kconsole.workspace import editing
-
-
-class TargetWithVariables(Target, HasVariables, Protocol):
-    """What a target is known to be after `isinstance(target, HasVariables)`."""
 
 
 class _Variable(NamedTuple):
@@ -45,9 +41,7 @@ class EnvScreen(ListPage):
     crumb = "Variables"
     is_draft = True
 
-    def __init__(
-        self, located: Sequence[tuple[TargetWithVariables, Resource]], *, reveal: bool
-    ) -> None:
+    def __init__(self, located: Sequence[tuple[ClusterTarget, Resource]], *, reveal: bool) -> None:
         resources = [resource for _, resource in located]
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
         super().__init__(f"Variables of {resources[0].address if len(resources) == 1 else several}")

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from textual.widget import Widget
 
 from kconsole.display.lines import TextStyle, line, text_of
 from kconsole.display.logs import log_line
+from kconsole.model.cluster import ClusterTarget
 from kconsole.model.errors import KconsoleError
-from kconsole.model.explorer import HasLogs, Target
 from kconsole.model.logs import MAX_FOLLOWED, TAIL_LINES, LogBatch, LogOptions
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
@@ -40,10 +40,6 @@ _SPANS = {
 """How far back to read, on the keys 0 to 6 as in k9s: each with its seconds, and in words."""
 
 
-class TargetWithLogs(Target, HasLogs, Protocol):
-    """What a target is known to be after `isinstance(target, HasLogs)`."""
-
-
 class LogsScreen(TextPage):
     row_action_id = "logs"
     BINDINGS = [
@@ -64,7 +60,7 @@ class LogsScreen(TextPage):
 
     def __init__(
         self,
-        target: TargetWithLogs,
+        target: ClusterTarget,
         resources: Sequence[Resource],
         *,
         with_details: bool = False,

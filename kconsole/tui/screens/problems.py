@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from kconsole.display import problems as display
 from kconsole.display.lines import Line, TextStyle, line
-from kconsole.model.explorer import HasLogs
+from kconsole.model.cluster import is_cluster
 from kconsole.model.problem import NOT_CHECKED, Problem, ProblemReport, find_again
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
@@ -142,7 +142,7 @@ class ProblemPage(Page):
 
     async def _show_logs(self, address: Address) -> None:
         target, resource = await read_at(self.app.workspace.targets, address)
-        if isinstance(target, HasLogs):
+        if is_cluster(target):
             await self.app.push_screen(LogsScreen(target, [resource], of_failed_run=True))
 
 

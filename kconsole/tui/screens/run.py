@@ -12,8 +12,8 @@ from kconsole.display import plans
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.runs import event_line, is_idle, name_width, why_not_waited
 from kconsole.model.change import Change
+from kconsole.model.cluster import is_cluster
 from kconsole.model.errors import StateError
-from kconsole.model.explorer import HasLogs
 from kconsole.model.health import Health
 from kconsole.model.masking import redact, values_at
 from kconsole.model.result import Outcome, Progress, Result, RunEvent
@@ -167,7 +167,7 @@ class RunScreen(Page):
         if not kinds:
             raise StateError(f"{address} does not exist")
         (resource,) = await read_all(target, kinds[0], [address])
-        if "logs" in kinds[0].actions and isinstance(target, HasLogs):
+        if "logs" in kinds[0].actions and is_cluster(target):
             await self.app.push_screen(LogsScreen(target, [resource], with_details=True))
         else:
             await self.app.push_screen(DetailsScreen(target, resource))

@@ -77,7 +77,7 @@ class Identities:
     async def uses(
         self, accounts: Sequence[ServiceAccount], wanted: EksClusterRef | None, *, with_others: bool
     ) -> Answer[RoleUse]:
-        """Do as `HasRoles.role_uses` says."""
+        """Do as `AwsTarget.role_uses` says."""
         notes, unread, cluster, associations = [], [], None, []
         try:
             cluster = await self._find_cluster(wanted)

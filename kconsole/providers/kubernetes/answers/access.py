@@ -11,7 +11,7 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 
 
 class Answers:
-    """Implements `HasAnswers` and `HasServiceAccounts`, which describe each method."""
+    """Answers questions that span many objects. `ClusterTarget` describes each method."""
 
     _cluster: Cluster
 

@@ -15,7 +15,7 @@ from kconsole.providers.kubernetes.streams.pods import containers_of, is_unwell,
 
 
 class PodAccess:
-    """Implements `HasLogs` and `HasStreams` in `model/explorer.py`, which describes each method."""
+    """Opens pods' logs, shells and ports. `ClusterTarget` describes each method."""
 
     _cluster: Cluster
     _informers: InformerPool

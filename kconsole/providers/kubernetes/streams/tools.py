@@ -21,7 +21,7 @@ exec sh
 
 
 class PodTools:
-    """Implements `HasPodTools` in `model/pod_tools.py`, which describes each method."""
+    """Attaches to containers, and copies files. `ClusterTarget` describes each method."""
 
     _cluster: Cluster
     _informers: InformerPool

@@ -2,9 +2,8 @@
 
 from collections.abc import AsyncIterator
 
-from kconsole.model.errors import ForbiddenError, InputError
-from kconsole.model.explorer import HasAccessReviews
-from kconsole.model.pod_tools import HasPodTools
+from kconsole.model.cluster import as_cluster
+from kconsole.model.errors import ForbiddenError
 from kconsole.model.streams import Terminal, TerminalSize
 from kconsole.tui.components.dialogs import ConfirmDialog
 from kconsole.tui.screens.browse.selection import RowSelection
@@ -32,15 +31,11 @@ class Detachable:
 
 
 async def attach(selection: RowSelection) -> None:
-    app, target = selection.app, selection.target
-    if not isinstance(target, HasPodTools):
-        raise InputError(f"{target.label} has no containers.")
+    app, target = selection.app, as_cluster(selection.target, "has no containers")
     if (container := await running_container(selection, "Attach to", "attaching")) is None:
         return
     pod = await selection.read_cursor_row()
-    if isinstance(target, HasAccessReviews) and "attach" in await target.denied_verbs(
-        pod.kind, pod.address.scope
-    ):
+    if "attach" in await target.denied_verbs(pod.kind, pod.address.scope):
         raise ForbiddenError(f"You may not attach to {pod.address}: that needs pods/attach.")
     how = target.attachment(pod, container.container)
     why = "It has stdinOnce, so its input is closed when you detach, and it may then end."

@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from textual.app import ComposeResult
 from textual.widgets import Label
 
+from kconsole.model.cluster import ClusterTarget, as_cluster
 from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.pod_tools import Copied, CopyProgress, HasPodTools
+from kconsole.model.pod_tools import Copied, CopyProgress
 from kconsole.model.quantity import format_amount
 from kconsole.model.resource import ContainerRef
 from kconsole.model.text import join_truncated, pluralize
@@ -106,10 +107,8 @@ async def copy_to(selection: RowSelection) -> None:
 
 async def _container(
     selection: RowSelection, question: str
-) -> tuple[HasPodTools, ContainerRef] | None:
-    target = selection.target
-    if not isinstance(target, HasPodTools):
-        raise InputError(f"{target.label} has no containers.")
+) -> tuple[ClusterTarget, ContainerRef] | None:
+    target = as_cluster(selection.target, "has no containers")
     container = await running_container(selection, question, "a copy's tar")
     return (target, container) if container else None
 

@@ -1,7 +1,7 @@
 """Asks which port to forward, and opens it."""
 
-from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.explorer import HasStreams
+from kconsole.model.cluster import as_cluster
+from kconsole.model.errors import KconsoleError
 from kconsole.tui.components.dialogs import InputDialog
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.workspace.forwards import HOST, Forward, parse_ports
@@ -11,9 +11,8 @@ _FIRST_UNPRIVILEGED = 1024
 
 async def forward_port(selection: RowSelection) -> None:
     """Ask until a forward is open, or the user gives up."""
-    app, target, resource = selection.app, selection.target, await selection.read_cursor_row()
-    if not isinstance(target, HasStreams):
-        raise InputError(f"{target.label} has no ports to forward.")
+    app, resource = selection.app, await selection.read_cursor_row()
+    target = as_cluster(selection.target, "has no ports to forward")
     ports = target.ports(resource)
     remote = ports[0].number if ports else 8080
     typed = f"{remote + 8000 * (remote < _FIRST_UNPRIVILEGED)}:{remote}"

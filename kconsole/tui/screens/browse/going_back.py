@@ -5,8 +5,9 @@ from contextlib import suppress
 from functools import partial
 
 from kconsole.engine.records import PastRun
+from kconsole.model.cluster import is_cluster
 from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.explorer import HasRelations, Target
+from kconsole.model.explorer import Target
 from kconsole.model.resource import Query, kind_at
 from kconsole.model.state import Address
 from kconsole.model.text import age_since
@@ -53,7 +54,7 @@ async def undo_or_roll_back(
     if workload:
         rollback = f"Roll back {workload}", partial(plan_rollback, workspace, workload)
         choices.insert(0 if is_unhealthy else 1, rollback)
-    elif isinstance(target, HasRelations):
+    elif is_cluster(target):
         choices.insert(0, ("Show what uses it", None))
     dialog = ChoiceDialog(f"The last run did not touch {row}", [text for text, _ in choices])
     if (picked := await app.ask(dialog)) is None:
@@ -67,7 +68,7 @@ async def _workload_of(app: Host, target: Target, query: Query, row: Address) ->
     if "revisions" in query.kind.actions:
         return row
     with suppress(KconsoleError):
-        if isinstance(target, HasRelations) and (resource := await target.read(query.kind, row)):
+        if is_cluster(target) and (resource := await target.read(query.kind, row)):
             owner = await target.owner(resource)
             kind = kind_at(owner, app.kube_context.kinds) if owner else None
             return owner if kind and "revisions" in kind.actions else None

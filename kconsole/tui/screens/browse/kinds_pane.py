@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from kconsole.model.answers import HasAnswers
 from kconsole.model.errors import KconsoleError
 from kconsole.model.resource import Kind
 from kconsole.tui.core.context import KubeContext
@@ -49,8 +48,8 @@ class KindsPane(Pane):
         await asyncio.sleep(_PAUSE_SECONDS)
         asked = [k for k in context.kinds if k.provider == "k8s" and (k.section or k.is_custom)]
         with suppress(KconsoleError):
-            target = await self.app.workspace.targets.open()
-            if context is self.app.kube_context and isinstance(target, HasAnswers):
+            target = await self.app.workspace.targets.cluster()
+            if context is self.app.kube_context:
                 found = await target.kinds_in_use(asked[:_MAX_ASKED], context.namespace)
                 context.kinds_in_use = {kind.type for kind in found}
         if self._current:

@@ -4,10 +4,10 @@ import asyncio
 from functools import partial
 
 from kconsole.engine.rollout import AnyRun
+from kconsole.model.cluster import is_cluster
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
-from kconsole.model.pod_tools import HasPodTools
 from kconsole.model.resource import ContainerRef
 from kconsole.model.text import escape_controls
 from kconsole.tui.components.dialogs import InputDialog
@@ -55,7 +55,7 @@ async def _use_the_pod(app: Host, target: Target) -> None:
         if started.ok and not is_watched:
             # Keys that are meant for another page must not land in a root shell.
             app.show_toast(f"You have left the run, so {change.state} is removed unused.")
-        elif started.ok and isinstance(target, HasPodTools):
+        elif started.ok and is_cluster(target):
             container = ContainerRef(change.state.address, "shell")
             hint = "you are root on the node; exit goes back"
             await app.pop_screen()

@@ -1,10 +1,9 @@
 """Opens the screen or the plan behind each row action that has nothing to ask first."""
 
+from kconsole.model.cluster import ClusterTarget, as_cluster, is_cluster
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
 from kconsole.model.logs import LogOptions
 from kconsole.model.plan import Plan
-from kconsole.model.pod_tools import HasPodTools
 from kconsole.model.resource import PARENT_SELECTOR, Resource
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
@@ -41,9 +40,7 @@ async def _open_editor(app: Host, draft: editing.Draft) -> None:
 async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
     from kconsole.tui.screens.logs import LogsScreen
 
-    target = await selection.one_target(selection.rows, "A log")
-    if not isinstance(target, HasLogs):
-        raise InputError(f"{target.label} has no logs.")
+    target = as_cluster(await selection.one_target(selection.rows, "A log"), "has no logs")
     resources = await selection.read(selection.rows)
     start = LogOptions(container=selection.container, previous=previous)
     await selection.app.push_screen(LogsScreen(target, resources, start=start))
@@ -52,7 +49,7 @@ async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
 async def show_relatives(selection: RowSelection) -> None:
     from kconsole.tui.screens.details import RelativesScreen
 
-    if not isinstance(selection.target, HasRelations):
+    if not is_cluster(selection.target):
         raise InputError(f"Related resources are not known on {selection.target.label}.")
     resource = await selection.read_cursor_row()
     await selection.app.push_screen(RelativesScreen(selection.target, resource))
@@ -60,7 +57,7 @@ async def show_relatives(selection: RowSelection) -> None:
 
 async def go_to_owner(selection: RowSelection) -> None:
     target, resource = selection.target, await selection.read_cursor_row()
-    owner = await target.owner(resource) if isinstance(target, HasRelations) else None
+    owner = await target.owner(resource) if is_cluster(target) else None
     if owner is None:
         raise InputError(f"{resource.address} has no owner.")
     await selection.app.go_to(owner)
@@ -81,12 +78,11 @@ async def show_yaml(selection: RowSelection) -> None:
 
 
 async def edit_env(selection: RowSelection) -> None:
-    from kconsole.tui.screens.env import EnvScreen, TargetWithVariables
+    from kconsole.tui.screens.env import EnvScreen
 
-    located: list[tuple[TargetWithVariables, Resource]] = []
+    located: list[tuple[ClusterTarget, Resource]] = []
     for resource in await selection.read(selection.rows):
-        if not isinstance(target := await selection.target_of(resource.address), HasVariables):
-            raise InputError(f"{target.label} has no containers.")
+        target = as_cluster(await selection.target_of(resource.address), "has no containers")
         located.append((target, resource))
     await selection.app.push_screen(EnvScreen(located, reveal=selection.app.reveal))
 
@@ -124,8 +120,7 @@ async def drill_down(selection: RowSelection) -> None:
 async def show_containers(selection: RowSelection) -> None:
     from kconsole.tui.screens.containers import ContainersScreen
 
-    if not isinstance(target := selection.target, HasPodTools):
-        raise InputError(f"{target.label} has no containers.")
+    target = as_cluster(selection.target, "has no containers")
     await selection.app.push_screen(ContainersScreen(target, await selection.read_cursor_row()))
 
 

@@ -14,8 +14,9 @@ from kconsole.display.fleet import fleet_caveat, fleet_status, silent
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.problems import count_by_kind
 from kconsole.model import aws_kinds
+from kconsole.model.cluster import ClusterTarget, is_cluster
 from kconsole.model.errors import KconsoleError
-from kconsole.model.explorer import HasScopes, Target
+from kconsole.model.explorer import Target
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, Row, TableUpdate
 from kconsole.model.state import Address, TargetRef
 from kconsole.model.text import join_truncated
@@ -459,7 +460,7 @@ class BrowseScreen(ListPage):
             f"Press {label('all_namespaces', '0')} for all namespaces, or {problems}."
         )
 
-    async def _find_other_scopes(self, target: HasScopes, query: Query) -> None:
+    async def _find_other_scopes(self, target: ClusterTarget, query: Query) -> None:
         with suppress(KconsoleError):  # Not everyone may look beyond their namespace.
             scopes = await target.scopes_with(query.kind)
             self._other_scopes = [scope for scope in scopes if scope != query.scope]
@@ -470,7 +471,7 @@ class BrowseScreen(ListPage):
         query, target = self.current_query, self.target
         if self.table.rows.all or self._other_scopes is not None:
             return
-        if query and query.scope and not query.labels and isinstance(target, HasScopes):
+        if query and query.scope and not query.labels and target and is_cluster(target):
             self._other_scopes = []
             self.spawn(partial(self._find_other_scopes, target, query), "other_scopes")
 

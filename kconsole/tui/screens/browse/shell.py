@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from kconsole.model.cluster import as_cluster, is_cluster
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasLogs, HasStreams
 from kconsole.model.resource import ContainerRef
 from kconsole.model.streams import NoShellError, Terminal
 from kconsole.model.text import escape_controls
@@ -20,9 +20,7 @@ _KILLED = 137
 
 
 async def open_shell(selection: RowSelection) -> None:
-    app, target = selection.app, selection.target
-    if not isinstance(target, HasStreams):
-        raise InputError(f"{target.label} has no shells.")
+    app, target = selection.app, as_cluster(selection.target, "has no shells")
     if (container := await running_container(selection, "Shell in", "a shell")) is None:
         return
     try:
@@ -72,7 +70,7 @@ async def add_debugger(selection: RowSelection) -> None:
 
 async def _containers(selection: RowSelection) -> Sequence[ContainerRef]:
     target, pod = selection.target, await selection.read_cursor_row()
-    found = await target.containers(pod) if isinstance(target, HasLogs) else ()
+    found = await target.containers(pod) if is_cluster(target) else ()
     return [each for each in found if selection.container in ("", each.container)]
 
 
