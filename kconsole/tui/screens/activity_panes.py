@@ -14,8 +14,9 @@ from kconsole.display import plans
 from kconsole.display.details import fact_lines
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.change import Change
+from kconsole.model.cluster import ClusterTarget, is_cluster
 from kconsole.model.errors import KconsoleError, TargetError
-from kconsole.model.explorer import HasLogs, Target
+from kconsole.model.explorer import Target
 from kconsole.model.logs import LogBatch, LogOptions
 from kconsole.model.resource import Activity, ContainerRef, Kind, Section, kind_at
 from kconsole.model.state import Address
@@ -98,15 +99,13 @@ class ActivityPanes(Vertical):
         """Show the log pane for a container, or hide it for None. A new one restarts the stream."""
         self._log_pane.display = source is not None
         earlier, self._log_source = self._log_source, source
-        if source is None or target is None:
+        if source is None or target is None or not is_cluster(target):
             self.workers.cancel_group(self, "log")
         elif source != earlier or source.last_run_failed != earlier.last_run_failed:
             self.app.spawn(self, partial(self._stream_log, target, source), "log")
 
-    async def _stream_log(self, target: Target, source: ContainerRef) -> None:
+    async def _stream_log(self, target: ClusterTarget, source: ContainerRef) -> None:
         """Follow a container's log or, if it has just crashed, show that of the run that did."""
-        if not isinstance(target, HasLogs):
-            return
         which = " · last run" if source.last_run_failed else ""
         about = f"  {source.pod.name}/{source.container}{which}"
         self._log_pane.show(line(("Log", TextStyle.STRONG), (about, TextStyle.MUTED)))

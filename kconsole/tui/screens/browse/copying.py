@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from textual.app import ComposeResult
 from textual.widgets import Label
 
+from kconsole.model.cluster import ClusterTarget, as_cluster
 from kconsole.model.errors import InputError, KconsoleError
-from kconsole.model.pod_tools import Copied, CopyProgress, HasPodTools
+from kconsole.model.pod_tools import Copied, CopyProgress
 from kconsole.model.quantity import format_amount
 from kconsole.model.resource import ContainerRef
 from kconsole.model.text import join_truncated, pluralize
@@ -115,11 +116,9 @@ async def copy_to(selection: RowSelection) -> None:
 
 async def _choose_container(
     selection: RowSelection, question: str
-) -> tuple[HasPodTools, ContainerRef] | None:
+) -> tuple[ClusterTarget, ContainerRef] | None:
     """Choose a running container of the pod, and return it with its cluster; None on Esc."""
-    target = selection.target
-    if not isinstance(target, HasPodTools):
-        raise InputError(f"{target.label} has no containers.")
+    target = as_cluster(selection.target, "has no containers")
     container = await running_container(selection, question, "a copy's tar")
     return (target, container) if container else None
 

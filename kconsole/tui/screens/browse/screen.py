@@ -14,8 +14,9 @@ from kconsole.display.fleet import CONNECTION_LABELS, failing_contexts, fleet_ca
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.display.problems import count_by_kind
 from kconsole.model import aws_kinds
+from kconsole.model.cluster import ClusterTarget, is_cluster
 from kconsole.model.errors import KconsoleError
-from kconsole.model.explorer import HasScopes, Target
+from kconsole.model.explorer import Target
 from kconsole.model.resource import PARENT_SELECTOR, ConnectionState, Kind, Query, Row, TableUpdate
 from kconsole.model.state import Address, TargetRef
 from kconsole.tasks import keep_trying
@@ -409,7 +410,7 @@ class BrowseScreen(ListPage):
         if query is self.current_query:
             self.app.problems.count(self._problem_scope)
 
-    async def _find_other_scopes(self, target: HasScopes, query: Query) -> None:
+    async def _find_other_scopes(self, target: ClusterTarget, query: Query) -> None:
         """Find the other namespaces that have this kind, and name them in the empty list."""
         with suppress(KconsoleError):  # Not everyone may look beyond their namespace.
             scopes = await target.scopes_with(query.kind)
@@ -421,7 +422,7 @@ class BrowseScreen(ListPage):
         query, target = self.current_query, self.target
         if self.table.rows.all or self._other_scopes is not None:
             return
-        if query and query.scope and not query.labels and isinstance(target, HasScopes):
+        if query and query.scope and not query.labels and target and is_cluster(target):
             self._other_scopes = []
             self.spawn(partial(self._find_other_scopes, target, query), "other_scopes")
 

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from operator import attrgetter
 
+from kconsole.model.cluster import as_cluster, is_cluster
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasLogs, HasStreams
 from kconsole.model.resource import ContainerRef
 from kconsole.model.streams import NoShellError, Terminal
 from kconsole.model.text import escape_controls
@@ -22,9 +22,7 @@ _KILLED = 137
 
 async def open_shell(selection: RowSelection) -> None:
     """Give the terminal to a shell in a container; if it has none, offer a debug container."""
-    app, target = selection.app, selection.target
-    if not isinstance(target, HasStreams):
-        raise InputError(f"{target.label} has no shells.")
+    app, target = selection.app, as_cluster(selection.target, "has no shells")
     if (container := await running_container(selection, "Shell in", "a shell")) is None:
         return
     try:
@@ -81,7 +79,7 @@ async def add_debugger(selection: RowSelection) -> None:
 async def _containers(selection: RowSelection) -> Sequence[ContainerRef]:
     """List the containers of the cursor's pod, or only the one that the page has selected."""
     target, pod = selection.target, await selection.read_cursor_row()
-    containers = await target.containers(pod) if isinstance(target, HasLogs) else ()
+    containers = await target.containers(pod) if is_cluster(target) else ()
     return [each for each in containers if selection.container in ("", each.container)]
 
 
