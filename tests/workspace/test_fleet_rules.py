@@ -2,7 +2,7 @@
 
 import pytest
 
-from kconsole.display.grid import Found, grid_cells
+from kconsole.display.grid import Deployed, grid_cells
 from kconsole.model.errors import InputError
 from kconsole.model.health import Health
 from kconsole.model.problem import ProblemReport
@@ -68,7 +68,9 @@ def test_what_was_checked_on_one_cluster_does_not_cover_another():
     ],
 )
 def test_the_grid_lights_the_odd_one_out_and_a_silent_cluster_has_no_say(images, dead, cells):
-    found = {c: Found(each, Health.ready()) for c, each in zip("abc", images, strict=True) if each}
+    found = {
+        c: Deployed(each, Health.ready()) for c, each in zip("abc", images, strict=True) if each
+    }
     states = {c: ConnectionState.STALE if c in dead else ConnectionState.LIVE for c in "abc"}
     *own, verdict = grid_cells(found, states)
     assert [*(f"*{c}" if isinstance(c, LitCell) else c for c in own), verdict] == cells
