@@ -4,11 +4,12 @@ import gc
 import io
 import json
 import os
+import re
 import secrets
 import socket
 import sys
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ from kconsole.workspace.workspace import Workspace
 from tests.support import programs
 from tests.support.aws import Aws, running_emulator
 from tests.support.kubectl import Kubectl, kubeconfig
+from tests.support.objects import obj
 from tests.support.proxy import FaultyProxy
 
 for name in list(os.environ):
@@ -62,6 +64,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("cluster")
         if {"aws_emulator", "ministack"} & set(item.fixturenames):
             item.add_marker("emulator")
+    # Files with a control plane of their own go first, so that the shared ones need not idle
+    # beside them, and so that none of these long files is left for last.
+    items.sort(key=lambda item: not _starts_control_plane(item.path))
+
+
+@cache
+def _starts_control_plane(path):
+    return bool(re.search(r'Sandbox\(\w|"sandbox",\s+"--', path.read_text()))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -147,9 +157,10 @@ def cluster(shared_sandbox, use_sandbox):
 def ns(cluster):
     """Create a namespace for this test, and return its name."""
     name = f"t-{secrets.token_hex(4)}"
-    cluster("create", "namespace", name)
+    cluster.create(obj("v1", "Namespace", name))
     cluster.namespace = name
-    return name
+    yield name
+    cluster.remove_what_fails(name)
 
 
 @pytest.fixture

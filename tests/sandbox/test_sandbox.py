@@ -56,7 +56,6 @@ def socket_addresses(processes):
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.cluster
 def test_the_sandbox_stays_on_loopback_and_leaves_nothing_behind(signal_number):
     command = [
         sys.executable,
@@ -98,7 +97,6 @@ def test_a_folder_of_binaries_must_be_complete(kconsole):
     assert "lacks etcd" in kconsole("sandbox", "--binaries", ".", "--", "true", code=2).err
 
 
-@pytest.mark.cluster
 @pytest.mark.cluster
 def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     subprocess.run(

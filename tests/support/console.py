@@ -44,9 +44,7 @@ class Driver:
         """Wait until the screen shows every wanted text, and none of those in `gone`."""
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                while not all(part in self.text for part in wanted) or any(
-                    part in self.text for part in gone
-                ):
+                while not _shows(self.text, wanted, gone):
                     assert self.app.is_running, self.app.exit_messages
                     await self.pilot.pause(0.03)
         except TimeoutError:
@@ -93,6 +91,10 @@ class Driver:
             if len(key) == 1
             else Key(key, " " if key == "space" else None)
         )
+
+
+def _shows(text, wanted, gone):
+    return all(part in text for part in wanted) and not any(part in text for part in gone)
 
 
 def console(*paths, view="", reveal=False, debug_log=False, environment="", **selection):

@@ -2,14 +2,13 @@
 
 import json
 import os
-import ssl
 import subprocess
 import time
-from contextlib import closing
-from http.client import HTTPSConnection
 from pathlib import Path
 
 import pytest
+
+from tests.support import direct
 
 
 class Kubectl:
@@ -50,30 +49,28 @@ class Kubectl:
 
     def get(self, *resource):
         """Return an object with its managed fields; None if it does not exist."""
+        if path := direct.path_of(self.namespace, *resource):
+            return direct.request(self.box, "GET", path)
         found = self("get", *resource, "-o", "json", "--ignore-not-found", "--show-managed-fields")
         return json.loads(found) if found else None
 
     def tls(self):
-        """Make a context that trusts the sandbox's API server."""
-        context = ssl.create_default_context(cafile=self.box.folder / "ca.crt")
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        return context
+        return direct.tls(self.box)
 
     def listed(self, path):
         """Return the objects at a list's path, none if it is not served. This starts no process."""
-        config = json.loads(self.box.kubeconfig.read_text())
-        cluster, token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
-        connection = HTTPSConnection(cluster["server"].removeprefix("https://"), context=self.tls())
-        with closing(connection):
-            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
-            answer = connection.getresponse()
-            if answer.status == 404:
-                return []
-            found = json.load(answer)
+        found = direct.request(self.box, "GET", path) or {"items": []}
         return [{"kind": found["kind"].removesuffix("List"), **each} for each in found["items"]]
 
     def create(self, *objects):
-        self("create", "-f", "-", stdin=_as_list_object(objects))
+        resources = [direct.BY_TYPE.get((each["apiVersion"], each["kind"])) for each in objects]
+        if not all(resources):
+            self("create", "-f", "-", stdin=_as_list_object(objects))
+            return
+        for resource, each in zip(resources, objects, strict=True):
+            path = resource.path(each["metadata"].get("namespace") or self.namespace)
+            query = "fieldManager=kubectl-create&fieldValidation=Strict"
+            direct.request(self.box, "POST", f"{path}?{query}", each)
 
     def apply(self, *objects, manager=None):
         """Apply objects client-side, or server-side under a field manager's name."""
@@ -81,7 +78,11 @@ class Kubectl:
         self("apply", *server_side, "-f", "-", stdin=_as_list_object(objects))
 
     def patch(self, resource, patch, *more):
-        self("patch", resource, "--type=merge", "-p", json.dumps(patch), *more)
+        if path := direct.path_of(self.namespace, resource, *more):
+            path += "?fieldManager=kubectl-patch"
+            direct.request(self.box, "PATCH", path, patch, "application/merge-patch+json")
+        else:
+            self("patch", resource, "--type=merge", "-p", json.dumps(patch), *more)
 
     def wait(self, resource, condition):
         self("wait", resource, f"--for={condition}", "--timeout=90s")
@@ -102,6 +103,13 @@ class Kubectl:
             elif each["kind"] in ("Deployment", "StatefulSet", "DaemonSet"):
                 self("rollout", "status", name, "--timeout=90s")
 
+    def remove_what_fails(self, namespace):
+        """Delete a namespace's workloads if a pod there is not ready, or it would retry for ever."""
+        pods = self.listed(direct.BY_NAME["pod"].path(namespace))
+        if any(_is_unready(pod) for pod in pods):
+            for kind in ("cj", "job", "deploy", "rs", "sts", "ds", "pod"):
+                direct.request(self.box, "DELETE", direct.BY_NAME[kind].path(namespace))
+
     def stop_pods(self):
         """Delete the namespace's workloads, and give their pods a second to end."""
         self("delete", "deployments,replicasets,jobs", "--all", "--wait=false")
@@ -120,6 +128,11 @@ class Kubectl:
     def container(self, resource="deploy/web"):
         """Return a workload's first container."""
         return self.get(resource)["spec"]["template"]["spec"]["containers"][0]
+
+
+def _is_unready(pod):
+    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", ())}
+    return pod["status"]["phase"] != "Succeeded" and conditions.get("Ready") != "True"
 
 
 def _as_list_object(objects):

@@ -1,7 +1,10 @@
 """Pictures of every screen: at 80x24 and 160x45, in the dark and the light theme."""
 
+import asyncio
 import re
+import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
@@ -16,12 +19,14 @@ from kconsole.sandbox.sandbox import Sandbox
 from kconsole.tui.screens import changes, run, viewers
 from kconsole.yamlio.writer import dump_yaml
 from tests.support import scene
-from tests.support.console import Driver, console, opened
+from tests.support.console import TIMEOUT_SECONDS, Driver, console, opened
 from tests.support.kubectl import Kubectl
 from tests.support.objects import file, obj, service, write
 
 pytestmark = pytest.mark.cluster
 
+STORED = Path(__file__).parent / "__snapshots__/test_pictures"
+REST_SECONDS = 4
 SIZES = ((80, 24), (160, 45))
 DIFFERS_EACH_TIME = {
     r"terminal-\d+": "terminal",
@@ -132,29 +137,43 @@ def team(staged, use_sandbox, monkeypatch):
     return kubectl
 
 
+async def take_picture(ui, theme):
+    ui.app.theme = theme
+    await ui.pilot.pause()
+    ui.app.stylesheet.update(ui.app.screen)  # An open palette does not follow by itself.
+    await ui.pilot.pause(0.02)
+    picture = ui.app.export_screenshot(simplify=True)
+    for pattern, same in DIFFERS_EACH_TIME.items():
+        picture = re.sub(pattern, same, picture)
+    return picture
+
+
 @pytest.fixture
-def pictures(snapshot):
+def pictures(snapshot, request):
     """Return a function that compares the screen, in each size and theme, with its picture."""
 
-    async def compare(ui):
+    async def settled(ui, theme, name):
+        """Take pictures until one is the stored one, or else until the screen has come to rest."""
+        stored = STORED / f"{request.node.name}[{name}].svg"
+        picture, since = None, 0
+        while not since or time.monotonic() < since + REST_SECONDS:
+            if picture != (picture := await take_picture(ui, theme)):
+                since = time.monotonic()
+            if stored.exists() and picture == stored.read_text():
+                break
+        return picture
+
+    async def compare(ui, scene=""):
         differing = []
         for field in ui.app.screen.query(Input):
             field.cursor_blink = False
         for width, height in reversed(SIZES):
             await ui.pilot.resize_terminal(width, height)
             await ui.until_editor_is_current()
-            await ui.until_still(1 if width == SIZES[-1][0] else 0.25)  # First, for data to come.
             for theme in ("dark", "light"):
-                ui.app.theme = theme
-                await ui.pilot.pause()
-                ui.app.stylesheet.update(
-                    ui.app.screen
-                )  # An open palette does not follow by itself.
-                await ui.pilot.pause(0.1)
-                picture = ui.app.export_screenshot(simplify=True)
-                for pattern, same in DIFFERS_EACH_TIME.items():
-                    picture = re.sub(pattern, same, picture)
-                name = f"{width}x{height}-{theme}"
+                name = f"{scene}{width}x{height}-{theme}"
+                async with asyncio.timeout(TIMEOUT_SECONDS):
+                    picture = await settled(ui, theme, name)
                 if picture != snapshot(name=name, extension_class=SVGImageExtension):
                     differing.append(f"{write(f'{name}.svg', picture).absolute()}\n{ui.text}")
         assert not differing, "\n".join(differing)
@@ -206,8 +225,7 @@ async def test_files(name, team, pictures):
         await pictures(ui)
 
 
-@pytest.mark.parametrize("name", ["run", "run_ended", "history"])
-async def test_a_failed_rollout(name, team, pictures):
+async def test_a_failed_rollout(team, pictures):
     team.namespace = namespace = "payments-canary"
     team("create", "namespace", namespace)
     try:
@@ -217,11 +235,13 @@ async def test_a_failed_rollout(name, team, pictures):
         path = file(scene.settings(timeout="30s"), scene.checkout("crash"), name="release.yaml")
         async with on_team(path, namespace=namespace) as ui:
             await follow(ui, ("=drifted", "p", "=a apply", "a"), "Log: fatal: cannot open", "×3")
-            if name != "run":
-                await follow(ui, ("c",), "Not done")
-            if name == "history":
-                await follow(ui, (":", "'history'", "enter"), "2 updated")
-            await pictures(ui)
+            await pictures(ui, "run-")
+            await ui.pilot.resize_terminal(*SIZES[-1])
+            await follow(ui, ("c",), "Not done")
+            await pictures(ui, "run_ended-")
+            await ui.pilot.resize_terminal(*SIZES[-1])
+            await follow(ui, (":", "'history'", "enter"), "2 updated")
+            await pictures(ui, "history-")
     finally:
         team("delete", "namespace", namespace)
 
