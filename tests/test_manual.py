@@ -77,7 +77,7 @@ def test_each_message_in_troubleshooting_is_in_the_source():
 
 
 def test_the_table_of_consents_has_each_of_the_codes_once():
-    table = (ROOT / "docs/consents.md").read_text().partition("## Every consent")[2]
+    table = (ROOT / "docs/plans.md").read_text().partition("## Every consent")[2]
     listed = re.findall(r"^\| `(--.*?)(?: NAME| CLUSTER)?` \|", table, re.MULTILINE)
     options = [Approval(kind).option.removesuffix(" ''") for kind in ConsentKind]
     assert sorted(listed) == sorted(options)

@@ -11,7 +11,7 @@ from kconsole.model.state import Address
 
 
 class ConsentKind(StrEnum):
-    """The risks that a user accepts one by one. `docs/consents.md` says when each arises.
+    """The risks that a user accepts one by one. `docs/plans.md` says when each arises.
 
     A value that starts with dashes is the option that gives it. Any other is for `--confirm`.
     """

@@ -118,7 +118,7 @@ def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     def examples(page, language):
         return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
-    Path("example.py").write_text(examples("docs/python.md", "python")[0])
+    Path("example.py").write_text(examples("docs/commands.md", "python")[0])
     shutil.copytree(
         "sample_states/idem", "app", ignore=shutil.ignore_patterns("main.sls", "params.yaml")
     )

@@ -1,4 +1,4 @@
-"""Rule 10: one run of an app at a time."""
+"""Only one run of an app writes at a time."""
 
 import asyncio
 import subprocess

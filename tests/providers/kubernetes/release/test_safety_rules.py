@@ -1,4 +1,4 @@
-"""Each rule of a safe prune, numbered as in docs/apps.md, against the real API server."""
+"""The rules of a safe prune, against the real API server. Tests of one rule share a number."""
 
 import json
 import re
