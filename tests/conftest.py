@@ -21,7 +21,7 @@ from kconsole.sandbox import binaries
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.workspace.workspace import Workspace
 from tests.support import programs
-from tests.support.aws import Aws, running_emulator
+from tests.support.aws import Aws, quick_aws_clients, running_emulator
 from tests.support.kubectl import Kubectl, kubeconfig
 from tests.support.proxy import FaultyProxy
 
@@ -241,9 +241,15 @@ def proxy(cluster):
 
 
 @pytest.fixture(scope="session")
-def aws_emulator(tmp_path_factory):
+def aws_clients(tmp_path_factory):
+    with quick_aws_clients(tmp_path_factory.mktemp("aws")):
+        yield
+
+
+@pytest.fixture(scope="session")
+def aws_emulator(aws_clients):
     """Start the sandbox's AWS emulator by itself, and return the variables that lead to it."""
-    with running_emulator(tmp_path_factory.mktemp("aws")) as variables:
+    with running_emulator() as variables:
         yield variables
 
 

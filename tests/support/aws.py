@@ -9,10 +9,13 @@ import urllib.request
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
 import boto3
 import botocore.session
+import pytest
+from botocore.client import ClientCreator
+from botocore.errorfactory import ClientExceptionsFactory
+from botocore.hooks import BaseEventHooks, EventAliaser
 from botocore.httpsession import DEFAULT_CA_BUNDLE
 
 from kconsole.providers.aws.newer_fields import extend_models
@@ -33,13 +36,15 @@ TRUST = {
     ],
 }
 DENIED = {"status": 403, "code": "AccessDeniedException"}
-_OFTEN = {"Delay": 0.05, "MaxAttempts": 2000}
-_SERVE = """
-import asyncio, json, os, sys
+_STEP_SECONDS = 0.03
+"""The emulator takes up to three steps over a create, an update or a delete."""
+_SERVE = f"""
+import asyncio, gc, json, os, sys
+gc.set_threshold(1_000_000, 20, 100)
 from kconsole.sandbox.aws.emulator import serve
 
 async def main():
-    print(json.dumps(await serve(0.07, samples=False)), flush=True)
+    print(json.dumps(await serve({_STEP_SECONDS}, samples=False)), flush=True)
     await asyncio.to_thread(sys.stdin.read)
     os._exit(0)
 
@@ -64,25 +69,54 @@ def allowing(*actions):
 
 
 @contextmanager
-def running_emulator(folder):
-    """Yield the variables that lead to an emulator, which ends when its input does.
+def running_emulator():
+    """Yield the variables that lead to an emulator, which ends when its input does."""
+    with subprocess.Popen(
+        [sys.executable, "-c", _SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as server:
+        yield json.loads(server.stdout.readline()) | {"NO_PROXY": "127.0.0.1"}
 
-    Meanwhile all sessions share one loader, and trust one certificate: to parse botocore's models
-    and its bundle is most of what a command costs.
+
+@contextmanager
+def quick_aws_clients(folder):
+    """Spare each command the work that botocore repeats, and the pauses that suit the real AWS.
+
+    All sessions share what follows from botocore's models alone, and trust one certificate and not
+    a whole bundle. Credentials, configuration, event handlers and connections stay their own.
     """
     loader = extend_models(botocore.session.Session()).get_component("data_loader")
     end, bundle = "-----END CERTIFICATE-----\n", folder / "one.pem"
     bundle.write_text(Path(DEFAULT_CA_BUNDLE).read_text().partition(end)[0] + end)
-    with (
-        subprocess.Popen(
-            [sys.executable, "-c", _SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        ) as server,
-        patch("botocore.session.create_loader", lambda _: loader),
-    ):
-        yield json.loads(server.stdout.readline()) | {
-            "NO_PROXY": "127.0.0.1",
-            "AWS_CA_BUNDLE": str(bundle),
-        }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_CA_BUNDLE", str(bundle))
+        patch.setattr("botocore.session.create_loader", lambda _: loader)
+        for owner, method in (
+            (ClientCreator, "_load_service_model"),
+            (ClientCreator, "_create_methods"),
+            (ClientCreator, "_create_name_mapping"),
+            (ClientExceptionsFactory, "_create_client_exceptions"),
+            (EventAliaser, "_alias_event_name"),
+            (BaseEventHooks, "_verify_accept_kwargs"),
+        ):
+            patch.setattr(owner, method, _shared_by_instances(getattr(owner, method)))
+        patch.setattr("botocore.useragent.UserAgentString.to_string", lambda _: "tests")
+        patch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+        patch.setattr("kconsole.providers.aws.provider._FIRST_POLL_SECONDS", 3 * _STEP_SECONDS)
+        yield
+
+
+def _shared_by_instances(method):
+    """Cache a method's results by its arguments, whichever instance is asked."""
+    results = {}
+
+    def cached(self, *arguments):
+        # Of a bound method only its function counts, so that no client is kept alive.
+        key = tuple(getattr(each, "__func__", each) for each in arguments)
+        if key not in results:
+            results[key] = method(self, *arguments)
+        return results[key]
+
+    return cached
 
 
 @cache
@@ -128,12 +162,13 @@ class Aws:
         ]
 
     def add_nodes(self, name="workers", **parameters):
-        """Create a node group in the test's cluster, and wait until it is active."""
+        """Create a node group in the test's cluster, and make it active at once."""
         group = {"clusterName": self.cluster, "nodegroupName": name}
         self.eks.create_nodegroup(
             **group, **{"subnets": self.subnets, "nodeRole": ROLE} | parameters
         )
-        self.eks.get_waiter("nodegroup_active").wait(**group, WaiterConfig=_OFTEN)
+        _tell_emulator("fast-forward")
+        assert self.nodes(name)["status"] == "ACTIVE"
 
     def nodes(self, name="workers"):
         return self.eks.describe_nodegroup(clusterName=self.cluster, nodegroupName=name)[
@@ -144,10 +179,10 @@ class Aws:
         return self.eks.describe_cluster(name=self.cluster)["cluster"]
 
     def finish(self, started, **owner):
-        """Wait for the end of an update that a call has started in the test's cluster."""
+        """End at once an update that a call has started in the test's cluster."""
         update = {"name": self.cluster, "updateId": started["update"]["id"], **owner}
-        while self.eks.describe_update(**update)["update"]["status"] == "InProgress":
-            pass
+        _tell_emulator("fast-forward")
+        assert self.eks.describe_update(**update)["update"]["status"] != "InProgress"
 
     def raise_to(self, *versions):
         for version in versions:
@@ -162,12 +197,13 @@ class Aws:
         return f"aws.eks.{kind}.{function}", {"cluster_name": self.cluster, **arguments}
 
     def install(self, name="coredns", cluster="", **parameters):
-        """Create an add-on, and wait until it is active."""
+        """Create an add-on, and make it active at once."""
         addon = {"clusterName": cluster or self.cluster, "addonName": name}
         self.eks.create_addon(
             **addon, **({"addonVersion": OLD} if name == "coredns" else {}) | parameters
         )
-        self.eks.get_waiter("addon_active").wait(**addon, WaiterConfig=_OFTEN)
+        _tell_emulator("fast-forward")
+        assert self.eks.describe_addon(**addon)["addon"]["status"] == "ACTIVE"
 
     def addon(self, name="coredns"):
         """Describe an add-on of the test's cluster; None if it does not exist."""

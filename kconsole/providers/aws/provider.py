@@ -35,6 +35,7 @@ from kconsole.providers.aws.planner import AwsPlanner
 from kconsole.providers.aws.preflight import Preflight
 from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter, same_when_unset
 
+_FIRST_POLL_SECONDS = 0.25
 _MAX_POLL_SECONDS = 10
 
 
@@ -114,7 +115,7 @@ class Aws(AwsExplorer):
     async def wait(self, change: Change[AwsWrite], applied: Applied) -> AsyncGenerator[Health]:
         """Poll health until the caller stops: at the state's interval, or ever more slowly."""
         interval = change.state.options.intervals.get(change.action)
-        backoff = 0.25
+        backoff = _FIRST_POLL_SECONDS
         while True:
             try:
                 yield await _read_health(change, applied)

@@ -33,6 +33,7 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     app = web.Application(middlewares=[emulator.middleware])
     app.router.add_post(f"{_FOR_TESTS}faults", emulator.replace_faults)
     app.router.add_post(f"{_FOR_TESTS}forget-clusters", emulator.forget_clusters)
+    app.router.add_post(f"{_FOR_TESTS}fast-forward", emulator.fast_forward)
     app.router.add_post("/", emulator.handle_others)
     app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
     return {
@@ -91,6 +92,12 @@ class _Emulator:
         self._regions.clear()
         return web.json_response({})
 
+    async def fast_forward(self, _: web.Request) -> web.Response:
+        """End every create, update and delete that is under way, so that a test need not wait."""
+        for region in self._regions.values():
+            region.fast_forward()
+        return web.json_response({})
+
     async def handle_others(self, request: web.Request) -> web.Response:
         """Pass a call to moto, and from then on accept any key that its STS gives out."""
         response = await self.moto.handle(request)
@@ -99,7 +106,7 @@ class _Emulator:
 
     async def handle_eks(self, request: web.Request) -> web.Response:
         region = self._eks(request.headers["Authorization"].split("/")[2])
-        return await self._router.serve(request, lambda name: getattr(region, name, None))
+        return await self._router.serve(request, region)
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: RequestHandler) -> web.StreamResponse:

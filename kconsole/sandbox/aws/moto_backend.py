@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from functools import partialmethod
+from functools import cache, partialmethod
 from typing import Any
 
 from aiohttp import web
@@ -30,6 +30,7 @@ class Moto:
         from werkzeug.test import Client
 
         _mend_moto()
+        _cache_moto_introspection()
         self._client = Client(DomainDispatcherApplication(create_backend_app))
 
     def default_subnets(self) -> list[str]:
@@ -87,36 +88,41 @@ def _ec2(region: str) -> Any:
 
 
 def _mend_moto() -> None:
-    """Add the two calls on a provider's audiences, and keep a template's tags out of its data."""
+    """Make moto act as AWS does on OIDC providers' audiences and on launch templates' tags."""
     from moto.core.responses import EmptyResult
     from moto.ec2.models.launch_templates import LaunchTemplateBackend
     from moto.iam.responses import IamResponse
 
-    def set_audience(self: Any, *, is_kept: bool) -> Any:
+    def set_audience(self: Any, *, present: bool) -> Any:
+        """Add the request's ClientID to an OIDC provider, or remove it: moto lacks both calls."""
         arn, audience = self._get_param("OpenIDConnectProviderArn"), self._get_param("ClientID")
         provider = self.backend.get_open_id_connect_provider(arn)
         others = [each for each in provider.client_id_list if each != audience]
-        provider.client_id_list = [*others, audience] if is_kept else others
+        provider.client_id_list = [*others, audience] if present else others
         return EmptyResult()
 
     create = LaunchTemplateBackend.create_launch_template
 
     def create_launch_template(self: Any, name: str, text: str, data: Body, tags: Any) -> Any:
-        given = data.get("TagSpecifications", ())
-        data["TagSpecifications"] = [e for e in given if e["ResourceType"] != "launch-template"]
+        """Keep a template's own tags out of its data, where moto would put them."""
+        specs = data.get("TagSpecifications", ())
+        data["TagSpecifications"] = [s for s in specs if s["ResourceType"] != "launch-template"]
         return create(self, name, text, data, tags)
 
+    add, remove = (partialmethod(set_audience, present=each) for each in (True, False))
     for owner, name, method in (
-        (
-            IamResponse,
-            "add_client_id_to_open_id_connect_provider",
-            partialmethod(set_audience, is_kept=True),
-        ),
-        (
-            IamResponse,
-            "remove_client_id_from_open_id_connect_provider",
-            partialmethod(set_audience, is_kept=False),
-        ),
+        (IamResponse, "add_client_id_to_open_id_connect_provider", add),
+        (IamResponse, "remove_client_id_from_open_id_connect_provider", remove),
         (LaunchTemplateBackend, "create_launch_template", create_launch_template),
     ):
         setattr(owner, name, method)
+
+
+def _cache_moto_introspection() -> None:
+    """Stop moto from listing its own folders and methods on each request, which is slow."""
+    from moto import backends
+    from moto.core import responses, utils
+
+    modules = frozenset(backends.list_of_moto_modules())
+    backends.list_of_moto_modules = lambda: modules
+    vars(responses)["method_names_from_class"] = cache(utils.method_names_from_class)

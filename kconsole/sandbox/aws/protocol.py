@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
 from aiohttp import web
 
 from kconsole.model.body import Body, dig, put
-from kconsole.providers.aws.newer_fields import extend_models
+from kconsole.providers.aws.newer_fields import extend_models, snake_case
 
 _PAGE_SIZE = 2
 """Small, so that a client which forgets to page is found out."""
@@ -22,9 +22,6 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
     "boolean": bool,
     "timestamp": (int, float),
 }
-
-EksOperation = Callable[[Body], Body]
-"""Takes a call's parameters, wherever in the request they were, and returns its answer."""
 
 
 class ServiceError(Exception):
@@ -88,15 +85,17 @@ class Router:
             for each in map(model.operation_model, model.operation_names)
         ]
 
-    async def serve(
-        self, request: web.Request, find: Callable[[str], EksOperation | None]
-    ) -> web.Response:
-        """Answer by the function that `find` gives for the operation's name in snake case."""
+    async def serve(self, request: web.Request, region: object) -> web.Response:
+        """Answer by the region's method that has the operation's name, in snake case.
+
+        The method takes the call's parameters and returns its answer. Both must fit the model.
+        """
         for pattern, model in self._routes:
-            found = pattern.fullmatch(request.rel_url.raw_path)
-            operation = find(re.sub("(?<!^)(?=[A-Z])", "_", model.name).lower())
-            if found and operation and model.http["method"] == request.method:
-                given = await _parameters(request, found.groupdict(), model.input_shape)
+            in_path = pattern.fullmatch(request.rel_url.raw_path)
+            if not in_path or model.http["method"] != request.method:
+                continue
+            if operation := getattr(region, snake_case(model.name), None):
+                given = await _parameters(request, in_path.groupdict(), model.input_shape)
                 if problem := next(misfits(given, model.input_shape), ""):
                     raise invalid(problem)
                 answer = operation(given)

@@ -54,6 +54,8 @@ class Region:
         self.name = name
         self.clusters: dict[str, EmulatedCluster] = {}
         self._delay = delay
+        self._pending: dict[Callable[[], None], asyncio.TimerHandle] = {}
+        """The timer of each change of status that is scheduled."""
 
     def arn(self, *parts: str) -> str:
         return f"arn:aws:eks:{self.name}:{ACCOUNT}:{'/'.join(parts)}"
@@ -65,8 +67,20 @@ class Region:
             raise not_found(f"cluster {name}")
         return self.clusters[name]
 
-    def after_steps(self, steps: float, callback: Callable[[], object]) -> None:
-        asyncio.get_running_loop().call_later(steps * self._delay, callback)
+    def after_steps(self, steps: int, transition: Callable[[], object]) -> None:
+        """Schedule a resource's change of status, for when so many steps of time have passed."""
+
+        def run_once() -> None:
+            self._pending.pop(run_once).cancel()
+            transition()
+
+        loop = asyncio.get_running_loop()
+        self._pending[run_once] = loop.call_later(steps * self._delay, run_once)
+
+    def fast_forward(self) -> None:
+        """Make every scheduled change of status now, in the order in which they are due."""
+        for transition in sorted(self._pending, key=lambda each: self._pending[each].when()):
+            transition()
 
     def check_idle(self, cluster: EmulatedCluster, described: Body) -> None:
         if id(described) in cluster.updating or described["status"] in _TRANSITIONAL:
@@ -100,7 +114,7 @@ class Region:
                 update["errors"] = [{"errorCode": code, "errorMessage": issue["message"]}]
 
         # For a moment it still reads as it did, which fools a waiter that looks only there.
-        self.after_steps(0.3, lambda: described.update(status="UPDATING"))
+        self.after_steps(1, lambda: described.update(status="UPDATING"))
         self.after_steps(3, end)
         return {"update": update}
 

@@ -369,7 +369,6 @@ async def test_an_unreachable_account_fails_the_plan_and_logs_its_retries(
     workspace, aws, dead_port, monkeypatch, caplog
 ):
     caplog.set_level(logging.DEBUG, "kconsole")
-    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     with monkeypatch.context() as scoped:
         scoped.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{dead_port}")
         with pytest.raises(TargetError, match="Could not connect"):

@@ -17,7 +17,7 @@ VIEW = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy"
 
 
 @pytest.fixture
-def ministack(monkeypatch, tmp_path):
+def ministack(aws_clients, monkeypatch, tmp_path):
     """Run it without its extras, which drive Docker. It pins another botocore than ours."""
     program = programs.python_with(MINISTACK).with_name("ministack")
     with socket.socket() as probe:

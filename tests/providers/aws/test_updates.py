@@ -147,8 +147,7 @@ def test_a_clusters_delete_names_load_balancers_and_takes_either_word_that_it_is
     assert "already absent" in kconsole("plan", path).out
 
 
-def test_throttling_with_the_status_of_a_mistake_does_not_end_a_wait(kconsole, aws, monkeypatch):
-    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+def test_throttling_with_the_status_of_a_mistake_does_not_end_a_wait(kconsole, aws):
     aws.install()
     aws.fail({"match": "/updates/", "status": 400, "code": "Throttling", "times": 7})
     kconsole("apply", aws.file(addon_version=NEW), "--yes")
