@@ -33,10 +33,14 @@ def timestamp() -> str:
 
 
 class ContainerLife:
-    """One container's `status`, which `steps` changes. A stage takes about `delay` seconds."""
+    """One container's `status`, which changes as `steps()` is iterated.
+
+    A method that returns `Steps` yields each Event to record, and each number of seconds to let
+    pass. A stage takes about `delay` seconds.
+    """
 
     def __init__(self, pod: Body, field: str, spec: Body, delay: float) -> None:
-        """Take the field of the pod's spec that lists the container."""
+        """Start as waiting, unless already ready. `field` is where the pod's spec lists it."""
         self.spec, self.name = spec, spec["name"]
         self.failure = simulated_failure(spec["image"])
         self.is_sidecar = field == "initContainers" and spec.get("restartPolicy") == "Always"
@@ -50,17 +54,21 @@ class ContainerLife:
         earlier = container_status(pod, self.name)
         # A container goes on running through a change to another one's image.
         is_same = earlier.get("image") == spec["image"] and not self.failure
-        self._goes_on = is_same and bool(earlier.get("ready"))
+        self._keeps_running = is_same and bool(earlier.get("ready"))
         self.status: Body = earlier
-        if not self._goes_on:
-            self.status = {"name": self.name, "image": spec["image"], "imageID": ""}
-            self.status |= {"restartCount": 0}
+        if not self._keeps_running:
+            self.status = {
+                "name": self.name,
+                "image": spec["image"],
+                "imageID": "",
+                "restartCount": 0,
+            }
             has_inits = pod["spec"].get("initContainers")
             self.wait("PodInitializing" if has_inits else "ContainerCreating")
 
     @property
     def exit_code(self) -> int | None:
-        """Return how it ended; None while it runs or may run again."""
+        """Return the container's exit code; None while it runs or may run again."""
         return dig(self.status, "state", "terminated", "exitCode") if self.has_ended else None
 
     @property
@@ -68,9 +76,9 @@ class ContainerLife:
         return "running" in self.status["state"]
 
     def steps(self) -> Steps:
-        """Pull the image, and then run, die and restart as its tag asks."""
+        """Pull the image, and then run, die and restart as the image's tag asks."""
         image = self.spec["image"]
-        if self._goes_on:
+        if self._keeps_running:
             self.has_ended = self._is_init
         elif self.failure is Failure.SLOW_PULL:
             yield self._event("Normal", "Pulling", f'Pulling image "{image}"')
@@ -95,34 +103,38 @@ class ContainerLife:
             self.end(Death(0, "Completed"))
 
     def wait(self, reason: str, message: str = "") -> None:
-        self._enter({"waiting": {"reason": reason, "message": message}})
+        """Set the state to waiting."""
+        self._set_state({"waiting": {"reason": reason, "message": message}})
 
     def run(self) -> None:
-        self._enter(
+        """Set the state to running, and ready or started unless a probe is to fail."""
+        self._set_state(
             {"running": {"startedAt": self._started_at or timestamp()}},
             ready=self.failure not in _NOT_READY and not self._is_init,
             started=self.failure is not Failure.STARTUP_PROBE,
         )
-        self.status |= {"containerID": self._run_id()}
+        self.status |= {"containerID": self._container_id()}
 
     def end(self, death: Death) -> None:
-        """End it for good."""
-        self._enter(self._terminated(death), ready=self._is_init and not death.exit_code)
+        """Set the state to terminated, with no restart to follow."""
+        self._set_state(self._terminated(death), ready=self._is_init and not death.exit_code)
         self.has_ended = True
 
     def stopping(self) -> PodEvent:
+        """Build the Event with which the kubelet announces that it stops the container."""
         return self._event("Normal", "Killing", f"Stopping container {self.name}")
 
-    def lose(self) -> None:
-        """End it as an eviction does, which removes it before the kubelet has seen its exit."""
+    def evict(self) -> None:
+        """Terminate the container as an eviction does, before the kubelet has seen its exit."""
         was_running = f"{_NOT_LOCATED} deleted.  The container used to be Running"
-        self._enter({"terminated": _LOST | {"message": f"{_NOT_LOCATED} terminated"}})
+        self._set_state({"terminated": _LOST | {"message": f"{_NOT_LOCATED} terminated"}})
         self.status.pop("containerID", None)
         self.status["lastState"] = {"terminated": _LOST | {"message": was_running}}
         self.status["restartCount"] += 1
         self.has_ended = True
 
     def _fail_to_pull(self, image: str, error: str) -> Steps:
+        """Go through ErrImagePull to ImagePullBackOff, with the kubelet's events."""
         yield self._event("Normal", "Pulling", f'Pulling image "{image}"')
         yield self._event("Warning", "Failed", f'Failed to pull image "{image}": {error}')
         yield self._event("Warning", "Failed", "Error: ErrImagePull")
@@ -134,8 +146,12 @@ class ContainerLife:
         self.wait("ImagePullBackOff", f"{back_off}: ErrImagePull: {error}")
 
     def _keep_dying(self, death: Death) -> Steps:
-        """Run and die, up to the last back-off. A leak is left to start once more."""
-        for restarts in range(RESTARTS + (self.failure is not Failure.MEMORY_LEAK)):
+        """Start and die again and again, and stop in the last back-off.
+
+        For a memory leak, stop one run earlier: the caller then starts it for good.
+        """
+        runs = RESTARTS if self.failure is Failure.MEMORY_LEAK else RESTARTS + 1
+        for restarts in range(runs):
             self.status["restartCount"] = restarts
             yield from self._start()
             # One that dies at once is gone before the kubelet has seen it run.
@@ -150,7 +166,7 @@ class ContainerLife:
             yield from self._await_restart(death, restarts)
 
     def _await_restart(self, death: Death, restarts: int) -> Steps:
-        """Show how a run has ended, and back off."""
+        """Report a run's end in the status, and go into CrashLoopBackOff where a kubelet would."""
         ended = self._terminated(death)
         backs_off = restarts == RESTARTS if death.by_probe else restarts > 0
         if backs_off:
@@ -159,7 +175,7 @@ class ContainerLife:
         if death.start_error:
             self.status["lastState"] = ended
         if not death.by_probe:
-            self._enter({"waiting": death.start_error} if death.start_error else ended)
+            self._set_state({"waiting": death.start_error} if death.start_error else ended)
             yield self._delay / 4
         self.status["lastState"] = ended
         if backs_off:
@@ -171,6 +187,7 @@ class ContainerLife:
             del self.status["lastState"]  # Now and then, the kubelet has removed that run already.
 
     def _start(self) -> Steps:
+        """Yield the events of a container's start, and note its time."""
         present = f'Container image "{self.spec["image"]}" already present on machine'
         yield self._event("Normal", "Pulled", present)
         yield self._event("Normal", "Created", f"Created container: {self.name}")
@@ -179,16 +196,18 @@ class ContainerLife:
         self._started_at = timestamp()
 
     def _terminated(self, death: Death) -> Body:
-        self.status["containerID"] = run = self._run_id()
+        """Build the present run's `terminated` state, and put its containerID in the status."""
+        self.status["containerID"] = run = self._container_id()
         ended = {"exitCode": death.exit_code, "reason": death.reason, "message": death.message}
         times = {"startedAt": self._started_at or timestamp(), "finishedAt": timestamp()}
         return {"terminated": ended | times | {"containerID": run}}
 
-    def _run_id(self) -> str:
+    def _container_id(self) -> str:
+        """Make up a containerID, which is new with each restart and each image."""
         run = f"{uid_of(self._pod)}/{self.name}/{self.spec['image']}/{self.status['restartCount']}"
         return f"simulated://{hashlib.sha256(run.encode()).hexdigest()}"
 
-    def _enter(self, state: Body, *, ready: bool = False, started: bool = False) -> None:
+    def _set_state(self, state: Body, *, ready: bool = False, started: bool = False) -> None:
         self.status = self.status | {"state": state, "ready": ready, "started": started}
 
     def _event(self, type: str, reason: str, message: str) -> PodEvent:

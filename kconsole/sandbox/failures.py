@@ -78,26 +78,34 @@ def death_of(container: Body, pod: Body) -> Death | None:
             return Death(137, "OOMKilled")
         case Failure.LIVENESS_PROBE:
             # Most servers stop cleanly on SIGTERM.
-            events = _probe_kill(container, "liveness", "HTTP probe failed with statuscode: 500")
+            events = _probe_failure_events(
+                container, "liveness", "HTTP probe failed with statuscode: 500"
+            )
             return Death(0, "Completed", events=events, by_probe=True)
         case Failure.STARTUP_PROBE:
             refused = "dial tcp 127.0.0.1:8080: connect: connection refused"
-            return Death(137, events=_probe_kill(container, "startup", refused), by_probe=True)
+            return Death(
+                137, events=_probe_failure_events(container, "startup", refused), by_probe=True
+            )
         case Failure.NO_EXECUTABLE:
-            return _without_executable(dig(container, "command", 0, default=container["name"]))
+            return _death_without_executable(
+                dig(container, "command", 0, default=container["name"])
+            )
         case Failure.POST_START_HOOK:
-            return _by_post_start_hook(container, pod)
+            return _death_by_post_start_hook(container, pod)
     return None
 
 
 def pull_error(image: str) -> str:
     """Return containerd's complaint about an image; empty if it can be pulled."""
     unresolved = f'failed to pull and unpack image "{image}": failed to resolve reference "{image}"'
-    return {
-        Failure.IMAGE_PULL: f"rpc error: code = NotFound desc = {unresolved}: {image}: not found",
-        Failure.PULL_DENIED: f"{unresolved}: pulling from host failed with status code "
-        f"[manifests {image_tag(image)}]: 401 Unauthorized",
-    }.get(simulated_failure(image) or Failure.SLOW_PULL, "")
+    match simulated_failure(image):
+        case Failure.IMAGE_PULL:
+            return f"rpc error: code = NotFound desc = {unresolved}: {image}: not found"
+        case Failure.PULL_DENIED:
+            status = f"[manifests {image_tag(image)}]: 401 Unauthorized"
+            return f"{unresolved}: pulling from host failed with status code {status}"
+    return ""
 
 
 def eviction_message(container: Body) -> str:
@@ -110,14 +118,16 @@ def kubelets_name_for(pod: Body) -> str:
     return f"{pod['metadata']['name']}_{pod['metadata']['namespace']}(simulated)"
 
 
-def _probe_kill(container: Body, probe: str, why: str) -> tuple[PodEvent, ...]:
+def _probe_failure_events(container: Body, probe: str, why: str) -> tuple[PodEvent, ...]:
+    """Build the events of a probe that fails until the kubelet kills its container."""
     failed = PodEvent("Warning", "Unhealthy", f"{probe.title()} probe failed: {why}")
     killing = f"Container {container['name']} failed {probe} probe, will be restarted"
     times = min(dig(container, f"{probe}Probe", "failureThreshold", default=3), 3)
     return *[failed] * times, PodEvent("Normal", "Killing", killing)
 
 
-def _without_executable(program: str) -> Death:
+def _death_without_executable(program: str) -> Death:
+    """Describe how a container ends whose command is not in its image."""
     message = (
         "failed to create containerd task: failed to create shim task: OCI runtime create failed: "
         f'runc create failed: unable to start container process: exec: "{program}": '
@@ -128,7 +138,8 @@ def _without_executable(program: str) -> Death:
     return Death(128, "StartError", message, events, start_error=waiting)
 
 
-def _by_post_start_hook(container: Body, pod: Body) -> Death:
+def _death_by_post_start_hook(container: Body, pod: Body) -> Death:
+    """Describe how a container ends whose postStart hook fails."""
     words = dig(container, "lifecycle", "postStart", "exec", "command", default=["register"])
     command = " ".join(words)
     message = (

@@ -24,18 +24,19 @@ from kconsole.tasks import start_task
 
 _SAMPLE_SECONDS = 5
 _WITHOUT_REQUESTS = {"cpu": 0.05, "memory": 96 * 2**20}
-_NODES_OWN = {"cpu": 0.4, "memory": 2**30}
+_NODE_OVERHEAD = {"cpu": 0.4, "memory": 2**30}
 _SWINGS = {"cpu": 0.3, "memory": 0.03}
 
 
 async def start(client: Client) -> None:
-    """Define the two kinds, and keep an object of them for each running pod and each node."""
+    """Create the PodMetrics and NodeMetrics CRDs, and start keeping their objects up to date."""
     for api in (POD_METRICS_API, NODE_METRICS_API):
         await client.request("POST", CRD_API.path(), body=_definition(api))
     start_task(_sample_for_ever(client), "sandbox usage figures")
 
 
 def _definition(api: APIResource) -> Body:
+    """Build the CRD that stands in for one kind of the metrics API."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     approval = {"api-approved.kubernetes.io": "unapproved, stands in for metrics-server"}
     return {
@@ -50,6 +51,7 @@ def _definition(api: APIResource) -> Body:
 
 
 async def _sample_for_ever(client: Client) -> None:
+    """Every few seconds, apply the metrics objects, and delete those whose pod has stopped."""
     written: set[str] = set()
     while True:
         began = time.monotonic()
@@ -82,13 +84,15 @@ async def _samples(client: Client) -> dict[str, Body]:
             samples |= _sample(POD_METRICS_API, pod, {"containers": containers})
     for node in (await client.get("/api/v1/nodes"))["items"]:
         used = {
-            name: own + on_node[node["metadata"]["name"]][name] for name, own in _NODES_OWN.items()
+            name: own + on_node[node["metadata"]["name"]][name]
+            for name, own in _NODE_OVERHEAD.items()
         }
         samples |= _sample(NODE_METRICS_API, node, {"usage": _in_units(used)})
     return samples
 
 
 def _sample(api: APIResource, subject: Body, fields: Body) -> dict[str, Body]:
+    """Build a pod's or node's metrics object, as a map of one entry from its API path."""
     metadata = {
         k: v for k, v in subject["metadata"].items() if k in ("name", "namespace", "labels")
     }
@@ -98,11 +102,12 @@ def _sample(api: APIResource, subject: Body, fields: Body) -> dict[str, Body]:
 
 
 def _usage(pod: Body, container: Body) -> dict[str, float]:
-    """Let a container's use swing slowly around 60% of what it asks for."""
-    asked = _WITHOUT_REQUESTS | amounts(dig(container, "resources", "requests"))
+    """Make up a container's cores and bytes in use, which swing around 60% of its requests."""
+    requests = _WITHOUT_REQUESTS | amounts(dig(container, "resources", "requests"))
     wave = math.sin(time.time() / 20 + zlib.crc32(pod["metadata"]["name"].encode()))
-    return {name: asked[name] * (0.6 + swing * wave) for name, swing in _SWINGS.items()}
+    return {name: requests[name] * (0.6 + swing * wave) for name, swing in _SWINGS.items()}
 
 
 def _in_units(usage: dict[str, float]) -> dict[str, str]:
+    """Write cores and bytes as the quantities that metrics-server gives."""
     return {"cpu": f"{usage['cpu'] * 1e9:.0f}n", "memory": f"{usage['memory'] / 1024:.0f}Ki"}

@@ -37,7 +37,7 @@ class SimulatedNode:
         self._client = client
         self._name = name
         self._path = f"/api/v1/nodes/{name}"
-        self._its_pods = f"spec.nodeName={name}"
+        self._pod_selector = f"spec.nodeName={name}"
         self._runner = PodRunner(client, delay, stop_times)
         self._fault = ""
 
@@ -58,7 +58,7 @@ class SimulatedNode:
         await self._patch(self._path, {"spec": {"taints": None}})
         itself = f"metadata.name={self._name}"
         start_controller(self._client, "/api/v1/nodes", self._follow_annotation, itself)
-        start_controller(self._client, "/api/v1/pods", self._runner.run, self._its_pods)
+        start_controller(self._client, "/api/v1/pods", self._runner.run, self._pod_selector)
 
     async def _follow_annotation(self, node: Body) -> None:
         """Bring on the fault that a node's annotation names, or end the one that it had."""
@@ -78,8 +78,8 @@ class SimulatedNode:
         self._fault = fault
 
     async def _mark_pods_not_ready(self) -> None:
-        """Mark the pods as a silent node's are, and have each start again once it is back."""
-        listed = await self._client.get("/api/v1/pods", {"fieldSelector": self._its_pods})
+        """Mark the node's pods as not Ready, and have each start again once the node is back."""
+        listed = await self._client.get("/api/v1/pods", {"fieldSelector": self._pod_selector})
         for pod in listed["items"]:
             if condition(pod, "Ready").get("status") == "True":
                 unready = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp()}
@@ -88,6 +88,7 @@ class SimulatedNode:
                 start_task(self._start_again(pod), f"sandbox restart of {pod['metadata']['name']}")
 
     async def _start_again(self, pod: Body) -> None:
+        """Run a pod's containers anew, which waits until the node is up. The pod may be gone."""
         with suppress(ApiError):
             await self._runner.run(pod)
 
@@ -96,7 +97,7 @@ class SimulatedNode:
 
 
 def _conditions(fault: str) -> list[Body]:
-    """Build the conditions of a node that has this fault, or with an empty one, is well."""
+    """Build a node's conditions for a fault such as `down`; a healthy node's for an empty one."""
     ready = {"type": "Ready", "status": "True", "reason": "Simulated"}
     if fault == "down":
         silent = "Kubelet stopped posting node status."

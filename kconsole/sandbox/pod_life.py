@@ -5,12 +5,7 @@ import itertools
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.sandbox.container_life import (
-    RESTARTS,
-    ContainerLife,
-    Steps,
-    timestamp,
-)
+from kconsole.sandbox.container_life import RESTARTS, ContainerLife, Steps, timestamp
 from kconsole.sandbox.failures import (
     Death,
     Failure,
@@ -24,7 +19,10 @@ _SLOW_EVICTION_SECONDS = 300
 
 
 class PodLife:
-    """A pod's `status()`, which moves on as its `steps` are taken."""
+    """A pod's `status()`, which changes as `steps` is iterated.
+
+    `Steps` yield each Event to record, and each number of seconds to let pass.
+    """
 
     def __init__(self, pod: Body, delay: float, evicted_before: int = 0) -> None:
         """Take the seconds that a stage lasts, and how many of its siblings have been evicted."""
@@ -35,7 +33,7 @@ class PodLife:
         )
         self.eviction = ""
         """Why it was evicted; empty unless it was."""
-        self.steps = self._side_by_side()
+        self.steps = self._interleave_containers()
         self._delay, self._evicted_before = delay, evicted_before
         self._start_time = dig(pod, "status", "startTime", default=timestamp())
         self._conditions = {each["type"]: each for each in items(pod, "status", "conditions")}
@@ -45,11 +43,11 @@ class PodLife:
     def status(self) -> Body:
         """Build the status as it is now, as a patch."""
         phase = self._phase()
-        pending = [each.name for each in self.inits if not _lets_the_next_start(each)]
+        pending = [each.name for each in self.inits if not _unblocks_next_container(each)]
         serving = (*(each for each in self.inits if each.is_sidecar), *self.mains)
         unready = [each.name for each in serving if not each.status["ready"]]
-        why = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase)
-        wanting = (unready, why, "") if why else (unready, "ContainersNotReady", "unready")
+        ended = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase)
+        reason, adjective = (ended, "") if ended else ("ContainersNotReady", "unready")
         status = {
             "phase": phase,
             "observedGeneration": self.pod["metadata"].get("generation", 0),
@@ -58,8 +56,8 @@ class PodLife:
             "containerStatuses": [dict(each.status) for each in self.mains],
             "conditions": [
                 self._condition("Initialized", pending, "ContainersNotInitialized", "incomplete"),
-                self._condition("Ready", *wanting),
-                self._condition("ContainersReady", *wanting),
+                self._condition("Ready", unready, reason, adjective),
+                self._condition("ContainersReady", unready, reason, adjective),
             ],
         }
         return status | ({"reason": "Evicted", "message": self.eviction} if self.eviction else {})
@@ -68,9 +66,9 @@ class PodLife:
         """Return the events with which the kubelet stops whatever still runs."""
         return [each.stopping() for each in (*self.inits, *self.mains) if each.is_running]
 
-    def _side_by_side(self) -> Steps:
-        """Take the steps of whichever container is due next, until the pod ends or none is."""
-        self._begin(self._start_containers())
+    def _interleave_containers(self) -> Steps:
+        """Merge the containers' steps in order of time, until the pod ends or no step is left."""
+        self._schedule(self._start_containers())
         while self._due and self._phase() in ("Pending", "Running"):
             when, _, steps = heapq.heappop(self._due)
             if when > self._clock:
@@ -78,7 +76,7 @@ class PodLife:
                 self._clock = when
             for step in steps:
                 if not isinstance(step, PodEvent):
-                    self._begin(steps, after=step)
+                    self._schedule(steps, after=step)
                     break
                 yield step
         if self._phase() in ("Succeeded", "Failed"):
@@ -86,24 +84,27 @@ class PodLife:
             for sidecar in (each for each in self.inits if each.is_running):
                 sidecar.end(Death(137))
 
-    def _begin(self, steps: Steps, after: float = 0) -> None:
+    def _schedule(self, steps: Steps, after: float = 0) -> None:
+        """Queue some steps, to go on after so many simulated seconds."""
         heapq.heappush(self._due, (self._clock + after, next(self._order), steps))
 
     def _start_containers(self) -> Steps:
+        """Run the init containers in turn and then, unless one is stuck, start the others."""
         for init in self.inits:
             if init.is_sidecar:
-                self._begin(init.steps())
+                self._schedule(init.steps())
                 yield 0
             else:
                 yield from init.steps()
-            if not _lets_the_next_start(init):
+            if not _unblocks_next_container(init):
                 return
         for main in self.mains:
-            self._begin(main.steps())
+            self._schedule(main.steps())
             if main.failure is Failure.EVICTION:
-                self._begin(self._evict_for(main))
+                self._schedule(self._evict_for(main))
 
     def _evict_for(self, culprit: ContainerLife) -> Steps:
+        """Evict the pod after a while, because one container has used too much storage."""
         # A controller replaces each evicted pod at once, and would soon have made thousands.
         is_quick = self._evicted_before < RESTARTS
         seconds = lifetime(culprit.spec["image"]) or 2 * self._delay
@@ -112,7 +113,7 @@ class PodLife:
         yield PodEvent("Warning", "Evicted", self.eviction)
         yield from self.stopping()
         for container in (each for each in (*self.inits, *self.mains) if each.is_running):
-            container.lose()
+            container.evict()
 
     def _phase(self) -> str:
         """Choose `status.phase`. A pod whose crashed container restarts stays Running."""
@@ -123,22 +124,27 @@ class PodLife:
             return "Failed" if any(codes) else "Succeeded"
         return "Running" if all("containerID" in each.status for each in self.mains) else "Pending"
 
-    def _condition(self, type: str, wanting: list[str], reason: str, adjective: str) -> Body:
-        """Build a condition that holds unless some containers are wanting, and note since when."""
-        earlier, holds = self._conditions.get(type, {}), str(not wanting)
+    def _condition(self, type: str, unmet_by: list[str], reason: str, adjective: str) -> Body:
+        """Build a pod condition, which is False if `unmet_by` names any container.
+
+        Its lastTransitionTime stays while its status does. An empty `adjective` leaves out the
+        message.
+        """
+        earlier, holds = self._conditions.get(type, {}), str(not unmet_by)
         since = earlier.get("status") == holds and earlier.get("lastTransitionTime")
-        message = f"containers with {adjective} status: [{' '.join(wanting)}]"
+        message = f"containers with {adjective} status: [{' '.join(unmet_by)}]"
         self._conditions[type] = {
             "type": type,
             "status": holds,
             "lastTransitionTime": since or timestamp(),
-            "reason": reason if wanting else None,
-            "message": message if wanting and adjective else None,
+            "reason": reason if unmet_by else None,
+            "message": message if unmet_by and adjective else None,
         }
         return self._conditions[type]
 
 
-def _lets_the_next_start(init: ContainerLife) -> bool:
+def _unblocks_next_container(init: ContainerLife) -> bool:
+    """Tell whether an init container has succeeded or, if it is a sidecar, has started."""
     return bool(init.status["started"]) if init.is_sidecar else init.exit_code == 0
 
 

@@ -14,6 +14,7 @@ import boto3
 import botocore.session
 import pytest
 from botocore.client import ClientCreator
+from botocore.endpoint_provider import EndpointProvider
 from botocore.errorfactory import ClientExceptionsFactory
 from botocore.hooks import BaseEventHooks, EventAliaser
 from botocore.httpsession import DEFAULT_CA_BUNDLE
@@ -99,10 +100,21 @@ def quick_aws_clients(folder):
             (BaseEventHooks, "_verify_accept_kwargs"),
         ):
             patch.setattr(owner, method, _shared_by_instances(getattr(owner, method)))
+        patch.setattr("botocore.regions.EndpointProvider", _endpoint_provider)
         patch.setattr("botocore.useragent.UserAgentString.to_string", lambda _: "tests")
         patch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
         patch.setattr("kconsole.providers.aws.provider._FIRST_POLL_SECONDS", 3 * _STEP_SECONDS)
         yield
+
+
+_ENDPOINT_PROVIDERS = {}
+
+
+def _endpoint_provider(ruleset_data, partition_data):
+    """Parse a service's endpoint rules once, and hold on to them so that their id stays theirs."""
+    if (key := id(ruleset_data)) not in _ENDPOINT_PROVIDERS:
+        _ENDPOINT_PROVIDERS[key] = EndpointProvider(ruleset_data, partition_data), ruleset_data
+    return _ENDPOINT_PROVIDERS[key][0]
 
 
 def _shared_by_instances(method):
@@ -121,20 +133,22 @@ def _shared_by_instances(method):
 
 @cache
 def _prepared(endpoint):
-    """Make the clients and `ROLE`, and find two subnets, once for each emulator."""
+    """Make the clients and find two subnets, once for each emulator."""
     eks, iam, ec2 = map(boto3.Session().client, ("eks", "iam", "ec2"))
-    trust = trust_of("eks", "ec2", "pods.eks", "eks-fargate-pods")
-    iam.create_role(RoleName=ROLE.rpartition("/")[2], AssumeRolePolicyDocument=json.dumps(trust))
     default = ec2.describe_subnets(Filters=[{"Name": "default-for-az", "Values": ["true"]}])
     return eks, iam, ec2, tuple(each["SubnetId"] for each in default["Subnets"][:2])
 
 
 class Aws:
-    """boto3 clients, and an EKS cluster of the test's own."""
+    """boto3 clients, and a `ROLE` and an EKS cluster of the test's own."""
 
     def __init__(self):
         self.eks, self.iam, self.ec2, subnets = _prepared(os.environ["AWS_ENDPOINT_URL"])
         self.subnets = list(subnets)
+        trust = trust_of("eks", "ec2", "pods.eks", "eks-fargate-pods")
+        self.iam.create_role(
+            RoleName=ROLE.rpartition("/")[2], AssumeRolePolicyDocument=json.dumps(trust)
+        )
         self.cluster = self.new_cluster()
 
     def new_cluster(self, name="", **parameters):
@@ -224,11 +238,11 @@ class Aws:
         assert not unfired, f"these faults never fired: {unfired}"
 
     def clean_up(self):
-        """Check and clear the faults, and forget every cluster."""
+        """Check and clear the faults, and forget every cluster and role."""
         try:
             self.fail()
         finally:
-            _tell_emulator("forget-clusters")
+            _tell_emulator("forget")
 
 
 def _tell_emulator(path, body=None):

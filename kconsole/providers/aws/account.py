@@ -51,6 +51,7 @@ class AwsError(TargetError):
 
     @property
     def is_not_found(self) -> bool:
+        """Tell whether AWS says that the resource does not exist."""
         # EKS sometimes says so under its code for any mistake, where only the words tell.
         is_in_words = self.code == "ClientException" and "No cluster found" in str(self)
         return is_in_words or self.code in _NOT_FOUND_CODES
@@ -145,7 +146,7 @@ class Account:
         return next(invalid, None) or next(misspelt_choices(parameters, shape), None)
 
     async def _client(self, service: str) -> Any:
-        """Return the client for a service, such as `eks`."""
+        """Return the client for a service such as `eks`, logging in and opening it on first use."""
         async with self._opening:
             if service not in self._clients:
                 try:
@@ -199,9 +200,9 @@ def _translate_error_response(error: exceptions.ClientError, profile: str) -> Ta
 
 
 def misspelt_choices(value: Any, shape: Any, name: str = "") -> Iterator[str]:
-    """Describe each value that is nearly one of those that botocore's model lists.
+    """Describe each value, at any depth, that looks like a typo of an enum in botocore's `shape`.
 
-    AWS adds values, so any other passes, as does one that differs by a digit or by a whole part.
+    AWS adds values, so any other passes, as does one that has a digit or is much longer or shorter.
     """
     if isinstance(value, dict) and shape.type_name == "structure":
         for key in (key for key in value if key in shape.members):

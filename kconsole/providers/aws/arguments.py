@@ -1,17 +1,11 @@
 """Checks the names, types and forms of an AWS state's arguments, with no call."""
 
-from kconsole.model.body import (
-    Body,
-)
+from kconsole.model.body import Body
 from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.masking import WITHHELD
 from kconsole.model.state import State
 from kconsole.model.unknown import UNKNOWN, Unknown, mark_unknowns
-from kconsole.providers.aws.resource_type import (
-    Argument,
-    CertainValueError,
-    ResourceType,
-)
+from kconsole.providers.aws.resource_type import Argument, CertainValueError, ResourceType
 
 _TYPE_NAMES = {
     str: "text, in quotes",
@@ -43,10 +37,9 @@ def _normalize_value(state: State, name: str, argument: Argument, value: object)
     # A placeholder with no text around it may turn out to be of any type.
     if (is_unknown_text and value == UNKNOWN) or value == WITHHELD:
         return value
-    types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
     # Not isinstance, for which true is a whole number.
-    if (str if isinstance(value, str) else type(value)) not in types:
-        expected = " or ".join(_TYPE_NAMES[each] for each in types)
+    if (str if isinstance(value, str) else type(value)) not in argument.types:
+        expected = " or ".join(_TYPE_NAMES[each] for each in argument.types)
         raise StateError(f"{state.source.at(name)}{name} must be {expected}")
     try:
         normalized = argument.normalize(value)

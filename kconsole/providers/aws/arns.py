@@ -11,7 +11,7 @@ ROLE_ARN = r"arn:[\w-]+:iam::\d+:role/.+", "arn:aws:iam::ACCOUNT:role/NAME"
 
 
 def account_and_role(arn: object) -> tuple[str, str]:
-    """Split the ARN of a role, or of a session in one. Both parts are empty for any other."""
+    """Return the account number and role name in a role's or session's ARN; else both empty."""
     found = _ROLE.fullmatch(str(arn))
     return (found[1] or found[3], found[2] or found[4]) if found else ("", "")
 
@@ -28,5 +28,5 @@ def oidc_issuer(text: object) -> str:
 
 
 def is_same_principal(left: str, right: str) -> bool:
-    """Compare two ARNs, of which a session's stands for its role, whose path it lacks."""
+    """Tell whether two ARNs are one IAM principal. A session's ARN counts as its role's."""
     return left == right or account_and_role(left) == account_and_role(right) != ("", "")

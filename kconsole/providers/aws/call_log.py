@@ -19,6 +19,7 @@ def log_calls(client: Any) -> None:
 
 
 def _start_clock(request: Any, **_: Any) -> None:
+    """Note when an attempt at a call begins, so that its duration can be logged."""
     request.context[_STARTED] = time.monotonic()
 
 

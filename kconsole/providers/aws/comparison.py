@@ -23,13 +23,8 @@ from kconsole.model.state import State
 from kconsole.model.unknown import Unknown, has_unknown
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.findings import Findings
-from kconsole.providers.aws.resource_type import (
-    Argument,
-    AwsWrite,
-    ResourceType,
-    same_when_unset,
-    without_empty,
-)
+from kconsole.providers.aws.resource_type import Argument, AwsWrite, ResourceType
+from kconsole.providers.aws.values import same_when_unset, without_empty
 
 
 async def compare(state: State, resource_type: ResourceType, live: Body | None) -> Change[AwsWrite]:
@@ -95,13 +90,13 @@ def _plan_update(
     if baseline and baseline.body:
         if "resource_id" in resource_type.arguments:
             desired["resource_id"] = baseline.body.get("resource_id")
-        # What AWS has picked since the recorded write is no one's later change.
-        picked = {
-            k: before[k] for k, v in baseline.body.items() if isinstance(v, Unknown) and k in before
-        }
-        baseline = replace(baseline, body=baseline.body | picked)
         # An earlier part of this very change may have switched off what the edit leaves out.
         desired |= {k: v for k, v in before.items() if same_when_unset(v, desired.get(k))}
+        # What AWS has picked since the recorded write is no one's later change.
+        picked_by_aws = {
+            k: before[k] for k, v in baseline.body.items() if isinstance(v, Unknown) and k in before
+        }
+        baseline = replace(baseline, body=baseline.body | picked_by_aws)
         desired, consents = rebase_edit(baseline, desired, before, change.uid)
         for name in before.keys() - desired.keys():
             if (empty := resource_type.arguments[name].empty) is None:
@@ -120,8 +115,11 @@ def _plan_update(
     return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
 
 
-async def settle_update(findings: Findings, resource_type: ResourceType) -> None:
-    """Let the type amend an update, and make it no change if nothing is left of it."""
+async def adjust_update(findings: Findings, resource_type: ResourceType) -> None:
+    """Let the resource's type adjust a planned update, and validate what is left.
+
+    An update that then changes nothing becomes no change.
+    """
     await resource_type.adjust(findings)
     before, after = findings.before, findings.after
     # A live value may have the same words as a placeholder.
@@ -156,6 +154,7 @@ def _merge_arguments(
 
 
 def _mean_the_same(argument: Argument, live: object, desired: object) -> bool:
+    """Tell whether two values of an argument differ only in ways that AWS ignores."""
     return not has_unknown(desired) and same(argument.meaning(live), argument.meaning(desired))
 
 
@@ -172,7 +171,10 @@ async def _find_invalid_parameter(resource_type: ResourceType, body: Body) -> st
 
 
 def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent, ...]:
-    """Ask for consent where the resource is no longer as the user saw it, or as a run left it."""
+    """Ask for --force where the resource is no longer as the user saw it, or as a run left it.
+
+    That earlier version is the state's `baseline`, which an undo or a delete from the console has.
+    """
     baseline = change.state.baseline
     if baseline and baseline.uid not in ("", change.uid):
         reason = "this is another resource, made under the same name since"

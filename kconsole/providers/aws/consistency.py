@@ -14,13 +14,13 @@ LAG_SECONDS = 120
 READ_LAG_SECONDS = 30
 """How long a resource that has just been made may not be found."""
 
-_UNSEEN = (
+_NOT_YET_VISIBLE = (
     r"does not exist|not (be )?found|assumed|invalid principal|role params"
     r"|managed policies|policy must include|trust policy"
 )
-_PASSING = {
-    "InvalidParameterException": (_UNSEEN, LAG_SECONDS),
-    "InvalidRequestException": (_UNSEEN, LAG_SECONDS),
+_TRANSIENT_ERRORS = {
+    "InvalidParameterException": (_NOT_YET_VISIBLE, LAG_SECONDS),
+    "InvalidRequestException": (_NOT_YET_VISIBLE, LAG_SECONDS),
     "MalformedPolicyDocument": ("invalid principal", LAG_SECONDS),
     # One of AWS's own policies is never new, so that is a mistake.
     "NoSuchEntity": (r"^(?!.*:aws:policy/)", LAG_SECONDS),
@@ -42,33 +42,33 @@ _PASSING = {
 """For each error code that may pass by itself, the messages that do, and within how long."""
 
 
-def patience_for(error: AwsError) -> float:
+def retry_seconds(error: AwsError) -> float:
     """Return for how many seconds a rejected write is worth sending again; 0 if it is final."""
-    pattern, seconds = _PASSING.get(error.code, ("", 0))
+    pattern, seconds = _TRANSIENT_ERRORS.get(error.code, ("", 0))
     return seconds if re.search(pattern, str(error), re.IGNORECASE) else 0
 
 
 async def until_accepted(write: Callable[[], Awaitable[Body]]) -> Body:
-    """Repeat a write for as long as its rejection may pass, and LAG_SECONDS at most."""
+    """Repeat a write while AWS rejects it for a transient reason, for LAG_SECONDS at most."""
     began = time.monotonic()
     while True:
         try:
             return await write()
         except AwsError as error:
-            if not await _pause(began, min(patience_for(error), LAG_SECONDS)):
+            if not await _back_off(began, min(retry_seconds(error), LAG_SECONDS)):
                 raise
 
 
 async def until_found(read: Callable[[], Awaitable[Body | None]], made_at: float) -> Body | None:
     """Repeat a read that finds nothing, while its resource is too new to be sure of that."""
-    while (found := await read()) is None and await _pause(made_at, READ_LAG_SECONDS):
+    while (found := await read()) is None and await _back_off(made_at, READ_LAG_SECONDS):
         pass
     return found
 
 
-async def _pause(began: float, patience: float) -> bool:
-    """Sleep, the longer the more time has passed. Return False at once if the time is up."""
-    if (waited := time.monotonic() - began) >= patience:
+async def _back_off(began: float, limit: float) -> bool:
+    """Sleep before a retry, and return True; return False once `limit` seconds have passed."""
+    if (waited := time.monotonic() - began) >= limit:
         return False
     await asyncio.sleep(min(0.2 + waited / 4, 10))
     return True

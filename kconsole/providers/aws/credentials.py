@@ -17,7 +17,7 @@ from kconsole.model.provider import LoginPrompt
 from kconsole.model.text import escape_controls, one_line
 from kconsole.providers.aws.newer_fields import extend_models
 
-_MOST_CODES_REFUSED = 3
+_MAX_MFA_ATTEMPTS = 3
 
 # They log a failed refresh with its traceback, and then raise it too.
 for _library in ("botocore", "aiobotocore"):
@@ -71,13 +71,13 @@ class AwsCredentials:
                 raise self.explain(error) from error
 
     def explain(self, error: Exception) -> TargetError:
-        """Say why the profile gives no credentials, or what else botocore has met."""
+        """Turn a botocore error into ours, which says how to log in if that is what is missing."""
         profile = f"the AWS profile '{self.profile}'"
         has_none = isinstance(error, exceptions.NoCredentialsError | exceptions.InvalidConfigError)
-        if has_none and any("login_session" in each for each in self._chain()):
+        if has_none and any("login_session" in each for each in self._profile_chain()):
             return TargetError(
                 f"{profile.replace('the', 'The', 1)} comes from 'aws login', which this version "
-                f"of botocore cannot read. {self._way_round()}"
+                f"of botocore cannot read. {self._export_advice()}"
             )
         if isinstance(error, exceptions.NoCredentialsError):
             return TargetError(
@@ -91,30 +91,35 @@ class AwsCredentials:
         return TargetError(f"AWS, with {profile}: {one_line(str(error))}")
 
     def _give_code(self, question: str) -> str:
+        """Answer botocore's MFA prompt with the user's code; raise if there is none yet."""
         if question not in self._codes:
             raise _CodeNeededError(question)
         return self._codes[question]
 
     async def _ask(self, question: str) -> str:
+        """Ask for an MFA code on the terminal. Fail without a terminal, or after three tries."""
         needs = f"The AWS profile '{self.profile}' needs an MFA code"
         if self._login.terminal is None:
-            raise TargetError(f"{needs}, and there is no terminal to ask on. {self._way_round()}")
-        if self._refusals < _MOST_CODES_REFUSED:
+            raise TargetError(
+                f"{needs}, and there is no terminal to ask on. {self._export_advice()}"
+            )
+        if self._refusals < _MAX_MFA_ATTEMPTS:
             async with self._login.terminal():
                 print(escape_controls(question), end="", file=sys.stderr, flush=True)
                 if code := await _read_line():
                     return code
-        self._refusals = _MOST_CODES_REFUSED  # Or a list that polls would ask for ever.
+        self._refusals = _MAX_MFA_ATTEMPTS  # Or a list that polls would ask for ever.
         raise TargetError(f"{needs}, and got none that AWS accepts. Start again to give one.")
 
-    def _chain(self) -> Iterator[Body]:
+    def _profile_chain(self) -> Iterator[Body]:
         """Yield the settings of the profile, and of each that it takes its credentials from."""
         unseen, name = dict(self._profiles), self.profile
         while settings := unseen.pop(name, None):
             yield settings
             name = settings.get("source_profile", "")
 
-    def _way_round(self) -> str:
+    def _export_advice(self) -> str:
+        """Tell the user how to hand over the profile's credentials from the AWS CLI."""
         export = f"aws configure export-credentials --profile {shlex.quote(self.profile)}"
         return f'Run eval "$({export} --format env)", and leave --profile out.'
 

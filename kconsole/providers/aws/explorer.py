@@ -119,7 +119,7 @@ class AwsExplorer:
     ) -> AsyncGenerator[Sequence[Section]]:
         """Poll a resource until it is gone, and yield its scalar fields and health issues."""
         resource_type = self._types[resource.kind.type]
-        more = () if brief else await resource_type.sections(resource.live, self._lookups())
+        more = () if brief else await resource_type.sections(resource.live, self._new_reads())
         while live := await resource_type.read(resource.address):
             masked = mask_secrets(live, secrets.find_secret_paths(live)) or {}
             scalars = [
@@ -127,12 +127,11 @@ class AwsExplorer:
                 for key, value in masked.items()
                 if value and isinstance(value, str | int)
             ]
-            issues = [Fact((each,), warning=True) for each in resource_type.health_issues(live)]
             lost = [Fact((each,)) for each in live.get("not_carried", ())]
             yield [
-                Section("Health issues", issues),
+                _health_section(resource_type, live),
                 Section("Summary", scalars),
-                *_whole_arguments(resource_type, live),
+                *_argument_sections(resource_type, live),
                 *more,
                 Section("Settings that kconsole cannot carry", lost),
             ]
@@ -143,13 +142,12 @@ class AwsExplorer:
         """Poll a resource, and yield what its list would show of it, and its health issues."""
         resource_type = self._types[kind.type]
         while True:
-            facts, issues = [], []
+            facts = []
             if live := await resource_type.read(address):
                 row = await self._row(resource_type, live)
                 titles = (title.replace("_", " ").capitalize() for title in resource_type.columns)
                 facts = [Fact(pair) for pair in zip(titles, row.cells, strict=True) if pair[1]]
-                issues = [Fact((each,), warning=True) for each in resource_type.health_issues(live)]
-            yield Activity(Section("Status", facts), Section("Health issues", issues))
+            yield Activity(Section("Status", facts), _health_section(resource_type, live))
             await self._sleep_until_poll(_FAST_POLL_SECONDS)
 
     async def find_problems(self, scope: str) -> ProblemReport:
@@ -165,12 +163,16 @@ class AwsExplorer:
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
     ) -> State:
-        """Turn a resource into a state for the editor, with its type's editor defaults."""
+        """Turn a resource into a state for the editor, with secrets withheld unless revealed.
+
+        `typed` says that the resource's body is the user's own text, and not what was read from
+        AWS.
+        """
         resource_type = self._types[resource.kind.type]
         state = self._state(resource.kind, resource.body, resource.address)
         if reveal and typed:
             state = secrets.with_live_secrets(state, resource_type.arguments_of(resource.live))
-        body = self._for_people(state, reveal=reveal or typed)
+        body = self._shown_arguments(state, reveal=reveal or typed)
         return replace(state, body=body | resource_type.editor_defaults)
 
     async def template(self, kind: Kind, scope: str) -> State:
@@ -193,45 +195,48 @@ class AwsExplorer:
         self, name: str, resource: Resource, answer: str
     ) -> Sequence[ExplainedState]:
         """Build the states of a kind's day-two action."""
-        return await self._types[resource.kind.type].operation(resource, self._lookups())
+        return await self._types[resource.kind.type].operation(resource, self._new_reads())
 
     async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
         """Yield the resources that AWS did not make for itself, and what cannot be read."""
-        resource_type, lookups = self._types[query.kind.type], self._lookups()
+        resource_type, reads = self._types[query.kind.type], self._new_reads()
         for found in await self._list(query):
             if isinstance(found, Unreadable):
                 yield found
-            elif not await resource_type.is_generated(found, lookups):
+            elif not await resource_type.is_generated(found, reads):
                 resource = self._resource(resource_type, found)
                 why = self._why_not_exported(resource)
                 yield Unreadable(why) if why else resource
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
-        """Build the state that creates the resource again, unless that may widen access."""
+        """Build the state that creates the resource again. Refuse if that may widen access."""
         if why := self._why_not_exported(resource):
             raise InputError(why)
         resource_type = self._types[resource.kind.type]
         state = self._state(resource.kind, resource.body, resource.address)
-        body = self._for_people(state, reveal=reveal)
+        body = self._shown_arguments(state, reveal=reveal)
         body = body | {name: resource.live[name] for name in resource_type.exported_attributes}
-        if sensitive := secrets.hidden_names(resource_type, resource.body):
+        if sensitive := secrets.withholdable_arguments(resource_type, resource.body):
             body = body | {"sensitive": sensitive}  # So that it is marked wherever it is applied.
-        lost = await resource_type.not_carried(resource.live)
+        not_carried = await resource_type.not_carried(resource.live)
         caveats = [
-            Caveat(f"The export cannot carry {each}", str(resource.address)) for each in lost
+            Caveat(f"The export cannot carry {each}", str(resource.address)) for each in not_carried
         ]
-        parts = await resource_type.parts(resource.live)
-        needs = [Caveat("The export lacks these parts of what it holds", each) for each in parts]
-        return Exported(replace(state, body=body), str(resource.address), needs, caveats)
+        parts = await resource_type.exported_separately(resource.live)
+        missing_parts = [
+            Caveat("The export lacks these parts of what it holds", each) for each in parts
+        ]
+        return Exported(replace(state, body=body), str(resource.address), missing_parts, caveats)
 
     def _why_not_exported(self, resource: Resource) -> str:
+        """Say why exporting a resource could widen access; empty if it is safe to export."""
         limits = uncarried.access_limits(self._types[resource.kind.type], resource.live)
         return f"{resource.address}: an export {uncarried.would_lose(limits)}" if limits else ""
 
-    def _for_people(self, state: State, *, reveal: bool) -> Body:
-        """Return a state's arguments without the mark, and unless revealed, without its secrets."""
+    def _shown_arguments(self, state: State, *, reveal: bool) -> Body:
+        """Return a state's arguments without our tag and, unless revealed, without its secrets."""
         if reveal:
-            return secrets.without_mark(state.body)
+            return secrets.without_secrets_tag(state.body)
         return secrets.with_secrets_withheld(self._types[state.type], state.body)
 
     async def _sleep_until_poll(self, seconds: float) -> None:
@@ -250,7 +255,8 @@ class AwsExplorer:
         parent = query.fields.removeprefix(PARENT_SELECTOR)
         return list(await self._types[query.kind.type].read_all(parent))
 
-    def _lookups(self) -> AccountReads:
+    def _new_reads(self) -> AccountReads:
+        """Make a fresh cache of the account's lists, for one plan or one view."""
         return AccountReads(self.label, self._account, self._types, self._cluster_apis)
 
     async def _row(self, resource_type: ResourceType, live: Body) -> Row:
@@ -296,8 +302,14 @@ class AwsExplorer:
         )
 
 
-def _whole_arguments(resource_type: ResourceType, live: Body) -> list[Section]:
-    """Show as YAML the arguments that say what a resource is for, bar their secrets."""
+def _health_section(resource_type: ResourceType, live: Body | None) -> Section:
+    """Show the health issues that AWS reports with a resource; none if it does not exist."""
+    issues = resource_type.health_issues(live) if live else ()
+    return Section("Health issues", [Fact((each,), warning=True) for each in issues])
+
+
+def _argument_sections(resource_type: ResourceType, live: Body) -> list[Section]:
+    """Show as YAML the main arguments of a resource, such as a policy, with secrets masked."""
     arguments = resource_type.arguments_of(live)
     masked = mask_secrets(arguments, secrets.find_secret_paths(live)) or {}
     return [
@@ -308,6 +320,7 @@ def _whole_arguments(resource_type: ResourceType, live: Body) -> list[Section]:
 
 
 def _column(field: str) -> Column:
+    """Build the list's column for a field. Status and version stay in a narrow terminal."""
     is_essential = field in ("status", "version", "addon_version")
     importance = Importance.ESSENTIAL if is_essential else Importance.USEFUL
     return Column(field.upper().replace("_", " "), importance)

@@ -20,7 +20,7 @@ ClusterApis = Callable[[EksClusterRef], Awaitable[HasUpgradeChecks | None]]
 """Returns the selected Kubernetes context if it is this cluster, and otherwise None."""
 
 
-class Name(NamedTuple):
+class ResourceName(NamedTuple):
     """What one resource calls another: a role's or cluster's name, or a subnet's id."""
 
     kind: Kind
@@ -28,7 +28,7 @@ class Name(NamedTuple):
 
 
 class Readable(Protocol):
-    """As much of `ResourceType` as a look-up needs."""
+    """As much of `ResourceType` as reading needs."""
 
     async def read_consistently(self, address: Address) -> Body | None: ...
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]: ...
@@ -36,7 +36,7 @@ class Readable(Protocol):
     def arguments_of(self, live: Body) -> Body: ...
     def was_just_deleted(self, address: Address) -> bool: ...
     def uid(self, live: Body | None) -> str: ...
-    def names(self, body: Body) -> Iterable[Name]: ...
+    def named_resources(self, body: Body) -> Iterable[ResourceName]: ...
 
 
 class ExpectedResource(NamedTuple):
@@ -50,6 +50,11 @@ class ExpectedResource(NamedTuple):
     """None if no state is about it."""
 
 
+def changed_arguments(change: Change) -> set[str]:
+    """Name the arguments in which a change has a difference."""
+    return {str(difference.path[0]) for difference in change.differences}
+
+
 class OneWayError(StateError):
     """An argument cannot go back to an earlier value, so an undo leaves it as it is."""
 
@@ -60,7 +65,7 @@ class OneWayError(StateError):
 
 
 class AccountReads:
-    """What the checks of one plan read of an account. Each list is read once."""
+    """The account that one plan reads, with a cache so that each list is read once."""
 
     def __init__(
         self, label: str, account: Account, types: Mapping[str, Readable], apis: ClusterApis
@@ -72,57 +77,70 @@ class AccountReads:
         self._lists: dict[tuple[Kind, str], Sequence[Body | Unreadable]] = {}
         self._lock = asyncio.Lock()
 
-    async def listed(self, kind: Kind, scope: str) -> list[Body]:
+    def address(self, kind: Kind, name: str, scope: str = "") -> Address:
+        """Build the address of a resource in this account."""
+        return Address(self.label, kind.group, kind.name, scope, name)
+
+    async def list_once(self, kind: Kind, scope: str) -> list[Body]:
         """List a kind in a scope, or everywhere. Raise AwsError if any of it cannot be read."""
         async with self._lock:
             if (kind, scope) not in self._lists:
                 self._lists[kind, scope] = await self.types[kind.type].read_all(scope)
-        found = self._lists[kind, scope]
-        for unreadable in (each for each in found if isinstance(each, Unreadable)):
-            raise UnavailableError(unreadable.reason)
-        return [each for each in found if not isinstance(each, Unreadable)]
+        bodies = []
+        for each in self._lists[kind, scope]:
+            if isinstance(each, Unreadable):
+                raise UnavailableError(each.reason)
+            bodies.append(each)
+        return bodies
 
 
-class Outlook:
-    """The account as it will be once some changes have run; with none, as it is."""
+class ExpectedAccount:
+    """The AWS account as it will be once some planned changes have run; with none, as it is."""
 
-    def __init__(self, lookups: AccountReads, others: Iterable[Change] = ()) -> None:
-        self.lookups = lookups
-        self.others = {
+    def __init__(self, reads: AccountReads, others: Iterable[Change] = ()) -> None:
+        """Take the planned changes to count on, leaving out those that will not run."""
+        self.reads = reads
+        self.other_changes = {
             c.state.address: c for c in others if not (c.error or c.state.task.left_alone)
         }
 
-    def change_of(self, kind: Kind, name: str, scope: str = "") -> Change | None:
-        return self.others.get(Address(self.lookups.label, kind.group, kind.name, scope, name))
+    def planned_change(self, kind: Kind, name: str, scope: str = "") -> Change | None:
+        """Return the plan's change to a resource; None if it has none."""
+        return self.other_changes.get(self.reads.address(kind, name, scope))
 
-    async def one(self, kind: Kind, name: str, scope: str = "") -> Body | None:
+    async def expected(self, kind: Kind, name: str, scope: str = "") -> Body | None:
         """Return a resource as the other changes leave it; None if it will not exist."""
-        if change := self.change_of(kind, name, scope):
+        if change := self.planned_change(kind, name, scope):
             return change.after and (change.live or {}) | change.after
-        address = Address(self.lookups.label, kind.group, kind.name, scope, name)
-        return await self.lookups.types[kind.type].read_consistently(address)
+        address = self.reads.address(kind, name, scope)
+        return await self.reads.types[kind.type].read_consistently(address)
 
-    async def all_of(self, kind: Kind, scope: str = "") -> list[ExpectedResource]:
-        """List a kind's resources, in one scope or in all, as the other changes leave them."""
-        found = {}
-        readable = self.lookups.types[kind.type]
-        for live in await self.lookups.listed(kind, scope):
-            if not readable.was_just_deleted(address := readable.address(self.lookups.label, live)):
-                found[address] = ExpectedResource(address, live, live, None)
-        for address, change in self.others.items():
+    async def all_expected(self, kind: Kind, scope: str = "") -> list[ExpectedResource]:
+        """List a kind's resources, in one scope or in all, as the planned changes leave them."""
+        by_address = {}
+        resource_type = self.reads.types[kind.type]
+        for live in await self.reads.list_once(kind, scope):
+            if not resource_type.was_just_deleted(
+                address := resource_type.address(self.reads.label, live)
+            ):
+                by_address[address] = ExpectedResource(address, live, live, None)
+        for address, change in self.other_changes.items():
             if change.state.type == kind.type and scope in ("", address.scope):
-                found.pop(address, None)
+                by_address.pop(address, None)
                 if change.after:
                     body = (change.live or {}) | change.after
-                    found[address] = ExpectedResource(address, body, change.live, change)
-        return list(found.values())
+                    by_address[address] = ExpectedResource(address, body, change.live, change)
+        return list(by_address.values())
 
 
-class Findings(Outlook):
-    """One change, as its checks add to it. `others` are the changes that they may count on."""
+class Findings(ExpectedAccount):
+    """One planned change, to which checks add notes, warnings and needs for consent.
 
-    def __init__(self, change: Change, lookups: AccountReads, others: Iterable[Change]) -> None:
-        super().__init__(lookups, others)
+    A check can also read the account as the plan's other changes will leave it.
+    """
+
+    def __init__(self, change: Change, reads: AccountReads, others: Iterable[Change]) -> None:
+        super().__init__(reads, others)
         self.change = change
 
     @property
@@ -139,7 +157,12 @@ class Findings(Outlook):
         """Tell whether the change sets or alters this field, or something within it."""
         return not same(dig(self.before, *path), dig(self.after, *path))
 
-    def amend(self, after: Body) -> None:
+    def changes_any(self, names: Iterable[str]) -> bool:
+        """Tell whether the change sets or alters any of these arguments."""
+        return any(map(self.changes, names))
+
+    def set_after(self, after: Body) -> None:
+        """Replace the arguments that the resource will have after the change."""
         self.change = replace(self.change, after=after)
 
     def note(self, text: str) -> None:
@@ -148,24 +171,33 @@ class Findings(Outlook):
     def warn(self, text: str) -> None:
         self.change = self.change.with_notes(Note(text, warning=True))
 
-    def ask(self, kind: ConsentKind, reason: str, *names: str) -> None:
+    def require_consent(self, kind: ConsentKind, reason: str, *names: str) -> None:
+        """Let the change run only with the user's consent, given by naming `names` if any."""
         self.change = self.change.with_notes(Consent(kind, reason, names))
 
-    def ask_to_delete(self, reason: str) -> None:
+    def require_consent_to_delete(self, reason: str) -> None:
+        """Let a delete run only once the user has confirmed it by the resource's name."""
         self.change = self.change.with_notes(consent_to_delete(self.change.state.address, reason))
 
-    def ask_if_it_is_a_successor(self) -> None:
-        """Ask before deleting a resource that was found by other means than the state's own id."""
-        given, found = self.change.state.body.get("resource_id"), self.before["resource_id"]
-        if known_text(given) and given != found:
-            self.ask_to_delete(f"the file says {given}, which is gone; {found} is in its place")
+    def require_consent_if_id_differs(self) -> None:
+        """Ask before a delete whose state gives an id that is gone, and so hits a replacement."""
+        given, live_id = self.change.state.body.get("resource_id"), self.before["resource_id"]
+        if known_text(given) and given != live_id:
+            self.require_consent_to_delete(
+                f"the file says {given}, which is gone; {live_id} is in its place"
+            )
 
     def refuse(self, why: str, *path: Step, one_way: bool = False) -> NoReturn:
+        """Fail the change with an error at this path in its file.
+
+        `one_way` says that the argument can never go back, so that an undo skips it and does not
+        fail.
+        """
         at = self.change.state.source.at(*path)
         raise OneWayError(at, why, str(path[0])) if one_way else StateError(at + why)
 
-    def remember(self, **choices: object) -> None:
-        """Keep choices in the state for its run, which plans it again without the other changes."""
+    def save_write_options(self, **choices: object) -> None:
+        """Store choices in the state, since the run plans it again without the other changes."""
         state = self.change.state
         options = replace(state.options, write_options={**state.options.write_options, **choices})
         self.change = replace(self.change, state=replace(state, options=options))
@@ -176,22 +208,22 @@ class Findings(Outlook):
 
     @contextmanager
     def checking(self, what: str) -> Iterator[None]:
-        """End a check whose look-up is denied or unavailable, and say that it was not made."""
+        """Turn an AWS error within the block into a warning that `what` was not checked."""
         try:
             yield
         except AwsError as error:
             self.warn(f"not checked: {what}: {error}")
 
-    async def users_of(self, name: Name, kinds: Iterable[Kind]) -> list[str]:
-        """Name the resources of some kinds that will still name another, where readable."""
+    async def users_of(self, name: ResourceName, kinds: Iterable[Kind]) -> list[str]:
+        """Name the resources of some kinds that will still refer to `name`, where readable."""
         users = []
         for kind in kinds:
             with self.checking(f"which {kind.plural} use {name.name}"):
                 users += [
                     str(each.address)
-                    for each in await self.all_of(kind)
+                    for each in await self.all_expected(kind)
                     # A node's access entry comes and goes with its node group.
-                    if name in self.lookups.types[kind.type].names(each.body)
+                    if name in self.reads.types[kind.type].named_resources(each.body)
                     and each.body.get("type", "STANDARD") == "STANDARD"
                 ]
         return users

@@ -66,25 +66,27 @@ _NAMES = {
 
 
 class AwsGuide:
-    """Implements `FieldGuide`. Only the names take a call."""
+    """Implements `FieldGuide`, for the editor's help and completion. Only `names` calls AWS."""
 
     def __init__(self, account: Account, types: Mapping[str, ResourceType]) -> None:
         self._account = account
         self._types = types
 
     async def root(self, subject: DocumentType) -> Field:
+        """Describe a state type's arguments as the fields of a map; none for an unknown type."""
         if (resource_type := self._types.get(subject.type)) is None:
             return Field()
         operation = await asyncio.to_thread(_operation_model, resource_type.create_operation)
         members = {fold_key(name): each for name, each in operation.input_shape.members.items()}
         arguments = {**resource_type.arguments, **resource_type.write_only}
         fields = {name: Field(name, is_offered=False) for name in resource_type.read_only} | {
-            name: _of_argument(name, argument, members.get(fold_key(name)))
+            name: _argument_field(name, argument, members.get(fold_key(name)))
             for name, argument in arguments.items()
         }
         return Field(shape=Shape.MAP, is_closed=True, load_fields=lambda: fields)
 
     async def names(self, query: NameQuery) -> Choices:
+        """List the account's clusters, roles, subnets or the like, for the editor to complete."""
         operation, key, name = _LISTS[query.kind]
         found = await self._account.list_all(operation, key)
         return {each[name] if name else each: query.kind for each in found}
@@ -100,43 +102,51 @@ def _operation_model(operation: str) -> Any:
     return extend_models(Session()).get_service_model(service).operation_model(name)
 
 
-def _of_argument(name: str, argument: Argument, model: Any) -> Field:
-    types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
-    change = "can change in place"
+def _argument_field(name: str, argument: Argument, model: Any) -> Field:
+    """Describe an argument to the editor, with botocore's `model` of it if there is one."""
+    types = argument.types
+    mutability = "can change in place"
     if argument.immutable:
-        change = (
+        mutability = (
             "can be added, and not changed" if argument.can_be_added else "cannot change in place"
         )
     is_modelled = model is not None and types == (_TYPES.get(model.type_name),)
-    field = _of_model(name, change, model) if is_modelled else _plain(name, change, *types)
+    field = (
+        _modelled_field(name, mutability, model)
+        if is_modelled
+        else _plain_field(name, mutability, *types)
+    )
     from_aws = _as_text(model.documentation) if model else ""
     return replace(
         field,
         description=f"{argument.help}\n{from_aws}".strip(),
         is_required=argument.required,
-        check=partial(_refusal, argument, field.choices),
+        check=partial(_doubt_about, argument, field.choices),
     )
 
 
-def _plain(name: str, change: str, *types: type) -> Field:
-    wanted = _NAMES.get(fold_key(name))
+def _plain_field(name: str, mutability: str, *types: type) -> Field:
+    """Describe a field by its types alone, and offer live names if it refers to a resource."""
+    refers_to = _NAMES.get(fold_key(name))
     return Field(
         name,
         shape=_SHAPES[types[0]][0] if len(types) == 1 else Shape.ANY,
         type=" or ".join(_SHAPES[each][1] for each in types),
-        change=lambda _: change,
-        names=lambda _: NameQuery("aws", "", wanted) if wanted else {},
+        change=lambda _: mutability,
+        names=lambda _: NameQuery("aws", "", refers_to) if refers_to else {},
     )
 
 
-def _of_model(name: str, change: str, model: Any) -> Field:
-    """Describe a parameter. Nothing in it is closed, since AWS may be newer than botocore."""
+def _modelled_field(name: str, mutability: str, model: Any) -> Field:
+    """Describe a parameter by botocore's model. Unknown keys pass, since AWS may be newer."""
     if model.type_name not in _TYPES:
         return Field(name, description=_as_text(model.documentation))
-    field = _plain(name, change, _TYPES[model.type_name])
+    field = _plain_field(name, mutability, _TYPES[model.type_name])
     field = replace(field, description=_as_text(model.documentation))
     # Whether the fields within can change is not known of each, unless none can.
-    inner = partial(_of_model, change="" if change.startswith("can change") else change)
+    inner = partial(
+        _modelled_field, change="" if mutability.startswith("can change") else mutability
+    )
     if model.type_name == "list":
         return replace(field, other=lambda _: inner(name, model=model.member))
     if model.type_name != "structure":
@@ -152,9 +162,9 @@ def _of_model(name: str, change: str, model: Any) -> Field:
     )
 
 
-def _refusal(argument: Argument, choices: Choices, value: Any, _: FieldPlace) -> Doubt | None:
-    types = argument.type if isinstance(argument.type, tuple) else (argument.type,)
-    if type(value) not in types:
+def _doubt_about(argument: Argument, choices: Choices, value: Any, _: FieldPlace) -> Doubt | None:
+    """Say why an argument rejects a value; None if it does not, or if the type is wrong."""
+    if type(value) not in argument.types:
         return None
     try:
         argument.normalize(value)
@@ -164,6 +174,7 @@ def _refusal(argument: Argument, choices: Choices, value: Any, _: FieldPlace) ->
 
 
 def _as_text(documentation: str) -> str:
+    """Turn botocore's HTML documentation into plain text, with a line for each paragraph."""
     lines = re.sub(r"</(p|li)>", "\n", documentation).splitlines()
     texts = (" ".join(html.unescape(re.sub(r"<[^>]*>", "", each)).split()) for each in lines)
     return "\n".join(filter(None, texts))

@@ -46,6 +46,7 @@ def snake_case(name: str) -> str:
 def _find_in_reply(
     operation_model: Any, response_dict: Body, customized_response_dict: Body, **_: Any
 ) -> None:
+    """Before botocore parses a reply, record the paths of the fields that its model lacks."""
     shape, text = operation_model.output_shape, response_dict["body"]
     if not (shape and text and response_dict["status_code"] < 300):
         return
@@ -59,7 +60,10 @@ def _find_in_reply(
 
 
 def _move_into_resources(parsed: Body, **_: Any) -> None:
-    """Give each path to its resource: the reply itself, a field of it, or an item of its list."""
+    """Move each dropped field's path from the parsed reply to the resource that had the field.
+
+    That resource is the reply itself, a field of the reply, or an item of a list in the reply.
+    """
     for path in parsed.pop(_DROPPED, ()):
         depth = 0 if len(path) == 1 else 2 if isinstance(path[1], int) else 1
         if isinstance(resource := dig(parsed, *path[:depth]), dict):
@@ -68,6 +72,7 @@ def _move_into_resources(parsed: Body, **_: Any) -> None:
 
 
 def _unmodelled_json(value: Any, shape: Any, path: FieldPath) -> Iterator[FieldPath]:
+    """Yield the path of each non-empty field in a JSON value that botocore's shape lacks."""
     if shape.type_name == "list" and isinstance(value, list):
         for index, item in enumerate(value):
             yield from _unmodelled_json(item, shape.member, (*path, index))
@@ -82,6 +87,7 @@ def _unmodelled_json(value: Any, shape: Any, path: FieldPath) -> Iterator[FieldP
 def _unmodelled_xml(
     element: ElementTree.Element, shape: Any, path: FieldPath
 ) -> Iterator[FieldPath]:
+    """Yield the path of each non-empty field in an XML element that botocore's shape lacks."""
     if shape.type_name == "list":
         for index, item in enumerate(element):
             yield from _unmodelled_xml(item, shape.member, (*path, index))

@@ -13,29 +13,39 @@ from kconsole.providers.aws.resource_type import Order, ResourceType
 def dependencies(
     states: Sequence[State], types: Mapping[str, ResourceType], lives: Mapping[int, Body | None]
 ) -> list[Dependencies]:
-    """Say what each state provides and needs. `lives` has their resources, by state key."""
-    orders = {s.key: types[s.type].order(s, lives[s.key]) for s in states}
-    referred = _referred_to(states, types, orders)
+    """Say what each state provides and needs. `lives` has their live resources, by state key."""
+    order_by_key = {s.key: types[s.type].order(s, lives[s.key]) for s in states}
+    reference_needs = _needs_from_references(states, types, order_by_key)
 
     def of(state: State) -> Dependencies:
-        own = orders[state.key]
+        """Join what a state's type declares to what its references and its update imply.
+
+        A resource's delete follows the writes that stop naming it, which provide ("released",
+        name).
+        """
+        order = order_by_key[state.key]
         return Dependencies(
-            frozenset({*own.provides, state.key, *_released(state, types[state.type], lives)}),
-            frozenset({*own.needs, *referred[state.key]}),
+            frozenset(
+                {*order.provides, state.key, *_no_longer_named(state, types[state.type], lives)}
+            ),
+            frozenset({*order.needs, *reference_needs[state.key]}),
             stage=types[state.type].stage,
             until=Until.USABLE,
             after_writes=frozenset(
-                {*own.after_writes, *(("released", each) for each in own.provides)}
+                {*order.after_writes, *(("released", each) for each in order.provides)}
             ),
         )
 
     return list(map(of, states))
 
 
-def _referred_to(
+def _needs_from_references(
     states: Sequence[State], types: Mapping[str, ResourceType], orders: Mapping[int, Order]
 ) -> dict[int, set[Hashable]]:
-    """Count a reference as naming its resource, since an ARN or id may not be known yet."""
+    """Return, by state key, what each state needs because it takes a value from another.
+
+    Such a reference counts as naming the other's resource, whose ARN or id may not be known yet.
+    """
     by_key = {state.key: state for state in states}
     needs: dict[int, set[Hashable]] = defaultdict(set)
     for state in states:
@@ -47,11 +57,15 @@ def _referred_to(
     return needs
 
 
-def _released(
+def _no_longer_named(
     state: State, resource_type: ResourceType, lives: Mapping[int, Body | None]
 ) -> set[Hashable]:
-    """Return what an update stops naming, which can be deleted only afterwards."""
+    """Return ("released", name) for each resource that a state's update stops naming."""
     if not (state.present and (live := lives[state.key])):
         return set()
-    still_named = set(resource_type.names(live | state.body))
-    return {("released", name) for name in resource_type.names(live) if name not in still_named}
+    still_named = set(resource_type.named_resources(live | state.body))
+    return {
+        ("released", name)
+        for name in resource_type.named_resources(live)
+        if name not in still_named
+    }

@@ -6,12 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from kconsole.model.body import (
-    Body,
-    FieldPath,
-    dig,
-    map_text,
-)
+from kconsole.model.body import Body, FieldPath, dig, map_text
 from kconsole.model.change import Action, Change, Note, not_undone
 from kconsole.model.errors import StateError
 from kconsole.model.provider import Dependencies
@@ -20,22 +15,19 @@ from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws import order, secrets, uncarried
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arguments import normalize_arguments
-from kconsole.providers.aws.comparison import compare, settle_update
+from kconsole.providers.aws.comparison import adjust_update, compare
 from kconsole.providers.aws.findings import AccountReads, Findings, OneWayError
-from kconsole.providers.aws.resource_type import (
-    AwsWrite,
-    ResourceType,
-)
+from kconsole.providers.aws.resource_type import AwsWrite, ResourceType
 
 
 class AwsPlanner:
     """The `Planner` for one account and region."""
 
-    def __init__(self, types: Mapping[str, ResourceType], lookups: AccountReads) -> None:
-        self._label = lookups.label
+    def __init__(self, types: Mapping[str, ResourceType], reads: AccountReads) -> None:
+        self._label = reads.label
         self._types = types
-        self._lookups = lookups
-        self._foreseen: dict[int, Body] = {}
+        self._reads = reads
+        self._predictable: dict[int, Body] = {}
         self._lives: dict[Address, Body | AwsError | None] = {}
         """Each resource as it was first read, or why it could not be."""
 
@@ -62,32 +54,35 @@ class AwsPlanner:
         if state.options.references and not has_unknown(list(address)):
             with suppress(AwsError):  # Its plan says so.
                 read = partial(self._read, resolved)
-                self._foreseen[state.key] = await resource_type.foreseen(resolved, read)
+                self._predictable[state.key] = await resource_type.predictable_attributes(
+                    resolved, read
+                )
         return resolved
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
-        found = await asyncio.gather(*map(self._live, states))
+        """Say what each state provides and needs, going by its live resource too, if readable."""
+        answers = await asyncio.gather(*map(self._live, states))
         lives = {
             s.key: None if isinstance(f, AwsError) else f
-            for s, f in zip(states, found, strict=True)
+            for s, f in zip(states, answers, strict=True)
         }
-        filled = []
+        with_secrets = []
         for state in states:
             try:
-                filled.append(self._with_live_secrets(state, lives[state.key]))
+                with_secrets.append(self._with_live_secrets(state, lives[state.key]))
             except StateError:  # Its plan says so.
-                filled.append(state)
-        return order.dependencies(filled, self._types, lives)
+                with_secrets.append(state)
+        return order.dependencies(with_secrets, self._types, lives)
 
     def outputs(self, state: State) -> Body:
         """Return a state's arguments and its `name`, for references to take."""
         resource_type = self._types[state.type]
         name = state.address.name if resource_type.has_name else state.name
         given = {k: v for k, v in state.body.items() if k not in resource_type.exported_attributes}
-        return {"name": name, **self._foreseen.get(state.key, {}), **given}
+        return {"name": name, **self._predictable.get(state.key, {}), **given}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
-        """Return the arguments that a state's own tags mark: none is a secret by nature."""
+        """Return the arguments that a state's own tags list as secret: none is by nature."""
         return secrets.find_secret_paths(state.body)
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
@@ -95,7 +90,7 @@ class AwsPlanner:
         if self._types[state.type].may_be_named_late:
             state = replace(state, address=self._address(state, state.body))
         with _rejections_as_state_errors():
-            followed = await self._with_present_ids(state)
+            followed = await self._with_current_ids(state)
         change = await self._plan(followed, upstream)
         # The change keeps the former ids, for its run to follow once their successors exist.
         if followed is state:
@@ -103,6 +98,10 @@ class AwsPlanner:
         return replace(change, state=replace(state, options=change.state.options))
 
     async def _plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
+        """Compare a state with its resource, and run its type's checks if that gives a write.
+
+        An undo that meets an argument which cannot go back is planned again without that argument.
+        """
         resource_type = self._types[state.type]
         try:
             with _rejections_as_state_errors():
@@ -131,7 +130,7 @@ class AwsPlanner:
     async def _compare(
         self, state: State, live: Body | None, upstream: Sequence[Change]
     ) -> Findings:
-        """Work out what a state changes, with its withheld values filled in and its mark set."""
+        """Work out what a state changes, with withheld values filled in and secret ones tagged."""
         resource_type, state = self._types[state.type], self._with_live_secrets(state, live)
         is_retry = (
             live
@@ -140,10 +139,10 @@ class AwsPlanner:
             and resource_type.must_be_created_again(live)
         )
         change = await compare(state, resource_type, None if is_retry else live)
-        findings = Findings(change, self._lookups, upstream)
-        secrets.mark(findings, resource_type, live)
+        findings = Findings(change, self._reads, upstream)
+        secrets.update_secrets_tag(findings, resource_type, live)
         if findings.change.action is Action.UPDATE:
-            await settle_update(findings, resource_type)
+            await adjust_update(findings, resource_type)
         return findings
 
     async def review(
@@ -153,7 +152,8 @@ class AwsPlanner:
         refused = [each.state.address for each in plan if each.error]
 
         async def reviewed(change: Change[AwsWrite]) -> Change[AwsWrite]:
-            findings = Findings(change, self._lookups, plan)
+            """Return a change with the notes of its type's review, or with the review's error."""
+            findings = Findings(change, self._reads, plan)
             try:
                 await self._types[change.state.type].review(findings, refused)
             except StateError as error:
@@ -163,7 +163,8 @@ class AwsPlanner:
         return await asyncio.gather(*(reviewed(change) for change in changes if change.writes))
 
     async def impact_check(self, changes: Sequence[Change]) -> None:
-        return None
+        """Offer no check of a change's impact, which only Kubernetes has."""
+        return
 
     def _address(self, state: State, body: Body) -> Address:
         """Return a body's address. While its name is not known, the state's id may stand in."""
@@ -173,9 +174,12 @@ class AwsPlanner:
             return address._replace(name=f"({state.id})")
         return address
 
-    async def _with_present_ids(self, state: State) -> State:
-        """Follow each id in a state to the resource that is, or will be, in its place."""
-        named = {name.name for name in self._types[state.type].names(state.body)}
+    async def _with_current_ids(self, state: State) -> State:
+        """Replace each id of a deleted resource in a state with that of its replacement.
+
+        If the replacement is yet to be made, the id becomes a placeholder.
+        """
+        named = {name.name for name in self._types[state.type].named_resources(state.body)}
         ids = {}
         for each in self._types.values():
             for former in named & each.former_ids.keys():
@@ -193,17 +197,19 @@ class AwsPlanner:
         if not state.present:
             return state
         if state.baseline:
-            return secrets.with_baselines_mark(
+            return secrets.with_baselines_secrets_tag(
                 secrets.with_live_secrets(state, state.baseline.body)
             )
         return secrets.with_live_secrets(state, live and self._types[state.type].arguments_of(live))
 
     async def _read(self, state: State) -> Body | None:
+        """Return a state's live resource as first read, or None; raise the read's error if any."""
         if isinstance(live := await self._live(state), AwsError):
             raise live
         return live
 
     async def _live(self, state: State) -> Body | AwsError | None:
+        """Read a state's resource once for each plan. Return an error, and do not raise it."""
         if (address := state.address) not in self._lives:
             try:
                 self._lives[address] = await self._types[state.type].read_consistently(address)
@@ -223,7 +229,7 @@ def _rejections_as_state_errors() -> Iterator[None]:
 
 @contextmanager
 def _secrets_cut_from_errors(state: State, live: Body | None) -> Iterator[None]:
-    """Keep the live mark's values out of a refusal: the engine knows only the state's own marks."""
+    """Redact from a StateError the arguments that the live resource's tag lists as secret."""
     try:
         yield
     except StateError as error:

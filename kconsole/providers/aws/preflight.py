@@ -23,7 +23,10 @@ class Preflight:
         self._changes = changes
 
     async def open(self) -> None:
-        for change in (each for each in self._changes if each.writes and _is_grave(each)):
+        """Plan each destructive delete and rollback again, and refuse the run if one now fails."""
+        for change in (
+            each for each in self._changes if each.writes and _is_destructive_or_rollback(each)
+        ):
             try:
                 await self._planner.plan(change.state, self._changes)
             except StateError as error:
@@ -42,5 +45,6 @@ class Preflight:
         pass
 
 
-def _is_grave(change: Change) -> bool:
+def _is_destructive_or_rollback(change: Change) -> bool:
+    """Tell whether a change deletes other resources with its own, or lowers a version."""
     return change.destructive or any(c.kind is ConsentKind.ROLLBACK for c in change.consents)

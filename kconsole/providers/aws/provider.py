@@ -27,13 +27,14 @@ from kconsole.model.state import Baseline, State, Syntax, TargetRef
 from kconsole.model.unknown import Unknown, has_unknown
 from kconsole.providers.aws import secrets, uncarried
 from kconsole.providers.aws.account import THROTTLING_CODES, Account, AwsError, NoResponseError
-from kconsole.providers.aws.consistency import patience_for
+from kconsole.providers.aws.consistency import retry_seconds
 from kconsole.providers.aws.explorer import AwsExplorer
-from kconsole.providers.aws.findings import ClusterApis, Outlook
+from kconsole.providers.aws.findings import ClusterApis, ExpectedAccount, changed_arguments
 from kconsole.providers.aws.iam.identities import Identities
 from kconsole.providers.aws.planner import AwsPlanner
 from kconsole.providers.aws.preflight import Preflight
-from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter, same_when_unset
+from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter
+from kconsole.providers.aws.values import same_when_unset
 
 _FIRST_POLL_SECONDS = 0.25
 _MAX_POLL_SECONDS = 10
@@ -66,15 +67,18 @@ class Aws(AwsExplorer):
         with_others: bool = False,
     ) -> Answer[RoleUse]:
         """Implement `HasRoles` from `model/identity.py`."""
-        identities = Identities(Outlook(self._lookups(), changes), with_policies=with_policies)
+        identities = Identities(
+            ExpectedAccount(self._new_reads(), changes), with_policies=with_policies
+        )
         return await identities.uses(accounts, cluster, with_others=with_others)
 
     def planner(self, states: Sequence[State]) -> Planner[AwsWrite]:
-        return AwsPlanner(self._types, self._lookups())
+        return AwsPlanner(self._types, self._new_reads())
 
     def ledgers(self, changes: Sequence[Change], release: Release | None) -> Sequence[Ledger]:
-        own = [each for each in changes if each.state.target_ref == self.target_ref]
-        return [Preflight(self.planner(()), own)]
+        """Have a run check this account's riskiest changes again before its first write."""
+        own_changes = [each for each in changes if each.state.target_ref == self.target_ref]
+        return [Preflight(self.planner(()), own_changes)]
 
     async def apply(self, change: Change[AwsWrite]) -> Applied:
         """Make a change's calls. AWS has no conditional writes, so first read and compare."""
@@ -96,13 +100,14 @@ class Aws(AwsExplorer):
         try:
             await _send(change, writer, live or {})
             if change.action is not Action.UPDATE:
-                resource_type.note_write(address, exists=change.action is Action.CREATE)
+                resource_type.remember_write(address, exists=change.action is Action.CREATE)
             if change.action is Action.CREATE:
                 live = await resource_type.read_consistently(address)
                 if live:
+                    # Record AWS's defaults too, also within the maps that a state gives in part.
                     made, arguments = resource_type.arguments_of(live), resource_type.arguments
-                    completed = {name: made[name] for name in made if arguments[name].merges}
-                    writer.after = made | writer.after | completed
+                    whole_maps = {name: made[name] for name in made if arguments[name].merges}
+                    writer.after = made | writer.after | whole_maps
         except KconsoleError as error:
             raise _classify_write_error(error, writer) from error
         finally:
@@ -146,7 +151,7 @@ class Aws(AwsExplorer):
 
 
 async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None:
-    """Have the change's type create, delete or update the resource."""
+    """Make the calls that create, delete or update a change's resource."""
     resource_type, options = change.previewed_write.resource_type, change.previewed_write.options
     if change.action is Action.CREATE:
         await resource_type.create(writer, writer.after, options)
@@ -156,11 +161,13 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
     else:
         changed = {
             name: writer.after.get(name, resource_type.arguments[name].empty)
-            for name in _changed_arguments(change)
+            for name in sorted(changed_arguments(change))
             if not isinstance(dig(change.after, name), Unknown)
         }
-        if "tags" in changed and secrets.marked_names(changed) != secrets.marked_names(live):
-            # The mark goes first, so that a write which stops half-way leaves no secret unmarked.
+        if "tags" in changed and secrets.secret_arguments(changed) != secrets.secret_arguments(
+            live
+        ):
+            # The tag that lists secrets goes first, in case the write stops half-way.
             marked = {"tags": changed.pop("tags")}
             await resource_type.update(writer, live, marked, options)
             live = live | marked
@@ -168,10 +175,6 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
             await resource_type.update(writer, live, changed, options)
         if not writer.has_written:
             raise StateError(f"there is no call that changes {', '.join(changed)} in this way")
-
-
-def _changed_arguments(change: Change[AwsWrite]) -> list[str]:
-    return sorted({str(difference.path[0]) for difference in change.differences})
 
 
 async def _read_health(change: Change[AwsWrite], applied: Applied) -> Health:
@@ -188,7 +191,11 @@ async def _read_health(change: Change[AwsWrite], applied: Applied) -> Health:
 def _judge(
     change: Change[AwsWrite], applied: Applied, live: Body | None, update: Health | None
 ) -> Health:
-    """Judge a resource, given what AWS says of its update, if it has one that can be read."""
+    """Judge how far a written change has got, from its resource as it is now.
+
+    `live` is None if the resource does not exist. `update` is the health of AWS's asynchronous
+    update; None if there is none, or it cannot be read.
+    """
     resource_type = change.previewed_write.resource_type
     written_uid = resource_type.uid(applied.live)
     if live is None or (written_uid and resource_type.uid(live) != written_uid):
@@ -211,10 +218,10 @@ def _judge(
         return health
     current = resource_type.arguments_of(live)
     for path in (each.path for each in change.differences):
-        was, written, now = (dig(each, *path) for each in (change.before, applied.after, current))
-        is_written = has_unknown(written) or same_when_unset(now, written)
+        old, written, shown = (dig(each, *path) for each in (change.before, applied.after, current))
+        is_written = has_unknown(written) or same_when_unset(shown, written)
         # Any third value is someone else's since, such as an autoscaler's.
-        if not is_written and same_when_unset(now, was):
+        if not is_written and same_when_unset(shown, old):
             if update:
                 return Health.not_waited(f"AWS has ended it, yet shows the old {format_path(path)}")
             return Health.progressing(f"waiting for AWS to show the new {path[0]}")
@@ -240,6 +247,6 @@ def _classify_write_error(error: KconsoleError, writer: AwsWriter) -> KconsoleEr
         return WriteUnconfirmedError(
             f"it may or may not have been written; plan again to see. {error}"
         )
-    if isinstance(error, AwsError) and (seconds := patience_for(error)):
+    if isinstance(error, AwsError) and (seconds := retry_seconds(error)):
         return BusyError(str(error), seconds)
     return error

@@ -6,9 +6,7 @@ settings that it has and no argument holds.
 """
 
 import asyncio
-import json
 import math
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
@@ -17,7 +15,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-from kconsole.model.body import Body, dig, same
+from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, ExplainedState, Note, WriteOption
 from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import OwnSymptom
@@ -25,7 +23,8 @@ from kconsole.model.resource import Kind, QuickEdit, Resource, Section, Unreadab
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.consistency import READ_LAG_SECONDS, until_accepted, until_found
-from kconsole.providers.aws.findings import AccountReads, Findings, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
+from kconsole.providers.aws.values import without_empty
 
 
 class PendingCall(NamedTuple):
@@ -62,6 +61,11 @@ class Argument:
     merges: bool = False
     """Whether it is a map of which a state may give just some keys."""
     help: str = ""
+
+    @property
+    def types(self) -> tuple[Any, ...]:
+        """Return the Python types that a value may have."""
+        return self.type if isinstance(self.type, tuple) else (self.type,)
 
 
 @dataclass
@@ -109,6 +113,7 @@ class Order(NamedTuple):
     after_writes: tuple[Hashable, ...] = ()
 
     def plus(self, provides: Iterable[Hashable] = (), needs: Iterable[Hashable] = ()) -> "Order":
+        """Return this order, with more that it provides and needs."""
         return self._replace(provides=(*self.provides, *provides), needs=(*self.needs, *needs))
 
 
@@ -176,8 +181,10 @@ class ResourceType(ABC):
         """Return the arguments that say which resource a state means; None for any it lacks."""
         return {"resource_id": state.body.get("resource_id") or state.name}
 
-    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
-        """Return attributes that can be told before a plan, and so can name another resource."""
+    async def predictable_attributes(
+        self, state: State, read: Callable[[], Awaitable[Body | None]]
+    ) -> Body:
+        """Return the attributes, such as an ARN, that other states can refer to before a plan."""
         return {}
 
     def state_id(self, body: Body) -> str:
@@ -196,19 +203,31 @@ class ResourceType(ABC):
 
     @abstractmethod
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
-        """Read those in a scope, or else all, in a stable order, and name what cannot be read."""
+        """Read a scope's resources, or else all, in a stable order; name what is unreadable."""
+
+    async def read_by_names(self, names: Iterable[str], noun: str) -> list[Body | Unreadable]:
+        """Read the named resources of a type that has no scope, leaving out any that are gone."""
+
+        async def read_one(name: str) -> list[Body]:
+            """Return the resource as a list of one; empty if it does not exist."""
+            live = await self.read(Address("", self.kind.group, self.kind.name, "", name))
+            return [live] if live else []
+
+        return await read_each(list(names), noun, read_one)
 
     async def read_consistently(self, address: Address) -> Body | None:
-        """Read a resource; if we have only just made it, do not take its absence on trust."""
+        """Read a resource; None if absent. One that we have only just created is waited for."""
         live = await until_found(partial(self.read, address), self._made_at.get(address, -math.inf))
         if live and self.health(live).readiness is Readiness.TERMINATING:
             self._made_at.pop(address, None)
         return live
 
-    def note_write(self, address: Address, *, exists: bool) -> None:
+    def remember_write(self, address: Address, *, exists: bool) -> None:
         """Remember that a resource has just been created, or deleted."""
-        (self._deleted_at if exists else self._made_at).pop(address, None)
-        (self._made_at if exists else self._deleted_at)[address] = time.monotonic()
+        self._made_at.pop(address, None)
+        self._deleted_at.pop(address, None)
+        times = self._made_at if exists else self._deleted_at
+        times[address] = time.monotonic()
 
     def was_just_deleted(self, address: Address) -> bool:
         """Tell whether a list may still show a resource only because it is behind."""
@@ -228,20 +247,22 @@ class ResourceType(ABC):
         """Rewrite the arguments of a state that are only another way to set some other one."""
         return body
 
-    def names(self, body: Body) -> Iterable[Name]:
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
         """Return the other resources that a live body, or a state's, names."""
         return ()
 
     def order(self, state: State, live: Body | None) -> Order:
         """Place a state after what its resource names. A delete goes by what it names now."""
-        return Order(needs=tuple(self.names(state.body if state.present else live or state.body)))
+        return Order(
+            needs=tuple(self.named_resources(state.body if state.present else live or state.body))
+        )
 
     def must_be_created_again(self, live: Body) -> bool:
         """Tell whether a resource only records a failed create, which a new one replaces."""
         return False
 
     async def adjust(self, findings: Findings) -> None:
-        """Amend the arguments after an update, where AWS makes more of it than a merge."""
+        """Correct a planned update's arguments, where AWS does more than merge them."""
         return
 
     async def check(self, findings: Findings) -> None:
@@ -257,7 +278,7 @@ class ResourceType(ABC):
         return ()
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Check a write against the whole plan, in which these resources' changes have an error."""
+        """Check a write against the whole plan. `refused` are the resources whose change failed."""
         return
 
     # Writing
@@ -315,7 +336,7 @@ class ResourceType(ABC):
         """Return a resource's text for each of `columns`."""
         return tuple(str(live.get(column, "")) for column in self.columns)
 
-    async def sections(self, live: Body, lookups: AccountReads) -> Sequence[Section]:
+    async def sections(self, live: Body, reads: AccountReads) -> Sequence[Section]:
         """Read what else a resource's details show."""
         return ()
 
@@ -323,13 +344,11 @@ class ResourceType(ABC):
         """Return the values that one of the kind's row actions lets the user set."""
         return ()
 
-    async def operation(
-        self, resource: Resource, lookups: AccountReads
-    ) -> Sequence[ExplainedState]:
+    async def operation(self, resource: Resource, reads: AccountReads) -> Sequence[ExplainedState]:
         """Build the states of the kind's day-two action."""
         return ()
 
-    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
+    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
         """Tell whether AWS made the resource for itself, so that an export leaves it out."""
         return False
 
@@ -337,57 +356,21 @@ class ResourceType(ABC):
         """Name the settings of a resource that no state can hold."""
         return list(live.get("not_carried", ()))
 
-    async def parts(self, live: Body) -> Sequence[str]:
-        """Name the other resources without which an export of this one is not whole."""
+    async def exported_separately(self, live: Body) -> Sequence[str]:
+        """Name the other resources that an export of this one needs too, to be whole."""
         return ()
-
-
-def without_empty(**values: Any) -> Body:
-    """Drop None and empty text, lists and maps, which AWS wants left out. Keep 0 and false."""
-    return {name: value for name, value in values.items() if value not in (None, "", [], {})}
-
-
-def same_when_unset(left: object, right: object) -> bool:
-    """Compare two values, in which what is empty or false is the same as what is left out."""
-
-    def only_set(value: object) -> object:
-        if isinstance(value, dict):
-            value = {key: kept for key, each in value.items() if (kept := only_set(each))}
-        return value or None
-
-    return same(only_set(left), only_set(right))
-
-
-def matching(pattern: str, example: str) -> Callable[[str], str]:
-    """Build a `normalize` that only checks the form of a text."""
-
-    def checked(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"it is written as {example}")
-        return text
-
-    return checked
-
-
-def as_text(value: object) -> str:
-    """Convert a scalar to text. Unlike `str`, leave an `Unknown` its type."""
-    if value is None:
-        raise ValueError("an item has no value")
-    if isinstance(value, dict | list):
-        raise ValueError("an item is a map or a list, where text belongs")
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def sorted_texts(values: Iterable[object]) -> list[str]:
-    return sorted(map(as_text, values))
 
 
 async def read_each(
     names: Sequence[str], noun: str, read: Callable[[str], Awaitable[Sequence[Body]]]
 ) -> list[Body | Unreadable]:
-    """Read the resources under each name, all at once. One rejection hides no other name."""
+    """Call `read` for all names at once, and join the results in the order of the names.
+
+    A name that AWS rejects gives an `Unreadable`, which calls it a `noun`, and hides no other.
+    """
 
     async def read_or_report(name: str) -> Sequence[Body | Unreadable]:
+        """Read the resources under one name, or say why AWS has refused that."""
         try:
             return await read(name)
         except AwsError as error:

@@ -1,7 +1,7 @@
 """Records in a tag which arguments of an AWS resource are secret, and restores withheld ones.
 
-The tag, called the mark here, is kconsole's and not the user's. No state removes it, and the editor
-and exports leave it out of `tags`.
+The tag is kconsole's and not the user's. No state removes it, and the editor and exports leave it
+out of `tags`.
 """
 
 from contextlib import suppress
@@ -20,39 +20,47 @@ from kconsole.providers.aws.resource_type import ResourceType
 _TAG = "kconsole/secret-fields"
 
 
-def marked_names(*bodies: Body | None) -> list[str]:
-    """Return the arguments that the mark of any of these bodies names, live ones included."""
+def secret_arguments(*bodies: Body | None) -> list[str]:
+    """Return the names of the arguments that any of these bodies' tags list as secret."""
     return sorted({name for body in bodies for name in _tags_of(body).get(_TAG, "").split()})
 
 
 def find_secret_paths(*bodies: Body | None) -> tuple[FieldPath, ...]:
-    """Return `marked_names` as paths."""
-    return tuple((name,) for name in marked_names(*bodies))
+    """Return the paths of the arguments that any of these bodies' tags list as secret."""
+    return tuple((name,) for name in secret_arguments(*bodies))
 
 
 def redacted(text: str, live: Body | None, *others: Body | None) -> str:
-    """Cut out of a message what these bodies hold in the arguments that a live one marks."""
-    bodies = (without_mark(each) for each in (live, *others) if each)
+    """Cut out of a text these bodies' values for the arguments that `live` tags as secret."""
+    bodies = (without_secrets_tag(each) for each in (live, *others) if each)
     return redact(text, values_at(find_secret_paths(live), *bodies))
 
 
-def without_mark(body: Body) -> Body:
-    """Return a body with just the user's own tags."""
-    if _TAG not in (own := _tags_of(body)):
+def without_secrets_tag(body: Body) -> Body:
+    """Return a body without the tag that lists its secret arguments."""
+    if _TAG not in (user_tags := _tags_of(body)):
         return body
-    del own[_TAG]
-    return body | {"tags": own} if own else {k: v for k, v in body.items() if k != "tags"}
+    del user_tags[_TAG]
+    return (
+        body | {"tags": user_tags} if user_tags else {k: v for k, v in body.items() if k != "tags"}
+    )
 
 
-def hidden_names(resource_type: ResourceType, body: Body) -> list[str]:
-    """Return the marked arguments that a body has, and that can be withheld from it."""
-    own = without_mark(body)
-    return [n for n in marked_names(body) if n in own and not _is_identity(resource_type, own, n)]
+def withholdable_arguments(resource_type: ResourceType, body: Body) -> list[str]:
+    """Name a body's secret arguments, except those that say which resource it is."""
+    untagged = without_secrets_tag(body)
+    return [
+        n
+        for n in secret_arguments(body)
+        if n in untagged and not _is_part_of_address(resource_type, untagged, n)
+    ]
 
 
 def with_secrets_withheld(resource_type: ResourceType, body: Body) -> Body:
-    """Put the placeholder of snapshots in place of each secret argument, whole."""
-    return without_mark(body) | dict.fromkeys(hidden_names(resource_type, body), WITHHELD)
+    """Return a body with a placeholder for each secret argument, and without our tag."""
+    return without_secrets_tag(body) | dict.fromkeys(
+        withholdable_arguments(resource_type, body), WITHHELD
+    )
 
 
 def with_live_secrets(state: State, live: Body | None) -> State:
@@ -66,38 +74,44 @@ def with_live_secrets(state: State, live: Body | None) -> State:
             )
         if value == WITHHELD:
             body[name] = dig(live, name)
-        elif name in marked_names(live) and is_damaged_placeholder(value):
+        elif name in secret_arguments(live) and is_damaged_placeholder(value):
             raise StateError(
                 f"{state.source.at(name)}{name} looks like a damaged {WITHHELD}. Replace all of it."
             )
     return replace(state, body=body)
 
 
-def with_baselines_mark(state: State) -> State:
-    """Give an edit or an undo the mark that it started from, so that it is no edit of the tags."""
-    mark = _tags_of(state.baseline.body if state.baseline else None).get(_TAG)
-    return replace(state, body=_with_tag(state.body, mark)) if mark else state
+def with_baselines_secrets_tag(state: State) -> State:
+    """Copy our tag from the version that an edit or undo started from, so that it is no change."""
+    tag = _tags_of(state.baseline.body if state.baseline else None).get(_TAG)
+    return replace(state, body=_with_secrets_tag(state.body, tag)) if tag else state
 
 
-def mark(findings: Findings, resource_type: ResourceType, live: Body | None) -> None:
-    """Have a create or update keep the live mark, and add to it what the state calls secret."""
+def update_secrets_tag(findings: Findings, resource_type: ResourceType, live: Body | None) -> None:
+    """Make a create or update list its secret arguments in our tag.
+
+    These are the ones that the live resource lists already, and those that the state calls
+    sensitive.
+    """
     state, after = findings.change.state, findings.after
     if not after:
         return
-    called_secret = {str(path[0]) for path in sensitive_paths(state, state.body, after)}
+    declared = {str(path[0]) for path in sensitive_paths(state, state.body, after)}
     # A reference to another state's secret marks too, and so does an older export's own tag.
-    wanted = {str(path[0]) for path in state.options.marked_paths} | {*marked_names(state.body)}
-    names = {*marked_names(live)}
-    for name in sorted((called_secret | wanted) & resource_type.arguments.keys()):
-        if not _is_identity(resource_type, after, name):
+    inherited = {str(path[0]) for path in state.options.marked_paths} | {
+        *secret_arguments(state.body)
+    }
+    names = {*secret_arguments(live)}
+    for name in sorted((declared | inherited) & resource_type.arguments.keys()):
+        if not _is_part_of_address(resource_type, after, name):
             names.add(name)
-        elif name in called_secret:
+        elif name in declared:
             findings.warn(f"{name} says which resource this is, so it cannot be kept secret")
     findings.change = replace(findings.change, secret_paths=tuple((n,) for n in sorted(names)))
     if names and "tags" not in resource_type.arguments:
         findings.warn("it has no tags to mark, so lists and exports show what is sensitive here")
-    elif names and names != {*marked_names(after)}:
-        findings.amend(_with_tag(after, " ".join(sorted(names))))
+    elif names and names != {*secret_arguments(after)}:
+        findings.set_after(_with_secrets_tag(after, " ".join(sorted(names))))
 
 
 def undo_needs_secrets(change: Change) -> bool:
@@ -112,13 +126,14 @@ def undo_needs_secrets(change: Change) -> bool:
 
 
 def warn_if_not_undoable(findings: Findings) -> None:
+    """Warn if undoing the change needs secret values, which the history does not hold."""
     if undo_needs_secrets(findings.change):
         text = "secret values are not recorded: this cannot be undone once kconsole exits"
         note = Note(text, NoteKind.NOT_RECORDED, warning=True)
         findings.change = findings.change.with_notes(note)
 
 
-def _is_identity(resource_type: ResourceType, body: Body, name: str) -> bool:
+def _is_part_of_address(resource_type: ResourceType, body: Body, name: str) -> bool:
     """Tell whether an argument is part of its resource's address."""
     address_of = resource_type.scope_and_name
     return name == "resource_id" or address_of(body | {name: WITHHELD}) != address_of(body)
@@ -131,7 +146,7 @@ def _tags_of(body: Body | None) -> dict[str, str]:
     return {}
 
 
-def _with_tag(body: Body, value: str) -> Body:
-    """Set the mark. Tags that are not known yet get it when the run plans them again."""
+def _with_secrets_tag(body: Body, value: str) -> Body:
+    """Set the tag that lists secret arguments, unless the body's tags are not known yet."""
     given = body.get("tags", {})
     return body | {"tags": given | {_TAG: value}} if isinstance(given, dict) else body

@@ -33,6 +33,12 @@ def as_list(tags: dict[str, str]) -> list[Body]:
     return [{"Key": key, "Value": value} for key, value in tags.items()]
 
 
+def ec2_specifications(resource_type: str, body: Body) -> list[Body]:
+    """Write a body's tags as the TagSpecifications of an EC2 create; empty if it has none."""
+    tags = as_list(body.get("tags", {}))
+    return [{"ResourceType": resource_type, "Tags": tags}] if tags else []
+
+
 def diff(live: Body, changed: Body) -> tuple[dict[str, str], list[str]]:
     """Return the tags that an update must set, and the keys that it must remove."""
     old = as_map(live.get("tags") or {})
@@ -41,7 +47,7 @@ def diff(live: Body, changed: Body) -> tuple[dict[str, str], list[str]]:
 
 
 async def update_eks(writer: AwsWriter, arn: str, live: Body, changed: Body) -> None:
-    """Make an EKS resource's tags the set in `changed`, if that has one."""
+    """Give an EKS resource just the tags in `changed`, if that has any entry for tags."""
     added, removed = diff(live, changed)
     if removed:
         await writer.call("eks.untag_resource", resourceArn=arn, tagKeys=removed)
@@ -49,23 +55,31 @@ async def update_eks(writer: AwsWriter, arn: str, live: Body, changed: Body) -> 
         await writer.call("eks.tag_resource", resourceArn=arn, tags=added)
 
 
-async def update_iam(writer: AwsWriter, noun: str, which: Body, live: Body, changed: Body) -> None:
-    """Do the same in IAM, whose calls are named after a noun such as `role`."""
+async def update_iam(
+    writer: AwsWriter, noun: str, identifier: Body, live: Body, changed: Body
+) -> None:
+    """Give an IAM resource just the tags in `changed`, if that has any entry for tags.
+
+    IAM's calls are named after a `noun` such as `role`. `identifier` has the parameter that names
+    it.
+    """
     added, removed = diff(live, changed)
     if removed:
-        await writer.call(f"iam.untag_{noun}", **which, TagKeys=removed)
+        await writer.call(f"iam.untag_{noun}", **identifier, TagKeys=removed)
     if added:
-        await writer.call(f"iam.tag_{noun}", **which, Tags=as_list(added))
+        await writer.call(f"iam.tag_{noun}", **identifier, Tags=as_list(added))
 
 
 async def update_ec2(writer: AwsWriter, live: Body, changed: Body) -> None:
-    """Do the same in EC2."""
+    """Give an EC2 resource just the tags in `changed`, if that has any entry for tags."""
     added, removed = diff(live, changed)
-    which = [live["resource_id"]]
+    identifier = [live["resource_id"]]
     if removed:
-        await writer.call("ec2.delete_tags", Resources=which, Tags=[{"Key": k} for k in removed])
+        await writer.call(
+            "ec2.delete_tags", Resources=identifier, Tags=[{"Key": k} for k in removed]
+        )
     if added:
-        await writer.call("ec2.create_tags", Resources=which, Tags=as_list(added))
+        await writer.call("ec2.create_tags", Resources=identifier, Tags=as_list(added))
 
 
 TAGS = Argument((dict, list), empty={}, normalize=as_map, help="The whole set of tags.")

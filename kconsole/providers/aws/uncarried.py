@@ -8,7 +8,7 @@ import re
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action
 from kconsole.model.text import join_truncated
-from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.findings import Findings, changed_arguments
 from kconsole.providers.aws.resource_type import ResourceType
 
 LOST_LIMITS = "lost_limits"
@@ -32,26 +32,28 @@ def access_limits(resource_type: ResourceType, live: Body | None) -> list[str]:
 
 
 def would_lose(names: list[str]) -> str:
+    """Word the end of a refusal, for settings that no state can hold and that may limit access."""
     return f"would lose {join_truncated(names)}, which kconsole cannot carry and may limit access"
 
 
 def check(findings: Findings, resource_type: ResourceType) -> None:
-    """Refuse an update or an undo that would lose such a setting, and say what else is lost."""
+    """Refuse a write that loses a setting which no state can hold and which may limit access.
+
+    Warn of any other such setting that an update, or the undo of a delete, would lose.
+    """
     change = findings.change
     if change.action is Action.CREATE:
         if lost := dig(change.state.baseline and change.state.baseline.undo_data, LOST_LIMITS):
             findings.refuse(f"making it again {would_lose(lost)}")
         return
-    names, limits = (
-        dig(change.live, "not_carried", default=[]),
-        access_limits(resource_type, change.live),
-    )
+    names = dig(change.live, "not_carried", default=[])
+    limits = access_limits(resource_type, change.live)
     if change.action is Action.DELETE:
         if names:
             effect = "will be refused, since it would lack" if limits else "does not bring back"
             findings.warn(f"an undo {effect} {join_truncated(limits or names)}")
         return
-    changed = {str(each.path[0]) for each in change.differences} - {"tags"}
+    changed = changed_arguments(change) - {"tags"}
     if not (changed and resource_type.update_resets_the_rest):
         rewritten = {name for name in changed if not resource_type.arguments[name].merges}
         names = [name for name in names if name.partition(".")[0] in rewritten]

@@ -11,10 +11,12 @@ _WAS_SENT = "kconsole_was_sent"
 
 
 def gate_writes(client: Any) -> None:
+    """Have a botocore client ask the run for leave before each attempt at a write."""
     client.meta.events.register("request-created", _pass_gate)
 
 
 async def _pass_gate(request: Any, operation_name: str, **_: Any) -> None:
+    """Stop a write if its run has been stopped. If it is a retry, its outcome is unknown."""
     if operation_name.startswith(_READS):
         return
     try:

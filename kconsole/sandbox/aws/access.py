@@ -5,7 +5,7 @@ import uuid
 
 from kconsole.model.body import Body
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
-from kconsole.sandbox.aws.region import EmulatedCluster, Region, pick, settings
+from kconsole.sandbox.aws.region import EmulatedCluster, Region, get_or_404, stored_parameters
 
 _SUMMARY = (
     "clusterName",
@@ -18,96 +18,103 @@ _SUMMARY = (
 
 
 class AccessCalls(Region):
-    def create_access_entry(self, given: Body) -> Body:
-        cluster, principal = self._with_entries(given), given["principalArn"]
+    """EKS's calls on access. Each takes the call's parameters, and returns AWS's answer."""
+
+    def create_access_entry(self, params: Body) -> Body:
+        """Create an entry. For a node's type, EKS chooses the username and groups."""
+        cluster, principal = self._cluster_with_access_entries(params), params["principalArn"]
         if principal in cluster.entries:
             raise in_use("The specified access entry resource is already in use on this cluster.")
-        entry = {"type": "STANDARD", "username": principal, "tags": {}, **settings(given)}
+        entry = {"type": "STANDARD", "username": principal, "tags": {}, **stored_parameters(params)}
         if entry["type"] != "STANDARD":
-            if given.keys() & {"username", "kubernetesGroups"}:
+            if params.keys() & {"username", "kubernetesGroups"}:
                 raise invalid("Setting the username or groups is not allowed for this type")
             entry |= {
                 "username": "system:node:{{EC2PrivateDNSName}}",
                 "kubernetesGroups": ["system:nodes"],
             }
-        arn = self.arn("access-entry", given["clusterName"], str(uuid.uuid4()))
+        arn = self.arn("access-entry", params["clusterName"], str(uuid.uuid4()))
         cluster.entries[principal] = entry | {"accessEntryArn": arn, "createdAt": time.time()}
         cluster.policies[principal] = {}
-        return self.describe_access_entry(given)
+        return self.describe_access_entry(params)
 
-    def describe_access_entry(self, given: Body) -> Body:
-        return {"accessEntry": self._entry(given)}
+    def describe_access_entry(self, params: Body) -> Body:
+        return {"accessEntry": self._entry(params)}
 
-    def list_access_entries(self, given: Body) -> Body:
-        return page(given, "accessEntries", sorted(self._with_entries(given).entries))
-
-    def update_access_entry(self, given: Body) -> Body:
-        self._entry(given).update(
-            {"username": given["principalArn"], "kubernetesGroups": []} | settings(given)
+    def list_access_entries(self, params: Body) -> Body:
+        return page(
+            params, "accessEntries", sorted(self._cluster_with_access_entries(params).entries)
         )
-        return self.describe_access_entry(given)
 
-    def delete_access_entry(self, given: Body) -> Body:
-        self.cluster(given).entries.pop(self._entry(given)["principalArn"])
+    def update_access_entry(self, params: Body) -> Body:
+        """Update an entry, resetting the username and groups if the call leaves them out."""
+        self._entry(params).update(
+            {"username": params["principalArn"], "kubernetesGroups": []} | stored_parameters(params)
+        )
+        return self.describe_access_entry(params)
+
+    def delete_access_entry(self, params: Body) -> Body:
+        self.cluster_named_in(params).entries.pop(self._entry(params)["principalArn"])
         return {}
 
-    def associate_access_policy(self, given: Body) -> Body:
-        policy = {key: given[key] for key in ("policyArn", "accessScope")}
-        self._policies(given)[given["policyArn"]] = policy
+    def associate_access_policy(self, params: Body) -> Body:
+        policy = {key: params[key] for key in ("policyArn", "accessScope")}
+        self._policies(params)[params["policyArn"]] = policy
         return {"associatedAccessPolicy": policy}
 
-    def disassociate_access_policy(self, given: Body) -> Body:
-        policies = self._policies(given)
-        policies.pop(pick(policies, given["policyArn"], "policy")["policyArn"])
+    def disassociate_access_policy(self, params: Body) -> Body:
+        policies = self._policies(params)
+        policies.pop(get_or_404(policies, params["policyArn"], "policy")["policyArn"])
         return {}
 
-    def list_associated_access_policies(self, given: Body) -> Body:
-        return page(given, "associatedAccessPolicies", list(self._policies(given).values()))
+    def list_associated_access_policies(self, params: Body) -> Body:
+        return page(params, "associatedAccessPolicies", list(self._policies(params).values()))
 
-    def create_pod_identity_association(self, given: Body) -> Body:
-        if self.list_pod_identity_associations(given)["associations"]:
+    def create_pod_identity_association(self, params: Body) -> Body:
+        if self.list_pod_identity_associations(params)["associations"]:
             raise in_use("Association already exists")
-        _check_policy(given)
+        _check_policy(params)
         key = f"a-{uuid.uuid4().hex[:17]}"
-        association = self.cluster(given).associations[key] = {
+        association = self.cluster_named_in(params).associations[key] = {
             "tags": {},
-            **settings(given),
+            **stored_parameters(params),
             "associationId": key,
-            "associationArn": self.arn("podidentityassociation", given["clusterName"], key),
+            "associationArn": self.arn("podidentityassociation", params["clusterName"], key),
             "createdAt": time.time(),
         }
         return {"association": association}
 
-    def describe_pod_identity_association(self, given: Body) -> Body:
+    def describe_pod_identity_association(self, params: Body) -> Body:
         return {
-            "association": pick(
-                self.cluster(given).associations, given["associationId"], "association"
+            "association": get_or_404(
+                self.cluster_named_in(params).associations, params["associationId"], "association"
             )
         }
 
-    def list_pod_identity_associations(self, given: Body) -> Body:
+    def list_pod_identity_associations(self, params: Body) -> Body:
         summaries = [
             {key: each.get(key) for key in _SUMMARY}
-            for each in self.cluster(given).associations.values()
+            for each in self.cluster_named_in(params).associations.values()
             if all(
-                given.get(key, each[key]) == each[key] for key in ("namespace", "serviceAccount")
+                params.get(key, each[key]) == each[key] for key in ("namespace", "serviceAccount")
             )
         ]
-        return page(given, "associations", summaries)
+        return page(params, "associations", summaries)
 
-    def update_pod_identity_association(self, given: Body) -> Body:
-        answer = self.describe_pod_identity_association(given)
-        _check_policy(answer["association"] | given)
-        answer["association"].update(settings(given))
+    def update_pod_identity_association(self, params: Body) -> Body:
+        answer = self.describe_pod_identity_association(params)
+        _check_policy(answer["association"] | params)
+        answer["association"].update(stored_parameters(params))
         return answer
 
-    def delete_pod_identity_association(self, given: Body) -> Body:
-        answer = self.describe_pod_identity_association(given)
-        del self.cluster(given).associations[given["associationId"]]
+    def delete_pod_identity_association(self, params: Body) -> Body:
+        answer = self.describe_pod_identity_association(params)
+        del self.cluster_named_in(params).associations[params["associationId"]]
         return answer
 
-    def _with_entries(self, given: Body) -> EmulatedCluster:
-        cluster = self.cluster(given)
+    def _cluster_with_access_entries(self, params: Body) -> EmulatedCluster:
+        """Return the cluster that a call names; refuse if it has only the aws-auth ConfigMap."""
+        cluster = self.cluster_named_in(params)
         if cluster.described["accessConfig"]["authenticationMode"] == "CONFIG_MAP":
             text = (
                 "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP]"
@@ -115,13 +122,20 @@ class AccessCalls(Region):
             raise ServiceError(400, "InvalidRequestException", text)
         return cluster
 
-    def _entry(self, given: Body) -> Body:
-        return pick(self._with_entries(given).entries, given["principalArn"], "access entry")
+    def _entry(self, params: Body) -> Body:
+        """Return the access entry that a call names, or respond that there is none."""
+        return get_or_404(
+            self._cluster_with_access_entries(params).entries,
+            params["principalArn"],
+            "access entry",
+        )
 
-    def _policies(self, given: Body) -> dict[str, Body]:
-        return self.cluster(given).policies[self._entry(given)["principalArn"]]
+    def _policies(self, params: Body) -> dict[str, Body]:
+        """Return the access policies, by ARN, of the access entry that a call names."""
+        return self.cluster_named_in(params).policies[self._entry(params)["principalArn"]]
 
 
 def _check_policy(association: Body) -> None:
+    """Refuse a pod identity association that has both a session policy and session tags."""
     if association.get("policy") and not association.get("disableSessionTags"):
         raise invalid("When a policy is specified, disableSessionTags must be true.")

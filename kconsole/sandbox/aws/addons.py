@@ -17,7 +17,7 @@ from kconsole.model.errors import InputError
 from kconsole.sandbox.aws import catalogue
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.protocol import in_use, invalid, not_found, page
-from kconsole.sandbox.aws.region import EmulatedCluster, pick
+from kconsole.sandbox.aws.region import EmulatedCluster, get_or_404
 from kconsole.yamlio.reader import load_documents
 
 _NEED_NODES = ("coredns", "aws-ebs-csi-driver")
@@ -34,6 +34,8 @@ _INTERNAL_FAILURE = {"code": "InternalFailure", "message": "The sandbox was told
 
 
 class AddonCalls(AccessCalls):
+    """EKS's calls on add-ons. Each takes the call's parameters, and returns AWS's answer."""
+
     def install(self, cluster: str, name: str, version: str) -> Body:
         """Put an ACTIVE add-on in a cluster at once, and return its description."""
         addon = self.clusters[cluster].addons[name] = {
@@ -50,86 +52,92 @@ class AddonCalls(AccessCalls):
         }
         return addon
 
-    def create_addon(self, given: Body) -> Body:
-        cluster, name = self.cluster(given), given["addonName"]
+    def create_addon(self, params: Body) -> Body:
+        """Start a create, which ends two steps later. A failed add-on may be created again."""
+        cluster, name = self.cluster_named_in(params), params["addonName"]
         if name in cluster.addons and cluster.addons[name]["status"] != "CREATE_FAILED":
             raise in_use("Addon already exists.")
-        version = _validate_request(given, name, cluster.described["version"])
-        addon = self.install(given["clusterName"], name, version)
-        self._store_settings(addon, given)
+        version = _validate_request(params, name, cluster.described["version"])
+        addon = self.install(params["clusterName"], name, version)
+        self._store_settings(addon, params)
         addon.update(
-            tags=given.get("tags", {}),
-            namespaceConfig=given.get("namespaceConfig"),
+            tags=params.get("tags", {}),
+            namespaceConfig=params.get("namespaceConfig"),
             status="CREATING",
         )
         # There is no managed add-on yet whose changes could be preserved.
-        mode = given.get("resolveConflicts", "NONE").replace("PRESERVE", "NONE")
+        mode = params.get("resolveConflicts", "NONE").replace("PRESERVE", "NONE")
         issue = _resolve_conflicts(cluster, addon, mode) or _tagged_failure(addon, "create")
         self.after_steps(2, lambda: _set_final_status(cluster, addon, "CREATE_FAILED", issue))
         return {"addon": addon}
 
-    def describe_addon(self, given: Body) -> Body:
-        return {"addon": self._addon(given)}
+    def describe_addon(self, params: Body) -> Body:
+        return {"addon": self._addon(params)}
 
-    def list_addons(self, given: Body) -> Body:
-        return page(given, "addons", sorted(self.cluster(given).addons))
+    def list_addons(self, params: Body) -> Body:
+        return page(params, "addons", sorted(self.cluster_named_in(params).addons))
 
-    def update_addon(self, given: Body) -> Body:
+    def update_addon(self, params: Body) -> Body:
         """Start an update, whose settings take effect only when it ends well."""
-        cluster, addon = self.cluster(given), self._addon(given)
-        wanted = {"addonVersion": addon["addonVersion"], **given}
+        cluster, addon = self.cluster_named_in(params), self._addon(params)
+        wanted = {"addonVersion": addon["addonVersion"], **params}
         version = _validate_request(wanted, addon["addonName"], cluster.described["version"])
         self.check_idle(cluster, addon)
-        mode = given.get("resolveConflicts", "NONE")
+        mode = params.get("resolveConflicts", "NONE")
         issue = _resolve_conflicts(cluster, addon, mode) or _tagged_failure(addon, "update")
 
         def finish() -> None:
+            """Store the update's settings unless it has met an issue, and set the status."""
             if not issue:
-                self._store_settings(addon, given)
+                self._store_settings(addon, params)
                 addon["addonVersion"] = version
             _set_final_status(cluster, addon, "UPDATE_FAILED", issue)
 
         return self.start_update(cluster, addon, "AddonUpdate", finish, issue)
 
-    def delete_addon(self, given: Body) -> Body:
-        cluster, addon = self.cluster(given), self._addon(given)
+    def delete_addon(self, params: Body) -> Body:
+        """Start a delete, which ends a step or two later, unless the tag `sandbox` fails it."""
+        cluster, addon = self.cluster_named_in(params), self._addon(params)
         self.check_idle(cluster, addon)
         addon["status"] = "DELETING"
         if issue := _tagged_failure(addon, "delete"):
             self.after_steps(2, lambda: _set_final_status(cluster, addon, "DELETE_FAILED", issue))
         else:
             self._store_settings(addon, {"podIdentityAssociations": []})
-            if not given.get("preserve"):
+            if not params.get("preserve"):
                 _resolve_conflicts(cluster, addon, "OVERWRITE")
             # With preserve there is no software to remove, so it is quicker.
-            steps = 1 if given.get("preserve") else 2
+            steps = 1 if params.get("preserve") else 2
             self.after_steps(steps, lambda: cluster.addons.pop(addon["addonName"], None))
         return {"addon": addon}
 
-    def describe_addon_versions(self, given: Body) -> Body:
-        kubernetes = given.get("kubernetesVersion", "")
+    def describe_addon_versions(self, params: Body) -> Body:
+        kubernetes = params.get("kubernetesVersion", "")
         described = [
             catalogue.describe_versions(name, kubernetes)
             for name in catalogue.VERSIONS
-            if given.get("addonName", name) == name
+            if params.get("addonName", name) == name
             and catalogue.compatible_versions(name, kubernetes)
         ]
-        return page(given, "addons", described)
+        return page(params, "addons", described)
 
-    def describe_addon_configuration(self, given: Body) -> Body:
-        if given["addonVersion"] not in catalogue.compatible_versions(given["addonName"], ""):
-            raise not_found(f"version {given['addonVersion']} of {given['addonName']}")
-        return given | {"configurationSchema": json.dumps(catalogue.SCHEMA)}
+    def describe_addon_configuration(self, params: Body) -> Body:
+        if params["addonVersion"] not in catalogue.compatible_versions(params["addonName"], ""):
+            raise not_found(f"version {params['addonVersion']} of {params['addonName']}")
+        return params | {"configurationSchema": json.dumps(catalogue.SCHEMA)}
 
-    def _addon(self, given: Body) -> Body:
-        return pick(self.cluster(given).addons, given["addonName"], "add-on")
+    def _addon(self, params: Body) -> Body:
+        return get_or_404(self.cluster_named_in(params).addons, params["addonName"], "add-on")
 
-    def _store_settings(self, addon: Body, given: Body) -> None:
-        """As in EKS, drop a role that is left out, and keep values and identities that are."""
-        addon["serviceAccountRoleArn"] = given.get("serviceAccountRoleArn")
-        if "configurationValues" in given:
-            addon["configurationValues"] = given["configurationValues"].strip()
-        if "podIdentityAssociations" in given and (
+    def _store_settings(self, addon: Body, params: Body) -> None:
+        """Copy a call's role, values and pod identities into an add-on's description.
+
+        As in EKS, a role that the call leaves out is dropped, while values and identities are kept.
+        """
+        addon["serviceAccountRoleArn"] = params.get("serviceAccountRoleArn")
+        if "configurationValues" in params:
+            addon["configurationValues"] = params["configurationValues"].strip()
+        if "podIdentityAssociations" in params and (
             cluster := self.clusters.get(addon["clusterName"])
         ):
             for arn in addon.get("podIdentityAssociations", ()):
@@ -141,12 +149,12 @@ class AddonCalls(AccessCalls):
             }
             addon["podIdentityAssociations"] = [
                 self.create_pod_identity_association(owned | each)["association"]["associationArn"]
-                for each in given["podIdentityAssociations"]
+                for each in params["podIdentityAssociations"]
             ]
 
 
-def settle_addons(cluster: EmulatedCluster) -> None:
-    """Judge the add-ons that are at rest anew, now that nodes have come or gone."""
+def refresh_addon_health(cluster: EmulatedCluster) -> None:
+    """Set each idle add-on to ACTIVE or DEGRADED anew, now that nodes have come or gone."""
     for addon in cluster.addons.values():
         if addon["status"] in ("ACTIVE", "DEGRADED"):
             _set_final_status(cluster, addon, "", None)
@@ -170,7 +178,10 @@ def _validate_request(payload: Body, name: str, kubernetes_version: str) -> str:
 
 
 def _resolve_conflicts(cluster: EmulatedCluster, addon: Body, mode: str) -> Body | None:
-    """Deal with an add-on's changes in the cluster; return the issue if they stop the write."""
+    """Apply a call's `resolveConflicts` mode to an add-on that is tagged as having a conflict.
+
+    Return the health issue that fails the write; None if the write goes ahead.
+    """
     name = addon["addonName"]
     if addon["tags"].get("sandbox") != "conflict" or name in cluster.overwritten:
         return None
@@ -191,7 +202,9 @@ def _set_final_status(
     has_nodes = any(
         each["status"] in ("ACTIVE", "UPDATING") for each in cluster.node_groups.values()
     )
-    lacks_nodes = cluster.is_bare and addon["addonName"] in _NEED_NODES and not has_nodes
+    lacks_nodes = addon["addonName"] in _NEED_NODES and not (
+        has_nodes or cluster.has_default_addons
+    )
     if issue:
         addon.update(status=failed_status, health={"issues": [issue]})
     elif lacks_nodes or addon["tags"].get("sandbox") == "degraded":

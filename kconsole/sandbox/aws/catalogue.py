@@ -60,6 +60,7 @@ def describe_versions(name: str, kubernetes_version: str) -> Body:
     """Build an add-on's entry in DescribeAddonVersions. The newest that fits is the default."""
 
     def compatibility(version: str, cluster: str) -> Body:
+        """Build the entry that says that an add-on's version fits a Kubernetes version."""
         return {
             "clusterVersion": cluster,
             "defaultVersion": version == compatible_versions(name, cluster)[0],

@@ -13,7 +13,7 @@ from kconsole.sandbox.aws import catalogue
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.moto_backend import CALLER
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
-from kconsole.sandbox.aws.region import EmulatedCluster, settings
+from kconsole.sandbox.aws.region import EmulatedCluster, stored_parameters
 
 _AUTO_MODE = (
     ("computeConfig", "enabled"),
@@ -34,22 +34,25 @@ _UNHEALTHY = {"code": "Ec2SubnetNotFound", "message": "The sandbox was told to s
 
 
 class ClusterCalls(AccessCalls):
-    def create_cluster(self, given: Body) -> Body:
-        name = given["name"]
+    """EKS's calls on clusters. Each takes the call's parameters, and returns AWS's answer."""
+
+    def create_cluster(self, params: Body) -> Body:
+        name = params["name"]
         if name in self.clusters:
             raise in_use(f"Cluster already exists with name: {name}")
-        _check_auto_mode(given)
-        if dig(given, *_AUTO_MODE[0]) and given.get("bootstrapSelfManagedAddons", True):
+        _check_auto_mode(params)
+        has_default_addons = params.get("bootstrapSelfManagedAddons", True)
+        if dig(params, *_AUTO_MODE[0]) and has_default_addons:
             raise invalid(
                 "When EKS Auto Mode is enabled, bootstrapSelfManagedAddons must be false."
             )
-        mode = dig(given, "accessConfig", "authenticationMode", default=_MODES[0])
+        mode = dig(params, "accessConfig", "authenticationMode", default=_MODES[0])
         network = {"serviceIpv4Cidr": "172.20.0.0/16", "ipFamily": "ipv4"}
         described = {
             "version": catalogue.DEFAULT_KUBERNETES,
             "upgradePolicy": {"supportType": "EXTENDED"},
             "tags": {},
-            **settings(given, "bootstrapSelfManagedAddons"),
+            **stored_parameters(params, "bootstrapSelfManagedAddons"),
             "arn": self.arn("cluster", name),
             "status": "ACTIVE",
             "createdAt": time.time(),
@@ -59,69 +62,71 @@ class ClusterCalls(AccessCalls):
             },
             "platformVersion": "eks.1",
             "accessConfig": {"authenticationMode": mode},
-            "resourcesVpcConfig": _ENDPOINTS | given["resourcesVpcConfig"],
-            "kubernetesNetworkConfig": network | given.get("kubernetesNetworkConfig", {}),
+            "resourcesVpcConfig": _ENDPOINTS | params["resourcesVpcConfig"],
+            "kubernetesNetworkConfig": network | params.get("kubernetesNetworkConfig", {}),
         }
-        has_network = given.get("bootstrapSelfManagedAddons", True)
-        self.clusters[name] = EmulatedCluster(described, is_bare=not has_network)
+        self.clusters[name] = EmulatedCluster(described, has_default_addons)
         return {"cluster": described}
 
-    def describe_cluster(self, given: Body) -> Body:
-        described = self.cluster(given).described
+    def describe_cluster(self, params: Body) -> Body:
+        described = self.cluster_named_in(params).described
         issues = [_UNHEALTHY] if described["tags"].get("sandbox") == "unhealthy" else []
         return {"cluster": described | {"health": {"issues": issues}}}
 
-    def list_clusters(self, given: Body) -> Body:
-        return page(given, "clusters", sorted(self.clusters))
+    def list_clusters(self, params: Body) -> Body:
+        return page(params, "clusters", sorted(self.clusters))
 
-    def delete_cluster(self, given: Body) -> Body:
-        cluster = self.cluster(given)
+    def delete_cluster(self, params: Body) -> Body:
+        cluster = self.cluster_named_in(params)
         if cluster.described.get("deletionProtection"):
             raise ServiceError(400, "InvalidRequestException", "It has deletion protection.")
         if cluster.node_groups or cluster.fargate_profiles:
             what = "nodegroups" if cluster.node_groups else "Fargate profiles"
             raise in_use(f"Cluster has {what} attached")
-        return {"cluster": self.clusters.pop(given["name"]).described | {"status": "DELETING"}}
+        return {"cluster": self.clusters.pop(params["name"]).described | {"status": "DELETING"}}
 
-    def update_cluster_config(self, given: Body) -> Body:
-        cluster, changes = self.cluster(given), settings(given, "name")
+    def update_cluster_config(self, params: Body) -> Body:
+        """Start an update of one group of settings, or refuse it as EKS would."""
+        cluster, changes = self.cluster_named_in(params), stored_parameters(params, "name")
         described, auto_mode = cluster.described, {path[0] for path in _AUTO_MODE}
         if changes.keys() & auto_mode:
-            _check_auto_mode(changes, whole=True)
+            _check_auto_mode(changes, require_all=True)
         if len({"auto" if key in auto_mode else key for key in changes}) != 1:
             raise invalid("Only one type of update can be allowed.")
-        old, new = (
+        old_mode, new_mode = (
             dig(each, "accessConfig", "authenticationMode") for each in (described, changes)
         )
-        if new and _MODES.index(new) != _MODES.index(old) + 1:
+        if new_mode and _MODES.index(new_mode) != _MODES.index(old_mode) + 1:
             raise invalid("Unsupported authentication mode update")
         for key in changes.keys() & {"resourcesVpcConfig", "kubernetesNetworkConfig"}:
             changes[key] = described[key] | changes[key]
-        had, has = (
+        old_zones, new_zones = (
             self.moto.zones_of(self.name, each["resourcesVpcConfig"]["subnetIds"])
             for each in (described, described | changes)
         )
-        if had != has:
+        if old_zones != new_zones:
             raise invalid("The subnets should belong to the exact set of AZs of its creation.")
 
         def finish() -> None:
+            """Store the settings; where access entries begin, give the cluster's creator one."""
             described.update(changes)
-            if new and old == "CONFIG_MAP":  # Its creator keeps the rights that it had.
-                entry = {"clusterName": given["name"], "principalArn": CALLER}
+            if new_mode and old_mode == "CONFIG_MAP":  # Its creator keeps the rights that it had.
+                entry = {"clusterName": params["name"], "principalArn": CALLER}
                 self.create_access_entry(entry)
                 self.associate_access_policy(entry | _CLUSTER_ADMIN)
 
         return self.start_update(cluster, described, "ConfigUpdate", finish)
 
-    def associate_encryption_config(self, given: Body) -> Body:
-        cluster, changes = self.cluster(given), settings(given, "clusterName")
+    def associate_encryption_config(self, params: Body) -> Body:
+        cluster, changes = self.cluster_named_in(params), stored_parameters(params, "clusterName")
         described = cluster.described
         return self.start_update(
             cluster, described, "AssociateEncryptionConfig", lambda: described.update(changes)
         )
 
-    def update_cluster_version(self, given: Body) -> Body:
-        cluster, version = self.cluster(given), given["version"]
+    def update_cluster_version(self, params: Body) -> Body:
+        """Start an upgrade or a rollback by one minor version, or refuse it as EKS would."""
+        cluster, version = self.cluster_named_in(params), params["version"]
         described = cluster.described
         step = version_numbers(version)[1] - version_numbers(described["version"])[1]
         if version not in catalogue.KUBERNETES or abs(step) != 1:
@@ -134,24 +139,25 @@ class ClusterCalls(AccessCalls):
         if step < 0:
             _check_rollback(cluster, version)
         fault, kind = ("insight", "VersionUpdate") if step > 0 else ("rollback", "VersionRollback")
-        if described["tags"].get("sandbox") == f"{fault}-error" and not given.get("force"):
+        if described["tags"].get("sandbox") == f"{fault}-error" and not params.get("force"):
             raise ServiceError(400, "InvalidStateException", "A readiness insight is an ERROR.")
         return self.start_update(
             cluster, described, kind, lambda: described.update(version=version)
         )
 
-    def describe_cluster_versions(self, given: Body) -> Body:
+    def describe_cluster_versions(self, params: Body) -> Body:
         versions = [
             {"clusterVersion": v, "versionStatus": s} for v, s in catalogue.KUBERNETES.items()
         ]
-        return page(given, "clusterVersions", versions)
+        return page(params, "clusterVersions", versions)
 
-    def list_insights(self, given: Body) -> Body:
-        described = self.cluster(given).described
+    def list_insights(self, params: Body) -> Body:
+        """Make up three insights, which pass unless the cluster's tag `sandbox` says otherwise."""
+        described = self.cluster_named_in(params).described
         fault, _, status = described["tags"].get("sandbox", "").partition("-")
         following = f"1.{version_numbers(described['version'])[1] + 1}"
         statuses = {"Kubelet version skew": "PASSING", "Cluster health issues": "PASSING"}
-        is_rollback = dig(given, "filter", "categories") == ["ROLLBACK_READINESS"]
+        is_rollback = dig(params, "filter", "categories") == ["ROLLBACK_READINESS"]
         is_faulty = fault == ("rollback" if is_rollback else "insight")
         statuses["Deprecated APIs"] = status.upper() if is_faulty else "PASSING"
         insights = [
@@ -163,17 +169,19 @@ class ClusterCalls(AccessCalls):
                 "insightStatus": {"status": verdict, "reason": "The sandbox has made this up."},
             }
             for name, verdict in statuses.items()
-            if following in dig(given, "filter", "kubernetesVersions", default=[following])
+            if following in dig(params, "filter", "kubernetesVersions", default=[following])
         ]
-        return page(given, "insights", insights)
+        return page(params, "insights", insights)
 
-    def list_identity_provider_configs(self, given: Body) -> Body:
-        self.cluster(given)
-        return page(given, "identityProviderConfigs", [])
+    def list_identity_provider_configs(self, params: Body) -> Body:
+        """List none, once it is certain that the cluster exists."""
+        self.cluster_named_in(params)
+        return page(params, "identityProviderConfigs", [])
 
 
 def _check_rollback(cluster: EmulatedCluster, version: str) -> None:
-    kinds = [update["type"] for owner, update in cluster.updates.values() if not owner]
+    """Refuse a rollback unless it undoes an upgrade, and the upgrade policy allows the version."""
+    kinds = [update["type"] for part, update in cluster.updates.values() if not part]
     if [each for each in kinds if each.startswith("Version")][-1:] != ["VersionUpdate"]:
         raise ServiceError(400, "InvalidRequestException", "Only an upgrade can be rolled back.")
     is_extended = catalogue.KUBERNETES[version] == "EXTENDED_SUPPORT"
@@ -181,11 +189,12 @@ def _check_rollback(cluster: EmulatedCluster, version: str) -> None:
         raise ServiceError(400, "InvalidRequestException", "Set the upgrade policy to EXTENDED.")
 
 
-def _check_auto_mode(given: Body, *, whole: bool = False) -> None:
-    switches = {dig(given, *path, default=None if whole else False) for path in _AUTO_MODE}
+def _check_auto_mode(params: Body, *, require_all: bool = False) -> None:
+    """Refuse Auto Mode's switches unless they agree. Unless all are required, unset means off."""
+    switches = {dig(params, *path, default=None if require_all else False) for path in _AUTO_MODE}
     if switches not in ({True}, {False}):
         raise invalid("For EKS Auto Mode, all required configs must be fully enabled or disabled.")
-    if bool(dig(given, "computeConfig", "nodePools")) != bool(
-        dig(given, "computeConfig", "nodeRoleArn")
+    if bool(dig(params, "computeConfig", "nodePools")) != bool(
+        dig(params, "computeConfig", "nodeRoleArn")
     ):
         raise invalid("Compute Config takes nodeRoleArn and nodePools only together.")

@@ -32,7 +32,7 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     emulator = _Emulator(delay, samples=samples)
     app = web.Application(middlewares=[emulator.middleware])
     app.router.add_post(f"{_FOR_TESTS}faults", emulator.replace_faults)
-    app.router.add_post(f"{_FOR_TESTS}forget-clusters", emulator.forget_clusters)
+    app.router.add_post(f"{_FOR_TESTS}forget", emulator.forget)
     app.router.add_post(f"{_FOR_TESTS}fast-forward", emulator.fast_forward)
     app.router.add_post("/", emulator.handle_others)
     app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
@@ -69,7 +69,7 @@ class _Eks(ClusterCalls, NodeGroupCalls, FargateCalls, AddonCalls):
 
 
 class _Emulator:
-    """What stands in front of both our EKS and moto."""
+    """The HTTP handlers that stand in front of both our EKS and moto."""
 
     def __init__(self, delay: float, *, samples: bool) -> None:
         self.access_key = secrets.token_hex(16)
@@ -88,7 +88,9 @@ class _Emulator:
         self._faults = [_Fault(**fields) for fields in await request.json()]
         return web.json_response({"unfired": unfired})
 
-    async def forget_clusters(self, _: web.Request) -> web.Response:
+    async def forget(self, _: web.Request) -> web.Response:
+        """Drop every EKS cluster and IAM role, so that the next test has none to read."""
+        self.moto.forget_roles()
         self._regions.clear()
         return web.json_response({})
 
@@ -105,6 +107,7 @@ class _Emulator:
         return response
 
     async def handle_eks(self, request: web.Request) -> web.Response:
+        """Answer a call to EKS, in the region for which the request is signed."""
         region = self._eks(request.headers["Authorization"].split("/")[2])
         return await self._router.serve(request, region)
 
@@ -142,9 +145,11 @@ class _Emulator:
                     raise ServiceError(fault.status, fault.code, fault.message)
 
     def _eks(self, region: str) -> _Eks:
+        """Return a region's emulated EKS, which is made on first use."""
         return self._regions.setdefault(region, _Eks(region, self._delay, self.moto))
 
     def _add_samples(self) -> None:
+        """Make the cluster `demo`, with its roles, a node group and three add-ons."""
         eks, subnets = self._eks(REGION), self.moto.default_subnets()
         role = self.moto.add_role("demo", "eks.amazonaws.com")
         node_role = self.moto.add_role("demo-nodes", "ec2.amazonaws.com")

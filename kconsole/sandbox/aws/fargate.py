@@ -5,20 +5,22 @@ import uuid
 
 from kconsole.model.body import Body
 from kconsole.sandbox.aws.protocol import in_use, page
-from kconsole.sandbox.aws.region import Region, pick, settings
+from kconsole.sandbox.aws.region import Region, get_or_404, stored_parameters
 
 
 class FargateCalls(Region):
-    def create_fargate_profile(self, given: Body) -> Body:
-        profiles, name = self._profiles_at_rest(given), given["fargateProfileName"]
+    """EKS's calls on Fargate. Each takes the call's parameters, and returns AWS's answer."""
+
+    def create_fargate_profile(self, params: Body) -> Body:
+        profiles, name = self._profiles_if_all_active(params), params["fargateProfileName"]
         if name in profiles:
             raise in_use("A Fargate Profile already exists with this name in this cluster.")
         profile = profiles[name] = {
-            "subnets": self.cluster(given).described["resourcesVpcConfig"]["subnetIds"],
+            "subnets": self.cluster_named_in(params).described["resourcesVpcConfig"]["subnetIds"],
             "tags": {},
-            **settings(given),
+            **stored_parameters(params),
             "fargateProfileArn": self.arn(
-                "fargateprofile", given["clusterName"], name, str(uuid.uuid4())
+                "fargateprofile", params["clusterName"], name, str(uuid.uuid4())
             ),
             "status": "CREATING",
             "createdAt": time.time(),
@@ -26,21 +28,29 @@ class FargateCalls(Region):
         self.after_steps(2, lambda: profile.update(status="ACTIVE"))
         return {"fargateProfile": profile}
 
-    def describe_fargate_profile(self, given: Body) -> Body:
-        profiles = self.cluster(given).fargate_profiles
-        return {"fargateProfile": pick(profiles, given["fargateProfileName"], "Fargate profile")}
+    def describe_fargate_profile(self, params: Body) -> Body:
+        profiles = self.cluster_named_in(params).fargate_profiles
+        return {
+            "fargateProfile": get_or_404(profiles, params["fargateProfileName"], "Fargate profile")
+        }
 
-    def list_fargate_profiles(self, given: Body) -> Body:
-        return page(given, "fargateProfileNames", sorted(self.cluster(given).fargate_profiles))
+    def list_fargate_profiles(self, params: Body) -> Body:
+        return page(
+            params, "fargateProfileNames", sorted(self.cluster_named_in(params).fargate_profiles)
+        )
 
-    def delete_fargate_profile(self, given: Body) -> Body:
-        answer, profiles = self.describe_fargate_profile(given), self._profiles_at_rest(given)
+    def delete_fargate_profile(self, params: Body) -> Body:
+        answer, profiles = (
+            self.describe_fargate_profile(params),
+            self._profiles_if_all_active(params),
+        )
         answer["fargateProfile"]["status"] = "DELETING"
-        self.after_steps(2, lambda: profiles.pop(given["fargateProfileName"]))
+        self.after_steps(2, lambda: profiles.pop(params["fargateProfileName"]))
         return answer
 
-    def _profiles_at_rest(self, given: Body) -> dict[str, Body]:
-        profiles = self.cluster(given).fargate_profiles
+    def _profiles_if_all_active(self, params: Body) -> dict[str, Body]:
+        """Return a cluster's profiles by name; refuse while one is being created or deleted."""
+        profiles = self.cluster_named_in(params).fargate_profiles
         for name, each in profiles.items():
             if each["status"] != "ACTIVE":
                 raise in_use(f"The cluster has Fargate profile {name} in status {each['status']}")

@@ -38,11 +38,15 @@ class Moto:
         return [subnet.id for subnet in _ec2(REGION).describe_subnets()[:2]]
 
     def zones_of(self, region: str, ids: list[str]) -> set[str]:
+        """Return the availability zones of the subnets with these ids."""
         subnets = _ec2(region).describe_subnets()
         return {each.availability_zone for each in subnets if each.id in ids}
 
     def launch_template(self, region: str, wanted: Body) -> tuple[Body, Body] | None:
-        """Find a template's version by id or name. Return its id, name and number, and its data."""
+        """Look up the `launchTemplate` of an EKS call; None if it, or its version, does not exist.
+
+        Return its id, name and version as EKS describes them, and that version's data.
+        """
         for each in _ec2(region).launch_templates.values():
             number = wanted.get("version", str(each.default_version_number))
             for version in each.versions:
@@ -53,16 +57,17 @@ class Moto:
 
     def add_role(self, name: str, service: str) -> str:
         """Make a role that an AWS service may assume, and return its ARN."""
-        from moto.iam.models import iam_backends
-
         statement = {
             "Effect": "Allow",
             "Principal": {"Service": service},
             "Action": "sts:AssumeRole",
         }
         trust = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
-        role = iam_backends[ACCOUNT]["aws"].create_role(name, trust, "/", None, "", [], "3600")
+        role = _iam().create_role(name, trust, "/", None, "", [], "3600")
         return str(role.arn)
+
+    def forget_roles(self) -> None:
+        _iam().roles.clear()
 
     async def handle(self, request: web.Request) -> web.Response:
         """Pass a request to moto, one at a time, and return its response."""
@@ -81,7 +86,15 @@ class Moto:
         return web.Response(status=response.status_code, body=response.get_data(), headers=headers)
 
 
+def _iam() -> Any:
+    """Return the object in which moto keeps the account's IAM resources."""
+    from moto.iam.models import iam_backends
+
+    return iam_backends[ACCOUNT]["aws"]
+
+
 def _ec2(region: str) -> Any:
+    """Return the object in which moto keeps a region's EC2 resources."""
     from moto.ec2.models import ec2_backends
 
     return ec2_backends[ACCOUNT][region]

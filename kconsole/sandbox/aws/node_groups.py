@@ -11,9 +11,9 @@ import uuid
 from kconsole.model.body import Body, dig
 from kconsole.model.text import version_numbers
 from kconsole.sandbox.aws.access import AccessCalls
-from kconsole.sandbox.aws.addons import settle_addons
+from kconsole.sandbox.aws.addons import refresh_addon_health
 from kconsole.sandbox.aws.protocol import in_use, invalid, page
-from kconsole.sandbox.aws.region import pick, settings
+from kconsole.sandbox.aws.region import get_or_404, stored_parameters
 
 _NOT_JOINED = {
     "code": "NodeCreationFailure",
@@ -24,12 +24,18 @@ _NOT_DRAINED = {"code": "PodEvictionFailure", "message": "Reached max retries wh
 
 
 class NodeGroupCalls(AccessCalls):
-    def create_nodegroup(self, given: Body) -> Body:
-        cluster, name = self.cluster(given), given["nodegroupName"]
+    """EKS's calls on node groups. Each takes the call's parameters, and returns AWS's answer."""
+
+    def create_nodegroup(self, params: Body) -> Body:
+        """Start a create, and give the nodes' role an access entry if the cluster takes them."""
+        cluster, name = self.cluster_named_in(params), params["nodegroupName"]
         if name in cluster.node_groups:
             raise in_use(f"NodeGroup already exists with name {name}")
-        if given.get("version", cluster.described["version"]) != cluster.described["version"]:
+        if params.get("version", cluster.described["version"]) != cluster.described["version"]:
             raise invalid("Nodegroup Kubernetes version should be equal to the cluster's")
+        machines = (
+            {} if "launchTemplate" in params else {"instanceTypes": ["t3.medium"], "diskSize": 20}
+        )
         group = {
             "version": cluster.described["version"],
             "capacityType": "ON_DEMAND",
@@ -38,27 +44,26 @@ class NodeGroupCalls(AccessCalls):
             "updateConfig": {"maxUnavailable": 1},
             "labels": {},
             "tags": {},
-            **(
-                {}
-                if "launchTemplate" in given
-                else {"instanceTypes": ["t3.medium"], "diskSize": 20}
-            ),
-            **settings(given),
-            "nodegroupArn": self.arn("nodegroup", given["clusterName"], name, str(uuid.uuid4())),
+            **machines,
+            **stored_parameters(params),
+            "nodegroupArn": self.arn("nodegroup", params["clusterName"], name, str(uuid.uuid4())),
             "status": "CREATING",
             "health": {"issues": []},
             "createdAt": time.time(),
         }
-        group |= self._image(group, given, group["version"])
+        group |= self._ami_fields(group, params, group["version"])
         _check_sizes(group["scalingConfig"])
         cluster.node_groups[name] = group
-        has_network = not cluster.is_bare or dig(cluster.addons, "vpc-cni", "status") == "ACTIVE"
+        has_network = (
+            cluster.has_default_addons or dig(cluster.addons, "vpc-cni", "status") == "ACTIVE"
+        )
         mode = cluster.described["accessConfig"]["authenticationMode"]
-        if mode != "CONFIG_MAP" and given["nodeRole"] not in cluster.entries:
-            entry = {"principalArn": given["nodeRole"], "type": "EC2_LINUX"}
-            self.create_access_entry({"clusterName": given["clusterName"], **entry})
+        if mode != "CONFIG_MAP" and params["nodeRole"] not in cluster.entries:
+            entry = {"principalArn": params["nodeRole"], "type": "EC2_LINUX"}
+            self.create_access_entry({"clusterName": params["clusterName"], **entry})
 
         def finish() -> None:
+            """End the create as ACTIVE, DEGRADED or CREATE_FAILED, unless a delete has begun."""
             if group["status"] != "CREATING":
                 return
             if has_network and group["tags"].get("sandbox") != "create-fails":
@@ -67,32 +72,38 @@ class NodeGroupCalls(AccessCalls):
                     group.update(status="DEGRADED", health={"issues": [_DRIFTED]})
             else:
                 group.update(status="CREATE_FAILED", health={"issues": [_NOT_JOINED]})
-            settle_addons(cluster)
+            refresh_addon_health(cluster)
 
         self.after_steps(3, finish)
         return {"nodegroup": group}
 
-    def describe_nodegroup(self, given: Body) -> Body:
-        return {"nodegroup": self._group(given)}
+    def describe_nodegroup(self, params: Body) -> Body:
+        return {"nodegroup": self._group(params)}
 
-    def list_nodegroups(self, given: Body) -> Body:
-        return page(given, "nodegroups", sorted(self.cluster(given).node_groups))
+    def list_nodegroups(self, params: Body) -> Body:
+        return page(params, "nodegroups", sorted(self.cluster_named_in(params).node_groups))
 
-    def delete_nodegroup(self, given: Body) -> Body:
-        cluster, group = self.cluster(given), self._group(given)
+    def delete_nodegroup(self, params: Body) -> Body:
+        cluster, group = self.cluster_named_in(params), self._group(params)
         group["status"] = "DELETING"
 
         def finish() -> None:
+            """Remove the group, and its role's access entry if no other group has that role."""
             cluster.node_groups.pop(group["nodegroupName"], None)
             if all(each["nodeRole"] != group["nodeRole"] for each in cluster.node_groups.values()):
                 cluster.entries.pop(group["nodeRole"], None)
-            settle_addons(cluster)
+            refresh_addon_health(cluster)
 
         self.after_steps(2, finish)
         return {"nodegroup": group}
 
-    def update_nodegroup_config(self, given: Body) -> Body:
-        group, labels, taints = self._group(given), given.get("labels", {}), given.get("taints", {})
+    def update_nodegroup_config(self, params: Body) -> Body:
+        """Start an update of a group's sizes, labels, taints and other settings."""
+        group, labels, taints = (
+            self._group(params),
+            params.get("labels", {}),
+            params.get("taints", {}),
+        )
         set_taints = taints.get("addOrUpdateTaints", [])
         dropped = {
             (each["key"], each["effect"]) for each in (*set_taints, *taints.get("removeTaints", ()))
@@ -102,15 +113,15 @@ class NodeGroupCalls(AccessCalls):
         ]
         all_labels = group["labels"] | labels.get("addOrUpdateLabels", {})
         changes = {
-            "scalingConfig": group["scalingConfig"] | given.get("scalingConfig", {}),
-            "updateConfig": given.get("updateConfig", group["updateConfig"]),
+            "scalingConfig": group["scalingConfig"] | params.get("scalingConfig", {}),
+            "updateConfig": params.get("updateConfig", group["updateConfig"]),
             "labels": {
                 k: v for k, v in all_labels.items() if k not in labels.get("removeLabels", ())
             },
             "taints": [*kept, *set_taints],
         }
         changes |= {
-            key: given[key] for key in ("nodeRepairConfig", "warmPoolConfig") if key in given
+            key: params[key] for key in ("nodeRepairConfig", "warmPoolConfig") if key in params
         }
         _check_sizes(changes["scalingConfig"])
         if group["tags"].get("sandbox") == "autoscaler":
@@ -118,46 +129,49 @@ class NodeGroupCalls(AccessCalls):
         if {"maxUnavailable", "maxUnavailablePercentage"} <= changes["updateConfig"].keys():
             raise invalid("Only one of maxUnavailable and maxUnavailablePercentage may be given")
         return self.start_update(
-            self.cluster(given), group, "ConfigUpdate", lambda: group.update(changes)
+            self.cluster_named_in(params), group, "ConfigUpdate", lambda: group.update(changes)
         )
 
-    def update_nodegroup_version(self, given: Body) -> Body:
-        cluster, group = self.cluster(given), self._group(given)
-        version = given.get("version") or cluster.described["version"]
+    def update_nodegroup_version(self, params: Body) -> Body:
+        """Start a move to another AMI: by default, to that of the cluster's version."""
+        cluster, group = self.cluster_named_in(params), self._group(params)
+        version = params.get("version") or cluster.described["version"]
         if version_numbers(version) > version_numbers(cluster.described["version"]):
             raise invalid("Nodegroup Kubernetes version should not be above the cluster's")
-        changes = self._image(group, given, version)
+        changes = self._ami_fields(group, params, version)
         issue = _NOT_DRAINED if group["tags"].get("sandbox") == "update-fails" else None
         return self.start_update(
-            cluster, group, "VersionUpdate", lambda: issue or group.update(changes), issue
+            cluster, group, "VersionUpdate", lambda: group.update({} if issue else changes), issue
         )
 
-    def _image(self, group: Body, given: Body, version: str) -> Body:
-        """Work out the AMI and launch template that a create or an update asks for."""
+    def _ami_fields(self, group: Body, params: Body, version: str) -> Body:
+        """Work out the version, release and launch template that a call gives to a node group."""
         changes: Body = {"version": version}
         data: Body = {}
-        if wanted := given.get("launchTemplate"):
-            if ("id" in wanted) == ("name" in wanted):
+        if template := params.get("launchTemplate"):
+            if ("id" in template) == ("name" in template):
                 raise invalid("Either provide launch template ID or launch template name.")
-            if (found := self.moto.launch_template(self.name, wanted)) is None:
+            if (found := self.moto.launch_template(self.name, template)) is None:
                 raise invalid("The launch template or its version could not be found.")
             changes["launchTemplate"], data = found
         if "ImageId" in data or group["amiType"] == "CUSTOM":
-            if "ImageId" not in data or given.keys() & {"version", "releaseVersion"}:
+            if "ImageId" not in data or params.keys() & {"version", "releaseVersion"}:
                 raise invalid("With a custom AMI, give only a launch template that has its id.")
             return changes | {"amiType": "CUSTOM", "releaseVersion": data["ImageId"]}
         if group["amiType"].startswith("AL2_") and version_numbers(version) > [1, 32]:
             raise invalid(f"AMI Type {group['amiType']} is only supported for 1.32 or earlier")
-        is_dated = group["amiType"].startswith("AL2")
-        release = given.get(
-            "releaseVersion", f"{version}.0-20260101" if is_dated else "1.50.0-80378023"
+        is_amazon_linux = group["amiType"].startswith("AL2")
+        release = params.get(
+            "releaseVersion", f"{version}.0-20260101" if is_amazon_linux else "1.50.0-80378023"
         )
-        if is_dated and not release.startswith(f"{version}."):
+        if is_amazon_linux and not release.startswith(f"{version}."):
             raise invalid("Requested release version is not valid for the Kubernetes version")
         return changes | {"releaseVersion": release}
 
-    def _group(self, given: Body) -> Body:
-        return pick(self.cluster(given).node_groups, given["nodegroupName"], "node group")
+    def _group(self, params: Body) -> Body:
+        return get_or_404(
+            self.cluster_named_in(params).node_groups, params["nodegroupName"], "node group"
+        )
 
 
 def _check_sizes(sizes: Body) -> None:

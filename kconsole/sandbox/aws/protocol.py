@@ -45,13 +45,13 @@ def in_use(message: str) -> ServiceError:
     return ServiceError(409, "ResourceInUseException", message)
 
 
-def page(given: Body, key: str, items: list[Any]) -> Body:
+def page(params: Body, key: str, items: list[Any]) -> Body:
     """Return the page of items that a call's nextToken asks for."""
-    end = int(given.get("nextToken", 0)) + _PAGE_SIZE
+    end = int(params.get("nextToken", 0)) + _PAGE_SIZE
     return {key: items[end - _PAGE_SIZE : end], "nextToken": str(end) if end < len(items) else None}
 
 
-def misfits(value: Any, shape: Any, path: str = "") -> Iterator[str]:
+def shape_violations(value: Any, shape: Any, path: str = "") -> Iterator[str]:
     """Say where a value departs from a botocore shape. A null stands for a field left out."""
     has_its_type: bool = isinstance(value, _TYPES[shape.type_name])
     if not has_its_type:
@@ -64,11 +64,13 @@ def misfits(value: Any, shape: Any, path: str = "") -> Iterator[str]:
             if key not in shape.members:
                 yield f"{path}.{key} is unknown"
             elif child is not None:
-                yield from misfits(child, shape.members[key], f"{path}.{key}")
+                yield from shape_violations(child, shape.members[key], f"{path}.{key}")
     elif shape.type_name in ("list", "map"):
         is_list = shape.type_name == "list"
         for child in value if is_list else value.values():
-            yield from misfits(child, shape.member if is_list else shape.value, f"{path}[]")
+            yield from shape_violations(
+                child, shape.member if is_list else shape.value, f"{path}[]"
+            )
     elif value not in (getattr(shape, "enum", None) or [value]):
         yield f"{path} cannot be {value}"
 
@@ -77,6 +79,7 @@ class Router:
     """Matches a request to one of EKS's operations."""
 
     def __init__(self) -> None:
+        """Build a pattern for the path of each operation in botocore's model of EKS."""
         import botocore.session
 
         model = extend_models(botocore.session.get_session()).get_service_model("eks")
@@ -95,18 +98,21 @@ class Router:
             if not in_path or model.http["method"] != request.method:
                 continue
             if operation := getattr(region, snake_case(model.name), None):
-                given = await _parameters(request, in_path.groupdict(), model.input_shape)
-                if problem := next(misfits(given, model.input_shape), ""):
+                params = await _parameters(request, in_path.groupdict(), model.input_shape)
+                if problem := next(shape_violations(params, model.input_shape), ""):
                     raise invalid(problem)
-                answer = operation(given)
-                if problem := next(misfits(answer, model.output_shape), ""):
+                answer = operation(params)
+                if problem := next(shape_violations(answer, model.output_shape), ""):
                     raise ServiceError(418, "SandboxFault", f"{model.name}'s answer{problem}")
                 return web.json_response(_with_newer_field(answer))
         raise ServiceError(404, "UnknownOperationException", "The sandbox does not have this call.")
 
 
 def _with_newer_field(answer: Body) -> Body:
-    """Give a resource whose tag `sandbox` is newer:FIELD that field, as a later AWS might."""
+    """Add a field that botocore does not know to an answer, as a later AWS might.
+
+    The resource's tag `sandbox` asks for it, with the value `newer:FIELD`.
+    """
     for key, described in answer.items():
         fault, _, path = dig(described, "tags", "sandbox", default="").partition(":")
         if fault == "newer":
@@ -115,19 +121,16 @@ def _with_newer_field(answer: Body) -> Body:
 
 
 async def _parameters(request: web.Request, in_path: dict[str, str], shape: Any) -> Body:
-    given: Body = await request.json() if request.can_read_body else {}
+    """Gather a call's parameters from its body, path and query, as botocore's shape says."""
+    params: Body = await request.json() if request.can_read_body else {}
     for name, member in shape.members.items():
         where, key = member.serialization.get("location"), member.serialization.get("name")
         if where == "uri":
-            given[name] = unquote(in_path[key])
+            params[name] = unquote(in_path[key])
         elif where == "querystring" and key in request.query:
-            texts = request.query.getall(key)
-            is_text = member.type_name == "string"
-            given[name] = (
-                texts
-                if member.type_name == "list"
-                else texts[0]
-                if is_text
-                else json.loads(texts[0])
-            )
-    return given
+            if member.type_name == "list":
+                params[name] = request.query.getall(key)
+            else:
+                text = request.query[key]
+                params[name] = text if member.type_name == "string" else json.loads(text)
+    return params

@@ -11,6 +11,14 @@ from kconsole.sandbox.aws.moto_backend import ACCOUNT, Moto
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, not_found, page
 
 _TRANSITIONAL = ("CREATING", "UPDATING", "DELETING")
+_ARN_KEYS = (
+    "arn",
+    "addonArn",
+    "nodegroupArn",
+    "accessEntryArn",
+    "associationArn",
+    "fargateProfileArn",
+)
 
 
 @dataclass
@@ -18,8 +26,8 @@ class EmulatedCluster:
     """A cluster's description, and those of what is in it, each by its name or id."""
 
     described: Body
-    is_bare: bool
-    """Whether it was made without the default network and DNS, so that their order matters."""
+    has_default_addons: bool
+    """Whether it was made with a network and DNS, without which the order of add-ons matters."""
     addons: dict[str, Body] = field(default_factory=dict)
     overwritten: set[str] = field(default_factory=set)
     """The add-ons whose changes in the cluster have been discarded, so that none conflicts."""
@@ -34,20 +42,25 @@ class EmulatedCluster:
     """The `id` of each description with an update under way, whatever its status says."""
 
 
-def pick(known: dict[str, Body], name: str, what: str) -> Body:
+def get_or_404(known: dict[str, Body], name: str, what: str) -> Body:
     """Return a description, or respond that there is none."""
     if name not in known:
         raise not_found(f"{what} {name}")
     return known[name]
 
 
-def settings(given: Body, *but: str) -> Body:
-    """Return a call's parameters, bar those that its resource's description does not have."""
-    return {k: v for k, v in given.items() if k not in ("clientRequestToken", *but)}
+def stored_parameters(params: Body, *excluded: str) -> Body:
+    """Return the parameters of a call that EKS stores in the resource's description."""
+    return {k: v for k, v in params.items() if k not in ("clientRequestToken", *excluded)}
+
+
+def _part_name(body: Body) -> str:
+    """Return the add-on or node group that a call or a description names; empty for neither."""
+    return str(body.get("addonName") or body.get("nodegroupName", ""))
 
 
 class Region:
-    """What every group of calls shares. `delay` is the seconds of one step."""
+    """One region's clusters, and what all calls share. `delay` is the seconds of one step."""
 
     def __init__(self, name: str, delay: float, moto: Moto) -> None:
         self.moto = moto
@@ -60,9 +73,9 @@ class Region:
     def arn(self, *parts: str) -> str:
         return f"arn:aws:eks:{self.name}:{ACCOUNT}:{'/'.join(parts)}"
 
-    def cluster(self, given: Body) -> EmulatedCluster:
+    def cluster_named_in(self, params: Body) -> EmulatedCluster:
         """Return the cluster that a call names, or respond that there is none."""
-        name = given.get("clusterName") or given["name"]
+        name = params.get("clusterName") or params["name"]
         if name not in self.clusters:
             raise not_found(f"cluster {name}")
         return self.clusters[name]
@@ -83,6 +96,7 @@ class Region:
             transition()
 
     def check_idle(self, cluster: EmulatedCluster, described: Body) -> None:
+        """Refuse a call on a resource that is being created, updated or deleted."""
         if id(described) in cluster.updating or described["status"] in _TRANSITIONAL:
             raise in_use(f"It is {described['status']}, or has an update in progress.")
 
@@ -94,18 +108,26 @@ class Region:
         finish: Callable[[], object],
         issue: Body | None = None,
     ) -> Body:
-        """Record an update of a resource. It ends after three steps, by calling `finish`."""
+        """Start an update of the resource `described`, and return the answer to the call.
+
+        It ends after three steps, by calling `finish`: as Failed if there is an `issue`.
+        """
         self.check_idle(cluster, described)
         update: Body = {"id": str(uuid.uuid4()), "type": kind, "status": "InProgress"}
         update |= {"createdAt": time.time(), "errors": []}
-        owner = described.get("addonName") or described.get("nodegroupName", "")
-        cluster.updates[update["id"]] = owner, update
+        cluster.updates[update["id"]] = _part_name(described), update
         cluster.updating.add(id(described))
         was_degraded = described["status"] == "DEGRADED"
 
+        def set_status(status: str) -> None:
+            """Set the resource's status, unless its delete has begun during the update."""
+            if described["status"] != "DELETING":
+                described["status"] = status
+
         def end() -> None:
+            """Put the resource at rest, apply the update, and record whether that has failed."""
             cluster.updating.remove(id(described))
-            described["status"] = "DEGRADED" if was_degraded else "ACTIVE"
+            set_status("DEGRADED" if was_degraded else "ACTIVE")
             finish()
             update["status"] = "Failed" if issue else "Successful"
             if issue:
@@ -114,46 +136,42 @@ class Region:
                 update["errors"] = [{"errorCode": code, "errorMessage": issue["message"]}]
 
         # For a moment it still reads as it did, which fools a waiter that looks only there.
-        self.after_steps(1, lambda: described.update(status="UPDATING"))
+        self.after_steps(1, lambda: set_status("UPDATING"))
         self.after_steps(3, end)
         return {"update": update}
 
-    def describe_update(self, given: Body) -> Body:
-        return {"update": pick(self._updates_of(given), given["updateId"], "update")}
+    def describe_update(self, params: Body) -> Body:
+        return {"update": get_or_404(self._updates_of(params), params["updateId"], "update")}
 
-    def list_updates(self, given: Body) -> Body:
-        return page(given, "updateIds", list(self._updates_of(given)))
+    def list_updates(self, params: Body) -> Body:
+        return page(params, "updateIds", list(self._updates_of(params)))
 
-    def tag_resource(self, given: Body) -> Body:
-        self.list_tags_for_resource(given)["tags"].update(given["tags"])
+    def tag_resource(self, params: Body) -> Body:
+        self.list_tags_for_resource(params)["tags"].update(params["tags"])
         return {}
 
-    def untag_resource(self, given: Body) -> Body:
-        tags = self.list_tags_for_resource(given)["tags"]
-        for key in given["tagKeys"]:
+    def untag_resource(self, params: Body) -> Body:
+        tags = self.list_tags_for_resource(params)["tags"]
+        for key in params["tagKeys"]:
             tags.pop(key, None)
         return {}
 
-    def list_tags_for_resource(self, given: Body) -> Body:
+    def list_tags_for_resource(self, params: Body) -> Body:
+        """Return the stored tags, and not a copy, of the resource with the call's ARN."""
         for described in self._descriptions():
-            keys = (
-                "arn",
-                "addonArn",
-                "nodegroupArn",
-                "accessEntryArn",
-                "associationArn",
-                "fargateProfileArn",
-            )
-            if given["resourceArn"] in map(described.get, keys):
+            if params["resourceArn"] in map(described.get, _ARN_KEYS):
                 return {"tags": described["tags"]}
         raise ServiceError(404, "NotFoundException", "No such resource.")
 
-    def _updates_of(self, given: Body) -> dict[str, Body]:
-        owner = given.get("addonName") or given.get("nodegroupName", "")
-        updates = self.cluster(given).updates
-        return {key: update for key, (whose, update) in updates.items() if whose == owner}
+    def _updates_of(self, params: Body) -> dict[str, Body]:
+        """Return, by id, the updates of the add-on, node group or cluster that a call names."""
+        updates = self.cluster_named_in(params).updates
+        return {
+            key: update for key, (part, update) in updates.items() if part == _part_name(params)
+        }
 
     def _descriptions(self) -> Iterator[Body]:
+        """Yield the description of every cluster, and of everything in each."""
         for each in self.clusters.values():
             yield each.described
             for parts in (

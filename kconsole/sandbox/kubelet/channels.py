@@ -12,7 +12,7 @@ _NAMES = ("stdin", "stdout", "stderr", "error", "resize")
 
 
 class Channel:
-    """The messages that start with one number."""
+    """One of exec's streams: the WebSocket messages whose first byte is its number."""
 
     def __init__(self, socket: web.WebSocketResponse, number: int) -> None:
         self.incoming = asyncio.StreamReader()
@@ -30,6 +30,7 @@ async def upgraded(request: web.Request, protocol: str) -> AsyncIterator[dict[st
     channels = {name: Channel(socket, number) for number, name in enumerate(_NAMES)}
 
     async def receive() -> None:
+        """Hand each message to the channel that its first byte names, until the socket closes."""
         async for message in socket:
             name, data = _NAMES[message.data[0]], message.data[1:]
             channels[name].incoming.feed_data(data.strip() + b"\n" if name == "resize" else data)

@@ -60,6 +60,7 @@ class Pods:
         return pod
 
     async def container_in(self, request: web.Request) -> SimulatedContainer:
+        """Read the pod in a request's path, and return the container that the path names."""
         return SimulatedContainer(await self.named_in(request), request.match_info["container"])
 
     def stop_time(self, pod: Body) -> float:

@@ -35,6 +35,7 @@ class Log:
     """The lines of one run of a container, numbered from 0."""
 
     def __init__(self, container: SimulatedContainer, *, previous: bool) -> None:
+        """Take the container's present run, or with `previous` the one before it."""
         self._container = container
         self._failure = simulated_failure(container.image)
         state = container.status["state"]
@@ -59,16 +60,19 @@ class Log:
         return _BACKLOG + (int((when - self._began) * self._rate) if self.is_growing else 0)
 
     def text(self, numbers: range, *, timestamps: bool) -> bytes:
-        stamp = self._stamp if timestamps else lambda _: ""
+        """Return the lines with these numbers, as the kubelet sends them."""
+        stamp = self._timestamp if timestamps else lambda _: ""
         return "".join(f"{stamp(n)}{self._line(n)}\n" for n in numbers).encode()
 
-    def _stamp(self, number: int) -> str:
+    def _timestamp(self, number: int) -> str:
+        """Return the prefix that tells when a line was written, in the kubelet's format."""
         when = self._began + max(0, number + 1 - _BACKLOG) / self._rate
         if number and self._failure is Failure.CRASH:
             when = self._crashes_at
         return f"{datetime.fromtimestamp(when, UTC):%Y-%m-%dT%H:%M:%S.%f}000Z "
 
     def _line(self, number: int) -> str:
+        """Make up the line with this number, in the style that the image's tag asks for."""
         container, path = self._container, _REQUEST_PATHS[number % len(_REQUEST_PATHS)]
         if number == 0:
             return f"starting {container.name} from {container.image} (simulated)"
@@ -101,6 +105,7 @@ async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
     log, response = Log(container, previous=previous), web.StreamResponse()
 
     def count() -> int:
+        """Return how many lines the log has by now. It stops growing when the pod stops."""
         return log.count_at(min(time.time(), pods.stop_time(container.pod)))
 
     since = parse_time(query.get("sinceTime"))
@@ -115,7 +120,8 @@ async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
         with suppress(ConnectionError):
             while True:
                 is_last = not ended or ended.done() or time.time() > pods.stop_time(container.pod)
-                numbers = range(sent, sent := max(sent, count()))
+                numbers = range(sent, max(sent, count()))
+                sent = numbers.stop
                 await response.write(
                     log.text(numbers, timestamps=query.get("timestamps") == "true")
                 )

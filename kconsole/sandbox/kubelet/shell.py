@@ -14,20 +14,24 @@ from kconsole.sandbox.kubelet.containers import Pods, SimulatedContainer
 from kconsole.tasks import start_task
 
 _SHELLS = ("sh", "bash")
-_WORDS = ("echo", "exit", "false", "hostname", "stty", "true")
+_COMMANDS = ("echo", "exit", "false", "hostname", "stty", "true")
 _STREAMS_BY_OPTION = {"input": "stdin", "output": "stdout", "error": "stderr", "tty": "resize"}
 _PROTOCOL = "v4.channel.k8s.io"
 _Streams = Mapping[str, spdy.Stream | channels.Channel]
 _NOT_FOUND = 127
-_INTERRUPT, _END_OF_FILE, _RUB_OUT = b"\x03", b"\x04", b"\x7f"
+_INTERRUPT, _END_OF_FILE, _BACKSPACE = b"\x03", b"\x04", b"\x7f"
 
 
 class _ExitError(Exception):
+    """The shell's `exit` command has been run."""
+
     def __init__(self, code: int) -> None:
         self.code = code
 
 
 class ToyShell:
+    """A shell for one exec, which reads and writes that exec's streams."""
+
     def __init__(self, container: SimulatedContainer, streams: _Streams) -> None:
         self._container = container
         self._streams = streams
@@ -38,7 +42,7 @@ class ToyShell:
         """Run a command, which may start a shell, and return its exit code."""
         try:
             if command[0] not in _SHELLS:
-                return await self._run_words(command)
+                return await self._run_command(command)
             # What k9s passes to -c only picks a shell.
             if command[1:2] == ["-c"] and "exec sh" not in command[-1]:
                 return await self._run_line(command[-1])
@@ -49,26 +53,33 @@ class ToyShell:
         return 0
 
     async def follow_size(self) -> None:
+        """Keep the terminal's size, which `stty` prints, up to date with the client's resizes."""
         while self._has_terminal and (text := await self._streams["resize"].incoming.readline()):
             size = json.loads(text)
             self._size = f"{size['Height']} {size['Width']}"
 
     async def _run_line(self, line: str) -> int:
+        """Run a line's commands, which semicolons separate, and return the last exit code."""
         code = 0
         for part in line.split(";"):
             with suppress(ValueError, IndexError):  # An open quote, or nothing at all.
-                code = await self._run_words(shlex.split(part))
+                code = await self._run_command(shlex.split(part))
         return code
 
-    async def _run_words(self, words: list[str]) -> int:
+    async def _run_command(self, words: list[str]) -> int:
+        """Run one built-in command with its arguments, and return its exit code."""
         name, arguments = words[0], words[1:]
         if name == "exit":
             raise _ExitError(int(arguments[0]) if arguments else 0)
-        if name not in _WORDS:
-            await self._print(f"{name}: not found. This toy shell knows: {' '.join(_WORDS)}\n")
+        if name not in _COMMANDS:
+            await self._print(f"{name}: not found. This toy shell knows: {' '.join(_COMMANDS)}\n")
             return _NOT_FOUND
-        said = {"echo": " ".join(arguments), "hostname": self._container.pod_name}
-        if name in (outputs := said | {"stty": self._size}):
+        outputs = {
+            "echo": " ".join(arguments),
+            "hostname": self._container.pod_name,
+            "stty": self._size,
+        }
+        if name in outputs:
             await self._print(f"{outputs[name]}\n")
         return int(name == "false")
 
@@ -83,13 +94,14 @@ class ToyShell:
         while (key := await incoming.read(1)) not in (b"\r", b"\n", _INTERRUPT):
             if key in (b"", _END_OF_FILE):
                 return None
-            if key != _RUB_OUT or typed:
-                await self._streams["stdout"].write(b"\b \b" if key == _RUB_OUT else key)
-            typed = typed[:-1] if key == _RUB_OUT else typed + key
+            if key != _BACKSPACE or typed:
+                await self._streams["stdout"].write(b"\b \b" if key == _BACKSPACE else key)
+            typed = typed[:-1] if key == _BACKSPACE else typed + key
         await self._print("^C\n" if key == _INTERRUPT else "\n")
         return "" if key == _INTERRUPT else typed.decode(errors="replace")
 
     async def _print(self, text: str) -> None:
+        """Write to the client's stdout, if it has one. A terminal gets CRLF line ends."""
         if stream := self._streams.get("stdout"):
             await stream.write(
                 (text.replace("\n", "\r\n") if self._has_terminal else text).encode()
@@ -112,6 +124,7 @@ async def serve_exec(pods: Pods, request: web.Request) -> web.StreamResponse:
 
 @asynccontextmanager
 async def _streams(request: web.Request, wanted: set[str]) -> AsyncIterator[_Streams]:
+    """Upgrade the connection to WebSocket or SPDY, and give the wanted streams by name."""
     if request.headers.get("Upgrade", "").lower() == "websocket":
         async with channels.upgraded(request, _PROTOCOL) as by_name:
             yield {name: by_name[name] for name in wanted}
@@ -128,7 +141,7 @@ async def _execute(
 ) -> Body:
     """Run a command, and return the Status that tells how it ended."""
     program = command[0].rpartition("/")[2]
-    if container.tag == "distroless" or program not in (*_SHELLS, *_WORDS):
+    if container.tag == "distroless" or program not in (*_SHELLS, *_COMMANDS):
         why = f'exec: "{command[0]}": executable file not found in $PATH'
         return {"status": "Failure", "reason": "InternalError", "message": why}
     shell = ToyShell(container, streams)

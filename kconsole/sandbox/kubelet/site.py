@@ -40,23 +40,23 @@ async def serve_forward(pods: Pods, request: web.Request) -> web.StreamResponse:
 
 
 async def _over_spdy(pods: Pods, pod: Body, data: spdy.Stream, error: spdy.Stream) -> None:
+    """Serve one forwarded connection on its pair of SPDY streams, and close them."""
     with suppress(ConnectionError):
-        if refusal := _refusal(pods, pod, int(data.headers["port"])):
+        if refusal := _connection_error(pods, pod, int(data.headers["port"])):
             await error.write(refusal)
         else:
-            await _answer(pod, data.incoming, data.write)
+            await _answer_http(pod, data.incoming, data.write)
         await data.close()
         await error.close()
 
 
 async def _over_websocket(pods: Pods, pod: Body, request: web.Request) -> web.StreamResponse:
-    socket, port = (
-        web.WebSocketResponse(protocols=["v4.channel.k8s.io"]),
-        int(request.query["port"]),
-    )
-    incoming = asyncio.StreamReader()
+    """Serve one forwarded connection on a WebSocket. A message's first byte is its channel."""
+    socket = web.WebSocketResponse(protocols=["v4.channel.k8s.io"])
+    port, incoming = int(request.query["port"]), asyncio.StreamReader()
 
     async def receive() -> None:
+        """Pass on the client's data, without each message's channel byte."""
         async for message in socket:
             if message.type is web.WSMsgType.BINARY:
                 incoming.feed_data(message.data[1:])
@@ -67,23 +67,21 @@ async def _over_websocket(pods: Pods, pod: Body, request: web.Request) -> web.St
     with suppress(ConnectionError):
         for channel in (_DATA, _ERROR):
             await socket.send_bytes(channel + port.to_bytes(2, "little"))
-        if refusal := _refusal(pods, pod, port):
+        if refusal := _connection_error(pods, pod, port):
             await socket.send_bytes(_ERROR + refusal)
         else:
-            await _answer(pod, incoming, lambda data: socket.send_bytes(_DATA + data))
+            await _answer_http(pod, incoming, lambda data: socket.send_bytes(_DATA + data))
     receiving.cancel()
     await socket.close()
     return socket
 
 
-def _refusal(pods: Pods, pod: Body, port: int) -> bytes:
-    """Word the error of a port on which nothing listens; empty if something does."""
+def _connection_error(pods: Pods, pod: Body, port: int) -> bytes:
+    """Return the kubelet's error for a port on which no container listens; empty if one does."""
+    has_stopped = time.time() >= pods.stop_time(pod)
     for spec in items(pod, "spec", "containers"):
         ports = [each["containerPort"] for each in items(spec, "ports")] or _USUAL_PORTS
-        is_up = SimulatedContainer(pod, spec["name"]).is_running and time.time() < pods.stop_time(
-            pod
-        )
-        if is_up and port in ports:
+        if not has_stopped and port in ports and SimulatedContainer(pod, spec["name"]).is_running:
             return b""
     inside = f'namespace "/var/run/netns/cni-{uid_of(pod)}"'
     return (
@@ -94,7 +92,7 @@ def _refusal(pods: Pods, pod: Body, port: int) -> bytes:
     ).encode()
 
 
-async def _answer(
+async def _answer_http(
     pod: Body, incoming: asyncio.StreamReader, write: Callable[[bytes], Awaitable[None]]
 ) -> None:
     """Answer one request: `/` with the pod's name, and `/bytes/N` with N bytes seeded by N."""

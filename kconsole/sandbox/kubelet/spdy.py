@@ -88,6 +88,7 @@ class SpdySession:
                 self._end(number)
 
     async def _handle(self, first_word: int, flags: int, payload: bytes) -> None:
+        """Act on one frame: open or reset a stream, answer a ping, or pass on a stream's data."""
         number = int.from_bytes(payload[:4]) if first_word & 0x8000_0000 else first_word
         if first_word == _CONTROL | _SYN_STREAM:
             headers = _parse_headers(self._inflate.decompress(payload[10:]))
@@ -105,6 +106,7 @@ class SpdySession:
                 self._end(number)
 
     def _end(self, number: int) -> None:
+        """Forget a stream, and tell its reader that no more data will come."""
         if stream := self._streams.pop(number, None):
             stream.incoming.feed_eof()
 
@@ -133,7 +135,7 @@ async def upgraded(request: web.Request, protocol: str) -> AsyncIterator[SpdySes
 
 
 def _parse_headers(block: bytes) -> dict[str, str]:
-    """Read a count, and then names and values by turns, each after its length."""
+    """Parse a SPDY header block: a count, then names and values by turns, each after its length."""
     texts, at = [], 4
     while at < len(block):
         end = at + 4 + int.from_bytes(block[at : at + 4])

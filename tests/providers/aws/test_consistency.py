@@ -30,9 +30,9 @@ POLICY = "arn:aws:iam::aws:policy/AmazonEKSClusterPolicy"
 )
 def test_only_a_rejection_that_may_pass_is_retried(code, message, seconds):
     from kconsole.providers.aws.account import AwsError
-    from kconsole.providers.aws.consistency import patience_for
+    from kconsole.providers.aws.consistency import retry_seconds
 
-    assert patience_for(AwsError(code, message, 400)) == seconds
+    assert retry_seconds(AwsError(code, message, 400)) == seconds
 
 
 @pytest.mark.parametrize(

@@ -148,3 +148,21 @@ def test_pod_identity_needs_its_session_tags_allowed(changed, no_tags, why):
     caller = identities.pod_identity_caller({"namespace": "shop", "disable_session_tags": no_tags})
     found = trust.why_not_admitted(document, caller)
     assert found.startswith(why) and bool(found) == bool(why)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_narrowed"),
+    [
+        ("bucket/a", "bucket/?", False),
+        ("bucket/?", "bucket/*", False),
+        ("bucket/[ab]/x", "bucket/[ab]/*", False),
+        ("bucket/a", "bucket/[ab]", True),
+        ("bucket/*", "bucket/?", True),
+    ],
+)
+def test_only_a_star_and_a_question_mark_widen_a_resource(old, new, is_narrowed):
+    before, after = (
+        {"Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": f"arn:aws:s3:::{each}"}]}
+        for each in (old, new)
+    )
+    assert documents.may_take_access_away(before, after) == is_narrowed

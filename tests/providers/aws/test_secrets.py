@@ -43,10 +43,7 @@ class Role:
 
 @pytest.fixture
 def role(aws):
-    made = Role(aws)
-    yield made
-    if made.name in [each["RoleName"] for each in aws.iam.list_roles()["Roles"]]:
-        aws.iam.delete_role(RoleName=made.name)
+    return Role(aws)
 
 
 async def apply(workspace, path):

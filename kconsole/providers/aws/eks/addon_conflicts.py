@@ -17,6 +17,7 @@ _EFFECTS = {
 
 
 def normalize_mode(word: str) -> str:
+    """Return a value of `resolve_conflicts` in upper case; raise ValueError if it is none."""
     if word.upper() not in _EFFECTS:
         raise ValueError(f"it is one of {', '.join(_EFFECTS)}")
     return word.upper()
@@ -29,13 +30,13 @@ def overwrite_in_new_cluster(findings: Findings) -> None:
     exists by the time that the run plans it again.
     """
     state = findings.change.state
-    cluster = findings.change_of(aws_kinds.CLUSTER, state.address.scope)
+    cluster = findings.planned_change(aws_kinds.CLUSTER, state.address.scope)
     if cluster and cluster.action is Action.CREATE and not _chosen_mode(findings.change):
-        findings.remember(**{_ARGUMENT: "OVERWRITE"})
+        findings.save_write_options(**{_ARGUMENT: "OVERWRITE"})
 
 
 def write_option(change: Change) -> tuple[WriteOption, Note]:
-    """Return the mode of a create or update, with a note on its effect. No default discards."""
+    """Return `resolve_conflicts` for an add-on's create or update, with a note on its effect."""
     mode = _chosen_mode(change) or ("PRESERVE" if change.state.is_edit else "NONE")
     # When it creates an add-on, EKS treats PRESERVE as NONE.
     acts_as = "NONE" if change.before is None and mode == "PRESERVE" else mode
@@ -45,7 +46,7 @@ def write_option(change: Change) -> tuple[WriteOption, Note]:
     )
 
 
-def stopped_create(live: Body) -> bool:
+def create_failed_on_conflict(live: Body) -> bool:
     """Tell whether a conflict has stopped an add-on's create. Its software is then not EKS's."""
     return live.get("status") == "CREATE_FAILED" and _CONFLICT in live["issue_codes"]
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.text import version_numbers
 from kconsole.providers.aws.account import Account, UnavailableError
-from kconsole.providers.aws.resource_type import without_empty
+from kconsole.providers.aws.values import without_empty
 
 
 def minors_between(older: str, newer: str) -> int:
@@ -52,21 +52,22 @@ async def addon_versions(account: Account, name: str, kubernetes_version: str) -
 def step_between(name: str, installed: str, wanted: str, fitting: Mapping[str, bool]) -> str | None:
     """Name the version that vpc-cni must pass on its way, since it moves one minor at a time.
 
-    Return None if there is no need of one, and empty if none fits the cluster.
+    `fitting` has the versions that fit the cluster. Return None if no version is needed in between,
+    as for any other add-on, and empty if none of those that would do fits.
     """
-    numbers = version_numbers(installed)[:2], version_numbers(wanted)[:2]
-    if (
-        name != "vpc-cni"
-        or min(map(len, numbers)) < 2
-        or abs(minors_between(installed, wanted)) < 2
-    ):
+    old, new = version_numbers(installed)[:2], version_numbers(wanted)[:2]
+    if name != "vpc-cni" or len(old) < 2 or len(new) < 2 or abs(new[1] - old[1]) < 2:
         return None
-    step = 1 if numbers[0] < numbers[1] else -1
+    step = 1 if old < new else -1
     return next((each for each in fitting if minors_between(installed, each) == step), "")
 
 
 def version_to_move_to(name: str, installed: str, fitting: Mapping[str, bool]) -> str:
-    """Choose AWS's default, unless the installed version fits and is newer; empty if none fits."""
+    """Choose an add-on's version for a cluster's upgrade; empty if none fits.
+
+    `fitting` maps each version that fits to whether it is AWS's default. Choose that default, or a
+    version on the way to it, unless the installed version fits and is newer.
+    """
     default = next((version for version in fitting if fitting[version]), next(iter(fitting), ""))
     is_ahead = installed in fitting and version_numbers(installed) > version_numbers(default)
     return installed if is_ahead else step_between(name, installed, default, fitting) or default

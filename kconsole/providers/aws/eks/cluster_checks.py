@@ -13,12 +13,14 @@ from kconsole.providers.aws.eks import catalogue, subnets
 from kconsole.providers.aws.eks.cluster_updates import (
     AUTHENTICATION_MODE,
     AUTO_MODE,
+    AUTO_MODE_ENABLED,
     LOG_TYPES,
     authentication_mode,
 )
 from kconsole.providers.aws.findings import Findings
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import check_role
+from kconsole.providers.aws.values import items_if_known
 
 _POOLS, _NODE_ROLE = ("compute_config", "nodePools"), ("compute_config", "nodeRoleArn")
 _EGRESS = ("resources_vpc_config", "controlPlaneEgressMode")
@@ -26,7 +28,7 @@ MODES = ("CONFIG_MAP", "API_AND_CONFIG_MAP", "API")
 
 
 async def check_delete(findings: Findings) -> None:
-    """Refuse while anything keeps the cluster, before its add-ons are deleted in vain."""
+    """Refuse a cluster's delete that EKS would, before its add-ons go in vain; else ask first."""
     name = findings.before["resource_id"]
     if findings.before.get("deletion_protection"):
         findings.refuse("it has deletion protection. Set deletion_protection to false first.")
@@ -35,7 +37,7 @@ async def check_delete(findings: Findings) -> None:
         (aws_kinds.FARGATE_PROFILE, "Fargate profiles"),
     ):
         with findings.checking(f"whether it has {noun}, which stop its delete"):
-            if names := [each.address.name for each in await findings.all_of(kind, name)]:
+            if names := [each.address.name for each in await findings.all_expected(kind, name)]:
                 findings.refuse(
                     f"AWS does not delete a cluster that has {noun}: {join_truncated(names)}. "
                     "Delete them first, or in the same plan."
@@ -44,18 +46,18 @@ async def check_delete(findings: Findings) -> None:
         "the load balancers of its Services and Ingresses may stay, cost money and hold its "
         "subnets: delete those objects first"
     )
-    findings.ask_to_delete("its add-ons, and every Kubernetes object in it, go with it")
+    findings.require_consent_to_delete("its add-ons, and every Kubernetes object in it, go with it")
 
 
 async def check_settings(findings: Findings) -> None:
-    """Check a create or an update, bar its version."""
+    """Check all that a cluster's create or update sets, except its version."""
     if not has_unknown([dig(findings.after, *path) for path in (*AUTO_MODE, AUTHENTICATION_MODE)]):
         _check_auto_mode(findings)
     await _check_pools(findings)
     _check_spelling(findings)
     _check_endpoints(findings)
     if findings.changes(*subnets.SUBNETS) and not findings.after.get("outpost_config"):
-        await subnets.check_of_cluster(findings)
+        await subnets.check_cluster_subnets(findings)
     if findings.before:
         _check_network(findings)
         await _check_authentication(findings)
@@ -68,8 +70,7 @@ def _check_spelling(findings: Findings) -> None:
         if known_text(name) and name not in LOG_TYPES and findings.changes("logging"):
             findings.refuse(f"there is no log '{name}'.{did_you_mean(name, LOG_TYPES)}", "logging")
     path = "resources_vpc_config", "publicAccessCidrs"
-    blocks = dig(findings.after, *path)
-    for block in filter(known_text, blocks if isinstance(blocks, list) else ()):
+    for block in filter(known_text, items_if_known(dig(findings.after, *path))):
         try:
             is_whole = str(ipaddress.ip_network(block)) == block.lower()
         except ValueError:
@@ -79,11 +80,11 @@ def _check_spelling(findings: Findings) -> None:
 
 
 def _check_auto_mode(findings: Findings) -> None:
-    if not any(
-        findings.changes(*path[:2]) or findings.changes("compute_config") for path in AUTO_MODE
-    ):
+    """Refuse a change to Auto Mode that EKS would, and ask before it terminates nodes."""
+    changes_switch = any(findings.changes(*path[:2]) for path in AUTO_MODE)
+    if not (changes_switch or findings.changes("compute_config")):
         return
-    before, after, role = findings.before, findings.after, _NODE_ROLE
+    before, after = findings.before, findings.after
     switches = {bool(dig(after, *path)) for path in AUTO_MODE}
     if len(switches) > 1:
         findings.refuse(
@@ -92,37 +93,40 @@ def _check_auto_mode(findings: Findings) -> None:
             *next((path for path in AUTO_MODE if findings.changes(*path)), ()),
         )
     if switches == {False}:
-        if dig(before, *AUTO_MODE[0]):
+        if dig(before, *AUTO_MODE_ENABLED):
             reason = "EKS terminates Auto Mode's nodes, and deletes its load balancers"
-            findings.ask(ConsentKind.AUTO_MODE, reason)
+            findings.require_consent(ConsentKind.AUTO_MODE, reason)
         return
-    had, has = (dig(each, *_POOLS, default=[]) for each in (before, after))
-    if isinstance(has, list) and (ended := [pool for pool in had if pool not in has]):
-        reason = f"EKS drains and terminates the nodes of the pool {join_truncated(ended)}"
-        findings.ask(ConsentKind.AUTO_MODE, reason)
+    old_pools, new_pools = (dig(each, *_POOLS, default=[]) for each in (before, after))
+    if isinstance(new_pools, list) and (
+        removed := [pool for pool in old_pools if pool not in new_pools]
+    ):
+        reason = f"EKS drains and terminates the nodes of the pool {join_truncated(removed)}"
+        findings.require_consent(ConsentKind.AUTO_MODE, reason)
     if authentication_mode(after) == "CONFIG_MAP":
         findings.refuse(
-            "Auto Mode needs the authenticationMode API or API_AND_CONFIG_MAP", *AUTO_MODE[0]
+            "Auto Mode needs the authenticationMode API or API_AND_CONFIG_MAP", *AUTO_MODE_ENABLED
         )
     if not before and findings.change.state.body.get("bootstrap_self_managed_addons"):
         findings.refuse("Auto Mode needs it to be false", "bootstrap_self_managed_addons")
-    has_role = dig(before, *AUTO_MODE[0]) and dig(before, *role)
-    if has_role and findings.changes(*role) and known_text(dig(after, *role)):
-        findings.refuse("AWS cannot change the node role while Auto Mode is on", *role)
+    has_role = dig(before, *AUTO_MODE_ENABLED) and dig(before, *_NODE_ROLE)
+    if has_role and findings.changes(*_NODE_ROLE) and known_text(dig(after, *_NODE_ROLE)):
+        findings.refuse("AWS cannot change the node role while Auto Mode is on", *_NODE_ROLE)
 
 
-def settle_pools(findings: Findings) -> None:
-    """Let the node role go with the last pool, since EKS takes neither without the other."""
+def drop_node_role_without_pools(findings: Findings) -> None:
+    """Take Auto Mode's node role out of an update that leaves no pool: EKS takes both or none."""
     before, after, state = findings.before, findings.after, findings.change.state
     if dig(after, *_POOLS) == [] and not dig(before, *_POOLS):
         after = after if has_path(before, _POOLS) else without(after, _POOLS)
     is_asked_for = has_path(state.body, _NODE_ROLE) and not state.is_edit
-    findings.amend(after)
+    findings.set_after(after)
     if findings.changes("compute_config") and not dig(after, *_POOLS) and not is_asked_for:
-        findings.amend(without(after, _NODE_ROLE))
+        findings.set_after(without(after, _NODE_ROLE))
 
 
 async def _check_pools(findings: Findings) -> None:
+    """Refuse Auto Mode's node pools without their role or the reverse, and an unusable role."""
     pools, role = dig(findings.after, *_POOLS), dig(findings.after, *_NODE_ROLE)
     if findings.changes("compute_config") and bool(pools) != bool(role):
         findings.refuse(
@@ -134,6 +138,7 @@ async def _check_pools(findings: Findings) -> None:
 
 
 def _check_endpoints(findings: Findings) -> None:
+    """Refuse to turn off both API endpoints, and ask before anyone loses access to one."""
     old, new = (body.get("resources_vpc_config") for body in (findings.before, findings.after))
     is_public = dig(new, "endpointPublicAccess", default=True)
     if not (is_public or dig(new, "endpointPrivateAccess")):
@@ -142,22 +147,24 @@ def _check_endpoints(findings: Findings) -> None:
         )
     if dig(old, "endpointPrivateAccess") and not dig(new, "endpointPrivateAccess"):
         reason = "nodes and clients in its VPC lose the private endpoint"
-        findings.ask(ConsentKind.ENDPOINT_ACCESS, reason)
+        findings.require_consent(ConsentKind.ENDPOINT_ACCESS, reason)
     if not (old and dig(old, "endpointPublicAccess", default=True)):
         return
-    was, allowed = (dig(each, "publicAccessCidrs", default=["0.0.0.0/0"]) for each in (old, new))
+    old_blocks, allowed = (
+        dig(each, "publicAccessCidrs", default=["0.0.0.0/0"]) for each in (old, new)
+    )
     if not is_public:
         reason = "you lose access to the cluster, unless you reach it through its VPC"
-        findings.ask(ConsentKind.ENDPOINT_ACCESS, reason)
-    elif not all(_is_within(block, allowed) for block in was):
+        findings.require_consent(ConsentKind.ENDPOINT_ACCESS, reason)
+    elif not all(_is_within(block, allowed) for block in old_blocks):
         reason = "you lose access to the cluster if your address is no longer allowed"
-        findings.ask(ConsentKind.ENDPOINT_ACCESS, reason)
+        findings.require_consent(ConsentKind.ENDPOINT_ACCESS, reason)
 
 
 def _is_within(block: str, allowed: object) -> bool:
     """Tell whether some allowed CIDR block is known to cover all of this one."""
     inner = ipaddress.ip_network(block, strict=False)
-    for text in filter(known_text, allowed if isinstance(allowed, list) else ()):
+    for text in filter(known_text, items_if_known(allowed)):
         outer = ipaddress.ip_network(text, strict=False)
         if inner.network_address in outer and inner.broadcast_address in outer:
             return True
@@ -165,6 +172,7 @@ def _is_within(block: str, allowed: object) -> bool:
 
 
 def _check_network(findings: Findings) -> None:
+    """Refuse the changes to a cluster's network that AWS cannot make in place."""
     if dig(findings.before, *_EGRESS) == "CUSTOMER_ROUTED" and findings.changes(*_EGRESS):
         findings.refuse("the controlPlaneEgressMode cannot go back", *_EGRESS, one_way=True)
     for each in findings.change.differences:
@@ -176,6 +184,7 @@ def _check_network(findings: Findings) -> None:
 
 
 async def _check_authentication(findings: Findings) -> None:
+    """Refuse a step of the authenticationMode that EKS would, and ask if it locks the user out."""
     old, new = authentication_mode(findings.before), authentication_mode(findings.after)
     if old == new or not {old, new} <= set(MODES):
         return
@@ -190,18 +199,21 @@ async def _check_authentication(findings: Findings) -> None:
         return
     findings.warn("whoever is only in the aws-auth ConfigMap loses access")
     with findings.checking("whether you have an access entry"):
-        caller = await findings.lookups.account.caller()
-        entries = await findings.all_of(aws_kinds.ACCESS_ENTRY, findings.before["resource_id"])
+        caller = await findings.reads.account.caller()
+        entries = await findings.all_expected(
+            aws_kinds.ACCESS_ENTRY, findings.before["resource_id"]
+        )
         if not any(is_same_principal(each.address.name, caller) for each in entries):
             reason = f"this removes your own access: {caller} has no access entry yet"
-            findings.ask(ConsentKind.OWN_ACCESS, reason)
+            findings.require_consent(ConsentKind.OWN_ACCESS, reason)
 
 
 async def _check_support(findings: Findings) -> None:
+    """Refuse the upgrade policy STANDARD for a cluster that is in extended support already."""
     path, version = ("upgrade_policy", "supportType"), findings.before.get("version", "")
     if findings.changes(*path) and dig(findings.after, *path) == "STANDARD":
         with findings.checking("whether its version is still in standard support"):
-            versions = await catalogue.kubernetes_versions(findings.lookups.account)
+            versions = await catalogue.kubernetes_versions(findings.reads.account)
             if dig(versions, version, "versionStatus") == "EXTENDED_SUPPORT":
                 findings.refuse(
                     f"{version} is in extended support: upgrade it first", *path, one_way=True

@@ -6,7 +6,8 @@ from typing import Any
 from kconsole.model.body import Body, dig
 from kconsole.providers.aws.eks.descriptions import parameters_of
 from kconsole.providers.aws.eks.resource_type import Update
-from kconsole.providers.aws.resource_type import PendingCall, without_empty
+from kconsole.providers.aws.resource_type import PendingCall
+from kconsole.providers.aws.values import without_empty
 
 AUTO_MODE = (
     ("compute_config", "enabled"),
@@ -14,6 +15,7 @@ AUTO_MODE = (
     ("kubernetes_network_config", "elasticLoadBalancing", "enabled"),
 )
 """The three switches of Auto Mode, which EKS takes only together."""
+AUTO_MODE_ENABLED = AUTO_MODE[0]
 AUTHENTICATION_MODE = ("access_config", "authenticationMode")
 CREATOR_IS_ADMIN = ("access_config", "bootstrapClusterCreatorAdminPermissions")
 LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
@@ -37,15 +39,20 @@ def authentication_mode(cluster: Body) -> str:
 
 
 def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Update]:
-    """Yield the updates in the order in which to make them."""
+    """Yield the calls that give a cluster its `changed` arguments, in the order to make them.
+
+    `force` upgrades or rolls back even though one of EKS's insights says not to.
+    """
     name, after = before["resource_id"], before | changed
 
     def config(arguments: Body, **parameters: Any) -> Update:
+        """Build an UpdateClusterConfig call, which leaves the cluster with these arguments."""
         return Update(
             PendingCall("eks.update_cluster_config", {"name": name, **parameters}), arguments
         )
 
     def only(*names: str) -> Body:
+        """Return those of the named arguments that the change alters."""
         return {each: changed[each] for each in names if each in changed}
 
     old, new = before["resources_vpc_config"], after["resources_vpc_config"]
@@ -66,7 +73,7 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
         networks = cleared | changed["remote_network_config"]
         yield config(only("remote_network_config"), remoteNetworkConfig=networks)
     if auto_mode := only(*(path[0] for path in AUTO_MODE)):
-        switch = {"enabled": bool(dig(after, *AUTO_MODE[0]))}
+        switch = {"enabled": bool(dig(after, *AUTO_MODE_ENABLED))}
         yield config(
             auto_mode,
             computeConfig=after["compute_config"] if switch["enabled"] else switch,

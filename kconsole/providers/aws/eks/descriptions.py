@@ -14,7 +14,11 @@ _ATTRIBUTES = ("health", "certificate_authority", "identity", "resources")
 
 
 def live_body(described: Body, known: Collection[str], made_by_aws: Collection[str] = ()) -> Body:
-    """Keep the known fields, under names in snake case, and list the others as `not_carried`."""
+    """Turn EKS's description of a resource into a live body, with names in snake case.
+
+    It has the `known` fields and the health issues. `not_carried` names any other field that is
+    set, unless it is one of those `made_by_aws`.
+    """
     fields = {snake_case(key): value for key, value in described.items()}
     issues = dig(described, "health", "issues", default=())
     others = fields.keys() - {*known, *made_by_aws, *_NEVER_SETTINGS}
@@ -37,7 +41,7 @@ def parameters_of(body: Body, names: Iterable[str]) -> Body:
     }
 
 
-def respelt(given: Any, *keys: str) -> Body:
+def with_eks_keys(given: Any, *keys: str) -> Body:
     """Spell a map's keys as EKS does, from any case. Raise ValueError for any other key."""
     spellings = {fold_key(key): key for key in keys}
     if not isinstance(given, dict) or any(fold_key(str(key)) not in spellings for key in given):

@@ -8,12 +8,12 @@ from kconsole.model.body import Body, dig, put, same
 from kconsole.model.change import Action, Change
 from kconsole.model.unknown import UNKNOWN, has_unknown, known_text
 from kconsole.providers.aws.account import Account, AwsError, UnavailableError
-from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.findings import Findings, changed_arguments
 from kconsole.providers.aws.newer_fields import dropped_from
-from kconsole.providers.aws.resource_type import without_empty
+from kconsole.providers.aws.values import items_if_known, without_empty
 
 DATA = "launch_template_data"
-OF_A_VERSION = (DATA, "version_description")
+VERSIONED_ARGUMENTS = (DATA, "version_description")
 NAME = r"[a-zA-Z0-9()./_-]{3,128}"
 _VERSION = ("launch_template", "version")
 _FOLLOWS = "follows_launch_template"
@@ -55,48 +55,63 @@ async def read_version(account: Account, template_id: str, number: str) -> Body:
     return {}
 
 
-async def take_up(findings: Findings) -> None:
-    """Give a group that pins no version the latest one of a template that is in the same plan."""
-    state, account = findings.change.state, findings.lookups.account
-    given, planned = state.body.get("launch_template"), _planned_template(findings)
-    if not isinstance(given, dict):
+async def follow_latest_version(findings: Findings) -> None:
+    """Move a node group to its launch template's latest version, if it is meant to follow that.
+
+    It is if the template is in the same plan and the group pins no version, or if the template has
+    been made again, and so numbers its versions afresh.
+    """
+    state = findings.change.state
+    named, planned = state.body.get("launch_template"), _planned_template(findings)
+    if not isinstance(named, dict):
         return
     if planned and planned.action is Action.CREATE and state.is_undo:
         findings.warn("its launch template comes back as its latest version, numbered 1")
-        findings.remember(**{_FOLLOWS: True})
-    elif (planned and "version" not in given) or await _is_exported_pin(findings, given):
-        findings.remember(**{_FOLLOWS: True})
-    if not findings.change.state.options.write_options.get(_FOLLOWS):
-        return
+        findings.save_write_options(**{_FOLLOWS: True})
+    elif (planned and "version" not in named) or await _is_exported_pin(findings, named):
+        findings.save_write_options(**{_FOLLOWS: True})
+    follows = findings.change.state.options.write_options.get(_FOLLOWS)
+    if follows and (number := await _latest_version(findings, planned)):
+        findings.set_after(put(findings.after, _VERSION, number))
+
+
+async def _latest_version(findings: Findings, planned: Change | None) -> str | None:
+    """Return the number of a node group's latest template version, after the `planned` change.
+
+    If the group's present version has the same data, return that, to spare its nodes. Return
+    UNKNOWN for a version that is yet to be added, and None if the template does not exist.
+    """
+    account = findings.reads.account
+    current: str | None = dig(findings.before, *_VERSION)
     if planned and planned.action is Action.CREATE:
-        number = "1"
-    elif planned and any(each.path[0] in OF_A_VERSION for each in planned.differences):
-        number = UNKNOWN  # AWS never gives a deleted version's number again.
-        if planned.live and (own := dig(findings.before, *_VERSION)):
-            has = await read_version(account, planned.live["resource_id"], own)
-            number = own if same(has.get(DATA), dig(planned.after, DATA)) else number
-    else:
-        template = await _live_template(findings)
-        if template is None:
-            return
-        number, template_id = str(template["LatestVersionNumber"]), template["LaunchTemplateId"]
-        if (own := dig(findings.before, *_VERSION, default=number)) != number:
-            old, new = [await read_version(account, template_id, each) for each in (own, number)]
-            number = own if same(old.get(DATA), new.get(DATA)) else number  # Spare the nodes.
-    findings.amend(put(findings.after, _VERSION, number))
+        return "1"
+    if planned and not changed_arguments(planned).isdisjoint(VERSIONED_ARGUMENTS):
+        if planned.live and current:
+            old = await read_version(account, planned.live["resource_id"], current)
+            if same(old.get(DATA), dig(planned.after, DATA)):
+                return current
+        return UNKNOWN  # AWS never gives a deleted version's number again.
+    if (template := await _live_template(findings)) is None:
+        return None
+    latest, template_id = str(template["LatestVersionNumber"]), template["LaunchTemplateId"]
+    if current is None or current == latest:
+        return latest
+    old, new = [await read_version(account, template_id, each) for each in (current, latest)]
+    return current if same(old.get(DATA), new.get(DATA)) else latest
 
 
 def may_keep_its_version(findings: Findings) -> bool:
-    """Tell whether only the run will show if a followed template's data is new to a group."""
+    """Tell whether a node group follows a template whose new data is not known until the run."""
     planned = _planned_template(findings)
     follows = findings.change.state.options.write_options.get(_FOLLOWS)
     return bool(follows and planned and has_unknown(dig(planned.after, DATA)))
 
 
 async def _is_exported_pin(findings: Findings, given: Body) -> bool:
-    """Tell whether a group pins the version that an export holds of a template since made again.
+    """Tell whether a node group's pinned version is the exported one of a re-created template.
 
-    Such a template numbers its versions afresh, so refuse a new group that pins any other.
+    `given` is the group's `launch_template`. A template that is made again numbers its versions
+    afresh, so refuse a new group that pins any other version of it.
     """
     state, planned = findings.change.state, _planned_template(findings)
     number, former_id = (known_text(given.get(key)) for key in ("version", "id"))
@@ -104,22 +119,22 @@ async def _is_exported_pin(findings: Findings, given: Body) -> bool:
         return False
     if not (number and known_text(given.get("name"))):
         return False
-    exported = planned.state.body.get("latest_version") if planned else None
+    exported_version = planned.state.body.get("latest_version") if planned else None
     present_id = dig(planned.live, "resource_id") if planned else former_id
     if former_id and not (planned or findings.before):
         with findings.checking("its launch template"):
             present_id = dig(await _live_template(findings), "LaunchTemplateId", default=former_id)
-    is_made_again = former_id != present_id if former_id else exported and not present_id
+    is_made_again = former_id != present_id if former_id else exported_version and not present_id
     if not is_made_again:
         return False
-    if number != str(exported) and not findings.before:
+    if number != str(exported_version) and not findings.before:
         findings.refuse(
             f"it was on version {number} of an earlier launch template {given['name']}, and these "
             "files do not hold that version. Declare its data as a template of its own, or take "
             "id and version out to accept the data that the template will have.",
             *_VERSION,
         )
-    return number == str(exported)
+    return number == str(exported_version)
 
 
 async def check(findings: Findings) -> None:
@@ -142,33 +157,37 @@ async def check(findings: Findings) -> None:
             "AWS can change only the version of a node group's launch template", "launch_template"
         )
     with findings.checking("its launch template"):
-        if isinstance(data := await _data_to_be(findings), dict):
+        if isinstance(data := await _expected_data(findings), dict):
             _check_data(findings, data)
 
 
 def _planned_template(findings: Findings) -> Change | None:
-    """Find the change of the template that a group names, or takes a value from."""
+    """Find the plan's change to the launch template that a node group uses; None if it has none."""
     state, given = findings.change.state, findings.after.get("launch_template")
-    called = {known_text(dig(given, key)) for key in ("id", "name")} - {""}
-    for change in findings.others.values():
+    id_and_name = {known_text(dig(given, key)) for key in ("id", "name")} - {""}
+    for change in findings.other_changes.values():
         if change.state.type == aws_kinds.LAUNCH_TEMPLATE.type and change.after:
-            is_named = called & {change.after["name"], change.after.get("resource_id")}
-            if is_named or (not called and change.state.key in state.requires):
+            is_named = id_and_name & {change.after["name"], change.after.get("resource_id")}
+            if is_named or (not id_and_name and change.state.key in state.requires):
                 return change
     return None
 
 
 async def _live_template(findings: Findings) -> Body | None:
+    """Describe the launch template that a node group will use; None if AWS has no such one."""
     given = findings.after["launch_template"]
     # A new group's id may be an export's, of a template that has been made again since.
     key = "name" if known_text(dig(given, "name")) and not findings.before else "id"
     wanted = known_text(dig(given, key))
-    found = await find_templates(findings.lookups.account, **{key: wanted}) if wanted else []
+    found = await find_templates(findings.reads.account, **{key: wanted}) if wanted else []
     return found[0] if found else None
 
 
-async def _data_to_be(findings: Findings) -> object:
-    """Return the data of the version that the group will have; None if that is not known yet."""
+async def _expected_data(findings: Findings) -> object:
+    """Return the data of the template version that a node group will use; None if not yet known.
+
+    Refuse a template or version that will not exist. Without a version, pin the default one.
+    """
     planned, number = _planned_template(findings), dig(findings.after, *_VERSION)
     if planned and planned.action is Action.CREATE and findings.before:
         findings.refuse("AWS cannot move a node group to a new launch template", "launch_template")
@@ -187,21 +206,23 @@ async def _data_to_be(findings: Findings) -> object:
         findings.refuse(f"there is no such launch template as '{called}'", "launch_template")
     if not number:
         number = str(template["DefaultVersionNumber"])
-        findings.amend(put(findings.after, _VERSION, number))
+        findings.set_after(put(findings.after, _VERSION, number))
     if planned and planned.writes and number == str(template["LatestVersionNumber"] + 1):
         return dig(planned.after, DATA)
-    version = await read_version(findings.lookups.account, template["LaunchTemplateId"], number)
+    version = await read_version(findings.reads.account, template["LaunchTemplateId"], number)
     if not version:
         findings.refuse(f"its launch template has no version {number}", *_VERSION)
     return version[DATA]
 
 
 def _check_data(findings: Findings, data: Body) -> None:
+    """Refuse launch template data that EKS forbids, or that clashes with the node group's own."""
     after, has_image = findings.after, "ImageId" in data
-    interfaces = data.get("NetworkInterfaces")
-    in_subnet = isinstance(interfaces, list) and any(dig(each, "SubnetId") for each in interfaces)
-    for name in (*(each for each in _LEFT_TO_EKS if each in data), *["a SubnetId"] * in_subnet):
-        findings.refuse(f"EKS takes no launch template that sets {name}", "launch_template")
+    forbidden = [name for name in _LEFT_TO_EKS if name in data]
+    if any(dig(each, "SubnetId") for each in items_if_known(data.get("NetworkInterfaces"))):
+        forbidden.append("a SubnetId")
+    if forbidden:
+        findings.refuse(f"EKS takes no launch template that sets {forbidden[0]}", "launch_template")
     if "InstanceType" in data and after.get("instance_types"):
         findings.refuse("its launch template has an InstanceType too", "instance_types")
     is_custom = after.get("ami_type") == "CUSTOM"

@@ -8,13 +8,14 @@ from kconsole.model.consent import ConsentKind
 from kconsole.model.text import pluralize, version_numbers
 from kconsole.model.unknown import known_text
 from kconsole.providers.aws.eks.launch_templates import may_keep_its_version
-from kconsole.providers.aws.eks.version_checks import NO_AL2, lacks_image, version_step
+from kconsole.providers.aws.eks.version_checks import NO_AL2, lacks_image, minor_version_change
 from kconsole.providers.aws.findings import Findings
+from kconsole.providers.aws.values import items_if_known
 
-DESIRED = ("scaling_config", "desiredSize")
-PACES = ("maxUnavailable", "maxUnavailablePercentage")
+DESIRED_SIZE = ("scaling_config", "desiredSize")
+MAX_UNAVAILABLE_KEYS = ("maxUnavailable", "maxUnavailablePercentage")
 VERSIONS = ("version", "release_version")
-OF_THE_IMAGE = (*VERSIONS, "launch_template")
+AMI_ARGUMENTS = (*VERSIONS, "launch_template")
 _DATED_RELEASE = re.compile(r"(\d+\.\d+)(\.\d+-\d{8}|-\d{4}\.\d\d\.\d\d)")
 """One of Amazon Linux or of Windows, which starts with the Kubernetes version that it is for."""
 _BATCH_SECONDS = 20 * 60
@@ -27,11 +28,8 @@ def sizes_of(body: Body) -> list[int | None]:
     return [size if isinstance(size, int) else None for size in sizes]
 
 
-def changes_only_tags(findings: Findings) -> bool:
-    return all(each.path[0] == "tags" for each in findings.change.differences)
-
-
 def check_sizes(findings: Findings) -> None:
+    """Refuse a node group's sizes unless min ≤ desired ≤ max, and warn if nodes are removed."""
     low, high, size = sizes_of(findings.after)
     known = [each for each in (low, size, high) if each is not None]
     if findings.changes("scaling_config") and known != sorted(known):
@@ -44,37 +42,38 @@ def check_sizes(findings: Findings) -> None:
         findings.refuse(
             "a new group needs minSize, maxSize and desiredSize, or none", "scaling_config"
         )
-    was = dig(findings.before, *DESIRED, default=0)
-    if size is not None and size < was:
+    old_size = dig(findings.before, *DESIRED_SIZE, default=0)
+    if size is not None and size < old_size:
         findings.warn(
-            f"EKS terminates {pluralize(was - size, 'node')}, whatever disruption budgets say"
+            f"EKS terminates {pluralize(old_size - size, 'node')}, whatever disruption budgets say"
         )
 
 
-def leave_to_own_image(findings: Findings) -> None:
-    """Take the versions out of a change to a group whose launch template has its AMI."""
+def drop_versions_of_custom_ami(findings: Findings) -> None:
+    """Take the versions out of a change to a node group whose own AMI decides them."""
     after, live = findings.after, findings.change.live or {}
-    if version_step(live, after) > 0 and not findings.changes("launch_template"):
+    if minor_version_change(live, after) > 0 and not findings.changes("launch_template"):
         findings.refuse(
             "its version comes from its own AMI: raise the launch template's", "version"
         )
     for name in VERSIONS:
         if after.get(name, live[name]) != live[name]:
             findings.note(f"{name} is left to its own AMI, by which it is {live[name]}")
-    findings.amend({name: value for name, value in after.items() if name not in VERSIONS})
+    findings.set_after({name: value for name, value in after.items() if name not in VERSIONS})
 
 
-def check_pace(findings: Findings) -> None:
-    for key in PACES:
-        pace = dig(findings.after, "update_config", key)
-        if isinstance(pace, int) and not 1 <= pace <= 100:
+def check_max_unavailable(findings: Findings) -> None:
+    """Refuse a number or percentage of unavailable nodes that is out of AWS's range."""
+    for key in MAX_UNAVAILABLE_KEYS:
+        value = dig(findings.after, "update_config", key)
+        if isinstance(value, int) and not 1 <= value <= 100:
             findings.refuse(f"AWS takes a {key} from 1 to 100", "update_config")
 
 
 def seconds_to_replace(group: Body) -> int:
     """Estimate the longest that EKS may take over a group's nodes, a batch at a time."""
     _, _, size = sizes_of(group)
-    count, percentage = (dig(group, "update_config", key) for key in PACES)
+    count, percentage = (dig(group, "update_config", key) for key in MAX_UNAVAILABLE_KEYS)
     if isinstance(percentage, int):
         count = (size or 0) * percentage // 100
     batches = math.ceil((size or 0) / (count if isinstance(count, int) and count else 1))
@@ -82,19 +81,20 @@ def seconds_to_replace(group: Body) -> int:
 
 
 def check_version(findings: Findings, cluster: Body) -> None:
+    """Refuse a node group's version or AMI release that EKS would, and ask before a downgrade."""
     before, after = findings.before, findings.after
-    version, behind = known_text(after.get("version")), version_step(after, cluster)
-    on = version or known_text(cluster.get("version"))
-    if lacks_image(after, on):
+    version, minors_behind = known_text(after.get("version")), minor_version_change(after, cluster)
+    effective = version or known_text(cluster.get("version"))
+    if lacks_image(after, effective):
         findings.refuse(NO_AL2, "version" if before else "ami_type")
     release = _DATED_RELEASE.fullmatch(known_text(after.get("release_version")))
-    if release and on and release[1] != on and after.get("ami_type") != "CUSTOM":
+    if release and effective and release[1] != effective and after.get("ami_type") != "CUSTOM":
         findings.refuse(
-            f"the release {release[0]} is not for {on}. Leave it out to get the latest.",
+            f"the release {release[0]} is not for {effective}. Leave it out to get the latest.",
             "release_version",
         )
     is_sent = findings.changes("version") and after.get("ami_type") != "CUSTOM"
-    if is_sent and (behind < 0 or (behind and not before)):
+    if is_sent and (minors_behind < 0 or (minors_behind and not before)):
         rule = "cannot be newer than" if before else "starts on the version of"
         findings.refuse(
             f"a node group {rule} its cluster, which is on {cluster['version']}", "version"
@@ -103,7 +103,7 @@ def check_version(findings: Findings, cluster: Body) -> None:
         old, new = (_release_order(body.get(name)) for body in (before, after))
         if new and new < old:
             what = f"this takes nodes back from {before[name]} to {after[name]}"
-            findings.ask(ConsentKind.ROLLBACK, what, after["cluster_name"])
+            findings.require_consent(ConsentKind.ROLLBACK, what, after["cluster_name"])
             findings.warn("AWS's documents disagree on whether a node group can go back")
             break
 
@@ -115,15 +115,16 @@ def _release_order(release: object) -> list[int]:
 
 
 def warn_of_taints(findings: Findings) -> None:
-    taints = findings.after.get("taints")
-    for taint in taints if findings.before and isinstance(taints, list) else ():
+    """Warn of each NO_EXECUTE taint that an existing node group gains."""
+    for taint in items_if_known(findings.after.get("taints")) if findings.before else ():
         if taint["effect"] == "NO_EXECUTE" and taint not in findings.before.get("taints", ()):
             findings.warn(f"the taint {taint['key']} evicts each pod that does not tolerate it")
 
 
-def note_new_image(findings: Findings) -> None:
+def warn_of_node_replacement(findings: Findings) -> None:
+    """Warn that a new AMI or launch template makes EKS replace an existing group's nodes."""
     if findings.before:
-        nodes = pluralize(dig(findings.after, *DESIRED, default=0), "node")
-        is_certain = any(map(findings.changes, VERSIONS)) or not may_keep_its_version(findings)
+        nodes = pluralize(dig(findings.after, *DESIRED_SIZE, default=0), "node")
+        is_certain = findings.changes_any(VERSIONS) or not may_keep_its_version(findings)
         verb = "replaces" if is_certain else "may replace"
         findings.warn(f"EKS {verb} its {nodes}, and fails if a disruption budget blocks a drain")

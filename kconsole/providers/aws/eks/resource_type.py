@@ -9,13 +9,8 @@ from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.providers.aws import secrets, tags
 from kconsole.providers.aws.account import AccessDeniedError
-from kconsole.providers.aws.resource_type import (
-    Argument,
-    AwsWriter,
-    PendingCall,
-    ResourceType,
-    matching,
-)
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall, ResourceType
+from kconsole.providers.aws.values import matching
 
 VERSION = Argument(
     normalize=matching(r"\d+\.\d+", '"1.33"'), help="Kubernetes's version, such as '1.33'."
@@ -37,7 +32,7 @@ class EksResourceType(ResourceType):
 
     @abstractmethod
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
-        """Split a change, bar its tags, into its updates. `after` lacks what AWS is to pick."""
+        """Split the `changed` arguments, except tags, into the calls that update them, in order."""
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """Set the tags, and start the first update: a resource takes only one at a time."""
@@ -59,6 +54,7 @@ class EksResourceType(ResourceType):
         return live["status"] if live["status"] in ("CREATING", "UPDATING") else None
 
     def health(self, live: Body) -> Health:
+        """Judge a resource by its EKS status, and quote its health issues."""
         status, issues = live["status"], self.health_issues(live)
         message = f"{status}: {'; '.join(issues)}" if issues else status
         if status == "ACTIVE":
@@ -72,6 +68,7 @@ class EksResourceType(ResourceType):
         )
 
     def symptom(self, live: Body) -> OwnSymptom | None:
+        """Report a resource that has failed, is DEGRADED or has health issues; else None."""
         is_down = live["status"] == "DEGRADED" or live["status"].endswith("FAILED")
         if not (is_down or live["issues"]):
             return None
@@ -83,6 +80,7 @@ class EksResourceType(ResourceType):
         return [secrets.redacted(issue, live) for issue in live["issues"]]
 
     def has_only_older_faults(self, live: Body, earlier: Body) -> bool:
+        """Tell whether a resource is idle, with its earlier status and no new health issue."""
         is_as_it_was = live["status"] == earlier["status"] and not self.busy_status(live)
         return is_as_it_was and {*live["issue_codes"]} <= {*earlier["issue_codes"]}
 
@@ -91,7 +89,10 @@ class EksResourceType(ResourceType):
         return message
 
     async def update_health(self, live: Body, update_id: str) -> Health | None:
-        """Ask DescribeUpdate, since the status may still be ACTIVE just after an update begins."""
+        """Judge an update by DescribeUpdate; None if that is denied.
+
+        The resource's own status will not do: it may still be ACTIVE just after an update begins.
+        """
         try:
             response = await self.account.call(
                 "eks.describe_update", **self.describe_update_parameters(live), updateId=update_id

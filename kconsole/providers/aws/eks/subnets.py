@@ -6,18 +6,20 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown, known_text
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.findings import Findings, ResourceName
+from kconsole.providers.aws.values import items_if_known
 
 SUBNETS = ("resources_vpc_config", "subnetIds")
 
 
-def subnets_named(ids: object) -> Iterator[Name]:
+def subnets_named(ids: object) -> Iterator[ResourceName]:
     """Yield the subnets in a list of ids, bar those that are not known yet."""
-    known = filter(known_text, ids if isinstance(ids, list) else ())
-    return (Name(aws_kinds.SUBNET, each) for each in known)
+    known = filter(known_text, items_if_known(ids))
+    return (ResourceName(aws_kinds.SUBNET, each) for each in known)
 
 
-async def check_of_cluster(findings: Findings) -> None:
+async def check_cluster_subnets(findings: Findings) -> None:
+    """Refuse a cluster's subnets unless they are in one VPC and two zones, its original ones."""
     ids = dig(findings.after, *SUBNETS, default=[])
     if not isinstance(ids, list):
         return
@@ -25,7 +27,7 @@ async def check_of_cluster(findings: Findings) -> None:
     if len(ids) < 2:
         findings.refuse(needs_two, *SUBNETS)
     with findings.checking("its subnets"):
-        subnets = await _subnets_to_be(findings, *SUBNETS)
+        subnets = await _expected_subnets(findings, *SUBNETS)
         own_vpc = dig(findings.change.live, "resources_vpc_config", "vpcId")
         if len({own_vpc, *(known_text(each["vpc_id"]) for each in subnets)} - {None, ""}) > 1:
             findings.refuse("a cluster's subnets are all in one VPC, which cannot change", *SUBNETS)
@@ -34,8 +36,10 @@ async def check_of_cluster(findings: Findings) -> None:
             return
         if len(zones) == 1:
             findings.refuse(f"{needs_two}, and these are in {zones[0]}", *SUBNETS)
-        had = [await findings.one(*each) for each in subnets_named(dig(findings.before, *SUBNETS))]
-        if had and all(had) and zones != (original := _zones(had)):
+        old_subnets = [
+            await findings.expected(*each) for each in subnets_named(dig(findings.before, *SUBNETS))
+        ]
+        if old_subnets and all(old_subnets) and zones != (original := _zones(old_subnets)):
             findings.refuse(
                 f"a cluster's subnets stay in its original zones, {', '.join(original)}, "
                 f"and these are in {', '.join(zones)}",
@@ -44,10 +48,10 @@ async def check_of_cluster(findings: Findings) -> None:
 
 
 async def check_in_vpc(findings: Findings, cluster: Body) -> list[Body]:
-    """Refuse `subnets` that are not in a cluster's VPC, and return those that can be told."""
-    subnets = await _subnets_to_be(findings, "subnets")
-    own = next(subnets_named(dig(cluster, *SUBNETS)), None)
-    vpc = known_text(dig(own and await findings.one(*own), "vpc_id"))
+    """Refuse a change's `subnets` that are not in its cluster's VPC; return those known so far."""
+    subnets = await _expected_subnets(findings, "subnets")
+    cluster_subnet = next(subnets_named(dig(cluster, *SUBNETS)), None)
+    vpc = known_text(dig(cluster_subnet and await findings.expected(*cluster_subnet), "vpc_id"))
     for each in subnets:
         if vpc and known_text(each["vpc_id"]) not in ("", vpc):
             findings.refuse(f"{each['cidr_block']} is not in its cluster's VPC, {vpc}", "subnets")
@@ -57,7 +61,7 @@ async def check_in_vpc(findings: Findings, cluster: Body) -> list[Body]:
 async def check_private(findings: Findings, subnets: list[Body]) -> None:
     """Refuse a subnet whose route table leads straight to an internet gateway."""
     for subnet in (each for each in subnets if known_text(each["vpc_id"])):
-        tables = await findings.lookups.account.list_all(
+        tables = await findings.reads.account.list_all(
             "ec2.describe_route_tables",
             "RouteTables",
             Filters=[{"Name": "vpc-id", "Values": [subnet["vpc_id"]]}],
@@ -76,19 +80,24 @@ async def check_private(findings: Findings, subnets: list[Body]) -> None:
             )
 
 
-async def _subnets_to_be(findings: Findings, *path: str) -> list[Body]:
-    """Read the subnets at a path, with the new ones that it refers to. Refuse a missing one."""
-    found = {
-        each.name: await findings.one(*each) for each in subnets_named(dig(findings.after, *path))
+async def _expected_subnets(findings: Findings, *path: str) -> list[Body]:
+    """Return the subnets whose ids are at a path in the change's arguments. Refuse a missing one.
+
+    For ids that are not known yet, take the new subnets in the plan that the state refers to.
+    """
+    by_id = {
+        each.name: await findings.expected(*each)
+        for each in subnets_named(dig(findings.after, *path))
     }
-    if missing := [name for name, subnet in found.items() if subnet is None]:
+    if missing := [name for name, subnet in by_id.items() if subnet is None]:
         findings.refuse(f"there is no subnet {join_truncated(missing)}", *path)
     requires = findings.change.state.requires
-    referred = (each for each in findings.others.values() if each.state.key in requires)
+    referred = (each for each in findings.other_changes.values() if each.state.key in requires)
     new = [c.after for c in referred if c.state.type == aws_kinds.SUBNET.type and not c.before]
     is_by_reference = has_unknown(dig(findings.after, *path))
-    return [each for each in (*found.values(), *(new if is_by_reference else ())) if each]
+    return [each for each in (*by_id.values(), *(new if is_by_reference else ())) if each]
 
 
 def _zones(subnets: Sequence[Body | None]) -> list[str]:
+    """List the subnets' availability zones, sorted; an empty one stands for any not known yet."""
     return sorted({known_text(dig(each, "availability_zone")) for each in subnets})

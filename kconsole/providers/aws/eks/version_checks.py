@@ -25,24 +25,22 @@ NO_AL2 = "Amazon Linux 2 ends with 1.32. Make a group with AL2023 or Bottlerocke
 
 def lacks_image(group: Body, version: str) -> bool:
     """Tell whether AWS has no AMI of a group's type for a version."""
-    return known_text(group.get("ami_type")).startswith("AL2_") and version_numbers(version) > [
-        1,
-        32,
-    ]
+    is_amazon_linux_2 = known_text(group.get("ami_type")).startswith("AL2_")
+    return is_amazon_linux_2 and version_numbers(version) > [1, 32]
 
 
-def version_step(before: Body | None, after: Body | None) -> int:
+def minor_version_change(before: Body | None, after: Body | None) -> int:
     """Count the minor versions by which a resource goes up; 0 if that is not known."""
     old, new = (known_text(dig(body, "version")) for body in (before, after))
     return minors_between(old, new) if old and new else 0
 
 
 async def check_version(findings: Findings) -> None:
-    """Make the checks on which EKS itself decides. A run makes them again before its write."""
+    """Refuse a cluster's version, upgrade or rollback that EKS would. A run checks this again."""
     current, target = findings.before.get("version", ""), known_text(findings.after.get("version"))
     if not target or target == current:
         return
-    step = version_step(findings.before, findings.after)
+    step = minor_version_change(findings.before, findings.after)
     if current and (abs(step) != 1 or version_numbers(current)[0] != version_numbers(target)[0]):
         findings.refuse(
             f"AWS upgrades a cluster by one minor version at a time: from {current} only to "
@@ -59,7 +57,7 @@ async def check_version(findings: Findings) -> None:
 
 
 async def review_upgrade(findings: Findings) -> None:
-    """Make the checks that concern what the rest of the plan does, or the cluster's own API."""
+    """Check a cluster's upgrade against its node groups, add-ons, subnets and workloads."""
     target = findings.after["version"]
     with findings.checking("the node groups' versions"):
         await _check_node_groups(findings, target)
@@ -74,8 +72,9 @@ async def review_upgrade(findings: Findings) -> None:
 
 
 async def _check_is_offered(findings: Findings, target: str) -> None:
+    """Refuse a Kubernetes version that EKS lacks, or that the upgrade policy rules out."""
     with findings.checking(f"whether EKS offers {target}"):
-        offered = await catalogue.kubernetes_versions(findings.lookups.account)
+        offered = await catalogue.kubernetes_versions(findings.reads.account)
         if target not in offered:
             names = ", ".join(sorted(offered, key=version_numbers))
             findings.refuse(f"EKS does not offer {target}. It has {names}.", "version")
@@ -89,6 +88,7 @@ async def _check_is_offered(findings: Findings, target: str) -> None:
 
 
 def _check_health(findings: Findings, *, is_rollback: bool) -> None:
+    """Refuse to upgrade a cluster that has a health issue. For a rollback, only warn."""
     live = findings.change.live or {}
     issues = "; ".join(live["issues"])
     if issues and not is_rollback:
@@ -104,10 +104,10 @@ def _check_health(findings: Findings, *, is_rollback: bool) -> None:
 async def _check_insights(
     findings: Findings, what: str, blocking: tuple[str, ...], **wanted: list[str]
 ) -> None:
-    """Check the insights on an `upgrade` or a `rollback`. EKS refuses one at these statuses."""
+    """Report EKS's insights on an `upgrade` or a `rollback`, and ask if a status is `blocking`."""
     name = findings.before["resource_id"]
     with findings.checking(f"EKS's {what} insights"):
-        insights = await findings.lookups.account.list_all(
+        insights = await findings.reads.account.list_all(
             "eks.list_insights",
             "insights",
             clusterName=name,
@@ -120,16 +120,17 @@ async def _check_insights(
             if status != "PASSING":
                 reason = dig(insight, "insightStatus", "reason", default="no reason is given")
                 findings.warn(
-                    f"insight {status}: {insight.get('name')}: {reason} ({_age([insight])})"
+                    f"insight {status}: {insight.get('name')}: {reason} ({_refresh_age([insight])})"
                 )
             if status in blocking:
                 text = f"the insight '{insight.get('name')}' is {status}, so the {what} is forced"
-                findings.ask(ConsentKind.UPGRADE, text, name)
+                findings.require_consent(ConsentKind.UPGRADE, text, name)
         passing = f"{statuses.count('PASSING')} of {pluralize(len(insights), f'{what} insight')}"
-        findings.note(f"checked: {passing} passing ({_age(insights)})")
+        findings.note(f"checked: {passing} passing ({_refresh_age(insights)})")
 
 
-def _age(insights: list[Body]) -> str:
+def _refresh_age(insights: list[Body]) -> str:
+    """Say how long ago the oldest of some EKS insights was refreshed."""
     times = [each.get("lastRefreshTime") for each in insights]
     if not all(times):
         return "of unknown age"
@@ -137,8 +138,9 @@ def _age(insights: list[Body]) -> str:
 
 
 async def _check_node_groups(findings: Findings, target: str) -> None:
+    """Refuse an upgrade that leaves a node group too far behind, and warn of any that lags."""
     current = findings.before["version"]
-    groups = await findings.all_of(aws_kinds.NODEGROUP, findings.before["resource_id"])
+    groups = await findings.all_expected(aws_kinds.NODEGROUP, findings.before["resource_id"])
     running = [
         (each, each.live["version"]) for each in groups if each.live and each.live["version"]
     ]
@@ -161,13 +163,16 @@ async def _check_node_groups(findings: Findings, target: str) -> None:
 
 
 async def _check_addons(findings: Findings, target: str) -> None:
-    """Check each add-on as the plan leaves it. A version that a state pins must fit."""
+    """Ask before a cluster moves to a version that an add-on, as planned, does not fit.
+
+    Refuse if it is a state that pins the add-on's version.
+    """
     with findings.checking(f"the add-ons against {target}"):
-        addons = await findings.all_of(aws_kinds.ADDON, findings.before["resource_id"])
+        addons = await findings.all_expected(aws_kinds.ADDON, findings.before["resource_id"])
         fitting = []
         for addon in addons:
             name, version = addon.address.name, known_text(addon.body.get("addon_version"))
-            offered = await catalogue.addon_versions(findings.lookups.account, name, target)
+            offered = await catalogue.addon_versions(findings.reads.account, name, target)
             if version in offered or not version:
                 fitting.append(f"{name} {version}".strip())
                 continue
@@ -176,22 +181,25 @@ async def _check_addons(findings: Findings, target: str) -> None:
             text = f"the add-on {name} {version} does not fit {target}: {advice}"
             if addon.change and "addon_version" in addon.change.state.body:
                 findings.refuse(
-                    f"{text} ({_where(addon.change.state.source.at('addon_version'))})", "version"
+                    f"{text} ({_pinned_at(addon.change.state.source.at('addon_version'))})",
+                    "version",
                 )
-            findings.ask(ConsentKind.INCOMPATIBLE_UPGRADE, text)
+            findings.require_consent(ConsentKind.INCOMPATIBLE_UPGRADE, text)
         if fitting:
             findings.note(
                 f"checked: these add-ons fit {target}: {join_truncated(fitting, _MOST_NAMED)}"
             )
 
 
-def _where(at: str) -> str:
+def _pinned_at(at: str) -> str:
+    """Say where a version is pinned, from a location such as `a.sls:3: `, which may be empty."""
     return f"it is pinned at {at.removesuffix(': ')}" if at else "the plan pins it"
 
 
 async def _check_addresses(findings: Findings) -> None:
+    """Refuse an upgrade if the cluster's subnets have too few free IP addresses for it."""
     ids = list(filter(known_text, dig(findings.after, *SUBNETS, default=[])))
-    subnets = await asyncio.gather(*(findings.one(aws_kinds.SUBNET, each) for each in ids))
+    subnets = await asyncio.gather(*(findings.expected(aws_kinds.SUBNET, each) for each in ids))
     if missing := [name for name, subnet in zip(ids, subnets, strict=True) if subnet is None]:
         raise UnavailableError(f"AWS shows no subnet {join_truncated(missing)}")
     free = {each["resource_id"]: each["free_addresses"] or 0 for each in subnets if each}
@@ -205,10 +213,14 @@ async def _check_addresses(findings: Findings) -> None:
 
 
 async def check_through_api(findings: Findings, live: Body, target: str) -> None:
-    """Ask a cluster's own API about its budgets, and if there is a target, about removed APIs."""
-    lookups, account = findings.lookups, str(live["arn"]).split(":")[4]
-    cluster = EksClusterRef(live["name"], lookups.account.region, account, live["endpoint"] or "")
-    if api := await lookups.cluster_api(cluster):
+    """Add what the cluster's Kubernetes API shows of disruption budgets that block a drain.
+
+    With a `target` version, add the uses of APIs that it removes. Warn if no context reaches the
+    cluster.
+    """
+    reads, account = findings.reads, str(live["arn"]).split(":")[4]
+    cluster = EksClusterRef(live["name"], reads.account.region, account, live["endpoint"] or "")
+    if api := await reads.cluster_api(cluster):
         findings.change = findings.change.with_notes(*await api.upgrade_notes(target))
     else:
         what = "removed APIs and disruption budgets" if target else "disruption budgets"
@@ -216,8 +228,9 @@ async def check_through_api(findings: Findings, live: Body, target: str) -> None
 
 
 async def _check_rollback(findings: Findings, target: str) -> None:
+    """Ask before a cluster goes back a version, and refuse where EKS would."""
     name, current = findings.before["resource_id"], findings.before["version"]
-    findings.ask(
+    findings.require_consent(
         ConsentKind.ROLLBACK, f"this rolls the cluster back from {current} to {target}", name
     )
     with findings.checking(f"whether its upgrade was within {_ROLLBACK_DAYS} days"):
@@ -228,20 +241,22 @@ async def _check_rollback(findings: Findings, target: str) -> None:
                 "version",
             )
         began = last["createdAt"].timestamp() if last else 0
-        if 0 < (left := began + _ROLLBACK_DAYS * 86_400 - time.time()) < 86_400:
+        if 0 < (seconds_left := began + _ROLLBACK_DAYS * 86_400 - time.time()) < 86_400:
             findings.warn(
-                f"AWS takes the rollback for only about {format_age(left)} more, and any nodes "
-                "and add-ons go back first"
+                f"AWS takes the rollback for only about {format_age(seconds_left)} more, and any "
+                "nodes and add-ons go back first"
             )
-        if left <= 0:
+        if seconds_left <= 0:
             findings.refuse(
                 f"it is on {current}, and AWS rolls a cluster back only within {_ROLLBACK_DAYS} "
                 "days of its upgrade. Is the file out of date?",
                 "version",
             )
     with findings.checking("the node groups' versions"):
-        groups = await findings.all_of(aws_kinds.NODEGROUP, name)
-        if ahead := [g.address.name for g in groups if version_step(findings.after, g.body) > 0]:
+        groups = await findings.all_expected(aws_kinds.NODEGROUP, name)
+        if ahead := [
+            g.address.name for g in groups if minor_version_change(findings.after, g.body) > 0
+        ]:
             findings.refuse(
                 f"its node groups must go back to {target} before it does: {join_truncated(ahead)}",
                 "version",
@@ -254,7 +269,7 @@ async def _check_rollback(findings: Findings, target: str) -> None:
 
 async def _last_version_change(findings: Findings) -> Body:
     """Return the update that last changed the cluster's version; empty if none has."""
-    account, name = findings.lookups.account, findings.before["resource_id"]
+    account, name = findings.reads.account, findings.before["resource_id"]
     ids = await account.list_all("eks.list_updates", "updateIds", name=name)
     found = await asyncio.gather(
         *(account.call("eks.describe_update", name=name, updateId=i) for i in ids)

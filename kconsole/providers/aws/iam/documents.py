@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from kconsole.model.body import Body
 from kconsole.model.errors import did_you_mean
@@ -48,14 +48,14 @@ def as_json(document: Any) -> str:
     return json.dumps(document, separators=(",", ":"))
 
 
-def listed(value: Any) -> list[Any]:
-    """Return an element's values, which IAM lets a single one stand for."""
+def as_list(value: Any) -> list[Any]:
+    """Return a policy element's values as a list: IAM takes a single value in place of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def statements_of(document: Any) -> list[Body]:
     """Return a document's statements; none if it is not known yet."""
-    found = listed(document.get("Statement")) if isinstance(document, dict) else []
+    found = as_list(document.get("Statement")) if isinstance(document, dict) else []
     return [each for each in found if isinstance(each, dict)]
 
 
@@ -66,12 +66,10 @@ def normalize(document: Any) -> Body:
         statements = parsed["Statement"]
     except (KeyError, TypeError):
         raise ValueError("a policy is a map, or JSON text of one, with a Statement") from None
+    statements = statements if isinstance(statements, list) else [statements]
     return {
         **parsed,
-        "Statement": [
-            _normalize_element(each)
-            for each in (statements if isinstance(statements, list) else [statements])
-        ],
+        "Statement": [_normalize_element(each) for each in statements],
     }
 
 
@@ -79,6 +77,7 @@ def _parse_json(text: str) -> Any:
     """Parse JSON text, keeping the spelling of decimals. Raise ValueError for a repeated key."""
 
     def as_map(pairs: list[tuple[str, Any]]) -> Body:
+        """Build a JSON object. Refuse a repeated key, or just note one that holds a placeholder."""
         found: Body = {}
         for key, value in pairs:
             if key in found and UNKNOWN in key:  # The two may yet turn out to differ.
@@ -114,7 +113,10 @@ def _normalize_element(node: Any, key: str = "") -> Any:
 
 
 def meaning(node: Any, key: str = "") -> object:
-    """Drop what IAM ignores: order, repeats, and the case of actions and of condition keys."""
+    """Reduce a policy, or its element under `key`, to a value that can be compared.
+
+    It drops what IAM ignores: order, repeats, and the case of actions and of condition keys.
+    """
     if isinstance(node, dict):
         is_of_operator = key not in ("", "Statement", "Principal", "NotPrincipal", "Condition")
         return frozenset(
@@ -134,94 +136,124 @@ def may_take_access_away(before: Any, after: Any) -> bool:
     return not (_covers(after, before, "Allow") and _covers(before, after, "Deny"))
 
 
+def matches_wildcards(text: str, pattern: str) -> bool:
+    """Match IAM's wildcards, which are * and ? and no others.
+
+    The text may be a pattern itself. A * in it stands for any length, which a ? does not cover.
+    """
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[!*]"))
+
+
+class _Rule(NamedTuple):
+    """What a statement says of one action on one resource."""
+
+    action: str
+    resource: str
+    rest: object
+    """The meaning of its other elements, such as its Condition."""
+
+
+def _rules(document: Any, effect: str) -> set[_Rule]:
+    """Split a policy's Allow statements, or its Deny statements, by action and resource."""
+    return {
+        _Rule(
+            str(action).lower(),
+            str(resource),
+            meaning({k: v for k, v in each.items() if k not in ("Sid", "Action", "Resource")}),
+        )
+        for each in statements_of(document)
+        if each.get("Effect") == effect
+        for action in as_list(each.get("Action", ""))
+        for resource in as_list(each.get("Resource", ""))
+    }
+
+
 def _covers(wide: Any, narrow: Any, effect: str) -> bool:
-    """Tell whether each rule with some effect in one document plainly is within another's."""
-
-    def rules(document: Any) -> set[tuple[str, str, object]]:
-        return {
-            (
-                str(action).lower(),
-                str(resource),
-                meaning({k: v for k, v in each.items() if k not in ("Sid", "Action", "Resource")}),
-            )
-            for each in statements_of(document)
-            if each.get("Effect") == effect
-            for action in listed(each.get("Action", ""))
-            for resource in listed(each.get("Resource", ""))
-        }
-
-    have = rules(wide)
+    """Tell whether the policy `wide` plainly allows, or denies, all that `narrow` does."""
+    wide_rules = _rules(wide, effect)
     return all(
-        any(fnmatchcase(action, a) and fnmatchcase(resource, r) and rest == o for a, r, o in have)
-        for action, resource, rest in rules(narrow) - have
+        any(
+            matches_wildcards(rule.action, wider.action)
+            and matches_wildcards(rule.resource, wider.resource)
+            and rule.rest == wider.rest
+            for wider in wide_rules
+        )
+        for rule in _rules(narrow, effect) - wide_rules
     )
 
 
-def check_document(findings: Findings, name: str, *, about: str, most: int = 0) -> None:
+def check_document(findings: Findings, name: str, *, required_element: str, most: int = 0) -> None:
     """Refuse a changed document that is malformed, or longer than `most` characters.
 
-    `about` is the element that each statement needs: Principal in a trust policy, else Resource.
+    Each statement needs the `required_element`: Principal in a trust policy, else Resource.
     """
     document = findings.after.get(name)
     if not (isinstance(document, dict) and findings.changes(name)):
         return
-    for mistake in _mistakes(document, about):
+    if mistake := next(_mistakes(document, required_element), None):
         findings.refuse(f"{name}: {mistake}", name)
     if most and (size := len("".join(as_json(document).split()))) > most:
         findings.refuse(f"{name} has {size} characters, and IAM takes {most}", name)
 
 
 def check_new_name(findings: Findings, most: int) -> None:
-    """Refuse a name that IAM gives to no role or policy."""
+    """Refuse a new role's or policy's name if it is over `most` characters, or has odd ones."""
     name = findings.change.state.address.name
     if not (findings.before or re.fullmatch(rf"[\w+=,.@-]{{1,{most}}}", name, re.ASCII)):
         findings.refuse(f"IAM takes a name of up to {most} letters, digits and any of _+=,.@-")
 
 
-def _mistakes(document: Body, about: str) -> Iterator[str]:
+def _mistakes(document: Body, required_element: str) -> Iterator[str]:
+    """Yield what IAM would refuse in a policy, whose statements each need a certain element."""
     for key in document.keys() - {"Version", "Id", "Statement"}:
         yield f"a policy has no element '{key}'"
     if document.get("Version", _VERSIONS[0]) not in _VERSIONS:
         yield f'its Version is "{document["Version"]}", and IAM takes "{_VERSIONS[0]}"'
     if not document["Statement"]:
         yield "it has no statement"
-    other = "Resource" if about == "Principal" else "Principal"
     for number, statement in enumerate(document["Statement"], 1):
-        if isinstance(statement, Unknown):
-            continue
-        subject = f"statement {number}"
-        if not isinstance(statement, dict):
-            yield f"{subject} is not a map"
-            continue
-        for key in statement.keys() - {*_ELEMENTS}:
-            yield f"{subject} has the unknown element '{key}'.{did_you_mean(str(key), _ELEMENTS)}"
-        if statement.get("Effect") not in ("Allow", "Deny"):
-            yield f"{subject} needs the Effect Allow or Deny"
-        for needed in ("Action", about):
-            if (needed in statement) == (f"Not{needed}" in statement):
-                yield f"{subject} needs either {needed} or Not{needed}"
-        if statement.keys() & {other, f"Not{other}"}:
-            yield f"{subject} has a {other}, which this sort of policy cannot have"
-        tests = statement.get("Condition", {})
-        operands = tests.values() if isinstance(tests, dict) else [tests]
-        if not all(isinstance(each, dict | Unknown) for each in operands):
-            yield f"{subject} has a Condition that is not {{OPERATOR: {{KEY: VALUE}}}}"
-        else:
-            yield from (f"{subject} {each}" for each in _mistakes_in_condition(tests))
-        for arn in listed(statement.get("Resource")) + listed(statement.get("NotResource")):
-            if not (has_unknown(arn) or arn == "*" or str(arn).startswith("arn:")):
-                yield f"{subject} has the resource '{arn}', which is neither an ARN nor *"
-        for action in listed(statement.get("Action")) + listed(statement.get("NotAction")):
-            if not (isinstance(action, Unknown) or re.fullmatch(r"\*|[\w-]+:\S+", str(action))):
-                yield f"{subject} has the action '{action}', which is not SERVICE:ACTION"
+        if isinstance(statement, dict):
+            yield from (
+                f"statement {number} {each}"
+                for each in _mistakes_in_statement(statement, required_element)
+            )
+        elif not isinstance(statement, Unknown):
+            yield f"statement {number} is not a map"
 
 
-def _mistakes_in_condition(tests: Any) -> Iterator[str]:
-    for written, operands in tests.items() if isinstance(tests, dict) else ():
+def _mistakes_in_statement(statement: Body, required_element: str) -> Iterator[str]:
+    """Yield what IAM would refuse in a statement that needs a Principal, or else a Resource."""
+    for key in statement.keys() - {*_ELEMENTS}:
+        yield f"has the unknown element '{key}'.{did_you_mean(str(key), _ELEMENTS)}"
+    if statement.get("Effect") not in ("Allow", "Deny"):
+        yield "needs the Effect Allow or Deny"
+    for needed in ("Action", required_element):
+        if (needed in statement) == (f"Not{needed}" in statement):
+            yield f"needs either {needed} or Not{needed}"
+    forbidden = "Resource" if required_element == "Principal" else "Principal"
+    if statement.keys() & {forbidden, f"Not{forbidden}"}:
+        yield f"has a {forbidden}, which this sort of policy cannot have"
+    condition = statement.get("Condition", {})
+    operands = condition.values() if isinstance(condition, dict) else [condition]
+    if not all(isinstance(each, dict | Unknown) for each in operands):
+        yield "has a Condition that is not {OPERATOR: {KEY: VALUE}}"
+    elif isinstance(condition, dict):
+        yield from _mistakes_in_condition(condition)
+    for arn in as_list(statement.get("Resource")) + as_list(statement.get("NotResource")):
+        if not (has_unknown(arn) or arn == "*" or str(arn).startswith("arn:")):
+            yield f"has the resource '{arn}', which is neither an ARN nor *"
+    for action in as_list(statement.get("Action")) + as_list(statement.get("NotAction")):
+        if not (isinstance(action, Unknown) or re.fullmatch(r"\*|[\w-]+:\S+", str(action))):
+            yield f"has the action '{action}', which is not SERVICE:ACTION"
+
+
+def _mistakes_in_condition(condition: Body) -> Iterator[str]:
+    """Yield a Condition's unknown operators, and its booleans that are neither true nor false."""
+    for written, operands in condition.items():
         operator = re.sub(r"^(ForAllValues|ForAnyValue):|IfExists$", "", written, flags=re.I)
         if operator.lower() not in map(str.lower, _OPERATORS):
             yield f"has the unknown operator '{written}'.{did_you_mean(operator, _OPERATORS)}"
         elif operator in ("Bool", "Null") and isinstance(operands, dict):
-            for value in (each for values in operands.values() for each in listed(values)):
+            for value in (each for values in operands.values() for each in as_list(values)):
                 if not (has_unknown(value) or re.fullmatch(r"(?i)true|false|\$\{.*", str(value))):
                     yield f"gives {written} the value '{value}': write true or false"

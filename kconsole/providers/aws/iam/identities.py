@@ -8,15 +8,21 @@ from kconsole.model.answers import Answer
 from kconsole.model.body import Body, dig
 from kconsole.model.eks import EksClusterRef
 from kconsole.model.identity import DEFAULT_AUDIENCE, RoleUse, ServiceAccount
-from kconsole.model.resource import Fact
+from kconsole.model.resource import Fact, Kind
 from kconsole.model.state import Address
 from kconsole.model.unknown import UNKNOWN, has_unknown, known_text
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import account_and_role, oidc_issuer
-from kconsole.providers.aws.findings import ExpectedResource, Findings, Name, Outlook
+from kconsole.providers.aws.findings import (
+    ExpectedAccount,
+    ExpectedResource,
+    Findings,
+    ResourceName,
+)
 from kconsole.providers.aws.iam import documents, trust
 from kconsole.providers.aws.iam.roles import TRUST_POLICY, check_role, policy_facts, summary_of
+from kconsole.providers.aws.values import items_if_known
 
 _POD_IDENTITY_SERVICE = "pods.eks.amazonaws.com"
 _ADDON_ACCOUNTS = {
@@ -67,23 +73,29 @@ def why_no_web_identity(role: Body, provider_arn: str, subject: str, audience: s
 
 
 class Identities:
-    """The roles of pods, in an account as it will be."""
+    """Judges whether pods can assume their IAM roles, in the account as a plan will leave it."""
 
-    def __init__(self, outlook: Outlook, *, with_policies: bool = False) -> None:
-        self._outlook = outlook
-        self._account = outlook.lookups.account
+    def __init__(self, expected_account: ExpectedAccount, *, with_policies: bool = False) -> None:
+        self._expected_account = expected_account
+        self._account = expected_account.reads.account
         self._with_policies = with_policies
 
     async def uses(
         self, accounts: Sequence[ServiceAccount], wanted: EksClusterRef | None, *, with_others: bool
     ) -> Answer[RoleUse]:
-        """Do as `HasRoles.role_uses` says."""
+        """Judge the role of each ServiceAccount, whether by annotation or by pod identity.
+
+        `wanted` is the context's EKS cluster, if it is one. `with_others` adds every other pod
+        identity association of the account.
+        """
         notes, unread, cluster, associations = [], [], None, []
         try:
             cluster = await self._find_cluster(wanted)
             if cluster or with_others:
                 scope = "" if with_others else dig(cluster, "resource_id")
-                associations = await self._outlook.all_of(aws_kinds.POD_IDENTITY, scope)
+                associations = await self._expected_account.all_expected(
+                    aws_kinds.POD_IDENTITY, scope
+                )
         except AwsError as error:
             unread.append(f"the cluster and its pod identities: {error}")
         if not (cluster or unread):
@@ -107,22 +119,27 @@ class Identities:
     async def by_annotation(
         self, subject: str, arn: str, cluster: Body | None, account: ServiceAccount | None = None
     ) -> RoleUse:
-        """Judge a role that is asked for with the cluster's own token."""
-        use = RoleUse(subject, arn, self._address(arn), account)
+        """Judge whether a ServiceAccount can assume a role with its cluster's OIDC token (IRSA).
+
+        `subject` is NAMESPACE/NAME, or empty for any. Without a cluster, any issuer will do.
+        """
+        use = RoleUse(subject, arn, self._role_address(arn), account)
         audience = account.audience if account else DEFAULT_AUDIENCE
         try:
             use, role = await self._with_role(use, arn)
             if role is None:
                 return use
             if cluster and "arn" not in cluster and not has_unknown(role[TRUST_POLICY]):
-                return _kept_out(
+                return _with_trust_fault(
                     use, "cannot name the issuer of a cluster that is not made yet", role
                 )
             issuer = oidc_issuer(dig(cluster, "identity", "oidc", "issuer", default=""))
             provider_arn = issuer and await self._account.iam_arn(f"oidc-provider/{issuer}")
             if why := why_no_web_identity(role, provider_arn, subject, audience):
-                return _kept_out(use, why, role)
-            provider = issuer and await self._outlook.one(aws_kinds.OIDC_PROVIDER, issuer)
+                return _with_trust_fault(use, why, role)
+            provider = issuer and await self._expected_account.expected(
+                aws_kinds.OIDC_PROVIDER, issuer
+            )
         except AwsError as error:
             return use._replace(unchecked=str(error))
         if provider is None:
@@ -133,89 +150,99 @@ class Identities:
         return use
 
     async def _by_association(
-        self, found: ExpectedResource, account: ServiceAccount | None
+        self, association: ExpectedResource, account: ServiceAccount | None
     ) -> RoleUse:
-        body, arn = found.body, found.body["role_arn"]
-        use = RoleUse(found.address.name, arn, self._address(arn), account, found.address)
+        """Judge whether a pod identity association's role, and its target role, can be assumed."""
+        body, arn = association.body, association.body["role_arn"]
+        use = RoleUse(
+            association.address.name, arn, self._role_address(arn), account, association.address
+        )
         try:
             use, role = await self._with_role(use, arn)
             if role is None:
                 return use
             if why := trust.why_not_admitted(role[TRUST_POLICY], pod_identity_caller(body)):
-                return _kept_out(use, why, role)
+                return _with_trust_fault(use, why, role)
             if target_arn := body.get("target_role_arn"):
-                use = await self._on_to_target(use, target_arn)
+                use = await self._follow_to_target_role(use, target_arn)
         except AwsError as error:
             return use._replace(unchecked=str(error))
         if self._with_policies and (policy := body.get("policy")):
-            is_secret = "policy" in secrets.marked_names(body)
+            is_secret = "policy" in secrets.secret_arguments(body)
             text = "(hidden)" if is_secret else summary_of(documents.normalize(policy))
             use = use._replace(facts=[*use.facts, Fact(("Session policy", text))])
         return use
 
-    async def _on_to_target(self, first: RoleUse, arn: str) -> RoleUse:
-        """Follow an association from its role to the one that its pods get in the end."""
-        use = first._replace(role_arn=arn, role=self._address(arn), facts=())
+    async def _follow_to_target_role(self, first: RoleUse, arn: str) -> RoleUse:
+        """Judge whether an association's `first` role can assume the target role with this ARN."""
+        use = first._replace(role_arn=arn, role=self._role_address(arn), facts=())
         use, role = await self._with_role(use, arn)
         use = use._replace(facts=[Fact(("Through", first.role_arn), link=first.role), *use.facts])
         caller = trust.Caller("AWS", (first.role_arn, account_and_role(first.role_arn)[0]))
         why = role and trust.why_not_admitted(documents.normalize(role[TRUST_POLICY]), caller)
-        return _kept_out(use, why, role) if role and why else use
+        return _with_trust_fault(use, why, role) if role and why else use
 
     async def _with_role(self, use: RoleUse, arn: str) -> tuple[RoleUse, Body | None]:
-        """Read a role. If there is none to judge, the use that comes back says why."""
+        """Read a role by ARN. Return `use`, with the role's policies if wanted, and the role.
+
+        If the role is missing or in another account, it comes back as None, and `use` says why.
+        """
         number, name = account_and_role(arn)
         if not name:
             return use._replace(fault="is not a role's ARN", role_exists=False), None
         if number != await self._account.number():
             why = f"it is in the account {number}"
             return use._replace(unchecked=why, is_in_other_account=True), None
-        role = await self._outlook.one(aws_kinds.ROLE, name)
+        role = await self._expected_account.expected(aws_kinds.ROLE, name)
         if role is None:
             return use._replace(fault="does not exist", role_exists=False), None
         if role.get("arn", arn) != arn:
             return use._replace(fault=f"has another path: its ARN is {role['arn']}"), None
         if self._with_policies:
-            use = use._replace(facts=await policy_facts(role, self._outlook.lookups))
+            use = use._replace(facts=await policy_facts(role, self._expected_account.reads))
         return use, role
 
     async def _find_cluster(self, wanted: EksClusterRef | None) -> Body | None:
-        found = wanted and await self._outlook.one(aws_kinds.CLUSTER, wanted.name)
+        """Return the cluster that a context points to; None unless it is in this account."""
+        found = wanted and await self._expected_account.expected(aws_kinds.CLUSTER, wanted.name)
         if not (wanted and found):
             return None
         number, endpoint = await self._account.number(), found.get("endpoint") or ""
         own = EksClusterRef(wanted.name, self._account.region, number, endpoint)
         return found if wanted.may_be(own) else None
 
-    def _address(self, arn: str) -> Address:
-        kind, name = aws_kinds.ROLE, account_and_role(arn)[1] or arn
-        return Address(self._outlook.lookups.label, kind.group, kind.name, "", name)
+    def _role_address(self, arn: str) -> Address:
+        """Return the address of the role in an ARN. For another sort of ARN, that is the name."""
+        return self._expected_account.reads.address(aws_kinds.ROLE, account_and_role(arn)[1] or arn)
 
 
-def _kept_out(use: RoleUse, why: str, role: Body) -> RoleUse:
-    is_secret = TRUST_POLICY in secrets.marked_names(role)
+def _with_trust_fault(use: RoleUse, why: str, role: Body) -> RoleUse:
+    """Mark a role's use as failing on its trust policy, and say `why` unless that is secret."""
+    is_secret = TRUST_POLICY in secrets.secret_arguments(role)
     detail = "" if is_secret else f": its trust policy {why}"
     return use._replace(fault=f"does not admit {use.subject or 'it'}{detail}")
 
 
-async def check_of_association(findings: Findings, association: Body, *path: str) -> None:
+async def check_association_roles(findings: Findings, association: Body, *path: str) -> None:
     """Refuse a role that the pod identity service could not assume, or a missing target role."""
     await check_role(findings, association["role_arn"], pod_identity_caller(association), *path)
     await check_role(findings, association.get("target_role_arn"), None, "target_role_arn")
 
 
-async def check_of_addon(findings: Findings) -> None:
+async def check_addon_roles(findings: Findings) -> None:
     """Refuse the roles that EKS would not give to an add-on."""
     after, name = findings.after, "pod_identity_associations"
     if findings.changes("service_account_role_arn"):
         role = after.get("service_account_role_arn")
         await check_role(findings, role, None, "service_account_role_arn")
-    for each in after[name] if findings.changes(name) and isinstance(after.get(name), list) else ():
+    for each in items_if_known(after.get(name)) if findings.changes(name) else ():
         given = {"role_arn": each["roleArn"], "service_account": each["serviceAccount"]}
-        await check_of_association(findings, given | {"cluster_name": after["cluster_name"]}, name)
+        await check_association_roles(
+            findings, given | {"cluster_name": after["cluster_name"]}, name
+        )
 
 
-async def warn_of_addon(findings: Findings) -> None:
+async def warn_if_addon_cannot_assume_role(findings: Findings) -> None:
     """Warn if an add-on's pods could not assume its role, which EKS itself does not look at."""
     with findings.checking("whether its role admits it"):
         use = await _use_by_addon(findings, findings.after)
@@ -223,35 +250,34 @@ async def warn_of_addon(findings: Findings) -> None:
             findings.warn(f"its pods get no credentials: the role {use.role.name} {use.fault}")
 
 
-async def _use_by_addon(outlook: Outlook, addon: Body) -> RoleUse | None:
+async def _use_by_addon(expected_account: ExpectedAccount, addon: Body) -> RoleUse | None:
+    """Judge whether an add-on's pods can assume its role; None if it has no known role."""
     if not (arn := known_text(addon.get("service_account_role_arn"))):
         return None
-    cluster = await outlook.one(aws_kinds.CLUSTER, addon["cluster_name"])
+    cluster = await expected_account.expected(aws_kinds.CLUSTER, addon["cluster_name"])
     subject = _ADDON_ACCOUNTS.get(addon["resource_id"], "")
-    return await Identities(outlook).by_annotation(subject, arn, cluster)
+    return await Identities(expected_account).by_annotation(subject, arn, cluster)
 
 
 async def locked_out_by(findings: Findings) -> list[str]:
-    """Name what EKS runs with a role, and its old trust policy admits, but its new one does not."""
-    role, users = Name(aws_kinds.ROLE, findings.before["resource_id"]), []
+    """Name the EKS resources that use a role, and that its new trust policy no longer admits."""
+    role, users = ResourceName(aws_kinds.ROLE, findings.before["resource_id"]), []
     for kind in (*_SERVICES, aws_kinds.POD_IDENTITY, aws_kinds.ADDON):
         with findings.checking(f"which {kind.plural} use {role.name}"):
-            for each in await findings.all_of(kind):
-                if role not in findings.lookups.types[kind.type].names(each.body):
-                    continue
-                if kind is aws_kinds.ADDON:
-                    outlooks = Outlook(findings.lookups), findings
-                    uses = [await _use_by_addon(outlook, each.body) for outlook in outlooks]
-                    was, will = (use and use.fault for use in uses)
-                else:
-                    is_pods = kind is aws_kinds.POD_IDENTITY
-                    caller = (
-                        pod_identity_caller(each.body)
-                        if is_pods
-                        else trust.service(_SERVICES[kind])
-                    )
-                    bodies = findings.before, findings.after
-                    was, will = (trust.why_not_admitted(b[TRUST_POLICY], caller) for b in bodies)
-                if will and not was:
+            for each in await findings.all_expected(kind):
+                uses_role = role in findings.reads.types[kind.type].named_resources(each.body)
+                if uses_role and await _is_locked_out(findings, kind, each.body):
                     users.append(str(each.address))
     return users
+
+
+async def _is_locked_out(findings: Findings, kind: Kind, user: Body) -> bool:
+    """Tell whether an EKS resource can assume a role before the role's change, but not after."""
+    if kind is aws_kinds.ADDON:
+        now = await _use_by_addon(ExpectedAccount(findings.reads), user)
+        later = await _use_by_addon(findings, user)
+        return bool(later and later.fault) and not (now and now.fault)
+    is_pods = kind is aws_kinds.POD_IDENTITY
+    caller = pod_identity_caller(user) if is_pods else trust.service(_SERVICES[kind])
+    is_kept_out = bool(trust.why_not_admitted(findings.after[TRUST_POLICY], caller))
+    return is_kept_out and not trust.why_not_admitted(findings.before[TRUST_POLICY], caller)

@@ -8,15 +8,15 @@ from kconsole.model.body import Body
 from kconsole.model.resource import Unreadable
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.arns import AWS_MANAGED_PATHS
-from kconsole.providers.aws.findings import Findings, Name
-from kconsole.providers.aws.iam.roles import ask_if_in_use
+from kconsole.providers.aws.findings import Findings, ResourceName
+from kconsole.providers.aws.iam.roles import require_consent_if_in_use
 from kconsole.providers.aws.resource_type import Argument, Order, ResourceType, read_each
 
 ROLE_NAME = Argument(required=True, immutable=True, help="The role.")
 
 
 class RolePart(ResourceType):
-    """A type whose scope is its role."""
+    """A type of resource that belongs to an IAM role, whose name is its scope."""
 
     stage = 1
     grants_access = True
@@ -34,24 +34,26 @@ class RolePart(ResourceType):
         return await read_each(names, "role", self.read_of_role)
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Stand for a part of the role, so that what names the role follows its policies too."""
-        role = Name(aws_kinds.ROLE, state.address.scope)
-        return super().order(state, live).plus([role], [("bare", role)])
+        """Come after the role itself, and before whatever uses the role."""
+        role = ResourceName(aws_kinds.ROLE, state.address.scope)
+        return super().order(state, live).plus(provides=[role], needs=[("without policies", role)])
 
     async def check(self, findings: Findings) -> None:
+        """Refuse a policy for a role that will not exist, or that belongs to an AWS service."""
         name = findings.change.state.address.scope
         with findings.checking(f"whether the role {name} exists"):
-            role = await findings.one(aws_kinds.ROLE, name)
+            role = await findings.expected(aws_kinds.ROLE, name)
             if findings.after and role is None:
                 findings.refuse(f"there is no IAM role '{name}'", "role_name")
             if role and str(role.get("path")).startswith(AWS_MANAGED_PATHS):
                 findings.refuse("its role belongs to an AWS service, which alone may change it")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Skip a policy's removal if its role's change is refused; ask if the role is in use."""
         if findings.after:
             return
         role = findings.before["role_name"]
         if any((each.kind, each.name) == (aws_kinds.ROLE.name, role) for each in refused):
             findings.skip(f"it stays, since the role {role} does")
         else:
-            await ask_if_in_use(findings, role, "loses this policy")
+            await require_consent_if_in_use(findings, role, "loses this policy")

@@ -13,25 +13,28 @@ from kconsole.model.unknown import has_unknown
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.arns import account_and_role, customer_policy_name
-from kconsole.providers.aws.findings import AccountReads, Findings, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
 from kconsole.providers.aws.iam import trust
-from kconsole.providers.aws.iam.documents import listed, statements_of
+from kconsole.providers.aws.iam.documents import as_list, statements_of
 
 TRUST_POLICY = "assume_role_policy_document"
 ANY_POLICY = "any policy"
 """What every policy provides, for a role that detaches whichever it has to be deleted first."""
+_EKS_KINDS = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
 _MOST_ACTIONS = 6
 
 
-def roles_named(*arns: object) -> Iterator[Name]:
+def roles_named(*arns: object) -> Iterator[ResourceName]:
     """Yield the roles among some ARNs, bar those that are not known yet."""
     roles = (account_and_role(arn)[1] for arn in arns)
-    return (Name(aws_kinds.ROLE, role) for role in roles if role)
+    return (ResourceName(aws_kinds.ROLE, role) for role in roles if role)
 
 
-def policies_named(*arns: object) -> Iterator[Name]:
+def policies_named(*arns: object) -> Iterator[ResourceName]:
     """Yield an account's own policies among some ARNs."""
-    return (Name(aws_kinds.POLICY, name) for name in map(customer_policy_name, arns) if name)
+    return (
+        ResourceName(aws_kinds.POLICY, name) for name in map(customer_policy_name, arns) if name
+    )
 
 
 async def check_role(
@@ -40,34 +43,38 @@ async def check_role(
     """Refuse a role of this account that will not exist, or will not admit a caller."""
     account, name = account_and_role(arn)
     with findings.checking(f"the role {name}"):
-        if not name or has_unknown(arn) or account != await findings.lookups.account.number():
+        if not name or has_unknown(arn) or account != await findings.reads.account.number():
             return
-        if (role := await findings.one(aws_kinds.ROLE, name)) is None:
+        if (role := await findings.expected(aws_kinds.ROLE, name)) is None:
             findings.refuse(f"there is no IAM role '{name}'", *path)
         if caller and (why := trust.why_not_admitted(role[TRUST_POLICY], caller)):
             findings.refuse(f"EKS cannot use the role {name}: its trust policy {why}", *path)
 
 
-async def ask_if_in_use(findings: Findings, role: str, effect: str) -> None:
-    """Ask if anything still has a role, the caller included: IAM itself does not mind."""
+async def require_consent_if_in_use(findings: Findings, role: str, effect: str) -> None:
+    """Ask if the caller or an EKS resource uses a role. `effect` says what befalls the role."""
     with findings.checking(f"whether {role} is your own role"):
-        if account_and_role(await findings.lookups.account.caller())[1] == role:
-            findings.ask(ConsentKind.OWN_ACCESS, f"this is your own role, which {effect}")
-    kinds = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
-    if users := await findings.users_of(Name(aws_kinds.ROLE, role), kinds):
+        if account_and_role(await findings.reads.account.caller())[1] == role:
+            findings.require_consent(
+                ConsentKind.OWN_ACCESS, f"this is your own role, which {effect}"
+            )
+    if users := await findings.users_of(ResourceName(aws_kinds.ROLE, role), _EKS_KINDS):
         reason = f"{join_truncated(users)} uses the role, which {effect}"
-        findings.ask(ConsentKind.ROLE_IN_USE, reason)
+        findings.require_consent(ConsentKind.ROLE_IN_USE, reason)
 
 
 async def warn_of_lost_access(findings: Findings, roles: Iterable[str]) -> None:
-    """Name what uses some roles, whose policy loses an Allow or gains a Deny."""
-    old = [r for r in roles if not (own := findings.change_of(aws_kinds.ROLE, r)) or own.before]
-    kinds = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
-    for role in old:
-        if users := await findings.users_of(Name(aws_kinds.ROLE, role), kinds):
+    """Warn of what uses these roles, whose policy loses an Allow or gains a Deny."""
+    existing = [
+        r
+        for r in roles
+        if not (change := findings.planned_change(aws_kinds.ROLE, r)) or change.before
+    ]
+    for role in existing:
+        if users := await findings.users_of(ResourceName(aws_kinds.ROLE, role), _EKS_KINDS):
             findings.warn(f"{join_truncated(users)} uses the role {role}, which may lose access")
-    if old:
-        findings.remember(**{NARROWED_ROLES: old})
+    if existing:
+        findings.save_write_options(**{NARROWED_ROLES: existing})
 
 
 async def attached_policies(account: Account, role: str) -> list[str]:
@@ -78,26 +85,28 @@ async def attached_policies(account: Account, role: str) -> list[str]:
     return sorted(policy["PolicyArn"] for policy in found)
 
 
-async def policy_facts(role: Body, lookups: AccountReads) -> list[Fact]:
+async def policy_facts(role: Body, reads: AccountReads) -> list[Fact]:
     """Name a role's policies, each with a link and, unless it is AWS's own, its actions."""
 
     def fact(label: str, name: str, live: Body | None, address: Address) -> Fact:
-        is_shown = live and not secrets.marked_names(live)
+        """Build a policy's row: its name and, if it was read and is not secret, its actions."""
+        is_shown = live and not secrets.secret_arguments(live)
         actions = f": {summary_of(live['policy_document'])}" if live and is_shown else ""
         return Fact((label, name + actions), link=address if live else None)
 
     async def managed(label: str, arn: str) -> Fact:
-        policies, name = lookups.types[aws_kinds.POLICY.type], arn.rpartition("/")[2]
-        address = policies.address(lookups.label, {"resource_id": arn})
+        """Build a managed policy's row, and read its document unless it is AWS's own."""
+        policies, name = reads.types[aws_kinds.POLICY.type], arn.rpartition("/")[2]
+        address = policies.address(reads.label, {"resource_id": arn})
         live = await policies.read_consistently(address) if customer_policy_name(arn) else None
         return fact(label, name, live, address)
 
-    facts, inline = [], lookups.types[aws_kinds.ROLE_POLICY.type]
+    facts, inline = [], reads.types[aws_kinds.ROLE_POLICY.type]
     try:
-        for arn in await attached_policies(lookups.account, role["name"]):
+        for arn in await attached_policies(reads.account, role["name"]):
             facts.append(await managed("Policy", arn))
-        for live in await lookups.listed(aws_kinds.ROLE_POLICY, role["name"]):
-            address = inline.address(lookups.label, live)
+        for live in await reads.list_once(aws_kinds.ROLE_POLICY, role["name"]):
+            address = inline.address(reads.label, live)
             facts.append(fact("Inline policy", address.name, live, address))
         facts = facts or [Fact(("Policy", "none"))]
         if role["permissions_boundary"]:
@@ -113,6 +122,6 @@ def summary_of(document: object) -> str:
     for each in statements_of(document):
         verb = "allows" if each.get("Effect") == "Allow" else "denies"
         verb += "" if "Action" in each else " all but"
-        actions = listed(each.get("Action", each.get("NotAction")))
+        actions = as_list(each.get("Action", each.get("NotAction")))
         groups.setdefault(verb, {}).update(dict.fromkeys(map(str, actions)))
     return "; ".join(f"{v} {join_truncated(list(a), _MOST_ACTIONS)}" for v, a in groups.items())

@@ -6,16 +6,15 @@ source address, is taken to hold where it allows, and not to hold where it denie
 
 import re
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from kconsole.model.body import Body, dig
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
-from kconsole.providers.aws.iam.documents import listed, statements_of
+from kconsole.providers.aws.iam.documents import as_list, matches_wildcards, statements_of
 
 _OPERATOR = re.compile(
-    r"(?P<set>ForAnyValue:|ForAllValues:)?(String|Arn)(?P<not>Not)?(?P<test>Equals|Like)"
+    r"(?P<set>ForAnyValue:|ForAllValues:)?(?P<type>String|Arn)(?P<not>Not)?(?P<test>Equals|Like)"
     r"(?P<any_case>IgnoreCase)?(?P<if_exists>IfExists)?"
 )
 
@@ -33,6 +32,7 @@ class Caller(NamedTuple):
 
 
 def service(name: str) -> Caller:
+    """Describe an AWS service, such as ec2.amazonaws.com, as one who asks for a role."""
     return Caller("Service", (name,))
 
 
@@ -40,7 +40,7 @@ def federated_principals(document: Any) -> list[str]:
     """List the identity providers that a trust policy names."""
     named = (dig(each, "Principal", "Federated") for each in statements_of(document))
     return list(
-        dict.fromkeys(name for each in named for name in listed(each) if isinstance(name, str))
+        dict.fromkeys(name for each in named for name in as_list(each) if isinstance(name, str))
     )
 
 
@@ -49,16 +49,16 @@ def why_not_admitted(document: Any, caller: Caller) -> str:
     statements = statements_of(document)
     if not statements or has_unknown(document):
         return ""
-    own = [each for each in statements if _names(each, caller)]
+    about_caller = [each for each in statements if _names_caller(each, caller)]
     for action in caller.actions:
-        fitting = [each for each in own if _covers(each, action)]
-        for each in (each for each in fitting if each.get("Effect") == "Deny"):
+        about_action = [each for each in about_caller if _covers_action(each, action)]
+        for each in (each for each in about_action if each.get("Effect") == "Deny"):
             if all(holds for holds, _ in _conditions(each, caller)):
                 return f"denies it {action}"
-        allowing = [each for each in fitting if each.get("Effect") == "Allow"]
+        allowing = [each for each in about_action if each.get("Effect") == "Allow"]
         if not allowing:
             name = caller.principals[0]
-            return f"does not allow {name} {action}" if own else f"does not name {name}"
+            return f"does not allow {name} {action}" if about_caller else f"does not name {name}"
         unmet = [
             next((text for holds, text in _conditions(each, caller) if holds is False), "")
             for each in allowing
@@ -68,16 +68,18 @@ def why_not_admitted(document: Any, caller: Caller) -> str:
     return ""
 
 
-def _names(statement: Body, caller: Caller) -> bool:
+def _names_caller(statement: Body, caller: Caller) -> bool:
+    """Tell whether a statement's Principal is the caller, or everyone."""
     principal = statement.get("Principal")
     if principal == "*" or dig(principal, "AWS") == "*":
         return True
-    return any(name in caller.principals for name in listed(dig(principal, caller.type)))
+    return any(name in caller.principals for name in as_list(dig(principal, caller.type)))
 
 
-def _covers(statement: Body, action: str) -> bool:
-    patterns = listed(statement.get("Action", statement.get("NotAction")))
-    is_listed = any(_is_like(action.lower(), str(each).lower()) for each in patterns)
+def _covers_action(statement: Body, action: str) -> bool:
+    """Tell whether a statement applies to an action, by its Action or its NotAction."""
+    patterns = as_list(statement.get("Action", statement.get("NotAction")))
+    is_listed = any(matches_wildcards(action.lower(), str(each).lower()) for each in patterns)
     return is_listed == ("Action" in statement)
 
 
@@ -86,7 +88,7 @@ def _conditions(statement: Body, caller: Caller) -> Iterator[tuple[bool | None, 
     conditions = statement.get("Condition")
     for operator, tests in conditions.items() if isinstance(conditions, dict) else ():
         for key, wanted in tests.items() if isinstance(tests, dict) else ():
-            values = [str(each) for each in listed(wanted)]
+            values = [str(each) for each in as_list(wanted)]
             short = key.rpartition(":")[2]
             yield (
                 _holds(operator, key.lower(), values, caller),
@@ -95,6 +97,7 @@ def _conditions(statement: Body, caller: Caller) -> Iterator[tuple[bool | None, 
 
 
 def _holds(operator: str, key: str, values: list[str], caller: Caller) -> bool | None:
+    """Tell whether one condition of a trust policy holds for a caller; None if not known here."""
     parts = _OPERATOR.fullmatch(operator)
     has_variable = any("${" in each for each in values)
     if not parts or has_variable:
@@ -108,11 +111,8 @@ def _holds(operator: str, key: str, values: list[str], caller: Caller) -> bool |
         return bool(parts["if_exists"]) or by_set.get(parts["set"], bool(parts["not"]))
     if parts["any_case"]:
         actual, values = actual.lower(), [each.lower() for each in values]
-    is_pattern = parts["test"] == "Like" or parts[2] == "Arn"
-    matches = any(_is_like(actual, each) if is_pattern else actual == each for each in values)
+    is_pattern = parts["test"] == "Like" or parts["type"] == "Arn"
+    matches = any(
+        matches_wildcards(actual, each) if is_pattern else actual == each for each in values
+    )
     return matches != bool(parts["not"])
-
-
-def _is_like(text: str, pattern: str) -> bool:
-    """Match IAM's wildcards, which are * and ? and no others."""
-    return fnmatchcase(text, pattern.replace("[", "[[]"))

@@ -15,11 +15,11 @@ from kconsole.providers.aws import secrets, tags, uncarried
 from kconsole.providers.aws.eks.launch_templates import (
     DATA,
     NAME,
-    OF_A_VERSION,
+    VERSIONED_ARGUMENTS,
     find_templates,
     read_version,
 )
-from kconsole.providers.aws.findings import AccountReads, Findings, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -27,14 +27,15 @@ from kconsole.providers.aws.resource_type import (
     PendingCall,
     ResourceType,
     read_each,
-    without_empty,
 )
+from kconsole.providers.aws.values import without_empty
 
 _NUMBERS = ("latest_version", "default_version")
 _OWNERS_TAGS = ("eks:nodegroup-name", "karpenter.k8s.aws/cluster")
 
 
 def _normalize_data(data: Body) -> Body:
+    """Drop the empty keys of a template's data; raise ValueError if UserData is not base64."""
     if isinstance(text := data.get("UserData"), str) and not has_unknown(text):
         try:
             base64.b64decode("".join(text.split()), validate=True)
@@ -97,26 +98,28 @@ class LaunchTemplate(ResourceType):
         return await read_each(list(found), "launch template", read)
 
     def order(self, state: State, live: Body | None) -> Order:
+        """Come before the node groups that name the template, by its name or by its id."""
         names = (state.address.name, *([live["resource_id"]] if live else []))
-        return Order(provides=tuple(Name(self.kind, each) for each in names))
+        return Order(provides=tuple(ResourceName(self.kind, each) for each in names))
 
     async def check(self, findings: Findings) -> None:
+        """Refuse a bad name or the delete of a used template, and say what befalls versions."""
         live = findings.change.live
         if not (live or re.fullmatch(NAME, findings.after["name"])):
             findings.refuse("EC2 takes a name of 3 to 128 letters, digits and any of ()./_-")
         if live and not findings.after:
-            name = Name(self.kind, live["resource_id"])
+            name = ResourceName(self.kind, live["resource_id"])
             if users := await findings.users_of(name, [aws_kinds.NODEGROUP]):
                 findings.refuse(f"{join_truncated(users)} could start no node without it")
-            findings.ask_if_it_is_a_successor()
+            findings.require_consent_if_id_differs()
             if secrets.undo_needs_secrets(findings.change) or uncarried.access_limits(self, live):
                 findings.warn("all its versions go")
             else:
                 findings.warn(
                     "all its versions go, and an undo brings back the latest, as version 1"
                 )
-        elif live and any(map(findings.changes, OF_A_VERSION)):
-            if _default_follows(live):
+        elif live and findings.changes_any(VERSIONED_ARGUMENTS):
+            if _default_is_latest(live):
                 findings.note("this adds a version, which becomes the default")
             else:
                 findings.note(f"this adds a version; the default stays {live['default_version']}")
@@ -125,36 +128,41 @@ class LaunchTemplate(ResourceType):
             findings.change = replace(findings.change, live=rest)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
-        tag_list = tags.as_list(after.get("tags", {}))
-        own = [{"ResourceType": "launch-template", "Tags": tag_list}] if tag_list else None
         parameters = without_empty(
-            LaunchTemplateName=after["name"], **_version_parameters(after), TagSpecifications=own
+            LaunchTemplateName=after["name"],
+            **_version_parameters(after),
+            TagSpecifications=tags.ec2_specifications("launch-template", after),
         )
         return PendingCall("ec2.create_launch_template", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        which = {"LaunchTemplateId": live["resource_id"]}
-        if not changed.keys().isdisjoint(OF_A_VERSION):
+        """Add a version if the data has changed, as the default if the last was; then set tags."""
+        identifier = {"LaunchTemplateId": live["resource_id"]}
+        if not changed.keys().isdisjoint(VERSIONED_ARGUMENTS):
             made = await writer.call(
-                "ec2.create_launch_template_version", **which, **_version_parameters(live | changed)
+                "ec2.create_launch_template_version",
+                **identifier,
+                **_version_parameters(live | changed),
             )
-            if _default_follows(live):
+            if _default_is_latest(live):
                 number = str(made["LaunchTemplateVersion"]["VersionNumber"])
-                await writer.call("ec2.modify_launch_template", **which, DefaultVersion=number)
+                await writer.call("ec2.modify_launch_template", **identifier, DefaultVersion=number)
         await tags.update_ec2(writer, live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("ec2.delete_launch_template", LaunchTemplateId=live["resource_id"])
 
-    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
+    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
         """Recognise the templates that EKS and Karpenter make for their own nodes."""
         return not tags.as_map(live["tags"] or {}).keys().isdisjoint(_OWNERS_TAGS)
 
     async def not_carried(self, live: Body) -> Sequence[str]:
+        """Name what no state can hold, which includes any version but the latest."""
         earlier = ["earlier versions"] if live["latest_version"] > 1 else []
         return [*await super().not_carried(live), *earlier]
 
     async def _live_body(self, template: Body) -> Body:
+        """Turn EC2's description of a template into a live body, by reading its latest version."""
         template_id, latest = template["LaunchTemplateId"], template["LatestVersionNumber"]
         return await read_version(self.account, template_id, str(latest)) | {
             "name": template["LaunchTemplateName"],
@@ -166,7 +174,7 @@ class LaunchTemplate(ResourceType):
         }
 
 
-def _default_follows(live: Body) -> bool:
+def _default_is_latest(live: Body) -> bool:
     """Tell whether the default is the latest version, and so nobody holds it back on purpose."""
     return bool(live["default_version"] == live["latest_version"])
 

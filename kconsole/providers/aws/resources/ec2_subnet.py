@@ -12,7 +12,7 @@ from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, Unknown
 from kconsole.providers.aws import tags
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
     Argument,
@@ -20,8 +20,8 @@ from kconsole.providers.aws.resource_type import (
     Order,
     PendingCall,
     ResourceType,
-    without_empty,
 )
+from kconsole.providers.aws.values import without_empty
 
 _FLAGS = {
     "map_public_ip_on_launch": "MapPublicIpOnLaunch",
@@ -75,6 +75,7 @@ class Subnet(ResourceType):
     template = {"vpc_id": "vpc-0123456789abcdef0", "cidr_block": "10.0.1.0/24"}
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
+        """Return a subnet's VPC and CIDR block, or its id if it has no known block."""
         return body.get("vpc_id", ""), body.get("cidr_block") or body["resource_id"]
 
     def state_id(self, body: Body) -> str:
@@ -131,16 +132,17 @@ class Subnet(ResourceType):
         return sorted(found, key=self.scope_and_name)
 
     def order(self, state: State, live: Body | None) -> Order:
+        """Come before what names the subnet: by its id, or by that of one which it replaces."""
         ids = [each for each, at in self.former_ids.items() if at[1:] == state.address[1:]]
         ids += [live["resource_id"]] if live else []
-        return Order(provides=tuple(Name(self.kind, each) for each in ids))
+        return Order(provides=tuple(ResourceName(self.kind, each) for each in ids))
 
     async def check(self, findings: Findings) -> None:
         """Refuse the delete of a subnet that something will still be in."""
         if findings.after:
             return
-        findings.ask_if_it_is_a_successor()
-        name = Name(self.kind, findings.before["resource_id"])
+        findings.require_consent_if_id_differs()
+        name = ResourceName(self.kind, findings.before["resource_id"])
         kinds = (aws_kinds.CLUSTER, aws_kinds.NODEGROUP, aws_kinds.FARGATE_PROFILE)
         if users := await findings.users_of(name, kinds):
             findings.refuse(f"it is in use by {join_truncated(users)}")
@@ -150,7 +152,7 @@ class Subnet(ResourceType):
                 "ec2.describe_network_interfaces", "NetworkInterfaces", Filters=in_subnet
             )
             if others := [
-                each["NetworkInterfaceId"] for each in interfaces if not _is_of_eks(each)
+                each["NetworkInterfaceId"] for each in interfaces if not _belongs_to_eks(each)
             ]:
                 findings.refuse(
                     "AWS does not delete a subnet that has network interfaces: "
@@ -165,7 +167,6 @@ class Subnet(ResourceType):
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
         zone = after.get("availability_zone")
-        tag_list = tags.as_list(after.get("tags", {}))
         parameters = without_empty(
             VpcId=after["vpc_id"],
             CidrBlock=after["cidr_block"],
@@ -173,7 +174,7 @@ class Subnet(ResourceType):
             AvailabilityZone=zone,
             AvailabilityZoneId=None if zone else after.get("availability_zone_id"),
             OutpostArn=after.get("outpost_arn"),
-            TagSpecifications=[{"ResourceType": "subnet", "Tags": tag_list}] if tag_list else None,
+            TagSpecifications=tags.ec2_specifications("subnet", after),
         )
         return PendingCall("ec2.create_subnet", parameters)
 
@@ -212,7 +213,7 @@ class Subnet(ResourceType):
         return [_live_body(subnet) for subnet in subnets]
 
 
-def _is_of_eks(interface: Body) -> bool:
+def _belongs_to_eks(interface: Body) -> bool:
     """Recognise an interface of a control plane or a node, which goes some time after that does."""
     keys = [tag["Key"] for tag in interface.get("TagSet") or ()]
     marks = (

@@ -15,25 +15,19 @@ from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import is_same_principal
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.cluster_updates import (
-    AUTO_MODE,
+    AUTO_MODE_ENABLED,
     CREATOR_IS_ADMIN,
     authentication_mode,
 )
-from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
-from kconsole.providers.aws.findings import AccountReads, Findings, Name
+from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, with_eks_keys
+from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
 from kconsole.providers.aws.iam.roles import check_role, roles_named
 from kconsole.providers.aws.newer_fields import dropped_from
-from kconsole.providers.aws.resource_type import (
-    Argument,
-    AwsWriter,
-    PendingCall,
-    matching,
-    sorted_texts,
-    without_empty,
-)
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
+from kconsole.providers.aws.values import matching, sorted_texts, without_empty
 
 _STANDARD = "STANDARD"
-_FOR_PEOPLE = ("kubernetes_groups", "username")
+_STANDARD_ONLY = ("kubernetes_groups", "username")
 """For a node's entry, EKS chooses these."""
 _CLUSTER_ADMIN = {
     "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
@@ -43,9 +37,10 @@ _SERVICE_LINKED = ":role/aws-service-role/"
 
 
 def _normalize_policies(policies: list[Any]) -> list[Body]:
+    """Sort access policies by ARN, in EKS's spelling; raise ValueError for a malformed one."""
     normalized = {}
-    for policy in (respelt(each, "policyArn", "accessScope") for each in policies):
-        scope = respelt(policy.get("accessScope", {}), "type", "namespaces")
+    for policy in (with_eks_keys(each, "policyArn", "accessScope") for each in policies):
+        scope = with_eks_keys(policy.get("accessScope", {}), "type", "namespaces")
         namespaces = scope.get("namespaces") or []
         expected = "namespace" if namespaces else "cluster"
         if (
@@ -123,42 +118,46 @@ class AccessEntry(ClusterPart):
     }
 
     def state_id(self, body: Body) -> str:
+        """Make up an export's id from the cluster, and the principal's account and path."""
         account, _, principal = body["principal_arn"].rpartition("::")[2].partition(":")
         return f"{body['cluster_name']}-access-{account}-{principal.replace('/', '-')}"
 
     async def list_names(self, cluster: str) -> Iterable[str]:
+        """List a cluster's principals; none if it has only the aws-auth ConfigMap."""
         try:
             return await self.account.list_all(
                 "eks.list_access_entries", "accessEntries", clusterName=cluster
             )
         except AwsError as error:
-            if _has_no_entries(error):
+            if _is_config_map_only(error):
                 return []
             raise
 
     async def read_named(self, cluster: str, name: str) -> Body | None:
-        which = {"clusterName": cluster, "principalArn": name}
+        """Read a principal's entry with its access policies; None if it has none."""
+        identifier = {"clusterName": cluster, "principalArn": name}
         try:
-            found = await self.account.call("eks.describe_access_entry", **which)
+            found = await self.account.call("eks.describe_access_entry", **identifier)
             policies = await self.account.list_all(
-                "eks.list_associated_access_policies", "associatedAccessPolicies", **which
+                "eks.list_associated_access_policies", "associatedAccessPolicies", **identifier
             )
         except AwsError as error:
-            if error.is_not_found or _has_no_entries(error):
+            if error.is_not_found or _is_config_map_only(error):
                 return None
             raise
         live = live_body(found["accessEntry"], (*self.arguments, *self.read_only))
         scoped = [{key: each[key] for key in ("policyArn", "accessScope")} for each in policies]
-        chosen = dict.fromkeys(_FOR_PEOPLE) if live["type"] != _STANDARD else {}
+        left_to_eks = dict.fromkeys(_STANDARD_ONLY) if live["type"] != _STANDARD else {}
         live["not_carried"] += [
             f"access_policies.{n}" for each in policies for n in dropped_from(each)
         ]
-        return live | chosen | {"access_policies": scoped}
+        return live | left_to_eks | {"access_policies": scoped}
 
-    def names(self, body: Body) -> Iterable[Name]:
-        return [*super().names(body), *roles_named(body["principal_arn"])]
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
+        return [*super().named_resources(body), *roles_named(body["principal_arn"])]
 
     async def check(self, findings: Findings) -> None:
+        """Refuse an entry whose principal, arguments or cluster EKS would not take."""
         principal = findings.change.state.address.name
         if _SERVICE_LINKED in principal or ":assumed-role/" in principal:
             findings.refuse(
@@ -169,7 +168,7 @@ class AccessEntry(ClusterPart):
             _check_arguments(findings)
         if not findings.before:
             await check_role(findings, principal, None, "principal_arn")
-            _expect_one_of_eks(findings)
+            _allow_for_entry_made_by_eks(findings)
             with findings.checking("whether its cluster takes access entries"):
                 if authentication_mode(await self.cluster_of(findings)) == "CONFIG_MAP":
                     findings.refuse(
@@ -182,24 +181,25 @@ class AccessEntry(ClusterPart):
         """Ask before the caller or nodes lose access, unless the cluster goes too."""
         await super().review(findings, refused)
         address, before = findings.change.state.address, findings.before
-        cluster = findings.change_of(aws_kinds.CLUSTER, address.scope)
+        cluster = findings.planned_change(aws_kinds.CLUSTER, address.scope)
         sets_policies = "access_policies" in findings.change.state.body
-        is_new = findings.after and not before and _gains_entries(cluster) and sets_policies
+        is_new = (
+            findings.after and not before and _enables_access_entries(cluster) and sets_policies
+        )
         if cluster and is_new and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
             before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}  # As EKS makes ours.
-        if (
-            not before
-            or (cluster and not cluster.after)
-            or not _takes_rights(before, findings.after)
-        ):
+        is_cluster_deleted = cluster and not cluster.after
+        if not before or is_cluster_deleted or not _removes_rights(before, findings.after):
             return
         if before.get("type", _STANDARD) != _STANDARD:
-            findings.ask(ConsentKind.ROLE_IN_USE, "the nodes that have this role lose their access")
+            findings.require_consent(
+                ConsentKind.ROLE_IN_USE, "the nodes that have this role lose their access"
+            )
         with findings.checking("whether this is your own access"):
             if is_same_principal(address.name, await self.account.caller()):
                 how = "may take rights from" if findings.after else "removes"
                 reason = f"this {how} your own access to the cluster {address.scope}"
-                findings.ask(ConsentKind.OWN_ACCESS, reason)
+                findings.require_consent(ConsentKind.OWN_ACCESS, reason)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
         names = (name for name in self.arguments if name != "access_policies")
@@ -210,56 +210,59 @@ class AccessEntry(ClusterPart):
         await _set_policies(writer, after, [], after.get("access_policies", []))
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        if not changed.keys().isdisjoint(_FOR_PEOPLE):  # What an update leaves out may be reset.
-            parameters = parameters_of(live | changed, _FOR_PEOPLE)
-            await writer.call("eks.update_access_entry", **_which(live), **parameters)
+        if not changed.keys().isdisjoint(_STANDARD_ONLY):  # What an update leaves out may be reset.
+            parameters = parameters_of(live | changed, _STANDARD_ONLY)
+            await writer.call("eks.update_access_entry", **_id_parameters(live), **parameters)
         if "access_policies" in changed:
             old = self.arguments_of(live).get("access_policies", [])
             await _set_policies(writer, live, old, changed["access_policies"])
         await tags.update_eks(writer, live["access_entry_arn"], live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
-        await writer.call("eks.delete_access_entry", **_which(live))
+        await writer.call("eks.delete_access_entry", **_id_parameters(live))
 
     async def cells(self, live: Body) -> tuple[str, ...]:
-        policies = (
-            each["policyArn"].rpartition("/")[2].removeprefix("AmazonEKS").removesuffix("Policy")
-            + (
-                f" in {','.join(found)}"
-                if (found := dig(each, "accessScope", "namespaces"))
-                else ""
-            )
-            for each in live["access_policies"]
-        )
-        return live["type"] or "", "; ".join(policies), ",".join(live["kubernetes_groups"] or ())
+        policies = "; ".join(map(_policy_label, live["access_policies"]))
+        return live["type"] or "", policies, ",".join(live["kubernetes_groups"] or ())
 
-    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
+    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
         """Recognise the entries for EKS's own role, and for the nodes that it manages."""
         principal, cluster = live["principal_arn"], live["cluster_name"]
         if _SERVICE_LINKED in principal or live["type"] == "FARGATE_LINUX":
             return True
         if live["type"] == _STANDARD:
             return False
-        roles = [each["node_role"] for each in await lookups.listed(aws_kinds.NODEGROUP, cluster)]
-        clusters = await lookups.listed(aws_kinds.CLUSTER, "")
+        roles = [each["node_role"] for each in await reads.list_once(aws_kinds.NODEGROUP, cluster)]
+        clusters = await reads.list_once(aws_kinds.CLUSTER, "")
         roles += (dig(c, "compute_config", "nodeRoleArn") for c in clusters if c["name"] == cluster)
         return principal in roles
 
 
-def _gains_entries(cluster: Change | None) -> bool:
+def _policy_label(policy: Body) -> str:
+    """Shorten an access policy for a list, as in `View in shop`."""
+    name: str = policy["policyArn"].rpartition("/")[2]
+    name = name.removeprefix("AmazonEKS").removesuffix("Policy")
+    namespaces = dig(policy, "accessScope", "namespaces")
+    return f"{name} in {','.join(namespaces)}" if namespaces else name
+
+
+def _enables_access_entries(cluster: Change | None) -> bool:
     """Tell whether a change starts a cluster's access entries, with one for its creator."""
     return bool(
         cluster and cluster.after and authentication_mode(cluster.before or {}) == "CONFIG_MAP"
     )
 
 
-def _expect_one_of_eks(findings: Findings) -> None:
-    """Allow for the entries that EKS makes when they are turned on, and when Auto Mode is."""
-    cluster = findings.change_of(aws_kinds.CLUSTER, findings.change.state.address.scope)
+def _allow_for_entry_made_by_eks(findings: Findings) -> None:
+    """Let a new entry turn out to exist, if EKS may make it when the plan changes its cluster.
+
+    EKS makes entries when they are turned on, and when Auto Mode is.
+    """
+    cluster = findings.planned_change(aws_kinds.CLUSTER, findings.change.state.address.scope)
     if not (cluster and cluster.before):
         return
-    was_auto, is_auto = (dig(each, *AUTO_MODE[0]) for each in (cluster.before, cluster.after))
-    if _gains_entries(cluster) or (is_auto and not was_auto):
+    was_auto, is_auto = (dig(each, *AUTO_MODE_ENABLED) for each in (cluster.before, cluster.after))
+    if _enables_access_entries(cluster) or (is_auto and not was_auto):
         findings.change = replace(findings.change, may_find_it_made=True)
         findings.note(
             "EKS may make this entry first, as it does an admin's for the cluster's creator. It is "
@@ -267,35 +270,36 @@ def _expect_one_of_eks(findings: Findings) -> None:
         )
 
 
-def _has_no_entries(error: AwsError) -> bool:
+def _is_config_map_only(error: AwsError) -> bool:
     """Recognise the answer of a cluster that has only the aws-auth ConfigMap."""
     return error.code == "InvalidRequestException" and "authentication mode" in str(error).lower()
 
 
-def _which(body: Body) -> Body:
+def _id_parameters(body: Body) -> Body:
+    """Return the parameters by which EKS calls name an access entry."""
     return parameters_of(body, ("cluster_name", "principal_arn"))
 
 
 def _check_arguments(findings: Findings) -> None:
+    """Refuse groups, a username or policies on a node's entry, and any `system:` group."""
     after = findings.after
     if after.get("type", _STANDARD) != _STANDARD and not has_unknown(after["type"]):
-        for name in _FOR_PEOPLE:
+        for name in _STANDARD_ONLY:
             if name in after:
                 findings.refuse(f"only an entry of the type {_STANDARD} can have {name}", name)
         if findings.changes("access_policies") and after["type"] != "EC2":  # Auto Mode's has one.
             findings.refuse(
                 f"an entry of the type {after['type']} takes no policies", "access_policies"
             )
-    for group in (
-        after.get("kubernetes_groups", ()) if findings.changes("kubernetes_groups") else ()
-    ):
-        if group.startswith("system:"):
+    for group in after.get("kubernetes_groups", ()):
+        if group.startswith("system:") and findings.changes("kubernetes_groups"):
             findings.refuse(
                 f"EKS refuses the group {group}: use an access policy", "kubernetes_groups"
             )
 
 
-def _takes_rights(before: Body, after: Body) -> bool:
+def _removes_rights(before: Body, after: Body) -> bool:
+    """Tell whether an entry is deleted, loses a group or a policy, or gets another username."""
     lists = ("kubernetes_groups", "access_policies")
     has_lost = any(
         each not in after.get(name, ()) for name in lists for each in before.get(name, ())
@@ -306,9 +310,9 @@ def _takes_rights(before: Body, after: Body) -> bool:
 async def _set_policies(writer: AwsWriter, entry: Body, old: list[Body], new: list[Body]) -> None:
     """Associate before disassociating, so that the principal is never left with neither."""
     for policy in (each for each in new if each not in old):
-        await writer.call("eks.associate_access_policy", **_which(entry), **policy)
+        await writer.call("eks.associate_access_policy", **_id_parameters(entry), **policy)
     for arn in sorted({each["policyArn"] for each in old} - {each["policyArn"] for each in new}):
-        await writer.call("eks.disassociate_access_policy", **_which(entry), policyArn=arn)
+        await writer.call("eks.disassociate_access_policy", **_id_parameters(entry), policyArn=arn)
 
 
 RESOURCE_TYPE = AccessEntry

@@ -21,7 +21,7 @@ from kconsole.providers.aws.eks import addon_conflicts, catalogue, order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.descriptions import live_body
 from kconsole.providers.aws.eks.resource_type import EksResourceType, Update
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.findings import Findings, ResourceName, changed_arguments
 from kconsole.providers.aws.iam import identities
 from kconsole.providers.aws.iam.roles import roles_named
 from kconsole.providers.aws.resource_type import (
@@ -31,9 +31,8 @@ from kconsole.providers.aws.resource_type import (
     CertainValueError,
     Order,
     PendingCall,
-    as_text,
-    without_empty,
 )
+from kconsole.providers.aws.values import as_text, items_if_known, without_empty
 from kconsole.yamlio.reader import load_document, load_documents
 
 _CATALOGUE_SECONDS = 300
@@ -46,8 +45,11 @@ _UPDATE_ADDON_ARGUMENTS = (
 )
 
 
-def _live_values(text: str | None) -> Any:
-    """Parse what AWS has accepted, in which the last of a repeated key counts; else keep it."""
+def _parse_live_values(text: str | None) -> Any:
+    """Parse configuration values as AWS does, where a repeated key's last value counts.
+
+    Return the text itself if it is neither JSON nor YAML, and None if it is empty.
+    """
     with suppress(ValueError, TypeError):
         return json.loads(text or "")
     with suppress(InputError):
@@ -61,7 +63,7 @@ def _parse_values(values: Any) -> Any:
         parsed = (load_document(values, "the text") or {}) if isinstance(values, str) else values
     except InputError as error:
         # Two keys with placeholders may yet turn out to differ.
-        is_certain = UNKNOWN not in str(error) and isinstance(_live_values(values), dict)
+        is_certain = UNKNOWN not in str(error) and isinstance(_parse_live_values(values), dict)
         raise (CertainValueError if is_certain else ValueError)(str(error)) from None
     if not isinstance(parsed, dict):
         raise ValueError("the values are a map, or JSON or YAML text of one")
@@ -129,6 +131,7 @@ class Addon(ClusterPart, EksResourceType):
         return await self.account.list_all("eks.list_addons", "addons", clusterName=cluster)
 
     async def read_named(self, cluster: str, name: str) -> Body | None:
+        """Read an add-on, with its pod identities; None if it does not exist."""
         found = await self.account.find("eks.describe_addon", clusterName=cluster, addonName=name)
         if found is None:
             return None
@@ -148,7 +151,7 @@ class Addon(ClusterPart, EksResourceType):
         return live | {
             "name": name,
             "resource_id": name,
-            "configuration_values": _live_values(live["configuration_values"]),
+            "configuration_values": _parse_live_values(live["configuration_values"]),
             "pod_identity_associations": [
                 {key: each["association"][key] for key in ("serviceAccount", "roleArn")}
                 for each in associations
@@ -156,10 +159,12 @@ class Addon(ClusterPart, EksResourceType):
             ],
         }
 
-    def names(self, body: Body) -> Iterable[Name]:
-        associations = body.get("pod_identity_associations")
-        roles = [each["roleArn"] for each in associations] if isinstance(associations, list) else []
-        return [*super().names(body), *roles_named(body.get("service_account_role_arn"), *roles)]
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
+        roles = [each["roleArn"] for each in items_if_known(body.get("pod_identity_associations"))]
+        return [
+            *super().named_resources(body),
+            *roles_named(body.get("service_account_role_arn"), *roles),
+        ]
 
     def order(self, state: State, live: Body | None) -> Order:
         return order.of_addon(state, live, super().order(state, live))
@@ -173,12 +178,13 @@ class Addon(ClusterPart, EksResourceType):
         return PendingCall("eks.create_addon", parameters)
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
+        """Yield the one UpdateAddon call, unless only tags have changed."""
         if not changed.keys().isdisjoint(_UPDATE_ADDON_ARGUMENTS):
             # Left out, the role would be dropped. Identities that are sent are made anew.
-            kept = {name: after[name] for name in _UPDATE_ADDON_ARGUMENTS[:3] if name in after}
-            if not isinstance(kept.get("configuration_values", {}), dict):
-                del kept["configuration_values"]  # AWS holds text that is no map.
-            parameters = _write_parameters(before, kept | changed, options)
+            resent = {name: after[name] for name in _UPDATE_ADDON_ARGUMENTS[:3] if name in after}
+            if not isinstance(resent.get("configuration_values", {}), dict):
+                del resent["configuration_values"]  # AWS holds text that is no map.
+            parameters = _write_parameters(before, resent | changed, options)
             yield Update(PendingCall("eks.update_addon", parameters), changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
@@ -191,7 +197,7 @@ class Addon(ClusterPart, EksResourceType):
         state = change.state
         chosen = {**state.body, **state.options.write_options}
         if change.action is Action.DELETE:
-            is_someone_elses = addon_conflicts.stopped_create(change.live or {})
+            is_someone_elses = addon_conflicts.create_failed_on_conflict(change.live or {})
             preserve = bool(chosen.get("preserve", is_someone_elses))
             effect = "keeps running, unmanaged" if preserve else "is removed from the cluster"
             yield (
@@ -201,29 +207,30 @@ class Addon(ClusterPart, EksResourceType):
                     warning=not preserve,
                 ),
             )
-        elif change.action is Action.CREATE or any(
-            d.path[0] in _UPDATE_ADDON_ARGUMENTS for d in change.differences
-        ):
+        elif change.action is Action.CREATE or changed_arguments(change) & {
+            *_UPDATE_ADDON_ARGUMENTS
+        }:
             yield addon_conflicts.write_option(change)
 
     def must_be_created_again(self, live: Body) -> bool:
-        return addon_conflicts.stopped_create(live)
+        return addon_conflicts.create_failed_on_conflict(live)
 
     def explain_failure(self, message: str, codes: Sequence[str], *, is_create: bool) -> str:
         return addon_conflicts.with_advice(message, codes, is_create=is_create)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Also warn if the add-on's pods could not assume the role that it is given."""
         await super().review(findings, refused)
         if findings.after and findings.changes("service_account_role_arn"):
-            await identities.warn_of_addon(findings)
+            await identities.warn_if_addon_cannot_assume_role(findings)
 
     async def check(self, findings: Findings) -> None:
         """Check the version and values against AWS's catalogue, or note that it is unreadable."""
         addon_conflicts.overwrite_in_new_cluster(findings)
         after, name = findings.after, findings.change.state.address.name
-        if not (after and any(map(findings.changes, (*_UPDATE_ADDON_ARGUMENTS, "resource_id")))):
+        if not (after and findings.changes_any((*_UPDATE_ADDON_ARGUMENTS, "resource_id"))):
             return None
-        await identities.check_of_addon(findings)
+        await identities.check_addon_roles(findings)
         try:
             kubernetes = known_text((await self.cluster_of(findings)).get("version"))
             version = _choose_version(
@@ -231,10 +238,14 @@ class Addon(ClusterPart, EksResourceType):
             )
         except AwsError as error:
             return findings.note(f"the version and values were not checked: {error}")
-        findings.amend(after | {"addon_version": version})
-        if self.goes_back(findings):
+        findings.set_after(after | {"addon_version": version})
+        if self.lowers_version(findings):
             findings.warn("this takes it back to an older version")
-        values = after.get("configuration_values")
+        return await self._check_values(findings, name, version)
+
+    async def _check_values(self, findings: Findings, name: str, version: str) -> None:
+        """Refuse configuration values that break the schema of the add-on's version."""
+        values = findings.after.get("configuration_values")
         if not (values and isinstance(values, dict)) or has_unknown([values, version]):
             return None
         try:
@@ -246,7 +257,8 @@ class Addon(ClusterPart, EksResourceType):
             findings.refuse(f"{format_path(path)}: {violation[1]}", *path)
         return None
 
-    def goes_back(self, findings: Findings) -> bool:
+    def lowers_version(self, findings: Findings) -> bool:
+        """Tell whether a change takes an add-on to an older version."""
         old, new = (
             known_text(each.get("addon_version")) for each in (findings.before, findings.after)
         )
@@ -316,7 +328,11 @@ def _write_parameters(addon: Body, arguments: Body, options: Body) -> Body:
 
 
 def _choose_version(findings: Findings, fitting: dict[str, bool]) -> str:
-    """Return the state's version, or else AWS's default; UNKNOWN if that cannot be told yet."""
+    """Return the state's version, or else AWS's default; UNKNOWN if that cannot be told yet.
+
+    `fitting` maps each version that fits the cluster to whether it is the default. Refuse any
+    other.
+    """
     name = findings.change.state.address.name
     desired: str = findings.after.get("addon_version", "")
     if desired == findings.before.get("addon_version") or isinstance(desired, Unknown):

@@ -17,6 +17,7 @@ from kconsole.providers.aws.eks import cluster_checks, version_checks
 from kconsole.providers.aws.eks.cluster_part import parts_of
 from kconsole.providers.aws.eks.cluster_updates import (
     AUTO_MODE,
+    AUTO_MODE_ENABLED,
     CONTROL_PLANE,
     CREATOR_IS_ADMIN,
     cluster_updates,
@@ -24,13 +25,13 @@ from kconsole.providers.aws.eks.cluster_updates import (
 from kconsole.providers.aws.eks.descriptions import (
     live_body,
     parameters_of,
-    respelt,
+    with_eks_keys,
     with_one_of,
 )
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
 from kconsole.providers.aws.eks.subnets import SUBNETS, subnets_named
 from kconsole.providers.aws.eks.upgrade import upgrade_states
-from kconsole.providers.aws.findings import AccountReads, Findings, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import check_role, roles_named
 from kconsole.providers.aws.resource_type import (
@@ -39,10 +40,10 @@ from kconsole.providers.aws.resource_type import (
     AwsWriter,
     Order,
     PendingCall,
-    as_text,
+)
+from kconsole.providers.aws.values import (
     matching,
-    read_each,
-    sorted_texts,
+    with_sorted_lists,
     without_empty,
 )
 
@@ -59,7 +60,7 @@ def _normalize_vpc_config(config: Body) -> Body:
         for key, value in config.items()
         if key not in ("vpcId", "clusterSecurityGroupId") and value is not None
     }
-    return {k: sorted(map(as_text, v)) if isinstance(v, list) else v for k, v in settable.items()}
+    return with_sorted_lists(settable)
 
 
 def _normalize_logging(logging: Any) -> Body:
@@ -68,7 +69,7 @@ def _normalize_logging(logging: Any) -> Body:
         enabled = sorted(
             {
                 log_type
-                for group in respelt(logging, "clusterLogging").get("clusterLogging") or ()
+                for group in with_eks_keys(logging, "clusterLogging").get("clusterLogging") or ()
                 if group["enabled"]
                 for log_type in group["types"]
             }
@@ -81,8 +82,8 @@ def _normalize_logging(logging: Any) -> Body:
 
 
 def _normalize_compute(config: Body) -> Body:
-    found = respelt(config, "enabled", "nodePools", "nodeRoleArn")
-    return {k: sorted_texts(v) if isinstance(v, list) else v for k, v in found.items()}
+    """Spell Auto Mode's compute_config as EKS does, with its pools sorted."""
+    return with_sorted_lists(with_eks_keys(config, "enabled", "nodePools", "nodeRoleArn"))
 
 
 def _normalize_network_config(config: Body) -> Body:
@@ -126,7 +127,7 @@ class EksCluster(EksResourceType):
             dict,
             merges=True,
             normalize=lambda given: with_one_of(
-                respelt(given, "authenticationMode", CREATOR_IS_ADMIN[1]),
+                with_eks_keys(given, "authenticationMode", CREATOR_IS_ADMIN[1]),
                 "authenticationMode",
                 cluster_checks.MODES,
             ),
@@ -136,7 +137,7 @@ class EksCluster(EksResourceType):
         "upgrade_policy": Argument(
             dict,
             normalize=lambda given: with_one_of(
-                respelt(given, "supportType"), "supportType", ("STANDARD", "EXTENDED")
+                with_eks_keys(given, "supportType"), "supportType", ("STANDARD", "EXTENDED")
             ),
             help="Its supportType: STANDARD or EXTENDED.",
         ),
@@ -150,7 +151,7 @@ class EksCluster(EksResourceType):
         "storage_config": Argument(
             dict,
             empty={"blockStorage": {"enabled": False}},
-            normalize=lambda given: respelt(given, "blockStorage"),
+            normalize=lambda given: with_eks_keys(given, "blockStorage"),
             help="Auto Mode's volumes.",
         ),
         "zonal_shift_config": Argument(dict, empty={"enabled": False}),
@@ -158,7 +159,7 @@ class EksCluster(EksResourceType):
             dict,
             empty={},
             normalize=lambda given: without_empty(
-                **respelt(given, "remoteNodeNetworks", "remotePodNetworks")
+                **with_eks_keys(given, "remoteNodeNetworks", "remotePodNetworks")
             ),
             help="The networks of hybrid nodes.",
         ),
@@ -193,32 +194,39 @@ class EksCluster(EksResourceType):
     child_kind = aws_kinds.ADDON
 
     async def read(self, address: Address) -> Body | None:
-        return next(iter(await self._read_named(address.name)), None)
+        name = address.name
+        found = await self.account.find("eks.describe_cluster", name=name)
+        if found is None:
+            return None
+        live = live_body(found["cluster"], (*self.arguments, *self.read_only), ("name", "id"))
+        return live | {"name": name, "resource_id": name}
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
-        return await read_each(
-            await self.account.list_all("eks.list_clusters", "clusters"),
-            "cluster",
-            self._read_named,
-        )
+        names = await self.account.list_all("eks.list_clusters", "clusters")
+        return await self.read_by_names(names, "cluster")
 
-    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
-        """Read its issuer, which is what names an OIDC provider."""
+    async def predictable_attributes(
+        self, state: State, read: Callable[[], Awaitable[Body | None]]
+    ) -> Body:
+        """Read the cluster's OIDC issuer, by which another state may name an OIDC provider."""
         return without_empty(identity=dig(await read(), "identity"))
 
-    def names(self, body: Body) -> Iterable[Name]:
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
         yield from roles_named(body.get("role_arn"), dig(body, "compute_config", "nodeRoleArn"))
         yield from subnets_named(dig(body, *SUBNETS))
 
     def order(self, state: State, live: Body | None) -> Order:
         """Come before what is in the cluster, or in a rollback, after it."""
         name, named = state.address.name, super().order(state, live)
-        if state.present and version_checks.version_step(live, state.body) < 0:
+        if state.present and version_checks.minor_version_change(live, state.body) < 0:
             return named.plus(needs=[parts_of(name)])
-        return named.plus(provides=[Name(self.kind, name)])
+        return named.plus(provides=[ResourceName(self.kind, name)])
 
     async def adjust(self, findings: Findings) -> None:
-        """See no change in what counts only at creation, or in a switch that stays off."""
+        """Drop from an update what is no real change, and switch off what an edit has removed.
+
+        No real change is a setting that counts only at creation, or `false` for what was never on.
+        """
         before, after = findings.before, findings.after
         if not has_path(before, CREATOR_IS_ADMIN):
             after = without(after, CREATOR_IS_ADMIN, tidy=True)
@@ -229,12 +237,13 @@ class EksCluster(EksResourceType):
                 after = put(after, path, value=False)
             if dig(after, *path) is False and not has_path(before, path):
                 after = without(after, path, tidy=True)
-        if dig(before, *AUTO_MODE[0]) and not dig(after, *AUTO_MODE[0]):
+        if dig(before, *AUTO_MODE_ENABLED) and not dig(after, *AUTO_MODE_ENABLED):
             after = after | {"compute_config": {"enabled": False}}  # Its pools and role go too.
-        findings.amend(after)
-        cluster_checks.settle_pools(findings)
+        findings.set_after(after)
+        cluster_checks.drop_node_role_without_pools(findings)
 
     async def check(self, findings: Findings) -> None:
+        """Refuse a create, update or delete that EKS would, and ask before one that does harm."""
         if not findings.after:
             return await cluster_checks.check_delete(findings)
         if dig(findings.change.live, "status") == "FAILED":
@@ -249,22 +258,24 @@ class EksCluster(EksResourceType):
         return await version_checks.check_version(findings)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        if version_checks.version_step(findings.before, findings.after) > 0:
+        """Check an upgrade against the plan; warn that a new cluster gets no Kubernetes state."""
+        if version_checks.minor_version_change(findings.before, findings.after) > 0:
             await version_checks.review_upgrade(findings)
-        others = findings.others.values()
+        others = findings.other_changes.values()
         contexts = {other.target for other in others if other.state.target_ref.provider != "aws"}
         if findings.change.action is Action.CREATE and contexts:
             names = join_truncated(sorted(contexts))
             findings.warn(f"the Kubernetes states go to {names}, not to this new cluster")
 
     def timeout(self, change: Change[AwsWrite]) -> float:
-        is_rollback = version_checks.version_step(change.before, change.after) < 0
-        if is_rollback and dig(change.before, *AUTO_MODE[0]):
+        """Return the seconds to wait, which are many more for a rollback with Auto Mode."""
+        is_rollback = version_checks.minor_version_change(change.before, change.after) < 0
+        if is_rollback and dig(change.before, *AUTO_MODE_ENABLED):
             return _AUTO_MODE_ROLLBACK_SECONDS
         return super().timeout(change)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
-        if dig(after, *AUTO_MODE[0]):
+        if dig(after, *AUTO_MODE_ENABLED):
             options = options | {"bootstrap_self_managed_addons": False}
         names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
         parameters = parameters_of(after | options, names)
@@ -276,12 +287,12 @@ class EksCluster(EksResourceType):
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("eks.delete_cluster", name=live["name"])
 
-    async def operation(
-        self, resource: Resource, lookups: AccountReads
-    ) -> Sequence[ExplainedState]:
-        return await upgrade_states(resource, lookups)
+    async def operation(self, resource: Resource, reads: AccountReads) -> Sequence[ExplainedState]:
+        """Build the states that upgrade the cluster to the next version."""
+        return await upgrade_states(resource, reads)
 
     async def not_carried(self, live: Body) -> Sequence[str]:
+        """Name what an export lacks: creation-only settings, and users' identity providers."""
         names = [*await super().not_carried(live), "bootstrap_self_managed_addons"]
         if not has_path(live, CREATOR_IS_ADMIN):
             names.append(".".join(CREATOR_IS_ADMIN))
@@ -295,14 +306,6 @@ class EksCluster(EksResourceType):
         except AwsError:
             names.append("identity providers for its users, if there are any")
         return names
-
-    async def _read_named(self, name: str) -> list[Body]:
-        """Return the cluster with this name as a list of one; empty if it does not exist."""
-        found = await self.account.find("eks.describe_cluster", name=name)
-        if found is None:
-            return []
-        live = live_body(found["cluster"], (*self.arguments, *self.read_only), ("name", "id"))
-        return [live | {"name": name, "resource_id": name}]
 
 
 RESOURCE_TYPE = EksCluster

@@ -11,33 +11,28 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, with_eks_keys
 from kconsole.providers.aws.eks.resource_type import EksResourceType, Update
 from kconsole.providers.aws.eks.subnets import check_in_vpc, check_private, subnets_named
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import check_role, roles_named
-from kconsole.providers.aws.resource_type import (
-    Argument,
-    AwsWriter,
-    Order,
-    PendingCall,
-    matching,
-    sorted_texts,
-    without_empty,
-)
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, Order, PendingCall
+from kconsole.providers.aws.values import matching, sorted_texts, without_empty
 
 _ROLE = "pod_execution_role_arn"
 
 
 def _normalize_selectors(selectors: list[Any]) -> list[Body]:
-    found = [without_empty(**respelt(each, "namespace", "labels")) for each in selectors]
+    """Sort a profile's selectors, in EKS's spelling; raise ValueError if EKS would refuse them."""
+    found = [without_empty(**with_eks_keys(each, "namespace", "labels")) for each in selectors]
     if len(found) > 5 or not all("namespace" in each for each in found):
         raise ValueError("give up to five, each with a namespace, and labels if you like")
-    return sorted(found, key=_words)
+    return sorted(found, key=_selector_terms)
 
 
-def _words(selector: Body) -> list[str]:
+def _selector_terms(selector: Body) -> list[str]:
+    """List a selector's namespace, and then its labels as KEY=VALUE."""
     labels = selector.get("labels")
     pairs = sorted(labels.items()) if isinstance(labels, dict) else []
     return [str(selector["namespace"]), *(f"{key}={value}" for key, value in pairs)]
@@ -98,8 +93,8 @@ class FargateProfile(ClusterPart, EksResourceType):
         live = live_body(found["fargateProfile"], known, ("fargate_profile_name",))
         return live | {"name": name, "resource_id": name}
 
-    def names(self, body: Body) -> Iterable[Name]:
-        yield from super().names(body)
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
+        yield from super().named_resources(body)
         yield from roles_named(body.get(_ROLE))
         yield from subnets_named(body.get("subnets"))
 
@@ -107,6 +102,7 @@ class FargateProfile(ClusterPart, EksResourceType):
         return order.of_fargate_profile(state, super().order(state, live))
 
     async def check(self, findings: Findings) -> None:
+        """Refuse a new profile whose role, cluster or subnets Fargate cannot use."""
         if findings.before:
             return
         caller = trust.service("eks-fargate-pods.amazonaws.com")
@@ -117,12 +113,13 @@ class FargateProfile(ClusterPart, EksResourceType):
         findings.note("pods that run already move to Fargate only once they are restarted")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Ask before a delete, which stops the profile's pods."""
         await super().review(findings, refused)
         if not findings.after:
             spaces = sorted(
                 {each["namespace"] for each in dig(findings.before, "selectors", default=())}
             )
-            self.ask_unless_cluster_goes(
+            self.require_consent_unless_cluster_is_deleted(
                 findings, f"EKS stops its pods in {join_truncated(spaces)}"
             )
 
@@ -134,6 +131,7 @@ class FargateProfile(ClusterPart, EksResourceType):
         )
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
+        """Return no calls, since only a profile's tags can change."""
         return ()
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
@@ -144,7 +142,7 @@ class FargateProfile(ClusterPart, EksResourceType):
         )
 
     async def cells(self, live: Body) -> tuple[str, ...]:
-        selectors = "; ".join(" ".join(_words(each)) for each in live["selectors"] or ())
+        selectors = "; ".join(" ".join(_selector_terms(each)) for each in live["selectors"] or ())
         return live["status"], selectors, "; ".join(live["issues"]) or "ok"
 
 

@@ -15,49 +15,43 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import launch_templates, order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, respelt
+from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, with_eks_keys
 from kconsole.providers.aws.eks.nodegroup_checks import (
-    DESIRED,
-    OF_THE_IMAGE,
-    PACES,
+    AMI_ARGUMENTS,
+    DESIRED_SIZE,
+    MAX_UNAVAILABLE_KEYS,
     VERSIONS,
-    changes_only_tags,
-    check_pace,
+    check_max_unavailable,
     check_sizes,
     check_version,
-    leave_to_own_image,
-    note_new_image,
+    drop_versions_of_custom_ami,
     seconds_to_replace,
     sizes_of,
+    warn_of_node_replacement,
     warn_of_taints,
 )
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
 from kconsole.providers.aws.eks.subnets import check_in_vpc, subnets_named
-from kconsole.providers.aws.eks.version_checks import (
-    check_through_api,
-    version_step,
-)
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.eks.version_checks import check_through_api, minor_version_change
+from kconsole.providers.aws.findings import Findings, ResourceName, changed_arguments
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import check_role, roles_named
-from kconsole.providers.aws.resource_type import (
-    Argument,
-    AwsWrite,
-    AwsWriter,
-    Order,
-    PendingCall,
+from kconsole.providers.aws.resource_type import Argument, AwsWrite, AwsWriter, Order, PendingCall
+from kconsole.providers.aws.values import (
     as_text,
     matching,
     sorted_texts,
+    with_sorted_lists,
     without_empty,
 )
 
-_SWITCHED = ("node_repair_config", "warm_pool_config")
+_SWITCHABLE = ("node_repair_config", "warm_pool_config")
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
 
 
 def _normalize_taints(taints: list[Any]) -> list[Body]:
-    found = [respelt(each, "key", "value", "effect") for each in taints]
+    """Sort taints, in EKS's spelling; raise ValueError for one without a key or an effect."""
+    found = [with_eks_keys(each, "key", "value", "effect") for each in taints]
     if any("key" not in each or each.get("effect") not in _EFFECTS for each in found):
         raise ValueError(
             f"each taint has a key, and an effect that is one of {', '.join(_EFFECTS)}"
@@ -67,30 +61,30 @@ def _normalize_taints(taints: list[Any]) -> list[Body]:
 
 
 def _normalize_labels(labels: Body) -> Body:
-    for key in (key for key, value in labels.items() if not isinstance(value, str)):
-        raise ValueError(f"the value of {key} must be text, in quotes")
+    for key, value in labels.items():
+        if not isinstance(value, str):
+            raise ValueError(f"the value of {key} must be text, in quotes")
     return labels
 
 
 def _normalize_update_config(config: Body) -> Body:
-    found = respelt(config, *PACES, "updateStrategy")
-    if found.keys() >= set(PACES):
-        raise ValueError(f"AWS takes {' or '.join(PACES)}, not both")
+    found = with_eks_keys(config, *MAX_UNAVAILABLE_KEYS, "updateStrategy")
+    if found.keys() >= set(MAX_UNAVAILABLE_KEYS):
+        raise ValueError(f"AWS takes {' or '.join(MAX_UNAVAILABLE_KEYS)}, not both")
     return found
 
 
 def _normalize_template(template: Body) -> Body:
-    found = {k: as_text(v) for k, v in respelt(template, "id", "name", "version").items()}
+    """Spell a group's launch_template as EKS does; raise ValueError for $Latest or $Default."""
+    found = {k: as_text(v) for k, v in with_eks_keys(template, "id", "name", "version").items()}
     if found.get("version", "").startswith("$"):
         raise ValueError("give the version's number: AWS stores that, so each plan would differ")
     return found
 
 
 def _normalize_remote_access(access: Body) -> Body:
-    found = respelt(access, "ec2SshKey", "sourceSecurityGroups")
-    return without_empty(
-        **{k: sorted_texts(v) if isinstance(v, list) else v for k, v in found.items()}
-    )
+    found = with_eks_keys(access, "ec2SshKey", "sourceSecurityGroups")
+    return without_empty(**with_sorted_lists(found))
 
 
 class Nodegroup(ClusterPart, EksResourceType):
@@ -115,7 +109,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         "scaling_config": Argument(
             dict,
             merges=True,
-            normalize=lambda given: respelt(given, "minSize", "maxSize", "desiredSize"),
+            normalize=lambda given: with_eks_keys(given, "minSize", "maxSize", "desiredSize"),
             help="minSize, maxSize and desiredSize. A file sets the last only on a new group.",
         ),
         "instance_types": Argument(list, immutable=True),
@@ -143,7 +137,7 @@ class Nodegroup(ClusterPart, EksResourceType):
             help="How many nodes an update replaces at once.",
         ),
         "remote_access": Argument(dict, immutable=True, normalize=_normalize_remote_access),
-        **dict.fromkeys(_SWITCHED, Argument(dict, merges=True, empty={"enabled": False})),
+        **dict.fromkeys(_SWITCHABLE, Argument(dict, merges=True, empty={"enabled": False})),
         "tags": tags.TAGS,
     }
     write_only = {"client_request_token": Argument()}
@@ -174,12 +168,12 @@ class Nodegroup(ClusterPart, EksResourceType):
         live = live_body(found["nodegroup"], known, ("nodegroup_name", "resources"))
         return live | {"name": name, "resource_id": name}
 
-    def names(self, body: Body) -> Iterable[Name]:
-        yield from super().names(body)
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
+        yield from super().named_resources(body)
         yield from roles_named(body.get("node_role"))
         yield from subnets_named(body.get("subnets"))
         called = (known_text(dig(body, "launch_template", key)) for key in ("id", "name"))
-        yield from (Name(aws_kinds.LAUNCH_TEMPLATE, each) for each in called if each)
+        yield from (ResourceName(aws_kinds.LAUNCH_TEMPLATE, each) for each in called if each)
 
     def arguments_of(self, live: Body) -> Body:
         """Leave out the versions that come with a group's own AMI, which no state can set."""
@@ -190,57 +184,52 @@ class Nodegroup(ClusterPart, EksResourceType):
         return order.of_node_group(state, live, super().order(state, live))
 
     async def adjust(self, findings: Findings) -> None:
-        """Leave to an autoscaler, and to AWS, what is theirs to choose."""
-        had = findings.before.get("launch_template")
-        if had and had.get("name") == dig(findings.change.state.body, "launch_template", "name"):
+        """Correct an update's template, versions and sizes to what AWS will make of them."""
+        old_template = findings.before.get("launch_template")
+        if old_template and old_template.get("name") == dig(
+            findings.change.state.body, "launch_template", "name"
+        ):
             # An export has the id too, which is another once the template has been made again.
-            findings.amend(put(findings.after, ("launch_template", "id"), had["id"]))
-        await launch_templates.take_up(findings)
+            findings.set_after(put(findings.after, ("launch_template", "id"), old_template["id"]))
+        await launch_templates.follow_latest_version(findings)
         if findings.before.get("ami_type") == "CUSTOM":
-            leave_to_own_image(findings)
+            drop_versions_of_custom_ami(findings)
+        _keep_desired_size(findings)
         before, after, state = findings.before, findings.after, findings.change.state
-        if (size := dig(before, *DESIRED)) is not None:
-            if not state.is_edit and findings.changes(*DESIRED):
-                after = put(after, DESIRED, size)
-                findings.note(f"desiredSize stays {size}: a file sets it only on a new group")
-            low, high, desired = sizes_of(after)
-            if desired == size and low is not None and high is not None and not low <= size <= high:
-                after = put(after, DESIRED, min(max(size, low), high))
-                findings.warn("desiredSize has to move too, since AWS wants it within the range")
-        paces = [("update_config", key) for key in PACES]
-        replaced = [path for path in paces if not findings.changes(*path)]
-        if len(replaced) == 1:  # AWS holds only one of the two.
-            after = without(after, replaced[0])
+        limits = [("update_config", key) for key in MAX_UNAVAILABLE_KEYS]
+        unchanged = [path for path in limits if not findings.changes(*path)]
+        if len(unchanged) == 1:  # AWS holds only one of the two.
+            after = without(after, unchanged[0])
         is_pinned = "release_version" in state.body and (state.is_undo or not state.is_edit)
         picks_release = findings.changes("version") and not findings.changes("release_version")
         if picks_release and not is_pinned and "release_version" in before:
             after = after | {"release_version": UNKNOWN}
-        findings.amend(after)
+        findings.set_after(after)
 
     async def check(self, findings: Findings) -> None:
+        """Refuse a create or update that EKS would, and warn of what becomes of the nodes."""
         if not findings.after:
             return
         status = dig(findings.change.live, "status", default="")
-        if status.endswith("FAILED") and not changes_only_tags(findings):
+        if status.endswith("FAILED") and changed_arguments(findings.change) - {"tags"}:
             findings.refuse(
                 f"it is {status}, and EKS cannot update it. Delete it and make it again."
             )
         check_sizes(findings)
-        check_pace(findings)
+        check_max_unavailable(findings)
         if not findings.before:
-            findings.amend(_with_template_by("name", findings.after))
-            await launch_templates.take_up(findings)
+            findings.set_after(_with_template_by("name", findings.after))
+            await launch_templates.follow_latest_version(findings)
             role, caller = findings.after["node_role"], trust.service("ec2.amazonaws.com")
             await check_role(findings, role, caller, "node_role")
             with findings.checking("its subnets"):
                 await check_in_vpc(findings, await self.cluster_of(findings))
         await launch_templates.check(findings)
         warn_of_taints(findings)
-        if not findings.before or any(map(findings.changes, OF_THE_IMAGE)):
+        if not findings.before or findings.changes_any(AMI_ARGUMENTS):
             with findings.checking("its version against the cluster's"):
                 check_version(findings, await self.cluster_of(findings))
-            note_new_image(findings)
-        return
+            warn_of_node_replacement(findings)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before nodes go, and check the budgets before they are replaced.
@@ -249,43 +238,50 @@ class Nodegroup(ClusterPart, EksResourceType):
         """
         await super().review(findings, refused)
         if not findings.after:
-            nodes = pluralize(dig(findings.before, *DESIRED, default=0), "node")
-            self.ask_unless_cluster_goes(findings, f"EKS drains and terminates its {nodes}")
+            nodes = pluralize(dig(findings.before, *DESIRED_SIZE, default=0), "node")
+            self.require_consent_unless_cluster_is_deleted(
+                findings, f"EKS drains and terminates its {nodes}"
+            )
             _refuse_if_others_are_degraded(findings)
-        elif findings.before and any(map(findings.changes, OF_THE_IMAGE)):
+        elif findings.before and findings.changes_any(AMI_ARGUMENTS):
             with findings.checking("disruption budgets"):
                 name = findings.after["cluster_name"]
-                own, live = (
-                    findings.change_of(aws_kinds.CLUSTER, name),
-                    await findings.one(aws_kinds.CLUSTER, name),
-                )
-                if live and not (own and version_step(own.before, own.after) > 0):
-                    await check_through_api(findings, live, "")
+                change = findings.planned_change(aws_kinds.CLUSTER, name)
+                is_upgraded = change and minor_version_change(change.before, change.after) > 0
+                if (
+                    cluster := await findings.expected(aws_kinds.CLUSTER, name)
+                ) and not is_upgraded:
+                    await check_through_api(findings, cluster, identifier="")
 
     def timeout(self, change: Change[AwsWrite]) -> float:
+        """Return the seconds to wait, which for an update grow with the nodes to replace."""
         needed = seconds_to_replace(change.after or {}) if change.action is Action.UPDATE else 0
         return max(super().timeout(change), needed)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
-        names = [name for name in self.arguments if name != "resource_id"]
+        names = [name for name in (*self.arguments, *self.write_only) if name != "resource_id"]
         if after.get("ami_type") == "CUSTOM":  # The launch template has these.
             names = [n for n in names if n not in ("ami_type", "version", "release_version")]
-        parameters = parameters_of(after, names)
-        parameters |= parameters_of(options, ["client_request_token"])
+        parameters = parameters_of(after | options, names)
         return PendingCall(
             "eks.create_nodegroup", {"nodegroupName": after["resource_id"], **parameters}
         )
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
-        which = {"clusterName": before["cluster_name"], "nodegroupName": before["resource_id"]}
-        if config := {k: v for k, v in changed.items() if k not in (*OF_THE_IMAGE, "tags")}:
+        """Yield an update of the group's settings, and then one of its AMI, each if needed."""
+        identifier = {"clusterName": before["cluster_name"], "nodegroupName": before["resource_id"]}
+        if config := {k: v for k, v in changed.items() if k not in (*AMI_ARGUMENTS, "tags")}:
             parameters = _config_parameters(before, config)
-            yield Update(PendingCall("eks.update_nodegroup_config", which | parameters), config)
-        if image := {name: changed[name] for name in OF_THE_IMAGE if name in changed}:
+            yield Update(
+                PendingCall("eks.update_nodegroup_config", identifier | parameters), config
+            )
+        if image := {name: changed[name] for name in AMI_ARGUMENTS if name in changed}:
             # Left out, the version would become the cluster's, and the release the latest.
-            kept = {name: after[name] for name in VERSIONS if name in after}
-            parameters = parameters_of(_with_template_by("id", kept | image), OF_THE_IMAGE)
-            yield Update(PendingCall("eks.update_nodegroup_version", which | parameters), image)
+            resent = {name: after[name] for name in VERSIONS if name in after}
+            parameters = parameters_of(_with_template_by("id", resent | image), AMI_ARGUMENTS)
+            yield Update(
+                PendingCall("eks.update_nodegroup_version", identifier | parameters), image
+            )
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call(
@@ -305,28 +301,44 @@ class Nodegroup(ClusterPart, EksResourceType):
         return live["version"] or "", live["status"], f"{size} ({low}-{high})", instances, issues
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
+        """Offer to scale the group."""
+
         def scaled(body: Body, text: str) -> Body:
+            """Set desiredSize to the number that the user has typed."""
             if not text.strip().isdecimal():
                 raise InputError(f"'{text}' is not a number of nodes.")
-            return dict(put(body, DESIRED, int(text)))
+            return dict(put(body, DESIRED_SIZE, int(text)))
 
-        return [QuickEdit("nodes", str(dig(resource.body, *DESIRED, default="")), scaled)]
+        return [QuickEdit("nodes", str(dig(resource.body, *DESIRED_SIZE, default="")), scaled)]
+
+
+def _keep_desired_size(findings: Findings) -> None:
+    """Leave desiredSize to an autoscaler, unless it is edited or the new range excludes it."""
+    if (size := dig(findings.before, *DESIRED_SIZE)) is None:
+        return
+    if not findings.change.state.is_edit and findings.changes(*DESIRED_SIZE):
+        findings.set_after(put(findings.after, DESIRED_SIZE, size))
+        findings.note(f"desiredSize stays {size}: a file sets it only on a new group")
+    low, high, desired = sizes_of(findings.after)
+    if desired == size and low is not None and high is not None and not low <= size <= high:
+        findings.set_after(put(findings.after, DESIRED_SIZE, min(max(size, low), high)))
+        findings.warn("desiredSize has to move too, since AWS wants it within the range")
 
 
 def _with_template_by(key: str, body: Body) -> Body:
     """Name a launch template by just its `id` or its `name`: AWS tells both, and takes only one."""
-    other = "name" if key == "id" else "id"
-    return (
-        dict(without(body, ("launch_template", other)))
-        if dig(body, "launch_template", key)
-        else body
-    )
+    if not dig(body, "launch_template", key):
+        return body
+    return dict(without(body, ("launch_template", "name" if key == "id" else "id")))
 
 
 def _refuse_if_others_are_degraded(findings: Findings) -> None:
-    """Keep a group whose pods would go to one that the run updates, and does not wait to heal."""
+    """Refuse a node group's delete while the plan updates a DEGRADED one in the same cluster.
+
+    The pods would go there, and the run does not wait for that group to heal.
+    """
     cluster = findings.change.state.address.scope
-    for address, other in findings.others.items():
+    for address, other in findings.other_changes.items():
         is_sibling = (address.kind, address.scope) == (aws_kinds.NODEGROUP.name, cluster)
         if is_sibling and other.action is Action.UPDATE and dig(other.live, "status") == "DEGRADED":
             findings.refuse(
@@ -335,7 +347,10 @@ def _refuse_if_others_are_degraded(findings: Findings) -> None:
 
 
 def _config_parameters(before: Body, changed: Body) -> Body:
-    """Send only what differs, so that an autoscaler's desiredSize is not written back."""
+    """Build UpdateNodegroupConfig's parameters from just what differs.
+
+    So an autoscaler's desiredSize is not written back.
+    """
     after = before | changed
     sizes, old_sizes = (body.get("scaling_config", {}) for body in (after, before))
     labels, old_labels = (body.get("labels", {}) for body in (after, before))
@@ -343,7 +358,7 @@ def _config_parameters(before: Body, changed: Body) -> Body:
     kept = {(each["key"], each["effect"]) for each in taints}
     return without_empty(
         scalingConfig={key: size for key, size in sizes.items() if size != old_sizes.get(key)},
-        **parameters_of(changed, ("update_config", *_SWITCHED)),
+        **parameters_of(changed, ("update_config", *_SWITCHABLE)),
         labels=without_empty(
             addOrUpdateLabels={k: v for k, v in labels.items() if v != old_labels.get(k)},
             removeLabels=[key for key in old_labels if key not in labels],

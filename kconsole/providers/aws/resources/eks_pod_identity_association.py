@@ -11,11 +11,12 @@ from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.descriptions import live_body, parameters_of
-from kconsole.providers.aws.findings import AccountReads, Findings, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
 from kconsole.providers.aws.iam import identities
 from kconsole.providers.aws.iam.documents import as_json, check_document, document_argument
 from kconsole.providers.aws.iam.roles import roles_named
-from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall, matching
+from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
+from kconsole.providers.aws.values import matching
 
 _AGENT = "eks-pod-identity-agent"
 _UPDATED = ("role_arn", "target_role_arn", "disable_session_tags", "policy")
@@ -62,6 +63,7 @@ class PodIdentityAssociation(ClusterPart):
         ]
 
     async def read_named(self, cluster: str, name: str) -> Body | None:
+        """Read the association of a NAMESPACE/SERVICE_ACCOUNT; None if it has none."""
         namespace, _, account = name.partition("/")
         try:
             for summary in await self._list(cluster, namespace=namespace, serviceAccount=account):
@@ -77,26 +79,27 @@ class PodIdentityAssociation(ClusterPart):
                 raise
         return None
 
-    def names(self, body: Body) -> Iterable[Name]:
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
         return [
-            *super().names(body),
+            *super().named_resources(body),
             *roles_named(body.get("role_arn"), body.get("target_role_arn")),
         ]
 
     async def check(self, findings: Findings) -> None:
+        """Refuse a write that EKS would, or one to an add-on's association, and warn of effects."""
         if owner := _owner(findings.change.live or {}):
             findings.refuse(
                 f"the add-on {owner} owns it: change that add-on's pod_identity_associations"
             )
         if not findings.after:
             return findings.warn("its pods lose their AWS credentials")
-        check_document(findings, "policy", about="Resource")
+        check_document(findings, "policy", required_element="Resource")
         if "policy" in findings.after and not findings.after.get("disable_session_tags"):
             findings.refuse("EKS takes a policy only with disable_session_tags: true", "policy")
         if "policy" in findings.before and "policy" not in findings.after:
             findings.warn("without its policy, its pods get all that the role allows")
-        if any(map(findings.changes, _UPDATED)):
-            await identities.check_of_association(findings, findings.after, "role_arn")
+        if findings.changes_any(_UPDATED):
+            await identities.check_association_roles(findings, findings.after, "role_arn")
         if not findings.before:
             findings.note("pods that run already get the role only once they are restarted")
             with findings.checking("its cluster"):
@@ -104,14 +107,15 @@ class PodIdentityAssociation(ClusterPart):
         return None
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Warn if a new association's cluster will have no agent to give pods their credentials."""
         await super().review(findings, refused)
         if findings.change.action is Action.CREATE:
             name = findings.after["cluster_name"]
             with findings.checking(f"whether its cluster has the add-on {_AGENT}"):
                 is_auto = dig(
-                    await findings.one(aws_kinds.CLUSTER, name), "compute_config", "enabled"
+                    await findings.expected(aws_kinds.CLUSTER, name), "compute_config", "enabled"
                 )
-                if not (is_auto or await findings.one(aws_kinds.ADDON, _AGENT, name)):
+                if not (is_auto or await findings.expected(aws_kinds.ADDON, _AGENT, name)):
                     findings.warn(f"pods get no credentials without the add-on {_AGENT}")
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
@@ -126,13 +130,14 @@ class PodIdentityAssociation(ClusterPart):
         await tags.update_eks(writer, live["association_arn"], live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
-        which = parameters_of(live, ("cluster_name", "association_id"))
-        await writer.call("eks.delete_pod_identity_association", **which)
+        identifier = parameters_of(live, ("cluster_name", "association_id"))
+        await writer.call("eks.delete_pod_identity_association", **identifier)
 
     async def cells(self, live: Body) -> tuple[str, ...]:
         return live["role_arn"].rpartition("/")[2], _owner(live)
 
-    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
+    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
+        """Tell whether an add-on has made the association."""
         return bool(live["owner_arn"])
 
     async def _list(self, cluster: str, **filters: str) -> list[Body]:

@@ -13,7 +13,7 @@ from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.arns import oidc_issuer
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import TRUST_POLICY
 from kconsole.providers.aws.newer_fields import dropped_from
@@ -23,11 +23,8 @@ from kconsole.providers.aws.resource_type import (
     Order,
     PendingCall,
     ResourceType,
-    matching,
-    read_each,
-    sorted_texts,
-    without_empty,
 )
+from kconsole.providers.aws.values import matching, sorted_texts, without_empty
 
 
 def _normalize_url(url: str) -> str:
@@ -37,6 +34,7 @@ def _normalize_url(url: str) -> str:
 
 
 def _normalize_thumbprints(given: list[object]) -> list[str]:
+    """Sort thumbprints, in lower case; raise ValueError if IAM would refuse them."""
     texts = sorted_texts(given)
     if has_unknown(texts):
         return texts
@@ -90,6 +88,7 @@ class OidcProvider(ResourceType):
         return "oidc-" + self.scope_and_name(body)[1].replace("/", "-")
 
     async def identify(self, state: State) -> Body:
+        """Work out a provider's URL and ARN from whichever of the two the state gives."""
         given = state.body.get("url") or state.body.get("resource_id")
         if not given:
             return {"url": None}
@@ -100,32 +99,50 @@ class OidcProvider(ResourceType):
             raise StateError(f"{state.source.at('resource_id')}{given} is not of this account")
         return {"url": f"https://{oidc_issuer(given)}", "resource_id": arn}
 
-    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
+    async def predictable_attributes(
+        self, state: State, read: Callable[[], Awaitable[Body | None]]
+    ) -> Body:
         return {"arn": state.body["resource_id"], "issuer": self.scope_and_name(state.body)[1]}
 
     async def read(self, address: Address) -> Body | None:
-        if address.name.startswith("("):  # The state's id, which stands in for an unknown URL.
+        if (issuer := address.name).startswith("("):  # The state's id stands in for an unknown URL.
             return None
-        return next(iter(await self._read_named(address.name)), None)
+        arn = await self._arn(issuer)
+        found = await self.account.find(
+            "iam.get_open_id_connect_provider", OpenIDConnectProviderArn=arn
+        )
+        if found is None:
+            return None
+        return {
+            "resource_id": arn,
+            "url": f"https://{issuer}",
+            "client_id_list": found.get("ClientIDList") or [],
+            "thumbprint_list": found.get("ThumbprintList"),
+            "tags": found.get("Tags"),
+            "arn": arn,
+            "issuer": issuer,
+            "created_at": str(found["CreateDate"]),
+            "not_carried": dropped_from(found),
+        }
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         found = await self.account.call("iam.list_open_id_connect_providers")
         issuers = [oidc_issuer(each["Arn"]) for each in found.get("OpenIDConnectProviderList", ())]
-        return await read_each(issuers, "provider", self._read_named)
+        return await self.read_by_names(issuers, "provider")
 
     def order(self, state: State, live: Body | None) -> Order:
-        return Order(provides=(Name(self.kind, state.address.name),))
+        return Order(provides=(ResourceName(self.kind, state.address.name),))
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Ask before the roles that trust it stop admitting anyone: IAM itself does not mind."""
-        kept = findings.after.get("client_id_list", [])
-        lost = [each for each in findings.before.get("client_id_list", ()) if each not in kept]
-        if findings.after and (has_unknown(kept) or not lost):
+        """Ask before a delete, or the loss of an audience, locks pods out of their roles."""
+        audiences = findings.after.get("client_id_list", [])
+        lost = [each for each in findings.before.get("client_id_list", ()) if each not in audiences]
+        if findings.after and (has_unknown(audiences) or not lost):
             return
         with findings.checking("which roles trust it"):
             roles = []
             for each in await self.account.list_all("iam.list_roles", "Roles"):
-                change = findings.change_of(aws_kinds.ROLE, each["RoleName"])
+                change = findings.planned_change(aws_kinds.ROLE, each["RoleName"])
                 document = (
                     dig(change.after, TRUST_POLICY) if change else each["AssumeRolePolicyDocument"]
                 )
@@ -134,7 +151,7 @@ class OidcProvider(ResourceType):
             if roles:
                 tokens = f"tokens for {join_truncated(lost)}" if findings.after else "its tokens"
                 reason = f"the role {join_truncated(roles)} can no longer be assumed with {tokens}"
-                findings.ask(ConsentKind.ROLE_IN_USE, reason)
+                findings.require_consent(ConsentKind.ROLE_IN_USE, reason)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = without_empty(
@@ -146,24 +163,25 @@ class OidcProvider(ResourceType):
         return PendingCall("iam.create_open_id_connect_provider", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        which = {"OpenIDConnectProviderArn": live["arn"]}
+        """Add audiences, then remove the old ones, and set the thumbprints and the tags."""
+        identifier = {"OpenIDConnectProviderArn": live["arn"]}
         old: list[str] = live["client_id_list"]
         new: list[str] = changed.get("client_id_list", old)
         for each in (each for each in new if each not in old):
             await writer.call(
-                "iam.add_client_id_to_open_id_connect_provider", **which, ClientID=each
+                "iam.add_client_id_to_open_id_connect_provider", **identifier, ClientID=each
             )
         for each in (each for each in old if each not in new):
             await writer.call(
-                "iam.remove_client_id_from_open_id_connect_provider", **which, ClientID=each
+                "iam.remove_client_id_from_open_id_connect_provider", **identifier, ClientID=each
             )
         if thumbprints := changed.get("thumbprint_list"):
             await writer.call(
                 "iam.update_open_id_connect_provider_thumbprint",
-                **which,
+                **identifier,
                 ThumbprintList=thumbprints,
             )
-        await tags.update_iam(writer, "open_id_connect_provider", which, live, changed)
+        await tags.update_iam(writer, "open_id_connect_provider", identifier, live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call(
@@ -175,28 +193,6 @@ class OidcProvider(ResourceType):
 
     async def _arn(self, issuer: str) -> str:
         return await self.account.iam_arn(f"oidc-provider/{issuer}")
-
-    async def _read_named(self, issuer: str) -> list[Body]:
-        """Return the provider of this issuer as a list of one; empty if it does not exist."""
-        arn = await self._arn(issuer)
-        found = await self.account.find(
-            "iam.get_open_id_connect_provider", OpenIDConnectProviderArn=arn
-        )
-        if found is None:
-            return []
-        return [
-            {
-                "resource_id": arn,
-                "url": f"https://{issuer}",
-                "client_id_list": found.get("ClientIDList") or [],
-                "thumbprint_list": found.get("ThumbprintList"),
-                "tags": found.get("Tags"),
-                "arn": arn,
-                "issuer": issuer,
-                "created_at": str(found["CreateDate"]),
-                "not_carried": dropped_from(found),
-            }
-        ]
 
 
 RESOURCE_TYPE = OidcProvider

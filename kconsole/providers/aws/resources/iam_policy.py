@@ -12,7 +12,7 @@ from kconsole.model.text import join_truncated, version_numbers
 from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account, AwsError
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam.documents import (
     EXAMPLE,
     as_json,
@@ -29,10 +29,8 @@ from kconsole.providers.aws.resource_type import (
     Order,
     PendingCall,
     ResourceType,
-    matching,
-    read_each,
-    without_empty,
 )
+from kconsole.providers.aws.values import matching, without_empty
 
 _MOST_VERSIONS = 5
 _MOST_CHARACTERS = 6144
@@ -80,27 +78,57 @@ class Policy(ResourceType):
         is_foreign = owner and not owner.endswith(await self.account.number())
         if is_foreign and (owner.endswith(":aws") or not state.present):
             raise StateError(f"{state.source.at('resource_id')}{given} is not of this account")
-        if live := await self._read_named(name):
-            return {"resource_id": live[0]["arn"]}
+        if live := await self.read(self.address("", {"resource_id": name})):
+            return {"resource_id": live["arn"]}
         path = state.body.get("path", f"{path}/")
         self._arns[name] = await self.account.iam_arn(f"policy{path}{name}")
         return {"resource_id": self._arns[name]} | ({} if path == "/" else {"path": path})
 
-    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
+    async def predictable_attributes(
+        self, state: State, read: Callable[[], Awaitable[Body | None]]
+    ) -> Body:
         return {"arn": state.body["resource_id"]}
 
     async def read(self, address: Address) -> Body | None:
-        return next(iter(await self._read_named(address.name)), None)
+        """Read the policy with an address's name, under whichever path it has."""
+        name = address.name
+        likely = self._arns.get(name) or await self.account.iam_arn(f"policy/{name}")
+        found = await self.account.find("iam.get_policy", PolicyArn=likely)
+        if found is None and name in await self._list_names():
+            found = await self.account.find("iam.get_policy", PolicyArn=self._arns[name])
+        if found is None:
+            return None
+        policy = found["Policy"]
+        version = await self.account.call(
+            "iam.get_policy_version", PolicyArn=policy["Arn"], VersionId=policy["DefaultVersionId"]
+        )
+        return {
+            "name": name,
+            "resource_id": policy["Arn"],
+            "policy_document": version["PolicyVersion"]["Document"],
+            "description": policy.get("Description") or "",
+            "path": policy["Path"],
+            "tags": policy.get("Tags"),
+            "arn": policy["Arn"],
+            "id": policy["PolicyId"],
+            "default_version_id": policy["DefaultVersionId"],
+            "attachments": policy.get("AttachmentCount", 0),
+            "created_at": str(policy["CreateDate"]),
+            "not_carried": dropped_from(policy) + dropped_from(version["PolicyVersion"]),
+        }
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
-        return await read_each(await self._list_names(), "policy", self._read_named)
+        return await self.read_by_names(await self._list_names(), "policy")
 
     def order(self, state: State, live: Body | None) -> Order:
-        return Order(provides=(Name(self.kind, state.address.name), ANY_POLICY))
+        return Order(provides=(ResourceName(self.kind, state.address.name), ANY_POLICY))
 
     async def check(self, findings: Findings) -> None:
+        """Refuse what IAM would, and say whom a new document affects and which version it ousts."""
         check_new_name(findings, 128)
-        check_document(findings, "policy_document", about="Resource", most=_MOST_CHARACTERS)
+        check_document(
+            findings, "policy_document", required_element="Resource", most=_MOST_CHARACTERS
+        )
         live = findings.change.live
         if not live or not findings.changes("policy_document"):
             return
@@ -108,17 +136,22 @@ class Policy(ResourceType):
             await self._check_delete(findings, live)
             return
         with findings.checking(f"whether it has IAM's limit of {_MOST_VERSIONS} versions"):
-            if len(spare := await self._spare_versions(live)) + 1 >= _MOST_VERSIONS:
-                findings.warn(f"IAM keeps {_MOST_VERSIONS} versions, so {spare[0]} is deleted")
+            if len(old_versions := await self._non_default_versions(live)) + 1 >= _MOST_VERSIONS:
+                findings.warn(
+                    f"IAM keeps {_MOST_VERSIONS} versions, so {old_versions[0]} is deleted"
+                )
         with findings.checking("who has it"):
-            if holders := [f"{kind} {name}" for kind, name in await self._holders(live)]:
+            if holders := [f"{kind} {name}" for kind, name in await self._attached_entities(live)]:
                 findings.note(f"it takes effect at once for {join_truncated(holders)}")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Warn of what uses the policy's roles, if its new document may take access away."""
         old, new = (each.get("policy_document") for each in (findings.before, findings.after))
         if (live := findings.change.live) and may_take_access_away(old, new):
             with findings.checking("who has it"):
-                roles = [name for kind, name in await self._holders(live) if kind == "role"]
+                roles = [
+                    name for kind, name in await self._attached_entities(live) if kind == "role"
+                ]
                 await warn_of_lost_access(findings, roles)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
@@ -132,44 +165,50 @@ class Policy(ResourceType):
         return PendingCall("iam.create_policy", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        which = {"PolicyArn": live["arn"]}
+        """Add the document as the default version, deleting the oldest if need be; set tags."""
+        identifier = {"PolicyArn": live["arn"]}
         if document := changed.get("policy_document"):
             add_version = partial(
                 writer.call,
                 "iam.create_policy_version",
-                **which,
+                **identifier,
                 PolicyDocument=as_json(document),
                 SetAsDefault=True,
             )
             try:  # Room is made only when asked for, so that a refused document costs no version.
                 await add_version()
             except AwsError as error:
-                spare = await self._spare_versions(live) if error.code == "LimitExceeded" else []
-                if len(spare) + 1 < _MOST_VERSIONS:
+                old_versions = (
+                    await self._non_default_versions(live) if error.code == "LimitExceeded" else []
+                )
+                if len(old_versions) + 1 < _MOST_VERSIONS:
                     raise
-                await writer.call("iam.delete_policy_version", **which, VersionId=spare[0])
+                await writer.call(
+                    "iam.delete_policy_version", **identifier, VersionId=old_versions[0]
+                )
                 await add_version()
-        await tags.update_iam(writer, "policy", which, live, changed)
+        await tags.update_iam(writer, "policy", identifier, live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
-        for version in await self._spare_versions(live):
+        for version in await self._non_default_versions(live):
             await writer.call("iam.delete_policy_version", PolicyArn=live["arn"], VersionId=version)
         await writer.call("iam.delete_policy", PolicyArn=live["arn"])
 
     async def _check_delete(self, findings: Findings, live: Body) -> None:
+        """Refuse to delete a policy that will still be attached, and warn that its versions go."""
         with findings.checking("whether it is attached, which stops its delete"):
             if holders := [
                 f"{kind} {name}"
-                for kind, name in await self._holders(live)
-                if kind != "role" or await _keeps(findings, name, live["arn"])
+                for kind, name in await self._attached_entities(live)
+                if kind != "role" or await _role_keeps_policy(findings, name, live["arn"])
             ]:
                 findings.refuse(f"AWS does not delete it while {join_truncated(holders)} has it")
         with findings.checking("its earlier versions"):
-            if spare := await self._spare_versions(live):
-                findings.warn(f"an undo does not bring back its versions {', '.join(spare)}")
+            if old_versions := await self._non_default_versions(live):
+                findings.warn(f"an undo does not bring back its versions {', '.join(old_versions)}")
 
-    async def _holders(self, live: Body) -> list[tuple[str, str]]:
-        """List the roles, users and groups that have a policy attached, or as their boundary."""
+    async def _attached_entities(self, live: Body) -> list[tuple[str, str]]:
+        """List who has a policy attached or as a boundary, as (role, user or group, and name)."""
         return [
             (kind.lower(), each[f"{kind}Name"])
             for kind in ("Role", "User", "Group")
@@ -178,7 +217,7 @@ class Policy(ResourceType):
             )
         ]
 
-    async def _spare_versions(self, live: Body) -> list[str]:
+    async def _non_default_versions(self, live: Body) -> list[str]:
         """List the versions that are not the default, the oldest first."""
         found = await self.account.list_all(
             "iam.list_policy_versions", "Versions", PolicyArn=live["arn"]
@@ -187,44 +226,16 @@ class Policy(ResourceType):
         return sorted(spare, key=version_numbers)
 
     async def _list_names(self) -> list[str]:
+        """List the names of the account's own policies, and remember each one's ARN."""
         found = await self.account.list_all("iam.list_policies", "Policies", Scope="Local")
         self._arns |= {each["PolicyName"]: each["Arn"] for each in found}
         return [each["PolicyName"] for each in found]
 
-    async def _read_named(self, name: str) -> list[Body]:
-        """Return the policy with this name, under any path, as a list of one; else empty."""
-        likely = self._arns.get(name) or await self.account.iam_arn(f"policy/{name}")
-        found = await self.account.find("iam.get_policy", PolicyArn=likely)
-        if found is None and name in await self._list_names():
-            found = await self.account.find("iam.get_policy", PolicyArn=self._arns[name])
-        if found is None:
-            return []
-        policy = found["Policy"]
-        version = await self.account.call(
-            "iam.get_policy_version", PolicyArn=policy["Arn"], VersionId=policy["DefaultVersionId"]
-        )
-        return [
-            {
-                "name": name,
-                "resource_id": policy["Arn"],
-                "policy_document": version["PolicyVersion"]["Document"],
-                "description": policy.get("Description") or "",
-                "path": policy["Path"],
-                "tags": policy.get("Tags"),
-                "arn": policy["Arn"],
-                "id": policy["PolicyId"],
-                "default_version_id": policy["DefaultVersionId"],
-                "attachments": policy.get("AttachmentCount", 0),
-                "created_at": str(policy["CreateDate"]),
-                "not_carried": dropped_from(policy) + dropped_from(version["PolicyVersion"]),
-            }
-        ]
 
-
-async def _keeps(findings: Findings, role_name: str, arn: str) -> bool:
+async def _role_keeps_policy(findings: Findings, role_name: str, arn: str) -> bool:
     """Tell whether a role will still have a policy, once the changes before this one have run."""
-    role = await findings.one(aws_kinds.ROLE, role_name)
-    attached = role and await findings.all_of(aws_kinds.ATTACHMENT, role_name)
+    role = await findings.expected(aws_kinds.ROLE, role_name)
+    attached = role and await findings.all_expected(aws_kinds.ATTACHMENT, role_name)
     is_boundary = role and role.get("permissions_boundary") == arn
     return bool(is_boundary) or any(each.address.name == arn for each in attached or ())
 

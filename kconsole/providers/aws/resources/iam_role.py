@@ -12,7 +12,7 @@ from kconsole.model.unknown import has_unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, oidc_issuer
-from kconsole.providers.aws.findings import AccountReads, Findings, Name
+from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName, changed_arguments
 from kconsole.providers.aws.iam import identities, trust
 from kconsole.providers.aws.iam.documents import (
     as_json,
@@ -23,10 +23,10 @@ from kconsole.providers.aws.iam.documents import (
 from kconsole.providers.aws.iam.roles import (
     ANY_POLICY,
     TRUST_POLICY,
-    ask_if_in_use,
     attached_policies,
     policies_named,
     policy_facts,
+    require_consent_if_in_use,
 )
 from kconsole.providers.aws.newer_fields import dropped_from
 from kconsole.providers.aws.resource_type import (
@@ -35,9 +35,8 @@ from kconsole.providers.aws.resource_type import (
     Order,
     PendingCall,
     ResourceType,
-    read_each,
-    without_empty,
 )
+from kconsole.providers.aws.values import without_empty
 
 
 class Role(ResourceType):
@@ -79,14 +78,34 @@ class Role(ResourceType):
         return f"iam-role-{body['resource_id']}"
 
     async def read(self, address: Address) -> Body | None:
-        return next(iter(await self._read_named(address.name)), None)
+        name = address.name
+        found = await self.account.find("iam.get_role", RoleName=name)
+        if found is None:
+            return None
+        role = found["Role"]
+        return {
+            "name": name,
+            "resource_id": name,
+            "assume_role_policy_document": role["AssumeRolePolicyDocument"],
+            "description": role.get("Description"),
+            "max_session_duration": role.get("MaxSessionDuration"),
+            "path": role["Path"],
+            "permissions_boundary": dig(role, "PermissionsBoundary", "PermissionsBoundaryArn"),
+            "tags": role.get("Tags"),
+            "arn": role["Arn"],
+            "id": role["RoleId"],
+            "created_at": str(role["CreateDate"]),
+            "not_carried": dropped_from(role),
+        }
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         # ListRoles leaves out tags and boundaries.
         roles = await self.account.list_all("iam.list_roles", "Roles")
-        return await read_each([role["RoleName"] for role in roles], "role", self._read_named)
+        return await self.read_by_names((role["RoleName"] for role in roles), "role")
 
-    async def foreseen(self, state: State, read: Callable[[], Awaitable[Body | None]]) -> Body:
+    async def predictable_attributes(
+        self, state: State, read: Callable[[], Awaitable[Body | None]]
+    ) -> Body:
         """Work out the ARN, which is what names an access entry."""
         if live := await read():
             return {"arn": live["arn"]}
@@ -94,24 +113,33 @@ class Role(ResourceType):
         arn = await self.account.iam_arn(f"role{path}{state.address.name}")
         return {} if has_unknown(path) else {"arn": arn}
 
-    def names(self, body: Body) -> Iterable[Name]:
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
         yield from policies_named(body.get("permissions_boundary"))
         for arn in trust.federated_principals(body.get(TRUST_POLICY)):
-            yield Name(aws_kinds.OIDC_PROVIDER, oidc_issuer(arn))
+            yield ResourceName(aws_kinds.OIDC_PROVIDER, oidc_issuer(arn))
 
     def order(self, state: State, live: Body | None) -> Order:
-        name = Name(self.kind, state.address.name)
-        order = Order((name, ("bare", name)), super().order(state, live).needs, (name,))
+        """Come before the role's policies and users.
+
+        A delete that detaches the role's policies comes before the delete of any managed policy.
+        """
+        name = ResourceName(self.kind, state.address.name)
+        order = Order(
+            provides=(name, ("without policies", name)),
+            needs=super().order(state, live).needs,
+            referred_to_as=(name,),
+        )
         detaches = not state.present and state.body.get("detach_role_policies")
         return order.plus(needs=[ANY_POLICY] if detaches else [])
 
-    async def sections(self, live: Body, lookups: AccountReads) -> Sequence[Section]:
-        return [Section("Policies", await policy_facts(live, lookups))]
+    async def sections(self, live: Body, reads: AccountReads) -> Sequence[Section]:
+        return [Section("Policies", await policy_facts(live, reads))]
 
-    async def is_generated(self, live: Body, lookups: AccountReads) -> bool:
+    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
         return str(live["path"]).startswith(AWS_MANAGED_PATHS)
 
-    async def parts(self, live: Body) -> Sequence[str]:
+    async def exported_separately(self, live: Body) -> Sequence[str]:
+        """Name the role's inline policies, which are states of their own."""
         try:
             inline = await self.account.list_all(
                 "iam.list_role_policies", "PolicyNames", RoleName=live["name"]
@@ -162,7 +190,7 @@ class Role(ResourceType):
         """Refuse what IAM would reject."""
         name, live = findings.change.state.address.name, findings.change.live or {}
         is_protected = str(live.get("path")).startswith(AWS_MANAGED_PATHS)
-        changed = {each.path[0] for each in findings.change.differences}
+        changed = changed_arguments(findings.change)
         if is_protected and not changed <= {"description", "tags"}:
             findings.refuse("it belongs to an AWS service, which alone may change or delete it")
         seconds = findings.after.get("max_session_duration")
@@ -170,21 +198,25 @@ class Role(ResourceType):
             findings.refuse("IAM takes from 3600 to 43200 seconds", "max_session_duration")
         if findings.after:
             check_new_name(findings, 64)
-            check_document(findings, TRUST_POLICY, about="Principal")
-            return
+            check_document(findings, TRUST_POLICY, required_element="Principal")
+        else:
+            await self._check_delete(findings, name)
+
+    async def _check_delete(self, findings: Findings, name: str) -> None:
+        """Refuse to delete a role that will still have policies or instance profiles."""
         with findings.checking("whether it has inline policies, which stop its delete"):
-            if inline := await findings.all_of(aws_kinds.ROLE_POLICY, name):
+            if inline := await findings.all_expected(aws_kinds.ROLE_POLICY, name):
                 names = join_truncated([each.address.name for each in inline])
                 findings.refuse(f"AWS does not delete a role that has inline policies: {names}")
         with findings.checking("whether it has instance profiles, which stop its delete"):
             profiles = await self.account.list_all(
                 "iam.list_instance_profiles_for_role", "InstanceProfiles", RoleName=name
             )
-            if [each for each in profiles if not await _goes_with_nodes(findings, each)]:
+            if [each for each in profiles if not await _is_deleted_with_node_group(findings, each)]:
                 findings.refuse("AWS does not delete a role that has instance profiles")
         with findings.checking("whether it has policies, which stop its delete"):
             if attached := [
-                e.address.name for e in await findings.all_of(aws_kinds.ATTACHMENT, name)
+                e.address.name for e in await findings.all_expected(aws_kinds.ATTACHMENT, name)
             ]:
                 names = join_truncated(attached)
                 if not findings.change.state.body.get("detach_role_policies"):
@@ -195,43 +227,21 @@ class Role(ResourceType):
                 findings.warn(f"{names} are detached first, and an undo does not attach them")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Ask before a role in use is deleted, or its trust policy locks out one of its users."""
         if not findings.after:
-            await ask_if_in_use(findings, findings.before["resource_id"], "is deleted")
+            await require_consent_if_in_use(findings, findings.before["resource_id"], "is deleted")
         elif findings.before and findings.changes(TRUST_POLICY):
             for user in await identities.locked_out_by(findings):
-                findings.ask(ConsentKind.ROLE_IN_USE, f"{user} uses the role, and no longer could")
-
-    async def _read_named(self, name: str) -> list[Body]:
-        """Return the role with this name as a list of one; empty if it does not exist."""
-        found = await self.account.find("iam.get_role", RoleName=name)
-        if found is None:
-            return []
-        role = found["Role"]
-        return [
-            {
-                "name": name,
-                "resource_id": name,
-                "assume_role_policy_document": role["AssumeRolePolicyDocument"],
-                "description": role.get("Description"),
-                "max_session_duration": role.get("MaxSessionDuration"),
-                "path": role["Path"],
-                "permissions_boundary": role.get("PermissionsBoundary", {}).get(
-                    "PermissionsBoundaryArn"
-                ),
-                "tags": role.get("Tags"),
-                "arn": role["Arn"],
-                "id": role["RoleId"],
-                "created_at": str(role["CreateDate"]),
-                "not_carried": dropped_from(role),
-            }
-        ]
+                findings.require_consent(
+                    ConsentKind.ROLE_IN_USE, f"{user} uses the role, and no longer could"
+                )
 
 
-async def _goes_with_nodes(findings: Findings, blocker: object) -> bool:
+async def _is_deleted_with_node_group(findings: Findings, profile: Body) -> bool:
     """Recognise an instance profile that EKS has made for a node group which will be gone."""
-    if not str(dig(blocker, "InstanceProfileName")).startswith("eks-"):
+    if not profile["InstanceProfileName"].startswith("eks-"):
         return False
-    role = Name(aws_kinds.ROLE, findings.before["resource_id"])
+    role = ResourceName(aws_kinds.ROLE, findings.before["resource_id"])
     return not await findings.users_of(role, [aws_kinds.NODEGROUP])
 
 

@@ -39,6 +39,7 @@ class RolePolicy(RolePart):
     template = {"resource_id": "example-own", "role_name": "example", "policy_document": EXAMPLE}
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
+        """Return the role, and the policy's name, which is `resource_id` without `ROLE-`."""
         role, given = body["role_name"], body["resource_id"]
         return role, given if has_unknown(given) else given.removeprefix(f"{role}-")
 
@@ -62,9 +63,12 @@ class RolePolicy(RolePart):
     async def check(self, findings: Findings) -> None:
         await super().check(findings)
         check_new_name(findings, 128)
-        check_document(findings, "policy_document", about="Resource", most=_MOST_CHARACTERS)
+        check_document(
+            findings, "policy_document", required_element="Resource", most=_MOST_CHARACTERS
+        )
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
+        """Also warn of what uses the role, if the new document may take access away."""
         await super().review(findings, refused)
         old, new = (each.get("policy_document") for each in (findings.before, findings.after))
         if may_take_access_away(old, new) and not has_unknown(role := findings.after["role_name"]):
@@ -72,18 +76,20 @@ class RolePolicy(RolePart):
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
         document = as_json(after["policy_document"])
-        return PendingCall("iam.put_role_policy", self._which(after) | {"PolicyDocument": document})
+        return PendingCall(
+            "iam.put_role_policy", self._id_parameters(after) | {"PolicyDocument": document}
+        )
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         await self.create(writer, live | changed, options)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
-        await writer.call("iam.delete_role_policy", **self._which(live))
+        await writer.call("iam.delete_role_policy", **self._id_parameters(live))
 
     async def cells(self, live: Body) -> tuple[str, ...]:
         return (summary_of(live["policy_document"]),)
 
-    def _which(self, body: Body) -> Body:
+    def _id_parameters(self, body: Body) -> Body:
         return dict(zip(("RoleName", "PolicyName"), self.scope_and_name(body), strict=True))
 
     async def _read_named(self, role: str, name: str) -> Body | None:

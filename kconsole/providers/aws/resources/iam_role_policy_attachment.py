@@ -7,7 +7,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import customer_policy_name
-from kconsole.providers.aws.findings import Findings, Name
+from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
 from kconsole.providers.aws.iam.roles import attached_policies, policies_named
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
@@ -39,31 +39,29 @@ class PolicyAttachment(RolePart):
         try:
             attachments = await self.read_of_role(address.scope)
         except AwsError as error:
-            if error.code == "NoSuchEntity":
+            if error.is_not_found:
                 return None
             raise
         return next((each for each in attachments if each["policy_arn"] == address.name), None)
 
-    def names(self, body: Body) -> Iterable[Name]:
+    def named_resources(self, body: Body) -> Iterable[ResourceName]:
         return policies_named(body["policy_arn"])
 
     async def check(self, findings: Findings) -> None:
+        """Also refuse to attach a policy that will not exist."""
         await super().check(findings)
         if not (arn := findings.after.get("policy_arn")):
             return
         with findings.checking("whether the policy exists"):
             if name := customer_policy_name(arn):
-                exists = dig(await findings.one(aws_kinds.POLICY, name), "resource_id") == arn
+                exists = dig(await findings.expected(aws_kinds.POLICY, name), "resource_id") == arn
             else:
                 exists = bool(await self.account.find("iam.get_policy", PolicyArn=arn))
             if not exists:
                 findings.refuse(f"there is no IAM policy {arn}", "policy_arn")
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
-        parameters = {
-            "RoleName": after["role_name"],
-            "PolicyArn": after["policy_arn"],
-        }
+        parameters = {"RoleName": after["role_name"], "PolicyArn": after["policy_arn"]}
         return PendingCall("iam.attach_role_policy", parameters)
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
