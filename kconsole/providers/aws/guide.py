@@ -145,7 +145,7 @@ def _modelled_field(name: str, mutability: str, model: Any) -> Field:
     field = replace(field, description=_as_text(model.documentation))
     # Whether the fields within can change is not known of each, unless none can.
     inner = partial(
-        _modelled_field, change="" if mutability.startswith("can change") else mutability
+        _modelled_field, mutability="" if mutability.startswith("can change") else mutability
     )
     if model.type_name == "list":
         return replace(field, other=lambda _: inner(name, model=model.member))

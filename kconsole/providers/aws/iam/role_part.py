@@ -27,6 +27,7 @@ class RolePart(ResourceType):
         """Read a role's resources of this type."""
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        """Read one role's resources of this type, or those of every role that is not AWS's own."""
         if scope:
             return await read_each([scope], "role", self.read_of_role)
         roles = await self.account.list_all("iam.list_roles", "Roles")

@@ -119,6 +119,7 @@ class Subnet(ResourceType):
         }
 
     async def read(self, address: Address) -> Body | None:
+        """Read a subnet by its VPC and CIDR block, or by its id; None if it does not exist."""
         by_id = address.name.startswith("subnet-")
         filters = (
             {"subnet-id": address.name}

@@ -210,6 +210,7 @@ class AccessEntry(ClusterPart):
         await _set_policies(writer, after, [], after.get("access_policies", []))
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        """Set an entry's groups and username, then its access policies, then its tags."""
         if not changed.keys().isdisjoint(_STANDARD_ONLY):  # What an update leaves out may be reset.
             parameters = parameters_of(live | changed, _STANDARD_ONLY)
             await writer.call("eks.update_access_entry", **_id_parameters(live), **parameters)

@@ -248,10 +248,9 @@ class Nodegroup(ClusterPart, EksResourceType):
                 name = findings.after["cluster_name"]
                 change = findings.planned_change(aws_kinds.CLUSTER, name)
                 is_upgraded = change and minor_version_change(change.before, change.after) > 0
-                if (
-                    cluster := await findings.expected(aws_kinds.CLUSTER, name)
-                ) and not is_upgraded:
-                    await check_through_api(findings, cluster, identifier="")
+                cluster = await findings.expected(aws_kinds.CLUSTER, name)
+                if cluster and not is_upgraded:
+                    await check_through_api(findings, cluster, target="")
 
     def timeout(self, change: Change[AwsWrite]) -> float:
         """Return the seconds to wait, which for an update grow with the nodes to replace."""

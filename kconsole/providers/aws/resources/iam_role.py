@@ -181,6 +181,7 @@ class Role(ResourceType):
         await tags.update_iam(writer, "role", role, live, changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        """Delete a role, after detaching its managed policies if the state asks for that."""
         if options.get("detach_role_policies"):
             for arn in await attached_policies(self.account, live["name"]):
                 await writer.call("iam.detach_role_policy", RoleName=live["name"], PolicyArn=arn)
