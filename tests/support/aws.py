@@ -145,6 +145,7 @@ class Aws:
     def __init__(self):
         self.eks, self.iam, self.ec2, subnets = _prepared(os.environ["AWS_ENDPOINT_URL"])
         self.subnets = list(subnets)
+        _tell_emulator("forget-roles")
         trust = trust_of("eks", "ec2", "pods.eks", "eks-fargate-pods")
         self.iam.create_role(
             RoleName=ROLE.rpartition("/")[2], AssumeRolePolicyDocument=json.dumps(trust)
@@ -238,11 +239,11 @@ class Aws:
         assert not unfired, f"these faults never fired: {unfired}"
 
     def clean_up(self):
-        """Check and clear the faults, and forget every cluster and role."""
+        """Check and clear the faults, and forget every cluster."""
         try:
             self.fail()
         finally:
-            _tell_emulator("forget")
+            _tell_emulator("forget-clusters")
 
 
 def _tell_emulator(path, body=None):

@@ -32,7 +32,8 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     emulator = _Emulator(delay, samples=samples)
     app = web.Application(middlewares=[emulator.middleware])
     app.router.add_post(f"{_FOR_TESTS}faults", emulator.replace_faults)
-    app.router.add_post(f"{_FOR_TESTS}forget", emulator.forget)
+    app.router.add_post(f"{_FOR_TESTS}forget-clusters", emulator.forget_clusters)
+    app.router.add_post(f"{_FOR_TESTS}forget-roles", emulator.forget_roles)
     app.router.add_post(f"{_FOR_TESTS}fast-forward", emulator.fast_forward)
     app.router.add_post("/", emulator.handle_others)
     app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
@@ -88,10 +89,13 @@ class _Emulator:
         self._faults = [_Fault(**fields) for fields in await request.json()]
         return web.json_response({"unfired": unfired})
 
-    async def forget(self, _: web.Request) -> web.Response:
-        """Drop every EKS cluster and IAM role, so that the next test has none to read."""
-        self.moto.forget_roles()
+    async def forget_clusters(self, _: web.Request) -> web.Response:
         self._regions.clear()
+        return web.json_response({})
+
+    async def forget_roles(self, _: web.Request) -> web.Response:
+        """Drop every IAM role, so that a test which lists them reads only its own."""
+        self.moto.forget_roles()
         return web.json_response({})
 
     async def fast_forward(self, _: web.Request) -> web.Response:
