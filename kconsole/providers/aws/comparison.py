@@ -2,16 +2,7 @@
 
 from dataclasses import replace
 
-from kconsole.model.body import (
-    Body,
-    dig,
-    format_paths,
-    has_path,
-    paths_where,
-    put,
-    same,
-    without,
-)
+from kconsole.model.body import Body, dig, format_paths, has_path, paths_where, put, same, without
 from kconsole.model.change import Action, Change, Note, NoteKind
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.diff import differences

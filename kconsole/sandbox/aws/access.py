@@ -5,7 +5,7 @@ import uuid
 
 from kconsole.model.body import Body
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
-from kconsole.sandbox.aws.region import EmulatedCluster, Region, get_or_404, stored_parameters
+from kconsole.sandbox.aws.region import EmulatedCluster, Region, get_or_404, stored_fields
 
 _SUMMARY = (
     "clusterName",
@@ -25,7 +25,7 @@ class AccessCalls(Region):
         cluster, principal = self._cluster_with_access_entries(params), params["principalArn"]
         if principal in cluster.entries:
             raise in_use("The specified access entry resource is already in use on this cluster.")
-        entry = {"type": "STANDARD", "username": principal, "tags": {}, **stored_parameters(params)}
+        entry = {"type": "STANDARD", "username": principal, "tags": {}, **stored_fields(params)}
         if entry["type"] != "STANDARD":
             if params.keys() & {"username", "kubernetesGroups"}:
                 raise invalid("Setting the username or groups is not allowed for this type")
@@ -49,12 +49,12 @@ class AccessCalls(Region):
     def update_access_entry(self, params: Body) -> Body:
         """Update an entry, resetting the username and groups if the call leaves them out."""
         self._entry(params).update(
-            {"username": params["principalArn"], "kubernetesGroups": []} | stored_parameters(params)
+            {"username": params["principalArn"], "kubernetesGroups": []} | stored_fields(params)
         )
         return self.describe_access_entry(params)
 
     def delete_access_entry(self, params: Body) -> Body:
-        self.cluster_named_in(params).entries.pop(self._entry(params)["principalArn"])
+        self.cluster_of(params).entries.pop(self._entry(params)["principalArn"])
         return {}
 
     def associate_access_policy(self, params: Body) -> Body:
@@ -75,9 +75,9 @@ class AccessCalls(Region):
             raise in_use("Association already exists")
         _check_policy(params)
         key = f"a-{uuid.uuid4().hex[:17]}"
-        association = self.cluster_named_in(params).associations[key] = {
+        association = self.cluster_of(params).associations[key] = {
             "tags": {},
-            **stored_parameters(params),
+            **stored_fields(params),
             "associationId": key,
             "associationArn": self.arn("podidentityassociation", params["clusterName"], key),
             "createdAt": time.time(),
@@ -87,14 +87,14 @@ class AccessCalls(Region):
     def describe_pod_identity_association(self, params: Body) -> Body:
         return {
             "association": get_or_404(
-                self.cluster_named_in(params).associations, params["associationId"], "association"
+                self.cluster_of(params).associations, params["associationId"], "association"
             )
         }
 
     def list_pod_identity_associations(self, params: Body) -> Body:
         summaries = [
             {key: each.get(key) for key in _SUMMARY}
-            for each in self.cluster_named_in(params).associations.values()
+            for each in self.cluster_of(params).associations.values()
             if all(
                 params.get(key, each[key]) == each[key] for key in ("namespace", "serviceAccount")
             )
@@ -104,17 +104,17 @@ class AccessCalls(Region):
     def update_pod_identity_association(self, params: Body) -> Body:
         answer = self.describe_pod_identity_association(params)
         _check_policy(answer["association"] | params)
-        answer["association"].update(stored_parameters(params))
+        answer["association"].update(stored_fields(params))
         return answer
 
     def delete_pod_identity_association(self, params: Body) -> Body:
         answer = self.describe_pod_identity_association(params)
-        del self.cluster_named_in(params).associations[params["associationId"]]
+        del self.cluster_of(params).associations[params["associationId"]]
         return answer
 
     def _cluster_with_access_entries(self, params: Body) -> EmulatedCluster:
         """Return the cluster that a call names; refuse if it has only the aws-auth ConfigMap."""
-        cluster = self.cluster_named_in(params)
+        cluster = self.cluster_of(params)
         if cluster.described["accessConfig"]["authenticationMode"] == "CONFIG_MAP":
             text = (
                 "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP]"
@@ -132,7 +132,7 @@ class AccessCalls(Region):
 
     def _policies(self, params: Body) -> dict[str, Body]:
         """Return the access policies, by ARN, of the access entry that a call names."""
-        return self.cluster_named_in(params).policies[self._entry(params)["principalArn"]]
+        return self.cluster_of(params).policies[self._entry(params)["principalArn"]]
 
 
 def _check_policy(association: Body) -> None:

@@ -54,7 +54,7 @@ class AddonCalls(AccessCalls):
 
     def create_addon(self, params: Body) -> Body:
         """Start a create, which ends two steps later. A failed add-on may be created again."""
-        cluster, name = self.cluster_named_in(params), params["addonName"]
+        cluster, name = self.cluster_of(params), params["addonName"]
         if name in cluster.addons and cluster.addons[name]["status"] != "CREATE_FAILED":
             raise in_use("Addon already exists.")
         version = _validate_request(params, name, cluster.described["version"])
@@ -75,11 +75,11 @@ class AddonCalls(AccessCalls):
         return {"addon": self._addon(params)}
 
     def list_addons(self, params: Body) -> Body:
-        return page(params, "addons", sorted(self.cluster_named_in(params).addons))
+        return page(params, "addons", sorted(self.cluster_of(params).addons))
 
     def update_addon(self, params: Body) -> Body:
         """Start an update, whose settings take effect only when it ends well."""
-        cluster, addon = self.cluster_named_in(params), self._addon(params)
+        cluster, addon = self.cluster_of(params), self._addon(params)
         wanted = {"addonVersion": addon["addonVersion"], **params}
         version = _validate_request(wanted, addon["addonName"], cluster.described["version"])
         self.check_idle(cluster, addon)
@@ -97,7 +97,7 @@ class AddonCalls(AccessCalls):
 
     def delete_addon(self, params: Body) -> Body:
         """Start a delete, which ends a step or two later, unless the tag `sandbox` fails it."""
-        cluster, addon = self.cluster_named_in(params), self._addon(params)
+        cluster, addon = self.cluster_of(params), self._addon(params)
         self.check_idle(cluster, addon)
         addon["status"] = "DELETING"
         if issue := _tagged_failure(addon, "delete"):
@@ -127,7 +127,7 @@ class AddonCalls(AccessCalls):
         return params | {"configurationSchema": json.dumps(catalogue.SCHEMA)}
 
     def _addon(self, params: Body) -> Body:
-        return get_or_404(self.cluster_named_in(params).addons, params["addonName"], "add-on")
+        return get_or_404(self.cluster_of(params).addons, params["addonName"], "add-on")
 
     def _store_settings(self, addon: Body, params: Body) -> None:
         """Copy a call's role, values and pod identities into an add-on's description.

@@ -13,7 +13,7 @@ from kconsole.sandbox.aws import catalogue
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.moto_backend import CALLER
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
-from kconsole.sandbox.aws.region import EmulatedCluster, stored_parameters
+from kconsole.sandbox.aws.region import EmulatedCluster, stored_fields
 
 _AUTO_MODE = (
     ("computeConfig", "enabled"),
@@ -52,7 +52,7 @@ class ClusterCalls(AccessCalls):
             "version": catalogue.DEFAULT_KUBERNETES,
             "upgradePolicy": {"supportType": "EXTENDED"},
             "tags": {},
-            **stored_parameters(params, "bootstrapSelfManagedAddons"),
+            **stored_fields(params, "bootstrapSelfManagedAddons"),
             "arn": self.arn("cluster", name),
             "status": "ACTIVE",
             "createdAt": time.time(),
@@ -69,7 +69,7 @@ class ClusterCalls(AccessCalls):
         return {"cluster": described}
 
     def describe_cluster(self, params: Body) -> Body:
-        described = self.cluster_named_in(params).described
+        described = self.cluster_of(params).described
         issues = [_UNHEALTHY] if described["tags"].get("sandbox") == "unhealthy" else []
         return {"cluster": described | {"health": {"issues": issues}}}
 
@@ -77,7 +77,7 @@ class ClusterCalls(AccessCalls):
         return page(params, "clusters", sorted(self.clusters))
 
     def delete_cluster(self, params: Body) -> Body:
-        cluster = self.cluster_named_in(params)
+        cluster = self.cluster_of(params)
         if cluster.described.get("deletionProtection"):
             raise ServiceError(400, "InvalidRequestException", "It has deletion protection.")
         if cluster.node_groups or cluster.fargate_profiles:
@@ -87,7 +87,7 @@ class ClusterCalls(AccessCalls):
 
     def update_cluster_config(self, params: Body) -> Body:
         """Start an update of one group of settings, or refuse it as EKS would."""
-        cluster, changes = self.cluster_named_in(params), stored_parameters(params, "name")
+        cluster, changes = self.cluster_of(params), stored_fields(params, "name")
         described, auto_mode = cluster.described, {path[0] for path in _AUTO_MODE}
         if changes.keys() & auto_mode:
             _check_auto_mode(changes, require_all=True)
@@ -118,7 +118,7 @@ class ClusterCalls(AccessCalls):
         return self.start_update(cluster, described, "ConfigUpdate", finish)
 
     def associate_encryption_config(self, params: Body) -> Body:
-        cluster, changes = self.cluster_named_in(params), stored_parameters(params, "clusterName")
+        cluster, changes = self.cluster_of(params), stored_fields(params, "clusterName")
         described = cluster.described
         return self.start_update(
             cluster, described, "AssociateEncryptionConfig", lambda: described.update(changes)
@@ -126,7 +126,7 @@ class ClusterCalls(AccessCalls):
 
     def update_cluster_version(self, params: Body) -> Body:
         """Start an upgrade or a rollback by one minor version, or refuse it as EKS would."""
-        cluster, version = self.cluster_named_in(params), params["version"]
+        cluster, version = self.cluster_of(params), params["version"]
         described = cluster.described
         step = version_numbers(version)[1] - version_numbers(described["version"])[1]
         if version not in catalogue.KUBERNETES or abs(step) != 1:
@@ -153,7 +153,7 @@ class ClusterCalls(AccessCalls):
 
     def list_insights(self, params: Body) -> Body:
         """Make up three insights, which pass unless the cluster's tag `sandbox` says otherwise."""
-        described = self.cluster_named_in(params).described
+        described = self.cluster_of(params).described
         fault, _, status = described["tags"].get("sandbox", "").partition("-")
         following = f"1.{version_numbers(described['version'])[1] + 1}"
         statuses = {"Kubelet version skew": "PASSING", "Cluster health issues": "PASSING"}
@@ -175,7 +175,7 @@ class ClusterCalls(AccessCalls):
 
     def list_identity_provider_configs(self, params: Body) -> Body:
         """List none, once it is certain that the cluster exists."""
-        self.cluster_named_in(params)
+        self.cluster_of(params)
         return page(params, "identityProviderConfigs", [])
 
 

@@ -5,20 +5,20 @@ import uuid
 
 from kconsole.model.body import Body
 from kconsole.sandbox.aws.protocol import in_use, page
-from kconsole.sandbox.aws.region import Region, get_or_404, stored_parameters
+from kconsole.sandbox.aws.region import Region, get_or_404, stored_fields
 
 
 class FargateCalls(Region):
     """EKS's calls on Fargate. Each takes the call's parameters, and returns AWS's answer."""
 
     def create_fargate_profile(self, params: Body) -> Body:
-        profiles, name = self._profiles_if_all_active(params), params["fargateProfileName"]
+        profiles, name = self._idle_profiles(params), params["fargateProfileName"]
         if name in profiles:
             raise in_use("A Fargate Profile already exists with this name in this cluster.")
         profile = profiles[name] = {
-            "subnets": self.cluster_named_in(params).described["resourcesVpcConfig"]["subnetIds"],
+            "subnets": self.cluster_of(params).described["resourcesVpcConfig"]["subnetIds"],
             "tags": {},
-            **stored_parameters(params),
+            **stored_fields(params),
             "fargateProfileArn": self.arn(
                 "fargateprofile", params["clusterName"], name, str(uuid.uuid4())
             ),
@@ -29,28 +29,23 @@ class FargateCalls(Region):
         return {"fargateProfile": profile}
 
     def describe_fargate_profile(self, params: Body) -> Body:
-        profiles = self.cluster_named_in(params).fargate_profiles
+        profiles = self.cluster_of(params).fargate_profiles
         return {
             "fargateProfile": get_or_404(profiles, params["fargateProfileName"], "Fargate profile")
         }
 
     def list_fargate_profiles(self, params: Body) -> Body:
-        return page(
-            params, "fargateProfileNames", sorted(self.cluster_named_in(params).fargate_profiles)
-        )
+        return page(params, "fargateProfileNames", sorted(self.cluster_of(params).fargate_profiles))
 
     def delete_fargate_profile(self, params: Body) -> Body:
-        answer, profiles = (
-            self.describe_fargate_profile(params),
-            self._profiles_if_all_active(params),
-        )
+        answer, profiles = (self.describe_fargate_profile(params), self._idle_profiles(params))
         answer["fargateProfile"]["status"] = "DELETING"
         self.after_steps(2, lambda: profiles.pop(params["fargateProfileName"]))
         return answer
 
-    def _profiles_if_all_active(self, params: Body) -> dict[str, Body]:
+    def _idle_profiles(self, params: Body) -> dict[str, Body]:
         """Return a cluster's profiles by name; refuse while one is being created or deleted."""
-        profiles = self.cluster_named_in(params).fargate_profiles
+        profiles = self.cluster_of(params).fargate_profiles
         for name, each in profiles.items():
             if each["status"] != "ACTIVE":
                 raise in_use(f"The cluster has Fargate profile {name} in status {each['status']}")

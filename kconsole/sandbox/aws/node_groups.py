@@ -13,7 +13,7 @@ from kconsole.model.text import version_numbers
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.addons import refresh_addon_health
 from kconsole.sandbox.aws.protocol import in_use, invalid, page
-from kconsole.sandbox.aws.region import get_or_404, stored_parameters
+from kconsole.sandbox.aws.region import get_or_404, stored_fields
 
 _NOT_JOINED = {
     "code": "NodeCreationFailure",
@@ -28,7 +28,7 @@ class NodeGroupCalls(AccessCalls):
 
     def create_nodegroup(self, params: Body) -> Body:
         """Start a create, and give the nodes' role an access entry if the cluster takes them."""
-        cluster, name = self.cluster_named_in(params), params["nodegroupName"]
+        cluster, name = self.cluster_of(params), params["nodegroupName"]
         if name in cluster.node_groups:
             raise in_use(f"NodeGroup already exists with name {name}")
         if params.get("version", cluster.described["version"]) != cluster.described["version"]:
@@ -45,7 +45,7 @@ class NodeGroupCalls(AccessCalls):
             "labels": {},
             "tags": {},
             **machines,
-            **stored_parameters(params),
+            **stored_fields(params),
             "nodegroupArn": self.arn("nodegroup", params["clusterName"], name, str(uuid.uuid4())),
             "status": "CREATING",
             "health": {"issues": []},
@@ -81,10 +81,10 @@ class NodeGroupCalls(AccessCalls):
         return {"nodegroup": self._group(params)}
 
     def list_nodegroups(self, params: Body) -> Body:
-        return page(params, "nodegroups", sorted(self.cluster_named_in(params).node_groups))
+        return page(params, "nodegroups", sorted(self.cluster_of(params).node_groups))
 
     def delete_nodegroup(self, params: Body) -> Body:
-        cluster, group = self.cluster_named_in(params), self._group(params)
+        cluster, group = self.cluster_of(params), self._group(params)
         group["status"] = "DELETING"
 
         def finish() -> None:
@@ -129,12 +129,12 @@ class NodeGroupCalls(AccessCalls):
         if {"maxUnavailable", "maxUnavailablePercentage"} <= changes["updateConfig"].keys():
             raise invalid("Only one of maxUnavailable and maxUnavailablePercentage may be given")
         return self.start_update(
-            self.cluster_named_in(params), group, "ConfigUpdate", lambda: group.update(changes)
+            self.cluster_of(params), group, "ConfigUpdate", lambda: group.update(changes)
         )
 
     def update_nodegroup_version(self, params: Body) -> Body:
         """Start a move to another AMI: by default, to that of the cluster's version."""
-        cluster, group = self.cluster_named_in(params), self._group(params)
+        cluster, group = self.cluster_of(params), self._group(params)
         version = params.get("version") or cluster.described["version"]
         if version_numbers(version) > version_numbers(cluster.described["version"]):
             raise invalid("Nodegroup Kubernetes version should not be above the cluster's")
@@ -170,7 +170,7 @@ class NodeGroupCalls(AccessCalls):
 
     def _group(self, params: Body) -> Body:
         return get_or_404(
-            self.cluster_named_in(params).node_groups, params["nodegroupName"], "node group"
+            self.cluster_of(params).node_groups, params["nodegroupName"], "node group"
         )
 
 

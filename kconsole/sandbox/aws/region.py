@@ -49,7 +49,7 @@ def get_or_404(known: dict[str, Body], name: str, what: str) -> Body:
     return known[name]
 
 
-def stored_parameters(params: Body, *excluded: str) -> Body:
+def stored_fields(params: Body, *excluded: str) -> Body:
     """Return the parameters of a call that EKS stores in the resource's description."""
     return {k: v for k, v in params.items() if k not in ("clientRequestToken", *excluded)}
 
@@ -73,7 +73,7 @@ class Region:
     def arn(self, *parts: str) -> str:
         return f"arn:aws:eks:{self.name}:{ACCOUNT}:{'/'.join(parts)}"
 
-    def cluster_named_in(self, params: Body) -> EmulatedCluster:
+    def cluster_of(self, params: Body) -> EmulatedCluster:
         """Return the cluster that a call names, or respond that there is none."""
         name = params.get("clusterName") or params["name"]
         if name not in self.clusters:
@@ -165,7 +165,7 @@ class Region:
 
     def _updates_of(self, params: Body) -> dict[str, Body]:
         """Return, by id, the updates of the add-on, node group or cluster that a call names."""
-        updates = self.cluster_named_in(params).updates
+        updates = self.cluster_of(params).updates
         return {
             key: update for key, (part, update) in updates.items() if part == _part_name(params)
         }

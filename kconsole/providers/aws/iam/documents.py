@@ -182,15 +182,15 @@ def _covers(wide: Any, narrow: Any, effect: str) -> bool:
     )
 
 
-def check_document(findings: Findings, name: str, *, required_element: str, most: int = 0) -> None:
+def check_document(findings: Findings, name: str, *, must_have: str, most: int = 0) -> None:
     """Refuse a changed document that is malformed, or longer than `most` characters.
 
-    Each statement needs the `required_element`: Principal in a trust policy, else Resource.
+    Each statement needs the `must_have`: Principal in a trust policy, else Resource.
     """
     document = findings.after.get(name)
     if not (isinstance(document, dict) and findings.changes(name)):
         return
-    if mistake := next(_mistakes(document, required_element), None):
+    if mistake := next(_mistakes(document, must_have), None):
         findings.refuse(f"{name}: {mistake}", name)
     if most and (size := len("".join(as_json(document).split()))) > most:
         findings.refuse(f"{name} has {size} characters, and IAM takes {most}", name)
@@ -203,7 +203,7 @@ def check_new_name(findings: Findings, most: int) -> None:
         findings.refuse(f"IAM takes a name of up to {most} letters, digits and any of _+=,.@-")
 
 
-def _mistakes(document: Body, required_element: str) -> Iterator[str]:
+def _mistakes(document: Body, must_have: str) -> Iterator[str]:
     """Yield what IAM would refuse in a policy, whose statements each need a certain element."""
     for key in document.keys() - {"Version", "Id", "Statement"}:
         yield f"a policy has no element '{key}'"
@@ -215,22 +215,22 @@ def _mistakes(document: Body, required_element: str) -> Iterator[str]:
         if isinstance(statement, dict):
             yield from (
                 f"statement {number} {each}"
-                for each in _mistakes_in_statement(statement, required_element)
+                for each in _mistakes_in_statement(statement, must_have)
             )
         elif not isinstance(statement, Unknown):
             yield f"statement {number} is not a map"
 
 
-def _mistakes_in_statement(statement: Body, required_element: str) -> Iterator[str]:
+def _mistakes_in_statement(statement: Body, must_have: str) -> Iterator[str]:
     """Yield what IAM would refuse in a statement that needs a Principal, or else a Resource."""
     for key in statement.keys() - {*_ELEMENTS}:
         yield f"has the unknown element '{key}'.{did_you_mean(str(key), _ELEMENTS)}"
     if statement.get("Effect") not in ("Allow", "Deny"):
         yield "needs the Effect Allow or Deny"
-    for needed in ("Action", required_element):
+    for needed in ("Action", must_have):
         if (needed in statement) == (f"Not{needed}" in statement):
             yield f"needs either {needed} or Not{needed}"
-    forbidden = "Resource" if required_element == "Principal" else "Principal"
+    forbidden = "Resource" if must_have == "Principal" else "Principal"
     if statement.keys() & {forbidden, f"Not{forbidden}"}:
         yield f"has a {forbidden}, which this sort of policy cannot have"
     condition = statement.get("Condition", {})

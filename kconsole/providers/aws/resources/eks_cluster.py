@@ -34,18 +34,8 @@ from kconsole.providers.aws.eks.upgrade import upgrade_states
 from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import check_role, roles_named
-from kconsole.providers.aws.resource_type import (
-    Argument,
-    AwsWrite,
-    AwsWriter,
-    Order,
-    PendingCall,
-)
-from kconsole.providers.aws.values import (
-    matching,
-    with_sorted_lists,
-    without_empty,
-)
+from kconsole.providers.aws.resource_type import Argument, AwsWrite, AwsWriter, Order, PendingCall
+from kconsole.providers.aws.values import matching, with_sorted_lists, without_empty
 
 _SWITCHES = (*AUTO_MODE, ("deletion_protection",), ("zonal_shift_config", "enabled"))
 """AWS leaves these out of a cluster on which they have never been on."""

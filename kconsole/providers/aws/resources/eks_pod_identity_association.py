@@ -93,7 +93,7 @@ class PodIdentityAssociation(ClusterPart):
             )
         if not findings.after:
             return findings.warn("its pods lose their AWS credentials")
-        check_document(findings, "policy", required_element="Resource")
+        check_document(findings, "policy", must_have="Resource")
         if "policy" in findings.after and not findings.after.get("disable_session_tags"):
             findings.refuse("EKS takes a policy only with disable_session_tags: true", "policy")
         if "policy" in findings.before and "policy" not in findings.after:

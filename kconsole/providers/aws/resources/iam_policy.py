@@ -126,9 +126,7 @@ class Policy(ResourceType):
     async def check(self, findings: Findings) -> None:
         """Refuse what IAM would, and say whom a new document affects and which version it ousts."""
         check_new_name(findings, 128)
-        check_document(
-            findings, "policy_document", required_element="Resource", most=_MOST_CHARACTERS
-        )
+        check_document(findings, "policy_document", must_have="Resource", most=_MOST_CHARACTERS)
         live = findings.change.live
         if not live or not findings.changes("policy_document"):
             return
@@ -136,12 +134,10 @@ class Policy(ResourceType):
             await self._check_delete(findings, live)
             return
         with findings.checking(f"whether it has IAM's limit of {_MOST_VERSIONS} versions"):
-            if len(old_versions := await self._non_default_versions(live)) + 1 >= _MOST_VERSIONS:
-                findings.warn(
-                    f"IAM keeps {_MOST_VERSIONS} versions, so {old_versions[0]} is deleted"
-                )
+            if len(others := await self._non_default_versions(live)) + 1 >= _MOST_VERSIONS:
+                findings.warn(f"IAM keeps {_MOST_VERSIONS} versions, so {others[0]} is deleted")
         with findings.checking("who has it"):
-            if holders := [f"{kind} {name}" for kind, name in await self._attached_entities(live)]:
+            if holders := [f"{kind} {name}" for kind, name in await self._attached_to(live)]:
                 findings.note(f"it takes effect at once for {join_truncated(holders)}")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
@@ -149,9 +145,7 @@ class Policy(ResourceType):
         old, new = (each.get("policy_document") for each in (findings.before, findings.after))
         if (live := findings.change.live) and may_take_access_away(old, new):
             with findings.checking("who has it"):
-                roles = [
-                    name for kind, name in await self._attached_entities(live) if kind == "role"
-                ]
+                roles = [name for kind, name in await self._attached_to(live) if kind == "role"]
                 await warn_of_lost_access(findings, roles)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
@@ -178,14 +172,12 @@ class Policy(ResourceType):
             try:  # Room is made only when asked for, so that a refused document costs no version.
                 await add_version()
             except AwsError as error:
-                old_versions = (
+                others = (
                     await self._non_default_versions(live) if error.code == "LimitExceeded" else []
                 )
-                if len(old_versions) + 1 < _MOST_VERSIONS:
+                if len(others) + 1 < _MOST_VERSIONS:
                     raise
-                await writer.call(
-                    "iam.delete_policy_version", **identifier, VersionId=old_versions[0]
-                )
+                await writer.call("iam.delete_policy_version", **identifier, VersionId=others[0])
                 await add_version()
         await tags.update_iam(writer, "policy", identifier, live, changed)
 
@@ -199,15 +191,15 @@ class Policy(ResourceType):
         with findings.checking("whether it is attached, which stops its delete"):
             if holders := [
                 f"{kind} {name}"
-                for kind, name in await self._attached_entities(live)
+                for kind, name in await self._attached_to(live)
                 if kind != "role" or await _role_keeps_policy(findings, name, live["arn"])
             ]:
                 findings.refuse(f"AWS does not delete it while {join_truncated(holders)} has it")
         with findings.checking("its earlier versions"):
-            if old_versions := await self._non_default_versions(live):
-                findings.warn(f"an undo does not bring back its versions {', '.join(old_versions)}")
+            if others := await self._non_default_versions(live):
+                findings.warn(f"an undo does not bring back its versions {', '.join(others)}")
 
-    async def _attached_entities(self, live: Body) -> list[tuple[str, str]]:
+    async def _attached_to(self, live: Body) -> list[tuple[str, str]]:
         """List who has a policy attached or as a boundary, as (role, user or group, and name)."""
         return [
             (kind.lower(), each[f"{kind}Name"])

@@ -199,7 +199,7 @@ class Role(ResourceType):
             findings.refuse("IAM takes from 3600 to 43200 seconds", "max_session_duration")
         if findings.after:
             check_new_name(findings, 64)
-            check_document(findings, TRUST_POLICY, required_element="Principal")
+            check_document(findings, TRUST_POLICY, must_have="Principal")
         else:
             await self._check_delete(findings, name)
 

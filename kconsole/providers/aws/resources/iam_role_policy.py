@@ -63,9 +63,7 @@ class RolePolicy(RolePart):
     async def check(self, findings: Findings) -> None:
         await super().check(findings)
         check_new_name(findings, 128)
-        check_document(
-            findings, "policy_document", required_element="Resource", most=_MOST_CHARACTERS
-        )
+        check_document(findings, "policy_document", must_have="Resource", most=_MOST_CHARACTERS)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Also warn of what uses the role, if the new document may take access away."""
