@@ -112,6 +112,7 @@ class Settings:
 
 
 def _is_for(pattern: str, context: str) -> bool:
+    """Tell whether a rule's name or pattern matches a context, in any letter case."""
     return pattern.lower() == context.lower() or fnmatchcase(context.lower(), pattern.lower())
 
 
@@ -130,12 +131,12 @@ def load_settings() -> Settings:
     )
     top = file.table(file.data, {"theme": str, "count-problems": bool, **tables})
     keys, contexts = top.get("keys", {}), top.get("contexts", {})
-    file.table(contexts, dict.fromkeys(contexts, dict), "contexts")
+    file.table_of(dict, contexts, "contexts")
     for name, rule in contexts.items():
         file.table(rule, {"readonly": bool, "protected": bool, _FAVOURITES: list}, "contexts", name)
     return Settings(
         top.get("theme", ""),
-        file.table(keys, dict.fromkeys(keys, str), "keys"),
+        file.table_of(str, keys, "keys"),
         {
             name: Rule(**{flag: value for flag, value in rule.items() if flag != _FAVOURITES})
             for name, rule in contexts.items()
@@ -156,6 +157,7 @@ def _misnamed_file() -> Path | None:
     folder, proper = config_folder(), settings_file()
 
     def is_near_miss(path: Path) -> bool:
+        """Tell whether a file seems meant as the settings file, and is no backup or sample."""
         name = path.name.lower()
         stem, *suffixes = re.findall(r"[a-z]+", name) or [""]
         if _SET_ASIDE.search(name) or not os.path.isfile(path):
@@ -191,6 +193,7 @@ def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomC
     """Parse the tables that add columns, by kind, each for a label or a field."""
 
     def column(kind: str, title: str, source: object) -> CustomColumn:
+        """Parse one column: `label:KEY`, or a path such as `.spec.nodeName`."""
         if isinstance(source, str) and (label := _LABEL_COLUMN.fullmatch(source)):
             return CustomColumn(title.upper(), ("metadata", "labels", label[1]))
         if isinstance(source, str) and _FIELD_COLUMN.fullmatch(f".{source.removeprefix('.')}"):
@@ -201,7 +204,7 @@ def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomC
             cause = 'write a kind and its group in quotes: [columns."Deployment.apps"]'
         raise file.error(title, cause, "columns", kind)
 
-    file.table(table, dict.fromkeys(table, dict), "columns")
+    file.table_of(dict, table, "columns")
     return {
         kind.lower(): tuple(column(kind, *each) for each in columns.items())
         for kind, columns in table.items()
@@ -213,6 +216,7 @@ def _commands(file: "TomlFile", table: dict[str, Any]) -> tuple[UserCommand, ...
     types = {"key": str, "kinds": list, "args": list, "writes": bool, "description": str}
 
     def command(name: str) -> UserCommand:
+        """Check and build the command of one [commands.NAME] table."""
         heading = ("commands", name)
         given = {"args": [], "kinds": []} | file.table(table[name], types, *heading)
         for setting in ("args", "kinds"):
@@ -230,12 +234,12 @@ def _commands(file: "TomlFile", table: dict[str, Any]) -> tuple[UserCommand, ...
         lists = {"args": tuple(given["args"]), "kinds": tuple(map(str.lower, given["kinds"]))}
         return UserCommand(name=name, **given | lists)
 
-    return tuple(map(command, file.table(table, dict.fromkeys(table, dict), "commands")))
+    return tuple(map(command, file.table_of(dict, table, "commands")))
 
 
 def _typed_commands(file: "TomlFile", table: dict[str, Any], heading: str) -> dict[str, str]:
     """Parse a table whose values are what one would type at `:`."""
-    file.table(table, dict.fromkeys(table, str), heading)
+    file.table_of(str, table, heading)
     commands = {name: " ".join(text.split()).removeprefix(":") for name, text in table.items()}
     for name in (name for name, text in commands.items() if not text):
         raise file.error(name, f"""'{name}' needs a command, such as "pods shop\"""", heading)
@@ -243,6 +247,7 @@ def _typed_commands(file: "TomlFile", table: dict[str, Any], heading: str) -> di
 
 
 def _aliases(file: "TomlFile", table: dict[str, Any]) -> dict[str, str]:
+    """Parse the table of words that stand for commands at `:`, with the words in lower case."""
     aliases: dict[str, str] = {}
     for name, text in _typed_commands(file, table, "aliases").items():
         if not _KIND.fullmatch(name) or name.lower() in aliases:
@@ -253,6 +258,7 @@ def _aliases(file: "TomlFile", table: dict[str, Any]) -> dict[str, str]:
 
 
 def _favourites(file: "TomlFile", context: str, rule: dict[str, Any]) -> tuple[str, ...]:
+    """Check and return a context's favourite namespaces, of which there may be nine."""
     names = rule.get(_FAVOURITES, [])
     wrong = [
         each for each in names if not (isinstance(each, str) and NAMESPACE_NAME.fullmatch(each))
@@ -301,6 +307,10 @@ class TomlFile:
             if not isinstance(value, types[key]):
                 raise self.error(key, f"'{key}' must be {self._TYPES[types[key]]}", *under)
         return table
+
+    def table_of(self, value_type: type, table: dict[str, Any], *under: str) -> Any:
+        """Return a table whose keys the user chooses, having checked the type of its values."""
+        return self.table(table, dict.fromkeys(table, value_type), *under)
 
     def error(self, key: str, cause: str, *under: str) -> InputError:
         """Build an error at the line that sets a key, in the table at the path `under`."""

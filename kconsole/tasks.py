@@ -29,12 +29,13 @@ def start_task(work: Coroutine[Any, Any, T], name: str) -> asyncio.Task[T]:
 
 
 def _report_end(task: asyncio.Task[Any]) -> None:
+    """Release a background task that has ended, and log that; as an error if it failed."""
     _running.discard(task)
     if task.cancelled() or (error := task.exception()) is None:
         _log.debug("%s %s", "stopped" if task.cancelled() else "finished", task.get_name())
     else:
-        told = str(error) if isinstance(error, KconsoleError) else crash_report(error)
-        _log.error("The background task '%s' failed. %s", task.get_name(), told)
+        cause = str(error) if isinstance(error, KconsoleError) else crash_report(error)
+        _log.error("The background task '%s' failed. %s", task.get_name(), cause)
 
 
 async def wait_at_most(event: asyncio.Event, seconds: float) -> bool:

@@ -15,7 +15,7 @@ from kconsole.engine.phases import Phases
 from kconsole.engine.planning import CONCURRENCY, Planning, Providers
 from kconsole.engine.settling import Settling
 from kconsole.engine.staleness import describe_differences, moved_references, why_stale
-from kconsole.engine.step import Step, StepEndedError
+from kconsole.engine.step import RunStep, StepEndedError
 from kconsole.engine.waits import Waits
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
@@ -44,7 +44,7 @@ _MAX_STALE_PLANS = 3
 
 
 class Executor:
-    """The steps of one run, and what they share."""
+    """Carries out the steps of one run. A step is one change, on its way to its result."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Executor:
         timeout: float | None,
         settle: float,
     ) -> None:
-        self.steps = {change.state.key: Step(change) for change in plan.changes}
+        self.steps = {change.state.key: RunStep(change) for change in plan.changes}
         self.stop = asyncio.Event()
         """Set once the run is cancelled."""
         self.journal = Journal()
@@ -75,7 +75,7 @@ class Executor:
             if edge.until is Until.USABLE
         }
         self._slots = asyncio.Semaphore(CONCURRENCY)
-        self._pending: list[Step] = []
+        self._pending: list[RunStep] = []
         """Those that were written, and left before they were in service."""
         asked = {consent.kind for change in plan.pending for consent in change.consents}
         self._gives_up_access = ConsentKind.OWN_ACCESS in asked
@@ -88,7 +88,7 @@ class Executor:
         return self.stop.is_set()
 
     async def gate(self, seconds: float) -> None:
-        """Stop a write once the run is cancelled, or has lost a lock. It is a `Gate`."""
+        """Wait so long before a write; raise WriteStoppedError on a cancel or a lost app lock."""
         if seconds:
             await wait_at_most(self.stop, seconds)
         for ledger in self.ledgers if not self.cancelled else ():
@@ -96,15 +96,15 @@ class Executor:
         if self.cancelled:
             raise WriteStoppedError("the run was interrupted")
 
-    async def carry_out(self, step: Step) -> None:
+    async def carry_out(self, step: RunStep) -> None:
         """Take one change from waiting for its turn to its result."""
         outcome, reason, state = Outcome.FAILED, "an unexpected error", step.change.state
         step.interruptible = True
         try:
-            self._stop_if_cancelled()
+            self._waits.stop_if_cancelled()
             await self._await_prerequisites(step)
-            await self._hold_if_premature(step)
-            self._aim_clean_up(step)
+            await self._hold_back_prune(step)
+            self._pin_hook_delete(step)
             applied = await self._await_usable(step, await self._write(step))
             step.write_succeeded = True
             step.write_ended.set()
@@ -128,16 +128,17 @@ class Executor:
             self._end(step, outcome, reason)
             self._phases.note(state, succeeded=step.succeeded)
 
-    def _end(self, step: Step, outcome: Outcome, reason: str) -> None:
+    def _end(self, step: RunStep, outcome: Outcome, reason: str) -> None:
+        """Give a step its result, record that in the journal, and report it."""
         result = step.end(outcome, reason)
         _log.debug("%s ended: %s", step.change.state, outcome)
         self.journal.record_result(result)
         self._emit(result)
 
-    async def _await_prerequisites(self, step: Step) -> None:
+    async def _await_prerequisites(self, step: RunStep) -> None:
         """Wait for the changes that this one follows; skip it if one of them fails."""
         if failed := await self._phases.failure_before(step.change.state):
-            self._stop_if_cancelled()
+            self._waits.stop_if_cancelled()
             raise StepEndedError(Outcome.SKIPPED, f"follows {failed}, which failed")
         if stalled := self._phases.stalled_before(step.change.state):
             step.comments.append(f"It did not wait for {stalled}, which may have needed it.")
@@ -146,43 +147,54 @@ class Executor:
             if prerequisite.until is not Until.WRITTEN and not other.ended.is_set():
                 self._waits.report(step, Health.progressing(f"requires {other.change.state}"))
             reached = await other.reached(prerequisite.until)
-            self._stop_if_cancelled()
+            self._waits.stop_if_cancelled()
             if not reached:
                 step.health = None
                 raise StepEndedError(
                     Outcome.SKIPPED, f"requires {other.change.state}, which failed"
                 )
 
-    async def _hold_if_premature(self, step: Step) -> None:
-        """Keep what has left an app while something that the run wrote is not in service yet."""
+    async def _hold_back_prune(self, step: RunStep) -> None:
+        """Hold back a prune unless all that the run has written is in service.
+
+        It is skipped if something has turned unwell, and left for a later run if one is still
+        pending.
+        """
         if not (step.change.state.is_prune and step.change.writes):
             return
         # One that makes room for a write comes early, when there is nothing to settle yet.
         is_last = step.change.state.task.turn.phase is RunPhase.PRUNE
         if is_last and (relapsed := await self.settling.before_a_prune()):
             raise StepEndedError(Outcome.SKIPPED, f"follows {relapsed}, which failed")
-        self._stop_if_cancelled()
+        self._waits.stop_if_cancelled()
         if pending := next(iter(self._pending), None):
             why = f"{pending.change.state} is not in service yet, so a later run prunes this"
             step.change = step.change.left_alone(LeftAlone("kept", why, warning=True))
             step.comments.append(why)
 
-    def _aim_clean_up(self, step: Step) -> None:
-        """Point a hook's delete at the very object that this run has made, if it is to go."""
+    def _pin_hook_delete(self, step: RunStep) -> None:
+        """Pin a hook's delete to the object that this run has made, or leave the hook alone.
+
+        The hook's delete policy says whether it goes after a success, a failure or both.
+        """
         state = step.change.state
         if not state.task.is_clean_up:
             return
-        runs = [
+        hook_steps = [
             s for s in self.steps.values() if s.live and s.change.state.address == state.address
         ]
-        if runs and runs[-1].succeeded in state.task.cleans_up_after:
-            made = runs[-1]
+        if hook_steps and hook_steps[-1].succeeded in state.task.cleans_up_after:
+            made = hook_steps[-1]
             step.change = replace(step.change, live=made.live, before=made.change.after)
         else:
-            step.change = step.change.left_alone(LeftAlone("kept" if runs else "not run"))
+            step.change = step.change.left_alone(LeftAlone("kept" if hook_steps else "not run"))
 
-    async def _write(self, step: Step) -> Applied:
-        """Make a change's write, planning it again where its preview may no longer hold."""
+    async def _write(self, step: RunStep) -> Applied:
+        """Make a change's write, planning it again first where its preview may not hold.
+
+        That is so if it refers to other states, destroys other resources, reruns, or had no dry
+        run.
+        """
         previewed = step.change
         referents = self._outputs.referents(self._plan.declared[previewed.state.key])
         runs_again = previewed.state.task.rerun is Rerun.AGAIN
@@ -194,9 +206,9 @@ class Executor:
         return await self._write_with_retries(step, previewed, must_plan=must_plan)
 
     async def _write_with_retries(
-        self, step: Step, previewed: Change, *, must_plan: bool
+        self, step: RunStep, previewed: Change, *, must_plan: bool
     ) -> Applied:
-        """Apply a change, and plan it again for as long as its target is busy or has moved."""
+        """Apply a change. Plan again and retry while the target is busy or the resource changes."""
         began, stale_plans = time.monotonic(), 0
         while stale_plans < _MAX_STALE_PLANS:
             try:
@@ -214,15 +226,16 @@ class Executor:
                     raise StepEndedError(Outcome.TIMEOUT, f"{step.not_written}: {busy}") from None
                 _log.debug("%s is rejected for now; trying again", previewed.state)
                 self._waits.report(step, Health.progressing(str(busy)))
-                self._stop_if_cancelled()
+                self._waits.stop_if_cancelled()
                 await asyncio.sleep(min(0.2 + waited / 4, 10))
             must_plan = True
         raise StateError(f"it keeps changing; {step.not_written}")
 
-    def _as_busy(self, step: Step, blocked: BlockedError) -> BusyError:
-        """Turn a refusal into a reason to try again, for as long as this run may yet lift it.
+    def _as_busy(self, step: RunStep, blocked: BlockedError) -> BusyError:
+        """Turn a refused write into a reason to retry, if another change may lift the refusal.
 
-        Otherwise raise StateError. A run that does not wait does not wait for a start-up either.
+        Raise StateError if none can, or if the refusal has outlasted those changes for too long. A
+        run that does not wait does not wait for something to start up either.
         """
         obstacle, now = blocked.obstacle, time.monotonic()
         lifting = [
@@ -267,7 +280,7 @@ class Executor:
             consents=previewed.consents if fresh.writes else (),
         )
 
-    async def _apply(self, step: Step, change: Change, previewed: Change) -> Applied:
+    async def _apply(self, step: RunStep, change: Change, previewed: Change) -> Applied:
         """Send all of a change's writes: a replace has two, and AWS may need several."""
         if not change.writes:
             return Applied(change.after, change.live)
@@ -293,13 +306,13 @@ class Executor:
         step.change = replace(step.change, after=applied.after)
         return applied
 
-    async def _send(self, step: Step, change: Change) -> Applied:
+    async def _send(self, step: RunStep, change: Change) -> Applied:
         """Record one write in the journal, send it, and record the answer."""
         provider = self._providers(change.state.target_ref)
         async with self._slots:
             for ledger in self.ledgers:
                 await ledger.confirm(change)
-            self._stop_if_cancelled()
+            self._waits.stop_if_cancelled()
             step.interruptible = False
             try:
                 await self.journal.record_sending(step.change, provider)
@@ -320,7 +333,7 @@ class Executor:
         self.journal.record_written(step.change, applied, provider)
         return applied
 
-    async def _await_usable(self, step: Step, applied: Applied) -> Applied:
+    async def _await_usable(self, step: RunStep, applied: Applied) -> Applied:
         """Wait until other writes can rely on this one, even in a run that does not wait."""
         if applied.wait_until_usable is None:
             return applied
@@ -328,8 +341,11 @@ class Executor:
         async with self._waits.time_limit(step, step.change, goal="usable"):
             return replace(applied, live=await applied.wait_until_usable())
 
-    async def _await_ready(self, step: Step, applied: Applied) -> None:
-        """Wait until a written resource is ready, if the run waits, and learn its outputs."""
+    async def _await_ready(self, step: RunStep, applied: Applied) -> None:
+        """Wait until a written resource is ready; in a run that does not wait, note its health.
+
+        Then read the values that other states refer to.
+        """
         change = step.change
         state = change.state
         if state.task.left_alone:
@@ -360,11 +376,10 @@ class Executor:
             self._outputs.learn_live(change, await provider.current(change))
 
     async def _look_once(self, change: Change, applied: Applied) -> Health:
-        """Judge a write in a run that does not wait, only as far as a prune must know."""
+        """Read a resource's health once, in a run that prunes but does not wait.
+
+        Only "not in service yet" is returned as it is, since that holds the prunes back.
+        """
         async with aclosing(self._waits.healths(change, applied)) as healths:
             health = await anext(healths)
         return health if health.pending else Health.not_waited()
-
-    def _stop_if_cancelled(self) -> None:
-        if self.cancelled:
-            raise asyncio.CancelledError

@@ -56,10 +56,12 @@ class Need(NamedTuple):
 
     @property
     def approval(self) -> Approval:
+        """Return the approval to suggest to the user."""
         return self.consent.approvals[0]
 
     @property
     def reason(self) -> str:
+        """Say why consent is needed, with the change's secrets masked."""
         return self.change.redact(self.consent.reason) if self.change else self.consent.reason
 
 
@@ -78,7 +80,7 @@ class Confirmation:
 def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
     """Raise RefusedError, with every reason and missing option, unless the whole plan may run."""
     needs = missing(plan, approvals, rules)
-    reasons = [*_hopeless(plan, rules), *_reasons_for(needs)]
+    reasons = [*_unliftable_refusals(plan, rules), *_reasons_for(needs)]
     if not reasons:
         return
     first, *others = reasons
@@ -102,9 +104,9 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
 
 
 def confirmation_to_act(target: str, what: str, rules: Rules) -> Confirmation | None:
-    """Guard what may write with no plan, as a shell may. None means that nothing need be asked.
+    """Return what to ask before an action that may write without a plan, such as a shell.
 
-    Raise RefusedError on a read-only target.
+    Return None unless the target is protected. Raise RefusedError if it is read-only.
     """
     if rules(target).readonly:
         raise RefusedError(
@@ -132,11 +134,11 @@ def missing_options(plan: Plan, approvals: Approvals, rules: Rules) -> dict[int,
     for need in missing(plan, approvals, rules):
         for change in [need.change] if need.change else plan.pending or plan.changes:
             options[change.state.key].append(str(need.approval))
-    return {key: list(dict.fromkeys(each)) for key, each in options.items()}
+    return {key: list(dict.fromkeys(needed)) for key, needed in options.items()}
 
 
 def with_approvals(plan: Plan, approvals: Approvals) -> Plan:
-    """Mark the consents that the user has given."""
+    """Return the plan with `given` set on each consent that these approvals give, for display."""
     usable = _unambiguous(approvals, list(_needs(plan, lambda _: Rule())), plan)
 
     def marked(consents: tuple[Consent, ...]) -> tuple[Consent, ...]:
@@ -167,18 +169,23 @@ def _needs(plan: Plan, rules: Rules) -> Iterator[Need]:
 
 
 def _unambiguous(approvals: Approvals, needs: list[Need], plan: Plan) -> Approvals:
-    """Drop each short name that fits several resources: it does not say which one is meant."""
-    ways = {need.approval: need.consent.approvals for need in needs}
+    """Drop each approval whose short name fits several resources, or none that the plan has.
+
+    Every delete counts as a resource that a name may fit, even one that needs no consent.
+    """
+    by_full_name = {need.approval: need.consent.approvals for need in needs}
     for change in plan.pending if approvals else ():
         if change.action is Action.DELETE:
-            own = consent_to_delete(change.state.address, "").approvals
-            ways.setdefault(own[0], own)
-    fitting = Counter(each for own in ways.values() for each in own)
-    return frozenset(each for each in approvals if each in ways or fitting[each] == 1)
+            spellings = consent_to_delete(change.state.address, "").approvals
+            by_full_name.setdefault(spellings[0], spellings)
+    fit_count = Counter(approval for spellings in by_full_name.values() for approval in spellings)
+    return frozenset(
+        approval for approval in approvals if approval in by_full_name or fit_count[approval] == 1
+    )
 
 
-def _hopeless(plan: Plan, rules: Rules) -> Iterator[str]:
-    """Yield the reasons against a plan that no consent lifts."""
+def _unliftable_refusals(plan: Plan, rules: Rules) -> Iterator[str]:
+    """Yield the reasons against a plan that no consent lifts: read-only targets, and errors."""
     for target in (each for each in _targets_written_to(plan) if rules(each).readonly):
         why = rules(target).reason.removesuffix(".")
         yield f"'{target}' is read-only" + (f": {why}" if why else "")
@@ -187,8 +194,8 @@ def _hopeless(plan: Plan, rules: Rules) -> Iterator[str]:
         failed = join_truncated(
             [str(c.state) or c.state.source.at().removesuffix(": ") for c in errors]
         )
-        way_on = ", which --skip-errors leaves out" if plan.pending else ""
-        yield f"the plan holds {pluralize(len(errors), 'error')} ({failed}){way_on}"
+        advice = ", which --skip-errors leaves out" if plan.pending else ""
+        yield f"the plan holds {pluralize(len(errors), 'error')} ({failed}){advice}"
 
 
 def _reasons_for(needs: list[Need]) -> Iterator[str]:
@@ -205,7 +212,7 @@ def _reasons_for(needs: list[Need]) -> Iterator[str]:
 
 
 def _question(needs: list[Need]) -> Confirmation:
-    """Ask once for consents of one kind and name."""
+    """Build the one question for some missing consents that share their kind and name."""
     first = needs[0]
     kind, name = first.consent.kind, next(iter(first.consent.names), "")
     question, grants = QUESTIONS[kind].format(name=name), frozenset({first.approval})

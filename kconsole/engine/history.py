@@ -20,6 +20,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 
 def new_id(now: datetime) -> str:
+    """Make a run's id: its time to the millisecond, so that ids sort, and a random byte."""
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(1)}"
 
 
@@ -54,7 +55,10 @@ class History:
             self._attempt, self._aim = Journal(), Aim()
 
     def note_aim(self, targets: Sequence[str], namespaces: Sequence[str]) -> None:
-        """Add to the present attempt where it would write; what is empty stays as it was."""
+        """Add its targets and namespaces to the record of the present attempt to write.
+
+        An empty argument leaves what was recorded before.
+        """
         aim = self._aim._replace(
             targets=tuple(targets) or self._aim.targets,
             namespaces=tuple(namespaces) or self._aim.namespaces,
@@ -71,13 +75,15 @@ class History:
             return Journal()
         target_refs = {change.state.target_ref for change in plan.pending}
         identities = {ref: await providers(ref).identity() for ref in target_refs}
-        more = {
+        header_fields = {
             "revision": plan.release and plan.release.mark,
             "is_automatic": plan.is_automatic,
             "is_bare_undo": self._aim.is_bare_undo,
             "rollout": plan.rollout,
         }
-        journal = self._new_record(self._folder, plan.title, **{k: v for k, v in more.items() if v})
+        journal = self._new_record(
+            self._folder, plan.title, **{k: v for k, v in header_fields.items() if v}
+        )
         self._unmasked[journal.id] = journal.unmasked
         required = _required_numbers(plan)
         try:
@@ -109,10 +115,10 @@ class History:
     def runs_of(self, rollout: str) -> list[PastRun]:
         """Read those runs of a rollout that wrote, the latest first; if none did, its last run."""
         runs = (read_run(p, self._unmasked.get(p.stem, {})) for p in self._files(self._folder))
-        own = [run for run in runs if run.rollout == rollout]
-        if not own:
+        members = [run for run in runs if run.rollout == rollout]
+        if not members:
             raise InputError(f"No run of '{rollout}' is in the history. See 'kconsole history'.")
-        return [run for run in own if run.written or run.damage] or own[:1]
+        return [run for run in members if run.written or run.damage] or members[:1]
 
     def _new_record(self, folder: Path, title: str, **more: object) -> Journal:
         """Start a file with its header. Raise NotRecordedError, and leave none, if that fails."""
@@ -138,7 +144,7 @@ class History:
         return sorted(past, key=lambda path: path.name, reverse=True)
 
     def _delete_oldest(self, folder: Path) -> None:
-        """Make room for one more within MAX_RUNS and MAX_BYTES, always keeping the latest."""
+        """Delete the oldest records beyond MAX_RUNS and MAX_BYTES, but never the latest."""
         size = 0
         for number, path in enumerate(self._files(folder), 1):
             with suppress(FileNotFoundError):

@@ -82,7 +82,11 @@ class Journal:
     def record_planned(
         self, change: Change, provider: Provider, identity: str, requires: Sequence[int]
     ) -> None:
-        """Record a change before the run's first write, with the numbers of those it requires."""
+        """Record a change before the run's first write.
+
+        `identity` is the id of its cluster or account. `requires` numbers the changes that it
+        requires.
+        """
         self._numbers[change.state.key] = len(self._numbers)
         address, options, target_ref = (
             change.state.address,
@@ -175,7 +179,10 @@ class Journal:
     def _fields_at(
         self, stage: WriteStage, change: Change, provider: Provider, applied: Applied | None
     ) -> Fields:
-        """Build a change's fields at a stage, masked; keep the real bodies in `unmasked`."""
+        """Build the fields to store of a change at a stage of its write, with secrets masked.
+
+        The real bodies are kept in memory, in `unmasked`, so that this process can still undo it.
+        """
         after = applied.after if applied else change.after
         if change.secret_paths:
             number = self._numbers[change.state.key]
@@ -211,7 +218,7 @@ def _sync(paths: Sequence[Path]) -> None:
 
 
 def _mask_lookalikes(secret_paths: Sequence[FieldPath], *bodies: Body | None) -> list[str]:
-    """Name the fields outside the secret ones whose own text reads like a mask."""
+    """Name the fields that are not secret, and whose real value reads like a mask: "(hidden)"."""
     return [
         format_path(path)
         for body in (bodies if secret_paths else ())
@@ -222,6 +229,7 @@ def _mask_lookalikes(secret_paths: Sequence[FieldPath], *bodies: Body | None) ->
 
 
 def _open_private(path: str, flags: int) -> int:
+    """Open a file so that, if it is new, only the user can read it."""
     return os.open(path, flags, 0o600)
 
 

@@ -27,9 +27,10 @@ def lifted_by(
 def follow_what_lifts(
     changes: Sequence[Change], prerequisites: dict[int, tuple[Prerequisite, ...]]
 ) -> set[int]:
-    """Make each blocked change follow those that lift its obstacle, by adding to `prerequisites`.
+    """Order each refused change after those that would make the target accept it.
 
-    Return the keys of the changes whose previews that outdates; empty if nothing was added.
+    This adds to `prerequisites`. Return the keys of the changes that must now be previewed again:
+    those that were moved, and all that follow them.
     """
     moved = set()
     for change in changes:

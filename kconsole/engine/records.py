@@ -75,7 +75,7 @@ class PastRun:
     only_end_is_cut: bool = False
     """Whether the damage is just a last line cut short, as any crash may leave."""
     verdict: str = ""
-    """A `Verdict`; empty if the record does not say."""
+    """An `AttemptOutcome`; empty if the record does not say."""
     aim: Aim | None = None
     """For an attempt that never came to a run, where it was meant to write."""
     mark: RevisionMark | None = None
@@ -98,7 +98,7 @@ class PastRun:
 
     @property
     def outcome(self) -> str:
-        """Return `damaged`, `unfinished`, the first outcome that is no success, or the verdict."""
+        """Sum the run up in a word: `damaged`, `unfinished`, its first failure, or its verdict."""
         if self.damage and not self.only_end_is_cut:
             return "damaged"
         if not self.finished:
@@ -159,7 +159,7 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         finished=finished,
         verdict=next((str(line["verdict"]) for line in lines.whole if "verdict" in line), ""),
         aim=aim,
-        mark=_mark(header, entries),
+        mark=_revision_mark(header, entries),
         is_automatic=bool(header.get("is_automatic")),
         is_bare_undo=aim.is_bare_undo if aim else bool(header.get("is_bare_undo")),
         rollout=str(header.get("rollout", "")),
@@ -169,8 +169,11 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
     )
 
 
-def _mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionMark | None:
-    """Read where a run left its app. Before there were revisions, only its changes named that."""
+def _revision_mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionMark | None:
+    """Read which app a run released, and the revision that it left; None if it was no release.
+
+    A record from before there were revisions names the app only in its changes.
+    """
     apps = ([entry.record.undo_data.get("app"), 0, False] for entry in entries)
     for stored in (header.get("revision"), *apps):
         with suppress(TypeError, ValueError):
@@ -180,7 +183,7 @@ def _mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionMark | Non
 
 
 def _aim(lines: _Lines) -> Aim | None:
-    """Read the latest word on where an attempt was meant to write; None for a run's record."""
+    """Read the targets and namespaces that an attempt was last meant for; None for a real run."""
     for stored in (line["aim"] for line in reversed(lines.whole) if "aim" in line):
         with suppress(KeyError, TypeError):
             targets, namespaces = (tuple(map(str, stored[k])) for k in ("targets", "namespaces"))
@@ -207,7 +210,7 @@ def _time_in_name(path: Path) -> datetime:
 def _entries(
     lines: _Lines, unmasked: dict[int, Fields]
 ) -> tuple[tuple[PastChange, ...], tuple[int, ...]]:
-    """Merge the lines of each change. Also return the numbers of those that cannot be read."""
+    """Merge each change's lines into an entry. Also return the numbers of unreadable changes."""
     cut = set(lines.cut.values())
     changes: dict[int, Fields] = {n: {} for n in cut if n is not None and n != _HEADER}
     for line in lines.whole:
@@ -271,11 +274,12 @@ def _entry(stored: Fields, unmasked: Fields) -> PastChange:
         fields["masked"],
         fields["n"],
         tuple(map(int, fields.get("requires", ()))),
-        _options(_checked(fields.get("waiting", {}), dict)),
+        _wait_options(_checked(fields.get("waiting", {}), dict)),
     )
 
 
-def _options(waiting: Fields) -> Options:
+def _wait_options(waiting: Fields) -> Options:
+    """Rebuild a state's wait, timeouts and polling intervals from their stored form."""
     timeouts, intervals = (
         {action: float(seconds) for action, seconds in _checked(waiting.get(key, {}), dict).items()}
         for key in ("timeouts", "intervals")

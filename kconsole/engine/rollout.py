@@ -62,11 +62,12 @@ class Rollout:
 
     @property
     def undoing(self) -> Run | None:
-        """Return the latest undo that it has started by itself."""
+        """Return the latest undo that it has started by itself after a failure; else None."""
         return next((run.undoing for run in self._started if run.undoing), None)
 
     @property
     def undone(self) -> list[Result]:
+        """Return the results of the undos that followed a failure, the latest run's first."""
         return [result for run in reversed(self._started) for result in run.undone]
 
     @property
@@ -83,6 +84,7 @@ class Rollout:
             run.cancel()
 
     async def _run_stages(self) -> None:
+        """Run the stages in order, each one's parts side by side; undo on failure if asked."""
         failed: Part | None = None
         for _, stage in groupby(self._runs, key=lambda each: each[0].stage):
             tasks: dict[str, asyncio.Task[Part | None]] = {}
@@ -101,7 +103,10 @@ class Rollout:
     async def _run_part(
         self, part: Part, run: Run, needed: list[asyncio.Task[Part | None]], failed: Part | None
     ) -> Part | None:
-        """Run a part after those that it needs. Return the part that has failed, if any has."""
+        """Run a part once the parts that it needs have ended; skip it after a failure.
+
+        Return the part that has failed, be it this or an earlier one; None if none has.
+        """
         for task in needed:
             failed = await task or failed
         if self.cancelled:
@@ -112,13 +117,13 @@ class Rollout:
             return failed
         self._started.append(run)
         try:
-            await self._pass_on(run.events())
+            await self._forward_events(run.events())
         except KconsoleError as error:
             self._end_the_rest(run, Outcome.FAILED, str(error))
             if run.results and all(result.ok for result in run.results):
                 # Its changes went well, and it must still not pass for a success.
                 last = max(run.results, key=lambda result: result.written)
-                self._give(replace(last, outcome=Outcome.FAILED, reason=str(error)))
+                self._report_result(replace(last, outcome=Outcome.FAILED, reason=str(error)))
             return part
         return None if all(result.ok for result in run.results) else part
 
@@ -126,24 +131,29 @@ class Rollout:
         """Reverse each run that wrote, the latest first, even if the undo of another fails."""
         for run in reversed(self._started):
             if run.has_written and not self.cancelled:
-                await self._pass_on(run.undo(prepare))
+                await self._forward_events(run.undo(prepare))
                 for result in run.results:
-                    if given := self._given_results.get(key := result.change.state.key):
-                        self._given_results[key] = replace(given, comments=result.comments)
+                    if overriding := self._given_results.get(key := result.change.state.key):
+                        self._given_results[key] = replace(overriding, comments=result.comments)
 
-    async def _pass_on(self, events: AsyncGenerator[RunEvent]) -> None:
+    async def _forward_events(self, events: AsyncGenerator[RunEvent]) -> None:
+        """Queue a part's events as the rollout's own."""
         async with aclosing(events):
             async for event in events:
                 self._events.put_nowait(event)
 
     def _end_the_rest(self, run: Run, outcome: Outcome, reason: str) -> None:
-        """Give a result to each change of a run that has none."""
+        """Give this outcome to each change of a run that has no result yet.
+
+        In a run that has writes, a change that would not have written counts as skipped.
+        """
         ended = {result.change.state.key for result in run.results}
         for change in (each for each in run.plan.changes if each.state.key not in ended):
             is_idle = run.plan.pending and not change.writes
-            self._give(Result(change, Outcome.SKIPPED if is_idle else outcome, reason))
+            self._report_result(Result(change, Outcome.SKIPPED if is_idle else outcome, reason))
 
-    def _give(self, result: Result) -> None:
+    def _report_result(self, result: Result) -> None:
+        """Report a result that no run has given, in place of any earlier one of its change."""
         self._given_results[result.change.state.key] = result
         self._events.put_nowait(result)
 

@@ -108,7 +108,11 @@ class Run:
                     task.cancel()
 
     async def _write_and_record(self) -> AsyncGenerator[RunEvent]:
-        """Carry out the changes, between the records that come before and after them."""
+        """Carry out the changes and yield their events, with the history and apps' records kept.
+
+        The history is begun and the apps' locks are taken before the first change. Both record the
+        end even after a failure or a cancel.
+        """
         namespace_changes = {
             ledger.namespace_change
             for ledger in self._ledgers
@@ -148,13 +152,17 @@ class Run:
         await self._executor.settling.at_the_end()
 
     async def _closing_gate(self, seconds: float) -> None:
-        """Let even a cancelled run record its end, for as long as it holds its locks."""
+        """Gate the writes that record a run's end: a lost lock stops them, a cancel does not."""
         await asyncio.sleep(seconds)
         for ledger in self._executor.ledgers:
             await ledger.check_locked()
 
     async def _create_app_namespaces(self, keys: set[int]) -> None:
-        """Create where the ledgers are kept. Of two runs, its maker goes on."""
+        """Create the namespaces that will hold the apps' locks and records, before all else.
+
+        `keys` are those of their changes. Raise RefusedError unless this very run has created them,
+        so that of two runs at once only one goes on.
+        """
         steps = self._executor.steps
         turn = max(steps[key].change.state.task.turn for key in keys)
         self._start(key for key, step in steps.items() if step.change.state.task.turn <= turn)
@@ -165,7 +173,7 @@ class Run:
                 raise RefusedError(f"The run stopped at {step.change.state}: {why}.")
 
     async def _open_ledgers(self) -> None:
-        """Take the locks. If the run is cancelled meanwhile, its steps go on to say so."""
+        """Take the apps' locks. After a cancel, return quietly: each step then reports it."""
         try:
             for ledger in self._ledgers:
                 with gating_writes(self._executor.gate):
@@ -176,6 +184,7 @@ class Run:
                 raise
 
     def _start(self, keys: Iterable[int]) -> None:
+        """Start a task for each of the steps with these keys."""
         for key in keys:
             step = self._executor.steps[key]
             name = str(step.change.state)
@@ -183,10 +192,11 @@ class Run:
 
     @property
     def _needs_undo(self) -> bool:
+        """Tell whether the run has failed after writing something, and was not cancelled."""
         return self.has_written and not self.cancelled and not all(each.ok for each in self.results)
 
     async def undo(self, prepare: PrepareUndo) -> AsyncGenerator[RunEvent]:
-        """Reverse this run, and add to the result of each write what became of it."""
+        """Reverse this run, and add to each written change's result whether it was undone."""
         fate: Callable[[Change], str]
         try:
             plan, self.undoing = await prepare(self)
@@ -206,9 +216,10 @@ class Run:
 
 
 def _ledgers(plan: Plan, providers: Providers, may_write: Callable[[str], bool]) -> list[Ledger]:
-    """Gather the ledgers of a plan's targets, bar those of a target that is guarded.
+    """Gather the apps' locks and records that a run must keep, on targets that it may write to.
 
-    The guard lets a plan through that changes nothing there, so its records must not change either.
+    A plan that changes nothing may run on a read-only or protected target, and must not write even
+    those there.
     """
     target_refs = {change.state.target_ref for change in plan.pending}
     target_refs.update([plan.release.target_ref] if plan.release else [])

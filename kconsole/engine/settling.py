@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
-from kconsole.engine.step import Step, StepEndedError
+from kconsole.engine.step import RunStep, StepEndedError
 from kconsole.engine.waits import Waits
 from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health, Readiness
@@ -21,15 +21,15 @@ _FRESH_SECONDS = 1
 
 
 class Settling:
-    """Holds a run's ready resources to staying well for some seconds, which may be none."""
+    """Checks that a run's ready resources stay well for the `--settle` seconds, which may be 0."""
 
     def __init__(
         self,
-        steps: Collection[Step],
+        steps: Collection[RunStep],
         waits: Waits,
         stop: asyncio.Event,
         seconds: float,
-        end: Callable[[Step, Outcome, str], None],
+        end: Callable[[RunStep, Outcome, str], None],
     ) -> None:
         """`end` gives a step its result anew."""
         self._steps = steps
@@ -37,14 +37,14 @@ class Settling:
         self._stop = stop
         self._seconds = seconds
         self._end = end
-        self._ready: dict[Address, tuple[Step, Applied]] = {}
+        self._ready: dict[Address, tuple[RunStep, Applied]] = {}
         self._seen_at: dict[Address, float] = {}
         self._settled: set[Address] = set()
         self._relapsed: State | None = None
         self._before_prunes: asyncio.Future[None] | None = None
 
-    def add(self, step: Step, applied: Applied) -> None:
-        """Note a step whose wait has ended well. It replaces an earlier one on its resource."""
+    def add(self, step: RunStep, applied: Applied) -> None:
+        """Remember a step that has turned ready, if it could turn unwell again and is no hook."""
         state = step.change.state
         self._ready.pop(state.address, None)
         if step.health and step.health.may_relapse and not state.task.is_hook:
@@ -52,55 +52,61 @@ class Settling:
             self._seen_at[state.address] = time.monotonic()
 
     async def before_a_prune(self) -> State | None:
-        """Settle once for all prunes; return a state that has not stayed well, if there is one."""
+        """Check, once for all prunes, that what is ready stays well; return one that has not."""
         self._before_prunes = self._before_prunes or asyncio.ensure_future(self._settle())
         await asyncio.shield(self._before_prunes)
         return self._relapsed
 
     async def at_the_end(self) -> None:
-        """Look at everything once more, and settle what has not settled before the prunes."""
+        """Check every ready resource once more, after the run's last change has ended."""
         if self._before_prunes:
             await self._before_prunes
         await self._settle()
 
     async def _settle(self) -> None:
+        """Confirm that each ready resource still is, then watch them for the settling time."""
         if any(step.result and not step.succeeded for step in self._steps):
-            await self._for_each(self._look_once)  # The run has failed, so nothing is waited for.
+            await self._check_all(self._look_once)  # The run has failed, so nothing is waited for.
             return
-        await self._for_each(self._wait_again)
+        await self._check_all(self._wait_again)
         if self._seconds and not self._relapsed and any(step.written for step in self._steps):
-            await self._for_each(self._watch, stops_at_a_failure=True)
+            await self._check_all(self._watch, stops_at_a_failure=True)
 
-    async def _for_each(
-        self, look: Callable[[Step, Applied], Awaitable[None]], *, stops_at_a_failure: bool = False
+    async def _check_all(
+        self,
+        check: Callable[[RunStep, Applied], Awaitable[None]],
+        *,
+        stops_at_a_failure: bool = False,
     ) -> None:
-        """Look at all that is still taken for ready, until the run is cancelled."""
+        """Run a check on all ready steps side by side, until they end or the run is cancelled."""
         ready = [(step, applied) for step, applied in self._ready.values() if step.succeeded]
         if not ready or self._stop.is_set():
             return
-        looks: set[asyncio.Future[Any]] = {
-            asyncio.ensure_future(self._judge(look, *each)) for each in ready
+        checks: set[asyncio.Future[Any]] = {
+            asyncio.ensure_future(self._check_one(check, *pair)) for pair in ready
         }
         stopped = asyncio.ensure_future(self._stop.wait())
         try:
-            while looks and not (stopped.done() or (stops_at_a_failure and self._relapsed)):
-                done, _ = await asyncio.wait({stopped, *looks}, return_when=asyncio.FIRST_COMPLETED)
-                for each in looks & done:
-                    looks.remove(each)
-                    if not each.cancelled():
-                        each.result()
+            while checks and not (stopped.done() or (stops_at_a_failure and self._relapsed)):
+                done, _ = await asyncio.wait(
+                    {stopped, *checks}, return_when=asyncio.FIRST_COMPLETED
+                )
+                for task in checks & done:
+                    checks.remove(task)
+                    if not task.cancelled():
+                        task.result()
         finally:
-            for each in (stopped, *looks):
-                each.cancel()
-            await asyncio.gather(stopped, *looks, return_exceptions=True)
+            for task in (stopped, *checks):
+                task.cancel()
+            await asyncio.gather(stopped, *checks, return_exceptions=True)
 
-    async def _judge(
-        self, look: Callable[[Step, Applied], Awaitable[None]], step: Step, applied: Applied
+    async def _check_one(
+        self, check: Callable[[RunStep, Applied], Awaitable[None]], step: RunStep, applied: Applied
     ) -> None:
-        """Take one more look, and give the step its result again if that has shown anything."""
-        ready, result = step.health, step.result
+        """Run one check on a ready step. Fail the step if it is unwell; else renew its result."""
+        earlier_health, result = step.health, step.result
         try:
-            await look(step, applied)
+            await check(step, applied)
         except StepEndedError as ended:
             self._fail(step, ended.outcome, f"it was ready, and then not: {ended.reason}")
         except asyncio.CancelledError:
@@ -115,26 +121,32 @@ class Settling:
                 step.is_reopened = True
         finally:
             if step.succeeded:
-                step.health = step.health if step.health and step.health.ok else ready
+                step.health = step.health if step.health and step.health.ok else earlier_health
                 if result and (step.is_reopened or result.health != step.health):
                     self._end(step, result.outcome, result.reason)
 
-    def _fail(self, step: Step, outcome: Outcome, reason: str) -> None:
+    def _fail(self, step: RunStep, outcome: Outcome, reason: str) -> None:
+        """Turn a step's success into a failure, and remember the first state that fails so."""
         step.succeeded, self._relapsed = False, self._relapsed or step.change.state
         self._end(step, outcome, reason)
 
-    async def _wait_again(self, step: Step, applied: Applied) -> None:
+    async def _wait_again(self, step: RunStep, applied: Applied) -> None:
+        """Wait until a step's resource is ready again, unless it was seen ready just now."""
         address = step.change.state.address
         if time.monotonic() - self._seen_at[address] > _FRESH_SECONDS:
             await self._waits.for_health(step, step.change, applied)
             self._seen_at[address] = time.monotonic()
 
-    async def _look_once(self, step: Step, applied: Applied) -> None:
+    async def _look_once(self, step: RunStep, applied: Applied) -> None:
+        """Read a resource's health once, and raise StepEndedError if it is failing."""
         async with aclosing(self._waits.healths(step.change, applied)) as healths:
             _raise_if_failing(step, await anext(healths))
 
-    async def _watch(self, step: Step, applied: Applied) -> None:
-        """Fail at the first fault. Wait for what is merely unready at the end, as in a scale-up."""
+    async def _watch(self, step: RunStep, applied: Applied) -> None:
+        """Watch a ready resource for the settling time; raise StepEndedError at the first fault.
+
+        If it is merely unready at the end, as in a scale-up, wait for it.
+        """
         if step.change.state.address in self._settled:
             return
         ready = latest = step.health or Health.ready()
@@ -158,7 +170,8 @@ class Settling:
         self._seen_at[step.change.state.address] = time.monotonic()
 
 
-def _raise_if_failing(step: Step, health: Health) -> None:
+def _raise_if_failing(step: RunStep, health: Health) -> None:
+    """End a step as failed if its resource has failed, or is unready for a known cause."""
     if health.readiness is Readiness.FAILED or (health.cause and not health.ok):
         step.health = health
         raise StepEndedError(Outcome.FAILED, health.message)

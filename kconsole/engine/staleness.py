@@ -57,11 +57,14 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
 
 
 def _runs_anyway(previewed: Change, fresh: Change) -> bool:
-    """Tell whether a change finds what the plan itself has made, or a rerun finds nothing."""
+    """Tell whether a hook or Job may go ahead although its resource is not as previewed.
+
+    That is so if this run has made the resource itself, or if the one to rerun is gone already.
+    """
     rerun = previewed.state.task.rerun
     is_gone = previewed.action is Action.REPLACE and fresh.action is Action.CREATE
-    is_own = rerun is Rerun.AGAIN or previewed.state.task.is_clean_up
-    return is_own or (rerun is not Rerun.NEVER and is_gone)
+    was_made_by_this_run = rerun is Rerun.AGAIN or previewed.state.task.is_clean_up
+    return was_made_by_this_run or (rerun is not Rerun.NEVER and is_gone)
 
 
 def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
@@ -84,7 +87,10 @@ def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
 
 
 def _was_previewed(fresh: Difference, previewed: Change) -> bool:
-    """Tell whether the preview showed this difference, or an unverified one that covers it."""
+    """Tell whether the preview showed a difference that a fresh plan has.
+
+    A preview with no dry run, or with an unknown value, also covers the fields within its own.
+    """
     if isinstance(fresh.new, Unknown):
         return True  # The target picks this value, whatever is written.
     for shown in previewed.differences:
@@ -98,11 +104,12 @@ def _was_previewed(fresh: Difference, previewed: Change) -> bool:
 
 
 def _is_within(inner: FieldPath, outer: FieldPath) -> bool:
+    """Tell whether the inner path is the outer one, or lies under it."""
     return len(inner) >= len(outer) and overlap(inner, outer)
 
 
 def _same_old_value(fresh: Difference, shown: Difference) -> bool:
-    """Tell whether two differences at the same path start from the same value."""
+    """Tell whether two differences start from the same value; True if their paths differ."""
     return fresh.path != shown.path or same(fresh.old, shown.old)
 
 
@@ -119,6 +126,7 @@ def describe_differences(change: Change, after: Body | None) -> str:
     previewed = mask_secrets(change.after, change.secret_paths)
 
     def value(body: Body | None, path: FieldPath) -> str:
+        """Write a field's value for a message, shortened and with secrets masked."""
         found = dig(body, *path, default=MISSING)
         if found is MISSING:
             # A list item whose key is masked cannot be found by it.

@@ -6,7 +6,7 @@ STALL_SECONDS = 15
 """A pod that waits for a hook looks like one that starts slowly, so only time tells them apart."""
 
 
-class Stall:
+class StallTimer:
     """Follows one resource's health through a wait."""
 
     def __init__(self, timeout: float) -> None:
@@ -16,7 +16,10 @@ class Stall:
         self._since = 0.0
 
     def is_stalled(self, health: Health, now: float) -> bool:
-        """Take the latest health, and tell whether no further part has turned ready for long."""
+        """Take the latest health, and tell whether the ready count has long stopped growing.
+
+        A resource whose image cannot be pulled never counts: no hook can help it.
+        """
         if health.done > self._most_done or health.lacks_image:
             self._most_done, self._since = health.done, now
         return not health.lacks_image and now - self._since >= self._seconds

@@ -20,7 +20,7 @@ class StepEndedError(Exception):
 
 
 @dataclass
-class Step:
+class RunStep:
     """The progress of one change through a run."""
 
     change: Change
@@ -61,7 +61,7 @@ class Step:
 
     @property
     def not_written(self) -> str:
-        """Return the words for a write that was given up, which may not be the step's first."""
+        """Return the words for giving up on the write, of which a part may have been made."""
         return "the rest was not written" if self.written else "not written"
 
     @property

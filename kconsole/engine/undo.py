@@ -26,7 +26,7 @@ async def reverse(run: PastRun, providers: Providers, *, unattended: bool = Fals
     Raise RefusedError if a target's label now leads to another cluster or account, or if the
     record is so damaged that it shows no write.
     """
-    entries = [each for each in run.written if not each.record.undo_data.get("clean_up")]
+    entries = [past for past in run.written if not past.record.undo_data.get("clean_up")]
     if not (entries or run.damage):
         raise RefusedError(
             f"Run {run.id} ({run.title}) wrote nothing, so there is nothing to undo."
@@ -61,21 +61,22 @@ async def check_targets(run: PastRun, providers: Providers) -> None:
 
 
 def without_what_needs_asking(plan: Plan) -> Plan:
-    """Leave out of an undo what has an error, or needs more consent than the failed run did."""
+    """Leave out of an automatic undo each change that has an error, or that needs a review."""
     return plan.without([change.state.key for change in plan.changes if _needs_asking(change)])
 
 
 def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], str]:
     """Return a function that says whether an undo has reversed a change, and if not, why."""
     planned = {change.state.address: change for change in plan.changes}
-    ended = {result.change.state.key: result for result in results}
+    result_by_key = {result.change.state.key: result for result in results}
 
     def fate(change: Change) -> str:
+        """Say in a sentence whether one change of the failed run was undone, and if not, why."""
         undo = planned.get(change.state.address)
-        result = ended.get(undo.state.key) if undo else None
+        result = result_by_key.get(undo.state.key) if undo else None
         if undo is None or result is None:
             why = undo and _needs_asking(undo)
-            return f"Not undone: {why or 'it goes with something else that is left'}."
+            return f"Not undone: {why or 'it goes with something else that is ineffective'}."
         if undo.state.task.left_alone:
             return f"Not undone: {undo.state.task.left_alone.reason}."
         if result.reason and result.reason == undo.shortfall:
@@ -83,8 +84,8 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
         if not result.ok:
             state = "Undone, but not ready" if result.written else "Not undone"
             return f"{state}: {result.reason}."
-        left = [undo.redact(n.text) for n in undo.notes if n.kind is NoteKind.INEFFECTIVE]
-        return f"Not wholly undone: {'; '.join(left)}." if left else "Undone."
+        ineffective = [undo.redact(n.text) for n in undo.notes if n.kind is NoteKind.INEFFECTIVE]
+        return f"Not wholly undone: {'; '.join(ineffective)}." if ineffective else "Undone."
 
     return fate
 
@@ -98,7 +99,7 @@ def _needs_asking(change: Change) -> str:
 
 
 def _lost_state(number: int, neighbour: PastChange) -> State:
-    """Stand in for a change that cannot be read, so that the undo does not pass for whole."""
+    """Make a failing state for an unreadable change, so that the undo does not pass for whole."""
     error = "its record is damaged, so what it wrote is not known and cannot be reversed"
     name = f"change {number + 1} of the run"
     return State("", {}, id=name, target_ref=neighbour.target_ref, error=error)
@@ -113,14 +114,16 @@ def _requirements(entries: Sequence[PastChange]) -> dict[int, list[int]]:
     was_changed = {
         entry.number: entry.record.action in (Action.UPDATE, Action.REPLACE) for entry in entries
     }
-    pairs = [(e.number, first) for e in entries for first in e.requires if first in was_changed]
-    kept = [pair for pair in pairs if was_changed[pair[0]] and was_changed[pair[1]]]
+    pairs = [
+        (e.number, required) for e in entries for required in e.requires if required in was_changed
+    ]
+    both_changed = [pair for pair in pairs if was_changed[pair[0]] and was_changed[pair[1]]]
     requires: dict[int, list[int]] = defaultdict(list)
-    for then, first in sorted(set(pairs) - set(kept)):
-        requires[first].append(then)
-    for then, first in kept:
-        if not _leads_to(requires, first, then):
-            requires[then].append(first)
+    for dependent, required in sorted(set(pairs) - set(both_changed)):
+        requires[required].append(dependent)
+    for dependent, required in both_changed:
+        if not _leads_to(requires, required, dependent):
+            requires[dependent].append(required)
     return requires
 
 
@@ -135,7 +138,7 @@ def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
 
 
 def _left_alone(state: State) -> State:
-    """Turn a state that lacks its secrets into one that says so, and holds up no other."""
+    """Turn a state's error into a "not undone" warning, so that the rest of the undo can run."""
     why = LeftAlone("not undone", state.error, warning=True, fails=True)
     return state.with_task(left_alone=why)
 
@@ -171,7 +174,7 @@ def _needs_secrets(entry: PastChange) -> bool:
 
 
 def _may_overlap(left: FieldPath, right: FieldPath) -> bool:
-    """Compare paths by their map keys: a list's item may be named by number, or by key."""
+    """Tell whether one path may lie within the other, going by map keys and not by list items."""
     return all(a == b or not isinstance(a, str) for a, b in zip(left, right, strict=False))
 
 

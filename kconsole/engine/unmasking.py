@@ -12,34 +12,53 @@ from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, WITHHELD
 def with_secrets_from(
     run: PastRun, earlier: Sequence[ReleasedObject], own: Sequence[ReleasedObject]
 ) -> PastRun:
-    """Take the values before the run from an `earlier` revision, and those after from its `own`."""
-    was, will = ({_key(each.body): each.body for each in objects} for objects in (earlier, own))
+    """Fill in a run's masked secrets from two of its app's revisions.
+
+    The values before the run come from the `earlier` one's objects, and those after from its `own`.
+    """
+    old_bodies, new_bodies = (
+        {_key(each.body): each.body for each in objects} for objects in (earlier, own)
+    )
 
     def filled(entry: PastChange) -> PastChange:
-        key = entry.record.address[2:]
-        return _filled(entry, was.get(key), will.get(key)) if entry.masked else entry
+        address = entry.record.address
+        key = address.kind, address.scope, address.name
+        return _filled(entry, old_bodies.get(key), new_bodies.get(key)) if entry.masked else entry
 
     return replace(run, entries=tuple(map(filled, run.entries)))
 
 
-def _filled(entry: PastChange, was: Body | None, will: Body | None) -> PastChange:
-    """Replace each mask that the revisions account for. The others stay, and stop the undo."""
+def _filled(entry: PastChange, old_body: Body | None, new_body: Body | None) -> PastChange:
+    """Replace the masks in a recorded change with values from the old and new revision's object.
+
+    A mask stays, and later stops the undo, if a revision lacks the value or contradicts the record.
+    """
     before, after = entry.record.before, entry.record.after
     masked = [path for body in (before, after) for path in paths_where(body, HIDDEN)]
     for path in dict.fromkeys((*masked, *paths_where(after, HIDDEN_CHANGED))):
-        old, new = (dig(body, *path, default=MISSING) for body in (was, will))
-        had, has = (dig(body, *path) in (HIDDEN, HIDDEN_CHANGED) for body in (before, after))
+        old, new = (dig(body, *path, default=MISSING) for body in (old_body, new_body))
+        is_masked_before, is_masked_after = (
+            dig(body, *path) in (HIDDEN, HIDDEN_CHANGED) for body in (before, after)
+        )
         # If the run changed a value that both revisions share, the cluster had yet another.
         is_changed = dig(entry.record.after, *path) == HIDDEN_CHANGED
-        needed = [value for value, is_there in ((old, had), (new, has)) if is_there]
-        if MISSING in needed or WITHHELD in needed or (had and has and is_changed == (old == new)):
+        needed = [
+            value
+            for value, is_there in ((old, is_masked_before), (new, is_masked_after))
+            if is_there
+        ]
+        if (
+            MISSING in needed
+            or WITHHELD in needed
+            or (is_masked_before and is_masked_after and is_changed == (old == new))
+        ):
             continue
-        before = put(before, path, old) if had else before
-        after = put(after, path, new) if has else after
+        before = put(before, path, old) if is_masked_before else before
+        after = put(after, path, new) if is_masked_after else after
     return replace(entry, record=replace(entry.record, before=before, after=after))
 
 
 def _key(body: Body) -> tuple[str, ...]:
-    """Return the end of an object's `Address`: its kind, scope and name."""
+    """Return an object's kind, namespace and name."""
     metadata = body.get("metadata", {})
     return str(body.get("kind")), metadata.get("namespace", ""), metadata.get("name", "")

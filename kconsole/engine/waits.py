@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
-from kconsole.engine.grace import Grace
 from kconsole.engine.phases import Phases
 from kconsole.engine.planning import Providers
-from kconsole.engine.stall import Stall
-from kconsole.engine.step import Step, StepEndedError
+from kconsole.engine.silence import SilenceBudget
+from kconsole.engine.stall import StallTimer
+from kconsole.engine.step import RunStep, StepEndedError
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health, Readiness
@@ -40,46 +40,57 @@ class Waits:
         self._emit = emit
         self._stop = stop
         self._timeout = timeout
-        self._silence = Grace()
+        self._silence = SilenceBudget()
         self._prunes = any(change.state.is_prune for change in plan.pending)
 
     def healths(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
         """Yield a resource's health without end."""
         return self._providers(change.state.target_ref).wait(change, applied)
 
-    async def for_health(self, step: Step, change: Change, applied: Applied) -> None:
-        """Report a resource's health until it is ready or gone; raise if it fails or times out."""
+    async def for_health(self, step: RunStep, change: Change, applied: Applied) -> None:
+        """Report a resource's health until it is ready or gone; raise if it fails or times out.
+
+        A wait that stalls is told to the phases, since a later hook may be what it needs.
+        """
         healths = self.healths(change, applied)
         goal = "gone" if change.action is Action.DELETE else "ready"
         step.health = None
-        silent_since, stall = None, Stall(self.timeout_of(change))
-        async with aclosing(healths), self.time_limit(step, change, goal=goal) as end_grace:
+        ok_since, stall = None, StallTimer(self.timeout_of(change))
+        async with aclosing(healths), self.time_limit(step, change, goal=goal) as enforce_deadline:
             async for health in healths:
                 now = asyncio.get_running_loop().time()
-                silent_since = (silent_since or now) if health.ok else None
-                if health.pending and self._prunes and change.writes:
-                    is_final = now - (silent_since or now) >= _PENDING_SECONDS
-                else:
-                    is_final = (health.terminal and not health.provisional) or bool(
-                        silent_since and self._silence.give_up(silent_since, now)
-                    )
-                if is_final:
+                ok_since = (ok_since or now) if health.ok else None
+                if self._ends_wait(change, health, ok_since, now):
                     return self.accept(step, health)
                 is_awaited = step.write_succeeded and not step.ended.is_set()
                 if is_awaited and change.state.present and not change.state.task.is_hook:
                     self._phases.note_stall(change.state, is_stalled=stall.is_stalled(health, now))
                 reported = step.health
                 self.report(step, health)
-                self._stop_if_cancelled()
-                end_grace()
+                self.stop_if_cancelled()
+                enforce_deadline()
                 # By the time that a Job fails, it may have deleted its pod.
                 if health.cause and step.health != reported:
                     await self.read_hook_log(step)
             raise StateError("the wait ended without an answer")
 
+    def _ends_wait(
+        self, change: Change, health: Health, ok_since: float | None, now: float
+    ) -> bool:
+        """Tell whether a wait may end on this health, which has been a success since `ok_since`.
+
+        A final verdict ends it at once, and a provisional success, as when no controller answers,
+        after a while. If the run prunes, a write that is not in service yet gets longer.
+        """
+        if health.pending and self._prunes and change.writes:
+            return ok_since is not None and now - ok_since >= _PENDING_SECONDS
+        if health.terminal and not health.provisional:
+            return True
+        return ok_since is not None and self._silence.give_up(ok_since, now)
+
     @asynccontextmanager
     async def time_limit(
-        self, step: Step, change: Change, *, goal: str
+        self, step: RunStep, change: Change, *, goal: str
     ) -> AsyncIterator[Callable[[], None]]:
         """End the step if a wait outlasts its timeout; the user's counts from the first write.
 
@@ -92,13 +103,14 @@ class Waits:
         try:
             async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
 
-                def end_grace() -> None:
+                def enforce_deadline() -> None:
+                    """Withdraw the extra time for a first answer."""
                     if limit.when() != deadline:
                         limit.reschedule(deadline)
 
-                yield end_grace
+                yield enforce_deadline
         except TimeoutError:
-            self._stop_if_cancelled()
+            self.stop_if_cancelled()
             if step.health and step.health.terminal:  # It was provisional, and now stands.
                 self.accept(step, step.health)
                 return
@@ -108,28 +120,29 @@ class Waits:
 
     def timeout_of(self, change: Change) -> float:
         """Return the seconds to wait: the user's, else the state's, else the provider's."""
-        own = change.state.options.timeouts.get(change.action, change.timeout)
-        return own if self._timeout is None else self._timeout
+        default = change.state.options.timeouts.get(change.action, change.timeout)
+        return default if self._timeout is None else self._timeout
 
-    def accept(self, step: Step, health: Health) -> None:
+    def accept(self, step: RunStep, health: Health) -> None:
         """Keep the health that ends a wait, and fail the step if that is a failure."""
         step.health = health
         if health.readiness is Readiness.FAILED:
             raise StepEndedError(Outcome.FAILED, health.message)
 
-    def report(self, step: Step, health: Health) -> None:
+    def report(self, step: RunStep, health: Health) -> None:
         """Emit a step's health as progress, unless it is the same as before."""
         health = replace(health, message=step.change.redact(health.message))
         if health != step.health:
             step.health, step.is_reopened = health, True
             self._emit(Progress(step.change, health, step.written, step.deadline))
 
-    async def read_hook_log(self, step: Step) -> None:
+    async def read_hook_log(self, step: RunStep) -> None:
         """Keep the log of a hook that fails. Its clean-up starts only once this step has ended."""
         provider = self._providers(step.change.state.target_ref)
         if step.change.state.task.is_hook and step.live:
             step.log = await provider.hook_log(step.live, self._plan.changes) or step.log
 
-    def _stop_if_cancelled(self) -> None:
+    def stop_if_cancelled(self) -> None:
+        """Raise CancelledError if the user has cancelled the run."""
         if self._stop.is_set():
             raise asyncio.CancelledError

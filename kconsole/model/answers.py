@@ -38,6 +38,7 @@ class Subject(NamedTuple):
 
     @property
     def scoped_name(self) -> str:
+        """Return `namespace/name` for a ServiceAccount, and else the bare name."""
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
     def __str__(self) -> str:
@@ -57,6 +58,7 @@ class Grant:
 
     @property
     def scope(self) -> str:
+        """Return the namespace in which the grant holds; empty if it holds everywhere."""
         return self.binding.scope if self.binding else ""
 
 
@@ -127,6 +129,7 @@ class QuotaRoom(NamedTuple):
 
     @property
     def share(self) -> float:
+        """Return the used fraction of the quota; a quota of zero counts as full."""
         return self.used / self.hard if self.hard else 1
 
 
@@ -153,5 +156,5 @@ class Footprint:
     @property
     def fullness(self) -> float:
         """Return the largest share of a node's CPU, memory or places for pods that is taken."""
-        shares = [each.requested / each.limit for each in (self.cpu, self.memory) if each.limit]
+        shares = [load.requested / load.limit for load in (self.cpu, self.memory) if load.limit]
         return max([*shares, self.pods / self.max_pods if self.max_pods else 0])

@@ -129,6 +129,7 @@ def same(left: Any, right: Any) -> bool:
 
 
 def _has_the_same_booleans(left: Any, right: Any) -> bool:
+    """Tell whether two values that are `==` also have their booleans in the same places."""
     if isinstance(left, dict):
         return all(
             isinstance(v, str) or _has_the_same_booleans(v, right[k]) for k, v in left.items()
@@ -143,16 +144,17 @@ def index_by_key(*lists: list[Any]) -> list[dict[ItemKey, Any]] | None:
 
     Return None if no known key, such as `name`, is unique among the items of every list.
     """
-    items = [item for each in lists for item in each]
+    items = [item for side in lists for item in side]
     for fields in _LIST_KEYS:
         if all(_has_key(item, fields) for item in items):
-            keyed = [{ItemKey.of(item, fields): item for item in each} for each in lists]
+            keyed = [{ItemKey.of(item, fields): item for item in side} for side in lists]
             if sum(map(len, keyed)) == len(items):
                 return keyed
     return None
 
 
 def _has_key(item: Any, fields: Sequence[str]) -> bool:
+    """Tell whether an item has the first of the key fields, and only text or integers in any."""
     return (
         isinstance(item, dict)
         and fields[0] in item

@@ -163,7 +163,7 @@ class Change(Generic[WriteT]):
 
     @property
     def identity(self) -> Hashable:
-        """Return what stays the same when the change is planned again, from files read anew."""
+        """Return a key by which to find this change in a later plan, from files read anew."""
         state = self.state
         if not state.address.name:
             return state.source.at(), state.id, self.target
@@ -172,9 +172,8 @@ class Change(Generic[WriteT]):
 
     @property
     def shortfall(self) -> str:
-        """Say what of the change cannot be made; empty if all can."""
-        texts = (note.text for note in self.notes if note.kind is NoteKind.SHORTFALL)
-        text = "; ".join(texts)
+        """Say what part of the change cannot be made, secrets masked; empty if all of it can."""
+        text = "; ".join(note.text for note in self.notes if note.kind is NoteKind.SHORTFALL)
         return text and self.redact(text)
 
     @property
@@ -193,19 +192,28 @@ class Change(Generic[WriteT]):
         return differences(self.before or {}, self.after or {})
 
     def for_display(self, *, reveal: bool = False) -> tuple[Body | None, Body | None]:
-        """Return `before` and `after` with their secrets masked, unless they are to be revealed."""
+        """Return `before` and `after` with their secrets masked, unless they are to be revealed.
+
+        In a field that only contains a secret, such as a config file, just the secret is masked.
+        """
         if reveal:
             return self.before, self.after
         before = mask_secrets(self.before, self.secret_paths)
         after = mask_secrets(self.after, self.secret_paths, self.before)
         for path in self.partly_secret_paths:
             old, new = dig(self.before, *path), dig(self.after, *path)
-            was, will = (redact(t, self.secrets) if isinstance(t, str) else t for t in (old, new))
-            if was == will and old != new:
-                will = str(will).replace(HIDDEN, HIDDEN_CHANGED)
+            masked_old, masked_new = (
+                redact(t, self.secrets) if isinstance(t, str) else t for t in (old, new)
+            )
+            if masked_old == masked_new and old != new:
+                masked_new = str(masked_new).replace(HIDDEN, HIDDEN_CHANGED)
             # An old text in which no secret is known may hold an earlier one.
-            before = put(before, path, was) if was != old and has_path(before, path) else before
-            after = put(after, path, will) if has_path(after, path) else after
+            before = (
+                put(before, path, masked_old)
+                if masked_old != old and has_path(before, path)
+                else before
+            )
+            after = put(after, path, masked_new) if has_path(after, path) else after
         return before, after
 
     def with_notes(self, *added: NoteOrConsent) -> Self:
@@ -219,7 +227,7 @@ class Change(Generic[WriteT]):
         return replace(self, notes=tuple(notes), consents=tuple(consents))
 
     def left_alone(self, why: LeftAlone) -> Self:
-        """Return the change that writes nothing in this one's place, and says why."""
+        """Return a copy that writes nothing, with a note that says why."""
         note = not_undone(why.reason) if why.fails else Note(why.reason, warning=why.warning)
         return replace(
             self,

@@ -28,6 +28,7 @@ class ChartOptions:
 
     @property
     def gives_values(self) -> bool:
+        """Tell whether the user has passed any `--values` or `--set` option."""
         return bool(self.values or self.set_values or self.set_strings or self.set_files)
 
 

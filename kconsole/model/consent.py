@@ -90,7 +90,10 @@ class Consent:
         return [Approval(self.kind, name) for name in self.names or [""]]
 
     def includes(self, other: "Consent") -> bool:
-        """Tell whether whoever has agreed to this one has agreed to the other too."""
+        """Tell whether agreeing to this consent covers another, from a later plan of the change.
+
+        An overwrite or a replace must have the very same reason. Any other must lose nothing more.
+        """
         if self.kind in (ConsentKind.FORCE, ConsentKind.REPLACE):
             return self == other
         return self.kind is other.kind and other.lost <= self.lost
@@ -103,11 +106,14 @@ class Consent:
 def consent_to_delete(
     address: Address, reason: str, *, aliases: Iterable[str] = (), lost: Iterable[str] = ()
 ) -> Consent:
-    """Ask for a resource by name, as [KIND/][NAMESPACE/]NAME; `aliases` also stand for KIND."""
+    """Build the consent that `--confirm-delete [KIND/][NAMESPACE/]NAME` gives.
+
+    `aliases` are other names for KIND, such as pvc. `lost` names what goes with the resource.
+    """
     names = address.scoped_name, address.name
-    typed = (f"{kind}/{name}" for kind in (address.kind.lower(), *aliases) for name in names)
-    ways = tuple(dict.fromkeys((*typed, *names)))
-    return Consent(ConsentKind.DELETE_BY_NAME, reason, ways, frozenset(lost))
+    with_kind = (f"{kind}/{name}" for kind in (address.kind.lower(), *aliases) for name in names)
+    spellings = tuple(dict.fromkeys((*with_kind, *names)))
+    return Consent(ConsentKind.DELETE_BY_NAME, reason, spellings, frozenset(lost))
 
 
 def approvals_from(
@@ -145,6 +151,7 @@ def approvals_from(
 
 
 def _risk_named(name: str) -> ConsentKind:
+    """Find the risk that `--confirm NAME` means; raise InputError if there is none."""
     risks = [kind for kind in ConsentKind if kind.is_risk]
     if name.lower() not in risks:
         advice = did_you_mean(name, map(str, risks)) or " The plan names each risk that it has."
@@ -153,5 +160,6 @@ def _risk_named(name: str) -> ConsentKind:
 
 
 def _with_kind_in_lower_case(name: str) -> str:
+    """Put the part before the first slash in lower case, so that `PVC/data` will do."""
     kind, slash, rest = name.partition("/")
     return f"{kind.lower()}/{rest}" if slash else name

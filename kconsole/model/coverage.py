@@ -38,6 +38,7 @@ class Gap(NamedTuple):
 
     @property
     def time(self) -> float:
+        """Return its start, by which a timeline sorts it among its other entries."""
         return self.start
 
 
@@ -55,7 +56,7 @@ class Coverage:
 
 
 def joined(spans: Iterable[Span]) -> list[tuple[float, float]]:
-    """Return the start and end of each unbroken time that some spans make up, in order."""
+    """Merge overlapping spans, and return the start and end of each unbroken period, in order."""
     times: list[tuple[float, float]] = []
     for span in sorted(spans, key=lambda each: each.start):
         if times and span.start <= times[-1][1]:
@@ -66,12 +67,17 @@ def joined(spans: Iterable[Span]) -> list[tuple[float, float]]:
 
 
 def coverage_of(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> list[Coverage]:
-    """Say what is covered of a scope; for all namespaces, also of each that has its own spans."""
+    """Say when and for which kinds a namespace was recorded.
+
+    An empty scope gives an entry for each scope that the spans name. `kinds` are the plurals of all
+    that could have been recorded.
+    """
     scopes = [scope] if scope else sorted({span.scope for span in spans})
     return [found for each in scopes if (found := _coverage(spans, each, kinds))]
 
 
 def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Coverage | None:
+    """Work out when one namespace was recorded, with the gaps; None if it never was."""
     by_kind: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
         is_in_scope = span.scope in ("", scope) and (span.is_namespaced or not scope)
@@ -79,33 +85,38 @@ def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Cove
             by_kind[span.plural].append(span)
     if not by_kind:
         return None
-    times = {kind: joined(own) for kind, own in by_kind.items()}
-    starts, ends = [each[0][0] for each in times.values()], [each[-1][1] for each in times.values()]
+    times = {kind: joined(kind_spans) for kind, kind_spans in by_kind.items()}
+    starts = [min(start for start, _ in periods) for periods in times.values()]
+    ends = [max(end for _, end in periods) for periods in times.values()]
     # Of the kinds that began or ended together, the least is claimed.
     since = max(each for each in starts if each <= min(starts) + _STARTS_APART_SECONDS)
     until = min(each for each in ends if each >= max(ends) - _STARTS_APART_SECONDS)
     holes = []
     for kind, watched in times.items():
-        edges = [since, *(time for pair in watched for time in pair), until]
-        pairs = zip(edges[::2], edges[1::2], strict=True)
+        # Each hole runs from the end of one watched period to the start of the next.
+        bounds = [since, *(time for pair in watched for time in pair), until]
+        pairs = zip(bounds[::2], bounds[1::2], strict=True)
         holes += [(start, end, kind) for start, end in pairs if start < end]
     gaps = [
-        Gap(start, end, scope, () if len(own) == len(times) else tuple(sorted(own)))
-        for start, end, own in _alike(holes)
+        Gap(start, end, scope, () if len(plurals) == len(times) else tuple(sorted(plurals)))
+        for start, end, plurals in _as_outages(holes)
     ]
     unwatched = tuple(sorted(set(kinds) - times.keys()))
     return Coverage(scope, since, max(since, until), tuple(sorted(times)), unwatched, tuple(gaps))
 
 
-def _alike(holes: list[tuple[float, float, str]]) -> list[tuple[float, float, set[str]]]:
-    """Join the holes in several kinds that one outage has left, and name the kinds of each."""
-    found: list[tuple[float, float, set[str]]] = []
+def _as_outages(holes: list[tuple[float, float, str]]) -> list[tuple[float, float, set[str]]]:
+    """Group the (start, end, kind) holes that begin and end together, as one outage leaves them.
+
+    Return each outage's start and end, with the kinds that went unwatched.
+    """
+    outages: list[tuple[float, float, set[str]]] = []
     for start, end, kind in sorted(holes):
-        for number, (first, last, kinds) in reversed(list(enumerate(found))):
+        for number, (first, last, kinds) in reversed(list(enumerate(outages))):
             ends_alike = end == last or abs(end - last) <= _STARTS_APART_SECONDS
             if kind not in kinds and ends_alike and start - first <= _SILENCE_SECONDS:
-                found[number] = first, max(end, last), kinds | {kind}
+                outages[number] = first, max(end, last), kinds | {kind}
                 break
         else:
-            found.append((start, end, {kind}))
-    return found
+            outages.append((start, end, {kind}))
+    return outages

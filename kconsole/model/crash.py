@@ -14,6 +14,7 @@ def crash_report(error: BaseException) -> str:
 
 
 def _describe(error: BaseException, seen: set[int]) -> Iterator[str]:
+    """Yield the type and frames of an exception, then those of its members and its cause."""
     seen.add(id(error))
     yield f"{type(error).__name__}:\n"
     yield from traceback.format_tb(error.__traceback__)

@@ -15,7 +15,7 @@ class EksClusterRef(NamedTuple):
     profile: str = ""
 
     def may_be(self, other: "EksClusterRef") -> bool:
-        """Tell whether the two agree in their name, and in all else that both know."""
+        """Tell whether both could be one cluster: the names match, and no known field differs."""
         pairs = (
             (self.region, other.region),
             (self.account, other.account),

@@ -1,6 +1,7 @@
 """Defines the failures that kconsole reports to people, each as one clear message."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -47,6 +48,17 @@ class BusyError(KconsoleError):
         super().__init__(message)
         self.timeout = timeout
         """Seconds after which it is no longer worth trying."""
+
+
+@contextmanager
+def rewording_input_errors(reword: Callable[[str], str]) -> Iterator[None]:
+    """Pass the message of an InputError through a function, such as one that cuts out secrets."""
+    try:
+        yield
+    except InputError as error:
+        if (message := reword(str(error))) != str(error):
+            raise InputError(message) from None
+        raise
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -21,6 +21,7 @@ class DocumentType(NamedTuple):
 
     @property
     def provider(self) -> str:
+        """Return `k8s` or `aws`. A manifest has no type, and is `k8s`."""
         return self.type.partition(".")[0] or "k8s"
 
 
@@ -111,7 +112,10 @@ class Field:
         return self.load_fields()
 
     def known(self, key: str, *, any_spelling: bool) -> "Field | None":
-        """Find one of its fields; None if it has none by this name."""
+        """Find a field within this one by its key; None if there is none.
+
+        With `any_spelling`, snake case matches the API's camel case, as it does in SLS.
+        """
         if key in self.fields or not any_spelling:
             return self.fields.get(key)
         fields = (each for each in self.fields.values() if each.api_name)
@@ -141,4 +145,4 @@ class FieldGuide(Protocol):
         """List names that exist. This never keeps a secret value."""
 
     async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
-        """Return what tells who owns each field of a live resource."""
+        """Return a function that says which field managers own a field of a live resource."""

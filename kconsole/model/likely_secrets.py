@@ -25,7 +25,10 @@ _IN_TEXT = re.compile(
 
 
 def is_named_as_secret(path: FieldPath, *, by_parents: bool) -> bool:
-    """Tell whether a field's name says that it holds a secret; or, if asked, a name above it."""
+    """Tell whether a field's name, such as `password`, suggests that it holds a secret.
+
+    With `by_parents`, any name on its path counts. A name such as `secretRef` never does.
+    """
     names = [str(step) for step in path if not isinstance(step, int)]
     if names[-1:] == ["value"]:  # A variable is named by the item that holds it.
         names.pop()
@@ -41,7 +44,10 @@ def without_credentials(text: str) -> str:
 
 
 def without_likely_secrets(node: Any, path: FieldPath = ()) -> Any:
-    """Return a copy of a value, which lies at a path, with all masked that looks like a secret."""
+    """Return a copy of the value at `path`, with whatever looks like a secret masked.
+
+    It goes by a field's or variable's name, by the option before an argument, and by the text.
+    """
     if isinstance(node, dict):
         # A variable's list may have no unique names, and then its path does not name it.
         named = (*path, node["name"]) if isinstance(node.get("name"), str) else path

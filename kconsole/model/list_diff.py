@@ -20,14 +20,14 @@ def match_items(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
     pairs: list[tuple[Any, Any]] = []
     at_old = at_new = 0
     while at_old < len(old) or at_new < len(new):
-        gone, come = [], []
+        removed_here, added_here = [], []
         while at_old in removed:
-            gone.append(old[at_old])
+            removed_here.append(old[at_old])
             at_old += 1
         while at_new in added:
-            come.append(new[at_new])
+            added_here.append(new[at_new])
             at_new += 1
-        pairs += _pair_alike(gone, come)
+        pairs += _pair_alike(removed_here, added_here)
         if at_old < len(old):
             pairs.append((old[at_old], new[at_new]))
         at_old, at_new = at_old + 1, at_new + 1
@@ -35,32 +35,35 @@ def match_items(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
 
 
 def _unmatched(old: list[Any], new: list[Any]) -> tuple[set[int], set[int]]:
-    """Return the positions of the items that only one list has there. The others are equal."""
-    left, right = ([json.dumps(each, sort_keys=True) for each in side] for side in (old, new))
-    changed = [each for each in Matcher(left, right).get_opcodes() if each[0] != "equal"]
+    """Diff two lists, and return the positions of the removed items and of the added ones."""
+    left, right = ([json.dumps(entry, sort_keys=True) for entry in side] for side in (old, new))
+    changed = [entry for entry in Matcher(left, right).get_opcodes() if entry[0] != "equal"]
     return (
         {n for _, start, end, _, _ in changed for n in range(start, end)},
         {n for _, _, _, start, end in changed for n in range(start, end)},
     )
 
 
-def _pair_alike(gone: list[Any], come: list[Any]) -> list[tuple[Any, Any]]:
-    """Pair the items of one stretch that has changed, each with the nearest like it, in order."""
+def _pair_alike(removed: list[Any], added: list[Any]) -> list[tuple[Any, Any]]:
+    """Pair each removed item with the added one that is most like it, keeping both orders.
+
+    An item that has no counterpart is paired with MISSING.
+    """
     pairs: list[tuple[Any, Any]] = []
-    is_short = len(gone) * len(come) <= _MAX_COMPARISONS
-    for number, item in enumerate(gone):
-        distances = [_distance(item, other) for other in come] if is_short else []
+    is_short = len(removed) * len(added) <= _MAX_COMPARISONS
+    for number, item in enumerate(removed):
+        distances = [_distance(item, other) for other in added] if is_short else []
         nearest = min(distances, default=1)
         at = distances.index(nearest) if distances else 0
-        has_rival = any(
-            _distance(each, come[at]) < nearest for each in gone[number + 1 :] if distances
+        later_one_is_nearer = any(
+            _distance(each, added[at]) < nearest for each in removed[number + 1 :] if distances
         )
-        if nearest <= _MOST_ALIKE and not has_rival:
-            pairs += [*((MISSING, each) for each in come[:at]), (item, come[at])]
-            come = come[at + 1 :]
+        if nearest <= _MOST_ALIKE and not later_one_is_nearer:
+            pairs += [*((MISSING, each) for each in added[:at]), (item, added[at])]
+            added = added[at + 1 :]
         else:
             pairs.append((item, MISSING))
-    return [*pairs, *((MISSING, each) for each in come)]
+    return [*pairs, *((MISSING, each) for each in added)]
 
 
 def _distance(left: Any, right: Any) -> float:

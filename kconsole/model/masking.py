@@ -22,7 +22,10 @@ _TYPED_INTO = re.compile(rf"\S*{WITHHELD}\S*|<withheld[^>\n]{{0,40}}|\S*held by 
 def mask_secrets(
     body: Body | None, secret_paths: Iterable[FieldPath], earlier: Body | None = None
 ) -> Body | None:
-    """Replace each value under these paths with a mask, which says if `earlier` had another."""
+    """Replace each value under these paths with a mask, which says if `earlier` had another.
+
+    `earlier` is the same resource before a change. No body gives None.
+    """
 
     def mask(path: FieldPath, value: Any) -> str:
         was = dig(earlier, *path)

@@ -98,7 +98,7 @@ class Plan:
 
     @classmethod
     def joined(cls, parts: Sequence[Part], title: str) -> Self:
-        """Make one plan of several, which says of each one's notes where they hold."""
+        """Make one plan of several parts. A part's notes and consents get its name in front."""
         plans = [part.plan for part in parts]
         return cls(
             tuple(change for plan in plans for change in plan.changes),
@@ -113,14 +113,17 @@ class Plan:
         )
 
     def split(self) -> list[Part]:
-        """Return its parts, each with its changes just as the whole has them."""
-        shown = {change.state.key: change for change in self.changes}
+        """Return the parts that this plan was joined from, with its present changes in them.
 
-        def as_shown(plan: Plan) -> Plan:
+        Changes may have been left out or marked since the parts were joined.
+        """
+        present = {change.state.key: change for change in self.changes}
+
+        def updated(plan: Plan) -> Plan:
             keys = (change.state.key for change in plan.changes)
-            return replace(plan, changes=tuple(shown[key] for key in keys if key in shown))
+            return replace(plan, changes=tuple(present[key] for key in keys if key in present))
 
-        return [replace(part, plan=as_shown(part.plan)) for part in self.parts]
+        return [replace(part, plan=updated(part.plan)) for part in self.parts]
 
     @property
     def targets(self) -> list[str]:
@@ -135,10 +138,12 @@ class Plan:
 
     @property
     def repeated_errors(self) -> set[int]:
-        """Return the keys of the changes whose error an earlier one has, to the very line."""
-        located = [c for c in self.errors if c.state.source.file and not c.skipped]
-        firsts = {(c.error, c.target if self.parts else ""): c.state.key for c in reversed(located)}
-        return {change.state.key for change in located} - set(firsts.values())
+        """Return the keys of the changes whose error repeats an earlier change's word for word."""
+        from_files = [c for c in self.errors if c.state.source.file and not c.skipped]
+        first_keys = {
+            (c.error, c.target if self.parts else ""): c.state.key for c in reversed(from_files)
+        }
+        return {change.state.key for change in from_files} - set(first_keys.values())
 
     @property
     def pending(self) -> list[Change]:
@@ -152,7 +157,7 @@ class Plan:
 
     @property
     def note_texts(self) -> list[str]:
-        """Return in words the notes and consents that concern it as a whole."""
+        """Return the text of each note and consent that concerns the whole plan."""
         return [*(note.text for note in self.notes), *map(str, self.consents)]
 
     @property
@@ -180,12 +185,13 @@ class Plan:
         return replace(self, changes=tuple(changes)).with_notes(*general)
 
     def with_foreseen_notes(self, running: Sequence[Change]) -> Self:
-        """Replace the foreseen notes with those that are true if just these changes run."""
+        """Renew the notes on what each change breaks, given that only `running` will run."""
         if self.impact_check is None:
             return self
         foreseen = self.impact_check(running)
 
         def renewed(change: Change) -> Change:
+            """Replace a change's notes from the impact check with the fresh ones."""
             kept = tuple(note for note in change.notes if note.kind is not NoteKind.FORESEEN)
             fresh = [replace(n, kind=NoteKind.FORESEEN) for n in foreseen.get(change.state.key, ())]
             if not fresh and kept == change.notes:
@@ -195,12 +201,17 @@ class Plan:
         return replace(self, changes=tuple(map(renewed, self.changes)))
 
     def skipping_errors(self) -> tuple[Self, Self]:
-        """Return the part that can run despite the errors, and the whole with the rest marked."""
+        """Split the plan for `--skip-errors`.
+
+        Return the plan that can run, and for display the whole plan, in which each change that is
+        left out because of another's error says so.
+        """
         runnable = self.without([change.state.key for change in self.errors])
         runs = {change.state.key for change in runnable.changes}
         by_key = {change.state.key: change for change in self.changes}
 
         def marked(change: Change) -> Change:
+            """Give a change that is left out because of another's error an error that says so."""
             if change.error or change.state.key in runs:
                 return change
             needed = (by_key[each.key] for each in self.prerequisites.get(change.state.key, ()))
@@ -217,7 +228,7 @@ class Plan:
         return runnable, replace(whole, changes=tuple(map(marked, whole.changes)))
 
     def without_implied(self) -> Self:
-        """Leave out the changes that no given state asks for by itself."""
+        """Leave out the changes that are here only because another change implies them."""
         return self.without(
             [c.state.key for c in self.changes if c.state.task.implied_by is not None]
         )
@@ -225,25 +236,33 @@ class Plan:
     def without(self, keys: Collection[int]) -> Self:
         """Leave out the changes with these keys, and those that cannot go ahead without them.
 
-        A change goes too if it requires one that is left out, or follows one that has an error or
-        would create, replace or delete. So does one that such a change implies, and any in a phase
-        after an error. What is not whole prunes nothing.
+        A change goes too if it requires one that is left out, is implied by one, or follows one
+        that has an error or would create, replace or delete. So does any in a phase or wave after
+        an error. Once a declared state is left out, nothing is pruned.
         """
         if self.parts:
             return self._parts_without(set(keys))
         by_key = {change.state.key: change for change in self.changes}
         left_out = set(keys)
-        gaps = [by_key[key] for key in left_out & by_key.keys()]
-        last_turn = min((c.state.task.turn for c in gaps if c.error), default=None)
-        is_partial = any(c.state.task.implied_by is None and not c.state.is_prune for c in gaps)
+        asked_out = [by_key[key] for key in left_out & by_key.keys()]
+        first_failing_turn = min((c.state.task.turn for c in asked_out if c.error), default=None)
+        is_partial = any(
+            c.state.task.implied_by is None and not c.state.is_prune for c in asked_out
+        )
         for key, change in by_key.items():
             state = change.state
-            is_late = last_turn and state.task.turn > last_turn and not state.task.is_clean_up
-            if not state.task.left_alone and (is_late or (is_partial and state.is_prune)):
+            is_after_an_error = (
+                first_failing_turn
+                and state.task.turn > first_failing_turn
+                and not state.task.is_clean_up
+            )
+            if not state.task.left_alone and (is_after_an_error or (is_partial and state.is_prune)):
                 left_out.add(key)
-            missed = [by_key[p.key] for p in self.prerequisites.get(key, ()) if p.key in left_out]
+            missing_before = [
+                by_key[p.key] for p in self.prerequisites.get(key, ()) if p.key in left_out
+            ]
             if not left_out.isdisjoint(change.state.requires) or any(
-                other.error or other.action in _CREATES_OR_DELETES for other in missed
+                other.error or other.action in _CREATES_OR_DELETES for other in missing_before
             ):
                 left_out.add(key)
         left_out |= {key for key, c in by_key.items() if c.state.task.implied_by in left_out}
@@ -255,24 +274,27 @@ class Plan:
                 for key, prerequisites in self.prerequisites.items()
                 if key not in left_out
             },
-            errors_left_out=self.errors_left_out + sum(bool(change.error) for change in gaps),
+            errors_left_out=self.errors_left_out + sum(bool(change.error) for change in asked_out),
         )
         return rest.with_foreseen_notes(rest.changes) if left_out else rest
 
     def _parts_without(self, keys: set[int]) -> Self:
-        """Leave changes out of each part, and with an error or a create, the parts that need it."""
+        """Leave the changes with these keys out of each part of a joined plan.
+
+        If a part loses a create or a change with an error, the parts that need it go too.
+        """
         kept: list[Part] = []
-        lacking: set[tuple[int, str]] = set()
+        incomplete: set[tuple[int, str]] = set()
         for part in self.split():
-            own = {change.state.key: change for change in part.plan.changes}
-            if any((part.stage, name) in lacking for name in part.needs):
-                lacking.add((part.stage, part.name))
+            changes = {change.state.key: change for change in part.plan.changes}
+            if any((part.stage, name) in incomplete for name in part.needs):
+                incomplete.add((part.stage, part.name))
                 continue
-            rest = part.plan.without(keys & own.keys())
-            gaps = own.keys() - {change.state.key for change in rest.changes}
-            if any(own[key].error or own[key].action is Action.CREATE for key in gaps):
-                lacking.add((part.stage, part.name))
-            if not gaps or rest.pending or rest.errors:
+            rest = part.plan.without(keys & changes.keys())
+            removed = changes.keys() - {change.state.key for change in rest.changes}
+            if any(changes[key].error or changes[key].action is Action.CREATE for key in removed):
+                incomplete.add((part.stage, part.name))
+            if not removed or rest.pending or rest.errors:
                 kept.append(replace(part, plan=rest))
         whole = self.joined(kept, self.title)
         left_out = self.errors_left_out + len(self.errors) - len(whole.errors)

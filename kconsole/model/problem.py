@@ -111,7 +111,7 @@ class Problem:
 
 
 def not_checked(target: str, what: str) -> Problem:
-    """Make the warning that something could not be read."""
+    """Make the warning that something could not be read, and so may hide problems."""
     nothing = Address(target, "", "", "", "")
     message = f"Not checked: {what}"
     return Problem(
@@ -139,7 +139,7 @@ class ProblemReport:
     """The same by context, where several are checked: one's lists say nothing of another's."""
 
     def on(self, context: str) -> "ProblemReport":
-        """Mark it as the report of one context among several; with an empty one, do nothing."""
+        """Label the report and its problems with a context's name; with none, change nothing."""
         if not context:
             return self
         problems = [replace(problem, context=context) for problem in self.problems]
@@ -154,19 +154,22 @@ class ProblemReport:
             key=lambda each: (each.reason == NOT_CHECKED, each.severity is not Severity.ERROR),
         )
         checked_on: dict[str, frozenset[tuple[str, str, str]]] = {}
-        for name, own in (each for part in parts for each in part.checked_on.items()):
-            checked_on[name] = own.union(checked_on.get(name, ()))
+        for name, checked in (each for part in parts for each in part.checked_on.items()):
+            checked_on[name] = checked.union(checked_on.get(name, ()))
         return cls(problems, frozenset().union(*(part.checked for part in parts)), checked_on)
 
     def of(self, context: str) -> "ProblemReport":
-        """Return one context's part of a fleet's report; with an empty one, all of it."""
+        """Return one context's part of a report on several; with no context, all of it."""
         if not context:
             return self
         problems = [problem for problem in self.problems if problem.context == context]
         return ProblemReport(problems, self.checked_on.get(context, frozenset()))
 
     def within(self, *scopes: str) -> "ProblemReport":
-        """Keep what touches some namespaces, and cover nothing else. An empty name keeps all."""
+        """Narrow the problems, and the record of what was checked, to some namespaces.
+
+        An empty name means all namespaces. Warnings about what could not be read always stay.
+        """
         if not all(scopes):
             return self
         problems = [
@@ -178,6 +181,7 @@ class ProblemReport:
         ]
 
         def narrowed(checked: Iterable[tuple[str, str, str]]) -> frozenset[tuple[str, str, str]]:
+            """Keep the checked (group, kind, namespace) lists that cover these namespaces."""
             return frozenset(
                 (group, kind, scope)
                 for group, kind, listed_in in checked
@@ -204,7 +208,7 @@ class ProblemReport:
         return [problem for problem in self.problems if problem.reason != NOT_CHECKED]
 
     def covers(self, address: Address) -> bool:
-        """Tell whether a resource was among those checked, so that silence about it is news."""
+        """Tell whether a resource's kind and namespace were checked for problems."""
         is_by_context = self.checked_on and address.target
         checked = self.checked_on.get(address.target, ()) if is_by_context else self.checked
         return any((address.group, address.kind, s) in checked for s in ("", address.scope))
@@ -215,6 +219,7 @@ class ProblemReport:
 
     @cached_property
     def _by_address(self) -> Mapping[Address, Sequence[Problem]]:
+        """Index the problems by each resource that causes them or suffers from them."""
         index: dict[Address, list[Problem]] = defaultdict(list)
         for problem in self.found:
             for address in {problem.subject, *(each.address for each in problem.affects)}:

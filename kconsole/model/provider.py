@@ -93,10 +93,13 @@ class Planner(Protocol[WriteT]):
     async def review(
         self, changes: Sequence[Change[WriteT]], plan: Sequence[Change]
     ) -> Sequence[Change[WriteT]]:
-        """Add to this planner's changes the notes that only the whole plan can give."""
+        """Add to this planner's `changes` the notes that depend on the rest of the `plan`."""
 
     async def impact_check(self, changes: Sequence[Change[WriteT]]) -> ImpactCheck | None:
-        """Read what it takes to say what any of its changes break; None if there is nothing."""
+        """Read the cluster, and return a function that says what these changes would break.
+
+        Return None if they can break nothing.
+        """
 
 
 class Provider(Protocol[WriteT]):
@@ -122,7 +125,7 @@ class Provider(Protocol[WriteT]):
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
-        """Return a ledger for each of its apps whose record a run concerns."""
+        """Return the locks and records, such as an app's, that a run of these changes must keep."""
 
     async def apply(self, change: Change[WriteT]) -> Applied:
         """Send a change's write. A replace comes as two calls: a delete, then a create.

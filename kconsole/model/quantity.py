@@ -25,6 +25,7 @@ def amounts(resources: object) -> dict[str, float]:
 
 @lru_cache(maxsize=4096)
 def _amount(text: str) -> float:
+    """Parse a quantity such as 500m; 0 if the text is none."""
     return float(parse_quantity(text) or 0)
 
 

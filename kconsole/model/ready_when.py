@@ -26,6 +26,7 @@ class ReadyWhen:
 
     @property
     def reads_status(self) -> bool:
+        """Tell whether the rule waits for a condition or a field, and not just for the write."""
         return bool(self.condition or self.path)
 
     @classmethod

@@ -26,7 +26,10 @@ def rebase_edit(baseline: Baseline, mine: Body, live: Body, uid: str) -> tuple[B
 
 
 def _merge(base: Any, mine: Any, theirs: Any, path: FieldPath, conflicts: list[FieldPath]) -> Any:
-    """Merge one value three ways, adding its path to `conflicts` if both sides changed it."""
+    """Merge one value three ways. If both sides changed it, note the conflict and keep mine.
+
+    Maps, and lists whose items have keys, are merged entry by entry. MISSING means absent.
+    """
     if same(base, mine):
         return theirs
     if same(base, theirs) or same(mine, theirs):
@@ -34,12 +37,16 @@ def _merge(base: Any, mine: Any, theirs: Any, path: FieldPath, conflicts: list[F
     sides = (base, mine, theirs)
     # Removing the last label, or adding the first, is about that label and not about the map.
     # A list item that they removed is not brought back in part, though.
-    divisible = theirs is not MISSING or base is MISSING
+    may_merge_entries = theirs is not MISSING or base is MISSING
     if mine is MISSING and path and not isinstance(path[-1], str):
-        divisible = False
-    if divisible and (maps := _all_of_type(dict, sides)):
+        may_merge_entries = False
+    if may_merge_entries and (maps := _all_of_type(dict, sides)):
         return _merge_maps(maps, path, conflicts) or (MISSING if mine is MISSING else {})
-    if divisible and (lists := _all_of_type(list, sides)) and (keyed := index_by_key(*lists)):
+    if (
+        may_merge_entries
+        and (lists := _all_of_type(list, sides))
+        and (keyed := index_by_key(*lists))
+    ):
         items = list(_merge_maps(keyed, path, conflicts).values())
         return items or (MISSING if mine is MISSING else [])
     conflicts.append(path)

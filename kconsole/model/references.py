@@ -51,6 +51,7 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
     """Replace each reference with its value. One that fills a whole field keeps its type."""
 
     def embedded(values: list[Any], found: re.Match[str]) -> str:
+        """Return the text for one match within a longer string, and add its value to `values`."""
         if found["dollars"] != "$":
             return found[0][1:]
         if not _is_reference(found):
@@ -59,6 +60,7 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
         return value if isinstance(value, str) else json.dumps(value)
 
     def expanded(text: str) -> Any:
+        """Expand the references in one string. It is Unknown if any of their values is."""
         whole = _REFERENCE.fullmatch(text)
         if whole and _is_reference(whole):
             return value_of(Reference(whole["type"], whole["rest"]))
@@ -73,12 +75,14 @@ def escape(body: Body, provider: str) -> Body:
     """Add a `$` to whatever looks like a reference or an escape, so that `expand` restores it."""
 
     def escaped(found: re.Match[str]) -> str:
+        """Add a `$` to a match, unless it is a bare `${`, which `expand` leaves as it is."""
         return found[0] if found[0] == "${" else f"${found[0]}"
 
     return dict(map_text(body, partial(_ESCAPABLE.get(provider, _REFERENCE).sub, escaped)))
 
 
 def _is_reference(found: re.Match[str]) -> bool:
+    """Tell whether a match is a real `${type:id:path}`, and is not escaped as `$${`."""
     return found["dollars"] == "$" and bool(found["type"])
 
 

@@ -54,6 +54,7 @@ class ReleaseRequest:
 
     @property
     def delete(self) -> bool:
+        """Tell whether the request removes the app."""
         return self.kind is ReleaseKind.DELETE
 
 
@@ -113,9 +114,10 @@ class Arranger(Protocol):
         """Return the resolved states with their tasks and options set, and any that they add."""
 
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
-        """Return the states that need another task, now that it is known what the others do.
+        """Return the states whose task must change, now that all previews are known.
 
-        Those are planned again, and it is asked again, until no task changes.
+        A hook, for one, runs only if something else changes. The engine plans those states again,
+        and asks again, until no task changes.
         """
 
 
@@ -161,7 +163,8 @@ class Conclusion(NamedTuple):
 class Release(Arranger, Protocol):
     """Plans one release of an app."""
 
-    def conclude(self, changes: Sequence[Change]) -> Conclusion: ...
+    def conclude(self, changes: Sequence[Change]) -> Conclusion:
+        """Finish the plan: add the notes and consents of the app, and what its run will record."""
 
 
 class Ledger(Protocol):

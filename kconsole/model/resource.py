@@ -185,7 +185,7 @@ class Resource:
     """The row actions that would do nothing to it as it is, such as a resume."""
 
     def for_display(self, body: Body, *, reveal: bool) -> Body | None:
-        """Return one of its bodies with the secrets masked, or else decoded."""
+        """Mask the secrets in one of this resource's bodies; with `reveal`, decode them instead."""
         return self.decode(body) if reveal else mask_secrets(body, self.secret_paths)
 
 

@@ -11,7 +11,7 @@ from kconsole.model.state import State
 
 
 def sensitive_paths(state: State, *bodies: Body | None) -> list[FieldPath]:
-    """Return the top-level fields of these bodies that a state names, or probably means."""
+    """Return the top-level fields that a state's `sensitive` names, or probably means."""
     return [
         (key,)
         for name in state.options.sensitive
@@ -32,11 +32,15 @@ def unknown_name_notes(state: State, *bodies: Body | None) -> Iterator[NoteOrCon
 
 
 def _named_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
+    """Return the top-level keys that equal a name, but for case and punctuation."""
     return [key for body in bodies for key in body or () if fold_key(key) == fold_key(name)]
 
 
 def _likely_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
-    """Guess what a wrong name means: a field spelt nearly so, else those that hold such a key."""
+    """Guess which top-level fields a `sensitive` name means, when it matches none.
+
+    First those spelt nearly like its first part; else those that hold such a key deeper down.
+    """
     fields = [field for body in bodies for field in (body or {}).items()]
     start = fold_key(re.split(r"[:.\[]", name)[0])
     keys = {fold_key(key) for key, _ in fields}

@@ -18,6 +18,7 @@ class Matcher(SequenceMatcher[str]):
         self._left, self._right = left, right
 
     def get_matching_blocks(self) -> list[Match]:
+        """Return the runs of unchanged items, and the empty last block that difflib expects."""
         blocks: list[Match] = []
         for i, j in _equal_pairs(self._left, self._right, _MOST_DEPTH):
             if (
@@ -34,7 +35,10 @@ class Matcher(SequenceMatcher[str]):
 def _equal_pairs(
     left: Sequence[str], right: Sequence[str], depth: int
 ) -> Iterator[tuple[int, int]]:
-    """Yield, in order, the positions of the items that are taken to be unchanged."""
+    """Yield, in order, the left and right position of each item that counts as unchanged.
+
+    Short sequences go to difflib. Long ones are split at unique items, at most `depth` times over.
+    """
     if len(left) * len(right) <= _MOST_PAIRS:
         for i, j, size in SequenceMatcher(None, left, right).get_matching_blocks():
             yield from zip(range(i, i + size), range(j, j + size), strict=True)
@@ -51,17 +55,22 @@ def _equal_pairs(
 
 
 def _anchors(left: Sequence[str], right: Sequence[str]) -> list[tuple[int, int]]:
-    """Find the most items that each side has just once, and that are in the same order in both."""
+    """Pick a patience diff's anchors, as pairs of a left and a right position.
+
+    They are the longest series of items that each side has just once, and both in the same order.
+    """
     in_left, in_right = Counter(left), Counter(right)
-    where = {item: j for j, item in enumerate(right) if in_left[item] == in_right[item] == 1}
+    right_position = {
+        item: j for j, item in enumerate(right) if in_left[item] == in_right[item] == 1
+    }
     ends: list[int] = []
     """For each length of an ascending run, the lowest position on the right that ends one."""
     runs: list[tuple[int, int, int]] = []
     for i, item in enumerate(left):
-        if item in where:
-            length = bisect_left(ends, where[item])
-            ends[length : length + 1] = [where[item]]
-            runs.append((length, i, where[item]))
+        if item in right_position:
+            length = bisect_left(ends, right_position[item])
+            ends[length : length + 1] = [right_position[item]]
+            runs.append((length, i, right_position[item]))
     anchors: list[tuple[int, int]] = []
     for length, i, j in reversed(runs):
         if length == len(ends) - len(anchors) - 1:
@@ -70,7 +79,7 @@ def _anchors(left: Sequence[str], right: Sequence[str]) -> list[tuple[int, int]]
 
 
 def _by_position(left: Sequence[str], right: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Match what ends both sides, and before that, the items that are in the same place."""
+    """Yield the positions of equal items cheaply: those at the same index, then the common tail."""
     shorter = min(len(left), len(right))
     tail = next((n for n in range(shorter) if left[-1 - n] != right[-1 - n]), shorter)
     yield from ((n, n) for n in range(shorter - tail) if left[n] == right[n])

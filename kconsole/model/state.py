@@ -230,8 +230,12 @@ class State:
         """Return a copy with these fields of its `Task` changed."""
         return replace(self, task=replace(self.task, **changes))
 
+    def with_patches_apart(self) -> list["State"]:
+        """Return this state and its patches as separate states, as they were before planning."""
+        return [replace(state, patches=()) for state in (self, *self.patches)]
+
     def copied(self) -> "State":
-        """Return the same wish as a state of its own, with another key."""
+        """Return a copy with a new key, which a plan takes for a state of its own."""
         return replace(self, key=_new_key())
 
     def __str__(self) -> str:

@@ -29,6 +29,11 @@ def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:start]} … {text[start + 3 - limit :]}"
 
 
+def line_at(text: str, offset: int) -> int:
+    """Return the number, from 1, of the line that holds a text's character at this offset."""
+    return text.count("\n", 0, offset) + 1
+
+
 def pluralize(number: int, noun: str) -> str:
     """Return "1 pod" or "3 pods"."""
     plural = f"{noun}es" if noun.endswith("ss") else f"{noun}s"

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.change import Action, ExplainedState, Note
 from kconsole.model.coverage import Coverage, Gap, Span
+from kconsole.model.diff import Difference, differences
 from kconsole.model.state import Address, State
 
 
@@ -47,6 +48,10 @@ class Diff(NamedTuple):
     before: Body | None
     after: Body | None
 
+    @property
+    def differences(self) -> list[Difference]:
+        return differences(self.before or {}, self.after or {})
+
 
 class Version(NamedTuple):
     """A resource at one moment, as JSON text: thousands are kept, and few are ever looked at."""
@@ -58,6 +63,7 @@ class Version(NamedTuple):
 
     @property
     def body(self) -> Body:
+        """Parse the stored JSON."""
         body: Body = json.loads(self.content)
         return body
 
@@ -89,7 +95,7 @@ class RecentChange:
     earliest: float = 0
     """Where its time is not known, it lies between this and `time`; else 0."""
     sequence: int = 0
-    """The target's own number for a recorded write, which later ones exceed; else 0."""
+    """The resourceVersion of a recorded write, which later ones exceed; else 0."""
     is_net: bool = False
     """Whether it is only the difference across a gap, which several writes may have made."""
     earlier_revision: int | None = None
@@ -105,23 +111,32 @@ class RecentChange:
 
     @property
     def subject(self) -> str:
+        """Name what was changed: an app's release, or else the resource."""
         return f"release {self.address.scope}/{self.app}" if self.app else str(self.address)
 
     @property
     def diff(self) -> Diff | None:
+        """Return the bodies before and after; None if they are not known."""
         return self.values.diff if isinstance(self.values, Versions) else self.values
 
     @property
+    def differences(self) -> list[Difference]:
+        """Return the fields that it changed; none if its values are not known."""
+        return diff.differences if (diff := self.diff) else []
+
+    @property
     def is_recorded(self) -> bool:
+        """Tell whether a recorder saw the write, rather than inferring it from what is left."""
         return bool(self.sequence)
 
     @property
     def has_own_reverse(self) -> bool:
-        """Tell whether it can be taken back alone, and not only by an undo or a rollback."""
+        """Tell whether its recorded versions are enough to reverse just this change."""
         return isinstance(self.values, Versions) and not self.why_irreversible
 
     @property
     def can_be_reversed(self) -> bool:
+        """Tell whether there is a way back: its own reverse, its run's undo, or a rollback."""
         return self.has_own_reverse or bool(self.run_id) or self.earlier_revision is not None
 
 

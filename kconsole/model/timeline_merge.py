@@ -1,4 +1,8 @@
-"""Joins what several recorders saw with what a cluster keeps, so that each change appears once."""
+"""Joins what several recorders saw with what a cluster keeps, so that each change appears once.
+
+A *recorded* change was seen by a watch. A *net* one is only the difference across a gap in a
+recording. A *kept* one is inferred from what the cluster keeps, such as ReplicaSets.
+"""
 
 import math
 from collections import defaultdict
@@ -8,7 +12,7 @@ from dataclasses import replace
 from kconsole.model.body import same
 from kconsole.model.change import Action
 from kconsole.model.coverage import Span, joined
-from kconsole.model.diff import Difference, differences
+from kconsole.model.diff import Difference
 from kconsole.model.state import Address
 from kconsole.model.timeline import Observation, RecentChange, Sign
 
@@ -18,7 +22,7 @@ _LATE_SECONDS = 60
 """How long a watch can stall without that being noticed."""
 
 
-class Watched:
+class RecordedPeriods:
     """Tells whether a resource was being recorded at some time."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
@@ -28,6 +32,7 @@ class Watched:
             self._spans[span.group, span.kind].append(span)
 
     def throughout(self, address: Address, start: float, end: float) -> bool:
+        """Tell whether the resource's kind and namespace were recorded, unbroken, in a period."""
         key = address.group, address.kind, address.scope
         if key not in self._times:
             spans = self._spans[address.group, address.kind]
@@ -40,11 +45,14 @@ class Watched:
 def merged(
     recorded: Iterable[RecentChange], kept: Iterable[RecentChange], spans: Iterable[Span]
 ) -> list[RecentChange]:
-    """Order the changes, the latest first. What a cluster keeps stands in only where it adds."""
-    watched = Watched(spans)
+    """Merge recorded and kept changes into one list without repeats, the latest first.
+
+    A net or a kept change is dropped if a watch covered its time, or another change tells of it.
+    """
+    watched = RecordedPeriods(spans)
     by_address: dict[Address, list[RecentChange]] = defaultdict(list)
-    exact, net = _each_once(recorded)
-    for change in _in_the_targets_order(exact):
+    exact, net = _exact_and_net(recorded)
+    for change in _in_write_order(exact):
         by_address[change.address].append(change)
     for change in net:
         others = by_address[change.address]
@@ -62,15 +70,18 @@ def merged(
 
 def observed_once(observations: Iterable[Observation]) -> list[Observation]:
     """Order observations, the latest first, less those that a second recorder has made as well."""
-    kept: dict[tuple[Address, bool], list[Observation]] = defaultdict(list)
+    by_subject: dict[tuple[Address, bool], list[Observation]] = defaultdict(list)
     for each in sorted(observations, key=lambda each: (each.time, -len(each.quoted))):
-        earlier = kept[each.address, each.sign is Sign.CONTAINER_DIED]
-        if not (earlier and _is_news_again(each, earlier[-1])):
+        earlier = by_subject[each.address, each.sign is Sign.CONTAINER_DIED]
+        if not (earlier and _is_repeat(each, earlier[-1])):
             earlier.append(each)
-    return sorted((each for own in kept.values() for each in own), key=lambda each: -each.time)
+    return sorted(
+        (each for distinct in by_subject.values() for each in distinct), key=lambda each: -each.time
+    )
 
 
-def _is_news_again(later: Observation, last: Observation) -> bool:
+def _is_repeat(later: Observation, last: Observation) -> bool:
+    """Tell whether an observation only repeats the last one of the same resource."""
     if later.sign is Sign.CONTAINER_DIED:
         return later.summary == last.summary and later.time - last.time <= _CLOCK_SECONDS
     if Sign.PROBLEM_ENDED in (later.sign, last.sign):
@@ -79,8 +90,10 @@ def _is_news_again(later: Observation, last: Observation) -> bool:
     return later.sign is Sign.PROBLEM_SEEN or later.time - last.time <= _LATE_SECONDS
 
 
-def _each_once(changes: Iterable[RecentChange]) -> tuple[list[RecentChange], list[RecentChange]]:
-    """Return the exact changes, each as it was first seen, and the net ones."""
+def _exact_and_net(
+    changes: Iterable[RecentChange],
+) -> tuple[list[RecentChange], list[RecentChange]]:
+    """Split recorded changes into the exact ones, less repeats by other recorders, and net ones."""
     exact: dict[tuple[Address, int], RecentChange] = {}
     net = []
     for change in sorted(changes, key=lambda each: each.time):
@@ -91,8 +104,11 @@ def _each_once(changes: Iterable[RecentChange]) -> tuple[list[RecentChange], lis
     return list(exact.values()), net
 
 
-def _in_the_targets_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
-    """Move a change that arrived late, as after a cut watch, before those that followed it."""
+def _in_write_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
+    """Yield changes by falling resourceVersion, and correct the times that contradict that.
+
+    A change that arrived late, as after a cut watch, gets the time of the one that followed it.
+    """
     followed_at = math.inf
     for change in sorted(changes, key=lambda each: -each.sequence):
         # Further apart, the numbers are of two stores, or of one that was restored from a backup.
@@ -105,9 +121,12 @@ def _in_the_targets_order(changes: Iterable[RecentChange]) -> Iterator[RecentCha
 
 
 def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[RecentChange]:
-    """Return a kept change, unless a recorded one tells of it. A net one then takes its time."""
+    """Return a kept change in a list, or an empty list if a recorded change tells of it.
+
+    A net change that equals the kept one is given its exact time, in place in `recorded`.
+    """
     for number, change in enumerate(recorded):
-        if not (_overlap(kept, change) and _tells_of(change, kept)):
+        if not (_overlap(kept, change) and _is_same_write(change, kept)):
             continue
         if change.is_net and change.action is Action.UPDATE and not kept.earliest:
             if _are_equal(kept, change):
@@ -119,12 +138,13 @@ def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[R
     return [kept]
 
 
-def _tells_of(recorded: RecentChange, kept: RecentChange) -> bool:
+def _is_same_write(recorded: RecentChange, kept: RecentChange) -> bool:
+    """Tell whether a recorded and a kept change, of about the same time, are the same write."""
     if recorded.action is Action.CREATE or kept.action is Action.CREATE:
         return recorded.action is kept.action
     if kept.values is None:
         return recorded.is_net or recorded.writer == kept.writer
-    return any(_is_among(each, _differences(recorded)) for each in _differences(kept))
+    return any(_is_among(each, recorded.differences) for each in kept.differences)
 
 
 def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
@@ -134,23 +154,23 @@ def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
 
 
 def _before_later_ones(net: RecentChange, others: Iterable[RecentChange]) -> RecentChange:
-    """Keep a net change before the events that followed its list, which may have been slow."""
+    """Move a net change's time back, to before any exact change with a higher resourceVersion.
+
+    The list that showed the net change may have been slow, and so be dated too late.
+    """
     later = (each.time for each in others if not each.is_net and each.sequence > net.sequence)
     return replace(net, time=min([net.time, *(each for each in later if each > net.earliest)]))
 
 
 def _are_equal(left: RecentChange, right: RecentChange) -> bool:
-    ours, theirs = _differences(left), _differences(right)
+    """Tell whether two changes are known to alter the same fields in the same way."""
+    ours, theirs = left.differences, right.differences
     is_known = left.values is not None and right.values is not None
     return is_known and len(ours) == len(theirs) and all(_is_among(each, theirs) for each in ours)
 
 
-def _differences(change: RecentChange) -> list[Difference]:
-    before, after = change.diff or (None, None)
-    return differences(before or {}, after or {})
-
-
 def _is_among(one: Difference, others: Sequence[Difference]) -> bool:
+    """Tell whether another difference has the same field, old value and new value."""
     return any(
         one.path == each.path and same(one.old, each.old) and same(one.new, each.new)
         for each in others
@@ -158,9 +178,11 @@ def _is_among(one: Difference, others: Sequence[Difference]) -> bool:
 
 
 def _window(change: RecentChange) -> tuple[float, float]:
+    """Return the earliest and latest time at which a change may have happened, given clock skew."""
     return (change.earliest or change.time) - _CLOCK_SECONDS, change.time + _CLOCK_SECONDS
 
 
 def _overlap(left: RecentChange, right: RecentChange) -> bool:
+    """Tell whether two changes may have happened at the same time."""
     start, end = _window(left)
     return start <= right.time and (right.earliest or right.time) <= end

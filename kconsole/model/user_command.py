@@ -24,6 +24,7 @@ class UserCommand:
     description: str = ""
 
     def applies_to(self, kind: Kind) -> bool:
+        """Tell whether the command is offered for a kind. One that names no kinds always is."""
         names = (kind.name.lower(), kind.plural, *kind.aliases)
         return not self.kinds or any(name in self.kinds for name in names)
 

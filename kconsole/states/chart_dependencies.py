@@ -12,7 +12,7 @@ from kconsole.states.chart_files import ChartFiles
 from kconsole.states.folders import CHART
 from kconsole.states.helm import repositories, run_helm
 from kconsole.states.mirror import temporary_mirror
-from kconsole.states.programs import naming
+from kconsole.states.programs import renaming_in_errors
 
 _LOCAL = "file://"
 
@@ -23,7 +23,7 @@ class _Dependency(NamedTuple):
 
 
 def lacks_dependencies(folder: Path) -> bool:
-    """Tell whether a chart names one that is not in its `charts/`. As in Helm, any version does."""
+    """Tell whether a chart has a dependency that is not in its `charts/`, in any version."""
     wanted = {each.name for each in _dependencies_of(folder)}
     return bool(wanted and wanted - ChartFiles(str(folder)).subchart_names())
 
@@ -33,6 +33,7 @@ def folders_of(chart: Path) -> list[Path]:
     seen: set[str] = set()
 
     def visit(folder: Path) -> Iterator[Path]:
+        """Yield the local charts that a folder needs built, and then the folder; each only once."""
         if os.path.realpath(folder) in seen:
             return
         seen.add(os.path.realpath(folder))
@@ -56,9 +57,15 @@ def packed_with_dependencies(chart: Path, *, plain_http: bool) -> bytes:
 
 
 def _build(folder: Path, copy: Path, *, plain_http: bool) -> None:
-    """Run `helm dependency build`, which refreshes each repository that it is told of."""
+    """Run `helm dependency build` in the copy of a chart's folder.
+
+    Helm refreshes every repository that it knows, so it is told of only those that the chart needs.
+    """
     needed = _repositories_for(_dependencies_of(folder), repositories(str(folder)))
-    with tempfile.TemporaryDirectory(prefix="kconsole-") as cache, naming({f"{cache}/": ""}):
+    with (
+        tempfile.TemporaryDirectory(prefix="kconsole-") as cache,
+        renaming_in_errors({f"{cache}/": ""}),
+    ):
         config = Path(cache, "repositories.yaml")
         config.touch(mode=0o600)
         config.write_text(json.dumps({"repositories": needed}))
@@ -79,6 +86,7 @@ def _repositories_for(dependencies: Sequence[_Dependency], known: Sequence[Body]
 
 
 def _spellings_of(repository: Body) -> tuple[str, ...]:
+    """Return the ways in which a dependency may name a Helm repository: by name, or by URL."""
     name = repository.get("name")
     return f"@{name}", f"alias:{name}", str(repository.get("url")).rstrip("/")
 

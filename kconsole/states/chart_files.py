@@ -14,8 +14,9 @@ from typing import Any
 
 from kconsole.model.body import dig
 from kconsole.model.errors import InputError
+from kconsole.model.text import line_at
 from kconsole.states.folders import CHART, all_files_in, read_text
-from kconsole.states.programs import naming
+from kconsole.states.programs import renaming_in_errors
 from kconsole.yamlio.reader import decode_text, load_document
 
 _ACTION = re.compile(
@@ -62,6 +63,7 @@ class ChartFiles:
         return load_document(self.text(path), self.name_of(path), last_key_wins=True)
 
     def subchart_names(self) -> set[str]:
+        """Return the names of the charts under `charts/`, packed or not."""
         return {
             str(dig(load_document(decode_text(data, name), name, last_key_wins=True), "name"))
             for name, _, data in self.files(lambda path: path.parts[::2] == ("charts", CHART))
@@ -88,7 +90,7 @@ class ChartFiles:
         with tempfile.NamedTemporaryFile(prefix="kconsole-", suffix=".tgz") as file:
             file.write(self.archive)
             file.flush()
-            with naming({file.name: self.location}):
+            with renaming_in_errors({file.name: self.location}):
                 yield file.name
 
 
@@ -102,11 +104,12 @@ def functions_called(chart: ChartFiles, values: Mapping[str, str]) -> dict[str, 
         for action in _ACTION.finditer(text):
             for word in _words(action[1] or ""):
                 if word not in found:
-                    found[word] = f"{name}:{text.count(chr(10), 0, action.start()) + 1}"
+                    found[word] = f"{name}:{line_at(text, action.start())}"
     return found
 
 
 def _words(action: str) -> Iterator[str]:
+    """Yield the function names in a Go template action, and in templates within its strings."""
     yield from _WORD.findall(_STRING.sub(" ", action))
     for string in _STRING.findall(action):  # It may be given to `tpl`.
         for inner in re.findall(r"\{\{(.*?)\}\}", string, re.DOTALL):
@@ -143,7 +146,10 @@ def _unpacked(name: str, path: PurePosixPath, data: bytes, is_wanted: _Filter) -
 
 
 def _members(data: bytes, folder: PurePosixPath, is_wanted: _Filter) -> Iterator[_File]:
-    """Yield the wanted files and the archives in an archive. Helm says if it is damaged."""
+    """Yield the wanted files, and all packed subcharts, of a chart's archive.
+
+    The archive's top folder is replaced by `folder`. Damage is ignored here, since Helm reports it.
+    """
     damaged = (tarfile.TarError, EOFError, OSError, zlib.error)
     with suppress(*damaged), tarfile.open(fileobj=BytesIO(data)) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
@@ -155,6 +161,7 @@ def _members(data: bytes, folder: PurePosixPath, is_wanted: _Filter) -> Iterator
 
 
 def _decides_crds(path: PurePosixPath) -> bool:
+    """Tell whether a file is a CRD, or says which subcharts are enabled, at any depth."""
     parts = path.parts
     while parts[0] == "charts" and len(parts) > 2:
         parts = parts[2:]
@@ -163,6 +170,6 @@ def _decides_crds(path: PurePosixPath) -> bool:
 
 
 def _may_be_rendered(path: PurePosixPath) -> bool:
-    """Leave out what only tells people something. Any other file may be given to `tpl`."""
+    """Tell whether a chart's file could reach its output: any but docs and hidden files."""
     is_for_people = path.suffix.lower() in (".md", ".gotmpl") or path.name == "NOTES.txt"
     return not is_for_people and not any(part.startswith(".") for part in path.parts)

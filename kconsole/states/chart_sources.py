@@ -18,11 +18,10 @@ from kconsole.states.chart_dependencies import (
     packed_with_dependencies,
 )
 from kconsole.states.chart_files import ChartFiles
-from kconsole.states.folders import CHART, SUFFIXES, all_files_in, read_bytes
+from kconsole.states.folders import ARCHIVE_SUFFIXES, CHART, SUFFIXES, all_files_in, read_bytes
 from kconsole.states.helm import repositories, run_helm
-from kconsole.states.programs import naming
+from kconsole.states.programs import renaming_in_errors
 
-_ARCHIVES = (".tgz", ".tar.gz")
 _CHART_NAME = re.compile(r"\w[\w.-]*")
 _IN_A_REPOSITORY = re.compile(rf"(\w[^/]*)/{_CHART_NAME.pattern}")
 _PASSWORD_IN_URL = re.compile(r"://[^/:]*:([^/]+)@")
@@ -43,7 +42,7 @@ class ChartSources:
         """Tell whether a path names a chart to pull. One that exists here never does."""
         if path in self._pulled or path.startswith("oci://"):
             return True
-        if os.path.lexists(path) or path.lower().endswith((*SUFFIXES, *_ARCHIVES)):
+        if os.path.lexists(path) or path.lower().endswith((*SUFFIXES, *ARCHIVE_SUFFIXES)):
             return False
         if self._options.repo:
             return bool(_CHART_NAME.fullmatch(path))
@@ -54,7 +53,7 @@ class ChartSources:
 
     def is_packed(self, path: str) -> bool:
         """Tell whether a path names a chart's archive, here or elsewhere."""
-        is_archive = path.lower().endswith(_ARCHIVES) and not os.path.isdir(path)
+        is_archive = path.lower().endswith(ARCHIVE_SUFFIXES) and not os.path.isdir(path)
         return is_archive or self.is_remote(path)
 
     def check_options(self, paths: Sequence[str]) -> None:
@@ -89,7 +88,11 @@ class ChartSources:
         return _state_for(f"{path}/{CHART}", archive)
 
     def from_folder(self, chart_yaml: Path) -> State:
-        """Do the same for a chart's folder, and build the dependencies that it lacks."""
+        """Return the state that stands for a chart's folder, until its cluster is known.
+
+        If it lacks dependencies, they are built into an archive, again only once a file has
+        changed.
+        """
         folder = chart_yaml.parent
         if not lacks_dependencies(folder):
             return _state_for(str(chart_yaml), b"")
@@ -102,6 +105,7 @@ class ChartSources:
         return _state_for(str(chart_yaml), self._built[folder][1])
 
     def _pull(self, reference: str) -> bytes:
+        """Download a chart's archive with `helm pull`. No error quotes the password in --repo."""
         options = self._options
         command = ["pull", *(["--plain-http"] if options.plain_http else [])]
         command += [f"--version={options.chart_version}"] if options.chart_version else []
@@ -111,7 +115,10 @@ class ChartSources:
         subject = (
             f"{reference}: no such file or folder. As a chart" if may_be_mistyped else reference
         )
-        with tempfile.TemporaryDirectory(prefix="kconsole-") as folder, naming({f"{folder}/": ""}):
+        with (
+            tempfile.TemporaryDirectory(prefix="kconsole-") as folder,
+            renaming_in_errors({f"{folder}/": ""}),
+        ):
             try:
                 run_helm([*command, f"--destination={folder}", "--", reference], subject)
             except InputError as error:
@@ -126,4 +133,5 @@ def files_of(chart: State) -> ChartFiles:
 
 
 def _state_for(chart_yaml: str, archive: bytes) -> State:
+    """Make the placeholder state for a chart, which is rendered once its cluster is known."""
     return State("", {}, Syntax.CHART, source=Source(chart_yaml), chart_archive=archive)

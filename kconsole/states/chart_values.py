@@ -10,6 +10,7 @@ from typing import Self
 from kconsole.model.chart import ChartOptions
 from kconsole.model.errors import InputError
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
+from kconsole.model.text import line_at
 from kconsole.states import sops
 from kconsole.states.chart_files import ChartFiles
 from kconsole.states.folders import check_for_program
@@ -21,6 +22,8 @@ _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
 
 @dataclass(frozen=True)
 class Values:
+    """The values files and `--set` options that the user has given a chart."""
+
     options: ChartOptions
     texts: Mapping[str, str] = field(repr=False)
     """Whatever `tpl` could make a template of, by where it came from."""
@@ -31,7 +34,10 @@ class Values:
 
     @classmethod
     def read(cls, options: ChartOptions, chart: ChartFiles) -> Self:
-        """Raise InputError for values that Helm would misread. It names a missing file itself."""
+        """Read, decrypt and check the values files; raise InputError if Helm would misread one.
+
+        A missing file is passed over, since Helm reports that itself.
+        """
         check_no_text_is_lost(chart.text("values.yaml"), chart.name_of("values.yaml"))
         names = [*options.values, *(name for _, name in set_files(options))]
         held = {name: _read_once(name) for name in dict.fromkeys(names) if _is_pipe(name)}
@@ -69,8 +75,9 @@ def set_files(options: ChartOptions) -> Iterator[tuple[str, str]]:
 
 
 def _check_is_unmasked(text: str, name: str) -> None:
+    """Raise InputError if values hold a mask such as "(hidden)", as printed values do."""
     if mask := _MASK.search(text):
-        line = text.count("\n", 0, mask.start()) + 1
+        line = line_at(text, mask.start())
         raise InputError(
             f"{name}:{line}: {mask[0]} is a mask, and would be written in place of the secret. "
             "Print these values again with --show-secrets."
@@ -78,11 +85,13 @@ def _check_is_unmasked(text: str, name: str) -> None:
 
 
 def _is_pipe(name: str) -> bool:
+    """Tell whether a name is standard input, a pipe or a device, which can be read only once."""
     is_special = os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))
     return name == "-" or name.startswith("/dev/") or is_special
 
 
 def _read_once(name: str) -> bytes:
+    """Read all of a file or pipe, `-` being standard input; raise InputError if that fails."""
     try:
         with open("/dev/stdin" if name == "-" else name, "rb") as file:
             data = file.read(MAX_BYTES + 1)

@@ -34,7 +34,7 @@ from kconsole.states.chart_values import Values
 from kconsole.states.ciphertext import refuse_ciphertext, refuse_ciphertext_in_text
 from kconsole.states.folders import CHART
 from kconsole.states.helm import run_helm
-from kconsole.states.programs import naming, rendered_states, unnamed_file
+from kconsole.states.programs import renaming_in_errors, rendered_states, unnamed_file
 from kconsole.states.secret_marks import with_secrets_marked
 from kconsole.states.sops import holds_ciphertext
 from kconsole.yamlio import rendered
@@ -55,21 +55,27 @@ class Chart:
 
     @cached_property
     def calls(self) -> dict[str, str]:
+        """Map each template function that the chart may call to the first place that does."""
         return functions_called(self.files, self._values.texts)
 
     @property
     def secrets(self) -> frozenset[str]:
+        """Return the values that came from encrypted files."""
         return self._values.secrets
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Say which chart an archive has turned out to hold. A folder's is there to be read."""
+        """Name the chart and version that an archive or a repository gave; nothing for a folder."""
         if os.path.isdir(self.files.location):
             return ()
         version = dig(self.files.document(CHART), "version")
         return (f"{self.files.location} is the chart {self.files.chart_name} {version}",)
 
     def crds(self, kube_version: str, earlier_values: Body) -> list[ReleasedObject]:
+        """Render just the `crds/` of the chart and of its enabled subcharts, with no cluster.
+
+        `earlier_values` are the last release's, which count wherever Helm would reuse them.
+        """
         # Without its templates, a chart renders whatever it would find in a cluster.
         with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
             if not copy_without_templates(self.files, Path(folder)):
@@ -78,11 +84,12 @@ class Chart:
             reuses = options.reuse_values or not (options.gives_values or options.reset_values)
             command = ["template", self.release_name, "--include-crds"]
             command.append(f"--kube-version={kube_version}")
-            with naming({folder: self.files.location}):
+            with renaming_in_errors({folder: self.files.location}):
                 output = self._run(command, folder, first_values=earlier_values if reuses else None)
         return [each._replace(is_crd=True) for each in _objects_in(output)]
 
     def dry_run(self, server: str, namespace: str) -> Body:
+        """Dry-run `helm upgrade --install` against a server's URL; return the release's record."""
         command = ["upgrade", self.release_name, "--install", "--dry-run=server"]
         command += [f"--namespace={namespace}", "--output=json", "--disable-openapi-validation"]
         command += ["--reuse-values"] if self.options.reuse_values else []
@@ -102,7 +109,7 @@ class Chart:
             raise InputError(f"{self.files.location}: helm printed no release.") from None
 
     def offline(self, namespace: str) -> list[State]:
-        """Render it with no cluster, and so with Helm's own idea of its version and APIs."""
+        """Render the chart to states with no cluster, so with Helm's default version and APIs."""
         command = ["template", self.release_name, "--include-crds"]
         command.append(f"--namespace={namespace or 'default'}")
         with self.files.on_disk() as chart:
@@ -111,7 +118,7 @@ class Chart:
         return [with_secrets_marked(state, self.secrets) for state in states]
 
     def states(self, rendering: Rendering, objects: Sequence[ReleasedObject]) -> list[State]:
-        """Turn what it has rendered into states. Raise InputError if they hold ciphertext."""
+        """Turn the chart's rendered objects into states; raise InputError for SOPS ciphertext."""
         states = released_states(rendering, objects, self.files.location)
         # A SopsSecret's ciphertext may well come from the values.
         if not any(holds_ciphertext(state.body) for state in states):
@@ -130,7 +137,7 @@ class Chart:
 
     @property
     def _values_in_effect(self) -> dict[str, str]:
-        """Return the texts of values, with the chart's own unless those were also given."""
+        """Map each source of values to its text, the chart's own values.yaml included."""
         own = self.files.name_of("values.yaml")
         is_given = os.path.realpath(own) in map(os.path.realpath, self.options.values)
         return {**({} if is_given else {own: self.files.text("values.yaml")}), **self._values.texts}
@@ -148,6 +155,7 @@ class Chart:
             names: dict[str, str] = {}
 
             def passed(name: str, data: bytes) -> str:
+                """Put bytes in a nameless file, and return the path at which Helm can read them."""
                 descriptors.append(stack.enter_context(unnamed_file(data)))
                 names[path := f"/dev/fd/{descriptors[-1]}"] = name
                 return path
@@ -158,12 +166,12 @@ class Chart:
                 command.append(f"--values={earlier}")
             command += self._values.arguments(passed)
             try:
-                with naming(names):
+                with renaming_in_errors(names):
                     return run_helm(command, self.files.location, server, descriptors)
             except InputError as error:
                 # Helm quotes the part of a --set that it cannot parse, which may be of a password.
-                said = _UNPARSED_SET.sub(_HOW_TO_SET, str(error))
-                raise InputError(redact(said, self.secrets)) from None
+                message = _UNPARSED_SET.sub(_HOW_TO_SET, str(error))
+                raise InputError(redact(message, self.secrets)) from None
 
 
 def released_states(
@@ -186,6 +194,7 @@ def released_states(
 
 
 def _objects_in(output: str) -> list[ReleasedObject]:
+    """Parse the output of `helm template` into objects, each with the name of its template."""
     return [
         ReleasedObject(document, source)
         for source, text in rendered.pieces(output)

@@ -6,6 +6,7 @@ from kconsole.model.body import Body, FieldPath, format_path, leaves
 from kconsole.model.errors import InputError
 from kconsole.model.masking import decode_base64
 from kconsole.model.state import State
+from kconsole.model.text import line_at
 from kconsole.states.sops import CIPHERTEXT, holds_ciphertext
 
 _IN_BASE64 = ("data", "binaryData")
@@ -16,7 +17,10 @@ _ADVICE = (
 
 
 def refuse_ciphertext(states: Iterable[State], inputs: Iterable[tuple[str, str]] = ()) -> None:
-    """Raise InputError for the first. `inputs` are the names and texts of its possible origins."""
+    """Raise InputError if a state would write SOPS ciphertext as a value.
+
+    `inputs` are the names and texts of files that it may have come from, for the message.
+    """
     for state in states:
         if state.present and not holds_ciphertext(state.body):
             for path, ciphertext in _ciphertext_in(state.body):
@@ -37,12 +41,12 @@ def refuse_ciphertext_in_text(text: str, name: str) -> None:
 
 
 def _place_of(ciphertext: str, name: str, text: str) -> str:
-    """Return FILE:LINE; empty if the text does not hold it."""
-    before, found, _ = text.partition(ciphertext)
-    return f"{name}:{before.count(chr(10)) + 1}" if found else ""
+    """Return the FILE:LINE at which a text holds the ciphertext; empty if it does not."""
+    return f"{name}:{line_at(text, text.index(ciphertext))}" if ciphertext in text else ""
 
 
 def _ciphertext_in(body: Body) -> Iterator[tuple[FieldPath, str]]:
+    """Yield each field that holds SOPS ciphertext, plain or in base64, with that ciphertext."""
     encoded = {key: body[key] for key in _IN_BASE64 if key in body}
     decoded = ((path, decode_base64(value)) for path, value in leaves(encoded))
     # Searching the whole is far cheaper than `leaves`, which keys every list.

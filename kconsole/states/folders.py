@@ -10,7 +10,10 @@ from kconsole.model.text import join_truncated
 from kconsole.yamlio.reader import MAX_BYTES, check_no_text_is_lost, decode_text, is_blank
 
 SUFFIXES = (".yaml", ".yml", ".json", ".sls")
+ARCHIVE_SUFFIXES = (".tgz", ".tar.gz")
 CHART = "Chart.yaml"
+STDIN = "<stdin>"
+"""What messages call standard input."""
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _API_VERSION = re.compile(r"""^["']?apiVersion["']?:\s*["']?([^\s"']+)""", re.MULTILINE)
 _KIND = re.compile(r"""^["']?kind["']?:""", re.MULTILINE)
@@ -23,6 +26,7 @@ def read_text(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a file; raise InputError if it is unreadable or too large."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -113,8 +117,8 @@ def _walk(root: Path, warn: Callable[[str], None]) -> Iterator[Path]:
     def raise_input_error(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}") from error
 
-    tops, seen = [root], set()
-    for top in tops:
+    folders_to_walk, seen = [root], set()
+    for top in folders_to_walk:
         for folder, subfolders, names in os.walk(top, onerror=raise_input_error):
             real = Path(folder).resolve()
             if real in seen:
@@ -128,7 +132,7 @@ def _walk(root: Path, warn: Callable[[str], None]) -> Iterator[Path]:
             subfolders[:] = _visible(subfolders)
             for link in filter(os.path.islink, (Path(folder, name) for name in subfolders)):
                 if not any(each.is_relative_to(link.resolve()) for each in (real, root.resolve())):
-                    tops.append(link)
+                    folders_to_walk.append(link)
                 elif link.resolve() not in seen:
                     warn(f"{link} is not read: it links to a folder that it is in")
             for path in (Path(folder, name) for name in _visible(names)):

@@ -25,6 +25,7 @@ def run_helm(
 
 
 def find_helm(subject: str) -> str:
+    """Return the path of Helm; raise InputError, about `subject`, if it is not installed."""
     helm = shutil.which("helm")
     if helm is None:
         raise InputError(f"{subject}: a chart needs helm, which is not on the PATH.")

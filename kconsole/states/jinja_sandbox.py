@@ -108,6 +108,7 @@ class _LineMarks(Extension):
     """Appends to each line of literal text its number in the template, between private marks."""
 
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        """Add the marks to the main template's literal text, and not to that of its includes."""
         for token in stream:
             if token.type == "data" and stream.name is None:
                 lines = token.value.split("\n")
@@ -122,6 +123,7 @@ def _environment(
     """Set up Jinja's sandbox as Idem does, with includes from within these folders only."""
 
     def read_include(name: str) -> tuple[str, str, None] | None:
+        """Give Jinja an included file's text; None unless the file lies within the folders."""
         for path in (Path(folder, name).resolve() for folder in folders):
             if path.is_file() and any(map(path.is_relative_to, folders)):
                 with path.open("rb") as file:
@@ -163,6 +165,7 @@ def _processor_time_limit(seconds: float) -> Iterator[None]:
 
 
 def _set_limit(which: int, value: int) -> None:
+    """Set this process's soft limit on a resource, where the system allows that."""
     # The user's hard limit may be lower already, and macOS has none on address space.
     with suppress(ValueError):
         resource.setrlimit(which, (value, resource.getrlimit(which)[1]))

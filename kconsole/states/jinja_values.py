@@ -36,7 +36,10 @@ class _WrittenFloat(_Written, float):
 
 
 def decode(fields: Body) -> object:
-    """Turn a Spelled's JSON into a value for templates, as the `object_hook` of `json.loads`."""
+    """Turn a number that came with its spelling into one that prints so; keep any other map.
+
+    It is an `object_hook` for `json.loads`.
+    """
     if JSON_KEY not in fields:
         return fields
     spelled = Spelled(*fields[JSON_KEY])
@@ -47,7 +50,7 @@ def decode(fields: Body) -> object:
 
 
 def teach(environment: jinja2.Environment) -> None:
-    """Make an environment's tests of type, and its `tojson`, understand these values."""
+    """Make Jinja's type tests and `tojson` understand numbers that keep their spelling."""
     tests: dict[str, Any] = environment.tests
     for name in ("true", "false", "boolean", "integer", "sameas"):
         tests[name] = partial(_test_value, tests[name])
@@ -55,6 +58,7 @@ def teach(environment: jinja2.Environment) -> None:
 
 
 def _test_value(test: Callable[..., object], value: object, *arguments: object) -> object:
+    """Run a Jinja test on the plain number or boolean behind a value that keeps its spelling."""
     return test(value.spelled.value if isinstance(value, _Written) else value, *arguments)
 
 
@@ -66,7 +70,10 @@ def _to_json(value: Any, **options: Any) -> str:
 
 
 def _for_json(node: Any) -> Any:
-    """Return a copy in which each number whose spelling JSON allows is that text, after a mark."""
+    """Copy a value for `json.dumps`, with each spelled number as marked text, to unquote later.
+
+    A spelling that JSON does not allow, such as 010, gives way to the plain value.
+    """
     if isinstance(node, jinja2.Undefined):
         return str(node)  # This raises the error that names what is missing.
     if isinstance(node, dict):

@@ -4,21 +4,24 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kconsole.model.body import Body, dig, leaves
-from kconsole.model.errors import InputError
+from kconsole.model.errors import InputError, rewording_input_errors
 from kconsole.model.masking import redact
-from kconsole.model.state import Source, State, TargetRef
+from kconsole.model.state import Source, State
+from kconsole.model.text import line_at
 from kconsole.states import manifests, metalk8s, overlays, shebang, sls, sops
 from kconsole.states.chart_dependencies import folders_of
 from kconsole.states.chart_sources import ChartSources
 from kconsole.states.ciphertext import refuse_ciphertext
 from kconsole.states.folders import (
     CHART,
+    STDIN,
     all_files_in,
     empty_input_error,
     files_in,
@@ -26,6 +29,7 @@ from kconsole.states.folders import (
     read_text,
 )
 from kconsole.states.params import Params, read_params
+from kconsole.states.search_path import SearchPath
 from kconsole.states.secret_marks import with_secrets_marked
 from kconsole.states.snapshot_record import (
     UnreadPart,
@@ -44,7 +48,6 @@ from kconsole.yamlio.reader import (
 )
 from kconsole.yamlio.spelling import as_values, as_written
 
-STDIN = "<stdin>"
 _DELAYED_BLOCK = re.compile(r"^#!require\b", re.MULTILINE)
 _JINJA = re.compile(r"\{[{%#]")
 _STATE_KEY = re.compile(
@@ -77,7 +80,10 @@ def load(
     skipped = {os.path.realpath(path) for path in (*params, *values) if isinstance(path, str)}
     parameters = read_params(params)
     decrypted = set(parameters.secrets)
-    with closing(Renderer()) as renderer, _redacting(decrypted):
+    with (
+        closing(Renderer()) as renderer,
+        rewording_input_errors(lambda message: redact(message, decrypted)),
+    ):
         loader = _Loader(renderer, parameters, roots, drafts or {}, charts, decrypted)
         loader.declared += (sls.SlsDeclaration(charts.from_archive(path)) for path in packed)
         files = files_in(paths, loader.warnings.append)
@@ -129,19 +135,9 @@ def is_template(text: str, name: str) -> bool:
 
 
 def _is_sls(text: str, name: str) -> bool:
+    """Tell whether a text is SLS: by its suffix, or by having states and no manifest's keys."""
     has_states = _STATE_KEY.search(text) and not _MANIFEST_KEY.search(text)
     return name.lower().endswith(".sls") or bool(has_states)
-
-
-@contextmanager
-def _redacting(decrypted: set[str]) -> Iterator[None]:
-    """Cut out of an error whatever has been decrypted by the time that it is raised."""
-    try:
-        yield
-    except InputError as error:
-        if (said := redact(str(error), decrypted)) != str(error):
-            raise InputError(said) from None
-        raise
 
 
 def _is_manifest(document: Any) -> bool:
@@ -169,12 +165,11 @@ class _Loader:
         self._blank: list[str] = []
         """The names of the files and texts that held nothing at all."""
         self._renderer = renderer
-        self._given: set[str] = set()
         self._params = params
         self._charts = charts
         self._decrypted = decrypted
         """Gathers the values that were encrypted."""
-        self._roots = roots
+        self._search_path = SearchPath(roots)
         self._drafts = {os.path.realpath(path): text for path, text in drafts.items()}
         self._loaded: dict[str, list[int]] = {}
         self._ids: dict[tuple[str, str], Source] = {}
@@ -192,7 +187,7 @@ class _Loader:
 
     def add_files(self, files: Sequence[tuple[Path, Path]]) -> None:
         """Load these files, each paired with the given folder that it was found through."""
-        self._given.update(os.path.realpath(path) for path, _ in files)
+        self._search_path.given_files.update(os.path.realpath(path) for path, _ in files)
         # State files go first, since they may name a manifest that must then not be loaded again.
         for path, root in sorted(files, key=lambda found: found[0].suffix.lower() != ".sls"):
             self.add_file(path, root)
@@ -212,18 +207,24 @@ class _Loader:
         return self._loaded[real]
 
     def add_piped(self, text: str) -> None:
-        """Load standard input. A command that fails may well print `---` or an empty list."""
+        """Load standard input, and note it as blank if it has no state and no comment.
+
+        A command that fails may well print just `---` or an empty list.
+        """
         if not self.add_text(text, STDIN, None) and "#" not in text:
             self._blank.append(STDIN)
 
     def add_text(self, stored: str, name: str, path: Path | None) -> list[int]:
-        """Load a text as SLS or as manifests, by its shebang, name and keys; return the keys."""
+        """Load a text as SLS or as manifests, by its shebang, name and keys.
+
+        It is decrypted and rendered first, where that is needed. Return the keys of its states.
+        """
         text, secrets = self._decrypt(stored, name)
         records = list(records_in_comments(text, name))  # First: a newer format may not parse.
         header = shebang.parse(text, name)
         is_sls = _is_sls(text, name)
         if (is_sls or header) and (block := _DELAYED_BLOCK.search(text)):
-            number = text.count("\n", 0, block.start()) + 1
+            number = line_at(text, block.start())
             raise InputError(f"{name}:{number}: '#!require:' blocks are not supported")
         jinja = header.jinja if header else is_sls
         documents, source = self._parse(text, name, path, {}, jinja=jinja, keep_spelling=is_sls)
@@ -241,31 +242,44 @@ class _Loader:
             ]
         else:
             documents = as_values(documents) if is_sls else documents
-            found = manifests.from_documents(documents, source, self.warnings.append)
-            if header and header.manifests:
-                target_ref = self._shebang_target(path, header)
-                found = [
-                    replace(s, present=not header.absent, target_ref=target_ref) for s in found
-                ]
-            declared = list(map(sls.SlsDeclaration, found))
+            declared = self._declare_manifests(documents, source, header, path)
         secrets |= self._params.secrets if jinja else set()
         self.declared += (
             replace(each, state=with_secrets_marked(each.state, secrets)) for each in declared
         )
         return [each.state.key for each in declared]
 
+    def _declare_manifests(
+        self,
+        documents: list[Any],
+        source: Source,
+        header: shebang.Shebang | None,
+        path: Path | None,
+    ) -> list[sls.SlsDeclaration]:
+        """Turn manifests into states, for the cluster and presence that a shebang may give."""
+        states = manifests.from_documents(documents, source, self.warnings.append)
+        if header and header.manifests:
+            target_ref = header.target_ref(path)
+            states = [replace(s, present=not header.absent, target_ref=target_ref) for s in states]
+        return list(map(sls.SlsDeclaration, states))
+
     def _decrypt(self, stored: str, name: str) -> tuple[str, frozenset[str]]:
+        """Return a text, decrypted if need be, and its secrets, which errors then mask."""
         text, secrets = sops.decrypted_text(stored, name)
         self._decrypted.update(secrets)
         return text, secrets
 
     def _add_lacks(self, lacks: Sequence[UnreadPart], name: str) -> None:
+        """Note what a snapshot says that it could not read, and warn unless that is minor."""
         self.lacks += lacks
         if major := [lack for lack in lacks if not lack.minor]:
             self.warnings.append(lack_warning(major, name))
 
     def _add_build_file(self, path: Path) -> list[int]:
-        """Build a kustomization. A chart needs its cluster first, so one state stands for it."""
+        """Load a kustomization or a Chart.yaml, and return the keys of its states.
+
+        A chart can be rendered only once its cluster is known, so one state stands for it.
+        """
         if path.name == CHART:
             states = [self._charts.from_folder(path)]
         else:
@@ -291,7 +305,7 @@ class _Loader:
             documents = load_documents(text, name, keep_spelling=keep_spelling)
             return documents, Source(name, lambda at: line_of(text, at))
         rendering = self._renderer.render(
-            text, name, {**defaults, "params": self._params.values}, self._search_folders(path)
+            text, name, {**defaults, "params": self._params.values}, self._search_path.folders(path)
         )
         try:
             documents = load_documents(rendering.text, name, keep_spelling=keep_spelling)
@@ -311,7 +325,7 @@ class _Loader:
             raise InputError(f"{source.at()}a state file is a map of ids to states")
         included = as_written(document.get("include")) or []
         for number, module in enumerate(included if isinstance(included, list) else [included]):
-            found = self._find_module(module, path) if isinstance(module, str) else None
+            found = self._search_path.find_module(module, path) if isinstance(module, str) else None
             if found is None:
                 at = source.at("include", number)
                 raise InputError(
@@ -320,48 +334,31 @@ class _Loader:
             self.modules.setdefault(module.lstrip("."), self.add_file(*found))
 
         def expand(state: State, function: str) -> Sequence[State]:
+            """Turn a MetalK8s state into a state for each manifest that it gives."""
             return metalk8s.expand(
                 state,
                 function,
-                lambda naming: self._read_named_manifests(naming, path),
-                lambda kubeconfig, context: self._target_ref(path, kubeconfig, context),
+                partial(self._read_named_manifests, path=path),
+                partial(shebang.cluster_named_in, path),
                 self.warnings.append,
             )
 
         declared = list(sls.declarations(document, source, {shebang.RENDERER: expand}))
-        for key, source_here in {
-            (d.state.type, d.state.id): d.state.source for d in declared
-        }.items():
-            if (first := self._ids.setdefault(key, source_here)) is not source_here:
-                raise InputError(
-                    f"{source_here.at()}the id '{key[1]}' is also used at {first.at()[:-2]}"
-                )
+        self._claim_ids([each.state for each in declared])
         return declared
 
-    def _find_module(self, module: str, path: Path | None) -> tuple[Path, Path] | None:
-        """Resolve a dotted `include` to its file and the folder it starts from; None if absent."""
-        dots = len(module) - len(module.lstrip("."))
-        stem = module[dots:].removesuffix(".sls").replace(".", "/")
-        bases = (
-            [path.parent.joinpath(*[".."] * (dots - 1))]
-            if dots and path
-            else self._search_folders(path)[::-1]
-        )
-        candidates = (
-            (base / name, base) for base in bases for name in (f"{stem}.sls", f"{stem}/init.sls")
-        )
-        return next((found for found in candidates if self._is_file_under_roots(found[0])), None)
+    def _claim_ids(self, states: Sequence[State]) -> None:
+        """Note the ids of one document's states; refuse one that their type has elsewhere."""
+        sources = {(state.type, state.id): state.source for state in states}
+        for (state_type, state_id), source in sources.items():
+            first = self._ids.setdefault((state_type, state_id), source)
+            if first is not source:
+                place = first.at().removesuffix(": ")
+                raise InputError(f"{source.at()}the id '{state_id}' is also used at {place}")
 
     def _read_named_manifests(self, state: State, path: Path | None) -> list[State]:
         """Read the manifests in the file that a MetalK8s state's `name` gives."""
-        named = next(
-            (
-                f / state.name
-                for f in self._search_folders(path)
-                if self._is_file_under_roots(f / state.name)
-            ),
-            None,
-        )
+        named = self._search_path.find_file(state.name, path)
         if named is None:
             raise InputError(
                 f"{state.source.at('name')}there is no manifest, and '{state.name}' is not a file "
@@ -377,32 +374,3 @@ class _Loader:
             *self._parse(read_text(named), str(named), named, defaults, jinja=bool(template)),
             self.warnings.append,
         )
-
-    def _search_folders(self, path: Path | None) -> list[Path]:
-        """List where a file's relative names are looked up: its folder, then the given ones."""
-        return [*([path.parent] if path else []), *self._roots]
-
-    def _is_file_under_roots(self, path: Path) -> bool:
-        if not os.path.isfile(path):
-            return False
-        return os.path.realpath(path) in self._given or any(
-            path.resolve().is_relative_to(root.resolve()) for root in self._roots
-        )
-
-    def _shebang_target(self, path: Path | None, header: shebang.Shebang) -> TargetRef:
-        """Build a reference to a shebang's cluster. A `+` stays where something has that name."""
-        spaced = self._target_ref(path, header.kubeconfig, header.context)
-        literal = self._target_ref(path, header.literal_kubeconfig, header.literal_context)
-        return replace(
-            spaced,
-            kubeconfig=(literal if os.path.exists(literal.kubeconfig) else spaced).kubeconfig,
-            literal_context="" if literal.context == spaced.context else literal.context,
-        )
-
-    def _target_ref(self, path: Path | None, kubeconfig: str, context: str) -> TargetRef:
-        """Build a reference to a cluster, resolving the kubeconfig relative to the file."""
-        if "\0" in kubeconfig:
-            raise InputError(f"{path or STDIN}: the kubeconfig is not a possible file name")
-        beside = path.parent if path else Path()
-        file = os.path.realpath(beside / os.path.expanduser(kubeconfig)) if kubeconfig else ""
-        return TargetRef("k8s", context, file)

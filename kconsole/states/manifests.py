@@ -56,7 +56,7 @@ def from_document(document: Any, source: Source, warn: Warn) -> Iterator[State]:
 
 
 def _with_generated_name(document: dict[str, Any]) -> dict[str, Any]:
-    """Name a hook that has only a `generateName`: always alike, so that plans can be compared."""
+    """Give a hook that has only a `generateName` a name: always the same, so that plans compare."""
     prefix = dig(document, "metadata", "generateName")
     is_hook = any(dig(document, "metadata", "annotations", key) for key in _HOOK_ANNOTATIONS)
     if not (is_hook and isinstance(prefix, str)) or dig(document, "metadata", "name"):

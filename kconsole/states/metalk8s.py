@@ -77,7 +77,7 @@ def expand(
 
 
 def _sensitive_fields(names: Sequence[str], manifest: State) -> tuple[str, ...]:
-    """Replace, among `sensitive` names, the arguments that fill a manifest with its fields."""
+    """Translate `sensitive` names for a manifest: `manifest` or `defaults` means all its fields."""
     whole = ("manifest", "defaults")
     others = tuple(name for name in names if not did_you_mean(name, whole))
     if len(others) == len(names):

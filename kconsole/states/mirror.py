@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kconsole.model.errors import InputError
-from kconsole.states.programs import naming
+from kconsole.states.programs import renaming_in_errors
 
 
 class Mirror:
@@ -30,6 +30,7 @@ class Mirror:
         return self._place_of(path)
 
     def _copy(self, path: Path) -> None:
+        """Copy a file or a folder. A link on its path is made again, and its target is copied."""
         link = next(filter(os.path.islink, [*reversed(path.parents), path]), None)
         copy = self._place_of(link or path)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -46,6 +47,7 @@ class Mirror:
             shutil.copyfile(path, copy)
 
     def _place_of(self, path: Path) -> Path:
+        """Return where the copy of an absolute path lies."""
         return self._root / path.relative_to(path.anchor)
 
 
@@ -54,11 +56,11 @@ def temporary_mirror() -> Iterator[Mirror]:
     """Yield an empty mirror. An error that names one of its copies names the original instead."""
     with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
         root = os.path.realpath(folder)
-        with naming({root: ""}):
+        with renaming_in_errors({root: ""}):
             yield Mirror(Path(root))
 
 
 def _belongs_to_its_folder(path: Path) -> bool:
-    """Leave out hidden folders such as .git, and links to a folder that they are in."""
+    """Tell whether to copy an entry: not a hidden folder, nor a link to a folder that it is in."""
     is_hidden = path.name.startswith(".") and os.path.isdir(path)
     return not is_hidden and not path.parent.is_relative_to(os.path.realpath(path))

@@ -72,6 +72,10 @@ def inputs(kustomization: Path) -> Iterator[Path]:
 
 
 def _check_input(field: Step, path: Path) -> None:
+    """Refuse a file that kustomize would misread: blank or lossy YAML, or SOPS ciphertext.
+
+    `field` is the kustomization's field that names the file.
+    """
     if field in _FIELDS_OF_MANIFESTS:
         check_for_program(read_text(path), str(path))
     if sops.needs_decrypting(_any_text(path), str(path)):
@@ -82,7 +86,10 @@ def _check_input(field: Step, path: Path) -> None:
 
 
 def _build_with_charts(command: list[str], kustomization: Path) -> str:
-    """Build a copy, since kustomize pulls each chart into the folder that names it."""
+    """Build a kustomization that has `helmCharts`, and return the output.
+
+    It builds a temporary copy, since kustomize pulls each chart into the folder that names it.
+    """
     name = str(kustomization)
     command = [*command, "--enable-helm", f"--helm-command={find_helm(name)}"]
     with temporary_mirror() as mirror, helm_environment() as environment:
@@ -111,10 +118,12 @@ def _build_with_charts(command: list[str], kustomization: Path) -> str:
 
 
 def _is_base(folder: Path, value: str) -> bool:
+    """Tell whether a kustomization's entry names a local folder with a kustomization or a chart."""
     return os.path.isdir(folder / value) and build_file_in(folder / value) is not None
 
 
 def _check_is_no_option(word: str, file: Path) -> None:
+    """Refuse a chart's or a release's name that Helm would take for an option."""
     if word.startswith("-"):
         raise InputError(f"{file}: '{word}' in helmCharts is no name: it starts with a dash.")
 
@@ -132,7 +141,10 @@ def _kustomizations(kustomization: Path) -> list[Path]:
 
 
 def _files_named(kustomization: Path) -> Iterator[tuple[Step, Path]]:
-    """Yield the inputs, each with the field that names it. A kustomization is among `resources`."""
+    """Yield each local file that a kustomization or its bases name, with the field that does.
+
+    The kustomizations themselves come under `resources`.
+    """
     waiting, seen = [kustomization], set()
     while waiting:
         file = waiting.pop()
@@ -150,10 +162,12 @@ def _files_named(kustomization: Path) -> Iterator[tuple[Step, Path]]:
 
 
 def _fields_of(kustomization: Path) -> Iterator[tuple[FieldPath, str]]:
+    """Yield every scalar in a kustomization, as text, with its path."""
     return ((at, str(value)) for at, value in leaves(_document(kustomization)) if at)
 
 
 def _document(kustomization: Path) -> Any:
+    """Parse a kustomization; None if that fails."""
     with suppress(InputError):  # The build says what is wrong.
         return load_document(read_text(kustomization), str(kustomization), last_key_wins=True)
     return None

@@ -29,6 +29,7 @@ def read_params(files: Sequence[str | Body]) -> Params:
 
 
 def _read_file(file: str) -> Params:
+    """Read one `--params` file, decrypting it if sops has encrypted it."""
     text, secrets = sops.decrypted_text(read_text(Path(file)), file)
     if is_blank(text):
         raise empty_input_error(file)

@@ -5,13 +5,13 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kconsole.model.body import dig
-from kconsole.model.errors import InputError
+from kconsole.model.errors import InputError, rewording_input_errors
 from kconsole.model.state import Source, State
 from kconsole.states import manifests
 from kconsole.yamlio.reader import decode_text
@@ -35,7 +35,10 @@ def output_of(
     environment: Mapping[str, str],
     open_files: Sequence[int] = (),
 ) -> bytes:
-    """Do the same for output that need not be text."""
+    """Run a program with no shell, and return its output as bytes.
+
+    If it fails or times out, raise InputError with `subject` and the program's own words.
+    """
     name = " ".join((os.path.basename(command[0]), command[1]))
     try:
         ended = subprocess.run(
@@ -52,8 +55,8 @@ def output_of(
     except (OSError, ValueError) as error:
         raise InputError(f"{subject}: '{name}' could not be started: {error}") from error
     if ended.returncode:
-        said = ended.stderr.decode(errors="replace").strip() or f"exit code {ended.returncode}"
-        raise InputError(f"{subject}: '{name}' failed:\n{said}")
+        stderr = ended.stderr.decode(errors="replace").strip() or f"exit code {ended.returncode}"
+        raise InputError(f"{subject}: '{name}' failed:\n{stderr}")
     return ended.stdout
 
 
@@ -66,18 +69,15 @@ def unnamed_file(data: bytes) -> Iterator[int]:
         yield file.fileno()
 
 
-@contextmanager
-def naming(names: Mapping[str, str]) -> Iterator[None]:
-    """Make an error give the user's name for each temporary path that a program was given."""
-    try:
-        yield
-    except InputError as error:
-        said = str(error)
+def renaming_in_errors(names: Mapping[str, str]) -> AbstractContextManager[None]:
+    """Make errors show the user's own name in place of each temporary path in `names`."""
+
+    def reword(message: str) -> str:
         for path in sorted(names, key=len, reverse=True):
-            said = said.replace(path, names[path])
-        if said == str(error):
-            raise
-        raise InputError(said) from None
+            message = message.replace(path, names[path])
+        return message
+
+    return rewording_input_errors(reword)
 
 
 def commit_of(file: Path) -> str:
@@ -100,5 +100,6 @@ def rendered_states(documents: Sequence[Any], file: str, warn: manifests.Warn) -
 
 
 def _name_of(document: object) -> str:
+    """Return "Kind name" for a document, as far as it has them."""
     parts = (dig(document, "kind"), dig(document, "metadata", "name"))
     return " ".join(str(part) for part in parts if part)

@@ -12,13 +12,12 @@ from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.release import APP_NAME
 from kconsole.model.text import join_truncated
 from kconsole.settings import NAMESPACE_NAME, TomlFile
-from kconsole.states.folders import CHART
+from kconsole.states.folders import ARCHIVE_SUFFIXES, CHART
 
 FILE_NAME = "kconsole.toml"
 FORMAT = 1
 _NAME = re.compile(r"\w[\w.-]{0,62}", re.ASCII)
 _REMOTE_CHART = re.compile(r"oci://[^@/]+/\S+|\w[\w.-]*/\w[\w.-]*")
-_ARCHIVES = (".tgz", ".tar.gz")
 _PER_ENVIRONMENT = {"path": str, "version": str, "namespace": str, "values": list}
 _OF_AN_APP = {**_PER_ENVIRONMENT, "chart": str, "needs": list, "environments": dict}
 
@@ -116,13 +115,15 @@ def read_project(path: Path) -> Project:
 
 
 def _tables(file: TomlFile, top: dict[str, Any], heading: str) -> dict[str, dict[str, Any]]:
+    """Return the tables under a heading, such as [apps.NAME], by name; there must be some."""
     if not (tables := top.get(heading)):
         raise file.error(heading, f"it needs at least one table such as [{heading}.NAME]")
-    found: dict[str, dict[str, Any]] = file.table(tables, dict.fromkeys(tables, dict), heading)
+    found: dict[str, dict[str, Any]] = file.table_of(dict, tables, heading)
     return found
 
 
 def _contexts(file: TomlFile, name: str, table: dict[str, Any]) -> tuple[str, ...]:
+    """Check an environment's name and table, and return its contexts."""
     if not _NAME.fullmatch(name):
         raise file.error(name, f"'{name}' cannot be an environment's name", "environments")
     file.table(table, {"contexts": list}, "environments", name)
@@ -133,7 +134,7 @@ def _contexts(file: TomlFile, name: str, table: dict[str, Any]) -> tuple[str, ..
 
 
 def _texts(file: TomlFile, table: dict[str, Any], key: str, *under: str) -> tuple[str, ...]:
-    """Return a list of texts, which are neither empty nor repeated."""
+    """Return the list under a key; raise InputError unless it is of distinct, printable texts."""
     texts = table.get(key, [])
     for number, text in enumerate(texts):
         if not (isinstance(text, str) and text and text.isprintable()):
@@ -144,6 +145,8 @@ def _texts(file: TomlFile, table: dict[str, Any], key: str, *under: str) -> tupl
 
 
 class _AppReader:
+    """Reads and checks the [apps.NAME] tables of a project file."""
+
     def __init__(self, file: TomlFile, folder: Path, environments: Collection[str]) -> None:
         self._file = file
         self._folder = folder
@@ -175,38 +178,46 @@ class _AppReader:
         return needs
 
     def app(self, name: str, table: dict[str, Any], environment: str, needs: Sequence[str]) -> App:
-        """Lay an environment's settings over an app's own."""
-        own: tuple[str, ...] = ("apps", name)
+        """Build an app for one environment, whose settings override the app's own, and check it."""
+        app_heading: tuple[str, ...] = ("apps", name)
         if "path" in table and "chart" in table:
-            raise self._file.error("chart", "give 'path' or 'chart', and not both", *own)
+            raise self._file.error("chart", "give 'path' or 'chart', and not both", *app_heading)
         app, origins = App(name, needs=tuple(needs)), dict[str, tuple[str, ...]]()
         override = table.get("environments", {}).get(environment, {})
-        for given, under in ((table, own), (override, (*own, "environments", environment))):
+        for given, under in (
+            (table, app_heading),
+            (override, (*app_heading, "environments", environment)),
+        ):
             app = self._with_settings(app, given, under)
             origins |= dict.fromkeys(given, under)
         if not app.path:
             cause = f"'{name}' needs a 'path' or a 'chart' for the environment '{environment}'"
             raise self._file.error(name, cause, "apps")
-        is_here = os.path.lexists(app.path)
+        is_local = os.path.lexists(app.path)
         if "path" in override and "version" not in override:
             app = replace(app, version="")  # It was that of the chart which the path replaces.
-        if app.version and is_here:
+        if app.version and is_local:
             cause = f"'version' is for a chart to pull, and {app.path} is here"
             raise self._file.error("version", cause, *origins["version"])
-        is_chart = not is_here or app.path.endswith((*_ARCHIVES, CHART))
+        is_chart = not is_local or app.path.endswith((*ARCHIVE_SUFFIXES, CHART))
         if app.values and not (is_chart or Path(app.path, CHART).exists()):
             cause = f"'values' are for a chart, and {app.path} has no {CHART}"
             raise self._file.error("values", cause, *origins["values"])
         return app
 
     def _check_environments(self, tables: dict[str, Any], *under: str) -> None:
+        """Check an app's overrides: each must be for a known environment, and have known keys."""
         for name in (each for each in tables if each not in self._environments):
             cause = f"no environment is named '{name}'.{did_you_mean(name, self._environments)}"
             raise self._file.error(name, cause, *under)
-        for name, table in self._file.table(tables, dict.fromkeys(tables, dict), *under).items():
+        for name, table in self._file.table_of(dict, tables, *under).items():
             self._file.table(table, _PER_ENVIRONMENT, *under, name)
 
     def _with_settings(self, app: App, given: dict[str, Any], under: Sequence[str]) -> App:
+        """Return an app with one table's settings applied. Its `values` add to the earlier ones.
+
+        `under` is the table's heading, for errors.
+        """
         file = self._file
         if "namespace" in given and not NAMESPACE_NAME.fullmatch(given["namespace"]):
             raise file.error("namespace", f"'{given['namespace']}' cannot be a namespace", *under)
@@ -214,7 +225,7 @@ class _AppReader:
         for key in given.keys() & {"path", "chart"}:
             text = given[key]
             is_remote = key == "chart" and _REMOTE_CHART.fullmatch(text)
-            is_local = text.endswith(_ARCHIVES) or os.path.lexists(self._folder / text)
+            is_local = text.endswith(ARCHIVE_SUFFIXES) or os.path.lexists(self._folder / text)
             path = text if is_remote and not is_local else self._existing(text, key, under)
         texts = _texts(file, given, "values", *under)
         return replace(
@@ -226,7 +237,7 @@ class _AppReader:
         )
 
     def _existing(self, text: str, key: str, under: Sequence[str]) -> str:
-        """Turn a path from the project's folder into one from the working folder."""
+        """Turn a path in the project file into one from the working folder; it must exist."""
         path = self._folder / text
         if not (text and os.path.exists(path)) or (key == "values" and path.is_dir()):
             what = {"values": "file", "path": "file or folder"}.get(key, "")

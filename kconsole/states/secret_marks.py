@@ -12,7 +12,7 @@ _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "nam
 
 
 def with_secrets_marked(state: State, decrypted: Set[str]) -> State:
-    """Mark each field that is one of these values, or that contains one which is not short."""
+    """Mark for masking each field of a state that is a decrypted value, or contains a long one."""
     secrets = frozenset(decrypted - values_at(_IDENTITY, state.body) - {state.name})
     if not secrets:
         return state

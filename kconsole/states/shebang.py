@@ -1,10 +1,15 @@
 """Parses a first line such as `#!jinja | metalk8s_kubernetes context=prod&absent=True`."""
 
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from urllib.parse import unquote, unquote_plus
 
 from kconsole.model.errors import InputError, did_you_mean
+from kconsole.model.state import TargetRef
+from kconsole.model.text import line_at
+from kconsole.states.folders import STDIN
 
 RENDERER = "metalk8s_kubernetes"
 _RENDERERS = ("jinja", "yaml", "json", "replacements", RENDERER)
@@ -29,6 +34,25 @@ class Shebang:
     literal_context: str = ""
     """These two keep each `+`, which in a query stands for a space."""
 
+    def target_ref(self, file: Path | None) -> TargetRef:
+        """Refer to the cluster that this line names. A `+` stays where something has that name."""
+        spaced = cluster_named_in(file, self.kubeconfig, self.context)
+        literal = cluster_named_in(file, self.literal_kubeconfig, self.literal_context)
+        return replace(
+            spaced,
+            kubeconfig=(literal if os.path.exists(literal.kubeconfig) else spaced).kubeconfig,
+            literal_context="" if literal.context == spaced.context else literal.context,
+        )
+
+
+def cluster_named_in(file: Path | None, kubeconfig: str, context: str) -> TargetRef:
+    """Refer to a cluster that a file names, with its kubeconfig taken relative to that file."""
+    if "\0" in kubeconfig:
+        raise InputError(f"{file or STDIN}: the kubeconfig is not a possible file name")
+    folder = file.parent if file else Path()
+    path = os.path.realpath(folder / os.path.expanduser(kubeconfig)) if kubeconfig else ""
+    return TargetRef("k8s", context, path)
+
 
 def parse(text: str, name: str) -> Shebang | None:
     """Parse a file's shebang; return None if it has none.
@@ -38,7 +62,7 @@ def parse(text: str, name: str) -> Shebang | None:
     found = _LINE.match(text)
     if not found:
         return None
-    at = f"{name}:{found[0].count(chr(10)) + 1}: "
+    at = f"{name}:{line_at(text, found.end())}: "
     renderers, options = [], {}
     for stage in found[1].split("|"):
         renderer, *query = re.split(r"[\s?]+", stage.strip(), maxsplit=1)

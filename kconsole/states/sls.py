@@ -114,7 +114,10 @@ def declarations(
 def _declare(
     state_id: str, key: str, argument_list: Any, source: Source, expanders: Mapping[str, Expander]
 ) -> Iterator[SlsDeclaration]:
-    """Yield the states of one `type.function` key; an expander may make several of it."""
+    """Yield the states under one `type.function` key of an SLS file, with their requisites.
+
+    It is one state, unless the type is another tool's, whose expander may make several.
+    """
     arguments, functions = _parse_arguments(argument_list, source)
     if functions:
         state_type, function = key, functions[0]
@@ -155,7 +158,10 @@ def _declare(
 
 
 def _typed(state_type: str, name: str, value: Any) -> Any:
-    """Read an argument's numbers and booleans as such, unless it is one that makes text of them."""
+    """Read an argument's numbers and booleans as such, or as written where it takes only text.
+
+    A template's `defaults` keep both value and spelling.
+    """
     if name in (*_TEXT_ARGUMENTS, *_TEXT_ARGUMENTS_BY_TYPE.get(state_type, ())):
         return as_written(value)
     is_for_a_template = (state_type, name) == (RENDERER, "defaults")
@@ -183,6 +189,7 @@ def _parse_arguments(argument_list: Any, source: Source) -> tuple[Body, list[str
 
 
 def _as_list(value: Any) -> list[Any]:
+    """Wrap a lone value in a list; None gives an empty one."""
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
@@ -192,6 +199,7 @@ def _parse_options(arguments: Body, source: Source) -> Options:
     """Read the arguments that are meant for the engine, not for the resource."""
 
     def names_in(name: str) -> tuple[str, ...]:
+        """Return the field names that an argument lists; raise InputError if it is no such list."""
         values = _as_list(arguments.get(name))
         if not all(isinstance(value, str) and references.parse_path(value) for value in values):
             raise InputError(f"{source.at(name)}{name} must be a list of names")

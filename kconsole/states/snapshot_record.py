@@ -88,7 +88,7 @@ def records_in_comments(text: str, name: str) -> Iterator[SnapshotRecord]:
 
 
 def records_in_lists(documents: Sequence[Any], name: str) -> Iterator[SnapshotRecord]:
-    """Do the same for parsed JSON."""
+    """Yield the records in the metadata of JSON Lists. Raise InputError for a bad one."""
     for document in documents:
         if (fields := dig(document, "metadata", KEY)) is not None:
             yield _parse(fields, name)
@@ -101,6 +101,7 @@ def lack_warning(lacks: Sequence[UnreadPart], name: str) -> str:
 
 
 def _parse(fields: Any, at: str) -> SnapshotRecord:
+    """Build a snapshot's record; raise InputError if it is damaged, or of a later format."""
     number = dig(fields, "format")
     if isinstance(number, int) and number > FORMAT:
         raise InputError(

@@ -69,6 +69,7 @@ class Snapshot:
         return before + (record.as_comment() if lacks else "")
 
     def _header(self) -> str:
+        """Return the text that comes before the first state."""
         if self._format is Format.JSON:
             return '{"apiVersion": "v1", "kind": "List", "items": [\n'
         return (_NO_JINJA if self._format is Format.SLS else "") + self._record.as_comment()
@@ -103,7 +104,7 @@ def _digest(text: str) -> str:
 
 
 def _guarded(state: State) -> State:
-    """Return a state that only kconsole can apply, if any of its values is withheld."""
+    """If a state has withheld secrets, add what makes kubectl or Idem refuse to apply it."""
     if not withheld.has_placeholder(state.body):
         return state
     if state.target_ref.provider == "k8s":

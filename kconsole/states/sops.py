@@ -12,7 +12,7 @@ from urllib.parse import quote_plus
 from kconsole.model.body import dig, leaves
 from kconsole.model.errors import InputError
 from kconsole.model.masking import MIN_SECRET_LENGTH
-from kconsole.states.programs import naming, output_of, unnamed_file
+from kconsole.states.programs import output_of, renaming_in_errors, unnamed_file
 from kconsole.yamlio.reader import decode_text, load_documents
 
 CIPHERTEXT = re.compile(r"ENC\[AES256_GCM,data:[\w+/=]*,iv:[\w+/=]+,tag:[\w+/=]+,type:(\w+)\]")
@@ -36,7 +36,7 @@ def is_encrypted(text: str, name: str) -> bool:
 
 
 def is_encrypted_whole(text: str, name: str) -> bool:
-    """Tell whether it is all one value, as sops writes a file whose format it does not know."""
+    """Tell whether sops encrypted a file as one value, as it does with an unknown format."""
     return _format_of(text, name) == "binary"
 
 
@@ -52,14 +52,17 @@ def holds_ciphertext(document: Any) -> bool:
 
 
 def decrypt(text: str, name: str) -> Decrypted | None:
-    """Return None for a text that needs no decrypting. Raise InputError if sops cannot do it."""
+    """Decrypt a file's text with sops; None if it needs none. Raise InputError if sops fails."""
     if not needs_decrypting(text, name):
         return None
     sops = shutil.which("sops")
     if sops is None:
         raise InputError(f"{name}: it is encrypted with SOPS, and sops is not on the PATH.")
     form = _format_of(text, name)
-    with unnamed_file(text.encode()) as descriptor, naming({f"/dev/fd/{descriptor}": name}):
+    with (
+        unnamed_file(text.encode()) as descriptor,
+        renaming_in_errors({f"/dev/fd/{descriptor}": name}),
+    ):
         command = [sops, "--decrypt", f"--input-type={form}", f"--output-type={form}"]
         environment = {**os.environ, "SOPS_DISABLE_VERSION_CHECK": "1"}
         data = output_of([*command, f"/dev/fd/{descriptor}"], name, environment, [descriptor])
@@ -87,12 +90,14 @@ def _format_of(text: str, name: str) -> str:
 
 
 def _documents(text: str, name: str) -> list[Any]:
+    """Parse YAML or JSON; return no documents if the text is neither."""
     with suppress(InputError):
         return load_documents(text, name, last_key_wins=True)
     return []
 
 
 def _encrypted_values(stored: str, plain: str, form: str, name: str) -> Iterator[Any]:
+    """Yield the values that sops has decrypted, by comparing the stored text with the plain one."""
     if form == "binary":
         yield plain
         yield from (value for _, value in leaves(_documents(plain, name)))
@@ -118,7 +123,7 @@ def _in_place_of_ciphertext(stored: Any, plain: Any) -> Iterator[Any]:
 
 
 def _as_secrets(values: Iterable[Any]) -> frozenset[str]:
-    """Add the forms that a template gives a value: escaped for a URL, or indented line by line."""
+    """Return the texts to mask for decrypted values: each whole, and its lines, URL-escaped too."""
     texts = {str(value) for value in values if value not in (None, "")}
     lines = {line.strip() for text in texts for line in text.splitlines()}
     long_lines = {line for line in lines if len(line) >= MIN_SECRET_LENGTH}

@@ -14,14 +14,16 @@ REQUISITE = {"kconsole": "secret values are withheld"}
 
 
 def has_placeholder(body: Body) -> bool:
+    """Tell whether any value in a body is the placeholder for a withheld secret."""
     return bool(paths_where(body, WITHHELD))
 
 
 def with_guard(body: Body) -> Body:
-    """Add the guard to a Kubernetes object, as a manifest or in Idem's syntax."""
+    """Add an annotation that the API server refuses, so that no other tool can apply the object."""
     advice = "Apply this with kconsole, or fill in the values and remove this annotation."
     return dict(put(body, _ANNOTATION, advice))
 
 
 def without_guard(body: Body) -> Body:
+    """Remove the annotation that keeps other tools from applying an object with placeholders."""
     return dict(without(body, _ANNOTATION, tidy=True))

@@ -27,21 +27,27 @@ _SUBJECT_KINDS = {
 
 
 async def who_can(targets: Targets, verb: str, resource: str, scope: str) -> Answer[Grant]:
+    """Ask the selected cluster who may use a verb on a resource, in a namespace or in all."""
     return await (await _cluster(targets, scope)).who_can(verb, resource, scope)
 
 
 async def rights_of(
     targets: Targets, subject: Subject, groups: Sequence[str], scope: str
 ) -> Answer[Permission]:
+    """Ask the selected cluster what a subject may do, itself and through these groups."""
     return await (await _cluster(targets, scope)).rights_of(subject, groups, scope)
 
 
 async def capacity(targets: Targets, scope: str) -> Answer[Footprint]:
+    """Ask the selected cluster what pods request and use, in a namespace or in all."""
     return await (await _cluster(targets, scope)).capacity(scope)
 
 
 async def reach(targets: Targets, source: str, destination: str, namespace: str) -> Answer[Hop]:
-    """Walk from [NAMESPACE/]KIND/NAME to the same with :PORT. `namespace` is for what has none."""
+    """Check whether [NAMESPACE/]KIND/NAME can connect to [NAMESPACE/]KIND/NAME:PORT.
+
+    `namespace` is for an end that names none. No traffic is sent.
+    """
     destination, colon, port = destination.rpartition(":")
     if not colon:
         raise InputError(f"'{port}' has no port. Write it as in svc/database:5432.")
@@ -73,6 +79,7 @@ def path_of(address: Address) -> str:
 
 
 async def _read(targets: Targets, text: str, namespace: str) -> Resource:
+    """Read the object that [NAMESPACE/]KIND/NAME names; raise InputError if there is none."""
     *scopes, kind_name, name = text.split("/") if "/" in text else ("", "")
     if len(scopes) > 1 or not all((*scopes, kind_name, name)) or {*scopes, name} & {".", ".."}:
         raise InputError(f"'{text}' is not [NAMESPACE/]KIND/NAME, as in deploy/web.")

@@ -18,7 +18,7 @@ from kconsole.workspace.releases import app_request
 from kconsole.workspace.targets import Targets
 
 
-class Return(NamedTuple):
+class UndoInputs(NamedTuple):
     """What an undo takes from the revisions of its run's app."""
 
     run: PastRun
@@ -72,62 +72,81 @@ def one_before(revisions: Sequence[AppRevision], revision: AppRevision) -> AppRe
 def states_of(
     revision: AppRevision, objects: Sequence[ReleasedObject] | None = None
 ) -> list[State]:
+    """Turn a revision's objects, or just the given ones, into states that apply them again."""
     objects = revision.objects if objects is None else objects
     return released_states(revision.rendering, objects, Path(f"revision {revision.number}"))
 
 
 async def last_states(targets: Targets, request: ReleaseRequest) -> list[State] | None:
-    """Return the states of an app's latest revision, for its hooks; None if it has no records."""
+    """Return the states of an app's latest revision, whose delete hooks an uninstall runs.
+
+    Return None if there is no such app, and no states if its revisions may not be read.
+    """
     with suppress(ForbiddenError):
         revisions = await (await targets.cluster()).app_revisions(request)
-        return None if revisions is None else states_of(revisions[0]) if revisions else []
+        if revisions is None:
+            return None
+        return states_of(revisions[0]) if revisions else []
     return []
 
 
-async def return_from(run: PastRun, targets: Targets, *, with_hooks: bool) -> Return:
-    """Look up the app of a run that is to be undone. Raise RefusedError if it has moved on."""
+async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> UndoInputs:
+    """Take from an app's revisions what the undo of a run needs: secrets, hooks and a request.
+
+    A run that released no app comes back as it is. Raise RefusedError if the app has had another
+    release since.
+    """
     refs = [entry.target_ref for entry in run.written if entry.target_ref.provider == "k8s"]
     if run.mark is None or not refs:
-        return Return(run)
+        return UndoInputs(run)
     request = ReleaseRequest(*run.mark.app, ReleaseKind.UNDO)
     revisions: Sequence[AppRevision] = ()
     with suppress(ForbiddenError):
         revisions = await (await targets.cluster(refs[0])).app_revisions(request) or ()
     if not revisions:
-        return Return(run)
-    own, latest = next((r for r in revisions if r.number == run.mark.number), None), revisions[0]
-    if own is not latest and (own is None or _contents(own) != _contents(latest)):
+        return UndoInputs(run)
+    of_the_run, latest = (
+        next((r for r in revisions if r.number == run.mark.number), None),
+        revisions[0],
+    )
+    if of_the_run is not latest and (
+        of_the_run is None or _contents(of_the_run) != _contents(latest)
+    ):
         by = f" by {latest.author}" if latest.author else ""
         raise RefusedError(
             f"Nothing was written: the app '{request.name}' has moved on since run {run.id}, to "
             f"revision {latest.number}{by}. To go back all the same: kconsole rollback --app "
             f"{request.name} -n {request.namespace} --to-revision N"
         )
-    if own is None or not run.mark.is_own:
-        return Return(run)
-    earlier = _last_good_before(revisions, own.number)
-    run = with_secrets_from(run, earlier.objects if earlier else (), own.objects)
+    if of_the_run is None or not run.mark.is_own:
+        return UndoInputs(run)
+    earlier = _last_good_before(revisions, of_the_run.number)
+    run = with_secrets_from(run, earlier.objects if earlier else (), of_the_run.objects)
     if earlier is None:
-        return Return(run, request)
+        return UndoInputs(run, request)
     hooks = states_of(earlier, _rollback_hooks(earlier) if with_hooks else ())
-    return Return(run, replace(request, back_to=earlier.number), _on(hooks, refs[0]))
+    return UndoInputs(run, replace(request, back_to=earlier.number), _directed_at(hooks, refs[0]))
 
 
 def _last_good_before(revisions: Sequence[AppRevision], number: int) -> AppRevision | None:
+    """Find the latest revision before this number that ended well; the list is newest first."""
     return next((r for r in revisions if r.number < number and r.outcome == "ok"), None)
 
 
 def _contents(revision: AppRevision) -> list[str]:
-    return sorted(repr(each.body) for each in revision.objects if not _events(each))
+    """Return a revision's objects, less its hooks, in a form that can be compared."""
+    return sorted(repr(each.body) for each in revision.objects if not _hook_events(each))
 
 
 def _rollback_hooks(revision: AppRevision) -> list[ReleasedObject]:
-    return [each for each in revision.objects if "rollback" in _events(each).lower()]
+    return [each for each in revision.objects if "rollback" in _hook_events(each).lower()]
 
 
-def _events(each: ReleasedObject) -> str:
+def _hook_events(each: ReleasedObject) -> str:
+    """Return the events in an object's `helm.sh/hook` annotation; empty if it is no hook."""
     return str(dig(each.body, "metadata", "annotations", "helm.sh/hook", default=""))
 
 
-def _on(states: Sequence[State], target_ref: TargetRef) -> list[State]:
+def _directed_at(states: Sequence[State], target_ref: TargetRef) -> list[State]:
+    """Direct states at one cluster."""
     return [replace(state, target_ref=target_ref) for state in states]

@@ -13,6 +13,8 @@ from kconsole.workspace.editing import Draft
 
 
 class Assistant:
+    """Fetches the schemas and names that one editor's completion and checks have asked for."""
+
     def __init__(self, open_target: Callable[[str], Awaitable[Target]], scope: str) -> None:
         """`open_target` takes a provider's name. `scope` is for objects that name no namespace."""
         self.knowledge = Knowledge()
@@ -23,11 +25,14 @@ class Assistant:
 
     @property
     def has_questions(self) -> bool:
-        """Tell whether something is wanted that has not been asked for."""
+        """Tell whether the editor wants a schema or names that no fetch has begun for."""
         return bool(self.knowledge.wanted - self._fetches.keys())
 
     async def learn(self, patience: float | None = None) -> bool:
-        """Fetch what has been wanted, waiting at most so many seconds; tell whether any came."""
+        """Fetch the schemas and names that the editor wants, and tell whether any have come.
+
+        `patience` is the most seconds to wait. Slower fetches go on in the background.
+        """
         known = self._count()
         for each in self.knowledge.wanted - self._fetches.keys():
             self._fetches[each] = start_task(self._fetch(each), "the editor's lookup")
@@ -37,7 +42,7 @@ class Assistant:
         return self._count() > known
 
     def ask_again(self) -> None:
-        """Let what has failed be fetched once more, when it is next wanted."""
+        """Forget the fetches that have ended, so that a failed one is tried when next wanted."""
         self._fetches = {key: task for key, task in self._fetches.items() if not task.done()}
 
     async def learn_owners(self, draft: Draft) -> None:
@@ -54,13 +59,16 @@ class Assistant:
             task.cancel()
 
     def _count(self) -> int:
+        """Count the schemas and the lists of names that have been fetched."""
         return len(self.knowledge.roots) + len(self.knowledge.names)
 
     async def _guide(self, provider: str) -> FieldGuide:
+        """Return a provider's field guide: always the same, since it caches what it reads."""
         target = await self._open_target(provider)
         return self._guides.setdefault(provider, target.field_guide())
 
     async def _fetch(self, wanted: DocumentType | NameQuery) -> None:
+        """Add a kind's schema, or a list of names, to the knowledge. A failure adds nothing."""
         with suppress(KconsoleError):
             guide = await self._guide(wanted.provider)
             if isinstance(wanted, DocumentType):

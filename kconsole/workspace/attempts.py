@@ -10,16 +10,21 @@ from kconsole.model.selection import Selection
 
 
 def open_history(namespace: str = "") -> History:
+    """Open the user's history of runs. New records note `namespace` as what `-n` said."""
     return History(settings.state_folder() / "history", namespace)
 
 
 def attempt(
     history: History, title: str, selection: Selection, *, is_bare_undo: bool = False
 ) -> AbstractContextManager[None]:
-    """Record an attempt by what its options say, which is all that is known before its plan."""
+    """Record, for the length of a `with` block, that a command sets out to write.
+
+    There is no plan yet, so its context and namespace are taken from the options. A bare undo is
+    one that names no run.
+    """
     namespace = selection.into_namespace or selection.namespace
-    known = [(each,) if each else () for each in (selection.context, namespace)]
-    return history.attempt(title, Aim(known[0], known[1], is_bare_undo))
+    targets = (selection.context,) if selection.context else ()
+    return history.attempt(title, Aim(targets, (namespace,) if namespace else (), is_bare_undo))
 
 
 def note_plan(history: History, plan: Plan) -> None:

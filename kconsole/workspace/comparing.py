@@ -33,7 +33,10 @@ class Comparison(NamedTuple):
 
 
 def compare(old: Side, new: Side) -> Comparison:
-    """Match two snapshots' resources. One is added or removed only if the other side looked."""
+    """Diff two snapshots, resource by resource.
+
+    A resource that only one has counts as added or removed only if the other could read its kind.
+    """
     before, after = dict(_by_identity(old.states)), dict(_by_identity(new.states))
     not_compared = []
     changes = []
@@ -66,7 +69,7 @@ def compare(old: Side, new: Side) -> Comparison:
 
 
 def _part_of(state: State) -> SnapshotPart:
-    """Name a state's resource in the terms of a snapshot's record."""
+    """Return a state's type, namespace and name, as a snapshot's record would name them."""
     address, type_name = state.address, state.type
     if state.syntax is Syntax.MANIFEST:
         group, _, version = state.body["apiVersion"].rpartition("/")
@@ -102,7 +105,7 @@ def offline_address(state: State) -> Address:
 
 
 def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
-    """Yield the paths to mask: each leaf, on either side, of a field that one side calls secret."""
+    """Yield the fields to mask in a resource's old and new state: all that either calls secret."""
     address = sides[0].address
     kind = GroupKind(address.group, address.kind.title())
     roots = [

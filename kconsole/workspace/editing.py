@@ -51,7 +51,11 @@ class Draft:
 
     @classmethod
     async def across(cls, located: Sequence[tuple[Target, Resource]], *, reveal: bool) -> Self:
-        """Make a draft of resources from any clusters. Of namesakes, the text has the first."""
+        """Make one draft of resources from several clusters.
+
+        Where several have the same namespace and name, the text shows the first, and the others
+        become its `twins`.
+        """
         shown: dict[str, Resource] = {}
         twins = [
             await cls.of(target, each, reveal=reveal)
@@ -84,30 +88,36 @@ class Draft:
         return [
             replace(
                 state,
-                baseline=Baseline(each.body, each.uid),
-                address=each.address,
-                target_ref=self._target_ref_of(each.address),
+                baseline=Baseline(resource.body, resource.uid),
+                address=resource.address,
+                target_ref=self._target_ref_of(resource.address),
             )
-            for state, each in zip(states, self._resources_of(states), strict=True)
+            for state, resource in zip(states, self._resources_of(states), strict=True)
         ]
 
     def edited_states(self, text: str) -> list[State]:
-        """Return just the states that the user has changed; the first one, if that is none."""
+        """Return the states that the user has changed, and the same changes for their twins.
+
+        If nothing has changed, return the first state, so that there is a plan to show.
+        """
         states = self.states(text)
         if len(self.resources) < 2 and not self.twins:
             return states
         opened = {each.address: state.body for state, each in self._as_opened.values()}
         edited = [s for s in states if not same(s.body, opened[s.address])] or states[:1]
-        carried = [
+        for_twins = [
             twin._with_changes(opened[state.address], state)
             for twin in self.twins
             for state in edited
             if twin.resources[0].address[1:] == state.address[1:]
         ]
-        return [*edited, *carried]
+        return [*edited, *for_twins]
 
     async def convert(self, text: str, syntax: Syntax, *, reveal: bool) -> tuple[Self, str]:
-        """Rewrite this draft and its edited text in another syntax, or with secrets revealed."""
+        """Rewrite the editor's text in another syntax, or with secrets revealed.
+
+        Return the draft in that form, and the edited text in that form.
+        """
         states = self.states(text)
         planner, opened = self.target.planner(states), {r.address: r for r in self.resources}
         shown = []
@@ -135,34 +145,38 @@ class Draft:
 
     @cached_property
     def _as_opened(self) -> dict[str, tuple[State, Resource]]:
-        """Map what tells the text's states apart to each as it was opened, and its resource."""
+        """Map each object's name in the text to its unedited state and its live resource."""
         pairs = zip(loading.load_text(self.text, EDITOR), self.resources, strict=True)
         return {_identity(state): (state, resource) for state, resource in pairs}
 
     def _target_ref_of(self, address: Address) -> TargetRef:
+        """Return the draft's own target, unless the address is on another cluster."""
         own = self.target.target_ref
         is_elsewhere = own.provider == "k8s" and address.target != own.name
         return TargetRef("k8s", address.target) if is_elsewhere else own
 
     def _with_changes(self, opened: Body, edited: State) -> State:
-        """Make the state that changes its one resource as an edit has changed a namesake."""
+        """Carry an edit over from another cluster's object to this draft's only resource.
+
+        `opened` is that object's body before the edit.
+        """
         (own,) = self.states(self.text)
         return replace(own, body=rebase(opened, edited.body, own.body)[0], source=edited.source)
 
     def _resources_of(self, states: Sequence[State]) -> Iterator[Resource]:
-        """Yield each state's resource; raise InputError for a stranger, or for a repeated one."""
+        """Yield each state's opened resource; raise InputError for an added or repeated one."""
         if len(self.resources) == 1:
             yield from self.resources
             return
-        left = dict(self._as_opened)
+        unmatched = dict(self._as_opened)
         for state in states:
-            if (name := _identity(state)) not in left:
+            if (name := _identity(state)) not in unmatched:
                 why = "is here twice" if name in self._as_opened else "is not one of those opened"
                 raise InputError(
                     f"{state.source.at('metadata', 'name')}'{name}' {why}. "
                     "An edit neither adds nor renames."
                 )
-            yield left.pop(name)[1]
+            yield unmatched.pop(name)[1]
 
 
 def _identity(state: State) -> str:
@@ -172,6 +186,7 @@ def _identity(state: State) -> str:
 
 
 def _editor_text(states: Sequence[State]) -> str:
+    """Write states as the editor's text: as SLS if they are in Idem's syntax, else as manifests."""
     ids = Counter(state.id for state in states)
     # Without an id of its own, a state in SLS goes by its address.
     states = [state if ids[state.id] == 1 else replace(state, id="") for state in states]
@@ -237,6 +252,7 @@ def env_text(states: Sequence[State]) -> str:
 
 
 def _state_for(target: Target, resource: Resource, body: Body, baseline: Baseline) -> State:
+    """Make a state for a live resource, with this body, based on what the user saw of it."""
     address = resource.address
     return State(
         resource.kind.type,

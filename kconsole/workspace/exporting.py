@@ -53,7 +53,10 @@ class Caveats:
             self._exported.add(found.subject)
 
     def lines(self) -> list[str]:
-        """Write a sentence for each kind of caveat, naming its first few subjects."""
+        """Write a sentence for each caveat, naming its first few subjects.
+
+        A need of another resource counts only if that one was not exported.
+        """
         unmet = (need for need in self._needs if need.subject not in self._exported)
         subjects: dict[str, list[str]] = {}
         for text, subject in (*self._certain, *unmet):
@@ -82,7 +85,7 @@ class Export:
 
     @property
     def problems(self) -> list[str]:
-        """Return the reasons for the lacks that make the export fail."""
+        """Say why the export fails: the reason for each unread part that is not minor."""
         return [lack.reason for lack in self.lacks if not lack.minor]
 
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
@@ -153,6 +156,7 @@ class Export:
                 self._add_lack(query, Unreadable(f"{query.kind.type}: {error}"))
 
     def _add_lack(self, query: Query, unreadable: Unreadable) -> None:
+        """Note that a query's resources, or some of them, could not be read."""
         part = _part_of(query)
         self.lacks.append(
             UnreadPart(part.type, part.namespace, part.name, unreadable.reason, unreadable.minor)
@@ -195,7 +199,11 @@ class Export:
     async def _save_folder(
         self, states: AsyncIterable[State], path: Path, *, overwrite: bool
     ) -> int:
-        """Replace a folder's snapshot, or without `overwrite`, add other resources to it."""
+        """Write a file for each state, and return how many.
+
+        With `overwrite`, this replaces the folder's snapshot, and removes the files of resources
+        that are gone. Without it, it may only add other resources.
+        """
         folder = SnapshotFolder(path, self.format)
         async for state in states:
             folder.add(state)
@@ -219,6 +227,7 @@ class Export:
         return count
 
     def _not_written(self, destination: Path) -> TargetError:
+        """Build the error for a destination that is left as it was, since reading failed."""
         return TargetError(f"{destination} was not written: {' '.join(self.problems)}")
 
     def notes(self) -> list[str]:
@@ -269,5 +278,6 @@ def format_of(path: str) -> Format | None:
 
 
 def _check_none_exists(paths: Sequence[Path]) -> None:
+    """Raise ExistsError if any of these files exists."""
     if existing := next((path for path in paths if path.exists()), None):
         raise ExistsError(f"{existing} exists already. To replace it, pass --overwrite.")

@@ -23,7 +23,7 @@ class FileWatch:
 
     def has_changed(self) -> bool:
         """Tell whether a file has come, gone or changed since the last call. The first says so."""
-        if self._files is not None and not self._has_moved(self._files | self._folders):
+        if self._files is not None and not self._any_differs(self._files | self._folders):
             return False
         earlier, self._files = self._files, None  # If the walk raises, the next call walks again.
         self._folders = _versions(folder for path in self._paths for folder in _folders_in(path))
@@ -32,11 +32,15 @@ class FileWatch:
         return self._files != earlier
 
     def add(self, files: Iterable[str]) -> None:
-        """Also watch these, which only loading has shown to matter."""
+        """Watch these files too, such as includes that were found only while loading."""
         if self._files is not None:
             self._files |= _versions(set(files) - self._files.keys())
 
-    def _has_moved(self, known: dict[str, _Version]) -> bool:
+    def _any_differs(self, known: dict[str, _Version]) -> bool:
+        """Tell whether any of these paths has changed; False while it is too soon to poll again.
+
+        The pause grows with the cost of a poll, which keeps polling to a small share of a core.
+        """
         if time.monotonic() < self._next_poll:
             return False
         began = time.thread_time()
@@ -46,6 +50,7 @@ class FileWatch:
 
 
 def _folders_in(path: str) -> Iterable[str]:
+    """Yield a folder and all under it that are not hidden."""
     for folder, subfolders, _ in os.walk(path):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         yield folder
@@ -56,6 +61,7 @@ def _versions(paths: Iterable[str]) -> dict[str, _Version]:
 
 
 def _version(path: str) -> _Version:
+    """Return a file's modification time and size; None if it is not there."""
     try:
         found = os.stat(path)
     except OSError:

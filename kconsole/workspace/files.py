@@ -52,6 +52,7 @@ class FileText:
         self._stored, self.text = self._read(), text
 
     def _check_is_not_encrypted(self, stored: bytes) -> None:
+        """Raise InputError if these bytes are a file that sops has encrypted."""
         if sops.is_encrypted(
             stored.decode(json.detect_encoding(stored), "replace"), str(self.path)
         ):

@@ -1,4 +1,7 @@
-"""Asks the clusters of a fleet side by side, so that none holds up or hides another."""
+"""Asks the clusters of a fleet side by side, so that none holds up or hides another.
+
+A fleet is several contexts that are selected at once.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -23,6 +26,7 @@ async def ask_each(
     failures: dict[str, KconsoleError] = {}
 
     async def one(context: str, view: Targets) -> list[tuple[str, T]]:
+        """Return the context with its answer, in a list that is empty if it failed."""
         try:
             return [(context, await ask(view, context))]
         except KconsoleError as error:
@@ -36,7 +40,10 @@ async def ask_each(
 
 
 async def first_answer(targets: Targets, ask: Callable[[Targets], Awaitable[T]]) -> T:
-    """Return the answer of whichever cluster gives one first; raise if none does."""
+    """Ask every selected cluster, and return the first answer; raise if none gives one.
+
+    Once a cluster has been reached and has refused, the others get only a short while longer.
+    """
     if not targets.fleet:
         return await ask(targets)
     tasks = [asyncio.ensure_future(ask(view)) for view in targets.each().values()]

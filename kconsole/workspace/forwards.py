@@ -74,6 +74,7 @@ class Forward:
         self._run(self._follow_pods())
 
     async def stop(self) -> None:
+        """Stop listening, and end the open connections."""
         if self._server:
             self._server.close()
         for task in self._tasks:
@@ -82,14 +83,17 @@ class Forward:
         self._forwarder.close()
 
     def _run(self, work: Coroutine[None, None, None]) -> None:
+        """Start a background task that `stop` will cancel."""
         self._tasks.add(task := start_task(work, f"the forward of port {self.local}"))
         task.add_done_callback(self._tasks.discard)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Count a new local connection, and start carrying it to the pod."""
         self.accepted += 1
         self._run(self._carry(reader, writer))
 
     async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Join one local connection to the pod until it ends. Tell the user of a new failure."""
         try:
             await self._forwarder.carry(_Connection(reader, writer))
             self.problem = ""
@@ -101,6 +105,7 @@ class Forward:
             writer.close()
 
     async def _follow_pods(self) -> None:
+        """Keep `pod` and `problem` current for display, until cancelled."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             try:
@@ -112,6 +117,8 @@ class Forward:
 
 
 class Forwards:
+    """The port forwards that are open in one console."""
+
     def __init__(self, tell: Callable[[str], None]) -> None:
         """Take the function that tells the user of a connection's failure."""
         self.open: list[Forward] = []

@@ -25,7 +25,7 @@ _LONGEST_SECONDS = 24 * 3600
 async def read_incidents(
     workspace: Workspace, report: ProblemReport, scope: str, since: float = 0
 ) -> tuple[dict[str, Incident], dict[str, KconsoleError]]:
-    """Read the incident of each selected cluster, and return those that fail beside them."""
+    """Read each selected cluster's incident. Return them, and the failures, by context."""
 
     async def read(_: Targets, context: str) -> Incident:
         return await read_incident(workspace.on(context), report.of(context), scope, since=since)
@@ -40,7 +40,11 @@ async def read_incident(
     target_ref: TargetRef = TargetRef(),
     since: float = 0,
 ) -> Incident:
-    """Join the problems of now with what led to them, by default from an hour before the first."""
+    """Gather the present problems, the timeline that led to them, and kconsole's own runs.
+
+    Without `since`, the account starts an hour before the first problem of the last day, or at the
+    change that preceded a problem if that is earlier.
+    """
     timeline, now = await read_timeline(workspace, scope, target_ref), time()
     starts = [each.since for each in report.found]
     starts += (each.time for each in timeline.observations if each.sign is not Sign.PROBLEM_ENDED)
@@ -52,6 +56,7 @@ async def read_incident(
     identity = await target.identity()
 
     def own_runs() -> list[OwnRun]:
+        """List this machine's runs after `since` that wrote to this cluster and namespace."""
         return [
             OwnRun(run.time.timestamp(), run.title, run.outcome)
             for run in takewhile(

@@ -47,12 +47,14 @@ async def identity_section(targets: Targets, target: Target, resource: Resource)
 
 
 def _facts_without_aws(accounts: Sequence[ServiceAccount]) -> Iterator[Fact]:
+    """Yield the IAM role that each ServiceAccount's annotation names, without asking AWS."""
     for account in (each for each in accounts if each.role_arn):
         yield Fact(("Role", account.role_arn))
         yield Fact(("Policies", "shown once AWS is in use: open :iamroles, or pass --profile"))
 
 
 def _facts(uses: Answer[RoleUse]) -> Iterator[Fact]:
+    """Yield rows of details for each IAM role that pods get: how, its faults, and its policies."""
     for use in uses.entries:
         is_readable = use.role_exists and not use.unchecked
         yield Fact(("Role", use.role_arn), link=use.role if is_readable else None)
@@ -75,7 +77,7 @@ def _facts(uses: Answer[RoleUse]) -> Iterator[Fact]:
 
 
 async def find_problems(targets: Targets, scope: str) -> ProblemReport:
-    """Report each role that pods are meant to get, and cannot. AWS must be in use."""
+    """Report each IAM role that pods are meant to get, and cannot. AWS must be in use."""
     cluster = await targets.cluster()
     accounts = await cluster.service_accounts(scope)
     aws = await _aws(targets)
@@ -101,7 +103,10 @@ async def unchecked_roles(targets: Targets, scope: str) -> ProblemReport:
 
 
 async def _problem(cluster: ClusterTarget, uses: Sequence[RoleUse]) -> Problem:
-    """Word one fault of one role. It is only a warning if no pod needs the role."""
+    """Build the problem for one fault of an IAM role, with the ServiceAccounts and pods it hits.
+
+    It is only a warning if no pod needs the role.
+    """
     first, affects, is_needed = uses[0], [], False
     for use in uses:
         if use.association:
@@ -148,33 +153,40 @@ async def with_identity_notes(plan: Plan, targets: Targets) -> Plan:
 async def _check_planned_accounts(
     plan: Plan, targets: Targets, notes: dict[int, list[NoteOrConsent]]
 ) -> None:
+    """Add to `notes` a warning for each planned ServiceAccount whose IAM role will not work."""
     for target_ref in {each.state.target_ref for each in plan.changes}:
         cluster = targets.get(target_ref)
         if not is_cluster(cluster):
             continue
-        own = (c for c in plan.changes if c.state.target_ref == target_ref and not c.error)
-        keys = {
-            a: c.state.key for c in own if (a := cluster.planned_service_account(c)) and a.role_arn
+        changes = (c for c in plan.changes if c.state.target_ref == target_ref and not c.error)
+        key_by_account = {
+            a: c.state.key
+            for c in changes
+            if (a := cluster.planned_service_account(c)) and a.role_arn
         }
-        if not keys:
+        if not key_by_account:
             continue
         is_selected = not target_ref.kubeconfig and target_ref.context == targets.context().name
         eks = targets.eks_cluster() if is_selected else None
-        uses = await (await _aws(targets)).role_uses(list(keys), eks, plan.changes)
+        uses = await (await _aws(targets)).role_uses(list(key_by_account), eks, plan.changes)
         for use in (each for each in uses.entries if not each.association):
             assert use.account
             if use.fault:
                 text = f"its pods get no AWS credentials: the role {use.role.name} {use.fault}"
-                notes[keys[use.account]].append(Note(text, warning=True))
+                notes[key_by_account[use.account]].append(Note(text, warning=True))
             elif use.unchecked:
                 text = f"not checked: the role {use.role.name}: {use.unchecked}"
-                notes[keys[use.account]].append(Note(text))
+                notes[key_by_account[use.account]].append(Note(text))
 
 
 async def _check_live_accounts(
     plan: Plan, targets: Targets, notes: dict[int, list[NoteOrConsent]]
 ) -> None:
-    """Look at the selected cluster only if it is one of EKS, or the plan writes to it anyway."""
+    """Add to `notes` which live ServiceAccounts use the IAM roles that the plan takes from.
+
+    The selected cluster is read only if it is one of EKS, or if the plan writes to a cluster
+    anyway.
+    """
     risky = [each for each in plan.changes if each.writes and _may_take_from_a_role(each)]
     has_cluster = any(each.state.target_ref.provider == "k8s" for each in plan.changes)
     if not (risky and (has_cluster or targets.eks_cluster())):
@@ -185,46 +197,50 @@ async def _check_live_accounts(
     accounts = []
     for live in listed.entries:
         change = planned.get(live.address)
-        then = cluster.planned_service_account(change) if change else live
-        if live.role_arn and then and then.role_arn == live.role_arn:
+        after_plan = cluster.planned_service_account(change) if change else live
+        if live.role_arn and after_plan and after_plan.role_arn == live.role_arn:
             accounts.append(live)
     aws = await _aws(targets)
     before, after = [await aws.role_uses(accounts, eks, each) for each in ((), plan.changes)]
     working = {
         use.subject for use in before.entries if not (use.association or use.fault or use.unchecked)
     }
+    uses = [use for use in after.entries if not use.association and use.subject in working]
+    unread = [Note(f"not checked: who uses the role: {why}", warning=True) for why in listed.unread]
     for change in risky:
-        is_part, address = change.state.type in _ROLE_PARTS, change.state.address
-        role = address.scope if is_part else address.name
-        for narrowed in _narrowed_roles(change):
-            uses = (e for e in after.entries if not e.association and e.role.name == narrowed)
-            if names := join_truncated([e.subject for e in uses if e.subject in working]):
-                text = f"the ServiceAccount {names} uses the role {narrowed}, which may lose access"
-                notes[change.state.key].append(Note(text, warning=True))
-        if not _narrowed_roles(change) and (
-            users := [
-                use.subject
-                for use in after.entries
-                if not use.association and use.subject in working and use.role.name == role
-                if is_part or use.fault
-            ]
-        ):
-            effect = "loses this policy" if is_part else "will no longer admit it"
-            effect = effect if change.after or is_part else "is deleted"
-            reason = f"the ServiceAccount {join_truncated(users)} uses the role, which {effect}"
-            notes[change.state.key].append(Consent(ConsentKind.ROLE_IN_USE, reason))
-        for each in listed.unread:
-            notes[change.state.key].append(
-                Note(f"not checked: who uses the role: {each}", warning=True)
-            )
+        notes[change.state.key] += (*_notes_on_users(change, uses), *unread)
+
+
+def _notes_on_users(change: Change, uses: Sequence[RoleUse]) -> Iterator[NoteOrConsent]:
+    """Warn of the ServiceAccounts whose role a change narrows; ask if it takes a policy or role.
+
+    `uses` are the annotated roles that work now, each judged as the plan will leave it.
+    """
+    if narrowed := _narrowed_roles(change):
+        for role in narrowed:
+            if names := join_truncated([use.subject for use in uses if use.role.name == role]):
+                text = f"the ServiceAccount {names} uses the role {role}, which may lose access"
+                yield Note(text, warning=True)
+        return
+    is_policy, address = change.state.type in _ROLE_PARTS, change.state.address
+    role = address.scope if is_policy else address.name
+    if users := [u.subject for u in uses if u.role.name == role and (is_policy or u.fault)]:
+        if is_policy:
+            effect = "loses this policy"
+        else:
+            effect = "will no longer admit it" if change.after else "is deleted"
+        reason = f"the ServiceAccount {join_truncated(users)} uses the role, which {effect}"
+        yield Consent(ConsentKind.ROLE_IN_USE, reason)
 
 
 def _narrowed_roles(change: Change) -> list[str]:
+    """Name the roles that a change of an IAM policy may take access from."""
     roles = change.state.options.write_options.get(NARROWED_ROLES)
     return roles if isinstance(roles, list) else []
 
 
 def _may_take_from_a_role(change: Change) -> bool:
+    """Tell whether a change narrows a role's policy, alters its trust policy, or detaches one."""
     if _narrowed_roles(change):
         return True
     if change.state.type == aws_kinds.ROLE.type and change.before:

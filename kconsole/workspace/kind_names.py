@@ -45,4 +45,5 @@ async def kinds_of(targets: Targets) -> Sequence[Kind]:
 
 
 def discovery_warnings(target: Target) -> Mapping[str, str]:
+    """Map each reason why a cluster's list of kinds is incomplete to the types that it hides."""
     return target.discovery_warnings() if is_cluster(target) else {}

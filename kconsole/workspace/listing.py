@@ -64,6 +64,7 @@ async def merged(
     arrived: asyncio.Queue[tuple[K, TableUpdate | Exception]] = asyncio.Queue(1)
 
     async def feed(key: K) -> None:
+        """Put one watch's updates on the queue, and then the exception that ends it, if any."""
         try:
             async with aclosing(sources[key]) as updates:
                 async for update in updates:
@@ -85,7 +86,10 @@ async def merged(
 
 
 async def _watch_several(target: Target, query: Query) -> AsyncGenerator[TableUpdate]:
-    """Merge the watches. One that is forbidden makes the list incomplete, and hides no other."""
+    """Watch a kind in several namespaces as one list, whose connection state is their worst.
+
+    A forbidden namespace makes the list incomplete, and hides no other.
+    """
     latest = dict.fromkeys(query.several_scopes, (ConnectionState.LOADING, ""))
     sources = {scope: target.watch(replace(query, scope=scope)) for scope in latest}
     async with aclosing(merged(sources)) as updates:
@@ -98,7 +102,10 @@ async def _watch_several(target: Target, query: Query) -> AsyncGenerator[TableUp
 
 
 async def _watch_for_ever(targets: Targets, query: Query) -> AsyncGenerator[TableUpdate]:
-    """Watch one cluster's part of a list. A failure is an update, and it tries again."""
+    """Watch a list on one cluster, reconnecting for ever. A failure is yielded as an update.
+
+    Rows that went during an outage are reported gone once the list is live again.
+    """
     known: set[Address] = set()
     was_absent = False
     while True:
@@ -136,7 +143,10 @@ class _SharedColumns:
         self._titles: dict[str, list[str]] = {}
 
     def aligned(self, context: str, update: TableUpdate) -> TableUpdate:
-        """Put each cell under its title. New columns come last, so that earlier rows still fit."""
+        """Rearrange one cluster's update to fit the shared columns, with its context first.
+
+        New columns come last, so that earlier rows still fit.
+        """
         columns = None
         if update.columns is not None:
             own = [

@@ -161,6 +161,7 @@ class Monitor:
 
     @property
     def _source_files(self) -> set[str]:
+        """Return the files that the loaded states came from."""
         return {state.source.file for state in self._plan.declared.values()} - {""}
 
     async def _reload(self, on_change: Callable[[], None]) -> None:
@@ -197,7 +198,10 @@ class Monitor:
             self._merge_health(change.state.key)
 
     def _merge_health(self, key: int) -> None:
-        """Give a change its watched health, unless the plan's has the same phase and a cause."""
+        """Give a change the health that its watch last saw.
+
+        The plan's own health stays if it agrees in readiness, and also names a cause.
+        """
         shown = self.changes[key].health
         watched = self._watched_health.get(key, shown)
         diagnosis_still_holds = (
@@ -210,7 +214,7 @@ class Monitor:
         """Return these states and their prerequisites as declared, with patches separate again."""
         needed = _with_prerequisites(keys, self._plan, self.changes)
         declared = (state for key, state in self._plan.declared.items() if key in needed)
-        return [replace(each, patches=()) for state in declared for each in (state, *state.patches)]
+        return [each for state in declared for each in state.with_patches_apart()]
 
     async def _watch(
         self, target_ref: TargetRef, keys: dict[Address, int], on_change: Callable[[], None]
@@ -224,7 +228,7 @@ class Monitor:
                 target = self._workspace.targets.get(target_ref)
                 async with aclosing(target.resource_events(list(keys))) as events:
                     async for event in events:
-                        if self._take_event(event, keys[event.address], bodies):
+                        if self._note_event(event, keys[event.address], bodies):
                             on_change()
             except Exception as error:
                 self._is_watched |= dict.fromkeys(keys, False)
@@ -233,8 +237,12 @@ class Monitor:
                     raise
             await asyncio.sleep(_RETRY_SECONDS)
 
-    def _take_event(self, event: ResourceEvent, key: int, bodies: dict[int, Body | None]) -> bool:
-        """Compare an event with the body that was last seen; tell whether there is news to show."""
+    def _note_event(self, event: ResourceEvent, key: int, bodies: dict[int, Body | None]) -> bool:
+        """Note a watch event, and tell whether it changes what is shown.
+
+        `bodies` has each state's last seen body. A state whose body differs is marked to be planned
+        again.
+        """
         was_watched = self._is_watched[event.address]
         self._is_watched[event.address] = event.is_watched
         if not event.is_watched:

@@ -1,4 +1,7 @@
-"""Compares a live resource with its namesakes elsewhere, and brings chosen fields over to them."""
+"""Compares a live resource with its namesakes, and copies chosen fields to them.
+
+A namesake is the object of the same kind and name in another cluster or namespace.
+"""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -30,14 +33,15 @@ class Namesake(NamedTuple):
 async def read_namesakes(
     targets: Targets, kind: Kind, addresses: Sequence[Address]
 ) -> tuple[list[Namesake], list[str]]:
-    """Read each address on its own cluster. Also say of each that is left out why it is."""
+    """Read each address on its own cluster. Return those found, and why each other is not."""
 
     async def read(address: Address) -> Namesake | str:
+        """Read one address, or else return a sentence on why it is left out."""
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS if len(addresses) > 2 else None):
                 target = await targets.on(address.target).cluster()
-                own = await kind_on(target, kind)
-                resource = await target.read(own, address) if own else None
+                served_kind = await kind_on(target, kind)
+                resource = await target.read(served_kind, address) if served_kind else None
         except (KconsoleError, TimeoutError) as error:
             return f"{address.target} could not be read: {str(error) or 'it does not answer.'}"
         if resource is None:
@@ -59,14 +63,14 @@ def brought_over(source: Body, onto: Body, paths: Collection[FieldPath]) -> Body
     """Give a body the source's values at these fields, and change nothing else."""
     chosen = [d for d in differences(onto, source) if any(d.path[: len(p)] == p for p in paths)]
     for each in sorted(chosen, key=lambda each: each.path[-1] == ORDER):
-        onto = _with(onto, each)
+        onto = _with_difference(onto, each)
     return onto
 
 
 def promotions(
     source: Namesake, others: Sequence[Namesake], paths: Collection[FieldPath]
 ) -> list[State]:
-    """Make an edit for each of the others that differs from the source in one of these fields."""
+    """Make an edit that copies these fields from the source, for each other object that differs."""
     states = []
     for target, resource, body in others:
         if (wanted := brought_over(source.body, body, paths)) is not body:
@@ -76,7 +80,8 @@ def promotions(
     return states
 
 
-def _with(body: Body, difference: Difference) -> Body:
+def _with_difference(body: Body, difference: Difference) -> Body:
+    """Return a body with one difference applied: a value set or removed, or a list reordered."""
     path, new = difference.path, difference.new
     if path[-1] == ORDER:
         places = {key: number for number, key in enumerate(new)}

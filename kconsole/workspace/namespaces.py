@@ -1,6 +1,5 @@
 """Decides which namespace the states from files land in, and refuses a `-n` that differs."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,8 +11,7 @@ from kconsole.model.state import NamespaceMove, State, Syntax
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.export.namespace_move import with_references_moved
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-
-_NAMESPACE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+from kconsole.settings import NAMESPACE_NAME
 
 
 def into_namespace(states: Sequence[State], selection: Selection) -> list[State]:
@@ -24,7 +22,7 @@ def into_namespace(states: Sequence[State], selection: Selection) -> list[State]
     new = selection.into_namespace
     if not new:
         return list(states)
-    if not _NAMESPACE_NAME.fullmatch(new):
+    if not NAMESPACE_NAME.fullmatch(new):
         raise InputError(
             f"'{new}' cannot be a namespace: use up to 63 lower-case letters, digits and dashes."
         )
@@ -63,6 +61,7 @@ def check_namespace(plan: Plan, selection: Selection) -> None:
 
 
 def declares_namespace(states: Sequence[State], name: str) -> bool:
+    """Tell whether one of the states creates the Namespace of this name."""
     namespaces = (s for s in states if s.present and _is_kubernetes(s) and _is_namespace(s))
     return any(name in _namespace_named_by(state) for state in namespaces)
 
@@ -95,6 +94,7 @@ def _namespace_named_by(state: State) -> Iterator[str]:
 
 
 def _moved(state: State, move: NamespaceMove) -> State:
+    """Return a state as `--into-namespace` wants it: references moved, and a Namespace renamed."""
     body = with_references_moved(state.body, *move) if move.old else state.body
     name = state.name
     if _is_namespace(state) and isinstance(body.get("metadata") or {}, dict):

@@ -10,7 +10,7 @@ from kconsole.workspace.workspace import Workspace
 
 
 async def remove_what_it_made(workspace: Workspace, run: AnyRun) -> None:
-    """Delete the one pod of a run, as its plan has promised; raise a KconsoleError if that fails.
+    """Delete the pod that a run has made for a node shell; raise a KconsoleError if that fails.
 
     The user confirmed a protected context for that plan, and so is not asked again.
     """

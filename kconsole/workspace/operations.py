@@ -26,10 +26,10 @@ async def plan_operation(
     """
     steps: list[ExplainedState] = []
     for resource in resources:
-        own = await target_of(workspace.targets, resource.address, target)
+        its_target = await target_of(workspace.targets, resource.address, target)
         steps += (
-            step._replace(state=replace(step.state, target_ref=own.target_ref))
-            for step in await own.operation(name, resource, answer)
+            step._replace(state=replace(step.state, target_ref=its_target.target_ref))
+            for step in await its_target.operation(name, resource, answer)
         )
     plan = await workspace.plan([step.state for step in steps], title)
     notes = {step.state.key: step.notes for step in steps} if plan.pending else {}

@@ -30,11 +30,12 @@ async def plan_parts(planners: Sequence[UnplannedPart]) -> list[Part]:
     tasks: dict[tuple[int, str], asyncio.Task[tuple[Part, list[Change]]]] = {}
 
     async def planned(planner: UnplannedPart) -> tuple[Part, list[Change]]:
+        """Plan one part. Also return its writes, with those of the parts that it needs."""
         part = planner.part
         needed = [await tasks[part.stage, name] for name in part.needs]
         earlier = list({c.state.key: c for _, writes in needed for c in writes}.values())
-        if broken := next((other for other, _ in needed if not other.plan.declared), None):
-            return _failed(part, f"needs {broken.name}, which has no plan", skipped=True), []
+        if unplanned := next((other for other, _ in needed if not other.plan.declared), None):
+            return _failed(part, f"needs {unplanned.name}, which has no plan", skipped=True), []
         try:
             plan = await planner.make_plan(earlier)
         except KconsoleError as error:
@@ -54,6 +55,7 @@ def lasting_writes(changes: Iterable[Change]) -> list[Change]:
 
 
 def _failed(part: Part, error: str, *, skipped: bool = False) -> Part:
+    """Give a part, in place of its plan, one change that holds this error."""
     name = part.name or part.context
     state = State("", {}, id=name, name=name, target_ref=TargetRef("k8s", part.context))
     change = Change(state, verified=False, error=error, skipped=skipped, target=part.context)

@@ -34,11 +34,15 @@ class Place(msgspec.Struct):
     """The same, the latest last."""
 
     def visit_kind(self, kind: str) -> None:
+        """Remember a kind as the last one listed, and among the recent ones."""
         self.kind = kind
         self.kinds = [*(each for each in self.kinds if each != kind), kind][-_MAX_KINDS:]
 
     def visit_namespace(self, name: str, keys: int) -> None:
-        """Give a namespace one of so many keys: a free one, or that of the longest unvisited."""
+        """Give a visited namespace a number key: a free one, or that of the longest unvisited.
+
+        `keys` is how many number keys there are to give.
+        """
         self.numbered = self.numbered[:keys]
         if name not in self.numbered and len(self.numbered) < keys:
             self.numbered.append(name)
@@ -74,7 +78,11 @@ class Places:
             self._known, self.problem = _File(FORMAT), f"{error} Nothing is remembered meanwhile."
 
     def of(self, context: str, server: str, own_namespace: str) -> Place:
-        """Return a context's place, which `save` will store as it is by then."""
+        """Return what is remembered of a context. `save` stores any changes made to it.
+
+        It starts afresh if the context now has another server, and forgets the last namespaces if
+        the kubeconfig's own has changed.
+        """
         place = self._known.contexts.get(context)
         if place is None or place.server != server:
             place = Place(server)
@@ -84,13 +92,14 @@ class Places:
         return place
 
     def sort_of(self, view: str) -> Sort | None:
+        """Return how the user last sorted a list; None if they never did."""
         return self._known.sorts.get(view)
 
     def keep_sort(self, view: str, sort: Sort) -> None:
         self._known.sorts[view] = self._changed.sorts[view] = sort
 
     def save(self) -> None:
-        """Store this console's changes; raise InputError, and leave a file that cannot be read."""
+        """Merge this console's changes into the file. Raise InputError if that cannot be read."""
         if self.problem or self._changed == _File(FORMAT):
             return
         stored, own = self._read(), self._changed
@@ -102,6 +111,7 @@ class Places:
                 file.write(msgspec.json.format(msgspec.json.encode(merged)).decode() + "\n")
 
     def _read(self) -> _File:
+        """Read the file; empty if there is none. Raise InputError if it is damaged or too new."""
         try:
             text = self._path.read_text(encoding="utf-8-sig")
             if (number := msgspec.json.decode(text, type=_Header).format) != FORMAT:

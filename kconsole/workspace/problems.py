@@ -28,8 +28,9 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
     """
 
     async def check(target_ref: TargetRef) -> ProblemReport:
+        """Check one cluster, one AWS account, or the IAM roles of one cluster's pods."""
         if target_ref.provider == _IDENTITY:
-            return (await _of_identity(targets, target_ref, namespace)).on(target_ref.context)
+            return (await _role_problems(targets, target_ref, namespace)).on(target_ref.context)
         scope = namespace if target_ref.provider == "k8s" else ""
         try:
             report = await (await targets.open(target_ref)).find_problems(scope)
@@ -47,7 +48,8 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
     return ProblemReport.joined(reports)
 
 
-async def _of_identity(targets: Targets, target_ref: TargetRef, scope: str) -> ProblemReport:
+async def _role_problems(targets: Targets, target_ref: TargetRef, scope: str) -> ProblemReport:
+    """Check the IAM roles of a cluster's pods. A failure becomes a "not checked" warning."""
     try:
         return await identity.find_problems(targets.on(target_ref.context), scope)
     except KconsoleError as error:
@@ -63,7 +65,11 @@ class _Scan(NamedTuple):
 
 
 class ProblemTracker:
-    """Runs the console's one scan: a full one while it is asked for, else a light one to count."""
+    """Runs the console's one scan for problems.
+
+    It is a full scan while the user asks for one, and otherwise a light one, to count them. A scope
+    is a namespace, or empty for all.
+    """
 
     def __init__(self, targets: Targets, *, counts: bool) -> None:
         """Without `counts`, nothing is scanned unless `check` asks for it."""
@@ -100,7 +106,7 @@ class ProblemTracker:
         return ProblemReport.joined(self._reports.values()).within(scope)
 
     def leave_scope(self, new_scope: str) -> None:
-        """Stop a scan that is of no use to the list that is about to load."""
+        """Stop a scan that nobody is looking at, unless it covers the next list's namespace."""
         self._list_scope = None
         if self._scan and not self._is_asked_for and not self._serves(new_scope):
             self._stop()
@@ -122,7 +128,7 @@ class ProblemTracker:
             self._start(scan)
 
     def release(self) -> None:
-        """Let the full scan run on for a while, and then go back to counting."""
+        """Note that the user has left the full scan: it runs on a while, then counting resumes."""
         if self._is_asked_for:
             loop = asyncio.get_running_loop()
             self._linger = loop.call_later(_LINGER_SECONDS, self._end_full_scan)
@@ -144,11 +150,12 @@ class ProblemTracker:
 
     @property
     def _counts(self) -> bool:
-        """Tell whether it scans unasked. In a fleet, that would take hundreds of watches."""
+        """Tell whether to scan unasked. With several clusters, that would take too many watches."""
         return self._may_count and not self._targets.fleet
 
     @property
     def _is_asked_for(self) -> bool:
+        """Tell whether a full scan is running, and the user has not left its screen."""
         return self._scan is not None and not self._scan.light and self._linger is None
 
     def _serves(self, scope: str) -> bool:
@@ -157,6 +164,7 @@ class ProblemTracker:
         return scan is not None and (scan.scope == scope or not (scan.light or scan.scope))
 
     def _end_full_scan(self) -> None:
+        """Stop the full scan, and go back to the light one if problems are counted unasked."""
         self._stop()
         if not self._counts:
             self._reports.clear()
@@ -165,6 +173,7 @@ class ProblemTracker:
         self._notify()
 
     def _start(self, scan: _Scan) -> None:
+        """Start a scan in place of any other. Its targets' last reports stay until they answer."""
         self._stop()
         self._scan, self._awaited = scan, set(scan.targets)
         self._reports = {ref: each for ref, each in self._reports.items() if ref in self._awaited}
@@ -178,11 +187,13 @@ class ProblemTracker:
         self._scan, self._task, self._awaited = None, None, set()
 
     def _cancel_linger(self) -> None:
+        """Cancel the timer that would end a full scan which the user has left."""
         if self._linger:
             self._linger.cancel()
         self._linger = None
 
     async def _run(self, scan: _Scan) -> None:
+        """Watch all of a scan's targets side by side."""
         async with asyncio.TaskGroup() as group:
             for target_ref in scan.targets:
                 group.create_task(self._follow(target_ref, scan))
@@ -190,7 +201,7 @@ class ProblemTracker:
     async def _follow(self, target_ref: TargetRef, scan: _Scan) -> None:
         """Store one target's reports, trying again after a failure, until its watch gives up."""
         while target_ref.provider == _IDENTITY:
-            self._store(target_ref, await _of_identity(self._targets, target_ref, scan.scope))
+            self._store(target_ref, await _role_problems(self._targets, target_ref, scan.scope))
             await asyncio.sleep(_IDENTITY_SECONDS)
         while True:
             try:
@@ -210,6 +221,7 @@ class ProblemTracker:
             await asyncio.sleep(_RETRY_SECONDS)
 
     def _store(self, target_ref: TargetRef, report: ProblemReport | None) -> None:
+        """Keep a target's latest report, or with None drop it, and tell the listeners."""
         self._awaited.discard(target_ref)
         if report is None:
             self._reports.pop(target_ref, None)
@@ -223,10 +235,12 @@ class ProblemTracker:
 
 
 def _clusters(targets: Targets) -> tuple[TargetRef, ...]:
+    """Return a reference to each selected cluster."""
     return tuple(TargetRef("k8s", context) for context in targets.each())
 
 
 def _all_in_use(targets: Targets) -> tuple[TargetRef, ...]:
+    """List what a full scan checks: the clusters, and if AWS is in use, it and the pods' roles."""
     accounts = targets.aws_in_use()
     identities = (TargetRef(_IDENTITY, context) for context in targets.each() if accounts)
     return (*_clusters(targets), *accounts, *identities)
@@ -238,5 +252,6 @@ def _context_of(target_ref: TargetRef) -> str:
 
 
 def _failure(target_ref: TargetRef, cause: KconsoleError | str) -> ProblemReport:
+    """Make the report of a target that could not be checked."""
     what = "the cluster" if target_ref.provider == "k8s" else "AWS"
     return ProblemReport([not_checked("", f"{what}: {cause}")])

@@ -36,7 +36,7 @@ class Placed:
     """Has the app's options, and can reach no other cluster."""
 
     def after(self, earlier: Callable[[], Sequence[Change]]) -> Workspace:
-        """Return its workspace, for plans that may use what the apps that it needs will write."""
+        """Return the app's workspace, whose plans count on the writes that `earlier` returns."""
         view = self.workspace.on(self.part.context)
         view.earlier = earlier
         return view
@@ -59,7 +59,7 @@ class ChosenApps:
         self._workspace = workspace
         self.environments = environments
         self.params = params
-        _refuse_what_the_file_says(workspace)
+        _refuse_replaced_options(workspace)
         project = read_project(find_project())
         self.path = project.path
         targets = workspace.targets
@@ -87,7 +87,7 @@ class ChosenApps:
         return ChosenApps(self._workspace, self.environments, self.params, self._contexts)
 
     def placed(self, only: Collection[str] = ()) -> list[Placed]:
-        """List each app in each stage, in order; with `only`, just the apps of these names."""
+        """List each app in each chosen context, in order; with `only`, just the apps so named."""
         return [
             each
             for number, stage in enumerate(self.stages)
@@ -98,31 +98,36 @@ class ChosenApps:
         """Plan every chosen app in every chosen context, as one plan with a part for each."""
         title = f"{command} -e {self.environments}"
         placed = self.placed(only)
-        planners = [UnplannedPart(each.part, self._planning(each, title)) for each in placed]
+        planners = [UnplannedPart(each.part, self._planner_of(each, title)) for each in placed]
         parts, strays = await asyncio.gather(plan_parts(planners), self.notes_on_strays())
         parts = _with_clashes_refused(_with_used_needs(parts, placed))
         return Plan.joined(parts, title).with_notes(*strays)
 
     async def notes_on_strays(self) -> list[Note]:
-        """Name each app that an environment has released, and that its file no longer has there."""
+        """Warn of each app that an environment has released, and that has left the project file."""
         found = await asyncio.gather(*map(self._strays_in, self.stages))
         return [Note(text, warning=True) for texts in found for text in texts]
 
     def _placed_in(
         self, number: int, stage: EnvironmentContext, names: Collection[str]
     ) -> list[Placed]:
+        """List the named apps of one context, each with the apps that it must wait for."""
         placed: list[Placed] = []
-        makers: dict[str, str] = {}
+        first_in_namespace: dict[str, str] = {}
         for app in (each for each in stage.environment.apps if each.name in names):
             needs = [name for name in app.needs if name in names]
             if self._workspace.targets.selection.create_namespace:
                 # Of the apps that share a namespace, only the first may have to make it.
-                needs += {makers.setdefault(app.namespace, app.name)} - {app.name, *needs}
+                needs += {first_in_namespace.setdefault(app.namespace, app.name)} - {
+                    app.name,
+                    *needs,
+                }
             part = Part(UNPLANNED, stage.context, number, app.name, tuple(needs))
             placed.append(Placed(app, part, self._workspace_of(app, stage)))
         return placed
 
     def _workspace_of(self, app: App, stage: EnvironmentContext) -> Workspace:
+        """Make a workspace for one app in one context, with its namespace, values and version."""
         view = self._workspace.on(stage.context, app.namespace)
         view.targets.selection = replace(view.targets.selection, app=app.name)
         given = view.chart_options
@@ -135,7 +140,9 @@ class ChosenApps:
         view.environment = stage.environment.mark
         return view
 
-    def _planning(self, placed: Placed, title: str) -> MakePart:
+    def _planner_of(self, placed: Placed, title: str) -> MakePart:
+        """Return the function that loads and plans one app, given the writes before it."""
+
         async def make_plan(earlier: Sequence[Change]) -> Plan:
             workspace, paths = placed.after(lambda: earlier), [placed.app.path]
             states = loading.nonempty(await workspace.load(paths, self.params), paths)
@@ -144,6 +151,7 @@ class ChosenApps:
         return make_plan
 
     async def _strays_in(self, stage: EnvironmentContext) -> list[str]:
+        """Say, for each app in a context that has left the project file, how to remove it."""
         environment, targets = stage.environment, self._workspace.targets.on(stage.context)
         try:
             target, default_namespace = await targets.cluster(), targets.context().namespace
@@ -156,23 +164,14 @@ class ChosenApps:
         return [
             f"the app {app.name} in the namespace {app.namespace} has left {self.path.name}, and "
             f"stays on {stage.context}. To remove it: "
-            + shlex.join(
-                [
-                    "kconsole",
-                    "delete",
-                    "--app",
-                    app.name,
-                    "-n",
-                    app.namespace,
-                    "--context",
-                    stage.context,
-                ]
-            )
+            "kconsole delete "
+            + shlex.join(["--app", app.name, "-n", app.namespace, "--context", stage.context])
             for app in sorted(set(found) - wanted)
         ]
 
 
-def _refuse_what_the_file_says(workspace: Workspace) -> None:
+def _refuse_replaced_options(workspace: Workspace) -> None:
+    """Raise InputError for an option that the project file replaces, such as `-n`."""
     selection, options = workspace.targets.selection, workspace.chart_options
     given = {
         "-n": selection.namespace,
@@ -185,8 +184,11 @@ def _refuse_what_the_file_says(workspace: Workspace) -> None:
 
 
 def _with_used_needs(parts: Sequence[Part], placed: Sequence[Placed]) -> list[Part]:
-    """Let an app wait for the first one of its namespace only if that does create it."""
-    makers = {
+    """Drop each app's wait for the first app of its namespace, unless that one creates it.
+
+    The `needs` that the project file gives always stay.
+    """
+    namespace_creators = {
         (part.stage, part.name)
         for part in parts
         if any(c.state.task.turn.phase is RunPhase.APP_NAMESPACE for c in part.plan.pending)
@@ -194,7 +196,11 @@ def _with_used_needs(parts: Sequence[Part], placed: Sequence[Placed]) -> list[Pa
     return [
         replace(
             part,
-            needs=tuple(n for n in part.needs if n in each.app.needs or (part.stage, n) in makers),
+            needs=tuple(
+                n
+                for n in part.needs
+                if n in each.app.needs or (part.stage, n) in namespace_creators
+            ),
         )
         for part, each in zip(parts, placed, strict=True)
     ]
@@ -208,6 +214,7 @@ def _with_clashes_refused(parts: Sequence[Part]) -> list[Part]:
     writers: dict[Address, Part] = {}
 
     def checked(part: Part, change: Change) -> Change:
+        """Note which app first writes a change's object, and fail the change if another does."""
         state = change.state
         if not change.writes or (state.chart and state.chart.is_crd):
             return change

@@ -41,6 +41,7 @@ def request_for(states: Sequence[State], selection: Selection) -> ReleaseRequest
 
 
 def app_request(name: str, namespace: str = "") -> ReleaseRequest:
+    """Start the request for an app's release; raise InputError if the name cannot be an app's."""
     if not APP_NAME.fullmatch(name):
         raise InputError(
             f"'{name}' cannot be an app's name: use up to 63 lower-case letters, digits and dashes."
@@ -49,6 +50,7 @@ def app_request(name: str, namespace: str = "") -> ReleaseRequest:
 
 
 async def with_commit(request: ReleaseRequest, states: Sequence[State]) -> ReleaseRequest:
+    """Add to a request the git commit that is checked out where the states' files are."""
     file = next((state.source.file for state in states if state.source.file), "")
     return replace(request, commit=await asyncio.to_thread(commit_of, Path(file)))
 
@@ -56,7 +58,7 @@ async def with_commit(request: ReleaseRequest, states: Sequence[State]) -> Relea
 async def open_release(
     request: ReleaseRequest, states: Sequence[State], targets: Targets
 ) -> Release:
-    """Read an app's records in the one cluster that its states name. Their targets are pinned."""
+    """Start an app's release in the cluster that its states are for; refuse several clusters."""
     in_clusters = [state for state in states if state.target_ref.provider == "k8s"]
     one_for_each = list({state.target_ref: state for state in in_clusters}.values())
     if len(one_for_each) > 1:
@@ -100,7 +102,7 @@ async def with_chart_rendered(
 def with_chart_rendered_offline(
     states: Sequence[State], selection: Selection, options: ChartOptions
 ) -> list[State]:
-    """Do the same with no cluster."""
+    """Put in place of a chart the states that it renders with no cluster."""
     if not any(state.syntax is Syntax.CHART for state in states):
         return list(states)  # The values may be for the other side of a comparison.
     chart = _chart_among(states, selection.app, options)
@@ -124,6 +126,7 @@ async def with_charts(targets: Targets, apps: Sequence[InstalledApp]) -> list[In
     slots = asyncio.Semaphore(CHARTS_AT_ONCE)
 
     async def completed(app: InstalledApp) -> InstalledApp:
+        """Read the chart's name and version, if the app is a Helm release."""
         target = await targets.on(app.context).cluster()
         async with slots:
             return replace(app, chart=await target.chart_of(app)) if app.is_helm else app
@@ -147,6 +150,7 @@ def _chart_among(states: Sequence[State], app: str | None, options: ChartOptions
 
 
 def _in_place_of_chart(states: Sequence[State], rendered: Sequence[State]) -> list[State]:
+    """Replace the state that stands for a chart with the rendered ones, which keep its warnings."""
     return [
         each
         for state in states

@@ -16,7 +16,10 @@ _NET = Note(
 
 
 async def keepers_of(workspace: Workspace, change: RecentChange) -> Sequence[Keeper]:
-    """Find the tools that would undo a change's reverse. A run's undo answers for itself."""
+    """Find the tools, such as Argo CD, that would put a change back once it is reversed.
+
+    There are none to name if the way back is the undo of a run, whose plan has its own notes.
+    """
     if change.run_id and not change.has_own_reverse:
         return []
     return await past_of(await workspace.targets.of(change.address)).keepers_of(change)

@@ -34,10 +34,14 @@ class RevisionMask:
     """Knows the secrets of all an app's revisions, since one's password may turn up in another."""
 
     def __init__(self, revisions: Sequence[AppRevision]) -> None:
+        """Collect the revisions' secret values, and the fields of each object that hold any.
+
+        A value that is also part of an object's name is not cut out of other texts.
+        """
         bodies = [each.body for revision in revisions for each in revision.objects]
         held = marked_values(bodies).union(*(own_values(GroupKind.of(b), b) for b in bodies))
         held.update(*(each.rendering.secrets for each in revisions if each.rendering))
-        self._held = encodings(held)
+        self._secret_forms = encodings(held)
         self._paths: dict[Address, set[FieldPath]] = defaultdict(set)
         for address, body in (item for each in revisions for item in each.bodies.items()):
             self._paths[address].update(find_secret_paths(GroupKind.of(body), body))
@@ -49,8 +53,8 @@ class RevisionMask:
         self._copies = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def summary(self, revision: AppRevision, *, reveal: bool) -> AppRevision:
-        """Return a revision without its contents. Why it failed may quote a secret."""
-        description = revision.description if reveal else self._text(revision.description)
+        """Return a revision without its contents, and with secrets cut out of its description."""
+        description = revision.description if reveal else self._redacted(revision.description)
         return replace(
             revision, description=description, values={}, notes="", objects=(), rendering=None
         )
@@ -71,9 +75,9 @@ class RevisionMask:
             values=self._masked(
                 revision.values, earlier.values if earlier else None, self._is_secret_value
             ),
-            notes=self._text(revision.notes),
+            notes=self._redacted(revision.notes),
             objects=[
-                ReleasedObject(self._object(body, was.get(address), self._paths[address]))
+                ReleasedObject(self._masked_object(body, was.get(address), self._paths[address]))
                 for address, body in revision.bodies.items()
             ],
         )
@@ -81,21 +85,27 @@ class RevisionMask:
     def compared(
         self, old: AppRevision, new: AppRevision, *, reveal: bool
     ) -> tuple[AppRevision, AppRevision]:
-        """Return two revisions as they are shown, less the objects that they share."""
+        """Return two revisions for a diff: masked unless revealed, less the objects they share."""
         was, now = old.bodies, new.bodies
         old = replace(old, objects=[ReleasedObject(b) for at, b in was.items() if now.get(at) != b])
         new = replace(new, objects=[ReleasedObject(b) for at, b in now.items() if was.get(at) != b])
         return self.shown(old, reveal=reveal), self.shown(new, reveal=reveal, earlier=old)
 
-    def _object(self, body: Body, earlier: Body | None, paths: set[FieldPath]) -> Any:
+    def _masked_object(self, body: Body, earlier: Body | None, paths: set[FieldPath]) -> Any:
+        """Mask an object at these paths, in fields named like secrets, and where one is quoted."""
         return self._masked(
             mask_secrets(body, paths, earlier),
             mask_secrets(earlier, paths),
-            lambda path, value: _is_given(value) and is_named_as_secret(path, by_parents=False),
+            lambda path, value: (
+                _could_be_secret(value) and is_named_as_secret(path, by_parents=False)
+            ),
         )
 
     def _masked(self, node: Any, earlier: Any, is_secret: _IsSecret, path: FieldPath = ()) -> Any:
-        """Copy a part of a body, with each secret hidden, and cut out of the texts that hold it."""
+        """Copy a part of a body, with each secret hidden, and cut out of the texts that hold it.
+
+        `earlier` is the same part in the revision before. A mask says so if it hides a change.
+        """
         if isinstance(node, dict | list):
             parts = [
                 self._masked(child, dig(earlier, step), is_secret, (*path, step))
@@ -104,30 +114,32 @@ class RevisionMask:
             return dict(zip(node, parts, strict=True)) if isinstance(node, dict) else parts
 
         def shown(value: Any) -> Any:
+            """Hide a secret scalar whole, and cut the known secrets out of any other text."""
             if is_secret(path, value):
                 return HIDDEN
-            return self._text(value) if isinstance(value, str) else value
+            return self._redacted(value) if isinstance(value, str) else value
 
         now = shown(node)
         hides_a_change = earlier not in (None, node) and shown(earlier) == now
         return now.replace(HIDDEN, HIDDEN_CHANGED) if hides_a_change else now
 
     def _is_secret_value(self, path: FieldPath, value: Any) -> bool:
-        """Judge one of a chart's values: by its name, and by whether a Secret holds it."""
-        if not _is_given(value):
+        """Tell whether a chart's value is a secret: by its name, or because a Secret holds it."""
+        if not _could_be_secret(value):
             return False
         text = str(value).strip()
         return (
             is_named_as_secret(path, by_parents=True)
-            or text in self._held
-            or (len(text) >= MIN_SECRET_LENGTH and any(text in each for each in self._held))
+            or text in self._secret_forms
+            or (len(text) >= MIN_SECRET_LENGTH and any(text in each for each in self._secret_forms))
         )
 
-    def _text(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
+        """Cut the known secrets, and whatever looks like a credential, out of a text."""
         return without_credentials(self._copies.sub(HIDDEN, text))
 
 
-def _is_given(value: Any) -> bool:
+def _could_be_secret(value: Any) -> bool:
     """Tell whether a value could be a secret: a switch or an empty one cannot."""
     return value not in (None, "") and not isinstance(value, bool)
 

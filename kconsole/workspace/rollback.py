@@ -54,6 +54,7 @@ async def plan_rollback(
     )
 
     def explained(change: Change) -> Change:
+        """Add the rollback's notes to the workload's edit, and say why each pod is deleted."""
         if change.state.key in edit.requires:
             return change
         if change.state.key != edit.key:
@@ -68,6 +69,7 @@ async def plan_rollback(
 
 
 def _choose(address: Address, revisions: Sequence[Revision], number: int | None) -> Revision:
+    """Pick the revision of this number, or the default; raise StateError if there is none."""
     if number is None:
         if chosen := default_revision(revisions):
             return chosen
@@ -79,7 +81,7 @@ def _choose(address: Address, revisions: Sequence[Revision], number: int | None)
 
 
 def _notes(revisions: Sequence[Revision], chosen: Revision, *, is_default: bool) -> list[Note]:
-    """Say what is known of whether a revision serves, and what is reversed on the way to it."""
+    """Say whether the chosen revision is known to work, and which later changes it reverses."""
     name = f"revision {chosen.number}"
     if chosen.is_current:
         return [Note(f"{name} is the present one")]

@@ -36,6 +36,7 @@ class SnapshotFolder:
     _texts: dict[Path, str] = field(default_factory=dict)
 
     def add(self, state: State) -> None:
+        """Render a state as the text of its own file."""
         name = file_name(state, self.format)
         holds = SnapshotPart(state.type, state.address.scope, state.address.name)
         snapshot = Snapshot(self.format, name, holds)
@@ -62,7 +63,10 @@ class SnapshotFolder:
         sought: Sequence[SnapshotPart],
         lacks: Sequence[UnreadPart],
     ) -> None:
-        """Raise unless every earlier resource is known to be gone, since its file will go too."""
+        """Raise unless the resource of each earlier file, which would be removed, is gone.
+
+        It is not known to be gone if it could not be read, or if this export did not look for it.
+        """
         held = {str(file): record.holds for file, record in earlier.items() if record.holds}
         for lack in lacks:
             if unread := [file for file, part in held.items() if lack.covers(part)]:
@@ -75,7 +79,7 @@ class SnapshotFolder:
                 f"{self.path} was not written: it holds {join_truncated(others)}, which this "
                 "export does not look for. Export those too, remove them, or use another folder."
             )
-        if unnumbered := self._unnumbered_files():
+        if unnumbered := self._unmarked_files():
             raise InputError(
                 f"{self.path} was not written: {join_truncated(unnumbered)} may be left from a "
                 "snapshot that did not mark its files. Remove what is stale, or use another folder."
@@ -113,8 +117,11 @@ class SnapshotFolder:
             return next((r for r in records if self.path / r.file == file), None)
         return None
 
-    def _unnumbered_files(self) -> list[str]:
-        """Name what would be left of a snapshot from before records: nothing proves it ours."""
+    def _unmarked_files(self) -> list[str]:
+        """Name the files that may be left from an old snapshot, whose files had no records.
+
+        Nothing proves that kconsole wrote them, so they must not be removed.
+        """
         on_disk = sorted(self._on_disk())
         if any(map(self._own_record, on_disk)):
             return []

@@ -127,7 +127,7 @@ class Targets:
         return view
 
     def each(self) -> dict[str, Self]:
-        """Map each context of the fleet to its view; without a fleet, an empty name to self."""
+        """Map each selected context to a view of just that one. A lone one has an empty name."""
         return {name: self.on(name) for name in self.fleet or [""]}
 
     async def of(self, address: Address) -> Target:
@@ -153,12 +153,19 @@ class Targets:
         return None
 
     def browsed_eks_cluster(self) -> EksClusterRef | None:
-        """Return the cluster that AWS's lists open on, unless the options lead elsewhere."""
+        """Return the selected context's EKS cluster, if AWS's lists should follow it.
+
+        They do not if --profile or --region names another.
+        """
         cluster, chosen = self.lists_follow_context and self.eks_cluster(), self.selection
         if not cluster:
             return None
         pairs = (chosen.region, cluster.region), (chosen.profile, cluster.profile)
-        return cluster if all(ours == its for ours, its in pairs if ours and its) else None
+        return (
+            cluster
+            if all(option == of_cluster for option, of_cluster in pairs if option and of_cluster)
+            else None
+        )
 
     def browsed(self, provider: str) -> TargetRef:
         """Return the target whose resources are listed for a provider."""
@@ -175,7 +182,11 @@ class Targets:
         self.fleet, self._switched_context, self._turns.asks_once = (), context, False
 
     def select_fleet(self, contexts: Sequence[str]) -> None:
-        """Select several contexts, as `switch` does one. An unusable one fails when it is used."""
+        """Select several contexts at once, as the kubeconfig has them now.
+
+        A context whose settings have changed gets a new connection. An unusable one fails only when
+        it is used.
+        """
         kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
         self._kubeconfigs[self.selection.kubeconfig] = kubeconfig
         self.fleet, self._turns.asks_once = tuple(contexts), True
@@ -215,21 +226,23 @@ class Targets:
         return list(opened.values())
 
     def pinned(self) -> Callable[[TargetRef], Target]:
-        """Return a `get` that keeps the present targets, whatever a later switch connects to."""
+        """Return a lookup of the targets that are open now, which a later switch does not alter."""
         return dict(self._open).__getitem__
 
     async def _api_of(self, cluster: EksClusterRef) -> ClusterTarget | None:
-        """Open the selected context if it is this EKS cluster. No other is ever tried."""
+        """Open the selected context if it is this EKS cluster; else None. No other is tried."""
         selected = self.eks_cluster()
         return await self.cluster() if selected and selected.may_be(cluster) else None
 
     def _opened(self, target_ref: TargetRef) -> Target:
+        """Return the target of a resolved reference, building it on first use."""
         if target_ref not in self._open:
             target = self._connect(target_ref)
             self._open[target_ref] = self._open.setdefault(target.target_ref, target)
         return self._open[target_ref]
 
     def _kubeconfig(self, path: str) -> Kubeconfig:
+        """Return the kubeconfig at a path, reading it only once."""
         if path not in self._kubeconfigs:
             self._kubeconfigs[path] = Kubeconfig(path)
         return self._kubeconfigs[path]
@@ -265,13 +278,14 @@ class Targets:
             raise InputError(f"{at()}{error}") from error
 
     def _own_cluster(self, wanted: TargetRef, at: Callable[[], str]) -> TargetRef:
-        """Return the reference of a view's one cluster; raise InputError if another is wanted."""
+        """Return the one cluster that this view may reach; raise InputError for any other."""
         context, namespace = self.selection.context, self.selection.namespace
         if wanted.kubeconfig or (
             wanted.context and context not in (wanted.context, wanted.literal_context)
         ):
             raise InputError(f"{at()}this is for '{wanted.name}', and not for '{context}'")
-        return TargetRef("k8s", context, namespace=namespace * (namespace != self._namespace))
+        is_default = namespace == self._namespace
+        return TargetRef("k8s", context, namespace="" if is_default else namespace)
 
     def _connect(self, target_ref: TargetRef) -> Target:
         """Import a reference's provider, and build its target."""

@@ -1,4 +1,8 @@
-"""Joins a target's recording with what it keeps by itself, and with kconsole's own runs."""
+"""Joins a cluster's recorded changes with those inferred from it, and with kconsole's runs.
+
+A *recorded* change was seen by a watch. A *kept* one is inferred from what the cluster keeps, such
+as ReplicaSets. A *net* one is only the difference across a gap in a recording.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -12,12 +16,12 @@ from kconsole.model.body import format_path, format_paths
 from kconsole.model.change import Action
 from kconsole.model.cluster import ClusterTarget, as_cluster
 from kconsole.model.coverage import Span, coverage_of
-from kconsole.model.diff import Difference, differences
+from kconsole.model.diff import Difference
 from kconsole.model.explorer import Target
 from kconsole.model.likely_secrets import without_likely_secrets
 from kconsole.model.state import Address, TargetRef
 from kconsole.model.timeline import Diff, Observation, RecentChange, Records, Timeline
-from kconsole.model.timeline_merge import Watched, merged, observed_once
+from kconsole.model.timeline_merge import RecordedPeriods, merged, observed_once
 from kconsole.workspace.workspace import Workspace
 
 _OWN_WRITER = "kconsole"
@@ -53,6 +57,10 @@ class TimelineReader:
         self._ours: Sequence[RecentChange] = ()
 
     async def read(self, *, refresh: bool = False, since: float = 0) -> Timeline:
+        """Build the timeline after a Unix time, from the recording as it is now.
+
+        What the cluster keeps, and kconsole's history, are read only at first and on `refresh`.
+        """
         target, scope = await self._workspace.targets.open(self._target_ref), self._scope
         past = past_of(target)
         if refresh or self._kept is None:
@@ -63,7 +71,8 @@ class TimelineReader:
         kept, ours, recorded = self._kept, self._ours, await past.recorded()
 
         def joined() -> Timeline:
-            changes = merged(_changes(recorded, scope), _changes(kept, scope), recorded.spans)
+            """Merge the recording, what the cluster keeps and our own runs into one timeline."""
+            changes = merged(_changes_in(recorded, scope), _changes_in(kept, scope), recorded.spans)
             observations = observed_once(
                 each
                 for each in recorded.entries
@@ -90,7 +99,7 @@ class TimelineReader:
 async def read_versions(target: Target, address: Address) -> Timeline:
     """Gather the recorded changes of one resource, and what is covered of its kind."""
     recorded = await past_of(target).recorded()
-    own = (each for each in _changes(recorded, "") if each.address == address)
+    own = (each for each in _changes_in(recorded, "") if each.address == address)
     spans = [
         each if address.scope else each._replace(scope="")
         for each in recorded.spans
@@ -102,37 +111,45 @@ async def read_versions(target: Target, address: Address) -> Timeline:
 
 
 def with_own_runs(
-    theirs: Sequence[RecentChange], ours: Sequence[RecentChange], spans: Iterable[Span]
+    from_cluster: Sequence[RecentChange], from_runs: Sequence[RecentChange], spans: Iterable[Span]
 ) -> list[RecentChange]:
-    """Order both, the latest first, with each write of a run only once.
+    """Merge the cluster's changes with those of kconsole's runs, each once, the latest first.
 
-    Where it was recorded, that entry stands, and names the run. Else the run's own stands.
+    A write that was recorded keeps that entry, which then names its run. For any other write, the
+    run's own entry stands.
     """
     written: dict[object, list[RecentChange]] = defaultdict(list)
-    for change in sorted(ours, key=lambda each: each.time):
+    for change in sorted(from_runs, key=lambda each: each.time):
         written[change.address[1:]].append(change)
     was_recorded: set[tuple[str, Address]] = set()
-    used: set[tuple[str, Address, Action]] = set()
-    changes, watched = [], Watched(spans)
-    for change in reversed(theirs):
+    matched: set[tuple[str, Address, Action]] = set()
+    changes, watched = [], RecordedPeriods(spans)
+    for change in reversed(from_cluster):
         runs = written.get(change.address[1:], ())
         if not change.is_recorded:
-            changes += [] if any(_tells_of(each, change) for each in runs) else [change]
+            changes += [] if any(_is_kept_write_of(each, change) for each in runs) else [change]
             continue
-        free = (each for each in runs if (each.run_id, each.address, change.action) not in used)
+        unmatched = (
+            each for each in runs if (each.run_id, each.address, change.action) not in matched
+        )
         # The latest run that had begun: an earlier one may have made the same write unrecorded.
         if run := next(
-            (each for each in reversed(list(free)) if _made(each, change, watched)), None
+            (
+                each
+                for each in reversed(list(unmatched))
+                if _is_recorded_write_of(each, change, watched)
+            ),
+            None,
         ):
             was_recorded.add((run.run_id, run.address))
-            used.add((run.run_id, run.address, change.action))
+            matched.add((run.run_id, run.address, change.action))
             change = replace(change, writer=_OWN_WRITER, run_id=run.run_id, title=run.title)
         changes.append(change)
-    unrecorded = (each for each in ours if (each.run_id, each.address) not in was_recorded)
+    unrecorded = (each for each in from_runs if (each.run_id, each.address) not in was_recorded)
     return sorted((*reversed(changes), *unrecorded), key=lambda each: -each.time)
 
 
-def _changes(records: Records, scope: str) -> Iterator[RecentChange]:
+def _changes_in(records: Records, scope: str) -> Iterator[RecentChange]:
     """Yield the changes in a namespace, and to the Namespace itself; with an empty one, all."""
     for each in records.entries:
         if isinstance(each, RecentChange):
@@ -141,8 +158,8 @@ def _changes(records: Records, scope: str) -> Iterator[RecentChange]:
                 yield each
 
 
-def _tells_of(run: RecentChange, kept: RecentChange) -> bool:
-    """Tell whether what the cluster keeps of a write is that of a run's."""
+def _is_kept_write_of(run: RecentChange, kept: RecentChange) -> bool:
+    """Tell whether a change that was inferred from the cluster is a write of one of our runs."""
     delay = kept.time - run.time
     if kept.app or run.action not in (kept.action, Action.REPLACE):
         return False
@@ -153,8 +170,10 @@ def _tells_of(run: RecentChange, kept: RecentChange) -> bool:
     return kept.writer in ("", _CHARTS_WRITER) and abs(delay) <= _SAME_MOMENT_SECONDS
 
 
-def _made(run: RecentChange, recorded: RecentChange, watched: Watched) -> bool:
-    """Tell whether a recorded change is a run's write, given that no earlier one was."""
+def _is_recorded_write_of(
+    run: RecentChange, recorded: RecentChange, watched: RecordedPeriods
+) -> bool:
+    """Tell whether a recorded change is a run's write, by its action, time, writer and values."""
     if run.action not in (recorded.action, Action.REPLACE):
         return False
     if recorded.is_net:
@@ -173,17 +192,16 @@ def _made(run: RecentChange, recorded: RecentChange, watched: Watched) -> bool:
 
 
 def _agree(run: RecentChange, recorded: RecentChange) -> bool:
-    """Tell whether two changes set a field to the same value, or else neither shows any."""
+    """Tell whether a run's write and a change in the cluster set some field to the same value.
+
+    Creates and deletes always agree. If the change's values are not known, only its time counts.
+    """
     if recorded.action is not Action.UPDATE:
         return True
-    ours, theirs = (_differences(each.diff) for each in (run, recorded))
+    ours, theirs = run.differences, recorded.differences
     if not theirs:  # Its values were not read, so only its time can tell.
         return recorded.time - run.time <= _CLOCK_SKEW_SECONDS
     return any(one.path == other.path and one.new == other.new for one in ours for other in theirs)
-
-
-def _differences(diff: Diff | None) -> list[Difference]:
-    return differences(diff.before or {}, diff.after or {}) if diff else []
 
 
 def _own_changes(
@@ -202,7 +220,7 @@ def _own_changes(
                 # It may have been written through another context of the same cluster.
                 record.address._replace(target=target.target_ref.name),
                 _OWN_WRITER,
-                (_DONE.get(record.action) or _in_words(_differences(diff))) + doubt,
+                (_DONE.get(record.action) or _in_words(diff.differences)) + doubt,
                 action=record.action,
                 values=diff,
                 run_id=run.id,

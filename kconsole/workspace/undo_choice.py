@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 
+from kconsole.engine.history import History
 from kconsole.engine.records import PastChange, PastRun
 from kconsole.model.change import Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
@@ -16,6 +17,22 @@ _NOTHING_WRITTEN = {
     "refused": "was stopped before it wrote anything",
     "unchanged": "changed nothing",
 }
+
+
+async def default_runs(
+    history: History, targets: Targets, provider: str, namespace: str, context: str
+) -> tuple[list[PastRun], list[NoteOrConsent]]:
+    """Choose what an undo that names no run reverses, and say why that may not be what is meant.
+
+    It is the last run, with the other runs of its plan that are on the selected targets.
+    `provider`, `namespace` and `context` each narrow the choice, unless empty.
+    """
+    last = await last_run(history.runs(), targets.on(context), provider, namespace)
+    doubts = on_passed_over(last, history.runs(), namespace, targets.selection.context)
+    if not last.rollout:
+        return [history.run(last.id)], doubts
+    labels = {*targets.fleet, *last.targets}
+    return within(history.runs_of(last.rollout), labels, namespace), doubts
 
 
 async def last_run(
@@ -39,10 +56,10 @@ async def last_run(
         for provider, label, identity in sorted(written_to, reverse=True):
             if targets.fleet and provider == "k8s" and label not in targets.fleet:
                 continue
-            own = targets.on(label) if label in targets.fleet else targets
-            for target_ref in dict.fromkeys((own.browsed(provider), TargetRef(provider))):
+            view = targets.on(label) if label in targets.fleet else targets
+            for target_ref in dict.fromkeys((view.browsed(provider), TargetRef(provider))):
                 with suppress(NoTargetError):
-                    target = await own.open(target_ref)
+                    target = await view.open(target_ref)
                     if target.label == label:
                         if await target.identity() == identity:
                             return run
@@ -74,9 +91,9 @@ def within(runs: Iterable[PastRun], targets: set[str], namespace: str) -> list[P
 def on_passed_over(
     chosen: PastRun, runs: Iterable[PastRun], namespace: str, context: str
 ) -> list[NoteOrConsent]:
-    """Ask for consent if `last_run` has passed over a later run or attempt that may be meant.
+    """Ask for consent if there is a later run or attempt than the one chosen for a plain undo.
 
-    One that was plainly meant for another namespace is only mentioned.
+    The user may have meant that one. If it was plainly for another namespace, it is only mentioned.
     """
     if chosen.is_automatic:
         text = (
@@ -135,7 +152,7 @@ def _may_share_target(run: PastRun, chosen: PastRun, context: str) -> bool:
 
 
 def _touches(run: PastRun, entries: Iterable[PastChange], namespace: str) -> bool:
-    """Tell whether changes concern a namespace; if they concern none, whether `-n` named it."""
+    """Tell whether a run's changes are in a namespace; if in none, whether `-n` named it."""
     return namespace in (_namespaces(entries) or {run.namespace})
 
 

@@ -66,7 +66,7 @@ class Workspace:
         """For the same: returns what the apps that it needs are about to write."""
 
     def on(self, context: str, namespace: str | None = None) -> Self:
-        """Return a view that can reach one cluster only. See `Targets.on`."""
+        """Return a copy that can reach only this context, with `namespace` in place of `-n`."""
         view = copy(self)
         view.targets = self.targets.on(context, namespace)
         return view
@@ -93,7 +93,7 @@ class Workspace:
         return await self.as_selected(states)
 
     async def as_selected(self, states: Sequence[State]) -> list[State]:
-        """Render a chart among states from files, and apply the options that concern them all."""
+        """Render any chart among the states, and apply --into-namespace, --strict and --adopt."""
         selection = self.targets.selection
         if self.environment:  # Its apps load at once, and a dead cluster must take no turn.
             await (await self.targets.open()).kinds()
@@ -124,7 +124,7 @@ class Workspace:
         return plan
 
     async def plan_delete(self, states: Sequence[State], title: str) -> Plan:
-        """Plan the removal of the selected app or chart; else of what the states declare."""
+        """Plan the uninstall of an app or installed chart; else the delete of what is declared."""
         selection = self.targets.selection
         if request := releases.request_for(states, selection):
             request = ReleaseRequest(request.name, request.namespace, ReleaseKind.DELETE)
@@ -132,9 +132,9 @@ class Workspace:
                 return await self.plan_uninstall(request, title)
             if selection.app or await app_revisions.last_states(self.targets, request) is not None:
                 return await self.plan(states, title, request)
-        shared = LeftAlone("kept", "not deleted: other releases may use a CRD from crds/")
+        shared_crd = LeftAlone("kept", "not deleted: other releases may use a CRD from crds/")
         states = [
-            s.with_task(left_alone=shared) if s.chart and s.chart.is_crd else s for s in states
+            s.with_task(left_alone=shared_crd) if s.chart and s.chart.is_crd else s for s in states
         ]
         plan = await self.plan(as_absent(states), title)
         check_namespace(plan, selection)
@@ -192,10 +192,12 @@ class Workspace:
     async def _plan_in_turn(
         self, states: Sequence[State], contexts: Sequence[str], title: str
     ) -> Plan:
+        """Plan each context's states as a part of one plan, whose parts run one after the other."""
+
         def planner(stage: int, context: str) -> UnplannedPart:
-            own = [state for state in states if state.target_ref.context == context]
+            its_states = [state for state in states if state.target_ref.context == context]
             return UnplannedPart(
-                Part(UNPLANNED, context, stage), lambda _: self.on(context).plan(own, title)
+                Part(UNPLANNED, context, stage), lambda _: self.on(context).plan(its_states, title)
             )
 
         return Plan.joined(await plan_parts(list(starmap(planner, enumerate(contexts)))), title)
@@ -231,12 +233,19 @@ class Workspace:
             raise InputError("A run that does not wait cannot settle.")
         providers = self.targets.pinned()
 
-        def make_run(own: Plan, has_next: bool, on_failure: PrepareUndo | None = None) -> Run:
+        def make_run(part_plan: Plan, has_next: bool, on_failure: PrepareUndo | None = None) -> Run:
+            """Build the run of one plan or part.
+
+            By default it watches that all stays well if it may undo itself, or if a later stage
+            writes.
+            """
             # Going back is urgent, so it does not linger between clusters.
-            leads_on = has_next and not any(change.state.is_undo for change in own.changes)
-            by_default = SETTLE_SECONDS if wait and (undo_on_failure or leads_on) else 0
+            gates_next_stage = has_next and not any(
+                change.state.is_undo for change in part_plan.changes
+            )
+            by_default = SETTLE_SECONDS if wait and (undo_on_failure or gates_next_stage) else 0
             return Run(
-                own,
+                part_plan,
                 providers,
                 self.history,
                 approvals=approvals,
@@ -248,6 +257,7 @@ class Workspace:
             )
 
         async def prepare_undo(failed: Run) -> tuple[Plan, Run]:
+            """Plan a failed run's undo. Return that, and a run of the part that needs no review."""
             whole = await self._plan_reverse(self.history.run(failed.id), unattended=True)
             # It replaces only what the failed run has replaced.
             granted = frozenset(
@@ -279,16 +289,9 @@ class Workspace:
         elif run_id:
             runs = [self.history.run(run_id)]
         else:
-            last = await undo_choice.last_run(
-                self.history.runs(), self.targets.on(context), provider, namespace
+            runs, doubts = await undo_choice.default_runs(
+                self.history, self.targets, provider, namespace, context
             )
-            doubts = undo_choice.on_passed_over(
-                last, self.history.runs(), namespace, self.targets.selection.context
-            )
-            runs = [self.history.run(last.id)]
-            if last.rollout:
-                together = self.history.runs_of(last.rollout)
-                runs = undo_choice.within(together, {*self.targets.fleet, *last.targets}, namespace)
         if (rollout := runs[0].rollout) and len(self.history.runs_of(rollout)) > len(runs):
             text = f"other runs of the same plan stay. To undo them all: kconsole undo {rollout}"
             doubts.append(Note(text, warning=True))
@@ -296,6 +299,7 @@ class Workspace:
             return (await self._plan_undo_of(runs[0], namespace)).with_notes(*doubts)
 
         def planner(stage: int, run: PastRun) -> UnplannedPart:
+            """Make the undo of one run a part of the plan, in a stage of its own."""
             app = run.mark.app.name if run.mark else ""
             part = Part(UNPLANNED, ", ".join(run.targets), stage, app)
             return UnplannedPart(part, lambda _: self._plan_undo_of(run, namespace))
@@ -305,14 +309,16 @@ class Workspace:
         return Plan.joined(await plan_parts(planners), title).with_notes(*doubts)
 
     async def _plan_undo_of(self, run: PastRun, namespace: str) -> Plan:
+        """Connect to a run's targets and plan its undo, with notes on its age and its record."""
         for target_ref in {entry.target_ref for entry in run.entries}:
             await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
         plan = await self._plan_reverse(run, unattended=False)
         return plan.with_notes(*undo_choice.notes_on(run, namespace))
 
     async def _plan_reverse(self, run: PastRun, *, unattended: bool) -> Plan:
+        """Plan the states that reverse a run, with its app's rollback hooks unless `unattended`."""
         await undo.check_targets(run, self.targets.get)
-        run, request, hooks = await app_revisions.return_from(
+        run, request, hooks = await app_revisions.undo_inputs(
             run, self.targets, with_hooks=not unattended
         )
         states = await undo.reverse(run, self.targets.get, unattended=unattended)
@@ -324,15 +330,15 @@ class Workspace:
         def with_next_value(state: State) -> State:
             write_options = {**state.options.write_options, option.name: option.next_value}
             options = replace(state.options, write_options=write_options)
-            return replace(state, patches=(), options=options)
+            return replace(state, options=options)
 
-        states = [each for state in plan.declared.values() for each in (state, *state.patches)]
+        states = [each for state in plan.declared.values() for each in state.with_patches_apart()]
         return await self._plan_like(plan, [with_next_value(state) for state in states])
 
     async def plan_with_restarts(self, plan: Plan, left_out: Collection[int] = ()) -> Plan:
-        """Plan the same states again, with the restarts that the notes offer after their causes.
+        """Plan again, adding the restart of each workload that would keep a change's old config.
 
-        A change that is left out causes none.
+        Each restart follows the changes that cause it. A change in `left_out` causes none.
         """
         restarts: dict[int, State] = {}
         causes: dict[int, list[int]] = defaultdict(list)
@@ -341,12 +347,12 @@ class Workspace:
                 restarts[restart.key] = restart
                 causes[restart.key].append(change.state.key)
         given = filter(None, (plan.declared.get(change.state.key) for change in plan.changes))
-        states = [replace(each, patches=()) for state in given for each in (state, *state.patches)]
+        states = [each for state in given for each in state.with_patches_apart()]
         states += [replace(state, requires=tuple(causes[key])) for key, state in restarts.items()]
         return await self._plan_like(plan, states)
 
     async def _plan_like(self, earlier: Plan, states: Sequence[State]) -> Plan:
-        """Plan other states as a plan's own were, and keep what was said of it as a whole."""
+        """Plan these states with an earlier plan's title, app and parts, and its overall notes."""
         if earlier.parts:
             parts = [
                 replace(part, plan=await self._plan_like(part.plan, own))

@@ -11,6 +11,7 @@ import yaml
 
 from kconsole.model.body import same
 from kconsole.model.errors import InputError
+from kconsole.model.text import line_at
 from kconsole.yamlio.scalars import int_if_integral, key_text, parse_scalar
 from kconsole.yamlio.spelling import Spelled, with_spelling
 
@@ -76,7 +77,7 @@ def load_documents(
     With `keep_spelling`, keys stay as written, and a value such as 1.10 is a Spelled.
     """
     if mark := _CONFLICT_MARK.search(f"\n{text}\n"):
-        line = text.count("\n", 0, mark.start()) + 1
+        line = line_at(text, mark.start())
         raise ParseError(name, line, "the mark of a merge conflict. Resolve the conflict.")
     reading = _Reading(name, last_key_wins, keep_spelling)
     if _JSON_START.match(text):
@@ -91,7 +92,7 @@ def load_documents(
         raise _as_parse_error(error, text, name) from None
     except (yaml.reader.ReaderError, UnicodeEncodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
-        line = text.count("\n", 0, found.start() if found else 0) + 1
+        line = line_at(text, found.start() if found else 0)
         raise ParseError(name, line, "a control character, which YAML does not allow") from None
 
 
@@ -107,7 +108,10 @@ def load_document(
 
 
 def check_no_text_is_lost(text: str, name: str) -> None:
-    """Raise LostTextError for YAML that another program will read, and leave it the rest."""
+    """Raise LostTextError if YAML would take some text for a tag or an anchor, and drop it.
+
+    Any other mistake is left for the program that will read the file to report.
+    """
     try:
         load_documents(text, name, last_key_wins=True)
     except LostTextError:
@@ -161,9 +165,10 @@ def _json_documents(text: str, reading: _Reading) -> Iterator[Any]:
     at = 0
 
     def fail(cause: str) -> NoReturn:
-        raise ParseError(reading.name, text.count("\n", 0, at) + 1, cause)
+        raise ParseError(reading.name, line_at(text, at), cause)
 
     def fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        """Build a JSON object; refuse a key that is repeated with another value."""
         mapping = dict(pairs)
         if len(mapping) < len(pairs) and not reading.last_key_wins:
             _Builder(reading, parse_events(text[at:])).check_duplicates(text.count("\n", 0, at))
@@ -172,6 +177,7 @@ def _json_documents(text: str, reading: _Reading) -> Iterator[Any]:
         return mapping
 
     def number(digits: str) -> Any:
+        """Parse a number with a fraction or many digits, as kubectl would."""
         if abs(float(digits)) == float("inf"):
             fail("a number is too large")
         value = int_if_integral(float(digits))
@@ -217,6 +223,7 @@ _IDENTITY_KEYS = ("apiVersion", "kind", "metadata")
 
 
 def _duplicate_key_message(key: str) -> str:
+    """Word the error for a repeated key, which may show that two documents have run together."""
     hint = " Is a '---' missing?" if key in _IDENTITY_KEYS else ""
     return f"'{key}' is given twice, with different values.{hint}"
 
@@ -251,6 +258,7 @@ class _Builder:
         self._size = self._aliased = self._deepest = self._first_line = 0
 
     def documents(self) -> list[Any]:
+        """Build every document. Refuse a `&word` that no alias uses, since it was meant as text."""
         found = []
         for event in self._stream:
             if type(event) is yaml.DocumentStartEvent:
@@ -261,7 +269,7 @@ class _Builder:
         return found
 
     def check_duplicates(self, first_line: int) -> None:
-        """Read JSON as YAML, which knows the line of a repeated key."""
+        """Raise ParseError, with its line, for a repeated key in JSON, by reading that as YAML."""
         self._first_line = first_line
         try:
             self.documents()
@@ -269,6 +277,7 @@ class _Builder:
             return
 
     def _fail(self, event: Any, cause: str, error: type[ParseError] = ParseError) -> NoReturn:
+        """Raise an error at the line of a parser's event."""
         raise error(self._name, self._first_line + event.start_mark.line + 1, cause)
 
     def _value(self, event: Any, depth: int) -> Any:

@@ -17,6 +17,7 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
 
 
 def joined(source: str, text: str) -> str:
+    """Put a template's output under the comment by which Helm names it, if it has a name."""
     return f"---\n# Source: {source}\n{text}" if source else text
 
 

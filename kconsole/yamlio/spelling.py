@@ -38,6 +38,7 @@ def as_written(node: Any) -> Any:
 
 
 def _replace_spelled(node: Any, replacement: Callable[[Spelled], Any]) -> Any:
+    """Return a copy in which a function has replaced each value that kept its spelling."""
     if isinstance(node, dict):
         return {key: _replace_spelled(value, replacement) for key, value in node.items()}
     if isinstance(node, list):

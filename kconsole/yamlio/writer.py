@@ -36,6 +36,7 @@ def dump_yaml(value: Any) -> str:
 
 
 def _emit(value: Any, emit: Callable[[Any], None]) -> None:
+    """Send libyaml the events for a value and all within it."""
     # Events go straight to libyaml: PyYAML's representers would cost five times as much.
     if isinstance(value, str):
         text = str(value)  # libyaml takes no subclass, such as Unknown.

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from kconsole.engine.stall import Stall
+from kconsole.engine.stall import StallTimer
 from kconsole.model.health import Health
 from tests.support.tables import table
 
@@ -23,6 +23,6 @@ NO_IMAGE = replace(NONE_READY, lacks_image=True)
 def test_a_wait_is_stalled_once_nothing_more_has_turned_ready_for_long(
     timeout, healths, is_stalled
 ):
-    stall = Stall(timeout)
+    stall = StallTimer(timeout)
     verdicts = [stall.is_stalled(health, now) for now, health in healths.items()]
     assert verdicts[-1] is is_stalled

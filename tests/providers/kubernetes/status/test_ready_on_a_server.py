@@ -32,7 +32,7 @@ def kilns(kubectl):
 
 @pytest.fixture
 def short_grace(monkeypatch):
-    monkeypatch.setattr("kconsole.engine.grace.EACH_SECONDS", 0)
+    monkeypatch.setattr("kconsole.engine.silence.EACH_SECONDS", 0)
 
 
 def kiln(name="a", ready_when=None, **spec):

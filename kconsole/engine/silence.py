@@ -6,7 +6,7 @@ TOTAL_SECONDS = 10
 """How long a whole run waits in vain, however its waits are chained."""
 
 
-class Grace:
+class SilenceBudget:
     """Counts the time that a run has lost to silence. Waits that overlap count once."""
 
     def __init__(self) -> None:
@@ -14,7 +14,10 @@ class Grace:
         self._counted_until = 0.0
 
     def give_up(self, began: float, now: float) -> bool:
-        """Tell whether a silence that `began` has lasted long enough; if so, count it as lost."""
+        """Tell whether to stop waiting for a controller that has been silent since `began`.
+
+        If so, that time is charged to the run's total.
+        """
         lost = self._lost + now - max(began, self._counted_until)
         if now - began < EACH_SECONDS and lost < TOTAL_SECONDS:
             return False

@@ -2,28 +2,28 @@
 
 import pytest
 
-from kconsole.engine.grace import Grace
+from kconsole.engine.silence import SilenceBudget
 from kconsole.model.health import Health, Readiness
 from tests.support.memory_provider import Gate, thing
 
 SILENT = Health(Readiness.NOT_WAITED, "silent", provisional=True)
 
 
-def end_of_silence(grace, began):
-    return next(now for now in range(began, 999) if grace.give_up(began, now))
+def end_of_silence(budget, began):
+    return next(now for now in range(began, 999) if budget.give_up(began, now))
 
 
 def test_a_chain_of_silent_resources_costs_ten_seconds_in_all():
-    grace, ends = Grace(), [0]
+    budget, ends = SilenceBudget(), [0]
     for _ in range(5):
-        ends.append(end_of_silence(grace, ends[-1]))
+        ends.append(end_of_silence(budget, ends[-1]))
     assert ends[1:] == [5, 10, 10, 10, 10]
 
 
 def test_silences_that_overlap_count_once_and_leave_time_for_a_later_one():
-    grace = Grace()
-    assert {end_of_silence(grace, 0) for _ in range(100)} == {5}
-    assert end_of_silence(grace, 60) == 65
+    budget = SilenceBudget()
+    assert {end_of_silence(budget, 0) for _ in range(100)} == {5}
+    assert end_of_silence(budget, 60) == 65
 
 
 @pytest.mark.parametrize(
