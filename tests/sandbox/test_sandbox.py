@@ -56,7 +56,6 @@ def socket_addresses(processes):
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.cluster
 def test_the_sandbox_stays_on_loopback_and_leaves_nothing_behind(signal_number):
     command = [
         sys.executable,
@@ -99,7 +98,6 @@ def test_a_folder_of_binaries_must_be_complete(kconsole):
 
 
 @pytest.mark.cluster
-@pytest.mark.cluster
 def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path("dist").absolute()],
@@ -118,7 +116,7 @@ def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     def examples(page, language):
         return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
-    Path("example.py").write_text(examples("docs/python.md", "python")[0])
+    Path("example.py").write_text(examples("docs/commands.md", "python")[0])
     shutil.copytree(
         "sample_states/idem", "app", ignore=shutil.ignore_patterns("main.sls", "params.yaml")
     )
