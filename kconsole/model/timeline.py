@@ -48,8 +48,8 @@ class Diff(NamedTuple):
     before: Body | None
     after: Body | None
 
-    @property
     def differences(self) -> list[Difference]:
+        """List the fields that differ. A resource that does not exist counts as empty."""
         return differences(self.before or {}, self.after or {})
 
 
@@ -119,10 +119,10 @@ class RecentChange:
         """Return the bodies before and after; None if they are not known."""
         return self.values.diff if isinstance(self.values, Versions) else self.values
 
-    @property
     def differences(self) -> list[Difference]:
-        """Return the fields that it changed; none if its values are not known."""
-        return diff.differences if (diff := self.diff) else []
+        """List the fields that were changed; empty where the values are not known."""
+        diff = self.diff
+        return diff.differences() if diff else []
 
     @property
     def is_recorded(self) -> bool:

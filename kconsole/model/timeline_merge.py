@@ -144,7 +144,7 @@ def _is_same_write(recorded: RecentChange, kept: RecentChange) -> bool:
         return recorded.action is kept.action
     if kept.values is None:
         return recorded.is_net or recorded.writer == kept.writer
-    return any(_is_among(each, recorded.differences) for each in kept.differences)
+    return any(_is_among(each, recorded.differences()) for each in kept.differences())
 
 
 def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
@@ -164,7 +164,7 @@ def _before_later_ones(net: RecentChange, others: Iterable[RecentChange]) -> Rec
 
 def _are_equal(left: RecentChange, right: RecentChange) -> bool:
     """Tell whether two changes are known to alter the same fields in the same way."""
-    ours, theirs = left.differences, right.differences
+    ours, theirs = left.differences(), right.differences()
     is_known = left.values is not None and right.values is not None
     return is_known and len(ours) == len(theirs) and all(_is_among(each, theirs) for each in ours)
 

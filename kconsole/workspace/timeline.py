@@ -198,7 +198,7 @@ def _agree(run: RecentChange, recorded: RecentChange) -> bool:
     """
     if recorded.action is not Action.UPDATE:
         return True
-    ours, theirs = run.differences, recorded.differences
+    ours, theirs = (each.differences() for each in (run, recorded))
     if not theirs:  # Its values were not read, so only its time can tell.
         return recorded.time - run.time <= _CLOCK_SKEW_SECONDS
     return any(one.path == other.path and one.new == other.new for one in ours for other in theirs)
@@ -220,7 +220,7 @@ def _own_changes(
                 # It may have been written through another context of the same cluster.
                 record.address._replace(target=target.target_ref.name),
                 _OWN_WRITER,
-                (_DONE.get(record.action) or _in_words(diff.differences)) + doubt,
+                (_DONE.get(record.action) or _in_words(diff.differences())) + doubt,
                 action=record.action,
                 values=diff,
                 run_id=run.id,

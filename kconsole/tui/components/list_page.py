@@ -1,10 +1,11 @@
 """Wraps a table in a page, with keys to filter, sort and mark its rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from textual.widget import Widget
 
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import LOADING, Line, TextStyle, line
 from kconsole.display.row_health import UNCHECKED
 from kconsole.model.resource import Column, Row
 from kconsole.model.state import Address
@@ -16,9 +17,27 @@ from kconsole.tui.widgets.table import Table
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.places import Sort
 
+T = TypeVar("T")
+
+ALL_NAMESPACES = key(
+    "all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"
+)
+
+
+def row_key(name: str, distinction: str = "") -> Address:
+    """Make the address under which a table keeps a row that stands for no resource.
+
+    `distinction` is never shown. It tells rows of one name apart, and sets their "given" order.
+    """
+    return Address(distinction, "", "", "", name)
+
 
 class ListPage(Page):
+    """A page around a table whose rows can be filtered, sorted and marked."""
+
     AUTO_FOCUS = "Table"
+    marks_one_row = False
+    """Whether marking a row unmarks all the others."""
     BINDINGS = [
         key(
             "filter",
@@ -63,15 +82,19 @@ class ListPage(Page):
 
     def __init__(self, subject: str = "") -> None:
         super().__init__()
-        self.table = Table(self.update_title, self._keep_sort)
+        self.table = Table(self.update_title, self._save_sort)
         self.subject = subject
-        self.empty_notice = line(("Loading…", TextStyle.MUTED))
+        self.empty_notice = LOADING
         """What to say while there are no rows at all."""
 
     @property
     def view_name(self) -> str:
-        """Return the name under which its sort is remembered."""
+        """Return the name under which this list's sort order is remembered."""
         return f"{self.crumb}/{self.table.name_title}".lower()
+
+    def under_cursor(self, by_address: Mapping[Address, T]) -> T | None:
+        """Look up what the cursor's row stands for; None if no row is shown."""
+        return by_address.get(row.address) if (row := self.table.current) else None
 
     def body(self) -> Iterable[Widget]:
         yield self.pane.around(self.table)
@@ -85,7 +108,8 @@ class ListPage(Page):
             self.table.rows.order, self.table.rows.descending = sort.by, sort.descending
             self.table.rows.rebuild()
 
-    def _keep_sort(self) -> None:
+    def _save_sort(self) -> None:
+        """Remember this list's sort order for the next time that it opens."""
         rows = self.table.rows
         self.app.places.keep_sort(self.view_name, Sort(rows.order, rows.descending))
         self.app.save_places_soon()
@@ -165,6 +189,7 @@ class ListPage(Page):
         )
 
     def action_back(self) -> None:
+        """Clear the filters and marks or, if there are none, leave the page."""
         if not self.clear_filters():
             self.leave()
 
@@ -184,16 +209,21 @@ class ListPage(Page):
         return True
 
     def action_mark(self) -> None:
+        """Mark the cursor's row, or unmark it."""
         if row := self.table.current:
+            if self.marks_one_row:
+                self.table.rows.marked &= {row.address}
             self.table.rows.marked ^= {row.address}
             self.table.redraw()
 
     def action_mark_all(self) -> None:
+        """Mark every row that is shown or, if all are marked, none."""
         shown = {row.address for row in self.table.rows.shown}
         self.table.rows.marked = set() if shown <= self.table.rows.marked else shown
         self.table.redraw()
 
     def action_unhealthy(self) -> None:
+        """Switch between all rows and only the unhealthy ones."""
         self.table.rows.only_unhealthy = not self.table.rows.only_unhealthy
         self.table.rows.rebuild()
         self.table.show_from_top()
@@ -202,9 +232,11 @@ class ListPage(Page):
         self.table.sort_by(order)
 
     def action_reverse_sort(self) -> None:
+        """Reverse the order, by sorting on the same column again."""
         self.table.sort_by(self.table.rows.order)
 
     def action_sort_column(self) -> None:
+        """Sort by the next column to the right, and after the last by the first."""
         orders, current = self.table.orders, self.table.rows.order
         following = orders.index(current) + 1 if current in orders else 0
         if orders:
@@ -215,6 +247,7 @@ class ListPage(Page):
         self.table.redraw()
 
     def action_slide(self, direction: int) -> None:
+        """Scroll the columns sideways: 1 to the right, -1 to the left."""
         self.table.slide(direction)
 
 
@@ -240,7 +273,7 @@ class PreviewListPage(ListPage):
         self._show_preview(self._preview.show)
 
     def update_title(self) -> None:
-        """Also fit the list's pane to its rows, and preview the row that the cursor has come to."""
+        """Update the title, fit the list's pane to its rows, and preview the cursor's row."""
         super().update_title()
         row, count = self.table.current, len(self.table.rows.shown)
         self._preview_pane.display = row is not None
@@ -253,6 +286,7 @@ class PreviewListPage(ListPage):
             self.refresh_bindings()
 
     def _show_preview(self, show: Callable[[list[Line]], None]) -> None:
+        """Title the preview pane for the cursor's row, and pass that row's text to `show`."""
         if row := self.table.current:
             title, lines = self.preview(row)
             self._preview_pane.show(line((title, TextStyle.STRONG)))
