@@ -122,11 +122,9 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return await failed_hook_log(self._cluster, hook, plan)
 
     async def current(self, change: Change[Write]) -> Body | None:
-        return (
-            await self._cluster.read(change.previewed_write.api, change.state.address)
-            if change.write
-            else None
-        )
+        if not change.write:
+            return None
+        return await self._cluster.read(change.write.api, change.state.address)
 
     def undo_data(self, change: Change[Write], applied: Applied | None) -> Body:
         from kconsole.providers.kubernetes.apply import undo

@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.kinds.listings import common_first, kind_of
 from kconsole.providers.kubernetes.kinds.rbac import MASTERS, Right, identities_of, rights_in, words
-from kconsole.providers.kubernetes.kinds.roles import BINDINGS, ROLES, Binding, Rbac
+from kconsole.providers.kubernetes.kinds.roles import Binding, Rbac
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -114,7 +114,7 @@ async def rights_of(
 async def _read(reader: Reader, scope: str, own_namespace: str = "") -> Rbac:
     """List a scope's roles and bindings, or just `own_namespace`'s where all are forbidden."""
     cluster_wide = (gvk.CLUSTER_ROLE, gvk.CLUSTER_ROLE_BINDING)
-    kinds = cluster_wide if scope == _CLUSTER_ONLY else (*ROLES, *BINDINGS)
+    kinds = cluster_wide if scope == _CLUSTER_ONLY else gvk.RBAC
 
     async def read(kind: gvk.GroupKind) -> list[Body]:
         found = await reader.objects(kind, scope)

@@ -4,33 +4,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kconsole.model.answers import Hop, HopOutcome
-from kconsole.model.body import dig
+from kconsole.model.body import Body
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.answers.ends import End, end_behind, namespace_labels
 from kconsole.providers.kubernetes.answers.reading import Reader
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
-from kconsole.providers.kubernetes.kinds.network_policy import (
+from kconsole.providers.kubernetes.kinds.cluster_dns import (
     DNS_PORT,
-    NODE_LOCAL_DNS,
+    DNS_SERVICES,
+    dns_port,
+    node_dns_cache,
+    uses_cluster_dns,
+    usual_dns,
+)
+from kconsole.providers.kubernetes.kinds.network_policy import (
     Direction,
     Endpoint,
     NetworkPolicies,
     Passage,
     PodPort,
     PolicyVerdict,
-    usual_dns,
 )
-from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import Catalog, is_built_in
 
 PortOf = Callable[[Endpoint], PodPort | None]
 """Gives the port that is dialled on one pod; None if it lacks a port of that name."""
 
-_DNS_SERVICES = (
-    ObjectRef(gvk.SERVICE, "kube-system", "kube-dns"),
-    ObjectRef(gvk.SERVICE, "openshift-dns", "dns-default"),
-)
 _OTHER_POLICIES = {
     "security.istio.io": ("AuthorizationPolicy", "PeerAuthentication"),
     "networking.istio.io": ("Sidecar",),
@@ -110,17 +108,16 @@ async def from_unknown_proxy(reader: Reader, destination: End, port_of: PortOf) 
 
 async def dns_hop(reader: Reader, source: End) -> Hop:
     """Judge whether some pods may ask the cluster's DNS for a name."""
-    specs = [dig(each, *(pod_spec_path(each) or ())) for each in source.specs]
-    if specs and all(spec.get("dnsPolicy") in ("None", "Default") for spec in specs):
+    if source.specs and not any(map(uses_cluster_dns, source.specs)):
         return Hop("DNS", HopOutcome.CAVEAT, f"{source.name} does not use the cluster's DNS")
     policies = await _policies(reader, source)
     if policies and not any(policies.isolating(e, Direction.EGRESS) for e in source.endpoints):
         return Hop("DNS", HopOutcome.PASSES, f"no policy limits the egress of {source.name}")
-    servers, port, addresses = await _dns_servers(reader)
+    servers, port, services = await _dns_servers(reader)
     hop = await side_hop(reader, Direction.EGRESS, source, servers, lambda _: port)
     if hop.outcome in (HopOutcome.STOPS, HopOutcome.UNKNOWN):
         # A cache on each node answers at an address that is no pod's.
-        cache = End("a DNS cache on the node", (), (), [Endpoint("", {}, addresses=addresses)])
+        cache = End("a DNS cache on the node", (), (), [node_dns_cache(services)])
         other = await side_hop(reader, Direction.EGRESS, source, cache, lambda _: DNS_PORT)
         if other.outcome is HopOutcome.PASSES:
             text = f"port 53 is open only by address, which suits {cache.name}"
@@ -128,22 +125,18 @@ async def dns_hop(reader: Reader, source: End) -> Hop:
     return hop._replace(name="DNS")
 
 
-async def _dns_servers(reader: Reader) -> tuple[End, PodPort, tuple[str, ...]]:
-    """Find the DNS's pods, their port and its addresses; the usual ones, if none can be found."""
-    name = "the cluster's DNS"
-    addresses: tuple[str, ...] = (NODE_LOCAL_DNS,)
-    for ref in _DNS_SERVICES:
+async def _dns_servers(reader: Reader) -> tuple[End, PodPort, list[Body]]:
+    """Find the DNS's pods, their port and its Services; the usual pods, if none can be found."""
+    name, services = "the cluster's DNS", []
+    for ref in DNS_SERVICES:
         for service in await reader.named(ref, needed=False) or ():
-            addresses += tuple(dig(service, "spec", "clusterIPs", default=()))
+            services.append(service)
             # Few users may list these pods, and the usual labels then stand for them.
-            found = await end_behind(Reader(reader.cluster), service)
-            udp = (p for p in items(service, "spec", "ports") if p.get("protocol") == "UDP")
-            target = next(udp, {}).get("targetPort", DNS_PORT.number)
-            if found.endpoints:
-                port = found.endpoints[0].named_ports.get(target) or PodPort(target, "UDP")
-                return replace(found, name=name), port, addresses
+            pods = await end_behind(Reader(reader.cluster), service)
+            if pods.endpoints:
+                return replace(pods, name=name), dns_port(service, pods.endpoints[0]), services
     usual = usual_dns(await namespace_labels(reader, "kube-system"))
-    return End(name, None, (), [usual]), DNS_PORT, addresses
+    return End(name, None, (), [usual]), DNS_PORT, services
 
 
 async def _policies(reader: Reader, end: End) -> NetworkPolicies | None:

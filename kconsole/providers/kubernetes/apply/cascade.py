@@ -23,7 +23,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
 )
 from kconsole.providers.kubernetes.ownership import origin
 
-HOLD_OBJECTS = (gvk.NAMESPACE, gvk.PROJECT, gvk.CRD)
+HOLD_OBJECTS = (*gvk.NAMESPACES, gvk.CRD)
 
 
 class Cascade(NamedTuple):

@@ -17,16 +17,14 @@ from kconsole.model.state import State
 from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
 from kconsole.providers.kubernetes.scheduling.quota import quota_usage
 
 _WEBHOOK_KINDS = (gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS)
-_POLICY = GroupKind(gvk.VALIDATING_WEBHOOKS.group, "ValidatingAdmissionPolicy")
-_POLICY_BINDING = GroupKind(_POLICY.group, "ValidatingAdmissionPolicyBinding")
-_RBAC_KINDS = (gvk.ROLE, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE, gvk.CLUSTER_ROLE_BINDING)
+_POLICY_BINDING = GroupKind(gvk.ADMISSION_POLICY.group, "ValidatingAdmissionPolicyBinding")
 _POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 _POD_SECURITY_LEVELS = {"baseline": 1, "restricted": 2}
 
@@ -89,7 +87,9 @@ async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obst
                 for configuration in await cluster.objects(api, "") if api else ():
                     enforcers += _webhooks_named(configuration, webhook[1])
         elif policy := _POLICY_DENIAL.search(str(error)):
-            for kind, name in zip((_POLICY, _POLICY_BINDING), policy.groups(), strict=True):
+            for kind, name in zip(
+                (gvk.ADMISSION_POLICY, _POLICY_BINDING), policy.groups(), strict=True
+            ):
                 found = await _read(cluster, ObjectRef(kind, "", name)) if name else None
                 enforcers.append(dig(found, "spec", default={}))
     with suppress(TargetError):
@@ -152,10 +152,6 @@ def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
             yield _changes_definition
 
 
-def _ref(change: Change) -> ObjectRef:
-    return ObjectRef.at(change.state.address)
-
-
 def _changes(change: Change, *path: Step) -> bool:
     """Tell whether a change writes another value at a path, or removes it."""
     return change.writes and dig(change.before, *path) != dig(change.after, *path)
@@ -176,14 +172,14 @@ def _webhook_service(refusal: Refusal) -> ObjectRef | None:
 
 def _changes_webhook(refusal: Refusal, change: Change) -> bool:
     named = _WEBHOOK_NAME.search(str(refusal.error))
-    if named is None or _ref(change).kind not in _WEBHOOK_KINDS:
+    if named is None or ref_of(change).kind not in _WEBHOOK_KINDS:
         return False
     return _webhooks_named(change.before, named[1]) != _webhooks_named(change.after, named[1])
 
 
 def _changes_backend(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change brings up the webhook's Service, or a workload that it selects."""
-    service, ref = _webhook_service(refusal), _ref(change)
+    service, ref = _webhook_service(refusal), ref_of(change)
     if service is None or change.after is None or ref.namespace != service.namespace:
         return False
     if ref == service:
@@ -204,7 +200,7 @@ def _changes_backend(refusal: Refusal, change: Change) -> bool:
 
 def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change sets a label by which the webhook or policy selects the namespace."""
-    if _ref(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
+    if ref_of(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
         return False
     keys = []
     for enforcer in refusal.enforcers:
@@ -217,9 +213,9 @@ def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
 
 def _changes_policy(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change is to the refusing policy, its binding or its parameters."""
-    named, ref = _POLICY_DENIAL.search(str(refusal.error)), _ref(change)
+    named, ref = _POLICY_DENIAL.search(str(refusal.error)), ref_of(change)
     assert named
-    if (ref.kind, ref.name) in ((_POLICY, named[1]), (_POLICY_BINDING, named[2])):
+    if (ref.kind, ref.name) in ((gvk.ADMISSION_POLICY, named[1]), (_POLICY_BINDING, named[2])):
         return _changes(change, "spec")
     specs = {key: value for enforcer in refusal.enforcers for key, value in enforcer.items()}
     namespace = dig(specs, "paramRef", "namespace") or refusal.state.address.scope
@@ -233,9 +229,9 @@ def _changes_policy(refusal: Refusal, change: Change) -> bool:
 
 def _may_grant_rights(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change is one of RBAC that the user may make, and that applies here."""
-    ref = _ref(change)
+    ref = ref_of(change)
     return (
-        ref.kind in _RBAC_KINDS
+        ref.kind in gvk.RBAC
         and ref.namespace in ("", refusal.state.address.scope)
         and change.writes
         and change.verified
@@ -247,13 +243,13 @@ def _creates_namespace(refusal: Refusal, change: Change) -> bool:
     address = change.state.address
     return (
         address.name == refusal.state.address.scope
-        and GroupKind.at(address) in (gvk.NAMESPACE, gvk.PROJECT)
+        and GroupKind.at(address) in gvk.NAMESPACES
         and change.action in (Action.CREATE, Action.REPLACE)
     )
 
 
 def _relaxes_pod_security(refusal: Refusal, change: Change) -> bool:
-    if _ref(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
+    if ref_of(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
         return False
     was, will = (
         _POD_SECURITY_LEVELS.get(str(dig(body, "metadata", "labels", _POD_SECURITY_LABEL)), 0)
@@ -266,7 +262,7 @@ def _raises_quota(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change to the refusing quota leaves room for the write."""
     named = _QUOTA_NAME.search(str(refusal.error))
     scope = refusal.state.address.scope
-    if named is None or _ref(change) != ObjectRef(gvk.RESOURCE_QUOTA, scope, named[1]):
+    if named is None or ref_of(change) != ObjectRef(gvk.RESOURCE_QUOTA, scope, named[1]):
         return False
     if _changes(change, "spec", "scopes") or _changes(change, "spec", "scopeSelector"):
         return True
@@ -279,7 +275,7 @@ def _raises_quota(refusal: Refusal, change: Change) -> bool:
 
 def _frees_quota(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change gives back some of each resource that the quota lacks."""
-    own, ref = ObjectRef.at(refusal.state.address), _ref(change)
+    own, ref = ObjectRef.at(refusal.state.address), ref_of(change)
     excesses = quota_excesses(refusal.error)
     if not excesses or not change.writes or ref.namespace != own.namespace:
         return False
@@ -295,7 +291,7 @@ def _frees_quota(refusal: Refusal, change: Change) -> bool:
 
 
 def _changes_limit_range(refusal: Refusal, change: Change) -> bool:
-    ref = _ref(change)
+    ref = ref_of(change)
     return (
         (ref.kind, ref.namespace) == (gvk.LIMIT_RANGE, refusal.state.address.scope)
         and _LIMIT_RANGE.search(str(refusal.error)) is not None
@@ -305,7 +301,7 @@ def _changes_limit_range(refusal: Refusal, change: Change) -> bool:
 
 def _frees_allocation(refusal: Refusal, change: Change) -> bool:
     """Tell whether a Service gives up a node port or a cluster IP that the refusal names."""
-    if _ref(change).kind != gvk.SERVICE or not change.writes:
+    if ref_of(change).kind != gvk.SERVICE or not change.writes:
         return False
     was, will = (
         {
@@ -321,7 +317,7 @@ def _frees_allocation(refusal: Refusal, change: Change) -> bool:
 
 
 def _allows_expansion(refusal: Refusal, change: Change) -> bool:
-    ref = _ref(change)
+    ref = ref_of(change)
     named = dig(refusal.state.body, "spec", "storageClassName", default=ref.name)
     return ref == ObjectRef(gvk.STORAGE_CLASS, "", named) and _changes(
         change, "allowVolumeExpansion"
@@ -330,7 +326,7 @@ def _allows_expansion(refusal: Refusal, change: Change) -> bool:
 
 def _changes_definition(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change is to the spec of the CRD that defines the refused object's kind."""
-    if _ref(change).kind != gvk.CRD or change.after is None or not _changes(change, "spec"):
+    if ref_of(change).kind != gvk.CRD or change.after is None or not _changes(change, "spec"):
         return False
     defined = (edge.target.kind for edge in edges_from(change.after, Verb.DEFINES))
     return GroupKind.at(refusal.state.address) in defined
@@ -338,7 +334,7 @@ def _changes_definition(refusal: Refusal, change: Change) -> bool:
 
 def _is_named(refusal: Refusal, change: Change) -> bool:
     """Tell whether a refusal names the changed object: an account, a class, a policy, a rival."""
-    own, ref = ObjectRef.at(refusal.state.address), _ref(change)
+    own, ref = ObjectRef.at(refusal.state.address), ref_of(change)
     if not change.writes or ref == own or ref.name not in str(refusal.error):
         return False
     words = {
@@ -347,7 +343,7 @@ def _is_named(refusal: Refusal, change: Change) -> bool:
     }
     if ref.name.lower() not in words or ref.namespace not in ("", own.namespace, *words):
         return False
-    if ref.kind in (gvk.NAMESPACE, gvk.PROJECT) and not _changes(change, "metadata"):
+    if ref.kind in gvk.NAMESPACES and not _changes(change, "metadata"):
         return False
     # A name alone may be chance. A policy engine names its own objects without their kind, though.
     kind = ref.kind.kind.lower().removeprefix("cluster")

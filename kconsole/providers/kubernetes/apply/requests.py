@@ -44,14 +44,12 @@ class Request:
         self, client: Client, onto: Body | None = None, *, dry_run: bool = False
     ) -> Response:
         """Send the patch. With `onto`, the server accepts it only at that resourceVersion."""
-        body, version = self.body, dig(onto, "metadata", "resourceVersion")
-        if version and self.content_type == JSON_PATCH:
-            body = [*body, {"op": "replace", "path": "/metadata/resourceVersion", "value": version}]
-        elif version:
-            body = put(body, ("metadata", "resourceVersion"), version)
+        request = self
+        if version := dig(onto, "metadata", "resourceVersion"):
+            request = request.with_metadata("resourceVersion", version)
         if self.content_type == APPLY and (uid := uid_of(onto)):
             # Apply ignores the version of an object that is gone, and would make it again.
-            body = put(body, ("metadata", "uid"), uid)
+            request = request.with_metadata("uid", uid)
         query: dict[str, str] = {"fieldManager": self.manager, "fieldValidation": "Strict"}
         if self.content_type == APPLY:
             # Whose fields this takes is read from the preview, and consent is asked there.
@@ -59,7 +57,7 @@ class Request:
         path = f"{self.api.path(self.address.scope, self.address.name)}/{self.subresource}"
         path = path.removesuffix("/")
         response = await client.request(
-            "PATCH", path, query, body, content_type=self.content_type, dry_run=dry_run
+            "PATCH", path, query, request.body, content_type=self.content_type, dry_run=dry_run
         )
         return _checked(response, self.address.name)
 

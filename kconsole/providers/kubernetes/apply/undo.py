@@ -51,6 +51,11 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
     }
 
 
+def undo_data_of(state: State) -> Body:
+    """Return what was recorded of the change that a state undoes; empty if it undoes none."""
+    return (state.baseline and state.baseline.undo_data) or {}
+
+
 def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
     """Build the state that undoes a change, or that says why it is left as it is."""
     if unattended:  # The run that failed still holds its app's Lease.
@@ -67,11 +72,8 @@ def _why_not_unattended(record: RecordedChange) -> str:
     if record.after is not None and loses_data(record.after):
         return "deleting it could lose data"
     before = record.before or {}
-    is_task = GroupKind.of(before) == JOB or dig(before, "spec", "restartPolicy") in (
-        "Never",
-        "OnFailure",
-    )
-    return "it would run again" if is_task else ""
+    runs_to_an_end = dig(before, "spec", "restartPolicy") in ("Never", "OnFailure")
+    return "it would run again" if runs_to_an_end or GroupKind.of(before) == JOB else ""
 
 
 def _reversed(record: RecordedChange) -> State:
@@ -95,23 +97,19 @@ def _reversed(record: RecordedChange) -> State:
 
 def why_not_recreated(state: State) -> Note | None:
     """Explain that an undo leaves a deleted object to its controller; None for any other state."""
-    controller = dig(state.baseline and state.baseline.undo_data, "controller")
+    controller = undo_data_of(state).get("controller")
     if not controller:
         return None
     return Note(
         f"not made again: {controller['kind'].lower()} {controller['name']} controlled it, and "
         "makes its own if it needs one",
-        warning=not dig(state.baseline and state.baseline.undo_data, "evicted"),
+        warning=not undo_data_of(state).get("evicted"),
     )
 
 
 def reverses_replace(state: State) -> bool:
     """Tell whether a state is the undo of a replace."""
-    return bool(
-        state.baseline
-        and state.baseline.undo_data
-        and state.baseline.undo_data["action"] == Action.REPLACE
-    )
+    return undo_data_of(state).get("action") == Action.REPLACE
 
 
 def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
@@ -120,7 +118,7 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     Without them Helm's next run would conflict, and a file would no longer remove what it drops.
     There are none if someone else has written to the object since.
     """
-    undone = state.baseline and state.baseline.undo_data
+    undone = undo_data_of(state)
     if not undone or not undone["owners_before"]:
         return ()
     now = _owned_fields(managed_fields.field_managers(live))

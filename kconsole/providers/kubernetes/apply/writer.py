@@ -243,7 +243,7 @@ class Writer:
 
         def stays(manager: managed_fields.FieldManager) -> bool:
             inherited = (self._write.from_kubectl and manager.is_kubectl_apply) or (
-                manager.name in self._write.predecessors and not manager.key[2]
+                manager.name in self._write.predecessors and not manager.subresource
             )
             return not inherited and (manager.name != self._manager or manager.is_apply)
 

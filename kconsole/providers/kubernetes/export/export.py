@@ -9,8 +9,14 @@ from kconsole.providers.kubernetes.export.allocated import allocated_paths, job_
 from kconsole.providers.kubernetes.export.owners import with_owners_noted
 from kconsole.providers.kubernetes.graph.relations import Verb, edges_from
 from kconsole.providers.kubernetes.marks.app_marks import MEMBER_LABEL
+from kconsole.providers.kubernetes.marks.argo_cd import TRACKING_ID
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import has_finished, items, template_path
+from kconsole.providers.kubernetes.objects.fields import (
+    RESTARTED_AT,
+    has_finished,
+    items,
+    template_path,
+)
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.schema import Schema
 from kconsole.providers.kubernetes.ownership.managed_fields import FieldManager, field_managers
@@ -52,7 +58,7 @@ _OF_ITS_PLACE = (
     ("metadata", "annotations", "meta.helm.sh/release-name"),
     ("metadata", "annotations", "meta.helm.sh/release-namespace"),
     ("metadata", "annotations", "kubernetes.io/change-cause"),
-    ("metadata", "annotations", "argocd.argoproj.io/tracking-id"),
+    TRACKING_ID,
 )
 _CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle")
 
@@ -87,8 +93,7 @@ def for_export(content: Body, live: Body) -> Body:
 def for_comparison(content: Body, live: Body) -> Body:
     """Remove also what only says where an object is, whose it is, and when it was restarted."""
     body, template = for_export(content, live), template_path(content) or ()
-    restarted_at = (*template, "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
-    for path in (*_OF_ITS_PLACE, restarted_at):
+    for path in (*_OF_ITS_PLACE, (*template, *RESTARTED_AT)):
         body = without(body, path, tidy=True)
     return body
 

@@ -8,7 +8,7 @@ from kconsole.model.body import Body
 from kconsole.providers.kubernetes.graph.graph import Graph
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.gvk import CLUSTER_ROLE, ROLE, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.gvk import ROLES, GroupKind, is_built_in
 
 
 class GroupResource(NamedTuple):
@@ -16,6 +16,10 @@ class GroupResource(NamedTuple):
 
     group: str
     plural: str
+
+    def covers(self, group: str, plural: str) -> bool:
+        """Tell whether it stands for this resource, by name or by wildcard."""
+        return self.group == group and self.plural in (plural, "*")
 
 
 def find_operators(objects: Iterable[Body]) -> Mapping[ObjectRef, set[GroupResource]]:
@@ -27,7 +31,7 @@ def find_operators(objects: Iterable[Body]) -> Mapping[ObjectRef, set[GroupResou
     bodies = list(objects)
     graph = Graph(bodies)
     operated: dict[ObjectRef, set[GroupResource]] = defaultdict(set)
-    for role in (obj for obj in bodies if GroupKind.of(obj) in (ROLE, CLUSTER_ROLE)):
+    for role in (obj for obj in bodies if GroupKind.of(obj) in ROLES):
         if resources := set(_custom_resources_named_by(role)):
             for part in _holders_of(ObjectRef.of(role), graph):
                 operated[part] |= resources

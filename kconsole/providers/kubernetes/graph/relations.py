@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, FieldPath, dig
+from kconsole.model.change import Change
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
@@ -112,6 +113,11 @@ class Edge:
     """The field that holds the reference, where a controller may be the one that fills it in."""
 
 
+def ref_of(change: Change) -> ObjectRef:
+    """Refer to the object that a planned change is about."""
+    return ObjectRef.at(change.state.address)
+
+
 def edges_from(obj: Body, *verbs: Verb, source: ObjectRef | None = None) -> list[Edge]:
     """Return an object's edges with any of these verbs, or all of them.
 
@@ -149,16 +155,6 @@ def workload_of(pod: Body) -> ObjectRef:
     if owner.kind == gvk.REPLICATION_CONTROLLER and (name := labels.get("deploymentconfig")):
         return ObjectRef(gvk.DEPLOYMENT_CONFIG, owner.namespace, name)
     return owner
-
-
-def targets_matching(obj: Body, ref: ObjectRef) -> list[ObjectRef | Selector]:
-    """Return every target, bar those with labels, by which an edge can point at this object."""
-    targets: list[ObjectRef | Selector] = [ref, Selector(ref.kind)]
-    if ref.namespace:
-        targets.append(Selector(namespace=ref.namespace))
-        if pod_spec_path(obj):
-            targets.append(Selector(gvk.POD, ref.namespace))
-    return targets
 
 
 def _edge(

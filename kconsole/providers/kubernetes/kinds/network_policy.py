@@ -74,16 +74,6 @@ class Endpoint:
         return self.named_ports.get(str(target))
 
 
-DNS_PORT = PodPort(53, "UDP")
-NODE_LOCAL_DNS = "169.254.20.10"
-"""The usual address of a DNS cache on each node."""
-
-
-def usual_dns(namespace_labels: Mapping[str, str] | None) -> Endpoint:
-    """Return the DNS's pods as nearly every cluster has them, given the labels of kube-system."""
-    return Endpoint("kube-system", {"k8s-app": "kube-dns"}, namespace_labels, {"dns": DNS_PORT})
-
-
 class Direction(StrEnum):
     """A side of a connection. The values are those of `policyTypes`."""
 

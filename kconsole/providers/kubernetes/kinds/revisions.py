@@ -8,9 +8,9 @@ from kconsole.model.body import Body, dig, put, same, without
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
+    created,
     is_terminating,
     items,
-    parse_time,
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -52,7 +52,7 @@ class KeptTemplate:
     @property
     def created(self) -> float:
         """Return when it was first used. A rollback gives it a new number, and keeps this time."""
-        return parse_time(self.holder["metadata"].get("creationTimestamp"))
+        return created(self.holder)
 
     @property
     def numbers(self) -> list[int]:

@@ -11,9 +11,6 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
 
-ROLES = (gvk.ROLE, gvk.CLUSTER_ROLE)
-BINDINGS = (gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
-
 
 class Binding(NamedTuple):
     """A RoleBinding or a ClusterRoleBinding."""

@@ -10,6 +10,7 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 CLAIM_SIZE: FieldPath = ("spec", "resources", "requests", "storage")
 """Where a claim, or a claim template, asks for its size."""
 
+WHEN_DELETED: FieldPath = ("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
 _FIXED_FIELDS = {"selector": None, "serviceName": "", "podManagementPolicy": "OrderedReady"}
 """The immutable fields of its spec other than the claim templates, with their defaults."""
 
@@ -28,8 +29,7 @@ def claims_from(template: str, stateful_set: str, claims: list[Body]) -> list[Bo
 
 def deletes_its_claims(stateful_set: Body) -> bool:
     """Tell whether a StatefulSet's retention policy deletes its claims along with it."""
-    policy = dig(stateful_set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-    return bool(policy == "Delete")
+    return bool(dig(stateful_set, *WHEN_DELETED) == "Delete")
 
 
 def can_adopt_pods(old: Body, new: Body) -> bool:

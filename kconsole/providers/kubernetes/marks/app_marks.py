@@ -78,8 +78,13 @@ def app_recorded_by(obj: Body) -> str:
     return name.removeprefix(RECORD_PREFIX) if is_record and name.startswith(RECORD_PREFIX) else ""
 
 
+def app_of_inventory(config_map: Body) -> AppRef:
+    """Return the app whose members an inventory ConfigMap lists."""
+    metadata = config_map["metadata"]
+    return AppRef(metadata["name"].removeprefix(RECORD_PREFIX), metadata["namespace"])
+
+
 def is_app_record(obj: Body) -> bool:
     """Tell whether an object is one of kconsole's own records of an app."""
-    return str(dig(obj, "metadata", "name")).startswith(RECORD_PREFIX) and bool(
-        app_recorded_by(obj)
-    )
+    name = str(dig(obj, "metadata", "name"))
+    return name.startswith(RECORD_PREFIX) and bool(app_recorded_by(obj))

@@ -10,6 +10,9 @@ HOOK = "argocd.argoproj.io/hook"
 DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"
 WAVE = "argocd.argoproj.io/sync-wave"
 
+TRACKING_ID = ("metadata", "annotations", "argocd.argoproj.io/tracking-id")
+"""Where an object names the Application that it belongs to."""
+
 PRE_SYNC, SYNC, POST_SYNC = "PreSync", "Sync", "PostSync"
 PRE_DELETE, POST_DELETE = "PreDelete", "PostDelete"
 SYNC_FAIL, SKIP = "SyncFail", "Skip"

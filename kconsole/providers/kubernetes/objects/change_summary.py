@@ -10,8 +10,8 @@ from kconsole.model.diff import Difference, differences
 from kconsole.model.likely_secrets import without_likely_secrets
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
 from kconsole.model.text import join_truncated, one_line
+from kconsole.providers.kubernetes.objects.fields import RESTARTED_AT
 
-_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _LONGEST_VALUE = 60
 _MOST_LEAVES = 3
 _PREFIXES = (
@@ -68,7 +68,7 @@ def _is_own_name(path: FieldPath) -> bool:
 
 def _in_words(difference: Difference) -> str:
     path, name = difference.path, _name_of(difference.path)
-    if path[-1] == _RESTARTED_AT:
+    if path[-1] == RESTARTED_AT[-1]:
         return "restart"
     old, new = (without_likely_secrets(each, path) for each in (difference.old, difference.new))
     if path[-1] == "image" and isinstance(old, str) and isinstance(new, str):

@@ -12,6 +12,8 @@ STARTING_REASONS = ("ContainerCreating", "PodInitializing")
 """Why a container waits when nothing is wrong."""
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """The annotation with kubectl's copy of an object, and so with whatever secrets that holds."""
+RESTARTED_AT = ("metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+"""Where, in a pod template, `kubectl rollout restart` writes the time."""
 KAPP_COPIES = ("kapp.k14s.io/original", "kapp.k14s.io/original-diff")
 """kapp keeps copies of the object too."""
 

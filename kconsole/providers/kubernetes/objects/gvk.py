@@ -84,6 +84,12 @@ DEPLOYMENT_CONFIG = GroupKind("apps.openshift.io", "DeploymentConfig")
 PROJECT = GroupKind("project.openshift.io", "Project")
 PROJECT_REQUEST = GroupKind("project.openshift.io", "ProjectRequest")
 
+NAMESPACES = (NAMESPACE, PROJECT)
+ROLES = (ROLE, CLUSTER_ROLE)
+BINDINGS = (ROLE_BINDING, CLUSTER_ROLE_BINDING)
+RBAC = (*ROLES, *BINDINGS)
+CALLED_BY_THE_SERVER = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, API_SERVICE)
+
 _IDEM_GROUP_NAMES = {"": "core", ROLE.group: "rbac"}
 _WORD_STARTS = re.compile(r"(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z\d])(?=[A-Z])")
 _BUILT_IN_GROUPS = re.compile(
@@ -103,9 +109,6 @@ def state_type(group: str, version: str, kind: str) -> str:
     """Return the Idem state type of a kind, such as k8s.apps.v1.deployment."""
     idem_group = _IDEM_GROUP_NAMES.get(group, group.replace(".", "_"))
     return f"k8s.{idem_group}.{version}.{snake_case(kind)}"
-
-
-CALLED_BY_THE_SERVER = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, API_SERVICE)
 
 
 def is_built_in(group: str) -> bool:

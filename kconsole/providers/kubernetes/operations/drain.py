@@ -59,7 +59,7 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
     )
     evictions = (
         ExplainedState(
-            states.remove_pod(cluster, pod, Removal.EVICT, after=(cordon.state.key,)),
+            states.remove(cluster, gvk.POD_API, pod, Removal.EVICT, after=(cordon.state.key,)),
             (*_what_is_lost(pod, moves.get(uid_of(pod))), *_what_blocks(pod, leaving, budgets)),
         )
         for pod in leaving

@@ -10,6 +10,7 @@ from kconsole.model.errors import InputError
 from kconsole.model.resource import Resource
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, AUTOMATED, syncs_by_itself
+from kconsole.providers.kubernetes.marks.argo_cd import TRACKING_ID
 from kconsole.providers.kubernetes.operations import states
 
 _ANNOTATIONS = ("metadata", "annotations")
@@ -53,7 +54,7 @@ async def suspend_argo(cluster: Cluster, application: Resource, _: str) -> list[
     else:
         body = put(without(body, AUTOMATED), _SET_ASIDE, json.dumps(dig(body, *AUTOMATED)))
     notes = [Note("Argo CD stops syncing it by itself, and a sync that is under way goes on")]
-    if dig(body, *_ANNOTATIONS, "argocd.argoproj.io/tracking-id"):
+    if dig(body, *TRACKING_ID):
         notes.append(Note("another Application manages it, and may undo this", warning=True))
     return [states.edit(application, body, *notes, wait=False)]
 

@@ -12,19 +12,15 @@ from kconsole.model.resource import Resource
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.export.allocated import job_label_paths
 from kconsole.providers.kubernetes.export.export import for_export
 from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import has_finished, items
+from kconsole.providers.kubernetes.objects.fields import has_finished, is_owned_by, items
 from kconsole.providers.kubernetes.operations import states
 
 _JOB_SPEC = ("spec", "jobTemplate", "spec")
 _LONGEST_JOB_NAME = 63
-_JOBS_OWN_LABELS = [
-    f"{prefix}{name}"
-    for prefix in ("", "batch.kubernetes.io/")
-    for name in ("controller-uid", "job-name")
-]
 
 
 async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[ExplainedState]:
@@ -61,12 +57,7 @@ async def _unfinished_jobs(cluster: Cluster, cron_job: Resource) -> list[Body] |
         jobs = await cluster.objects(gvk.JOB_API, cron_job.address.scope)
     except ForbiddenError:
         return None
-    return [
-        job
-        for job in jobs
-        if not has_finished(job)
-        and any(o.get("uid") == cron_job.uid for o in items(job, "metadata", "ownerReferences"))
-    ]
+    return [job for job in jobs if not has_finished(job) and is_owned_by(job, cron_job.uid)]
 
 
 def _on_running_beside(
@@ -100,9 +91,8 @@ async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
     if dig(body, "spec", "manualSelector"):
         raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
     body = without(body, ("spec", "selector"))
-    for holder in (("metadata",), ("spec", "template", "metadata")):
-        for label in _JOBS_OWN_LABELS:
-            body = without(body, (*holder, "labels", label), tidy=True)
+    for path in (*job_label_paths(body, "controller-uid"), *job_label_paths(body, "job-name")):
+        body = without(body, path, tidy=True)
     notes = (
         [] if has_finished(job.live) else [Note(f"{job.address} is still running", warning=True)]
     )

@@ -1,14 +1,19 @@
 """Defines the values that row actions set without the editor. Each is a row of QUICK_EDITS."""
 
 import shlex
+import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import partial
 
 from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
 from kconsole.model.errors import InputError
 from kconsole.model.resource import QuickEdit
-from kconsole.providers.kubernetes.objects.fields import containers, template_path
+from kconsole.providers.kubernetes.objects.fields import (
+    RESTARTED_AT,
+    containers,
+    format_time,
+    template_path,
+)
 from kconsole.providers.kubernetes.operations.labels import key_problem, label_value_problem
 
 REPLICAS = ("spec", "replicas")
@@ -71,16 +76,9 @@ def _metadata(field: str, _: Body) -> list[QuickEdit]:
 
 
 def _restart(body: Body) -> list[QuickEdit]:
-    """Stamp the pod template with the time, which starts a rollout. Nothing is asked."""
-    # The annotation that `kubectl rollout restart` sets.
-    path = (
-        *(template_path(body) or ()),
-        "metadata",
-        "annotations",
-        "kubectl.kubernetes.io/restartedAt",
-    )
-    now = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
-    return [QuickEdit("", now, lambda body, when: dict(put(body, path, when)))]
+    """Offer to start a rollout as `kubectl rollout restart` does. The user is asked for nothing."""
+    path = (*(template_path(body) or ()), *RESTARTED_AT)
+    return [QuickEdit("", format_time(time.time()), lambda body, when: dict(put(body, path, when)))]
 
 
 QUICK_EDITS: dict[str, Callable[[Body], list[QuickEdit]]] = {

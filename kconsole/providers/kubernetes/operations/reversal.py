@@ -16,6 +16,7 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, AUTOMATED, syncs_by_itself
 from kconsole.providers.kubernetes.kinds.listings import kind_of
 from kconsole.providers.kubernetes.marks.app_marks import helm_release_of
+from kconsole.providers.kubernetes.marks.argo_cd import TRACKING_ID
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
@@ -28,7 +29,6 @@ _FLUX_APPLIERS = (
     GroupKind("helm.toolkit.fluxcd.io", "HelmRelease"),
 )
 """Each labels what it applies with its name and namespace, under its own group."""
-_TRACKING_ID = ("metadata", "annotations", "argocd.argoproj.io/tracking-id")
 
 
 async def reverse_states(cluster: Cluster, change: RecentChange) -> list[ExplainedState]:
@@ -125,7 +125,7 @@ async def _flux(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
 async def _argo(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncIterator[Keeper]:
     api = await cluster.api(APPLICATION)
     if api is None:
-        if dig(obj, *_TRACKING_ID):
+        if dig(obj, *TRACKING_ID):
             yield _unreadable("Argo CD", "its Application, which is on another cluster,")
         return
     try:
@@ -146,7 +146,7 @@ def _holds(application: Body, obj: Body, change: RecentChange) -> bool:
     """Tell whether an Application has an object: by its tracking id, or else by label and list."""
     name, namespace = (application["metadata"].get(each) for each in ("name", "namespace"))
     names = name, f"{namespace}_{name}"
-    if tracking_id := dig(obj, *_TRACKING_ID):
+    if tracking_id := dig(obj, *TRACKING_ID):
         return str(tracking_id).partition(":")[0] in names
     # The list alone does not tell, since an Application may deploy to another cluster.
     is_labelled = any(v in names for v in dig(obj, "metadata", "labels", default={}).values())

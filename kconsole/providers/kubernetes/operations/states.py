@@ -8,7 +8,7 @@ from kconsole.model.resource import Resource
 from kconsole.model.state import Baseline, Options, Removal, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.gvk import POD_API, APIResource
+from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 
 def edit(resource: Resource, body: Body, *notes: NoteOrConsent, **options: Any) -> ExplainedState:
@@ -43,7 +43,3 @@ def remove(
         requires=after,
         address=cluster.address_of(api, obj),
     )
-
-
-def remove_pod(cluster: Cluster, pod: Body, how: Removal, *, after: tuple[int, ...] = ()) -> State:
-    return remove(cluster, POD_API, pod, how, after=after)

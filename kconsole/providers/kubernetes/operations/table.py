@@ -13,11 +13,7 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.relations import controller_of
 from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, FLUX_KINDS
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import (
-    EPHEMERAL_CONTAINERS,
-    is_terminating,
-    items,
-)
+from kconsole.providers.kubernetes.objects.fields import EPHEMERAL_CONTAINERS, is_terminating, items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.operations import gitops, jobs, states
 from kconsole.providers.kubernetes.operations.drain import UNSCHEDULABLE, drain
@@ -72,7 +68,9 @@ async def _force_delete(cluster: Cluster, pod: Resource, _: str) -> list[Explain
     notes: list[NoteOrConsent] = [Consent(ConsentKind.FORCE_DELETE, text, (pod.address.name,))]
     if finalizers := dig(pod.body, *_FINALIZERS):
         notes.append(Note(f"it stays until {join_truncated(finalizers)} is removed", warning=True))
-    return [ExplainedState(states.remove_pod(cluster, pod.live, Removal.FORCE), tuple(notes))]
+    return [
+        ExplainedState(states.remove(cluster, gvk.POD_API, pod.live, Removal.FORCE), tuple(notes))
+    ]
 
 
 async def _remove_finalizer(_: Cluster, resource: Resource, name: str) -> list[ExplainedState]:

@@ -3,15 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kconsole.model.body import (
-    MISSING,
-    Body,
-    FieldPath,
-    dig,
-    format_paths,
-    put,
-    same,
-)
+from kconsole.model.body import MISSING, Body, FieldPath, dig, format_paths, put, same
 from kconsole.model.diff import Difference, differences
 from kconsole.model.masking import mask_secrets
 from kconsole.providers.kubernetes.kinds.revisions import TEMPLATE, KeptTemplate

@@ -7,20 +7,16 @@ from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_
 from kconsole.providers.kubernetes.kinds.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import (
-    is_terminating,
-)
+from kconsole.providers.kubernetes.objects.fields import is_terminating
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership.origin import is_generated_or_terminating
 
 HOLDS_DATA = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT, gvk.PVC, gvk.PV)
 
 
-def loses_data(live: Body) -> str:
-    """Say what a delete destroys that applying the files again cannot bring back."""
-    if deletes_its_claims(live):
-        return "its claims go with it"
-    return "what it holds cannot come back" if GroupKind.of(live) in HOLDS_DATA else ""
+def loses_data(live: Body) -> bool:
+    """Tell whether deleting an object destroys what applying the files again cannot bring back."""
+    return deletes_its_claims(live) or GroupKind.of(live) in HOLDS_DATA
 
 
 def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> list[ObjectRef]:

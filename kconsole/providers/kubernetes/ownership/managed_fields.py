@@ -17,7 +17,7 @@ from kconsole.model.body import (
     position,
     without,
 )
-from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, items
+from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, RESTARTED_AT, items
 
 APPLY_MANAGER = "kconsole"
 """Owns what files set. These names are on users' objects, so they never change."""
@@ -38,7 +38,7 @@ _CREATING_TOOLS = (
     "kubectl-run",
     "kubectl-expose",
 )
-_DEPLOY_TOOLS = {
+DEPLOY_TOOLS = {
     "helm-controller": "Flux",
     "kustomize-controller": "Flux",
     "helm": "Helm",
@@ -58,7 +58,6 @@ _SYSTEM_MANAGERS = (
     "api-priority-and-fairness",
 )
 _AUTOMATIC_LABELS = ("kubernetes.io/metadata.name",)
-_RESTARTED_AT = ("metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
 _FREE_FORM_MAPS = ("labels", "annotations", "data", "binaryData")
 
 FieldSet: TypeAlias = dict[Step, "FieldSet"]
@@ -76,9 +75,14 @@ class FieldManager:
         return str(self.entry.get("manager", ""))
 
     @property
+    def subresource(self) -> str:
+        """Return the subresource it wrote through, such as scale; empty for the object itself."""
+        return str(self.entry.get("subresource", ""))
+
+    @property
     def key(self) -> tuple[str, str, str]:
         """Return what tells this entry from the others: manager, operation and subresource."""
-        return self.name, self.entry.get("operation", ""), self.entry.get("subresource", "")
+        return self.name, self.entry.get("operation", ""), self.subresource
 
     @property
     def is_apply(self) -> bool:
@@ -93,12 +97,12 @@ class FieldManager:
     @property
     def acts_for_people(self) -> bool:
         """Tell whether it writes what people typed: a tool that they run, or one that deploys."""
-        return self.is_user_tool or self.name.lower().startswith((*_DEPLOY_TOOLS, *_OTHER_CLIENTS))
+        return self.is_user_tool or self.name.lower().startswith((*DEPLOY_TOOLS, *_OTHER_CLIENTS))
 
     @property
     def tool(self) -> str:
         """Name the deploy tool that it is, such as Argo CD; empty if it is none."""
-        return next((t for prefix, t in _DEPLOY_TOOLS.items() if self.name.startswith(prefix)), "")
+        return next((t for prefix, t in DEPLOY_TOOLS.items() if self.name.startswith(prefix)), "")
 
     @property
     def is_kubectl_apply(self) -> bool:
@@ -117,7 +121,7 @@ class FieldManager:
         template = dig(self.fields, "spec", "template")
         # Removing the stamp of a restart would only restart the pods again.
         return (
-            {"spec": {"template": without(template, _RESTARTED_AT, tidy=True)}} if template else {}
+            {"spec": {"template": without(template, RESTARTED_AT, tidy=True)}} if template else {}
         )
 
     @property
@@ -167,7 +171,7 @@ def managing_tool(obj: Body, own: str = APPLY_MANAGER) -> str:
     }
     tools = [tool for mark, tool in _DEPLOY_TOOL_MARKS.items() if mark in marks]
     tools += [manager.name for manager in others if manager.is_apply and not manager.is_user_tool]
-    return next((tool for tool in tools if tool != _DEPLOY_TOOLS.get(own)), "")
+    return next((tool for tool in tools if tool != DEPLOY_TOOLS.get(own)), "")
 
 
 def is_deployed_by_us(obj: Body) -> bool:
@@ -282,7 +286,7 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
         if manager.is_user_tool
         and manager.name != APPLY_MANAGER
         and not manager.is_kubectl_apply
-        and manager.key[2] != "ephemeralcontainers"  # They can never be removed.
+        and manager.subresource != "ephemeralcontainers"  # They can never be removed.
     ]
     tools = [manager for manager in managers if by_hand and not manager.is_user_tool]
     held_by_tools = {path for tool in tools for path in _paths_present(tool.fields, after)}

@@ -9,6 +9,7 @@ from kconsole.model.body import MISSING, Body, FieldPath, dig, has_path, leaves,
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.ownership.managed_fields import (
     APPLY_MANAGER,
+    DEPLOY_TOOLS,
     HELM_MANAGER,
     FieldManager,
     field_managers,
@@ -17,10 +18,7 @@ from kconsole.providers.kubernetes.ownership.managed_fields import (
 
 _KAPP_LABEL = "kapp.k14s.io/app"
 _TOOLS = {
-    "helm-controller": "Flux",
-    "kustomize-controller": "Flux",
-    "helm": "Helm",
-    "argocd": "Argo CD",
+    **DEPLOY_TOOLS,
     "kapp": "kapp",
     "kluctl": "kluctl",
     "terraform": "Terraform",
@@ -72,7 +70,7 @@ def predecessors(live: Body, desired: Body, own: str) -> dict[str, str]:
     """
     found = {}
     for manager in field_managers(live):
-        if manager.is_user_tool or manager.is_system or manager.key[2] or manager.name == own:
+        if manager.is_user_tool or manager.is_system or manager.subresource or manager.name == own:
             continue
         known = (tool for prefix, tool in _TOOLS.items() if manager.name.lower().startswith(prefix))
         if tool := next(known, manager.name if _owns_most_of(desired, manager) else ""):

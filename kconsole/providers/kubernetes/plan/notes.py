@@ -20,6 +20,7 @@ from kconsole.model.state import State, Syntax
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.model.unknown import Unknown
 from kconsole.providers.kubernetes.kinds import env
+from kconsole.providers.kubernetes.kinds.stateful_sets import WHEN_DELETED
 from kconsole.providers.kubernetes.objects import api_versions, gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -28,20 +29,15 @@ from kconsole.providers.kubernetes.ownership.managed_fields import FieldSet
 
 _DELETE_POLICIES = {
     ("spec", "persistentVolumeReclaimPolicy"): "its data is deleted with its claim",
-    (
-        "spec",
-        "persistentVolumeClaimRetentionPolicy",
-        "whenDeleted",
-    ): "its claims are deleted with it",
+    WHEN_DELETED: "its claims are deleted with it",
 }
 _NO_ROLLOUT = (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
 
 
 def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
     """Warn of fewer replicas, and say which pods a new template restarts or leaves alone."""
-    was, will = (dig(body, "spec", "replicas") for body in (before, after))
-    if isinstance(was, int) and isinstance(will, int) and will < was:
-        yield Note(f"replicas fall from {was} to {will}", warning=True)
+    if text := fall_in_replicas(before, after):
+        yield Note(text, warning=True)
     template = template_path(before)
     if template is None or dig(before, *template) == dig(after, *template):
         return
@@ -57,10 +53,22 @@ def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
         )
 
 
+def fall_in_replicas(before: Body, after: Body) -> str:
+    """Say how far a workload's replicas fall; empty if they do not."""
+    was, will = (dig(body, "spec", "replicas") for body in (before, after))
+    falls = isinstance(was, int) and isinstance(will, int) and will < was
+    return f"replicas fall from {was} to {will}" if falls else ""
+
+
+def load_balancer_addresses(live: Body) -> list[str]:
+    """List the host names or IP addresses that a Service or an Ingress has been given."""
+    ingress = items(live, "status", "loadBalancer", "ingress")
+    return [str(point.get("hostname") or point.get("ip")) for point in ingress]
+
+
 def given_up(live: Body, after: Body | None) -> Iterator[Note]:
     """Warn of what an object lets go of, and of a policy under which a later delete loses data."""
-    points = items(live, "status", "loadBalancer", "ingress")
-    addresses = [str(each.get("hostname") or each.get("ip")) for each in points]
+    addresses = load_balancer_addresses(live)
     is_balancer = dig(live, "spec", "type") == "LoadBalancer" != dig(after, "spec", "type")
     if addresses and (after is None or is_balancer):
         yield Note(f"it gives up the address {join_truncated(addresses)}", warning=True)

@@ -73,9 +73,8 @@ def _workload(live: Body, new: Body) -> Iterator[str]:
     running = dig(live, "status", "currentNumberScheduled") or dig(live, "status", "replicas")
     count = f" ({pluralize(running, 'pod')} now)" if running else ""
     yield f"all its pods stop before any new one starts{count}"
-    was, will = (dig(body, "spec", "replicas") for body in (live, new))
-    if isinstance(was, int) and isinstance(will, int) and will < was:
-        yield f"replicas fall from {was} to {will}"
+    if text := notes.fall_in_replicas(live, new):
+        yield text
 
 
 def _job(live: Body, new: Body) -> Iterator[str]:
@@ -97,8 +96,7 @@ def _service(live: Body, new: Body) -> Iterator[str]:
     if lost := [str(port) for port in sorted(ports - kept)]:
         yield f"it gives up its node ports: {join_truncated(lost)}"
     if dig(live, "spec", "type") == "LoadBalancer":
-        ingress = items(live, "status", "loadBalancer", "ingress")
-        addresses = [str(each.get("hostname") or each.get("ip")) for each in ingress]
+        addresses = notes.load_balancer_addresses(live)
         named = f" ({join_truncated(addresses)})" if addresses else ""
         yield f"its load balancer{named} is deleted; a new one may get another address"
 

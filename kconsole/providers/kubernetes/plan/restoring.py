@@ -11,6 +11,7 @@ from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply.requests import JSON_PATCH, Request, Write
+from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
@@ -159,8 +160,7 @@ def _notes_on_other_volumes(change: Change, volumes: list[Body]) -> list[Note]:
 
 def _notes_on_finished(change: Change) -> list[NoteOrConsent]:
     """Say what becomes of a finished Job or Pod whose delete is undone."""
-    baseline = change.state.baseline
-    recorded = baseline.undo_data if baseline else None
+    recorded = undo_data_of(change.state)
     if change.action is not Action.CREATE or not recorded or not has_finished(recorded):
         return []
     if GroupKind.at(change.state.address) == gvk.JOB:

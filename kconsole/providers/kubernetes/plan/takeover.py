@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.body import MISSING, Body, dig, format_paths
+from kconsole.model.body import MISSING, Body, format_paths
 from kconsole.model.change import Action, Change, Note, NoteKind, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.diff import differences
@@ -12,12 +12,12 @@ from kconsole.model.errors import StateError, TargetError
 from kconsole.model.state import State
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.apply.requests import Write
+from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.relations import controller_of
 from kconsole.providers.kubernetes.marks.app_marks import (
-    RECORD_PREFIX,
     app_id,
     app_id_of,
     helm_release_of,
@@ -32,7 +32,7 @@ from kconsole.providers.kubernetes.ownership.takeover import (
     predecessors,
 )
 from kconsole.providers.kubernetes.plan.dry_run.previewer import Previewer
-from kconsole.providers.kubernetes.release.store import find_parent
+from kconsole.providers.kubernetes.release.store import find_app
 
 _ADDON_OF = {
     **{
@@ -80,9 +80,8 @@ class AppOwnership:
         if not app_id_of(live) and (release := helm_release_of(live)):
             return f"the Helm release '{release.name}' in {release.namespace}"
         with suppress(TargetError):
-            if parent := await find_parent(self._cluster, other, state.address.scope):
-                name, namespace = (parent["metadata"][key] for key in ("name", "namespace"))
-                return f"the app '{name.removeprefix(RECORD_PREFIX)}' in {namespace}"
+            if app := await find_app(self._cluster, other, state.address.scope):
+                return f"the app '{app.name}' in {app.namespace}"
         return f"another app ({other})"
 
 
@@ -154,8 +153,7 @@ def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[N
 
 def _standing_in_for(state: State) -> str:
     """Return the manager whose work a state goes on with, as a release's prune or undo does."""
-    undone = state.baseline and state.baseline.undo_data
-    is_of_release = (state.is_prune and state.options.app) or dig(undone, "app")
+    is_of_release = (state.is_prune and state.options.app) or undo_data_of(state).get("app")
     return managed_fields.HELM_MANAGER if is_of_release else manager_for(state)
 
 

@@ -9,7 +9,7 @@ from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.release import ReleaseRequest
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.release.inventory import Inventory
 from kconsole.providers.kubernetes.release.past import Past
@@ -36,12 +36,9 @@ def belong_here(states: Sequence[State], request: ReleaseRequest, past: Past) ->
     A chart's objects need no such check: those of another release have that release's marks.
     """
     inventory = past.inventory
+    inventory_ref = ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name)
     for state in states:
-        if ObjectRef.at(state.address) == (
-            gvk.CONFIG_MAP,
-            inventory.namespace,
-            inventory.object_name,
-        ):
+        if ObjectRef.at(state.address) == inventory_ref:
             raise InputError(f"{state.source.at()}{state} is the app's own inventory")
     used = sorted({s.address.scope for s in states if s.present and not s.is_patch} - {""})
     is_known = request.is_whole and not any(state.error for state in states)
@@ -64,7 +61,7 @@ async def must_create_namespace(
     cluster: Cluster, states: Sequence[State], inventory: Inventory, earlier: Sequence[Change]
 ) -> bool:
     """Tell whether the run must make the inventory's namespace. Raise if nothing would."""
-    made = (ObjectRef.at(change.state.address) for change in earlier if change.after)
+    made = (ref_of(change) for change in earlier if change.after)
     if inventory.version or any(map(inventory.is_kept_in, made)):
         return False
     if any(s.present and inventory.is_kept_in(ObjectRef.at(s.address)) for s in states):

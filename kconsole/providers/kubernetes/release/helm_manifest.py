@@ -24,9 +24,8 @@ def with_objects(record: Body, objects: Sequence[ReleasedObject]) -> Body:
     def rewritten(source: str, text: str) -> tuple[str, Body]:
         old = list(_bodies(source, text))
         bodies = [next(new) for _ in old]
-        return text if bodies == old else "---\n".join(map(dump_yaml, bodies)), next(
-            iter(bodies), {}
-        )
+        new_text = text if bodies == old else "---\n".join(map(dump_yaml, bodies))
+        return new_text, bodies[0] if bodies else {}
 
     texts = [
         rendered.joined(source, rewritten(source, text)[0])

@@ -23,8 +23,9 @@ from kconsole.providers.kubernetes.marks.app_marks import (
     RECORD_PREFIX,
     TOOLING,
     app_id,
+    app_of_inventory,
 )
-from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, GroupKind
+from kconsole.providers.kubernetes.objects.gvk import NAMESPACES, GroupKind
 
 FORMAT = "1"
 _MAX_BYTES = 1_000_000
@@ -87,7 +88,7 @@ class Inventory:
 
     def is_kept_in(self, ref: ObjectRef) -> bool:
         """Tell whether an object is the namespace that holds this inventory."""
-        return ref.kind in (NAMESPACE, PROJECT) and ref.name == self.namespace
+        return ref.kind in NAMESPACES and ref.name == self.namespace
 
 
 def to_config_map(inventory: Inventory) -> Body:
@@ -142,7 +143,7 @@ def to_config_map(inventory: Inventory) -> Body:
 def from_config_map(config_map: Body) -> Inventory:
     """Parse an inventory. Raise RefusedError rather than guess at what an app holds."""
     metadata, data = config_map["metadata"], config_map.get("data") or {}
-    name, namespace = metadata["name"].removeprefix(RECORD_PREFIX), metadata["namespace"]
+    name, namespace = app_of_inventory(config_map)
     subject = f"The ConfigMap {namespace}/{metadata['name']}"
     tooling = dig(metadata, "annotations", TOOLING, default="")
     if dig(metadata, "labels", ID) != app_id(name, namespace) or not tooling.startswith(

@@ -14,25 +14,23 @@ from kconsole.model.errors import (
     TargetError,
 )
 from kconsole.model.health import Readiness
-from kconsole.model.result import Outcome, Result
+from kconsole.model.result import Result
 from kconsole.model.task import RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ref_of
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.hooks import fingerprint, has_delete_hook
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.release import prune_rules
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
 from kconsole.providers.kubernetes.release.lease import Lease
+from kconsole.providers.kubernetes.release.outcomes import MAKES_ANEW, is_seen_gone, uid_after
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
 from kconsole.providers.kubernetes.release.prune_candidates import Judge
 from kconsole.providers.kubernetes.release.record_store import RecordStore
-from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger, has_ended_well
+from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger
 from kconsole.providers.kubernetes.release.store import read_inventory, update_inventory
-
-_MAKES_ANEW = (Action.CREATE, Action.REPLACE)
 
 
 class ReleaseLedger:
@@ -57,7 +55,7 @@ class ReleaseLedger:
         self._judge = Judge(
             cluster, release.inventory, release.declared, deleting=release.request.delete
         )
-        self._going = {_ref(each) for each in changes if each.state.is_prune and each.writes}
+        self._going = {ref_of(each) for each in changes if each.state.is_prune and each.writes}
 
     async def open(self) -> None:
         try:
@@ -80,7 +78,7 @@ class ReleaseLedger:
 
     async def confirm(self, change: Change) -> None:
         if change.state.is_prune and change.live:
-            member = self._release.candidates[_ref(change)].member
+            member = self._release.candidates[ref_of(change)].member
             why = prune_rules.why_no_longer_a_member(change.live, member, self._stored.id)
             if why := why or await self._judge.why_held(change.live, self._going):
                 raise StateError(f"not deleted, because the plan is stale: {why}. Plan again.")
@@ -89,7 +87,7 @@ class ReleaseLedger:
         await self._lease.check_held()
 
     async def settle(self, results: Sequence[Result]) -> None:
-        ended_well = has_ended_well(self._release, results)
+        ended_well = self._release.has_ended_well(results)
         if any(r.written and r.change.state.is_prune and self._is_home(r.change) for r in results):
             return  # The inventory and the Lease go with their namespace.
 
@@ -131,9 +129,9 @@ class ReleaseLedger:
         """Add every member that the run may write, so that a crash loses none."""
         members = {**stored.members, **self._release.inventory.members}
         for change in filter(self._is_member, self._changes):
-            known = members.get(_ref(change), Member())
-            known = Member() if change.action in _MAKES_ANEW else replace(known, uid=change.uid)
-            members[_ref(change)] = _in_its_role(known, change)
+            known = members.get(ref_of(change), Member())
+            known = Member() if change.action in MAKES_ANEW else replace(known, uid=change.uid)
+            members[ref_of(change)] = _in_its_role(known, change)
         return replace(
             stored,
             members=members,
@@ -152,14 +150,14 @@ class ReleaseLedger:
         if self._release.request.delete and ended_well and self._has_deleted_all(results):
             return None
         members = {**self._release.inventory.members, **stored.members}
-        spared = {_ref(each.change) for each in results if each.change.state.task.left_alone}
+        spared = {ref_of(each.change) for each in results if each.change.state.task.left_alone}
         for candidate in self._release.candidates.values():
             if candidate.is_gone or candidate.released:
                 members.pop(candidate.ref, None)
             elif candidate.ref in spared and ended_well and candidate.ref in members:
                 members[candidate.ref] = replace(members[candidate.ref], deferred=True)
         for result in results:
-            ref = _ref(result.change)
+            ref = ref_of(result.change)
             if is_seen_gone(result) and result.change.state.target_ref == self._release.target_ref:
                 members.pop(ref, None)
             elif self._is_member(result.change):
@@ -188,34 +186,13 @@ class ReleaseLedger:
         """Tell whether the run has left out none of the deletes that its plan had."""
         candidates = self._release.candidates.values()
         wanted = {each.ref for each in candidates if each.is_pruned or each.unreadable}
-        return wanted <= {_ref(result.change) for result in results if result.change.writes}
+        return wanted <= {ref_of(result.change) for result in results if result.change.writes}
 
     def _is_member(self, change: Change) -> bool:
         return bool(change.state.options.app) and owner_id(change.after) == self._stored.id
 
     def _is_home(self, change: Change) -> bool:
-        return self._stored.is_kept_in(_ref(change))
-
-
-def is_seen_gone(result: Result) -> bool:
-    """Tell whether a run has deleted an object and waited until it was gone, or found it so."""
-    change = result.change
-    if (
-        change.state.present
-        or change.state.is_patch
-        or change.state.task.left_alone
-        or not result.ok
-    ):
-        return False
-    return change.live is None or (
-        result.health is not None and result.health.readiness is Readiness.READY
-    )
-
-
-def uid_after(result: Result) -> str:
-    """Return the uid of a change's object; empty if a write may have made it, and did not say."""
-    may_be_new = result.change.action in _MAKES_ANEW and result.outcome is not Outcome.SKIPPED
-    return uid_of(result.live) or ("" if may_be_new else result.change.uid)
+        return self._stored.is_kept_in(ref_of(change))
 
 
 def _member_after(result: Result, known: Member) -> Member:
@@ -230,7 +207,3 @@ def _member_after(result: Result, known: Member) -> Member:
 def _in_its_role(member: Member, change: Change) -> Member:
     chart = change.state.chart
     return replace(member, hook=change.state.task.is_hook, shared=bool(chart and chart.is_crd))
-
-
-def _ref(change: Change) -> ObjectRef:
-    return ObjectRef.at(change.state.address)

@@ -18,12 +18,13 @@ from kconsole.providers.kubernetes.marks.app_marks import (
     ENVIRONMENT,
     ID,
     PART_OF,
-    RECORD_PREFIX,
     app_id_of,
+    app_of_inventory,
+    helm_release_of,
     is_app_record,
 )
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.providers.kubernetes.objects.fields import created
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.release.inventory import (
     Inventory,
@@ -78,20 +79,19 @@ class AppLister:
             try:
                 # A Helm release is listed by Helm's own record.
                 if not (inventory := from_config_map(record)).helm_record:
-                    inventories.append((inventory, _created(record)))
+                    inventories.append((inventory, created(record)))
             except RefusedError as error:
-                name, namespace = (record["metadata"][key] for key in ("name", "namespace"))
-                name, verdict = name.removeprefix(RECORD_PREFIX), Health.failed(str(error))
-                apps.append(InstalledApp(name, namespace, "unreadable", verdict))
+                verdict = Health.failed(str(error))
+                apps.append(InstalledApp(*app_of_inventory(record), "unreadable", verdict))
         refs = (ref for inventory, _ in inventories for ref in inventory.members)
         found = await self._find(
             {(ref.kind, self._scope and ref.namespace) for ref in refs}, PART_OF
         )
-        for inventory, created in inventories:
+        for inventory, since in inventories:
             members = tuple(self._members_of(inventory, found))
             status, verdict = _LAST_RUNS[inventory.last_run]
             apps.append(
-                InstalledApp(inventory.name, inventory.namespace, status, verdict, created, members)
+                InstalledApp(inventory.name, inventory.namespace, status, verdict, since, members)
             )
         return apps
 
@@ -122,15 +122,10 @@ class AppLister:
         ]
         kinds = listable if all_kinds else _TELL_HEALTH
         members: dict[AppRef, list[AppMember]] = defaultdict(list)
-        for api, obj in (
-            await self._find({(kind, self._scope) for kind in kinds}, _BY_HELM)
-        ).values():
-            notes = dig(obj, "metadata", "annotations", default={})
-            release = AppRef(
-                notes.get("meta.helm.sh/release-name"),
-                notes.get("meta.helm.sh/release-namespace"),
-            )
-            if all(release) and not controller_of(obj):  # A ReplicaSet inherits these.
+        labelled = await self._find({(kind, self._scope) for kind in kinds}, _BY_HELM)
+        for api, obj in labelled.values():
+            # A ReplicaSet inherits its Deployment's marks.
+            if (release := helm_release_of(obj)) and not controller_of(obj):
                 members[release].append(self._member(api, obj))
         # Without the right to list Secrets, the members are all that shows a release.
         names = members if gvk.SECRET in self._unreadable else latest
@@ -145,24 +140,20 @@ class AppLister:
         health = health_of(obj, api, self._cluster.ready_when)
         tells_health = api.group_kind in _TELL_HEALTH or not gvk.is_built_in(api.group)
         return AppMember(
-            self._cluster.address_of(api, obj), health, _created(obj), tells_health=tells_health
+            self._cluster.address_of(api, obj), health, created(obj), tells_health=tells_health
         )
 
     async def _find(self, places: set[tuple[GroupKind, str]], selector: str) -> _Found:
         """List the labelled objects of some kinds, each in a namespace. No secret value is read."""
         catalog = await self._cluster.catalog()
         wanted = [(api, namespace) for kind, namespace in places if (api := catalog.find(kind))]
-        lists = await asyncio.gather(
-            *(
-                self._list(
-                    api,
-                    ns,
-                    selector,
-                    STRICTLY_METADATA if api.group_kind in (gvk.SECRET, gvk.CONFIG_MAP) else JSON,
-                )
-                for api, ns in wanted
-            )
-        )
+
+        async def fetch(api: APIResource, namespace: str) -> list[Body]:
+            holds_values = api.group_kind in (gvk.SECRET, gvk.CONFIG_MAP)
+            accept = STRICTLY_METADATA if holds_values else JSON
+            return await self._list(api, namespace, selector, accept)
+
+        lists = await asyncio.gather(*(fetch(api, namespace) for api, namespace in wanted))
         return {
             ObjectRef.of(obj): (api, obj)
             for (api, _), objects in zip(wanted, lists, strict=True)
@@ -196,7 +187,7 @@ async def apps_of(cluster: Cluster, environment: str, namespaces: Collection[str
     except ForbiddenError:
         found = [each for own in await asyncio.gather(*map(listed, namespaces)) for each in own]
     return [
-        AppRef(each["metadata"]["name"].removeprefix(RECORD_PREFIX), each["metadata"]["namespace"])
+        app_of_inventory(each)
         for each in found
         if dig(each, "metadata", "annotations", ENVIRONMENT) == environment
     ]
@@ -230,14 +221,8 @@ def _helm_release(
         verdict = Health.failed("its last run failed")
     elif status.startswith(("pending", "uninstalling")):
         verdict = Health.progressing(f"its record says {status}")
-    created, number = (_created({"metadata": record.metadata}), record.number) if record else (0, 0)
-    return InstalledApp(
-        *app, status, verdict, created, tuple(members), is_helm=True, revision=number
-    )
-
-
-def _created(obj: Body) -> float:
-    return parse_time(dig(obj, "metadata", "creationTimestamp"))
+    since, number = (created({"metadata": record.metadata}), record.number) if record else (0, 0)
+    return InstalledApp(*app, status, verdict, since, tuple(members), is_helm=True, revision=number)
 
 
 def _at_revision(app: InstalledApp, latest: ReleaseRecord | None) -> InstalledApp:

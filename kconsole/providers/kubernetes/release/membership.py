@@ -6,24 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
 
-from kconsole.model.body import dig
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import KconsoleError, RefusedError, TargetError
 from kconsole.model.result import Result
 from kconsole.model.state import AppRef
+from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
-from kconsole.providers.kubernetes.marks.app_marks import RECORD_PREFIX, app_id, owner_id
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.marks.app_marks import app_id, owner_id
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
 from kconsole.providers.kubernetes.release.lease import Lease
-from kconsole.providers.kubernetes.release.ledger import is_seen_gone, uid_after
-from kconsole.providers.kubernetes.release.store import (
-    find_parent,
-    read_inventory,
-    update_inventory,
-)
+from kconsole.providers.kubernetes.release.outcomes import is_seen_gone, uid_after
+from kconsole.providers.kubernetes.release.store import find_app, read_inventory, update_inventory
 
 
 def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
@@ -55,7 +51,9 @@ class MembershipLedger:
             app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._id
         )
         self._app = next(undone, None)
-        if self._app and not any(_undo_data(change, "unattended") for change in self._changes):
+        if self._app and not any(
+            undo_data_of(change.state).get("unattended") for change in self._changes
+        ):
             lease = Lease(self._cluster.client, *self._app)
             try:
                 await lease.acquire()
@@ -67,10 +65,11 @@ class MembershipLedger:
                         "Nothing was written: it is not known whether another run of the app "
                         f"'{self._app.name}' is under way. {error}"
                     ) from error
-        self._app = self._app or await self._find_app()
+        any_namespace = max(change.state.address.scope for change in self._changes)
+        self._app = self._app or await find_app(self._cluster, self._id, near=any_namespace)
         with suppress(KconsoleError):  # `settle` tries again, and reports it.
             joining = filter(self._is_member, self._changes)
-            await self._record({_ref(c): _member(c, _uid_ahead(c)) for c in joining})
+            await self._record({ref_of(c): _member(c, _uid_ahead(c)) for c in joining})
 
     async def confirm(self, change: Change) -> None:
         pass
@@ -84,9 +83,9 @@ class MembershipLedger:
         news: dict[ObjectRef, Member | None] = {}
         for result in (each for each in results if each.change.state.key in keys):
             if self._is_member(result.change):
-                news[_ref(result.change)] = _member(result.change, uid_after(result))
+                news[ref_of(result.change)] = _member(result.change, uid_after(result))
             elif is_seen_gone(result) or (result.written and result.change.after):
-                news[_ref(result.change)] = None
+                news[ref_of(result.change)] = None
         try:
             await self._record(news)
         except KconsoleError as error:
@@ -97,14 +96,6 @@ class MembershipLedger:
     async def close(self) -> None:
         if self._lease:
             await self._lease.release()
-
-    async def _find_app(self) -> AppRef | None:
-        near = max(change.state.address.scope for change in self._changes)
-        parent = await find_parent(self._cluster, self._id, near)
-        if parent is None:
-            return None
-        metadata = parent["metadata"]
-        return AppRef(metadata["name"].removeprefix(RECORD_PREFIX), metadata["namespace"])
 
     async def _record(self, news: dict[ObjectRef, Member | None]) -> None:
         """Set these members, and forget those given as None. An app with none left is gone."""
@@ -132,12 +123,8 @@ class MembershipLedger:
 
 def _undone_app(change: Change) -> AppRef | None:
     """Return the app whose release a change undoes; None if it undoes none."""
-    recorded = _undo_data(change, "app")
+    recorded = undo_data_of(change.state).get("app")
     return AppRef(*recorded) if isinstance(recorded, list) else None
-
-
-def _undo_data(change: Change, key: str) -> object:
-    return dig(change.state.baseline and change.state.baseline.undo_data, key)
 
 
 def _uid_ahead(change: Change) -> str:
@@ -146,7 +133,3 @@ def _uid_ahead(change: Change) -> str:
 
 def _member(change: Change, uid: str) -> Member:
     return Member(uid, hook=bool(hook_events(change.after or {})))
-
-
-def _ref(change: Change) -> ObjectRef:
-    return ObjectRef.at(change.state.address)

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
 
 from kconsole.model.body import Body, dig
 from kconsole.model.chart import ReleasedObject
@@ -46,6 +45,16 @@ class Past:
     def current(self) -> list[ReleaseRecord]:
         """Return the last good revision and those after it; none that an uninstall has ended."""
         return _current(self.records)
+
+    @property
+    def last_good_document(self) -> Body:
+        """Return the record of the last good revision, or else of the first; empty if none."""
+        return self.current[0].document if self.current else {}
+
+    @property
+    def last_good_objects(self) -> Sequence[ReleasedObject]:
+        """Return the objects of the last good revision, or else of the first; empty if none."""
+        return self.current[0].objects if self.current else ()
 
     @property
     def is_installed(self) -> bool:
@@ -108,9 +117,9 @@ async def read_past(store: RecordStore, app: AppRef, is_helm: bool | None) -> Pa
     helms = [] if is_helm or inventory.installed else _current([r for r in listed if r.is_helm])
     wanted = [*(_current(own) or own[-1:]), *helms[-1:]]
     loaded = {record.name: record for record in await asyncio.gather(*map(store.load, wanted))}
-    for record in (each for each in loaded.values() if each.is_helm and not each.document):
+    if damaged := [name for name, each in loaded.items() if each.is_helm and not each.document]:
         raise RefusedError(
-            f"The Secret {app.namespace}/{record.name} is no record that Helm can read."
+            f"The Secret {app.namespace}/{damaged[0]} is no record that Helm can read."
         )
     predecessor = loaded[helms[-1].name] if helms else None
     return Past(inventory, is_helm, [loaded.get(each.name, each) for each in own], predecessor)
@@ -124,11 +133,11 @@ async def _list_if_allowed(store: RecordStore, app: AppRef) -> list[ReleaseRecor
 
 
 def _current(records: Sequence[ReleaseRecord]) -> list[ReleaseRecord]:
-    alive = list(
-        takewhile(lambda record: record.status != RevisionStatus.UNINSTALLED, reversed(records))
-    )
-    since = next(
-        (n for n, record in enumerate(alive) if record.status == RevisionStatus.DEPLOYED),
-        len(alive),
-    )
-    return alive[: since + 1][::-1]
+    """Return the revisions from the last deployed one on, but none up to an uninstall."""
+    current: list[ReleaseRecord] = []
+    for record in records:
+        if record.status in (RevisionStatus.DEPLOYED, RevisionStatus.UNINSTALLED):
+            current.clear()
+        if record.status != RevisionStatus.UNINSTALLED:
+            current.append(record)
+    return current

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.release import ReleaseRequest, RevisionMark
+from kconsole.model.result import Result
 from kconsole.model.state import Address, TargetRef
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.release.inventory import Inventory
@@ -39,3 +40,8 @@ class PlannedKubernetesRelease:
     def mark(self) -> RevisionMark:
         number = self.record.number if self.record else self.past.number
         return RevisionMark(self.past.app, number, is_own=self.record is not None)
+
+    def has_ended_well(self, results: Sequence[Result]) -> bool:
+        """Tell whether a run had all of this plan, and all of that has succeeded."""
+        has_all = self.keys <= {result.change.state.key for result in results}
+        return self.request.is_whole and has_all and all(result.ok for result in results)

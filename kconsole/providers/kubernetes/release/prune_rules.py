@@ -18,11 +18,7 @@ from kconsole.providers.kubernetes.graph.relations import (
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import (
-    has_finished,
-    is_owned_by,
-    uid_of,
-)
+from kconsole.providers.kubernetes.objects.fields import has_finished, is_owned_by, uid_of
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership.data_loss import made_by_people
 from kconsole.providers.kubernetes.ownership.managed_fields import is_deployed_by_us

@@ -10,7 +10,7 @@ from kconsole.model.release import ReleaseRequest
 from kconsole.model.state import Address, AppRef, Options, State, TargetRef
 from kconsole.model.task import LeftAlone, Origin, RunPhase, Task, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.app_marks import app_id_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.release import prune_rules
@@ -47,17 +47,14 @@ class Pruning:
         left = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
         judge = Judge(self._cluster, self._inventory, self.declared, deleting=self._request.delete)
         is_chart_rollback = self._request.back_to and self._inventory.helm_record
+        why_no_prune = self._request.why_no_prune
         for candidate in await judge.judge_all(left):
             # Helm's revisions lack the members that have our label: CRDs, and files beside a chart.
-            if not (is_chart_rollback and app_id_of(candidate.live)):
-                held = (
-                    self._request.why_no_prune
-                    if candidate.is_pruned or candidate.unreadable
-                    else ""
-                )
-                self.candidates[candidate.ref] = (
-                    replace(candidate, held=held) if held else candidate
-                )
+            if is_chart_rollback and app_id_of(candidate.live):
+                continue
+            if why_no_prune and (candidate.is_pruned or candidate.unreadable):
+                candidate = replace(candidate, held=why_no_prune)
+            self.candidates[candidate.ref] = candidate
         return [self._state_of(each) for each in self.candidates.values() if not each.is_gone]
 
     def withheld(self, changes: Sequence[Change]) -> list[State]:
@@ -69,7 +66,7 @@ class Pruning:
         for change in prunes:
             released = prune_rules.is_applied_under_another_name(change.live or {}, applied)
             if released or held:
-                ref = ObjectRef.at(change.state.address)
+                ref = ref_of(change)
                 self.candidates[ref] = replace(self.candidates[ref], released=released, held=held)
                 stopped.append(
                     change.state.with_task(left_alone=self._why_kept(self.candidates[ref]))
@@ -113,6 +110,7 @@ class Pruning:
         api_version = dig(candidate.live, "apiVersion", default=f"{ref.kind.group}/v1".lstrip("/"))
         metadata = {"name": ref.name, "namespace": ref.namespace}
         is_put_off = candidate.member.deferred and not self._request.delete
+        phase = RunPhase.APP_NAMESPACE_DELETE if inventory.is_kept_in(ref) else RunPhase.PRUNE
         body = {"apiVersion": api_version, "kind": ref.kind.kind, "metadata": metadata}
         state = State(
             "",
@@ -120,12 +118,7 @@ class Pruning:
             present=False,
             target_ref=self._target_ref,
             options=Options(app=AppRef(inventory.name, inventory.namespace)),
-            task=Task(
-                Turn(
-                    RunPhase.APP_NAMESPACE_DELETE if inventory.is_kept_in(ref) else RunPhase.PRUNE
-                ),
-                Origin.EARLIER_RELEASE if is_put_off else Origin.RELEASE,
-            ),
+            task=Task(Turn(phase), Origin.EARLIER_RELEASE if is_put_off else Origin.RELEASE),
         )
         if candidate.is_pruned:
             return state
@@ -165,7 +158,7 @@ def _why_all_are_held(changes: Sequence[Change], prunes: Sequence[Change]) -> st
         return "nothing is pruned while the plan has an error"
     for change in changes:
         if change.state.present and not change.writes and change.health and change.health.pending:
-            successor = ObjectRef.at(change.state.address)
+            successor = ref_of(change)
             if any(prune_rules.serves_in_place_of(each.live or {}, successor) for each in prunes):
                 return f"{change.state} is not in service: {change.health.message}"
     return ""

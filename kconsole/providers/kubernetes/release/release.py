@@ -12,7 +12,7 @@ from kconsole.model.release import Conclusion, ReleaseKind, ReleaseRequest
 from kconsole.model.state import State, TargetRef
 from kconsole.model.task import LeftAlone, RunPhase, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.hooks import fingerprint
 from kconsole.providers.kubernetes.marks.reruns import runs_with_each_release
 from kconsole.providers.kubernetes.objects import gvk
@@ -150,9 +150,8 @@ class KubernetesRelease:
 
     def _as_member(self, state: State, *, lacks_namespace: bool) -> State:
         is_whole_object = state.present and not (state.error or state.is_patch or state.baseline)
-        is_only_namespace = (
-            state.task.turn.phase is RunPhase.APP_NAMESPACE
-        )  # As `--create-namespace` makes it.
+        # A namespace that `--create-namespace` makes is no member.
+        is_only_namespace = state.task.turn.phase is RunPhase.APP_NAMESPACE
         if not is_whole_object or is_only_namespace or state.target_ref != self._target_ref:
             return state
         if lacks_namespace and self._inventory.is_kept_in(ObjectRef.at(state.address)):
@@ -163,7 +162,7 @@ class KubernetesRelease:
 
     def _has_run_unchanged(self, change: Change) -> bool:
         """Tell whether a change would only bring back a finished Job that its TTL has removed."""
-        member = self._inventory.members.get(ObjectRef.at(change.state.address))
+        member = self._inventory.members.get(ref_of(change))
         if not (member and member.finished and change.action is Action.CREATE):
             return False
         return not change.state.task.is_hook and member.finished == fingerprint([change.state.body])

@@ -63,10 +63,8 @@ class ReleaseRecord:
         labels = metadata.get("labels", {})
         if not labels.get("version", "").isdecimal():
             return None
-        app, is_helm = (
-            AppRef(labels.get("name", ""), metadata["namespace"]),
-            labels.get("owner") == "helm",
-        )
+        app = AppRef(labels.get("name", ""), metadata["namespace"])
+        is_helm = labels.get("owner") == "helm"
         document = _decoded(dig(secret, "data", "release", default=""))
         return cls(
             app, is_helm, int(labels["version"]), labels.get("status", ""), document, metadata

@@ -43,7 +43,7 @@ async def render(
     The chart is told of the kinds that CRDs among `written_first` define.
     """
     served = await cluster.catalog()
-    earlier = past.current[0].document if past.current else {}
+    earlier = past.last_good_document
     crds = await asyncio.to_thread(helm.crds, version["gitVersion"], earlier.get("config") or {})
     coming = [
         api for crd in crds if not helm.options.skip_crds for api in apis_defined_by(crd.body)
@@ -62,11 +62,12 @@ async def render(
         objects = await kept.applied_to(first, second, helm.options.regenerate)
     hidden = helm.secrets | past.secrets_in(replace(first, document={"config": values}))
     objects = [_with_marks(each, hidden) for each in objects] if hidden else objects
+    document = first.document
+    if objects is not first.objects:
+        document = helm_manifest.with_objects(document, objects)
     rendering = Rendering(
         past.app.name,
-        first.document
-        if objects is first.objects
-        else helm_manifest.with_objects(first.document, objects),
+        document,
         past.number,
         is_upgrade=view.release is not None,
         secrets=frozenset({*hidden, *view.secrets_read, *kept.secrets}),
@@ -170,7 +171,7 @@ class _Renders:
     def _as_deployed(self) -> ReleaseRecord:
         """Build the one revision that Helm is shown: the last good one, under the latest number."""
         past = self._past
-        source = past.current[0].document if past.current else {}
+        source = past.last_good_document
         metadata = {"apiVersion": "v2", "name": past.app.name, "version": "0.0.0"}
         chart = {
             "metadata": dig(source, "chart", "metadata") or metadata,
@@ -179,20 +180,20 @@ class _Renders:
         document = {key: source.get(key) for key in ("config", "info", "apply_method")}
         document = {key: value for key, value in document.items() if value}
         document |= {"name": past.app.name, "namespace": past.app.namespace, "chart": chart}
-        document |= {"version": past.number, "manifest": self._servable_manifest(source)}
+        document |= {"version": past.number, "manifest": self._servable_manifest()}
         return ReleaseRecord(
             past.app, is_helm=True, number=past.number, status="", document=document
         ).with_status(RevisionStatus.DEPLOYED)
 
-    def _servable_manifest(self, source: Body) -> str:
+    def _servable_manifest(self) -> str:
         """Return the manifest of a revision, unless the server has lost one of its API versions.
 
         Helm asks for each object that is not in it, which with lookups means a request.
         """
-        objects = self._past.current[0].objects if self._past.current else ()
+        objects = self._past.last_good_objects
         served = {(api.api_version, api.kind) for api in self._catalog.apis}
         is_served = all((o.body.get("apiVersion"), o.body.get("kind")) in served for o in objects)
-        return str(source.get("manifest", "")) if is_served else ""
+        return str(self._past.last_good_document.get("manifest", "")) if is_served else ""
 
 
 def _may_look_up(helm: Helm) -> bool:

@@ -91,22 +91,18 @@ class RevisionLedger:
         await asyncio.gather(*map(self._store.delete, self._earlier))
 
     async def _end(self, own: ReleaseRecord, results: Sequence[Result]) -> None:
-        if not own.is_helm and has_unknown(own.document):
+        """Mark the run's revision deployed or failed, and delete revisions beyond the limit."""
+        if not own.is_helm and has_unknown(own.document):  # The run has found those values out.
             known = plain_document(objects_of([result.change for result in results]))
             own = replace(own, document=own.document | known)
-        if has_ended_well(self._release, results):
-            self.latest = await self._store.update(
-                self._signed(own, RevisionStatus.DEPLOYED, "complete")
-            )
-            for record in (
-                each for each in self._earlier if each.status == RevisionStatus.DEPLOYED
-            ):
-                if (loaded := await self._store.load(record)).document:
-                    await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
-        else:
-            self.latest = await self._store.update(
-                self._signed(own, RevisionStatus.FAILED, "failed")
-            )
+        ended_well = self._release.has_ended_well(results)
+        status = RevisionStatus.DEPLOYED if ended_well else RevisionStatus.FAILED
+        ended = self._signed(own, status, "complete" if ended_well else "failed")
+        self.latest = await self._store.update(ended)
+        for record in self._earlier if ended_well else ():
+            is_deployed = record.status == RevisionStatus.DEPLOYED
+            if is_deployed and (loaded := await self._store.load(record)).document:
+                await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
         await asyncio.gather(*map(self._store.delete, self._too_old()))
 
     def _too_old(self) -> list[ReleaseRecord]:
@@ -140,9 +136,3 @@ class RevisionLedger:
         what = "Install" if self._release.is_install else "Upgrade"
         what = f"Rollback to {self._request.back_to}" if self._request.back_to else what
         return record.signed(status, f"{what} {how}", self._author, self._request.commit)
-
-
-def has_ended_well(release: PlannedKubernetesRelease, results: Sequence[Result]) -> bool:
-    """Tell whether a run had all of its plan, and all of that has succeeded."""
-    is_whole = release.keys <= {result.change.state.key for result in results}
-    return release.request.is_whole and is_whole and all(result.ok for result in results)

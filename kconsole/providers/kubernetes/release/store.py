@@ -4,11 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.state import AppRef
 from kconsole.providers.kubernetes.client.answers import ApiError, may_have_been_applied
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, Cluster
-from kconsole.providers.kubernetes.marks.app_marks import ID, RECORD_PREFIX, is_app_record
+from kconsole.providers.kubernetes.marks.app_marks import (
+    ID,
+    RECORD_PREFIX,
+    app_of_inventory,
+    is_app_record,
+)
 from kconsole.providers.kubernetes.objects.gvk import CONFIG_MAP_API
 from kconsole.providers.kubernetes.ownership.managed_fields import APPLY_MANAGER
 from kconsole.providers.kubernetes.release.inventory import (
@@ -49,14 +54,14 @@ async def update_inventory(
     raise AssertionError
 
 
-async def find_parent(cluster: Cluster, app_id: str, near: str) -> Body | None:
-    """Find the metadata of the ConfigMap that has an app's id, trying one namespace first."""
+async def find_app(cluster: Cluster, app_id: str, near: str) -> AppRef | None:
+    """Find the app whose inventory has this id, trying the namespace `near` before all others."""
     for namespace in dict.fromkeys((near, "")):
         with suppress(ForbiddenError):
             query = {"labelSelector": f"{ID}={app_id}"}
             found = await cluster.objects(CONFIG_MAP_API, namespace, query, METADATA_ONLY)
             if records := list(filter(is_app_record, found)):
-                return records[0]
+                return app_of_inventory(records[0])
     return None
 
 

@@ -31,7 +31,6 @@ from kconsole.providers.kubernetes.kinds.events import (
     latest_first,
     times_seen,
 )
-from kconsole.providers.kubernetes.kinds.roles import BINDINGS, ROLES
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -91,8 +90,8 @@ DESCRIPTIONS: dict[GroupKind, Description] = {
     gvk.NETWORK_POLICY: Description(policies.policy_facts),
     gvk.GATEWAY: Description(extensions.gateway_facts, spec_section),
     **dict.fromkeys(gvk.GATEWAY_ROUTES, Description(extensions.route_facts, spec_section)),
-    **dict.fromkeys(ROLES, Description(rbac.role_facts, rbac.role_rules)),
-    **dict.fromkeys(BINDINGS, Description(rbac.binding_facts, rbac.bound_rules)),
+    **dict.fromkeys(gvk.ROLES, Description(rbac.role_facts, rbac.role_rules)),
+    **dict.fromkeys(gvk.BINDINGS, Description(rbac.binding_facts, rbac.bound_rules)),
     gvk.SERVICE_ACCOUNT: Description(rbac.account_facts),
     gvk.CRD: Description(extensions.definition_facts),
     gvk.MUTATING_WEBHOOKS: Description(extensions.webhook_facts),

@@ -32,7 +32,7 @@ def _shared(change: Change, move: NamespaceMove) -> Iterator[NoteOrConsent]:
     """Warn of what only one of the two can have: a cluster-scoped object, a volume, a host."""
     address, body = change.state.address, change.state.body
     kind = GroupKind.at(address)
-    if not address.scope and kind not in (gvk.NAMESPACE, gvk.PROJECT) and change.before:
+    if not address.scope and kind not in gvk.NAMESPACES and change.before:
         if change.writes:
             text = f"cluster-scoped, so there is only one: {move.old or 'the original'} loses it"
             yield Consent(ConsentKind.ORIGINAL, f"{text} as it is now")

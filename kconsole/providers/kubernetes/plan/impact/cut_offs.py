@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from kconsole.model.body import Body, dig
@@ -14,18 +15,24 @@ from kconsole.providers.kubernetes.graph.calls import (
 )
 from kconsole.providers.kubernetes.graph.graph import Graph
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb, pod_selector
-from kconsole.providers.kubernetes.kinds.network_policy import (
+from kconsole.providers.kubernetes.kinds.cluster_dns import (
     DNS_PORT,
-    NODE_LOCAL_DNS,
+    DNS_SERVICES,
+    dns_port,
+    node_dns_cache,
+    uses_cluster_dns,
+    usual_dns,
+)
+from kconsole.providers.kubernetes.kinds.network_policy import (
     Direction,
     Endpoint,
     NetworkPolicies,
     Passage,
     PodPort,
-    usual_dns,
+    PolicyVerdict,
 )
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
+from kconsole.providers.kubernetes.objects.fields import items
 
 
 class CutOff(NamedTuple):
@@ -68,7 +75,7 @@ class CutOffs:
     def _of_call(self, caller: ObjectRef, call: ServiceCall) -> Iterator[CutOff]:
         """Yield the call if it is lost on every port that it may mean."""
         source = self._endpoint(caller)
-        ends = self._behind(call.service, str(call.address.port or ""))
+        ends = self._backends(call.service, str(call.address.port or ""))
         was_open = [e for e in ends if self._before.judge(source, *e).passage is not Passage.DENIED]
         verdicts = [self._after.judge(source, *each) for each in was_open]
         if verdicts and all(each.passage is Passage.DENIED for each in verdicts):
@@ -77,26 +84,35 @@ class CutOffs:
             yield CutOff(caller, call.service, call, policies)
 
     def _of_dns(self, caller: ObjectRef) -> Iterator[CutOff]:
-        source, body = self._endpoint(caller), self._objects[caller]
-        if dig(body, *(pod_spec_path(body) or ()), "dnsPolicy") in ("None", "Default"):
+        """Yield a cut-off if a workload could reach a DNS server before, and none afterwards."""
+        if not uses_cluster_dns(self._objects[caller]):
             return
-        servers = (
-            usual_dns(self._labels_of("kube-system")),
-            Endpoint("", {}, addresses=(NODE_LOCAL_DNS,)),
-        )
-        earlier, later = (
-            max(
-                (side.judge_side(Direction.EGRESS, source, each, DNS_PORT) for each in servers),
-                key=lambda verdict: verdict.passage,
-            )
-            for side in (self._before, self._after)
-        )
+        source, servers = self._endpoint(caller), self._dns_servers
+
+        def best_verdict(policies: NetworkPolicies) -> PolicyVerdict:
+            """Judge the caller's egress to each DNS server, and return the most lenient verdict."""
+            verdicts = (policies.judge_side(Direction.EGRESS, source, *to) for to in servers)
+            return max(verdicts, key=lambda verdict: verdict.passage)
+
+        earlier, later = best_verdict(self._before), best_verdict(self._after)
         if later.passage is Passage.DENIED and earlier.passage is not Passage.DENIED:
             yield CutOff(caller, None, None, frozenset((*earlier.policies, *later.policies)))
 
+    @cached_property
+    def _dns_servers(self) -> list[tuple[Endpoint, PodPort]]:
+        """List who may answer queries: the DNS's pods, or the usual ones, and a node's cache."""
+        services = {ref: self._objects[ref] for ref in DNS_SERVICES if ref in self._objects}
+        pods = [
+            (pod, dns_port(service, pod))
+            for ref, service in services.items()
+            for pod in self._pods_behind(ref)
+        ]
+        usual = usual_dns(self._labels_of("kube-system")), DNS_PORT
+        return [*(pods or [usual]), (node_dns_cache(services.values()), DNS_PORT)]
+
     def _of_route(self, route: ObjectRef, service: ObjectRef, port: str) -> Iterator[CutOff]:
         """Yield a backend that is closed to everyone, since the proxy's pods are not known."""
-        for end, on in self._behind(service, port):
+        for end, on in self._backends(service, port):
             if self._after.is_closed(end, on) and not self._before.is_closed(end, on):
                 sides = (
                     side.isolating(end, Direction.INGRESS) for side in (self._before, self._after)
@@ -104,20 +120,22 @@ class CutOffs:
                 policies = frozenset(ObjectRef.of(each) for side in sides for each in side)
                 yield CutOff(route, service, None, policies)
 
-    def _behind(self, ref: ObjectRef, port: str) -> list[tuple[Endpoint, PodPort]]:
-        """Return the pods and their ports behind a Service's port; with none, behind all."""
-        service = self._objects.get(ref, {})
-        selector = pod_selector(service) if service else ""
-        selected = (
-            self._graph.selected(Selector(gvk.POD, ref.namespace, selector)) if selector else []
-        )
-        found = []
-        for end in (self._endpoint(each.ref) for each in selected if each.active):
-            for each in items(service, "spec", "ports"):
-                on = end.port_behind(each)
-                if on and port in ("", str(each.get("port")), each.get("name")):
-                    found.append((end, on))
-        return found
+    def _backends(self, service: ObjectRef, port: str) -> list[tuple[Endpoint, PodPort]]:
+        """Return each pod and pod port behind a Service's port, or all if `port` is empty."""
+        return [
+            (pod, pod_port)
+            for pod in self._pods_behind(service)
+            for entry in items(self._objects[service], "spec", "ports")
+            if port in ("", str(entry.get("port")), entry.get("name"))
+            and (pod_port := pod.port_behind(entry))
+        ]
+
+    def _pods_behind(self, service: ObjectRef) -> list[Endpoint]:
+        """Return the running pods and workloads that a Service selects; none if it is unknown."""
+        if not (labels := pod_selector(self._objects.get(service, {}))):
+            return []
+        selected = self._graph.selected(Selector(gvk.POD, service.namespace, labels))
+        return [self._endpoint(vertex.ref) for vertex in selected if vertex.active]
 
     def _endpoint(self, ref: ObjectRef) -> Endpoint:
         return Endpoint.of(self._objects[ref], self._labels_of(ref.namespace))

@@ -8,6 +8,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.unknown import UNKNOWN
 from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
 from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb, refs_from
+from kconsole.providers.kubernetes.kinds.stateful_sets import claim_templates
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
@@ -34,9 +35,8 @@ class ExpectedObjects:
             self._refs.update(
                 ObjectRef(gvk.SECRET, ref.namespace, name) for name in _secrets_asked_for(obj)
             )
-            for template in items(obj, "spec", "volumeClaimTemplates"):
-                prefix = f"{dig(template, 'metadata', 'name')}-{ref.name}"
-                self._claim_prefixes.add((ref.namespace, prefix))
+            for template in claim_templates(obj):
+                self._claim_prefixes.add((ref.namespace, f"{template}-{ref.name}"))
             if _is_for_an_operator(obj):
                 self._custom_names[ref.namespace].add(ref.name)
                 if isinstance(labels := dig(obj, "metadata", "labels"), dict):
@@ -51,10 +51,8 @@ class ExpectedObjects:
             return self._covers_pods(target)
         if target.kind == gvk.PVC:
             return (target.namespace, target.name.rpartition("-")[0]) in self._claim_prefixes
-        return target in self._refs or (target.kind, target.name) == (
-            gvk.SERVICE_ACCOUNT,
-            "default",
-        )
+        is_default_account = target.kind == gvk.SERVICE_ACCOUNT and target.name == "default"
+        return is_default_account or target in self._refs
 
     def _covers_pods(self, selector: Selector) -> bool:
         """An operator labels its pods as their custom object is labelled, or with its name."""

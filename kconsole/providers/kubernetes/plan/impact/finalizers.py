@@ -14,7 +14,6 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, label
 
-BINDINGS = (gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
 _CLEARING_VERBS = ("update", "patch", "*")
 _GARBAGE_COLLECTORS_OWN = {"foregroundDeletion", "orphan"}
 
@@ -25,6 +24,10 @@ class Reach(NamedTuple):
     resource: GroupResource
     namespace: str
     """Empty for all."""
+
+    def covers(self, group: str, plural: str, namespace: str) -> bool:
+        """Tell whether the operator may write the objects of this resource in a namespace."""
+        return self.resource.covers(group, plural) and self.namespace in ("", namespace)
 
 
 def has_finalizers(obj: Body) -> bool:
@@ -49,19 +52,19 @@ def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
     stranded: dict[ObjectRef, dict[ObjectRef, None]] = defaultdict(dict)
     for reach, parts in lost_operators(prediction):
         cause = next(filter(None, map(prediction.deleted_by, parts)))
+        workload = parts[0]
         for (group, plural), objects in finalized.items():
-            names = (GroupResource(group, plural), GroupResource(group, "*"))
-            definition = ObjectRef(gvk.CRD, "", f"{plural}.{group}")
-            if reach.resource not in names or definition in prediction.deleted:
+            if ObjectRef(gvk.CRD, "", f"{plural}.{group}") in prediction.deleted:
                 continue
-            for obj in objects:
-                scopes = ("", obj.namespace)
-                is_kept = any(Reach(name, scope) in remaining for name in names for scope in scopes)
+            for obj in (o for o in objects if reach.covers(group, plural, o.namespace)):
+                has_another_operator = any(
+                    r.covers(group, plural, obj.namespace) for r in remaining
+                )
                 # The operator outlasts every deleted namespace but its own.
                 goes_first = obj in prediction.deleted or (
-                    prediction.deleted_by(obj) and obj.namespace != parts[0].namespace
+                    prediction.deleted_by(obj) and obj.namespace != workload.namespace
                 )
-                if reach.namespace in scopes and not (is_kept or goes_first):
+                if not (has_another_operator or goes_first):
                     stranded[cause][obj] = None
     for cause, left in stranded.items():
         named = join_truncated([label(obj, cause) for obj in left])
@@ -76,7 +79,7 @@ def _operators(
     graph: Graph, bodies: Mapping[ObjectRef, Body]
 ) -> Iterator[tuple[Reach, list[ObjectRef]]]:
     """Follow each binding from a role that may write custom objects to the workloads that run."""
-    for binding in (ref for ref in graph.vertices if ref.kind in BINDINGS):
+    for binding in (ref for ref in graph.vertices if ref.kind in gvk.BINDINGS):
         for role in graph.targets(binding, Verb.GRANTS):
             if role not in graph.vertices or role not in bodies:
                 continue

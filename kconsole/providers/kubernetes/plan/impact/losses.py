@@ -98,7 +98,7 @@ class Losses:
 
     def _missed(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
         """Pick from what goes with an object of this kind what the plan does not name."""
-        if kind in (gvk.NAMESPACE, gvk.PROJECT):
+        if kind in gvk.NAMESPACES:
             return made_by_people((o for o in objects if not self._is_own_record(o)), self._named)
         refs = (ObjectRef.of(obj) for obj in objects if not is_terminating(obj))
         return [ref for ref in refs if ref not in self._named]

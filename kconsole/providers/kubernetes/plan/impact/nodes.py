@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.text import join_truncated, pluralize
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, label
@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.scheduling.demand import Taint
 
 def concerns_its_pods(change: Change) -> bool:
     """Tell whether a change deletes or cordons a node, or gives it a taint that evicts."""
-    if ObjectRef.at(change.state.address).kind != gvk.NODE or not (change.writes and change.live):
+    if ref_of(change).kind != gvk.NODE or not (change.writes and change.live):
         return False
     return change.action is not Action.UPDATE or _cordons(change) or bool(_new_taints(change))
 

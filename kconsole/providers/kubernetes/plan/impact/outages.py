@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Note
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, workload_of
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of, workload_of
 from kconsole.providers.kubernetes.kinds.revisions import TEMPLATE, is_serving
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph
@@ -15,7 +15,7 @@ _REPLICATED = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.REPLICA_SET, gvk.DEPLOYMENT
 
 def workload_that_loses(change: Change) -> ObjectRef | None:
     """Return the workload whose ready pod a change deletes or evicts; None if it does not."""
-    is_pod = ObjectRef.at(change.state.address).kind == gvk.POD
+    is_pod = ref_of(change).kind == gvk.POD
     if not (is_pod and change.action is Action.DELETE and change.live and is_serving(change.live)):
         return None
     return workload if (workload := workload_of(change.live)).kind in _REPLICATED else None

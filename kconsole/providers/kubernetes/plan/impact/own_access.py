@@ -16,15 +16,14 @@ from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.kinds.rbac import Right, User, not_covered, rights_in
+from kconsole.providers.kubernetes.kinds.roles import Binding
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
-_BINDINGS = (gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
-_ROLES = (gvk.ROLE, gvk.CLUSTER_ROLE)
-_RBAC = gvk.ROLE.group
+_RBAC_GROUP = gvk.ROLE.group
 _AWS_AUTH = ObjectRef(gvk.CONFIG_MAP, "kube-system", "aws-auth")
 _EVERYTHING = Right("*", "*", "*")
 _VERBS_OF_A_REPLACE = ("delete", "create", "patch")
@@ -39,11 +38,10 @@ class _Grant:
     role: ObjectRef
 
     @classmethod
-    def of(cls, binding: Body) -> "_Grant":
-        ref = ObjectRef.of(binding)
-        kind = GroupKind(_RBAC, str(dig(binding, "roleRef", "kind")))
-        namespace = ref.namespace if kind == gvk.ROLE else ""
-        return cls(ref, ObjectRef(kind, namespace, str(dig(binding, "roleRef", "name"))))
+    def of(cls, body: Body) -> "_Grant":
+        """Read a RoleBinding or a ClusterRoleBinding."""
+        binding = Binding.of(body)
+        return cls(binding.ref, binding.role)
 
     def holds_in(self, namespace: str) -> bool:
         return self.binding.namespace in ("", namespace)
@@ -73,8 +71,8 @@ class OwnAccess:
             return _refuse(change, f"you may not {verb} it")
         if not _may_take_access(change) or not (user := await self._reviews.user()):
             return change
-        ref = ObjectRef.at(change.state.address)
-        if ref.kind in (*_BINDINGS, *_ROLES):
+        ref = ref_of(change)
+        if ref.kind in gvk.RBAC:
             return await self._review_rbac(change, user)
         if ref == _AWS_AUTH:
             if _maps(change.before, user) and not _maps(change.after, user):
@@ -98,8 +96,8 @@ class OwnAccess:
 
     async def _review_rbac(self, change: Change, user: User) -> Change:
         """Judge a change to a binding or role by the rights that the user has without it."""
-        ref = ObjectRef.at(change.state.address)
-        if ref.kind in _BINDINGS and not _unbinds(change, user):
+        ref = ref_of(change)
+        if ref.kind in gvk.BINDINGS and not _unbinds(change, user):
             return change
         if await self._is_cluster_admin(user):
             return change
@@ -126,7 +124,7 @@ class OwnAccess:
         decision = await self._reviews.access(_EVERYTHING, "")
         if decision is None or not decision.allowed:
             return False
-        names = (ref.name for ref in self._planned if ref.kind in (*_BINDINGS, *_ROLES))
+        names = (ref.name for ref in self._planned if ref.kind in gvk.RBAC)
         if not any(f' "{name}"' in decision.reason for name in names):
             return True
         return await self._allowed_another_way(_EVERYTHING, "", user)
@@ -149,7 +147,7 @@ class OwnAccess:
             if not await keeps(_right_on(change, verb)):
                 return False
         role = _Grant.of(change.after or {}).role
-        if await keeps(Right("bind", _RBAC, f"{role.kind.kind.lower()}s", role.name)):
+        if await keeps(Right("bind", _RBAC_GROUP, f"{role.kind.kind.lower()}s", role.name)):
             return True
         # The dry run showed that they may grant the new role with the rights that they have now.
         needed = await self._rights_of(role, after=True)
@@ -167,7 +165,7 @@ class OwnAccess:
             lost = not_covered(had, [*kept, *(right for each in gained for right in each or ())])
             return f"the right to {join_truncated([str(r) for r in lost])}" if lost else ""
         # The user may not read the role. What matters most is whether they could bind it again.
-        to_bind = Right("create", _RBAC, f"{grant.binding.kind.kind.lower()}s")
+        to_bind = Right("create", _RBAC_GROUP, f"{grant.binding.kind.kind.lower()}s")
         if await self._allowed_another_way(to_bind, namespace, user):
             return ""
         if any(each.role == grant.role for each in successors):
@@ -219,7 +217,7 @@ class OwnAccess:
         written = [
             _Grant.of(change.after)
             for ref, change in self._planned.items()
-            if ref.kind in _BINDINGS and change.after and user.is_subject_of(change.after)
+            if ref.kind in gvk.BINDINGS and change.after and user.is_subject_of(change.after)
         ]
         grants = await self._grants(user)
         return written + [
@@ -230,8 +228,8 @@ class OwnAccess:
         """List the user's grants now, among the bindings that are planned or can be listed."""
 
         async def find() -> list[_Grant]:
-            rbac = [ref for ref in self._planned if ref.kind in (*_BINDINGS, *_ROLES)]
-            bindings = [self._planned[ref].before for ref in rbac if ref.kind in _BINDINGS]
+            rbac = [ref for ref in self._planned if ref.kind in gvk.RBAC]
+            bindings = [self._planned[ref].before for ref in rbac if ref.kind in gvk.BINDINGS]
             bindings += await self._list(gvk.CLUSTER_ROLE_BINDING, "")
             for namespace in {ref.namespace for ref in rbac}:
                 bindings += await self._list(gvk.ROLE_BINDING, namespace)
@@ -268,15 +266,15 @@ def _may_take_access(change: Change) -> bool:
     kind = GroupKind.at(change.state.address)
     if not change.writes or change.before is None:
         return False
-    if ObjectRef.at(change.state.address) == _AWS_AUTH:
+    if ref_of(change) == _AWS_AUTH:
         return True
-    if kind in _ROLES:
+    if kind in gvk.ROLES:
         had, has = (rights_in(items(body, "rules")) for body in (change.before, change.after))
         return bool(not_covered(had, has))
-    if kind in _BINDINGS and change.action is Action.UPDATE:
+    if kind in gvk.BINDINGS and change.action is Action.UPDATE:
         had_subjects, subjects = (items(b, "subjects") for b in (change.before, change.after))
         return any(subject not in subjects for subject in had_subjects)
-    removable = (*_BINDINGS, gvk.SERVICE_ACCOUNT, gvk.NAMESPACE, gvk.PROJECT)
+    removable = (*gvk.BINDINGS, gvk.SERVICE_ACCOUNT, *gvk.NAMESPACES)
     return kind in removable and change.action is not Action.UPDATE
 
 

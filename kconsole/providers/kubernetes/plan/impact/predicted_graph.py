@@ -1,6 +1,6 @@
 """Lays a plan's changes over the live objects, to give the graph as the plan will leave it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from kconsole.model.body import Body
@@ -12,15 +12,14 @@ from kconsole.providers.kubernetes.graph.relations import (
     Selector,
     Verb,
     controller_of,
+    ref_of,
     workload_of,
 )
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
+from kconsole.providers.kubernetes.ownership.origin import TOKEN_TYPE
 from kconsole.providers.kubernetes.scheduling.demand import Offer
-
-NAMESPACES = (gvk.NAMESPACE, gvk.PROJECT)
-_TOKEN_TYPE = "kubernetes.io/service-account-token"
 
 
 class RelatedObjects:
@@ -40,11 +39,11 @@ class RelatedObjects:
         self.finalized: dict[tuple[str, str], list[ObjectRef]] = {}
         """The custom objects that have finalizers, by their group and plural."""
         for change in changes:
-            ref = ObjectRef.at(change.state.address)
+            ref = ref_of(change)
             if not change.error:
                 self.looked_up.add(ref)
                 self.add([change.live] if change.live else [])
-            if change.action is Action.CREATE and ref.kind in NAMESPACES:
+            if change.action is Action.CREATE and ref.kind in gvk.NAMESPACES:
                 self.new_namespaces.add(ref.name)
 
     def add(self, objects: Iterable[Body], *, metadata_only: bool = False) -> None:
@@ -79,9 +78,11 @@ class PredictedGraph:
     def __init__(self, related: RelatedObjects, changes: Iterable[Change]) -> None:
         self.related = related
         self.now = related.graph
-        self.changes = {ObjectRef.at(change.state.address): change for change in changes}
+        self.changes = {ref_of(change): change for change in changes}
         self.deleted = {ref for ref, change in self.changes.items() if _deletes_for_good(change)}
-        self.deleted_namespaces = {ref.name: ref for ref in self.deleted if ref.kind in NAMESPACES}
+        self.deleted_namespaces = {
+            ref.name: ref for ref in self.deleted if ref.kind in gvk.NAMESPACES
+        }
         self.bodies: dict[ObjectRef, Body] = {
             ref: body for ref, change in self.changes.items() if (body := _written_body(change))
         }
@@ -132,7 +133,7 @@ class PredictedGraph:
             metadata = change.live["metadata"] | body["metadata"]
             body = body | {"metadata": metadata, "status": change.live.get("status")}
         vertex = replace(Vertex.of(body), ref=ref)
-        if ref.kind == gvk.SECRET and body.get("type") == _TOKEN_TYPE:
+        if ref.kind == gvk.SECRET and body.get("type") == TOKEN_TYPE:
             return replace(vertex, parts=None)  # A controller fills in its keys.
         return vertex
 
@@ -149,6 +150,11 @@ class PredictedGraph:
             parts=pod.parts if new.parts == old.parts else new.parts,
             active=pod.active and new.active,
         )
+
+
+def writes_to(kinds: Collection[GroupKind], changes: Iterable[Change]) -> dict[ObjectRef, Change]:
+    """Pick the changes that create, update or delete an object of one of these kinds."""
+    return {ref_of(c): c for c in changes if c.writes and ref_of(c).kind in kinds}
 
 
 def label(ref: ObjectRef, beside: ObjectRef) -> str:

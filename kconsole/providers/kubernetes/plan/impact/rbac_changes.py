@@ -9,7 +9,8 @@ from kconsole.model.answers import Subject
 from kconsole.model.body import Body
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.kinds.rbac import Right, identities_of, rights_in, words
-from kconsole.providers.kubernetes.kinds.roles import BINDINGS, Binding, Rbac
+from kconsole.providers.kubernetes.kinds.roles import Binding, Rbac
+from kconsole.providers.kubernetes.objects import gvk
 
 
 class Shift(NamedTuple):
@@ -41,7 +42,7 @@ class _Side:
     def grants(self, changed: ObjectRef) -> dict[tuple[Subject, ObjectRef, ObjectRef], None]:
         """Return the subject, binding and role of each grant that an object is a part of."""
         bindings = self._bindings_of.get(changed, [])
-        if changed.kind in BINDINGS:
+        if changed.kind in gvk.BINDINGS:
             bindings = [self._bindings[changed]] if changed in self._bindings else []
         return {(s, each.ref, each.role): None for each in bindings for s in each.subjects}
 

@@ -9,25 +9,16 @@ from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.graph.graph import MUST_EXIST, Vertex
-from kconsole.providers.kubernetes.graph.operators import GroupResource
 from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.selectors import required_labels
 from kconsole.providers.kubernetes.plan.impact.expected import CONTROLLER_LABELS
-from kconsole.providers.kubernetes.plan.impact.finalizers import (
-    BINDINGS,
-    has_finalizers,
-    lost_operators,
-)
+from kconsole.providers.kubernetes.plan.impact.finalizers import has_finalizers, lost_operators
 from kconsole.providers.kubernetes.plan.impact.nodes import concerns_its_pods
 from kconsole.providers.kubernetes.plan.impact.outages import workload_that_loses
 from kconsole.providers.kubernetes.plan.impact.placement import asks_anew
-from kconsole.providers.kubernetes.plan.impact.predicted_graph import (
-    NAMESPACES,
-    PredictedGraph,
-    RelatedObjects,
-)
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, RelatedObjects
 from kconsole.providers.kubernetes.plan.impact.restarts import (
     LONG_RUNNING_WORKLOADS,
     changes_values,
@@ -40,12 +31,11 @@ _FEW = 5
 _WORKLOADS = (*LONG_RUNNING_WORKLOADS, gvk.CRON_JOB, gvk.JOB)
 _SELECTING = (gvk.SERVICE, gvk.PDB)
 _ROUTERS = (gvk.INGRESS, *gvk.GATEWAY_ROUTES, *gvk.CALLED_BY_THE_SERVER)
-_ROLES = (gvk.ROLE, gvk.CLUSTER_ROLE)
 _REFERRERS: dict[GroupKind, tuple[GroupKind, ...]] = {
     gvk.CONFIG_MAP: (*_WORKLOADS, gvk.POD),
     gvk.SECRET: (*_WORKLOADS, gvk.POD, gvk.INGRESS, gvk.GATEWAY),
     gvk.PVC: (*_WORKLOADS, gvk.POD),
-    gvk.SERVICE_ACCOUNT: (*_WORKLOADS, gvk.POD, *BINDINGS),
+    gvk.SERVICE_ACCOUNT: (*_WORKLOADS, gvk.POD, *gvk.BINDINGS),
     gvk.SERVICE: _ROUTERS,
     gvk.GATEWAY: gvk.GATEWAY_ROUTES,
     gvk.PV: (gvk.PVC,),
@@ -53,8 +43,8 @@ _REFERRERS: dict[GroupKind, tuple[GroupKind, ...]] = {
     gvk.PRIORITY_CLASS: _WORKLOADS,
     gvk.RUNTIME_CLASS: _WORKLOADS,
     gvk.ROLE: (gvk.ROLE_BINDING,),
-    gvk.CLUSTER_ROLE: BINDINGS,
-    **dict.fromkeys(NAMESPACES, (*gvk.CALLED_BY_THE_SERVER, gvk.CLUSTER_ROLE_BINDING)),
+    gvk.CLUSTER_ROLE: gvk.BINDINGS,
+    **dict.fromkeys(gvk.NAMESPACES, (*gvk.CALLED_BY_THE_SERVER, gvk.CLUSTER_ROLE_BINDING)),
 }
 """The kinds that may refer to an object: in its namespace, or in any if it has none."""
 
@@ -245,37 +235,29 @@ class RelatedObjectsReader:
         """Read the rest of each operator that loses a part, and then its objects' finalizers."""
         plan, graph = self._plan, self._found.graph
         custom = [api for api in self._catalog.preferred() if not is_built_in(api.group)]
-        kinds = (*LONG_RUNNING_WORKLOADS, gvk.SERVICE_ACCOUNT, *BINDINGS, *_ROLES, *NAMESPACES)
+        kinds = (*LONG_RUNNING_WORKLOADS, gvk.SERVICE_ACCOUNT, *gvk.RBAC, *gvk.NAMESPACES)
         deleted = [ref for ref in plan.deleted if ref.kind in kinds]
         if not (custom and deleted):
             return
-        namespaces = {ref.namespace for ref in deleted if ref.namespace} | {
-            *plan.deleted_namespaces
-        }
-        await self._list((kind, namespace) for kind in BINDINGS for namespace in namespaces)
+        namespaces = {ref.namespace for ref in deleted if ref.namespace}
+        namespaces.update(plan.deleted_namespaces)
+        await self._list((kind, namespace) for kind in gvk.BINDINGS for namespace in namespaces)
         accounts = {account for ref in deleted for account in graph.targets(ref, Verb.RUNS_AS)}
         edges = [
             edge
             for binding in graph.vertices.values()
-            if binding.ref.kind in BINDINGS and self._is_touched(binding, accounts)
+            if binding.ref.kind in gvk.BINDINGS and self._is_touched(binding, accounts)
             for edge in binding.edges
             if edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
         ]
-        own_namespaces = {
-            edge.target.namespace for edge in edges if edge.verb is Verb.GRANTS_TO
-        } - {""}
+        of_accounts = {e.target.namespace for e in edges if e.verb is Verb.GRANTS_TO} - {""}
         await asyncio.gather(
             self._read_targets(edges, whole=True),
-            self._list(
-                (kind, each_namespace)
-                for kind in LONG_RUNNING_WORKLOADS
-                for each_namespace in own_namespaces
-            ),
+            self._list((kind, ns) for kind in LONG_RUNNING_WORKLOADS for ns in of_accounts),
         )
         reaches = {reach for reach, _ in lost_operators(plan)}
         for api in custom:
-            names = (GroupResource(api.group, api.plural), GroupResource(api.group, "*"))
-            scopes = {reach.namespace for reach in reaches if reach.resource in names}
+            scopes = {r.namespace for r in reaches if r.resource.covers(api.group, api.plural)}
             for scope in {""} if "" in scopes else scopes:
                 objects = await self._lookups.objects(api, scope, METADATA_ONLY) or ()
                 held = self._found.finalized.setdefault((api.group, api.plural), [])

@@ -6,7 +6,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, Note
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -18,7 +18,7 @@ LONG_RUNNING_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.
 
 def changes_values(change: Change) -> bool:
     """Tell whether a change alters what an existing ConfigMap or Secret holds."""
-    is_config = ObjectRef.at(change.state.address).kind in (gvk.CONFIG_MAP, gvk.SECRET)
+    is_config = ref_of(change).kind in (gvk.CONFIG_MAP, gvk.SECRET)
     if not (is_config and change.writes and change.before and change.after):
         return False
     return any(change.before.get(key) != change.after.get(key) for key in ("data", "binaryData"))

@@ -23,8 +23,9 @@ async def with_pods_that_stay(cluster: Cluster, change: Change) -> Change:
         pods = await read_pods(cluster, live) or []
         staying, going = split_pods(after, await read_kept(cluster, live), pods)
         if staying:
+            have = "has" if len(staying) == 1 else "have"
             text = (
-                f"keeps the {pluralize(len(staying), 'pod')} that {_have(staying)} this template "
+                f"keeps the {pluralize(len(staying), 'pod')} that {have} this template "
                 f"already, and stops {pluralize(len(going), 'other')}"
             )
             note = Note(text, warning=bool(going))
@@ -37,7 +38,3 @@ def _has_old_pods(workload: Body) -> bool:
     total = dig(status, "replicas") or dig(status, "currentNumberScheduled", default=0)
     updated = dig(status, "updatedReplicas") or dig(status, "updatedNumberScheduled", default=0)
     return bool(total > updated)
-
-
-def _have(pods: list[Body]) -> str:
-    return "has" if len(pods) == 1 else "have"

@@ -10,16 +10,16 @@ from kconsole.model.body import Body
 from kconsole.model.change import Change, Note
 from kconsole.model.plan import ImpactCheck
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.kinds.rbac import (
     ALL_ACCOUNTS,
     AUTHENTICATED,
     UNAUTHENTICATED,
     Right,
 )
-from kconsole.providers.kubernetes.kinds.roles import BINDINGS, ROLES
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import Catalog
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import writes_to
 from kconsole.providers.kubernetes.plan.impact.rbac_changes import RbacChanges, Shift
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 
@@ -33,32 +33,27 @@ async def rights_impact_check(
     lookups: Lookups, catalog: Catalog, changes: Sequence[Change]
 ) -> ImpactCheck | None:
     """Read the roles and bindings around a plan; None if it changes none."""
-    changed = _rbac_writes(changes)
+    changed = writes_to(gvk.RBAC, changes)
     if not changed:
         return None
     # Any namespace may bind a ClusterRole.
     is_everywhere = any(ref.kind == gvk.CLUSTER_ROLE for ref in changed)
     namespaces = {""} if is_everywhere else {ref.namespace for ref in changed} - {""}
-    apis = filter(None, map(catalog.find, (*ROLES, *BINDINGS)))
+    apis = filter(None, map(catalog.find, gvk.RBAC))
     wanted = [(api, ns) for api in apis for ns in (namespaces if api.namespaced else [""])]
     lists = await asyncio.gather(*(lookups.objects(*each) for each in wanted))
     live = {ObjectRef.of(obj): obj for found in lists for obj in found or ()}
-    planned = ((ObjectRef.at(change.state.address), change.before) for change in changes)
-    live |= {ref: body for ref, body in planned if body and ref.kind in (*ROLES, *BINDINGS)}
+    planned = ((ref_of(change), change.before) for change in changes)
+    live |= {ref: body for ref, body in planned if body and ref.kind in gvk.RBAC}
     return partial(_notes, live, None not in lists)
-
-
-def _rbac_writes(changes: Sequence[Change]) -> dict[ObjectRef, Change]:
-    writes = ((ObjectRef.at(change.state.address), change) for change in changes if change.writes)
-    return {ref: change for ref, change in writes if ref.kind in (*ROLES, *BINDINGS)}
 
 
 def _notes(
     live: Mapping[ObjectRef, Body], is_whole: bool, changes: Sequence[Change]
 ) -> dict[int, list[Note]]:
-    changed = _rbac_writes(changes)
+    changed = writes_to(gvk.RBAC, changes)
     compared = RbacChanges(live, {ref: change.after for ref, change in changed.items()})
-    deleted = {ObjectRef.at(c.state.address) for c in changes if c.writes and c.after is None}
+    deleted = {ref_of(c) for c in changes if c.writes and c.after is None}
 
     def is_news(shift: Shift) -> bool:
         """Leave out a role that does not exist, and an account that goes with its rights."""

@@ -14,11 +14,12 @@ from kconsole.model.health import Health, Readiness
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply.requests import Write
+from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.graph.graph import Graph
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of, refs_from
 from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.kinds.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.objects import gvk
@@ -75,7 +76,7 @@ class Impact:
     ) -> list[Change[Write]]:
         """Add to each change what it means for objects that the plan does not hold."""
         here = self._cluster.name
-        planned = {ObjectRef.at(c.state.address): c for c in plan if c.state.address.target == here}
+        planned = {ref_of(c): c for c in plan if c.state.address.target == here}
         writes = {ref: change for ref, change in planned.items() if change.writes}
         own_access = OwnAccess(self._cluster, self._reviews, writes)
         losses = Losses(self._cluster, self._lookups, planned)
@@ -93,18 +94,18 @@ class Impact:
         if change.live is None:
             if change.state.is_undo and change.writes and kind in _NOT_RESTORED_BY_UNDO:
                 text = f"{_NOT_RESTORED_BY_UNDO[kind]} cannot come back"
-                took_others = dig(change.state.baseline and change.state.baseline.undo_data, "lost")
-                return change.with_notes(not_undone(text)) if took_others else _warn(change, text)
+                took_others = undo_data_of(change.state).get("lost")
+                note = not_undone(text) if took_others else Note(text, warning=True)
+                return change.with_notes(note)
             return change
         if change.action is Action.NONE:
             if change.health and change.health.readiness is not Readiness.READY:
                 return await self._note_why_unready(change, change.live, change.health)
             return change
-        if change.action in (Action.DELETE, Action.REPLACE):
-            if add_notes := _ON_DELETE.get(kind):
-                change = await add_notes(self, change, planned)
-        else:
+        if change.action not in (Action.DELETE, Action.REPLACE):
             change = await with_pods_that_stay(self._cluster, change)
+        elif add_notes := _ON_DELETE.get(kind):
+            change = await add_notes(self, change, planned)
         if _undo_needs_secret_values(change):
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED, NoteKind.NOT_RECORDED))
         return change
@@ -143,7 +144,7 @@ class Impact:
                 volume = None
             policy = dig(volume, "spec", "persistentVolumeReclaimPolicy")
             fate = _VOLUME_FATES.get(policy, "may be deleted, with its data")
-            change = _warn(change, f"the volume {ref.name} {fate}")
+            change = change.with_notes(Note(f"the volume {ref.name} {fate}", warning=True))
         pods = await self._graph((gvk.POD,), address.scope)
         if users := [pod.name for pod in pods.sources(Verb.MOUNTS, ObjectRef.at(address))]:
             return change.with_notes(
@@ -176,10 +177,6 @@ def _undo_needs_secret_values(change: Change) -> bool:
     return any(
         dig(change.before, *path) != dig(change.after, *path) for path in change.secret_paths
     )
-
-
-def _warn(change: Change, text: str) -> Change:
-    return change.with_notes(Note(text, warning=True))
 
 
 def _address_beside(address: Address, ref: ObjectRef) -> Address:

@@ -9,11 +9,11 @@ from kconsole.model.body import Body
 from kconsole.model.change import Change, Note
 from kconsole.model.plan import ImpactCheck
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of, refs_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
 from kconsole.providers.kubernetes.plan.impact.cut_offs import CutOff, CutOffs
-from kconsole.providers.kubernetes.plan.impact.predicted_graph import name_beside
+from kconsole.providers.kubernetes.plan.impact.predicted_graph import name_beside, writes_to
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 
 _ANYWHERE = (
@@ -30,7 +30,7 @@ async def traffic_impact_check(
     lookups: Lookups, catalog: Catalog, changes: Sequence[Change]
 ) -> ImpactCheck | None:
     """Read the workloads around a plan, and their settings; None if it changes no policy."""
-    own_namespaces = {ref.namespace for ref in _policy_writes(changes)}
+    own_namespaces = {ref.namespace for ref in writes_to([gvk.NETWORK_POLICY], changes)}
     if not own_namespaces:
         return None
 
@@ -39,11 +39,7 @@ async def traffic_impact_check(
             return []
         if kind in _ANYWHERE and (found := await lookups.objects(api, "")) is not None:
             return found
-        return [
-            obj
-            for each_namespace in own_namespaces
-            for obj in await lookups.objects(api, each_namespace) or ()
-        ]
+        return [obj for ns in own_namespaces for obj in await lookups.objects(api, ns) or ()]
 
     async def named(ref: ObjectRef) -> list[Body]:
         api = catalog.find(ref.kind)
@@ -61,18 +57,13 @@ async def traffic_impact_check(
     ]
     for found in await asyncio.gather(*map(named, [*own, *others][:_MAX_CONFIG_READS])):
         live |= {ObjectRef.of(obj): obj for obj in found}
-    live |= {ObjectRef.at(c.state.address): c.before for c in changes if c.before}
+    live |= {ref_of(c): c.before for c in changes if c.before}
     return partial(_notes, live)
 
 
-def _policy_writes(changes: Sequence[Change]) -> dict[ObjectRef, Change]:
-    writes = ((ObjectRef.at(change.state.address), change) for change in changes if change.writes)
-    return {ref: change for ref, change in writes if ref.kind == gvk.NETWORK_POLICY}
-
-
 def _notes(live: Mapping[ObjectRef, Body], changes: Sequence[Change]) -> dict[int, list[Note]]:
-    changed = _policy_writes(changes)
-    written = {ObjectRef.at(each.state.address): each.after for each in changes if each.writes}
+    changed = writes_to([gvk.NETWORK_POLICY], changes)
+    written = {ref_of(each): each.after for each in changes if each.writes}
     after = {ref: body for ref, body in {**live, **written}.items() if body}
     policies = (
         [b for r, b in side.items() if r.kind == gvk.NETWORK_POLICY] for side in (live, after)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from kconsole.model.body import dig
+from kconsole.model.body import Body
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.export.owners import named_owners
@@ -12,10 +12,10 @@ from kconsole.providers.kubernetes.graph.relations import (
     Verb,
     edges_from,
     refs_from,
-    targets_matching,
 )
+from kconsole.providers.kubernetes.kinds.stateful_sets import claim_templates
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path
+from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.order.operator_order import Operators
 
@@ -39,7 +39,7 @@ _AS_OWNER, _AS_ORDINAL_CLAIM = "as an owner", "as a StatefulSet's claim"
 
 _WORKLOAD_STAGE, _DEFAULT_STAGE = 4, 5
 _STAGES = {
-    **dict.fromkeys((gvk.NAMESPACE, gvk.PROJECT, gvk.CRD), 0),
+    **dict.fromkeys((*gvk.NAMESPACES, gvk.CRD), 0),
     **dict.fromkeys((gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS, gvk.STORAGE_CLASS), 1),
     **dict.fromkeys((gvk.INGRESS_CLASS, gvk.RESOURCE_QUOTA, gvk.LIMIT_RANGE), 1),
     **dict.fromkeys((gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE), 1),
@@ -57,7 +57,7 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
     scales or operates them.
     """
     ref = ObjectRef.at(state.address)
-    itself = targets_matching(state.body, ref)
+    itself = _targets_matching(state.body, ref)
     provides: set[Hashable] = {*itself, *operators.provides(ref)}
     needs: set[Hashable] = {(verb, target) for verb in _SOURCE_FIRST for target in itself}
     for edge in edges_from(state.body, source=ref):
@@ -77,9 +77,8 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
     # A StatefulSet that came first would make its own claims, on other volumes.
     if ref.kind == gvk.PVC:
         provides.add((_AS_ORDINAL_CLAIM, ref.namespace, ref.name.rpartition("-")[0]))
-    for claim in items(state.body, "spec", "volumeClaimTemplates"):
-        prefix = f"{dig(claim, 'metadata', 'name')}-{ref.name}"
-        needs.add((_AS_ORDINAL_CLAIM, ref.namespace, prefix))
+    for template in claim_templates(state.body):
+        needs.add((_AS_ORDINAL_CLAIM, ref.namespace, f"{template}-{ref.name}"))
     stage = _WORKLOAD_STAGE if pod_spec_path(state.body) else _DEFAULT_STAGE
     return Dependencies(
         frozenset(provides),
@@ -89,3 +88,13 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
         # Its controller makes it again, and should do so from what the plan writes.
         after_writes=frozenset(refs_from(state.body, Verb.CONTROLLED_BY)),
     )
+
+
+def _targets_matching(obj: Body, ref: ObjectRef) -> list[ObjectRef | Selector]:
+    """Return every target, bar those with labels, by which an edge can point at this object."""
+    targets: list[ObjectRef | Selector] = [ref, Selector(ref.kind)]
+    if ref.namespace:
+        targets.append(Selector(namespace=ref.namespace))
+        if pod_spec_path(obj):
+            targets.append(Selector(gvk.POD, ref.namespace))
+    return targets

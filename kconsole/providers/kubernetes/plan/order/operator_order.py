@@ -12,15 +12,13 @@ from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.operators import GroupResource, find_operators
+from kconsole.providers.kubernetes.graph.operators import find_operators
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
 
-_RBAC = (gvk.ROLE, gvk.CLUSTER_ROLE, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
 _WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.POD)
-_NAMESPACES = (gvk.NAMESPACE, gvk.PROJECT)
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def operators_among(
         part: frozenset(
             api.group_kind
             for api in custom
-            if resources & {GroupResource(api.group, api.plural), GroupResource(api.group, "*")}
+            if any(resource.covers(api.group, api.plural) for resource in resources)
         )
         for part, resources in find_operators([*bodies, *live]).items()
         # A custom object that runs pods, such as a Workflow, is no operator of its own like.
@@ -65,7 +63,7 @@ def operators_among(
     }
     deleted = {ObjectRef.at(state.address) for state in states if _is_delete(state)}
     occupied = {part.namespace for part in deleted if kinds.get(part)}
-    namespaces = (ref for ref in deleted if ref.kind in _NAMESPACES and ref.name not in occupied)
+    namespaces = (ref for ref in deleted if ref.kind in gvk.NAMESPACES and ref.name not in occupied)
     return Operators(kinds, frozenset(namespaces))
 
 
@@ -77,12 +75,12 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
     """
     deleted = {ObjectRef.at(s.address): s.body for s in states if _is_delete(s)}
     takes_custom_objects = any(
-        ref.kind in (gvk.CRD, *_NAMESPACES) or not is_built_in(ref.kind.group) for ref in deleted
+        ref.kind in (gvk.CRD, *gvk.NAMESPACES) or not is_built_in(ref.kind.group) for ref in deleted
     )
     parts = [
         ref
         for ref, body in deleted.items()
-        if ref.kind in (*_RBAC, *_WORKLOADS, gvk.SERVICE_ACCOUNT) or pod_spec_path(body)
+        if ref.kind in (*gvk.RBAC, *_WORKLOADS, gvk.SERVICE_ACCOUNT) or pod_spec_path(body)
     ]
     if not (takes_custom_objects and parts):
         return []
@@ -90,7 +88,7 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
     namespaces = {ref.namespace for ref in deleted if ref.namespace}
     lists = {
         (api, namespace if api.namespaced else "")
-        for api in filter(None, map(catalog.find, _RBAC))
+        for api in filter(None, map(catalog.find, gvk.RBAC))
         for namespace in namespaces or {""}
     }
     lists |= {

@@ -26,7 +26,7 @@ def in_waves(states: Sequence[State]) -> Iterator[State]:
             if has_waves:
                 is_workload = pod_spec_path(state.body) is not None
                 yield state.with_task(turn=Turn(phase, waves[state.key]), keeps_turn=is_workload)
-        elif kind in (gvk.NAMESPACE, gvk.PROJECT) and state.address.name in hosts:
+        elif kind in gvk.NAMESPACES and state.address.name in hosts:
             yield state.with_task(turn=Turn(RunPhase.APP_NAMESPACE_DELETE))
         elif has_waves:
             # A namespace or a CRD would take the objects of later waves with it.

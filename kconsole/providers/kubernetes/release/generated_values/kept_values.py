@@ -58,8 +58,7 @@ class KeptValues:
         await asyncio.to_thread(choice.decide, list(generating.values()), self._changed(first))
         result = self._written(objects, generating)
         contents = {self._ref(each.body): each.body for each in result}
-        good = self._past.current[0].objects if self._past.current else ()
-        released = {self._ref(each.body): each.body for each in good}
+        released = {self._ref(each.body): each.body for each in self._past.last_good_objects}
         for each in (each for each in generating.values() if each.earlier):
             each.reads_change = await self._reads_change(each, contents, released)
         self.notes += _notes(list(generating.values()))
@@ -116,7 +115,7 @@ class KeptValues:
 
     def _changed(self, record: ReleaseRecord) -> set[str]:
         """Collect the texts among a render's values that the last revision did not have."""
-        last = self._past.current[0].document if self._past.current else {}
+        last = self._past.last_good_document
         was, will = (
             {
                 (path, str(value))

@@ -1,0 +1,24 @@
+"""Reads from a run's results what an app's inventory must record of each object."""
+
+from kconsole.model.change import Action
+from kconsole.model.health import Readiness
+from kconsole.model.result import Outcome, Result
+from kconsole.providers.kubernetes.objects.fields import uid_of
+
+MAKES_ANEW = (Action.CREATE, Action.REPLACE)
+"""The actions after which an object has a new uid."""
+
+
+def is_seen_gone(result: Result) -> bool:
+    """Tell whether a run has deleted an object and waited until it was gone, or found it so."""
+    state, health = result.change.state, result.health
+    if state.present or state.is_patch or state.task.left_alone or not result.ok:
+        return False
+    has_waited = health is not None and health.readiness is Readiness.READY
+    return has_waited or result.change.live is None
+
+
+def uid_after(result: Result) -> str:
+    """Return the uid of a change's object; empty if a write may have made it, and did not say."""
+    may_be_new = result.change.action in MAKES_ANEW and result.outcome is not Outcome.SKIPPED
+    return uid_of(result.live) or ("" if may_be_new else result.change.uid)
