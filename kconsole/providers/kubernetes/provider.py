@@ -66,6 +66,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return other
 
     async def close(self) -> None:
+        """Stop the background work that was started, and close the connection."""
         self._usage.close()
         if "_recorder" in vars(self):
             self._recorder.observer.close()
@@ -75,11 +76,16 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         await self._cluster.close()
 
     async def identity(self) -> str:
+        """Return what tells this cluster from any other, whatever its context is called."""
         return await self._cluster.identity()
 
     async def operation(
         self, name: str, resource: Resource, answer: str
     ) -> Sequence[ExplainedState]:
+        """Build the states of a day-two action, such as drain.
+
+        `answer` is what the user typed for it.
+        """
         from kconsole.providers.kubernetes.operations.table import operation_for
 
         return await operation_for(name, resource)(self._cluster, resource, answer)
@@ -100,6 +106,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return await Writer(self._cluster, change).apply()
 
     async def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
+        """Yield a written object's health until it is ready, with a root cause once it is stuck."""
         state, began = change.state, time.monotonic()
         has_causes = state.present and state.address.scope and not state.task.is_hook
         async with aclosing(self._waiter.wait(change, applied)) as healths:
@@ -117,11 +124,13 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return RootCauses(self._cluster)
 
     async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
+        """Return the end of a failed hook's log, with the plan's secrets cut out."""
         from kconsole.providers.kubernetes.status.hook_log import failed_hook_log
 
         return await failed_hook_log(self._cluster, hook, plan)
 
     async def current(self, change: Change[Write]) -> Body | None:
+        """Read the object of a change as it is now; None if it is gone, or was never planned."""
         if not change.write:
             return None
         return await self._cluster.read(change.write.api, change.state.address)

@@ -36,7 +36,10 @@ class Cascade(NamedTuple):
 
 
 class Cascades:
-    """Lists each kind once, so whoever needs a fresh look makes a new one."""
+    """Finds what the cluster deletes along with an object.
+
+    It lists each kind once, so whoever needs a fresh look makes a new one.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -45,6 +48,7 @@ class Cascades:
         self._slots = asyncio.Semaphore(16)
 
     async def of(self, live: Body) -> Cascade:
+        """List what goes with an object: a CRD's objects, a namespace's contents, its claims."""
         kind = GroupKind.of(live)
         if kind == gvk.CRD:
             if api := next(apis_defined_by(live), None):
@@ -91,6 +95,8 @@ class Cascades:
         return Cascade(objects, [*unreadable, *(f"the API {each}" for each in silent)])
 
     async def _list(self, api: APIResource, namespace: str) -> Cascade:
+        """List a kind's objects by metadata, once; on failure, name the kind as unreadable."""
+
         async def fetch() -> Cascade:
             try:
                 async with self._slots:

@@ -57,7 +57,10 @@ class Refusal:
     """The Service behind the webhook."""
 
     def obstacle(self) -> Obstacle:
-        """Build the obstacle that this is, which for an object's own fault no change lifts."""
+        """Build the test of which other changes lift this refusal, and how long that may take.
+
+        No change lifts a refusal that is the object's own fault.
+        """
         settle: float = _SETTLE_SECONDS
         if rejections.is_webhook_down(self.error):
             settle = math.inf
@@ -77,7 +80,10 @@ class QuotaExcess(NamedTuple):
 
 
 async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obstacle:
-    """Build a refusal's obstacle, reading the webhook or policy that it names where allowed."""
+    """Work out which other changes could lift the server's refusal of a write.
+
+    The webhook or admission policy that the refusal names is read, where the user may.
+    """
     enforcers: list[Body] = []
     service = None
     with suppress(TargetError):
@@ -90,8 +96,8 @@ async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obst
             for kind, name in zip(
                 (gvk.ADMISSION_POLICY, _POLICY_BINDING), policy.groups(), strict=True
             ):
-                found = await _read(cluster, ObjectRef(kind, "", name)) if name else None
-                enforcers.append(dig(found, "spec", default={}))
+                body = await _read(cluster, ObjectRef(kind, "", name)) if name else None
+                enforcers.append(dig(body, "spec", default={}))
     with suppress(TargetError):
         if ref := _webhook_service(Refusal(state, error, tuple(enforcers))):
             service = await _read(cluster, ref)
@@ -100,15 +106,15 @@ async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obst
 
 def quota_excesses(error: ApiError) -> list[QuotaExcess]:
     """Parse the amounts in an "exceeded quota" refusal; empty for any other error."""
-    found = _QUOTA_AMOUNTS.search(str(error))
-    if found is None or rejections.is_from_admission_rule(error):
+    match = _QUOTA_AMOUNTS.search(str(error))
+    if match is None or rejections.is_from_admission_rule(error):
         return []
     requested, used, limited = (
         {
             name: parse_quantity(amount) or Decimal(0)
             for name, _, amount in (pair.partition("=") for pair in group.split(","))
         }
-        for group in found.groups()
+        for group in match.groups()
     )
     zero = Decimal(0)
     return [
@@ -118,6 +124,7 @@ def quota_excesses(error: ApiError) -> list[QuotaExcess]:
 
 
 async def _read(cluster: Cluster, ref: ObjectRef) -> Body | None:
+    """Get an object; None if it does not exist, or its kind is not served."""
     api = await cluster.api(ref.kind)
     return await cluster.client.find(api.path(ref.namespace, ref.name)) if api else None
 
@@ -152,7 +159,7 @@ def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
             yield _changes_definition
 
 
-def _changes(change: Change, *path: Step) -> bool:
+def _alters(change: Change, *path: Step) -> bool:
     """Tell whether a change writes another value at a path, or removes it."""
     return change.writes and dig(change.before, *path) != dig(change.after, *path)
 
@@ -171,6 +178,7 @@ def _webhook_service(refusal: Refusal) -> ObjectRef | None:
 
 
 def _changes_webhook(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change adds, alters or removes the webhook that refused the write."""
     named = _WEBHOOK_NAME.search(str(refusal.error))
     if named is None or ref_of(change).kind not in _WEBHOOK_KINDS:
         return False
@@ -183,7 +191,7 @@ def _changes_backend(refusal: Refusal, change: Change) -> bool:
     if service is None or change.after is None or ref.namespace != service.namespace:
         return False
     if ref == service:
-        return _changes(change, "spec")
+        return _alters(change, "spec")
     template = () if ref.kind == gvk.POD else template_path(change.after)
     if template is None:
         return False
@@ -195,7 +203,7 @@ def _changes_backend(refusal: Refusal, change: Change) -> bool:
     if rejections.is_webhook_down(refusal.error):
         is_starting = change.health is not None and change.health.readiness is Readiness.PROGRESSING
         return change.writes or is_starting
-    return _changes(change, *template, "spec")
+    return _alters(change, *template, "spec")
 
 
 def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
@@ -208,7 +216,7 @@ def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
             selector = dig(holder, "namespaceSelector")
             keys += dig(selector, "matchLabels", default=())
             keys += (term["key"] for term in items(selector, "matchExpressions"))
-    return any(_changes(change, "metadata", "labels", key) for key in keys)
+    return any(_alters(change, "metadata", "labels", key) for key in keys)
 
 
 def _changes_policy(refusal: Refusal, change: Change) -> bool:
@@ -216,7 +224,7 @@ def _changes_policy(refusal: Refusal, change: Change) -> bool:
     named, ref = _POLICY_DENIAL.search(str(refusal.error)), ref_of(change)
     assert named
     if (ref.kind, ref.name) in ((gvk.ADMISSION_POLICY, named[1]), (_POLICY_BINDING, named[2])):
-        return _changes(change, "spec")
+        return _alters(change, "spec")
     specs = {key: value for enforcer in refusal.enforcers for key, value in enforcer.items()}
     namespace = dig(specs, "paramRef", "namespace") or refusal.state.address.scope
     return (
@@ -240,6 +248,7 @@ def _may_grant_rights(refusal: Refusal, change: Change) -> bool:
 
 
 def _creates_namespace(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change creates the namespace of the refused object."""
     address = change.state.address
     return (
         address.name == refusal.state.address.scope
@@ -249,13 +258,14 @@ def _creates_namespace(refusal: Refusal, change: Change) -> bool:
 
 
 def _relaxes_pod_security(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change lowers the namespace's Pod Security level, or changes its version."""
     if ref_of(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
         return False
     was, will = (
         _POD_SECURITY_LEVELS.get(str(dig(body, "metadata", "labels", _POD_SECURITY_LABEL)), 0)
         for body in (change.before, change.after)
     )
-    return will < was or _changes(change, "metadata", "labels", f"{_POD_SECURITY_LABEL}-version")
+    return will < was or _alters(change, "metadata", "labels", f"{_POD_SECURITY_LABEL}-version")
 
 
 def _raises_quota(refusal: Refusal, change: Change) -> bool:
@@ -264,13 +274,13 @@ def _raises_quota(refusal: Refusal, change: Change) -> bool:
     scope = refusal.state.address.scope
     if named is None or ref_of(change) != ObjectRef(gvk.RESOURCE_QUOTA, scope, named[1]):
         return False
-    if _changes(change, "spec", "scopes") or _changes(change, "spec", "scopeSelector"):
+    if _alters(change, "spec", "scopes") or _alters(change, "spec", "scopeSelector"):
         return True
     for excess in quota_excesses(refusal.error):
         limit = parse_quantity(dig(change.after, "spec", "hard", excess.resource))
         if limit is not None and limit < excess.used + excess.requested:
             return False
-    return _changes(change, "spec")
+    return _alters(change, "spec")
 
 
 def _frees_quota(refusal: Refusal, change: Change) -> bool:
@@ -291,11 +301,12 @@ def _frees_quota(refusal: Refusal, change: Change) -> bool:
 
 
 def _changes_limit_range(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change is to a LimitRange in the namespace, if limits caused the refusal."""
     ref = ref_of(change)
     return (
         (ref.kind, ref.namespace) == (gvk.LIMIT_RANGE, refusal.state.address.scope)
         and _LIMIT_RANGE.search(str(refusal.error)) is not None
-        and _changes(change, "spec")
+        and _alters(change, "spec")
     )
 
 
@@ -317,35 +328,36 @@ def _frees_allocation(refusal: Refusal, change: Change) -> bool:
 
 
 def _allows_expansion(refusal: Refusal, change: Change) -> bool:
+    """Tell whether a change sets allowVolumeExpansion on the refused claim's StorageClass."""
     ref = ref_of(change)
     named = dig(refusal.state.body, "spec", "storageClassName", default=ref.name)
-    return ref == ObjectRef(gvk.STORAGE_CLASS, "", named) and _changes(
+    return ref == ObjectRef(gvk.STORAGE_CLASS, "", named) and _alters(
         change, "allowVolumeExpansion"
     )
 
 
 def _changes_definition(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change is to the spec of the CRD that defines the refused object's kind."""
-    if ref_of(change).kind != gvk.CRD or change.after is None or not _changes(change, "spec"):
+    if ref_of(change).kind != gvk.CRD or change.after is None or not _alters(change, "spec"):
         return False
     defined = (edge.target.kind for edge in edges_from(change.after, Verb.DEFINES))
     return GroupKind.at(refusal.state.address) in defined
 
 
 def _is_named(refusal: Refusal, change: Change) -> bool:
-    """Tell whether a refusal names the changed object: an account, a class, a policy, a rival."""
-    own, ref = ObjectRef.at(refusal.state.address), ref_of(change)
-    if not change.writes or ref == own or ref.name not in str(refusal.error):
+    """Tell whether the refusal's message names a change's object, such as a missing account."""
+    refused, ref = ObjectRef.at(refusal.state.address), ref_of(change)
+    if not change.writes or ref == refused or ref.name not in str(refusal.error):
         return False
     words = {
         word.rstrip(".:")
         for word in re.findall(r"[\w.:-]+", _PREAMBLE.sub("", str(refusal.error)).lower())
     }
-    if ref.name.lower() not in words or ref.namespace not in ("", own.namespace, *words):
+    if ref.name.lower() not in words or ref.namespace not in ("", refused.namespace, *words):
         return False
-    if ref.kind in gvk.NAMESPACES and not _changes(change, "metadata"):
+    if ref.kind in gvk.NAMESPACES and not _alters(change, "metadata"):
         return False
     # A name alone may be chance. A policy engine names its own objects without their kind, though.
     kind = ref.kind.kind.lower().removeprefix("cluster")
-    is_policy = not is_built_in(ref.kind.group) and ref.name != own.name
+    is_policy = not is_built_in(ref.kind.group) and ref.name != refused.name
     return is_policy or any(word.removeprefix("cluster").startswith(kind) for word in words)

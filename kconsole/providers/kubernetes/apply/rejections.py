@@ -108,6 +108,7 @@ def explain(state: State, error: ApiError, *bodies: Body | None) -> StateError:
 
 
 def _without_quoted_object(message: str) -> str:
+    """Cut from a message the object that the server quotes, which may hold secrets."""
     return _QUOTED_OBJECT.sub("", message)
 
 

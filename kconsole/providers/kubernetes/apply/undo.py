@@ -29,16 +29,19 @@ _OURS = (managed_fields.APPLY_MANAGER, managed_fields.HELM_MANAGER)
 
 
 def undo_data(change: Change, applied: Applied | None) -> Body:
-    """Collect what an undo needs beyond the two bodies. The keys are part of history's format."""
+    """Collect what an undo needs beyond the object before and after, such as its field managers.
+
+    The keys are part of history's format.
+    """
     written = applied.live if applied else None
     # kubectl's copy of the object holds whatever secrets the object does.
-    copy = (
+    last_applied = (
         None if change.secret_paths else dig(change.live, "metadata", "annotations", LAST_APPLIED)
     )
     return {
         "action": change.action,
         "version": _resource_version(written),
-        "last_applied": copy,
+        "last_applied": last_applied,
         "status": outcome_of(change.live) if change.action is Action.DELETE else None,
         **({"evicted": True} if change.is_eviction else {}),
         **({"lost": True} if any(consent.lost for consent in change.consents) else {}),
@@ -57,7 +60,11 @@ def undo_data_of(state: State) -> Body:
 
 
 def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
-    """Build the state that undoes a change, or that says why it is left as it is."""
+    """Build the state that undoes a change, or that says why it is left as it is.
+
+    An `unattended` undo follows a failed run by itself, and so risks neither data nor running a Job
+    again.
+    """
     if unattended:  # The run that failed still holds its app's Lease.
         record = replace(record, undo_data=record.undo_data | {"unattended": True})
     why = "a hook's work cannot be reversed" if record.undo_data.get("hook") else ""
@@ -77,7 +84,10 @@ def _why_not_unattended(record: RecordedChange) -> str:
 
 
 def _reversed(record: RecordedChange) -> State:
-    """Build a delete, a create, or an edit back."""
+    """Build the state that reverses a change: a delete for a create, and the other way round.
+
+    For an update it is an edit back to the earlier content.
+    """
     baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
     if record.before is None:
         return State(record.type, record.after or {}, present=False, baseline=baseline)
@@ -130,7 +140,7 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     if live and not untouched:
         return ()
     # Each takes a request of its own: ownership that is sent along with content is overruled.
-    copy = (
+    last_applied = (
         [{"annotations": {LAST_APPLIED: undone["last_applied"]}}] if undone["last_applied"] else []
     )
     owners = undone["owners_before"]
@@ -138,7 +148,7 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     # An entry in a version that the object has left could make the server drop them all.
     if api_versions.other_versions(recorded) - api_versions.other_versions(live or state.body):
         owners = api_versions.entries_in(state.body["apiVersion"], owners)
-    return (*copy, {"managedFields": owners})
+    return (*last_applied, {"managedFields": owners})
 
 
 def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[Consent]:
@@ -158,7 +168,7 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
         and baseline.undo_data["version"] != _resource_version(live)
     ):
         recorded, now = (for_export(b, {}) for b in (baseline.body, strip_server_fields(live, api)))
-        moved = [
+        changed = [
             each
             for each in differences(recorded, now)
             if not has_unknown(each.old)
@@ -167,10 +177,14 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
         # A masked value cannot be compared. If the run died before its answer came, only another
         # writer shows that something has changed; else the version does.
         others = [each for each in managers if each.name not in _OURS]
-        masked = [each for each in moved if each.old in (HIDDEN, HIDDEN_CHANGED)]
-        sure = [d.path for d in moved if d not in masked or any(m.owns(d.path) for m in others)]
-        if sure:
-            yield Consent(ConsentKind.FORCE, f"deletes a later change to {format_paths(sure)}")
+        masked = [each for each in changed if each.old in (HIDDEN, HIDDEN_CHANGED)]
+        surely_changed = [
+            d.path for d in changed if d not in masked or any(m.owns(d.path) for m in others)
+        ]
+        if surely_changed:
+            yield Consent(
+                ConsentKind.FORCE, f"deletes a later change to {format_paths(surely_changed)}"
+            )
         elif masked and baseline.undo_data["version"]:
             reason = "it has been written since, and its secret values cannot be compared"
             yield Consent(ConsentKind.FORCE, reason)

@@ -50,7 +50,11 @@ class Writer:
         self._comments: list[str] = []
 
     async def apply(self) -> Applied:
-        """Create, update or delete the object. A CRD is usable only once its kind is served."""
+        """Send the change's create, update or delete, and return the result.
+
+        Raise BlockedError if the server refuses it. For a CRD, the result can wait until its kind
+        is served.
+        """
         try:
             if self._change.action is Action.DELETE:
                 return Applied(None, await self._delete(), tuple(self._comments))
@@ -73,12 +77,14 @@ class Writer:
         return Applied(after, live, tuple(self._comments), wait_until_usable=wait)
 
     async def _create(self) -> Body:
+        """Create the object, and return it. A claim's released volume is freed first."""
         request = self._write.request
         assert request
         if self._write.free_volume:
             await self._write.free_volume.send(self._client)
 
         async def send(_: Body | None) -> Response:
+            """Send the create: as an OpenShift ProjectRequest, a POST or a server-side apply."""
             if project_requests := self._write.project_request:
                 return await requests.post(
                     self._client, project_requests, _project_request(request.body), dry_run=False
@@ -90,12 +96,14 @@ class Writer:
             return await request.create(self._client)
 
         def is_ours(live: Body | None) -> bool:
+            """Tell whether a live object came from this create, whose answer was lost."""
             managers = {manager.name for manager in managed_fields.field_managers(live)}
             return live is not None and (not managers or self._manager in managers)
 
         return await self._send_until_applied(None, send, was_applied=is_ours) or {}
 
     async def _update(self) -> Body:
+        """Send the previewed patch, and return the resulting object."""
         assert self._write.request
         assert self._change.live
         return await self._patch(
@@ -108,6 +116,7 @@ class Writer:
         assert live
 
         def is_deleted(now: Body | None) -> bool:
+            """Tell whether the object is gone, terminating, or another under the same name."""
             return uid_of(now) != uid_of(live) or is_terminating(now)
 
         response = await self._send_until_applied(
@@ -133,11 +142,13 @@ class Writer:
         """
 
         async def send(current: Body | None) -> Response:
+            """Build the request for the object's latest version, and send it."""
             request = request_for(current or live)
             assert request
             return await request.send(self._client, current)
 
         def was_applied(now: Body | None) -> bool:
+            """Tell whether the object has the expected content, bar values that were not known."""
             if now is None or expected is None or uid_of(now) != uid_of(live):
                 return False
             return all(
@@ -239,20 +250,21 @@ class Writer:
         return live
 
     def _drop_predecessors_request(self, live: Body) -> Request:
-        """Build the patch that removes the entries which kconsole's own apply supersedes."""
+        """Build the patch that drops the managedFields entries of the tools taken over from."""
 
         def stays(manager: managed_fields.FieldManager) -> bool:
+            """Tell whether an entry is neither a predecessor's nor that of our interim patch."""
             inherited = (self._write.from_kubectl and manager.is_kubectl_apply) or (
                 manager.name in self._write.predecessors and not manager.subresource
             )
             return not inherited and (manager.name != self._manager or manager.is_apply)
 
-        found = items(live, "metadata", "managedFields")
-        ours = [e for e in found if e.get("manager") == self._manager]
+        present = items(live, "metadata", "managedFields")
+        ours = [e for e in present if e.get("manager") == self._manager]
         # An apply that changes nothing gets no time, and that of the patch before it would be lost.
         latest = max(({"time": e["time"]} for e in ours if "time" in e), key=str, default={})
         entries = [
-            latest | e if e in ours else e for e in found if stays(managed_fields.FieldManager(e))
+            latest | e if e in ours else e for e in present if stays(managed_fields.FieldManager(e))
         ]
         return self._metadata_patch({"managedFields": entries or [{}]})
 
@@ -272,6 +284,7 @@ class Writer:
         return self._metadata_patch(metadata)
 
     def _metadata_patch(self, metadata: Body) -> Request:
+        """Build a merge patch of the object's metadata alone."""
         return Request(
             self._api, self._address, {"metadata": metadata}, MERGE, managed_fields.EDIT_MANAGER
         )

@@ -31,6 +31,7 @@ def job_label_paths(job: Body, label: str) -> Iterator[FieldPath]:
 
 
 def _service(service: Body) -> Iterator[FieldPath]:
+    """Yield the places of a Service's cluster IPs and node ports."""
     if dig(service, "spec", "clusterIP") != "None":
         yield from (("spec", "clusterIP"), ("spec", "clusterIPs"))
     yield "spec", "healthCheckNodePort"
@@ -39,6 +40,7 @@ def _service(service: Body) -> Iterator[FieldPath]:
 
 
 def _job(job: Body) -> Iterator[FieldPath]:
+    """Yield the places of a Job's generated selector and uid labels."""
     if not dig(job, "spec", "manualSelector"):
         yield "spec", "selector"
     yield from job_label_paths(job, "controller-uid")
@@ -55,6 +57,7 @@ def _pod(pod: Body) -> Iterator[FieldPath]:
 
 
 def _is_token_volume(volume_or_mount: Body) -> bool:
+    """Recognise the projected volume, or its mount, that admission adds for an account's token."""
     return str(volume_or_mount.get("name")).startswith("kube-api-access-")
 
 

@@ -174,6 +174,7 @@ def _injected_ca_bundles(obj: Body) -> Iterator[FieldPath]:
 
 
 def _claim_template_statuses(stateful_set: Body) -> Iterator[FieldPath]:
+    """Yield the path of the empty status that the server adds to each volumeClaimTemplate."""
     for number in range(len(items(stateful_set, "spec", "volumeClaimTemplates"))):
         yield "spec", "volumeClaimTemplates", number, "status"
 

@@ -37,6 +37,7 @@ def with_references_moved(body: Body, old: str, new: str) -> Body:
     """Rewrite the fields that name the old namespace, an account in it, or its name label."""
 
     def names_namespace(holder: Body, key: str, parent: str) -> bool:
+        """Tell whether a key of a map holds a namespace's name; `parent` is that map's own key."""
         if key == "values":
             return holder.get("key") == _NAME_LABEL
         if key == "namespace" and parent not in _FREE_FORM:
@@ -45,6 +46,7 @@ def with_references_moved(body: Body, old: str, new: str) -> Body:
         return fold_key(key) in _NAMES_A_NAMESPACE and not is_plain_label
 
     def moved_field(holder: Body, key: str, parent: str) -> Any:
+        """Return a map's value for a key, with the old namespace replaced where it is meant."""
         value = holder[key]
         if fold_key(key) in _CONTENTS:
             return value
@@ -61,6 +63,7 @@ def with_references_moved(body: Body, old: str, new: str) -> Body:
         return moved(value, fold_key(key))
 
     def moved(node: Any, parent: str) -> Any:
+        """Rewrite every map at or below a node; `parent` is the key that the node is under."""
         if isinstance(node, list):
             return [moved(item, parent) for item in node]
         if isinstance(node, dict):

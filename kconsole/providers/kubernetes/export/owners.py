@@ -43,5 +43,6 @@ def named_owners(body: Body) -> list[Body]:
 
 
 def _is_reference(owner: object) -> bool:
+    """Tell whether a value has the apiVersion, kind and name that an ownerReference needs."""
     values = (dig(owner, key) for key in ("apiVersion", "kind", "name"))
     return all(value and isinstance(value, str) for value in values)

@@ -57,7 +57,10 @@ class ServiceCall(NamedTuple):
     """The holder and the setting of its port, where that is written apart."""
 
     def by_its_port(self) -> "ServiceCall":
-        """Return it as written where its port is. A host from a Secret stays secret."""
+        """Return the call as if it were written in the setting that holds its port.
+
+        A host from a Secret is replaced by the Service's name, so that it stays secret.
+        """
         if self.port_from is None:
             return self
         holder, setting = self.port_from
@@ -66,6 +69,7 @@ class ServiceCall(NamedTuple):
 
     @property
     def is_secret(self) -> bool:
+        """Tell whether the address is written in a Secret, and so must not be shown."""
         return self.holder.kind == gvk.SECRET
 
     @property
@@ -108,29 +112,32 @@ def calls_of(
     `services` are those that exist, which decides whether `a.b` is a Service or a site.
     """
     own = addresses_of(workload.ref)
-    held, overridden = [(workload.ref, each) for each in own], {each.setting for each in own}
+    addresses, overridden = [(workload.ref, each) for each in own], {each.setting for each in own}
     for edge in workload.edges:
         if edge.verb is Verb.READS and isinstance(edge.target, ObjectRef):
             read = (each for each in addresses_of(edge.target) if edge.detail in ("", each.setting))
-            held += [(edge.target, each) for each in read if each.setting not in overridden]
+            addresses += [(edge.target, each) for each in read if each.setting not in overridden]
     # A plain PORT among a pod's variables is its own, and not that of its HOST.
     ports = {
         each.pair or holder: (holder, each)
-        for holder, each in held
+        for holder, each in addresses
         if not each.host and (each.pair or holder != workload.ref)
     }
     calls = []
-    for holder, address in dict.fromkeys(held):
+    for holder, address in dict.fromkeys(addresses):
         if service := _service_at(address.host, workload.ref.namespace, services):
             call = ServiceCall(service, address, holder)
-            if address.pair is not None and (half := ports.get(address.pair or holder)):
-                address = address._replace(port=half[1].port)
-                call = ServiceCall(service, address, holder, (half[0], half[1].setting))
+            if address.pair is not None and (port_setting := ports.get(address.pair or holder)):
+                address = address._replace(port=port_setting[1].port)
+                call = ServiceCall(
+                    service, address, holder, (port_setting[0], port_setting[1].setting)
+                )
             calls.append(call)
     return calls
 
 
 def _addresses(settings: Mapping[str, object]) -> Iterator[CalledAddress]:
+    """Yield the hosts and ports in some variables or config keys, going by names and URL shapes."""
     for name, value in settings.items():
         if not (value and isinstance(value, str)) or len(value) > _LONGEST_VALUE:
             continue
@@ -141,11 +148,11 @@ def _addresses(settings: Mapping[str, object]) -> Iterator[CalledAddress]:
         elif name.lower().endswith("port") and re.fullmatch(r"[0-9]{2,5}", value):
             yield CalledAddress("", int(value), name, pair=name[: -len("port")])
         elif ":" in value or ".svc" in value:
-            for found, _ in zip(_ADDRESS.finditer(value), range(_MOST_IN_A_VALUE), strict=False):
-                host = found["host"] or found["bare"] or found["qualified"]
-                port = int(found["port"] or found["its_port"] or 0)
-                port = port or _DEFAULT_PORTS.get(found["scheme"], 0)
-                if found["scheme"] not in _NO_HOSTS:
+            for match, _ in zip(_ADDRESS.finditer(value), range(_MOST_IN_A_VALUE), strict=False):
+                host = match["host"] or match["bare"] or match["qualified"]
+                port = int(match["port"] or match["its_port"] or 0)
+                port = port or _DEFAULT_PORTS.get(match["scheme"], 0)
+                if match["scheme"] not in _NO_HOSTS:
                     yield CalledAddress(host, port or None, name, "\n" in value.strip())
 
 

@@ -147,8 +147,8 @@ class Graph:
     def broken_edges(self, vertex: Vertex) -> Iterator[tuple[Edge, Break]]:
         """Yield each required edge of an object that is known not to hold."""
         for edge in vertex.edges:
-            if not edge.optional and (found := self.judge(vertex, edge)):
-                yield edge, found
+            if not edge.optional and (broken := self.judge(vertex, edge)):
+                yield edge, broken
 
     def judge(self, source: Vertex, edge: Edge) -> Break | None:
         """Say why an edge does not hold; None if it does, or if its target's kind was not read."""
@@ -169,7 +169,11 @@ class Graph:
         return None
 
     def _judge_selector(self, source: Vertex, edge: Edge, selector: Selector) -> Break | None:
-        """Judge a Service's or a budget's selector. A workload's own always finds its template."""
+        """Say why a Service's or budget's selector finds no pods, or not its target port on them.
+
+        Return None if it holds, or if pods were not listed. A workload's own selector is not
+        judged.
+        """
         is_judged = edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT) and source.pod_labels is None
         if not (is_judged and self.has_listed(gvk.POD, selector.namespace)):
             return None
@@ -190,14 +194,21 @@ class Graph:
         return Break(EdgeFault.PORT, source.ref, message)
 
     def _has_a_volume(self, claim: ObjectRef, needed: ObjectRef) -> bool:
-        """Tell whether a hand-made volume awaits a claim, which then needs no StorageClass."""
+        """Tell whether `needed` is a StorageClass that a claim can do without.
+
+        It can if a hand-made volume is reserved for it, or is free and has that class.
+        """
         is_reserved = (Verb.RESERVED_FOR, claim) in self._sources
         is_class = needed.kind == gvk.STORAGE_CLASS
         return is_class and (is_reserved or needed in self._classes_of_free_volumes)
 
 
 def not_all_declared(numbers: Sized, names: Iterable[str]) -> bool:
-    """Tell whether pods declare no port, or just such as metrics', and so listen on another too."""
+    """Tell whether pods probably listen on a port that they do not declare.
+
+    That is so if they declare none, or only side ports such as for metrics. The arguments are their
+    ports' numbers and names.
+    """
     return sum(bool(_SIDE_PORT.search(name)) for name in names) >= len(numbers)
 
 
@@ -213,21 +224,27 @@ def _is_active(obj: Body) -> bool:
 
 
 def _ports(ports: Iterable[Body], number: str) -> frozenset[str]:
-    """Collect the numbers and the names of ports, as text."""
+    """Collect the numbers and the names of ports, as text.
+
+    `number` is the key that holds the former.
+    """
     return frozenset(str(port[key]) for port in ports for key in (number, "name") if port.get(key))
 
 
 def _container_ports(obj: Body) -> frozenset[str]:
+    """Collect the numbers and the names of the ports that a pod's containers declare."""
     return _ports((p for _, each in containers(obj) for p in items(each, "ports")), "containerPort")
 
 
 def _service_ports(service: Body) -> frozenset[str] | None:
+    """Collect the numbers and the names of a Service's ports; None if it takes any."""
     if dig(service, "spec", "type") == "ExternalName":
         return None  # Any port passes through.
     return _ports(items(service, "spec", "ports"), "port")
 
 
 def _keys(obj: Body) -> frozenset[str]:
+    """Collect the keys of a ConfigMap or a Secret."""
     maps = (obj.get(field) for field in ("data", "binaryData", "stringData"))
     return frozenset(key for each in maps if isinstance(each, dict) for key in each)
 

@@ -58,4 +58,5 @@ def _custom_resources_named_by(role: Body) -> Iterator[GroupResource]:
 
 
 def _texts(values: object) -> list[str]:
+    """Pick the strings in a list; none if it is no list."""
     return [value for value in values if isinstance(value, str)] if isinstance(values, list) else []

@@ -229,6 +229,7 @@ def _config_references(holder: object, namespace: str) -> Iterator[Edge]:
 
 
 def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow an object's `spec.selector` to the pods in its namespace, if it has one."""
     if labels := label_selector(dig(obj, "spec", "selector")):
         yield Edge(Verb.SELECTS, Selector(gvk.POD, source.namespace, labels))
 
@@ -241,17 +242,20 @@ def _storage(claim: Body, path: FieldPath = (), *, optional: bool) -> Iterator[E
 
 
 def _pod(pod: Body, _: ObjectRef) -> Iterator[Edge]:
+    """Follow a pod to its node."""
     path = ("spec", "nodeName")
     yield from _edge(Verb.RUNS_ON, gvk.NODE, "", dig(pod, *path), path=path)
 
 
 def _pvc(claim: Body, _: ObjectRef) -> Iterator[Edge]:
+    """Follow a claim to its StorageClass and its volume."""
     # A class is needed only to provision a volume.
     has_volume = bool(dig(claim, "spec", "volumeName"))
     yield from _storage(claim, ("spec", "volumeName"), optional=has_volume)
 
 
 def _pv(volume: Body, _: ObjectRef) -> Iterator[Edge]:
+    """Follow a volume to its StorageClass, and to the claim that it is reserved for."""
     path = ("spec", "claimRef")
     namespace, name = (dig(volume, *path, key) for key in ("namespace", "name"))
     yield from _storage(volume, optional=True)
@@ -259,11 +263,13 @@ def _pv(volume: Body, _: ObjectRef) -> Iterator[Edge]:
 
 
 def _secret(secret: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a token Secret to its ServiceAccount."""
     account = dig(secret, "metadata", "annotations", "kubernetes.io/service-account.name")
     yield from _edge(Verb.TOKEN_FOR, gvk.SERVICE_ACCOUNT, source.namespace, account)
 
 
 def _service_account(account: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a ServiceAccount to its token Secrets and its image pull Secrets."""
     for secret in items(account, "secrets"):
         name = secret.get("name")
         yield from _edge(Verb.HAS_TOKEN, gvk.SECRET, source.namespace, name, path=("secrets",))
@@ -272,6 +278,7 @@ def _service_account(account: Body, source: ObjectRef) -> Iterator[Edge]:
 
 
 def _role_binding(binding: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a binding to its role, and to the ServiceAccounts among its subjects."""
     name = dig(binding, "roleRef", "name")
     if dig(binding, "roleRef", "kind") == gvk.ROLE.kind:
         yield from _edge(Verb.GRANTS, gvk.ROLE, source.namespace, name)
@@ -287,6 +294,7 @@ _SCALABLE = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.REPLICA_SET, gvk.DEPLOYMENT_C
 
 
 def _autoscaler(autoscaler: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a HorizontalPodAutoscaler to the workload that it scales."""
     target = dig(autoscaler, "spec", "scaleTargetRef")
     if isinstance(target, dict):
         kind = GroupKind.of(target)
@@ -310,6 +318,7 @@ def _service(service: Body, source: ObjectRef) -> Iterator[Edge]:
 
 
 def _ingress(ingress: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow an Ingress to its backend Services, its TLS Secrets and its class."""
     paths = (p for rule in items(ingress, "spec", "rules") for p in items(rule, "http", "paths"))
     for backend in (dig(ingress, "spec", "defaultBackend"), *(p.get("backend") for p in paths)):
         name, port = dig(backend, "service", "name"), dig(backend, "service", "port")
@@ -322,12 +331,14 @@ def _ingress(ingress: Body, source: ObjectRef) -> Iterator[Edge]:
 
 
 def _gateway(gateway: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a Gateway to its listeners' certificates."""
     for listener in items(gateway, "spec", "listeners"):
         for certificate in items(listener, "tls", "certificateRefs"):
             yield from _gateway_reference(Verb.READS, certificate, gvk.SECRET, source)
 
 
 def _gateway_route(route: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a Gateway API route to its Gateways and its backends."""
     for parent in items(route, "spec", "parentRefs"):
         yield from _gateway_reference(Verb.ATTACHES_TO, parent, gvk.GATEWAY, source)
     for rule in items(route, "spec", "rules"):
@@ -352,6 +363,7 @@ def _service_backend(service: object) -> Iterator[Edge]:
 
 
 def _webhooks(configuration: Body, _: ObjectRef) -> Iterator[Edge]:
+    """Follow a webhook configuration to the Services that it calls."""
     for webhook in items(configuration, "webhooks"):
         yield from _service_backend(dig(webhook, "clientConfig", "service"))
 
@@ -361,20 +373,24 @@ def _api_service(api_service: Body, _: ObjectRef) -> Iterator[Edge]:
 
 
 def _quota(_: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a ResourceQuota or a LimitRange to the pods of its namespace."""
     yield Edge(Verb.LIMITS, Selector(gvk.POD, source.namespace))
 
 
 def _namespace(_: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a namespace to everything in it."""
     yield Edge(Verb.CONTAINS, Selector(namespace=source.name))
 
 
 def _crd(crd: Body, _: ObjectRef) -> Iterator[Edge]:
+    """Follow a CRD to every object of the kind that it defines."""
     group, kind = dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")
     if isinstance(group, str) and isinstance(kind, str):
         yield Edge(Verb.DEFINES, Selector(GroupKind(group, kind)))
 
 
 def _network_policy(policy: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a NetworkPolicy to the pods that it applies to."""
     labels = label_selector(dig(policy, "spec", "podSelector"))
     yield Edge(Verb.ADMITS, Selector(gvk.POD, source.namespace, labels))
 
@@ -391,16 +407,19 @@ def _produced_secret(
 
 
 def _certificate(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a cert-manager Certificate to its Secret and its issuer."""
     name, issuer = (dig(obj, "spec", field) for field in ("secretName", "issuerRef"))
     return _produced_secret(source, name, issuer, "Issuer")
 
 
 def _external_secret(obj: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow an ExternalSecret to the Secret that it makes, and to its store."""
     name, store = dig(obj, "spec", "target", "name"), dig(obj, "spec", "secretStoreRef")
     return _produced_secret(source, name, store, "SecretStore")
 
 
 def _sealed_secret(_: Body, source: ObjectRef) -> Iterator[Edge]:
+    """Follow a SealedSecret to the Secret of the same name."""
     return _produced_secret(source, source.name)
 
 

@@ -20,19 +20,20 @@ _SET_BY_KUBELET = re.compile(r".+_(SERVICE_HOST|SERVICE_PORT(_.+)?)|KUBERNETES_P
 
 def variables(obj: Body, secret_paths: Sequence[FieldPath] = ()) -> Variables:
     """Return each container's variables as text, secrets masked; a reference names its source."""
-    found: dict[str, dict[str, str]] = {}
+    by_container: dict[str, dict[str, str]] = {}
     for path, container in containers(obj):
         env_path = (*path, ItemKey.named(container["name"]), "env")
-        shown = found[container["name"]] = {}
+        shown = by_container[container["name"]] = {}
         for number, variable in enumerate(items(container, "env")):
             # Where a name is repeated, a path has the variable's number in its place.
             places = [(*env_path, step) for step in (ItemKey.named(variable["name"]), number)]
             is_secret = any(overlap(place, secret) for place in places for secret in secret_paths)
             shown[variable["name"]] = HIDDEN if is_secret else _display_value(variable)
-    return found
+    return by_container
 
 
 def _display_value(variable: Body) -> str:
+    """Return a variable's value, or for a `valueFrom`, its source: <from secretKeyRef db/url>."""
     for source, fields in (variable.get("valueFrom") or {}).items():
         named = "/".join(
             str(fields[k]) for k in ("name", "key", "fieldPath", "resource") if k in fields
@@ -67,13 +68,13 @@ def unexpanded_references(obj: Body) -> Iterator[str]:
         env = items(container, "env")
         names = [variable.get("name") for variable in env]
         for number, variable in enumerate(env):
-            own = variable.get("name")
-            at = (*path, ItemKey.named(container["name"]), "env", ItemKey.named(str(own)))
+            own_name = variable.get("name")
+            at = (*path, ItemKey.named(container["name"]), "env", ItemKey.named(str(own_name)))
             is_secret = any(overlap(at, each) for each in secret)
             for name in _references(variable):
                 if name in names[:number] or _SET_BY_KUBELET.fullmatch(name):
                     continue
-                if name == own:
+                if name == own_name:
                     why = "a variable cannot refer to itself, nor to the image's value"
                 elif name in names:
                     why = "it refers to a variable that comes after it"
@@ -81,7 +82,7 @@ def unexpanded_references(obj: Body) -> Iterator[str]:
                     why = "the container's env has no such variable"
                 unless = ", unless envFrom sets it" if container.get("envFrom") else ""
                 reference = "a reference" if is_secret else f"$({name})"
-                yield f"{reference} in {own} will not expand{unless}: {why}"
+                yield f"{reference} in {own_name} will not expand{unless}: {why}"
 
 
 def _references(variable: Body) -> list[str]:
@@ -103,41 +104,42 @@ def _in_order_of_expansion(env: list[Body], changed: Collection[str]) -> list[Bo
     ]
     needs: dict[int, list[int]] = {number: [] for number in range(len(env))}
 
-    def needed_by(number: int, found: dict[int, None]) -> dict[int, None]:
-        """Add a variable to those found, after all that it needs."""
-        if number not in found:
+    def with_its_needs(number: int, ordered: dict[int, None]) -> dict[int, None]:
+        """Append a variable's index to `ordered`, after those of all that it refers to."""
+        if number not in ordered:
             for other in needs[number]:
-                needed_by(other, found)
-            found[number] = None
-        return found
+                with_its_needs(other, ordered)
+            ordered[number] = None
+        return ordered
 
     for source, target in references:
         if target < source:
             needs[source].append(target)
     for source, target in references:
         is_changed = names[source] in changed or names[target] in changed
-        if target > source and is_changed and source not in needed_by(target, {}):
+        if target > source and is_changed and source not in with_its_needs(target, {}):
             needs[source].append(target)
     order: dict[int, None] = {}
     for number in needs:
-        needed_by(number, order)
+        with_its_needs(number, order)
     return [env[number] for number in order]
 
 
 def _container_path(obj: Body, state: State) -> FieldPath:
     """Find the container that a state names, or the first; raise StateError if it has none."""
-    found = {str(container.get("name")): path for path, container in containers(obj)}
-    if not found:
+    lists = {str(container.get("name")): path for path, container in containers(obj)}
+    if not lists:
         raise StateError(f"{state.source.at()}{state.address} has no pod template")
-    name = state.body.get("container") or next(iter(found))
-    if name not in found:
-        names = list(found)
+    name = state.body.get("container") or next(iter(lists))
+    if name not in lists:
+        names = list(lists)
         hint = did_you_mean(name, names) or f" It has: {', '.join(names)}."
         raise StateError(f"{state.source.at('container')}{state} has no container '{name}'.{hint}")
-    return (*found[name], ItemKey.named(name))
+    return (*lists[name], ItemKey.named(name))
 
 
 def _as_text(value: object) -> str:
+    """Write a YAML value as a variable's text: null as empty, and true or 5 as JSON does."""
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value)

@@ -19,5 +19,6 @@ FLUX_KINDS = tuple(
 
 
 def syncs_by_itself(application: Body) -> bool:
+    """Tell whether an Argo CD Application has automated sync, and that is not switched off."""
     automated = dig(application, *AUTOMATED)
     return automated is not None and dig(automated, "enabled") is not False

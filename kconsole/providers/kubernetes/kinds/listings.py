@@ -105,7 +105,7 @@ def kind_of(api: APIResource) -> Kind:
 
 
 def idle_actions(obj: Body) -> frozenset[str]:
-    """Name the row actions that would leave an object as it is."""
+    """Name the row actions that make no sense for an object now, as resume if it is not paused."""
     is_stopped = any(dig(obj, "spec", field) for field in ("paused", "suspend", "unschedulable"))
     if GroupKind.of(obj) == APPLICATION:
         is_stopped = not syncs_by_itself(obj)

@@ -67,7 +67,7 @@ class Endpoint:
         )
 
     def port_behind(self, service_port: Body) -> PodPort | None:
-        """Return its port to which a Service's leads; None if it lacks one of that name."""
+        """Return the pod's port that a Service's port targets; None if it has none of that name."""
         target = service_port.get("targetPort") or service_port.get("port")
         if isinstance(target, int):
             return PodPort(target, service_port.get("protocol", "TCP"))
@@ -82,6 +82,7 @@ class Direction(StrEnum):
 
     @property
     def peers_field(self) -> str:
+        """Name the field in which a rule for this direction lists its peers."""
         return "to" if self is Direction.EGRESS else "from"
 
 
@@ -113,6 +114,7 @@ def directions_of(policy: Body) -> list[Direction]:
 
 
 def rules_of(policy: Body, direction: Direction) -> list[Body]:
+    """Return a policy's ingress rules, or its egress rules."""
     return items(policy, "spec", direction.lower())
 
 
@@ -198,6 +200,7 @@ def _opens(ports: list[Body], destination: Endpoint, port: PodPort) -> bool:
     """Tell whether a rule's ports include this one. A name means the destination's port."""
 
     def includes(entry: Body) -> bool:
+        """Tell whether one entry of `ports` matches the port, by number, range or name."""
         first, last = entry.get("port"), entry.get("endPort")
         if (entry.get("protocol") or "TCP") != port.protocol:
             return False
@@ -209,6 +212,7 @@ def _opens(ports: list[Body], destination: Endpoint, port: PodPort) -> bool:
 
 
 def _admits(peers: list[Body], own_namespace: str, pod: Endpoint) -> Passage:
+    """Judge a pod by a rule's `from` or `to` list: its best match, or ALLOWED if it is empty."""
     return max((_is_peer(each, own_namespace, pod) for each in peers), default=Passage.ALLOWED)
 
 
@@ -230,11 +234,13 @@ def _is_peer(peer: Body, own_namespace: str, pod: Endpoint) -> Passage:
 
 
 def _keys_in(selector: object) -> set[str]:
+    """Collect the label keys that a LabelSelector tests."""
     expressions = items(selector, "matchExpressions")
     return {*dig(selector, "matchLabels", default=()), *(str(e.get("key")) for e in expressions)}
 
 
 def _is_in_block(address: str, block: object) -> bool:
+    """Tell whether an address is in an `ipBlock`'s cidr, and in none of its exceptions."""
     with suppress(ValueError, TypeError):
         inside, *excepted = (
             ip_address(address) in ip_network(each, strict=False)

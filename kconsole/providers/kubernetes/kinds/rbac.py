@@ -35,7 +35,11 @@ class Right(NamedTuple):
         )
 
     def is_allowed_by(self, rule: Body, *, for_some_name: bool = False) -> bool:
-        """Tell whether a policy rule gives this right. A resource that starts with / is a URL."""
+        """Tell whether a policy rule gives this right.
+
+        A resource that starts with / is a URL. With `for_some_name`, a rule that is limited to
+        certain names counts too.
+        """
         if not _has_any(rule, "verbs", "*", self.verb):
             return False
         if self.is_url:
@@ -59,6 +63,7 @@ class Right(NamedTuple):
 
     @property
     def _covering_resources(self) -> tuple[str, ...]:
+        """List the entries of a rule's `resources` that match this one, wildcards included."""
         subresource = self.resource.partition("/")[2]
         return ("*", self.resource, *([f"*/{subresource}"] if subresource else []))
 
@@ -77,11 +82,13 @@ def words(rule: Body, field: str) -> list[str]:
 
 
 def _has_any(rule: Body, field: str, *wanted: str) -> bool:
-    found = rule.get(field)
-    return isinstance(found, list) and any(each in found for each in wanted)
+    """Tell whether one of a rule's lists, such as its verbs, has any of these values."""
+    listed = rule.get(field)
+    return isinstance(listed, list) and any(each in listed for each in wanted)
 
 
 def _url_covers(pattern: str, path: str) -> bool:
+    """Match a path with an entry of `nonResourceURLs`, which may end in a wildcard."""
     return pattern == path or (pattern.endswith("*") and path.startswith(pattern.rstrip("*")))
 
 

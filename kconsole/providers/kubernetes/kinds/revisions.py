@@ -40,6 +40,7 @@ class KeptTemplate:
 
     @classmethod
     def of(cls, holder: Body) -> Self:
+        """Read the number and the pod template in a ReplicaSet or a ControllerRevision."""
         if GroupKind.of(holder) == gvk.REPLICA_SET:
             number = str(dig(holder, *_NUMBER))
             labels = ("metadata", "labels", _TEMPLATE_HASH)
@@ -62,9 +63,11 @@ class KeptTemplate:
 
     @property
     def cause(self) -> str:
+        """Return its `kubernetes.io/change-cause` annotation; empty if it has none."""
         return str(dig(self.holder, *_CHANGE_CAUSE, default=""))
 
     def is_template_of(self, workload: Body) -> bool:
+        """Tell whether a workload has this pod template."""
         return same(self.template, _comparable(dig(workload, *TEMPLATE, default={})))
 
     def made(self, pod: Body) -> bool:

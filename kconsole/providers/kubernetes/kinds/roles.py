@@ -21,6 +21,7 @@ class Binding(NamedTuple):
 
     @classmethod
     def of(cls, body: Body) -> Self:
+        """Read a binding, and resolve its roleRef to a Role in its namespace or a ClusterRole."""
         ref, name = ObjectRef.of(body), str(dig(body, "roleRef", "name"))
         if dig(body, "roleRef", "kind") == gvk.ROLE.kind:
             return cls(ref, ObjectRef(gvk.ROLE, ref.namespace, name), body)
@@ -58,16 +59,17 @@ class Rbac:
     def parts(self, role: ObjectRef) -> Mapping[ObjectRef, Body]:
         """Return the ClusterRoles whose own rules a role aggregates, at any depth."""
         if role not in self._parts:
-            found, pending = {role}, [role]
+            reached, pending = {role}, [role]
             while pending:
-                new = set(self._selected_by(pending.pop())) - found
-                found |= new
+                new = set(self._selected_by(pending.pop())) - reached
+                reached |= new
                 pending += new
-            bodies = ((ref, self.roles[ref]) for ref in sorted(found - {role}))
+            bodies = ((ref, self.roles[ref]) for ref in sorted(reached - {role}))
             self._parts[role] = {r: body for r, body in bodies if not body.get("aggregationRule")}
         return self._parts[role]
 
     def _selected_by(self, role: ObjectRef) -> Iterator[ObjectRef]:
+        """Yield the ClusterRoles that a role's aggregationRule selects directly."""
         for selector in items(self.roles.get(role), "aggregationRule", "clusterRoleSelectors"):
             wanted = label_selector(selector)
             for ref, body in self._cluster_roles.items():

@@ -36,19 +36,19 @@ _OPENSHIFTS_COPY = ("metadata", "annotations", "openshift.io/encoded-deployment-
 def find_secret_paths(kind: GroupKind, *objects: Body | None) -> tuple[FieldPath, ...]:
     """Return the secret fields of these objects: a Secret's values, and what they mark as such."""
     own = _PATHS_IN_A_SECRET if kind == SECRET else ()
-    return tuple(dict.fromkeys((*own, *(path for obj in objects for path in _marks(obj)))))
+    return tuple(dict.fromkeys((*own, *(path for obj in objects for path in _marked_paths(obj)))))
 
 
 def own_values(kind: GroupKind, *objects: Body | None) -> frozenset[str]:
-    """Return, as text, the values of these forms of a Secret; none for any other kind."""
-    found = values_at([("data",)], *objects) if kind == SECRET else ()
-    texts = (text.strip() for value in found if (text := decode_base64(value)))
+    """Decode the values in these versions of a Secret; none for any other kind."""
+    encoded = values_at([("data",)], *objects) if kind == SECRET else ()
+    texts = (text.strip() for value in encoded if (text := decode_base64(value)))
     return frozenset(filter(None, texts))
 
 
 def marked_values(objects: Iterable[Body]) -> set[str]:
     """Collect the values in the fields that these objects mark as secret."""
-    return {value for obj in objects for value in values_at(_marks(obj), obj)}
+    return {value for obj in objects for value in values_at(_marked_paths(obj), obj)}
 
 
 def paths_of_copies(obj: Body, secrets: Iterable[str]) -> list[FieldPath]:
@@ -72,11 +72,11 @@ def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath], live: Body | No
 
     The live object's marks stay on the fields that this one leaves to other writers.
     """
-    own, in_live = _listed_marks(obj), _listed_marks(live)
+    own, in_live = _parse_annotation(obj), _parse_annotation(live)
     if own is None:
         return obj  # A broken annotation masks everything already.
-    kept = [path for path in in_live or () if not has_path(obj, path)]
-    wanted = {*own, *kept, *(each for path in paths for each in _without_identity(path))}
+    inherited = [path for path in in_live or () if not has_path(obj, path)]
+    wanted = {*own, *inherited, *(each for path in paths for each in _without_identity(path))}
     if wanted == set(own) or GroupKind.of(obj) == SECRET:
         return obj
     if in_live and wanted == set(in_live):
@@ -104,7 +104,7 @@ def inherited_paths(owner: Body, obj: Body) -> Iterator[FieldPath]:
     source, copy = template_path(owner), copied_template_path(obj)
     if source is None or copy is None:
         return
-    for mark in (each for each in _marks(owner) if overlap(each, source)):
+    for mark in (each for each in _marked_paths(owner) if overlap(each, source)):
         within = mark[len(source) :]
         # Its labels are left readable: Services select by them.
         parts = [within] if within else [("spec",), ("metadata", "annotations")]
@@ -133,9 +133,12 @@ def _text_of(encoded: Any) -> str | None:
     return text
 
 
-def _marks(obj: Body | None) -> list[FieldPath]:
-    """Return the paths in an object's annotation. If it is broken, any field may be a secret."""
-    listed = _listed_marks(obj)
+def _marked_paths(obj: Body | None) -> list[FieldPath]:
+    """Return the paths that an object's `kconsole/secret-fields` annotation marks as secret.
+
+    If the annotation is broken, any field may be a secret, so nearly all are returned.
+    """
+    listed = _parse_annotation(obj)
     if listed is not None or obj is None:
         return listed or []
     annotations = (("metadata", "annotations", name) for name in obj["metadata"]["annotations"])
@@ -146,8 +149,8 @@ def _marks(obj: Body | None) -> list[FieldPath]:
     ]
 
 
-def _listed_marks(obj: Body | None) -> list[FieldPath] | None:
-    """Parse an object's annotation; None if it is broken, and empty if there is none."""
+def _parse_annotation(obj: Body | None) -> list[FieldPath] | None:
+    """Parse an object's `kconsole/secret-fields`; None if it is broken, empty if it is missing."""
     with suppress(ValueError, TypeError, OverflowError, RecursionError):
         listed = json.loads(dig(obj, *_SECRET_FIELDS_ANNOTATION, default="[]"))
         if isinstance(listed, list) and all(isinstance(each, list) and each for each in listed):

@@ -59,6 +59,7 @@ def claims_dropped_by_scaling(before: Body, after: Body) -> list[str]:
 
 
 def _ordinals(stateful_set: Body) -> range:
+    """Return the ordinals of a StatefulSet's pods; none if its replicas are not yet known."""
     first = dig(stateful_set, "spec", "ordinals", "start", default=0)
     replicas = dig(stateful_set, "spec", "replicas", default=1)
     are_known = isinstance(first, int) and isinstance(replicas, int)

@@ -27,18 +27,18 @@ _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
 
 def words(body: Body, annotation: str) -> list[str]:
     """Split an annotation at its commas. Argo CD, unlike Helm, heeds the case of each word."""
-    return [word for each in _text(body, annotation).split(",") if (word := each.strip())]
+    return [word for each in _annotation(body, annotation).split(",") if (word := each.strip())]
 
 
 def wave(body: Body) -> int:
     """Return an object's sync wave; 0 if it has none that can be read."""
-    text = _text(body, WAVE)
+    text = _annotation(body, WAVE)
     return int(text) if _WHOLE_NUMBER.fullmatch(text) else 0
 
 
 def mistakes(body: Body) -> Iterator[tuple[str, str]]:
     """Yield each annotation that cannot be read, with what is wrong."""
-    if (text := _text(body, WAVE)) and not _WHOLE_NUMBER.fullmatch(text):
+    if (text := _annotation(body, WAVE)) and not _WHOLE_NUMBER.fullmatch(text):
         yield WAVE, f"'{text}' is not a whole number"
     for annotation, choices in _CHOICES.items() if words(body, HOOK) else ():
         for word in (each for each in words(body, annotation) if each not in choices):
@@ -46,5 +46,5 @@ def mistakes(body: Body) -> Iterator[tuple[str, str]]:
             yield annotation, f"'{word}' is not one of {', '.join(choices)}.{near}"
 
 
-def _text(body: Body, annotation: str) -> str:
+def _annotation(body: Body, annotation: str) -> str:
     return str(dig(body, "metadata", "annotations", annotation, default="")).strip()

@@ -43,6 +43,7 @@ class Hook(NamedTuple):
 
     @property
     def runs_on_delete(self) -> bool:
+        """Tell whether it is a pre-delete or a post-delete hook."""
         return not _ON_DELETE.isdisjoint(self.events)
 
 
@@ -71,6 +72,7 @@ def is_helm_hook(body: Body) -> bool:
 
 
 def runs_to_an_end(body: Body) -> bool:
+    """Tell whether an object is a Job or a Pod, which as a hook is run and awaited."""
     return GroupKind.of(body) in _RUN_TO_AN_END
 
 
@@ -79,9 +81,9 @@ def has_delete_hook(body: Body) -> bool:
 
 
 def in_turns(hooks: Sequence[Hook]) -> list[int]:
-    """Number each hook's turn from 0, by weight. In one weight, Helm's Jobs and Pods go singly.
+    """Number each hook's turn in its phase from 0, by weight; those with one number run together.
 
-    The others share the first turn of their weight.
+    Within a weight, Helm's Jobs and Pods go one by one, by name, after the other kinds.
     """
     keys = [
         (hook.weight, hook.name if hook.runs_to_an_end and not hook.is_argo else "")
@@ -95,6 +97,7 @@ def fingerprint(bodies: Iterable[Body]) -> str:
     """Hash manifests for the inventory, which anyone may read: so without a Secret's values."""
 
     def public(body: Body) -> Body:
+        """Drop a Secret's values; any other object stays whole."""
         if GroupKind.of(body) != gvk.SECRET:
             return body
         return dict(without(without(body, ("data",)), ("stringData",)))
@@ -110,5 +113,6 @@ def _weight(hook: Body) -> int:
 
 
 def _words(body: Body, annotation: str) -> list[str]:
+    """Split one of Helm's annotations at its commas, in lower case."""
     text = str(dig(body, "metadata", "annotations", annotation, default=""))
     return [word for each in text.lower().split(",") if (word := each.strip())]

@@ -18,7 +18,7 @@ _PLACEHOLDER = re.compile(r"\{(.+?)\}")
 
 
 def ordered_pairs(states: Sequence[State]) -> Iterator[tuple[State, State]]:
-    """Yield each two states of which a rule says that the first must be done before the second."""
+    """Yield (first, then) for each two states that a kapp change rule puts in order."""
     members: dict[tuple[str, bool], list[State]] = defaultdict(list)
     for state in states:
         for _, group in _expanded(state, GROUP):
@@ -47,22 +47,24 @@ def mistakes(state: State) -> Iterator[tuple[str, str]]:
 
 def written_annotations(body: Body, name: str) -> dict[str, str]:
     """Return the annotation of this name, and those that add a dot and a suffix to it."""
-    found = dig(body, "metadata", "annotations")
-    pairs = found.items() if isinstance(found, dict) else ()
+    annotations = dig(body, "metadata", "annotations")
+    pairs = annotations.items() if isinstance(annotations, dict) else ()
     return {key: str(text) for key, text in pairs if f"{key}.".startswith(f"{name}.")}
 
 
 def _expanded(state: State, name: str) -> Iterator[tuple[str, str]]:
     """Yield each annotation of this name, with the placeholders that are known filled in."""
 
-    def value(found: re.Match[str]) -> str:
-        return _placeholders(state).get(found[1], found[0])
+    def value(match: re.Match[str]) -> str:
+        """Return a placeholder's value; an unknown one stays as it is written."""
+        return _placeholders(state).get(match[1], match[0])
 
     for annotation, text in written_annotations(state.body, name).items():
         yield annotation, _PLACEHOLDER.sub(value, text.strip())
 
 
 def _placeholders(state: State) -> dict[str, str]:
+    """Return what each of kapp's placeholders, such as {name}, stands for in an object."""
     address = state.address
     crd = state.body if GroupKind.at(address) == gvk.CRD else {}
     return {

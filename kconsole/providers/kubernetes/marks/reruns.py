@@ -10,12 +10,13 @@ _VALUES = ("on-change", "always")
 
 
 def rerun_value(state: State) -> str | None:
-    """Return the annotation's value in a state from a file; None if there is none."""
+    """Return the value of `kconsole/rerun` in a state from a file; None if there is none."""
     value = dig(state.body, *RERUN) if state.present and state.baseline is None else None
     return None if value is None else str(value).strip().lower()
 
 
 def runs_with_each_release(state: State) -> bool:
+    """Tell whether a Job or Pod is marked `kconsole/rerun: always`."""
     return rerun_value(state) == "always"
 
 

@@ -42,4 +42,5 @@ def undo_in(api: APIResource, undo: State) -> State:
 
 
 def _union(left: Body, right: Body) -> Body:
+    """Merge two `fieldsV1` trees."""
     return {key: _union(left.get(key, {}), right.get(key, {})) for key in left | right}

@@ -42,7 +42,11 @@ def touches(difference: Difference, fields: Collection[str]) -> bool:
 
 
 def _small_parts(difference: Difference) -> Iterator[Difference]:
-    """Split lists of nameless maps item by item, and a small map that comes or goes by value."""
+    """Split a difference into the smallest ones that read well in a summary.
+
+    Lists of nameless maps are compared item by item, and a small map that is added or removed gives
+    one difference for each value.
+    """
     path, old, new = difference.path, difference.old, difference.new
     are_lists = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
     if are_lists and all(isinstance(each, dict) and "name" not in each for each in (*old, *new)):
@@ -51,22 +55,24 @@ def _small_parts(difference: Difference) -> Iterator[Difference]:
                 yield from _small_parts(replace(each, path=(*path, number, *each.path)))
         return
     whole = new if old is MISSING else old if new is MISSING else None
-    found = list(leaves(whole, path)) if isinstance(whole, dict | list) else []
+    values = list(leaves(whole, path)) if isinstance(whole, dict | list) else []
     # An item's name is in its path already.
-    found = [(at, value) for at, value in found if not _is_own_name(at)] or found
-    has_index = any(isinstance(step, int) for at, _ in found for step in at[len(path) :])
-    if not 0 < len(found) <= _MOST_LEAVES or has_index:
+    values = [(at, value) for at, value in values if not _is_own_name(at)] or values
+    has_index = any(isinstance(step, int) for at, _ in values for step in at[len(path) :])
+    if not 0 < len(values) <= _MOST_LEAVES or has_index:
         yield difference
         return
-    for at, value in found:
+    for at, value in values:
         yield Difference(at, MISSING, value) if old is MISSING else Difference(at, value, MISSING)
 
 
 def _is_own_name(path: FieldPath) -> bool:
+    """Tell whether a path leads to the `name` by which a list item is keyed."""
     return len(path) > 1 and isinstance(path[-2], ItemKey) and path[-1] == "name"
 
 
 def _in_words(difference: Difference) -> str:
+    """Write one difference as "replicas 3 → 0", "x added" or the like, hiding likely secrets."""
     path, name = difference.path, _name_of(difference.path)
     if path[-1] == RESTARTED_AT[-1]:
         return "restart"

@@ -74,6 +74,7 @@ class Schema:
 
     @property
     def is_int_or_string(self) -> bool:
+        """Tell whether a field takes a number or a text, as a port or maxSurge does."""
         is_marked = self.node.get("x-kubernetes-int-or-string")
         return bool(is_marked or self.node.get("format") == "int-or-string")
 
@@ -188,6 +189,7 @@ class Schema:
                 yield from self.child(number).validate(item, kind, (*path, number))
 
     def _duplicate_keys(self, items: list[Any], path: FieldPath) -> Iterator[FieldError]:
+        """Yield an error for each item of a list that repeats an earlier one's merge key."""
         seen = set()
         for number, item in enumerate(items if self.list_keys else ()):
             if isinstance(item, dict):

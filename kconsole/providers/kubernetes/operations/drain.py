@@ -34,6 +34,7 @@ UNSCHEDULABLE = ("spec", "unschedulable")
 
 
 async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState]:
+    """Build a node's cordon and its pods' evictions, with notes on what blocks or is lost."""
     pods = await pods_on(cluster, node.address.name)
     leaving = [pod for pod in pods if not stays_in_a_drain(pod)]
     staying = [pod["metadata"]["name"] for pod in pods if stays_in_a_drain(pod)]
@@ -68,17 +69,22 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
 
 
 async def _is_down(cluster: Cluster, node: Resource) -> bool:
+    """Tell whether a node's kubelet has stopped reporting."""
     live = await cluster.read(gvk.NODE_API, node.address)
     return condition(live or {}, "Ready").get("status") == "Unknown"
 
 
 def _is_made_again(pod: Body) -> bool:
+    """Tell whether a controller, other than a Job, will replace this pod once it is evicted."""
     owner = controller_of(pod)
     return bool(owner and owner.kind != gvk.JOB and not (has_finished(pod) or is_terminating(pod)))
 
 
 def _what_is_lost(pod: Body, move: Note | None) -> Iterator[NoteOrConsent]:
-    """Say what becomes of a pod. Where kubectl would want a flag, that is a consent."""
+    """Say what becomes of an evicted pod, asking for consent where kubectl would want a flag.
+
+    `move` says whether its successor fits on another node.
+    """
     if has_finished(pod):
         yield Note("it has finished, and its log goes with it")
         return
@@ -94,7 +100,7 @@ def _what_is_lost(pod: Body, move: Note | None) -> Iterator[NoteOrConsent]:
 
 
 def _what_blocks(pod: Body, leaving: Sequence[Body], budgets: Sequence[Body]) -> Iterator[Note]:
-    """Say which budgets hold an eviction up. The server asks none about a pod that is leaving."""
+    """Say which disruption budgets hold up a pod's eviction; `leaving` are all the evicted pods."""
     if dig(pod, "status", "phase") != "Running" or is_terminating(pod):
         return
     covering = [each for each in budgets if budget_covers(each, pod)]

@@ -24,16 +24,19 @@ _NO_UNDO = Note("undo does not reverse what the controller then does")
 
 
 async def suspend_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that sets `spec.suspend` on a Flux object."""
     note = Note("Flux neither applies new revisions nor corrects drift, until it is resumed")
     return [states.edit(resource, put(resource.body, _SUSPEND, value=True), note, wait=False)]
 
 
 async def resume_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that removes `spec.suspend` from a Flux object."""
     catch_up = _catching_up("Flux", prunes=dig(resource.body, "spec", "prune"))
     return [states.edit(resource, without(resource.body, _SUSPEND), catch_up, _NO_UNDO)]
 
 
 async def reconcile_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that asks Flux to reconcile an object now; refuse one that is suspended."""
     body = resource.body
     if dig(body, *_SUSPEND):
         raise InputError(f"{resource.address} is suspended, so Flux would ignore it. Resume it.")
@@ -46,10 +49,14 @@ async def reconcile_flux(_: Cluster, resource: Resource, __: str) -> list[Explai
 
 
 async def suspend_argo(cluster: Cluster, application: Resource, _: str) -> list[ExplainedState]:
+    """Build the edit that turns off an Application's automated sync.
+
+    Before Argo CD 3.1 there is no switch, so the policy is moved to an annotation.
+    """
     body = application.body
     if not syncs_by_itself(body):
         raise InputError(f"{application.address} has no automated sync to suspend.")
-    if await _has_switch(cluster):
+    if await _has_enabled_field(cluster):
         body = put(body, _ENABLED, value=False)
     else:
         body = put(without(body, AUTOMATED), _SET_ASIDE, json.dumps(dig(body, *AUTOMATED)))
@@ -60,16 +67,18 @@ async def suspend_argo(cluster: Cluster, application: Resource, _: str) -> list[
 
 
 async def resume_argo(_: Cluster, application: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that turns an Application's automated sync on again."""
     body = application.body
     if dig(body, *_ENABLED) is False:
         body = put(body, _ENABLED, value=True)
     elif not syncs_by_itself(body):
-        body = put(body, AUTOMATED, _set_aside(application))
+        body = put(body, AUTOMATED, _saved_sync_policy(application))
     catch_up = _catching_up("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
     return [states.edit(application, without(body, _SET_ASIDE, tidy=True), catch_up, _NO_UNDO)]
 
 
 async def reconcile_argo(_: Cluster, application: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that asks Argo CD to refresh an Application."""
     body = put(application.body, _REFRESH, "normal")
     if syncs_by_itself(body):
         catch_up = _catching_up("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
@@ -80,7 +89,7 @@ async def reconcile_argo(_: Cluster, application: Resource, __: str) -> list[Exp
     return [states.edit(application, body, note, wait=False)]
 
 
-async def _has_switch(cluster: Cluster) -> bool:
+async def _has_enabled_field(cluster: Cluster) -> bool:
     """Tell whether Applications have `automated.enabled`, as they do from Argo CD 3.1."""
     api = await cluster.api(APPLICATION)
     schema = await cluster.schema(api) if api else None
@@ -89,7 +98,8 @@ async def _has_switch(cluster: Cluster) -> bool:
     return bool(schema and "enabled" in schema.node.get("properties", ()))
 
 
-def _set_aside(application: Resource) -> Body:
+def _saved_sync_policy(application: Resource) -> Body:
+    """Read the sync policy that a suspend saved in an annotation; or raise InputError."""
     with suppress(ValueError, TypeError):
         if isinstance(automated := json.loads(dig(application.body, *_SET_ASIDE)), dict):
             return automated
@@ -100,5 +110,6 @@ def _set_aside(application: Resource) -> Body:
 
 
 def _catching_up(controller: str, *, prunes: object) -> Note:
+    """Warn that a GitOps controller will now apply its source, and perhaps prune."""
     text = f"{controller} applies what its source holds now, which this plan cannot show"
     return Note(text + (", and deletes what has left it" if prunes else ""), warning=True)

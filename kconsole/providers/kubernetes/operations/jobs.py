@@ -36,7 +36,7 @@ async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[Explaine
     marked = [("spec", *path[3:]) for path in cron_job.secret_paths if path[:3] == _JOB_SPEC]
     policy = dig(cron_job.body, "spec", "concurrencyPolicy", default="Allow")
     running = await _unfinished_jobs(cluster, cron_job)
-    new = _new_job(cron_job, "manual", job, marked, _on_running_beside(cron_job, policy, running))
+    new = _new_job(cron_job, "manual", job, marked, _concurrency_notes(cron_job, policy, running))
     if policy != "Replace" or not running:
         return [new]
     stops = [states.remove(cluster, gvk.JOB_API, each) for each in running]
@@ -60,10 +60,13 @@ async def _unfinished_jobs(cluster: Cluster, cron_job: Resource) -> list[Body] |
     return [job for job in jobs if not has_finished(job) and is_owned_by(job, cron_job.uid)]
 
 
-def _on_running_beside(
+def _concurrency_notes(
     cron_job: Resource, policy: str, running: list[Body] | None
 ) -> list[NoteOrConsent]:
-    """Say what a run by hand means for the CronJob's other runs, and ask where it breaks a rule."""
+    """Note the Jobs beside which a manual run starts, and ask if concurrencyPolicy forbids that.
+
+    `running` is None if Jobs may not be listed.
+    """
     if running is None:
         names = [each["name"] for each in items(cron_job.live, "status", "active")]
     else:
@@ -106,6 +109,7 @@ def _new_job(
     secret_paths: Sequence[FieldPath],
     notes: Sequence[NoteOrConsent],
 ) -> ExplainedState:
+    """Build the state that creates a Job named ORIGIN-WORD-XXXX, in the namespace of its origin."""
     suffix = f"-{word}-{secrets.token_hex(2)}"
     name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix
     metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}

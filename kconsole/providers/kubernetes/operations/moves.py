@@ -19,7 +19,10 @@ _UNFINISHED = {"fieldSelector": UNFINISHED_PODS}
 
 
 async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> dict[str, Note]:
-    """Say of each pod, by its uid, whether its successor fits. Each takes room from the next."""
+    """Note for each evicted pod, by its uid, whether its replacement fits on another node.
+
+    The largest is placed first, and takes room from the rest.
+    """
     try:
         nodes = await _other_nodes(cluster, node)
     except ForbiddenError:
@@ -44,7 +47,7 @@ async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> di
 
 
 async def _other_nodes(cluster: Cluster, closed: str) -> Nodes:
-    """Read all nodes bar one, with their pods."""
+    """Read every node but the one named `closed`, with the pods that take up room on each."""
     listed = await cluster.objects(gvk.NODE_API, "")
     nodes = Nodes(Offer.of(node) for node in listed if node["metadata"]["name"] != closed)
     async for page, _ in cluster.pages(gvk.POD_API, "", _UNFINISHED):

@@ -23,6 +23,8 @@ def _images(body: Body) -> list[QuickEdit]:
     """Offer the image of each container."""
 
     def setter_of(path: FieldPath) -> Callable[[Body, str], Body]:
+        """Make the function that checks a typed image, and puts it at this path."""
+
         def apply(body: Body, image: str) -> Body:
             if not image or image != "".join(image.split()):
                 raise InputError("An image is one word, such as shop/web:1.5")

@@ -32,7 +32,10 @@ _FLUX_APPLIERS = (
 
 
 async def reverse_states(cluster: Cluster, change: RecentChange) -> list[ExplainedState]:
-    """Build the undo of a change, as if a run had made it; then the deletes that unblock that."""
+    """Build the state that undoes a recorded change, whoever made it.
+
+    For a StatefulSet, add the deletes of the unready pods that would block its rollback.
+    """
     if not isinstance(change.values, Versions) or change.why_irreversible:
         why = change.why_irreversible or "its earlier values are not known"
         raise InputError(f"The change of {change.subject} cannot be reversed: {why}.")
@@ -55,12 +58,12 @@ async def reverse_states(cluster: Cluster, change: RecentChange) -> list[Explain
     stuck = Note("it is not ready, and so would never be replaced")
     return [
         ExplainedState(state),
-        *(ExplainedState(each, (stuck,)) for each in await _unblocking(cluster, change)),
+        *(ExplainedState(each, (stuck,)) for each in await _deletes_of_stuck_pods(cluster, change)),
     ]
 
 
 async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
-    """Find the tools that keep a changed object as they want it, by its marks now or then."""
+    """Find whether Flux, Argo CD or Helm manages a changed object, and so may undo a reversal."""
     api = await cluster.api(GroupKind.at(change.address))
     if api is None or change.app:
         return []
@@ -68,8 +71,8 @@ async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
     with suppress(TargetError):  # The plan says so.
         obj = await cluster.read(api, change.address)
     obj = obj or (change.diff and change.diff.before) or {}
-    keepers = [each async for each in _flux(cluster, obj)]
-    keepers += [each async for each in _argo(cluster, obj, change)]
+    keepers = [each async for each in _flux_keepers(cluster, obj)]
+    keepers += [each async for each in _argo_keepers(cluster, obj, change)]
     if (release := helm_release_of(obj)) and not keepers:
         text = (
             f"Helm keeps it in the release {release.name}, whose next upgrade sets it as the chart "
@@ -80,10 +83,11 @@ async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
 
 
 def _undo_data(version: Version | None) -> Body:
+    """Parse the uid, version and owners recorded with one version of an object; empty for None."""
     return dict(json.loads(version.undo_data)) if version else {}
 
 
-async def _unblocking(cluster: Cluster, change: RecentChange) -> tuple[State, ...]:
+async def _deletes_of_stuck_pods(cluster: Cluster, change: RecentChange) -> tuple[State, ...]:
     """Return the deletes of the pods that would keep a StatefulSet from its earlier template."""
     if GroupKind.at(change.address) != gvk.STATEFUL_SET or change.action is not Action.UPDATE:
         return ()
@@ -91,17 +95,20 @@ async def _unblocking(cluster: Cluster, change: RecentChange) -> tuple[State, ..
     with suppress(TargetError):
         api = await cluster.api(gvk.STATEFUL_SET)
         live = await cluster.read(api, change.address) if api else None
-        kept = await revisions.read_kept(cluster, live) if live else []
+        templates = await revisions.read_kept(cluster, live) if live else []
         # After a later rollout, the template that results is one that no revision has.
-        if live and any(k.is_template_of(live) and k.is_template_of(after or {}) for k in kept):
-            for wanted in kept:
+        if live and any(
+            k.is_template_of(live) and k.is_template_of(after or {}) for k in templates
+        ):
+            for wanted in templates:
                 if wanted.is_template_of(before or {}) and not wanted.is_template_of(live):
                     pods = await revisions.read_pods(cluster, live) or []
                     return tuple(revisions.deletes_of_stuck_pods(live, wanted, pods))
     return ()
 
 
-async def _flux(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
+async def _flux_keepers(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
+    """Yield each active Kustomization or HelmRelease that applies an object, and how to stop it."""
     labels = dig(obj, "metadata", "labels", default={})
     for kind in _FLUX_APPLIERS:
         name, namespace = (labels.get(f"{kind.group}/{each}") for each in ("name", "namespace"))
@@ -122,7 +129,8 @@ async def _flux(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
             yield _suspendable("Flux", suspension, when)
 
 
-async def _argo(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncIterator[Keeper]:
+async def _argo_keepers(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncIterator[Keeper]:
+    """Yield each automatically syncing Application that has an object, with its suspension."""
     api = await cluster.api(APPLICATION)
     if api is None:
         if dig(obj, *TRACKING_ID):
@@ -135,15 +143,15 @@ async def _argo(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncItera
             yield _unreadable("Argo CD", "its Application")
         return
     for application in applications:
-        if syncs_by_itself(application) and _holds(application, obj, change):
+        if syncs_by_itself(application) and _tracks(application, obj, change):
             resource = _resource(cluster, api, application)
             when = "once" if dig(application, *AUTOMATED, "selfHeal") else "its next sync"
             (suspension,) = await suspend_argo(cluster, resource, "")
             yield _suspendable("Argo CD", suspension, when)
 
 
-def _holds(application: Body, obj: Body, change: RecentChange) -> bool:
-    """Tell whether an Application has an object: by its tracking id, or else by label and list."""
+def _tracks(application: Body, obj: Body, change: RecentChange) -> bool:
+    """Tell whether an Application manages an object: by tracking id, else by label and status."""
     name, namespace = (application["metadata"].get(each) for each in ("name", "namespace"))
     names = name, f"{namespace}_{name}"
     if tracking_id := dig(obj, *TRACKING_ID):
@@ -158,16 +166,19 @@ def _holds(application: Body, obj: Body, change: RecentChange) -> bool:
 
 
 def _suspendable(tool: str, suspension: ExplainedState, when: str) -> Keeper:
+    """Describe a tool that will put the object back at `when`, with the edit that suspends it."""
     text = f"{tool} keeps it, by {suspension.state}, and sets it as its source says at {when}"
     return Keeper(tool, Note(text, warning=True), suspension)
 
 
 def _unreadable(tool: str, keeper: str) -> Keeper:
+    """Describe a tool that may put the object back, and whose object `keeper` is out of reach."""
     text = f"{tool} keeps it, and may put it back; {keeper} cannot be read or suspended from here"
     return Keeper(tool, Note(text, warning=True))
 
 
 def _resource(cluster: Cluster, api: APIResource, obj: Body) -> Resource:
+    """Wrap a live object in the form that day-two actions take."""
     content = strip_server_fields(obj, api)
     return Resource(
         kind_of(api), cluster.address_of(api, obj), content, obj, with_status=obj, uid=uid_of(obj)

@@ -12,7 +12,10 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 
 def edit(resource: Resource, body: Body, *notes: NoteOrConsent, **options: Any) -> ExplainedState:
-    """Change an object to this body. The keywords are fields of `Options`."""
+    """Build the state that changes a live object to this body.
+
+    The keywords are fields of `Options`.
+    """
     state = State(
         resource.kind.type,
         body,
@@ -32,7 +35,7 @@ def remove(
     *,
     after: tuple[int, ...] = (),
 ) -> State:
-    """Remove an object, once the states with the keys in `after` are done."""
+    """Build the state that deletes or evicts a live object, after the states keyed in `after`."""
     return State(
         api.state_type,
         strip_server_fields(obj, api),

@@ -27,11 +27,13 @@ _FINALIZERS = ("metadata", "finalizers")
 
 
 async def _pause(_: Cluster, deployment: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that pauses a Deployment's rollouts."""
     note = Note("its pods go on running, and no change of its template rolls out until it resumes")
     return [states.edit(deployment, put(deployment.body, _PAUSED, value=True), note)]
 
 
 async def _suspend(_: Cluster, cron_job: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that suspends a CronJob, naming the Jobs that go on."""
     notes = [Note("it starts no more Jobs")]
     if active := items(cron_job.live, "status", "active"):
         notes.append(Note(f"these go on: {join_truncated([each['name'] for each in active])}"))
@@ -39,6 +41,7 @@ async def _suspend(_: Cluster, cron_job: Resource, __: str) -> list[ExplainedSta
 
 
 async def _resume(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that resumes a suspended CronJob or a paused Deployment."""
     body, status = resource.body, resource.live.get("status", {})
     notes = []
     if dig(body, *_SUSPEND):
@@ -53,15 +56,18 @@ async def _resume(_: Cluster, resource: Resource, __: str) -> list[ExplainedStat
 
 
 async def _cordon(_: Cluster, node: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that makes a node unschedulable."""
     return [states.edit(node, put(node.body, UNSCHEDULABLE, value=True), wait=False)]
 
 
 async def _uncordon(_: Cluster, node: Resource, __: str) -> list[ExplainedState]:
+    """Build the edit that makes a node schedulable again."""
     note = Note("it takes new pods again, and none moves back by itself")
     return [states.edit(node, without(node.body, UNSCHEDULABLE), note, wait=False)]
 
 
 async def _force_delete(cluster: Cluster, pod: Resource, _: str) -> list[ExplainedState]:
+    """Build a pod's delete with no grace period, for which the user must type its name."""
     text = f"{pod.address} is forgotten at once, and may go on running on its node"
     if (owner := controller_of(pod.live)) and owner.kind == gvk.STATEFUL_SET:
         text += ", beside its successor and on the same data"
@@ -74,6 +80,7 @@ async def _force_delete(cluster: Cluster, pod: Resource, _: str) -> list[Explain
 
 
 async def _remove_finalizer(_: Cluster, resource: Resource, name: str) -> list[ExplainedState]:
+    """Build the edit that removes one finalizer, for which the user must type the object's name."""
     others = [each for each in dig(resource.body, *_FINALIZERS, default=()) if each != name]
     body = (
         put(resource.body, _FINALIZERS, others) if others else without(resource.body, _FINALIZERS)
@@ -130,4 +137,5 @@ OPERATIONS_BY_KIND: dict[GroupKind, dict[str, Operation]] = {
 
 
 def operation_for(name: str, resource: Resource) -> Operation:
+    """Look up a day-two action by name, preferring one that is particular to the object's kind."""
     return (OPERATIONS | OPERATIONS_BY_KIND.get(GroupKind.at(resource.address), {}))[name]

@@ -15,7 +15,11 @@ _MOST_NAMED = 10
 
 
 async def upgrade_notes(cluster: Cluster, version: str) -> list[NoteOrConsent]:
-    """Make each check, or say why it was not made."""
+    """Check for removed APIs still in use, and for budgets that block a drain.
+
+    `version` is the Kubernetes version to come; if it is empty, only budgets are checked. A check
+    that fails says so.
+    """
     notes: list[NoteOrConsent] = []
     checks = [("removed APIs", _removed_apis)] if version else []
     for what, check in (*checks, ("disruption budgets", _budgets)):
@@ -27,6 +31,7 @@ async def upgrade_notes(cluster: Cluster, version: str) -> list[NoteOrConsent]:
 
 
 async def _removed_apis(cluster: Cluster, version: str) -> NoteOrConsent:
+    """Ask for consent if the server's metrics show calls to APIs that `version` removes."""
     metrics = (await cluster.client.request("GET", "/metrics", accept="text/plain")).raw
     if b"apiserver_" not in metrics:
         raise TargetError("the answer to /metrics is not the API server's")
@@ -46,6 +51,7 @@ async def _removed_apis(cluster: Cluster, version: str) -> NoteOrConsent:
 
 
 async def _budgets(cluster: Cluster, _: str) -> NoteOrConsent:
+    """Warn of the PodDisruptionBudgets that allow no eviction now, or say that there are none."""
     blocking = [
         f"{budget['metadata']['namespace']}/{budget['metadata']['name']}"
         for budget in await cluster.objects(gvk.PDB_API, "")

@@ -43,11 +43,11 @@ def creators(obj: Body) -> list[str]:
 
 
 def later_writes(obj: Body) -> Iterator[tuple[ManagerWrite, str]]:
-    """Yield each manager's last write after that, with what can be told of it without values."""
+    """Yield each manager's last write since an object's creation, with what it may have set."""
     for manager in _writers(obj):
         if (write := _write_of(manager)).time > created(obj):
-            held = [path for path in _leaves(manager.fields, ()) if path[-1] != LAST_APPLIED]
-            fields = format_paths(held).replace(", ", " or ") if len(held) <= 3 else ""
+            owned = [path for path in _leaves(manager.fields, ()) if path[-1] != LAST_APPLIED]
+            fields = format_paths(owned).replace(", ", " or ") if len(owned) <= 3 else ""
             yield write, f"changed {fields}".strip()
 
 
@@ -64,25 +64,34 @@ class TemplateUse(NamedTuple):
 
 
 def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
-    """Retrace the templates that a workload has had, the oldest first, as far as they are kept."""
+    """List each time that a workload took on a pod template, the oldest first, with who and when.
+
+    Where the time is not known, it is bounded by those of the uses before and after.
+    """
     by_number = {number: each for each in kept for number in each.numbers}
-    found = []
+    history = []
     for number, revision in sorted(by_number.items()):
         replaced = by_number.get(number - 1)
-        found.append(TemplateUse(number, revision, replaced, _origin(workload, by_number, number)))
-    for index, use in enumerate(found):
+        history.append(
+            TemplateUse(
+                number, revision, replaced, _write_behind_revision(workload, by_number, number)
+            )
+        )
+    for index, use in enumerate(history):
         if not use.write.time:
-            timed = [each.write.time for each in found[:index] if not each.earliest]
+            timed = [each.write.time for each in history[:index] if not each.earliest]
             start = max(use.revision.created, *timed, 0)
-            later = (each.write.time for each in found[index:] if each.write.time)
+            later = (each.write.time for each in history[index:] if each.write.time)
             last = last_write(workload)
             anyones = latest_time(items(workload, "metadata", "managedFields"))  # A status too.
             end = next(later, last.time if last and last.time > start else anyones)
-            found[index] = use._replace(write=ManagerWrite(max(start, end), ""), earliest=start)
-    return found
+            history[index] = use._replace(write=ManagerWrite(max(start, end), ""), earliest=start)
+    return history
 
 
-def _origin(workload: Body, by_number: Mapping[int, KeptTemplate], number: int) -> ManagerWrite:
+def _write_behind_revision(
+    workload: Body, by_number: Mapping[int, KeptTemplate], number: int
+) -> ManagerWrite:
     """Say when a workload took on one of its revisions, and who wrote that; 0 or empty if unknown.
 
     The writer is the manager that still owns a field which this revision was the last to change,
@@ -134,9 +143,11 @@ def _writers(obj: Body) -> list[FieldManager]:
 
 
 def _write_of(manager: FieldManager) -> ManagerWrite:
+    """Return the time and the name in a managedFields entry."""
     return ManagerWrite(parse_time(manager.entry["time"]), manager.name)
 
 
 def _leaves(fields: FieldSet, path: FieldPath) -> Iterator[FieldPath]:
+    """Yield the path of each innermost field that a manager owns."""
     for step, below in fields.items():
         yield from _leaves(below, (*path, step)) if below else [(*path, step)]

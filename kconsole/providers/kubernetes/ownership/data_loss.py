@@ -20,7 +20,10 @@ def loses_data(live: Body) -> bool:
 
 
 def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> list[ObjectRef]:
-    """Pick the objects that someone would miss, of those that are not `going` anyway."""
+    """Pick the objects that someone would miss if they went with their namespace or CRD.
+
+    Those that are `going` anyway, and those that a controller would make again, are left out.
+    """
     return [
         ObjectRef.of(obj)
         for obj in contents
@@ -34,6 +37,9 @@ def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> li
 
 
 def _goes_quietly(generated: Body, going: Collection[ObjectRef]) -> bool:
-    """Tell whether nobody would miss a generated object: a claim may hold data all the same."""
+    """Tell whether a generated object can go unmentioned.
+
+    A claim holds data, so it can only if its controller is `going` too.
+    """
     owner = controller_of(generated)
     return GroupKind.of(generated) != gvk.PVC or (owner is not None and owner in going)

@@ -68,7 +68,10 @@ def desired_body(state: State, live: Body | None) -> Body:
 
 
 def without_idle_suspend(body: Body, live: Body) -> Body:
-    """Leave a Job that has finished as it is, where its file suspends it, as a snapshot does."""
+    """Drop a file's `suspend: true` for a Job that has finished, so that it shows no change.
+
+    A snapshot suspends finished Jobs, lest they run again.
+    """
     suspend = ("spec", "suspend")
     if GroupKind.of(body) == JOB and dig(body, *suspend) is True and has_finished(live):
         return dict(put(body, suspend, dig(live, *suspend, default=False)))

@@ -274,11 +274,15 @@ def without_unmanaged(live: Body, after: Body, desired: Body) -> Body:
 
 
 def _by_index(path: FieldPath) -> list[tuple[bool, Step]]:
+    """Make the key that sorts paths, whose steps mix list indexes and field names."""
     return [(isinstance(step, int), step) for step in path]
 
 
 def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
-    """Find the unmanaged fields by list index, sparing those that a controller or tool holds."""
+    """Find the fields of `after` that someone set by hand, and that the file does not have.
+
+    Fields that a controller or a deploy tool owns too are spared. The paths use list indexes.
+    """
     managers = field_managers(live)
     by_hand = [
         manager
@@ -292,6 +296,7 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
     held_by_tools = {path for tool in tools for path in _paths_present(tool.fields, after)}
 
     def own_parts(fields: FieldSet, path: FieldPath) -> Iterator[FieldPath]:
+        """Yield a field's largest parts that no tool shares; of labels and such, single keys."""
         if path not in held_by_tools and path[-1] not in (*_FREE_FORM_MAPS, "finalizers"):
             yield path
         elif not isinstance(path[-1], int):
@@ -299,7 +304,7 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
                 if (at := position(dig(after, *path), step)) is not None:
                     yield from own_parts(below, (*path, at))
 
-    found: list[FieldPath] = []
+    paths: list[FieldPath] = []
     for manager in by_hand:
         for outermost, below in _not_in_file(manager.fields, after, desired):
             for path in own_parts(below, outermost):
@@ -309,8 +314,8 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
                 )
                 is_default = manager.name in _CREATING_TOOLS and not deliberate
                 if not is_default and path[-1] not in _AUTOMATIC_LABELS:
-                    found.append(path)
-    return list(dict.fromkeys(found))
+                    paths.append(path)
+    return list(dict.fromkeys(paths))
 
 
 def with_item_keys(node: Any, path: FieldPath) -> FieldPath:

@@ -63,7 +63,7 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
 
 
 def may_be_missed(obj: Body) -> bool:
-    """Tell whether a person may have had a hand in an object, so that leaving it out is news."""
+    """Tell whether a snapshot should mention leaving an object out, as it may be hand-made."""
     if was_written_by_people(obj):
         return not is_app_record(obj)
     if GroupKind.of(obj) == gvk.PVC:
@@ -82,14 +82,16 @@ def _is_hand_made(obj: Body) -> bool:
 
 
 def _is_kubernetes_own(obj: Body) -> bool:
+    """Tell whether only Kubernetes' own components have written an object."""
     managers = field_managers(obj)
     return bool(managers) and all(manager.is_system for manager in managers)
 
 
 def _is_generated_account(account: Body) -> bool:
-    """Go by the name and the content, since the managers may not tell.
+    """Tell whether Kubernetes made a ServiceAccount, and nobody has changed it.
 
-    An account that was created with no fields has no manager, and an update gives it none.
+    An account that was created with no fields has no field manager, and an update gives it none, so
+    its name and content count too.
     """
     metadata, managers = account["metadata"], field_managers(account)
     if metadata["name"] != "default" and metadata.get("namespace") != "kube-system":
@@ -100,6 +102,7 @@ def _is_generated_account(account: Body) -> bool:
 
 
 def _is_generated_secret(secret: Body) -> bool:
+    """Tell whether Kubernetes or OpenShift made a Secret, such as an account's token."""
     if secret.get("type") != TOKEN_TYPE:
         return _is_kubernetes_own(secret)
     by_openshift = has_path(secret, ("metadata", "annotations", "kubernetes.io/created-by"))

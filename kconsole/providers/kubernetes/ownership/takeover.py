@@ -50,11 +50,16 @@ class Claim(NamedTuple):
 
 
 def manager_for(state: State) -> str:
+    """Return the field manager that a state is applied as: Helm's for a chart, else kconsole's."""
     return HELM_MANAGER if state.chart else APPLY_MANAGER
 
 
 def claim_on(live: Body, desired: Body, state: State) -> Claim:
-    """Work out a file's claim. A chart always inherits what kconsole set under its own name."""
+    """Work out under which field manager a file writes, and whose fields it takes as its own.
+
+    With `--adopt` those are the earlier tools'. A chart always inherits what kconsole set under its
+    own name.
+    """
     own = manager_for(state)
     inherited = {each.name for each in field_managers(live)} & ({APPLY_MANAGER} - {own})
     if state.options.adopt:
@@ -68,14 +73,14 @@ def predecessors(live: Body, desired: Body, own: str) -> dict[str, str]:
     One that is not known by name counts if it owns most of what the file sets. A controller, which
     sets a field or two, does not.
     """
-    found = {}
+    tools = {}
     for manager in field_managers(live):
         if manager.is_user_tool or manager.is_system or manager.subresource or manager.name == own:
             continue
         known = (tool for prefix, tool in _TOOLS.items() if manager.name.lower().startswith(prefix))
         if tool := next(known, manager.name if _owns_most_of(desired, manager) else ""):
-            found[manager.name] = tool
-    return found
+            tools[manager.name] = tool
+    return tools
 
 
 def is_tool_mark(path: FieldPath) -> bool:
@@ -84,7 +89,7 @@ def is_tool_mark(path: FieldPath) -> bool:
 
 
 def is_only_marks(path: FieldPath, value: object) -> bool:
-    """Tell whether a field holds nothing but such marks."""
+    """Tell whether a field is missing, or holds only tools' ownership labels and annotations."""
     return value is MISSING or all(is_tool_mark(each) for each, _ in leaves(value, path))
 
 
@@ -99,6 +104,7 @@ def with_kapp_selector(desired: Body, live: Body) -> Body:
 
 
 def _owns_most_of(desired: Body, manager: FieldManager) -> bool:
+    """Tell whether a manager owns over half of the fields that a file sets, metadata aside."""
     content = {k: v for k, v in desired.items() if k not in ("apiVersion", "kind", "metadata")}
     owned = [manager.owns(path) for path, _ in leaves(content)]
     return 2 * sum(owned) > len(owned)

@@ -59,14 +59,15 @@ def refused_paths(error: ApiError) -> list[FieldPath]:
 
 def with_current_values(undone: Body, current: Body, paths: list[FieldPath]) -> Body | None:
     """Leave these fields of an undo's body as they are now; None if that changes nothing."""
-    kept = undone
+    body = undone
     for path in paths:
         is_set = has_path(current, path)
-        kept = put(kept, path, dig(current, *path)) if is_set else without(kept, path)
-    return None if same(kept, undone) else kept
+        body = put(body, path, dig(current, *path)) if is_set else without(body, path)
+    return None if same(body, undone) else body
 
 
 def _claim_grows(before: Body, after: Body) -> bool:
+    """Tell whether an object is a PersistentVolumeClaim that asks for more storage afterwards."""
     if GroupKind.of(before) != gvk.PVC:
         return False
     old, new = (parse_quantity(dig(body, *CLAIM_SIZE)) for body in (before, after))

@@ -28,6 +28,7 @@ class Lookups:
         """List a kind's objects; None if that fails or is forbidden."""
 
         async def fetch() -> list[Body] | None:
+            """Send the list request; None if it fails."""
             try:
                 async with self._slots:
                     return await self._cluster.objects(api, namespace, query, accept)
@@ -43,6 +44,7 @@ class Lookups:
         """
 
         async def fetch() -> list[Offer]:
+            """List the nodes, and reduce each to what it offers to pods."""
             return list(map(Offer.of, await self.objects(NODE_API, "") or ()))
 
         return await self._cluster.cached("nodes", fetch, time.monotonic() - _NODES_SECONDS)
@@ -52,6 +54,7 @@ class Lookups:
         path = api.path(namespace, name)
 
         async def fetch() -> list[Body] | None:
+            """Send the request: [object] if it exists, [] if not, and None if the request fails."""
             try:
                 async with self._slots:
                     found = await self._cluster.client.find(path)

@@ -67,10 +67,13 @@ def load_balancer_addresses(live: Body) -> list[str]:
 
 
 def given_up(live: Body, after: Body | None) -> Iterator[Note]:
-    """Warn of what an object lets go of, and of a policy under which a later delete loses data."""
+    """Warn if a load balancer's address is lost, or a new policy makes a later delete lose data.
+
+    `after` is None for a delete.
+    """
     addresses = load_balancer_addresses(live)
-    is_balancer = dig(live, "spec", "type") == "LoadBalancer" != dig(after, "spec", "type")
-    if addresses and (after is None or is_balancer):
+    stops_being_balancer = dig(live, "spec", "type") == "LoadBalancer" != dig(after, "spec", "type")
+    if addresses and (after is None or stops_being_balancer):
         yield Note(f"it gives up the address {join_truncated(addresses)}", warning=True)
     for path, what in _DELETE_POLICIES.items():
         if dig(live, *path) != "Delete" == dig(after, *path):
@@ -107,7 +110,7 @@ def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
 
 
 def removed_as_drift(change: Change, desired: Body) -> Iterator[Note]:
-    """Name what `--strict` removes, or say that a merge type keeps it from removing anything."""
+    """Name the fields added by hand that `--strict` removes, or that a merge type makes it keep."""
     before = change.before or {}
     added = managed_fields.unmanaged_fields(change.live or {}, before, desired)
     if added and change.state.options.merge_types:
@@ -159,9 +162,14 @@ def _paths_missing(fields: FieldSet, node: Any, path: FieldPath) -> Iterator[Fie
 
 
 def _pods_restarted(live: Body, before: Body, after: Body) -> int:
-    """Count the running pods that a rollout replaces: all that stay, bar those of a partition."""
+    """Count the running pods that a rollout replaces.
+
+    That is those which outlast any scale-down, less those that a StatefulSet's partition holds
+    back.
+    """
 
     def number(body: Body, *path: Step) -> int:
+        """Read a whole number; 0 if the field is missing."""
         value = dig(body, *path)
         return value if isinstance(value, int) else 0  # A custom resource may have any type here.
 
@@ -171,7 +179,10 @@ def _pods_restarted(live: Body, before: Body, after: Body) -> int:
 
 
 def _unmet_paths(wanted: Any, actual: Any, path: FieldPath) -> Iterator[FieldPath]:
-    """Yield where `actual` lacks a wanted value. The server drops empty ones, and rewrites 0.5."""
+    """Yield the path of each value in `wanted` that `actual` lacks or has otherwise.
+
+    Empty values, which the server drops, and equal quantities such as 0.5 and 500m count as met.
+    """
     is_dropped_empty = not wanted and (actual is None or not isinstance(wanted, bool | int))
     if wanted == actual or is_dropped_empty:
         return

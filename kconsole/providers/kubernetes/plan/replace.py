@@ -21,7 +21,11 @@ from kconsole.providers.kubernetes.plan.dry_run.previewer import Preview
 def as_replace(
     unchanged: Change[Write], fresh: Preview, why: str, consents: Sequence[Consent]
 ) -> Change[Write]:
-    """Turn the preview of a new object into a replace; `why` an update will not do."""
+    """Build the change that deletes an object and creates it anew, with its consent and notes.
+
+    `unchanged` holds the live object, `fresh` is the preview of the new one, and `why` says why an
+    update will not do.
+    """
     live = unchanged.live or {}
     before = for_export(unchanged.before or {}, live)
     after = for_export(fresh.after, fresh.predicted or {})
@@ -62,14 +66,15 @@ def costs(live: Body, new: Body) -> Iterator[str]:
     elif kind in _FIXED_COSTS:
         yield _FIXED_COSTS[kind]
     elif template_path(live):
-        yield from _workload(live, new)
+        yield from _workload_costs(live, new)
     elif not is_built_in(kind.group):
         yield "whatever it owns is deleted with it, and its operator may remove what it stands for"
     else:
         yield "it is missing between the delete and the create, and whatever it owns is deleted"
 
 
-def _workload(live: Body, new: Body) -> Iterator[str]:
+def _workload_costs(live: Body, new: Body) -> Iterator[str]:
+    """Say what replacing a workload does to its pods."""
     running = dig(live, "status", "currentNumberScheduled") or dig(live, "status", "replicas")
     count = f" ({pluralize(running, 'pod')} now)" if running else ""
     yield f"all its pods stop before any new one starts{count}"
@@ -77,23 +82,25 @@ def _workload(live: Body, new: Body) -> Iterator[str]:
         yield text
 
 
-def _job(live: Body, new: Body) -> Iterator[str]:
+def _job_costs(live: Body, new: Body) -> Iterator[str]:
+    """Say what replacing a Job stops, repeats and loses."""
     if active := dig(live, "status", "active"):
         yield f"it is still running: this stops {pluralize(active, 'pod')}"
     when = "once it is resumed" if dig(new, "spec", "suspend") else "from the start"
     yield f"the Job runs again {when}; its old pods and their logs are deleted"
 
 
-def _service(live: Body, new: Body) -> Iterator[str]:
+def _service_costs(live: Body, new: Body) -> Iterator[str]:
+    """Say which traffic, addresses and node ports a Service loses when it is replaced."""
     yield "it routes no traffic between the delete and the create"
     address = dig(live, "spec", "clusterIP", default="None")
     if address not in ("None", dig(new, "spec", "clusterIP")):
         yield f"it gives up its cluster IP {address}"
-    ports, kept = (
+    ports, new_ports = (
         {port["nodePort"] for port in items(body, "spec", "ports") if port.get("nodePort")}
         for body in (live, new)
     )
-    if lost := [str(port) for port in sorted(ports - kept)]:
+    if lost := [str(port) for port in sorted(ports - new_ports)]:
         yield f"it gives up its node ports: {join_truncated(lost)}"
     if dig(live, "spec", "type") == "LoadBalancer":
         addresses = notes.load_balancer_addresses(live)
@@ -101,13 +108,15 @@ def _service(live: Body, new: Body) -> Iterator[str]:
         yield f"its load balancer{named} is deleted; a new one may get another address"
 
 
-def _binding(live: Body, _: Body) -> Iterator[str]:
+def _binding_costs(live: Body, _: Body) -> Iterator[str]:
+    """Say whose rights lapse while a role binding is replaced."""
     names = [str(subject.get("name")) for subject in items(live, "subjects")]
     who = join_truncated(names) or "nobody"
     yield f"the rights that it grants to {who} lapse between the delete and the create"
 
 
-def _volume(live: Body, _: Body) -> Iterator[str]:
+def _volume_costs(live: Body, _: Body) -> Iterator[str]:
+    """Say what replacing a PersistentVolume means for its claim and its disk."""
     if claim := dig(live, "spec", "claimRef", "name"):
         yield f"it is not deleted while the claim {claim} is bound to it"
     if dig(live, "spec", "persistentVolumeReclaimPolicy") == "Delete":
@@ -117,11 +126,11 @@ def _volume(live: Body, _: Body) -> Iterator[str]:
 
 
 _COSTS: dict[GroupKind, Callable[[Body, Body], Iterator[str]]] = {
-    gvk.JOB: _job,
-    gvk.SERVICE: _service,
-    gvk.ROLE_BINDING: _binding,
-    gvk.CLUSTER_ROLE_BINDING: _binding,
-    gvk.PV: _volume,
+    gvk.JOB: _job_costs,
+    gvk.SERVICE: _service_costs,
+    gvk.ROLE_BINDING: _binding_costs,
+    gvk.CLUSTER_ROLE_BINDING: _binding_costs,
+    gvk.PV: _volume_costs,
 }
 _FIXED_COSTS = {
     gvk.POD: "the pod stops, and its logs and emptyDir volumes are lost",

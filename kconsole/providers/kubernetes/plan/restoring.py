@@ -28,7 +28,7 @@ _MAKES_IT = (Action.CREATE, Action.REPLACE)
 
 
 class RestorePlanner:
-    """Completes states with what only the cluster knows, for one plan."""
+    """Reconnects an object that is made again to its owners, and a claim to its volume."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -41,7 +41,10 @@ class RestorePlanner:
         upstream: Sequence[Change],
         build: Callable[[Change[Write]], Awaitable[Change[Write]]],
     ) -> Change[Write]:
-        """Build a change from its completed state, and say what it will be joined to."""
+        """Fill in a state's owner uids, have `build` preview it, and give a new claim its volume.
+
+        `upstream` holds the changes that run before this one.
+        """
         state = unchanged.state
         if not state.present or state.is_patch:
             return await build(unchanged)
@@ -59,7 +62,10 @@ class RestorePlanner:
     async def _with_owners(
         self, change: Change[Write], upstream: Sequence[Change]
     ) -> Change[Write]:
-        """Give each owner that the state only names its uid; drop those that have none yet."""
+        """Look up the uid of each ownerReference that has only a name.
+
+        One whose owner does not exist yet is dropped, with a note.
+        """
         state = change.state
         if not (named := owners.named_owners(state.body)):
             return change
@@ -86,7 +92,7 @@ class RestorePlanner:
     async def _without_lost_volume(
         self, change: Change[Write], upstream: Sequence[Change]
     ) -> Change[Write]:
-        """Drop a provisioned volume from a claim that an undo restores, unless seen to stay."""
+        """Drop `volumeName` from a claim that an undo restores, if the volume went with it."""
         name = dig(change.state.body, *VOLUME_NAME)
         if not is_provisioned_name(name):
             return change
@@ -99,22 +105,24 @@ class RestorePlanner:
     async def _with_volume(
         self, change: Change[Write], upstream: Sequence[Change]
     ) -> Change[Write]:
-        """Hand a new claim the volume that its predecessor held, or say why it will not bind."""
+        """Let a new claim bind to the released volume that it names, or warn that it cannot."""
         name = dig(change.state.body, *VOLUME_NAME)
         if not name or not isinstance(name, str):
             volumes = await self._cache.get("volumes", lambda: self._cluster.objects(PV_API, ""))
             return change.with_notes(*_notes_on_other_volumes(change, volumes))
         volume = await self._volume(name, upstream)
         if volume is None:
-            return _warn(change, f"its volume {name} does not exist, so it will not bind")
+            return _with_warning(change, f"its volume {name} does not exist, so it will not bind")
         holder = dig(volume, "spec", "claimRef")
         if holder and not _is_reserved_for(volume, change.state):
             other = f"{holder.get('namespace')}/{holder.get('name')}"
-            return _warn(change, f"its volume {name} is held for {other}, so it will not bind")
+            return _with_warning(
+                change, f"its volume {name} is held for {other}, so it will not bind"
+            )
         if not dig(holder, "uid"):
             return change
         if dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Retain":
-            return _warn(change, f"its volume {name} is not retained, so it will not bind")
+            return _with_warning(change, f"its volume {name} is not retained, so it will not bind")
         return await self._with_volume_freed(change, name, holder["uid"])
 
     async def _with_volume_freed(self, change: Change[Write], name: str, uid: str) -> Change[Write]:
@@ -126,7 +134,7 @@ class RestorePlanner:
         right = Right(verb="patch", group="", resource=PV_API.plural, name=name)
         if await self._reviews.is_denied(right, ""):
             advice = "it will not bind until someone who may removes its spec.claimRef.uid"
-            return _warn(change, f"its volume {name} is released: {advice}")
+            return _with_warning(change, f"its volume {name} is released: {advice}")
         text = f"gets its volume {name} back, with its data: that volume's claimRef.uid is removed"
         write = replace(change.previewed_write, free_volume=request)
         return replace(change, write=write).with_notes(Note(text))
@@ -139,9 +147,9 @@ class RestorePlanner:
 
 
 def _notes_on_other_volumes(change: Change, volumes: list[Body]) -> list[Note]:
-    """Warn a claim that names no volume of the one that it had, and of those that it may take."""
-    own = [volume for volume in volumes if _is_reserved_for(volume, change.state)]
-    if any(not dig(volume, "spec", "claimRef", "uid") for volume in own):
+    """Warn that a claim with no `volumeName` loses its former volume, or may take another."""
+    reserved = [volume for volume in volumes if _is_reserved_for(volume, change.state)]
+    if any(not dig(volume, "spec", "claimRef", "uid") for volume in reserved):
         return []
     wanted_class = dig(change.after, "spec", "storageClassName", default="")
     free = [
@@ -151,7 +159,7 @@ def _notes_on_other_volumes(change: Change, volumes: list[Body]) -> list[Note]:
         and dig(volume, "spec", "storageClassName", default="") == wanted_class
     ]
     texts = []
-    if former := [volume["metadata"]["name"] for volume in own if outlives_its_claim(volume)]:
+    if former := [volume["metadata"]["name"] for volume in reserved if outlives_its_claim(volume)]:
         texts.append(f"does not get its earlier volume back: {join_truncated(former)}")
     if free:
         texts.append(f"names no volume, so may take one with its contents: {join_truncated(free)}")
@@ -171,6 +179,7 @@ def _notes_on_finished(change: Change) -> list[NoteOrConsent]:
 
 
 def _is_reserved_for(volume: Body, claim: State) -> bool:
+    """Tell whether a volume's claimRef names this claim."""
     holder = (dig(volume, "spec", "claimRef", key) for key in ("namespace", "name"))
     return tuple(holder) == (claim.address.scope, claim.address.name)
 
@@ -179,5 +188,5 @@ def _with_body(change: Change[Write], body: Body) -> Change[Write]:
     return replace(change, state=replace(change.state, body=body))
 
 
-def _warn(change: Change[Write], text: str) -> Change[Write]:
+def _with_warning(change: Change[Write], text: str) -> Change[Write]:
     return change.with_notes(Note(text, warning=True))

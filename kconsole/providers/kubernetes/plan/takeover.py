@@ -53,7 +53,10 @@ class AppOwnership:
         self._cache = SingleFlightCache()
 
     async def claim(self, unchanged: Change[Write]) -> Change[Write]:
-        """Raise StateError for another app's object, unless it is adopted or can be shared."""
+        """Check that an app may write this object; raise StateError if it belongs to another app.
+
+        With `--adopt` it is taken over, and a CRD from a chart's crds/ stays shared.
+        """
         state, live = unchanged.state, unchanged.live
         # To plain files, Helm is a tool like any other. To a chart, its releases are other apps.
         other = owner_id(live) if state.chart else app_id_of(live)
@@ -66,7 +69,7 @@ class AppOwnership:
             unchanged = replace(unchanged, state=state)
         if not other:
             return unchanged
-        owner = await self._cache.get(other, lambda: self._name_of(other, state, live))
+        owner = await self._cache.get(other, lambda: self._describe_app(other, state, live))
         if is_shared:
             return unchanged.with_notes(Note(f"shared: it stays in {owner}"))
         if not state.options.adopt:
@@ -76,7 +79,8 @@ class AppOwnership:
         text = f"taken from {owner}, whose next plan fails if its files still have it"
         return replace(unchanged, takes_over=True).with_notes(Note(text, warning=True))
 
-    async def _name_of(self, other: str, state: State, live: Body | None) -> str:
+    async def _describe_app(self, other: str, state: State, live: Body | None) -> str:
+        """Name, for a message, the Helm release or the app whose id is `other`."""
         if not app_id_of(live) and (release := helm_release_of(live)):
             return f"the Helm release '{release.name}' in {release.namespace}"
         with suppress(TargetError):
@@ -86,21 +90,21 @@ class AppOwnership:
 
 
 def with_consents(change: Change[Write]) -> Change[Write]:
-    """Let `--adopt` stand for the consent to overwrite others; without it, ask before joining."""
+    """Ask for consent before a file takes an object from another tool; `--adopt` gives it."""
     state, live = change.state, change.live
     if not (live and change.writes and state.present and not state.is_patch):
         return change
     if state.chart and state.chart.is_crd and app_id_of(live) and not state.options.app:
         reason = "it changes a CRD that another app has; --skip-crds leaves it as it is"
         return change.with_notes(Consent(ConsentKind.FORCE, reason))
-    own = manager_for(state)
-    tool = managed_fields.managing_tool(live, own)
-    tools = sorted({*predecessors(live, state.body, own).values(), tool} - {""})
+    own_manager = manager_for(state)
+    tool = managed_fields.managing_tool(live, own_manager)
+    tools = sorted({*predecessors(live, state.body, own_manager).values(), tool} - {""})
     # A hook's last run may well have been another tool's.
     if tool and change.action is Action.REPLACE and not state.task.is_hook:
         change = change.with_notes(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
     if state.options.adopt and (tools or change.takes_over):
-        return _adopted(change, tools)
+        return _as_adopted(change, tools)
     is_marked = owner_id(live) if state.chart else app_id_of(live)
     if tools and state.options.app and not (is_marked or state.task.is_hook):
         reason = f"{tools[0]} manages it, and as a member it could be pruned; --adopt takes it over"
@@ -108,7 +112,8 @@ def with_consents(change: Change[Write]) -> Change[Write]:
     return change
 
 
-def _adopted(change: Change[Write], tools: Sequence[str]) -> Change[Write]:
+def _as_adopted(change: Change[Write], tools: Sequence[str]) -> Change[Write]:
+    """Mark a change as a takeover from `tools`, and turn its `--force` consents into notes."""
     forced = [each for each in change.consents if each.kind is ConsentKind.FORCE]
     notes = [Note(each.reason) for each in forced]
     for tool in tools:
@@ -127,7 +132,7 @@ def managed_by(live: Body, state: State) -> Iterator[Note]:
         )
         text += ", and may put it back: the change belongs in the add-on's configuration_values"
         yield Note(text, warning=True)
-    elif tool := managed_fields.managing_tool(live, _standing_in_for(state)):
+    elif tool := managed_fields.managing_tool(live, _acting_manager(state)):
         text = f"managed by {tool}, whose next run may undo this or conflict"
         yield Note(text, NoteKind.MANAGED, warning=True)
     elif owner := controller_of(live):
@@ -137,7 +142,7 @@ def managed_by(live: Body, state: State) -> Iterator[Note]:
 
 def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[NoteOrConsent]:
     """Say whose fields a write takes. A file needs consent for a tool's; an edit only warns."""
-    ours = (managed_fields.APPLY_MANAGER, _standing_in_for(state))
+    ours = (managed_fields.APPLY_MANAGER, _acting_manager(state))
     for manager, paths in managed_fields.fields_taken(live, predicted) if predicted else ():
         text = f"takes {format_paths(paths)} from {manager.name}"
         if not state.is_patch:
@@ -151,8 +156,8 @@ def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[N
             yield Note("set from a file: applying that file again will undo this")
 
 
-def _standing_in_for(state: State) -> str:
-    """Return the manager whose work a state goes on with, as a release's prune or undo does."""
+def _acting_manager(state: State) -> str:
+    """Return the field manager that counts as a state's own: Helm's for an app's prune or undo."""
     is_of_release = (state.is_prune and state.options.app) or undo_data_of(state).get("app")
     return managed_fields.HELM_MANAGER if is_of_release else manager_for(state)
 
@@ -160,17 +165,20 @@ def _standing_in_for(state: State) -> str:
 async def with_fields_left_behind(
     change: Change[Write], previewer: Previewer, desired: Body
 ) -> Change[Write]:
-    """Name what an earlier tool set and the file lacks. Only a dry run tells that from defaults."""
+    """Note the fields that an earlier tool set and the file lacks, which `--adopt` would remove.
+
+    A dry run of the adoption tells those from the server's defaults.
+    """
     live, after = change.live or {}, change.after or {}
-    earlier = predecessors(live, desired, manager_for(change.state))
+    earlier_tools = predecessors(live, desired, manager_for(change.state))
     dropped = managed_fields.fields_to_prune(
-        live, after, desired, from_kubectl=False, inherited=earlier
+        live, after, desired, from_kubectl=False, inherited=earlier_tools
     )
-    if not earlier or all(map(is_tool_mark, dropped)):
+    if not earlier_tools or all(map(is_tool_mark, dropped)):
         return change
     try:
         adopted = await previewer.apply(
-            live, desired, Claim(manager_for(change.state), "", frozenset(earlier))
+            live, desired, Claim(manager_for(change.state), "", frozenset(earlier_tools))
         )
     except ApiError:
         return change
@@ -184,5 +192,5 @@ async def with_fields_left_behind(
     if not paths:
         return change
     text = f"not in the file, kept: {format_paths(paths)}"
-    text += f" ({min(earlier.values())} set it; --adopt removes it)"
+    text += f" ({min(earlier_tools.values())} set it; --adopt removes it)"
     return replace(change, unmanaged_paths=(*change.unmanaged_paths, *paths)).with_notes(Note(text))

@@ -44,10 +44,13 @@ class ReleaseAccess:
     target_ref: TargetRef
 
     async def release(self, request: ReleaseRequest) -> Release:
+        """Read an app's inventory and revisions, and return the object that plans its release."""
         from kconsole.providers.kubernetes.release.release import KubernetesRelease
 
         past, catalog, is_denied = await asyncio.gather(
-            self._past(request), self._cluster.catalog(), self._may_not_keep_revisions(request)
+            self._read_history(request),
+            self._cluster.catalog(),
+            self._may_not_keep_revisions(request),
         )
         if request.delete and not past.exists:
             raise InputError(
@@ -58,36 +61,41 @@ class ReleaseAccess:
         wanted = [record for record in past.records if record.number == request.back_to]
         if request.back_to and not wanted:
             raise RefusedError(f"The app '{request.name}' has lost revision {request.back_to}.")
-        back_to = await self._records.load(wanted[0]) if request.back_to else None
+        back_to = await self._record_store.load(wanted[0]) if request.back_to else None
         inventory = replace(past.inventory, members=past.members(catalog))
         return KubernetesRelease(self._cluster, self.target_ref, request, past, inventory, back_to)
 
     async def render(
         self, request: ReleaseRequest, helm: Helm
     ) -> tuple[Rendering, Sequence[ReleasedObject]]:
+        """Render a chart for its release, and return the render with the objects that it holds."""
         from kconsole.providers.kubernetes.release.rendering import render
 
         past, version, _ = await asyncio.gather(
-            self._past(request), self._cluster.client.get("/version"), self._cluster.catalog()
+            self._read_history(request),
+            self._cluster.client.get("/version"),
+            self._cluster.catalog(),
         )
         first = [change.after for change in request.earlier if change.after]
         return await render(self._cluster, past, helm, version, first)
 
     async def app_revisions(self, request: ReleaseRequest) -> Sequence[AppRevision] | None:
+        """List an app's revisions, the newest first; None if there is no such app."""
         from kconsole.providers.kubernetes.release.revision import described
 
-        past, catalog = await asyncio.gather(self._past(request), self._cluster.catalog())
+        past, catalog = await asyncio.gather(self._read_history(request), self._cluster.catalog())
         if past.why_no_records:
             raise ForbiddenError(
                 f"The revisions of '{request.name}' cannot be read: {past.why_no_records}."
             )
         if not (past.records or past.inventory.version):
             return None
-        records = await asyncio.gather(*map(self._records.load, reversed(past.records)))
+        records = await asyncio.gather(*map(self._record_store.load, reversed(past.records)))
         return [described(record, past, catalog) for record in records]
 
     async def missing_namespace(self, name: str) -> State | None:
-        name = name or self._home
+        """Build the state for `--create-namespace`; None if that exists or cannot be read."""
+        name = name or self._default_namespace
         with suppress(ForbiddenError):
             if not await self._cluster.client.find(gvk.NAMESPACE_API.path(name=name)):
                 metadata = {"name": name, "labels": {"name": name}}  # Helm gives it that label.
@@ -98,16 +106,19 @@ class ReleaseAccess:
         return None
 
     async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
+        """List the apps and Helm releases in a namespace, or in all if `scope` is empty."""
         from kconsole.providers.kubernetes.release.listing import AppLister
 
         return await AppLister(self._cluster, scope).listing(all_kinds=all_kinds)
 
     async def apps_of(self, environment: str, namespaces: Collection[str]) -> Sequence[AppRef]:
+        """List the apps that a project's environment has released."""
         from kconsole.providers.kubernetes.release.listing import apps_of
 
         return await apps_of(self._cluster, environment, namespaces)
 
     async def chart_of(self, app: InstalledApp) -> InstalledChart:
+        """Read the name and the versions of the chart that an app was released from."""
         from kconsole.providers.kubernetes.release.listing import chart_of
 
         return await chart_of(self._cluster, app)
@@ -115,40 +126,51 @@ class ReleaseAccess:
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
+        """Choose what keeps apps' inventories and revisions up to date while these changes run."""
         from kconsole.providers.kubernetes.release.ledger import ReleaseLedger
         from kconsole.providers.kubernetes.release.membership import membership_ledgers
         from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
         from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger
 
-        own = [change for change in changes if change.state.target_ref == self.target_ref]
+        here = [change for change in changes if change.state.target_ref == self.target_ref]
         if (
             not isinstance(release, PlannedKubernetesRelease)
             or release.target_ref != self.target_ref
         ):
-            return membership_ledgers(self._cluster, own)
+            return membership_ledgers(self._cluster, here)
         if release.request.kind is ReleaseKind.UNDO:
-            return [*membership_ledgers(self._cluster, own), RevisionLedger(self._records, release)]
-        return [ReleaseLedger(self._records, release, changes)]
+            return [
+                *membership_ledgers(self._cluster, here),
+                RevisionLedger(self._record_store, release),
+            ]
+        return [ReleaseLedger(self._record_store, release, changes)]
 
     @property
-    def _home(self) -> str:
+    def _default_namespace(self) -> str:
         return self._namespace or self._cluster.client.context.namespace
 
     @cached_property
-    def _records(self) -> "RecordStore":
+    def _record_store(self) -> "RecordStore":
         from kconsole.providers.kubernetes.release.record_store import RecordStore
 
         return RecordStore(self._cluster)
 
-    async def _past(self, request: ReleaseRequest) -> "Past":
+    async def _read_history(self, request: ReleaseRequest) -> "Past":
+        """Read the inventory and the revisions of the app that a request names."""
         from kconsole.providers.kubernetes.release.past import read_past
 
-        app = AppRef(request.name, request.namespace or self._home)
-        return await read_past(self._records, app, request.is_helm)
+        app = AppRef(request.name, request.namespace or self._default_namespace)
+        return await read_past(self._record_store, app, request.is_helm)
 
     async def _may_not_keep_revisions(self, request: ReleaseRequest) -> bool:
-        """Ask about plain files only, which can do without. A chart's run finds out by trying."""
-        reviews, namespace = SelfReviews(self._cluster.client), request.namespace or self._home
+        """Tell whether the user may not write the Secrets that would hold plain files' revisions.
+
+        For a chart it is always False: that cannot do without, and its run finds out by trying.
+        """
+        reviews, namespace = (
+            SelfReviews(self._cluster.client),
+            request.namespace or self._default_namespace,
+        )
         rights = () if request.is_helm else ("create", "update")
         asked = (reviews.is_denied(Right(verb, "", "secrets"), namespace) for verb in rights)
         return any(await asyncio.gather(*asked))

@@ -19,7 +19,10 @@ _ROOM_FOR_SIGNATURE = 1024
 
 
 def are_its_files(states: Sequence[State], inventory: Inventory) -> None:
-    """Refuse to delete an app by another's files, such as the overlay of another namespace."""
+    """Raise InputError if the files given to delete an app hold none of its members.
+
+    They may be the overlay of another namespace.
+    """
     refs = [ObjectRef.at(state.address) for state in states if not state.error]
     # Two releases of one chart may well share a CRD or a ClusterRole.
     refs = [ref for ref in refs if ref.namespace] or refs
@@ -52,7 +55,7 @@ def belong_here(states: Sequence[State], request: ReleaseRequest, past: Past) ->
 
 
 def are_not_outdated(rendering: Rendering | None, past: Past) -> None:
-    """Refuse states that were rendered for another revision than the next."""
+    """Raise RefusedError if the app has had another release since its chart was rendered."""
     if rendering and rendering.follows != past.number:
         raise RefusedError(f"Another run has changed the app '{past.app.name}'. Plan again.")
 
@@ -76,5 +79,6 @@ async def must_create_namespace(
 
 
 def why_too_large(record: ReleaseRecord) -> str:
+    """Say by how much a revision is too large for its Secret; empty if it fits."""
     size = len(record.packed) + _ROOM_FOR_SIGNATURE
     return f"it takes {size / 2**20:.1f} MiB, and a Secret holds 1" if size > MAX_BYTES else ""

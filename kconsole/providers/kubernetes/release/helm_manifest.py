@@ -22,6 +22,10 @@ def with_objects(record: Body, objects: Sequence[ReleasedObject]) -> Body:
     new = (each.body for each in objects)
 
     def rewritten(source: str, text: str) -> tuple[str, Body]:
+        """Swap the objects of one template's YAML for the next new ones.
+
+        Return the text, and its first object.
+        """
         old = list(_bodies(source, text))
         bodies = [next(new) for _ in old]
         new_text = text if bodies == old else "---\n".join(map(dump_yaml, bodies))
@@ -39,11 +43,13 @@ def with_objects(record: Body, objects: Sequence[ReleasedObject]) -> Body:
 
 
 def _pieces(record: Body) -> Iterator[tuple[str, str]]:
+    """Yield the template path and YAML of each part of a release's manifest, then of its hooks."""
     yield from rendered.pieces(record.get("manifest") or "")
     yield from ((hook["path"], hook["manifest"]) for hook in record.get("hooks") or ())
 
 
 def _bodies(source: str, text: str) -> Iterator[Body]:
+    """Parse the YAML of one template into objects, unpacking any `List`."""
     for document in filter(None, rendered.documents(text, source)):
         is_list = dig(document, "kind") == "List" and isinstance(document.get("items"), list)
         yield from document["items"] if is_list else [document]

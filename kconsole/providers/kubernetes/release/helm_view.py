@@ -27,6 +27,8 @@ from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 
 class HelmView:
+    """A read-only stand-in for the API server, against which Helm renders a chart."""
+
     def __init__(self, client: Client, app: AppRef, version: Body, *, allows_lookup: bool) -> None:
         self.release: ReleaseRecord | None = None
         """The revision that Helm upgrades; with None, it installs."""
@@ -43,6 +45,7 @@ class HelmView:
         """By API version and kind. A group's preferred version comes first."""
 
     def offer(self, apis: Iterable[APIResource]) -> None:
+        """Add kinds to those that discovery reports to Helm."""
         for api in apis:
             self._apis.setdefault(api.api_version, {}).setdefault(api.kind, api)
 
@@ -61,6 +64,7 @@ class HelmView:
             await runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.Response:
+        """Answer a GET of Helm's: discovery and its record from here, a lookup from the cluster."""
         path = "/" + request.rel_url.raw_path.split("/", 2)[2]
         is_storage = "owner=helm" in request.query.get("labelSelector", "")
         if (answer := self._discovery(path)) is not None:
@@ -71,14 +75,18 @@ class HelmView:
         if path in self.hidden or not self.allows_lookup:
             return _failure(HTTPStatus.NOT_FOUND, "not found")
         try:
-            found = await self._client.get(path, dict(request.query))
+            answer_of_cluster = await self._client.get(path, dict(request.query))
         except TargetError as error:
             code = error.code if isinstance(error, ApiError) else HTTPStatus.BAD_GATEWAY
             return _failure(code, str(error))
-        if found.get("kind") in (SECRET.kind, "SecretList"):
-            self.secrets_read |= own_values(SECRET, found, *found.get("items") or ())
-        is_claimed = self.claims_objects and "items" not in found
-        return web.json_response(as_helm_member(found, self._app) if is_claimed else found)
+        if answer_of_cluster.get("kind") in (SECRET.kind, "SecretList"):
+            self.secrets_read |= own_values(
+                SECRET, answer_of_cluster, *answer_of_cluster.get("items") or ()
+            )
+        is_claimed = self.claims_objects and "items" not in answer_of_cluster
+        return web.json_response(
+            as_helm_member(answer_of_cluster, self._app) if is_claimed else answer_of_cluster
+        )
 
     def _discovery(self, path: str) -> Any:
         """Answer a question about the server or its kinds; None for any other."""
@@ -98,18 +106,20 @@ class HelmView:
         return {"kind": "APIResourceList", "groupVersion": api_version, "resources": resources}
 
     def _groups(self) -> list[Body]:
+        """List the named API groups with their versions, as `/apis` does."""
         versions: dict[str, list[Body]] = {}
         for api_version in self._apis:
             group, _, version = api_version.rpartition("/")
             versions.setdefault(group, []).append({"groupVersion": api_version, "version": version})
         return [
-            {"name": group, "versions": own, "preferredVersion": own[0]}
-            for group, own in versions.items()
+            {"name": group, "versions": of_group, "preferredVersion": of_group[0]}
+            for group, of_group in versions.items()
             if group
         ]
 
 
 def _failure(code: int, message: str) -> web.Response:
+    """Build an error response in the form of a Kubernetes Status."""
     status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "message": message}
     reason = {"reason": "NotFound"} if code == HTTPStatus.NOT_FOUND else {}
     return web.json_response(status | reason | {"code": code}, status=code)

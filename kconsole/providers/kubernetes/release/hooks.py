@@ -45,25 +45,31 @@ ON_DELETE: Events = {
 
 
 def hook_of(state: State) -> hooks.Hook:
+    """Read a state's Helm or Argo CD hook annotations; with no events if it is no hook."""
     return hooks.read_hook(state.body, from_chart=state.chart is not None)
 
 
 def is_hook(state: State) -> bool:
+    """Tell whether a state is a valid object from a file that has a hook annotation."""
     is_from_file = state.present and not (state.is_patch or state.error or state.baseline)
     return is_from_file and bool(hooks.hook_events(state.body))
 
 
 def is_a_release(changes: Sequence[Change]) -> bool:
-    """Tell whether changes do more than finish an earlier release's prune, or move marks."""
+    """Tell whether these changes are enough to run hooks and make a revision.
+
+    Finishing an earlier release's prune is not, nor is changing only tools' ownership labels.
+    """
     return any(
         change.writes
         and change.state.task.origin is not Origin.EARLIER_RELEASE
-        and not _moves_only_marks(change)
+        and not _changes_only_tool_marks(change)
         for change in changes
     )
 
 
-def _moves_only_marks(change: Change) -> bool:
+def _changes_only_tool_marks(change: Change) -> bool:
+    """Tell whether an update changes only the labels and annotations by which tools own objects."""
     return change.action is Action.UPDATE and all(
         is_only_marks(each.path, each.old) and is_only_marks(each.path, each.new)
         for each in change.differences
@@ -71,17 +77,22 @@ def _moves_only_marks(change: Change) -> bool:
 
 
 def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
-    """Yield the hooks of some events in their turns, and the others left alone.
+    """Yield each hook with its phase and turn in the run, or marked as not run.
 
-    A Job is yielded for each phase in which it is a hook.
+    `events` says which hook events run in which phase. A Job is yielded once for each phase in
+    which it is a hook.
     """
     placed: set[int] = set()
     for phase, names in events.items():
-        own = [state for state in states if not set(names).isdisjoint(hook_of(state).events)]
-        read = list(map(hook_of, own))
+        of_phase = [state for state in states if not set(names).isdisjoint(hook_of(state).events)]
+        annotations = list(map(hook_of, of_phase))
         # The main phase has the sync waves of the other objects too.
-        waves = [hook.weight for hook in read] if phase is RunPhase.MAIN else hooks.in_turns(read)
-        for state, hook, wave in zip(own, read, waves, strict=True):
+        waves = (
+            [hook.weight for hook in annotations]
+            if phase is RunPhase.MAIN
+            else hooks.in_turns(annotations)
+        )
+        for state, hook, wave in zip(of_phase, annotations, waves, strict=True):
             if state.key not in placed:
                 placed.add(state.key)
                 yield _as_hook(state, Turn(phase, wave))
@@ -96,6 +107,7 @@ def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
 
 
 def never_run(state: State) -> LeftAlone:
+    """Explain why an apply leaves out a hook, such as a test or a delete hook."""
     events = ", ".join(hook_of(state).events)
     if events == argo_cd.SKIP:
         return LeftAlone("not run", f"left out: it is marked {argo_cd.HOOK}: {events}")
@@ -103,11 +115,15 @@ def never_run(state: State) -> LeftAlone:
 
 
 def hash_of(states: Sequence[State]) -> str:
+    """Hash the manifests of the hooks among these states, to tell later whether they changed."""
     return hooks.fingerprint(state.body for state in states if is_hook(state))
 
 
 def revised(active: Sequence[Change], *, due: bool) -> Iterator[State]:
-    """Yield the hooks to leave alone, or if they are due, those that would not run as planned."""
+    """Yield the hooks whose plan must change, now that it is known whether hooks are `due`.
+
+    If not, none runs. If so, a Job or Pod that exists already is marked to run again.
+    """
     for change in active:
         state, stays = change.state, change.action in (Action.NONE, Action.UPDATE)
         if not due:
@@ -118,12 +134,12 @@ def revised(active: Sequence[Change], *, due: bool) -> Iterator[State]:
 
 def has_changed_in_place(hook: Change) -> bool:
     """Tell whether a hook that stays between releases, such as a Secret, differs from its file."""
-    is_changed = hook.action is Action.UPDATE and not _moves_only_marks(hook)
+    is_changed = hook.action is Action.UPDATE and not _changes_only_tool_marks(hook)
     return is_changed and not hooks.runs_to_an_end(hook.state.body)
 
 
 def explained(hook: Change) -> Change:
-    """Say when a hook runs."""
+    """Put a note first on a hook's change, saying that it runs before, with or after the rest."""
     verb = "runs" if hooks.runs_to_an_end(hook.state.body) else "is written"
     phase = hook.state.task.turn.phase
     when = "before" if phase < RunPhase.MAIN else "with" if phase is RunPhase.MAIN else "after"
@@ -131,13 +147,17 @@ def explained(hook: Change) -> Change:
 
 
 def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
-    """Yield the delete of each hook whose policy has one: never of what may hold older data."""
+    """Yield the delete that ends each hook whose delete policy asks for one.
+
+    Only Jobs, Pods and what this run creates are deleted, and never what holds data or has a keep
+    mark.
+    """
     for hook in {c.state.address: c for c in changes if c.state.task.is_hook and c.writes}.values():
         state, body = hook.state, hook.state.body
         is_new = hook.action is Action.CREATE and GroupKind.of(body) not in data_loss.HOLDS_DATA
         words = {True: "succeeds", False: "fails"}
-        after = [each for each in words if each in hook_of(state).deleted_after]
-        if not (after and (is_new or hooks.runs_to_an_end(body))) or keep_mark(body):
+        outcomes = [each for each in words if each in hook_of(state).deleted_after]
+        if not (outcomes and (is_new or hooks.runs_to_an_end(body))) or keep_mark(body):
             continue
         task = Task(Turn(RunPhase.CLEAN_UP), implied_by=state.key, is_hook=True)
         delete = replace(
@@ -146,9 +166,9 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
             id=state.id.replace("Apply", "Clean up", 1),
             options=Options(app=state.options.app, wait=False, removal=Removal.BACKGROUND),
             requires=(),
-            task=replace(task, cleans_up_after=frozenset(after)),
+            task=replace(task, cleans_up_after=frozenset(outcomes)),
         )
-        note = Note(f"deleted at the end if it {' or '.join(map(words.__getitem__, after))}")
+        note = Note(f"deleted at the end if it {' or '.join(map(words.__getitem__, outcomes))}")
         yield Change(
             delete,
             Action.DELETE,

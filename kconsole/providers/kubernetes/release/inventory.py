@@ -44,6 +44,8 @@ class LastRun(StrEnum):
 
 @dataclass(frozen=True)
 class Member:
+    """What an inventory records of one object of its app."""
+
     uid: str = ""
     """Empty from just before the object is made until the run that makes it has ended."""
     hook: bool = False
@@ -57,6 +59,8 @@ class Member:
 
 @dataclass(frozen=True)
 class Inventory:
+    """What an app's ConfigMap records: its members, and how its last run ended."""
+
     name: str
     namespace: str
     members: Mapping[ObjectRef, Member] = field(default_factory=dict)
@@ -79,6 +83,7 @@ class Inventory:
 
     @property
     def id(self) -> str:
+        """Return the ApplySet id with which the app's members are labelled."""
         return app_id(self.name, self.namespace)
 
     @property
@@ -94,7 +99,7 @@ class Inventory:
 def to_config_map(inventory: Inventory) -> Body:
     """Build an inventory's ConfigMap; raise RefusedError if its members do not fit."""
     refs = sorted(inventory.members)
-    lines = "".join(f"{_line(ref, inventory.members[ref])}\n" for ref in refs)
+    lines = "".join(f"{_member_to_line(ref, inventory.members[ref])}\n" for ref in refs)
     kinds = {f"{ref.kind.kind}.{ref.kind.group}".rstrip(".") for ref in refs}
     namespaces = {ref.namespace for ref in refs} - {"", inventory.namespace}
     config_map: Body = {
@@ -163,7 +168,7 @@ def from_config_map(config_map: Body) -> Inventory:
         return Inventory(
             name,
             namespace,
-            dict(map(_member, text.splitlines())),
+            dict(map(_member_from_line, text.splitlines())),
             {"true": True, "false": False}[data["installed"]],
             LastRun(data["lastRun"]),
             data["hooks"],
@@ -181,24 +186,26 @@ def from_config_map(config_map: Body) -> Inventory:
         ) from error
 
 
-def _line(ref: ObjectRef, member: Member) -> str:
-    rest = {name: value for name in _MEMBER_FIELDS if (value := getattr(member, name))}
-    fields = [*ref.kind, ref.namespace, ref.name, member.uid, *([rest] if rest else [])]
+def _member_to_line(ref: ObjectRef, member: Member) -> str:
+    """Write one member as a JSON array: group, kind, namespace, name, uid and any other fields."""
+    flags = {name: value for name in _MEMBER_FIELDS if (value := getattr(member, name))}
+    fields = [*ref.kind, ref.namespace, ref.name, member.uid, *([flags] if flags else [])]
     return json.dumps(fields, separators=(",", ":"))
 
 
-def _member(line: str) -> tuple[ObjectRef, Member]:
+def _member_from_line(line: str) -> tuple[ObjectRef, Member]:
+    """Parse one line of an inventory's members; raise ValueError or TypeError if it is damaged."""
     group, kind, namespace, name, uid, *more = json.loads(line)
     if not (
         kind and name and all(isinstance(each, str) for each in (group, kind, namespace, name, uid))
     ):
         raise ValueError(line)
-    rest = dict(*more[:1])
+    flags = dict(*more[:1])
     member = Member(
         uid,
-        bool(rest.get("hook")),
-        str(rest.get("finished", "")),
-        bool(rest.get("deferred")),
-        bool(rest.get("shared")),
+        bool(flags.get("hook")),
+        str(flags.get("finished", "")),
+        bool(flags.get("deferred")),
+        bool(flags.get("shared")),
     )
     return ObjectRef(GroupKind(group, kind), namespace, name), member

@@ -88,7 +88,7 @@ class Lease:
             self._renewing = start_task(self._keep_renewing(), f"renew the Lease of {self._app}")
 
     async def check_held(self) -> None:
-        """Raise WriteStoppedError if the Lease was taken, may have expired, and is not renewed."""
+        """Raise WriteStoppedError unless this run holds the Lease, renewing it if in doubt."""
         if self._renewing is None or time.time() < self._safe_until:
             return
         try:
@@ -108,12 +108,14 @@ class Lease:
             await self._client.request("DELETE", self._path, body=options)
 
     async def _keep_renewing(self) -> None:
+        """Renew the Lease several times in each duration, until the task is cancelled."""
         while True:
             await asyncio.sleep(DURATION_SECONDS / _RENEWALS_PER_DURATION)
             with suppress(TargetError, RefusedError):  # The next write finds out if it matters.
                 await self._renew()
 
     async def _renew(self) -> None:
+        """Extend the Lease; raise RefusedError if it is gone or has another holder."""
         async with self._lock:
             lease = await self._client.find(self._path)
             if lease is None or dig(lease, *_HOLDER) != self._identity:
@@ -131,7 +133,9 @@ class Lease:
         self._safe_until = began + DURATION_SECONDS * 2 / 3  # A write that starts must also land.
 
     def _server_time(self) -> float:
+        """Return the Unix time by the API server's clock."""
         return time.time() + self._server_is_ahead
 
     def _timestamp(self) -> str:
+        """Write the server's present time as a Lease's MicroTime."""
         return f"{datetime.fromtimestamp(self._server_time(), UTC):%Y-%m-%dT%H:%M:%S.%fZ}"

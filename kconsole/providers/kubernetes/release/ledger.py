@@ -34,7 +34,7 @@ from kconsole.providers.kubernetes.release.store import read_inventory, update_i
 
 
 class ReleaseLedger:
-    """Implements `Ledger` from `model/release.py`, which describes each public method."""
+    """Records a release's run in the app's inventory and revisions, and holds the app's Lease."""
 
     def __init__(
         self, store: RecordStore, release: PlannedKubernetesRelease, changes: Sequence[Change]
@@ -58,6 +58,7 @@ class ReleaseLedger:
         self._going = {ref_of(each) for each in changes if each.state.is_prune and each.writes}
 
     async def open(self) -> None:
+        """Lock other runs out, then record a pending revision and the members to be written."""
         try:
             await self._exclude_other_runs(take_lease=self._has_writes)
             if self._has_writes:
@@ -69,14 +70,18 @@ class ReleaseLedger:
             ) from error
 
     async def _record_intent(self) -> None:
+        """Store the members that the run may write. If that fails, end the pending revision too."""
         try:
-            self._stored = await update_inventory(self._cluster, self._stored, self._intended)
+            self._stored = await update_inventory(
+                self._cluster, self._stored, self._with_intended_members
+            )
         except KconsoleError:
             with gating_writes(None), suppress(KconsoleError):
                 await self._revisions.settle(())  # Or its revision would lock Helm out.
             raise
 
     async def confirm(self, change: Change) -> None:
+        """Raise StateError if an object that is about to be pruned should no longer be."""
         if change.state.is_prune and change.live:
             member = self._release.candidates[ref_of(change)].member
             why = prune_rules.why_no_longer_a_member(change.live, member, self._stored.id)
@@ -84,17 +89,25 @@ class ReleaseLedger:
                 raise StateError(f"not deleted, because the plan is stale: {why}. Plan again.")
 
     async def check_locked(self) -> None:
+        """Raise WriteStoppedError if the run may have lost the app's Lease."""
         await self._lease.check_held()
 
     async def settle(self, results: Sequence[Result]) -> None:
+        """Record the run's results in its revision and the inventory, or drop a deleted app's.
+
+        A run that wrote nothing takes the Lease only if it has something new to record.
+        """
         ended_well = self._release.has_ended_well(results)
-        if any(r.written and r.change.state.is_prune and self._is_home(r.change) for r in results):
+        if any(
+            r.written and r.change.state.is_prune and self._is_inventory_namespace(r.change)
+            for r in results
+        ):
             return  # The inventory and the Lease go with their namespace.
 
         await self._revisions.settle(results)
 
         def settled(stored: Inventory) -> Inventory | None:
-            return self._settled(stored, results, ended_well=ended_well)
+            return self._with_results(stored, results, ended_well=ended_well)
 
         try:
             if not self._has_writes:
@@ -125,13 +138,13 @@ class ReleaseLedger:
                 "plan was made. Plan again."
             )
 
-    def _intended(self, stored: Inventory) -> Inventory:
+    def _with_intended_members(self, stored: Inventory) -> Inventory:
         """Add every member that the run may write, so that a crash loses none."""
         members = {**stored.members, **self._release.inventory.members}
         for change in filter(self._is_member, self._changes):
             known = members.get(ref_of(change), Member())
             known = Member() if change.action in MAKES_ANEW else replace(known, uid=change.uid)
-            members[ref_of(change)] = _in_its_role(known, change)
+            members[ref_of(change)] = _with_role(known, change)
         return replace(
             stored,
             members=members,
@@ -143,10 +156,13 @@ class ReleaseLedger:
             secret_values=stored.secret_values | self._release.secret_values,
         )
 
-    def _settled(
+    def _with_results(
         self, stored: Inventory, results: Sequence[Result], *, ended_well: bool
     ) -> Inventory | None:
-        """Record what exists now. A member is forgotten only once it is gone, kept or another's."""
+        """Return the inventory as the run's results leave it; None if the app is now deleted.
+
+        A member is forgotten only once it is gone, marked to be kept, or another app's.
+        """
         if self._release.request.delete and ended_well and self._has_deleted_all(results):
             return None
         members = {**self._release.inventory.members, **stored.members}
@@ -179,6 +195,7 @@ class ReleaseLedger:
 
     @property
     def _helm_record(self) -> tuple[str, str] | None:
+        """Return the name and uid of the latest Helm record; None if the app is no Helm release."""
         latest = self._revisions.latest if self._release.past.is_helm else None
         return (latest.name, latest.metadata["uid"]) if latest else None
 
@@ -189,21 +206,29 @@ class ReleaseLedger:
         return wanted <= {ref_of(result.change) for result in results if result.change.writes}
 
     def _is_member(self, change: Change) -> bool:
+        """Tell whether a change writes its object as a member of this app."""
         return bool(change.state.options.app) and owner_id(change.after) == self._stored.id
 
-    def _is_home(self, change: Change) -> bool:
+    def _is_inventory_namespace(self, change: Change) -> bool:
+        """Tell whether a change is to the namespace that holds the app's inventory."""
         return self._stored.is_kept_in(ref_of(change))
 
 
 def _member_after(result: Result, known: Member) -> Member:
+    """Build a member's inventory entry from its result; `known` is its entry so far.
+
+    A Job with a TTL that has completed gets its manifest's hash, so that it is not run again once
+    it is gone.
+    """
     change, health = result.change, result.health
     has_ttl = has_path(change.after, ("spec", "ttlSecondsAfterFinished"))
     is_complete = result.ok and health and health.readiness is Readiness.READY and health.done
     is_remembered = GroupKind.at(change.state.address) == gvk.JOB and has_ttl and is_complete
     finished = fingerprint([change.state.body]) if is_remembered else known.finished
-    return _in_its_role(Member(uid_after(result), finished=finished), change)
+    return _with_role(Member(uid_after(result), finished=finished), change)
 
 
-def _in_its_role(member: Member, change: Change) -> Member:
+def _with_role(member: Member, change: Change) -> Member:
+    """Record in a member's entry whether it is a hook, or a CRD from a chart's crds/."""
     chart = change.state.chart
     return replace(member, hook=change.state.task.is_hook, shared=bool(chart and chart.is_crd))

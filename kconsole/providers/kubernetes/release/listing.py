@@ -57,9 +57,17 @@ class AppLister:
         self._unreadable: set[GroupKind] = set()
 
     async def listing(self, *, all_kinds: bool) -> AppListing:
+        """List the apps of plain files, and then Helm's releases.
+
+        Without `all_kinds`, only the kinds that show a Helm release's health are searched for its
+        members.
+        """
         plain, records = await asyncio.gather(self._plain_apps(), self._latest_records())
-        own = {record.app: record for record in records if not record.is_helm}
-        ours = [_at_revision(app, own.get(AppRef(app.name, app.namespace))) for app in plain]
+        revisions = {record.app: record for record in records if not record.is_helm}
+        ours = [
+            _with_latest_revision(app, revisions.get(AppRef(app.name, app.namespace)))
+            for app in plain
+        ]
         latest = {record.app: record for record in records if record.is_helm}
         helms = await self._helm_releases(latest, all_kinds=all_kinds)
         return AppListing([*ours, *helms], sorted(kind.kind for kind in self._unreadable))
@@ -73,6 +81,7 @@ class AppLister:
         return list({(record.app, record.is_helm): record for record in records}.values())
 
     async def _plain_apps(self) -> list[InstalledApp]:
+        """List the apps that are no Helm release, by their inventories, with their members' health."""
         records = await self._list(gvk.CONFIG_MAP_API, self._scope, ID, JSON)
         apps, inventories = [], []
         for record in filter(is_app_record, records):
@@ -84,21 +93,22 @@ class AppLister:
                 verdict = Health.failed(str(error))
                 apps.append(InstalledApp(*app_of_inventory(record), "unreadable", verdict))
         refs = (ref for inventory, _ in inventories for ref in inventory.members)
-        found = await self._find(
+        labelled = await self._list_labelled(
             {(ref.kind, self._scope and ref.namespace) for ref in refs}, PART_OF
         )
         for inventory, since in inventories:
-            members = tuple(self._members_of(inventory, found))
+            members = tuple(self._members_of(inventory, labelled))
             status, verdict = _LAST_RUNS[inventory.last_run]
             apps.append(
                 InstalledApp(inventory.name, inventory.namespace, status, verdict, since, members)
             )
         return apps
 
-    def _members_of(self, inventory: Inventory, found: _Found) -> Iterator[AppMember]:
+    def _members_of(self, inventory: Inventory, labelled: _Found) -> Iterator[AppMember]:
+        """Yield an app's members with their health, including those that have gone missing."""
         for ref, member in inventory.members.items():
-            if ref in found and app_id_of(found[ref][1]) == inventory.id:
-                yield self._member(*found[ref])._replace(is_hook=member.hook)
+            if ref in labelled and app_id_of(labelled[ref][1]) == inventory.id:
+                yield self._member(*labelled[ref])._replace(is_hook=member.hook)
             elif health := self._health_of_absent(ref, member):
                 address = Address(self._cluster.name, *ref.kind, ref.namespace, ref.name)
                 yield AppMember(address, health)
@@ -114,6 +124,7 @@ class AppLister:
     async def _helm_releases(
         self, latest: dict[AppRef, ReleaseRecord], *, all_kinds: bool
     ) -> list[InstalledApp]:
+        """List Helm's releases, given their latest records, with the objects marked as theirs."""
         if not latest and gvk.SECRET not in self._unreadable:
             return []
         apis = (await self._cluster.catalog()).preferred()
@@ -122,7 +133,7 @@ class AppLister:
         ]
         kinds = listable if all_kinds else _TELL_HEALTH
         members: dict[AppRef, list[AppMember]] = defaultdict(list)
-        labelled = await self._find({(kind, self._scope) for kind in kinds}, _BY_HELM)
+        labelled = await self._list_labelled({(kind, self._scope) for kind in kinds}, _BY_HELM)
         for api, obj in labelled.values():
             # A ReplicaSet inherits its Deployment's marks.
             if (release := helm_release_of(obj)) and not controller_of(obj):
@@ -137,18 +148,23 @@ class AppLister:
         ]
 
     def _member(self, api: APIResource, obj: Body) -> AppMember:
+        """Describe a live object as an app's member, with its health."""
         health = health_of(obj, api, self._cluster.ready_when)
         tells_health = api.group_kind in _TELL_HEALTH or not gvk.is_built_in(api.group)
         return AppMember(
             self._cluster.address_of(api, obj), health, created(obj), tells_health=tells_health
         )
 
-    async def _find(self, places: set[tuple[GroupKind, str]], selector: str) -> _Found:
-        """List the labelled objects of some kinds, each in a namespace. No secret value is read."""
+    async def _list_labelled(self, places: set[tuple[GroupKind, str]], selector: str) -> _Found:
+        """List what matches a label selector, for each kind and namespace.
+
+        No Secret's values are read.
+        """
         catalog = await self._cluster.catalog()
         wanted = [(api, namespace) for kind, namespace in places if (api := catalog.find(kind))]
 
         async def fetch(api: APIResource, namespace: str) -> list[Body]:
+            """List one kind; of Secrets and ConfigMaps, only the metadata."""
             holds_values = api.group_kind in (gvk.SECRET, gvk.CONFIG_MAP)
             accept = STRICTLY_METADATA if holds_values else JSON
             return await self._list(api, namespace, selector, accept)
@@ -163,6 +179,11 @@ class AppLister:
     async def _list(
         self, api: APIResource, namespace: str, selector: str, accept: str
     ) -> list[Body]:
+        """List a kind by label.
+
+        If that fails, note the kind as unreadable and return nothing. Only a failure to list the
+        inventories themselves, other than a denial, is raised.
+        """
         try:
             async with self._slots:
                 return await self._cluster.objects(
@@ -176,24 +197,32 @@ class AppLister:
 
 
 async def apps_of(cluster: Cluster, environment: str, namespaces: Collection[str]) -> list[AppRef]:
-    """List the inventories that an environment has marked, by their metadata alone."""
+    """List the apps whose inventories name this environment.
+
+    If the whole cluster may not be searched, only `namespaces` are.
+    """
 
     async def listed(namespace: str) -> list[Body]:
         query: QueryParams = {"labelSelector": ID}
         return await cluster.objects(gvk.CONFIG_MAP_API, namespace, query, STRICTLY_METADATA)
 
     try:
-        found = await listed("")
+        inventories = await listed("")
     except ForbiddenError:
-        found = [each for own in await asyncio.gather(*map(listed, namespaces)) for each in own]
+        inventories = [
+            each
+            for of_namespace in await asyncio.gather(*map(listed, namespaces))
+            for each in of_namespace
+        ]
     return [
         app_of_inventory(each)
-        for each in found
+        for each in inventories
         if dig(each, "metadata", "annotations", ENVIRONMENT) == environment
     ]
 
 
 async def chart_of(cluster: Cluster, app: InstalledApp) -> InstalledChart:
+    """Read an app's chart name and versions from its latest revision, or say why that fails."""
     if not app.revision:
         return InstalledChart(problem="cannot list Secrets")
     name = ReleaseRecord(
@@ -216,6 +245,7 @@ async def chart_of(cluster: Cluster, app: InstalledApp) -> InstalledChart:
 def _helm_release(
     app: AppRef, record: ReleaseRecord | None, members: Sequence[AppMember]
 ) -> InstalledApp:
+    """Describe a Helm release by its latest record, which is None if Secrets cannot be listed."""
     status, verdict = (record.status if record else "") or "unknown", Health.ready()
     if status == "failed":
         verdict = Health.failed("its last run failed")
@@ -225,7 +255,8 @@ def _helm_release(
     return InstalledApp(*app, status, verdict, since, tuple(members), is_helm=True, revision=number)
 
 
-def _at_revision(app: InstalledApp, latest: ReleaseRecord | None) -> InstalledApp:
+def _with_latest_revision(app: InstalledApp, latest: ReleaseRecord | None) -> InstalledApp:
+    """Add an app's revision number. If that revision is good, a failed last run no longer shows."""
     if latest and latest.is_good and app.status == _LAST_RUNS[LastRun.FAILED][0]:
         # An undo has mended what the last release left.
         status, verdict = _LAST_RUNS[LastRun.OK]

@@ -23,7 +23,10 @@ from kconsole.providers.kubernetes.release.store import find_app, read_inventory
 
 
 def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
-    """Return a ledger for each app whose release these changes undo, or whose members they swap."""
+    """Return a ledger for each app whose inventory these changes outdate, outside a release.
+
+    That is an undo of its release, or a member's replace or a hook, which give an object a new uid.
+    """
     by_app: dict[str, list[Change]] = defaultdict(list)
     for change in (each for each in changes if each.writes):
         was, will = owner_id(change.before), owner_id(change.after)
@@ -35,7 +38,7 @@ def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["Mem
 
 
 class MembershipLedger:
-    """Implements `Ledger` from `model/release.py`, which describes each public method."""
+    """Keeps one app's inventory up to date through an undo, or the replace of a member."""
 
     namespace_change: int | None = None
 
@@ -47,6 +50,10 @@ class MembershipLedger:
         self._lease: Lease | None = None
 
     async def open(self) -> None:
+        """Find the app, take its Lease for an undo, and record the members that may be written.
+
+        An automatic undo needs no Lease: the run that failed still holds it.
+        """
         undone = (
             app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._id
         )
@@ -69,25 +76,27 @@ class MembershipLedger:
         self._app = self._app or await find_app(self._cluster, self._id, near=any_namespace)
         with suppress(KconsoleError):  # `settle` tries again, and reports it.
             joining = filter(self._is_member, self._changes)
-            await self._record({ref_of(c): _member(c, _uid_ahead(c)) for c in joining})
+            await self._record({ref_of(c): _member(c, _uid_known_ahead(c)) for c in joining})
 
     async def confirm(self, change: Change) -> None:
-        pass
+        """Let every change be written: only a release has prunes to check again."""
 
     async def check_locked(self) -> None:
+        """Raise WriteStoppedError if this run took the app's Lease, and may have lost it."""
         if self._lease:
             await self._lease.check_held()
 
     async def settle(self, results: Sequence[Result]) -> None:
+        """Record each member's new uid, and forget those that are gone or have left the app."""
         keys = {change.state.key for change in self._changes}
-        news: dict[ObjectRef, Member | None] = {}
+        entries: dict[ObjectRef, Member | None] = {}
         for result in (each for each in results if each.change.state.key in keys):
             if self._is_member(result.change):
-                news[ref_of(result.change)] = _member(result.change, uid_after(result))
+                entries[ref_of(result.change)] = _member(result.change, uid_after(result))
             elif is_seen_gone(result) or (result.written and result.change.after):
-                news[ref_of(result.change)] = None
+                entries[ref_of(result.change)] = None
         try:
-            await self._record(news)
+            await self._record(entries)
         except KconsoleError as error:
             raise TargetError(
                 f"An app's inventory could not be brought up to date: {error}"
@@ -97,12 +106,16 @@ class MembershipLedger:
         if self._lease:
             await self._lease.release()
 
-    async def _record(self, news: dict[ObjectRef, Member | None]) -> None:
-        """Set these members, and forget those given as None. An app with none left is gone."""
+    async def _record(self, entries: dict[ObjectRef, Member | None]) -> None:
+        """Store these members in the inventory, and forget those given as None.
+
+        An inventory with no members left is deleted.
+        """
 
         def updated(stored: Inventory) -> Inventory | None:
+            """Apply the entries to the stored inventory; None if that leaves it empty."""
             members = dict(stored.members)
-            for ref, member in news.items():
+            for ref, member in entries.items():
                 known = members.pop(ref, None)
                 if member:
                     members[ref] = replace(known, uid=member.uid) if known else member
@@ -113,11 +126,12 @@ class MembershipLedger:
             is_installed = stored.installed and not all(each.hook for each in members.values())
             return replace(stored, members=members, installed=is_installed)
 
-        if self._app and news:
+        if self._app and entries:
             stored = await read_inventory(self._cluster, *self._app)
             await update_inventory(self._cluster, stored, updated)
 
     def _is_member(self, change: Change) -> bool:
+        """Tell whether a change leaves its object marked as this app's."""
         return owner_id(change.after) == self._id
 
 
@@ -127,9 +141,11 @@ def _undone_app(change: Change) -> AppRef | None:
     return AppRef(*recorded) if isinstance(recorded, list) else None
 
 
-def _uid_ahead(change: Change) -> str:
+def _uid_known_ahead(change: Change) -> str:
+    """Return the uid that an object will have after a change; empty if it is made anew."""
     return change.uid if change.action is Action.UPDATE else ""
 
 
 def _member(change: Change, uid: str) -> Member:
+    """Build the inventory's entry for the object that a change writes."""
     return Member(uid, hook=bool(hook_events(change.after or {})))

@@ -16,7 +16,11 @@ _FLUX_MANAGER = "helm-controller"
 
 
 def on_change(change: Change, *, is_restorable: bool) -> Change:
-    """`is_restorable` says whether an undo will find the app's Secrets in a revision."""
+    """Adjust a change's notes for being part of a release.
+
+    With `is_restorable`, an undo finds the app's Secrets in a revision, so the warning that their
+    values are not recorded goes.
+    """
     state = change.state
     if not change.writes:
         return change
@@ -36,6 +40,7 @@ def on_release(
     why_no_prune: str,
     why_no_revision: str,
 ) -> Iterator[NoteOrConsent]:
+    """Yield the notes and consents about a release as a whole, such as its revision's number."""
     past, request = release.past, release.request
     if record := release.record:
         whose = "the Helm release" if record.is_helm else "the app"
@@ -66,6 +71,10 @@ def on_release(
 def _on_others_in_charge(
     release: PlannedKubernetesRelease, changes: Sequence[Change]
 ) -> Iterator[NoteOrConsent]:
+    """Ask for consent if Helm is mid-run or Flux owns the release.
+
+    Where plain files take over a Helm release, name its objects that the files lack.
+    """
     past, latest = release.past, release.past.latest
     if latest and not latest.is_ours:
         if latest.is_pending:

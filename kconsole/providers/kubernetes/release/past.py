@@ -39,6 +39,7 @@ class Past:
 
     @property
     def number(self) -> int:
+        """Return the number of the latest revision; 0 if there is none."""
         return self.latest.number if self.latest else 0
 
     @property
@@ -65,10 +66,11 @@ class Past:
 
     @property
     def exists(self) -> bool:
+        """Tell whether the app has an inventory, or a revision since any uninstall."""
         return bool(self.inventory.version or self.current)
 
     def members(self, catalog: Catalog) -> dict[ObjectRef, Member]:
-        """Join the inventory with what Helm has released, which it may never have seen."""
+        """Return the inventory's members, plus the objects that Helm itself has released."""
         members = dict(self.inventory.members)
         for record in self.current if self.is_helm else ():
             if not (record.is_ours and self.inventory.helm_record):
@@ -78,13 +80,13 @@ class Past:
 
     def secrets_in(self, *records: ReleaseRecord) -> frozenset[str]:
         """Collect what came from encrypted files in these revisions, and in the current ones."""
-        found: set[str] = set()
+        secrets: set[str] = set()
         for record in (*records, *self.current):
             values = (dig(record.document, "config", *at) for at in self.inventory.secret_values)
-            found.update(value for value in values if isinstance(value, str))
+            secrets.update(value for value in values if isinstance(value, str))
             with suppress(InputError):
-                found |= marked_values(each.body for each in record.objects)
-        return frozenset(found)
+                secrets |= marked_values(each.body for each in record.objects)
+        return frozenset(secrets)
 
     def placed(self, objects: Iterable[ReleasedObject], catalog: Catalog) -> list[ReleasedObject]:
         """Give each object the namespace that it is in, if its kind has one."""
@@ -92,6 +94,7 @@ class Past:
 
 
 def placed(body: Body, app: AppRef, catalog: Catalog) -> Body:
+    """Give a manifest the app's namespace if it names none; remove it if the kind has none."""
     api, metadata = catalog.find(GroupKind.of(body)), dig(body, "metadata", default={})
     namespace = metadata.get("namespace") or app.namespace
     rest = {key: value for key, value in metadata.items() if key != "namespace"}

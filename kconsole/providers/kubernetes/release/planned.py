@@ -16,7 +16,7 @@ from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 @dataclass(frozen=True)
 class PlannedKubernetesRelease:
-    """Implements `PlannedRelease` from `model/release.py`."""
+    """What a finished plan knows of its app, and what its run must record."""
 
     request: ReleaseRequest
     target_ref: TargetRef
@@ -38,6 +38,7 @@ class PlannedKubernetesRelease:
 
     @property
     def mark(self) -> RevisionMark:
+        """Name the revision that the app is at after the run, and whether the run makes it."""
         number = self.record.number if self.record else self.past.number
         return RevisionMark(self.past.app, number, is_own=self.record is not None)
 

@@ -29,7 +29,10 @@ _FEW = 3
 
 
 def is_partial(states: Sequence[State]) -> str:
-    """Find that the states may not be all of the files', so that none can be said to have left."""
+    """Say why these states may not be all that the files hold; empty if they are.
+
+    Nothing may be pruned then, since a missing object need not have left the files.
+    """
     if any(state.error for state in states):
         return "a state has an error"  # It may have no address, and would seem to have left.
     if any(state.warnings for state in states):
@@ -38,29 +41,35 @@ def is_partial(states: Sequence[State]) -> str:
 
 
 def is_another_instance(live: Body, member: Member) -> str:
-    """Go by the uid; for an entry of Helm's, or of a killed run's, by the field manager."""
+    """Say so if the live object is not the one that the inventory recorded; else return "".
+
+    That goes by its uid, or where none was recorded, by whether kconsole or Helm wrote it.
+    """
     is_recorded = uid_of(live) == member.uid if member.uid else is_deployed_by_us(live)
     return "" if is_recorded else "this is another object, made under the same name"
 
 
 def has_lost_the_label(live: Body, app_id: str) -> str:
+    """Say so if an object is no longer marked as this app's; else return ""."""
     if owner_id(live) == app_id:
         return ""
     return "another app has taken it" if owner_id(live) else "it no longer has the app's label"
 
 
 def has_a_controller(live: Body) -> str:
+    """Say which controller has adopted an object; empty if none has."""
     owner = controller_of(live)
     return f"{owner.kind.kind} {owner.name} controls it now" if owner else ""
 
 
 def is_marked_to_keep(live: Body) -> str:
+    """Say which mark forbids deleting an object; empty if none does."""
     mark = keep_mark(live)
     return f"it is marked to be kept ({mark})" if mark else ""
 
 
 def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
-    """Apply the rules after which the inventory forgets an object."""
+    """Say why an object is dropped from its app's inventory and not deleted; else return ""."""
     return (
         is_another_instance(live, member)
         or has_lost_the_label(live, app_id)
@@ -71,12 +80,15 @@ def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
 
 
 def is_applied_under_another_name(live: Body, applied_uids: Collection[str]) -> str:
-    """Recognise an object that the files still have, through another API group."""
+    """Say so if the files still have this object, through another API group; else return ""."""
     return "the files have it in another API group" if uid_of(live) in applied_uids else ""
 
 
 def is_still_read(ref: ObjectRef, readers: Iterable[Body], going: Collection[ObjectRef]) -> str:
-    """Keep a ConfigMap or Secret for a pod, or for a rollback, unless its reader goes as well."""
+    """Say which `readers` still use a ConfigMap or Secret; empty if none does.
+
+    Those that have finished, or are `going` in the same prune, do not count.
+    """
     names = [
         f"{reader['kind'].lower()} {reader['metadata']['name']}"
         for reader in readers
@@ -88,13 +100,13 @@ def is_still_read(ref: ObjectRef, readers: Iterable[Body], going: Collection[Obj
 
 
 def owns_any(live: Body, kept: Iterable[Body]) -> str:
-    """Keep the owner of what is to be kept, since the garbage collector would take that along."""
+    """Say which of the `kept` objects the garbage collector would delete with this one; else ""."""
     owned = [ObjectRef.of(each) for each in kept if is_owned_by(each, uid_of(live))]
     return f"it owns {_names(owned)}, marked to be kept" if owned else ""
 
 
 def holds_a_member(container: Body, remaining: Iterable[ObjectRef]) -> str:
-    """Keep a namespace or CRD that a remaining member, or the inventory, is in or of."""
+    """Say which `remaining` objects are in this namespace, or of this CRD's kind; else ""."""
     if GroupKind.of(container) == gvk.CRD:
         defined = dig(container, "spec", "group"), dig(container, "spec", "names", "kind")
         held = [ref for ref in remaining if ref.kind == defined]
@@ -104,7 +116,10 @@ def holds_a_member(container: Body, remaining: Iterable[ObjectRef]) -> str:
 
 
 def holds_what_people_made(contents: Iterable[Body], going: Collection[ObjectRef]) -> str:
-    """Keep a namespace or CRD with more in it than what goes anyway, or what controllers make."""
+    """Say which of a namespace's or CRD's contents someone would miss; empty if none.
+
+    What controllers make, and what is `going` in the same prune, does not count.
+    """
     held = made_by_people(contents, going)
     return f"it holds {_names(held)}" if held else ""
 
@@ -116,10 +131,14 @@ def serves_in_place_of(live: Body, successor: ObjectRef) -> bool:
 
 
 def is_most_of_the_app(pruned: int, members: int) -> str:
-    """Suspect a wrong path or a broken render where more than a few, and over half, have left."""
+    """Say so if more than a few members, and over half, are pruned; else return "".
+
+    That suggests a wrong path or a broken render.
+    """
     is_most = pruned > _FEW and 2 * pruned > members
     return f"this prunes {pruned} of the app's {members} objects" if is_most else ""
 
 
 def _names(refs: Sequence[ObjectRef]) -> str:
+    """Name a few objects with their kinds, for a message."""
     return join_truncated([f"{ref.kind.kind.lower()} {ref.name}" for ref in sorted(refs)])

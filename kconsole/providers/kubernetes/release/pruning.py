@@ -20,7 +20,7 @@ from kconsole.providers.kubernetes.release.prune_candidates import Judge, PruneC
 
 
 class Pruning:
-    """The prune candidates of one plan."""
+    """Plans the deletes of the members that are no longer in an app's files."""
 
     def __init__(
         self, cluster: Cluster, target_ref: TargetRef, request: ReleaseRequest, inventory: Inventory
@@ -35,20 +35,25 @@ class Pruning:
         self.declared: list[Body] = []
 
     async def states_for(self, states: Sequence[State]) -> list[State]:
-        """Build a state for each member that these resolved states lack, and that still exists."""
+        """Build a delete for each member of the app that these states lack, and that still exists.
+
+        A member that must stay gets a state too, which says why it is left alone.
+        """
         if not (self._request.is_whole and self._inventory.members):
             return []
         if not self._request.delete and (why := prune_rules.is_partial(states)):
             self.shortfall = why
             return []
-        own = [state for state in states if state.target_ref == self._target_ref]
-        self.declared = [s.body for s in own if s.present and not (s.is_patch or s.task.left_alone)]
-        named = {ObjectRef.at(state.address) for state in own}
-        left = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
+        here = [state for state in states if state.target_ref == self._target_ref]
+        self.declared = [
+            s.body for s in here if s.present and not (s.is_patch or s.task.left_alone)
+        ]
+        named = {ObjectRef.at(state.address) for state in here}
+        leaving = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
         judge = Judge(self._cluster, self._inventory, self.declared, deleting=self._request.delete)
         is_chart_rollback = self._request.back_to and self._inventory.helm_record
         why_no_prune = self._request.why_no_prune
-        for candidate in await judge.judge_all(left):
+        for candidate in await judge.judge_all(leaving):
             # Helm's revisions lack the members that have our label: CRDs, and files beside a chart.
             if is_chart_rollback and app_id_of(candidate.live):
                 continue
@@ -58,7 +63,10 @@ class Pruning:
         return [self._state_of(each) for each in self.candidates.values() if not each.is_gone]
 
     def withheld(self, changes: Sequence[Change]) -> list[State]:
-        """Apply the rules that need the other changes; return the prunes that those stop."""
+        """Return the prunes that must not run after all, given the plan's other changes.
+
+        Each comes back marked as left alone, with the reason.
+        """
         prunes = [each for each in changes if each.state.is_prune and each.writes]
         held = _why_all_are_held(changes, prunes)
         applied = {change.uid for change in changes if not change.state.is_prune}
@@ -74,7 +82,10 @@ class Pruning:
         return stopped
 
     def brought_forward(self, changes: Sequence[Change]) -> list[State]:
-        """Return the prunes that hold what a refused change needs, to run before that change."""
+        """Return the prunes that block another change, each moved forward to that change's turn.
+
+        An old Service may hold the node port that a new one asks for.
+        """
         blocked = [each for each in changes if each.error and each.obstacle]
         return [
             prune.state.with_task(turn=other.state.task.turn)
@@ -96,6 +107,7 @@ class Pruning:
         most = prune_rules.is_most_of_the_app(pruned, members)
 
         def notes(change: Change) -> Iterator[NoteOrConsent]:
+            """Yield the note and the consents for one prune."""
             yield Note("pruned: it has left the files")
             if most:
                 yield Consent(ConsentKind.DELETE_BY_NAME, most, (f"app/{self._request.name}",))
@@ -106,6 +118,7 @@ class Pruning:
         return [c.with_notes(*notes(c)) if c.state.is_prune and c.writes else c for c in changes]
 
     def _state_of(self, candidate: PruneCandidate) -> State:
+        """Build a prune candidate's delete: to run, left alone, or failed if it is unreadable."""
         ref, inventory = candidate.ref, self._inventory
         api_version = dig(candidate.live, "apiVersion", default=f"{ref.kind.group}/v1".lstrip("/"))
         metadata = {"name": ref.name, "namespace": ref.namespace}
@@ -137,6 +150,7 @@ class Pruning:
         return replace(state, error=error)
 
     def _why_kept(self, candidate: PruneCandidate) -> LeftAlone:
+        """Explain, for the plan, why a prune candidate is not deleted."""
         if self._request.delete:
             # The app is not gone until that can be checked, so its inventory stays.
             fails = candidate.is_unchecked
@@ -153,7 +167,11 @@ class Pruning:
 
 
 def _why_all_are_held(changes: Sequence[Change], prunes: Sequence[Change]) -> str:
-    """Find a reason to prune nothing. For what the run writes, the run itself has the last word."""
+    """Say why nothing may be pruned; empty if pruning may go on.
+
+    That is an error in the plan, or an unchanged object that is not ready while a pruned one may be
+    serving in its place.
+    """
     if any(change.error for change in changes):
         return "nothing is pruned while the plan has an error"
     for change in changes:

@@ -15,6 +15,8 @@ _KEPT_IN_MEMORY = 24
 
 
 class RecordStore:
+    """Reads and writes revision Secrets, and keeps the last few that it has read."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._loaded: dict[tuple[str, str], ReleaseRecord] = {}
@@ -51,6 +53,7 @@ class RecordStore:
         return await self._write("PUT", _path(record), record)
 
     async def delete(self, record: ReleaseRecord) -> None:
+        """Delete a revision's Secret, unless it is gone or has been made anew since it was read."""
         options = {"preconditions": {"uid": record.metadata["uid"]}}
         try:
             await self.cluster.client.request("DELETE", _path(record), body=options)

@@ -28,7 +28,7 @@ _HAS_RUN = LeftAlone("not run", "it has run to its end, and its TTL has removed 
 
 
 class KubernetesRelease:
-    """Implements `Release` from `model/release.py`, which describes each public method."""
+    """Plans one release of an app: an apply, a rollback, an undo or a delete."""
 
     def __init__(
         self,
@@ -52,25 +52,29 @@ class KubernetesRelease:
         self._hooks_hash = ""
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
-        own = [state for state in states if state.target_ref == self._target_ref]
-        hook_states, kind = list(filter(hooks.is_hook, own)), self._request.kind
+        """Mark states as the app's members, give hooks their turns, and add the deletes that prune.
+
+        For a delete of the app, only its delete hooks and those deletes are returned.
+        """
+        here = [state for state in states if state.target_ref == self._target_ref]
+        hook_states, kind = list(filter(hooks.is_hook, here)), self._request.kind
         if kind is ReleaseKind.DELETE:
             if self._request.has_files:
-                checks.are_its_files(own, self._inventory)
+                checks.are_its_files(here, self._inventory)
             arranged = hooks.arranged(hook_states, hooks.ON_DELETE)
             running = [state for state in arranged if not state.task.left_alone]
             return [*running, *await self._pruning.states_for(running)]
-        self._rendering = next((state.chart.rendering for state in own if state.chart), None)
-        self._hooks_hash = hooks.hash_of(own)
+        self._rendering = next((state.chart.rendering for state in here if state.chart), None)
+        self._hooks_hash = hooks.hash_of(here)
         lacks_namespace = False
         if kind is ReleaseKind.APPLY:
-            checks.belong_here(own, self._request, self._past)
+            checks.belong_here(here, self._request, self._past)
             checks.are_not_outdated(self._rendering, self._past)
             lacks_namespace = await checks.must_create_namespace(
-                self._cluster, own, self._inventory, self._request.earlier
+                self._cluster, here, self._inventory, self._request.earlier
             )
-            self._is_install = await self._is_first_install(own, has_hooks=bool(hook_states))
-        placed = {state.key: state for state in hooks.arranged(hook_states, self._events)}
+            self._is_install = await self._is_first_install(here, has_hooks=bool(hook_states))
+        placed = {state.key: state for state in hooks.arranged(hook_states, self._hook_events)}
         states = [*(placed.pop(state.key, state) for state in states), *placed.values()]
         states = [self._as_member(state, lacks_namespace=lacks_namespace) for state in states]
         return [
@@ -79,11 +83,16 @@ class KubernetesRelease:
         ]
 
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
+        """Return the states to plan again, now that all changes are known.
+
+        Those are prunes that must run early or not at all, finished Jobs that their TTL has
+        removed, and hooks, which run only if something changes.
+        """
         if early := self._pruning.brought_forward(changes):
             return early
-        kept = self._pruning.withheld(changes)
+        held_prunes = self._pruning.withheld(changes)
         has_run = [change.state for change in changes if self._has_run_unchanged(change)]
-        idle = {state.key for state in (*kept, *has_run)}
+        idle = {state.key for state in (*held_prunes, *has_run)}
         active = [
             change
             for change in changes
@@ -92,7 +101,7 @@ class KubernetesRelease:
         others = [c for c in changes if not c.state.task.is_hook and c.state.key not in idle]
         is_due = hooks.is_a_release(others) or (bool(active) and self._are_hooks_due(active))
         return [
-            *kept,
+            *held_prunes,
             *(
                 s.with_task(left_alone=_HAS_RUN)
                 for s in has_run
@@ -102,6 +111,7 @@ class KubernetesRelease:
         ]
 
     def conclude(self, changes: Sequence[Change]) -> Conclusion:
+        """Finish the plan: add its consents and notes, and gather what its run must record."""
         keys = frozenset(change.state.key for change in changes if not change.state.is_prune)
         record, why_none = self._next_revision(changes)
         is_restorable = record is not None and any(each.is_good for each in self._past.records)
@@ -126,13 +136,14 @@ class KubernetesRelease:
             self._chart_notes(changes) if record else "",
             self._rendering.secret_values if self._rendering else frozenset(),
         )
-        said = notes.on_release(
+        release_notes = notes.on_release(
             planned, changes, self._rendering, self._pruning.shortfall, why_none
         )
-        return Conclusion(changes, list(said), planned)
+        return Conclusion(changes, list(release_notes), planned)
 
     @property
-    def _events(self) -> hooks.Events:
+    def _hook_events(self) -> hooks.Events:
+        """Choose which hooks run: those of an install, an upgrade or a rollback."""
         if self._request.kind is not ReleaseKind.APPLY:
             return hooks.ON_ROLLBACK
         if self._is_install:
@@ -141,6 +152,11 @@ class KubernetesRelease:
         return hooks.ON_UPGRADE_OF_UNFINISHED_INSTALL if is_unfinished else hooks.ON_UPGRADE
 
     async def _is_first_install(self, states: Sequence[State], *, has_hooks: bool) -> bool:
+        """Tell whether this release installs the app, and does not upgrade it.
+
+        With no record of the app, workloads that are running make it an upgrade. That is checked
+        only if there are hooks.
+        """
         if self._rendering:
             return not self._rendering.is_upgrade
         if self._past.is_installed:
@@ -149,6 +165,11 @@ class KubernetesRelease:
         return not (has_hooks and await is_running(self._cluster, self._past, bodies))
 
     def _as_member(self, state: State, *, lacks_namespace: bool) -> State:
+        """Make a whole object from the files a member of the app.
+
+        The inventory's namespace, if it is missing, and a chart's CRDs are moved to the start of
+        the run.
+        """
         is_whole_object = state.present and not (state.error or state.is_patch or state.baseline)
         # A namespace that `--create-namespace` makes is no member.
         is_only_namespace = state.task.turn.phase is RunPhase.APP_NAMESPACE
@@ -179,7 +200,10 @@ class KubernetesRelease:
         return (self._inventory.last_run, self._inventory.hooks) != (LastRun.OK, self._hooks_hash)
 
     def _next_revision(self, changes: Sequence[Change]) -> tuple[ReleaseRecord | None, str]:
-        """Build the revision that the plan makes, if it makes one; else say why none is kept."""
+        """Build the revision that the plan makes; None if it needs none, or none can be stored.
+
+        The text says why none can be stored, and is empty otherwise.
+        """
         request, past = self._request, self._past
         if self._back_to:
             # How Helm 4 goes on depends on how the objects are owned now.
@@ -192,7 +216,11 @@ class KubernetesRelease:
         else:
             document = release_record.plain_document(revision.objects_of(changes))
         record = release_record.following(past.latest, past.app, document, is_helm=past.is_helm)
-        if not (self._back_to or hooks.is_a_release(changes) or _differs(record, past.latest)):
+        if not (
+            self._back_to
+            or hooks.is_a_release(changes)
+            or _is_worth_a_revision(record, past.latest)
+        ):
             return None, ""
         why_none = past.why_no_records or checks.why_too_large(record)
         if why_none and past.is_helm:
@@ -200,6 +228,7 @@ class KubernetesRelease:
         return (None if why_none else record), why_none
 
     def _chart_notes(self, changes: Sequence[Change]) -> str:
+        """Return the chart's rendered NOTES.txt with secrets cut out; empty if there is none."""
         if self._rendering is None or self._back_to:
             return ""
         secrets = self._rendering.secrets.union(*(change.secrets for change in changes))
@@ -207,7 +236,7 @@ class KubernetesRelease:
         return redact(text, [each for each in secrets if len(each) >= MIN_SECRET_LENGTH])
 
 
-def _differs(record: ReleaseRecord, latest: ReleaseRecord | None) -> bool:
+def _is_worth_a_revision(record: ReleaseRecord, latest: ReleaseRecord | None) -> bool:
     """Tell whether a revision is worth making, although its plan changes no object."""
     if latest is None or latest.status != RevisionStatus.DEPLOYED:
         return True

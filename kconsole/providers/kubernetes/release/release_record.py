@@ -47,6 +47,8 @@ class RevisionStatus(StrEnum):
 
 @dataclass(frozen=True)
 class ReleaseRecord:
+    """One revision of an app, as its Secret holds it."""
+
     app: AppRef
     is_helm: bool
     number: int
@@ -72,11 +74,13 @@ class ReleaseRecord:
 
     @property
     def name(self) -> str:
+        """Return the name of its Secret."""
         prefix = HELM_RECORD_PREFIX if self.is_helm else RECORD_PREFIX
         return str(self.metadata.get("name") or f"{prefix}{self.app.name}.v{self.number}")
 
     @property
     def is_good(self) -> bool:
+        """Tell whether its run succeeded, be it the latest revision or a superseded one."""
         return self.status in (RevisionStatus.DEPLOYED, RevisionStatus.SUPERSEDED)
 
     @property
@@ -97,6 +101,7 @@ class ReleaseRecord:
 
     @property
     def description(self) -> str:
+        """Return its description, without the author and commit that kconsole appends."""
         return _SIGNATURE.sub("", self._description)
 
     @cached_property
@@ -118,6 +123,7 @@ class ReleaseRecord:
         return replace(self, document=self.document | {"info": info}).with_status(status)
 
     def with_status(self, status: RevisionStatus) -> Self:
+        """Return a copy with another status, in its document too."""
         info = self.document.get("info", {}) | {"status": status.value}
         return replace(self, status=status, document=self.document | {"info": info})
 
@@ -149,6 +155,7 @@ class ReleaseRecord:
 
     @cached_property
     def packed(self) -> bytes:
+        """Encode its document as Helm does: JSON, gzipped, in base64."""
         text = json.dumps(self.document, separators=(",", ":"))
         return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0))
 
@@ -157,11 +164,15 @@ class ReleaseRecord:
         return str(dig(self.document, "info", "description", default=""))
 
     def _canonical_objects(self) -> Iterator[str]:
+        """Write each of its objects, bar hooks, as JSON that can be compared."""
         bodies = (each.body for each in self.objects if not hook_events(each.body))
         return (json.dumps(body, sort_keys=True) for body in bodies)
 
     def _inputs(self) -> list[object]:
-        """Pick what Helm 3 and 4 write alike."""
+        """Pick the values, chart version and templates that it was rendered from.
+
+        Helm 3 and 4 write these alike.
+        """
         chart = self.document.get("chart")
         return [
             self.document.get("config") or {},
@@ -186,11 +197,13 @@ def following(
 
 
 def plain_document(objects: Sequence[ReleasedObject]) -> Body:
+    """Build the document of a revision of plain files, which lists their objects."""
     stored = [{"body": o.body, **({"ignored": o.ignored} if o.ignored else {})} for o in objects]
     return {"format": FORMAT, "objects": stored}
 
 
 def _decoded(data: str) -> Body:
+    """Decode the `release` value of a revision's Secret; empty if it is missing or damaged."""
     try:
         document = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(data))))
     except (ValueError, OSError, EOFError, zlib.error):

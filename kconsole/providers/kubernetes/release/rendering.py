@@ -38,30 +38,33 @@ _MOST_TRIES = 4
 async def render(
     cluster: Cluster, past: Past, helm: Helm, version: Body, written_first: Sequence[Body] = ()
 ) -> tuple[Rendering, list[ReleasedObject]]:
-    """Raise InputError if Helm is missing or fails. `version` is the server's.
+    """Render a chart with the user's Helm, keeping the values that its release has generated.
 
-    The chart is told of the kinds that CRDs among `written_first` define.
+    Return the render and its objects, CRDs first. `version` is the server's. The chart is told of
+    the kinds that CRDs among `written_first` define. Raise InputError if Helm is missing or fails.
     """
     served = await cluster.catalog()
     earlier = past.last_good_document
     crds = await asyncio.to_thread(helm.crds, version["gitVersion"], earlier.get("config") or {})
-    coming = [
+    new_apis = [
         api for crd in crds if not helm.options.skip_crds for api in apis_defined_by(crd.body)
     ]
-    coming += (a for b in written_first if GroupKind.of(b) == CRD for a in apis_defined_by(b))
-    catalog = Catalog([*served.apis, *coming], served.unreadable)
+    new_apis += (a for b in written_first if GroupKind.of(b) == CRD for a in apis_defined_by(b))
+    catalog = Catalog([*served.apis, *new_apis], served.unreadable)
     view = HelmView(cluster.client, past.app, version, allows_lookup=_may_look_up(helm))
     view.offer(catalog.apis)
     view.hidden = set(_paths_of(helm.options.regenerate, past.app.namespace))
     async with view.served() as server:
         first, second = await _Renders(cluster, catalog, past, helm, view, server).make()
     values = first.document.get("config") or {}
-    kept = KeptValues(cluster, catalog, past)
+    keeper = KeptValues(cluster, catalog, past)
     objects = first.objects
     if second is not first or helm.options.regenerate:
-        objects = await kept.applied_to(first, second, helm.options.regenerate)
-    hidden = helm.secrets | past.secrets_in(replace(first, document={"config": values}))
-    objects = [_with_marks(each, hidden) for each in objects] if hidden else objects
+        objects = await keeper.applied_to(first, second, helm.options.regenerate)
+    secrets = helm.secrets | past.secrets_in(replace(first, document={"config": values}))
+    objects = (
+        [_with_secret_fields_marked(each, secrets) for each in objects] if secrets else objects
+    )
     document = first.document
     if objects is not first.objects:
         document = helm_manifest.with_objects(document, objects)
@@ -70,9 +73,9 @@ async def render(
         document,
         past.number,
         is_upgrade=view.release is not None,
-        secrets=frozenset({*hidden, *view.secrets_read, *kept.secrets}),
+        secrets=frozenset({*secrets, *view.secrets_read, *keeper.secrets}),
         secret_values=frozenset(at for at, each in leaves(values) if str(each) in helm.secrets),
-        notes=(*kept.notes, *_notes(helm, earlier)),
+        notes=(*keeper.notes, *_notes(helm, earlier)),
         warnings=tuple(_warnings(helm, catalog)),
     )
     return rendering, [*crds, *objects]
@@ -98,6 +101,10 @@ class _Renders:
         self._server = server
 
     async def make(self) -> tuple[ReleaseRecord, ReleaseRecord]:
+        """Render as an install or an upgrade, and return two renders to compare.
+
+        For a chart with nothing random, both are the same object.
+        """
         past = self._past
         if past.is_installed:
             self._view.release = self._as_deployed()
@@ -113,11 +120,16 @@ class _Renders:
         return first, second
 
     def _has_new_checksums(self, record: ReleaseRecord) -> bool:
-        def among(records: Sequence[ReleaseRecord]) -> set[str]:
-            bodies = (each.body for own in records for each in own.objects)
+        """Tell whether an upgrade's pod templates have checksums that no current revision has."""
+
+        def checksums_of(records: Sequence[ReleaseRecord]) -> set[str]:
+            """Collect the checksum annotations of all pod templates in some revisions."""
+            bodies = (each.body for revision in records for each in revision.objects)
             return {digest for body in bodies for digest in checksums_in(body).values()}
 
-        return self._view.release is not None and not among([record]) <= among(self._past.current)
+        return self._view.release is not None and not checksums_of([record]) <= checksums_of(
+            self._past.current
+        )
 
     async def _with_install_checksums(self, record: ReleaseRecord) -> ReleaseRecord:
         """Make those checksums of a render differ that are random at an install.
@@ -140,6 +152,7 @@ class _Renders:
         return replace(record, document=helm_manifest.with_objects(record.document, objects))
 
     async def _twice(self) -> tuple[ReleaseRecord, ReleaseRecord]:
+        """Render two times if the chart calls a random function; else return one render twice."""
         if self._helm.calls.keys().isdisjoint(_RANDOM):
             return (only := await self._once()), only
         if "now" not in self._helm.calls:
@@ -149,7 +162,11 @@ class _Renders:
         return first, await self._once()
 
     async def _once(self) -> ReleaseRecord:
-        """Run Helm, and again if it stops at what is the plan's to judge."""
+        """Run Helm's dry run, and return the record that it would store.
+
+        If Helm stops at an unknown kind or at another tool's object, which the plan judges itself,
+        hide that from it and try again.
+        """
         for tries_left in reversed(range(_MOST_TRIES)):
             try:
                 document = await asyncio.to_thread(
@@ -186,7 +203,7 @@ class _Renders:
         ).with_status(RevisionStatus.DEPLOYED)
 
     def _servable_manifest(self) -> str:
-        """Return the manifest of a revision, unless the server has lost one of its API versions.
+        """Return the last good revision's manifest; empty if the server has lost one of its APIs.
 
         Helm asks for each object that is not in it, which with lookups means a request.
         """
@@ -215,16 +232,19 @@ def _paths_of(regenerated: Sequence[str], namespace: str) -> Iterator[str]:
 
 
 def _stand_ins(kinds: Sequence[tuple[str, str]]) -> Iterator[APIResource]:
+    """Make up an API for each (apiVersion, kind) that the server lacks, so that Helm goes on."""
     for api_version, kind in kinds:
         group, _, version = api_version.rpartition("/")
         yield APIResource(group, version, kind, f"{kind.lower()}s", namespaced=True)
 
 
-def _with_marks(each: ReleasedObject, secrets: frozenset[str]) -> ReleasedObject:
-    return each._replace(body=annotate_secret_paths(each.body, paths_of_copies(each.body, secrets)))
+def _with_secret_fields_marked(obj: ReleasedObject, secrets: frozenset[str]) -> ReleasedObject:
+    """Annotate an object with the fields that hold any of these secrets, to keep them masked."""
+    return obj._replace(body=annotate_secret_paths(obj.body, paths_of_copies(obj.body, secrets)))
 
 
 def _notes(helm: Helm, earlier: Body) -> Iterator[str]:
+    """Say when the values of the `earlier` revision are reused, or each render will differ."""
     options = helm.options
     if earlier.get("config") and not (options.gives_values or options.reset_values):
         yield "no values are given, so the release's own are used; --reset-values drops them"
@@ -233,6 +253,7 @@ def _notes(helm: Helm, earlier: Body) -> Iterator[str]:
 
 
 def _warnings(helm: Helm, catalog: Catalog) -> Iterator[str]:
+    """Warn if the chart depends on which APIs exist, and discovery was incomplete."""
     if catalog.unreadable and "APIVersions" in helm.calls:
         yield (
             f"the chart asks which APIs there are, and {', '.join(catalog.unreadable)} does "

@@ -26,6 +26,10 @@ def objects_of(changes: Sequence[Change]) -> list[ReleasedObject]:
 
 
 def _as_released(change: Change) -> Iterator[ReleasedObject]:
+    """Yield the object that a revision stores for a change; nothing if it is no member from a file.
+
+    Withheld secrets and `env` patches are filled in, so that it can be applied by itself.
+    """
     state = change.state
     if not (state.options.app and state.present and state.task.is_given):
         return
@@ -48,6 +52,7 @@ def has_other_hooks(new: ReleaseRecord, old: ReleaseRecord) -> bool:
 
 
 def described(record: ReleaseRecord, past: Past, catalog: Catalog) -> AppRevision:
+    """Describe a stored revision for the history of an app, with its objects and values."""
     document, (author, commit) = record.document, record.signature or ("", "")
     objects: list[ReleasedObject] | None = None
     with suppress(InputError):
@@ -76,6 +81,7 @@ def described(record: ReleaseRecord, past: Past, catalog: Catalog) -> AppRevisio
 
 
 def _outcome(record: ReleaseRecord) -> str:
+    """Sum up a revision's status for users: ok, unfinished, or else Helm's own word."""
     if record.is_pending or record.status == RevisionStatus.UNINSTALLING:
         return "unfinished"
     return "ok" if record.is_good else record.status

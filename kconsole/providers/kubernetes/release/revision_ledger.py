@@ -25,7 +25,7 @@ _KEPT = 10
 
 
 class RevisionLedger:
-    """Implements `Ledger` from `model/release.py`. The app's Lease is held around it."""
+    """Records a run as a revision of its app. Whoever uses it holds the app's Lease."""
 
     namespace_change: int | None = None
 
@@ -40,14 +40,18 @@ class RevisionLedger:
         self._author = ""
 
     async def open(self) -> None:
+        """Store the run's revision as pending, or mark the latest one as being uninstalled.
+
+        Raise RefusedError if another run has made a revision since the plan.
+        """
         record, past = self._release.record, self._release.past
         if past.why_no_records:
             return
         listed, user = await asyncio.gather(
             self._store.of_app(past.app), SelfReviews(self._store.cluster.client).user()
         )
-        now = [(each.number, each.status) for each in listed if each.is_helm == past.is_helm]
-        if now[-1:] != [(each.number, each.status) for each in past.records[-1:]]:
+        stored = [(each.number, each.status) for each in listed if each.is_helm == past.is_helm]
+        if stored[-1:] != [(each.number, each.status) for each in past.records[-1:]]:
             raise RefusedError(
                 f"Nothing was written: another run has released '{past.app.name}' since this plan "
                 "was made. Plan again."
@@ -67,15 +71,19 @@ class RevisionLedger:
             ) from error
 
     async def confirm(self, change: Change) -> None:
-        pass
+        """Let every change be written: revisions have no say in that."""
 
     async def check_locked(self) -> None:
-        pass
+        """Do nothing: another ledger holds the Lease."""
 
     async def settle(self, results: Sequence[Result]) -> None:
+        """Record how the run's revision ended.
+
+        The undo of an install deletes that one's revision.
+        """
         try:
             if self._own:
-                await self._end(self._own, results)
+                await self._finish_revision(self._own, results)
             elif self._is_undo_of_install(results) and self.latest:
                 await self._store.delete(self.latest)
         except (TargetError, WriteStoppedError) as error:
@@ -84,20 +92,22 @@ class RevisionLedger:
             ) from error
 
     async def close(self) -> None:
-        pass
+        """Do nothing: another ledger holds the Lease."""
 
     async def forget_all(self) -> None:
         """Delete every revision, as the app is gone."""
         await asyncio.gather(*map(self._store.delete, self._earlier))
 
-    async def _end(self, own: ReleaseRecord, results: Sequence[Result]) -> None:
+    async def _finish_revision(self, pending: ReleaseRecord, results: Sequence[Result]) -> None:
         """Mark the run's revision deployed or failed, and delete revisions beyond the limit."""
-        if not own.is_helm and has_unknown(own.document):  # The run has found those values out.
+        if not pending.is_helm and has_unknown(
+            pending.document
+        ):  # The run has found those values out.
             known = plain_document(objects_of([result.change for result in results]))
-            own = replace(own, document=own.document | known)
+            pending = replace(pending, document=pending.document | known)
         ended_well = self._release.has_ended_well(results)
         status = RevisionStatus.DEPLOYED if ended_well else RevisionStatus.FAILED
-        ended = self._signed(own, status, "complete" if ended_well else "failed")
+        ended = self._signed(pending, status, "complete" if ended_well else "failed")
         self.latest = await self._store.update(ended)
         for record in self._earlier if ended_well else ():
             is_deployed = record.status == RevisionStatus.DEPLOYED
@@ -114,6 +124,7 @@ class RevisionLedger:
         return others[: max(0, len(self._earlier) + 1 - most)] if most else []
 
     async def _set_latest(self, status: RevisionStatus, description: str = "") -> None:
+        """Store the latest revision with a new status, and description if kconsole made it."""
         if self.latest and self.latest.document:
             latest = self.latest.with_status(status)
             if description and latest.signature:
@@ -128,11 +139,15 @@ class RevisionLedger:
 
     @property
     def _pending_status(self) -> RevisionStatus:
+        """Return Helm's status for this run while it is under way."""
         if self._request.back_to:
             return RevisionStatus.ROLLING_BACK
         return RevisionStatus.INSTALLING if self._release.is_install else RevisionStatus.UPGRADING
 
-    def _signed(self, record: ReleaseRecord, status: RevisionStatus, how: str) -> ReleaseRecord:
+    def _signed(
+        self, record: ReleaseRecord, status: RevisionStatus, progress: str
+    ) -> ReleaseRecord:
+        """Give a revision its status, its author, and a description such as "Upgrade complete"."""
         what = "Install" if self._release.is_install else "Upgrade"
         what = f"Rollback to {self._request.back_to}" if self._request.back_to else what
-        return record.signed(status, f"{what} {how}", self._author, self._request.commit)
+        return record.signed(status, f"{what} {progress}", self._author, self._request.commit)

@@ -16,23 +16,30 @@ _MOST_PROBED = 24
 
 
 async def is_running(cluster: Cluster, past: Past, bodies: Sequence[Body]) -> bool:
-    """Look for an app's workloads, or if it has none, for all of its objects."""
-    own = [body for body in bodies if not hook_events(body)]
-    workloads = list(filter(template_path, own))
+    """Tell whether an app is installed already, going by which of its manifests exist live.
+
+    One workload is enough. An app with no workloads must have all of its objects.
+    """
+    members = [body for body in bodies if not hook_events(body)]
+    workloads = list(filter(template_path, members))
     # A failed install, or an uninstall, may have left a ConfigMap or a claim, which prove nothing.
     if not workloads and (past.records or past.inventory.version):
         return False
-    found = await asyncio.gather(
-        *(find(cluster, each) for each in (workloads or own)[:_MOST_PROBED])
+    live = await asyncio.gather(
+        *(_read_live(cluster, each) for each in (workloads or members)[:_MOST_PROBED])
     )
-    alive = [each is not None and not is_terminating(each) for each in found]
+    alive = [each is not None and not is_terminating(each) for each in live]
     return any(alive) and (bool(workloads) or all(alive))
 
 
-async def find(cluster: Cluster, body: Body) -> Body | None:
+async def _read_live(cluster: Cluster, body: Body) -> Body | None:
     """Read the live form of a manifest that has its namespace; None if none can be seen."""
     kind, namespace, name = ObjectRef.of(body)
-    api = (await cluster.catalog()).find(kind)
+    api = (await cluster.catalog())._read_live(kind)
     with suppress(ForbiddenError):
-        return await cluster.client.find(api.path(namespace, str(name))) if api and name else None
+        return (
+            await cluster.client._read_live(api.path(namespace, str(name)))
+            if api and name
+            else None
+        )
     return None

@@ -66,6 +66,7 @@ async def find_app(cluster: Cluster, app_id: str, near: str) -> AppRef | None:
 
 
 async def _store(cluster: Cluster, old: Inventory, new: Inventory | None) -> Inventory:
+    """Create, update or (for None) delete an inventory, only if it is still at `old`'s version."""
     path = CONFIG_MAP_API.path(old.namespace, old.object_name)
     if new is None:
         if old.version:

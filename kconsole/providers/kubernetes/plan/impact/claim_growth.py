@@ -20,7 +20,10 @@ from kconsole.providers.kubernetes.objects.gvk import PVC_API
 
 
 def changed_templates(change: Change) -> dict[str, tuple[Body, Body | None]]:
-    """Return each claim template that changes, as it was and will be; None if it is removed."""
+    """Map the name of each changed volumeClaimTemplate to its old and its new form.
+
+    The new one is None for a template that is removed.
+    """
     old, new = (claim_templates(body or {}) for body in (change.before, change.after))
     return {name: (was, new.get(name)) for name, was in old.items() if was != new.get(name)}
 
@@ -39,39 +42,46 @@ def with_claim_growth(
     growths: list[State] = []
     texts: list[str] = []
     for name, (old, new) in changed_templates(change).items():
-        made = claims_from(name, change.state.address.name, claims)
-        if not made:
+        its_claims = claims_from(name, change.state.address.name, claims)
+        if not its_claims:
             continue
         if new is None:
-            texts.append(f"the claims of the removed template stay: {_names(made)}")
+            texts.append(f"the claims of the removed template stay: {_joined_names(its_claims)}")
             continue
-        if others := [d.path for d in differences(old, new) if d.path != CLAIM_SIZE]:
+        if other_paths := [d.path for d in differences(old, new) if d.path != CLAIM_SIZE]:
             texts.append(
-                f"the change to {format_paths(others)} does not reach existing claims: "
-                f"{_names(made)}"
+                f"the change to {format_paths(other_paths)} does not reach existing claims: "
+                f"{_joined_names(its_claims)}"
             )
-        if _size(old) == _size(new):
+        if _requested_storage(old) == _requested_storage(new):
             continue
-        left: dict[str, list[Body]] = {}
-        for claim in (claim for claim in made if _size(claim) != _size(new)):
-            if why := next(_obstacles(claim, new, declared, may_patch=may_patch), ""):
-                left.setdefault(why, []).append(claim)
+        by_obstacle: dict[str, list[Body]] = {}
+        for claim in (
+            claim for claim in its_claims if _requested_storage(claim) != _requested_storage(new)
+        ):
+            if why := next(_why_not_grown(claim, new, declared, may_patch=may_patch), ""):
+                by_obstacle.setdefault(why, []).append(claim)
             else:
-                growths.append(_growth(change.state, claim, dig(new, *CLAIM_SIZE)))
+                growths.append(_resize_state(change.state, claim, dig(new, *CLAIM_SIZE)))
         texts += [
-            f"the size of {_names(each)} is left as it is: {why}" for why, each in left.items()
+            f"the size of {_joined_names(each)} is left as it is: {why}"
+            for why, each in by_obstacle.items()
         ]
     notes = (Note(text, warning=True) for text in texts)
     return replace(change, implied=tuple(growths)).with_notes(*notes)
 
 
-def _obstacles(
+def _why_not_grown(
     claim: Body, template: Body, declared: Collection[str], *, may_patch: bool
 ) -> Iterator[str]:
-    """Say why a claim is not given its template's size. Its class is for a dry run to judge."""
+    """Yield each reason why a claim cannot be grown to its StatefulSet's new template size.
+
+    `declared` names the claims that the plan has states for. Whether the StorageClass allows it is
+    left to the dry run.
+    """
     if claim["metadata"]["name"] in declared:
         yield "a claim that the plan declares follows its own state"
-    if _size(claim) > _size(template):
+    if _requested_storage(claim) > _requested_storage(template):
         yield "a claim cannot shrink"
     if is_terminating(claim) or dig(claim, "status", "phase") != "Bound":
         yield "only a bound claim can grow"
@@ -79,8 +89,8 @@ def _obstacles(
         yield "you may not patch claims"
 
 
-def _growth(stateful_set: State, claim: Body, size: str) -> State:
-    """Build the edit that gives a claim a new size."""
+def _resize_state(stateful_set: State, claim: Body, size: str) -> State:
+    """Build the state that sets a claim's size, on the cluster of its StatefulSet."""
     content = strip_server_fields(claim, PVC_API)
     return State(
         "",
@@ -90,9 +100,9 @@ def _growth(stateful_set: State, claim: Body, size: str) -> State:
     )
 
 
-def _size(claim: Body) -> Decimal:
+def _requested_storage(claim: Body) -> Decimal:
     return parse_quantity(dig(claim, *CLAIM_SIZE)) or Decimal(0)
 
 
-def _names(claims: list[Body]) -> str:
+def _joined_names(claims: list[Body]) -> str:
     return join_truncated([claim["metadata"]["name"] for claim in claims])

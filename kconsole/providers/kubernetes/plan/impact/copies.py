@@ -25,11 +25,13 @@ def with_copy_warnings(change: Change) -> Change:
         # A volume that loses its claim is reclaimed, which may erase it.
         reason = f"takes the volume from the claim {holder.get('namespace')}/{holder.get('name')}"
         change = replace(change, consents=(*change.consents, Consent(ConsentKind.FORCE, reason)))
-    return change.with_notes(*_shared(change, move), *_not_rewritten(change, move))
+    return change.with_notes(
+        *_conflicts_with_original(change, move), *_unmoved_mentions(change, move)
+    )
 
 
-def _shared(change: Change, move: NamespaceMove) -> Iterator[NoteOrConsent]:
-    """Warn of what only one of the two can have: a cluster-scoped object, a volume, a host."""
+def _conflicts_with_original(change: Change, move: NamespaceMove) -> Iterator[NoteOrConsent]:
+    """Warn where a copy competes with its original: a cluster-scoped name, a volume or a host."""
     address, body = change.state.address, change.state.body
     kind = GroupKind.at(address)
     if not address.scope and kind not in gvk.NAMESPACES and change.before:
@@ -47,7 +49,8 @@ def _shared(change: Change, move: NamespaceMove) -> Iterator[NoteOrConsent]:
         yield Note(text, warning=True)
 
 
-def _not_rewritten(change: Change, move: NamespaceMove) -> Iterator[Note]:
+def _unmoved_mentions(change: Change, move: NamespaceMove) -> Iterator[Note]:
+    """Warn of text in a copy that still names the old namespace, such as a host name."""
     state = change.state
     if move.old and state.present and (paths := list(mentions(state.body, move.old))):
         text = f"text that names {move.old} is not rewritten: {format_paths(paths)}"

@@ -21,7 +21,10 @@ class Narrowing(NamedTuple):
 
 
 def narrowings(before: Body, after: Body) -> Iterator[Narrowing]:
-    """Compare two forms of a CRD, version by version, and their storage versions."""
+    """Yield each version of a CRD whose objects the change puts under a schema with fewer fields.
+
+    Each version is compared with itself, and the old storage version with the new.
+    """
     old, new = ({v.get("name"): v for v in items(b, "spec", "versions")} for b in (before, after))
     pairs = [(name, name) for name in old if name in new]
     if dig(after, "spec", "conversion", "strategy") != "Webhook":  # Which would move the fields.
@@ -29,55 +32,60 @@ def narrowings(before: Body, after: Body) -> Iterator[Narrowing]:
             next((n for n, v in each.items() if v.get("storage")), None) for each in (old, new)
         ]
         pairs += [(stored[0], stored[1])] if all(stored) and stored[0] != stored[1] else []
-    for was, will in pairs:
-        had, has = (dig(v, "schema", "openAPIV3Schema", default={}) for v in (old[was], new[will]))
-        if fields := list(dict.fromkeys(_no_longer_allowed(had, has, ""))):
-            yield Narrowing(str(was), has, fields)
+    for old_version, new_version in pairs:
+        old_schema, new_schema = (
+            dig(v, "schema", "openAPIV3Schema", default={})
+            for v in (old[old_version], new[new_version])
+        )
+        if fields := list(dict.fromkeys(_no_longer_allowed(old_schema, new_schema, ""))):
+            yield Narrowing(str(old_version), new_schema, fields)
 
 
 def pruned_fields(value: Any, schema: Body, path: str = "") -> Iterator[str]:
     """Yield the fields of an object that the API server prunes under this schema."""
     if isinstance(value, list):
         for item in value:
-            yield from pruned_fields(item, _for_items(schema), path)
+            yield from pruned_fields(item, _schema_of_items(schema), path)
     elif isinstance(value, dict):
         for key, inner in value.items():
-            if (below := _for_key(schema, key, is_root=not path)) is None:
-                yield _joined(path, key)
+            if (below := _schema_of_key(schema, key, is_root=not path)) is None:
+                yield _dotted(path, key)
             else:
-                yield from pruned_fields(inner, below, _joined(path, key))
+                yield from pruned_fields(inner, below, _dotted(path, key))
 
 
 def _no_longer_allowed(old: Body, new: Body, path: str) -> Iterator[str]:
+    """Yield the dotted path of each field that the old schema keeps and the new one prunes."""
     if old == new or new == _ANYTHING:
         return
     if "items" in old:
-        yield from _no_longer_allowed(_for_items(old), _for_items(new), path)
+        yield from _no_longer_allowed(_schema_of_items(old), _schema_of_items(new), path)
     # Under a free key of the old schema, a property of the new one may allow less too.
     for key in dict.fromkeys([*old.get("properties", ()), *new.get("properties", ()), "*"]):
-        had, has = (_for_key(each, key, is_root=not path) for each in (old, new))
-        if had is not None and has is None:
-            yield _joined(path, key)
-        elif had is not None and has is not None:
-            yield from _no_longer_allowed(had, has, _joined(path, key))
+        was, now = (_schema_of_key(each, key, is_root=not path) for each in (old, new))
+        if was is not None and now is None:
+            yield _dotted(path, key)
+        elif was is not None and now is not None:
+            yield from _no_longer_allowed(was, now, _dotted(path, key))
 
 
-def _for_key(schema: Body, key: str, *, is_root: bool) -> Body | None:
-    """Return the schema of a map's value; None if that key is pruned."""
+def _schema_of_key(schema: Body, key: str, *, is_root: bool) -> Body | None:
+    """Return the schema of the value under one key of a map; None if the server prunes that key."""
     if key in _NEVER_PRUNED and (is_root or schema.get("x-kubernetes-embedded-resource")):
         return _ANYTHING
-    found = dig(schema, "properties", key)
-    found = schema.get("additionalProperties") if found is None else found
-    if isinstance(found, dict):
-        return found
-    return _ANYTHING if found or schema.get(_KEEPS_UNKNOWN) else None
+    declared = dig(schema, "properties", key)
+    declared = schema.get("additionalProperties") if declared is None else declared
+    if isinstance(declared, dict):
+        return declared
+    return _ANYTHING if declared or schema.get(_KEEPS_UNKNOWN) else None
 
 
-def _for_items(schema: Body) -> Body:
-    found = schema.get("items")
-    own = found if isinstance(found, dict) else {}
-    return own | _ANYTHING if schema.get(_KEEPS_UNKNOWN) else own
+def _schema_of_items(schema: Body) -> Body:
+    """Return the schema of a list's items, which keep unknown fields if the list does."""
+    declared = schema.get("items")
+    schema_of_items = declared if isinstance(declared, dict) else {}
+    return schema_of_items | _ANYTHING if schema.get(_KEEPS_UNKNOWN) else schema_of_items
 
 
-def _joined(path: str, key: str) -> str:
+def _dotted(path: str, key: str) -> str:
     return f"{path}.{key}" if path else key

@@ -48,7 +48,10 @@ class CutOff(NamedTuple):
 
 
 class CutOffs:
-    """Judges the calls among some objects. A workload counts as the pods that it will make."""
+    """Finds the connections among some objects that the `before` policies admit and `after` deny.
+
+    A workload counts as the pods that it will make.
+    """
 
     def __init__(
         self, objects: Iterable[Body], before: Iterable[Body], after: Iterable[Body]
@@ -62,18 +65,19 @@ class CutOffs:
                 self._addresses[ref] = addresses_in(body)
 
     def __iter__(self) -> Iterator[CutOff]:
+        """Yield each connection that is lost: a workload's calls, its DNS, and routes' backends."""
         for ref, vertex in self._graph.vertices.items():
             if vertex.pod_labels is not None and vertex.active:
                 for call in calls_of(vertex, self._addresses.__getitem__, self._objects):
-                    yield from self._of_call(ref, call)
-                yield from self._of_dns(ref)
+                    yield from self._lost_call(ref, call)
+                yield from self._lost_dns(ref)
             elif ref.kind in (gvk.INGRESS, *gvk.GATEWAY_ROUTES):
                 for edge in vertex.edges:
                     if edge.verb is Verb.ROUTES_TO and isinstance(edge.target, ObjectRef):
-                        yield from self._of_route(ref, edge.target, edge.detail)
+                        yield from self._lost_route(ref, edge.target, edge.detail)
 
-    def _of_call(self, caller: ObjectRef, call: ServiceCall) -> Iterator[CutOff]:
-        """Yield the call if it is lost on every port that it may mean."""
+    def _lost_call(self, caller: ObjectRef, call: ServiceCall) -> Iterator[CutOff]:
+        """Yield a cut-off if a call to a Service passed, and now fails on every pod and port."""
         source = self._endpoint(caller)
         ends = self._backends(call.service, str(call.address.port or ""))
         was_open = [e for e in ends if self._before.judge(source, *e).passage is not Passage.DENIED]
@@ -83,7 +87,7 @@ class CutOffs:
             policies = frozenset((*earlier.policies, *verdicts[0].policies))
             yield CutOff(caller, call.service, call, policies)
 
-    def _of_dns(self, caller: ObjectRef) -> Iterator[CutOff]:
+    def _lost_dns(self, caller: ObjectRef) -> Iterator[CutOff]:
         """Yield a cut-off if a workload could reach a DNS server before, and none afterwards."""
         if not uses_cluster_dns(self._objects[caller]):
             return
@@ -110,12 +114,15 @@ class CutOffs:
         usual = usual_dns(self._labels_of("kube-system")), DNS_PORT
         return [*(pods or [usual]), (node_dns_cache(services.values()), DNS_PORT)]
 
-    def _of_route(self, route: ObjectRef, service: ObjectRef, port: str) -> Iterator[CutOff]:
-        """Yield a backend that is closed to everyone, since the proxy's pods are not known."""
-        for end, on in self._backends(service, port):
-            if self._after.is_closed(end, on) and not self._before.is_closed(end, on):
+    def _lost_route(self, route: ObjectRef, service: ObjectRef, port: str) -> Iterator[CutOff]:
+        """Yield a cut-off if the backend of an Ingress or route is newly closed to everyone.
+
+        Anything less cannot be judged, since the proxy's pods are not known.
+        """
+        for pod, pod_port in self._backends(service, port):
+            if self._after.is_closed(pod, pod_port) and not self._before.is_closed(pod, pod_port):
                 sides = (
-                    side.isolating(end, Direction.INGRESS) for side in (self._before, self._after)
+                    side.isolating(pod, Direction.INGRESS) for side in (self._before, self._after)
                 )
                 policies = frozenset(ObjectRef.of(each) for side in sides for each in side)
                 yield CutOff(route, service, None, policies)
@@ -138,8 +145,10 @@ class CutOffs:
         return [self._endpoint(vertex.ref) for vertex in selected if vertex.active]
 
     def _endpoint(self, ref: ObjectRef) -> Endpoint:
+        """Describe a pod or a workload as NetworkPolicies see it."""
         return Endpoint.of(self._objects[ref], self._labels_of(ref.namespace))
 
     def _labels_of(self, namespace: str) -> Mapping[str, str] | None:
-        found = self._objects.get(ObjectRef(gvk.NAMESPACE, "", namespace))
-        return None if found is None else dig(found, "metadata", "labels", default={})
+        """Return a namespace's labels; None if it was not read."""
+        body = self._objects.get(ObjectRef(gvk.NAMESPACE, "", namespace))
+        return None if body is None else dig(body, "metadata", "labels", default={})

@@ -37,7 +37,7 @@ _MAX_HINTS = 20
 
 
 class BrokenEdges:
-    """Compares every edge of the graph after a plan with the same edge now."""
+    """Finds the references between objects, such as a pod's to its Secret, that a plan breaks."""
 
     def __init__(self, prediction: PredictedGraph) -> None:
         self._prediction = prediction
@@ -46,37 +46,47 @@ class BrokenEdges:
 
     def notes(self) -> Iterator[tuple[ObjectRef, Note]]:
         """Yield each warning with the object whose change it belongs on."""
-        for ref, text in (*self._of_selectors(), *self._of_new_edges(), *self._of_lost_targets()):
+        for ref, text in (
+            *self._selectors_left_without_pods(),
+            *self._dangling_new_references(),
+            *self._removed_while_in_use(),
+        ):
             yield ref, Note(text, warning=True)
 
-    def _of_new_edges(self) -> Iterator[tuple[ObjectRef, str]]:
-        """Find the references that a change adds, to what will not be there."""
+    def _dangling_new_references(self) -> Iterator[tuple[ObjectRef, str]]:
+        """Yield each object that gains a reference to something missing, with a warning."""
         prediction = self._prediction
         for source in filter(None, map(self._after.vertices.get, prediction.written)):
             for edge in prediction.new_edges(source):
                 if isinstance(edge.target, Selector):
                     continue
-                found = prediction.judge(self._after, source, edge)
-                if found and (edge.target in self._now.vertices or not self._expected.covers(edge)):
-                    yield source.ref, self._why_broken(source.ref, edge, found)
+                broken = prediction.judge(self._after, source, edge)
+                if broken and (
+                    edge.target in self._now.vertices or not self._expected.covers(edge)
+                ):
+                    yield source.ref, self._why_broken(source.ref, edge, broken)
 
-    def _why_broken(self, source: ObjectRef, edge: Edge, found: Break) -> str:
-        target = found.subject
+    def _why_broken(self, source: ObjectRef, edge: Edge, broken: Break) -> str:
+        """Say what a new reference lacks (the object, a key or a port), suggesting a near name."""
+        target = broken.subject
         named = f"{target.kind.kind} {name_beside(target, source)}"
-        if found.lack is not EdgeFault.OBJECT:
+        if broken.lack is not EdgeFault.OBJECT:
             hint = ""
             if not edge.detail.isdecimal():
                 hint = did_you_mean(edge.detail, self._after.vertices[target].parts or ())
-            return _with_hint(f"{named} has no {_part(found)} {edge.detail}", hint)
+            return _with_hint(f"{named} has no {_missing_part(broken)} {edge.detail}", hint)
         if target in self._now.vertices:
             return f"{named} is deleted by this plan"
         if target not in self._hints and len(self._hints) < _MAX_HINTS:
-            names = self._names[target.kind, target.namespace]
+            names = self._names_after_plan[target.kind, target.namespace]
             self._hints[target] = did_you_mean(target.name, names)
         return _with_hint(f"{named} does not exist", self._hints.get(target, ""))
 
-    def _of_lost_targets(self) -> Iterator[tuple[ObjectRef, str]]:
-        """Find the references that hold now, to an object, key or port that a change removes."""
+    def _removed_while_in_use(self) -> Iterator[tuple[ObjectRef, str]]:
+        """Yield each object whose change removes something in use, with a warning of who uses it.
+
+        That is the object itself, or one of its keys or ports.
+        """
         prediction = self._prediction
         users: dict[tuple[ObjectRef, str, str], dict[str, None]] = defaultdict(dict)
         for source in self._after.vertices.values():
@@ -87,14 +97,14 @@ class BrokenEdges:
                 target = edge.target
                 if edge.verb not in _WORDS or isinstance(target, Selector):
                     continue
-                found = prediction.judge(self._after, source, edge)
-                if not found or prediction.judge(self._now, source, edge):
+                broken = prediction.judge(self._after, source, edge)
+                if not broken or prediction.judge(self._now, source, edge):
                     continue
                 if cause := prediction.changed_by(target):
                     role, effect = _WORDS[edge.verb]
                     subject = ""
-                    if found.lack is not EdgeFault.OBJECT:
-                        subject = f"{_part(found)} {edge.detail} is "
+                    if broken.lack is not EdgeFault.OBJECT:
+                        subject = f"{_missing_part(broken)} {edge.detail} is "
                     elif cause != target:
                         subject = f"{label(target, target)} goes with it, and is "
                     effect = effect if source.pod_labels is None else _PODS_FAIL
@@ -102,8 +112,12 @@ class BrokenEdges:
         for (cause, role, effect), names in users.items():
             yield cause, f"{role} {join_truncated(list(names))}: {effect}"
 
-    def _of_selectors(self) -> Iterator[tuple[ObjectRef, str]]:
-        """Find the Services and budgets that are left with no pods, or without a port on them."""
+    def _selectors_left_without_pods(self) -> Iterator[tuple[ObjectRef, str]]:
+        """Warn of each Service or disruption budget left with no pods, or without its port.
+
+        The warning goes on its own change if the selector is new, else on the changes that take its
+        pods.
+        """
         prediction = self._prediction
         for source in self._after.vertices.values():
             if source.pod_labels is not None or not source.active:
@@ -118,24 +132,28 @@ class BrokenEdges:
                 if is_new:
                     yield source.ref, text
                     continue
-                for cause in self._takers_of_pods(edge.target):
+                for cause in self._changes_that_alter_pods(edge.target):
                     yield cause, f"afterwards, {label(source.ref, cause)} {text}"
 
     def _why_unserved(self, source: Vertex, edge: Edge, pods: Selector, *, is_new: bool) -> str:
-        """Say what a selector newly lacks; empty if nothing, or if it lacks that already."""
+        """Say what a Service's or budget's selector lacks after the plan: pods, or a port on them.
+
+        Empty if it lacks nothing, lacked that before, or a controller is expected to make the pods.
+        `is_new` says that the plan adds the selector.
+        """
         prediction = self._prediction
         if not prediction.related.knows(pods):
             return ""
         if not is_new and prediction.judge(self._now, source, edge):
             return ""
-        found = prediction.judge(self._after, source, edge)
+        broken = prediction.judge(self._after, source, edge)
         if edge.verb is not Verb.SELECTS:
-            is_known = found and not (is_new and self._expected.covers(edge))
-            return found.message.removeprefix(f"{source.ref} ") if found and is_known else ""
+            is_certain = broken and not (is_new and self._expected.covers(edge))
+            return broken.message.removeprefix(f"{source.ref} ") if broken and is_certain else ""
         running = self._running_now(source.ref)
         # A workload at zero is no fault in itself, but getting there stops a Service.
-        stops = source.ref.kind == gvk.SERVICE and running and not _active(self._after, pods)
-        if not (found or stops) or (is_new and not running and self._expected.covers(edge)):
+        stops = source.ref.kind == gvk.SERVICE and running and not _active_pods(self._after, pods)
+        if not (broken or stops) or (is_new and not running and self._expected.covers(edge)):
             return ""
         text = f"selects no pods ({running} now)" if running else f"selects no pods ({pods.labels})"
         routers = self._after.sources(Verb.ROUTES_TO, source.ref)
@@ -150,22 +168,23 @@ class BrokenEdges:
             each.ref.kind == gvk.POD
             for edge in edges
             if edge.verb is Verb.SELECTS and isinstance(edge.target, Selector)
-            for each in _active(self._now, edge.target)
+            for each in _active_pods(self._now, edge.target)
         )
 
-    def _takers_of_pods(self, selector: Selector) -> list[ObjectRef]:
+    def _changes_that_alter_pods(self, selector: Selector) -> list[ObjectRef]:
         """Return the objects whose changes alter or remove what a selector matches now."""
         causes = (self._prediction.changed_by(each.ref) for each in self._now.selected(selector))
         return list(dict.fromkeys(filter(None, causes)))
 
     @cached_property
     def _expected(self) -> ExpectedObjects:
+        """Work out what controllers will make for the plan's objects, which is then not missing."""
         changes = self._prediction.changes.values()
         unchanged = (change.after for change in changes if change.after and not change.writes)
         return ExpectedObjects([*self._prediction.bodies.values(), *unchanged])
 
     @cached_property
-    def _names(self) -> dict[tuple[GroupKind, str], list[str]]:
+    def _names_after_plan(self) -> dict[tuple[GroupKind, str], list[str]]:
         """Index the names that there will be by kind and namespace."""
         names = defaultdict(list)
         for ref in self._after.vertices:
@@ -173,12 +192,14 @@ class BrokenEdges:
         return names
 
 
-def _active(graph: Graph, selector: Selector) -> list[Vertex]:
+def _active_pods(graph: Graph, selector: Selector) -> list[Vertex]:
+    """Return the pods and workloads that a selector matches, bar those stopped or finished."""
     return [each for each in graph.selected(selector) if each.active]
 
 
-def _part(found: Break) -> str:
-    return "key" if found.lack is EdgeFault.KEY else "port"
+def _missing_part(broken: Break) -> str:
+    """Name what a broken reference's target lacks: a key, or a port."""
+    return "key" if broken.lack is EdgeFault.KEY else "port"
 
 
 def _with_hint(text: str, hint: str) -> str:

@@ -55,7 +55,10 @@ class ExpectedObjects:
         return is_default_account or target in self._refs
 
     def _covers_pods(self, selector: Selector) -> bool:
-        """An operator labels its pods as their custom object is labelled, or with its name."""
+        """Tell whether a controller or an operator will probably make pods that match a selector.
+
+        An operator labels its pods as their custom object is labelled, or with that object's name.
+        """
         names = self._custom_names[selector.namespace]
         return bool(
             CONTROLLER_LABELS.search(selector.labels)

@@ -18,7 +18,7 @@ _CLEARING_VERBS = ("update", "patch", "*")
 _GARBAGE_COLLECTORS_OWN = {"foregroundDeletion", "orphan"}
 
 
-class Reach(NamedTuple):
+class OperatorScope(NamedTuple):
     """The custom objects whose finalizers an operator may clear."""
 
     resource: GroupResource
@@ -35,8 +35,11 @@ def has_finalizers(obj: Body) -> bool:
     return bool(set(dig(obj, "metadata", "finalizers", default=())) - _GARBAGE_COLLECTORS_OWN)
 
 
-def lost_operators(prediction: PredictedGraph) -> Iterator[tuple[Reach, list[ObjectRef]]]:
-    """Yield each operator that loses a part: its reach, and its workload, account and RBAC."""
+def lost_operators(prediction: PredictedGraph) -> Iterator[tuple[OperatorScope, list[ObjectRef]]]:
+    """Yield each operator of which the plan deletes a part, with those parts.
+
+    The parts are, in order, its workload, ServiceAccount, binding and role.
+    """
     for reach, parts in _operators(prediction.now, prediction.related.bodies):
         if any(map(prediction.deleted_by, parts)):
             yield reach, parts
@@ -77,22 +80,26 @@ def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
 
 def _operators(
     graph: Graph, bodies: Mapping[ObjectRef, Body]
-) -> Iterator[tuple[Reach, list[ObjectRef]]]:
-    """Follow each binding from a role that may write custom objects to the workloads that run."""
+) -> Iterator[tuple[OperatorScope, list[ObjectRef]]]:
+    """Yield the custom objects that each running workload may update, and what it does that with.
+
+    The latter is the list [workload, ServiceAccount, binding, role].
+    """
     for binding in (ref for ref in graph.vertices if ref.kind in gvk.BINDINGS):
         for role in graph.targets(binding, Verb.GRANTS):
             if role not in graph.vertices or role not in bodies:
                 continue
-            rules = [rule for rule in items(bodies[role], "rules") if _may_clear(rule)]
+            rules = [rule for rule in items(bodies[role], "rules") if _may_clear_finalizers(rule)]
             for resource in find_operators([bodies[role] | {"rules": rules}]).get(role, ()):
                 for account in graph.targets(binding, Verb.GRANTS_TO):
                     workloads = graph.sources(Verb.RUNS_AS, account)
                     for workload in workloads if account in graph.vertices else ():
                         if graph.vertices[workload].active and workload.kind != gvk.POD:
                             parts = [workload, account, binding, role]
-                            yield Reach(resource, binding.namespace), parts
+                            yield OperatorScope(resource, binding.namespace), parts
 
 
-def _may_clear(rule: Body) -> bool:
+def _may_clear_finalizers(rule: Body) -> bool:
+    """Tell whether an RBAC rule has a verb by which a finalizer can be removed."""
     verbs = rule.get("verbs")
     return isinstance(verbs, list) and any(verb in _CLEARING_VERBS for verb in verbs)

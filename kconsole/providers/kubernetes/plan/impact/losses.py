@@ -36,7 +36,7 @@ _MAX_NAMED = 8
 
 
 class Losses:
-    """Judges the changes of one plan."""
+    """Finds what the changes of one plan destroy for good, and adds the consent that each needs."""
 
     def __init__(
         self, cluster: Cluster, lookups: Lookups, planned: Mapping[ObjectRef, Change]
@@ -57,6 +57,7 @@ class Losses:
         }
 
     async def review(self, change: Change) -> Change:
+        """Add a consent for any data that a change destroys, or let a keep mark stop it."""
         if not (change.live and change.writes):
             return change
         if change.action is not Action.UPDATE:
@@ -72,6 +73,10 @@ class Losses:
         return change
 
     async def _review_delete(self, change: Change, live: Body) -> Change:
+        """Ask for the object's name if its delete takes data, or objects that are not planned.
+
+        A keep mark on it, or on what goes with it, may stop the delete instead.
+        """
         if change.state.options.removal is not Removal.DELETE:
             return change
         is_orphaning = change.previewed_write.orphan
@@ -82,41 +87,45 @@ class Losses:
             if not change.writes:
                 return change
         kind = GroupKind.of(live)
-        others = self._missed(kind, cascade.objects)
+        unplanned = self._unplanned_among(kind, cascade.objects)
         reasons = [_ALWAYS_LOST[kind]] if kind in _ALWAYS_LOST else []
-        if others:
+        if unplanned:
             reasons.append(
-                f"{pluralize(len(others), 'object')} will go with it: {_list(others, live)}"
+                f"{pluralize(len(unplanned), 'object')} will go with it: {_names_or_counts(unplanned, live)}"
             )
         elif stateful_sets.deletes_its_claims(live) and not is_orphaning:
             reasons.append("its claims go with it, and their data cannot come back")
         if cascade.unreadable:
             kinds = join_truncated(cascade.unreadable)
             reasons.append(f"whatever it holds goes too; not readable: {kinds}")
-        lost = [*map(str, others), *cascade.unreadable]
+        lost = [*map(str, unplanned), *cascade.unreadable]
         return _asking_by_name(change, "; ".join(reasons), lost) if reasons else change
 
-    def _missed(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
-        """Pick from what goes with an object of this kind what the plan does not name."""
+    def _unplanned_among(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
+        """Pick the objects that someone would miss and that the plan does not show.
+
+        `objects` are those that the delete of an object of this kind takes along.
+        """
         if kind in gvk.NAMESPACES:
             return made_by_people((o for o in objects if not self._is_own_record(o)), self._named)
         refs = (ObjectRef.of(obj) for obj in objects if not is_terminating(obj))
         return [ref for ref in refs if ref not in self._named]
 
     def _is_own_record(self, obj: Body) -> bool:
-        """Recognise a record of an app whose members the plan has."""
+        """Tell whether an object is the inventory, Lease or revision of an app in the plan."""
         return app_id(app_recorded_by(obj), ObjectRef.of(obj).namespace) in self._apps
 
     async def _review_scaling(self, change: Change, names: Sequence[str]) -> Change:
+        """Ask for consent to a scale-down by which a StatefulSet deletes the claims in `names`."""
         claims = await self._cascades.claims(change.state.address.scope)
         going = [claim for claim in claims if claim["metadata"]["name"] in names]
-        if marked := _marked(going):
+        if marked := _names_marked_to_keep(going):
             change = _heeding_keep_mark(change, f"its retention policy would delete {marked}")
         reason = f"its retention policy deletes the claims {join_truncated(names)}, with their data"
         return _asking_by_name(change, reason, names) if change.writes else change
 
     async def _review_schema(self, change: Change, before: Body, after: Body) -> Change:
-        """Ask before a CRD hides fields that its objects hold; the next write removes them."""
+        """Ask for consent if a CRD's new schema prunes fields that existing objects hold."""
         apis = {api.version: api for api in apis_defined_by(before)}
         kind = dig(after, "spec", "names", "kind")
         for version, schema, fields in crd_fields.narrowings(before, after):
@@ -125,38 +134,41 @@ class Losses:
             if objects is None:
                 reason = f"every {kind} loses {dropped}; whether any has that cannot be read"
                 change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason))
-            elif losing := self._losing(objects, schema):
+            elif losing := self._pruned_fields_by_object(objects, schema):
                 lost = list(dict.fromkeys(name for names in losing.values() for name in names))
-                reason = f"{join_truncated(lost)} is dropped from {_list(list(losing), after)}"
-                stake = frozenset(map(str, losing))
-                change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason, lost=stake))
+                reason = f"{join_truncated(lost)} is dropped from {_names_or_counts(list(losing), after)}"
+                at_stake = frozenset(map(str, losing))
+                change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason, lost=at_stake))
             else:
                 change = change.with_notes(Note(f"it drops {dropped}, which no {kind} would lose"))
             change = replace(change, destructive=True)
         return change
 
-    def _losing(self, objects: Sequence[Body], schema: Body) -> dict[ObjectRef, list[str]]:
-        """Map objects to the fields that a schema prunes, bar those that the plan writes anew."""
-        found = {}
+    def _pruned_fields_by_object(
+        self, objects: Sequence[Body], schema: Body
+    ) -> dict[ObjectRef, list[str]]:
+        """Map each object to the fields that a schema prunes from it, as the plan will leave it."""
+        pruned = {}
         for obj in objects:
-            own = self._planned.get(ref := ObjectRef.of(obj))
-            wanted = own.after if own and own.writes else obj
+            planned = self._planned.get(ref := ObjectRef.of(obj))
+            wanted = planned.after if planned and planned.writes else obj
             if fields := list(crd_fields.pruned_fields(wanted, schema)):
-                found[ref] = fields
-        return found
+                pruned[ref] = fields
+        return pruned
 
 
 def _why_kept(change: Change, live: Body, going_along: Sequence[Body]) -> str:
-    """Name the keep mark that stands against a delete; empty if there is none."""
+    """Say which keep mark, on the object or on what goes with it, forbids a delete; else empty."""
     if change.state.task.rerun is not Rerun.NEVER:
         return ""  # A Job that its own file runs again.
     if mark := keep_mark(live):
         return f"it is marked to be kept ({mark})"
-    marked = _marked(going_along)
+    marked = _names_marked_to_keep(going_along)
     return marked and f"it holds {marked}"
 
 
-def _marked(objects: Sequence[Body]) -> str:
+def _names_marked_to_keep(objects: Sequence[Body]) -> str:
+    """Name the objects that have a keep mark, as the end of a sentence; empty if none has."""
     names = [
         str(ObjectRef.of(obj)) for obj in objects if keep_mark(obj) and not is_terminating(obj)
     ]
@@ -164,7 +176,11 @@ def _marked(objects: Sequence[Body]) -> str:
 
 
 def _heeding_keep_mark(change: Change, why: str) -> Change:
-    """Stop what a file, an app or an undo implies. Whoever has picked the object is asked."""
+    """Hold back a change that would destroy something marked to be kept; `why` names the mark.
+
+    A user who picked the object by hand is asked for consent. Otherwise a delete is left out, and a
+    replace or a scale-down is an error.
+    """
     state = change.state
     if state.baseline and not state.is_undo:
         return change.with_notes(Consent(ConsentKind.KEEP_MARK, why))
@@ -176,33 +192,38 @@ def _heeding_keep_mark(change: Change, why: str) -> Change:
 
 
 def _asking_by_name(change: Change, reason: str, lost: Sequence[str] = ()) -> Change:
-    """Ask for the object's name. For a replace, that takes the place of a plain `--replace`."""
+    """Add the consent for which the user types the object's name.
+
+    `lost` names what goes with it. For a replace, that consent takes the place of a plain
+    `--replace`.
+    """
     address = change.state.address
     if change.action is not Action.REPLACE:
         aliases = kind_of(change.previewed_write.api).aliases
         consent = consent_to_delete(address, reason, aliases=aliases, lost=lost)
         return replace(change, destructive=True).with_notes(consent)
-    plain = [each for each in change.consents if each.kind is ConsentKind.REPLACE]
-    why = "; ".join([*(each.reason for each in plain), reason])
+    replace_consents = [each for each in change.consents if each.kind is ConsentKind.REPLACE]
+    why = "; ".join([*(each.reason for each in replace_consents), reason])
     names = address.scoped_name, address.name
     by_name = Consent(ConsentKind.REPLACE_BY_NAME, why, names, frozenset(lost))
-    consents = (by_name, *(each for each in change.consents if each not in plain))
+    consents = (by_name, *(each for each in change.consents if each not in replace_consents))
     return replace(change, consents=consents, destructive=True)
 
 
 def _reclaims_released_volume(live: Body, after: Body) -> bool:
+    """Tell whether an update takes a Released volume off the Retain policy, which erases it."""
     policy = "spec", "persistentVolumeReclaimPolicy"
     is_released = GroupKind.of(live) == gvk.PV and dig(live, "status", "phase") == "Released"
     return is_released and dig(live, *policy) == "Retain" != dig(after, *policy)
 
 
-def _list(refs: Sequence[ObjectRef], holder: Body) -> str:
-    """Name a few objects, or count many by kind."""
+def _names_or_counts(refs: Sequence[ObjectRef], holder: Body) -> str:
+    """Name a few objects, or count many by kind. The namespace of `holder` goes without saying."""
     if len(refs) > _MAX_NAMED:
         counts = Counter(ref.kind.kind for ref in refs).most_common()
         return ", ".join(f"{number} {kind}" for kind, number in counts)
-    plain = ("", holder["metadata"]["name"], holder["metadata"].get("namespace"))
+    obvious = ("", holder["metadata"]["name"], holder["metadata"].get("namespace"))
     return ", ".join(
-        f"{kind.kind} {name if namespace in plain else f'{namespace}/{name}'}"
+        f"{kind.kind} {name if namespace in obvious else f'{namespace}/{name}'}"
         for kind, namespace, name in refs
     )

@@ -31,7 +31,7 @@ def outage_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]
             yield ref, Note("no pod is left to serve until a new one is ready", warning=True)
     for workload, pods in losing.items():
         live = prediction.related.bodies.get(workload)
-        if live and not prediction.deleted_by(workload) and len(pods) >= _ready(live):
+        if live and not prediction.deleted_by(workload) and len(pods) >= _ready_replicas(live):
             what = "the last ready pod" if len(pods) == 1 else "among the last ready pods"
             for pod in pods:
                 name = f"{workload.kind.kind.lower()} {workload.namespace}/{workload.name}"
@@ -42,7 +42,7 @@ def outage_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]
 def _stops_all_to_update(change: Change) -> bool:
     """Tell whether a new template's rollout stops every pod before it starts one."""
     before, after = change.before or {}, change.after or {}
-    if change.action is not Action.UPDATE or not _ready(change.live or {}):
+    if change.action is not Action.UPDATE or not _ready_replicas(change.live or {}):
         return False
     wanted, spec = dig(after, "spec", "replicas", default=1), after.get("spec") or {}
     if dig(before, *TEMPLATE) == dig(after, *TEMPLATE) or spec.get("paused") or not wanted:
@@ -54,5 +54,5 @@ def _stops_all_to_update(change: Change) -> bool:
     return bool(takes_all or dig(spec, "strategy", "type") == "Recreate")
 
 
-def _ready(workload: Body) -> int:
+def _ready_replicas(workload: Body) -> int:
     return int(dig(workload, "status", "readyReplicas", default=0))

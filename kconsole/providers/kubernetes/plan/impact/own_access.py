@@ -44,6 +44,7 @@ class _Grant:
         return cls(binding.ref, binding.role)
 
     def holds_in(self, namespace: str) -> bool:
+        """Tell whether it applies in a namespace, as a ClusterRoleBinding does in all."""
         return self.binding.namespace in ("", namespace)
 
     def is_named_in(self, reason: str) -> bool:
@@ -54,7 +55,11 @@ class _Grant:
 
 
 class OwnAccess:
-    """Judges the changes of one plan. It asks the server only about those that could lock out."""
+    """Finds the changes of a plan that take access from the user who runs it.
+
+    A grant is a binding of theirs with its role; it is "at stake" if the plan removes or narrows
+    it.
+    """
 
     def __init__(
         self, cluster: Cluster, reviews: SelfReviews, planned: Mapping[ObjectRef, Change]
@@ -68,23 +73,27 @@ class OwnAccess:
     async def review(self, change: Change) -> Change:
         """Return the change with an error or a consent, if it takes the user's own access."""
         if change.action is Action.REPLACE and (verb := await self._verb_denied(change)):
-            return _refuse(change, f"you may not {verb} it")
+            return _as_refused_replace(change, f"you may not {verb} it")
         if not _may_take_access(change) or not (user := await self._reviews.user()):
             return change
         ref = ref_of(change)
         if ref.kind in gvk.RBAC:
             return await self._review_rbac(change, user)
         if ref == _AWS_AUTH:
-            if _maps(change.before, user) and not _maps(change.after, user):
+            if _is_mapped_in_aws_auth(change.before, user) and not _is_mapped_in_aws_auth(
+                change.after, user
+            ):
                 text = f"it lets {user.arn} in: without an access entry, you lose all access"
-                return _ask(change, text)
+                return _with_lockout_consent(change, text)
         elif user.service_account:
             namespace, name = user.service_account
             if ref == ObjectRef(gvk.SERVICE_ACCOUNT, namespace, name):
-                return _ask(change, f"you are signed in as {change.state}, and lose all access")
+                return _with_lockout_consent(
+                    change, f"you are signed in as {change.state}, and lose all access"
+                )
             if ref.kind != gvk.SERVICE_ACCOUNT and ref.name == namespace:
                 text = f"{change.state} holds your own account, {name}: you lose all access"
-                return _ask(change, text)
+                return _with_lockout_consent(change, text)
         return change
 
     async def _verb_denied(self, change: Change) -> str:
@@ -95,7 +104,10 @@ class OwnAccess:
         return ""
 
     async def _review_rbac(self, change: Change, user: User) -> Change:
-        """Judge a change to a binding or role by the rights that the user has without it."""
+        """Ask for consent if a change to a role or binding takes rights from the user.
+
+        Refuse a replace that they could not finish once the old object is gone.
+        """
         ref = ref_of(change)
         if ref.kind in gvk.BINDINGS and not _unbinds(change, user):
             return change
@@ -107,8 +119,10 @@ class OwnAccess:
             namespace = grant.binding.namespace
             if await self._allowed_another_way(_EVERYTHING, namespace, user):
                 continue
-            if change.action is Action.REPLACE and not await self._can_finish(change, grant, user):
-                return _refuse(
+            if change.action is Action.REPLACE and not await self._can_recreate_binding(
+                change, grant, user
+            ):
+                return _as_refused_replace(
                     change,
                     "your own rights come from it, so once it is deleted you could not create it "
                     "again. Add the new binding under another name first, then delete this one",
@@ -116,7 +130,7 @@ class OwnAccess:
             if lost := await self._rights_lost(grant, user):
                 where = f"in {namespace}" if namespace else "in the cluster"
                 text = f"{change.state} gives you your own access {where}: you lose {lost}"
-                return _ask(change, text)
+                return _with_lockout_consent(change, text)
         return change
 
     async def _is_cluster_admin(self, user: User) -> bool:
@@ -129,7 +143,7 @@ class OwnAccess:
             return True
         return await self._allowed_another_way(_EVERYTHING, "", user)
 
-    async def _can_finish(self, change: Change, grant: _Grant, user: User) -> bool:
+    async def _can_recreate_binding(self, change: Change, grant: _Grant, user: User) -> bool:
         """Tell whether the user could create a binding again while it is gone.
 
         RBAC lets them bind only a role whose rights they hold, unless they may `bind` it.
@@ -139,6 +153,7 @@ class OwnAccess:
         kept = await self._rights_kept(namespace, user)
 
         async def keeps(right: Right) -> bool:
+            """Tell whether the user has a right without the grants at stake."""
             if not not_covered([right], kept or ()):
                 return True
             return await self._allowed_another_way(right, namespace, user)
@@ -205,6 +220,7 @@ class OwnAccess:
         staying = [g for g in grants if not _unbinds(self._planned.get(g.binding), user)]
 
         def is_at_stake(grant: _Grant) -> bool:
+            """Tell whether the plan narrows a grant's role, or leaves no binding to it."""
             if (role := self._planned.get(grant.role)) and _may_take_access(role):
                 return True
             namespace = grant.binding.namespace
@@ -213,7 +229,7 @@ class OwnAccess:
         return list(filter(is_at_stake, grants))
 
     async def _grants_written(self, user: User) -> list[_Grant]:
-        """List the grants that the user has after the plan, of those that it touches."""
+        """List the user's grants after the plan whose binding or role the plan writes."""
         written = [
             _Grant.of(change.after)
             for ref, change in self._planned.items()
@@ -228,13 +244,14 @@ class OwnAccess:
         """List the user's grants now, among the bindings that are planned or can be listed."""
 
         async def find() -> list[_Grant]:
+            """Read the bindings, and keep those that name the user."""
             rbac = [ref for ref in self._planned if ref.kind in gvk.RBAC]
             bindings = [self._planned[ref].before for ref in rbac if ref.kind in gvk.BINDINGS]
             bindings += await self._list(gvk.CLUSTER_ROLE_BINDING, "")
             for namespace in {ref.namespace for ref in rbac}:
                 bindings += await self._list(gvk.ROLE_BINDING, namespace)
-            own = (_Grant.of(each) for each in bindings if each and user.is_subject_of(each))
-            return list(dict.fromkeys(own))
+            grants = (_Grant.of(each) for each in bindings if each and user.is_subject_of(each))
+            return list(dict.fromkeys(grants))
 
         return await self._cache.get("grants", find)
 
@@ -278,7 +295,7 @@ def _may_take_access(change: Change) -> bool:
     return kind in removable and change.action is not Action.UPDATE
 
 
-def _maps(aws_auth: Body | None, user: User) -> bool:
+def _is_mapped_in_aws_auth(aws_auth: Body | None, user: User) -> bool:
     """Tell whether EKS's aws-auth ConfigMap names the user's IAM role or user."""
     words = (
         re.findall(r"[\w+=.@:/-]+", text) for text in dig(aws_auth, "data", default={}).values()
@@ -294,14 +311,17 @@ def _unbinds(binding: Change | None, user: User) -> bool:
 
 
 def _right_on(change: Change, verb: str) -> Right:
+    """Return the RBAC right to use a verb on the object that a change is about."""
     api = change.previewed_write.api
     return Right(verb, api.group, api.plural, change.state.address.name)
 
 
-def _refuse(change: Change, why: str) -> Change:
+def _as_refused_replace(change: Change, why: str) -> Change:
+    """Turn a replace into an error that says why the user could not carry it out."""
     error = f"{change.state.source.at()}{change.state} would have to be replaced, but {why}."
     return Change(change.state, verified=False, target=change.target, error=error)
 
 
-def _ask(change: Change, text: str) -> Change:
+def _with_lockout_consent(change: Change, text: str) -> Change:
+    """Make a change need the user's consent to losing their own access."""
     return change.with_notes(Consent(ConsentKind.OWN_ACCESS, text))

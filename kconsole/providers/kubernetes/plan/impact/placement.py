@@ -18,15 +18,15 @@ _MOST_PLACED = 200
 """Of the replicas that must each have a node or a zone of their own."""
 
 
-def asks_anew(change: Change) -> bool:
+def needs_scheduling(change: Change) -> bool:
     """Tell whether a change asks for more pods, or for pods that need something else of a node."""
     after, before = change.after, change.before
     path = pod_spec_path(after) if after and change.writes and not change.error else None
-    if after is None or path is None or dig(after, *path, "nodeName") or not _wanted(after):
+    if after is None or path is None or dig(after, *path, "nodeName") or not _replicas(after):
         return False
     if before is None or change.action is not Action.UPDATE:
         return True
-    return _wanted(after) > _wanted(before) or Demand.of(after) != Demand.of(before)
+    return _replicas(after) > _replicas(before) or Demand.of(after) != Demand.of(before)
 
 
 def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
@@ -35,22 +35,26 @@ def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
     for ref, body in prediction.bodies.items():
         if ref.kind == gvk.NODE and ref.name in offers:
             offers[ref.name] = replace(Offer.of(body), allocatable=offers[ref.name].allocatable)
-    empty = Nodes(offers.values())
+    empty_nodes = Nodes(offers.values())
     for ref, change in prediction.changes.items() if offers else ():
-        is_judged = change.after and asks_anew(change) and not has_unknown(change.after)
-        if is_judged and change.after and (why := _why_pending(ref, change.after, empty)):
+        is_judged = change.after and needs_scheduling(change) and not has_unknown(change.after)
+        if is_judged and change.after and (why := _why_pending(ref, change.after, empty_nodes)):
             yield ref, Note(why, warning=True)
 
 
-def _why_pending(ref: ObjectRef, workload: Body, empty: Nodes) -> str:
+def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
+    """Say why a workload's pods would not fit even if every node were empty; else return ""."""
     # Whom it must be beside, and how others are spread, depends on pods that were not read.
     demand = replace(Demand.of(workload), beside=(), spread=())
     if ref.kind == gvk.DAEMON_SET:
-        misfits = empty.misfits(demand)
+        misfits = empty_nodes.misfits(demand)
         small = dict.fromkeys(by_misfit(misfits).get(Misfit.TOO_SMALL, ()), Misfit.TOO_SMALL)
-        return f"some pods will not fit: {explain(demand, empty, small)}" if small else ""
+        return f"some pods will not fit: {explain(demand, empty_nodes, small)}" if small else ""
     keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.away_from)
-    nodes, wanted = Nodes(empty.offers.values()) if keeps_apart else empty, _wanted(workload)
+    nodes, wanted = (
+        Nodes(empty_nodes.offers.values()) if keeps_apart else empty_nodes,
+        _replicas(workload),
+    )
     for placed in range(min(wanted, _MOST_PLACED) if keeps_apart else 1):
         misfits = nodes.misfits(demand)
         node = next((name for name, misfit in misfits.items() if misfit is None), None)
@@ -62,6 +66,7 @@ def _why_pending(ref: ObjectRef, workload: Body, empty: Nodes) -> str:
     return ""
 
 
-def _wanted(workload: Body) -> int:
+def _replicas(workload: Body) -> int:
+    """Return how many pods a workload asks for; 1 for one that has no replicas."""
     replicas = dig(workload, "spec", "replicas")
     return replicas if isinstance(replicas, int) else 1

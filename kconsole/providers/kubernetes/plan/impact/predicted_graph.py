@@ -127,6 +127,7 @@ class PredictedGraph:
         return graph.judge(source, edge)
 
     def _written_vertex(self, ref: ObjectRef) -> Vertex:
+        """Build the graph's vertex for an object as the plan will have written it."""
         change, body = self.changes[ref], self.bodies[ref]
         if change.action is Action.UPDATE and change.live:
             # An update neither revives a finished Job nor calls off a delete.

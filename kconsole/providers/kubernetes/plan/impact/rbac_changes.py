@@ -13,7 +13,7 @@ from kconsole.providers.kubernetes.kinds.roles import Binding, Rbac
 from kconsole.providers.kubernetes.objects import gvk
 
 
-class Shift(NamedTuple):
+class RightsShift(NamedTuple):
     """Rights that one subject has on only one side of a change."""
 
     is_gain: bool
@@ -25,7 +25,7 @@ class Shift(NamedTuple):
     """None if the role is not known."""
 
 
-class _Side:
+class _RbacSnapshot:
     """The roles and bindings before, or after, some changes."""
 
     def __init__(self, objects: Iterable[Body]) -> None:
@@ -40,13 +40,14 @@ class _Side:
                 self._roles_of[subject, binding.ref.namespace].add(binding.role)
 
     def grants(self, changed: ObjectRef) -> dict[tuple[Subject, ObjectRef, ObjectRef], None]:
-        """Return the subject, binding and role of each grant that an object is a part of."""
+        """Return, as dict keys, each (subject, binding, role) that a role or binding is in."""
         bindings = self._bindings_of.get(changed, [])
         if changed.kind in gvk.BINDINGS:
             bindings = [self._bindings[changed]] if changed in self._bindings else []
         return {(s, each.ref, each.role): None for each in bindings for s in each.subjects}
 
     def roles_held(self, subject: Subject, namespace: str) -> frozenset[ObjectRef]:
+        """Return the roles that a subject has in a namespace, itself or through its groups."""
         keys = ((each, scope) for each in identities_of(subject) for scope in ("", namespace))
         return frozenset(role for key in keys for role in self._roles_of.get(key, ()))
 
@@ -56,12 +57,15 @@ class RbacChanges:
 
     def __init__(self, live: Mapping[ObjectRef, Body], written: Mapping[ObjectRef, Body | None]):
         """`written` holds None for an object that is deleted."""
-        self._before = _Side(live.values())
-        self._after = _Side(filter(None, {**live, **written}.values()))
+        self._before = _RbacSnapshot(live.values())
+        self._after = _RbacSnapshot(filter(None, {**live, **written}.values()))
         self._lacked: dict[object, tuple[Right, ...]] = {}
 
-    def shifts(self, changed: ObjectRef) -> Iterator[Shift]:
-        """Yield what follows from one object's change. A new or lost grant is its binding's."""
+    def shifts(self, changed: ObjectRef) -> Iterator[RightsShift]:
+        """Yield the rights that each subject loses, and then gains, by one changed role or binding.
+
+        A grant that comes or goes is put down to its binding, and a change of rules to the role.
+        """
         sides = (self._before, self._after)
         for is_gain, (lacking, having) in ((False, sides[::-1]), (True, sides)):
             on_other_side = cache(lacking.grants)
@@ -72,17 +76,18 @@ class RbacChanges:
                 source = role if changed == binding else changed
                 if role not in having.rbac.roles:
                     if role not in held:
-                        yield Shift(is_gain, subject, binding.namespace, role, None)
+                        yield RightsShift(is_gain, subject, binding.namespace, role, None)
                     continue
                 key = is_gain, source, held, bool(binding.namespace)
                 if key not in self._lacked:
-                    given = _rights(having, source, with_urls=not binding.namespace)
+                    given = _rights_of_role(having, source, with_urls=not binding.namespace)
                     self._lacked[key] = _not_held(given, lacking, held)
                 if rights := self._lacked[key]:
-                    yield Shift(is_gain, subject, binding.namespace, role, rights)
+                    yield RightsShift(is_gain, subject, binding.namespace, role, rights)
 
 
-def _rights(side: _Side, role: ObjectRef, *, with_urls: bool) -> Iterator[Right]:
+def _rights_of_role(side: _RbacSnapshot, role: ObjectRef, *, with_urls: bool) -> Iterator[Right]:
+    """Yield each right that a role gives, with those on non-resource URLs only if `with_urls`."""
     rules = side.rbac.rules_once_aggregated(role)
     yield from rights_in(rules)
     for rule in rules if with_urls else ():
@@ -93,7 +98,8 @@ def _rights(side: _Side, role: ObjectRef, *, with_urls: bool) -> Iterator[Right]
 
 
 def _not_held(
-    rights: Iterable[Right], side: _Side, roles: Iterable[ObjectRef]
+    rights: Iterable[Right], side: _RbacSnapshot, roles: Iterable[ObjectRef]
 ) -> tuple[Right, ...]:
+    """Pick the rights that none of these roles gives."""
     rules = [rule for role in roles for rule in side.rbac.rules_once_aggregated(role)]
     return tuple(r for r in dict.fromkeys(rights) if not any(map(r.is_allowed_by, rules)))

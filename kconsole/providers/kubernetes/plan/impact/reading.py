@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.plan.impact.expected import CONTROLLER_LABELS
 from kconsole.providers.kubernetes.plan.impact.finalizers import has_finalizers, lost_operators
 from kconsole.providers.kubernetes.plan.impact.nodes import concerns_its_pods
 from kconsole.providers.kubernetes.plan.impact.outages import workload_that_loses
-from kconsole.providers.kubernetes.plan.impact.placement import asks_anew
+from kconsole.providers.kubernetes.plan.impact.placement import needs_scheduling
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, RelatedObjects
 from kconsole.providers.kubernetes.plan.impact.restarts import (
     LONG_RUNNING_WORKLOADS,
@@ -53,7 +53,10 @@ _Lists = Iterable[tuple[GroupKind, str]]
 
 
 class RelatedObjectsReader:
-    """Reads the objects related to a plan, far enough to judge any part of that plan as well."""
+    """Reads the live objects that refer to a plan's objects, or that those refer to.
+
+    It reads enough to judge any part of the plan too. An edge is one such reference.
+    """
 
     def __init__(self, lookups: Lookups, catalog: Catalog, changes: Sequence[Change]) -> None:
         self._lookups = lookups
@@ -72,21 +75,21 @@ class RelatedObjectsReader:
     async def read(self) -> RelatedObjects:
         """Read in two rounds, since what the first finds tells which pods and roles matter."""
         await asyncio.gather(
-            self._list(self._referrers()),
+            self._list(self._lists_of_referrers()),
             self._read_targets(edge for _, edge in self._new_edges if edge.verb in MUST_EXIST),
             self._read_pods_on_nodes(),
             self._read_nodes(),
             self._read_targets(self._edges_to_workloads_that_lose_pods(), whole=True),
         )
         await asyncio.gather(
-            self._read_selected(),
+            self._read_behind_selectors(),
             self._read_targets(self._edges_into_deleted_namespaces()),
             self._read_operators(),
         )
         return self._found
 
-    def _referrers(self) -> Iterator[tuple[GroupKind, str]]:
-        """Yield the lists that hold whatever may depend on something that the plan takes away."""
+    def _lists_of_referrers(self) -> Iterator[tuple[GroupKind, str]]:
+        """Yield each kind and namespace to list, to find who needs what the plan takes away."""
         for ref, change in self._writes.items():
             old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
             kinds: list[GroupKind] = []
@@ -114,6 +117,7 @@ class RelatedObjectsReader:
         return loses_ports or old.pod_labels != new.pod_labels or (old.active and not new.active)
 
     def _edges_into_deleted_namespaces(self) -> list[Edge]:
+        """List the references by which objects that stay need something in a deleted namespace."""
         return [
             edge
             for vertex in self._found.graph.vertices.values()
@@ -146,6 +150,7 @@ class RelatedObjectsReader:
             await self._list([(kind, namespace)], metadata_only=True)
 
         async def read_one(ref: ObjectRef) -> None:
+            """Get one object, unless as much as matters of it is known already."""
             lacks_contents = ref in self._found.graph.vertices and ref not in self._found.bodies
             if not self._found.knows(ref) or (names[ref.name] and lacks_contents):
                 objects = await self._lookups.named(api, namespace, ref.name)
@@ -160,12 +165,16 @@ class RelatedObjectsReader:
             if kind == gvk.STORAGE_CLASS:
                 await self._list([(gvk.PV, "")])  # A hand-made volume's class need not exist.
 
-    async def _read_selected(self) -> None:
-        """Read the pods and workloads behind each selector in doubt, and what routes to it."""
-        doubted = [*self._new_selectors(), *self._selectors_of_altered_pods()]
+    async def _read_behind_selectors(self) -> None:
+        """Read what is needed to judge the Services and budgets whose pods the plan may change.
+
+        That is their pods, their namespaces' workloads, and the Ingresses and routes before a
+        Service.
+        """
+        sources = [*self._objects_with_new_selectors(), *self._selectors_of_altered_pods()]
         selectors: dict[str, set[Selector]] = defaultdict(set)
         lists: list[tuple[GroupKind, str]] = []
-        for source in doubted:
+        for source in sources:
             namespace, live = source.ref.namespace, self._found.graph.vertices.get(source.ref)
             for version in filter(None, (source, live, self._plan.written.get(source.ref))):
                 selectors[namespace].update(_selectors(version))
@@ -176,8 +185,11 @@ class RelatedObjectsReader:
             self._list(lists), *(self._read_pods(*each) for each in selectors.items())
         )
 
-    def _new_selectors(self) -> Iterator[Vertex]:
-        """Yield what gains a selector or port, bar a new object whose pods are in the plan too."""
+    def _objects_with_new_selectors(self) -> Iterator[Vertex]:
+        """Yield each Service or budget that gains a selector or a target port.
+
+        A new one is left out if the plan's own workloads satisfy it.
+        """
         planned = self._plan.after
         for source, edge in self._new_edges:
             if source.pod_labels is None and edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT):
@@ -205,6 +217,7 @@ class RelatedObjectsReader:
         """List the pods of each selector, or all of the namespace's if there are many selectors."""
 
         async def read(answered: set[Selector], **query: str) -> None:
+            """List pods, and record that the selectors in `answered` have been looked up."""
             pods = await self._lookups.objects(gvk.POD_API, namespace, JSON, **query)
             if pods is not None:
                 self._found.add(pods)
@@ -218,21 +231,28 @@ class RelatedObjectsReader:
             await asyncio.gather(*(read({each}, labelSelector=each.labels) for each in selectors))
 
     async def _read_pods_on_nodes(self) -> None:
+        """Read the pods on each node that the plan deletes, cordons or taints."""
         nodes = [ref.name for ref, change in self._writes.items() if concerns_its_pods(change)]
         queries = [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
         for query in queries if len(nodes) <= _FEW else [{}]:
             self._found.add(await self._lookups.objects(gvk.POD_API, "", JSON, **query) or ())
 
     async def _read_nodes(self) -> None:
-        if any(map(asks_anew, self._writes.values())):
+        """Read the nodes, if the plan asks for pods that must be scheduled."""
+        if any(map(needs_scheduling, self._writes.values())):
             self._found.nodes = await self._lookups.nodes()
 
     def _edges_to_workloads_that_lose_pods(self) -> Iterator[Edge]:
+        """Refer to each workload of which the plan deletes or evicts a ready pod."""
         workloads = filter(None, map(workload_that_loses, self._writes.values()))
         return (Edge(Verb.CONTROLLED_BY, workload) for workload in workloads)
 
     async def _read_operators(self) -> None:
-        """Read the rest of each operator that loses a part, and then its objects' finalizers."""
+        """Find the custom objects with finalizers whose operator the plan may stop.
+
+        Starting from each deleted workload, account, role or binding, read the rest of its RBAC
+        chain, and then list the custom kinds which that chain may write.
+        """
         plan, graph = self._plan, self._found.graph
         custom = [api for api in self._catalog.preferred() if not is_built_in(api.group)]
         kinds = (*LONG_RUNNING_WORKLOADS, gvk.SERVICE_ACCOUNT, *gvk.RBAC, *gvk.NAMESPACES)
@@ -246,7 +266,7 @@ class RelatedObjectsReader:
         edges = [
             edge
             for binding in graph.vertices.values()
-            if binding.ref.kind in gvk.BINDINGS and self._is_touched(binding, accounts)
+            if binding.ref.kind in gvk.BINDINGS and self._is_affected_binding(binding, accounts)
             for edge in binding.edges
             if edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
         ]
@@ -260,11 +280,11 @@ class RelatedObjectsReader:
             scopes = {r.namespace for r in reaches if r.resource.covers(api.group, api.plural)}
             for scope in {""} if "" in scopes else scopes:
                 objects = await self._lookups.objects(api, scope, METADATA_ONLY) or ()
-                held = self._found.finalized.setdefault((api.group, api.plural), [])
-                held += [ObjectRef.of(obj) for obj in objects if has_finalizers(obj)]
+                finalized = self._found.finalized.setdefault((api.group, api.plural), [])
+                finalized += [ObjectRef.of(obj) for obj in objects if has_finalizers(obj)]
 
-    def _is_touched(self, binding: Vertex, accounts: set[ObjectRef]) -> bool:
-        """Tell whether a binding, its role or its account goes, or it serves one of `accounts`."""
+    def _is_affected_binding(self, binding: Vertex, accounts: set[ObjectRef]) -> bool:
+        """Tell whether the plan deletes a binding, its role or subject, or it binds `accounts`."""
         ends = (edge.target for edge in binding.edges if isinstance(edge.target, ObjectRef))
         return any(ref in accounts or self._plan.deleted_by(ref) for ref in (binding.ref, *ends))
 
@@ -287,6 +307,7 @@ class RelatedObjectsReader:
 
 
 def _selectors(source: Vertex) -> list[Selector]:
+    """Return the pod selectors that an object has."""
     targets = (edge.target for edge in source.edges if edge.verb is Verb.SELECTS)
     return [target for target in targets if isinstance(target, Selector)]
 

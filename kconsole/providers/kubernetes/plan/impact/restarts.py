@@ -38,7 +38,7 @@ def restart_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]
         restartable = [reader for reader in readers if not dig(live[reader], "spec", "paused")]
         for reader in restartable:
             if reader not in restarts:
-                restarts[reader] = _restart(reader, live[reader], change.state)
+                restarts[reader] = _restart_state(reader, live[reader], change.state)
         if readers:
             text = f"read by {join_truncated([label(r, ref) for r in readers])}: will not restart"
             offered = tuple(restarts[reader] for reader in restartable)
@@ -58,15 +58,15 @@ def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
     return not change.error and dig(change.before, *template) == dig(change.after, *template)
 
 
-def _restart(workload: ObjectRef, live: Body, beside: State) -> State:
-    """Build the edit that restarts a workload, on the cluster of another state."""
+def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
+    """Build the state that restarts a workload, on the same cluster as the state `beside`."""
     group, kind = workload.kind
     api = APIResource(group, live["apiVersion"].rpartition("/")[2], kind, "", namespaced=True)
     content = strip_server_fields(live, api)
-    (stamp,) = QUICK_EDITS["restart"](content)
+    (restart,) = QUICK_EDITS["restart"](content)
     return State(
         "",
-        stamp.apply(content, stamp.value),
+        restart.apply(content, restart.value),
         target_ref=beside.target_ref,
         baseline=Baseline(content, uid_of(live)),
     )

@@ -14,7 +14,10 @@ from kconsole.providers.kubernetes.status.revisions import read_kept, read_pods
 
 
 async def with_pods_that_stay(cluster: Cluster, change: Change) -> Change:
-    """Say which pods stay, if a rollout is under way and some have the template that is written."""
+    """Correct the "restarts N pods" note where a half-done rollout is taken back.
+
+    The pods that already have the template being written are not restarted.
+    """
     live, after = change.live or {}, change.after or {}
     restarts = next((note for note in change.notes if note.kind is NoteKind.RESTARTS), None)
     if restarts is None or GroupKind.of(live) not in KEPT_IN or not _has_old_pods(live):
@@ -34,6 +37,7 @@ async def with_pods_that_stay(cluster: Cluster, change: Change) -> Change:
 
 
 def _has_old_pods(workload: Body) -> bool:
+    """Tell whether a workload's status shows pods that do not have its latest template."""
     status = workload.get("status")
     total = dig(status, "replicas") or dig(status, "currentNumberScheduled", default=0)
     updated = dig(status, "updatedReplicas") or dig(status, "updatedNumberScheduled", default=0)

@@ -20,7 +20,7 @@ from kconsole.providers.kubernetes.kinds.rbac import (
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import Catalog
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import writes_to
-from kconsole.providers.kubernetes.plan.impact.rbac_changes import RbacChanges, Shift
+from kconsole.providers.kubernetes.plan.impact.rbac_changes import RbacChanges, RightsShift
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 
 _MAX_NOTES, _MAX_RESOURCES = 6, 6
@@ -32,7 +32,10 @@ _ESCALATING_VERBS = ("bind", "escalate", "impersonate")
 async def rights_impact_check(
     lookups: Lookups, catalog: Catalog, changes: Sequence[Change]
 ) -> ImpactCheck | None:
-    """Read the roles and bindings around a plan; None if it changes none."""
+    """Read the RBAC around a plan, and return the function that notes who gains or loses rights.
+
+    Return None if the plan changes no role or binding.
+    """
     changed = writes_to(gvk.RBAC, changes)
     if not changed:
         return None
@@ -42,34 +45,40 @@ async def rights_impact_check(
     apis = filter(None, map(catalog.find, gvk.RBAC))
     wanted = [(api, ns) for api in apis for ns in (namespaces if api.namespaced else [""])]
     lists = await asyncio.gather(*(lookups.objects(*each) for each in wanted))
-    live = {ObjectRef.of(obj): obj for found in lists for obj in found or ()}
+    live = {ObjectRef.of(obj): obj for objects in lists for obj in objects or ()}
     planned = ((ref_of(change), change.before) for change in changes)
     live |= {ref: body for ref, body in planned if body and ref.kind in gvk.RBAC}
     return partial(_notes, live, None not in lists)
 
 
 def _notes(
-    live: Mapping[ObjectRef, Body], is_whole: bool, changes: Sequence[Change]
+    live: Mapping[ObjectRef, Body], has_read_all: bool, changes: Sequence[Change]
 ) -> dict[int, list[Note]]:
+    """Say who gains or loses rights by each changed role or binding, by the key of its state.
+
+    `has_read_all` is false if some roles or bindings could not be listed.
+    """
     changed = writes_to(gvk.RBAC, changes)
     compared = RbacChanges(live, {ref: change.after for ref, change in changed.items()})
     deleted = {ref_of(c) for c in changes if c.writes and c.after is None}
 
-    def is_news(shift: Shift) -> bool:
-        """Leave out a role that does not exist, and an account that goes with its rights."""
+    def is_worth_noting(shift: RightsShift) -> bool:
+        """Rule out a role that does not exist, and an account that the plan deletes anyway."""
         account = ObjectRef(gvk.SERVICE_ACCOUNT, *shift.subject[1:])
         is_gone = account in deleted or ObjectRef(gvk.NAMESPACE, "", account.namespace) in deleted
-        return not is_gone and (shift.rights is not None or not is_whole)
+        return not is_gone and (shift.rights is not None or not has_read_all)
 
     return {
-        change.state.key: list(_in_words(list(filter(is_news, compared.shifts(ref))), is_whole))
+        change.state.key: list(
+            _in_words(list(filter(is_worth_noting, compared.shifts(ref))), has_read_all)
+        )
         for ref, change in changed.items()
     }
 
 
-def _in_words(shifts: Sequence[Shift], is_whole: bool) -> Iterator[Note]:
-    """Name together the subjects to whom the same happens."""
-    groups: dict[tuple[bool, tuple[Right, ...] | ObjectRef], list[Shift]] = defaultdict(list)
+def _in_words(shifts: Sequence[RightsShift], has_read_all: bool) -> Iterator[Note]:
+    """Write a note for each set of rights that is gained or lost, naming all whom that affects."""
+    groups: dict[tuple[bool, tuple[Right, ...] | ObjectRef], list[RightsShift]] = defaultdict(list)
     for shift in shifts:
         groups[shift.is_gain, shift.rights or shift.role].append(shift)
     for alike in list(groups.values())[:_MAX_NOTES]:
@@ -80,17 +89,17 @@ def _in_words(shifts: Sequence[Shift], is_whole: bool) -> Iterator[Note]:
         what = _summary(rights) if rights else f"the {role.kind.kind} {role.name}"
         who = join_truncated([str(each) for each in subjects])
         text = f"{who} {verb} in {join_truncated(places)}: {what}"
-        text += "" if is_whole else " (as far as you may read roles and bindings)"
-        is_sweeping = any(map(_is_everyone, subjects)) or any(map(_leads_to_more, rights or ()))
+        text += "" if has_read_all else " (as far as you may read roles and bindings)"
+        is_sweeping = any(map(_is_everyone, subjects)) or any(map(_allows_escalation, rights or ()))
         yield Note(text, warning=not is_gain or is_sweeping)
     if len(groups) > _MAX_NOTES:
         yield Note("others gain or lose rights too: 'kconsole who-can' lists them")
 
 
 def _summary(rights: Sequence[Right]) -> str:
-    """Write verbs with their resources, first those by which one can get at more."""
+    """Write rights as "get, list secrets; delete pods", those that lead to more access first."""
     verbs: dict[str, list[str]] = defaultdict(list)
-    for right in sorted(rights, key=lambda each: not _leads_to_more(each)):
+    for right in sorted(rights, key=lambda each: not _allows_escalation(each)):
         resource = "everything" if right.qualified_resource == "*.*" else right.qualified_resource
         name = f"{resource} named {right.name}" if right.name else resource
         verbs[name].append("do anything to" if right.verb == "*" else right.verb)
@@ -101,9 +110,11 @@ def _summary(rights: Sequence[Right]) -> str:
     return "; ".join([*(f"{held} {', '.join(names)}" for held, names in resources.items()), *more])
 
 
-def _leads_to_more(right: Right) -> bool:
+def _allows_escalation(right: Right) -> bool:
+    """Tell whether a right can be used to get further rights, as reading Secrets can."""
     return right.resource in _LEAD_TO_MORE or right.verb in _ESCALATING_VERBS
 
 
 def _is_everyone(subject: Subject) -> bool:
+    """Tell whether a subject is a built-in group such as system:authenticated, or anonymous."""
     return subject.kind is not SubjectKind.SERVICE_ACCOUNT and subject.name in _EVERYONE

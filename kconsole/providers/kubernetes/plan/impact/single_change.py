@@ -44,7 +44,7 @@ _SECRETS_NOT_RECORDED = "secret values are not recorded: this cannot be undone o
 
 
 class Impact:
-    """Looks at the objects around those of one plan. It lists each kind only once."""
+    """Adds to each change of a plan the notes and consents for what it does to other objects."""
 
     def __init__(
         self, cluster: Cluster, lookups: Lookups, waiter: Waiter, deleted: Collection[Address]
@@ -58,7 +58,10 @@ class Impact:
         self._reviews = SelfReviews(cluster.client)
 
     async def autoscaler(self, change: Change, after: Body, upstream: Sequence[Change]) -> str:
-        """Name the autoscaler that controls the replicas which `after` changes; empty if none."""
+        """Name the HPA that controls a workload whose replicas would change in `after`; else "".
+
+        An HPA that an `upstream` change makes counts, and one that the plan deletes does not.
+        """
         replicas = dig(change.before, "spec", "replicas")
         # An autoscaler leaves a workload at zero alone.
         if not replicas or replicas == dig(after, "spec", "replicas"):
@@ -82,13 +85,14 @@ class Impact:
         losses = Losses(self._cluster, self._lookups, planned)
 
         async def review_one(change: Change[Write]) -> Change[Write]:
+            """Check a change for lost data and lost access, and add notes if it still runs."""
             change = await own_access.review(await losses.review(change))
-            is_out = change.error or change.state.task.left_alone
-            return change if is_out else await self._review(change, planned)
+            is_stopped = change.error or change.state.task.left_alone
+            return change if is_stopped else await self._with_notes(change, planned)
 
         return await asyncio.gather(*map(review_one, changes))
 
-    async def _review(self, change: Change[Write], planned: _Planned) -> Change[Write]:
+    async def _with_notes(self, change: Change[Write], planned: _Planned) -> Change[Write]:
         """Note what a delete takes, what undo cannot restore, or why a no-op is not ready."""
         kind = GroupKind.at(change.state.address)
         if change.live is None:
@@ -110,7 +114,7 @@ class Impact:
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED, NoteKind.NOT_RECORDED))
         return change
 
-    async def _note_claims(self, change: Change, planned: _Planned) -> Change:
+    async def _grow_claims(self, change: Change, planned: _Planned) -> Change:
         """Grow the claims of a StatefulSet that is replaced, along with their templates."""
         loses_claims = deletes_its_claims(change.live or {}) and not change.previewed_write.orphan
         if (
@@ -156,6 +160,7 @@ class Impact:
         """Index the edges of a namespace's objects of these kinds, as far as they can be read."""
 
         async def build() -> Graph:
+            """List the objects of each kind, and index their references."""
             apis = filter(None, map((await self._cluster.catalog()).find, kinds))
             lists = await asyncio.gather(*(self._lookups.objects(api, namespace) for api in apis))
             return Graph(obj for objects in lists for obj in objects or ())
@@ -164,7 +169,7 @@ class Impact:
 
 
 _ON_DELETE: dict[GroupKind, Callable[[Impact, Change, _Planned], Awaitable[Change]]] = {
-    gvk.STATEFUL_SET: Impact._note_claims,
+    gvk.STATEFUL_SET: Impact._grow_claims,
     gvk.PVC: Impact._note_volume,
 }
 """What else to say when an object of each kind is deleted or replaced."""

@@ -29,39 +29,48 @@ _MAX_CONFIG_READS = 100
 async def traffic_impact_check(
     lookups: Lookups, catalog: Catalog, changes: Sequence[Change]
 ) -> ImpactCheck | None:
-    """Read the workloads around a plan, and their settings; None if it changes no policy."""
+    """Read the workloads around a plan, and return the function that notes lost connections.
+
+    Their ConfigMaps and Secrets are read too, for the addresses in them. Return None if the plan
+    changes no NetworkPolicy.
+    """
     own_namespaces = {ref.namespace for ref in writes_to([gvk.NETWORK_POLICY], changes)}
     if not own_namespaces:
         return None
 
     async def listed(kind: GroupKind) -> list[Body]:
+        """List a kind in all namespaces where needed and allowed; else in the policies'."""
         if (api := catalog.find(kind)) is None:
             return []
-        if kind in _ANYWHERE and (found := await lookups.objects(api, "")) is not None:
-            return found
+        if kind in _ANYWHERE and (objects := await lookups.objects(api, "")) is not None:
+            return objects
         return [obj for ns in own_namespaces for obj in await lookups.objects(api, ns) or ()]
 
     async def named(ref: ObjectRef) -> list[Body]:
+        """Get one object, as a list that is empty if it is missing or cannot be read."""
         api = catalog.find(ref.kind)
         return (api and await lookups.named(api, ref.namespace, ref.name)) or []
 
     lists = await asyncio.gather(*map(listed, (*_ANYWHERE, *_ROUTES)))
-    live = {ObjectRef.of(obj): obj for found in lists for obj in found}
+    live = {ObjectRef.of(obj): obj for objects in lists for obj in objects}
     planned = (change.after for change in changes if change.after)
     readers = (obj for obj in (*planned, *live.values()) if GroupKind.of(obj) not in _ROUTES)
-    read = dict.fromkeys(r for obj in readers for r in refs_from(obj, Verb.READS))
+    referenced = dict.fromkeys(r for obj in readers for r in refs_from(obj, Verb.READS))
     # A plan has no business with the Secrets of namespaces that it does not touch.
-    own = [ref for ref in read if ref.namespace in own_namespaces and ref.kind in _CONFIG]
+    own = [ref for ref in referenced if ref.namespace in own_namespaces and ref.kind in _CONFIG]
     others = [
-        ref for ref in read if ref.namespace not in own_namespaces and ref.kind == gvk.CONFIG_MAP
+        ref
+        for ref in referenced
+        if ref.namespace not in own_namespaces and ref.kind == gvk.CONFIG_MAP
     ]
-    for found in await asyncio.gather(*map(named, [*own, *others][:_MAX_CONFIG_READS])):
-        live |= {ObjectRef.of(obj): obj for obj in found}
+    for objects in await asyncio.gather(*map(named, [*own, *others][:_MAX_CONFIG_READS])):
+        live |= {ObjectRef.of(obj): obj for obj in objects}
     live |= {ref_of(c): c.before for c in changes if c.before}
     return partial(_notes, live)
 
 
 def _notes(live: Mapping[ObjectRef, Body], changes: Sequence[Change]) -> dict[int, list[Note]]:
+    """Warn of the connections that each changed policy cuts, by the key of its state."""
     changed = writes_to([gvk.NETWORK_POLICY], changes)
     written = {ref_of(each): each.after for each in changes if each.writes}
     after = {ref: body for ref, body in {**live, **written}.items() if body}
@@ -81,7 +90,10 @@ def _notes(live: Mapping[ObjectRef, Body], changes: Sequence[Change]) -> dict[in
 
 
 def _in_words(policy: ObjectRef, service: ObjectRef | None, cut_offs: Sequence[CutOff]) -> str:
+    """Say which callers a policy cuts off from a Service, or from DNS if `service` is None."""
+
     def name(caller: ObjectRef) -> str:
+        """Name a caller: a workload by its name alone, an Ingress or a route with its kind."""
         kind = f"{caller.kind.kind.lower()} " if caller.kind in _ROUTES else ""
         return kind + name_beside(caller, policy)
 

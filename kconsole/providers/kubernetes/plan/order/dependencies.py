@@ -51,10 +51,11 @@ _STAGES = {
 
 
 def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependencies:
-    """Say what an object provides and needs: either a target, or a verb with its target.
+    """Work out what an object provides and needs, by which the engine orders a plan's writes.
 
-    An object provides the targets that it matches, and needs whatever defines, contains, limits,
-    scales or operates them.
+    An object is written after each one that provides something it needs. It provides itself and
+    each (verb, target) of its references. It needs what it reads, mounts or runs as, and whatever
+    defines, contains, limits, scales or operates it.
     """
     ref = ObjectRef.at(state.address)
     itself = _targets_matching(state.body, ref)

@@ -31,7 +31,10 @@ class Operators:
     """The namespaces that the plan deletes, bar those with a part of an operator in them."""
 
     def provides(self, ref: ObjectRef) -> set[object]:
-        """Return what an object offers as part of an operator; each custom object needs it."""
+        """Return an ordering token for each custom kind whose operator this object is a part of.
+
+        Every object of that kind needs the token, and so is written later.
+        """
         return {(Verb.OPERATES, Selector(kind)) for kind in self.kinds.get(ref, ())}
 
     def outlasts(self, ref: ObjectRef) -> set[object]:
@@ -98,6 +101,7 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
     }
 
     async def read(api: APIResource, namespace: str) -> list[Body]:
+        """List a kind's objects; none if that is forbidden."""
         with suppress(ForbiddenError):
             return await cluster.objects(api, namespace)
         return []

@@ -26,7 +26,10 @@ _SKIPPED = LeftAlone("kept", f"not deleted: it is marked {argo_cd.HOOK}: {argo_c
 
 
 class Sequencer:
-    """Arranges one cluster's states from files. It leaves an edit's and an undo's as they are."""
+    """Orders one cluster's states by their annotations: hooks, sync waves, kapp and depends-on.
+
+    It leaves the states of an edit and of an undo as they are.
+    """
 
     def __init__(self, cluster: Cluster, lookups: Lookups, resolver: Resolver) -> None:
         self._cluster = cluster
@@ -38,31 +41,41 @@ class Sequencer:
         """The keys of Argo CD's hooks in files that are no release, which would decide on them."""
 
     async def arrange(self, states: Sequence[State]) -> list[State]:
-        """Give hooks and waves their turns; make a `require` of `depends-on` and change rules."""
+        """Give hooks and sync waves their place in the run, and add the annotated requirements.
+
+        `depends-on` and kapp's change rules become entries in `requires`, reversed for deletes.
+        """
         by_key = {state.key: state for state in states}
 
         def update(changed: Iterable[State]) -> None:
             by_key.update({state.key: state for state in changed})
 
         def arrangeable() -> list[State]:
-            own = filter(self._is_here, by_key.values())
-            return [state for state in own if not (state.error or state.baseline or state.is_patch)]
+            """List this cluster's states that come from files and have no error."""
+            here = filter(self._is_on_this_cluster, by_key.values())
+            return [
+                state for state in here if not (state.error or state.baseline or state.is_patch)
+            ]
 
         def running() -> list[State]:
+            """List the arrangeable states that are not left out of the run."""
             return [state for state in arrangeable() if not state.task.left_alone]
 
-        update(map(_checked, arrangeable()))
-        update(await self._argo_hooks(running()))
+        update(map(_with_annotation_error, arrangeable()))
+        update(await self._arrange_argo_hooks(running()))
         update(map(_with_rerun, running()))
         update(in_waves(running()))
         pairs = list(kapp.ordered_pairs(running()))
         declared: dict[ObjectRef, State] = {}
         for state in sorted(arrangeable(), key=lambda each: each.task.left_alone is not None):
             if not state.is_prune:
-                declared.setdefault(_folded(ObjectRef.at(state.address)), state)
+                declared.setdefault(_lower_cased(ObjectRef.at(state.address)), state)
         for state in running():
             try:
-                others = [await self._find(state, ref, declared) for ref in _references(state)]
+                others = [
+                    await self._find_dependency(state, ref, declared)
+                    for ref in _parse_depends_on(state)
+                ]
             except ValueError as error:
                 update([_with_error(state, _DEPENDS_ON[-1], str(error))] if state.present else [])
                 continue
@@ -73,10 +86,16 @@ class Sequencer:
         return list(by_key.values())
 
     def revise(self, changes: Sequence[Change]) -> list[State]:
-        """Run its own hooks if they are due, and the Jobs marked `always` if anything changes."""
-        own = [change for change in changes if change.state.key in self._own_hooks]
+        """Return the states to plan again, now that it is known whether anything changes.
+
+        First those are Argo CD's hooks outside a release, switched on or off; then the Jobs marked
+        `kconsole/rerun: always`.
+        """
+        argo_hooks = [change for change in changes if change.state.key in self._own_hooks]
         others = [change for change in changes if change.state.key not in self._own_hooks]
-        active = [change for change in own if not (change.state.task.left_alone or change.error)]
+        active = [
+            change for change in argo_hooks if not (change.state.task.left_alone or change.error)
+        ]
         if active:
             is_due = not others or hooks.is_a_release(others) or any(map(_asks_to_run, active))
             if revised := list(hooks.revised(active, due=is_due)):
@@ -86,7 +105,7 @@ class Sequencer:
         return [
             change.state.with_task(rerun=Rerun.NOW)
             for change in changes
-            if self._is_here(change.state)
+            if self._is_on_this_cluster(change.state)
             and reruns.runs_with_each_release(change.state)
             and change.live
             and not change.state.task.left_alone
@@ -94,10 +113,11 @@ class Sequencer:
         ]
 
     def review(self, changes: Sequence[Change]) -> list[Change]:
-        """Say when each hook runs, and what is depended on and not waited for."""
-        return [self._explained(change) if change.writes else change for change in changes]
+        """Add to each change that writes the notes that explain its place in the run."""
+        return [self._with_order_notes(change) if change.writes else change for change in changes]
 
-    def _explained(self, change: Change) -> Change:
+    def _with_order_notes(self, change: Change) -> Change:
+        """Note a change's hook phase or wave, and any `depends-on` target outside the files."""
         state = change.state
         notes = [
             Note(f"it depends on {ref}, which is not in the files and is not waited for")
@@ -109,11 +129,14 @@ class Sequencer:
             notes.append(Note(f"it is in sync wave {wave}"))
         return change.with_notes(*notes)
 
-    async def _argo_hooks(self, states: Sequence[State]) -> list[State]:
-        """Arrange those of Argo CD's hooks that no release has."""
+    async def _arrange_argo_hooks(self, states: Sequence[State]) -> list[State]:
+        """Give Argo CD's hooks in plain files their place in the run, unless a release has done so.
+
+        When the files are deleted, their delete hooks are written instead, and `Skip` objects stay.
+        """
         marked = [s for s in states if hooks.hook_of(s).is_argo and not s.task.is_hook]
         deleted = [s for s in marked if not s.present and s.syntax is Syntax.MANIFEST]
-        revived = [await self._to_run(s) for s in deleted if hooks.hook_of(s).runs_on_delete]
+        revived = [await self._as_write(s) for s in deleted if hooks.hook_of(s).runs_on_delete]
         placed = [
             *hooks.arranged([state for state in marked if state.present], hooks.ON_UPGRADE),
             *hooks.arranged(revived, hooks.ON_DELETE),
@@ -122,24 +145,27 @@ class Sequencer:
         skipped = (s for s in deleted if hooks.hook_of(s).events == (argo_cd.SKIP,))
         return [*placed, *(state.with_task(left_alone=_SKIPPED) for state in skipped)]
 
-    async def _to_run(self, delete: State) -> State:
-        """Turn the delete of a delete hook into its write."""
+    async def _as_write(self, delete: State) -> State:
+        """Turn the state that deletes a delete hook into one that creates it, so that it runs."""
         write = replace(delete, present=True, id="")
         try:
-            return _checked(await self._resolver.resolve(write))
+            return _with_annotation_error(await self._resolver.resolve(write))
         except StateError as error:
             return replace(write, id=delete.id, error=str(error))
 
-    def _is_here(self, state: State) -> bool:
+    def _is_on_this_cluster(self, state: State) -> bool:
         return state.address.target == self._cluster.name
 
-    async def _find(
+    async def _find_dependency(
         self, state: State, ref: ObjectRef, declared: dict[ObjectRef, State]
     ) -> State | None:
-        """Return the state that a reference names. Raise ValueError if its object is nowhere."""
+        """Return the state that a `depends-on` reference names; None if it is not in the files.
+
+        Raise ValueError if a write depends on an object that is not in the cluster either.
+        """
         # Files that leave the namespace to `-n` cannot name it.
         for each in (ref, ref._replace(namespace=ref.namespace or state.address.scope)):
-            if found := declared.get(_folded(each)):
+            if found := declared.get(_lower_cased(each)):
                 return found
         if not state.present:
             return None
@@ -152,25 +178,26 @@ class Sequencer:
         raise ValueError(f"{ref} is neither in the files nor in the cluster.{near}")
 
 
-def _references(state: State) -> Iterator[ObjectRef]:
+def _parse_depends_on(state: State) -> Iterator[ObjectRef]:
     """Parse a state's `depends-on`. Raise ValueError for a reference that is ill-formed."""
     for text in filter(
         None, map(str.strip, str(dig(state.body, *_DEPENDS_ON, default="")).split(","))
     ):
-        if not (found := _REFERENCE.fullmatch(text)):
+        if not (match := _REFERENCE.fullmatch(text)):
             raise ValueError(f"'{text}' is not {_FORM}")
-        group, namespace, kind, name = found.groups("")
+        group, namespace, kind, name = match.groups("")
         if (move := state.options.move) and namespace and namespace == move.old:
             namespace = move.new
         yield ObjectRef(GroupKind(group, kind), namespace, name)
 
 
-def _folded(ref: ObjectRef) -> ObjectRef:
+def _lower_cased(ref: ObjectRef) -> ObjectRef:
+    """Put a reference's group and kind in lower case, so that their spelling does not matter."""
     return ref._replace(kind=GroupKind(ref.kind.group.lower(), ref.kind.kind.lower()))
 
 
-def _checked(state: State) -> State:
-    """Fail a write whose annotations cannot be read. That must not keep an object from going."""
+def _with_annotation_error(state: State) -> State:
+    """Give a write an error if its Argo CD or kapp annotations are ill-formed. A delete goes on."""
     hook = hooks.hook_of(state)
     is_helm_hook = bool(hook.events) and not hook.is_argo
     mistakes = [*(() if is_helm_hook else argo_cd.mistakes(state.body)), *kapp.mistakes(state)]
@@ -178,11 +205,13 @@ def _checked(state: State) -> State:
 
 
 def _with_error(state: State, annotation: str, why: str) -> State:
+    """Fail a state with a message that points at one of its annotations."""
     error = f"{state.source.at('metadata', 'annotations', annotation)}{annotation}: {why}"
     return replace(state, error=error).with_task(left_alone=None)
 
 
 def _with_rerun(state: State) -> State:
+    """Apply `kconsole/rerun` to a state, and leave out a hook that an apply never runs."""
     if state.present and not state.task.is_hook and hooks.hook_of(state).is_never_applied:
         return state.with_task(left_alone=hooks.never_run(state))
     if (value := reruns.rerun_value(state)) is None:
@@ -195,7 +224,11 @@ def _with_rerun(state: State) -> State:
 
 
 def _asks_to_run(change: Change) -> bool:
-    """Tell, with no record of earlier runs, whether a hook has changed, failed or never run."""
+    """Tell whether a hook should run, going only by its live object.
+
+    It should if it has changed or failed, or if it is missing and nothing would have deleted it
+    after a run.
+    """
     if change.action is not Action.CREATE:
         return change.state.task.rerun is not Rerun.AGAIN and hooks.is_a_release([change])
     hook = hooks.hook_of(change.state)

@@ -14,19 +14,25 @@ _PHASES_WITH_WAVES = (RunPhase.MAIN, RunPhase.PRUNE)
 
 
 def in_waves(states: Sequence[State]) -> Iterator[State]:
-    """Yield the states whose turn the waves decide: writes from the lowest, deletes in reverse."""
-    own = [s for s in states if not s.task.is_hook and s.task.turn.phase in _PHASES_WITH_WAVES]
-    waves = {s.key: argo_cd.wave(s.body) * (1 if s.present else -1) for s in own}
+    """Yield each state that Argo CD's sync waves move, with its new turn in the run.
+
+    Writes go from the lowest wave up, and deletes in reverse. A namespace in which post-delete
+    hooks run is deleted after them.
+    """
+    ordinary = [s for s in states if not s.task.is_hook and s.task.turn.phase in _PHASES_WITH_WAVES]
+    waves = {s.key: argo_cd.wave(s.body) * (1 if s.present else -1) for s in ordinary}
     has_waves = any(waves.values())
-    last_delete = max((waves[state.key] for state in own if not state.present), default=0)
-    hosts = {s.address.scope for s in states if s.task.turn.phase is RunPhase.POST_DELETE_HOOKS}
-    for state in own:
+    last_delete = max((waves[state.key] for state in ordinary if not state.present), default=0)
+    hook_namespaces = {
+        s.address.scope for s in states if s.task.turn.phase is RunPhase.POST_DELETE_HOOKS
+    }
+    for state in ordinary:
         kind, phase = GroupKind.at(state.address), state.task.turn.phase
         if state.present:
             if has_waves:
                 is_workload = pod_spec_path(state.body) is not None
                 yield state.with_task(turn=Turn(phase, waves[state.key]), keeps_turn=is_workload)
-        elif kind in gvk.NAMESPACES and state.address.name in hosts:
+        elif kind in gvk.NAMESPACES and state.address.name in hook_namespaces:
             yield state.with_task(turn=Turn(RunPhase.APP_NAMESPACE_DELETE))
         elif has_waves:
             # A namespace or a CRD would take the objects of later waves with it.

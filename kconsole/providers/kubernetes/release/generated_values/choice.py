@@ -24,8 +24,8 @@ _DIGEST = re.compile(r"[0-9a-f]{32,64}")
 
 
 @dataclass(eq=False)
-class Generating:
-    """An object that has random fields."""
+class RandomizedObject:
+    """An object of a chart with fields that differ from one render to the next."""
 
     rendered: ReleasedObject
     fields: Sequence[RandomField]
@@ -43,9 +43,9 @@ class Generating:
 
 @dataclass(eq=False)
 class _Value:
-    """One random part of one field."""
+    """One random part of one field, such as a password: as just rendered, and as it was before."""
 
-    owner: Generating
+    owner: RandomizedObject
     field: RandomField
     fresh: str
     kept: str | None
@@ -61,21 +61,22 @@ class _Value:
         return bool(is_there) and self.field.text.is_all_random
 
 
-def decide(objects: Sequence[Generating], changed_inputs: Collection[str]) -> None:
-    """Choose each value. `changed_inputs` are the texts among the chart's values that are new.
+def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str]) -> None:
+    """Decide for each random value whether the release's earlier one stays, and set `values`.
 
-    Raise RefusedError where keeping would be wrong, and renewing has not been asked for.
+    `changed_inputs` are the texts among the chart's values that are new. Raise RefusedError where
+    keeping would be wrong, and renewing has not been asked for.
     """
-    for each in objects:
-        each.values = list(_values_of(each))
-    values = [value for each in objects for value in each.values]
+    for obj in objects:
+        obj.values = list(_values_of(obj))
+    values = [value for obj in objects for value in obj.values]
     by_text: dict[str, list[_Value]] = defaultdict(list)
     for value in values:
         by_text[value.fresh].append(value)
     for copies in by_text.values():
-        known = next((each.kept for each in copies if each.kept is not None), None)
+        earlier = next((obj.kept for obj in copies if obj.kept is not None), None)
         for copy in copies:
-            copy.kept = known if copy.kept is None else copy.kept
+            copy.kept = earlier if copy.kept is None else copy.kept
     if any(value.kept is None or value.owner.is_regenerated for value in values):
         for group in _groups(values):
             _keep_or_renew(group)
@@ -83,13 +84,16 @@ def decide(objects: Sequence[Generating], changed_inputs: Collection[str]) -> No
         _check_inputs(value, changed_inputs)
 
 
-def written(each: Generating, revision: int) -> tuple[ReleasedObject, set[str]]:
-    """Return an object with its values in place, and those of them that are secrets."""
-    body, secrets, masked = each.rendered.body, set[str](), list[FieldPath]()
-    for random_field in each.fields:
+def with_chosen_values(obj: RandomizedObject, revision: int) -> tuple[ReleasedObject, set[str]]:
+    """Return an object with its kept or new random values in place, and the set of secret ones.
+
+    `revision` is the number of the release being planned.
+    """
+    body, secrets, masked = obj.rendered.body, set[str](), list[FieldPath]()
+    for random_field in obj.fields:
         parts = []
-        for value in (v for v in each.values if v.field is random_field):
-            is_new = value.kept is None or (value.is_checksum and each.reads_change)
+        for value in (v for v in obj.values if v.field is random_field):
+            is_new = value.kept is None or (value.is_checksum and obj.reads_change)
             text = value.fresh if is_new or value.kept is None else value.kept
             if is_new and value.is_checksum and _DIGEST.fullmatch(text):
                 # Any new digest restarts the pods, and this one is the same in each plan.
@@ -100,7 +104,7 @@ def written(each: Generating, revision: int) -> tuple[ReleasedObject, set[str]]:
             secrets.update([] if value.is_checksum else [text])
             parts.append(text)
         body = random_field.written_to(body, parts)
-    return each.rendered._replace(body=body, masked=tuple(masked)), secrets
+    return obj.rendered._replace(body=body, masked=tuple(masked)), secrets
 
 
 def checksums_in(body: Body) -> dict[FieldPath, str]:
@@ -115,16 +119,21 @@ def checksums_in(body: Body) -> dict[FieldPath, str]:
     }
 
 
-def _values_of(each: Generating) -> Iterator[_Value]:
-    for random_field in each.fields:
-        found = (random_field.parts_in(old) for old in each.earlier)
-        parts = next((own for own in found if own is not None), None)
+def _values_of(obj: RandomizedObject) -> Iterator[_Value]:
+    """Yield each random part of an object, paired with what its live or recorded form has there."""
+    for random_field in obj.fields:
+        candidates = (random_field.parts_in(old) for old in obj.earlier)
+        parts = next((some for some in candidates if some is not None), None)
         for number, fresh in enumerate(random_field.text.parts):
             kept = parts[number] if parts else None
-            yield _Value(each, random_field, fresh, kept, is_unsure=bool(parts) and kept is None)
+            yield _Value(obj, random_field, fresh, kept, is_unsure=bool(parts) and kept is None)
 
 
 def _keep_or_renew(group: list[_Value]) -> None:
+    """Renew a group of related values if `--regenerate` names any of their objects.
+
+    Otherwise raise RefusedError unless all of them can be kept, or all are new.
+    """
     missing = [value for value in group if value.kept is None]
     if any(value.owner.is_regenerated for value in group):
         for value in group:
@@ -147,6 +156,11 @@ def _groups(values: Sequence[_Value]) -> list[list[_Value]]:
 
 
 def _belong_together(one: _Value, other: _Value) -> bool:
+    """Tell whether two random values must be kept or renewed together.
+
+    They must if they are equal, one is the other's hash, or they are certificates of one CA, or a
+    key and its certificate.
+    """
     if one.fresh == other.fresh:
         return True
     if one.is_checksum or other.is_checksum:
@@ -163,7 +177,10 @@ def _belong_together(one: _Value, other: _Value) -> bool:
 
 
 def _check_inputs(value: _Value, changed_inputs: Collection[str]) -> None:
-    """Do not keep what was made from a password or a host name that has changed since."""
+    """Renew a kept bcrypt hash whose password has changed among the chart's values.
+
+    Raise RefusedError for a kept certificate whose host names have changed.
+    """
     if value.kept is None or not changed_inputs:
         return
     if BCRYPT.fullmatch(value.fresh):
@@ -179,6 +196,7 @@ def _check_inputs(value: _Value, changed_inputs: Collection[str]) -> None:
 
 
 def _is_hash_of(digest: str, text: str) -> bool:
+    """Tell whether `digest` is the bcrypt or the SHA-256 hash of a text."""
     if not BCRYPT.fullmatch(digest):
         return digest == hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
     import bcrypt  # Few charts need it.
@@ -188,6 +206,7 @@ def _is_hash_of(digest: str, text: str) -> bool:
 
 
 def _refusal(value: _Value, why: str) -> RefusedError:
+    """Build the error for a random value that cannot be kept, with the flag that renews it."""
     return RefusedError(
         f"{format_path(value.field.keyed_path)} of {value.owner} {why}. To make it anew, with all "
         f"that belongs with it, pass --regenerate {value.owner}"

@@ -15,7 +15,7 @@ from kconsole.providers.kubernetes.kinds.secrets import with_data_only
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
 from kconsole.providers.kubernetes.release.generated_values import choice
-from kconsole.providers.kubernetes.release.generated_values.choice import Generating
+from kconsole.providers.kubernetes.release.generated_values.choice import RandomizedObject
 from kconsole.providers.kubernetes.release.generated_values.random_fields import NAME, random_fields
 from kconsole.providers.kubernetes.release.past import Past, placed
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
@@ -25,7 +25,7 @@ _Place = tuple[str, str, int]
 
 
 class KeptValues:
-    """Works on one render of one chart."""
+    """Puts a release's earlier passwords and certificates in place of newly rendered ones."""
 
     def __init__(self, cluster: Cluster, catalog: Catalog, past: Past) -> None:
         self.secrets: set[str] = set()
@@ -40,12 +40,16 @@ class KeptValues:
     async def applied_to(
         self, first: ReleaseRecord, second: ReleaseRecord, regenerate: Sequence[str]
     ) -> list[ReleasedObject]:
-        """Return the objects of the first of two renders, with the values that stay in place."""
+        """Return the first render's objects, with the release's earlier random values put back.
+
+        The second render only shows which fields are random. `regenerate` names, as KIND/NAME, the
+        objects that get new values.
+        """
         objects, again = first.objects, dict(by_place(second.objects))
         others = [again.get(place, each).body for place, each in by_place(objects)]
-        objects, others = self._with_lasting_names(objects, others)
+        objects, others = self._with_stable_names(objects, others)
         generating = {
-            number: Generating(each, fields)
+            number: RandomizedObject(each, fields)
             for number, (each, other) in enumerate(zip(objects, others, strict=True))
             if (fields := list(random_fields(each.body, other)))
         }
@@ -55,28 +59,34 @@ class KeptValues:
             each.earlier = list(
                 filter(None, (live, self._recorded.get(self._ref(each.rendered.body))))
             )
-        await asyncio.to_thread(choice.decide, list(generating.values()), self._changed(first))
-        result = self._written(objects, generating)
+        await asyncio.to_thread(
+            choice.decide, list(generating.values()), self._changed_inputs(first)
+        )
+        result = self._with_values(objects, generating)
         contents = {self._ref(each.body): each.body for each in result}
         released = {self._ref(each.body): each.body for each in self._past.last_good_objects}
         for each in (each for each in generating.values() if each.earlier):
             each.reads_change = await self._reads_change(each, contents, released)
         self.notes += _notes(list(generating.values()))
-        return self._written(objects, generating)
+        return self._with_values(objects, generating)
 
-    def _written(
-        self, objects: Sequence[ReleasedObject], generating: dict[int, Generating]
+    def _with_values(
+        self, objects: Sequence[ReleasedObject], generating: dict[int, RandomizedObject]
     ) -> list[ReleasedObject]:
+        """Put the chosen values into the objects at these indexes, and remember the secret ones."""
         result = list(objects)
         for number, each in generating.items():
-            result[number], secrets = choice.written(each, self._past.number + 1)
+            result[number], secrets = choice.with_chosen_values(each, self._past.number + 1)
             self.secrets |= secrets
         return result
 
-    def _with_lasting_names(
+    def _with_stable_names(
         self, objects: Sequence[ReleasedObject], others: Sequence[Body]
     ) -> tuple[list[ReleasedObject], list[Body]]:
-        """Put, wherever a random name stands in either render, one that every plan has."""
+        """Replace each random object name, wherever it appears in either render, with a stable one.
+
+        That is the name in the last revision, or else one derived from the app and the template.
+        """
         earlier = dict(by_place(self._past.current[-1].objects if self._past.current else ()))
         renames: tuple[dict[str, str], dict[str, str]] = {}, {}
         for (place, each), other in zip(by_place(objects), others, strict=True):
@@ -86,20 +96,23 @@ class KeptValues:
                 parts = [digest[: len(part)] for part in field.text.parts]
                 # A hook's earlier name may be that of a Job which Helm has left behind.
                 if place in earlier and not hook_events(each.body):
-                    found = field.parts_in(earlier[place].body) or ()
-                    parts = [old or new for old, new in zip(found, parts, strict=False)] or parts
-                for own, name in zip(renames, names, strict=True):
-                    own[name] = field.text.filled(parts)
+                    recorded = field.parts_in(earlier[place].body) or ()
+                    parts = [old or new for old, new in zip(recorded, parts, strict=False)] or parts
+                for renaming, name in zip(renames, names, strict=True):
+                    renaming[name] = field.text.filled(parts)
         return (
             [each._replace(body=_renamed(each.body, renames[0])) for each in objects],
             [_renamed(body, renames[1]) for body in others],
         )
 
-    def _mark_regenerated(self, generating: Sequence[Generating], wanted: Sequence[str]) -> None:
+    def _mark_regenerated(
+        self, generating: Sequence[RandomizedObject], wanted: Sequence[str]
+    ) -> None:
+        """Flag the objects that `--regenerate KIND/NAME` names; raise InputError for no match."""
         for given in wanted:
             kind, _, name = given.partition("/")
             named = [g for g in generating if str(dig(g.rendered.body, *NAME)) == name]
-            chosen = [g for g in named if kind.lower() in self._words_for(g.rendered.body)]
+            chosen = [g for g in named if kind.lower() in self._names_of_kind(g.rendered.body)]
             if not chosen:
                 those = join_truncated(list(map(str, generating)), 20) or "none"
                 raise InputError(
@@ -109,12 +122,17 @@ class KeptValues:
             for each in chosen:
                 each.is_regenerated = True
 
-    def _words_for(self, body: Body) -> set[str]:
+    def _names_of_kind(self, body: Body) -> set[str]:
+        """Return what a user may call an object's kind: its name, plural and short names."""
         api = self._catalog.find(kind := GroupKind.of(body))
         return {kind.kind.lower(), *((api.plural, *api.short_names) if api else ())}
 
-    def _changed(self, record: ReleaseRecord) -> set[str]:
-        """Collect the texts among a render's values that the last revision did not have."""
+    def _changed_inputs(self, record: ReleaseRecord) -> set[str]:
+        """Collect, as text, the chart values of a render that the last good revision did not have.
+
+        With no such revision, only the user's own values count. The empty text stands for a value
+        that was removed.
+        """
         last = self._past.last_good_document
         was, will = (
             {
@@ -128,11 +146,15 @@ class KeptValues:
         return {text for _, text in changed} | ({""} if was - will else set())
 
     async def _reads_change(
-        self, each: Generating, contents: dict[ObjectRef, Body], released: dict[ObjectRef, Body]
+        self,
+        each: RandomizedObject,
+        contents: dict[ObjectRef, Body],
+        released: dict[ObjectRef, Body],
     ) -> bool:
-        """Compare what an object's pods read with what is live, and with the last good revision.
+        """Tell whether the release changes a ConfigMap or Secret that an object's pods read.
 
-        A failed run may have written that, and not got to the object.
+        Its new `contents` are compared with the live one and with the last good revision
+        (`released`), since a failed run may have written it and not got to the workload.
         """
         body = placed(each.rendered.body, self._past.app, self._catalog)
         for ref in contents.keys() & set(refs_from(body, Verb.READS)):
@@ -142,16 +164,21 @@ class KeptValues:
         return False
 
     async def _live(self, body: Body) -> Body | None:
-        """Read an object. An error must not pass for its absence: its values would rotate."""
+        """Read the live form of a rendered object; None if it does not exist.
+
+        An error is raised, since taking it for absence would rotate the object's values.
+        """
         kind, namespace, name = self._ref(body)
         api = self._catalog.find(kind)
         return await self._cluster.client.find(api.path(namespace, name)) if api and name else None
 
     def _ref(self, body: Body) -> ObjectRef:
+        """Refer to a rendered object, in the namespace that it will be in."""
         return ObjectRef.of(placed(body, self._past.app, self._catalog))
 
 
 def by_place(objects: Sequence[ReleasedObject]) -> Iterator[tuple[_Place, ReleasedObject]]:
+    """Pair each object with (template, kind, ordinal), which holds even if its name is random."""
     seen: Counter[tuple[str, str]] = Counter()
     for each in objects:
         key = each.source, str(dig(each.body, "kind"))
@@ -160,6 +187,8 @@ def by_place(objects: Sequence[ReleasedObject]) -> Iterator[tuple[_Place, Releas
 
 
 def _renamed(body: Body, names: dict[str, str]) -> Body:
+    """Replace each old name with its new one, in every text of an object."""
+
     def rename(text: str) -> str:
         for old, new in names.items():
             text = text.replace(old, new)
@@ -169,13 +198,17 @@ def _renamed(body: Body, names: dict[str, str]) -> Body:
 
 
 def _content(config: Body | None) -> dict[str, str]:
+    """Return the keys and values of a ConfigMap or a Secret, as the server would store them."""
     whole = with_data_only(config or {})
     held = dig(whole, "data", default={}) | dig(whole, "binaryData", default={})
     return {key: str(value or "") for key, value in held.items()}
 
 
-def _notes(generating: Sequence[Generating]) -> Iterator[str]:
+def _notes(generating: Sequence[RandomizedObject]) -> Iterator[str]:
+    """Say which existing objects keep their generated values, and which get new ones."""
+
     def holding(*, kept: bool) -> list[str]:
+        """Name the existing objects with a kept value, or with a renewed one, bar checksums."""
         return [
             str(each)
             for each in generating

@@ -30,6 +30,8 @@ class _Form(Enum):
 
 @dataclass(frozen=True)
 class RandomField:
+    """A field of a chart's object whose value differs between two renders."""
+
     path: FieldPath
     """With list indexes."""
     keyed_path: FieldPath
@@ -48,6 +50,7 @@ class RandomField:
         return None if text is None else self.text.parts_in(text)
 
     def written_to(self, body: Body, parts: Sequence[str]) -> Body:
+        """Return an object with this field set, with `parts` in place of its random parts."""
         text = self.text.filled(parts)
         if self.form is _Form.BASE64:
             text = base64.b64encode(text.encode(errors="surrogateescape")).decode()
@@ -55,6 +58,7 @@ class RandomField:
 
 
 def random_fields(first: Body, second: Body) -> Iterator[RandomField]:
+    """Yield each field in which two renders of one object differ."""
     for path, values in _differences(first, second, ()):
         form = _form_of(first, path, values)
         one, other = (_as_text(value, form) or "" for value in values)
@@ -65,7 +69,10 @@ def random_fields(first: Body, second: Body) -> Iterator[RandomField]:
 
 
 def _differences(first: Any, second: Any, path: FieldPath) -> Iterator[tuple[FieldPath, list[Any]]]:
-    """Compare by position, since a list item's own name may be random."""
+    """Yield each path at which two trees differ, with both values.
+
+    Lists are compared by position, since an item's own name may be random.
+    """
     if first == second:
         return
     if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
@@ -79,6 +86,7 @@ def _differences(first: Any, second: Any, path: FieldPath) -> Iterator[tuple[Fie
 
 
 def _form_of(body: Body, path: FieldPath, values: list[Any]) -> _Form:
+    """Tell from a field's two rendered values whether it holds plain text, base64, or no text."""
     if not all(isinstance(value, str) for value in values):
         return _Form.JSON
     decoded = [decode_base64(value) for value in values]
@@ -88,6 +96,7 @@ def _form_of(body: Body, path: FieldPath, values: list[Any]) -> _Form:
 
 
 def _as_text(value: Any, form: _Form) -> str | None:
+    """Return the text that a field's value stands for; None if it is missing or not base64."""
     if value is None:
         return None
     if form is _Form.JSON:

@@ -22,15 +22,19 @@ _BY_CHANCE = re.compile(r"[^\s\w]*\w{0,2}[^\s\w]*")
 
 @dataclass(frozen=True)
 class RandomText:
+    """A text split into fixed and random parts, such as a URL with a generated password in it."""
+
     fixed: Sequence[str]
     """What comes before, between and after the random parts."""
     parts: Sequence[str]
 
     @property
     def is_all_random(self) -> bool:
+        """Tell whether the whole text, bar white space around it, is one random part."""
         return len(self.parts) == 1 and not "".join(self.fixed).strip()
 
     def filled(self, parts: Sequence[str]) -> str:
+        """Build the text with these values in place of its random parts."""
         return "".join(a + b for a, b in zip(self.fixed, (*parts, ""), strict=True))
 
     def parts_in(self, old: str) -> list[str | None]:
@@ -43,9 +47,16 @@ class RandomText:
             return list(found.groups())
         # The fixed text has changed too, so go by what stands just before and after each part.
         new = self.filled(self.parts)
-        return [self._near(number, shape, new, old) for number, shape in enumerate(shapes)]
+        return [
+            self._part_by_context(number, shape, new, old) for number, shape in enumerate(shapes)
+        ]
 
-    def _near(self, number: int, shape: str, new: str, old: str) -> str | None:
+    def _part_by_context(self, number: int, shape: str, new: str, old: str) -> str | None:
+        """Find in the `old` text what stands where the `new` one has its random part `number`.
+
+        It goes by the fixed words just before that part; `shape` is the pattern of the part itself.
+        Return None if the two texts do not have that context equally often.
+        """
         before, after = self.fixed[number], self.fixed[number + 1]
         starts = [word.start() for word in re.finditer(r"\w+", before)][-6:]
         leads = [re.escape(before[start:]) for start in starts] or [re.escape(before)]
@@ -61,7 +72,7 @@ class RandomText:
 
 
 def compare(first: str, second: str) -> RandomText:
-    """Split the first of two differing renders of a text."""
+    """Split the first of two renders of a text into their shared parts and the random ones."""
     runs = list(_runs(_TOKEN.findall(first), _TOKEN.findall(second)))
     if not any(re.search(r"\w", text) for text, is_random in runs if not is_random):
         core = first.strip()
@@ -81,15 +92,16 @@ def compare(first: str, second: str) -> RandomText:
 
 
 def _runs(first: list[str], second: list[str]) -> Iterator[tuple[str, bool]]:
-    """Yield the first text in runs, each with whether the second differs there."""
+    """Join the first list's tokens into stretches, each with whether the second differs there."""
     if len(first) == len(second):
         pairs = zip(first, second, strict=True)
         for differs, run in groupby(pairs, key=lambda pair: pair[0] != pair[1]):
-            yield "".join(own for own, _ in run), differs
+            yield "".join(token for token, _ in run), differs
         return
     for how, start, end, _, _ in SequenceMatcher(None, first, second).get_opcodes():
         yield "".join(first[start:end]), how != "equal"
 
 
 def _shape_of(part: str) -> str:
+    """Return the narrowest known pattern that a random part matches, such as a PEM block's."""
     return next((shape.pattern for shape in _SHAPES if shape.fullmatch(part)), r"[\s\S]+?")
