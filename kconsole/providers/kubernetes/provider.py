@@ -91,16 +91,19 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return await operation_for(name, resource)(self._cluster, resource, answer)
 
     async def upgrade_notes(self, version: str) -> Sequence[NoteOrConsent]:
+        """Say what stands in the way of an upgrade to this Kubernetes version."""
         from kconsole.providers.kubernetes.operations.upgrade import upgrade_notes
 
         return await upgrade_notes(self._cluster, version)
 
     def planner(self, states: Sequence[State]) -> Planner[Write]:
+        """Make the planner for one plan, which will hold these states."""
         from kconsole.providers.kubernetes.plan.planner import KubernetesPlanner
 
         return KubernetesPlanner(self._cluster, self._waiter, self._namespace, states)
 
     async def apply(self, change: Change[Write]) -> Applied:
+        """Send the write that a change previewed."""
         from kconsole.providers.kubernetes.apply.writer import Writer
 
         return await Writer(self._cluster, change).apply()
@@ -119,6 +122,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
 
     @cached_property
     def _root_causes(self) -> "RootCauses":
+        """Start tracing why objects are not ready, when a wait first needs that."""
         from kconsole.providers.kubernetes.problems.during_a_wait import RootCauses
 
         return RootCauses(self._cluster)
@@ -136,11 +140,13 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return await self._cluster.read(change.write.api, change.state.address)
 
     def undo_data(self, change: Change[Write], applied: Applied | None) -> Body:
+        """Collect what the history must keep of a change, so that it can be undone."""
         from kconsole.providers.kubernetes.apply import undo
 
         return undo.undo_data(change, applied)
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
+        """Build the state that undoes a recorded change."""
         from kconsole.providers.kubernetes.apply import undo
 
         return undo.reverse(record, unattended=unattended)

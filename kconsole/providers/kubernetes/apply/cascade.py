@@ -98,6 +98,7 @@ class Cascades:
         """List a kind's objects by metadata, once; on failure, name the kind as unreadable."""
 
         async def fetch() -> Cascade:
+            """Send the list request. A kind that is no longer served has no objects."""
             try:
                 async with self._slots:
                     return Cascade(

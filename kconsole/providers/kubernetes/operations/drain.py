@@ -21,7 +21,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     uid_of,
 )
 from kconsole.providers.kubernetes.operations import states
-from kconsole.providers.kubernetes.operations.moves import where_they_go
+from kconsole.providers.kubernetes.operations.rescheduling import where_they_go
 from kconsole.providers.kubernetes.scheduling.eviction import (
     budget_covers,
     can_never_allow,

@@ -26,6 +26,7 @@ def _images(body: Body) -> list[QuickEdit]:
         """Make the function that checks a typed image, and puts it at this path."""
 
         def apply(body: Body, image: str) -> Body:
+            """Set the image to what the user typed; raise InputError if that is not one word."""
             if not image or image != "".join(image.split()):
                 raise InputError("An image is one word, such as shop/web:1.5")
             return dict(put(body, path, image))
@@ -46,6 +47,7 @@ def scale(body: Body, path: FieldPath = REPLICAS) -> list[QuickEdit]:
     """Offer the number of replicas, which a custom kind may keep at another path."""
 
     def apply(body: Body, replicas: str) -> Body:
+        """Set the replicas to what the user typed; raise InputError if that is no number."""
         if not (replicas.isdecimal() and len(replicas) < 10):
             raise InputError("Replicas are a whole number, 0 or more")
         return dict(put(body, path, int(replicas)))
@@ -57,6 +59,7 @@ def _metadata(field: str, _: Body) -> list[QuickEdit]:
     """Offer to set and remove labels or annotations, written as for `kubectl label`."""
 
     def apply(body: Body, typed: str) -> Body:
+        """Set and remove the keys that the user typed, as `key=value` and `key-`."""
         try:
             words = shlex.split(typed)
         except ValueError:

@@ -32,7 +32,7 @@ from kconsole.providers.kubernetes.ownership.takeover import (
     predecessors,
 )
 from kconsole.providers.kubernetes.plan.dry_run.previewer import Previewer
-from kconsole.providers.kubernetes.release.store import find_app
+from kconsole.providers.kubernetes.release.inventory_store import find_app
 
 _ADDON_OF = {
     **{

@@ -32,7 +32,7 @@ from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.objects import gvk
 
 if TYPE_CHECKING:
-    from kconsole.providers.kubernetes.release.past import Past
+    from kconsole.providers.kubernetes.release.history import AppHistory
     from kconsole.providers.kubernetes.release.record_store import RecordStore
 
 
@@ -47,23 +47,25 @@ class ReleaseAccess:
         """Read an app's inventory and revisions, and return the object that plans its release."""
         from kconsole.providers.kubernetes.release.release import KubernetesRelease
 
-        past, catalog, is_denied = await asyncio.gather(
+        history, catalog, is_denied = await asyncio.gather(
             self._read_history(request),
             self._cluster.catalog(),
             self._may_not_keep_revisions(request),
         )
-        if request.delete and not past.exists:
+        if request.delete and not history.exists:
             raise InputError(
-                f"There is no app '{request.name}' in the namespace '{past.app.namespace}'."
+                f"There is no app '{request.name}' in the namespace '{history.app.namespace}'."
             )
-        if is_denied and not (past.is_helm or past.why_no_records):
-            past = replace(past, why_no_records="you may not write Secrets")
-        wanted = [record for record in past.records if record.number == request.back_to]
+        if is_denied and not (history.is_helm or history.why_no_records):
+            history = replace(history, why_no_records="you may not write Secrets")
+        wanted = [record for record in history.records if record.number == request.back_to]
         if request.back_to and not wanted:
             raise RefusedError(f"The app '{request.name}' has lost revision {request.back_to}.")
         back_to = await self._record_store.load(wanted[0]) if request.back_to else None
-        inventory = replace(past.inventory, members=past.members(catalog))
-        return KubernetesRelease(self._cluster, self.target_ref, request, past, inventory, back_to)
+        inventory = replace(history.inventory, members=history.members(catalog))
+        return KubernetesRelease(
+            self._cluster, self.target_ref, request, history, inventory, back_to
+        )
 
     async def render(
         self, request: ReleaseRequest, helm: Helm
@@ -71,27 +73,29 @@ class ReleaseAccess:
         """Render a chart for its release, and return the render with the objects that it holds."""
         from kconsole.providers.kubernetes.release.rendering import render
 
-        past, version, _ = await asyncio.gather(
+        history, version, _ = await asyncio.gather(
             self._read_history(request),
             self._cluster.client.get("/version"),
             self._cluster.catalog(),
         )
         first = [change.after for change in request.earlier if change.after]
-        return await render(self._cluster, past, helm, version, first)
+        return await render(self._cluster, history, helm, version, first)
 
     async def app_revisions(self, request: ReleaseRequest) -> Sequence[AppRevision] | None:
         """List an app's revisions, the newest first; None if there is no such app."""
         from kconsole.providers.kubernetes.release.revision import described
 
-        past, catalog = await asyncio.gather(self._read_history(request), self._cluster.catalog())
-        if past.why_no_records:
+        history, catalog = await asyncio.gather(
+            self._read_history(request), self._cluster.catalog()
+        )
+        if history.why_no_records:
             raise ForbiddenError(
-                f"The revisions of '{request.name}' cannot be read: {past.why_no_records}."
+                f"The revisions of '{request.name}' cannot be read: {history.why_no_records}."
             )
-        if not (past.records or past.inventory.version):
+        if not (history.records or history.inventory.version):
             return None
-        records = await asyncio.gather(*map(self._record_store.load, reversed(past.records)))
-        return [described(record, past, catalog) for record in records]
+        records = await asyncio.gather(*map(self._record_store.load, reversed(history.records)))
+        return [described(record, history, catalog) for record in records]
 
     async def missing_namespace(self, name: str) -> State | None:
         """Build the state for `--create-namespace`; None if that exists or cannot be read."""
@@ -127,9 +131,9 @@ class ReleaseAccess:
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
         """Choose what keeps apps' inventories and revisions up to date while these changes run."""
-        from kconsole.providers.kubernetes.release.ledger import ReleaseLedger
-        from kconsole.providers.kubernetes.release.membership import membership_ledgers
+        from kconsole.providers.kubernetes.release.membership_ledger import membership_ledgers
         from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
+        from kconsole.providers.kubernetes.release.release_ledger import ReleaseLedger
         from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger
 
         here = [change for change in changes if change.state.target_ref == self.target_ref]
@@ -155,12 +159,12 @@ class ReleaseAccess:
 
         return RecordStore(self._cluster)
 
-    async def _read_history(self, request: ReleaseRequest) -> "Past":
+    async def _read_history(self, request: ReleaseRequest) -> "AppHistory":
         """Read the inventory and the revisions of the app that a request names."""
-        from kconsole.providers.kubernetes.release.past import read_past
+        from kconsole.providers.kubernetes.release.history import read_history
 
         app = AppRef(request.name, request.namespace or self._default_namespace)
-        return await read_past(self._record_store, app, request.is_helm)
+        return await read_history(self._record_store, app, request.is_helm)
 
     async def _may_not_keep_revisions(self, request: ReleaseRequest) -> bool:
         """Tell whether the user may not write the Secrets that would hold plain files' revisions.

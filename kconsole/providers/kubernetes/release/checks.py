@@ -11,8 +11,8 @@ from kconsole.model.state import State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory
-from kconsole.providers.kubernetes.release.past import Past
 from kconsole.providers.kubernetes.release.release_record import MAX_BYTES, ReleaseRecord
 
 _ROOM_FOR_SIGNATURE = 1024
@@ -33,19 +33,19 @@ def are_its_files(states: Sequence[State], inventory: Inventory) -> None:
         )
 
 
-def belong_here(states: Sequence[State], request: ReleaseRequest, past: Past) -> None:
+def belong_here(states: Sequence[State], request: ReleaseRequest, history: AppHistory) -> None:
     """Refuse plain files that are all elsewhere: `-n` may be wrong, and name another app.
 
     A chart's objects need no such check: those of another release have that release's marks.
     """
-    inventory = past.inventory
+    inventory = history.inventory
     inventory_ref = ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name)
     for state in states:
         if ObjectRef.at(state.address) == inventory_ref:
             raise InputError(f"{state.source.at()}{state} is the app's own inventory")
     used = sorted({s.address.scope for s in states if s.present and not s.is_patch} - {""})
     is_known = request.is_whole and not any(state.error for state in states)
-    if used and is_known and inventory.namespace not in used and not past.is_helm:
+    if used and is_known and inventory.namespace not in used and not history.is_helm:
         move = f", or --into-namespace {inventory.namespace}" if len(used) == 1 else ""
         raise InputError(
             f"The app '{inventory.name}' would be recorded in the namespace "
@@ -54,10 +54,10 @@ def belong_here(states: Sequence[State], request: ReleaseRequest, past: Past) ->
         )
 
 
-def are_not_outdated(rendering: Rendering | None, past: Past) -> None:
+def are_not_outdated(rendering: Rendering | None, history: AppHistory) -> None:
     """Raise RefusedError if the app has had another release since its chart was rendered."""
-    if rendering and rendering.follows != past.number:
-        raise RefusedError(f"Another run has changed the app '{past.app.name}'. Plan again.")
+    if rendering and rendering.follows != history.latest_number:
+        raise RefusedError(f"Another run has changed the app '{history.app.name}'. Plan again.")
 
 
 async def must_create_namespace(

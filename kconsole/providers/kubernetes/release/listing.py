@@ -81,7 +81,7 @@ class AppLister:
         return list({(record.app, record.is_helm): record for record in records}.values())
 
     async def _plain_apps(self) -> list[InstalledApp]:
-        """List the apps that are no Helm release, by their inventories, with their members' health."""
+        """List the apps that are no Helm release, by their inventories, with their members."""
         records = await self._list(gvk.CONFIG_MAP_API, self._scope, ID, JSON)
         apps, inventories = [], []
         for record in filter(is_app_record, records):
@@ -203,6 +203,7 @@ async def apps_of(cluster: Cluster, environment: str, namespaces: Collection[str
     """
 
     async def listed(namespace: str) -> list[Body]:
+        """List the metadata of the inventories in a namespace, or in all if it is empty."""
         query: QueryParams = {"labelSelector": ID}
         return await cluster.objects(gvk.CONFIG_MAP_API, namespace, query, STRICTLY_METADATA)
 

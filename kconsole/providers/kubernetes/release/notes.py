@@ -41,11 +41,11 @@ def on_release(
     why_no_revision: str,
 ) -> Iterator[NoteOrConsent]:
     """Yield the notes and consents about a release as a whole, such as its revision's number."""
-    past, request = release.past, release.request
+    history, request = release.history, release.request
     if record := release.record:
         whose = "the Helm release" if record.is_helm else "the app"
         back = f", which goes back to revision {request.back_to}" if request.back_to else ""
-        yield Note(f"this is revision {record.number} of {whose} {past.app.name}{back}")
+        yield Note(f"this is revision {record.number} of {whose} {history.app.name}{back}")
     if why_no_revision:
         yield Note(f"it keeps no revision to roll back to: {why_no_revision}", warning=True)
     yield from map(Note, rendering.notes if rendering else ())
@@ -53,7 +53,7 @@ def on_release(
         yield Note(f"nothing is pruned: {why_no_prune}", warning=True)
     yield from _on_others_in_charge(release, changes)
     has_hooks = any(change.state.task.is_hook for change in changes)
-    if request.delete and past.inventory.has_delete_hooks and not has_hooks:
+    if request.delete and history.inventory.has_delete_hooks and not has_hooks:
         yield Note(
             "the app has delete hooks, which run only if its files are given too", warning=True
         )
@@ -75,7 +75,7 @@ def _on_others_in_charge(
 
     Where plain files take over a Helm release, name its objects that the files lack.
     """
-    past, latest = release.past, release.past.latest
+    history, latest = release.history, release.history.latest
     if latest and not latest.is_ours:
         if latest.is_pending:
             age = age_since(parse_time(latest.metadata.get("creationTimestamp")))
@@ -87,9 +87,11 @@ def _on_others_in_charge(
                 "Flux makes this release, and will put it back; suspend or remove its HelmRelease"
             )
             yield Consent(ConsentKind.FORCE, reason)
-    if past.helm_predecessor and release.request.is_whole:
+    if history.helm_predecessor and release.request.is_whole:
         declared = {(c.state.address.kind, c.state.address.name) for c in changes}
-        bodies = (each.body for each in past.helm_predecessor.objects if not hook_events(each.body))
+        bodies = (
+            each.body for each in history.helm_predecessor.objects if not hook_events(each.body)
+        )
         had = ((str(body.get("kind")), dig(body, "metadata", "name")) for body in bodies)
         if left := [f"{kind.lower()} {name}" for kind, name in had if (kind, name) not in declared]:
             text = f"Helm's release also has {join_truncated(left, 20)}. The files lack these, "

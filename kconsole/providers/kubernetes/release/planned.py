@@ -8,8 +8,8 @@ from kconsole.model.release import ReleaseRequest, RevisionMark
 from kconsole.model.result import Result
 from kconsole.model.state import Address, TargetRef
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory
-from kconsole.providers.kubernetes.release.past import Past
 from kconsole.providers.kubernetes.release.prune_candidates import PruneCandidate
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
@@ -22,7 +22,7 @@ class PlannedKubernetesRelease:
     target_ref: TargetRef
     label: str
     inventory_address: Address
-    past: Past
+    history: AppHistory
     inventory: Inventory
     """As it was read, with the members that only Helm's record has."""
     candidates: Mapping[ObjectRef, PruneCandidate]
@@ -39,8 +39,8 @@ class PlannedKubernetesRelease:
     @property
     def mark(self) -> RevisionMark:
         """Name the revision that the app is at after the run, and whether the run makes it."""
-        number = self.record.number if self.record else self.past.number
-        return RevisionMark(self.past.app, number, is_own=self.record is not None)
+        number = self.record.number if self.record else self.history.latest_number
+        return RevisionMark(self.history.app, number, is_own=self.record is not None)
 
     def has_ended_well(self, results: Sequence[Result]) -> bool:
         """Tell whether a run had all of this plan, and all of that has succeeded."""

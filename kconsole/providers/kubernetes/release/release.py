@@ -17,8 +17,8 @@ from kconsole.providers.kubernetes.marks.hooks import fingerprint
 from kconsole.providers.kubernetes.marks.reruns import runs_with_each_release
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.release import checks, hooks, notes, release_record, revision
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun
-from kconsole.providers.kubernetes.release.past import Past
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
 from kconsole.providers.kubernetes.release.pruning import Pruning
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
@@ -35,7 +35,7 @@ class KubernetesRelease:
         cluster: Cluster,
         target_ref: TargetRef,
         request: ReleaseRequest,
-        past: Past,
+        history: AppHistory,
         inventory: Inventory,
         back_to: ReleaseRecord | None,
     ) -> None:
@@ -43,7 +43,7 @@ class KubernetesRelease:
         self._cluster = cluster
         self._target_ref = target_ref
         self._request = request
-        self._past = past
+        self._history = history
         self._inventory = inventory
         self._back_to = back_to
         self._pruning = Pruning(cluster, target_ref, request, inventory)
@@ -68,8 +68,8 @@ class KubernetesRelease:
         self._hooks_hash = hooks.hash_of(here)
         lacks_namespace = False
         if kind is ReleaseKind.APPLY:
-            checks.belong_here(here, self._request, self._past)
-            checks.are_not_outdated(self._rendering, self._past)
+            checks.belong_here(here, self._request, self._history)
+            checks.are_not_outdated(self._rendering, self._history)
             lacks_namespace = await checks.must_create_namespace(
                 self._cluster, here, self._inventory, self._request.earlier
             )
@@ -114,7 +114,7 @@ class KubernetesRelease:
         """Finish the plan: add its consents and notes, and gather what its run must record."""
         keys = frozenset(change.state.key for change in changes if not change.state.is_prune)
         record, why_none = self._next_revision(changes)
-        is_restorable = record is not None and any(each.is_good for each in self._past.records)
+        is_restorable = record is not None and any(each.is_good for each in self._history.records)
         changes = [
             notes.on_change(change, is_restorable=is_restorable)
             for change in self._pruning.with_consents(changes)
@@ -125,7 +125,7 @@ class KubernetesRelease:
             self._target_ref,
             self._cluster.client.context.name,
             self._cluster.address(gvk.CONFIG_MAP_API, *where),
-            self._past,
+            self._history,
             self._inventory,
             dict(self._pruning.candidates),
             self._pruning.declared,
@@ -159,10 +159,10 @@ class KubernetesRelease:
         """
         if self._rendering:
             return not self._rendering.is_upgrade
-        if self._past.is_installed:
+        if self._history.is_installed:
             return False
         bodies = [s.body for s in states if s.present and not (s.is_patch or s.error)]
-        return not (has_hooks and await is_running(self._cluster, self._past, bodies))
+        return not (has_hooks and await is_running(self._cluster, self._history, bodies))
 
     def _as_member(self, state: State, *, lacks_namespace: bool) -> State:
         """Make a whole object from the files a member of the app.
@@ -179,7 +179,7 @@ class KubernetesRelease:
             state = state.with_task(turn=Turn(RunPhase.APP_NAMESPACE))
         elif state.chart and state.chart.is_crd:
             state = state.with_task(turn=Turn(RunPhase.CRDS))
-        return replace(state, options=replace(state.options, app=self._past.app))
+        return replace(state, options=replace(state.options, app=self._history.app))
 
     def _has_run_unchanged(self, change: Change) -> bool:
         """Tell whether a change would only bring back a finished Job that its TTL has removed."""
@@ -193,7 +193,7 @@ class KubernetesRelease:
         is_upgrade = self._request.kind is ReleaseKind.APPLY and not self._is_install
         if not is_upgrade or any(map(hooks.has_changed_in_place, active)):
             return True
-        if self._rendering and (latest := self._past.latest):
+        if self._rendering and (latest := self._history.latest):
             new = replace(latest, document=self._rendering.record)
             is_same = new.has_the_inputs_of(latest) and not revision.has_other_hooks(new, latest)
             return latest.status != RevisionStatus.DEPLOYED or not is_same
@@ -204,10 +204,10 @@ class KubernetesRelease:
 
         The text says why none can be stored, and is empty otherwise.
         """
-        request, past = self._request, self._past
+        request, history = self._request, self._history
         if self._back_to:
             # How Helm 4 goes on depends on how the objects are owned now.
-            how = {"apply_method": dig(past.latest and past.latest.document, "apply_method")}
+            how = {"apply_method": dig(history.latest and history.latest.document, "apply_method")}
             document = {k: v for k, v in (self._back_to.document | how).items() if v is not None}
         elif request.kind is not ReleaseKind.APPLY or not request.is_whole:
             return None, ""
@@ -215,16 +215,18 @@ class KubernetesRelease:
             document = self._rendering.record
         else:
             document = release_record.plain_document(revision.objects_of(changes))
-        record = release_record.following(past.latest, past.app, document, is_helm=past.is_helm)
+        record = release_record.following(
+            history.latest, history.app, document, is_helm=history.is_helm
+        )
         if not (
             self._back_to
             or hooks.is_a_release(changes)
-            or _is_worth_a_revision(record, past.latest)
+            or _is_worth_a_revision(record, history.latest)
         ):
             return None, ""
-        why_none = past.why_no_records or checks.why_too_large(record)
-        if why_none and past.is_helm:
-            raise RefusedError(f"Helm's record of '{past.app.name}' cannot be kept: {why_none}.")
+        why_none = history.why_no_records or checks.why_too_large(record)
+        if why_none and history.is_helm:
+            raise RefusedError(f"Helm's record of '{history.app.name}' cannot be kept: {why_none}.")
         return (None if why_none else record), why_none
 
     def _chart_notes(self, changes: Sequence[Change]) -> str:

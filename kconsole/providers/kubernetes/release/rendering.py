@@ -23,7 +23,7 @@ from kconsole.providers.kubernetes.release import helm_manifest
 from kconsole.providers.kubernetes.release.generated_values.choice import checksums_in
 from kconsole.providers.kubernetes.release.generated_values.kept_values import KeptValues, by_place
 from kconsole.providers.kubernetes.release.helm_view import HelmView
-from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 from kconsole.providers.kubernetes.release.running_objects import is_running
 
@@ -36,7 +36,11 @@ _MOST_TRIES = 4
 
 
 async def render(
-    cluster: Cluster, past: Past, helm: Helm, version: Body, written_first: Sequence[Body] = ()
+    cluster: Cluster,
+    history: AppHistory,
+    helm: Helm,
+    version: Body,
+    written_first: Sequence[Body] = (),
 ) -> tuple[Rendering, list[ReleasedObject]]:
     """Render a chart with the user's Helm, keeping the values that its release has generated.
 
@@ -44,24 +48,24 @@ async def render(
     the kinds that CRDs among `written_first` define. Raise InputError if Helm is missing or fails.
     """
     served = await cluster.catalog()
-    earlier = past.last_good_document
+    earlier = history.last_good_document
     crds = await asyncio.to_thread(helm.crds, version["gitVersion"], earlier.get("config") or {})
     new_apis = [
         api for crd in crds if not helm.options.skip_crds for api in apis_defined_by(crd.body)
     ]
     new_apis += (a for b in written_first if GroupKind.of(b) == CRD for a in apis_defined_by(b))
     catalog = Catalog([*served.apis, *new_apis], served.unreadable)
-    view = HelmView(cluster.client, past.app, version, allows_lookup=_may_look_up(helm))
+    view = HelmView(cluster.client, history.app, version, allows_lookup=_may_look_up(helm))
     view.offer(catalog.apis)
-    view.hidden = set(_paths_of(helm.options.regenerate, past.app.namespace))
+    view.hidden = set(_paths_of(helm.options.regenerate, history.app.namespace))
     async with view.served() as server:
-        first, second = await _Renders(cluster, catalog, past, helm, view, server).make()
+        first, second = await _Renders(cluster, catalog, history, helm, view, server).make()
     values = first.document.get("config") or {}
-    keeper = KeptValues(cluster, catalog, past)
+    generated = KeptValues(cluster, catalog, history)
     objects = first.objects
     if second is not first or helm.options.regenerate:
-        objects = await keeper.applied_to(first, second, helm.options.regenerate)
-    secrets = helm.secrets | past.secrets_in(replace(first, document={"config": values}))
+        objects = await generated.applied_to(first, second, helm.options.regenerate)
+    secrets = helm.secrets | history.secrets_in(replace(first, document={"config": values}))
     objects = (
         [_with_secret_fields_marked(each, secrets) for each in objects] if secrets else objects
     )
@@ -69,13 +73,13 @@ async def render(
     if objects is not first.objects:
         document = helm_manifest.with_objects(document, objects)
     rendering = Rendering(
-        past.app.name,
+        history.app.name,
         document,
-        past.number,
+        history.latest_number,
         is_upgrade=view.release is not None,
-        secrets=frozenset({*secrets, *view.secrets_read, *keeper.secrets}),
+        secrets=frozenset({*secrets, *view.secrets_read, *generated.secrets}),
         secret_values=frozenset(at for at, each in leaves(values) if str(each) in helm.secrets),
-        notes=(*keeper.notes, *_notes(helm, earlier)),
+        notes=(*generated.notes, *_notes(helm, earlier)),
         warnings=tuple(_warnings(helm, catalog)),
     )
     return rendering, [*crds, *objects]
@@ -88,14 +92,14 @@ class _Renders:
         self,
         cluster: Cluster,
         catalog: Catalog,
-        past: Past,
+        history: AppHistory,
         helm: Helm,
         view: HelmView,
         server: str,
     ) -> None:
         self._cluster = cluster
         self._catalog = catalog
-        self._past = past
+        self._history = history
         self._helm = helm
         self._view = view
         self._server = server
@@ -105,13 +109,13 @@ class _Renders:
 
         For a chart with nothing random, both are the same object.
         """
-        past = self._past
-        if past.is_installed:
+        history = self._history
+        if history.is_installed:
             self._view.release = self._as_deployed()
         first, second = await self._twice()
-        if not past.is_installed:
-            bodies = [each.body for each in past.placed(first.objects, self._catalog)]
-            if await is_running(self._cluster, past, bodies):
+        if not history.is_installed:
+            bodies = [each.body for each in history.with_namespaces(first.objects, self._catalog)]
+            if await is_running(self._cluster, history, bodies):
                 self._view.release = self._as_deployed()
                 first, second = await self._twice()
         if second is not first and self._view.allows_lookup and self._has_new_checksums(first):
@@ -128,7 +132,7 @@ class _Renders:
             return {digest for body in bodies for digest in checksums_in(body).values()}
 
         return self._view.release is not None and not checksums_of([record]) <= checksums_of(
-            self._past.current
+            self._history.current
         )
 
     async def _with_install_checksums(self, record: ReleaseRecord) -> ReleaseRecord:
@@ -170,10 +174,10 @@ class _Renders:
         for tries_left in reversed(range(_MOST_TRIES)):
             try:
                 document = await asyncio.to_thread(
-                    self._helm.dry_run, self._server, self._past.app.namespace
+                    self._helm.dry_run, self._server, self._history.app.namespace
                 )
                 return ReleaseRecord(
-                    self._past.app, is_helm=True, number=0, status="", document=document
+                    self._history.app, is_helm=True, number=0, status="", document=document
                 )
             except UnknownKindsError as error:
                 if not tries_left:
@@ -187,19 +191,19 @@ class _Renders:
 
     def _as_deployed(self) -> ReleaseRecord:
         """Build the one revision that Helm is shown: the last good one, under the latest number."""
-        past = self._past
-        source = past.last_good_document
-        metadata = {"apiVersion": "v2", "name": past.app.name, "version": "0.0.0"}
+        history = self._history
+        source = history.last_good_document
+        metadata = {"apiVersion": "v2", "name": history.app.name, "version": "0.0.0"}
         chart = {
             "metadata": dig(source, "chart", "metadata") or metadata,
             "values": dig(source, "chart", "values"),
         }
         document = {key: source.get(key) for key in ("config", "info", "apply_method")}
         document = {key: value for key, value in document.items() if value}
-        document |= {"name": past.app.name, "namespace": past.app.namespace, "chart": chart}
-        document |= {"version": past.number, "manifest": self._servable_manifest()}
+        document |= {"name": history.app.name, "namespace": history.app.namespace, "chart": chart}
+        document |= {"version": history.latest_number, "manifest": self._servable_manifest()}
         return ReleaseRecord(
-            past.app, is_helm=True, number=past.number, status="", document=document
+            history.app, is_helm=True, number=history.latest_number, status="", document=document
         ).with_status(RevisionStatus.DEPLOYED)
 
     def _servable_manifest(self) -> str:
@@ -207,10 +211,10 @@ class _Renders:
 
         Helm asks for each object that is not in it, which with lookups means a request.
         """
-        objects = self._past.last_good_objects
+        objects = self._history.last_good_objects
         served = {(api.api_version, api.kind) for api in self._catalog.apis}
         is_served = all((o.body.get("apiVersion"), o.body.get("kind")) in served for o in objects)
-        return str(self._past.last_good_document.get("manifest", "")) if is_served else ""
+        return str(self._history.last_good_document.get("manifest", "")) if is_served else ""
 
 
 def _may_look_up(helm: Helm) -> bool:

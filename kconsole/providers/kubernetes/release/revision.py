@@ -16,7 +16,7 @@ from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import Catalog
 from kconsole.providers.kubernetes.ownership.desired import with_live_secrets
-from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 
 
@@ -51,14 +51,16 @@ def has_other_hooks(new: ReleaseRecord, old: ReleaseRecord) -> bool:
     return any(was[ref] != will[ref] for ref in was.keys() & will.keys())
 
 
-def described(record: ReleaseRecord, past: Past, catalog: Catalog) -> AppRevision:
+def described(record: ReleaseRecord, history: AppHistory, catalog: Catalog) -> AppRevision:
     """Describe a stored revision for the history of an app, with its objects and values."""
     document, (author, commit) = record.document, record.signature or ("", "")
     objects: list[ReleasedObject] | None = None
     with suppress(InputError):
-        objects = past.placed(record.objects, catalog) if document else None
-    secrets = past.secrets_in(record)
-    rendering = Rendering(past.app.name, document, past.number, is_upgrade=True, secrets=secrets)
+        objects = history.with_namespaces(record.objects, catalog) if document else None
+    secrets = history.secrets_in(record)
+    rendering = Rendering(
+        history.app.name, document, history.latest_number, is_upgrade=True, secrets=secrets
+    )
     chart = dig(document, "chart", "metadata", default={})
     return AppRevision(
         record.number,

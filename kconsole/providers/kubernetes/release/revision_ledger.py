@@ -30,12 +30,12 @@ class RevisionLedger:
     namespace_change: int | None = None
 
     def __init__(self, store: RecordStore, release: PlannedKubernetesRelease) -> None:
-        self.latest = release.past.latest
+        self.latest = release.history.latest
         """The app's latest revision, as it is stored now."""
         self._store = store
         self._release = release
         self._request = release.request
-        self._earlier = list(release.past.records)
+        self._earlier = list(release.history.records)
         self._own: ReleaseRecord | None = None
         self._author = ""
 
@@ -44,17 +44,17 @@ class RevisionLedger:
 
         Raise RefusedError if another run has made a revision since the plan.
         """
-        record, past = self._release.record, self._release.past
-        if past.why_no_records:
+        record, history = self._release.record, self._release.history
+        if history.why_no_records:
             return
         listed, user = await asyncio.gather(
-            self._store.of_app(past.app), SelfReviews(self._store.cluster.client).user()
+            self._store.of_app(history.app), SelfReviews(self._store.cluster.client).user()
         )
-        stored = [(each.number, each.status) for each in listed if each.is_helm == past.is_helm]
-        if stored[-1:] != [(each.number, each.status) for each in past.records[-1:]]:
+        stored = [(each.number, each.status) for each in listed if each.is_helm == history.is_helm]
+        if stored[-1:] != [(each.number, each.status) for each in history.records[-1:]]:
             raise RefusedError(
-                f"Nothing was written: another run has released '{past.app.name}' since this plan "
-                "was made. Plan again."
+                f"Nothing was written: another run has released '{history.app.name}' since this "
+                "plan was made. Plan again."
             )
         self._author = user.name if user else os.environ.get("USER", "unknown")
         try:
@@ -118,7 +118,7 @@ class RevisionLedger:
     def _too_old(self) -> list[ReleaseRecord]:
         """Pick the revisions beyond the limit, but never the last good one."""
         limit = os.environ.get("HELM_MAX_HISTORY", "")
-        most = int(limit) if limit.isdecimal() and self._release.past.is_helm else _KEPT
+        most = int(limit) if limit.isdecimal() and self._release.history.is_helm else _KEPT
         good = [each for each in (*self._earlier, self.latest) if each and each.is_good]
         others = [each for each in self._earlier if each not in good[-1:]]
         return others[: max(0, len(self._earlier) + 1 - most)] if most else []

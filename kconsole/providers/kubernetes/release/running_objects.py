@@ -10,12 +10,12 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.fields import is_terminating, template_path
-from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.history import AppHistory
 
 _MOST_PROBED = 24
 
 
-async def is_running(cluster: Cluster, past: Past, bodies: Sequence[Body]) -> bool:
+async def is_running(cluster: Cluster, history: AppHistory, bodies: Sequence[Body]) -> bool:
     """Tell whether an app is installed already, going by which of its manifests exist live.
 
     One workload is enough. An app with no workloads must have all of its objects.
@@ -23,7 +23,7 @@ async def is_running(cluster: Cluster, past: Past, bodies: Sequence[Body]) -> bo
     members = [body for body in bodies if not hook_events(body)]
     workloads = list(filter(template_path, members))
     # A failed install, or an uninstall, may have left a ConfigMap or a claim, which prove nothing.
-    if not workloads and (past.records or past.inventory.version):
+    if not workloads and (history.records or history.inventory.version):
         return False
     live = await asyncio.gather(
         *(_read_live(cluster, each) for each in (workloads or members)[:_MOST_PROBED])
@@ -35,11 +35,7 @@ async def is_running(cluster: Cluster, past: Past, bodies: Sequence[Body]) -> bo
 async def _read_live(cluster: Cluster, body: Body) -> Body | None:
     """Read the live form of a manifest that has its namespace; None if none can be seen."""
     kind, namespace, name = ObjectRef.of(body)
-    api = (await cluster.catalog())._read_live(kind)
+    api = (await cluster.catalog()).find(kind)
     with suppress(ForbiddenError):
-        return (
-            await cluster.client._read_live(api.path(namespace, str(name)))
-            if api and name
-            else None
-        )
+        return await cluster.client.find(api.path(namespace, str(name))) if api and name else None
     return None

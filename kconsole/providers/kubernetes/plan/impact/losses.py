@@ -87,18 +87,17 @@ class Losses:
             if not change.writes:
                 return change
         kind = GroupKind.of(live)
-        unplanned = self._unplanned_among(kind, cascade.objects)
+        others = self._unplanned_among(kind, cascade.objects)
         reasons = [_ALWAYS_LOST[kind]] if kind in _ALWAYS_LOST else []
-        if unplanned:
-            reasons.append(
-                f"{pluralize(len(unplanned), 'object')} will go with it: {_names_or_counts(unplanned, live)}"
-            )
+        if others:
+            named = _names_or_counts(others, live)
+            reasons.append(f"{pluralize(len(others), 'object')} will go with it: {named}")
         elif stateful_sets.deletes_its_claims(live) and not is_orphaning:
             reasons.append("its claims go with it, and their data cannot come back")
         if cascade.unreadable:
             kinds = join_truncated(cascade.unreadable)
             reasons.append(f"whatever it holds goes too; not readable: {kinds}")
-        lost = [*map(str, unplanned), *cascade.unreadable]
+        lost = [*map(str, others), *cascade.unreadable]
         return _asking_by_name(change, "; ".join(reasons), lost) if reasons else change
 
     def _unplanned_among(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
@@ -136,7 +135,8 @@ class Losses:
                 change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason))
             elif losing := self._pruned_fields_by_object(objects, schema):
                 lost = list(dict.fromkeys(name for names in losing.values() for name in names))
-                reason = f"{join_truncated(lost)} is dropped from {_names_or_counts(list(losing), after)}"
+                named = _names_or_counts(list(losing), after)
+                reason = f"{join_truncated(lost)} is dropped from {named}"
                 at_stake = frozenset(map(str, losing))
                 change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason, lost=at_stake))
             else:
@@ -148,13 +148,13 @@ class Losses:
         self, objects: Sequence[Body], schema: Body
     ) -> dict[ObjectRef, list[str]]:
         """Map each object to the fields that a schema prunes from it, as the plan will leave it."""
-        pruned = {}
+        by_object = {}
         for obj in objects:
             planned = self._planned.get(ref := ObjectRef.of(obj))
             wanted = planned.after if planned and planned.writes else obj
             if fields := list(crd_fields.pruned_fields(wanted, schema)):
-                pruned[ref] = fields
-        return pruned
+                by_object[ref] = fields
+        return by_object
 
 
 def _why_kept(change: Change, live: Body, going_along: Sequence[Body]) -> str:

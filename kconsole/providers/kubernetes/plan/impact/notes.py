@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from kconsole.model.change import Change, Note
-from kconsole.providers.kubernetes.plan.impact.edges import BrokenEdges
+from kconsole.providers.kubernetes.plan.impact.broken_edges import BrokenEdges
 from kconsole.providers.kubernetes.plan.impact.finalizers import finalizer_notes
 from kconsole.providers.kubernetes.plan.impact.nodes import node_notes
 from kconsole.providers.kubernetes.plan.impact.outages import outage_notes

@@ -27,7 +27,7 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.impact import claim_growth
 from kconsole.providers.kubernetes.plan.impact.losses import Losses
 from kconsole.providers.kubernetes.plan.impact.own_access import OwnAccess
-from kconsole.providers.kubernetes.plan.impact.returning import with_pods_that_stay
+from kconsole.providers.kubernetes.plan.impact.rollback_pods import with_pods_that_stay
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.status.wait import Waiter
 

@@ -110,4 +110,5 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
 
 
 def _is_delete(state: State) -> bool:
+    """Tell whether a state deletes its object, and does not just remove variables from it."""
     return not state.present and not state.is_patch

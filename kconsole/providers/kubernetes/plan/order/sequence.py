@@ -48,6 +48,7 @@ class Sequencer:
         by_key = {state.key: state for state in states}
 
         def update(changed: Iterable[State]) -> None:
+            """Put changed states in place of those with the same keys."""
             by_key.update({state.key: state for state in changed})
 
         def arrangeable() -> list[State]:

@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
 from kconsole.providers.kubernetes.release.generated_values import choice
 from kconsole.providers.kubernetes.release.generated_values.choice import RandomizedObject
 from kconsole.providers.kubernetes.release.generated_values.random_fields import NAME, random_fields
-from kconsole.providers.kubernetes.release.past import Past, placed
+from kconsole.providers.kubernetes.release.history import AppHistory, with_namespace
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 _Place = tuple[str, str, int]
@@ -27,14 +27,14 @@ _Place = tuple[str, str, int]
 class KeptValues:
     """Puts a release's earlier passwords and certificates in place of newly rendered ones."""
 
-    def __init__(self, cluster: Cluster, catalog: Catalog, past: Past) -> None:
+    def __init__(self, cluster: Cluster, catalog: Catalog, history: AppHistory) -> None:
         self.secrets: set[str] = set()
         self.notes: list[str] = []
         self._cluster = cluster
         self._catalog = catalog
-        self._past = past
+        self._history = history
         self._recorded = {
-            self._ref(each.body): each.body for record in past.current for each in record.objects
+            self._ref(each.body): each.body for record in history.current for each in record.objects
         }
 
     async def applied_to(
@@ -48,35 +48,37 @@ class KeptValues:
         objects, again = first.objects, dict(by_place(second.objects))
         others = [again.get(place, each).body for place, each in by_place(objects)]
         objects, others = self._with_stable_names(objects, others)
-        generating = {
+        randomized = {
             number: RandomizedObject(each, fields)
             for number, (each, other) in enumerate(zip(objects, others, strict=True))
             if (fields := list(random_fields(each.body, other)))
         }
-        self._mark_regenerated(list(generating.values()), regenerate)
-        lives = await asyncio.gather(*(self._live(g.rendered.body) for g in generating.values()))
-        for each, live in zip(generating.values(), lives, strict=True):
+        self._mark_regenerated(list(randomized.values()), regenerate)
+        lives = await asyncio.gather(*(self._live(g.rendered.body) for g in randomized.values()))
+        for each, live in zip(randomized.values(), lives, strict=True):
             each.earlier = list(
                 filter(None, (live, self._recorded.get(self._ref(each.rendered.body))))
             )
         await asyncio.to_thread(
-            choice.decide, list(generating.values()), self._changed_inputs(first)
+            choice.decide, list(randomized.values()), self._changed_inputs(first)
         )
-        result = self._with_values(objects, generating)
+        result = self._with_values(objects, randomized)
         contents = {self._ref(each.body): each.body for each in result}
-        released = {self._ref(each.body): each.body for each in self._past.last_good_objects}
-        for each in (each for each in generating.values() if each.earlier):
+        released = {self._ref(each.body): each.body for each in self._history.last_good_objects}
+        for each in (each for each in randomized.values() if each.earlier):
             each.reads_change = await self._reads_change(each, contents, released)
-        self.notes += _notes(list(generating.values()))
-        return self._with_values(objects, generating)
+        self.notes += _notes(list(randomized.values()))
+        return self._with_values(objects, randomized)
 
     def _with_values(
-        self, objects: Sequence[ReleasedObject], generating: dict[int, RandomizedObject]
+        self, objects: Sequence[ReleasedObject], randomized: dict[int, RandomizedObject]
     ) -> list[ReleasedObject]:
         """Put the chosen values into the objects at these indexes, and remember the secret ones."""
         result = list(objects)
-        for number, each in generating.items():
-            result[number], secrets = choice.with_chosen_values(each, self._past.number + 1)
+        for number, each in randomized.items():
+            result[number], secrets = choice.with_chosen_values(
+                each, self._history.latest_number + 1
+            )
             self.secrets |= secrets
         return result
 
@@ -87,12 +89,12 @@ class KeptValues:
 
         That is the name in the last revision, or else one derived from the app and the template.
         """
-        earlier = dict(by_place(self._past.current[-1].objects if self._past.current else ()))
+        earlier = dict(by_place(self._history.current[-1].objects if self._history.current else ()))
         renames: tuple[dict[str, str], dict[str, str]] = {}, {}
         for (place, each), other in zip(by_place(objects), others, strict=True):
             names = [dig(body, *NAME) for body in (each.body, other)]
             for field in (f for f in random_fields(each.body, other) if f.path == NAME):
-                digest = hashlib.sha256(repr((self._past.app, place)).encode()).hexdigest()
+                digest = hashlib.sha256(repr((self._history.app, place)).encode()).hexdigest()
                 parts = [digest[: len(part)] for part in field.text.parts]
                 # A hook's earlier name may be that of a Job which Helm has left behind.
                 if place in earlier and not hook_events(each.body):
@@ -106,15 +108,15 @@ class KeptValues:
         )
 
     def _mark_regenerated(
-        self, generating: Sequence[RandomizedObject], wanted: Sequence[str]
+        self, randomized: Sequence[RandomizedObject], wanted: Sequence[str]
     ) -> None:
         """Flag the objects that `--regenerate KIND/NAME` names; raise InputError for no match."""
         for given in wanted:
             kind, _, name = given.partition("/")
-            named = [g for g in generating if str(dig(g.rendered.body, *NAME)) == name]
+            named = [g for g in randomized if str(dig(g.rendered.body, *NAME)) == name]
             chosen = [g for g in named if kind.lower() in self._names_of_kind(g.rendered.body)]
             if not chosen:
-                those = join_truncated(list(map(str, generating)), 20) or "none"
+                those = join_truncated(list(map(str, randomized)), 20) or "none"
                 raise InputError(
                     f"--regenerate {given}: the chart makes no random value for that. "
                     f"It does for: {those}. If the chart takes it as a value, set that instead."
@@ -133,7 +135,7 @@ class KeptValues:
         With no such revision, only the user's own values count. The empty text stands for a value
         that was removed.
         """
-        last = self._past.last_good_document
+        last = self._history.last_good_document
         was, will = (
             {
                 (path, str(value))
@@ -156,7 +158,7 @@ class KeptValues:
         Its new `contents` are compared with the live one and with the last good revision
         (`released`), since a failed run may have written it and not got to the workload.
         """
-        body = placed(each.rendered.body, self._past.app, self._catalog)
+        body = with_namespace(each.rendered.body, self._history.app, self._catalog)
         for ref in contents.keys() & set(refs_from(body, Verb.READS)):
             new, live = _content(contents[ref]), _content(await self._live(contents[ref]))
             if not new.items() <= live.items() or _content(released.get(ref, contents[ref])) != new:
@@ -174,7 +176,7 @@ class KeptValues:
 
     def _ref(self, body: Body) -> ObjectRef:
         """Refer to a rendered object, in the namespace that it will be in."""
-        return ObjectRef.of(placed(body, self._past.app, self._catalog))
+        return ObjectRef.of(with_namespace(body, self._history.app, self._catalog))
 
 
 def by_place(objects: Sequence[ReleasedObject]) -> Iterator[tuple[_Place, ReleasedObject]]:
@@ -190,6 +192,7 @@ def _renamed(body: Body, names: dict[str, str]) -> Body:
     """Replace each old name with its new one, in every text of an object."""
 
     def rename(text: str) -> str:
+        """Replace every old name in one text."""
         for old, new in names.items():
             text = text.replace(old, new)
         return text
@@ -204,14 +207,14 @@ def _content(config: Body | None) -> dict[str, str]:
     return {key: str(value or "") for key, value in held.items()}
 
 
-def _notes(generating: Sequence[RandomizedObject]) -> Iterator[str]:
+def _notes(randomized: Sequence[RandomizedObject]) -> Iterator[str]:
     """Say which existing objects keep their generated values, and which get new ones."""
 
     def holding(*, kept: bool) -> list[str]:
         """Name the existing objects with a kept value, or with a renewed one, bar checksums."""
         return [
             str(each)
-            for each in generating
+            for each in randomized
             if each.earlier
             and any((v.kept is not None) == kept for v in each.values if not v.is_checksum)
         ]

@@ -17,9 +17,13 @@ from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.app_marks import app_id, owner_id
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
+from kconsole.providers.kubernetes.release.inventory_store import (
+    find_app,
+    read_inventory,
+    update_inventory,
+)
 from kconsole.providers.kubernetes.release.lease import Lease
 from kconsole.providers.kubernetes.release.outcomes import is_seen_gone, uid_after
-from kconsole.providers.kubernetes.release.store import find_app, read_inventory, update_inventory
 
 
 def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
@@ -103,6 +107,7 @@ class MembershipLedger:
             ) from error
 
     async def close(self) -> None:
+        """Release the app's Lease, if this run took it."""
         if self._lease:
             await self._lease.release()
 

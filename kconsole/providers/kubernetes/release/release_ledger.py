@@ -24,13 +24,13 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.release import prune_rules
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
+from kconsole.providers.kubernetes.release.inventory_store import read_inventory, update_inventory
 from kconsole.providers.kubernetes.release.lease import Lease
 from kconsole.providers.kubernetes.release.outcomes import MAKES_ANEW, is_seen_gone, uid_after
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
 from kconsole.providers.kubernetes.release.prune_candidates import Judge
 from kconsole.providers.kubernetes.release.record_store import RecordStore
 from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger
-from kconsole.providers.kubernetes.release.store import read_inventory, update_inventory
 
 
 class ReleaseLedger:
@@ -47,7 +47,7 @@ class ReleaseLedger:
         self._cluster = cluster = store.cluster
         self._release = release
         self._changes = changes
-        self._stored = release.past.inventory
+        self._stored = release.history.inventory
         self._lease = Lease(cluster.client, self._stored.name, self._stored.namespace)
         self._revisions = RevisionLedger(store, release)
         self._has_writes = release.request.delete or any(change.writes for change in changes)
@@ -107,6 +107,7 @@ class ReleaseLedger:
         await self._revisions.settle(results)
 
         def settled(stored: Inventory) -> Inventory | None:
+            """Apply the run's results to a stored inventory; None if the app is now deleted."""
             return self._with_results(stored, results, ended_well=ended_well)
 
         try:
@@ -124,6 +125,7 @@ class ReleaseLedger:
             ) from error
 
     async def close(self) -> None:
+        """Release the app's Lease, if this run took it."""
         await self._lease.release()
 
     async def _exclude_other_runs(self, *, take_lease: bool) -> None:
@@ -196,7 +198,7 @@ class ReleaseLedger:
     @property
     def _helm_record(self) -> tuple[str, str] | None:
         """Return the name and uid of the latest Helm record; None if the app is no Helm release."""
-        latest = self._revisions.latest if self._release.past.is_helm else None
+        latest = self._revisions.latest if self._release.history.is_helm else None
         return (latest.name, latest.metadata["uid"]) if latest else None
 
     def _has_deleted_all(self, results: Sequence[Result]) -> bool:

@@ -14,13 +14,15 @@ from kconsole.providers.kubernetes.kinds.secrets import marked_values
 from kconsole.providers.kubernetes.marks.hooks import is_helm_hook
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
 from kconsole.providers.kubernetes.release.inventory import Inventory, Member
+from kconsole.providers.kubernetes.release.inventory_store import read_inventory
 from kconsole.providers.kubernetes.release.record_store import RecordStore
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
-from kconsole.providers.kubernetes.release.store import read_inventory
 
 
 @dataclass(frozen=True)
-class Past:
+class AppHistory:
+    """What a cluster keeps of one app: its inventory, and the records of its revisions."""
+
     inventory: Inventory
     is_helm: bool
     records: Sequence[ReleaseRecord] = ()
@@ -38,7 +40,7 @@ class Past:
         return self.records[-1] if self.records else None
 
     @property
-    def number(self) -> int:
+    def latest_number(self) -> int:
         """Return the number of the latest revision; 0 if there is none."""
         return self.latest.number if self.latest else 0
 
@@ -74,7 +76,7 @@ class Past:
         members = dict(self.inventory.members)
         for record in self.current if self.is_helm else ():
             if not (record.is_ours and self.inventory.helm_record):
-                bodies = (each.body for each in self.placed(record.objects, catalog))
+                bodies = (each.body for each in self.with_namespaces(record.objects, catalog))
                 members |= {ObjectRef.of(b): Member() for b in bodies if not is_helm_hook(b)}
         return members
 
@@ -88,12 +90,16 @@ class Past:
                 secrets |= marked_values(each.body for each in record.objects)
         return frozenset(secrets)
 
-    def placed(self, objects: Iterable[ReleasedObject], catalog: Catalog) -> list[ReleasedObject]:
+    def with_namespaces(
+        self, objects: Iterable[ReleasedObject], catalog: Catalog
+    ) -> list[ReleasedObject]:
         """Give each object the namespace that it is in, if its kind has one."""
-        return [each._replace(body=placed(each.body, self.app, catalog)) for each in objects]
+        return [
+            each._replace(body=with_namespace(each.body, self.app, catalog)) for each in objects
+        ]
 
 
-def placed(body: Body, app: AppRef, catalog: Catalog) -> Body:
+def with_namespace(body: Body, app: AppRef, catalog: Catalog) -> Body:
     """Give a manifest the app's namespace if it names none; remove it if the kind has none."""
     api, metadata = catalog.find(GroupKind.of(body)), dig(body, "metadata", default={})
     namespace = metadata.get("namespace") or app.namespace
@@ -102,8 +108,11 @@ def placed(body: Body, app: AppRef, catalog: Catalog) -> Body:
     return body | {"metadata": rest | {"namespace": namespace} if is_namespaced else rest}
 
 
-async def read_past(store: RecordStore, app: AppRef, is_helm: bool | None) -> Past:
-    """Read an app as a Helm release, as plain files, or with None, as whichever it is."""
+async def read_history(store: RecordStore, app: AppRef, is_helm: bool | None) -> AppHistory:
+    """Read an app's inventory and revisions.
+
+    `is_helm` says whether it is a Helm release or plain files; None leaves that to what is found.
+    """
     inventory, listed = await asyncio.gather(
         read_inventory(store.cluster, *app), _list_if_allowed(store, app)
     )
@@ -115,20 +124,23 @@ async def read_past(store: RecordStore, app: AppRef, is_helm: bool | None) -> Pa
                 f"The Helm release '{app.name}' cannot be read: as Helm does, kconsole keeps it "
                 f"in Secrets, and you may not list those in '{app.namespace}'."
             )
-        return Past(inventory, is_helm, why_no_records="you may not list Secrets")
-    own = [record for record in listed if record.is_helm == is_helm]
-    helms = [] if is_helm or inventory.installed else _current([r for r in listed if r.is_helm])
-    wanted = [*(_current(own) or own[-1:]), *helms[-1:]]
+        return AppHistory(inventory, is_helm, why_no_records="you may not list Secrets")
+    records = [record for record in listed if record.is_helm == is_helm]
+    of_helm = [] if is_helm or inventory.installed else _current([r for r in listed if r.is_helm])
+    wanted = [*(_current(records) or records[-1:]), *of_helm[-1:]]
     loaded = {record.name: record for record in await asyncio.gather(*map(store.load, wanted))}
     if damaged := [name for name, each in loaded.items() if each.is_helm and not each.document]:
         raise RefusedError(
             f"The Secret {app.namespace}/{damaged[0]} is no record that Helm can read."
         )
-    predecessor = loaded[helms[-1].name] if helms else None
-    return Past(inventory, is_helm, [loaded.get(each.name, each) for each in own], predecessor)
+    predecessor = loaded[of_helm[-1].name] if of_helm else None
+    return AppHistory(
+        inventory, is_helm, [loaded.get(each.name, each) for each in records], predecessor
+    )
 
 
 async def _list_if_allowed(store: RecordStore, app: AppRef) -> list[ReleaseRecord] | None:
+    """List an app's revisions; None if the user may not list Secrets."""
     try:
         return await store.of_app(app)
     except ForbiddenError:

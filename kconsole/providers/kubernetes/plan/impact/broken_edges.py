@@ -203,4 +203,5 @@ def _missing_part(broken: Break) -> str:
 
 
 def _with_hint(text: str, hint: str) -> str:
+    """Append a "Did you mean" sentence to a note, if there is one."""
     return f"{text}.{hint}" if hint else text
