@@ -73,3 +73,18 @@ def test_cut_offs(before, after, lost):
         )
         == lost
     )
+
+
+@table(
+    ("port", "is_cut_off"), {"the port of its pods": (5353, False), "the usual port": (53, True)}
+)
+def test_a_dns_that_is_not_the_usual_one_is_judged_by_its_own_pods(port, is_cut_off):
+    dns = placed(
+        "openshift-dns",
+        deployment("dns-default"),
+        service("dns-default", [{"port": 53, "targetPort": 5353, "protocol": "UDP"}]),
+    )
+    rule = {"to": [{"namespaceSelector": {}}], "ports": [{"port": port, "protocol": "UDP"}]}
+    after = placed("shop", policy("a", "web", egress=[rule]))
+    lost = CutOffs([*placed("shop", deployment("web")), *dns], [], after)
+    assert [each.service for each in lost] == ([None] if is_cut_off else [])
