@@ -2,8 +2,13 @@
 
 import pytest
 
-from kconsole.providers.kubernetes.kinds.stateful_sets import can_adopt_pods, claims_from
+from kconsole.providers.kubernetes.kinds.stateful_sets import (
+    can_adopt_pods,
+    claims_dropped_by_scaling,
+    claims_from,
+)
 from tests.support.objects import claim, workload
+from tests.support.tables import table
 
 
 def database(*names, **spec):
@@ -27,3 +32,22 @@ def test_pods_are_adopted_unless_their_identity_or_volumes_change(new, adopts):
 def test_the_claims_of_a_namesake_are_not_its_own():
     claims = [claim(name) for name in ("data-db-0", "data-db-12", "data-db-2-0", "data-db-old")]
     assert claims_from("data", "db", claims) == claims[:2]
+
+
+@table(
+    "policy, replicas, dropped",
+    {
+        "fewer": ("Delete", 1, ["data-db-1", "data-db-2"]),
+        "more": ("Delete", 4, []),
+        "retained": ("Retain", 1, []),
+    },
+)
+def test_the_claims_that_a_scale_down_deletes(policy, replicas, dropped):
+    spec = {
+        "volumeClaimTemplates": [claim()],
+        "persistentVolumeClaimRetentionPolicy": {"whenScaled": policy},
+    }
+    before, after = (
+        workload("StatefulSet", "db", "db:1", replicas=n, **spec) for n in (3, replicas)
+    )
+    assert claims_dropped_by_scaling(before, after) == dropped

@@ -3,7 +3,7 @@
 from kconsole.model.change import Note
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.plan import notes, takeover
-from tests.support.objects import config_map, deployment, workload
+from tests.support.objects import config_map, deployment, obj, service, workload
 from tests.support.tables import table
 
 FILE = State("", {}, Syntax.MANIFEST)
@@ -130,3 +130,44 @@ def test_a_removed_field_that_gets_a_default_is_named():
     before = deployment(replicas=3, minReadySeconds=5)
     found = notes.defaulted_again(before, deployment(), deployment(replicas=1))
     assert texts(found) == ["the server sets a default for what was removed: spec.replicas"]
+
+
+BALANCER = service(type="LoadBalancer") | {
+    "status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}
+}
+
+
+@table(
+    "live, after, expected",
+    {
+        "a deleted load balancer": (BALANCER, None, ["it gives up the address 192.0.2.1"]),
+        "another type": (BALANCER, service(), ["it gives up the address 192.0.2.1"]),
+        "the same type": (BALANCER, service(type="LoadBalancer"), []),
+        "a reclaim policy": (
+            {},
+            {"spec": {"persistentVolumeReclaimPolicy": "Delete"}},
+            ["from now on, its data is deleted with its claim"],
+        ),
+    },
+)
+def test_what_an_object_gives_up(live, after, expected):
+    assert texts(notes.given_up(live, after)) == expected
+
+
+def test_a_removed_field_that_the_server_sets_again_is_named():
+    found = notes.defaulted_again(deployment(replicas=3), deployment(), deployment(replicas=1))
+    assert texts(found) == ["the server sets a default for what was removed: spec.replicas"]
+
+
+def test_a_field_of_another_api_version_is_named():
+    entry = {
+        "manager": "kubectl",
+        "apiVersion": "example.com/v1",
+        "fieldsV1": {"f:spec": {"f:heat": {}}},
+    }
+    (text,) = texts(
+        notes.hidden_by_version(
+            obj("example.com/v2", "Kiln", "big", {"managedFields": [entry]}, spec={})
+        )
+    )
+    assert text.startswith("spec.heat, set through example.com/v1, is not in this API version")
