@@ -71,8 +71,8 @@ async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
     with suppress(TargetError):  # The plan says so.
         obj = await cluster.read(api, change.address)
     obj = obj or (change.diff and change.diff.before) or {}
-    keepers = [each async for each in _flux_keepers(cluster, obj)]
-    keepers += [each async for each in _argo_keepers(cluster, obj, change)]
+    keepers = [each async for each in _flux_reconcilers(cluster, obj)]
+    keepers += [each async for each in _argo_reconcilers(cluster, obj, change)]
     if (release := helm_release_of(obj)) and not keepers:
         text = (
             f"Helm keeps it in the release {release.name}, whose next upgrade sets it as the chart "
@@ -107,7 +107,7 @@ async def _deletes_of_stuck_pods(cluster: Cluster, change: RecentChange) -> tupl
     return ()
 
 
-async def _flux_keepers(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
+async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
     """Yield each active Kustomization or HelmRelease that applies an object, and how to stop it."""
     labels = dig(obj, "metadata", "labels", default={})
     for kind in _FLUX_APPLIERS:
@@ -129,7 +129,7 @@ async def _flux_keepers(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
             yield _suspendable("Flux", suspension, when)
 
 
-async def _argo_keepers(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncIterator[Keeper]:
+async def _argo_reconcilers(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncIterator[Keeper]:
     """Yield each automatically syncing Application that has an object, with its suspension."""
     api = await cluster.api(APPLICATION)
     if api is None:
@@ -171,9 +171,9 @@ def _suspendable(tool: str, suspension: ExplainedState, when: str) -> Keeper:
     return Keeper(tool, Note(text, warning=True), suspension)
 
 
-def _unreadable(tool: str, keeper: str) -> Keeper:
-    """Describe a tool that may put the object back, and whose object `keeper` is out of reach."""
-    text = f"{tool} keeps it, and may put it back; {keeper} cannot be read or suspended from here"
+def _unreadable(tool: str, source: str) -> Keeper:
+    """Describe a tool that may put the object back, and whose object `source` is out of reach."""
+    text = f"{tool} keeps it, and may put it back; {source} cannot be read or suspended from here"
     return Keeper(tool, Note(text, warning=True))
 
 
