@@ -93,7 +93,7 @@ def _url_covers(pattern: str, path: str) -> bool:
 
 
 def rights_in(rules: Iterable[Body]) -> Iterator[Right]:
-    """Spell out policy rules as single rights, bar those on URLs that are no resource."""
+    """Spell out RBAC rules as one right for each verb, group, resource and name; skip URL rules."""
     for rule in rules:
         parts = [words(rule, field) for field in ("verbs", "apiGroups", "resources")]
         for right in product(*parts, words(rule, "resourceNames") or [""]):

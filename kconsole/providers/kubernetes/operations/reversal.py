@@ -129,7 +129,9 @@ async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper
             yield _suspendable("Flux", suspension, when)
 
 
-async def _argo_reconcilers(cluster: Cluster, obj: Body, change: RecentChange) -> AsyncIterator[Keeper]:
+async def _argo_reconcilers(
+    cluster: Cluster, obj: Body, change: RecentChange
+) -> AsyncIterator[Keeper]:
     """Yield each automatically syncing Application that has an object, with its suspension."""
     api = await cluster.api(APPLICATION)
     if api is None:

@@ -138,7 +138,7 @@ def template_changes(
 
 
 def _writers(obj: Body) -> list[FieldManager]:
-    """Return the managers that are not part of Kubernetes. A write through `scale` has no time."""
+    """Return the managedFields entries that have a time, bar those of Kubernetes itself."""
     return [each for each in field_managers(obj) if not each.is_system and each.entry.get("time")]
 
 

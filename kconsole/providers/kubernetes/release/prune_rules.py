@@ -41,7 +41,7 @@ def is_partial(states: Sequence[State]) -> str:
 
 
 def is_another_instance(live: Body, member: Member) -> str:
-    """Say so if the live object is not the one that the inventory recorded; else return "".
+    """Say so if the live object is not the one that the inventory recorded; empty if not.
 
     That goes by its uid, or where none was recorded, by whether kconsole or Helm wrote it.
     """
@@ -50,7 +50,7 @@ def is_another_instance(live: Body, member: Member) -> str:
 
 
 def has_lost_the_label(live: Body, app_id: str) -> str:
-    """Say so if an object is no longer marked as this app's; else return ""."""
+    """Say so if an object is no longer marked as this app's; empty if not."""
     if owner_id(live) == app_id:
         return ""
     return "another app has taken it" if owner_id(live) else "it no longer has the app's label"
@@ -69,7 +69,7 @@ def is_marked_to_keep(live: Body) -> str:
 
 
 def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
-    """Say why an object is dropped from its app's inventory and not deleted; else return ""."""
+    """Say why an object is to leave its app's inventory undeleted; empty if it is still a member."""
     return (
         is_another_instance(live, member)
         or has_lost_the_label(live, app_id)
@@ -80,7 +80,7 @@ def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
 
 
 def is_applied_under_another_name(live: Body, applied_uids: Collection[str]) -> str:
-    """Say so if the files still have this object, through another API group; else return ""."""
+    """Say so if the files still have this object, through another API group; empty if not."""
     return "the files have it in another API group" if uid_of(live) in applied_uids else ""
 
 
@@ -100,13 +100,13 @@ def is_still_read(ref: ObjectRef, readers: Iterable[Body], going: Collection[Obj
 
 
 def owns_any(live: Body, kept: Iterable[Body]) -> str:
-    """Say which of the `kept` objects the garbage collector would delete with this one; else ""."""
+    """Say which `kept` objects the garbage collector would delete with this one; empty if none."""
     owned = [ObjectRef.of(each) for each in kept if is_owned_by(each, uid_of(live))]
     return f"it owns {_names(owned)}, marked to be kept" if owned else ""
 
 
 def holds_a_member(container: Body, remaining: Iterable[ObjectRef]) -> str:
-    """Say which `remaining` objects are in this namespace, or of this CRD's kind; else ""."""
+    """Say which `remaining` objects are in this namespace, or of this CRD; empty if none."""
     if GroupKind.of(container) == gvk.CRD:
         defined = dig(container, "spec", "group"), dig(container, "spec", "names", "kind")
         held = [ref for ref in remaining if ref.kind == defined]
@@ -131,7 +131,7 @@ def serves_in_place_of(live: Body, successor: ObjectRef) -> bool:
 
 
 def is_most_of_the_app(pruned: int, members: int) -> str:
-    """Say so if more than a few members, and over half, are pruned; else return "".
+    """Say so if more than a few members, and over half, are pruned; empty if not.
 
     That suggests a wrong path or a broken render.
     """

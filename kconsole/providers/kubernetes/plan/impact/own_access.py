@@ -119,7 +119,7 @@ class OwnAccess:
             namespace = grant.binding.namespace
             if await self._allowed_another_way(_EVERYTHING, namespace, user):
                 continue
-            if change.action is Action.REPLACE and not await self._can_recreate_binding(
+            if change.action is Action.REPLACE and not await self._can_recreate(
                 change, grant, user
             ):
                 return _as_refused_replace(
@@ -143,7 +143,7 @@ class OwnAccess:
             return True
         return await self._allowed_another_way(_EVERYTHING, "", user)
 
-    async def _can_recreate_binding(self, change: Change, grant: _Grant, user: User) -> bool:
+    async def _can_recreate(self, change: Change, grant: _Grant, user: User) -> bool:
         """Tell whether the user could create a binding again while it is gone.
 
         RBAC lets them bind only a role whose rights they hold, unless they may `bind` it.

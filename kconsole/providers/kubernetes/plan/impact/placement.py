@@ -43,7 +43,7 @@ def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
 
 
 def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
-    """Say why a workload's pods would not fit even if every node were empty; else return ""."""
+    """Say why a workload's pods would not fit even on empty nodes; empty if they would."""
     # Whom it must be beside, and how others are spread, depends on pods that were not read.
     demand = replace(Demand.of(workload), beside=(), spread=())
     if ref.kind == gvk.DAEMON_SET:

@@ -177,7 +177,10 @@ def _deletes_for_good(change: Change) -> bool:
 
 
 def _written_body(change: Change) -> Body | None:
-    """Return the object that a change writes; None for a delete, or for no change."""
+    """Return the object that a change writes; None for a delete, or for no change.
+
+    A change with an error counts as writing what its file says.
+    """
     if change.error:
         return change.state.body if change.state.present and not change.state.is_patch else None
     return change.after if change.writes else None

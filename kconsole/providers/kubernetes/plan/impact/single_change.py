@@ -58,9 +58,10 @@ class Impact:
         self._reviews = SelfReviews(cluster.client)
 
     async def autoscaler(self, change: Change, after: Body, upstream: Sequence[Change]) -> str:
-        """Name the HPA that controls a workload whose replicas would change in `after`; else "".
+        """Name the HPA that controls a workload whose replicas would change in `after`.
 
-        An HPA that an `upstream` change makes counts, and one that the plan deletes does not.
+        Empty if there is none. An HPA that an `upstream` change makes counts, and one that the plan
+        deletes does not.
         """
         replicas = dig(change.before, "spec", "replicas")
         # An autoscaler leaves a workload at zero alone.

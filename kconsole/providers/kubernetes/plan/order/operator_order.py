@@ -51,7 +51,10 @@ class Operators:
 def operators_among(
     states: Sequence[State], apis: Iterable[APIResource], live: Iterable[Body] = ()
 ) -> Operators:
-    """Find the operators of any of these APIs, from the states' bodies and from live objects."""
+    """Find which custom kinds each workload, account, role and binding is the operator of.
+
+    A role that names a custom resource makes an operator of whatever holds that role.
+    """
     custom = [api for api in apis if not is_built_in(api.group)]
     bodies = [state.body for state in states if state.syntax is not Syntax.ENV]
     kinds = {
@@ -61,7 +64,7 @@ def operators_among(
             if any(resource.covers(api.group, api.plural) for resource in resources)
         )
         for part, resources in find_operators([*bodies, *live]).items()
-        # A custom object that runs pods, such as a Workflow, is no operator of its own like.
+        # A custom object that runs pods, such as a Workflow, is not the operator of its kind.
         if is_built_in(part.kind.group) or part.kind == gvk.DEPLOYMENT_CONFIG
     }
     deleted = {ObjectRef.at(state.address) for state in states if _is_delete(state)}
