@@ -69,7 +69,7 @@ def is_marked_to_keep(live: Body) -> str:
 
 
 def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
-    """Say why an object is to leave its app's inventory undeleted; empty if it is still a member."""
+    """Say why an object is to leave its app's inventory undeleted; empty if it stays in it."""
     return (
         is_another_instance(live, member)
         or has_lost_the_label(live, app_id)
