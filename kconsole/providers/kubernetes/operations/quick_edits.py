@@ -1,14 +1,19 @@
 """Defines the values that row actions set without the editor. Each is a row of QUICK_EDITS."""
 
 import shlex
+import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import partial
 
 from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
 from kconsole.model.errors import InputError
 from kconsole.model.resource import QuickEdit
-from kconsole.providers.kubernetes.objects.fields import containers, template_path
+from kconsole.providers.kubernetes.objects.fields import (
+    RESTARTED_AT,
+    containers,
+    format_time,
+    template_path,
+)
 from kconsole.providers.kubernetes.operations.labels import key_problem, label_value_problem
 
 REPLICAS = ("spec", "replicas")
@@ -18,7 +23,10 @@ def _images(body: Body) -> list[QuickEdit]:
     """Offer the image of each container."""
 
     def setter_of(path: FieldPath) -> Callable[[Body, str], Body]:
+        """Make the function that checks a typed image, and puts it at this path."""
+
         def apply(body: Body, image: str) -> Body:
+            """Set the image to what the user typed; raise InputError if that is not one word."""
             if not image or image != "".join(image.split()):
                 raise InputError("An image is one word, such as shop/web:1.5")
             return dict(put(body, path, image))
@@ -39,6 +47,7 @@ def scale(body: Body, path: FieldPath = REPLICAS) -> list[QuickEdit]:
     """Offer the number of replicas, which a custom kind may keep at another path."""
 
     def apply(body: Body, replicas: str) -> Body:
+        """Set the replicas to what the user typed; raise InputError if that is no number."""
         if not (replicas.isdecimal() and len(replicas) < 10):
             raise InputError("Replicas are a whole number, 0 or more")
         return dict(put(body, path, int(replicas)))
@@ -50,6 +59,7 @@ def _metadata(field: str, _: Body) -> list[QuickEdit]:
     """Offer to set and remove labels or annotations, written as for `kubectl label`."""
 
     def apply(body: Body, typed: str) -> Body:
+        """Set and remove the keys that the user typed, as `key=value` and `key-`."""
         try:
             words = shlex.split(typed)
         except ValueError:
@@ -71,16 +81,9 @@ def _metadata(field: str, _: Body) -> list[QuickEdit]:
 
 
 def _restart(body: Body) -> list[QuickEdit]:
-    """Stamp the pod template with the time, which starts a rollout. Nothing is asked."""
-    # The annotation that `kubectl rollout restart` sets.
-    path = (
-        *(template_path(body) or ()),
-        "metadata",
-        "annotations",
-        "kubectl.kubernetes.io/restartedAt",
-    )
-    now = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
-    return [QuickEdit("", now, lambda body, when: dict(put(body, path, when)))]
+    """Offer to start a rollout as `kubectl rollout restart` does. The user is asked for nothing."""
+    path = (*(template_path(body) or ()), *RESTARTED_AT)
+    return [QuickEdit("", format_time(time.time()), lambda body, when: dict(put(body, path, when)))]
 
 
 QUICK_EDITS: dict[str, Callable[[Body], list[QuickEdit]]] = {

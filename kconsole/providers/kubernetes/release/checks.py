@@ -9,17 +9,20 @@ from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.release import ReleaseRequest
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.objects import gvk
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory
-from kconsole.providers.kubernetes.release.past import Past
 from kconsole.providers.kubernetes.release.release_record import MAX_BYTES, ReleaseRecord
 
 _ROOM_FOR_SIGNATURE = 1024
 
 
 def are_its_files(states: Sequence[State], inventory: Inventory) -> None:
-    """Refuse to delete an app by another's files, such as the overlay of another namespace."""
+    """Raise InputError if the files given to delete an app hold none of its members.
+
+    They may be the overlay of another namespace.
+    """
     refs = [ObjectRef.at(state.address) for state in states if not state.error]
     # Two releases of one chart may well share a CRD or a ClusterRole.
     refs = [ref for ref in refs if ref.namespace] or refs
@@ -30,22 +33,19 @@ def are_its_files(states: Sequence[State], inventory: Inventory) -> None:
         )
 
 
-def belong_here(states: Sequence[State], request: ReleaseRequest, past: Past) -> None:
+def belong_here(states: Sequence[State], request: ReleaseRequest, history: AppHistory) -> None:
     """Refuse plain files that are all elsewhere: `-n` may be wrong, and name another app.
 
     A chart's objects need no such check: those of another release have that release's marks.
     """
-    inventory = past.inventory
+    inventory = history.inventory
+    inventory_ref = ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name)
     for state in states:
-        if ObjectRef.at(state.address) == (
-            gvk.CONFIG_MAP,
-            inventory.namespace,
-            inventory.object_name,
-        ):
+        if ObjectRef.at(state.address) == inventory_ref:
             raise InputError(f"{state.source.at()}{state} is the app's own inventory")
     used = sorted({s.address.scope for s in states if s.present and not s.is_patch} - {""})
     is_known = request.is_whole and not any(state.error for state in states)
-    if used and is_known and inventory.namespace not in used and not past.is_helm:
+    if used and is_known and inventory.namespace not in used and not history.is_helm:
         move = f", or --into-namespace {inventory.namespace}" if len(used) == 1 else ""
         raise InputError(
             f"The app '{inventory.name}' would be recorded in the namespace "
@@ -54,17 +54,17 @@ def belong_here(states: Sequence[State], request: ReleaseRequest, past: Past) ->
         )
 
 
-def are_not_outdated(rendering: Rendering | None, past: Past) -> None:
-    """Refuse states that were rendered for another revision than the next."""
-    if rendering and rendering.follows != past.number:
-        raise RefusedError(f"Another run has changed the app '{past.app.name}'. Plan again.")
+def are_not_outdated(rendering: Rendering | None, history: AppHistory) -> None:
+    """Raise RefusedError if the app has had another release since its chart was rendered."""
+    if rendering and rendering.follows != history.latest_number:
+        raise RefusedError(f"Another run has changed the app '{history.app.name}'. Plan again.")
 
 
 async def must_create_namespace(
     cluster: Cluster, states: Sequence[State], inventory: Inventory, earlier: Sequence[Change]
 ) -> bool:
     """Tell whether the run must make the inventory's namespace. Raise if nothing would."""
-    made = (ObjectRef.at(change.state.address) for change in earlier if change.after)
+    made = (ref_of(change) for change in earlier if change.after)
     if inventory.version or any(map(inventory.is_kept_in, made)):
         return False
     if any(s.present and inventory.is_kept_in(ObjectRef.at(s.address)) for s in states):
@@ -79,5 +79,6 @@ async def must_create_namespace(
 
 
 def why_too_large(record: ReleaseRecord) -> str:
+    """Say by how much a revision is too large for its Secret; empty if it fits."""
     size = len(record.packed) + _ROOM_FOR_SIGNATURE
     return f"it takes {size / 2**20:.1f} MiB, and a Secret holds 1" if size > MAX_BYTES else ""

@@ -16,7 +16,11 @@ _FLUX_MANAGER = "helm-controller"
 
 
 def on_change(change: Change, *, is_restorable: bool) -> Change:
-    """`is_restorable` says whether an undo will find the app's Secrets in a revision."""
+    """Adjust a change's notes for being part of a release.
+
+    With `is_restorable`, an undo finds the app's Secrets in a revision, so the warning that their
+    values are not recorded goes.
+    """
     state = change.state
     if not change.writes:
         return change
@@ -36,11 +40,12 @@ def on_release(
     why_no_prune: str,
     why_no_revision: str,
 ) -> Iterator[NoteOrConsent]:
-    past, request = release.past, release.request
+    """Yield the notes and consents about a release as a whole, such as its revision's number."""
+    history, request = release.history, release.request
     if record := release.record:
         whose = "the Helm release" if record.is_helm else "the app"
         back = f", which goes back to revision {request.back_to}" if request.back_to else ""
-        yield Note(f"this is revision {record.number} of {whose} {past.app.name}{back}")
+        yield Note(f"this is revision {record.number} of {whose} {history.app.name}{back}")
     if why_no_revision:
         yield Note(f"it keeps no revision to roll back to: {why_no_revision}", warning=True)
     yield from map(Note, rendering.notes if rendering else ())
@@ -48,7 +53,7 @@ def on_release(
         yield Note(f"nothing is pruned: {why_no_prune}", warning=True)
     yield from _on_others_in_charge(release, changes)
     has_hooks = any(change.state.task.is_hook for change in changes)
-    if request.delete and past.inventory.has_delete_hooks and not has_hooks:
+    if request.delete and history.inventory.has_delete_hooks and not has_hooks:
         yield Note(
             "the app has delete hooks, which run only if its files are given too", warning=True
         )
@@ -66,7 +71,11 @@ def on_release(
 def _on_others_in_charge(
     release: PlannedKubernetesRelease, changes: Sequence[Change]
 ) -> Iterator[NoteOrConsent]:
-    past, latest = release.past, release.past.latest
+    """Ask for consent if Helm is mid-run or Flux owns the release.
+
+    Where plain files take over a Helm release, name its objects that the files lack.
+    """
+    history, latest = release.history, release.history.latest
     if latest and not latest.is_ours:
         if latest.is_pending:
             age = age_since(parse_time(latest.metadata.get("creationTimestamp")))
@@ -78,9 +87,11 @@ def _on_others_in_charge(
                 "Flux makes this release, and will put it back; suspend or remove its HelmRelease"
             )
             yield Consent(ConsentKind.FORCE, reason)
-    if past.helm_predecessor and release.request.is_whole:
+    if history.helm_predecessor and release.request.is_whole:
         declared = {(c.state.address.kind, c.state.address.name) for c in changes}
-        bodies = (each.body for each in past.helm_predecessor.objects if not hook_events(each.body))
+        bodies = (
+            each.body for each in history.helm_predecessor.objects if not hook_events(each.body)
+        )
         had = ((str(body.get("kind")), dig(body, "metadata", "name")) for body in bodies)
         if left := [f"{kind.lower()} {name}" for kind, name in had if (kind, name) not in declared]:
             text = f"Helm's release also has {join_truncated(left, 20)}. The files lack these, "

@@ -5,23 +5,24 @@ from dataclasses import dataclass, field
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.release import ReleaseRequest, RevisionMark
+from kconsole.model.result import Result
 from kconsole.model.state import Address, TargetRef
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory
-from kconsole.providers.kubernetes.release.past import Past
 from kconsole.providers.kubernetes.release.prune_candidates import PruneCandidate
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 
 @dataclass(frozen=True)
 class PlannedKubernetesRelease:
-    """Implements `PlannedRelease` from `model/release.py`."""
+    """What a finished plan knows of its app, and what its run must record."""
 
     request: ReleaseRequest
     target_ref: TargetRef
     label: str
     inventory_address: Address
-    past: Past
+    history: AppHistory
     inventory: Inventory
     """As it was read, with the members that only Helm's record has."""
     candidates: Mapping[ObjectRef, PruneCandidate]
@@ -37,5 +38,11 @@ class PlannedKubernetesRelease:
 
     @property
     def mark(self) -> RevisionMark:
-        number = self.record.number if self.record else self.past.number
-        return RevisionMark(self.past.app, number, is_own=self.record is not None)
+        """Name the revision that the app is at after the run, and whether the run makes it."""
+        number = self.record.number if self.record else self.history.latest_number
+        return RevisionMark(self.history.app, number, is_own=self.record is not None)
+
+    def has_ended_well(self, results: Sequence[Result]) -> bool:
+        """Tell whether a run had all of this plan, and all of that has succeeded."""
+        has_all = self.keys <= {result.change.state.key for result in results}
+        return self.request.is_whole and has_all and all(result.ok for result in results)

@@ -12,13 +12,13 @@ from kconsole.model.release import Conclusion, ReleaseKind, ReleaseRequest
 from kconsole.model.state import State, TargetRef
 from kconsole.model.task import LeftAlone, RunPhase, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.hooks import fingerprint
 from kconsole.providers.kubernetes.marks.reruns import runs_with_each_release
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.release import checks, hooks, notes, release_record, revision
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun
-from kconsole.providers.kubernetes.release.past import Past
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
 from kconsole.providers.kubernetes.release.pruning import Pruning
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
@@ -28,14 +28,14 @@ _HAS_RUN = LeftAlone("not run", "it has run to its end, and its TTL has removed 
 
 
 class KubernetesRelease:
-    """Implements `Release` from `model/release.py`, which describes each public method."""
+    """Plans one release of an app: an apply, a rollback, an undo or a delete."""
 
     def __init__(
         self,
         cluster: Cluster,
         target_ref: TargetRef,
         request: ReleaseRequest,
-        past: Past,
+        history: AppHistory,
         inventory: Inventory,
         back_to: ReleaseRecord | None,
     ) -> None:
@@ -43,7 +43,7 @@ class KubernetesRelease:
         self._cluster = cluster
         self._target_ref = target_ref
         self._request = request
-        self._past = past
+        self._history = history
         self._inventory = inventory
         self._back_to = back_to
         self._pruning = Pruning(cluster, target_ref, request, inventory)
@@ -52,25 +52,29 @@ class KubernetesRelease:
         self._hooks_hash = ""
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
-        own = [state for state in states if state.target_ref == self._target_ref]
-        hook_states, kind = list(filter(hooks.is_hook, own)), self._request.kind
+        """Mark states as the app's members, give hooks their turns, and add the deletes that prune.
+
+        For a delete of the app, only its delete hooks and those deletes are returned.
+        """
+        here = [state for state in states if state.target_ref == self._target_ref]
+        hook_states, kind = list(filter(hooks.is_hook, here)), self._request.kind
         if kind is ReleaseKind.DELETE:
             if self._request.has_files:
-                checks.are_its_files(own, self._inventory)
+                checks.are_its_files(here, self._inventory)
             arranged = hooks.arranged(hook_states, hooks.ON_DELETE)
             running = [state for state in arranged if not state.task.left_alone]
             return [*running, *await self._pruning.states_for(running)]
-        self._rendering = next((state.chart.rendering for state in own if state.chart), None)
-        self._hooks_hash = hooks.hash_of(own)
+        self._rendering = next((state.chart.rendering for state in here if state.chart), None)
+        self._hooks_hash = hooks.hash_of(here)
         lacks_namespace = False
         if kind is ReleaseKind.APPLY:
-            checks.belong_here(own, self._request, self._past)
-            checks.are_not_outdated(self._rendering, self._past)
+            checks.belong_here(here, self._request, self._history)
+            checks.are_not_outdated(self._rendering, self._history)
             lacks_namespace = await checks.must_create_namespace(
-                self._cluster, own, self._inventory, self._request.earlier
+                self._cluster, here, self._inventory, self._request.earlier
             )
-            self._is_install = await self._is_first_install(own, has_hooks=bool(hook_states))
-        placed = {state.key: state for state in hooks.arranged(hook_states, self._events)}
+            self._is_install = await self._is_first_install(here, has_hooks=bool(hook_states))
+        placed = {state.key: state for state in hooks.arranged(hook_states, self._hook_events)}
         states = [*(placed.pop(state.key, state) for state in states), *placed.values()]
         states = [self._as_member(state, lacks_namespace=lacks_namespace) for state in states]
         return [
@@ -79,11 +83,16 @@ class KubernetesRelease:
         ]
 
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
+        """Return the states to plan again, now that all changes are known.
+
+        Those are prunes that must run early or not at all, finished Jobs that their TTL has
+        removed, and hooks, which run only if something changes.
+        """
         if early := self._pruning.brought_forward(changes):
             return early
-        kept = self._pruning.withheld(changes)
+        held_prunes = self._pruning.withheld(changes)
         has_run = [change.state for change in changes if self._has_run_unchanged(change)]
-        idle = {state.key for state in (*kept, *has_run)}
+        idle = {state.key for state in (*held_prunes, *has_run)}
         active = [
             change
             for change in changes
@@ -92,7 +101,7 @@ class KubernetesRelease:
         others = [c for c in changes if not c.state.task.is_hook and c.state.key not in idle]
         is_due = hooks.is_a_release(others) or (bool(active) and self._are_hooks_due(active))
         return [
-            *kept,
+            *held_prunes,
             *(
                 s.with_task(left_alone=_HAS_RUN)
                 for s in has_run
@@ -102,9 +111,10 @@ class KubernetesRelease:
         ]
 
     def conclude(self, changes: Sequence[Change]) -> Conclusion:
+        """Finish the plan: add its consents and notes, and gather what its run must record."""
         keys = frozenset(change.state.key for change in changes if not change.state.is_prune)
         record, why_none = self._next_revision(changes)
-        is_restorable = record is not None and any(each.is_good for each in self._past.records)
+        is_restorable = record is not None and any(each.is_good for each in self._history.records)
         changes = [
             notes.on_change(change, is_restorable=is_restorable)
             for change in self._pruning.with_consents(changes)
@@ -115,7 +125,7 @@ class KubernetesRelease:
             self._target_ref,
             self._cluster.client.context.name,
             self._cluster.address(gvk.CONFIG_MAP_API, *where),
-            self._past,
+            self._history,
             self._inventory,
             dict(self._pruning.candidates),
             self._pruning.declared,
@@ -126,13 +136,14 @@ class KubernetesRelease:
             self._chart_notes(changes) if record else "",
             self._rendering.secret_values if self._rendering else frozenset(),
         )
-        said = notes.on_release(
+        release_notes = notes.on_release(
             planned, changes, self._rendering, self._pruning.shortfall, why_none
         )
-        return Conclusion(changes, list(said), planned)
+        return Conclusion(changes, list(release_notes), planned)
 
     @property
-    def _events(self) -> hooks.Events:
+    def _hook_events(self) -> hooks.Events:
+        """Choose which hooks run: those of an install, an upgrade or a rollback."""
         if self._request.kind is not ReleaseKind.APPLY:
             return hooks.ON_ROLLBACK
         if self._is_install:
@@ -141,29 +152,38 @@ class KubernetesRelease:
         return hooks.ON_UPGRADE_OF_UNFINISHED_INSTALL if is_unfinished else hooks.ON_UPGRADE
 
     async def _is_first_install(self, states: Sequence[State], *, has_hooks: bool) -> bool:
+        """Tell whether this release installs the app, and does not upgrade it.
+
+        With no record of the app, workloads that are running make it an upgrade. That is checked
+        only if there are hooks.
+        """
         if self._rendering:
             return not self._rendering.is_upgrade
-        if self._past.is_installed:
+        if self._history.is_installed:
             return False
         bodies = [s.body for s in states if s.present and not (s.is_patch or s.error)]
-        return not (has_hooks and await is_running(self._cluster, self._past, bodies))
+        return not (has_hooks and await is_running(self._cluster, self._history, bodies))
 
     def _as_member(self, state: State, *, lacks_namespace: bool) -> State:
+        """Make a whole object from the files a member of the app.
+
+        The inventory's namespace, if it is missing, and a chart's CRDs are moved to the start of
+        the run.
+        """
         is_whole_object = state.present and not (state.error or state.is_patch or state.baseline)
-        is_only_namespace = (
-            state.task.turn.phase is RunPhase.APP_NAMESPACE
-        )  # As `--create-namespace` makes it.
+        # A namespace that `--create-namespace` makes is no member.
+        is_only_namespace = state.task.turn.phase is RunPhase.APP_NAMESPACE
         if not is_whole_object or is_only_namespace or state.target_ref != self._target_ref:
             return state
         if lacks_namespace and self._inventory.is_kept_in(ObjectRef.at(state.address)):
             state = state.with_task(turn=Turn(RunPhase.APP_NAMESPACE))
         elif state.chart and state.chart.is_crd:
             state = state.with_task(turn=Turn(RunPhase.CRDS))
-        return replace(state, options=replace(state.options, app=self._past.app))
+        return replace(state, options=replace(state.options, app=self._history.app))
 
     def _has_run_unchanged(self, change: Change) -> bool:
         """Tell whether a change would only bring back a finished Job that its TTL has removed."""
-        member = self._inventory.members.get(ObjectRef.at(change.state.address))
+        member = self._inventory.members.get(ref_of(change))
         if not (member and member.finished and change.action is Action.CREATE):
             return False
         return not change.state.task.is_hook and member.finished == fingerprint([change.state.body])
@@ -173,18 +193,21 @@ class KubernetesRelease:
         is_upgrade = self._request.kind is ReleaseKind.APPLY and not self._is_install
         if not is_upgrade or any(map(hooks.has_changed_in_place, active)):
             return True
-        if self._rendering and (latest := self._past.latest):
+        if self._rendering and (latest := self._history.latest):
             new = replace(latest, document=self._rendering.record)
             is_same = new.has_the_inputs_of(latest) and not revision.has_other_hooks(new, latest)
             return latest.status != RevisionStatus.DEPLOYED or not is_same
         return (self._inventory.last_run, self._inventory.hooks) != (LastRun.OK, self._hooks_hash)
 
     def _next_revision(self, changes: Sequence[Change]) -> tuple[ReleaseRecord | None, str]:
-        """Build the revision that the plan makes, if it makes one; else say why none is kept."""
-        request, past = self._request, self._past
+        """Build the revision that the plan makes; None if it needs none, or none can be stored.
+
+        The text says why none can be stored, and is empty otherwise.
+        """
+        request, history = self._request, self._history
         if self._back_to:
             # How Helm 4 goes on depends on how the objects are owned now.
-            how = {"apply_method": dig(past.latest and past.latest.document, "apply_method")}
+            how = {"apply_method": dig(history.latest and history.latest.document, "apply_method")}
             document = {k: v for k, v in (self._back_to.document | how).items() if v is not None}
         elif request.kind is not ReleaseKind.APPLY or not request.is_whole:
             return None, ""
@@ -192,15 +215,22 @@ class KubernetesRelease:
             document = self._rendering.record
         else:
             document = release_record.plain_document(revision.objects_of(changes))
-        record = release_record.following(past.latest, past.app, document, is_helm=past.is_helm)
-        if not (self._back_to or hooks.is_a_release(changes) or _differs(record, past.latest)):
+        record = release_record.following(
+            history.latest, history.app, document, is_helm=history.is_helm
+        )
+        if not (
+            self._back_to
+            or hooks.is_a_release(changes)
+            or _is_worth_a_revision(record, history.latest)
+        ):
             return None, ""
-        why_none = past.why_no_records or checks.why_too_large(record)
-        if why_none and past.is_helm:
-            raise RefusedError(f"Helm's record of '{past.app.name}' cannot be kept: {why_none}.")
+        why_none = history.why_no_records or checks.why_too_large(record)
+        if why_none and history.is_helm:
+            raise RefusedError(f"Helm's record of '{history.app.name}' cannot be kept: {why_none}.")
         return (None if why_none else record), why_none
 
     def _chart_notes(self, changes: Sequence[Change]) -> str:
+        """Return the chart's rendered NOTES.txt with secrets cut out; empty if there is none."""
         if self._rendering is None or self._back_to:
             return ""
         secrets = self._rendering.secrets.union(*(change.secrets for change in changes))
@@ -208,7 +238,7 @@ class KubernetesRelease:
         return redact(text, [each for each in secrets if len(each) >= MIN_SECRET_LENGTH])
 
 
-def _differs(record: ReleaseRecord, latest: ReleaseRecord | None) -> bool:
+def _is_worth_a_revision(record: ReleaseRecord, latest: ReleaseRecord | None) -> bool:
     """Tell whether a revision is worth making, although its plan changes no object."""
     if latest is None or latest.status != RevisionStatus.DEPLOYED:
         return True

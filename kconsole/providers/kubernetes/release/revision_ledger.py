@@ -25,32 +25,36 @@ _KEPT = 10
 
 
 class RevisionLedger:
-    """Implements `Ledger` from `model/release.py`. The app's Lease is held around it."""
+    """Records a run as a revision of its app. Whoever uses it holds the app's Lease."""
 
     namespace_change: int | None = None
 
     def __init__(self, store: RecordStore, release: PlannedKubernetesRelease) -> None:
-        self.latest = release.past.latest
+        self.latest = release.history.latest
         """The app's latest revision, as it is stored now."""
         self._store = store
         self._release = release
         self._request = release.request
-        self._earlier = list(release.past.records)
+        self._earlier = list(release.history.records)
         self._own: ReleaseRecord | None = None
         self._author = ""
 
     async def open(self) -> None:
-        record, past = self._release.record, self._release.past
-        if past.why_no_records:
+        """Store the run's revision as pending, or mark the latest one as being uninstalled.
+
+        Raise RefusedError if another run has made a revision since the plan.
+        """
+        record, history = self._release.record, self._release.history
+        if history.why_no_records:
             return
         listed, user = await asyncio.gather(
-            self._store.of_app(past.app), SelfReviews(self._store.cluster.client).user()
+            self._store.of_app(history.app), SelfReviews(self._store.cluster.client).user()
         )
-        now = [(each.number, each.status) for each in listed if each.is_helm == past.is_helm]
-        if now[-1:] != [(each.number, each.status) for each in past.records[-1:]]:
+        stored = [(each.number, each.status) for each in listed if each.is_helm == history.is_helm]
+        if stored[-1:] != [(each.number, each.status) for each in history.records[-1:]]:
             raise RefusedError(
-                f"Nothing was written: another run has released '{past.app.name}' since this plan "
-                "was made. Plan again."
+                f"Nothing was written: another run has released '{history.app.name}' since this "
+                "plan was made. Plan again."
             )
         self._author = user.name if user else os.environ.get("USER", "unknown")
         try:
@@ -67,15 +71,19 @@ class RevisionLedger:
             ) from error
 
     async def confirm(self, change: Change) -> None:
-        pass
+        """Let every change be written: revisions have no say in that."""
 
     async def check_locked(self) -> None:
-        pass
+        """Do nothing: another ledger holds the Lease."""
 
     async def settle(self, results: Sequence[Result]) -> None:
+        """Record how the run's revision ended.
+
+        The undo of an install deletes that one's revision.
+        """
         try:
             if self._own:
-                await self._end(self._own, results)
+                await self._finish_revision(self._own, results)
             elif self._is_undo_of_install(results) and self.latest:
                 await self._store.delete(self.latest)
         except (TargetError, WriteStoppedError) as error:
@@ -84,40 +92,39 @@ class RevisionLedger:
             ) from error
 
     async def close(self) -> None:
-        pass
+        """Do nothing: another ledger holds the Lease."""
 
     async def forget_all(self) -> None:
         """Delete every revision, as the app is gone."""
         await asyncio.gather(*map(self._store.delete, self._earlier))
 
-    async def _end(self, own: ReleaseRecord, results: Sequence[Result]) -> None:
-        if not own.is_helm and has_unknown(own.document):
+    async def _finish_revision(self, pending: ReleaseRecord, results: Sequence[Result]) -> None:
+        """Mark the run's revision deployed or failed, and delete revisions beyond the limit."""
+        if not pending.is_helm and has_unknown(
+            pending.document
+        ):  # The run has found those values out.
             known = plain_document(objects_of([result.change for result in results]))
-            own = replace(own, document=own.document | known)
-        if has_ended_well(self._release, results):
-            self.latest = await self._store.update(
-                self._signed(own, RevisionStatus.DEPLOYED, "complete")
-            )
-            for record in (
-                each for each in self._earlier if each.status == RevisionStatus.DEPLOYED
-            ):
-                if (loaded := await self._store.load(record)).document:
-                    await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
-        else:
-            self.latest = await self._store.update(
-                self._signed(own, RevisionStatus.FAILED, "failed")
-            )
+            pending = replace(pending, document=pending.document | known)
+        ended_well = self._release.has_ended_well(results)
+        status = RevisionStatus.DEPLOYED if ended_well else RevisionStatus.FAILED
+        ended = self._signed(pending, status, "complete" if ended_well else "failed")
+        self.latest = await self._store.update(ended)
+        for record in self._earlier if ended_well else ():
+            is_deployed = record.status == RevisionStatus.DEPLOYED
+            if is_deployed and (loaded := await self._store.load(record)).document:
+                await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
         await asyncio.gather(*map(self._store.delete, self._too_old()))
 
     def _too_old(self) -> list[ReleaseRecord]:
         """Pick the revisions beyond the limit, but never the last good one."""
         limit = os.environ.get("HELM_MAX_HISTORY", "")
-        most = int(limit) if limit.isdecimal() and self._release.past.is_helm else _KEPT
+        most = int(limit) if limit.isdecimal() and self._release.history.is_helm else _KEPT
         good = [each for each in (*self._earlier, self.latest) if each and each.is_good]
         others = [each for each in self._earlier if each not in good[-1:]]
         return others[: max(0, len(self._earlier) + 1 - most)] if most else []
 
     async def _set_latest(self, status: RevisionStatus, description: str = "") -> None:
+        """Store the latest revision with a new status, and description if kconsole made it."""
         if self.latest and self.latest.document:
             latest = self.latest.with_status(status)
             if description and latest.signature:
@@ -132,17 +139,15 @@ class RevisionLedger:
 
     @property
     def _pending_status(self) -> RevisionStatus:
+        """Return Helm's status for this run while it is under way."""
         if self._request.back_to:
             return RevisionStatus.ROLLING_BACK
         return RevisionStatus.INSTALLING if self._release.is_install else RevisionStatus.UPGRADING
 
-    def _signed(self, record: ReleaseRecord, status: RevisionStatus, how: str) -> ReleaseRecord:
+    def _signed(
+        self, record: ReleaseRecord, status: RevisionStatus, progress: str
+    ) -> ReleaseRecord:
+        """Give a revision its status, its author, and a description such as "Upgrade complete"."""
         what = "Install" if self._release.is_install else "Upgrade"
         what = f"Rollback to {self._request.back_to}" if self._request.back_to else what
-        return record.signed(status, f"{what} {how}", self._author, self._request.commit)
-
-
-def has_ended_well(release: PlannedKubernetesRelease, results: Sequence[Result]) -> bool:
-    """Tell whether a run had all of its plan, and all of that has succeeded."""
-    is_whole = release.keys <= {result.change.state.key for result in results}
-    return release.request.is_whole and is_whole and all(result.ok for result in results)
+        return record.signed(status, f"{what} {progress}", self._author, self._request.commit)

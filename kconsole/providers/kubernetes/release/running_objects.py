@@ -10,26 +10,29 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.fields import is_terminating, template_path
-from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.history import AppHistory
 
 _MOST_PROBED = 24
 
 
-async def is_running(cluster: Cluster, past: Past, bodies: Sequence[Body]) -> bool:
-    """Look for an app's workloads, or if it has none, for all of its objects."""
-    own = [body for body in bodies if not hook_events(body)]
-    workloads = list(filter(template_path, own))
+async def is_running(cluster: Cluster, history: AppHistory, bodies: Sequence[Body]) -> bool:
+    """Tell whether an app is installed already, going by which of its manifests exist live.
+
+    One workload is enough. An app with no workloads must have all of its objects.
+    """
+    members = [body for body in bodies if not hook_events(body)]
+    workloads = list(filter(template_path, members))
     # A failed install, or an uninstall, may have left a ConfigMap or a claim, which prove nothing.
-    if not workloads and (past.records or past.inventory.version):
+    if not workloads and (history.records or history.inventory.version):
         return False
-    found = await asyncio.gather(
-        *(find(cluster, each) for each in (workloads or own)[:_MOST_PROBED])
+    live = await asyncio.gather(
+        *(_read_live(cluster, each) for each in (workloads or members)[:_MOST_PROBED])
     )
-    alive = [each is not None and not is_terminating(each) for each in found]
+    alive = [each is not None and not is_terminating(each) for each in live]
     return any(alive) and (bool(workloads) or all(alive))
 
 
-async def find(cluster: Cluster, body: Body) -> Body | None:
+async def _read_live(cluster: Cluster, body: Body) -> Body | None:
     """Read the live form of a manifest that has its namespace; None if none can be seen."""
     kind, namespace, name = ObjectRef.of(body)
     api = (await cluster.catalog()).find(kind)
