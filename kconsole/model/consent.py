@@ -136,7 +136,7 @@ def approvals_from(
     }
     named = {
         _CONFIRM: map(_risk_named, confirm),
-        ConsentKind.REPLACE_BY_NAME: confirm_replace,
+        ConsentKind.REPLACE_BY_NAME: map(_with_kind_in_lower_case, confirm_replace),
         ConsentKind.DELETE_BY_NAME: map(_with_kind_in_lower_case, confirm_delete),
         ConsentKind.UPGRADE: confirm_upgrade,
         ConsentKind.ROLLBACK: confirm_rollback,

@@ -5,7 +5,15 @@ from kconsole.display.runs import event_line
 from kconsole.model.change import Action, Change
 from kconsole.model.result import Outcome, Result
 from tests.support.memory_provider import thing
-from tests.support.objects import claim, config_map, definition, deployment, file, namespace
+from tests.support.objects import (
+    claim,
+    config_map,
+    definition,
+    deployment,
+    file,
+    namespace,
+    workload,
+)
 from tests.support.running import pasted
 
 
@@ -44,8 +52,24 @@ def test_a_name_that_fits_two_claims_gives_neither(kconsole, kubectl, ns):
     kconsole("apply", claims("ReadWriteOnce"), "--yes", "--no-wait")
     command = ("apply", claims("ReadWriteMany"), "--yes", "--no-wait", "--confirm-replace")
     refused = kconsole(*command, f"{ns}/data", code=1)
-    assert f"--confirm-replace {ns}-prod/data" in refused.err
-    assert pasted(kconsole(*command, "data", code=1))[1::2] == [f"{each}/data" for each in scopes]
+    assert f"--confirm-replace persistentvolumeclaim/{ns}-prod/data" in refused.err
+    assert pasted(kconsole(*command, "data", code=1))[1::2] == [
+        f"persistentvolumeclaim/{each}/data" for each in scopes
+    ]
+
+
+def test_a_name_that_fits_two_kinds_replaces_neither(kconsole_ns, ns):
+    def database(mode, service):
+        takes_claims = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
+        pods = workload(
+            "StatefulSet", "data", "db:1", replicas=0, serviceName=service, **takes_claims
+        )
+        return file(claim(accessModes=[mode]), pods)
+
+    kconsole_ns("apply", database("ReadWriteOnce", "a"), "--yes", "--no-wait")
+    command = ("apply", database("ReadWriteMany", "b"), "--yes", "--confirm-replace", f"{ns}/data")
+    wanted = [f"{kind}/{ns}/data" for kind in ("persistentvolumeclaim", "statefulset")]
+    assert pasted(kconsole_ns(*command, code=1))[1::2] == wanted
 
 
 def test_the_timeout_ends_the_wait_for_a_definition_to_be_served(kconsole, kubectl, proxy, ns):

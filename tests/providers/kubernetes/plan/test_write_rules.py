@@ -246,7 +246,7 @@ def test_no_blanket_consent_replaces_a_claim(kconsole_ns, converge, ns):
     wider = claim(accessModes=["ReadWriteMany"])
     refused = kconsole_ns("apply", file(wider), "--yes", "--replace", code=1)
     assert (
-        f"--confirm-replace {ns}/data" in refused.err,
+        f"--confirm-replace persistentvolumeclaim/{ns}/data" in refused.err,
         "is deleted, with its data" in refused.out,
     ) == (True, True)
     kconsole_ns("apply", "app.yaml", "--yes", "--confirm-replace", "data")
@@ -427,7 +427,7 @@ def test_no_blanket_consent_replaces_a_stateful_set_that_takes_its_claims(kconso
     kconsole_ns("apply", database(), "--yes")
     refused = kconsole_ns("apply", database(serviceName="other"), "--yes", "--replace", code=1)
     assert (
-        f"--confirm-replace {ns}/db" in refused.err,
+        f"--confirm-replace statefulset/{ns}/db" in refused.err,
         "its claims go with it" in refused.out,
     ) == (
         True,

@@ -197,15 +197,13 @@ def _asking_by_name(change: Change, reason: str, lost: Sequence[str] = ()) -> Ch
     `lost` names what goes with it. For a replace, that consent takes the place of a plain
     `--replace`.
     """
-    address = change.state.address
+    aliases = kind_of(change.previewed_write.api).aliases
+    to_delete = consent_to_delete(change.state.address, reason, aliases=aliases, lost=lost)
     if change.action is not Action.REPLACE:
-        aliases = kind_of(change.previewed_write.api).aliases
-        consent = consent_to_delete(address, reason, aliases=aliases, lost=lost)
-        return replace(change, destructive=True).with_notes(consent)
+        return replace(change, destructive=True).with_notes(to_delete)
     replace_consents = [each for each in change.consents if each.kind is ConsentKind.REPLACE]
     why = "; ".join([*(each.reason for each in replace_consents), reason])
-    names = address.scoped_name, address.name
-    by_name = Consent(ConsentKind.REPLACE_BY_NAME, why, names, frozenset(lost))
+    by_name = replace(to_delete, kind=ConsentKind.REPLACE_BY_NAME, reason=why)
     consents = (by_name, *(each for each in change.consents if each not in replace_consents))
     return replace(change, consents=consents, destructive=True)
 
