@@ -134,7 +134,7 @@ def approvals_from(
         ConsentKind.REPLACE: replace,
         ConsentKind.PARTIAL_UNDO: skip_errors,
     }
-    named = {
+    named: dict[str, Iterable[str]] = {
         _CONFIRM: map(_risk_named, confirm),
         ConsentKind.REPLACE_BY_NAME: map(_with_kind_in_lower_case, confirm_replace),
         ConsentKind.DELETE_BY_NAME: map(_with_kind_in_lower_case, confirm_delete),
