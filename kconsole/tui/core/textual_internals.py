@@ -46,11 +46,13 @@ class _TolerantDriver(LinuxDriver):
         self._file = cast(Any, _TerminalOutput(cast(IO[str], self._file)))
 
     def write(self, data: str) -> None:
+        """Write only while the writer thread lives, and let that thread run at once."""
         if self._writer_thread and self._writer_thread.is_alive():
             super().write(data)
             time.sleep(_HANDOVER_SECONDS)
 
     def resume_application_mode(self) -> None:
+        """Take the terminal back after a suspend, unless the app has it already or has quit."""
         # SIGCONT comes with every hang-up. Beside a running input thread, or once the app has
         # quit, it would start one that nothing stops, and that keeps the process alive.
         has_quit = self._app._exit or self._app._closing
@@ -78,6 +80,7 @@ class QuietCrashApp(App[ResultT]):
         raise NotImplementedError
 
     def _handle_exception(self, error: Exception) -> None:
+        """Report the first unhandled exception ourselves, and exit without Textual's traceback."""
         if self._exception is None:
             self._exception = error
             self._exception_event.set()

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from kconsole.display.apps import (
+    NO_REVISIONS,
     REVISION_COLUMNS,
     RevisionPart,
     content_lines,
@@ -16,7 +17,7 @@ from kconsole.model.health import Health
 from kconsole.model.release import AppRevision, InstalledApp
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.viewers import MaskedPage
 from kconsole.workspace.app_revisions import one_before, revisions_of
@@ -41,7 +42,10 @@ _HEALTH = {
 
 
 class AppRevisionsScreen(PreviewListPage):
+    """The revisions of an app or Helm release, above the diff of the one under the cursor."""
+
     crumb = "Revisions"
+    marks_one_row = True
     BINDINGS = [
         key("roll_back_app", "enter", "roll_back", "roll back", "Plan the return to this revision"),
         key("revision_values", "v", "show('values')", "values", "Show the revision's values"),
@@ -66,48 +70,46 @@ class AppRevisionsScreen(PreviewListPage):
         self.action_read_again()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer a revision's keys only on a row, and values and notes only for Helm."""
         if action == "show" and parameters[0] in (RevisionPart.VALUES, RevisionPart.NOTES):
-            return self._installed.is_helm and self._current is not None
+            return self._installed.is_helm and self._current_revision is not None
         if action in ("show", "roll_back", "mark"):
-            return self._current is not None
+            return self._current_revision is not None
         return action != "mark_all"
 
     def action_read_again(self) -> None:
         self.spawn(self._load, "revisions", block_keys=not self._revisions)
 
-    def action_mark(self) -> None:
-        """Mark one revision at most."""
-        if row := self.table.current:
-            self.table.rows.marked &= {row.address}
-        super().action_mark()
-
     def action_roll_back(self) -> None:
-        if revision := self._current:
+        """Open the plan that returns the app to the revision under the cursor."""
+        if revision := self._current_revision:
             app, plan = self._installed, self._workspace.plan_app_rollback
             self.open_plan(
                 partial(plan, app.name, app.namespace, revision.number, is_helm=app.is_helm)
             )
 
     def action_show(self, part: str) -> None:
-        if revision := self._current:
+        """Open a page with the current revision's values, notes, objects or diff."""
+        if revision := self._current_revision:
             title = f"{self._installed.name}, revision {revision.number}"
-            lines = partial(self._lines, revision, RevisionPart(part), fold=False)
+            lines = partial(self._part_lines, revision, RevisionPart(part), fold=False)
             page = MaskedPage(part.title(), title, lines)
             page.namespace_label, page.target_labels = self.namespace_label, self.target_labels
             self.app.push_screen(page)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         revision = self._revisions[row.address]
-        lines = self._lines(revision, RevisionPart.DIFF, self.app.reveal, fold=True)
+        lines = self._part_lines(revision, RevisionPart.DIFF, self.app.reveal, fold=True)
         return f"Revision {revision.number}", lines
 
     @property
-    def _current(self) -> AppRevision | None:
-        return self._revisions.get(self.table.current.address) if self.table.current else None
+    def _current_revision(self) -> AppRevision | None:
+        return self.under_cursor(self._revisions)
 
-    def _lines(
+    def _part_lines(
         self, revision: AppRevision, part: RevisionPart, reveal: bool, *, fold: bool
     ) -> list[Line]:
+        """Render a part of a revision. Its diff is against the marked one, or the one before."""
         if part is not RevisionPart.DIFF:
             return content_lines(self._mask.shown(revision, reveal=reveal), part)
         marked = (self._revisions.get(address) for address in self.table.rows.marked)
@@ -116,20 +118,21 @@ class AppRevisionsScreen(PreviewListPage):
         return revision_diff_lines(*self._mask.compared(other, revision, reveal=reveal), fold=fold)
 
     async def _load(self) -> None:
+        """Read the app's revisions, work out which of their values to mask, and list them."""
         app = self._installed
         try:
             targets = self._workspace.targets
             revisions = await revisions_of(targets, app.name, app.namespace, is_helm=app.is_helm)
-            nothing = "The app has no revisions yet. Its next release makes one."
-            self.empty_notice = line((nothing, TextStyle.MUTED))
+            self.empty_notice = line((NO_REVISIONS, TextStyle.MUTED))
         except KconsoleError as error:
             revisions, self.empty_notice = (), line((str(error), TextStyle.BAD))
         self._mask = await asyncio.to_thread(RevisionMask, revisions)
-        self._revisions = {Address("", "", "", "", str(each.number)): each for each in revisions}
+        self._revisions = {row_key(str(each.number)): each for each in revisions}
         rows = [self._row(*each) for each in self._revisions.items()]
         self.set_rows(list(_COLUMNS.values()), rows)
 
     def _row(self, address: Address, revision: AppRevision) -> Row:
+        """Build a revision's row, with secrets masked and its outcome as its health."""
         summary = self._mask.summary(revision, reveal=self.app.reveal)
         cells = dict(zip(REVISION_COLUMNS, revision_cells(summary), strict=True))
         health = _HEALTH.get(revision.outcome, Health.not_waited())

@@ -24,7 +24,10 @@ class _Variable(NamedTuple):
 
 
 class EnvScreen(ListPage):
-    """A change goes to each workload: to its container of that name, or else its first."""
+    """The environment variables of some workloads, with changes that wait to be planned.
+
+    A change goes to each workload: to its container of that name, or else its first.
+    """
 
     BINDINGS = [
         key("to_plan", "ctrl+s,p", "to_plan", "plan", "Go on to the plan"),
@@ -44,7 +47,9 @@ class EnvScreen(ListPage):
     def __init__(self, located: Sequence[tuple[ClusterTarget, Resource]], *, reveal: bool) -> None:
         resources = [resource for _, resource in located]
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
-        super().__init__(f"Variables of {resources[0].address if len(resources) == 1 else several}")
+        workloads = resources[0].address if len(resources) == 1 else several
+        super().__init__(f"Variables of {workloads}")
+        self._plan_title = f"env {workloads}"
         self.target_labels = list(dict.fromkeys(target.label for target, _ in located))
         self.namespace_label = join_truncated(sorted({each.address.scope for each in resources}))
         self._located = {each.address: (target, each) for target, each in located}
@@ -58,12 +63,15 @@ class EnvScreen(ListPage):
 
     @property
     def unsaved_text(self) -> str:
+        """Return the pending changes as text; empty if there are none."""
         return editing.env_text(self._states())
 
     def on_mount(self) -> None:
         self._show()
 
     def leave(self) -> None:
+        """Close the page, asking first if it has pending changes."""
+
         async def ask() -> None:
             if not any(self._changes.values()) or await confirm_discard(self.app):
                 self.app.pop_screen()
@@ -71,6 +79,7 @@ class EnvScreen(ListPage):
         self.spawn(ask, block_keys=True)
 
     def action_change_variable(self) -> None:
+        """Ask for the new value of the cursor's variable; on an empty container, add one."""
         container, name, value = self._current_variable
         if not name:
             return self.action_add_variable()
@@ -83,6 +92,7 @@ class EnvScreen(ListPage):
         return self.spawn(ask, block_keys=True)
 
     def action_add_variable(self) -> None:
+        """Ask for NAME=value, and add that to the container under the cursor."""
         container = self._current_variable.container
 
         def check(answers: list[str]) -> None:
@@ -108,8 +118,7 @@ class EnvScreen(ListPage):
 
     def action_to_plan(self) -> None:
         if states := self._states():
-            title = self.subject.replace("Variables of", "env")
-            self.open_plan(partial(self.app.workspace.plan, states, title))
+            self.open_plan(partial(self.app.workspace.plan, states, self._plan_title))
         else:
             self.app.show_toast("Nothing is changed yet.")
 
@@ -138,6 +147,7 @@ class EnvScreen(ListPage):
         ]
 
     def _set(self, container: str, name: str, value: str) -> None:
+        """Note a variable's new value for every workload, and redraw."""
         for changes in self._changes_for(container):
             changes[name] = value
         self._show()

@@ -8,9 +8,9 @@ from kconsole.model.body import Body, dig, put, same, without
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
+    created,
     is_terminating,
     items,
-    parse_time,
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -40,6 +40,7 @@ class KeptTemplate:
 
     @classmethod
     def of(cls, holder: Body) -> Self:
+        """Read the number and the pod template in a ReplicaSet or a ControllerRevision."""
         if GroupKind.of(holder) == gvk.REPLICA_SET:
             number = str(dig(holder, *_NUMBER))
             labels = ("metadata", "labels", _TEMPLATE_HASH)
@@ -52,7 +53,7 @@ class KeptTemplate:
     @property
     def created(self) -> float:
         """Return when it was first used. A rollback gives it a new number, and keeps this time."""
-        return parse_time(self.holder["metadata"].get("creationTimestamp"))
+        return created(self.holder)
 
     @property
     def numbers(self) -> list[int]:
@@ -62,9 +63,11 @@ class KeptTemplate:
 
     @property
     def cause(self) -> str:
+        """Return its `kubernetes.io/change-cause` annotation; empty if it has none."""
         return str(dig(self.holder, *_CHANGE_CAUSE, default=""))
 
     def is_template_of(self, workload: Body) -> bool:
+        """Tell whether a workload has this pod template."""
         return same(self.template, _comparable(dig(workload, *TEMPLATE, default={})))
 
     def made(self, pod: Body) -> bool:

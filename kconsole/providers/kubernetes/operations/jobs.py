@@ -12,19 +12,15 @@ from kconsole.model.resource import Resource
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.export.allocated import job_label_paths
 from kconsole.providers.kubernetes.export.export import for_export
 from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import has_finished, items
+from kconsole.providers.kubernetes.objects.fields import has_finished, is_owned_by, items
 from kconsole.providers.kubernetes.operations import states
 
 _JOB_SPEC = ("spec", "jobTemplate", "spec")
 _LONGEST_JOB_NAME = 63
-_JOBS_OWN_LABELS = [
-    f"{prefix}{name}"
-    for prefix in ("", "batch.kubernetes.io/")
-    for name in ("controller-uid", "job-name")
-]
 
 
 async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[ExplainedState]:
@@ -40,7 +36,7 @@ async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[Explaine
     marked = [("spec", *path[3:]) for path in cron_job.secret_paths if path[:3] == _JOB_SPEC]
     policy = dig(cron_job.body, "spec", "concurrencyPolicy", default="Allow")
     running = await _unfinished_jobs(cluster, cron_job)
-    new = _new_job(cron_job, "manual", job, marked, _on_running_beside(cron_job, policy, running))
+    new = _new_job(cron_job, "manual", job, marked, _concurrency_notes(cron_job, policy, running))
     if policy != "Replace" or not running:
         return [new]
     stops = [states.remove(cluster, gvk.JOB_API, each) for each in running]
@@ -61,18 +57,16 @@ async def _unfinished_jobs(cluster: Cluster, cron_job: Resource) -> list[Body] |
         jobs = await cluster.objects(gvk.JOB_API, cron_job.address.scope)
     except ForbiddenError:
         return None
-    return [
-        job
-        for job in jobs
-        if not has_finished(job)
-        and any(o.get("uid") == cron_job.uid for o in items(job, "metadata", "ownerReferences"))
-    ]
+    return [job for job in jobs if not has_finished(job) and is_owned_by(job, cron_job.uid)]
 
 
-def _on_running_beside(
+def _concurrency_notes(
     cron_job: Resource, policy: str, running: list[Body] | None
 ) -> list[NoteOrConsent]:
-    """Say what a run by hand means for the CronJob's other runs, and ask where it breaks a rule."""
+    """Note the Jobs beside which a manual run starts, and ask if concurrencyPolicy forbids that.
+
+    `running` is None if Jobs may not be listed.
+    """
     if running is None:
         names = [each["name"] for each in items(cron_job.live, "status", "active")]
     else:
@@ -100,9 +94,8 @@ async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
     if dig(body, "spec", "manualSelector"):
         raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
     body = without(body, ("spec", "selector"))
-    for holder in (("metadata",), ("spec", "template", "metadata")):
-        for label in _JOBS_OWN_LABELS:
-            body = without(body, (*holder, "labels", label), tidy=True)
+    for path in (*job_label_paths(body, "controller-uid"), *job_label_paths(body, "job-name")):
+        body = without(body, path, tidy=True)
     notes = (
         [] if has_finished(job.live) else [Note(f"{job.address} is still running", warning=True)]
     )
@@ -116,6 +109,7 @@ def _new_job(
     secret_paths: Sequence[FieldPath],
     notes: Sequence[NoteOrConsent],
 ) -> ExplainedState:
+    """Build the state that creates a Job named ORIGIN-WORD-XXXX, in the namespace of its origin."""
     suffix = f"-{word}-{secrets.token_hex(2)}"
     name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix
     metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}

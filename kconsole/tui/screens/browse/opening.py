@@ -5,7 +5,7 @@ from kconsole.model.errors import InputError
 from kconsole.model.logs import LogOptions
 from kconsole.model.plan import Plan
 from kconsole.model.resource import PARENT_SELECTOR, Resource
-from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.dialogs import choose_one
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.questions import rights_of_row
 from kconsole.tui.screens.browse.selection import RowSelection
@@ -13,6 +13,7 @@ from kconsole.workspace import editing
 
 
 async def edit(selection: RowSelection) -> None:
+    """Open the editor on the selected rows, which may be on several clusters."""
     if len(selection.rows) > editing.MOST_AT_ONCE:
         raise InputError(f"The editor opens at most {editing.MOST_AT_ONCE} objects at once.")
     app, resources = selection.app, await selection.read(selection.rows)
@@ -23,6 +24,7 @@ async def edit(selection: RowSelection) -> None:
 
 
 async def new_from_template(selection: RowSelection) -> None:
+    """Open the editor on a template of the list's kind, in its namespace or EKS cluster."""
     query = selection.query
     scope = (
         query.scope if query.kind.provider == "k8s" else query.fields.removeprefix(PARENT_SELECTOR)
@@ -78,6 +80,7 @@ async def show_yaml(selection: RowSelection) -> None:
 
 
 async def edit_env(selection: RowSelection) -> None:
+    """Open the table of environment variables for the selected workloads."""
     from kconsole.tui.screens.env import EnvScreen
 
     located: list[tuple[ClusterTarget, Resource]] = []
@@ -91,6 +94,7 @@ async def delete(selection: RowSelection) -> None:
     """Plan to delete the very objects that were listed, by UID, and no successors of theirs."""
 
     async def make_plan() -> Plan:
+        """Read the rows afresh, and plan each delete on its own cluster, by the listed UID."""
         resources = await selection.read(selection.rows)
         states = [
             editing.delete_of(await selection.target_of(row.address), resource, row.uid)
@@ -125,6 +129,7 @@ async def show_containers(selection: RowSelection) -> None:
 
 
 async def decode(selection: RowSelection) -> None:
+    """Show the decoded values of the Secret under the cursor."""
     from kconsole.tui.screens.values import ValuesScreen
 
     await selection.app.push_screen(ValuesScreen(await selection.read_cursor_row()))
@@ -135,10 +140,8 @@ async def copy_one_value(selection: RowSelection) -> None:
     from kconsole.tui.screens.values import copy_value, values_of
 
     values = values_of(await selection.read_cursor_row())
-    names, app = list(values), selection.app
-    picked = await app.ask(ChoiceDialog("Copy the value of", names)) if names[1:] else 0
-    if picked is not None:
-        copy_value(app, names[picked], values)
+    if name := await choose_one(selection.app, "Copy the value of", list(values)):
+        copy_value(selection.app, name, values)
 
 
 async def copy_name(selection: RowSelection) -> None:
