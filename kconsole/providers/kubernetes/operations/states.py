@@ -8,11 +8,14 @@ from kconsole.model.resource import Resource
 from kconsole.model.state import Baseline, Options, Removal, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.gvk import POD_API, APIResource
+from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 
 def edit(resource: Resource, body: Body, *notes: NoteOrConsent, **options: Any) -> ExplainedState:
-    """Change an object to this body. The keywords are fields of `Options`."""
+    """Build the state that changes a live object to this body.
+
+    The keywords are fields of `Options`.
+    """
     state = State(
         resource.kind.type,
         body,
@@ -32,7 +35,7 @@ def remove(
     *,
     after: tuple[int, ...] = (),
 ) -> State:
-    """Remove an object, once the states with the keys in `after` are done."""
+    """Build the state that deletes or evicts a live object, after the states keyed in `after`."""
     return State(
         api.state_type,
         strip_server_fields(obj, api),
@@ -43,7 +46,3 @@ def remove(
         requires=after,
         address=cluster.address_of(api, obj),
     )
-
-
-def remove_pod(cluster: Cluster, pod: Body, how: Removal, *, after: tuple[int, ...] = ()) -> State:
-    return remove(cluster, POD_API, pod, how, after=after)

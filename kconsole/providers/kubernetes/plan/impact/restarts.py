@@ -6,7 +6,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, Note
 from kconsole.model.state import Baseline, State
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -18,7 +18,7 @@ LONG_RUNNING_WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.
 
 def changes_values(change: Change) -> bool:
     """Tell whether a change alters what an existing ConfigMap or Secret holds."""
-    is_config = ObjectRef.at(change.state.address).kind in (gvk.CONFIG_MAP, gvk.SECRET)
+    is_config = ref_of(change).kind in (gvk.CONFIG_MAP, gvk.SECRET)
     if not (is_config and change.writes and change.before and change.after):
         return False
     return any(change.before.get(key) != change.after.get(key) for key in ("data", "binaryData"))
@@ -38,7 +38,7 @@ def restart_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]
         restartable = [reader for reader in readers if not dig(live[reader], "spec", "paused")]
         for reader in restartable:
             if reader not in restarts:
-                restarts[reader] = _restart(reader, live[reader], change.state)
+                restarts[reader] = _restart_state(reader, live[reader], change.state)
         if readers:
             text = f"read by {join_truncated([label(r, ref) for r in readers])}: will not restart"
             offered = tuple(restarts[reader] for reader in restartable)
@@ -58,15 +58,15 @@ def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
     return not change.error and dig(change.before, *template) == dig(change.after, *template)
 
 
-def _restart(workload: ObjectRef, live: Body, beside: State) -> State:
-    """Build the edit that restarts a workload, on the cluster of another state."""
+def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
+    """Build the state that restarts a workload, on the same cluster as the state `beside`."""
     group, kind = workload.kind
     api = APIResource(group, live["apiVersion"].rpartition("/")[2], kind, "", namespaced=True)
     content = strip_server_fields(live, api)
-    (stamp,) = QUICK_EDITS["restart"](content)
+    (restart,) = QUICK_EDITS["restart"](content)
     return State(
         "",
-        stamp.apply(content, stamp.value),
+        restart.apply(content, restart.value),
         target_ref=beside.target_ref,
         baseline=Baseline(content, uid_of(live)),
     )

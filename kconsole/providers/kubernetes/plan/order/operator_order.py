@@ -12,15 +12,13 @@ from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.operators import GroupResource, find_operators
+from kconsole.providers.kubernetes.graph.operators import find_operators
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
 
-_RBAC = (gvk.ROLE, gvk.CLUSTER_ROLE, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING)
 _WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.POD)
-_NAMESPACES = (gvk.NAMESPACE, gvk.PROJECT)
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,10 @@ class Operators:
     """The namespaces that the plan deletes, bar those with a part of an operator in them."""
 
     def provides(self, ref: ObjectRef) -> set[object]:
-        """Return what an object offers as part of an operator; each custom object needs it."""
+        """Return an ordering token for each custom kind whose operator this object is a part of.
+
+        Every object of that kind needs the token, and so is written later.
+        """
         return {(Verb.OPERATES, Selector(kind)) for kind in self.kinds.get(ref, ())}
 
     def outlasts(self, ref: ObjectRef) -> set[object]:
@@ -50,22 +51,25 @@ class Operators:
 def operators_among(
     states: Sequence[State], apis: Iterable[APIResource], live: Iterable[Body] = ()
 ) -> Operators:
-    """Find the operators of any of these APIs, from the states' bodies and from live objects."""
+    """Find which custom kinds each workload, account, role and binding is the operator of.
+
+    A role that names a custom resource makes an operator of whatever holds that role.
+    """
     custom = [api for api in apis if not is_built_in(api.group)]
     bodies = [state.body for state in states if state.syntax is not Syntax.ENV]
     kinds = {
         part: frozenset(
             api.group_kind
             for api in custom
-            if resources & {GroupResource(api.group, api.plural), GroupResource(api.group, "*")}
+            if any(resource.covers(api.group, api.plural) for resource in resources)
         )
         for part, resources in find_operators([*bodies, *live]).items()
-        # A custom object that runs pods, such as a Workflow, is no operator of its own like.
+        # A custom object that runs pods, such as a Workflow, is not the operator of its kind.
         if is_built_in(part.kind.group) or part.kind == gvk.DEPLOYMENT_CONFIG
     }
     deleted = {ObjectRef.at(state.address) for state in states if _is_delete(state)}
     occupied = {part.namespace for part in deleted if kinds.get(part)}
-    namespaces = (ref for ref in deleted if ref.kind in _NAMESPACES and ref.name not in occupied)
+    namespaces = (ref for ref in deleted if ref.kind in gvk.NAMESPACES and ref.name not in occupied)
     return Operators(kinds, frozenset(namespaces))
 
 
@@ -77,12 +81,12 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
     """
     deleted = {ObjectRef.at(s.address): s.body for s in states if _is_delete(s)}
     takes_custom_objects = any(
-        ref.kind in (gvk.CRD, *_NAMESPACES) or not is_built_in(ref.kind.group) for ref in deleted
+        ref.kind in (gvk.CRD, *gvk.NAMESPACES) or not is_built_in(ref.kind.group) for ref in deleted
     )
     parts = [
         ref
         for ref, body in deleted.items()
-        if ref.kind in (*_RBAC, *_WORKLOADS, gvk.SERVICE_ACCOUNT) or pod_spec_path(body)
+        if ref.kind in (*gvk.RBAC, *_WORKLOADS, gvk.SERVICE_ACCOUNT) or pod_spec_path(body)
     ]
     if not (takes_custom_objects and parts):
         return []
@@ -90,7 +94,7 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
     namespaces = {ref.namespace for ref in deleted if ref.namespace}
     lists = {
         (api, namespace if api.namespaced else "")
-        for api in filter(None, map(catalog.find, _RBAC))
+        for api in filter(None, map(catalog.find, gvk.RBAC))
         for namespace in namespaces or {""}
     }
     lists |= {
@@ -100,6 +104,7 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
     }
 
     async def read(api: APIResource, namespace: str) -> list[Body]:
+        """List a kind's objects; none if that is forbidden."""
         with suppress(ForbiddenError):
             return await cluster.objects(api, namespace)
         return []
@@ -108,4 +113,5 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
 
 
 def _is_delete(state: State) -> bool:
+    """Tell whether a state deletes its object, and does not just remove variables from it."""
     return not state.present and not state.is_patch

@@ -6,28 +6,31 @@ from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
 
-from kconsole.model.body import dig
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import KconsoleError, RefusedError, TargetError
 from kconsole.model.result import Result
 from kconsole.model.state import AppRef
+from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
-from kconsole.providers.kubernetes.marks.app_marks import RECORD_PREFIX, app_id, owner_id
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.marks.app_marks import app_id, owner_id
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
-from kconsole.providers.kubernetes.release.lease import Lease
-from kconsole.providers.kubernetes.release.ledger import is_seen_gone, uid_after
-from kconsole.providers.kubernetes.release.store import (
-    find_parent,
+from kconsole.providers.kubernetes.release.inventory_store import (
+    find_app,
     read_inventory,
     update_inventory,
 )
+from kconsole.providers.kubernetes.release.lease import Lease
+from kconsole.providers.kubernetes.release.outcomes import is_seen_gone, uid_after
 
 
 def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
-    """Return a ledger for each app whose release these changes undo, or whose members they swap."""
+    """Return a ledger for each app whose inventory these changes outdate, outside a release.
+
+    That is an undo of its release, or a member's replace or a hook, which give an object a new uid.
+    """
     by_app: dict[str, list[Change]] = defaultdict(list)
     for change in (each for each in changes if each.writes):
         was, will = owner_id(change.before), owner_id(change.after)
@@ -39,7 +42,7 @@ def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["Mem
 
 
 class MembershipLedger:
-    """Implements `Ledger` from `model/release.py`, which describes each public method."""
+    """Keeps one app's inventory up to date through an undo, or the replace of a member."""
 
     namespace_change: int | None = None
 
@@ -51,11 +54,17 @@ class MembershipLedger:
         self._lease: Lease | None = None
 
     async def open(self) -> None:
+        """Find the app, take its Lease for an undo, and record the members that may be written.
+
+        An automatic undo needs no Lease: the run that failed still holds it.
+        """
         undone = (
             app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._id
         )
         self._app = next(undone, None)
-        if self._app and not any(_undo_data(change, "unattended") for change in self._changes):
+        if self._app and not any(
+            undo_data_of(change.state).get("unattended") for change in self._changes
+        ):
             lease = Lease(self._cluster.client, *self._app)
             try:
                 await lease.acquire()
@@ -67,51 +76,51 @@ class MembershipLedger:
                         "Nothing was written: it is not known whether another run of the app "
                         f"'{self._app.name}' is under way. {error}"
                     ) from error
-        self._app = self._app or await self._find_app()
+        any_namespace = max(change.state.address.scope for change in self._changes)
+        self._app = self._app or await find_app(self._cluster, self._id, near=any_namespace)
         with suppress(KconsoleError):  # `settle` tries again, and reports it.
             joining = filter(self._is_member, self._changes)
-            await self._record({_ref(c): _member(c, _uid_ahead(c)) for c in joining})
+            await self._record({ref_of(c): _member(c, _uid_known_ahead(c)) for c in joining})
 
     async def confirm(self, change: Change) -> None:
-        pass
+        """Let every change be written: only a release has prunes to check again."""
 
     async def check_locked(self) -> None:
+        """Raise WriteStoppedError if this run took the app's Lease, and may have lost it."""
         if self._lease:
             await self._lease.check_held()
 
     async def settle(self, results: Sequence[Result]) -> None:
+        """Record each member's new uid, and forget those that are gone or have left the app."""
         keys = {change.state.key for change in self._changes}
-        news: dict[ObjectRef, Member | None] = {}
+        entries: dict[ObjectRef, Member | None] = {}
         for result in (each for each in results if each.change.state.key in keys):
             if self._is_member(result.change):
-                news[_ref(result.change)] = _member(result.change, uid_after(result))
+                entries[ref_of(result.change)] = _member(result.change, uid_after(result))
             elif is_seen_gone(result) or (result.written and result.change.after):
-                news[_ref(result.change)] = None
+                entries[ref_of(result.change)] = None
         try:
-            await self._record(news)
+            await self._record(entries)
         except KconsoleError as error:
             raise TargetError(
                 f"An app's inventory could not be brought up to date: {error}"
             ) from error
 
     async def close(self) -> None:
+        """Release the app's Lease, if this run took it."""
         if self._lease:
             await self._lease.release()
 
-    async def _find_app(self) -> AppRef | None:
-        near = max(change.state.address.scope for change in self._changes)
-        parent = await find_parent(self._cluster, self._id, near)
-        if parent is None:
-            return None
-        metadata = parent["metadata"]
-        return AppRef(metadata["name"].removeprefix(RECORD_PREFIX), metadata["namespace"])
+    async def _record(self, entries: dict[ObjectRef, Member | None]) -> None:
+        """Store these members in the inventory, and forget those given as None.
 
-    async def _record(self, news: dict[ObjectRef, Member | None]) -> None:
-        """Set these members, and forget those given as None. An app with none left is gone."""
+        An inventory with no members left is deleted.
+        """
 
         def updated(stored: Inventory) -> Inventory | None:
+            """Apply the entries to the stored inventory; None if that leaves it empty."""
             members = dict(stored.members)
-            for ref, member in news.items():
+            for ref, member in entries.items():
                 known = members.pop(ref, None)
                 if member:
                     members[ref] = replace(known, uid=member.uid) if known else member
@@ -122,31 +131,26 @@ class MembershipLedger:
             is_installed = stored.installed and not all(each.hook for each in members.values())
             return replace(stored, members=members, installed=is_installed)
 
-        if self._app and news:
+        if self._app and entries:
             stored = await read_inventory(self._cluster, *self._app)
             await update_inventory(self._cluster, stored, updated)
 
     def _is_member(self, change: Change) -> bool:
+        """Tell whether a change leaves its object marked as this app's."""
         return owner_id(change.after) == self._id
 
 
 def _undone_app(change: Change) -> AppRef | None:
     """Return the app whose release a change undoes; None if it undoes none."""
-    recorded = _undo_data(change, "app")
+    recorded = undo_data_of(change.state).get("app")
     return AppRef(*recorded) if isinstance(recorded, list) else None
 
 
-def _undo_data(change: Change, key: str) -> object:
-    return dig(change.state.baseline and change.state.baseline.undo_data, key)
-
-
-def _uid_ahead(change: Change) -> str:
+def _uid_known_ahead(change: Change) -> str:
+    """Return the uid that an object will have after a change; empty if it is made anew."""
     return change.uid if change.action is Action.UPDATE else ""
 
 
 def _member(change: Change, uid: str) -> Member:
+    """Build the inventory's entry for the object that a change writes."""
     return Member(uid, hook=bool(hook_events(change.after or {})))
-
-
-def _ref(change: Change) -> ObjectRef:
-    return ObjectRef.at(change.state.address)

@@ -14,29 +14,27 @@ from kconsole.model.errors import (
     TargetError,
 )
 from kconsole.model.health import Readiness
-from kconsole.model.result import Outcome, Result
+from kconsole.model.result import Result
 from kconsole.model.task import RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import ref_of
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.hooks import fingerprint, has_delete_hook
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.release import prune_rules
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
+from kconsole.providers.kubernetes.release.inventory_store import read_inventory, update_inventory
 from kconsole.providers.kubernetes.release.lease import Lease
+from kconsole.providers.kubernetes.release.outcomes import MAKES_ANEW, is_seen_gone, uid_after
 from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
 from kconsole.providers.kubernetes.release.prune_candidates import Judge
 from kconsole.providers.kubernetes.release.record_store import RecordStore
-from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger, has_ended_well
-from kconsole.providers.kubernetes.release.store import read_inventory, update_inventory
-
-_MAKES_ANEW = (Action.CREATE, Action.REPLACE)
+from kconsole.providers.kubernetes.release.revision_ledger import RevisionLedger
 
 
 class ReleaseLedger:
-    """Implements `Ledger` from `model/release.py`, which describes each public method."""
+    """Records a release's run in the app's inventory and revisions, and holds the app's Lease."""
 
     def __init__(
         self, store: RecordStore, release: PlannedKubernetesRelease, changes: Sequence[Change]
@@ -49,7 +47,7 @@ class ReleaseLedger:
         self._cluster = cluster = store.cluster
         self._release = release
         self._changes = changes
-        self._stored = release.past.inventory
+        self._stored = release.history.inventory
         self._lease = Lease(cluster.client, self._stored.name, self._stored.namespace)
         self._revisions = RevisionLedger(store, release)
         self._has_writes = release.request.delete or any(change.writes for change in changes)
@@ -57,9 +55,10 @@ class ReleaseLedger:
         self._judge = Judge(
             cluster, release.inventory, release.declared, deleting=release.request.delete
         )
-        self._going = {_ref(each) for each in changes if each.state.is_prune and each.writes}
+        self._going = {ref_of(each) for each in changes if each.state.is_prune and each.writes}
 
     async def open(self) -> None:
+        """Lock other runs out, then record a pending revision and the members to be written."""
         try:
             await self._exclude_other_runs(take_lease=self._has_writes)
             if self._has_writes:
@@ -71,32 +70,45 @@ class ReleaseLedger:
             ) from error
 
     async def _record_intent(self) -> None:
+        """Store the members that the run may write. If that fails, end the pending revision too."""
         try:
-            self._stored = await update_inventory(self._cluster, self._stored, self._intended)
+            self._stored = await update_inventory(
+                self._cluster, self._stored, self._with_intended_members
+            )
         except KconsoleError:
             with gating_writes(None), suppress(KconsoleError):
                 await self._revisions.settle(())  # Or its revision would lock Helm out.
             raise
 
     async def confirm(self, change: Change) -> None:
+        """Raise StateError if an object that is about to be pruned should no longer be."""
         if change.state.is_prune and change.live:
-            member = self._release.candidates[_ref(change)].member
+            member = self._release.candidates[ref_of(change)].member
             why = prune_rules.why_no_longer_a_member(change.live, member, self._stored.id)
             if why := why or await self._judge.why_held(change.live, self._going):
                 raise StateError(f"not deleted, because the plan is stale: {why}. Plan again.")
 
     async def check_locked(self) -> None:
+        """Raise WriteStoppedError if the run may have lost the app's Lease."""
         await self._lease.check_held()
 
     async def settle(self, results: Sequence[Result]) -> None:
-        ended_well = has_ended_well(self._release, results)
-        if any(r.written and r.change.state.is_prune and self._is_home(r.change) for r in results):
+        """Record the run's results in its revision and the inventory, or drop a deleted app's.
+
+        A run that wrote nothing takes the Lease only if it has something new to record.
+        """
+        ended_well = self._release.has_ended_well(results)
+        if any(
+            r.written and r.change.state.is_prune and self._is_inventory_namespace(r.change)
+            for r in results
+        ):
             return  # The inventory and the Lease go with their namespace.
 
         await self._revisions.settle(results)
 
         def settled(stored: Inventory) -> Inventory | None:
-            return self._settled(stored, results, ended_well=ended_well)
+            """Apply the run's results to a stored inventory; None if the app is now deleted."""
+            return self._with_results(stored, results, ended_well=ended_well)
 
         try:
             if not self._has_writes:
@@ -113,6 +125,7 @@ class ReleaseLedger:
             ) from error
 
     async def close(self) -> None:
+        """Release the app's Lease, if this run took it."""
         await self._lease.release()
 
     async def _exclude_other_runs(self, *, take_lease: bool) -> None:
@@ -127,13 +140,13 @@ class ReleaseLedger:
                 "plan was made. Plan again."
             )
 
-    def _intended(self, stored: Inventory) -> Inventory:
+    def _with_intended_members(self, stored: Inventory) -> Inventory:
         """Add every member that the run may write, so that a crash loses none."""
         members = {**stored.members, **self._release.inventory.members}
         for change in filter(self._is_member, self._changes):
-            known = members.get(_ref(change), Member())
-            known = Member() if change.action in _MAKES_ANEW else replace(known, uid=change.uid)
-            members[_ref(change)] = _in_its_role(known, change)
+            known = members.get(ref_of(change), Member())
+            known = Member() if change.action in MAKES_ANEW else replace(known, uid=change.uid)
+            members[ref_of(change)] = _with_role(known, change)
         return replace(
             stored,
             members=members,
@@ -145,21 +158,24 @@ class ReleaseLedger:
             secret_values=stored.secret_values | self._release.secret_values,
         )
 
-    def _settled(
+    def _with_results(
         self, stored: Inventory, results: Sequence[Result], *, ended_well: bool
     ) -> Inventory | None:
-        """Record what exists now. A member is forgotten only once it is gone, kept or another's."""
+        """Return the inventory as the run's results leave it; None if the app is now deleted.
+
+        A member is forgotten only once it is gone, marked to be kept, or another app's.
+        """
         if self._release.request.delete and ended_well and self._has_deleted_all(results):
             return None
         members = {**self._release.inventory.members, **stored.members}
-        spared = {_ref(each.change) for each in results if each.change.state.task.left_alone}
+        spared = {ref_of(each.change) for each in results if each.change.state.task.left_alone}
         for candidate in self._release.candidates.values():
             if candidate.is_gone or candidate.released:
                 members.pop(candidate.ref, None)
             elif candidate.ref in spared and ended_well and candidate.ref in members:
                 members[candidate.ref] = replace(members[candidate.ref], deferred=True)
         for result in results:
-            ref = _ref(result.change)
+            ref = ref_of(result.change)
             if is_seen_gone(result) and result.change.state.target_ref == self._release.target_ref:
                 members.pop(ref, None)
             elif self._is_member(result.change):
@@ -181,56 +197,40 @@ class ReleaseLedger:
 
     @property
     def _helm_record(self) -> tuple[str, str] | None:
-        latest = self._revisions.latest if self._release.past.is_helm else None
+        """Return the name and uid of the latest Helm record; None if the app is no Helm release."""
+        latest = self._revisions.latest if self._release.history.is_helm else None
         return (latest.name, latest.metadata["uid"]) if latest else None
 
     def _has_deleted_all(self, results: Sequence[Result]) -> bool:
         """Tell whether the run has left out none of the deletes that its plan had."""
         candidates = self._release.candidates.values()
         wanted = {each.ref for each in candidates if each.is_pruned or each.unreadable}
-        return wanted <= {_ref(result.change) for result in results if result.change.writes}
+        return wanted <= {ref_of(result.change) for result in results if result.change.writes}
 
     def _is_member(self, change: Change) -> bool:
+        """Tell whether a change writes its object as a member of this app."""
         return bool(change.state.options.app) and owner_id(change.after) == self._stored.id
 
-    def _is_home(self, change: Change) -> bool:
-        return self._stored.is_kept_in(_ref(change))
-
-
-def is_seen_gone(result: Result) -> bool:
-    """Tell whether a run has deleted an object and waited until it was gone, or found it so."""
-    change = result.change
-    if (
-        change.state.present
-        or change.state.is_patch
-        or change.state.task.left_alone
-        or not result.ok
-    ):
-        return False
-    return change.live is None or (
-        result.health is not None and result.health.readiness is Readiness.READY
-    )
-
-
-def uid_after(result: Result) -> str:
-    """Return the uid of a change's object; empty if a write may have made it, and did not say."""
-    may_be_new = result.change.action in _MAKES_ANEW and result.outcome is not Outcome.SKIPPED
-    return uid_of(result.live) or ("" if may_be_new else result.change.uid)
+    def _is_inventory_namespace(self, change: Change) -> bool:
+        """Tell whether a change is to the namespace that holds the app's inventory."""
+        return self._stored.is_kept_in(ref_of(change))
 
 
 def _member_after(result: Result, known: Member) -> Member:
+    """Build a member's inventory entry from its result; `known` is its entry so far.
+
+    A Job with a TTL that has completed gets its manifest's hash, so that it is not run again once
+    it is gone.
+    """
     change, health = result.change, result.health
     has_ttl = has_path(change.after, ("spec", "ttlSecondsAfterFinished"))
     is_complete = result.ok and health and health.readiness is Readiness.READY and health.done
     is_remembered = GroupKind.at(change.state.address) == gvk.JOB and has_ttl and is_complete
     finished = fingerprint([change.state.body]) if is_remembered else known.finished
-    return _in_its_role(Member(uid_after(result), finished=finished), change)
+    return _with_role(Member(uid_after(result), finished=finished), change)
 
 
-def _in_its_role(member: Member, change: Change) -> Member:
+def _with_role(member: Member, change: Change) -> Member:
+    """Record in a member's entry whether it is a hook, or a CRD from a chart's crds/."""
     chart = change.state.chart
     return replace(member, hook=change.state.task.is_hook, shared=bool(chart and chart.is_crd))
-
-
-def _ref(change: Change) -> ObjectRef:
-    return ObjectRef.at(change.state.address)
