@@ -17,6 +17,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
+from kconsole.providers.kubernetes.status.fields import load_balancer_addresses
 
 _HTTP, _HTTPS = 80, 443
 _REFERENCE_GRANT = GroupKind(gvk.GATEWAY.group, "ReferenceGrant")
@@ -42,7 +43,7 @@ async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
     ref, name = ObjectRef.of(ingress), dig(ingress, "spec", "ingressClassName")
     classes = await reader.objects(gvk.INGRESS_CLASS, needed=False) or []
     by_name = {ObjectRef.of(each).name: each for each in classes}
-    addresses, backends = _addresses(ingress), _backends(ingress)
+    addresses, backends = load_balancer_addresses(ingress), _backends(ingress)
     outcome, text = HopOutcome.PASSES, f"it is served at {join_truncated(sorted(addresses))}"
     if not addresses and name and classes and name not in by_name:
         outcome, text = HopOutcome.STOPS, f"there is no IngressClass {name}."
@@ -68,7 +69,10 @@ async def _controller(reader: Reader, addresses: set[str], of_class: Body | None
     """Find an Ingress's proxy by its address, or by the labels that its class came with."""
     quiet = Reader(reader.cluster)  # Few users may look into the controller's namespace.
     for service in (addresses and await quiet.objects(gvk.SERVICE)) or ():
-        if addresses & _addresses(service) and (found := await end_behind(quiet, service)).pods:
+        if (
+            addresses & load_balancer_addresses(service)
+            and (found := await end_behind(quiet, service)).pods
+        ):
             return found
     labels = {key: dig(of_class, "metadata", "labels", key) for key in _INSTALLATION_LABELS}
     # A controller of a cloud's load balancers carries no traffic itself.
@@ -245,11 +249,6 @@ def _backends(router: Body) -> list[Backend]:
             if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SERVICE
         )
     )
-
-
-def _addresses(obj: Body) -> set[str]:
-    found = items(obj, "status", "loadBalancer", "ingress")
-    return {each[key] for each in found for key in ("hostname", "ip") if each.get(key)}
 
 
 ENTRANCES: dict[GroupKind, Callable[[Reader, Body, int | None], Awaitable[Entrance]]] = {

@@ -30,7 +30,7 @@ def as_service_account(address: Address, body: Body | None) -> ServiceAccount | 
 async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccount]:
     reader = Reader(cluster)
     found = [
-        as_service_account(_address(reader, gvk.SERVICE_ACCOUNT, each), each)
+        as_service_account(reader.address(ObjectRef.of(each)), each)
         for each in await reader.objects(gvk.SERVICE_ACCOUNT, scope) or ()
     ]
     return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
@@ -39,7 +39,7 @@ async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccoun
 async def pods_running_as(cluster: Cluster, account: Address) -> list[Address] | None:
     reader, selector = Reader(cluster), f"spec.serviceAccountName={account.name},{UNFINISHED_PODS}"
     pods = await reader.objects(gvk.POD, account.scope, fieldSelector=selector)
-    return None if pods is None else [_address(reader, gvk.POD, each) for each in pods]
+    return None if pods is None else [reader.address(ObjectRef.of(each)) for each in pods]
 
 
 async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[ServiceAccount]:
@@ -53,7 +53,3 @@ async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[Ser
         as_service_account(reader.address(ref), each) for each in await reader.named(ref) or ()
     )
     return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
-
-
-def _address(reader: Reader, kind: gvk.GroupKind, obj: Body) -> Address:
-    return reader.address(ObjectRef(kind, obj["metadata"]["namespace"], obj["metadata"]["name"]))

@@ -7,28 +7,26 @@ from kconsole.model.body import Body, dig
 from kconsole.model.masking import redact, values_at
 from kconsole.model.resource import Activity, ContainerRef, Fact, Section
 from kconsole.model.state import Address
-from kconsole.model.text import age_since, pluralize
-from kconsole.providers.kubernetes.browse.details.facts import joined
+from kconsole.model.text import pluralize
+from kconsole.providers.kubernetes.browse.details.facts import age_and_count, joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, pod_state, worst_first
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.events import events_about
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
 from kconsole.providers.kubernetes.kinds.events import (
     involved_object,
-    last_seen,
     latest_first,
-    times_seen,
 )
 from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     is_terminating,
     items,
-    parse_time,
     template_path,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.status import rollout
+from kconsole.providers.kubernetes.status.fields import true_condition_messages
 from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.streams.pods import containers_of
 
@@ -86,9 +84,7 @@ def _holders(obj: Body) -> Iterator[Fact]:
     for finalizer in dig(obj, "metadata", "finalizers", default=()):
         yield Fact((f"the finalizer {finalizer}",))
     if GroupKind.of(obj) == gvk.NAMESPACE:
-        for each in items(obj, "status", "conditions"):
-            if each.get("status") == "True":
-                yield Fact((str(each.get("message")),))
+        yield from (Fact((message,)) for message in true_condition_messages(obj))
 
 
 def _log(cluster: Cluster, pods: list[Body]) -> ContainerRef | None:
@@ -109,8 +105,6 @@ def _events_section(obj: Body, events: list[Body] | None) -> Section:
 
 
 def _event(obj: Body, event: Body, secrets: set[str]) -> Fact:
-    count, about = times_seen(event), involved_object(event).name
-    when = joined(age_since(parse_time(last_seen(event))), count > 1 and f"×{count}", by=" ")
-    whose = about.removeprefix(obj["metadata"]["name"]).removeprefix("-")
+    whose = involved_object(event).name.removeprefix(obj["metadata"]["name"]).removeprefix("-")
     what = joined(joined(event.get("reason"), whose, by=" "), event.get("message"), by=": ")
-    return Fact((when, redact(what, secrets)), event.get("type") == "Warning")
+    return Fact((age_and_count(event), redact(what, secrets)), event.get("type") == "Warning")

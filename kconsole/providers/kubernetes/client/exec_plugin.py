@@ -90,8 +90,9 @@ class ExecPlugin:
         except OSError as error:
             hint = " ".join(self._spec.get("installHint", "").split())
             raise TargetError(f"{self._name} cannot start: {error.strerror}. {hint}") from error
-        (self._turns.failed.add if code else self._turns.failed.discard)(self._context.name)
+        self._turns.failed.discard(self._context.name)
         if code:
+            self._turns.failed.add(self._context.name)
             cause = " ".join(self._stderr.split())[-300:] or f"exit {code}"
             raise TargetError(f"{self._name} failed: {cause}")
         return self._parse(output)

@@ -8,8 +8,6 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
-import msgspec
-
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.state import Address
@@ -104,8 +102,7 @@ class Informer:
                             self._store_chunk(update)
                         case EventBatch(events):
                             for event in events:
-                                obj = msgspec.json.decode(event.object)
-                                self._store(obj, deleted=event.type == "DELETED")
+                                self._store(event.body(), deleted=event.type == "DELETED")
                         case WatchFailed():
                             self._announce(synced=False)
                         case WatchResumed():
@@ -119,7 +116,7 @@ class Informer:
         self._set_synced(synced=False)
         if chunk.first:
             self._objects.clear()
-        for obj in msgspec.json.decode(chunk.raw).get("items") or ():
+        for obj in chunk.objects():
             self._store(obj, deleted=False)
         if chunk.last:
             self._announce(synced=True)

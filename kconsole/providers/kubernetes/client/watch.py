@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from kconsole.model.body import dig
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, KconsoleError, TargetError
 from kconsole.providers.kubernetes.client.answers import (
     MAX_RETRY_SECONDS,
@@ -45,6 +45,10 @@ class WatchEvent(msgspec.Struct, gc=False):
     type: str
     object: msgspec.Raw
 
+    def body(self) -> Body:
+        body: Body = msgspec.json.decode(self.object)
+        return body
+
 
 @dataclass(frozen=True)
 class ListChunk:
@@ -54,6 +58,9 @@ class ListChunk:
     first: bool
     last: bool
     resource_version: str
+
+    def objects(self) -> list[Body]:
+        return msgspec.json.decode(self.raw).get("items") or []
 
 
 @dataclass(frozen=True)
@@ -150,7 +157,8 @@ async def list_and_watch(
                 position.version = ""
             pause = _pause(error, position.failures)
             step = "resuming" if position.version else "listing again"
-            _log.debug("watch of %s broke (%s); %s in %.1f s", path, _why(error), step, pause)
+            why = error.code if isinstance(error, ApiError) else type(error).__name__
+            _log.debug("watch of %s broke (%s); %s in %.1f s", path, why, step, pause)
             if not isinstance(error, KconsoleError):
                 yield WatchFailed(TargetError("The stream was cut short."))
             elif isinstance(error, ApiError) and error.code == 410:
@@ -200,10 +208,6 @@ def _pause(error: Exception, failures: int) -> float:
     if isinstance(error, ApiError) and is_throttled(error):
         return max(error.retry_after or 0, min(0.4 * growth, MAX_RETRY_SECONDS))
     return min(0.1 * growth, 3)
-
-
-def _why(error: Exception) -> object:
-    return error.code if isinstance(error, ApiError) else type(error).__name__
 
 
 async def _list(

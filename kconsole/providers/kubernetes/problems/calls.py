@@ -76,7 +76,7 @@ class Calls:
                 yield root, 0
             else:
                 for root in self._trace(call.service):
-                    yield root, root.affected.get(call.service, Effect("", 0)).distance
+                    yield root, root.distance_of(call.service)
 
     def _may_be_to_blame(self, call: ServiceCall) -> bool:
         """Rule out an example in a file, and a dead address with which other pods do well."""
@@ -89,23 +89,27 @@ class Calls:
         return not any(pod.is_ready_pod and not pod.symptom for pod in pods)
 
     def check_all(self) -> None:
-        """Look at the calls of workloads that seem well, and read the log of any in doubt."""
+        """Check each doubtful call that has not yet been blamed for an unwell pod."""
         for caller, calls in self._traffic.calls.items():
             for call in calls:
-                if (caller, call) in self._explained or not self._is_in_doubt(caller, call):
-                    continue
-                log = self._log_of(caller)
-                is_named = bool(log and _names(log, call))
-                root = self._fault(caller, call, is_confirmed=is_named, is_named=is_named)
-                for each in [root] if root else self._trace(call.service) if is_named else []:
-                    if is_named and log:
-                        if _names(log._replace(errors=log.line.lower()), call):
-                            each.quote(caller, log.line, is_first_hand=each is root)
-                        each.urgency = max(each.urgency, Urgency.FLAPPING)
-                    if caller != each.subject:
-                        behind = each.affected.get(call.service, Effect("", 0)).distance
-                        text = "logs errors about it" if is_named else f"calls it ({call.where})"
-                        each.affected.setdefault(caller, Effect(text, behind + 1))
+                if (caller, call) not in self._explained and self._is_in_doubt(caller, call):
+                    self._check(caller, call)
+
+    def _check(self, caller: ObjectRef, call: ServiceCall) -> None:
+        """List a caller that seems well as affected by what breaks its call, quoting its log."""
+        log = self._log_of(caller)
+        is_named = bool(log and _names(log, call))
+        own_fault = self._fault(caller, call, is_confirmed=is_named, is_named=is_named)
+        # What is wrong behind the Service concerns this caller only if it logs errors about it.
+        roots = [own_fault] if own_fault else self._trace(call.service) if is_named else []
+        for root in roots:
+            if is_named and log:
+                if _names(log._replace(errors=log.line.lower()), call):
+                    root.quote(caller, log.line, is_first_hand=root is own_fault)
+                root.urgency = max(root.urgency, Urgency.FLAPPING)
+            if caller != root.subject:
+                text = "logs errors about it" if is_named else f"calls it ({call.where})"
+                root.affected.setdefault(caller, Effect(text, root.distance_of(call.service) + 1))
 
     def _is_in_doubt(self, caller: ObjectRef, call: ServiceCall) -> bool:
         if call.service not in self._index.summaries:

@@ -17,7 +17,11 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.misspelling import Misspelling, Speller
 from kconsole.providers.kubernetes.problems.roots import MisspeltAddress, Root
-from kconsole.providers.kubernetes.status.diagnosis import SELF_CLEARING_FINALIZERS
+from kconsole.providers.kubernetes.status.fix_states import (
+    lasting_finalizer,
+    pod_deletion,
+    without_finalizer,
+)
 
 _FIXED_ONCE_MADE = (gvk.POD, gvk.JOB, gvk.PVC)
 """The kinds whose references the server does not let anyone change."""
@@ -48,63 +52,72 @@ class ObjectFix(Fix, ABC):
 
 
 @dataclass(frozen=True)
-class RemoveFinalizer(ObjectFix):
+class DeletePod(ObjectFix):
+    def _state(self, api: APIResource, obj: Body) -> State | None:
+        return pod_deletion(obj)
+
+
+@dataclass(frozen=True)
+class ObjectEdit(ObjectFix, ABC):
+    """A fix that edits each object's manifest."""
+
+    @abstractmethod
+    def edited(self, manifest: Body) -> Body:
+        """Return a manifest with the fix made; unchanged if it does not need the fix."""
+
+    def _state(self, api: APIResource, obj: Body) -> State | None:
+        """Build the state that makes the edit on a live object; None if it changes nothing."""
+        manifest = strip_server_fields(obj, api)
+        if (edited := self.edited(manifest)) == manifest:
+            return None
+        return State(api.state_type, edited, baseline=Baseline(manifest, uid_of(obj)))
+
+
+@dataclass(frozen=True)
+class RemoveFinalizer(ObjectEdit):
+    """Lets an object go that is being deleted, and that a finalizer holds."""
+
     finalizer: str
 
     def _state(self, api: APIResource, obj: Body) -> State | None:
-        content, path = strip_server_fields(obj, api), ("metadata", "finalizers")
-        others = [each for each in dig(obj, *path, default=()) if each != self.finalizer]
-        if not is_terminating(obj) or others == dig(obj, *path, default=[]):
-            return None
-        baseline = Baseline(content, uid_of(obj))
-        return State(api.state_type, put(content, path, others), baseline=baseline)
+        return super()._state(api, obj) if is_terminating(obj) else None
+
+    def edited(self, manifest: Body) -> Body:
+        return without_finalizer(manifest, self.finalizer)
 
 
 @dataclass(frozen=True)
-class DeletePod(ObjectFix):
-    def _state(self, api: APIResource, obj: Body) -> State | None:
-        content = strip_server_fields(obj, api)
-        return State(api.state_type, content, present=False, baseline=Baseline(None, uid_of(obj)))
+class CorrectReference(ObjectEdit):
+    """Corrects a misspelt name, key, port or label by which an object refers to another."""
 
-
-@dataclass(frozen=True)
-class CorrectReference(ObjectFix):
     misspelling: Misspelling
 
-    def _state(self, api: APIResource, obj: Body) -> State | None:
-        content = strip_server_fields(obj, api)
-        corrected = self.misspelling.corrected(content)
-        if corrected == content:
-            return None
-        return State(api.state_type, corrected, baseline=Baseline(content, uid_of(obj)))
+    def edited(self, manifest: Body) -> Body:
+        return self.misspelling.corrected(manifest)
 
 
 @dataclass(frozen=True)
-class CorrectAddress(ObjectFix):
+class CorrectAddress(ObjectEdit):
+    """Corrects a misspelt host or port in an environment variable, or in a ConfigMap's key."""
+
     misspelt: MisspeltAddress
 
-    def _state(self, api: APIResource, obj: Body) -> State | None:
-        corrected = content = strip_server_fields(obj, api)
+    def edited(self, manifest: Body) -> Body:
+        corrected = manifest
         setting, wrong = self.misspelt.setting, re.escape(self.misspelt.wrong)
-        for path, value in leaves(content):
-            is_variable = path[-1] == "value" and dig(content, *path[:-1], "name") == setting
+        for path, value in leaves(manifest):
+            is_variable = path[-1] == "value" and dig(manifest, *path[:-1], "name") == setting
             if isinstance(value, str) and (is_variable or path == ("data", setting)):
                 right = re.sub(rf"(?<![\w.-]){wrong}(?![\w-])", self.misspelt.right, value)
                 corrected = put(corrected, path, right)
-        if corrected == content:
-            return None
-        return State(api.state_type, corrected, baseline=Baseline(content, uid_of(obj)))
+        return corrected
 
 
 @dataclass(frozen=True)
-class Uncordon(ObjectFix):
-    def _state(self, api: APIResource, obj: Body) -> State | None:
-        content, path = strip_server_fields(obj, api), ("spec", "unschedulable")
-        if not dig(content, *path):
-            return None
-        return State(
-            api.state_type, without(content, path), baseline=Baseline(content, uid_of(obj))
-        )
+class Uncordon(ObjectEdit):
+    def edited(self, manifest: Body) -> Body:
+        path = ("spec", "unschedulable")
+        return without(manifest, path) if dig(manifest, *path) else manifest
 
 
 class FixFinder:
@@ -146,12 +159,12 @@ class FixFinder:
         return Uncordon(f"uncordon node {node.ref.name}", ((node.ref, node.uid),))
 
     def _finalizer(self, root: Root) -> Fix | None:
+        """Offer to remove the finalizer that keeps a deleted object from going; else None."""
         held = self._summary(root.subject) if root.reason == "Terminating" else None
-        for finalizer in held.finalizers if held else ():
-            if held and not finalizer.startswith(SELF_CLEARING_FINALIZERS):
-                description = f"remove the finalizer {finalizer}, skipping its clean-up"
-                return RemoveFinalizer(description, ((root.subject, held.uid),), finalizer)
-        return None
+        if held is None or (finalizer := lasting_finalizer(held.finalizers)) is None:
+            return None
+        description = f"remove the finalizer {finalizer}, skipping its clean-up"
+        return RemoveFinalizer(description, ((root.subject, held.uid),), finalizer)
 
     def _blocking_pod(self, root: Root) -> Fix | None:
         """Find an unready pod of an old revision, which its StatefulSet will never replace."""

@@ -27,7 +27,6 @@ class ScanIndex:
         self.now = now
         self.graph = scanned.graph()
         self.summaries = {summary.ref: summary for summary in scanned.summaries()}
-        self.has_all_pods = (gvk.POD, "") in scanned.lists
         self._scanned = scanned
         self._controller: dict[ObjectRef, ObjectRef] = {}
         self._controlled: dict[ObjectRef, list[Summary]] = defaultdict(list)

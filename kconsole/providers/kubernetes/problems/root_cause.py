@@ -71,7 +71,7 @@ class _Tracer:
             effects[root] = Effect(symptom.text, distance + 1)
             # A root that has no symptom of its own dates from the first that it has caused.
             if distance == 0 and root.symptom is None:
-                root.since = min(filter(None, (root.since, symptom.since)), default=0)
+                root.date_back_to(symptom.since)
         if not effects and symptom.can_be_root:
             effects[self._roots.of_symptom(ref, symptom)] = Effect(symptom.text, 1, is_origin=True)
         for root, effect in effects.items():
@@ -93,7 +93,7 @@ class _Tracer:
         return causes
 
     def _roots_of(self, ref: ObjectRef) -> list[_Cause]:
-        return [(root, root.affected.get(ref, Effect("", 0)).distance) for root in self._trace(ref)]
+        return [(root, root.distance_of(ref)) for root in self._trace(ref)]
 
     def _broken_edges(self, summary: Summary, symptom: Symptom) -> Iterator[_Cause]:
         for edge in summary.vertex.edges:

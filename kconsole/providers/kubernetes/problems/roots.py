@@ -59,6 +59,14 @@ class Root:
     """The one that its message says, if it is that of a symptom."""
     misspelt: "MisspeltAddress | None" = None
 
+    def distance_of(self, ref: ObjectRef) -> int:
+        """Count the links from this cause to an affected object; 0 for any other object."""
+        return self.affected[ref].distance if ref in self.affected else 0
+
+    def date_back_to(self, since: float) -> None:
+        """Move the problem's start to a Unix time, if that is earlier. 0 stands for unknown."""
+        self.since = min(filter(None, (self.since, since)), default=0)
+
     def quote(self, ref: ObjectRef, line: str, *, is_first_hand: bool) -> None:
         """Keep a log's line as evidence. One from further down the chain does not stand for it."""
         self.evidence.append(f"{ref} logs: {line}")
@@ -71,7 +79,7 @@ class Root:
         self.affected.setdefault(other.subject, Effect(text, 2))
         self.evidence += other.evidence
         self.urgency = max(self.urgency, other.urgency)
-        self.since = min(filter(None, (self.since, other.since)), default=0)
+        self.date_back_to(other.since)
 
 
 class MisspeltAddress(NamedTuple):
@@ -106,16 +114,17 @@ class Roots:
         sort = symptom.reason if symptom.trouble is Trouble.OTHER else symptom.trouble
         # Between two kills, events may not have come yet for one of the pods.
         root = self.shared((subject, Trouble.CRASH if sort is Trouble.KILLED else sort), new)
-        root.since = min(filter(None, (root.since, symptom.since)), default=0)
+        root.date_back_to(symptom.since)
         return root
 
     def of_break(self, found: Break, severity: Severity) -> Root:
         """Make a root of what an edge lacks, or of the full quota that must have refused that."""
-        if found.lack is not EdgeFault.OBJECT:
-            return self.shared(found, Root(found.subject, found.lack, found.message, severity))
-        if full := full_quota_behind(found.subject, self._index):
-            return self.shared(full[0], Root(full[0], "QuotaFull", full[1], severity))
-        message = found.message + hint_at_quota(found.subject, self._index)
+        message = found.message
+        if found.lack is EdgeFault.OBJECT:
+            if full := full_quota_behind(found.subject, self._index):
+                quota, message = full
+                return self.shared(quota, Root(quota, "QuotaFull", message, severity))
+            message += hint_at_quota(found.subject, self._index)
         return self.shared(found, Root(found.subject, found.lack, message, severity))
 
     def of_edge(self, source: ObjectRef, edge: Edge, found: Break) -> Root:

@@ -6,8 +6,6 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Any, TypeVar
 
-import msgspec
-
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.problem import ProblemReport
@@ -274,9 +272,8 @@ class Scanner:
         about = FeedSource(
             target, source.api, source.name, source.namespace, source.namespace or scope, is_watched
         )
-        return self._recorder.feed(
-            about, lambda: self.scanned.clock_offset
-        ), source.accept_to_record
+        feed = self._recorder.feed(about, lambda: self.scanned.clock_offset)
+        return feed, source.accept_to_record
 
     def _record_failure(self, source: ScannedList, error: TargetError) -> ScannedList | None:
         """Note an unreadable list. If all namespaces are forbidden, return the context's own."""
@@ -371,9 +368,9 @@ def _objects_in(update: WatchUpdate, source: ScannedList) -> list[Body]:
     """Parse the objects of a list's chunk or of a batch of events, each saying what it is."""
     objects: list[Body] = []
     if isinstance(update, ListChunk):
-        objects = msgspec.json.decode(update.raw).get("items") or []
+        objects = update.objects()
     elif isinstance(update, EventBatch):
-        objects = [msgspec.json.decode(event.object) for event in update.events]
+        objects = [event.body() for event in update.events]
     for obj in objects:
         obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
     return objects

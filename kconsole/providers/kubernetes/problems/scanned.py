@@ -91,7 +91,8 @@ class Summary:
             symptom = expiry(certificate)
         is_template = vertex.pod_labels is not None and not (is_pod and controller)
         has_addresses = is_template or kind in (gvk.CONFIG_MAP, gvk.SECRET)
-        is_placed = is_pod and dig(obj, "spec", "nodeName") and not _has_ended(obj)
+        has_node = is_pod and dig(obj, "spec", "nodeName")
+        is_placed = has_node and dig(obj, "status", "phase") not in ("Succeeded", "Failed")
         return cls(
             vertex,
             uid_of(obj),
@@ -112,10 +113,6 @@ class Summary:
             offer=Offer.of(obj) if kind == gvk.NODE else None,
             placed=Demand.of_placed(obj) if is_placed else None,
         )
-
-
-def _has_ended(pod: Body) -> bool:
-    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
 def _trimmed(obj: Body) -> Body:

@@ -135,16 +135,16 @@ def declared_change(
         summary += "; its values are not read" if kind in NEVER_READ else ""
     earlier = [each.entry for each in old.managers] if old else []
     written_at = latest_time(each.entry for each in writers if each.entry not in earlier)
+    # A copy or a restore may bring the times of long ago along.
+    if not new or written_at < max(new.sighting.created, old.last_written_at if old else 0):
+        written_at = 0
     return Declared(
         action,
         sorted({each.name for each in writers}),
         summary,
         versions,
         _why_irreversible(kind, action, versions, is_masked=is_masked),
-        # A copy or a restore may bring the times of long ago along.
-        written_at
-        if new and written_at >= max(new.sighting.created, old.last_written_at if old else 0)
-        else 0,
+        written_at,
     )
 
 

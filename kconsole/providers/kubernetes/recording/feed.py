@@ -272,9 +272,11 @@ class Feed:
         if found is None:
             return False
         written = found.written_at - self._clock_offset() if found.written_at and not is_net else 0
-        if (earliest or now - _SILENCE_SECONDS) - _LATE_SECONDS <= written < now - _LATE_SECONDS:
-            now, earliest = max(written + 0.999, earliest), 0  # The server keeps whole seconds.
-        elif not is_net and (written >= now - _LATE_SECONDS or earliest >= now - _LATE_SECONDS):
+        just_now = now - _LATE_SECONDS
+        arrived_late = (earliest or now - _SILENCE_SECONDS) - _LATE_SECONDS <= written < just_now
+        if arrived_late:  # Then go by managedFields, whose times are in whole seconds.
+            now, earliest = max(written + 0.999, earliest), 0
+        elif not is_net and max(written, earliest) >= just_now:
             earliest = 0
         change = RecentChange(
             now,

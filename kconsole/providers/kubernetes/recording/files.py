@@ -220,10 +220,8 @@ class RecordingReader:
             is_fresh = time.time() - file.alive_at <= 2 * ALIVE_SECONDS
             until = OPEN if is_fresh and _is_written(path) else file.alive_at
             for number, span in file.spans.items():
-                start, end = (
-                    span.start,
-                    min(ends[file.header and file.header.recorder, number], until),
-                )
+                recorder = file.header and file.header.recorder
+                start, end = span.start, min(ends[recorder, number], until)
                 for lost_from, lost_until in file.lost:
                     yield span._replace(start=start, end=min(end, lost_from))
                     start = max(start, lost_until)

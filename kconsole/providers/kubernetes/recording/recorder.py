@@ -92,11 +92,11 @@ class Recorder:
         writing: asyncio.Future[None] | None = None
         try:
             while not scanning.done():
-                batch, is_whole = take(), has_listed.is_set()
-                writing = asyncio.ensure_future(asyncio.to_thread(writer.append, *batch))
-                await asyncio.shield(writing)
-                if batch[0] or is_whole:
-                    yield batch[0]
+                (batch, new_spans, now), is_whole = take(), has_listed.is_set()
+                write = asyncio.to_thread(writer.append, batch, new_spans, now)
+                await asyncio.shield(writing := asyncio.ensure_future(write))
+                if batch or is_whole:
+                    yield batch
                 await wait_at_most(news, ALIVE_SECONDS)
                 await asyncio.sleep(_BATCH_SECONDS)
             scanning.result()

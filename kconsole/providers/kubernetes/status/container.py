@@ -69,6 +69,11 @@ class Container:
     def ports(self) -> list[int]:
         return [each["containerPort"] for each in items(self.spec, "ports")]
 
+    @property
+    def awaited_probe(self) -> str:
+        """Name the probe that it must pass next on its way to ready: `startup` or `readiness`."""
+        return "startup" if self.status.get("started") is False else "readiness"
+
     def other_with_port(self, number: int) -> str:
         """Name another container of its pod that declares this port; empty if none does."""
         others = (each for field in _FIELDS for each in items(self.pod_spec, field))

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body, dig, put
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import Severity
@@ -23,7 +23,6 @@ from kconsole.providers.kubernetes.objects.fields import (
     condition,
     created,
     is_terminating,
-    items,
     strip_server_fields,
     template_path,
     uid_of,
@@ -36,7 +35,12 @@ from kconsole.providers.kubernetes.objects.gvk import (
 )
 from kconsole.providers.kubernetes.status import rollout
 from kconsole.providers.kubernetes.status.causes.events import TELLING_SELECTOR, Event, with_events
-from kconsole.providers.kubernetes.status.fields import is_stale
+from kconsole.providers.kubernetes.status.fields import is_stale, true_condition_messages
+from kconsole.providers.kubernetes.status.fix_states import (
+    lasting_finalizer,
+    pod_deletion,
+    without_finalizer,
+)
 from kconsole.providers.kubernetes.status.judge import JUDGES, status_of
 from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.status.kinds.storage import AWAITS_MOUNT
@@ -45,13 +49,6 @@ from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 from kconsole.providers.kubernetes.status.verdicts import with_reason
 
 _REMAINING_RESOURCE = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
-SELF_CLEARING_FINALIZERS = (
-    "foregroundDeletion",
-    "orphan",
-    "kubernetes.io/",
-    "batch.kubernetes.io/",
-    "customresourcecleanup.",
-)
 _FIX_KEY = -1
 """A suggested fix gets a fixed key, so that two reports of the same health compare equal."""
 
@@ -89,11 +86,12 @@ class Diagnosis:
         pods = await rollout.pods_of(self._subscription, workload)
         failing = [pod for pod in pods if not is_terminating(pod) and failure_of(pod)]
         split = await rollout.generations(self._subscription, workload, failing)
-        for pod in split.new if split else failing:
-            done = max(0, health.done - sum(map(is_serving, split.new if split else failing)))
-            unready = Health.progressing("", done, health.total)
-            return await self._blame(workload, unready, pod) or health
-        return health
+        failing = split.new if split else failing
+        if not failing:
+            return health
+        done = max(0, health.done - sum(map(is_serving, failing)))
+        unready = Health.progressing("", done, health.total)
+        return await self._blame(workload, unready, failing[0]) or health
 
     async def _explain_pod(self, pod: Body, health: Health) -> Health:
         """Mark a pod that is stuck as its own cause, so that its events and log are offered."""
@@ -141,13 +139,7 @@ class Diagnosis:
                 f"pod {name} still runs the old revision and has to be deleted: a "
                 f"StatefulSet never replaces a pod that is not ready ({symptom.reason})"
             )
-            delete = State(
-                POD_API.state_type,
-                strip_server_fields(pod, POD_API),
-                present=False,
-                baseline=Baseline(None, uid_of(pod)),
-                key=_FIX_KEY,
-            )
+            delete = replace(pod_deletion(pod), key=_FIX_KEY)
             cause = self._cluster.address_of(POD_API, pod)
             return replace(health, message=message, cause=cause, suggested_fix=delete)
         verdict = f"; {health.message}" if health.readiness is Readiness.FAILED else ""
@@ -167,11 +159,10 @@ class Diagnosis:
         if symptom is None or not (failure or symptom.severity is Severity.ERROR):
             return None
         explained = await self._with_events(pod, symptom)
-        has_a_word = explained.detail or explained.is_misconfigured
+        has_evidence = explained.detail or explained.is_misconfigured
         is_overdue = explained.shows_from <= time.time()
-        return (
-            explained if failure or (explained.can_be_root and (has_a_word or is_overdue)) else None
-        )
+        is_stuck = explained.can_be_root and (has_evidence or is_overdue)
+        return explained if failure or is_stuck else None
 
     async def _with_events(self, obj: Body, symptom: Symptom) -> Symptom:
         events = await events_about(self._subscription, obj, field_selector=TELLING_SELECTOR) or []
@@ -238,10 +229,8 @@ class Diagnosis:
         apis = [api for api in catalog.preferred() if (api.plural, api.group) in remaining]
         if held := await self._first_held_by_finalizer(apis, namespace["metadata"]["name"]):
             return held
-        for each in items(namespace, "status", "conditions"):
-            if each.get("status") == "True":
-                return Health(Readiness.TERMINATING, each.get("message", ""))
-        return None
+        messages = true_condition_messages(namespace)
+        return Health(Readiness.TERMINATING, messages[0]) if messages else None
 
     async def _first_held_by_finalizer(
         self, apis: Iterable[APIResource], namespace: str
@@ -256,12 +245,11 @@ class Diagnosis:
 
     def _held_by_finalizer(self, api: APIResource, obj: Body) -> Health | None:
         """Name a finalizer that Kubernetes will not clear by itself, and suggest removing it."""
-        finalizers = dig(obj, "metadata", "finalizers", default=[])
-        holding = next((f for f in finalizers if not f.startswith(SELF_CLEARING_FINALIZERS)), None)
+        holding = lasting_finalizer(dig(obj, "metadata", "finalizers", default=()))
         if holding is None:
             return None
         address, content = self._cluster.address_of(api, obj), strip_server_fields(obj, api)
-        released = put(content, ("metadata", "finalizers"), [f for f in finalizers if f != holding])
+        released = without_finalizer(content, holding)
         baseline = Baseline(content, uid_of(obj))
         return Health(
             Readiness.TERMINATING,

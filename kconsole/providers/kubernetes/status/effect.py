@@ -28,7 +28,7 @@ from kconsole.providers.kubernetes.status.fields import (
     generation_of,
 )
 from kconsole.providers.kubernetes.status.judge import has_own_rule, health_of
-from kconsole.providers.kubernetes.status.kinds.custom import (
+from kconsole.providers.kubernetes.status.kinds.custom_fields import (
     names_its_generation,
     says_it_has_ended,
 )

@@ -1,7 +1,7 @@
 """Reads the status fields that the rules of many kinds need."""
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.objects.fields import condition
+from kconsole.providers.kubernetes.objects.fields import condition, items
 
 
 def reason_of(found: Body) -> str:
@@ -39,3 +39,15 @@ def is_stale(obj: Body, *, must_report: bool = True) -> bool:
     # Right after a write, the status still describes what was there before.
     observed = str(dig(obj, "status", "observedGeneration"))
     return is_behind(obj, int(observed)) if observed.isdecimal() else must_report
+
+
+def true_condition_messages(obj: Body) -> list[str]:
+    """Return the messages of the true conditions. A deleted Namespace's say what is left in it."""
+    conditions = items(obj, "status", "conditions")
+    return [str(each.get("message", "")) for each in conditions if each.get("status") == "True"]
+
+
+def load_balancer_addresses(obj: Body) -> set[str]:
+    """Return the IP addresses and host names in the status of an Ingress or a Service."""
+    points = items(obj, "status", "loadBalancer", "ingress")
+    return {point[key] for point in points for key in ("ip", "hostname") if point.get(key)}

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
 
-from kconsole.model.body import Body, dig
+from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.errors import TargetError
 from kconsole.model.masking import values_at
@@ -12,8 +12,9 @@ from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.secrets import own_values, with_data_only
 from kconsole.providers.kubernetes.marks.hooks import runs_to_an_end
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import is_owned_by, items, uid_of
+from kconsole.providers.kubernetes.objects.fields import is_owned_by, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
+from kconsole.providers.kubernetes.status.container import containers_with_status
 from kconsole.providers.kubernetes.status.pod_log import (
     ContainerRun,
     as_shown,
@@ -47,15 +48,13 @@ async def failed_hook_log(cluster: Cluster, hook: Body, plan: Sequence[Change]) 
 
 def runs_to_blame(pod: Body) -> list[ContainerRun]:
     """List a pod's containers that have failed; without any, those that are still running."""
-    failed, running = [], []
-    for field in ("initContainerStatuses", "containerStatuses"):
-        for status in items(pod, "status", field):
-            ended = dig(status, "state", "terminated")
-            if (ended or dig(status, "lastState", "terminated", default={})).get("exitCode"):
-                failed.append(ContainerRun(status["name"], is_previous=not ended))
-            elif dig(status, "state", "running") is not None:
-                running.append(ContainerRun(status["name"]))
-    return failed or running
+    containers = containers_with_status(pod)
+    failed = [
+        ContainerRun(container.name, is_previous=not container.has_ended)
+        for container in containers
+        if container.last_end.get("exitCode")
+    ]
+    return failed or [ContainerRun(each.name) for each in containers if each.is_running]
 
 
 async def _newest_pods_first(cluster: Cluster, hook: Body) -> list[Body]:

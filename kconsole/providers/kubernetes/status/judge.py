@@ -8,8 +8,9 @@ from kconsole.model.health import Health, Readiness
 from kconsole.model.ready_when import ANNOTATION, ReadyWhenByKind
 from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import is_terminating, items, time_in
+from kconsole.providers.kubernetes.objects.fields import is_terminating, time_in
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.status.fields import true_condition_messages
 from kconsole.providers.kubernetes.status.kinds import cluster, jobs, network, storage, workloads
 from kconsole.providers.kubernetes.status.kinds.custom import by_conventions
 from kconsole.providers.kubernetes.status.kinds.node import node
@@ -105,14 +106,14 @@ def _by_kind(obj: Body, api: APIResource | None) -> Status:
 def _being_deleted(obj: Body) -> Status:
     """Judge an object that is still there after its delete. A pod's time includes its grace."""
     finalizers = ", ".join(dig(obj, "metadata", "finalizers", default=()))
-    conditions = items(obj, "status", "conditions") if GroupKind.of(obj) == gvk.NAMESPACE else ()
+    remaining = true_condition_messages(obj) if GroupKind.of(obj) == gvk.NAMESPACE else ()
     stuck = Symptom(
         "Terminating",
         f"is not deleted yet: the finalizer {finalizers} holds it"
         if finalizers
         else "is not deleted yet",
         trouble=Trouble.TERMINATING,
-        detail=" ".join(c.get("message", "") for c in conditions if c.get("status") == "True"),
+        detail=" ".join(remaining),
         since=time_in(obj["metadata"], "deletionTimestamp"),
         explained_by=(Verb.RUNS_ON,),
     )

@@ -8,7 +8,7 @@ from kconsole.model.references import look_up
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.status.fields import is_stale, reason_of
-from kconsole.providers.kubernetes.status.kinds.custom import conditions_named
+from kconsole.providers.kubernetes.status.kinds.custom_fields import conditions_named
 from kconsole.providers.kubernetes.status.verdicts import RUNNING
 
 ANNOTATION_PATH = ("metadata", "annotations", ANNOTATION)

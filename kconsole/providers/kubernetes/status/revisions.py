@@ -8,7 +8,7 @@ from dataclasses import replace
 from kconsole.model.body import Body, FieldPath, dig, put
 from kconsole.model.errors import ForbiddenError, InputError
 from kconsole.model.masking import mask_secrets, redact, values_at
-from kconsole.model.state import Address, Baseline, State
+from kconsole.model.state import Address, State
 from kconsole.model.timeline import Diff, RecentChange, Revision
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.graph.relations import (
@@ -32,11 +32,11 @@ from kconsole.providers.kubernetes.objects.fields import (
     containers,
     is_terminating,
     strip_server_fields,
-    uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.objects.selectors import name_selector
 from kconsole.providers.kubernetes.ownership import authorship
+from kconsole.providers.kubernetes.status.fix_states import pod_deletion
 
 
 async def read_kept(cluster: Cluster, workload: Body) -> list[KeptTemplate]:
@@ -180,6 +180,4 @@ def deletes_of_stuck_pods(
         ordinal = pod["metadata"]["name"].rpartition("-")[2]
         is_rolled = ordinal.isdecimal() and int(ordinal) >= held_back
         if is_rolled and not (is_serving(pod) or wanted.made(pod)):
-            body = strip_server_fields(pod, gvk.POD_API)
-            baseline = Baseline(None, uid_of(pod))
-            yield State(gvk.POD_API.state_type, body, present=False, baseline=baseline)
+            yield pod_deletion(pod)

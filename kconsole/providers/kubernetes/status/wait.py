@@ -5,8 +5,6 @@ from collections.abc import AsyncGenerator
 from contextlib import closing
 from dataclasses import replace
 
-import msgspec
-
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import ForbiddenError, TargetError
@@ -91,7 +89,7 @@ class Waiter:
         query = {"fieldSelector": name_selector(address.name)}
         version = known["metadata"]["resourceVersion"]
         events = await replay(self._cluster.client, api.path(address.scope), query, version)
-        return dict(msgspec.json.decode(events[-1].object)) if events else known
+        return events[-1].body() if events else known
 
     async def _latest(
         self, subscription: Subscription, api: APIResource, address: Address, known: Body | None

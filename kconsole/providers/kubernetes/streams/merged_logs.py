@@ -100,10 +100,10 @@ class MergedLogs:
 
     def _read_from(self, pods: dict[str, Body]) -> None:
         """Tell each reader of its pod, and start new ones as far as the limit allows."""
-        for key, (log, task) in list(self._readers.items()):
-            log.update(pods.get(key[0]))
-            if key[0] not in pods and task.done():
-                del self._readers[key]
+        for (uid, container), (log, task) in list(self._readers.items()):
+            log.update(pods.get(uid))
+            if uid not in pods and task.done():
+                del self._readers[uid, container]
         self._set_aside = {key: log for key, log in self._set_aside.items() if key[0] in pods}
         unread = [
             (pod, source)

@@ -9,7 +9,8 @@ from kconsole.model.state import Address
 from kconsole.model.text import age_since
 from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.kinds.certificates import Certificate
-from kconsole.providers.kubernetes.objects.fields import time_in
+from kconsole.providers.kubernetes.kinds.events import last_seen, times_seen
+from kconsole.providers.kubernetes.objects.fields import parse_time, time_in
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
 
@@ -78,6 +79,12 @@ def ago(fields: object, key: str) -> str:
     """Write a field's time as "3m ago"; empty if it holds none."""
     age = age_since(time_in(fields, key)) if isinstance(fields, dict) else ""
     return f"{age} ago" if age else ""
+
+
+def age_and_count(event: Body) -> str:
+    """Write how long ago an Event was last seen and, if it has repeated, how often: "3m ×4"."""
+    count = times_seen(event)
+    return joined(age_since(parse_time(last_seen(event))), count > 1 and f"×{count}", by=" ")
 
 
 def each_fact(label: str, rows: Iterable[list[Fact]]) -> Iterator[Fact]:

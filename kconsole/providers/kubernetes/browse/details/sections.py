@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from kconsole.model.body import Body, dig, format_path, leaves
+from kconsole.model.body import Body, format_path, leaves
 from kconsole.model.resource import HEALTH_TITLE, Fact, Section
-from kconsole.model.text import age_since
 from kconsole.providers.kubernetes.browse.details import (
     data,
     extensions,
@@ -18,22 +17,21 @@ from kconsole.providers.kubernetes.browse.details import (
 )
 from kconsole.providers.kubernetes.browse.details.facts import (
     DescribedObject,
+    age_and_count,
     ago,
     fact,
     joined,
     section,
 )
 from kconsole.providers.kubernetes.browse.details.spec import spec_section
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.graph.relations import Verb, refs_from
 from kconsole.providers.kubernetes.kinds.events import (
     involved_object,
-    last_seen,
     latest_first,
-    times_seen,
 )
 from kconsole.providers.kubernetes.kinds.roles import BINDINGS, ROLES
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
+from kconsole.providers.kubernetes.objects.fields import items, own_annotations
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership import managed_fields
 from kconsole.providers.kubernetes.status.kinds import node
@@ -188,15 +186,10 @@ def _events(subject: DescribedObject, events: Sequence[Body] | None, *, brief: b
 
 
 def _event(subject: DescribedObject, event: Body) -> Fact:
-    about, count = involved_object(event), times_seen(event)
+    """Make an event's row. One about another object, such as a pod, names it and links to it."""
+    about = involved_object(event)
     is_own = (about.kind.kind, about.name) == (subject.address.kind, subject.address.name)
-    cells = (
-        joined(age_since(parse_time(last_seen(event))), count > 1 and f"×{count}", by=" "),
-        joined(event.get("reason"), not is_own and _short(about), event.get("message"), by=": "),
-    )
+    other = "" if is_own else f"{about.kind.kind.lower()} {about.name}"
+    what = joined(event.get("reason"), other, event.get("message"), by=": ")
     link = None if is_own else subject.address_of(about)
-    return Fact(cells, dig(event, "type") == "Warning", link)
-
-
-def _short(ref: ObjectRef) -> str:
-    return f"{ref.kind.kind.lower()} {ref.name}"
+    return Fact((age_and_count(event), what), event.get("type") == "Warning", link)

@@ -45,11 +45,8 @@ def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Sec
             f"{text} of {what}" for what, of in bounds.items() if (text := share(now, of, name))
         )
         trend = _trend([getattr(use.amounts, name) for use in uses if use])
-        text = "  ".join(
-            filter(
-                None, (figure(now.amounts, name), trend, ", ".join(shares) or "no request or limit")
-            )
-        )
+        against = ", ".join(shares) or "no request or limit"
+        text = "  ".join(filter(None, (figure(now.amounts, name), trend, against)))
         is_near = (_part(now, allowance.limits, name) or 0) >= _NEAR_THE_LIMIT
         facts.append(Fact((title, text), warning=is_near))
     return Section("Usage", facts)

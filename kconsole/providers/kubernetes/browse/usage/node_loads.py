@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
-import msgspec
-
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.browse.usage.samples import ResourceUse
 from kconsole.providers.kubernetes.client.rest import Client
@@ -47,13 +45,13 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
                     if update.first:
                         changed.update(on_node)
                         on_node.clear()
-                    for pod in msgspec.json.decode(update.raw).get("items") or ():
+                    for pod in update.objects():
                         store(pod)
                     if not update.last:
                         continue
                 case EventBatch(events):
                     for event in events:
-                        store(msgspec.json.decode(event.object), is_gone=event.type == "DELETED")
+                        store(event.body(), is_gone=event.type == "DELETED")
                 case WatchExpired():
                     continue
                 case WatchFailed():

@@ -60,8 +60,7 @@ def with_events(symptom: Symptom, events: Sequence[Event], now: float) -> Sympto
     if container and symptom.trouble in (Trouble.CRASH, Trouble.MEMORY):
         return _with_killer(symptom, container, latest_first)
     if container and symptom.trouble is Trouble.UNREADY:
-        which = "startup" if container.status.get("started") is False else "readiness"
-        return _with_probe(symptom, container, which, latest_first)
+        return _with_probe(symptom, container, container.awaited_probe, latest_first)
     telling = (event for event in latest_first if event.reason in symptom.event_reasons)
     if symptom.trouble is Trouble.PULL:
         found = (with_pull_failure(symptom, event.message) for event in telling)

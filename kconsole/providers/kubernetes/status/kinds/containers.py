@@ -58,6 +58,7 @@ def if_restarted(container: Container) -> Symptom | None:
     since = time_in(end, "finishedAt") or container.started_at
     symptom = replace(how_it_ended(container), since=since)
     is_repeated = container.restarts >= _MANY_RESTARTS
+    # For how many seconds after the restart it is still a warning.
     if symptom.trouble is Trouble.MEMORY:
         remembered = _DAY if is_repeated else _HOUR
     else:

@@ -1,13 +1,13 @@
 """Judges a kind that has no rule of its own, by the conventions that operators follow.
 
-A status gives signs: conditions, phase words, flags and replica counts. The gravest sign decides,
-and an object is ready only if one sign says so and none says otherwise.
+Each condition, phase, flag and replica count in a status gives a verdict of its own, here called a
+sign. The gravest sign decides: an object is ready only if one says so and none says otherwise.
+A status is "summed up" if its Ready condition or the like, or else its own phase, says ready.
 """
 
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from kconsole.model.body import Body, dig
@@ -15,6 +15,17 @@ from kconsole.model.health import Readiness
 from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import created, items
 from kconsole.providers.kubernetes.status.fields import is_behind, reason_of
+from kconsole.providers.kubernetes.status.kinds.custom_fields import (
+    PHASE_KEYS,
+    conditions_by_type,
+    conditions_named,
+    maps_in,
+    observed_generations,
+    phases_in,
+    says_it_has_ended,
+    summary_condition,
+    truth_of,
+)
 from kconsole.providers.kubernetes.status.kinds.custom_words import (
     Meaning,
     meaning_of,
@@ -39,8 +50,6 @@ _UNREADABLE = unanswered("its status does not say whether it is ready")
 _WHAT_IT_NEEDS = (Verb.CONTROLLED_BY, Verb.ROUTES_TO, Verb.ATTACHES_TO, Verb.READS, Verb.DRAWS_ON)
 _GRAVEST_FIRST = (Readiness.FAILED, Readiness.NOT_WAITED, Readiness.PROGRESSING, Readiness.READY)
 
-_SUMMARY_TYPES = ("ready", "available", "healthy", "succeeded")
-"""Conditions that sum up the others. The first of these that an object has speaks for it."""
 _VERDICT_TYPES = frozenset({"accepted", "admitted", "resolvedrefs", "valid", "validated"})
 """Conditions that are false when the controller refuses the spec."""
 _ESSENTIAL_TYPES = _VERDICT_TYPES.union(
@@ -53,15 +62,11 @@ _EARLY_STEPS = frozenset({"created", "enabled", "registered"})
 _MAY_BE_IDLE = frozenset({"active", "enabled", "running", "updated"})
 """Last words of conditions that are false whenever there is nothing to do."""
 _NOT_ASKED_FOR = re.compile(r"disabled|not ?(required|configured|enabled|needed|applicable)", re.I)
-_OF_THE_PAST = re.compile(r"^(last|previous|deprecated)|history", re.I)
-_PHASE_KEYS = frozenset({"phase", "state", "status", "health", "result"})
 _RUNS_TO_AN_END = re.compile(
     r"(?<!Cron)(?<!Scheduled)(Job|Run|Workflow|Backup|Restore|Snapshot|Migration|Build|Experiment)$"
 )
 _COUNTED = ("Replicas", "Instances", "Nodes", "Members")
 _FRACTION = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
-_MAX_DEPTH = 3
-_CONTAINERS = (dict, list)
 
 
 def by_conventions(obj: Body) -> Status:
@@ -74,8 +79,10 @@ def by_conventions(obj: Body) -> Status:
     if not isinstance(status, dict):
         status = {"status": status}
         obj = {**obj, "status": status}
-    parts = list(_parts(status))
-    if any(is_behind(obj, each) for each in _generations(parts)) or _has_unhandled_request(obj):
+    parts = list(maps_in(status))
+    if any(is_behind(obj, each) for each in observed_generations(parts)) or _has_unhandled_request(
+        obj
+    ):
         return _SILENT if _has_only_defaults(obj) else UNSEEN
     signs = list(_signs(obj, parts))
     if _RUNS_TO_AN_END.search(str(obj.get("kind"))):
@@ -92,32 +99,6 @@ def by_conventions(obj: Body) -> Status:
         symptom = replace(symptom, since=created(obj))
     is_unready = symptom and verdict.health.readiness is not Readiness.FAILED
     return verdict.showing(symptom.after_grace() if symptom and is_unready else symptom)
-
-
-def conditions_named(obj: Body, name: str) -> list[Body]:
-    """Find the status's own condition of a type, in any letter case; else those nested in it."""
-    status = obj.get("status")
-    own, *nested = _parts(status if isinstance(status, dict) else {})
-    for parts in ([own], nested):
-        if found := [each for part in parts if (each := _conditions(part).get(name.lower()))]:
-            return found
-    return []
-
-
-def names_its_generation(obj: Body) -> bool:
-    """Tell whether a status says which generation of the spec it is about."""
-    status = obj.get("status")
-    return isinstance(status, dict) and bool(list(_generations(list(_parts(status)))))
-
-
-def says_it_has_ended(obj: Body) -> bool:
-    """Tell whether a status says that its object ran to its end, as a Job's does."""
-    status = obj.get("status")
-    if not isinstance(status, dict):
-        return False
-    true_types = (name for name, found in _conditions(status).items() if _truth(found))
-    phases = (phase for key, phase in _phases(status) if key in _PHASE_KEYS)
-    return any(meaning_of(word) is Meaning.FINISHED for word in (*true_types, *phases))
 
 
 def _has_unhandled_request(obj: Body) -> bool:
@@ -148,65 +129,14 @@ def _has_only_defaults(obj: Body) -> bool:
     )
 
 
-def _parts(node: Body, depth: int = 0) -> Iterator[Body]:
-    """Yield a status and then the maps within it, such as each of a route's parents."""
-    yield node
-    if depth == _MAX_DEPTH:
-        return
-    for key, value in node.items():
-        if isinstance(value, _CONTAINERS) and key != "conditions" and not _OF_THE_PAST.search(key):
-            for child in value if isinstance(value, list) else (value,):
-                if isinstance(child, dict):
-                    yield from _parts(child, depth + 1)
-
-
-def _conditions(part: Body) -> dict[str, Body]:
-    """Index conditions by type in lower case. Of a type that repeats, take the newest."""
-    listed = part.get("conditions")
-    if isinstance(listed, dict):
-        listed = [{"type": key, **each} for key, each in listed.items() if isinstance(each, dict)]
-    if not isinstance(listed, list):
-        return {}
-    typed = (each for each in listed if isinstance(each, dict) and each.get("type"))
-    oldest_first = sorted(typed, key=lambda each: str(each.get("lastTransitionTime") or ""))
-    return {str(each["type"]).lower(): each for each in oldest_first}
-
-
-def _truth(found: Body) -> bool | None:
-    """Read a condition's status; None if it is Unknown. One with no status holds by being there."""
-    return {"true": True, "false": False}.get(str(found.get("status", True)).lower())
-
-
-def _summary(conditions: dict[str, Body]) -> Body | None:
-    return next((conditions[name] for name in _SUMMARY_TYPES if name in conditions), None)
-
-
-def _generations(parts: list[Body]) -> Iterator[int]:
-    """Yield the generation that the status is about, and that of each list of conditions."""
-
-    def observed(*nodes: Body) -> list[int]:
-        texts = [str(node["observedGeneration"]) for node in nodes if "observedGeneration" in node]
-        # Zero is what a controller leaves in a field that it never sets.
-        return [int(text) for text in texts if text.removeprefix("-").isdecimal() and text != "0"]
-
-    yield from observed(parts[0])
-    for part in parts:
-        # Other nested parts may be copies of the statuses of other objects.
-        if part is parts[0] or "controllerName" in part:
-            conditions = _conditions(part)
-            # Some controllers stamp a condition only when it changes.
-            if found := observed(_summary(conditions) or {}) or observed(*conditions.values()):
-                yield max(found)
-
-
 def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
     """Yield what each readable piece of a status says."""
     status, *nested = parts
-    conditions = _conditions(status)
-    summary = _summary(conditions)
-    own = [*_phase_signs(status, _PHASE_KEYS), *_flag_signs(status)]
+    conditions = conditions_by_type(status)
+    summary = summary_condition(conditions)
+    own = [*_phase_signs(status, PHASE_KEYS), *_flag_signs(status)]
     if summary:
-        is_summed_up = bool(_truth(summary))
+        is_summed_up = bool(truth_of(summary))
     else:
         is_summed_up = any(sign.health.readiness is Readiness.READY for sign in own)
     yield from _condition_signs(conditions, is_summed_up=is_summed_up)
@@ -219,7 +149,7 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
     for part in (part for part in nested if "conditions" in part):
         essential = {
             name: found
-            for name, found in _conditions(part).items()
+            for name, found in conditions_by_type(part).items()
             if not is_summed_up or name in _ESSENTIAL_TYPES
         }
         yield from _condition_signs(essential, is_summed_up=is_summed_up)
@@ -240,7 +170,7 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
 
 def _doubts(parts: list[Body]) -> Iterator[Status]:
     """Yield what speaks against a status that calls itself ready, without proving a failure."""
-    for key, phase in (each for part in parts for each in _phases(part)):
+    for key, phase in (each for part in parts for each in phases_in(part)):
         if meaning_of(phase) is Meaning.FAILED:
             yield unanswered(f"it says that it is ready, but also that {key} is {phase}")
 
@@ -249,38 +179,38 @@ def _signs_of_a_task(obj: Body, parts: list[Body], signs: list[Status]) -> list[
     """Correct the signs of a kind like Job, for which running is not the goal and finishing is."""
     if says_it_has_ended(obj):
         return [sign for sign in signs if sign.health.readiness is not Readiness.PROGRESSING]
-    running = [found for found in conditions_named(obj, "Running") if _truth(found)]
-    phases = [phase.lower() for part in parts for _, phase in _phases(part)]
+    running = [found for found in conditions_named(obj, "Running") if truth_of(found)]
+    phases = [phase.lower() for part in parts for _, phase in phases_in(part)]
     return [*signs, guessed("running")] if running or "running" in phases else signs
 
 
 def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iterator[Status]:
-    """Yield the signs of one list of conditions, its summary first, as that has the best reason."""
-    summary = _summary(conditions)
-    is_summed_up = is_summed_up or bool(summary and _truth(summary))
-    for found in sorted(conditions.values(), key=lambda each: each is not summary):
+    """Judge each of a list of conditions: Ready or the like first, as that has the best reason."""
+    summary = summary_condition(conditions)
+    is_summed_up = is_summed_up or bool(summary and truth_of(summary))
+    for condition in sorted(conditions.values(), key=lambda each: each is not summary):
         # Some types have a prefix, as in ACK.Terminal or example.com/Ready.
-        name = str(found["type"]).replace("/", ".").rpartition(".")[2]
-        meaning, truth = meaning_of(name), _truth(found)
-        reason = str(found.get("reason") or "")
-        if meaning is Meaning.UNKNOWN or _is_superseded(found, summary):
+        name = str(condition["type"]).replace("/", ".").rpartition(".")[2]
+        meaning, truth = meaning_of(name), truth_of(condition)
+        reason = str(condition.get("reason") or "")
+        if meaning is Meaning.UNKNOWN or _is_superseded(condition, summary):
             continue
-        text = reason_of(found) or f"{found['type']} is {found.get('status', True)}"
+        text = reason_of(condition) or f"{condition['type']} is {condition.get('status', True)}"
         if meaning in (Meaning.READY, Meaning.FINISHED):
             if truth and meaning is Meaning.FINISHED and states_failure(reason):
-                yield _failure(found, text)
+                yield _failure(condition, text)
             elif truth:
                 # Operator SDK's Running has this reason during a reconcile, and another after it.
                 if words_in(name)[-1] not in _EARLY_STEPS and not name == reason == "Running":
                     yield RUNNING
-            elif found is summary:
-                yield _unmet(name, found, text)
-            elif _counts_when_unmet(name, found, is_summed_up=is_summed_up):
-                unmet = _unmet(name, found, text)
+            elif condition is summary:
+                yield _unmet(name, condition, text)
+            elif _counts_when_unmet(name, condition, is_summed_up=is_summed_up):
+                unmet = _unmet(name, condition, text)
                 symptom = unmet.symptom if unmet.health.readiness is Readiness.FAILED else None
                 yield Status(replace(unmet.health, provisional=True), symptom)
         elif truth and meaning is Meaning.FAILED:
-            yield _failure(found, text)
+            yield _failure(condition, text)
         elif truth and meaning is Meaning.PAUSED and not is_summed_up:
             yield not_waited(text)
         elif truth and meaning is Meaning.BUSY:
@@ -289,12 +219,12 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
             elif not _reports_an_end(reason, is_summed_up=is_summed_up):
                 yield guessed(text)
         elif truth is False and name == "Progressing" and states_failure(reason):
-            yield _failure(found, text)
+            yield _failure(condition, text)
 
 
 def _is_superseded(found: Body, summary: Body | None) -> bool:
     """Tell whether a condition dates from before its object turned ready, as in a log of steps."""
-    if not (summary and _truth(summary)) or str(found["type"]).lower() in _ESSENTIAL_TYPES:
+    if not (summary and truth_of(summary)) or str(found["type"]).lower() in _ESSENTIAL_TYPES:
         return False
     since, ready_since = (str(each.get("lastTransitionTime") or "") for each in (found, summary))
     return bool(since) and since < ready_since
@@ -316,13 +246,13 @@ def _counts_when_unmet(name: str, found: Body, *, is_summed_up: bool) -> bool:
     if not is_summed_up:
         return True
     is_essential = name.lower() in _ESSENTIAL_TYPES or words_in(name)[-1] == "healthy"
-    return _truth(found) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
+    return truth_of(found) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
 
 
 def _unmet(name: str, found: Body, text: str) -> Status:
     """Judge a positive condition that is not true. False is the controller's word, not a guess."""
     reason = str(found.get("reason") or "")
-    if _truth(found) is None:
+    if truth_of(found) is None:
         return guessed(text)
     if meaning_of(reason) is Meaning.PAUSED:
         return not_waited(text)
@@ -334,29 +264,13 @@ def _unmet(name: str, found: Body, text: str) -> Status:
     return progressing(text).showing(None if is_task else replace(symptom, facts=symptom.reason))
 
 
-def _phases(part: Body) -> Iterator[tuple[str, str]]:
-    """Yield the key and text of each field that is named like `phase` or `clusterState`."""
-    for key, value in part.items():
-        if key == "health" and isinstance(value, dict):
-            yield from ((key, text) for _, text in _phases(value))
-        elif isinstance(value, str) and 0 < len(value) < 80 and _is_phase_key(key):
-            yield key, value
-
-
-@lru_cache(maxsize=4096)
-def _is_phase_key(key: str) -> bool:
-    words = words_in(key)
-    is_wish = words[:1] in (("desired",), ("target",))
-    return bool(words) and words[-1] in _PHASE_KEYS and not (is_wish or _OF_THE_PAST.search(key))
-
-
 def _has_unknown_phase(status: Body) -> bool:
-    return any(key in _PHASE_KEYS for key, _ in _phases(status))
+    return any(key in PHASE_KEYS for key, _ in phases_in(status))
 
 
 def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Status]:
     """Yield the signs of the phase words under these keys of a part; with None, under any."""
-    for key, phase in _phases(part):
+    for key, phase in phases_in(part):
         if keys is not None and key not in keys:
             continue
         meaning = meaning_of(phase)
@@ -367,7 +281,7 @@ def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Status]:
             yield guessed(text)
         elif key == "health" and phase == "Unknown":
             yield unanswered(text)
-        elif meaning is Meaning.PAUSED and key in _PHASE_KEYS:
+        elif meaning is Meaning.PAUSED and key in PHASE_KEYS:
             yield not_waited(text)
         elif meaning in (Meaning.READY, Meaning.FINISHED):
             yield RUNNING

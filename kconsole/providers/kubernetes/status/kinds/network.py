@@ -6,7 +6,11 @@ from kconsole.model.body import Body, dig
 from kconsole.model.problem import Severity
 from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.objects.fields import condition, created, items
-from kconsole.providers.kubernetes.status.fields import condition_if, reason_of
+from kconsole.providers.kubernetes.status.fields import (
+    condition_if,
+    load_balancer_addresses,
+    reason_of,
+)
 from kconsole.providers.kubernetes.status.kinds.custom import by_conventions
 from kconsole.providers.kubernetes.status.symptom import Symptom
 from kconsole.providers.kubernetes.status.verdicts import (
@@ -81,7 +85,7 @@ def _load_balancer(obj: Body, backend: Symptom) -> Status:
         text = f"fails on port {port.get('port')} of its load balancer"
         error = Symptom("LoadBalancerPortError", text, detail=str(port["error"]))
         return failing(error, f"port {port.get('port')}: {port['error']}")
-    addresses = {point[key] for point in points for key in ("ip", "hostname") if point.get(key)}
+    addresses = load_balancer_addresses(obj)
     if not addresses:
         symptom = replace(backend, event_reasons=_LOAD_BALANCER_WARNINGS)
         return not_waited("it has no address yet", pending=True).showing(symptom)

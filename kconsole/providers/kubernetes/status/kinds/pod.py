@@ -209,7 +209,7 @@ def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
         return replace(symptom, since=since).after_grace()
     # Before its first probe is due, a container that has just started has failed nothing.
     container = min(unready, key=lambda each: _first_probe_due(each, since))
-    which = "startup" if container.status.get("started") is False else "readiness"
+    which = container.awaited_probe
     unhealthy = Symptom(
         "Unhealthy",
         f"fails its {which} probe",
