@@ -34,7 +34,7 @@ class _Pod(NamedTuple):
 async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
     """List the nodes, unless the scope is one namespace; then the namespaces and the workloads."""
     reader = Reader(cluster)
-    pods, quotas, nodes, of_pods, of_nodes = await asyncio.gather(
+    pods, quotas, nodes, pod_use, node_use = await asyncio.gather(
         _pods(cluster, scope),
         reader.objects(gvk.RESOURCE_QUOTA, scope),
         asyncio.sleep(0, []) if scope else reader.objects(gvk.NODE),
@@ -48,32 +48,36 @@ async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
         by_node[pod.node].append(pod)
     rooms: dict[str, list[QuotaRoom]] = defaultdict(list)
     for quota in quotas or ():
-        rooms[ObjectRef.of(quota).namespace] += _rooms(quota)
+        rooms[ObjectRef.of(quota).namespace] += _quota_rooms(quota)
 
-    def footprint(ref: ObjectRef, grouping: Grouping, own: Sequence[_Pod]) -> Footprint:
-        cpu, memory = (_load(own, of_pods or {}, resource) for resource in Amounts._fields)
+    def footprint(ref: ObjectRef, grouping: Grouping, its_pods: Sequence[_Pod]) -> Footprint:
+        """Add up the pods of a workload or a namespace. A namespace gets its quotas too."""
+        cpu, memory = (_load(its_pods, pod_use or {}, resource) for resource in Amounts._fields)
         held = rooms.get(ref.name, []) if grouping is Grouping.NAMESPACE else []
         fullest_first = sorted(held, key=lambda each: -each.share)
-        return Footprint(reader.address(ref), grouping, len(own), cpu, memory, fullest_first)
+        return Footprint(reader.address(ref), grouping, len(its_pods), cpu, memory, fullest_first)
 
     namespaces = [
         footprint(ObjectRef(gvk.NAMESPACE, "", name), Grouping.NAMESPACE, by_namespace[name])
         for name in {pod.namespace for pod in pods} | rooms.keys()
     ]
-    workloads = [footprint(own[0].workload, Grouping.WORKLOAD, own) for own in by_workload.values()]
-    machines = [
-        _of_node(reader, node, by_node[ObjectRef.of(node).name], of_nodes or {})
+    workloads = [
+        footprint(its_pods[0].workload, Grouping.WORKLOAD, its_pods)
+        for its_pods in by_workload.values()
+    ]
+    node_entries = [
+        _of_node(reader, node, by_node[ObjectRef.of(node).name], node_use or {})
         for node in nodes or ()
     ]
-    machines.sort(key=lambda each: (-each.fullness, each.address))
+    node_entries.sort(key=lambda each: (-each.fullness, each.address))
     notes = []
-    if of_pods is None:
+    if pod_use is None:
         notes.append("The metrics API gives no figures, so this ranks by requests alone.")
     else:
         notes.append("Use is of this moment. A peak, such as a start, may need what is unused now.")
-        if unmeasured := sum((pod.namespace, pod.name) not in of_pods for pod in pods):
+        if unmeasured := sum((pod.namespace, pod.name) not in pod_use for pod in pods):
             notes.append(f"No use has been measured of {pluralize(unmeasured, 'pod')}.")
-    entries = [*machines, *_ranked(namespaces), *_ranked(workloads)]
+    entries = [*node_entries, *_ranked(namespaces), *_ranked(workloads)]
     return Answer(f"Capacity in {scope or 'all namespaces'}", entries, notes, reader.unread)
 
 
@@ -104,7 +108,10 @@ async def _measure(cluster: Cluster, api: APIResource, scope: str) -> _Measured 
 
 
 def _load(pods: Sequence[_Pod], measured: _Measured, resource: str) -> Load:
-    """Compare pod by pod, so that one's excess does not hide what another leaves unused."""
+    """Sum some pods' requests and use of a resource, and what is unused or beyond the requests.
+
+    Pods are compared one by one, so that one's excess does not hide what another leaves unused.
+    """
     pairs = [
         (getattr(pod.requests, resource), getattr(used, resource))
         for pod in pods
@@ -119,6 +126,7 @@ def _load(pods: Sequence[_Pod], measured: _Measured, resource: str) -> Load:
 
 
 def _of_node(reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measured) -> Footprint:
+    """Set what a node's pods request, and what it uses, against its allocatable."""
     offer, requested = Offer.of(node), usage.total(pod.requests for pod in pods)
     used = measured.get(("", offer.name))
     cpu, memory = (
@@ -140,7 +148,8 @@ def _of_node(reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measur
     )
 
 
-def _rooms(quota: Body) -> Iterator[QuotaRoom]:
+def _quota_rooms(quota: Body) -> Iterator[QuotaRoom]:
+    """Yield the used and the hard amount of each resource that a quota limits."""
     used = amounts(dig(quota, "status", "used"))
     hard = amounts(dig(quota, "status", "hard") or dig(quota, "spec", "hard"))
     for resource, most in hard.items():
@@ -156,6 +165,7 @@ def _ranked(footprints: Iterable[Footprint]) -> list[Footprint]:
     ]
 
     def rank(footprint: Footprint) -> tuple[float, float, object]:
+        """Order by the gap between request and use, then by request, as shares of the total."""
         pairs = list(zip((footprint.cpu, footprint.memory), wholes, strict=True))
         mismatch = sum((load.unused + load.unrequested) / whole for load, whole in pairs)
         return -mismatch, -sum(load.requested / whole for load, whole in pairs), footprint.address

@@ -37,6 +37,7 @@ async def end_behind(reader: Reader, obj: Body) -> End:
 async def end_of(
     reader: Reader, name: str, pods: list[Body] | None, template: Sequence[Body] = ()
 ) -> End:
+    """Group the live ones among some pods as one end of a connection; with none, their template."""
     pods = pods and [pod for pod in pods if not (has_finished(pod) or is_terminating(pod))]
     specs = pods or template
     endpoints = [

@@ -16,6 +16,7 @@ async def kinds_in_use(cluster: Cluster, kinds: Sequence[Kind], scope: str) -> l
     catalog, slots = await cluster.catalog(), asyncio.Semaphore(_AT_ONCE)
 
     async def is_in_use(kind: Kind) -> bool:
+        """Ask for one object of a kind: in all namespaces, and if that is forbidden, in the one."""
         api = catalog.find(GroupKind(kind.group, kind.name))
         for path in dict.fromkeys([api.path(""), api.path(scope)] if api else []):
             try:

@@ -54,10 +54,12 @@ async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Ans
 
     @cache
     def allows(role: ObjectRef, *, for_some_name: bool = False) -> bool:
+        """Tell whether a role gives the right; with `for_some_name`, on any one named object."""
         return any(right.is_allowed_by(r, for_some_name=for_some_name) for r in rbac.rules(role))
 
     @cache
     def sources(role: ObjectRef) -> tuple[str, ...]:
+        """Name the roles, aggregated into this one, from which it has the right."""
         return _aggregated_from(rbac, role, right.is_allowed_by)
 
     grants = [
@@ -117,6 +119,7 @@ async def _read(reader: Reader, scope: str, own_namespace: str = "") -> Rbac:
     kinds = cluster_wide if scope == _CLUSTER_ONLY else (*ROLES, *BINDINGS)
 
     async def read(kind: gvk.GroupKind) -> list[Body]:
+        """List a kind in the scope, or if all namespaces are forbidden, in a single one."""
         found = await reader.objects(kind, scope)
         if found is None and not scope:
             found = await reader.objects(
@@ -149,10 +152,11 @@ def _permissions(
 
 
 def _aggregated_from(
-    rbac: Rbac, role: ObjectRef, is_meant: Callable[[Body], object]
+    rbac: Rbac, role: ObjectRef, rule_matches: Callable[[Body], object]
 ) -> tuple[str, ...]:
+    """Name the ClusterRoles that are aggregated into a role, and have a rule that passes a test."""
     parts = rbac.parts(role).items()
-    return tuple(ref.name for ref, part in parts if any(map(is_meant, items(part, "rules"))))
+    return tuple(ref.name for ref, part in parts if any(map(rule_matches, items(part, "rules"))))
 
 
 def _check_verb(right: Right, rbac: Rbac) -> None:
@@ -192,6 +196,7 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
 
 
 async def _subresources(cluster: Cluster, api: APIResource) -> set[str]:
+    """List what a rule can name in a resource's group version, such as `pods/log`."""
     listed = {each["name"] for each in items(await cluster.client.get(api.root), "resources")}
     # The kubelet and an admission plugin ask for these, which no URL of the server has.
     unlisted = ("metrics", "stats", "log", "configz", "healthz", "pods")

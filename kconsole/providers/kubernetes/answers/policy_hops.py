@@ -58,14 +58,18 @@ def unchecked_policies(catalog: Catalog) -> list[str]:
 async def side_hop(
     reader: Reader, direction: Direction, source: End, destination: End, port_of: PortOf
 ) -> Hop:
-    """Judge one side for every pair of pods, and tell of the pair that fares worst."""
+    """Judge the egress or ingress policies for every pair of pods, and report the worst pair."""
     name = f"{direction.lower()} policy"
-    own, peer = (source, destination) if direction is Direction.EGRESS else (destination, source)
-    policies = await _policies(reader, own)
+    isolated, peer = (
+        (source, destination) if direction is Direction.EGRESS else (destination, source)
+    )
+    policies = await _policies(reader, isolated)
     if policies is None:
-        return Hop(name, HopOutcome.UNKNOWN, f"the policies of {own.name} may not be read")
-    if own.endpoints and not any(policies.isolating(each, direction) for each in own.endpoints):
-        return Hop(name, HopOutcome.PASSES, f"none isolates {own.name}")
+        return Hop(name, HopOutcome.UNKNOWN, f"the policies of {isolated.name} may not be read")
+    if isolated.endpoints and not any(
+        policies.isolating(each, direction) for each in isolated.endpoints
+    ):
+        return Hop(name, HopOutcome.PASSES, f"none isolates {isolated.name}")
     judged = [
         (policies.judge_side(direction, start, end, port), start, end, port)
         for start in _distinct(policies, source)
@@ -77,7 +81,7 @@ async def side_hop(
     verdict, start, end, port = min(judged, key=lambda each: each[0].passage)
     is_partial = any(each[0].passage > Passage.DENIED for each in judged)
     traffic = f"{direction.peers_field} {peer.name} on {port}"
-    outcome, text = _in_words(verdict, own.name, traffic, start, end)
+    outcome, text = _in_words(verdict, isolated.name, traffic, start, end)
     if outcome is HopOutcome.STOPS and is_partial:
         text = f"for some of the pods, {text}"
     return Hop(
@@ -100,7 +104,7 @@ async def from_unknown_proxy(reader: Reader, destination: End, port_of: PortOf) 
     if not limited:
         return Hop(name, HopOutcome.PASSES, f"{destination.name} admits anyone on that port")
     verdict, end, port = max(limited, key=lambda each: policies.is_closed(*each[1:]))
-    which, about = _names(verdict), reader.address(verdict.policies[0])
+    which, about = _policy_names(verdict), reader.address(verdict.policies[0])
     if policies.is_closed(end, port):
         text = f"{destination.name} is isolated by {which}, and no rule opens {port} to anyone"
         return Hop(name, HopOutcome.STOPS, text, about)
@@ -152,38 +156,40 @@ async def _policies(reader: Reader, end: End) -> NetworkPolicies | None:
 
 
 def _distinct(policies: NetworkPolicies, end: End) -> Sequence[Endpoint]:
+    """Keep one of each set of pods that the policies cannot tell apart."""
     if len(end.endpoints) < 2:
         return end.endpoints
     return list({policies.likeness(each): each for each in end.endpoints}.values())
 
 
 def _in_words(
-    verdict: PolicyVerdict, own: str, traffic: str, start: Endpoint, end: Endpoint
+    verdict: PolicyVerdict, isolated: str, traffic: str, start: Endpoint, end: Endpoint
 ) -> tuple[HopOutcome, str]:
-    which = _names(verdict)
+    """Turn the policies' verdict on some traffic into a hop's outcome and its sentence."""
+    policies = _policy_names(verdict)
     if verdict.passage is Passage.DENIED:
         return (
             HopOutcome.STOPS,
-            f"{own} is isolated by {which}, and no rule admits traffic {traffic}",
+            f"{isolated} is isolated by {policies}, and no rule admits traffic {traffic}",
         )
     if not verdict.policies:
-        return HopOutcome.PASSES, f"none isolates {own}"
+        return HopOutcome.PASSES, f"none isolates {isolated}"
     if verdict.passage is Passage.ALLOWED or (
         verdict.passage is Passage.BY_ADDRESS and not end.namespace
     ):
-        return HopOutcome.PASSES, f"traffic {traffic} is admitted by {which}"
+        return HopOutcome.PASSES, f"traffic {traffic} is admitted by {policies}"
     if verdict.passage is Passage.BY_ADDRESS:
         why = "an ipBlock, which some network plugins, such as Cilium, never match with pods"
-        return HopOutcome.CAVEAT, f"traffic {traffic} is admitted by {which} only through {why}"
+        return HopOutcome.CAVEAT, f"traffic {traffic} is admitted by {policies} only through {why}"
     peer = end if verdict.direction is Direction.EGRESS else start
     why = "an ipBlock, and no address is known"
     if start.on_host_network or end.on_host_network:
         why = "the network plugin, since a pod is on its host's network"
     elif peer.namespace and peer.namespace_labels is None:
         why = f"the labels of the namespace {peer.namespace}, which may not be read"
-    return HopOutcome.UNKNOWN, f"whether {which} admits traffic {traffic} depends on {why}"
+    return HopOutcome.UNKNOWN, f"whether {policies} admits traffic {traffic} depends on {why}"
 
 
-def _names(verdict: PolicyVerdict) -> str:
+def _policy_names(verdict: PolicyVerdict) -> str:
     noun = "policy" if len(verdict.policies) == 1 else "policies"
     return f"{noun} {join_truncated([ref.name for ref in verdict.policies])}"

@@ -44,7 +44,7 @@ class _Dialled(NamedTuple):
         return cls(int(found[1]) if found[1].isdecimal() else found[1], (found[2] or "").upper())
 
     def on(self, pod: Endpoint) -> PodPort | None:
-        """Return the port that it means on a pod; None if that lacks its name."""
+        """Return the port that this means on a pod; None if the pod has no port of that name."""
         if isinstance(self.port, int):
             return PodPort(self.port, self.protocol or "TCP")
         named = pod.named_ports.get(self.port)
@@ -85,6 +85,7 @@ async def reach(cluster: Cluster, source: Body, destination: Body, port: str) ->
 async def _walk(
     reader: Reader, source: Body, destination: Body, dialled: _Dialled
 ) -> AsyncIterator[Hop]:
+    """Yield the hops from a source to a destination, by the way that suits their kinds."""
     if GroupKind.of(source) in ENTRANCES:
         hops = _from_entrance(reader, source, destination, dialled)
     else:
@@ -109,6 +110,7 @@ async def _walk(
 async def _to_entrance(
     reader: Reader, client: End, router: Body, dialled: _Dialled
 ) -> AsyncIterator[Hop]:
+    """Yield the hops from some pods through an Ingress or a route to each Service behind it."""
     port = dialled.port if isinstance(dialled.port, int) else _WEB_PORTS.get(dialled.port)
     if port is None:
         raise InputError(f"Give the port of an Ingress or a route as a number, not '{dialled}'.")
@@ -137,7 +139,7 @@ async def _to_entrance(
 
 async def _may_dial(reader: Reader, client: End, proxy: End) -> bool:
     """Tell whether a client's egress is open to any port that a proxy declares."""
-    for port in _declared(proxy):
+    for port in _declared_ports(proxy):
         hop = await policy_hops.side_hop(
             reader, Direction.EGRESS, client, proxy, _Dialled(*port).on
         )
@@ -149,6 +151,7 @@ async def _may_dial(reader: Reader, client: End, proxy: End) -> bool:
 async def _from_entrance(
     reader: Reader, router: Body, service: Body, dialled: _Dialled
 ) -> AsyncIterator[Hop]:
+    """Yield the hops from an Ingress or a route to one Service, which must be a backend of it."""
     ref, address = ObjectRef.of(service), reader.address(ObjectRef.of(router))
     if ref.kind != gvk.SERVICE:
         raise InputError(f"{address} leads only to Services. Name one, as in svc/web:80.")
@@ -166,6 +169,7 @@ async def _from_entrance(
 
 
 async def _to_backend(reader: Reader, proxy: End | None, backend: Backend) -> AsyncIterator[Hop]:
+    """Yield the hops from a proxy to a backend's pods, or why its Service cannot be followed."""
     address, found = reader.address(backend.service), await reader.named(backend.service)
     if found is None:
         yield Hop("Service", HopOutcome.UNKNOWN, f"{address} may not be read")
@@ -182,7 +186,10 @@ async def _to_backend(reader: Reader, proxy: End | None, backend: Backend) -> As
 async def _to_service(
     reader: Reader, client: End | None, service: Body, dialled: _Dialled, *, by_name: bool
 ) -> AsyncIterator[Hop]:
-    """Walk from some pods, or from a proxy that was not found. `by_name` means through DNS."""
+    """Yield the hops through a Service: its selector, port, policies, DNS and pods' readiness.
+
+    `client` is None for a proxy whose pods were not found. `by_name` means that it asks DNS.
+    """
     address, spec = reader.address(ObjectRef.of(service)), service["spec"]
     if spec.get("type") == "ExternalName":
         text = f"{address} is another name for {spec.get('externalName')}, which is not followed"
@@ -233,6 +240,7 @@ async def _to_service(
 async def _to_workload(
     reader: Reader, client: End, workload: Body, dialled: _Dialled
 ) -> AsyncIterator[Hop]:
+    """Yield the hops straight to a workload's pods: the port, the policies and their readiness."""
     servers = await end_behind(reader, workload)
     yield _port_hop(servers, dialled, f"{dialled} is dialled on the pods")
     if any(map(dialled.on, servers.endpoints)):
@@ -244,6 +252,7 @@ async def _to_workload(
 async def _policy_hops(
     reader: Reader, client: End | None, servers: End, target: _Dialled
 ) -> AsyncIterator[Hop]:
+    """Yield what egress and ingress policies do to a connection. None is an unknown proxy."""
     are_pods = all(each.namespace for each in servers.endpoints)
     if client is None:
         if are_pods:
@@ -270,7 +279,7 @@ def _service_port(service: Body, dialled: _Dialled) -> Body | None:
 
 def _port_hop(servers: End, target: _Dialled, how: str, *, must_declare: bool = False) -> Hop:
     """Check a port against those that pods declare. A pod may listen on a number undeclared."""
-    declared = _declared(servers)
+    declared = _declared_ports(servers)
     ports = {target.on(each) for each in servers.endpoints} - {None}
     if not servers.endpoints or ports & declared:
         return Hop("port", HopOutcome.PASSES, how)
@@ -283,7 +292,7 @@ def _port_hop(servers: End, target: _Dialled, how: str, *, must_declare: bool = 
     return Hop("port", outcome, f"{how}, but the pods declare no port {target}, {only}")
 
 
-def _declared(end: End) -> set[PodPort]:
+def _declared_ports(end: End) -> set[PodPort]:
     return {
         PodPort(port["containerPort"], port.get("protocol", "TCP"))
         for spec in end.specs
@@ -293,7 +302,7 @@ def _declared(end: End) -> set[PodPort]:
 
 
 def _readiness(reader: Reader, servers: End, *, counts: bool) -> Hop:
-    """Say how many pods are ready. Unless that `counts`, the others get traffic too."""
+    """Say how many pods are ready. `counts` is False where unready pods get traffic too."""
     if servers.pods is None:
         return Hop("readiness", HopOutcome.UNKNOWN, f"the pods of {servers.name} may not be listed")
     if not servers.pods:

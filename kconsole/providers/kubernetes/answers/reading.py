@@ -35,7 +35,7 @@ class Reader:
     async def objects(
         self, kind: GroupKind, namespace: str = "", *, needed: bool = True, **query: str
     ) -> list[Body] | None:
-        """List a kind; None if that is forbidden. The answer is whole without one not `needed`."""
+        """List a kind; None if that is forbidden, which the answer reports if it is `needed`."""
         if (api := await self._api(kind)) is None:
             return []
         namespace = namespace if api.namespaced else ""
@@ -75,6 +75,8 @@ class Reader:
         return (await self.cluster.catalog()).find(kind)
 
     async def _once(self, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T | None:
+        """Fetch something only once for each key; None if it is forbidden."""
+
         async def unless_forbidden() -> T | None:
             try:
                 return await fetch()

@@ -40,6 +40,7 @@ class Entrance:
 
 
 async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
+    """Check an Ingress's class, address and certificates, and find its backends and its proxy."""
     ref, name = ObjectRef.of(ingress), dig(ingress, "spec", "ingressClassName")
     classes = await reader.objects(gvk.INGRESS_CLASS, needed=False) or []
     by_name = {ObjectRef.of(each).name: each for each in classes}
@@ -101,12 +102,14 @@ async def _route(reader: Reader, route: Body, port: int | None) -> Entrance:
 
 
 async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -> Entrance:
-    own = ObjectRef.of(route)
+    """Check that a route attaches to a listener of one parent Gateway, and find that one's pods."""
+    route_ref = ObjectRef.of(route)
     kind = GroupKind(parent.get("group", gvk.GATEWAY.group), parent.get("kind", gvk.GATEWAY.kind))
-    ref = ObjectRef(kind, parent.get("namespace") or own.namespace, parent.get("name", ""))
+    ref = ObjectRef(kind, parent.get("namespace") or route_ref.namespace, parent.get("name", ""))
     address = reader.address(ref)
 
     def only(outcome: HopOutcome, text: str) -> Entrance:
+        """Build a result that has this one hop, and goes no further."""
         return Entrance([Hop("route", outcome, text, address)])
 
     if kind != gvk.GATEWAY:
@@ -123,7 +126,7 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
     ]
     if not listeners:
         return only(HopOutcome.STOPS, f"{address} has no listener for it on port {port or 'any'}")
-    labels = await namespace_labels(reader, own.namespace)
+    labels = await namespace_labels(reader, route_ref.namespace)
     refusals = [next(_refusals(each, ref, route, labels), "") for each in listeners]
     if all(refusals):
         return only(HopOutcome.STOPS, f"{address}: {refusals[0]}")
@@ -133,11 +136,11 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
         if all(dig(each, "parentRef", key) == parent.get(key) for key in ("name", "sectionName"))
     )
     accepted = condition(next(reports, {}), "Accepted")
-    for said in (accepted, condition(found[0], "Programmed")):
-        if said.get("status") == "False":
-            why = said.get("message") or said.get("reason")
+    for verdict in (accepted, condition(found[0], "Programmed")):
+        if verdict.get("status") == "False":
+            why = verdict.get("message") or verdict.get("reason")
             return only(
-                HopOutcome.STOPS, f"its controller says that {said['type']} is False: {why}"
+                HopOutcome.STOPS, f"its controller says that {verdict['type']} is False: {why}"
             )
     listener = listeners[refusals.index("")]
     entrance = only(
@@ -199,6 +202,7 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
         ]
 
     def names(entry: Body, ref: ObjectRef) -> bool:
+        """Tell whether an entry of a ReferenceGrant's `from` or `to` matches an object."""
         return (
             (entry.get("group", ""), entry.get("kind")) == ref.kind
             and entry.get("namespace") in (None, ref.namespace)
@@ -215,6 +219,7 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
 
 
 async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> Hop:
+    """Check that a TLS Secret exists, and has a certificate that is valid now for these hosts."""
     address, found = reader.address(ref), await reader.named(ref)
 
     def hop(outcome: HopOutcome, text: str) -> Hop:
@@ -241,6 +246,7 @@ async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> 
 
 
 def _backends(router: Body) -> list[Backend]:
+    """List the Services and ports that an Ingress or a route leads to, each once."""
     edges = edges_from(router, Verb.ROUTES_TO)
     return list(
         dict.fromkeys(

@@ -37,12 +37,14 @@ async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccoun
 
 
 async def pods_running_as(cluster: Cluster, account: Address) -> list[Address] | None:
+    """List the unfinished pods that use a ServiceAccount; None if pods may not be listed."""
     reader, selector = Reader(cluster), f"spec.serviceAccountName={account.name},{UNFINISHED_PODS}"
     pods = await reader.objects(gvk.POD, account.scope, fieldSelector=selector)
     return None if pods is None else [reader.address(ObjectRef.of(each)) for each in pods]
 
 
 async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[ServiceAccount]:
+    """Read the ServiceAccount that a resource is, or that its pods run as."""
     if own := as_service_account(resource.address, resource.live):
         return Answer(_QUESTION, [own])
     if (path := pod_spec_path(resource.live)) is None:

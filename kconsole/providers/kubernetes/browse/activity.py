@@ -51,31 +51,39 @@ async def watch_activity(
 
 
 async def _activity(cluster: Cluster, subscription: Subscription, obj: Body) -> Activity:
+    """Describe an object's pods, or what holds up its delete; their events; and the log to show."""
     pods = [obj] if GroupKind.of(obj) == gvk.POD else []
     if template_path(obj):
         pods = await rollout.pods_of(subscription, obj)
-    split = await rollout.generations(subscription, obj, pods)
-    groups = {"new": split.new, "old": split.old} if split and split.old else {"": pods}
-    ranked = [(age, pod) for age, group in groups.items() for pod in worst_first(group)]
-    rows = [_pod_row(cluster, age, pod) for age, pod in ranked[:_MAX_PODS]]
+    by_template = await rollout.generations(subscription, obj, pods)
+    groups = (
+        {"new": by_template.new, "old": by_template.old}
+        if by_template and by_template.old
+        else {"": pods}
+    )
+    ranked = [
+        (generation, pod) for generation, group in groups.items() for pod in worst_first(group)
+    ]
+    rows = [_pod_row(cluster, generation, pod) for generation, pod in ranked[:_MAX_PODS]]
     if is_terminating(obj):
         parts = Section("Held by", [*_holders(obj), *rows])
     else:
         parts = Section(f"Pods {len(pods)}", rows)
     staying = [pod for _, pod in ranked if not is_terminating(pod)]
-    new = [pod for age, pod in ranked if age != "old" and not is_terminating(pod)]
+    new = [pod for generation, pod in ranked if generation != "old" and not is_terminating(pod)]
     events = await events_about(subscription, obj, new[:_PODS_WITH_EVENTS])
-    return Activity(parts, _events_section(obj, events), _log(cluster, staying))
+    return Activity(parts, _events_section(obj, events), _container_to_show(cluster, staying))
 
 
-def _pod_row(cluster: Cluster, age: str, pod: Body) -> Fact:
+def _pod_row(cluster: Cluster, generation: str, pod: Body) -> Fact:
+    """Make a pod's row: "new" or "old" during a rollout, a glyph, its name, state and restarts."""
     restarts = sum(
         each.get("restartCount", 0) for each in items(pod, "status", "containerStatuses")
     )
     is_failing = bool(failure_of(pod)) and not is_terminating(pod)
     glyph = "◌" if is_terminating(pod) else "✖" if is_failing else "●" if is_well(pod) else "◐"
     state = joined(pod_state(pod), restarts and pluralize(restarts, "restart"))
-    cells = (joined(age, glyph, pod["metadata"]["name"], by=" "), state)
+    cells = (joined(generation, glyph, pod["metadata"]["name"], by=" "), state)
     return Fact(cells, is_failing, cluster.address_of(gvk.POD_API, pod))
 
 
@@ -87,8 +95,8 @@ def _holders(obj: Body) -> Iterator[Fact]:
         yield from (Fact((message,)) for message in true_condition_messages(obj))
 
 
-def _log(cluster: Cluster, pods: list[Body]) -> ContainerRef | None:
-    """Choose the first of these pods that is failing, or else the first that has begun to run."""
+def _container_to_show(cluster: Cluster, pods: list[Body]) -> ContainerRef | None:
+    """Choose whose log to show: the first failing pod's, else the first started one's; or None."""
     failing = (pod for pod in pods if failure_of(pod))
     started = (pod for pod in pods if dig(pod, "status", "phase", default="Pending") != "Pending")
     pod = next(failing, None) or next(started, None)
@@ -105,6 +113,7 @@ def _events_section(obj: Body, events: list[Body] | None) -> Section:
 
 
 def _event(obj: Body, event: Body, secrets: set[str]) -> Fact:
+    """Make an event's row. One about a pod or a ReplicaSet names that by the end of its name."""
     whose = involved_object(event).name.removeprefix(obj["metadata"]["name"]).removeprefix("-")
     what = joined(joined(event.get("reason"), whose, by=" "), event.get("message"), by=": ")
     return Fact((age_and_count(event), redact(what, secrets)), event.get("type") == "Warning")

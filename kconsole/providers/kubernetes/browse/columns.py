@@ -48,7 +48,7 @@ def holds_ages(kind: GroupKind, name: str, column_type: str) -> bool:
 
 
 def kept_current(name: str, cell: str, obj: Body) -> str:
-    """Make such a cell one that keeps counting. Of "3 (6s ago)", only the restarts are kept."""
+    """Turn a cell that holds an age into one that keeps counting. "3 (6s ago)" becomes "3"."""
     seconds = parse_age(cell)
     if seconds is None or (name == "Duration" and not dig(obj, "status", "active")):
         return cell.partition(" (")[0]
@@ -58,6 +58,7 @@ def kept_current(name: str, cell: str, obj: Body) -> str:
 
 
 def _importance(kind: GroupKind, name: str, priority: int) -> Importance:
+    """Rank a column: by this kind's own table, else by its name and the server's priority."""
     if name in _RANKS.get(kind, ()):
         return _RANKS[kind][name]
     if name.lower() in _ESSENTIAL and (not priority or name == "Images"):

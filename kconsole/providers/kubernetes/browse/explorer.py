@@ -134,20 +134,20 @@ class KubernetesExplorer:
                 catalog, all_are_watched = await self._cluster.catalog(), True
                 for address in addresses:
                     api = catalog.find(GroupKind.at(address))
-                    found = (
+                    cached = (
                         await read(WatchScope.of_one(api, address), address.name) if api else None
                     )
-                    all_are_watched &= found is not None
-                    version = found is not None and dig(found, 0, "metadata", "resourceVersion")
+                    all_are_watched &= cached is not None
+                    version = cached is not None and dig(cached, 0, "metadata", "resourceVersion")
                     if api is None or versions.get(address, "") == version:
                         continue
                     versions[address] = version
-                    if found:
-                        content = strip_server_fields(found[0], api)
-                        health = health_of(found[0], api, self._cluster.ready_when)
+                    if cached:
+                        content = strip_server_fields(cached[0], api)
+                        health = health_of(cached[0], api, self._cluster.ready_when)
                         yield ResourceEvent(address, content, health)
                     else:
-                        yield ResourceEvent(address, None, None, is_watched=found is not None)
+                        yield ResourceEvent(address, None, None, is_watched=cached is not None)
 
     async def read(self, kind: Kind, address: Address) -> Resource | None:
         """Get one object; None if it does not exist."""
@@ -276,7 +276,7 @@ class KubernetesExplorer:
         return await Scanner(self._cluster, scope, self._recorder).scan()
 
     def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
-        """Do as `find_problems` whenever something changes, watching only built-in kinds."""
+        """Yield a report of problems at each change. A `light` scan reads only the core kinds."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
         self._problem_watches.add(scanner := Scanner(self._cluster, scope, self._recorder))
@@ -361,6 +361,7 @@ class KubernetesExplorer:
         return api
 
     def _to_resource(self, kind: Kind, api: APIResource, obj: Body) -> Resource:
+        """Wrap a live object for the console, with its manifest and the paths of its secrets."""
         content = strip_server_fields(obj, api)
         # Status is worth showing; who owns what, and kubectl's copy of the object, are not.
         metadata = {

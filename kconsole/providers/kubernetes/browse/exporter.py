@@ -72,7 +72,7 @@ async def list_objects(
                 if not (why := origin.why_left_out(obj, rarely_hand_made=rarely_hand_made)):
                     yield obj
                 elif query.name or origin.may_be_missed(obj):
-                    yield Caveat(f"Left out, as {why}", _label(ObjectRef.of(obj)))
+                    yield Caveat(f"Left out, as {why}", _kind_and_name(ObjectRef.of(obj)))
     except ForbiddenError as error:
         if not rarely_hand_made:
             raise
@@ -108,10 +108,14 @@ def with_caveats(state: State, body: Body, resource: Resource) -> Exported:
     """Add to an object's state what it needs, and how it will differ once it is restored."""
     ref = ObjectRef.at(resource.address)
     targets = [*refs_from(body), *refs_from(resource.body, Verb.OWNED_BY)]
-    needs = [Caveat(_REFERS_TO, _label(each)) for each in targets if not _is_in_every_cluster(each)]
+    needs = [
+        Caveat(_REFERS_TO, _kind_and_name(each))
+        for each in targets
+        if not _is_in_every_cluster(each)
+    ]
     if not is_built_in(ref.kind.group):
         needs.append(Caveat(_NEEDS_CRDS, f"{resource.kind.plural}.{ref.kind.group}"))
-    label = _label(ref)
+    label = _kind_and_name(ref)
     caveats = [Caveat(text, label) for text in _differences_once_restored(body, resource.live)]
     if WITHHELD in values_at(resource.secret_paths, body):
         caveats.append(Caveat(_VALUES_WITHHELD, label))
@@ -119,6 +123,7 @@ def with_caveats(state: State, body: Body, resource: Resource) -> Exported:
 
 
 def _differences_once_restored(body: Body, live: Body) -> Iterator[str]:
+    """Yield a sentence for each way in which a restored object will differ from the live one."""
     kind = GroupKind.of(body)
     if kind == gvk.PVC and has_path(live, VOLUME_NAME) and not has_path(body, VOLUME_NAME):
         has_source = has_path(body, ("spec", "dataSourceRef"))
@@ -144,6 +149,6 @@ def _is_in_every_cluster(ref: ObjectRef) -> bool:
     return ref.name in _IN_EVERY_CLUSTER.get(ref.kind, ()) or ref.name.startswith("system:")
 
 
-def _label(ref: ObjectRef) -> str:
+def _kind_and_name(ref: ObjectRef) -> str:
     name = f"{ref.namespace}/{ref.name}" if ref.namespace else ref.name
     return f"{ref.kind.kind.lower()} {name}"

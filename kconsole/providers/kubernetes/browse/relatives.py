@@ -64,6 +64,8 @@ def relatives_of(resource: Resource, scanned: ScannedObjects, target: str, now: 
 
 
 class _Trees:
+    """Follows the references of one scan from an object, in either direction."""
+
     def __init__(
         self, index: ScanIndex, target: str, has_problem: Callable[[Address], bool]
     ) -> None:
@@ -83,26 +85,32 @@ class _Trees:
         self,
         ref: ObjectRef,
         links: Callable[[ObjectRef, bool], Iterable[_Link]],
-        above: tuple[ObjectRef, ...] = (),
+        ancestors: tuple[ObjectRef, ...] = (),
     ) -> list[Related]:
         """Follow links from an object, and on from what they lead to; troubled objects first."""
-        if len(above) == _MAX_DEPTH or ref not in self._graph.vertices:
+        if len(ancestors) == _MAX_DEPTH or ref not in self._graph.vertices:
             return []
-        found = (link for link in dict.fromkeys(links(ref, not above)) if link[1] not in above)
+        unvisited = (
+            link for link in dict.fromkeys(links(ref, not ancestors)) if link[1] not in ancestors
+        )
         children = []
-        for (relation, _), group in groupby(sorted(found), lambda link: (link[0], link[1].kind)):
+        for (relation, _), group in groupby(
+            sorted(unvisited), lambda link: (link[0], link[1].kind)
+        ):
             others = sorted(
                 (other for _, other in group), key=lambda r: not self._has_problem(self._address(r))
             )
             children += [
-                replace(self.node(relation, other), children=self.grow(other, links, (*above, ref)))
+                replace(
+                    self.node(relation, other), children=self.grow(other, links, (*ancestors, ref))
+                )
                 for other in others[:_MAX_SIBLINGS]
             ]
             children[-1] = replace(children[-1], left_out=max(0, len(others) - _MAX_SIBLINGS))
         return children
 
     def node(self, relation: str, ref: ObjectRef) -> Related:
-        """Judge one object. The problems that it has are in the report."""
+        """Make one object's entry in a tree, with its progress and whether it exists."""
         summary = self._index.summaries.get(ref)
         health = Health.ready()
         if summary and ref.kind == gvk.POD and summary.vertex.active and not summary.is_ready_pod:

@@ -37,12 +37,15 @@ _CLOCK_TOLERANCE_SECONDS = 3
 T = TypeVar("T")
 
 
-def _key(obj: Body) -> str:
+def _namespaced_name(obj: Body) -> str:
     return f"{dig(obj, 'metadata', 'namespace')}/{dig(obj, 'metadata', 'name')}"
 
 
 class Cluster:
-    """A client, with discovery and OpenAPI cached. `since` asks for an answer newer than that."""
+    """A client, with discovery and OpenAPI cached.
+
+    A `since` is a monotonic time: a cached answer from before it is fetched again.
+    """
 
     def __init__(
         self, client: Client, ready_when: ReadyWhenByKind | None = None, name: str = ""
@@ -157,9 +160,9 @@ class Cluster:
             params["continue"] = dig(page, "metadata", "continue", default="")
             objects = [type_meta | item | type_meta for item in page.get("items") or ()]
             if restarts:
-                objects = [obj for obj in objects if _key(obj) not in seen]
+                objects = [obj for obj in objects if _namespaced_name(obj) not in seen]
             if params["continue"]:
-                seen.update(map(_key, objects))
+                seen.update(map(_namespaced_name, objects))
             yield objects, bool(params["continue"])
             if not params["continue"]:
                 return

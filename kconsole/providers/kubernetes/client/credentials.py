@@ -78,6 +78,7 @@ class Credentials:
             self._cached, self._is_refused = None, True
 
     async def _renew(self) -> Credential:
+        """Fetch and cache a credential. A failure is remembered for a moment, and raised."""
         try:
             if self._is_refused or "auth-provider" in self._context.user:
                 self._context = await asyncio.to_thread(_with_latest_user, self._context)
@@ -160,6 +161,7 @@ def _client_certificate(context: Context) -> tuple[str, str] | None:
     """Return the user's certificate and key in base64, inline or from files; None if none."""
 
     def data(name: str) -> str:
+        """Return one kubeconfig setting in base64, from its file or its inline `-data` form."""
         if name not in context.user:
             return str(context.user.get(f"{name}-data", ""))
         try:

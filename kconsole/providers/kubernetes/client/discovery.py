@@ -64,6 +64,7 @@ async def _discover_one_by_one(client: Client, groups: Body) -> Catalog:
     unreadable = []
 
     async def read(group: str, version: str) -> list[APIResource]:
+        """List one group version's resources. If that fails, note it as unreadable."""
         try:
             listed = await client.get(f"/apis/{group}/{version}" if group else f"/api/{version}")
         except ApiError:

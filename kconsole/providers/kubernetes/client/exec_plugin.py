@@ -57,6 +57,7 @@ class _Pipe:
         os.close(self.write_end)
 
     def _read(self) -> None:
+        """Pass on what is in the pipe now, or close it once every writer has gone."""
         with suppress(BlockingIOError):
             if chunk := os.read(self._read_end, _PIPE_BYTES):
                 self._receive(chunk)
@@ -98,6 +99,10 @@ class ExecPlugin:
         return self._parse(output)
 
     async def _log_in(self) -> tuple[int, bytes]:
+        """Run the plugin, and return its exit code and output.
+
+        It runs in the background first, and on the terminal if that fails and it may ask the user.
+        """
         mode = self._spec.get("interactiveMode", "IfAvailable")
         may_ask = self._turns.may_ask(self._context.name)
         if mode != "Always":
@@ -112,17 +117,18 @@ class ExecPlugin:
             return await self._run(stderr=None)
 
     async def _run_in_background(self) -> tuple[int, bytes]:
-        speaking = asyncio.create_task(self._speak_in_turn())
+        """Run the plugin with no terminal, showing its stderr. Return its exit code and output."""
+        showing = asyncio.create_task(self._show_stderr_in_turn())
         try:
             with _Pipe(self._relay_stderr) as stderr:
                 return await self._run(stderr.write_end)
         finally:
             await asyncio.sleep(0)  # Lets it say its last words, if it is its turn.
-            speaking.cancel()
-            await asyncio.wait([speaking])
+            showing.cancel()
+            await asyncio.wait([showing])
 
-    async def _speak_in_turn(self) -> None:
-        """Pass on what the plugin says, once no other is waiting for the user."""
+    async def _show_stderr_in_turn(self) -> None:
+        """Show the plugin's queued stderr, once no other plugin is prompting the user."""
         text = await self._unsaid.get()
         async with self._turns.user:
             while True:

@@ -113,6 +113,7 @@ class Informer:
             self._announce(synced=False)  # After a crash too, its subscribers fall back on reads.
 
     def _store_chunk(self, chunk: ListChunk) -> None:
+        """Cache one page of a list. The first empties the cache, and the last makes it synced."""
         self._set_synced(synced=False)
         if chunk.first:
             self._objects.clear()
@@ -122,15 +123,15 @@ class Informer:
             self._announce(synced=True)
 
     def _store(self, obj: Body, *, deleted: bool) -> None:
-        """Put an object in the cache or take it out, and wake those whom that concerns."""
+        """Put an object in the cache or take it out, and wake the listeners on its index key."""
         metadata, api = obj["metadata"], self._scope.api
         identity = metadata.get("namespace", ""), metadata["name"]
-        if (earlier := self._keys.pop(identity, None)) is not None:
-            self._objects[earlier].pop(identity, None)
-            self._wake(earlier)
+        if (old_key := self._keys.pop(identity, None)) is not None:
+            self._objects[old_key].pop(identity, None)
+            self._wake(old_key)
         obj = {**obj, "apiVersion": api.api_version, "kind": api.kind}
-        if deleted and earlier in self.listeners:
-            self.deleted[earlier] = obj
+        if deleted and old_key in self.listeners:
+            self.deleted[old_key] = obj
         if not deleted:
             key = self._keys[identity] = self._scope.index(obj)
             self._objects[key][identity] = obj
@@ -144,6 +145,7 @@ class Informer:
             self._wake(key)
 
     def _set_synced(self, *, synced: bool) -> None:
+        """Set whether the cache is current, and cancel any timer that would declare it so."""
         self.synced = synced
         if self._catching_up:
             self._catching_up.cancel()
@@ -213,7 +215,7 @@ class InformerPool:
 
 
 class Subscription:
-    """One reader of the informers. Whatever it has read, it is told of changes to."""
+    """One reader of the shared informers. It is woken by changes to whatever it has read."""
 
     def __init__(self, pool: InformerPool) -> None:
         self._pool = pool
@@ -240,13 +242,16 @@ class Subscription:
         return await self.get(WatchScope(api, namespace, _under_one_key, fields, labels), "")
 
     async def select(self, wanted: WatchScope, key: Hashable) -> list[Body] | None:
-        """Do as `get`, but let the pool drop the scope's selectors where a watch can be shared."""
+        """Return the objects with an index key; None while they cannot be watched.
+
+        The scope's selectors are dropped where one watch on the whole namespace can be shared.
+        """
         if wanted not in self._chosen_scopes:
             self._chosen_scopes[wanted] = await self._pool.choose_scope(wanted)
         return await self.get(self._chosen_scopes[wanted], key)
 
     async def select_one(self, api: APIResource, address: Address) -> list[Body] | None:
-        """Do as `select` for one object. The list is empty if it does not exist."""
+        """Return one object in a list, empty if it does not exist; None if it is not watchable."""
         return await self.select(WatchScope.of_one(api, address), address.name)
 
     def last_seen(self, api: APIResource, address: Address) -> Body | None:

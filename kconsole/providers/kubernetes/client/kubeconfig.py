@@ -109,28 +109,28 @@ class _Entry:
         known = _FIELDS[path[0] if path else self.path_in_file[2]]
         if not isinstance(fields, dict):
             raise self.error(f"'{self.path_in_file[2]}' must be a map")
-        given = {key: value for key, value in fields.items() if value not in (None, "")}
-        for key in [key for key in given if key not in known]:
+        settings = {key: value for key, value in fields.items() if value not in (None, "")}
+        for key in [key for key in settings if key not in known]:
             if hint := _likely_mistake(str(key), known):
                 raise self.error(f"the setting '{key}' is not supported. {hint}", *path, key)
-            del given[key]
-        for key, value in given.items():
+            del settings[key]
+        for key, value in settings.items():
             if not isinstance(value, known[key]):
                 raise self.error(f"'{key}' has a value of the wrong type", *path, key)
             if key in _FILES or (key == "command" and os.sep in str(value)):
-                given[key] = str(self.file.parent.absolute() / str(value))
-            if key.endswith("-data") and key.removesuffix("-data") in given:
+                settings[key] = str(self.file.parent.absolute() / str(value))
+            if key.endswith("-data") and key.removesuffix("-data") in settings:
                 raise self.error(f"give '{key}' or '{key[:-5]}', not both", key)
-        if contradiction := _contradiction(given, is_plugin=path == ("exec",)):
+        if contradiction := _contradiction(settings, is_plugin=path == ("exec",)):
             raise self.error(contradiction, *path)
-        if "exec" in given:
-            given["exec"] = self.validated("exec")
-        if "auth-provider" in given:
-            given["auth-provider"] = self.validated("auth-provider")
-            if given["auth-provider"].get("name") != "oidc":
+        if "exec" in settings:
+            settings["exec"] = self.validated("exec")
+        if "auth-provider" in settings:
+            settings["auth-provider"] = self.validated("auth-provider")
+            if settings["auth-provider"].get("name") != "oidc":
                 cause = "the only auth-provider that is supported is 'oidc'. Use an exec plugin."
                 raise self.error(cause, "auth-provider")
-        return given
+        return settings
 
 
 class Kubeconfig:

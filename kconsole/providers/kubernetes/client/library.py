@@ -10,12 +10,14 @@ from typing import Any
 
 
 def _register_unrun(name: str) -> None:
+    """Put a package in sys.modules without running its __init__, until a name in it is missed."""
     spec = None if name in sys.modules else find_spec(name)
     if spec is None or (loader := spec.loader) is None:
         return
     package = sys.modules[name] = module_from_spec(spec)
 
     def run_on_miss(attribute: str) -> Any:
+        """Run the package's __init__ after all, and return the attribute that was asked for."""
         del vars(package)["__getattr__"]
         loader.exec_module(package)
         return getattr(package, attribute)

@@ -18,4 +18,5 @@ class LoginTurns:
         """For each plugin with its arguments: the first login fills its cache for the rest."""
 
     def may_ask(self, context: str) -> bool:
+        """Tell whether a context's plugin may prompt: not if it has failed its only try."""
         return not (self.asks_once and context in self.failed)

@@ -17,9 +17,10 @@ _MAX_OWNERS = 3
 async def inherited_secret_paths(
     cluster: Cluster, obj: Body | None, cache: SingleFlightCache | None = None
 ) -> tuple[FieldPath, ...]:
-    """Read an object's controllers, as far as the user may, and map their marks onto it.
+    """Find the fields of a pod or a ReplicaSet that its owning workloads mark as secret.
 
-    A mark in the template itself would need no reads, but would restart the pods.
+    The owners are read as far as the user may. A mark in the pod template itself would need no
+    reads, but adding it would restart the pods.
     """
     if obj is None or copied_template_path(obj) is None:
         return ()

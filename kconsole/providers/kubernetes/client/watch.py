@@ -146,8 +146,8 @@ async def list_and_watch(
                     continue
                 position.version = resume_from() or chunk.resource_version
             # A watch sends single objects, and refuses to send them as a list of metadata.
-            single = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
-            async with aclosing(_watch(client, path, query, single, position)) as updates:
+            accept_one = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
+            async with aclosing(_watch(client, path, query, accept_one, position)) as updates:
                 async for update in updates:
                     yield update
         except (KconsoleError, msgspec.DecodeError) as error:
@@ -243,11 +243,11 @@ async def _watch(
 ) -> AsyncGenerator[EventBatch | WatchResumed]:
     """Yield the events after a position, which it advances, resuming as each watch times out."""
     watch = {**query, "watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
-    moved_at = time.monotonic()
+    advanced_at = time.monotonic()
     while True:
-        began, reached = time.monotonic(), ""
-        if began - moved_at > _STANDSTILL_SECONDS:
-            reached, moved_at = await _present_version(client, path, query), began
+        began, present_version = time.monotonic(), ""
+        if began - advanced_at > _STANDSTILL_SECONDS:
+            present_version, advanced_at = await _present_version(client, path, query), began
         params = {**watch, "resourceVersion": position.version}
         stream = client.lines(path, params, accept, _WATCH_SECONDS + 10, retry=False)
         async with aclosing(stream):
@@ -262,12 +262,12 @@ async def _watch(
                 if events:
                     latest = _decode_envelope(events[-1].object).metadata
                     position.version = latest.resource_version or position.version
-                    position.failures, reached, moved_at = 0, "", time.monotonic()
+                    position.failures, present_version, advanced_at = 0, "", time.monotonic()
                 changes = [event for event in events if event.type != "BOOKMARK"]
                 yield EventBatch(changes, position.version if events else "")
         position.failures = 0
         if time.monotonic() - began >= _WATCH_SECONDS - 1:  # So it had nothing more to send.
-            position.version = reached or position.version
+            position.version = present_version or position.version
             yield EventBatch([], position.version)
         _log.debug("watch of %s ended; resuming from %s", path, position.version)
         await asyncio.sleep(max(0, began + 1 - time.monotonic()))

@@ -46,6 +46,7 @@ def cordon(nodes: dict[Misfit, list[ObjectRef]], index: ScanIndex) -> tuple[Obje
     """
 
     def written_at(node: ObjectRef) -> float:
+        """Return when a node was last written, as a guess at when it was cordoned; 0 if unknown."""
         write = index.summaries[node].last_write
         return write.time if write else 0
 

@@ -1,7 +1,8 @@
 """Finds the calls that cannot work, and decides which of them explain a caller's trouble.
 
-A call is a guess. So it makes an error only where its caller is unwell or logs errors about it,
-and a warning only where its address is plainly of this cluster.
+A call is a Service's address found in a workload's variables, arguments or configuration, and so is
+a guess. It makes an error only where its caller is unwell or logs errors about it, and a warning
+only where the address is plainly of this cluster.
 """
 
 from collections.abc import Callable, Iterator
@@ -69,7 +70,7 @@ class Calls:
         # Without a word in the log, a probe that is wrong or an error of its own explains it.
         has_own_error = log and log.errors and log.family not in CONNECTION_FAMILIES
         is_suspect = symptom.can_be_root and not (has_own_error or symptom.is_misconfigured)
-        named = [call for call in calls if log and _names(log, call)]
+        named = [call for call in calls if log and _log_mentions(log, call)]
         for call in named or filter(self._may_be_to_blame, calls if is_suspect else ()):
             if root := self._fault(caller, call, is_confirmed=True, is_named=bool(named)):
                 self._explained.add((caller, call))
@@ -98,13 +99,13 @@ class Calls:
     def _check(self, caller: ObjectRef, call: ServiceCall) -> None:
         """List a caller that seems well as affected by what breaks its call, quoting its log."""
         log = self._log_of(caller)
-        is_named = bool(log and _names(log, call))
+        is_named = bool(log and _log_mentions(log, call))
         own_fault = self._fault(caller, call, is_confirmed=is_named, is_named=is_named)
         # What is wrong behind the Service concerns this caller only if it logs errors about it.
         roots = [own_fault] if own_fault else self._trace(call.service) if is_named else []
         for root in roots:
             if is_named and log:
-                if _names(log._replace(errors=log.line.lower()), call):
+                if _log_mentions(log._replace(errors=log.line.lower()), call):
                     root.quote(caller, log.line, is_first_hand=root is own_fault)
                 root.urgency = max(root.urgency, Urgency.FLAPPING)
             if caller != root.subject:
@@ -112,6 +113,7 @@ class Calls:
                 root.affected.setdefault(caller, Effect(text, root.distance_of(call.service) + 1))
 
     def _is_in_doubt(self, caller: ObjectRef, call: ServiceCall) -> bool:
+        """Tell whether a call may fail: its Service is missing, broken, stopped or cut off."""
         if call.service not in self._index.summaries:
             return self._graph.has_listed(gvk.SERVICE, call.service.namespace)
         return bool(
@@ -125,7 +127,11 @@ class Calls:
     def _fault(
         self, caller: ObjectRef, call: ServiceCall, *, is_confirmed: bool, is_named: bool
     ) -> Root | None:
-        """Return the root for what is wrong with a call itself; None if nothing is, for sure."""
+        """Return the root cause in a call itself, such as a wrong port; None if none is sure.
+
+        `is_confirmed` means that the caller is seen to suffer, and `is_named` that its log names
+        the call.
+        """
         severity = Severity.ERROR if is_confirmed else Severity.WARNING
         if not is_named and call.address.is_in_a_file:
             return None
@@ -133,9 +139,11 @@ class Calls:
             return self._no_service(caller, call, severity, is_named=is_named)
         if self._lacks_port(call):
             return self._no_port(caller, call.by_its_port(), severity)
-        for _, found in self._graph.broken_edges(self._graph.vertices[call.service]):
-            if is_named and found.lack is EdgeFault.PORT:  # Until now, its pods might listen there.
-                return self._roots.of_break(found, severity)
+        for _, missing in self._graph.broken_edges(self._graph.vertices[call.service]):
+            if (
+                is_named and missing.lack is EdgeFault.PORT
+            ):  # Until now, its pods might listen there.
+                return self._roots.of_break(missing, severity)
         for workload in self._traffic.stopped_behind(call.service) if is_confirmed else ():
             stopped = Symptom("ScaledToZero", "is scaled to zero", cause="it is still called")
             return self._roots.of_symptom(workload, stopped)
@@ -147,6 +155,10 @@ class Calls:
     def _no_service(
         self, caller: ObjectRef, call: ServiceCall, severity: Severity, *, is_named: bool
     ) -> Root | None:
+        """Return the root cause for a call to an unknown host; None if that may be external.
+
+        If a workload has that name, the Service is missing. Otherwise the address is wrong.
+        """
         service = call.service
         if not self._graph.has_listed(gvk.SERVICE, service.namespace):
             return None
@@ -248,7 +260,7 @@ class Calls:
     ) -> Iterator[tuple[Root, int]]:
         """Blame the database itself for an error that only it can cause, if it is clear which."""
         existing = [call for call in calls if call.service in self._index.summaries]
-        named = {call.service for call in existing if _names(log, call)} or {
+        named = {call.service for call in existing if _log_mentions(log, call)} or {
             call.service
             for call in existing
             if not (self._graph.vertices[call.service].parts or set()).isdisjoint(_DATABASE_PORTS)
@@ -260,11 +272,13 @@ class Calls:
             yield self._roots.of_symptom(servers.pop(), symptom), 0
 
     def _log_of(self, caller: ObjectRef) -> Finding | None:
+        """Return the finding in the log of a caller's first ready pod; None if it is unread."""
         pods = self._index.controlled_by(caller) or [self._index.summaries[caller]]
         ready = next((pod for pod in pods if pod.is_ready_pod), None)
         return self._index.log_of(ready) if ready else None
 
     def _endpoint(self, ref: ObjectRef) -> Endpoint:
+        """Describe a workload or a pod as NetworkPolicies see it: namespace, labels and ports."""
         namespace = self._index.body_of(ObjectRef(gvk.NAMESPACE, "", ref.namespace))
         labels = dig(namespace, "metadata", "labels")
         end = self._index.summaries[ref]
@@ -287,7 +301,7 @@ class Calls:
         return services
 
 
-def _names(log: Finding, call: ServiceCall) -> bool:
+def _log_mentions(log: Finding, call: ServiceCall) -> bool:
     """Tell whether a log's errors are about a call. Many name only the port, after an IP."""
     port = call.address.port
     is_telling = port not in (None, 80, 443, 8080) and log.family in CONNECTION_FAMILIES

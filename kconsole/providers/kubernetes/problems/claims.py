@@ -8,7 +8,7 @@ from kconsole.providers.kubernetes.objects.selectors import label_selector, matc
 
 
 def why_unbound(claim: Body, volumes: Sequence[Body]) -> str:
-    """Hold a claim against the volume that comes nearest; empty if nothing speaks against that."""
+    """Say why the volume that comes nearest does not fit a claim; empty if it seems to fit."""
     wanted = dig(claim, "spec", "volumeName")
     judged = [
         (list(_mismatches(claim, volume)), volume)
@@ -17,19 +17,20 @@ def why_unbound(claim: Body, volumes: Sequence[Body]) -> str:
     ]
     if not judged:
         return "" if wanted else "there is no volume for it, and nothing makes one"
-    found, volume = min(
+    mismatches, volume = min(
         judged, key=lambda each: (_class_of(each[1]) != _class_of(claim), len(each[0]))
     )
     name = volume["metadata"]["name"]
-    return f"no free volume fits it, since {name} {' and '.join(found)}" if found else ""
+    return f"no free volume fits it, since {name} {' and '.join(mismatches)}" if mismatches else ""
 
 
 def _mismatches(claim: Body, volume: Body) -> Iterator[str]:
+    """Yield each reason why a volume cannot be bound to a claim, in words that follow its name."""
     holder = dig(volume, "spec", "claimRef", default={})
-    own = {key: claim["metadata"].get(key) for key in ("namespace", "name")}
+    claim_ref = {key: claim["metadata"].get(key) for key in ("namespace", "name")}
     if dig(volume, "status", "phase") == "Released":
         yield f"is released, and still names the claim {holder.get('name')}"
-    elif holder and not own.items() <= holder.items():
+    elif holder and not claim_ref.items() <= holder.items():
         yield f"is already bound to the claim {holder.get('name')}"
     if _class_of(volume) != _class_of(claim):
         yield f"has the storage class '{_class_of(volume)}', not '{_class_of(claim)}'"

@@ -70,6 +70,7 @@ class SymptomContext:
         return self._pending.get(key, WhyPending("", {}))
 
     def _pod(self, pod: Summary, symptom: Symptom) -> Symptom:
+        """Add to a pod's symptom why it fits on no node, or else what its log says."""
         if symptom.trouble is Trouble.UNSCHEDULABLE:
             return replace(symptom, cause=self.why_pending(pod, symptom).cause)
         return self._with_log(pod, symptom) if symptom.can_be_root else symptom
@@ -102,16 +103,19 @@ class SymptomContext:
         return replace(symptom, cause=f"its last pod {ended.sentence}", log=ended.log)
 
     def _claim(self, claim: Summary, symptom: Symptom) -> Symptom:
-        """Hold a pending claim that nobody provisions for against the volumes that there are."""
+        """Add to a pending claim that has no provisioner why no existing volume fits it."""
         body = claim.body or {}
-        asked = dig(body, "metadata", "annotations", "volume.kubernetes.io/storage-provisioner")
-        if symptom.reason != "Pending" or asked or not self._graph.has_listed(gvk.PV, ""):
+        provisioner = dig(
+            body, "metadata", "annotations", "volume.kubernetes.io/storage-provisioner"
+        )
+        if symptom.reason != "Pending" or provisioner or not self._graph.has_listed(gvk.PV, ""):
             return symptom
         if dig(body, "spec", "storageClassName") and not self._pods_that_mount(claim.ref):
             return symptom  # Its class may bind on first use.
         return replace(symptom, cause=why_unbound(body, self._index.bodies(gvk.PV)))
 
     def _being_deleted(self, summary: Summary, symptom: Symptom) -> Symptom:
+        """Refine a stuck delete: no root cause if it awaits other deletes, else say who uses it."""
         if any(self._index.deletes_awaited_by(summary.vertex)):
             return replace(symptom, can_be_root=False)
         users = [each.name for each in self._pods_that_mount(summary.ref)]

@@ -54,6 +54,7 @@ class RootCauses:
         return report if age < 2 * _PAUSE_SECONDS else ProblemReport()
 
     async def _scan(self, namespace: str) -> None:
+        """Scan a namespace, and keep the report and its time. A failure gives an empty report."""
         report = ProblemReport()
         with suppress(TargetError):
             report = await Scanner(self._cluster, namespace).scan_if_small()

@@ -144,15 +144,16 @@ class FixFinder:
         return next(filter(None, (find(root) for find in finders)), None)
 
     def _address(self, root: Root) -> Fix | None:
-        """Correct a host or a port in the variable or the key that holds it."""
-        found = root.misspelt
-        holder = self._summary(found.holder) if found and found.setting else None
-        if not (found and holder) or holder.controller or holder.ref.kind in _FIXED_ONCE_MADE:
+        """Offer to correct a misspelt host or port where it is written; None if there is no way."""
+        misspelt = root.misspelt
+        holder = self._summary(misspelt.holder) if misspelt and misspelt.setting else None
+        if not (misspelt and holder) or holder.controller or holder.ref.kind in _FIXED_ONCE_MADE:
             return None
-        description = f"change '{found.wrong}' to '{found.right}' in {found.setting}"
-        return CorrectAddress(description, ((holder.ref, holder.uid),), found)
+        description = f"change '{misspelt.wrong}' to '{misspelt.right}' in {misspelt.setting}"
+        return CorrectAddress(description, ((holder.ref, holder.uid),), misspelt)
 
     def _cordon(self, root: Root) -> Fix | None:
+        """Offer to uncordon the node that keeps pods pending; None for any other cause."""
         node = self._summary(root.subject) if root.reason == "Cordoned" else None
         if node is None:
             return None
@@ -167,7 +168,7 @@ class FixFinder:
         return RemoveFinalizer(description, ((root.subject, held.uid),), finalizer)
 
     def _blocking_pod(self, root: Root) -> Fix | None:
-        """Find an unready pod of an old revision, which its StatefulSet will never replace."""
+        """Offer to delete an unready pod of an old revision, which a StatefulSet never replaces."""
         for pod in filter(None, map(self._summary, root.affected)):
             ref = pod.vertex.ref
             owner = self._summary(pod.controller) if pod.controller else None
@@ -180,19 +181,22 @@ class FixFinder:
         return None
 
     def _correction(self, root: Root) -> Fix | None:
-        """Correct a misspelling where people wrote it; a controller would put its own back."""
-        found = self._misspelling(root)
+        """Offer to correct a misspelt reference, in objects that no controller would put back."""
+        misspelling = self._misspelling(root)
         sources = filter(None, map(self._summary, dict.fromkeys(ref for ref, _ in root.broken)))
         objects = tuple(
             (each.vertex.ref, each.uid)
             for each in sources
             if each.controller is None and each.vertex.ref.kind not in _FIXED_ONCE_MADE
         )
-        if found is None or not objects:
+        if misspelling is None or not objects:
             return None
-        return CorrectReference(f"change '{found.wrong}' to '{found.right}'", objects, found)
+        return CorrectReference(
+            f"change '{misspelling.wrong}' to '{misspelling.right}'", objects, misspelling
+        )
 
     def _misspelling(self, root: Root) -> Misspelling | None:
+        """Find what a root cause's first broken reference was meant to say; None if unclear."""
         if not root.broken or root.reason not in tuple(EdgeFault):
             return None
         return self._speller.check(root.broken[0][1], root.reason)

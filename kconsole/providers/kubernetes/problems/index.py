@@ -42,6 +42,7 @@ class ScanIndex:
             self._events[event.about].append(event)
 
     def _add(self, summary: Summary) -> None:
+        """Index one object by its controller, its kind, its pending delete and its webhooks."""
         ref = summary.ref
         if owner := summary.controller:
             # An owner reference does not say whether the owner has a namespace.
@@ -80,7 +81,10 @@ class ScanIndex:
         return Nodes(offers, (each.placed for each in self.of_kind(gvk.POD) if each.placed))
 
     def log_of(self, pod: Summary, symptom: Symptom | None = None) -> Finding | None:
-        """Return what the run behind a symptom has logged, or else the pod; None if not read."""
+        """Return the finding in the log of a pod, or of the run behind its symptom; None if unread.
+
+        Asking for a log has it read before the next report.
+        """
         run = None
         if symptom and (container := symptom.container):
             is_past = symptom.trouble in RESTARTS and not container.has_ended
@@ -160,4 +164,5 @@ class ScanIndex:
 
 
 def _stands_for(kind: GroupKind, owner: GroupKind) -> bool:
+    """Tell whether a kind's problems are reported under its owner, as a pod's are."""
     return kind in (gvk.POD, gvk.REPLICA_SET) or (kind, owner) == (gvk.JOB, gvk.CRON_JOB)

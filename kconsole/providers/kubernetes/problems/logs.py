@@ -66,6 +66,7 @@ class Logs:
         slots = asyncio.Semaphore(_AT_ONCE)
 
         async def read(key: _Key, request: LogRequest) -> None:
+            """Read one log when a slot is free, unless its namespace has forbidden that before."""
             async with slots:
                 self._read_at[key] = time.monotonic()
                 if request.pod.namespace not in self._forbidden:
@@ -77,6 +78,7 @@ class Logs:
         return self.findings != before
 
     async def _read(self, cluster: Cluster, key: _Key, request: LogRequest) -> None:
+        """Read a log's end, and keep the masked line that best says why its program fails."""
         try:
             pod = await cluster.client.find(POD_API.path(request.pod.namespace, request.pod.name))
             if pod is None:

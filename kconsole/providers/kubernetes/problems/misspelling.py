@@ -44,12 +44,14 @@ class Misspelling:
         return body
 
     def _mends_only_this(self, before: list[Edge], after: list[Edge]) -> bool:
+        """Tell whether an edit changed an object's references by this correction alone."""
         if before == after or len(before) != len(after):
             return False
         pairs = zip(before, after, strict=True)
         return all(new in (old, self._corrected_edge(old)) for old, new in pairs)
 
     def _corrected_edge(self, edge: Edge) -> Edge:
+        """Return a reference with this correction made; as it is if it is not the misspelt one."""
         if edge.target != self.target:
             return edge
         if self.target != self.right_target:
@@ -73,10 +75,11 @@ class Speller:
         """Return the names of its kind and namespace that are one slip from a reference's."""
         key = ref.kind, ref.namespace
         if key not in self._by_stem:
-            self._by_stem[key] = _by_stem(self._names.get(key, ()))
+            self._by_stem[key] = _by_stem(self._names_by_kind_and_namespace.get(key, ()))
         return _near_in(ref.name, self._by_stem[key])
 
     def _candidates(self, edge: Edge, lack: str) -> Iterator[Misspelling]:
+        """Yield each existing key, port, label or name that a broken reference may have meant."""
         target = edge.target
         if lack in (EdgeFault.KEY, EdgeFault.PORT):
             for part in _near_parts(edge.detail, self._parts_of(target), lack):
@@ -88,6 +91,7 @@ class Speller:
                 yield Misspelling(target.name, name, target, target._replace(name=name))
 
     def _parts_of(self, target: ObjectRef | Selector) -> set[str]:
+        """Return the keys or ports that an object has, or that the pods of a selector have."""
         if isinstance(target, Selector):
             return {part for each in self._graph.selected(target) for part in each.parts or ()}
         vertex = self._graph.vertices.get(target)
@@ -108,7 +112,7 @@ class Speller:
                     yield Misspelling(value, right, selector, corrected)
 
     @cached_property
-    def _names(self) -> dict[tuple[GroupKind, str], list[str]]:
+    def _names_by_kind_and_namespace(self) -> dict[tuple[GroupKind, str], list[str]]:
         names: dict[tuple[GroupKind, str], list[str]] = defaultdict(list)
         for ref in self._graph.vertices:
             names[ref.kind, ref.namespace].append(ref.name)
@@ -122,6 +126,7 @@ def _stems(word: str) -> set[str]:
 
 
 def _by_stem(words: Iterable[str]) -> dict[str, list[str]]:
+    """Index words by their stems, so that those one typo from a word are found without a scan."""
     index = defaultdict(list)
     for word in words:
         for stem in _stems(word):
@@ -130,6 +135,7 @@ def _by_stem(words: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _near_in(wrong: str, by_stem: dict[str, list[str]]) -> list[str]:
+    """Return the indexed words that are one typo away from a wrong one."""
     found = {word for stem in _stems(wrong) for word in by_stem.get(stem, ())}
     return _near(wrong, sorted(found))
 
@@ -142,6 +148,7 @@ def _near_parts(wrong: str, parts: set[str], lack: str) -> list[str]:
 
 
 def _near(wrong: str, existing: Iterable[str]) -> list[str]:
+    """Return those of some words that are one typo away from a wrong one."""
     return [each for each in existing if each != wrong and is_one_slip_apart(wrong, each)]
 
 

@@ -49,7 +49,7 @@ class PrecedingChanges:
     async def add_to(
         self, report: ProblemReport, scanned: ScannedObjects, now: float
     ) -> ProblemReport:
-        """Return the report with the changes named, by a scan that it was made from."""
+        """Return a report in which each problem names the change that likeliest caused it."""
         records = await self._recorder.records() if report.found else Records()
         if len(self._keys) > 10 * _MAX_READ:
             self._described, self._keys = SingleFlightCache(), set()
@@ -61,20 +61,25 @@ class PrecedingChanges:
         may_read = _worth_reading(report.problems)
 
         async def with_change(number: int, problem: Problem) -> Problem:
+            """Add to a problem the likeliest of the changes to its objects just before it."""
             began = problem.since or self._recorder.observer.first_seen(problem) or now
             since = began - (_JUST_BEFORE_SECONDS if problem.since else _LATELY_SECONDS)
             suspects = _suspects(problem, scanned)
-            kept = []
+            in_cluster = []
             for address in suspects:
                 summary = scanned.find(ObjectRef.at(address))
                 write = summary.last_write if summary else None
                 if summary and write and write.time - scanned.clock_offset >= since:
-                    found = await self._kept(address, summary, may_read=number in may_read)
-                    kept += [by_our_clock(each, scanned.clock_offset) for each in found]
-            own = [each for address in suspects for each in recorded.get(address, ())]
+                    changes = await self._changes_in_cluster(
+                        address, summary, may_read=number in may_read
+                    )
+                    in_cluster += [by_our_clock(each, scanned.clock_offset) for each in changes]
+            in_recording = [each for address in suspects for each in recorded.get(address, ())]
             before = [
                 each
-                for each in merged(own, kept, records.spans if own or kept else ())
+                for each in merged(
+                    in_recording, in_cluster, records.spans if in_recording or in_cluster else ()
+                )
                 if since <= each.time
                 and (each.earliest or each.time) <= began + SAME_MOMENT_SECONDS
             ]
@@ -85,7 +90,7 @@ class PrecedingChanges:
         problems = await asyncio.gather(*(with_change(*e) for e in enumerate(report.problems)))
         return replace(report, problems=problems)
 
-    async def _kept(
+    async def _changes_in_cluster(
         self, address: Address, summary: Summary, *, may_read: bool
     ) -> list[RecentChange]:
         """Return what the cluster keeps of an object's changes: its rollouts, or its last write."""
@@ -98,10 +103,13 @@ class PrecedingChanges:
         if may_read and summary.ref.kind in KEPT_IN:
             self._keys.add((summary.uid, write))
             with suppress(TargetError):
-                return await self._described.get((summary.uid, write), partial(self._read, address))
+                return await self._described.get(
+                    (summary.uid, write), partial(self._read_rollouts, address)
+                )
         return [RecentChange(write.time, address, write.manager, "changed")]
 
-    async def _read(self, address: Address) -> list[RecentChange]:
+    async def _read_rollouts(self, address: Address) -> list[RecentChange]:
+        """Read a workload and its revisions, and list the changes in them; none if it is gone."""
         api = await self._cluster.api(GroupKind.at(address))
         workload = await self._cluster.read(api, address) if api else None
         if api is None or workload is None:
@@ -111,7 +119,7 @@ class PrecedingChanges:
 
 
 def _worth_reading(problems: Sequence[Problem]) -> set[int]:
-    """Pick, by their places, the most pressing problems and those that began last.
+    """Choose the indexes of the problems whose revisions are read: the first, and the newest.
 
     On a cluster with many old faults, a new one is still the one that a change explains.
     """
@@ -141,17 +149,21 @@ def _likeliest(latest_first: Sequence[RecentChange], problem: Problem) -> Recent
         (change, change.differences() if change.action is Action.UPDATE else [])
         for change in latest_first
     ]
-    for change, found in changed:
+    for change, fields in changed:
         if change.action is Action.DELETE and not problem.subject_exists:
             return change
-        if _touch(found, problem.fields):
-            is_whole = change.is_recorded and len(found) > 1
-            return replace(change, summary=summarize(found, problem.fields)) if is_whole else change
+        if _touches_any(fields, problem.fields):
+            is_whole = change.is_recorded and len(fields) > 1
+            return (
+                replace(change, summary=summarize(fields, problem.fields)) if is_whole else change
+            )
     # Of a change without values, nothing says that it is harmless.
-    vital = (each for each, found in changed if not found or _touch(found, _WHAT_RUNS))
-    edits = (each for each in vital if each.action is Action.UPDATE)
+    may_break_pods = (
+        each for each, fields in changed if not fields or _touches_any(fields, _WHAT_RUNS)
+    )
+    edits = (each for each in may_break_pods if each.action is Action.UPDATE)
     return next(edits, next(iter(latest_first), None))
 
 
-def _touch(found: Iterable[Difference], fields: Sequence[str]) -> bool:
-    return any(touches(each, fields) for each in found)
+def _touches_any(differences: Iterable[Difference], fields: Sequence[str]) -> bool:
+    return any(touches(each, fields) for each in differences)

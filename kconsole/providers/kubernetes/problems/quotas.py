@@ -42,7 +42,7 @@ def full_quota_behind(missing: ObjectRef, index: ScanIndex) -> tuple[ObjectRef, 
             ref, what = ObjectRef.of(quota), f"{missing.kind.kind} {missing.name}"
             return (
                 ref,
-                f"{ref} is full, so the missing {what} cannot be made: {_use(quota, resource)}",
+                f"{ref} is full, so the missing {what} cannot be made: {_usage(quota, resource)}",
             )
     return None
 
@@ -51,11 +51,13 @@ def hint_at_quota(missing: ObjectRef, index: ScanIndex) -> str:
     """Say that a claim, whose size is not known, may have been too large; else nothing."""
     for quota, resource in _limits_on(missing, index):
         if resource == "requests.storage":
-            return f". The quota {quota['metadata']['name']} may refuse it: {_use(quota, resource)}"
+            name = quota["metadata"]["name"]
+            return f". The quota {name} may refuse it: {_usage(quota, resource)}"
     return ""
 
 
 def _limits_on(ref: ObjectRef, index: ScanIndex) -> list[tuple[Body, str]]:
+    """List each quota of an object's namespace that counts its kind, with the resource counted."""
     return [
         (quota, resource)
         for quota in index.bodies(gvk.RESOURCE_QUOTA)
@@ -65,7 +67,8 @@ def _limits_on(ref: ObjectRef, index: ScanIndex) -> list[tuple[Body, str]]:
     ]
 
 
-def _use(quota: Body, resource: str) -> str:
+def _usage(quota: Body, resource: str) -> str:
+    """Say how much of one of a quota's resources is used."""
     used, limit = (dig(quota, "status", field, resource, default=0) for field in ("used", "hard"))
     return f"{used} of {limit} {resource} are used"
 

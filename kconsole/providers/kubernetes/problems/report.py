@@ -70,6 +70,8 @@ def _concerns(root: Root, namespace: str) -> bool:
 def _as_problem(
     root: Root, target: str, clock_offset: float, index: ScanIndex, fixes: FixFinder
 ) -> Problem:
+    """Turn a root cause into a problem, with text fit to show, times by our clock, and any fix."""
+
     def address(ref: ObjectRef) -> Address:
         return Address(target, *ref.kind, ref.namespace, ref.name)
 

@@ -26,6 +26,8 @@ def find_root_causes(index: ScanIndex) -> list[Root]:
 
 
 class _Tracer:
+    """Traces one scan's symptoms. A cause is a root, with the number of links that lead to it."""
+
     def __init__(self, index: ScanIndex) -> None:
         traffic = Traffic(index)
         self._index, self._graph = index, index.graph
@@ -35,16 +37,17 @@ class _Tracer:
         self._traced: dict[ObjectRef, list[Root]] = {}
 
     def roots(self) -> list[Root]:
+        """Trace each symptom, broken reference and doubtful call, and return the root causes."""
         for ref in self._index.summaries:
             self._trace(ref)
         for summary in filter(self._answers_for_its_edges, self._index.summaries.values()):
-            for edge, found in self._graph.broken_edges(summary.vertex):
+            for edge, missing in self._graph.broken_edges(summary.vertex):
                 # Kubernetes deletes the pods of a node that is gone, so that needs a symptom.
                 if edge.verb is not Verb.RUNS_ON:
                     verb = "names" if edge.verb is Verb.HAS_CLASS else edge.verb
-                    for root, distance in self._behind_break(summary.ref, edge, found):
-                        what = f"{found.subject.kind.kind.lower()} {found.subject.name}"
-                        text = f"{verb} {'it' if root.subject == found.subject else what}"
+                    for root, distance in self._behind_break(summary.ref, edge, missing):
+                        what = f"{missing.subject.kind.kind.lower()} {missing.subject.name}"
+                        text = f"{verb} {'it' if root.subject == missing.subject else what}"
                         if summary.ref != root.subject:
                             root.affected.setdefault(summary.ref, Effect(text, distance + 1))
         self._calls.check_all()
@@ -93,29 +96,37 @@ class _Tracer:
         return causes
 
     def _roots_of(self, ref: ObjectRef) -> list[_Cause]:
+        """Return the root causes of another object's trouble, each with its distance from that."""
         return [(root, root.distance_of(ref)) for root in self._trace(ref)]
 
     def _broken_edges(self, summary: Summary, symptom: Symptom) -> Iterator[_Cause]:
+        """Yield the causes behind an object's broken references, where they explain its symptom."""
         for edge in summary.vertex.edges:
             # A pull secret is optional, until a registry asks who is pulling.
             is_needed = not edge.optional or edge.verb is Verb.PULLS_WITH
             if edge.verb in symptom.explained_by and is_needed:
-                found = self._graph.judge(summary.vertex, edge)
+                missing = self._graph.judge(summary.vertex, edge)
                 is_certificate = edge.verb is Verb.READS and summary.ref.kind == gvk.INGRESS
-                if found and not (is_certificate or is_undeclared_number(edge, found)):
-                    yield from self._behind_break(summary.ref, edge, found)
+                if missing and not (is_certificate or is_undeclared_number(edge, missing)):
+                    yield from self._behind_break(summary.ref, edge, missing)
 
-    def _behind_break(self, source: ObjectRef, edge: Edge, found: Break) -> list[_Cause]:
-        """Return the root of a broken edge: what should have made its target, or else itself."""
-        producers = self._graph.sources(Verb.PRODUCES, found.subject)
+    def _behind_break(self, source: ObjectRef, edge: Edge, missing: Break) -> list[_Cause]:
+        """Return the causes of a broken reference.
+
+        Those are the troubles of whatever should have produced its target, or else the break
+        itself.
+        """
+        producers = self._graph.sources(Verb.PRODUCES, missing.subject)
         if causes := [cause for producer in producers for cause in self._roots_of(producer)]:
             lack = (
-                "does not exist" if found.lack is EdgeFault.OBJECT else f"has no key {edge.detail}"
+                "does not exist"
+                if missing.lack is EdgeFault.OBJECT
+                else f"has no key {edge.detail}"
             )
             for root, distance in causes:
-                root.affected.setdefault(found.subject, Effect(lack, distance + 1))
+                root.affected.setdefault(missing.subject, Effect(lack, distance + 1))
             return [(root, distance + 1) for root, distance in causes]
-        return [(self._roots.of_edge(source, edge, found), 0)]
+        return [(self._roots.of_edge(source, edge, missing), 0)]
 
     def _suspects(self, summary: Summary, symptom: Symptom) -> Iterator[ObjectRef]:
         """Yield the objects whose own trouble would explain a symptom."""

@@ -68,12 +68,12 @@ class Root:
         self.since = min(filter(None, (self.since, since)), default=0)
 
     def quote(self, ref: ObjectRef, line: str, *, is_first_hand: bool) -> None:
-        """Keep a log's line as evidence. One from further down the chain does not stand for it."""
+        """Keep a log line as evidence. The first that is first-hand becomes the problem's log."""
         self.evidence.append(f"{ref} logs: {line}")
         self.log = self.log or (line if is_first_hand else "")
 
     def take_in(self, other: "Root") -> None:
-        """Make another root a consequence of this one."""
+        """Make another root cause a consequence of this one, with its objects and its evidence."""
         self.affected |= {ref: e._replace(is_origin=False) for ref, e in other.affected.items()}
         text = other.symptom.text if other.symptom else ""
         self.affected.setdefault(other.subject, Effect(text, 2))
@@ -92,13 +92,19 @@ class MisspeltAddress(NamedTuple):
 
 
 class Roots:
+    """The root causes that one scan has found so far, each under a key that says what it is."""
+
     def __init__(self, index: ScanIndex) -> None:
         self._index = index
         self._roots: dict[Hashable, Root] = {}
         self._broken: set[tuple[ObjectRef, Edge]] = set()
 
     def shared(self, key: Hashable, new: Root) -> Root:
-        """Return the root with this key, which is `new` the first time. An error outranks it."""
+        """Return the root cause under a key, which is `new` the first time.
+
+        If `new` is an error and the known one only a warning, that takes on its severity and
+        message.
+        """
         root = self._roots.setdefault(key, new)
         if new.severity is Severity.ERROR and root.severity is Severity.WARNING:
             root.severity, root.reason, root.message = new.severity, new.reason, new.message
@@ -106,30 +112,33 @@ class Roots:
         return root
 
     def of_symptom(self, ref: ObjectRef, symptom: Symptom) -> Root:
-        """Make a symptom a root. Those of pods and Jobs are put down to what makes them."""
+        """Return the root cause for a symptom. A pod's or a Job's is put down to its workload."""
         is_own = symptom.trouble is Trouble.TERMINATING
         subject = ref if is_own else self._index.maker_of(ref)
         message = f"{subject} {symptom.sentence}"
         new = Root(subject, symptom.reason, message, symptom.severity, symptom=symptom)
-        sort = symptom.reason if symptom.trouble is Trouble.OTHER else symptom.trouble
+        category = symptom.reason if symptom.trouble is Trouble.OTHER else symptom.trouble
         # Between two kills, events may not have come yet for one of the pods.
-        root = self.shared((subject, Trouble.CRASH if sort is Trouble.KILLED else sort), new)
+        root = self.shared(
+            (subject, Trouble.CRASH if category is Trouble.KILLED else category), new
+        )
         root.date_back_to(symptom.since)
         return root
 
-    def of_break(self, found: Break, severity: Severity) -> Root:
-        """Make a root of what an edge lacks, or of the full quota that must have refused that."""
-        message = found.message
-        if found.lack is EdgeFault.OBJECT:
-            if full := full_quota_behind(found.subject, self._index):
+    def of_break(self, missing: Break, severity: Severity) -> Root:
+        """Return the root cause for a missing object, key or port, or for a quota behind that."""
+        message = missing.message
+        if missing.lack is EdgeFault.OBJECT:
+            if full := full_quota_behind(missing.subject, self._index):
                 quota, message = full
                 return self.shared(quota, Root(quota, "QuotaFull", message, severity))
-            message += hint_at_quota(found.subject, self._index)
-        return self.shared(found, Root(found.subject, found.lack, message, severity))
+            message += hint_at_quota(missing.subject, self._index)
+        return self.shared(missing, Root(missing.subject, missing.lack, message, severity))
 
-    def of_edge(self, source: ObjectRef, edge: Edge, found: Break) -> Root:
-        is_mild = _is_mild(source, edge, found)
-        root = self.of_break(found, Severity.WARNING if is_mild else Severity.ERROR)
+    def of_edge(self, source: ObjectRef, edge: Edge, missing: Break) -> Root:
+        """Return the root cause for a broken reference, and note which object has it."""
+        is_mild = _is_mild(source, edge, missing)
+        root = self.of_break(missing, Severity.WARNING if is_mild else Severity.ERROR)
         if source.kind in (gvk.SERVICE, gvk.INGRESS, *gvk.GATEWAY_ROUTES):
             root.urgency = max(root.urgency, Urgency.FLAPPING)
         if (source, edge) not in self._broken:
@@ -153,7 +162,7 @@ class Roots:
                 root.urgency = max(root.urgency, Urgency.FLAPPING if is_up else Urgency.DOWN)
 
     def joined(self) -> list[Root]:
-        """Return the roots, with one for all that fail alike for a cause outside them."""
+        """Return the root causes, merging those that share an outside cause, such as a registry."""
         alike: dict[tuple[ObjectRef, str], list[Root]] = defaultdict(list)
         for root in self._roots.values():
             if outside := root.symptom and _outside_cause(root.symptom):
@@ -161,25 +170,27 @@ class Roots:
         joined: dict[Root, Root] = {}
         for (subject, message), roots in alike.items():
             if len(roots) > 1:
-                one = Root(subject, roots[0].reason, message, Severity.ERROR)
+                common = Root(subject, roots[0].reason, message, Severity.ERROR)
                 for root in roots:
-                    one.take_in(root)
-                    joined[root] = one
+                    common.take_in(root)
+                    joined[root] = common
         return list(dict.fromkeys(joined.get(root, root) for root in self._roots.values()))
 
     def __iter__(self) -> Iterator[Root]:
         return iter(self._roots.values())
 
 
-def is_undeclared_number(edge: Edge, found: Break) -> bool:
+def is_undeclared_number(edge: Edge, missing: Break) -> bool:
     """Tell whether a Service targets a port by a number, on which its pods may listen anyway."""
     return (
-        found.lack is EdgeFault.PORT and edge.verb is Verb.TARGETS_PORT and edge.detail.isdecimal()
+        missing.lack is EdgeFault.PORT
+        and edge.verb is Verb.TARGETS_PORT
+        and edge.detail.isdecimal()
     )
 
 
 def _outside_cause(symptom: Symptom) -> tuple[ObjectRef, str] | None:
-    """Name what a symptom shares with all like it, and say what is wrong with that."""
+    """Return the registry, scheduler or nodes behind a symptom, and a message; None for others."""
     if symptom.registry:
         registry = ObjectRef(REGISTRY, "", symptom.registry)
         return registry, f"{registry} serves no images: {symptom.cause}"
@@ -191,12 +202,12 @@ def _outside_cause(symptom: Symptom) -> tuple[ObjectRef, str] | None:
     return None
 
 
-def _is_mild(source: ObjectRef, edge: Edge, found: Break) -> bool:
+def _is_mild(source: ObjectRef, edge: Edge, missing: Break) -> bool:
     """Tell whether a broken edge stops nothing for certain, and so is only a warning."""
     is_certificate = edge.verb is Verb.READS and source.kind in (gvk.INGRESS, gvk.GATEWAY)
     return (
         edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
         or source.kind == gvk.PDB
         or is_certificate
-        or is_undeclared_number(edge, found)
+        or is_undeclared_number(edge, missing)
     )

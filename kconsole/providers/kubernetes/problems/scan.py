@@ -72,7 +72,7 @@ class Scanner:
         return await self._with_changes(await self._view(report_on))
 
     async def scan_if_small(self) -> ProblemReport:
-        """Do as `scan` with the core kinds alone; report nothing if there are too many objects."""
+        """List the core kinds once, and report; an empty report if there are too many objects."""
         core = [source for source in await self._sources() if source.is_core]
         if await self._count(core) > LIGHT_SCAN_LIMIT:
             return ProblemReport()
@@ -106,13 +106,17 @@ class Scanner:
     async def follow(
         self, view: View[T], also_list: Callable[[ScannedList], bool], *, light: bool = False
     ) -> AsyncGenerator[T]:
-        """Yield a view of the objects whenever they change. `also_list` picks the other kinds."""
+        """Yield what `view` makes of the scanned objects, whenever that changes.
+
+        The core kinds are watched, and `also_list` picks others to list now and then. A `light`
+        scan has only the core kinds, and ends if there are too many objects.
+        """
         sources = await self._sources()
         core = [source for source in sources if source.is_core]
         if light and await self._count(core) > LIGHT_SCAN_LIMIT:
             return
         first_lists = [asyncio.Event() for _ in core]
-        feeds = [self._follow(*pair) for pair in zip(core, first_lists, strict=True)]
+        feeds = [self._watch_list(*pair) for pair in zip(core, first_lists, strict=True)]
         if not light:
             first_lists.append(asyncio.Event())
             feeds.append(self._relist(sources, also_list, first_lists[-1]))
@@ -156,12 +160,13 @@ class Scanner:
         return sources
 
     async def _with_changes(self, report: ProblemReport) -> ProblemReport:
+        """Name in each problem the change that came before it, if this scan has a recorder."""
         if self._preceding is None:
             return report
         return await self._preceding.add_to(report, self.scanned, time.time())
 
     async def _view(self, view: View[T], *, light: bool = False) -> T:
-        """Make a view, and make it again if a log that it has asked for has something to say."""
+        """Run `view` on a copy of the scan, and again if the logs that it asked for bring news."""
         self._changed.clear()
         await self._whole.read(self.scanned, self._served, light=light)
         target = self._cluster.name
@@ -172,22 +177,22 @@ class Scanner:
 
     async def _list(self, source: ScannedList) -> None:
         """Read one list into the scanned objects, or record why that cannot be done."""
-        found: list[_Reduced] = []
+        summaries: list[_Reduced] = []
         feed, accept = self._feed(source, is_watched=False)
         try:
             async with self._slots:
                 pages = self._cluster.pages(source.api, source.namespace, source.query, accept)
                 async for page, _ in pages:
                     if feed:
-                        feed.add_to_list(page, first=not found)
-                    found += (self._reduce(source, obj) for obj in page)
+                        feed.add_to_list(page, first=not summaries)
+                    summaries += (self._reduce(source, obj) for obj in page)
         except UnreachableError:
             raise
         except TargetError as error:
             if narrower := self._record_failure(source, error):
                 await self._list(narrower)
         else:
-            self._replace(source, found)
+            self._replace_list(source, summaries)
             if feed:
                 feed.end_list("")
 
@@ -206,7 +211,9 @@ class Scanner:
                 for source in watches.keys() - watched:
                     watches.pop(source).cancel()
                 started = {source: asyncio.Event() for source in watched - watches.keys()}
-                watches |= {s: group.create_task(self._follow(s, e)) for s, e in started.items()}
+                watches |= {
+                    s: group.create_task(self._watch_list(s, e)) for s, e in started.items()
+                }
                 with suppress(UnreachableError):  # The watches report that.
                     await asyncio.gather(*(self._list(s) for s in wanted if s not in watched))
                 await asyncio.gather(*(each.wait() for each in started.values()))
@@ -215,9 +222,9 @@ class Scanner:
                 with suppress(TargetError):
                     sources = await self._sources()
 
-    async def _follow(self, source: ScannedList, first_list: asyncio.Event) -> None:
+    async def _watch_list(self, source: ScannedList, first_list: asyncio.Event) -> None:
         """Keep one list current by a watch, until cancelled. A forbidden one is given up."""
-        found: list[_Reduced] = []
+        summaries: list[_Reduced] = []
         listed_version = 0
         feed, accept = self._feed(source, is_watched=True)
         updates = list_and_watch(
@@ -237,11 +244,11 @@ class Scanner:
                     feed.tell(update, objects)
                 match update:
                     case ListChunk():
-                        found = [] if update.first else found
-                        found += [self._reduce(source, obj) for obj in objects]
+                        summaries = [] if update.first else summaries
+                        summaries += [self._reduce(source, obj) for obj in objects]
                         if update.last:
                             listed_version = version_number(update.resource_version)
-                            self._replace(source, found)
+                            self._replace_list(source, summaries)
                             first_list.set()
                     case EventBatch(events):
                         self._clear_failure(source)
@@ -252,7 +259,7 @@ class Scanner:
                                 self._store(source, reduced, deleted=event.type == "DELETED")
                     case WatchFailed(ForbiddenError() as error) if not first_list.is_set():
                         if narrower := self._record_failure(source, error):
-                            await self._follow(narrower, first_list)
+                            await self._watch_list(narrower, first_list)
                         first_list.set()
                         await asyncio.Future()
                     case WatchFailed(ForbiddenError()):
@@ -301,14 +308,14 @@ class Scanner:
         if not source.namespace or source.namespace == self.scanned.namespace:
             self.scanned.unreadable.pop(source.name, None)
 
-    def _replace(self, source: ScannedList, found: Iterable[_Reduced]) -> None:
+    def _replace_list(self, source: ScannedList, summaries: Iterable[_Reduced]) -> None:
         """Make these the only objects of a list."""
         self._clear_failure(source)
         if source.api.group_kind == gvk.EVENT:
             self.scanned.events.clear()
         else:
             self.scanned.lists[source.key] = {}
-        for each in found:
+        for each in summaries:
             self._store(source, each, deleted=False)
 
     def _store(self, source: ScannedList, reduced: _Reduced, *, deleted: bool) -> None:
@@ -329,6 +336,7 @@ class Scanner:
         """Count the objects of these lists with one small request each, as far as they are read."""
 
         async def count(source: ScannedList) -> int:
+            """Count one list's objects by asking for the first; 0 if that is forbidden."""
             with suppress(ForbiddenError):
                 async with self._slots:
                     path = source.api.path(source.namespace)

@@ -77,6 +77,7 @@ class Summary:
     def of(
         cls, obj: Body, by_kind: ReadyWhenByKind | None = None, *, metadata_only: bool = False
     ) -> Self:
+        """Reduce an object to what tracing needs. `by_kind` has the user's readiness rules."""
         vertex = Vertex.of(obj, metadata_only=metadata_only)
         kind = vertex.ref.kind
         is_pod = kind == gvk.POD
@@ -105,7 +106,7 @@ class Summary:
             finalizers=tuple(obj["metadata"].get("finalizers") or ()),
             update_revision=_update_revision(obj) if kind == gvk.STATEFUL_SET else "",
             last_write=None if controller else last_write(obj),
-            body=_trimmed(obj) if kind in KEPT_WHOLE else None,
+            body=_without_managed_fields(obj) if kind in KEPT_WHOLE else None,
             addresses=addresses_in(obj) if has_addresses else (),
             probed_ports=_probed_ports(obj) if is_template else frozenset(),
             named_ports=tuple(Endpoint.of(obj).named_ports.items()) if is_template else (),
@@ -115,12 +116,13 @@ class Summary:
         )
 
 
-def _trimmed(obj: Body) -> Body:
+def _without_managed_fields(obj: Body) -> Body:
     metadata = {key: each for key, each in obj["metadata"].items() if key != "managedFields"}
     return obj | {"metadata": metadata}
 
 
 def _probed_ports(workload: Body) -> frozenset[int]:
+    """Return the numbers of the ports that a workload's probes connect to."""
     probes = ("startupProbe", "livenessProbe", "readinessProbe")
     ports = (
         port_of(each[p], each) for _, each in containers(workload) for p in probes if p in each
@@ -129,6 +131,7 @@ def _probed_ports(workload: Body) -> frozenset[int]:
 
 
 def _update_revision(stateful_set: Body) -> str:
+    """Return the revision that all of a StatefulSet's pods are to have; empty with a partition."""
     if dig(stateful_set, "spec", "updateStrategy", "rollingUpdate", "partition"):
         return ""
     return str(dig(stateful_set, "status", "updateRevision", default=""))
@@ -170,6 +173,7 @@ class ScannedObjects:
         return self.list_of(ref).get(ref)
 
     def autoscalers_of(self, workload: ObjectRef) -> Iterator[str]:
+        """Name the scanned HorizontalPodAutoscalers that scale a workload."""
         for scope in ("", workload.namespace):
             for ref, summary in self.lists.get((gvk.HPA, scope), {}).copy().items():
                 if any(edge.target == workload for edge in summary.vertex.edges):

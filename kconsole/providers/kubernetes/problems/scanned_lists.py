@@ -58,7 +58,7 @@ class ScannedList:
 
     @property
     def metadata_only(self) -> bool:
-        """Tell whether names and finalizers are all that is needed of it."""
+        """Tell whether names and finalizers are all that a scan needs of this kind."""
         return is_built_in(self.api.group) and self.api.group_kind not in _READ_WHOLE
 
     @property

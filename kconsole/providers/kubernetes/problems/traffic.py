@@ -71,6 +71,7 @@ class Traffic:
         ]
 
     def service(self, service: Summary, symptom: Symptom) -> Symptom:
+        """Refine a Service's symptom: it has no ready pod, or a port has the wrong protocol."""
         selected = self._index.behind(service.ref)
         if selected is None or symptom.can_be_root:
             return symptom
@@ -97,6 +98,7 @@ class Traffic:
         return symptom
 
     def ingress(self, ingress: Summary, symptom: Symptom) -> Symptom:
+        """Refine an Ingress's symptom: a missing class, a route conflict, a wrong certificate."""
         if symptom.can_be_root:
             return symptom
         body, classes = ingress.body or {}, self._index.of_kind(gvk.INGRESS_CLASS)
@@ -129,6 +131,7 @@ class Traffic:
         return None
 
     def webhooks(self, configuration: Summary, symptom: Symptom) -> Symptom:
+        """Make a webhook configuration a root cause if its Service's workloads are all stopped."""
         for service in self._graph.targets(configuration.ref, Verb.ROUTES_TO):
             if (selected := self._index.behind(service)) and not any(v.active for v in selected):
                 return replace(symptom, detail=f"{service} has no pods", can_be_root=True)
@@ -141,6 +144,7 @@ class Traffic:
 
     @cached_property
     def _services_of_stopped(self) -> dict[ObjectRef, list[ObjectRef]]:
+        """Map each workload that is scaled to zero to the Services that are left without pods."""
         services = defaultdict(list)
         for service in self._index.of_kind(gvk.SERVICE):
             for workload in self.stopped_behind(service.ref):
@@ -149,6 +153,7 @@ class Traffic:
 
     @cached_property
     def _first_with_route(self) -> dict[tuple[str, ...], ObjectRef]:
+        """Map each class, host and path to the oldest Ingress that has it."""
         newest_first = sorted(self._index.of_kind(gvk.INGRESS), key=lambda i: (-i.created, i.ref))
         return {route: each.ref for each in newest_first for route in _routes_of(each.body or {})}
 

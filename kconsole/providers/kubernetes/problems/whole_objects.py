@@ -18,13 +18,18 @@ _AT_ONCE = 8
 
 
 class WholeObjects:
+    """Fetches single Secrets and CRDs, and puts their full summaries into a scan."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._asked_for: dict[ObjectRef, Summary] = {}
 
     async def read(self, scanned: ScannedObjects, served: Collection[str], *, light: bool) -> None:
-        """Complete a scan. `served` names the CRDs that work. A `light` one reads the least."""
+        """Fetch the objects that a scan needs whole.
+
+        `served` names the CRDs that work. A `light` scan fetches a Secret only to look for a key.
+        """
         now = time.time() + scanned.clock_offset
         needed = {ref for each in scanned.summaries() for ref in _needs(each, served, now, light)}
         await asyncio.gather(*(self._read(scanned, ref) for ref in needed))
@@ -47,7 +52,7 @@ class WholeObjects:
 def _needs(
     summary: Summary, served: Collection[str], now: float, light: bool
 ) -> Iterator[ObjectRef]:
-    """Yield what must be read whole to judge an object."""
+    """Yield the CRDs and Secrets that must be fetched whole in order to judge an object."""
     kind, symptom = summary.ref.kind, summary.symptom
     if kind == gvk.CRD and (symptom or summary.ref.name not in served):
         yield summary.ref

@@ -71,6 +71,7 @@ class Sighting(NamedTuple):
 
     @classmethod
     def of(cls, obj: Body, api: APIResource) -> Self:
+        """Encode an object's declared content, and beside it what an undo would need."""
         metadata, kind = obj["metadata"], api.group_kind
         content = strip_server_fields({"metadata": metadata} if kind in NEVER_READ else obj, api)
         content.pop("status", None)
@@ -90,6 +91,7 @@ class Sighting(NamedTuple):
 
 
 def sequence_of(obj: Body) -> int:
+    """Return an object's resourceVersion as a number; 0 if it is none."""
     return version_number(str(dig(obj, "metadata", "resourceVersion", default="")))
 
 
@@ -120,17 +122,21 @@ def declared_change(
         if before.version.content == after.version.content and not is_unread:
             return None
     old, new = (_Parsed(each) if each else None for each in (before, after))
-    found = _update(kind, old, new) if old and new else _arrival_or_departure(old, new)
-    if found is None:
+    change = _update(kind, old, new) if old and new else _arrival_or_departure(old, new)
+    if change is None:
         return None
-    action, writers, changed = found
+    action, writers, changed = change
     versions = _masked(kind, old, new)
-    is_masked = versions != _plain(old, new)
+    is_masked = versions != _unmasked_versions(old, new)
     summary = {Action.CREATE: "created", Action.DELETE: "deleted"}.get(action, "")
     if not summary:
         shown = changed
         if is_masked:
-            shown = [each for each in _differences(kind, *versions.diff) if _is_in(each, changed)]
+            shown = [
+                each
+                for each in _declared_differences(kind, *versions.diff)
+                if _is_in(each, changed)
+            ]
         summary = summarize(shown) or ("changed" if changed else "written")
         summary += "; its values are not read" if kind in NEVER_READ else ""
     earlier = [each.entry for each in old.managers] if old else []
@@ -150,6 +156,8 @@ def declared_change(
 
 @dataclass
 class _Parsed:
+    """One version of an object from a watch or a list, decoded as its parts are needed."""
+
     sighting: Sighting
 
     @cached_property
@@ -188,20 +196,24 @@ _Found = tuple[Action, list[FieldManager], list[Difference]]
 
 
 def _arrival_or_departure(old: _Parsed | None, new: _Parsed | None) -> _Found | None:
+    """Return a person's create or delete: its action, writers and no differences; else None."""
     if new and not new.is_generated and new.is_persons(new.managers):
         return Action.CREATE, [each for each in new.managers if not each.is_system], []
     return (Action.DELETE, [], []) if old and not old.is_generated else None
 
 
 def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _Found | None:
-    """Find the fields that people changed. Whoever changes a value becomes its only owner."""
+    """Return an update's action, its writers, and the fields that people changed; None if none did.
+
+    Whoever changes a value becomes its only owner in managedFields, which tells who it was.
+    """
     earlier = {each.key: each.entry.get("time") for each in old.managers}
     fresh_writers = [
         each for each in new.managers if earlier.get(each.key, "") != each.entry.get("time")
     ]
     writers: list[FieldManager] = []
     changed = []
-    for each in _differences(kind, old.content, new.content):
+    for each in _declared_differences(kind, old.content, new.content):
         # A removal leaves no owner, and a part of an atomic value has none of its own.
         owners = new.owners_of(each.path) if each.new is not MISSING else []
         owners = owners or (
@@ -227,10 +239,11 @@ def _has_unseen_write(old: _Parsed, new: _Parsed) -> bool:
     return old.content == new.content and not is_handed_back
 
 
-def _differences(kind: GroupKind, old: Body | None, new: Body | None) -> list[Difference]:
+def _declared_differences(kind: GroupKind, old: Body | None, new: Body | None) -> list[Difference]:
     """Compare two contents, less the fields in which controllers keep their books."""
 
     def declared(content: Body) -> Body:
+        """Drop the fields that controllers write, such as finalizers and owner references."""
         own = _BOOKKEEPING_BY_KIND.get(kind, ())
         for path in (*_BOOKKEEPING, *own, *controllers_records(content)):
             content = without(content, path, tidy=True)
@@ -245,7 +258,7 @@ def _is_in(masked: Difference, changed: Sequence[Difference]) -> bool:
     return any(each.path[: len(masked.path)] == masked.path for each in changed)
 
 
-def _plain(old: _Parsed | None, new: _Parsed | None) -> Versions:
+def _unmasked_versions(old: _Parsed | None, new: _Parsed | None) -> Versions:
     return Versions(*(each.sighting.version if each else None for each in (old, new)))
 
 
@@ -257,9 +270,10 @@ def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versio
         names = (name for each in contents for name in dig(each, *_ANNOTATIONS, default=()))
         paths += (path for name in names if not is_tool_mark(path := (*_ANNOTATIONS, name)))
     if not paths:
-        return _plain(old, new)
+        return _unmasked_versions(old, new)
 
     def masked(parsed: _Parsed | None, earlier: Body | None) -> Version | None:
+        """Encode a version with its secrets masked, and without kubectl's last-applied copy."""
         if parsed is None:
             return None
         content = mask_secrets(parsed.content, paths, earlier)
@@ -271,6 +285,7 @@ def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versio
 def _why_irreversible(
     kind: GroupKind, action: Action, versions: Versions, *, is_masked: bool
 ) -> str:
+    """Say why a change cannot be undone from its recorded versions; empty if it can."""
     if kind in NEVER_READ and action is not Action.CREATE:
         return f"a {kind.kind}'s values are never recorded"
     if not is_masked or action is Action.CREATE:

@@ -85,7 +85,10 @@ class FeedSource(NamedTuple):
 
 
 class Feed:
-    """Is told all that one list and its watch deliver."""
+    """Records the changes that one list and its watch deliver.
+
+    It also keeps the spans of time in which it is certain that no change was missed.
+    """
 
     def __init__(
         self,
@@ -117,7 +120,7 @@ class Feed:
         return str(self._continued.version) if self._continued else ""
 
     def tell(self, update: WatchUpdate, objects: Sequence[Body]) -> None:
-        """Take in what `list_and_watch` has yielded, and the objects that it holds."""
+        """Record one update of a list or a watch, given the objects that it holds."""
         match update:
             case ListChunk():
                 self.add_to_list(objects, first=update.first)
@@ -128,30 +131,37 @@ class Feed:
             case WatchFailed():
                 if time.time() >= self._catching_up_until:
                     self._bridge = None  # A 410 would have come first.
-                self._break_off()
+                self._end_span()
             case WatchExpired():
-                self._break_off()
+                self._end_span()
             case WatchResumed():
                 self._resume()
 
     def add_to_list(self, objects: Iterable[Body], *, first: bool) -> None:
+        """Collect one page of a list. A first page ends the covered span, and starts afresh."""
         if first:
-            self._break_off()
+            self._end_span()
             self._listed, self._continued = {}, None
         self._listed.update((_name_of(obj), self._sighting(obj)) for obj in objects)
 
     def end_list(self, version: str) -> None:
-        """Record how a whole list differs from what was known, bar what events will still tell."""
+        """Record how a finished list differs from what was known, and open a covered span.
+
+        If the last scan's watch stopped only just now, it is resumed instead, and its events will
+        tell.
+        """
         now, source, state = time.time(), self._source, self._state
         self._version = self._list_version = version_number(version)
-        last, state.stopped_at = state.stopped_at, None
-        if last and source.is_watched and now - last.time <= _HAND_OVER_SECONDS:
-            overlap = len({last.namespace, source.namespace} - {""}) <= 1
-            self._continued = last if overlap and 0 < last.version <= self._version else None
-        within = [name for name in state.objects if source.namespace in ("", name[0])]
-        for name in dict.fromkeys((*within, *self._listed)):
+        last_watch, state.stopped_at = state.stopped_at, None
+        if last_watch and source.is_watched and now - last_watch.time <= _HAND_OVER_SECONDS:
+            overlap = len({last_watch.namespace, source.namespace} - {""}) <= 1
+            self._continued = (
+                last_watch if overlap and 0 < last_watch.version <= self._version else None
+            )
+        known_names = [name for name in state.objects if source.namespace in ("", name[0])]
+        for name in dict.fromkeys((*known_names, *self._listed)):
             if not self._continues(name[0]):
-                self._compare(name, now)
+                self._record_net_change(name, now)
         self._listed = {}
         self._listed_at = self._certain_at = self._heard_at = now
         self._catching_up_until = OPEN
@@ -168,19 +178,19 @@ class Feed:
         if self._catching_up_until == OPEN:
             self._catching_up_until = now + CATCH_UP_SECONDS if self._continued else now
         if now - self._heard_at > _SILENCE_SECONDS:
-            self._break_off()
+            self._end_span()
             self._resume()
         self._heard_at = now
         for event_type, obj in events:
             name = _name_of(obj)
             if self._continues(name[0]) or not 0 < sequence_of(obj) <= self._list_version:
-                self._see(name, event_type, self._sighting(obj), now)
+                self._record_event(name, event_type, self._sighting(obj), now)
         self._version = max(self._version, version_number(version))
         if version and now >= self._catching_up_until:
             self._certain_at, self._bridge = now, None
 
-    def _break_off(self) -> None:
-        """End what is covered at the last moment that is certain, as when the watch breaks."""
+    def _end_span(self) -> None:
+        """End the covered span at the last moment at which nothing had been missed."""
         if self._span is not None:
             # A kind that was idle from its list to the break still counts as watched until then.
             has_opened = self._bridge is None and self._catching_up_until != OPEN
@@ -206,21 +216,29 @@ class Feed:
         if self._span is not None and is_current:
             self._certain_at, self._bridge = now, None
             self._state.stopped_at = _Position(source.namespace, source.scope, self._version, now)
-        self._break_off()
+        self._end_span()
 
     def _continues(self, namespace: str) -> bool:
+        """Tell whether this watch replays a namespace's events from where the last one stopped."""
         return self._continued is not None and self._continued.namespace in ("", namespace)
 
     def _open_span(self, scope: str, start: float, end: float = OPEN) -> int:
+        """Record that this kind is covered from a time on, and return the span's number."""
         api, plural = self._source.api, self._source.plural
         span = Span(api.group, api.kind, plural, scope, start, end, api.namespaced)
         return self._recording.open_span(span)
 
     def _sighting(self, obj: Body) -> Sighting | None:
+        """Encode an object for the recording; None for one that is not recorded."""
         return Sighting.of(obj, self._source.api) if is_recorded(obj) else None
 
-    def _see(self, name: _Name, event_type: str, seen: Sighting | None, now: float) -> None:
-        """Record one event. A delete counts from when it is asked for, whatever then holds it."""
+    def _record_event(
+        self, name: _Name, event_type: str, seen: Sighting | None, now: float
+    ) -> None:
+        """Record one watch event, and remember the object's new version.
+
+        A delete counts from when it is asked for, even if a finalizer then holds the object.
+        """
         known = self._state.objects.pop(name, None)
         if seen is None:
             return
@@ -230,19 +248,22 @@ class Feed:
             earliest = self._certain_at if now < self._catching_up_until else 0
             if self._continued and seen.sequence <= self._list_version:
                 earliest = self._continued.time
-            before = _standing(known.sighting if known else None)
-            after = None if event_type == "DELETED" else _standing(seen)
+            before = _unless_terminating(known.sighting if known else None)
+            after = None if event_type == "DELETED" else _unless_terminating(seen)
             if self._record(name, before, after, seen.sequence, earliest, now):
                 changed_at = now
         if event_type != "DELETED":
             self._state.objects[name] = _Known(seen, changed_at)
 
-    def _compare(self, name: _Name, now: float) -> None:
+    def _record_net_change(self, name: _Name, now: float) -> None:
         """Record how an object of the new list differs from when it was last known, if ever."""
         known, seen = self._state.objects.pop(name, None), self._listed.get(name)
         since = max(self._state.known_at.get(scope, 0) for scope in ("", name[0]))
         changed_at = known.changed_at if known else 0
-        before, after = _standing(known.sighting if known else None), _standing(seen)
+        before, after = (
+            _unless_terminating(known.sighting if known else None),
+            _unless_terminating(seen),
+        )
         if not known and after and after.created - self._clock_offset() < since - _SILENCE_SECONDS:
             after = None  # A controller has let go of it.
         if since and (seen or name not in self._listed):
@@ -266,12 +287,18 @@ class Feed:
         *,
         is_net: bool = False,
     ) -> bool:
-        """Add the change between two sightings, and tell whether there was one."""
+        """Record the change between two versions of an object, and tell whether there was one.
+
+        It happened between `earliest`, if that is not 0, and `now`. `is_net` means that it is only
+        the difference between two lists.
+        """
         api = self._source.api
-        found = declared_change(api.group_kind, before, after)
-        if found is None:
+        declared = declared_change(api.group_kind, before, after)
+        if declared is None:
             return False
-        written = found.written_at - self._clock_offset() if found.written_at and not is_net else 0
+        written = (
+            declared.written_at - self._clock_offset() if declared.written_at and not is_net else 0
+        )
         just_now = now - _LATE_SECONDS
         arrived_late = (earliest or now - _SILENCE_SECONDS) - _LATE_SECONDS <= written < just_now
         if arrived_late:  # Then go by managedFields, whose times are in whole seconds.
@@ -281,20 +308,20 @@ class Feed:
         change = RecentChange(
             now,
             Address(self._source.target, api.group, api.kind, *name),
-            ", ".join(found.writers),
-            found.summary,
-            action=found.action,
-            values=found.versions,
+            ", ".join(declared.writers),
+            declared.summary,
+            action=declared.action,
+            values=declared.versions,
             earliest=earliest,
             sequence=max(sequence, 1),
             is_net=is_net,
-            why_irreversible=found.why_irreversible,
+            why_irreversible=declared.why_irreversible,
         )
         self._recording.add(change)
         return True
 
 
-def _standing(sighting: Sighting | None) -> Sighting | None:
+def _unless_terminating(sighting: Sighting | None) -> Sighting | None:
     """Return a sighting, unless its object has been deleted and only waits to go."""
     return None if sighting is None or sighting.is_terminating else sighting
 

@@ -112,7 +112,7 @@ def delete_expired(root: Path) -> None:
     """Delete the files, of any cluster's recording, that were last written too long ago."""
     for path in root.glob(f"*/*{_SUFFIX}"):
         with suppress(OSError):
-            if path.stat().st_mtime < time.time() - MAX_AGE_SECONDS and not _is_written(path):
+            if path.stat().st_mtime < time.time() - MAX_AGE_SECONDS and not _is_being_written(path):
                 path.unlink()
 
 
@@ -123,17 +123,18 @@ def _make_room(folder: Path) -> None:
     for path in sorted(folder.glob(f"*{_SUFFIX}"), reverse=True):
         with suppress(FileNotFoundError):  # Another recorder is making room too.
             total += path.stat().st_size
-            if total > MAX_BYTES and not _is_written(path):
+            if total > MAX_BYTES and not _is_being_written(path):
                 path.unlink()
 
 
 def _write_all(file: FileIO, data: bytes) -> None:
+    """Write all the bytes, and flush them to the disk."""
     while data:
         data = data[file.write(data) :]
     os.fsync(file.fileno())
 
 
-def _is_written(path: Path) -> bool:
+def _is_being_written(path: Path) -> bool:
     """Tell whether a recorder holds a file's lock."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         try:
@@ -156,6 +157,7 @@ class _File:
     """For each damaged line, the times between which it was written."""
 
     def read_more(self, path: Path, target: str) -> None:
+        """Parse the whole lines added since the last read, and note any that is damaged."""
         with path.open("rb") as file:
             file.seek(self.offset)
             for text in file:
@@ -169,6 +171,7 @@ class _File:
                     self.lost.append((self.alive_at, OPEN))
 
     def _add(self, text: bytes, target: str) -> None:
+        """Take in one line: the header, a span, a sign of life, or an entry."""
         if self.header is None:
             self.header = msgspec.json.decode(text, type=Header)
         elif isinstance(line := lines.parsed(text, target), SpanLine):
@@ -189,6 +192,7 @@ class RecordingReader:
         self._files: dict[Path, _File] = {}
 
     def read(self) -> Records:
+        """Return all files' entries and covered spans, with a caveat for each unreadable file."""
         caveats = []
         paths = sorted(self._folder.glob(f"*{_SUFFIX}"))
         self._files = {path: self._files.get(path) or _File() for path in paths}
@@ -218,7 +222,7 @@ class RecordingReader:
         }
         for path, file in self._files.items():
             is_fresh = time.time() - file.alive_at <= 2 * ALIVE_SECONDS
-            until = OPEN if is_fresh and _is_written(path) else file.alive_at
+            until = OPEN if is_fresh and _is_being_written(path) else file.alive_at
             for number, span in file.spans.items():
                 recorder = file.header and file.header.recorder
                 start, end = span.start, min(ends[recorder, number], until)

@@ -33,10 +33,11 @@ _MADE_BY_CONTROLLERS = (gvk.EVENT, gvk.POD, gvk.REPLICA_SET, gvk.NODE)
 async def read_kept_changes(
     cluster: Cluster, namespace: str, apis: Iterable[APIResource]
 ) -> Records:
-    """List workloads and their revisions whole, and of every other kind only the metadata."""
+    """Reconstruct recent changes from revisions, scaling events, managedFields and releases."""
     slots, unreadable = asyncio.Semaphore(_LISTS_AT_ONCE), set()
 
     async def objects(api: APIResource, query: QueryParams | None = None) -> list[Body]:
+        """List a kind, whole only if its contents are needed. Note one that cannot be read."""
         is_whole = api.group_kind in (*KEPT_IN, gvk.EVENT) or api in KEPT_IN.values()
         try:
             async with slots:
@@ -67,16 +68,21 @@ async def read_kept_changes(
     offset = await cluster.clock_offset()
 
     def latest_changes() -> Records:
-        found = [(api, obj) for api, listed in zip(apis, lists, strict=True) for obj in listed]
+        """Describe the releases, and the changes of the most recently written objects."""
+        objects_with_api = [
+            (api, obj) for api, listed in zip(apis, lists, strict=True) for obj in listed
+        ]
         written = [
             (max(write.time, *map(scalings.last_time, events[uid_of(obj)]), 0), api, obj)
-            for api, obj in found
+            for api, obj in objects_with_api
             if is_recorded(obj) and not controller_uid(obj)
             if (write := authorship.last_write(obj))
         ]
         # Describing revisions is the costly part, so only the latest written objects get that far.
         written.sort(key=lambda each: -each[0])
-        changes = list(_releases(cluster, [obj for _, obj in found if app_recorded_by(obj)]))
+        changes = list(
+            _releases(cluster, [obj for _, obj in objects_with_api if app_recorded_by(obj)])
+        )
         for _, api, obj in written[:MAX_OBJECTS]:
             uid = uid_of(obj)
             changes += changes_of(cluster, api, obj, holders[uid], events[uid], rescaled)

@@ -95,6 +95,7 @@ def encoded(line: msgspec.Struct) -> bytes:
 
 
 def span_line(number: int, span: Span) -> SpanLine:
+    """Convert a span of covered time to its line in a file."""
     end = None if span.end == OPEN else span.end
     return SpanLine(
         span.start, number, span.group, span.kind, span.plural, span.scope, span.is_namespaced, end
@@ -102,6 +103,7 @@ def span_line(number: int, span: Span) -> SpanLine:
 
 
 def entry_line(entry: Recordable) -> msgspec.Struct:
+    """Convert a change or an observation to its line, less any log that may not be stored."""
     _, group, kind, namespace, name = entry.address
     if isinstance(entry, Observation):
         return _Observation(

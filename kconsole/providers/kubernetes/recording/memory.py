@@ -51,6 +51,7 @@ class Recording:
                 del self._spans[number]
 
     def records(self) -> Records:
+        """Return the entries, and the covered spans from after the last entry that was dropped."""
         self._drop_oldest()
         since = max(self._whole_since, time.time() - MAX_AGE_SECONDS)
         spans = (each for each in self._spans.values() if each.end > since)
@@ -59,6 +60,7 @@ class Recording:
         )
 
     def _drop_oldest(self) -> None:
+        """Drop the oldest entries until the rest are within the limits of number, size and age."""
         entries, too_old = self._entries, time.time() - MAX_AGE_SECONDS
         while entries and (
             len(entries) > MAX_ENTRIES or self._bytes > MAX_BYTES or entries[0].time < too_old
@@ -69,6 +71,7 @@ class Recording:
 
 
 def _size(entry: Recordable) -> int:
+    """Estimate an entry's bytes by its large parts."""
     if isinstance(entry, Observation):
         return sum(map(len, (*entry.details, *entry.quoted)))
     versions = entry.values if isinstance(entry.values, Versions) else ()

@@ -45,6 +45,8 @@ class _Open(NamedTuple):
 
 
 class Observer:
+    """Turns a cluster's problem reports and pod updates into entries of its recording."""
+
     def __init__(self, cluster: Cluster, recording: Recording) -> None:
         self._cluster, self._recording = cluster, recording
         self._open: dict[Address, _Open] = {}
@@ -66,10 +68,13 @@ class Observer:
     def note_report(
         self, report: ProblemReport, scope: str, *, light: bool, is_current: bool
     ) -> None:
-        """Record the problems that are new. One ends only in a report that would have shown it."""
-        now, found = time.time(), {each.subject: each for each in reversed(report.found)}
+        """Record the problems that have begun, and those that have ended.
+
+        A problem ends only in a current report that covers its objects, and so would have shown it.
+        """
+        now, reported = time.time(), {each.subject: each for each in reversed(report.found)}
         self._ended_at = {a: t for a, t in self._ended_at.items() if now - t < _LATELY_SECONDS}
-        for subject, problem in found.items():
+        for subject, problem in reported.items():
             known = self._open.get(subject)
             self._open[subject] = _Open(
                 problem,
@@ -78,7 +83,7 @@ class Observer:
             )
             if not known:
                 self._recording.add(_start_of(problem, now, self._ended_at.get(subject, 0)))
-        for subject in [each for each in self._open if each not in found] if is_current else ():
+        for subject in [each for each in self._open if each not in reported] if is_current else ():
             problem, _, by_light_scan = self._open[subject]
             scopes = _scopes_of(problem)
             is_covered = all(map(report.covers, problem.resources)) and scope in ("", *scopes)
@@ -87,7 +92,7 @@ class Observer:
                 self._ended_at[subject] = now
                 # A node, say, may be as broken as before, and only touch this namespace no more.
                 where = f"as far as {scope} goes, " if scope not in ("", subject.scope) else ""
-                self._recording.add(_about(problem, now, Sign.PROBLEM_ENDED, where))
+                self._recording.add(_observation_of(problem, now, Sign.PROBLEM_ENDED, where))
 
     def note_pod(self, pod: Body, clock_offset: float) -> None:
         """Start to read the last lines of each container that has just died."""
@@ -109,8 +114,12 @@ class Observer:
                 task.add_done_callback(self._reading.discard)
 
     async def _record_death(self, pod: Body, container: Container, died: float) -> None:
+        """Record that a container died, with its last log lines, masked.
+
+        The lines may go to disk only if every Secret of the pod could be read to mask them.
+        """
         lines: list[str] = []
-        is_checked = True
+        is_fully_masked = True
         run = ContainerRun(container.name, is_previous=not container.has_ended)
         with suppress(TargetError, TimeoutError):
             async with self._one_at_a_time, asyncio.timeout(_LOG_SECONDS):
@@ -118,7 +127,7 @@ class Observer:
                     try:
                         secrets = await secrets_of(self._cluster, pod, needs_all=True)
                     except ForbiddenError:
-                        secrets, is_checked = await secrets_of(self._cluster, pod), False
+                        secrets, is_fully_masked = await secrets_of(self._cluster, pod), False
                     marked = await inherited_secret_paths(self._cluster, pod)
                     secrets |= values_at(marked, pod) | marked_values([pod])
                     lines = as_shown(tail, secrets)
@@ -132,7 +141,7 @@ class Observer:
             f"{who} exited with {end['exitCode']}{why}",
             (ref.namespace,),
             quoted=tuple(lines),
-            may_be_stored=is_checked,
+            may_be_stored=is_fully_masked,
         )
         self._recording.add(death)
 
@@ -140,11 +149,12 @@ class Observer:
 def _start_of(problem: Problem, now: float, last_ended: float) -> Observation:
     """Note a problem's start. A time from before it last ended is not that of this round."""
     if last_ended < problem.since:
-        return _about(problem, min(problem.since + 0.999, now), Sign.PROBLEM_BEGAN)
-    return _about(problem, now, Sign.PROBLEM_SEEN)
+        return _observation_of(problem, min(problem.since + 0.999, now), Sign.PROBLEM_BEGAN)
+    return _observation_of(problem, now, Sign.PROBLEM_SEEN)
 
 
-def _about(problem: Problem, time: float, sign: Sign, prefix: str = "") -> Observation:
+def _observation_of(problem: Problem, time: float, sign: Sign, prefix: str = "") -> Observation:
+    """Build the entry for a problem's start or end, with its effects and the change before it."""
     change, preceded_by = problem.change, None
     if change and change.action is not Action.CREATE:
         by = f", by {change.writer}" if change.writer else ""
@@ -163,4 +173,5 @@ def _about(problem: Problem, time: float, sign: Sign, prefix: str = "") -> Obser
 
 
 def _scopes_of(problem: Problem) -> tuple[str, ...]:
+    """List the namespaces that a problem touches."""
     return tuple(sorted({each.scope for each in (problem.subject, *problem.resources)} - {""}))

@@ -29,7 +29,7 @@ _BATCH_SECONDS = 0.1
 
 
 class Recorder:
-    """Lasts as long as its target, while scans come and go."""
+    """Holds one cluster's recording. It lasts as long as its target, while scans come and go."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -41,6 +41,7 @@ class Recorder:
         self._is_storing = False
 
     def feed(self, source: FeedSource, clock_offset: Callable[[], float]) -> Feed:
+        """Make what records one list and its watch, going on from what is known of that kind."""
         # An object looks different in another API version, though nobody has changed it.
         state = self._kinds[source.api.group_kind, source.api.version]
         return Feed(self._recording, state, source, clock_offset)
@@ -72,6 +73,7 @@ class Recorder:
             news.set()
 
         def take() -> tuple[list[Recordable], list[tuple[int, Span]], float]:
+            """Hand over the entries and spans that are not yet written, with the present time."""
             taken = list(entries), list(spans), time.time()
             entries.clear()
             spans.clear()
@@ -79,6 +81,7 @@ class Recorder:
             return taken
 
         async def run_scan() -> None:
+            """Drive the scan, and wake the writer at each report and at the end."""
             try:
                 async for _ in scan:
                     has_listed.set()
@@ -109,6 +112,7 @@ class Recorder:
                 writer.close()
 
     async def _read_stored(self) -> Records:
+        """Read what `kconsole record` has stored of this cluster; empty if there is nothing."""
         async with self._reading:
             if self._reader is None:
                 if not await asyncio.to_thread(os.path.isdir, _root()):

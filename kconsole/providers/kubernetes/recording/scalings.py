@@ -31,6 +31,8 @@ _ROLLOUT_TAIL_SECONDS = 600
 
 
 class _Step(NamedTuple):
+    """One resize of a ReplicaSet, as an event tells it."""
+
     time: float
     replica_set: str
     old: int
@@ -58,7 +60,9 @@ def scalings(
     uses = authorship.uses(workload, kept)
     for step in steps:
         use = _use_of(step, uses)
-        if use is None or any(_is_by(event, step, address.scope) for event in autoscaler_events):
+        if use is None or any(
+            _is_by_autoscaler(event, step, address.scope) for event in autoscaler_events
+        ):
             continue
         if step.new == 0 and _makes_room(step, steps, workload):
             continue
@@ -71,12 +75,14 @@ def scalings(
         elif step.new < step.old or not _may_end_a_rollout(step, use, steps):
             old, new = (Sighting.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
             # None where Kubernetes itself has the last word on `replicas`, as an autoscaler does.
-            if found := declared_change(api.group_kind, old, new):
-                yield RecentChange(step.time, address, writer, found.summary, values=found.versions)
+            if change := declared_change(api.group_kind, old, new):
+                yield RecentChange(
+                    step.time, address, writer, change.summary, values=change.versions
+                )
 
 
 def _steps(event: Body) -> Iterator[_Step]:
-    """Yield an event's first and last time. Kubernetes counts the others, and keeps no time."""
+    """Yield a ScalingReplicaSet event's first and last resize. The others have no times."""
     message = str(event.get("message"))
     name, old, new = (pattern.search(message) for pattern in (_SCALED, _FROM, _TO))
     if name and new:
@@ -89,7 +95,7 @@ def _steps(event: Body) -> Iterator[_Step]:
 
 
 def _use_of(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
-    """Return the revision that was the latest at a step, if the step was certainly that one's."""
+    """Return the rollout that was the latest at a resize; None unless the resize is surely its."""
     begun = [use for use in uses if (use.earliest or use.write.time) <= step.time]
     if not begun or begun[-1].revision.holder["metadata"]["name"] != step.replica_set:
         return None
@@ -120,7 +126,7 @@ def _had_pods(revision: KeptTemplate, time: float, steps: Sequence[_Step]) -> bo
 
 
 def _may_end_a_rollout(step: _Step, use: TemplateUse, steps: Sequence[_Step]) -> bool:
-    """Tell whether a step up could be a rollout's, which may come well after the old pods stop."""
+    """Tell whether a scale-up may be part of a rollout, which can come well after old pods stop."""
     if step.time - use.write.time <= SAME_MOMENT_SECONDS:
         return True
     earlier = [each for each in steps[: steps.index(step)] if each.time >= use.write.time - 1]
@@ -131,7 +137,8 @@ def _may_end_a_rollout(step: _Step, use: TemplateUse, steps: Sequence[_Step]) ->
     return bool(stops) and step.time - stops[-1] <= _ROLLOUT_TAIL_SECONDS
 
 
-def _is_by(autoscaler_event: Body, step: _Step, namespace: str) -> bool:
+def _is_by_autoscaler(autoscaler_event: Body, step: _Step, namespace: str) -> bool:
+    """Tell whether an autoscaler's event accounts for a resize: the same size, at the same time."""
     size = _NEW_SIZE.search(str(autoscaler_event.get("message")))
     first = time_in(autoscaler_event, "firstTimestamp") or last_time(autoscaler_event)
     return (

@@ -151,7 +151,7 @@ class Demand:
         )
 
     def mounting(self, volumes: Iterable[Body]) -> Self:
-        """Return it with the node affinities of the PersistentVolumes that it mounts."""
+        """Return the demand with the node affinities of the PersistentVolumes that it mounts."""
         path = ("spec", "nodeAffinity", "required", "nodeSelectorTerms")
         affinities = (tuple(items(volume, *path)) for volume in volumes)
         return replace(self, volume_affinities=tuple(filter(None, affinities)))
@@ -167,6 +167,7 @@ def expressions_of(term: Body) -> list[Body]:
 
 
 def _holds(expression: Body, labels: Mapping[str, str]) -> bool:
+    """Tell whether a node's labels meet one requirement of a node affinity."""
     if expression.get("operator") not in ("Gt", "Lt"):
         return matches(label_selector({"matchExpressions": [expression]}), labels)
     try:
@@ -177,6 +178,7 @@ def _holds(expression: Body, labels: Mapping[str, str]) -> bool:
 
 
 def _host_ports(spec: Body) -> Iterator[HostPort]:
+    """Yield the ports that a pod takes on its node: with hostNetwork, all its containers' ports."""
     for container in items(spec, "containers"):
         for port in items(container, "ports"):
             number = port.get("containerPort" if spec.get("hostNetwork") else "hostPort")

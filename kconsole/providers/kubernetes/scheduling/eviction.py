@@ -26,6 +26,7 @@ def budget_covers(budget: Body, pod: Body) -> bool:
 
 
 def can_never_allow(budget: Body) -> bool:
+    """Tell whether a disruption budget wants all of its pods healthy, and so blocks every drain."""
     status = budget.get("status", {})
     return bool(0 < status.get("expectedPods", 0) <= status.get("desiredHealthy", 0))
 

@@ -87,7 +87,7 @@ def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
 
 
 def _shortage(pod: Demand, nodes: Nodes, names: list[str], *, even_if_empty: bool) -> str:
-    """Hold the request that most of these nodes cannot meet against the best of them."""
+    """Say which resource most of these nodes lack: what the pod asks, and the most any node has."""
     lacking = Counter(r for n in names for r in nodes.lacking(pod, n, even_if_empty=even_if_empty))
     ((resource, _),), are = lacking.most_common(1), "is" if len(names) == 1 else "are"
     if resource == "pods":
@@ -105,6 +105,7 @@ def written_terms(terms: Iterable[Body]) -> str:
     """Write a node affinity's terms as label selectors."""
 
     def written(expression: Body) -> str:
+        """Write one requirement of a node affinity as a label selector, or as `key>value`."""
         if sign := {"Gt": ">", "Lt": "<"}.get(expression.get("operator", "")):
             return f"{expression.get('key')}{sign}{''.join(expression.get('values', ()))}"
         return label_selector({"matchExpressions": [expression]})

@@ -80,6 +80,7 @@ class Nodes:
         }
 
     def _misfits(self, pod: Demand, node: Offer, neighbours: "_Neighbours") -> Iterator[Misfit]:
+        """Yield each reason why a node does not take a pod, the most lasting first."""
         yield from _label_misfits(pod, node)
         if not all(map(node.matches_any, pod.volume_affinities)):
             yield Misfit.VOLUME
@@ -99,6 +100,7 @@ class Nodes:
 
 
 def _label_misfits(pod: Demand, node: Offer) -> list[Misfit]:
+    """Return the nodeSelector or the node affinity as the misfit, if one rules a node out."""
     if not matches(pod.node_selector, node.labels):
         return [Misfit.NODE_SELECTOR]
     is_unwanted = pod.node_affinity and not node.matches_any(pod.node_affinity)
@@ -106,10 +108,13 @@ def _label_misfits(pod: Demand, node: Offer) -> list[Misfit]:
 
 
 class _Neighbours:
-    """The domains that other pods open or close to one pod."""
+    """The topology domains, such as zones, that other pods open or close to one pod."""
 
     def __init__(self, pod: Demand, offers: dict[str, Offer], placed: list[Demand]) -> None:
+        """Work out where anti-affinity forbids a pod, where affinity allows it, and its spread."""
+
         def domains(term: PodTerm, pods: Iterable[Demand]) -> Iterator[_Domain]:
+            """Yield the topology key and value of the node of each of these pods."""
             values = (offers[each.node].labels.get(term.topology_key) for each in pods)
             return ((term.topology_key, value) for value in values if value is not None)
 
@@ -138,6 +143,7 @@ class _Neighbours:
             self._spread[term] = counts
 
     def misfits(self, node: Offer) -> Iterator[Misfit]:
+        """Yield each of pod affinity, anti-affinity and spread that keeps the pod off a node."""
         for term in self._pod.beside:
             value = node.labels.get(term.topology_key)
             is_open = self._is_first_of_group or (term.topology_key, value) in self._open

@@ -22,7 +22,7 @@ class WhyPending(NamedTuple):
 
 
 def why_pending(pod: Demand, message: str, nodes: Nodes | None) -> WhyPending:
-    """Explain it by the nodes. Where one seems to fit, add figures to the scheduler's message."""
+    """Say why a pod fits on no node. If one seems to fit, add figures to the scheduler's text."""
     misfits = nodes.misfits(pod) if nodes else {}
     if nodes and all(misfits.values()):
         return WhyPending(explain(pod, nodes, misfits), by_misfit(misfits))

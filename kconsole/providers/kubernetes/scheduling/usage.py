@@ -49,6 +49,7 @@ def requested(pod: Body) -> Amounts:
 
 
 def allowance(obj: Body) -> Allowance:
+    """Read what an object's use is compared with: a pod's requests and limits, or allocatable."""
     if GroupKind.of(obj) == gvk.NODE:
         return Allowance(Amounts(), _parse(dig(obj, "status", "allocatable")))
     spec = dig(obj, *(pod_spec_path(obj) or ()))
@@ -57,11 +58,12 @@ def allowance(obj: Body) -> Allowance:
     limits = [_parse(dig(each, "resources", "limits")) for each in running]
     # One container without a limit leaves its pod without one.
     summed = Amounts(*(sum(each) if all(each) else 0 for each in zip(*limits, strict=True)))
-    whole = _parse(dig(spec, "resources", "limits"))
-    limit = Amounts(whole.cpu or summed.cpu, whole.memory or summed.memory)
+    pod_level = _parse(dig(spec, "resources", "limits"))
+    limit = Amounts(pod_level.cpu or summed.cpu, pod_level.memory or summed.memory)
     return Allowance(_parse(requests_of(spec or {})), limit, pod_selector(obj))
 
 
 def _parse(quantities: object) -> Amounts:
+    """Read CPU and memory from a map of quantities; 0 for one that is missing."""
     found = amounts(quantities)
     return Amounts(found.get("cpu", 0), found.get("memory", 0))

@@ -11,6 +11,8 @@ _FIELDS = {"initContainers": "initContainerStatuses", "containers": "containerSt
 
 @dataclass(frozen=True, slots=True)
 class Container:
+    """One container of a pod, with its entry in the pod's spec and its entry in the status."""
+
     spec: Body
     status: Body
     is_init: bool

@@ -70,8 +70,8 @@ class Diagnosis:
                 return await self._unless_restarting(obj, health)
             if health.readiness is Readiness.TERMINATING:
                 why_not_gone = _WHY_NOT_GONE.get(kind, Diagnosis._why_pods_remain)
-                found = self._held_by_finalizer(self._api, obj) or await why_not_gone(self, obj)
-                return found or replace(health, message="terminating")
+                why = self._held_by_finalizer(self._api, obj) or await why_not_gone(self, obj)
+                return why or replace(health, message="terminating")
             if why_not_ready := _WHY_NOT_READY.get(kind):
                 return await why_not_ready(self, obj, health)
             if template_path(obj):
@@ -146,7 +146,7 @@ class Diagnosis:
         return replace(health, message=f"pod {name}: {with_reason(symptom)}{verdict}")
 
     def _caused_by(self, pod: Body, symptom: Symptom, health: Health) -> Health:
-        """Make a pod the cause, unless a probe or a mount has merely failed its first tries."""
+        """Name a pod as the health's cause, unless its symptom is still within its grace period."""
         if not (failure_of(pod) or symptom.shows_at(time.time())):
             return health
         address = self._cluster.address_of(POD_API, pod)
@@ -165,6 +165,7 @@ class Diagnosis:
         return explained if failure or is_stuck else None
 
     async def _with_events(self, obj: Body, symptom: Symptom) -> Symptom:
+        """Add to a symptom what its object's events say of the cause."""
         events = await events_about(self._subscription, obj, field_selector=TELLING_SELECTOR) or []
         return with_events(symptom, list(map(Event.of, events)), time.time())
 
@@ -219,6 +220,7 @@ class Diagnosis:
         return list(pods.sources(Verb.MOUNTS, ref))
 
     async def _why_crd_remains(self, crd: Body) -> Health | None:
+        """Name an object of a deleted CRD's kind that a finalizer holds; None if none is found."""
         return await self._first_held_by_finalizer(list(apis_defined_by(crd))[:1], "")
 
     async def _why_namespace_remains(self, namespace: Body) -> Health | None:

@@ -54,7 +54,7 @@ def health_of_change(
         # Editing an object that is on its way out, as by removing a finalizer, ends with the edit.
         return Health.not_waited("it is being deleted")
     if gone or obj is None or is_terminating(obj):
-        return _health_at_its_end(change, last or {}, by_kind)
+        return _health_once_deleted(change, last or {}, by_kind)
     if applied.was_ready:
         return health_of(obj, change.previewed_write.api, by_kind)
     if change.writes and (overwritten := _overwritten_field(change, applied, obj)):
@@ -78,7 +78,7 @@ def health_of_change(
     if health.readiness is Readiness.FAILED and _is_earlier_failure(change, obj):
         return Health.progressing("waiting for the controller", health.done, health.total)
     if health.readiness is Readiness.READY:
-        return _check_it_is_about_the_write(change, applied, obj, health, by_kind)
+        return _unless_status_predates_write(change, applied, obj, health, by_kind)
     asks_something_new = _changes_spec(change) or change.action is Action.CREATE
     if health.ok and not asks_something_new and _age(obj) > _NEW_SECONDS:
         return replace(health, provisional=False)
@@ -93,7 +93,10 @@ def health_of_change(
 
 
 def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Health:
-    """Judge an object that gets no new spec, so that a retry claims no more than the first run."""
+    """Judge an object whose spec is not being changed.
+
+    A custom resource whose Ready status is older than its spec is not reported as ready.
+    """
     health = health_of(obj, api, by_kind)
     is_by_convention = not has_own_rule(api.group_kind) and not rule_for(obj, by_kind)
     if (
@@ -125,7 +128,7 @@ def _health_of_debugger(status: Body) -> Health:
     return Health.progressing(f"the debug container: {reason}")
 
 
-def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> Health:
+def _health_once_deleted(change: Change, last: Body, by_kind: ReadyWhenByKind) -> Health:
     """Judge an object that has been deleted by its last status, as a Job with a TTL needs."""
     api = change.previewed_write.api
     health = health_of(without(last, ("metadata", "deletionTimestamp")), api, by_kind)
@@ -139,22 +142,22 @@ def _health_at_its_end(change: Change, last: Body, by_kind: ReadyWhenByKind) -> 
     return Health.failed("someone else has deleted it")
 
 
-def _check_it_is_about_the_write(
+def _unless_status_predates_write(
     change: Change, applied: Applied, obj: Body, ready: Health, by_kind: ReadyWhenByKind
 ) -> Health:
-    """Return `ready`, unless an update asks for something that the status cannot show."""
+    """Return `ready`, unless the object's status may still describe the spec before this change."""
     if not _changes_spec(change):
         return proven_health(obj, change.previewed_write.api, by_kind)
     kind, rule = GroupKind.of(obj), rule_for(obj, by_kind)
-    is_unanswered = (
+    status_is_unchanged = (
         change.previewed_write.api.has_status
         and bool(obj.get("status"))
         and obj["status"] == dig(applied.live, "status")
         and not names_its_generation(obj)
     )
     if rule:
-        return replace(ready, provisional=is_unanswered and rule.reads_status)
-    if is_unanswered and (not has_own_rule(kind) or kind == gvk.HPA):
+        return replace(ready, provisional=status_is_unchanged and rule.reads_status)
+    if status_is_unchanged and (not has_own_rule(kind) or kind == gvk.HPA):
         return unanswered("its status is from before this change, and names no generation").health
     keeps_old_pods = kind in (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
     if keeps_old_pods and _changes_template(change) and count(change.live or {}, "replicas"):
@@ -198,18 +201,18 @@ def _overwritten_field(change: Change, applied: Applied, obj: Body) -> str:
     """Name a field that someone has changed again since the write; empty if there is none."""
     if generation_of(obj) == generation_of(applied.live):
         return ""
-    now = strip_server_fields(obj, change.previewed_write.api)
-    template = template_path(now)
+    current = strip_server_fields(obj, change.previewed_write.api)
+    template = template_path(current)
     watched = [template] if template else [d.path for d in change.differences if change.before]
-    changed = (p for p in watched if not same(dig(applied.after, *p), dig(now, *p)))
+    changed = (p for p in watched if not same(dig(applied.after, *p), dig(current, *p)))
     return next(map(format_path, changed), "")
 
 
 def _drifted_field(change: Change, obj: Body) -> str:
-    """Name a field that matched an unchanged state in the plan, and no longer does."""
+    """Name a declared field that has changed since a plan found nothing to do; empty if none."""
     changed = differences(change.before or {}, strip_server_fields(obj, change.previewed_write.api))
-    asked = (d.path for d in changed if same(dig(change.state.body, *d.path), d.old))
-    return next((format_path(path) for path in asked if path != ("spec", "replicas")), "")
+    declared = (d.path for d in changed if same(dig(change.state.body, *d.path), d.old))
+    return next((format_path(path) for path in declared if path != ("spec", "replicas")), "")
 
 
 def _awaits_restart_for_image(change: Change, pod: Body) -> bool:

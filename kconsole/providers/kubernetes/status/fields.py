@@ -4,9 +4,11 @@ from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects.fields import condition, items
 
 
-def reason_of(found: Body) -> str:
+def reason_of(condition_or_state: Body) -> str:
     """Join the `reason` and `message` of a condition or a container state."""
-    return ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
+    return ": ".join(
+        str(condition_or_state[key]) for key in ("reason", "message") if condition_or_state.get(key)
+    )
 
 
 def condition_if(obj: Body, name: str, status: str = "True") -> Body | None:

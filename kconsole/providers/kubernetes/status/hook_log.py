@@ -38,7 +38,11 @@ async def failed_hook_log(cluster: Cluster, hook: Body, plan: Sequence[Change]) 
             for pod in await _newest_pods_first(cluster, hook):
                 if runs := runs_to_blame(pod):
                     secrets = {*_secrets_in(plan), *await secrets_of(cluster, pod)}
-                    return [line for run in runs for line in await _log(cluster, pod, run, secrets)]
+                    return [
+                        line
+                        for run in runs
+                        for line in await _quoted_log(cluster, pod, run, secrets)
+                    ]
     except TargetError as error:
         return [f"Its log cannot be read: {error}"]
     except TimeoutError:
@@ -58,6 +62,7 @@ def runs_to_blame(pod: Body) -> list[ContainerRun]:
 
 
 async def _newest_pods_first(cluster: Cluster, hook: Body) -> list[Body]:
+    """List a hook's own pods, the newest first. A hook that is a Pod has only itself."""
     namespace, name = hook["metadata"]["namespace"], hook["metadata"]["name"]
     if GroupKind.of(hook) == gvk.POD:
         pod = await cluster.client.find(POD_API.path(namespace, name))
@@ -68,6 +73,7 @@ async def _newest_pods_first(cluster: Cluster, hook: Body) -> list[Body]:
 
 
 def _secrets_in(plan: Sequence[Change]) -> Iterator[str]:
+    """Yield every secret value that a plan holds, so that a log can be masked."""
     for change in plan:
         state = change.state
         yield from change.secrets
@@ -77,9 +83,10 @@ def _secrets_in(plan: Sequence[Change]) -> Iterator[str]:
         yield from state.chart.rendering.secrets if state.chart else ()
 
 
-async def _log(
+async def _quoted_log(
     cluster: Cluster, pod: Body, run: ContainerRun, secrets: Collection[str]
 ) -> list[str]:
+    """Return a heading and the masked end of one container's log, or why it cannot be read."""
     name = pod["metadata"]["name"]
     whose = f"The log of container {run.name} in pod {name}"
     try:

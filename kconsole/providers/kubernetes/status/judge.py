@@ -86,7 +86,7 @@ def status_of(
 def health_of(
     obj: Body, api: APIResource | None = None, by_kind: ReadyWhenByKind | None = None
 ) -> Health:
-    """Do as `status_of`, for those who only ask whether an object is ready now."""
+    """Return whether an object is ready now, by the user's rule, its kind's, or conventions."""
     return status_of(obj, api, by_kind).health_at(time.time())
 
 
@@ -96,6 +96,7 @@ def has_own_rule(kind: GroupKind) -> bool:
 
 
 def _by_kind(obj: Body, api: APIResource | None) -> Status:
+    """Judge an object by its kind's rule, or by conventions. A kind with no status is ready."""
     kind = GroupKind.of(obj)
     if judge := JUDGES.get(kind):
         return judge(obj)

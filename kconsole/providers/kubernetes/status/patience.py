@@ -20,9 +20,13 @@ class Patience:
         self._status: object = object()
 
     def settle(self, health: Health, status: object, now: float) -> Health:
-        """Return the health as it is, or else the final one that it has become by `now`."""
-        if (lasting := _without_times(status)) != self._status:
-            self._status, self._unchanged_since = lasting, now
+        """Return a health, made final if it has lasted long enough by `now`.
+
+        A provisional failure becomes a real one, and a guess at progress ends the wait with a
+        warning.
+        """
+        if (timeless_status := _without_times(status)) != self._status:
+            self._status, self._unchanged_since = timeless_status, now
         if health.readiness is not Readiness.FAILED:
             self._failing_since = None
         elif self._failing_since is None:

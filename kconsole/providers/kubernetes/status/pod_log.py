@@ -62,8 +62,8 @@ async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) ->
     for ref in set(refs_from(pod, Verb.READS)):
         if ref.kind == gvk.SECRET:
             with nullcontext() if needs_all else suppress(ForbiddenError):
-                found = await cluster.client.find(SECRET_API.path(ref.namespace, ref.name))
-                values |= own_values(gvk.SECRET, found)
+                secret = await cluster.client.find(SECRET_API.path(ref.namespace, ref.name))
+                values |= own_values(gvk.SECRET, secret)
     return values
 
 

@@ -64,33 +64,41 @@ def describe_revisions(
     """Describe a workload's revisions, the newest first."""
     content = strip_server_fields(workload, api)
     # A holder has the marks of secrets that its workload had at the time.
-    secret_paths = find_secret_paths(api.group_kind, workload, *(each.holder for each in kept))
-    current = next((each for each in reversed(kept) if each.is_template_of(workload)), None)
+    secret_paths = find_secret_paths(
+        api.group_kind, workload, *(revision.holder for revision in kept)
+    )
+    current = next(
+        (revision for revision in reversed(kept) if revision.is_template_of(workload)), None
+    )
     described = []
     latest_use = {use.revision.number: use for use in authorship.uses(workload, kept)}
-    for each in kept:
-        own_marks = find_secret_paths(api.group_kind, each.holder)
-        body = annotate_secret_paths(each.restored_in(content), own_marks)
-        own_pods = [pod for pod in pods or () if each.made(pod)]
-        use = latest_use.get(each.number)
+    for revision in kept:
+        own_marks = find_secret_paths(api.group_kind, revision.holder)
+        body = annotate_secret_paths(revision.restored_in(content), own_marks)
+        own_pods = [pod for pod in pods or () if revision.made(pod)]
+        use = latest_use.get(revision.number)
         write = use.write if use and not use.earliest else authorship.ManagerWrite(0, "")
         replaced = use.replaced if use else None
-        summary = _summary(replaced, each, secret_paths) if replaced else _alone(each, kept)
+        summary = (
+            _summary(replaced, revision, secret_paths)
+            if replaced
+            else _without_predecessor(revision, kept)
+        )
         masked = mask_secrets(body, secret_paths) or {}
         described.append(
             Revision(
-                each.number,
+                revision.number,
                 write.time,
                 write.manager,
                 tuple(str(container.get("image")) for _, container in containers(masked)),
-                redact(each.cause, values_at(secret_paths, body)),
+                redact(revision.cause, values_at(secret_paths, body)),
                 summary,
-                is_current=each is current,
+                is_current=revision is current,
                 pods=None if pods is None else len(own_pods),
                 ready_pods=sum(map(is_serving, own_pods)),
                 body=body,
                 secret_paths=secret_paths,
-                unblocking=tuple(deletes_of_stuck_pods(workload, each, pods or [])),
+                unblocking=tuple(deletes_of_stuck_pods(workload, revision, pods or [])),
                 previous=replaced.number if replaced else None,
             )
         )
@@ -98,9 +106,10 @@ def describe_revisions(
 
 
 async def with_changed_config(cluster: Cluster, revisions: Sequence[Revision]) -> list[Revision]:
-    """Add to each revision the later writes to what it reads, as far as metadata can be read."""
+    """Add to each revision the ConfigMaps and Secrets that it reads, if written since."""
 
     async def last_change(ref: ObjectRef) -> RecentChange | None:
+        """Return the last write to an object, by its metadata; None if that cannot be read."""
         query = {"fieldSelector": name_selector(ref.name)}
         with suppress(ForbiddenError):
             if api := await cluster.api(ref.kind):
@@ -115,6 +124,7 @@ async def with_changed_config(cluster: Cluster, revisions: Sequence[Revision]) -
     changes = dict(zip(refs, await asyncio.gather(*map(last_change, refs)), strict=True))
 
     def extended(revision: Revision, read: Iterable[ObjectRef]) -> Revision:
+        """Add to a revision the writes, to the objects that it reads, that came after it."""
         since = revision.time + authorship.SAME_MOMENT_SECONDS
         later = (each for each in map(changes.get, read) if each and each.time > since)
         return replace(revision, changed_config=tuple(later)) if revision.time else revision
@@ -154,10 +164,11 @@ def rollouts(
 
 
 def _summary(old: KeptTemplate, new: KeptTemplate, secret_paths: Sequence[FieldPath]) -> str:
+    """Say in a few words how one pod template differs from the one before, with secrets masked."""
     return summarize(authorship.template_changes(old.template, new.template, secret_paths))
 
 
-def _alone(revision: KeptTemplate, kept: Sequence[KeptTemplate]) -> str:
+def _without_predecessor(revision: KeptTemplate, kept: Sequence[KeptTemplate]) -> str:
     """Describe a revision whose predecessor is not kept."""
     if revision is kept[0]:
         return "created" if revision.number == 1 else "the oldest that is kept"

@@ -90,19 +90,19 @@ class Symptom:
     """The registry, where a pull fails as any other from there would."""
 
     @classmethod
-    def from_condition(cls, found: Body, text: str, *explained_by: Verb) -> Self:
+    def from_condition(cls, condition: Body, text: str, *explained_by: Verb) -> Self:
         """Make a symptom of a condition, with its own reason, message and time."""
         return cls(
-            str(found.get("reason") or found.get("type")),
+            str(condition.get("reason") or condition.get("type")),
             text,
-            detail=str(found.get("message") or ""),
-            since=time_in(found, "lastTransitionTime"),
+            detail=str(condition.get("message") or ""),
+            since=time_in(condition, "lastTransitionTime"),
             explained_by=explained_by,
         )
 
     @property
     def sentence(self) -> str:
-        """Say all of it, in words that follow the object's name."""
+        """Write the symptom with its cause and facts, in words that follow the object's name."""
         why = self.cause or shortened(one_line(self.detail), _MAX_QUOTED)
         return self.text + (f": {why}" if why else "") + (f" ({self.facts})" if self.facts else "")
 
@@ -110,24 +110,28 @@ class Symptom:
         return replace(self, severity=Severity.WARNING)
 
     def after_grace(self, more_seconds: float = 0) -> Self:
-        """Return it as a state that is normal for its first moments."""
+        """Return the symptom hidden for a grace period, in which the state is still normal."""
         return replace(self, shows_from=self.since + GRACE_SECONDS + more_seconds)
 
     def from_time(self, time: float) -> Self:
+        """Return the symptom hidden until a Unix time, at the earliest."""
         return replace(self, shows_from=max(time, self.shows_from))
 
     def root_once_overdue(self, overdue: "Symptom | None" = None) -> Self:
-        """Return it as work under way, which needs a cause to be listed until it is overdue."""
+        """Return the symptom as work under way, which is no root cause until it is overdue.
+
+        From then on `overdue`, or else the symptom as it was, takes its place.
+        """
         until = self.since + OVERDUE_SECONDS
         return replace(self, can_be_root=False, shows_until=until, then=overdue or self)
 
     def shows_at(self, now: float) -> bool:
-        """Tell whether it, or what has taken its place, shows at a Unix time."""
+        """Tell whether the symptom, or the one that replaces it, is shown at a Unix time."""
         current = self.at(now)
         return current is not None and current.shows_from <= now
 
     def at(self, now: float) -> "Symptom | None":
-        """Return what it has become by a Unix time; None if it has passed."""
+        """Return the symptom, or its replacement, as of a Unix time; None if it has passed."""
         if now < self.shows_until:
             return self
         return self.then.at(now) if self.then else None

@@ -14,9 +14,11 @@ class Status(NamedTuple):
     symptom: Symptom | None = None
 
     def showing(self, symptom: Symptom | None) -> "Status":
+        """Return the same health with another symptom."""
         return Status(self.health, symptom)
 
     def counting(self, done: int, total: int) -> "Status":
+        """Return the same status with a count, such as of ready pods among those wanted."""
         return Status(replace(self.health, done=done, total=total), self.symptom)
 
     def health_at(self, now: float) -> Health:
@@ -43,6 +45,7 @@ def progressing(message: str) -> Status:
 
 
 def not_waited(message: str, *, pending: bool = False) -> Status:
+    """Say that a wait should not hold for this. `pending` means that it is not working yet."""
     return Status(Health.not_waited(message, pending=pending))
 
 

@@ -105,7 +105,9 @@ class Waiter:
 def _is_older(cached: Body, known: Body | None) -> bool:
     """Tell whether the informer still lags behind a version that a write or a read has returned."""
     # Many kinds, such as claims and quotas, count no generations.
-    ours, theirs = (str(dig(each, "metadata", "resourceVersion")) for each in (cached, known))
-    if ours.isdecimal() and theirs.isdecimal():
-        return int(ours) < int(theirs)
+    cached_version, known_version = (
+        str(dig(each, "metadata", "resourceVersion")) for each in (cached, known)
+    )
+    if cached_version.isdecimal() and known_version.isdecimal():
+        return int(cached_version) < int(known_version)
     return generation_of(cached) < generation_of(known)

@@ -19,6 +19,7 @@ def pack(path: Path, archive: IO[bytes]) -> Copied:
     sizes = []
 
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        """Clear a member's owner, and note its size if it is a file."""
         sizes.extend([member.size] if member.isfile() else [])
         return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
@@ -49,7 +50,7 @@ def unpack(archive: IO[bytes], name: str, folder: Path) -> Copied:
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, name: str, scratch: Path) -> str:
-    """Make one member; return why not, if it is left out."""
+    """Extract one member into the scratch folder. Return why it was left out; else empty."""
     path = _inside(scratch, name, member.name)
     if path is None:
         return "it is outside what was asked for"

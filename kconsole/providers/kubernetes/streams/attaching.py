@@ -15,6 +15,7 @@ _LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 
 def attachment(pod: Body, name: str) -> Attachment:
+    """Read whether a container takes input, has a terminal, and closes stdin after one attach."""
     specs = (each for field in _LISTS for each in items(pod, "spec", field))
     spec = next((each for each in specs if each.get("name") == name), {})
     return Attachment(*(bool(spec.get(field)) for field in ("stdin", "tty", "stdinOnce")))
@@ -27,12 +28,13 @@ async def attach(
     typed: asyncio.Queue[bytes | TerminalSize] = asyncio.Queue()
 
     async def read_keys() -> None:
-        async for each in terminal.input():
+        """Queue what the user types for the container, and echo it if that has no terminal."""
+        async for keys_or_size in terminal.input():
             if how.has_terminal:
-                typed.put_nowait(each)
-            elif how.takes_input and isinstance(each, bytes):
+                typed.put_nowait(keys_or_size)
+            elif how.takes_input and isinstance(keys_or_size, bytes):
                 # With no terminal at the other end, nothing there echoes, or knows the Enter key.
-                typed.put_nowait(line := each.replace(b"\r", b"\n"))
+                typed.put_nowait(line := keys_or_size.replace(b"\r", b"\n"))
                 await show(line)
 
     async def keys() -> AsyncIterator[bytes | TerminalSize]:
@@ -40,6 +42,7 @@ async def attach(
             yield await typed.get()
 
     async def show(data: bytes) -> None:
+        """Write the container's output to the user's terminal, with the line ends that it needs."""
         await terminal.write(data if how.has_terminal else data.replace(b"\n", b"\r\n"))
 
     stdin = keys() if how.takes_input else None

@@ -20,6 +20,8 @@ _KEEP_ALIVE_SECONDS = 30
 
 
 class Channels:
+    """A WebSocket on which each frame's first byte names a channel, such as stdout."""
+
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
 
@@ -48,6 +50,7 @@ async def open_channels(
     query: Sequence[tuple[str, str]],
     protocols: Sequence[str],
 ) -> AsyncIterator[Channels]:
+    """Open a WebSocket to a pod's subresource. A refusal names the missing verb, or the node."""
     path = f"{POD_API.path(pod.scope, pod.name)}/{subresource}"
     try:
         async with client.websocket(path, query, protocols) as socket:

@@ -82,7 +82,7 @@ class ContainerLog:
         self._ended_run: object = None
 
     def update(self, pod: Body | None) -> None:
-        """Take the pod's latest version; None once it is gone."""
+        """Note the pod's latest version, or with None that it is gone, and wake the reader."""
         if pod is not self._pod:
             self._pod = pod
             self._pod_changed.set()
@@ -96,18 +96,22 @@ class ContainerLog:
         try:
             if self._options.previous or self._options.from_start:
                 await self._read_once(self._first_query())
-                await self._say("the log ends here" if self._options.previous else "")
+                await self._emit_notice("the log ends here" if self._options.previous else "")
             else:
                 await self._follow()
         except TargetError as error:
-            await self._say(f"no log: {error}")
+            await self._emit_notice(f"no log: {error}")
 
     async def _follow(self) -> None:
+        """Follow the log across restarts and broken connections, until the pod is gone.
+
+        The pause between two tries doubles for as long as they bring nothing.
+        """
         pause = _LEAST_PAUSE_SECONDS
         while (pod := self._pod) is not None:
             self._pod_changed.clear()
             status, began = container_status(pod, self.source.container), time.monotonic()
-            read_to = self._position.time
+            last_line_time = self._position.time
             try:
                 await self._read_run(status)
             except ForbiddenError:
@@ -116,13 +120,13 @@ class ContainerLog:
                 # Quiet connections break all the time. Only one that cannot be opened is news.
                 self.problem = "" if self._has_opened or is_terminating(pod) else str(error)
             if not self._pod_changed.is_set():
-                await self._say(_why_not_running(status))
+                await self._emit_notice(_why_not_running(status))
             has_lasted = time.monotonic() - began > _LONGEST_PAUSE_SECONDS
-            is_in_vain = self._position.time == read_to and not has_lasted
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if is_in_vain else _LEAST_PAUSE_SECONDS
+            got_nothing = self._position.time == last_line_time and not has_lasted
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if got_nothing else _LEAST_PAUSE_SECONDS
             await wait_at_most(self._pod_changed, pause)
         self.problem = ""
-        await self._say("its pod is gone")
+        await self._emit_notice("its pod is gone")
 
     async def _read_run(self, status: Body) -> None:
         """Follow the container's latest run, if it has one that is not read to its end."""
@@ -140,9 +144,10 @@ class ContainerLog:
         """Read what the container wrote between our last line and its restart."""
         with suppress(ApiError):  # The node may no longer have it.
             await self._read_once({**self._next_query(), "previous": "true"})
-        await self._say("started again")
+        await self._emit_notice("started again")
 
     def _first_query(self) -> QueryParams:
+        """Build the query for the first request: the tail, a span of time, or from the start."""
         options = self._options
         query: dict[str, str | int] = {"previous": "true"} if options.previous else {}
         if options.since_seconds:
@@ -150,6 +155,7 @@ class ContainerLog:
         return query if options.from_start else query | {"tailLines": TAIL_LINES}
 
     def _next_query(self) -> QueryParams:
+        """Build the query that resumes after the last line read; if none was, the first query."""
         return self._position.resume() if self._position.time else self._first_query()
 
     async def _read_once(self, query: QueryParams) -> None:
@@ -166,14 +172,14 @@ class ContainerLog:
                         self._notice = ""
                         await self._emit(lines)
                     if lines_left is not None and (lines_left := lines_left - len(batch)) <= 0:
-                        await self._say(f"only its first {TAIL_LINES} lines are shown")
+                        await self._emit_notice(f"only its first {TAIL_LINES} lines are shown")
                         return
         except ApiError as error:
             await raise_if_kubelet_is_unreachable(self._client, pod, error)
             raise
 
     def _parse(self, line: bytes) -> LogLine | None:
-        """Split a line from its timestamp; None if it has been read before."""
+        """Split a line from its timestamp; None for a repeat, or for the kubelet's own error."""
         stamp, _, text = line.partition(b" ")
         try:
             when = datetime.fromisoformat(stamp.decode()).timestamp()
@@ -185,23 +191,26 @@ class ContainerLog:
         is_new = self._position.is_new(when, line)
         return LogLine(when, self.source, _decode(text)) if is_new else None
 
-    async def _say(self, notice: str) -> None:
-        """Put a notice after the last line, unless it is there already."""
+    async def _emit_notice(self, notice: str) -> None:
+        """Emit a notice of kconsole's own, unless it is empty or repeats the last one."""
         if notice and notice != self._notice:
             self._notice = notice
             await self._emit([self.notice(notice)])
 
 
 def _decode(line: bytes) -> str:
+    """Decode a log line, and mark one that was cut for its length."""
     cut = " … (cut)" if len(line) >= _LONGEST_LINE - 64 else ""
     return line[:_LONGEST_LINE].decode(errors="replace").removesuffix("\r") + cut
 
 
 def _has_run(status: Body) -> bool:
+    """Tell by a container's status whether it has ever started, and so has a log."""
     return bool(status.get("containerID") or status.get("state", {}).keys() - {"waiting"})
 
 
 def _why_not_running(status: Body) -> str:
+    """Say why a container does not run; empty if it does, or is starting normally."""
     if ended := dig(status, "state", "terminated"):
         return f"ended with exit code {ended.get('exitCode')} ({ended.get('reason', 'no reason')})"
     reason = dig(status, "state", "waiting", "reason", default="")

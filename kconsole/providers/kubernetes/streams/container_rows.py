@@ -34,16 +34,17 @@ _TYPES = {"containers": "", "initContainers": "init", "ephemeralContainers": "de
 async def watch_containers(
     cluster: Cluster, informers: InformerPool, pod: Body
 ) -> AsyncGenerator[TableUpdate]:
+    """Yield a row for each of a pod's containers, whenever the pod changes and every 5 s."""
     with closing(Subscription(informers)) as subscription:
         while True:
             await subscription.wait_changed(5)
-            found = await pods_behind(cluster, pod, subscription)
-            rows = [row for each in found for row in _rows(each)]
+            pods = await pods_behind(cluster, pod, subscription)
+            rows = [row for each in pods for row in _rows(each)]
             yield TableUpdate(ConnectionState.LIVE, rows, columns=_COLUMNS)
 
 
 def _rows(pod: Body) -> Iterator[Row]:
-    """Yield the containers. The target of each row's address is its place in the pod's spec."""
+    """Yield a row for each container. Its address holds its index, so rows sort as in the spec."""
     specs = [(kind, each) for field, kind in _TYPES.items() for each in items(pod, "spec", field)]
     for place, (kind, spec) in enumerate(specs):
         status = container_status(pod, spec["name"])
@@ -55,7 +56,7 @@ def _rows(pod: Body) -> Iterator[Row]:
             "sidecar" if kind == "init" and spec.get("restartPolicy") == "Always" else kind,
             spec.get("image", ""),
             f"{last.get('reason', 'ended')} ({last.get('exitCode')})" if last else "",
-            *(_bounds(spec, resource) for resource in ("cpu", "memory")),
+            *(_request_and_limit(spec, resource) for resource in ("cpu", "memory")),
             ",".join(str(port["containerPort"]) for port in items(spec, "ports")),
             ",".join(p for p in ("startup", "liveness", "readiness") if f"{p}Probe" in spec),
         )
@@ -65,6 +66,7 @@ def _rows(pod: Body) -> Iterator[Row]:
 
 
 def _state(status: Body, *, is_debugger: bool) -> tuple[str, Health]:
+    """Return the STATE cell for a container's status, and the health that colours its row."""
     if dig(status, "state", "running") is not None:
         is_ready = status.get("ready") or is_debugger
         return "Running", Health.ready() if is_ready else Health.progressing("not ready")
@@ -78,6 +80,7 @@ def _state(status: Body, *, is_debugger: bool) -> tuple[str, Health]:
     return reason, judge(waiting.get("message", reason))
 
 
-def _bounds(spec: Body, resource: str) -> str:
+def _request_and_limit(spec: Body, resource: str) -> str:
+    """Write a container's request and limit as "100m:1"; empty if it has neither."""
     request, limit = (dig(spec, "resources", side, resource) for side in ("requests", "limits"))
     return f"{request or '-'}:{limit or '-'}" if request or limit else ""

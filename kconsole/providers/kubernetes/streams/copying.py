@@ -22,13 +22,14 @@ _SIZING_SECONDS = 10
 _END_OF_ARCHIVE = bytes(1024)
 
 
-class _Said:
+class _OutputStart:
     """The start of a command's output."""
 
     def __init__(self) -> None:
         self._data = b""
 
     async def take(self, data: bytes) -> None:
+        """Keep a chunk of output, up to the size limit."""
         self._data = (self._data + data)[:_MOST_SAID]
 
     @property
@@ -47,26 +48,30 @@ async def download(
         total, tail = await _size_of(client, container, remote), b""
 
         async def keep(data: bytes) -> None:
+            """Spool a chunk of the archive to disk, keep its last bytes, and report progress."""
             nonlocal tail
             with _local_errors(folder):
                 spool.write(data)
             tail = (tail + data)[-len(_END_OF_ARCHIVE) :]
             progress(spool.tell(), total)
 
-        words = ["-chf", "-", "-C", str(remote.parent), f"./{remote.name}"]
-        code, said = await _tar(client, container, words, stdout=keep)
+        args = ["-chf", "-", "-C", str(remote.parent), f"./{remote.name}"]
+        code, stderr = await _tar(client, container, args, stdout=keep)
         has_members = spool.seek(0) == 0 and any(spool.read(512))
         # An archive that is cut between two files would pass for a whole one.
         if not has_members or tail != _END_OF_ARCHIVE:
-            raise TargetError(f"Nothing was copied. {_failure(code, said)}")
+            raise TargetError(f"Nothing was copied. {_why_tar_failed(code, stderr)}")
         spool.seek(0)
         copied = await asyncio.to_thread(archive.unpack, spool, remote.name, folder)
-    return copied._replace(left_out=[*copied.left_out, *([_failure(code, said)] if code else [])])
+    return copied._replace(
+        left_out=[*copied.left_out, *([_why_tar_failed(code, stderr)] if code else [])]
+    )
 
 
 async def upload(
     client: Client, container: ContainerRef, path: Path, folder: str, progress: CopyProgress
 ) -> Copied:
+    """Copy a local file or folder into a folder of a container."""
     with _local_errors(path), TemporaryFile() as spool:
         packed = await asyncio.to_thread(archive.pack, path, spool)
         total = spool.seek(0, os.SEEK_END)
@@ -78,58 +83,64 @@ async def upload(
                 progress(spool.tell(), total)
                 await asyncio.sleep(0)
 
-        code, said = await _tar(client, container, ["-xmf", "-", "-C", folder], stdin=chunks())
+        code, stderr = await _tar(client, container, ["-xmf", "-", "-C", folder], stdin=chunks())
     if code:
-        raise TargetError(f"The copy failed, and may be there in part. {_failure(code, said)}")
+        raise TargetError(
+            f"The copy failed, and may be there in part. {_why_tar_failed(code, stderr)}"
+        )
     return packed._replace(path=str(PurePosixPath(folder, path.name)))
 
 
 async def may_exist(client: Client, container: ContainerRef, path: str) -> bool:
-    said = _Said()
+    """Tell whether a path may exist in a container: False only if `ls` says that it does not."""
+    stderr = _OutputStart()
     with suppress(NoShellError):
-        code = await run_process(client, container, ["ls", "-d", "--", path], stderr=said.take)
-        return code == 0 or not any("no such file" in each.lower() for each in said.lines)
+        code = await run_process(client, container, ["ls", "-d", "--", path], stderr=stderr.take)
+        return code == 0 or not any("no such file" in line.lower() for line in stderr.lines)
     return True
 
 
 async def _size_of(client: Client, container: ContainerRef, path: PurePosixPath) -> int:
-    """Ask about how many bytes a path holds; 0 if the container does not say soon."""
-    said = _Said()
+    """Estimate the bytes under a path with `du`; 0 if the container does not say soon."""
+    stdout = _OutputStart()
     with suppress(NoShellError, TimeoutError, ValueError, IndexError):
         async with asyncio.timeout(_SIZING_SECONDS):
-            await run_process(client, container, ["du", "-skL", "--", str(path)], stdout=said.take)
-        return int(said.lines[0].split()[0]) * 1024
+            await run_process(
+                client, container, ["du", "-skL", "--", str(path)], stdout=stdout.take
+            )
+        return int(stdout.lines[0].split()[0]) * 1024
     return 0
 
 
 async def _tar(
     client: Client,
     container: ContainerRef,
-    words: Sequence[str],
+    args: Sequence[str],
     *,
     stdin: AsyncIterator[bytes] | None = None,
     stdout: OutputHandler = drop,
 ) -> tuple[int, list[str]]:
-    """Run tar, and return its exit code and its complaints."""
-    said = _Said()
+    """Run tar in a container, and return its exit code and the first lines of its stderr."""
+    complaints = _OutputStart()
     try:
         code = await run_process(
-            client, container, ["tar", *words], stdin=stdin, stdout=stdout, stderr=said.take
+            client, container, ["tar", *args], stdin=stdin, stdout=stdout, stderr=complaints.take
         )
     except NoShellError as error:
         raise TargetError(
             f"The container {container.container} has no tar, which a copy needs. "
             "A debug container has one, and sees its files under /proc/1/root."
         ) from error
-    return code, said.lines
+    return code, complaints.lines
 
 
-def _failure(code: int, said: Sequence[str]) -> str:
-    return "; ".join(said[:3]) or f"tar ended with exit code {code}."
+def _why_tar_failed(code: int, stderr: Sequence[str]) -> str:
+    return "; ".join(stderr[:3]) or f"tar ended with exit code {code}."
 
 
 @contextmanager
 def _local_errors(path: Path) -> Iterator[None]:
+    """Turn an OSError within the block into an InputError that names a local path."""
     try:
         yield
     except OSError as error:

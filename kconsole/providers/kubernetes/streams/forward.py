@@ -36,7 +36,7 @@ def declared_ports(obj: Body) -> list[Port]:
 
 
 class Forwarder:
-    """Implements `PortForwarder`. It stays with one pod for as long as that is as good as any."""
+    """Forwards connections to a pod behind an object, staying with that pod while it is well."""
 
     def __init__(self, cluster: Cluster, informers: InformerPool, obj: Body, port: int) -> None:
         self._cluster = cluster
@@ -51,12 +51,14 @@ class Forwarder:
         self._subscription.close()
 
     async def check_rights(self) -> None:
+        """Raise ForbiddenError if the user lacks a verb that a port forward needs."""
         namespace = ObjectRef.of(self._obj).namespace
         pod = self._cluster.address(POD_API, namespace, await self.choose_pod())
         if missing := await missing_verbs(self._cluster.client, pod, "portforward"):
             raise ForbiddenError(f"You may not forward to it: {missing}")
 
     async def choose_pod(self) -> str:
+        """Name the pod to forward to; raise TargetError if none runs, or it lacks the port."""
         pod = await self._best_pod()
         if pod is None:
             raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
@@ -64,6 +66,7 @@ class Forwarder:
         return str(pod["metadata"]["name"])
 
     async def carry(self, connection: Connection) -> None:
+        """Relay one local connection to a pod until it ends, first waiting a while for a pod."""
         pod = None
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -75,11 +78,15 @@ class Forwarder:
         async with open_channels(
             self._cluster.client, address, "portforward", [("ports", port)], [V4]
         ) as channels:
-            if error := await _join(connection, channels):
+            if error := await _relay(connection, channels):
                 raise TargetError(forward_failure(error, address.name, port))
 
     async def _best_pod(self) -> Body | None:
-        """Prefer a ready pod, then the one in use, then the newest. A pod prefers itself."""
+        """Choose a running pod: a ready one, then the one in use, then the newest; None if none.
+
+        Where the forward is to a single pod that has gone, its workload's other pods are
+        candidates.
+        """
         pods = await self._running_behind(self._obj)
         if GroupKind.of(self._obj) == gvk.POD:
             if self._workload is None:
@@ -100,12 +107,14 @@ class Forwarder:
         return best
 
     async def _running_behind(self, obj: Body) -> list[Body]:
+        """List an object's running pods. Of a DaemonSet's, only those on the first pod's node."""
         pods = await pods_behind(self._cluster, obj, self._subscription)
         if GroupKind.of(obj) == gvk.DAEMON_SET and (node := dig(self._obj, "spec", "nodeName")):
             pods = [pod for pod in pods if pod["spec"].get("nodeName") == node]
         return [p for p in pods if dig(p, "status", "phase") == "Running" and not is_terminating(p)]
 
     async def _read_workload(self) -> Body | None:
+        """Read the workload that made the forwarded pod; None if that cannot be done."""
         ref = workload_of(self._obj)
         with suppress(ForbiddenError):
             if api := await self._cluster.api(ref.kind):
@@ -127,14 +136,15 @@ class Forwarder:
         return str(number)
 
 
-async def _join(connection: Connection, channels: Channels) -> str:
-    """Copy bytes both ways, and return the node's error, if it sends one.
+async def _relay(connection: Connection, channels: Channels) -> str:
+    """Copy bytes both ways between a local connection and a pod. Return any error from the node.
 
-    The protocol has no half-close, so the answer gets a while to come.
+    The protocol has no half-close, so after the client's last byte the answer gets a while to come.
     """
-    loop, introduced = asyncio.get_running_loop(), set()
+    loop, opened_channels = asyncio.get_running_loop(), set()
 
     async def upload() -> None:
+        """Send the client's bytes to the pod, and then start the timer for the pod's silence."""
         with suppress(ConnectionError):  # The error channel may yet say why.
             while data := await connection.read():
                 await channels.send(_DATA, data)
@@ -147,8 +157,8 @@ async def _join(connection: Connection, channels: Channels) -> str:
             uploading = asyncio.ensure_future(upload())
             try:
                 async for channel, data in channels.frames():
-                    if channel not in introduced:  # Its first frame holds the port.
-                        introduced.add(channel)
+                    if channel not in opened_channels:  # Its first frame holds the port.
+                        opened_channels.add(channel)
                     elif channel == _ERROR:
                         return data.decode(errors="replace")
                     else:

@@ -32,6 +32,8 @@ _Key = tuple[str, str]
 
 
 class MergedLogs:
+    """Runs one reader for each container, and gathers their lines into batches."""
+
     def __init__(self, cluster: Cluster, informers: InformerPool, options: LogOptions) -> None:
         self._cluster = cluster
         self._informers = informers
@@ -71,6 +73,7 @@ class MergedLogs:
             await asyncio.wait(tasks)
 
     async def _follow_pods(self, objects: Sequence[Body]) -> None:
+        """Keep one log reader running for each container behind the objects, until cancelled."""
         with closing(Subscription(self._informers)) as subscription:
             while True:
                 await subscription.wait_changed(_POLL_SECONDS)
@@ -82,13 +85,13 @@ class MergedLogs:
                     self._problem = str(error)
                 else:
                     self._problem = ""
-                    found = {uid_of(pod): pod for pods in lists for pod in pods}
-                    self._read_from(self._chosen(found))
+                    by_uid = {uid_of(pod): pod for pods in lists for pod in pods}
+                    self._update_readers(self._pods_to_read(by_uid))
                 self._has_looked = True
                 await asyncio.sleep(_BATCH_SECONDS)
 
-    def _chosen(self, pods: dict[str, Body]) -> dict[str, Body]:
-        """Leave out the pods whose lines would bury those of the failing ones."""
+    def _pods_to_read(self, pods: dict[str, Body]) -> dict[str, Body]:
+        """Choose the pods to read, by uid: with `failing_first`, the failing ones if any fail."""
         if self._failing or (self._options.failing_first and not self._has_looked):
             # One that has failed stays, since a crash loop looks well between its crashes.
             self._failing = {
@@ -98,8 +101,8 @@ class MergedLogs:
         self._other_pods = len(pods) - len(chosen)
         return chosen
 
-    def _read_from(self, pods: dict[str, Body]) -> None:
-        """Tell each reader of its pod, and start new ones as far as the limit allows."""
+    def _update_readers(self, pods: dict[str, Body]) -> None:
+        """Give each log reader its pod's latest version, and start new ones up to the limit."""
         for (uid, container), (log, task) in list(self._readers.items()):
             log.update(pods.get(uid))
             if uid not in pods and task.done():
@@ -115,12 +118,12 @@ class MergedLogs:
         self._left_out = 0
         for pod, source in unread:
             if len(self._readers) < MAX_FOLLOWED or self._make_room_for(pod, pods):
-                self._start(pod, source)
+                self._start_reader(pod, source)
             else:
                 self._left_out += 1
 
     def _make_room_for(self, pod: Body, pods: dict[str, Body]) -> bool:
-        """Stop following a healthy container for the sake of one that has begun to fail."""
+        """Stop following a healthy container if this pod is failing. Tell whether one stopped."""
         healthy = (key for key in self._readers if key[0] in pods and not is_unwell(pods[key[0]]))
         if not failure_of(pod) or (key := next(healthy, None)) is None:
             return False
@@ -131,13 +134,15 @@ class MergedLogs:
         self._left_out += 1
         return True
 
-    def _start(self, pod: Body, source: ContainerRef) -> None:
-        new = ContainerLog(self._cluster.client, source, pod, self._options, self._take)
+    def _start_reader(self, pod: Body, source: ContainerRef) -> None:
+        """Start to read a container's log, or resume where it was set aside."""
+        new = ContainerLog(self._cluster.client, source, pod, self._options, self._queue_lines)
         log = self._set_aside.pop((uid_of(pod), source.container), new)
         task = start_task(log.read(), f"the log of {source.pod}")
         self._readers[uid_of(pod), source.container] = log, task
 
-    async def _take(self, lines: Sequence[LogLine]) -> None:
+    async def _queue_lines(self, lines: Sequence[LogLine]) -> None:
+        """Queue lines for the next batch. If too many wait, hold the reader until it is sent."""
         self._waiting += lines
         if len(self._waiting) > _MOST_WAITING:
             self._has_room.clear()

@@ -54,11 +54,13 @@ def is_unwell(pod: Body) -> bool:
 def fails_with_a_log(pod: Body) -> bool:
     """Tell whether a pod is failing now, and has run a container whose log may say why."""
     symptom, now = status_of(pod).symptom, time.time()
-    current = symptom.at(now) if symptom and symptom.shows_at(now) else None
-    if not current or not current.can_be_root or dig(pod, "status", "phase") == "Failed":
+    trouble_now = symptom.at(now) if symptom and symptom.shows_at(now) else None
+    if not trouble_now or not trouble_now.can_be_root or dig(pod, "status", "phase") == "Failed":
         return False
     statuses = (container_status(pod, each["name"]) for _, each in containers(pod))
-    return current.severity is Severity.ERROR and any("containerID" in each for each in statuses)
+    return trouble_now.severity is Severity.ERROR and any(
+        "containerID" in each for each in statuses
+    )
 
 
 def containers_of(cluster: Cluster, pod: Body) -> list[ContainerRef]:
@@ -68,6 +70,7 @@ def containers_of(cluster: Cluster, pod: Body) -> list[ContainerRef]:
     names = [*(each["name"] for _, each in containers(pod)), *debuggers]
 
     def rank(name: str) -> tuple[bool, ...]:
+        """Order containers: crashed, unready, the default, the rest, and debug containers last."""
         status = container_status(pod, name)
         crashes = dig(status, "state", "terminated", "exitCode") or _last_run_failed(pod, name)
         is_unready = _is_running(pod, name) and not status.get("ready")
@@ -86,7 +89,7 @@ def _is_running(pod: Body, name: str) -> bool:
 
 
 def _last_run_failed(pod: Body, name: str) -> bool:
-    """Tell whether a pod's present trouble is a crash that ended this container's run before."""
+    """Tell whether a container has just crashed, so that its previous log says why."""
     status = container_status(pod, name)
     if dig(status, "state", "terminated") or not dig(status, "lastState", "terminated", "exitCode"):
         return False

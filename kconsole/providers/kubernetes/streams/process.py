@@ -76,15 +76,16 @@ async def run_process(
 async def _send(
     channels: Channels, stdin: AsyncIterator[bytes | TerminalSize] | None, *, closes: bool
 ) -> None:
+    """Send a process its input and terminal resizes. With `closes`, close its stdin at the end."""
     if stdin is None:
         return
     with suppress(ConnectionError):  # The other direction says how it ended.
-        async for each in stdin:
-            if isinstance(each, TerminalSize):
-                size = {"Width": each.columns, "Height": each.lines}
+        async for typed in stdin:
+            if isinstance(typed, TerminalSize):
+                size = {"Width": typed.columns, "Height": typed.lines}
                 await channels.send(_Channel.RESIZE, json.dumps(size).encode() + b"\n")
             else:
-                await channels.send(_Channel.STDIN, each)
+                await channels.send(_Channel.STDIN, typed)
         if closes:
             await channels.send(_Channel.CLOSE, bytes([_Channel.STDIN]))
 

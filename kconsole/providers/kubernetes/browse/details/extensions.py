@@ -84,19 +84,21 @@ def route_facts(route: DescribedObject) -> Iterator[Fact]:
     yield from _links(route, "Parents", Verb.ATTACHES_TO)
     for parent in items(route.body, "status", "parents"):
         for type in ("Accepted", "ResolvedRefs"):
-            if (said := condition({"status": parent}, type)).get("status") == "False":
-                why = joined(dig(parent, "parentRef", "name"), said.get("message"), by=": ")
+            if (verdict := condition({"status": parent}, type)).get("status") == "False":
+                why = joined(dig(parent, "parentRef", "name"), verdict.get("message"), by=": ")
                 yield from fact(f"Not {type}", why, warning=True)
     yield from fact("Rules", [_route_rule(each) for each in items(route.body, "spec", "rules")])
     yield from _links(route, "Backends", Verb.ROUTES_TO)
 
 
 def _links(subject: DescribedObject, label: str, verb: Verb) -> Iterator[Fact]:
+    """List under one label, as links, the objects that the subject refers to in one way."""
     refs = dict.fromkeys(refs_from(subject.body, verb))
     return each_fact(label, (fact("", str(ref), link=subject.address_of(ref)) for ref in refs))
 
 
 def _webhook_rule(rule: Body) -> str:
+    """Write a webhook's rule, as in "CREATE, UPDATE of pods (core)"."""
     groups = joined(*(each or "core" for each in rule.get("apiGroups", ())))
     return (
         f"{joined(*rule.get('operations', ()))} of {joined(*rule.get('resources', ()))} ({groups})"
@@ -104,6 +106,7 @@ def _webhook_rule(rule: Body) -> str:
 
 
 def _route_rule(rule: Body) -> str:
+    """Write a route's rule as its matches, an arrow, and its filters and backends with weights."""
     matches = [
         joined(
             isinstance(each.get("method"), str) and each["method"],

@@ -82,7 +82,7 @@ def ago(fields: object, key: str) -> str:
 
 
 def age_and_count(event: Body) -> str:
-    """Write how long ago an Event was last seen and, if it has repeated, how often: "3m ×4"."""
+    """Write how long ago an Event was last seen and, if it has repeated, how often."""
     count = times_seen(event)
     return joined(age_since(parse_time(last_seen(event))), count > 1 and f"×{count}", by=" ")
 

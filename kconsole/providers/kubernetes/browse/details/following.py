@@ -56,8 +56,8 @@ async def watch_details(
         diagnosis = Diagnosis(cluster, subscription, api)
         while True:
             await subscription.wait_changed(5)
-            found = await subscription.get(WatchScope.of_one(api, address), address.name)
-            obj = found[0] if found else obj
+            cached = await subscription.get(WatchScope.of_one(api, address), address.name)
+            obj = cached[0] if cached else obj
             status = status_of(obj, api, cluster.ready_when)
             health = await diagnosis.explain(obj, status.health_at(time.time()))
             pods = await _pods(subscription, obj, brief=brief)
@@ -65,7 +65,7 @@ async def watch_details(
             role = await _role(cluster, subscription, obj)
             certificate = certificate_in(obj) if api.group_kind == gvk.SECRET else None
             subject = DescribedObject(masked, address, pods, _value_sizes(obj), certificate, role)
-            is_gone = found == []
+            is_gone = cached == []
             verdict = (
                 [Fact(("deleted",), warning=True)]
                 if is_gone
@@ -132,6 +132,7 @@ async def _role(cluster: Cluster, subscription: Subscription, obj: Body) -> list
 
 
 def _value_sizes(obj: Body) -> dict[str, int] | None:
+    """Return the decoded size of each of a Secret's values; None for any other kind."""
     if ObjectRef.of(obj).kind != gvk.SECRET:
         return None
     return {key: len(base64.b64decode(each)) for key, each in (obj.get("data") or {}).items()}

@@ -64,6 +64,7 @@ def _addresses(subject: DescribedObject) -> list[object]:
 
 
 def _route(ingress: DescribedObject, request: str, backend: object) -> list[Fact]:
+    """Write an Ingress's route as its host and path, an arrow, and its backend."""
     if name := dig(backend, "service", "name"):
         port = dig(backend, "service", "port", "number") or dig(backend, "service", "port", "name")
         return fact("", f"{request} → {name}:{port}", link=ingress.beside(gvk.SERVICE, name))

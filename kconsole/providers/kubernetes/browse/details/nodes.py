@@ -69,6 +69,7 @@ def _limits_of(spec: Body) -> dict[str, float]:
     """Add up a pod's limits by the rule for its requests."""
 
     def limits_alone(holder: Body) -> Body:
+        """Return a pod spec or a container with its limits put in the place of its requests."""
         limits = dig(holder, "resources", "limits")
         return holder | {"resources": limits and {"requests": limits}}
 
@@ -77,5 +78,5 @@ def _limits_of(spec: Body) -> dict[str, float]:
     return requests_of(limits_alone(spec) | each_container)
 
 
-def _share(name: str, amount: float, most: float) -> str:
-    return f"{format_amount(name, amount)} ({amount / most:.0%})" if amount else "0"
+def _share(name: str, amount: float, allocatable: float) -> str:
+    return f"{format_amount(name, amount)} ({amount / allocatable:.0%})" if amount else "0"

@@ -104,6 +104,7 @@ def pod_state(pod: Body) -> str:
 
 
 def _pod_row(subject: DescribedObject, pod: Body) -> Fact:
+    """Make a pod's row: its name, ready containers, state, restarts and age."""
     ref, statuses = ObjectRef.of(pod), items(pod, "status", "containerStatuses")
     ready = sum(bool(status.get("ready")) for status in statuses)
     restarts = sum(status.get("restartCount", 0) for status in statuses)
@@ -115,6 +116,7 @@ def _pod_row(subject: DescribedObject, pod: Body) -> Fact:
 
 
 def _container(subject: DescribedObject, container: Body) -> Iterator[Fact]:
+    """Describe a container: its state, image, command, ports, resources, probes, env and mounts."""
     status = container_status(subject.body, container.get("name", ""))
     yield from _container_state("State", status.get("state"), ready=bool(status.get("ready")))
     yield from _container_state("Last state", status.get("lastState"), ready=False)
@@ -134,6 +136,7 @@ def _container(subject: DescribedObject, container: Body) -> Iterator[Fact]:
 
 
 def _container_state(label: str, state: object, *, ready: bool) -> list[Fact]:
+    """Describe a container's `state` or `lastState`; no rows if it is empty."""
     if (running := dig(state, "running")) is not None:
         started = ago(running, "startedAt")
         text = joined("running", not ready and "not ready", started and f"started {started}")
@@ -157,6 +160,7 @@ def _port(port: Body) -> str:
 
 
 def _probe(probe: object) -> str:
+    """Write a probe's check and timing on one line; empty if there is no probe."""
     if not isinstance(probe, dict):
         return ""
     if http := probe.get("httpGet"):
@@ -196,6 +200,7 @@ def _mount(mount: Body) -> str:
 
 
 def _volume(subject: DescribedObject, volume: Body) -> list[Fact]:
+    """Describe a volume by its source, with a link if that is a claim, a ConfigMap or a Secret."""
     label = str(volume.get("name"))
     type, source = next(((key, each) for key, each in volume.items() if key != "name"), ("", {}))
     if type in _VOLUME_OBJECTS:

@@ -40,6 +40,7 @@ def _rule(rule: Body, direction: Direction) -> list[str]:
 
 
 def _peer(peer: Body) -> str:
+    """Put a policy's peer into words: an address block, or some pods in some namespaces."""
     if block := peer.get("ipBlock"):
         return joined(block.get("cidr"), joined(*block.get("except") or ()), by=" except ")
     labels = label_selector(peer.get("podSelector"))

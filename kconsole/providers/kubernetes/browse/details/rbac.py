@@ -22,12 +22,15 @@ _AGGREGATE_TO = "rbac.authorization.k8s.io/aggregate-to-"
 
 
 def role_facts(role: DescribedObject) -> Iterator[Fact]:
+    """Say which ClusterRoles a role aggregates, and which it is aggregated into."""
     selectors = items(role.body, "aggregationRule", "clusterRoleSelectors")
     yield from fact("Aggregates", [f"ClusterRoles with {label_selector(s)}" for s in selectors])
     labels = dig(role.body, "metadata", "labels", default={})
     names = [key.removeprefix(_AGGREGATE_TO) for key in labels if key.startswith(_AGGREGATE_TO)]
-    wholes = (fact("", name, link=role.cluster_wide(gvk.CLUSTER_ROLE, name)) for name in names)
-    yield from each_fact("Part of", wholes)
+    aggregating_roles = (
+        fact("", name, link=role.cluster_wide(gvk.CLUSTER_ROLE, name)) for name in names
+    )
+    yield from each_fact("Part of", aggregating_roles)
 
 
 def role_rules(role: DescribedObject) -> Section:
@@ -55,6 +58,7 @@ def binding_facts(subject: DescribedObject) -> Iterator[Fact]:
 
 
 def bound_rules(binding: DescribedObject) -> Section:
+    """List the rules of a binding's role; none if that does not exist."""
     title = "Rules of the role"
     if binding.referred is None:
         return section(title, [Fact(("cannot be read",))])

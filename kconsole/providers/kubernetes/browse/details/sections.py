@@ -156,18 +156,18 @@ def _metadata(obj: Body) -> Iterator[Fact]:
     yield from fact("Annotations", annotations)
 
 
-def _condition(kind: GroupKind, found: Body, *, brief: bool) -> Fact:
+def _condition(kind: GroupKind, condition: Body, *, brief: bool) -> Fact:
     """Describe a condition. In brief, only one that is bad says why."""
-    type, status = str(found.get("type", "")), str(found.get("status", ""))
+    type, status = str(condition.get("type", "")), str(condition.get("status", ""))
     is_bad = (
         status != "False"
         if type in _BAD_WHEN_TRUE
         else type in _BAD_WHEN_FALSE and status != "True"
     )
-    why = joined(found.get("reason"), found.get("message"), by=": ")
-    since = ago(found, "lastTransitionTime").removesuffix(" ago")
-    is_bad = is_bad and found.get("reason") != "PodCompleted"
-    is_bad = is_bad or (kind == gvk.NODE and node.is_bad(found))
+    why = joined(condition.get("reason"), condition.get("message"), by=": ")
+    since = ago(condition, "lastTransitionTime").removesuffix(" ago")
+    is_bad = is_bad and condition.get("reason") != "PodCompleted"
+    is_bad = is_bad or (kind == gvk.NODE and node.is_bad(condition))
     if brief:
         return Fact((type, joined(status, is_bad and why, by=": ")), is_bad)
     return Fact((type, status, since, why), is_bad)

@@ -48,6 +48,7 @@ def check_for(kind: GroupKind, keys: tuple[str, ...], schema: Schema) -> Check:
 
 
 def _quantity(resource: str, value: Any, place: FieldPlace) -> Doubt | None:
+    """Doubt a quantity that is invalid, has an unlikely unit, or is a request above its limit."""
     amount, parts = parse_quantity(value), _AMOUNT.fullmatch(str(value))
     digits, unit = parts.groups() if parts else ("", "")
     is_cpu, is_bytes = resource.endswith("cpu"), bool(_IN_BYTES.search(resource))
@@ -74,7 +75,7 @@ def _quantity(resource: str, value: Any, place: FieldPlace) -> Doubt | None:
 
 
 def _file(name: str, value: Any, _: FieldPlace) -> Doubt | None:
-    """Parse a file by its name's ending. The server takes any text, and so may its reader."""
+    """Doubt an embedded JSON, TOML or YAML file that does not parse. Templates are left alone."""
     if not isinstance(value, str) or not value.strip() or re.search(r"\{\{|\{%|<%", value):
         return None
     ending = name.rpartition(".")[2].lower()
@@ -104,11 +105,13 @@ def _file(name: str, value: Any, _: FieldPlace) -> Doubt | None:
 
 
 def _label(key: str, value: Any, _: FieldPlace) -> Doubt | None:
+    """Doubt a label whose key or value Kubernetes would refuse."""
     problem = key_problem(key) or label_value_problem(str(value))
     return Doubt(problem) if problem else None
 
 
 def _file_mode(value: Any, _: FieldPlace) -> Doubt | None:
+    """Doubt a file mode such as 644, which was meant as octal and is read as decimal."""
     if not (isinstance(value, int) and re.fullmatch("[4-7][0457][0457]", str(value))):
         return None
     message = f"{value} is decimal, and means the mode {value:04o}"
@@ -118,6 +121,7 @@ def _file_mode(value: Any, _: FieldPlace) -> Doubt | None:
 def _dangling(
     message: str, known: Callable[[FieldPlace], Choices], value: Any, place: FieldPlace
 ) -> Doubt | None:
+    """Doubt a name that is not among those `known` finds in the document; offer the nearest."""
     if not isinstance(value, str) or value.isdecimal() or value in (choices := known(place)):
         return None
     named = [each for each in choices if isinstance(each, str)]

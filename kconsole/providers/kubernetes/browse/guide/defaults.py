@@ -9,21 +9,25 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 
 
 def _pull_policy(place: FieldPlace) -> str:
+    """Return the default imagePullPolicy: Always for `latest` or no tag, else IfNotPresent."""
     name, _, digest = str(place.near(1, "image") or "").partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
 
 
 def _restart_policy(place: FieldPlace) -> str | None:
+    """Return the default restartPolicy; None for a Job's pods, which must state theirs."""
     is_of_job = place.read(("spec", "backoffLimit")) is not None or "jobTemplate" in place.path
     return None if is_of_job else "Always"  # A Job's pods must have another.
 
 
 def _traffic_policy(place: FieldPlace) -> str | None:
+    """Return the default externalTrafficPolicy; None for a Service that has no node ports."""
     return "Cluster" if place.near(1, "type") in ("NodePort", "LoadBalancer") else None
 
 
 def _ip_families(place: FieldPlace) -> list[str] | None:
+    """Return the default ipFamilies, by the Service's clusterIP; None if it has no address."""
     address = str(place.near(1, "clusterIP"))
     return ["IPv4"] if "." in address else ["IPv6"] if ":" in address else None
 

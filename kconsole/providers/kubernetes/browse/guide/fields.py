@@ -78,7 +78,8 @@ ENV_STATE = Field(
 
 
 def of_kind(api: APIResource, schema: Schema, *, is_sls: bool) -> Field:
-    root = _Source(api, is_sls and is_built_in(api.group), schema, Schema()).field()
+    """Describe a kind's top-level fields. `is_sls` means Idem's syntax, with its own names."""
+    root = _SchemaNode(api, is_sls and is_built_in(api.group), schema, Schema()).field()
     if not (is_sls and root.fields):
         return root
     fields = {name: each for name, each in root.fields.items() if each.api_name != "apiVersion"}
@@ -91,10 +92,12 @@ def of_any_manifest(apis: Sequence[APIResource]) -> Field:
     """Describe a document that does not yet say what it is."""
 
     def versions(place: FieldPlace) -> Choices:
+        """Offer the API versions that have the document's kind, or else all."""
         fitting = [api for api in apis if api.kind == place.read(("kind",))] or apis
         return {api.api_version: "" for api in fitting}
 
     def kinds(place: FieldPlace) -> Choices:
+        """Offer the kinds in the document's API version, or else all."""
         fitting = [api for api in apis if api.api_version == place.read(("apiVersion",))] or apis
         return {api.kind: api.api_version for api in fitting}
 
@@ -107,7 +110,7 @@ def of_any_manifest(apis: Sequence[APIResource]) -> Field:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _SchemaNode:
     """One node of a kind's schema, and the way to it."""
 
     api: APIResource
@@ -123,12 +126,13 @@ class _Source:
     """A description to use in place of the schema's."""
 
     def field(self) -> Field:
+        """Describe this node for the editor: its type, help, default, checks and children."""
         schema, holder = self.schema, self.holder
         key = self.keys[-1] if self.keys and not self.is_item else ""
         is_named = key in holder.properties
         # A map's values are described by their type, and that says little about any one of them.
-        own = schema.description if is_named or not self.keys else ""
-        description, _, meanings = (self.words or own).partition(_ENUM_HEADING)
+        described = schema.description if is_named or not self.keys else ""
+        description, _, meanings = (self.words or described).partition(_ENUM_HEADING)
         if "template" in self.keys:  # That is said of a pod, and untrue of a workload.
             description = description.replace(" Cannot be updated.", "")
         meaning = dict(_ENUM_MEANING.findall(meanings))
@@ -158,6 +162,7 @@ class _Source:
         )
 
     def _fields(self) -> dict[str, Field]:
+        """Describe the fields within this node, by name, the often used ones first."""
         first = [
             k for k in _OFTEN_USED.get(self.schema.type_name, ()) if k in self.schema.properties
         ]
@@ -169,19 +174,24 @@ class _Source:
             fields += [replace(self._child(k), words=w).field() for k, w in common.items()]
         return {each.name: each for each in fields}
 
-    def _child(self, step: Step) -> "_Source":
+    def _child(self, step: Step) -> "_SchemaNode":
+        """Step into a key of this map, or with an index, into the items of this list."""
         schema = self.schema.child(step)
         keys = (*self.keys, step) if isinstance(step, str) else self.keys
         is_fixed = self.is_fixed or mutability.is_fixed(self.api, keys, schema)
         is_item = not isinstance(step, str)
-        return _Source(self.api, self.in_snake_case, schema, self.schema, keys, is_item, is_fixed)
+        return _SchemaNode(
+            self.api, self.in_snake_case, schema, self.schema, keys, is_item, is_fixed
+        )
 
 
 def _by_key_or_as_item(field_at: Callable[[Step], Field], step: Step) -> Field:
+    """Look up a child field by its key. All items of a list share the first item's field."""
     return field_at(step if isinstance(step, str) else 0)
 
 
 def _type_in_words(schema: Schema) -> str:
+    """Write a schema's type for people, such as "[]string" or "quantity"."""
     if schema.type_name == "Quantity":
         return "quantity"
     if schema.is_int_or_string:

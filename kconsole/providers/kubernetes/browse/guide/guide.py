@@ -33,6 +33,7 @@ class KubernetesGuide:
         self._autoscalers_of = autoscalers_of
 
     async def root(self, subject: DocumentType) -> Field:
+        """Describe a document's top-level fields; an empty Field for a kind that is not served."""
         catalog = await self._cluster.catalog()
         if subject == DocumentType():
             return fields.of_any_manifest(catalog.preferred())
@@ -47,6 +48,7 @@ class KubernetesGuide:
         return fields.of_kind(api, schema, is_sls=bool(subject.type))
 
     async def names(self, query: NameQuery) -> Choices:
+        """Read the names to offer: state types, a kind's objects, or one object's keys or ports."""
         catalog, client = await self._cluster.catalog(), self._cluster.client
         if not query.kind:
             return {f"{each.state_type}.present": each.kind for each in catalog.preferred()}
@@ -66,10 +68,12 @@ class KubernetesGuide:
         return {each["metadata"]["name"]: api.kind for each in page.get("items") or ()}
 
     async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
+        """Return a function that says who owns each field of a live object."""
         return ownership.Owners(live, partial(self._autoscalers_of, ObjectRef.of(live))).at
 
 
 def _is_meant(api: APIResource, subject: DocumentType) -> bool:
+    """Tell whether a document names this API resource, by state type or by apiVersion and kind."""
     if subject.type:
         return fold_key(api.state_type) == fold_key(subject.type)
     return (api.api_version, api.kind) == (subject.api_version, subject.kind)

@@ -16,11 +16,12 @@ _UNMARKED = "not marked immutable"
 _SAYS_IMMUTABLE = re.compile(r"\b(is|are) immutable\b|\. Immutable\.|\bcannot be updated\.", re.I)
 
 
-def _all(verdict: str, *paths: str) -> dict[str, str]:
+def _each_is(verdict: str, *paths: str) -> dict[str, str]:
+    """Give the same verdict on whether they can change to several field paths."""
     return dict.fromkeys(paths, verdict)
 
 
-_ANY_KIND = _all(FIXED, "apiVersion", "kind", "metadata.name", "metadata.namespace") | _all(
+_ANY_KIND = _each_is(FIXED, "apiVersion", "kind", "metadata.name", "metadata.namespace") | _each_is(
     FREE, "metadata.labels", "metadata.annotations", "metadata.finalizers"
 )
 _WORKLOAD = {"spec.selector": FIXED, "spec.template": _ROLLS}
@@ -29,25 +30,27 @@ _CHANGES: dict[GroupKind, dict[str, str]] = {
     gvk.DAEMON_SET: _WORKLOAD,
     gvk.REPLICA_SET: {"spec.selector": FIXED},
     gvk.STATEFUL_SET: _WORKLOAD
-    | _all(FIXED, "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"),
+    | _each_is(FIXED, "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"),
     gvk.JOB: {"spec": FIXED}
-    | _all(FREE, "spec.parallelism", "spec.suspend", "spec.activeDeadlineSeconds")
-    | _all(FREE, "spec.backoffLimit", "spec.ttlSecondsAfterFinished", "spec.podReplacementPolicy"),
+    | _each_is(FREE, "spec.parallelism", "spec.suspend", "spec.activeDeadlineSeconds")
+    | _each_is(
+        FREE, "spec.backoffLimit", "spec.ttlSecondsAfterFinished", "spec.podReplacementPolicy"
+    ),
     gvk.CRON_JOB: {"spec.jobTemplate": "a change holds from the next Job"},
     gvk.POD: {"spec": FIXED, "spec.containers.resources": _RESIZES, "spec.tolerations": _GROWS}
-    | _all(FREE, "spec.containers.image", "spec.initContainers.image")
+    | _each_is(FREE, "spec.containers.image", "spec.initContainers.image")
     | {"spec.activeDeadlineSeconds": "can only shrink"},
-    gvk.SERVICE: _all(FIXED, "spec.clusterIP", "spec.clusterIPs", "spec.loadBalancerClass")
+    gvk.SERVICE: _each_is(FIXED, "spec.clusterIP", "spec.clusterIPs", "spec.loadBalancerClass")
     | {"spec.healthCheckNodePort": FIXED},
     gvk.PVC: {"spec": FIXED, "spec.resources": _GROWS, "spec.volumeAttributesClassName": FREE},
     gvk.CONFIG_MAP: {},
     gvk.SECRET: {"type": FIXED},
     gvk.ROLE_BINDING: {"roleRef": FIXED},
     gvk.CLUSTER_ROLE_BINDING: {"roleRef": FIXED},
-    gvk.STORAGE_CLASS: _all(
+    gvk.STORAGE_CLASS: _each_is(
         FIXED, "provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"
     ),
-    gvk.PRIORITY_CLASS: _all(FIXED, "value", "preemptionPolicy"),
+    gvk.PRIORITY_CLASS: _each_is(FIXED, "value", "preemptionPolicy"),
     **{
         kind: {}
         for kind in (

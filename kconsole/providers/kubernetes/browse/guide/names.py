@@ -17,11 +17,13 @@ _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 
 def _query(kind: GroupKind, place: FieldPlace, within: str = "") -> NameQuery:
+    """Build the query for a kind's names, in the namespace beside the field, or the document's."""
     namespace = place.near(1, "namespace") or place.read(("metadata", "namespace")) or ""
     return NameQuery("k8s", *kind, str(namespace), within)
 
 
-def _objects(kind: GroupKind) -> Names:
+def _objects_of_kind(kind: GroupKind) -> Names:
+    """Offer the names of the objects of a kind."""
     is_namespace = kind == gvk.NAMESPACE  # Its own half-typed name is no scope to look in.
     return lambda place: NameQuery("k8s", *kind) if is_namespace else _query(kind, place)
 
@@ -30,6 +32,7 @@ def _within(kind: GroupKind, levels_up: int, name_field: str = "name") -> Names:
     """Offer the keys or ports of the object that a field nearby names."""
 
     def names(place: FieldPlace) -> NameQuery | Choices:
+        """Ask for the keys or ports of the named object; offer nothing while it has no name."""
         name = place.near(levels_up, name_field)
         return _query(kind, place, name) if name and isinstance(name, str) else {}
 
@@ -37,7 +40,10 @@ def _within(kind: GroupKind, levels_up: int, name_field: str = "name") -> Names:
 
 
 def _of_the_kind_beside(*kinds: GroupKind) -> Names:
+    """Offer the objects of whichever of these kinds the neighbouring `kind` field names."""
+
     def names(place: FieldPlace) -> NameQuery | Choices:
+        """Ask for the objects of the kind beside the field; offer nothing for any other kind."""
         named = place.near(1, "kind")
         return next((_query(each, place) for each in kinds if each.kind == named), {})
 
@@ -45,13 +51,14 @@ def _of_the_kind_beside(*kinds: GroupKind) -> Names:
 
 
 def _maps(value: Any) -> Iterator[Body]:
+    """Yield the maps in a list; nothing if the value is no list."""
     return (
         (each for each in value if isinstance(each, dict)) if isinstance(value, list) else iter(())
     )
 
 
 def _container_depth(place: FieldPlace) -> int:
-    """Return how long the path to the list of containers is that a field lies in; 0 if in none."""
+    """Return the length of the path to the container list that a field lies in; 0 if in none."""
     return next((n for n, step in enumerate(place.path, 1) if step in _CONTAINER_LISTS), 0)
 
 
@@ -82,19 +89,24 @@ def container_ports(place: FieldPlace) -> Choices:
 
 
 def _ports_of_selected_pods(place: FieldPlace) -> NameQuery | Choices:
+    """Offer the ports of the pods that a Service selects; nothing while it has no selector."""
     selector = place.read(("spec", "selector"))
     labels = ",".join(f"{k}={v}" for k, v in selector.items()) if isinstance(selector, dict) else ""
     return _query(gvk.POD, place, labels) if labels else {}
 
 
 def _keys(obj: Body) -> Choices:
+    """Offer the keys of a ConfigMap or a Secret, each with a hint of where it is."""
     keys = (key for field in ("data", "binaryData") for key in obj.get(field) or ())
     return dict.fromkeys(keys, f"in {obj.get('metadata', {}).get('name')}")
 
 
-def _ports(ports: list[Body], number: str) -> Choices:
-    by_name: Choices = {each["name"]: f"port {each[number]}" for each in ports if "name" in each}
-    return {**by_name, **{each[number]: each.get("name", "") for each in ports}}
+def _ports(ports: list[Body], number_field: str) -> Choices:
+    """Offer ports by name and by number, each with the other as its hint."""
+    by_name: Choices = {
+        each["name"]: f"port {each[number_field]}" for each in ports if "name" in each
+    }
+    return {**by_name, **{each[number_field]: each.get("name", "") for each in ports}}
 
 
 NAMES_WITHIN: dict[GroupKind, Callable[[Body], Choices]] = {
@@ -131,7 +143,7 @@ _REFERENCES = {
     gvk.NAMESPACE: ("namespace",),
 }
 _NAMES: dict[str, Names] = {
-    **{path: _objects(kind) for kind, paths in _REFERENCES.items() for path in paths},
+    **{path: _objects_of_kind(kind) for kind, paths in _REFERENCES.items() for path in paths},
     "configMapKeyRef.key": _within(gvk.CONFIG_MAP, 1),
     "configMap.items.key": _within(gvk.CONFIG_MAP, 3),
     "secretKeyRef.key": _within(gvk.SECRET, 1),

@@ -15,6 +15,8 @@ from kconsole.providers.kubernetes.ownership.managed_fields import (
 
 
 class Owners:
+    """Looks up who owns the fields of one live object, for the editor."""
+
     def __init__(self, live: Body, autoscalers: Callable[[], Sequence[str]]) -> None:
         """`autoscalers` names those that are known, by now, to scale the object."""
         self._live = live
@@ -24,6 +26,7 @@ class Owners:
         self._item_keys: dict[FieldPath, Collection[ItemKey]] = {}
 
     def at(self, place: FieldPlace) -> FieldOwner:
+        """Name the managers of a field of the text, and say whether one of them chose its value."""
         path = self._live_path(place)
         if not path or not has_path(self._live, path):
             return FieldOwner()
@@ -35,7 +38,7 @@ class Owners:
         is_count = path == REPLICAS or any(each.key[2] == "scale" for each in managers)
         is_scalar = not isinstance(dig(self._live, *path), dict | list)
         autoscalers = self._autoscaler_names() if is_count and is_scalar else ()
-        names = [*autoscalers, *map(self._name, managers)]
+        names = [*autoscalers, *map(self._name_for_people, managers)]
         # Any other writer is credited with the defaults too.
         is_chosen = any(each.is_apply for each in managers) or has_path(self._last_applied, path)
         return FieldOwner(tuple(dict.fromkeys(names)), is_chosen)
@@ -43,7 +46,8 @@ class Owners:
     def _autoscaler_names(self) -> list[str]:
         return [f"the autoscaler {name}" for name in self._autoscalers()]
 
-    def _name(self, manager: FieldManager) -> str:
+    def _name_for_people(self, manager: FieldManager) -> str:
+        """Name a field manager as people know it: an autoscaler, a Helm release, or a tool."""
         if manager.is_system and manager.key[2] == "scale":
             return next(iter(self._autoscaler_names()), "an autoscaler")
         release = dig(self._live, "metadata", "annotations", "meta.helm.sh/release-name")
@@ -54,7 +58,10 @@ class Owners:
         return manager.tool or command or manager.name
 
     def _live_path(self, place: FieldPlace) -> FieldPath:
-        """Name each list item by its key, since the text may have moved it; empty for a new one."""
+        """Convert a place in the text to a path in the live object; empty for a new list item.
+
+        List items are named by their keys, since the text may have moved them.
+        """
         node: Any = self._live
         path: list[Step] = []
         for depth, step in enumerate(place.path):
@@ -81,12 +88,15 @@ class Owners:
 
 
 def _depth_owned(fields: FieldSet, node: Any, path: FieldPath) -> int:
-    """Count the steps to where a set has a field, or all that holds it; 0 if it has neither."""
+    """Return how many steps of a path a manager's field set owns; 0 if it does not own the field.
+
+    A set that owns a whole map or list ends there, before the path does.
+    """
     for depth, step in enumerate(path, 1):
         node = dig(node, step)
         items = (below for k, below in fields.items() if isinstance(k, ItemKey) and k.matches(node))
-        own = fields.get(step) if isinstance(step, str) else next(items, None)
-        if not own:
-            return 0 if own is None else depth
-        fields = own
+        owned = fields.get(step) if isinstance(step, str) else next(items, None)
+        if not owned:
+            return 0 if owned is None else depth
+        fields = owned
     return len(path)

@@ -39,65 +39,74 @@ class _Figures(NamedTuple):
     requested: ResourceUse | None = None
 
 
-class _Added(NamedTuple):
+class _UsageColumn(NamedTuple):
     column: Column
     needs: str
     """The field of `_Figures` without which it is not shown."""
     cell: Callable[[_Figures], str]
 
 
-def _amount(title: str, resource: str, importance: Importance = Importance.USEFUL) -> _Added:
-    return _Added(
+def _amount_column(
+    title: str, resource: str, importance: Importance = Importance.USEFUL
+) -> _UsageColumn:
+    """Make a column of the CPU or memory that is in use."""
+    return _UsageColumn(
         Column(title, importance),
         "used",
         lambda f: figure(f.used.amounts, resource) if f.used else "",
     )
 
 
-def _share(
-    title: str, resource: str, of: str, importance: Importance = Importance.USEFUL
-) -> _Added:
+def _share_column(
+    title: str, resource: str, bound: str, importance: Importance = Importance.USEFUL
+) -> _UsageColumn:
+    """Make a column of use as a percentage of a bound, which is "requests" or "limits"."""
+
     def cell(known: _Figures) -> str:
-        return share(known.used, getattr(known.allowance, of), resource) if known.used else ""
+        return share(known.used, getattr(known.allowance, bound), resource) if known.used else ""
 
-    return _Added(Column(title, importance), "used", cell)
+    return _UsageColumn(Column(title, importance), "used", cell)
 
 
-def _requested(title: str, resource: str) -> _Added:
+def _requested_column(title: str, resource: str) -> _UsageColumn:
+    """Make a column of what a node's pods request, as a percentage of its allocatable."""
+
     def cell(known: _Figures) -> str:
         amounts = known.requested.amounts if known.requested else usage.Amounts()
         return share(ResourceUse(amounts, 1), known.allowance.limits, resource)
 
-    return _Added(Column(title, Importance.ESSENTIAL), "requested", cell)
+    return _UsageColumn(Column(title, Importance.ESSENTIAL), "requested", cell)
 
 
-def _pods(known: _Figures) -> str:
+def _pod_count_cell(known: _Figures) -> str:
     return f"{known.requested.pods if known.requested else 0}/{known.max_pods}"
 
 
 _OF_PODS = (
-    _amount("CPU", "cpu"),
-    _amount("MEM", "memory"),
-    _share("%CPU/R", "cpu", "requests"),
-    _share("%MEM/L", "memory", "limits"),
-    _share("%CPU/L", "cpu", "limits", Importance.WIDE),
-    _share("%MEM/R", "memory", "requests", Importance.WIDE),
+    _amount_column("CPU", "cpu"),
+    _amount_column("MEM", "memory"),
+    _share_column("%CPU/R", "cpu", "requests"),
+    _share_column("%MEM/L", "memory", "limits"),
+    _share_column("%CPU/L", "cpu", "limits", Importance.WIDE),
+    _share_column("%MEM/R", "memory", "requests", Importance.WIDE),
 )
 """The titles are those of k9s."""
 _OF_NODES = (
-    _Added(Column("PODS", Importance.ESSENTIAL), "requested", _pods),
-    _requested("CPU-REQ", "cpu"),
-    _share("%CPU", "cpu", "limits", Importance.ESSENTIAL),
-    _requested("MEM-REQ", "memory"),
-    _share("%MEM", "memory", "limits", Importance.ESSENTIAL),
-    _Added(Column("TAINTS"), "taints", lambda known: known.taints),
-    _amount("CPU", "cpu"),
-    _amount("MEM", "memory"),
+    _UsageColumn(Column("PODS", Importance.ESSENTIAL), "requested", _pod_count_cell),
+    _requested_column("CPU-REQ", "cpu"),
+    _share_column("%CPU", "cpu", "limits", Importance.ESSENTIAL),
+    _requested_column("MEM-REQ", "memory"),
+    _share_column("%MEM", "memory", "limits", Importance.ESSENTIAL),
+    _UsageColumn(Column("TAINTS"), "taints", lambda known: known.taints),
+    _amount_column("CPU", "cpu"),
+    _amount_column("MEM", "memory"),
 )
 _GO_BEFORE = ("IP", "IMAGES", "ROLES")
 
 
 class UsageColumns:
+    """Inserts columns of usage into one list's rows, and renews them as figures arrive."""
+
     def __init__(
         self, client: Client, poller: UsagePoller, kind: GroupKind, namespace: str
     ) -> None:
@@ -116,13 +125,13 @@ class UsageColumns:
         self._last: TableUpdate | None = None
 
     def note(self, address: Address, obj: Body) -> None:
-        """Keep of an object, whose row is about to come, what its use is held against."""
+        """Keep an object's requests and limits, or a node's capacity and taints, for its row."""
         known = _Figures(usage.allowance(obj))
         if self._kind == gvk.NODE:
             offer = Offer.of(obj)
             taints = (str(each).removeprefix("node.kubernetes.io/") for each in offer.taints)
-            most = int(offer.allocatable.get("pods", 0))
-            known = known._replace(max_pods=most, taints=",".join(sorted(taints)))
+            max_pods = int(offer.allocatable.get("pods", 0))
+            known = known._replace(max_pods=max_pods, taints=",".join(sorted(taints)))
         self._figures[address] = known
 
     async def added_to(self, updates: AsyncGenerator[TableUpdate]) -> AsyncGenerator[TableUpdate]:
@@ -131,6 +140,7 @@ class UsageColumns:
         arrived: asyncio.Queue[TableUpdate | Exception | None] = asyncio.Queue(1)
 
         async def feed_rows() -> None:
+            """Queue the list's own updates, and the error that ends it."""
             try:
                 async with aclosing(updates):
                     async for update in updates:
@@ -146,18 +156,19 @@ class UsageColumns:
         if self._kind == gvk.NODE:
             feeds.append(start_task(self._follow_loads(announce), "the nodes' pods"))
         try:
-            while not isinstance(found := await arrived.get(), Exception):
-                if found:
-                    yield self._take_update(found)
+            while not isinstance(arrival := await arrived.get(), Exception):
+                if arrival:
+                    yield self._with_usage(arrival)
                 elif self._last:
                     yield self._renewed(self._last.connection, self._last.problem)
-            raise found
+            raise arrival
         finally:
             for task in feeds:
                 task.cancel()
             await asyncio.wait(feeds)
 
     async def _poll(self, announce: Callable[[], Awaitable[None]]) -> None:
+        """Poll the metrics API for ever, and announce each new sample, or the loss of figures."""
         while True:
             samples = await self._poller.samples(self._kind, self._namespace)
             if samples or self._sample:
@@ -166,18 +177,20 @@ class UsageColumns:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _follow_loads(self, announce: Callable[[], Awaitable[None]]) -> None:
+        """Watch what the pods on each node request, and announce each change."""
         async with aclosing(watch_node_loads(self._client)) as updates:
             async for self._loads in updates:
                 await announce()
                 await asyncio.sleep(_LOAD_PAUSE_SECONDS)
 
-    def _available(self) -> list[_Added]:
+    def _available(self) -> list[_UsageColumn]:
         """Choose the columns that have figures. They go, rather than show old ones."""
         lacking = {"used": self._sample is None, "requested": self._loads is None}
         every = _OF_NODES if self._kind == gvk.NODE else _OF_PODS
         return [each for each in every if not lacking.get(each.needs)]
 
-    def _take_update(self, update: TableUpdate) -> TableUpdate:
+    def _with_usage(self, update: TableUpdate) -> TableUpdate:
+        """Remember a list's update, and return it with the usage columns and cells inserted."""
         self._last = update
         if update.columns is not None:
             self._columns = update.columns
@@ -197,16 +210,19 @@ class UsageColumns:
         return replace(update, rows=list(map(self._with_cells, update.rows)), columns=columns)
 
     def _renewed(self, connection: ConnectionState, problem: str) -> TableUpdate:
+        """Build an update that has every row again, with the latest figures."""
         earlier, self._added = self._added, self._available()
         rows = list(map(self._with_cells, self._rows.values()))
         columns = None if earlier == self._added else self._all_columns()
         return TableUpdate(connection, rows, columns=columns, problem=problem)
 
     def _all_columns(self) -> tuple[Column, ...]:
+        """Return the list's own columns, with the usage columns inserted."""
         added = (each.column for each in self._added)
         return (*self._columns[: self._at], *added, *self._columns[self._at :])
 
     def _with_cells(self, row: Row) -> Row:
+        """Return a row with its usage cells inserted; they are empty if nothing is known of it."""
         cells = [""] * len(self._added)
         if known := self._figures.get(row.address):
             known = known._replace(

@@ -27,7 +27,7 @@ def figure(amounts: Amounts, resource: str) -> str:
 
 def share(use: ResourceUse, each_pods: Amounts, resource: str) -> str:
     """Write use as a percentage of a request or a limit; empty if there is none."""
-    return f"{part:.0%}" if (part := _part(use, each_pods, resource)) is not None else ""
+    return f"{part:.0%}" if (part := _fraction_used(use, each_pods, resource)) is not None else ""
 
 
 def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Section:
@@ -47,12 +47,13 @@ def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Sec
         trend = _trend([getattr(use.amounts, name) for use in uses if use])
         against = ", ".join(shares) or "no request or limit"
         text = "  ".join(filter(None, (figure(now.amounts, name), trend, against)))
-        is_near = (_part(now, allowance.limits, name) or 0) >= _NEAR_THE_LIMIT
+        is_near = (_fraction_used(now, allowance.limits, name) or 0) >= _NEAR_THE_LIMIT
         facts.append(Fact((title, text), warning=is_near))
     return Section("Usage", facts)
 
 
-def _part(use: ResourceUse, each_pods: Amounts, resource: str) -> float | None:
+def _fraction_used(use: ResourceUse, each_pods: Amounts, resource: str) -> float | None:
+    """Divide use by a per-pod request or limit, times the number of pods; None if there is none."""
     whole = getattr(each_pods, resource) * use.pods
     return float(getattr(use.amounts, resource) / whole) if whole else None
 

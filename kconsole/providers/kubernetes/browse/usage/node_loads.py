@@ -29,6 +29,7 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
     changed: set[str] = set()
 
     def store(pod: Body, *, is_gone: bool = False) -> None:
+        """Update one pod's requests on its node, and mark that node if they have changed."""
         node, uid = dig(pod, "spec", "nodeName"), pod["metadata"]["uid"]
         requests = None if is_gone else usage.requested(pod)
         if on_node[node].pop(uid, None) != requests:

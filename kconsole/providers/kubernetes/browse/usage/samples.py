@@ -42,6 +42,7 @@ class Sample:
         self._by_label: dict[tuple[str, ...], list[_Name]] = defaultdict(list)
 
     def add(self, name: _Name, labels: dict[str, str], amounts: Amounts) -> None:
+        """Store the use of a pod or a node, and index it by its namespace and labels."""
         self.used[name], self._labels[name] = amounts, labels
         for key in ((name[0],), *((name[0], *label) for label in labels.items())):
             self._by_label[key].append(name)
@@ -89,6 +90,7 @@ class UsagePoller:
         return list(self._samples.get(key, ())) if is_fresh else []
 
     async def _poll(self, api: APIResource, namespace: str) -> bool:
+        """List the metrics once, and add them to the recent samples. Tell whether that worked."""
         sample = Sample()
         with suppress(TargetError):
             async for page, _ in self._cluster.pages(api, namespace):
@@ -96,12 +98,12 @@ class UsagePoller:
                     metadata = metrics["metadata"]
                     name = metadata.get("namespace", ""), metadata["name"]
                     sample.add(name, metadata.get("labels", {}), usage.used(metrics))
-            kept = self._samples.pop((api, namespace), ())
+            earlier = self._samples.pop((api, namespace), ())
             recent = (
-                s for s in kept if s.taken_at > sample.taken_at - _TREND_POINTS * POLL_SECONDS
+                s for s in earlier if s.taken_at > sample.taken_at - _TREND_POINTS * POLL_SECONDS
             )
-            most = max(1, min(_TREND_POINTS, _MOST_KEPT // max(1, len(sample.used))))
-            self._samples[api, namespace] = deque([*recent, sample], most)
+            max_samples = max(1, min(_TREND_POINTS, _MOST_KEPT // max(1, len(sample.used))))
+            self._samples[api, namespace] = deque([*recent, sample], max_samples)
             self._samples = dict(list(self._samples.items())[-_LISTS_KEPT:])
             return True
         return False

@@ -55,8 +55,8 @@ class Event(NamedTuple):
 def with_events(symptom: Symptom, events: Sequence[Event], now: float) -> Symptom:
     """Return a symptom as its object's events explain it. One may make a fault of a slow start."""
     container = symptom.container
-    own = (e for e in events if not container or e.container in ("", container.name))
-    latest_first = sorted(own, key=lambda event: -event.last_seen)
+    relevant = (e for e in events if not container or e.container in ("", container.name))
+    latest_first = sorted(relevant, key=lambda event: -event.last_seen)
     if container and symptom.trouble in (Trouble.CRASH, Trouble.MEMORY):
         return _with_killer(symptom, container, latest_first)
     if container and symptom.trouble is Trouble.UNREADY:
@@ -95,9 +95,14 @@ def with_pull_failure(symptom: Symptom, message: str) -> Symptom:
 
 
 def _with_killer(symptom: Symptom, container: Container, events: list[Event]) -> Symptom:
-    """Name what has ended a container. The exit code does not tell: a killed server may exit 0."""
-    loop = (e.first_seen for e in events if e.reason in ("BackOff", "Killing") and e.first_seen)
-    symptom = replace(symptom, since=min(filter(None, (symptom.since, *loop)), default=0))
+    """Blame a crash on a probe or a postStart hook, if events show that one killed the container.
+
+    The exit code does not tell: a killed server may exit 0.
+    """
+    loop_starts = (
+        e.first_seen for e in events if e.reason in ("BackOff", "Killing") and e.first_seen
+    )
+    symptom = replace(symptom, since=min(filter(None, (symptom.since, *loop_starts)), default=0))
     if symptom.trouble is Trouble.MEMORY:
         return symptom
     was_signalled = container.last_end.get("exitCode") in _SIGNAL_CODES
@@ -109,12 +114,12 @@ def _with_killer(symptom: Symptom, container: Container, events: list[Event]) ->
         if event.reason == "FailedPostStartHook":
             return killed_by(symptom, container, "postStart hook")
         killing = _PROBE_KILL.match(event.message) if event.reason == "Killing" else None
-        which = killing[2] if killing and killing[1] == container.name else ""
-        if not which and was_signalled and event.last_seen >= run_began:
-            which = "liveness" if _is_failure_of("liveness", event) else ""
-        if which and (killing or "livenessProbe" in container.spec):
-            killed = killed_by(symptom, container, f"{which} probe")
-            return _with_probe(killed, container, which, events)
+        probe_type = killing[2] if killing and killing[1] == container.name else ""
+        if not probe_type and was_signalled and event.last_seen >= run_began:
+            probe_type = "liveness" if _is_failure_of("liveness", event) else ""
+        if probe_type and (killing or "livenessProbe" in container.spec):
+            killed = killed_by(symptom, container, f"{probe_type} probe")
+            return _with_probe(killed, container, probe_type, events)
     return symptom
 
 
@@ -126,10 +131,13 @@ def killed_by(symptom: Symptom, container: Container, killer: str) -> Symptom:
     )
 
 
-def _with_probe(symptom: Symptom, container: Container, which: str, events: list[Event]) -> Symptom:
-    message = next((event.message for event in events if _is_failure_of(which, event)), "")
-    return probes.explained(symptom, container, which, message)
+def _with_probe(
+    symptom: Symptom, container: Container, probe_type: str, events: list[Event]
+) -> Symptom:
+    """Add to a symptom why a probe fails, from the latest event about that probe."""
+    message = next((event.message for event in events if _is_failure_of(probe_type, event)), "")
+    return probes.explained(symptom, container, probe_type, message)
 
 
-def _is_failure_of(which: str, event: Event) -> bool:
-    return event.reason == "Unhealthy" and event.message.lower().startswith(f"{which} probe")
+def _is_failure_of(probe_type: str, event: Event) -> bool:
+    return event.reason == "Unhealthy" and event.message.lower().startswith(f"{probe_type} probe")

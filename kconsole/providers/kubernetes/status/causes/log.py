@@ -95,9 +95,9 @@ def find_cause(lines: Sequence[str]) -> Finding:
     texts = [part for each in lines for part in _text_of(each).splitlines() if part.strip()]
     texts = [text for text in texts if not _STACK_FRAME.match(text)]
     errors = [text for text in texts if _is_error(text)]
-    thrown, after = _last_thrown(texts)
-    last = [text for text in texts[after:][-_LAST_WORDS:] if _is_error(text)]
-    candidates = [*thrown, *reversed(last)] or errors[-1:]
+    exceptions, after = _last_thrown(texts)
+    last_errors = [text for text in texts[after:][-_LAST_WORDS:] if _is_error(text)]
+    candidates = [*exceptions, *reversed(last_errors)] or errors[-1:]
     line = next(filter(_family_of, candidates), None) or next(iter(candidates or texts[-1:]), "")
     if _THROWN.match(line) or line.startswith("Unhandled"):
         line = line.rpartition("---> ")[2]
@@ -105,9 +105,9 @@ def find_cause(lines: Sequence[str]) -> Finding:
 
 
 def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
-    """Return the last chain of errors, the innermost first, and the number of the next line.
+    """Return a log's last chain of exceptions, innermost first, and the index of the line after.
 
-    It is empty if there is none, or if the program has gone on to other errors since.
+    The chain is empty if there is none, or if the program has gone on to other errors since.
     """
     thrown = [number for number, text in enumerate(texts) if _THROWN.match(text)]
     if not thrown:
@@ -128,6 +128,7 @@ def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
 
 
 def _family_of(text: str) -> Family | None:
+    """Return the known sort of error that a log line tells of; None if it matches none."""
     return next((family for family, words in _FAMILIES.items() if words.search(text)), None)
 
 

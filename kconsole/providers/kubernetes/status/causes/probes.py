@@ -40,17 +40,17 @@ def port_of(probe: object, container: Body) -> int | None:
     return port if isinstance(port, int | None) else next(named, None)
 
 
-def explained(symptom: Symptom, container: Container, which: str, message: str) -> Symptom:
+def explained(symptom: Symptom, container: Container, probe_type: str, message: str) -> Symptom:
     """Say in a symptom why the `liveness`, `readiness` or `startup` probe fails."""
-    probe = container.spec.get(f"{which}Probe") or {}
-    port, mistake, early = port_of(probe, container.spec), "", ""
+    probe = container.spec.get(f"{probe_type}Probe") or {}
+    port, mistake, too_early = port_of(probe, container.spec), "", ""
     if _NO_ANSWER.search(message) and port:
         mistake = _wrong_port(container, probe, port) or _wrong_protocol(container, probe, port)
-        early = _too_early(container, which, probe, message)
+        too_early = _too_early(container, probe_type, probe, message)
     return replace(
         symptom,
         detail=message,
-        cause=mistake or early or _answer(probe, port, message),
+        cause=mistake or too_early or _answer(probe, port, message),
         is_misconfigured=bool(mistake) or "malformed HTTP" in message,
     )
 
@@ -65,6 +65,7 @@ def _answer(probe: Body, port: int | None, message: str) -> str:
 
 
 def _wrong_port(container: Container, probe: Body, port: int) -> str:
+    """Say that a probe asks a port on which its container does not listen; empty if it may."""
     is_rewritten = str(dig(probe, "httpGet", "path")).startswith(_REWRITTEN_BY_A_MESH)
     if not container.ports or port in container.ports:
         return ""
@@ -86,12 +87,12 @@ def _wrong_protocol(container: Container, probe: Body, port: int) -> str:
     return f"it speaks gRPC to port {port}, an HTTP port" if "grpc" in probe and is_http else ""
 
 
-def _too_early(container: Container, which: str, probe: Body, message: str) -> str:
-    """Spot a container that was killed at the probe's first chance, and so never passed it."""
+def _too_early(container: Container, probe_type: str, probe: Body, message: str) -> str:
+    """Say that a probe kills its container before that has started up; empty if it ran longer."""
     lasted, allowed = container.last_run_seconds, allowed_seconds(probe)
-    if which == "readiness" or lasted is None or not message:
+    if probe_type == "readiness" or lasted is None or not message:
         return ""
-    if which == "liveness" and "startupProbe" in container.spec:
+    if probe_type == "liveness" and "startupProbe" in container.spec:
         return ""
     grace = container.pod_spec.get("terminationGracePeriodSeconds", 30)
     stopping = grace if container.last_end.get("exitCode") == 137 else 5

@@ -58,15 +58,15 @@ def disruption_budget(obj: Body) -> Status:
     allowed, expected = condition(obj, "DisruptionAllowed"), count(obj, "expectedPods")
     if allowed.get("reason") == "SyncFailed":
         return unanswered(reason_of(allowed))
-    status, never = UNSEEN if is_stale(obj) else READY, can_never_allow(obj)
+    status, never_allows = UNSEEN if is_stale(obj) else READY, can_never_allow(obj)
     if count(obj, "disruptionsAllowed") or not expected:
         return status
     blocking = Symptom(
         allowed.get("reason") or "InsufficientPods",
         "allows no disruption",
         cause=f"it wants {count(obj, 'desiredHealthy')} of its {expected} pods healthy",
-        explained_by=() if never else (Verb.SELECTS,),
-        can_be_root=never,
+        explained_by=() if never_allows else (Verb.SELECTS,),
+        can_be_root=never_allows,
     )
     return status.showing(blocking.as_warning())
 

@@ -20,8 +20,8 @@ _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 137: "SIGKILL", 139: "SIGSEGV", 143: 
 _SHELL_CODES = {126: "its command cannot be executed", 127: "its command is not found"}
 
 
-def if_down(container: Container, since: float) -> Symptom | None:
-    """Read a container that cannot start, or has ended and not started again; else None."""
+def symptom_if_down(container: Container, since: float) -> Symptom | None:
+    """Describe a container that cannot start, or has ended and not restarted; else None."""
     reason, message = (container.waiting.get(key, "") for key in ("reason", "message"))
     if reason in _PULL_REASONS:
         pull = Symptom(
@@ -46,11 +46,11 @@ def if_down(container: Container, since: float) -> Symptom | None:
     return None
 
 
-def if_restarted(container: Container) -> Symptom | None:
-    """Read a container that runs again; None if that is of no concern.
+def symptom_if_restarted(container: Container) -> Symptom | None:
+    """Describe a container that is running again after a restart; None if that is no concern.
 
-    One that is in a loop is often running, and even Ready. It counts as steady again once it has
-    clearly outlived its last run. After that, kills for memory and many crashes are a warning.
+    One in a crash loop is often running, and even Ready. It counts as steady once it has clearly
+    outlived its last run. After that, OOM kills and many crashes stay a warning for a while.
     """
     if not (container.restarts and container.is_running):
         return None
@@ -60,16 +60,16 @@ def if_restarted(container: Container) -> Symptom | None:
     is_repeated = container.restarts >= _MANY_RESTARTS
     # For how many seconds after the restart it is still a warning.
     if symptom.trouble is Trouble.MEMORY:
-        remembered = _DAY if is_repeated else _HOUR
+        warning_seconds = _DAY if is_repeated else _HOUR
     else:
-        remembered = _STEADY_SECONDS if is_repeated else 0
-    until = since + remembered if since else math.inf
-    warning = replace(symptom.as_warning(), shows_until=until) if remembered else None
+        warning_seconds = _STEADY_SECONDS if is_repeated else 0
+    until = since + warning_seconds if since else math.inf
+    warning = replace(symptom.as_warning(), shows_until=until) if warning_seconds else None
     longest_in_a_loop = _STEADY_SECONDS if container.restarts > 1 else _MINUTE
     if not since or (lasted or 0) >= longest_in_a_loop:
         return warning
-    proof = _MINUTE if lasted is None else min(2 * lasted + 15, _STEADY_SECONDS)
-    steady_from = (container.started_at or since) + proof
+    seconds_to_prove = _MINUTE if lasted is None else min(2 * lasted + 15, _STEADY_SECONDS)
+    steady_from = (container.started_at or since) + seconds_to_prove
     unsteady = replace(symptom, shows_until=steady_from, then=warning, unsteady_until=steady_from)
     if container.restarts > 1:
         return unsteady
@@ -116,6 +116,7 @@ def how_it_ended(container: Container) -> Symptom:
 
 
 def _cannot_start(container: Container, reason: str, message: str) -> Symptom:
+    """Describe a container that the runtime could not start, with the cause in its message."""
     return Symptom(
         reason,
         "cannot start",

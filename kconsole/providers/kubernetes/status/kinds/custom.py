@@ -110,13 +110,14 @@ def _has_unhandled_request(obj: Body) -> bool:
     return obj["kind"] == "Application" and "argocd.argoproj.io/refresh" in annotations
 
 
-def _failure(found: Body, message: str) -> Status:
+def _failure(condition: Body, message: str) -> Status:
     """Report a failure that a condition, or a field that stands in for one, states."""
-    symptom = Symptom.from_condition(found, "reports a failure", *_WHAT_IT_NEEDS)
+    symptom = Symptom.from_condition(condition, "reports a failure", *_WHAT_IT_NEEDS)
     return failing(replace(symptom, facts=symptom.reason), message)
 
 
 def _failure_in_field(word: str, message: str) -> Status:
+    """Report a failure that a field such as `phase` states. `word` becomes its reason."""
     return _failure({"reason": word if word.isalnum() else "Failed", "message": message}, message)
 
 
@@ -130,17 +131,17 @@ def _has_only_defaults(obj: Body) -> bool:
 
 
 def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
-    """Yield what each readable piece of a status says."""
+    """Yield a verdict for each readable piece of a status. `parts` is it and the maps within it."""
     status, *nested = parts
     conditions = conditions_by_type(status)
     summary = summary_condition(conditions)
-    own = [*_phase_signs(status, PHASE_KEYS), *_flag_signs(status)]
+    top_level_signs = [*_phase_signs(status, PHASE_KEYS), *_flag_signs(status)]
     if summary:
         is_summed_up = bool(truth_of(summary))
     else:
-        is_summed_up = any(sign.health.readiness is Readiness.READY for sign in own)
+        is_summed_up = any(sign.health.readiness is Readiness.READY for sign in top_level_signs)
     yield from _condition_signs(conditions, is_summed_up=is_summed_up)
-    yield from own
+    yield from top_level_signs
     yield from _count_signs(obj, status)
     yield from _fraction_signs(status)
     # Many controllers leave their last error in place after they have recovered.
@@ -154,22 +155,22 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
         }
         yield from _condition_signs(essential, is_summed_up=is_summed_up)
     # Other phases are about one component each. They are heard where nothing sums them up.
-    near = [status, *(value for value in status.values() if isinstance(value, dict))]
+    top_two_levels = [status, *(value for value in status.values() if isinstance(value, dict))]
     for part in (part for part in parts if "health" in part or not is_summed_up):
-        may_prove_ready = not own and any(part is each for each in near)
+        may_prove_ready = not top_level_signs and any(part is each for each in top_two_levels)
         for sign in _phase_signs(part, ("health",) if is_summed_up else None):
             if may_prove_ready or not sign.health.ok or sign.health.provisional:
                 yield sign
     if is_summed_up:
         yield from _doubts(parts)
-    if not is_summed_up and not own and _has_unknown_phase(status):
+    if not is_summed_up and not top_level_signs and _has_phase_field(status):
         yield _UNREADABLE
     if "atProvider" in status and not summary:
         yield guessed("waiting for Ready")  # Crossplane reports Synced before it.
 
 
 def _doubts(parts: list[Body]) -> Iterator[Status]:
-    """Yield what speaks against a status that calls itself ready, without proving a failure."""
+    """Yield a doubt for each failed phase in a status that otherwise calls itself ready."""
     for key, phase in (each for part in parts for each in phases_in(part)):
         if meaning_of(phase) is Meaning.FAILED:
             yield unanswered(f"it says that it is ready, but also that {key} is {phase}")
@@ -222,11 +223,13 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
             yield _failure(condition, text)
 
 
-def _is_superseded(found: Body, summary: Body | None) -> bool:
+def _is_superseded(condition: Body, summary: Body | None) -> bool:
     """Tell whether a condition dates from before its object turned ready, as in a log of steps."""
-    if not (summary and truth_of(summary)) or str(found["type"]).lower() in _ESSENTIAL_TYPES:
+    if not (summary and truth_of(summary)) or str(condition["type"]).lower() in _ESSENTIAL_TYPES:
         return False
-    since, ready_since = (str(each.get("lastTransitionTime") or "") for each in (found, summary))
+    since, ready_since = (
+        str(each.get("lastTransitionTime") or "") for each in (condition, summary)
+    )
     return bool(since) and since < ready_since
 
 
@@ -237,34 +240,35 @@ def _reports_an_end(reason: str, *, is_summed_up: bool) -> bool:
     return meaning_of(reason) is Meaning.FINISHED
 
 
-def _counts_when_unmet(name: str, found: Body, *, is_summed_up: bool) -> bool:
+def _counts_when_unmet(name: str, condition: Body, *, is_summed_up: bool) -> bool:
     """Tell whether a positive condition that is not true matters: many are about options."""
-    reason = str(found.get("reason") or "")
+    reason = str(condition.get("reason") or "")
     is_idle = words_in(name)[-1] in _MAY_BE_IDLE and not states_failure(reason)
     if is_idle or _NOT_ASKED_FOR.search(reason):
         return False
     if not is_summed_up:
         return True
     is_essential = name.lower() in _ESSENTIAL_TYPES or words_in(name)[-1] == "healthy"
-    return truth_of(found) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
+    return truth_of(condition) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
 
 
-def _unmet(name: str, found: Body, text: str) -> Status:
-    """Judge a positive condition that is not true. False is the controller's word, not a guess."""
-    reason = str(found.get("reason") or "")
-    if truth_of(found) is None:
+def _unmet(name: str, condition: Body, text: str) -> Status:
+    """Judge a condition such as Ready that is not True: Unknown is a guess, False may be fatal."""
+    reason = str(condition.get("reason") or "")
+    if truth_of(condition) is None:
         return guessed(text)
     if meaning_of(reason) is Meaning.PAUSED:
         return not_waited(text)
     is_refused = name.lower() in _VERDICT_TYPES and meaning_of(reason) is not Meaning.BUSY
-    if is_refused or states_failure(reason) or found.get("severity") == "Error":
-        return _failure(found, text)
-    symptom = Symptom.from_condition(found, f"is not {name.lower()}", *_WHAT_IT_NEEDS)
+    if is_refused or states_failure(reason) or condition.get("severity") == "Error":
+        return _failure(condition, text)
+    symptom = Symptom.from_condition(condition, f"is not {name.lower()}", *_WHAT_IT_NEEDS)
     is_task = name.lower() == "succeeded"
     return progressing(text).showing(None if is_task else replace(symptom, facts=symptom.reason))
 
 
-def _has_unknown_phase(status: Body) -> bool:
+def _has_phase_field(status: Body) -> bool:
+    """Tell whether a status has a field such as `phase` or `state`, whatever it says."""
     return any(key in PHASE_KEYS for key, _ in phases_in(status))
 
 
@@ -298,8 +302,8 @@ def _flag_signs(status: Body) -> Iterator[Status]:
 def _fraction_signs(status: Body) -> Iterator[Status]:
     """Yield the signs of fields such as `ready: 1/3`."""
     for key, value in status.items():
-        found = _FRACTION.fullmatch(value) if isinstance(value, str) else None
-        if found and "ready" in words_in(key) and int(found[1]) < int(found[2]):
+        fraction = _FRACTION.fullmatch(value) if isinstance(value, str) else None
+        if fraction and "ready" in words_in(key) and int(fraction[1]) < int(fraction[2]):
             yield guessed(f"{key} is {value}")
 
 

@@ -71,12 +71,13 @@ def conditions_by_type(part: Body) -> dict[str, Body]:
     return {str(each["type"]).lower(): each for each in oldest_first}
 
 
-def truth_of(found: Body) -> bool | None:
+def truth_of(condition: Body) -> bool | None:
     """Read a condition's status; None if it is Unknown. One with no status holds by being there."""
-    return {"true": True, "false": False}.get(str(found.get("status", True)).lower())
+    return {"true": True, "false": False}.get(str(condition.get("status", True)).lower())
 
 
 def summary_condition(conditions: dict[str, Body]) -> Body | None:
+    """Return the condition that sums up the rest, such as Ready or Available; None if none does."""
     return next((conditions[name] for name in _SUMMARY_TYPES if name in conditions), None)
 
 
@@ -84,6 +85,7 @@ def observed_generations(parts: list[Body]) -> Iterator[int]:
     """Yield the generation that the status is about, and that of each list of conditions."""
 
     def observed(*nodes: Body) -> list[int]:
+        """Read the observedGeneration of each map that has a real one."""
         texts = [str(node["observedGeneration"]) for node in nodes if "observedGeneration" in node]
         # Zero is what a controller leaves in a field that it never sets.
         return [int(text) for text in texts if text.removeprefix("-").isdecimal() and text != "0"]
@@ -111,6 +113,7 @@ def phases_in(part: Body) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=4096)
 def _is_phase_key(key: str) -> bool:
+    """Tell whether a field's name is like `phase`, and not like `desiredState` or `lastResult`."""
     words = words_in(key)
     is_wish = words[:1] in (("desired",), ("target",))
     return bool(words) and words[-1] in PHASE_KEYS and not (is_wish or _OF_THE_PAST.search(key))

@@ -21,12 +21,13 @@ _CRON_WARNINGS = ("FailedCreate", "InvalidSchedule", "UnparseableSchedule", "Unk
 
 
 def job(obj: Body) -> Status:
+    """Judge a Job: ready once it is complete, or fully suspended."""
     done, total = count(obj, "succeeded"), dig(obj, "spec", "completions", default=1)
     # FailureTarget is final too: Failed follows once the pods have stopped.
-    if found := condition_if(obj, "Failed") or condition_if(obj, "FailureTarget"):
-        symptom = Symptom.from_condition(found, "has failed", Verb.CONTROLLED_BY)
+    if failure := condition_if(obj, "Failed") or condition_if(obj, "FailureTarget"):
+        symptom = Symptom.from_condition(failure, "has failed", Verb.CONTROLLED_BY)
         symptom = replace(symptom, trouble=Trouble.ENDED)
-        return failed(symptom, reason_of(found) or "failed").counting(done, total)
+        return failed(symptom, reason_of(failure) or "failed").counting(done, total)
     if condition_if(obj, "Complete"):
         return Status(Health.ready("complete", done, total))
     is_suspended, has_pods = dig(obj, "spec", "suspend"), bool(count(obj, "active"))
@@ -45,11 +46,13 @@ def cron_job(obj: Body) -> Status:
     """Judge a CronJob. Its own status tells of a failed run whose Job has been cleaned away."""
     if dig(obj, "spec", "suspend"):
         return READY
-    status, its_jobs = obj.get("status") or {}, (Verb.CONTROLLED_BY,)
+    status, via_its_jobs = obj.get("status") or {}, (Verb.CONTROLLED_BY,)
     began = time_in(status, "lastScheduleTime")
     if not status.get("active") and time_in(status, "lastSuccessfulTime") < began:
         text = "did not succeed in its last run"
         last = Symptom("LastRunFailed", text, trouble=Trouble.ENDED, since=began)
-        return READY.showing(replace(last, explained_by=its_jobs).after_grace())
-    idle = Symptom("FailedCreate", "cannot do its work", explained_by=its_jobs, can_be_root=False)
+        return READY.showing(replace(last, explained_by=via_its_jobs).after_grace())
+    idle = Symptom(
+        "FailedCreate", "cannot do its work", explained_by=via_its_jobs, can_be_root=False
+    )
     return READY.showing(replace(idle, event_reasons=_CRON_WARNINGS))

@@ -51,12 +51,13 @@ def ingress(obj: Body) -> Status:
 
 
 def gateway_route(obj: Body) -> Status:
+    """Judge a Gateway API route by its conditions. Its backends may explain why it cannot serve."""
     status = by_conventions(obj)
     return status.showing(status.symptom or _NO_BACKEND)
 
 
 def webhooks(obj: Body) -> Status:
-    """Say what it means if a webhook's Service has nothing behind it."""
+    """Judge a webhook configuration: ready, with the symptom to show if its Service is down."""
     blocks = any(hook.get("failurePolicy", "Fail") == "Fail" for hook in items(obj, "webhooks"))
     text = "rejects every request that it matches" if blocks else "is skipped"
     severity = Severity.ERROR if blocks else Severity.WARNING
@@ -64,6 +65,7 @@ def webhooks(obj: Body) -> Status:
 
 
 def api_service(obj: Body) -> Status:
+    """Judge an APIService by its Available condition."""
     available = condition(obj, "Available")
     if available.get("status") == "True":
         return RUNNING
@@ -73,6 +75,7 @@ def api_service(obj: Body) -> Status:
 
 
 def service_cidr(obj: Body) -> Status:
+    """Judge a ServiceCIDR by its Ready condition."""
     if condition_if(obj, "Ready"):
         return READY
     return guessed(why) if (why := reason_of(condition(obj, "Ready"))) else UNSEEN

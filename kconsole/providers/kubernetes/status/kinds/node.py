@@ -23,6 +23,7 @@ _CAUSES = {
 
 
 def node(obj: Body) -> Status:
+    """Judge a node: failing unless it is Ready. Any pressure or fault is its symptom."""
     ready = condition(obj, "Ready")
     if ready and ready.get("status") != "True":
         down = Symptom.from_condition(ready, "is not ready")
@@ -34,13 +35,14 @@ def node(obj: Body) -> Status:
     return status.showing(_fault(obj))
 
 
-def is_bad(found: Body) -> bool:
+def is_bad(node_condition: Body) -> bool:
     """Tell whether a node's condition reports a fault. Agents name theirs either way round."""
-    bad = {"True": _BAD_WHEN_TRUE, "False": _BAD_WHEN_FALSE}.get(found.get("status", ""))
-    return bool(bad and bad.search(str(found.get("type"))))
+    bad = {"True": _BAD_WHEN_TRUE, "False": _BAD_WHEN_FALSE}.get(node_condition.get("status", ""))
+    return bool(bad and bad.search(str(node_condition.get("type"))))
 
 
 def _fault(obj: Body) -> Symptom | None:
+    """Describe a node's bad conditions, such as DiskPressure; None if it has none."""
     faults = [each for each in items(obj, "status", "conditions") if is_bad(each)]
     if not faults:
         return None

@@ -17,8 +17,8 @@ from kconsole.providers.kubernetes.status.container import Container, containers
 from kconsole.providers.kubernetes.status.fields import condition_if, is_stale, reason_of
 from kconsole.providers.kubernetes.status.kinds.containers import (
     how_it_ended,
-    if_down,
-    if_restarted,
+    symptom_if_down,
+    symptom_if_restarted,
 )
 from kconsole.providers.kubernetes.status.symptom import RESTARTS, Symptom, Trouble
 from kconsole.providers.kubernetes.status.verdicts import (
@@ -93,10 +93,12 @@ def _unfinished(obj: Body, containers: list[Container]) -> Status:
     is_finishing = _is_finishing(obj, containers)
     # When a Job's work is done, the kubelet kills its sidecars.
     for container in (each for each in containers if not (is_finishing and each.is_sidecar)):
-        if down := if_down(container, since):
-            gives_up = container.waiting.get("reason") == "CrashLoopBackOff"
-            return failed(down) if gives_up else progressing(with_reason(down)).showing(down)
-    restarted = max(filter(None, map(if_restarted, containers)), key=_gravity, default=None)
+        if down := symptom_if_down(container, since):
+            is_in_crash_loop = container.waiting.get("reason") == "CrashLoopBackOff"
+            return (
+                failed(down) if is_in_crash_loop else progressing(with_reason(down)).showing(down)
+            )
+    restarted = max(filter(None, map(symptom_if_restarted, containers)), key=_gravity, default=None)
     if dig(obj, "status", "phase", default="Pending") == "Pending":
         pending = _pending(obj, containers)
         return pending.showing(_unless_restarting(pending.symptom, restarted, since))
@@ -109,6 +111,7 @@ def _unfinished(obj: Body, containers: list[Container]) -> Status:
 
 
 def _gravity(symptom: Symptom) -> tuple[bool, bool, float]:
+    """Rank a symptom: an error above a warning, then a root cause, then the longest unsteady."""
     return symptom.severity is Severity.ERROR, symptom.can_be_root, symptom.unsteady_until
 
 
@@ -121,7 +124,7 @@ def _is_finishing(obj: Body, containers: list[Container]) -> bool:
 def _unless_restarting(
     otherwise: Symptom | None, restarted: Symptom | None, since: float
 ) -> Symptom | None:
-    """Blame a restart for as long as an unready pod is most likely between two of them."""
+    """Choose an unready pod's symptom: a recent restart while it may recur, then `otherwise`."""
     if restarted is None or not restarted.unsteady_until:
         return otherwise
     return replace(
@@ -135,7 +138,7 @@ def _unless_restarting(
 
 
 def _failure(obj: Body, containers: list[Container]) -> Symptom:
-    """Read a pod that has ended badly. A Job answers for its own, and tries again."""
+    """Describe a pod in the phase Failed. A Job's pod is no root cause: its Job tries again."""
     reason, owner = dig(obj, "status", "reason"), controller_of(obj)
     times = (time_in(each, "lastTransitionTime") for each in items(obj, "status", "conditions"))
     since, message = max(times, default=0), dig(obj, "status", "message", default="").strip()
@@ -209,17 +212,17 @@ def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
         return replace(symptom, since=since).after_grace()
     # Before its first probe is due, a container that has just started has failed nothing.
     container = min(unready, key=lambda each: _first_probe_due(each, since))
-    which = container.awaited_probe
+    probe = container.awaited_probe
     unhealthy = Symptom(
         "Unhealthy",
-        f"fails its {which} probe",
+        f"fails its {probe} probe",
         trouble=Trouble.UNREADY,
         facts=container.described(),
         since=since,
         explained_by=(Verb.RUNS_ON, Verb.CALLS),
         container=container,
     ).after_grace(max(0, _first_probe_due(container, since) - since))
-    return probes.explained(unhealthy, container, which, "")
+    return probes.explained(unhealthy, container, probe, "")
 
 
 def _first_probe_due(container: Container, unready_since: float) -> float:
@@ -232,12 +235,12 @@ def _first_probe_due(container: Container, unready_since: float) -> float:
 
 def _unfinished_resize(obj: Body) -> Status | None:
     """Judge a running pod whose resources are being changed in place; None if they are not."""
-    found = condition_if(obj, "PodResizePending") or condition_if(obj, "PodResizeInProgress") or {}
+    resize = condition_if(obj, "PodResizePending") or condition_if(obj, "PodResizeInProgress") or {}
     # Before 1.33 the stage is a field of the status.
-    stage = found.get("reason") or dig(obj, "status", "resize")
+    stage = resize.get("reason") or dig(obj, "status", "resize")
     if stage in ("Infeasible", "Error"):
-        refused = Symptom.from_condition(found | {"reason": stage}, "cannot be resized")
+        refused = Symptom.from_condition(resize | {"reason": stage}, "cannot be resized")
         return failing(refused.as_warning())
-    if found or stage:
-        return progressing(f"resizing: {reason_of(found) or stage or 'in progress'}")
+    if resize or stage:
+        return progressing(f"resizing: {reason_of(resize) or stage or 'in progress'}")
     return None

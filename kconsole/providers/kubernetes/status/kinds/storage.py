@@ -31,6 +31,7 @@ def claim(obj: Body) -> Status:
 
 
 def _pending(obj: Body) -> Symptom:
+    """Describe a pending claim. One that may only be waiting for its first pod is no root cause."""
     provisioner = dig(obj, "metadata", "annotations", "volume.kubernetes.io/storage-provisioner")
     storage_class, volume = (dig(obj, "spec", key) for key in ("storageClassName", "volumeName"))
     # With a class that binds on first use, nobody is asked for a volume until a pod comes.
@@ -47,7 +48,7 @@ def _pending(obj: Body) -> Symptom:
 
 
 def _refused(error: Body | None, stage: str, text: str) -> Status:
-    """Report a change that a volume does not take. It goes on working as it is."""
+    """Report a resize or a change of class that a volume refuses. It goes on working as it is."""
     return failing(Symptom.from_condition(error or {"reason": stage}, text).as_warning())
 
 

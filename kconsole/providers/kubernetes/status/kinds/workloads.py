@@ -23,7 +23,8 @@ _FINISHING = progressing("finishing the rollout")
 
 
 def deployment(obj: Body) -> Status:
-    wanted, progress = _wanted(obj), condition(obj, "Progressing")
+    """Judge a Deployment by its pod counts, and by whether its rollout is paused or has stalled."""
+    wanted, progress = _wanted_replicas(obj), condition(obj, "Progressing")
     status = _rollout(obj, wanted, count(obj, "replicas"), count(obj, "updatedReplicas"))
     if dig(obj, "spec", "paused"):
         is_down = not count(obj, "availableReplicas") and wanted != 0
@@ -35,23 +36,24 @@ def deployment(obj: Body) -> Status:
         message = "the rollout has stalled"
         if condition_if(obj, "ReplicaFailure") and status.symptom:
             symptom, message = status.symptom, status.health.message
-        stalled = _same_counts(failed(symptom, f"{message} ({progress['reason']})"), status)
+        stalled = _with_counts_of(failed(symptom, f"{message} ({progress['reason']})"), status)
         return status.showing(symptom) if is_stale(obj) else stalled
     finished = str(progress.get("reason", "Available")).endswith("Available")
     if status.health.ok and wanted and (not finished or condition_if(obj, "Available", "False")):
-        return _same_counts(_FINISHING.showing(status.symptom), status)
+        return _with_counts_of(_FINISHING.showing(status.symptom), status)
     return status
 
 
 def stateful_set(obj: Body) -> Status:
-    wanted, total = _wanted(obj), count(obj, "replicas")
-    held_back = dig(obj, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
-    updated = min(total, count(obj, "updatedReplicas") + held_back)
+    """Judge a StatefulSet. Pods below its partition count as updated, since they are not to be."""
+    wanted, total = _wanted_replicas(obj), count(obj, "replicas")
+    partition = dig(obj, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
+    updated = min(total, count(obj, "updatedReplicas") + partition)
     status = _rollout(obj, wanted, total, updated)
     current, update = (dig(obj, "status", f"{which}Revision") for which in ("current", "update"))
     is_ready = status.health.readiness is Readiness.READY
-    if is_ready and current != update and not held_back and not _updates_on_delete(obj):
-        return _same_counts(_FINISHING.showing(status.symptom), status)
+    if is_ready and current != update and not partition and not _updates_on_delete(obj):
+        return _with_counts_of(_FINISHING.showing(status.symptom), status)
     return status
 
 
@@ -62,11 +64,16 @@ def daemon_set(obj: Body) -> Status:
 
 
 def replica_set(obj: Body) -> Status:
-    return _rollout(obj, _wanted(obj), count(obj, "replicas"), count(obj, "fullyLabeledReplicas"))
+    return _rollout(
+        obj, _wanted_replicas(obj), count(obj, "replicas"), count(obj, "fullyLabeledReplicas")
+    )
 
 
 def short_of_pods(obj: Body, text: str, *, lacks_some: bool) -> Symptom:
-    """Read what makes pods. Pods that are missing or unready are normal, until one says why."""
+    """Describe a workload whose pods are missing or unready. `lacks_some` means missing.
+
+    That is no root cause by itself, unless the workload says that it cannot create pods.
+    """
     if rejected := condition_if(obj, "ReplicaFailure"):
         return Symptom.from_condition(rejected, "cannot create pods", *_WHAT_ADMISSION_NEEDS)
     symptom = Symptom("Unavailable", text, explained_by=(Verb.CONTROLLED_BY,), can_be_root=False)
@@ -107,7 +114,7 @@ def _rollout(
     return status.showing(symptom).counting(done, wanted)
 
 
-def _wanted(obj: Body) -> int:
+def _wanted_replicas(obj: Body) -> int:
     replicas = dig(obj, "spec", "replicas")
     return replicas if isinstance(replicas, int) else 1
 
@@ -116,5 +123,6 @@ def _updates_on_delete(obj: Body) -> bool:
     return bool(dig(obj, "spec", "updateStrategy", "type") == "OnDelete")
 
 
-def _same_counts(status: Status, other: Status) -> Status:
+def _with_counts_of(status: Status, other: Status) -> Status:
+    """Return a status with the done and total counts of another."""
     return status.counting(other.health.done, other.health.total)

@@ -1,0 +1,57 @@
+"""What each suggested fix changes in a manifest, and that it changes nothing else."""
+
+from kconsole.providers.kubernetes.objects import gvk
+from tests.support.objects import config_map, deployment, service
+from tests.support.scans import deleted, is_, node, pod, problems, unschedulable
+from tests.support.tables import table
+
+LISTED = (gvk.CONFIG_MAP, gvk.SERVICE)
+SETTINGS = config_map("settings") | {"data": {"colour": "red"}}
+CORDONED = node(is_("Ready", True)) | {"spec": {"unschedulable": True, "podCIDR": "10.0.0.0/24"}}
+
+
+def reading(name, key="colour"):
+    """Build a workload that reads a key, and has both words as plain values too."""
+    source = {"configMapKeyRef": {"name": name, "key": key}}
+    env = [
+        {"name": "A", "valueFrom": source},
+        {"name": "B", "value": "setings"},
+        {"name": "C", "value": "color"},
+    ]
+    return deployment(container={"env": env})
+
+
+def calling(url):
+    return deployment("shop", container={"env": [{"name": "DB", "value": url}]})
+
+
+def selecting(app):
+    body = service()
+    return body | {"spec": body["spec"] | {"selector": {"app": app}}}
+
+
+@table(
+    "broken, others, mended",
+    {
+        "a name": (reading("setings"), [SETTINGS], reading("settings")),
+        "a key": (reading("settings", "color"), [SETTINGS], reading("settings")),
+        "a label": (selecting("webb"), [pod(is_("Ready", True))], selecting("web")),
+        "a host": (
+            calling("http://ordes:80/ordes-list"),
+            [service("orders")],
+            calling("http://orders:80/ordes-list"),
+        ),
+        "a cordon": (CORDONED, [unschedulable()], CORDONED | {"spec": {"podCIDR": "10.0.0.0/24"}}),
+    },
+)
+def test_a_fix_mends_the_fault_alone_and_only_once(broken, others, mended):
+    (fix,) = [each.fix for each in problems(broken, *others, listed=LISTED) if each.fix]
+    assert fix.edited(broken) == mended
+    assert fix.edited(mended) == mended
+
+
+def test_only_the_finalizer_that_kubernetes_will_not_clear_is_removed():
+    held = deleted(config_map("held"))
+    held["metadata"]["finalizers"] = ["orphan", "example.com/hold"]
+    (problem,) = problems(held)
+    assert problem.fix.edited(held)["metadata"]["finalizers"] == ["orphan"]
