@@ -14,8 +14,9 @@ from kconsole.display import plans
 from kconsole.display.details import fact_lines
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.change import Change
+from kconsole.model.cluster import ClusterTarget, is_cluster
 from kconsole.model.errors import KconsoleError, TargetError
-from kconsole.model.explorer import HasLogs, Target
+from kconsole.model.explorer import Target
 from kconsole.model.logs import LogBatch, LogOptions
 from kconsole.model.resource import Activity, ContainerRef, Kind, Section, kind_at
 from kconsole.model.state import Address
@@ -31,6 +32,8 @@ _MAX_LOG_LINE_LENGTH = 1000
 
 
 class ActivityPanes(Vertical):
+    """The panes under a run, with the pods, events and log of the change under the cursor."""
+
     app = getters.app(Host)
 
     def __init__(self, redact: Callable[[str], str]) -> None:
@@ -50,6 +53,7 @@ class ActivityPanes(Vertical):
         yield self._log_pane
 
     def follow(self, change: Change) -> None:
+        """Switch the panes to a change, and start to watch its pods and events."""
         if change is not self._change:
             self._change = change
             self._show(change, Activity(Section("", []), Section("Events", [])))
@@ -75,7 +79,7 @@ class ActivityPanes(Vertical):
         await keep_trying(show_activity, show_error)
 
     def _show(self, change: Change, activity: Activity) -> None:
-        """Show the parts that the change waits for or, if it has none, the change itself."""
+        """Show the change's events and the pods that it waits for; without pods, its diff."""
         if activity.parts.facts:
             title, parts = activity.parts.title, self._lines(activity.parts)
         else:
@@ -87,21 +91,21 @@ class ActivityPanes(Vertical):
         self._events.show(self._lines(activity.events) or [line(("None", TextStyle.MUTED))])
 
     def _lines(self, section: Section) -> list[Line]:
+        """Render a section's facts in columns, with the run's secrets redacted."""
         facts = [f._replace(cells=tuple(map(self._redact, f.cells))) for f in section.facts]
         return [text for text, _ in fact_lines(Section(section.title, facts), arrows=False)]
 
     def _follow_log(self, target: Target | None, source: ContainerRef | None) -> None:
+        """Show the log pane for a container, or hide it for None. A new one restarts the stream."""
         self._log_pane.display = source is not None
         earlier, self._log_source = self._log_source, source
-        if source is None or target is None:
+        if source is None or target is None or not is_cluster(target):
             self.workers.cancel_group(self, "log")
         elif source != earlier or source.last_run_failed != earlier.last_run_failed:
             self.app.spawn(self, partial(self._stream_log, target, source), "log")
 
-    async def _stream_log(self, target: Target, source: ContainerRef) -> None:
+    async def _stream_log(self, target: ClusterTarget, source: ContainerRef) -> None:
         """Follow a container's log or, if it has just crashed, show that of the run that did."""
-        if not isinstance(target, HasLogs):
-            return
         which = " · last run" if source.last_run_failed else ""
         about = f"  {source.pod.name}/{source.container}{which}"
         self._log_pane.show(line(("Log", TextStyle.STRONG), (about, TextStyle.MUTED)))
