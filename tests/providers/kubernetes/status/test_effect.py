@@ -68,6 +68,18 @@ def health(before, written, now, last=None):
 OLD, NEW = web("web:1", 1), web("web:2", 2)
 STALLED = is_("Progressing", False, reason="ProgressDeadlineExceeded")
 COMPLETE, BROKEN = live(job(), 1, is_("Complete", True)), live(job(), 1, is_("Failed", True))
+OUTDATED = with_metadata(
+    widget(2, 2),
+    managedFields=[
+        {
+            "manager": "operator",
+            "subresource": "status",
+            "time": ago(60),
+            "fieldsV1": {"f:status": {}},
+        },
+        {"manager": "kubectl", "time": ago(30), "fieldsV1": {"f:spec": {"f:size": {}}}},
+    ],
+)
 OLD_SET, NEW_SET = (web(f"web:{n}", n, kind="ReplicaSet") for n in (1, 2))
 
 
@@ -99,6 +111,12 @@ OLD_SET, NEW_SET = (web(f"web:{n}", n, kind="ReplicaSet") for n in (1, 2))
             (widget(1, 1), widget(2, 2), widget(2, 2, observedGeneration=2)),
             READY,
             "",
+        ),
+        "left alone, and ready": ((widget(1, 1),) * 3, READY, ""),
+        "left alone, with a status older than its spec": (
+            (OUTDATED,) * 3,
+            UNPROVEN,
+            "from before its last change",
         ),
         "a new image, not restarted": (
             (running("app:1"), running("app:2"), running("app:2")),
