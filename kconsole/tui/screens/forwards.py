@@ -3,8 +3,7 @@
 from kconsole.display.lines import TextStyle, line
 from kconsole.model.health import Health
 from kconsole.model.resource import Column, Importance, Row
-from kconsole.model.state import Address
-from kconsole.tui.components.list_page import ListPage
+from kconsole.tui.components.list_page import ListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.workspace.forwards import HOST, Forward
 
@@ -18,6 +17,8 @@ _COLUMNS = (
 
 
 class ForwardsScreen(ListPage):
+    """The open port forwards."""
+
     crumb = "Forwards"
     BINDINGS = [
         key("stop_forward", "ctrl+d", "stop", "stop", "Stop this forward, or the marked ones"),
@@ -43,6 +44,7 @@ class ForwardsScreen(ListPage):
             self.app.show_toast(f"Copied {row.address.name}.")
 
     def action_stop(self) -> None:
+        """Stop the marked forwards, or the one under the cursor."""
         chosen = {row.address for row in self.table.selected_rows}
 
         async def stop() -> None:
@@ -55,9 +57,10 @@ class ForwardsScreen(ListPage):
 
 
 def _row(forward: Forward) -> Row:
+    """Build a port forward's row. Its health is unknown until a connection has been tried."""
     cells = (forward.address, forward.remote, forward.pod, forward.accepted, forward.target_label)
     health = Health.failed(forward.problem) if forward.problem else Health.ready()
-    address = Address("", "", "", "", f"{HOST}:{forward.local}")
+    address = row_key(f"{HOST}:{forward.local}")
     # Whether anything listens in the pod shows only with the first connection.
     is_tried = bool(forward.accepted or forward.problem)
     return Row(address, tuple(map(str, cells)), health, tells_health=is_tried)

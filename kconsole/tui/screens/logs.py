@@ -7,7 +7,7 @@ from typing import Any
 
 from textual.widget import Widget
 
-from kconsole.display.lines import TextStyle, line, text_of
+from kconsole.display.lines import LOADING, TextStyle, line, text_of
 from kconsole.display.logs import log_line
 from kconsole.model.cluster import ClusterTarget
 from kconsole.model.errors import KconsoleError
@@ -15,8 +15,9 @@ from kconsole.model.logs import MAX_FOLLOWED, TAIL_LINES, LogBatch, LogOptions
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.model.text import pluralize
-from kconsole.tui.components.dialogs import ChoiceDialog, ConfirmDialog, InputDialog
+from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.components.page import TextPage
+from kconsole.tui.components.saving import ask_and_save
 from kconsole.tui.core.keys import key
 from kconsole.tui.core.prompting import PromptRequest
 from kconsole.tui.screens.details import follow_details
@@ -25,7 +26,7 @@ from kconsole.tui.widgets.log_view import LogView
 from kconsole.tui.widgets.pane import Pane
 from kconsole.tui.widgets.text import LinkedView
 from kconsole.tui.widgets.text_filter import TextFilter
-from kconsole.workspace.exporting import ExistsError, save_text
+from kconsole.workspace.exporting import save_text
 from kconsole.workspace.locating import read_at
 
 _SPANS = {
@@ -41,6 +42,8 @@ _SPANS = {
 
 
 class LogsScreen(TextPage):
+    """The merged, live logs of one pod, or of the pods behind some resources."""
+
     row_action_id = "logs"
     BINDINGS = [
         key("filter_log", "f", "filter", "filter", "Show only lines that match (!word excludes)"),
@@ -73,17 +76,18 @@ class LogsScreen(TextPage):
         self.target_labels = [target.label]
         self.namespace_label = ",".join(dict.fromkeys(each.address.scope for each in resources))
         self._target = target
-        self._given = self._resources = resources
+        self._opened_on = self._resources = resources
         self._details = LinkedView() if with_details else None
         self._of_failed_run = of_failed_run
         self._options, self._span = start, "tail"
         self._buffer = LogBuffer(TextFilter(""))
-        self._latest = LogBatch((), 0, 0)
+        self._last_batch = LogBatch((), 0, 0)
         self._received_when_held = 0
         self._containers: set[str] = set()
 
     @property
     def row_address(self) -> Address | None:
+        """Return the resource whose logs are shown; None if there are several."""
         return self._resources[0].address if len(self._resources) == 1 else None
 
     @property
@@ -92,19 +96,21 @@ class LogsScreen(TextPage):
 
     def body(self) -> Iterable[Widget]:
         if self._details:
-            yield Pane(str(self._given[0].address)).around(self._details)
+            yield Pane(str(self._opened_on[0].address)).around(self._details)
         yield from super().body()
 
     def on_mount(self) -> None:
+        """Start the log's stream and, if the page has that pane, the resource's details."""
         self.set_focus(self.view)
-        self.spawn(self._open, "logs")
+        self.spawn(self._start_first_stream, "logs")
         if details := self._details:
             show = details.show_linked
             self.spawn(
-                lambda: follow_details(self.app, self._target, self._given[0], show, brief=True)
+                lambda: follow_details(self.app, self._target, self._opened_on[0], show, brief=True)
             )
 
     def action_back(self) -> None:
+        """Clear the filter or, if there is none, leave the page."""
         if self._buffer.text_filter.typed:
             self._filter("")
         else:
@@ -115,11 +121,15 @@ class LogsScreen(TextPage):
         self.prompt.ask(PromptRequest("filter ", self._filter, typed, hint, self._filter))
 
     def action_previous_run(self) -> None:
-        self._read(replace(self._options, previous=not self._options.previous))
+        """Switch between the container's current log and that of its previous run."""
+        self._restart(replace(self._options, previous=not self._options.previous))
 
     def action_span(self, name: str) -> None:
+        """Read the log again over another span, such as "tail", "head" or "5m"."""
         self._span = name
-        self._read(replace(self._options, since_seconds=_SPANS[name][0], from_start=name == "head"))
+        self._restart(
+            replace(self._options, since_seconds=_SPANS[name][0], from_start=name == "head")
+        )
 
     def action_times(self) -> None:
         self._reformat(times=not self._log.format.times)
@@ -132,6 +142,7 @@ class LogsScreen(TextPage):
         self._log.on_resize()
 
     def action_slide(self, direction: int) -> None:
+        """Scroll unwrapped lines sideways: 1 to the right, -1 to the left."""
         self._log.slide(direction)
 
     def action_other_container(self) -> None:
@@ -140,72 +151,79 @@ class LogsScreen(TextPage):
     def action_save(self) -> None:
         self.spawn(self._save, block_keys=True)
 
-    async def _open(self) -> None:
+    async def _start_first_stream(self) -> None:
         """Start with what is likeliest to matter: a workload's failing pods, a pod's container."""
-        options = replace(self._options, failing_first=len(self._given) == 1)
+        options = replace(self._options, failing_first=len(self._opened_on) == 1)
         if self._is_one_pod and not self._options.container:
-            source = next(iter(await self._target.containers(self._given[0])), None)
+            source = next(iter(await self._target.containers(self._opened_on[0])), None)
             previous = options.previous or bool(
                 self._of_failed_run and source and source.last_run_failed
             )
             options = LogOptions(container=source.container if source else "", previous=previous)
-        self._read(options)
+        self._restart(options)
 
     async def _choose_source(self) -> None:
-        found = [each for given in self._given for each in await self._target.containers(given)]
-        pods = list(dict.fromkeys(each.pod for each in found))
-        names = list(dict.fromkeys(each.container for each in found))
+        """Ask which container or pod to show, or everything, and read the log again."""
+        sources = [
+            each for given in self._opened_on for each in await self._target.containers(given)
+        ]
+        pods = list(dict.fromkeys(each.pod for each in sources))
+        names = list(dict.fromkeys(each.container for each in sources))
         choices: dict[str, tuple[Address | None, str]] = {"Everything": (None, "")}
         choices |= {f"container {name}": (None, name) for name in names if len(names) > 1}
         choices |= {f"pod {pod.name}": (pod, "") for pod in pods if len(pods) > 1}
         if (picked := await self.app.ask(ChoiceDialog("Logs of", list(choices)))) is not None:
             pod, container = list(choices.values())[picked]
             self._resources = (
-                [(await read_at(self.app.workspace.targets, pod))[1]] if pod else self._given
+                [(await read_at(self.app.workspace.targets, pod))[1]] if pod else self._opened_on
             )
-            self._read(replace(self._options, container=container, failing_first=False))
+            self._restart(replace(self._options, container=container, failing_first=False))
 
-    def _read(self, options: LogOptions) -> None:
-        """Start afresh, with the same filter."""
+    def _restart(self, options: LogOptions) -> None:
+        """Empty the log and stream it again with these options. The filter stays."""
         self._options, self._buffer = options, LogBuffer(self._buffer.text_filter)
-        self._latest, self._containers = LogBatch((), 0, 0), set()
+        self._last_batch, self._containers = LogBatch((), 0, 0), set()
         self._log.format = self._log.format._replace(
             names_pod=not self._is_one_pod,
             common_prefix=f"{self.row_address.name}-" if self.row_address else "",
             prefix_width=0,
         )
-        self._log.notice = line(("Loading…", TextStyle.MUTED))
+        self._log.notice = LOADING
         self._log.follow(self._buffer.shown)
         self._show_status()
         self.spawn(self._stream, "logs")
 
     async def _stream(self) -> None:
+        """Add the merged log's batches as they come. A failure shows in the footnote."""
         try:
             async with aclosing(
                 self._target.merged_logs(self._resources, self._options)
             ) as batches:
                 async for batch in batches:
-                    self._take(batch)
+                    self._add_batch(batch)
         except KconsoleError as error:
-            self._take(LogBatch((), 0, 0, str(error)))
+            self._add_batch(LogBatch((), 0, 0, str(error)))
 
-    def _take(self, batch: LogBatch) -> None:
-        self._latest = batch._replace(lines=())
+    def _add_batch(self, batch: LogBatch) -> None:
+        """Add a batch of log lines, widening the pod/container prefix as new sources appear."""
+        self._last_batch = batch._replace(lines=())
         self._buffer.add(batch.lines)
         sources = {each.source for each in batch.lines}
         self._containers.update(each.container for each in sources)
-        how = self._log.format._replace(names_container=len(self._containers) > 1)
-        widest = max((len(how.prefix(each)) for each in sources), default=0)
-        width = min(max(how.prefix_width, widest), self.size.width // 3)
-        self._reformat(names_container=how.names_container, prefix_width=width)
+        log_format = self._log.format._replace(names_container=len(self._containers) > 1)
+        widest = max((len(log_format.prefix(each)) for each in sources), default=0)
+        width = min(max(log_format.prefix_width, widest), self.size.width // 3)
+        self._reformat(names_container=log_format.names_container, prefix_width=width)
         self._show_status()
 
     def _reformat(self, **changes: Any) -> None:
+        """Change some fields of the log's format, and redraw."""
         self._log.format = self._log.format._replace(**changes)
         self._log.notice = line((self._why_no_lines(), TextStyle.MUTED))
         self._log.redraw()
 
     def _filter(self, text: str) -> None:
+        """Show only the lines that match a text, from their end."""
         if text != self._buffer.text_filter.typed:
             self._buffer.filter(text)
             self._log.notice = line((self._why_no_lines(), TextStyle.MUTED))
@@ -213,17 +231,19 @@ class LogsScreen(TextPage):
             self._show_status()
 
     def _why_no_lines(self) -> str:
+        """Say why nothing is shown: the filter, an error, an empty log, or no pods."""
         if self._buffer.all:
             return self._buffer.text_filter.problem or "No line matches yet. Esc shows all."
-        if self._latest.sources or self._latest.problem:
+        if self._last_batch.sources or self._last_batch.problem:
             return (
-                self._latest.problem or f"Nothing in {_SPANS[self._span][1]}. New lines will show."
+                self._last_batch.problem
+                or f"Nothing in {_SPANS[self._span][1]}. New lines will show."
             )
         return "It has no pods. Their lines will show once it has."
 
     def _show_status(self) -> None:
         """Say in the title what is shown, and in the footnote what is not."""
-        options, latest, buffer = self._options, self._latest, self._buffer
+        options, latest, buffer = self._options, self._last_batch, self._buffer
         subject = self.row_address or f"{len(self._resources)} {self._resources[0].kind.plural}"
         chosen = (
             options.container or pluralize(latest.sources, "container"),
@@ -236,10 +256,14 @@ class LogsScreen(TextPage):
         if self._log.is_following:
             self._received_when_held = buffer.received
         waiting = pluralize(buffer.received - self._received_when_held, "new line")
+        bottom, choose = (
+            self.app.key_label("bottom", "G"),
+            self.app.key_label("other_container", "o"),
+        )
         notes = (
             latest.problem and f"interrupted: {latest.problem}",
-            not self._log.is_following and f"held, with {waiting}: G follows",
-            latest.other_pods and f"failing pods only: o shows {latest.other_pods} more",
+            not self._log.is_following and f"held, with {waiting}: {bottom} follows",
+            latest.other_pods and f"failing pods only: {choose} shows {latest.other_pods} more",
             latest.left_out and f"{latest.left_out} containers beyond {MAX_FOLLOWED} left out",
             buffer.dropped and f"{pluralize(buffer.dropped, 'older line')} dropped",
         )
@@ -247,23 +271,16 @@ class LogsScreen(TextPage):
         self.pane.show_footnote(line((" · ".join(str(note) for note in notes if note), style)))
 
     async def _save(self) -> None:
-        """Write the lines that pass the filter, each with its source, and JSON as it came."""
-        how = self._log.format._replace(
+        """Ask for a path, and save the lines that pass the filter, with JSON left as it came."""
+        log_format = self._log.format._replace(
             whole_times=True, parses_json=False, common_prefix="", prefix_width=0
         )
         entries = list(self._log.entries)
-        stem = "".join(
-            c if c.isalnum() or c in "-_" else "_" for c in self._resources[0].address.name
-        )
-        question = f"Save {pluralize(len(entries), 'line')}"
-        answers = await self.app.ask(InputDialog(question, {"To": f"{stem}.log"}))
-        if not answers or not answers[0].strip():
-            return
-        path, text = answers[0].strip(), "".join(f"{text_of(log_line(e, how))}\n" for e in entries)
-        try:
-            save_text(path, text, overwrite=False)
-        except ExistsError:
-            if not await self.app.ask(ConfirmDialog(f"{path} exists already. Replace it?")):
-                return
-            save_text(path, text, overwrite=True)
-        self.app.show_toast(f"Saved to {path}.")
+
+        async def save(path: str, *, overwrite: bool) -> None:
+            text = "".join(f"{text_of(log_line(entry, log_format))}\n" for entry in entries)
+            save_text(path, text, overwrite=overwrite)
+            self.app.show_toast(f"Saved to {path}.")
+
+        question, name = f"Save {pluralize(len(entries), 'line')}", self._resources[0].address.name
+        await ask_and_save(self.app, question, name, ".log", save)

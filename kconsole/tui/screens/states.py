@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from kconsole.display import plans
+from kconsole.display.fleet import CONNECTION_LABELS
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
 from kconsole.model.health import Health
-from kconsole.model.resource import Column, Importance, Row
+from kconsole.model.resource import Column, ConnectionState, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.tui.components.dialogs import ask_to_trust
@@ -21,6 +22,7 @@ from kconsole.workspace.monitor import Monitor
 from kconsole.workspace.targets import UntrustedError
 from kconsole.yamlio.reader import ParseError
 
+IN_SYNC, _UNHEALTHY = "in sync", "unhealthy"
 _COLUMNS = (Column("STATUS", Importance.ESSENTIAL), Column("FILE"), Column("WHY", main=True))
 
 
@@ -41,12 +43,14 @@ def sync_status(change: Change) -> tuple[str, Health]:
     if change.writes:
         return "drifted", Health.progressing(format_paths(d.path for d in change.differences))
     if change.health and not change.health.ok:
-        return "unhealthy", Health.failed(change.health.message)
+        return _UNHEALTHY, Health.failed(change.health.message)
     unmanaged = format_paths(path[-2:] for path in change.unmanaged_paths)
-    return "in sync", Health.ready(f"not in the file, kept: {unmanaged}" if unmanaged else "")
+    return IN_SYNC, Health.ready(f"not in the file, kept: {unmanaged}" if unmanaged else "")
 
 
 class StatesScreen(PreviewListPage):
+    """The objects that the user's files declare, each with its drift from the cluster."""
+
     crumb = "States"
     BINDINGS = [
         key("plan", "p", "plan", "plan", "Plan the marked states, or all"),
@@ -75,6 +79,7 @@ class StatesScreen(PreviewListPage):
         self._start_monitor()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer `remove_kept` only on an object that has live fields which its file lacks."""
         return action != "remove_kept" or bool(
             self._current_change and self._current_change.unmanaged_paths
         )
@@ -84,6 +89,7 @@ class StatesScreen(PreviewListPage):
         self.refresh_bindings()
 
     def footnote(self) -> Line:
+        """Say why the rows are stale, or which objects are not being watched."""
         if self._state_keys and (problem := self._monitor.problem):
             return line((f"Stale: {problem}", TextStyle.BAD))
         unwatched = join_truncated([str(each) for each in self._monitor.unwatched])
@@ -96,19 +102,18 @@ class StatesScreen(PreviewListPage):
             return "", []
         body = plans.body(change, reveal=self.app.reveal, fold=False)
         status, health = sync_status(change)
-        extra = [line((f"! {health.message}", TextStyle.BAD))] if status == "unhealthy" else []
+        extra = [line((f"! {health.message}", TextStyle.BAD))] if status == _UNHEALTHY else []
         lines = [plans.heading(change), *indented([*body, *extra])]
         if change.writes and change.after:
             lines += [(), line(("- as it is now   + as the file has it", TextStyle.MUTED))]
         return f"{change.state.source.at()}{status}", lines
 
     def action_plan(self) -> None:
-        keys = (
-            [self._state_keys[row.address] for row in self.table.selected_rows]
-            if self.table.rows.marked
-            else []
+        """Plan the marked states, or all if none is marked."""
+        marked = self.table.selected_rows if self.table.rows.marked else ()
+        self.open_plan(
+            partial(self._monitor.plan, [self._state_keys[row.address] for row in marked])
         )
-        self.open_plan(partial(self._monitor.plan, keys))
 
     def action_drift(self) -> None:
         if row := self.table.current:
@@ -146,10 +151,12 @@ class StatesScreen(PreviewListPage):
         return self._monitor.changes.get(self._state_keys[row.address]) if row else None
 
     def _start_monitor(self) -> None:
+        """Start to watch the files and the cluster. Typed keys wait for the first rows."""
         self._rows_have_come = self.app.typeahead.block()
         self.keep_current(partial(self._monitor.follow, self.redraw_soon), "monitor")
 
     def redraw(self) -> None:
+        """List each state with its sync status, and report what keeps the files from loading."""
         changes, problem = self._monitor.changes, self._monitor.problem
         self.target_labels = list(dict.fromkeys(change.target for change in changes.values()))
         self.table.scope_title = "TARGET" if len(self.target_labels) > 1 else ""
@@ -159,7 +166,7 @@ class StatesScreen(PreviewListPage):
             if problem
             else ("These files hold no states.", TextStyle.MUTED)
         )
-        self.connection_status = self._connection()
+        self.connection_status = self._connection_status()
         rows, self._state_keys = [], {}
         for state_key, change in changes.items():
             status, health = sync_status(change)
@@ -181,14 +188,14 @@ class StatesScreen(PreviewListPage):
         if isinstance(problem, UntrustedError):
             self.spawn(partial(self._trust, problem), "trust")
 
-    def _connection(self) -> Line:
+    def _connection_status(self) -> Line:
         """Say how far the rows can be trusted to be current."""
         if self._monitor.problem:
             return line(("✖ stale", TextStyle.BAD))
         if not self._monitor.unwatched:
-            return line(("● live", TextStyle.GOOD))
+            return CONNECTION_LABELS[ConnectionState.LIVE]
         if self._monitor.is_disconnected:
-            return line(("✖ disconnected", TextStyle.BAD))
+            return CONNECTION_LABELS[ConnectionState.STALE]
         return line(("? partly watched", TextStyle.BUSY))
 
     async def _trust(self, error: UntrustedError) -> None:

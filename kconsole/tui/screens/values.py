@@ -6,8 +6,7 @@ from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.errors import InputError
 from kconsole.model.health import Health
 from kconsole.model.resource import Column, Importance, Resource, Row
-from kconsole.model.state import Address
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
 
@@ -17,6 +16,8 @@ _IN_BASE64 = " (base64)"
 
 
 class ValuesScreen(PreviewListPage):
+    """A Secret's keys with their decoded values."""
+
     crumb = "Values"
     BINDINGS = [
         key("copy_shown_value", "c", "copy", "copy value", "Copy the value under the cursor"),
@@ -31,7 +32,7 @@ class ValuesScreen(PreviewListPage):
 
     def on_mount(self) -> None:
         rows = [
-            Row(Address("", "", "", "", name), (text[:_GIST],), Health.ready(), tells_health=False)
+            Row(row_key(name), (text[:_GIST],), Health.ready(), tells_health=False)
             for name, text in self._values.items()
         ]
         self.set_rows(_COLUMNS, rows)
@@ -49,7 +50,7 @@ class ValuesScreen(PreviewListPage):
 
 
 def values_of(resource: Resource) -> dict[str, str]:
-    """Return a resource's values by key: as text, or else still encoded. Raise if it has none."""
+    """Return a Secret's or ConfigMap's values by key, binary ones in base64; raise if none."""
     body = resource.decode(resource.body)
     fields = ("stringData", "data") if "decode" in resource.kind.actions else ("data", "binaryData")
     plain, encoded = (body.get(field) or {} for field in fields)

@@ -29,16 +29,19 @@ _OURS = (managed_fields.APPLY_MANAGER, managed_fields.HELM_MANAGER)
 
 
 def undo_data(change: Change, applied: Applied | None) -> Body:
-    """Collect what an undo needs beyond the two bodies. The keys are part of history's format."""
+    """Collect what an undo needs beyond the object before and after, such as its field managers.
+
+    The keys are part of history's format.
+    """
     written = applied.live if applied else None
     # kubectl's copy of the object holds whatever secrets the object does.
-    copy = (
+    last_applied = (
         None if change.secret_paths else dig(change.live, "metadata", "annotations", LAST_APPLIED)
     )
     return {
         "action": change.action,
         "version": _resource_version(written),
-        "last_applied": copy,
+        "last_applied": last_applied,
         "status": outcome_of(change.live) if change.action is Action.DELETE else None,
         **({"evicted": True} if change.is_eviction else {}),
         **({"lost": True} if any(consent.lost for consent in change.consents) else {}),
@@ -51,8 +54,17 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
     }
 
 
+def undo_data_of(state: State) -> Body:
+    """Return what was recorded of the change that a state undoes; empty if it undoes none."""
+    return (state.baseline and state.baseline.undo_data) or {}
+
+
 def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
-    """Build the state that undoes a change, or that says why it is left as it is."""
+    """Build the state that undoes a change, or that says why it is left as it is.
+
+    An `unattended` undo follows a failed run by itself, and so risks neither data nor running a Job
+    again.
+    """
     if unattended:  # The run that failed still holds its app's Lease.
         record = replace(record, undo_data=record.undo_data | {"unattended": True})
     why = "a hook's work cannot be reversed" if record.undo_data.get("hook") else ""
@@ -67,15 +79,15 @@ def _why_not_unattended(record: RecordedChange) -> str:
     if record.after is not None and loses_data(record.after):
         return "deleting it could lose data"
     before = record.before or {}
-    is_task = GroupKind.of(before) == JOB or dig(before, "spec", "restartPolicy") in (
-        "Never",
-        "OnFailure",
-    )
-    return "it would run again" if is_task else ""
+    runs_to_an_end = dig(before, "spec", "restartPolicy") in ("Never", "OnFailure")
+    return "it would run again" if runs_to_an_end or GroupKind.of(before) == JOB else ""
 
 
 def _reversed(record: RecordedChange) -> State:
-    """Build a delete, a create, or an edit back."""
+    """Build the state that reverses a change: a delete for a create, and the other way round.
+
+    For an update it is an edit back to the earlier content.
+    """
     baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
     if record.before is None:
         return State(record.type, record.after or {}, present=False, baseline=baseline)
@@ -95,23 +107,19 @@ def _reversed(record: RecordedChange) -> State:
 
 def why_not_recreated(state: State) -> Note | None:
     """Explain that an undo leaves a deleted object to its controller; None for any other state."""
-    controller = dig(state.baseline and state.baseline.undo_data, "controller")
+    controller = undo_data_of(state).get("controller")
     if not controller:
         return None
     return Note(
         f"not made again: {controller['kind'].lower()} {controller['name']} controlled it, and "
         "makes its own if it needs one",
-        warning=not dig(state.baseline and state.baseline.undo_data, "evicted"),
+        warning=not undo_data_of(state).get("evicted"),
     )
 
 
 def reverses_replace(state: State) -> bool:
     """Tell whether a state is the undo of a replace."""
-    return bool(
-        state.baseline
-        and state.baseline.undo_data
-        and state.baseline.undo_data["action"] == Action.REPLACE
-    )
+    return undo_data_of(state).get("action") == Action.REPLACE
 
 
 def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
@@ -120,7 +128,7 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     Without them Helm's next run would conflict, and a file would no longer remove what it drops.
     There are none if someone else has written to the object since.
     """
-    undone = state.baseline and state.baseline.undo_data
+    undone = undo_data_of(state)
     if not undone or not undone["owners_before"]:
         return ()
     now = _owned_fields(managed_fields.field_managers(live))
@@ -132,7 +140,7 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     if live and not untouched:
         return ()
     # Each takes a request of its own: ownership that is sent along with content is overruled.
-    copy = (
+    last_applied = (
         [{"annotations": {LAST_APPLIED: undone["last_applied"]}}] if undone["last_applied"] else []
     )
     owners = undone["owners_before"]
@@ -140,7 +148,7 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     # An entry in a version that the object has left could make the server drop them all.
     if api_versions.other_versions(recorded) - api_versions.other_versions(live or state.body):
         owners = api_versions.entries_in(state.body["apiVersion"], owners)
-    return (*copy, {"managedFields": owners})
+    return (*last_applied, {"managedFields": owners})
 
 
 def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[Consent]:
@@ -160,7 +168,7 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
         and baseline.undo_data["version"] != _resource_version(live)
     ):
         recorded, now = (for_export(b, {}) for b in (baseline.body, strip_server_fields(live, api)))
-        moved = [
+        changed = [
             each
             for each in differences(recorded, now)
             if not has_unknown(each.old)
@@ -169,10 +177,14 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
         # A masked value cannot be compared. If the run died before its answer came, only another
         # writer shows that something has changed; else the version does.
         others = [each for each in managers if each.name not in _OURS]
-        masked = [each for each in moved if each.old in (HIDDEN, HIDDEN_CHANGED)]
-        sure = [d.path for d in moved if d not in masked or any(m.owns(d.path) for m in others)]
-        if sure:
-            yield Consent(ConsentKind.FORCE, f"deletes a later change to {format_paths(sure)}")
+        masked = [each for each in changed if each.old in (HIDDEN, HIDDEN_CHANGED)]
+        surely_changed = [
+            d.path for d in changed if d not in masked or any(m.owns(d.path) for m in others)
+        ]
+        if surely_changed:
+            yield Consent(
+                ConsentKind.FORCE, f"deletes a later change to {format_paths(surely_changed)}"
+            )
         elif masked and baseline.undo_data["version"]:
             reason = "it has been written since, and its secret values cannot be compared"
             yield Consent(ConsentKind.FORCE, reason)

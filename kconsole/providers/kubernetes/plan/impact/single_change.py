@@ -14,11 +14,12 @@ from kconsole.model.health import Health, Readiness
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply.requests import Write
+from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.graph.graph import Graph
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of, refs_from
 from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.kinds.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.objects import gvk
@@ -26,7 +27,7 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.impact import claim_growth
 from kconsole.providers.kubernetes.plan.impact.losses import Losses
 from kconsole.providers.kubernetes.plan.impact.own_access import OwnAccess
-from kconsole.providers.kubernetes.plan.impact.returning import with_pods_that_stay
+from kconsole.providers.kubernetes.plan.impact.rollback_pods import with_pods_that_stay
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 from kconsole.providers.kubernetes.status.wait import Waiter
 
@@ -43,7 +44,7 @@ _SECRETS_NOT_RECORDED = "secret values are not recorded: this cannot be undone o
 
 
 class Impact:
-    """Looks at the objects around those of one plan. It lists each kind only once."""
+    """Adds to each change of a plan the notes and consents for what it does to other objects."""
 
     def __init__(
         self, cluster: Cluster, lookups: Lookups, waiter: Waiter, deleted: Collection[Address]
@@ -57,7 +58,11 @@ class Impact:
         self._reviews = SelfReviews(cluster.client)
 
     async def autoscaler(self, change: Change, after: Body, upstream: Sequence[Change]) -> str:
-        """Name the autoscaler that controls the replicas which `after` changes; empty if none."""
+        """Name the HPA that controls a workload whose replicas would change in `after`.
+
+        Empty if there is none. An HPA that an `upstream` change makes counts, and one that the plan
+        deletes does not.
+        """
         replicas = dig(change.before, "spec", "replicas")
         # An autoscaler leaves a workload at zero alone.
         if not replicas or replicas == dig(after, "spec", "replicas"):
@@ -75,41 +80,42 @@ class Impact:
     ) -> list[Change[Write]]:
         """Add to each change what it means for objects that the plan does not hold."""
         here = self._cluster.name
-        planned = {ObjectRef.at(c.state.address): c for c in plan if c.state.address.target == here}
+        planned = {ref_of(c): c for c in plan if c.state.address.target == here}
         writes = {ref: change for ref, change in planned.items() if change.writes}
         own_access = OwnAccess(self._cluster, self._reviews, writes)
         losses = Losses(self._cluster, self._lookups, planned)
 
         async def review_one(change: Change[Write]) -> Change[Write]:
+            """Check a change for lost data and lost access, and add notes if it still runs."""
             change = await own_access.review(await losses.review(change))
-            is_out = change.error or change.state.task.left_alone
-            return change if is_out else await self._review(change, planned)
+            is_stopped = change.error or change.state.task.left_alone
+            return change if is_stopped else await self._with_notes(change, planned)
 
         return await asyncio.gather(*map(review_one, changes))
 
-    async def _review(self, change: Change[Write], planned: _Planned) -> Change[Write]:
+    async def _with_notes(self, change: Change[Write], planned: _Planned) -> Change[Write]:
         """Note what a delete takes, what undo cannot restore, or why a no-op is not ready."""
         kind = GroupKind.at(change.state.address)
         if change.live is None:
             if change.state.is_undo and change.writes and kind in _NOT_RESTORED_BY_UNDO:
                 text = f"{_NOT_RESTORED_BY_UNDO[kind]} cannot come back"
-                took_others = dig(change.state.baseline and change.state.baseline.undo_data, "lost")
-                return change.with_notes(not_undone(text)) if took_others else _warn(change, text)
+                took_others = undo_data_of(change.state).get("lost")
+                note = not_undone(text) if took_others else Note(text, warning=True)
+                return change.with_notes(note)
             return change
         if change.action is Action.NONE:
             if change.health and change.health.readiness is not Readiness.READY:
                 return await self._note_why_unready(change, change.live, change.health)
             return change
-        if change.action in (Action.DELETE, Action.REPLACE):
-            if add_notes := _ON_DELETE.get(kind):
-                change = await add_notes(self, change, planned)
-        else:
+        if change.action not in (Action.DELETE, Action.REPLACE):
             change = await with_pods_that_stay(self._cluster, change)
+        elif add_notes := _ON_DELETE.get(kind):
+            change = await add_notes(self, change, planned)
         if _undo_needs_secret_values(change):
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED, NoteKind.NOT_RECORDED))
         return change
 
-    async def _note_claims(self, change: Change, planned: _Planned) -> Change:
+    async def _grow_claims(self, change: Change, planned: _Planned) -> Change:
         """Grow the claims of a StatefulSet that is replaced, along with their templates."""
         loses_claims = deletes_its_claims(change.live or {}) and not change.previewed_write.orphan
         if (
@@ -143,7 +149,7 @@ class Impact:
                 volume = None
             policy = dig(volume, "spec", "persistentVolumeReclaimPolicy")
             fate = _VOLUME_FATES.get(policy, "may be deleted, with its data")
-            change = _warn(change, f"the volume {ref.name} {fate}")
+            change = change.with_notes(Note(f"the volume {ref.name} {fate}", warning=True))
         pods = await self._graph((gvk.POD,), address.scope)
         if users := [pod.name for pod in pods.sources(Verb.MOUNTS, ObjectRef.at(address))]:
             return change.with_notes(
@@ -155,6 +161,7 @@ class Impact:
         """Index the edges of a namespace's objects of these kinds, as far as they can be read."""
 
         async def build() -> Graph:
+            """List the objects of each kind, and index their references."""
             apis = filter(None, map((await self._cluster.catalog()).find, kinds))
             lists = await asyncio.gather(*(self._lookups.objects(api, namespace) for api in apis))
             return Graph(obj for objects in lists for obj in objects or ())
@@ -163,7 +170,7 @@ class Impact:
 
 
 _ON_DELETE: dict[GroupKind, Callable[[Impact, Change, _Planned], Awaitable[Change]]] = {
-    gvk.STATEFUL_SET: Impact._note_claims,
+    gvk.STATEFUL_SET: Impact._grow_claims,
     gvk.PVC: Impact._note_volume,
 }
 """What else to say when an object of each kind is deleted or replaced."""
@@ -176,10 +183,6 @@ def _undo_needs_secret_values(change: Change) -> bool:
     return any(
         dig(change.before, *path) != dig(change.after, *path) for path in change.secret_paths
     )
-
-
-def _warn(change: Change, text: str) -> Change:
-    return change.with_notes(Note(text, warning=True))
 
 
 def _address_beside(address: Address, ref: ObjectRef) -> Address:
