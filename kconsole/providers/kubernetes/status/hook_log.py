@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
 
-from kconsole.model.body import Body, dig
+from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.errors import TargetError
 from kconsole.model.masking import values_at
@@ -12,8 +12,9 @@ from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.secrets import own_values, with_data_only
 from kconsole.providers.kubernetes.marks.hooks import runs_to_an_end
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import is_owned_by, items, uid_of
+from kconsole.providers.kubernetes.objects.fields import is_owned_by, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
+from kconsole.providers.kubernetes.status.container import containers_with_status
 from kconsole.providers.kubernetes.status.pod_log import (
     ContainerRun,
     as_shown,
@@ -37,7 +38,11 @@ async def failed_hook_log(cluster: Cluster, hook: Body, plan: Sequence[Change]) 
             for pod in await _newest_pods_first(cluster, hook):
                 if runs := runs_to_blame(pod):
                     secrets = {*_secrets_in(plan), *await secrets_of(cluster, pod)}
-                    return [line for run in runs for line in await _log(cluster, pod, run, secrets)]
+                    return [
+                        line
+                        for run in runs
+                        for line in await _quoted_log(cluster, pod, run, secrets)
+                    ]
     except TargetError as error:
         return [f"Its log cannot be read: {error}"]
     except TimeoutError:
@@ -47,18 +52,17 @@ async def failed_hook_log(cluster: Cluster, hook: Body, plan: Sequence[Change]) 
 
 def runs_to_blame(pod: Body) -> list[ContainerRun]:
     """List a pod's containers that have failed; without any, those that are still running."""
-    failed, running = [], []
-    for field in ("initContainerStatuses", "containerStatuses"):
-        for status in items(pod, "status", field):
-            ended = dig(status, "state", "terminated")
-            if (ended or dig(status, "lastState", "terminated", default={})).get("exitCode"):
-                failed.append(ContainerRun(status["name"], is_previous=not ended))
-            elif dig(status, "state", "running") is not None:
-                running.append(ContainerRun(status["name"]))
-    return failed or running
+    containers = containers_with_status(pod)
+    failed = [
+        ContainerRun(container.name, is_previous=not container.has_ended)
+        for container in containers
+        if container.last_end.get("exitCode")
+    ]
+    return failed or [ContainerRun(each.name) for each in containers if each.is_running]
 
 
 async def _newest_pods_first(cluster: Cluster, hook: Body) -> list[Body]:
+    """List a hook's own pods, the newest first. A hook that is a Pod has only itself."""
     namespace, name = hook["metadata"]["namespace"], hook["metadata"]["name"]
     if GroupKind.of(hook) == gvk.POD:
         pod = await cluster.client.find(POD_API.path(namespace, name))
@@ -69,6 +73,7 @@ async def _newest_pods_first(cluster: Cluster, hook: Body) -> list[Body]:
 
 
 def _secrets_in(plan: Sequence[Change]) -> Iterator[str]:
+    """Yield every secret value that a plan holds, so that a log can be masked."""
     for change in plan:
         state = change.state
         yield from change.secrets
@@ -78,9 +83,10 @@ def _secrets_in(plan: Sequence[Change]) -> Iterator[str]:
         yield from state.chart.rendering.secrets if state.chart else ()
 
 
-async def _log(
+async def _quoted_log(
     cluster: Cluster, pod: Body, run: ContainerRun, secrets: Collection[str]
 ) -> list[str]:
+    """Return a heading and the masked end of one container's log, or why it cannot be read."""
     name = pod["metadata"]["name"]
     whose = f"The log of container {run.name} in pod {name}"
     try:
